@@ -1,0 +1,200 @@
+import type { IncomingMessage } from 'node:http';
+import type { KubeObject, ObjectName, ResourcePath, ResourceType } from '../api/object.js';
+import { ApiError, requestError } from './errors.js';
+import { isRecord, parseJson, stringifyJson } from './json.js';
+import { loadConnection, type Connection, type KubeconfigSource } from './kubeconfig.js';
+import { apiVersionOf, collectionPath, objectPath, type Query } from './paths.js';
+import { Transport, type Call } from './transport.js';
+
+export interface RequestOptions {
+  query?: Query;
+  /** A string is JSON text, and is sent as it is. */
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+}
+
+export interface ListOptions {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  metadataOnly?: boolean;
+  pageSize?: number;
+  signal?: AbortSignal;
+}
+
+export interface Page<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+interface ListBody {
+  kind?: string;
+  metadata: { resourceVersion?: string; continue?: string };
+  items: KubeObject[] | null;
+}
+
+const DEFAULT_PAGE_SIZE = 500;
+const PROBE_NAME = 'bindery-system';
+const FIELD_MANAGED_METHODS = new Set(['POST', 'PUT', 'PATCH']);
+const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+
+/** A keep-alive JSON client for one API server. Objects pass through it as written. */
+export class KubeClient {
+  readonly server: string;
+  /** Aborts on close(). */
+  readonly closed: AbortSignal;
+  private readonly transport: Transport;
+
+  /** Makes no request. */
+  static async connect(source: KubeconfigSource): Promise<KubeClient> {
+    return new KubeClient(await loadConnection(source));
+  }
+
+  constructor(connection: Connection) {
+    this.server = connection.server;
+    this.transport = new Transport(connection);
+    this.closed = this.transport.closed;
+  }
+
+  /** The path must be URL-encoded already. */
+  async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
+    const { body, query } = options;
+    const call: Call = {
+      ...options,
+      server: this.server,
+      method,
+      path,
+      name: method === 'POST' ? (body as Partial<KubeObject> | undefined)?.metadata?.name : undefined,
+      query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: 'bindery', ...query } : query,
+      body: body === undefined || typeof body === 'string' ? body : stringifyJson(body),
+    };
+    const { status, text } = await this.transport.send(call);
+    try {
+      return parseJson(text) as T;
+    } catch {
+      throw requestError(call, 'InvalidAnswer', 'the answer is not JSON; check the server address', status);
+    }
+  }
+
+  /** Undefined only when the server says that this very object is absent. Any other 404 throws. */
+  async get<T = KubeObject>(
+    type: ResourcePath,
+    at: ObjectName,
+    options: { metadataOnly?: boolean } = {},
+  ): Promise<T | undefined> {
+    try {
+      const accept = options.metadataOnly ? METADATA : undefined;
+      const object = await this.requestObject<KubeObject>('GET', objectPath(type, at), { accept });
+      return setType(object, type, kindOf(type)) as T;
+    } catch (error) {
+      const notFound = error instanceof ApiError && error.status === 404 && error.reason === 'NotFound';
+      if (notFound && error.details?.name === at.name) return undefined;
+      throw error;
+    }
+  }
+
+  /** A consistent list, page by page. Metadata-only items get their true kind if `type` has one. */
+  async *list<T = KubeObject>(type: ResourcePath, options: ListOptions = {}): AsyncGenerator<Page<T>> {
+    const { labelSelector, fieldSelector, pageSize: limit = DEFAULT_PAGE_SIZE, signal } = options;
+    const path = collectionPath(type, options.namespace);
+    const accept = options.metadataOnly ? METADATA_LIST : undefined;
+    let token: string | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit, continue: token };
+      const body = await this.request<unknown>('GET', path, { query, accept, signal });
+      if (!isList(body)) throw this.unexpected('GET', path, 'a list');
+      const items = body.items ?? [];
+      for (const item of items) setType(item, type, kindOf(type) ?? item.kind ?? body.kind?.replace(/List$/, ''));
+      token = body.metadata.continue;
+      yield { items: items as T[], resourceVersion: body.metadata.resourceVersion ?? '' };
+    } while (token);
+  }
+
+  /** The store's present revision, from a consistent list that reads next to nothing. */
+  async currentRevision(type: ResourceType, signal?: AbortSignal): Promise<string> {
+    const scope = type.namespaced ? { namespace: PROBE_NAME } : { fieldSelector: `metadata.name=${PROBE_NAME}` };
+    const first = await this.list(type, { ...scope, pageSize: 1, metadataOnly: true, signal }).next();
+    return (first.value as Page<KubeObject>).resourceVersion;
+  }
+
+  async create<T = KubeObject>(type: ResourcePath, namespace: string | undefined, body: object | string): Promise<T> {
+    return this.requestObject('POST', collectionPath(type, namespace), { body });
+  }
+
+  async replace<T = KubeObject>(type: ResourcePath, at: ObjectName, body: object | string): Promise<T> {
+    return this.requestObject('PUT', objectPath(type, at), { body });
+  }
+
+  async mergePatch<T = KubeObject>(
+    type: ResourcePath,
+    at: ObjectName,
+    patch: object,
+    subresource?: 'status',
+  ): Promise<T> {
+    const path = objectPath(type, at) + (subresource ? `/${subresource}` : '');
+    return this.requestObject('PATCH', path, { body: patch, contentType: 'application/merge-patch+json' });
+  }
+
+  /** Resolves to the object if finalizers keep it. A 404 throws. */
+  async delete<T = KubeObject>(
+    type: ResourcePath,
+    at: ObjectName,
+    { uid, resourceVersion }: { uid: string; resourceVersion?: string },
+  ): Promise<T | undefined> {
+    // As kubectl does: by default, a Job would leave its Pods behind.
+    const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
+    const answer = await this.requestObject<KubeObject>('DELETE', objectPath(type, at), { body });
+    // Some types answer with the object even when it is gone. A Namespace has finalizers in its spec.
+    const { deletionTimestamp, finalizers } = answer.metadata;
+    const kept = deletionTimestamp && (finalizers?.length || (isRecord(answer.spec) && answer.spec.finalizers));
+    return kept ? (answer as T) : undefined;
+  }
+
+  /** Resolves once the headers have come. There is no deadline: the caller ends it with the signal. */
+  async openWatch(path: string, query: Query, signal: AbortSignal): Promise<IncomingMessage> {
+    const call = { server: this.server, method: 'GET', path, watch: true, query: { ...query, watch: true }, signal };
+    return (await this.transport.send(call)).stream;
+  }
+
+  /** For when a connection has gone silent: the next request then opens a new one. */
+  dropIdleSockets(): void {
+    this.transport.dropIdleSockets();
+  }
+
+  /** Aborts everything, so that the process can exit. */
+  close(): void {
+    this.transport.close();
+  }
+
+  private async requestObject<T>(method: string, path: string, options: RequestOptions): Promise<T> {
+    const body = await this.request<unknown>(method, path, options);
+    if (!hasMetadata(body)) throw this.unexpected(method, path, 'a Kubernetes object');
+    return body as T;
+  }
+
+  private unexpected(method: string, path: string, wanted: string): ApiError {
+    const cause = `the answer is not ${wanted}; check the server address`;
+    return requestError({ server: this.server, method, path }, 'InvalidAnswer', cause, 200);
+  }
+}
+
+export function hasMetadata(value: unknown): value is KubeObject {
+  return isRecord(value) && isRecord(value.metadata);
+}
+
+function isList(body: unknown): body is ListBody {
+  return hasMetadata(body) && (body.items === null || (Array.isArray(body.items) && body.items.every(hasMetadata)));
+}
+
+function kindOf(type: ResourcePath): string | undefined {
+  return (type as Partial<ResourceType>).kind;
+}
+
+function setType(object: KubeObject, type: ResourcePath, kind: string | undefined): KubeObject {
+  object.apiVersion = apiVersionOf(type);
+  if (kind) object.kind = kind;
+  return object;
+}

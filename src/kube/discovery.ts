@@ -1,0 +1,143 @@
+import pLimit from 'p-limit';
+import type { ResourceType } from '../api/object.js';
+import type { KubeClient } from './client.js';
+import { messageOf, requestError } from './errors.js';
+import { apiVersionOf, groupVersionPath } from './paths.js';
+
+export interface ServedType extends ResourceType {
+  singular: string;
+  shortNames: string[];
+  verbs: string[];
+}
+
+export interface Discovery {
+  /** One per group and resource. A failed group has none, which does not mean that it serves none. */
+  types: ServedType[];
+  /** From group to cause. */
+  failedGroups: Map<string, string>;
+}
+
+/** Types are in order of preference. */
+type Group = { name: string; types: ServedType[] } | { name: string; failure: string };
+
+interface AggregatedGroup {
+  metadata?: { name?: string };
+  versions?: { version: string; freshness?: string; resources?: AggregatedResource[] }[];
+}
+
+interface AggregatedResource {
+  resource: string;
+  responseKind?: { kind?: string };
+  scope: string;
+  singularResource?: string;
+  shortNames?: string[];
+  verbs?: string[];
+}
+
+interface LegacyResource {
+  name: string;
+  kind: string;
+  namespaced: boolean;
+  singularName?: string;
+  shortNames?: string[];
+  verbs?: string[];
+}
+
+type Root =
+  | { kind: 'APIGroupDiscoveryList'; items?: AggregatedGroup[] }
+  | { kind: 'APIVersions'; versions: string[] }
+  | {
+      kind: 'APIGroupList';
+      groups: { name: string; versions: { version: string }[]; preferredVersion?: { version: string } }[];
+    };
+
+const ACCEPT = ['v2', 'v2beta1']
+  .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+  .concat('application/json')
+  .join(',');
+const GROUP_DEADLINE_MS = 3000;
+const GROUPS_AT_ONCE = 16;
+
+/** Throws only if /api or /apis fail. */
+export async function discover(client: KubeClient): Promise<Discovery> {
+  const groups = await Promise.all([readRoot(client, '/api'), readRoot(client, '/apis')]);
+  const types = new Map<string, ServedType>();
+  const failedGroups = new Map<string, string>();
+  for (const group of groups.flat()) {
+    if ('failure' in group) {
+      failedGroups.set(group.name, group.failure);
+      continue;
+    }
+    for (const type of group.types) {
+      const key = `${type.group}/${type.resource}`;
+      if (!types.has(key)) types.set(key, type);
+    }
+  }
+  return { types: [...types.values()], failedGroups };
+}
+
+async function readRoot(client: KubeClient, path: string): Promise<Group[]> {
+  const root = await client.request<Root | null>('GET', path, { accept: ACCEPT });
+  switch (root?.kind) {
+    case 'APIGroupDiscoveryList':
+      return (root.items ?? []).map(readAggregatedGroup);
+    case 'APIVersions':
+      return [await readLegacyGroup(client, '', root.versions)];
+    case 'APIGroupList':
+      return pLimit(GROUPS_AT_ONCE).map(root.groups, ({ name, versions, preferredVersion }) => {
+        const ordered = [...(preferredVersion ? [preferredVersion] : []), ...versions].map(({ version }) => version);
+        return readLegacyGroup(client, name, [...new Set(ordered)]);
+      });
+    default: {
+      const cause = 'the answer is not a discovery document; check the server address';
+      throw requestError({ server: client.server, method: 'GET', path }, 'InvalidAnswer', cause, 200);
+    }
+  }
+}
+
+function readAggregatedGroup({ metadata, versions = [] }: AggregatedGroup): Group {
+  const group = metadata?.name ?? '';
+  const stale = versions.find(({ freshness }) => freshness === 'Stale');
+  if (stale) {
+    const apiVersion = apiVersionOf({ group, version: stale.version });
+    return { name: group, failure: `the API server cannot reach ${apiVersion}; repair or delete its APIService` };
+  }
+  const types = versions.flatMap(({ version, resources }) =>
+    (resources ?? []).flatMap(({ resource, responseKind, scope, singularResource, shortNames, verbs }) => {
+      // An entry with no kind is there only to hold subresources.
+      if (!responseKind?.kind) return [];
+      const facts = { name: resource, kind: responseKind.kind, namespaced: scope === 'Namespaced', shortNames, verbs };
+      return servedType(group, version, { ...facts, singularName: singularResource });
+    }),
+  );
+  return { name: group, types };
+}
+
+async function readLegacyGroup(client: KubeClient, name: string, versions: string[]): Promise<Group> {
+  const signal = AbortSignal.timeout(GROUP_DEADLINE_MS);
+  const readVersion = async (version: string): Promise<ServedType[]> => {
+    const path = groupVersionPath(name, version);
+    const list = await client.request<{ kind?: string; resources?: LegacyResource[] }>('GET', path, { signal });
+    if (list.kind !== 'APIResourceList') throw new Error(`${path} did not answer with a list of resources`);
+    const resources = (list.resources ?? []).filter((resource) => !resource.name.includes('/'));
+    return resources.map((resource) => servedType(name, version, resource));
+  };
+  try {
+    return { name, types: (await Promise.all(versions.map(readVersion))).flat() };
+  } catch (error) {
+    return { name, failure: signal.aborted ? `no answer came in ${GROUP_DEADLINE_MS / 1000} s` : messageOf(error) };
+  }
+}
+
+function servedType(group: string, version: string, resource: LegacyResource): ServedType {
+  return {
+    group,
+    version,
+    resource: resource.name,
+    kind: resource.kind,
+    namespaced: resource.namespaced,
+    singular: resource.singularName || resource.kind.toLowerCase(),
+    shortNames: resource.shortNames ?? [],
+    verbs: resource.verbs ?? [],
+  };
+}

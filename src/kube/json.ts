@@ -1,0 +1,84 @@
+import { randomUUID } from 'node:crypto';
+
+// Big integers pass through the native parser and printer as strings with a prefix that no user can guess.
+const MARKER = `bigint-${randomUUID()}:`;
+const MARKED_INTEGER = new RegExp(`"${MARKER}(-?\\d+)"`, 'g');
+const MAY_HOLD_BIG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+const LONG_INTEGER = /^-?[1-9]\d{15,}$/;
+
+/** Like JSON.parse, but an integer that a number would round becomes a bigint, and an error never quotes the text. */
+export function parseJson(text: string): unknown {
+  try {
+    const marked = MAY_HOLD_BIG_INTEGER.test(text) ? markBigIntegers(text) : undefined;
+    return marked === undefined ? JSON.parse(text) : JSON.parse(marked, reviveBigInteger);
+  } catch {
+    throw new SyntaxError('the text is not valid JSON');
+  }
+}
+
+/** Like JSON.stringify, but a bigint is written as an integer. */
+export function stringifyJson(value: unknown): string {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    const marked = JSON.stringify(value, (_key, item: unknown) => (typeof item === 'bigint' ? MARKER + item : item));
+    return marked.replace(MARKED_INTEGER, '$1');
+  }
+}
+
+/** The same text for equal values, whatever their key order. Keys are sorted, after those that are array indices. */
+export function canonicalJson(value: unknown): string {
+  return stringifyJson(withSortedKeys(value));
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function markBigIntegers(text: string): string | undefined {
+  const token = /"|-?\d[\d.eE+-]*/g;
+  let marked = '';
+  let copied = 0;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    if (match[0] === '"') {
+      token.lastIndex = endOfString(text, token.lastIndex);
+    } else if (LONG_INTEGER.test(match[0]) && !Number.isSafeInteger(Number(match[0]))) {
+      marked += `${text.slice(copied, match.index)}"${MARKER}${match[0]}"`;
+      copied = token.lastIndex;
+    }
+  }
+  return copied === 0 ? undefined : marked + text.slice(copied);
+}
+
+function endOfString(text: string, from: number): number {
+  for (let quote = text.indexOf('"', from); quote !== -1; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - backslashes - 1] === '\\') backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
+}
+
+function reviveBigInteger(_key: string, value: unknown): unknown {
+  return typeof value === 'string' && value.startsWith(MARKER) ? BigInt(value.slice(MARKER.length)) : value;
+}
+
+/** Copies only the parts that are out of order. */
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) {
+    const items = value.map(withSortedKeys);
+    return items.every((item, index) => item === value[index]) ? value : items;
+  }
+  if (!isRecord(value)) return value;
+  const entries = Object.entries(value);
+  let changed = false;
+  let previousKey = '';
+  for (const entry of entries) {
+    const sorted = withSortedKeys(entry[1]);
+    changed ||= sorted !== entry[1] || entry[0] < previousKey;
+    entry[1] = sorted;
+    previousKey = entry[0];
+  }
+  // fromEntries, unlike assignment, keeps a key named __proto__.
+  return changed ? Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+}

@@ -1,0 +1,86 @@
+import { readFile } from 'node:fs/promises';
+import { isRecord } from './json.js';
+
+type Section = 'cluster' | 'user' | 'context';
+
+/** A named cluster, user or context, with the file that its relative paths start from. */
+export interface Entry {
+  file: string;
+  fields: Record<string, unknown>;
+}
+
+export type Kubeconfig = Record<Section, Map<string, Entry>> & { currentContext?: string };
+
+/** Neither the cause nor the fix may quote the file: any line of it can be a credential. */
+export function kubeconfigError(file: string, cause: string, fix: string): Error {
+  return new Error(`Cannot use kubeconfig ${file}: ${cause}. ${fix}.`.replace(/\p{Cc}+/gu, ' '));
+}
+
+/** Merges as kubectl does: the first definition of a name wins. */
+export async function readKubeconfigs(files: string[]): Promise<Kubeconfig> {
+  const merged: Kubeconfig = { cluster: new Map(), user: new Map(), context: new Map() };
+  let empty = true;
+  for (const file of files) {
+    for (const document of await readDocuments(file)) {
+      empty = false;
+      merged.currentContext ??= textField(document, 'current-context');
+      for (const section of ['cluster', 'user', 'context'] as const) addEntries(merged, section, document, file);
+    }
+  }
+  if (empty) throw kubeconfigError(files.join(', '), 'the file is empty', "Save the cluster's kubeconfig in it");
+  return merged;
+}
+
+export function textField(fields: Record<string, unknown>, key: string): string | undefined {
+  const value = fields[key];
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+export function fileProblem(error: unknown): string {
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'ENOENT') return 'does not exist';
+  return code === 'EISDIR' ? 'is a directory' : `cannot be read (${code})`;
+}
+
+export function decodeText(bytes: Buffer): string {
+  const littleEndian = (bytes[0] === 0xff && bytes[1] === 0xfe) || bytes[1] === 0;
+  const bigEndian = (bytes[0] === 0xfe && bytes[1] === 0xff) || bytes[0] === 0;
+  const text = new TextDecoder(littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8').decode(bytes);
+  return text.replace(/\r\n?/g, '\n');
+}
+
+async function readDocuments(file: string): Promise<Record<string, unknown>[]> {
+  const bytes = await readFile(file).catch((error: unknown) => {
+    throw kubeconfigError(file, `the file ${fileProblem(error)}`, 'Give the path of a readable kubeconfig');
+  });
+  const { parseAllDocuments } = await import('yaml');
+  // The failsafe schema reads every scalar as text, so a name or a token such as 0123 stays as written.
+  const options = { schema: 'failsafe', customTags: ['null' as const], merge: true, logLevel: 'silent' as const };
+  return parseAllDocuments(decodeText(bytes), options).flatMap((document) => {
+    const malformed = (where = ''): Error =>
+      kubeconfigError(file, `it is not valid YAML or JSON${where}`, 'Correct it, or export the kubeconfig again');
+    if (document.errors[0]) throw malformed(` at line ${document.errors[0].linePos?.[0].line ?? 1}`);
+    let value: unknown;
+    try {
+      value = document.toJS();
+    } catch {
+      throw malformed();
+    }
+    if (value === null || value === '') return [];
+    if (isRecord(value) && (value.kind ?? 'Config') === 'Config') return [value];
+    throw kubeconfigError(file, 'it is not a kubeconfig', 'Give a file with clusters, users and contexts');
+  });
+}
+
+function addEntries(merged: Kubeconfig, section: Section, document: Record<string, unknown>, file: string): void {
+  const items = document[`${section}s`] ?? [];
+  if (!Array.isArray(items)) {
+    throw kubeconfigError(file, `"${section}s" is not a list`, 'Start each of its entries with "- "');
+  }
+  for (const item of items.filter(isRecord)) {
+    const name = textField(item, 'name');
+    const fields = item[section];
+    if (name === undefined || merged[section].has(name)) continue;
+    merged[section].set(name, { file, fields: isRecord(fields) ? fields : {} });
+  }
+}

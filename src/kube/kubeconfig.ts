@@ -1,0 +1,110 @@
+import { existsSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import { isIPv6 } from 'node:net';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { createSecureContext } from 'node:tls';
+import { credentialSource, readStoredCredentials, type CredentialSource } from './credentials.js';
+import { kubeconfigError, readKubeconfigs, textField, type Entry } from './kubeconfig-file.js';
+
+export interface KubeconfigSource {
+  path?: string;
+  context?: string;
+}
+
+/** How to reach one API server. */
+export interface Connection {
+  /** With any path prefix, and without user information or a trailing slash. */
+  readonly server: string;
+  readonly credentials: CredentialSource;
+  readonly createAgent: (options: https.AgentOptions) => http.Agent;
+}
+
+type Target = { cluster: Entry; user: Entry };
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** Makes no request and runs no credential plugin. */
+export async function loadConnection(source: KubeconfigSource): Promise<Connection> {
+  const { cluster, user } = await findTarget(source);
+  const server = serverUrl(cluster);
+  const stored = await readStoredCredentials(cluster, user);
+  try {
+    createSecureContext(stored);
+  } catch {
+    throw kubeconfigError(user.file, 'its client certificate and key are damaged or do not match', 'Export it again');
+  }
+  return { server, credentials: credentialSource(cluster, user), createAgent: await agentFactory(cluster, server) };
+}
+
+async function findTarget({ path, context }: KubeconfigSource): Promise<Target> {
+  if (path) return selectContext([path], context);
+  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
+  const files = candidates.filter((file) => existsSync(file));
+  if (files.length > 0) return selectContext(files, context);
+
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+  if (!context && host && port && existsSync(join(SERVICE_ACCOUNT, 'token'))) {
+    const file = join(SERVICE_ACCOUNT, 'token');
+    const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+    return {
+      cluster: { file, fields: { server, 'certificate-authority': 'ca.crt' } },
+      user: { file, fields: { tokenFile: 'token' } },
+    };
+  }
+  const cause = `the file does not exist${context ? '' : ', and this is not a Pod with a service account'}`;
+  throw kubeconfigError(candidates.join(', '), cause, 'Give the path of a kubeconfig, or set KUBECONFIG');
+}
+
+async function selectContext(files: string[], wanted: string | undefined): Promise<Target> {
+  const config = await readKubeconfigs(files);
+  const where = files.join(', ');
+  const choose = 'Choose one from "kubectl config get-contexts"';
+  const name = wanted || config.currentContext;
+  if (!name) throw kubeconfigError(where, 'it has no current-context', choose);
+  const context = config.context.get(name);
+  if (!context) {
+    const cause = wanted ? `it has no context ${JSON.stringify(wanted)}` : 'its current-context is not defined';
+    throw kubeconfigError(where, cause, choose);
+  }
+  const cluster = config.cluster.get(textField(context.fields, 'cluster') ?? '');
+  if (!cluster) throw kubeconfigError(where, "the context's cluster is not defined", 'Add it under "clusters"');
+  const userName = textField(context.fields, 'user');
+  const user = userName ? config.user.get(userName) : { file: context.file, fields: {} };
+  if (!user) throw kubeconfigError(where, "the context's user is not defined", 'Add it under "users"');
+  return { cluster, user };
+}
+
+function serverUrl({ file, fields }: Entry): string {
+  const fix = 'Set it to a URL such as https://HOST:6443';
+  const text = textField(fields, 'server')?.trim();
+  if (!text) throw kubeconfigError(file, 'the cluster has no server', fix);
+  const full = text.includes('://') ? text : `https://${text}`;
+  if (!/^https?:/i.test(full) || !URL.canParse(full)) {
+    throw kubeconfigError(file, "the cluster's server is not an http(s) URL", fix);
+  }
+  const url = new URL(full);
+  return url.origin + url.pathname.replace(/\/+$/, '');
+}
+
+async function agentFactory({ file, fields }: Entry, server: string): Promise<Connection['createAgent']> {
+  const tls: https.AgentOptions = {
+    rejectUnauthorized: textField(fields, 'insecure-skip-tls-verify')?.toLowerCase() !== 'true',
+  };
+  const servername = textField(fields, 'tls-server-name');
+  if (servername) tls.servername = servername;
+
+  const proxyUrl = textField(fields, 'proxy-url');
+  if (!proxyUrl) {
+    const Agent = server.startsWith('https:') ? https.Agent : http.Agent;
+    return (options) => new Agent({ ...options, ...tls });
+  }
+  if (!/^(?:https?|socks5h?):\/\//.test(proxyUrl) || !URL.canParse(proxyUrl)) {
+    throw kubeconfigError(file, "the cluster's proxy-url is not an http, https or socks5 URL", 'Correct or remove it');
+  }
+  // Over 50 MiB, so only those who use a proxy load it. Its public methods make agents without keep-alive.
+  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
+  return (options) => new KubeConfig()['createAgent']({ server, proxyUrl }, { ...options, ...tls }) as http.Agent;
+}

@@ -1,0 +1,64 @@
+import type { Agent } from 'node:http';
+import { createSecureContext } from 'node:tls';
+import type { Credentials } from './credentials.js';
+import type { Connection } from './kubeconfig.js';
+
+const MAX_REQUEST_SOCKETS = 64;
+const REFRESH_MS = 60_000;
+
+/** All that a request needs, worked out once per set of credentials. */
+export interface Session {
+  readonly credentials: Credentials;
+  readonly agents: Readonly<Record<'requests' | 'watches', Agent>>;
+}
+
+/** Keeps a connection's credentials fresh, and its sockets for as long as their certificates stay the same. */
+export class Sessions {
+  private current?: Session;
+  private loading?: Promise<Session>;
+  private refreshAt = 0;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  /** Undefined until the first load. Old credentials are refreshed in the background, so no request waits. */
+  cached(): Session | undefined {
+    // If this fails the old credentials go on serving, and the 401 that ends them reports the failure.
+    if (this.current && performance.now() > this.refreshAt) this.load().catch(() => undefined);
+    return this.current;
+  }
+
+  /** Requests that were refused together share one refresh. */
+  load(refused?: Session): Promise<Session> {
+    if (refused && this.current && refused !== this.current) return Promise.resolve(this.current);
+    this.refreshAt = performance.now() + REFRESH_MS;
+    return (this.loading ??= this.connection
+      .credentials({ refused: refused !== undefined, signal: this.closed })
+      .then((credentials) => (this.current = { credentials, agents: this.agentsFor(credentials) }))
+      .finally(() => (this.loading = undefined)));
+  }
+
+  /** When one socket proves dead, its idle neighbours probably are too. */
+  dropIdleSockets(): void {
+    for (const agent of Object.values(this.current?.agents ?? {})) {
+      for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+    }
+  }
+
+  private agentsFor({ ca, cert, key }: Credentials): Session['agents'] {
+    const old = this.current;
+    if (old && old.credentials.ca === ca && old.credentials.cert === cert && old.credentials.key === key) {
+      return old.agents;
+    }
+    // A ready context: given the PEM texts, an agent parses them per socket and joins them into a key per request.
+    const options = { keepAlive: true, secureContext: createSecureContext({ ca, cert, key }) };
+    this.dropIdleSockets();
+    for (const agent of Object.values(old?.agents ?? {})) agent.maxFreeSockets = 0;
+    return {
+      requests: this.connection.createAgent({ ...options, maxSockets: MAX_REQUEST_SOCKETS }),
+      watches: this.connection.createAgent(options),
+    };
+  }
+}

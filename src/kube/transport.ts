@@ -1,0 +1,198 @@
+import { setMaxListeners } from 'node:events';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { urlToHttpOptions } from 'node:url';
+import { ApiError, messageOf, requestError, statusError, type Attempt } from './errors.js';
+import { parseJson } from './json.js';
+import type { Connection } from './kubeconfig.js';
+import { queryString, type Query } from './paths.js';
+import { Sessions, type Session } from './sessions.js';
+
+const DEADLINE_MS = 30_000;
+const MAX_THROTTLED_RETRIES = 3;
+const MAX_THROTTLED_WAIT_MS = 5000;
+const DEFAULT_THROTTLED_WAIT_MS = 1000;
+
+export interface Call extends Attempt {
+  query?: Query;
+  body?: string;
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+}
+
+/** The stream of a watch that opened is left unread. */
+export interface Answer {
+  status: number;
+  text: string;
+  stream: IncomingMessage;
+}
+
+/** One call across its retries. `interrupt` ends whichever step is under way. */
+interface Flight {
+  cancelled?: ApiError;
+  interrupt?: (error: ApiError) => void;
+}
+
+const STALE_SOCKET = 'StaleSocket';
+
+/** HTTP to one API server: sockets, deadlines, and the retries that are always safe. */
+export class Transport {
+  private readonly closing = new AbortController();
+  readonly closed: AbortSignal = this.closing.signal;
+  private readonly sessions: Sessions;
+  private readonly address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
+  private readonly pathPrefix: string;
+  private readonly cancellers = new Set<() => void>();
+
+  constructor(connection: Connection) {
+    const url = new URL(connection.server);
+    const { protocol, hostname, port } = urlToHttpOptions(url);
+    this.address = { protocol, hostname, port };
+    this.pathPrefix = url.pathname.replace(/\/$/, '');
+    this.sessions = new Sessions(connection, this.closed);
+    setMaxListeners(0, this.closed);
+  }
+
+  /** Resolves to a 2xx answer, or rejects with an ApiError. A watch has no deadline but its signal. */
+  async send(call: Call): Promise<Answer> {
+    const flight: Flight = {};
+    const cancel = (reason: string, cause: string): void => {
+      flight.cancelled ??= requestError(call, reason, cause);
+      flight.interrupt?.(flight.cancelled);
+    };
+    const abort = (): void => cancel('Aborted', 'the request was cancelled');
+    const expire = (): void => {
+      this.dropIdleSockets();
+      cancel('Timeout', `no answer came in ${DEADLINE_MS / 1000} s`);
+    };
+    const timer = call.watch ? undefined : setTimeout(expire, DEADLINE_MS);
+    const release = (): void => {
+      clearTimeout(timer);
+      this.cancellers.delete(abort);
+      call.signal?.removeEventListener('abort', abort);
+    };
+    this.cancellers.add(abort);
+    call.signal?.addEventListener('abort', abort);
+    if (this.closed.aborted || call.signal?.aborted) abort();
+    try {
+      const answer = await this.sendWithRetries(call, flight);
+      if (call.watch && !answer.stream.closed) answer.stream.once('close', release);
+      else release();
+      return answer;
+    } catch (error) {
+      release();
+      throw error instanceof ApiError ? error : requestError(call, 'NotSent', messageOf(error));
+    }
+  }
+
+  dropIdleSockets(): void {
+    this.sessions.dropIdleSockets();
+  }
+
+  close(): void {
+    this.closing.abort();
+    for (const cancel of this.cancellers) cancel();
+    this.dropIdleSockets();
+  }
+
+  private async sendWithRetries(call: Call, flight: Flight): Promise<Answer> {
+    if (flight.cancelled) throw flight.cancelled;
+    let session = this.sessions.cached() ?? (await interruptible(flight, () => this.sessions.load()));
+    let mayResend = call.method === 'GET';
+    let mayRefresh = true;
+    // A watch's owner has a backoff of its own.
+    let throttledRetries = call.watch ? 0 : MAX_THROTTLED_RETRIES;
+    for (;;) {
+      try {
+        return await this.exchange(call, session, flight);
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        const waitMs = error.retryAfterMs ?? DEFAULT_THROTTLED_WAIT_MS;
+        if (error.reason === STALE_SOCKET && mayResend) {
+          mayResend = false;
+        } else if (error.status === 401 && mayRefresh) {
+          mayRefresh = false;
+          session = await interruptible(flight, () => this.sessions.load(session));
+        } else if (error.status === 429 && waitMs <= MAX_THROTTLED_WAIT_MS && throttledRetries-- > 0) {
+          const jitteredMs = waitMs * (1 + Math.random() / 4);
+          await interruptible(flight, () => sleep(jitteredMs, undefined, { signal: this.closed }));
+        } else {
+          throw error;
+        }
+      }
+    }
+  }
+
+  private exchange(call: Call, session: Session, flight: Flight): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      if (flight.cancelled) return reject(flight.cancelled);
+      const request = (this.address.protocol === 'https:' ? https : http).request({
+        ...this.address,
+        agent: call.watch ? session.agents.watches : session.agents.requests,
+        method: call.method,
+        path: this.pathPrefix + call.path + queryString(call.query),
+        headers: headersOf(call, session),
+      });
+      // Rejects by itself: a request that is queued for a socket reports its destruction only when it gets one.
+      flight.interrupt = (error) => {
+        reject(error);
+        request.destroy();
+      };
+      let answered = false;
+      const fail = (error: NodeJS.ErrnoException): void => {
+        if (flight.cancelled) return;
+        const stale = request.reusedSocket && !answered && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
+        if (stale) this.dropIdleSockets();
+        const cause = answered ? 'the connection broke during the answer' : messageOf(error);
+        reject(requestError(call, stale ? STALE_SOCKET : 'Unreachable', cause));
+      };
+      request.on('error', fail).on('response', (stream) => {
+        answered = true;
+        stream.on('error', fail);
+        const status = stream.statusCode ?? 0;
+        const succeeded = status >= 200 && status < 300;
+        if (succeeded && call.watch) return resolve({ status, text: '', stream });
+        const chunks: Buffer[] = [];
+        stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+        stream.on('end', () => {
+          const text = Buffer.concat(chunks.splice(0)).toString();
+          if (succeeded) resolve({ status, text, stream });
+          else reject(statusError(call, status, parseOrUndefined(text), stream.headers['retry-after']));
+        });
+      });
+      request.end(call.body);
+    });
+  }
+}
+
+function headersOf(call: Call, session: Session): http.OutgoingHttpHeaders {
+  const headers: http.OutgoingHttpHeaders = {
+    ...session.credentials.headers,
+    'User-Agent': 'bindery',
+    Accept: call.accept ?? 'application/json',
+  };
+  if (call.body !== undefined) {
+    headers['Content-Type'] = call.contentType ?? 'application/json';
+    // Node does not frame the body of a DELETE unless it is told the length.
+    headers['Content-Length'] = Buffer.byteLength(call.body);
+  }
+  return headers;
+}
+
+function interruptible<T>(flight: Flight, step: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    if (flight.cancelled) return reject(flight.cancelled);
+    flight.interrupt = reject;
+    step().then(resolve, reject);
+  });
+}
+
+function parseOrUndefined(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}

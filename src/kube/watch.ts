@@ -1,0 +1,115 @@
+import type { KubeObject } from '../api/object.js';
+import { hasMetadata, type KubeClient } from './client.js';
+import { requestError, statusError, type ApiError, type Attempt } from './errors.js';
+import { isRecord, parseJson } from './json.js';
+import { LineSplitter } from './lines.js';
+
+export interface WatchEvent {
+  deleted: boolean;
+  object: KubeObject;
+}
+
+export interface WatchOptions {
+  path: string;
+  labelSelector?: string;
+  resourceVersion: string;
+  idleMs: number;
+  signal: AbortSignal;
+  onOpen(): void;
+  onBatch(events: WatchEvent[], resourceVersion: string): Promise<void>;
+}
+
+/** The reason of a watch that opened, and then broke or fell silent. */
+export const WATCH_BROKEN = 'WatchBroken';
+
+/**
+ * Runs one watch to its end, and rejects unless that was clean.
+ * It is `proven` if it carried something and ran its full time: then the server knew its revision and did not restart.
+ */
+export async function watchOnce(client: KubeClient, options: WatchOptions): Promise<{ proven: boolean }> {
+  const { path, labelSelector, resourceVersion, idleMs, signal } = options;
+  signal.throwIfAborted();
+  const attempt: Attempt = { server: client.server, method: 'GET', path, watch: true };
+  const timeoutSeconds = Math.max(1, Math.floor((idleMs / 1000) * (0.7 + Math.random() * 0.2)));
+  const query = { labelSelector, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
+  const lines = new LineSplitter();
+  const ending = new AbortController();
+  const end = (): void => ending.abort();
+  let opened = false;
+  let carried = false;
+  let silent = false;
+  let applying = false;
+  const idleTimer = setTimeout(() => {
+    // A slow sink is not a silent server.
+    if (applying) return;
+    silent = true;
+    client.dropIdleSockets();
+    end();
+  }, idleMs);
+
+  const consume = async (chunk: Buffer): Promise<void> => {
+    const batch = readBatch(lines.push(chunk), attempt);
+    if (batch.resourceVersion !== undefined) {
+      carried = true;
+      await options.onBatch(batch.events, batch.resourceVersion);
+    }
+    if (batch.error) throw batch.error;
+  };
+
+  signal.addEventListener('abort', end);
+  const startedAt = performance.now();
+  try {
+    const stream = await client.openWatch(path, query, ending.signal);
+    opened = true;
+    idleTimer.refresh();
+    options.onOpen();
+    for await (const chunk of stream) {
+      signal.throwIfAborted();
+      applying = true;
+      await consume(chunk as Buffer);
+      applying = false;
+      idleTimer.refresh();
+    }
+    if (lines.midLine || silent) throw new Error('cut short');
+    return { proven: carried && performance.now() - startedAt >= timeoutSeconds * 1000 };
+  } catch (error) {
+    if (silent) throw requestError(attempt, opened ? WATCH_BROKEN : 'Timeout', `nothing came for ${idleMs / 1000} s`);
+    throw opened && !applying ? requestError(attempt, WATCH_BROKEN, 'the connection broke') : error;
+  } finally {
+    clearTimeout(idleTimer);
+    signal.removeEventListener('abort', end);
+    end();
+  }
+}
+
+/** The events before an error still count. */
+function readBatch(
+  lines: string[],
+  attempt: Attempt,
+): { events: WatchEvent[]; resourceVersion?: string; error?: ApiError } {
+  const events: WatchEvent[] = [];
+  let resourceVersion: string | undefined;
+  for (const line of lines) {
+    const { type, object } = parseEvent(line);
+    if (type === 'ERROR' && isRecord(object)) {
+      return { events, resourceVersion, error: statusError(attempt, Number(object.code) || 500, object) };
+    }
+    const known = type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED' || type === 'BOOKMARK';
+    if (!known || !hasMetadata(object)) {
+      const error = requestError(attempt, 'InvalidAnswer', 'the answer is not a stream of watch events', 200);
+      return { events, resourceVersion, error };
+    }
+    if (type !== 'BOOKMARK') events.push({ deleted: type === 'DELETED', object });
+    resourceVersion = object.metadata.resourceVersion ?? '';
+  }
+  return { events, resourceVersion };
+}
+
+function parseEvent(line: string): Record<string, unknown> {
+  try {
+    const event = parseJson(line);
+    return isRecord(event) ? event : {};
+  } catch {
+    return {};
+  }
+}
