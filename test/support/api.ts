@@ -7,7 +7,6 @@ import type { Endpoint } from '../../src/sandbox/kubeconfig.js';
 
 export { eventually, until } from './eventually.js';
 
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- tests reach into whatever the server sent
 export type Json = any;
 
 export interface History {

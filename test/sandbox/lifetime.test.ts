@@ -1,0 +1,46 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { pathToFileURL } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+import { packagePath } from '../../src/package-root.js';
+import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { eventually } from '../support/eventually.js';
+
+const program = `
+  import { Sandbox } from ${JSON.stringify(pathToFileURL(packagePath('src/sandbox/sandbox.ts')))};
+  const sandbox = await Sandbox.start();
+  process.stdin.on('data', () => { throw new Error('crash'); });
+  console.log(JSON.stringify({ dir: sandbox.dir, pid: sandbox.etcd.pid }));
+`;
+
+/** A zombie has ended; some containers have no init to collect it. */
+function isRunning(pid: number) {
+  const { stdout } = spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' });
+  return /^[^Z]/.test(stdout.trim());
+}
+
+test.each(['SIGINT', 'SIGTERM', 'SIGKILL', 'an uncaught error'] as const)('%s leaves nothing behind', async (end) => {
+  const args = ['--import=tsx', '--input-type=module', '--eval', program];
+  const parent = spawn(process.execPath, args, { cwd: packagePath(), detached: true });
+  onTestFinished(() => void parent.kill('SIGKILL'));
+  const [line] = await once(createInterface({ input: parent.stdout }), 'line');
+  const { dir, pid } = JSON.parse(line);
+  expect([isRunning(pid), existsSync(dir)]).toEqual([true, true]);
+
+  // To the whole process group, as a terminal does.
+  if (end === 'an uncaught error') parent.stdin.write('\n');
+  else process.kill(-parent.pid!, end);
+
+  await eventually(() => expect([isRunning(pid), existsSync(dir)]).toEqual([false, false]));
+});
+
+test('closing a sandbox also stops a server that is still starting', async () => {
+  const sandbox = await Sandbox.start();
+  const outcome = expect(sandbox.startApiServer('hub')).rejects.toThrow('before it was ready');
+  await eventually(() => expect(existsSync(`${sandbox.dir}/hub-apiserver/kube-apiserver.log`)).toBe(true));
+  await sandbox.close();
+  await outcome;
+  expect([sandbox.etcd.pid, existsSync(sandbox.dir)]).toEqual([undefined, false]);
+});
