@@ -22,6 +22,7 @@ export class Child {
   /** Says how the program ended, once it has. */
   readonly ended: Promise<{ ok: boolean; how: string }>;
   private readonly process: ChildProcess;
+  private wasStopped = false;
 
   constructor(
     private readonly program: string,
@@ -63,6 +64,7 @@ export class Child {
 
   /** Kills at once: a graceful API server would wait up to a minute for its watches to end. */
   async stop(): Promise<void> {
+    this.wasStopped = true;
     this.signal('SIGKILL');
     await this.ended;
   }
@@ -71,6 +73,7 @@ export class Child {
   async waitUntil(isReady: () => boolean | Promise<boolean>): Promise<void> {
     const deadline = Date.now() + START_TIMEOUT_MS;
     while (!(await isReady())) {
+      if (this.wasStopped) throw new Error(`${basename(this.program)} was stopped before it was ready.`);
       if (!this.isRunning) throw this.failure(`${(await this.ended).how} before it was ready`);
       if (Date.now() > deadline) {
         await this.stop();

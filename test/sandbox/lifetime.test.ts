@@ -1,10 +1,11 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../src/package-root.js';
+import { answersOk } from '../../src/sandbox/probe.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { eventually } from '../support/eventually.js';
 
@@ -12,28 +13,23 @@ const program = `
   import { Sandbox } from ${JSON.stringify(pathToFileURL(packagePath('src/sandbox/sandbox.ts')))};
   const sandbox = await Sandbox.start();
   process.stdin.on('data', () => { throw new Error('crash'); });
-  console.log(JSON.stringify({ dir: sandbox.dir, pid: sandbox.etcd.pid }));
+  console.log(JSON.stringify({ dir: sandbox.dir, url: sandbox.etcd.url }));
 `;
-
-/** A zombie has ended; some containers have no init to collect it. */
-function isRunning(pid: number) {
-  const { stdout } = spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' });
-  return /^[^Z]/.test(stdout.trim());
-}
 
 test.each(['SIGINT', 'SIGTERM', 'SIGKILL', 'an uncaught error'] as const)('%s leaves nothing behind', async (end) => {
   const args = ['--import=tsx', '--input-type=module', '--eval', program];
   const parent = spawn(process.execPath, args, { cwd: packagePath(), detached: true });
   onTestFinished(() => void parent.kill('SIGKILL'));
   const [line] = await once(createInterface({ input: parent.stdout }), 'line');
-  const { dir, pid } = JSON.parse(line);
-  expect([isRunning(pid), existsSync(dir)]).toEqual([true, true]);
+  const { dir, url } = JSON.parse(line);
+  const remains = async () => ({ etcd: await answersOk(`${url}/health`), dir: existsSync(dir) });
+  expect(await remains()).toEqual({ etcd: true, dir: true });
 
   // To the whole process group, as a terminal does.
   if (end === 'an uncaught error') parent.stdin.write('\n');
   else process.kill(-parent.pid!, end);
 
-  await eventually(() => expect([isRunning(pid), existsSync(dir)]).toEqual([false, false]));
+  await eventually(async () => expect(await remains()).toEqual({ etcd: false, dir: false }));
 });
 
 test('closing a sandbox also stops a server that is still starting', async () => {
