@@ -22,7 +22,7 @@ function install() {
   const command = existsSync(join(root, 'node_modules')) ? ['install', '--no-save'] : ['ci'];
   console.error(`Installing dependencies (npm ${command.join(' ')})`);
   // These override NODE_ENV=production and the settings that an outer npm command hands down.
-  const flags = ['--include=dev', '--ignore-scripts', '--global=false', '--dry-run=false', '--loglevel=warn'];
+  const flags = ['--include=dev', '--ignore-scripts', '--global=false', '--dry-run=false', '--loglevel=error'];
   const { status, error } = spawnSync('npm', [...command, ...flags, `--prefix=${root}`], {
     cwd: root,
     stdio: ['ignore', process.stderr, process.stderr],
