@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 
 // Big integers pass through the native parser and printer as strings with a prefix that no user can guess.
+// Parsers written in JavaScript build strings letter by letter, and those keep 32 bytes of heap for each.
 const MARKER = `bigint-${randomUUID()}:`;
 const MARKED_INTEGER = new RegExp(`"${MARKER}(-?\\d+)"`, 'g');
 const MAY_HOLD_BIG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;

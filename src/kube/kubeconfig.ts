@@ -106,5 +106,6 @@ async function agentFactory({ file, fields }: Entry, server: string): Promise<Co
   }
   // Over 50 MiB, so only those who use a proxy load it. Its public methods make agents without keep-alive.
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-  return (options) => new KubeConfig()['createAgent']({ server, proxyUrl }, { ...options, ...tls }) as http.Agent;
+  const library = new KubeConfig() as unknown as { createAgent(cluster: object, options: object): http.Agent };
+  return (options) => library.createAgent({ server, proxyUrl }, { ...options, ...tls });
 }

@@ -47,6 +47,14 @@ export class Sessions {
     }
   }
 
+  close(): void {
+    for (const agent of Object.values(this.current?.agents ?? {})) {
+      // An agent would open a socket for each request in its queue, even a destroyed one.
+      for (const name of Object.keys(agent.requests)) Reflect.deleteProperty(agent.requests, name);
+      agent.destroy();
+    }
+  }
+
   private agentsFor({ ca, cert, key }: Credentials): Session['agents'] {
     const old = this.current;
     if (old && old.credentials.ca === ca && old.credentials.cert === cert && old.credentials.key === key) {

@@ -94,7 +94,7 @@ export class Transport {
   close(): void {
     this.closing.abort();
     for (const cancel of this.cancellers) cancel();
-    this.dropIdleSockets();
+    this.sessions.close();
   }
 
   private async sendWithRetries(call: Call, flight: Flight): Promise<Answer> {
