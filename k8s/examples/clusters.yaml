@@ -1,0 +1,27 @@
+# Three clusters. Policies choose among them by label.
+apiVersion: cluster.open-cluster-management.io/v1
+kind: ManagedCluster
+metadata:
+  name: berlin
+  labels:
+    region: europe
+spec:
+  hubAcceptsClient: true
+---
+apiVersion: cluster.open-cluster-management.io/v1
+kind: ManagedCluster
+metadata:
+  name: paris
+  labels:
+    region: europe
+spec:
+  hubAcceptsClient: true
+---
+apiVersion: cluster.open-cluster-management.io/v1
+kind: ManagedCluster
+metadata:
+  name: tokyo
+  labels:
+    region: asia
+spec:
+  hubAcceptsClient: true
