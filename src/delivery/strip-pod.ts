@@ -1,0 +1,45 @@
+import type { KubeObject } from '../api/object.js';
+import { authorOf, dropAnnotations, fieldsOf, filledInByHub, itemsOf, without, withoutItems } from './strip-fields.js';
+import type { Draft, Fields } from './strip-fields.js';
+
+const SET_BY_ADMISSION_OR_SCHEDULER = [
+  'imagePullSecrets',
+  'nodeName',
+  'nodeSelector',
+  'overhead',
+  'preemptionPolicy',
+  'priority',
+  'priorityClassName',
+  'serviceAccount',
+  'serviceAccountName',
+  'tolerations',
+];
+const LIMIT_RANGER = 'kubernetes.io/limit-ranger';
+
+export function stripPod(draft: Draft, pod: KubeObject): void {
+  const isInjected = ({ name }: Fields): boolean =>
+    String(name).startsWith('kube-api-access-') && authorOf(pod, 'spec', 'volumes', { name }) !== 'user';
+  // No Pod can be created with ephemeral containers.
+  const kept = without(draft.spec, [...filledInByHub(pod, SET_BY_ADMISSION_OR_SCHEDULER), 'ephemeralContainers']);
+  const spec = withoutItems(kept, 'volumes', isInjected);
+  for (const list of ['initContainers', 'containers']) {
+    if (spec[list] === undefined) continue;
+    spec[list] = itemsOf(spec[list]).map((container) =>
+      withoutDefaultLimits(withoutItems(container, 'volumeMounts', isInjected), list, pod),
+    );
+  }
+  draft.spec = spec;
+  dropAnnotations(draft, [LIMIT_RANGER]);
+}
+
+function withoutDefaultLimits(container: Fields, list: string, pod: KubeObject): Fields {
+  if (pod.metadata.annotations?.[LIMIT_RANGER] === undefined) return container;
+  const resources = without(container.resources, ['limits', 'requests']);
+  for (const bound of ['limits', 'requests']) {
+    const chosen = Object.entries(fieldsOf(fieldsOf(container.resources)[bound])).filter(
+      ([resource]) => authorOf(pod, 'spec', list, { name: container.name }, 'resources', bound, resource) !== 'hub',
+    );
+    if (chosen.length > 0) resources[bound] = Object.fromEntries(chosen);
+  }
+  return { ...container, resources };
+}

@@ -1,0 +1,36 @@
+import type { KubeObject } from '../api/object.js';
+import { without, type Draft } from './strip-fields.js';
+import { KIND_RULES } from './strip-kinds.js';
+
+const HUB_ANNOTATIONS = ['kubectl.kubernetes.io/last-applied-configuration'];
+const HUB_LABELS = [
+  'kubestellar.io/executing-count',
+  'managed-by.kubestellar.io/singletonstatus',
+  'managed-by.kubestellar.io/multiwecstatus',
+];
+
+/**
+ * The object as a member should get it: what the user chose, without what the hub filled in.
+ * Pass it with its `managedFields`, which tell the two apart. The result shares values with the input.
+ */
+export function stripForDelivery(object: KubeObject): Record<string, unknown> {
+  const { name, namespace, labels, annotations } = object.metadata;
+  const draft: Draft = {
+    ...object,
+    metadata: {
+      name,
+      ...(namespace ? { namespace } : {}),
+      labels: without(labels, HUB_LABELS),
+      annotations: without(annotations, HUB_ANNOTATIONS),
+    },
+  };
+  delete draft.status;
+
+  const group = object.apiVersion.slice(0, Math.max(0, object.apiVersion.indexOf('/')));
+  KIND_RULES.get(`${group}/${object.kind}`)?.(draft, object);
+
+  // The server drops these from a manifest when empty, so the stored work would never equal the wanted one.
+  if (Object.keys(draft.metadata.labels ?? {}).length === 0) delete draft.metadata.labels;
+  if (Object.keys(draft.metadata.annotations ?? {}).length === 0) delete draft.metadata.annotations;
+  return draft;
+}
