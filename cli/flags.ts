@@ -1,0 +1,49 @@
+import { isIPv6 } from 'node:net';
+import { InvalidArgumentError, Option } from 'commander';
+import type { BindAddress } from '../cluster/probes.js';
+
+/** An option that can also be set by a variable: --wds-name by BINDERY_WDS_NAME. */
+export function flag(usage: string, description: string): Option {
+  const option = new Option(usage, description);
+  return option.env(`BINDERY_${option.name().toUpperCase().replaceAll('-', '_')}`);
+}
+
+/** The value is optional, not absent: commander would read any variable as true, even "false". */
+export function booleanFlag(name: string, description: string): Option {
+  return flag(`${name} [boolean]`, description).argParser(parseBoolean);
+}
+
+function parseBoolean(text: string): boolean {
+  if (/^(true|1)$/i.test(text)) return true;
+  if (/^(false|0)$/i.test(text)) return false;
+  throw new InvalidArgumentError('Use true, false, 1 or 0.');
+}
+
+export function parseWholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Use a whole number, in digits only.');
+  return Math.min(Number(text), Number.MAX_SAFE_INTEGER);
+}
+
+export function parseList(text: string): string[] {
+  return [...new Set(text.split(',').map((item) => item.trim()))];
+}
+
+/** No text at all sets no limit: a template with nothing to fill in must not narrow Bindery to the core group. */
+export function parseApiGroups(text: string): string[] | 'all' {
+  if (text.trim() === '') return 'all';
+  const groups = parseList(text).map((group) => (group === 'core' ? '' : group));
+  const invalid = groups.find((group) => !/^([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?$/.test(group));
+  if (invalid !== undefined) {
+    throw new InvalidArgumentError(`"${invalid}" is not an API group. Use names such as core, apps or batch.`);
+  }
+  return [...new Set(groups)];
+}
+
+export function parseBindAddress(text: string): BindAddress | 'off' {
+  if (text === '0') return 'off';
+  const [, ipv6, name, port] = /^(?:\[(.+)\]|([\w.-]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65535 || (ipv6 !== undefined && !isIPv6(ipv6))) {
+    throw new InvalidArgumentError('Use HOST:PORT, [IPV6]:PORT, :PORT for all interfaces, or 0 for none.');
+  }
+  return { host: ipv6 ?? (name || undefined), port: Number(port) };
+}

@@ -1,0 +1,72 @@
+import type { Option } from 'commander';
+import type { ControllerOptions } from '../cluster/controller.js';
+import type { BindAddress } from '../cluster/probes.js';
+import { DEFAULTS } from '../src/settings.js';
+import { booleanFlag, flag, parseApiGroups, parseBindAddress, parseList, parseWholeNumber } from './flags.js';
+
+export interface RunFlags {
+  wdsKubeconfig?: string;
+  wdsContext?: string;
+  itsKubeconfig?: string;
+  itsContext?: string;
+  wdsName: string;
+  apiGroups?: string[] | 'all';
+  holdRemovals?: boolean;
+  adopt?: boolean;
+  controllers: readonly string[];
+  maxSizeWrapped: number;
+  maxNumWrapped: number;
+  healthProbeBindAddress: BindAddress | 'off';
+  metricsBindAddress: BindAddress | 'off';
+  logLevel: string;
+}
+
+export function runFlags(): Option[] {
+  return [
+    flag('--wds-kubeconfig <file>', "the server with workloads and policies; without it, kubectl's, then in-cluster"),
+    flag('--wds-context <name>', 'a context in that file; without it, the current one'),
+    flag('--its-kubeconfig <file>', 'the server with clusters and mailboxes; without it, the WDS'),
+    flag('--its-context <name>', "a context in that file, or else in the WDS's"),
+    flag('--wds-name <name>', 'tells this WDS from others that share the ITS').default(DEFAULTS.wdsName),
+    flag('--api-groups <list>', 'watch only these groups, such as core,apps').argParser(parseApiGroups),
+    booleanFlag('--hold-removals', 'remove nothing from any cluster'),
+    booleanFlag('--adopt', 'take over ManifestWorks that another hub wrote under this WDS name'),
+    flag('--controllers <list>', 'the stages to run')
+      .argParser(parseList)
+      .default(DEFAULTS.controllers, DEFAULTS.controllers.join(',')),
+    flag('--max-size-wrapped <bytes>', 'most bytes of objects in one ManifestWork; can only be lowered')
+      .argParser(parseWholeNumber)
+      .default(DEFAULTS.maxSizeWrapped),
+    flag('--max-num-wrapped <count>', 'most objects in one ManifestWork')
+      .argParser(parseWholeNumber)
+      .default(DEFAULTS.maxNumWrapped),
+    addressFlag('--health-probe-bind-address', '/healthz and /readyz', 8081),
+    addressFlag('--metrics-bind-address', '/metrics', 8080),
+    flag('--log-level <level>', 'the least severe level to log')
+      .choices(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
+      .default('info'),
+  ];
+}
+
+function addressFlag(name: string, paths: string, port: number): Option {
+  const host = '127.0.0.1';
+  return flag(`${name} <host:port>`, `where to serve ${paths}; 0 for nowhere`)
+    .argParser(parseBindAddress)
+    .default({ host, port, isDefault: true } satisfies BindAddress, `${host}:${port}`);
+}
+
+export function controllerOptions(flags: RunFlags): ControllerOptions {
+  const { wdsKubeconfig, wdsContext, itsKubeconfig, itsContext } = flags;
+  return {
+    wds: { path: wdsKubeconfig, context: wdsContext },
+    its: itsKubeconfig || itsContext ? { path: itsKubeconfig || wdsKubeconfig, context: itsContext } : undefined,
+    wdsName: flags.wdsName,
+    apiGroups: flags.apiGroups === 'all' ? undefined : flags.apiGroups,
+    // The controller checks the names.
+    controllers: flags.controllers as ControllerOptions['controllers'],
+    holdRemovals: flags.holdRemovals,
+    adopt: flags.adopt,
+    maxSizeWrapped: flags.maxSizeWrapped,
+    maxNumWrapped: flags.maxNumWrapped,
+  };
+}
