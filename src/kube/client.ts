@@ -3,7 +3,8 @@ import type { KubeObject, ObjectName, ResourcePath, ResourceType } from '../api/
 import { ApiError, requestError } from './errors.js';
 import { isRecord, parseJson, stringifyJson } from './json.js';
 import { loadConnection, type Connection, type KubeconfigSource } from './kubeconfig.js';
-import { apiVersionOf, collectionPath, objectPath, type Query } from './paths.js';
+import { apiVersionOf } from '../api/identity.js';
+import { collectionPath, objectPath, type Query } from './paths.js';
 import { Transport, type Call } from './transport.js';
 
 export interface RequestOptions {

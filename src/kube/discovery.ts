@@ -2,7 +2,8 @@ import pLimit from 'p-limit';
 import type { ResourceType } from '../api/object.js';
 import type { KubeClient } from './client.js';
 import { messageOf, requestError } from './errors.js';
-import { apiVersionOf, groupVersionPath } from './paths.js';
+import { apiVersionOf } from '../api/identity.js';
+import { groupVersionPath } from './paths.js';
 
 export interface ServedType extends ResourceType {
   singular: string;

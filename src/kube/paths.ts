@@ -2,10 +2,6 @@ import type { ObjectName, ResourcePath } from '../api/object.js';
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
 
-export function apiVersionOf({ group, version }: Pick<ResourcePath, 'group' | 'version'>): string {
-  return group ? `${group}/${version}` : version;
-}
-
 export function groupVersionPath(group: string, version: string): string {
   return group ? `/apis/${segment(group)}/${segment(version)}` : `/api/${segment(version)}`;
 }

@@ -1,0 +1,30 @@
+export interface Finding {
+  type: string;
+  status: 'True' | 'False' | 'Unknown';
+  reason: string;
+  message: string;
+}
+
+export interface Condition extends Finding {
+  lastTransitionTime: string;
+  lastUpdateTime?: string;
+  observedGeneration?: number;
+}
+
+/** Sets `findings` among `present`. Conditions of other types stay, and so does each time that is still true. */
+export function withConditions(present: readonly Condition[], findings: readonly Finding[], now: Date): Condition[] {
+  const time = now.toISOString().replace(/\.\d+Z$/, 'Z');
+  const conditions = new Map(present.map((condition) => [condition.type, condition]));
+  for (const finding of findings) {
+    const old = conditions.get(finding.type);
+    const sameStatus = old?.status === finding.status;
+    if (sameStatus && old.reason === finding.reason && old.message === finding.message) continue;
+    // KubeStellar v0.22 requires lastUpdateTime; later schemas prune it.
+    conditions.set(finding.type, {
+      ...finding,
+      lastTransitionTime: sameStatus ? old.lastTransitionTime : time,
+      lastUpdateTime: time,
+    });
+  }
+  return [...conditions.values()];
+}

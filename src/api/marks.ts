@@ -1,0 +1,29 @@
+// Every label, annotation and finalizer that Bindery reads or writes. They are stored, so none may change meaning.
+
+export const POLICY_FINALIZER = 'bindingpolicy.kubestellar.io/kscontroller';
+export const BINDING_FINALIZER = 'transport.kubestellar.io/object-cleanup';
+
+export const BINDING_LABEL = 'transport.kubestellar.io/originOwnerReferenceBindingKey';
+export const WDS_LABEL = 'transport.kubestellar.io/originWdsName';
+export const BINDING_GENERATION = 'transport.kubestellar.io/originOwnerReferenceBindingGeneration';
+
+export const OWN_PREFIX = 'bindery.dev/';
+
+// Set by users.
+export const KEEP_DATA = 'bindery.dev/keep-data';
+export const RELEASE_REMOVALS = 'bindery.dev/release-removals';
+
+// Written by Bindery.
+export const HUB = 'bindery.dev/hub';
+export const BINDING_NAME = 'bindery.dev/binding';
+export const SOURCE = 'bindery.dev/source';
+export const EPOCH = 'bindery.dev/epoch';
+export const OBJECTS = 'bindery.dev/objects';
+export const REMOVING = 'bindery.dev/removing';
+
+/** Status return writes these on hub objects, so selecting by them would feed back. */
+export const STATUS_LABELS: readonly string[] = [
+  'kubestellar.io/executing-count',
+  'managed-by.kubestellar.io/singletonstatus',
+  'managed-by.kubestellar.io/multiwecstatus',
+];

@@ -1,0 +1,62 @@
+import type { Condition } from './conditions.js';
+import type { Metadata } from './object.js';
+
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+/** How an object is delivered, as opposed to whether. False and empty values are left out. */
+export interface Modulation {
+  createOnly?: boolean;
+  statusCollectors?: string[];
+  wantSingletonReportedState?: boolean;
+  wantMultiWECReportedState?: boolean;
+}
+
+export interface DownsyncClause extends Modulation {
+  apiGroup?: string | null;
+  resources?: string[];
+  namespaces?: string[];
+  namespaceSelectors?: LabelSelector[];
+  objectSelectors?: LabelSelector[];
+  objectNames?: string[];
+}
+
+export interface ReportedStatus {
+  observedGeneration: number;
+  errors?: string[];
+  conditions?: Condition[];
+  objects?: number;
+  clusters?: number;
+}
+
+export interface BindingPolicy {
+  metadata: Metadata;
+  spec?: {
+    clusterSelectors?: LabelSelector[];
+    downsync?: DownsyncClause[];
+    wantSingletonReportedState?: boolean;
+  };
+  status?: ReportedStatus;
+}
+
+export interface BindingEntry extends Modulation {
+  group: string;
+  version: string;
+  resource: string;
+  namespace?: string;
+  name: string;
+  resourceVersion: string;
+}
+
+export interface BindingSpec {
+  workload?: { clusterScope?: BindingEntry[]; namespaceScope?: BindingEntry[] };
+  destinations?: { clusterId: string }[];
+}
+
+export interface Binding {
+  metadata: Metadata;
+  spec?: BindingSpec;
+  status?: ReportedStatus;
+}

@@ -1,0 +1,17 @@
+import type { ResourceType } from './object.js';
+
+function type(group: string, version: string, resource: string, kind: string, namespaced = false): ResourceType {
+  return { group, version, resource, kind, namespaced };
+}
+
+export const NAMESPACES = type('', 'v1', 'namespaces', 'Namespace');
+export const CRDS = type('apiextensions.k8s.io', 'v1', 'customresourcedefinitions', 'CustomResourceDefinition');
+export const API_SERVICES = type('apiregistration.k8s.io', 'v1', 'apiservices', 'APIService');
+export const POLICIES = type('control.kubestellar.io', 'v1alpha1', 'bindingpolicies', 'BindingPolicy');
+export const BINDINGS = type('control.kubestellar.io', 'v1alpha1', 'bindings', 'Binding');
+export const CLUSTERS = type('cluster.open-cluster-management.io', 'v1', 'managedclusters', 'ManagedCluster');
+export const WORKS = type('work.open-cluster-management.io', 'v1', 'manifestworks', 'ManifestWork', true);
+
+export const SYSTEM_NAMESPACE = 'bindery-system';
+/** Its UID is a hub's identity. */
+export const IDENTITY_NAMESPACE = 'kube-system';

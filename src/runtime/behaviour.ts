@@ -1,0 +1,33 @@
+export type Outcome<T> = { ok: true; value: T } | { ok: false; error: unknown };
+
+/** What an actor's shell offers its behaviour. Every callback arrives through the inbox, and none after a crash. */
+export interface Io {
+  run<T>(work: Promise<T>, heard: (outcome: Outcome<T>) => void): void;
+  after(delayMs: number, heard: () => void): void;
+  /** True once this turn has had its share of the event loop; the shell then grants another turn. */
+  yields(): boolean;
+  /** Records something done, and why. Never pass an object's data. */
+  note(text: string): void;
+  fail(text: string): void;
+}
+
+/** An actor's state and rules. It converges on state: messages only say where to look. */
+export interface Behaviour<News> {
+  /** Takes everything that was posted since the last call, merged. */
+  receive(news: News): void;
+  /** Runs after every message, and starts whatever is due. */
+  advance(): void;
+  inspect(): { phase: string; state: Record<string, unknown> };
+  stop?(): void;
+}
+
+/** Writes into an actor's unread news, so that the latest state of a thing replaces older ones. */
+export type Post<News> = (write: (news: News) => void) => void;
+
+/** One replica's time as the owner of an actor. */
+export interface Tenure {
+  /** Stamped on writes, so that an owner can tell its own from another's. */
+  readonly epoch: number;
+  /** `performance.now()` when it began: another replica may have written until then. */
+  readonly since: number;
+}

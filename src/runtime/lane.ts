@@ -1,0 +1,82 @@
+import type { KubeObject } from '../api/object.js';
+import { backoffMs } from '../kube/backoff.js';
+import { messageOf } from '../kube/errors.js';
+import type { Io } from './behaviour.js';
+
+// Kept short: a member or a permission that comes back should not wait long to be noticed.
+const MAX_BACKOFF_MS = 10_000;
+
+/** Not a fault: the writer has read the winner's version, and decides again. */
+export class LostRace extends Error {
+  constructor(readonly winner: KubeObject | undefined) {
+    super('Somebody else wrote first');
+  }
+}
+
+/** One piece of I/O at a time, with a pause after each failure. */
+export class Lane {
+  private phase: 'idle' | 'running' | 'resting' = 'idle';
+  private failures = 0;
+  private lastFailure: string | undefined;
+  /** Why the last attempt failed, unless it only lost a race. */
+  error: string | undefined;
+
+  constructor(
+    private readonly io: Io,
+    private readonly onFree?: () => void,
+  ) {}
+
+  get free(): boolean {
+    return this.phase === 'idle';
+  }
+
+  get running(): boolean {
+    return this.phase === 'running';
+  }
+
+  run<T>(work: Promise<T>, done: (value: T) => void, failed?: (error: unknown) => void): void {
+    this.phase = 'running';
+    this.io.run(work, (outcome) => {
+      this.phase = 'idle';
+      if (outcome.ok) {
+        this.error = undefined;
+        const failures = this.failures;
+        done(outcome.value);
+        if (this.failures === failures) this.failures = 0;
+      } else {
+        this.noteFailure(outcome.error);
+        failed?.(outcome.error);
+      }
+      if (this.free) this.onFree?.();
+    });
+  }
+
+  /** Pauses as after a failure: for an attempt that was answered, but got nowhere. */
+  backOff(error?: string): void {
+    if (error !== undefined && error !== this.lastFailure) this.io.fail(error);
+    this.error = this.lastFailure = error;
+    this.failures += 1;
+    this.rest(backoffMs(this.failures, { baseMs: 25, maxMs: MAX_BACKOFF_MS }));
+  }
+
+  /** Forgets earlier failures, for a lane that is used only for its pauses. */
+  recover(): void {
+    this.failures = 0;
+    this.error = this.lastFailure = undefined;
+  }
+
+  rest(delayMs: number): void {
+    this.phase = 'resting';
+    this.io.after(delayMs, () => {
+      this.phase = 'idle';
+      this.onFree?.();
+    });
+  }
+
+  private noteFailure(error: unknown): void {
+    if (!(error instanceof LostRace)) this.backOff(messageOf(error));
+    // The loser of a race has just read the winner's version, so its first retry need not wait.
+    else if (this.failures === 0) this.failures = 1;
+    else this.backOff();
+  }
+}
