@@ -1,0 +1,165 @@
+import type { KubeObject, ResourceType } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { ApiError } from '../kube/errors.js';
+import { compareRevisions } from '../kube/revision.js';
+
+export interface Cached {
+  readonly key: string;
+  readonly resourceVersion: string;
+}
+
+export interface Source<T> {
+  readonly client: KubeClient;
+  readonly type: ResourceType;
+  readonly slim: (object: KubeObject) => T;
+  readonly listMetadataOnly?: boolean;
+  readonly labelSelector?: string;
+}
+
+export interface Change<T> {
+  readonly before: T | undefined;
+  readonly after: T | undefined;
+  /** The whole object, when a watch brought it. */
+  readonly whole?: KubeObject;
+  /** True if a list found it, so that it happened while nobody was watching. */
+  readonly listed?: boolean;
+}
+
+/** What an informer lets others ask of it. */
+export interface Refresher {
+  relist(): void;
+  settle(): Promise<void>;
+}
+
+/** One type's objects, as its informer last saw them. */
+export class Cache<T extends Cached> {
+  readonly items = new Map<string, T>();
+  synced = false;
+  /** `lastedMs` is for how long attempts have met this same kind of answer. */
+  failure: { error: Error; status: number; since: number; lastedMs: number } | undefined;
+  /** The cache holds at least what the server held at this `performance.now()`. */
+  asOf = -Infinity;
+  refresher: Refresher | undefined;
+  onChange: (change: Change<T>) => void = () => undefined;
+  onHealth: (firstList: boolean) => void = () => undefined;
+
+  /** Keys that the next list replaces even if their version is the same. */
+  protected readonly stale = new Set<string>();
+
+  private revision = '0';
+  private fence: { revision: string; startedAt: number } | undefined;
+  private probe: 'idle' | 'running' | 'again' = 'idle';
+  /** When each item that is ahead of the watch was learned from a write. */
+  private readonly observedAt = new Map<string, number>();
+
+  constructor(readonly source: Source<T>) {}
+
+  /** Takes a complete list, one step per item so that the caller can pause. */
+  *replace(items: readonly T[], list: { resourceVersion: string; startedAt: number }): Generator<void> {
+    const firstList = !this.synced;
+    if (firstList) this.asOf = list.startedAt;
+    this.revision = list.resourceVersion;
+    const newerThanList = (key: string): boolean =>
+      (this.observedAt.get(key) ?? -Infinity) > list.startedAt && this.isAhead(key, list.resourceVersion);
+    const gone = new Set(this.items.keys());
+    for (const item of items) {
+      gone.delete(item.key);
+      const unchanged =
+        !this.stale.delete(item.key) && this.items.get(item.key)?.resourceVersion === item.resourceVersion;
+      if (!unchanged && !newerThanList(item.key)) this.put(item.key, item, { listed: true });
+      yield;
+    }
+    for (const key of gone) {
+      if (!newerThanList(key)) this.put(key, undefined, { listed: true });
+      yield;
+    }
+    this.asOf = Math.max(this.asOf, list.startedAt);
+    this.synced = true;
+    this.onHealth(firstList);
+  }
+
+  *apply(events: readonly { deleted: boolean; object: KubeObject }[], revision: string): Generator<void> {
+    for (const { deleted, object } of events) {
+      const item = this.source.slim(object);
+      this.revision = item.resourceVersion;
+      if (!deleted && this.items.get(item.key)?.resourceVersion === item.resourceVersion) {
+        this.observedAt.delete(item.key);
+      } else if (!(this.observedAt.has(item.key) && this.isAhead(item.key, item.resourceVersion))) {
+        this.put(item.key, deleted ? undefined : item, { whole: object });
+      }
+      yield;
+    }
+    this.revision = revision;
+    this.passFence();
+  }
+
+  setHealth(error: Error | undefined): void {
+    if (error === undefined && this.failure === undefined) return;
+    const now = performance.now();
+    const status = error instanceof ApiError ? error.status : 0;
+    const since = this.failure?.status === status ? this.failure.since : now;
+    this.failure = error && { error, status, since, lastedMs: now - since };
+    this.onHealth(false);
+  }
+
+  /** Takes the reply to a write or a read, unless the watch has already been past it. */
+  observe(object: KubeObject): void {
+    const { resourceVersion } = object.metadata;
+    if (compareRevisions(resourceVersion, this.revision) <= 0) return;
+    const item = this.source.slim(object);
+    const held = this.items.get(item.key);
+    if (held !== undefined && compareRevisions(held.resourceVersion, resourceVersion) >= 0) return;
+    this.put(item.key, item, {});
+    this.observedAt.set(item.key, performance.now());
+  }
+
+  /** Drops an item that was found to be gone, unless something newer has been heard since. */
+  forget(item: T): void {
+    if (this.items.get(item.key) === item) this.put(item.key, undefined, {});
+  }
+
+  /** Learns the server's present revision, so that `asOf` moves up to now once the watch has reached it. */
+  catchUp(): void {
+    if (this.probe !== 'idle') {
+      this.probe = 'again';
+      return;
+    }
+    this.probe = 'running';
+    const startedAt = performance.now();
+    void this.source.client
+      .currentRevision(this.source.type)
+      .then((revision) => {
+        this.fence = { revision, startedAt };
+        this.passFence();
+      })
+      // Without a fence, changes are confirmed one by one: slower, and as safe.
+      .catch(() => undefined)
+      .finally(() => {
+        const again = this.probe === 'again';
+        this.probe = 'idle';
+        if (again) this.catchUp();
+      });
+  }
+
+  protected reindex?(before: T | undefined, after: T | undefined): void;
+
+  private put(key: string, after: T | undefined, how: Pick<Change<T>, 'whole' | 'listed'>): void {
+    const before = this.items.get(key);
+    if (before === undefined && after === undefined) return;
+    this.observedAt.delete(key);
+    if (after === undefined) this.items.delete(key);
+    else this.items.set(key, after);
+    this.reindex?.(before, after);
+    this.onChange({ before, after, ...how });
+  }
+
+  private isAhead(key: string, revision: string): boolean {
+    return compareRevisions(this.items.get(key)?.resourceVersion ?? '0', revision) > 0;
+  }
+
+  private passFence(): void {
+    if (this.fence === undefined || !(compareRevisions(this.revision, this.fence.revision) >= 0)) return;
+    this.asOf = Math.max(this.asOf, this.fence.startedAt);
+    this.fence = undefined;
+  }
+}

@@ -1,0 +1,72 @@
+import { groupOf, typeKey, type GroupResource } from '../api/identity.js';
+import type { Discovery, ServedType } from '../kube/discovery.js';
+
+const HUB_GROUPS = new Set([
+  'flowcontrol.apiserver.k8s.io',
+  'discovery.k8s.io',
+  'apiregistration.k8s.io',
+  'coordination.k8s.io',
+  'control.kubestellar.io',
+  'bindery.dev',
+  'cluster.open-cluster-management.io',
+  'work.open-cluster-management.io',
+  'addon.open-cluster-management.io',
+]);
+const HUB_TYPES = new Set([
+  'events',
+  'events.events.k8s.io',
+  'nodes',
+  'endpoints',
+  'csinodes.storage.k8s.io',
+  'csistoragecapacities.storage.k8s.io',
+]);
+
+export function isHubGroup(group: string): boolean {
+  return HUB_GROUPS.has(group);
+}
+
+/** Types that describe the hub itself, and are never selected. */
+export function isHubType(type: GroupResource): boolean {
+  return isHubGroup(type.group) || HUB_TYPES.has(typeKey(type));
+}
+
+/** The types that the WDS serves, and which of them Bindery may deliver. Immutable. */
+export class Catalog {
+  readonly types: readonly ServedType[];
+  readonly failedGroups: ReadonlyMap<string, string>;
+  readonly deliverable: readonly ServedType[];
+  /** Equal for catalogs that lead to the same decisions. */
+  readonly signature: string;
+  private readonly byKey: Map<string, ServedType>;
+  private readonly byKind: Map<string, ServedType>;
+
+  constructor(
+    discovery: Discovery,
+    private readonly apiGroups: readonly string[] | undefined,
+  ) {
+    this.types = discovery.types;
+    this.failedGroups = discovery.failedGroups;
+    this.byKey = new Map(this.types.map((type) => [typeKey(type), type]));
+    this.byKind = new Map(this.types.map((type) => [`${type.group}/${type.kind}`, type]));
+    this.deliverable = this.types.filter((type) => isWatchable(type) && !isHubType(type) && this.allows(type.group));
+    const served = this.types.map((type) => `${typeKey(type)}/${type.version}`);
+    this.signature = [...served.sort(), ...[...this.failedGroups.keys()].sort()].join(' ');
+  }
+
+  find(type: GroupResource): ServedType | undefined {
+    return this.byKey.get(typeKey(type));
+  }
+
+  findKind(apiVersion: string, kind: string): ServedType | undefined {
+    return this.byKind.get(`${groupOf(apiVersion)}/${kind}`);
+  }
+
+  /** Whether `--api-groups` lets Bindery look at the group. */
+  allows(group: string): boolean {
+    return this.apiGroups?.includes(group) ?? true;
+  }
+}
+
+export function isWatchable(type: ServedType): boolean {
+  return type.verbs.includes('list') && type.verbs.includes('watch');
+}

@@ -1,0 +1,74 @@
+import { typeKey } from '../api/identity.js';
+import { messageOf } from '../kube/errors.js';
+import { Reflector } from '../kube/reflector.js';
+import type { Behaviour, Io, Post } from '../runtime/behaviour.js';
+import type { Cache, Cached } from './cache.js';
+
+interface Job {
+  readonly steps: Iterator<void>;
+  readonly done?: () => void;
+}
+
+/** The reflector waits for each job, so there is at most one batch in here. */
+export interface InformerNews {
+  jobs: Job[];
+}
+
+/** Feeds one type's lists and events into its cache, from where they are routed. */
+export class Informer<T extends Cached> implements Behaviour<InformerNews> {
+  private readonly reflector: Reflector<T>;
+  private readonly jobs: Job[] = [];
+
+  constructor(
+    private readonly cache: Cache<T>,
+    private readonly io: Io,
+    post: Post<InformerNews>,
+  ) {
+    const { client, type, slim, listMetadataOnly, labelSelector } = cache.source;
+    const enqueue = (steps: Iterator<void>): Promise<void> =>
+      new Promise((done) => post((news) => news.jobs.push({ steps, done })));
+    this.reflector = new Reflector(
+      client,
+      type,
+      {
+        replace: (items, list) => {
+          io.note(`Listed ${items.length} ${typeKey(type)}`);
+          return enqueue(cache.replace(items, list));
+        },
+        apply: (events, revision) => enqueue(cache.apply(events, revision)),
+        health: (error) => post((news) => news.jobs.push({ steps: this.noteHealth(error) })),
+      },
+      { slim, listMetadataOnly, labelSelector },
+    );
+    cache.refresher = this.reflector;
+    this.reflector.start();
+  }
+
+  receive({ jobs }: InformerNews): void {
+    this.jobs.push(...jobs);
+  }
+
+  advance(): void {
+    for (let job = this.jobs[0]; job !== undefined; job = this.jobs[0]) {
+      while (!job.steps.next().done) if (this.io.yields()) return;
+      this.jobs.shift();
+      job.done?.();
+    }
+  }
+
+  inspect(): ReturnType<Behaviour<InformerNews>['inspect']> {
+    const { failure, synced, items } = this.cache;
+    return { phase: failure ? 'failing' : synced ? 'watching' : 'listing', state: { objects: items.size } };
+  }
+
+  stop(): void {
+    this.reflector.stop();
+    for (const job of this.jobs) job.done?.();
+  }
+
+  private *noteHealth(error: Error | undefined): Generator<void> {
+    if (error && error.message !== this.cache.failure?.error.message) this.io.fail(messageOf(error));
+    this.cache.setHealth(error);
+    yield;
+  }
+}

@@ -1,0 +1,57 @@
+import type { ResourceType } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { minBy, SetMap, sum } from '../runtime/collections.js';
+import { Cache } from './cache.js';
+import { infoOf, selectsAlike, type ObjectInfo } from './object-info.js';
+import { isLabelToken, labelToken, namespaceToken, type Route } from './route.js';
+
+/** The metadata of one type's objects, indexed by namespace, label and controlling owner. */
+export class ObjectCache extends Cache<ObjectInfo> {
+  private readonly keysByToken = new SetMap<string, string>();
+
+  constructor(client: KubeClient, type: ResourceType) {
+    super({ client, type, slim: (object) => infoOf(type, object.metadata), listMetadataOnly: true });
+  }
+
+  /** At least every object that the route can match, by the narrowest index that applies. */
+  candidates(route: Route): Iterable<ObjectInfo> {
+    const indexed = route.anyOf.filter((tokens) => tokens.every(isLabelToken));
+    if (route.namespaces !== undefined) indexed.push(route.namespaces.map(namespaceToken));
+    const narrowest = minBy(indexed, (tokens) => sum(tokens, (token) => this.keysByToken.get(token).size));
+    return narrowest === undefined ? this.items.values() : this.withTokens(narrowest);
+  }
+
+  inNamespace(namespace: string): Iterable<ObjectInfo> {
+    return this.withTokens([namespaceToken(namespace)]);
+  }
+
+  controlledBy(uid: string): Iterable<ObjectInfo> {
+    return this.withTokens([ownerToken(uid)]);
+  }
+
+  protected override reindex(before: ObjectInfo | undefined, after: ObjectInfo | undefined): void {
+    if (selectsAlike(before, after)) return;
+    if (before) for (const token of tokensOf(before)) this.keysByToken.delete(token, before.key);
+    if (after) for (const token of tokensOf(after)) this.keysByToken.add(token, after.key);
+  }
+
+  private *withTokens(tokens: readonly string[]): Generator<ObjectInfo> {
+    for (const token of tokens) {
+      for (const key of this.keysByToken.get(token)) {
+        const object = this.items.get(key);
+        if (object !== undefined) yield object;
+      }
+    }
+  }
+}
+
+function ownerToken(uid: string): string {
+  return `o:${uid}`;
+}
+
+function tokensOf(object: ObjectInfo): string[] {
+  const tokens = Object.entries(object.labels).map(([key, value]) => labelToken(key, value));
+  tokens.push(namespaceToken(object.namespace));
+  if (object.controller) tokens.push(ownerToken(object.controller.uid));
+  return tokens;
+}

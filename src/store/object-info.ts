@@ -1,0 +1,62 @@
+import { refTo, type ObjectRef } from '../api/identity.js';
+import { OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
+import type { Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
+
+/** All that selection needs to know of an object. It never holds the object's data. */
+export interface ObjectInfo extends ObjectRef {
+  readonly version: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly labels: Labels;
+  /** Its `bindery.dev/` annotations. */
+  readonly options: Labels;
+  readonly terminating: boolean;
+  readonly controller: OwnerReference | undefined;
+  readonly serviceAccountToken: boolean;
+}
+
+const NONE: Labels = Object.freeze({});
+
+export function infoOf(type: ResourceType, metadata: Metadata): ObjectInfo {
+  const { key, group, resource, namespace, name } = refTo(type, metadata.namespace, metadata.name);
+  return {
+    key,
+    group,
+    resource,
+    namespace,
+    name,
+    version: type.version,
+    uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    labels: pick(metadata.labels, (label) => !STATUS_LABELS.includes(label)),
+    options: pick(metadata.annotations, (annotation) => annotation.startsWith(OWN_PREFIX)),
+    terminating: metadata.deletionTimestamp !== undefined,
+    controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
+    // A Secret's type is not metadata, but the server requires this annotation of every token Secret.
+    serviceAccountToken: isSecret(type) && metadata.annotations?.['kubernetes.io/service-account.name'] !== undefined,
+  };
+}
+
+export function isSecret({ group, resource }: { group: string; resource: string }): boolean {
+  return group === '' && resource === 'secrets';
+}
+
+/** Whether a change leaves every policy's verdict on the object, and on what it owns, as it was. */
+export function selectsAlike(a: ObjectInfo | undefined, b: ObjectInfo | undefined): boolean {
+  if (a === undefined || b === undefined) return a === b;
+  const labels = Object.keys(a.labels);
+  return (
+    a.uid === b.uid &&
+    a.terminating === b.terminating &&
+    a.controller?.uid === b.controller?.uid &&
+    labels.length === Object.keys(b.labels).length &&
+    labels.every((label) => a.labels[label] === b.labels[label])
+  );
+}
+
+function pick(all: Labels | undefined, wanted: (key: string) => boolean): Labels {
+  if (all === undefined) return NONE;
+  const keys = Object.keys(all);
+  if (keys.every(wanted)) return all;
+  return keys.some(wanted) ? Object.fromEntries(Object.entries(all).filter(([key]) => wanted(key))) : NONE;
+}
