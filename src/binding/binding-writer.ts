@@ -1,0 +1,265 @@
+import { apiVersionOf } from '../api/identity.js';
+import { BINDING_FINALIZER, REMOVING } from '../api/marks.js';
+import type { Metadata } from '../api/object.js';
+import type { Binding, Modulation } from '../api/policy.js';
+import { BINDINGS } from '../api/well-known.js';
+import type { Workplace } from '../hub/workplace.js';
+import { writeThrough } from '../hub/write.js';
+import { isTooLarge } from '../kube/errors.js';
+import type { Lane } from '../runtime/lane.js';
+import { Recheck } from '../runtime/recheck.js';
+import { obtain } from '../runtime/collections.js';
+import { count } from '../runtime/text.js';
+import { Clearances, markOf, type Ruling } from '../safety/clearances.js';
+import { stampedMetadata, stampOf } from '../safety/stamp.js';
+import { Trust } from '../safety/trust.js';
+import type { Cached } from '../store/cache.js';
+import { BindingApprovals } from './binding-approvals.js';
+import { planBinding, removeFrom, type Plan } from './binding-plan.js';
+import {
+  contentsOf,
+  isPolicyReference,
+  ownerReferenceTo,
+  owningPolicy,
+  sameContents,
+  specOf,
+  type Contents,
+} from './binding-spec.js';
+import type { Selection } from './selection.js';
+import type { Verdict } from './verdict.js';
+
+type StoredBinding = Binding & Cached;
+/** How much of the selection a write holds. A fallback is what is left to write when the whole is too large. */
+type Extent = 'complete' | 'partial' | 'fallback';
+
+const STATUS_ONLY_DELAY_MS = 2_000;
+const TOO_LARGE_RETRY_MS = 60_000;
+// Past this many entries a write takes the server long enough to hold up the works, which matter more.
+const COSTLY_ENTRIES = 100;
+const HEAD_START_PER_ENTRY_MS = 0.03;
+// Keeps the mark well inside what annotations may hold; the rest leave in later rounds.
+const MAX_MARKS = 4_000;
+const EMPTY: Contents = contentsOf(undefined);
+const RULINGS: Record<Verdict, Ruling> = { no: 'go', yes: 'stay', broken: 'stay', unknown: 'undecided' };
+
+/** Keeps a policy's Binding equal to its selection. */
+export class BindingWriter {
+  /** The last decision that is wholly in the Binding. */
+  settledSerial = 0;
+  /** It has something to remove, and removals are held. */
+  holding = false;
+  private due = true;
+  private statusOnly: 'none' | 'waiting' | 'due' = 'none';
+  private headStart: 'owed' | 'given' = 'owed';
+  private tooLarge: { entries: number; retry: boolean } | undefined;
+  /** What a Binding that was deleted by hand held, so that entries which cannot be judged come back too. */
+  private lastStored: StoredBinding | undefined;
+  private readonly trust: Trust;
+  private readonly approvals: BindingApprovals;
+  private readonly clearances: Clearances;
+  private readonly recheck: Recheck;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly selection: Selection,
+    /** Shared with the other writes to the Binding. */
+    private readonly lane: Lane,
+  ) {
+    this.trust = new Trust(at.hub, at.tenure, at.io);
+    this.approvals = new BindingApprovals(at, () => this.touch());
+    this.clearances = new Clearances(at);
+    this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
+  }
+
+  problems(): string[] {
+    const errors = [this.approvals.error, this.clearances.error, this.due ? this.trust.error : undefined];
+    const tooLarge =
+      this.tooLarge &&
+      `Binding ${this.at.name} is too large for the API server to store, so it is out of date. ` +
+        `${this.at.hub.transports ? 'Delivery goes on without it. ' : ''}Split the policy to have it recorded.`;
+    return [tooLarge, ...errors].filter((problem) => problem !== undefined);
+  }
+
+  touch(): void {
+    this.due = true;
+  }
+
+  claimChanged(): void {
+    this.approvals.revoke();
+    this.touch();
+  }
+
+  bindingChanged(before: Metadata | undefined, after: Metadata | undefined): void {
+    this.touch();
+    if (!this.trust.isForeign(before, after)) return;
+    this.trust.doubt();
+    this.approvals.revoke();
+    this.clearances.revokeAll();
+  }
+
+  advance(stored: StoredBinding | undefined): void {
+    if (this.due && this.lane.free && !this.selection.resetting && !this.givesHeadStart()) this.reconcile(stored);
+    this.clearances.advance();
+  }
+
+  private givesHeadStart(): boolean {
+    const { size } = this.selection.entries;
+    if (this.headStart === 'given' || size <= COSTLY_ENTRIES || !this.at.hub.transports) return false;
+    this.headStart = 'given';
+    this.lane.rest(size * HEAD_START_PER_ENTRY_MS);
+    return true;
+  }
+
+  private reconcile(stored: StoredBinding | undefined): void {
+    const { claim, serial } = this.selection;
+    if (stored && !this.trust.mayOverwrite(stampOf(stored.metadata), claim)) return;
+    this.due = false;
+    this.headStart = 'owed';
+    this.lastStored = stored ?? this.lastStored;
+    const had = contentsOf(this.lastStored?.spec);
+    const plan = this.plan(had);
+    this.approvals.ask(claim, plan.unconfirmed);
+    const mark = this.takeRemovals(plan, stored);
+    const unconfirmed = plan.unconfirmed.entries.length + plan.unconfirmed.destinations.length;
+    const complete = unconfirmed === 0 && (plan.leaving.length === 0 || this.holding);
+    const urgent = plan.change === 'content' || !this.isInOrder(stored, mark);
+    if (!urgent) this.tooLarge = undefined;
+    // A Binding that cannot take its additions can still shed what has left, until the rest fits.
+    const blocked = this.tooLarge && !this.tooLarge.retry && plan.entries.size >= this.tooLarge.entries;
+    if (blocked) {
+      const shed = stored ? within(had, plan) : EMPTY;
+      if (this.isInOrder(stored, mark) && sameContents(shed, had)) this.settledSerial = serial;
+      else this.write(stored, shed, mark, 'fallback');
+    } else if (urgent || (plan.change === 'status' && this.statusOnly === 'due')) {
+      this.write(stored, plan, mark, complete ? 'complete' : 'partial');
+    } else {
+      if (plan.change === 'status') this.scheduleStatusOnly();
+      if (complete) this.settledSerial = serial;
+    }
+  }
+
+  private plan(stored: Contents): Plan {
+    const { claim, entries, destinations } = this.selection;
+    const schema = this.at.hub.schemas.binding;
+    const storable = new Map<Modulation, Modulation>();
+    const keeps = ([field]: [string, unknown]): boolean => schema?.keeps(`spec.workload.clusterScope.${field}`) ?? true;
+    return planBinding({
+      stored,
+      claim,
+      entries,
+      destinations,
+      facts: this.at.hub,
+      storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
+      mayWriteEntry: (entry, version) => this.trust.covers(entry, version) || this.approvals.hasObject(entry.object),
+      mayAddDestination: (cluster, asOf) => this.trust.isFresh(asOf) || this.approvals.hasCluster(cluster),
+    });
+  }
+
+  /** Takes out of the plan what is cleared to go, and returns the mark for what is not yet. */
+  private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
+    const { guard, name } = this.at;
+    const leaving = guard.permits ? plan.leaving : [];
+    this.holding = plan.leaving.length > 0 && guard.reason !== undefined;
+    const kept = plan.undecided + plan.leaving.length - leaving.length;
+    if (kept > 0) this.recheck.arm(plan.entries.size);
+    const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
+    const steps = this.clearances.review(
+      name,
+      leaving.map((item) => ({ ...item, marked: marks.has(markOf(item.key)) })),
+      (facts, { judge }) => {
+        const claim = facts.claim(name);
+        return claim === 'unknown' ? 'undecided' : RULINGS[judge(claim, facts)];
+      },
+      () => this.touch(),
+    );
+    const marking: string[] = [];
+    for (const [key, step] of steps) {
+      if (step === 'remove') removeFrom(plan, key);
+      if (step === 'mark' && marking.length < MAX_MARKS) marking.push(markOf(key));
+    }
+    return marking.sort().join(',') || undefined;
+  }
+
+  private isInOrder(stored: StoredBinding | undefined, mark: string | undefined): boolean {
+    if (stored === undefined) return false;
+    const { metadata } = stored;
+    const owner = owningPolicy(metadata);
+    return (
+      owner?.uid === this.selection.claim.uid &&
+      owner.controller === true &&
+      metadata.annotations?.[REMOVING] === mark &&
+      (!this.at.hub.transports || (metadata.finalizers?.includes(BINDING_FINALIZER) ?? false))
+    );
+  }
+
+  private scheduleStatusOnly(): void {
+    if (this.statusOnly !== 'none') return;
+    this.statusOnly = 'waiting';
+    this.at.io.after(STATUS_ONLY_DELAY_MS, () => {
+      this.statusOnly = 'due';
+      this.touch();
+    });
+  }
+
+  private write(stored: StoredBinding | undefined, contents: Contents, mark: string | undefined, extent: Extent): void {
+    const { hub, io, name } = this.at;
+    const { claim, serial } = this.selection;
+    const base = stored?.metadata;
+    const others = base?.ownerReferences?.filter((owner) => !isPolicyReference(owner) && !owner.controller) ?? [];
+    const metadata = {
+      ...stampedMetadata(base, this.trust.stamp(claim, undefined), { [REMOVING]: mark }),
+      name,
+      ownerReferences: [ownerReferenceTo(claim), ...others],
+      finalizers: [...new Set([...(base?.finalizers ?? []), ...(hub.transports ? [BINDING_FINALIZER] : [])])],
+    };
+    const body = JSON.stringify({
+      apiVersion: apiVersionOf(BINDINGS),
+      kind: BINDINGS.kind,
+      metadata,
+      spec: specOf(contents),
+    });
+    const sent = stored ? hub.wds.replace(BINDINGS, { name }, body) : hub.wds.create(BINDINGS, undefined, body);
+    const { size } = contents.entries;
+    const startedAt = performance.now();
+    if (this.statusOnly === 'due') this.statusOnly = 'none';
+    const refusedForSize = (error: unknown): undefined => {
+      if (!isTooLarge(error) || extent === 'fallback') throw error;
+    };
+    this.lane.run(
+      writeThrough(hub.bindings, { name }, stored, sent).catch(refusedForSize),
+      (written) => {
+        this.touch();
+        if (written === undefined) return this.noteTooLarge(size);
+        if (extent !== 'fallback') this.tooLarge = undefined;
+        if (extent === 'complete') this.settledSerial = serial;
+        io.note(`Wrote the Binding: ${count(size, 'object')} for ${count(contents.destinations.size, 'cluster')}`);
+        if (!sameContents(contents, contentsOf((written as Binding).spec))) {
+          this.lane.backOff(`The server changed Binding ${name} as it stored it. Look for a mutating webhook.`);
+        } else if (size > COSTLY_ENTRIES) {
+          this.lane.rest((performance.now() - startedAt) / 2);
+        }
+      },
+      () => {
+        this.touch();
+        this.clearances.revoke(name);
+      },
+    );
+  }
+
+  private noteTooLarge(entries: number): void {
+    const tooLarge = { entries, retry: false };
+    this.tooLarge = tooLarge;
+    this.at.io.after(TOO_LARGE_RETRY_MS, () => {
+      tooLarge.retry = true;
+      this.touch();
+    });
+  }
+}
+
+/** What was stored, less what the plan has dropped. */
+function within(stored: Contents, plan: Plan): Contents {
+  return {
+    entries: new Map([...stored.entries].filter(([key]) => plan.entries.has(key))),
+    destinations: new Set([...stored.destinations].filter((cluster) => plan.destinations.has(cluster))),
+  };
+}

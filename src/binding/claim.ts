@@ -1,0 +1,79 @@
+import type { GroupResource, ObjectRef } from '../api/identity.js';
+import type { Labels, ResourceType } from '../api/object.js';
+import type { Modulation } from '../api/policy.js';
+import type { Catalog } from '../store/catalog.js';
+import type { ObjectInfo } from '../store/object-info.js';
+import type { Route } from '../store/route.js';
+import { PLAIN } from './modulation.js';
+import { both, type Verdict } from './verdict.js';
+
+/** Not knowing is not absence, so the two are told apart everywhere. */
+export type Fact<T> = T | 'absent' | 'unknown';
+
+/** What selection is judged on. The caches give one such view and consistent reads another; the rules are the same. */
+export interface Facts {
+  readonly catalog: Catalog;
+  object(ref: ObjectRef): Fact<ObjectInfo>;
+  cluster(name: string): Fact<ObjectInfo>;
+}
+
+export interface Judgement {
+  readonly verdict: Verdict;
+  readonly modulation: Modulation;
+}
+
+/** Which policy or Binding, at which generation. */
+export interface Origin {
+  readonly uid: string;
+  readonly generation: number;
+}
+
+/** What one name asks to have delivered, compiled from its policy or its Binding. Immutable. */
+export interface Claim extends Origin {
+  readonly name: string;
+  /** `frozen` keeps what was delivered and adds nothing; `none` lets it all go. */
+  readonly source: 'policy' | 'binding' | 'frozen' | 'none';
+  /** Equal for claims that were compiled from the same wishes. */
+  readonly version: string;
+  readonly problems: readonly string[];
+  /** Whether members keep Namespaces, CRDs and PersistentVolumeClaims that stop being delivered. */
+  readonly keepsData: boolean;
+  /** The types that must be watched to judge it. */
+  readonly types: readonly ResourceType[];
+  readonly routes: readonly Route[];
+  /** The objects and clusters that it names outright, if it is a Binding. */
+  readonly listed?: { readonly objects: readonly ObjectRef[]; readonly clusters: readonly string[] };
+  judgeType(type: GroupResource): Verdict;
+  judgeObject(ref: ObjectRef, facts: Facts): Judgement;
+  judgeCluster(name: string, facts: Facts): Verdict;
+  /** Defined if it reads namespace labels: equal for labels that it treats alike. */
+  readonly namespaceClass?: (labels: Labels) => string;
+}
+
+export function judged(verdict: Verdict): Judgement {
+  return { verdict, modulation: PLAIN };
+}
+
+export function judgeDelivery(claim: Claim, ref: ObjectRef, cluster: string, facts: Facts): Verdict {
+  const onCluster = claim.judgeCluster(cluster, facts);
+  return onCluster === 'no' ? 'no' : both(onCluster, claim.judgeObject(ref, facts).verdict);
+}
+
+/** A claim that selects nothing: it lets everything go, or keeps everything as it is. */
+export function idleClaim(name: string, source: 'frozen' | 'none', origin: Origin): Claim {
+  const verdict = source === 'none' ? 'no' : 'broken';
+  return {
+    name,
+    source,
+    uid: origin.uid,
+    generation: origin.generation,
+    version: source,
+    problems: [],
+    keepsData: true,
+    types: [],
+    routes: [],
+    judgeType: () => verdict,
+    judgeObject: () => judged(verdict),
+    judgeCluster: () => verdict,
+  };
+}

@@ -1,0 +1,101 @@
+import type { Finding } from '../api/conditions.js';
+import { describe, typeKey } from '../api/identity.js';
+import { HUB } from '../api/marks.js';
+import type { AnyCache, Hub } from '../hub/hub.js';
+import { count, someOf } from '../runtime/text.js';
+import type { Claim } from './claim.js';
+import type { Selection } from './selection.js';
+
+// A server that is starting refuses for a moment, which is not worth a write to every policy.
+const TRANSIENT_MS = 1_000;
+
+function cachesOf(hub: Hub, claim: Claim): (AnyCache | undefined)[] {
+  return [
+    ...claim.types.map((type) => hub.cacheOf(type)),
+    ...(claim.source === 'policy' ? [hub.clusters] : []),
+    ...(claim.namespaceClass ? [hub.namespaces] : []),
+    ...(hub.transports ? [hub.works] : []),
+  ];
+}
+
+/** Whether some list that the claim depends on has neither arrived nor failed yet. */
+export function isLoading(hub: Hub, claim: Claim): boolean {
+  return cachesOf(hub, claim).some((cache) => cache === undefined || (!cache.synced && cache.failure === undefined));
+}
+
+export function cacheProblems(hub: Hub, claim: Claim): string[] {
+  return [...new Set(cachesOf(hub, claim))].flatMap((cache) => {
+    if (cache?.failure === undefined) return [];
+    const { error, status, lastedMs } = cache.failure;
+    // That the WDS is unreachable can only be written to it once that is no longer true.
+    const outage = status === 0 && cache.source.client === hub.wds;
+    if (cache.synced && (outage || lastedMs < TRANSIENT_MS)) return [];
+    const fix = status === 403 ? ' Grant Bindery get, list and watch on them.' : '';
+    return [`Cannot follow ${typeKey(cache.source.type)}; what was delivered stays. ${error.message}${fix}`];
+  });
+}
+
+/** Says which works another hub wrote, of one Binding or of all. */
+export function foreignWorksMessage(hub: Hub, binding?: string): string | undefined {
+  const { foreign } = hub.works;
+  const keys = [...(binding === undefined ? foreign.keys() : [binding])]
+    .flatMap((name) => [...foreign.get(name)])
+    .sort();
+  if (keys.length === 0) return undefined;
+  const other = hub.works.items.get(keys[0] ?? '')?.hub;
+  return (
+    `The hub's identity differs: ${count(keys.length, 'ManifestWork')} (${someOf(keys)}) came from hub ${other} ` +
+    `(annotation ${HUB}) and this WDS is ${hub.identity}, so they are left alone. ` +
+    'Check the WDS kubeconfig and --wds-name, or start with --adopt to take them over.'
+  );
+}
+
+/** What a hand-written Binding lists that the hub does not have. */
+export function missingObjectProblems(hub: Hub, { claim, entries }: Selection): string[] {
+  const missing = (claim.listed?.objects ?? []).filter(
+    (ref) => !entries.has(ref.key) && claim.judgeType(ref) === 'yes' && hub.object(ref) === 'absent',
+  );
+  if (missing.length === 0) return [];
+  return [`spec.workload lists ${someOf(missing.map(describe))}, which the hub does not have; create or remove them.`];
+}
+
+export interface Standing {
+  readonly errors: readonly string[];
+  /** This generation has been resolved and written at least once. */
+  readonly settled: boolean;
+  /** Why its removals are held, if they are. */
+  readonly held: string | undefined;
+}
+
+export function syncedFinding({ errors, settled, held }: Standing): Finding {
+  const type = 'Synced';
+  const [first] = errors;
+  if (first !== undefined) {
+    const message = errors.length > 1 ? `${first} (and ${errors.length - 1} more in status.errors)` : first;
+    return { type, status: 'False', reason: 'ReconcileError', message };
+  }
+  if (held !== undefined) return { type, status: 'False', reason: 'ReconcilePaused', message: held };
+  if (!settled) return { type, status: 'False', reason: 'Reconciling', message: 'This generation is being resolved.' };
+  return { type, status: 'True', reason: 'ReconcileSuccess', message: 'Everything that is selected is written.' };
+}
+
+export function readyFinding(hub: Hub, selection: Selection, synced: Finding): Finding {
+  const type = 'Ready';
+  const { claim, entries, destinations } = selection;
+  if (synced.status !== 'True')
+    return { type, status: 'False', reason: 'NotSynced', message: 'See the Synced condition.' };
+  if (!hub.transports) {
+    return { type, status: 'Unknown', reason: 'TransportOff', message: 'Another controller delivers this Binding.' };
+  }
+  if (destinations.size === 0) {
+    return { type, status: 'False', reason: 'NoClusters', message: 'No ManagedCluster matches clusterSelectors.' };
+  }
+  const pending = [...destinations.keys()].sort().filter((cluster) => {
+    const works = hub.works.inMailbox(claim.name, cluster);
+    return works.some((work) => work.applied !== 'all') || (works.length === 0 && entries.size > 0);
+  });
+  if (pending.length === 0)
+    return { type, status: 'True', reason: 'Applied', message: 'Every cluster has applied it.' };
+  const message = `The ManifestWorks for ${someOf(pending)} are not reported as applied yet.`;
+  return { type, status: 'False', reason: 'NotApplied', message };
+}

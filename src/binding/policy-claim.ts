@@ -1,0 +1,144 @@
+import { groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
+import { KEEP_DATA } from '../api/marks.js';
+import type { Labels, Metadata, ResourceType } from '../api/object.js';
+import type { BindingPolicy, Modulation } from '../api/policy.js';
+import type { Catalog } from '../store/catalog.js';
+import type { ObjectInfo } from '../store/object-info.js';
+import type { Route } from '../store/route.js';
+import { judged, type Claim, type Facts, type Judgement } from './claim.js';
+import { Clause, typeFilterOf } from './clause.js';
+import { mergeModulations } from './modulation.js';
+import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
+import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
+import { both, either, type Verdict } from './verdict.js';
+
+// Owner references can form a ring.
+export const MAX_OWNER_DEPTH = 8;
+
+/** A Pod's way up to these leads through a type that the policy may not select, which must then be watched too. */
+const POD_OWNERS_BETWEEN = new Map<string, GroupResource>([
+  ['deployments.apps', { group: 'apps', resource: 'replicasets' }],
+  ['cronjobs.batch', { group: 'batch', resource: 'jobs' }],
+]);
+
+export function keepsData(metadata: Metadata): boolean {
+  return metadata.annotations?.[KEEP_DATA] !== 'false';
+}
+
+/** Changes whenever the claim that is compiled from this policy or Binding could. Needs metadata alone. */
+export function versionOf(metadata: Metadata): string {
+  return `${metadata.uid}/${metadata.generation}/${keepsData(metadata)}`;
+}
+
+/** A BindingPolicy's selection rules. */
+export class PolicyClaim implements Claim {
+  readonly source = 'policy';
+  readonly name: string;
+  readonly uid: string;
+  readonly generation: number;
+  readonly version: string;
+  readonly keepsData: boolean;
+  readonly problems: readonly string[];
+  readonly types: readonly ResourceType[];
+  readonly routes: readonly Route[];
+  readonly namespaceClass?: (labels: Labels) => string;
+  private readonly clauses: readonly Clause[];
+  private readonly clusterSelectors: Selectors;
+
+  constructor({ metadata, spec }: BindingPolicy, catalog: Catalog) {
+    this.name = metadata.name;
+    this.uid = metadata.uid;
+    this.generation = metadata.generation ?? 0;
+    this.version = versionOf(metadata);
+    this.keepsData = keepsData(metadata);
+    const downsync = spec?.downsync ?? [];
+    const written = new Set(
+      downsync
+        .map(typeFilterOf)
+        .flatMap(({ group, resources }) => [...(resources ?? [])].map((name) => `${group ?? '*'}/${name}`)),
+    );
+    const spelledOut = ({ group, resource }: GroupResource): boolean =>
+      written.has(`${group}/${resource}`) || written.has(`*/${resource}`);
+    const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
+    this.clauses = downsync.map(
+      (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog, spelledOut),
+    );
+    this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
+    this.problems = [...this.clusterSelectors.problems, ...this.clauses.flatMap((clause) => clause.problems)];
+    this.routes = this.clauses.flatMap((clause) => clause.routes());
+    this.types = this.typesToWatch(catalog);
+    const readers = this.clauses.flatMap(({ namespaceSelectors: of }) => (of && !matchesAnything(of) ? [of] : []));
+    if (readers.length > 0) {
+      this.namespaceClass = (labels) => readers.map((selectors) => judgeLabels(selectors, labels)).join();
+    }
+  }
+
+  judgeType(type: GroupResource): Verdict {
+    return this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeType(type)), 'no');
+  }
+
+  judgeCluster(name: string, facts: Facts): Verdict {
+    if (this.clusterSelectors.valid.length + this.clusterSelectors.problems.length === 0) return 'no';
+    const cluster = facts.cluster(name);
+    if (typeof cluster === 'string') return cluster === 'absent' ? 'no' : 'unknown';
+    return judgeLabels(this.clusterSelectors, cluster.labels);
+  }
+
+  judgeObject(ref: ObjectRef, facts: Facts): Judgement {
+    const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeName(ref)), 'no');
+    if (byName === 'no') return judged('no');
+    const object = facts.object(ref);
+    if (object === 'unknown') return judged(both(byName, 'unknown'));
+    if (object === 'absent' || object.terminating || isBinderysOwn(object)) return judged('no');
+
+    let verdict: Verdict = 'no';
+    let named = false;
+    const modulations: Modulation[] = [];
+    for (const clause of this.clauses) {
+      const match = clause.judge(object, facts);
+      if (match === 'no') continue;
+      verdict = either(verdict, match);
+      named ||= clause.names(object.name);
+      if (match === 'yes') modulations.push(clause.modulation);
+      // A clause that cannot be judged may be the one that protects the member's copy from being overwritten.
+      else if (clause.modulation.createOnly) modulations.push({ createOnly: true });
+    }
+    if (verdict !== 'no' && !named) {
+      verdict = isMadeByEachCluster(object) ? 'no' : both(verdict, this.judgeAlone(object, facts, 0));
+    }
+    if (verdict !== 'yes') return judged(verdict);
+    const [first, ...others] = modulations;
+    return { verdict, modulation: first && others.length === 0 ? first : mergeModulations(...modulations) };
+  }
+
+  /** `yes` if no controlling owner travels, however far up. An owner that does will make the object on the member. */
+  private judgeAlone(object: ObjectInfo, facts: Facts, depth: number): Verdict {
+    const { controller } = object;
+    if (controller === undefined || depth >= MAX_OWNER_DEPTH) return 'yes';
+    const type = facts.catalog.findKind(controller.apiVersion, controller.kind);
+    if (type === undefined) return facts.catalog.failedGroups.has(groupOf(controller.apiVersion)) ? 'unknown' : 'yes';
+    if (!this.types.some((watched) => watched.group === type.group && watched.resource === type.resource)) return 'yes';
+    const owner = facts.object(refTo(type, type.namespaced ? object.namespace : '', controller.name));
+    if (owner === 'unknown') return 'unknown';
+    // Either the owner's event is late, or the garbage collector is about to take this object.
+    if (owner === 'absent' || owner.uid !== controller.uid) return 'broken';
+    const travels = this.clauses.reduce<Verdict>(
+      (verdict, clause) => either(verdict, clause.judge(owner, facts)),
+      'no',
+    );
+    if (travels === 'yes') return 'no';
+    return both(travels === 'no' ? 'yes' : travels, this.judgeAlone(owner, facts, depth + 1));
+  }
+
+  private typesToWatch(catalog: Catalog): ResourceType[] {
+    const types = new Set(catalog.deliverable.filter((type) => this.judgeType(type) === 'yes'));
+    if ([...types].some((type) => typeKey(type) === 'pods')) {
+      for (const top of [...types]) {
+        const between = POD_OWNERS_BETWEEN.get(typeKey(top));
+        const type = between && catalog.find(between);
+        if (type) types.add(type);
+      }
+    }
+    return [...types];
+  }
+}

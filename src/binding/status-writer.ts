@@ -1,0 +1,149 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withConditions, type Finding } from '../api/conditions.js';
+import type { ReportedStatus } from '../api/policy.js';
+import type { Workplace } from '../hub/workplace.js';
+import type { CrdSchema } from '../kube/crds.js';
+import { cacheProblems, readyFinding, syncedFinding, type Standing } from './diagnosis.js';
+import type { Records } from './records.js';
+import type { Selection } from './selection.js';
+
+const MAX_ERRORS = 20;
+const MAX_ERROR_LENGTH = 1_000;
+// Somebody is probably waiting on a new generation. Later changes are merged, so that status never competes with them.
+const NEW_GENERATION_DELAY_MS = 10;
+const DELAY_MS = 500;
+// Until a generation has settled its problems are only partly known, and a restart must not make them flicker.
+const PATIENCE_MS = 2_000;
+
+/** Keeps the status of a policy and of its Binding true. */
+export class StatusWriter {
+  private timer: { delayMs: number } | 'due' | undefined;
+  private patience: { version: string; over: boolean } | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly records: Records,
+    private readonly selection: Selection,
+    private readonly standing: () => Standing,
+  ) {}
+
+  /** Call after anything may have changed. */
+  advance(): void {
+    if (this.timer === 'due') {
+      this.timer = undefined;
+      this.write();
+      return;
+    }
+    const { policy, binding } = this.records;
+    const observed = this.at.hub.resolves && policy ? policy : binding;
+    const isNew = observed?.status?.observedGeneration !== observed?.metadata.generation;
+    const delayMs = isNew ? NEW_GENERATION_DELAY_MS : DELAY_MS;
+    if (this.timer !== undefined && this.timer.delayMs <= delayMs) return;
+    const timer = (this.timer = { delayMs });
+    this.at.io.after(delayMs, () => {
+      if (this.timer === timer) this.timer = 'due';
+    });
+  }
+
+  private write(): void {
+    const { hub } = this.at;
+    const { claim } = this.selection;
+    const standing = this.standing();
+    if (claim.version !== hub.claim(claim.name).version || !this.mayReport(standing)) return;
+    const ofCaches = cacheProblems(hub, claim);
+    if (hub.resolves) this.writePolicy(standing, ofCaches);
+    // A Binding's status belongs to whoever delivers it. Trouble with a cache is told once, on the policy if there is one.
+    if (hub.transports) this.writeBinding(claim.source === 'binding' ? withErrors(standing, ofCaches) : standing);
+  }
+
+  private mayReport({ settled }: Standing): boolean {
+    const { version } = this.selection.claim;
+    if (this.patience?.version !== version && !settled) {
+      const patience: StatusWriter['patience'] = { version, over: false };
+      this.patience = patience;
+      this.at.io.after(PATIENCE_MS, () => (patience.over = true));
+    }
+    return settled || (this.patience?.over ?? false);
+  }
+
+  private writePolicy(own: Standing, ofCaches: readonly string[]): void {
+    const { hub, guard } = this.at;
+    const { policy, binding, policyLane } = this.records;
+    if (policy === undefined || !policyLane.free) return;
+    const ofOtherTransport = hub.transports ? [] : (binding?.status?.errors ?? []);
+    const standing = withErrors(own, [...ofCaches, ...ofOtherTransport]);
+    const going = policy.metadata.deletionTimestamp !== undefined;
+    const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
+    if (nothingNew && standing.errors.length === 0 && standing.held === undefined) return;
+    const synced = syncedFinding(standing);
+    const findings = [synced, readyFinding(hub, this.selection, synced)];
+    const held = guard.tripped ? guard.reason : standing.held;
+    if (held !== undefined) {
+      findings.push({
+        type: 'RemovalsHeld',
+        status: 'True',
+        reason: guard.tripped ? 'MassRemoval' : 'Flag',
+        message: held,
+      });
+    } else if (policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
+      findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
+    }
+    const { entries, destinations } = this.selection;
+    const counts = hub.schemas.policy?.keeps('status.objects')
+      ? { objects: entries.size, clusters: destinations.size }
+      : {};
+    const patch = patchFor(policy.status, policy.metadata.generation, standing, findings, counts, hub.schemas.policy);
+    if (patch) this.records.writeStatus('policy', policy, patch);
+  }
+
+  private writeBinding(standing: Standing): void {
+    const { binding, bindingLane } = this.records;
+    if (binding === undefined || binding.metadata.deletionTimestamp !== undefined || !bindingLane.free) return;
+    if (!standing.settled && standing.errors.length === 0) return;
+    const { status, metadata } = binding;
+    const patch = patchFor(
+      status,
+      metadata.generation,
+      standing,
+      [syncedFinding(standing)],
+      {},
+      this.at.hub.schemas.binding,
+    );
+    if (patch) this.records.writeStatus('binding', binding, patch);
+  }
+}
+
+function withErrors(standing: Standing, more: readonly string[]): Standing {
+  return { ...standing, errors: [...standing.errors, ...more] };
+}
+
+/** A merge patch, or undefined if the stored status says this already. */
+function patchFor(
+  stored: ReportedStatus | undefined,
+  observedGeneration: number | undefined,
+  standing: Standing,
+  findings: readonly Finding[],
+  counts: Pick<ReportedStatus, 'objects' | 'clusters'>,
+  schema: CrdSchema | undefined,
+): Record<string, unknown> | undefined {
+  const all = [...new Set(standing.errors)];
+  const errors = all.slice(0, MAX_ERRORS).map(cut);
+  if (all.length > MAX_ERRORS) errors.push(`… and ${all.length - MAX_ERRORS} more.`);
+  const brief = findings.map((finding) => ({ ...finding, message: cut(finding.message) }));
+  const conditions =
+    (schema?.keeps('status.conditions') ?? true) && withConditions(stored?.conditions ?? [], brief, new Date());
+  const status = {
+    observedGeneration,
+    errors: errors.length > 0 ? errors : null,
+    ...counts,
+    ...(conditions && { conditions }),
+  };
+  const storedFields: Record<string, unknown> = { ...stored };
+  const same = Object.entries(status).every(([field, value]) => isDeepStrictEqual(storedFields[field] ?? null, value));
+  return same ? undefined : status;
+}
+
+function cut(text: string): string {
+  // Half a surrogate pair would come back as another character, and be written again for ever.
+  return Buffer.from(text.length > MAX_ERROR_LENGTH ? `${text.slice(0, MAX_ERROR_LENGTH)}…` : text).toString();
+}
