@@ -1,0 +1,162 @@
+import type { Logger } from 'pino';
+import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
+import type { KubeObject, ResourceType } from '../api/object.js';
+import type { Binding, BindingPolicy } from '../api/policy.js';
+import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '../api/well-known.js';
+import type { Claim, Fact } from '../binding/claim.js';
+import { Claims } from '../binding/claims.js';
+import type { SelectionView } from '../binding/selection.js';
+import type { FleetFacts } from '../delivery/release.js';
+import type { Work } from '../delivery/work.js';
+import { WorkCache } from '../delivery/work-cache.js';
+import type { KubeClient } from '../kube/client.js';
+import type { CrdSchema } from '../kube/crds.js';
+import { Reader } from '../safety/reader.js';
+import type { Settings } from '../settings.js';
+import { Cache, type Cached } from '../store/cache.js';
+import type { Catalog } from '../store/catalog.js';
+import { ObjectCache } from '../store/object-cache.js';
+import type { ObjectInfo } from '../store/object-info.js';
+
+/** What is known of any cache, whatever it holds. */
+export type AnyCache = Pick<Cache<Cached>, 'synced' | 'failure' | 'refresher' | 'catchUp'> & {
+  readonly source: { readonly type: ResourceType; readonly client: KubeClient };
+};
+
+export interface HubOptions {
+  readonly wds: KubeClient;
+  readonly its: KubeClient;
+  readonly settings: Settings;
+  readonly identity: string;
+  readonly catalog: Catalog;
+  readonly log: Logger;
+}
+
+/** One replica's warm view of the WDS and the ITS. Actors read it; informers and replies to writes fill it. */
+export class Hub implements FleetFacts, SelectionView {
+  readonly wds: KubeClient;
+  readonly its: KubeClient;
+  readonly wdsReader: Reader;
+  readonly itsReader: Reader;
+  readonly settings: Settings;
+  readonly identity: string;
+  readonly log: Logger;
+  /** Whether the binding and the transport controller are on. */
+  readonly resolves: boolean;
+  readonly transports: boolean;
+
+  catalog: Catalog;
+  /** Which fields the installed CRDs store, if they could be read. */
+  schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
+  readonly claims: Claims;
+  readonly policies: Cache<BindingPolicy & Cached>;
+  readonly bindings: Cache<Binding & Cached>;
+  readonly works: WorkCache;
+  readonly clusters: ObjectCache;
+  readonly namespaces: ObjectCache;
+  readonly crds: ObjectCache;
+  readonly apiServices: ObjectCache;
+  /** By type key: the three above, and the types that some claim needs. */
+  readonly objects = new Map<string, ObjectCache>();
+
+  constructor({ wds, its, settings, identity, catalog, log }: HubOptions) {
+    this.wds = wds;
+    this.its = its;
+    this.wdsReader = new Reader(wds);
+    this.itsReader = its === wds ? this.wdsReader : new Reader(its);
+    this.settings = settings;
+    this.identity = identity;
+    this.catalog = catalog;
+    this.log = log;
+    this.resolves = settings.controllers.includes('binding');
+    this.transports = settings.controllers.includes('transport');
+    this.claims = new Claims(this.resolves);
+    this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
+    this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
+    this.works = new WorkCache(its, settings, identity, () => this.catalog);
+    this.clusters = new ObjectCache(its, CLUSTERS);
+    this.namespaces = new ObjectCache(wds, NAMESPACES);
+    this.crds = new ObjectCache(wds, CRDS);
+    this.apiServices = new ObjectCache(wds, API_SERVICES);
+    for (const cache of [this.namespaces, this.crds, this.apiServices]) {
+      this.objects.set(typeKey(cache.source.type), cache);
+    }
+  }
+
+  cacheOf(type: GroupResource): ObjectCache | undefined {
+    return this.objects.get(typeKey(type));
+  }
+
+  object(ref: ObjectRef): Fact<ObjectInfo> {
+    const cache = this.cacheOf(ref);
+    if (cache) return factIn(cache, ref.key);
+    const mayExist = this.catalog.find(ref) || this.catalog.failedGroups.has(ref.group) || this.hasCrd(ref);
+    return mayExist ? 'unknown' : 'absent';
+  }
+
+  hasCrd(type: GroupResource): boolean {
+    return this.crds.items.has(refTo(CRDS, '', typeKey(type)).key);
+  }
+
+  cluster(name: string): Fact<ObjectInfo> {
+    return factIn(this.clusters, refTo(CLUSTERS, '', name).key);
+  }
+
+  claim(name: string): Claim {
+    return this.claims.feed(name);
+  }
+
+  claimAsOf(claim: Claim): number {
+    return claim.source === 'binding' ? this.bindings.asOf : this.policies.asOf;
+  }
+
+  claimsFor(ref: ObjectRef): Iterable<Claim> {
+    return this.claimsMatching(ref, this.object(ref), this.namespaceOf(ref));
+  }
+
+  /** At least every claim that selects the object, given these facts about it and its namespace. */
+  claimsMatching(ref: ObjectRef, object: Fact<ObjectInfo>, namespace: Fact<ObjectInfo>): Iterable<Claim> {
+    if (object === 'absent') return [];
+    if (object === 'unknown' || namespace === 'unknown') {
+      return [...this.claims.index.all()].filter((claim) => claim.judgeType(ref) === 'yes');
+    }
+    return this.claims.index.candidates(object, namespace === 'absent' ? undefined : namespace.labels);
+  }
+
+  namespaceOf(ref: ObjectRef): Fact<ObjectInfo> {
+    return ref.namespace === '' ? 'absent' : factIn(this.namespaces, refTo(NAMESPACES, '', ref.namespace).key);
+  }
+
+  carriers(objectKey: string, cluster: string): Work[] {
+    return this.works.carriers(objectKey, cluster);
+  }
+
+  caches(): AnyCache[] {
+    const fixed = [this.policies, this.bindings, this.clusters, ...(this.transports ? [this.works] : [])];
+    return [...fixed, ...this.objects.values()];
+  }
+
+  catchUp(): void {
+    for (const cache of this.caches()) if (cache !== this.works) cache.catchUp();
+  }
+
+  /** Resolves when every informer has a watch open, or has just tried and failed. */
+  async settle(): Promise<void> {
+    await Promise.all(this.caches().flatMap((cache) => cache.refresher?.settle() ?? []));
+  }
+
+  /** A consistent read was older than a cache: the hub was restored from a backup. */
+  wentBack(): void {
+    this.log.warn('The hub holds an older version than was seen before, as after a restore; listing everything again');
+    for (const cache of this.caches()) cache.refresher?.relist();
+  }
+}
+
+function factIn(cache: ObjectCache, key: string): Fact<ObjectInfo> {
+  return cache.items.get(key) ?? (cache.synced ? 'absent' : 'unknown');
+}
+
+function byName<T>(object: KubeObject): T & Cached {
+  const metadata = { ...object.metadata, managedFields: undefined };
+  return { ...(object as T), metadata, key: metadata.name, resourceVersion: metadata.resourceVersion };
+}

@@ -1,0 +1,226 @@
+import { typeKey } from '../api/identity.js';
+import type { KubeObject } from '../api/object.js';
+import { IDENTITY_NAMESPACE } from '../api/well-known.js';
+import type { Claim } from '../binding/claim.js';
+import { foreignWorksMessage } from '../binding/diagnosis.js';
+import { MAX_OWNER_DEPTH } from '../binding/policy-claim.js';
+import type { PolicyNews } from '../binding/policy-news.js';
+import { addTouch, type Touch } from '../binding/selection.js';
+import { prepare, type Manifest } from '../delivery/manifest.js';
+import type { TransportNews } from '../delivery/transport-news.js';
+import type { Work } from '../delivery/work.js';
+import type { Post } from '../runtime/behaviour.js';
+import { RemovalGuard } from '../safety/removal-guard.js';
+import type { Change } from '../store/cache.js';
+import type { ObjectCache } from '../store/object-cache.js';
+import { selectsAlike, type ObjectInfo } from '../store/object-info.js';
+import type { Hub } from './hub.js';
+
+/** Where events go. A name that another replica owns has no inbox here. */
+export interface Recipients {
+  policy(name: string): Post<PolicyNews> | undefined;
+  transport(name: string): Post<TransportNews> | undefined;
+  /** A policy, Binding or work of this name came or went. */
+  nameChanged(name: string): void;
+  typesChanged(): void;
+  apiChanged(): void;
+  /** One of the caches that every replica has got its first list. */
+  listed(): void;
+  identityChanged(): void;
+}
+
+/** Turns each change in a cache into news for the actors that it concerns, and for no others. */
+export class Router {
+  readonly guard: RemovalGuard;
+  /** Actors that keep something which they cannot yet drop. Any change may decide it. */
+  private readonly waiting = new Set<() => void>();
+
+  constructor(
+    private readonly hub: Hub,
+    private readonly to: Recipients,
+  ) {
+    this.guard = new RemovalGuard(hub, () => this.wakeEveryone());
+    hub.policies.onChange = (change) => this.policyChanged(change);
+    hub.bindings.onChange = (change) => this.bindingChanged(change);
+    hub.works.onChange = (change) => this.workChanged(change);
+    hub.clusters.onChange = (change) => this.clusterChanged(change);
+    for (const cache of [hub.policies, hub.bindings, hub.works, hub.clusters]) {
+      cache.onHealth = (firstList) => {
+        if (firstList) {
+          this.guard.recount();
+          to.listed();
+          const foreign = cache === hub.works ? foreignWorksMessage(hub) : undefined;
+          if (foreign !== undefined) hub.log.warn(foreign);
+        }
+        this.wakeEveryone();
+      };
+    }
+    for (const cache of hub.objects.values()) this.attach(cache);
+  }
+
+  attach(cache: ObjectCache): void {
+    const key = typeKey(cache.source.type);
+    cache.onChange = (change) => this.objectChanged(cache, change);
+    cache.onHealth = (firstList) => {
+      if (firstList && (cache === this.hub.namespaces || this.isDelivered(key))) this.guard.recount();
+      if (cache === this.hub.namespaces) this.wakeEveryone();
+      for (const name of this.hub.claims.namesByType.get(key)) this.to.policy(name)?.(nothingNew);
+      this.wakeWaiting();
+    };
+  }
+
+  /** Calls `wake` once, at the next change of any kind. */
+  onNextChange(wake: () => void): void {
+    this.waiting.add(wake);
+  }
+
+  catalogChanged(): void {
+    for (const name of [...this.hub.claims.names()]) this.updateClaim(name);
+    this.wakeEveryone();
+  }
+
+  private policyChanged({ before, after, listed }: Change<{ key: string }>): void {
+    const name = (after ?? before)?.key ?? '';
+    if (this.updateClaim(name) && listed && this.hub.policies.synced) this.guard.recount();
+    this.to.policy(name)?.(nothingNew);
+  }
+
+  private bindingChanged({ before, after, listed }: Parameters<Hub['bindings']['onChange']>[0]): void {
+    const name = (after ?? before)?.key ?? '';
+    if (this.updateClaim(name) && listed && this.hub.bindings.synced) this.guard.recount();
+    this.to.policy(name)?.((news) => {
+      news.binding = { before: news.binding ? news.binding.before : before?.metadata, after: after?.metadata };
+    });
+    if (before?.metadata.uid !== after?.metadata.uid) this.to.transport(name)?.(nothingNew);
+  }
+
+  private updateClaim(name: string): boolean {
+    const { claims, policies, bindings, catalog } = this.hub;
+    const stored = { policy: policies.items.get(name), binding: bindings.items.get(name) };
+    const watched = claims.typesVersion;
+    const changed = claims.update(name, stored, catalog);
+    if (claims.typesVersion !== watched) this.to.typesChanged();
+    if (changed) {
+      this.to.policy(name)?.((news) => (news.claim = true));
+      this.wakeWaiting();
+    }
+    this.to.nameChanged(name);
+    return changed;
+  }
+
+  private workChanged({ before, after, listed }: Change<Work>): void {
+    if (listed && before === undefined && this.hub.works.synced) this.guard.recount();
+    for (const name of new Set([before?.binding, after?.binding])) {
+      if (name === undefined) continue;
+      const key = (after ?? before)?.key ?? '';
+      this.to.transport(name)?.((news) => {
+        news.works.set(key, { before: news.works.has(key) ? news.works.get(key)?.before : before, after });
+      });
+      if ([before, after].some((work) => work && !this.hub.works.isOurs(work))) this.to.policy(name)?.(nothingNew);
+      this.to.nameChanged(name);
+    }
+    this.wakeWaiting();
+  }
+
+  private clusterChanged({ before, after, listed }: Change<ObjectInfo>): void {
+    if (selectsAlike(before, after)) return;
+    if (listed && before !== undefined) this.guard.recount();
+    const cluster = (after ?? before)?.name ?? '';
+    const viewWith = (info: ObjectInfo | undefined): Parameters<Claim['judgeCluster']>[1] => ({
+      catalog: this.hub.catalog,
+      object: () => 'unknown',
+      cluster: () => info ?? 'absent',
+    });
+    const [then, now] = [viewWith(before), viewWith(after)];
+    for (const claim of this.hub.claims.index.all()) {
+      if (claim.judgeCluster(cluster, then) === claim.judgeCluster(cluster, now)) continue;
+      this.to.policy(claim.name)?.((news) => news.clusters.add(cluster));
+    }
+    this.wakeWaiting();
+  }
+
+  private objectChanged(cache: ObjectCache, { before, after, whole, listed }: Change<ObjectInfo>): void {
+    const { hub } = this;
+    const object = after ?? before;
+    if (object === undefined) return;
+    const alike = selectsAlike(before, after);
+    if (listed && before !== undefined && !alike) this.guard.recount();
+    const body = after && whole && lazyBody(after, whole);
+    this.route({ ref: object, body }, alike ? [object] : [before, after]);
+    if (!alike) this.routeDependants(new Set([before?.uid, after?.uid]), cache.asOf, 0);
+    if (cache === hub.namespaces) this.namespaceChanged(object.name, before, after);
+    if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) this.to.apiChanged();
+    this.wakeWaiting();
+  }
+
+  /** To the claims that may match any of these states: those that match now, and those that matched before. */
+  private route(touch: Touch, states: readonly (ObjectInfo | undefined)[]): void {
+    const namespace = this.hub.namespaceOf(touch.ref);
+    const labels = typeof namespace === 'string' ? undefined : namespace.labels;
+    const claims = new Set<Claim>();
+    for (const state of states) if (state) this.hub.claims.index.candidates(state, labels, claims);
+    for (const claim of claims) {
+      this.to.policy(claim.name)?.((news) => addTouch(news.touches, touch));
+    }
+  }
+
+  // Whether an object travels depends on whether its owners do.
+  private routeDependants(owners: Iterable<string | undefined>, asOf: number, depth: number): void {
+    const next: string[] = [];
+    for (const uid of owners) {
+      for (const cache of uid === undefined ? [] : this.hub.objects.values()) {
+        for (const dependant of cache.controlledBy(uid ?? '')) {
+          this.route({ ref: dependant, asOf }, [dependant]);
+          next.push(dependant.uid);
+        }
+      }
+    }
+    if (next.length > 0 && depth < MAX_OWNER_DEPTH) this.routeDependants(next, asOf, depth + 1);
+  }
+
+  private namespaceChanged(name: string, before: ObjectInfo | undefined, after: ObjectInfo | undefined): void {
+    if (name === IDENTITY_NAMESPACE && after !== undefined && after.uid !== this.hub.identity)
+      this.to.identityChanged();
+    if (selectsAlike(before, after)) return;
+    for (const { name: claim, namespaceClass } of this.hub.claims.readersOfNamespaces) {
+      const classOf = (info: ObjectInfo | undefined): string | undefined => info && namespaceClass?.(info.labels);
+      if (classOf(before) !== classOf(after)) this.to.policy(claim)?.((news) => news.namespaces.add(name));
+    }
+  }
+
+  /** A type that is listed for a new policy has nothing to lose; one that failed at start may have. */
+  private isDelivered(type: string): boolean {
+    const { claims, bindings } = this.hub;
+    return [...claims.namesByType.get(type)].some((name) => {
+      const workload = bindings.items.get(name)?.spec?.workload;
+      return [workload?.clusterScope, workload?.namespaceScope].some((list) =>
+        list?.some((of) => typeKey(of) === type),
+      );
+    });
+  }
+
+  private wakeWaiting(): void {
+    this.guard.reviewSoon();
+    if (this.waiting.size === 0) return;
+    const wakers = [...this.waiting];
+    this.waiting.clear();
+    for (const wake of wakers) wake();
+  }
+
+  private wakeEveryone(): void {
+    for (const name of new Set([...this.hub.claims.names(), ...this.hub.works.bindings()])) {
+      this.to.policy(name)?.(nothingNew);
+      this.to.transport(name)?.(nothingNew);
+    }
+    this.wakeWaiting();
+  }
+}
+
+function nothingNew(): void {
+  // Posting at all gives the actor a turn.
+}
+
+function lazyBody(of: ObjectInfo, whole: KubeObject): NonNullable<Touch['body']> {
+  let made: Manifest | undefined;
+  return { of, make: () => (made ??= prepare(whole)) };
+}

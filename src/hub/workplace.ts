@@ -1,0 +1,14 @@
+import type { Io, Tenure } from '../runtime/behaviour.js';
+import type { RemovalGuard } from '../safety/removal-guard.js';
+import type { Hub } from './hub.js';
+
+/** What a writing actor is given to work with. */
+export interface Workplace {
+  /** The name of its policy and Binding. */
+  readonly name: string;
+  readonly hub: Hub;
+  readonly guard: RemovalGuard;
+  readonly io: Io;
+  readonly tenure: Tenure;
+  readonly onNextChange: (wake: () => void) => void;
+}
