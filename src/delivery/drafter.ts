@@ -1,0 +1,119 @@
+import type { Decision, Entry } from '../binding/selection.js';
+import type { Workplace } from '../hub/workplace.js';
+import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
+import type { Trust } from '../safety/trust.js';
+import { bytesOf, homeOf, overflowOf, slotIn } from './packing.js';
+import { release } from './release.js';
+import type { Supplier } from './supplier.js';
+import { holdsData, type Slot, type Work } from './work.js';
+import type { Draft } from './work-text.js';
+
+/** What the mailboxes of one transport actor share. */
+export interface Office extends Workplace {
+  /** Every decision so far, merged. */
+  readonly wanted: () => Decision;
+  readonly trust: Trust;
+  readonly supplier: Supplier;
+  readonly clearances: Clearances;
+}
+
+export interface Review {
+  readonly draft: Draft;
+  /** Keys that no longer fit, and must be added elsewhere before they are removed here. */
+  readonly outgrown: string[];
+  /** Why it keeps objects that it does not want, if it does. */
+  readonly keeps: Set<'undecided' | 'handover' | 'guard'>;
+}
+
+const RULINGS = { free: 'go', held: 'stay', undecided: 'undecided' } as const;
+
+/** Decides what one Binding's works in one mailbox should hold. It writes nothing. */
+export class Drafter {
+  constructor(
+    private readonly office: Office,
+    private readonly cluster: string,
+  ) {}
+
+  entry(key: string): Entry | undefined {
+    const { entries, destinations } = this.office.wanted();
+    return destinations.has(this.cluster) ? entries.get(key) : undefined;
+  }
+
+  holders(key: string): Work[] {
+    return this.office.hub.carriers(key, this.cluster).filter((work) => work.binding === this.office.name);
+  }
+
+  /** The slot for an object that needs a place, once its body is at hand. */
+  newSlot(entry: Entry): Slot | undefined {
+    const { key } = entry.object;
+    const home = homeOf(key, this.holders(key), this.office.hub.settings);
+    return this.supply(entry, home && slotIn(home, key));
+  }
+
+  review(work: Work, onRuling: () => void): Review {
+    const { hub, guard, clearances } = this.office;
+    const review: Review = {
+      draft: { name: work.name, base: work, slots: [], removing: [] },
+      outgrown: [],
+      keeps: new Set(),
+    };
+    const overflow = overflowOf(work, hub.settings);
+    const slots = new Map<string, Slot>();
+    const leaving: { key: string; marked: boolean; slot: Slot }[] = [];
+    let bytes = bytesOf(work.slots);
+    for (const slot of work.slots) {
+      const { key } = slot.ref;
+      if (slots.has(key)) continue;
+      const entry = this.entry(key);
+      const atHome = entry !== undefined && homeOf(key, this.holders(key), hub.settings) === work;
+      let next = slot;
+      if (atHome) {
+        next = this.supply(entry, slot) ?? slot;
+      } else {
+        const verdict = release(hub, work, slot);
+        if (verdict.state === 'held' && entry === undefined) next = this.followed(slot, verdict.by) ?? slot;
+        if (verdict.state !== 'free') review.keeps.add(verdict.state === 'held' ? 'handover' : 'undecided');
+        else if (!guard.permits) review.keeps.add('guard');
+        else leaving.push({ key, slot, marked: work.removing.has(markOf(key)) });
+      }
+      const growth = next.manifest.bytes - slot.manifest.bytes;
+      const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= hub.settings.maxSizeWrapped);
+      if (fits) bytes += growth;
+      else if (atHome) review.outgrown.push(key);
+      slots.set(key, fits ? next : slot);
+    }
+    const question = (facts: Parameters<typeof release>[0], { slot }: { slot: Slot }): Ruling =>
+      RULINGS[release(facts, work, slot).state];
+    for (const [key, step] of clearances.review(work.key, leaving, question, onRuling)) {
+      if (step === 'remove') slots.delete(key);
+      if (step === 'mark') review.draft.removing.push(markOf(key));
+    }
+    review.draft.slots.push(...slots.values());
+    return review;
+  }
+
+  private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
+    const { hub, name, trust, supplier } = this.office;
+    const { claim, destinations } = this.office.wanted();
+    const { cluster } = this;
+    return supplier.supply({
+      entry,
+      cluster,
+      stored,
+      orphan: claim.keepsData && holdsData(entry.object),
+      clusterTrusted: hub.works.hasMailbox(name, cluster) || trust.isFresh(destinations.get(cluster) ?? -Infinity),
+      handingOver: false,
+    });
+  }
+
+  /** An object that waits for another policy's work is kept up to date, or the two works would disagree on it. */
+  private followed(stored: Slot, heirs: readonly string[]): Slot | undefined {
+    const { hub, name, supplier } = this.office;
+    const object = hub.object(stored.ref);
+    if (typeof object === 'string' || heirs.includes(name)) return undefined;
+    const modulation = { createOnly: stored.createOnly };
+    const entry = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
+    const { cluster } = this;
+    return supplier.supply({ entry, cluster, stored, orphan: stored.orphan, clusterTrusted: true, handingOver: true });
+  }
+}

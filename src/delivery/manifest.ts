@@ -1,0 +1,32 @@
+import type { KubeObject } from '../api/object.js';
+import { canonicalJson } from '../kube/json.js';
+import { digest } from '../runtime/text.js';
+import { stripForDelivery } from './strip.js';
+
+/** An object as it travels. One instance serves every work that carries it, however many clusters there are. */
+export interface Manifest {
+  readonly text: string;
+  readonly hash: string;
+  readonly bytes: number;
+  readonly apiVersion: string;
+}
+
+const interned = new Map<string, WeakRef<Manifest>>();
+const collector = new FinalizationRegistry<string>((hash) => {
+  if (interned.get(hash)?.deref() === undefined) interned.delete(hash);
+});
+
+export function manifestOf(content: Record<string, unknown>): Manifest {
+  const text = canonicalJson(content);
+  const hash = digest(text, 24);
+  const known = interned.get(hash)?.deref();
+  if (known) return known;
+  const manifest = { text, hash, bytes: Buffer.byteLength(text), apiVersion: String(content.apiVersion) };
+  interned.set(hash, new WeakRef(manifest));
+  collector.register(manifest, hash);
+  return manifest;
+}
+
+export function prepare(object: KubeObject): Manifest {
+  return manifestOf(stripForDelivery(object));
+}

@@ -1,0 +1,230 @@
+import { apiVersionOf, describe, type ObjectRef } from '../api/identity.js';
+import { judgeDelivery } from '../binding/claim.js';
+import type { Entry } from '../binding/selection.js';
+import type { Workplace } from '../hub/workplace.js';
+import { messageOf } from '../kube/errors.js';
+import { compareRevisions } from '../kube/revision.js';
+
+import { Lane } from '../runtime/lane.js';
+import { confirm, type ConfirmedFacts } from '../safety/confirm.js';
+import type { Trust } from '../safety/trust.js';
+import { isSecret, type ObjectInfo } from '../store/object-info.js';
+import { prepare, type Manifest } from './manifest.js';
+import { wantedBy } from './release.js';
+import type { Slot } from './work.js';
+import { sameSlot } from './work-text.js';
+
+const BATCH = 48;
+
+/** One object, as a mailbox wants it. */
+export interface Order {
+  readonly entry: Entry;
+  readonly cluster: string;
+  readonly orphan: boolean;
+  /** What the mailbox holds of it now. */
+  readonly stored: Slot | undefined;
+  /** The destination was chosen from fresh caches, or already has works. */
+  readonly clusterTrusted: boolean;
+  /** It is kept only until another policy's work takes over, so any policy's wish will do. */
+  readonly handingOver: boolean;
+}
+
+interface Request {
+  readonly object: ObjectInfo;
+  readonly clusters: Set<string>;
+  confirmed: boolean;
+  handingOver: boolean;
+}
+
+interface Answer {
+  readonly request: Request;
+  readonly body?: Manifest;
+  readonly approved: readonly string[];
+  readonly error?: string;
+}
+
+interface Queue {
+  readonly lane: Lane;
+  readonly requests: Map<string, Request>;
+}
+
+/** Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed. */
+export class Supplier {
+  private readonly bodies = new WeakMap<ObjectInfo, Manifest>();
+  private approvals = new WeakMap<ObjectRef, Set<string>>();
+  /** Single changes have a queue of their own, so that they never wait for a backlog. */
+  private readonly changes: Queue;
+  private readonly backlog: Queue;
+  /** Requests that are under way, or that wait to be tried again. */
+  private readonly open = new Map<ObjectInfo, Request>();
+  private readonly parked: Request[] = [];
+  private readonly pause: Lane;
+  private readonly oversized = new Map<string, string>();
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly trust: Trust,
+    private readonly onAnswer: (key: string, cluster: string) => void,
+  ) {
+    this.changes = { lane: new Lane(at.io), requests: new Map() };
+    this.backlog = { lane: new Lane(at.io), requests: new Map() };
+    this.pause = new Lane(at.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
+  }
+
+  get idle(): boolean {
+    return this.open.size === 0 && this.changes.requests.size === 0 && this.backlog.requests.size === 0;
+  }
+
+  problems(): string[] {
+    if (this.idle) this.pause.recover();
+    return [...this.oversized.values(), ...(this.pause.error === undefined ? [] : [this.pause.error])];
+  }
+
+  /** The slot to write, or undefined if there is none yet. `onAnswer` then tells when to ask again. */
+  supply(order: Order): Slot | undefined {
+    const { entry, cluster, stored } = order;
+    const { object } = entry;
+    const manifest = entry.body ?? this.bodies.get(object) ?? (isVersion(stored, object) ? stored.manifest : undefined);
+    const slot = manifest && slotOf(order, manifest);
+    if (slot && stored && sameSlot(slot, stored)) {
+      return compareRevisions(slot.resourceVersion, stored.resourceVersion) > 0 ? slot : stored;
+    }
+    if (manifest && this.isOversized(object, manifest)) return undefined;
+    // A Secret that reaches the wrong cluster cannot be taken back, so it never goes on the caches' word.
+    const trusted = !isSecret(object) && order.clusterTrusted && this.trust.covers(entry, stored?.resourceVersion);
+    if (slot && (trusted || this.approvals.get(object)?.has(cluster))) return slot;
+    this.ask(order, !trusted);
+    return undefined;
+  }
+
+  /** An approval is good for one write. */
+  spend(object: ObjectRef, cluster: string): void {
+    this.approvals.get(object)?.delete(cluster);
+  }
+
+  forget({ object }: Entry): void {
+    this.bodies.delete(object);
+    this.oversized.delete(object.key);
+  }
+
+  revokeApprovals(): void {
+    this.approvals = new WeakMap();
+  }
+
+  advance(): void {
+    for (const { lane, requests } of [this.changes, this.backlog]) {
+      if (!lane.free || requests.size === 0) continue;
+      const batch: Request[] = [];
+      for (const [key, request] of requests) {
+        batch.push(request);
+        requests.delete(key);
+        this.open.set(request.object, request);
+        if (batch.length === BATCH) break;
+      }
+      const { approvals } = this;
+      lane.run(this.read(batch), (answers) => answers.forEach((answer) => this.take(answer, approvals)));
+    }
+  }
+
+  private ask({ entry, cluster, handingOver }: Order, confirmed: boolean): void {
+    const { object } = entry;
+    const underWay = this.open.get(object);
+    if (underWay) {
+      underWay.clusters.add(cluster);
+      return;
+    }
+    const { requests } = entry.body || handingOver ? this.changes : this.backlog;
+    const earlier = requests.get(object.key);
+    const request = { object, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
+    request.clusters.add(cluster);
+    request.confirmed ||= earlier?.confirmed ?? false;
+    requests.set(object.key, request);
+  }
+
+  private async read(batch: readonly Request[]): Promise<Answer[]> {
+    const doubted = batch.filter((request) => request.confirmed);
+    const plain = batch.filter((request) => !request.confirmed).map((request) => this.fetch(request, batch.length > 8));
+    const [confirmed, ...fetched] = await Promise.all([this.confirm(doubted), ...plain]);
+    return [...confirmed, ...fetched];
+  }
+
+  private async fetch(request: Request, bulk: boolean): Promise<Answer> {
+    const { hub } = this.at;
+    const { object } = request;
+    try {
+      const found = await hub.wdsReader.getWorkload(object, hub.catalog, { bulk });
+      const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
+      if (order < 0) hub.wentBack();
+      // Any other version has not been judged. Its event is on the way, and brings its body.
+      return { request, body: found && order === 0 ? prepare(found) : undefined, approved: [] };
+    } catch (error) {
+      return { request, approved: [], error: messageOf(error) };
+    }
+  }
+
+  private async confirm(requests: readonly Request[]): Promise<Answer[]> {
+    if (requests.length === 0) return [];
+    // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
+    const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
+    const { result, error } = await confirm(
+      this.at.hub,
+      (facts) => asked.map(({ request, clusters }) => this.judge(facts, request, clusters)),
+      { bodies: true },
+    );
+    return result.map((answer) => ({ ...answer, error }));
+  }
+
+  private judge(facts: ConfirmedFacts, request: Request, clusters: readonly string[]): Answer {
+    const { object, handingOver } = request;
+    const [found, claim] = [facts.object(object), facts.claim(this.at.name)];
+    const wanted = clusters.filter((cluster) => {
+      if (!handingOver) return claim !== 'unknown' && judgeDelivery(claim, object, cluster, facts) === 'yes';
+      const names = wantedBy(facts, this.at.name, object, cluster);
+      return names !== 'undecided' && names.length > 0;
+    });
+    const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
+    const sameClaim = claim !== 'unknown' && claim.version === this.at.hub.claim(this.at.name).version;
+    return { request, body: current ? facts.body(object) : undefined, approved: current && sameClaim ? wanted : [] };
+  }
+
+  private take({ request, body, approved, error }: Answer, approvals: Supplier['approvals']): void {
+    const { object, clusters } = request;
+    if (body) this.bodies.set(object, body);
+    if (approved.length > 0) approvals.set(object, new Set([...(approvals.get(object) ?? []), ...approved]));
+    if (body && (!request.confirmed || approved.length === clusters.size)) {
+      this.close(request);
+      return;
+    }
+    for (const cluster of approved) this.onAnswer(object.key, cluster);
+    this.parked.push(request);
+    if (this.pause.free) this.pause.backOff(error);
+  }
+
+  private close(request: Request): void {
+    this.open.delete(request.object);
+    for (const cluster of request.clusters) this.onAnswer(request.object.key, cluster);
+  }
+
+  private isOversized(object: ObjectInfo, { bytes }: Manifest): boolean {
+    const limit = this.at.hub.settings.maxSizeWrapped;
+    if (bytes <= limit) return false;
+    const message =
+      `${describe(object)} is too large to wrap: ${bytes} bytes, and a ManifestWork takes ${limit} ` +
+      '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.';
+    this.oversized.set(object.key, message);
+    return true;
+  }
+}
+
+function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
+  return (
+    slot?.uid === object.uid &&
+    slot.resourceVersion === object.resourceVersion &&
+    slot.manifest.apiVersion === apiVersionOf(object)
+  );
+}
+
+function slotOf({ entry: { object, modulation }, orphan }: Order, manifest: Manifest): Slot {
+  const { uid, resourceVersion } = object;
+  return { ref: object, manifest, uid, resourceVersion, createOnly: modulation.createOnly ?? false, orphan };
+}

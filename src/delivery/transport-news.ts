@@ -1,0 +1,32 @@
+import type { Decision } from '../binding/selection.js';
+import type { Work } from './work.js';
+
+/** A transport actor's unread news. */
+export interface TransportNews {
+  decision?: Decision;
+  works: Map<string, { before: Work | undefined; after: Work | undefined }>;
+}
+
+export interface TransportReport {
+  /** The last decision that is wholly in the mailboxes. */
+  readonly settledSerial: number;
+  readonly problems: readonly string[];
+  /** It has something to remove, and removals are held. */
+  readonly holding: boolean;
+  /** No work of this Binding is left, and none is being written. */
+  readonly empty: boolean;
+}
+
+export function noTransportNews(): TransportNews {
+  return { works: new Map() };
+}
+
+export function addDecision(news: TransportNews, decision: Decision): void {
+  const earlier = news.decision;
+  if (earlier === undefined || decision.whole) {
+    news.decision = decision;
+    return;
+  }
+  for (const [key, entry] of decision.entries) earlier.entries.set(key, entry);
+  news.decision = { ...decision, whole: earlier.whole, entries: earlier.entries };
+}

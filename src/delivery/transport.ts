@@ -1,0 +1,158 @@
+import type { PolicyNews } from '../binding/policy-news.js';
+import type { Decision } from '../binding/selection.js';
+import type { Workplace } from '../hub/workplace.js';
+import type { Behaviour, Post } from '../runtime/behaviour.js';
+import { obtain, sum } from '../runtime/collections.js';
+import { Recheck } from '../runtime/recheck.js';
+import { Clearances } from '../safety/clearances.js';
+import { Trust } from '../safety/trust.js';
+import type { Office } from './drafter.js';
+import { Mailbox } from './mailbox.js';
+import { Supplier } from './supplier.js';
+import type { TransportNews, TransportReport } from './transport-news.js';
+
+const SLOTS_PER_WORK = 20;
+
+/** Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. */
+export class Transport implements Behaviour<TransportNews> {
+  private wanted: Decision | undefined;
+  private readonly office: Office;
+  private readonly mailboxes = new Map<string, Mailbox>();
+  private readonly recheck: Recheck;
+  private settledSerial = 0;
+  private lastReport = '';
+
+  constructor(
+    at: Workplace,
+    private readonly toPolicy: Post<PolicyNews>,
+  ) {
+    const trust = new Trust(at.hub, at.tenure, at.io);
+    this.office = {
+      ...at,
+      wanted: () => this.wanted as Decision,
+      trust,
+      supplier: new Supplier(at, trust, (key, cluster) => this.mailboxes.get(cluster)?.touch(key)),
+      clearances: new Clearances(at),
+    };
+    this.recheck = new Recheck(at.io, at.onNextChange, () => {
+      for (const mailbox of this.mailboxes.values()) for (const name of mailbox.keeping.keys()) mailbox.touchWork(name);
+    });
+    toPolicy((news) => (news.resend = true));
+  }
+
+  receive({ decision, works }: TransportNews): void {
+    if (decision && (decision.whole || this.wanted)) this.decide(decision);
+    const { hub, trust, supplier, clearances } = this.office;
+    let foreign = false;
+    for (const { before, after } of works.values()) {
+      const work = after ?? before;
+      if (work === undefined) continue;
+      const mailbox = this.mailbox(work.cluster);
+      mailbox.touchWork(work.name, [...(before?.slots ?? []), ...(after?.slots ?? [])]);
+      const concerned = [before, after].some((version) => version && hub.works.isOurs(version));
+      const ownDeletion = mailbox.writing.get(work.name)?.slots.length === 0;
+      foreign ||= concerned && !ownDeletion && trust.isForeign(before?.metadata, after?.metadata);
+      // The policy's Ready condition follows what agents report.
+      if ((before?.applied === 'all') !== (after?.applied === 'all')) this.lastReport = '';
+    }
+    if (!foreign) return;
+    trust.doubt();
+    supplier.revokeApprovals();
+    clearances.revokeAll();
+  }
+
+  advance(): void {
+    const { hub, io, supplier, clearances } = this.office;
+    if (this.wanted === undefined || !hub.works.synced) return;
+    for (const mailbox of this.mailboxes.values()) {
+      if (mailbox.idle) continue;
+      mailbox.advance();
+      if (!io.yields()) continue;
+      // To the back, so that a busy mailbox cannot use up every turn.
+      this.mailboxes.delete(mailbox.cluster);
+      this.mailboxes.set(mailbox.cluster, mailbox);
+      break;
+    }
+    supplier.advance();
+    clearances.advance();
+    const keeping = sum(this.mailboxes.values(), (mailbox) => mailbox.keeping.size);
+    if (keeping > 0) this.recheck.arm(keeping * SLOTS_PER_WORK);
+    this.report(this.wanted);
+  }
+
+  inspect(): ReturnType<Behaviour<TransportNews>['inspect']> {
+    const { hub, name } = this.office;
+    const mailboxes = [...this.mailboxes.values()].map(({ cluster, keeping }) => ({
+      cluster,
+      works: hub.works.inMailbox(name, cluster).map((work) => work.name),
+      waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
+    }));
+    const phase = this.wanted === undefined || !hub.works.synced ? 'starting' : this.idle ? 'idle' : 'delivering';
+    return { phase, state: { mailboxes, problems: this.problems() } };
+  }
+
+  private get idle(): boolean {
+    const { supplier, clearances } = this.office;
+    return supplier.idle && clearances.idle && [...this.mailboxes.values()].every((mailbox) => mailbox.idle);
+  }
+
+  private mailbox(cluster: string): Mailbox {
+    return obtain(this.mailboxes, cluster, () => new Mailbox(this.office, cluster));
+  }
+
+  private decide(decision: Decision): void {
+    const { hub, name, supplier } = this.office;
+    const earlier = this.wanted;
+    const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
+    this.wanted = { ...decision, entries };
+    for (const key of decision.whole ? (earlier?.entries.keys() ?? []) : decision.entries.keys()) {
+      const old = earlier?.entries.get(key);
+      if (old && old.object !== decision.entries.get(key)?.object) supplier.forget(old);
+    }
+    for (const [key, entry] of decision.entries) {
+      if (entry) this.wanted.entries.set(key, entry);
+      else entries.delete(key);
+    }
+    if (decision.whole) {
+      supplier.revokeApprovals();
+      this.lastReport = '';
+    }
+    if (decision.whole || decision.destinations !== earlier?.destinations) {
+      for (const cluster of new Set([
+        ...this.mailboxes.keys(),
+        ...decision.destinations.keys(),
+        ...hub.works.clustersOf(name),
+      ])) {
+        const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
+        if (decision.whole || moved) this.mailbox(cluster).touchAll();
+      }
+    }
+    if (decision.whole) return;
+    for (const mailbox of this.mailboxes.values()) for (const key of decision.entries.keys()) mailbox.touch(key);
+  }
+
+  private problems(): string[] {
+    const { supplier, clearances, trust } = this.office;
+    const ofMailboxes = [...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems());
+    const ofReads = [clearances.error, this.idle ? undefined : trust.error].filter((error) => error !== undefined);
+    return [...supplier.problems(), ...ofMailboxes, ...ofReads];
+  }
+
+  private report(wanted: Decision): void {
+    const { hub, guard, name } = this.office;
+    let guarded = false;
+    for (const [cluster, mailbox] of this.mailboxes) {
+      for (const reasons of mailbox.keeping.values()) guarded ||= reasons.has('guard');
+      const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
+      if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
+    }
+    const holding = guarded && guard.reason !== undefined;
+    if (this.idle && guarded === holding) this.settledSerial = wanted.serial;
+    const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0;
+    const report: TransportReport = { settledSerial: this.settledSerial, problems: this.problems(), holding, empty };
+    const text = JSON.stringify(report);
+    if (text === this.lastReport) return;
+    this.lastReport = text;
+    this.toPolicy((news) => (news.report = report));
+  }
+}

@@ -1,0 +1,91 @@
+import { BINDING_LABEL, WDS_LABEL } from '../api/marks.js';
+import { WORKS } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { SetMap } from '../runtime/collections.js';
+import type { Settings } from '../settings.js';
+import { Cache } from '../store/cache.js';
+import type { Catalog } from '../store/catalog.js';
+import { parseWork, type Work } from './work.js';
+
+/** Every work that carries this WDS's name. The indexes hold only those that are Bindery's to change. */
+export class WorkCache extends Cache<Work> {
+  private readonly byMailbox = new SetMap<string, string>();
+  private readonly clustersByBinding = new SetMap<string, string>();
+  private readonly byObject = new SetMap<string, string>();
+  /** Keys of the works that another hub wrote, by Binding. */
+  readonly foreign = new SetMap<string, string>();
+
+  constructor(
+    client: KubeClient,
+    private readonly settings: Settings,
+    private readonly hub: string,
+    catalog: () => Catalog,
+  ) {
+    super({
+      client,
+      type: WORKS,
+      slim: (object) => parseWork(object, catalog()),
+      labelSelector: `${WDS_LABEL}=${settings.wdsName},${BINDING_LABEL}`,
+    });
+  }
+
+  /** A work that is being deleted no longer delivers anything. */
+  isOurs(work: Work): boolean {
+    return !work.terminating && (this.settings.adopt || (work.hub ?? this.hub) === this.hub);
+  }
+
+  bindings(): Iterable<string> {
+    return this.clustersByBinding.keys();
+  }
+
+  clustersOf(binding: string): ReadonlySet<string> {
+    return this.clustersByBinding.get(binding);
+  }
+
+  inMailbox(binding: string, cluster: string): Work[] {
+    return this.resolve(this.byMailbox.get(`${cluster}/${binding}`));
+  }
+
+  hasMailbox(binding: string, cluster: string): boolean {
+    return this.clustersByBinding.get(binding).has(cluster);
+  }
+
+  /** The works, of any Binding, that take the object to the cluster. */
+  carriers(objectKey: string, cluster: string): Work[] {
+    return this.resolve(this.byObject.get(`${cluster}/${objectKey}`));
+  }
+
+  /** After discovery has changed: works with objects whose resource could not be told are read again. */
+  reparseOpaque(): void {
+    const unclear = [...this.items.values()].filter((work) => work.slots.some((slot) => slot.opaque));
+    for (const work of unclear) this.stale.add(work.key);
+    if (unclear.length > 0) this.refresher?.relist();
+  }
+
+  protected override reindex(before: Work | undefined, after: Work | undefined): void {
+    if (before) this.unfile(before);
+    if (after) this.file(after);
+  }
+
+  private file(work: Work): void {
+    if (!this.isOurs(work)) {
+      if (!work.terminating) this.foreign.add(work.binding, work.key);
+      return;
+    }
+    this.byMailbox.add(`${work.cluster}/${work.binding}`, work.key);
+    this.clustersByBinding.add(work.binding, work.cluster);
+    for (const slot of work.slots) this.byObject.add(`${work.cluster}/${slot.ref.key}`, work.key);
+  }
+
+  private unfile(work: Work): void {
+    const mailbox = `${work.cluster}/${work.binding}`;
+    this.foreign.delete(work.binding, work.key);
+    this.byMailbox.delete(mailbox, work.key);
+    if (this.byMailbox.get(mailbox).size === 0) this.clustersByBinding.delete(work.binding, work.cluster);
+    for (const slot of work.slots) this.byObject.delete(`${work.cluster}/${slot.ref.key}`, work.key);
+  }
+
+  private resolve(keys: Iterable<string>): Work[] {
+    return [...keys].flatMap((key) => this.items.get(key) ?? []);
+  }
+}

@@ -1,0 +1,76 @@
+import { apiVersionOf } from '../api/identity.js';
+import * as marks from '../api/marks.js';
+import { WORKS } from '../api/well-known.js';
+import type { Stamp } from '../safety/stamp.js';
+import { stampedMetadata } from '../safety/stamp.js';
+import { shortName } from './names.js';
+import { recordsText, type Slot, type Work } from './work.js';
+
+/** What a work should hold next. */
+export interface Draft {
+  readonly name: string;
+  /** The version that it was computed from; none for a new work. */
+  readonly base: Work | undefined;
+  readonly slots: Slot[];
+  readonly removing: string[];
+}
+
+export interface Sender {
+  readonly binding: string;
+  readonly bindingGeneration: number;
+  readonly wdsName: string;
+  readonly hub: string;
+  readonly stamp: Stamp;
+}
+
+export function sameSlot(a: Slot, b: Slot | undefined): boolean {
+  return (
+    a.manifest.hash === b?.manifest.hash && a.uid === b.uid && a.createOnly === b.createOnly && a.orphan === b.orphan
+  );
+}
+
+/** Versions are left out: an object whose status alone changed is no reason to write. */
+export function matchesDraft(work: Work, draft: Draft): boolean {
+  return (
+    work.slots.length === draft.slots.length &&
+    draft.slots.every((slot, index) => sameSlot(slot, work.slots[index])) &&
+    work.removing.size === new Set(draft.removing).size &&
+    draft.removing.every((mark) => work.removing.has(mark))
+  );
+}
+
+/** The request body. Manifests are spliced in as text, so they are neither parsed nor encoded again. */
+export function workText(cluster: string, { name, base, slots, removing }: Draft, sender: Sender): string {
+  const metadata = {
+    ...stampedMetadata(base?.metadata, sender.stamp, {
+      [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
+      [marks.BINDING_NAME]: sender.binding,
+      [marks.HUB]: sender.hub,
+      [marks.OBJECTS]: recordsText(slots),
+      [marks.REMOVING]: removing.join(',') || undefined,
+    }),
+    name,
+    namespace: cluster,
+    labels: {
+      ...base?.metadata.labels,
+      [marks.BINDING_LABEL]: shortName(sender.binding),
+      [marks.WDS_LABEL]: sender.wdsName,
+    },
+  };
+  const manifestConfigs = slots
+    .filter((slot) => slot.createOnly)
+    .map((slot) => ({ resourceIdentifier: identifierOf(slot), updateStrategy: { type: 'CreateOnly' } }));
+  const orphaningRules = slots.filter((slot) => slot.orphan).map(identifierOf);
+  const spec = [`"workload":{"manifests":[${slots.map((slot) => slot.manifest.text).join(',')}]}`];
+  if (manifestConfigs.length > 0) spec.push(`"manifestConfigs":${JSON.stringify(manifestConfigs)}`);
+  if (orphaningRules.length > 0) {
+    const deleteOption = { propagationPolicy: 'SelectivelyOrphan', selectivelyOrphans: { orphaningRules } };
+    spec.push(`"deleteOption":${JSON.stringify(deleteOption)}`);
+  }
+  const head = JSON.stringify({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata });
+  return `${head.slice(0, -1)},"spec":{${spec.join(',')}}}`;
+}
+
+function identifierOf({ ref: { group, resource, namespace, name } }: Slot): object {
+  return { group, resource, namespace, name };
+}

@@ -1,0 +1,165 @@
+import { groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
+import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, REMOVING } from '../api/marks.js';
+import type { KubeObject, Metadata } from '../api/object.js';
+import { isRecord } from '../kube/json.js';
+import { stampOf, type Stamp } from '../safety/stamp.js';
+import type { Catalog } from '../store/catalog.js';
+import { manifestOf, type Manifest } from './manifest.js';
+import { workKey } from './names.js';
+
+/** One object in a work. */
+export interface Slot {
+  readonly ref: ObjectRef;
+  readonly manifest: Manifest;
+  /** The hub object that it was made from. Both are "" if the work does not say. */
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly createOnly: boolean;
+  /** The member keeps it when the work lets go. */
+  readonly orphan: boolean;
+  /** Discovery cannot tell its resource at present, so it can be neither judged nor removed. */
+  readonly opaque?: boolean;
+}
+
+/** A ManifestWork that carries this WDS's name. */
+export interface Work {
+  readonly key: string;
+  readonly cluster: string;
+  readonly name: string;
+  readonly resourceVersion: string;
+  readonly metadata: Metadata;
+  readonly binding: string;
+  /** The identity of the hub that wrote it. KubeStellar's works carry none. */
+  readonly hub: string | undefined;
+  readonly stamp: Stamp;
+  readonly slots: readonly Slot[];
+  /** Marks of the objects that its writer is about to remove. */
+  readonly removing: ReadonlySet<string>;
+  /** It holds settings that Bindery never writes. */
+  readonly edited: boolean;
+  readonly terminating: boolean;
+  /** An agent has taken it up, so its objects may be on the member. */
+  readonly pulled: boolean;
+  /** `all`, or the keys of those objects that the agent has applied at this generation. */
+  readonly applied: 'all' | ReadonlySet<string>;
+}
+
+interface Identifier {
+  group?: string;
+  resource: string;
+  namespace?: string;
+  name: string;
+}
+
+interface WorkCondition {
+  type: string;
+  status: string;
+  observedGeneration?: number;
+}
+
+interface StoredWork {
+  spec?: {
+    workload?: { manifests?: Partial<KubeObject>[] };
+    manifestConfigs?: { resourceIdentifier: Identifier; updateStrategy?: { type?: string } }[];
+    deleteOption?: { propagationPolicy?: string; selectivelyOrphans?: { orphaningRules?: Identifier[] } };
+    executor?: unknown;
+  };
+  status?: {
+    conditions?: WorkCondition[];
+    resourceStatus?: { manifests?: { resourceMeta: Partial<Identifier>; conditions: WorkCondition[] }[] };
+  };
+}
+
+const DATA_HOLDERS = new Set([
+  'namespaces',
+  'persistentvolumeclaims',
+  'customresourcedefinitions.apiextensions.k8s.io',
+]);
+
+/** Deleting one of these takes other things with it, and OCM's agent cannot tell whether it made them. */
+export function holdsData(ref: ObjectRef): boolean {
+  return DATA_HOLDERS.has(typeKey(ref));
+}
+
+export function isApplied(work: Work, key: string): boolean {
+  return work.applied === 'all' || work.applied.has(key);
+}
+
+export function parseWork(object: KubeObject, catalog: Catalog): Work {
+  const { spec, status } = object as StoredWork;
+  const metadata = { ...object.metadata, managedFields: undefined };
+  const annotations = metadata.annotations ?? {};
+  const configs = spec?.manifestConfigs ?? [];
+  const createOnly = configs.filter((config) => config.updateStrategy?.type === 'CreateOnly');
+  const createOnlyKeys = new Set(createOnly.map((config) => keyOf(config.resourceIdentifier)));
+  const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
+  const records = recordsOf(annotations[OBJECTS]);
+  const slots = (spec?.workload?.manifests ?? []).map((content): Slot => {
+    const manifest = manifestOf(content);
+    const group = groupOf(manifest.apiVersion);
+    const kind = content.kind ?? '';
+    const [recorded, uid = '', resourceVersion = ''] = records.get(manifest.hash) ?? [];
+    const resource = recorded ?? catalog.findKind(manifest.apiVersion, kind)?.resource;
+    const type = { group, resource: resource ?? `${kind.toLowerCase()}s` };
+    const ref = refTo(type, content.metadata?.namespace, content.metadata?.name ?? '');
+    const slot = { ref, manifest, uid, resourceVersion };
+    const opaque = resource === undefined && catalog.failedGroups.has(group);
+    return { ...slot, createOnly: createOnlyKeys.has(ref.key), orphan: orphanKeys.has(ref.key), opaque };
+  });
+  return {
+    key: workKey(metadata.namespace ?? '', metadata.name),
+    cluster: metadata.namespace ?? '',
+    name: metadata.name,
+    resourceVersion: metadata.resourceVersion,
+    metadata,
+    binding: annotations[BINDING_NAME] ?? metadata.labels?.[BINDING_LABEL] ?? '',
+    hub: annotations[HUB],
+    stamp: stampOf(metadata),
+    slots,
+    removing: new Set(annotations[REMOVING]?.split(',')),
+    edited:
+      spec?.executor !== undefined ||
+      configs.length > createOnly.length ||
+      (spec?.deleteOption?.propagationPolicy ?? 'SelectivelyOrphan') !== 'SelectivelyOrphan',
+    terminating: metadata.deletionTimestamp !== undefined,
+    pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
+    applied: appliedOf(status, metadata.generation),
+  };
+}
+
+/** By content hash, so that a manifest edited by hand no longer has a record. */
+export function recordsText(slots: readonly Slot[]): string {
+  const recorded = slots.filter((slot) => slot.uid !== '');
+  return JSON.stringify(
+    Object.fromEntries(
+      recorded.map((slot) => [slot.manifest.hash, [slot.ref.resource, slot.uid, slot.resourceVersion]]),
+    ),
+  );
+}
+
+function recordsOf(text: string | undefined): Map<string, string[]> {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(text ?? '{}');
+  } catch {
+    // Damaged by hand. Without records each object is read again, and the next write mends them.
+  }
+  const isStrings = (value: unknown): value is string[] =>
+    Array.isArray(value) && value.every((item) => typeof item === 'string');
+  const entries = Object.entries(isRecord(parsed) ? parsed : {});
+  return new Map(entries.flatMap(([hash, record]) => (isStrings(record) ? [[hash, record] as const] : [])));
+}
+
+function appliedOf(status: StoredWork['status'], generation: number | undefined): Work['applied'] {
+  const overall = status?.conditions?.find((condition) => condition.type === 'Applied');
+  if (overall === undefined || overall.observedGeneration !== generation) return new Set();
+  if (overall.status === 'True') return 'all';
+  const applied = (status?.resourceStatus?.manifests ?? []).filter(({ conditions }) =>
+    conditions.some((condition) => condition.type === 'Applied' && condition.status === 'True'),
+  );
+  return new Set(applied.map(({ resourceMeta }) => keyOf(resourceMeta)));
+}
+
+function keyOf({ group = '', resource = '', namespace, name = '' }: Partial<Identifier>): string {
+  return refTo({ group, resource }, namespace, name).key;
+}
