@@ -1,0 +1,85 @@
+import { apiVersionOf, typeKey } from '../src/api/identity.js';
+import { CatalogKeeper, type CatalogNews } from '../src/hub/catalog-keeper.js';
+import type { Hub } from '../src/hub/hub.js';
+import type { Router } from '../src/hub/router.js';
+import type { Cache, Cached } from '../src/store/cache.js';
+import { Informer, type InformerNews } from '../src/store/informer.js';
+import { ObjectCache } from '../src/store/object-cache.js';
+import { Actor } from './actor.js';
+import type { Stage } from './stage.js';
+
+/** The actors that keep a replica's caches warm: one informer for each watched type, and one for discovery. */
+export class Informers {
+  readonly discovery: Actor<CatalogNews>;
+  private readonly fixed: Actor<InformerNews>[];
+  private readonly forClaims = new Map<string, Actor<InformerNews>>();
+  private syncDue = false;
+  private stopped = false;
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly hub: Hub,
+    private readonly router: Router,
+  ) {
+    this.fixed = [
+      this.spawn(hub.policies),
+      this.spawn(hub.bindings),
+      ...(hub.transports ? [this.spawn(hub.works)] : []),
+      ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
+    ];
+    this.discovery = new Actor<CatalogNews>(stage, {
+      kind: 'discovery',
+      name: 'wds',
+      noNews: () => ({ apiChanged: false }),
+      create: (io) => new CatalogKeeper(hub, io, () => router.catalogChanged()),
+    });
+  }
+
+  all(): (Actor<InformerNews> | Actor<CatalogNews>)[] {
+    return [...this.fixed, ...this.forClaims.values(), this.discovery];
+  }
+
+  /** Watches the types that some claim needs, and no others. Merged, since a list of policies asks once for each. */
+  followClaims(): void {
+    if (this.syncDue) return;
+    this.syncDue = true;
+    queueMicrotask(() => {
+      this.syncDue = false;
+      if (!this.stopped) this.sync();
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await Promise.all(this.all().map((actor) => actor.stop()));
+  }
+
+  private sync(): void {
+    const { hub } = this;
+    const needed = new Map(hub.catalog.types.map((type) => [typeKey(type), type]));
+    for (const key of needed.keys()) if (hub.claims.namesByType.get(key).size === 0) needed.delete(key);
+    for (const [key, actor] of this.forClaims) {
+      const [type, watched] = [needed.get(key), hub.objects.get(key)?.source.type];
+      if (type && watched && apiVersionOf(type) === apiVersionOf(watched) && type.kind === watched.kind) continue;
+      void actor.stop();
+      this.forClaims.delete(key);
+      hub.objects.delete(key);
+    }
+    for (const [key, type] of needed) {
+      if (hub.objects.has(key)) continue;
+      const cache = new ObjectCache(hub.wds, type);
+      hub.objects.set(key, cache);
+      this.router.attach(cache);
+      this.forClaims.set(key, this.spawn(cache));
+    }
+  }
+
+  private spawn<T extends Cached>(cache: Cache<T>): Actor<InformerNews> {
+    return new Actor<InformerNews>(this.stage, {
+      kind: 'informer',
+      name: typeKey(cache.source.type),
+      noNews: () => ({ jobs: [] }),
+      create: (io, post) => new Informer(cache, io, post),
+    });
+  }
+}

@@ -1,0 +1,13 @@
+import { start, stop, type Ref } from 'nact';
+import type { Logger } from 'pino';
+
+/** The nact system that a replica's actors are children of. It routes nothing: nact slows with each child of a router. */
+export class Stage {
+  readonly system: Ref<never> = start();
+
+  constructor(readonly log: Logger) {}
+
+  close(): void {
+    stop(this.system);
+  }
+}

@@ -1,0 +1,130 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pino, type Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Hub } from '../src/hub/hub.js';
+import { backoffMs } from '../src/kube/backoff.js';
+import { KubeClient } from '../src/kube/client.js';
+import { messageOf } from '../src/kube/errors.js';
+import { settingsFrom, type ControllerName } from '../src/settings.js';
+import { viewOf, type CacheView } from './cache-view.js';
+import { installCrds, openHub, type Connections } from './connect.js';
+import { createMetrics } from './metrics.js';
+import { Session } from './session.js';
+
+// Every write is conditional, so one that is cut off does no harm.
+const DRAIN_MS = 1_000;
+
+/** A kubeconfig file's path, or a path and a context. Either may be left to kubectl's rules. */
+export type Kubeconfig = string | { path?: string; context?: string };
+
+export interface ControllerOptions {
+  /** The API server that holds workloads and policies. */
+  wds?: Kubeconfig;
+  /** The API server that holds the inventory and the mailboxes. It defaults to the WDS. */
+  its?: Kubeconfig;
+  wdsName?: string;
+  /** The API groups that may be watched; "" is the core group. It defaults to all. */
+  apiGroups?: readonly string[];
+  controllers?: readonly ControllerName[];
+  holdRemovals?: boolean;
+  adopt?: boolean;
+  maxSizeWrapped?: number;
+  maxNumWrapped?: number;
+  /** It defaults to warnings and errors on stderr. */
+  logger?: Logger;
+}
+
+/** One replica of Bindery. */
+export class Controller {
+  readonly cache: CacheView = viewOf(() => this.session?.hub);
+  private readonly registry: Registry = createMetrics(() => this.session);
+  private readonly stopping = new AbortController();
+  private session: Session | undefined;
+  private obstacle = 'Not started.';
+  private started: Promise<void> | undefined;
+
+  private constructor(private readonly connections: Connections) {}
+
+  /** Reads the kubeconfigs and checks the options. It makes no request. */
+  static async create(options: ControllerOptions = {}): Promise<Controller> {
+    const settings = settingsFrom(options);
+    const connect = (source: Kubeconfig): Promise<KubeClient> =>
+      KubeClient.connect(typeof source === 'string' ? { path: source } : source);
+    const wds = await connect(options.wds ?? {});
+    const its = options.its === undefined ? wds : await connect(options.its);
+    const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
+    return new Controller({ wds, its, settings, log });
+  }
+
+  /** Installs the CRDs that are absent and upgrades those that Bindery installed. Rejects if one is not served. */
+  ensureCrds(): Promise<void> {
+    return installCrds(this.connections);
+  }
+
+  /** Installs the CRDs and starts work, trying for as long as it takes. Resolves once ready, or once stopped. */
+  start(): Promise<void> {
+    this.started ??= new Promise((ready) => {
+      if (this.stopping.signal.aborted) throw new Error('This controller has been stopped; create another.');
+      this.stopping.signal.addEventListener('abort', () => ready());
+      void this.openSession(ready);
+    });
+    return this.started;
+  }
+
+  /** Ends all work and closes every connection. What was delivered stays. */
+  async stop(): Promise<void> {
+    const { session } = this;
+    this.stopping.abort();
+    this.session = undefined;
+    this.obstacle = 'Stopped.';
+    await Promise.race([session?.stop(), sleep(DRAIN_MS, undefined, { ref: false })]);
+    this.connections.wds.close();
+    this.connections.its.close();
+  }
+
+  /** `notes` say why it is not ready, and what an operator should know if it is. */
+  readiness(): { ready: boolean; notes: string[] } {
+    return this.session?.readiness() ?? { ready: false, notes: [this.obstacle] };
+  }
+
+  /** In Prometheus's text format. */
+  metrics(): Promise<string> {
+    return this.registry.metrics();
+  }
+
+  private async openSession(onReady: () => void): Promise<void> {
+    const { log } = this.connections;
+    const hub = await this.waitForHub();
+    if (hub === undefined || this.stopping.signal.aborted) return;
+    const session = new Session(hub, log, {
+      ready: () => {
+        log.info({ hub: hub.identity }, 'Ready');
+        onReady();
+      },
+      identityChanged: () => {
+        if (this.session !== session) return;
+        log.warn("The hub's identity has changed: the WDS is now another cluster. Starting afresh against it");
+        this.session = undefined;
+        void session.stop();
+        void this.openSession(onReady);
+      },
+    });
+    this.session = session;
+  }
+
+  private async waitForHub(): Promise<Hub | undefined> {
+    const { signal } = this.stopping;
+    this.obstacle = 'Connecting to the hub.';
+    for (let failures = 1; !signal.aborted; failures += 1) {
+      try {
+        return await openHub(this.connections);
+      } catch (error) {
+        if (this.stopping.signal.aborted) break;
+        if (messageOf(error) !== this.obstacle) this.connections.log.warn(`Waiting: ${messageOf(error)}`);
+        this.obstacle = messageOf(error);
+      }
+      await sleep(backoffMs(failures, { maxMs: 3_000 }), undefined, { signal }).catch(() => undefined);
+    }
+    return undefined;
+  }
+}
