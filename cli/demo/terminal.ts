@@ -1,0 +1,34 @@
+import { styleText } from 'node:util';
+
+function paint(style: Parameters<typeof styleText>[0], text: string): string {
+  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}
+
+function print(line: string): void {
+  process.stdout.write(`${line}\n`);
+}
+
+export function heading(text: string): void {
+  print(`\n${paint('bold', text)}`);
+}
+
+export function note(text: string): void {
+  print(`   ${paint('dim', text)}`);
+}
+
+export function outcome(text: string, elapsedMs: number): void {
+  print(`   ${paint('green', '✓')} ${text} ${paint('green', `(${Math.round(elapsedMs)} ms)`)}`);
+}
+
+export function table(rows: readonly (readonly [label: string, text: string])[]): void {
+  const width = Math.max(...rows.map(([label]) => label.length));
+  for (const [label, text] of rows) print(`     ${paint('cyan', label.padEnd(width))}  ${text}`);
+}
+
+export function commands(lines: readonly string[]): void {
+  for (const line of lines) print(`   ${paint('cyan', line)}`);
+}
+
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
