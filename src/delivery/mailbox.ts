@@ -40,7 +40,10 @@ export class Mailbox {
   }
 
   problems(): string[] {
-    if (this.idle) return [];
+    if (this.idle) {
+      this.creating.recover();
+      return [];
+    }
     return [this.creating, ...this.lanes.values()].flatMap(({ error }) =>
       error === undefined ? [] : [`Cannot deliver to cluster ${this.cluster}: ${error}`],
     );
@@ -135,7 +138,10 @@ export class Mailbox {
       const draft = slot && this.draftWithRoom(slot, drafts);
       if (slot && draft === undefined) return;
       this.homeless.delete(key);
-      if (slot) draft?.slots.push(slot);
+      if (slot) {
+        draft?.slots.push(slot);
+        inFlight.add(key);
+      }
       if (this.office.io.yields()) return;
     }
   }

@@ -4,7 +4,6 @@ import type { Entry } from '../binding/selection.js';
 import type { Workplace } from '../hub/workplace.js';
 import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
-
 import { Lane } from '../runtime/lane.js';
 import { confirm, type ConfirmedFacts } from '../safety/confirm.js';
 import type { Trust } from '../safety/trust.js';
@@ -52,9 +51,8 @@ interface Queue {
 export class Supplier {
   private readonly bodies = new WeakMap<ObjectInfo, Manifest>();
   private approvals = new WeakMap<ObjectRef, Set<string>>();
-  /** Single changes have a queue of their own, so that they never wait for a backlog. */
-  private readonly changes: Queue;
-  private readonly backlog: Queue;
+  /** Apart, so that a single change waits for no backlog, and a new object for no check of the delivered ones. */
+  private readonly queues: Record<'changes' | 'additions' | 'checks', Queue>;
   /** Requests that are under way, or that wait to be tried again. */
   private readonly open = new Map<ObjectInfo, Request>();
   private readonly parked: Request[] = [];
@@ -66,13 +64,13 @@ export class Supplier {
     private readonly trust: Trust,
     private readonly onAnswer: (key: string, cluster: string) => void,
   ) {
-    this.changes = { lane: new Lane(at.io), requests: new Map() };
-    this.backlog = { lane: new Lane(at.io), requests: new Map() };
+    const queue = (): Queue => ({ lane: new Lane(at.io), requests: new Map() });
+    this.queues = { changes: queue(), additions: queue(), checks: queue() };
     this.pause = new Lane(at.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
   }
 
   get idle(): boolean {
-    return this.open.size === 0 && this.changes.requests.size === 0 && this.backlog.requests.size === 0;
+    return this.open.size === 0 && Object.values(this.queues).every(({ requests }) => requests.size === 0);
   }
 
   problems(): string[] {
@@ -85,11 +83,11 @@ export class Supplier {
     const { entry, cluster, stored } = order;
     const { object } = entry;
     const manifest = entry.body ?? this.bodies.get(object) ?? (isVersion(stored, object) ? stored.manifest : undefined);
+    if (manifest && this.isOversized(order, manifest)) return undefined;
     const slot = manifest && slotOf(order, manifest);
     if (slot && stored && sameSlot(slot, stored)) {
       return compareRevisions(slot.resourceVersion, stored.resourceVersion) > 0 ? slot : stored;
     }
-    if (manifest && this.isOversized(object, manifest)) return undefined;
     // A Secret that reaches the wrong cluster cannot be taken back, so it never goes on the caches' word.
     const trusted = !isSecret(object) && order.clusterTrusted && this.trust.covers(entry, stored?.resourceVersion);
     if (slot && (trusted || this.approvals.get(object)?.has(cluster))) return slot;
@@ -112,28 +110,37 @@ export class Supplier {
   }
 
   advance(): void {
-    for (const { lane, requests } of [this.changes, this.backlog]) {
+    for (const { lane, requests } of Object.values(this.queues)) {
       if (!lane.free || requests.size === 0) continue;
       const batch: Request[] = [];
       for (const [key, request] of requests) {
-        batch.push(request);
         requests.delete(key);
+        const underWay = this.open.get(request.object);
+        // Two mailboxes may have asked through different queues. One read serves both.
+        if (underWay) {
+          for (const cluster of request.clusters) underWay.clusters.add(cluster);
+          continue;
+        }
+        batch.push(request);
         this.open.set(request.object, request);
         if (batch.length === BATCH) break;
       }
       const { approvals } = this;
-      lane.run(this.read(batch), (answers) => answers.forEach((answer) => this.take(answer, approvals)));
+      const answers = this.read(batch).catch((error: unknown) =>
+        batch.map((request) => ({ request, approved: [], error: messageOf(error) })),
+      );
+      lane.run(answers, (all) => all.forEach((answer) => this.take(answer, approvals)));
     }
   }
 
-  private ask({ entry, cluster, handingOver }: Order, confirmed: boolean): void {
+  private ask({ entry, cluster, stored, handingOver }: Order, confirmed: boolean): void {
     const { object } = entry;
     const underWay = this.open.get(object);
     if (underWay) {
       underWay.clusters.add(cluster);
       return;
     }
-    const { requests } = entry.body || handingOver ? this.changes : this.backlog;
+    const { requests } = this.queues[entry.body || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
     const earlier = requests.get(object.key);
     const request = { object, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
     request.clusters.add(cluster);
@@ -205,9 +212,11 @@ export class Supplier {
     for (const cluster of request.clusters) this.onAnswer(request.object.key, cluster);
   }
 
-  private isOversized(object: ObjectInfo, { bytes }: Manifest): boolean {
+  private isOversized({ entry: { object }, handingOver }: Order, { bytes }: Manifest): boolean {
     const limit = this.at.hub.settings.maxSizeWrapped;
     if (bytes <= limit) return false;
+    // The policy that takes it over says so.
+    if (handingOver) return true;
     const message =
       `${describe(object)} is too large to wrap: ${bytes} bytes, and a ManifestWork takes ${limit} ` +
       '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.';

@@ -10,6 +10,7 @@ import type { Office } from './drafter.js';
 import { Mailbox } from './mailbox.js';
 import { Supplier } from './supplier.js';
 import type { TransportNews, TransportReport } from './transport-news.js';
+import type { Work } from './work.js';
 
 const SLOTS_PER_WORK = 20;
 
@@ -53,7 +54,7 @@ export class Transport implements Behaviour<TransportNews> {
       const ownDeletion = mailbox.writing.get(work.name)?.slots.length === 0;
       foreign ||= concerned && !ownDeletion && trust.isForeign(before?.metadata, after?.metadata);
       // The policy's Ready condition follows what agents report.
-      if ((before?.applied === 'all') !== (after?.applied === 'all')) this.lastReport = '';
+      if (readinessOf(before) !== readinessOf(after)) this.lastReport = '';
     }
     if (!foreign) return;
     trust.doubt();
@@ -155,4 +156,9 @@ export class Transport implements Behaviour<TransportNews> {
     this.lastReport = text;
     this.toPolicy((news) => (news.report = report));
   }
+}
+
+function readinessOf(work: Work | undefined): 'absent' | 'pending' | 'applied' {
+  if (work === undefined) return 'absent';
+  return work.applied === 'all' ? 'applied' : 'pending';
 }

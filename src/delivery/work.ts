@@ -5,7 +5,7 @@ import { isRecord } from '../kube/json.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
 import { manifestOf, type Manifest } from './manifest.js';
-import { workKey } from './names.js';
+import { shortName, workKey } from './names.js';
 
 /** One object in a work. */
 export interface Slot {
@@ -35,7 +35,7 @@ export interface Work {
   readonly slots: readonly Slot[];
   /** Marks of the objects that its writer is about to remove. */
   readonly removing: ReadonlySet<string>;
-  /** It holds settings that Bindery never writes. */
+  /** It holds a setting or a label that Bindery would not have written. */
   readonly edited: boolean;
   readonly terminating: boolean;
   /** An agent has taken it up, so its objects may be on the member. */
@@ -61,7 +61,11 @@ interface StoredWork {
   spec?: {
     workload?: { manifests?: Partial<KubeObject>[] };
     manifestConfigs?: { resourceIdentifier: Identifier; updateStrategy?: { type?: string } }[];
-    deleteOption?: { propagationPolicy?: string; selectivelyOrphans?: { orphaningRules?: Identifier[] } };
+    deleteOption?: {
+      propagationPolicy?: string;
+      selectivelyOrphans?: { orphaningRules?: Identifier[] };
+      ttlSecondsAfterFinished?: number;
+    };
     executor?: unknown;
   };
   status?: {
@@ -89,8 +93,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const { spec, status } = object as StoredWork;
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
-  const configs = spec?.manifestConfigs ?? [];
-  const createOnly = configs.filter((config) => config.updateStrategy?.type === 'CreateOnly');
+  const createOnly = (spec?.manifestConfigs ?? []).filter((config) => config.updateStrategy?.type === 'CreateOnly');
   const createOnlyKeys = new Set(createOnly.map((config) => keyOf(config.resourceIdentifier)));
   const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
   const records = recordsOf(annotations[OBJECTS]);
@@ -106,25 +109,36 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     const opaque = resource === undefined && catalog.failedGroups.has(group);
     return { ...slot, createOnly: createOnlyKeys.has(ref.key), orphan: orphanKeys.has(ref.key), opaque };
   });
+  const label = metadata.labels?.[BINDING_LABEL] ?? '';
+  const binding = annotations[BINDING_NAME] ?? label;
   return {
     key: workKey(metadata.namespace ?? '', metadata.name),
     cluster: metadata.namespace ?? '',
     name: metadata.name,
     resourceVersion: metadata.resourceVersion,
     metadata,
-    binding: annotations[BINDING_NAME] ?? metadata.labels?.[BINDING_LABEL] ?? '',
+    binding,
     hub: annotations[HUB],
     stamp: stampOf(metadata),
     slots,
     removing: new Set(annotations[REMOVING]?.split(',')),
-    edited:
-      spec?.executor !== undefined ||
-      configs.length > createOnly.length ||
-      (spec?.deleteOption?.propagationPolicy ?? 'SelectivelyOrphan') !== 'SelectivelyOrphan',
+    edited: label !== shortName(binding) || hasStrangeSettings(spec, slots),
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
     applied: appliedOf(status, metadata.generation),
   };
+}
+
+function hasStrangeSettings(spec: StoredWork['spec'], slots: readonly Slot[]): boolean {
+  const { executor, manifestConfigs = [], deleteOption } = spec ?? {};
+  const rules = deleteOption?.selectivelyOrphans?.orphaningRules ?? [];
+  return (
+    executor !== undefined ||
+    manifestConfigs.length > slots.filter((slot) => slot.createOnly).length ||
+    rules.length > slots.filter((slot) => slot.orphan).length ||
+    deleteOption?.ttlSecondsAfterFinished !== undefined ||
+    (deleteOption?.propagationPolicy ?? 'SelectivelyOrphan') !== 'SelectivelyOrphan'
+  );
 }
 
 /** By content hash, so that a manifest edited by hand no longer has a record. */

@@ -74,9 +74,10 @@ export class Lane {
   }
 
   private noteFailure(error: unknown): void {
-    if (!(error instanceof LostRace)) this.backOff(messageOf(error));
+    if (!(error instanceof LostRace)) return this.backOff(messageOf(error));
+    this.error = undefined;
     // The loser of a race has just read the winner's version, so its first retry need not wait.
-    else if (this.failures === 0) this.failures = 1;
+    if (this.failures === 0) this.failures = 1;
     else this.backOff();
   }
 }
