@@ -94,11 +94,10 @@ export class Actor<News> {
       if (message.life !== this.life) return;
       message.heard();
     }
-    if (message.type === 'news') {
-      const { news } = this;
-      this.news = undefined;
-      if (news !== undefined) this.behaviour?.receive(news);
-    }
+    // Whatever the message: with news unread, a behaviour would take a filled cache for one that it has been through.
+    const { news } = this;
+    this.news = undefined;
+    if (news !== undefined) this.behaviour?.receive(news);
     this.turn.wanted = overdue;
     if (!overdue) this.behaviour?.advance();
     if (this.turn.wanted && !this.turn.queued) {
