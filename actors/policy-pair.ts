@@ -15,26 +15,26 @@ export class PolicyPair {
   readonly transport: Actor<TransportNews> | undefined;
 
   constructor(stage: Stage, hub: Hub, router: Router, name: string, tenure: Tenure) {
-    const workplace = (io: Io): Workplace => ({
+    const workplace = (io: Io, restarts = 0): Workplace => ({
       name,
       hub,
       guard: router.guard,
       io,
-      tenure,
+      tenure: restarts > 0 ? hub.doubting(tenure) : tenure,
       onNextChange: (wake) => router.onNextChange(wake),
     });
     this.policy = new Actor<PolicyNews>(stage, {
       kind: 'policy',
       name,
       noNews: noPolicyNews,
-      create: (io) => new Policy(workplace(io), (write) => this.transport?.post(write)),
+      create: (io) => new Policy(workplace(io, this.policy.restarts), (write) => this.transport?.post(write)),
     });
     if (!hub.transports) return;
     this.transport = new Actor<TransportNews>(stage, {
       kind: 'transport',
       name,
       noNews: noTransportNews,
-      create: (io) => new Transport(workplace(io), this.policy.post),
+      create: (io) => new Transport(workplace(io, this.transport?.restarts), this.policy.post),
     });
   }
 

@@ -43,7 +43,7 @@ export class Controller {
   private obstacle = 'Not started.';
   private started: Promise<void> | undefined;
 
-  private constructor(private readonly connections: Connections) {}
+  private constructor(private connections: Connections) {}
 
   /** Reads the kubeconfigs and checks the options. It makes no request. */
   static async create(options: ControllerOptions = {}): Promise<Controller> {
@@ -104,6 +104,8 @@ export class Controller {
       identityChanged: () => {
         if (this.session !== session) return;
         log.warn("The hub's identity has changed: the WDS is now another cluster. Starting afresh against it");
+        // Leave to adopt was given to the hub that this controller started against.
+        this.connections = { ...this.connections, settings: { ...this.connections.settings, adopt: false } };
         this.session = undefined;
         void session.stop();
         void this.openSession(onReady);

@@ -64,19 +64,21 @@ export class Session {
     const { policies, bindings, works, claims } = this.hub;
     if (!this.serving && policies.synced && bindings.synced) {
       this.serving = true;
-      for (const name of [...claims.names(), ...works.bindings()]) this.place(name);
+      for (const name of [...claims.names(), ...works.bindings()]) this.place(name, { atStart: true });
       this.events.ready();
     }
   }
 
   /** A name has actors for as long as it has a policy, a Binding or a work. */
-  private place(name: string): void {
+  private place(name: string, { atStart = false } = {}): void {
     if (!this.serving) return;
     const { policies, bindings, works } = this.hub;
-    const exists = policies.items.has(name) || bindings.items.has(name) || works.clustersOf(name).size > 0;
+    const written = bindings.items.has(name) || works.clustersOf(name).size > 0;
+    const exists = written || policies.items.has(name);
     const pair = this.pairs.get(name);
     if (exists && pair === undefined) {
-      this.pairs.set(name, new PolicyPair(this.stage, this.hub, this.router, name, this.tenure));
+      const tenure = written && !atStart ? this.hub.doubting(this.tenure) : this.tenure;
+      this.pairs.set(name, new PolicyPair(this.stage, this.hub, this.router, name, tenure));
     } else if (!exists && pair !== undefined) {
       this.pairs.delete(name);
       for (const actor of pair.actors()) void actor.stop();

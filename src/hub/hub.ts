@@ -11,6 +11,7 @@ import type { Work } from '../delivery/work.js';
 import { WorkCache } from '../delivery/work-cache.js';
 import type { KubeClient } from '../kube/client.js';
 import type { CrdSchema } from '../kube/crds.js';
+import type { Tenure } from '../runtime/behaviour.js';
 import { Reader } from '../safety/reader.js';
 import type { Settings } from '../settings.js';
 import { Cache, type Cached } from '../store/cache.js';
@@ -138,6 +139,13 @@ export class Hub implements FleetFacts, SelectionView {
 
   catchUp(): void {
     for (const cache of this.caches()) if (cache !== this.works) cache.catchUp();
+  }
+
+  /** For a writer that has missed what others wrote until now: the caches must catch up before it trusts them. */
+  doubting(tenure: Tenure): Tenure {
+    const since = performance.now();
+    this.catchUp();
+    return { ...tenure, since };
   }
 
   /** Resolves when every informer has a watch open, or has just tried and failed. */

@@ -1,5 +1,5 @@
 import { typeKey } from '../api/identity.js';
-import type { KubeObject } from '../api/object.js';
+import type { KubeObject, Metadata } from '../api/object.js';
 import { IDENTITY_NAMESPACE } from '../api/well-known.js';
 import type { Claim } from '../binding/claim.js';
 import { foreignWorksMessage } from '../binding/diagnosis.js';
@@ -29,11 +29,18 @@ export interface Recipients {
   identityChanged(): void;
 }
 
+interface Named {
+  readonly key: string;
+  readonly metadata: Metadata;
+}
+
 /** Turns each change in a cache into news for the actors that it concerns, and for no others. */
 export class Router {
   readonly guard: RemovalGuard;
   /** Actors that keep something which they cannot yet drop. Any change may decide it. */
   private readonly waiting = new Set<() => void>();
+  /** A relist found an API gone. Its objects count as gone only once discovery agrees. */
+  private apiWentUnwatched = false;
 
   constructor(
     private readonly hub: Hub,
@@ -75,19 +82,24 @@ export class Router {
   }
 
   catalogChanged(): void {
+    if (this.apiWentUnwatched) this.guard.recount();
+    this.apiWentUnwatched = false;
     for (const name of [...this.hub.claims.names()]) this.updateClaim(name);
     this.wakeEveryone();
   }
 
-  private policyChanged({ before, after, listed }: Change<{ key: string }>): void {
+  private policyChanged(change: Change<Named>): void {
+    const { before, after } = change;
     const name = (after ?? before)?.key ?? '';
-    if (this.updateClaim(name) && listed && this.hub.policies.synced) this.guard.recount();
+    if (this.updateClaim(name) && wentUnwatched(change) && this.hub.policies.synced) this.guard.recount();
     this.to.policy(name)?.(nothingNew);
   }
 
-  private bindingChanged({ before, after, listed }: Parameters<Hub['bindings']['onChange']>[0]): void {
+  private bindingChanged(change: Change<Named>): void {
+    const { before, after } = change;
     const name = (after ?? before)?.key ?? '';
-    if (this.updateClaim(name) && listed && this.hub.bindings.synced) this.guard.recount();
+    const unwatched = change.listed || (this.hub.claim(name).source === 'binding' && wentUnwatched(change));
+    if (this.updateClaim(name) && unwatched && this.hub.bindings.synced) this.guard.recount();
     this.to.policy(name)?.((news) => {
       news.binding = { before: news.binding ? news.binding.before : before?.metadata, after: after?.metadata };
     });
@@ -149,7 +161,10 @@ export class Router {
     this.route({ ref: object, body }, alike ? [object] : [before, after]);
     if (!alike) this.routeDependants(new Set([before?.uid, after?.uid]), cache.asOf, 0);
     if (cache === hub.namespaces) this.namespaceChanged(object.name, before, after);
-    if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) this.to.apiChanged();
+    if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) {
+      if (listed && after === undefined) this.apiWentUnwatched = true;
+      this.to.apiChanged();
+    }
     this.wakeWaiting();
   }
 
@@ -190,8 +205,11 @@ export class Router {
 
   /** A type that is listed for a new policy has nothing to lose; one that failed at start may have. */
   private isDelivered(type: string): boolean {
-    const { claims, bindings } = this.hub;
+    const { claims, bindings, works } = this.hub;
+    const holdsType = (work: Work): boolean => work.slots.some(({ ref }) => typeKey(ref) === type);
     return [...claims.namesByType.get(type)].some((name) => {
+      // After a restore, the Binding knows nothing of what was delivered since.
+      if ([...works.clustersOf(name)].some((cluster) => works.inMailbox(name, cluster).some(holdsType))) return true;
       const workload = bindings.items.get(name)?.spec?.workload;
       return [workload?.clusterScope, workload?.namespaceScope].some((list) =>
         list?.some((of) => typeKey(of) === type),
@@ -214,6 +232,11 @@ export class Router {
     }
     this.wakeWaiting();
   }
+}
+
+/** After a restore, a write can find a live object gone before the relist does. */
+function wentUnwatched({ before, after, whole, listed = false }: Change<Named>): boolean {
+  return listed || (after === undefined && whole === undefined && before?.metadata.deletionTimestamp === undefined);
 }
 
 function nothingNew(): void {

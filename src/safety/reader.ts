@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { isPossibleName, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import type { KubeObject, Metadata, ObjectName, ResourceType } from '../api/object.js';
-import { CRDS, POLICIES } from '../api/well-known.js';
+import { API_SERVICES, CRDS, POLICIES } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { discover } from '../kube/discovery.js';
 import type { Catalog } from '../store/catalog.js';
@@ -43,7 +43,7 @@ export class Reader {
     });
   }
 
-  // Discovery alone is not enough: a server that has just started does not list its CRDs' types yet.
+  // Discovery alone is not enough: a server that has just started lists its CRDs and aggregated APIs late.
   private async requireGone(ref: ObjectRef): Promise<undefined> {
     const name = typeKey(ref);
     const { types, failedGroups } = await discover(this.client);
@@ -53,7 +53,17 @@ export class Reader {
     if (hasCrd || types.some((type) => typeKey(type) === name)) {
       throw new Error(`Cannot read ${name}: the type exists, but the server did not list it. Check its CRD.`);
     }
+    if (!types.some(({ group }) => group === ref.group) && (await this.isAggregated(ref.group))) {
+      throw new Error(`Cannot tell whether ${name} still exist: ${ref.group} lists no types. Check its APIService.`);
+    }
     return undefined;
+  }
+
+  private async isAggregated(group: string): Promise<boolean> {
+    for await (const page of this.client.list<{ spec?: { group?: string; service?: object } }>(API_SERVICES)) {
+      if (page.items.some(({ spec }) => spec?.group === group && spec.service)) return true;
+    }
+    return false;
   }
 
   private share<T>(key: string, limit: ReturnType<typeof pLimit>, read: () => Promise<T>): Promise<T> {

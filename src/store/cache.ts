@@ -47,10 +47,15 @@ export class Cache<T extends Cached> {
   protected readonly stale = new Set<string>();
 
   private revision = '0';
+  /** Trails `revision` while a list is being taken in. */
+  private appliedRevision = '0';
   private fence: { revision: string; startedAt: number } | undefined;
   private probe: 'idle' | 'running' | 'again' = 'idle';
   /** When each item that is ahead of the watch was learned from a write. */
   private readonly observedAt = new Map<string, number>();
+
+  /** The last version of each item that was found gone ahead of the watch, which must not bring it back. */
+  private readonly forgotten = new Map<string, { resourceVersion: string; at: number }>();
 
   constructor(readonly source: Source<T>) {}
 
@@ -61,12 +66,14 @@ export class Cache<T extends Cached> {
     this.revision = list.resourceVersion;
     const newerThanList = (key: string): boolean =>
       (this.observedAt.get(key) ?? -Infinity) > list.startedAt && this.isAhead(key, list.resourceVersion);
+    const goneSinceList = (item: T): boolean =>
+      (this.forgotten.get(item.key)?.at ?? -Infinity) > list.startedAt && this.isForgotten(item);
     const gone = new Set(this.items.keys());
     for (const item of items) {
       gone.delete(item.key);
       const unchanged =
         !this.stale.delete(item.key) && this.items.get(item.key)?.resourceVersion === item.resourceVersion;
-      if (!unchanged && !newerThanList(item.key)) this.put(item.key, item, { listed: true });
+      if (!unchanged && !newerThanList(item.key) && !goneSinceList(item)) this.put(item.key, item, { listed: true });
       yield;
     }
     for (const key of gone) {
@@ -74,6 +81,8 @@ export class Cache<T extends Cached> {
       yield;
     }
     this.asOf = Math.max(this.asOf, list.startedAt);
+    this.forgotten.clear();
+    this.reach(list.resourceVersion);
     this.synced = true;
     this.onHealth(firstList);
   }
@@ -82,15 +91,16 @@ export class Cache<T extends Cached> {
     for (const { deleted, object } of events) {
       const item = this.source.slim(object);
       this.revision = item.resourceVersion;
+      const outrun = this.observedAt.has(item.key) && this.isAhead(item.key, item.resourceVersion);
       if (!deleted && this.items.get(item.key)?.resourceVersion === item.resourceVersion) {
         this.observedAt.delete(item.key);
-      } else if (!(this.observedAt.has(item.key) && this.isAhead(item.key, item.resourceVersion))) {
+      } else if (!outrun && !this.isForgotten(item)) {
+        this.forgotten.delete(item.key);
         this.put(item.key, deleted ? undefined : item, { whole: object });
       }
       yield;
     }
-    this.revision = revision;
-    this.passFence();
+    this.reach(revision);
   }
 
   setHealth(error: Error | undefined): void {
@@ -108,6 +118,7 @@ export class Cache<T extends Cached> {
     if (compareRevisions(resourceVersion, this.revision) <= 0) return;
     const item = this.source.slim(object);
     const held = this.items.get(item.key);
+    if (this.isForgotten(item)) return;
     if (held !== undefined && compareRevisions(held.resourceVersion, resourceVersion) >= 0) return;
     this.put(item.key, item, {});
     this.observedAt.set(item.key, performance.now());
@@ -115,7 +126,9 @@ export class Cache<T extends Cached> {
 
   /** Drops an item that was found to be gone, unless something newer has been heard since. */
   forget(item: T): void {
-    if (this.items.get(item.key) === item) this.put(item.key, undefined, {});
+    if (this.items.get(item.key) !== item) return;
+    this.forgotten.set(item.key, { resourceVersion: item.resourceVersion, at: performance.now() });
+    this.put(item.key, undefined, {});
   }
 
   /** Learns the server's present revision, so that `asOf` moves up to now once the watch has reached it. */
@@ -126,9 +139,12 @@ export class Cache<T extends Cached> {
     }
     this.probe = 'running';
     const startedAt = performance.now();
+    const seen = this.revision;
     void this.source.client
       .currentRevision(this.source.type)
       .then((revision) => {
+        // The store was restored, so the cache is not ahead of it but from another history.
+        if (compareRevisions(revision, seen) < 0) return this.refresher?.relist();
         this.fence = { revision, startedAt };
         this.passFence();
       })
@@ -147,8 +163,12 @@ export class Cache<T extends Cached> {
     const before = this.items.get(key);
     if (before === undefined && after === undefined) return;
     this.observedAt.delete(key);
-    if (after === undefined) this.items.delete(key);
-    else this.items.set(key, after);
+    if (after === undefined) {
+      this.items.delete(key);
+    } else {
+      this.items.set(key, after);
+      this.forgotten.delete(key);
+    }
     this.reindex?.(before, after);
     this.onChange({ before, after, ...how });
   }
@@ -157,8 +177,18 @@ export class Cache<T extends Cached> {
     return compareRevisions(this.items.get(key)?.resourceVersion ?? '0', revision) > 0;
   }
 
+  private isForgotten({ key, resourceVersion }: T): boolean {
+    const last = this.forgotten.get(key);
+    return last !== undefined && compareRevisions(resourceVersion, last.resourceVersion) <= 0;
+  }
+
+  private reach(revision: string): void {
+    this.revision = this.appliedRevision = revision;
+    this.passFence();
+  }
+
   private passFence(): void {
-    if (this.fence === undefined || !(compareRevisions(this.revision, this.fence.revision) >= 0)) return;
+    if (this.fence === undefined || !(compareRevisions(this.appliedRevision, this.fence.revision) >= 0)) return;
     this.asOf = Math.max(this.asOf, this.fence.startedAt);
     this.fence = undefined;
   }

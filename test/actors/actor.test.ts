@@ -1,0 +1,121 @@
+import { setImmediate as nextPass } from 'node:timers/promises';
+import { pino } from 'pino';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Actor } from '../../actors/actor.js';
+import { Stage } from '../../actors/stage.js';
+import type { Behaviour, Io } from '../../src/runtime/behaviour.js';
+import { until } from '../support/api.js';
+
+function openStage() {
+  const stage = new Stage(pino({ level: 'silent' }));
+  onTestFinished(() => stage.close());
+  return stage;
+}
+
+/** An actor that keeps what it hears, and crashes on "crash". */
+function listener(stage: Stage, more: (io: Io) => Partial<Behaviour<string[]>> = () => ({})) {
+  const heard: string[][] = [];
+  const lives: Io[] = [];
+  const actor = new Actor<string[]>(stage, {
+    kind: 'test',
+    name: 'any/name:at-all',
+    noNews: () => [],
+    create: (io) => {
+      lives.push(io);
+      const receive = (news: string[]) => {
+        if (news.includes('crash')) throw new Error('as asked');
+        heard.push(news);
+      };
+      return { receive, advance: () => {}, inspect: () => ({ phase: 'up', state: {} }), ...more(io) };
+    },
+  });
+  onTestFinished(() => actor.stop());
+  return { actor, heard, lives, tell: (text: string) => actor.post((news) => news.push(text)) };
+}
+
+function deferred() {
+  let resolve!: () => void;
+  return { promise: new Promise<void>((done) => (resolve = done)), resolve };
+}
+
+test('unread news merges into one message', async () => {
+  const { actor, heard, tell, lives } = listener(openStage());
+  await until(() => lives[0]);
+  for (const text of ['a', 'b', 'c']) tell(text);
+  expect(actor.inboxDepth).toBe(1);
+  await until(() => heard[0]);
+  expect(heard).toEqual([['a', 'b', 'c']]);
+});
+
+test('a crash restarts that actor alone', async () => {
+  const stage = openStage();
+  const [crasher, sibling] = [listener(stage), listener(stage)];
+  crasher.tell('crash');
+  await until(() => crasher.lives[1]);
+  for (const { tell } of [crasher, sibling]) tell('after');
+  await until(() => crasher.heard[0] && sibling.heard[0]);
+  expect([crasher.actor.restarts, sibling.actor.restarts, sibling.lives.length]).toEqual([1, 0, 1]);
+  expect(crasher.actor.journal.lastError?.text).toContain('as asked');
+});
+
+test('an actor that cannot start is tried again after ever longer pauses', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const starts: number[] = [];
+  const { actor } = listener(openStage(), () => {
+    starts.push(Date.now());
+    throw new Error('as asked');
+  });
+  while (actor.restarts < 7) {
+    await nextPass();
+    vi.runOnlyPendingTimers();
+  }
+  starts.slice(1).forEach((time, crash) => {
+    expect(time - starts[crash]!).toBeGreaterThanOrEqual(12 * 2 ** crash);
+    expect(time - starts[crash]!).toBeLessThanOrEqual(25 * 2 ** crash);
+  });
+});
+
+test("an earlier life's I/O and timers are not heard", async () => {
+  const { lives, tell } = listener(openStage());
+  const heard: string[] = [];
+  const work = deferred();
+  const first = await until(() => lives[0]);
+  first.run(work.promise, () => heard.push('old work'));
+  tell('crash');
+  const second = await until(() => lives[1]);
+  first.after(0, () => heard.push('old timer'));
+  work.resolve();
+  second.after(0, () => heard.push('new timer'));
+  await until(() => heard.includes('new timer'));
+  expect(heard).toEqual(['new timer']);
+});
+
+test('long work yields to other actors, and goes on by itself', async () => {
+  const stage = openStage();
+  const other = listener(stage);
+  let turns = 0;
+  listener(stage, (io) => ({
+    advance: () => {
+      if (++turns === 1) other.tell('meanwhile');
+      while (turns < 10 || other.heard.length === 0) if (io.yields()) return;
+    },
+  }));
+  await until(() => turns >= 10);
+  expect(other.heard).toEqual([['meanwhile']]);
+});
+
+test('stopping waits for the I/O in flight, and hears nothing more', async () => {
+  const { actor, lives, tell, heard } = listener(openStage());
+  const order: string[] = [];
+  const work = deferred();
+  (await until(() => lives[0])).run(work.promise, () => order.push('heard'));
+  tell('unread');
+  const stopped = actor.stop().then(() => order.push('stopped'));
+  await nextPass();
+  order.push('work ends');
+  work.resolve();
+  await stopped;
+  await nextPass();
+  expect({ order, heard }).toEqual({ order: ['work ends', 'stopped'], heard: [] });
+});
