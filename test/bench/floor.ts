@@ -1,0 +1,64 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { packagePath } from '../../src/package-root.js';
+import { Child } from '../../src/sandbox/child.js';
+import { eventually, type Json } from '../support/api.js';
+import { CLUSTER, configMapsIn, type Hub } from './hub.js';
+import { Workload } from './workload.js';
+
+const NAME = 'floor';
+const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+// Copies of the two types, with the same schemas. Bindery would serve a real Binding, and remove a real work.
+const GROUP = 'floor.example.com';
+const BINDINGS = `/apis/${GROUP}/v1alpha1/bindings`;
+const WORKS = `/apis/${GROUP}/v1/namespaces/${CLUSTER}/manifestworks`;
+
+/** Starts the bare client on a copy of a workload that fits in one work. */
+export async function startFloor(hub: Hub, model: Workload): Promise<{ floor: Workload; client: Child }> {
+  const { api, server } = hub;
+  const { binding, works } = await model.stored();
+  assert.equal(works.length, 1);
+  const floor = new Workload(hub, NAME, binding.spec.workload.namespaceScope.length, {
+    bindings: BINDINGS,
+    works: WORKS,
+    hasStatus: false,
+  });
+  await floor.createObjects();
+  const { items, metadata } = await api.get(configMapsIn(NAME));
+  const named = (name: string) => items.find((item: Json) => item.metadata.name === name);
+  const [ownBinding, ownWork] = JSON.parse(JSON.stringify([binding, works[0]]).replaceAll(model.name, NAME));
+  for (const entry of ownBinding.spec.workload.namespaceScope) {
+    entry.resourceVersion = named(entry.name).metadata.resourceVersion;
+  }
+  for (const manifest of ownWork.spec.workload.manifests) manifest.data = named(manifest.metadata.name).data;
+
+  const settings = {
+    url: server.url,
+    ca: server.ca,
+    token: server.token,
+    namespace: NAME,
+    resourceVersion: metadata.resourceVersion,
+    binding: await storeCopy(hub, 'bindings.control.kubestellar.io', BINDINGS, ownBinding),
+    work: await storeCopy(hub, 'manifestworks.work.open-cluster-management.io', WORKS, ownWork),
+  };
+  await floor.observe();
+  const path = join(hub.dir, 'floor.json');
+  writeFileSync(path, JSON.stringify(settings), { mode: 0o600 });
+  const client = new Child(process.execPath, [packagePath('test/bench/floor-client.js'), path], `${path}.log`, {});
+  await client.waitUntil(() => client.log().includes('watching'));
+  return { floor, client };
+}
+
+async function storeCopy({ api }: Hub, crdName: string, collection: string, original: Json) {
+  const { spec } = await api.get(`${CRDS}/${crdName}`);
+  await api.create(CRDS, { metadata: { name: `${spec.names.plural}.${GROUP}` }, spec: { ...spec, group: GROUP } });
+  const copy = {
+    ...original,
+    apiVersion: original.apiVersion.replace(/.*\//, `${GROUP}/`),
+    metadata: { ...original.metadata, resourceVersion: undefined, managedFields: undefined },
+  };
+  const path = `${collection}/${copy.metadata.name}`;
+  const created = await eventually(() => api.create(collection, copy));
+  return { path, object: copy.status ? await api.patch(`${path}/status`, { status: copy.status }) : created };
+}

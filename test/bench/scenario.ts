@@ -1,0 +1,24 @@
+import type { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { Row } from './report.js';
+
+export interface Options {
+  samples: number;
+  warmUp: number;
+  restSeconds: number;
+  unselected: number;
+}
+
+/** Throws if Bindery's result is wrong, however fast it came. */
+export type Scenario = (sandbox: Sandbox, options: Options) => Promise<Row[]>;
+
+/** Samples two sides in turn, and swaps who goes first, so that drift and noise fall on both alike. */
+export async function interleave<T>(options: Options, a: () => Promise<T>, b: () => Promise<T>): Promise<[T[], T[]]> {
+  const sides = [a, b].map((take) => ({ take, samples: [] as T[] }));
+  for (let round = -options.warmUp; round < options.samples; round++) {
+    for (const { take, samples } of round % 2 === 0 ? sides : sides.toReversed()) {
+      const sample = await take();
+      if (round >= 0) samples.push(sample);
+    }
+  }
+  return [sides[0]!.samples, sides[1]!.samples];
+}

@@ -1,0 +1,104 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { eventually, type Json } from '../support/api.js';
+import { BINDINGS, CLUSTER, configMapsIn, times, WORKS, type Hub } from './hub.js';
+import { Observer } from './observer.js';
+
+const QUIET_MS = 40;
+const SETTLE_TIMEOUT_MS = 180_000;
+const newValue = () => randomBytes(128).toString('hex');
+
+export interface Sample {
+  bindingMs: number;
+  workMs: number;
+}
+
+export const toWork = (samples: Sample[]) => samples.map(({ workMs }) => workMs);
+export const toBinding = (samples: Sample[]) => samples.map(({ bindingMs }) => bindingMs);
+
+/** ConfigMaps of 256 bytes, with their Binding and works. The namespace, the label and the policy share a name. */
+export class Workload {
+  private observers!: { binding: Observer; works: Observer };
+  private edits = 0;
+
+  constructor(
+    private readonly hub: Hub,
+    readonly name: string,
+    private readonly size: number,
+    /** Whether its writer also keeps the Binding's status. */
+    private readonly records = { bindings: BINDINGS, works: WORKS, hasStatus: true },
+  ) {}
+
+  /** One that Bindery has delivered. */
+  static async deliver(hub: Hub, name: string, size: number) {
+    const workload = new Workload(hub, name, size);
+    await workload.createObjects();
+    await hub.createPolicy(name, name);
+    await workload.observe();
+    return workload;
+  }
+
+  private get worksPath() {
+    return `${this.records.works}?labelSelector=transport.kubestellar.io/originOwnerReferenceBindingKey%3D${this.name}`;
+  }
+
+  async createObjects() {
+    const { api } = this.hub;
+    await api.create('/api/v1/namespaces', { metadata: { name: this.name } });
+    await times(this.size, (index) => {
+      const metadata = { name: `object-${index}`, labels: { app: this.name } };
+      return api.create(configMapsIn(this.name), { metadata, data: { value: newValue() } });
+    });
+  }
+
+  async observe() {
+    await eventually(() => this.verify(), SETTLE_TIMEOUT_MS);
+    this.observers = {
+      binding: await Observer.start(this.hub, `${this.records.bindings}?fieldSelector=metadata.name%3D${this.name}`),
+      works: await Observer.start(this.hub, this.worksPath),
+    };
+  }
+
+  async stored(): Promise<{ binding: Json; works: Json[] }> {
+    const { api } = this.hub;
+    return { binding: await api.get(`${this.records.bindings}/${this.name}`), works: await api.list(this.worksPath) };
+  }
+
+  /** Edits one object, times the two results from the sending of that request, and waits for things to come to rest. */
+  async edit(): Promise<Sample> {
+    const { binding, works } = this.observers;
+    // A prime stride reaches every part of a large policy.
+    const name = `object-${(this.edits++ * 37) % this.size}`;
+    const value = newValue();
+    const path = `${configMapsIn(this.name)}/${name}`;
+    const generation = await this.bindingGeneration();
+    const seen = Promise.all([binding.next(`"generation":${generation + 1},`), works.next(value)]);
+    const status = this.records.hasStatus && binding.next(`"observedGeneration":${generation + 1}`);
+    await binding.quietFor(QUIET_MS);
+
+    const startedAt = performance.now();
+    const [edited, [bound, wrapped]] = await Promise.all([this.hub.api.patch(path, { data: { value } }), seen, status]);
+
+    const entry = bound.object.spec.workload.namespaceScope.find((each: Json) => each.name === name);
+    assert.equal(entry.resourceVersion, edited.metadata.resourceVersion);
+    await Promise.all([binding.quietFor(QUIET_MS), works.quietFor(QUIET_MS)]);
+    return { bindingMs: bound.at - startedAt, workMs: wrapped.at - startedAt };
+  }
+
+  /** The Binding and the works hold exactly the selected objects, as they are now. */
+  async verify() {
+    const { binding, works } = await this.stored();
+    const objects = await this.hub.api.list(`${configMapsIn(this.name)}?labelSelector=app%3D${this.name}`);
+    const versions = (items: Json[]) => items.map(({ name, resourceVersion }) => `${name} ${resourceVersion}`).sort();
+    const values = (items: Json[]) => items.map(({ metadata, data }) => `${metadata.name} ${data.value}`).sort();
+    assert.equal(objects.length, this.size);
+    assert.deepEqual(binding.spec.destinations, [{ clusterId: CLUSTER }]);
+    assert.deepEqual(versions(binding.spec.workload.namespaceScope), versions(objects.map(({ metadata }) => metadata)));
+    assert.deepEqual(values(works.flatMap(({ spec }) => spec.workload.manifests)), values(objects));
+    if (this.records.hasStatus) assert.equal(binding.status.observedGeneration, binding.metadata.generation);
+  }
+
+  private async bindingGeneration(): Promise<number> {
+    return (await this.hub.api.get(`${this.records.bindings}/${this.name}`)).metadata.generation;
+  }
+}
