@@ -21,7 +21,10 @@ export interface CachedType {
   resource: string;
 }
 
-/** Read-only access to a controller's caches. A type is cached only while some policy can select it. */
+/**
+ * Read-only access to a controller's caches. Namespaces, CRDs and APIServices are always cached; any other type only
+ * while some policy can select it.
+ */
 export interface CacheView {
   /** The WDS's types that are cached and fully listed. */
   types(): CachedType[];

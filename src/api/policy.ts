@@ -3,7 +3,7 @@ import type { Metadata } from './object.js';
 
 export interface LabelSelector {
   matchLabels?: Record<string, string>;
-  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+  matchExpressions?: { key?: string; operator?: string; values?: string[] }[];
 }
 
 /** How an object is delivered, as opposed to whether. False and empty values are left out. */

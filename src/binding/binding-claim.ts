@@ -1,7 +1,7 @@
-import { typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
+import { describe, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
 import type { Binding } from '../api/policy.js';
-import { quote } from '../runtime/text.js';
+import { quote, someOf } from '../runtime/text.js';
 import type { Catalog } from '../store/catalog.js';
 import { nameToken, type Route } from '../store/route.js';
 import { contentsOf, owningPolicy, refOfEntry, type Contents } from './binding-spec.js';
@@ -48,6 +48,10 @@ export class BindingClaim implements Claim {
       anyOf: [[nameToken(name)]],
     }));
     for (const ref of objects) if (!this.typeVerdicts.has(typeKey(ref))) this.addType(ref, catalog);
+    const own = objects.filter(isBinderysOwn).map(describe);
+    if (own.length > 0) {
+      this.problems.push(`spec.workload lists ${someOf(own)}, but Bindery's own objects never travel; remove them.`);
+    }
   }
 
   judgeType(type: GroupResource): Verdict {

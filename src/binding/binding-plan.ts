@@ -1,6 +1,6 @@
 import type { BindingEntry, Modulation } from '../api/policy.js';
 import { compareRevisions } from '../kube/revision.js';
-import { entryFor, refOfEntry, sameEntry, type Contents } from './binding-spec.js';
+import { entryFor, refOfEntry, sameContents, sameEntry, type Contents } from './binding-spec.js';
 import type { Claim, Facts } from './claim.js';
 import { sameModulation } from './modulation.js';
 import type { Entry } from './selection.js';
@@ -86,6 +86,27 @@ export function planBinding(input: PlanInput): Plan {
 export function removeFrom(plan: Plan, key: string): void {
   if (!plan.entries.delete(key)) plan.destinations.delete(key.slice(DESTINATION.length));
   plan.change = 'content';
+}
+
+/**
+ * Whoever reads a Binding sends every entry to every destination. So new clusters wait until the leaving entries are
+ * out, and new versions until the leaving clusters are.
+ */
+export function deferCrossings(plan: Plan, stored: Contents): void {
+  const entriesLeave = plan.leaving.some(({ key }) => plan.entries.has(key));
+  const clustersLeave = plan.leaving.some(
+    ({ key }) => !stored.entries.has(key) && plan.destinations.has(key.slice(DESTINATION.length)),
+  );
+  if (!entriesLeave && !clustersLeave) return;
+  for (const cluster of entriesLeave ? plan.destinations : []) {
+    if (!stored.destinations.has(cluster)) plan.destinations.delete(cluster);
+  }
+  for (const key of clustersLeave ? plan.entries.keys() : []) {
+    const had = stored.entries.get(key);
+    if (had) plan.entries.set(key, had);
+    else plan.entries.delete(key);
+  }
+  if (sameContents(plan, stored)) plan.change = 'none';
 }
 
 function differsInStatusAlone(had: BindingEntry, next: BindingEntry, { contentVersion }: Entry): boolean {

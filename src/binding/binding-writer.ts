@@ -15,7 +15,7 @@ import { stampedMetadata, stampOf } from '../safety/stamp.js';
 import { Trust } from '../safety/trust.js';
 import type { Cached } from '../store/cache.js';
 import { BindingApprovals } from './binding-approvals.js';
-import { planBinding, removeFrom, type Plan } from './binding-plan.js';
+import { deferCrossings, planBinding, removeFrom, type Plan } from './binding-plan.js';
 import {
   contentsOf,
   isPolicyReference,
@@ -85,6 +85,7 @@ export class BindingWriter {
   }
 
   claimChanged(): void {
+    if (this.tooLarge) this.tooLarge.retry = true;
     this.approvals.revoke();
     this.touch();
   }
@@ -115,11 +116,13 @@ export class BindingWriter {
     if (stored && !this.trust.mayOverwrite(stampOf(stored.metadata), claim)) return;
     this.due = false;
     this.headStart = 'owed';
-    this.lastStored = stored ?? this.lastStored;
+    const isOfThisPolicy = this.lastStored && owningPolicy(this.lastStored.metadata)?.uid === claim.uid;
+    this.lastStored = stored ?? (isOfThisPolicy ? this.lastStored : undefined);
     const had = contentsOf(this.lastStored?.spec);
     const plan = this.plan(had);
     this.approvals.ask(claim, plan.unconfirmed);
     const mark = this.takeRemovals(plan, stored);
+    if (!this.at.hub.transports && !this.holding) deferCrossings(plan, had);
     const unconfirmed = plan.unconfirmed.entries.length + plan.unconfirmed.destinations.length;
     const complete = unconfirmed === 0 && (plan.leaving.length === 0 || this.holding);
     const urgent = plan.change === 'content' || !this.isInOrder(stored, mark);

@@ -8,21 +8,27 @@ const ANY = '*';
 // Past this, a route is filed more widely, so that the index grows with the sum of its lists and not their product.
 const MAX_FILINGS_PER_ROUTE = 256;
 
+interface Filing {
+  readonly claim: Claim;
+  readonly route: Route;
+}
+
 /** Finds the claims that may select an object, at a cost that does not grow with those that cannot. */
 export class ClaimIndex {
   /** By type and namespace, then by token. */
-  private readonly scopes = new Map<string, SetMap<string, Claim>>();
-  private readonly filings = new Map<Claim, [scope: string, token: string][]>();
+  private readonly scopes = new Map<string, SetMap<string, Filing>>();
+  private readonly filings = new Map<Claim, [scope: string, token: string, filing: Filing][]>();
 
   add(claim: Claim): void {
-    const filings: [string, string][] = [];
+    const filings: [string, string, Filing][] = [];
     const perRoute = Math.max(1, Math.floor((MAX_FILINGS_PER_ROUTE * 16) / Math.max(16, claim.routes.length)));
     for (const route of claim.routes) {
       const { scopes, tokens } = this.fileUnder(route, perRoute);
+      const filing = { claim, route };
       for (const scope of scopes) {
         for (const token of tokens) {
-          obtain(this.scopes, scope, () => new SetMap<string, Claim>()).add(token, claim);
-          filings.push([scope, token]);
+          obtain(this.scopes, scope, () => new SetMap<string, Filing>()).add(token, filing);
+          filings.push([scope, token, filing]);
         }
       }
     }
@@ -30,9 +36,9 @@ export class ClaimIndex {
   }
 
   delete(claim: Claim): void {
-    for (const [scope, token] of this.filings.get(claim) ?? []) {
+    for (const [scope, token, filing] of this.filings.get(claim) ?? []) {
       const byToken = this.scopes.get(scope);
-      byToken?.delete(token, claim);
+      byToken?.delete(token, filing);
       if (byToken?.size === 0) this.scopes.delete(scope);
     }
     this.filings.delete(claim);
@@ -43,18 +49,20 @@ export class ClaimIndex {
   }
 
   candidates(object: ObjectInfo, namespaceLabels: Labels | undefined, found = new Set<Claim>()): Set<Claim> {
-    let tokens: string[] | undefined;
+    let tokens: Set<string> | undefined;
     for (const type of [object.resource, `${object.group}/`, ANY]) {
       for (const namespace of [object.namespace, ANY]) {
         const byToken = this.scopes.get(`${type} ${namespace}`);
         if (byToken === undefined) continue;
-        tokens ??= [
+        tokens ??= new Set([
           ANY,
           nameToken(object.name),
           ...tokensOf(object.labels),
           ...tokensOf(namespaceLabels).map(viaNamespace),
-        ];
-        for (const token of tokens) for (const claim of byToken.get(token)) found.add(claim);
+        ]);
+        for (const token of tokens) {
+          for (const { claim, route } of byToken.get(token)) if (leadsTo(route, object, tokens)) found.add(claim);
+        }
       }
     }
     return found;
@@ -72,6 +80,16 @@ export class ClaimIndex {
     const tokens = minBy(affordable, (option) => sum(option, (token) => first?.get(token).size ?? 0));
     return { scopes, tokens: tokens ?? [ANY] };
   }
+}
+
+/** A route is filed under one of its requirements only, so the others are checked here. */
+function leadsTo({ group, resources, namespaces, anyOf }: Route, object: ObjectInfo, tokens: Set<string>): boolean {
+  return (
+    (group ?? object.group) === object.group &&
+    (resources?.includes(object.resource) ?? true) &&
+    (namespaces?.includes(object.namespace) ?? true) &&
+    anyOf.every((option) => option.some((token) => tokens.has(token)))
+  );
 }
 
 function tokensOf(labels: Labels | undefined): string[] {

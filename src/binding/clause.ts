@@ -1,4 +1,4 @@
-import { refTo, type GroupResource } from '../api/identity.js';
+import { refTo, typeKey, type GroupResource } from '../api/identity.js';
 import type { DownsyncClause, Modulation } from '../api/policy.js';
 import { NAMESPACES } from '../api/well-known.js';
 import type { Catalog } from '../store/catalog.js';
@@ -49,6 +49,14 @@ export class Clause {
 
   judgeType(type: GroupResource): Verdict {
     return this.typeTest.judge(type);
+  }
+
+  mayHaveMeant(type: GroupResource): boolean {
+    return this.typeTest.nearMisses?.has(typeKey(type)) ?? false;
+  }
+
+  isBlindTo(group: string): boolean {
+    return this.typeTest.blindTo?.includes(group) ?? false;
   }
 
   /** The tests that need no more than the object's identity. */

@@ -1,4 +1,4 @@
-import { typeKey } from '../api/identity.js';
+import { typeKey, type ObjectRef } from '../api/identity.js';
 import { SYSTEM_NAMESPACE } from '../api/well-known.js';
 import { isHubGroup } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
@@ -32,6 +32,6 @@ export function isMadeByEachCluster(object: ObjectInfo): boolean {
 }
 
 /** Never selected: members' credentials live there. */
-export function isBinderysOwn(object: ObjectInfo): boolean {
+export function isBinderysOwn(object: ObjectRef): boolean {
   return (typeKey(object) === 'namespaces' ? object.name : object.namespace) === SYSTEM_NAMESPACE;
 }

@@ -10,7 +10,7 @@ import { Clause, typeFilterOf } from './clause.js';
 import { mergeModulations } from './modulation.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
 import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
-import { both, either, type Verdict } from './verdict.js';
+import { both, either, opposite, type Verdict } from './verdict.js';
 
 // Owner references can form a ring.
 export const MAX_OWNER_DEPTH = 8;
@@ -91,43 +91,62 @@ export class PolicyClaim implements Claim {
     if (object === 'unknown') return judged(both(byName, 'unknown'));
     if (object === 'absent' || object.terminating || isBinderysOwn(object)) return judged('no');
 
-    let verdict: Verdict = 'no';
-    let named = false;
-    const modulations: Modulation[] = [];
-    for (const clause of this.clauses) {
-      const match = clause.judge(object, facts);
-      if (match === 'no') continue;
-      verdict = either(verdict, match);
-      named ||= clause.names(object.name);
-      if (match === 'yes') modulations.push(clause.modulation);
-      // A clause that cannot be judged may be the one that protects the member's copy from being overwritten.
-      else if (clause.modulation.createOnly) modulations.push({ createOnly: true });
-    }
-    if (verdict !== 'no' && !named) {
-      verdict = isMadeByEachCluster(object) ? 'no' : both(verdict, this.judgeAlone(object, facts, 0));
-    }
+    const { matched, named, modulations } = this.match(object, facts);
+    if (matched === 'no') return judged('no');
+    const unnamed = named === 'yes' || isMadeByEachCluster(object) ? 'no' : this.judgeAlone(object, facts);
+    const verdict = either(named, both(matched, unnamed));
     if (verdict !== 'yes') return judged(verdict);
     const [first, ...others] = modulations;
     return { verdict, modulation: first && others.length === 0 ? first : mergeModulations(...modulations) };
   }
 
+  /** `named` is the verdict of those clauses alone that spell the object's name out. */
+  private match(object: ObjectInfo, facts: Facts): { matched: Verdict; named: Verdict; modulations: Modulation[] } {
+    let matched: Verdict = 'no';
+    let named: Verdict = 'no';
+    const modulations: Modulation[] = [];
+    for (const clause of this.clauses) {
+      const verdict = clause.judge(object, facts);
+      if (verdict === 'no') continue;
+      matched = either(matched, verdict);
+      if (clause.names(object.name)) named = either(named, verdict);
+      if (verdict === 'yes') modulations.push(clause.modulation);
+      // A clause that cannot be judged may be the one that protects the member's copy from being overwritten.
+      else if (clause.modulation.createOnly) modulations.push({ createOnly: true });
+    }
+    return { matched, named, modulations };
+  }
+
   /** `yes` if no controlling owner travels, however far up. An owner that does will make the object on the member. */
-  private judgeAlone(object: ObjectInfo, facts: Facts, depth: number): Verdict {
-    const { controller } = object;
-    if (controller === undefined || depth >= MAX_OWNER_DEPTH) return 'yes';
+  private judgeAlone(object: ObjectInfo, facts: Facts): Verdict {
+    let verdict: Verdict = 'yes';
+    for (let depth = 0, child = object; depth < MAX_OWNER_DEPTH; depth += 1) {
+      const owner = this.ownerOf(child, facts);
+      if (typeof owner === 'string') return both(verdict, owner);
+      // In a ring each would be left for another to make, and none would travel.
+      if (owner.uid === object.uid) return 'yes';
+      const { matched, named } = this.match(owner, facts);
+      verdict = both(verdict, opposite(isBinderysOwn(owner) ? 'no' : isMadeByEachCluster(owner) ? named : matched));
+      child = owner;
+    }
+    return verdict;
+  }
+
+  /** The controlling owner or, where the chain ends, whether that end lets the object travel. */
+  private ownerOf({ controller, namespace }: ObjectInfo, facts: Facts): ObjectInfo | Verdict {
+    if (controller === undefined) return 'yes';
     const type = facts.catalog.findKind(controller.apiVersion, controller.kind);
-    if (type === undefined) return facts.catalog.failedGroups.has(groupOf(controller.apiVersion)) ? 'unknown' : 'yes';
-    if (!this.types.some((watched) => watched.group === type.group && watched.resource === type.resource)) return 'yes';
-    const owner = facts.object(refTo(type, type.namespaced ? object.namespace : '', controller.name));
+    if (type === undefined) {
+      return this.clauses.some((clause) => clause.isBlindTo(groupOf(controller.apiVersion))) ? 'unknown' : 'yes';
+    }
+    if (!this.types.some((watched) => watched.group === type.group && watched.resource === type.resource)) {
+      // A slip in the owner's resource name must not send out what the owner makes.
+      return this.clauses.some((clause) => clause.mayHaveMeant(type)) ? 'broken' : 'yes';
+    }
+    const owner = facts.object(refTo(type, type.namespaced ? namespace : '', controller.name));
     if (owner === 'unknown') return 'unknown';
     // Either the owner's event is late, or the garbage collector is about to take this object.
-    if (owner === 'absent' || owner.uid !== controller.uid) return 'broken';
-    const travels = this.clauses.reduce<Verdict>(
-      (verdict, clause) => either(verdict, clause.judge(owner, facts)),
-      'no',
-    );
-    if (travels === 'yes') return 'no';
-    return both(travels === 'no' ? 'yes' : travels, this.judgeAlone(owner, facts, depth + 1));
+    return owner === 'absent' || owner.uid !== controller.uid ? 'broken' : owner;
   }
 
   private typesToWatch(catalog: Catalog): ResourceType[] {

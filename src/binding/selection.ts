@@ -1,6 +1,7 @@
 import type { GroupResource, ObjectRef } from '../api/identity.js';
 import type { Modulation } from '../api/policy.js';
 import type { Manifest } from '../delivery/manifest.js';
+import { SetMap } from '../runtime/collections.js';
 import type { ObjectCache } from '../store/object-cache.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import { admits } from './type-test.js';
@@ -57,6 +58,7 @@ export class Selection {
   readonly entries = new Map<string, Entry>();
   destinations: ReadonlyMap<string, number> = new Map();
   serial = 0;
+  private readonly keysByNamespace = new SetMap<string, string>();
   private readonly due = new Map<string, Touch>();
   private scans: Iterator<Touch>[] = [];
   private changed = new Map<string, Entry | undefined>();
@@ -94,6 +96,8 @@ export class Selection {
   }
 
   touchNamespace(name: string): void {
+    // An object that was deleted since is in no cache, and its event was routed by the namespace's new labels.
+    this.scans.push(touchAll(this.selectedIn(name), this.view.namespaces.asOf));
     for (const type of this.claim.types) {
       const objects = this.view.cacheOf(type)?.inNamespace(name);
       if (objects) this.scans.push(touchAll(objects, this.view.namespaces.asOf));
@@ -151,6 +155,13 @@ export class Selection {
     }
   }
 
+  private *selectedIn(namespace: string): Generator<ObjectRef> {
+    for (const key of this.keysByNamespace.get(namespace)) {
+      const entry = this.entries.get(key);
+      if (entry) yield entry.object;
+    }
+  }
+
   private *everythingInQuestion(): Generator<ObjectRef> {
     for (const { object } of [...this.entries.values()]) yield object;
     if (this.claim.listed) {
@@ -171,8 +182,10 @@ export class Selection {
     const object = verdict === 'yes' ? this.view.object(ref) : 'absent';
     if (typeof object === 'string') {
       if (this.entries.delete(ref.key)) this.changed.set(ref.key, undefined);
+      this.keysByNamespace.delete(ref.namespace, ref.key);
       return;
     }
+    if (this.claim.namespaceClass) this.keysByNamespace.add(ref.namespace, ref.key);
     if (old?.object === object && sameModulation(old.modulation, modulation)) return;
     const kept = old?.object === object ? old.body : undefined;
     const body = offered?.of === object ? offered.make() : kept;

@@ -54,7 +54,11 @@ export function requiredTokens(selector: Selector): string[][] {
 function requirementsOf({ matchLabels, matchExpressions }: LabelSelector): Requirement[] {
   return [
     ...Object.entries(matchLabels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: new Set([value]) })),
-    ...(matchExpressions ?? []).map(({ key, operator, values }) => ({ key, operator, values: new Set(values) })),
+    ...(matchExpressions ?? []).map(({ key = '', operator = '', values }) => ({
+      key,
+      operator,
+      values: new Set(values),
+    })),
   ];
 }
 

@@ -13,6 +13,10 @@ export interface TypeFilter {
 
 export interface TypeTest {
   readonly problems: readonly string[];
+  /** Groups that do not answer, and may hold a type that it admits. Each is among the problems. */
+  readonly blindTo?: readonly string[];
+  /** The keys of the types that a misspelt name is close to. */
+  readonly nearMisses?: ReadonlySet<string>;
   readonly judge: (type: GroupResource) => Verdict;
 }
 
@@ -36,7 +40,9 @@ export function compileTypeTest(
   let mayMeanAnything = false;
   const inGroup = catalog.types.filter((type) => filter.group === undefined || type.group === filter.group);
   const failed = [...catalog.failedGroups].filter(([group]) => (filter.group ?? group) === group);
+  let blindTo: string[] = [];
   const reportFailed = (): void => {
+    blindTo = failed.map(([group]) => group);
     for (const [group, cause] of failed) problems.push(`${path}: API group ${quote(group)} is unavailable: ${cause}`);
   };
 
@@ -47,6 +53,10 @@ export function compileTypeTest(
   } else if (filter.resources === undefined && inGroup.length === 0) {
     problems.push(`${path}: no API serves group ${quote(filter.group ?? '')}; fix apiGroup or install its CRDs.`);
     mayMeanAnything = true;
+  } else if (filter.resources === undefined && inGroup.every(isHubType)) {
+    problems.push(
+      `${path}: API group ${quote(filter.group ?? '')} belongs to the hub and is never delivered; remove it.`,
+    );
   } else {
     for (const resource of filter.resources ?? []) {
       const served = inGroup.filter((type) => type.resource === resource);
@@ -68,7 +78,7 @@ export function compileTypeTest(
     if (problems.length === 0 || isHubType(type)) return 'no';
     return nearMisses.has(typeKey(type)) || (mayMeanAnything && !spelledOut(type)) ? 'broken' : 'no';
   };
-  return { problems, judge };
+  return { problems, blindTo, nearMisses, judge };
 }
 
 function obstacleTo(served: readonly ServedType[], catalog: Catalog): string | undefined {
@@ -92,9 +102,9 @@ function suggestions(resource: string, catalog: Catalog): ServedType[] {
 function unservedMessage(resource: string, group: string | undefined, meant: readonly ServedType[]): string {
   const where = group === undefined ? '' : ` in group ${quote(group)}`;
   const best = meant.find((type) => type.group === group) ?? meant[0];
-  const fix =
-    best === undefined
-      ? 'Use the lower-case plural, or install its CRD.'
-      : `Did you mean ${quote(best.resource)}${(group ?? best.group) === best.group ? '' : ` in group ${quote(best.group)}`}?`;
+  const elsewhere = best && (group ?? best.group) !== best.group ? ` in group ${quote(best.group)}` : '';
+  const fix = best
+    ? `Did you mean ${quote(best.resource)}${elsewhere}?`
+    : 'Use the lower-case plural, or install its CRD.';
   return `no API serves resource ${quote(resource)}${where}. ${fix}`;
 }

@@ -13,3 +13,7 @@ export function both(a: Verdict, b: Verdict): Verdict {
 export function either(a: Verdict, b: Verdict): Verdict {
   return RANK[a] >= RANK[b] ? a : b;
 }
+
+export function opposite(verdict: Verdict): Verdict {
+  return verdict === 'yes' ? 'no' : verdict === 'no' ? 'yes' : verdict;
+}
