@@ -40,8 +40,10 @@ export class Mailbox {
   }
 
   problems(): string[] {
-    if (this.idle) {
+    // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
+    if (this.idle && this.office.supplier.idle) {
       this.creating.recover();
+      this.lanes.clear();
       return [];
     }
     return [this.creating, ...this.lanes.values()].flatMap(({ error }) =>
@@ -116,7 +118,7 @@ export class Mailbox {
     for (const key of outgrown) this.homeless.add(key);
     if (keeps.size > 0) this.keeping.set(name, keeps);
     else this.keeping.delete(name);
-    if (!this.differs(work, draft)) this.lanes.delete(name);
+    if (!this.differs(work, draft) && this.office.supplier.idle) this.lanes.delete(name);
     return draft;
   }
 

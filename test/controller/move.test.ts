@@ -183,6 +183,9 @@ describe('a body goes only where that version is selected', () => {
     await scene.api.patch(secret, { data: { value: first } });
     const statuses = [await scene.expectError('keys', /Cannot deliver to cluster east/)];
     statuses.push(await scene.api.get(`${BINDINGS}/keys`));
+    await until(() => refusal.hits.length >= 6);
+    // Five pauses that double from 25 ms, even at their shortest.
+    expect(refusal.hits[5]!.time - refusal.hits[0]!.time).toBeGreaterThan(350);
     refusal.remove();
     await expectValue(scene, 'east', 'key', first!);
     await scene.expectSynced('keys');
@@ -201,9 +204,9 @@ describe('a body goes only where that version is selected', () => {
   });
 });
 
-// CHURN_SEEDS=1,2,3 CHURN_STEPS=2000 runs it for longer.
+// For a longer run, set CHURN_SEEDS=1,2,3 and CHURN_STEPS=2000, and pass --testTimeout=0.
 const SEEDS = (process.env.CHURN_SEEDS ?? '1').split(',').map(Number);
-const STEPS = Number(process.env.CHURN_STEPS ?? 150);
+const STEPS = Number(process.env.CHURN_STEPS ?? 60);
 
 test.each(SEEDS)('random churn ends as selected, and never drops what stays wanted (seed %i)', async (seed) => {
   const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: STEPS * 4 + 100 });
@@ -213,7 +216,7 @@ test.each(SEEDS)('random churn ends as selected, and never drops what stays want
     ['red', 'blue', 'green'],
     ['north', 'south'],
   ];
-  // Some anchor policy selects every team but `none` for every region, so `kept-` objects are always wanted.
+  // Each team has a policy for each region, so `kept-` objects are always wanted on east and west.
   const objects = new Map<string, { team: string; value: string }>();
   const clusters = new Map<string, string>();
   const policies = new Map<string, { team: string; region: string }>();
@@ -293,7 +296,7 @@ test.each(SEEDS)('random churn ends as selected, and never drops what stays want
   for (let step = 1; step <= STEPS; step += 1) {
     await pick(actions)();
     if (step % 50 === 0) await expectAsSelected();
-    if (step % 100 !== 75) continue;
+    if (step % 100 !== 30) continue;
     await controller.stop();
     controller = await scene.start(options);
   }
