@@ -40,6 +40,14 @@ export function sameContents(a: Contents, b: Contents): boolean {
   return [...a.destinations].every((cluster) => b.destinations.has(cluster));
 }
 
+/** The fields that were sent in some entry and did not come back in it. */
+export function droppedFields(sent: Contents, kept: Contents): string[] {
+  const fields = [...sent.entries].flatMap(([key, entry]) =>
+    Object.keys(entry).filter((field) => !(field in (kept.entries.get(key) ?? entry))),
+  );
+  return [...new Set(fields)];
+}
+
 /** In KubeStellar's order, with empty lists left out as it does. */
 export function specOf({ entries, destinations }: Contents): BindingSpec {
   const sorted = [...entries.values()]

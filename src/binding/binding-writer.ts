@@ -18,6 +18,7 @@ import { BindingApprovals } from './binding-approvals.js';
 import { deferCrossings, planBinding, removeFrom, type Plan } from './binding-plan.js';
 import {
   contentsOf,
+  droppedFields,
   isPolicyReference,
   ownerReferenceTo,
   owningPolicy,
@@ -54,6 +55,8 @@ export class BindingWriter {
   private tooLarge: { entries: number; retry: boolean } | undefined;
   /** What a Binding that was deleted by hand held, so that entries which cannot be judged come back too. */
   private lastStored: StoredBinding | undefined;
+  /** Entry fields that the server was seen to drop, for when its CRD may not be read. */
+  private readonly pruned = new Set<string>();
   private readonly trust: Trust;
   private readonly approvals: BindingApprovals;
   private readonly clearances: Clearances;
@@ -145,7 +148,8 @@ export class BindingWriter {
     const { claim, entries, destinations } = this.selection;
     const schema = this.at.hub.schemas.binding;
     const storable = new Map<Modulation, Modulation>();
-    const keeps = ([field]: [string, unknown]): boolean => schema?.keeps(`spec.workload.clusterScope.${field}`) ?? true;
+    const keeps = ([field]: [string, unknown]): boolean =>
+      schema?.keeps(`spec.workload.clusterScope.${field}`) ?? !this.pruned.has(field);
     return planBinding({
       stored,
       claim,
@@ -236,7 +240,12 @@ export class BindingWriter {
         if (extent !== 'fallback') this.tooLarge = undefined;
         if (extent === 'complete') this.settledSerial = serial;
         io.note(`Wrote the Binding: ${count(size, 'object')} for ${count(contents.destinations.size, 'cluster')}`);
-        if (!sameContents(contents, contentsOf((written as Binding).spec))) {
+        const kept = contentsOf((written as Binding).spec);
+        if (!sameContents(contents, kept)) {
+          const dropped = hub.schemas.binding ? [] : droppedFields(contents, kept);
+          const isNews = dropped.some((field) => !this.pruned.has(field));
+          for (const field of dropped) this.pruned.add(field);
+          if (isNews) return;
           this.lane.backOff(`The server changed Binding ${name} as it stored it. Look for a mutating webhook.`);
         } else if (size > COSTLY_ENTRIES) {
           this.lane.rest((performance.now() - startedAt) / 2);

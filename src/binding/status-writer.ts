@@ -130,8 +130,9 @@ function patchFor(
   const errors = all.slice(0, MAX_ERRORS).map(cut);
   if (all.length > MAX_ERRORS) errors.push(`… and ${all.length - MAX_ERRORS} more.`);
   const brief = findings.map((finding) => ({ ...finding, message: cut(finding.message) }));
-  const conditions =
-    (schema?.keeps('status.conditions') ?? true) && withConditions(stored?.conditions ?? [], brief, new Date());
+  // If the CRD may not be read, a status with no conditions shows that they are pruned.
+  const keepsConditions = schema?.keeps('status.conditions') ?? (stored === undefined || 'conditions' in stored);
+  const conditions = keepsConditions && withConditions(stored?.conditions ?? [], brief, new Date());
   const status = {
     observedGeneration,
     errors: errors.length > 0 ? errors : null,
