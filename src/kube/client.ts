@@ -60,6 +60,11 @@ export class KubeClient {
     this.closed = this.transport.closed;
   }
 
+  /** `performance.now()` when the server last gave an answer that showed it to be usable. */
+  get lastAnswerAt(): number {
+    return this.transport.lastAnswerAt;
+  }
+
   /** The path must be URL-encoded already. */
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
     const { body, query } = options;

@@ -41,6 +41,7 @@ const STALE_SOCKET = 'StaleSocket';
 export class Transport {
   private readonly closing = new AbortController();
   readonly closed: AbortSignal = this.closing.signal;
+  lastAnswerAt = performance.now();
   private readonly sessions: Sessions;
   private readonly address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
   private readonly pathPrefix: string;
@@ -152,6 +153,7 @@ export class Transport {
         answered = true;
         stream.on('error', fail);
         const status = stream.statusCode ?? 0;
+        if (status < 500 && status !== 401) this.lastAnswerAt = performance.now();
         const succeeded = status >= 200 && status < 300;
         if (succeeded && call.watch) return resolve({ status, text: '', stream });
         const chunks: Buffer[] = [];

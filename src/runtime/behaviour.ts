@@ -30,4 +30,6 @@ export interface Tenure {
   readonly epoch: number;
   /** `performance.now()` when it began: another replica may have written until then. */
   readonly since: number;
+  /** Tells of an epoch found on a stored object. True if this owner has yielded to it, and must write no more. */
+  meet(epoch: number): boolean;
 }

@@ -9,7 +9,9 @@ export interface Stamp extends Origin {
 
 export function stampOf({ annotations }: Metadata): Stamp {
   const [uid = '', generation] = annotations?.[SOURCE]?.split('/') ?? [];
-  return { uid, generation: Number(generation) || 0, epoch: Number(annotations?.[EPOCH]) || 0 };
+  // Milliseconds since 1970. Anything longer was written by hand, and could not be outbid.
+  const epoch = annotations?.[EPOCH] ?? '';
+  return { uid, generation: Number(generation) || 0, epoch: /^\d{1,13}$/.test(epoch) ? Number(epoch) : 0 };
 }
 
 /** Metadata for a write that is conditional on `base`, if there is one. An undefined annotation is removed. */

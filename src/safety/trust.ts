@@ -69,6 +69,7 @@ export class Trust {
 
   /** False while the stored object may come from a newer policy than the cache has. It then finds out. */
   mayOverwrite(stored: Stamp, claim: Claim): boolean {
+    if (this.tenure.meet(stored.epoch)) return false;
     const behind = stored.uid === '' || (stored.uid === claim.uid && stored.generation <= claim.generation);
     const question = `${stored.uid}/${stored.generation} ${claim.version}`;
     if (behind || this.overruled.has(question)) return true;

@@ -5,6 +5,7 @@ import { ensureBinaries, type BinaryOptions } from './binaries.js';
 import { ControllerManager } from './controller-manager.js';
 import { Etcd, type Snapshot } from './etcd.js';
 import { reservePort, type Port } from './port.js';
+import { RedisServer, type RedisSettings } from './redis.js';
 import type { Server } from './server.js';
 import { TempDir } from './temp-dir.js';
 
@@ -56,6 +57,13 @@ export class Sandbox {
     const programs = await ensureBinaries(['kube-controller-manager'], this.options);
     const dir = this.makeDir(`${apiServer.name}-controller-manager`);
     return this.add(new ControllerManager(programs['kube-controller-manager'], dir, apiServer, controllers));
+  }
+
+  async startRedis(name = 'redis', settings: RedisSettings = {}): Promise<RedisServer> {
+    const programs = await ensureBinaries(['redis-server'], this.options);
+    const port = await reservePort();
+    this.ports.push(port);
+    return this.add(new RedisServer(programs['redis-server'], this.makeDir(name), port.number, settings));
   }
 
   /** Restores a backup as an operator would: the running servers are stopped first and started again after. */

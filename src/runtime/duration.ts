@@ -1,0 +1,11 @@
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000 };
+const PART = /(\d+(?:\.\d+)?)(ms|s|m|h)/g;
+
+/** A duration as Kubernetes writes it, such as `500ms` or `1h30m`. Undefined if it is not one. */
+export function parseDurationMs(text: string): number | undefined {
+  if (text === '' || text.length > 64 || text.replace(PART, '') !== '') return undefined;
+  return [...text.matchAll(PART)].reduce(
+    (total, [, amount, unit = '']) => total + Number(amount) * (UNIT_MS[unit] ?? 0),
+    0,
+  );
+}

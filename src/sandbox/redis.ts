@@ -1,0 +1,47 @@
+import { writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { LOOPBACK } from './port.js';
+import { Server } from './server.js';
+
+export interface RedisSettings {
+  /** Lines for its configuration file, such as `requirepass secret`. */
+  readonly config?: readonly string[];
+  /** Runs it as a Sentinel. */
+  readonly sentinel?: boolean;
+}
+
+/** A Redis that stores nothing, so that a restart empties it. */
+export class RedisServer extends Server {
+  readonly url: string;
+  private readonly configPath: string;
+
+  constructor(
+    program: string,
+    dir: string,
+    readonly port: number,
+    private readonly settings: RedisSettings,
+  ) {
+    super(program, join(dir, 'redis.log'));
+    this.url = `redis://${LOOPBACK}:${port}`;
+    this.configPath = join(dir, 'redis.conf');
+    const storage = settings.sentinel ? [] : ['save ""', 'repl-diskless-sync-delay 0', 'repl-diskless-load swapdb'];
+    const lines = [`bind ${LOOPBACK}`, `port ${port}`, `dir ${JSON.stringify(dir)}`, ...storage];
+    writeFileSync(this.configPath, [...lines, ...(settings.config ?? []), ''].join('\n'));
+  }
+
+  protected args(): string[] {
+    return [this.configPath, ...(this.settings.sentinel ? ['--sentinel'] : [])];
+  }
+
+  // It listens only once it is ready, and a bare connection needs neither a password nor TLS.
+  protected isReady(): Promise<boolean> {
+    return new Promise((resolve) => {
+      const socket = connect(this.port, LOOPBACK, () => {
+        socket.destroy();
+        resolve(true);
+      });
+      socket.on('error', () => resolve(false));
+    });
+  }
+}

@@ -1,0 +1,265 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { LocalRegistry } from '../../cluster/registry/local-registry.js';
+import { SHARDS, shardOf } from '../../cluster/registry/registry.js';
+import { reservePort } from '../../src/sandbox/port.js';
+import type { RedisServer } from '../../src/sandbox/redis.js';
+import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { eventually, until } from '../support/eventually.js';
+import { command, startSentinel } from '../support/redis.js';
+import { TcpProxy } from '../support/tcp-proxy.js';
+import { expectShared, RecordingTenant } from '../support/tenants.js';
+
+let sandbox: Sandbox;
+let redis: RedisServer;
+let groups = 0;
+let group: string;
+
+beforeAll(async () => {
+  sandbox = await Sandbox.start();
+  redis = await sandbox.startRedis();
+});
+afterAll(() => sandbox.close());
+beforeEach(() => void (group = `group-${++groups}`));
+
+const join = (id: string, url = redis.url) => new RecordingTenant().joinRedis(id, group, { url });
+
+async function joinThree(url = redis.url) {
+  const tenants = [join('a', url), join('b', url), join('c', url)] as const;
+  await expectShared(...tenants);
+  for (const tenant of tenants) tenant.gains = tenant.losses = 0;
+  return tenants;
+}
+
+async function joinThroughProxy(id: string, timing?: { leaseMs: number; renewMs: number }) {
+  const proxy = await TcpProxy.start(redis.port);
+  onTestFinished(() => proxy.close());
+  return {
+    proxy,
+    tenant: new RecordingTenant().joinRedis(id, group, { url: `redis://127.0.0.1:${proxy.port}` }, timing),
+  };
+}
+
+const moves = (tenants: readonly RecordingTenant[]) => tenants.reduce((sum, { losses }) => sum + losses, 0);
+const firstShard = ({ tenures }: RecordingTenant) => [...tenures][0]!;
+
+describe.each([
+  ['in-process', (id: string) => new RecordingTenant().join(new LocalRegistry(id))],
+  ['Redis', (id: string) => join(id)],
+])('the %s registry', (_name, joinAs) => {
+  test('gives a lone replica every shard, and takes them back when it leaves', async () => {
+    const tenant = joinAs('a');
+    await tenant.joined;
+    await expectShared(tenant);
+    expect(tenant.registry).toMatchObject({ joined: true, roster: { replicas: ['a'] } });
+    await tenant.registry.leave();
+    expect(tenant.tenures.size).toBe(0);
+    expect(tenant.registry).toMatchObject({ joined: false, roster: { replicas: [] } });
+  });
+
+  test('carries calls, and rejects those that fail or have nobody to go to', async () => {
+    const { registry, joined } = joinAs('a');
+    await joined;
+    expect(await registry.call('a', { n: 1 })).toEqual({ from: 'a', request: { n: 1 } });
+    await expect(registry.call('a', 'fail')).rejects.toThrow('as asked');
+    await expect(registry.call('nobody', {})).rejects.toThrow('not a live replica');
+  });
+
+  test('outbids a higher epoch, and ignores a lower one', async () => {
+    const tenant = joinAs('a');
+    await expectShared(tenant);
+    const [shard, tenure] = firstShard(tenant);
+    expect(tenure.meet(tenure.epoch - 1)).toBe(false);
+    const future = tenure.epoch + 1e9;
+    tenure.meet(future);
+    await eventually(() => expect(tenant.tenures.get(shard)?.epoch).toBeGreaterThan(future));
+  });
+});
+
+test('shards never change their hash', () => {
+  expect(['web', 'db', 'a'.repeat(253)].map((name) => shardOf('policy', name))).toEqual([180, 152, 243]);
+});
+
+test('three replicas each own between 70 and 130 of 300 policies', async () => {
+  const tenants = await joinThree();
+  const shards = Array.from({ length: 300 }, (_, index) => shardOf('policy', `policy-${index}`));
+  for (const { tenures } of tenants) {
+    const owned = shards.filter((shard) => tenures.has(shard)).length;
+    expect(owned).toBeGreaterThanOrEqual(70);
+    expect(owned).toBeLessThanOrEqual(130);
+  }
+});
+
+test('a join moves only the share of the newcomer, and a leave only that of the leaver', async () => {
+  const tenants = await joinThree();
+  const epochs = new Map(tenants.flatMap(({ tenures }) => [...tenures].map(([shard, { epoch }]) => [shard, epoch])));
+  const newcomer = join('d');
+  await expectShared(...tenants, newcomer);
+  expect(moves(tenants)).toBe(SHARDS / 4);
+  for (const [shard, { epoch }] of newcomer.tenures) expect(epoch).toBeGreaterThan(epochs.get(shard)!);
+  await newcomer.registry.leave();
+  await expectShared(...tenants);
+  expect(moves(tenants)).toBe(SHARDS / 4);
+});
+
+test('a shard is handed on only after its actors have stopped', async () => {
+  const first = join('a');
+  await expectShared(first);
+  const second = new RecordingTenant();
+  const shared: number[] = [];
+  const gained = second.gained.bind(second);
+  second.gained = (tenures) => {
+    shared.push(...[...tenures.keys()].filter((shard) => first.tenures.has(shard)));
+    gained(tenures);
+  };
+  await expectShared(first, second.joinRedis('b', group, redis));
+  expect(shared).toEqual([]);
+});
+
+test('a replica takes no shard until it is warm, and gives them up when it alone loses the hub', async () => {
+  const first = join('a');
+  await expectShared(first);
+  const second = Object.assign(new RecordingTenant(), { warmth: 'warming' }).joinRedis(
+    'b',
+    group,
+    redis,
+  ) as RecordingTenant;
+  await until(() => first.registry.roster.replicas.length === 2);
+  await first.registry.call('b', 'sentinel');
+  expect([first.losses, second.gains]).toEqual([0, 0]);
+  second.warmth = 'warm';
+  await expectShared(first, second);
+  second.contact = 'lost';
+  await expectShared(first);
+});
+
+test('two replicas with one id do not both act as it', async () => {
+  const first = join('twin');
+  await expectShared(first);
+  const second = join('twin');
+  await until(() => second.registry.trouble?.includes('Another live replica has the id "twin"'));
+  expect(second).toMatchObject({ gains: 0, registry: { joined: false } });
+  await first.registry.leave();
+  await expectShared(second);
+});
+
+test('hubs that share a Redis do not share shards', async () => {
+  await expectShared(join('a'));
+  await expectShared(new RecordingTenant().joinRedis('a', `${group}-other`, redis));
+});
+
+test('a dead replica is replaced without waiting for its lease', async () => {
+  const { proxy, tenant } = await joinThroughProxy('a', { leaseMs: 3_600_000, renewMs: 200 });
+  const other = join('b');
+  await expectShared(tenant, other);
+  proxy.refuse();
+  await expectShared(other);
+});
+
+test('a partitioned replica loses its shards with its lease, yields to what it meets, and rejoins', async () => {
+  const { proxy, tenant } = await joinThroughProxy('a', { leaseMs: 1_000, renewMs: 200 });
+  const other = join('b');
+  await expectShared(tenant, other);
+  const [shard, tenure] = firstShard(tenant);
+  proxy.silence();
+  await expect(other.registry.call('a', {})).rejects.toThrow('did not answer');
+  await expectShared(other);
+  expect(tenant.tenures.size).toBe(SHARDS / 2);
+
+  expect(tenure.meet(other.tenures.get(shard)!.epoch)).toBe(true);
+  expect(tenant.tenures.has(shard)).toBe(false);
+  await until(() => tenant.tenures.has(shard));
+
+  proxy.heal();
+  await expectShared(tenant, other);
+});
+
+test.each<[string, (tenants: readonly RecordingTenant[]) => Promise<unknown>]>([
+  ['flushed', () => command(redis, 'FLUSHALL')],
+  [
+    'down, and restarted empty',
+    async (tenants) => {
+      await redis.stop();
+      await until(() => tenants.every(({ registry }) => registry.trouble?.includes('Cannot use Redis')));
+      await redis.start();
+    },
+  ],
+  [
+    'read-only for a while',
+    async (tenants) => {
+      const nowhere = await reservePort();
+      await command(redis, 'REPLICAOF', '127.0.0.1', nowhere.number);
+      await until(() => tenants.every(({ registry }) => registry.trouble !== undefined));
+      await command(redis, 'REPLICAOF', 'NO', 'ONE');
+      nowhere.release();
+    },
+  ],
+])('no shard moves when Redis is %s', async (_fault, fault) => {
+  const tenants = await joinThree();
+  await fault(tenants);
+  await until(async () => (await command(redis, 'HLEN', `bindery:{${group}}:replicas`)) === 3);
+  await until(async () => (await command(redis, 'EXISTS', `bindery:{${group}}:grace`)) === 0);
+  await expectShared(...tenants);
+  expect(moves(tenants)).toBe(0);
+});
+
+test('the shards of a replica that died during an outage are taken once Redis is back, at a higher epoch', async () => {
+  const [a, b, c] = await joinThree();
+  const [shard, { epoch }] = firstShard(c);
+  await redis.stop();
+  await c.registry.leave();
+  await redis.start();
+  await expectShared(a, b);
+  expect((a.tenures.get(shard) ?? b.tenures.get(shard))?.epoch).toBeGreaterThan(epoch);
+});
+
+test('replicas follow a Sentinel failover', async () => {
+  const ha = await startSentinel(sandbox);
+  const tenants = await joinThree(ha.url);
+  await ha.failOver();
+  const newcomer = join('d', ha.url);
+  await expectShared(...tenants, newcomer);
+  expect(await command(await ha.master(), 'HLEN', `bindery:{${group}}:replicas`)).toBe(4);
+  expect(await newcomer.registry.call('a', 1)).toEqual({ from: 'a', request: 1 });
+});
+
+test('start-up without Redis waits and says why', async () => {
+  await redis.stop();
+  const tenant = join('a');
+  await until(() => tenant.registry.trouble?.includes('ECONNREFUSED'));
+  expect(tenant).toMatchObject({ gains: 0, registry: { joined: false } });
+  await redis.start();
+  await expectShared(tenant);
+});
+
+test('an ACL user with only the documented rights works over TLS, and a wrong password is never shown', async () => {
+  const { certPath, keyPath, ca } = await sandbox.startApiServer('for-its-certificate');
+  const tlsPort = await reservePort();
+  onTestFinished(() => tlsPort.release());
+  const rights = /^user bindery .*$/m.exec(readFileSync('docs/replicas.md', 'utf8'))![0];
+  const config = [
+    `tls-port ${tlsPort.number}`,
+    `tls-cert-file ${certPath}`,
+    `tls-key-file ${keyPath}`,
+    'tls-auth-clients no',
+    'requirepass for-default',
+    rights.replace('PASSWORD', 'p@ss/w:rd'),
+  ];
+  const guarded = await sandbox.startRedis('guarded', { config });
+  const caFile = `${sandbox.dir}/redis-ca.pem`;
+  writeFileSync(caFile, ca);
+  const at = `127.0.0.1:${tlsPort.number}`;
+  const tenants = [
+    new RecordingTenant().joinRedis('a', group, { url: `rediss://bindery:p%40ss%2Fw%3Ard@${at}`, caFile }),
+    new RecordingTenant().joinRedis('b', group, { url: `rediss://bindery@${at}`, password: 'p@ss/w:rd', caFile }),
+    join('c', `redis://:for-default@127.0.0.1:${guarded.port}`),
+  ];
+  await expectShared(...tenants);
+  expect(await tenants[0]!.registry.call('b', 1)).toEqual({ from: 'b', request: 1 });
+
+  const wrong = join('d', `redis://:hunter2@127.0.0.1:${guarded.port}`);
+  const untrusting = join('e', `rediss://bindery:hunter2@${at}`);
+  await until(() => wrong.registry.trouble?.includes('WRONGPASS'));
+  await until(() => untrusting.registry.trouble?.includes('certificate'));
+  expect([...wrong.logs, ...untrusting.logs].join()).not.toContain('hunter2');
+});

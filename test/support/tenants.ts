@@ -1,0 +1,65 @@
+import { pino } from 'pino';
+import { expect, onTestFinished } from 'vitest';
+import type { Fitness } from '../../cluster/registry/heartbeat-script.js';
+import { RedisRegistry } from '../../cluster/registry/redis-registry.js';
+import { parseRedisUrl, type RedisSource } from '../../cluster/registry/redis-url.js';
+import { SHARDS, type Registry, type Tenant } from '../../cluster/registry/registry.js';
+import type { Tenure } from '../../src/runtime/behaviour.js';
+import { eventually } from './eventually.js';
+
+/** Records what a registry tells a replica. */
+export class RecordingTenant implements Tenant {
+  readonly tenures = new Map<number, Tenure>();
+  readonly logs: string[] = [];
+  gains = 0;
+  losses = 0;
+  warmth: Tenant['warmth'] = 'warm';
+  contact: Exclude<Fitness, 'warming'> = 'good';
+  registry!: Registry;
+  joined!: Promise<void>;
+
+  gained(tenures: ReadonlyMap<number, Tenure>) {
+    for (const [shard, tenure] of tenures) this.tenures.set(shard, tenure);
+    this.gains += tenures.size;
+  }
+
+  async lost(shards: readonly number[]) {
+    for (const shard of shards) this.losses += Number(this.tenures.delete(shard));
+  }
+
+  answer(request: unknown) {
+    if (request === 'fail') throw new Error('as asked');
+    return { from: this.registry.id, request };
+  }
+
+  join(registry: Registry): this {
+    this.registry = registry;
+    this.joined = registry.join(this);
+    onTestFinished(() => registry.leave());
+    return this;
+  }
+
+  joinRedis(id: string, group: string, source: RedisSource, timing = { leaseMs: 3_000, renewMs: 200 }): this {
+    const log = pino({}, { write: (line) => void this.logs.push(line) });
+    const target = parseRedisUrl(source);
+    return this.join(new RedisRegistry({ id, group, target, ...timing, hubContact: () => this.contact, log }));
+  }
+}
+
+/** Waits until these replicas hold every shard once, in equal shares, and each has heard so. */
+export function expectShared(...tenants: RecordingTenant[]) {
+  return eventually(() => {
+    const held = tenants.flatMap(({ tenures }) => [...tenures.keys()]);
+    expect(held).toHaveLength(SHARDS);
+    expect(new Set(held).size).toBe(SHARDS);
+    for (const { tenures, registry } of tenants) {
+      expect(Math.abs(tenures.size - SHARDS / tenants.length)).toBeLessThan(1);
+      expect(registry.trouble).toBeUndefined();
+      for (const other of tenants) {
+        for (const [shard, { epoch }] of other.tenures) {
+          expect(registry.roster.holders[shard]).toEqual({ replica: other.registry.id, epoch });
+        }
+      }
+    }
+  });
+}
