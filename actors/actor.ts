@@ -18,6 +18,11 @@ export interface ActorSpec<News> {
   readonly create: (io: Io, post: Post<News>) => Behaviour<News>;
 }
 
+/** What can be asked of an actor of any kind. */
+export type AnyActor = Pick<Actor<unknown>, 'journal' | 'restarts' | 'inboxDepth' | 'inspect' | 'stop'> & {
+  readonly spec: { readonly kind: string; readonly name: string };
+};
+
 type Message = { type: 'start' | 'news' | 'turn' } | { type: 'heard'; life: object; heard: () => void };
 
 let spawned = 0;

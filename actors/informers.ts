@@ -5,7 +5,7 @@ import type { Router } from '../src/hub/router.js';
 import type { Cache, Cached } from '../src/store/cache.js';
 import { Informer, type InformerNews } from '../src/store/informer.js';
 import { ObjectCache } from '../src/store/object-cache.js';
-import { Actor } from './actor.js';
+import { Actor, type AnyActor } from './actor.js';
 import type { Stage } from './stage.js';
 
 /** The actors that keep a replica's caches warm: one informer for each watched type, and one for discovery. */
@@ -35,7 +35,7 @@ export class Informers {
     });
   }
 
-  all(): (Actor<InformerNews> | Actor<CatalogNews>)[] {
+  all(): AnyActor[] {
     return [...this.fixed, ...this.forClaims.values(), this.discovery];
   }
 

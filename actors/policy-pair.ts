@@ -6,7 +6,7 @@ import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
 import type { Workplace } from '../src/hub/workplace.js';
 import type { Io, Tenure } from '../src/runtime/behaviour.js';
-import { Actor } from './actor.js';
+import { Actor, type AnyActor } from './actor.js';
 import type { Stage } from './stage.js';
 
 /** A policy actor and its transport actor. They share a replica, so that a decision needs no trip to the Binding. */
@@ -38,7 +38,7 @@ export class PolicyPair {
     });
   }
 
-  actors(): (Actor<PolicyNews> | Actor<TransportNews>)[] {
+  actors(): AnyActor[] {
     return this.transport ? [this.policy, this.transport] : [this.policy];
   }
 }

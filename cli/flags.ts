@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { InvalidArgumentError, Option } from 'commander';
-import type { BindAddress } from '../cluster/probes.js';
+import type { BindAddress } from '../cluster/listeners.js';
+import { parseDurationMs } from '../src/runtime/duration.js';
 
 /** An option that can also be set by a variable: --wds-name by BINDERY_WDS_NAME. */
 export function flag(usage: string, description: string): Option {
@@ -22,6 +23,18 @@ function parseBoolean(text: string): boolean {
 export function parseWholeNumber(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Use a whole number, in digits only.');
   return Math.min(Number(text), Number.MAX_SAFE_INTEGER);
+}
+
+export function parseDuration(text: string): number {
+  const durationMs = parseDurationMs(text);
+  if (durationMs === undefined) throw new InvalidArgumentError('Use a number with a unit, such as 500ms, 3s or 1m.');
+  return durationMs;
+}
+
+export function parseHttpUrl(text: string): URL {
+  const url = URL.parse(text.includes('://') ? text : `http://${text}`);
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') throw new InvalidArgumentError('Use http://HOST:PORT.');
+  return url;
 }
 
 export function parseList(text: string): string[] {

@@ -3,12 +3,15 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { packagePath } from '../src/package-root.js';
-import { booleanFlag } from './flags.js';
+import type { ActorsFlags } from './actors.js';
+import { booleanFlag, flag, parseHttpUrl } from './flags.js';
 import { oneLine } from './one-line.js';
-import { runFlags, type RunFlags } from './run-flags.js';
+import { INSPECT_PORT, runFlags, type RunFlags } from './run-flags.js';
 
 function printError(message: string): void {
-  process.stderr.write(`bindery: ${oneLine(message)}\n`);
+  // A misspelt flag is echoed with its value, which may be a password or a URL that holds one.
+  const safe = message.replace(/^(unknown option '[^=']*)=.*'/s, "$1'").replace(/:\/\/[^\s[]\S*@/g, '://***@');
+  process.stderr.write(`bindery: ${oneLine(safe)}\n`);
 }
 
 const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
@@ -28,6 +31,23 @@ const runCommand = program
     await run(flags);
   });
 for (const option of runFlags()) runCommand.addOption(option);
+
+program
+  .command('actors')
+  .description('list the actors of every replica, or show what one last did')
+  .argument('[kind/name]', 'one actor, such as policy/web')
+  .addOption(
+    flag('--inspect-url <url>', "any replica's inspection address")
+      .argParser(parseHttpUrl)
+      .default(new URL(`http://127.0.0.1:${INSPECT_PORT}`), `http://127.0.0.1:${INSPECT_PORT}`),
+  )
+  .addOption(flag('--inspect-token <token>', 'its token, if it has one'))
+  .addOption(flag('--kind <kind>', 'only this kind, such as policy, transport or informer'))
+  .addOption(flag('-o, --output <format>', 'how to print').choices(['table', 'json']).default('table'))
+  .action(async (which: string | undefined, flags: ActorsFlags) => {
+    const { actors } = await import('./actors.js');
+    await actors(which, flags);
+  });
 
 program
   .command('demo')

@@ -1,8 +1,18 @@
 import type { Option } from 'commander';
 import type { ControllerOptions } from '../cluster/controller.js';
-import type { BindAddress } from '../cluster/probes.js';
+import type { BindAddress } from '../cluster/listeners.js';
 import { DEFAULTS } from '../src/settings.js';
-import { booleanFlag, flag, parseApiGroups, parseBindAddress, parseList, parseWholeNumber } from './flags.js';
+import {
+  booleanFlag,
+  flag,
+  parseApiGroups,
+  parseBindAddress,
+  parseDuration,
+  parseList,
+  parseWholeNumber,
+} from './flags.js';
+
+export const INSPECT_PORT = 8082;
 
 export interface RunFlags {
   wdsKubeconfig?: string;
@@ -18,6 +28,14 @@ export interface RunFlags {
   maxNumWrapped: number;
   healthProbeBindAddress: BindAddress | 'off';
   metricsBindAddress: BindAddress | 'off';
+  inspectBindAddress: BindAddress | 'off';
+  inspectToken?: string;
+  replicaId?: string;
+  redisUrl?: string;
+  redisPassword?: string;
+  redisCaFile?: string;
+  leaseDuration?: number;
+  leaseRenewInterval?: number;
   logLevel: string;
 }
 
@@ -40,8 +58,18 @@ export function runFlags(): Option[] {
     flag('--max-num-wrapped <count>', 'most objects in one ManifestWork')
       .argParser(parseWholeNumber)
       .default(DEFAULTS.maxNumWrapped),
+    flag('--replica-id <id>', "this replica's name; without it, the host name and process id"),
+    flag('--redis-url <url>', 'share the work with other replicas: redis://, rediss:// or redis+sentinel://'),
+    flag('--redis-password <password>', "overrides the URL's; best given as the variable"),
+    flag('--redis-ca-file <file>', "certificates to trust for rediss://, in place of the system's"),
+    flag('--lease-duration <duration>', 'how long a silent replica keeps its shards (default: 3s)').argParser(
+      parseDuration,
+    ),
+    flag('--lease-renew-interval <duration>', 'time between heartbeats (default: 500ms)').argParser(parseDuration),
     addressFlag('--health-probe-bind-address', '/healthz and /readyz', 8081),
     addressFlag('--metrics-bind-address', '/metrics', 8080),
+    addressFlag('--inspect-bind-address', 'inspection', INSPECT_PORT),
+    flag('--inspect-token <token>', 'require this bearer token for inspection; needed on any address but loopback'),
     flag('--log-level <level>', 'the least severe level to log')
       .choices(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
       .default('info'),
@@ -68,5 +96,11 @@ export function controllerOptions(flags: RunFlags): ControllerOptions {
     adopt: flags.adopt,
     maxSizeWrapped: flags.maxSizeWrapped,
     maxNumWrapped: flags.maxNumWrapped,
+    replicaId: flags.replicaId,
+    redisUrl: flags.redisUrl || undefined,
+    redisPassword: flags.redisPassword || undefined,
+    redisCaFile: flags.redisCaFile || undefined,
+    leaseMs: flags.leaseDuration,
+    renewMs: flags.leaseRenewInterval,
   };
 }

@@ -1,7 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { destination, pino, type Logger } from 'pino';
 import type { Controller } from '../cluster/controller.js';
-import { serveProbes } from '../cluster/probes.js';
+import { inspectionRoutes, isLoopback } from '../cluster/inspection/routes.js';
+import { serve, type Listener } from '../cluster/listeners.js';
+import { healthRoutes, metricsRoutes } from '../cluster/probes.js';
 import { controllerOptions, type RunFlags } from './run-flags.js';
 
 const STOP_TIMEOUT_MS = 5000;
@@ -13,19 +15,45 @@ export async function run(flags: RunFlags): Promise<never> {
   const controller = await Promise.race([createController(flags, logger), signalled]);
   if (typeof controller === 'string') process.exit(0);
 
-  const { healthProbeBindAddress: health, metricsBindAddress: metrics } = flags;
-  const closeProbes = await serveProbes(
-    controller,
-    { health: health === 'off' ? undefined : health, metrics: metrics === 'off' ? undefined : metrics },
-    logger,
-  );
+  const closeListeners = await serve(listenersFor(controller, flags), logger);
   const signal = await Promise.race([signalled, controller.start().then(() => signalled)]);
 
   logger.info({ signal }, 'Stopping');
-  closeProbes();
+  closeListeners();
   // Every write is conditional, so one that a dead server holds up is safe to abandon.
   await Promise.race([controller.stop(), nextSignal(), delay(STOP_TIMEOUT_MS)]);
   process.exit(0);
+}
+
+function listenersFor(controller: Controller, flags: RunFlags): Listener[] {
+  const { inspectBindAddress: inspect } = flags;
+  // A token that is kept in a file or a Secret often ends in a newline.
+  const token = flags.inspectToken?.trim() || undefined;
+  if (inspect !== 'off' && !isLoopback(inspect.host) && token === undefined) {
+    throw new Error(
+      '--inspect-bind-address is not a loopback address, so it needs a token: set BINDERY_INSPECT_TOKEN.',
+    );
+  }
+  return [
+    {
+      flag: '--health-probe-bind-address',
+      serves: '/healthz and /readyz',
+      address: flags.healthProbeBindAddress,
+      handler: healthRoutes(() => controller.readiness()),
+    },
+    {
+      flag: '--metrics-bind-address',
+      serves: '/metrics',
+      address: flags.metricsBindAddress,
+      handler: metricsRoutes(() => controller.metrics()),
+    },
+    {
+      flag: '--inspect-bind-address',
+      serves: 'inspection',
+      address: inspect,
+      handler: inspectionRoutes(() => controller.inspector(), token),
+    },
+  ];
 }
 
 async function createController(flags: RunFlags, logger: Logger): Promise<Controller> {

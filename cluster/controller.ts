@@ -8,7 +8,9 @@ import { messageOf } from '../src/kube/errors.js';
 import { settingsFrom, type ControllerName } from '../src/settings.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
+import type { Inspector } from './inspection/inspector.js';
 import { createMetrics } from './metrics.js';
+import { createRegistry, replicationFrom, type Replication, type ReplicationOptions } from './replication.js';
 import { Session } from './session.js';
 
 // Every write is conditional, so one that is cut off does no harm.
@@ -17,7 +19,7 @@ const DRAIN_MS = 1_000;
 /** A kubeconfig file's path, or a path and a context. Either may be left to kubectl's rules. */
 export type Kubeconfig = string | { path?: string; context?: string };
 
-export interface ControllerOptions {
+export interface ControllerOptions extends ReplicationOptions {
   /** The API server that holds workloads and policies. */
   wds?: Kubeconfig;
   /** The API server that holds the inventory and the mailboxes. It defaults to the WDS. */
@@ -37,23 +39,27 @@ export interface ControllerOptions {
 /** One replica of Bindery. */
 export class Controller {
   readonly cache: CacheView = viewOf(() => this.session?.hub);
-  private readonly registry: Registry = createMetrics(() => this.session);
+  private readonly gauges: Registry = createMetrics(() => this.session);
   private readonly stopping = new AbortController();
   private session: Session | undefined;
   private obstacle = 'Not started.';
   private started: Promise<void> | undefined;
 
-  private constructor(private connections: Connections) {}
+  private constructor(
+    private connections: Connections,
+    private readonly replication: Replication,
+  ) {}
 
   /** Reads the kubeconfigs and checks the options. It makes no request. */
   static async create(options: ControllerOptions = {}): Promise<Controller> {
     const settings = settingsFrom(options);
+    const replication = replicationFrom(options);
     const connect = (source: Kubeconfig): Promise<KubeClient> =>
       KubeClient.connect(typeof source === 'string' ? { path: source } : source);
     const wds = await connect(options.wds ?? {});
     const its = options.its === undefined ? wds : await connect(options.its);
     const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
-    return new Controller({ wds, its, settings, log });
+    return new Controller({ wds, its, settings, log }, replication);
   }
 
   /** Installs the CRDs that are absent and upgrades those that Bindery installed. Rejects if one is not served. */
@@ -89,14 +95,20 @@ export class Controller {
 
   /** In Prometheus's text format. */
   metrics(): Promise<string> {
-    return this.registry.metrics();
+    return this.gauges.metrics();
+  }
+
+  /** @internal The inspector, or why there is none yet. */
+  inspector(): Inspector | string {
+    return this.session?.registry.joined ? this.session.inspector : this.readiness().notes.join(' ');
   }
 
   private async openSession(onReady: () => void): Promise<void> {
     const { log } = this.connections;
     const hub = await this.waitForHub();
-    if (hub === undefined || this.stopping.signal.aborted) return;
-    const session = new Session(hub, log, {
+    const registry = hub && (await createRegistry(this.replication, hub));
+    if (!hub || !registry || this.stopping.signal.aborted) return;
+    const session = new Session(hub, registry, {
       ready: () => {
         log.info({ hub: hub.identity }, 'Ready');
         onReady();

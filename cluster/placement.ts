@@ -13,7 +13,8 @@ export interface ShardedKind<Group extends ActorGroup> {
   readonly actorKinds: readonly [string, ...string[]];
   names(): Iterable<string>;
   exists(name: string): boolean;
-  spawn(name: string, tenure: Tenure): Group;
+  /** `late` if the name came after its shard did, so that the tenure's start says nothing of who wrote for it last. */
+  spawn(name: string, tenure: Tenure, late: boolean): Group;
 }
 
 /** Runs one kind's actors for exactly those names that exist and fall in a shard which this replica holds. */
@@ -38,7 +39,7 @@ export class Placement<Group extends ActorGroup> {
   }
 
   /** Call when a name may have come or gone. */
-  place(name: string): void {
+  place(name: string, late = true): void {
     const running = this.groups.has(name);
     if (this.kind.exists(name) === running) return;
     if (running) {
@@ -47,11 +48,11 @@ export class Placement<Group extends ActorGroup> {
     }
     const shard = this.shardOf(name);
     const tenure = this.tenures.get(shard);
-    if (tenure) this.groups.set(name, { group: this.kind.spawn(name, tenure), shard });
+    if (tenure) this.groups.set(name, { group: this.kind.spawn(name, tenure, late), shard });
   }
 
   placeAll(): void {
-    for (const name of this.kind.names()) this.place(name);
+    for (const name of this.kind.names()) this.place(name, false);
   }
 
   /** Stops the actors of shards that are no longer held. Resolves when their writes have ended. */

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import { Informers } from '../actors/informers.js';
 import { PolicyPair } from '../actors/policy-pair.js';
 import { Stage } from '../actors/stage.js';
@@ -7,32 +6,83 @@ import { foreignWorksMessage } from '../src/binding/diagnosis.js';
 import type { Hub } from '../src/hub/hub.js';
 import { Router } from '../src/hub/router.js';
 import type { Tenure } from '../src/runtime/behaviour.js';
+import { Inspector } from './inspection/inspector.js';
+import { answer, type Question, type Running } from './inspection/reports.js';
+import { Placement, type ActorGroup } from './placement.js';
+import type { Registry, Tenant } from './registry/registry.js';
 
 /** Everything that runs against one hub. If the WDS turns out to be another hub, the controller starts a new one. */
-export class Session {
+export class Session implements Tenant {
+  readonly inspector: Inspector;
   private readonly stage: Stage;
   private readonly router: Router;
   private readonly informers: Informers;
-  private readonly pairs = new Map<string, PolicyPair>();
-  private readonly tenure: Tenure = { epoch: Date.now(), since: performance.now() };
-  private serving = false;
+  private readonly tenures = new Map<number, Tenure>();
+  private readonly pairs: Placement<PolicyPair>;
+  private readonly placements: readonly Placement<ActorGroup>[];
+  private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
   constructor(
     readonly hub: Hub,
-    log: Logger,
+    readonly registry: Registry,
     private readonly events: { ready(): void; identityChanged(): void },
   ) {
-    this.stage = new Stage(log);
+    const { policies, bindings, works, claims } = hub;
+    this.stage = new Stage(hub.log);
+    const isWritten = (name: string): boolean => bindings.items.has(name) || works.clustersOf(name).size > 0;
+    this.pairs = new Placement(
+      {
+        actorKinds: hub.transports ? ['policy', 'transport'] : ['policy'],
+        names: () => [...claims.names(), ...works.bindings()],
+        exists: (name) => policies.items.has(name) || isWritten(name),
+        spawn: (name, tenure, late) =>
+          new PolicyPair(this.stage, hub, this.router, name, late && isWritten(name) ? hub.doubting(tenure) : tenure),
+      },
+      this.tenures,
+    );
+    this.placements = [this.pairs];
     this.router = new Router(hub, {
       policy: (name) => this.pairs.get(name)?.policy.post,
       transport: (name) => this.pairs.get(name)?.transport?.post,
-      nameChanged: (name) => this.place(name),
+      nameChanged: (name) => this.pairs.place(name),
       typesChanged: () => this.informers.followClaims(),
       apiChanged: () => this.informers.discovery.post((news) => (news.apiChanged = true)),
       listed: () => this.listed(),
       identityChanged: () => events.identityChanged(),
     });
     this.informers = new Informers(this.stage, hub, this.router);
+    this.inspector = new Inspector(registry, (actorKind, name) =>
+      this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),
+    );
+  }
+
+  get warmth(): Tenant['warmth'] {
+    const filled = (): boolean => this.hub.caches().every((cache) => cache.synced || cache.failure !== undefined);
+    if (this.phase === 'warming' && filled()) this.phase = 'warm';
+    return this.phase === 'warm' ? 'warm' : 'warming';
+  }
+
+  gained(tenures: ReadonlyMap<number, Tenure>): void {
+    for (const [shard, tenure] of tenures) this.tenures.set(shard, tenure);
+    for (const placement of this.placements) placement.placeAll();
+    // The last owner's caches may have been ahead of these.
+    this.hub.catchUp();
+  }
+
+  async lost(shards: readonly number[]): Promise<void> {
+    for (const shard of shards) this.tenures.delete(shard);
+    await Promise.all(this.placements.map((placement) => placement.evict()));
+  }
+
+  answer(request: unknown): unknown {
+    return answer(request as Question, this.registry.id, this.running());
+  }
+
+  running(): Running[] {
+    const sharded = this.placements
+      .flatMap((placement) => [...placement.running()])
+      .map(({ actor, shard }) => ({ actor, shard, epoch: this.tenures.get(shard)?.epoch }));
+    return [...sharded, ...this.informers.all().map((actor) => ({ actor }))];
   }
 
   readiness(): { ready: boolean; notes: string[] } {
@@ -40,48 +90,20 @@ export class Session {
     const unlisted = [policies, bindings]
       .filter((cache) => !cache.synced)
       .map((cache) => cache.failure?.error.message ?? `Listing ${typeKey(cache.source.type)}.`);
-    const notes = [...unlisted, this.router.guard.reason, foreignWorksMessage(this.hub)].filter(
-      (note) => note !== undefined,
-    );
-    return { ready: this.serving, notes };
+    const notes = [...unlisted, this.registry.trouble, this.router.guard.reason, foreignWorksMessage(this.hub)];
+    return { ready: this.registry.joined, notes: notes.filter((note) => note !== undefined) };
   }
 
-  actors(): ReturnType<PolicyPair['actors'] | Informers['all']>[number][] {
-    return [...[...this.pairs.values()].flatMap((pair) => pair.actors()), ...this.informers.all()];
-  }
-
-  /** Resolves when the writes in flight have ended. */
+  /** Hands the shards on. Resolves when the writes in flight have ended. */
   async stop(): Promise<void> {
-    this.serving = false;
-    const stopping = [...this.pairs.values()].flatMap((pair) => pair.actors().map((actor) => actor.stop()));
-    this.pairs.clear();
-    const stopped = Promise.all([...stopping, this.informers.stop()]);
+    this.phase = 'stopped';
+    await Promise.all([this.registry.leave(), this.informers.stop()]);
     this.stage.close();
-    await stopped;
   }
 
   private listed(): void {
-    const { policies, bindings, works, claims } = this.hub;
-    if (!this.serving && policies.synced && bindings.synced) {
-      this.serving = true;
-      for (const name of [...claims.names(), ...works.bindings()]) this.place(name, { atStart: true });
-      this.events.ready();
-    }
-  }
-
-  /** A name has actors for as long as it has a policy, a Binding or a work. */
-  private place(name: string, { atStart = false } = {}): void {
-    if (!this.serving) return;
-    const { policies, bindings, works } = this.hub;
-    const written = bindings.items.has(name) || works.clustersOf(name).size > 0;
-    const exists = written || policies.items.has(name);
-    const pair = this.pairs.get(name);
-    if (exists && pair === undefined) {
-      const tenure = written && !atStart ? this.hub.doubting(this.tenure) : this.tenure;
-      this.pairs.set(name, new PolicyPair(this.stage, this.hub, this.router, name, tenure));
-    } else if (!exists && pair !== undefined) {
-      this.pairs.delete(name);
-      for (const actor of pair.actors()) void actor.stop();
-    }
+    if (this.phase !== 'listing' || !this.hub.policies.synced || !this.hub.bindings.synced) return;
+    this.phase = 'warming';
+    void this.registry.join(this).then(() => this.events.ready());
   }
 }

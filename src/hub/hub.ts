@@ -145,7 +145,13 @@ export class Hub implements FleetFacts, SelectionView {
   doubting(tenure: Tenure): Tenure {
     const since = performance.now();
     this.catchUp();
-    return { ...tenure, since };
+    return {
+      get epoch() {
+        return tenure.epoch;
+      },
+      since,
+      meet: (epoch) => tenure.meet(epoch),
+    };
   }
 
   /** Resolves when every informer has a watch open, or has just tried and failed. */

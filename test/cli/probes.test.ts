@@ -1,13 +1,30 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { serveProbes, type BindAddress, type Probed } from '../../cluster/probes.js';
+import { serve as open, type BindAddress } from '../../cluster/listeners.js';
+import { healthRoutes, metricsRoutes } from '../../cluster/probes.js';
 
 const ANY_PORT = { host: '127.0.0.1', port: 0 };
-const healthy: Probed = { readiness: () => ({ ready: true, notes: [] }), metrics: async () => 'up 1\n' };
+const healthy = { readiness: () => ({ ready: true, notes: [] as string[] }), metrics: async () => 'up 1\n' };
 
 async function serve(addresses: { health?: BindAddress; metrics?: BindAddress }, probed = healthy) {
   const logs: { level: number; msg: string; address?: string }[] = [];
-  const close = await serveProbes(probed, addresses, pino({}, { write: (line) => void logs.push(JSON.parse(line)) }));
+  const close = await open(
+    [
+      {
+        flag: '--health-probe-bind-address',
+        serves: '/healthz and /readyz',
+        address: addresses.health ?? 'off',
+        handler: healthRoutes(probed.readiness),
+      },
+      {
+        flag: '--metrics-bind-address',
+        serves: '/metrics',
+        address: addresses.metrics ?? 'off',
+        handler: metricsRoutes(probed.metrics),
+      },
+    ],
+    pino({}, { write: (line) => void logs.push(JSON.parse(line)) }),
+  );
   onTestFinished(close);
   const addressOf = (path: string) => logs.find(({ msg, address }) => address && msg.includes(path))?.address;
   const get = async (path: string, address = addressOf(path)) => {

@@ -1,0 +1,109 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { isIP } from 'node:net';
+import type { Handler, Reply } from '../listeners.js';
+import type { Inspector } from './inspector.js';
+import type { Position } from './reports.js';
+
+const DEFAULT_LIMIT = 500;
+const MAX_LIMIT = 5_000;
+const ROUTES = '/api/v1/replicas, /api/v1/actors or /api/v1/actors/KIND/NAME';
+
+class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly headers?: Record<string, string>,
+  ) {
+    super(message);
+  }
+}
+
+export function isLoopback(host: string | undefined): boolean {
+  return host === 'localhost' || host === '::1' || (host !== undefined && isIP(host) === 4 && host.startsWith('127.'));
+}
+
+/** The read-only inspection API. `source` gives the inspector, or the reason why there is none yet. */
+export function inspectionRoutes(source: () => Inspector | string, token: string | undefined): Handler {
+  return async (request) => {
+    try {
+      admit(request, token);
+      const inspector = source();
+      if (typeof inspector === 'string') throw new Refusal(503, `This replica has not joined yet. ${inspector}`);
+      return json(200, await route(inspector, request.url ?? ''));
+    } catch (error) {
+      if (error instanceof Refusal) return json(error.status, { error: error.message }, error.headers);
+      throw error;
+    }
+  };
+}
+
+function admit({ method, headers }: IncomingMessage, token: string | undefined): void {
+  if (token === undefined) {
+    // A web page can point a name of its own at 127.0.0.1, but it cannot choose the Host header.
+    const host = headers.host
+      ?.toLowerCase()
+      .replace(/:\d+$/, '')
+      .replace(/^\[(.*)\]$/, '$1');
+    if (!isLoopback(host)) throw new Refusal(403, 'The Host header must be localhost or a loopback address.');
+  } else if (!timingSafeEqual(sha256(headers.authorization ?? ''), sha256(`Bearer ${token}`))) {
+    throw new Refusal(401, 'Send the inspection token as "Authorization: Bearer TOKEN".', {
+      'www-authenticate': 'Bearer',
+    });
+  }
+  if (method !== 'GET' && method !== 'HEAD') throw new Refusal(405, 'Inspection is read-only.', { allow: 'GET, HEAD' });
+}
+
+async function route(inspector: Inspector, url: string): Promise<object> {
+  const [path = '', search] = url.split(/\?(.*)/s);
+  const query = new URLSearchParams(search);
+  if (path === '/api/v1/replicas') return inspector.replicas();
+  if (path === '/api/v1/actors') {
+    const kind = query.get('kind') || undefined;
+    const { next, ...page } = await inspector.actors(
+      kind,
+      limitOf(query.get('limit')),
+      positionOf(query.get('continue')),
+    );
+    return { ...page, continue: next && Buffer.from(JSON.stringify(next)).toString('base64url') };
+  }
+  const [, kind, name] = /^\/api\/v1\/actors\/([^/]+)\/(.+)$/.exec(path) ?? [];
+  if (kind === undefined || name === undefined) throw new Refusal(404, `There is no such route. Try ${ROUTES}.`);
+  const actor = await inspector.actor(decode(kind), decode(name), query.get('replica') ?? undefined);
+  if (actor === undefined) throw new Refusal(404, `There is no ${decode(kind)} actor named ${decode(name)}.`);
+  return actor;
+}
+
+function limitOf(text: string | null): number {
+  if (!text) return DEFAULT_LIMIT;
+  if (!/^\d+$/.test(text) || Number(text) === 0) throw new Refusal(400, 'limit must be a whole number above 0.');
+  return Math.min(Number(text), MAX_LIMIT);
+}
+
+function positionOf(token: string | null): Position | undefined {
+  if (!token) return undefined;
+  try {
+    const [kind, name, replica] = JSON.parse(Buffer.from(token, 'base64url').toString()) as unknown[];
+    if (typeof kind === 'string' && typeof name === 'string' && typeof replica === 'string')
+      return [kind, name, replica];
+  } catch {
+    // Refused below.
+  }
+  throw new Refusal(400, 'continue must be the value that the previous page gave.');
+}
+
+function decode(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw new Refusal(400, 'The path has a "%" that starts no escape.');
+  }
+}
+
+function sha256(text: string): Buffer {
+  return createHash('sha256').update(text).digest();
+}
+
+function json(status: number, body: object, headers?: Record<string, string>): Reply {
+  return { status, body: `${JSON.stringify(body)}\n`, contentType: 'application/json', headers };
+}
