@@ -127,6 +127,7 @@ export class Actor<News> {
       after: (delayMs, heard): void => {
         if (life === this.life) this.later(delayMs, { type: 'heard', life, heard });
       },
+      soon: (heard): void => this.send({ type: 'heard', life, heard }),
       yields: (): boolean => (this.turn.wanted ||= performance.now() > this.turn.endsAt),
       note: (text): void => this.journal.note(text),
       fail: (text): void => this.journal.fail(text),

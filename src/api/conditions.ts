@@ -3,12 +3,12 @@ export interface Finding {
   status: 'True' | 'False' | 'Unknown';
   reason: string;
   message: string;
+  observedGeneration?: number;
 }
 
 export interface Condition extends Finding {
   lastTransitionTime: string;
   lastUpdateTime?: string;
-  observedGeneration?: number;
 }
 
 /** Sets `findings` among `present`. Conditions of other types stay, and so does each time that is still true. */
@@ -18,7 +18,8 @@ export function withConditions(present: readonly Condition[], findings: readonly
   for (const finding of findings) {
     const old = conditions.get(finding.type);
     const sameStatus = old?.status === finding.status;
-    if (sameStatus && old.reason === finding.reason && old.message === finding.message) continue;
+    const sameWords = sameStatus && old.reason === finding.reason && old.message === finding.message;
+    if (sameWords && (finding.observedGeneration ?? old.observedGeneration) === old.observedGeneration) continue;
     // KubeStellar v0.22 requires lastUpdateTime; later schemas prune it.
     conditions.set(finding.type, {
       ...finding,

@@ -2,6 +2,8 @@
 
 export const POLICY_FINALIZER = 'bindingpolicy.kubestellar.io/kscontroller';
 export const BINDING_FINALIZER = 'transport.kubestellar.io/object-cleanup';
+export const WORK_FINALIZER = 'cluster.open-cluster-management.io/manifest-work-cleanup';
+export const MEMBER_FINALIZER = 'bindery.dev/member';
 
 export const BINDING_LABEL = 'transport.kubestellar.io/originOwnerReferenceBindingKey';
 export const WDS_LABEL = 'transport.kubestellar.io/originWdsName';
@@ -12,6 +14,8 @@ export const OWN_PREFIX = 'bindery.dev/';
 // Set by users.
 export const KEEP_DATA = 'bindery.dev/keep-data';
 export const RELEASE_REMOVALS = 'bindery.dev/release-removals';
+export const DELIVERY = 'bindery.dev/delivery';
+export const LEAVING = 'bindery.dev/leaving';
 
 // Written by Bindery.
 export const HUB = 'bindery.dev/hub';
@@ -20,6 +24,13 @@ export const SOURCE = 'bindery.dev/source';
 export const EPOCH = 'bindery.dev/epoch';
 export const OBJECTS = 'bindery.dev/objects';
 export const REMOVING = 'bindery.dev/removing';
+export const INVENTORY = 'bindery.dev/inventory';
+export const MEMBER_UID = 'bindery.dev/member-uid';
+
+// Written on the objects of a direct member.
+export const MANAGED_LABEL = ['bindery.dev/managed', 'true'] as const;
+export const APPLIED = 'bindery.dev/applied';
+export const CREATED_BY = 'bindery.dev/created-by';
 
 /** Status return writes these on hub objects, so selecting by them would feed back. */
 export const STATUS_LABELS: readonly string[] = [

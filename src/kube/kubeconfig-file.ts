@@ -17,11 +17,14 @@ export function kubeconfigError(file: string, cause: string, fix: string): Error
 }
 
 /** Merges as kubectl does: the first definition of a name wins. */
-export async function readKubeconfigs(files: string[]): Promise<Kubeconfig> {
+export async function readKubeconfigs(
+  files: string[],
+  read: (file: string) => Promise<string> = readText,
+): Promise<Kubeconfig> {
   const merged: Kubeconfig = { cluster: new Map(), user: new Map(), context: new Map() };
   let empty = true;
   for (const file of files) {
-    for (const document of await readDocuments(file)) {
+    for (const document of await readDocuments(file, await read(file))) {
       empty = false;
       merged.currentContext ??= textField(document, 'current-context');
       for (const section of ['cluster', 'user', 'context'] as const) addEntries(merged, section, document, file);
@@ -49,14 +52,18 @@ export function decodeText(bytes: Buffer): string {
   return text.replace(/\r\n?/g, '\n');
 }
 
-async function readDocuments(file: string): Promise<Record<string, unknown>[]> {
+async function readText(file: string): Promise<string> {
   const bytes = await readFile(file).catch((error: unknown) => {
     throw kubeconfigError(file, `the file ${fileProblem(error)}`, 'Give the path of a readable kubeconfig');
   });
+  return decodeText(bytes);
+}
+
+async function readDocuments(file: string, text: string): Promise<Record<string, unknown>[]> {
   const { parseAllDocuments } = await import('yaml');
   // The failsafe schema reads every scalar as text, so a name or a token such as 0123 stays as written.
   const options = { schema: 'failsafe', customTags: ['null' as const], merge: true, logLevel: 'silent' as const };
-  return parseAllDocuments(decodeText(bytes), options).flatMap((document) => {
+  return parseAllDocuments(text, options).flatMap((document) => {
     const malformed = (where = ''): Error =>
       kubeconfigError(file, `it is not valid YAML or JSON${where}`, 'Correct it, or export the kubeconfig again');
     if (document.errors[0]) throw malformed(` at line ${document.errors[0].linePos?.[0].line ?? 1}`);

@@ -6,7 +6,7 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { credentialSource, readStoredCredentials, type CredentialSource } from './credentials.js';
-import { kubeconfigError, readKubeconfigs, textField, type Entry } from './kubeconfig-file.js';
+import { decodeText, kubeconfigError, readKubeconfigs, textField, type Entry } from './kubeconfig-file.js';
 
 export interface KubeconfigSource {
   path?: string;
@@ -24,10 +24,35 @@ export interface Connection {
 type Target = { cluster: Entry; user: Entry };
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const OUTSIDE_FIELDS = [
+  'exec',
+  'auth-provider',
+  'tokenFile',
+  'client-certificate',
+  'client-key',
+  'certificate-authority',
+];
+const MAX_STORED_BYTES = 256 * 1024;
 
 /** Makes no request and runs no credential plugin. */
 export async function loadConnection(source: KubeconfigSource): Promise<Connection> {
-  const { cluster, user } = await findTarget(source);
+  return connectionTo(await findTarget(source));
+}
+
+/** For a kubeconfig from a Secret, whose author must not gain this process's files or the right to run a program. */
+export async function connectionFromText(text: string, origin: string): Promise<Connection> {
+  if (text.length > MAX_STORED_BYTES) throw kubeconfigError(origin, 'it is over 256 KiB', 'Keep one context in it');
+  const target = await selectContext([origin], undefined, () => Promise.resolve(decodeText(Buffer.from(text))));
+  const outside = OUTSIDE_FIELDS.find((field) => target.cluster.fields[field] ?? target.user.fields[field]);
+  if (outside === undefined) return connectionTo(target);
+  throw kubeconfigError(
+    origin,
+    `it uses ${outside}, which names a program or a file`,
+    'Put the credentials in the kubeconfig itself',
+  );
+}
+
+async function connectionTo({ cluster, user }: Target): Promise<Connection> {
   const server = serverUrl(cluster);
   const stored = await readStoredCredentials(cluster, user);
   try {
@@ -58,8 +83,12 @@ async function findTarget({ path, context }: KubeconfigSource): Promise<Target> 
   throw kubeconfigError(candidates.join(', '), cause, 'Give the path of a kubeconfig, or set KUBECONFIG');
 }
 
-async function selectContext(files: string[], wanted: string | undefined): Promise<Target> {
-  const config = await readKubeconfigs(files);
+async function selectContext(
+  files: string[],
+  wanted: string | undefined,
+  read?: () => Promise<string>,
+): Promise<Target> {
+  const config = await readKubeconfigs(files, read);
   const where = files.join(', ');
   const choose = 'Choose one from "kubectl config get-contexts"';
   const name = wanted || config.currentContext;

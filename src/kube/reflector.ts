@@ -24,6 +24,7 @@ export interface ReflectorOptions<T> {
   listMetadataOnly?: boolean;
   namespace?: string;
   labelSelector?: string;
+  fieldSelector?: string;
   /** A watch that carries nothing for this long is taken for dead. Over 1 s, the server's least timeout. */
   idleMs?: number;
 }
@@ -118,6 +119,7 @@ export class Reflector<T> {
       const { proven } = await watchOnce(this.client, {
         path: collectionPath(this.type, this.options.namespace),
         labelSelector: this.options.labelSelector,
+        fieldSelector: this.options.fieldSelector,
         resourceVersion: revision,
         idleMs: this.options.idleMs ?? DEFAULT_IDLE_MS,
         signal,
@@ -161,12 +163,18 @@ export class Reflector<T> {
   }
 
   private async list(signal: AbortSignal): Promise<string> {
-    const { namespace, labelSelector, listMetadataOnly: metadataOnly, slim } = this.options;
+    const { namespace, labelSelector, fieldSelector, listMetadataOnly: metadataOnly, slim } = this.options;
     this.position = { next: 'list' };
     const items: T[] = [];
     let resourceVersion = '';
     const startedAt = performance.now();
-    for await (const page of this.client.list(this.type, { namespace, labelSelector, metadataOnly, signal })) {
+    for await (const page of this.client.list(this.type, {
+      namespace,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      signal,
+    })) {
       // Emptied, or the suspended generator would hold this page while it reads the next.
       for (const object of page.items.splice(0)) items.push(slim(object));
       resourceVersion = page.resourceVersion;

@@ -12,6 +12,7 @@ export interface WatchEvent {
 export interface WatchOptions {
   path: string;
   labelSelector?: string;
+  fieldSelector?: string;
   resourceVersion: string;
   idleMs: number;
   signal: AbortSignal;
@@ -27,11 +28,11 @@ export const WATCH_BROKEN = 'WatchBroken';
  * It is `proven` if it carried something and ran its full time: then the server knew its revision and did not restart.
  */
 export async function watchOnce(client: KubeClient, options: WatchOptions): Promise<{ proven: boolean }> {
-  const { path, labelSelector, resourceVersion, idleMs, signal } = options;
+  const { path, labelSelector, fieldSelector, resourceVersion, idleMs, signal } = options;
   signal.throwIfAborted();
   const attempt: Attempt = { server: client.server, method: 'GET', path, watch: true };
   const timeoutSeconds = Math.max(1, Math.floor((idleMs / 1000) * (0.7 + Math.random() * 0.2)));
-  const query = { labelSelector, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
+  const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
   const lines = new LineSplitter();
   const ending = new AbortController();
   const end = (): void => ending.abort();

@@ -4,6 +4,8 @@ export type Outcome<T> = { ok: true; value: T } | { ok: false; error: unknown };
 export interface Io {
   run<T>(work: Promise<T>, heard: (outcome: Outcome<T>) => void): void;
   after(delayMs: number, heard: () => void): void;
+  /** For a callback from outside the actor, such as a cache's: runs `heard` in a turn of its own. */
+  soon(heard: () => void): void;
   /** True once this turn has had its share of the event loop; the shell then grants another turn. */
   yields(): boolean;
   /** Records something done, and why. Never pass an object's data. */

@@ -13,7 +13,9 @@ export interface Source<T> {
   readonly type: ResourceType;
   readonly slim: (object: KubeObject) => T;
   readonly listMetadataOnly?: boolean;
+  readonly namespace?: string;
   readonly labelSelector?: string;
+  readonly fieldSelector?: string;
 }
 
 export interface Change<T> {

@@ -1,8 +1,8 @@
-import { typeKey } from '../api/identity.js';
 import { messageOf } from '../kube/errors.js';
-import { Reflector } from '../kube/reflector.js';
+import type { Reflector } from '../kube/reflector.js';
 import type { Behaviour, Io, Post } from '../runtime/behaviour.js';
 import type { Cache, Cached } from './cache.js';
+import { follow } from './follow.js';
 
 interface Job {
   readonly steps: Iterator<void>;
@@ -18,30 +18,18 @@ export interface InformerNews {
 export class Informer<T extends Cached> implements Behaviour<InformerNews> {
   private readonly reflector: Reflector<T>;
   private readonly jobs: Job[] = [];
+  private announced = false;
 
   constructor(
     private readonly cache: Cache<T>,
     private readonly io: Io,
     post: Post<InformerNews>,
   ) {
-    const { client, type, slim, listMetadataOnly, labelSelector } = cache.source;
-    const enqueue = (steps: Iterator<void>): Promise<void> =>
-      new Promise((done) => post((news) => news.jobs.push({ steps, done })));
-    this.reflector = new Reflector(
-      client,
-      type,
-      {
-        replace: (items, list) => {
-          io.note(`Listed ${items.length} ${typeKey(type)}`);
-          return enqueue(cache.replace(items, list));
-        },
-        apply: (events, revision) => enqueue(cache.apply(events, revision)),
-        health: (error) => post((news) => news.jobs.push({ steps: this.noteHealth(error) })),
-      },
-      { slim, listMetadataOnly, labelSelector },
+    this.reflector = follow(
+      cache,
+      (steps) => new Promise((done) => post((news) => news.jobs.push({ steps, done }))),
+      (error) => post((news) => news.jobs.push({ steps: this.noteHealth(error) })),
     );
-    cache.refresher = this.reflector;
-    this.reflector.start();
   }
 
   receive({ jobs }: InformerNews): void {
@@ -68,6 +56,8 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
 
   private *noteHealth(error: Error | undefined): Generator<void> {
     if (error && error.message !== this.cache.failure?.error.message) this.io.fail(messageOf(error));
+    if (!error && (this.cache.failure || !this.announced)) this.io.note(`Watching ${this.cache.items.size} objects`);
+    this.announced ||= !error;
     this.cache.setHealth(error);
     yield;
   }

@@ -11,6 +11,7 @@ export interface ObjectInfo extends ObjectRef {
   /** Its `bindery.dev/` annotations. */
   readonly options: Labels;
   readonly terminating: boolean;
+  readonly finalizers: readonly string[] | undefined;
   readonly controller: OwnerReference | undefined;
   readonly serviceAccountToken: boolean;
 }
@@ -31,6 +32,7 @@ export function infoOf(type: ResourceType, metadata: Metadata): ObjectInfo {
     labels: pick(metadata.labels, (label) => !STATUS_LABELS.includes(label)),
     options: pick(metadata.annotations, (annotation) => annotation.startsWith(OWN_PREFIX)),
     terminating: metadata.deletionTimestamp !== undefined,
+    finalizers: metadata.finalizers,
     controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
     // A Secret's type is not metadata, but the server requires this annotation of every token Secret.
     serviceAccountToken: isSecret(type) && metadata.annotations?.['kubernetes.io/service-account.name'] !== undefined,

@@ -1,0 +1,178 @@
+import { CREATED_BY, REMOVING } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { NAMESPACES } from '../api/well-known.js';
+import { ApiError, isConflict } from '../kube/errors.js';
+import { objectPath } from '../kube/paths.js';
+import { compareRevisions } from '../kube/revision.js';
+import { isAutoscaled } from './autoscalers.js';
+import { failed, readLive, type Attempt, type Result, type Step, type Wish } from './goal.js';
+import { groupKind, show } from './object-id.js';
+import { otherManagers, ownFields, ownsAll } from './ownership.js';
+import { annotate } from './remove.js';
+import { appliedOf, isCreatedBy, stamped } from './stamps.js';
+import { REPLICAS, withoutTheirs } from './yielding.js';
+
+// An apply creates a missing object whatever version it names, and no object has this one. So it can only create.
+const NO_SUCH_VERSION = '1';
+const RACES = 4;
+const FREE_REPAIRS = 5;
+const CALM_MS = 10_000;
+const LONGEST_TRUCE_MS = 300_000;
+
+export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
+  return wish.strategy === 'createOnly' || groupKind(wish.object) === 'batch/Job';
+}
+
+/** Brings one object to what is wished, and writes nothing if it is there already. */
+export async function ensure(attempt: Attempt<Wish>): Promise<Step> {
+  const { goal, tracker } = attempt;
+  if (goal.strategy === 'readOnly') {
+    const live = await readLive(attempt);
+    return live ? { state: 'applied', live } : failed('Waiting', 'it is read-only, and does not exist');
+  }
+  // A new object costs one request: only if the create conflicts is it read.
+  const isNew = tracker.read() === 'unseen' && !goal.had && attempt.memory.met === undefined;
+  let live = isNew ? undefined : await readLive(attempt);
+  for (let race = 1; ; race += 1) {
+    try {
+      return live ? await update(attempt, live) : await create(attempt);
+    } catch (error) {
+      const fieldConflict = error instanceof ApiError && error.details?.causes?.[0]?.reason === 'FieldManagerConflict';
+      if (!isConflict(error) || fieldConflict || race === RACES) throw error;
+      live = await readLive(attempt, true);
+    }
+  }
+}
+
+async function create(attempt: Attempt<Wish>): Promise<Step> {
+  const { goal, memory, confirmed, target, address, rules } = attempt;
+  if (goal.had) return { state: 'applied' };
+  if (memory.met !== undefined) {
+    // Its deletion may be the work of a newer owner, whose reason has not reached this replica yet.
+    const hesitation = confirmed ? undefined : (truce(attempt, undefined) ?? { state: 'confirm' as const });
+    if (hesitation) return hesitation;
+    noteRepair(attempt, 'it was deleted on the cluster');
+  }
+  try {
+    return await send(attempt, undefined);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 404 && error.details?.kind === 'namespaces')) throw error;
+  }
+  const metadata = { name: address.namespace, annotations: { [CREATED_BY]: rules.owner } };
+  await target.client
+    .create(NAMESPACES, undefined, { apiVersion: 'v1', kind: 'Namespace', metadata })
+    .catch((error: unknown) => {
+      if (!isConflict(error)) throw error;
+    });
+  return send(attempt, undefined);
+}
+
+async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> {
+  const { goal, memory, rules, confirmed } = attempt;
+  // A removal that another owner has confirmed, and not yet sent, now meets a conflict.
+  const live =
+    found.metadata.annotations?.[REMOVING] === undefined ? found : await annotate(attempt, found, { [REMOVING]: null });
+  const applied = appliedOf(live);
+  const ours = applied?.owner === rules.owner;
+  if (live.metadata.deletionTimestamp !== undefined && !goal.had) {
+    memory.met ??= '';
+    return failed('Waiting', 'it is being deleted, and will be made again once its finalizers let it go', live);
+  }
+  if (goal.strategy === 'createOnly') return met(attempt, live);
+  if (applied && !ours && !rules.overrules) {
+    if (applied.hash === goal.hash) return met(attempt, live);
+    return failed(
+      'Conflict',
+      `another hub (${applied.owner}) delivers it differently; deselect it on one, or use --adopt`,
+      live,
+    );
+  }
+  const sameWish = ours && applied.hash === goal.hash;
+  if (
+    ours &&
+    runsOnce(goal) &&
+    goal.source &&
+    applied.uid &&
+    applied.uid !== goal.source.uid &&
+    isCreatedBy(rules.owner, live)
+  ) {
+    return confirmed ? replaceJob(attempt, live) : { state: 'confirm' };
+  }
+  if (sameWish && (memory.baseline === baselineOf(goal, live) || ownsAll(body(attempt, live), live)))
+    return met(attempt, live);
+  if (otherManagers(live, REPLICAS).length > 0) {
+    memory.autoscaled = await isAutoscaled(attempt);
+    if (sameWish && ownsAll(body(attempt, live), live)) return met(attempt, live);
+  }
+  const older =
+    ours && !sameWish && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
+  if (older && !confirmed) return { state: 'confirm' };
+  if (memory.met === goal.hash) {
+    const pause = truce(attempt, live);
+    if (pause) return pause;
+    noteRepair(attempt, 'it was changed on the cluster');
+  }
+  return send(attempt, live);
+}
+
+/** The hub's Job was deleted and made again under its name, so it runs again. A Job's template cannot be changed. */
+async function replaceJob(attempt: Attempt<Wish>, live: KubeObject): Promise<Step> {
+  const { target, address, tracker, memory } = attempt;
+  tracker.observe(await target.client.delete(address.type, address, live.metadata));
+  memory.met = undefined;
+  return { state: 'wait', delayMs: 0, result: failed('Waiting', 'the earlier Job of its name is being deleted') };
+}
+
+function body(attempt: Attempt<Wish>, live: KubeObject | undefined): ReturnType<typeof stamped> {
+  return stamped(attempt, withoutTheirs(attempt.goal.manifest(), live, attempt.memory.autoscaled ?? false), live);
+}
+
+async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promise<Result> {
+  const { goal, target, address, tracker, memory, note } = attempt;
+  const manifest = body(attempt, live);
+  const conditions = { uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion ?? NO_SUCH_VERSION };
+  const written = await target.client.request<KubeObject>('PATCH', objectPath(address.type, address), {
+    body: { ...manifest, metadata: { ...manifest.metadata, ...conditions } },
+    contentType: 'application/apply-patch+yaml',
+    query: { force: goal.force },
+  });
+  tracker.observe(written);
+  memory.baseline = baselineOf(goal, written);
+  note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
+  return met(attempt, written);
+}
+
+function met({ goal, memory }: Attempt<Wish>, live: KubeObject): Result {
+  memory.met = goal.hash;
+  return { state: 'applied', live };
+}
+
+function baselineOf(wish: Wish, live: KubeObject): string {
+  return `${wish.hash} ${live.metadata.uid} ${JSON.stringify(ownFields(live))}`;
+}
+
+function truceMs(repairs: number): number {
+  return repairs < FREE_REPAIRS ? 0 : Math.min(1_000 * 2 ** (repairs - FREE_REPAIRS), LONGEST_TRUCE_MS);
+}
+
+/** An object that keeps changing back is repaired ever more rarely, and the fight is reported. */
+function truce({ memory: { repairs } }: Attempt<Wish>, live: KubeObject | undefined): Step | undefined {
+  const sinceMs = performance.now() - repairs.lastAt;
+  if (sinceMs > truceMs(repairs.count) + CALM_MS) repairs.count = 0;
+  const delayMs = truceMs(repairs.count) - sinceMs;
+  if (delayMs <= 0) return undefined;
+  const rivals = [
+    ...new Set(
+      live &&
+        otherManagers(live, []).flatMap(({ manager, subresource }) => (subresource === 'status' ? [] : [manager])),
+    ),
+  ];
+  const who = rivals.length > 0 ? rivals.sort().join(' or ') : 'something on the cluster';
+  const message = `${who} keeps ${live ? 'changing' : 'deleting'} it, so it is repaired ever more rarely. Stop that, or leave the field out on the hub`;
+  return { state: 'wait', delayMs, result: failed('Contested', message, live) };
+}
+
+function noteRepair({ goal, memory, note }: Attempt<Wish>, why: string): void {
+  memory.repairs = { count: memory.repairs.count + 1, lastAt: performance.now() };
+  note(`Repairing ${show(goal.object)}: ${why}`);
+}

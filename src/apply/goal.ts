@@ -1,0 +1,99 @@
+import type { KubeObject } from '../api/object.js';
+import type { Named } from './object-id.js';
+import type { Address, Target, Tracker } from './target.js';
+
+/** An object that should be on the cluster. */
+export interface Wish {
+  readonly type: 'apply';
+  readonly object: Named;
+  /** Equal for wishes with the same manifest. */
+  readonly hash: string;
+  readonly manifest: () => Record<string, unknown>;
+  readonly strategy: 'update' | 'createOnly' | 'readOnly';
+  /** Takes fields from other managers. Otherwise a conflict is reported. */
+  readonly force: boolean;
+  /** The hub object that it was made from, if any is known. */
+  readonly source?: { readonly uid: string; readonly resourceVersion: string };
+  /** The cluster has had this object, and must not be given it again if it goes. */
+  readonly had?: boolean;
+}
+
+/** An object that is in an inventory, and no longer wanted. */
+export interface Discard {
+  readonly type: 'discard';
+  readonly object: Named;
+  /** Leave it on the cluster. */
+  readonly orphan: boolean;
+}
+
+export type Goal = Wish | Discard;
+
+export type Result =
+  /** `live` is absent for an object that ran once and has gone. */
+  | { readonly state: 'applied'; readonly live?: KubeObject }
+  | { readonly state: 'failed'; readonly reason: FailureReason; readonly message: string; readonly live?: KubeObject }
+  | { readonly state: 'deleting'; readonly live: KubeObject }
+  | { readonly state: 'gone' }
+  | { readonly state: 'left'; readonly why: string };
+
+export type FailureReason = 'Refused' | 'Unreachable' | 'Conflict' | 'Contested' | 'NotServed' | 'Waiting';
+
+/** What one attempt ends in. `confirm` asks for the goal to be checked by consistent reads, and for another attempt. */
+export type Step =
+  | Result
+  | { readonly state: 'confirm' }
+  | { readonly state: 'wait'; readonly delayMs: number; readonly result: Result };
+
+/** What differs between the users of the applier. */
+export interface ApplyRules {
+  /** Names this hub in the marks on objects. */
+  readonly owner: string;
+  /** Whether to take over an object that another owner has applied differently. */
+  readonly overrules: boolean;
+  /** Brings the goals up to date with consistent reads. Rejects if it cannot. */
+  confirm(): Promise<unknown>;
+  /** Undefined if the object may be deleted, or else why it is left. */
+  reasonToLeave(live: KubeObject): string | undefined;
+}
+
+/** What is remembered of one object between attempts. All of it can be lost at the cost of a read or an idle write. */
+export interface Memory {
+  /** Bindery's fields just after its last apply, for a manifest that the server does not store word for word. */
+  baseline?: string;
+  /** The hash of the last wish that the object was seen to meet. */
+  met?: string;
+  /** The removal mark that was on the object before the removal was confirmed. */
+  mark?: string;
+  autoscaled?: boolean;
+  repairs: { count: number; lastAt: number };
+}
+
+export interface Attempt<G extends Goal> {
+  readonly goal: G;
+  readonly target: Target;
+  readonly rules: ApplyRules;
+  readonly address: Address;
+  readonly tracker: Tracker;
+  readonly memory: Memory;
+  /** The goal has been confirmed since the last attempt asked for that. */
+  readonly confirmed: boolean;
+  /** Whether the applier still has something to do for an object. */
+  readonly isPending: (object: Named) => boolean;
+  readonly note: (text: string) => void;
+}
+
+/** The object now, from the watch if that shows it. */
+export async function readLive(
+  { target, address, tracker }: Attempt<Goal>,
+  fresh = false,
+): Promise<KubeObject | undefined> {
+  const seen = tracker.read();
+  if (!fresh && typeof seen !== 'string') return seen;
+  const live = await target.client.get(target.preferred(address), address);
+  tracker.observe(live);
+  return live;
+}
+
+export function failed(reason: FailureReason, message: string, live?: KubeObject): Result {
+  return { state: 'failed', reason, message, live };
+}

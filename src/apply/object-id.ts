@@ -1,0 +1,71 @@
+import { groupOf } from '../api/identity.js';
+
+/** An object as a manifest or an inventory names it. */
+export interface Named {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** "" if the manifest gives none. */
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export const NAMESPACE_KIND = '/Namespace';
+export const CRD_KIND = 'apiextensions.k8s.io/CustomResourceDefinition';
+
+export function groupKind({ apiVersion, kind }: Pick<Named, 'apiVersion' | 'kind'>): string {
+  return `${groupOf(apiVersion)}/${kind}`;
+}
+
+/** The version is no part of it, and a manifest with no namespace is the same object as one in `default`. */
+export function idOf(object: Named): string {
+  return `${groupKind(object)}/${object.namespace || 'default'}/${object.name}`;
+}
+
+export function nameOf(manifest: Record<string, unknown>): Named {
+  const {
+    apiVersion = '',
+    kind = '',
+    metadata,
+  } = manifest as { apiVersion?: string; kind?: string; metadata?: Partial<Named> };
+  return { apiVersion, kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
+}
+
+export function show({ kind, namespace, name }: Named): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+/** Deleting it deletes other objects too. */
+export function isContainer(object: Named): boolean {
+  return groupKind(object) === NAMESPACE_KIND || groupKind(object) === CRD_KIND;
+}
+
+const RANKS: readonly (readonly string[])[] = [
+  [NAMESPACE_KIND, CRD_KIND],
+  [
+    '/ServiceAccount',
+    '/ConfigMap',
+    '/Secret',
+    '/ResourceQuota',
+    '/LimitRange',
+    '/PersistentVolume',
+    '/PersistentVolumeClaim',
+    '/Service',
+  ]
+    .concat(['Role', 'ClusterRole'].map((kind) => `rbac.authorization.k8s.io/${kind}`))
+    .concat(['storage.k8s.io/StorageClass', 'scheduling.k8s.io/PriorityClass', 'networking.k8s.io/NetworkPolicy']),
+  ['RoleBinding', 'ClusterRoleBinding'].map((kind) => `rbac.authorization.k8s.io/${kind}`),
+  [],
+  // These make the server call a workload, which must be there first.
+  ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration']
+    .map((kind) => `admissionregistration.k8s.io/${kind}`)
+    .concat(['apiregistration.k8s.io/APIService']),
+];
+const RANK_OF = new Map(RANKS.flatMap((kinds, rank) => kinds.map((kind) => [kind, rank] as const)));
+const EVERYTHING_ELSE = RANKS.findIndex((kinds) => kinds.length === 0);
+
+export const RANK_COUNT = RANKS.length;
+
+/** Objects are applied in rising rank, and removed in falling rank. */
+export function rankOf(object: Named): number {
+  return RANK_OF.get(groupKind(object)) ?? EVERYTHING_ELSE;
+}

@@ -1,0 +1,80 @@
+import { randomBytes } from 'node:crypto';
+import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { isConflict, isNotFound } from '../kube/errors.js';
+import { someOf } from '../runtime/text.js';
+import { contentsOf } from './contents.js';
+import { failed, readLive, type Attempt, type Discard, type Goal, type Result, type Step } from './goal.js';
+import { isContainer, show } from './object-id.js';
+import { appliedOf } from './stamps.js';
+
+const RACES = 4;
+
+/** Removes one object in three steps: mark it, have the removal confirmed, and delete it if the mark still stands. */
+export async function remove(attempt: Attempt<Discard>): Promise<Step> {
+  for (let race = 1; ; race += 1) {
+    try {
+      const live = await readLive(attempt, race > 1);
+      return live ? await removeLive(attempt, live) : { state: 'gone' };
+    } catch (error) {
+      if (isNotFound(error) && (await isKindGone(attempt))) return { state: 'gone' };
+      if (!(isConflict(error) || isNotFound(error)) || race === RACES) throw error;
+    }
+  }
+}
+
+async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<Step> {
+  const { goal, target, address, tracker, rules, memory, confirmed, note } = attempt;
+  if (live.metadata.deletionTimestamp !== undefined) return { state: 'deleting', live };
+  const why = goal.orphan ? 'it is to be kept' : rules.reasonToLeave(live);
+  if (why !== undefined) return confirmed ? leave(attempt, live, why) : { state: 'confirm' };
+  if (!confirmed || memory.mark === undefined || live.metadata.annotations?.[REMOVING] !== memory.mark) {
+    memory.mark = live.metadata.annotations?.[REMOVING] ?? randomBytes(6).toString('hex');
+    if (live.metadata.annotations?.[REMOVING] === undefined) await annotate(attempt, live, { [REMOVING]: memory.mark });
+    return { state: 'confirm' };
+  }
+  if (isContainer(goal.object)) {
+    const contents = await contentsOf(target, goal.object);
+    const pending = contents.filter(attempt.isPending);
+    if (pending.length > 0) return failed('Waiting', `it still holds ${someOf(pending.map(show))}`, live);
+    if (contents.length > 0)
+      return leave(attempt, live, `it holds ${someOf(contents.map(show))}, which Bindery may not delete`);
+  }
+  const lingering = await target.client.delete(target.preferred(address), address, live.metadata);
+  tracker.observe(lingering);
+  note(`Deleted ${show(goal.object)}, confirmed as no longer wanted`);
+  return lingering ? { state: 'deleting', live: lingering } : { state: 'gone' };
+}
+
+/** Takes Bindery's marks off, so that from now on the object counts as the cluster's own. */
+async function leave(attempt: Attempt<Discard>, live: KubeObject, why: string): Promise<Result> {
+  const { goal, target, rules, note } = attempt;
+  if (appliedOf(live)?.owner === rules.owner) {
+    await annotate(
+      attempt,
+      live,
+      { [APPLIED]: null, [CREATED_BY]: null, [REMOVING]: null },
+      { [target.label[0]]: null },
+    );
+  }
+  note(`Left ${show(goal.object)} in place: ${why}`);
+  return { state: 'left', why };
+}
+
+export async function annotate(
+  { target, address, tracker }: Attempt<Goal>,
+  live: KubeObject,
+  annotations: Record<string, string | null>,
+  labels?: Record<string, null>,
+): Promise<KubeObject> {
+  const { uid, resourceVersion } = live.metadata;
+  const patch = { metadata: { uid, resourceVersion, annotations, labels } };
+  const written = await target.client.mergePatch(target.preferred(address), address, patch);
+  tracker.observe(written);
+  return written;
+}
+
+async function isKindGone({ target, goal }: Attempt<Discard>): Promise<boolean> {
+  await target.rediscover();
+  return (await target.locate(goal.object)) === undefined;
+}

@@ -1,0 +1,171 @@
+import { groupOf, refTo, typeKey } from '../api/identity.js';
+import type { KubeObject, ResourceType } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { discover, type ServedType } from '../kube/discovery.js';
+import type { Reflector } from '../kube/reflector.js';
+import { obtain, SetMap } from '../runtime/collections.js';
+import { Cache } from '../store/cache.js';
+import { Catalog } from '../store/catalog.js';
+import { follow } from '../store/follow.js';
+import type { Named } from './object-id.js';
+
+export interface Live {
+  readonly key: string;
+  readonly resourceVersion: string;
+  /** Without a ConfigMap's or Secret's data, which nothing here reads. */
+  readonly object: KubeObject;
+}
+
+/** Where an object is on this cluster. `type` has the manifest's version. */
+export interface Address {
+  readonly key: string;
+  readonly type: ResourceType;
+  readonly namespace: string | undefined;
+  readonly name: string;
+}
+
+interface Watch {
+  readonly cache: Cache<Live>;
+  readonly reflector: Reflector<Live>;
+  readonly listeners: SetMap<string, () => void>;
+}
+
+/** One object, as a watch shows it. */
+export interface Tracker {
+  /** `unseen` may also mean that it lacks the label; `unwatched`, that the watch is not up. */
+  read(): KubeObject | 'unseen' | 'unwatched';
+  /** Resolves when the watch is up, or has failed. */
+  ready(): Promise<void>;
+  /** Takes the result of a write or a read, ahead of the watch. */
+  observe(object: KubeObject | undefined): void;
+  stop(): void;
+}
+
+/** A cluster that objects are applied to: its types, and a watch on each type of which something is tracked. */
+export class Target {
+  private known: Catalog | undefined;
+  private discovering: Promise<Catalog> | undefined;
+  private readonly watches = new Map<string, Watch>();
+  /** Types that it may watch only namespace by namespace. */
+  private readonly confined = new Set<string>();
+
+  constructor(
+    readonly client: KubeClient,
+    /** Every applied object carries it, so that the watches see no others. */
+    readonly label: readonly [key: string, value: string],
+  ) {}
+
+  /** The types, as last discovered. */
+  get catalog(): Catalog | undefined {
+    return this.known;
+  }
+
+  rediscover(): Promise<Catalog> {
+    this.discovering ??= discover(this.client)
+      .then((discovery) => (this.known = new Catalog(discovery, undefined)))
+      .finally(() => (this.discovering = undefined));
+    return this.discovering;
+  }
+
+  /** Undefined if the cluster does not serve the kind. Rejects if it cannot tell. */
+  async locate(object: Named): Promise<Address | undefined> {
+    const { apiVersion, kind, name } = object;
+    let served = this.known?.findKind(apiVersion, kind);
+    if (served === undefined) {
+      // One that is under way may have begun before the CRD was made.
+      await this.discovering;
+      const catalog = await this.rediscover();
+      served = catalog.findKind(apiVersion, kind);
+      const failure = served ? undefined : catalog.failedGroups.get(groupOf(apiVersion));
+      if (failure !== undefined) throw new Error(failure);
+    }
+    if (served === undefined) return undefined;
+    const namespace = served.namespaced ? object.namespace || 'default' : undefined;
+    const type = { ...served, version: apiVersion.slice(apiVersion.indexOf('/') + 1) };
+    return { key: refTo(served, namespace, name).key, type, namespace, name };
+  }
+
+  /** The type in the version that the cluster prefers, which is still served when the manifest's is not. */
+  preferred({ type }: Address): ServedType | ResourceType {
+    return this.known?.find(type) ?? type;
+  }
+
+  track(address: Address, onChange: () => void): Tracker {
+    let scope = this.scopeOf(address);
+    let watch = this.join(scope, address, onChange);
+    const current = (): Watch => {
+      if (address.namespace !== undefined && watch.cache.failure?.status === 403)
+        this.confined.add(typeKey(address.type));
+      if (scope !== this.scopeOf(address)) {
+        this.quit(scope, address, onChange);
+        scope = this.scopeOf(address);
+        watch = this.join(scope, address, onChange);
+      }
+      return watch;
+    };
+    const settled = async ({ cache, reflector }: Watch): Promise<void> => {
+      if (!cache.synced && cache.failure === undefined) await reflector.settle();
+    };
+    return {
+      read: () => {
+        const { cache } = current();
+        return !cache.synced || cache.failure ? 'unwatched' : (cache.items.get(address.key)?.object ?? 'unseen');
+      },
+      ready: async () => {
+        await settled(current());
+        await settled(current());
+      },
+      observe: (object) => {
+        const { cache } = current();
+        const held = cache.items.get(address.key);
+        if (object?.metadata.labels?.[this.label[0]] === this.label[1]) cache.observe(object);
+        else if (held) cache.forget(held);
+      },
+      stop: () => this.quit(scope, address, onChange),
+    };
+  }
+
+  /** After an outage: reconnects now, instead of when each backoff ends. */
+  reconnect(): void {
+    for (const { reflector } of this.watches.values()) void reflector.settle();
+  }
+
+  private scopeOf({ type, namespace }: Address): string {
+    return this.confined.has(typeKey(type)) ? `${typeKey(type)} ${namespace}` : typeKey(type);
+  }
+
+  private join(scope: string, address: Address, listener: () => void): Watch {
+    const watch = obtain(this.watches, scope, () => {
+      const type = this.preferred(address);
+      const cache = new Cache<Live>({
+        client: this.client,
+        type,
+        namespace: this.confined.has(typeKey(type)) ? address.namespace : undefined,
+        labelSelector: this.label.join('='),
+        slim: (object) => liveOf(type, object),
+      });
+      const listeners = new SetMap<string, () => void>();
+      const tell = (key: string): void => [...listeners.get(key)].forEach((listen) => listen());
+      cache.onChange = ({ before, after }) => tell((after ?? before)?.key ?? '');
+      // What was read one by one while the watch was down may have changed since.
+      cache.onHealth = () => [...(cache.failure ? [] : listeners.keys())].forEach(tell);
+      return { cache, listeners, reflector: follow(cache) };
+    });
+    watch.listeners.add(address.key, listener);
+    return watch;
+  }
+
+  private quit(scope: string, address: Address, listener: () => void): void {
+    const watch = this.watches.get(scope);
+    watch?.listeners.delete(address.key, listener);
+    if (watch?.listeners.size !== 0) return;
+    watch.reflector.stop();
+    this.watches.delete(scope);
+  }
+}
+
+function liveOf(type: ResourceType, whole: KubeObject): Live {
+  const { namespace, name, resourceVersion } = whole.metadata;
+  const object = type.group === '' ? { ...whole, data: undefined, binaryData: undefined } : whole;
+  return { key: refTo(type, namespace, name).key, resourceVersion, object };
+}
