@@ -41,7 +41,7 @@ export class Informers {
 
   /** Watches the types that some claim needs, and no others. Merged, since a list of policies asks once for each. */
   followClaims(): void {
-    if (this.syncDue) return;
+    if (this.syncDue || !(this.hub.resolves || this.hub.transports)) return;
     this.syncDue = true;
     queueMicrotask(() => {
       this.syncDue = false;

@@ -1,11 +1,12 @@
 import type { Logger } from 'pino';
 import { typeKey } from '../src/api/identity.js';
-import { BINDINGS, CLUSTERS, IDENTITY_NAMESPACE, NAMESPACES, POLICIES, WORKS } from '../src/api/well-known.js';
+import { BINDINGS, CLUSTERS, POLICIES, WORKS } from '../src/api/well-known.js';
 import { readSchemas } from '../src/hub/catalog-keeper.js';
 import { Hub } from '../src/hub/hub.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { discover } from '../src/kube/discovery.js';
+import { identityOf } from '../src/kube/identity.js';
 import type { Settings } from '../src/settings.js';
 import { Catalog } from '../src/store/catalog.js';
 
@@ -18,7 +19,9 @@ export interface Connections {
 
 /** Rejects with a line for each CRD that is needed and not served. */
 export async function installCrds({ wds, its, settings }: Connections): Promise<void> {
-  const onIts = settings.controllers.includes('transport') ? [CLUSTERS, WORKS] : [CLUSTERS];
+  const onIts = settings.controllers.some((name) => name === 'transport' || name === 'member')
+    ? [CLUSTERS, WORKS]
+    : [CLUSTERS];
   const problems = await Promise.all([
     ensureCrds(wds, [POLICIES, BINDINGS].map(typeKey)),
     ensureCrds(its, onIts.map(typeKey)),
@@ -28,12 +31,11 @@ export async function installCrds({ wds, its, settings }: Connections): Promise<
 
 /** Learns what must be known before anything is watched: which hub this is, and what it serves. */
 export async function openHub(connections: Connections): Promise<Hub> {
-  const { wds, settings } = connections;
+  const { wds, its, settings } = connections;
   await installCrds(connections);
-  const [namespace, discovery] = await Promise.all([wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }), discover(wds)]);
-  if (namespace === undefined) throw new Error(`The WDS has no ${IDENTITY_NAMESPACE} namespace yet to identify it by.`);
-  const catalog = new Catalog(discovery, settings.apiGroups);
-  const hub = new Hub({ ...connections, identity: namespace.metadata.uid, catalog });
+  const [identity, discovery] = await Promise.all([identityOf(wds), discover(wds)]);
+  const itsIdentity = its === wds || !settings.controllers.includes('member') ? identity : await identityOf(its);
+  const hub = new Hub({ ...connections, identity, itsIdentity, catalog: new Catalog(discovery, settings.apiGroups) });
   hub.schemas = await readSchemas(hub);
   return hub;
 }

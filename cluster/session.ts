@@ -1,5 +1,6 @@
 import { Informers } from '../actors/informers.js';
-import { PolicyPair } from '../actors/policy-pair.js';
+import type { MemberActor } from '../actors/member.js';
+import type { PolicyPair } from '../actors/policy-pair.js';
 import { Stage } from '../actors/stage.js';
 import { typeKey } from '../src/api/identity.js';
 import { foreignWorksMessage } from '../src/binding/diagnosis.js';
@@ -10,6 +11,7 @@ import { Inspector } from './inspection/inspector.js';
 import { answer, type Question, type Running } from './inspection/reports.js';
 import { Placement, type ActorGroup } from './placement.js';
 import type { Registry, Tenant } from './registry/registry.js';
+import { memberKind, policyKind } from './sharded-kinds.js';
 
 /** Everything that runs against one hub. If the WDS turns out to be another hub, the controller starts a new one. */
 export class Session implements Tenant {
@@ -19,6 +21,7 @@ export class Session implements Tenant {
   private readonly informers: Informers;
   private readonly tenures = new Map<number, Tenure>();
   private readonly pairs: Placement<PolicyPair>;
+  private readonly members: Placement<MemberActor>;
   private readonly placements: readonly Placement<ActorGroup>[];
   private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
@@ -27,29 +30,24 @@ export class Session implements Tenant {
     readonly registry: Registry,
     private readonly events: { ready(): void; identityChanged(): void },
   ) {
-    const { policies, bindings, works, claims } = hub;
     this.stage = new Stage(hub.log);
-    const isWritten = (name: string): boolean => bindings.items.has(name) || works.clustersOf(name).size > 0;
-    this.pairs = new Placement(
-      {
-        actorKinds: hub.transports ? ['policy', 'transport'] : ['policy'],
-        names: () => [...claims.names(), ...works.bindings()],
-        exists: (name) => policies.items.has(name) || isWritten(name),
-        spawn: (name, tenure, late) =>
-          new PolicyPair(this.stage, hub, this.router, name, late && isWritten(name) ? hub.doubting(tenure) : tenure),
-      },
-      this.tenures,
-    );
-    this.placements = [this.pairs];
     this.router = new Router(hub, {
       policy: (name) => this.pairs.get(name)?.policy.post,
       transport: (name) => this.pairs.get(name)?.transport?.post,
       nameChanged: (name) => this.pairs.place(name),
+      clusterChanged: (name) => {
+        this.members.place(name);
+        this.members.get(name)?.member.post((news) => (news.cluster = true));
+      },
       typesChanged: () => this.informers.followClaims(),
       apiChanged: () => this.informers.discovery.post((news) => (news.apiChanged = true)),
       listed: () => this.listed(),
       identityChanged: () => events.identityChanged(),
     });
+    const surroundings = { stage: this.stage, hub, router: this.router };
+    this.pairs = new Placement(policyKind(surroundings), this.tenures);
+    this.members = new Placement(memberKind(surroundings), this.tenures);
+    this.placements = [this.pairs, this.members];
     this.informers = new Informers(this.stage, hub, this.router);
     this.inspector = new Inspector(registry, (actorKind, name) =>
       this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),

@@ -1,4 +1,4 @@
-export type ControllerName = 'binding' | 'transport';
+export type ControllerName = 'binding' | 'transport' | 'member';
 
 export interface Settings {
   readonly wdsName: string;
@@ -11,7 +11,7 @@ export interface Settings {
   readonly maxNumWrapped: number;
 }
 
-const CONTROLLERS: readonly ControllerName[] = ['binding', 'transport'];
+const CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member'];
 
 export const DEFAULTS = {
   wdsName: 'wds1',

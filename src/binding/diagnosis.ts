@@ -8,6 +8,7 @@ import type { Selection } from './selection.js';
 
 // A server that is starting refuses for a moment, which is not worth a write to every policy.
 const TRANSIENT_MS = 1_000;
+const FAILURES_PER_CLUSTER = 3;
 
 function cachesOf(hub: Hub, claim: Claim): (AnyCache | undefined)[] {
   return [
@@ -79,7 +80,23 @@ export function syncedFinding({ errors, settled, held }: Standing): Finding {
   return { type, status: 'True', reason: 'ReconcileSuccess', message: 'Everything that is selected is written.' };
 }
 
-export function readyFinding(hub: Hub, selection: Selection, synced: Finding): Finding {
+/** What the members have refused. A few for each, so that one dead cluster cannot crowd out the rest. */
+export function memberFailures(hub: Hub, name: string): string[] {
+  return [...hub.works.clustersOf(name)].sort().flatMap((cluster) => {
+    const failures = hub.works
+      .inMailbox(name, cluster)
+      .flatMap((work) => work.failures)
+      .sort();
+    const more = failures.length - FAILURES_PER_CLUSTER;
+    const shown = [
+      ...failures.slice(0, FAILURES_PER_CLUSTER),
+      ...(more > 0 ? [`${more} more; see its ManifestWorks`] : []),
+    ];
+    return shown.map((failure) => `Cluster ${cluster}: ${failure}`);
+  });
+}
+
+export function readyFinding(hub: Hub, selection: Selection, synced: Finding, [failure]: readonly string[]): Finding {
   const type = 'Ready';
   const { claim, entries, destinations } = selection;
   if (synced.status !== 'True')
@@ -87,6 +104,7 @@ export function readyFinding(hub: Hub, selection: Selection, synced: Finding): F
   if (!hub.transports) {
     return { type, status: 'Unknown', reason: 'TransportOff', message: 'Another controller delivers this Binding.' };
   }
+  if (failure !== undefined) return { type, status: 'False', reason: 'ApplyFailed', message: failure };
   if (destinations.size === 0) {
     return { type, status: 'False', reason: 'NoClusters', message: 'No ManagedCluster matches clusterSelectors.' };
   }

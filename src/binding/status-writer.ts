@@ -3,7 +3,7 @@ import { withConditions, type Finding } from '../api/conditions.js';
 import type { ReportedStatus } from '../api/policy.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { CrdSchema } from '../kube/crds.js';
-import { cacheProblems, readyFinding, syncedFinding, type Standing } from './diagnosis.js';
+import { cacheProblems, memberFailures, readyFinding, syncedFinding, type Standing } from './diagnosis.js';
 import type { Records } from './records.js';
 import type { Selection } from './selection.js';
 
@@ -76,7 +76,9 @@ export class StatusWriter {
     const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
     if (nothingNew && standing.errors.length === 0 && standing.held === undefined) return;
     const synced = syncedFinding(standing);
-    const findings = [synced, readyFinding(hub, this.selection, synced)];
+    // They are errors, but not of syncing: the mailboxes hold what they should.
+    const failures = memberFailures(hub, this.at.name);
+    const findings = [synced, readyFinding(hub, this.selection, synced, failures)];
     const held = guard.tripped ? guard.reason : standing.held;
     if (held !== undefined) {
       findings.push({
@@ -92,7 +94,14 @@ export class StatusWriter {
     const counts = hub.schemas.policy?.keeps('status.objects')
       ? { objects: entries.size, clusters: destinations.size }
       : {};
-    const patch = patchFor(policy.status, policy.metadata.generation, standing, findings, counts, hub.schemas.policy);
+    const patch = patchFor(
+      policy.status,
+      policy.metadata.generation,
+      withErrors(standing, failures),
+      findings,
+      counts,
+      hub.schemas.policy,
+    );
     if (patch) this.records.writeStatus('policy', policy, patch);
   }
 

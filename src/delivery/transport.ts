@@ -158,7 +158,7 @@ export class Transport implements Behaviour<TransportNews> {
   }
 }
 
-function readinessOf(work: Work | undefined): 'absent' | 'pending' | 'applied' {
+function readinessOf(work: Work | undefined): string {
   if (work === undefined) return 'absent';
-  return work.applied === 'all' ? 'applied' : 'pending';
+  return work.applied === 'all' && work.failures.length === 0 ? 'applied' : `pending ${work.failures.join()}`;
 }

@@ -1,4 +1,4 @@
-import { groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
+import { describe, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, REMOVING } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import { isRecord } from '../kube/json.js';
@@ -42,6 +42,8 @@ export interface Work {
   readonly pulled: boolean;
   /** `all`, or the keys of those objects that the agent has applied at this generation. */
   readonly applied: 'all' | ReadonlySet<string>;
+  /** What the agent could not apply or remove at this generation, each with the object and the reason. */
+  readonly failures: readonly string[];
 }
 
 interface Identifier {
@@ -54,6 +56,7 @@ interface Identifier {
 interface WorkCondition {
   type: string;
   status: string;
+  message?: string;
   observedGeneration?: number;
 }
 
@@ -70,7 +73,9 @@ interface StoredWork {
   };
   status?: {
     conditions?: WorkCondition[];
-    resourceStatus?: { manifests?: { resourceMeta: Partial<Identifier>; conditions: WorkCondition[] }[] };
+    resourceStatus?: {
+      manifests?: { resourceMeta: Partial<Identifier> & { kind?: string }; conditions: WorkCondition[] }[];
+    };
   };
 }
 
@@ -126,6 +131,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
     applied: appliedOf(status, metadata.generation),
+    failures: failuresOf(status, metadata.generation),
   };
 }
 
@@ -151,7 +157,7 @@ export function recordsText(slots: readonly Slot[]): string {
   );
 }
 
-function recordsOf(text: string | undefined): Map<string, string[]> {
+export function recordsOf(text: string | undefined): Map<string, string[]> {
   let parsed: unknown;
   try {
     parsed = JSON.parse(text ?? '{}');
@@ -172,6 +178,22 @@ function appliedOf(status: StoredWork['status'], generation: number | undefined)
     conditions.some((condition) => condition.type === 'Applied' && condition.status === 'True'),
   );
   return new Set(applied.map(({ resourceMeta }) => keyOf(resourceMeta)));
+}
+
+function failuresOf(status: StoredWork['status'], generation: number | undefined): string[] {
+  const current = (status?.conditions ?? []).filter((condition) => condition.observedGeneration === generation);
+  const hasFailed = ({ type, status: holds }: WorkCondition): boolean => type === 'Applied' && holds === 'False';
+  const removals = current
+    .filter(({ type }) => type === 'RemovalFailed')
+    .map(({ message }) => `cannot remove ${message}`);
+  const overall = current.find(hasFailed);
+  if (overall === undefined) return removals;
+  const applies = (status?.resourceStatus?.manifests ?? []).flatMap(({ resourceMeta, conditions }) => {
+    const { group = '', resource, namespace, name = '' } = resourceMeta;
+    const ref = refTo({ group, resource: resource || (resourceMeta.kind ?? '') }, namespace, name);
+    return conditions.filter(hasFailed).map(({ message }) => `cannot apply ${describe(ref)}: ${message}`);
+  });
+  return [...(applies.length > 0 ? applies : [overall.message ?? 'not applied']), ...removals];
 }
 
 function keyOf({ group = '', resource = '', namespace, name = '' }: Partial<Identifier>): string {

@@ -29,6 +29,7 @@ export interface HubOptions {
   readonly its: KubeClient;
   readonly settings: Settings;
   readonly identity: string;
+  readonly itsIdentity: string;
   readonly catalog: Catalog;
   readonly log: Logger;
 }
@@ -41,6 +42,8 @@ export class Hub implements FleetFacts, SelectionView {
   readonly itsReader: Reader;
   readonly settings: Settings;
   readonly identity: string;
+  /** Marks what is applied to members: every WDS that shares the ITS serves them alike. */
+  readonly itsIdentity: string;
   readonly log: Logger;
   /** Whether the binding and the transport controller are on. */
   readonly resolves: boolean;
@@ -60,13 +63,14 @@ export class Hub implements FleetFacts, SelectionView {
   /** By type key: the three above, and the types that some claim needs. */
   readonly objects = new Map<string, ObjectCache>();
 
-  constructor({ wds, its, settings, identity, catalog, log }: HubOptions) {
+  constructor({ wds, its, settings, identity, itsIdentity, catalog, log }: HubOptions) {
     this.wds = wds;
     this.its = its;
     this.wdsReader = new Reader(wds);
     this.itsReader = its === wds ? this.wdsReader : new Reader(its);
     this.settings = settings;
     this.identity = identity;
+    this.itsIdentity = itsIdentity;
     this.catalog = catalog;
     this.log = log;
     this.resolves = settings.controllers.includes('binding');

@@ -22,6 +22,7 @@ export interface Recipients {
   transport(name: string): Post<TransportNews> | undefined;
   /** A policy, Binding or work of this name came or went. */
   nameChanged(name: string): void;
+  clusterChanged(name: string): void;
   typesChanged(): void;
   apiChanged(): void;
   /** One of the caches that every replica has got its first list. */
@@ -135,9 +136,10 @@ export class Router {
   }
 
   private clusterChanged({ before, after, listed }: Change<ObjectInfo>): void {
+    const cluster = (after ?? before)?.name ?? '';
+    this.to.clusterChanged(cluster);
     if (selectsAlike(before, after)) return;
     if (listed && before !== undefined) this.guard.recount();
-    const cluster = (after ?? before)?.name ?? '';
     const viewWith = (info: ObjectInfo | undefined): Parameters<Claim['judgeCluster']>[1] => ({
       catalog: this.hub.catalog,
       object: () => 'unknown',

@@ -47,6 +47,7 @@ export class World {
     const noClient: Json = {};
     const failed = new Map(failedGroups.map((group) => [group, 'no answer']));
     const hub = (this.hub = new Hub({
+      itsIdentity: 'its',
       wds: noClient,
       its: noClient,
       settings: settingsFrom({ controllers: ['binding'] }),
@@ -60,6 +61,7 @@ export class World {
     for (const cache of hub.caches()) cache.synced = true;
     const ignore = () => undefined;
     new Router(hub, {
+      clusterChanged: () => undefined,
       policy: (name) => (write) => {
         if (!this.news.has(name)) this.news.set(name, noPolicyNews());
         write(this.news.get(name)!);

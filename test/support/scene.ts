@@ -63,7 +63,7 @@ export class Scene {
     await purge(this.api, POLICIES, ({ metadata }) => `${POLICIES}/${metadata.name}`);
     await purge(this.api, BINDINGS, ({ metadata }) => `${BINDINGS}/${metadata.name}`);
     await purge(this.its.api, WORKS, workPath);
-    await this.its.api.delete(CLUSTERS);
+    await purge(this.its.api, CLUSTERS, ({ metadata }) => `${CLUSTERS}/${metadata.name}`);
     expect(this.logs.filter(({ level }) => level >= 50)).toEqual([]);
   }
 

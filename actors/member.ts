@@ -1,0 +1,22 @@
+import { Member, type MemberNews } from '../src/member/member.js';
+import { Actor, type AnyActor } from './actor.js';
+import type { Stage } from './stage.js';
+import type { WorkplaceFor } from './workplace.js';
+
+/** The one actor of a direct member. */
+export class MemberActor {
+  readonly member: Actor<MemberNews>;
+
+  constructor(stage: Stage, name: string, workplace: WorkplaceFor) {
+    this.member = new Actor<MemberNews>(stage, {
+      kind: 'member',
+      name,
+      noNews: () => ({ works: new Set(), cluster: false }),
+      create: (io, post) => new Member(workplace(io), post),
+    });
+  }
+
+  actors(): AnyActor[] {
+    return [this.member];
+  }
+}

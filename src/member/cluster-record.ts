@@ -1,0 +1,96 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withConditions, type Condition, type Finding } from '../api/conditions.js';
+import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, WORK_FINALIZER } from '../api/marks.js';
+import type { KubeObject, Metadata } from '../api/object.js';
+import { CLUSTERS, WORKS } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { isNotFound } from '../kube/errors.js';
+import { infoOf, type ObjectInfo } from '../store/object-info.js';
+import type { Reach } from './link.js';
+
+/** `clearing` removes everything, as `bindery leave --delete-workloads` asks. `departing` lets go and removes nothing. */
+export type Mode = 'serving' | 'clearing' | 'departing';
+
+export function isDirect(cluster: ObjectInfo): boolean {
+  return cluster.options[DELIVERY] === 'direct';
+}
+
+export function needsActor(cluster: ObjectInfo): boolean {
+  return (isDirect(cluster) && !cluster.terminating) || (cluster.finalizers?.includes(MEMBER_FINALIZER) ?? false);
+}
+
+export function modeOf(cluster: ObjectInfo | string | undefined): Mode {
+  if (typeof cluster !== 'object' || cluster.terminating || !isDirect(cluster)) return 'departing';
+  return cluster.options[LEAVING] === 'delete-workloads' ? 'clearing' : 'serving';
+}
+
+export async function readMode(its: KubeClient, name: string): Promise<Mode> {
+  const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
+  return modeOf(cluster && infoOf(CLUSTERS, cluster.metadata));
+}
+
+/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member can be reached. */
+export async function recordMember(its: KubeClient, name: string, reach: Reach): Promise<void> {
+  let cluster = await its.get<KubeObject & { status?: { conditions?: Condition[] } }>(CLUSTERS, { name });
+  if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
+  const { finalizers = [] } = cluster.metadata;
+  if (!finalizers.includes(MEMBER_FINALIZER)) {
+    const metadata = { ...conditionsOf(cluster.metadata), finalizers: [...finalizers, MEMBER_FINALIZER] };
+    cluster = await its.mergePatch<typeof cluster>(CLUSTERS, { name }, { metadata });
+  }
+  if (reach.state === 'unknown') return;
+  const stored = cluster.status?.conditions ?? [];
+  const conditions = withConditions(stored, findingsFor(reach), new Date());
+  if (isDeepStrictEqual(stored, conditions)) return;
+  await its.mergePatch(
+    CLUSTERS,
+    { name },
+    { metadata: conditionsOf(cluster.metadata), status: { conditions } },
+    'status',
+  );
+}
+
+/** Forgets what was delivered, so that it stays on the member when the works go. Does nothing unless it is departing. */
+export async function releaseMember(its: KubeClient, name: string): Promise<void> {
+  const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
+  if (cluster && modeOf(infoOf(CLUSTERS, cluster.metadata)) !== 'departing') return;
+  for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
+    for (const { metadata } of items.filter((work) => work.metadata.annotations?.[INVENTORY] !== undefined)) {
+      const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
+      await its.mergePatch(WORKS, metadata, { metadata: patch }).catch((error: unknown) => {
+        if (!isNotFound(error)) throw error;
+      });
+    }
+  }
+  if (!cluster?.metadata.finalizers?.includes(MEMBER_FINALIZER)) return;
+  await its.mergePatch(CLUSTERS, { name }, { metadata: withoutFinalizer(cluster.metadata, MEMBER_FINALIZER) });
+}
+
+function withoutFinalizer(metadata: Metadata, finalizer: string): object {
+  return { ...conditionsOf(metadata), finalizers: metadata.finalizers?.filter((each) => each !== finalizer) };
+}
+
+function conditionsOf({ uid, resourceVersion }: Metadata): object {
+  return { uid, resourceVersion };
+}
+
+function findingsFor(reach: Reach): Finding[] {
+  const type = 'ManagedClusterConditionAvailable';
+  if (reach.state === 'down')
+    return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message: reach.why }];
+  return [
+    {
+      type: 'HubAcceptedManagedCluster',
+      status: 'True',
+      reason: 'HubClusterAdminAccepted',
+      message: 'Accepted as a direct member',
+    },
+    {
+      type: 'ManagedClusterJoined',
+      status: 'True',
+      reason: 'ManagedClusterJoined',
+      message: 'Bindery has reached the cluster',
+    },
+    { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
+  ];
+}

@@ -1,0 +1,121 @@
+import { refTo } from '../api/identity.js';
+import { BINDING_NAME, HUB } from '../api/marks.js';
+import type { Applier } from '../apply/applier.js';
+import { holds } from '../apply/contents.js';
+import { runsOnce } from '../apply/ensure.js';
+import { failed, type Goal, type Result } from '../apply/goal.js';
+import { isContainer } from '../apply/object-id.js';
+import { wantedBy } from '../delivery/release.js';
+import type { Workplace } from '../hub/workplace.js';
+import type { Catalog } from '../store/catalog.js';
+import type { Assignment, Request } from './assignment.js';
+import type { InventoryEntry } from './inventory.js';
+import { Ledger } from './ledger.js';
+
+/** Decides, from a mailbox's works, what becomes of each object and what each work's inventory should hold. */
+export class Goals {
+  readonly ledger = new Ledger();
+  /** Everything is to go, whatever the works say. */
+  clearing = false;
+  /** Objects that no work wants and that may not go yet. Any change on the hub may release them. */
+  readonly held = new Set<string>();
+  /** Namespaces and CRDs that no work wants but that hold wanted objects, with a work that wants one. */
+  readonly hosts = new Map<string, string>();
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly catalog: () => Catalog | undefined,
+  ) {}
+
+  /** `hold` is neither applied nor removed; `none` is in no work and no inventory. */
+  decide(id: string): Goal | 'hold' | 'none' {
+    const { ledger } = this;
+    this.held.delete(id);
+    this.hosts.delete(id);
+    if (!this.clearing && ledger.demandsFor(id).length > 0) {
+      const merged = ledger.merge(id);
+      return merged?.recorded ? merged.wish : 'hold';
+    }
+    const records = ledger.recordsOf(id);
+    const [object] = records.values();
+    if (object === undefined) return 'none';
+    const works = [...records.keys()].flatMap((name) => ledger.works.get(name) ?? []);
+    const orphan = [...records.values()].some((entry) => entry.orphan) || works.some((work) => work.orphansAll);
+    const host =
+      this.clearing || orphan || !isContainer(object)
+        ? undefined
+        : ledger.findHost((inner) => holds(object, inner, this.catalog()), records.keys());
+    if (host) {
+      this.hosts.set(id, host.key);
+      return 'hold';
+    }
+    if (!orphan && (!this.at.guard.permits || works.some((work) => this.isStillSelected(object, work)))) {
+      this.held.add(id);
+      return 'hold';
+    }
+    return { type: 'discard', object, orphan };
+  }
+
+  inventoryFor(work: Assignment, applier: Applier | undefined): Map<string, InventoryEntry> {
+    const inventory = new Map<string, InventoryEntry>();
+    if (!work.terminating && !this.clearing) {
+      for (const { id, wish, orphan } of work.requests) {
+        if (work.refused && !work.inventory.has(id)) continue;
+        inventory.set(id, { ...wish.object, orphan, had: this.ledger.hadOf(id, wish) });
+      }
+      for (const [id, host] of this.hosts) {
+        const [entry] = this.ledger.recordsOf(id).values();
+        if (host === work.key && entry) inventory.set(id, entry);
+      }
+    }
+    for (const [id, entry] of work.inventory) {
+      if (!inventory.has(id) && !this.isOffItsHands(id, entry, work, applier?.result(id))) inventory.set(id, entry);
+    }
+    return inventory;
+  }
+
+  noteResult(id: string, result: Result): void {
+    const wish = result.state === 'applied' ? this.ledger.merge(id)?.wish : undefined;
+    if (wish && runsOnce(wish)) this.ledger.noteHad(id, wish);
+  }
+
+  /** A work whose version lost to a newer one of its own hub counts as applied; one that lost to another hub's does not. */
+  resultFor(work: Assignment, { id, wish }: Request, applier: Applier | undefined): Result | undefined {
+    const merged = this.ledger.merge(id);
+    if (
+      merged &&
+      merged.winner.author !== work.author &&
+      wish.strategy === 'update' &&
+      merged.wish.hash !== wish.hash
+    ) {
+      return failed(
+        'Conflict',
+        `ManifestWork ${merged.winner.key}, of another hub or author, was first and wants it differently`,
+      );
+    }
+    return applier?.result(id);
+  }
+
+  private isOffItsHands(id: string, entry: InventoryEntry, work: Assignment, result: Result | undefined): boolean {
+    const demands = this.clearing ? [] : this.ledger.demandsFor(id);
+    if (demands.length > 0) {
+      return demands.some(({ work: heir, request }) => {
+        const copy = heir.key === work.key ? undefined : heir.inventory.get(id);
+        return copy !== undefined && (copy.had === entry.had || copy.had === this.ledger.hadOf(id, request.wish));
+      });
+    }
+    const host = this.hosts.get(id);
+    if (host !== undefined) return this.ledger.recordsOf(id).has(host);
+    return result?.state === 'gone' || result?.state === 'left' || result?.state === 'deleting';
+  }
+
+  /** A work that was deleted or emptied by hand is about to be written again, and must not cost an object its UID. */
+  private isStillSelected(object: InventoryEntry, { metadata: { annotations } }: Assignment): boolean {
+    const { hub, name } = this.at;
+    if (this.clearing || !hub.transports || annotations?.[HUB] !== hub.identity) return false;
+    const type = hub.catalog.findKind(object.apiVersion, object.kind);
+    if (type === undefined) return false;
+    const names = wantedBy(hub, annotations[BINDING_NAME] ?? '', refTo(type, object.namespace, object.name), name);
+    return names === 'undecided' || names.length > 0;
+  }
+}

@@ -1,0 +1,155 @@
+import { MANAGED_LABEL, MEMBER_UID } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { IDENTITY_NAMESPACE, NAMESPACES, SECRETS, SYSTEM_NAMESPACE } from '../api/well-known.js';
+import { Target } from '../apply/target.js';
+import type { Workplace } from '../hub/workplace.js';
+import { backoffMs } from '../kube/backoff.js';
+import { KubeClient } from '../kube/client.js';
+import { messageOf } from '../kube/errors.js';
+import { connectionFromText } from '../kube/kubeconfig.js';
+import type { Reflector } from '../kube/reflector.js';
+import { Lane } from '../runtime/lane.js';
+import { Cache } from '../store/cache.js';
+import { follow } from '../store/follow.js';
+
+const PROBE_INTERVAL_MS = 10_000;
+const PROBE_TIMEOUT_MS = 5_000;
+const LONGEST_RETRY_MS = 2_000;
+
+export const KUBECONFIG_KEY = 'kubeconfig';
+
+export function secretNameOf(cluster: string): string {
+  return `${cluster}-kubeconfig`;
+}
+
+interface Credentials {
+  readonly key: string;
+  readonly resourceVersion: string;
+  readonly kubeconfig: string;
+  /** The UID of the member's `kube-system`, as `bindery join` saw it. */
+  readonly memberUid: string | undefined;
+}
+
+export type Reach = { readonly state: 'unknown' | 'up' } | { readonly state: 'down'; readonly why: string };
+
+/** The way to one member: follows its kubeconfig Secret, and knows whether it can be reached. */
+export class MemberLink {
+  reach: Reach = { state: 'unknown' };
+  /** Replaced when the kubeconfig is, so that watches use a new token too. */
+  target: Target | undefined;
+  private readonly secrets: Cache<Credentials>;
+  private readonly reflector: Reflector<Credentials>;
+  private readonly lane: Lane;
+  private using: Credentials | undefined;
+  private probeDue = true;
+  private probes = 0;
+  private failures = 0;
+  private stopped = false;
+
+  constructor(private readonly at: Workplace) {
+    const { hub, io, name } = at;
+    this.lane = new Lane(io);
+    this.secrets = new Cache({
+      client: hub.its,
+      type: SECRETS,
+      namespace: SYSTEM_NAMESPACE,
+      fieldSelector: `metadata.name=${secretNameOf(name)}`,
+      slim: credentialsOf,
+    });
+    this.secrets.onChange = this.secrets.onHealth = (): void => io.soon(() => undefined);
+    this.reflector = follow(this.secrets);
+  }
+
+  /** A request has failed in a way that may mean an outage. */
+  suspect(): void {
+    if (this.reach.state === 'up') this.probeDue = true;
+  }
+
+  advance(): void {
+    const { synced, failure, items } = this.secrets;
+    const where = `Secret ${SYSTEM_NAMESPACE}/${secretNameOf(this.at.name)}`;
+    const [credentials] = items.values();
+    if (credentials?.kubeconfig !== this.using?.kubeconfig || credentials?.memberUid !== this.using?.memberUid) {
+      this.disconnect();
+      this.using = credentials;
+    }
+    if (credentials === undefined) {
+      if (synced) this.reach = { state: 'down', why: `${where} does not exist; run bindery join.` };
+      else if (failure) this.reach = { state: 'down', why: failure.error.message };
+    } else if (this.probeDue && this.lane.free) {
+      this.probe(credentials, where);
+    }
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.reflector.stop();
+    this.disconnect();
+  }
+
+  private disconnect(): void {
+    this.target?.client.close();
+    this.target = undefined;
+    this.reach = { state: 'unknown' };
+    this.probeDue = true;
+    this.failures = 0;
+  }
+
+  private probe(credentials: Credentials, where: string): void {
+    const { io } = this.at;
+    const { using } = this;
+    this.probeDue = false;
+    this.lane.run(this.check(credentials, where), (reach) => {
+      if (this.using !== using) return;
+      if (reach.state === 'down' && (this.reach.state !== 'down' || this.reach.why !== reach.why)) io.fail(reach.why);
+      if (reach.state === 'up' && this.reach.state === 'down') this.target?.reconnect();
+      this.reach = reach;
+      this.failures = reach.state === 'up' ? 0 : this.failures + 1;
+      const probe = (this.probes += 1);
+      const delayMs = this.failures === 0 ? PROBE_INTERVAL_MS : backoffMs(this.failures, { maxMs: LONGEST_RETRY_MS });
+      io.after(delayMs, () => (this.probeDue ||= probe === this.probes));
+    });
+  }
+
+  /** Each probe asks who the member is, so that a cluster rebuilt at the same address is not taken for the old one. */
+  private async check({ kubeconfig, memberUid }: Credentials, where: string): Promise<Reach> {
+    const { hub } = this.at;
+    const { using } = this;
+    try {
+      const target =
+        this.target ?? new Target(new KubeClient(await connectionFromText(kubeconfig, where)), MANAGED_LABEL);
+      if (this.stopped || this.using !== using) return { state: 'unknown' };
+      this.target = target;
+      const path = `/api/v1/${NAMESPACES.resource}/${IDENTITY_NAMESPACE}`;
+      const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+      const { uid } = (await target.client.request<KubeObject>('GET', path, { signal })).metadata;
+      if (uid === hub.identity || uid === hub.itsIdentity) {
+        return { state: 'down', why: `${where} leads to the hub itself, which cannot be its own member.` };
+      }
+      if ((memberUid ?? uid) !== uid) {
+        return {
+          state: 'down',
+          why: `${where} leads to another cluster than the one that joined; run bindery join again.`,
+        };
+      }
+      if (target.catalog === undefined) await target.rediscover();
+      return { state: 'up' };
+    } catch (error) {
+      return {
+        state: 'down',
+        why: messageOf(error).replace('the request was cancelled', `no answer came in ${PROBE_TIMEOUT_MS / 1000} s`),
+      };
+    }
+  }
+}
+
+function credentialsOf({ metadata, data }: KubeObject): Credentials {
+  const encoded = (data as Record<string, string> | undefined)?.[KUBECONFIG_KEY] ?? '';
+  const { name: key, resourceVersion, annotations } = metadata;
+  return {
+    key,
+    resourceVersion,
+    kubeconfig: Buffer.from(encoded, 'base64').toString(),
+    memberUid: annotations?.[MEMBER_UID],
+  };
+}

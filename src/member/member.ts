@@ -1,0 +1,211 @@
+import { WORKS } from '../api/well-known.js';
+import { Applier } from '../apply/applier.js';
+import type { ApplyRules, Result } from '../apply/goal.js';
+import { isCreatedBy } from '../apply/stamps.js';
+import type { Target } from '../apply/target.js';
+import type { Workplace } from '../hub/workplace.js';
+import type { Reflector } from '../kube/reflector.js';
+import type { Behaviour, Post } from '../runtime/behaviour.js';
+import { Lane } from '../runtime/lane.js';
+import { Recheck } from '../runtime/recheck.js';
+import { Cache } from '../store/cache.js';
+import { follow } from '../store/follow.js';
+import { parseAssignment, type Assignment } from './assignment.js';
+import { modeOf, readMode, recordMember, releaseMember, type Mode } from './cluster-record.js';
+import { Goals } from './goals.js';
+import { MemberLink, type Reach } from './link.js';
+import { WorkKeeper } from './work-keeper.js';
+
+// For what no watch shows: a read-only object, or a type that Bindery may write but not watch.
+const RESYNC_MS = 300_000;
+
+export interface MemberNews {
+  works: Set<string>;
+  cluster: boolean;
+}
+
+/** Serves one direct member as OCM's work agent would: applies its mailbox, and reports on it. */
+export class Member implements Behaviour<MemberNews> {
+  private readonly mailbox: Cache<Assignment>;
+  private readonly reflector: Reflector<Assignment>;
+  private readonly link: MemberLink;
+  private readonly goals: Goals;
+  private readonly keeper: WorkKeeper;
+  private readonly clusterLane: Lane;
+  private readonly recheck: Recheck;
+  private readonly dueIds = new Set<string>();
+  private mode: Mode;
+  private applying: { readonly target: Target; readonly applier: Applier } | undefined;
+  private lastReach: Reach | undefined;
+  private clusterDue = true;
+
+  constructor(
+    private readonly at: Workplace,
+    post: Post<MemberNews>,
+  ) {
+    const { hub, io, name } = at;
+    this.mode = modeOf(hub.cluster(name));
+    this.link = new MemberLink(at);
+    this.mailbox = new Cache({
+      client: hub.its,
+      type: WORKS,
+      namespace: name,
+      slim: (work) => parseAssignment(work, this.link.target?.catalog ?? hub.catalog),
+    });
+    this.mailbox.onChange = ({ before, after }): void => post((news) => news.works.add((after ?? before)?.key ?? ''));
+    this.mailbox.onHealth = (): void => post(() => undefined);
+    this.reflector = follow(this.mailbox);
+    this.goals = new Goals(at, () => this.link.target?.catalog);
+    this.goals.clearing = this.mode === 'clearing';
+    this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
+    this.clusterLane = new Lane(io);
+    this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
+    this.scheduleResync();
+  }
+
+  receive({ works, cluster }: MemberNews): void {
+    const { goals } = this;
+    for (const name of works) {
+      this.touch(goals.ledger.put(name, this.mailbox.items.get(name)));
+      this.keeper.touch(name);
+    }
+    if (works.size > 0) this.touch(goals.hosts.keys());
+    this.clusterDue ||= cluster;
+    const mode = modeOf(this.at.hub.cluster(this.at.name));
+    if (mode === this.mode) return;
+    this.mode = mode;
+    goals.clearing = mode === 'clearing';
+    this.touchEverything();
+  }
+
+  advance(): void {
+    const { link, goals, mailbox } = this;
+    if (this.mode !== 'departing') link.advance();
+    this.followLink();
+    this.tendCluster();
+    if (this.mode === 'departing' || !mailbox.synced) return;
+    const applier = this.applying?.applier;
+    for (const id of this.dueIds) {
+      const goal = goals.decide(id);
+      if (goal === 'none') applier?.forget(id);
+      else applier?.set(id, goal === 'hold' ? undefined : goal);
+      this.touchWorks(id);
+    }
+    this.dueIds.clear();
+    if (goals.held.size > 0) this.recheck.arm(goals.held.size);
+    applier?.advance();
+    this.keeper.advance(applier);
+  }
+
+  inspect(): ReturnType<Behaviour<MemberNews>['inspect']> {
+    const { link, goals, mailbox, mode } = this;
+    const { reach } = link;
+    const busy = !this.keeper.idle || this.applying?.applier.idle === false;
+    let phase = mode === 'serving' ? (busy ? 'applying' : 'idle') : mode;
+    if (mode !== 'departing' && reach.state !== 'up') phase = reach.state === 'down' ? 'unreachable' : 'connecting';
+    const problems = [
+      reach.state === 'down' ? reach.why : undefined,
+      mailbox.failure?.error.message,
+      this.clusterLane.error,
+    ];
+    const state = {
+      works: [...goals.ledger.works.keys()].sort(),
+      heldRemovals: [...goals.held],
+      problems: problems.filter(Boolean),
+    };
+    return { phase, state };
+  }
+
+  stop(): void {
+    this.reflector.stop();
+    this.applying?.applier.stop();
+    this.link.stop();
+  }
+
+  private touch(ids: Iterable<string>): void {
+    for (const id of ids) this.dueIds.add(id);
+  }
+
+  private touchWorks(id: string): void {
+    const host = this.goals.hosts.get(id);
+    for (const name of this.goals.ledger.worksConcerned(id)) this.keeper.touch(name);
+    if (host !== undefined) this.keeper.touch(host);
+  }
+
+  private touchEverything(): void {
+    this.touch(this.goals.ledger.ids());
+    for (const name of this.goals.ledger.works.keys()) this.keeper.touch(name);
+  }
+
+  private followLink(): void {
+    const { target, reach } = this.link;
+    if (target !== this.applying?.target) {
+      this.applying?.applier.stop();
+      this.applying = target && {
+        target,
+        applier: new Applier(this.at.io, target, this.rules(), (id, result) => this.heard(id, result)),
+      };
+      this.touchEverything();
+    }
+    if (this.applying) this.applying.applier.paused = reach.state !== 'up';
+    if (JSON.stringify(reach) === JSON.stringify(this.lastReach)) return;
+    this.lastReach = reach;
+    this.clusterDue = true;
+    this.touchEverything();
+    if (reach.state === 'up') this.applying?.applier.resync();
+  }
+
+  private heard(id: string, result: Result): void {
+    if (result.state === 'failed' && result.reason === 'Unreachable') this.link.suspect();
+    this.goals.noteResult(id, result);
+    this.dueIds.add(id);
+  }
+
+  private tendCluster(): void {
+    const { hub, name } = this.at;
+    if (!this.clusterDue || !this.clusterLane.free) return;
+    this.clusterDue = false;
+    const write =
+      this.mode === 'departing' ? releaseMember(hub.its, name) : recordMember(hub.its, name, this.link.reach);
+    this.clusterLane.run(
+      write,
+      () => undefined,
+      () => (this.clusterDue = true),
+    );
+  }
+
+  private scheduleResync(): void {
+    this.at.io.after(RESYNC_MS, () => {
+      this.applying?.applier.resync();
+      this.scheduleResync();
+    });
+  }
+
+  private rules(): ApplyRules {
+    const { itsIdentity: owner, settings } = this.at.hub;
+    return {
+      owner,
+      overrules: settings.adopt,
+      confirm: () => this.readMailbox(),
+      reasonToLeave: (live) => (isCreatedBy(owner, live) ? undefined : 'Bindery did not create it'),
+    };
+  }
+
+  /** Brings the cached works up to a consistent read. The cluster is read last: one that is leaving keeps its objects. */
+  private async readMailbox(): Promise<void> {
+    const { hub, name } = this.at;
+    const { mailbox, mode } = this;
+    const gone = new Map(mailbox.items);
+    for await (const { items } of hub.its.list(WORKS, { namespace: name, metadataOnly: true })) {
+      const changed = items.filter(
+        ({ metadata }) => mailbox.items.get(metadata.name)?.resourceVersion !== metadata.resourceVersion,
+      );
+      for (const { metadata } of items) gone.delete(metadata.name);
+      for (const work of await Promise.all(changed.map(({ metadata }) => hub.its.get(WORKS, metadata)))) {
+        if (work) mailbox.observe(work);
+      }
+    }
+    for (const work of gone.values()) mailbox.forget(work);
+    if ((await readMode(hub.its, name)) !== mode) throw new Error(`ManagedCluster ${name} has changed.`);
+  }
+}
