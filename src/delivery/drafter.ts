@@ -1,5 +1,7 @@
+import type { ObjectRef } from '../api/identity.js';
 import type { Decision, Entry } from '../binding/selection.js';
 import type { Workplace } from '../hub/workplace.js';
+import { isDirect } from '../member/cluster-record.js';
 import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
 import type { Trust } from '../safety/trust.js';
 import { bytesOf, homeOf, overflowOf, slotIn } from './packing.js';
@@ -94,13 +96,13 @@ export class Drafter {
 
   private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
     const { hub, name, trust, supplier } = this.office;
-    const { claim, destinations } = this.office.wanted();
+    const { destinations } = this.office.wanted();
     const { cluster } = this;
     return supplier.supply({
       entry,
       cluster,
       stored,
-      orphan: claim.keepsData && holdsData(entry.object),
+      orphan: this.orphans(entry.object, this.office.wanted().claim.keepsData),
       clusterTrusted: hub.works.hasMailbox(name, cluster) || trust.isFresh(destinations.get(cluster) ?? -Infinity),
       handingOver: false,
     });
@@ -114,6 +116,17 @@ export class Drafter {
     const modulation = { createOnly: stored.createOnly };
     const entry = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
     const { cluster } = this;
-    return supplier.supply({ entry, cluster, stored, orphan: stored.orphan, clusterTrusted: true, handingOver: true });
+    const { claim } = this.office.wanted();
+    // A policy that is gone no longer says whether it kept data, so the one that takes over is asked.
+    const keepers = claim.source === 'none' ? heirs.map((heir) => hub.claim(heir)) : [claim];
+    const orphan = this.orphans(object, stored.orphan || keepers.some(({ keepsData }) => keepsData));
+    return supplier.supply({ entry, cluster, stored, orphan, clusterTrusted: true, handingOver: true });
+  }
+
+  /** On a direct member Bindery knows what it created, and needs no rule. An unknown cluster may be a pull member. */
+  private orphans(object: ObjectRef, keepsData: boolean): boolean {
+    if (!keepsData || !holdsData(object)) return false;
+    const cluster = this.office.hub.cluster(this.cluster);
+    return typeof cluster === 'string' || !isDirect(cluster);
   }
 }

@@ -5,6 +5,8 @@ import type { Work } from './work.js';
 export interface TransportNews {
   decision?: Decision;
   works: Map<string, { before: Work | undefined; after: Work | undefined }>;
+  /** Clusters that have switched between direct and pull delivery. */
+  switched?: Set<string>;
 }
 
 export interface TransportReport {

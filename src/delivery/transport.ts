@@ -41,8 +41,9 @@ export class Transport implements Behaviour<TransportNews> {
     toPolicy((news) => (news.resend = true));
   }
 
-  receive({ decision, works }: TransportNews): void {
+  receive({ decision, works, switched }: TransportNews): void {
     if (decision && (decision.whole || this.wanted)) this.decide(decision);
+    for (const cluster of switched ?? []) this.mailboxes.get(cluster)?.touchAll();
     const { hub, trust, supplier, clearances } = this.office;
     let foreign = false;
     for (const { before, after } of works.values()) {
@@ -63,8 +64,8 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   advance(): void {
-    const { hub, io, supplier, clearances } = this.office;
-    if (this.wanted === undefined || !hub.works.synced) return;
+    const { io, supplier, clearances } = this.office;
+    if (this.wanted === undefined || this.loading) return;
     for (const mailbox of this.mailboxes.values()) {
       if (mailbox.idle) continue;
       mailbox.advance();
@@ -88,8 +89,13 @@ export class Transport implements Behaviour<TransportNews> {
       works: hub.works.inMailbox(name, cluster).map((work) => work.name),
       waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
     }));
-    const phase = this.wanted === undefined || !hub.works.synced ? 'starting' : this.idle ? 'idle' : 'delivering';
+    const phase = this.wanted === undefined || this.loading ? 'starting' : this.idle ? 'idle' : 'delivering';
     return { phase, state: { mailboxes, problems: this.problems() } };
+  }
+
+  private get loading(): boolean {
+    const { works, clusters } = this.office.hub;
+    return !works.synced || (!clusters.synced && clusters.failure === undefined);
   }
 
   private get idle(): boolean {

@@ -9,6 +9,7 @@ import { addTouch, type Touch } from '../binding/selection.js';
 import { prepare, type Manifest } from '../delivery/manifest.js';
 import type { TransportNews } from '../delivery/transport-news.js';
 import type { Work } from '../delivery/work.js';
+import { isDirect } from '../member/cluster-record.js';
 import type { Post } from '../runtime/behaviour.js';
 import { RemovalGuard } from '../safety/removal-guard.js';
 import type { Change } from '../store/cache.js';
@@ -138,6 +139,9 @@ export class Router {
   private clusterChanged({ before, after, listed }: Change<ObjectInfo>): void {
     const cluster = (after ?? before)?.name ?? '';
     this.to.clusterChanged(cluster);
+    if ((before !== undefined && isDirect(before)) !== (after !== undefined && isDirect(after))) {
+      this.tellTransports((news) => (news.switched ??= new Set()).add(cluster));
+    }
     if (selectsAlike(before, after)) return;
     if (listed && before !== undefined) this.guard.recount();
     const viewWith = (info: ObjectInfo | undefined): Parameters<Claim['judgeCluster']>[1] => ({
@@ -217,6 +221,12 @@ export class Router {
         list?.some((of) => typeKey(of) === type),
       );
     });
+  }
+
+  private tellTransports(write: (news: TransportNews) => void): void {
+    for (const name of new Set([...this.hub.claims.names(), ...this.hub.works.bindings()])) {
+      this.to.transport(name)?.(write);
+    }
   }
 
   private wakeWaiting(): void {
