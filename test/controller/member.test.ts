@@ -12,6 +12,7 @@ const { hub, east, west } = useClusters({
       'persistentvolume-binder',
       'clusterrole-aggregation',
       'ttl-after-finished',
+      'garbagecollector',
       'serviceaccount',
       'root-ca-cert-publisher',
     ],
