@@ -33,7 +33,7 @@ async function stayUntilSignal({ hub, replica }: World): Promise<void> {
   heading('Still running. In another terminal, try:');
   commands([
     `export KUBECONFIG=${shellWord(hub.kubeconfig)}`,
-    'kubectl get bindingpolicies,bindings',
+    'kubectl get bp,bdg',
     'kubectl get manifestworks --all-namespaces',
     'kubectl label managedcluster paris region=asia --overwrite',
     `kubectl apply -f ${shellWord(packagePath('k8s', 'examples', 'web.yaml'))}`,

@@ -1,18 +1,19 @@
-import { refTo, typeKey, type GroupResource } from '../api/identity.js';
+import { isPossibleName, refTo, typeKey, type GroupResource } from '../api/identity.js';
 import type { DownsyncClause, Modulation } from '../api/policy.js';
 import { NAMESPACES } from '../api/well-known.js';
+import { quote } from '../runtime/text.js';
 import type { Catalog } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import { nameToken, viaNamespace, type Route } from '../store/route.js';
 import type { Facts } from './claim.js';
 import { mergeModulations } from './modulation.js';
 import { compileSelectors, judgeLabels, matchesAnything, requiredTokens, type Selectors } from './selector.js';
-import { compileTypeTest, type TypeFilter, type TypeTest } from './type-test.js';
+import { admits, compileTypeTest, type TypeFilter, type TypeTest } from './type-test.js';
 import { both, type Verdict } from './verdict.js';
 
-export function typeFilterOf(clause: DownsyncClause): TypeFilter {
-  return { group: clause.apiGroup ?? undefined, resources: restriction(clause.resources) };
-}
+// "" is the namespace of a cluster-scoped object.
+const NAMESPACE_NAME = /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/;
+const RBAC_RESOURCES = ['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'];
 
 /** One `downsync` entry: six tests, all of which an object must pass. */
 export class Clause {
@@ -26,16 +27,17 @@ export class Clause {
   private readonly allowedNames: ReadonlySet<string> | undefined;
   private readonly writtenNames: ReadonlySet<string>;
   private readonly empty: boolean;
+  /** The verdicts on a namespace and a name that are not listed: `broken` if a list holds a slip. */
+  private readonly otherNamespace: Verdict;
+  private readonly otherName: Verdict;
 
-  constructor(spec: DownsyncClause, path: string, catalog: Catalog, spelledOut: (type: GroupResource) => boolean) {
+  constructor(spec: DownsyncClause, path: string, catalog: Catalog) {
     const { resources, namespaces, namespaceSelectors, objectSelectors, objectNames } = spec;
-    this.filter = typeFilterOf(spec);
+    this.filter = { group: spec.apiGroup ?? undefined, resources: restriction(resources) };
     this.empty =
       this.filter.group === undefined &&
       [resources, namespaces, namespaceSelectors, objectSelectors, objectNames].every((list) => !list?.length);
-    this.typeTest = this.empty
-      ? emptyClauseTest(path, spelledOut)
-      : compileTypeTest(this.filter, path, catalog, spelledOut);
+    this.typeTest = this.empty ? emptyClauseTest(path) : compileTypeTest(this.filter, path, catalog);
     this.namespaces = restriction(namespaces);
     this.allowedNames = restriction(objectNames);
     this.writtenNames = new Set(objectNames);
@@ -44,7 +46,20 @@ export class Clause {
     }
     if (objectSelectors?.length) this.objectSelectors = compileSelectors(objectSelectors, `${path}.objectSelectors`);
     this.modulation = mergeModulations(spec);
-    this.problems = [this.typeTest, this.namespaceSelectors, this.objectSelectors].flatMap((of) => of?.problems ?? []);
+    const badNamespaces = slipsIn(this.namespaces, `${path}.namespaces`, (name) => !NAMESPACE_NAME.test(name));
+    // Only RBAC objects may have a star or a space in their names.
+    const mayBeRbac = RBAC_RESOURCES.some((resource) =>
+      admits(this.filter, { group: 'rbac.authorization.k8s.io', resource }),
+    );
+    const badNames = slipsIn(
+      this.allowedNames,
+      `${path}.objectNames`,
+      (name) => !isPossibleName(name) || (!mayBeRbac && /[*,\s]/.test(name)),
+    );
+    this.otherNamespace = badNamespaces.length > 0 ? 'broken' : 'no';
+    this.otherName = badNames.length > 0 ? 'broken' : 'no';
+    const ofTests = [this.typeTest, this.namespaceSelectors, this.objectSelectors].flatMap((of) => of?.problems ?? []);
+    this.problems = [...ofTests, ...badNamespaces, ...badNames];
   }
 
   judgeType(type: GroupResource): Verdict {
@@ -61,8 +76,9 @@ export class Clause {
 
   /** The tests that need no more than the object's identity. */
   judgeName(ref: GroupResource & { namespace: string; name: string }): Verdict {
-    const passes = (this.namespaces?.has(ref.namespace) ?? true) && (this.allowedNames?.has(ref.name) ?? true);
-    return passes ? this.judgeType(ref) : 'no';
+    const byNamespace = (this.namespaces?.has(ref.namespace) ?? true) ? 'yes' : this.otherNamespace;
+    const verdict = both(byNamespace, (this.allowedNames?.has(ref.name) ?? true) ? 'yes' : this.otherName);
+    return verdict === 'no' ? 'no' : both(verdict, this.judgeType(ref));
   }
 
   judge(object: ObjectInfo, facts: Facts): Verdict {
@@ -116,13 +132,19 @@ function restriction(list: readonly string[] | undefined): ReadonlySet<string> |
   return list?.length && !list.includes('*') ? new Set(list) : undefined;
 }
 
+function slipsIn(names: ReadonlySet<string> | undefined, path: string, isSlip: (name: string) => boolean): string[] {
+  return [...(names ?? [])]
+    .filter(isSlip)
+    .map((name) => `${path}: nothing can be called ${quote(name)}. List each name in full; "*" works only alone.`);
+}
+
 // The server drops misspelt fields, so an empty clause is far more often a slip than a wish.
-function emptyClauseTest(path: string, spelledOut: (type: GroupResource) => boolean): TypeTest {
+function emptyClauseTest(path: string): TypeTest {
   return {
     problems: [
       `${path} has no test, so it would match everything and is ignored. ` +
         'Check its field names, or write resources: ["*"] if that is meant.',
     ],
-    judge: (type) => (spelledOut(type) ? 'no' : 'broken'),
+    judge: () => 'broken',
   };
 }

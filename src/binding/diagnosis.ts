@@ -65,9 +65,16 @@ export interface Standing {
   readonly settled: boolean;
   /** Why its removals are held, if they are. */
   readonly held: string | undefined;
+  /** What its deletion waits for, if it is being deleted. */
+  readonly deleting?: string;
 }
 
-export function syncedFinding({ errors, settled, held }: Standing): Finding {
+export function handoverMessage(clusters: readonly string[]): string | undefined {
+  if (clusters.length === 0) return undefined;
+  return `Another policy selects some of its objects for ${someOf(clusters)}. It waits until that policy's ManifestWorks there are applied.`;
+}
+
+export function syncedFinding({ errors, settled, held, deleting }: Standing): Finding {
   const type = 'Synced';
   const [first] = errors;
   if (first !== undefined) {
@@ -75,6 +82,7 @@ export function syncedFinding({ errors, settled, held }: Standing): Finding {
     return { type, status: 'False', reason: 'ReconcileError', message };
   }
   if (held !== undefined) return { type, status: 'False', reason: 'ReconcilePaused', message: held };
+  if (deleting !== undefined) return { type, status: 'False', reason: 'Deleting', message: deleting };
   if (!settled) return { type, status: 'False', reason: 'Reconciling', message: 'This generation is being resolved.' };
   return { type, status: 'True', reason: 'ReconcileSuccess', message: 'Everything that is selected is written.' };
 }

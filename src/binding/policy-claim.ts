@@ -6,7 +6,7 @@ import type { Catalog } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Route } from '../store/route.js';
 import { judged, type Claim, type Facts, type Judgement } from './claim.js';
-import { Clause, typeFilterOf } from './clause.js';
+import { Clause } from './clause.js';
 import { mergeModulations } from './modulation.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
 import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
@@ -52,16 +52,9 @@ export class PolicyClaim implements Claim {
     this.version = versionOf(metadata);
     this.keepsData = keepsData(metadata);
     const downsync = spec?.downsync ?? [];
-    const written = new Set(
-      downsync
-        .map(typeFilterOf)
-        .flatMap(({ group, resources }) => [...(resources ?? [])].map((name) => `${group ?? '*'}/${name}`)),
-    );
-    const spelledOut = ({ group, resource }: GroupResource): boolean =>
-      written.has(`${group}/${resource}`) || written.has(`*/${resource}`);
     const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
     this.clauses = downsync.map(
-      (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog, spelledOut),
+      (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog),
     );
     this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
     this.problems = [...this.clusterSelectors.problems, ...this.clauses.flatMap((clause) => clause.problems)];

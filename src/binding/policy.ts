@@ -4,7 +4,14 @@ import type { Behaviour, Post } from '../runtime/behaviour.js';
 import { count } from '../runtime/text.js';
 import { entryFor } from './binding-spec.js';
 import { BindingWriter } from './binding-writer.js';
-import { cacheProblems, foreignWorksMessage, isLoading, missingObjectProblems, type Standing } from './diagnosis.js';
+import {
+  cacheProblems,
+  foreignWorksMessage,
+  handoverMessage,
+  isLoading,
+  missingObjectProblems,
+  type Standing,
+} from './diagnosis.js';
 import type { PolicyNews } from './policy-news.js';
 import { Records } from './records.js';
 import { Selection, type Decision } from './selection.js';
@@ -120,6 +127,7 @@ export class Policy implements Behaviour<PolicyNews> {
     const settled =
       (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
     const holding = (writes && writer.holding) || records.holding || report?.holding;
-    return { errors, settled, held: holding ? guard.reason : undefined };
+    const deleting = selection.claim.source === 'none' ? handoverMessage(report?.handingOver ?? []) : undefined;
+    return { errors, settled, held: holding ? guard.reason : undefined, deleting };
   }
 }

@@ -74,7 +74,7 @@ export class StatusWriter {
     const standing = withErrors(own, [...ofCaches, ...ofOtherTransport]);
     const going = policy.metadata.deletionTimestamp !== undefined;
     const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
-    if (nothingNew && standing.errors.length === 0 && standing.held === undefined) return;
+    if (nothingNew && standing.errors.length === 0 && (standing.held ?? standing.deleting) === undefined) return;
     const synced = syncedFinding(standing);
     const findings = [synced, readyFinding(hub, this.selection, synced)];
     const held = guard.tripped ? guard.reason : standing.held;

@@ -26,15 +26,10 @@ export function admits({ group, resources }: TypeFilter, type: GroupResource): b
 
 /**
  * A name that nothing serves may be a slip for one that was right a moment ago, so whatever it could have meant is
- * judged `broken` and stays delivered. That is its near misses or, failing those, any type that the policy does not
- * spell out elsewhere.
+ * judged `broken` and stays delivered. That is its near misses or, failing those, any type of the clause's
+ * group.
  */
-export function compileTypeTest(
-  filter: TypeFilter,
-  path: string,
-  catalog: Catalog,
-  spelledOut: (type: GroupResource) => boolean,
-): TypeTest {
+export function compileTypeTest(filter: TypeFilter, path: string, catalog: Catalog): TypeTest {
   const problems: string[] = [];
   const nearMisses = new Set<string>();
   let mayMeanAnything = false;
@@ -76,7 +71,9 @@ export function compileTypeTest(
   const judge = (type: GroupResource): Verdict => {
     if (admits(filter, type)) return isHubType(type) ? 'no' : catalog.allows(type.group) ? 'yes' : 'broken';
     if (problems.length === 0 || isHubType(type)) return 'no';
-    return nearMisses.has(typeKey(type)) || (mayMeanAnything && !spelledOut(type)) ? 'broken' : 'no';
+    // With no resources named, the slip is in the group itself.
+    const inReach = filter.resources === undefined || (filter.group ?? type.group) === type.group;
+    return nearMisses.has(typeKey(type)) || (mayMeanAnything && inReach) ? 'broken' : 'no';
   };
   return { problems, blindTo, nearMisses, judge };
 }

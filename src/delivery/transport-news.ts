@@ -13,6 +13,8 @@ export interface TransportReport {
   readonly problems: readonly string[];
   /** It has something to remove, and removals are held. */
   readonly holding: boolean;
+  /** The clusters where it keeps objects until another work has taken them over. */
+  readonly handingOver: readonly string[];
   /** No work of this Binding is left, and none is being written. */
   readonly empty: boolean;
 }

@@ -142,15 +142,25 @@ export class Transport implements Behaviour<TransportNews> {
   private report(wanted: Decision): void {
     const { hub, guard, name } = this.office;
     let guarded = false;
+    const handingOver = new Set<string>();
     for (const [cluster, mailbox] of this.mailboxes) {
-      for (const reasons of mailbox.keeping.values()) guarded ||= reasons.has('guard');
+      for (const reasons of mailbox.keeping.values()) {
+        guarded ||= reasons.has('guard');
+        if (reasons.has('handover')) handingOver.add(cluster);
+      }
       const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
     const holding = guarded && guard.reason !== undefined;
     if (this.idle && guarded === holding) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0;
-    const report: TransportReport = { settledSerial: this.settledSerial, problems: this.problems(), holding, empty };
+    const report: TransportReport = {
+      settledSerial: this.settledSerial,
+      problems: this.problems(),
+      holding,
+      handingOver: [...handingOver].sort(),
+      empty,
+    };
     const text = JSON.stringify(report);
     if (text === this.lastReport) return;
     this.lastReport = text;

@@ -12,7 +12,7 @@ import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import { obtain } from '../runtime/collections.js';
 import type { Catalog } from '../store/catalog.js';
-import { infoOf, type ObjectInfo } from '../store/object-info.js';
+import { infoOf, needsWholeObject, type ObjectInfo } from '../store/object-info.js';
 import type { ConfirmedFacts } from './confirm.js';
 
 // Up to this many objects are a single change, and are read ahead of bulk work.
@@ -132,13 +132,13 @@ export class Readings {
         versionOf: infoVersion,
         read: async () => {
           const cached = this.hub.object(ref);
-          const options = { metadataOnly: !this.withBodies, bulk: this.objectCount > FEW };
+          const options = { metadataOnly: !this.withBodies && !needsWholeObject(ref), bulk: this.objectCount > FEW };
           const found = await this.hub.wdsReader.getWorkload(ref, this.catalog, options);
           const type = this.catalog.find(ref);
           if (found === undefined || type === undefined) return 'absent';
           if (compareRevisions(found.metadata.resourceVersion, infoVersion(cached)) < 0) this.hub.wentBack();
           if (this.withBodies) this.wholes.set(ref.key, found);
-          return infoOf(type, found.metadata);
+          return infoOf(type, found.metadata, found.type);
         },
       };
     });

@@ -2,7 +2,7 @@ import type { ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { minBy, SetMap, sum } from '../runtime/collections.js';
 import { Cache } from './cache.js';
-import { infoOf, selectsAlike, type ObjectInfo } from './object-info.js';
+import { infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from './object-info.js';
 import { isLabelToken, labelToken, namespaceToken, type Route } from './route.js';
 
 /** The metadata of one type's objects, indexed by namespace, label and controlling owner. */
@@ -10,7 +10,12 @@ export class ObjectCache extends Cache<ObjectInfo> {
   private readonly keysByToken = new SetMap<string, string>();
 
   constructor(client: KubeClient, type: ResourceType) {
-    super({ client, type, slim: (object) => infoOf(type, object.metadata), listMetadataOnly: true });
+    super({
+      client,
+      type,
+      slim: (object) => infoOf(type, object.metadata, object.type),
+      listMetadataOnly: !needsWholeObject(type),
+    });
   }
 
   /** At least every object that the route can match, by the narrowest index that applies. */

@@ -17,7 +17,12 @@ export interface ObjectInfo extends ObjectRef {
 
 const NONE: Labels = Object.freeze({});
 
-export function infoOf(type: ResourceType, metadata: Metadata): ObjectInfo {
+/** Selection needs a Secret's `type`, which is not metadata. */
+export function needsWholeObject(type: { group: string; resource: string }): boolean {
+  return isSecret(type);
+}
+
+export function infoOf(type: ResourceType, metadata: Metadata, secretType?: unknown): ObjectInfo {
   const { key, group, resource, namespace, name } = refTo(type, metadata.namespace, metadata.name);
   return {
     key,
@@ -32,8 +37,7 @@ export function infoOf(type: ResourceType, metadata: Metadata): ObjectInfo {
     options: pick(metadata.annotations, (annotation) => annotation.startsWith(OWN_PREFIX)),
     terminating: metadata.deletionTimestamp !== undefined,
     controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
-    // A Secret's type is not metadata, but the server requires this annotation of every token Secret.
-    serviceAccountToken: isSecret(type) && metadata.annotations?.['kubernetes.io/service-account.name'] !== undefined,
+    serviceAccountToken: isSecret(type) && secretType === 'kubernetes.io/service-account-token',
   };
 }
 

@@ -153,6 +153,9 @@ test.each<[string, Json, RegExp, string]>([
   ['a typo', { resources: ['confgimaps'] }, /Did you mean "configmaps"\?/, 'web'],
   ['the wrong group', { apiGroup: '', resources: ['deployments'] }, /"deployments" in group "apps"\?/, 'api'],
   ['an unknown resource', { resources: ['widgets'] }, /"widgets".*install its CRD/, 'api web'],
+  ['an unknown resource of a group', { apiGroup: 'apps', resources: ['widgets'] }, /install its CRD/, 'api'],
+  ['a pattern for a namespace', { resources: ['configmaps'], namespaces: ['sh*'] }, /called "sh\*"/, 'web'],
+  ['a pattern for a name', { resources: ['deployments'], objectNames: ['a*'] }, /called "a\*"/, 'api'],
   ['an unknown group', { apiGroup: 'app' }, /no API serves group "app"/, 'api web'],
   ["one of the hub's resources", { resources: ['events'] }, /belongs to the hub/, ''],
   ["one of the hub's groups", { apiGroup: 'coordination.k8s.io' }, /belongs to the hub/, ''],
@@ -167,6 +170,19 @@ test.each<[string, Json, RegExp, string]>([
   expect(stays.join(' ')).toBe(kept);
 });
 
+test.each([{}, { resources: ['configmaps,secrets'] }])('the slip %j keeps a type that another clause names', (slip) => {
+  const { names, judge } = apply(shop(), [slip, labelled({ matchLabels: { app: 'db' } })]);
+  expect(names).toEqual(['db']);
+  expect(judge('configmaps', 'shop', 'web').verdict).toBe('broken');
+});
+
+test("a Secret is a token by its type, not by a token's annotation", () => {
+  const world = shop();
+  const annotations = { 'kubernetes.io/service-account.name': 'a' };
+  world.put('secrets', { namespace: 'shop', name: 'opaque', annotations, type: 'Opaque' });
+  expect(apply(world, [{ resources: ['secrets'] }]).names).toEqual(['opaque']);
+});
+
 test('--api-groups narrows a wildcard, and a clause outside them is named', () => {
   const { names, problems } = apply(shop({ apiGroups: ['apps'] }), [{ resources: ['*'] }, { resources: ['secrets'] }]);
   expect(names).toEqual(['api']);
@@ -178,7 +194,7 @@ test.each<[string, Json]>([
   ['configmaps', { namespace: 'kube-system', name: 'extension-apiserver-authentication' }],
   ['serviceaccounts', { namespace: 'shop', name: 'default' }],
   ['services', { namespace: 'default', name: 'kubernetes' }],
-  ['secrets', { namespace: 'shop', name: 'token', annotations: { 'kubernetes.io/service-account.name': 'a' } }],
+  ['secrets', { namespace: 'shop', name: 'token', type: 'kubernetes.io/service-account-token' }],
   ['clusterroles', { name: 'admin', labels: { 'kubernetes.io/bootstrapping': 'rbac-defaults' } }],
 ])('%s %j travels only if a sound clause names it', (resource, metadata) => {
   const world = shop();

@@ -76,10 +76,13 @@ export class World {
   /** Sends one watch event, and returns the metadata that it carried. */
   put(resource: string, given: Json, { spec, deleted = false }: { spec?: Json; deleted?: boolean } = {}): Json {
     const resourceVersion = String(++this.revision);
-    const metadata = { uid: `uid-${resourceVersion}`, generation: this.revision, ...given, resourceVersion };
+    const { type, ...fields } = given;
+    const metadata = { uid: `uid-${resourceVersion}`, generation: this.revision, ...fields, resourceVersion };
     const fixed: Json = { policies: this.hub.policies, bindings: this.hub.bindings, clusters: this.hub.clusters };
     const cache = fixed[resource] ?? this.hub.cacheOf(typeOf(resource));
-    Array.from(cache.apply([{ deleted, object: { apiVersion: 'v1', kind: 'Any', metadata, spec } }], resourceVersion));
+    Array.from(
+      cache.apply([{ deleted, object: { apiVersion: 'v1', kind: 'Any', metadata, type, spec } }], resourceVersion),
+    );
     return metadata;
   }
 

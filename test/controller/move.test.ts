@@ -119,6 +119,11 @@ describe('an object that moves between policies', () => {
     await edit('a', {}, { value: '2' });
     await expectValue(scene, 'east', 'a', '2');
     await expectCarried({ red: ['a'], blue: ['a', 'b'] });
+    await scene.expectCondition('red', {
+      type: 'Synced',
+      reason: 'Deleting',
+      message: expect.stringContaining('east'),
+    });
 
     await reportApplied(scene, await workOf('blue'));
     await until(async () => (await scene.api.find(`${POLICIES}/red`)) === undefined);
