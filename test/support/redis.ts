@@ -38,5 +38,11 @@ export async function startSentinel(sandbox: Sandbox, name = 'ha') {
     await eventually(() => command(sentinel, 'SENTINEL', 'failover', MASTER));
     await until(async () => (await master()) !== old);
   };
-  return { url: `redis+sentinel://127.0.0.1:${sentinel.port}/${MASTER}`, sentinel, master, failOver };
+  return {
+    url: `redis+sentinel://127.0.0.1:${sentinel.port}/${MASTER}`,
+    sentinel,
+    nodes: [first, second],
+    master,
+    failOver,
+  };
 }

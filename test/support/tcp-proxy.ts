@@ -7,10 +7,14 @@ export class TcpProxy {
   private state: 'open' | 'silent' | 'refusing' = 'open';
   private readonly server = createServer((client) => this.accept(client));
 
-  private constructor(private readonly target: number) {}
+  private constructor(
+    private readonly target: number,
+    private readonly rewrite?: (reply: string) => string,
+  ) {}
 
-  static async start(targetPort: number): Promise<TcpProxy> {
-    const proxy = new TcpProxy(targetPort);
+  /** `rewrite` changes each chunk that the server sends. */
+  static async start(targetPort: number, rewrite?: (reply: string) => string): Promise<TcpProxy> {
+    const proxy = new TcpProxy(targetPort, rewrite);
     await once(proxy.server.listen(0, '127.0.0.1'), 'listening');
     return proxy;
   }
@@ -50,7 +54,11 @@ export class TcpProxy {
       [client, upstream],
       [upstream, client],
     ] as const) {
-      from.on('data', (data) => this.state === 'open' && to.write(data));
+      const rewrite = from === upstream ? this.rewrite : undefined;
+      from.on(
+        'data',
+        (data) => this.state === 'open' && to.write(rewrite?.(data.toString('latin1')) ?? data, 'latin1'),
+      );
       from.on('close', () => this.state === 'open' && to.end());
     }
   }

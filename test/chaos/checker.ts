@@ -1,0 +1,153 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Json } from '../support/api.js';
+import { destinationsOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf, RESOURCES, sourceOf } from './model.js';
+import { State, type Change } from './model.js';
+
+export interface Violation {
+  rule: 'absent' | 'went back' | 'invented' | 'end state';
+  text: string;
+}
+
+const inBinding = (item: string, policy: string) => `${item} in Binding ${policy}`;
+const onCluster = (key: string, cluster: string) => `${key} on cluster ${cluster}`;
+const bodyOf = (object: Json) => ({ labels: object.metadata.labels ?? {}, data: object.data });
+/** Every write of the world's gives an object new data, so a body names its version. */
+const editionOf = (object: Json) => `${keyOf(object)} ${JSON.stringify(object.data)}`;
+
+/** Judges a whole history, given in order of revision. */
+export function check(history: readonly Change[]): Violation[] {
+  const replay = new Replay();
+  for (const change of history) replay.step(change);
+  return [...replay.violations, ...checkEnd(replay.state)];
+}
+
+class Replay {
+  readonly state = new State();
+  readonly violations: Violation[] = [];
+  /** For all that is wanted now, the revision since which it has been, without a break. */
+  private wantedSince = new Map<string, number>();
+  /** The revision that made each object's body and each policy's generation. */
+  private readonly madeAt = new Map<string, number>();
+  /** By holder's UID: when its present run of marks began, or else when it was last written. */
+  private readonly decidingSince = new Map<string, number>();
+  private readonly highest = new Map<string, number>();
+
+  step(change: Change) {
+    const { kind, id, object, revision } = change;
+    if (kind === 'Binding' || kind === 'ManifestWork') return this.holderChanged(change);
+    this.state.apply(change);
+    const isPolicy = kind === 'BindingPolicy';
+    if (object && (isPolicy || kind in RESOURCES)) {
+      const edition = isPolicy ? `${object.metadata.uid}/${object.metadata.generation}` : editionOf(object);
+      if (!this.madeAt.has(edition)) this.madeAt.set(edition, revision);
+      if (!isPolicy) this.madeAt.set(`${RESOURCES[kind]}/${id} ${revision}`, revision);
+    }
+    const wanted = this.state.selections().flatMap(({ policy: { metadata }, objects, clusters }) => {
+      const keys = objects.map(keyOf);
+      return [
+        ...[...keys, ...clusters].map((item) => inBinding(item, metadata.name)),
+        ...clusters.flatMap((cluster) => keys.map((key) => onCluster(key, cluster))),
+      ];
+    });
+    this.wantedSince = new Map(wanted.map((fact) => [fact, this.wantedSince.get(fact) ?? revision]));
+  }
+
+  private holderChanged(change: Change) {
+    const { kind, id, object, revision } = change;
+    const report = (rule: Violation['rule'], text: string) =>
+      this.violations.push({ rule, text: `revision ${revision}, ${kind} ${id}: ${text}` });
+    const old = this.state.get(kind, id);
+    const before = this.held(change);
+    this.state.apply(change);
+    const after = this.held(change);
+
+    // A removal is right if the thing was unwanted at some moment since the holder was marked. It may then land
+    // late, but an owner that sees the thing wanted again clears the mark or writes the newer version.
+    for (const [fact, version] of before) {
+      const now = after.get(fact);
+      if (now !== undefined && (kind === 'Binding' || now >= version)) continue;
+      const since = this.wantedSince.get(fact) ?? Infinity;
+      if (since > Math.max(this.decidingSince.get(old.metadata.uid)!, version)) continue;
+      if (now === undefined) report('absent', `${fact} was removed, though wanted since revision ${since}`);
+      else report('went back', `the newest ${fact} went from version ${version} to ${now}`);
+    }
+    if (!object) return;
+
+    const { uid } = object.metadata;
+    if (!marksOf(old) || !marksOf(object)) this.decidingSince.set(uid, revision);
+    for (const [what, edition] of editionsIn(object)) {
+      const version = this.madeAt.get(edition);
+      const highest = this.highest.get(`${uid} ${what}`) ?? 0;
+      if (version === undefined) report('invented', `the hub never held ${edition}`);
+      else if (version < highest) report('went back', `${what} went from version ${highest} to ${version}`);
+      else this.highest.set(`${uid} ${what}`, version);
+    }
+  }
+
+  /** What a Binding holds, or all the works of a work's cluster together, with the newest version of each. */
+  private held({ kind, id }: Change): Map<string, number> {
+    if (kind === 'Binding') {
+      const binding = this.state.get(kind, id);
+      const items = [...entriesOf(binding), ...destinationsOf(binding).map((cluster) => [cluster, 0] as const)];
+      return new Map(items.map(([item, version]) => [inBinding(item, id), version]));
+    }
+    const cluster = id.split('/')[0]!;
+    const newest = new Map<string, number>();
+    for (const copy of this.state.works(cluster).flatMap(manifestsOf)) {
+      const fact = onCluster(keyOf(copy), cluster);
+      newest.set(fact, Math.max(newest.get(fact) ?? 0, this.madeAt.get(editionOf(copy)) ?? 0));
+    }
+    return newest;
+  }
+}
+
+/** Each versioned thing in a Binding or a work, with its key in `madeAt`. */
+function editionsIn(holder: Json): [what: string, edition: string][] {
+  const objects: [string, string][] =
+    holder.kind === 'Binding'
+      ? [...entriesOf(holder)].map(([key, version]) => [key, `${key} ${version}`])
+      : manifestsOf(holder).map((copy) => [keyOf(copy), editionOf(copy)]);
+  const source = sourceOf(holder);
+  // A work that outlives its policy may name none.
+  return source === undefined || source.startsWith('/') ? objects : [...objects, ['its policy', source]];
+}
+
+/** How a hub at rest differs from what its policies ask for. */
+export function checkEnd(state: State): Violation[] {
+  const wanted = new Map<string, unknown>();
+  for (const { policy, objects, clusters } of state.selections()) {
+    const { name } = policy.metadata;
+    wanted.set(`Binding ${name}`, { destinations: clusters.toSorted() });
+    for (const object of objects) {
+      wanted.set(inBinding(keyOf(object), name), Number(object.metadata.resourceVersion));
+      for (const cluster of clusters) wanted.set(`${onCluster(keyOf(object), cluster)} for ${name}`, bodyOf(object));
+    }
+  }
+
+  const problems: string[] = [];
+  const found = new Map<string, unknown>();
+  for (const binding of state.all('Binding')) {
+    const { name } = binding.metadata;
+    found.set(`Binding ${name}`, { destinations: destinationsOf(binding).toSorted() });
+    for (const [key, version] of entriesOf(binding)) found.set(inBinding(key, name), version);
+  }
+  for (const work of state.all('ManifestWork')) {
+    const { namespace, name } = work.metadata;
+    if (manifestsOf(work).length === 0) problems.push(`ManifestWork ${namespace}/${name} is left over`);
+    for (const copy of manifestsOf(work)) {
+      const fact = `${onCluster(keyOf(copy), namespace)} for ${policyOf(work)}`;
+      if (found.has(fact)) problems.push(`${fact} is there twice`);
+      found.set(fact, bodyOf(copy));
+    }
+  }
+  for (const fact of new Set([...wanted.keys(), ...found.keys()])) {
+    const [is, should] = [found, wanted].map((facts) => JSON.stringify(facts.get(fact)) ?? 'absent');
+    if (!isDeepStrictEqual(found.get(fact), wanted.get(fact))) problems.push(`${fact} is ${is}, not ${should}`);
+  }
+  for (const object of ['BindingPolicy', 'Binding', 'ManifestWork'].flatMap((kind) => state.all(kind))) {
+    const { namespace = '', name, deletionTimestamp } = object.metadata;
+    if (marksOf(object)) problems.push(`${object.kind} ${namespace}/${name} still has a mark`);
+    if (deletionTimestamp) problems.push(`${object.kind} ${namespace}/${name} is still being deleted`);
+  }
+  return problems.map((text) => ({ rule: 'end state', text }));
+}

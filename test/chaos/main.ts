@@ -1,0 +1,42 @@
+import { randomInt } from 'node:crypto';
+import { Command, InvalidArgumentError } from 'commander';
+import { FAULTS } from './faults.js';
+import { runChaos, type Options } from './run.js';
+
+function whole(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('Use a whole number.');
+  return Number(text);
+}
+
+function positive(text: string): number {
+  if (!(Number(text) > 0 && Number(text) < Infinity)) throw new InvalidArgumentError('Use a number above 0.');
+  return Number(text);
+}
+
+const given = new Command('npm run chaos --')
+  .option('--seed <number>', 'decides the changes and the faults (default: a random one)', whole)
+  .option('--minutes <number>', 'start no fault after this long (default: 2, or no limit with --faults)', positive)
+  .option('--faults <count>', 'stop after this many faults', positive)
+  .option('--lease-ms <number>', "the replicas' lease", positive, 2_000)
+  .parse()
+  .opts<Partial<Options> & Pick<Options, 'leaseMs'>>();
+const options = { seed: randomInt(1e6), minutes: given.faults ? Infinity : 2, faults: Infinity, ...given };
+
+console.log(`Seed ${options.seed}, lease ${options.leaseMs} ms`);
+const { struck, changes, writes, violations } = await runChaos(options, console.log);
+
+console.log('\n| Fault | Count | Median failover | Maximum | Target |\n|---|---|---|---|---|');
+for (const fault of FAULTS) {
+  const outcomes = struck.filter((each) => each.fault === fault);
+  const times = outcomes.flatMap(({ failoverMs }) => failoverMs ?? []).sort((a, b) => a - b);
+  const median = times.length > 0 ? (times[(times.length - 1) >> 1]! + times[times.length >> 1]!) / 2 : undefined;
+  const cells = [median, times.at(-1), fault.targetMs?.(options.leaseMs)].map((ms) => ms && `${Math.round(ms)} ms`);
+  console.log(`| ${[fault.name, outcomes.length, ...cells].join(' | ')} |`);
+}
+console.log();
+for (const violation of violations) console.log(`VIOLATION ${violation}`);
+console.log(
+  `Seed ${options.seed}: ${struck.length} faults, ${changes} changes, ${writes} writes to Bindings and works, ` +
+    `${violations.length} violations`,
+);
+process.exit(violations.length === 0 ? 0 : 1);

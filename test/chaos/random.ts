@@ -1,0 +1,28 @@
+import { createHash } from 'node:crypto';
+
+/** A repeatable stream of choices. Streams with different names do not disturb each other. */
+export class Random {
+  private draws = 0;
+
+  constructor(
+    private readonly seed: number,
+    private readonly stream: string,
+  ) {}
+
+  below(limit: number): number {
+    return createHash('sha256').update(`${this.seed}/${this.stream}/${this.draws++}`).digest().readUInt32BE() % limit;
+  }
+
+  pick<T>(items: readonly T[]): T {
+    return items[this.below(items.length)]!;
+  }
+
+  weighted<T extends { weight: number }>(items: readonly T[]): T {
+    return this.pick(items.flatMap((item) => Array<T>(item.weight).fill(item)));
+  }
+
+  shuffled<T>(items: readonly T[]): T[] {
+    const rest = [...items];
+    return items.flatMap(() => rest.splice(this.below(rest.length), 1));
+  }
+}

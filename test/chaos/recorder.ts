@@ -1,0 +1,92 @@
+import { EventEmitter, once } from 'node:events';
+import { request, type IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
+import { json } from 'node:stream/consumers';
+import type { Json } from '../support/api.js';
+import { State, type Change } from './model.js';
+
+/** The API server must store JSON, and keep every revision. */
+export const RECORDABLE = ['--storage-media-type=application/json', '--etcd-compaction-interval=0'];
+
+const PATIENCE_MS = 60_000;
+const EVERY_KEY = { key: 'AA==', range_end: 'AA==' };
+const KINDS: Record<string, string> = {
+  configmaps: 'ConfigMap',
+  secrets: 'Secret',
+  namespaces: 'Namespace',
+  bindingpolicies: 'BindingPolicy',
+  bindings: 'Binding',
+  managedclusters: 'ManagedCluster',
+  manifestworks: 'ManifestWork',
+};
+
+const decode = (text: string) => Buffer.from(text, 'base64').toString();
+
+/** Reads etcd's own history, which an API server's restart cannot break. A missing revision is an error. */
+export class Recorder {
+  readonly history: Change[] = [];
+  readonly state = new State();
+  private revision = 1;
+  private broken: string | undefined;
+  private stream: IncomingMessage | undefined;
+  private readonly changes = new EventEmitter();
+
+  constructor(private readonly etcdUrl: string) {}
+
+  async start() {
+    this.stream = await this.post('watch', { create_request: { ...EVERY_KEY, start_revision: 2 } });
+    this.stream.on('close', () => (this.broken ??= 'the watch closed'));
+    createInterface({ input: this.stream })
+      .on('error', (error: Error) => (this.broken ??= error.message))
+      .on('line', (line) => {
+        const { result } = JSON.parse(line);
+        if (!result || result.canceled) this.broken ??= line;
+        for (const event of result?.events ?? []) this.record(event);
+        this.changes.emit('change');
+      });
+  }
+
+  /** Resolves at the first change after which `holds` is true. */
+  async until(what: string, holds: (state: State) => unknown) {
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    for (;;) {
+      if (this.broken) throw new Error(`The history is incomplete: ${this.broken}`);
+      if (holds(this.state)) return;
+      if (signal.aborted) throw new Error(`Waited ${PATIENCE_MS / 1000} s for ${what}`);
+      await once(this.changes, 'change', { signal }).catch(() => undefined);
+    }
+  }
+
+  /** Resolves once every write made so far is in the history. */
+  async catchUp() {
+    const { header }: Json = await json(await this.post('kv/range', { key: EVERY_KEY.key }));
+    await this.until(`revision ${header.revision}`, () => this.revision >= Number(header.revision));
+  }
+
+  stop() {
+    this.stream?.destroy();
+  }
+
+  private record({ type, kv }: Json) {
+    const revision = Number(kv.mod_revision);
+    if (revision > this.revision + 1) this.broken ??= `revision ${this.revision + 1} is missing`;
+    this.revision = revision;
+    // /SERVER/[GROUP/]RESOURCE/[NAMESPACE/]NAME
+    const [, resource = '', id = ''] = /^\/[^/]+\/(?:[^/]+\.[^/]+\/)?([^/]+)\/(.+)$/.exec(decode(kv.key)) ?? [];
+    const kind = KINDS[resource];
+    if (kind === undefined) return;
+    const object = type === 'DELETE' ? undefined : JSON.parse(decode(kv.value));
+    if (object) object.metadata = { ...object.metadata, resourceVersion: String(revision), managedFields: undefined };
+    const change = { revision, kind, id, object };
+    this.history.push(change);
+    this.state.apply(change);
+  }
+
+  private post(path: string, body: Json): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      request(`${this.etcdUrl}/v3/${path}`, { method: 'POST', agent: false }, resolve)
+        .on('error', reject)
+        .end(JSON.stringify(body));
+    });
+  }
+}

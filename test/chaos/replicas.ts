@@ -1,0 +1,94 @@
+import { join } from 'node:path';
+import { packagePath } from '../../src/package-root.js';
+import type { ApiServer } from '../../src/sandbox/api-server.js';
+import { Child } from '../../src/sandbox/child.js';
+import { reservePort, type Port } from '../../src/sandbox/port.js';
+import type { Json } from '../support/api.js';
+import { FaultProxy } from '../support/proxy.js';
+import { MASTER, type startSentinel } from '../support/redis.js';
+import { TcpProxy } from '../support/tcp-proxy.js';
+
+export type Redis = Awaited<ReturnType<typeof startSentinel>>;
+
+export interface Setting {
+  dir: string;
+  server: ApiServer;
+  redis: Redis;
+  leaseMs: number;
+}
+
+/** A `bindery run` process from dist, with lines of its own to the hub and to Redis. */
+export class Replica {
+  process!: Child;
+  readonly logPath: string;
+
+  private constructor(
+    readonly id: string,
+    private readonly setting: Setting,
+    readonly hub: FaultProxy,
+    /** To the Sentinel, and then to each data node. */
+    private readonly redisLines: TcpProxy[],
+    private readonly inspection: Port,
+  ) {
+    this.logPath = join(setting.dir, `${id}.log`);
+  }
+
+  static async create(id: string, setting: Setting): Promise<Replica> {
+    const { nodes, sentinel } = setting.redis;
+    const lines = await Promise.all(nodes.map(({ port }) => TcpProxy.start(port)));
+    // The Sentinel's answers are made to name this replica's own proxies, so that a partition cuts every line.
+    const bulk = (port: number) => `$${String(port).length}\r\n${port}\r\n`;
+    const redirect = (reply: string) =>
+      nodes.reduce((text, { port }, index) => text.replaceAll(bulk(port), () => bulk(lines[index]!.port)), reply);
+    const toSentinel = await TcpProxy.start(sentinel.port, redirect);
+    return new Replica(
+      id,
+      setting,
+      await FaultProxy.start(setting.server),
+      [toSentinel, ...lines],
+      await reservePort(),
+    );
+  }
+
+  start() {
+    const args = [
+      `--import=${new URL('crash-on-signal.js', import.meta.url).href}`,
+      packagePath('dist/cli/main.js'),
+      'run',
+      `--replica-id=${this.id}`,
+      `--wds-kubeconfig=${this.hub.kubeconfig}`,
+      `--redis-url=redis+sentinel://127.0.0.1:${this.redisLines[0]!.port}/${MASTER}`,
+      `--lease-duration=${this.setting.leaseMs}ms`,
+      `--inspect-bind-address=127.0.0.1:${this.inspection.number}`,
+      '--health-probe-bind-address=0',
+      '--metrics-bind-address=0',
+    ];
+    // The caller's BINDERY_ variables could point it at a real cluster.
+    this.process = new Child(process.execPath, args, this.logPath, { PATH: process.env.PATH });
+  }
+
+  async restart() {
+    await this.process.ended;
+    this.start();
+  }
+
+  /** Returns the cure. */
+  cutFromRedis(): () => void {
+    for (const line of this.redisLines) line.silence();
+    return () => this.redisLines.forEach((line) => line.heal());
+  }
+
+  async inspect(route: string): Promise<Json> {
+    const url = `http://127.0.0.1:${this.inspection.number}/api/v1/${route}`;
+    const response = await fetch(url, { signal: AbortSignal.timeout(5_000) });
+    if (!response.ok) throw new Error(`${this.id} answered ${response.status}: ${await response.text()}`);
+    return response.json();
+  }
+
+  async close() {
+    await this.process?.stop();
+    for (const line of this.redisLines) line.close();
+    await this.hub.close();
+    this.inspection.release();
+  }
+}

@@ -1,0 +1,93 @@
+import { copyFileSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { check, checkEnd } from './checker.js';
+import { FAULTS, type Fault, type Outcome } from './faults.js';
+import { Random } from './random.js';
+import { Rig } from './rig.js';
+import { STEADY } from './world.js';
+
+export interface Options {
+  seed: number;
+  minutes: number;
+  faults: number;
+  leaseMs: number;
+}
+
+export interface Result {
+  struck: (Outcome & { fault: Fault })[];
+  changes: number;
+  /** Writes to Bindings and works that the checker read. */
+  writes: number;
+  violations: string[];
+}
+
+export async function runChaos(options: Options, print: (line: string) => void): Promise<Result> {
+  const sandbox = await Sandbox.start();
+  let rig: Rig | undefined;
+  try {
+    rig = await Rig.create(sandbox, options.seed, options.leaseMs);
+    await rig.start();
+    await comeToRest(rig);
+
+    const struck: Result['struck'] = [];
+    const violations: string[] = [];
+    const stalled = (error: Error) => void violations.push(`stalled: ${error.message}`);
+    const calm = new AbortController();
+    const churning = rig.world.churn(calm.signal).catch(stalled);
+    await strike(rig, options, struck, print).catch(stalled);
+    calm.abort();
+    await churning;
+    // A fault that stalled was never cured, so rest may not come.
+    if (violations.length === 0) await comeToRest(rig).catch(stalled);
+
+    const { history } = rig.recorder;
+    violations.push(...check(history).map(({ rule, text }) => `${rule}: ${text}`));
+    if (violations.length > 0) print(`The history and the replicas' logs are in ${keepEvidence(rig)}`);
+    const writes = history.filter(({ kind }) => kind === 'Binding' || kind === 'ManifestWork').length;
+    return { struck, changes: rig.world.changes, writes, violations };
+  } finally {
+    await rig?.close();
+    await sandbox.close();
+  }
+}
+
+/** Every kind of fault comes once, and then they come by weight. */
+async function strike(rig: Rig, options: Options, struck: Result['struck'], print: (line: string) => void) {
+  const order = new Random(options.seed, 'faults');
+  const opening = order.shuffled(FAULTS);
+  const startedAt = performance.now();
+  const seconds = () => (performance.now() - startedAt) / 1000;
+  while (struck.length < options.faults && seconds() < options.minutes * 60) {
+    const fault = opening.pop() ?? order.weighted(FAULTS);
+    const number = struck.length + 1;
+    const random = new Random(options.seed, `fault ${number}`);
+    const owners = await rig.owners();
+    const policy = random.pick(STEADY);
+    const victim = owners.get(policy)!;
+    const others = rig.replicas.filter((replica) => replica !== victim);
+    const title = `${number}. at ${seconds().toFixed(1)} s, revision ${rig.recorder.history.at(-1)?.revision}: ${fault.name}`;
+    const outcome = await fault.strike({ rig, random, policy, victim, others, owners }).catch((error: Error) => {
+      throw new Error(`${title}: ${error.message}`);
+    });
+    struck.push({ fault, ...outcome });
+    const time = outcome.failoverMs && `${Math.round(outcome.failoverMs)} ms`;
+    print([title, `${policy} on ${victim.id}`, outcome.note, time].filter(Boolean).join(', '));
+    // The proxies' records would grow for as long as the run lasts.
+    for (const { hub } of rig.replicas) hub.requests.length = 0;
+  }
+}
+
+async function comeToRest(rig: Rig) {
+  await rig.shared(rig.replicas);
+  await rig.recorder.catchUp();
+  await rig.recorder.until('the hub to come to rest', (state) => checkEnd(state).length === 0);
+}
+
+function keepEvidence({ recorder, replicas }: Rig): string {
+  const dir = mkdtempSync(join(tmpdir(), 'chaos-'));
+  writeFileSync(join(dir, 'history.jsonl'), recorder.history.map((change) => `${JSON.stringify(change)}\n`).join(''));
+  for (const { id, logPath } of replicas) copyFileSync(logPath, join(dir, `${id}.log`));
+  return dir;
+}
