@@ -1,0 +1,61 @@
+{{/* Leaves room for a suffix within a Service's 63 characters. */}}
+{{- define "bindery.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-bindery" .Release.Name) (contains "bindery" .Release.Name) -}}
+{{- $name | replace "." "-" | trunc 57 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* These two take (list $ COMPONENT). */}}
+{{- define "bindery.selector" -}}
+app.kubernetes.io/name: bindery
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "bindery.labels" -}}
+{{ include "bindery.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{/* Empty if the Redis is external. */}}
+{{- define "bindery.bundlesRedis" -}}
+{{- if not (or .Values.redis.url .Values.redis.urlSecret.name) }}true{{ end -}}
+{{- end }}
+
+{{- define "bindery.fromSecret" -}}
+valueFrom:
+  secretKeyRef: { name: {{ .name | quote }}, key: {{ .key | quote }} }
+{{- end }}
+
+{{/* Empty for an external Redis with no password Secret. */}}
+{{- define "bindery.redisPassword" -}}
+{{- if .Values.redis.passwordSecret.name -}}
+{{ include "bindery.fromSecret" .Values.redis.passwordSecret }}
+{{- else if include "bindery.bundlesRedis" . -}}
+{{ include "bindery.fromSecret" (dict "name" (printf "%s-redis" (include "bindery.name" .)) "key" "password") }}
+{{- end -}}
+{{- end }}
+
+{{/* What both kinds of Pod share. Takes (list $ USER_ID). */}}
+{{- define "bindery.pod" -}}
+{{- $values := (first .).Values -}}
+# A Service named bindery would otherwise set BINDERY_ variables.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: {{ last . }}
+  runAsGroup: {{ last . }}
+  seccompProfile: { type: RuntimeDefault }
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with get $values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "bindery.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+{{- end }}

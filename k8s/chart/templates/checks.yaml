@@ -1,0 +1,14 @@
+{{- /* Not in the schema, whose errors quote the value. */}}
+{{- $redis := .Values.redis }}
+{{- if regexMatch "://.*:.*@|sentinelPassword=" $redis.url }}
+{{- fail "redis.url holds a password, which the Deployment would show. Use redis.urlSecret or redis.passwordSecret." }}
+{{- end }}
+{{- if and $redis.url (not (regexMatch "^rediss?(\\+sentinel)?://" $redis.url)) }}
+{{- fail "redis.url is not a Redis URL. Start it with redis://, rediss:// or redis+sentinel://." }}
+{{- end }}
+{{- if and $redis.url $redis.urlSecret.name }}
+{{- fail "redis.url and redis.urlSecret.name are both set. Keep one." }}
+{{- end }}
+{{- if and $redis.caSecret.name (not (or $redis.urlSecret.name (hasPrefix "rediss" $redis.url))) }}
+{{- fail "redis.caSecret is set, but this Redis has no TLS. Give a rediss:// URL in redis.url or redis.urlSecret." }}
+{{- end }}

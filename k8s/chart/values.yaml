@@ -1,0 +1,69 @@
+image:
+  # No image is published. Build the Dockerfile, push it, and name it here.
+  repository: bindery
+  # Empty for the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 3
+wdsName: wds1
+# Deliver only from these groups, such as [core, apps]. Empty means all, with the right to read everything.
+apiGroups: []
+holdRemovals: false
+logLevel: info
+# More flags for `bindery run`, such as --lease-duration=5s.
+extraArgs: []
+
+# The server with workloads and policies. Without a Secret, the cluster that Bindery runs in.
+wds:
+  kubeconfigSecret: { name: '', key: kubeconfig }
+# The server with clusters and mailboxes. Without a Secret, the WDS.
+its:
+  kubeconfigSecret: { name: '', key: kubeconfig }
+
+rbac:
+  create: true
+  # If false, apply k8s/crds yourself.
+  writeCrds: true
+
+redis:
+  # Either of these names a Redis of yours, and turns the bundled one off. A URL with a password needs the Secret.
+  url: ''
+  urlSecret: { name: '', key: url }
+  # For the bundled Redis too, which otherwise gets a generated password.
+  passwordSecret: { name: '', key: password }
+  # The certificates to trust for rediss://.
+  caSecret: { name: '', key: ca.crt }
+  bundled:
+    image: redis:8-alpine
+    networkPolicy: true
+    resources:
+      requests: { cpu: 20m, memory: 32Mi }
+      limits: { memory: 128Mi }
+
+inspection:
+  # With a token, inspection is on the Service. Without, it is on each Pod's loopback.
+  tokenSecret: { name: '', key: token }
+
+resources:
+  requests: { cpu: 100m, memory: 256Mi }
+  limits: { memory: 1Gi }
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 6
+  targetCPUUtilizationPercentage: 80
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Replicas are spread over each of these, where they can be.
+topologyKeys: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+podAnnotations: {}
+# These three apply to the bundled Redis too.
+nodeSelector: {}
+tolerations: []
+priorityClassName: ''

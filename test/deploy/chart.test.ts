@@ -1,0 +1,65 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { packagePath } from '../../src/package-root.js';
+import type { Json } from '../support/api.js';
+import { CHART, helm, render } from './helm.js';
+
+const kinds = (objects: Json[]) => objects.map(({ kind }) => kind).sort();
+const controller = (objects: Json[]) =>
+  objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === 'bindery').spec;
+const rules = (objects: Json[]) => objects.flatMap((object) => object.rules ?? []);
+
+test('the chart passes lint', async () => {
+  expect(await helm(['lint', '--strict', '--kube-version=1.34.0', CHART])).toContain('0 chart(s) failed');
+});
+
+test('by default three read-only replicas of this version run, with inspection on loopback', async () => {
+  const objects = await render({});
+  const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
+  const { replicas, template } = controller(objects);
+  expect(replicas).toBe(3);
+  expect(template.spec.topologySpreadConstraints).toHaveLength(2);
+  expect(template.spec.containers[0]).toMatchObject({
+    image: `bindery:${version}`,
+    args: expect.arrayContaining(['--inspect-bind-address=127.0.0.1:8082']),
+    securityContext: { readOnlyRootFilesystem: true },
+  });
+  const { spec } = objects.find(({ kind }) => kind === 'NetworkPolicy');
+  expect(spec.ingress[0].from).toEqual([{ podSelector: controller(objects).selector }]);
+  expect(objects.find(({ kind }) => kind === 'PodDisruptionBudget').spec.selector).toEqual(
+    controller(objects).selector,
+  );
+});
+
+test('with a remote WDS and an external Redis, nothing is granted or bundled', async () => {
+  const objects = await render({ wds: { kubeconfigSecret: { name: 'wds' } }, redis: { urlSecret: { name: 'redis' } } });
+  expect(kinds(objects)).toEqual(['Deployment', 'PodDisruptionBudget', 'Service', 'ServiceAccount']);
+  expect(controller(objects).template.spec.automountServiceAccountToken).toBe(false);
+});
+
+test('an autoscaler alone sets the number of replicas', async () => {
+  const objects = await render({ autoscaling: { enabled: true } });
+  expect(kinds(objects)).toContain('HorizontalPodAutoscaler');
+  expect(controller(objects)).not.toHaveProperty('replicas');
+});
+
+test('with a remote ITS and writeCrds off, only policies and Bindings may be written', async () => {
+  const objects = await render({ its: { kubeconfigSecret: { name: 'its' } }, rbac: { writeCrds: false } });
+  const writes = rules(objects).filter(({ verbs }) => verbs.some((verb: string) => !/^(get|list|watch)$/.test(verb)));
+  expect(new Set(writes.flatMap(({ apiGroups }) => apiGroups))).toEqual(new Set(['control.kubestellar.io']));
+});
+
+test.each([
+  [{ replica: 2 }, 'replica'],
+  [{ redis: { passwordSecret: { nam: 'a' } } }, 'nam'],
+  [{ apiGroups: ['apps/v1'] }, 'apiGroups'],
+  [{ redis: { url: 'redis://:sesame@redis' } }, 'holds a password'],
+  [{ redis: { url: 'redis+sentinel://redis/main?sentinelPassword=sesame' } }, 'holds a password'],
+  [{ redis: { url: 'redis:6379' } }, 'not a Redis URL'],
+  [{ redis: { url: 'redis://redis', urlSecret: { name: 'a' } } }, 'both set'],
+  [{ redis: { caSecret: { name: 'a' } } }, 'no TLS'],
+])('the values %j are refused', async (values, cause) => {
+  const { stderr } = await render(values).catch((error) => error);
+  expect(stderr).toContain(cause);
+  expect(stderr).not.toContain('sesame');
+});

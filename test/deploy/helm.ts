@@ -1,0 +1,22 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { parseAllDocuments } from 'yaml';
+import { packagePath } from '../../src/package-root.js';
+import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import type { Json } from '../support/api.js';
+
+export const CHART = packagePath('k8s', 'chart');
+
+/** Without `kubeconfig` it can reach no cluster, least of all the developer's own. */
+export async function helm(args: string[], values: Json = {}, kubeconfig = packagePath('no-such-kubeconfig')) {
+  const programs = await ensureBinaries(['helm']);
+  const env = { KUBECONFIG: kubeconfig, HOME: `${kubeconfig}.home` };
+  const running = promisify(execFile)(programs.helm, [...args, '--values=-'], { env });
+  running.child.stdin!.end(JSON.stringify(values));
+  return (await running).stdout;
+}
+
+export async function render(values: Json): Promise<Json[]> {
+  const text = await helm(['template', 'bindery', CHART, '--kube-version=1.34.0'], values);
+  return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+}

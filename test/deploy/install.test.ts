@@ -1,0 +1,180 @@
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import { Controller } from '../../cluster/controller.js';
+import { packagePath } from '../../src/package-root.js';
+import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { Child } from '../../src/sandbox/child.js';
+import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
+import { LOOPBACK, reservePort } from '../../src/sandbox/port.js';
+import { Api, eventually, until, type Json } from '../support/api.js';
+import { FaultProxy } from '../support/proxy.js';
+import { BINDINGS, NAMESPACES, POLICIES, Scene, WORKS } from '../support/scene.js';
+import { useCluster } from '../support/servers.js';
+import { CHART, helm } from './helm.js';
+import { launchPlan } from './pod.js';
+
+// As on OpenShift, where setting an owner reference takes rights of its own.
+const hub = useCluster({ flags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
+const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+const named = (name: string) => ({ name });
+
+async function install(namespace: string, values: Json) {
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  const path = `${NAMESPACES}/${namespace}`;
+  if (!(await hub.api.find(path))) await hub.api.create(NAMESPACES, { metadata: { name: namespace, labels } });
+  return helm(['upgrade', '--install', 'bindery', CHART, `--namespace=${namespace}`], values, hub.kubeconfig);
+}
+
+async function accountOf(namespace: string, name: string) {
+  const { status } = await hub.api.create(`${NAMESPACES}/${namespace}/serviceaccounts/${name}/token`, { spec: {} });
+  return { url: hub.server.url, ca: hub.server.ca, token: status.token as string };
+}
+
+function start(program: string, args: string[], name: string, env: NodeJS.ProcessEnv) {
+  const child = new Child(program, args, join(hub.sandbox.dir, `${name}.log`), env);
+  onTestFinished(() => child.stop());
+  return child;
+}
+
+/** Runs the release's two containers as processes. Only addresses differ from the chart's. */
+async function runRelease(namespace: string) {
+  const plan = (name: string) => launchPlan(hub, namespace, name, join(hub.sandbox.dir, namespace));
+  const [redis, bindery, port] = await Promise.all([plan('bindery-redis'), plan('bindery'), reservePort()]);
+  onTestFinished(() => port.release());
+  const programs = await ensureBinaries(['redis-server']);
+  const redisArgs = [...redis.args.map((arg) => (arg === '6379' ? String(port.number) : arg)), '--bind', LOOPBACK];
+  start(programs['redis-server'], redisArgs, `${namespace}-redis`, redis.env);
+  expect(await eventually(() => text(connect(port.number, LOOPBACK).end('PING\r\n')))).toContain('NOAUTH');
+
+  const proxy = await FaultProxy.start(hub.server);
+  onTestFinished(() => proxy.close());
+  // It stands in for the token that a kubelet would mount.
+  const kubeconfig = join(hub.sandbox.dir, `${namespace}.kubeconfig`);
+  const account = await accountOf(namespace, bindery.spec.serviceAccountName);
+  writeKubeconfig(kubeconfig, 'pod', { ...account, url: proxy.url });
+  const args = bindery.args.map((arg) => arg.replace(/(-bind-address)=.*/, `$1=${LOOPBACK}:0`));
+  expect(bindery.env.BINDERY_REDIS_URL).toBe('redis://bindery-redis:6379');
+  const env = { ...bindery.env, BINDERY_REDIS_URL: `redis://${LOOPBACK}:${port.number}`, KUBECONFIG: kubeconfig };
+  const child = start(process.execPath, [packagePath('dist/cli/main.js'), ...args], namespace, env);
+  const get = async (serves: string, path: string, headers = {}) => {
+    const address = await until(() => new RegExp(`"address":"([^"]+)".*${serves}`).exec(child.log())?.[1]);
+    return fetch(`http://${address}${path}`, { headers });
+  };
+  await eventually(async () => {
+    const response = await get('/readyz', bindery.container.readinessProbe.httpGet.path);
+    expect(await response.text()).toBe('ok\n');
+  });
+  return { proxy, get };
+}
+
+test.each([
+  ['defaults', {}],
+  [
+    'external',
+    {
+      redis: { url: 'rediss://redis', passwordSecret: named('redis'), caSecret: named('redis') },
+      wds: { kubeconfigSecret: named('wds') },
+      its: { kubeconfigSecret: named('its') },
+      inspection: { tokenSecret: named('token') },
+    },
+  ],
+  [
+    'tuned',
+    {
+      redis: { passwordSecret: named('redis') },
+      autoscaling: { enabled: true },
+      podDisruptionBudget: { maxUnavailable: '34%' },
+      holdRemovals: true,
+      extraArgs: ['--lease-duration=5s'],
+      imagePullSecrets: [named('pull')],
+      nodeSelector: { pool: 'system' },
+      tolerations: [{ operator: 'Exists' }],
+      podAnnotations: { note: 'a: b' },
+    },
+  ],
+])('the server accepts the %s release, and its Pods at the restricted level', async (namespace, values) => {
+  expect(await install(namespace, values)).toContain('bindery actors');
+  const deployments = await hub.api.list(`/apis/apps/v1/namespaces/${namespace}/deployments`);
+  expect(deployments).toHaveLength(namespace === 'external' ? 1 : 2);
+  const admit = (spec: Json) =>
+    hub.api.create(`${NAMESPACES}/${namespace}/pods?dryRun=All`, { metadata: named('trial'), spec });
+  for (const { spec } of deployments) {
+    await admit(spec.template.spec);
+    await expect(admit({ ...spec.template.spec, securityContext: {} })).rejects.toThrow('violates PodSecurity');
+  }
+});
+
+test('the generated Redis password survives an upgrade', async () => {
+  const password = async () => (await hub.api.get(`${NAMESPACES}/upgraded/secrets/bindery-redis`)).data.password;
+  await install('upgraded', {});
+  const first = await password();
+  expect(atob(first)).toMatch(/^\w{32}$/);
+  await install('upgraded', { replicas: 5 });
+  expect(await password()).toBe(first);
+});
+
+test.each([
+  ['everything', {}],
+  ['narrow', { apiGroups: ['core', 'apps'], rbac: { writeCrds: false } }],
+  ['split', { its: { kubeconfigSecret: named('given') }, inspection: { tokenSecret: named('given') } }],
+])('the %s release delivers, removes and cleans up with no request refused', async (namespace, values) => {
+  await install(namespace, values);
+  const stringData = { kubeconfig: readFileSync(hub.kubeconfig, 'utf8'), token: 'sesame\n' };
+  await hub.api.create(`${NAMESPACES}/${namespace}/secrets`, { metadata: named('given'), stringData });
+  if ('rbac' in values) await installCrds();
+  const { proxy, get } = await runRelease(namespace);
+  const replicas = await get('inspection', '/api/v1/replicas', { authorization: 'Bearer sesame' });
+  expect(await replicas.json()).toMatchObject({ items: [{ id: 'bindery-pod', shards: 256 }] });
+  expect((await get('inspection', '/api/v1/replicas')).status).toBe('inspection' in values ? 401 : 200);
+
+  const scene = new Scene(hub, hub);
+  const cluster = `member-${namespace}`;
+  await scene.open();
+  onTestFinished(() => scene.close());
+  await scene.cluster(cluster);
+  for (const name of ['kept', 'dropped']) await scene.configMap(name, { app: namespace });
+  // With no resources named, it watches every type that the release may deliver.
+  await scene.policy('web', [{ objectSelectors: [{ matchLabels: { app: namespace } }] }]);
+  await scene.expectMailbox(cluster, ['kept', 'dropped']);
+  await scene.expectSynced('web');
+  await hub.api.delete(scene.path('configmaps', 'dropped'));
+  await scene.expectMailbox(cluster, ['kept']);
+  await hub.api.delete(`${POLICIES}/web`);
+  await eventually(async () => {
+    for (const path of [POLICIES, BINDINGS, WORKS]) expect(await hub.api.list(path)).toEqual([]);
+  });
+
+  expect(proxy.requests.filter(({ status }) => status === 403 || status === 401)).toEqual([]);
+  expect(proxy.requests.some(({ path }) => path.includes('/manifestworks/'))).toBe(!('its' in values));
+});
+
+test("the chart's account may do nothing else", async () => {
+  await install('limited', { apiGroups: ['core'] });
+  await installCrds();
+  const account = new Api(await accountOf('limited', 'bindery'));
+  onTestFinished(() => account.close());
+  const configMaps = `${NAMESPACES}/limited/configmaps`;
+  await eventually(() => account.list(configMaps));
+  const own = `${CRDS}/bindings.control.kubestellar.io`;
+  await eventually(async () => account.replace(`${own}?dryRun=All`, await account.get(own)));
+  for (const [method, path] of [
+    ['POST', configMaps],
+    ['POST', POLICIES],
+    ['PUT', `${CRDS}/others.example.test`],
+    ['DELETE', own],
+    ['DELETE', `${NAMESPACES}/limited`],
+    ['GET', '/apis/apps/v1/deployments'],
+    ['GET', `${NAMESPACES}/limited/pods/any/log`],
+  ] as const) {
+    expect((await account.raw(method, path)).status, `${method} ${path}`).toBe(403);
+  }
+});
+
+async function installCrds() {
+  const installer = await Controller.create({ wds: hub.kubeconfig });
+  await installer.ensureCrds();
+  await installer.stop();
+}
