@@ -66,10 +66,9 @@ async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: () => Pro
   // On a busy machine the policy may have moved first. The note then shows how little was caught.
   await until(() => rules.every(({ hits }) => hits.length > 0), CATCH_MS).catch(() => undefined);
   victim.process.signal(freezes ? 'SIGSTOP' : 'SIGKILL');
-  await overtake();
+  await Promise.all([overtake(), freezes || victim.restart()]);
   for (const rule of rules) rule.remove();
   if (freezes) victim.process.signal('SIGCONT');
-  else await victim.restart();
   const held = rules.flatMap(({ hits }) => hits);
   await until(() => held.every(({ status }) => status !== undefined));
   return {

@@ -3,7 +3,7 @@ import { ApiError, type Api, type Json } from '../support/api.js';
 import { keyOf, RESOURCES } from './model.js';
 import { Random } from './random.js';
 
-const CHANGE_EVERY_MS = 100;
+const CHANGE_EVERY_MS = 200;
 const POLICIES = '/apis/control.kubestellar.io/v1alpha1/bindingpolicies';
 const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
 const NAMESPACES = '/api/v1/namespaces';
