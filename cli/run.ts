@@ -10,12 +10,13 @@ const STOP_TIMEOUT_MS = 5000;
 
 /** Runs the controller until SIGTERM or SIGINT, then ends the process. */
 export async function run(flags: RunFlags): Promise<never> {
+  const token = inspectionToken(flags);
   const signalled = nextSignal();
   const logger = pino({ level: flags.logLevel }, destination({ fd: process.stderr.fd, sync: true }));
   const controller = await Promise.race([createController(flags, logger), signalled]);
   if (typeof controller === 'string') process.exit(0);
 
-  const closeListeners = await serve(listenersFor(controller, flags), logger);
+  const closeListeners = await serve(listenersFor(controller, flags, token), logger);
   const signal = await Promise.race([signalled, controller.start().then(() => signalled)]);
 
   logger.info({ signal }, 'Stopping');
@@ -25,15 +26,18 @@ export async function run(flags: RunFlags): Promise<never> {
   process.exit(0);
 }
 
-function listenersFor(controller: Controller, flags: RunFlags): Listener[] {
-  const { inspectBindAddress: inspect } = flags;
+function inspectionToken({ inspectBindAddress: address, inspectToken }: RunFlags): string | undefined {
   // A token that is kept in a file or a Secret often ends in a newline.
-  const token = flags.inspectToken?.trim() || undefined;
-  if (inspect !== 'off' && !isLoopback(inspect.host) && token === undefined) {
+  const token = inspectToken?.trim() || undefined;
+  if (address !== 'off' && !isLoopback(address.host) && token === undefined) {
     throw new Error(
       '--inspect-bind-address is not a loopback address, so it needs a token: set BINDERY_INSPECT_TOKEN.',
     );
   }
+  return token;
+}
+
+function listenersFor(controller: Controller, flags: RunFlags, token: string | undefined): Listener[] {
   return [
     {
       flag: '--health-probe-bind-address',
@@ -50,7 +54,7 @@ function listenersFor(controller: Controller, flags: RunFlags): Listener[] {
     {
       flag: '--inspect-bind-address',
       serves: 'inspection',
-      address: inspect,
+      address: flags.inspectBindAddress,
       handler: inspectionRoutes(() => controller.inspector(), token),
     },
   ];

@@ -3,22 +3,36 @@ import { fileURLToPath } from 'node:url';
 import { Child } from '../../src/sandbox/child.js';
 
 const MAIN = fileURLToPath(new URL(`../main${extname(import.meta.url)}`, import.meta.url));
+/** What makes Node run this same `bindery`. */
+export const NODE_ARGS: readonly string[] = [...process.execArgv, MAIN];
 const LOG_TAIL_LINES = 10;
 
 /** A real `bindery run` process. */
 export class Replica {
   readonly logPath: string;
-  /** Rejects when the process ends. */
+  /** Rejects if the process ends by itself. */
   readonly failed: Promise<never>;
   private readonly child: Child;
+  private killed = false;
 
-  constructor(dir: string, name: string, flags: readonly string[]) {
+  constructor(
+    dir: string,
+    readonly id: string,
+    flags: readonly string[],
+  ) {
     // The user's own settings could point it at a real cluster.
     const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !key.startsWith('BINDERY_')));
-    const args = [MAIN, 'run', '--health-probe-bind-address=0', '--metrics-bind-address=0', ...flags];
-    this.logPath = join(dir, `${name}.log`);
-    this.child = new Child(process.execPath, [...process.execArgv, ...args], this.logPath, env);
-    this.failed = this.child.ended.then(({ how }) => Promise.reject(this.failure(`bindery run ${how}`)));
+    const listeners = [
+      '--health-probe-bind-address=0',
+      '--metrics-bind-address=0',
+      '--inspect-bind-address=127.0.0.1:0',
+    ];
+    const args = [...NODE_ARGS, 'run', `--replica-id=${id}`, ...listeners, ...flags];
+    this.logPath = join(dir, `${id}.log`);
+    this.child = new Child(process.execPath, args, this.logPath, env);
+    this.failed = new Promise((_, reject) => {
+      void this.child.ended.then(({ how }) => this.killed || reject(this.failure(`bindery run ${how}`)));
+    });
     this.failed.catch(() => undefined);
   }
 
@@ -26,7 +40,14 @@ export class Replica {
     return this.child.waitUntil(() => this.child.log().includes('"msg":"Ready"'));
   }
 
-  stop(): Promise<void> {
+  /** Known once it is ready. */
+  get inspectUrl(): string {
+    return `http://${/"address":"([^"]+)","msg":"Serving inspection"/.exec(this.child.log())?.[1]}`;
+  }
+
+  /** With SIGKILL. */
+  kill(): Promise<void> {
+    this.killed = true;
     return this.child.stop();
   }
 

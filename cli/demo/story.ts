@@ -12,7 +12,7 @@ const CONFIG_MAPS: ResourcePath = { group: '', version: 'v1', resource: 'configm
 const SERVICES: ResourcePath = { group: '', version: 'v1', resource: 'services' };
 const WEB = { namespace: 'web', name: 'web' };
 const EUROPE = ['berlin', 'paris'];
-const EVERYWHERE = [...EUROPE, 'tokyo'];
+export const EVERYWHERE = [...EUROPE, 'tokyo'];
 const ALL_KINDS = 'ConfigMap, Deployment, Namespace, Service';
 const NEW_PAGE = 'Hello again';
 
@@ -44,13 +44,20 @@ async function applyPolicy(world: World): Promise<void> {
   note("A mailbox is the namespace from which a cluster's agent pulls. No agent runs in this demo.");
 }
 
+export function setPage(world: World, page: string): Promise<unknown> {
+  return world.client.mergePatch(CONFIG_MAPS, WEB, { data: { 'index.html': page } });
+}
+
+export function hasPage(world: World, cluster: string, page: string): boolean {
+  return world
+    .mailbox(cluster)
+    .some(({ data }) => (data as Record<string, string> | undefined)?.['index.html'] === page);
+}
+
 async function editConfigMap(world: World): Promise<void> {
-  const hasNewPage = (cluster: string): boolean =>
-    world
-      .mailbox(cluster)
-      .some(({ data }) => (data as Record<string, string> | undefined)?.['index.html'] === NEW_PAGE);
-  await world.measure(() => world.client.mergePatch(CONFIG_MAPS, WEB, { data: { 'index.html': NEW_PAGE } }), {
-    [`berlin and paris have "${NEW_PAGE}" in their mailboxes`]: () => EUROPE.every(hasNewPage),
+  await world.measure(() => setPage(world, NEW_PAGE), {
+    [`berlin and paris have "${NEW_PAGE}" in their mailboxes`]: () =>
+      EUROPE.every((name) => hasPage(world, name, NEW_PAGE)),
   });
 }
 

@@ -10,8 +10,8 @@ import { packagePath } from '../../src/package-root.js';
 import type { ApiServer } from '../../src/sandbox/api-server.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Catalog } from '../../src/store/catalog.js';
+import { Fleet } from './fleet.js';
 import { Mirror } from './mirror.js';
-import { Replica } from './replica.js';
 import { outcome } from './terminal.js';
 
 const STEP_TIMEOUT_MS = 60_000;
@@ -29,7 +29,7 @@ export class World {
 
   private constructor(
     readonly hub: ApiServer,
-    readonly replica: Replica,
+    readonly fleet: Fleet,
     readonly client: KubeClient,
     private readonly catalog: Catalog,
   ) {
@@ -39,10 +39,9 @@ export class World {
 
   static async start(sandbox: Sandbox): Promise<World> {
     const hub = await sandbox.startApiServer('hub');
-    const replica = new Replica(sandbox.dir, 'bindery', [`--wds-kubeconfig=${hub.kubeconfig}`]);
-    await replica.ready();
+    const fleet = await Fleet.start(sandbox, hub.kubeconfig);
     const client = await KubeClient.connect({ path: hub.kubeconfig });
-    const world = new World(hub, replica, client, new Catalog(await discover(client), undefined));
+    const world = new World(hub, fleet, client, new Catalog(await discover(client), undefined));
     await Promise.all([world.bindings.start(), world.works.start()]);
     return world;
   }
@@ -82,11 +81,11 @@ export class World {
       });
       timer = setTimeout(() => {
         const missing = [...pending.keys()].join('; ');
-        reject(this.replica.failure(`This did not happen within ${STEP_TIMEOUT_MS / 1000} s: ${missing}`));
+        reject(this.fleet.first.failure(`This did not happen within ${STEP_TIMEOUT_MS / 1000} s: ${missing}`));
       }, STEP_TIMEOUT_MS);
     });
     try {
-      await Promise.race([Promise.all([seen, change()]), this.replica.failed]);
+      await Promise.race([Promise.all([seen, change()]), this.fleet.failed]);
     } finally {
       clearTimeout(timer);
       this.changes.removeAllListeners();
@@ -95,6 +94,6 @@ export class World {
 
   async close(): Promise<void> {
     this.client.close();
-    await this.replica.stop();
+    await this.fleet.stop();
   }
 }

@@ -50,7 +50,13 @@ export class Hub {
   async restartController() {
     await this.controller?.stop();
     const flags = [`--wds-kubeconfig=${this.server.kubeconfig}`, '--health-probe-bind-address=0'];
-    const args = [packagePath('dist/cli/main.js'), 'run', ...flags, '--metrics-bind-address=0'];
+    const args = [
+      packagePath('dist/cli/main.js'),
+      'run',
+      ...flags,
+      '--metrics-bind-address=0',
+      '--inspect-bind-address=0',
+    ];
     const log = join(this.dir, `${this.server.name}-bindery-${++this.starts}.log`);
     // No BINDERY_ variable or NODE_OPTIONS of the caller's may change what is measured.
     this.controller = new Child(process.execPath, args, log, { PATH: process.env.PATH });

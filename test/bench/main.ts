@@ -6,12 +6,13 @@ import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { printTable, type Row } from './report.js';
 import type { Options, Scenario } from './scenario.js';
 import { change } from './scenarios/change.js';
+import { failover } from './scenarios/failover.js';
 import { memory } from './scenarios/memory.js';
 import { objects } from './scenarios/objects.js';
 import { policies } from './scenarios/policies.js';
 import { rest } from './scenarios/rest.js';
 
-const SCENARIOS: Record<string, Scenario> = { change, policies, objects, rest, memory };
+const SCENARIOS: Record<string, Scenario> = { change, policies, objects, rest, memory, failover };
 
 function count(usage: string, description: string, preset: number) {
   return new Option(usage, description).default(preset).argParser((text) => {
@@ -26,6 +27,7 @@ const options = new Command('npm run bench --')
   .addOption(count('--warm-up <count>', 'untimed changes before those', 10))
   .addOption(count('--rest-seconds <count>', 'how long to look for writes at rest', 30))
   .addOption(count('--unselected <count>', 'objects of 10 KiB in the memory scenario', 20_000))
+  .addOption(count('--rounds <count>', 'how often the failover scenario causes each fault', 3))
   .parse()
   .opts<Options & { only?: string[] }>();
 
@@ -50,7 +52,7 @@ for (const name of options.only ?? Object.keys(SCENARIOS)) {
 const version = (program: string) => execFileSync(program, ['--version'], { encoding: 'utf8' }).split('\n')[0];
 console.log();
 printTable(rows);
-console.log(`\nTimes are medians (10th–90th percentile) of ${options.samples} samples.`);
+console.log(`\nTimes with a range are medians (10th–90th percentile) of ${options.samples} samples.`);
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform}`);
 console.log(`Node ${process.version}, ${version(programs['kube-apiserver'])}, ${version(programs.etcd)}`);
 if (failures.length > 0) console.log(`FAILED to give a correct result: ${failures.join(', ')}`);

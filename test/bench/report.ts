@@ -31,6 +31,13 @@ export function ratioRow(what: string, measured: number[], baseline: number[], t
   };
 }
 
+/** The slowest sample must meet the limit. */
+export function deadlineRow(what: string, samples: number[], limitMs: number): Row {
+  const [median, most] = [percentile(samples, 0.5), Math.max(...samples)];
+  const measured = `median ${median.toFixed(0)} ms, most ${most.toFixed(0)} ms, of ${samples.length}`;
+  return { what, measured, target: `≤ ${limitMs} ms`, met: most <= limitMs };
+}
+
 /** In Markdown, to be pasted into the docs. */
 export function printTable(rows: Row[]) {
   const head = ['Scenario', 'Measured', 'Baseline', 'Ratio', 'Target', 'Result'];

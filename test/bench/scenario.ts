@@ -6,6 +6,7 @@ export interface Options {
   warmUp: number;
   restSeconds: number;
   unselected: number;
+  rounds: number;
 }
 
 /** Throws if Bindery's result is wrong, however fast it came. */

@@ -1,6 +1,6 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -46,6 +46,7 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect([...stdout.matchAll(/✓ (.*) \(\d+ ms\)/g)].map(([, text]) => text).sort()).toEqual([
     'Both mailboxes hold them as ManifestWorks',
+    'Every mailbox has "Still here", counting from the kill',
     'The Binding lists 4 objects for berlin and paris',
     'The Binding lists tokyo',
     'The Service has left every mailbox',
@@ -54,15 +55,24 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
     "tokyo's mailbox holds all 4 objects",
   ]);
   expect(stdout).toMatch(/mailbox tokyo +\(empty\)\n[^]*mailbox tokyo +ConfigMap, Deployment, Namespace\n/);
+  const [, before, after] = stdout.split(/Ask who owns what|Kill the owner/);
+  const owner = (text = '') => /(replica-\d) +\d+ of 256 shards, with the policy web/.exec(text)?.[1];
+  expect(before?.match(/ 8[56] of 256 shards/g)).toHaveLength(3);
+  expect(after?.match(/ 128 of 256 shards/g)).toHaveLength(2);
+  expect(after).toContain(`kill -9 ${owner(before)}`);
+  expect(owner(after)).toBeDefined();
+  expect(owner(after)).not.toBe(owner(before));
   expect(stdout).not.toContain('\u001b');
   await leavesNothing();
 });
 
-test('--keep prints a kubeconfig that works, and Ctrl-C then leaves nothing behind', async () => {
+test('--keep prints a kubeconfig and a command that work, and Ctrl-C then leaves nothing behind', async () => {
   const { output, processes, ended, pressCtrlC, leavesNothing } = demo(['--keep']);
   const kubeconfig = await until(() => /export KUBECONFIG=(.*)\n/.exec(output.stdout)?.[1], STARTED_MS);
   const args = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${kubeconfig}.cache`, 'get', 'bp', '-o', 'name'];
   expect(execFileSync(findBinary('kubectl')!, args, { encoding: 'utf8' })).toMatch(/\/web\n$/);
+  const actors = await until(() => /node .* actors --inspect-url=.*/.exec(output.stdout)?.[0]);
+  expect(execSync(actors, { cwd: packagePath(), encoding: 'utf8' })).toMatch(/^policy +web +replica-\d /m);
   for (const name of ['etcd', 'kube-apiserver', '--wds-kubeconfig']) expect(processes().join()).toContain(name);
   pressCtrlC();
   expect((await ended).code).toBe(0);
@@ -77,10 +87,19 @@ test('Ctrl-C while the servers start leaves nothing behind', async () => {
   await leavesNothing();
 });
 
-test('the demo fails, and says why, if its controller dies', async () => {
+test('without redis-server the demo runs one replica and says so, and fails with the cause if that dies', async () => {
+  const bin = mkdtempSync(join(tmpdir(), 'demo-bin-'));
+  onTestFinished(() => rmSync(bin, { recursive: true }));
+  for (const name of ['etcd', 'kube-apiserver'] as const) symlinkSync(findBinary(name)!, join(bin, name));
   // With --keep it cannot have ended by the time of the kill.
-  const { output, processes, ended, leavesNothing } = demo(['--keep']);
-  await until(() => output.stdout.includes('The hub is at'), STARTED_MS);
+  const { output, processes, ended, leavesNothing } = demo(['--keep'], {
+    PATH: bin,
+    KUBEBUILDER_ASSETS: bin,
+    XDG_CACHE_HOME: bin,
+  });
+  await until(() => output.stdout.includes('Still running'), STARTED_MS);
+  expect(output.stdout).toMatch(/Running one replica.*Cannot find redis-server/);
+  expect(output.stdout).not.toContain('Kill the owner');
   const controller = processes().find((line) => line.trim().replace(/^\d+ /, '').startsWith(process.execPath));
   process.kill(parseInt(controller!), 'SIGKILL');
   expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining('bindery run was ended by SIGKILL') });

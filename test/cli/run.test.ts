@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { controllerOptions, runFlags, type RunFlags } from '../../cli/run-flags.js';
 import { packagePath } from '../../src/package-root.js';
+import { reservePort } from '../../src/sandbox/port.js';
 import { eventually, until } from '../support/api.js';
 import { FaultProxy } from '../support/proxy.js';
 import { useCluster } from '../support/servers.js';
@@ -14,6 +15,7 @@ const ISOLATED = {
   BINDERY_WDS_KUBECONFIG: packagePath('no-such-kubeconfig'),
   BINDERY_HEALTH_PROBE_BIND_ADDRESS: '127.0.0.1:0',
   BINDERY_METRICS_BIND_ADDRESS: '127.0.0.1:0',
+  BINDERY_INSPECT_BIND_ADDRESS: '127.0.0.1:0',
 };
 
 function bindery(args: string[], env: object = {}) {
@@ -32,6 +34,13 @@ function bindery(args: string[], env: object = {}) {
     return { status: response.status, text: await response.text() };
   };
   return { child, ended, get };
+}
+
+/** A loopback address that is kept free of listeners until the test ends. */
+async function closedAddress() {
+  const port = await reservePort();
+  onTestFinished(() => port.release());
+  return `127.0.0.1:${port.number}`;
 }
 
 test.each([
@@ -66,6 +75,46 @@ test.each([
   expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
 });
 
+test.each([
+  [':0', {}],
+  ['0.0.0.0:0', { BINDERY_INSPECT_TOKEN: ' \n' }],
+])('inspection on %s with no token is refused before anything listens', async (address, env) => {
+  const { code, stderr } = await bindery(['run', `--inspect-bind-address=${address}`], env).ended;
+  // The kubeconfig is missing too, so this comes before even that is read.
+  expect(stderr).toMatch(/^bindery: --inspect-bind-address is not a loopback address.*BINDERY_INSPECT_TOKEN.\n$/);
+  expect(code).toBe(1);
+});
+
+test.each([
+  ['a bad URL', ['--redis-url=redis://:ses/ame-sesame@127.0.0.1:port'], '--redis-url'],
+  ['a URL with no scheme', ['--redis-url=:sesame@127.0.0.1'], 'not a Redis URL'],
+  ['a misspelt URL flag', ['--redis-ulr=redis://:sesame@127.0.0.1'], "unknown option '--redis-ulr'"],
+  ['a misspelt password flag', ["--redis-pasword=it's sesame"], "unknown option '--redis-pasword'"],
+  ['a URL given to another flag', ['--lease-duration=redis://:sesame@127.0.0.1'], '--lease-duration'],
+])('%s is refused without printing the password', async (_what, args, text) => {
+  const { code, stdout, stderr } = await bindery(['run', ...args]).ended;
+  expect(stderr).toContain(text);
+  expect(stdout + stderr).not.toContain('sesame');
+  expect(code).toBe(1);
+});
+
+test.each(['run', 'actors'])('%s --help shows no secret from the variables', async (command) => {
+  const env = {
+    BINDERY_REDIS_URL: 'redis://:sesame@127.0.0.1',
+    BINDERY_REDIS_PASSWORD: 'sesame',
+    BINDERY_INSPECT_TOKEN: 'sesame',
+  };
+  const { stdout, stderr } = await bindery([command, '--help'], env).ended;
+  expect(stdout).toContain('BINDERY_INSPECT_TOKEN');
+  expect(stdout + stderr).not.toContain('sesame');
+});
+
+test('bindery actors gives one line when no replica listens', async () => {
+  const { code, stdout, stderr } = await bindery(['actors', `--inspect-url=${await closedAddress()}`]).ended;
+  expect(stderr).toMatch(/^bindery: Cannot reach a replica at http:.*ECONNREFUSED.*--inspect-url.*\n$/);
+  expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
+});
+
 describe('on a real server', () => {
   const hub = useCluster();
 
@@ -80,6 +129,20 @@ describe('on a real server', () => {
     expect((await get('/healthz')).status).toBe(200);
     child.kill('SIGINT');
     expect((await ended).code).toBe(0);
+  });
+
+  test('without its Redis it waits unready, says why, and never prints the password', async () => {
+    const address = await closedAddress();
+    const flags = [`--wds-kubeconfig=${hub.kubeconfig}`, `--redis-url=redis://user:sesame@${address}`];
+    const { child, ended, get } = bindery(['run', ...flags, '--log-level=trace']);
+    const why = `Cannot use Redis at redis://${address}: connect ECONNREFUSED ${address}`;
+    await eventually(async () => expect(await get('/readyz')).toEqual({ status: 503, text: `${why}\n` }));
+    expect((await get('/healthz')).status).toBe(200);
+    child.kill('SIGTERM');
+    const { code, stdout, stderr } = await ended;
+    expect(stderr).toContain(why);
+    expect(stdout + stderr).not.toContain('sesame');
+    expect(code).toBe(0);
   });
 
   test('it becomes ready, serves metrics, logs JSON and stops on SIGTERM', async () => {
