@@ -67,7 +67,8 @@ async function strike(rig: Rig, options: Options, struck: Result['struck'], prin
     const policy = random.pick(STEADY);
     const victim = owners.get(policy)!;
     const others = rig.replicas.filter((replica) => replica !== victim);
-    const title = `${number}. at ${seconds().toFixed(1)} s, revision ${rig.recorder.history.at(-1)?.revision}: ${fault.name}`;
+    const revision = rig.recorder.history.at(-1)?.revision;
+    const title = `${number}. at ${seconds().toFixed(1)} s, revision ${revision}: ${fault.name}`;
     const outcome = await fault.strike({ rig, random, policy, victim, others, owners }).catch((error: Error) => {
       throw new Error(`${title}: ${error.message}`);
     });
