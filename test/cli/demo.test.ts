@@ -3,12 +3,15 @@ import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../src/package-root.js';
-import { findBinary } from '../../src/sandbox/binaries.js';
+import { ensureBinaries, findBinary } from '../../src/sandbox/binaries.js';
 import { eventually, until } from '../support/eventually.js';
 
 const STARTED_MS = 100_000;
+
+// Or the demo would install it, and report that on stderr.
+beforeAll(() => ensureBinaries(['redis-server']).then(() => undefined));
 
 /** Everything that the demo starts names its temporary folder on its command line. */
 function demo(args: string[], env: object = {}) {
