@@ -1,4 +1,5 @@
 import { apiVersionOf, typeKey } from '../src/api/identity.js';
+import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
 import { CatalogKeeper, type CatalogNews } from '../src/hub/catalog-keeper.js';
 import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
@@ -24,9 +25,12 @@ export class Informers {
     this.fixed = [
       this.spawn(hub.policies),
       this.spawn(hub.bindings),
-      ...(hub.transports ? [this.spawn(hub.works)] : []),
+      ...(hub.transports ? [this.spawn(hub.works), this.spawn(hub.transforms)] : []),
       ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
     ];
+    hub.properties.onFirstUse = () => {
+      if (!this.stopped) this.fixed.push(this.spawn(hub.properties, PROPERTIES_NAMESPACE));
+    };
     this.discovery = new Actor<CatalogNews>(stage, {
       kind: 'discovery',
       name: 'wds',
@@ -74,10 +78,10 @@ export class Informers {
     }
   }
 
-  private spawn<T extends Cached>(cache: Cache<T>): Actor<InformerNews> {
+  private spawn<T extends Cached>(cache: Cache<T>, name = typeKey(cache.source.type)): Actor<InformerNews> {
     return new Actor<InformerNews>(this.stage, {
       kind: 'informer',
-      name: typeKey(cache.source.type),
+      name,
       noNews: () => ({ jobs: [] }),
       create: (io, post) => new Informer(cache, io, post),
     });

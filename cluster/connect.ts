@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { typeKey } from '../src/api/identity.js';
-import { BINDINGS, CLUSTERS, POLICIES, WORKS } from '../src/api/well-known.js';
+import { BINDINGS, CLUSTERS, POLICIES, TRANSFORMS, WORKS } from '../src/api/well-known.js';
 import { readSchemas } from '../src/hub/catalog-keeper.js';
 import { Hub } from '../src/hub/hub.js';
 import type { KubeClient } from '../src/kube/client.js';
@@ -23,7 +23,10 @@ export async function installCrds({ wds, its, settings }: Connections): Promise<
     ? [CLUSTERS, WORKS]
     : [CLUSTERS];
   const problems = await Promise.all([
-    ensureCrds(wds, [POLICIES, BINDINGS].map(typeKey)),
+    ensureCrds(
+      wds,
+      [POLICIES, BINDINGS, ...(settings.controllers.includes('transport') ? [TRANSFORMS] : [])].map(typeKey),
+    ),
     ensureCrds(its, onIts.map(typeKey)),
   ]);
   if (problems.flat().length > 0) throw new Error(problems.flat().join(' '));

@@ -2,6 +2,7 @@ import { Informers } from '../actors/informers.js';
 import type { MemberActor } from '../actors/member.js';
 import type { PolicyPair } from '../actors/policy-pair.js';
 import { Stage } from '../actors/stage.js';
+import type { TransformActor } from '../actors/transform.js';
 import { typeKey } from '../src/api/identity.js';
 import { foreignWorksMessage } from '../src/binding/diagnosis.js';
 import type { Hub } from '../src/hub/hub.js';
@@ -11,7 +12,7 @@ import { Inspector } from './inspection/inspector.js';
 import { answer, type Question, type Running } from './inspection/reports.js';
 import { Placement, type ActorGroup } from './placement.js';
 import type { Registry, Tenant } from './registry/registry.js';
-import { memberKind, policyKind } from './sharded-kinds.js';
+import { memberKind, policyKind, transformKind } from './sharded-kinds.js';
 
 /** Everything that runs against one hub. If the WDS turns out to be another hub, the controller starts a new one. */
 export class Session implements Tenant {
@@ -22,6 +23,7 @@ export class Session implements Tenant {
   private readonly tenures = new Map<number, Tenure>();
   private readonly pairs: Placement<PolicyPair>;
   private readonly members: Placement<MemberActor>;
+  private readonly transforms: Placement<TransformActor>;
   private readonly placements: readonly Placement<ActorGroup>[];
   private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
@@ -39,6 +41,10 @@ export class Session implements Tenant {
         this.members.place(name);
         this.members.get(name)?.member.post((news) => (news.cluster = true));
       },
+      transformChanged: (name) => {
+        if (name !== undefined) this.transforms.place(name);
+        for (const each of hub.transforms.items.keys()) this.transforms.get(each)?.wake();
+      },
       typesChanged: () => this.informers.followClaims(),
       apiChanged: () => this.informers.discovery.post((news) => (news.apiChanged = true)),
       listed: () => this.listed(),
@@ -47,7 +53,8 @@ export class Session implements Tenant {
     const surroundings = { stage: this.stage, hub, router: this.router };
     this.pairs = new Placement(policyKind(surroundings), this.tenures);
     this.members = new Placement(memberKind(surroundings), this.tenures);
-    this.placements = [this.pairs, this.members];
+    this.transforms = new Placement(transformKind(surroundings), this.tenures);
+    this.placements = [this.pairs, this.transforms, this.members];
     this.informers = new Informers(this.stage, hub, this.router);
     this.inspector = new Inspector(registry, (actorKind, name) =>
       this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),

@@ -1,6 +1,7 @@
 import { MemberActor } from '../actors/member.js';
 import { PolicyPair } from '../actors/policy-pair.js';
 import type { Stage } from '../actors/stage.js';
+import { TransformActor } from '../actors/transform.js';
 import { workplaceFor } from '../actors/workplace.js';
 import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
@@ -25,6 +26,15 @@ export function policyKind({ stage, hub, router }: Surroundings): ShardedKind<Po
       const workplace = workplaceFor(hub, router, name, late && isWritten(name) ? hub.doubting(tenure) : tenure);
       return new PolicyPair(stage, name, workplace, transports);
     },
+  };
+}
+
+export function transformKind({ stage, hub, router }: Surroundings): ShardedKind<TransformActor> {
+  return {
+    actorKinds: ['transform'],
+    names: () => hub.transforms.items.keys(),
+    exists: (name) => hub.transforms.items.has(name),
+    spawn: (name, tenure) => new TransformActor(stage, name, workplaceFor(hub, router, name, tenure)),
   };
 }
 

@@ -6,13 +6,16 @@ function type(group: string, version: string, resource: string, kind: string, na
 
 export const NAMESPACES = type('', 'v1', 'namespaces', 'Namespace');
 export const SECRETS = type('', 'v1', 'secrets', 'Secret', true);
+export const CONFIG_MAPS = type('', 'v1', 'configmaps', 'ConfigMap', true);
 export const CRDS = type('apiextensions.k8s.io', 'v1', 'customresourcedefinitions', 'CustomResourceDefinition');
 export const API_SERVICES = type('apiregistration.k8s.io', 'v1', 'apiservices', 'APIService');
 export const POLICIES = type('control.kubestellar.io', 'v1alpha1', 'bindingpolicies', 'BindingPolicy');
 export const BINDINGS = type('control.kubestellar.io', 'v1alpha1', 'bindings', 'Binding');
+export const TRANSFORMS = type('control.kubestellar.io', 'v1alpha1', 'customtransforms', 'CustomTransform');
 export const CLUSTERS = type('cluster.open-cluster-management.io', 'v1', 'managedclusters', 'ManagedCluster');
 export const WORKS = type('work.open-cluster-management.io', 'v1', 'manifestworks', 'ManifestWork', true);
 
 export const SYSTEM_NAMESPACE = 'bindery-system';
+export const PROPERTIES_NAMESPACE = 'customization-properties';
 /** Its UID is a hub's identity. */
 export const IDENTITY_NAMESPACE = 'kube-system';

@@ -1,5 +1,6 @@
 import type { ObjectRef } from '../api/identity.js';
 import type { Decision, Entry } from '../binding/selection.js';
+import type { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import { isDirect } from '../member/cluster-record.js';
 import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
@@ -15,6 +16,7 @@ export interface Office extends Workplace {
   /** Every decision so far, merged. */
   readonly wanted: () => Decision;
   readonly trust: Trust;
+  readonly customiser: Customiser;
   readonly supplier: Supplier;
   readonly clearances: Clearances;
 }

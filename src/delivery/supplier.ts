@@ -1,6 +1,7 @@
 import { apiVersionOf, describe, type ObjectRef } from '../api/identity.js';
 import { judgeDelivery } from '../binding/claim.js';
 import type { Entry } from '../binding/selection.js';
+import { follows, mayReveal, type Customiser, type Product, type Shipment } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
@@ -57,11 +58,11 @@ export class Supplier {
   private readonly open = new Map<ObjectInfo, Request>();
   private readonly parked: Request[] = [];
   private readonly pause: Lane;
-  private readonly oversized = new Map<string, string>();
 
   constructor(
     private readonly at: Workplace,
     private readonly trust: Trust,
+    private readonly customiser: Customiser,
     private readonly onAnswer: (key: string, cluster: string) => void,
   ) {
     const queue = (): Queue => ({ lane: new Lane(at.io), requests: new Map() });
@@ -70,23 +71,42 @@ export class Supplier {
   }
 
   get idle(): boolean {
-    return this.open.size === 0 && Object.values(this.queues).every(({ requests }) => requests.size === 0);
+    return (
+      this.open.size === 0 &&
+      this.customiser.idle &&
+      Object.values(this.queues).every(({ requests }) => requests.size === 0)
+    );
   }
 
   problems(): string[] {
     if (this.idle) this.pause.recover();
-    return [...this.oversized.values(), ...(this.pause.error === undefined ? [] : [this.pause.error])];
+    return [...this.customiser.problems(), ...(this.pause.error === undefined ? [] : [this.pause.error])];
   }
 
   /** The slot to write, or undefined if there is none yet. `onAnswer` then tells when to ask again. */
   supply(order: Order): Slot | undefined {
-    const { entry, cluster, stored } = order;
+    const { entry, cluster, stored, handingOver } = order;
     const { object } = entry;
-    const manifest = entry.body ?? this.bodies.get(object) ?? (isVersion(stored, object) ? stored.manifest : undefined);
-    if (manifest && this.isOversized(order, manifest)) return undefined;
-    const slot = manifest && slotOf(order, manifest);
+    const shipment = { object, cluster, handingOver };
+    const ingredients = this.customiser.ingredientsFor(shipment);
+    if (ingredients === undefined) return this.held(order);
+    const current = isVersion(stored, object) ? stored : undefined;
+    let product: Product | undefined = current && follows(current.recipe, ingredients) ? current : undefined;
+    const source = entry.body ?? this.bodies.get(object) ?? (current?.recipe ? undefined : current?.manifest);
+    if (source && !product?.recipe) {
+      product = this.customiser.make(shipment, source, ingredients);
+      if (product === undefined) return this.held(order);
+    }
+    if (product && this.isOversized(shipment, product)) return undefined;
+    if (product) this.customiser.obstacles.clear(object.key, cluster);
+    const slot = product && slotOf(order, product);
     if (slot && stored && sameSlot(slot, stored)) {
       return compareRevisions(slot.resourceVersion, stored.resourceVersion) > 0 ? slot : stored;
+    }
+    if (slot && !this.customiser.mayDeliver(shipment, ingredients, stored?.recipe)) {
+      // Whoever wanted it before the grace may have gone with the transform.
+      if (mayReveal(ingredients, stored?.recipe)) this.spend(object, cluster);
+      return undefined;
     }
     // A Secret that reaches the wrong cluster cannot be taken back, so it never goes on the caches' word.
     const trusted = !isSecret(object) && order.clusterTrusted && this.trust.covers(entry, stored?.resourceVersion);
@@ -102,7 +122,7 @@ export class Supplier {
 
   forget({ object }: Entry): void {
     this.bodies.delete(object);
-    this.oversized.delete(object.key);
+    this.customiser.obstacles.clearObject(object.key);
   }
 
   revokeApprovals(): void {
@@ -131,6 +151,16 @@ export class Supplier {
       );
       lane.run(answers, (all) => all.forEach((answer) => this.take(answer, approvals)));
     }
+  }
+
+  /** The version that was delivered stays, but how the member should treat it may still change. */
+  private held({ entry, stored, orphan, clusterTrusted }: Order): Slot | undefined {
+    const createOnly = entry.modulation.createOnly ?? false;
+    if (stored === undefined) return undefined;
+    // On the caches' word alone, an object can gain protection but not lose it.
+    return clusterTrusted && this.trust.isFresh(entry.asOf)
+      ? { ...stored, createOnly, orphan }
+      : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
   }
 
   private ask({ entry, cluster, stored, handingOver }: Order, confirmed: boolean): void {
@@ -212,15 +242,13 @@ export class Supplier {
     for (const cluster of request.clusters) this.onAnswer(request.object.key, cluster);
   }
 
-  private isOversized({ entry: { object }, handingOver }: Order, { bytes }: Manifest): boolean {
+  private isOversized(shipment: Shipment, { manifest: { bytes } }: Product): boolean {
     const limit = this.at.hub.settings.maxSizeWrapped;
     if (bytes <= limit) return false;
-    // The policy that takes it over says so.
-    if (handingOver) return true;
     const message =
-      `${describe(object)} is too large to wrap: ${bytes} bytes, and a ManifestWork takes ${limit} ` +
+      `${describe(shipment.object)} is too large to wrap: ${bytes} bytes, and a ManifestWork takes ${limit} ` +
       '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.';
-    this.oversized.set(object.key, message);
+    this.customiser.hold(shipment, message);
     return true;
   }
 }
@@ -233,7 +261,7 @@ function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
   );
 }
 
-function slotOf({ entry: { object, modulation }, orphan }: Order, manifest: Manifest): Slot {
+function slotOf({ entry: { object, modulation }, orphan }: Order, { manifest, recipe }: Product): Slot {
   const { uid, resourceVersion } = object;
-  return { ref: object, manifest, uid, resourceVersion, createOnly: modulation.createOnly ?? false, orphan };
+  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly: modulation.createOnly ?? false, orphan };
 }

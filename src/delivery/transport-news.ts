@@ -1,12 +1,18 @@
 import type { Decision } from '../binding/selection.js';
 import type { Work } from './work.js';
 
+export const ALL = '*';
+
 /** A transport actor's unread news. */
 export interface TransportNews {
   decision?: Decision;
   works: Map<string, { before: Work | undefined; after: Work | undefined }>;
   /** Clusters that have switched between direct and pull delivery. */
   switched?: Set<string>;
+  /** Types whose removals have changed, or `ALL`. */
+  transformed?: Set<string>;
+  /** Clusters whose properties have changed, or `ALL`. */
+  properties?: Set<string>;
 }
 
 export interface TransportReport {

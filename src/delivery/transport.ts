@@ -1,5 +1,7 @@
+import { typeKey } from '../api/identity.js';
 import type { PolicyNews } from '../binding/policy-news.js';
 import type { Decision } from '../binding/selection.js';
+import { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour, Post } from '../runtime/behaviour.js';
 import { obtain, sum } from '../runtime/collections.js';
@@ -9,7 +11,7 @@ import { Trust } from '../safety/trust.js';
 import type { Office } from './drafter.js';
 import { Mailbox } from './mailbox.js';
 import { Supplier } from './supplier.js';
-import type { TransportNews, TransportReport } from './transport-news.js';
+import { ALL, type TransportNews, type TransportReport } from './transport-news.js';
 import type { Work } from './work.js';
 
 const SLOTS_PER_WORK = 20;
@@ -28,11 +30,14 @@ export class Transport implements Behaviour<TransportNews> {
     private readonly toPolicy: Post<PolicyNews>,
   ) {
     const trust = new Trust(at.hub, at.tenure, at.io);
+    const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
+    const customiser = new Customiser(at, trust, () => this.office.wanted().claim, touch);
     this.office = {
       ...at,
       wanted: () => this.wanted as Decision,
       trust,
-      supplier: new Supplier(at, trust, (key, cluster) => this.mailboxes.get(cluster)?.touch(key)),
+      customiser,
+      supplier: new Supplier(at, trust, customiser, touch),
       clearances: new Clearances(at),
     };
     this.recheck = new Recheck(at.io, at.onNextChange, () => {
@@ -41,9 +46,10 @@ export class Transport implements Behaviour<TransportNews> {
     toPolicy((news) => (news.resend = true));
   }
 
-  receive({ decision, works, switched }: TransportNews): void {
+  receive(news: TransportNews): void {
+    const { decision, works } = news;
     if (decision && (decision.whole || this.wanted)) this.decide(decision);
-    for (const cluster of switched ?? []) this.mailboxes.get(cluster)?.touchAll();
+    this.redo(news);
     const { hub, trust, supplier, clearances } = this.office;
     let foreign = false;
     for (const { before, after } of works.values()) {
@@ -94,8 +100,8 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private get loading(): boolean {
-    const { works, clusters } = this.office.hub;
-    return !works.synced || (!clusters.synced && clusters.failure === undefined);
+    const { works, clusters, transforms } = this.office.hub;
+    return !works.synced || [clusters, transforms].some((cache) => !cache.synced && cache.failure === undefined);
   }
 
   private get idle(): boolean {
@@ -107,8 +113,22 @@ export class Transport implements Behaviour<TransportNews> {
     return obtain(this.mailboxes, cluster, () => new Mailbox(this.office, cluster));
   }
 
+  /** Looks again at the mailboxes whose objects may now be wrapped differently. */
+  private redo({ switched, transformed, properties }: TransportNews): void {
+    if (!switched && !transformed && !properties) return;
+    const { customiser } = this.office;
+    if (properties?.has(ALL)) customiser.propertiesChanged();
+    const types = this.wanted?.claim.types.map(typeKey) ?? [];
+    const everywhere = [ALL, ...types].some((type) => transformed?.has(type));
+    for (const [cluster, mailbox] of this.mailboxes) {
+      const expanded = customiser.hasTemplates && (properties?.has(ALL) || properties?.has(cluster));
+      const kept = transformed && mailbox.keeping.size > 0;
+      if (everywhere || expanded || kept || switched?.has(cluster)) mailbox.touchAll();
+    }
+  }
+
   private decide(decision: Decision): void {
-    const { hub, name, supplier } = this.office;
+    const { hub, name, supplier, customiser } = this.office;
     const earlier = this.wanted;
     const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
     this.wanted = { ...decision, entries };
@@ -131,6 +151,7 @@ export class Transport implements Behaviour<TransportNews> {
         ...hub.works.clustersOf(name),
       ])) {
         const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
+        if (moved) customiser.obstacles.clearCluster(cluster);
         if (decision.whole || moved) this.mailbox(cluster).touchAll();
       }
     }

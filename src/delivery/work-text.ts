@@ -25,7 +25,11 @@ export interface Sender {
 
 export function sameSlot(a: Slot, b: Slot | undefined): boolean {
   return (
-    a.manifest.hash === b?.manifest.hash && a.uid === b.uid && a.createOnly === b.createOnly && a.orphan === b.orphan
+    a.manifest.hash === b?.manifest.hash &&
+    a.recipe?.hash === b.recipe?.hash &&
+    a.uid === b.uid &&
+    a.createOnly === b.createOnly &&
+    a.orphan === b.orphan
   );
 }
 

@@ -1,6 +1,7 @@
 import { describe, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, REMOVING } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
+import type { Recipe } from '../customise/recipe.js';
 import { isRecord } from '../kube/json.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
@@ -14,6 +15,7 @@ export interface Slot {
   /** The hub object that it was made from. Both are "" if the work does not say. */
   readonly uid: string;
   readonly resourceVersion: string;
+  readonly recipe?: Recipe | undefined;
   readonly createOnly: boolean;
   /** The member keeps it when the work lets go. */
   readonly orphan: boolean;
@@ -106,11 +108,11 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     const manifest = manifestOf(content);
     const group = groupOf(manifest.apiVersion);
     const kind = content.kind ?? '';
-    const [recorded, uid = '', resourceVersion = ''] = records.get(manifest.hash) ?? [];
+    const [recorded, uid = '', resourceVersion = '', hash, ...reads] = records.get(manifest.hash) ?? [];
     const resource = recorded ?? catalog.findKind(manifest.apiVersion, kind)?.resource;
     const type = { group, resource: resource ?? `${kind.toLowerCase()}s` };
     const ref = refTo(type, content.metadata?.namespace, content.metadata?.name ?? '');
-    const slot = { ref, manifest, uid, resourceVersion };
+    const slot = { ref, manifest, uid, resourceVersion, recipe: hash ? { hash, reads } : undefined };
     const opaque = resource === undefined && catalog.failedGroups.has(group);
     return { ...slot, createOnly: createOnlyKeys.has(ref.key), orphan: orphanKeys.has(ref.key), opaque };
   });
@@ -152,7 +154,10 @@ export function recordsText(slots: readonly Slot[]): string {
   const recorded = slots.filter((slot) => slot.uid !== '');
   return JSON.stringify(
     Object.fromEntries(
-      recorded.map((slot) => [slot.manifest.hash, [slot.ref.resource, slot.uid, slot.resourceVersion]]),
+      recorded.map(({ manifest, ref, uid, resourceVersion, recipe }) => [
+        manifest.hash,
+        [ref.resource, uid, resourceVersion, ...(recipe ? [recipe.hash, ...recipe.reads] : [])],
+      ]),
     ),
   );
 }

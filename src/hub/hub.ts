@@ -6,6 +6,8 @@ import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '..
 import type { Claim, Fact } from '../binding/claim.js';
 import { Claims } from '../binding/claims.js';
 import type { SelectionView } from '../binding/selection.js';
+import { PropertyCache } from '../customise/properties.js';
+import { TransformCache } from '../customise/transforms.js';
 import type { FleetFacts } from '../delivery/release.js';
 import type { Work } from '../delivery/work.js';
 import { WorkCache } from '../delivery/work-cache.js';
@@ -56,6 +58,8 @@ export class Hub implements FleetFacts, SelectionView {
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
   readonly works: WorkCache;
+  readonly transforms: TransformCache;
+  readonly properties: PropertyCache;
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
   readonly crds: ObjectCache;
@@ -79,6 +83,8 @@ export class Hub implements FleetFacts, SelectionView {
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
     this.works = new WorkCache(its, settings, identity, () => this.catalog);
+    this.transforms = new TransformCache(wds);
+    this.properties = new PropertyCache(its);
     this.clusters = new ObjectCache(its, CLUSTERS);
     this.namespaces = new ObjectCache(wds, NAMESPACES);
     this.crds = new ObjectCache(wds, CRDS);
@@ -137,8 +143,13 @@ export class Hub implements FleetFacts, SelectionView {
   }
 
   caches(): AnyCache[] {
-    const fixed = [this.policies, this.bindings, this.clusters, ...(this.transports ? [this.works] : [])];
-    return [...fixed, ...this.objects.values()];
+    const fixed = [
+      this.policies,
+      this.bindings,
+      this.clusters,
+      ...(this.transports ? [this.works, this.transforms] : []),
+    ];
+    return [...fixed, ...(this.properties.followed ? [this.properties] : []), ...this.objects.values()];
   }
 
   catchUp(): void {

@@ -6,8 +6,9 @@ import { foreignWorksMessage } from '../binding/diagnosis.js';
 import { MAX_OWNER_DEPTH } from '../binding/policy-claim.js';
 import type { PolicyNews } from '../binding/policy-news.js';
 import { addTouch, type Touch } from '../binding/selection.js';
+import { givesSameProperties } from '../customise/properties.js';
 import { prepare, type Manifest } from '../delivery/manifest.js';
-import type { TransportNews } from '../delivery/transport-news.js';
+import { ALL, type TransportNews } from '../delivery/transport-news.js';
 import type { Work } from '../delivery/work.js';
 import { isDirect } from '../member/cluster-record.js';
 import type { Post } from '../runtime/behaviour.js';
@@ -24,6 +25,8 @@ export interface Recipients {
   /** A policy, Binding or work of this name came or went. */
   nameChanged(name: string): void;
   clusterChanged(name: string): void;
+  /** The status of this CustomTransform, or of any other, may be out of date. */
+  transformChanged(name?: string): void;
   typesChanged(): void;
   apiChanged(): void;
   /** One of the caches that every replica has got its first list. */
@@ -61,9 +64,19 @@ export class Router {
           const foreign = cache === hub.works ? foreignWorksMessage(hub) : undefined;
           if (foreign !== undefined) hub.log.warn(foreign);
         }
+        if (cache === hub.clusters) this.propertiesChanged(ALL);
         this.wakeEveryone();
       };
     }
+    hub.properties.onChange = ({ before, after }) => this.propertiesChanged((after ?? before)?.key ?? '');
+    hub.properties.onHealth = () => this.propertiesChanged(ALL);
+    hub.transforms.onChange = ({ before, after }) => to.transformChanged((after ?? before)?.key);
+    hub.transforms.onRemovalsChange = (type) => this.removalsChanged(type);
+    hub.transforms.onHealth = (firstList) => {
+      if (firstList) this.removalsChanged(ALL);
+      to.transformChanged();
+      this.wakeEveryone();
+    };
     for (const cache of hub.objects.values()) this.attach(cache);
   }
 
@@ -86,6 +99,7 @@ export class Router {
   catalogChanged(): void {
     if (this.apiWentUnwatched) this.guard.recount();
     this.apiWentUnwatched = false;
+    this.to.transformChanged();
     for (const name of [...this.hub.claims.names()]) this.updateClaim(name);
     this.wakeEveryone();
   }
@@ -142,6 +156,7 @@ export class Router {
     if ((before !== undefined && isDirect(before)) !== (after !== undefined && isDirect(after))) {
       this.tellTransports((news) => (news.switched ??= new Set()).add(cluster));
     }
+    if (this.hub.properties.followed && !givesSameProperties(before, after)) this.propertiesChanged(cluster);
     if (selectsAlike(before, after)) return;
     if (listed && before !== undefined) this.guard.recount();
     const viewWith = (info: ObjectInfo | undefined): Parameters<Claim['judgeCluster']>[1] => ({
@@ -221,6 +236,14 @@ export class Router {
         list?.some((of) => typeKey(of) === type),
       );
     });
+  }
+
+  private propertiesChanged(cluster: string): void {
+    if (this.hub.properties.followed) this.tellTransports((news) => (news.properties ??= new Set()).add(cluster));
+  }
+
+  private removalsChanged(type: string): void {
+    this.tellTransports((news) => (news.transformed ??= new Set()).add(type));
   }
 
   private tellTransports(write: (news: TransportNews) => void): void {

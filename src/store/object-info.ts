@@ -1,6 +1,8 @@
 import { refTo, type ObjectRef } from '../api/identity.js';
 import { OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
 import type { Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
+import { CLUSTERS } from '../api/well-known.js';
+import { EXPAND_TEMPLATES, isPropertyName } from '../customise/names.js';
 
 /** All that selection needs to know of an object. It never holds the object's data. */
 export interface ObjectInfo extends ObjectRef {
@@ -8,7 +10,7 @@ export interface ObjectInfo extends ObjectRef {
   readonly uid: string;
   readonly resourceVersion: string;
   readonly labels: Labels;
-  /** Its `bindery.dev/` annotations. */
+  /** Its `bindery.dev/` annotations, the one that turns templates on, and those that are a cluster's properties. */
   readonly options: Labels;
   readonly terminating: boolean;
   readonly finalizers: readonly string[] | undefined;
@@ -30,7 +32,7 @@ export function infoOf(type: ResourceType, metadata: Metadata): ObjectInfo {
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
     labels: pick(metadata.labels, (label) => !STATUS_LABELS.includes(label)),
-    options: pick(metadata.annotations, (annotation) => annotation.startsWith(OWN_PREFIX)),
+    options: pick(metadata.annotations, type === CLUSTERS ? isClusterOption : isOption),
     terminating: metadata.deletionTimestamp !== undefined,
     finalizers: metadata.finalizers,
     controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
@@ -54,6 +56,14 @@ export function selectsAlike(a: ObjectInfo | undefined, b: ObjectInfo | undefine
     labels.length === Object.keys(b.labels).length &&
     labels.every((label) => a.labels[label] === b.labels[label])
   );
+}
+
+function isOption(annotation: string): boolean {
+  return annotation.startsWith(OWN_PREFIX) || annotation === EXPAND_TEMPLATES;
+}
+
+function isClusterOption(annotation: string): boolean {
+  return isOption(annotation) || isPropertyName(annotation);
 }
 
 function pick(all: Labels | undefined, wanted: (key: string) => boolean): Labels {
