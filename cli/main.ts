@@ -5,6 +5,7 @@ import { Command } from 'commander';
 import { packagePath } from '../src/package-root.js';
 import type { ActorsFlags } from './actors.js';
 import { booleanFlag, flag, parseHttpUrl } from './flags.js';
+import { joinFlags, leaveFlags, type JoinFlags, type LeaveFlags } from './membership-flags.js';
 import { oneLine } from './one-line.js';
 import { INSPECT_PORT, runFlags, type RunFlags } from './run-flags.js';
 
@@ -31,6 +32,26 @@ const runCommand = program
     await run(flags);
   });
 for (const option of runFlags()) runCommand.addOption(option);
+
+const joinCommand = program
+  .command('join')
+  .description('make a cluster a member, with no agent on it')
+  .argument('<name>', 'its name on the hub')
+  .action(async (name: string, flags: JoinFlags) => {
+    const { join } = await import('./join.js');
+    await join(name, flags);
+  });
+for (const option of joinFlags()) joinCommand.addOption(option);
+
+const leaveCommand = program
+  .command('leave')
+  .description('take a member off the hub; its workloads stay unless you say otherwise')
+  .argument('<name>', 'its name on the hub')
+  .action(async (name: string, flags: LeaveFlags) => {
+    const { leave } = await import('./leave.js');
+    await leave(name, flags);
+  });
+for (const option of leaveFlags()) leaveCommand.addOption(option);
 
 program
   .command('actors')

@@ -26,11 +26,13 @@ export const OBJECTS = 'bindery.dev/objects';
 export const REMOVING = 'bindery.dev/removing';
 export const INVENTORY = 'bindery.dev/inventory';
 export const MEMBER_UID = 'bindery.dev/member-uid';
+export const RENEW_AFTER = 'bindery.dev/renew-after';
 
 // Written on the objects of a direct member.
 export const MANAGED_LABEL = ['bindery.dev/managed', 'true'] as const;
 export const APPLIED = 'bindery.dev/applied';
 export const CREATED_BY = 'bindery.dev/created-by';
+export const ACCOUNT_LABEL = 'bindery.dev/account';
 
 /** Status return writes these on hub objects, so selecting by them would feed back. */
 export const STATUS_LABELS: readonly string[] = [

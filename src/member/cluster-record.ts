@@ -8,6 +8,9 @@ import { isNotFound } from '../kube/errors.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
 import type { Reach } from './link.js';
 
+/** Present only while it is true. */
+const RENEWAL_FAILED = 'TokenRenewalFailed';
+
 /** `clearing` removes everything, as `bindery leave --delete-workloads` asks. `departing` lets go and removes nothing. */
 export type Mode = 'serving' | 'clearing' | 'departing';
 
@@ -40,7 +43,9 @@ export async function recordMember(its: KubeClient, name: string, reach: Reach):
   }
   if (reach.state === 'unknown') return;
   const stored = cluster.status?.conditions ?? [];
-  const conditions = withConditions(stored, findingsFor(reach), new Date());
+  const findings = findingsFor(reach);
+  const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
+  const conditions = withConditions(kept, findings, new Date());
   if (isDeepStrictEqual(stored, conditions)) return;
   await its.mergePatch(
     CLUSTERS,
@@ -78,6 +83,7 @@ function findingsFor(reach: Reach): Finding[] {
   const type = 'ManagedClusterConditionAvailable';
   if (reach.state === 'down')
     return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message: reach.why }];
+  const failure = reach.state === 'up' ? reach.renewalFailure : undefined;
   return [
     {
       type: 'HubAcceptedManagedCluster',
@@ -92,5 +98,6 @@ function findingsFor(reach: Reach): Finding[] {
       message: 'Bindery has reached the cluster',
     },
     { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
+    ...(failure ? [{ type: RENEWAL_FAILED, status: 'True', reason: RENEWAL_FAILED, message: failure } as const] : []),
   ];
 }

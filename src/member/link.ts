@@ -1,36 +1,27 @@
-import { MANAGED_LABEL, MEMBER_UID } from '../api/marks.js';
-import type { KubeObject } from '../api/object.js';
-import { IDENTITY_NAMESPACE, NAMESPACES, SECRETS, SYSTEM_NAMESPACE } from '../api/well-known.js';
+import { MANAGED_LABEL } from '../api/marks.js';
+import { SECRETS, SYSTEM_NAMESPACE } from '../api/well-known.js';
 import { Target } from '../apply/target.js';
 import type { Workplace } from '../hub/workplace.js';
 import { backoffMs } from '../kube/backoff.js';
 import { KubeClient } from '../kube/client.js';
-import { messageOf } from '../kube/errors.js';
+import { ApiError, messageOf } from '../kube/errors.js';
 import { connectionFromText } from '../kube/kubeconfig.js';
 import type { Reflector } from '../kube/reflector.js';
+import { Renewal } from '../membership/renewal.js';
+import { probeIdentity } from '../membership/requests.js';
+import { credentialsOf, secretOf, showSecretOf, type Credentials } from '../membership/secret.js';
+import { expiryOf } from '../membership/token.js';
 import { Lane } from '../runtime/lane.js';
 import { Cache } from '../store/cache.js';
 import { follow } from '../store/follow.js';
 
 const PROBE_INTERVAL_MS = 10_000;
-const PROBE_TIMEOUT_MS = 5_000;
 const LONGEST_RETRY_MS = 2_000;
 
-export const KUBECONFIG_KEY = 'kubeconfig';
-
-export function secretNameOf(cluster: string): string {
-  return `${cluster}-kubeconfig`;
-}
-
-interface Credentials {
-  readonly key: string;
-  readonly resourceVersion: string;
-  readonly kubeconfig: string;
-  /** The UID of the member's `kube-system`, as `bindery join` saw it. */
-  readonly memberUid: string | undefined;
-}
-
-export type Reach = { readonly state: 'unknown' | 'up' } | { readonly state: 'down'; readonly why: string };
+export type Reach =
+  | { readonly state: 'unknown' }
+  | { readonly state: 'up'; readonly renewalFailure?: string }
+  | { readonly state: 'down'; readonly why: string };
 
 /** The way to one member: follows its kubeconfig Secret, and knows whether it can be reached. */
 export class MemberLink {
@@ -40,6 +31,7 @@ export class MemberLink {
   private readonly secrets: Cache<Credentials>;
   private readonly reflector: Reflector<Credentials>;
   private readonly lane: Lane;
+  private readonly renewal: Renewal;
   private using: Credentials | undefined;
   private probeDue = true;
   private probes = 0;
@@ -53,11 +45,12 @@ export class MemberLink {
       client: hub.its,
       type: SECRETS,
       namespace: SYSTEM_NAMESPACE,
-      fieldSelector: `metadata.name=${secretNameOf(name)}`,
+      fieldSelector: `metadata.name=${secretOf(name).name}`,
       slim: credentialsOf,
     });
     this.secrets.onChange = this.secrets.onHealth = (): void => io.soon(() => undefined);
     this.reflector = follow(this.secrets);
+    this.renewal = new Renewal(at, this.secrets);
   }
 
   /** A request has failed in a way that may mean an outage. */
@@ -67,7 +60,7 @@ export class MemberLink {
 
   advance(): void {
     const { synced, failure, items } = this.secrets;
-    const where = `Secret ${SYSTEM_NAMESPACE}/${secretNameOf(this.at.name)}`;
+    const where = showSecretOf(this.at.name);
     const [credentials] = items.values();
     if (credentials?.kubeconfig !== this.using?.kubeconfig || credentials?.memberUid !== this.using?.memberUid) {
       this.disconnect();
@@ -78,6 +71,10 @@ export class MemberLink {
       else if (failure) this.reach = { state: 'down', why: failure.error.message };
     } else if (this.probeDue && this.lane.free) {
       this.probe(credentials, where);
+    }
+    if (credentials && this.target && this.reach.state === 'up') {
+      this.renewal.advance(credentials, this.target.client);
+      this.reach = { state: 'up', renewalFailure: this.renewal.failure };
     }
   }
 
@@ -112,7 +109,7 @@ export class MemberLink {
   }
 
   /** Each probe asks who the member is, so that a cluster rebuilt at the same address is not taken for the old one. */
-  private async check({ kubeconfig, memberUid }: Credentials, where: string): Promise<Reach> {
+  private async check({ kubeconfig, memberUid, renewal }: Credentials, where: string): Promise<Reach> {
     const { hub } = this.at;
     const { using } = this;
     try {
@@ -120,36 +117,25 @@ export class MemberLink {
         this.target ?? new Target(new KubeClient(await connectionFromText(kubeconfig, where)), MANAGED_LABEL);
       if (this.stopped || this.using !== using) return { state: 'unknown' };
       this.target = target;
-      const path = `/api/v1/${NAMESPACES.resource}/${IDENTITY_NAMESPACE}`;
-      const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
-      const { uid } = (await target.client.request<KubeObject>('GET', path, { signal })).metadata;
+      const uid = await probeIdentity(target.client);
       if (uid === hub.identity || uid === hub.itsIdentity) {
         return { state: 'down', why: `${where} leads to the hub itself, which cannot be its own member.` };
       }
       if ((memberUid ?? uid) !== uid) {
         return {
           state: 'down',
-          why: `${where} leads to another cluster than the one that joined; run bindery join again.`,
+          why: `${where} leads to another cluster than the one that joined; run bindery join again, with --replace.`,
         };
       }
       if (target.catalog === undefined) await target.rediscover();
       return { state: 'up' };
     } catch (error) {
-      return {
-        state: 'down',
-        why: messageOf(error).replace('the request was cancelled', `no answer came in ${PROBE_TIMEOUT_MS / 1000} s`),
-      };
+      if (renewal && error instanceof ApiError && error.status === 401) {
+        const expiry = expiryOf(renewal.token);
+        const fate = expiry.getTime() < Date.now() ? `expired at ${expiry.toISOString()}` : 'is refused';
+        return { state: 'down', why: `The token in ${where} ${fate}; run bindery join again.` };
+      }
+      return { state: 'down', why: messageOf(error) };
     }
   }
-}
-
-function credentialsOf({ metadata, data }: KubeObject): Credentials {
-  const encoded = (data as Record<string, string> | undefined)?.[KUBECONFIG_KEY] ?? '';
-  const { name: key, resourceVersion, annotations } = metadata;
-  return {
-    key,
-    resourceVersion,
-    kubeconfig: Buffer.from(encoded, 'base64').toString(),
-    memberUid: annotations?.[MEMBER_UID],
-  };
 }

@@ -1,0 +1,112 @@
+import { apiVersionOf } from '../api/identity.js';
+import { ACCOUNT_LABEL } from '../api/marks.js';
+import type { Metadata, ObjectName, ResourceType } from '../api/object.js';
+import { IDENTITY_NAMESPACE, SYSTEM_NAMESPACE } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { objectPath } from '../kube/paths.js';
+import { digest, quote } from '../runtime/text.js';
+import { ensureNamespace, listMetadata, unlessMissing } from './requests.js';
+import { SERVICE_ACCOUNTS } from './token.js';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const ROLES = rbacType('Role', true);
+const ROLE_BINDINGS = rbacType('RoleBinding', true);
+const CLUSTER_ROLES = rbacType('ClusterRole', false);
+const CLUSTER_ROLE_BINDINGS = rbacType('ClusterRoleBinding', false);
+
+/** A ClusterRole, held in these namespaces or else everywhere. */
+export interface Rights {
+  readonly clusterRole: string;
+  readonly namespaces: readonly string[] | undefined;
+}
+
+interface Grant extends ObjectName {
+  readonly type: ResourceType;
+}
+
+/** Named after the ITS, so that two hubs on one member do not disturb each other. */
+export function accountFor(itsIdentity: string): Required<ObjectName> {
+  return { namespace: SYSTEM_NAMESPACE, name: `bindery-${digest(itsIdentity, 10)}` };
+}
+
+export async function checkRole(member: KubeClient, { clusterRole }: Rights): Promise<void> {
+  if (await member.get(CLUSTER_ROLES, { name: clusterRole }, { metadataOnly: true })) return;
+  throw new Error(`${member.server} has no ClusterRole ${quote(clusterRole)}. Create it, or correct --cluster-role.`);
+}
+
+/** Gives the account these rights, then takes away those that an earlier join gave. Returns what it took away. */
+export async function grantAccount(member: KubeClient, account: ObjectName, rights: Rights): Promise<string[]> {
+  for (const namespace of [SYSTEM_NAMESPACE, ...(rights.namespaces ?? [])]) await ensureNamespace(member, namespace);
+  const type = { ...SERVICE_ACCOUNTS, kind: 'ServiceAccount', namespaced: true };
+  await apply(member, account, { ...account, type }, { automountServiceAccountToken: false });
+  const wanted = grantsFor(account, rights);
+  for (const [grant, content] of wanted) await apply(member, account, grant, content);
+  const kept = new Set(wanted.map(([grant]) => show(grant)));
+  const stale = (await grantsOf(member, account)).filter((grant) => !kept.has(show(grant)));
+  for (const grant of stale) await unlessMissing(member.delete(grant.type, grant, { uid: grant.uid }));
+  return stale.map(show);
+}
+
+/** False if there was nothing to remove. The client may be the account's own. */
+export async function removeAccount(member: KubeClient, account: ObjectName): Promise<boolean> {
+  const grants = await grantsOf(member, account);
+  const found = await member.get(SERVICE_ACCOUNTS, account, { metadataOnly: true });
+  const isMain = ({ type, name }: Grant): boolean => type === CLUSTER_ROLE_BINDINGS && name !== account.name;
+  const revoke = async (some: typeof grants): Promise<void> => {
+    for (const grant of some) await unlessMissing(member.delete(grant.type, grant, { uid: grant.uid }));
+  };
+  await revoke(grants.filter((grant) => !isMain(grant)));
+  // A server remembers a good token for some seconds, but forgets a binding at once. So the binding goes last.
+  if (found) await unlessMissing(member.delete(SERVICE_ACCOUNTS, account, { uid: found.metadata.uid }));
+  await revoke(grants.filter(isMain));
+  return found !== undefined || grants.length > 0;
+}
+
+function grantsFor(account: ObjectName, { clusterRole, namespaces }: Rights): [Grant, object][] {
+  const { name } = account;
+  const allow = (verb: string, resource: string, object: string): object => ({
+    rules: [{ apiGroups: [''], resources: [resource], resourceNames: [object], verbs: [verb] }],
+  });
+  const bind = ({ kind }: ResourceType, role: string): object => ({
+    roleRef: { apiGroup: RBAC, kind, name: role },
+    subjects: [{ kind: 'ServiceAccount', ...account }],
+  });
+  // A binding's role cannot be changed. With a name for each role, the new one is there before the old one goes.
+  const main = `${name}:${clusterRole}`;
+  const places: Grant[] = namespaces?.map((namespace) => ({ type: ROLE_BINDINGS, namespace, name: main })) ?? [
+    { type: CLUSTER_ROLE_BINDINGS, name: main },
+  ];
+  return [
+    [{ type: CLUSTER_ROLES, name }, allow('get', 'namespaces', IDENTITY_NAMESPACE)],
+    [{ type: CLUSTER_ROLE_BINDINGS, name }, bind(CLUSTER_ROLES, name)],
+    [{ type: ROLES, ...account }, allow('create', 'serviceaccounts/token', name)],
+    [{ type: ROLE_BINDINGS, ...account }, bind(ROLES, name)],
+    ...places.map((place): [Grant, object] => [place, bind(CLUSTER_ROLES, clusterRole)]),
+  ];
+}
+
+async function grantsOf(member: KubeClient, account: ObjectName): Promise<(Grant & Metadata)[]> {
+  const labelSelector = `${ACCOUNT_LABEL}=${account.name}`;
+  const lists = [ROLE_BINDINGS, ROLES, CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES].map(async (type) =>
+    (await listMetadata(member, type, { labelSelector })).map((metadata) => ({ ...metadata, type })),
+  );
+  return (await Promise.all(lists)).flat();
+}
+
+async function apply(member: KubeClient, account: ObjectName, grant: Grant, content: object): Promise<void> {
+  const { type, namespace, name } = grant;
+  const metadata = { namespace, name, labels: { [ACCOUNT_LABEL]: account.name } };
+  await member.request('PATCH', objectPath(type, grant), {
+    body: { apiVersion: apiVersionOf(type), kind: type.kind, metadata, ...content },
+    contentType: 'application/apply-patch+yaml',
+    query: { force: true },
+  });
+}
+
+function show({ type, namespace, name }: Grant): string {
+  return `${type.kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+function rbacType(kind: string, namespaced: boolean): ResourceType {
+  return { group: RBAC, version: 'v1', resource: `${kind.toLowerCase()}s`, kind, namespaced };
+}
