@@ -7,6 +7,8 @@ import type { KubeClient } from '../src/kube/client.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { discover } from '../src/kube/discovery.js';
 import { identityOf } from '../src/kube/identity.js';
+import { MANAGED_RESOURCES } from '../src/resources/api.js';
+import { Site, type ResourceSetup } from '../src/resources/site.js';
 import type { Settings } from '../src/settings.js';
 import { Catalog } from '../src/store/catalog.js';
 
@@ -14,11 +16,12 @@ export interface Connections {
   readonly wds: KubeClient;
   readonly its: KubeClient;
   readonly settings: Settings;
+  readonly resources?: ResourceSetup;
   readonly log: Logger;
 }
 
 /** Rejects with a line for each CRD that is needed and not served. */
-export async function installCrds({ wds, its, settings }: Connections): Promise<void> {
+export async function installCrds({ wds, its, settings, resources }: Connections): Promise<void> {
   const onIts = settings.controllers.some((name) => name === 'transport' || name === 'member')
     ? [CLUSTERS, WORKS]
     : [CLUSTERS];
@@ -27,6 +30,7 @@ export async function installCrds({ wds, its, settings }: Connections): Promise<
       wds,
       [POLICIES, BINDINGS, ...(settings.controllers.includes('transport') ? [TRANSFORMS] : [])].map(typeKey),
     ),
+    ensureCrds(wds, resources ? [typeKey(MANAGED_RESOURCES)] : []),
     ensureCrds(its, onIts.map(typeKey)),
   ]);
   if (problems.flat().length > 0) throw new Error(problems.flat().join(' '));
@@ -40,5 +44,6 @@ export async function openHub(connections: Connections): Promise<Hub> {
   const itsIdentity = its === wds || !settings.controllers.includes('member') ? identity : await identityOf(its);
   const hub = new Hub({ ...connections, identity, itsIdentity, catalog: new Catalog(discovery, settings.apiGroups) });
   hub.schemas = await readSchemas(hub);
+  hub.site = connections.resources && (await Site.open(wds, connections.resources));
   return hub;
 }

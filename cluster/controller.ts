@@ -5,6 +5,7 @@ import type { Hub } from '../src/hub/hub.js';
 import { backoffMs } from '../src/kube/backoff.js';
 import { KubeClient } from '../src/kube/client.js';
 import { messageOf } from '../src/kube/errors.js';
+import { resourceSettingsFrom, type ResourceOptions } from '../src/resources/settings.js';
 import { settingsFrom, type ControllerName } from '../src/settings.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
@@ -32,6 +33,8 @@ export interface ControllerOptions extends ReplicationOptions {
   adopt?: boolean;
   maxSizeWrapped?: number;
   maxNumWrapped?: number;
+  /** For the `resources` controller, which needs `namespaces`. The target defaults to the WDS. */
+  resources?: ResourceOptions & { target?: Kubeconfig };
   /** It defaults to warnings and errors on stderr. */
   logger?: Logger;
 }
@@ -54,12 +57,15 @@ export class Controller {
   static async create(options: ControllerOptions = {}): Promise<Controller> {
     const settings = settingsFrom(options);
     const replication = replicationFrom(options);
+    const served = settings.controllers.includes('resources') ? resourceSettingsFrom(options.resources) : undefined;
     const connect = (source: Kubeconfig): Promise<KubeClient> =>
       KubeClient.connect(typeof source === 'string' ? { path: source } : source);
     const wds = await connect(options.wds ?? {});
     const its = options.its === undefined ? wds : await connect(options.its);
+    const target = options.resources?.target;
+    const resources = served && { settings: served, target: target === undefined ? wds : await connect(target) };
     const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
-    return new Controller({ wds, its, settings, log }, replication);
+    return new Controller({ wds, its, settings, resources, log }, replication);
   }
 
   /** Installs the CRDs that are absent and upgrades those that Bindery installed. Rejects if one is not served. */
@@ -86,6 +92,7 @@ export class Controller {
     await Promise.race([session?.stop(), sleep(DRAIN_MS, undefined, { ref: false })]);
     this.connections.wds.close();
     this.connections.its.close();
+    this.connections.resources?.target.close();
   }
 
   /** `notes` say why it is not ready, and what an operator should know if it is. */

@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import type { Hub } from '../src/hub/hub.js';
+import { digest } from '../src/runtime/text.js';
 import { HubContact, type Timing } from './registry/hub-contact.js';
 import { LocalRegistry } from './registry/local-registry.js';
 import { parseRedisUrl, type RedisTarget } from './registry/redis-url.js';
@@ -51,6 +52,9 @@ export async function createRegistry(replication: Replication, hub: Hub): Promis
   const { RedisRegistry } = await import('./registry/redis-registry.js');
   const contact = new HubContact([...new Set([hub.wds, hub.its])], replication);
   // A replica can stand in only for one that serves the same hub with the same controllers.
-  const group = [hub.identity, hub.settings.wdsName, [...new Set(hub.settings.controllers)].sort().join('+')].join(':');
+  const parts = [hub.identity, hub.settings.wdsName, [...new Set(hub.settings.controllers)].sort().join('+')];
+  const served = hub.site?.settings;
+  if (served) parts.push(digest(JSON.stringify([served.class, served.namespaces, served.garbageCollector]), 12));
+  const group = parts.join(':');
   return new RedisRegistry({ id, target, group, leaseMs, renewMs, hubContact: () => contact.check(), log: hub.log });
 }

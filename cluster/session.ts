@@ -12,6 +12,7 @@ import { Inspector } from './inspection/inspector.js';
 import { answer, type Question, type Running } from './inspection/reports.js';
 import { Placement, type ActorGroup } from './placement.js';
 import type { Registry, Tenant } from './registry/registry.js';
+import { placeResources } from './resource-placements.js';
 import { memberKind, policyKind, transformKind } from './sharded-kinds.js';
 
 /** Everything that runs against one hub. If the WDS turns out to be another hub, the controller starts a new one. */
@@ -54,7 +55,7 @@ export class Session implements Tenant {
     this.pairs = new Placement(policyKind(surroundings), this.tenures);
     this.members = new Placement(memberKind(surroundings), this.tenures);
     this.transforms = new Placement(transformKind(surroundings), this.tenures);
-    this.placements = [this.pairs, this.transforms, this.members];
+    this.placements = [this.pairs, this.transforms, this.members, ...placeResources(surroundings, this.tenures)];
     this.informers = new Informers(this.stage, hub, this.router);
     this.inspector = new Inspector(registry, (actorKind, name) =>
       this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),
@@ -96,6 +97,7 @@ export class Session implements Tenant {
       .filter((cache) => !cache.synced)
       .map((cache) => cache.failure?.error.message ?? `Listing ${typeKey(cache.source.type)}.`);
     const notes = [...unlisted, this.registry.trouble, this.router.guard.reason, foreignWorksMessage(this.hub)];
+    notes.push(...(this.hub.site?.troubles() ?? []));
     return { ready: this.registry.joined, notes: notes.filter((note) => note !== undefined) };
   }
 

@@ -1,12 +1,15 @@
 import { MemberActor } from '../actors/member.js';
 import { PolicyPair } from '../actors/policy-pair.js';
+import { ResourceActor, spawnCollector } from '../actors/resources.js';
 import type { Stage } from '../actors/stage.js';
 import { TransformActor } from '../actors/transform.js';
 import { workplaceFor } from '../actors/workplace.js';
 import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
 import { needsActor } from '../src/member/cluster-record.js';
-import type { ShardedKind } from './placement.js';
+import { roleOf } from '../src/resources/role.js';
+import type { Site } from '../src/resources/site.js';
+import type { ActorGroup, ShardedKind } from './placement.js';
 
 export interface Surroundings {
   readonly stage: Stage;
@@ -48,5 +51,28 @@ export function memberKind({ stage, hub, router }: Surroundings): ShardedKind<Me
       return on && typeof cluster !== 'string' && needsActor(cluster);
     },
     spawn: (name, tenure) => new MemberActor(stage, name, workplaceFor(hub, router, name, tenure)),
+  };
+}
+
+/** The name is the ManagedResource's `namespace/name`. */
+export function resourceKind({ stage, hub, router }: Surroundings, site: Site): ShardedKind<ResourceActor> {
+  return {
+    actorKinds: ['resource'],
+    names: () => site.keys(),
+    exists: (name) => roleOf(site.settings.class, site.get(name)) !== 'none',
+    spawn: (name, tenure) => new ResourceActor(stage, name, workplaceFor(hub, router, name, tenure), site),
+  };
+}
+
+export function collectorKind({ stage, hub, router }: Surroundings, site: Site): ShardedKind<ActorGroup> {
+  const names = site.settings.garbageCollector ? ['garbage'] : [];
+  return {
+    actorKinds: ['collector'],
+    names: () => names,
+    exists: (name) => names.includes(name),
+    spawn: (name, tenure) => {
+      const collector = spawnCollector(stage, name, workplaceFor(hub, router, name, tenure), site);
+      return { actors: () => [collector] };
+    },
   };
 }

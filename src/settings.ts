@@ -1,4 +1,4 @@
-export type ControllerName = 'binding' | 'transport' | 'member';
+export type ControllerName = 'binding' | 'transport' | 'member' | 'resources';
 
 export interface Settings {
   readonly wdsName: string;
@@ -11,11 +11,12 @@ export interface Settings {
   readonly maxNumWrapped: number;
 }
 
-const CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member'];
+const DEFAULT_CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member'];
+const CONTROLLERS: readonly ControllerName[] = [...DEFAULT_CONTROLLERS, 'resources'];
 
 export const DEFAULTS = {
   wdsName: 'wds1',
-  controllers: CONTROLLERS,
+  controllers: DEFAULT_CONTROLLERS,
   // OCM's webhook refuses more.
   maxSizeWrapped: 500 * 1024,
   // A work's record of its objects must fit in the 256 KiB that annotations may take.

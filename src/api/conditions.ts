@@ -1,6 +1,7 @@
 export interface Finding {
   type: string;
-  status: 'True' | 'False' | 'Unknown';
+  /** Only Gardener's conditions have `Progressing`. */
+  status: 'True' | 'False' | 'Unknown' | 'Progressing';
   reason: string;
   message: string;
   observedGeneration?: number;

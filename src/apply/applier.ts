@@ -61,6 +61,11 @@ export class Applier {
     return this.items.get(id)?.result;
   }
 
+  /** The object as its watch shows it, whatever became of the last attempt. */
+  seen(id: string): ReturnType<Tracker['read']> {
+    return this.items.get(id)?.place?.tracker.read() ?? 'unwatched';
+  }
+
   /** The caller must have recorded a wish in its inventory first. Undefined holds the object as it is. */
   set(id: string, goal: Goal | undefined): void {
     let item = this.items.get(id);
@@ -98,8 +103,11 @@ export class Applier {
   }
 
   /** Looks at every object again, for what no watch shows. */
-  resync(): void {
-    for (const item of this.items.values()) if (item.result?.state !== 'left') this.makeDue(item);
+  resync({ rewrite = false } = {}): void {
+    for (const item of this.items.values()) {
+      item.memory.rewrite = rewrite;
+      if (item.result?.state !== 'left') this.makeDue(item);
+    }
   }
 
   stop(): void {
@@ -162,7 +170,7 @@ export class Applier {
     this.io.run(this.attempt(item, goal, confirmed), (outcome) => {
       this.running.delete(item);
       item.phase = 'idle';
-      if (sameGoal(item.goal, goal)) this.take(item, outcome.ok ? outcome.value : failureOf(outcome.error));
+      if (sameGoal(item.goal, goal)) this.take(item, outcome.ok ? outcome.value : failureOf(outcome.error, this.rules));
       else if (item.goal) this.makeDue(item);
       else this.forget(item.id);
     });
@@ -238,7 +246,7 @@ export class Applier {
     if (news && item.goal && result.reason !== 'Waiting') this.io.fail(`${show(item.goal.object)}: ${result.message}`);
     item.result = result;
     item.failures = result.state === 'failed' ? item.failures + 1 : 0;
-    if (result.state === 'failed') {
+    if (result.state === 'failed' || step.state === 'wait') {
       this.rest(
         item,
         step.state === 'wait' ? step.delayMs : backoffMs(item.failures, { baseMs: 25, maxMs: MAX_BACKOFF_MS }),
@@ -246,6 +254,7 @@ export class Applier {
     } else if (item.again && result.state !== 'left' && result.state !== 'gone') {
       this.makeDue(item);
     }
+    if (item.again && result.state === 'deleting') this.makeDue(item);
     this.onResult(item.id, result);
   }
 
@@ -289,7 +298,7 @@ function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
   return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
 }
 
-function failureOf(error: unknown): Result {
+function failureOf(error: unknown, rules: ApplyRules): Result {
   const unreachable = error instanceof ApiError && (error.status === 0 || error.status === 401);
-  return failed(unreachable ? 'Unreachable' : 'Refused', messageOf(error));
+  return failed(unreachable ? 'Unreachable' : 'Refused', rules.explain?.(error) ?? messageOf(error));
 }

@@ -2,6 +2,7 @@ import { CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
 import { ApiError, isConflict } from '../kube/errors.js';
+import { isRecord } from '../kube/json.js';
 import { objectPath } from '../kube/paths.js';
 import { compareRevisions } from '../kube/revision.js';
 import { isAutoscaled } from './autoscalers.js';
@@ -9,6 +10,7 @@ import { failed, readLive, type Attempt, type Result, type Step, type Wish } fro
 import { groupKind, show } from './object-id.js';
 import { otherManagers, ownFields, ownsAll } from './ownership.js';
 import { annotate } from './remove.js';
+import { replaceInvalid } from './replace.js';
 import { appliedOf, isCreatedBy, stamped } from './stamps.js';
 import { REPLICAS, withoutTheirs } from './yielding.js';
 
@@ -37,6 +39,9 @@ export async function ensure(attempt: Attempt<Wish>): Promise<Step> {
     try {
       return live ? await update(attempt, live) : await create(attempt);
     } catch (error) {
+      const isInvalid = error instanceof ApiError && error.status === 422;
+      const propagation = isInvalid ? goal.updating?.replacement() : undefined;
+      if (live && propagation) return replaceInvalid(attempt, live, body(attempt, undefined), propagation);
       const fieldConflict = error instanceof ApiError && error.details?.causes?.[0]?.reason === 'FieldManagerConflict';
       if (!isConflict(error) || fieldConflict || race === RACES) throw error;
       live = await readLive(attempt, true);
@@ -70,7 +75,7 @@ async function create(attempt: Attempt<Wish>): Promise<Step> {
 async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> {
   const { goal, memory, rules, confirmed } = attempt;
   // A removal that another owner has confirmed, and not yet sent, now meets a conflict.
-  const live =
+  let live =
     found.metadata.annotations?.[REMOVING] === undefined ? found : await annotate(attempt, found, { [REMOVING]: null });
   const applied = appliedOf(live);
   const ours = applied?.owner === rules.owner;
@@ -79,6 +84,8 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
     return failed('Waiting', 'it is being deleted, and will be made again once its finalizers let it go', live);
   }
   if (goal.strategy === 'createOnly') return met(attempt, live);
+  const reasonToYield = goal.updating?.reasonToYield(live);
+  if (reasonToYield !== undefined) return failed('Conflict', reasonToYield, live);
   if (applied && !ours && !rules.overrules) {
     if (applied.hash === goal.hash) return met(attempt, live);
     return failed(
@@ -98,10 +105,21 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
   ) {
     return confirmed ? replaceJob(attempt, live) : { state: 'confirm' };
   }
+  const strays = goal.updating?.strays(live);
+  if (strays && strays.labels.length + strays.annotations.length > 0) {
+    const pause = truce(attempt, live);
+    if (pause) return pause;
+    noteRepair(attempt, 'it has labels or annotations that its manifest lacks');
+    live = await annotate(attempt, live, removalOf(strays.annotations), removalOf(strays.labels));
+  }
+  if (sameWish && memory.rewrite) {
+    await askIfAutoscaled(attempt, live);
+    return send(attempt, live);
+  }
   if (sameWish && (memory.baseline === baselineOf(goal, live) || ownsAll(body(attempt, live), live)))
     return met(attempt, live);
-  if (otherManagers(live, REPLICAS).length > 0) {
-    memory.autoscaled = await isAutoscaled(attempt);
+  if (goal.updating || otherManagers(live, REPLICAS).length > 0) {
+    await askIfAutoscaled(attempt, live);
     if (sameWish && ownsAll(body(attempt, live), live)) return met(attempt, live);
   }
   const older =
@@ -115,6 +133,14 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
   return send(attempt, live);
 }
 
+async function askIfAutoscaled(attempt: Attempt<Wish>, live: KubeObject): Promise<void> {
+  attempt.memory.autoscaled = isRecord(live.spec) && 'replicas' in live.spec && (await isAutoscaled(attempt));
+}
+
+function removalOf(keys: readonly string[]): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
 /** The hub's Job was deleted and made again under its name, so it runs again. A Job's template cannot be changed. */
 async function replaceJob(attempt: Attempt<Wish>, live: KubeObject): Promise<Step> {
   const { target, address, tracker, memory } = attempt;
@@ -124,7 +150,10 @@ async function replaceJob(attempt: Attempt<Wish>, live: KubeObject): Promise<Ste
 }
 
 function body(attempt: Attempt<Wish>, live: KubeObject | undefined): ReturnType<typeof stamped> {
-  return stamped(attempt, withoutTheirs(attempt.goal.manifest(), live, attempt.memory.autoscaled ?? false), live);
+  const { goal, memory } = attempt;
+  const autoscaled = memory.autoscaled ?? false;
+  const manifest = withoutTheirs(goal.manifest(), live, autoscaled);
+  return stamped(attempt, live && goal.updating ? goal.updating.adapt(manifest, live, autoscaled) : manifest, live);
 }
 
 async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promise<Result> {
@@ -138,6 +167,7 @@ async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promi
   });
   tracker.observe(written);
   memory.baseline = baselineOf(goal, written);
+  memory.rewrite = false;
   note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
   return met(attempt, written);
 }

@@ -16,6 +16,19 @@ export interface Wish {
   readonly source?: { readonly uid: string; readonly resourceVersion: string };
   /** The cluster has had this object, and must not be given it again if it goes. */
   readonly had?: boolean;
+  readonly updating?: Updating;
+}
+
+/** How a wish treats an object that exists already. */
+export interface Updating {
+  /** The manifest, with the live values that are to survive. */
+  adapt(manifest: Record<string, unknown>, live: KubeObject, autoscaled: boolean): Record<string, unknown>;
+  /** Why the object is not this wish's to change, if it is not. */
+  reasonToYield(live: KubeObject): string | undefined;
+  /** The keys that others have set, and that must go. */
+  strays(live: KubeObject): { labels: string[]; annotations: string[] };
+  /** The propagation policy to delete it with, if an update that is refused as invalid should make it anew. */
+  replacement(): string | undefined;
 }
 
 /** An object that is in an inventory, and no longer wanted. */
@@ -54,6 +67,12 @@ export interface ApplyRules {
   confirm(): Promise<unknown>;
   /** Undefined if the object may be deleted, or else why it is left. */
   reasonToLeave(live: KubeObject): string | undefined;
+  /** Runs when a removal has been confirmed, just before the object is deleted. */
+  beforeDelete?(live: KubeObject): Promise<void>;
+  /** How long a deletion may wait before the object's finalizers are taken off. Undefined is for ever. */
+  finalizeAfterMs?(live: KubeObject): number | undefined;
+  /** Words a refusal, in place of the server's own message. */
+  explain?(error: unknown): string;
 }
 
 /** What is remembered of one object between attempts. All of it can be lost at the cost of a read or an idle write. */
@@ -65,6 +84,8 @@ export interface Memory {
   /** The removal mark that was on the object before the removal was confirmed. */
   mark?: string;
   autoscaled?: boolean;
+  /** The next attempt writes even if nothing differs. */
+  rewrite?: boolean;
   repairs: { count: number; lastAt: number };
 }
 

@@ -72,12 +72,18 @@ function childOf(value: unknown, key: string): unknown {
   return isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
+function step(set: unknown, part: unknown): unknown {
+  if (!isRecord(set)) return undefined;
+  return set[typeof part === 'string' ? `f:${part}` : (Object.keys(set).find((key) => identifies(key, part)) ?? '')];
+}
+
+/** Whether an apply that left the field out would remove it. */
+export function isOwnedAlone(live: KubeObject, path: readonly unknown[]): boolean {
+  return path.reduce(step, ownFields(live)) !== undefined && otherManagers(live, path).length === 0;
+}
+
 /** The other managers of a field. A step is a field's name, or a list's item. */
 export function otherManagers(live: KubeObject, path: readonly unknown[]): { manager: string; subresource?: string }[] {
-  const step = (set: unknown, part: unknown): unknown => {
-    if (!isRecord(set)) return undefined;
-    return set[typeof part === 'string' ? `f:${part}` : (Object.keys(set).find((key) => identifies(key, part)) ?? '')];
-  };
   return (live.metadata.managedFields ?? [])
     .filter(({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && path.reduce(step, fieldsV1) !== undefined)
     .map(({ manager = '', subresource }) => ({ manager, subresource }));

@@ -9,6 +9,7 @@ import { isContainer, show } from './object-id.js';
 import { appliedOf } from './stamps.js';
 
 const RACES = 4;
+const LONGEST_WAIT_MS = 3_600_000;
 
 /** Removes one object in three steps: mark it, have the removal confirmed, and delete it if the mark still stands. */
 export async function remove(attempt: Attempt<Discard>): Promise<Step> {
@@ -25,7 +26,7 @@ export async function remove(attempt: Attempt<Discard>): Promise<Step> {
 
 async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<Step> {
   const { goal, target, address, tracker, rules, memory, confirmed, note } = attempt;
-  if (live.metadata.deletionTimestamp !== undefined) return { state: 'deleting', live };
+  if (live.metadata.deletionTimestamp !== undefined) return awaitDeletion(attempt, live);
   const why = goal.orphan ? 'it is to be kept' : rules.reasonToLeave(live);
   if (why !== undefined) return confirmed ? leave(attempt, live, why) : { state: 'confirm' };
   if (!confirmed || memory.mark === undefined || live.metadata.annotations?.[REMOVING] !== memory.mark) {
@@ -40,10 +41,26 @@ async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<
     if (contents.length > 0)
       return leave(attempt, live, `it holds ${someOf(contents.map(show))}, which Bindery may not delete`);
   }
+  await rules.beforeDelete?.(live);
   const lingering = await target.client.delete(target.preferred(address), address, live.metadata);
   tracker.observe(lingering);
   note(`Deleted ${show(goal.object)}, confirmed as no longer wanted`);
-  return lingering ? { state: 'deleting', live: lingering } : { state: 'gone' };
+  return lingering ? awaitDeletion(attempt, lingering) : { state: 'gone' };
+}
+
+async function awaitDeletion(attempt: Attempt<Discard>, live: KubeObject): Promise<Step> {
+  const { goal, target, address, rules, note } = attempt;
+  const { uid, resourceVersion, deletionTimestamp = '', finalizers } = live.metadata;
+  const result = { state: 'deleting', live } as const;
+  const patienceMs = goal.orphan || !finalizers?.length ? undefined : rules.finalizeAfterMs?.(live);
+  if (patienceMs === undefined) return result;
+  const delayMs = Math.min(Date.parse(deletionTimestamp) + patienceMs - Date.now(), LONGEST_WAIT_MS);
+  if (delayMs > 0) return { state: 'wait', delayMs, result };
+  const patch = { metadata: { uid, resourceVersion, finalizers: null } };
+  await target.client.mergePatch(target.preferred(address), address, patch);
+  note(`Took the finalizers off ${show(goal.object)}: its deletion has waited long enough`);
+  const remains = await readLive(attempt, true);
+  return remains ? { state: 'deleting', live: remains } : { state: 'gone' };
 }
 
 /** Takes Bindery's marks off, so that from now on the object counts as the cluster's own. */

@@ -13,6 +13,7 @@ import type { Work } from '../delivery/work.js';
 import { WorkCache } from '../delivery/work-cache.js';
 import type { KubeClient } from '../kube/client.js';
 import type { CrdSchema } from '../kube/crds.js';
+import type { Site } from '../resources/site.js';
 import type { Tenure } from '../runtime/behaviour.js';
 import { Reader } from '../safety/reader.js';
 import type { Settings } from '../settings.js';
@@ -54,6 +55,8 @@ export class Hub implements FleetFacts, SelectionView {
   catalog: Catalog;
   /** Which fields the installed CRDs store, if they could be read. */
   schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
+  /** Set if the resources controller is on. */
+  site: Site | undefined;
   readonly claims: Claims;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;

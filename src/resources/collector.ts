@@ -1,0 +1,109 @@
+import type { KubeObject, ResourceType } from '../api/object.js';
+import { CONFIG_MAPS, SECRETS } from '../api/well-known.js';
+import { idOf, nameOf, show } from '../apply/object-id.js';
+import type { Workplace } from '../hub/workplace.js';
+import type { ListOptions } from '../kube/client.js';
+import { isConflict, isNotFound, messageOf } from '../kube/errors.js';
+import type { Behaviour } from '../runtime/behaviour.js';
+import { Lane } from '../runtime/lane.js';
+import { Recheck } from '../runtime/recheck.js';
+import { COLLECTABLE, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
+import type { Site } from './site.js';
+
+const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
+const USERS = [
+  ...['deployments', 'statefulsets', 'daemonsets'].map((resource) => ({ group: 'apps', version: 'v1', resource })),
+  ...['jobs', 'cronjobs'].map((resource) => ({ group: 'batch', version: 'v1', resource })),
+  { group: '', version: 'v1', resource: 'pods' },
+];
+
+/** Deletes the target's ConfigMaps and Secrets that are labelled as collectable, once nothing refers to them. */
+export class Collector implements Behaviour<undefined> {
+  private readonly lane: Lane;
+  private readonly recheck: Recheck;
+  private rounds = 0;
+  private stopped = false;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly site: Site,
+  ) {
+    this.lane = new Lane(at.io);
+    this.recheck = new Recheck(at.io, at.onNextChange, () => undefined);
+  }
+
+  receive(): void {
+    // It works by the clock alone.
+  }
+
+  advance(): void {
+    if (!this.lane.free) return;
+    if (!this.at.guard.permits) return this.recheck.arm(0);
+    this.lane.run(this.collect(), () => {
+      this.rounds += 1;
+      this.lane.rest(this.site.settings.garbageCollectorPeriodMs);
+    });
+  }
+
+  inspect(): ReturnType<Behaviour<undefined>['inspect']> {
+    const { lane, rounds } = this;
+    const phase = lane.running ? 'collecting' : lane.free ? 'held' : 'idle';
+    return { phase, state: { rounds, problems: [lane.error].filter(Boolean) } };
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  /** References are listed after the candidates, and all of them before anything is deleted. */
+  private async collect(): Promise<void> {
+    const { site, at } = this;
+    const bornBefore = Date.now() - site.settings.garbageCollectorMinAgeMs;
+    const candidates: { type: ResourceType; object: KubeObject }[] = [];
+    for (const type of [CONFIG_MAPS, SECRETS]) {
+      for await (const object of this.all(type, { labelSelector: COLLECTABLE.join('='), metadataOnly: true })) {
+        const { creationTimestamp = '', deletionTimestamp } = object.metadata;
+        if (Date.parse(creationTimestamp) < bornBefore && !deletionTimestamp) candidates.push({ type, object });
+      }
+    }
+    if (candidates.length === 0) return;
+    const used = await this.references();
+    for (const { type, object } of candidates) {
+      const named = nameOf(object);
+      if (this.stopped || !at.guard.permits) return;
+      // One that a ManagedResource lists would only be made again.
+      if (used.has(idOf(named)) || site.listing(idOf(named)).length > 0) continue;
+      try {
+        await site.target.client.delete(type, named, object.metadata);
+        at.io.note(`Deleted ${show(named)}: nothing refers to it`);
+      } catch (error) {
+        if (!isConflict(error) && !isNotFound(error)) at.io.fail(messageOf(error));
+      }
+    }
+  }
+
+  private async references(): Promise<Set<string>> {
+    const used = new Set<string>();
+    const add = (kind: string, { metadata: { namespace = '' } }: KubeObject, name: string): void =>
+      void used.add(idOf({ apiVersion: 'v1', kind, namespace, name }));
+    const addAnnotated = (user: KubeObject): void => {
+      for (const [key, name] of Object.entries(user.metadata.annotations ?? {})) {
+        const kind = REFERENCE.exec(key)?.[1];
+        if (kind !== undefined) add(kind === 'secret' ? 'Secret' : 'ConfigMap', user, name);
+      }
+    };
+    for (const type of USERS) for await (const user of this.all(type, { metadataOnly: true })) addAnnotated(user);
+    const catalog = await this.site.target.rediscover();
+    // A target other than the WDS need not have the type.
+    const mayExist = catalog.find(MANAGED_RESOURCES) ?? catalog.failedGroups.has(MANAGED_RESOURCES.group);
+    for await (const user of mayExist ? this.all(MANAGED_RESOURCES, {}) : []) {
+      addAnnotated(user);
+      for (const name of secretNamesOf(resourceFrom(user))) add('Secret', user, name);
+    }
+    return used;
+  }
+
+  private async *all(type: (typeof USERS)[number], options: ListOptions): AsyncGenerator<KubeObject> {
+    for await (const { items } of this.site.target.client.list(type, options)) yield* items;
+  }
+}

@@ -1,0 +1,113 @@
+import type { Finding } from '../api/conditions.js';
+import type { KubeObject } from '../api/object.js';
+import type { Applier } from '../apply/applier.js';
+import type { Result } from '../apply/goal.js';
+import { show, type Named } from '../apply/object-id.js';
+import { isOn } from './api.js';
+import { whyProgressing, whyUnhealthy } from './health.js';
+import type { Wanted } from './plan.js';
+import type { Obstacle } from './sources.js';
+
+const MOST_NAMED = 5;
+
+type Found = (status: Finding['status'], reason: string, message: string) => Finding;
+
+const finder =
+  (type: string): Found =>
+  (status, reason, message) => ({ type, status, reason, message });
+const applied = finder('ResourcesApplied');
+const healthy = finder('ResourcesHealthy');
+const progressing = finder('ResourcesProgressing');
+
+export interface Outcome {
+  readonly object: Named;
+  /** None while its removal is held. */
+  readonly result: Result | undefined;
+}
+
+function unchecked(message: string): Finding[] {
+  return [healthy, progressing].map((found) => found('Unknown', 'ChecksPending', message));
+}
+
+export function whileIgnored(): Finding[] {
+  const words = ['ManagedResourceIgnored', 'The annotation resources.gardener.cloud/ignore is set.'] as const;
+  return [applied('True', ...words), healthy('True', ...words), progressing('False', ...words)];
+}
+
+export function whileApplying(): Finding[] {
+  const message = 'The objects are being applied.';
+  return [applied('Progressing', 'ApplyProgressing', message), ...unchecked(message)];
+}
+
+export function whileObstructed({ reason, message }: Obstacle): Finding[] {
+  const stopped = 'Nothing is applied or pruned meanwhile.';
+  return [applied('False', reason, `${message}. ${stopped}`), ...unchecked('The objects are not known.')];
+}
+
+export function whileClearing(removals: readonly Outcome[], hold: string | undefined): Finding[] {
+  const gone = applied('Progressing', 'DeletionPending', 'This class has let go of the objects.');
+  return [removalFinding(removals, hold) ?? gone, ...unchecked('The objects are being removed.')];
+}
+
+export function whileServing(
+  wanted: ReadonlyMap<string, Wanted>,
+  applier: Applier,
+  removals: readonly Outcome[],
+  hold: string | undefined,
+): Finding[] {
+  const outcomes = [...wanted].map(([id, { object }]) => ({ object, result: applier.result(id) }));
+  const failures = outcomes.filter(({ result }) => result?.state === 'failed');
+  const first =
+    failures.length === 0
+      ? (removalFinding(removals, hold) ?? applied('True', 'ApplySucceeded', 'All objects are applied.'))
+      : failures.some(isStuck)
+        ? applied('False', 'ApplyFailed', list(failures.filter(isStuck)))
+        : applied('Progressing', 'ApplyProgressing', list(failures));
+  return [first, ...healthFindings(wanted, applier)];
+}
+
+function removalFinding(removals: readonly Outcome[], hold: string | undefined): Finding | undefined {
+  if (removals.length === 0) return undefined;
+  if (removals.some(isStuck)) return applied('False', 'DeletionFailed', list(removals.filter(isStuck)));
+  return applied('Progressing', 'DeletionPending', [list(removals), hold].filter(Boolean).join(' '));
+}
+
+function isStuck({ result }: Outcome): boolean {
+  return result?.state === 'failed' && result.reason !== 'Waiting';
+}
+
+function list(outcomes: readonly Outcome[]): string {
+  const lines = outcomes.slice(0, MOST_NAMED).map(({ object, result }) => {
+    if (result?.state === 'failed') return `${show(object)}: ${result.message}.`;
+    if (result?.state !== 'deleting') return `${show(object)} is to be deleted.`;
+    return `${show(object)} waits for ${result.live.metadata.finalizers?.join(', ') ?? 'its contents to go'}.`;
+  });
+  return [...lines, ...(outcomes.length > MOST_NAMED ? [`And ${outcomes.length - MOST_NAMED} more.`] : [])].join(' ');
+}
+
+function healthFindings(wanted: ReadonlyMap<string, Wanted>, applier: Applier): Finding[] {
+  let sick: Finding | undefined;
+  let rolling: Finding | undefined;
+  for (const [id, { object, manifest }] of wanted) {
+    const live = liveOf(id, applier);
+    if (isOn(manifest.metadata, 'skip-health-check')) continue;
+    if (live === 'unwatched') return unchecked(`${show(object)} cannot be seen.`);
+    if (live === 'unseen') {
+      sick ??= healthy('False', `${object.kind}Missing`, `${show(object)} is missing.`);
+    } else if (!isOn(live.metadata, 'skip-health-check')) {
+      const [illness, rollout] = [whyUnhealthy(live), whyProgressing(live)];
+      if (illness) sick ??= healthy('False', `${object.kind}Unhealthy`, `${show(object)} is unhealthy: ${illness}.`);
+      if (rollout) rolling ??= progressing('True', `${object.kind}Progressing`, `${show(object)}: ${rollout}.`);
+    }
+  }
+  return [
+    sick ?? healthy('True', 'ResourcesHealthy', 'All objects are healthy.'),
+    rolling ?? progressing('False', 'ResourcesRolledOut', 'All objects have rolled out.'),
+  ];
+}
+
+function liveOf(id: string, applier: Applier): KubeObject | 'unseen' | 'unwatched' {
+  const result = applier.result(id);
+  if (result?.state === 'failed' && result.reason === 'NotServed') return 'unseen';
+  return (result && 'live' in result ? result.live : undefined) ?? applier.seen(id);
+}
