@@ -11,7 +11,7 @@ import type { Reach } from './link.js';
 /** Present only while it is true. */
 const RENEWAL_FAILED = 'TokenRenewalFailed';
 
-/** `clearing` removes everything, as `bindery leave --delete-workloads` asks. `departing` lets go and removes nothing. */
+/** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` lets go and removes nothing. */
 export type Mode = 'serving' | 'clearing' | 'departing';
 
 export function isDirect(cluster: ObjectInfo): boolean {
@@ -32,7 +32,7 @@ export async function readMode(its: KubeClient, name: string): Promise<Mode> {
   return modeOf(cluster && infoOf(CLUSTERS, cluster.metadata));
 }
 
-/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member can be reached. */
+/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers. */
 export async function recordMember(its: KubeClient, name: string, reach: Reach): Promise<void> {
   let cluster = await its.get<KubeObject & { status?: { conditions?: Condition[] } }>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
@@ -55,7 +55,7 @@ export async function recordMember(its: KubeClient, name: string, reach: Reach):
   );
 }
 
-/** Forgets what was delivered, so that it stays on the member when the works go. Does nothing unless it is departing. */
+/** Forgets what was delivered, so that it stays on the member when the works go. Acts only if it is departing. */
 export async function releaseMember(its: KubeClient, name: string): Promise<void> {
   const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
   if (cluster && modeOf(infoOf(CLUSTERS, cluster.metadata)) !== 'departing') return;

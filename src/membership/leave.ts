@@ -128,7 +128,7 @@ async function whyGone(leaving: Leaving): Promise<string | undefined> {
   }
 }
 
-/** The ManagedCluster goes first: from then on no controller removes anything. The Secret, last, lets a rerun resume. */
+/** The ManagedCluster goes first, so that no controller removes anything. The Secret, last, lets a rerun resume. */
 async function removeRecords(leaving: Leaving): Promise<void> {
   const { name, say, its, records } = leaving;
   const { cluster, credentials } = records;
