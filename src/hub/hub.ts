@@ -6,11 +6,14 @@ import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '..
 import type { Claim, Fact } from '../binding/claim.js';
 import { Claims } from '../binding/claims.js';
 import type { SelectionView } from '../binding/selection.js';
+import { PropertyCache } from '../customise/properties.js';
+import { TransformCache } from '../customise/transforms.js';
 import type { FleetFacts } from '../delivery/release.js';
 import type { Work } from '../delivery/work.js';
 import { WorkCache } from '../delivery/work-cache.js';
 import type { KubeClient } from '../kube/client.js';
 import type { CrdSchema } from '../kube/crds.js';
+import type { Site } from '../resources/site.js';
 import type { Tenure } from '../runtime/behaviour.js';
 import { Reader } from '../safety/reader.js';
 import type { Settings } from '../settings.js';
@@ -52,10 +55,14 @@ export class Hub implements FleetFacts, SelectionView {
   catalog: Catalog;
   /** Which fields the installed CRDs store, if they could be read. */
   schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
+  /** Set if the resources controller is on. */
+  site: Site | undefined;
   readonly claims: Claims;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
   readonly works: WorkCache;
+  readonly transforms: TransformCache;
+  readonly properties: PropertyCache;
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
   readonly crds: ObjectCache;
@@ -79,6 +86,8 @@ export class Hub implements FleetFacts, SelectionView {
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
     this.works = new WorkCache(its, settings, identity, () => this.catalog);
+    this.transforms = new TransformCache(wds);
+    this.properties = new PropertyCache(its);
     this.clusters = new ObjectCache(its, CLUSTERS);
     this.namespaces = new ObjectCache(wds, NAMESPACES);
     this.crds = new ObjectCache(wds, CRDS);
@@ -137,8 +146,13 @@ export class Hub implements FleetFacts, SelectionView {
   }
 
   caches(): AnyCache[] {
-    const fixed = [this.policies, this.bindings, this.clusters, ...(this.transports ? [this.works] : [])];
-    return [...fixed, ...this.objects.values()];
+    const fixed = [
+      this.policies,
+      this.bindings,
+      this.clusters,
+      ...(this.transports ? [this.works, this.transforms] : []),
+    ];
+    return [...fixed, ...(this.properties.followed ? [this.properties] : []), ...this.objects.values()];
   }
 
   catchUp(): void {

@@ -8,7 +8,10 @@ import { isNotFound } from '../kube/errors.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
 import type { Reach } from './link.js';
 
-/** `clearing` removes everything, as `bindery leave --delete-workloads` asks. `departing` lets go and removes nothing. */
+/** Present only while it is true. */
+const RENEWAL_FAILED = 'TokenRenewalFailed';
+
+/** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` lets go and removes nothing. */
 export type Mode = 'serving' | 'clearing' | 'departing';
 
 export function isDirect(cluster: ObjectInfo): boolean {
@@ -29,7 +32,7 @@ export async function readMode(its: KubeClient, name: string): Promise<Mode> {
   return modeOf(cluster && infoOf(CLUSTERS, cluster.metadata));
 }
 
-/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member can be reached. */
+/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers. */
 export async function recordMember(its: KubeClient, name: string, reach: Reach): Promise<void> {
   let cluster = await its.get<KubeObject & { status?: { conditions?: Condition[] } }>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
@@ -40,7 +43,9 @@ export async function recordMember(its: KubeClient, name: string, reach: Reach):
   }
   if (reach.state === 'unknown') return;
   const stored = cluster.status?.conditions ?? [];
-  const conditions = withConditions(stored, findingsFor(reach), new Date());
+  const findings = findingsFor(reach);
+  const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
+  const conditions = withConditions(kept, findings, new Date());
   if (isDeepStrictEqual(stored, conditions)) return;
   await its.mergePatch(
     CLUSTERS,
@@ -50,7 +55,7 @@ export async function recordMember(its: KubeClient, name: string, reach: Reach):
   );
 }
 
-/** Forgets what was delivered, so that it stays on the member when the works go. Does nothing unless it is departing. */
+/** Forgets what was delivered, so that it stays on the member when the works go. Acts only if it is departing. */
 export async function releaseMember(its: KubeClient, name: string): Promise<void> {
   const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
   if (cluster && modeOf(infoOf(CLUSTERS, cluster.metadata)) !== 'departing') return;
@@ -78,6 +83,7 @@ function findingsFor(reach: Reach): Finding[] {
   const type = 'ManagedClusterConditionAvailable';
   if (reach.state === 'down')
     return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message: reach.why }];
+  const failure = reach.state === 'up' ? reach.renewalFailure : undefined;
   return [
     {
       type: 'HubAcceptedManagedCluster',
@@ -92,5 +98,6 @@ function findingsFor(reach: Reach): Finding[] {
       message: 'Bindery has reached the cluster',
     },
     { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
+    ...(failure ? [{ type: RENEWAL_FAILED, status: 'True', reason: RENEWAL_FAILED, message: failure } as const] : []),
   ];
 }
