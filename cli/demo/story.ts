@@ -1,101 +1,93 @@
-import type { ResourcePath } from '../../src/api/object.js';
-import { CLUSTERS } from '../../src/api/well-known.js';
+import type { Condition } from '../../src/api/conditions.js';
+import type { KubeObject } from '../../src/api/object.js';
+import { CLUSTERS, CONFIG_MAPS, POLICIES } from '../../src/api/well-known.js';
+import { compareRevisions } from '../../src/kube/revision.js';
+import { joinCluster } from '../../src/membership/join.js';
+import { APP, APP_TYPES, DEPLOYMENTS, IN_APP, kindsOn, pageOn, SERVICES, setPage } from './application.js';
+import type { Cluster } from './cluster.js';
+import { killOwner } from './failover.js';
 import { note, table } from './terminal.js';
 import type { World } from './world.js';
 
-export interface Step {
+interface Step {
   readonly title: string;
+  readonly needsReplicas?: boolean;
   run(world: World): Promise<void>;
 }
 
-const CONFIG_MAPS: ResourcePath = { group: '', version: 'v1', resource: 'configmaps' };
-const SERVICES: ResourcePath = { group: '', version: 'v1', resource: 'services' };
-const WEB = { namespace: 'web', name: 'web' };
-const EUROPE = ['berlin', 'paris'];
-export const EVERYWHERE = [...EUROPE, 'tokyo'];
-const ALL_KINDS = 'ConfigMap, Deployment, Namespace, Service';
 const NEW_PAGE = 'Hello again';
 
 /** Each step starts from where the last one ended. */
 export const STORY: readonly Step[] = [
-  { title: 'Register three clusters and create an application', run: setUp },
-  { title: 'Apply a BindingPolicy: app=web goes to region=europe', run: applyPolicy },
-  { title: 'Edit the ConfigMap', run: editConfigMap },
-  { title: 'Relabel tokyo as region=europe', run: relabelCluster },
-  { title: 'Take the label app=web off the Service', run: deselectService },
+  { title: 'Join berlin and paris, labelled region=europe', run: joinMembers },
+  { title: 'Create an application on the hub, and a policy: app=web goes to region=europe', run: deliver },
+  { title: 'Edit the ConfigMap on the hub', run: editConfigMap },
+  { title: "Overwrite berlin's ConfigMap, and delete paris's Deployment", run: drift },
+  { title: "Kill the policy's replica, and edit the ConfigMap at once", run: killOwner, needsReplicas: true },
+  { title: "Take the label app=web off the hub's Service", run: deselectService },
 ];
 
-async function setUp(world: World): Promise<void> {
-  const clusters = await world.create('clusters.yaml');
-  const objects = await world.create('web.yaml');
-  table([
-    ['clusters', clusters.map(({ metadata }) => `${metadata.name} (region=${metadata.labels?.region})`).join(', ')],
-    ['app=web', objects.map(({ kind }) => kind).join(', ')],
-  ]);
-}
-
-async function applyPolicy(world: World): Promise<void> {
-  await world.measure(() => world.create('policy.yaml'), {
-    'The Binding lists 4 objects for berlin and paris': () =>
-      boundResources(world).length === 4 && destinations(world).join() === EUROPE.join(),
-    'Both mailboxes hold them as ManifestWorks': () => EUROPE.every((name) => kindsIn(world, name) === ALL_KINDS),
+async function joinMembers(world: World): Promise<void> {
+  const { hub, members } = world;
+  const its = { path: hub.server.kubeconfig };
+  const join = ({ name, server }: Cluster): Promise<void> =>
+    joinCluster({ name, its, cluster: { path: server.kubeconfig }, labels: { region: 'europe' } });
+  await world.measure(() => Promise.all(members.map(join)), {
+    'Both members are available': () =>
+      members.every(({ name }) => isTrue(hub.find(CLUSTERS, name), 'ManagedClusterConditionAvailable')),
   });
-  showState(world);
-  note("A mailbox is the namespace from which a cluster's agent pulls. No agent runs in this demo.");
+  note('As with bindery join, each gets a ServiceAccount and no agent.');
 }
 
-export function setPage(world: World, page: string): Promise<unknown> {
-  return world.client.mergePatch(CONFIG_MAPS, WEB, { data: { 'index.html': page } });
-}
-
-export function hasPage(world: World, cluster: string, page: string): boolean {
-  return world
-    .mailbox(cluster)
-    .some(({ data }) => (data as Record<string, string> | undefined)?.['index.html'] === page);
+async function deliver(world: World): Promise<void> {
+  await world.create('web.yaml');
+  await world.measure(() => world.create('policy.yaml'), {
+    'Both members have the application': () =>
+      world.members.every((member) => kindsOn(member).length === APP_TYPES.length),
+    'The policy is Ready': () => isTrue(world.hub.find(POLICIES, APP), 'Ready'),
+  });
+  showMembers(world);
 }
 
 async function editConfigMap(world: World): Promise<void> {
-  await world.measure(() => setPage(world, NEW_PAGE), {
-    [`berlin and paris have "${NEW_PAGE}" in their mailboxes`]: () =>
-      EUROPE.every((name) => hasPage(world, name, NEW_PAGE)),
+  await world.measure(() => setPage(world.hub, NEW_PAGE), {
+    [`Both members have "${NEW_PAGE}"`]: () => world.members.every((member) => pageOn(member) === NEW_PAGE),
   });
 }
 
-async function relabelCluster(world: World): Promise<void> {
-  const patch = { metadata: { labels: { region: 'europe' } } };
-  await world.measure(() => world.client.mergePatch(CLUSTERS, { name: 'tokyo' }, patch), {
-    'The Binding lists tokyo': () => destinations(world).includes('tokyo'),
-    "tokyo's mailbox holds all 4 objects": () => kindsIn(world, 'tokyo') === ALL_KINDS,
+async function drift(world: World): Promise<void> {
+  const [berlin, paris] = world.members;
+  let overwritten: string | undefined;
+  const overwrite = async (): Promise<void> => {
+    overwritten = (await setPage(berlin, 'Scribble')).metadata.resourceVersion;
+  };
+  const isNewer = (version = '0'): boolean => overwritten !== undefined && compareRevisions(version, overwritten) > 0;
+  await world.measure(overwrite, {
+    [`berlin has "${NEW_PAGE}" back`]: () =>
+      isNewer(berlin.find(CONFIG_MAPS, APP)?.metadata.resourceVersion) && pageOn(berlin) === NEW_PAGE,
+  });
+
+  const deployment = (): string | undefined => paris.find(DEPLOYMENTS, APP)?.metadata.uid;
+  const uid = deployment() ?? '';
+  await world.measure(() => paris.client.delete(DEPLOYMENTS, IN_APP, { uid }), {
+    'paris has the Deployment again': () => (deployment() ?? uid) !== uid,
   });
 }
 
 async function deselectService(world: World): Promise<void> {
-  await world.measure(() => world.client.mergePatch(SERVICES, WEB, { metadata: { labels: { app: null } } }), {
-    'The Service has left the Binding': () => boundResources(world).join() === 'configmaps,deployments,namespaces',
-    'The Service has left every mailbox': () =>
-      EVERYWHERE.every((name) => kindsIn(world, name) === 'ConfigMap, Deployment, Namespace'),
+  const patch = { metadata: { labels: { app: null } } };
+  await world.measure(() => world.hub.client.mergePatch(SERVICES, IN_APP, patch), {
+    'The Service is gone from both members': () => world.members.every((member) => !member.find(SERVICES, APP)),
   });
-  showState(world);
-  note('A removal takes a few more round trips: Bindery confirms it with the API server first.');
+  showMembers(world);
+  note('A removal takes a few more round trips: Bindery confirms it with the hub first.');
 }
 
-function showState(world: World): void {
-  table([
-    ['Binding web', `${boundResources(world).join(', ')} → ${destinations(world).join(', ')}`],
-    ...EVERYWHERE.map((name) => [`mailbox ${name}`, kindsIn(world, name) || '(empty)'] as const),
-  ]);
+function showMembers({ members }: World): void {
+  table(members.map((member) => [member.name, kindsOn(member).join(', ')]));
 }
 
-function boundResources(world: World): string[] {
-  const { clusterScope = [], namespaceScope = [] } = world.bindings.items[0]?.spec?.workload ?? {};
-  return [...clusterScope, ...namespaceScope].map(({ resource }) => resource).sort();
-}
-
-function destinations(world: World): string[] {
-  return world.bindings.items[0]?.spec?.destinations?.map(({ clusterId }) => clusterId) ?? [];
-}
-
-function kindsIn(world: World, cluster: string): string {
-  const kinds = world.mailbox(cluster).map(({ kind }) => kind);
-  return kinds.sort().join(', ');
+function isTrue(object: KubeObject | undefined, condition: string): boolean {
+  const { conditions = [] } = (object?.status ?? {}) as { conditions?: Condition[] };
+  return conditions.some(({ type, status }) => type === condition && status === 'True');
 }

@@ -1,68 +1,54 @@
 import { EventEmitter } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { parseAllDocuments } from 'yaml';
-import type { KubeObject, Metadata } from '../../src/api/object.js';
-import type { Binding } from '../../src/api/policy.js';
-import { BINDINGS, WORKS } from '../../src/api/well-known.js';
-import { KubeClient } from '../../src/kube/client.js';
+import type { KubeObject } from '../../src/api/object.js';
+import { CLUSTERS, POLICIES } from '../../src/api/well-known.js';
 import { discover } from '../../src/kube/discovery.js';
 import { packagePath } from '../../src/package-root.js';
-import type { ApiServer } from '../../src/sandbox/api-server.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Catalog } from '../../src/store/catalog.js';
+import { APP_TYPES } from './application.js';
+import { Cluster } from './cluster.js';
 import { Fleet } from './fleet.js';
-import { Mirror } from './mirror.js';
 import { outcome } from './terminal.js';
 
 const STEP_TIMEOUT_MS = 60_000;
 
-interface Work {
-  metadata: Metadata;
-  spec: { workload: { manifests: KubeObject[] } };
-}
-
-/** A hub with Bindery running on it, as a user sees it from outside. */
+/** A hub with Bindery running on it and two more clusters, as a user sees them from outside. */
 export class World {
-  readonly bindings: Mirror<Binding>;
-  private readonly works: Mirror<Work>;
-  private readonly changes = new EventEmitter();
-
   private constructor(
-    readonly hub: ApiServer,
+    readonly hub: Cluster,
+    readonly members: readonly [berlin: Cluster, paris: Cluster],
     readonly fleet: Fleet,
-    readonly client: KubeClient,
     private readonly catalog: Catalog,
-  ) {
-    this.bindings = new Mirror(client, BINDINGS, () => this.changes.emit('change'));
-    this.works = new Mirror(client, WORKS, () => this.changes.emit('change'));
-  }
+    private readonly changes: EventEmitter,
+  ) {}
 
   static async start(sandbox: Sandbox): Promise<World> {
-    const hub = await sandbox.startApiServer('hub');
-    const fleet = await Fleet.start(sandbox, hub.kubeconfig);
-    const client = await KubeClient.connect({ path: hub.kubeconfig });
-    const world = new World(hub, fleet, client, new Catalog(await discover(client), undefined));
-    await Promise.all([world.bindings.start(), world.works.start()]);
-    return world;
+    const servers = await Promise.all([
+      sandbox.startApiServer('hub'),
+      sandbox.startApiServer('berlin'),
+      sandbox.startApiServer('paris'),
+    ]);
+    const fleet = await Fleet.start(sandbox, servers[0].kubeconfig);
+    const changes = new EventEmitter();
+    const onChange = (): void => void changes.emit('change');
+    const [hub, ...members] = await Promise.all([
+      Cluster.watch(servers[0], [CLUSTERS, POLICIES], onChange),
+      Cluster.watch(servers[1], APP_TYPES, onChange),
+      Cluster.watch(servers[2], APP_TYPES, onChange),
+    ]);
+    return new World(hub, members, fleet, new Catalog(await discover(hub.client), undefined), changes);
   }
 
-  /** The objects in a cluster's ManifestWorks. */
-  mailbox(cluster: string): KubeObject[] {
-    return this.works.items
-      .filter(({ metadata }) => metadata.namespace === cluster)
-      .flatMap(({ spec }) => spec.workload.manifests);
-  }
-
-  /** Creates the objects of a file in k8s/examples. */
-  async create(file: string): Promise<KubeObject[]> {
+  /** Creates the objects of a file in k8s/examples on the hub. */
+  async create(file: string): Promise<void> {
     const text = await readFile(packagePath('k8s', 'examples', file), 'utf8');
-    const objects = parseAllDocuments(text).map((document) => document.toJS() as KubeObject);
-    for (const object of objects) {
+    for (const object of parseAllDocuments(text).map((document) => document.toJS() as KubeObject)) {
       const type = this.catalog.findKind(object.apiVersion, object.kind);
       if (type === undefined) throw new Error(`The demo's hub does not serve ${object.kind}, which ${file} holds.`);
-      await this.client.create(type, object.metadata.namespace, object);
+      await this.hub.client.create(type, object.metadata.namespace, object);
     }
-    return objects;
   }
 
   /** Makes a change, and prints how long each result took to show. Rejects if one never does. */
@@ -85,7 +71,9 @@ export class World {
       }, STEP_TIMEOUT_MS);
     });
     try {
-      await Promise.race([Promise.all([seen, change()]), this.fleet.failed]);
+      // A result may depend on the reply, which can come after the watch event.
+      const made = change().then(() => this.changes.emit('change'));
+      await Promise.race([Promise.all([seen, made]), this.fleet.failed]);
     } finally {
       clearTimeout(timer);
       this.changes.removeAllListeners();
@@ -93,7 +81,7 @@ export class World {
   }
 
   async close(): Promise<void> {
-    this.client.close();
+    for (const { client } of [this.hub, ...this.members]) client.close();
     await this.fleet.stop();
   }
 }

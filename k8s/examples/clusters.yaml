@@ -1,4 +1,4 @@
-# Three clusters. Policies choose among them by label.
+# Three made-up pull members, whose mailboxes fill but are not applied. `bindery join` adds real ones.
 apiVersion: cluster.open-cluster-management.io/v1
 kind: ManagedCluster
 metadata:

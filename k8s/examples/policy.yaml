@@ -1,4 +1,4 @@
-# Sends the objects of web.yaml to berlin and paris.
+# Sends the objects of web.yaml to each cluster labelled region=europe.
 apiVersion: control.kubestellar.io/v1alpha1
 kind: BindingPolicy
 metadata:

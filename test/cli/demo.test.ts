@@ -2,7 +2,7 @@ import { execFileSync, execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../src/package-root.js';
 import { ensureBinaries, findBinary } from '../../src/sandbox/binaries.js';
@@ -11,7 +11,7 @@ import { eventually, until } from '../support/eventually.js';
 const STARTED_MS = 100_000;
 
 // Or the demo would install it, and report that on stderr.
-beforeAll(() => ensureBinaries(['redis-server']).then(() => undefined));
+beforeAll(() => ensureBinaries(['redis-server', 'kubectl']).then(() => undefined));
 
 /** Everything that the demo starts names its temporary folder on its command line. */
 function demo(args: string[], env: object = {}) {
@@ -48,17 +48,20 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
   const { code, stdout, stderr } = await ended;
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect([...stdout.matchAll(/✓ (.*) \(\d+ ms\)/g)].map(([, text]) => text).sort()).toEqual([
-    'Both mailboxes hold them as ManifestWorks',
-    'Every mailbox has "Still here", counting from the kill',
-    'The Binding lists 4 objects for berlin and paris',
-    'The Binding lists tokyo',
-    'The Service has left every mailbox',
-    'The Service has left the Binding',
-    'berlin and paris have "Hello again" in their mailboxes',
-    "tokyo's mailbox holds all 4 objects",
+    'Both members are available',
+    'Both members have "Hello again"',
+    'Both members have "Still here", counting from the kill',
+    'Both members have the application',
+    'The Service is gone from both members',
+    'The policy is Ready',
+    'berlin has "Hello again" back',
+    'paris has the Deployment again',
   ]);
-  expect(stdout).toMatch(/mailbox tokyo +\(empty\)\n[^]*mailbox tokyo +ConfigMap, Deployment, Namespace\n/);
-  const [, before, after] = stdout.split(/Ask who owns what|Kill the owner/);
+  for (const member of ['berlin', 'paris']) {
+    const holdings = [...stdout.matchAll(new RegExp(`${member} +(Namespace.*)`, 'g'))].map(([, kinds]) => kinds);
+    expect(holdings).toEqual(['Namespace, ConfigMap, Deployment, Service', 'Namespace, ConfigMap, Deployment']);
+  }
+  const [before, after] = stdout.split(/(?=kill -9)/);
   const owner = (text = '') => /(replica-\d) +\d+ of 256 shards, with the policy web/.exec(text)?.[1];
   expect(before?.match(/ 8[56] of 256 shards/g)).toHaveLength(3);
   expect(after?.match(/ 128 of 256 shards/g)).toHaveLength(2);
@@ -69,11 +72,31 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
   await leavesNothing();
 });
 
-test('--keep prints a kubeconfig and a command that work, and Ctrl-C then leaves nothing behind', async () => {
+test('--keep prints kubeconfigs and commands that work, and Ctrl-C then leaves nothing behind', async () => {
   const { output, processes, ended, pressCtrlC, leavesNothing } = demo(['--keep']);
-  const kubeconfig = await until(() => /export KUBECONFIG=(.*)\n/.exec(output.stdout)?.[1], STARTED_MS);
-  const args = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${kubeconfig}.cache`, 'get', 'bp', '-o', 'name'];
-  expect(execFileSync(findBinary('kubectl')!, args, { encoding: 'utf8' })).toMatch(/\/web\n$/);
+  await until(() => output.stdout.includes('Press Ctrl-C'), STARTED_MS);
+  const printed = (start: string) => output.stdout.match(new RegExp(`(?<=^ +)${start} .*`, 'gm')) ?? [];
+  const HOME = mkdtempSync(join(tmpdir(), 'demo-home-'));
+  onTestFinished(() => rmSync(HOME, { recursive: true }));
+  const env = { HOME, PATH: dirname(findBinary('kubectl')!) + delimiter + process.env.PATH };
+  const shell = (line: string) =>
+    execSync([...printed('export'), line].join('\n'), { env, encoding: 'utf8', stdio: 'pipe' });
+  const onMember = (member: string, object: string, field: string) =>
+    shell(`kubectl --kubeconfig="$${member}" -n web get ${object} -o jsonpath={.metadata.${field}}`);
+
+  expect(printed('export')).toHaveLength(3);
+  const deployment = onMember('PARIS', 'deployment/web', 'uid');
+  expect(printed('kubectl').map(shell)).toEqual([
+    expect.stringMatching(/\/berlin [^]*\/paris [^]*bindingpolicy.*\/web /),
+    expect.stringMatching(/^berlin +web-wds1-0 [^]*^paris +web-wds1-0 /m),
+    expect.stringContaining('service/web configured'),
+    expect.stringMatching(/configmap\/web [^]*deployment.apps\/web /),
+    expect.stringContaining('"web" deleted'),
+    // The repair may not have come yet.
+    expect.stringMatching(/^web |^$/m),
+  ]);
+  await eventually(() => expect(onMember('PARIS', 'deployment/web', 'uid')).not.toBe(deployment));
+  await eventually(() => expect(onMember('BERLIN', 'service/web', 'name')).toBe('web'));
   const actors = await until(() => /node .* actors --inspect-url=.*/.exec(output.stdout)?.[0]);
   expect(execSync(actors, { cwd: packagePath(), encoding: 'utf8' })).toMatch(/^policy +web +replica-\d /m);
   for (const name of ['etcd', 'kube-apiserver', '--wds-kubeconfig']) expect(processes().join()).toContain(name);
@@ -102,7 +125,7 @@ test('without redis-server the demo runs one replica and says so, and fails with
   });
   await until(() => output.stdout.includes('Still running'), STARTED_MS);
   expect(output.stdout).toMatch(/Running one replica.*Cannot find redis-server/);
-  expect(output.stdout).not.toContain('Kill the owner');
+  expect(output.stdout).not.toContain('kill -9');
   const controller = processes().find((line) => line.trim().replace(/^\d+ /, '').startsWith(process.execPath));
   process.kill(parseInt(controller!), 'SIGKILL');
   expect(await ended).toMatchObject({ code: 1, stderr: expect.stringContaining('bindery run was ended by SIGKILL') });
