@@ -7,6 +7,8 @@ image:
 imagePullSecrets: []
 
 replicas: 3
+# The roles follow this list. Add `resources` to serve ManagedResources.
+controllers: [binding, transport, member]
 wdsName: wds1
 # Deliver only from these groups, such as [core, apps]. Empty means all, with the right to read everything.
 apiGroups: []
@@ -21,6 +23,22 @@ wds:
 # The server with clusters and mailboxes. Without a Secret, the WDS.
 its:
   kubeconfigSecret: { name: '', key: kubeconfig }
+
+# For the `resources` controller.
+managedResources:
+  # Where they are read, or ['*']. Whoever may write one there holds Bindery's rights on the target.
+  namespaces: []
+  # The server for their objects. Without a Secret, the WDS.
+  targetKubeconfigSecret: { name: '', key: kubeconfig }
+  # A ClusterRole to bind if the target is this cluster. It needs get, list, watch, create, patch and delete on each
+  # type in the manifests. Without one, the chart grants no right to apply anything.
+  targetClusterRole: ''
+  class: resources
+  clusterId: ''
+  alwaysUpdate: false
+  workers: 5
+  syncPeriod: 1m
+  garbageCollector: { enabled: false, period: 1h, minAge: 10m }
 
 rbac:
   create: true

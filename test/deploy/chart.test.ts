@@ -8,6 +8,8 @@ const kinds = (objects: Json[]) => objects.map(({ kind }) => kind).sort();
 const controller = (objects: Json[]) =>
   objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === 'bindery').spec;
 const rules = (objects: Json[]) => objects.flatMap((object) => object.rules ?? []);
+const writes = (objects: Json[]) =>
+  rules(objects).filter(({ verbs }) => verbs.some((verb: string) => !/^(get|list|watch)$/.test(verb)));
 
 test('the chart passes lint', async () => {
   expect(await helm(['lint', '--strict', '--kube-version=1.34.0', CHART])).toContain('0 chart(s) failed');
@@ -43,13 +45,48 @@ test('an autoscaler alone sets the number of replicas', async () => {
   expect(controller(objects)).not.toHaveProperty('replicas');
 });
 
-test('with a remote ITS and writeCrds off, only policies and Bindings may be written', async () => {
+test('with a remote ITS and writeCrds off, only policies, Bindings and transforms may be written', async () => {
   const objects = await render({ its: { kubeconfigSecret: { name: 'its' } }, rbac: { writeCrds: false } });
-  const writes = rules(objects).filter(({ verbs }) => verbs.some((verb: string) => !/^(get|list|watch)$/.test(verb)));
-  expect(new Set(writes.flatMap(({ apiGroups }) => apiGroups))).toEqual(new Set(['control.kubestellar.io']));
+  expect(new Set(writes(objects).flatMap(({ apiGroups }) => apiGroups))).toEqual(new Set(['control.kubestellar.io']));
+});
+
+test('values that lack controllers and managedResources, as --reuse-values may give, render the defaults', async () => {
+  const redis = { passwordSecret: { name: 'redis' } };
+  expect(await render({ redis, controllers: null, managedResources: null })).toEqual(await render({ redis }));
 });
 
 test.each([
+  ['binding', ['bindingpolicies', 'bindings'], []],
+  ['transport', ['bindings', 'customtransforms', 'manifestworks', 'namespaces'], ['customization-properties']],
+  ['member', ['managedclusters', 'manifestworks', 'secrets'], ['bindery-system']],
+  ['resources', ['managedresources'], ['a', 'b']],
+])('%s alone may write only %j, and has Roles in %j', async (name, written, namespaces) => {
+  const managedResources = { namespaces: ['a', 'b'] };
+  const objects = await render({ controllers: [name], managedResources, rbac: { writeCrds: false } });
+  const types = writes(objects).flatMap(({ resources }) => resources.map((each: string) => each.split('/')[0]));
+  expect(new Set(types)).toEqual(new Set(written));
+  expect(objects.filter(({ kind }) => kind === 'Role').map(({ metadata }) => metadata.namespace)).toEqual(namespaces);
+});
+
+test('ManagedResources in every namespace take a ClusterRole, and a remote target its kubeconfig', async () => {
+  const managedResources = { namespaces: ['*'], targetKubeconfigSecret: { name: 'target' } };
+  const objects = await render({ controllers: ['resources'], managedResources });
+  expect(kinds(objects)).not.toContain('Role');
+  expect(rules(objects).flatMap(({ resources }) => resources)).toContain('managedresources');
+  const { containers, volumes } = controller(objects).template.spec;
+  expect(containers[0].args).toContain('--resources-namespaces=*');
+  expect(containers[0].args).toContain(
+    `--resources-target-kubeconfig=${containers[0].volumeMounts[0].mountPath}/kubeconfig`,
+  );
+  expect(volumes).toMatchObject([{ secret: { secretName: 'target' } }]);
+});
+
+const remoteTarget = { namespaces: ['a'], targetKubeconfigSecret: { name: 'a' }, targetClusterRole: 'edit' };
+
+test.each([
+  [{ controllers: ['members'] }, 'controllers'],
+  [{ controllers: ['resources'] }, 'list managedResources.namespaces'],
+  [{ controllers: ['resources'], managedResources: remoteTarget }, 'a kubeconfig leads to the target'],
   [{ replica: 2 }, 'replica'],
   [{ redis: { passwordSecret: { nam: 'a' } } }, 'nam'],
   [{ apiGroups: ['apps/v1'] }, 'apiGroups'],

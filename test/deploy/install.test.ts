@@ -4,22 +4,31 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { Controller } from '../../cluster/controller.js';
+import { joinCluster } from '../../src/membership/join.js';
 import { packagePath } from '../../src/package-root.js';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Child } from '../../src/sandbox/child.js';
 import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
 import { LOOPBACK, reservePort } from '../../src/sandbox/port.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
+import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
 import { FaultProxy } from '../support/proxy.js';
-import { BINDINGS, NAMESPACES, POLICIES, Scene, WORKS } from '../support/scene.js';
-import { useCluster } from '../support/servers.js';
+import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, Scene, WORKS } from '../support/scene.js';
+import { useClusters } from '../support/servers.js';
 import { CHART, helm } from './helm.js';
 import { launchPlan } from './pod.js';
 
-// As on OpenShift, where setting an owner reference takes rights of its own.
-const hub = useCluster({ flags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] });
+const { hub, member } = useClusters({
+  // As on OpenShift, where setting an owner reference takes rights of its own.
+  hub: { flags: ['--enable-admission-plugins=OwnerReferencesPermissionEnforcement'] },
+  member: {},
+});
+const TRANSFORMS = '/apis/control.kubestellar.io/v1alpha1/customtransforms';
 const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+const AVAILABLE = expect.objectContaining({ type: 'ManagedClusterConditionAvailable', status: 'True' });
+const APPLIED = expect.objectContaining({ type: 'Applied', status: 'True' });
 const named = (name: string) => ({ name });
+const refusals = ({ requests }: FaultProxy) => requests.filter(({ status }) => status === 403 || status === 401);
 
 async function install(namespace: string, values: Json) {
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
@@ -120,7 +129,7 @@ test.each([
   ['everything', {}],
   ['narrow', { apiGroups: ['core', 'apps'], rbac: { writeCrds: false } }],
   ['split', { its: { kubeconfigSecret: named('given') }, inspection: { tokenSecret: named('given') } }],
-])('the %s release delivers, removes and cleans up with no request refused', async (namespace, values) => {
+])('the %s release serves a pull and a direct member with no request refused', async (namespace, values) => {
   await install(namespace, values);
   const stringData = { kubeconfig: readFileSync(hub.kubeconfig, 'utf8'), token: 'sesame\n' };
   await hub.api.create(`${NAMESPACES}/${namespace}/secrets`, { metadata: named('given'), stringData });
@@ -135,20 +144,72 @@ test.each([
   await scene.open();
   onTestFinished(() => scene.close());
   await scene.cluster(cluster);
-  for (const name of ['kept', 'dropped']) await scene.configMap(name, { app: namespace });
+  const [its, labels] = [{ path: hub.kubeconfig }, { app: namespace }];
+  await joinCluster({ name: 'direct', its, cluster: { path: member.kubeconfig } });
+  await hub.api.create(TRANSFORMS, {
+    apiVersion: 'control.kubestellar.io/v1alpha1',
+    kind: 'CustomTransform',
+    metadata: named(namespace),
+    spec: { apiGroup: '', resource: 'configmaps', remove: ['$.data.private'] },
+  });
+  await scene.configMap('dropped', labels);
+  await hub.api.create(scene.path('configmaps'), {
+    metadata: { name: 'kept', labels, annotations: { 'control.kubestellar.io/expand-templates': 'true' } },
+    data: { place: '{{ .clusterName }}', private: 'hub only' },
+  });
   // With no resources named, it watches every type that the release may deliver.
   await scene.policy('web', [{ objectSelectors: [{ matchLabels: { app: namespace } }] }]);
   await scene.expectMailbox(cluster, ['kept', 'dropped']);
   await scene.expectSynced('web');
+  await expectOn(member, scene.path('configmaps', 'dropped'));
+  expect((await expectOn(member, scene.path('configmaps', 'kept'))).data).toEqual({ place: 'direct' });
+  await expectOn(hub, `${TRANSFORMS}/${namespace}`, { status: { observedGeneration: 1 } });
+  await expectOn(hub, `${CLUSTERS}/direct`, { status: { conditions: expect.arrayContaining([AVAILABLE]) } });
+  await eventually(async () => expect((await scene.works('direct'))[0].status.conditions).toContainEqual(APPLIED));
+
+  const secret = `${MEMBER_SECRETS}/direct-kubeconfig`;
+  const { data } = await hub.api.patch(secret, { metadata: { annotations: { 'bindery.dev/renew-after': 'now' } } });
+  await eventually(async () => expect((await hub.api.get(secret)).data).not.toEqual(data));
+
   await hub.api.delete(scene.path('configmaps', 'dropped'));
   await scene.expectMailbox(cluster, ['kept']);
+  await expectGoneFrom(member, scene.path('configmaps', 'dropped'));
   await hub.api.delete(`${POLICIES}/web`);
   await eventually(async () => {
     for (const path of [POLICIES, BINDINGS, WORKS]) expect(await hub.api.list(path)).toEqual([]);
   });
+  await expectGoneFrom(member, scene.path('configmaps', 'kept'));
+  await hub.api.delete(`${CLUSTERS}/direct`);
+  await expectGoneFrom(hub, `${CLUSTERS}/direct`);
 
-  expect(proxy.requests.filter(({ status }) => status === 403 || status === 401)).toEqual([]);
+  expect(refusals(proxy)).toEqual([]);
   expect(proxy.requests.some(({ path }) => path.includes('/manifestworks/'))).toBe(!('its' in values));
+});
+
+test('a release with resources serves a ManagedResource, with only the role that it was given', async () => {
+  const verbs = ['get', 'list', 'watch', 'create', 'patch', 'delete'];
+  await hub.api.create('/apis/rbac.authorization.k8s.io/v1/clusterroles', {
+    metadata: named('applier'),
+    rules: [{ apiGroups: [''], resources: ['configmaps'], verbs }],
+  });
+  const managedResources = { namespaces: ['managed'], targetClusterRole: 'applier', clusterId: '<default>' };
+  await install('managed', { controllers: ['resources'], managedResources });
+  const { proxy } = await runRelease('managed');
+  const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: named('managed') };
+  const stringData = { objects: JSON.stringify(manifest) };
+  await hub.api.create(`${NAMESPACES}/managed/secrets`, { metadata: named('app'), stringData });
+  const resources = '/apis/resources.gardener.cloud/v1alpha1/namespaces/managed/managedresources';
+  await hub.api.create(resources, {
+    apiVersion: 'resources.gardener.cloud/v1alpha1',
+    kind: 'ManagedResource',
+    metadata: named('app'),
+    spec: { secretRefs: [named('app')] },
+  });
+  const applied = `${NAMESPACES}/default/configmaps/managed`;
+  await expectOn(hub, applied);
+  await hub.api.delete(`${resources}/app`);
+  for (const path of [applied, `${resources}/app`]) await expectGoneFrom(hub, path);
+  expect(refusals(proxy)).toEqual([]);
 });
 
 test("the chart's account may do nothing else", async () => {
@@ -163,6 +224,11 @@ test("the chart's account may do nothing else", async () => {
   for (const [method, path] of [
     ['POST', configMaps],
     ['POST', POLICIES],
+    ['POST', CLUSTERS],
+    ['POST', MEMBER_SECRETS],
+    ['PATCH', `${NAMESPACES}/limited/secrets/bindery-redis`],
+    ['PATCH', `${NAMESPACES}/customization-properties/configmaps/any`],
+    ['PATCH', `${TRANSFORMS}/any`],
     ['PUT', `${CRDS}/others.example.test`],
     ['DELETE', own],
     ['DELETE', `${NAMESPACES}/limited`],

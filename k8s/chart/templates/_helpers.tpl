@@ -17,6 +17,29 @@ app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
+{{/* With commas. An upgrade with --reuse-values may lack this value, and managedResources. */}}
+{{- define "bindery.controllers" -}}
+{{ .Values.controllers | default (list "binding" "transport" "member") | join "," }}
+{{- end }}
+
+{{/* The flags of the resources controller. Takes .Values.managedResources. */}}
+{{- define "bindery.resourcesArgs" -}}
+{{- $flags := dict "resources-namespaces" (join "," .namespaces) "resource-class" .class "cluster-id" .clusterId }}
+{{- $_ := set $flags "resources-always-update" .alwaysUpdate }}
+{{- $_ = set $flags "resources-workers" .workers }}
+{{- $_ = set $flags "resources-sync-period" .syncPeriod }}
+{{- with .garbageCollector }}
+{{- $_ = set $flags "resources-garbage-collector" .enabled }}
+{{- $_ = set $flags "resources-garbage-collector-period" .period }}
+{{- $_ = set $flags "resources-garbage-collector-min-age" .minAge }}
+{{- end }}
+{{- range $flag, $value := $flags }}
+{{- if $value }}
+- {{ ternary (print "--" $flag) (print "--" $flag "=" $value) (kindIs "bool" $value) | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* Empty if the Redis is external. */}}
 {{- define "bindery.bundlesRedis" -}}
 {{- if not (or .Values.redis.url .Values.redis.urlSecret.name) }}true{{ end -}}

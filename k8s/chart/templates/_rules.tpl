@@ -1,18 +1,10 @@
 {{/* What Bindery asks of the WDS. */}}
 {{- define "bindery.rules.wds" -}}
+{{- $on := include "bindery.controllers" . | splitList "," -}}
+{{- $crds := list . "bindingpolicies.control.kubestellar.io" "bindings.control.kubestellar.io" -}}
 - apiGroups: [control.kubestellar.io]
-  resources: [bindingpolicies]
-  verbs: [get, list, watch, patch]
-- apiGroups: [control.kubestellar.io]
-  resources: [bindings]
-  verbs: [get, list, watch, create, update, patch, delete]
-- apiGroups: [control.kubestellar.io]
-  resources: [bindingpolicies/status, bindings/status]
-  verbs: [patch]
-# A Binding blocks its policy's deletion. Servers that check owner references ask for this.
-- apiGroups: [control.kubestellar.io]
-  resources: [bindingpolicies/finalizers]
-  verbs: [update]
+  resources: [bindingpolicies, bindings]
+  verbs: [get, list, watch]
 - apiGroups: ['']
   resources: [namespaces]
   verbs: [get, list, watch]
@@ -22,24 +14,109 @@
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   verbs: [get, list, watch]
+{{- if or (has "binding" $on) (has "transport" $on) }}
+- apiGroups: [control.kubestellar.io]
+  resources: [bindings, bindings/status]
+  verbs: [patch]
 {{- include "bindery.rules.workloads" . }}
-{{- include "bindery.rules.crds" (list . "bindingpolicies.control.kubestellar.io" "bindings.control.kubestellar.io") }}
+{{- end }}
+{{- if has "binding" $on }}
+- apiGroups: [control.kubestellar.io]
+  resources: [bindingpolicies, bindingpolicies/status]
+  verbs: [patch]
+- apiGroups: [control.kubestellar.io]
+  resources: [bindings]
+  verbs: [create, update, delete]
+# A Binding blocks its policy's deletion. Servers that check owner references ask for this.
+- apiGroups: [control.kubestellar.io]
+  resources: [bindingpolicies/finalizers]
+  verbs: [update]
+{{- end }}
+{{- if has "transport" $on }}
+{{- $crds = append $crds "customtransforms.control.kubestellar.io" }}
+- apiGroups: [control.kubestellar.io]
+  resources: [customtransforms]
+  verbs: [get, list, watch]
+- apiGroups: [control.kubestellar.io]
+  resources: [customtransforms/status]
+  verbs: [patch]
+{{- end }}
+{{- if has "resources" $on }}
+{{- $crds = append $crds "managedresources.resources.gardener.cloud" }}
+{{- end }}
+{{- include "bindery.rules.crds" $crds }}
 {{- end }}
 
 {{/* What Bindery asks of the ITS. */}}
 {{- define "bindery.rules.its" -}}
+{{- $on := include "bindery.controllers" . | splitList "," -}}
+{{- $crds := list . "managedclusters.cluster.open-cluster-management.io" -}}
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters]
   verbs: [get, list, watch]
+{{- if or (has "transport" $on) (has "member" $on) }}
+{{- $crds = append $crds "manifestworks.work.open-cluster-management.io" }}
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
-  verbs: [get, list, watch, create, update, delete]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if has "transport" $on }}
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks]
+  verbs: [create, update, delete]
 # For mailboxes that are absent.
 - apiGroups: ['']
   resources: [namespaces]
   verbs: [create]
-{{- $clusters := "managedclusters.cluster.open-cluster-management.io" }}
-{{- include "bindery.rules.crds" (list . $clusters "manifestworks.work.open-cluster-management.io") }}
+{{- end }}
+{{- if has "member" $on }}
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters, managedclusters/status]
+  verbs: [patch]
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks, manifestworks/status]
+  verbs: [patch]
+# Its UID is the ITS's identity.
+- apiGroups: ['']
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+{{- end }}
+{{- include "bindery.rules.crds" $crds }}
+{{- end }}
+
+{{/* Direct members' kubeconfigs, whose tokens it renews. */}}
+{{- define "bindery.rules.members" -}}
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [get, list, watch, patch]
+{{- end }}
+
+{{/* What templates read. */}}
+{{- define "bindery.rules.properties" -}}
+- apiGroups: ['']
+  resources: [configmaps]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{/* In each namespace whose ManagedResources are served. */}}
+{{- define "bindery.rules.resources" -}}
+- apiGroups: [resources.gardener.cloud]
+  resources: [managedresources]
+  verbs: [get, list, watch, patch]
+- apiGroups: [resources.gardener.cloud]
+  resources: [managedresources/status]
+  verbs: [patch]
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{- define "bindery.rules.cluster-id" -}}
+- apiGroups: ['']
+  resources: [configmaps]
+  resourceNames: [cluster-identity]
+  verbs: [get]
 {{- end }}
 
 {{- define "bindery.rules.workloads" }}

@@ -12,3 +12,13 @@
 {{- if and $redis.caSecret.name (not (or $redis.urlSecret.name (hasPrefix "rediss" $redis.url))) }}
 {{- fail "redis.caSecret is set, but this Redis has no TLS. Give a rediss:// URL in redis.url or redis.urlSecret." }}
 {{- end }}
+{{- if has "resources" (include "bindery.controllers" . | splitList ",") }}
+{{- $managed := .Values.managedResources | default dict }}
+{{- if not $managed.namespaces }}
+{{- fail "controllers has resources, so list managedResources.namespaces: those whose users may have its rights." }}
+{{- end }}
+{{- $isRemote := or .Values.wds.kubeconfigSecret.name (dig "targetKubeconfigSecret" "name" "" $managed) }}
+{{- if and $managed.targetClusterRole $isRemote }}
+{{- fail "managedResources.targetClusterRole is set, but a kubeconfig leads to the target. Grant its user the role." }}
+{{- end }}
+{{- end }}

@@ -6,6 +6,11 @@
 {{- with .Values.wds.kubeconfigSecret }}{{ if .name }}{{ $_ := set $files "wds-kubeconfig" . }}{{ end }}{{ end }}
 {{- with .Values.its.kubeconfigSecret }}{{ if .name }}{{ $_ := set $files "its-kubeconfig" . }}{{ end }}{{ end }}
 {{- with .Values.redis.caSecret }}{{ if .name }}{{ $_ := set $files "redis-ca-file" . }}{{ end }}{{ end }}
+{{- $controllers := include "bindery.controllers" . }}
+{{- $managed := ternary .Values.managedResources dict (has "resources" (splitList "," $controllers)) }}
+{{- with $managed.targetKubeconfigSecret }}
+{{- if .name }}{{ $_ := set $files "resources-target-kubeconfig" . }}{{ end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -48,6 +53,7 @@ spec:
           args:
             - run
             - --wds-name={{ .Values.wdsName }}
+            - --controllers={{ $controllers }}
             - --log-level={{ .Values.logLevel }}
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
@@ -57,6 +63,9 @@ spec:
             {{- end }}
             {{- if .Values.holdRemovals }}
             - --hold-removals
+            {{- end }}
+            {{- with $managed }}
+            {{- include "bindery.resourcesArgs" . | trim | nindent 12 }}
             {{- end }}
             {{- range $flag, $secret := $files }}
             - --{{ $flag }}=/etc/bindery/{{ $flag }}/{{ $secret.key }}

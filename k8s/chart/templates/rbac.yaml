@@ -1,22 +1,31 @@
-{{- /* A role for each server that is this cluster. The rules are in _rules.tpl. */}}
+{{- /* Roles for each server that is this cluster. The rules are in _rules.tpl. */}}
 {{- if and .Values.rbac.create (not .Values.wds.kubeconfigSecret.name) }}
-{{- range $server := ternary (list "wds" "its") (list "wds") (not .Values.its.kubeconfigSecret.name) }}
-{{- $role := printf "%s:%s:%s" $.Release.Namespace (include "bindery.name" $) $server }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ quote $role }}
-  labels: {{- include "bindery.labels" (list $ "controller") | nindent 4 }}
-rules: {{- include (printf "bindery.rules.%s" $server) $ | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ quote $role }}
-  labels: {{- include "bindery.labels" (list $ "controller") | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
-subjects:
-  - { kind: ServiceAccount, name: {{ include "bindery.name" $ }}, namespace: {{ quote $.Release.Namespace }} }
+{{- $on := include "bindery.controllers" . | splitList "," }}
+{{- include "bindery.grant" (list . "wds" "") }}
+
+{{- if not .Values.its.kubeconfigSecret.name }}
+{{- include "bindery.grant" (list . "its" "") }}
+{{- if has "member" $on }}
+{{- include "bindery.namespace" (list . "bindery-system") }}
+{{- include "bindery.grant" (list . "members" "bindery-system") }}
+{{- end }}
+{{- if has "transport" $on }}
+{{- include "bindery.namespace" (list . "customization-properties") }}
+{{- include "bindery.grant" (list . "properties" "customization-properties") }}
+{{- end }}
+{{- end }}
+
+{{- if has "resources" $on }}
+{{- $managed := .Values.managedResources }}
+{{- range ternary (list "") (uniq $managed.namespaces) (has "*" $managed.namespaces) }}
+{{- include "bindery.grant" (list $ "resources" .) }}
+{{- end }}
+{{- if has $managed.clusterId (list "<cluster>" "<default>") }}
+{{- include "bindery.grant" (list . "cluster-id" "kube-system") }}
+{{- end }}
+{{- with $managed.targetClusterRole }}
+{{- /* A binding's role cannot be changed, so its name holds the role's. */}}
+{{- include "bindery.binding" (list $ (printf "target:%s" .) "" .) }}
+{{- end }}
 {{- end }}
 {{- end }}
