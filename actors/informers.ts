@@ -7,6 +7,7 @@ import type { Cache, Cached } from '../src/store/cache.js';
 import { Informer, type InformerNews } from '../src/store/informer.js';
 import { ObjectCache } from '../src/store/object-cache.js';
 import { Actor, type AnyActor } from './actor.js';
+import { spawnResourceInformers } from './resources.js';
 import type { Stage } from './stage.js';
 
 /** The actors that keep a replica's caches warm: one informer for each watched type, and one for discovery. */
@@ -27,6 +28,7 @@ export class Informers {
       this.spawn(hub.bindings),
       ...(hub.transports ? [this.spawn(hub.works), this.spawn(hub.transforms)] : []),
       ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
+      ...(hub.site ? spawnResourceInformers(stage, hub.site) : []),
     ];
     hub.properties.onFirstUse = () => {
       if (!this.stopped) this.fixed.push(this.spawn(hub.properties, PROPERTIES_NAMESPACE));

@@ -11,10 +11,11 @@ import {
   parseList,
   parseWholeNumber,
 } from './flags.js';
+import { resourcesFlags, resourcesOptions, type ResourcesFlags } from './resources-flags.js';
 
 export const INSPECT_PORT = 8082;
 
-export interface RunFlags {
+export interface RunFlags extends ResourcesFlags {
   wdsKubeconfig?: string;
   wdsContext?: string;
   itsKubeconfig?: string;
@@ -49,7 +50,7 @@ export function runFlags(): Option[] {
     flag('--api-groups <list>', 'watch only these groups, such as core,apps').argParser(parseApiGroups),
     booleanFlag('--hold-removals', 'remove nothing from any cluster'),
     booleanFlag('--adopt', 'take over ManifestWorks that another hub wrote under this WDS name'),
-    flag('--controllers <list>', 'the stages to run')
+    flag('--controllers <list>', 'the stages to run; add resources for ManagedResources')
       .argParser(parseList)
       .default(DEFAULTS.controllers, DEFAULTS.controllers.join(',')),
     flag('--max-size-wrapped <bytes>', 'most bytes of objects in one ManifestWork; can only be lowered')
@@ -58,6 +59,7 @@ export function runFlags(): Option[] {
     flag('--max-num-wrapped <count>', 'most objects in one ManifestWork')
       .argParser(parseWholeNumber)
       .default(DEFAULTS.maxNumWrapped),
+    ...resourcesFlags(),
     flag('--replica-id <id>', "this replica's name; without it, the host name and process id"),
     flag('--redis-url <url>', 'share the work with other replicas: redis://, rediss:// or redis+sentinel://'),
     flag('--redis-password <password>', "overrides the URL's; best given as the variable"),
@@ -96,6 +98,7 @@ export function controllerOptions(flags: RunFlags): ControllerOptions {
     adopt: flags.adopt,
     maxSizeWrapped: flags.maxSizeWrapped,
     maxNumWrapped: flags.maxNumWrapped,
+    resources: resourcesOptions(flags, wdsKubeconfig),
     replicaId: flags.replicaId,
     redisUrl: flags.redisUrl || undefined,
     redisPassword: flags.redisPassword || undefined,

@@ -24,6 +24,7 @@ const DIGESTS: Record<string, string[]> = {
   [BINDINGS]: ['b1f43a1abce5b9ab'],
   [CLUSTERS]: ['f6879ba182ee4005'],
   [WORKS]: ['0f801a9a7b95717c'],
+  'managedresources.resources.gardener.cloud': ['a32fe7c921b9ec15'],
 };
 
 const shipped = (name: string): Json => parse(readFileSync(packagePath('k8s', 'crds', `${name}.yaml`), 'utf8'));
@@ -271,7 +272,8 @@ describe('the installed schemas', () => {
     expect((await readCrdSchema(client, name, version))?.keeps(path)).toBe(kept);
   });
 
-  test.each(readdirSync(packagePath('k8s', 'examples')))('the example %s has no unknown field', async (file) => {
+  const examples = readdirSync(packagePath('k8s', 'examples')).filter((file) => file.endsWith('.yaml'));
+  test.each(examples)('the example %s has no unknown field', async (file) => {
     const documents = parseAllDocuments(readFileSync(packagePath('k8s', 'examples', file), 'utf8'));
     expect(documents.length).toBeGreaterThan(0);
     for (const object of documents.map((document) => document.toJS())) {
