@@ -96,6 +96,7 @@ class Evaluator {
     const result = callFunction(
       head.name,
       given.map((term) => () => this.charged(this.term(term, dot, scope))),
+      this.budget,
     );
     // `and` and `or` may leave arguments unread, and those count too.
     this.budget.step(given.length);

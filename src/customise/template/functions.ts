@@ -1,4 +1,4 @@
-import { requireSize, TemplateError } from './budget.js';
+import { requireSize, TemplateError, type Budget } from './budget.js';
 import { plain, printf } from './printf.js';
 import { Byte, codeOf, hex, integerOf, isData, isPrintable, isTrue, RUNE, typeOf, type Value } from './values.js';
 
@@ -8,7 +8,7 @@ type Argument = () => Value;
 interface Builtin {
   readonly least: number;
   readonly most: number;
-  readonly run: (args: readonly Argument[]) => Value;
+  readonly run: (args: readonly Argument[], budget: Budget) => Value;
 }
 
 const HTML: Record<string, string> = { '"': '&#34;', "'": '&#39;', '&': '&amp;', '<': '&lt;', '>': '&gt;' };
@@ -30,8 +30,8 @@ const BUILTINS = new Map<string, Builtin>(
     ge: comparison((a, b) => !less(a, b)),
     print: variadic(print),
     println: variadic((values) => `${joined(values, () => true)}\n`),
-    printf: eager(1, Infinity, (format, rest) =>
-      typeof format === 'string' ? printf(format, rest) : refuse('format with', format),
+    printf: eager(1, Infinity, (format, rest, budget) =>
+      typeof format === 'string' ? printf(format, rest, budget) : refuse('format with', format),
     ),
     html: escaper(/["'&<>\0]/g, (character) => HTML[character] ?? '\xef\xbf\xbd'),
     js: escaper(RUNE, escapeForScript),
@@ -43,18 +43,26 @@ export function isFunction(name: string): boolean {
   return BUILTINS.has(name);
 }
 
-export function callFunction(name: string, args: readonly Argument[]): Value {
+export function callFunction(name: string, args: readonly Argument[], budget: Budget): Value {
   const builtin = BUILTINS.get(name);
-  if (builtin && args.length >= builtin.least && args.length <= builtin.most) return builtin.run(args);
+  if (builtin && args.length >= builtin.least && args.length <= builtin.most) return builtin.run(args, budget);
   throw new TemplateError('wrong number of arguments for a function', name);
 }
 
-function variadic(run: (values: Value[]) => Value): Builtin {
-  return { least: 0, most: Infinity, run: (args) => run(args.map((argument) => argument())) };
+function variadic(run: (values: Value[], budget: Budget) => Value): Builtin {
+  return {
+    least: 0,
+    most: Infinity,
+    run: (args, budget) =>
+      run(
+        args.map((argument) => argument()),
+        budget,
+      ),
+  };
 }
 
-function eager(least: number, most: number, run: (first: Value, rest: Value[]) => Value): Builtin {
-  return { ...variadic(([first = null, ...rest]) => run(first, rest)), least, most };
+function eager(least: number, most: number, run: (first: Value, rest: Value[], budget: Budget) => Value): Builtin {
+  return { ...variadic(([first = null, ...rest], budget) => run(first, rest, budget)), least, most };
 }
 
 function comparison(holds: (a: Value, b: Value) => boolean): Builtin {

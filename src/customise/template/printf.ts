@@ -1,4 +1,5 @@
-import { requireSize, TemplateError } from './budget.js';
+import { sum } from '../../runtime/collections.js';
+import { requireSize, TemplateError, type Budget } from './budget.js';
 import { formatFloat } from './floats.js';
 import { quoted } from './literals.js';
 import { Byte, codeOf, hex, integerOf, isData, isPrintable, runeFor, runesOf, typeOf, type Value } from './values.js';
@@ -12,12 +13,16 @@ interface Style {
 
 const DIRECTIVE =
   /%([-+# 0]*)(?:(?:\[(\d+)\])?(\*)|(\d+))?(\.(?:(?:\[(\d+)\])?(\*)|(\d*)))?(?:\[(\d+)\])?([\xc2-\xf4][\x80-\xbf]+|[^])?/g;
+// Go ignores a width or a precision argument above this.
+const MAX_STARRED = 1e6;
+// A float's exact decimal form can have about this many digits.
+const FLOAT_BYTES = 1024;
 const BASES: Record<string, [radix: number, prefix: string]> = {
   v: [10, ''],
   d: [10, ''],
   b: [2, '0b'],
   o: [8, '0'],
-  O: [8, '0o'],
+  O: [8, '0'],
   x: [16, '0x'],
   X: [16, '0X'],
 };
@@ -28,7 +33,7 @@ export function plain(value: Value): string {
 }
 
 /** As in Go, a directive that does not fit its argument is no error, and shows in the output. */
-export function printf(pattern: string, args: readonly Value[]): string {
+export function printf(pattern: string, args: readonly Value[], budget: Budget): string {
   let [next, size, indexed] = [0, 0, false];
   const directive = (_all: string, given: string, ...parts: (string | undefined)[]): string => {
     const [widthIndex, widthStar, widthText, dot, precisionIndex, precisionStar, precisionText, index, verb] = parts;
@@ -42,14 +47,16 @@ export function printf(pattern: string, args: readonly Value[]): string {
     const starred = (place: string | undefined, what: string, least: number): number | undefined => {
       seek(place);
       const amount = next < args.length ? integerOf(args[next++]) : undefined;
-      if (amount !== undefined && amount >= least) return Number(amount);
+      if (amount !== undefined && amount >= least && amount <= MAX_STARRED) return Number(amount);
       notes += `%!(BAD${what})`;
       return undefined;
     };
-    const width = (widthStar ? starred(widthIndex, 'WIDTH', -Infinity) : Number(widthText)) || 0;
+    const width = (widthStar ? starred(widthIndex, 'WIDTH', -MAX_STARRED) : Number(widthText)) || 0;
     const written = dot ? Number(precisionText) : undefined;
     const precision = precisionStar ? starred(precisionIndex, 'PREC', 0) : written;
     seek(index);
+    // A directive can read much and write little, and many can name one argument.
+    budget.step(bytesIn(args[next] ?? null));
     if (verb === undefined) return `${notes}%!(NOVERB)`;
     if (verb === '%') return `${notes}%`;
     if (verb === '[') throw new TemplateError('printf has a malformed argument index');
@@ -70,6 +77,11 @@ export function printf(pattern: string, args: readonly Value[]): string {
   return `${text}%!(EXTRA ${extra.join(', ')})`;
 }
 
+function bytesIn(value: Value): number {
+  if (isData(value)) return sum(value.entries(), ([name, text]) => name.length + text.length);
+  return typeof value === 'string' ? value.length : typeof value === 'number' ? FLOAT_BYTES : 0;
+}
+
 function typed(value: Value, style: Style): string {
   return value === null ? '<nil>' : `${typeOf(value)}=${format(value, { ...style, verb: 'v' }, true)}`;
 }
@@ -80,7 +92,7 @@ function format(value: Value, given: Style, misfit = false): string {
   const style = given.verb === 'v' && !misfit ? { ...given, flags: given.flags.replace(/[+#]/g, '') } : given;
   const { verb } = style;
   if (verb === 'p') throw new TemplateError('printf does not support this verb', verb);
-  if (verb === 'T') return formatString(typeOf(value), { ...style, verb: 's' }) ?? '';
+  if (verb === 'T') return pad(typeOf(value).slice(0, value === null ? undefined : style.precision), style);
   if (isData(value)) {
     let size = 0;
     const pairs = value.entries().map((pair) => {
@@ -146,8 +158,9 @@ function formatInteger(value: bigint, style: Style): string | undefined {
   if (precision === 0 && value === 0n) return pad('', style, false);
   const sign = signOf(value < 0n, style);
   const digits = (value < 0n ? -value : value).toString(radix).padStart(precision ?? zeroFilledWidth(sign, style), '0');
-  const marked = verb === 'O' || (flags.includes('#') && !(verb === 'o' && digits.startsWith('0')));
-  return pad(sign + (marked ? mark : '') + (verb === 'X' ? digits.toUpperCase() : digits), style, false);
+  const marked = flags.includes('#') && !(radix === 8 && digits.startsWith('0'));
+  const prefix = (verb === 'O' ? '0o' : '') + (marked ? mark : '');
+  return pad(sign + prefix + (verb === 'X' ? digits.toUpperCase() : digits), style, false);
 }
 
 function formatFraction(value: number, style: Style): string | undefined {
