@@ -3,6 +3,7 @@ import type { Target } from '../apply/target.js';
 import { messageOf } from '../kube/errors.js';
 import { canonicalJson } from '../kube/json.js';
 import { compareRevisions } from '../kube/revision.js';
+import { sum } from '../runtime/collections.js';
 import { digest } from '../runtime/text.js';
 import { option, type Entry, type ManagedResource } from './api.js';
 import type { Manifest } from './decode.js';
@@ -11,6 +12,9 @@ import { entryFor, identifier } from './inventory.js';
 import { shaped } from './shaping.js';
 import type { Site } from './site.js';
 import { checksumOf, intentOf, manifestsIn, Obstacle, readSecrets, versionsOf, type Sourced } from './sources.js';
+
+// It is stored in the ManagedResource, and etcd takes no object over 1.5 MiB.
+const MAX_INVENTORY_BYTES = 2 ** 20;
 
 export interface Wanted {
   readonly object: Named;
@@ -53,6 +57,10 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
     mentioned.set(identify(object), { where, hash });
     if (option(manifest.metadata, 'mode') === 'Ignore') continue;
     wanted.set(idOf(object), { object, manifest, hash, entry: entryFor(object, manifest) });
+  }
+  if (sum(wanted.values(), ({ entry }) => Buffer.byteLength(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
+    const advice = 'split them between several ManagedResources';
+    throw new Obstacle('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
   }
   const revision = secrets
     .map(({ metadata }) => metadata.resourceVersion)

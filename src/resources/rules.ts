@@ -83,7 +83,7 @@ export class Rules implements ApplyRules {
     const causes = error instanceof ApiError && error.status === 422 ? (error.details?.causes ?? []) : [];
     if (causes.length === 0) return message.replace(/(?:,? got |: Invalid value: |: unrecognized type).*/, '');
     const faults = causes.map(({ field, reason, message: words = '' }) => {
-      const plainEnding = /: ([a-z][\w ,.'`()-]*)$/.exec(words)?.[1];
+      const plainEnding = /: ([a-z][\w ,.`()-]*)$/.exec(words)?.[1];
       return `${field} (${plainEnding ?? reason})`;
     });
     return `the server finds it invalid: ${someOf(faults)}`;
