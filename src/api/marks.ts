@@ -12,6 +12,7 @@ export const BINDING_GENERATION = 'transport.kubestellar.io/originOwnerReference
 export const OWN_PREFIX = 'bindery.dev/';
 
 // Set by users.
+export const EXPAND_TEMPLATES = 'control.kubestellar.io/expand-templates';
 export const KEEP_DATA = 'bindery.dev/keep-data';
 export const RELEASE_REMOVALS = 'bindery.dev/release-removals';
 export const DELIVERY = 'bindery.dev/delivery';

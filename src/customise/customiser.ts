@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, typeKey } from '../api/identity.js';
+import { EXPAND_TEMPLATES } from '../api/marks.js';
 import { PROPERTIES_NAMESPACE } from '../api/well-known.js';
 import type { Claim } from '../binding/claim.js';
 import type { Manifest } from '../delivery/manifest.js';
@@ -11,7 +12,6 @@ import type { Trust } from '../safety/trust.js';
 import { isSecret, type ObjectInfo } from '../store/object-info.js';
 import type { Failure } from './expand.js';
 import { Gate } from './gate.js';
-import { EXPAND_TEMPLATES } from './names.js';
 import { Obstacles } from './obstacles.js';
 import { readProperties, type Properties } from './properties.js';
 import { recipeHash, removalsHashOf, type Recipe } from './recipe.js';

@@ -1,6 +1,3 @@
-/** The annotation that turns an object's templates on. */
-export const EXPAND_TEMPLATES = 'control.kubestellar.io/expand-templates';
-
 /** Kubernetes allows only ASCII in keys, so these are all the keys that a template can spell as `.name`. */
 export function isPropertyName(name: string): boolean {
   return /^[A-Za-z_]\w*$/.test(name);

@@ -1,8 +1,8 @@
 import { refTo, type ObjectRef } from '../api/identity.js';
-import { OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
+import { EXPAND_TEMPLATES, OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
 import type { Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
 import { CLUSTERS } from '../api/well-known.js';
-import { EXPAND_TEMPLATES, isPropertyName } from '../customise/names.js';
+import { isPropertyName } from '../customise/names.js';
 
 /** All that selection needs to know of an object. It never holds the object's data. */
 export interface ObjectInfo extends ObjectRef {
