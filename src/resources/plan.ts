@@ -69,7 +69,7 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
   return { intent, secretVersions, revision, checksum, wanted, mentions };
 }
 
-/** Names each object as it will be stored: in `default` if it needs a namespace, and in none if it has no use for one. */
+/** Names each object as it will be stored: in `default` if it needs a namespace, and in none if it needs none. */
 async function placer(target: Target, found: readonly Sourced[]): Promise<(manifest: Manifest) => Named> {
   const defined = new Map<string, boolean>();
   for (const { manifest } of found.filter((each) => groupKind(each.manifest) === CRD_KIND)) {
