@@ -241,7 +241,7 @@ describe('nothing goes back in time', () => {
     await scene.cluster('west');
     await scene.configMap('a', WEB);
     const { proxy, controller } = await startProxied();
-    await until(() => proxy.openWatches.length === 7);
+    await until(() => proxy.openWatches.length === 8);
     const works = await record(WORKS);
     proxy.pauseWatches(about('managedclusters'));
     const pauses = ['manifestworks', 'bindings', 'bindingpolicies'].map((resource) =>
@@ -269,9 +269,9 @@ test('rest is silent: a restart and a relist write nothing', async () => {
   await until(async () => (await scene.api.get(`${BINDINGS}/web`)).status);
   await first.stop();
   const { proxy } = await startProxied();
-  await until(() => proxy.openWatches.length === 8);
+  await until(() => proxy.openWatches.length === 9);
   proxy.expireWatches();
-  await until(() => proxy.openWatches.length === 8);
+  await until(() => proxy.openWatches.length === 9);
   await scene.policy('sentinel', [scene.clause({ app: 'none' })]);
   await scene.expectSynced('sentinel');
   expect(writesOf(proxy).filter((write) => !write.includes('sentinel'))).toEqual([`POST ${BINDINGS}`]);

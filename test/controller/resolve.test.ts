@@ -304,6 +304,7 @@ test('only types that a policy can select, within --api-groups, are watched', as
     'bindingpolicies',
     'bindings',
     'customresourcedefinitions',
+    'customtransforms',
     'managedclusters',
     'manifestworks',
     'namespaces',

@@ -308,7 +308,7 @@ describe('repair', () => {
     await works.reportApplied(scene, changed);
     await expectReady('True', 'Applied');
     await works.reportApplied(scene, changed, 'False');
-    await expectReady('False', 'NotApplied');
+    await expectReady('False', 'ApplyFailed');
   });
 
   test('Ready follows a work that comes and goes without ever being applied', async () => {
