@@ -77,6 +77,8 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
   // A removal that another owner has confirmed, and not yet sent, now meets a conflict.
   let live =
     found.metadata.annotations?.[REMOVING] === undefined ? found : await annotate(attempt, found, { [REMOVING]: null });
+  // Left out with nobody else to own it, the field would fall back to its default.
+  if (!goal.updating && otherManagers(live, REPLICAS).length === 0) memory.autoscaled = false;
   const applied = appliedOf(live);
   const ours = applied?.owner === rules.owner;
   if (live.metadata.deletionTimestamp !== undefined && !goal.had) {
