@@ -25,6 +25,7 @@ const DIGESTS: Record<string, string[]> = {
   [CLUSTERS]: ['f6879ba182ee4005'],
   [WORKS]: ['0f801a9a7b95717c'],
   'managedresources.resources.gardener.cloud': ['a32fe7c921b9ec15'],
+  'customtransforms.control.kubestellar.io': ['3b829ee7ed40b4fb'],
 };
 
 const shipped = (name: string): Json => parse(readFileSync(packagePath('k8s', 'crds', `${name}.yaml`), 'utf8'));
