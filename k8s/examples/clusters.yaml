@@ -2,7 +2,7 @@
 apiVersion: cluster.open-cluster-management.io/v1
 kind: ManagedCluster
 metadata:
-  name: berlin
+  name: oslo
   labels:
     region: europe
 spec:
@@ -11,7 +11,7 @@ spec:
 apiVersion: cluster.open-cluster-management.io/v1
 kind: ManagedCluster
 metadata:
-  name: paris
+  name: rome
   labels:
     region: europe
 spec:
