@@ -1,31 +1,63 @@
 // The least that any controller must do: watch ConfigMaps, and on a change replace one work and one Binding.
+// Given a member it is also the least agent: it watches the work, applies what has changed, and writes the status.
 import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 
-const { url, ca, token, namespace, resourceVersion, work, binding } = JSON.parse(readFileSync(process.argv[2], 'utf8'));
-const agent = new https.Agent({ keepAlive: true, ca });
-const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
+const settings = JSON.parse(readFileSync(process.argv[2], 'utf8'));
+const { namespace, resourceVersion, work, binding, member } = settings;
+const toHub = connect(settings);
 
-async function send(method, path, body) {
-  const response = await new Promise((resolve, reject) => {
-    https
-      .request(url + path, { method, headers, agent }, resolve)
-      .on('error', reject)
-      .end(body);
-  });
-  if (response.statusCode !== 200) throw new Error(`${method} ${path} answered ${response.statusCode}`);
-  return response;
+function connect({ url, ca, token }) {
+  const agent = new https.Agent({ keepAlive: true, ca });
+  return async (method, path, body, type = 'application/json') => {
+    const headers = { authorization: `Bearer ${token}`, 'content-type': type };
+    const response = await new Promise((resolve, reject) => {
+      https
+        .request(url + path, { method, headers, agent }, resolve)
+        .on('error', reject)
+        .end(body && JSON.stringify(body));
+    });
+    if (response.statusCode >= 300) throw new Error(`${method} ${path} answered ${response.statusCode}`);
+    return response;
+  };
+}
+
+// The replies to a work's replacement and to its status may come in either order.
+function keep(target, object) {
+  if (Number(object.metadata.resourceVersion) > Number(target.object.metadata.resourceVersion)) target.object = object;
 }
 
 async function replace(target) {
   const { status: _status, ...object } = target.object;
   object.metadata.managedFields = [{}];
-  target.object = await json(await send('PUT', target.path, JSON.stringify(object)));
+  keep(target, await json(await toHub('PUT', target.path, object)));
 }
 
-const watch = await send('GET', `/api/v1/configmaps?watch=true&resourceVersion=${resourceVersion}`);
+async function relay() {
+  const toMember = connect(member);
+  const applied = new Map();
+  let generation;
+  for await (const line of createInterface({ input: await toHub('GET', `${member.works}?watch=true`) })) {
+    const { metadata, spec, status } = JSON.parse(line).object;
+    if (metadata.generation === generation) continue;
+    generation = metadata.generation;
+    for (const manifest of spec.workload.manifests) {
+      const { name } = manifest.metadata;
+      if (applied.get(name) === manifest.data.value) continue;
+      applied.set(name, manifest.data.value);
+      const path = `/api/v1/namespaces/${namespace}/configmaps/${name}?fieldManager=relay&force=true`;
+      const body = { ...manifest, metadata: { ...manifest.metadata, ...member.marks } };
+      await json(await toMember('PATCH', path, body, 'application/apply-patch+yaml'));
+    }
+    for (const condition of status.conditions) condition.observedGeneration = generation;
+    keep(work, await json(await toHub('PATCH', `${work.path}/status`, { status }, 'application/merge-patch+json')));
+  }
+}
+
+if (member) void relay();
+const watch = await toHub('GET', `/api/v1/configmaps?watch=true&resourceVersion=${resourceVersion}`);
 console.log('watching');
 for await (const line of createInterface({ input: watch })) {
   const { metadata, data } = JSON.parse(line).object;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { packagePath } from '../../src/package-root.js';
 import { Child } from '../../src/sandbox/child.js';
 import { eventually, type Json } from '../support/api.js';
-import { CLUSTER, configMapsIn, type Hub } from './hub.js';
+import { CLUSTER, configMapsIn, type Hub, type Reachable } from './hub.js';
 import { Workload } from './workload.js';
 
 const NAME = 'floor';
@@ -41,13 +41,49 @@ export async function startFloor(hub: Hub, model: Workload): Promise<{ floor: Wo
     resourceVersion: metadata.resourceVersion,
     binding: await storeCopy(hub, 'bindings.control.kubestellar.io', BINDINGS, ownBinding),
     work: await storeCopy(hub, 'manifestworks.work.open-cluster-management.io', WORKS, ownWork),
+    member: hub.member && (await prepareMember(hub.member, model)),
   };
-  await floor.observe();
   const path = join(hub.dir, 'floor.json');
   writeFileSync(path, JSON.stringify(settings), { mode: 0o600 });
   const client = new Child(process.execPath, [packagePath('test/bench/floor-client.js'), path], `${path}.log`, {});
-  await client.waitUntil(() => client.log().includes('watching'));
+  try {
+    await client.waitUntil(() => client.log().includes('watching'));
+    await floor.observe();
+  } catch (error) {
+    await client.stop();
+    throw error;
+  }
   return { floor, client };
+}
+
+export async function assertSameWrites(product: Workload, floor: Workload) {
+  const [ours, bare] = [await product.stored(), await floor.stored()];
+  for (const pair of [
+    [ours.binding, bare.binding],
+    [ours.works[0], bare.works[0]],
+  ]) {
+    assertSameSize(pair[0].kind, pair);
+    for (const { metadata } of pair) assert.equal(metadata.managedFields, undefined);
+  }
+}
+
+export function assertSameSize(what: string, pair: Json[]) {
+  const [a = 0, b = 0] = pair.map((object) => JSON.stringify(object).length);
+  assert.ok(Math.abs(a - b) < a * 0.05, `Bindery's ${what} has ${a} bytes and the floor's ${b}.`);
+}
+
+/** The relay's objects get marks as long as Bindery's, under another name so that Bindery does not watch them. */
+async function prepareMember({ server: { url, ca, token }, api }: Reachable, model: Workload) {
+  await api.create('/api/v1/namespaces', { metadata: { name: NAME } });
+  const [{ metadata }] = await api.list(model.objectsPath);
+  const marks = JSON.stringify({ labels: metadata.labels, annotations: metadata.annotations });
+  return {
+    url,
+    ca,
+    token,
+    marks: JSON.parse(marks.replaceAll('bindery.dev', 'example.com').replace(`"${model.name}"`, `"${NAME}"`)),
+    works: WORKS,
+  };
 }
 
 async function storeCopy({ api }: Hub, crdName: string, collection: string, original: Json) {

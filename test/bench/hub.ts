@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { packagePath } from '../../src/package-root.js';
@@ -10,7 +11,13 @@ export const CLUSTER = 'member';
 export const POLICIES = '/apis/control.kubestellar.io/v1alpha1/bindingpolicies';
 export const BINDINGS = '/apis/control.kubestellar.io/v1alpha1/bindings';
 export const WORKS = `/apis/work.open-cluster-management.io/v1/namespaces/${CLUSTER}/manifestworks`;
+const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
 export const configMapsIn = (namespace: string) => `/api/v1/namespaces/${namespace}/configmaps`;
+
+export interface Reachable {
+  server: ApiServer;
+  api: Api;
+}
 
 /** Runs `task` for each index from 0, a few at a time. */
 export async function times(count: number, task: (index: number) => Promise<unknown>) {
@@ -21,6 +28,8 @@ export async function times(count: number, task: (index: number) => Promise<unkn
 export class Hub {
   readonly api: Api;
   controller!: Child;
+  /** Set once the cluster is a direct member. */
+  member: Reachable | undefined;
   private starts = 0;
 
   private constructor(
@@ -35,7 +44,7 @@ export class Hub {
     const hub = new Hub(sandbox.dir, await sandbox.startApiServer(name, flags));
     try {
       await hub.restartController();
-      await hub.api.create('/apis/cluster.open-cluster-management.io/v1/managedclusters', {
+      await hub.api.create(CLUSTERS, {
         apiVersion: 'cluster.open-cluster-management.io/v1',
         kind: 'ManagedCluster',
         metadata: { name: CLUSTER },
@@ -61,6 +70,18 @@ export class Hub {
     // No BINDERY_ variable or NODE_OPTIONS of the caller's may change what is measured.
     this.controller = new Child(process.execPath, args, log, { PATH: process.env.PATH });
     await this.controller.waitUntil(() => this.controller.log().includes('"msg":"Ready"'));
+  }
+
+  /** Gives the cluster an API server, and makes it a direct member. */
+  async addMember(sandbox: Sandbox): Promise<Reachable> {
+    const server = await sandbox.startApiServer(CLUSTER);
+    await this.api.create('/api/v1/namespaces', { metadata: { name: 'bindery-system' } });
+    await this.api.create('/api/v1/namespaces/bindery-system/secrets', {
+      metadata: { name: `${CLUSTER}-kubeconfig` },
+      stringData: { kubeconfig: readFileSync(server.kubeconfig, 'utf8') },
+    });
+    await this.api.patch(`${CLUSTERS}/${CLUSTER}`, { metadata: { annotations: { 'bindery.dev/delivery': 'direct' } } });
+    return (this.member = { server, api: new Api(server) });
   }
 
   /** A policy for the ConfigMaps of one namespace that have the label `app: <name>`. */

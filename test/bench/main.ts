@@ -6,13 +6,15 @@ import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { printTable, type Row } from './report.js';
 import type { Options, Scenario } from './scenario.js';
 import { change } from './scenarios/change.js';
+import { drift } from './scenarios/drift.js';
 import { failover } from './scenarios/failover.js';
+import { member } from './scenarios/member.js';
 import { memory } from './scenarios/memory.js';
 import { objects } from './scenarios/objects.js';
 import { policies } from './scenarios/policies.js';
 import { rest } from './scenarios/rest.js';
 
-const SCENARIOS: Record<string, Scenario> = { change, policies, objects, rest, memory, failover };
+const SCENARIOS: Record<string, Scenario> = { change, policies, objects, rest, memory, failover, member, drift };
 
 function count(usage: string, description: string, preset: number) {
   return new Option(usage, description).default(preset).argParser((text) => {

@@ -4,7 +4,7 @@ import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Json } from '../support/api.js';
-import type { Hub } from './hub.js';
+import type { Reachable } from './hub.js';
 
 const TIMEOUT_MS = 60_000;
 
@@ -16,7 +16,7 @@ export class Observer {
   private constructor(private readonly path: string) {}
 
   /** `path` ends in a query. */
-  static async start({ server, api }: Hub, path: string) {
+  static async start({ server, api }: Reachable, path: string) {
     const observer = new Observer(path);
     const { resourceVersion } = (await api.get(`${path}&limit=1`)).metadata;
     const url = `${server.url}${path}&watch=true&resourceVersion=${resourceVersion}`;

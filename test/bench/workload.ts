@@ -11,14 +11,22 @@ const newValue = () => randomBytes(128).toString('hex');
 export interface Sample {
   bindingMs: number;
   workMs: number;
+  /** Only with a direct member. */
+  memberMs?: number;
 }
 
 export const toWork = (samples: Sample[]) => samples.map(({ workMs }) => workMs);
+export const toMember = (samples: Sample[]) => samples.map(({ memberMs }) => memberMs!);
 export const toBinding = (samples: Sample[]) => samples.map(({ bindingMs }) => bindingMs);
+
+function assertApplied({ metadata, status }: Json) {
+  const applied = status?.conditions?.find(({ type }: Json) => type === 'Applied');
+  assert.deepEqual([applied?.status, applied?.observedGeneration], ['True', metadata.generation]);
+}
 
 /** ConfigMaps of 256 bytes, with their Binding and works. The namespace, the label and the policy share a name. */
 export class Workload {
-  private observers!: { binding: Observer; works: Observer };
+  private observers!: { binding: Observer; works: Observer; member: Observer | undefined };
   private edits = 0;
 
   constructor(
@@ -42,6 +50,10 @@ export class Workload {
     return `${this.records.works}?labelSelector=transport.kubestellar.io/originOwnerReferenceBindingKey%3D${this.name}`;
   }
 
+  get objectsPath() {
+    return `${configMapsIn(this.name)}?labelSelector=app%3D${this.name}`;
+  }
+
   async createObjects() {
     const { api } = this.hub;
     await api.create('/api/v1/namespaces', { metadata: { name: this.name } });
@@ -56,6 +68,7 @@ export class Workload {
     this.observers = {
       binding: await Observer.start(this.hub, `${this.records.bindings}?fieldSelector=metadata.name%3D${this.name}`),
       works: await Observer.start(this.hub, this.worksPath),
+      member: this.hub.member && (await Observer.start(this.hub.member, this.objectsPath)),
     };
   }
 
@@ -64,31 +77,40 @@ export class Workload {
     return { binding: await api.get(`${this.records.bindings}/${this.name}`), works: await api.list(this.worksPath) };
   }
 
-  /** Edits one object, times the two results from the sending of that request, and waits for things to come to rest. */
+  /** Edits one object, times the results from the sending of that request, and waits for things to come to rest. */
   async edit(): Promise<Sample> {
-    const { binding, works } = this.observers;
+    const { binding, works, member } = this.observers;
     // A prime stride reaches every part of a large policy.
     const name = `object-${(this.edits++ * 37) % this.size}`;
     const value = newValue();
     const path = `${configMapsIn(this.name)}/${name}`;
     const generation = await this.bindingGeneration();
-    const seen = Promise.all([binding.next(`"generation":${generation + 1},`), works.next(value)]);
+    const seen = Promise.all([binding.next(`"generation":${generation + 1},`), works.next(value), member?.next(value)]);
     const status = this.records.hasStatus && binding.next(`"observedGeneration":${generation + 1}`);
     await binding.quietFor(QUIET_MS);
 
     const startedAt = performance.now();
-    const [edited, [bound, wrapped]] = await Promise.all([this.hub.api.patch(path, { data: { value } }), seen, status]);
+    const [edited, [bound, wrapped, applied]] = await Promise.all([
+      this.hub.api.patch(path, { data: { value } }),
+      seen,
+      status,
+    ]);
 
     const entry = bound.object.spec.workload.namespaceScope.find((each: Json) => each.name === name);
     assert.equal(entry.resourceVersion, edited.metadata.resourceVersion);
+    if (member) await eventually(async () => (await this.stored()).works.forEach(assertApplied));
     await Promise.all([binding.quietFor(QUIET_MS), works.quietFor(QUIET_MS)]);
-    return { bindingMs: bound.at - startedAt, workMs: wrapped.at - startedAt };
+    return {
+      bindingMs: bound.at - startedAt,
+      workMs: wrapped.at - startedAt,
+      memberMs: applied && applied.at - startedAt,
+    };
   }
 
-  /** The Binding and the works hold exactly the selected objects, as they are now. */
+  /** The Binding, the works and any direct member hold exactly the selected objects, as they are now. */
   async verify() {
     const { binding, works } = await this.stored();
-    const objects = await this.hub.api.list(`${configMapsIn(this.name)}?labelSelector=app%3D${this.name}`);
+    const objects = await this.hub.api.list(this.objectsPath);
     const versions = (items: Json[]) => items.map(({ name, resourceVersion }) => `${name} ${resourceVersion}`).sort();
     const values = (items: Json[]) => items.map(({ metadata, data }) => `${metadata.name} ${data.value}`).sort();
     assert.equal(objects.length, this.size);
@@ -96,6 +118,9 @@ export class Workload {
     assert.deepEqual(versions(binding.spec.workload.namespaceScope), versions(objects.map(({ metadata }) => metadata)));
     assert.deepEqual(values(works.flatMap(({ spec }) => spec.workload.manifests)), values(objects));
     if (this.records.hasStatus) assert.equal(binding.status.observedGeneration, binding.metadata.generation);
+    if (!this.hub.member) return;
+    assert.deepEqual(values(await this.hub.member.api.list(configMapsIn(this.name))), values(objects));
+    works.forEach(assertApplied);
   }
 
   private async bindingGeneration(): Promise<number> {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import type { Json } from '../support/api.js';
 import { check } from './checker.js';
-import type { Change } from './model.js';
+import { judgeMembers } from './member-checker.js';
+import { COPY, DRIFTED, State, type Change } from './model.js';
 
 interface Copy {
   revision: number;
@@ -11,6 +12,8 @@ interface Copy {
 interface Holding {
   marked?: boolean;
   generation?: number;
+  /** The work's inventory lists `x`. */
+  listed?: boolean;
 }
 
 /** A history written by hand. It starts at rest: policy `a` delivers the object `x` to `tokyo`, and `b` nothing. */
@@ -73,6 +76,20 @@ class Script {
     this.history.push({ revision: this.history.length + 1, kind: 'ManifestWork', id: `tokyo/${name}` });
   }
 
+  /** Makes `tokyo` a direct member that has `x`. */
+  join() {
+    this.put('ManagedCluster', { metadata: { name: 'tokyo', annotations: { 'bindery.dev/delivery': 'direct' } } });
+    this.onMember(this.first);
+  }
+
+  /** Writes `x` on the member, or deletes it. */
+  onMember(copy: Copy | undefined, { uid = 'one', marked = false, data = copy?.object.data } = {}) {
+    const labels = { ...copy?.object.metadata.labels, 'bindery.dev/managed': 'true' };
+    const metadata = { ...copy?.object.metadata, uid, labels, annotations: annotations('', { marked }) };
+    const object = copy && { ...copy.object, metadata, data };
+    this.history.push({ revision: this.history.length + 1, kind: COPY, id: 'tokyo/configmaps/web/x', object });
+  }
+
   private put(kind: string, content: Json): Copy {
     const revision = this.history.length + 1;
     const object = { kind, ...content, metadata: { ...content.metadata, resourceVersion: String(revision) } };
@@ -82,8 +99,12 @@ class Script {
   }
 }
 
-function annotations(policy: string, { marked, generation = 1 }: Holding) {
-  return { 'bindery.dev/source': `${policy}/${generation}`, 'bindery.dev/removing': marked ? 'mark' : undefined };
+function annotations(policy: string, { marked, listed, generation = 1 }: Holding) {
+  return {
+    'bindery.dev/source': `${policy}/${generation}`,
+    'bindery.dev/removing': marked ? 'mark' : undefined,
+    'bindery.dev/inventory': listed ? '[["v1","ConfigMap","web","x"]]' : undefined,
+  };
 }
 
 function judge(write: (script: Script) => unknown): string[] {
@@ -212,4 +233,100 @@ test.each<[string, (s: Script) => unknown, RegExp]>([
   ['a mark', (s) => s.work('a', [s.first], { marked: true }), /tokyo\/a still has a mark/],
 ])('catches an end state with %s', (_fault, write, pattern) => {
   expectCaught(write, new RegExp(`^end state: .*${pattern.source}`));
+});
+
+function expectOnMember(write: (script: Script) => unknown, ...patterns: RegExp[]) {
+  expectCaught((s) => [s.join(), write(s)], ...patterns);
+}
+
+const DELETED = /^deleted: .*on member tokyo\/configmaps\/web\/x/;
+const recreate = (s: Script, copy = s.first) => [s.onMember(undefined), s.onMember(copy, { uid: 'two' })];
+
+/** `x` rightly leaves the mailbox, is marked on the member, and comes back. */
+function flickerOnMember(s: Script) {
+  s.namespace('no');
+  s.both('a', []);
+  s.onMember(s.first, { marked: true });
+  s.namespace('yes');
+  s.both('a', [s.first]);
+}
+
+function move(s: Script): Copy {
+  const moved = s.object('b');
+  s.both('b', [moved]);
+  s.both('a', []);
+  return moved;
+}
+
+test('allows a move, and a repaired edit, that keep the UID on a member', () => {
+  expectOnMember((s) => s.onMember(move(s)));
+  expectOnMember((s) => [s.onMember(s.first, { data: { value: DRIFTED } }), s.onMember(s.first)]);
+});
+
+test('catches a wanted object that is made again on a member, marked or not, or in a move', () => {
+  for (const marked of [false, true]) expectOnMember((s) => [s.onMember(s.first, { marked }), recreate(s)], DELETED);
+  expectOnMember((s) => s.onMember(s.first, { uid: 'two' }), DELETED);
+  expectOnMember((s) => recreate(s, move(s)), DELETED);
+});
+
+test('allows a late deletion on a member only until an owner has cleared its mark', () => {
+  expectOnMember((s) => [flickerOnMember(s), recreate(s)]);
+  expectOnMember((s) => [flickerOnMember(s), s.onMember(s.first), recreate(s)], DELETED);
+});
+
+test('catches a version going back on a member, also by way of an edit there', () => {
+  for (const edited of [false, true]) {
+    expectOnMember((s) => {
+      const second = s.object('a');
+      s.both('a', [second]);
+      s.onMember(second);
+      if (edited) s.onMember(second, { data: { value: DRIFTED } });
+      for (const copy of [s.first, second]) s.onMember(copy);
+    }, /^went back: .*on member tokyo/);
+  }
+});
+
+test('allows a member to follow its mailbox back while the object is on its way out', () => {
+  expectOnMember((s) => {
+    const moved = s.object('b');
+    s.both('b', [moved]);
+    s.onMember(moved);
+    s.object('nobody');
+    s.both('b', []);
+    s.onMember(s.first);
+    s.both('a', []);
+    s.onMember(undefined);
+  });
+});
+
+test('catches data on a member that the hub never held', () => {
+  expectOnMember((s) => [s.onMember(s.first, { data: { value: '?' } }), s.onMember(s.first)], /^invented: .*member/);
+});
+
+test.each<[string, (s: Script) => unknown, RegExp]>([
+  ['an old body', (s) => s.both('a', [s.object('a')]), /is .*"4".*, not .*"10"/],
+  ['an edit', (s) => s.onMember(s.first, { data: { value: DRIFTED } }), /is .*, not .*"4"/],
+  ['an object too few', (s) => [flickerOnMember(s), s.onMember(undefined)], /is absent, not/],
+  ['an object too many', (s) => [s.object('nobody'), s.both('a', [])], /is .*, not absent/],
+  ['a mark', (s) => s.onMember(s.first, { marked: true }), /still has a mark/],
+])('catches a member that ends with %s', (_fault, write, pattern) => {
+  expectOnMember(write, new RegExp(`^end state: on member tokyo/configmaps/web/x ${pattern.source}`));
+});
+
+test('counts a create that reached a member after its work had gone, until an inventory has listed it', () => {
+  const late = (s: Script) => [s.namespace('no'), s.both('a', []), recreate(s)];
+  const script = new Script();
+  script.join();
+  late(script);
+  const state = new State();
+  for (const change of script.history) state.apply(change);
+  expect([check(script.history), judgeMembers(state).leftovers]).toEqual([[], ['tokyo/configmaps/web/x']]);
+
+  expectOnMember((s) => {
+    late(s);
+    s.namespace('yes');
+    s.both('a', [s.first], { listed: true });
+    s.namespace('no');
+    s.both('a', []);
+  }, /^end state: on member .*, not absent/);
 });

@@ -1,24 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
-import { destinationsOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf, RESOURCES, sourceOf } from './model.js';
-import { State, type Change } from './model.js';
-
-export interface Violation {
-  rule: 'absent' | 'went back' | 'invented' | 'end state';
-  text: string;
-}
+import { judgeMembers, MemberReplay } from './member-checker.js';
+import { bodyOf, COPY, destinationsOf, editionOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf } from './model.js';
+import { RESOURCES, sourceOf, State, type Change, type Violation } from './model.js';
 
 const inBinding = (item: string, policy: string) => `${item} in Binding ${policy}`;
 const onCluster = (key: string, cluster: string) => `${key} on cluster ${cluster}`;
-const bodyOf = (object: Json) => ({ labels: object.metadata.labels ?? {}, data: object.data });
-/** Every write of the world's gives an object new data, so a body names its version. */
-const editionOf = (object: Json) => `${keyOf(object)} ${JSON.stringify(object.data)}`;
 
 /** Judges a whole history, given in order of revision. */
 export function check(history: readonly Change[]): Violation[] {
   const replay = new Replay();
   for (const change of history) replay.step(change);
-  return [...replay.violations, ...checkEnd(replay.state)];
+  return [...replay.violations, ...replay.members.violations, ...checkEnd(replay.state)];
 }
 
 class Replay {
@@ -31,11 +24,14 @@ class Replay {
   /** By holder's UID: when its present run of marks began, or else when it was last written. */
   private readonly decidingSince = new Map<string, number>();
   private readonly highest = new Map<string, number>();
+  readonly members = new MemberReplay(this.state, this.madeAt);
 
   step(change: Change) {
     const { kind, id, object, revision } = change;
     if (kind === 'Binding' || kind === 'ManifestWork') return this.holderChanged(change);
+    if (kind === COPY) this.members.copyChanged(change);
     this.state.apply(change);
+    if (kind === COPY) return;
     const isPolicy = kind === 'BindingPolicy';
     if (object && (isPolicy || kind in RESOURCES)) {
       const edition = isPolicy ? `${object.metadata.uid}/${object.metadata.generation}` : editionOf(object);
@@ -60,6 +56,7 @@ class Replay {
     const before = this.held(change);
     this.state.apply(change);
     const after = this.held(change);
+    if (kind === 'ManifestWork') this.members.workChanged(change);
 
     // A removal is right if the thing was unwanted at some moment since the holder was marked. It may then land
     // late, but an owner that sees the thing wanted again clears the mark or writes the newer version.
@@ -112,7 +109,7 @@ function editionsIn(holder: Json): [what: string, edition: string][] {
   return source === undefined || source.startsWith('/') ? objects : [...objects, ['its policy', source]];
 }
 
-/** How a hub at rest differs from what its policies ask for. */
+/** How a hub and its members at rest differ from what the policies ask for. */
 export function checkEnd(state: State): Violation[] {
   const wanted = new Map<string, unknown>();
   for (const { policy, objects, clusters } of state.selections()) {
@@ -149,5 +146,5 @@ export function checkEnd(state: State): Violation[] {
     if (marksOf(object)) problems.push(`${object.kind} ${namespace}/${name} still has a mark`);
     if (deletionTimestamp) problems.push(`${object.kind} ${namespace}/${name} is still being deleted`);
   }
-  return problems.map((text) => ({ rule: 'end state', text }));
+  return [...problems, ...judgeMembers(state).problems].map((text) => ({ rule: 'end state', text }));
 }

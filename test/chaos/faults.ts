@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { eventually, until } from '../support/api.js';
 import { command } from '../support/redis.js';
 import { heldCreate, heldRemoval, heldWrite } from './held-faults.js';
+import { crashMemberActor, drift, heldDeletion, memberOutage, restartMember } from './member-faults.js';
 import type { Random } from './random.js';
 import type { Replica } from './replicas.js';
 import type { Rig } from './rig.js';
@@ -47,6 +48,12 @@ export const FAULTS: Fault[] = [
   { name: 'Sentinel failover', weight: 3, strike: failOver },
   { name: 'API server restart', weight: 1, strike: restartHub },
   { name: 'actor crash', weight: 12, strike: crashActor },
+  { name: 'member refuses', weight: 5, strike: (aim) => memberOutage(aim, 'refuse') },
+  { name: 'member blackholed', weight: 5, strike: (aim) => memberOutage(aim, 'blackhole') },
+  { name: 'member API server restart', weight: 1, strike: restartMember },
+  { name: 'drift', weight: 6, strike: drift },
+  { name: 'held member deletion', weight: 7, strike: heldDeletion },
+  { name: 'member actor crash', weight: 6, strike: crashMemberActor },
 ];
 
 async function end({ rig, policy, victim }: Aim, signal: NodeJS.Signals): Promise<Outcome> {

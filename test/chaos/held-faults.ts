@@ -60,7 +60,7 @@ export async function heldRemoval(aim: Aim): Promise<Outcome> {
 }
 
 /** `overtake` starts as the victim is lost, and ends when a new owner has written. */
-async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: () => Promise<void>): Promise<Outcome> {
+export async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: () => Promise<void>): Promise<Outcome> {
   const { random, victim } = aim;
   const freezes = random.below(4) === 0;
   // On a busy machine the policy may have moved first. The note then shows how little was caught.

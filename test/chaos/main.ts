@@ -20,10 +20,11 @@ const given = new Command('npm run chaos --')
   .option('--lease-ms <number>', "the replicas' lease", positive, 2_000)
   .parse()
   .opts<Partial<Options> & Pick<Options, 'leaseMs'>>();
-const options = { seed: randomInt(1e6), minutes: given.faults ? Infinity : 2, faults: Infinity, ...given };
+const presets = { seed: randomInt(1e6), minutes: given.faults ? Infinity : 2, faults: Infinity };
+const options = { ...presets, kinds: FAULTS, members: 2, ...given };
 
 console.log(`Seed ${options.seed}, lease ${options.leaseMs} ms`);
-const { struck, changes, writes, violations } = await runChaos(options, console.log);
+const { struck, changes, writes, memberWrites, leftovers, violations } = await runChaos(options, console.log);
 
 console.log('\n| Fault | Count | Median failover | Maximum | Target |\n|---|---|---|---|---|');
 for (const fault of FAULTS) {
@@ -34,9 +35,10 @@ for (const fault of FAULTS) {
   console.log(`| ${[fault.name, outcomes.length, ...cells].join(' | ')} |`);
 }
 console.log();
+for (const id of leftovers) console.log(`LEFTOVER on member ${id}, from a create that landed after its work had gone`);
 for (const violation of violations) console.log(`VIOLATION ${violation}`);
 console.log(
   `Seed ${options.seed}: ${struck.length} faults, ${changes} changes, ${writes} writes to Bindings and works, ` +
-    `${violations.length} violations`,
+    `${memberWrites} writes on members, ${leftovers.length} leftovers, ${violations.length} violations`,
 );
 process.exit(violations.length === 0 ? 0 : 1);

@@ -1,18 +1,31 @@
-// What a hub holds and what it should hold, worked out with none of the product's code.
+// What a hub and its members hold and what they should hold, worked out with none of the product's code.
 import type { Json } from '../support/api.js';
 
 /** One write to etcd. A deletion has no object. */
 export interface Change {
   revision: number;
   kind: string;
-  /** `name`, or `namespace/name`. */
+  /** `name` or `namespace/name`, or a `copyId`. */
   id: string;
   object?: Json;
 }
 
+export interface Violation {
+  rule: 'absent' | 'deleted' | 'went back' | 'invented' | 'end state';
+  text: string;
+}
+
+/** The kind of a change to a ConfigMap or Secret on a direct member. */
+export const COPY = 'Copy';
+export const copyId = (member: string, key: string) => `${member}/${key}`;
+/** The value that the run itself writes on a member. */
+export const DRIFTED = btoa('drifted');
+
 export const RESOURCES: Record<string, string> = { ConfigMap: 'configmaps', Secret: 'secrets' };
 
 export const keyOf = ({ kind, metadata }: Json) => `${RESOURCES[kind]}/${metadata.namespace}/${metadata.name}`;
+/** Every write of the world's gives an object new data, so a body names its version. */
+export const editionOf = (object: Json) => `${keyOf(object)} ${JSON.stringify(object.data)}`;
 export const isLive = (object: Json): boolean => object !== undefined && !object.metadata.deletionTimestamp;
 export const marksOf = (holder: Json): string | undefined => holder?.metadata.annotations?.['bindery.dev/removing'];
 export const sourceOf = (holder: Json): string | undefined => holder?.metadata.annotations?.['bindery.dev/source'];
@@ -21,6 +34,16 @@ export const policyOf = (work: Json): string =>
   work.metadata.labels['transport.kubestellar.io/originOwnerReferenceBindingKey'];
 export const destinationsOf = (binding: Json): string[] =>
   (binding?.spec?.destinations ?? []).map(({ clusterId }: Json) => clusterId);
+
+export function bodyOf({ metadata, data }: Json) {
+  const { 'bindery.dev/managed': _managed, ...labels } = metadata.labels ?? {};
+  return { labels, data };
+}
+
+function inventoryOf(work: Json): string[] {
+  const rows: string[][] = JSON.parse(work.metadata.annotations?.['bindery.dev/inventory'] ?? '[]');
+  return rows.map(([, kind, namespace, name]) => keyOf({ kind, metadata: { namespace, name } }));
+}
 
 /** A Binding's versions, by object key. */
 export function entriesOf(binding: Json): Map<string, number> {
@@ -33,11 +56,15 @@ export function entriesOf(binding: Json): Map<string, number> {
   );
 }
 
-/** The hub at one revision. */
+/** The hub and its members at one revision. */
 export class State {
+  /** Copies that were created while no work held them, and that no work has taken into its inventory since. */
+  readonly lateCopies = new Set<string>();
   private readonly kinds = new Map<string, Map<string, Json>>();
 
-  apply({ kind, id, object }: Change) {
+  apply(change: Change) {
+    const { kind, id, object } = change;
+    this.noteLateness(change);
     if (!this.kinds.has(kind)) this.kinds.set(kind, new Map());
     if (object) this.kinds.get(kind)!.set(id, object);
     else this.kinds.get(kind)!.delete(id);
@@ -49,6 +76,14 @@ export class State {
 
   all(kind: string): Json[] {
     return [...(this.kinds.get(kind)?.values() ?? [])];
+  }
+
+  ids(kind: string): string[] {
+    return [...(this.kinds.get(kind)?.keys() ?? [])];
+  }
+
+  isDirect(cluster: string): boolean {
+    return this.get('ManagedCluster', cluster)?.metadata.annotations?.['bindery.dev/delivery'] === 'direct';
   }
 
   works(cluster: string): Json[] {
@@ -71,6 +106,19 @@ export class State {
           .filter((cluster) => matches(policy.spec.clusterSelectors, cluster))
           .map(({ metadata }) => metadata.name),
       }));
+  }
+
+  private noteLateness({ kind, id, object }: Change) {
+    const cluster = id.split('/')[0]!;
+    if (kind === COPY && !object) {
+      this.lateCopies.delete(id);
+    } else if (kind === COPY && !this.get(COPY, id)) {
+      const held = this.works(cluster).flatMap(manifestsOf).map(keyOf);
+      if (!held.includes(keyOf(object))) this.lateCopies.add(id);
+    } else if (kind === 'ManifestWork' && object) {
+      const held = manifestsOf(object).map(keyOf);
+      for (const key of inventoryOf(object)) if (held.includes(key)) this.lateCopies.delete(copyId(cluster, key));
+    }
   }
 }
 

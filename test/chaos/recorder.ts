@@ -3,10 +3,13 @@ import { request, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import type { Json } from '../support/api.js';
-import { State, type Change } from './model.js';
+import { COPY, copyId, RESOURCES, State, type Change } from './model.js';
 
 /** The API server must store JSON, and keep every revision. */
 export const RECORDABLE = ['--storage-media-type=application/json', '--etcd-compaction-interval=0'];
+
+/** Any other server on the etcd is a direct member, under its cluster's name. */
+export const HUB = 'hub';
 
 const PATIENCE_MS = 60_000;
 const EVERY_KEY = { key: 'AA==', range_end: 'AA==' };
@@ -72,12 +75,16 @@ export class Recorder {
     if (revision > this.revision + 1) this.broken ??= `revision ${this.revision + 1} is missing`;
     this.revision = revision;
     // /SERVER/[GROUP/]RESOURCE/[NAMESPACE/]NAME
-    const [, resource = '', id = ''] = /^\/[^/]+\/(?:[^/]+\.[^/]+\/)?([^/]+)\/(.+)$/.exec(decode(kv.key)) ?? [];
+    const [, server = '', resource = '', id = ''] =
+      /^\/([^/]+)\/(?:[^/]+\.[^/]+\/)?([^/]+)\/(.+)$/.exec(decode(kv.key)) ?? [];
     const kind = KINDS[resource];
     if (kind === undefined) return;
+    // An API server keeps ConfigMaps of its own in kube-system.
+    if (server !== HUB && (!(kind in RESOURCES) || id.startsWith('kube-system/'))) return;
     const object = type === 'DELETE' ? undefined : JSON.parse(decode(kv.value));
     if (object) object.metadata = { ...object.metadata, resourceVersion: String(revision), managedFields: undefined };
-    const change = { revision, kind, id, object };
+    const where = server === HUB ? { kind, id } : { kind: COPY, id: copyId(server, `${resource}/${id}`) };
+    const change = { revision, ...where, object };
     this.history.push(change);
     this.state.apply(change);
   }

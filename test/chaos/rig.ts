@@ -1,11 +1,12 @@
 import type { ApiServer } from '../../src/sandbox/api-server.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Api, eventually, type Json } from '../support/api.js';
+import { FaultProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/redis.js';
-import { entriesOf, keyOf, manifestsOf, policyOf, type State } from './model.js';
-import { RECORDABLE, Recorder } from './recorder.js';
+import { COPY, copyId, entriesOf, keyOf, manifestsOf, policyOf, type State } from './model.js';
+import { HUB, RECORDABLE, Recorder } from './recorder.js';
 import { Replica, type Redis } from './replicas.js';
-import { HOME, probeOf, STEADY, World, type Written } from './world.js';
+import { HOME, MEMBERS, probeOf, STEADY, World, type Written } from './world.js';
 
 const REPLICAS = ['replica-a', 'replica-b', 'replica-c'];
 
@@ -14,6 +15,14 @@ export const isBound = (state: State, policy: string, { key, version }: Written)
 
 export const homeWorks = (state: State, policy: string) =>
   state.works(HOME).filter((work) => policyOf(work) === policy);
+
+/** A direct member. Every replica reaches it through the one proxy. */
+interface Member {
+  name: string;
+  server: ApiServer;
+  api: Api;
+  proxy: FaultProxy;
+}
 
 /** Everything that runs, and the waits that faults share. */
 export class Rig {
@@ -24,18 +33,35 @@ export class Rig {
     readonly server: ApiServer,
     readonly redis: Redis,
     readonly replicas: Replica[],
+    readonly members: Member[],
     readonly recorder: Recorder,
     seed: number,
   ) {
     this.api = new Api(server);
-    this.world = new World(this.api, seed);
+    this.world = new World(this.api, seed, new Map(members.map(({ name, proxy }) => [name, proxy.kubeconfig])));
   }
 
-  static async create(sandbox: Sandbox, seed: number, leaseMs: number): Promise<Rig> {
-    const [server, redis] = await Promise.all([sandbox.startApiServer('hub', RECORDABLE), startSentinel(sandbox)]);
+  static async create(sandbox: Sandbox, seed: number, leaseMs: number, memberCount: number): Promise<Rig> {
+    const [server, redis, ...memberServers] = await Promise.all([
+      sandbox.startApiServer(HUB, RECORDABLE),
+      startSentinel(sandbox),
+      ...MEMBERS.slice(0, memberCount).map((name) => sandbox.startApiServer(name, RECORDABLE)),
+    ]);
+    const members = await Promise.all(
+      memberServers.map(async (each) => ({
+        name: each.name,
+        server: each,
+        api: new Api(each),
+        proxy: await FaultProxy.start(each),
+      })),
+    );
     const setting = { dir: sandbox.dir, server, redis, leaseMs };
     const replicas = await Promise.all(REPLICAS.map((id) => Replica.create(id, setting)));
-    return new Rig(server, redis, replicas, new Recorder(sandbox.etcd.url), seed);
+    return new Rig(server, redis, replicas, members, new Recorder(sandbox.etcd.url), seed);
+  }
+
+  get home(): Member {
+    return this.members.find(({ name }) => name === HOME)!;
   }
 
   async start() {
@@ -76,6 +102,16 @@ export class Rig {
     });
   }
 
+  /** The replica that has a direct member's one actor. */
+  ownerOf(member: string): Promise<Replica> {
+    return eventually(async () => {
+      const { items } = await this.replicas[0]!.inspect('actors?kind=member');
+      const actors = items.filter(({ name }: Json) => name === member);
+      if (actors.length !== 1) throw new Error(`Member ${member} has ${actors.length} actors`);
+      return this.replicas.find(({ id }) => id === actors[0].replica)!;
+    });
+  }
+
   /** Changes one of a policy's objects, and resolves to the milliseconds until that is in its Binding. */
   async probe(policy: string): Promise<number> {
     const startedAt = performance.now();
@@ -93,9 +129,22 @@ export class Rig {
     );
   }
 
+  /** Waits until a steady policy's object is on a member in this version, or the member is out of the fleet. */
+  async arrived(member: string, { key, version, value }: Written) {
+    await this.recorder.catchUp();
+    await this.recorder.until(
+      `version ${version} of ${key} to be on member ${member}`,
+      (state) =>
+        state.get(COPY, copyId(member, key))?.data.value === value ||
+        state.get('ManagedCluster', member).metadata.labels.fleet !== 'yes',
+    );
+  }
+
   async close() {
     this.recorder.stop();
     this.api.close();
     await Promise.all(this.replicas.map((replica) => replica.close()));
+    for (const { api } of this.members) api.close();
+    await Promise.all(this.members.map(({ proxy }) => proxy.close()));
   }
 }

@@ -3,7 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { check, checkEnd } from './checker.js';
-import { FAULTS, type Fault, type Outcome } from './faults.js';
+import type { Fault, Outcome } from './faults.js';
+import { judgeMembers } from './member-checker.js';
+import { COPY } from './model.js';
 import { Random } from './random.js';
 import { Rig } from './rig.js';
 import { STEADY } from './world.js';
@@ -11,7 +13,10 @@ import { STEADY } from './world.js';
 export interface Options {
   seed: number;
   minutes: number;
+  kinds: Fault[];
   faults: number;
+  /** How many clusters are direct members: 1 or 2. */
+  members: number;
   leaseMs: number;
 }
 
@@ -20,6 +25,9 @@ export interface Result {
   changes: number;
   /** Writes to Bindings and works that the checker read. */
   writes: number;
+  memberWrites: number;
+  /** Unwanted objects on members that came from a create which landed after its work had gone. */
+  leftovers: string[];
   violations: string[];
 }
 
@@ -27,7 +35,7 @@ export async function runChaos(options: Options, print: (line: string) => void):
   const sandbox = await Sandbox.start();
   let rig: Rig | undefined;
   try {
-    rig = await Rig.create(sandbox, options.seed, options.leaseMs);
+    rig = await Rig.create(sandbox, options.seed, options.leaseMs, options.members);
     await rig.start();
     await comeToRest(rig);
 
@@ -42,11 +50,13 @@ export async function runChaos(options: Options, print: (line: string) => void):
     // A fault that stalled was never cured, so rest may not come.
     if (violations.length === 0) await comeToRest(rig).catch(stalled);
 
-    const { history } = rig.recorder;
+    const { history, state } = rig.recorder;
     violations.push(...check(history).map(({ rule, text }) => `${rule}: ${text}`));
     if (violations.length > 0) print(`The history and the replicas' logs are in ${keepEvidence(rig)}`);
     const writes = history.filter(({ kind }) => kind === 'Binding' || kind === 'ManifestWork').length;
-    return { struck, changes: rig.world.changes, writes, violations };
+    const memberWrites = history.filter(({ kind }) => kind === COPY).length;
+    const { leftovers } = judgeMembers(state);
+    return { struck, changes: rig.world.changes, writes, memberWrites, leftovers, violations };
   } finally {
     await rig?.close();
     await sandbox.close();
@@ -56,11 +66,11 @@ export async function runChaos(options: Options, print: (line: string) => void):
 /** Every kind of fault comes once, and then they come by weight. */
 async function strike(rig: Rig, options: Options, struck: Result['struck'], print: (line: string) => void) {
   const order = new Random(options.seed, 'faults');
-  const opening = order.shuffled(FAULTS);
+  const opening = order.shuffled(options.kinds);
   const startedAt = performance.now();
   const seconds = () => (performance.now() - startedAt) / 1000;
   while (struck.length < options.faults && seconds() < options.minutes * 60) {
-    const fault = opening.pop() ?? order.weighted(FAULTS);
+    const fault = opening.pop() ?? order.weighted(options.kinds);
     const number = struck.length + 1;
     const random = new Random(options.seed, `fault ${number}`);
     const owners = await rig.owners();
@@ -77,13 +87,14 @@ async function strike(rig: Rig, options: Options, struck: Result['struck'], prin
     print([title, `${policy} on ${victim.id}`, outcome.note, time].filter(Boolean).join(', '));
     // The proxies' records would grow for as long as the run lasts.
     for (const { hub } of rig.replicas) hub.requests.length = 0;
+    for (const { proxy } of rig.members) proxy.requests.length = 0;
   }
 }
 
 async function comeToRest(rig: Rig) {
   await rig.shared(rig.replicas);
   await rig.recorder.catchUp();
-  await rig.recorder.until('the hub to come to rest', (state) => checkEnd(state).length === 0);
+  await rig.recorder.until('the hub and the members to come to rest', (state) => checkEnd(state).length === 0);
 }
 
 function keepEvidence({ recorder, replicas }: Rig): string {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { ApiError, type Api, type Json } from '../support/api.js';
 import { keyOf, RESOURCES } from './model.js';
@@ -15,6 +16,8 @@ export const STEADY = names('steady', 8);
 export const HOME = 'home';
 const FICKLE_POLICIES = names('fickle', 3);
 const FICKLE_CLUSTERS = names('edge', 2);
+/** These may be direct members: one that is always selected, and one whose labels change. */
+export const MEMBERS = [HOME, FICKLE_CLUSTERS[0]!];
 const FICKLE_NAMESPACES = names('team', 2);
 
 export interface Thing {
@@ -43,6 +46,7 @@ export const COURIER = thing('courier');
 export const PAWN = thing('pawn', 0, 'stage');
 
 const collectionOf = ({ kind, metadata }: Thing) => `${NAMESPACES}/${metadata.namespace}/${RESOURCES[kind]}`;
+export const pathOf = (target: Thing) => `${collectionOf(target)}/${target.metadata.name}`;
 
 /** The users of a hub, who keep changing objects, policies, namespaces and clusters. */
 export class World {
@@ -53,6 +57,8 @@ export class World {
   constructor(
     private readonly api: Api,
     seed: number,
+    /** The path of each direct member's kubeconfig. */
+    private readonly members: ReadonlyMap<string, string>,
   ) {
     this.random = new Random(seed, 'world');
   }
@@ -60,6 +66,14 @@ export class World {
   async populate() {
     const { random } = this;
     for (const name of [HOME, PAWN.metadata.namespace, ...FICKLE_NAMESPACES]) await this.setNamespace(name, true);
+    await this.setNamespace('bindery-system', false);
+    for (const [name, path] of this.members) {
+      const secret = {
+        metadata: { name: `${name}-kubeconfig` },
+        stringData: { kubeconfig: readFileSync(path, 'utf8') },
+      };
+      await this.api.create(`${NAMESPACES}/bindery-system/secrets`, secret);
+    }
     for (const name of [HOME, ...FICKLE_CLUSTERS]) await this.setCluster(name, true, 'east');
     for (const [index, name] of STEADY.entries()) {
       await this.write(ANCHORS[index]!, name);
@@ -99,10 +113,11 @@ export class World {
   }
 
   setCluster(name: string, inFleet: boolean, zone: string) {
+    const annotations = this.members.has(name) ? { 'bindery.dev/delivery': 'direct' } : undefined;
     return this.upsert(CLUSTERS, {
       apiVersion: 'cluster.open-cluster-management.io/v1',
       kind: 'ManagedCluster',
-      metadata: { name, labels: { fleet: inFleet ? 'yes' : 'no', zone } },
+      metadata: { name, labels: { fleet: inFleet ? 'yes' : 'no', zone }, annotations },
       spec: { hubAcceptsClient: true },
     });
   }
@@ -131,17 +146,18 @@ export class World {
     const app = () => random.pick([...STEADY, 'loose', 'loose', 'loose']);
     const zone = () => random.pick(['east', 'west']);
     const mostly = () => random.below(3) > 0;
-    const deleteObject = (target: Thing) => api.delete(`${collectionOf(target)}/${target.metadata.name}`);
+    // A direct member that is deleted keeps its objects, which would excuse anything that is left there.
+    const deletable = FICKLE_CLUSTERS.filter((name) => !this.members.has(name));
     return [
       { weight: 30, make: () => this.write(random.pick([...ANCHORS, ...MOVERS])) },
       { weight: 15, make: () => this.write(random.pick(MOVERS), random.pick(STEADY)) },
       { weight: 20, make: () => this.write(random.pick(DRIFTERS), app()) },
-      { weight: 5, make: () => deleteObject(random.pick(DRIFTERS)) },
+      { weight: 5, make: () => api.delete(pathOf(random.pick(DRIFTERS))) },
       { weight: 6, make: () => this.setPolicy(random.pick(FICKLE_POLICIES), [app(), app()], { zone: zone() }) },
       { weight: 2, make: () => api.delete(`${POLICIES}/${random.pick(FICKLE_POLICIES)}`) },
       { weight: 3, make: () => this.setNamespace(random.pick(FICKLE_NAMESPACES), mostly()) },
       { weight: 3, make: () => this.setCluster(random.pick(FICKLE_CLUSTERS), mostly(), zone()) },
-      { weight: 1, make: () => this.deleteCluster(random.pick(FICKLE_CLUSTERS)) },
+      { weight: 1, make: () => this.deleteCluster(random.pick(deletable)) },
     ];
   }
 

@@ -8,12 +8,13 @@ import { inspectionRoutes } from '../../cluster/inspection/routes.js';
 import { serve } from '../../cluster/listeners.js';
 import type { RedisServer } from '../../src/sandbox/redis.js';
 import { eventually, until, type Json } from '../support/api.js';
+import { addMember, expectOn } from '../support/members.js';
 import { command } from '../support/redis.js';
-import { POLICIES, useScene } from '../support/scene.js';
-import { useCluster } from '../support/servers.js';
+import { CLUSTERS, POLICIES, useScene } from '../support/scene.js';
+import { useClusters } from '../support/servers.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 
-const hub = useCluster();
+const { hub, member } = useClusters({ hub: {}, member: {} });
 const scene = useScene(hub);
 const NAMES = Array.from({ length: 12 }, (_, index) => `policy-${index}`);
 let redis: RedisServer;
@@ -89,6 +90,29 @@ test('joins and leaves write nothing to the hub, and the work goes on', async ()
   expect(proxy.requests.filter(({ isWrite, url, body }) => isWrite && !(url + body).includes('sentinel'))).toEqual([]);
   await third!.controller.stop();
   await expectEveryEditDelivered('2');
+});
+
+test('replicas and direct members are added at the same time: every member gets exactly one actor', async () => {
+  const members = Array.from({ length: 12 }, (_, index) => `member-${index}`).sort();
+  const first = await replica('a');
+  const [others] = await Promise.all([
+    Promise.all(['b', 'c'].map((id) => replica(id))),
+    ...members.map((name) => addMember(scene, name, member)),
+  ]);
+  await eventually(async () => {
+    for (const asked of [first, ...others]) {
+      const shares = (await asked.get('replicas')).items.map(({ shards }: Json) => shards);
+      expect(shares.sort()).toEqual([85, 85, 86]);
+      const { items, partial } = await asked.get('actors?kind=member');
+      expect(partial).toBeFalsy();
+      expect(items.map(({ name, phase }: Json) => [name, phase])).toEqual(members.map((name) => [name, 'idle']));
+      expect(new Set(items.map(({ replica: id }: Json) => id)).size).toBeGreaterThan(1);
+    }
+  });
+  const available = expect.objectContaining({ type: 'ManagedClusterConditionAvailable', status: 'True' });
+  for (const name of members) {
+    await expectOn(hub, `${CLUSTERS}/${name}`, { status: { conditions: expect.arrayContaining([available]) } });
+  }
 });
 
 test('every shard has an owner, or the metric and the inspection say which has none', async () => {

@@ -1,5 +1,4 @@
-import assert from 'node:assert/strict';
-import { startFloor } from '../floor.js';
+import { assertSameWrites, startFloor } from '../floor.js';
 import { Hub } from '../hub.js';
 import { ratioRow } from '../report.js';
 import { interleave, type Scenario } from '../scenario.js';
@@ -24,15 +23,3 @@ export const change: Scenario = (sandbox, options) =>
       await client.stop();
     }
   });
-
-async function assertSameWrites(product: Workload, floor: Workload) {
-  const [ours, bare] = [await product.stored(), await floor.stored()];
-  for (const pair of [
-    [ours.binding, bare.binding],
-    [ours.works[0], bare.works[0]],
-  ]) {
-    const [a = 0, b = 0] = pair.map((object) => JSON.stringify(object).length);
-    assert.ok(Math.abs(a - b) < a * 0.05, `Bindery's ${pair[0].kind} has ${a} bytes and the floor's ${b}.`);
-    for (const { metadata } of pair) assert.equal(metadata.managedFields, undefined);
-  }
-}
