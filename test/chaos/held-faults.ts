@@ -66,9 +66,11 @@ export async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: ()
   // On a busy machine the policy may have moved first. The note then shows how little was caught.
   await until(() => rules.every(({ hits }) => hits.length > 0), CATCH_MS).catch(() => undefined);
   victim.process.signal(freezes ? 'SIGSTOP' : 'SIGKILL');
-  await Promise.all([overtake(), freezes || victim.restart()]);
+  await overtake();
   for (const rule of rules) rule.remove();
+  // Any sooner, and it could get its shards back while the rules still hold its writes.
   if (freezes) victim.process.signal('SIGCONT');
+  else await victim.restart();
   const held = rules.flatMap(({ hits }) => hits);
   await until(() => held.every(({ status }) => status !== undefined));
   return {
