@@ -39,8 +39,10 @@ async function relay() {
   const toMember = connect(member);
   const applied = new Map();
   let generation;
-  for await (const line of createInterface({ input: await toHub('GET', `${member.works}?watch=true`) })) {
-    const { metadata, spec, status } = JSON.parse(line).object;
+  const { status } = work.object;
+  const works = await toHub('GET', `${member.works}?watch=true&resourceVersion=0`);
+  for await (const line of createInterface({ input: works })) {
+    const { metadata, spec } = JSON.parse(line).object;
     if (metadata.generation === generation) continue;
     generation = metadata.generation;
     for (const manifest of spec.workload.manifests) {
@@ -54,6 +56,7 @@ async function relay() {
     for (const condition of status.conditions) condition.observedGeneration = generation;
     keep(work, await json(await toHub('PATCH', `${work.path}/status`, { status }, 'application/merge-patch+json')));
   }
+  throw new Error('The watch of the work ended.');
 }
 
 if (member) void relay();
