@@ -6,6 +6,7 @@ import { isRecord } from '../kube/json.js';
 import { objectPath } from '../kube/paths.js';
 import { compareRevisions } from '../kube/revision.js';
 import { isAutoscaled } from './autoscalers.js';
+import { undoClash } from './clashes.js';
 import { failed, readLive, type Attempt, type Result, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
 import { otherManagers, ownFields, ownsAll } from './ownership.js';
@@ -40,6 +41,9 @@ export async function ensure(attempt: Attempt<Wish>): Promise<Step> {
       return live ? await update(attempt, live) : await create(attempt);
     } catch (error) {
       const isInvalid = error instanceof ApiError && error.status === 422;
+      const mended =
+        isInvalid && live && goal.force && race === 1 && (await undoClash(attempt, body(attempt, live), live, error));
+      if (mended) return send(attempt, mended);
       const propagation = isInvalid ? goal.updating?.replacement() : undefined;
       if (live && propagation) return replaceInvalid(attempt, live, body(attempt, undefined), propagation);
       const fieldConflict = error instanceof ApiError && error.details?.causes?.[0]?.reason === 'FieldManagerConflict';
@@ -174,8 +178,9 @@ async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promi
   return met(attempt, written);
 }
 
-function met({ goal, memory }: Attempt<Wish>, live: KubeObject): Result {
+function met({ goal, memory, rules }: Attempt<Wish>, live: KubeObject): Result {
   memory.met = goal.hash;
+  if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
   return { state: 'applied', live };
 }
 

@@ -83,6 +83,8 @@ export interface Memory {
   met?: string;
   /** The removal mark that was on the object before the removal was confirmed. */
   mark?: string;
+  /** Lets the created-by mark be put back, if `kubectl replace` takes it off. */
+  createdUid?: string;
   autoscaled?: boolean;
   /** The next attempt writes even if nothing differs. */
   rewrite?: boolean;

@@ -31,7 +31,9 @@ export function ownsAll(manifest: Record<string, unknown>, live: KubeObject): bo
 }
 
 function covers(set: unknown, wanted: unknown, live: unknown): boolean {
-  if (isBlank(wanted)) return true;
+  if (wanted === null || wanted === undefined) return true;
+  // An empty value can mean much: `podSelector: {}` selects every Pod.
+  if (isBlank(wanted)) return isRecord(set) || (live === undefined ? Array.isArray(wanted) : isBlank(live));
   if (!isRecord(set)) return false;
   if (typeof wanted !== 'object') return true;
   // Either it is owned as a whole, or it has lost every child. Only the values can tell.

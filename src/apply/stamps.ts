@@ -22,7 +22,7 @@ export function isCreatedBy(owner: string, live: KubeObject): boolean {
 
 /** The manifest as it is sent: at its address, with Bindery's marks, and with nothing that only a server may set. */
 export function stamped(
-  { goal, target, rules, address }: Attempt<Wish>,
+  { goal, target, rules, address, memory }: Attempt<Wish>,
   manifest: Record<string, unknown>,
   live: KubeObject | undefined,
 ): Record<string, unknown> & { metadata: object } {
@@ -31,8 +31,11 @@ export function stamped(
   const annotations = {
     ...(given.annotations as object | undefined),
     [APPLIED]: [rules.owner, hash, ...(source ? [source.uid, source.resourceVersion] : [])].join(' '),
-    // Only a create sets it, in the same request, so a lost reply cannot blur who made the object.
-    [CREATED_BY]: live === undefined ? rules.owner : live.metadata.annotations?.[CREATED_BY],
+    // A create sets it in the same request, so a lost reply cannot blur who made the object.
+    [CREATED_BY]:
+      live === undefined || live.metadata.uid === memory.createdUid
+        ? rules.owner
+        : live.metadata.annotations?.[CREATED_BY],
     [REMOVING]: undefined,
   };
   const labels = { ...(given.labels as object | undefined), [target.label[0]]: target.label[1] };

@@ -460,6 +460,41 @@ describe('living with the member', () => {
     });
   });
 
+  test('edits to an empty value, a list key and a volume source are repaired, and so is a replaced mark', async () => {
+    const policies = inGroup('networking.k8s.io/v1', 'networkpolicies');
+    const deployments = inGroup('apps/v1', 'deployments');
+    const service = scene.path('services', 'svc');
+    const volumes = [{ name: 'scratch', emptyDir: {} }];
+    const template = { metadata: { labels: WEB }, spec: { ...podSpec, volumes } };
+    await scene.api.create(policies, { metadata: meta('deny'), spec: { podSelector: {} } });
+    await scene.api.create(scene.path('services'), {
+      metadata: meta('svc'),
+      spec: { ports: [{ name: 'http', port: 80, appProtocol: 'h2' }] },
+    });
+    await scene.api.create(deployments, { metadata: meta('d'), spec: { selector: { matchLabels: WEB }, template } });
+    await scene.configMap('a', WEB);
+    await deliver(['networkpolicies', 'services', 'deployments']);
+    await ready();
+
+    await east.api.patch(`${policies}/deny`, { spec: { podSelector: { matchLabels: { no: 'pod' } } } });
+    await east.api.patch(service, { spec: { ports: [{ name: 'http', port: 81 }] } });
+    await east.api.patch(`${deployments}/d`, {
+      spec: { template: { spec: { volumes: [{ name: 'scratch', hostPath: { path: '/' } }] } } },
+    });
+    await east.api.replace(configMap('a'), { metadata: { name: 'a' }, data: { value: 'replaced' } });
+    await eventually(async () => {
+      expect((await east.api.get(`${policies}/deny`)).spec.podSelector).toEqual({});
+      expect((await east.api.get(`${deployments}/d`)).spec.template.spec.volumes).toEqual(volumes);
+    });
+    await expectOn(east, service, { spec: { ports: [{ port: 80, appProtocol: 'h2' }] } });
+    await expectOn(east, configMap('a'), { data: { value: '1' } });
+
+    await scene.api.patch(service, { spec: { ports: [{ name: 'http', port: 80 }] } });
+    await eventually(async () => expect((await east.api.get(service)).spec.ports[0].appProtocol).toBeUndefined());
+    await scene.api.delete(configMap('a'));
+    await expectGoneFrom(east, configMap('a'));
+  });
+
   test('any other fight backs off, and is reported', async () => {
     await scene.configMap('a', WEB);
     await deliver();

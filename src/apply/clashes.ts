@@ -1,0 +1,40 @@
+import type { KubeObject } from '../api/object.js';
+import type { ApiError } from '../kube/errors.js';
+import { isRecord } from '../kube/json.js';
+import type { Attempt, Wish } from './goal.js';
+import { FIELD_MANAGER, otherManagers } from './ownership.js';
+
+/**
+ * An apply only adds, so it cannot undo an edit that changed a list item's key (a Service's port) or its one-of (a
+ * volume's source): the merged object is invalid. This puts the manifest's items back in place of their namesakes, in
+ * the list that the refusal names. Undefined if the refusal is of another kind.
+ */
+export async function undoClash(
+  { target, address, tracker }: Attempt<Wish>,
+  manifest: Record<string, unknown>,
+  live: KubeObject,
+  refusal: ApiError,
+): Promise<KubeObject | undefined> {
+  const path = /^([\w.]+)\[\d+\]/.exec(refusal.details?.causes?.[0]?.field ?? '')?.[1]?.split('.') ?? [];
+  const [wanted, present] = [manifest, live].map((object) => path.reduce(childOf, object));
+  if (!Array.isArray(wanted) || !Array.isArray(present) || otherManagers(live, path).length === 0) return undefined;
+  const namesakeOf = (item: unknown): unknown =>
+    wanted.find((other) => childOf(other, 'name') === childOf(item, 'name'));
+  const mended = present.map((item: unknown) => namesakeOf(item) ?? item);
+  const patch = path.reduceRight<unknown>((inner, field) => ({ [field]: inner }), mended) as object;
+
+  const conditional = ({ metadata: { uid, resourceVersion } }: KubeObject): object => ({ uid, resourceVersion });
+  const patched = await target.client.mergePatch(address.type, address, { ...patch, metadata: conditional(live) });
+  // The patch now shares these fields, which would keep a later apply from removing them.
+  const others = patched.metadata.managedFields?.filter(
+    ({ manager, operation }) => manager !== FIELD_MANAGER || operation === 'Apply',
+  );
+  const metadata = { ...conditional(patched), managedFields: others?.length ? others : [{}] };
+  const written = await target.client.mergePatch(address.type, address, { metadata });
+  tracker.observe(written);
+  return written;
+}
+
+function childOf(value: unknown, field: string): unknown {
+  return isRecord(value) ? value[field] : undefined;
+}
