@@ -75,7 +75,11 @@ export class Claims {
     let next: Known | undefined;
     if (stored.policy || stored.binding) {
       const compiled = compile(name, stored, this.resolves, catalog);
-      const types = [...compiled.all.flatMap((claim) => claim.types), ...suspects(compiled.feed, stored, catalog)];
+      const watched = old?.feed.version === compiled.feed.version ? old.types : [];
+      const types = [
+        ...compiled.all.flatMap((claim) => claim.types),
+        ...suspects(compiled.feed, stored, watched, catalog),
+      ];
       next = { ...compiled, catalog, types, inputs: '' };
       next = { ...next, inputs: this.inputsOf(stored, next) };
     }
@@ -116,9 +120,15 @@ export class Claims {
 }
 
 /** Delivered types that a faulty clause may have meant. They are watched, so that a deleted object still goes. */
-function suspects(claim: Claim, { binding }: Stored, catalog: Catalog): ResourceType[] {
+function suspects(
+  claim: Claim,
+  { binding }: Stored,
+  watched: readonly ResourceType[],
+  catalog: Catalog,
+): ResourceType[] {
   if (claim.source !== 'policy' || claim.problems.length === 0) return [];
-  const delivered = new Set([...contentsOf(binding?.spec).entries.values()].map(typeKey));
+  // A type stays watched once it is: the works may still hold an object that the Binding has dropped.
+  const delivered = new Set([...contentsOf(binding?.spec).entries.values(), ...watched].map(typeKey));
   return catalog.deliverable.filter((type) => delivered.has(typeKey(type)) && claim.judgeType(type) === 'broken');
 }
 

@@ -5,6 +5,8 @@ import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
 import { contentsOf, refOfEntry } from '../binding/binding-spec.js';
 import { wantedBy } from '../delivery/release.js';
 import type { Hub } from '../hub/hub.js';
+import { backoffMs } from '../kube/backoff.js';
+import { identityOf } from '../kube/identity.js';
 import { digest } from '../runtime/text.js';
 
 const MOST_OBJECTS = 50;
@@ -89,6 +91,8 @@ export class RemovalGuard {
       this.counting = 'yes';
       await nextTurn();
       await Promise.race([this.hub.settle(), sleep(SETTLE_MS, undefined, { ref: false })]);
+      // Another cluster at the same address would make everything look unwanted. The guard then stays closed.
+      if (!(await this.isSameHub())) return;
       const hold = this.hold ?? (await this.count());
       if (hold !== this.hold && this.counting === 'yes') {
         this.hold = hold;
@@ -97,6 +101,18 @@ export class RemovalGuard {
     } while ((this.counting as string) === 'again');
     this.counting = 'no';
     this.onChange();
+  }
+
+  private async isSameHub(): Promise<boolean> {
+    const { wds, identity } = this.hub;
+    for (let failures = 1; !wds.closed.aborted; failures += 1) {
+      try {
+        return (await identityOf(wds)) === identity;
+      } catch {
+        await sleep(backoffMs(failures, { maxMs: 1_000 }), undefined, { ref: false });
+      }
+    }
+    return false;
   }
 
   private async count(): Promise<Hold | undefined> {
