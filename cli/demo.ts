@@ -50,6 +50,7 @@ async function stayUntilSignal({ hub, members, fleet }: World): Promise<void> {
     `${bindery} actors --inspect-url=${fleet.first.inspectUrl}`,
     `tail -f ${shellWord(fleet.first.logPath)}`,
   ]);
+  note('These servers run no controllers: no Pod starts, and a deleted Namespace stays Terminating.');
   note('Press Ctrl-C to stop.');
   await Promise.race([signalled, fleet.failed]);
 }

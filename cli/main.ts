@@ -72,8 +72,8 @@ program
 
 program
   .command('demo')
-  .description('try Bindery on a local API server that is removed afterwards')
-  .addOption(booleanFlag('--keep', 'leave it running, and print its kubeconfig'))
+  .description('try Bindery on local API servers that are removed afterwards')
+  .addOption(booleanFlag('--keep', 'leave it running, and print the kubeconfigs'))
   .action(async ({ keep = false }: { keep?: boolean }) => {
     const { runDemo } = await import('./demo.js');
     await runDemo({ keep });

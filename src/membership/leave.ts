@@ -109,8 +109,9 @@ async function awaitDeletion(leaving: Leaving, timeoutMs: number): Promise<strin
   if (absence === undefined) {
     throw new Error(
       `${name} can be reached, but no controller has deleted ${someOf(remaining, MOST_NAMED)} in time. It stays a ` +
-        'member, and nothing is forgotten. Check that "bindery run" is running, and the conditions of the ' +
-        'ManagedCluster and its ManifestWorks; then run this again. To keep what remains, leave without ' +
+        'member, and nothing is forgotten. Check that "bindery run" is running, and look for a refused deletion in the ' +
+        `RemovalFailed conditions of "kubectl get manifestworks -n ${name} -o yaml"; then run this again. ` +
+        'To keep what remains, leave without ' +
         '--delete-workloads.',
     );
   }
