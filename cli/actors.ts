@@ -45,6 +45,12 @@ async function list(flags: ActorsFlags): Promise<Page> {
     if (page.partial) Object.assign(all, { partial: true, unreachable: page.unreachable });
     next = page.continue;
   }
+  if (all.items.length === 0 && flags.kind) {
+    const kinds = new Set((await list({ ...flags, kind: undefined })).items.map(({ kind }) => kind));
+    process.stderr.write(
+      `bindery: ${oneLine(`no ${flags.kind} actor is running; the kinds that are: ${[...kinds].join(', ')}`)}\n`,
+    );
+  }
   return all;
 }
 

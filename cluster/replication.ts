@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { CLUSTERS, POLICIES } from '../src/api/well-known.js';
 import type { Hub } from '../src/hub/hub.js';
 import { HubContact, type Timing } from './registry/hub-contact.js';
 import { LocalRegistry } from './registry/local-registry.js';
@@ -49,7 +50,13 @@ export async function createRegistry(replication: Replication, hub: Hub): Promis
   if (target === undefined) return new LocalRegistry(id);
   // A replica that runs alone need not load a Redis client.
   const { RedisRegistry } = await import('./registry/redis-registry.js');
-  const contact = new HubContact([...new Set([hub.wds, hub.its])], replication);
+  const contact = new HubContact(
+    new Map([
+      [hub.its, CLUSTERS],
+      [hub.wds, POLICIES],
+    ]),
+    replication,
+  );
   // A replica can stand in only for one that serves the same hub with the same controllers.
   const group = [hub.identity, hub.settings.wdsName, [...new Set(hub.settings.controllers)].sort().join('+')].join(':');
   return new RedisRegistry({ id, target, group, leaseMs, renewMs, hubContact: () => contact.check(), log: hub.log });

@@ -16,6 +16,8 @@ export interface Heartbeat {
   readonly raise: Readonly<Record<number, number>>;
   /** Its last heartbeat failed, or went over another connection. */
   readonly recovering: boolean;
+  /** It has been kept waiting, by an outage or by a twin, so others may be about to come back. */
+  readonly waited: boolean;
   readonly leaving: boolean;
 }
 
@@ -35,10 +37,14 @@ export type HeartbeatReply =
 
 /**
  * One atomic step on Redis's clock: renew, evict the dead, release, reclaim and take.
- * KEYS are the hashes `replicas` and `shards` and the string `grace`. ARGV is the heartbeat and the channels' prefix.
+ * KEYS are the hashes `replicas` and `shards` and the string `grace`. ARGV is the heartbeat, the channels' prefix and the
+ * database.
  */
 export const HEARTBEAT_SCRIPT = `
 local me, channels = cjson.decode(ARGV[1]), ARGV[2]
+-- A client whose own SELECT was refused carries on in database 0.
+if ARGV[3] ~= '0' then redis.call('SELECT', ARGV[3]) end
+local holding = next(me.held) ~= nil
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local changed, due = false, me.renewMs
@@ -57,8 +63,8 @@ for i = 1, #stored, 2 do
 end
 
 -- After a wipe or an outage everybody looks dead, so they get one lease to come back and reclaim.
-local wiped = #stored == 0 and next(me.held) ~= nil
-if (wiped or (me.recovering and next(me.held) ~= nil)) and not anyoneElseWell then
+local wiped = #stored == 0 and (holding or me.waited)
+if (wiped or (me.recovering and holding)) and not anyoneElseWell then
   redis.call('SET', KEYS[3], 1, 'PX', me.leaseMs)
 end
 local graceMs = redis.call('PTTL', KEYS[3])
@@ -80,12 +86,15 @@ for id, replica in pairs(replicas) do
 end
 
 local was = replicas[me.id]
-if was and was.token ~= me.token then return cjson.encode({ duplicate = true }) end
+local displaces = was and grace and holding and not was.holding
+if was and was.token ~= me.token and not displaces then return cjson.encode({ duplicate = true }) end
 if me.leaving then
   redis.call('HDEL', KEYS[1], me.id)
   replicas[me.id], changed = nil, true
 else
-  replicas[me.id] = { token = me.token, beatAt = now, leaseMs = me.leaseMs, renewMs = me.renewMs, fitness = me.fitness }
+  replicas[me.id] = {
+    token = me.token, beatAt = now, leaseMs = me.leaseMs, renewMs = me.renewMs, fitness = me.fitness, holding = holding,
+  }
   redis.call('HSET', KEYS[1], me.id, cjson.encode(replicas[me.id]))
   if not was or was.fitness ~= me.fitness then changed = true end
 end

@@ -29,6 +29,8 @@ export class Holdings {
     private readonly leaseMs: number,
     /** There is something to tell Redis now. */
     private readonly onChange: () => void,
+    /** A shard has had to yield again, so the other owner is not just passing. */
+    private readonly onRival: () => void,
   ) {}
 
   claims(): Pick<Heartbeat, 'held' | 'raise'> {
@@ -98,6 +100,7 @@ export class Holdings {
     const raiseAt = yields === 1 ? now : now + backoffMs(yields, { maxMs: this.leaseMs });
     Object.assign(holding, { phase: 'yielded', met: other, yields, yieldedAt: now, raiseAt });
     void this.tenant.lost([shard]);
+    if (yields > 1) this.onRival();
     this.onChange();
     return true;
   }

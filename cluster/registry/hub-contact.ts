@@ -1,4 +1,6 @@
+import type { ResourcePath } from '../../src/api/object.js';
 import type { KubeClient } from '../../src/kube/client.js';
+import { objectPath } from '../../src/kube/paths.js';
 import type { Fitness } from './heartbeat-script.js';
 
 export interface Timing {
@@ -11,7 +13,8 @@ export class HubContact {
   private troubleAt = -Infinity;
 
   constructor(
-    private readonly clients: readonly KubeClient[],
+    /** Each server, with a type that Bindery must be allowed to read there. */
+    private readonly servers: ReadonlyMap<KubeClient, ResourcePath>,
     private readonly timing: Timing,
   ) {}
 
@@ -20,10 +23,13 @@ export class HubContact {
     const { leaseMs, renewMs } = this.timing;
     const now = performance.now();
     let silentMs = 0;
-    for (const client of this.clients) {
+    for (const [client, type] of this.servers) {
       silentMs = Math.max(silentMs, now - client.lastAnswerAt);
       if (now - client.lastAnswerAt < renewMs / 2) continue;
-      client.request('GET', '/version', { signal: AbortSignal.timeout(leaseMs) }).catch(() => undefined);
+      // That it does not exist is answer enough, and one that only a replica with its rights is given.
+      client
+        .request('GET', objectPath(type, { name: 'bindery-probe' }), { signal: AbortSignal.timeout(leaseMs) })
+        .catch(() => undefined);
     }
     if (silentMs > 2 * renewMs) this.troubleAt = now;
     if (silentMs > Math.max(leaseMs - renewMs, 2 * renewMs)) return 'lost';

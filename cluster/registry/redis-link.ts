@@ -77,7 +77,7 @@ export class RedisLink {
     try {
       const keys = ['replicas', 'shards', 'grace'].map((key) => this.prefix + key);
       const reply = JSON.parse(
-        await this.commands.heartbeat(...keys, JSON.stringify(beat), this.prefix),
+        await this.commands.heartbeat(...keys, JSON.stringify(beat), this.prefix, String(this.target.options.db ?? 0)),
       ) as HeartbeatReply;
       // It has died in silence, or still listens to a master that has been replaced.
       if (!reply.duplicate && !reply.subscribed) this.subscriber.disconnect(true);

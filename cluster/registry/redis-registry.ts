@@ -11,6 +11,7 @@ import type { RedisTarget } from './redis-url.js';
 import { EVERY_SHARD, type Holder, type Registry, type Roster, type Tenant } from './registry.js';
 
 const LEAVE_MS = 500;
+const WARNING_INTERVAL_MS = 60_000;
 
 export interface RedisRegistryOptions extends Timing {
   readonly id: string;
@@ -37,6 +38,8 @@ export class RedisRegistry implements Registry {
   private tokens = new Map<string, string>();
   private parts: Parts | undefined;
   private leaving = false;
+  private troubled = false;
+  private warnedOfRivalAt = -Infinity;
   private nudge = new AbortController();
   /** The connection that carried the last heartbeat, if that succeeded. */
   private steadyOn: number | undefined;
@@ -54,7 +57,11 @@ export class RedisRegistry implements Registry {
       nudged,
       answer: (request) => tenant.answer(request),
     });
-    const parts = (this.parts = { tenant, link, holdings: new Holdings(tenant, leaseMs, nudged) });
+    const parts = (this.parts = {
+      tenant,
+      link,
+      holdings: new Holdings(tenant, leaseMs, nudged, () => this.warnOfRival()),
+    });
     return new Promise((joined) => void this.beatUntilLeaving(parts, joined));
   }
 
@@ -90,8 +97,8 @@ export class RedisRegistry implements Registry {
       } catch (error) {
         this.steadyOn = undefined;
         parts.holdings.workOnAlone();
-        // The first attempt comes before the connection has had a chance.
-        if (beatAt - startedAt > this.options.renewMs / 2) this.report(messageOf(error));
+        // The first attempts come before the connection has had a chance.
+        if (this.joined || beatAt - startedAt > this.options.leaseMs / 3) this.report(messageOf(error));
       }
       if (this.joined) onJoined();
       const waitMs = Math.min(dueMs, beatAt + this.options.renewMs - performance.now());
@@ -135,6 +142,7 @@ export class RedisRegistry implements Registry {
       fitness: tenant.warmth === 'warming' && contact !== 'lost' ? 'warming' : contact,
       ...holdings.claims(),
       recovering: this.steadyOn !== link.connections,
+      waited: !this.joined && this.troubled,
       leaving: this.leaving,
     };
   }
@@ -153,11 +161,21 @@ export class RedisRegistry implements Registry {
     this.roster = { replicas, holders };
   }
 
+  private warnOfRival(): void {
+    if (performance.now() - this.warnedOfRivalAt < WARNING_INTERVAL_MS) return;
+    this.warnedOfRivalAt = performance.now();
+    this.options.log.warn(
+      'Another Bindery keeps writing what this replica owns. Nothing is lost, but both do the work: ' +
+        'check that every replica has the same --redis-url and --controllers, and can reach Redis.',
+    );
+  }
+
   private report(trouble: string | undefined): void {
     if (trouble === this.trouble || this.leaving) return;
     const { log, target } = this.options;
     if (trouble === undefined) log.info(`Joined as ${this.id} through ${target.label}`);
     else log.warn(this.joined ? `${trouble}. This replica keeps its shards and works on.` : trouble);
     this.trouble = trouble;
+    this.troubled ||= trouble !== undefined;
   }
 }

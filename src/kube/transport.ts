@@ -153,7 +153,7 @@ export class Transport {
         answered = true;
         stream.on('error', fail);
         const status = stream.statusCode ?? 0;
-        if (status < 500 && status !== 401) this.lastAnswerAt = performance.now();
+        if (status < 500 && status !== 401 && status !== 403) this.lastAnswerAt = performance.now();
         const succeeded = status >= 200 && status < 300;
         if (succeeded && call.watch) return resolve({ status, text: '', stream });
         const chunks: Buffer[] = [];

@@ -2,6 +2,9 @@ import { EPOCH, SOURCE } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import type { Origin } from '../binding/claim.js';
 
+// An epoch is a time. One further ahead was written by hand, and outbidding it would spoil the shard for good.
+const MOST_CLOCK_SKEW_MS = 365 * 24 * 3_600_000;
+
 /** Who wrote a Binding or a work last, and from which generation of which policy. */
 export interface Stamp extends Origin {
   readonly epoch: number;
@@ -9,9 +12,9 @@ export interface Stamp extends Origin {
 
 export function stampOf({ annotations }: Metadata): Stamp {
   const [uid = '', generation] = annotations?.[SOURCE]?.split('/') ?? [];
-  // Milliseconds since 1970. Anything longer was written by hand, and could not be outbid.
-  const epoch = annotations?.[EPOCH] ?? '';
-  return { uid, generation: Number(generation) || 0, epoch: /^\d{1,13}$/.test(epoch) ? Number(epoch) : 0 };
+  const epoch = Number(annotations?.[EPOCH]);
+  const plausible = Number.isInteger(epoch) && epoch < Date.now() + MOST_CLOCK_SKEW_MS;
+  return { uid, generation: Number(generation) || 0, epoch: plausible ? epoch : 0 };
 }
 
 /** Metadata for a write that is conditional on `base`, if there is one. An undefined annotation is removed. */

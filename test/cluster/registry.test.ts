@@ -143,6 +143,38 @@ test('two replicas with one id do not both act as it', async () => {
   await expectShared(second);
 });
 
+test('a waiting twin does not get the id through a wipe', async () => {
+  const { proxy, tenant: first } = await joinThroughProxy('twin');
+  await expectShared(first);
+  const second = new RecordingTenant().joinRedis('twin', group, redis, { leaseMs: 600_000, renewMs: 200 });
+  await until(() => second.registry.trouble?.includes('Another live replica'));
+  // Silenced, so that the twin is the first to find Redis empty.
+  proxy.silence();
+  await command(redis, 'FLUSHALL');
+  await until(() => second.registry.joined);
+  proxy.heal();
+  await until(() => !second.registry.joined);
+  await expectShared(first);
+  expect([first.losses, second.gains]).toEqual([0, 0]);
+});
+
+test('a database that cannot be selected is an error, not database 0', async () => {
+  const tenant = join('a', `${redis.url}/99`);
+  await until(() => tenant.registry.trouble?.includes('DB index is out of range'));
+  expect(tenant.gains).toBe(0);
+  await expectShared(join('b', `${redis.url}/2`));
+});
+
+test('a rival that keeps writing is logged', async () => {
+  const tenant = join('a');
+  await expectShared(tenant);
+  for (let round = 0; round < 2; round += 1) {
+    const tenure = await until(() => tenant.tenures.get(0));
+    tenure.meet(tenure.epoch + 1);
+  }
+  expect(tenant.logs.join()).toContain('Another Bindery keeps writing');
+});
+
 test('hubs that share a Redis do not share shards', async () => {
   await expectShared(join('a'));
   await expectShared(new RecordingTenant().joinRedis('a', `${group}-other`, redis));

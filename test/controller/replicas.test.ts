@@ -119,17 +119,20 @@ test('every shard has an owner, or the metric and the inspection say which has n
   await expectEveryEditDelivered('after');
 });
 
-test('a replica that is cut off from the hub gives up its shards, and gets a share back', async () => {
-  await populate();
-  const proxy = await scene.proxy();
-  const [first] = await Promise.all([replica('a'), replica('b', { wds: proxy.kubeconfig })]);
-  await expectOwners(first, ['a', 'b']);
-  const partition = proxy.blackhole();
-  await expectEveryEditDelivered('2');
-  await expectOwners(first, ['a']);
-  partition.remove();
-  await expectOwners(first, ['a', 'b']);
-});
+test.each(['cut off from', 'refused by'])(
+  'a replica that is %s the hub gives up its shards, and gets a share back',
+  async (how) => {
+    await populate();
+    const proxy = await scene.proxy();
+    const [first] = await Promise.all([replica('a'), replica('b', { wds: proxy.kubeconfig })]);
+    await expectOwners(first, ['a', 'b']);
+    const partition = how === 'refused by' ? proxy.answer(({ path }) => path !== '/version', 403) : proxy.blackhole();
+    await expectEveryEditDelivered('2');
+    await expectOwners(first, ['a']);
+    partition.remove();
+    await expectOwners(first, ['a', 'b']);
+  },
+);
 
 test('any replica answers for all, page by page, and Redis holds no object data', async () => {
   await populate();

@@ -1,6 +1,6 @@
 {{- /* Not in the schema, whose errors quote the value. */}}
 {{- $redis := .Values.redis }}
-{{- if regexMatch "://.*:.*@|sentinelPassword=" $redis.url }}
+{{- if or (regexMatch "://.*:.*@|(?i)password=" $redis.url) (and (contains "@" $redis.url) (not $redis.passwordSecret.name)) }}
 {{- fail "redis.url holds a password, which the Deployment would show. Use redis.urlSecret or redis.passwordSecret." }}
 {{- end }}
 {{- if and $redis.url (not (regexMatch "^rediss?(\\+sentinel)?://" $redis.url)) }}
@@ -11,4 +11,10 @@
 {{- end }}
 {{- if and $redis.caSecret.name (not (or $redis.urlSecret.name (hasPrefix "rediss" $redis.url))) }}
 {{- fail "redis.caSecret is set, but this Redis has no TLS. Give a rediss:// URL in redis.url or redis.urlSecret." }}
+{{- end }}
+{{- if regexMatch ":[^/]*$" .Values.image.repository }}
+{{- fail "image.repository ends in a tag. Give that as image.tag." }}
+{{- end }}
+{{- if gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas) }}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas. Raise that too." }}
 {{- end }}
