@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { brotliDecompress } from 'node:zlib';
 import { isRecord } from '../kube/json.js';
+import { quote } from '../runtime/text.js';
 import { documentsOf, type Budget } from './documents.js';
 import { Flaw } from './yaml-values.js';
 
@@ -149,5 +150,27 @@ function flawIn(value: unknown): string | undefined {
     const map = metadata[field] ?? {};
     return !isRecord(map) || Object.values(map).some((text) => typeof text !== 'string');
   });
-  return unquoted && `has metadata.${unquoted} that are not all text; quote numbers, booleans and empty values`;
+  if (unquoted) return `has metadata.${unquoted} that are not all text; quote numbers, booleans and empty values`;
+  return value.apiVersion === 'v1' && value.kind === 'Secret' ? flawInSecret(value) : undefined;
+}
+
+/** The server's own refusal of these cannot be shown, since it may quote the value. */
+function flawInSecret(secret: Record<string, unknown>): string | undefined {
+  for (const field of ['data', 'stringData']) {
+    const map = secret[field] ?? {};
+    if (!isRecord(map)) return `is a Secret whose ${field} is not a map; give it keys and values`;
+    for (const [key, value] of Object.entries(map)) {
+      const subject = `is a Secret whose ${field} key ${quote(key)}`;
+      if (value === null) continue;
+      if (typeof value !== 'string') return `${subject} is not text; quote its value`;
+      if (field === 'data' && !isBase64(value)) return `${subject} is not base64; encode it, or move it to stringData`;
+    }
+  }
+  return undefined;
+}
+
+/** As the server reads it: padded, and with line breaks anywhere. */
+function isBase64(text: string): boolean {
+  const joined = text.replace(/[\r\n]/g, '');
+  return joined.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(joined);
 }

@@ -3,9 +3,10 @@ import type { KubeObject } from '../api/object.js';
 import type { Applier } from '../apply/applier.js';
 import type { Result } from '../apply/goal.js';
 import { show, type Named } from '../apply/object-id.js';
+import { someOf } from '../runtime/text.js';
 import { isOn } from './api.js';
 import { whyProgressing, whyUnhealthy } from './health.js';
-import type { Wanted } from './plan.js';
+import type { Plan, Wanted } from './plan.js';
 import type { Obstacle } from './sources.js';
 
 const MOST_NAMED = 5;
@@ -50,7 +51,7 @@ export function whileClearing(removals: readonly Outcome[], hold: string | undef
 }
 
 export function whileServing(
-  wanted: ReadonlyMap<string, Wanted>,
+  { wanted, unknown }: Plan,
   applier: Applier,
   removals: readonly Outcome[],
   hold: string | undefined,
@@ -63,7 +64,11 @@ export function whileServing(
       : failures.some(isStuck)
         ? applied('False', 'ApplyFailed', list(failures.filter(isStuck)))
         : applied('Progressing', 'ApplyProgressing', list(failures));
-  return [first, ...healthFindings(wanted, applier)];
+  const kinds = [...new Set(unknown.map(({ apiVersion, kind }) => `${apiVersion} ${kind}`))];
+  const advice = 'correct the manifest, or install the CRD';
+  const unpruned = `Nothing is pruned while the cluster does not serve ${someOf(kinds)}; ${advice}.`;
+  const message = kinds.length > 0 && removals.length > 0 ? `${first.message} ${unpruned}` : first.message;
+  return [{ ...first, message }, ...healthFindings(wanted, applier)];
 }
 
 function removalFinding(removals: readonly Outcome[], hold: string | undefined): Finding | undefined {
@@ -90,7 +95,7 @@ function healthFindings(wanted: ReadonlyMap<string, Wanted>, applier: Applier): 
   let rolling: Finding | undefined;
   for (const [id, { object, manifest }] of wanted) {
     const live = liveOf(id, applier);
-    if (isOn(manifest.metadata, 'skip-health-check')) continue;
+    if (live === 'ran' || isOn(manifest.metadata, 'skip-health-check')) continue;
     if (live === 'unwatched') return unchecked(`${show(object)} cannot be seen.`);
     if (live === 'unseen') {
       sick ??= healthy('False', `${object.kind}Missing`, `${show(object)} is missing.`);
@@ -106,8 +111,9 @@ function healthFindings(wanted: ReadonlyMap<string, Wanted>, applier: Applier): 
   ];
 }
 
-function liveOf(id: string, applier: Applier): KubeObject | 'unseen' | 'unwatched' {
+function liveOf(id: string, applier: Applier): KubeObject | 'ran' | 'unseen' | 'unwatched' {
   const result = applier.result(id);
+  if (result?.state === 'applied' && result.live === undefined) return 'ran';
   if (result?.state === 'failed' && result.reason === 'NotServed') return 'unseen';
   return (result && 'live' in result ? result.live : undefined) ?? applier.seen(id);
 }

@@ -1,12 +1,14 @@
 import { Applier } from '../apply/applier.js';
-import type { Result } from '../apply/goal.js';
+import type { Result, Wish } from '../apply/goal.js';
+import { idOf } from '../apply/object-id.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour } from '../runtime/behaviour.js';
 import { Recheck } from '../runtime/recheck.js';
 import { isOn, type Entry, type ManagedResource } from './api.js';
 import { whileApplying, whileClearing, whileIgnored, whileObstructed, whileServing } from './findings.js';
 import { inventoryOf, namedBy } from './inventory.js';
-import type { Plan } from './plan.js';
+import { JobRuns } from './job-runs.js';
+import type { Plan, Wanted } from './plan.js';
 import { Planner } from './planner.js';
 import { Recorder } from './recorder.js';
 import { isHeld, roleOf, type Role } from './role.js';
@@ -33,6 +35,7 @@ export class Manager implements Behaviour<ResourceNews> {
   private readonly rules: Rules;
   private readonly applier: Applier;
   private readonly recheck: Recheck;
+  private readonly jobs = new JobRuns();
   private basis: Basis | undefined;
   private ids = new Set<string>();
   /** The entries of the inventory that are to be removed. */
@@ -120,32 +123,46 @@ export class Manager implements Behaviour<ResourceNews> {
     if (last?.resource === resource && last.role === role && last.plan === plan && last.mayRemove === mayRemove) return;
     this.basis = basis;
     const inventory = inventoryOf(resource);
+    this.jobs.follow(inventory);
     const prunes = plan !== undefined || (role === 'clearing' && !resource.spec.keepObjects);
     this.unwanted = new Map(prunes ? [...inventory].filter(([, entry]) => !plan?.mentions(namedBy(entry))) : []);
     const ids = new Set([...(plan?.wanted.keys() ?? []), ...this.unwanted.keys()]);
     for (const id of this.ids) if (!ids.has(id)) applier.forget(id);
     this.ids = ids;
+    const knowsKinds = !plan?.unknown.length;
     for (const [id, entry] of this.unwanted) {
       const orphan = isOn(entry, 'keep-object');
-      applier.set(id, orphan || mayRemove ? { type: 'discard', object: namedBy(entry), orphan } : undefined);
+      const due = knowsKinds && (orphan || mayRemove);
+      applier.set(id, due ? { type: 'discard', object: namedBy(entry), orphan } : undefined);
     }
     this.reportDue = true;
     this.unannounced = false;
     if (plan === undefined) return;
-    const { metadata, spec, status } = resource;
+    const { metadata, status } = resource;
     this.unannounced =
       status.observedGeneration !== metadata.generation || status.secretsDataChecksum !== plan.checksum;
     for (const [id, wanted] of plan.wanted) {
-      applier.set(id, inventory.has(id) ? rules.wishFor(wanted, spec, plan.revision) : undefined);
+      applier.set(id, inventory.has(id) ? this.wishFor(id, wanted, resource, plan) : undefined);
       if (inventory.has(id)) continue;
       rules.newcomers.add(id);
       this.unannounced = true;
     }
   }
 
+  private wishFor(id: string, wanted: Wanted, { spec }: ManagedResource, { revision }: Plan): Wish {
+    return { ...this.rules.wishFor(wanted, spec, revision), had: this.jobs.hasRun(id, wanted) };
+  }
+
   private heard(id: string, result: Result): void {
     if (result.state !== 'failed') this.rules.newcomers.delete(id);
     this.reportDue = true;
+    const { resource, plan } = this.basis ?? {};
+    const wanted = plan?.wanted.get(id);
+    if (result.state !== 'applied' || !resource || !plan || !wanted) return;
+    this.jobs.noteApplied(id, wanted);
+    if (this.jobs.hasRun(id, wanted)) this.applier.set(id, this.wishFor(id, wanted, resource, plan));
+    // Its kind has come to be served, so pruning may go on.
+    this.planner.stale ||= plan.unknown.some((object) => idOf(object) === id);
   }
 
   private report({ resource, role, plan }: Basis): void {
@@ -153,10 +170,13 @@ export class Manager implements Behaviour<ResourceNews> {
     const remaining = [...this.unwanted]
       .map(([id, entry]) => ({ entry, object: namedBy(entry), result: applier.result(id) }))
       .filter(({ result }) => result?.state !== 'gone' && result?.state !== 'left');
-    const resources = [...(plan?.wanted.values() ?? []), ...remaining].map(({ entry }) => entry);
+    const resources = [
+      ...[...(plan?.wanted ?? [])].map(([id, wanted]) => this.jobs.entryFor(id, wanted)),
+      ...remaining.map(({ entry }) => entry),
+    ];
     const hold = this.at.guard.reason;
     if (plan) {
-      const findings = this.unannounced ? whileApplying() : whileServing(plan.wanted, applier, remaining, hold);
+      const findings = this.unannounced ? whileApplying() : whileServing(plan, applier, remaining, hold);
       recorder.report(resource, findings, { resources, secretsDataChecksum: plan.checksum });
     } else if (role === 'clearing') {
       // The next class must not inherit an inventory that may be of another cluster.

@@ -31,23 +31,30 @@ export interface Plan {
   readonly revision: string;
   readonly checksum: string;
   readonly wanted: ReadonlyMap<string, Wanted>;
+  /** Objects of a kind that is neither served nor defined here. Each may be a running object, misspelt. */
+  readonly unknown: readonly Named[];
   /** Whether a manifest names the object, be it under an equivalent kind or with `mode: Ignore`. */
   mentions(object: Named): boolean;
 }
 
-/** Rejects with an Obstacle. The last plan is reused if it was made from the same. */
+/** Rejects with an Obstacle. The last plan is reused if it was made from the same, and knew every kind. */
 export async function readPlan(site: Site, resource: ManagedResource, last: Plan | undefined): Promise<Plan> {
   const secrets = await readSecrets(site, resource);
   const [intent, secretVersions, checksum] = [intentOf(resource), versionsOf(secrets), checksumOf(secrets)];
-  if (last?.intent === intent && last.checksum === checksum) return { ...last, secretVersions };
+  if (last?.intent === intent && last.checksum === checksum && last.unknown.length === 0) {
+    return { ...last, secretVersions };
+  }
   const found = await manifestsIn(secrets);
   const place = await placer(site.target, found);
   const identify = identifier(resource.spec);
   const mentioned = new Map<string, { where: string; hash: string }>();
   const wanted = new Map<string, Wanted>();
+  const unknown: Named[] = [];
   const { forceOverwriteLabels = false, forceOverwriteAnnotations = false } = resource.spec;
   for (const { manifest: given, where } of found) {
-    const object = place(given);
+    const placed = place(given);
+    const object = placed ?? nameOf(given);
+    if (placed === undefined) unknown.push(object);
     const manifest = shaped(given, resource.spec, site.originOf(resource.key));
     const hash = digest(canonicalJson([manifest, forceOverwriteLabels, forceOverwriteAnnotations]), 16);
     const twin = mentioned.get(identify(object));
@@ -66,11 +73,14 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
     .map(({ metadata }) => metadata.resourceVersion)
     .reduce((newest, each) => (compareRevisions(each, newest) > 0 ? each : newest), resource.resourceVersion);
   const mentions = (object: Named): boolean => mentioned.has(identify(object));
-  return { intent, secretVersions, revision, checksum, wanted, mentions };
+  return { intent, secretVersions, revision, checksum, wanted, unknown, mentions };
 }
 
-/** Names each object as it will be stored: in `default` if it needs a namespace, and in none if it needs none. */
-async function placer(target: Target, found: readonly Sourced[]): Promise<(manifest: Manifest) => Named> {
+/**
+ * Names each object as it will be stored: in `default` if it needs a namespace, and in none if it needs none.
+ * Gives undefined for an unknown kind.
+ */
+async function placer(target: Target, found: readonly Sourced[]): Promise<(manifest: Manifest) => Named | undefined> {
   const defined = new Map<string, boolean>();
   for (const { manifest } of found.filter((each) => groupKind(each.manifest) === CRD_KIND)) {
     const read = (...path: string[]): string => String(valueAt(manifest.spec, path));
@@ -85,7 +95,7 @@ async function placer(target: Target, found: readonly Sourced[]): Promise<(manif
   }
   return (manifest) => {
     const [object, namespaced] = [nameOf(manifest), isNamespaced(manifest)];
-    if (namespaced === undefined) return object;
+    if (namespaced === undefined) return undefined;
     return { ...object, namespace: namespaced ? object.namespace || 'default' : '' };
   };
 }

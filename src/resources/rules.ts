@@ -1,6 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import type { ApplyRules, Wish } from '../apply/goal.js';
 import { groupKind, idOf, nameOf } from '../apply/object-id.js';
+import { appliedOf } from '../apply/stamps.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import { parseDurationMs } from '../runtime/duration.js';
@@ -56,9 +57,10 @@ export class Rules implements ApplyRules {
   }
 
   reasonToLeave(live: KubeObject): string | undefined {
-    const origin = option(live.metadata, 'origin') ?? this.origin;
+    const origin = option(live.metadata, 'origin');
     const [heir] = this.othersListing(idOf(nameOf(live)));
-    if (origin !== this.origin) return `its origin is now ${quote(origin)}`;
+    if (origin === undefined && appliedOf(live)?.owner !== this.owner) return 'this ManagedResource never wrote it';
+    if (origin !== undefined && origin !== this.origin) return `its origin is now ${quote(origin)}`;
     if (heir !== undefined) return `ManagedResource ${heir} lists it`;
     if (isOn(live.metadata, 'keep-object')) return 'it is to be kept';
     const collectable =

@@ -171,7 +171,7 @@ test('bad sources prune nothing, and no value reaches status, logs or inspection
     workload('Deployment', { strategy: { type: 'hunter2' } }),
     workload('StatefulSet', { replicas: 'hunter2' }),
     { ...configMap('typed'), data: { value: ['hunter2'] } },
-    { ...secret, metadata: meta('t'), data: { password: 'hunter2!' } },
+    { ...secret, metadata: meta('t'), type: 'kubernetes.io/tls', stringData: { password: 'hunter2' } },
   ];
   const stringData = { objects: text([...good, ...invalid, configMap('c')]) };
   await hub.api.create(scene.path('secrets'), { metadata: { name: 'app' }, stringData });
@@ -202,6 +202,81 @@ test('a removal waits for the guard, and is dropped if a consistent read wants t
   marking.remove();
   await settles(['a', 'b']);
   expect((await hub.api.get(cm('a'))).metadata.uid).toBe(uid);
+});
+
+test('a misspelt kind holds all pruning until it is mended, but not the clean-up', async () => {
+  await start();
+  const web = workload('Deployment');
+  await manage([web, configMap('a')]);
+  await settles(['web', 'a']);
+  const { uid } = (await hub.api.get(WEB())).metadata;
+  await put([{ ...web, apiVersion: 'app/v1' }]);
+  await reports('ApplyFailed', /Nothing is pruned while .* app\/v1 Deployment/);
+  await hub.api.get(cm('a'));
+  await put([web]);
+  await settles(['web']);
+  expect(await hub.api.find(cm('a'))).toBeUndefined();
+  await put([{ ...web, kind: 'Deploymnet' }]);
+  await reports('ApplyFailed', /Nothing is pruned while .* apps\/v1 Deploymnet/);
+  expect((await hub.api.get(WEB())).metadata.uid).toBe(uid);
+  await hub.api.delete(mr());
+  await expectGoneFrom(hub, mr());
+  expect(await hub.api.find(WEB())).toBeUndefined();
+});
+
+test('pruning goes on once the missing CRD is installed', async () => {
+  await start();
+  await manage([configMap('a')]);
+  await settles(['a']);
+  await put([{ apiVersion: 'example.com/v1', kind: 'Widget', metadata: meta('w') }]);
+  await reports('ApplyFailed', /Nothing is pruned/);
+  await hub.api.create('/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+    metadata: { name: 'widgets.example.com' },
+    spec: {
+      group: 'example.com',
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
+    },
+  });
+  await settles(['w']);
+  expect(await hub.api.find(cm('a'))).toBeUndefined();
+});
+
+test('an object that was never written is left, and one with only the origin is deleted', async () => {
+  const frozen = (name: string, options?: Json) => ({ ...configMap(name, 'old', options), immutable: true });
+  const { metadata } = await hub.api.create(scene.path('configmaps'), frozen('theirs'));
+  await hub.api.create(scene.path('configmaps'), frozen('inherited', { origin: `${scene.namespace}/app` }));
+  await start();
+  await manage([configMap('theirs'), configMap('inherited')]);
+  await reports('ApplyFailed', /theirs.*immutable.*inherited.*immutable/);
+  await hub.api.delete(mr());
+  await expectGoneFrom(hub, mr());
+  expect((await hub.api.list(scene.path('configmaps'))).map((left) => left.metadata.uid)).toEqual([metadata.uid]);
+});
+
+test('a Job runs once for each version of its manifest, across a restart', async () => {
+  const job = (image: string) => ({
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata: meta('job'),
+    spec: { template: { spec: { restartPolicy: 'Never', containers: [{ name: 'job', image }] } } },
+  });
+  const path = inGroup('batch/v1', 'jobs/job');
+  const first = await start();
+  await manage([job('job:1')]);
+  await settles(['job']);
+  await hub.api.delete(`${path}?propagationPolicy=Background`);
+  await put([job('job:1'), configMap('a')]);
+  await settles(['job', 'a']);
+  await first.stop();
+  await start();
+  await put([job('job:1'), configMap('b')]);
+  await settles(['job', 'b']);
+  await reports('ResourcesHealthy');
+  expect(await hub.api.find(path)).toBeUndefined();
+  await put([job('job:2')]);
+  await expectOn(hub, path, job('job:2'));
 });
 
 test('an object that moves to another ManagedResource keeps its UID, with no fight', async () => {

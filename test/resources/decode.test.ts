@@ -59,6 +59,13 @@ test("each object has its document and line, a List's items too", async () => {
   expect(found.map(({ document, line }) => `${document}:${line}`)).toEqual(['1:2', '3:10', '3:11']);
 });
 
+const secret = (rest: string) => yaml('a', rest).replace('ConfigMap', 'Secret');
+
+test("a Secret's data may be empty, or wrapped over lines", async () => {
+  const [first] = await decode(secret('data: {a: "aHVu\\r\\ndA==\\n", b: "", c: null}\nstringData: {d: "1!"}'));
+  expect(first?.manifest.data).toEqual({ a: 'aHVu\r\ndA==\n', b: '', c: null });
+});
+
 const laughs = Array.from({ length: 9 }, (_, i) => `l${i + 1}: &l${i + 1} [${Array(10).fill(`*l${i}`).join()}]`);
 
 test.each<[string, string | Buffer, RegExp, string?]>([
@@ -72,6 +79,11 @@ test.each<[string, string | Buffer, RegExp, string?]>([
   ['a nameless item', json([a, { ...a, metadata: {} }]), /item 2 has no metadata.name/],
   ['a name that is a path', yaml('../hunter2'), /no valid metadata.name/],
   ['a number as a label', yaml('a', '  labels: {hunter2: 1}'), /metadata.labels .* quote/],
+  ['a number in stringData', secret('stringData: {pin: 1234}'), /stringData key "pin" is not text; quote its value$/],
+  ['a list in data', secret('data: {pin: [hunter2]}'), /data key "pin" is not text/],
+  ['bad base64', secret('data: {pin: hunter2!}'), /data key "pin" is not base64/],
+  ['unpadded base64', secret('data: {pin: hunter2}'), /data key "pin" is not base64/],
+  ['text as stringData', secret('stringData: hunter2'), /stringData is not a map/],
   ['cut JSON', `${json(a)}\n{"hunter2":`, /^document 2, line 8: it is not valid JSON/],
   ['Latin-1', Buffer.from(yaml('a', '# hunter2 é.'), 'latin1'), /not UTF-8/],
   ['cut Brotli', brotli(BOTH).subarray(0, 20), /not whole Brotli/, 'x.br'],
