@@ -163,6 +163,30 @@ test('catches a moment without a destination that stayed selected', () => {
   expectCaught((s) => [s.binding('a', [s.first], {}, []), s.binding('a', [s.first])], /^absent: .*tokyo in Binding a/);
 });
 
+test('catches a body that no policy selects, even if it is removed again', () => {
+  expectCaught((s) => [s.work('a', [s.object('nobody')]), s.both('a', [])], /^misdelivered: .*tokyo\/a/);
+});
+
+test('catches a body on a cluster that no policy chooses, even if it is removed again', () => {
+  expectCaught((s) => {
+    const metadata = { namespace: 'lima', name: 'a', uid: 'stray' };
+    const object = { metadata, spec: { workload: { manifests: [s.first.object] } } };
+    for (const state of [object, undefined]) {
+      s.history.push({ revision: s.history.length + 1, kind: 'ManifestWork', id: 'lima/a', object: state });
+    }
+  }, /^misdelivered: .*lima\/a/);
+});
+
+test('catches the removal of a thing that came after the mark and stayed wanted', () => {
+  expectCaught((s) => {
+    s.namespace('no');
+    s.binding('a', [], { marked: true });
+    s.namespace('yes');
+    for (const copies of [[s.first], []]) s.binding('a', copies, { marked: true });
+    s.binding('a', [s.first]);
+  }, /^absent: .*x in Binding a/);
+});
+
 test('catches a gap in a move', () => {
   expectCaught((s) => {
     const moved = s.object('b');

@@ -3,6 +3,7 @@ import type { Json } from '../support/api.js';
 import { judgeMembers, MemberReplay } from './member-checker.js';
 import { bodyOf, COPY, destinationsOf, editionOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf } from './model.js';
 import { RESOURCES, sourceOf, State, type Change, type Violation } from './model.js';
+import { Reach } from './reach.js';
 
 const inBinding = (item: string, policy: string) => `${item} in Binding ${policy}`;
 const onCluster = (key: string, cluster: string) => `${key} on cluster ${cluster}`;
@@ -23,6 +24,9 @@ class Replay {
   private readonly madeAt = new Map<string, number>();
   /** By holder's UID: when its present run of marks began, or else when it was last written. */
   private readonly decidingSince = new Map<string, number>();
+  /** When each thing last came into its Binding, or into its cluster's works. */
+  private readonly addedAt = new Map<string, number>();
+  private readonly reach = new Reach();
   private readonly highest = new Map<string, number>();
   readonly members = new MemberReplay(this.state, this.madeAt);
 
@@ -32,6 +36,7 @@ class Replay {
     if (kind === COPY) this.members.copyChanged(change);
     this.state.apply(change);
     if (kind === COPY) return;
+    this.reach.note(change);
     const isPolicy = kind === 'BindingPolicy';
     if (object && (isPolicy || kind in RESOURCES)) {
       const edition = isPolicy ? `${object.metadata.uid}/${object.metadata.generation}` : editionOf(object);
@@ -64,11 +69,18 @@ class Replay {
       const now = after.get(fact);
       if (now !== undefined && (kind === 'Binding' || now >= version)) continue;
       const since = this.wantedSince.get(fact) ?? Infinity;
-      if (since > Math.max(this.decidingSince.get(old.metadata.uid)!, version)) continue;
+      if (since > Math.max(this.decidingSince.get(old.metadata.uid)!, version, this.addedAt.get(fact)!)) continue;
       if (now === undefined) report('absent', `${fact} was removed, though wanted since revision ${since}`);
       else report('went back', `the newest ${fact} went from version ${version} to ${now}`);
     }
+    for (const fact of after.keys()) if (!before.has(fact)) this.addedAt.set(fact, revision);
     if (!object) return;
+
+    const had = new Set(kind === 'ManifestWork' ? manifestsOf(old).map(editionOf) : []);
+    for (const copy of kind === 'ManifestWork' ? manifestsOf(object) : []) {
+      const allowed = had.has(editionOf(copy)) || this.reach.allows(copy, object.metadata.namespace);
+      if (!allowed) report('misdelivered', `no policy ever sent ${editionOf(copy)} there`);
+    }
 
     const { uid } = object.metadata;
     if (!marksOf(old) || !marksOf(object)) this.decidingSince.set(uid, revision);

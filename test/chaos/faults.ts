@@ -21,6 +21,8 @@ export interface Aim {
 export interface Outcome {
   failoverMs?: number;
   note?: string;
+  /** It found nothing to act on, so it does not count. */
+  missed?: boolean;
 }
 
 export interface Fault {

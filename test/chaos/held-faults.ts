@@ -63,7 +63,7 @@ export async function heldRemoval(aim: Aim): Promise<Outcome> {
 export async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: () => Promise<void>): Promise<Outcome> {
   const { random, victim } = aim;
   const freezes = random.below(4) === 0;
-  // On a busy machine the policy may have moved first. The note then shows how little was caught.
+  // On a busy machine the policy may have moved first. The fault is then tried again.
   await until(() => rules.every(({ hits }) => hits.length > 0), CATCH_MS).catch(() => undefined);
   victim.process.signal(freezes ? 'SIGSTOP' : 'SIGKILL');
   await overtake();
@@ -74,6 +74,7 @@ export async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: ()
   const held = rules.flatMap(({ hits }) => hits);
   await until(() => held.every(({ status }) => status !== undefined));
   return {
+    missed: held.length === 0,
     note: `${freezes ? 'frozen' : 'killed'}, answered ${held.map(({ status }) => status).join(' ') || 'nothing'}`,
   };
 }

@@ -11,7 +11,7 @@ export interface Change {
 }
 
 export interface Violation {
-  rule: 'absent' | 'deleted' | 'went back' | 'invented' | 'end state';
+  rule: 'absent' | 'deleted' | 'went back' | 'invented' | 'misdelivered' | 'end state';
   text: string;
 }
 
@@ -122,7 +122,7 @@ export class State {
   }
 }
 
-function matches(selectors: Json[], object: Json): boolean {
+export function matches(selectors: Json[], object: Json): boolean {
   return selectors.some(({ matchLabels }) =>
     Object.entries(matchLabels).every(([label, value]) => object?.metadata.labels?.[label] === value),
   );

@@ -10,6 +10,8 @@ import { Random } from './random.js';
 import { Rig } from './rig.js';
 import { STEADY } from './world.js';
 
+const MOST_MISSES = 4;
+
 export interface Options {
   seed: number;
   minutes: number;
@@ -69,6 +71,7 @@ async function strike(rig: Rig, options: Options, struck: Result['struck'], prin
   const opening = order.shuffled(options.kinds);
   const startedAt = performance.now();
   const seconds = () => (performance.now() - startedAt) / 1000;
+  let misses = 0;
   while (struck.length < options.faults && seconds() < options.minutes * 60) {
     const fault = opening.pop() ?? order.weighted(options.kinds);
     const number = struck.length + 1;
@@ -82,7 +85,10 @@ async function strike(rig: Rig, options: Options, struck: Result['struck'], prin
     const outcome = await fault.strike({ rig, random, policy, victim, others, owners }).catch((error: Error) => {
       throw new Error(`${title}: ${error.message}`);
     });
-    struck.push({ fault, ...outcome });
+    misses = outcome.missed ? misses + 1 : 0;
+    if (misses > MOST_MISSES) throw new Error(`${title}: it caught no request, ${misses} times in a row`);
+    if (outcome.missed) opening.push(fault);
+    else struck.push({ fault, ...outcome });
     const time = outcome.failoverMs && `${Math.round(outcome.failoverMs)} ms`;
     print([title, `${policy} on ${victim.id}`, outcome.note, time].filter(Boolean).join(', '));
     // The proxies' records would grow for as long as the run lasts.
