@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
@@ -32,6 +33,9 @@ export interface Refresher {
   relist(): void;
   settle(): Promise<void>;
 }
+
+// A takeover probes every cache. All at once, they would each open a connection just when the server is needed most.
+const probeQueues = new WeakMap<KubeClient, LimitFunction>();
 
 /** One type's objects, as its informer last saw them. */
 export class Cache<T extends Cached> {
@@ -142,8 +146,10 @@ export class Cache<T extends Cached> {
     this.probe = 'running';
     const startedAt = performance.now();
     const seen = this.revision;
-    void this.source.client
-      .currentRevision(this.source.type)
+    const { client, type } = this.source;
+    const inTurn = probeQueues.get(client) ?? pLimit(1);
+    probeQueues.set(client, inTurn);
+    void inTurn(() => client.currentRevision(type))
       .then((revision) => {
         // The store was restored, so the cache is not ahead of it but from another history.
         if (compareRevisions(revision, seen) < 0) return this.refresher?.relist();

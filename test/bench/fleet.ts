@@ -6,6 +6,7 @@ import { Child } from '../../src/sandbox/child.js';
 import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
 import type { RedisServer } from '../../src/sandbox/redis.js';
 import type { Json } from '../support/api.js';
+import { command } from '../support/redis.js';
 import { TcpProxy } from '../support/tcp-proxy.js';
 import type { Hub } from './hub.js';
 
@@ -77,6 +78,12 @@ export class Fleet {
       const synced = those('policy', 'synced');
       if (synced.length === this.policies && those('transport', 'idle').length === this.policies) return synced;
     }
+  }
+
+  /** Whether Redis still counts it as a replica. */
+  async isListed({ id }: Replica): Promise<boolean> {
+    const [key] = await command(this.redis, 'KEYS', 'bindery:*:replicas');
+    return (await command(this.redis, 'HEXISTS', key, id)) === 1;
   }
 
   private async inspect(path: string): Promise<Json> {

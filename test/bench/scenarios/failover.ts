@@ -94,7 +94,7 @@ async function sharing(fleet: Fleet, writesDuring: WritesDuring): Promise<Row[]>
   return rows;
 }
 
-/** From the fault until another replica has put a change in the Binding of one of the victim's policies. */
+/** From the fault until one of the victim's policies has a new owner, and a change to it is in its Binding. */
 async function takeover(hub: Hub, fleet: Fleet, fault: Fault): Promise<number> {
   const victim = fleet.replicas[0]!;
   const theirs = (await fleet.settled()).filter(({ replica }) => replica === victim.id);
@@ -106,15 +106,17 @@ async function takeover(hub: Hub, fleet: Fleet, fault: Fault): Promise<number> {
 
   const startedAt = performance.now();
   fault(victim);
-  // A replica that has lost only Redis works on, so the edits go on until a later epoch answers one.
-  for (; ; await delay(EDIT_PAUSE_MS)) {
+  // A replica that has lost only Redis works on, and may win each race with the new owner. So the edits go on
+  // until a later epoch answers one, or one that was sent after the victim's eviction is answered.
+  for (let edits = 0; ; await delay(EDIT_PAUSE_MS)) {
     assert.ok(performance.now() - startedAt < 10 * leaseMs, `Nobody took ${name} over.`);
+    const evicted = edits++ > 0 && !(await fleet.isListed(victim));
     const [{ object, at }, edited] = await Promise.all([
       observer.next(`"generation":${++generation},`),
       hub.api.patch(`${configMapsIn(NAMESPACE)}/${name}`, { data: { value: randomUUID() } }),
     ]);
     assert.equal(object.spec.workload.namespaceScope[0].resourceVersion, edited.metadata.resourceVersion);
-    if (Number(object.metadata.annotations['bindery.dev/epoch']) <= epoch) continue;
+    if (!evicted && Number(object.metadata.annotations['bindery.dev/epoch']) <= epoch) continue;
     await fleet.remove(victim);
     await fleet.add();
     return at - startedAt;
