@@ -1,8 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import type { ApiError } from '../kube/errors.js';
-import { isRecord } from '../kube/json.js';
 import type { Attempt, Wish } from './goal.js';
-import { FIELD_MANAGER, otherManagers } from './ownership.js';
+import { childOf, FIELD_MANAGER, otherManagers } from './ownership.js';
 
 /**
  * An apply only adds, so it cannot undo an edit that changed a list item's key (a Service's port) or its one-of (a
@@ -33,8 +32,4 @@ export async function undoClash(
   const written = await target.client.mergePatch(address.type, address, { metadata });
   tracker.observe(written);
   return written;
-}
-
-function childOf(value: unknown, field: string): unknown {
-  return isRecord(value) ? value[field] : undefined;
 }

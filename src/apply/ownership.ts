@@ -70,7 +70,7 @@ function isBlank(value: unknown): boolean {
   return Array.isArray(value) ? value.length === 0 : isRecord(value) && Object.values(value).every(isBlank);
 }
 
-function childOf(value: unknown, key: string): unknown {
+export function childOf(value: unknown, key: string): unknown {
   return isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 

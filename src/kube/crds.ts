@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parse } from 'yaml';
-import type { KubeObject, ResourcePath } from '../api/object.js';
+import type { KubeObject } from '../api/object.js';
+import { CRDS } from '../api/well-known.js';
 import { packagePath } from '../package-root.js';
 import type { KubeClient } from './client.js';
 import { ApiError, isConflict, messageOf } from './errors.js';
@@ -27,7 +28,6 @@ export interface CrdSchema {
   keeps(path: string): boolean;
 }
 
-const CRDS: ResourcePath = { group: 'apiextensions.k8s.io', version: 'v1', resource: 'customresourcedefinitions' };
 const REVISION = 'bindery.dev/schema-revision';
 // `kubectl apply` of another CRD over ours leaves our annotations in place. The generation gives that away.
 const INSTALLED_GENERATION = 'bindery.dev/installed-generation';
