@@ -57,7 +57,7 @@ export class Session implements Tenant {
     this.transforms = new Placement(transformKind(surroundings), this.tenures);
     this.placements = [this.pairs, this.transforms, this.members, ...placeResources(surroundings, this.tenures)];
     this.informers = new Informers(this.stage, hub, this.router);
-    this.inspector = new Inspector(registry, (actorKind, name) =>
+    this.inspector = new Inspector(registry, hub, (actorKind, name) =>
       this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),
     );
   }

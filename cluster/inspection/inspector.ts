@@ -1,3 +1,4 @@
+import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
 import type { Registry } from '../registry/registry.js';
 import { comparePositions, type ActorDetail, type ActorItem, type Position, type Question } from './reports.js';
@@ -25,6 +26,7 @@ export interface ActorList extends Completeness {
 export class Inspector {
   constructor(
     private readonly registry: Registry,
+    readonly hub: Hub,
     /** The shard of a sharded actor that should be running somewhere. */
     private readonly expectedShard: (kind: string, name: string) => number | undefined,
   ) {}

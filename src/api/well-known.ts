@@ -12,10 +12,15 @@ export const API_SERVICES = type('apiregistration.k8s.io', 'v1', 'apiservices', 
 export const POLICIES = type('control.kubestellar.io', 'v1alpha1', 'bindingpolicies', 'BindingPolicy');
 export const BINDINGS = type('control.kubestellar.io', 'v1alpha1', 'bindings', 'Binding');
 export const TRANSFORMS = type('control.kubestellar.io', 'v1alpha1', 'customtransforms', 'CustomTransform');
+export const COLLECTORS = type('control.kubestellar.io', 'v1alpha1', 'statuscollectors', 'StatusCollector');
+export const COMBINED = type('control.kubestellar.io', 'v1alpha1', 'combinedstatuses', 'CombinedStatus', true);
+export const WORK_STATUSES = type('control.kubestellar.io', 'v1alpha1', 'workstatuses', 'WorkStatus', true);
 export const CLUSTERS = type('cluster.open-cluster-management.io', 'v1', 'managedclusters', 'ManagedCluster');
 export const WORKS = type('work.open-cluster-management.io', 'v1', 'manifestworks', 'ManifestWork', true);
 
 export const SYSTEM_NAMESPACE = 'bindery-system';
 export const PROPERTIES_NAMESPACE = 'customization-properties';
+/** Holds the CombinedStatuses of cluster-scoped objects. */
+export const REPORT_NAMESPACE = 'kubestellar-report';
 /** Its UID is a hub's identity. */
 export const IDENTITY_NAMESPACE = 'kube-system';
