@@ -1,8 +1,9 @@
-import { accessSync, constants, existsSync, mkdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { installWithConda } from './conda.js';
 import { ENVTEST_BINARIES, installEnvtest, officialEnvtest, type EnvtestRelease } from './envtest.js';
+import { findIn, searchPath } from './programs.js';
 import { TempDir } from './temp-dir.js';
 
 const CONDA_PACKAGES = {
@@ -92,21 +93,4 @@ function remedy(names: string[]): string {
 
 function cacheDir(env: NodeJS.ProcessEnv): string {
   return resolve(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'bindery');
-}
-
-function searchPath(env: NodeJS.ProcessEnv): string[] {
-  return env.PATH?.split(delimiter) ?? [];
-}
-
-function findIn(dirs: (string | undefined)[], name: string): string | undefined {
-  return dirs.flatMap((dir) => (dir ? [resolve(dir, name)] : [])).find(isProgram);
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
 }
