@@ -8,9 +8,9 @@ imagePullSecrets: []
 
 replicas: 3
 # The roles follow this list. Add `resources` to serve ManagedResources.
-controllers: [binding, transport, member]
+controllers: [binding, transport, member, status]
 wdsName: wds1
-# Deliver only from these groups, such as [core, apps]. Empty means all, with the right to read everything.
+# Deliver only from these groups, such as [core, apps]. Empty means all, with rights on everything.
 apiGroups: []
 holdRemovals: false
 logLevel: info
@@ -44,6 +44,8 @@ rbac:
   create: true
   # If false, apply k8s/crds yourself.
   writeCrds: true
+  # Lets `status` write members' status into the hub's objects. The right covers any other change to them too.
+  patchWorkloads: true
 
 redis:
   # Either of these names a Redis of yours, and turns the bundled one off. A URL with a password needs the Secret.

@@ -45,20 +45,25 @@ test('an autoscaler alone sets the number of replicas', async () => {
   expect(controller(objects)).not.toHaveProperty('replicas');
 });
 
-test('with a remote ITS and writeCrds off, only policies, Bindings and transforms may be written', async () => {
-  const objects = await render({ its: { kubeconfigSecret: { name: 'its' } }, rbac: { writeCrds: false } });
-  expect(new Set(writes(objects).flatMap(({ apiGroups }) => apiGroups))).toEqual(new Set(['control.kubestellar.io']));
+test("with a remote ITS, and writeCrds and patchWorkloads off, only Bindery's kinds may be changed", async () => {
+  const rbac = { writeCrds: false, patchWorkloads: false };
+  const objects = await render({ its: { kubeconfigSecret: { name: 'its' } }, rbac });
+  expect(writes(objects).filter(({ apiGroups }) => apiGroups.join() !== 'control.kubestellar.io')).toEqual([
+    { apiGroups: [''], resources: ['namespaces'], verbs: ['create'] },
+  ]);
 });
 
-test('values that lack controllers and managedResources, as --reuse-values may give, render the defaults', async () => {
+test('values that lack newer keys, as --reuse-values may give, render the defaults', async () => {
   const redis = { passwordSecret: { name: 'redis' } };
-  expect(await render({ redis, controllers: null, managedResources: null })).toEqual(await render({ redis }));
+  const lacking = { controllers: null, managedResources: null, rbac: { patchWorkloads: null } };
+  expect(await render({ redis, ...lacking })).toEqual(await render({ redis }));
 });
 
 test.each([
   ['binding', ['bindingpolicies', 'bindings'], []],
   ['transport', ['bindings', 'customtransforms', 'manifestworks', 'namespaces'], ['customization-properties']],
-  ['member', ['managedclusters', 'manifestworks', 'secrets'], ['bindery-system']],
+  ['member', ['managedclusters', 'manifestworks', 'secrets', 'workstatuses'], ['bindery-system']],
+  ['status', ['*', 'combinedstatuses', 'namespaces', 'statuscollectors'], ['customization-properties']],
   ['resources', ['managedresources'], ['a', 'b']],
 ])('%s alone may write only %j, and has Roles in %j', async (name, written, namespaces) => {
   const managedResources = { namespaces: ['a', 'b'] };

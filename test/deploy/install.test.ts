@@ -212,8 +212,21 @@ test('a release with resources serves a ManagedResource, with only the role that
   expect(refusals(proxy)).toEqual([]);
 });
 
-test("the chart's account may do nothing else", async () => {
-  await install('limited', { apiGroups: ['core'] });
+test('the account may patch workloads and their status in the chosen groups alone', async () => {
+  await install('patching', { apiGroups: ['core', 'apps'] });
+  const account = new Api(await accountOf('patching', 'bindery'));
+  onTestFinished(() => account.close());
+  const attempt = (api: string, path: string) => account.patch(`${api}/namespaces/patching/${path}`, {});
+  for (const part of ['', '/status']) {
+    await eventually(() => expect(attempt('/api/v1', `services/absent${part}`)).rejects.toThrow('not found'));
+    await expect(attempt('/apis/apps/v1', `deployments/absent${part}`)).rejects.toThrow('not found');
+    await expect(attempt('/apis/batch/v1', `jobs/absent${part}`)).rejects.toThrow('forbidden');
+  }
+  await expect(attempt('/api/v1', 'pods/absent/ephemeralcontainers')).rejects.toThrow('forbidden');
+});
+
+test("without patchWorkloads, the chart's account may do nothing else", async () => {
+  await install('limited', { apiGroups: ['core'], rbac: { patchWorkloads: false } });
   await installCrds();
   const account = new Api(await accountOf('limited', 'bindery'));
   onTestFinished(() => account.close());

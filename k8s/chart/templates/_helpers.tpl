@@ -19,7 +19,13 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 
 {{/* With commas. An upgrade with --reuse-values may lack this value, and managedResources. */}}
 {{- define "bindery.controllers" -}}
-{{ .Values.controllers | default (list "binding" "transport" "member") | join "," }}
+{{ .Values.controllers | default (list "binding" "transport" "member" "status") | join "," }}
+{{- end }}
+
+{{/* Empty unless the role may patch workloads. */}}
+{{- define "bindery.patchesWorkloads" -}}
+{{- $hasStatus := has "status" (include "bindery.controllers" . | splitList ",") -}}
+{{- if and $hasStatus (dig "patchWorkloads" true .Values.rbac) }}true{{ end -}}
 {{- end }}
 
 {{/* The flags of the resources controller. Takes .Values.managedResources. */}}

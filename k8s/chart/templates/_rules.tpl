@@ -18,7 +18,9 @@
 - apiGroups: [control.kubestellar.io]
   resources: [bindings, bindings/status]
   verbs: [patch]
-{{- include "bindery.rules.workloads" . }}
+{{- end }}
+{{- if or (has "binding" $on) (has "transport" $on) (has "status" $on) }}
+{{- include "bindery.rules.workloads" (list . "get" "list" "watch") }}
 {{- end }}
 {{- if has "binding" $on }}
 - apiGroups: [control.kubestellar.io]
@@ -32,14 +34,41 @@
   resources: [bindingpolicies/finalizers]
   verbs: [update]
 {{- end }}
-{{- if has "transport" $on }}
+{{- if or (has "transport" $on) (has "status" $on) }}
 {{- $crds = append $crds "customtransforms.control.kubestellar.io" }}
 - apiGroups: [control.kubestellar.io]
   resources: [customtransforms]
   verbs: [get, list, watch]
+{{- end }}
+{{- if has "transport" $on }}
 - apiGroups: [control.kubestellar.io]
   resources: [customtransforms/status]
   verbs: [patch]
+{{- end }}
+{{- if has "status" $on }}
+{{- $crds = concat $crds (list "statuscollectors.control.kubestellar.io" "combinedstatuses.control.kubestellar.io") }}
+- apiGroups: [control.kubestellar.io]
+  resources: [statuscollectors]
+  verbs: [get, list, watch]
+- apiGroups: [control.kubestellar.io]
+  resources: [statuscollectors/status]
+  verbs: [patch]
+- apiGroups: [control.kubestellar.io]
+  resources: [combinedstatuses]
+  verbs: [get, list, watch, create, update, patch, delete]
+# For kubestellar-report, which holds the CombinedStatuses of cluster-scoped objects.
+- apiGroups: ['']
+  resources: [namespaces]
+  verbs: [create]
+{{- end }}
+{{- if include "bindery.patchesWorkloads" . }}
+{{- include "bindery.rules.workloads" (list . "patch") }}
+{{- if has "core" .Values.apiGroups }}
+- apiGroups: ['']
+  resources: [namespaces, namespaces/status, persistentvolumeclaims/status, persistentvolumes/status, pods/status,
+    replicationcontrollers/status, resourcequotas/status, services/status]
+  verbs: [patch]
+{{- end }}
 {{- end }}
 {{- if has "resources" $on }}
 {{- $crds = append $crds "managedresources.resources.gardener.cloud" }}
@@ -54,7 +83,7 @@
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters]
   verbs: [get, list, watch]
-{{- if or (has "transport" $on) (has "member" $on) }}
+{{- if or (has "transport" $on) (has "member" $on) (has "status" $on) }}
 {{- $crds = append $crds "manifestworks.work.open-cluster-management.io" }}
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
@@ -69,7 +98,19 @@
   resources: [namespaces]
   verbs: [create]
 {{- end }}
+{{- if or (has "member" $on) (has "status" $on) }}
+{{- $crds = append $crds "workstatuses.control.kubestellar.io" }}
+- apiGroups: [control.kubestellar.io]
+  resources: [workstatuses]
+  verbs: [get, list, watch]
+{{- end }}
 {{- if has "member" $on }}
+- apiGroups: [control.kubestellar.io]
+  resources: [workstatuses]
+  verbs: [create, update, patch, delete]
+- apiGroups: [control.kubestellar.io]
+  resources: [workstatuses/status]
+  verbs: [update, patch]
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters, managedclusters/status]
   verbs: [patch]
@@ -92,7 +133,7 @@
   verbs: [get, list, watch, patch]
 {{- end }}
 
-{{/* What templates read. */}}
+{{/* Clusters' properties. */}}
 {{- define "bindery.rules.properties" -}}
 - apiGroups: ['']
   resources: [configmaps]
@@ -119,19 +160,21 @@
   verbs: [get]
 {{- end }}
 
+{{/* Takes (list $ VERB...). */}}
 {{- define "bindery.rules.workloads" }}
-{{- $groups := .Values.apiGroups | default (list "*") }}
+{{- $verbs := rest . | join ", " }}
+{{- $groups := (first .).Values.apiGroups | default (list "*") }}
 {{- if has "core" $groups }}
 # By name, since "*" would take in subresources such as pods/exec and nodes/proxy.
 - apiGroups: ['']
   resources: [configmaps, limitranges, persistentvolumeclaims, persistentvolumes, pods, podtemplates,
     replicationcontrollers, resourcequotas, secrets, serviceaccounts, services]
-  verbs: [get, list, watch]
+  verbs: [{{ $verbs }}]
 {{- end }}
 {{- with without $groups "core" }}
 - apiGroups: {{ toJson . }}
   resources: ['*']
-  verbs: [get, list, watch]
+  verbs: [{{ $verbs }}]
 {{- end }}
 {{- end }}
 

@@ -9,7 +9,7 @@
 {{- include "bindery.namespace" (list . "bindery-system") }}
 {{- include "bindery.grant" (list . "members" "bindery-system") }}
 {{- end }}
-{{- if has "transport" $on }}
+{{- if or (has "transport" $on) (has "status" $on) }}
 {{- include "bindery.namespace" (list . "customization-properties") }}
 {{- include "bindery.grant" (list . "properties" "customization-properties") }}
 {{- end }}
