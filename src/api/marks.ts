@@ -15,6 +15,10 @@ export const OWN_PREFIX = 'bindery.dev/';
 export const EXPAND_TEMPLATES = 'control.kubestellar.io/expand-templates';
 export const KEEP_DATA = 'bindery.dev/keep-data';
 export const RELEASE_REMOVALS = 'bindery.dev/release-removals';
+export const MAX_REMOVALS = 'bindery.dev/max-removals';
+export const APPROVED_REMOVALS = 'bindery.dev/approved-removals';
+export const SUSPEND = 'bindery.dev/suspend';
+export const ON_DELETE = 'bindery.dev/on-delete';
 export const DELIVERY = 'bindery.dev/delivery';
 export const LEAVING = 'bindery.dev/leaving';
 
