@@ -26,7 +26,8 @@ export class Informers {
     this.fixed = [
       this.spawn(hub.policies),
       this.spawn(hub.bindings),
-      ...(hub.transports ? [this.spawn(hub.works), this.spawn(hub.transforms)] : []),
+      ...(hub.transports || hub.returnsStatus ? [this.spawn(hub.works), this.spawn(hub.transforms)] : []),
+      ...hub.statusCaches().map((cache) => this.spawn(cache as Cache<Cached>)),
       ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
       ...(hub.site ? spawnResourceInformers(stage, hub.site) : []),
     ];
@@ -47,7 +48,7 @@ export class Informers {
 
   /** Watches the types that some claim needs, and no others. Merged, since a list of policies asks once for each. */
   followClaims(): void {
-    if (this.syncDue || !(this.hub.resolves || this.hub.transports)) return;
+    if (this.syncDue || !(this.hub.resolves || this.hub.transports || this.hub.returnsStatus)) return;
     this.syncDue = true;
     queueMicrotask(() => {
       this.syncDue = false;
@@ -63,7 +64,9 @@ export class Informers {
   private sync(): void {
     const { hub } = this;
     const needed = new Map(hub.catalog.types.map((type) => [typeKey(type), type]));
-    for (const key of needed.keys()) if (hub.claims.namesByType.get(key).size === 0) needed.delete(key);
+    for (const key of needed.keys()) {
+      if (hub.claims.namesByType.get(key).size === 0 && !hub.subjects.types.has(key)) needed.delete(key);
+    }
     for (const [key, actor] of this.forClaims) {
       const [type, watched] = [needed.get(key), hub.objects.get(key)?.source.type];
       if (type && watched && apiVersionOf(type) === apiVersionOf(watched) && type.kind === watched.kind) continue;

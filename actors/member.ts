@@ -11,7 +11,7 @@ export class MemberActor {
     this.member = new Actor<MemberNews>(stage, {
       kind: 'member',
       name,
-      noNews: () => ({ works: new Set(), cluster: false }),
+      noNews: () => ({ works: new Set(), reports: new Set(), cluster: false }),
       create: (io, post) => new Member(workplace(io), post),
     });
   }

@@ -1,6 +1,16 @@
 import type { Logger } from 'pino';
 import { typeKey } from '../src/api/identity.js';
-import { BINDINGS, CLUSTERS, POLICIES, TRANSFORMS, WORKS } from '../src/api/well-known.js';
+import type { ResourceType } from '../src/api/object.js';
+import {
+  BINDINGS,
+  CLUSTERS,
+  COLLECTORS,
+  COMBINED,
+  POLICIES,
+  TRANSFORMS,
+  WORK_STATUSES,
+  WORKS,
+} from '../src/api/well-known.js';
 import { readSchemas } from '../src/hub/catalog-keeper.js';
 import { Hub } from '../src/hub/hub.js';
 import type { KubeClient } from '../src/kube/client.js';
@@ -9,7 +19,7 @@ import { discover } from '../src/kube/discovery.js';
 import { identityOf } from '../src/kube/identity.js';
 import { MANAGED_RESOURCES } from '../src/resources/api.js';
 import { Site, type ResourceSetup } from '../src/resources/site.js';
-import type { Settings } from '../src/settings.js';
+import type { ControllerName, Settings } from '../src/settings.js';
 import { Catalog } from '../src/store/catalog.js';
 
 export interface Connections {
@@ -20,20 +30,19 @@ export interface Connections {
   readonly log: Logger;
 }
 
-/** Rejects with a line for each CRD that is needed and not served. */
-export async function installCrds({ wds, its, settings, resources }: Connections): Promise<void> {
-  const onIts = settings.controllers.some((name) => name === 'transport' || name === 'member')
-    ? [CLUSTERS, WORKS]
-    : [CLUSTERS];
-  const problems = await Promise.all([
-    ensureCrds(
-      wds,
-      [POLICIES, BINDINGS, ...(settings.controllers.includes('transport') ? [TRANSFORMS] : [])].map(typeKey),
-    ),
+/** Rejects with a line for each CRD that delivery needs and that is not served. Status return can do without, and says so. */
+export async function installCrds({ wds, its, settings, resources, log }: Connections): Promise<void> {
+  const neededBy = (names: ControllerName[], ...types: ResourceType[]): string[] =>
+    names.some((name) => settings.controllers.includes(name)) ? types.map(typeKey) : [];
+  const [ofStatus, ofReports, ...problems] = await Promise.all([
+    ensureCrds(wds, neededBy(['status'], COLLECTORS, COMBINED)),
+    ensureCrds(its, neededBy(['member', 'status'], WORK_STATUSES)),
+    ensureCrds(wds, [typeKey(POLICIES), typeKey(BINDINGS), ...neededBy(['transport', 'status'], TRANSFORMS)]),
     ensureCrds(wds, resources ? [typeKey(MANAGED_RESOURCES)] : []),
-    ensureCrds(its, onIts.map(typeKey)),
+    ensureCrds(its, [typeKey(CLUSTERS), ...neededBy(['transport', 'member', 'status'], WORKS)]),
   ]);
   if (problems.flat().length > 0) throw new Error(problems.flat().join(' '));
+  for (const problem of [...ofStatus, ...ofReports]) log.warn(`No status is returned. ${problem}`);
 }
 
 /** Learns what must be known before anything is watched: which hub this is, and what it serves. */

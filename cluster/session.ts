@@ -14,6 +14,7 @@ import { Placement, type ActorGroup } from './placement.js';
 import type { Registry, Tenant } from './registry/registry.js';
 import { placeResources } from './resource-placements.js';
 import { memberKind, policyKind, transformKind } from './sharded-kinds.js';
+import { StatusReturn } from './status-return.js';
 
 /** Everything that runs against one hub. If the WDS turns out to be another hub, the controller starts a new one. */
 export class Session implements Tenant {
@@ -25,6 +26,7 @@ export class Session implements Tenant {
   private readonly pairs: Placement<PolicyPair>;
   private readonly members: Placement<MemberActor>;
   private readonly transforms: Placement<TransformActor>;
+  private readonly status: StatusReturn | undefined;
   private readonly placements: readonly Placement<ActorGroup>[];
   private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
@@ -35,7 +37,10 @@ export class Session implements Tenant {
   ) {
     this.stage = new Stage(hub.log);
     this.router = new Router(hub, {
-      policy: (name) => this.pairs.get(name)?.policy.post,
+      policy: (name) => {
+        const inbox = this.pairs.get(name)?.policy.post;
+        return this.status ? this.status.overhear(name, inbox) : inbox;
+      },
       transport: (name) => this.pairs.get(name)?.transport?.post,
       nameChanged: (name) => this.pairs.place(name),
       clusterChanged: (name) => {
@@ -46,6 +51,10 @@ export class Session implements Tenant {
         if (name !== undefined) this.transforms.place(name);
         for (const each of hub.transforms.items.keys()) this.transforms.get(each)?.wake();
       },
+      reportChanged: (report) => {
+        if (report) return this.members.get(report.cluster)?.member.post((news) => news.reports.add(report.id));
+        for (const { name } of hub.clusters.items.values()) this.members.get(name)?.member.post(() => undefined);
+      },
       typesChanged: () => this.informers.followClaims(),
       apiChanged: () => this.informers.discovery.post((news) => (news.apiChanged = true)),
       listed: () => this.listed(),
@@ -55,7 +64,15 @@ export class Session implements Tenant {
     this.pairs = new Placement(policyKind(surroundings), this.tenures);
     this.members = new Placement(memberKind(surroundings), this.tenures);
     this.transforms = new Placement(transformKind(surroundings), this.tenures);
-    this.placements = [this.pairs, this.transforms, this.members, ...placeResources(surroundings, this.tenures)];
+    if (hub.returnsStatus) {
+      this.status = new StatusReturn(surroundings, this.tenures, {
+        policyChanged: (name) => this.pairs.get(name)?.policy.post(() => undefined),
+        typesChanged: () => this.informers.followClaims(),
+      });
+      this.router.status = this.status.router;
+    }
+    const optional = [...placeResources(surroundings, this.tenures), ...(this.status?.placements ?? [])];
+    this.placements = [this.pairs, this.transforms, this.members, ...optional];
     this.informers = new Informers(this.stage, hub, this.router);
     this.inspector = new Inspector(registry, hub, (actorKind, name) =>
       this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),
@@ -88,7 +105,8 @@ export class Session implements Tenant {
     const sharded = this.placements
       .flatMap((placement) => [...placement.running()])
       .map(({ actor, shard }) => ({ actor, shard, epoch: this.tenures.get(shard)?.epoch }));
-    return [...sharded, ...this.informers.all().map((actor) => ({ actor }))];
+    const everywhere = [...this.informers.all(), ...(this.status ? [this.status.survey] : [])];
+    return [...sharded, ...everywhere.map((actor) => ({ actor }))];
   }
 
   readiness(): { ready: boolean; notes: string[] } {
@@ -97,6 +115,7 @@ export class Session implements Tenant {
       .filter((cache) => !cache.synced)
       .map((cache) => cache.failure?.error.message ?? `Listing ${typeKey(cache.source.type)}.`);
     const notes = [...unlisted, this.registry.trouble, this.router.guard.reason, foreignWorksMessage(this.hub)];
+    notes.push(...this.hub.statusCaches().map(({ synced, failure }) => (synced ? undefined : failure?.error.message)));
     notes.push(...(this.hub.site?.troubles() ?? []));
     return { ready: this.registry.joined, notes: notes.filter((note) => note !== undefined) };
   }
@@ -104,7 +123,7 @@ export class Session implements Tenant {
   /** Hands the shards on. Resolves when the writes in flight have ended. */
   async stop(): Promise<void> {
     this.phase = 'stopped';
-    await Promise.all([this.registry.leave(), this.informers.stop()]);
+    await Promise.all([this.registry.leave(), this.informers.stop(), this.status?.survey.stop()]);
     this.stage.close();
   }
 

@@ -20,7 +20,8 @@ export interface Surroundings {
 /** A name has these actors for as long as it has a policy, a Binding or a work. */
 export function policyKind({ stage, hub, router }: Surroundings): ShardedKind<PolicyPair> {
   const { policies, bindings, works, claims, resolves, transports } = hub;
-  const isWritten = (name: string): boolean => bindings.items.has(name) || works.clustersOf(name).size > 0;
+  const isWritten = (name: string): boolean =>
+    bindings.items.has(name) || (transports && works.clustersOf(name).size > 0);
   return {
     actorKinds: transports ? ['policy', 'transport'] : ['policy'],
     names: () => [...claims.names(), ...works.bindings()],
@@ -36,7 +37,7 @@ export function transformKind({ stage, hub, router }: Surroundings): ShardedKind
   return {
     actorKinds: ['transform'],
     names: () => hub.transforms.items.keys(),
-    exists: (name) => hub.transforms.items.has(name),
+    exists: (name) => hub.transports && hub.transforms.items.has(name),
     spawn: (name, tenure) => new TransformActor(stage, name, workplaceFor(hub, router, name, tenure)),
   };
 }

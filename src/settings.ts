@@ -1,4 +1,4 @@
-export type ControllerName = 'binding' | 'transport' | 'member' | 'resources';
+export type ControllerName = 'binding' | 'transport' | 'member' | 'status' | 'resources';
 
 export interface Settings {
   readonly wdsName: string;
@@ -11,7 +11,7 @@ export interface Settings {
   readonly maxNumWrapped: number;
 }
 
-const DEFAULT_CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member'];
+const DEFAULT_CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member', 'status'];
 const CONTROLLERS: readonly ControllerName[] = [...DEFAULT_CONTROLLERS, 'resources'];
 
 export const DEFAULTS = {

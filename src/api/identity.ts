@@ -20,6 +20,12 @@ export function refTo({ group, resource }: GroupResource, namespace: string | un
   return { key: `${group}/${resource}/${namespace ?? ''}/${name}`, group, resource, namespace: namespace ?? '', name };
 }
 
+/** The inverse of a reference's `key`. */
+export function refOfKey(key: string): ObjectRef {
+  const [group = '', resource = '', namespace, ...name] = key.split('/');
+  return refTo({ group, resource }, namespace, name.join('/'));
+}
+
 export function describe(ref: ObjectRef): string {
   return `${typeKey(ref)} ${ref.namespace === '' ? '' : `${ref.namespace}/`}${ref.name}`;
 }

@@ -25,6 +25,9 @@ export const SOURCE = 'bindery.dev/source';
 export const EPOCH = 'bindery.dev/epoch';
 export const OBJECTS = 'bindery.dev/objects';
 export const REMOVING = 'bindery.dev/removing';
+export const REPORT = 'bindery.dev/report';
+export const OBSERVED = 'bindery.dev/observed';
+export const SUBJECT = 'bindery.dev/subject';
 export const INVENTORY = 'bindery.dev/inventory';
 export const MEMBER_UID = 'bindery.dev/member-uid';
 export const RENEW_AFTER = 'bindery.dev/renew-after';
@@ -35,9 +38,11 @@ export const APPLIED = 'bindery.dev/applied';
 export const CREATED_BY = 'bindery.dev/created-by';
 export const ACCOUNT_LABEL = 'bindery.dev/account';
 
-/** Status return writes these on hub objects, so selecting by them would feed back. */
-export const STATUS_LABELS: readonly string[] = [
-  'kubestellar.io/executing-count',
-  'managed-by.kubestellar.io/singletonstatus',
-  'managed-by.kubestellar.io/multiwecstatus',
-];
+// Written by status return.
+export const SUBJECT_LABEL_PREFIX = 'status.kubestellar.io/';
+export const COUNT_LABEL = 'kubestellar.io/executing-count';
+export const SINGLETON_LABEL = 'managed-by.kubestellar.io/singletonstatus';
+export const MULTI_LABEL = 'managed-by.kubestellar.io/multiwecstatus';
+
+/** These go on hub objects, so selecting by them or delivering them would feed back. */
+export const STATUS_LABELS: readonly string[] = [COUNT_LABEL, SINGLETON_LABEL, MULTI_LABEL];

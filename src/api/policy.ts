@@ -23,12 +23,21 @@ export interface DownsyncClause extends Modulation {
   objectNames?: string[];
 }
 
+/** Counts of a policy's clusters. */
+export interface Rollup {
+  upToDate: number;
+  pending: number;
+  failing: number;
+  unreachable: number;
+}
+
 export interface ReportedStatus {
   observedGeneration: number;
   errors?: string[];
   conditions?: Condition[];
   objects?: number;
   clusters?: number;
+  rollup?: Rollup;
 }
 
 export interface BindingPolicy {

@@ -1,12 +1,12 @@
 import { describe, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
-import type { Binding } from '../api/policy.js';
+import type { Binding, Modulation } from '../api/policy.js';
 import { quote, someOf } from '../runtime/text.js';
 import type { Catalog } from '../store/catalog.js';
 import { nameToken, type Route } from '../store/route.js';
 import { contentsOf, owningPolicy, refOfEntry, type Contents } from './binding-spec.js';
 import { judged, type Claim, type Facts, type Judgement } from './claim.js';
-import { mergeModulations } from './modulation.js';
+import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn } from './own-objects.js';
 import { keepsData, versionOf } from './policy-claim.js';
 import type { Verdict } from './verdict.js';
@@ -19,6 +19,7 @@ export class BindingClaim implements Claim {
   readonly generation: number;
   readonly version: string;
   readonly keepsData: boolean;
+  readonly statusWish: Modulation | undefined;
   readonly problems: string[] = [];
   readonly types: ResourceType[] = [];
   readonly routes: readonly Route[];
@@ -39,6 +40,7 @@ export class BindingClaim implements Claim {
     this.keepsData = keepsData(metadata) && (policy?.keepsData ?? true);
     this.resolvedElsewhere = owningPolicy(metadata) !== undefined;
     this.contents = contentsOf(spec);
+    this.statusWish = statusWishOf(this.contents.entries.values());
     const objects = [...this.contents.entries.values()].map(refOfEntry);
     this.listed = { objects, clusters: [...this.contents.destinations] };
     this.routes = objects.map(({ group, resource, namespace, name }) => ({

@@ -38,6 +38,8 @@ export interface Claim extends Origin {
   readonly problems: readonly string[];
   /** Whether members keep Namespaces, CRDs and PersistentVolumeClaims that stop being delivered. */
   readonly keepsData: boolean;
+  /** What it asks of the status of any of its objects, if it asks. */
+  readonly statusWish?: Modulation | undefined;
   /** The types that must be watched to judge it. */
   readonly types: readonly ResourceType[];
   readonly routes: readonly Route[];

@@ -2,7 +2,8 @@ import type { Finding } from '../api/conditions.js';
 import { describe, typeKey } from '../api/identity.js';
 import { HUB } from '../api/marks.js';
 import type { AnyCache, Hub } from '../hub/hub.js';
-import { count, someOf } from '../runtime/text.js';
+import { count, someOf, storable } from '../runtime/text.js';
+import { clusterState, describeRollup, rollupOf, type ClusterState } from '../status/rollup.js';
 import type { Claim } from './claim.js';
 import type { Selection } from './selection.js';
 
@@ -64,6 +65,8 @@ export interface Standing {
   readonly errors: readonly string[];
   /** This generation has been resolved and written at least once. */
   readonly settled: boolean;
+  /** The clusters whose mailboxes cannot be brought up to date. */
+  readonly undelivered: readonly string[];
   /** Why its removals are held, if they are. */
   readonly held: string | undefined;
   /** What its deletion waits for, if it is being deleted. */
@@ -104,24 +107,42 @@ export function memberFailures(hub: Hub, name: string): string[] {
   });
 }
 
-export function readyFinding(hub: Hub, selection: Selection, synced: Finding, [failure]: readonly string[]): Finding {
-  const type = 'Ready';
+/** How each destination stands. The works alone cannot show a change that has not reached them. */
+export function clusterStates(hub: Hub, selection: Selection, standing: Standing): Map<string, ClusterState> {
   const { claim, entries, destinations } = selection;
-  if (synced.status !== 'True')
-    return { type, status: 'False', reason: 'NotSynced', message: 'See the Synced condition.' };
+  const stateOf = (cluster: string): ClusterState => {
+    const { state } = clusterState(hub, claim.name, cluster, entries.size > 0);
+    if (state === 'unreachable' || state === 'failing') return state;
+    if (standing.undelivered.includes(cluster)) return 'failing';
+    return standing.settled ? state : 'pending';
+  };
+  return new Map([...destinations.keys()].sort().map((cluster) => [cluster, stateOf(cluster)]));
+}
+
+export function readyFinding(
+  hub: Hub,
+  states: ReadonlyMap<string, ClusterState>,
+  synced: Finding,
+  [failure]: readonly string[],
+): Finding {
+  const type = 'Ready';
+  // KubeStellar's CRD has no place for the counts but here.
+  const counts = `Clusters: ${describeRollup(rollupOf(states.values()))}.`;
+  const unready = (reason: string, why: string): Finding => {
+    return { type, status: 'False', reason, message: hub.transports ? `${why} ${counts}` : why };
+  };
+  const clustersThatAre = (wanted: ClusterState): string =>
+    someOf([...states].flatMap(([cluster, state]) => (state === wanted ? [cluster] : [])));
+  if (synced.status !== 'True') return unready('NotSynced', 'See the Synced condition.');
   if (!hub.transports) {
     return { type, status: 'Unknown', reason: 'TransportOff', message: 'Another controller delivers this Binding.' };
   }
-  if (failure !== undefined) return { type, status: 'False', reason: 'ApplyFailed', message: failure };
-  if (destinations.size === 0) {
+  if (failure !== undefined) return unready('ApplyFailed', `${storable(failure, 800).replace(/\.$/, '')}.`);
+  if (states.size === 0) {
     return { type, status: 'False', reason: 'NoClusters', message: 'No ManagedCluster matches clusterSelectors.' };
   }
-  const pending = [...destinations.keys()].sort().filter((cluster) => {
-    const works = hub.works.inMailbox(claim.name, cluster);
-    return works.some((work) => work.applied !== 'all') || (works.length === 0 && entries.size > 0);
-  });
-  if (pending.length === 0)
-    return { type, status: 'True', reason: 'Applied', message: 'Every cluster has applied it.' };
-  const message = `The ManifestWorks for ${someOf(pending)} are not reported as applied yet.`;
-  return { type, status: 'False', reason: 'NotApplied', message };
+  const [unreachable, pending] = [clustersThatAre('unreachable'), clustersThatAre('pending')];
+  if (unreachable) return unready('Unreachable', `Cannot reach ${unreachable}; see kubectl describe managedcluster.`);
+  if (pending) return unready('NotApplied', `The ManifestWorks for ${pending} are not reported as applied yet.`);
+  return { type, status: 'True', reason: 'Applied', message: `Every cluster has applied it. ${counts}` };
 }

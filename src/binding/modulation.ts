@@ -13,6 +13,18 @@ export function mergeModulations(...parts: readonly Modulation[]): Modulation {
   return Object.keys(merged).length === 0 ? PLAIN : merged;
 }
 
+export function asksForStatus(modulation: Modulation): boolean {
+  const { wantSingletonReportedState, wantMultiWECReportedState, statusCollectors } = modulation;
+  return Boolean(wantSingletonReportedState || wantMultiWECReportedState || statusCollectors?.length);
+}
+
+/** All that these ask of status, or undefined if none asks. */
+export function statusWishOf(parts: Iterable<Modulation>): Modulation | undefined {
+  let wish: Modulation | undefined;
+  for (const part of parts) if (asksForStatus(part)) wish = mergeModulations(wish ?? PLAIN, part);
+  return wish;
+}
+
 export function sameModulation(a: Modulation, b: Modulation): boolean {
   return (
     !a.createOnly === !b.createOnly &&

@@ -7,7 +7,7 @@ import type { ObjectInfo } from '../store/object-info.js';
 import type { Route } from '../store/route.js';
 import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { Clause } from './clause.js';
-import { mergeModulations } from './modulation.js';
+import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
 import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
@@ -38,6 +38,7 @@ export class PolicyClaim implements Claim {
   readonly generation: number;
   readonly version: string;
   readonly keepsData: boolean;
+  readonly statusWish: Modulation | undefined;
   readonly problems: readonly string[];
   readonly types: readonly ResourceType[];
   readonly routes: readonly Route[];
@@ -58,6 +59,7 @@ export class PolicyClaim implements Claim {
     );
     this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
     this.problems = [...this.clusterSelectors.problems, ...this.clauses.flatMap((clause) => clause.problems)];
+    this.statusWish = statusWishOf(this.clauses.map((clause) => clause.modulation));
     this.routes = this.clauses.flatMap((clause) => clause.routes());
     this.types = this.typesToWatch(catalog);
     const readers = this.clauses.flatMap(({ namespaceSelectors: of }) => (of && !matchesAnything(of) ? [of] : []));

@@ -128,6 +128,7 @@ export class Policy implements Behaviour<PolicyNews> {
       (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
     const holding = (writes && writer.holding) || records.holding || report?.holding;
     const deleting = selection.claim.source === 'none' ? handoverMessage(report?.handingOver ?? []) : undefined;
-    return { errors, settled, held: holding ? guard.reason : undefined, deleting };
+    const undelivered = report?.undelivered ?? [];
+    return { errors, settled, undelivered, held: holding ? guard.reason : undefined, deleting };
   }
 }

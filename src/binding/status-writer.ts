@@ -3,12 +3,21 @@ import { withConditions, type Finding } from '../api/conditions.js';
 import type { ReportedStatus } from '../api/policy.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { CrdSchema } from '../kube/crds.js';
-import { cacheProblems, memberFailures, readyFinding, syncedFinding, type Standing } from './diagnosis.js';
+import { storable } from '../runtime/text.js';
+import { STATUS_CONDITIONS, statusFindings } from '../status/findings.js';
+import { rollupOf } from '../status/rollup.js';
+import {
+  cacheProblems,
+  clusterStates,
+  memberFailures,
+  readyFinding,
+  syncedFinding,
+  type Standing,
+} from './diagnosis.js';
 import type { Records } from './records.js';
 import type { Selection } from './selection.js';
 
 const MAX_ERRORS = 20;
-const MAX_ERROR_LENGTH = 1_000;
 // Somebody is probably waiting on a new generation. Later changes are merged, so that status never competes with them.
 const NEW_GENERATION_DELAY_MS = 10;
 const DELAY_MS = 500;
@@ -49,24 +58,28 @@ export class StatusWriter {
     const { hub } = this.at;
     const { claim } = this.selection;
     const standing = this.standing();
-    if (claim.version !== hub.claim(claim.name).version || !this.mayReport(standing)) return;
+    if (claim.version !== hub.claim(claim.name).version || !(standing.settled || this.isOutOfPatience())) return;
     const ofCaches = cacheProblems(hub, claim);
-    if (hub.resolves) this.writePolicy(standing, ofCaches);
+    // The survey says when it has caught up.
+    const ofStatus = statusFindings(hub, claim);
+    if (ofStatus === undefined && !this.isOutOfPatience()) return;
+    if (hub.resolves) this.writePolicy(standing, ofCaches, ofStatus ?? []);
     // A Binding's status belongs to whoever delivers it. Trouble with a cache is told once, on the policy if there is one.
-    if (hub.transports) this.writeBinding(claim.source === 'binding' ? withErrors(standing, ofCaches) : standing);
+    const alone = [...ofCaches, ...problemsIn(ofStatus ?? [])];
+    if (hub.transports) this.writeBinding(claim.source === 'binding' ? withErrors(standing, alone) : standing);
   }
 
-  private mayReport({ settled }: Standing): boolean {
+  private isOutOfPatience(): boolean {
     const { version } = this.selection.claim;
-    if (this.patience?.version !== version && !settled) {
+    if (this.patience?.version !== version) {
       const patience: StatusWriter['patience'] = { version, over: false };
       this.patience = patience;
       this.at.io.after(PATIENCE_MS, () => (patience.over = true));
     }
-    return settled || (this.patience?.over ?? false);
+    return this.patience.over;
   }
 
-  private writePolicy(own: Standing, ofCaches: readonly string[]): void {
+  private writePolicy(own: Standing, ofCaches: readonly string[], ofStatus: readonly Finding[]): void {
     const { hub, guard } = this.at;
     const { policy, binding, policyLane } = this.records;
     if (policy === undefined || !policyLane.free) return;
@@ -78,7 +91,8 @@ export class StatusWriter {
     const synced = syncedFinding(standing);
     // They are errors, but not of syncing: the mailboxes hold what they should.
     const failures = memberFailures(hub, this.at.name);
-    const findings = [synced, readyFinding(hub, this.selection, synced, failures)];
+    const states = clusterStates(hub, this.selection, standing);
+    const findings = [synced, readyFinding(hub, states, synced, failures), ...ofStatus];
     const held = guard.tripped ? guard.reason : standing.held;
     if (held !== undefined) {
       findings.push({
@@ -91,16 +105,18 @@ export class StatusWriter {
       findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
     }
     const { entries, destinations } = this.selection;
-    const counts = hub.schemas.policy?.keeps('status.objects')
-      ? { objects: entries.size, clusters: destinations.size }
-      : {};
+    const schema = hub.schemas.policy;
+    const counts = {
+      ...(schema?.keeps('status.objects') && { objects: entries.size, clusters: destinations.size }),
+      ...(schema?.keeps('status.rollup') && hub.transports && { rollup: rollupOf(states.values()) }),
+    };
     const patch = patchFor(
       policy.status,
       policy.metadata.generation,
-      withErrors(standing, failures),
+      withErrors(standing, [...failures, ...problemsIn(ofStatus)]),
       findings,
       counts,
-      hub.schemas.policy,
+      schema,
     );
     if (patch) this.records.writeStatus('policy', policy, patch);
   }
@@ -122,6 +138,10 @@ export class StatusWriter {
   }
 }
 
+function problemsIn(findings: readonly Finding[]): string[] {
+  return findings.flatMap(({ status, message }) => (status === 'False' ? [message] : []));
+}
+
 function withErrors(standing: Standing, more: readonly string[]): Standing {
   return { ...standing, errors: [...standing.errors, ...more] };
 }
@@ -132,16 +152,19 @@ function patchFor(
   observedGeneration: number | undefined,
   standing: Standing,
   findings: readonly Finding[],
-  counts: Pick<ReportedStatus, 'objects' | 'clusters'>,
+  counts: Pick<ReportedStatus, 'objects' | 'clusters' | 'rollup'>,
   schema: CrdSchema | undefined,
 ): Record<string, unknown> | undefined {
   const all = [...new Set(standing.errors)];
-  const errors = all.slice(0, MAX_ERRORS).map(cut);
+  const errors = all.slice(0, MAX_ERRORS).map((error) => storable(error));
   if (all.length > MAX_ERRORS) errors.push(`… and ${all.length - MAX_ERRORS} more.`);
-  const brief = findings.map((finding) => ({ ...finding, message: cut(finding.message) }));
+  const brief = findings.map((finding) => ({ ...finding, message: storable(finding.message) }));
   // If the CRD may not be read, a status with no conditions shows that they are pruned.
   const keepsConditions = schema?.keeps('status.conditions') ?? (stored === undefined || 'conditions' in stored);
-  const conditions = keepsConditions && withConditions(stored?.conditions ?? [], brief, new Date());
+  const lasting = (stored?.conditions ?? []).filter(
+    ({ type }) => !STATUS_CONDITIONS.includes(type) || findings.some((finding) => finding.type === type),
+  );
+  const conditions = keepsConditions && withConditions(lasting, brief, new Date());
   const status = {
     observedGeneration,
     errors: errors.length > 0 ? errors : null,
@@ -151,9 +174,4 @@ function patchFor(
   const storedFields: Record<string, unknown> = { ...stored };
   const same = Object.entries(status).every(([field, value]) => isDeepStrictEqual(storedFields[field] ?? null, value));
   return same ? undefined : status;
-}
-
-function cut(text: string): string {
-  // Half a surrogate pair would come back as another character, and be written again for ever.
-  return Buffer.from(text.length > MAX_ERROR_LENGTH ? `${text.slice(0, MAX_ERROR_LENGTH)}…` : text).toString();
 }

@@ -27,6 +27,11 @@ export class Obstacles {
     for (const key of this.byObject.keys()) this.clear(key, cluster);
   }
 
+  concern(cluster: string): boolean {
+    for (const byCluster of this.byObject.values()) if (byCluster.has(cluster)) return true;
+    return false;
+  }
+
   /** Sorted, so that a restart reports them as they were. */
   messages(): string[] {
     if (this.shown) return this.shown;

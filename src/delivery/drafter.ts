@@ -115,7 +115,8 @@ export class Drafter {
     const { hub, name, supplier } = this.office;
     const object = hub.object(stored.ref);
     if (typeof object === 'string' || heirs.includes(name)) return undefined;
-    const modulation = { createOnly: stored.createOnly };
+    // Any of the wishes for status keeps it coming.
+    const modulation = { createOnly: stored.createOnly, wantMultiWECReportedState: stored.reported };
     const entry = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
     const { cluster } = this;
     const { claim } = this.office.wanted();

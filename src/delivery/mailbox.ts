@@ -39,6 +39,10 @@ export class Mailbox {
     return due === 0 && !this.everythingDue;
   }
 
+  get troubled(): boolean {
+    return this.problems().length > 0 || this.office.customiser.obstacles.concern(this.cluster);
+  }
+
   problems(): string[] {
     // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
     if (this.idle && this.office.supplier.idle) {

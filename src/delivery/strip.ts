@@ -1,13 +1,9 @@
+import { STATUS_LABELS } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { without, type Draft } from './strip-fields.js';
 import { KIND_RULES } from './strip-kinds.js';
 
 const HUB_ANNOTATIONS = ['kubectl.kubernetes.io/last-applied-configuration'];
-const HUB_LABELS = [
-  'kubestellar.io/executing-count',
-  'managed-by.kubestellar.io/singletonstatus',
-  'managed-by.kubestellar.io/multiwecstatus',
-];
 
 /**
  * The object as a member should get it: what the user chose, without what the hub filled in.
@@ -20,7 +16,7 @@ export function stripForDelivery(object: KubeObject): Record<string, unknown> {
     metadata: {
       name,
       ...(namespace ? { namespace } : {}),
-      labels: without(labels, HUB_LABELS),
+      labels: without(labels, STATUS_LABELS),
       annotations: without(annotations, HUB_ANNOTATIONS),
     },
   };

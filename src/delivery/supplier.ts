@@ -1,5 +1,6 @@
 import { apiVersionOf, describe, type ObjectRef } from '../api/identity.js';
 import { judgeDelivery } from '../binding/claim.js';
+import { asksForStatus } from '../binding/modulation.js';
 import type { Entry } from '../binding/selection.js';
 import { follows, mayReveal, type Customiser, type Product, type Shipment } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
@@ -159,7 +160,7 @@ export class Supplier {
     if (stored === undefined) return undefined;
     // On the caches' word alone, an object can gain protection but not lose it.
     return clusterTrusted && this.trust.isFresh(entry.asOf)
-      ? { ...stored, createOnly, orphan }
+      ? { ...stored, createOnly, orphan, reported: asksForStatus(entry.modulation) }
       : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
   }
 
@@ -263,5 +264,6 @@ function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
 
 function slotOf({ entry: { object, modulation }, orphan }: Order, { manifest, recipe }: Product): Slot {
   const { uid, resourceVersion } = object;
-  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly: modulation.createOnly ?? false, orphan };
+  const [createOnly, reported] = [modulation.createOnly ?? false, asksForStatus(modulation)];
+  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly, orphan, reported };
 }

@@ -19,6 +19,8 @@ export interface TransportReport {
   /** The last decision that is wholly in the mailboxes. */
   readonly settledSerial: number;
   readonly problems: readonly string[];
+  /** The clusters that some of those problems are about. */
+  readonly undelivered: readonly string[];
   /** It has something to remove, and removals are held. */
   readonly holding: boolean;
   /** The clusters where it keeps objects until another work has taken them over. */

@@ -184,6 +184,10 @@ export class Transport implements Behaviour<TransportNews> {
     const report: TransportReport = {
       settledSerial: this.settledSerial,
       problems: this.problems(),
+      undelivered: [...this.mailboxes.values()]
+        .filter((mailbox) => mailbox.troubled)
+        .map(({ cluster }) => cluster)
+        .sort(),
       holding,
       handingOver: [...handingOver].sort(),
       empty,

@@ -4,7 +4,7 @@ import { WORKS } from '../api/well-known.js';
 import type { Stamp } from '../safety/stamp.js';
 import { stampedMetadata } from '../safety/stamp.js';
 import { shortName } from './names.js';
-import { recordsText, type Slot, type Work } from './work.js';
+import { recordsText, reportedText, type Slot, type Work } from './work.js';
 
 /** What a work should hold next. */
 export interface Draft {
@@ -29,6 +29,7 @@ export function sameSlot(a: Slot, b: Slot | undefined): boolean {
     a.recipe?.hash === b.recipe?.hash &&
     a.uid === b.uid &&
     a.createOnly === b.createOnly &&
+    a.reported === b.reported &&
     a.orphan === b.orphan
   );
 }
@@ -51,6 +52,7 @@ export function workText(cluster: string, { name, base, slots, removing }: Draft
       [marks.BINDING_NAME]: sender.binding,
       [marks.HUB]: sender.hub,
       [marks.OBJECTS]: recordsText(slots),
+      [marks.REPORT]: reportedText(slots),
       [marks.REMOVING]: removing.join(',') || undefined,
     }),
     name,

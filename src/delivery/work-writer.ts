@@ -1,9 +1,8 @@
 import { BINDING_LABEL, WDS_LABEL } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { NAMESPACES, WORKS } from '../api/well-known.js';
+import { WORKS } from '../api/well-known.js';
 import type { Hub } from '../hub/hub.js';
-import { writeThrough } from '../hub/write.js';
-import { ApiError, isConflict } from '../kube/errors.js';
+import { createWithNamespace, writeThrough } from '../hub/write.js';
 import { workText, type Draft, type Sender } from './work-text.js';
 
 /** Creates, replaces or deletes a work, on condition that it is still as the draft found it. */
@@ -12,7 +11,7 @@ export function writeWork(hub: Hub, cluster: string, draft: Draft, sender: Sende
   const at = { namespace: cluster, name };
   let write: Promise<KubeObject | undefined>;
   if (base === undefined) {
-    write = createInMailbox(hub, cluster, workText(cluster, draft, sender));
+    write = createWithNamespace(hub.its, WORKS, cluster, workText(cluster, draft, sender));
   } else if (draft.slots.length === 0) {
     write = hub.its.delete(WORKS, at, { uid: base.metadata.uid, resourceVersion: base.resourceVersion });
   } else {
@@ -24,18 +23,4 @@ export function writeWork(hub: Hub, cluster: string, draft: Draft, sender: Sende
 /** Whether the cache of works would show it. A work that it would not is somebody else's. */
 export function isWatched(hub: Hub, { metadata: { labels } }: KubeObject): boolean {
   return labels?.[WDS_LABEL] === hub.settings.wdsName && labels[BINDING_LABEL] !== undefined;
-}
-
-async function createInMailbox({ its }: Hub, cluster: string, text: string): Promise<KubeObject> {
-  try {
-    return await its.create(WORKS, cluster, text);
-  } catch (error) {
-    if (!(error instanceof ApiError && error.status === 404 && error.details?.kind === 'namespaces')) throw error;
-  }
-  try {
-    await its.create(NAMESPACES, undefined, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: cluster } });
-  } catch (error) {
-    if (!isConflict(error)) throw error;
-  }
-  return its.create(WORKS, cluster, text);
 }

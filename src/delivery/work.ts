@@ -1,5 +1,5 @@
 import { describe, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
-import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, REMOVING } from '../api/marks.js';
+import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, REMOVING, REPORT } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import type { Recipe } from '../customise/recipe.js';
 import { isRecord } from '../kube/json.js';
@@ -19,6 +19,8 @@ export interface Slot {
   readonly createOnly: boolean;
   /** The member keeps it when the work lets go. */
   readonly orphan: boolean;
+  /** Its status is asked for. */
+  readonly reported: boolean;
   /** Discovery cannot tell its resource at present, so it can be neither judged nor removed. */
   readonly opaque?: boolean;
 }
@@ -100,11 +102,12 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const { spec, status } = object as StoredWork;
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
-  const createOnly = (spec?.manifestConfigs ?? []).filter((config) => config.updateStrategy?.type === 'CreateOnly');
-  const createOnlyKeys = new Set(createOnly.map((config) => keyOf(config.resourceIdentifier)));
+  const configs = (spec?.manifestConfigs ?? []).filter((config) => config.updateStrategy?.type === 'CreateOnly');
+  const createOnlyKeys = new Set(configs.map((config) => keyOf(config.resourceIdentifier)));
   const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
   const records = recordsOf(annotations[OBJECTS]);
-  const slots = (spec?.workload?.manifests ?? []).map((content): Slot => {
+  const reported = reportedOrdinals(annotations[REPORT]);
+  const slots = (spec?.workload?.manifests ?? []).map((content, ordinal): Slot => {
     const manifest = manifestOf(content);
     const group = groupOf(manifest.apiVersion);
     const kind = content.kind ?? '';
@@ -114,7 +117,8 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     const ref = refTo(type, content.metadata?.namespace, content.metadata?.name ?? '');
     const slot = { ref, manifest, uid, resourceVersion, recipe: hash ? { hash, reads } : undefined };
     const opaque = resource === undefined && catalog.failedGroups.has(group);
-    return { ...slot, createOnly: createOnlyKeys.has(ref.key), orphan: orphanKeys.has(ref.key), opaque };
+    const [createOnly, orphan] = [createOnlyKeys.has(ref.key), orphanKeys.has(ref.key)];
+    return { ...slot, createOnly, orphan, reported: reported.has(ordinal), opaque };
   });
   const label = metadata.labels?.[BINDING_LABEL] ?? '';
   const binding = annotations[BINDING_NAME] ?? label;
@@ -173,6 +177,15 @@ export function recordsOf(text: string | undefined): Map<string, string[]> {
     Array.isArray(value) && value.every((item) => typeof item === 'string');
   const entries = Object.entries(isRecord(parsed) ? parsed : {});
   return new Map(entries.flatMap(([hash, record]) => (isStrings(record) ? [[hash, record] as const] : [])));
+}
+
+/** The places, from 0, of the manifests whose status is asked for. */
+export function reportedText(slots: readonly Slot[]): string | undefined {
+  return slots.flatMap(({ reported }, ordinal) => (reported ? [ordinal] : [])).join(',') || undefined;
+}
+
+export function reportedOrdinals(text: string | undefined): Set<number> {
+  return new Set(text?.match(/\d+/g)?.map(Number));
 }
 
 function appliedOf(status: StoredWork['status'], generation: number | undefined): Work['applied'] {

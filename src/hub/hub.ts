@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
@@ -17,10 +18,16 @@ import type { Site } from '../resources/site.js';
 import type { Tenure } from '../runtime/behaviour.js';
 import { Reader } from '../safety/reader.js';
 import type { Settings } from '../settings.js';
+import { CollectorCache } from '../status/collector-cache.js';
+import { CombinedCache } from '../status/combined-cache.js';
+import { ReportCache } from '../status/reports.js';
+import { Subjects } from '../status/subjects.js';
 import { Cache, type Cached } from '../store/cache.js';
 import type { Catalog } from '../store/catalog.js';
 import { ObjectCache } from '../store/object-cache.js';
 import type { ObjectInfo } from '../store/object-info.js';
+
+const STATUS_WRITES_IN_FLIGHT = 8;
 
 /** What is known of any cache, whatever it holds. */
 export type AnyCache = Pick<Cache<Cached>, 'synced' | 'failure' | 'refresher' | 'catchUp'> & {
@@ -48,9 +55,10 @@ export class Hub implements FleetFacts, SelectionView {
   /** Marks what is applied to members: every WDS that shares the ITS serves them alike. */
   readonly itsIdentity: string;
   readonly log: Logger;
-  /** Whether the binding and the transport controller are on. */
+  /** Whether the binding, the transport and the status controller are on. */
   readonly resolves: boolean;
   readonly transports: boolean;
+  readonly returnsStatus: boolean;
 
   catalog: Catalog;
   /** Which fields the installed CRDs store, if they could be read. */
@@ -63,12 +71,18 @@ export class Hub implements FleetFacts, SelectionView {
   readonly works: WorkCache;
   readonly transforms: TransformCache;
   readonly properties: PropertyCache;
+  readonly workStatuses: ReportCache;
+  readonly collectors: CollectorCache;
+  readonly combined: CombinedCache;
+  readonly subjects = new Subjects();
+  readonly statusWrites = pLimit(STATUS_WRITES_IN_FLIGHT);
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
   readonly crds: ObjectCache;
   readonly apiServices: ObjectCache;
   /** By type key: the three above, and the types that some claim needs. */
   readonly objects = new Map<string, ObjectCache>();
+  private readonly destinations = new WeakMap<Claim, { version: number; names: string[] }>();
 
   constructor({ wds, its, settings, identity, itsIdentity, catalog, log }: HubOptions) {
     this.wds = wds;
@@ -82,12 +96,16 @@ export class Hub implements FleetFacts, SelectionView {
     this.log = log;
     this.resolves = settings.controllers.includes('binding');
     this.transports = settings.controllers.includes('transport');
+    this.returnsStatus = settings.controllers.includes('status');
     this.claims = new Claims(this.resolves);
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
     this.works = new WorkCache(its, settings, identity, () => this.catalog);
     this.transforms = new TransformCache(wds);
     this.properties = new PropertyCache(its);
+    this.workStatuses = new ReportCache(its, settings.wdsName);
+    this.collectors = new CollectorCache(wds);
+    this.combined = new CombinedCache(wds);
     this.clusters = new ObjectCache(its, CLUSTERS);
     this.namespaces = new ObjectCache(wds, NAMESPACES);
     this.crds = new ObjectCache(wds, CRDS);
@@ -120,6 +138,18 @@ export class Hub implements FleetFacts, SelectionView {
     return this.claims.feed(name);
   }
 
+  /** The clusters that a claim selects, sorted. */
+  destinationsOf(claim: Claim): readonly string[] {
+    const version = this.clusters.selectionVersion;
+    let known = this.destinations.get(claim);
+    if (known?.version !== version) {
+      const candidates = claim.listed?.clusters ?? [...this.clusters.items.values()].map(({ name }) => name);
+      known = { version, names: candidates.filter((name) => claim.judgeCluster(name, this) === 'yes').sort() };
+      this.destinations.set(claim, known);
+    }
+    return known.names;
+  }
+
   claimAsOf(claim: Claim): number {
     return claim.source === 'binding' ? this.bindings.asOf : this.policies.asOf;
   }
@@ -150,9 +180,15 @@ export class Hub implements FleetFacts, SelectionView {
       this.policies,
       this.bindings,
       this.clusters,
-      ...(this.transports ? [this.works, this.transforms] : []),
+      ...(this.transports || this.returnsStatus ? [this.works, this.transforms] : []),
     ];
     return [...fixed, ...(this.properties.followed ? [this.properties] : []), ...this.objects.values()];
+  }
+
+  /** No delivery depends on these, so none waits for them. */
+  statusCaches(): AnyCache[] {
+    if (this.returnsStatus) return [this.workStatuses, this.collectors, this.combined];
+    return this.settings.controllers.includes('member') ? [this.workStatuses] : [];
   }
 
   catchUp(): void {
@@ -180,7 +216,7 @@ export class Hub implements FleetFacts, SelectionView {
   /** A consistent read was older than a cache: the hub was restored from a backup. */
   wentBack(): void {
     this.log.warn('The hub holds an older version than was seen before, as after a restore; listing everything again');
-    for (const cache of this.caches()) cache.refresher?.relist();
+    for (const cache of [...this.caches(), ...this.statusCaches()]) cache.refresher?.relist();
   }
 }
 

@@ -13,6 +13,8 @@ import type { Work } from '../delivery/work.js';
 import { isDirect } from '../member/cluster-record.js';
 import type { Post } from '../runtime/behaviour.js';
 import { RemovalGuard } from '../safety/removal-guard.js';
+import type { Report } from '../status/reports.js';
+import type { StatusRouter } from '../status/status-router.js';
 import type { Change } from '../store/cache.js';
 import type { ObjectCache } from '../store/object-cache.js';
 import { selectsAlike, type ObjectInfo } from '../store/object-info.js';
@@ -27,6 +29,8 @@ export interface Recipients {
   clusterChanged(name: string): void;
   /** The status of this CustomTransform, or of any other, may be out of date. */
   transformChanged(name?: string): void;
+  /** A WorkStatus that Bindery wrote has changed. With no argument, they have all been listed. */
+  reportChanged?(report?: Report): void;
   typesChanged(): void;
   apiChanged(): void;
   /** One of the caches that every replica has got its first list. */
@@ -42,6 +46,8 @@ interface Named {
 /** Turns each change in a cache into news for the actors that it concerns, and for no others. */
 export class Router {
   readonly guard: RemovalGuard;
+  /** Set if the status controller is on. */
+  status: StatusRouter | undefined;
   /** Actors that keep something which they cannot yet drop. Any change may decide it. */
   private readonly waiting = new Set<() => void>();
   /** A relist found an API gone. Its objects count as gone only once discovery agrees. */
@@ -68,6 +74,14 @@ export class Router {
         this.wakeEveryone();
       };
     }
+    hub.workStatuses.onChange = (change) => {
+      this.status?.reportChanged(change);
+      for (const report of [change.before, change.after]) if (report?.observation) to.reportChanged?.(report);
+    };
+    hub.workStatuses.onHealth = () => {
+      this.status?.wakeAll();
+      to.reportChanged?.();
+    };
     hub.properties.onChange = ({ before, after }) => this.propertiesChanged((after ?? before)?.key ?? '');
     hub.properties.onHealth = () => this.propertiesChanged(ALL);
     hub.transforms.onChange = ({ before, after }) => to.transformChanged((after ?? before)?.key);
@@ -113,6 +127,7 @@ export class Router {
 
   private bindingChanged(change: Change<Named>): void {
     const { before, after } = change;
+    if (change.listed && after) this.status?.bindingListed(after);
     const name = (after ?? before)?.key ?? '';
     const unwatched = change.listed || (this.hub.claim(name).source === 'binding' && wentUnwatched(change));
     if (this.updateClaim(name) && unwatched && this.hub.bindings.synced) this.guard.recount();
@@ -137,6 +152,7 @@ export class Router {
   }
 
   private workChanged({ before, after, listed }: Change<Work>): void {
+    this.status?.workChanged({ before, after });
     if (listed && before === undefined && this.hub.works.synced) this.guard.recount();
     for (const name of new Set([before?.binding, after?.binding])) {
       if (name === undefined) continue;
@@ -157,6 +173,11 @@ export class Router {
       this.tellTransports((news) => (news.switched ??= new Set()).add(cluster));
     }
     if (this.hub.properties.followed && !givesSameProperties(before, after)) this.propertiesChanged(cluster);
+    if (before?.unreachable !== after?.unreachable) {
+      for (const claim of this.hub.claims.index.all()) {
+        if (claim.judgeCluster(cluster, this.hub) === 'yes') this.to.policy(claim.name)?.(nothingNew);
+      }
+    }
     if (selectsAlike(before, after)) return;
     if (listed && before !== undefined) this.guard.recount();
     const viewWith = (info: ObjectInfo | undefined): Parameters<Claim['judgeCluster']>[1] => ({
@@ -180,6 +201,7 @@ export class Router {
     if (listed && before !== undefined && !alike) this.guard.recount();
     const body = after && whole && lazyBody(after, whole);
     this.route({ ref: object, body }, alike ? [object] : [before, after]);
+    this.status?.objectChanged({ before, after, whole });
     if (!alike) this.routeDependants(new Set([before?.uid, after?.uid]), cache.asOf, 0);
     if (cache === hub.namespaces) this.namespaceChanged(object.name, before, after);
     if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) {
@@ -239,7 +261,9 @@ export class Router {
   }
 
   private propertiesChanged(cluster: string): void {
-    if (this.hub.properties.followed) this.tellTransports((news) => (news.properties ??= new Set()).add(cluster));
+    if (!this.hub.properties.followed) return;
+    this.tellTransports((news) => (news.properties ??= new Set()).add(cluster));
+    if (cluster === ALL) this.status?.wakeAll();
   }
 
   private removalsChanged(type: string): void {
@@ -265,6 +289,7 @@ export class Router {
       this.to.policy(name)?.(nothingNew);
       this.to.transport(name)?.(nothingNew);
     }
+    this.status?.wakeAll();
     this.wakeWaiting();
   }
 }

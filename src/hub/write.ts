@@ -1,5 +1,7 @@
-import type { KubeObject, ObjectName } from '../api/object.js';
-import { isConflict, isNotFound } from '../kube/errors.js';
+import type { KubeObject, ObjectName, ResourceType } from '../api/object.js';
+import { NAMESPACES } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { ApiError, isConflict, isNotFound } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import { LostRace } from '../runtime/lane.js';
 import type { Cache, Cached } from '../store/cache.js';
@@ -32,6 +34,26 @@ export async function writeThrough<T extends Cached>(
     record(winner);
     throw new LostRace(winner);
   }
+}
+
+/** For a namespace that is Bindery's to make. */
+export async function createWithNamespace(
+  client: KubeClient,
+  type: ResourceType,
+  namespace: string,
+  body: object | string,
+): Promise<KubeObject> {
+  try {
+    return await client.create(type, namespace, body);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 404 && error.details?.kind === 'namespaces')) throw error;
+  }
+  try {
+    await client.create(NAMESPACES, undefined, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+  return client.create(type, namespace, body);
 }
 
 // The reply to the write that takes off the last finalizer is the object as it last was.

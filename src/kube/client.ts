@@ -130,8 +130,13 @@ export class KubeClient {
     return this.requestObject('POST', collectionPath(type, namespace), { body });
   }
 
-  async replace<T = KubeObject>(type: ResourcePath, at: ObjectName, body: object | string): Promise<T> {
-    return this.requestObject('PUT', objectPath(type, at), { body });
+  async replace<T = KubeObject>(
+    type: ResourcePath,
+    at: ObjectName,
+    body: object | string,
+    subresource?: 'status',
+  ): Promise<T> {
+    return this.requestObject('PUT', pathTo(type, at, subresource), { body });
   }
 
   async mergePatch<T = KubeObject>(
@@ -140,8 +145,13 @@ export class KubeClient {
     patch: object,
     subresource?: 'status',
   ): Promise<T> {
-    const path = objectPath(type, at) + (subresource ? `/${subresource}` : '');
-    return this.requestObject('PATCH', path, { body: patch, contentType: 'application/merge-patch+json' });
+    const contentType = 'application/merge-patch+json';
+    return this.requestObject('PATCH', pathTo(type, at, subresource), { body: patch, contentType });
+  }
+
+  async jsonPatch(type: ResourcePath, at: ObjectName, steps: object[], subresource?: 'status'): Promise<KubeObject> {
+    const contentType = 'application/json-patch+json';
+    return this.requestObject('PATCH', pathTo(type, at, subresource), { body: steps, contentType });
   }
 
   /** Resolves to the object if finalizers keep it. A 404 throws. */
@@ -189,6 +199,10 @@ export class KubeClient {
 
 export function hasMetadata(value: unknown): value is KubeObject {
   return isRecord(value) && isRecord(value.metadata);
+}
+
+function pathTo(type: ResourcePath, at: ObjectName, subresource: string | undefined): string {
+  return objectPath(type, at) + (subresource ? `/${subresource}` : '');
 }
 
 function isList(body: unknown): body is ListBody {

@@ -9,6 +9,8 @@ export interface ServedType extends ResourceType {
   singular: string;
   shortNames: string[];
   verbs: string[];
+  /** It has the status subresource. */
+  hasStatus: boolean;
 }
 
 export interface Discovery {
@@ -33,6 +35,7 @@ interface AggregatedResource {
   singularResource?: string;
   shortNames?: string[];
   verbs?: string[];
+  subresources?: { subresource: string }[];
 }
 
 interface LegacyResource {
@@ -104,12 +107,21 @@ function readAggregatedGroup({ metadata, versions = [] }: AggregatedGroup): Grou
     return { name: group, failure: `the API server cannot reach ${apiVersion}; repair or delete its APIService` };
   }
   const types = versions.flatMap(({ version, resources }) =>
-    (resources ?? []).flatMap(({ resource, responseKind, scope, singularResource, shortNames, verbs }) => {
-      // An entry with no kind is there only to hold subresources.
-      if (!responseKind?.kind) return [];
-      const facts = { name: resource, kind: responseKind.kind, namespaced: scope === 'Namespaced', shortNames, verbs };
-      return servedType(group, version, { ...facts, singularName: singularResource });
-    }),
+    (resources ?? []).flatMap(
+      ({ resource, responseKind, scope, singularResource, shortNames, verbs, subresources }) => {
+        // An entry with no kind is there only to hold subresources.
+        if (!responseKind?.kind) return [];
+        const facts = {
+          name: resource,
+          kind: responseKind.kind,
+          namespaced: scope === 'Namespaced',
+          shortNames,
+          verbs,
+        };
+        const hasStatus = subresources?.some(({ subresource }) => subresource === 'status') ?? false;
+        return servedType(group, version, { ...facts, singularName: singularResource }, hasStatus);
+      },
+    ),
   );
   return { name: group, types };
 }
@@ -121,7 +133,8 @@ async function readLegacyGroup(client: KubeClient, name: string, versions: strin
     const list = await client.request<{ kind?: string; resources?: LegacyResource[] }>('GET', path, { signal });
     if (list.kind !== 'APIResourceList') throw new Error(`${path} did not answer with a list of resources`);
     const resources = (list.resources ?? []).filter((resource) => !resource.name.includes('/'));
-    return resources.map((resource) => servedType(name, version, resource));
+    const names = new Set(list.resources?.map((resource) => resource.name));
+    return resources.map((resource) => servedType(name, version, resource, names.has(`${resource.name}/status`)));
   };
   try {
     return { name, types: (await Promise.all(versions.map(readVersion))).flat() };
@@ -130,7 +143,7 @@ async function readLegacyGroup(client: KubeClient, name: string, versions: strin
   }
 }
 
-function servedType(group: string, version: string, resource: LegacyResource): ServedType {
+function servedType(group: string, version: string, resource: LegacyResource, hasStatus: boolean): ServedType {
   return {
     group,
     version,
@@ -140,5 +153,6 @@ function servedType(group: string, version: string, resource: LegacyResource): S
     singular: resource.singularName || resource.kind.toLowerCase(),
     shortNames: resource.shortNames ?? [],
     verbs: resource.verbs ?? [],
+    hasStatus,
   };
 }

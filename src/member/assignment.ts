@@ -1,11 +1,11 @@
-import { HUB, INVENTORY, OBJECTS, WDS_LABEL, WORK_FINALIZER } from '../api/marks.js';
+import { HUB, INVENTORY, OBJECTS, REPORT, WDS_LABEL, WORK_FINALIZER } from '../api/marks.js';
 import type { Condition } from '../api/conditions.js';
 import { groupOf } from '../api/identity.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import type { Wish } from '../apply/goal.js';
 import { idOf, nameOf, type Named } from '../apply/object-id.js';
 import { manifestOf } from '../delivery/manifest.js';
-import { recordsOf } from '../delivery/work.js';
+import { recordsOf, reportedOrdinals } from '../delivery/work.js';
 import { parseJson } from '../kube/json.js';
 import type { Catalog } from '../store/catalog.js';
 import { parseInventory, type InventoryEntry } from './inventory.js';
@@ -49,6 +49,8 @@ export interface Request {
   readonly id: string;
   readonly wish: Wish;
   readonly orphan: boolean;
+  /** Its status is asked for. */
+  readonly reported: boolean;
 }
 
 /** A ManifestWork as a member's actor reads it: of any author, not only Bindery's. */
@@ -84,7 +86,10 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
   const orphansAll = deleteOption?.propagationPolicy === 'Orphan';
   const rules =
     deleteOption?.propagationPolicy === 'SelectivelyOrphan' ? deleteOption.selectivelyOrphans?.orphaningRules : [];
-  const requests = (spec.workload?.manifests ?? []).map((content): Request => {
+  const asked = reportedOrdinals(annotations[REPORT]);
+  // KubeStellar's transport does not say which, and its status add-on reports them all.
+  const reportsAll = annotations[HUB] === undefined && metadata.labels?.[WDS_LABEL] !== undefined;
+  const requests = (spec.workload?.manifests ?? []).map((content, ordinal): Request => {
     const manifest = manifestOf(content);
     const named = nameOf(content);
     const [recorded, uid, resourceVersion = ''] = records.get(manifest.hash) ?? [];
@@ -102,7 +107,7 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
     };
     const orphan =
       orphansAll || strategy === 'readOnly' || (rules ?? []).some((rule) => matches(rule, named, resource));
-    return { id: idOf(named), wish, orphan };
+    return { id: idOf(named), wish, orphan, reported: reportsAll || asked.has(ordinal) };
   });
   const unsupported = Object.entries({
     executor: executor !== undefined,

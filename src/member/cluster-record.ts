@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withConditions, type Condition, type Finding } from '../api/conditions.js';
-import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, WORK_FINALIZER } from '../api/marks.js';
+import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, OBSERVED, WORK_FINALIZER } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
-import { CLUSTERS, WORKS } from '../api/well-known.js';
+import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
-import { isNotFound } from '../kube/errors.js';
+import { ApiError, isNotFound } from '../kube/errors.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
 import type { Reach } from './link.js';
 
@@ -62,13 +62,28 @@ export async function releaseMember(its: KubeClient, name: string): Promise<void
   for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
     for (const { metadata } of items.filter((work) => work.metadata.annotations?.[INVENTORY] !== undefined)) {
       const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
-      await its.mergePatch(WORKS, metadata, { metadata: patch }).catch((error: unknown) => {
-        if (!isNotFound(error)) throw error;
-      });
+      await its.mergePatch(WORKS, metadata, { metadata: patch }).catch(unlessNotFound);
     }
   }
+  await deleteReports(its, name).catch((error: unknown) => {
+    // Where they cannot be listed, none was written.
+    if (!(error instanceof ApiError && (error.status === 403 || error.status === 404))) throw error;
+  });
   if (!cluster?.metadata.finalizers?.includes(MEMBER_FINALIZER)) return;
   await its.mergePatch(CLUSTERS, { name }, { metadata: withoutFinalizer(cluster.metadata, MEMBER_FINALIZER) });
+}
+
+/** Nobody would keep them true. */
+async function deleteReports(its: KubeClient, namespace: string): Promise<void> {
+  for await (const { items } of its.list(WORK_STATUSES, { namespace, metadataOnly: true })) {
+    for (const { metadata } of items.filter((report) => report.metadata.annotations?.[OBSERVED] !== undefined)) {
+      await its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }).catch(unlessNotFound);
+    }
+  }
+}
+
+function unlessNotFound(error: unknown): void {
+  if (!isNotFound(error)) throw error;
 }
 
 function withoutFinalizer(metadata: Metadata, finalizer: string): object {

@@ -14,6 +14,7 @@ import { parseAssignment, type Assignment } from './assignment.js';
 import { modeOf, readMode, recordMember, releaseMember, type Mode } from './cluster-record.js';
 import { Goals } from './goals.js';
 import { MemberLink, type Reach } from './link.js';
+import { Reporter } from './reporter.js';
 import { WorkKeeper } from './work-keeper.js';
 
 // For what no watch shows: a read-only object, or a type that Bindery may write but not watch.
@@ -21,6 +22,8 @@ const RESYNC_MS = 300_000;
 
 export interface MemberNews {
   works: Set<string>;
+  /** The objects whose WorkStatuses have changed. */
+  reports: Set<string>;
   cluster: boolean;
 }
 
@@ -31,6 +34,7 @@ export class Member implements Behaviour<MemberNews> {
   private readonly link: MemberLink;
   private readonly goals: Goals;
   private readonly keeper: WorkKeeper;
+  private readonly reporter: Reporter;
   private readonly clusterLane: Lane;
   private readonly recheck: Recheck;
   private readonly dueIds = new Set<string>();
@@ -58,17 +62,19 @@ export class Member implements Behaviour<MemberNews> {
     this.goals = new Goals(at, () => this.link.target?.catalog);
     this.goals.clearing = this.mode === 'clearing';
     this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
+    this.reporter = new Reporter(at, this.goals, () => this.link.target?.catalog);
     this.clusterLane = new Lane(io);
     this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
     this.scheduleResync();
   }
 
-  receive({ works, cluster }: MemberNews): void {
+  receive({ works, reports, cluster }: MemberNews): void {
     const { goals } = this;
     for (const name of works) {
       this.touch(goals.ledger.put(name, this.mailbox.items.get(name)));
       this.keeper.touch(name);
     }
+    for (const id of reports) this.reporter.touch(id);
     if (works.size > 0) this.touch(goals.hosts.keys());
     this.clusterDue ||= cluster;
     const mode = modeOf(this.at.hub.cluster(this.at.name));
@@ -90,10 +96,12 @@ export class Member implements Behaviour<MemberNews> {
       if (goal === 'none') applier?.forget(id);
       else applier?.set(id, goal === 'hold' ? undefined : goal);
       this.touchWorks(id);
+      this.reporter.touch(id);
     }
     this.dueIds.clear();
     if (goals.held.size > 0) this.recheck.arm(goals.held.size);
     applier?.advance();
+    this.reporter.advance(applier);
     this.keeper.advance(applier);
   }
 
@@ -107,6 +115,7 @@ export class Member implements Behaviour<MemberNews> {
       reach.state === 'down' ? reach.why : undefined,
       mailbox.failure?.error.message,
       this.clusterLane.error,
+      ...this.reporter.problems,
     ];
     const state = {
       works: [...goals.ledger.works.keys()].sort(),

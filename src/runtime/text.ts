@@ -9,6 +9,11 @@ export function quote(text: string): string {
   return JSON.stringify(text.length > 100 ? `${text.slice(0, 100)}…` : text);
 }
 
+/** Text for a status, cut to length. Half a surrogate pair would come back changed, and be written again for ever. */
+export function storable(text: string, most = 1_000): string {
+  return Buffer.from(text.length > most ? `${text.slice(0, most)}…` : text).toString();
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }

@@ -49,7 +49,7 @@ export class Catalog {
     this.byKey = new Map(this.types.map((type) => [typeKey(type), type]));
     this.byKind = new Map(this.types.map((type) => [`${type.group}/${type.kind}`, type]));
     this.deliverable = this.types.filter((type) => isWatchable(type) && !isHubType(type) && this.allows(type.group));
-    const served = this.types.map((type) => `${typeKey(type)}/${type.version}`);
+    const served = this.types.map((type) => `${typeKey(type)}/${type.version}/${type.hasStatus}`);
     this.signature = [...served.sort(), ...[...this.failedGroups.keys()].sort()].join(' ');
   }
 

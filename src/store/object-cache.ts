@@ -1,20 +1,25 @@
 import type { ResourceType } from '../api/object.js';
+import { CLUSTERS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { minBy, SetMap, sum } from '../runtime/collections.js';
 import { Cache } from './cache.js';
-import { infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from './object-info.js';
+import { clusterInfoOf, infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from './object-info.js';
 import { isLabelToken, labelToken, namespaceToken, type Route } from './route.js';
 
 /** The metadata of one type's objects, indexed by namespace, label and controlling owner. */
 export class ObjectCache extends Cache<ObjectInfo> {
+  /** The keys of the objects that have a label of status return. */
+  readonly reported = new Set<string>();
+  /** Rises whenever a selector might judge some object differently. */
+  selectionVersion = 0;
   private readonly keysByToken = new SetMap<string, string>();
 
   constructor(client: KubeClient, type: ResourceType) {
     super({
       client,
       type,
-      slim: (object) => infoOf(type, object.metadata, object.type),
-      listMetadataOnly: !needsWholeObject(type),
+      slim: type === CLUSTERS ? clusterInfoOf : (object) => infoOf(type, object.metadata, object.type),
+      listMetadataOnly: type !== CLUSTERS && !needsWholeObject(type),
     });
   }
 
@@ -35,7 +40,10 @@ export class ObjectCache extends Cache<ObjectInfo> {
   }
 
   protected override reindex(before: ObjectInfo | undefined, after: ObjectInfo | undefined): void {
+    if (after?.reported) this.reported.add(after.key);
+    else if (before?.reported) this.reported.delete(before.key);
     if (selectsAlike(before, after)) return;
+    this.selectionVersion += 1;
     if (before) for (const token of tokensOf(before)) this.keysByToken.delete(token, before.key);
     if (after) for (const token of tokensOf(after)) this.keysByToken.add(token, after.key);
   }

@@ -1,6 +1,7 @@
+import type { Condition } from '../api/conditions.js';
 import { refTo, type ObjectRef } from '../api/identity.js';
 import { EXPAND_TEMPLATES, OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
-import type { Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
+import type { KubeObject, Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
 import { CLUSTERS } from '../api/well-known.js';
 import { isPropertyName } from '../customise/names.js';
 
@@ -16,6 +17,10 @@ export interface ObjectInfo extends ObjectRef {
   readonly finalizers: readonly string[] | undefined;
   readonly controller: OwnerReference | undefined;
   readonly serviceAccountToken: boolean;
+  /** It has a label of status return. */
+  readonly reported: boolean;
+  /** For a ManagedCluster that is known not to be available: why. */
+  readonly unreachable?: string | undefined;
 }
 
 const NONE: Labels = Object.freeze({});
@@ -42,7 +47,15 @@ export function infoOf(type: ResourceType, metadata: Metadata, secretType?: unkn
     finalizers: metadata.finalizers,
     controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
     serviceAccountToken: isSecret(type) && secretType === 'kubernetes.io/service-account-token',
+    reported: STATUS_LABELS.some((label) => metadata.labels?.[label] !== undefined),
   };
+}
+
+export function clusterInfoOf({ metadata, status }: KubeObject): ObjectInfo {
+  const { conditions } = (status ?? {}) as { conditions?: Condition[] };
+  const available = conditions?.find(({ type }) => type === 'ManagedClusterConditionAvailable');
+  const down = available !== undefined && available.status !== 'True';
+  return { ...infoOf(CLUSTERS, metadata), unreachable: down ? available.message || 'it is not available' : undefined };
 }
 
 export function isSecret({ group, resource }: { group: string; resource: string }): boolean {

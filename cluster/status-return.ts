@@ -1,0 +1,77 @@
+import type { Actor, AnyActor } from '../actors/actor.js';
+import { spawnCollectorReporter, spawnStatusKeeper, spawnSurvey } from '../actors/status.js';
+import { workplaceFor, type WorkplaceFor } from '../actors/workplace.js';
+import { noPolicyNews, type PolicyNews } from '../src/binding/policy-news.js';
+import type { Post, Tenure } from '../src/runtime/behaviour.js';
+import { obtain } from '../src/runtime/collections.js';
+import type { StatusNews } from '../src/status/status-keeper.js';
+import { isSubject, StatusRouter, subjectKeys } from '../src/status/status-router.js';
+import type { SurveyNews } from '../src/status/survey.js';
+import { Placement, type ActorGroup } from './placement.js';
+import type { Surroundings } from './sharded-kinds.js';
+
+interface Solo<News> extends ActorGroup {
+  readonly actor: Actor<News>;
+}
+
+/** The actors of the status controller on one replica. */
+export class StatusReturn {
+  readonly router: StatusRouter;
+  readonly placements: readonly Placement<ActorGroup>[];
+  readonly survey: Actor<SurveyNews>;
+
+  constructor(
+    private readonly around: Surroundings,
+    tenures: ReadonlyMap<number, Tenure>,
+    tell: { policyChanged(name: string): void; typesChanged(): void },
+  ) {
+    const { stage, hub, router } = around;
+    const solo =
+      <News>(spawn: (on: typeof stage, name: string, workplace: WorkplaceFor) => Actor<News>) =>
+      (name: string, tenure: Tenure): Solo<News> => {
+        const actor = spawn(stage, name, workplaceFor(hub, router, name, tenure));
+        return { actor, actors: (): AnyActor[] => [actor] };
+      };
+    const subjects = new Placement<Solo<StatusNews>>(
+      {
+        actorKinds: ['status'],
+        names: () => subjectKeys(hub),
+        exists: (key) => isSubject(hub, key),
+        spawn: solo(spawnStatusKeeper),
+      },
+      tenures,
+    );
+    const collectors = new Placement<Solo<object>>(
+      {
+        actorKinds: ['statuscollector'],
+        names: () => hub.collectors.items.keys(),
+        exists: (name) => hub.collectors.items.has(name),
+        spawn: solo(spawnCollectorReporter),
+      },
+      tenures,
+    );
+    this.placements = [collectors, subjects];
+    this.router = new StatusRouter(hub, {
+      ...tell,
+      subject: (key) => {
+        subjects.place(key);
+        return subjects.get(key)?.actor.post;
+      },
+      collectorChanged: (name) => {
+        collectors.place(name);
+        collectors.get(name)?.actor.post(() => undefined);
+      },
+    });
+    this.survey = spawnSurvey(stage, hub, { ...tell, subjectChanged: (key) => this.router.wake(key) });
+  }
+
+  /** Gives the survey a copy of a policy's news, if that policy asks for status or did until now. */
+  overhear(name: string, inbox: Post<PolicyNews> | undefined): Post<PolicyNews> | undefined {
+    const { hub } = this.around;
+    if (hub.claim(name).statusWish === undefined && !hub.subjects.followed.has(name)) return inbox;
+    return (write) => {
+      inbox?.(write);
+      this.survey.post((news) => write(obtain(news, name, noPolicyNews)));
+    };
+  }
+}

@@ -1,0 +1,106 @@
+import type { ObjectRef } from '../api/identity.js';
+import { BINDING_GENERATION } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { contentsOf } from '../binding/binding-spec.js';
+import { slotIn } from '../delivery/packing.js';
+import { isApplied, type Slot, type Work } from '../delivery/work.js';
+import type { Hub } from '../hub/hub.js';
+import { isRecord } from '../kube/json.js';
+import { compareRevisions } from '../kube/revision.js';
+import { recordsIn } from '../resources/fields.js';
+import type { Status } from './aggregate.js';
+import { expectedManifest } from './expected.js';
+import type { Report } from './reports.js';
+
+/** Stands for the status as a whole, where a condition's type would. */
+const WHOLE = '';
+
+/**
+ * Turns members' `observedGeneration`s into the hub's, for one generation of one hub object. The two count apart, so a
+ * member has seen the hub's generation when it holds that content and has observed its own generation.
+ */
+export class Freshness {
+  /** Once proven, always: an autoscaler that raises a member's generation must not undo a finished rollout. */
+  private readonly proven = new Map<string, Set<string>>();
+  private readonly uid: string;
+  private readonly generation: number;
+  private readonly firstVersion: string;
+  private inherits: boolean;
+
+  /** `inherits` if the stored status is Bindery's, so that what it says of this generation was proven earlier. */
+  constructor(
+    private readonly hub: Hub,
+    private readonly ref: ObjectRef,
+    { metadata }: KubeObject,
+    inherits: boolean,
+  ) {
+    this.uid = metadata.uid;
+    this.generation = metadata.generation ?? 0;
+    this.firstVersion = metadata.resourceVersion;
+    this.inherits = inherits;
+  }
+
+  isFor({ metadata }: KubeObject): boolean {
+    return metadata.uid === this.uid && (metadata.generation ?? 0) === this.generation;
+  }
+
+  /** `status` with the hub's generations. `withheld` keeps the status as a whole from reading as current. */
+  translate(status: Status, object: KubeObject, reports: readonly (Report | undefined)[], withheld: boolean): Status {
+    const stored = isRecord(object.status) ? object.status : {};
+    const generationFor = (field: string): number => {
+      const before = observedIn(stored, field) ?? 0;
+      const proven = this.proven.get(field) ?? new Set<string>();
+      this.proven.set(field, proven);
+      for (const report of reports) {
+        if (report === undefined || proven.has(report.cluster)) continue;
+        const inherited = this.inherits && before === this.generation;
+        if (inherited || this.proves(report, field, object)) proven.add(report.cluster);
+      }
+      const current = reports.every((report) => report !== undefined && proven.has(report.cluster));
+      if (current && !(withheld && field === WHOLE)) return this.generation;
+      return Math.max(0, Math.min(before, this.generation - 1));
+    };
+    const translated = { ...status };
+    if (observedIn(status, WHOLE) !== undefined) translated.observedGeneration = generationFor(WHOLE);
+    if (Array.isArray(status.conditions)) {
+      translated.conditions = status.conditions.map((condition: unknown) =>
+        isRecord(condition) && typeof condition.observedGeneration === 'number'
+          ? { ...condition, observedGeneration: generationFor(String(condition.type)) }
+          : condition,
+      );
+    }
+    this.inherits = false;
+    return translated;
+  }
+
+  private proves({ cluster, status = {}, observation }: Report, field: string, object: KubeObject): boolean {
+    // OCM's add-on does not say which generation the member has, so its status is taken at its word.
+    const needed = observation?.generation ?? observedIn(status, WHOLE) ?? 0;
+    if ((observedIn(status, field) ?? -1) < needed) return false;
+    return this.hub.carriers(this.ref.key, cluster).some((work) => {
+      const slot = slotIn(work, this.ref.key);
+      if (slot === undefined) return false;
+      const arrived = observation
+        ? observation.hash === slot.manifest.hash
+        : isApplied(work, this.ref.key) && !(slot.createOnly && this.generation > 1);
+      return arrived && this.isPresent(work, slot, object);
+    });
+  }
+
+  private isPresent(work: Work, slot: Slot, object: KubeObject): boolean {
+    const { hub, ref } = this;
+    if (work.hub !== undefined) return slot.manifest.hash === expectedManifest(hub, object, ref, work.cluster)?.hash;
+    // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
+    const binding = hub.bindings.items.get(work.binding);
+    const entry = contentsOf(binding?.spec).entries.get(ref.key);
+    return (
+      work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&
+      compareRevisions(entry?.resourceVersion ?? '0', this.firstVersion) >= 0
+    );
+  }
+}
+
+function observedIn(status: Status, field: string): number | undefined {
+  const holder = field === WHOLE ? status : recordsIn(status.conditions).find(({ type }) => type === field);
+  return typeof holder?.observedGeneration === 'number' ? holder.observedGeneration : undefined;
+}

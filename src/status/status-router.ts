@@ -1,0 +1,103 @@
+import { refOfKey, typeKey, type GroupResource } from '../api/identity.js';
+import type { Binding } from '../api/policy.js';
+import { contentsOf } from '../binding/binding-spec.js';
+import { asksForStatus } from '../binding/modulation.js';
+import type { Work } from '../delivery/work.js';
+import type { Hub } from '../hub/hub.js';
+import type { Post } from '../runtime/behaviour.js';
+import type { Change } from '../store/cache.js';
+import type { ObjectInfo } from '../store/object-info.js';
+import { hasSameSpec, type StoredCollector } from './collector-cache.js';
+import type { Report } from './reports.js';
+import type { StatusNews } from './status-keeper.js';
+
+export interface StatusRecipients {
+  /** Starts or stops the object's status actor as needed, and gives its inbox if it runs here. */
+  subject(key: string): Post<StatusNews> | undefined;
+  collectorChanged(name: string): void;
+  policyChanged(name: string): void;
+  typesChanged(): void;
+}
+
+/** An object has a status actor while its status is asked for, and until nothing of that is left. */
+export function isSubject(hub: Hub, key: string): boolean {
+  if (hub.subjects.askers.get(key).size + hub.combined.bySubject.get(key).size > 0) return true;
+  return hub.cacheOf(refOfKey(key))?.reported.has(key) ?? false;
+}
+
+export function subjectKeys({ subjects, combined, objects }: Hub): Set<string> {
+  const reported = [...objects.values()].flatMap((cache) => [...cache.reported]);
+  return new Set([...subjects.askers.keys(), ...combined.bySubject.keys(), ...reported]);
+}
+
+/** Turns each change in a cache into news for the status actors that it concerns. */
+export class StatusRouter {
+  constructor(
+    private readonly hub: Hub,
+    private readonly to: StatusRecipients,
+  ) {
+    hub.combined.onChange = ({ before, after }) => {
+      for (const key of new Set([before?.subject, after?.subject])) if (key !== undefined) this.wake(key);
+    };
+    hub.collectors.onChange = (change) => this.collectorChanged(change);
+    hub.combined.onHealth = hub.collectors.onHealth = (): void => this.wakeAll();
+  }
+
+  objectChanged({ before, after, whole }: Change<ObjectInfo>): void {
+    const object = after ?? before;
+    if (object === undefined) return;
+    if (after?.reported) this.hub.subjects.types.add(typeKey(after));
+    if (!before?.reported && !isSubject(this.hub, object.key)) return;
+    this.to.subject(object.key)?.((news) => (news.object = (after && whole) ?? 'changed'));
+  }
+
+  workChanged({ before, after }: Change<Work>): void {
+    for (const { ref } of (after ?? before)?.slots ?? []) {
+      if (this.hub.subjects.askers.get(ref.key).size > 0) this.wake(ref.key);
+    }
+  }
+
+  reportChanged({ before, after, listed }: Change<Report>): void {
+    for (const report of [before, after]) {
+      if (report === undefined || !this.hub.workStatuses.isOfThisWds(report)) continue;
+      if (listed) this.watch(report.subject);
+      if (this.hub.subjects.askers.get(report.subject.key).size > 0) this.wake(report.subject.key);
+    }
+  }
+
+  /** A policy may have changed while Bindery was down. Its Binding still says where a status may have been left. */
+  bindingListed({ spec }: Binding): void {
+    for (const entry of contentsOf(spec).entries.values()) if (asksForStatus(entry)) this.watch(entry);
+  }
+
+  wakeAll(): void {
+    for (const key of subjectKeys(this.hub)) this.wake(key);
+    for (const name of this.hub.subjects.surveyed.keys()) this.to.policyChanged(name);
+  }
+
+  wake(key: string): void {
+    this.to.subject(key)?.(() => undefined);
+  }
+
+  private collectorChanged({ before, after }: Change<StoredCollector>): void {
+    const { hub } = this;
+    const name = (after ?? before)?.key ?? '';
+    this.to.collectorChanged(name);
+    if (!hub.collectors.synced || hasSameSpec(before, after)) return;
+    const users = new Set(
+      [...hub.claims.names()].filter((policy) => hub.claim(policy).statusWish?.statusCollectors?.includes(name)),
+    );
+    for (const policy of users) this.to.policyChanged(policy);
+    for (const key of users.size > 0 ? [...hub.subjects.askers.keys()] : []) {
+      if ([...hub.subjects.askers.get(key)].some((policy) => users.has(policy))) this.wake(key);
+    }
+  }
+
+  private watch(type: GroupResource): void {
+    const { subjects, catalog } = this.hub;
+    const served = catalog.find(type);
+    if (subjects.types.has(typeKey(type)) || !served || !catalog.deliverable.includes(served)) return;
+    subjects.types.add(typeKey(type));
+    this.to.typesChanged();
+  }
+}

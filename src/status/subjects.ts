@@ -1,0 +1,19 @@
+import { SetMap } from '../runtime/collections.js';
+
+/** Which objects' status is asked for, as one replica's survey has found it. */
+export class Subjects {
+  /** The policies that ask, by object key. */
+  readonly askers = new SetMap<string, string>();
+  /** By policy: the objects whose singleton status cannot be returned, each with its count of clusters. */
+  readonly miscounted = new Map<string, Map<string, number>>();
+  /** The policies that the survey follows. */
+  readonly followed = new Set<string>();
+  /** By policy: the version of its claim that the survey has been through. */
+  readonly surveyed = new Map<string, string>();
+  /** Types that stay watched although no policy may need them, because some object may still hold a status. */
+  readonly types = new Set<string>();
+
+  get size(): number {
+    return this.askers.size;
+  }
+}
