@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: bindingpolicies.control.kubestellar.io
   annotations:
-    bindery.dev/schema-revision: '1'
+    bindery.dev/schema-revision: '2'
 spec:
   group: control.kubestellar.io
   scope: Cluster
@@ -25,6 +25,7 @@ spec:
         - { name: Objects, type: integer, jsonPath: .status.objects }
         - { name: Clusters, type: integer, jsonPath: .status.clusters }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+        - { name: Up-To-Date, type: integer, jsonPath: .status.rollup.upToDate }
         - { name: Reason, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Synced")].reason' }
         - { name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Synced")].message' }
       schema:
@@ -118,6 +119,14 @@ spec:
                   format: int64
                 objects: { type: integer, description: How many objects are selected. }
                 clusters: { type: integer, description: How many clusters are selected. }
+                rollup:
+                  description: How many of the selected clusters are in each state.
+                  type: object
+                  properties:
+                    upToDate: { type: integer, description: Clusters that have applied everything. }
+                    pending: { type: integer, description: Clusters that have yet to apply something. }
+                    failing: { type: integer, description: Clusters where something could not be applied. }
+                    unreachable: { type: integer, description: Clusters that do not answer. }
                 errors:
                   description: One line for each thing that is wrong.
                   type: array

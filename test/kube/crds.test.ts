@@ -20,12 +20,15 @@ const REVISION = 'bindery.dev/schema-revision';
 
 // One digest per revision. When a file changes, raise its revision and append; never edit an entry.
 const DIGESTS: Record<string, string[]> = {
-  [POLICIES]: ['4d635ba93250c817'],
+  [POLICIES]: ['4d635ba93250c817', '515f33b276ab96fe'],
   [BINDINGS]: ['b1f43a1abce5b9ab'],
   [CLUSTERS]: ['f6879ba182ee4005'],
   [WORKS]: ['0f801a9a7b95717c'],
   'managedresources.resources.gardener.cloud': ['a32fe7c921b9ec15'],
   'customtransforms.control.kubestellar.io': ['3b829ee7ed40b4fb'],
+  'workstatuses.control.kubestellar.io': ['bd2924161890f438'],
+  'statuscollectors.control.kubestellar.io': ['853bc2532c504cc1'],
+  'combinedstatuses.control.kubestellar.io': ['085ce6aaa5254969'],
 };
 
 const shipped = (name: string): Json => parse(readFileSync(packagePath('k8s', 'crds', `${name}.yaml`), 'utf8'));
@@ -192,7 +195,7 @@ describe('the installed schemas', () => {
         downsync: [{}, { apiGroup: null }, { ...clause, namespaceSelectors: selectors, objectSelectors: selectors }],
         wantSingletonReportedState: true,
       },
-      { ...status, objects: 0, clusters: 2 },
+      { ...status, objects: 0, clusters: 2, rollup: { upToDate: 1, pending: 1, failing: 0, unreachable: 0 } },
     ],
     [
       'Binding',

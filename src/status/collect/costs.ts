@@ -1,0 +1,93 @@
+// What a call costs beyond its one step. It is paid before the call, so work that is too large never starts.
+import type { CelFunc, CelValue } from '@bufbuild/cel';
+import { CHARACTERS_PER_STEP, spend } from './budget.js';
+import { cel } from './library.js';
+
+const MAX_PATTERN_LENGTH = 256;
+const TIME_STEPS = 15;
+/** Time zones and number formats each build an Intl object. */
+const INTL_STEPS = 400;
+const COMPARISONS_PER_STEP = 256;
+
+/** `operands` begin with a method's target. */
+export function payForCall({ name, target }: CelFunc, operands: readonly CelValue[]): void {
+  const [first = null, second = null] = operands;
+  for (const operand of operands) spend(isMessage(operand) ? TIME_STEPS : lengthOf(operand) / CHARACTERS_PER_STEP);
+  if (target && isMessage(first) && operands.length > 1) spend(INTL_STEPS);
+  switch (name) {
+    case '_==_':
+    case '_!=_':
+      if (isCollection(first) && isCollection(second)) payForContents(first);
+      break;
+    case '@in':
+      if (cel().isCelList(second)) payForContents(second);
+      break;
+    case 'contains':
+    case 'indexOf':
+    case 'lastIndexOf':
+    case 'split':
+    case 'replace':
+      spend((lengthOf(first) * lengthOf(second)) / COMPARISONS_PER_STEP);
+      break;
+    case 'join':
+      payForContents(first);
+      if (cel().isCelList(first)) spend((first.size * lengthOf(second)) / CHARACTERS_PER_STEP);
+      break;
+    case 'format':
+      spend(lengthOf(first));
+      if (cel().isCelList(second)) spend(second.size * INTL_STEPS);
+      payForContents(second, 4);
+      break;
+    case 'int':
+    case 'uint':
+    case 'double':
+      spend(lengthOf(first));
+      break;
+    case 'timestamp':
+    case 'duration':
+      spend(TIME_STEPS + lengthOf(first));
+      break;
+    case 'matches':
+      if (typeof second === 'string') payForMatch(lengthOf(first), second);
+  }
+}
+
+/** Pays as it goes: a list that holds another twice over can be far larger than its memory. */
+function payForContents(value: CelValue, rate = 1): void {
+  spend(rate * (isMessage(value) ? TIME_STEPS : 1 + lengthOf(value) / CHARACTERS_PER_STEP));
+  if (cel().isCelList(value)) for (const item of value) payForContents(item, rate);
+  if (!cel().isCelMap(value)) return;
+  for (const entry of value) for (const part of entry) payForContents(part, rate);
+}
+
+/** RE2 takes time in proportion to the text times the compiled program. */
+function payForMatch(textLength: number, pattern: string): void {
+  if (pattern.length > MAX_PATTERN_LENGTH) {
+    throw new Error(`the regular expression is longer than ${MAX_PATTERN_LENGTH} characters. Shorten it`);
+  }
+  let size = pattern.length;
+  for (const { 1: group, 2: least, 3: most, index } of pattern.matchAll(/(\)|\\E)?\{(\d+),?(\d*)\}/g)) {
+    const times = Math.min(1000, Math.max(1, Number(least), Number(most)));
+    // A repeated group is at most all that came before it.
+    size += times * (group ? size - pattern.length + index : 2);
+  }
+  const unicodeClasses = pattern.match(/\\p/gi)?.length ?? 0;
+  // Ignoring case visits every character of a range.
+  const ignoresCase = /\(\?[a-zA-Z]*i/.test(pattern);
+  const wideRanges = ignoresCase ? (pattern.match(/-(\\x\{|[\u0600-\uffff])/g)?.length ?? 0) : 0;
+  const ranges = ignoresCase ? pattern.split('-').length : 0;
+  spend(100 + 10 * size + 5000 * unicodeClasses + 200 * ranges + 40_000 * wideRanges + textLength * (2 + size / 4));
+}
+
+function lengthOf(value: CelValue): number {
+  return typeof value === 'string' || value instanceof Uint8Array ? value.length : 0;
+}
+
+function isCollection(value: CelValue): boolean {
+  return cel().isCelList(value) || cel().isCelMap(value);
+}
+
+/** A timestamp or a duration. */
+function isMessage(value: CelValue): boolean {
+  return typeof value === 'object' && value !== null && 'message' in value;
+}

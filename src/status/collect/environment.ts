@@ -1,0 +1,109 @@
+// CEL's standard functions and its strings extension, each behind the meter.
+import type { CelEnv, CelFunc, CelInput, CelList, CelValue } from '@bufbuild/cel';
+import { CHARACTERS_PER_STEP, spend } from './budget.js';
+import { payForCall } from './costs.js';
+import { cel } from './library.js';
+
+// No expression can spell these names; they are put into the parsed tree.
+export const LOOP_START = '@start';
+export const LOOP_TURN = '@turn';
+export const APPEND = '@append';
+
+const ITEMS_COPIED_PER_STEP = 4;
+const growing = new WeakMap<CelList, CelValue[]>();
+let shared: CelEnv | undefined;
+
+export function environment(): CelEnv {
+  if (shared) return shared;
+  const { celEnv, strings } = cel();
+  // A function takes the place of an earlier one with the same signature.
+  const unmetered = celEnv({ funcs: [...strings, ...replacements()] });
+  return (shared = celEnv({ funcs: [...Array.from(unmetered.funcs, metered), ...loopFunctions()] }));
+}
+
+function metered(func: CelFunc): CelFunc {
+  const { celFunc, celMethod, isCelError } = cel();
+  const call = (target: CelValue | undefined, args: CelValue[]): CelInput => {
+    payForCall(func, target === undefined ? args : [target, ...args]);
+    const result = func.call(0, target, args) ?? null;
+    if (isCelError(result)) throw result;
+    return result;
+  };
+  if (!func.target) return celFunc(func.name, func.arguments, func.result, (...args) => call(undefined, args));
+  return celMethod(func.name, func.target, func.arguments, func.result, function (...args) {
+    return call(this, args);
+  });
+}
+
+function loopFunctions(): CelFunc[] {
+  const { celFunc, celList, isCelList, listType, CelScalar } = cel();
+  const { DYN, INT } = CelScalar;
+  return [
+    celFunc(LOOP_START, [DYN], DYN, (range) => {
+      // The whole range is copied, even if the loop ends at its first item.
+      if (isCelList(range)) spend(range.size / ITEMS_COPIED_PER_STEP);
+      return range;
+    }),
+    celFunc(LOOP_TURN, [INT, DYN], DYN, (steps, goesOn) => {
+      spend(Number(steps));
+      return goesOn;
+    }),
+    // Only its own loop sees the list that map() or filter() is building, so it can grow in place.
+    celFunc(APPEND, [listType(DYN), listType(DYN)], listType(DYN), (list, added) => {
+      const items = growing.get(list) ?? [];
+      items.push(...added);
+      if (growing.has(list)) return list;
+      const started = celList(items);
+      growing.set(started, items);
+      return started;
+    }),
+  ];
+}
+
+/** The library's own take more than linear time, or mistake the meaning of a count. */
+function replacements(): CelFunc[] {
+  const { celFunc, celMethod, listType, CelScalar } = cel();
+  const { DYN, INT, STRING } = CelScalar;
+  const list = listType(DYN);
+  return [
+    celFunc('_+_', [list, list], list, (left, right) => {
+      spend((left.size + right.size) / ITEMS_COPIED_PER_STEP);
+      return [...left, ...right];
+    }),
+    celMethod('split', STRING, [STRING], list, function (separator) {
+      return split(this, separator, -1);
+    }),
+    celMethod('split', STRING, [STRING, INT], list, function (separator, most) {
+      return split(this, separator, Number(most));
+    }),
+    celMethod('replace', STRING, [STRING, STRING], STRING, function (old, fresh) {
+      return replace(this, old, fresh, -1);
+    }),
+    celMethod('replace', STRING, [STRING, STRING, INT], STRING, function (old, fresh, most) {
+      return replace(this, old, fresh, Number(most));
+    }),
+  ];
+}
+
+function split(text: string, separator: string, most: number): string[] {
+  return most === 0 ? [] : atMost(pieces(text, separator), separator, most);
+}
+
+function replace(text: string, old: string, fresh: string, most: number): string {
+  const parts = old === '' ? ['', ...pieces(text, ''), ''] : pieces(text, old);
+  const kept = atMost(parts, old, most < 0 ? most : most + 1);
+  spend((kept.length * fresh.length) / CHARACTERS_PER_STEP);
+  return kept.join(fresh);
+}
+
+function pieces(text: string, separator: string): string[] {
+  spend(text.length / ITEMS_COPIED_PER_STEP);
+  return separator === '' ? Array.from(text) : text.split(separator);
+}
+
+/** The last part holds the rest. A negative count is no limit. */
+function atMost(parts: string[], separator: string, most: number): string[] {
+  return most < 0 || parts.length <= most
+    ? parts
+    : [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
+}
