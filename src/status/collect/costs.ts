@@ -38,6 +38,12 @@ export function payForCall({ name, target }: CelFunc, operands: readonly CelValu
       if (cel().isCelList(second)) spend(second.size * INTL_STEPS);
       payForContents(second, 4);
       break;
+    case 'lowerAscii':
+    case 'upperAscii':
+    case 'strings.quote':
+      // These build their result letter by letter.
+      spend(lengthOf(first) / 4);
+      break;
     case 'int':
     case 'uint':
     case 'double':
@@ -65,18 +71,20 @@ function payForMatch(textLength: number, pattern: string): void {
   if (pattern.length > MAX_PATTERN_LENGTH) {
     throw new Error(`the regular expression is longer than ${MAX_PATTERN_LENGTH} characters. Shorten it`);
   }
+  // Compiling either of these visits much of Unicode, which takes longer than a whole budget.
+  if (/(?<!\\)(\\\\)*\\p/i.test(pattern)) throw new Error('Unicode classes such as \\pL are not allowed. Use a range');
+  const ignoresCase = /\(\?[a-zA-Z]*i/.test(pattern);
+  if (ignoresCase && /-(\\x\{|[\u0600-\uffff])/.test(pattern)) {
+    throw new Error('(?i) cannot go with a range that ends in \\x{…} or past U+05FF. Remove one');
+  }
   let size = pattern.length;
   for (const { 1: group, 2: least, 3: most, index } of pattern.matchAll(/(\)|\\E)?\{(\d+),?(\d*)\}/g)) {
     const times = Math.min(1000, Math.max(1, Number(least), Number(most)));
     // A repeated group is at most all that came before it.
     size += times * (group ? size - pattern.length + index : 2);
   }
-  const unicodeClasses = pattern.match(/\\p/gi)?.length ?? 0;
-  // Ignoring case visits every character of a range.
-  const ignoresCase = /\(\?[a-zA-Z]*i/.test(pattern);
-  const wideRanges = ignoresCase ? (pattern.match(/-(\\x\{|[\u0600-\uffff])/g)?.length ?? 0) : 0;
-  const ranges = ignoresCase ? pattern.split('-').length : 0;
-  spend(100 + 10 * size + 5000 * unicodeClasses + 200 * ranges + 40_000 * wideRanges + textLength * (2 + size / 4));
+  const foldedRanges = ignoresCase ? pattern.split('-').length : 0;
+  spend(100 + 10 * size + 200 * foldedRanges + textLength * (2 + size / 4));
 }
 
 function lengthOf(value: CelValue): number {

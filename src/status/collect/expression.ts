@@ -17,6 +17,10 @@ const MAX_LENGTH = 2048;
 const MAX_DEPTH = 64;
 /** The parser's time grows with the square of a run of white space. */
 const LONG_GAP = /\s{129}/;
+/** It does the same with open brackets. */
+const MAX_OPEN_BRACKETS = 32;
+/** Comments, raw strings and strings are matched only to step over the brackets in them. */
+const BRACKET = /\/\/.*|r("{3}|'{3}|"|')[^]*?\1|("{3}|'{3}|"|')(?:\\[^]|[^\\])*?\2|[()[\]{}]/gi;
 /** With their fields, where those are fixed. */
 const VARIABLES = new Map<string, string | undefined>([
   ['inventory', 'name'],
@@ -62,6 +66,7 @@ export class Expression {
     if (text.trim() === '') throw this.mistake(0, 'it is empty. Write an expression');
     const gap = text.search(LONG_GAP);
     if (gap >= 0) throw this.mistake(gap, 'over 128 white-space characters follow one another. Remove some');
+    this.checkBrackets();
     try {
       return cel().parse(text);
     } catch (error) {
@@ -69,6 +74,16 @@ export class Expression {
       const { location, rawMessage } = error as { location?: unknown; rawMessage?: string };
       const offset = isRecord(location) && isRecord(location.start) ? Number(location.start.offset) : 0;
       throw this.mistake(offset, `syntax error: ${rawMessage ?? messageOf(error)}`);
+    }
+  }
+
+  private checkBrackets(): void {
+    let open = 0;
+    for (const { 0: token, index } of this.text.matchAll(BRACKET)) {
+      if ('([{'.includes(token)) open++;
+      if (')]}'.includes(token)) open--;
+      if (open > MAX_OPEN_BRACKETS)
+        throw this.mistake(index, `over ${MAX_OPEN_BRACKETS} brackets are open. Simplify it`);
     }
   }
 
