@@ -13,7 +13,10 @@ test('a singleton status, a CombinedStatus and the rollup come back, and go with
   const combined = `/apis/control.kubestellar.io/v1alpha1/namespaces/${scene.namespace}/combinedstatuses`;
   const web = `${deployments}/web`;
   const template = { metadata: { labels: { a: 'b' } }, spec: { containers: [{ name: 'c', image: 'one' }] } };
-  await hub.api.create(deployments, { metadata: { name: 'web' }, spec: { selector: { matchLabels: { a: 'b' } }, template } });
+  await hub.api.create(deployments, {
+    metadata: { name: 'web' },
+    spec: { selector: { matchLabels: { a: 'b' } }, template },
+  });
   await hub.api.raw('PATCH', web, JSON.stringify({ spec: { replicas: 2 } }), MERGE);
   await hub.api.create('/apis/control.kubestellar.io/v1alpha1/statuscollectors', {
     apiVersion: 'control.kubestellar.io/v1alpha1',
