@@ -32,6 +32,7 @@ export const REMOVING = 'bindery.dev/removing';
 export const REPORT = 'bindery.dev/report';
 export const OBSERVED = 'bindery.dev/observed';
 export const SUBJECT = 'bindery.dev/subject';
+export const REMOVALS = 'bindery.dev/removals';
 export const INVENTORY = 'bindery.dev/inventory';
 export const MEMBER_UID = 'bindery.dev/member-uid';
 export const RENEW_AFTER = 'bindery.dev/renew-after';

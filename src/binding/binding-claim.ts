@@ -9,6 +9,7 @@ import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn } from './own-objects.js';
 import { keepsData, versionOf } from './policy-claim.js';
+import { UNGUARDED, type Guards } from './policy-options.js';
 import type { Verdict } from './verdict.js';
 
 /** A stored Binding, taken at its word: one written by hand, or by a binding controller elsewhere. */
@@ -19,6 +20,7 @@ export class BindingClaim implements Claim {
   readonly generation: number;
   readonly version: string;
   readonly keepsData: boolean;
+  readonly guards: Guards;
   readonly statusWish: Modulation | undefined;
   readonly problems: string[] = [];
   readonly types: ResourceType[] = [];
@@ -38,6 +40,7 @@ export class BindingClaim implements Claim {
     this.generation = metadata.generation ?? 0;
     this.version = `${versionOf(metadata)} ${policy?.version ?? ''}`;
     this.keepsData = keepsData(metadata) && (policy?.keepsData ?? true);
+    this.guards = policy?.guards ?? UNGUARDED;
     this.resolvedElsewhere = owningPolicy(metadata) !== undefined;
     this.contents = contentsOf(spec);
     this.statusWish = statusWishOf(this.contents.entries.values());

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { apiVersionOf } from '../api/identity.js';
 import { BINDING_FINALIZER, REMOVING } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
@@ -11,6 +12,7 @@ import { Recheck } from '../runtime/recheck.js';
 import { obtain } from '../runtime/collections.js';
 import { count } from '../runtime/text.js';
 import { Clearances, markOf, type Ruling } from '../safety/clearances.js';
+import type { RemovalLimiter } from '../safety/removal-limiter.js';
 import { stampedMetadata, stampOf } from '../safety/stamp.js';
 import { Trust } from '../safety/trust.js';
 import type { Cached } from '../store/cache.js';
@@ -67,6 +69,7 @@ export class BindingWriter {
     private readonly selection: Selection,
     /** Shared with the other writes to the Binding. */
     private readonly lane: Lane,
+    private readonly limiter: RemovalLimiter,
   ) {
     this.trust = new Trust(at.hub, at.tenure, at.io);
     this.approvals = new BindingApprovals(at, () => this.touch());
@@ -165,8 +168,9 @@ export class BindingWriter {
   /** Takes out of the plan what is cleared to go, and returns the mark for what is not yet. */
   private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
     const { guard, name } = this.at;
-    const leaving = guard.permits ? plan.leaving : [];
-    this.holding = plan.leaving.length > 0 && guard.reason !== undefined;
+    const { guards } = this.selection.claim;
+    const leaving = guard.permits && this.limiter.permits ? plan.leaving : [];
+    this.holding = plan.leaving.length > 0 && (guard.reason ?? this.limiter.reason) !== undefined;
     const kept = plan.undecided + plan.leaving.length - leaving.length;
     if (kept > 0) this.recheck.arm(plan.entries.size);
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
@@ -175,7 +179,8 @@ export class BindingWriter {
       leaving.map((item) => ({ ...item, marked: marks.has(markOf(item.key)) })),
       (facts, { judge }) => {
         const claim = facts.claim(name);
-        return claim === 'unknown' ? 'undecided' : RULINGS[judge(claim, facts)];
+        if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards)) return 'undecided';
+        return RULINGS[judge(claim, facts)];
       },
       () => this.touch(),
     );

@@ -1,10 +1,11 @@
 import type { GroupResource, ObjectRef } from '../api/identity.js';
-import type { Labels, ResourceType } from '../api/object.js';
+import type { Labels, Metadata, ResourceType } from '../api/object.js';
 import type { Modulation } from '../api/policy.js';
 import type { Catalog } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Route } from '../store/route.js';
 import { PLAIN } from './modulation.js';
+import { guardsOf, guardsVersion, optionProblems, type Guards } from './policy-options.js';
 import { both, type Verdict } from './verdict.js';
 
 /** Not knowing is not absence, so the two are told apart everywhere. */
@@ -38,6 +39,7 @@ export interface Claim extends Origin {
   readonly problems: readonly string[];
   /** Whether members keep Namespaces, CRDs and PersistentVolumeClaims that stop being delivered. */
   readonly keepsData: boolean;
+  readonly guards: Guards;
   /** What it asks of the status of any of its objects, if it asks. */
   readonly statusWish?: Modulation | undefined;
   /** The types that must be watched to judge it. */
@@ -61,16 +63,17 @@ export function judgeDelivery(claim: Claim, ref: ObjectRef, cluster: string, fac
   return onCluster === 'no' ? 'no' : both(onCluster, claim.judgeObject(ref, facts).verdict);
 }
 
-/** A claim that selects nothing: it lets everything go, or keeps everything as it is. */
-export function idleClaim(name: string, source: 'frozen' | 'none', origin: Origin): Claim {
+/** A claim that selects nothing: it lets everything go, or keeps everything as it is. A policy that is going still guards. */
+export function idleClaim(name: string, source: 'frozen' | 'none', policy?: Metadata): Claim {
   const verdict = source === 'none' ? 'no' : 'broken';
   return {
     name,
     source,
-    uid: origin.uid,
-    generation: origin.generation,
-    version: source,
-    problems: [],
+    uid: policy?.uid ?? '',
+    generation: policy?.generation ?? 0,
+    version: source + guardsVersion(policy),
+    problems: policy ? optionProblems(policy) : [],
+    guards: guardsOf(policy),
     keepsData: true,
     types: [],
     routes: [],

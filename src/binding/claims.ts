@@ -36,8 +36,7 @@ export function compile(name: string, { policy, binding }: Stored, resolves: boo
   } else {
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');
-    const origin = { uid: policy?.metadata.uid ?? '', generation: policy?.metadata.generation ?? 0 };
-    feed = idleClaim(name, keep ? 'frozen' : 'none', origin);
+    feed = idleClaim(name, keep ? 'frozen' : 'none', policy?.metadata);
   }
   return { feed, all: ofPolicy && ofPolicy !== feed ? [feed, ofPolicy] : [feed] };
 }
@@ -64,7 +63,7 @@ export class Claims {
   }
 
   feed(name: string): Claim {
-    return this.known.get(name)?.feed ?? idleClaim(name, 'none', { uid: '', generation: 0 });
+    return this.known.get(name)?.feed ?? idleClaim(name, 'none');
   }
 
   /** Returns whether the name's decisions may have changed. */

@@ -1,6 +1,7 @@
 import type { Finding } from '../api/conditions.js';
 import { describe, typeKey } from '../api/identity.js';
-import { HUB } from '../api/marks.js';
+import { HUB, SUSPEND } from '../api/marks.js';
+import type { TransportReport } from '../delivery/transport-news.js';
 import type { AnyCache, Hub } from '../hub/hub.js';
 import { count, someOf, storable } from '../runtime/text.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../status/rollup.js';
@@ -69,22 +70,32 @@ export interface Standing {
   readonly undelivered: readonly string[];
   /** Why its removals are held, if they are. */
   readonly held: string | undefined;
+  /** They are held by its own `max-removals`. */
+  readonly limited: boolean;
+  readonly suspended: boolean;
   /** What its deletion waits for, if it is being deleted. */
   readonly deleting?: string;
 }
 
-export function handoverMessage(clusters: readonly string[]): string | undefined {
-  if (clusters.length === 0) return undefined;
-  return `Another policy selects some of its objects for ${someOf(clusters)}. It waits until that policy's ManifestWorks there are applied.`;
+export const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
+
+export function deletingMessage({ handingOver = [], orphaning = [] }: Partial<TransportReport> = {}):
+  string | undefined {
+  if (handingOver.length > 0) {
+    return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied.`;
+  }
+  if (orphaning.length === 0) return undefined;
+  return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;
 }
 
-export function syncedFinding({ errors, settled, held, deleting }: Standing): Finding {
+export function syncedFinding({ errors, settled, held, suspended, deleting }: Standing): Finding {
   const type = 'Synced';
   const [first] = errors;
   if (first !== undefined) {
     const message = errors.length > 1 ? `${first} (and ${errors.length - 1} more in status.errors)` : first;
     return { type, status: 'False', reason: 'ReconcileError', message };
   }
+  if (suspended) return { type, status: 'False', reason: 'ReconcilePaused', message: SUSPENDED_MESSAGE };
   if (held !== undefined) return { type, status: 'False', reason: 'ReconcilePaused', message: held };
   if (deleting !== undefined) return { type, status: 'False', reason: 'Deleting', message: deleting };
   if (!settled) return { type, status: 'False', reason: 'Reconciling', message: 'This generation is being resolved.' };

@@ -9,6 +9,7 @@ import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { Clause } from './clause.js';
 import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
+import { guardsOf, guardsVersion, optionProblems, type Guards } from './policy-options.js';
 import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
@@ -27,7 +28,7 @@ export function keepsData(metadata: Metadata): boolean {
 
 /** Changes whenever the claim that is compiled from this policy or Binding could. Needs metadata alone. */
 export function versionOf(metadata: Metadata): string {
-  return `${metadata.uid}/${metadata.generation}/${keepsData(metadata)}`;
+  return `${metadata.uid}/${metadata.generation}/${keepsData(metadata)}${guardsVersion(metadata)}`;
 }
 
 /** A BindingPolicy's selection rules. */
@@ -38,6 +39,7 @@ export class PolicyClaim implements Claim {
   readonly generation: number;
   readonly version: string;
   readonly keepsData: boolean;
+  readonly guards: Guards;
   readonly statusWish: Modulation | undefined;
   readonly problems: readonly string[];
   readonly types: readonly ResourceType[];
@@ -52,13 +54,15 @@ export class PolicyClaim implements Claim {
     this.generation = metadata.generation ?? 0;
     this.version = versionOf(metadata);
     this.keepsData = keepsData(metadata);
+    this.guards = guardsOf(metadata);
     const downsync = spec?.downsync ?? [];
     const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
     this.clauses = downsync.map(
       (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog),
     );
     this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
-    this.problems = [...this.clusterSelectors.problems, ...this.clauses.flatMap((clause) => clause.problems)];
+    const ofClauses = this.clauses.flatMap((clause) => clause.problems);
+    this.problems = [...this.clusterSelectors.problems, ...ofClauses, ...optionProblems(metadata)];
     this.statusWish = statusWishOf(this.clauses.map((clause) => clause.modulation));
     this.routes = this.clauses.flatMap((clause) => clause.routes());
     this.types = this.typesToWatch(catalog);

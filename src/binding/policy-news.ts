@@ -10,6 +10,8 @@ export interface PolicyNews {
   clusters: Set<string>;
   binding?: { before: Metadata | undefined; after: Metadata | undefined };
   report?: TransportReport;
+  /** The policy's record of what may be removed has changed. */
+  leave?: boolean;
   /** The transport actor has restarted, and needs the whole decision. */
   resend: boolean;
 }

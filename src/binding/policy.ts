@@ -2,12 +2,13 @@ import { addDecision, type TransportNews, type TransportReport } from '../delive
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour, Post } from '../runtime/behaviour.js';
 import { count } from '../runtime/text.js';
+import { RemovalLimiter } from '../safety/removal-limiter.js';
 import { entryFor } from './binding-spec.js';
 import { BindingWriter } from './binding-writer.js';
 import {
   cacheProblems,
+  deletingMessage,
   foreignWorksMessage,
-  handoverMessage,
   isLoading,
   missingObjectProblems,
   type Standing,
@@ -24,6 +25,7 @@ const FIRST_LISTS_MS = 1_000;
 export class Policy implements Behaviour<PolicyNews> {
   private readonly selection: Selection;
   private readonly records: Records;
+  private readonly limiter: RemovalLimiter;
   private readonly writer: BindingWriter;
   private readonly status: StatusWriter;
   private report: TransportReport | undefined;
@@ -37,7 +39,8 @@ export class Policy implements Behaviour<PolicyNews> {
   ) {
     this.selection = new Selection(at.hub.claim(at.name), at.hub);
     this.records = new Records(at);
-    this.writer = new BindingWriter(at, this.selection, this.records.bindingLane);
+    this.limiter = new RemovalLimiter(at, this.selection, this.records, () => this.writer.touch());
+    this.writer = new BindingWriter(at, this.selection, this.records.bindingLane, this.limiter);
     this.status = new StatusWriter(at, this.records, this.selection, () => this.standing());
     at.io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
   }
@@ -53,6 +56,7 @@ export class Policy implements Behaviour<PolicyNews> {
     for (const namespace of news.namespaces) selection.touchNamespace(namespace);
     selection.touchClusters(news.clusters);
     if (news.binding) writer.bindingChanged(news.binding.before, news.binding.after);
+    if (news.claim || news.leave || news.report || news.binding) this.limiter.touch();
     this.report = news.report ?? this.report;
     if (news.resend && !selection.resetting) this.handOn(selection.everything());
   }
@@ -64,16 +68,19 @@ export class Policy implements Behaviour<PolicyNews> {
     if (decision) {
       this.handOn(decision);
       this.writer.touch();
+      this.limiter.touch();
     }
     if (decision?.whole) this.noteResolved();
     const { claim } = selection;
     if (this.goal === undefined && !selection.busy && !isLoading(hub, claim)) this.goal = selection.serial;
     // The news of a newer claim is on its way.
     if (claim.version !== hub.claim(name).version) return;
-    records.advance(claim, !hub.transports || (this.report?.empty ?? false));
+    this.limiter.advance();
+    const { suspended } = claim.guards;
+    records.advance(claim, !suspended && (hub.transports ? (this.report?.empty ?? false) : this.limiter.permits));
     const { binding } = records;
     const early = binding === undefined && this.goal === undefined && this.waitsForLists;
-    if (claim.source === 'policy' && !early && binding?.metadata.deletionTimestamp === undefined)
+    if (claim.source === 'policy' && !early && !suspended && binding?.metadata.deletionTimestamp === undefined)
       this.writer.advance(binding);
     this.status.advance();
   }
@@ -82,8 +89,8 @@ export class Policy implements Behaviour<PolicyNews> {
     const { claim, entries, destinations } = this.selection;
     const { errors, settled, held } = this.standing();
     const problems = [...errors, ...cacheProblems(this.at.hub, claim), ...(held === undefined ? [] : [held])];
-    const phase =
-      claim.source === 'none' ? 'removing' : problems.length > 0 ? 'failing' : settled ? 'synced' : 'resolving';
+    const working = problems.length > 0 ? 'failing' : settled ? 'synced' : 'resolving';
+    const phase = claim.guards.suspended ? 'suspended' : claim.source === 'none' ? 'removing' : working;
     return {
       phase,
       state: {
@@ -113,7 +120,7 @@ export class Policy implements Behaviour<PolicyNews> {
 
   private standing(): Standing {
     const { hub, guard, name } = this.at;
-    const { selection, writer, records, report, goal } = this;
+    const { selection, writer, records, limiter, report, goal } = this;
     const writes = selection.claim.source === 'policy';
     const errors = [
       ...selection.claim.problems,
@@ -124,11 +131,15 @@ export class Policy implements Behaviour<PolicyNews> {
       ...(report?.problems ?? []),
     ].filter((error) => error !== undefined);
     const reached = (serial: number | undefined): boolean => goal !== undefined && (serial ?? 0) >= goal;
-    const settled =
+    const { suspended } = selection.claim.guards;
+    const written =
       (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
+    const settled = suspended ? goal !== undefined : written && limiter.decided;
     const holding = (writes && writer.holding) || records.holding || report?.holding;
-    const deleting = selection.claim.source === 'none' ? handoverMessage(report?.handingOver ?? []) : undefined;
+    const deleting = selection.claim.source === 'none' ? deletingMessage(report) : undefined;
     const undelivered = report?.undelivered ?? [];
-    return { errors, settled, undelivered, held: holding ? guard.reason : undefined, deleting };
+    const limited = limiter.reason;
+    const held = (holding ? guard.reason : undefined) ?? limited;
+    return { errors, settled, suspended, undelivered, held, limited: held !== undefined && held === limited, deleting };
   }
 }

@@ -7,7 +7,7 @@ import { writeThrough } from '../hub/write.js';
 import { Lane } from '../runtime/lane.js';
 import { confirm } from '../safety/confirm.js';
 import type { Cache, Cached } from '../store/cache.js';
-import { owningPolicy } from './binding-spec.js';
+import { isPolicyReference, owningPolicy } from './binding-spec.js';
 import type { Claim } from './claim.js';
 import { isLive } from './claims.js';
 
@@ -45,6 +45,11 @@ export class Records {
     else this.patch(bindings, this.bindingLane, stored, { status });
   }
 
+  annotatePolicy(annotations: Record<string, string | null>): void {
+    const { policy } = this;
+    if (policy) this.patch(this.at.hub.policies, this.policyLane, policy, { metadata: { annotations } });
+  }
+
   private tendBinding(claim: Claim, worksGone: boolean): void {
     const { hub, guard } = this.at;
     const { binding } = this;
@@ -56,9 +61,13 @@ export class Records {
       if (hub.transports && done) this.setFinalizer('binding', binding, false);
     } else if (claim.source === 'binding') {
       if (hub.transports) this.setFinalizer('binding', binding, true);
+    } else if (claim.source === 'none' && claim.guards.orphans && !hub.transports) {
+      // Another controller delivers it, and takes away whatever it lets go. So it stays, as if written by hand.
+      const ownerReferences = binding.metadata.ownerReferences?.filter((owner) => !isPolicyReference(owner));
+      this.patch(hub.bindings, this.bindingLane, binding, { metadata: { ownerReferences } });
     } else if (claim.source === 'none' && hub.resolves) {
       this.holding = guard.reason !== undefined;
-      if (guard.permits && worksGone) this.deleteBinding(binding);
+      if (guard.permits && worksGone) this.deleteBinding(binding, claim);
     }
   }
 
@@ -78,12 +87,12 @@ export class Records {
     );
   }
 
-  private deleteBinding(binding: Binding & Cached): void {
+  private deleteBinding(binding: Binding & Cached, claim: Claim): void {
     const { hub, io, name } = this.at;
     const { uid, resourceVersion } = binding.metadata;
     const deleteIfOrphan = async (): Promise<string | undefined | true> => {
       const { result, error } = await confirm(hub, (facts) => facts.claim(name));
-      if (result === 'unknown' || result.source !== 'none') return error;
+      if (result === 'unknown' || result.version !== claim.version) return error;
       await writeThrough(hub.bindings, { name }, binding, hub.wds.delete(BINDINGS, { name }, { uid, resourceVersion }));
       return true;
     };

@@ -11,6 +11,7 @@ import {
   clusterStates,
   memberFailures,
   readyFinding,
+  SUSPENDED_MESSAGE,
   syncedFinding,
   type Standing,
 } from './diagnosis.js';
@@ -23,6 +24,9 @@ const NEW_GENERATION_DELAY_MS = 10;
 const DELAY_MS = 500;
 // Until a generation has settled its problems are only partly known, and a restart must not make them flicker.
 const PATIENCE_MS = 2_000;
+const SUSPENDED = 'Suspended';
+/** Conditions that are present only while they apply. */
+const PASSING = [SUSPENDED, ...STATUS_CONDITIONS];
 
 /** Keeps the status of a policy and of its Binding true. */
 export class StatusWriter {
@@ -87,7 +91,8 @@ export class StatusWriter {
     const standing = withErrors(own, [...ofCaches, ...ofOtherTransport]);
     const going = policy.metadata.deletionTimestamp !== undefined;
     const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
-    if (nothingNew && standing.errors.length === 0 && (standing.held ?? standing.deleting) === undefined) return;
+    const waits = standing.suspended || (standing.held ?? standing.deleting) !== undefined;
+    if (nothingNew && standing.errors.length === 0 && !waits) return;
     const synced = syncedFinding(standing);
     // They are errors, but not of syncing: the mailboxes hold what they should.
     const failures = memberFailures(hub, this.at.name);
@@ -98,11 +103,14 @@ export class StatusWriter {
       findings.push({
         type: 'RemovalsHeld',
         status: 'True',
-        reason: guard.tripped ? 'MassRemoval' : 'Flag',
+        reason: guard.tripped ? 'MassRemoval' : standing.limited ? 'MaxRemovals' : 'Flag',
         message: held,
       });
     } else if (policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
       findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
+    }
+    if (standing.suspended) {
+      findings.push({ type: SUSPENDED, status: 'True', reason: 'Annotated', message: SUSPENDED_MESSAGE });
     }
     const { entries, destinations } = this.selection;
     const schema = hub.schemas.policy;
@@ -162,7 +170,7 @@ function patchFor(
   // If the CRD may not be read, a status with no conditions shows that they are pruned.
   const keepsConditions = schema?.keeps('status.conditions') ?? (stored === undefined || 'conditions' in stored);
   const lasting = (stored?.conditions ?? []).filter(
-    ({ type }) => !STATUS_CONDITIONS.includes(type) || findings.some((finding) => finding.type === type),
+    ({ type }) => !PASSING.includes(type) || findings.some((finding) => finding.type === type),
   );
   const conditions = keepsConditions && withConditions(lasting, brief, new Date());
   const status = {

@@ -1,14 +1,16 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ObjectRef } from '../api/identity.js';
 import type { Decision, Entry } from '../binding/selection.js';
 import type { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import { isDirect } from '../member/cluster-record.js';
 import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
+import { isLetGo } from '../safety/removal-ledger.js';
 import type { Trust } from '../safety/trust.js';
 import { bytesOf, homeOf, overflowOf, slotIn } from './packing.js';
-import { release } from './release.js';
+import { release, type FleetFacts, type Release } from './release.js';
 import type { Supplier } from './supplier.js';
-import { holdsData, type Slot, type Work } from './work.js';
+import { holdsData, isApplied, type Slot, type Work } from './work.js';
 import type { Draft } from './work-text.js';
 
 /** What the mailboxes of one transport actor share. */
@@ -21,15 +23,15 @@ export interface Office extends Workplace {
   readonly clearances: Clearances;
 }
 
+type Keep = 'undecided' | 'handover' | 'guard' | 'limit' | 'orphaning';
+
 export interface Review {
   readonly draft: Draft;
   /** Keys that no longer fit, and must be added elsewhere before they are removed here. */
   readonly outgrown: string[];
   /** Why it keeps objects that it does not want, if it does. */
-  readonly keeps: Set<'undecided' | 'handover' | 'guard'>;
+  readonly keeps: Set<Keep>;
 }
-
-const RULINGS = { free: 'go', held: 'stay', undecided: 'undecided' } as const;
 
 /** Decides what one Binding's works in one mailbox should hold. It writes nothing. */
 export class Drafter {
@@ -57,7 +59,7 @@ export class Drafter {
   review(work: Work, onRuling: () => void): Review {
     const { hub, guard, clearances } = this.office;
     const review: Review = {
-      draft: { name: work.name, base: work, slots: [], removing: [] },
+      draft: { name: work.name, base: work, slots: [], removing: [], orphans: this.orphansOnDelete(work) },
       outgrown: [],
       keeps: new Set(),
     };
@@ -76,8 +78,9 @@ export class Drafter {
       } else {
         const verdict = release(hub, work, slot);
         if (verdict.state === 'held' && entry === undefined) next = this.followed(slot, verdict.by) ?? slot;
-        if (verdict.state !== 'free') review.keeps.add(verdict.state === 'held' ? 'handover' : 'undecided');
-        else if (!guard.permits) review.keeps.add('guard');
+        const keep = this.reasonToKeep(verdict, work, slot) ?? (guard.permits ? undefined : 'guard');
+        if (keep === 'orphaning') next = { ...slot, orphan: true };
+        if (keep) review.keeps.add(keep);
         else leaving.push({ key, slot, marked: work.removing.has(markOf(key)) });
       }
       const growth = next.manifest.bytes - slot.manifest.bytes;
@@ -86,14 +89,41 @@ export class Drafter {
       else if (atHome) review.outgrown.push(key);
       slots.set(key, fits ? next : slot);
     }
-    const question = (facts: Parameters<typeof release>[0], { slot }: { slot: Slot }): Ruling =>
-      RULINGS[release(facts, work, slot).state];
+    const { guards } = this.office.wanted().claim;
+    const question = (facts: FleetFacts, { slot }: { slot: Slot }): Ruling => {
+      const keep = this.reasonToKeep(release(facts, work, slot), work, slot);
+      const claim = facts.claim(work.binding);
+      // A guard may have been set a moment ago, or the moment before the policy was deleted.
+      if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards) || keep === 'undecided') return 'undecided';
+      return keep ? 'stay' : 'go';
+    };
     for (const [key, step] of clearances.review(work.key, leaving, question, onRuling)) {
       if (step === 'remove') slots.delete(key);
       if (step === 'mark') review.draft.removing.push(markOf(key));
     }
     review.draft.slots.push(...slots.values());
     return review;
+  }
+
+  /** The works carry the wish too, for when the policy goes while Bindery is down and its finalizer is forced off. */
+  orphansOnDelete(work?: Work): boolean {
+    const { claim } = this.office.wanted();
+    return claim.uid === '' ? (work?.orphans ?? false) : claim.guards.orphans;
+  }
+
+  private reasonToKeep({ state }: Release, work: Work, slot: Slot): Keep | undefined {
+    if (state === 'takenOver') return undefined;
+    if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
+    const { hub, name } = this.office;
+    const { claim } = this.office.wanted();
+    const { key } = slot.ref;
+    if (claim.source === 'none' && this.orphansOnDelete(work)) {
+      // An agent lets go of an object when it applies the rule, so the work must stay until then.
+      const heeded = !work.pulled || isApplied(work, key) || (work.observed && this.isDirect());
+      return slot.orphan && heeded ? undefined : 'orphaning';
+    }
+    const policy = hub.policies.items.get(name)?.metadata;
+    return claim.guards.limit && !isLetGo(policy, { key, cluster: this.cluster }) ? 'limit' : undefined;
   }
 
   private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
@@ -128,8 +158,11 @@ export class Drafter {
 
   /** On a direct member Bindery knows what it created, and needs no rule. An unknown cluster may be a pull member. */
   private orphans(object: ObjectRef, keepsData: boolean): boolean {
-    if (!keepsData || !holdsData(object)) return false;
+    return keepsData && holdsData(object) && !this.isDirect();
+  }
+
+  private isDirect(): boolean {
     const cluster = this.office.hub.cluster(this.cluster);
-    return typeof cluster === 'string' || !isDirect(cluster);
+    return typeof cluster !== 'string' && isDirect(cluster);
   }
 }

@@ -172,7 +172,13 @@ export class Mailbox {
     const name = busy ? undefined : this.freeName(slot);
     return name === undefined
       ? undefined
-      : obtain(drafts, name, () => ({ name, base: undefined, slots: [], removing: [] }));
+      : obtain(drafts, name, () => ({
+          name,
+          base: undefined,
+          slots: [],
+          removing: [],
+          orphans: this.drafter.orphansOnDelete(),
+        }));
   }
 
   private freeName(first: Slot): string | undefined {

@@ -13,15 +13,20 @@ export interface FleetFacts extends Facts {
 }
 
 export type Release =
-  | { readonly state: 'free' | 'undecided' }
+  /** Nothing wants it there, so it leaves the member. */
+  | { readonly state: 'unwanted' }
+  /** Another work carries it on. */
+  | { readonly state: 'takenOver' }
+  | { readonly state: 'undecided' }
   /** It is still wanted on that cluster, and no other work has taken it over yet. */
   | { readonly state: 'held'; readonly by: readonly string[] };
 
 /** The names that want the object on the cluster: its own if that does, or else every other that does. */
 export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, cluster: string): string[] | 'undecided' {
   const own = facts.claim(binding);
-  const verdict = own === 'unknown' ? own : judgeDelivery(own, ref, cluster, facts);
-  if (verdict !== 'no') return verdict === 'yes' ? [binding] : 'undecided';
+  if (own === 'unknown') return 'undecided';
+  const verdict = judgeDelivery(own, ref, cluster, facts);
+  if (verdict !== 'no' || own.guards.suspended) return verdict === 'yes' ? [binding] : 'undecided';
   const others = facts.claimsFor(ref);
   if (others === 'unknown') return 'undecided';
   const heirs: string[] = [];
@@ -40,11 +45,11 @@ export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, clu
 export function release(facts: FleetFacts, work: Work, slot: Slot): Release {
   const heirs = slot.opaque ? 'undecided' : wantedBy(facts, work.binding, slot.ref, work.cluster);
   if (heirs === 'undecided') return { state: 'undecided' };
-  if (heirs.length === 0) return { state: 'free' };
+  if (heirs.length === 0) return { state: 'unwanted' };
   const takenOver = facts
     .carriers(slot.ref.key, work.cluster)
     .some((other) => other.key !== work.key && heirs.includes(other.binding) && takesOver(other, work, slot));
-  return takenOver ? { state: 'free' } : { state: 'held', by: heirs };
+  return takenOver ? { state: 'takenOver' } : { state: 'held', by: heirs };
 }
 
 function takesOver(heir: Work, work: Work, slot: Slot): boolean {

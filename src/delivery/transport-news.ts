@@ -25,6 +25,10 @@ export interface TransportReport {
   readonly holding: boolean;
   /** The clusters where it keeps objects until another work has taken them over. */
   readonly handingOver: readonly string[];
+  /** The clusters whose agents have yet to let go of the objects that are to stay. */
+  readonly orphaning: readonly string[];
+  /** How many works keep objects that `max-removals` has not let go. */
+  readonly limited: number;
   /** No work of this Binding is left, and none is being written. */
   readonly empty: boolean;
 }

@@ -70,8 +70,9 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   advance(): void {
-    const { io, supplier, clearances } = this.office;
+    const { hub, name, io, supplier, clearances } = this.office;
     if (this.wanted === undefined || this.loading) return;
+    if (this.wanted.claim.guards.suspended || hub.claim(name).guards.suspended) return this.report(this.wanted);
     for (const mailbox of this.mailboxes.values()) {
       if (mailbox.idle) continue;
       mailbox.advance();
@@ -95,7 +96,8 @@ export class Transport implements Behaviour<TransportNews> {
       works: hub.works.inMailbox(name, cluster).map((work) => work.name),
       waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
     }));
-    const phase = this.wanted === undefined || this.loading ? 'starting' : this.idle ? 'idle' : 'delivering';
+    const working = this.wanted?.claim.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
+    const phase = this.wanted === undefined || this.loading ? 'starting' : working;
     return { phase, state: { mailboxes, problems: this.problems() } };
   }
 
@@ -170,10 +172,14 @@ export class Transport implements Behaviour<TransportNews> {
     const { hub, guard, name } = this.office;
     let guarded = false;
     const handingOver = new Set<string>();
+    const orphaning = new Set<string>();
+    let limited = 0;
     for (const [cluster, mailbox] of this.mailboxes) {
       for (const reasons of mailbox.keeping.values()) {
         guarded ||= reasons.has('guard');
         if (reasons.has('handover')) handingOver.add(cluster);
+        if (reasons.has('orphaning')) orphaning.add(cluster);
+        if (reasons.has('limit')) limited += 1;
       }
       const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
@@ -190,6 +196,8 @@ export class Transport implements Behaviour<TransportNews> {
         .sort(),
       holding,
       handingOver: [...handingOver].sort(),
+      orphaning: [...orphaning].sort(),
+      limited,
       empty,
     };
     const text = JSON.stringify(report);

@@ -13,6 +13,7 @@ export interface Draft {
   readonly base: Work | undefined;
   readonly slots: Slot[];
   readonly removing: string[];
+  readonly orphans: boolean;
 }
 
 export interface Sender {
@@ -39,19 +40,21 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
   return (
     work.slots.length === draft.slots.length &&
     draft.slots.every((slot, index) => sameSlot(slot, work.slots[index])) &&
+    work.orphans === draft.orphans &&
     work.removing.size === new Set(draft.removing).size &&
     draft.removing.every((mark) => work.removing.has(mark))
   );
 }
 
 /** The request body. Manifests are spliced in as text, so they are neither parsed nor encoded again. */
-export function workText(cluster: string, { name, base, slots, removing }: Draft, sender: Sender): string {
+export function workText(cluster: string, { name, base, slots, removing, orphans }: Draft, sender: Sender): string {
   const metadata = {
     ...stampedMetadata(base?.metadata, sender.stamp, {
       [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
       [marks.BINDING_NAME]: sender.binding,
       [marks.HUB]: sender.hub,
       [marks.OBJECTS]: recordsText(slots),
+      [marks.ON_DELETE]: orphans ? 'orphan' : undefined,
       [marks.REPORT]: reportedText(slots),
       [marks.REMOVING]: removing.join(',') || undefined,
     }),

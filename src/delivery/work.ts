@@ -1,5 +1,5 @@
 import { describe, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
-import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, REMOVING, REPORT } from '../api/marks.js';
+import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, ON_DELETE, REMOVING, REPORT } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import type { Recipe } from '../customise/recipe.js';
 import { isRecord } from '../kube/json.js';
@@ -39,11 +39,15 @@ export interface Work {
   readonly slots: readonly Slot[];
   /** Marks of the objects that its writer is about to remove. */
   readonly removing: ReadonlySet<string>;
+  /** Its objects are to stay on the member when its policy is deleted. */
+  readonly orphans: boolean;
   /** It holds a setting or a label that Bindery would not have written. */
   readonly edited: boolean;
   readonly terminating: boolean;
   /** An agent has taken it up, so its objects may be on the member. */
   readonly pulled: boolean;
+  /** The agent has reported on this generation, well or ill. */
+  readonly observed: boolean;
   /** `all`, or the keys of those objects that the agent has applied at this generation. */
   readonly applied: 'all' | ReadonlySet<string>;
   /** What the agent could not apply or remove at this generation, each with the object and the reason. */
@@ -133,9 +137,11 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     stamp: stampOf(metadata),
     slots,
     removing: new Set(annotations[REMOVING]?.split(',')),
+    orphans: annotations[ON_DELETE] === 'orphan',
     edited: label !== shortName(binding) || hasStrangeSettings(spec, slots),
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
+    observed: status?.conditions?.some((each) => each.observedGeneration === metadata.generation) ?? false,
     applied: appliedOf(status, metadata.generation),
     failures: failuresOf(status, metadata.generation),
   };

@@ -1,4 +1,5 @@
 import { typeKey } from '../api/identity.js';
+import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import { IDENTITY_NAMESPACE } from '../api/well-known.js';
 import type { Claim } from '../binding/claim.js';
@@ -122,7 +123,11 @@ export class Router {
     const { before, after } = change;
     const name = (after ?? before)?.key ?? '';
     if (this.updateClaim(name) && wentUnwatched(change) && this.hub.policies.synced) this.guard.recount();
-    this.to.policy(name)?.(nothingNew);
+    const leave = [REMOVALS, APPROVED_REMOVALS].some(
+      (key) => before?.metadata.annotations?.[key] !== after?.metadata.annotations?.[key],
+    );
+    this.to.policy(name)?.((news) => (news.leave ||= leave));
+    if (leave) this.wakeWaiting();
   }
 
   private bindingChanged(change: Change<Named>): void {

@@ -1,13 +1,13 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { refTo, type ObjectRef } from '../api/identity.js';
+import { refTo } from '../api/identity.js';
 import { RELEASE_REMOVALS } from '../api/marks.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
-import { contentsOf, refOfEntry } from '../binding/binding-spec.js';
 import { wantedBy } from '../delivery/release.js';
 import type { Hub } from '../hub/hub.js';
 import { backoffMs } from '../kube/backoff.js';
 import { identityOf } from '../kube/identity.js';
 import { digest } from '../runtime/text.js';
+import { deliveriesOf, type Recorded } from './deliveries.js';
 
 const MOST_OBJECTS = 50;
 // A type whose list hangs must not hold every removal for ever. It is counted again when it does arrive.
@@ -15,16 +15,8 @@ const SETTLE_MS = 5_000;
 const SLICE_MS = 5;
 const REVIEW_MS = 100;
 
-interface Delivery {
-  readonly binding: string;
-  readonly ref: ObjectRef;
-  readonly cluster: string;
-  /** The UID of the work or Binding that records it. */
-  readonly holder: string;
-}
-
 interface Hold {
-  readonly unwanted: readonly Delivery[];
+  readonly unwanted: readonly Recorded[];
   readonly token: string;
   readonly message: string;
 }
@@ -79,7 +71,7 @@ export class RemovalGuard {
   private liftIfDue(): void {
     const { hold } = this;
     if (hold === undefined) return;
-    const stillUnwanted = (delivery: Delivery): boolean => this.isStored(delivery) && !this.isWanted(delivery, false);
+    const stillUnwanted = (delivery: Recorded): boolean => this.isStored(delivery) && !this.isWanted(delivery, false);
     if (!this.isReleased(hold.token) && hold.unwanted.some(stillUnwanted)) return;
     this.hold = undefined;
     this.hub.log.info('Removals are no longer held');
@@ -116,7 +108,7 @@ export class RemovalGuard {
   }
 
   private async count(): Promise<Hold | undefined> {
-    const unwanted: Delivery[] = [];
+    const unwanted: Recorded[] = [];
     let total = 0;
     let sliceEnd = performance.now() + SLICE_MS;
     for (const delivery of this.deliveries()) {
@@ -145,12 +137,12 @@ export class RemovalGuard {
     return { unwanted, token, message };
   }
 
-  private isWanted({ binding, ref, cluster }: Delivery, whenUndecided: boolean): boolean {
+  private isWanted({ binding, ref, cluster }: Recorded, whenUndecided: boolean): boolean {
     const names = wantedBy(this.hub, binding, ref, cluster);
     return names === 'undecided' ? whenUndecided : names.length > 0;
   }
 
-  private isStored({ binding, ref, cluster }: Delivery): boolean {
+  private isStored({ binding, ref, cluster }: Recorded): boolean {
     if (!this.hub.transports) return this.hub.bindings.items.has(binding);
     return this.hub.carriers(ref.key, cluster).some((work) => work.binding === binding);
   }
@@ -160,20 +152,9 @@ export class RemovalGuard {
     return typeof namespace !== 'string' && (namespace.options[RELEASE_REMOVALS]?.split(',').includes(token) ?? false);
   }
 
-  private *deliveries(): Generator<Delivery> {
+  private *deliveries(): Generator<Recorded> {
     const { works, bindings, transports } = this.hub;
-    if (transports) {
-      for (const work of [...works.items.values()].filter((candidate) => works.isOurs(candidate))) {
-        const { binding, cluster, metadata } = work;
-        for (const { ref } of work.slots) yield { binding, ref, cluster, holder: metadata.uid };
-      }
-      return;
-    }
-    for (const { metadata, spec } of [...bindings.items.values()]) {
-      const { entries, destinations } = contentsOf(spec);
-      for (const ref of [...entries.values()].map(refOfEntry)) {
-        for (const cluster of destinations) yield { binding: metadata.name, ref, cluster, holder: metadata.uid };
-      }
-    }
+    for (const name of [...(transports ? works.bindings() : bindings.items.keys())])
+      yield* deliveriesOf(this.hub, name);
   }
 }

@@ -1,0 +1,52 @@
+import type { ObjectRef } from '../api/identity.js';
+import { contentsOf, refOfEntry } from '../binding/binding-spec.js';
+import { wantedBy } from '../delivery/release.js';
+import type { Hub } from '../hub/hub.js';
+import type { Delivery } from './delivery-set.js';
+import type { Census } from './removal-ledger.js';
+
+export interface Recorded {
+  readonly binding: string;
+  readonly ref: ObjectRef;
+  readonly cluster: string;
+  /** The UID of the work or Binding that records it. */
+  readonly holder: string;
+}
+
+/** What one name has delivered: by its works or, where another controller writes those, by its Binding. */
+export function* deliveriesOf(hub: Hub, binding: string): Generator<Recorded> {
+  if (hub.transports) {
+    for (const cluster of [...hub.works.clustersOf(binding)]) {
+      for (const { slots, metadata } of hub.works.inMailbox(binding, cluster)) {
+        for (const { ref } of slots) yield { binding, ref, cluster, holder: metadata.uid };
+      }
+    }
+    return;
+  }
+  const stored = hub.bindings.items.get(binding);
+  const { entries, destinations } = contentsOf(stored?.spec);
+  for (const ref of [...entries.values()].map(refOfEntry)) {
+    for (const cluster of destinations) yield { binding, ref, cluster, holder: stored?.metadata.uid ?? '' };
+  }
+}
+
+/** `isSelected` spares the judging of what is known to be wanted. `unsure` if any could not be judged. */
+export function censusOf(
+  hub: Hub,
+  binding: string,
+  isSelected: (delivery: Delivery) => boolean = () => false,
+): Census & { unsure: boolean } {
+  const unwanted = new Map<string, Delivery>();
+  let total = 0;
+  let unsure = false;
+  for (const { ref, cluster } of deliveriesOf(hub, binding)) {
+    const delivery = { key: ref.key, cluster };
+    total += 1;
+    if (isSelected(delivery)) continue;
+    const names = wantedBy(hub, binding, ref, cluster);
+    // One that another policy is to take over may yet be dropped by that policy too.
+    if (names === 'undecided' || names.length > 0) unsure = true;
+    else unwanted.set(`${cluster}/${ref.key}`, delivery);
+  }
+  return { total, unwanted: [...unwanted.values()], unsure };
+}

@@ -1,0 +1,111 @@
+import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
+import type { Metadata } from '../api/object.js';
+import type { RemovalLimit } from '../binding/policy-options.js';
+import { isRecord } from '../kube/json.js';
+import { sum } from '../runtime/collections.js';
+import { DeliverySet, type Delivery } from './delivery-set.js';
+
+/** Removals this close together count as one change, so that `kubectl delete --all` cannot slip through one by one. */
+export const WINDOW_MS = 600_000;
+// Spending within one such step shares an entry, which bounds their number.
+const STEP_MS = 10_000;
+
+/** What a policy with a limit has removed and may remove. It is stored on the policy before anything goes. */
+export interface Ledger {
+  readonly granted: DeliverySet;
+  /** When, in ms since 1970, and how many. */
+  readonly spent: readonly (readonly [time: number, removals: number])[];
+  /** A hold does not run out with the window. */
+  readonly held: boolean;
+}
+
+interface Stored {
+  readonly ledger: Ledger;
+  readonly approved: DeliverySet;
+}
+
+const parsed = new WeakMap<Metadata, Stored>();
+
+export function storedIn(metadata: Metadata): Stored {
+  let stored = parsed.get(metadata);
+  if (stored === undefined) {
+    const [ledger, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) => parse(metadata.annotations?.[key]));
+    const { granted, spent, held } = isRecord(ledger) ? ledger : {};
+    const entries = (Array.isArray(spent) ? spent : []).filter(
+      (entry): entry is [number, number] => Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger),
+    );
+    stored = {
+      ledger: { granted: new DeliverySet(granted), spent: entries, held: held === true },
+      approved: new DeliverySet(approved),
+    };
+    parsed.set(metadata, stored);
+  }
+  return stored;
+}
+
+export function ledgerText({ granted, spent, held }: Ledger): string | undefined {
+  if (granted.empty && spent.length === 0 && !held) return undefined;
+  return JSON.stringify({ granted: granted.empty ? undefined : granted, spent, held: held || undefined });
+}
+
+export function isLetGo(policy: Metadata | undefined, delivery: Delivery): boolean {
+  const stored = policy && storedIn(policy);
+  return stored !== undefined && (stored.ledger.granted.has(delivery) || stored.approved.has(delivery));
+}
+
+export interface Census {
+  /** Everything that the policy has delivered and not yet removed. */
+  readonly total: number;
+  /** Those of them that nothing selects. */
+  readonly unwanted: readonly Delivery[];
+}
+
+export interface Reckoning {
+  readonly ledger: Ledger;
+  readonly approved: DeliverySet;
+  /** Unwanted, and neither granted nor approved so far. */
+  readonly waiting: readonly Delivery[];
+  readonly recent: number;
+  readonly allowed: number;
+}
+
+/** What should be stored next. Leave that is no longer needed is dropped, so that it serves no later removal. */
+export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted }: Census, now: number): Reckoning {
+  const { ledger, approved } = storedIn(policy);
+  const granted = unwanted.filter((delivery) => ledger.granted.has(delivery));
+  const stillApproved = unwanted.filter((delivery) => approved.has(delivery));
+  const waiting = unwanted.filter((delivery) => !isLetGo(policy, delivery));
+  // Somebody has looked at everything, so the count starts again.
+  const reviewed = stillApproved.length > 0 && waiting.length === 0;
+  const spent = reviewed ? [] : ledger.spent.filter(([time]) => now - time < WINDOW_MS);
+  const recent = sum(spent, ([, removals]) => removals);
+  const before = total + Math.max(0, recent - granted.length);
+  const allowed = limit.percent ? Math.floor((before * limit.amount) / 100) : limit.amount;
+  const counted = ledger.held && !reviewed ? sum(ledger.spent, ([, removals]) => removals) : recent;
+  const held = waiting.length > 0 && counted + waiting.length > allowed;
+  const next = DeliverySet.of(held ? granted : [...granted, ...waiting]);
+  const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
+  // Old entries are dropped only beside another change: rest is silent.
+  const kept = reviewed || added > 0 || (held && !ledger.held) ? spent : ledger.spent;
+  return {
+    ledger: { granted: next, spent: added > 0 ? withSpent(kept, added, now) : kept, held },
+    approved: DeliverySet.of(stillApproved),
+    waiting,
+    recent: counted,
+    allowed,
+  };
+}
+
+function withSpent(spent: Ledger['spent'], removals: number, now: number): Ledger['spent'] {
+  const time = Math.ceil(now / STEP_MS) * STEP_MS;
+  const last = spent.at(-1);
+  return last?.[0] === time ? [...spent.slice(0, -1), [time, last[1] + removals]] : [...spent, [time, removals]];
+}
+
+function parse(text: string | undefined): unknown {
+  try {
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

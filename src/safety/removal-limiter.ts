@@ -1,0 +1,114 @@
+import { describe, refOfKey } from '../api/identity.js';
+import { APPROVED_REMOVALS, MAX_REMOVALS, REMOVALS } from '../api/marks.js';
+import type { Metadata } from '../api/object.js';
+import { isLoading } from '../binding/diagnosis.js';
+import type { Records } from '../binding/records.js';
+import type { Selection } from '../binding/selection.js';
+import type { Workplace } from '../hub/workplace.js';
+import { Recheck } from '../runtime/recheck.js';
+import { count, someOf } from '../runtime/text.js';
+import { censusOf } from './deliveries.js';
+import { ledgerText, reckon, WINDOW_MS, type Reckoning } from './removal-ledger.js';
+
+// A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
+const QUIET_MS = 400;
+const LONGEST_WAIT_MS = 10_000;
+const COUNT_AFTER_MS = 20;
+// Counting takes at most one part in this many of the time.
+const REST_PER_COUNT = 20;
+
+/** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
+export class RemovalLimiter {
+  /** Why removals are held, and how to release them. */
+  reason: string | undefined;
+  private waiting: { removals: number; since: number; changedAt: number } | undefined;
+  private phase: 'counted' | 'resting' | 'due' = 'due';
+  private changedSinceCount = true;
+  private restMs = COUNT_AFTER_MS;
+  private readonly recheck: Recheck;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly selection: Selection,
+    private readonly records: Records,
+    private readonly onCount: () => void,
+  ) {
+    this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
+  }
+
+  /** Whether everything that is unwanted has leave to go. */
+  get permits(): boolean {
+    return this.selection.claim.guards.limit === undefined || (!this.changedSinceCount && this.waiting === undefined);
+  }
+
+  /** False until it is known whether what waits will be held. */
+  get decided(): boolean {
+    return this.permits || this.reason !== undefined;
+  }
+
+  touch(): void {
+    this.changedSinceCount = true;
+    if (this.phase === 'counted' && this.selection.claim.guards.limit) this.countAfter(this.restMs);
+    else if (this.phase === 'counted') this.phase = 'due';
+  }
+
+  advance(): void {
+    const { hub, name } = this.at;
+    const { selection, records } = this;
+    const { policy } = records;
+    const { limit, suspended, orphans } = selection.claim.guards;
+    if (this.phase !== 'due' || !records.policyLane.free) return;
+    if (limit === undefined || policy === undefined || suspended || (orphans && selection.claim.source === 'none')) {
+      if (policy && limit === undefined) this.store(policy.metadata, undefined, undefined);
+      return this.conclude(undefined, undefined);
+    }
+    if (selection.busy || isLoading(hub, selection.claim) || (hub.transports && !hub.works.synced)) return;
+    const now = performance.now();
+    const { entries, destinations } = selection;
+    const census = censusOf(hub, name, ({ key, cluster }) => entries.has(key) && destinations.has(cluster));
+    const reckoning = reckon(policy.metadata, limit, census, Date.now());
+    const { ledger, approved, waiting } = reckoning;
+    this.restMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * REST_PER_COUNT);
+    const same = this.waiting?.removals === waiting.length ? this.waiting : undefined;
+    const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
+    this.conclude(
+      waiting.length > 0 ? burst : undefined,
+      ledger.held ? holdMessage(policy.metadata, reckoning) : undefined,
+    );
+    if (census.unsure || census.unwanted.length > 0) this.recheck.arm(census.total);
+    const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
+    if (waiting.length > 0 && !ledger.held && quietInMs > 0) return this.countAfter(quietInMs);
+    this.store(policy.metadata, ledgerText(ledger), approved.empty ? undefined : JSON.stringify(approved));
+  }
+
+  private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
+    const { permits } = this;
+    const changed = reason !== this.reason;
+    Object.assign(this, { waiting, reason, changedSinceCount: false });
+    if (this.phase === 'due' && this.records.policyLane.free) this.phase = 'counted';
+    if (changed || permits !== this.permits) this.onCount();
+  }
+
+  private countAfter(delayMs: number): void {
+    this.phase = 'resting';
+    this.at.io.after(delayMs, () => (this.phase = 'due'));
+  }
+
+  private store({ annotations }: Metadata, ledger: string | undefined, approved: string | undefined): void {
+    if (annotations?.[REMOVALS] === ledger && annotations?.[APPROVED_REMOVALS] === approved) return;
+    this.records.annotatePolicy({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
+    // Whatever becomes of the write, it is counted again.
+    this.phase = 'due';
+  }
+}
+
+function holdMessage({ name, annotations }: Metadata, { waiting, recent, allowed }: Reckoning): string {
+  const objects = [...new Set(waiting.map(({ key }) => key))].sort().map((key) => describe(refOfKey(key)));
+  const clusters = [...new Set(waiting.map(({ cluster }) => cluster))].sort();
+  const earlier = recent > 0 ? `, after ${recent} in the ${WINDOW_MS / 60_000} minutes before,` : '';
+  return (
+    `${count(waiting.length, 'removal')}${earlier} would pass the limit of ${allowed} ` +
+    `(${MAX_REMOVALS}: ${annotations?.[MAX_REMOVALS]?.slice(0, 20)}), so ${someOf(objects)} stay on ${someOf(clusters)}. ` +
+    `Select them again, or review and release them with: bindery approve ${name}`
+  );
+}
