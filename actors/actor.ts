@@ -54,6 +54,7 @@ export class Actor<News> {
     this.ref = spawn(stage.system, handle, `${spec.kind}-${(spawned += 1)}`, {
       onCrash: (_message, error, context) => {
         this.crashed(error);
+        stage.onCrash(spec.kind);
         return context.resume;
       },
     });

@@ -5,7 +5,10 @@ import type { Logger } from 'pino';
 export class Stage {
   readonly system: Ref<never> = start();
 
-  constructor(readonly log: Logger) {}
+  constructor(
+    readonly log: Logger,
+    readonly onCrash: (kind: string) => void = () => undefined,
+  ) {}
 
   close(): void {
     stop(this.system);

@@ -21,6 +21,7 @@ import { MANAGED_RESOURCES } from '../src/resources/api.js';
 import { Site, type ResourceSetup } from '../src/resources/site.js';
 import type { ControllerName, Settings } from '../src/settings.js';
 import { Catalog } from '../src/store/catalog.js';
+import type { Telemetry } from '../src/telemetry/telemetry.js';
 
 export interface Connections {
   readonly wds: KubeClient;
@@ -28,6 +29,7 @@ export interface Connections {
   readonly settings: Settings;
   readonly resources?: ResourceSetup;
   readonly log: Logger;
+  readonly telemetry?: Telemetry;
 }
 
 /** Rejects with a line for each CRD that delivery needs and that is not served. Status return can do without, and says so. */

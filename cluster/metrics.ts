@@ -1,5 +1,15 @@
 import { Gauge, Registry } from 'prom-client';
+import { typeKey } from '../src/api/identity.js';
+import type { BindingPolicy } from '../src/api/policy.js';
+import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
+import type { AnyCache } from '../src/hub/hub.js';
+import { sum } from '../src/runtime/collections.js';
 import type { Session } from './session.js';
+
+type Sample = readonly [label: string, amount: number];
+
+const MEMBER_STATES = ['idle', 'applying', 'connecting', 'unreachable'];
+const POLICY_STATES = ['ready', 'pending', 'failing', 'held', 'suspended'] as const;
 
 /** Gauges that are read from the running session when they are scraped. */
 export function createMetrics(session: () => Session | undefined): Registry {
@@ -15,6 +25,19 @@ export function createMetrics(session: () => Session | undefined): Registry {
         this.set(running ? Number(read(running)) : 0);
       },
     });
+  /** Samples with the same label add up. */
+  const labelled = (name: string, help: string, label: string, read: (running: Session) => Sample[]): Gauge =>
+    new Gauge({
+      name,
+      help,
+      labelNames: [label],
+      registers,
+      collect(): void {
+        this.reset();
+        const running = session();
+        for (const [value, amount] of running ? read(running) : []) this.inc({ [label]: value }, amount);
+      },
+    });
   const shardsOf = ({ registry }: Session, replica: string | undefined): number =>
     registry.roster.holders.filter((holder) => holder?.replica === replica).length;
 
@@ -23,15 +46,46 @@ export function createMetrics(session: () => Session | undefined): Registry {
   gauge('bindery_replicas', 'Live replicas, as last heard.', ({ registry }) => registry.roster.replicas.length);
   gauge('bindery_shards_owned', 'Shards that this replica owns.', (running) => shardsOf(running, running.registry.id));
   gauge('bindery_shards_unowned', 'Shards that no live replica owns.', (running) => shardsOf(running, undefined));
-  new Gauge({
-    name: 'bindery_actors',
-    help: 'Actors that run on this replica.',
-    labelNames: ['kind'],
-    registers,
-    collect(): void {
-      this.reset();
-      for (const { actor } of session()?.running() ?? []) this.inc({ kind: actor.spec.kind });
-    },
-  });
+  labelled('bindery_actors', 'Actors that run on this replica.', 'kind', (running) =>
+    running.running().map(({ actor }) => [actor.spec.kind, 1]),
+  );
+  labelled('bindery_inbox_depth', "Messages that wait in this replica's actors' inboxes.", 'kind', (running) =>
+    running.running().map(({ actor }) => [actor.spec.kind, actor.inboxDepth]),
+  );
+  labelled('bindery_members', 'Direct members that this replica serves.', 'state', (running) => [
+    ...MEMBER_STATES.map((state): Sample => [state, 0]),
+    ...running
+      .running()
+      .flatMap(({ actor }): Sample[] => (actor.spec.kind === 'member' ? [[actor.inspect().phase, 1]] : [])),
+  ]);
+  gauge('bindery_clusters_unreachable', 'ManagedClusters that are reported as not available.', ({ hub }) =>
+    sum(hub.clusters.items.values(), ({ unreachable }) => Number(unreachable !== undefined)),
+  );
+  labelled('bindery_policies', 'All BindingPolicies, by what their status says.', 'state', ({ hub }) => [
+    ...POLICY_STATES.map((state): Sample => [state, 0]),
+    ...[...hub.policies.items.values()].map((policy): Sample => [stateOf(policy), 1]),
+  ]);
+  const watches = ({ hub }: Session, read: (cache: AnyCache) => number): Sample[] => {
+    const caches = [...hub.caches(), ...hub.statusCaches()];
+    // The clusters' properties are ConfigMaps too.
+    const nameOf = (cache: AnyCache): string =>
+      cache === hub.properties ? PROPERTIES_NAMESPACE : typeKey(cache.source.type);
+    return caches.map((cache) => [nameOf(cache), read(cache)]);
+  };
+  labelled('bindery_watch_age_seconds', 'Time since a watch last brought anything.', 'resource', (running) =>
+    watches(running, ({ heardAt }) => (performance.now() - heardAt) / 1000),
+  );
+  labelled('bindery_watch_failing', '1 while a type cannot be listed or watched.', 'resource', (running) =>
+    watches(running, ({ failure }) => Number(failure !== undefined)),
+  );
+  gauge('process_resident_memory_bytes', 'Resident memory size in bytes.', () => process.memoryUsage.rss());
   return metrics;
+}
+
+function stateOf({ status }: BindingPolicy): (typeof POLICY_STATES)[number] {
+  const holds = (type: string): boolean =>
+    status?.conditions?.some((condition) => condition.type === type && condition.status === 'True') ?? false;
+  if (holds('RemovalsHeld')) return 'held';
+  if (status?.errors?.length) return 'failing';
+  return holds('Suspended') ? 'suspended' : holds('Ready') ? 'ready' : 'pending';
 }

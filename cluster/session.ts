@@ -35,7 +35,7 @@ export class Session implements Tenant {
     readonly registry: Registry,
     private readonly events: { ready(): void; identityChanged(): void },
   ) {
-    this.stage = new Stage(hub.log);
+    this.stage = new Stage(hub.log, (kind) => hub.telemetry.restarted(kind));
     this.router = new Router(hub, {
       policy: (name) => {
         const inbox = this.pairs.get(name)?.policy.post;

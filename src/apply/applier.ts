@@ -24,6 +24,8 @@ interface Item {
   confirmed: boolean;
   failures: number;
   readonly memory: Memory;
+  /** When its wish came, until that is met. */
+  wishedAt?: number;
   place?: { readonly address: Address; readonly tracker: Tracker };
 }
 
@@ -88,7 +90,7 @@ export class Applier {
       return;
     }
     this.unqueue(item);
-    Object.assign(item, { goal, result: undefined, confirmed: false, failures: 0 });
+    Object.assign(item, { goal, result: undefined, confirmed: false, failures: 0, wishedAt: performance.now() });
     if (goal?.type === 'discard') item.memory.met = undefined;
     this.makeDue(item);
   }
@@ -244,6 +246,10 @@ export class Applier {
     const news =
       result.state === 'failed' && !(item.result?.state === 'failed' && item.result.message === result.message);
     if (news && item.goal && result.reason !== 'Waiting') this.io.fail(`${show(item.goal.object)}: ${result.message}`);
+    if (result.state === 'applied' && item.wishedAt !== undefined) {
+      this.rules.met?.(item.wishedAt);
+      item.wishedAt = undefined;
+    }
     item.result = result;
     item.failures = result.state === 'failed' ? item.failures + 1 : 0;
     if (result.state === 'failed' || step.state === 'wait') {

@@ -174,6 +174,7 @@ async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promi
   tracker.observe(written);
   memory.baseline = baselineOf(goal, written);
   memory.rewrite = false;
+  if (live === undefined) attempt.rules.did?.('add', address);
   note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
   return met(attempt, written);
 }

@@ -71,6 +71,10 @@ export interface ApplyRules {
   beforeDelete?(live: KubeObject): Promise<void>;
   /** How long a deletion may wait before the object's finalizers are taken off. Undefined is for ever. */
   finalizeAfterMs?(live: KubeObject): number | undefined;
+  /** Runs when the applier has created or deleted an object. */
+  did?(action: 'add' | 'remove', address: Address): void;
+  /** Runs when a new wish is first met. `since` is when it came. */
+  met?(since: number): void;
   /** Words a refusal, in place of the server's own message. */
   explain?(error: unknown): string;
 }

@@ -44,6 +44,7 @@ async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<
   await rules.beforeDelete?.(live);
   const lingering = await target.client.delete(target.preferred(address), address, live.metadata);
   tracker.observe(lingering);
+  rules.did?.('remove', address);
   note(`Deleted ${show(goal.object)}, confirmed as no longer wanted`);
   return lingering ? awaitDeletion(attempt, lingering) : { state: 'gone' };
 }

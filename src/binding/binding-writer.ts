@@ -52,6 +52,8 @@ export class BindingWriter {
   /** It has something to remove, and removals are held. */
   holding = false;
   private due = true;
+  /** When the oldest decision came that no write has taken up yet. */
+  private decidedAt: number | undefined;
   private statusOnly: 'none' | 'waiting' | 'due' = 'none';
   private headStart: 'owed' | 'given' = 'owed';
   private tooLarge: { entries: number; retry: boolean } | undefined;
@@ -88,6 +90,11 @@ export class BindingWriter {
 
   touch(): void {
     this.due = true;
+  }
+
+  decided(): void {
+    this.decidedAt ??= performance.now();
+    this.touch();
   }
 
   claimChanged(): void {
@@ -144,6 +151,7 @@ export class BindingWriter {
     } else {
       if (plan.change === 'status') this.scheduleStatusOnly();
       if (complete) this.settledSerial = serial;
+      if (complete) this.decidedAt = undefined;
     }
   }
 
@@ -233,6 +241,8 @@ export class BindingWriter {
     const sent = stored ? hub.wds.replace(BINDINGS, { name }, body) : hub.wds.create(BINDINGS, undefined, body);
     const { size } = contents.entries;
     const startedAt = performance.now();
+    const decidedAt = extent === 'complete' ? this.decidedAt : undefined;
+    if (extent !== 'partial') this.decidedAt = undefined;
     if (this.statusOnly === 'due') this.statusOnly = 'none';
     const refusedForSize = (error: unknown): undefined => {
       if (!isTooLarge(error) || extent === 'fallback') throw error;
@@ -244,6 +254,7 @@ export class BindingWriter {
         if (written === undefined) return this.noteTooLarge(size);
         if (extent !== 'fallback') this.tooLarge = undefined;
         if (extent === 'complete') this.settledSerial = serial;
+        if (decidedAt !== undefined) hub.telemetry.took('resolve', decidedAt);
         io.note(`Wrote the Binding: ${count(size, 'object')} for ${count(contents.destinations.size, 'cluster')}`);
         const kept = contentsOf((written as Binding).spec);
         if (!sameContents(contents, kept)) {

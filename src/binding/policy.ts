@@ -67,7 +67,7 @@ export class Policy implements Behaviour<PolicyNews> {
     const decision = selection.step(() => io.yields());
     if (decision) {
       this.handOn(decision);
-      this.writer.touch();
+      this.writer.decided();
       this.limiter.touch();
     }
     if (decision?.whole) this.noteResolved();

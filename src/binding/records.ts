@@ -39,10 +39,15 @@ export class Records {
     if (this.policyLane.free && this.at.hub.resolves) this.tendPolicy(claim, worksGone);
   }
 
-  writeStatus(of: 'policy' | 'binding', stored: Stored, status: Partial<Record<keyof ReportedStatus, unknown>>): void {
+  writeStatus(
+    of: 'policy' | 'binding',
+    stored: Stored,
+    status: Partial<Record<keyof ReportedStatus, unknown>>,
+    done: () => void,
+  ): void {
     const { policies, bindings } = this.at.hub;
-    if (of === 'policy') this.patch(policies, this.policyLane, stored, { status });
-    else this.patch(bindings, this.bindingLane, stored, { status });
+    if (of === 'policy') this.patch(policies, this.policyLane, stored, { status }, done);
+    else this.patch(bindings, this.bindingLane, stored, { status }, done);
   }
 
   annotatePolicy(annotations: Record<string, string | null>): void {
@@ -117,6 +122,7 @@ export class Records {
     lane: Lane,
     stored: Stored,
     patch: { metadata?: object; status?: object },
+    done?: () => void,
   ): void {
     const { client, type } = cache.source;
     const { name, uid, resourceVersion } = stored.metadata;
@@ -125,6 +131,7 @@ export class Records {
     lane.run(writeThrough(cache, { name }, stored as T, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
       if (written?.metadata.resourceVersion === resourceVersion && isLive(written)) lane.backOff();
+      else done?.();
     });
   }
 }

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withConditions, type Finding } from '../api/conditions.js';
-import type { ReportedStatus } from '../api/policy.js';
+import type { ResourceType } from '../api/object.js';
+import type { Binding, BindingPolicy, ReportedStatus } from '../api/policy.js';
+import { BINDINGS, POLICIES } from '../api/well-known.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { CrdSchema } from '../kube/crds.js';
 import { storable } from '../runtime/text.js';
@@ -15,6 +17,7 @@ import {
   syncedFinding,
   type Standing,
 } from './diagnosis.js';
+import { noticesFor } from './notices.js';
 import type { Records } from './records.js';
 import type { Selection } from './selection.js';
 
@@ -126,7 +129,7 @@ export class StatusWriter {
       counts,
       schema,
     );
-    if (patch) this.records.writeStatus('policy', policy, patch);
+    if (patch) this.records.writeStatus('policy', policy, patch, () => this.notify(POLICIES, policy, patch));
   }
 
   private writeBinding(standing: Standing): void {
@@ -142,7 +145,20 @@ export class StatusWriter {
       {},
       this.at.hub.schemas.binding,
     );
-    if (patch) this.records.writeStatus('binding', binding, patch);
+    const alone = this.records.policy === undefined || !this.at.hub.resolves;
+    if (patch)
+      this.records.writeStatus('binding', binding, patch, () => alone && this.notify(BINDINGS, binding, patch));
+  }
+
+  private notify(
+    of: ResourceType,
+    { metadata, status }: Binding | BindingPolicy,
+    patch: Record<string, unknown>,
+  ): void {
+    const { wds, telemetry } = this.at.hub;
+    for (const told of noticesFor(status?.conditions ?? [], (patch.conditions ?? []) as Finding[])) {
+      telemetry.notify({ client: wds, of, object: metadata, ...told });
+    }
   }
 }
 

@@ -2,6 +2,7 @@ import { describe } from '../api/identity.js';
 import { obtain } from '../runtime/collections.js';
 import { Lane, LostRace } from '../runtime/lane.js';
 import { count, someOf } from '../runtime/text.js';
+import { Auditor } from './auditor.js';
 import { Drafter, type Office, type Review } from './drafter.js';
 import { numberedWorkName, singleWorkName, workKey } from './names.js';
 import { hasRoom } from './packing.js';
@@ -16,7 +17,10 @@ export class Mailbox {
   /** Works that keep objects which they do not want, with the reasons. */
   readonly keeping = new Map<string, Review['keeps']>();
   readonly writing = new Map<string, Draft>();
+  /** When the oldest decision came that no write has taken up yet. */
+  decidedAt: number | undefined;
   private readonly drafter: Drafter;
+  private readonly auditor: Auditor;
   private everythingDue = true;
   private readonly dueKeys = new Set<string>();
   private readonly dueWorks = new Set<string>();
@@ -31,6 +35,7 @@ export class Mailbox {
     readonly cluster: string,
   ) {
     this.drafter = new Drafter(office, cluster);
+    this.auditor = new Auditor(office, this.drafter, cluster);
     this.creating = new Lane(office.io);
   }
 
@@ -79,6 +84,7 @@ export class Mailbox {
       if (this.office.io.yields()) break;
     }
     this.placeHomeless(drafts);
+    this.auditor.advance(drafts.size === 0 && this.idle && this.office.supplier.idle);
     for (const draft of drafts.values()) this.write(draft);
   }
 
@@ -204,6 +210,10 @@ export class Mailbox {
     for (const { ref } of changed) supplier.spend(ref, this.cluster);
     for (const { ref } of slots) before.delete(ref.key);
     const removed = [...before.values()];
+    const { decidedAt } = this;
+    const delivers = changed.length + removed.length > 0;
+    if (delivers) this.decidedAt = undefined;
+    this.auditor.expect(changed, removed);
     const written = writeWork(hub, this.cluster, draft, {
       binding,
       bindingGeneration: hub.bindings.items.get(binding)?.metadata.generation ?? 0,
@@ -221,6 +231,8 @@ export class Mailbox {
       written,
       (stored) => {
         ended();
+        if (delivers && decidedAt !== undefined) hub.telemetry.took('wrap', decidedAt);
+        this.auditor.advance(false);
         io.note(`${workKey(this.cluster, name)}: ${summary(changed, removed, draft)}`);
         const work = hub.works.items.get(workKey(this.cluster, name));
         const altered = slots.length > 0 && work?.resourceVersion === stored?.metadata.resourceVersion;
@@ -230,6 +242,7 @@ export class Mailbox {
       },
       (error) => {
         ended();
+        this.decidedAt = decidedAt ?? this.decidedAt;
         clearances.revoke(workKey(this.cluster, name));
         if (error instanceof LostRace && error.winner && !isWatched(hub, error.winner)) this.taken.add(name);
       },

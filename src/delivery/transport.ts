@@ -157,8 +157,11 @@ export class Transport implements Behaviour<TransportNews> {
         if (decision.whole || moved) this.mailbox(cluster).touchAll();
       }
     }
-    if (decision.whole) return;
-    for (const mailbox of this.mailboxes.values()) for (const key of decision.entries.keys()) mailbox.touch(key);
+    const now = performance.now();
+    for (const mailbox of this.mailboxes.values()) {
+      if (!decision.whole) for (const key of decision.entries.keys()) mailbox.touch(key);
+      if (!mailbox.idle) mailbox.decidedAt ??= now;
+    }
   }
 
   private problems(): string[] {
@@ -171,6 +174,7 @@ export class Transport implements Behaviour<TransportNews> {
   private report(wanted: Decision): void {
     const { hub, guard, name } = this.office;
     let guarded = false;
+    const { idle } = this;
     const handingOver = new Set<string>();
     const orphaning = new Set<string>();
     let limited = 0;
@@ -181,11 +185,12 @@ export class Transport implements Behaviour<TransportNews> {
         if (reasons.has('orphaning')) orphaning.add(cluster);
         if (reasons.has('limit')) limited += 1;
       }
+      if (idle) mailbox.decidedAt = undefined;
       const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
     const holding = guarded && guard.reason !== undefined;
-    if (this.idle && guarded === holding) this.settledSerial = wanted.serial;
+    if (idle && guarded === holding) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,

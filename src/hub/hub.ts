@@ -26,11 +26,12 @@ import { Cache, type Cached } from '../store/cache.js';
 import type { Catalog } from '../store/catalog.js';
 import { ObjectCache } from '../store/object-cache.js';
 import type { ObjectInfo } from '../store/object-info.js';
+import { SILENT, type Telemetry } from '../telemetry/telemetry.js';
 
 const STATUS_WRITES_IN_FLIGHT = 8;
 
 /** What is known of any cache, whatever it holds. */
-export type AnyCache = Pick<Cache<Cached>, 'synced' | 'failure' | 'refresher' | 'catchUp'> & {
+export type AnyCache = Pick<Cache<Cached>, 'synced' | 'failure' | 'heardAt' | 'refresher' | 'catchUp'> & {
   readonly source: { readonly type: ResourceType; readonly client: KubeClient };
 };
 
@@ -42,6 +43,7 @@ export interface HubOptions {
   readonly itsIdentity: string;
   readonly catalog: Catalog;
   readonly log: Logger;
+  readonly telemetry?: Telemetry;
 }
 
 /** One replica's warm view of the WDS and the ITS. Actors read it; informers and replies to writes fill it. */
@@ -55,6 +57,7 @@ export class Hub implements FleetFacts, SelectionView {
   /** Marks what is applied to members: every WDS that shares the ITS serves them alike. */
   readonly itsIdentity: string;
   readonly log: Logger;
+  readonly telemetry: Telemetry;
   /** Whether the binding, the transport and the status controller are on. */
   readonly resolves: boolean;
   readonly transports: boolean;
@@ -84,7 +87,7 @@ export class Hub implements FleetFacts, SelectionView {
   readonly objects = new Map<string, ObjectCache>();
   private readonly destinations = new WeakMap<Claim, { version: number; names: string[] }>();
 
-  constructor({ wds, its, settings, identity, itsIdentity, catalog, log }: HubOptions) {
+  constructor({ wds, its, settings, identity, itsIdentity, catalog, log, telemetry = SILENT }: HubOptions) {
     this.wds = wds;
     this.its = its;
     this.wdsReader = new Reader(wds);
@@ -94,6 +97,7 @@ export class Hub implements FleetFacts, SelectionView {
     this.itsIdentity = itsIdentity;
     this.catalog = catalog;
     this.log = log;
+    this.telemetry = telemetry;
     this.resolves = settings.controllers.includes('binding');
     this.transports = settings.controllers.includes('transport');
     this.returnsStatus = settings.controllers.includes('status');

@@ -65,6 +65,11 @@ export class KubeClient {
     return this.transport.lastAnswerAt;
   }
 
+  /** Tells of the end of every request. The status is 0 if no answer came. */
+  onAnswer(listener: (method: string, status: number) => void): void {
+    this.transport.onAnswer = listener;
+  }
+
   /** The path must be URL-encoded already. */
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
     const { body, query } = options;

@@ -42,6 +42,8 @@ export class Transport {
   private readonly closing = new AbortController();
   readonly closed: AbortSignal = this.closing.signal;
   lastAnswerAt = performance.now();
+  /** The status is 0 if no answer came. */
+  onAnswer: ((method: string, status: number) => void) | undefined;
   private readonly sessions: Sessions;
   private readonly address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
   private readonly pathPrefix: string;
@@ -106,10 +108,14 @@ export class Transport {
     // A watch's owner has a backoff of its own.
     let throttledRetries = call.watch ? 0 : MAX_THROTTLED_RETRIES;
     for (;;) {
+      const method = call.watch ? 'WATCH' : call.method;
       try {
-        return await this.exchange(call, session, flight);
+        const answer = await this.exchange(call, session, flight);
+        this.onAnswer?.(method, answer.status);
+        return answer;
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
+        if (error.reason !== 'Aborted') this.onAnswer?.(method, error.status);
         const waitMs = error.retryAfterMs ?? DEFAULT_THROTTLED_WAIT_MS;
         if (error.reason === STALE_SOCKET && mayResend) {
           mayResend = false;

@@ -53,7 +53,9 @@ export class Manager implements Behaviour<ResourceNews> {
     const reportSoon = (): void => void (this.reportDue = true);
     this.planner = new Planner(io, site, reportSoon);
     this.recorder = new Recorder(io, site, reportSoon);
-    this.rules = new Rules(site, name, guard, () => this.planner.confirm(this.basis?.resource, this.basis?.plan));
+    this.rules = new Rules(site, name, guard, at.hub.telemetry, () =>
+      this.planner.confirm(this.basis?.resource, this.basis?.plan),
+    );
     this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
     this.recheck = new Recheck(io, at.onNextChange, reportSoon);
     this.scheduleResync();

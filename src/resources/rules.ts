@@ -2,11 +2,13 @@ import type { KubeObject } from '../api/object.js';
 import type { ApplyRules, Wish } from '../apply/goal.js';
 import { groupKind, idOf, nameOf } from '../apply/object-id.js';
 import { appliedOf } from '../apply/stamps.js';
+import type { Address } from '../apply/target.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import { parseDurationMs } from '../runtime/duration.js';
 import { digest, quote, someOf } from '../runtime/text.js';
 import type { RemovalGuard } from '../safety/removal-guard.js';
+import type { Telemetry } from '../telemetry/telemetry.js';
 import { COLLECTABLE, isOn, option, type ResourceSpec } from './api.js';
 import { CLAIM_TEMPLATES, recordsIn, valueAt } from './fields.js';
 import type { Wanted } from './plan.js';
@@ -27,6 +29,7 @@ export class Rules implements ApplyRules {
     private readonly site: Site,
     private readonly key: string,
     private readonly guard: RemovalGuard,
+    private readonly telemetry: Telemetry,
     readonly confirm: () => Promise<unknown>,
   ) {
     this.origin = site.originOf(key);
@@ -54,6 +57,11 @@ export class Rules implements ApplyRules {
             : undefined,
       },
     };
+  }
+
+  did(action: 'add' | 'remove', { type: { group, resource }, namespace = '', name }: Address): void {
+    const cause = action === 'add' ? 'Listed' : 'NoLongerListed';
+    this.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
   }
 
   reasonToLeave(live: KubeObject): string | undefined {

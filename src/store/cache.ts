@@ -45,6 +45,8 @@ export class Cache<T extends Cached> {
   failure: { error: Error; status: number; since: number; lastedMs: number } | undefined;
   /** The cache holds at least what the server held at this `performance.now()`. */
   asOf = -Infinity;
+  /** `performance.now()` when its list or watch last brought anything, if only a bookmark. */
+  heardAt = performance.now();
   refresher: Refresher | undefined;
   onChange: (change: Change<T>) => void = () => undefined;
   onHealth: (firstList: boolean) => void = () => undefined;
@@ -192,6 +194,7 @@ export class Cache<T extends Cached> {
 
   private reach(revision: string): void {
     this.revision = this.appliedRevision = revision;
+    this.heardAt = performance.now();
     this.passFence();
   }
 
