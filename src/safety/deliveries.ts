@@ -14,8 +14,12 @@ export interface Recorded {
 }
 
 /** What one name has delivered: by its works or, where another controller writes those, by its Binding. */
-export function* deliveriesOf(hub: Hub, binding: string): Generator<Recorded> {
-  if (hub.transports) {
+export function* deliveriesOf(
+  hub: Hub,
+  binding: string,
+  by: 'works' | 'binding' = hub.transports ? 'works' : 'binding',
+): Generator<Recorded> {
+  if (by === 'works') {
     for (const cluster of [...hub.works.clustersOf(binding)]) {
       for (const { slots, metadata } of hub.works.inMailbox(binding, cluster)) {
         for (const { ref } of slots) yield { binding, ref, cluster, holder: metadata.uid };
@@ -33,13 +37,13 @@ export function* deliveriesOf(hub: Hub, binding: string): Generator<Recorded> {
 /** `isSelected` spares the judging of what is known to be wanted. `unsure` if any could not be judged. */
 export function censusOf(
   hub: Hub,
-  binding: string,
+  deliveries: Iterable<Recorded>,
   isSelected: (delivery: Delivery) => boolean = () => false,
 ): Census & { unsure: boolean } {
   const unwanted = new Map<string, Delivery>();
   let total = 0;
   let unsure = false;
-  for (const { ref, cluster } of deliveriesOf(hub, binding)) {
+  for (const { binding, ref, cluster } of deliveries) {
     const delivery = { key: ref.key, cluster };
     total += 1;
     if (isSelected(delivery)) continue;

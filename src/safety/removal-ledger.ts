@@ -75,18 +75,16 @@ export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted 
   const granted = unwanted.filter((delivery) => ledger.granted.has(delivery));
   const stillApproved = unwanted.filter((delivery) => approved.has(delivery));
   const waiting = unwanted.filter((delivery) => !isLetGo(policy, delivery));
-  // Somebody has looked at everything, so the count starts again.
-  const reviewed = stillApproved.length > 0 && waiting.length === 0;
-  const spent = reviewed ? [] : ledger.spent.filter(([time]) => now - time < WINDOW_MS);
+  const spent = ledger.spent.filter(([time]) => now - time < WINDOW_MS);
   const recent = sum(spent, ([, removals]) => removals);
   const before = total + Math.max(0, recent - granted.length);
   const allowed = limit.percent ? Math.floor((before * limit.amount) / 100) : limit.amount;
-  const counted = ledger.held && !reviewed ? sum(ledger.spent, ([, removals]) => removals) : recent;
+  const counted = ledger.held ? sum(ledger.spent, ([, removals]) => removals) : recent;
   const held = waiting.length > 0 && counted + waiting.length > allowed;
   const next = DeliverySet.of(held ? granted : [...granted, ...waiting]);
   const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
   // Old entries are dropped only beside another change: rest is silent.
-  const kept = reviewed || added > 0 || (held && !ledger.held) ? spent : ledger.spent;
+  const kept = added > 0 || (held && !ledger.held) ? spent : ledger.spent;
   return {
     ledger: { granted: next, spent: added > 0 ? withSpent(kept, added, now) : kept, held },
     approved: DeliverySet.of(stillApproved),
@@ -94,6 +92,12 @@ export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted 
     recent: counted,
     allowed,
   };
+}
+
+/** The annotations that release these deliveries. Somebody has looked at them, so the count starts again. */
+export function approving(policy: Metadata, approved: DeliverySet): Record<string, string | null> {
+  const ledger = ledgerText({ granted: storedIn(policy).ledger.granted, spent: [], held: false });
+  return { [APPROVED_REMOVALS]: JSON.stringify(approved), [REMOVALS]: ledger ?? null };
 }
 
 function withSpent(spent: Ledger['spent'], removals: number, now: number): Ledger['spent'] {

@@ -7,7 +7,7 @@ import type { Selection } from '../binding/selection.js';
 import type { Workplace } from '../hub/workplace.js';
 import { Recheck } from '../runtime/recheck.js';
 import { count, someOf } from '../runtime/text.js';
-import { censusOf } from './deliveries.js';
+import { censusOf, deliveriesOf } from './deliveries.js';
 import { ledgerText, reckon, WINDOW_MS, type Reckoning } from './removal-ledger.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
@@ -65,7 +65,11 @@ export class RemovalLimiter {
     if (selection.busy || isLoading(hub, selection.claim) || (hub.transports && !hub.works.synced)) return;
     const now = performance.now();
     const { entries, destinations } = selection;
-    const census = censusOf(hub, name, ({ key, cluster }) => entries.has(key) && destinations.has(cluster));
+    const census = censusOf(
+      hub,
+      deliveriesOf(hub, name),
+      ({ key, cluster }) => entries.has(key) && destinations.has(cluster),
+    );
     const reckoning = reckon(policy.metadata, limit, census, Date.now());
     const { ledger, approved, waiting } = reckoning;
     this.restMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * REST_PER_COUNT);

@@ -1,0 +1,47 @@
+import { createInterface } from 'node:readline/promises';
+import { typeKey } from '../src/api/identity.js';
+import { readApproval, release } from '../src/observe/approval.js';
+import { Observer } from '../src/observe/observer.js';
+import { count } from '../src/runtime/text.js';
+import { withServers, type HubFlags } from './hub-flags.js';
+import { printData, printLines, warn, withActivity, type Format } from './output.js';
+import { table } from './table.js';
+
+export interface ApproveFlags extends HubFlags {
+  dryRun?: boolean;
+  yes?: boolean;
+  output: Format;
+}
+
+/** Shows the removals that a policy's limit holds, and releases those. Resolves to the exit code. */
+export function approve(name: string, flags: ApproveFlags): Promise<number> {
+  return withServers(flags, async (servers) => {
+    const approval = await withActivity(async (onActivity) =>
+      readApproval(await Observer.open(servers, { onActivity }), name),
+    );
+    const { removals, remaining } = approval;
+    const asTable = flags.output === 'table';
+    if (asTable && removals.length > 0) {
+      const rows = removals.map((each) => [each.cluster, typeKey(each), each.namespace, each.name]);
+      process.stdout.write(table(['CLUSTER', 'RESOURCE', 'NAMESPACE', 'NAME'], rows));
+    }
+    const amount = count(removals.length, 'removal');
+    const offered = removals.length > 0 && !flags.dryRun;
+    const released = offered && (flags.yes === true || !asTable || (await agrees(`Release ${amount}?`)));
+    if (released) await release(servers.wds, approval);
+    if (flags.output !== 'table') printData(flags.output, { policy: name, released, removals, remaining });
+    else if (removals.length === 0) printLines([`Policy ${name} holds no removal.`]);
+    else printLines([released ? `Released ${amount} of policy ${name}.` : 'Nothing is released.']);
+    if (remaining > 0) warn(`${remaining} more do not fit in one approval. Approve again when these have gone.`);
+    return offered && !released ? 1 : 0;
+  });
+}
+
+/** A script has already agreed, by running the command. */
+async function agrees(question: string): Promise<boolean> {
+  if (!process.stdin.isTTY) return true;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal.question(`${question} [y/N] `).catch(() => '');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}

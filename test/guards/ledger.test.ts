@@ -1,0 +1,125 @@
+import { expect, test } from 'vitest';
+import { guardsOf, optionProblems } from '../../src/binding/policy-options.js';
+import { DeliverySet } from '../../src/safety/delivery-set.js';
+import { isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/safety/removal-ledger.js';
+
+const NOW = 1_800_000_000_000;
+const on = (cluster: string, ...keys: string[]) => keys.map((key) => ({ key, cluster }));
+const policyWith = (ledger?: string) => ({
+  name: 'web',
+  uid: 'u',
+  resourceVersion: '1',
+  annotations: ledger === undefined ? undefined : { 'bindery.dev/removals': ledger },
+});
+const limitOf = (text: string) => guardsOf({ annotations: { 'bindery.dev/max-removals': text } }).limit!;
+
+/** Each step is a time, and what is unwanted then. Whatever is let go has gone by the next. */
+function history(limit: string, total: number, steps: [number, string[]][]) {
+  let policy = policyWith();
+  return steps.map(([after, keys]) => {
+    const unwanted = on('east', ...keys);
+    policy = policyWith(ledgerText(reckon(policy, limitOf(limit), { total, unwanted }, NOW + after).ledger));
+    const gone = unwanted.filter((delivery) => isLetGo(policy, delivery));
+    total -= gone.length;
+    return gone.map(({ key }) => key).join('');
+  });
+}
+
+const LATER = 2 * WINDOW_MS;
+
+test.each<[string, string, [number, string[]][], string[]]>([
+  ['a change at the limit goes', '2', [[0, ['a', 'b']]], ['ab']],
+  ['a change past it is held whole', '2', [[0, ['a', 'b', 'c']]], ['']],
+  ['a limit of 0 holds everything', '0', [[0, ['a']]], ['']],
+  ['a misspelt limit holds everything', '5 objects', [[0, ['a']]], ['']],
+  ['a percentage rounds down', '29%', [[0, ['a', 'b', 'c']]], ['']],
+  [
+    'a trickle stops at the limit',
+    '2',
+    [
+      [0, ['a']],
+      [1, ['b']],
+      [60_000, ['c']],
+    ],
+    ['a', 'b', ''],
+  ],
+  [
+    'a percentage is of what there was before the trickle',
+    '20%',
+    [
+      [0, ['a']],
+      [1, ['b']],
+      [2, ['c']],
+    ],
+    ['a', 'b', ''],
+  ],
+  [
+    'the count starts again after the window',
+    '1',
+    [
+      [0, ['a']],
+      [LATER, ['b']],
+    ],
+    ['a', 'b'],
+  ],
+  [
+    'a hold outlasts the window',
+    '1',
+    [
+      [0, ['a']],
+      [1, ['b']],
+      [LATER, ['b']],
+    ],
+    ['a', '', ''],
+  ],
+  [
+    'a hold ends when the rest is within the limit',
+    '1',
+    [
+      [0, ['a', 'b']],
+      [1, ['b']],
+    ],
+    ['', 'b'],
+  ],
+  [
+    'leave to go serves no later removal',
+    '1',
+    [
+      [0, ['a']],
+      [1, []],
+      [2, ['a']],
+    ],
+    ['a', '', ''],
+  ],
+])('%s', (_promise, limit, steps, gone) => {
+  expect(history(limit, 10, steps)).toEqual(gone);
+});
+
+test('a stored set holds exactly its pairs, and no more than fits an annotation', () => {
+  const set = new DeliverySet(
+    JSON.parse(JSON.stringify(DeliverySet.of([...on('east', 'a', 'b'), ...on('west', 'b')]))),
+  );
+  expect([...on('east', 'a', 'b', 'c'), ...on('west', 'a', 'b')].map((each) => Number(set.has(each)))).toEqual([
+    1, 1, 0, 0, 1,
+  ]);
+  const many = on('east', ...Array.from({ length: 20_000 }, (_, index) => `object-${index}`));
+  expect(JSON.stringify(DeliverySet.of(many)).length).toBeLessThan(100_000);
+});
+
+test.each(['', '{', '[]', 'null', '{"granted":[{"clusters":7}],"spent":[["x"]]}'])(
+  'a damaged record %j lets nothing go',
+  (text) => {
+    expect(isLetGo(policyWith(text), { key: 'a', cluster: 'east' })).toBe(false);
+  },
+);
+
+test.each([
+  ['max-removals', '-1', { limit: { amount: 0, percent: false } }],
+  ['max-removals', '101%', { limit: { amount: 0, percent: false } }],
+  ['suspend', 'True', { suspended: true }],
+  ['on-delete', 'keep', { orphans: true }],
+])('%s: %j is reported, and taken at its strictest', (key, value, guards) => {
+  const metadata = { annotations: { [`bindery.dev/${key}`]: value } };
+  expect(guardsOf(metadata)).toMatchObject(guards);
+  expect(optionProblems(metadata)).toEqual([expect.stringContaining(`bindery.dev/${key} is "${value}": write`)]);
+});
