@@ -5,6 +5,7 @@ import { Command } from 'commander';
 import { packagePath } from '../src/package-root.js';
 import type { ActorsFlags } from './actors.js';
 import { booleanFlag, flag, parseHttpUrl } from './flags.js';
+import { addHubCommands } from './hub-commands.js';
 import { joinFlags, leaveFlags, type JoinFlags, type LeaveFlags } from './membership-flags.js';
 import { oneLine } from './one-line.js';
 import { INSPECT_PORT, runFlags, type RunFlags } from './run-flags.js';
@@ -53,6 +54,8 @@ const leaveCommand = program
   });
 for (const option of leaveFlags()) leaveCommand.addOption(option);
 
+addHubCommands(program);
+
 program
   .command('actors')
   .description('list the actors of every replica, or show what one last did')
@@ -78,6 +81,13 @@ program
     const { runDemo } = await import('./demo.js');
     await runDemo({ keep });
   });
+
+// A reader that has gone, such as `head`, is no error, and must not change the exit code.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
 
 // Charts and shell scripts write an empty variable to mean "not set".
 for (const [name, value] of Object.entries(process.env)) {

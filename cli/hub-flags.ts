@@ -1,0 +1,52 @@
+import { Option } from 'commander';
+import type { KubeconfigSource } from '../src/kube/kubeconfig.js';
+import type { Servers } from '../src/observe/observer.js';
+import { DEFAULTS, settingsFrom } from '../src/settings.js';
+import { flag, parseApiGroups } from './flags.js';
+
+export interface HubFlags {
+  kubeconfig?: string;
+  context?: string;
+  wdsKubeconfig?: string;
+  wdsContext?: string;
+  itsKubeconfig?: string;
+  itsContext?: string;
+  wdsName: string;
+  apiGroups?: string[] | 'all';
+}
+
+/** How a command finds the hub. Cheap to import, so that --help stays quick. */
+export function hubFlags(): Option[] {
+  return [
+    // These two have no variables, so that what is typed outranks BINDERY_WDS_KUBECONFIG and BINDERY_WDS_CONTEXT.
+    new Option('--kubeconfig <file>', "kubectl's name for --wds-kubeconfig"),
+    new Option('--context <name>', "kubectl's name for --wds-context"),
+    flag('--wds-kubeconfig <file>', "the server with workloads and policies; without it, kubectl's, then in-cluster"),
+    flag('--wds-context <name>', 'a context in that file; without it, the current one'),
+    flag('--its-kubeconfig <file>', 'the server with clusters and mailboxes; without it, the WDS'),
+    flag('--its-context <name>', "a context in that file, or else in the WDS's"),
+    flag('--wds-name <name>', "the controller's --wds-name").default(DEFAULTS.wdsName),
+    flag('--api-groups <list>', "the controller's --api-groups").argParser(parseApiGroups),
+  ];
+}
+
+export function wdsSource(flags: HubFlags): KubeconfigSource {
+  return { path: flags.kubeconfig || flags.wdsKubeconfig, context: flags.context || flags.wdsContext };
+}
+
+/** Opens the clients for `work`, and closes them after it, which also ends every watch. */
+export async function withServers<T>(flags: HubFlags, work: (servers: Servers) => Promise<T>): Promise<T> {
+  const { itsKubeconfig, itsContext, wdsName, apiGroups } = flags;
+  const settings = settingsFrom({ wdsName, apiGroups: apiGroups === 'all' ? undefined : apiGroups });
+  const { KubeClient } = await import('../src/kube/client.js');
+  const source = wdsSource(flags);
+  const wds = await KubeClient.connect(source);
+  const separate = itsKubeconfig || itsContext;
+  const its = separate ? await KubeClient.connect({ path: itsKubeconfig || source.path, context: itsContext }) : wds;
+  try {
+    return await work({ wds, its, settings });
+  } finally {
+    wds.close();
+    its.close();
+  }
+}

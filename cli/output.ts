@@ -1,0 +1,53 @@
+import { styleText } from 'node:util';
+import { stringify } from 'yaml';
+import { oneLine } from './one-line.js';
+
+export type Format = 'table' | 'json' | 'yaml';
+export type Colour = 'red' | 'green' | 'yellow' | 'bold' | 'dim';
+
+const ERASE_LINE = '\r\u001b[K';
+const QUIET_MS = 400;
+
+export function isTerminal(stream: NodeJS.WriteStream): boolean {
+  return Boolean(stream.isTTY) && process.env.TERM !== 'dumb';
+}
+
+/** For standard output. The text must have been through `oneLine`. */
+export function paint(colour: Colour, text: string): string {
+  return isTerminal(process.stdout) && !process.env.NO_COLOR
+    ? styleText(colour, text, { validateStream: false })
+    : text;
+}
+
+export function printLines(lines: readonly string[]): void {
+  process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+}
+
+export function printData(format: Exclude<Format, 'table'>, data: unknown): void {
+  const text = format === 'json' ? `${JSON.stringify(data, null, 2)}\n` : stringify(data, YAML_OPTIONS);
+  process.stdout.write(text);
+}
+
+// kubectl reads YAML 1.1, in which a bare `no` is not text.
+const YAML_OPTIONS = { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' } as const;
+
+export function warn(text: string): void {
+  process.stderr.write(`bindery: ${oneLine(text)}\n`);
+}
+
+/** Runs `work` with a line on standard error that says what it is doing, if that is a terminal and it takes long. */
+export async function withActivity<T>(work: (onActivity: (what: string) => void) => Promise<T>): Promise<T> {
+  if (!isTerminal(process.stderr)) return work(() => undefined);
+  let activity = '';
+  let shown = false;
+  const timer = setInterval(() => {
+    shown = true;
+    process.stderr.write(ERASE_LINE + `${oneLine(activity)}…`.slice(0, (process.stderr.columns || 80) - 1));
+  }, QUIET_MS);
+  try {
+    return await work((what) => (activity = what));
+  } finally {
+    clearInterval(timer);
+    if (shown) process.stderr.write(ERASE_LINE);
+  }
+}

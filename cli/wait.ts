@@ -1,0 +1,90 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { followProgress } from '../src/observe/follow-progress.js';
+import { Observer, type Servers } from '../src/observe/observer.js';
+import type { ClusterProgress, Progress } from '../src/observe/progress.js';
+import { count, quote } from '../src/runtime/text.js';
+import { withServers, type HubFlags } from './hub-flags.js';
+import { oneLine } from './one-line.js';
+import { paint, printData, printLines, warn, withActivity, type Format } from './output.js';
+import { STATES } from './states.js';
+
+// However short the timeout, one check gets this long, so that there is something to report.
+const FIRST_CHECK_MS = 10_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+type Updates = ReturnType<typeof followProgress>;
+
+export interface WaitFlags extends HubFlags {
+  timeout: number;
+  output: Format;
+}
+
+/** Resolves to the exit code: 0 only once the policy, as the hub has it now, is applied on all its clusters. */
+export async function wait(name: string, flags: WaitFlags): Promise<number> {
+  const progress = await withServers(flags, (servers) => lastProgress(servers, name, flags));
+  const { ready, objects, destinations, clusters, errors, unknown, reported } = progress;
+  if (flags.output !== 'table') printData(flags.output, progress);
+  else if (ready)
+    printLines([`${oneLine(name)} is ready: ${count(objects, 'object')} on ${count(destinations, 'cluster')}.`]);
+  if (ready) return 0;
+  const timedOut = flags.timeout > 0 && !isHopeless(progress);
+  warn(`${timedOut ? 'Timed out: policy' : 'Policy'} ${name} is not ready.`);
+  const behind = clusters.filter(({ state }) => state !== 'upToDate').map(clusterLine);
+  process.stderr.write([...errors, ...unknown, ...behind, ...reported].map((line) => `  ${oneLine(line)}\n`).join(''));
+  return 1;
+}
+
+async function lastProgress(servers: Servers, name: string, { timeout, output }: WaitFlags): Promise<Progress> {
+  const deadline = after(timeout);
+  const first = await withActivity((onActivity) => {
+    const check = async (): Promise<{ updates: Updates; found: Progress[] }> => {
+      const updates = followProgress(await Observer.open(servers, { policy: name, follow: timeout > 0, onActivity }));
+      return { updates, found: (await updates.next()).value };
+    };
+    return timeout === 0 ? check() : Promise.race([check(), after(Math.max(timeout, FIRST_CHECK_MS))]);
+  });
+  if (first === undefined) throw new Error(`Timed out before the hub had answered; nothing is known of ${name}.`);
+  let progress = only(first.found, `There is no BindingPolicy ${quote(name)}; "kubectl get bp" lists them.`);
+  const show = output === 'table' ? changePrinter() : (): void => undefined;
+  while (!progress.ready && !isHopeless(progress) && timeout > 0) {
+    show(progress);
+    const update = await Promise.race([first.updates.next(), deadline]);
+    if (update === undefined) break;
+    progress = only(update.value, `BindingPolicy ${quote(name)} was deleted.`);
+    if (progress.ready) show(progress);
+  }
+  return progress;
+}
+
+function only([progress]: readonly Progress[], ifMissing: string): Progress {
+  if (progress === undefined) throw new Error(ifMissing);
+  return progress;
+}
+
+function after(ms: number): Promise<undefined> {
+  return delay(Math.min(ms, LONGEST_TIMER_MS), undefined, { ref: false });
+}
+
+/** No delivery is under way that could make it ready. */
+function isHopeless({ destinations, unknown }: Progress): boolean {
+  return destinations === 0 && unknown.length === 0;
+}
+
+function clusterLine({ name, state, outstanding }: ClusterProgress): string {
+  return `${name}: ${[STATES[state].words, ...outstanding].join('; ')}`;
+}
+
+/** Prints the lines that were not true the last time. */
+function changePrinter(): (progress: Progress) => void {
+  let previous = new Set<string>();
+  return ({ name, clusters, errors, unknown }) => {
+    const done = clusters.filter(({ state }) => state === 'upToDate').length;
+    const lines = [
+      ...[...errors, ...unknown].map((line) => paint('red', oneLine(line))),
+      ...clusters.map((cluster) => paint(STATES[cluster.state].colour, oneLine(clusterLine(cluster)))),
+      `${oneLine(name)}: ${done} of ${count(clusters.length, 'cluster')} up to date`,
+    ];
+    printLines(lines.filter((line) => !previous.has(line)));
+    previous = new Set(lines);
+  };
+}
