@@ -7,7 +7,7 @@ import { KubeClient } from '../../src/kube/client.js';
 import { ensureCrds } from '../../src/kube/crds.js';
 import { parseJson, stringifyJson } from '../../src/kube/json.js';
 import { findBinary } from '../../src/sandbox/binaries.js';
-import { aggregate } from '../../src/status/aggregate.js';
+import { aggregate, hidesRollout } from '../../src/status/aggregate.js';
 import type { Json } from '../support/api.js';
 import { useCluster } from '../support/servers.js';
 import { collect, range, select } from './collect-support.js';
@@ -26,6 +26,11 @@ const podSpec = { containers: [{ name: 'a', image: 'a' }] };
 const workload = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: podSpec } };
 const jobSpec = { template: { spec: { ...podSpec, restartPolicy: 'Never' } } };
 let created = 0;
+
+async function kubectl(...args: string[]) {
+  const flags = [`--kubeconfig=${hub.kubeconfig}`, `--cache-dir=${hub.sandbox.dir}/kubectl`];
+  return (await promisify(execFile)(findBinary('kubectl')!, [...flags, ...args])).stdout;
+}
 
 /** Makes an object, and gives a function that writes the aggregate of some members' statuses to it. */
 async function hubObject(apiVersion: string, kind: string, spec: Json) {
@@ -164,6 +169,31 @@ describe('aggregated statuses', () => {
     for (const a of members) for (const b of members) await expect(write(a, b)).resolves.toBeDefined();
   });
 
+  const two = { ...replicas(2, 2), updatedReplicas: 2 };
+  const nodes = { desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2 };
+  test.each<[string, Json, Json[]]>([
+    ['Deployment', { replicas: 2 }, [two, { ...two, replicas: 3 }, { ...two, availableReplicas: 1 }]],
+    ['DaemonSet', {}, [nodes, { ...nodes, numberAvailable: 1 }, { ...nodes, updatedNumberScheduled: 1 }]],
+    [
+      'StatefulSet',
+      { replicas: 2 },
+      [
+        { ...two, updateRevision: 'b' },
+        { ...two, updatedReplicas: 1 },
+      ],
+    ],
+    ['StatefulSet', { replicas: 2, updateStrategy: { type: 'RollingUpdate' } }, [two, { ...two, updateRevision: 'b' }]],
+  ])("a %s's rollout is judged as kubectl judges it", async (kind, spec, reports) => {
+    const write = await hubObject('apps/v1', kind, { ...workload, ...spec });
+    const name = `o${created - 1}`;
+    for (const report of reports) {
+      const status = await write({ ...report, observedGeneration: 1 });
+      const object = await hub.api.get(`/apis/apps/v1/namespaces/default/${kind.toLowerCase()}s/${name}`);
+      const verdict = await kubectl('rollout', 'status', '--watch=false', `${kind}/${name}`);
+      expect(hidesRollout(object, status, [undefined]), verdict).toBe(!/^waiting/i.test(verdict));
+    }
+  });
+
   const running = { startTime: at(3), active: 2, ready: 1, uncountedTerminatedPods: { failed: ['uid'] } };
   const complete = (day: number) => ({
     startTime: at(day),
@@ -260,7 +290,7 @@ describe("collectors' results", () => {
     expect(await stored(results)).toEqual(results);
   });
 
-  test('a result that is too large loses rows and says so, and eight such can be stored together', async () => {
+  test('a result that is too large loses rows and says so, and eight such can be stored', async () => {
     const clusters = Object.fromEntries(range(100).map((n) => [`c${n}`, { s: '<'.repeat(1000) }]));
     const result = collect({ ...select('returned.status.s'), limit: 100 }, clusters);
     expect(result.aggregationErrors?.[0]?.error).toContain('Only 21 of 100 rows fit');
@@ -270,14 +300,7 @@ describe("collectors' results", () => {
   test("a CombinedStatus's columns show its labels", async () => {
     const metadata = { name: 'labelled', labels: { 'status.kubestellar.io/binding-policy': 'web' } };
     await hub.api.create(COMBINED, { apiVersion, kind: 'CombinedStatus', metadata });
-    const flags = [`--kubeconfig=${hub.kubeconfig}`, `--cache-dir=${hub.sandbox.dir}/kubectl`];
-    const { stdout } = await promisify(execFile)(findBinary('kubectl')!, [
-      ...flags,
-      'get',
-      'combinedstatus',
-      'labelled',
-    ]);
-    expect(stdout).toMatch(/BINDINGPOLICY\nlabelled +web\n/);
+    expect(await kubectl('get', 'combinedstatus', 'labelled')).toMatch(/BINDINGPOLICY\nlabelled +web\n/);
   });
 
   test('a StatusCollector keeps its mistakes for the controller, and gets a limit', async () => {

@@ -80,7 +80,7 @@ describe('results', () => {
 });
 
 describe('expressions', () => {
-  const status = JSON.parse('{"n":7,"x":0.5,"huge":1e300,"m":{"b":1,"a":2,"__proto__":3,"constructor":4}}');
+  const status = JSON.parse('{"none":null,"n":7,"x":0.5,"huge":1e300,"m":{"b":1,"a":2,"__proto__":3,"constructor":4}}');
   test.each<[string, Json]>([
     ['returned.status.n / 2', '3'],
     ['[type(returned.status.n), type(returned.status.x), type(returned.status.huge)]', ['int', 'double', 'double']],
@@ -90,6 +90,8 @@ describe('expressions', () => {
     ['returned.status.m.map(k, k)', ['__proto__', 'a', 'b', 'constructor']],
     ['returned.status.m == {"a": 2, "b": 1, "__proto__": 3, "constructor": 4}', true],
     ['has(returned.status.toString)', false],
+    ['has(returned.status.none) && "none" in returned.status // Null is a value.', true],
+    ['timestamp(86400)', '1970-01-02T00:00:00Z'],
     [`size(r"\\" + "\\"${'('.repeat(40)}")`, '42'],
     ['[1, 2].map(a, [1, 2, 3].filter(b, b > a))', [[2, 3], [3]]],
     ['[1, 2, 3].map(a, a > 1, a * 2) + [0]', [4, 6, 0]],
@@ -118,7 +120,8 @@ describe('expressions', () => {
     const script = `
       import { createRequire } from 'node:module';
       const { Collector } = await import('./dist/src/status/collect/collector.js');
-      const isLoaded = () => Object.keys(createRequire(process.cwd() + '/').cache).some((path) => path.includes('bufbuild'));
+      const { cache } = createRequire(process.cwd() + '/');
+      const isLoaded = () => Object.keys(cache).some((path) => path.includes('bufbuild'));
       console.log(isLoaded(), new Collector('c', { select: [{ name: 'a', def: '1' }] }).errors, isLoaded());`;
     expect(String(execFileSync(process.execPath, ['--input-type=module', '-e', script]))).toBe('false [] true\n');
   });

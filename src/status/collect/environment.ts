@@ -10,6 +10,8 @@ export const LOOP_TURN = '@turn';
 export const APPEND = '@append';
 
 const ITEMS_COPIED_PER_STEP = 4;
+const FIRST_SECOND = Date.parse('0001-01-01T00:00:00Z') / 1000;
+const LAST_SECOND = Date.parse('9999-12-31T23:59:59Z') / 1000;
 const growing = new WeakMap<CelList, CelValue[]>();
 let shared: CelEnv | undefined;
 
@@ -29,8 +31,9 @@ function metered(func: CelFunc): CelFunc {
     if (isCelError(result)) throw result;
     return result;
   };
-  if (!func.target) return celFunc(func.name, func.arguments, func.result, (...args) => call(undefined, args));
-  return celMethod(func.name, func.target, func.arguments, func.result, function (...args) {
+  if (!func.target)
+    return celFunc(func.name, func.arguments, func.result, (...args: CelValue[]) => call(undefined, args));
+  return celMethod(func.name, func.target, func.arguments, func.result, function (...args: CelValue[]) {
     return call(this, args);
   });
 }
@@ -60,15 +63,19 @@ function loopFunctions(): CelFunc[] {
   ];
 }
 
-/** The library's own take more than linear time, or mistake the meaning of a count. */
+/** The library's own take more than linear time, or mistake the meaning of a number. */
 function replacements(): CelFunc[] {
-  const { celFunc, celMethod, listType, CelScalar } = cel();
+  const { celFunc, celMethod, listType, timestampFromDate, CelScalar } = cel();
   const { DYN, INT, STRING } = CelScalar;
   const list = listType(DYN);
   return [
     celFunc('_+_', [list, list], list, (left, right) => {
       spend((left.size + right.size) / ITEMS_COPIED_PER_STEP);
       return [...left, ...right];
+    }),
+    celFunc('timestamp', [INT], DYN, (seconds) => {
+      if (seconds < FIRST_SECOND || seconds > LAST_SECOND) throw new Error('timestamp out of range');
+      return timestampFromDate(new Date(Number(seconds) * 1000));
     }),
     celMethod('split', STRING, [STRING], list, function (separator) {
       return split(this, separator, -1);

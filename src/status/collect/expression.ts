@@ -68,7 +68,8 @@ export class Expression {
     if (gap >= 0) throw this.mistake(gap, 'over 128 white-space characters follow one another. Remove some');
     this.checkBrackets();
     try {
-      return cel().parse(text);
+      // The parser wants a line break after a comment.
+      return cel().parse(`${text}\n`);
     } catch (error) {
       if (error instanceof RangeError && error.message.includes('stack')) throw this.tooDeep(0);
       const { location, rawMessage } = error as { location?: unknown; rawMessage?: string };

@@ -35,13 +35,18 @@ function convert(value: unknown): CelInput {
   if (!Array.isArray(value) && !isRecord(value)) return null;
   let result = converted.get(value);
   if (result === undefined) {
-    result = Array.isArray(value) ? cel().celList(value.map(convert)) : cel().celMap(new Fields(value) as FieldMap);
+    result = Array.isArray(value) ? cel().celList(value.map(convert)) : mapOf(value);
     converted.set(value, result);
   }
   return result;
 }
 
-type FieldMap = Map<string, CelInput>;
+function mapOf(record: Record<string, unknown>): CelInput {
+  const fields = new Fields(record);
+  // The library's own test takes a field that is null for absent.
+  const has = (key: unknown): boolean => typeof key === 'string' && fields.has(key);
+  return Object.assign(cel().celMap(fields as Map<string, CelInput>), { has });
+}
 
 /** Holds JSON and gives out CEL values, through the three methods that the library reads a map with. */
 class Fields extends Map<string, unknown> {
