@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../support/api.js';
-import { addMember } from '../support/members.js';
 import { CLUSTERS, POLICIES, useScene, workPath } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
 import { AGENT_FINALIZER, expectValue, reportApplied } from '../support/works.js';
@@ -106,19 +105,18 @@ test('a cluster that is no longer selected counts until its work has gone', asyn
   expect((await waiting.ended).code).toBe(0);
 });
 
-test('a direct member is waited for, and fails it while it does not answer', async () => {
-  const member = await scene.proxy(its);
-  await addMember(scene, 'edge', member);
-  await scene.configMap('a', { app: 'web' });
-  await scene.policy('web', [scene.clause({ app: 'web' })]);
+test('a cluster that is unreachable is waited for, though it has applied everything', async () => {
+  await delivered();
+  const available = (status: string) => {
+    const condition = { type: 'ManagedClusterConditionAvailable', status, reason: 'Probed', message: 'no lease' };
+    const conditions = [{ ...condition, lastTransitionTime: '2025-01-01T00:00:00Z' }];
+    return its.api.patch(`${CLUSTERS}/east/status`, { status: { conditions } });
+  };
+  await available('Unknown');
   const waiting = wait();
-  await waiting.prints(/edge: pending/);
-  await scene.start();
+  await waiting.prints(/east: unreachable; no lease/);
+  await available('True');
   expect((await waiting.ended).code).toBe(0);
-  expect((await its.api.get(scene.path('configmaps', 'a'))).data).toEqual({ value: '1' });
-
-  member.refuse();
-  await eventually(async () => expect((await check()).stderr).toMatch(/edge: unreachable/));
 });
 
 test('what cannot be listed, or cannot be selected, is never success', async () => {
