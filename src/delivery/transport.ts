@@ -70,8 +70,9 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   advance(): void {
-    const { io, supplier, clearances } = this.office;
+    const { hub, name, io, supplier, clearances } = this.office;
     if (this.wanted === undefined || this.loading) return;
+    if (this.wanted.claim.guards.suspended || hub.claim(name).guards.suspended) return this.report(this.wanted);
     for (const mailbox of this.mailboxes.values()) {
       if (mailbox.idle) continue;
       mailbox.advance();
@@ -95,7 +96,8 @@ export class Transport implements Behaviour<TransportNews> {
       works: hub.works.inMailbox(name, cluster).map((work) => work.name),
       waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
     }));
-    const phase = this.wanted === undefined || this.loading ? 'starting' : this.idle ? 'idle' : 'delivering';
+    const working = this.wanted?.claim.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
+    const phase = this.wanted === undefined || this.loading ? 'starting' : working;
     return { phase, state: { mailboxes, problems: this.problems() } };
   }
 
@@ -155,8 +157,11 @@ export class Transport implements Behaviour<TransportNews> {
         if (decision.whole || moved) this.mailbox(cluster).touchAll();
       }
     }
-    if (decision.whole) return;
-    for (const mailbox of this.mailboxes.values()) for (const key of decision.entries.keys()) mailbox.touch(key);
+    const now = performance.now();
+    for (const mailbox of this.mailboxes.values()) {
+      if (!decision.whole) for (const key of decision.entries.keys()) mailbox.touch(key);
+      if (!mailbox.idle) mailbox.decidedAt ??= now;
+    }
   }
 
   private problems(): string[] {
@@ -169,17 +174,23 @@ export class Transport implements Behaviour<TransportNews> {
   private report(wanted: Decision): void {
     const { hub, guard, name } = this.office;
     let guarded = false;
+    const { idle } = this;
     const handingOver = new Set<string>();
+    const orphaning = new Set<string>();
+    let limited = 0;
     for (const [cluster, mailbox] of this.mailboxes) {
       for (const reasons of mailbox.keeping.values()) {
         guarded ||= reasons.has('guard');
         if (reasons.has('handover')) handingOver.add(cluster);
+        if (reasons.has('orphaning')) orphaning.add(cluster);
+        if (reasons.has('limit')) limited += 1;
       }
+      if (idle) mailbox.decidedAt = undefined;
       const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
     const holding = guarded && guard.reason !== undefined;
-    if (this.idle && guarded === holding) this.settledSerial = wanted.serial;
+    if (idle && guarded === holding) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,
@@ -190,6 +201,8 @@ export class Transport implements Behaviour<TransportNews> {
         .sort(),
       holding,
       handingOver: [...handingOver].sort(),
+      orphaning: [...orphaning].sort(),
+      limited,
       empty,
     };
     const text = JSON.stringify(report);
