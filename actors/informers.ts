@@ -1,3 +1,4 @@
+import type { Addons } from '../src/addons/addons.js';
 import { apiVersionOf, typeKey } from '../src/api/identity.js';
 import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
 import { CatalogKeeper, type CatalogNews } from '../src/hub/catalog-keeper.js';
@@ -29,10 +30,14 @@ export class Informers {
       ...(hub.transports || hub.returnsStatus ? [this.spawn(hub.works), this.spawn(hub.transforms)] : []),
       ...hub.statusCaches().map((cache) => this.spawn(cache as Cache<Cached>)),
       ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
+      ...(hub.addons ? this.spawnForAddons(hub.addons) : []),
       ...(hub.site ? spawnResourceInformers(stage, hub.site) : []),
     ];
     hub.properties.onFirstUse = () => {
       if (!this.stopped) this.fixed.push(this.spawn(hub.properties, PROPERTIES_NAMESPACE));
+    };
+    hub.workStatuses.onFirstUse = () => {
+      if (!this.stopped) this.fixed.push(this.spawn(hub.workStatuses));
     };
     this.discovery = new Actor<CatalogNews>(stage, {
       kind: 'discovery',
@@ -76,11 +81,16 @@ export class Informers {
     }
     for (const [key, type] of needed) {
       if (hub.objects.has(key)) continue;
-      const cache = new ObjectCache(hub.wds, type);
+      const cache = new ObjectCache(hub.wds, type, { specTypes: hub.addons !== undefined });
       hub.objects.set(key, cache);
       this.router.attach(cache);
       this.forClaims.set(key, this.spawn(cache));
     }
+  }
+
+  private spawnForAddons({ stored, deployments, installations, works, secrets }: Addons): Actor<InformerNews>[] {
+    const named = [this.spawn(works, 'addon-works'), this.spawn(secrets, 'registry-secrets')];
+    return [this.spawn(stored), this.spawn(deployments), this.spawn(installations), ...named];
   }
 
   private spawn<T extends Cached>(cache: Cache<T>, name = typeKey(cache.source.type)): Actor<InformerNews> {

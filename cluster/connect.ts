@@ -1,4 +1,6 @@
 import type { Logger } from 'pino';
+import { Addons } from '../src/addons/addons.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../src/addons/api.js';
 import { typeKey } from '../src/api/identity.js';
 import type { ResourceType } from '../src/api/object.js';
 import {
@@ -38,8 +40,9 @@ export async function installCrds({ wds, its, settings, resources, log }: Connec
     names.some((name) => settings.controllers.includes(name)) ? types.map(typeKey) : [];
   const [ofStatus, ofReports, ...problems] = await Promise.all([
     ensureCrds(wds, neededBy(['status'], COLLECTORS, COMBINED)),
-    ensureCrds(its, neededBy(['member', 'status'], WORK_STATUSES)),
+    ensureCrds(its, neededBy(['member', 'status', 'addons'], WORK_STATUSES)),
     ensureCrds(wds, [typeKey(POLICIES), typeKey(BINDINGS), ...neededBy(['transport', 'status'], TRANSFORMS)]),
+    ensureCrds(wds, neededBy(['addons'], REGISTRATIONS, DEPLOYMENTS, INSTALLATIONS)),
     ensureCrds(wds, resources ? [typeKey(MANAGED_RESOURCES)] : []),
     ensureCrds(its, [typeKey(CLUSTERS), ...neededBy(['transport', 'member', 'status'], WORKS)]),
   ]);
@@ -56,5 +59,6 @@ export async function openHub(connections: Connections): Promise<Hub> {
   const hub = new Hub({ ...connections, identity, itsIdentity, catalog: new Catalog(discovery, settings.apiGroups) });
   hub.schemas = await readSchemas(hub);
   hub.site = connections.resources && (await Site.open(wds, connections.resources));
+  if (settings.controllers.includes('addons')) hub.addons = new Addons(hub);
   return hub;
 }

@@ -8,6 +8,7 @@ import { foreignWorksMessage } from '../src/binding/diagnosis.js';
 import type { Hub } from '../src/hub/hub.js';
 import { Router } from '../src/hub/router.js';
 import type { Tenure } from '../src/runtime/behaviour.js';
+import { placeAddons } from './addon-placements.js';
 import { Inspector } from './inspection/inspector.js';
 import { answer, type Question, type Running } from './inspection/reports.js';
 import { Placement, type ActorGroup } from './placement.js';
@@ -72,6 +73,8 @@ export class Session implements Tenant {
       this.router.status = this.status.router;
     }
     const optional = [...placeResources(surroundings, this.tenures), ...(this.status?.placements ?? [])];
+    const wakePolicy = (name: string): void => this.pairs.get(name)?.policy.post(() => undefined);
+    if (hub.addons) optional.push(...placeAddons(surroundings, this.tenures, hub.addons, wakePolicy));
     this.placements = [this.pairs, this.transforms, this.members, ...optional];
     this.informers = new Informers(this.stage, hub, this.router);
     this.inspector = new Inspector(registry, hub, (actorKind, name) =>

@@ -1,9 +1,10 @@
+import type { Actor } from '../actors/actor.js';
 import { MemberActor } from '../actors/member.js';
 import { PolicyPair } from '../actors/policy-pair.js';
 import { ResourceActor, spawnCollector } from '../actors/resources.js';
 import type { Stage } from '../actors/stage.js';
 import { TransformActor } from '../actors/transform.js';
-import { workplaceFor } from '../actors/workplace.js';
+import { workplaceFor, type WorkplaceFor } from '../actors/workplace.js';
 import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
 import { needsActor } from '../src/member/cluster-record.js';
@@ -15,6 +16,21 @@ export interface Surroundings {
   readonly stage: Stage;
   readonly hub: Hub;
   readonly router: Router;
+}
+
+/** A name's one actor. */
+export interface Solo<News> extends ActorGroup {
+  readonly actor: Actor<News>;
+}
+
+export function solo<News>(
+  { stage, hub, router }: Surroundings,
+  spawn: (stage: Stage, name: string, workplace: WorkplaceFor) => Actor<News>,
+): ShardedKind<Solo<News>>['spawn'] {
+  return (name, tenure) => {
+    const actor = spawn(stage, name, workplaceFor(hub, router, name, tenure));
+    return { actor, actors: () => [actor] };
+  };
 }
 
 /** A name has these actors for as long as it has a policy, a Binding or a work. */

@@ -1,4 +1,4 @@
-export type ControllerName = 'binding' | 'transport' | 'member' | 'status' | 'resources';
+export type ControllerName = 'binding' | 'transport' | 'member' | 'status' | 'resources' | 'addons';
 
 export interface Settings {
   readonly wdsName: string;
@@ -12,7 +12,7 @@ export interface Settings {
 }
 
 const DEFAULT_CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member', 'status'];
-const CONTROLLERS: readonly ControllerName[] = [...DEFAULT_CONTROLLERS, 'resources'];
+const CONTROLLERS: readonly ControllerName[] = [...DEFAULT_CONTROLLERS, 'resources', 'addons'];
 
 export const DEFAULTS = {
   wdsName: 'wds1',
@@ -36,6 +36,9 @@ export function settingsFrom(given: Partial<Settings>): Settings {
     const cause =
       unknown === undefined ? 'No controller is named' : `There is no controller ${JSON.stringify(unknown)}`;
     throw new Error(`${cause}: choose from ${CONTROLLERS.join(', ')}.`);
+  }
+  if (controllers.includes('addons') && !controllers.includes('transport')) {
+    throw new Error('The addons controller orders its work with deliveries, so add transport to the controllers.');
   }
   const maxSizeWrapped = positive('max-size-wrapped', given.maxSizeWrapped ?? DEFAULTS.maxSizeWrapped);
   if (maxSizeWrapped > DEFAULTS.maxSizeWrapped) {

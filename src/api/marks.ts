@@ -3,6 +3,7 @@
 export const POLICY_FINALIZER = 'bindingpolicy.kubestellar.io/kscontroller';
 export const BINDING_FINALIZER = 'transport.kubestellar.io/object-cleanup';
 export const WORK_FINALIZER = 'cluster.open-cluster-management.io/manifest-work-cleanup';
+export const REGISTRATION_FINALIZER = 'bindery.dev/registration';
 export const MEMBER_FINALIZER = 'bindery.dev/member';
 
 export const BINDING_LABEL = 'transport.kubestellar.io/originOwnerReferenceBindingKey';
@@ -19,6 +20,7 @@ export const MAX_REMOVALS = 'bindery.dev/max-removals';
 export const APPROVED_REMOVALS = 'bindery.dev/approved-removals';
 export const SUSPEND = 'bindery.dev/suspend';
 export const ON_DELETE = 'bindery.dev/on-delete';
+export const WAIT_FOR_RESTORE = 'bindery.dev/wait-for-restore';
 export const DELIVERY = 'bindery.dev/delivery';
 export const LEAVING = 'bindery.dev/leaving';
 
@@ -33,6 +35,8 @@ export const REPORT = 'bindery.dev/report';
 export const OBSERVED = 'bindery.dev/observed';
 export const SUBJECT = 'bindery.dev/subject';
 export const REMOVALS = 'bindery.dev/removals';
+export const RESTORED = 'bindery.dev/restored';
+export const ADDON = 'bindery.dev/addon';
 export const INVENTORY = 'bindery.dev/inventory';
 export const MEMBER_UID = 'bindery.dev/member-uid';
 export const RENEW_AFTER = 'bindery.dev/renew-after';

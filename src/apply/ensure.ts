@@ -5,6 +5,7 @@ import { ApiError, isConflict } from '../kube/errors.js';
 import { isRecord } from '../kube/json.js';
 import { objectPath } from '../kube/paths.js';
 import { compareRevisions } from '../kube/revision.js';
+import { RESTORE_KINDS } from '../restore/restore.js';
 import { isAutoscaled } from './autoscalers.js';
 import { undoClash } from './clashes.js';
 import { failed, readLive, type Attempt, type Result, type Step, type Wish } from './goal.js';
@@ -23,7 +24,7 @@ const CALM_MS = 10_000;
 const LONGEST_TRUCE_MS = 300_000;
 
 export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
-  return wish.strategy === 'createOnly' || groupKind(wish.object) === 'batch/Job';
+  return wish.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(wish.object));
 }
 
 /** Brings one object to what is wished, and writes nothing if it is there already. */
@@ -152,7 +153,7 @@ async function replaceJob(attempt: Attempt<Wish>, live: KubeObject): Promise<Ste
   const { target, address, tracker, memory } = attempt;
   tracker.observe(await target.client.delete(address.type, address, live.metadata));
   memory.met = undefined;
-  return { state: 'wait', delayMs: 0, result: failed('Waiting', 'the earlier Job of its name is being deleted') };
+  return { state: 'wait', delayMs: 0, result: failed('Waiting', 'the earlier one of its name is being deleted') };
 }
 
 function body(attempt: Attempt<Wish>, live: KubeObject | undefined): ReturnType<typeof stamped> {

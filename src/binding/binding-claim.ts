@@ -1,3 +1,4 @@
+import { EXTENSIONS_ANNOTATION } from '../addons/api.js';
 import { describe, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
 import type { Binding, Modulation } from '../api/policy.js';
@@ -21,6 +22,7 @@ export class BindingClaim implements Claim {
   readonly version: string;
   readonly keepsData: boolean;
   readonly guards: Guards;
+  readonly extensions: string | undefined;
   readonly statusWish: Modulation | undefined;
   readonly problems: string[] = [];
   readonly types: ResourceType[] = [];
@@ -40,6 +42,7 @@ export class BindingClaim implements Claim {
     this.generation = metadata.generation ?? 0;
     this.version = `${versionOf(metadata)} ${policy?.version ?? ''}`;
     this.keepsData = keepsData(metadata) && (policy?.keepsData ?? true);
+    this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? policy?.extensions;
     this.guards = policy?.guards ?? UNGUARDED;
     this.resolvedElsewhere = owningPolicy(metadata) !== undefined;
     this.contents = contentsOf(spec);

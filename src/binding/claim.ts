@@ -40,6 +40,8 @@ export interface Claim extends Origin {
   /** Whether members keep Namespaces, CRDs and PersistentVolumeClaims that stop being delivered. */
   readonly keepsData: boolean;
   readonly guards: Guards;
+  /** Its `bindery.dev/extensions`. */
+  readonly extensions?: string | undefined;
   /** What it asks of the status of any of its objects, if it asks. */
   readonly statusWish?: Modulation | undefined;
   /** The types that must be watched to judge it. */

@@ -1,7 +1,9 @@
+import { addonWaits } from '../addons/ordering.js';
 import type { Finding } from '../api/conditions.js';
 import { describe, typeKey } from '../api/identity.js';
 import { HUB, SUSPEND } from '../api/marks.js';
 import type { TransportReport } from '../delivery/transport-news.js';
+import type { Wait } from '../delivery/wait.js';
 import type { AnyCache, Hub } from '../hub/hub.js';
 import { count, someOf, storable } from '../runtime/text.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../status/rollup.js';
@@ -62,12 +64,31 @@ export function missingObjectProblems(hub: Hub, { claim, entries }: Selection): 
   return [`spec.workload lists ${someOf(missing.map(describe))}, which the hub does not have; create or remove them.`];
 }
 
+export function needsProblems({ addons }: Hub, claim: Claim): readonly string[] {
+  const needs = claim.extensions === undefined ? undefined : addons?.needsOf(claim);
+  return typeof needs === 'object' ? needs.problems : [];
+}
+
+/** With the add-ons that have failed, although nothing is held back for them. */
+export function allWaits(hub: Hub, { claim, destinations }: Selection, { waits }: Standing): Wait[] {
+  const ofAddons = [...(hub.addons ? destinations.keys() : [])].sort().flatMap((cluster) => {
+    const found = addonWaits(hub, claim, cluster);
+    return found === 'unknown' ? [] : found.filter(({ failed }) => failed);
+  });
+  return [...waits, ...ofAddons];
+}
+
+export function describeWait({ cluster, message }: Wait): string {
+  return `Cluster ${cluster}: ${message}`;
+}
+
 export interface Standing {
   readonly errors: readonly string[];
   /** This generation has been resolved and written at least once. */
   readonly settled: boolean;
   /** The clusters whose mailboxes cannot be brought up to date. */
   readonly undelivered: readonly string[];
+  readonly waits: readonly Wait[];
   /** Why its removals are held, if they are. */
   readonly held: string | undefined;
   /** They are held by its own `max-removals`. */
@@ -79,12 +100,15 @@ export interface Standing {
 
 export const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
 
-export function deletingMessage({ handingOver = [], orphaning = [] }: Partial<TransportReport> = {}):
-  string | undefined {
+export function deletingMessage({
+  handingOver = [],
+  orphaning = [],
+  waits: [wait] = [],
+}: Partial<TransportReport> = {}): string | undefined {
   if (handingOver.length > 0) {
     return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied.`;
   }
-  if (orphaning.length === 0) return undefined;
+  if (orphaning.length === 0) return wait && describeWait(wait);
   return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;
 }
 
@@ -125,7 +149,9 @@ export function clusterStates(hub: Hub, selection: Selection, standing: Standing
     const { state } = clusterState(hub, claim.name, cluster, entries.size > 0);
     if (state === 'unreachable' || state === 'failing') return state;
     if (standing.undelivered.includes(cluster)) return 'failing';
-    return standing.settled ? state : 'pending';
+    const waits = standing.waits.filter((wait) => wait.cluster === cluster);
+    if (waits.some(({ failed }) => failed)) return 'failing';
+    return standing.settled && waits.length === 0 ? state : 'pending';
   };
   return new Map([...destinations.keys()].sort().map((cluster) => [cluster, stateOf(cluster)]));
 }
@@ -135,6 +161,7 @@ export function readyFinding(
   states: ReadonlyMap<string, ClusterState>,
   synced: Finding,
   [failure]: readonly string[],
+  waits: readonly Wait[],
 ): Finding {
   const type = 'Ready';
   // KubeStellar's CRD has no place for the counts but here.
@@ -149,11 +176,14 @@ export function readyFinding(
     return { type, status: 'Unknown', reason: 'TransportOff', message: 'Another controller delivers this Binding.' };
   }
   if (failure !== undefined) return unready('ApplyFailed', `${storable(failure, 800).replace(/\.$/, '')}.`);
+  const failedWait = waits.find(({ failed }) => failed);
+  if (failedWait) return unready('WaitFailed', storable(describeWait(failedWait), 900));
   if (states.size === 0) {
     return { type, status: 'False', reason: 'NoClusters', message: 'No ManagedCluster matches clusterSelectors.' };
   }
   const [unreachable, pending] = [clustersThatAre('unreachable'), clustersThatAre('pending')];
   if (unreachable) return unready('Unreachable', `Cannot reach ${unreachable}; see kubectl describe managedcluster.`);
+  if (waits[0]) return unready('Waiting', storable(describeWait(waits[0]), 900));
   if (pending) return unready('NotApplied', `The ManifestWorks for ${pending} are not reported as applied yet.`);
   return { type, status: 'True', reason: 'Applied', message: `Every cluster has applied it. ${counts}` };
 }

@@ -25,7 +25,7 @@ function noticeFor(finding: Finding, old: Condition | undefined): Told | undefin
       if (reason === 'ReconcileError') return warning(reason, finding);
       return old?.reason === 'ReconcileError' && status === 'True' ? normal('Recovered', message) : undefined;
     case 'Ready':
-      return reason === 'ApplyFailed' || reason === 'Unreachable' ? warning(reason, finding) : undefined;
+      return ['ApplyFailed', 'WaitFailed', 'Unreachable'].includes(reason) ? warning(reason, finding) : undefined;
     case 'RemovalsHeld':
       return status === 'True' ? warning(type, finding) : normal('RemovalsReleased', message);
     case 'Suspended':

@@ -1,3 +1,4 @@
+import { EXTENSIONS_ANNOTATION } from '../addons/api.js';
 import { groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import { KEEP_DATA } from '../api/marks.js';
 import type { Labels, Metadata, ResourceType } from '../api/object.js';
@@ -28,7 +29,7 @@ export function keepsData(metadata: Metadata): boolean {
 
 /** Changes whenever the claim that is compiled from this policy or Binding could. Needs metadata alone. */
 export function versionOf(metadata: Metadata): string {
-  return `${metadata.uid}/${metadata.generation}/${keepsData(metadata)}${guardsVersion(metadata)}`;
+  return `${metadata.uid}/${metadata.generation}/${keepsData(metadata)}${guardsVersion(metadata)}${metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? ''}`;
 }
 
 /** A BindingPolicy's selection rules. */
@@ -40,6 +41,7 @@ export class PolicyClaim implements Claim {
   readonly version: string;
   readonly keepsData: boolean;
   readonly guards: Guards;
+  readonly extensions: string | undefined;
   readonly statusWish: Modulation | undefined;
   readonly problems: readonly string[];
   readonly types: readonly ResourceType[];
@@ -54,6 +56,7 @@ export class PolicyClaim implements Claim {
     this.generation = metadata.generation ?? 0;
     this.version = versionOf(metadata);
     this.keepsData = keepsData(metadata);
+    this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION];
     this.guards = guardsOf(metadata);
     const downsync = spec?.downsync ?? [];
     const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};

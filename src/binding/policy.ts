@@ -11,6 +11,7 @@ import {
   foreignWorksMessage,
   isLoading,
   missingObjectProblems,
+  needsProblems,
   type Standing,
 } from './diagnosis.js';
 import type { PolicyNews } from './policy-news.js';
@@ -124,6 +125,7 @@ export class Policy implements Behaviour<PolicyNews> {
     const writes = selection.claim.source === 'policy';
     const errors = [
       ...selection.claim.problems,
+      ...needsProblems(hub, selection.claim),
       ...missingObjectProblems(hub, selection),
       foreignWorksMessage(hub, name),
       ...(writes ? writer.problems() : []),
@@ -138,8 +140,18 @@ export class Policy implements Behaviour<PolicyNews> {
     const holding = (writes && writer.holding) || records.holding || report?.holding;
     const deleting = selection.claim.source === 'none' ? deletingMessage(report) : undefined;
     const undelivered = report?.undelivered ?? [];
+    const waits = report?.waits ?? [];
     const limited = limiter.reason;
     const held = (holding ? guard.reason : undefined) ?? limited;
-    return { errors, settled, suspended, undelivered, held, limited: held !== undefined && held === limited, deleting };
+    return {
+      errors,
+      settled,
+      suspended,
+      undelivered,
+      waits,
+      held,
+      limited: held !== undefined && held === limited,
+      deleting,
+    };
   }
 }

@@ -9,8 +9,10 @@ import { storable } from '../runtime/text.js';
 import { STATUS_CONDITIONS, statusFindings } from '../status/findings.js';
 import { rollupOf } from '../status/rollup.js';
 import {
+  allWaits,
   cacheProblems,
   clusterStates,
+  describeWait,
   memberFailures,
   readyFinding,
   SUSPENDED_MESSAGE,
@@ -72,7 +74,7 @@ export class StatusWriter {
     if (ofStatus === undefined && !this.isOutOfPatience()) return;
     if (hub.resolves) this.writePolicy(standing, ofCaches, ofStatus ?? []);
     // A Binding's status belongs to whoever delivers it. Trouble with a cache is told once, on the policy if there is one.
-    const alone = [...ofCaches, ...problemsIn(ofStatus ?? [])];
+    const alone = [...ofCaches, ...standing.waits.map(describeWait), ...problemsIn(ofStatus ?? [])];
     if (hub.transports) this.writeBinding(claim.source === 'binding' ? withErrors(standing, alone) : standing);
   }
 
@@ -94,13 +96,14 @@ export class StatusWriter {
     const standing = withErrors(own, [...ofCaches, ...ofOtherTransport]);
     const going = policy.metadata.deletionTimestamp !== undefined;
     const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
-    const waits = standing.suspended || (standing.held ?? standing.deleting) !== undefined;
-    if (nothingNew && standing.errors.length === 0 && !waits) return;
+    const paused = standing.suspended || (standing.held ?? standing.deleting) !== undefined;
+    if (nothingNew && standing.errors.length === 0 && !paused) return;
     const synced = syncedFinding(standing);
     // They are errors, but not of syncing: the mailboxes hold what they should.
     const failures = memberFailures(hub, this.at.name);
-    const states = clusterStates(hub, this.selection, standing);
-    const findings = [synced, readyFinding(hub, states, synced, failures), ...ofStatus];
+    const waits = allWaits(hub, this.selection, standing);
+    const states = clusterStates(hub, this.selection, { ...standing, waits });
+    const findings = [synced, readyFinding(hub, states, synced, failures, waits), ...ofStatus];
     const held = guard.tripped ? guard.reason : standing.held;
     if (held !== undefined) {
       findings.push({
@@ -124,7 +127,11 @@ export class StatusWriter {
     const patch = patchFor(
       policy.status,
       policy.metadata.generation,
-      withErrors(standing, [...failures, ...problemsIn(ofStatus)]),
+      withErrors(standing, [
+        ...failures,
+        ...waits.filter(({ failed }) => failed).map(describeWait),
+        ...problemsIn(ofStatus),
+      ]),
       findings,
       counts,
       schema,

@@ -1,12 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ObjectRef } from '../api/identity.js';
+import { apiVersionOf, type ObjectRef } from '../api/identity.js';
+import { asksForStatus } from '../binding/modulation.js';
 import type { Decision, Entry } from '../binding/selection.js';
 import type { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import { isDirect } from '../member/cluster-record.js';
+import { hasHealthCheck } from '../resources/health.js';
+import { isRestore } from '../restore/restore.js';
 import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
 import { isLetGo } from '../safety/removal-ledger.js';
 import type { Trust } from '../safety/trust.js';
+import type { ObjectInfo } from '../store/object-info.js';
+import type { Holds } from './holds.js';
 import { bytesOf, homeOf, overflowOf, slotIn } from './packing.js';
 import { release, type FleetFacts, type Release } from './release.js';
 import type { Supplier } from './supplier.js';
@@ -23,7 +28,7 @@ export interface Office extends Workplace {
   readonly clearances: Clearances;
 }
 
-type Keep = 'undecided' | 'handover' | 'guard' | 'limit' | 'orphaning';
+type Keep = 'undecided' | 'handover' | 'guard' | 'limit' | 'orphaning' | 'addon';
 
 export interface Review {
   readonly draft: Draft;
@@ -38,6 +43,7 @@ export class Drafter {
   constructor(
     private readonly office: Office,
     private readonly cluster: string,
+    private readonly holds: Holds,
   ) {}
 
   entry(key: string): Entry | undefined {
@@ -51,6 +57,7 @@ export class Drafter {
 
   /** The slot for an object that needs a place, once its body is at hand. */
   newSlot(entry: Entry): Slot | undefined {
+    if (!this.holds.admits(entry)) return undefined;
     const { key } = entry.object;
     const home = homeOf(key, this.holders(key), this.office.hub.settings);
     return this.supply(entry, home && slotIn(home, key));
@@ -123,7 +130,8 @@ export class Drafter {
       return slot.orphan && heeded ? undefined : 'orphaning';
     }
     const policy = hub.policies.items.get(name)?.metadata;
-    return claim.guards.limit && !isLetGo(policy, { key, cluster: this.cluster }) ? 'limit' : undefined;
+    if (claim.guards.limit && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
+    return this.holds.keeps(slot) ? 'addon' : undefined;
   }
 
   private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
@@ -135,6 +143,7 @@ export class Drafter {
       cluster,
       stored,
       orphan: this.orphans(entry.object, this.office.wanted().claim.keepsData),
+      reported: asksForStatus(entry.modulation) || isRestore(entry.object) || this.isHealthAwaited(entry.object),
       clusterTrusted: hub.works.hasMailbox(name, cluster) || trust.isFresh(destinations.get(cluster) ?? -Infinity),
       handingOver: false,
     });
@@ -145,20 +154,33 @@ export class Drafter {
     const { hub, name, supplier } = this.office;
     const object = hub.object(stored.ref);
     if (typeof object === 'string' || heirs.includes(name)) return undefined;
-    // Any of the wishes for status keeps it coming.
-    const modulation = { createOnly: stored.createOnly, wantMultiWECReportedState: stored.reported };
+    const modulation = { createOnly: stored.createOnly };
     const entry = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
     const { cluster } = this;
     const { claim } = this.office.wanted();
     // A policy that is gone no longer says whether it kept data, so the one that takes over is asked.
     const keepers = claim.source === 'none' ? heirs.map((heir) => hub.claim(heir)) : [claim];
     const orphan = this.orphans(object, stored.orphan || keepers.some(({ keepsData }) => keepsData));
-    return supplier.supply({ entry, cluster, stored, orphan, clusterTrusted: true, handingOver: true });
+    return supplier.supply({
+      entry,
+      cluster,
+      stored,
+      orphan,
+      reported: stored.reported,
+      clusterTrusted: true,
+      handingOver: true,
+    });
   }
 
   /** On a direct member Bindery knows what it created, and needs no rule. An unknown cluster may be a pull member. */
   private orphans(object: ObjectRef, keepsData: boolean): boolean {
     return keepsData && holdsData(object) && !this.isDirect();
+  }
+
+  private isHealthAwaited(object: ObjectInfo): boolean {
+    const { addons, catalog } = this.office.hub;
+    const type = addons?.watchesHealth ? catalog.find(object) : undefined;
+    return type !== undefined && hasHealthCheck({ apiVersion: apiVersionOf(type), kind: type.kind });
   }
 
   private isDirect(): boolean {

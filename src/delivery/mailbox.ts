@@ -4,6 +4,7 @@ import { Lane, LostRace } from '../runtime/lane.js';
 import { count, someOf } from '../runtime/text.js';
 import { Auditor } from './auditor.js';
 import { Drafter, type Office, type Review } from './drafter.js';
+import { Holds } from './holds.js';
 import { numberedWorkName, singleWorkName, workKey } from './names.js';
 import { hasRoom } from './packing.js';
 import type { Slot, Work } from './work.js';
@@ -19,6 +20,7 @@ export class Mailbox {
   readonly writing = new Map<string, Draft>();
   /** When the oldest decision came that no write has taken up yet. */
   decidedAt: number | undefined;
+  readonly holds: Holds;
   private readonly drafter: Drafter;
   private readonly auditor: Auditor;
   private everythingDue = true;
@@ -34,7 +36,8 @@ export class Mailbox {
     private readonly office: Office,
     readonly cluster: string,
   ) {
-    this.drafter = new Drafter(office, cluster);
+    this.holds = new Holds(office, cluster, () => this.touchWaiting());
+    this.drafter = new Drafter(office, cluster, this.holds);
     this.auditor = new Auditor(office, this.drafter, cluster);
     this.creating = new Lane(office.io);
   }
@@ -73,8 +76,15 @@ export class Mailbox {
     for (const { ref } of slots) this.dueKeys.add(ref.key);
   }
 
+  /** Looks again at what it keeps, and at what it holds back. */
+  touchWaiting(): void {
+    for (const name of this.keeping.keys()) this.dueWorks.add(name);
+    for (const key of this.holds.keys) this.dueKeys.add(key);
+  }
+
   advance(): void {
     if (this.idle) return;
+    this.holds.refresh();
     this.locateDue();
     const drafts = new Map<string, Draft>();
     for (const name of this.dueWorks) {
@@ -96,7 +106,7 @@ export class Mailbox {
     if (this.everythingDue) {
       this.everythingDue = false;
       for (const { name } of this.works()) this.dueWorks.add(name);
-      for (const key of this.homeless) this.dueKeys.add(key);
+      for (const key of [...this.homeless, ...this.holds.keys]) this.dueKeys.add(key);
       const { entries, destinations } = this.office.wanted();
       if (destinations.has(this.cluster)) for (const key of entries.keys()) this.dueKeys.add(key);
     }
@@ -105,6 +115,7 @@ export class Mailbox {
       const holders = this.drafter.holders(key);
       for (const { name } of holders) this.dueWorks.add(name);
       if (holders.length === 0 && this.drafter.entry(key)) this.homeless.add(key);
+      else this.holds.forget(key);
     }
     this.dueKeys.clear();
   }

@@ -1,6 +1,5 @@
 import { apiVersionOf, describe, type ObjectRef } from '../api/identity.js';
 import { judgeDelivery } from '../binding/claim.js';
-import { asksForStatus } from '../binding/modulation.js';
 import type { Entry } from '../binding/selection.js';
 import { follows, mayReveal, type Customiser, type Product, type Shipment } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
@@ -22,6 +21,8 @@ export interface Order {
   readonly entry: Entry;
   readonly cluster: string;
   readonly orphan: boolean;
+  /** Its status is to be reported. */
+  readonly reported: boolean;
   /** What the mailbox holds of it now. */
   readonly stored: Slot | undefined;
   /** The destination was chosen from fresh caches, or already has works. */
@@ -155,12 +156,12 @@ export class Supplier {
   }
 
   /** The version that was delivered stays, but how the member should treat it may still change. */
-  private held({ entry, stored, orphan, clusterTrusted }: Order): Slot | undefined {
+  private held({ entry, stored, orphan, reported, clusterTrusted }: Order): Slot | undefined {
     const createOnly = entry.modulation.createOnly ?? false;
     if (stored === undefined) return undefined;
     // On the caches' word alone, an object can gain protection but not lose it.
     return clusterTrusted && this.trust.isFresh(entry.asOf)
-      ? { ...stored, createOnly, orphan, reported: asksForStatus(entry.modulation) }
+      ? { ...stored, createOnly, orphan, reported }
       : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
   }
 
@@ -262,8 +263,8 @@ function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
   );
 }
 
-function slotOf({ entry: { object, modulation }, orphan }: Order, { manifest, recipe }: Product): Slot {
+function slotOf({ entry: { object, modulation }, orphan, reported }: Order, { manifest, recipe }: Product): Slot {
   const { uid, resourceVersion } = object;
-  const [createOnly, reported] = [modulation.createOnly ?? false, asksForStatus(modulation)];
+  const createOnly = modulation.createOnly ?? false;
   return { ref: object, manifest, recipe, uid, resourceVersion, createOnly, orphan, reported };
 }

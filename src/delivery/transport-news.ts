@@ -1,4 +1,5 @@
 import type { Decision } from '../binding/selection.js';
+import type { Wait } from './wait.js';
 import type { Work } from './work.js';
 
 export const ALL = '*';
@@ -29,6 +30,8 @@ export interface TransportReport {
   readonly orphaning: readonly string[];
   /** How many works keep objects that `max-removals` has not let go. */
   readonly limited: number;
+  /** What objects wait for, on their way to a cluster or from it. */
+  readonly waits: readonly Wait[];
   /** No work of this Binding is left, and none is being written. */
   readonly empty: boolean;
 }

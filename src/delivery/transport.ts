@@ -12,6 +12,7 @@ import type { Office } from './drafter.js';
 import { Mailbox } from './mailbox.js';
 import { Supplier } from './supplier.js';
 import { ALL, type TransportNews, type TransportReport } from './transport-news.js';
+import type { Wait } from './wait.js';
 import type { Work } from './work.js';
 
 const SLOTS_PER_WORK = 20;
@@ -41,7 +42,7 @@ export class Transport implements Behaviour<TransportNews> {
       clearances: new Clearances(at),
     };
     this.recheck = new Recheck(at.io, at.onNextChange, () => {
-      for (const mailbox of this.mailboxes.values()) for (const name of mailbox.keeping.keys()) mailbox.touchWork(name);
+      for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
     });
     toPolicy((news) => (news.resend = true));
   }
@@ -84,8 +85,8 @@ export class Transport implements Behaviour<TransportNews> {
     }
     supplier.advance();
     clearances.advance();
-    const keeping = sum(this.mailboxes.values(), (mailbox) => mailbox.keeping.size);
-    if (keeping > 0) this.recheck.arm(keeping * SLOTS_PER_WORK);
+    const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
+    if (waiting > 0) this.recheck.arm(waiting);
     this.report(this.wanted);
   }
 
@@ -102,8 +103,9 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private get loading(): boolean {
-    const { works, clusters, transforms } = this.office.hub;
-    return !works.synced || [clusters, transforms].some((cache) => !cache.synced && cache.failure === undefined);
+    const { works, clusters, transforms, addons } = this.office.hub;
+    const needed = [clusters, transforms, ...(addons?.essentials ?? [])];
+    return !works.synced || needed.some((cache) => !cache.synced && cache.failure === undefined);
   }
 
   private get idle(): boolean {
@@ -178,6 +180,7 @@ export class Transport implements Behaviour<TransportNews> {
     const handingOver = new Set<string>();
     const orphaning = new Set<string>();
     let limited = 0;
+    const waits: Wait[] = [];
     for (const [cluster, mailbox] of this.mailboxes) {
       for (const reasons of mailbox.keeping.values()) {
         guarded ||= reasons.has('guard');
@@ -185,12 +188,17 @@ export class Transport implements Behaviour<TransportNews> {
         if (reasons.has('orphaning')) orphaning.add(cluster);
         if (reasons.has('limit')) limited += 1;
       }
+      waits.push(...mailbox.holds.waits());
+      if ([...mailbox.keeping.values()].some((reasons) => reasons.has('addon'))) {
+        waits.push({ cluster, message: 'Its objects go once the add-ons that are to go first have.', failed: false });
+      }
       if (idle) mailbox.decidedAt = undefined;
       const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
     const holding = guarded && guard.reason !== undefined;
-    if (idle && guarded === holding) this.settledSerial = wanted.serial;
+    const explained = [...this.mailboxes.values()].every(({ holds }) => holds.explained);
+    if (idle && explained && guarded === holding) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,
@@ -203,6 +211,7 @@ export class Transport implements Behaviour<TransportNews> {
       handingOver: [...handingOver].sort(),
       orphaning: [...orphaning].sort(),
       limited,
+      waits: waits.sort((a, b) => (a.cluster < b.cluster ? -1 : Number(a.cluster > b.cluster))),
       empty,
     };
     const text = JSON.stringify(report);

@@ -11,6 +11,7 @@ import { parseWork, type Work } from './work.js';
 export class WorkCache extends Cache<Work> {
   private readonly byMailbox = new SetMap<string, string>();
   private readonly clustersByBinding = new SetMap<string, string>();
+  private readonly byCluster = new SetMap<string, string>();
   private readonly byObject = new SetMap<string, string>();
   /** Keys of the works that another hub wrote, by Binding. */
   readonly foreign = new SetMap<string, string>();
@@ -46,6 +47,11 @@ export class WorkCache extends Cache<Work> {
     return this.resolve(this.byMailbox.get(`${cluster}/${binding}`));
   }
 
+  /** All of this WDS's name in a mailbox, even those that are being deleted or are another hub's. */
+  on(cluster: string): Work[] {
+    return this.resolve(this.byCluster.get(cluster));
+  }
+
   hasMailbox(binding: string, cluster: string): boolean {
     return this.clustersByBinding.get(binding).has(cluster);
   }
@@ -68,6 +74,7 @@ export class WorkCache extends Cache<Work> {
   }
 
   private file(work: Work): void {
+    this.byCluster.add(work.cluster, work.key);
     if (!this.isOurs(work)) {
       if (!work.terminating) this.foreign.add(work.binding, work.key);
       return;
@@ -79,6 +86,7 @@ export class WorkCache extends Cache<Work> {
 
   private unfile(work: Work): void {
     const mailbox = `${work.cluster}/${work.binding}`;
+    this.byCluster.delete(work.cluster, work.key);
     this.foreign.delete(work.binding, work.key);
     this.byMailbox.delete(mailbox, work.key);
     if (this.byMailbox.get(mailbox).size === 0) this.clustersByBinding.delete(work.binding, work.cluster);

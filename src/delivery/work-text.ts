@@ -46,7 +46,7 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
   );
 }
 
-/** The request body. Manifests are spliced in as text, so they are neither parsed nor encoded again. */
+/** The request body. */
 export function workText(cluster: string, { name, base, slots, removing, orphans }: Draft, sender: Sender): string {
   const metadata = {
     ...stampedMetadata(base?.metadata, sender.stamp, {
@@ -66,6 +66,11 @@ export function workText(cluster: string, { name, base, slots, removing, orphans
       [marks.WDS_LABEL]: sender.wdsName,
     },
   };
+  return withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, slots);
+}
+
+/** Manifests are spliced in as text, so they are neither parsed nor encoded again. */
+export function withSpec(head: object, slots: readonly Slot[]): string {
   const manifestConfigs = slots
     .filter((slot) => slot.createOnly)
     .map((slot) => ({ resourceIdentifier: identifierOf(slot), updateStrategy: { type: 'CreateOnly' } }));
@@ -76,8 +81,7 @@ export function workText(cluster: string, { name, base, slots, removing, orphans
     const deleteOption = { propagationPolicy: 'SelectivelyOrphan', selectivelyOrphans: { orphaningRules } };
     spec.push(`"deleteOption":${JSON.stringify(deleteOption)}`);
   }
-  const head = JSON.stringify({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata });
-  return `${head.slice(0, -1)},"spec":{${spec.join(',')}}}`;
+  return `${JSON.stringify(head).slice(0, -1)},"spec":{${spec.join(',')}}}`;
 }
 
 function identifierOf({ ref: { group, resource, namespace, name } }: Slot): object {

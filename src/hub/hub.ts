@@ -1,7 +1,8 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import type { Addons } from '../addons/addons.js';
 import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
-import type { KubeObject, ResourceType } from '../api/object.js';
+import type { ResourceType } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '../api/well-known.js';
 import type { Claim, Fact } from '../binding/claim.js';
@@ -22,7 +23,7 @@ import { CollectorCache } from '../status/collector-cache.js';
 import { CombinedCache } from '../status/combined-cache.js';
 import { ReportCache } from '../status/reports.js';
 import { Subjects } from '../status/subjects.js';
-import { Cache, type Cached } from '../store/cache.js';
+import { byName, Cache, type Cached } from '../store/cache.js';
 import type { Catalog } from '../store/catalog.js';
 import { ObjectCache } from '../store/object-cache.js';
 import type { ObjectInfo } from '../store/object-info.js';
@@ -68,6 +69,8 @@ export class Hub implements FleetFacts, SelectionView {
   schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
   /** Set if the resources controller is on. */
   site: Site | undefined;
+  /** Set if the addons controller is on. */
+  addons: Addons | undefined;
   readonly claims: Claims;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
@@ -108,6 +111,7 @@ export class Hub implements FleetFacts, SelectionView {
     this.transforms = new TransformCache(wds);
     this.properties = new PropertyCache(its);
     this.workStatuses = new ReportCache(its, settings.wdsName);
+    this.workStatuses.followed = settings.controllers.some((name) => ['member', 'status', 'addons'].includes(name));
     this.collectors = new CollectorCache(wds);
     this.combined = new CombinedCache(wds);
     this.clusters = new ObjectCache(its, CLUSTERS);
@@ -186,13 +190,18 @@ export class Hub implements FleetFacts, SelectionView {
       this.clusters,
       ...(this.transports || this.returnsStatus ? [this.works, this.transforms] : []),
     ];
-    return [...fixed, ...(this.properties.followed ? [this.properties] : []), ...this.objects.values()];
+    return [
+      ...fixed,
+      ...(this.addons?.essentials ?? []),
+      ...(this.properties.followed ? [this.properties] : []),
+      ...this.objects.values(),
+    ];
   }
 
   /** No delivery depends on these, so none waits for them. */
   statusCaches(): AnyCache[] {
     if (this.returnsStatus) return [this.workStatuses, this.collectors, this.combined];
-    return this.settings.controllers.includes('member') ? [this.workStatuses] : [];
+    return this.workStatuses.followed ? [this.workStatuses] : [];
   }
 
   catchUp(): void {
@@ -226,9 +235,4 @@ export class Hub implements FleetFacts, SelectionView {
 
 function factIn(cache: ObjectCache, key: string): Fact<ObjectInfo> {
   return cache.items.get(key) ?? (cache.synced ? 'absent' : 'unknown');
-}
-
-function byName<T>(object: KubeObject): T & Cached {
-  const metadata = { ...object.metadata, managedFields: undefined };
-  return { ...(object as T), metadata, key: metadata.name, resourceVersion: metadata.resourceVersion };
 }

@@ -12,6 +12,7 @@ import { prepare, type Manifest } from '../delivery/manifest.js';
 import { ALL, type TransportNews } from '../delivery/transport-news.js';
 import type { Work } from '../delivery/work.js';
 import { isDirect } from '../member/cluster-record.js';
+import { isRestore } from '../restore/restore.js';
 import type { Post } from '../runtime/behaviour.js';
 import { RemovalGuard } from '../safety/removal-guard.js';
 import type { Report } from '../status/reports.js';
@@ -39,6 +40,13 @@ export interface Recipients {
   identityChanged(): void;
 }
 
+export interface AddonRecipients {
+  /** What some policy needs may have changed, on any member. */
+  needsChanged(): void;
+  memberChanged(cluster: string): void;
+  reportChanged(cluster: string): void;
+}
+
 interface Named {
   readonly key: string;
   readonly metadata: Metadata;
@@ -49,6 +57,8 @@ export class Router {
   readonly guard: RemovalGuard;
   /** Set if the status controller is on. */
   status: StatusRouter | undefined;
+  /** Set if the addons controller is on. */
+  addons: AddonRecipients | undefined;
   /** Actors that keep something which they cannot yet drop. Any change may decide it. */
   private readonly waiting = new Set<() => void>();
   /** A relist found an API gone. Its objects count as gone only once discovery agrees. */
@@ -77,11 +87,16 @@ export class Router {
     }
     hub.workStatuses.onChange = (change) => {
       this.status?.reportChanged(change);
-      for (const report of [change.before, change.after]) if (report?.observation) to.reportChanged?.(report);
+      const report = change.after ?? change.before;
+      this.addons?.reportChanged(report?.cluster ?? '');
+      if (this.addons || (report && isRestore(report.subject))) this.wakeWaiting();
+      for (const own of [change.before, change.after]) if (own?.observation) to.reportChanged?.(own);
     };
     hub.workStatuses.onHealth = () => {
       this.status?.wakeAll();
       to.reportChanged?.();
+      this.addons?.needsChanged();
+      this.wakeWaiting();
     };
     hub.properties.onChange = ({ before, after }) => this.propertiesChanged((after ?? before)?.key ?? '');
     hub.properties.onHealth = () => this.propertiesChanged(ALL);
@@ -102,6 +117,7 @@ export class Router {
       if (firstList && (cache === this.hub.namespaces || this.isDelivered(key))) this.guard.recount();
       if (cache === this.hub.namespaces) this.wakeEveryone();
       for (const name of this.hub.claims.namesByType.get(key)) this.to.policy(name)?.(nothingNew);
+      this.addons?.needsChanged();
       this.wakeWaiting();
     };
   }
@@ -109,6 +125,12 @@ export class Router {
   /** Calls `wake` once, at the next change of any kind. */
   onNextChange(wake: () => void): void {
     this.waiting.add(wake);
+  }
+
+  /** `health` if whether workloads' health must be reported may have changed. */
+  addonsChanged(health: boolean): void {
+    if (health) this.removalsChanged(ALL);
+    this.wakeEveryone();
   }
 
   catalogChanged(): void {
@@ -150,6 +172,7 @@ export class Router {
     if (claims.typesVersion !== watched) this.to.typesChanged();
     if (changed) {
       this.to.policy(name)?.((news) => (news.claim = true));
+      this.addons?.needsChanged();
       this.wakeWaiting();
     }
     this.to.nameChanged(name);
@@ -174,6 +197,9 @@ export class Router {
   private clusterChanged({ before, after, listed }: Change<ObjectInfo>): void {
     const cluster = (after ?? before)?.name ?? '';
     this.to.clusterChanged(cluster);
+    this.addons?.memberChanged(cluster);
+    // A restore may have been recorded on it, or it may have gone silent.
+    this.wakeWaiting();
     if ((before !== undefined && isDirect(before)) !== (after !== undefined && isDirect(after))) {
       this.tellTransports((news) => (news.switched ??= new Set()).add(cluster));
     }
@@ -195,7 +221,6 @@ export class Router {
       if (claim.judgeCluster(cluster, then) === claim.judgeCluster(cluster, now)) continue;
       this.to.policy(claim.name)?.((news) => news.clusters.add(cluster));
     }
-    this.wakeWaiting();
   }
 
   private objectChanged(cache: ObjectCache, { before, after, whole, listed }: Change<ObjectInfo>): void {
@@ -207,6 +232,7 @@ export class Router {
     const body = after && whole && lazyBody(after, whole);
     this.route({ ref: object, body }, alike ? [object] : [before, after]);
     this.status?.objectChanged({ before, after, whole });
+    if (!alike && (cache === hub.namespaces || hub.addons?.serves(cache.source.type.kind))) this.addons?.needsChanged();
     if (!alike) this.routeDependants(new Set([before?.uid, after?.uid]), cache.asOf, 0);
     if (cache === hub.namespaces) this.namespaceChanged(object.name, before, after);
     if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) {
@@ -281,7 +307,7 @@ export class Router {
     }
   }
 
-  private wakeWaiting(): void {
+  wakeWaiting(): void {
     this.guard.reviewSoon();
     if (this.waiting.size === 0) return;
     const wakers = [...this.waiting];
@@ -295,6 +321,7 @@ export class Router {
       this.to.transport(name)?.(nothingNew);
     }
     this.status?.wakeAll();
+    this.addons?.needsChanged();
     this.wakeWaiting();
   }
 }

@@ -96,6 +96,10 @@ const ROLLOUT = new Map<string, Check[]>([
   ],
 ]);
 
+export function hasHealthCheck(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return HEALTH.has(groupKind(object));
+}
+
 export function whyUnhealthy(live: KubeObject): string | undefined {
   return live.metadata.deletionTimestamp === undefined ? firstOf(HEALTH, live) : 'it is being deleted';
 }

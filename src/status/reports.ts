@@ -49,6 +49,10 @@ export function observationText({ uid, hash, generation }: Observation): string 
 
 /** Every WorkStatus in the ITS, whoever wrote it. */
 export class ReportCache extends Cache<Report> {
+  /** With transport alone they are followed only from the first restore gate on, so a hub without any needs no right. */
+  followed = false;
+  onFirstUse: () => void = () => undefined;
+  private readonly byCluster = new SetMap<string, Report>();
   private readonly bySubject = new SetMap<string, Report>();
   private readonly ownById = new SetMap<string, Report>();
   private readonly ownByCluster = new SetMap<string, Report>();
@@ -58,6 +62,17 @@ export class ReportCache extends Cache<Report> {
     private readonly wdsName: string,
   ) {
     super({ client, type: WORK_STATUSES, slim: parseReport });
+  }
+
+  use(): void {
+    if (this.followed) return;
+    this.followed = true;
+    this.onFirstUse();
+  }
+
+  /** This WDS's, in one mailbox. */
+  on(cluster: string): ReadonlySet<Report> {
+    return this.byCluster.get(cluster);
   }
 
   /** If there are several, as after a member has changed agents, the one written last. */
@@ -86,6 +101,7 @@ export class ReportCache extends Cache<Report> {
   private file(report: Report, change: 'add' | 'delete'): void {
     const { cluster, subject, id, observation } = report;
     if (this.isOfThisWds(report)) this.bySubject[change](`${cluster}/${subject.key}`, report);
+    if (this.isOfThisWds(report)) this.byCluster[change](cluster, report);
     if (observation === undefined) return;
     this.ownById[change](`${cluster}/${id}`, report);
     this.ownByCluster[change](cluster, report);

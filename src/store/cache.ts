@@ -3,6 +3,7 @@ import type { KubeObject, ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
+import { SetMap } from '../runtime/collections.js';
 
 export interface Cached {
   readonly key: string;
@@ -203,4 +204,35 @@ export class Cache<T extends Cached> {
     this.asOf = Math.max(this.asOf, this.fence.startedAt);
     this.fence = undefined;
   }
+}
+
+/** A cache whose items can be found by one more thing than their key. */
+export class IndexedCache<T extends Cached> extends Cache<T> {
+  private readonly index = new SetMap<string, T>();
+
+  constructor(
+    source: Source<T>,
+    private readonly groupOf: (item: T) => string,
+  ) {
+    super(source);
+  }
+
+  groups(): Iterable<string> {
+    return this.index.keys();
+  }
+
+  under(group: string): ReadonlySet<T> {
+    return this.index.get(group);
+  }
+
+  protected override reindex(before: T | undefined, after: T | undefined): void {
+    if (before) this.index.delete(this.groupOf(before), before);
+    if (after) this.index.add(this.groupOf(after), after);
+  }
+}
+
+/** For a cluster-scoped type that is kept whole. */
+export function byName<T>(object: KubeObject): T & Cached {
+  const metadata = { ...object.metadata, managedFields: undefined };
+  return { ...(object as T), metadata, key: metadata.name, resourceVersion: metadata.resourceVersion };
 }

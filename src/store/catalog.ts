@@ -19,6 +19,9 @@ const HUB_TYPES = new Set([
   'endpoints',
   'csinodes.storage.k8s.io',
   'csistoragecapacities.storage.k8s.io',
+  'controllerregistrations.core.gardener.cloud',
+  'controllerdeployments.core.gardener.cloud',
+  'controllerinstallations.core.gardener.cloud',
 ]);
 
 export function isHubGroup(group: string): boolean {

@@ -1,6 +1,8 @@
-import type { ResourceType } from '../api/object.js';
+import { typeKey } from '../api/identity.js';
+import type { KubeObject, ResourceType } from '../api/object.js';
 import { CLUSTERS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
+import { isRecord } from '../kube/json.js';
 import { minBy, SetMap, sum } from '../runtime/collections.js';
 import { Cache } from './cache.js';
 import { clusterInfoOf, infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from './object-info.js';
@@ -14,13 +16,16 @@ export class ObjectCache extends Cache<ObjectInfo> {
   selectionVersion = 0;
   private readonly keysByToken = new SetMap<string, string>();
 
-  constructor(client: KubeClient, type: ResourceType) {
-    super({
-      client,
-      type,
-      slim: type === CLUSTERS ? clusterInfoOf : (object) => infoOf(type, object.metadata, object.type),
-      listMetadataOnly: type !== CLUSTERS && !needsWholeObject(type),
-    });
+  /** `specTypes` keeps each object's `spec.type`, for which whole objects must be listed. */
+  constructor(client: KubeClient, type: ResourceType, { specTypes = false } = {}) {
+    const withSpec = specTypes && typeKey(type) !== 'configmaps';
+    const slim = (object: KubeObject): ObjectInfo => {
+      if (type === CLUSTERS) return clusterInfoOf(object);
+      const info = infoOf(type, object.metadata, object.type);
+      const specType = withSpec && isRecord(object.spec) ? object.spec.type : undefined;
+      return typeof specType === 'string' && specType !== '' ? { ...info, specType } : info;
+    };
+    super({ client, type, slim, listMetadataOnly: type !== CLUSTERS && !withSpec && !needsWholeObject(type) });
   }
 
   /** At least every object that the route can match, by the narrowest index that applies. */

@@ -19,6 +19,8 @@ export interface ObjectInfo extends ObjectRef {
   readonly serviceAccountToken: boolean;
   /** It has a label of status return. */
   readonly reported: boolean;
+  /** Kept only while add-ons are on. */
+  readonly specType?: string;
   /** For a ManagedCluster that is known not to be available: why. */
   readonly unreachable?: string | undefined;
 }
@@ -68,6 +70,7 @@ export function selectsAlike(a: ObjectInfo | undefined, b: ObjectInfo | undefine
   const labels = Object.keys(a.labels);
   return (
     a.uid === b.uid &&
+    a.specType === b.specType &&
     a.terminating === b.terminating &&
     a.controller?.uid === b.controller?.uid &&
     labels.length === Object.keys(b.labels).length &&

@@ -1,0 +1,25 @@
+import type { Addons } from '../src/addons/addons.js';
+import { Registrar } from '../src/addons/registrar.js';
+import { SeedKeeper, type SeedNews } from '../src/addons/seed-keeper.js';
+import { Actor } from './actor.js';
+import type { Stage } from './stage.js';
+import type { WorkplaceFor } from './workplace.js';
+
+/** The name is the member's. */
+export function spawnSeedKeeper(stage: Stage, name: string, workplace: WorkplaceFor, addons: Addons): Actor<SeedNews> {
+  return new Actor<SeedNews>(stage, {
+    kind: 'addons',
+    name,
+    noNews: () => ({ needs: false }),
+    create: (io) => new SeedKeeper(workplace(io), addons),
+  });
+}
+
+export function spawnRegistrar(stage: Stage, name: string, workplace: WorkplaceFor, addons: Addons): Actor<object> {
+  return new Actor<object>(stage, {
+    kind: 'registration',
+    name,
+    noNews: () => ({}),
+    create: (io) => new Registrar(workplace(io), addons),
+  });
+}

@@ -1,0 +1,126 @@
+import { apiVersionOf, groupOf, refTo } from '../api/identity.js';
+import { ADDON, HUB, OBJECTS, REPORT, WDS_LABEL } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { WORKS } from '../api/well-known.js';
+import { CRD_KIND, groupKind, nameOf, show } from '../apply/object-id.js';
+import type { Manifest } from '../delivery/manifest.js';
+import { shortName } from '../delivery/names.js';
+import { bytesOf } from '../delivery/packing.js';
+import { holdsData, parseWork, recordsText, reportedText, type Slot, type Work } from '../delivery/work.js';
+import { withSpec } from '../delivery/work-text.js';
+import type { Hub } from '../hub/hub.js';
+import { isRecord, parseJson } from '../kube/json.js';
+import { hasHealthCheck } from '../resources/health.js';
+import { digest } from '../runtime/text.js';
+import type { Catalog } from '../store/catalog.js';
+
+// A write costs by size, and a chart is written once.
+const FILL_BYTES = 200 * 1024;
+
+/** A work's place in one rendering of a chart. It is stored, so it may only gain fields. */
+export interface Part {
+  readonly registration: string;
+  /** The hash of the chart and values. */
+  readonly inputs: string;
+  /** The hash of what they gave. A chart that makes a random password gives another each time. */
+  readonly rendering: string;
+  readonly index: number;
+  /** The first so many parts hold the CRDs. */
+  readonly crdParts: number;
+  readonly parts: number;
+  /** What it serves, by `pairKey`, for when its registration has gone or changed. */
+  readonly pairs: readonly string[];
+}
+
+export interface AddonWork extends Work {
+  /** Undefined if it has been damaged. Such a work is left alone. */
+  readonly part: Part | undefined;
+  /** The kinds that its CRDs define, as `group/Kind`. */
+  readonly defines: readonly string[];
+}
+
+export interface Rendering {
+  readonly id: string;
+  readonly inputs: string;
+  readonly crdParts: number;
+  readonly parts: readonly (readonly Slot[])[];
+}
+
+export function holdsCrds({ part }: AddonWork): boolean {
+  return part !== undefined && part.index < part.crdParts;
+}
+
+export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork {
+  const manifests = (object.spec as { workload?: { manifests?: KubeObject[] } } | undefined)?.workload?.manifests ?? [];
+  const defines = manifests
+    .filter((manifest) => groupKind(nameOf(manifest)) === CRD_KIND)
+    .map(({ spec }) => spec as { group?: string; names?: { kind?: string } } | undefined)
+    .map((spec) => `${spec?.group}/${spec?.names?.kind}`);
+  return { ...parseWork(object, catalog), part: parsePart(object.metadata.annotations?.[ADDON]), defines };
+}
+
+/** Splits a chart's manifests, which come with the CRDs first, into works. */
+export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manifest[], pulled: boolean): Rendering {
+  const { maxSizeWrapped, maxNumWrapped } = hub.settings;
+  const parts: Slot[][] = [];
+  let crdParts = 0;
+  // A member takes the higher version while the works of two renderings overlap.
+  const resourceVersion = String(Date.now());
+  for (const manifest of manifests) {
+    const object = nameOf(parseJson(manifest.text) as Record<string, unknown>);
+    if (manifest.bytes > maxSizeWrapped) {
+      throw new Error(`its ${show(object)} has ${manifest.bytes} bytes, and a ManifestWork takes ${maxSizeWrapped}`);
+    }
+    const resource = hub.catalog.findKind(object.apiVersion, object.kind)?.resource ?? `${object.kind.toLowerCase()}s`;
+    const ref = refTo({ group: groupOf(object.apiVersion), resource }, object.namespace, object.name);
+    const isCrd = groupKind(object) === CRD_KIND;
+    let part = isCrd || parts.length > crdParts ? parts.at(-1) : undefined;
+    const limit = Math.min(FILL_BYTES, maxSizeWrapped);
+    if (part === undefined || part.length >= maxNumWrapped || bytesOf(part) + manifest.bytes > limit) {
+      parts.push((part = []));
+      if (isCrd) crdParts = parts.length;
+    }
+    // A Job cannot be changed. With its content for a UID, one that has changed is made again.
+    const origin = { uid: manifest.hash, resourceVersion };
+    const reported = !isCrd && hasHealthCheck(object);
+    part.push({ ref, manifest, ...origin, createOnly: false, orphan: pulled && holdsData(ref), reported });
+  }
+  const id = digest(`${inputs} ${parts.map((part) => part.map(({ manifest }) => manifest.hash).join()).join(';')}`, 10);
+  return { id, inputs, crdParts, parts };
+}
+
+export function addonWorkText(
+  hub: Hub,
+  cluster: string,
+  part: Part,
+  slots: readonly Slot[],
+): { name: string; text: string } {
+  const { wdsName } = hub.settings;
+  const name = `addon-${shortName(part.registration)}-${wdsName}-${part.rendering}-${part.index}`;
+  const metadata = {
+    name,
+    namespace: cluster,
+    labels: { [ADDON]: shortName(part.registration), [WDS_LABEL]: wdsName },
+    annotations: {
+      [ADDON]: JSON.stringify(part),
+      [HUB]: hub.identity,
+      [OBJECTS]: recordsText(slots),
+      [REPORT]: reportedText(slots),
+    },
+  };
+  return { name, text: withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, slots) };
+}
+
+function parsePart(text: string | undefined): Part | undefined {
+  try {
+    const part: unknown = JSON.parse(text ?? '');
+    const sound =
+      isRecord(part) &&
+      [part.registration, part.inputs, part.rendering].every((field) => typeof field === 'string') &&
+      [part.index, part.crdParts, part.parts].every(Number.isInteger) &&
+      Array.isArray(part.pairs);
+    return sound ? (part as unknown as Part) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,233 @@
+import type { Finding } from '../api/conditions.js';
+import { WORKS } from '../api/well-known.js';
+import type { Work } from '../delivery/work.js';
+import type { Workplace } from '../hub/workplace.js';
+import { createWithNamespace, writeThrough } from '../hub/write.js';
+import { Lane } from '../runtime/lane.js';
+import { someOf } from '../runtime/text.js';
+import type { ObjectInfo } from '../store/object-info.js';
+import { addonWorkText, holdsCrds, type AddonWork, type Rendering } from './addon-work.js';
+import type { Addons } from './addons.js';
+import { ChartSource } from './chart-source.js';
+import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
+import { Dependence, servedPairs } from './dependants.js';
+import { finding, Release, releaseFindings } from './findings.js';
+import { InstallationWriter } from './installation-writer.js';
+import { reasonToStay } from './ordering.js';
+import { conditionOf, orderOf, usersIn, type Users } from './record.js';
+import type { Registration } from './registration.js';
+import { Uninstaller } from './uninstaller.js';
+import { firstAiling, isWorkloadApplied } from './workload-state.js';
+
+const DEFAULT_TIMEOUT_MS = 180_000;
+const LONGEST_TIMER_MS = 3_600_000;
+
+/** Installs, upgrades and removes one add-on on one member. */
+export class Installer {
+  /** It waits for something that only the policies' works or a guard can bring. */
+  watchful = false;
+  private readonly lane: Lane;
+  private readonly source: ChartSource;
+  private readonly writer: InstallationWriter;
+  private readonly uninstaller: Uninstaller;
+  /** Known from the rendering alone, while no work is written. */
+  private hasNoCrds = false;
+  private alarmAt: number | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+    private readonly name: string,
+    signal: AbortSignal,
+  ) {
+    this.lane = new Lane(at.io);
+    this.source = new ChartSource(at, addons, name, signal);
+    this.writer = new InstallationWriter(at, addons, name);
+    this.uninstaller = new Uninstaller(at, addons, name, this.lane);
+  }
+
+  get problems(): string[] {
+    return [this.source.invalid?.message, this.lane.error, this.writer.lane.error].filter((each) => each !== undefined);
+  }
+
+  private get works(): AddonWork[] {
+    return this.addons.worksOn(this.at.name, this.name);
+  }
+
+  advance(demand: Demand): void {
+    const registration = this.addons.registrations.get(this.name);
+    const member = this.at.hub.cluster(this.at.name);
+    this.watchful = demand.required !== 'yes';
+    if (demand.required === 'no') return this.uninstall(registration);
+    if (demand.required === 'yes' && registration && typeof member !== 'string') {
+      return this.install(registration, member, demand);
+    }
+    if (this.lane.free) this.uninstaller.spare(this.works);
+    const [problem] = registration?.problems ?? [];
+    if (problem === undefined || this.writer.stored === undefined) return;
+    const valid = finding('Valid', false, 'RegistrationInvalid', problem);
+    this.writer.write(registration?.deployment, [valid], usersIn(this.writer.stored));
+  }
+
+  private install(registration: Registration, member: ObjectInfo, demand: Demand): void {
+    const { deployment } = registration;
+    const users = this.usersNow(demand);
+    const why =
+      demand.users.size > 0
+        ? `It is needed by ${someOf([...demand.users.keys()].sort())}.`
+        : `Its policy is ${registration.policy}.`;
+    const required = finding('Required', true, 'InstallationRequired', why);
+    if (deployment === undefined) {
+      const valid = finding(
+        'Valid',
+        true,
+        'NoDeployment',
+        'Its registration names no deployment, so nothing is installed.',
+      );
+      return this.writer.write(deployment, [required, valid], users);
+    }
+    const inputs = this.source.inputs(deployment, member);
+    const waiting = this.workloadToWaitFor(registration, demand);
+    const releases = Release.all(this.works);
+    const release = inputs === undefined ? releases[0] : this.deliver(registration, member, inputs, waiting);
+    const { invalid } = this.source;
+    // Nothing is said until the chart is known, so that a restart says nothing new.
+    if (inputs === undefined && invalid === undefined && this.writer.stored) return;
+    const valid = invalid
+      ? finding('Valid', false, invalid.reason, invalid.message)
+      : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
+    const shown = release ?? (invalid && releases[0]);
+    const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
+    const findings = releaseFindings(
+      this.at.hub,
+      shown,
+      crdsApplied || (this.hasNoCrds && invalid === undefined),
+      waiting,
+    );
+    this.writer.write(deployment, [required, valid, ...findings.map((each) => this.timed(each, registration))], users);
+  }
+
+  /** Starts the next write, if one is due. Returns the works of the present chart and values. */
+  private deliver(
+    registration: Registration,
+    member: ObjectInfo,
+    inputs: string,
+    waiting: string | undefined,
+  ): Release | undefined {
+    const { works } = this;
+    const candidates = Release.all(works).filter(({ part }) => part?.inputs === inputs);
+    let [release] = candidates;
+    // A chart is not rendered again only to go on waiting.
+    const rendering = release?.complete || (release?.hasCrds && waiting) ? undefined : this.source.rendering(member);
+    if (rendering) release = candidates.find(({ part }) => part?.rendering === rendering.id);
+    this.hasNoCrds = rendering?.crdParts === 0;
+    this.watchful = waiting !== undefined;
+    if (!this.lane.free || this.uninstaller.spare(release?.applied ? release.works : works)) return release;
+    if (rendering) this.writeNext(registration, rendering, release, waiting === undefined);
+    const outdated = works.filter((work) => !release?.works.includes(work));
+    if (release?.applied && outdated.length > 0) {
+      const current = release.works;
+      this.watchful = true;
+      this.uninstaller.remove(outdated, () => current.every((work) => this.works.includes(work)));
+    }
+    return release;
+  }
+
+  private writeNext(
+    registration: Registration,
+    rendering: Rendering,
+    release: Release | undefined,
+    mayRun: boolean,
+  ): void {
+    const { hub, io, name: cluster } = this.at;
+    const { id, inputs, crdParts, parts } = rendering;
+    const index = parts.findIndex((_, place) => !release?.works.some(({ part }) => part?.index === place));
+    const slots = parts[index];
+    const crdsApplied = crdParts === 0 || release?.crdsApplied;
+    if (slots === undefined || (index >= crdParts && !(mayRun && crdsApplied))) return;
+    const pairs = servedPairs(registration);
+    const part = { registration: this.name, inputs, rendering: id, index, crdParts, parts: parts.length, pairs };
+    const { name, text } = addonWorkText(hub, cluster, part, slots);
+    // One of that name is still being deleted.
+    if (this.works.some((work) => work.name === name)) return;
+    const sent = createWithNamespace(hub.its, WORKS, cluster, text);
+    this.lane.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () =>
+      io.note(`Wrote ${name}`),
+    );
+  }
+
+  /** Undefined if the add-on may run: it does already, or some workload that needs it has come far enough. */
+  private workloadToWaitFor({ policy }: Registration, { users }: Demand): string | undefined {
+    const { hub, name: cluster } = this.at;
+    if (policy !== 'OnDemand' || this.works.some((work) => !work.terminating && !holdsCrds(work))) return undefined;
+    let why: string | undefined;
+    for (const [name, resources] of [...users].sort(([a], [b]) => (a < b ? 1 : -1))) {
+      const turns = resources.map(({ lifecycle }) => lifecycle.reconcile);
+      if (turns.includes('BeforeKubeAPIServer')) return undefined;
+      why = `It waits until the workload of policy ${name} is applied.`;
+      if (!isWorkloadApplied(hub, name, cluster)) continue;
+      const ailing = turns.includes('AfterKubeAPIServer')
+        ? undefined
+        : firstAiling(hub, hub.works.inMailbox(name, cluster), 'health');
+      if (ailing === undefined) return undefined;
+      why = `It waits until the workload of policy ${name} is healthy; ${ailing}.`;
+    }
+    return why;
+  }
+
+  private uninstall(registration: Registration | undefined): void {
+    const { hub, guard, name: cluster } = this.at;
+    const { works, addons, name } = this;
+    const { stored } = this.writer;
+    if (works.length === 0 && (this.writer.delete() || stored === undefined)) return;
+    const users = usersIn(stored);
+    const scope = { cluster, users, dependence: new Dependence(registration, works) };
+    const running = works.filter((work) => !holdsCrds(work));
+    const what = running.length > 0 ? 'controller' : 'crds';
+    const reason = reasonToStay(hub, scope, hub.works.on(cluster), what);
+    const stillUnwanted = (workloads: readonly Work[]): boolean =>
+      demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required === 'no' &&
+      reasonToStay(hub, scope, workloads, what) === undefined;
+    if (this.lane.free && reason === undefined)
+      this.uninstaller.remove(what === 'crds' ? works : running, stillUnwanted);
+    else if (this.lane.free) this.uninstaller.spare(works);
+    const stays = reason ? `It stays for now: ${reason}.` : guard.reason;
+    const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
+    // A workload that comes to need it must not find it healthy while it is going.
+    const going = works.length === 0 || running.length === 0 || works.some((work) => work.terminating);
+    const ended = ['Installed', 'Healthy'].map((type) => finding(type, false, 'Uninstalled', 'It is not installed.'));
+    if (stored) this.writer.write(stored.spec.deploymentRef?.name, going ? [...findings, ...ended] : findings, users);
+  }
+
+  /** Those that need it, and those that did and are still leaving the cluster. */
+  private usersNow(demand: Demand): Users {
+    const { hub, name: cluster } = this.at;
+    const leaving = Object.entries(usersIn(this.writer.stored)).filter(
+      ([policy]) =>
+        departureOf(hub, hub.claim(policy), cluster) && hub.works.on(cluster).some(({ binding }) => binding === policy),
+    );
+    this.watchful ||= leaving.length > 0;
+    return Object.fromEntries([
+      ...leaving,
+      ...[...demand.users].map(([policy, resources]) => [policy, orderOf(resources)] as const),
+    ]);
+  }
+
+  /** The wait is counted from the stored condition, so that it goes on through a failover. */
+  private timed(found: Finding, { resources }: Registration): Finding {
+    const stored = conditionOf(this.writer.stored, 'Healthy');
+    if (found.type !== 'Healthy' || found.status === 'True' || stored?.status !== 'False') return found;
+    const timeouts = resources.map(({ reconcileTimeoutMs }) => reconcileTimeoutMs);
+    const timeoutMs = timeouts.length > 0 ? Math.max(...timeouts) : DEFAULT_TIMEOUT_MS;
+    const deadline = Date.parse(stored.lastTransitionTime) + timeoutMs;
+    if (deadline <= Date.now()) {
+      const message = `It is not healthy after its reconcileTimeout of ${timeoutMs / 1000} s. ${found.message}`;
+      return { ...found, reason: 'TimedOut', message };
+    }
+    if (this.alarmAt !== deadline) {
+      this.alarmAt = deadline;
+      this.at.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.alarmAt = undefined));
+    }
+    return found;
+  }
+}

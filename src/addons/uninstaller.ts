@@ -1,0 +1,112 @@
+import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../api/marks.js';
+import type { ResourceType } from '../api/object.js';
+import { CLUSTERS, WORKS } from '../api/well-known.js';
+import { versionOf } from '../binding/policy-claim.js';
+import { parseWork, type Work } from '../delivery/work.js';
+import type { Workplace } from '../hub/workplace.js';
+import { writeThrough } from '../hub/write.js';
+import { identityOf } from '../kube/identity.js';
+import type { Lane } from '../runtime/lane.js';
+import type { AddonWork } from './addon-work.js';
+import type { Addons } from './addons.js';
+import { DEPLOYMENTS, REGISTRATIONS } from './api.js';
+
+/**
+ * Removes an add-on's works as every removal goes: mark, confirm by consistent reads, delete the marked version.
+ * An owner that still wants a work clears its mark, so a deletion that is sent late meets a conflict.
+ */
+export class Uninstaller {
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+    private readonly registration: string,
+    private readonly lane: Lane,
+  ) {}
+
+  /** Takes the mark off works that are wanted. True if it has started to. */
+  spare(works: readonly AddonWork[]): boolean {
+    const marked = works.filter((work) => !work.terminating && REMOVING in (work.metadata.annotations ?? {}));
+    if (marked.length > 0) this.mark(marked, null);
+    return marked.length > 0;
+  }
+
+  /** `stillUnwanted` is asked again once the caches are known to be current, with the workloads' works as read. */
+  remove(works: readonly AddonWork[], stillUnwanted: (workloads: readonly Work[]) => boolean): void {
+    const { hub, guard, io } = this.at;
+    const living = works.filter((work) => !work.terminating);
+    if (living.length === 0 || !guard.permits) return;
+    const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})));
+    if (unmarked.length > 0) return this.mark(unmarked, 'all');
+    const removal = async (): Promise<boolean> => {
+      const workloads = await this.readIfCurrent();
+      if (workloads === undefined || !stillUnwanted(workloads)) return false;
+      for (const work of living) {
+        await writeThrough(this.addons.works, work.metadata, work, hub.its.delete(WORKS, work.metadata, work.metadata));
+      }
+      return true;
+    };
+    this.lane.run(removal(), (removed) => {
+      if (removed) io.note(`Removed ${living.map(({ name }) => name).join(', ')}, confirmed as unwanted`);
+      else this.lane.backOff();
+    });
+  }
+
+  private mark(works: readonly AddonWork[], mark: string | null): void {
+    const writes = works.map((work) => {
+      const metadata = { resourceVersion: work.resourceVersion, annotations: { [REMOVING]: mark } };
+      return writeThrough(
+        this.addons.works,
+        work.metadata,
+        work,
+        this.at.hub.its.mergePatch(WORKS, work.metadata, { metadata }),
+      );
+    });
+    this.lane.run(Promise.all(writes), () => undefined);
+  }
+
+  /** The policies' works in the mailbox. Undefined if the caches differ from the server in anything else that counts. */
+  private async readIfCurrent(): Promise<Work[] | undefined> {
+    const { hub, name: cluster } = this.at;
+    const { addons, registration } = this;
+    const workloads: Work[] = [];
+    const own = new Map<string, string>();
+    for await (const { items } of hub.its.list(WORKS, {
+      namespace: cluster,
+      labelSelector: `${WDS_LABEL}=${hub.settings.wdsName}`,
+    })) {
+      for (const item of items) {
+        if (item.metadata.labels?.[BINDING_LABEL] === undefined)
+          own.set(item.metadata.name, item.metadata.resourceVersion);
+        else workloads.push(parseWork(item, hub.catalog));
+      }
+    }
+    const isCurrent = async (
+      type: ResourceType,
+      name: string | undefined,
+      cached: () => string | undefined,
+    ): Promise<boolean> => {
+      const reader = type === CLUSTERS ? hub.itsReader : hub.wdsReader;
+      const found = name === undefined ? undefined : await reader.get(type, { name }, { metadataOnly: true });
+      return found?.metadata.resourceVersion === cached();
+    };
+    const deployment = addons.registrations.get(registration)?.deployment;
+    const [identity, policies, ...current] = await Promise.all([
+      identityOf(hub.wds),
+      hub.wdsReader.policies(),
+      isCurrent(REGISTRATIONS, registration, () => addons.stored.items.get(registration)?.resourceVersion),
+      isCurrent(DEPLOYMENTS, deployment, () => addons.deployments.items.get(deployment ?? '')?.resourceVersion),
+      isCurrent(CLUSTERS, cluster, () => {
+        const record = hub.cluster(cluster);
+        return typeof record === 'string' ? undefined : record.resourceVersion;
+      }),
+    ]);
+    const samePolicies = policies.every((metadata) => {
+      const cached = hub.policies.items.get(metadata.name);
+      return cached !== undefined && versionOf(cached.metadata) === versionOf(metadata);
+    });
+    const sameWorks = addons
+      .worksOn(cluster, registration)
+      .every((work) => own.get(work.name) === work.resourceVersion);
+    return identity === hub.identity && samePolicies && sameWorks && current.every(Boolean) ? workloads : undefined;
+  }
+}

@@ -1,0 +1,41 @@
+import { describe } from '../api/identity.js';
+import type { KubeObject } from '../api/object.js';
+import { nameOf } from '../apply/object-id.js';
+import { contentsOf } from '../binding/binding-spec.js';
+import type { Work } from '../delivery/work.js';
+import type { Hub } from '../hub/hub.js';
+import { parseJson } from '../kube/json.js';
+import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../resources/health.js';
+
+/** Whether all that a policy selects is applied on the cluster. */
+export function isWorkloadApplied(hub: Hub, policy: string, cluster: string): boolean {
+  const binding = hub.bindings.items.get(policy);
+  const works = hub.works.inMailbox(policy, cluster);
+  if (binding === undefined || works.some((work) => work.applied !== 'all')) return false;
+  // The Binding shows what has not reached a work yet.
+  const { entries, destinations } = contentsOf(binding.spec);
+  const carried = new Set(works.flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
+  return destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key));
+}
+
+/** The first of these works' objects that is not well, by its WorkStatus. */
+export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 'rollout'): string | undefined {
+  for (const { slots, cluster } of works) {
+    for (const { ref, manifest, reported } of slots) {
+      const type = hub.catalog.find(ref);
+      if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
+      if (!reported && type.kind === 'CustomResourceDefinition') continue;
+      const report = hub.workStatuses.reportFor(ref.key, cluster);
+      const { status, observation } = report ?? {};
+      if (report === undefined || (observation && observation.hash !== manifest.hash)) {
+        return `${describe(ref)} has reported no status yet`;
+      }
+      const content = parseJson(manifest.text) as KubeObject;
+      const generation = observation?.generation ?? Number(status?.observedGeneration ?? 1);
+      const live = { ...content, metadata: { ...content.metadata, generation }, status };
+      const why = check === 'health' ? whyUnhealthy(live) : whyProgressing(live);
+      if (why !== undefined) return `${describe(ref)}: ${why}`;
+    }
+  }
+  return undefined;
+}

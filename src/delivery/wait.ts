@@ -1,0 +1,7 @@
+/** Something on one cluster that a delivery waits for. */
+export interface Wait {
+  readonly cluster: string;
+  readonly message: string;
+  /** It will not end until somebody acts. */
+  readonly failed: boolean;
+}
