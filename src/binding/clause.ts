@@ -1,13 +1,20 @@
 import { isPossibleName, refTo, typeKey, type GroupResource } from '../api/identity.js';
 import type { DownsyncClause, Modulation } from '../api/policy.js';
 import { NAMESPACES } from '../api/well-known.js';
-import { quote } from '../runtime/text.js';
+import { quote, someOf } from '../runtime/text.js';
 import type { Catalog } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import { nameToken, viaNamespace, type Route } from '../store/route.js';
 import type { Facts } from './claim.js';
 import { mergeModulations } from './modulation.js';
-import { compileSelectors, judgeLabels, matchesAnything, requiredTokens, type Selectors } from './selector.js';
+import {
+  compileSelectors,
+  judgeLabels,
+  matchesAnything,
+  requiredTokens,
+  whyNotLabels,
+  type Selectors,
+} from './selector.js';
 import { admits, compileTypeTest, type TypeFilter, type TypeTest } from './type-test.js';
 import { both, type Verdict } from './verdict.js';
 
@@ -89,6 +96,24 @@ export class Clause {
     return verdict === 'no' ? 'no' : both(verdict, this.judgeNamespace(object.namespace, facts));
   }
 
+  /** A line for each test that the object does not pass. Empty exactly when `judge` says yes. */
+  whyNot(object: ObjectInfo, facts: Facts): string[] {
+    const { namespace, name } = object;
+    const reasons = this.judgeType(object) === 'yes' ? [] : this.whyNotType(object);
+    if (this.namespaces?.has(namespace) === false) {
+      const where = namespace === '' ? 'it is in no namespace' : `its namespace is ${namespace}`;
+      reasons.push(`${where}, the clause wants ${oneOf(this.namespaces)}`);
+    }
+    if (this.allowedNames?.has(name) === false) {
+      reasons.push(`its name is ${name}, the clause wants ${oneOf(this.allowedNames)}`);
+    }
+    if (this.objectSelectors) reasons.push(...whyNotLabels(this.objectSelectors, object.labels));
+    if (this.namespaceSelectors && this.judgeNamespace(namespace, facts) !== 'yes') {
+      reasons.push(...whyNotNamespace(this.namespaceSelectors, namespace, facts));
+    }
+    return reasons;
+  }
+
   /** Whether `objectNames` spells this name out; `*` does not. */
   names(name: string): boolean {
     return this.writtenNames.has(name);
@@ -118,6 +143,16 @@ export class Clause {
     }));
   }
 
+  private whyNotType(type: GroupResource): string[] {
+    const { group = type.group, resources } = this.filter;
+    if (group !== type.group) return [`its API group is ${quote(type.group)}, the clause wants ${quote(group)}`];
+    if (resources?.has(type.resource) === false) {
+      return [`its resource is ${type.resource}, the clause wants ${oneOf(resources)}`];
+    }
+    if (this.empty) return ['the clause has no test, and is ignored'];
+    return [`${typeKey(type)} belong to the hub or are outside --api-groups`];
+  }
+
   private judgeNamespace(name: string, facts: Facts): Verdict {
     const selectors = this.namespaceSelectors;
     if (selectors === undefined || matchesAnything(selectors)) return 'yes';
@@ -126,6 +161,20 @@ export class Clause {
     // An object cannot exist without its namespace, so a missing one has only not been seen yet.
     return typeof namespace === 'string' ? 'unknown' : judgeLabels(selectors, namespace.labels);
   }
+}
+
+function whyNotNamespace(selectors: Selectors, name: string, facts: Facts): string[] {
+  if (name === '') return ['it is in no namespace, the clause has namespaceSelectors'];
+  const namespace = facts.object(refTo(NAMESPACES, '', name));
+  if (typeof namespace === 'string') return [`the labels of namespace ${name} are not known`];
+  return whyNotLabels(selectors, namespace.labels).map((reason) => `on namespace ${name}, ${reason}`);
+}
+
+function oneOf(names: ReadonlySet<string>): string {
+  return `${names.size > 1 ? 'one of ' : ''}${someOf(
+    [...names].map((name) => name || '""'),
+    5,
+  )}`;
 }
 
 function restriction(list: readonly string[] | undefined): ReadonlySet<string> | undefined {

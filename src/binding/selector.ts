@@ -1,6 +1,7 @@
 import type { Labels } from '../api/object.js';
 import type { LabelSelector } from '../api/policy.js';
-import { quote } from '../runtime/text.js';
+import { minBy } from '../runtime/collections.js';
+import { quote, someOf } from '../runtime/text.js';
 import { labelKeyToken, labelToken } from '../store/route.js';
 import type { Verdict } from './verdict.js';
 
@@ -39,6 +40,15 @@ export function judgeLabels(selectors: Selectors, labels: Labels): Verdict {
   return selectors.problems.length > 0 ? 'broken' : 'no';
 }
 
+/** The tests that the nearest selector fails, and the invalid selectors. Empty exactly when `judgeLabels` says yes. */
+export function whyNotLabels(selectors: Selectors, labels: Labels): string[] {
+  const failures = selectors.valid.map((selector) => selector.filter((requirement) => !meets(labels, requirement)));
+  const nearest = minBy(failures, (failed) => failed.length);
+  if (nearest?.length === 0) return [];
+  const reasons = [...(nearest ?? []).map((requirement) => mismatch(labels, requirement)), ...selectors.problems];
+  return reasons.length > 0 ? reasons : ['there is no selector, and an empty list matches nothing'];
+}
+
 export function matchesAnything(selectors: Selectors): boolean {
   return selectors.valid.some((selector) => selector.length === 0);
 }
@@ -67,6 +77,16 @@ function meets(labels: Labels, { key, operator, values }: Requirement): boolean 
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
   const holds = value !== undefined && (values.size === 0 || values.has(value));
   return operator === 'In' || operator === 'Exists' ? holds : !holds;
+}
+
+function mismatch(labels: Labels, { key, operator, values }: Requirement): string {
+  const shown = (value: string | undefined): string => value || '""';
+  const has = Object.hasOwn(labels, key) ? `label ${key} is ${shown(labels[key])}` : `label ${key} is not set`;
+  if (operator === 'Exists') return `${has}, the selector wants it set`;
+  if (operator === 'DoesNotExist') return `${has}, the selector wants it not set`;
+  const listed = someOf([...values].map(shown), 5);
+  if (operator === 'NotIn') return `${has}, the selector rules out ${listed}`;
+  return `${has}, the selector wants ${values.size > 1 ? 'one of ' : ''}${listed}`;
 }
 
 function faultOf({ key, operator, values }: Requirement): string | undefined {

@@ -1,0 +1,89 @@
+import { contentsOf } from '../binding/binding-spec.js';
+import { judgeDelivery, type Facts } from '../binding/claim.js';
+import { isApplied, type Work } from '../delivery/work.js';
+import type { Hub } from '../hub/hub.js';
+import { hasTemplates, type Contents } from '../observe/contents.js';
+import { gapsIn } from '../observe/gaps.js';
+import { describe, type ObjectRef } from '../api/identity.js';
+import { someOf } from '../runtime/text.js';
+import { clusterState } from '../status/rollup.js';
+import type { ObjectInfo } from '../store/object-info.js';
+
+export type StageName = 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status';
+
+export interface Stage {
+  readonly stage: StageName;
+  /** `skipped` is a stage that nothing asks for. */
+  readonly state: 'done' | 'waiting' | 'stopped' | 'unknown' | 'skipped';
+  readonly message: string;
+}
+
+/** An object that some policies send to one cluster. */
+export interface Trip {
+  readonly hub: Hub;
+  readonly contents: Contents;
+  readonly object: ObjectInfo;
+  readonly cluster: string;
+  readonly policies: readonly string[];
+}
+
+export function bindingStage({ hub, object, cluster, policies }: Trip): Stage {
+  const stage = 'binding';
+  const [gap] = gapsIn(hub, [hub.bindings]);
+  if (gap !== undefined) return { stage, state: 'unknown', message: gap };
+  const listing = policies.filter((name) => {
+    const { entries, destinations } = contentsOf(hub.bindings.items.get(name)?.spec);
+    return entries.has(object.key) && destinations.has(cluster);
+  });
+  return listing.length > 0
+    ? { stage, state: 'done', message: `Binding ${someOf(listing)} lists it for ${cluster}` }
+    : { stage, state: 'waiting', message: `Binding ${someOf(policies)} does not list it for ${cluster} yet` };
+}
+
+/** The stage, and the works that hold the object as it is now. */
+export function workStage({ hub, contents, object, cluster }: Trip): { stage: Stage; current: Work[] } {
+  const ends = (state: Stage['state'], message: string): { stage: Stage; current: Work[] } => ({
+    stage: { stage: 'manifestWork', state, message },
+    current: [],
+  });
+  const [gap] = gapsIn(hub, [hub.works, hub.transforms, ...(hasTemplates(object) ? [hub.properties] : [])]);
+  if (gap !== undefined) return ends('unknown', gap);
+  const carriers = hub.carriers(object.key, cluster);
+  const current = carriers.filter(({ slots }) =>
+    slots.some((slot) => slot.ref.key === object.key && contents.judge(slot, object, cluster) === 'current'),
+  );
+  if (current.length > 0) return { ...ends('done', `${namesOf(current)} holds its present version`), current };
+  if (contents.expected(object, cluster) === 'unmakeable') {
+    const { obstacle } = hub.transforms.removalsFor(object);
+    return ends('stopped', obstacle ?? `its templates cannot be expanded with the properties of ${cluster}`);
+  }
+  if (carriers.length > 0) return ends('waiting', `${namesOf(carriers)} holds an older version`);
+  return ends('waiting', `no ManifestWork in ${cluster} holds it yet`);
+}
+
+export function memberStage({ hub, object, cluster }: Trip, works: readonly [Work, ...Work[]]): Stage {
+  const stage = 'member';
+  const { state, message } = clusterState(hub, works[0].binding, cluster, true);
+  if (state === 'unreachable') return { stage, state: 'stopped', message: `${cluster} is unreachable: ${message}` };
+  if (works.some((work) => isApplied(work, object.key))) {
+    return { stage, state: 'done', message: `${cluster} has applied it` };
+  }
+  const failures = works.flatMap((work) => work.failures);
+  const failure = failures.find((text) => text.includes(`${describe(object)}:`)) ?? failures[0];
+  if (failure !== undefined) return { stage, state: 'stopped', message: failure };
+  const hint = works.some((work) => work.pulled) ? '' : '; no agent or controller has taken the work up';
+  return { stage, state: 'waiting', message: `${cluster} has not reported it as applied yet${hint}` };
+}
+
+/** For an object that no policy sends to the cluster: why works there still hold it, if any do. */
+export function leftoverStage(hub: Hub, facts: Facts, ref: ObjectRef, cluster: string): Stage | undefined {
+  const carriers = hub.carriers(ref.key, cluster);
+  if (carriers.length === 0) return undefined;
+  const kept = carriers.some(({ binding }) => judgeDelivery(hub.claim(binding), ref, cluster, facts) !== 'no');
+  const fate = kept ? 'it stays until its policy can judge it' : 'its removal is under way, or held';
+  return { stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${fate}` };
+}
+
+function namesOf(works: readonly Work[]): string {
+  return `ManifestWork ${someOf(works.map(({ key }) => key).sort())}`;
+}
