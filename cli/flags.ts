@@ -14,7 +14,7 @@ export function booleanFlag(name: string, description: string): Option {
   return flag(`${name} [boolean]`, description).argParser(parseBoolean);
 }
 
-function parseBoolean(text: string): boolean {
+export function parseBoolean(text: string): boolean {
   if (/^(true|1)$/i.test(text)) return true;
   if (/^(false|0)$/i.test(text)) return false;
   throw new InvalidArgumentError('Use true, false, 1 or 0.');

@@ -1,12 +1,88 @@
-import { InvalidArgumentError, type Command, type Option } from 'commander';
-import { flag, parseDuration } from './flags.js';
+import { Argument, InvalidArgumentError, type Command, type Option } from 'commander';
+import { SCRIPTS } from './completion.js';
+import type { ExplainFlags } from './explain.js';
+import { flag, parseBoolean, parseDuration } from './flags.js';
 import { hubFlags } from './hub-flags.js';
+import type { PlanFlags } from './plan.js';
+import type { StatusFlags } from './status.js';
 import type { WaitFlags } from './wait.js';
 
 const WAIT_MS = 5 * 60_000;
 
 /** The commands that need only a kubeconfig. */
 export function addHubCommands(program: Command): void {
+  for (const add of [addStatus, addWait, addExplain, addPlan, addCompletion]) add(program);
+}
+
+function addStatus(program: Command): void {
+  hubCommand(
+    program,
+    'status',
+    'show how each policy stands on its clusters, problems first',
+    [flag('-w, --watch', 'show it again after each change')],
+    ['status', 'status web --watch', 'status -o json'],
+  )
+    .argument('[policy]', 'one BindingPolicy, with a row for each of its clusters', parsePolicy)
+    .action(async (policy: string | undefined, flags: StatusFlags, command: Command) => {
+      const { status } = await import('./status.js');
+      await status(policy, { ...flags, watch: isOn(command, 'watch') });
+    });
+}
+
+function addExplain(program: Command): void {
+  hubCommand(
+    program,
+    'explain',
+    "show an object's way to the clusters and where it stops, or why no policy selects it",
+    [namespaceFlag(), flag('--cluster <name>', 'only its way to this ManagedCluster, selected or not')],
+    [
+      'explain deploy/web -n shop',
+      'explain configmap settings --cluster=east',
+      'explain widgets.example.com/a -o json',
+    ],
+  )
+    .argument('<kind/name>', 'the object; the kind may be a short name, a plural or KIND.GROUP')
+    .argument('[name]', 'its name, if the kind is given alone')
+    .action(async (what: string, name: string | undefined, flags: ExplainFlags) => {
+      const { explain } = await import('./explain.js');
+      process.exitCode = await explain(what, name, flags);
+    });
+}
+
+function addPlan(program: Command): void {
+  hubCommand(
+    program,
+    'plan',
+    'show what applying some files would change on each cluster; it writes nothing',
+    [
+      flag('-f, --filename <path>', 'a file, a directory, or - for standard input; may be repeated')
+        .argParser((path, earlier: string[] = []) => [...earlier, path])
+        .makeOptionMandatory(),
+      flag('-R, --recursive', 'read subdirectories too'),
+      namespaceFlag(),
+    ],
+    ['plan -f policy.yaml', 'plan -R -f manifests/ -n shop', 'plan -f - -o json < clusters.yaml'],
+  )
+    .addHelpText('after', '\nExits with 0 for no change, 1 for changes and 2 for an error.')
+    // A script must never take an error for "there are changes".
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+    .action(async (flags: PlanFlags, command: Command) => {
+      process.exitCode = 2;
+      const { plan } = await import('./plan.js');
+      process.exitCode = await plan({ ...flags, recursive: isOn(command, 'recursive') });
+    });
+}
+
+function addCompletion(program: Command): void {
+  program
+    .command('completion')
+    .description('print a completion script for a shell')
+    .addArgument(new Argument('<shell>', 'which one').choices(Object.keys(SCRIPTS)))
+    .addHelpText('after', '\nExamples:\n  source <(bindery completion bash)\n  bindery completion fish | source')
+    .action((shell: keyof typeof SCRIPTS) => void process.stdout.write(SCRIPTS[shell]));
+}
+
+function addWait(program: Command): void {
   hubCommand(
     program,
     'wait',
@@ -21,7 +97,13 @@ export function addHubCommands(program: Command): void {
     });
 }
 
-function hubCommand(program: Command, name: string, description: string, own: Option[], examples: string[]): Command {
+export function hubCommand(
+  program: Command,
+  name: string,
+  description: string,
+  own: Option[],
+  examples: string[],
+): Command {
   const command = program.command(name).description(description);
   const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
   for (const option of [...own, output, ...hubFlags()]) command.addOption(option);
@@ -29,12 +111,22 @@ function hubCommand(program: Command, name: string, description: string, own: Op
   return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
 }
 
+function namespaceFlag(): Option {
+  return flag('-n, --namespace <name>', "without it, the context's namespace");
+}
+
+/** For a flag with no value; `booleanFlag` would swallow the next argument. Commander takes any variable for true. */
+function isOn(command: Command, name: string): boolean {
+  const source = command.getOptionValueSource(name);
+  return source === 'env' ? parseBoolean(process.env[`BINDERY_${name.toUpperCase()}`] ?? '') : source === 'cli';
+}
+
 function parseTimeout(text: string): number {
   return text === '0' ? 0 : parseDuration(text);
 }
 
 /** Takes `bindingpolicy/web` too, as `kubectl get -o name` prints it. */
-function parsePolicy(text: string): string {
+export function parsePolicy(text: string): string {
   const name = text.replace(/^(?:bindingpolicy|bindingpolicies|bp|policy)(?:\.control\.kubestellar\.io)?\//i, '');
   if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) return name;
   throw new InvalidArgumentError('Give the name of a BindingPolicy: lower-case letters, digits, "-" and ".".');

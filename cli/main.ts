@@ -1,9 +1,11 @@
 #!/usr/bin/env node
 // Commands are imported when they run: the Kubernetes client takes over a second to load, and --help needs none of it.
 import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { Command } from 'commander';
 import { packagePath } from '../src/package-root.js';
 import type { ActorsFlags } from './actors.js';
+import { complete } from './completion.js';
 import { booleanFlag, flag, parseHttpUrl } from './flags.js';
 import { addHubCommands } from './hub-commands.js';
 import { joinFlags, leaveFlags, type JoinFlags, type LeaveFlags } from './membership-flags.js';
@@ -18,8 +20,10 @@ function printError(message: string): void {
 
 const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
 
-const program = new Command('bindery')
-  .description('Puts Kubernetes workloads on many clusters.')
+const isPlugin = basename(process.argv[1] ?? '').startsWith('kubectl-');
+
+const program = new Command(isPlugin ? 'kubectl bindery' : 'bindery')
+  .description('Puts Kubernetes workloads on many clusters. Each command also runs as "kubectl bindery COMMAND".')
   .version(version)
   .configureOutput({
     outputError: (text) => printError(text.replace(/^error: /, '').replace('\n(Did you mean', ' (Did you mean')),
@@ -95,8 +99,10 @@ for (const [name, value] of Object.entries(process.env)) {
 }
 
 try {
-  await program.parseAsync();
+  const [first, ...words] = process.argv.slice(2);
+  if (first === '__complete') process.stdout.write(`${(await complete(program, words)).join('\n')}\n`);
+  else await program.parseAsync();
 } catch (error) {
   printError(error instanceof Error ? error.message : String(error));
-  process.exit(1);
+  process.exit(process.exitCode || 1);
 }

@@ -44,7 +44,7 @@ async function lastProgress(servers: Servers, name: string, { timeout, output }:
     return timeout === 0 ? check() : Promise.race([check(), after(Math.max(timeout, FIRST_CHECK_MS))]);
   });
   if (first === undefined) throw new Error(`Timed out before the hub had answered; nothing is known of ${name}.`);
-  let progress = only(first.found, `There is no BindingPolicy ${quote(name)}; "kubectl get bp" lists them.`);
+  let progress = only(first.found, `There is no BindingPolicy ${quote(name)}; "bindery status" lists them.`);
   const show = output === 'table' ? changePrinter() : (): void => undefined;
   while (!progress.ready && !isHopeless(progress) && timeout > 0) {
     show(progress);

@@ -101,12 +101,8 @@ export class Observer {
     ]);
   }
 
-  /** Brings the claims up to date with the cached policies and Bindings. */
   compile(): void {
-    const { claims, policies, bindings, catalog } = this.hub;
-    for (const name of new Set([...claims.names(), ...policies.items.keys(), ...bindings.items.keys()])) {
-      claims.update(name, { policy: policies.items.get(name), binding: bindings.items.get(name) }, catalog);
-    }
+    compileClaims(this.hub);
   }
 
   /** Discovery cannot be watched. If it fails, the types that are known stay. */
@@ -154,6 +150,13 @@ export class Observer {
     } catch (error) {
       cache.setHealth(error instanceof Error ? error : new Error(messageOf(error)));
     }
+  }
+}
+
+/** Brings the claims up to date with the cached policies and Bindings. */
+export function compileClaims({ claims, policies, bindings, catalog }: Hub): void {
+  for (const name of new Set([...claims.names(), ...policies.items.keys(), ...bindings.items.keys()])) {
+    claims.update(name, { policy: policies.items.get(name), binding: bindings.items.get(name) }, catalog);
   }
 }
 

@@ -1,5 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { packagePath } from '../../src/package-root.js';
 import { until } from '../support/api.js';
@@ -36,4 +39,10 @@ export const bindery = (args: string[], options?: Options) => start(process.exec
 export function binderyOn({ wds, its }: Scene, args: string[], options: Options = {}) {
   const env = { KUBECONFIG: wds.kubeconfig, ...(its === wds ? {} : { BINDERY_ITS_KUBECONFIG: its.kubeconfig }) };
   return bindery(args, { ...options, env: { ...env, ...options.env } });
+}
+
+export function tempDir() {
+  const path = mkdtempSync(join(tmpdir(), 'bindery-cli-'));
+  onTestFinished(() => rmSync(path, { recursive: true }));
+  return path;
 }

@@ -1,0 +1,97 @@
+import {
+  explain as explainObject,
+  resolveType,
+  type Explanation,
+  type Journey,
+  type PolicyVerdict,
+} from '../src/explain/explain.js';
+import type { Stage } from '../src/explain/stages.js';
+import { Observer } from '../src/observe/observer.js';
+import { withServers, type HubFlags } from './hub-flags.js';
+import { namespaceFrom } from './namespace.js';
+import { oneLine } from './one-line.js';
+import { paint, printData, printLines, warn, withActivity, type Colour, type Format } from './output.js';
+
+const NEAREST_SHOWN = 3;
+const COLOURS: Record<Stage['state'], Colour> = {
+  done: 'green',
+  waiting: 'yellow',
+  unknown: 'yellow',
+  stopped: 'red',
+  skipped: 'dim',
+};
+
+export interface ExplainFlags extends HubFlags {
+  namespace?: string;
+  cluster?: string;
+  output: Format;
+}
+
+/** Resolves to the exit code, which is 1 if the hub has no such object. */
+export async function explain(what: string, second: string | undefined, flags: ExplainFlags): Promise<number> {
+  const [kind, name, ...more] = [...what.split('/'), ...(second === undefined ? [] : [second])];
+  if (!kind || !name || more.length > 0)
+    throw new Error('Name one object as KIND/NAME or KIND NAME, such as deploy/web.');
+  const explanation = await withServers(flags, (servers) =>
+    withActivity(async (onActivity) => {
+      const observer = await Observer.open(servers, { onActivity });
+      const { hub } = observer;
+      const type = resolveType(hub.catalog, kind);
+      await Promise.all([
+        observer.load(hub.clusters),
+        observer.load(hub.works),
+        observer.loadOptional(hub.bindings),
+        observer.loadOptional(hub.transforms),
+        observer.load(hub.properties),
+      ]);
+      observer.compile();
+      if (
+        [...hub.claims.names()].some((each) => hub.claim(each).statusWish && hub.claim(each).judgeType(type) !== 'no')
+      ) {
+        await Promise.all([
+          observer.loadOptional(hub.workStatuses),
+          observer.loadOptional(hub.collectors),
+          observer.loadOptional(hub.combined),
+        ]);
+      }
+      return explainObject(hub, { type, namespace: await namespaceFrom(flags), name, cluster: flags.cluster });
+    }),
+  );
+  const { object, summary, clusters } = explanation;
+  if (flags.output !== 'table') printData(flags.output, explanation);
+  else if (object.exists || clusters.length > 0) printLines(linesOf(explanation));
+  if (object.exists) return 0;
+  warn(`${summary} Check its name${object.namespace === '' ? '' : ' and --namespace'}.`);
+  return 1;
+}
+
+function linesOf({ object, summary, policies, clusters, unknown }: Explanation): string[] {
+  const selecting = policies.filter(({ selected }) => selected);
+  const others = object.exists ? policies.filter(({ selected }) => !selected) : [];
+  const hidden = others.length - NEAREST_SHOWN;
+  const sections = [
+    [paint('bold', oneLine(summary)), ...unknown.map((gap) => paint('yellow', oneLine(gap)))],
+    ...[...selecting, ...others.slice(0, NEAREST_SHOWN)].map(policyLines),
+    ...(hidden > 0 ? [[`${hidden} more that do not select it are listed by -o yaml.`]] : []),
+    ...clusters.map(journeyLines),
+  ];
+  return sections.flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+}
+
+function policyLines({ name, selected, reasons, problems }: PolicyVerdict): string[] {
+  return [
+    `Policy ${oneLine(name)}: ${selected ? paint('green', 'selected') : 'not selected'}`,
+    ...reasons.map((reason) => `  ${oneLine(reason)}`),
+    ...problems.map((problem) => `  ${paint('yellow', oneLine(problem))}`),
+  ];
+}
+
+function journeyLines({ name, stages, stopsAt }: Journey): string[] {
+  return [
+    `Cluster ${oneLine(name)}: ${stopsAt === null ? 'applied' : `stops at ${stopsAt}`}`,
+    ...stages.map(
+      ({ stage, state, message }) =>
+        `  ${stage.padEnd(14)}${paint(COLOURS[state], state.padEnd(9))}${oneLine(message)}`,
+    ),
+  ];
+}

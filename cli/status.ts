@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { followProgress } from '../src/observe/follow-progress.js';
+import { Observer } from '../src/observe/observer.js';
+import type { Progress } from '../src/observe/progress.js';
+import { obtain } from '../src/runtime/collections.js';
+import { quote, someOf } from '../src/runtime/text.js';
+import { withServers, type HubFlags } from './hub-flags.js';
+import { isTerminal, paint, printData, printLines, withActivity, type Format } from './output.js';
+import { STATES } from './states.js';
+import { table } from './table.js';
+
+const CLEAR_SCREEN = '\u001b[H\u001b[2J';
+const ERROR = { words: 'error', colour: 'red', rank: -1 } as const;
+const REPORTED = { words: 'reported', colour: 'yellow', rank: 3.5 } as const;
+
+export interface StatusFlags extends HubFlags {
+  watch?: boolean;
+  output: Format;
+}
+
+interface Row {
+  readonly look: (typeof STATES)['pending'];
+  readonly clusters: string;
+  readonly detail: string;
+}
+
+export async function status(policy: string | undefined, flags: StatusFlags): Promise<void> {
+  const { watch = false, output } = flags;
+  const closed = once(process.stdout, 'error').then(() => undefined);
+  await withServers(flags, async (servers) => {
+    const { updates, first } = await withActivity(async (onActivity) => {
+      const all = followProgress(await Observer.open(servers, { policy, follow: watch, onActivity }));
+      return { updates: all, first: (await all.next()).value };
+    });
+    if (policy !== undefined && first.length === 0 && !watch) {
+      throw new Error(`There is no BindingPolicy ${quote(policy)}; "bindery status" lists them.`);
+    }
+    let shown: string | undefined;
+    for (
+      let found: Progress[] | undefined = first;
+      found;
+      found = (await Promise.race([updates.next(), closed]))?.value
+    ) {
+      const items = found
+        .map((item) => ({ item, rank: rowsOf(item, true)[0]?.look.rank ?? 0 }))
+        .sort((a, b) => a.rank - b.rank)
+        .map(({ item }) => ({
+          ...item,
+          clusters: item.clusters.toSorted((a, b) => STATES[a.state].rank - STATES[b.state].rank),
+        }));
+      const text = JSON.stringify(items);
+      if (text === shown) continue;
+      if (watch) process.stdout.write(separator(output, shown === undefined));
+      shown = text;
+      if (output === 'table') printLines(linesOf(items, policy));
+      else printData(output, { items });
+      if (!watch) return;
+    }
+  });
+}
+
+function separator(format: Format, first: boolean): string {
+  if (format !== 'table') return format === 'yaml' ? '---\n' : '';
+  return isTerminal(process.stdout) ? CLEAR_SCREEN : first ? '' : '\n';
+}
+
+function linesOf(items: readonly Progress[], policy: string | undefined): string[] {
+  if (items.length === 0)
+    return [policy === undefined ? 'There are no BindingPolicies.' : `There is no BindingPolicy ${policy}.`];
+  const rows = items.flatMap((item) => rowsOf(item, policy === undefined).map((row) => ({ ...row, item })));
+  const cells = rows.map(({ item, clusters, look, detail }) => [
+    item.name,
+    String(item.objects),
+    clusters,
+    look.words,
+    detail,
+  ]);
+  const [header = '', ...lines] = table(['POLICY', 'OBJECTS', 'CLUSTERS', 'STATE', 'DETAIL'], cells).split('\n');
+  return [header, ...rows.map(({ look }, index) => paint(look.colour, lines[index] ?? ''))];
+}
+
+/** Worst first. If `merged`, clusters that stand alike share a row. */
+function rowsOf({ clusters, errors, unknown, reported }: Progress, merged: boolean): Row[] {
+  const groups = new Map<string, Omit<Row, 'clusters'> & { names: string[] }>();
+  for (const { name, state, outstanding } of clusters) {
+    const detail = outstanding.join('; ');
+    obtain(groups, merged ? `${state} ${detail}` : name, () => ({ look: STATES[state], detail, names: [] })).names.push(
+      name,
+    );
+  }
+  return [
+    ...errors.map((detail) => ({ look: ERROR, clusters: '-', detail })),
+    ...unknown.map((detail) => ({ look: STATES.unknown, clusters: '-', detail })),
+    ...[...groups.values()].map(({ names, ...row }) => ({ ...row, clusters: someOf(names) })),
+    ...reported.map((detail) => ({ look: REPORTED, clusters: '-', detail })),
+  ].sort((a, b) => a.look.rank - b.look.rank);
+}

@@ -1,0 +1,148 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describe, type ObjectRef } from '../api/identity.js';
+import { judgeDelivery, type Claim } from '../binding/claim.js';
+import type { Hub } from '../hub/hub.js';
+import { hasTemplates, type Contents } from '../observe/contents.js';
+import { selectionOf } from '../observe/progress.js';
+import type { ObjectInfo } from '../store/object-info.js';
+import { transformsAlike } from './reach.js';
+
+export interface Change {
+  readonly cluster: string;
+  readonly action: 'add' | 'update' | 'remove';
+  readonly group: string;
+  readonly resource: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** The hub before or after the edits. */
+export interface Side {
+  readonly hub: Hub;
+  readonly contents: Contents;
+}
+
+interface Wish {
+  readonly object: ObjectInfo;
+  readonly createOnly: boolean;
+}
+
+/** One pass over what some policies deliver before and after. It is final only if it lacked nothing. */
+export class Comparison {
+  readonly changes: Change[] = [];
+  readonly warnings = new Set<string>();
+  /** What the edits would leave undeliverable. */
+  readonly errors = new Set<string>();
+  readonly lacks = { claims: new Set<Claim>(), works: false, properties: false };
+
+  constructor(
+    private readonly before: Side,
+    private readonly after: Side,
+    names: readonly string[],
+  ) {
+    const refs = new Map<string, ObjectRef>();
+    for (const name of names) {
+      for (const { hub } of [before, after]) {
+        for (const { object } of selectionOf(hub.claim(name), hub).entries.values()) refs.set(object.key, object);
+      }
+      // A faulty policy keeps what it once delivered, and mending it lets that go.
+      if (before.hub.claim(name).problems.length === 0) continue;
+      this.lacks.works = true;
+      const works = [...before.hub.works.clustersOf(name)].flatMap((cluster) =>
+        before.hub.works.inMailbox(name, cluster),
+      );
+      for (const { ref } of works.flatMap(({ slots }) => slots)) refs.set(ref.key, ref);
+    }
+    const faulty = [...before.hub.claims.names()].filter((name) => before.hub.claim(name).problems.length > 0);
+    for (const ref of refs.values()) this.compare(ref, faulty);
+  }
+
+  private compare(ref: ObjectRef, faulty: readonly string[]): void {
+    const [was, will] = [this.wishes(this.before.hub, ref), this.wishes(this.after.hub, ref)];
+    const stranded = faulty.flatMap((name) => [...this.before.hub.works.clustersOf(name)]);
+    for (const cluster of new Set([...was.keys(), ...will.keys(), ...stranded])) {
+      const [old, next] = [was.get(cluster), will.get(cluster)];
+      const keepers = faulty.filter((name) => this.keeps(name, ref, cluster));
+      let action: Change['action'] | undefined;
+      if (next)
+        action = this.arrival(
+          old?.object ?? (keepers.length > 0 ? this.before.hub.object(ref) : 'absent'),
+          next,
+          cluster,
+        );
+      else if (old || keepers.length > 0) action = this.staysHeld(ref, cluster, keepers) ? undefined : 'remove';
+      const { group, resource, namespace, name } = ref;
+      if (action) this.changes.push({ cluster, action, group, resource, namespace, name });
+    }
+  }
+
+  /** By cluster, over every policy. */
+  private wishes(hub: Hub, ref: ObjectRef): Map<string, Wish> {
+    const wishes = new Map<string, Wish>();
+    const object = hub.object(ref);
+    for (const claim of hub.claimsFor(ref)) {
+      const { verdict, modulation } = claim.judgeObject(ref, hub);
+      if (verdict === 'unknown') this.lacks.claims.add(claim);
+      if (verdict !== 'yes' || typeof object === 'string') continue;
+      for (const cluster of hub.destinationsOf(claim)) {
+        wishes.set(cluster, { object, createOnly: Boolean(modulation.createOnly || wishes.get(cluster)?.createOnly) });
+      }
+    }
+    return wishes;
+  }
+
+  private keeps(name: string, ref: ObjectRef, cluster: string): boolean {
+    const { hub } = this.before;
+    return judgeDelivery(hub.claim(name), ref, cluster, hub) === 'broken' && this.isCarried(ref, cluster, name);
+  }
+
+  /** Whether a policy that has it there would be unable to judge it, and so keep it. */
+  private staysHeld(ref: ObjectRef, cluster: string, keepers: readonly string[]): boolean {
+    const [before, after] = [this.before.hub, this.after.hub];
+    const senders = [...before.claimsFor(ref)].filter((claim) => judgeDelivery(claim, ref, cluster, before) === 'yes');
+    const names = [...keepers, ...senders.map(({ name }) => name)];
+    return names.some((name) => judgeDelivery(after.claim(name), ref, cluster, after) !== 'no');
+  }
+
+  private arrival(
+    old: ObjectInfo | string,
+    { object, createOnly }: Wish,
+    cluster: string,
+  ): 'add' | 'update' | undefined {
+    const { before, after } = this;
+    const templated = hasTemplates(object) || (typeof old !== 'string' && hasTemplates(old));
+    if (templated) this.lacks.properties = true;
+    if (old === object && !this.isCustomisedAnew(object, cluster)) return undefined;
+    const plain = !templated && after.hub.transforms.removalsFor(object).obstacle === undefined;
+    if (typeof old === 'string' && plain) return 'add';
+    const next = after.contents.expected(object, cluster);
+    const previous = typeof old === 'string' ? undefined : before.contents.expected(old, cluster);
+    if (next === 'unmakeable') {
+      const cause =
+        after.hub.transforms.removalsFor(object).obstacle ?? "Mend its templates or the cluster's properties.";
+      const findings = previous === 'unmakeable' && old === object ? this.warnings : this.errors;
+      findings.add(`${describe(object)} could not be customised for cluster ${cluster}. ${cause}`);
+    }
+    if (typeof next === 'string' || previous === 'unread') return undefined;
+    if (previous === undefined || (previous === 'unmakeable' && !this.isCarried(object, cluster))) return 'add';
+    if (typeof previous !== 'string' && previous.hash === next.hash) return undefined;
+    if (!createOnly) return 'update';
+    this.warnings.add(`${describe(object)} is createOnly, so clusters that have it would not be updated.`);
+    return undefined;
+  }
+
+  private isCustomisedAnew(object: ObjectInfo, cluster: string): boolean {
+    if (!transformsAlike(this.before.hub, this.after.hub, object)) return true;
+    if (!hasTemplates(object)) return false;
+    const [was, will] = [this.before, this.after].map(({ hub }) => {
+      const info = hub.cluster(cluster);
+      return typeof info === 'string' || !hub.properties.synced ? undefined : hub.properties.of(info);
+    });
+    return !isDeepStrictEqual(was, will);
+  }
+
+  private isCarried(ref: ObjectRef, cluster: string, by?: string): boolean {
+    this.lacks.works = true;
+    return this.before.hub.carriers(ref.key, cluster).some(({ binding }) => (by ?? binding) === binding);
+  }
+}
