@@ -12,10 +12,11 @@ import {
   parseWholeNumber,
 } from './flags.js';
 import { resourcesFlags, resourcesOptions, type ResourcesFlags } from './resources-flags.js';
+import { webhookFlags, webhookOptions, type WebhookFlags } from './webhook-flags.js';
 
 export const INSPECT_PORT = 8082;
 
-export interface RunFlags extends ResourcesFlags {
+export interface RunFlags extends ResourcesFlags, WebhookFlags {
   wdsKubeconfig?: string;
   wdsContext?: string;
   itsKubeconfig?: string;
@@ -72,6 +73,7 @@ export function runFlags(): Option[] {
     addressFlag('--metrics-bind-address', '/metrics', 8080),
     addressFlag('--inspect-bind-address', 'inspection', INSPECT_PORT),
     flag('--inspect-token <token>', 'require this bearer token for inspection; needed on any address but loopback'),
+    ...webhookFlags(),
     flag('--log-level <level>', 'the least severe level to log')
       .choices(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
       .default('info'),
@@ -99,6 +101,7 @@ export function controllerOptions(flags: RunFlags): ControllerOptions {
     maxSizeWrapped: flags.maxSizeWrapped,
     maxNumWrapped: flags.maxNumWrapped,
     resources: resourcesOptions(flags, wdsKubeconfig),
+    webhooks: webhookOptions(flags),
     replicaId: flags.replicaId,
     redisUrl: flags.redisUrl || undefined,
     redisPassword: flags.redisPassword || undefined,

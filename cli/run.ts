@@ -5,6 +5,7 @@ import { inspectionRoutes, isLoopback } from '../cluster/inspection/routes.js';
 import { serve, type Listener } from '../cluster/listeners.js';
 import { healthRoutes, metricsRoutes } from '../cluster/probes.js';
 import { controllerOptions, type RunFlags } from './run-flags.js';
+import { webhookAddress } from './webhook-flags.js';
 
 const STOP_TIMEOUT_MS = 5000;
 
@@ -38,7 +39,11 @@ function inspectionToken({ inspectBindAddress: address, inspectToken }: RunFlags
 }
 
 function listenersFor(controller: Controller, flags: RunFlags, token: string | undefined): Listener[] {
+  const webhooks = controller.webhookEndpoint();
   return [
+    ...(webhooks
+      ? [{ flag: '--webhook-bind-address', serves: 'webhooks', address: webhookAddress(flags), ...webhooks }]
+      : []),
     {
       flag: '--health-probe-bind-address',
       serves: '/healthz and /readyz',

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino, type Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import { webhookSettingsFrom, type WebhookOptions } from '../src/admission/settings.js';
 import type { Hub } from '../src/hub/hub.js';
 import { backoffMs } from '../src/kube/backoff.js';
 import { KubeClient } from '../src/kube/client.js';
@@ -13,6 +14,7 @@ import type { Inspector } from './inspection/inspector.js';
 import { createMetrics } from './metrics.js';
 import { createRegistry, replicationFrom, type Replication, type ReplicationOptions } from './replication.js';
 import { Session } from './session.js';
+import type { Webhooks } from './webhooks.js';
 
 // Every write is conditional, so one that is cut off does no harm.
 const DRAIN_MS = 1_000;
@@ -35,6 +37,8 @@ export interface ControllerOptions extends ReplicationOptions {
   maxNumWrapped?: number;
   /** For the `resources` controller, which needs `namespaces`. The target defaults to the WDS. */
   resources?: ResourceOptions & { target?: Kubeconfig };
+  /** @internal Whoever sets this must serve `webhookEndpoint()` before `start()`. */
+  webhooks?: WebhookOptions;
   /** It defaults to warnings and errors on stderr. */
   logger?: Logger;
 }
@@ -45,6 +49,7 @@ export class Controller {
   private readonly gauges: Registry = createMetrics(() => this.session);
   private readonly stopping = new AbortController();
   private session: Session | undefined;
+  private webhooks: Webhooks | undefined;
   private obstacle = 'Not started.';
   private started: Promise<void> | undefined;
 
@@ -58,6 +63,7 @@ export class Controller {
     const settings = settingsFrom(options);
     const replication = replicationFrom(options);
     const served = settings.controllers.includes('resources') ? resourceSettingsFrom(options.resources) : undefined;
+    const guards = webhookSettingsFrom(options.webhooks ?? {}, settings.wdsName);
     const connect = (source: Kubeconfig): Promise<KubeClient> =>
       KubeClient.connect(typeof source === 'string' ? { path: source } : source);
     const wds = await connect(options.wds ?? {});
@@ -65,7 +71,12 @@ export class Controller {
     const target = options.resources?.target;
     const resources = served && { settings: served, target: target === undefined ? wds : await connect(target) };
     const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
-    return new Controller({ wds, its, settings, resources, log }, replication);
+    const controller = new Controller({ wds, its, settings, resources, log }, replication);
+    if (guards) {
+      const { Webhooks } = await import('./webhooks.js');
+      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub.catalog);
+    }
+    return controller;
   }
 
   /** Installs the CRDs that are absent and upgrades those that Bindery installed. Rejects if one is not served. */
@@ -78,6 +89,7 @@ export class Controller {
     this.started ??= new Promise((ready) => {
       if (this.stopping.signal.aborted) throw new Error('This controller has been stopped; create another.');
       this.stopping.signal.addEventListener('abort', () => ready());
+      this.webhooks?.start();
       void this.openSession(ready);
     });
     return this.started;
@@ -97,7 +109,9 @@ export class Controller {
 
   /** `notes` say why it is not ready, and what an operator should know if it is. */
   readiness(): { ready: boolean; notes: string[] } {
-    return this.session?.readiness() ?? { ready: false, notes: [this.obstacle] };
+    const own = this.session?.readiness() ?? { ready: false, notes: [this.obstacle] };
+    const { ready = true, notes = [] } = this.webhooks?.readiness() ?? {};
+    return { ready: own.ready && ready, notes: [...own.notes, ...notes] };
   }
 
   /** In Prometheus's text format. */
@@ -108,6 +122,11 @@ export class Controller {
   /** @internal The inspector, or why there is none yet. */
   inspector(): Inspector | string {
     return this.session?.registry.joined ? this.session.inspector : this.readiness().notes.join(' ');
+  }
+
+  /** @internal Undefined if the webhooks are off. */
+  webhookEndpoint(): Webhooks['endpoint'] | undefined {
+    return this.webhooks?.endpoint;
   }
 
   private async openSession(onReady: () => void): Promise<void> {

@@ -40,6 +40,17 @@ managedResources:
   syncPeriod: 1m
   garbageCollector: { enabled: false, period: 1h, minAge: 10m }
 
+webhooks:
+  # Refuses invalid policies and the like when they are written.
+  validating: false
+  # Fills in defaults.
+  mutating: false
+  # On each Pod. Their Service has port 443.
+  port: 9443
+  serviceType: ClusterIP
+  # https://HOST:PORT, if the WDS cannot reach that Service by its name. TLS must pass through to the Pods.
+  url: ''
+
 rbac:
   create: true
   # If false, apply k8s/crds yourself.

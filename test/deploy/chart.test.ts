@@ -8,8 +8,12 @@ const kinds = (objects: Json[]) => objects.map(({ kind }) => kind).sort();
 const controller = (objects: Json[]) =>
   objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === 'bindery').spec;
 const rules = (objects: Json[]) => objects.flatMap((object) => object.rules ?? []);
+const isEvents = (resources: string[]) => resources.join() === 'events';
+/** But for Events, which every controller writes. */
 const writes = (objects: Json[]) =>
-  rules(objects).filter(({ verbs }) => verbs.some((verb: string) => !/^(get|list|watch)$/.test(verb)));
+  rules(objects).filter(
+    ({ verbs, resources }) => !isEvents(resources) && verbs.some((verb: string) => !/^(get|list|watch)$/.test(verb)),
+  );
 
 test('the chart passes lint', async () => {
   expect(await helm(['lint', '--strict', '--kube-version=1.34.0', CHART])).toContain('0 chart(s) failed');
@@ -55,7 +59,7 @@ test("with a remote ITS, and writeCrds and patchWorkloads off, only Bindery's ki
 
 test('values that lack newer keys, as --reuse-values may give, render the defaults', async () => {
   const redis = { passwordSecret: { name: 'redis' } };
-  const lacking = { controllers: null, managedResources: null, rbac: { patchWorkloads: null } };
+  const lacking = { controllers: null, managedResources: null, webhooks: null, rbac: { patchWorkloads: null } };
   expect(await render({ redis, ...lacking })).toEqual(await render({ redis }));
 });
 
@@ -70,6 +74,8 @@ test.each([
   const objects = await render({ controllers: [name], managedResources, rbac: { writeCrds: false } });
   const types = writes(objects).flatMap(({ resources }) => resources.map((each: string) => each.split('/')[0]));
   expect(new Set(types)).toEqual(new Set(written));
+  const onEachServer = Array(2).fill({ apiGroups: [''], resources: ['events'], verbs: ['get', 'create', 'patch'] });
+  expect(rules(objects).filter(({ resources }) => isEvents(resources))).toEqual(onEachServer);
   expect(objects.filter(({ kind }) => kind === 'Role').map(({ metadata }) => metadata.namespace)).toEqual(namespaces);
 });
 
@@ -86,12 +92,45 @@ test('ManagedResources in every namespace take a ClusterRole, and a remote targe
   expect(volumes).toMatchObject([{ secret: { secretName: 'target' } }]);
 });
 
+test('without webhooks, nothing of theirs is made or granted', async () => {
+  expect(JSON.stringify(await render({}))).not.toMatch(/webhook|-hooks/i);
+});
+
+test('a webhook gets a Service that leads to its port, and a configuration that Helm owns', async () => {
+  const objects = await render({ webhooks: { validating: true, port: 10250 } });
+  const { selector, template } = controller(objects);
+  const { args, ports } = template.spec.containers[0];
+  const service = objects.find(({ metadata }) => metadata.name === 'bindery-hooks');
+  expect(args.filter((arg: string) => arg.includes('webhook'))).toEqual([
+    '--enable-validating-webhook',
+    '--webhook-bind-address=:10250',
+    `--webhook-service=${service.metadata.namespace}/bindery-hooks`,
+  ]);
+  expect(service.spec).toMatchObject({
+    selector: selector.matchLabels,
+    ports: [{ port: 443, targetPort: 'webhooks' }],
+  });
+  expect(ports).toContainEqual({ name: 'webhooks', containerPort: 10250 });
+  expect(kinds(objects)).toContain('ValidatingWebhookConfiguration');
+  expect(JSON.stringify(objects)).not.toMatch(/mutating/i);
+});
+
+test('with a remote WDS, the webhooks are not registered in this cluster', async () => {
+  const webhooks = { validating: true, url: 'https://localhost:9443' };
+  const objects = await render({ webhooks, wds: { kubeconfigSecret: { name: 'wds' } } });
+  expect(kinds(objects)).not.toContain('ValidatingWebhookConfiguration');
+  expect(controller(objects).template.spec.containers[0].args).toContain('--webhook-url=https://localhost:9443');
+});
+
 const remoteTarget = { namespaces: ['a'], targetKubeconfigSecret: { name: 'a' }, targetClusterRole: 'edit' };
 
 test.each([
   [{ controllers: ['members'] }, 'controllers'],
   [{ controllers: ['resources'] }, 'list managedResources.namespaces'],
   [{ controllers: ['resources'], managedResources: remoteTarget }, 'a kubeconfig leads to the target'],
+  [{ webhooks: { mutating: true }, wds: { kubeconfigSecret: { name: 'a' } } }, 'Set webhooks.url'],
+  [{ webhooks: { mutating: true, url: 'https://a:sesame@localhost' } }, 'webhooks.url is not valid'],
+  [{ webhooks: { mutating: true, port: 8081 } }, 'webhooks.port is taken'],
   [{ replica: 2 }, 'replica'],
   [{ redis: { passwordSecret: { nam: 'a' } } }, 'nam'],
   [{ apiGroups: ['apps/v1'] }, 'apiGroups'],

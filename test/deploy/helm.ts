@@ -7,12 +7,12 @@ import type { Json } from '../support/api.js';
 
 export const CHART = packagePath('k8s', 'chart');
 
-/** Without `kubeconfig` it can reach no cluster, least of all the developer's own. */
+/** Without `kubeconfig` it can reach no cluster, least of all the developer's own. Null is for commands without values. */
 export async function helm(args: string[], values: Json = {}, kubeconfig = packagePath('no-such-kubeconfig')) {
   const programs = await ensureBinaries(['helm']);
   const env = { KUBECONFIG: kubeconfig, HOME: `${kubeconfig}.home` };
-  const running = promisify(execFile)(programs.helm, [...args, '--values=-'], { env });
-  running.child.stdin!.end(JSON.stringify(values));
+  const running = promisify(execFile)(programs.helm, values ? [...args, '--values=-'] : args, { env });
+  running.child.stdin!.end(values ? JSON.stringify(values) : undefined);
   return (await running).stdout;
 }
 

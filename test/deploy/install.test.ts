@@ -10,6 +10,7 @@ import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Child } from '../../src/sandbox/child.js';
 import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
 import { LOOPBACK, reservePort } from '../../src/sandbox/port.js';
+import { isGuarded, MUTATING, VALIDATING } from '../admission/replicas.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
 import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
 import { FaultProxy } from '../support/proxy.js';
@@ -64,7 +65,11 @@ async function runRelease(namespace: string) {
   const kubeconfig = join(hub.sandbox.dir, `${namespace}.kubeconfig`);
   const account = await accountOf(namespace, bindery.spec.serviceAccountName);
   writeKubeconfig(kubeconfig, 'pod', { ...account, url: proxy.url });
-  const args = bindery.args.map((arg) => arg.replace(/(-bind-address)=.*/, `$1=${LOOPBACK}:0`));
+  const args = bindery.args.map((arg) =>
+    arg
+      .replace(/(?<!webhook)(-bind-address)=.*/, `$1=${LOOPBACK}:0`)
+      .replace('-bind-address=:', `-bind-address=${LOOPBACK}:`),
+  );
   expect(bindery.env.BINDERY_REDIS_URL).toBe('redis://bindery-redis:6379');
   const env = { ...bindery.env, BINDERY_REDIS_URL: `redis://${LOOPBACK}:${port.number}`, KUBECONFIG: kubeconfig };
   const child = start(process.execPath, [packagePath('dist/cli/main.js'), ...args], namespace, env);
@@ -210,6 +215,30 @@ test('a release with resources serves a ManagedResource, with only the role that
   await hub.api.delete(`${resources}/app`);
   for (const path of [applied, `${resources}/app`]) await expectGoneFrom(hub, path);
   expect(refusals(proxy)).toEqual([]);
+});
+
+test('a release guards policies until an upgrade or an uninstall takes its webhooks away', async () => {
+  const port = await reservePort();
+  onTestFinished(() => port.release());
+  const webhooks = { validating: true, mutating: true, port: port.number, url: `https://${LOOPBACK}:${port.number}` };
+  // Without the rights of `member` and `status`, which would cover some that the webhooks need.
+  const values = { controllers: ['binding'], apiGroups: ['apps'], webhooks };
+  await install('guarded', values);
+  const { proxy } = await runRelease('guarded');
+  await until(() => isGuarded(hub));
+  const filled = await hub.api.get(MUTATING);
+  expect(filled.webhooks).not.toHaveLength(0);
+  await install('guarded', { ...values, replicas: 2 });
+  expect(await hub.api.get(MUTATING)).toEqual(filled);
+  expect(refusals(proxy)).toEqual([]);
+
+  // The replica still runs with its old flags, as it does during a rollout.
+  await install('guarded', { ...values, webhooks: { ...webhooks, mutating: false } });
+  await until(() => refusals(proxy).some(({ path }) => path.includes('mutating')));
+  expect(await hub.api.find(MUTATING)).toBeUndefined();
+  await helm(['uninstall', 'bindery', '--namespace=guarded'], null, hub.kubeconfig);
+  await until(() => refusals(proxy).some(({ path }) => path.includes('validating')));
+  expect(await hub.api.find(VALIDATING)).toBeUndefined();
 });
 
 test('the account may patch workloads and their status in the chosen groups alone', async () => {

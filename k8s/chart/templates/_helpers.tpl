@@ -28,6 +28,19 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- if and $hasStatus (dig "patchWorkloads" true .Values.rbac) }}true{{ end -}}
 {{- end }}
 
+{{/* A JSON list of those that are on: "validating", "mutating". With --reuse-values the value may be absent. */}}
+{{- define "bindery.webhooks" -}}
+{{- $on := list }}
+{{- range list "validating" "mutating" }}
+{{- if get ($.Values.webhooks | default dict) . }}{{ $on = append $on . }}{{ end }}
+{{- end }}
+{{- toJson $on }}
+{{- end }}
+
+{{- define "bindery.webhookPort" -}}
+{{ .Values.webhooks.port | default 9443 }}
+{{- end }}
+
 {{/* The flags of the resources controller. Takes .Values.managedResources. */}}
 {{- define "bindery.resourcesArgs" -}}
 {{- $flags := dict "resources-namespaces" (join "," .namespaces) "resource-class" .class "cluster-id" .clusterId }}

@@ -14,6 +14,17 @@
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   verbs: [get, list, watch]
+{{- include "bindery.rules.events" . }}
+{{- range include "bindery.webhooks" . | fromJsonArray }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [{{ . }}webhookconfigurations]
+  verbs: [list, watch]
+# No create: the chart makes it, and a replica that is on its way out must not bring it back.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [{{ . }}webhookconfigurations]
+  resourceNames: [bindery-{{ $.Values.wdsName }}]
+  verbs: [get, update]
+{{- end }}
 {{- if or (has "binding" $on) (has "transport" $on) }}
 - apiGroups: [control.kubestellar.io]
   resources: [bindings, bindings/status]
@@ -83,6 +94,7 @@
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters]
   verbs: [get, list, watch]
+{{- include "bindery.rules.events" . }}
 {{- if or (has "transport" $on) (has "member" $on) (has "status" $on) }}
 {{- $crds = append $crds "manifestworks.work.open-cluster-management.io" }}
 - apiGroups: [work.open-cluster-management.io]
@@ -124,6 +136,23 @@
   verbs: [get]
 {{- end }}
 {{- include "bindery.rules.crds" $crds }}
+{{- end }}
+
+{{- define "bindery.rules.events" }}
+- apiGroups: ['']
+  resources: [events]
+  verbs: [get, create, patch]
+{{- end }}
+
+{{/* The webhooks' certificates. */}}
+{{- define "bindery.rules.webhooks" -}}
+- apiGroups: ['']
+  resources: [secrets]
+  resourceNames: [bindery-{{ .Values.wdsName }}-webhook-tls]
+  verbs: [get, list, watch, update]
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [create]
 {{- end }}
 
 {{/* Direct members' kubeconfigs, whose tokens it renews. */}}

@@ -22,6 +22,17 @@
 {{- fail "managedResources.targetClusterRole is set, but a kubeconfig leads to the target. Grant its user the role." }}
 {{- end }}
 {{- end }}
+{{- if include "bindery.webhooks" . | fromJsonArray }}
+{{- if and .Values.wds.kubeconfigSecret.name (not .Values.webhooks.url) }}
+{{- fail "A kubeconfig leads to the WDS, which cannot look up a Service of this cluster. Set webhooks.url." }}
+{{- end }}
+{{- if and .Values.webhooks.url (not (regexMatch "^https://[^/@?#\\s]+/?$" .Values.webhooks.url)) }}
+{{- fail "webhooks.url is not valid. Use https://HOST or https://HOST:PORT, and nothing more." }}
+{{- end }}
+{{- if has (include "bindery.webhookPort" .) (list "8080" "8081" "8082") }}
+{{- fail "webhooks.port is taken: 8080 to 8082 serve metrics, probes and inspection. Choose another." }}
+{{- end }}
+{{- end }}
 {{- if regexMatch ":[^/]*$" .Values.image.repository }}
 {{- fail "image.repository ends in a tag. Give that as image.tag." }}
 {{- end }}

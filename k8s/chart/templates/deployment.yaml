@@ -7,6 +7,7 @@
 {{- with .Values.its.kubeconfigSecret }}{{ if .name }}{{ $_ := set $files "its-kubeconfig" . }}{{ end }}{{ end }}
 {{- with .Values.redis.caSecret }}{{ if .name }}{{ $_ := set $files "redis-ca-file" . }}{{ end }}{{ end }}
 {{- $controllers := include "bindery.controllers" . }}
+{{- $webhooks := include "bindery.webhooks" . | fromJsonArray }}
 {{- $managed := ternary .Values.managedResources dict (has "resources" (splitList "," $controllers)) }}
 {{- with $managed.targetKubeconfigSecret }}
 {{- if .name }}{{ $_ := set $files "resources-target-kubeconfig" . }}{{ end }}
@@ -66,6 +67,17 @@ spec:
             {{- if .Values.holdRemovals }}
             - --hold-removals
             {{- end }}
+            {{- range $webhooks }}
+            - --enable-{{ . }}-webhook
+            {{- end }}
+            {{- if $webhooks }}
+            - --webhook-bind-address=:{{ include "bindery.webhookPort" . }}
+            {{- if .Values.webhooks.url }}
+            - {{ print "--webhook-url=" .Values.webhooks.url | quote }}
+            {{- else }}
+            - --webhook-service={{ .Release.Namespace }}/{{ $name }}-hooks
+            {{- end }}
+            {{- end }}
             {{- with $managed }}
             {{- include "bindery.resourcesArgs" . | trim | nindent 12 }}
             {{- end }}
@@ -98,6 +110,9 @@ spec:
             - { name: health, containerPort: 8081 }
             {{- if $token.name }}
             - { name: inspect, containerPort: 8082 }
+            {{- end }}
+            {{- if $webhooks }}
+            - { name: webhooks, containerPort: {{ include "bindery.webhookPort" . }} }
             {{- end }}
           startupProbe:
             httpGet: { path: /healthz, port: health }

@@ -3,10 +3,17 @@
 {{- $on := include "bindery.controllers" . | splitList "," }}
 {{- include "bindery.grant" (list . "wds" "") }}
 
+{{- $hasWebhooks := include "bindery.webhooks" . | fromJsonArray }}
+{{- if or $hasWebhooks (and (has "member" $on) (not .Values.its.kubeconfigSecret.name)) }}
+{{- include "bindery.namespace" (list . "bindery-system") }}
+{{- end }}
+{{- if $hasWebhooks }}
+{{- include "bindery.grant" (list . "webhooks" "bindery-system") }}
+{{- end }}
+
 {{- if not .Values.its.kubeconfigSecret.name }}
 {{- include "bindery.grant" (list . "its" "") }}
 {{- if has "member" $on }}
-{{- include "bindery.namespace" (list . "bindery-system") }}
 {{- include "bindery.grant" (list . "members" "bindery-system") }}
 {{- end }}
 {{- if or (has "transport" $on) (has "status" $on) }}

@@ -1,0 +1,30 @@
+import type { KubeObject, ResourceType } from '../api/object.js';
+import type { Catalog } from '../store/catalog.js';
+
+export interface Findings {
+  /** Wrong until somebody changes the object or Bindery's flags. */
+  readonly errors: readonly string[];
+  /** May be meant, or may become right by itself. */
+  readonly warnings: readonly string[];
+}
+
+/** What the WDS serves, and what `--api-groups` allows. */
+export interface Surroundings {
+  readonly catalog: Catalog;
+  readonly apiGroups: readonly string[] | undefined;
+}
+
+/** What the webhooks know of one kind. */
+export interface Kind {
+  readonly type: ResourceType;
+  /** False for an object that is not Bindery's to judge. It may not have passed its schema yet. */
+  readonly concerns?: (object: KubeObject) => boolean;
+  /** CEL that spares the API server the call for objects that `concerns` would turn down. */
+  readonly matchCondition?: { readonly name: string; readonly expression: string };
+  readonly validate: (object: KubeObject, old: KubeObject | undefined, surroundings: Surroundings) => Findings;
+  /**
+   * For absent fields directly under `spec`. Nothing inside a list can have one: a list is replaced whole, so
+   * `kubectl apply` would find a difference every time.
+   */
+  readonly defaults?: Readonly<Record<string, string | number | boolean>>;
+}

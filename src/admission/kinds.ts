@@ -1,0 +1,70 @@
+import { isPossibleName, typeKey } from '../api/identity.js';
+import type { KubeObject } from '../api/object.js';
+import { BINDINGS, POLICIES, TRANSFORMS } from '../api/well-known.js';
+import { owningPolicy } from '../binding/binding-spec.js';
+import { compileSelectors } from '../binding/selector.js';
+import { parsePath } from '../customise/paths.js';
+import { MANAGED_RESOURCES, resourceFrom, secretNamesOf } from '../resources/api.js';
+import { ALL, DEFAULT_CLASS, type ResourceSettings } from '../resources/settings.js';
+import { quote } from '../runtime/text.js';
+import type { Findings, Kind, Surroundings } from './kind.js';
+import { checkBinding, checkPolicy } from './selection-rules.js';
+
+const ALWAYS: readonly Kind[] = [
+  { type: POLICIES, validate: (object, _old, surroundings) => checkPolicy(object, surroundings) },
+  {
+    type: BINDINGS,
+    // A policy's Binding is a controller's record: large, often written, and never to be refused.
+    concerns: ({ metadata }) => owningPolicy(metadata) === undefined,
+    matchCondition: {
+      name: 'written-by-hand',
+      expression:
+        '!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, ' +
+        `owner.kind == '${POLICIES.kind}' && owner.name == object.metadata.name)`,
+    },
+    validate: (object, _old, surroundings) => checkBinding(object, surroundings),
+  },
+  { type: TRANSFORMS, validate: (object, _old, surroundings) => checkTransform(object, surroundings) },
+];
+
+/** The kinds that the webhooks guard. `resources` is defined if that controller is on. */
+export function guardedKinds(resources: ResourceSettings | undefined): Kind[] {
+  return [...ALWAYS, ...(resources ? [managedResources(resources)] : [])];
+}
+
+function checkTransform({ spec }: KubeObject, { catalog }: Surroundings): Findings {
+  const {
+    apiGroup = '',
+    resource = '',
+    remove = [],
+  } = (spec ?? {}) as { apiGroup?: string; resource?: string; remove?: string[] };
+  const errors = remove.flatMap((text, index) => {
+    const path = parsePath(text);
+    return typeof path === 'string' ? [`spec.remove[${index}] ${quote(text)} ${path}.`] : [];
+  });
+  const subject = { group: apiGroup, resource };
+  if (catalog.find(subject) || catalog.failedGroups.has(apiGroup)) return { errors, warnings: [] };
+  const fix = 'Check apiGroup, and give resource as the lower-case plural.';
+  return { errors, warnings: [`The hub does not serve ${quote(typeKey(subject))}. ${fix}`] };
+}
+
+function managedResources({ namespaces, class: ownClass }: ResourceSettings): Kind {
+  return {
+    type: MANAGED_RESOURCES,
+    concerns: (object) =>
+      [ALL, object.metadata.namespace ?? ''].some((namespace) => namespaces.includes(namespace)) &&
+      [ALL, resourceFrom(object).spec.class || DEFAULT_CLASS].includes(ownClass),
+    validate: checkManagedResource,
+    defaults: { class: DEFAULT_CLASS },
+  };
+}
+
+function checkManagedResource(object: KubeObject): Findings {
+  const resource = resourceFrom(object);
+  const ofNames = secretNamesOf(resource)
+    .filter((name) => !isPossibleName(name))
+    .map((name) => `spec.secretRefs has the name ${quote(name)}, which no Secret can have.`);
+  const { problems } = compileSelectors([{ matchLabels: resource.spec.injectLabels }], '');
+  const ofLabels = problems.map((problem) => problem.replace('[0]', 'spec.injectLabels'));
+  return { errors: [...ofNames, ...ofLabels], warnings: [] };
+}

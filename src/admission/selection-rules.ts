@@ -1,0 +1,58 @@
+import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../api/policy.js';
+import { BindingClaim } from '../binding/binding-claim.js';
+import { PolicyClaim } from '../binding/policy-claim.js';
+import { compileSelectors, matchesAnything } from '../binding/selector.js';
+import { quote } from '../runtime/text.js';
+import { sortProblems, type Mention } from './foresight.js';
+import type { Findings, Surroundings } from './kind.js';
+
+export function checkPolicy(policy: BindingPolicy, surroundings: Surroundings): Findings {
+  const clauses = policy.spec?.downsync ?? [];
+  const { errors, warnings } = sortProblems(
+    (catalog) => new PolicyClaim(policy, catalog).problems,
+    clauses.flatMap(mentionsIn),
+    surroundings,
+  );
+  return { errors, warnings: [...clauses.flatMap(breadthWarning), ...warnings] };
+}
+
+export function checkBinding(binding: Binding, surroundings: Surroundings): Findings {
+  const { clusterScope = [], namespaceScope = [] } = binding.spec?.workload ?? {};
+  return sortProblems(
+    (catalog) => new BindingClaim(binding, undefined, catalog).problems,
+    [...clusterScope, ...namespaceScope],
+    surroundings,
+  );
+}
+
+function mentionsIn({ apiGroup, resources = [] }: DownsyncClause): Mention[] {
+  return (admitsAll(resources) ? [undefined] : resources).map((resource) => ({
+    group: apiGroup ?? undefined,
+    resource,
+  }));
+}
+
+function breadthWarning(clause: DownsyncClause, index: number): string[] {
+  const { apiGroup, resources, namespaces, objectNames, namespaceSelectors, objectSelectors } = clause;
+  const [lists, selectors] = [
+    [resources, namespaces, objectNames],
+    [namespaceSelectors, objectSelectors],
+  ];
+  const hasGroup = typeof apiGroup === 'string';
+  // A clause with no test at all is an error already.
+  if (!hasGroup && [...lists, ...selectors].every((list) => !list?.length)) return [];
+  if (!lists.every(admitsAll) || !selectors.every(matchesAll)) return [];
+  const scope = hasGroup ? `in API group ${quote(apiGroup)}` : 'on the hub';
+  return [
+    `spec.downsync[${index}] selects everything ${scope}${apiGroup ? '' : ', Secrets included'}. ` +
+      'Narrow it with resources, namespaces or objectSelectors.',
+  ];
+}
+
+function admitsAll(names: readonly string[] = []): boolean {
+  return names.length === 0 || names.includes('*');
+}
+
+function matchesAll(selectors: readonly LabelSelector[] = []): boolean {
+  return selectors.length === 0 || matchesAnything(compileSelectors(selectors, ''));
+}
