@@ -32,7 +32,7 @@ export class Keeper {
   private keyring: Keyring | undefined;
   private handover: { readonly cert: string; readonly dueAt: number } | undefined;
   /** A server may store less than it was sent, as one without matchConditions does. Sending it again cannot help. */
-  private readonly written = new Map<Phase, { readonly webhooks: object[]; readonly resourceVersion: string }>();
+  private readonly written = new Map<Phase, { readonly webhooks: object[]; readonly stored: unknown }>();
   private changed = new AbortController();
   private streak = 0;
   private lastBusyAt = -Infinity;
@@ -138,10 +138,9 @@ export class Keeper {
     const { target, configurationName: name } = this.settings;
     const webhooks = webhooksFor(phase, this.kinds, target, bundleOf(keyring));
     if (isDeepStrictEqual(found?.webhooks, webhooks)) return;
-    const resourceVersion = found?.metadata.resourceVersion;
-    if (found && isDeepStrictEqual(this.written.get(phase), { webhooks, resourceVersion })) return;
-    const { metadata } = await this.write(CONFIGURATIONS[phase], { name }, found, { webhooks });
-    this.written.set(phase, { webhooks, resourceVersion: metadata.resourceVersion });
+    if (found && isDeepStrictEqual(this.written.get(phase), { webhooks, stored: found.webhooks })) return;
+    const answer = await this.write(CONFIGURATIONS[phase], { name }, found, { webhooks });
+    this.written.set(phase, { webhooks, stored: answer.webhooks });
   }
 
   private async write(
