@@ -1,12 +1,13 @@
 import { isPossibleName, typeKey } from '../api/identity.js';
 import type { KubeObject } from '../api/object.js';
-import { BINDINGS, POLICIES, TRANSFORMS } from '../api/well-known.js';
+import { BINDINGS, COLLECTORS, POLICIES, TRANSFORMS } from '../api/well-known.js';
 import { owningPolicy } from '../binding/binding-spec.js';
 import { compileSelectors } from '../binding/selector.js';
 import { parsePath } from '../customise/paths.js';
 import { MANAGED_RESOURCES, resourceFrom, secretNamesOf } from '../resources/api.js';
 import { ALL, DEFAULT_CLASS, type ResourceSettings } from '../resources/settings.js';
 import { quote } from '../runtime/text.js';
+import { Collector } from '../status/collect/collector.js';
 import type { Findings, Kind, Surroundings } from './kind.js';
 import { checkBinding, checkPolicy } from './selection-rules.js';
 
@@ -25,6 +26,11 @@ const ALWAYS: readonly Kind[] = [
     validate: (object, _old, surroundings) => checkBinding(object, surroundings),
   },
   { type: TRANSFORMS, validate: (object, _old, surroundings) => checkTransform(object, surroundings) },
+  {
+    type: COLLECTORS,
+    validate: ({ metadata, spec }) => ({ errors: new Collector(metadata.name, spec).errors, warnings: [] }),
+    defaults: { limit: 20 },
+  },
 ];
 
 /** The kinds that the webhooks guard. `resources` is defined if that controller is on. */

@@ -1,6 +1,7 @@
 import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../api/policy.js';
 import { BindingClaim } from '../binding/binding-claim.js';
 import { PolicyClaim } from '../binding/policy-claim.js';
+import { optionProblems } from '../binding/policy-options.js';
 import { compileSelectors, matchesAnything } from '../binding/selector.js';
 import { quote } from '../runtime/text.js';
 import { sortProblems, type Mention } from './foresight.js';
@@ -13,7 +14,10 @@ export function checkPolicy(policy: BindingPolicy, surroundings: Surroundings): 
     clauses.flatMap(mentionsIn),
     surroundings,
   );
-  return { errors, warnings: [...clauses.flatMap(breadthWarning), ...warnings] };
+  return {
+    errors: [...new Set([...errors, ...optionProblems(policy.metadata)])],
+    warnings: [...clauses.flatMap(breadthWarning), ...warnings],
+  };
 }
 
 export function checkBinding(binding: Binding, surroundings: Surroundings): Findings {

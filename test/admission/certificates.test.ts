@@ -1,13 +1,13 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:tls';
-import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Controller } from '../../cluster/controller.js';
 import { issue } from '../../src/admission/certificates.js';
 import { dataOf } from '../../src/admission/keyring.js';
 import { LOOPBACK } from '../../src/sandbox/port.js';
 import { eventually, until, type Json } from '../support/api.js';
-import { FaultProxy } from '../support/proxy.js';
+import { FaultProxy, type Match } from '../support/proxy.js';
 import { NAMESPACES, POLICIES } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
 import { attempt, Fleet, isGuarded, MUTATING, object, SECRET, VALIDATING, type Replica } from './replicas.js';
@@ -44,6 +44,16 @@ async function expiringIn(leftMs: number) {
   return dataOf({ authorities: [authority], serving: pair });
 }
 
+/** Stores a certificate, and stops the replicas' clock a second before its end. The API server's is well before that. */
+async function plantExpiring() {
+  const data = await expiringIn(1_800_000);
+  await hub.api.patch(SECRET, { data });
+  const now = Date.parse(new X509Certificate(atob(data['tls.crt']!)).validTo) - 1_000;
+  vi.useFakeTimers({ now, toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  return data;
+}
+
 test('replicas that start together share one certificate, which the API server trusts', async () => {
   const creates = fleet.proxy.hold(({ method, path }) => method === 'POST' && path.endsWith('/secrets'));
   const starting = Promise.all([fleet.add(), fleet.add()]);
@@ -73,11 +83,12 @@ test('a restart writes nothing, and nobody is locked out meanwhile', async () =>
 test('a renewal misses no request, even with a replica that hears of it late', async () => {
   await fleet.add();
   await fleet.stopAll();
-  // The handover comes after a quarter of what is left.
-  const old = await expiringIn(24_000);
-  await hub.api.patch(SECRET, { data: old });
+  const old = await plantExpiring();
   const line = await FaultProxy.start(hub.server);
   onTestFinished(() => line.close());
+  const isHandover: Match = ({ isWrite, path, body }) => isWrite && path === SECRET && !JSON.parse(body).data['next.crt'];
+  const handover = fleet.proxy.hold(isHandover);
+  line.hold(isHandover);
   const [first, late] = await Promise.all([fleet.add(), fleet.add({ wds: line.kubeconfig })]);
   const outage = line.refuse();
   await fleet.expectGuarded();
@@ -89,6 +100,7 @@ test('a renewal misses no request, even with a replica that hears of it late', a
     do expect([await isGuarded(hub), await isGuarded(hub)]).toEqual([true, true]);
     while ((await servedBy(replica)) !== staged['next.crt']);
   };
+  handover.remove();
   await askUntilRenewed(first);
   await fleet.expectGuarded();
   expect(await servedBy(late)).toBe(old['tls.crt']);
@@ -105,13 +117,15 @@ test('a renewal misses no request, even with a replica that hears of it late', a
 test('the next certificate waits for as long as its authority cannot be published', async () => {
   await fleet.add();
   await fleet.stopAll();
-  const old = await expiringIn(20_000);
-  await hub.api.patch(SECRET, { data: old });
+  const old = await plantExpiring();
   const denial = fleet.proxy.answer(({ isWrite, path }) => isWrite && path === MUTATING, 403);
   const replica = await fleet.add();
   expect(replica.controller.readiness().notes.join()).toContain('mutatingwebhookconfigurations');
-  await until(() => denial.hits.at(-1)!.time - denial.hits[0]!.time > 5_000);
+  // Its pauses before so many tries are longer than a handover's delay.
+  await until(() => denial.hits.length >= 8);
   expect(await stored()).toMatchObject({ 'tls.crt': old['tls.crt'], 'next.crt': expect.any(String) });
+  denial.remove();
+  await eventually(async () => expect(await stored()).not.toHaveProperty(['next.crt']));
 });
 
 test('a deleted or damaged Secret gets back the certificate that is in use', async () => {

@@ -181,7 +181,7 @@ async function kubectl(args: string[], items: Json[]) {
   const programs = await ensureBinaries(['kubectl']);
   const env = { KUBECONFIG: hub.kubeconfig, HOME: hub.sandbox.dir };
   const running = promisify(execFile)(programs.kubectl, [...args, '--filename=-'], { env });
-  running.child.stdin!.end(JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+  running.child.stdin!.end(items.map((item) => JSON.stringify(item)).join('\n'));
   return (await running).stdout;
 }
 
