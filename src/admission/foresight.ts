@@ -39,7 +39,7 @@ function hopedFor(mentions: readonly Mention[], { catalog, apiGroups }: Surround
     if (group === undefined || !mayGrow(group) || !PLURAL.test(resource)) continue;
     if (catalog.types.some((type) => isMentioned(type, mention))) continue;
     const names = { group, version: 'v1', resource, kind: resource, singular: resource, shortNames: [] };
-    awaited.set(typeKey(names), { ...names, namespaced: true, verbs: ['list', 'watch'] });
+    awaited.set(typeKey(names), { ...names, namespaced: true, hasStatus: false, verbs: ['list', 'watch'] });
   }
   return new Catalog({ types: [...catalog.types, ...awaited.values()], failedGroups: new Map() }, apiGroups);
 }

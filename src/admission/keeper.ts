@@ -34,6 +34,7 @@ export class Keeper {
   /** A server may store less than it was sent, as one without matchConditions does. Sending it again cannot help. */
   private readonly written = new Map<Phase, { readonly webhooks: object[]; readonly stored: unknown }>();
   private changed = new AbortController();
+  private writes = 0;
   private streak = 0;
   private lastBusyAt = -Infinity;
   private readonly secretAt: ObjectName;
@@ -57,9 +58,9 @@ export class Keeper {
     }
     while (!closed.aborted) {
       const { signal } = (this.changed = new AbortController());
-      const startedAt = performance.now();
+      const writesBefore = this.writes;
       const succeeded = await this.attempt();
-      if (this.lastBusyAt >= startedAt) await pause(backoffMs(this.streak, PACE), closed);
+      if (!succeeded || this.writes > writesBefore) await pause(this.nextPauseMs(), closed);
       if (succeeded) await pause(this.handover ? this.handover.dueAt - performance.now() : PERIOD_MS, signal);
     }
   }
@@ -85,7 +86,6 @@ export class Keeper {
       this.trouble = undefined;
       return true;
     } catch (error) {
-      this.noteBusy();
       if (isConflict(error) || this.client.closed.aborted) return false;
       const trouble = `The webhooks may not be called: ${messageOf(error)}`;
       if (trouble !== this.trouble) this.log.warn(trouble);
@@ -149,7 +149,7 @@ export class Keeper {
     found: KubeObject | undefined,
     fields: object,
   ): Promise<KubeObject> {
-    this.noteBusy();
+    this.writes += 1;
     const fresh = { apiVersion: apiVersionOf(type), kind: type.kind, metadata: at };
     const written = await (found
       ? this.client.replace(type, at, { ...found, ...fields })
@@ -159,10 +159,11 @@ export class Keeper {
   }
 
   /** Writes slow down as failures do, since replicas that disagree, as in a rollout, undo each other's. */
-  private noteBusy(): void {
+  private nextPauseMs(): number {
     const now = performance.now();
     this.streak = now - this.lastBusyAt > CALM_MS ? 1 : this.streak + 1;
     this.lastBusyAt = now;
+    return backoffMs(this.streak, PACE);
   }
 }
 

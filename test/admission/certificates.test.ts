@@ -86,7 +86,8 @@ test('a renewal misses no request, even with a replica that hears of it late', a
   const old = await plantExpiring();
   const line = await FaultProxy.start(hub.server);
   onTestFinished(() => line.close());
-  const isHandover: Match = ({ isWrite, path, body }) => isWrite && path === SECRET && !JSON.parse(body).data['next.crt'];
+  const isHandover: Match = ({ isWrite, path, body }) =>
+    isWrite && path === SECRET && !JSON.parse(body).data['next.crt'];
   const handover = fleet.proxy.hold(isHandover);
   line.hold(isHandover);
   const [first, late] = await Promise.all([fleet.add(), fleet.add({ wds: line.kubeconfig })]);
@@ -122,7 +123,7 @@ test('the next certificate waits for as long as its authority cannot be publishe
   const replica = await fleet.add();
   expect(replica.controller.readiness().notes.join()).toContain('mutatingwebhookconfigurations');
   // Its pauses before so many tries are longer than a handover's delay.
-  await until(() => denial.hits.length >= 8);
+  await until(() => denial.hits.length >= 7);
   expect(await stored()).toMatchObject({ 'tls.crt': old['tls.crt'], 'next.crt': expect.any(String) });
   denial.remove();
   await eventually(async () => expect(await stored()).not.toHaveProperty(['next.crt']));

@@ -54,9 +54,7 @@ spec:
           args:
             - run
             - --wds-name={{ .Values.wdsName }}
-            {{- if ne $controllers "binding,transport,member,status" }}
             - --controllers={{ $controllers }}
-            {{- end }}
             - --log-level={{ .Values.logLevel }}
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
