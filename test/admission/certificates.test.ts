@@ -44,7 +44,7 @@ async function expiringIn(leftMs: number) {
   return dataOf({ authorities: [authority], serving: pair });
 }
 
-/** Stores a certificate, and stops the replicas' clock a second before its end. The API server's is well before that. */
+/** Stores a certificate, and stops the replicas' clock a second before its end. The API server keeps real time. */
 async function plantExpiring() {
   const data = await expiringIn(1_800_000);
   await hub.api.patch(SECRET, { data });

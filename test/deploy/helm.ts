@@ -7,7 +7,10 @@ import type { Json } from '../support/api.js';
 
 export const CHART = packagePath('k8s', 'chart');
 
-/** Without `kubeconfig` it can reach no cluster, least of all the developer's own. Null is for commands without values. */
+/**
+ * Without `kubeconfig` it can reach no cluster, least of all the developer's own.
+ * `values` is null for a command that takes none.
+ */
 export async function helm(args: string[], values: Json = {}, kubeconfig = packagePath('no-such-kubeconfig')) {
   const programs = await ensureBinaries(['helm']);
   const env = { KUBECONFIG: kubeconfig, HOME: `${kubeconfig}.home` };
