@@ -5,7 +5,7 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
 COPY . .
-RUN npx tsc --noCheck --declaration false && chmod +x dist/cli/main.js
+RUN npx tsc --noCheck --declaration false && npm run build:console && chmod +x dist/cli/main.js
 RUN npm prune --omit=dev --ignore-scripts
 
 FROM ${NODE_IMAGE}

@@ -19,6 +19,16 @@ export default defineConfig(
     },
   },
   {
+    // The console shows users' text, which must never be parsed as markup.
+    files: ['cluster/console/**'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        ...['innerHTML', 'outerHTML', 'insertAdjacentHTML', 'setHTMLUnsafe'].map((property) => ({ property })),
+      ],
+    },
+  },
+  {
     // Tests reach into whatever JSON a server sent.
     files: ['test/**'],
     rules: { '@typescript-eslint/no-explicit-any': 'off' },

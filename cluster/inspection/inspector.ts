@@ -1,20 +1,12 @@
 import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
-import type { Registry } from '../registry/registry.js';
-import { comparePositions, type ActorDetail, type ActorItem, type Position, type Question } from './reports.js';
+import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../console/wire.js';
+import type { Holder, Registry } from '../registry/registry.js';
+import { Grid } from './grid.js';
+import type { ObjectPage } from './object-page.js';
+import { comparePositions, type Position, type Question } from './reports.js';
 
-/** Says what an answer lacks. */
-export interface Completeness {
-  partial: boolean;
-  unreachable: { replica: string; reason: string }[];
-}
-
-export interface ReplicaList extends Completeness {
-  items: { id: string; shards: number; actors: number | null; reachable: boolean }[];
-  unownedShards: number[];
-  /** Why the replica that answered is out of touch with the others, if it is. */
-  registryError?: string;
-}
+export type { Completeness, ReplicaList };
 
 export interface ActorList extends Completeness {
   items: ActorItem[];
@@ -24,24 +16,33 @@ export interface ActorList extends Completeness {
 
 /** Answers for every replica, by asking each. One that does not answer in time is named, and the rest still count. */
 export class Inspector {
+  readonly grid: Grid;
+
   constructor(
     private readonly registry: Registry,
     readonly hub: Hub,
     /** The shard of a sharded actor that should be running somewhere. */
     private readonly expectedShard: (kind: string, name: string) => number | undefined,
-  ) {}
+  ) {
+    this.grid = new Grid(hub);
+  }
 
   async replicas(): Promise<ReplicaList> {
     const { roster, trouble } = this.registry;
     const { answers, ...completeness } = await this.ask<number>(roster.replicas, { type: 'count' });
     return {
-      items: roster.replicas.map((id) => ({
-        id,
-        shards: roster.holders.filter((holder) => holder?.replica === id).length,
-        actors: answers.get(id) ?? null,
-        reachable: answers.has(id),
-      })),
-      unownedShards: roster.holders.flatMap((holder, shard) => (holder ? [] : [shard])),
+      items: roster.replicas.map((id) => {
+        const ownedShards = shardsOf(roster.holders, id);
+        return {
+          id,
+          shards: ownedShards.length,
+          ownedShards,
+          actors: answers.get(id) ?? null,
+          reachable: answers.has(id),
+        };
+      }),
+      unownedShards: shardsOf(roster.holders, undefined),
+      answeredBy: this.registry.id,
       ...completeness,
       registryError: trouble,
     };
@@ -58,11 +59,16 @@ export class Inspector {
   }
 
   /** `replica` picks among the actors that every replica runs; it defaults to this one. */
-  async actor(kind: string, name: string, replica?: string): Promise<(ActorDetail & Completeness) | undefined> {
+  async actor(
+    kind: string,
+    name: string,
+    replica?: string,
+    page?: ObjectPage,
+  ): Promise<(ActorDetail & Completeness) | undefined> {
     const shard = this.expectedShard(kind, name);
     const holder = shard === undefined ? undefined : this.registry.roster.holders[shard];
     const asked = shard === undefined ? (replica ?? this.registry.id) : holder?.replica;
-    const question = { type: 'get', kind, name } as const;
+    const question = { type: 'get', kind, name, page } as const;
     const { answers, unreachable } = await this.ask<ActorDetail | null>(asked === undefined ? [] : [asked], question);
     const [found] = answers.values();
     if (found) return { ...found, partial: false, unreachable };
@@ -103,6 +109,10 @@ export class Inspector {
     );
     return { answers, partial: unreachable.length > 0, unreachable };
   }
+}
+
+function shardsOf(holders: readonly (Holder | undefined)[], replica: string | undefined): number[] {
+  return holders.flatMap((holder, shard) => (holder?.replica === replica ? [shard] : []));
 }
 
 function positionOf({ kind, name, replica }: ActorItem): Position {

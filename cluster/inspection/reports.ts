@@ -1,24 +1,8 @@
 import type { AnyActor } from '../../actors/actor.js';
-import type { JournalEntry } from '../../actors/journal.js';
+import type { ActorDetail, ActorItem } from '../console/wire.js';
+import { paged, type ObjectPage } from './object-page.js';
 
-export interface ActorItem {
-  kind: string;
-  name: string;
-  replica: string | null;
-  /** Null for the kinds that every replica runs, such as informers. */
-  shard: number | null;
-  epoch: number | null;
-  phase: string;
-  inboxDepth: number;
-  restarts: number;
-  lastError: JournalEntry | null;
-}
-
-export interface ActorDetail extends ActorItem {
-  state: Record<string, unknown>;
-  /** The last few things that it did and why, oldest first. */
-  recent: JournalEntry[];
-}
+export type { ActorDetail, ActorItem };
 
 /** An actor's place in a listing. */
 export type Position = readonly [kind: string, name: string, replica: string];
@@ -27,7 +11,7 @@ export type Position = readonly [kind: string, name: string, replica: string];
 export type Question =
   | { type: 'count' }
   | { type: 'list'; kind?: string; after?: Position; limit: number }
-  | { type: 'get'; kind: string; name: string };
+  | { type: 'get'; kind: string; name: string; page?: ObjectPage };
 
 export interface Running {
   readonly actor: AnyActor;
@@ -61,7 +45,7 @@ export function answer(question: Question, replica: string, running: readonly Ru
       const { actor } = found;
       return {
         ...itemOf(found, replica),
-        state: actor.inspect().state,
+        ...paged(actor.inspect().state, question.page),
         recent: [...actor.journal.recent],
       } satisfies ActorDetail;
     }

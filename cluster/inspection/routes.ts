@@ -1,36 +1,33 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { digest } from '../../src/runtime/text.js';
 import type { Handler, Reply } from '../listeners.js';
+import { consoleFile, isConsolePath } from './console-files.js';
 import type { Inspector } from './inspector.js';
+import type { ObjectPage } from './object-page.js';
+import { policyDetail } from './policies.js';
+import { Refusal } from './refusal.js';
 import type { Position } from './reports.js';
 
 const DEFAULT_LIMIT = 500;
 const MAX_LIMIT = 5_000;
-const ROUTES = '/api/v1/replicas, /api/v1/actors or /api/v1/actors/KIND/NAME';
-
-class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-    readonly headers?: Record<string, string>,
-  ) {
-    super(message);
-  }
-}
+const ROUTES = '/ for the console, or /api/v1/ and replicas, actors, actors/KIND/NAME, policies or policies/NAME';
 
 export function isLoopback(host: string | undefined): boolean {
   return host === 'localhost' || host === '::1' || (host !== undefined && isIP(host) === 4 && host.startsWith('127.'));
 }
 
-/** The read-only inspection API. `source` gives the inspector, or the reason why there is none yet. */
+/** The console and its read-only API. `source` gives the inspector, or the reason why there is none yet. */
 export function inspectionRoutes(source: () => Inspector | string, token: string | undefined): Handler {
   return async (request) => {
     try {
-      admit(request, token);
+      const [path = '', search] = (request.url ?? '').split(/\?(.*)/s);
+      admit(request, token, isConsolePath(path));
+      if (isConsolePath(path)) return unlessUnchanged(request, await consoleFile(path));
       const inspector = source();
       if (typeof inspector === 'string') throw new Refusal(503, `This replica has not joined yet. ${inspector}`);
-      return json(200, await route(inspector, request.url ?? ''));
+      return unlessUnchanged(request, json(200, await route(inspector, path, new URLSearchParams(search))));
     } catch (error) {
       if (error instanceof Refusal) return json(error.status, { error: error.message }, error.headers);
       throw error;
@@ -38,7 +35,8 @@ export function inspectionRoutes(source: () => Inspector | string, token: string
   };
 }
 
-function admit({ method, headers }: IncomingMessage, token: string | undefined): void {
+/** The console's own files hold no data, and must load before it can ask for the token. */
+function admit({ method, headers }: IncomingMessage, token: string | undefined, isPublic: boolean): void {
   if (token === undefined) {
     // A web page can point a name of its own at 127.0.0.1, but it cannot choose the Host header.
     const host = headers.host
@@ -46,7 +44,7 @@ function admit({ method, headers }: IncomingMessage, token: string | undefined):
       .replace(/:\d+$/, '')
       .replace(/^\[(.*)\]$/, '$1');
     if (!isLoopback(host)) throw new Refusal(403, 'The Host header must be localhost or a loopback address.');
-  } else if (!timingSafeEqual(sha256(headers.authorization ?? ''), sha256(`Bearer ${token}`))) {
+  } else if (!isPublic && !timingSafeEqual(sha256(headers.authorization ?? ''), sha256(`Bearer ${token}`))) {
     throw new Refusal(401, 'Send the inspection token as "Authorization: Bearer TOKEN".', {
       'www-authenticate': 'Bearer',
     });
@@ -54,10 +52,24 @@ function admit({ method, headers }: IncomingMessage, token: string | undefined):
   if (method !== 'GET' && method !== 'HEAD') throw new Refusal(405, 'Inspection is read-only.', { allow: 'GET, HEAD' });
 }
 
-async function route(inspector: Inspector, url: string): Promise<object> {
-  const [path = '', search] = url.split(/\?(.*)/s);
-  const query = new URLSearchParams(search);
+function unlessUnchanged(request: IncomingMessage, reply: Reply): Reply {
+  const etag = `"${digest(reply.body, 32)}"`;
+  const headers = { ...reply.headers, etag };
+  // A proxy that compresses marks the tag as weak, so it is looked for and not compared.
+  return request.headers['if-none-match']?.includes(etag)
+    ? { ...reply, status: 304, body: '', headers }
+    : { ...reply, headers };
+}
+
+async function route(inspector: Inspector, path: string, query: URLSearchParams): Promise<object> {
   if (path === '/api/v1/replicas') return inspector.replicas();
+  if (path === '/api/v1/policies') return inspector.grid.read();
+  const [, policy] = /^\/api\/v1\/policies\/(.+)$/.exec(path) ?? [];
+  if (policy !== undefined) {
+    const detail = policyDetail(inspector.hub, decode(policy));
+    if (detail === undefined) throw new Refusal(404, `There is no policy named ${decode(policy)}.`);
+    return detail;
+  }
   if (path === '/api/v1/actors') {
     const kind = query.get('kind') || undefined;
     const { next, ...page } = await inspector.actors(
@@ -69,9 +81,16 @@ async function route(inspector: Inspector, url: string): Promise<object> {
   }
   const [, kind, name] = /^\/api\/v1\/actors\/([^/]+)\/(.+)$/.exec(path) ?? [];
   if (kind === undefined || name === undefined) throw new Refusal(404, `There is no such route. Try ${ROUTES}.`);
-  const actor = await inspector.actor(decode(kind), decode(name), query.get('replica') ?? undefined);
+  const actor = await inspector.actor(decode(kind), decode(name), query.get('replica') ?? undefined, pageOf(query));
   if (actor === undefined) throw new Refusal(404, `There is no ${decode(kind)} actor named ${decode(name)}.`);
   return actor;
+}
+
+function pageOf(query: URLSearchParams): ObjectPage | undefined {
+  if (!['limit', 'offset', 'match'].some((name) => query.has(name))) return undefined;
+  const offset = query.get('offset') || '0';
+  if (!/^\d{1,9}$/.test(offset)) throw new Refusal(400, 'offset must be a whole number of at most 9 digits.');
+  return { limit: limitOf(query.get('limit')), offset: Number(offset), match: query.get('match') ?? '' };
 }
 
 function limitOf(text: string | null): number {
@@ -105,5 +124,10 @@ function sha256(text: string): Buffer {
 }
 
 function json(status: number, body: object, headers?: Record<string, string>): Reply {
-  return { status, body: `${JSON.stringify(body)}\n`, contentType: 'application/json', headers };
+  return {
+    status,
+    body: `${JSON.stringify(body)}\n`,
+    contentType: 'application/json',
+    headers: { ...headers, 'cache-control': 'no-store' },
+  };
 }

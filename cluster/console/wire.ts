@@ -1,0 +1,88 @@
+// What the inspection routes send. Server and browser both compile this file, so it imports nothing.
+
+/** Says what an answer lacks. */
+export interface Completeness {
+  partial: boolean;
+  unreachable: { replica: string; reason: string }[];
+}
+
+export interface ReplicaList extends Completeness {
+  items: { id: string; shards: number; ownedShards: number[]; actors: number | null; reachable: boolean }[];
+  unownedShards: number[];
+  answeredBy: string;
+  /** Why the replica that answered is out of touch with the others, if it is. */
+  registryError?: string;
+}
+
+export interface Note {
+  readonly time: string;
+  readonly text: string;
+}
+
+export interface ActorItem {
+  kind: string;
+  name: string;
+  replica: string | null;
+  /** Null for the kinds that every replica runs, such as informers. */
+  shard: number | null;
+  epoch: number | null;
+  phase: string;
+  inboxDepth: number;
+  restarts: number;
+  lastError: Note | null;
+}
+
+export interface ActorDetail extends ActorItem {
+  state: Record<string, unknown>;
+  /** The last few things that it did and why, oldest first. */
+  recent: Note[];
+  /** How many objects match, if one page of `state.objects` was asked for. */
+  matching?: number;
+}
+
+export interface ListedObject {
+  group: string;
+  resource: string;
+  namespace?: string;
+  name: string;
+}
+
+export const LETTERS = { failing: 'f', unreachable: 'x', pending: 'p', upToDate: 'u' } as const;
+export const NOT_SELECTED = '-';
+
+export type State = keyof typeof LETTERS;
+
+export interface PolicyRow {
+  name: string;
+  objects: number;
+  errors: number;
+  /** The types of its true conditions, other than Synced and Ready. */
+  flags: string[];
+  /** One letter for each cluster, packed. */
+  cells: string;
+}
+
+export interface PolicyGrid {
+  wds: string;
+  clusters: string[];
+  items: PolicyRow[];
+  partial: boolean;
+  /** Why it is partial. */
+  warnings: string[];
+}
+
+export interface PolicyDetail {
+  name: string;
+  conditions: { type: string; status: string; reason: string; message: string; lastTransitionTime: string }[];
+  errors: string[];
+  clusters: { name: string; state: State; message?: string }[];
+}
+
+/** Writes a run of one letter as its length and the letter: `uuu-f` is `3u-f`. */
+export function pack(letters: string): string {
+  return letters.replace(/(.)\1+/g, (run, letter: string) => `${run.length}${letter}`);
+}
+
+export function unpack(cells: string): string {
+  return cells.replace(/(\d+)(\D)/g, (_run, length: string, letter: string) => letter.repeat(Number(length)));
+}

@@ -1,0 +1,34 @@
+import { h } from './dom.js';
+import type { ListedObject, State } from './wire.js';
+
+/** Worst first. */
+export const STATES: readonly State[] = ['failing', 'unreachable', 'pending', 'upToDate'];
+
+export const STATE_NAMES: Record<State | 'none', string> = {
+  failing: 'Failing',
+  unreachable: 'Unreachable',
+  pending: 'Pending',
+  upToDate: 'Up to date',
+  none: 'Not selected',
+};
+
+/** A state's shape and colour, for use beside words that say the same. */
+export function mark(state: State | 'none'): HTMLElement {
+  return h('span', { class: 'mark', 'data-state': state, 'aria-hidden': 'true' });
+}
+
+export function figure(amount: number): string {
+  return amount.toLocaleString('en');
+}
+
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${figure(amount)} ${amount === 1 ? noun : plural}`;
+}
+
+export function clock(time: Date): string {
+  return time.toLocaleTimeString('en-GB');
+}
+
+export function typeOf({ group, resource }: Pick<ListedObject, 'group' | 'resource'>): string {
+  return group === '' ? resource : `${resource}.${group}`;
+}

@@ -1,0 +1,65 @@
+import type { ReportedStatus } from '../../src/api/policy.js';
+import type { Verdict } from '../../src/binding/verdict.js';
+import type { Hub } from '../../src/hub/hub.js';
+import { clusterState } from '../../src/status/rollup.js';
+import type { PolicyDetail, State } from '../console/wire.js';
+
+const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
+
+export interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
+  readonly objects: number;
+}
+
+/** What the caches say of a policy, or of a Binding that was written by hand. */
+export function summaryOf(hub: Hub, name: string): Summary | undefined {
+  const [policy, binding] = [hub.policies.items.get(name), hub.bindings.items.get(name)];
+  if (policy === undefined && binding === undefined) return undefined;
+  const status: ReportedStatus | undefined = (policy ?? binding)?.status;
+  const { clusterScope = [], namespaceScope = [] } = binding?.spec?.workload ?? {};
+  return {
+    objects: status?.objects ?? clusterScope.length + namespaceScope.length,
+    conditions: (status?.conditions ?? []).map(({ type, status: holds, reason, message, lastTransitionTime }) => ({
+      type,
+      status: holds,
+      reason,
+      message,
+      lastTransitionTime,
+    })),
+    // The claim's own are known here even while no replica writes the status.
+    errors: [...new Set([...hub.claim(name).problems, ...(status?.errors ?? [])])],
+  };
+}
+
+export function inventory(hub: Hub): string[] {
+  return [...hub.clusters.items.values()].map(({ name }) => name);
+}
+
+/** The clusters that it has works for or names outright. The inventory may lack them. */
+export function namedClusters(hub: Hub, policy: string): string[] {
+  return [...hub.works.clustersOf(policy), ...(hub.claim(policy).listed?.clusters ?? [])];
+}
+
+/** Undefined if the policy neither selects the cluster nor has anything left there. */
+export function cellOf(
+  hub: Hub,
+  policy: string,
+  cluster: string,
+  verdict: Verdict,
+  { objects }: Summary,
+): { state: State; message?: string } | undefined {
+  if (verdict !== 'yes' && !hub.works.hasMailbox(policy, cluster)) return undefined;
+  const cell = clusterState(hub, policy, cluster, objects > 0);
+  return verdict === 'no' && cell.state === 'upToDate' ? { state: 'pending', message: LEAVING } : cell;
+}
+
+export function policyDetail(hub: Hub, name: string): PolicyDetail | undefined {
+  const summary = summaryOf(hub, name);
+  if (summary === undefined) return undefined;
+  const claim = hub.claim(name);
+  const candidates = new Set([...inventory(hub), ...namedClusters(hub, name)]);
+  const clusters = [...candidates].sort().flatMap((cluster) => {
+    const cell = cellOf(hub, name, cluster, claim.judgeCluster(cluster, hub), summary);
+    return cell ? [{ name: cluster, state: cell.state, message: cell.message }] : [];
+  });
+  return { name, conditions: summary.conditions, errors: summary.errors, clusters };
+}
