@@ -1,36 +1,16 @@
-import pLimit from 'p-limit';
 import { expect, onTestFinished, test } from 'vitest';
-import { Controller } from '../../cluster/controller.js';
 import { Grid } from '../../cluster/inspection/grid.js';
 import type { Inspector } from '../../cluster/inspection/inspector.js';
-import { Scene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
+import { numbered, startCrowd } from './crowd.js';
 import { consoleUrl, expectFocus, expectRows, expectText, press, useBrowser } from './page.js';
 
 const hub = useCluster();
 const visit = useBrowser();
 
-const numbered = (prefix: string, length: number) =>
-  Array.from({ length }, (_, index) => `${prefix}-${String(index).padStart(3, '0')}`);
-
 test('1,000 policies by 100 clusters are built in slices, sent compactly and drawn only where they are seen', async () => {
-  // The server goes with the file, which is quicker than emptying it.
-  const scene = new Scene(hub, hub);
-  const proxy = await scene.proxy();
-  const controller = await Controller.create({ wds: proxy.kubeconfig });
-  onTestFinished(async () => {
-    await controller.stop();
-    await proxy.close();
-  });
-  await controller.ensureCrds();
-  const limit = pLimit(16);
-  const broken = { clusterSelectors: [{}, { matchLabels: { 'not a key': '' } }] };
-  await limit.map(numbered('cluster', 100), (name) => scene.cluster(name));
-  await limit.map(numbered('policy', 1_000), (name) => scene.policy(name, [], name === 'policy-777' ? broken : {}));
-  // The grid needs only the caches, and thousands of writes would only make this slow.
-  proxy.hold(({ isWrite }) => isWrite);
-  await controller.start();
-
+  const { controller, stop } = await startCrowd(hub);
+  onTestFinished(stop);
   const url = await consoleUrl(controller);
   const { page } = await visit(url);
   await expectText(page.locator('#totals'), '1,000 policies · 100 clusters');
