@@ -25,6 +25,7 @@ export function launchChromium() {
     args: [
       '--disable-background-networking',
       '--disable-component-update',
+      '--disable-gpu',
       '--disable-sync',
       '--no-proxy-server',
       '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',

@@ -62,7 +62,7 @@ test('the grid follows the hub, puts problems first, gives each state its own sh
   await cell(page, 'web on west: Failing').click();
   await expectText(page.locator('#clusters li').first(), /west\s+Failing\s+.*over quota/);
   await expectText(page.locator('#conditions'), /Ready\s+False · ApplyFailed/);
-  await expectText(page.locator('#decisions'), /selects 1 object for[^]*/);
+  await expectText(page.locator('#decisions'), 'Wrote the Binding: 1 object');
   await expectText(page.locator('#decisions'), 'west/');
 
   await page.getByRole('button', { name: 'Up to date 1' }).click();
@@ -166,7 +166,7 @@ test("a policy's objects come a page at a time, in order, and can be filtered", 
 });
 
 test("it takes the system's theme, keeps a chosen one, and its text has contrast in both", async () => {
-  const { page } = await visit(await start(), { colorScheme: 'dark' });
+  const { page } = await visit(await start(), 'dark');
   const luminance = async (selector: string, property: 'color' | 'backgroundColor') => {
     const colour = await page
       .locator(selector)

@@ -10,7 +10,7 @@ export const numbered = (prefix: string, length: number) =>
 export async function startCrowd(hub: TestCluster) {
   const scene = new Scene(hub, hub);
   const proxy = await scene.proxy();
-  const controller = await Controller.create({ wds: proxy.kubeconfig });
+  const controller = await Controller.create({ wds: proxy.kubeconfig, controllers: ['binding'] });
   await controller.ensureCrds();
   const limit = pLimit(16);
   const broken = { clusterSelectors: [{}, { matchLabels: { 'not a key': '' } }] };

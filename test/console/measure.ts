@@ -14,7 +14,7 @@ import { startCluster } from '../support/servers.js';
 import { launchChromium, serveConsole } from './browser.js';
 import { numbered, startCrowd } from './crowd.js';
 
-const random = new Random(1);
+const random = new Random(1, 'console');
 
 function show(what: string, times: number[]) {
   const at = (share: number) => times.toSorted((a, b) => a - b)[Math.floor((times.length - 1) * share)]!.toFixed(1);
@@ -32,8 +32,8 @@ async function timed(samples: number, act: () => unknown) {
 }
 
 function workFor(policy: string, namespace: string) {
-  const chance = random.next();
-  const conditions = chance < 0.1 ? [] : [{ type: 'Applied', status: chance < 0.12 ? 'False' : 'True' }];
+  const chance = random.below(100);
+  const conditions = chance < 10 ? [] : [{ type: 'Applied', status: chance < 12 ? 'False' : 'True' }];
   const metadata = { name: policy, namespace, uid: '', resourceVersion: '999999', labels: { [BINDING_LABEL]: policy } };
   return { apiVersion: '', kind: '', metadata, status: { conditions } };
 }
@@ -43,8 +43,9 @@ const { controller, stop } = await startCrowd(await startCluster(sandbox, 'hub')
 const browser = await launchChromium();
 try {
   const { hub } = controller.inspector() as Inspector;
-  await until(() => hub.works.synced && hub.clusters.synced);
+  await until(() => hub.clusters.synced);
   await delay(5_000);
+  // No actor is to act on them.
   hub.works.onChange = () => undefined;
   for (const policy of numbered('policy', 1_000)) {
     for (const cluster of numbered('cluster', 100)) hub.works.observe(workFor(policy, cluster));
@@ -66,7 +67,7 @@ try {
     version: 'v1',
     resource: 'configmaps',
     namespace: 'shop',
-    name: `item-${random.next()}`,
+    name: `item-${random.below(2 ** 32)}`,
     resourceVersion: '1',
   }));
   const page = { offset: 0, limit: 20, match: '' };

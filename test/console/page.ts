@@ -1,4 +1,4 @@
-import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
+import type { Browser, BrowserContext, Locator, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import type { Controller } from '../../cluster/controller.js';
 import { eventually } from '../support/api.js';
@@ -13,22 +13,28 @@ export async function consoleUrl(controller: Controller, token?: string) {
 /** One browser for the file. Any page that throws, breaks its policy or turns to another origin fails its test. */
 export function useBrowser() {
   let browser: Browser;
-  beforeAll(async () => void (browser = await launchChromium()));
+  // Shared, since a window is slow to open. Every test has its own port, and so its own storage.
+  let context: BrowserContext;
+  beforeAll(async () => {
+    browser = await launchChromium();
+    context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
+    await context.newPage();
+  });
   afterAll(() => browser?.close());
 
-  return async function visit(url: string, options: BrowserContextOptions = {}) {
-    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  return async function visit(url: string, colorScheme: 'light' | 'dark' = 'light') {
     const page = await context.newPage();
+    await page.emulateMedia({ colorScheme });
     const requests: string[] = [];
     const faults: string[] = [];
-    context.on('request', (request) => requests.push(request.url()));
+    page.on('request', (request) => requests.push(request.url()));
     page.on('pageerror', (error) => faults.push(error.message));
     page.on('console', (message) => {
       if (message.type() === 'error' && !message.text().startsWith('Failed to load resource'))
         faults.push(message.text());
     });
     onTestFinished(async () => {
-      await context.close();
+      await page.close();
       expect(faults).toEqual([]);
       expect([...new Set(requests.map((each) => new URL(each).origin))]).toEqual([new URL(url).origin]);
     });
