@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { apiVersionOf } from '../api/identity.js';
 import { BINDING_FINALIZER, REMOVING } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
@@ -11,6 +12,7 @@ import { Recheck } from '../runtime/recheck.js';
 import { obtain } from '../runtime/collections.js';
 import { count } from '../runtime/text.js';
 import { Clearances, markOf, type Ruling } from '../safety/clearances.js';
+import type { RemovalLimiter } from '../safety/removal-limiter.js';
 import { stampedMetadata, stampOf } from '../safety/stamp.js';
 import { Trust } from '../safety/trust.js';
 import type { Cached } from '../store/cache.js';
@@ -50,6 +52,8 @@ export class BindingWriter {
   /** It has something to remove, and removals are held. */
   holding = false;
   private due = true;
+  /** When the oldest decision came that no write has taken up yet. */
+  private decidedAt: number | undefined;
   private statusOnly: 'none' | 'waiting' | 'due' = 'none';
   private headStart: 'owed' | 'given' = 'owed';
   private tooLarge: { entries: number; retry: boolean } | undefined;
@@ -67,6 +71,7 @@ export class BindingWriter {
     private readonly selection: Selection,
     /** Shared with the other writes to the Binding. */
     private readonly lane: Lane,
+    private readonly limiter: RemovalLimiter,
   ) {
     this.trust = new Trust(at.hub, at.tenure, at.io);
     this.approvals = new BindingApprovals(at, () => this.touch());
@@ -85,6 +90,11 @@ export class BindingWriter {
 
   touch(): void {
     this.due = true;
+  }
+
+  decided(): void {
+    this.decidedAt ??= performance.now();
+    this.touch();
   }
 
   claimChanged(): void {
@@ -141,6 +151,7 @@ export class BindingWriter {
     } else {
       if (plan.change === 'status') this.scheduleStatusOnly();
       if (complete) this.settledSerial = serial;
+      if (complete) this.decidedAt = undefined;
     }
   }
 
@@ -165,8 +176,9 @@ export class BindingWriter {
   /** Takes out of the plan what is cleared to go, and returns the mark for what is not yet. */
   private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
     const { guard, name } = this.at;
-    const leaving = guard.permits ? plan.leaving : [];
-    this.holding = plan.leaving.length > 0 && guard.reason !== undefined;
+    const { guards } = this.selection.claim;
+    const leaving = guard.permits && this.limiter.permits ? plan.leaving : [];
+    this.holding = plan.leaving.length > 0 && (guard.reason ?? this.limiter.reason) !== undefined;
     const kept = plan.undecided + plan.leaving.length - leaving.length;
     if (kept > 0) this.recheck.arm(plan.entries.size);
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
@@ -175,7 +187,8 @@ export class BindingWriter {
       leaving.map((item) => ({ ...item, marked: marks.has(markOf(item.key)) })),
       (facts, { judge }) => {
         const claim = facts.claim(name);
-        return claim === 'unknown' ? 'undecided' : RULINGS[judge(claim, facts)];
+        if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards)) return 'undecided';
+        return RULINGS[judge(claim, facts)];
       },
       () => this.touch(),
     );
@@ -228,6 +241,8 @@ export class BindingWriter {
     const sent = stored ? hub.wds.replace(BINDINGS, { name }, body) : hub.wds.create(BINDINGS, undefined, body);
     const { size } = contents.entries;
     const startedAt = performance.now();
+    const decidedAt = extent === 'complete' ? this.decidedAt : undefined;
+    if (extent !== 'partial') this.decidedAt = undefined;
     if (this.statusOnly === 'due') this.statusOnly = 'none';
     const refusedForSize = (error: unknown): undefined => {
       if (!isTooLarge(error) || extent === 'fallback') throw error;
@@ -239,6 +254,7 @@ export class BindingWriter {
         if (written === undefined) return this.noteTooLarge(size);
         if (extent !== 'fallback') this.tooLarge = undefined;
         if (extent === 'complete') this.settledSerial = serial;
+        if (decidedAt !== undefined) hub.telemetry.took('resolve', decidedAt);
         io.note(`Wrote the Binding: ${count(size, 'object')} for ${count(contents.destinations.size, 'cluster')}`);
         const kept = contentsOf((written as Binding).spec);
         if (!sameContents(contents, kept)) {
