@@ -7,7 +7,7 @@ import { writeThrough } from '../hub/write.js';
 import { Lane } from '../runtime/lane.js';
 import { confirm } from '../safety/confirm.js';
 import type { Cache, Cached } from '../store/cache.js';
-import { owningPolicy } from './binding-spec.js';
+import { isPolicyReference, owningPolicy } from './binding-spec.js';
 import type { Claim } from './claim.js';
 import { isLive } from './claims.js';
 
@@ -39,10 +39,20 @@ export class Records {
     if (this.policyLane.free && this.at.hub.resolves) this.tendPolicy(claim, worksGone);
   }
 
-  writeStatus(of: 'policy' | 'binding', stored: Stored, status: Partial<Record<keyof ReportedStatus, unknown>>): void {
+  writeStatus(
+    of: 'policy' | 'binding',
+    stored: Stored,
+    status: Partial<Record<keyof ReportedStatus, unknown>>,
+    done: () => void,
+  ): void {
     const { policies, bindings } = this.at.hub;
-    if (of === 'policy') this.patch(policies, this.policyLane, stored, { status });
-    else this.patch(bindings, this.bindingLane, stored, { status });
+    if (of === 'policy') this.patch(policies, this.policyLane, stored, { status }, done);
+    else this.patch(bindings, this.bindingLane, stored, { status }, done);
+  }
+
+  annotatePolicy(annotations: Record<string, string | null>): void {
+    const { policy } = this;
+    if (policy) this.patch(this.at.hub.policies, this.policyLane, policy, { metadata: { annotations } });
   }
 
   private tendBinding(claim: Claim, worksGone: boolean): void {
@@ -56,9 +66,13 @@ export class Records {
       if (hub.transports && done) this.setFinalizer('binding', binding, false);
     } else if (claim.source === 'binding') {
       if (hub.transports) this.setFinalizer('binding', binding, true);
+    } else if (claim.source === 'none' && claim.guards.orphans && !hub.transports) {
+      // Another controller delivers it, and takes away whatever it lets go. So it stays, as if written by hand.
+      const ownerReferences = binding.metadata.ownerReferences?.filter((owner) => !isPolicyReference(owner));
+      this.patch(hub.bindings, this.bindingLane, binding, { metadata: { ownerReferences } });
     } else if (claim.source === 'none' && hub.resolves) {
       this.holding = guard.reason !== undefined;
-      if (guard.permits && worksGone) this.deleteBinding(binding);
+      if (guard.permits && worksGone) this.deleteBinding(binding, claim);
     }
   }
 
@@ -78,12 +92,12 @@ export class Records {
     );
   }
 
-  private deleteBinding(binding: Binding & Cached): void {
+  private deleteBinding(binding: Binding & Cached, claim: Claim): void {
     const { hub, io, name } = this.at;
     const { uid, resourceVersion } = binding.metadata;
     const deleteIfOrphan = async (): Promise<string | undefined | true> => {
       const { result, error } = await confirm(hub, (facts) => facts.claim(name));
-      if (result === 'unknown' || result.source !== 'none') return error;
+      if (result === 'unknown' || result.version !== claim.version) return error;
       await writeThrough(hub.bindings, { name }, binding, hub.wds.delete(BINDINGS, { name }, { uid, resourceVersion }));
       return true;
     };
@@ -108,6 +122,7 @@ export class Records {
     lane: Lane,
     stored: Stored,
     patch: { metadata?: object; status?: object },
+    done?: () => void,
   ): void {
     const { client, type } = cache.source;
     const { name, uid, resourceVersion } = stored.metadata;
@@ -116,6 +131,7 @@ export class Records {
     lane.run(writeThrough(cache, { name }, stored as T, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
       if (written?.metadata.resourceVersion === resourceVersion && isLive(written)) lane.backOff();
+      else done?.();
     });
   }
 }
