@@ -2,7 +2,7 @@ import { packagePath } from '../src/package-root.js';
 import { Sandbox } from '../src/sandbox/sandbox.js';
 import { NODE_ARGS } from './demo/replica.js';
 import { STORY } from './demo/story.js';
-import { commands, heading, note, shellWord, table } from './demo/terminal.js';
+import { commands, heading, note, printTable, shellWord } from './demo/terminal.js';
 import { World } from './demo/world.js';
 
 /** Tells the story on servers of its own. They cannot outlive this process, however it ends. */
@@ -12,7 +12,7 @@ export async function runDemo(options: { keep: boolean }): Promise<void> {
   let world: World | undefined;
   try {
     world = await World.start(sandbox);
-    table([world.hub, ...world.members].map(({ name, server }) => [name, server.url]));
+    printTable([world.hub, ...world.members].map(({ name, server }) => [name, server.url]));
     note('The clusters have no nodes or controllers of their own, so no Pod runs.');
     note('Each time runs from a request to the watch event that shows its result.');
     const hasReplicas = world.fleet.replicas.length > 1;
@@ -43,6 +43,8 @@ async function stayUntilSignal({ hub, members, fleet }: World): Promise<void> {
     ...members.map(({ name, server }) => `export ${name.toUpperCase()}=${shellWord(server.kubeconfig)}`),
     'kubectl get managedclusters,bp,bdg',
     'kubectl get manifestworks --all-namespaces',
+    'kubectl -n web get deployments',
+    'kubectl -n web get combinedstatuses -o yaml',
     `kubectl apply -f ${shellWord(packagePath('k8s', 'examples', 'web.yaml'))}`,
     'kubectl --kubeconfig="$BERLIN" -n web get configmaps,deployments,services',
     'kubectl --kubeconfig="$PARIS" -n web delete deployment web',

@@ -23,8 +23,12 @@ export class Cluster {
     return this.server.name;
   }
 
-  /** As the watch last showed it. */
+  /** As the watch last showed them. */
+  all(type: ResourceType): KubeObject[] {
+    return this.mirrors.get(type)?.items ?? [];
+  }
+
   find(type: ResourceType, name: string): KubeObject | undefined {
-    return this.mirrors.get(type)?.items.find(({ metadata }) => metadata.name === name);
+    return this.all(type).find(({ metadata }) => metadata.name === name);
   }
 }

@@ -1,6 +1,6 @@
 import { SHARDS } from '../../cluster/registry/registry.js';
 import { APP, pageOn, setPage } from './application.js';
-import { note, table } from './terminal.js';
+import { note, printTable } from './terminal.js';
 import type { World } from './world.js';
 
 const LAST_PAGE = 'Still here';
@@ -20,5 +20,5 @@ async function showOwners({ fleet }: World): Promise<void> {
   const shares = await fleet.shares();
   const owner = await fleet.ownerOf(APP);
   const policyOf = (id: string): string => (id === owner.id ? `, with the policy ${APP}` : '');
-  table(shares.map(({ id, shards }) => [id, `${shards} of ${SHARDS} shards${policyOf(id)}`]));
+  printTable(shares.map(({ id, shards }) => [id, `${shards} of ${SHARDS} shards${policyOf(id)}`]));
 }

@@ -6,7 +6,8 @@ import { joinCluster } from '../../src/membership/join.js';
 import { APP, APP_TYPES, DEPLOYMENTS, IN_APP, kindsOn, pageOn, SERVICES, setPage } from './application.js';
 import type { Cluster } from './cluster.js';
 import { killOwner } from './failover.js';
-import { note, table } from './terminal.js';
+import { returnStatus, showRollup } from './status.js';
+import { note, printTable } from './terminal.js';
 import type { World } from './world.js';
 
 interface Step {
@@ -23,6 +24,7 @@ export const STORY: readonly Step[] = [
   { title: 'Create an application on the hub, and a policy: app=web goes to region=europe', run: deliver },
   { title: 'Edit the ConfigMap on the hub', run: editConfigMap },
   { title: "Overwrite berlin's ConfigMap, and delete paris's Deployment", run: drift },
+  { title: "Ask for the Deployment's status: as one on the hub, and for each cluster", run: returnStatus },
   { title: "Kill the policy's replica, and edit the ConfigMap at once", run: killOwner, needsReplicas: true },
   { title: "Take the label app=web off the hub's Service", run: deselectService },
 ];
@@ -47,6 +49,7 @@ async function deliver(world: World): Promise<void> {
     'The policy is Ready': () => isTrue(world.hub.find(POLICIES, APP), 'Ready'),
   });
   showMembers(world);
+  showRollup(world);
 }
 
 async function editConfigMap(world: World): Promise<void> {
@@ -84,7 +87,7 @@ async function deselectService(world: World): Promise<void> {
 }
 
 function showMembers({ members }: World): void {
-  table(members.map((member) => [member.name, kindsOn(member).join(', ')]));
+  printTable(members.map((member) => [member.name, kindsOn(member).join(', ')]));
 }
 
 function isTrue(object: KubeObject | undefined, condition: string): boolean {

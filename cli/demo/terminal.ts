@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { table } from '../table.js';
 
 function paint(style: Parameters<typeof styleText>[0], text: string): string {
   return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
@@ -20,9 +21,8 @@ export function outcome(text: string, elapsedMs: number): void {
   print(`   ${paint('green', '✓')} ${text} ${paint('green', `(${Math.round(elapsedMs)} ms)`)}`);
 }
 
-export function table(rows: readonly (readonly [label: string, text: string])[]): void {
-  const width = Math.max(...rows.map(([label]) => label.length));
-  for (const [label, text] of rows) print(`     ${paint('cyan', label.padEnd(width))}  ${text}`);
+export function printTable([first = [], ...rest]: readonly (readonly string[])[]): void {
+  for (const line of table(first, rest).trimEnd().split('\n')) print(`     ${line}`);
 }
 
 export function commands(lines: readonly string[]): void {

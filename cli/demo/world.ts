@@ -2,12 +2,12 @@ import { EventEmitter } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { parseAllDocuments } from 'yaml';
 import type { KubeObject } from '../../src/api/object.js';
-import { CLUSTERS, POLICIES } from '../../src/api/well-known.js';
+import { CLUSTERS, COMBINED, POLICIES } from '../../src/api/well-known.js';
 import { discover } from '../../src/kube/discovery.js';
 import { packagePath } from '../../src/package-root.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Catalog } from '../../src/store/catalog.js';
-import { APP_TYPES } from './application.js';
+import { APP_TYPES, DEPLOYMENTS } from './application.js';
 import { Cluster } from './cluster.js';
 import { Fleet } from './fleet.js';
 import { outcome } from './terminal.js';
@@ -34,7 +34,7 @@ export class World {
     const changes = new EventEmitter();
     const onChange = (): void => void changes.emit('change');
     const [hub, ...members] = await Promise.all([
-      Cluster.watch(servers[0], [CLUSTERS, POLICIES], onChange),
+      Cluster.watch(servers[0], [CLUSTERS, POLICIES, DEPLOYMENTS, COMBINED], onChange),
       Cluster.watch(servers[1], APP_TYPES, onChange),
       Cluster.watch(servers[2], APP_TYPES, onChange),
     ]);

@@ -1,28 +1,13 @@
 // The least that any controller must do: watch ConfigMaps, and on a change replace one work and one Binding.
 // Given a member it is also the least agent: it watches the work, applies what has changed, and writes the status.
 import { readFileSync } from 'node:fs';
-import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
+import { connect } from './bare-client.js';
 
 const settings = JSON.parse(readFileSync(process.argv[2], 'utf8'));
 const { namespace, resourceVersion, work, binding, member } = settings;
 const toHub = connect(settings);
-
-function connect({ url, ca, token }) {
-  const agent = new https.Agent({ keepAlive: true, ca });
-  return async (method, path, body, type = 'application/json') => {
-    const headers = { authorization: `Bearer ${token}`, 'content-type': type };
-    const response = await new Promise((resolve, reject) => {
-      https
-        .request(url + path, { method, headers, agent }, resolve)
-        .on('error', reject)
-        .end(body && JSON.stringify(body));
-    });
-    if (response.statusCode >= 300) throw new Error(`${method} ${path} answered ${response.statusCode}`);
-    return response;
-  };
-}
 
 // The replies to a work's replacement and to its status may come in either order.
 function keep(target, object) {

@@ -10,7 +10,7 @@ import { Workload } from './workload.js';
 const NAME = 'floor';
 const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 // Copies of the two types, with the same schemas. Bindery would serve a real Binding, and remove a real work.
-const GROUP = 'floor.example.com';
+export const GROUP = 'floor.example.com';
 const BINDINGS = `/apis/${GROUP}/v1alpha1/bindings`;
 const WORKS = `/apis/${GROUP}/v1/namespaces/${CLUSTER}/manifestworks`;
 
@@ -43,17 +43,22 @@ export async function startFloor(hub: Hub, model: Workload): Promise<{ floor: Wo
     work: await storeCopy(hub, 'manifestworks.work.open-cluster-management.io', WORKS, ownWork),
     member: hub.member && (await prepareMember(hub.member, model)),
   };
-  const path = join(hub.dir, 'floor.json');
+  return { floor, client: await startBare(hub, 'floor-client.js', settings, () => floor.observe()) };
+}
+
+/** Runs a script of this folder until it is watching and `ready` has resolved. The caller stops it. */
+export async function startBare(hub: Hub, script: string, settings: Json, ready: () => Promise<unknown>) {
+  const path = join(hub.dir, `${script}.json`);
   writeFileSync(path, JSON.stringify(settings), { mode: 0o600 });
-  const client = new Child(process.execPath, [packagePath('test/bench/floor-client.js'), path], `${path}.log`, {});
+  const client = new Child(process.execPath, [packagePath('test/bench', script), path], `${path}.log`, {});
   try {
     await client.waitUntil(() => client.log().includes('watching'));
-    await floor.observe();
+    await ready();
   } catch (error) {
     await client.stop();
     throw error;
   }
-  return { floor, client };
+  return client;
 }
 
 export async function assertSameWrites(product: Workload, floor: Workload) {
@@ -86,7 +91,7 @@ async function prepareMember({ server: { url, ca, token }, api }: Reachable, mod
   };
 }
 
-async function storeCopy({ api }: Hub, crdName: string, collection: string, original: Json) {
+export async function storeCopy({ api }: Hub, crdName: string, collection: string, original: Json) {
   const { spec } = await api.get(`${CRDS}/${crdName}`);
   await api.create(CRDS, { metadata: { name: `${spec.names.plural}.${GROUP}` }, spec: { ...spec, group: GROUP } });
   const copy = {

@@ -44,12 +44,7 @@ export class Hub {
     const hub = new Hub(sandbox.dir, await sandbox.startApiServer(name, flags));
     try {
       await hub.restartController();
-      await hub.api.create(CLUSTERS, {
-        apiVersion: 'cluster.open-cluster-management.io/v1',
-        kind: 'ManagedCluster',
-        metadata: { name: CLUSTER },
-        spec: { hubAcceptsClient: true },
-      });
+      await hub.addCluster(CLUSTER);
       return await use(hub);
     } finally {
       await hub.controller.stop();
@@ -72,6 +67,15 @@ export class Hub {
     await this.controller.waitUntil(() => this.controller.log().includes('"msg":"Ready"'));
   }
 
+  addCluster(name: string) {
+    return this.api.create(CLUSTERS, {
+      apiVersion: 'cluster.open-cluster-management.io/v1',
+      kind: 'ManagedCluster',
+      metadata: { name },
+      spec: { hubAcceptsClient: true },
+    });
+  }
+
   /** Gives the cluster an API server, and makes it a direct member. */
   async addMember(sandbox: Sandbox): Promise<Reachable> {
     const server = await sandbox.startApiServer(CLUSTER);
@@ -84,9 +88,9 @@ export class Hub {
     return (this.member = { server, api: new Api(server) });
   }
 
-  /** A policy for the ConfigMaps of one namespace that have the label `app: <name>`. */
-  createPolicy(name: string, namespace: string) {
-    const clause = { apiGroup: '', resources: ['configmaps'], namespaces: [namespace] };
+  /** A policy for the ConfigMaps of one namespace that have the label `app: <name>`. `more` amends its clause. */
+  createPolicy(name: string, namespace: string, more: object = {}) {
+    const clause = { apiGroup: '', resources: ['configmaps'], namespaces: [namespace], ...more };
     return this.api.create(POLICIES, {
       apiVersion: 'control.kubestellar.io/v1alpha1',
       kind: 'BindingPolicy',

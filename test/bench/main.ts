@@ -12,9 +12,22 @@ import { member } from './scenarios/member.js';
 import { memory } from './scenarios/memory.js';
 import { objects } from './scenarios/objects.js';
 import { policies } from './scenarios/policies.js';
+import { report } from './scenarios/report.js';
 import { rest } from './scenarios/rest.js';
+import { status } from './scenarios/status.js';
 
-const SCENARIOS: Record<string, Scenario> = { change, policies, objects, rest, memory, failover, member, drift };
+const SCENARIOS: Record<string, Scenario> = {
+  change,
+  policies,
+  objects,
+  rest,
+  memory,
+  failover,
+  member,
+  drift,
+  status,
+  report,
+};
 
 function count(usage: string, description: string, preset: number) {
   return new Option(usage, description).default(preset).argParser((text) => {

@@ -4,7 +4,7 @@ import { eventually, type Json } from '../support/api.js';
 import { BINDINGS, CLUSTER, configMapsIn, times, WORKS, type Hub } from './hub.js';
 import { Observer } from './observer.js';
 
-const QUIET_MS = 40;
+export const QUIET_MS = 40;
 const SETTLE_TIMEOUT_MS = 180_000;
 const newValue = () => randomBytes(128).toString('hex');
 

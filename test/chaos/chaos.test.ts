@@ -6,9 +6,11 @@ test('three replicas and a member come through each quick fault with no violatio
   const lines: string[] = [];
   const kinds = FAULTS.filter(({ name }) => !name.endsWith('API server restart'));
   const options = { seed: 1, minutes: Infinity, kinds, faults: kinds.length, members: 1, leaseMs: 1_500 };
-  const { struck, violations, changes, writes, memberWrites } = await runChaos(options, (line) => lines.push(line));
+  const { struck, violations, changes, writes, memberWrites, statusWrites } = await runChaos(options, (line) =>
+    lines.push(line),
+  );
 
   expect(violations, lines.join('\n')).toEqual([]);
   expect(new Set(struck.map(({ fault }) => fault))).toEqual(new Set(kinds));
-  expect(Math.min(changes, writes, memberWrites)).toBeGreaterThan(kinds.length);
+  expect(Math.min(changes, writes, memberWrites, statusWrites)).toBeGreaterThan(kinds.length);
 });

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
 import { judgeMembers, MemberReplay } from './member-checker.js';
 import { bodyOf, COPY, destinationsOf, editionOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf } from './model.js';
-import { RESOURCES, sourceOf, State, type Change, type Violation } from './model.js';
+import { RESOURCES, sourceOf, State, wantedBodyOf, type Change, type Violation } from './model.js';
 import { Reach } from './reach.js';
 
 const inBinding = (item: string, policy: string) => `${item} in Binding ${policy}`;
@@ -32,6 +32,7 @@ class Replay {
 
   step(change: Change) {
     const { kind, id, object, revision } = change;
+    if (kind === 'WorkStatus' || kind === 'CombinedStatus') return;
     if (kind === 'Binding' || kind === 'ManifestWork') return this.holderChanged(change);
     if (kind === COPY) this.members.copyChanged(change);
     this.state.apply(change);
@@ -121,6 +122,14 @@ function editionsIn(holder: Json): [what: string, edition: string][] {
   return source === undefined || source.startsWith('/') ? objects : [...objects, ['its policy', source]];
 }
 
+export function differences(found: ReadonlyMap<string, unknown>, wanted: ReadonlyMap<string, unknown>): string[] {
+  return [...new Set([...wanted.keys(), ...found.keys()])].flatMap((fact) => {
+    if (isDeepStrictEqual(found.get(fact), wanted.get(fact))) return [];
+    const [is, should] = [found, wanted].map((facts) => JSON.stringify(facts.get(fact)) ?? 'absent');
+    return `${fact} is ${is}, not ${should}`;
+  });
+}
+
 /** How a hub and its members at rest differ from what the policies ask for. */
 export function checkEnd(state: State): Violation[] {
   const wanted = new Map<string, unknown>();
@@ -129,7 +138,8 @@ export function checkEnd(state: State): Violation[] {
     wanted.set(`Binding ${name}`, { destinations: clusters.toSorted() });
     for (const object of objects) {
       wanted.set(inBinding(keyOf(object), name), Number(object.metadata.resourceVersion));
-      for (const cluster of clusters) wanted.set(`${onCluster(keyOf(object), cluster)} for ${name}`, bodyOf(object));
+      for (const cluster of clusters)
+        wanted.set(`${onCluster(keyOf(object), cluster)} for ${name}`, wantedBodyOf(object));
     }
   }
 
@@ -149,10 +159,7 @@ export function checkEnd(state: State): Violation[] {
       found.set(fact, bodyOf(copy));
     }
   }
-  for (const fact of new Set([...wanted.keys(), ...found.keys()])) {
-    const [is, should] = [found, wanted].map((facts) => JSON.stringify(facts.get(fact)) ?? 'absent');
-    if (!isDeepStrictEqual(found.get(fact), wanted.get(fact))) problems.push(`${fact} is ${is}, not ${should}`);
-  }
+  problems.push(...differences(found, wanted));
   for (const object of ['BindingPolicy', 'Binding', 'ManifestWork'].flatMap((kind) => state.all(kind))) {
     const { namespace = '', name, deletionTimestamp } = object.metadata;
     if (marksOf(object)) problems.push(`${object.kind} ${namespace}/${name} still has a mark`);

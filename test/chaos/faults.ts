@@ -33,6 +33,16 @@ export interface Fault {
   strike(aim: Aim): Promise<Outcome>;
 }
 
+const DELAYABLE = [
+  'configmaps',
+  'deployments',
+  'bindingpolicies',
+  'bindings',
+  'manifestworks',
+  'workstatuses',
+  'namespaces',
+];
+
 const leasePlusOne = (leaseMs: number) => leaseMs + 1_000;
 
 export const FAULTS: Fault[] = [
@@ -94,7 +104,7 @@ async function cutFromHub({ rig, random, policy, victim }: Aim): Promise<Outcome
 
 /** Sometimes the victim inherits shards meanwhile, with caches that are behind their last owner's. */
 async function delayWatches({ random, victim, others }: Aim): Promise<Outcome> {
-  const resource = random.pick(['', '', 'configmaps', 'bindingpolicies', 'bindings', 'manifestworks', 'namespaces']);
+  const resource = random.pick(['', '', '', ...DELAYABLE]);
   const ending = random.pick(['resumed', 'expired', 'inheriting']);
   const leaver = random.pick(others);
   const chosen = ({ path }: { path: string }) => path.endsWith(resource);

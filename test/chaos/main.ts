@@ -24,7 +24,10 @@ const presets = { seed: randomInt(1e6), minutes: given.faults ? Infinity : 2, fa
 const options = { ...presets, kinds: FAULTS, members: 2, ...given };
 
 console.log(`Seed ${options.seed}, lease ${options.leaseMs} ms`);
-const { struck, changes, writes, memberWrites, leftovers, violations } = await runChaos(options, console.log);
+const { struck, changes, writes, memberWrites, statusWrites, leftovers, violations } = await runChaos(
+  options,
+  console.log,
+);
 
 console.log('\n| Fault | Count | Median failover | Maximum | Target |\n|---|---|---|---|---|');
 for (const fault of FAULTS) {
@@ -39,6 +42,7 @@ for (const id of leftovers) console.log(`LEFTOVER on member ${id}, from a create
 for (const violation of violations) console.log(`VIOLATION ${violation}`);
 console.log(
   `Seed ${options.seed}: ${struck.length} faults, ${changes} changes, ${writes} writes to Bindings and works, ` +
-    `${memberWrites} writes on members, ${leftovers.length} leftovers, ${violations.length} violations`,
+    `${memberWrites} writes on members, ${statusWrites} to WorkStatuses and CombinedStatuses, ` +
+    `${leftovers.length} leftovers, ${violations.length} violations`,
 );
 process.exit(violations.length === 0 ? 0 : 1);

@@ -1,7 +1,7 @@
 // The rules for direct members. They hold a member to its mailbox; checker.ts holds the mailbox to the policies.
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
-import { bodyOf, COPY, copyId, DRIFTED, editionOf, keyOf, manifestsOf, marksOf } from './model.js';
+import { bodyOf, COPY, copyId, DRIFTED, editionOf, keyOf, manifestsOf, marksOf, wantedBodyOf } from './model.js';
 import type { Change, State, Violation } from './model.js';
 
 export class MemberReplay {
@@ -69,7 +69,7 @@ export function judgeMembers(state: State): { problems: string[]; leftovers: str
   const wanted = new Map<string, Json>();
   for (const { objects, clusters } of state.selections()) {
     for (const cluster of clusters.filter((name) => state.isDirect(name))) {
-      for (const object of objects) wanted.set(copyId(cluster, keyOf(object)), bodyOf(object));
+      for (const object of objects) wanted.set(copyId(cluster, keyOf(object)), wantedBodyOf(object));
     }
   }
   const leftovers = [...state.lateCopies].filter((id) => !wanted.has(id));

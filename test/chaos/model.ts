@@ -11,21 +11,31 @@ export interface Change {
 }
 
 export interface Violation {
-  rule: 'absent' | 'deleted' | 'went back' | 'invented' | 'misdelivered' | 'end state';
+  rule: 'absent' | 'deleted' | 'went back' | 'invented' | 'misdelivered' | 'ran ahead' | 'end state';
   text: string;
 }
 
-/** The kind of a change to a ConfigMap or Secret on a direct member. */
+/** The kind of a change to a ConfigMap, Secret or Deployment on a direct member. */
 export const COPY = 'Copy';
 export const copyId = (member: string, key: string) => `${member}/${key}`;
 /** The value that the run itself writes on a member. */
 export const DRIFTED = btoa('drifted');
 
-export const RESOURCES: Record<string, string> = { ConfigMap: 'configmaps', Secret: 'secrets' };
+export const RESOURCES: Record<string, string> = {
+  ConfigMap: 'configmaps',
+  Secret: 'secrets',
+  Deployment: 'deployments',
+};
+
+export const COUNT_LABEL = 'kubestellar.io/executing-count';
+export const SINGLETON_LABEL = 'managed-by.kubestellar.io/singletonstatus';
+export const MULTI_LABEL = 'managed-by.kubestellar.io/multiwecstatus';
+export const STATUS_LABELS = [COUNT_LABEL, SINGLETON_LABEL, MULTI_LABEL];
 
 export const keyOf = ({ kind, metadata }: Json) => `${RESOURCES[kind]}/${metadata.namespace}/${metadata.name}`;
+const dataOf = ({ data, spec }: Json) => data ?? spec?.template.metadata.annotations;
 /** Every write of the world's gives an object new data, so a body names its version. */
-export const editionOf = (object: Json) => `${keyOf(object)} ${JSON.stringify(object.data)}`;
+export const editionOf = (object: Json) => `${keyOf(object)} ${JSON.stringify(dataOf(object))}`;
 export const isLive = (object: Json): boolean => object !== undefined && !object.metadata.deletionTimestamp;
 export const marksOf = (holder: Json): string | undefined => holder?.metadata.annotations?.['bindery.dev/removing'];
 export const sourceOf = (holder: Json): string | undefined => holder?.metadata.annotations?.['bindery.dev/source'];
@@ -35,10 +45,13 @@ export const policyOf = (work: Json): string =>
 export const destinationsOf = (binding: Json): string[] =>
   (binding?.spec?.destinations ?? []).map(({ clusterId }: Json) => clusterId);
 
-export function bodyOf({ metadata, data }: Json) {
-  const { 'bindery.dev/managed': _managed, ...labels } = metadata.labels ?? {};
-  return { labels, data };
+export function bodyOf(object: Json, ignored = ['bindery.dev/managed']) {
+  const labels = Object.entries(object.metadata.labels ?? {}).filter(([label]) => !ignored.includes(label));
+  return { labels: Object.fromEntries(labels), data: dataOf(object) };
 }
+
+/** What the copies of a hub object should be. The labels of status return stay on the hub. */
+export const wantedBodyOf = (object: Json) => bodyOf(object, STATUS_LABELS);
 
 function inventoryOf(work: Json): string[] {
   const rows: string[][] = JSON.parse(work.metadata.annotations?.['bindery.dev/inventory'] ?? '[]');
@@ -93,19 +106,24 @@ export class State {
   /** What each policy selects. It knows the selectors that the world uses: one label set or more, no expressions. */
   selections(): { policy: Json; objects: Json[]; clusters: string[] }[] {
     const objects = Object.keys(RESOURCES).flatMap((kind) => this.all(kind));
-    const selects = (clause: Json, object: Json) =>
-      clause.resources.includes(RESOURCES[object.kind]) &&
-      matches(clause.objectSelectors, object) &&
-      matches(clause.namespaceSelectors, this.get('Namespace', object.metadata.namespace));
     return this.all('BindingPolicy')
       .filter(isLive)
       .map((policy) => ({
         policy,
-        objects: objects.filter((object) => policy.spec.downsync.some((clause: Json) => selects(clause, object))),
+        objects: objects.filter((object) => this.clausesFor(policy, object).length > 0),
         clusters: this.all('ManagedCluster')
           .filter((cluster) => matches(policy.spec.clusterSelectors, cluster))
           .map(({ metadata }) => metadata.name),
       }));
+  }
+
+  clausesFor(policy: Json, object: Json): Json[] {
+    return policy.spec.downsync.filter(
+      (clause: Json) =>
+        clause.resources.includes(RESOURCES[object.kind]) &&
+        matches(clause.objectSelectors, object) &&
+        matches(clause.namespaceSelectors, this.get('Namespace', object.metadata.namespace)),
+    );
   }
 
   private noteLateness({ kind, id, object }: Change) {

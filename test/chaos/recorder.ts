@@ -16,11 +16,14 @@ const EVERY_KEY = { key: 'AA==', range_end: 'AA==' };
 const KINDS: Record<string, string> = {
   configmaps: 'ConfigMap',
   secrets: 'Secret',
+  deployments: 'Deployment',
   namespaces: 'Namespace',
   bindingpolicies: 'BindingPolicy',
   bindings: 'Binding',
   managedclusters: 'ManagedCluster',
   manifestworks: 'ManifestWork',
+  workstatuses: 'WorkStatus',
+  combinedstatuses: 'CombinedStatus',
 };
 
 const decode = (text: string) => Buffer.from(text, 'base64').toString();

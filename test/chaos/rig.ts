@@ -6,6 +6,7 @@ import { startSentinel } from '../support/redis.js';
 import { COPY, copyId, entriesOf, keyOf, manifestsOf, policyOf, type State } from './model.js';
 import { HUB, RECORDABLE, Recorder } from './recorder.js';
 import { Replica, type Redis } from './replicas.js';
+import { StatusSource } from './status-source.js';
 import { HOME, MEMBERS, probeOf, STEADY, World, type Written } from './world.js';
 
 const REPLICAS = ['replica-a', 'replica-b', 'replica-c'];
@@ -27,6 +28,7 @@ interface Member {
 /** Everything that runs, and the waits that faults share. */
 export class Rig {
   readonly world: World;
+  readonly statuses: StatusSource;
   private readonly api: Api;
 
   private constructor(
@@ -39,6 +41,7 @@ export class Rig {
   ) {
     this.api = new Api(server);
     this.world = new World(this.api, seed, new Map(members.map(({ name, proxy }) => [name, proxy.kubeconfig])));
+    this.statuses = new StatusSource(members, recorder.state, seed);
   }
 
   static async create(sandbox: Sandbox, seed: number, leaseMs: number, memberCount: number): Promise<Rig> {

@@ -8,6 +8,7 @@ import { judgeMembers } from './member-checker.js';
 import { COPY } from './model.js';
 import { Random } from './random.js';
 import { Rig } from './rig.js';
+import { checkStatus, checkStatusEnd } from './status-checker.js';
 import { STEADY } from './world.js';
 
 const MOST_MISSES = 4;
@@ -28,6 +29,8 @@ export interface Result {
   /** Writes to Bindings and works that the checker read. */
   writes: number;
   memberWrites: number;
+  /** Writes to WorkStatuses and CombinedStatuses. */
+  statusWrites: number;
   /** Unwanted objects on members that came from a create which landed after its work had gone. */
   leftovers: string[];
   violations: string[];
@@ -45,20 +48,21 @@ export async function runChaos(options: Options, print: (line: string) => void):
     const violations: string[] = [];
     const stalled = (error: Error) => void violations.push(`stalled: ${error.message}`);
     const calm = new AbortController();
-    const churning = rig.world.churn(calm.signal).catch(stalled);
+    const churning = [rig.world, rig.statuses].map((source) => source.churn(calm.signal).catch(stalled));
     await strike(rig, options, struck, print).catch(stalled);
     calm.abort();
-    await churning;
+    await Promise.all(churning);
     // A fault that stalled was never cured, so rest may not come.
     if (violations.length === 0) await comeToRest(rig).catch(stalled);
 
     const { history, state } = rig.recorder;
-    violations.push(...check(history).map(({ rule, text }) => `${rule}: ${text}`));
+    violations.push(...[...check(history), ...checkStatus(history)].map(({ rule, text }) => `${rule}: ${text}`));
     if (violations.length > 0) print(`The history and the replicas' logs are in ${keepEvidence(rig)}`);
     const writes = history.filter(({ kind }) => kind === 'Binding' || kind === 'ManifestWork').length;
     const memberWrites = history.filter(({ kind }) => kind === COPY).length;
+    const statusWrites = history.filter(({ kind }) => kind === 'WorkStatus' || kind === 'CombinedStatus').length;
     const { leftovers } = judgeMembers(state);
-    return { struck, changes: rig.world.changes, writes, memberWrites, leftovers, violations };
+    return { struck, changes: rig.world.changes, writes, memberWrites, statusWrites, leftovers, violations };
   } finally {
     await rig?.close();
     await sandbox.close();
@@ -101,6 +105,12 @@ async function comeToRest(rig: Rig) {
   await rig.shared(rig.replicas);
   await rig.recorder.catchUp();
   await rig.recorder.until('the hub and the members to come to rest', (state) => checkEnd(state).length === 0);
+  await rig.statuses.observeAll();
+  await rig.recorder.catchUp();
+  await rig.recorder.until(
+    'status to come to rest',
+    (state) => checkStatusEnd(state).length === 0 && checkEnd(state).length === 0,
+  );
 }
 
 function keepEvidence({ recorder, replicas }: Rig): string {

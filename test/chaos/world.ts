@@ -3,10 +3,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { ApiError, type Api, type Json } from '../support/api.js';
 import { keyOf, RESOURCES } from './model.js';
 import { Random } from './random.js';
+import { COLLECTORS } from './status-model.js';
 
 const CHANGE_EVERY_MS = 200;
 const POLICIES = '/apis/control.kubestellar.io/v1alpha1/bindingpolicies';
 const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
+const STATUS_COLLECTORS = '/apis/control.kubestellar.io/v1alpha1/statuscollectors';
 const NAMESPACES = '/api/v1/namespaces';
 
 const names = (prefix: string, count: number) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
@@ -19,6 +21,18 @@ const FICKLE_CLUSTERS = names('edge', 2);
 /** These may be direct members: one that is always selected, and one whose labels change. */
 export const MEMBERS = [HOME, FICKLE_CLUSTERS[0]!];
 const FICKLE_NAMESPACES = names('team', 2);
+
+const SINGLETON = { wantSingletonReportedState: true };
+const MULTI = { wantMultiWECReportedState: true };
+const COLLECTED = { statusCollectors: Object.keys(COLLECTORS) };
+/** These select Deployments and never change, so every run ends with each way of returning status in use. */
+const ASKERS: { name: string; clusters: Record<string, string>; wishes: object }[] = [
+  { name: 'ask-home', clusters: { name: HOME }, wishes: SINGLETON },
+  { name: 'ask-direct', clusters: { direct: 'yes' }, wishes: { ...MULTI, ...COLLECTED } },
+  { name: 'ask-fleet', clusters: { fleet: 'yes' }, wishes: { ...SINGLETON, ...MULTI, ...COLLECTED } },
+];
+const FICKLE_ASKERS = names('ask-fickle', 2);
+const WISHES = [{}, SINGLETON, SINGLETON, MULTI, COLLECTED, { ...SINGLETON, statusCollectors: ['totals'] }];
 
 export interface Thing {
   kind: string;
@@ -40,13 +54,25 @@ function thing(name: string, index = 0, namespace = HOME): Thing {
 const ANCHORS = names('anchor', STEADY.length).map((name, index) => thing(name, index));
 const MOVERS = names('mover', 6).map((name, index) => thing(name, index));
 const DRIFTERS = names('drifter', 12).map((name, index) => thing(name, index, FICKLE_NAMESPACES[index % 2]));
+const deployment = (name: string, namespace = HOME): Thing => ({ kind: 'Deployment', metadata: { namespace, name } });
+/** Each resident stays with the asker of its name. Roamers go from one to another, and come and go. */
+const RESIDENTS = ASKERS.map(({ name }) => deployment(name));
+const ROAMERS = names('roamer', 4).map((name, index) => deployment(name, [HOME, ...FICKLE_NAMESPACES][index % 3]));
 /** Only faults change these. */
 export const probeOf = (policy: string) => thing(`probe-${policy}`);
 export const COURIER = thing('courier');
 export const PAWN = thing('pawn', 0, 'stage');
 
-const collectionOf = ({ kind, metadata }: Thing) => `${NAMESPACES}/${metadata.namespace}/${RESOURCES[kind]}`;
+const collectionOf = ({ kind, metadata }: Thing) =>
+  `${kind === 'Deployment' ? '/apis/apps/v1/namespaces' : NAMESPACES}/${metadata.namespace}/${RESOURCES[kind]}`;
 export const pathOf = (target: Thing) => `${collectionOf(target)}/${target.metadata.name}`;
+
+function contentOf({ kind }: Thing, value: string) {
+  if (kind !== 'Deployment') return { data: { value } };
+  const labels = { runs: 'nothing' };
+  const template = { metadata: { labels, annotations: { value } }, spec: { containers: [{ name: 'c', image: 'c' }] } };
+  return { spec: { selector: { matchLabels: labels }, template } };
+}
 
 /** The users of a hub, who keep changing objects, policies, namespaces and clusters. */
 export class World {
@@ -82,6 +108,14 @@ export class World {
     }
     for (const each of [...MOVERS, ...DRIFTERS, COURIER]) await this.write(each, random.pick(STEADY));
     for (const name of FICKLE_POLICIES) await this.setPolicy(name, [random.pick(STEADY)], { zone: 'east' });
+    for (const [name, { spec }] of Object.entries(COLLECTORS)) {
+      const type = { apiVersion: 'control.kubestellar.io/v1alpha1', kind: 'StatusCollector' };
+      await this.api.create(STATUS_COLLECTORS, { ...type, metadata: { name }, spec });
+    }
+    for (const { name, clusters, wishes } of ASKERS) await this.setAsker(name, [name], clusters, wishes);
+    for (const name of FICKLE_ASKERS) await this.setAsker(name, ['loose'], { zone: 'east' }, SINGLETON);
+    for (const each of RESIDENTS) await this.write(each, each.metadata.name);
+    for (const each of ROAMERS) await this.write(each, 'loose');
   }
 
   /** Makes one change after another until stopped. */
@@ -104,7 +138,7 @@ export class World {
   async write(target: Thing, app?: string): Promise<Written> {
     const value = btoa(String(++this.serial));
     const metadata = { ...target.metadata, labels: app === undefined ? undefined : { app } };
-    const stored = await this.upsert(collectionOf(target), { metadata, data: { value } });
+    const stored = await this.upsert(collectionOf(target), { metadata, ...contentOf(target, value) });
     return { key: keyOf(target), version: Number(stored.metadata.resourceVersion), value };
   }
 
@@ -113,11 +147,13 @@ export class World {
   }
 
   setCluster(name: string, inFleet: boolean, zone: string) {
-    const annotations = this.members.has(name) ? { 'bindery.dev/delivery': 'direct' } : undefined;
+    const isDirect = this.members.has(name);
+    const annotations = isDirect ? { 'bindery.dev/delivery': 'direct' } : undefined;
+    const labels = { name, direct: isDirect ? 'yes' : 'no', fleet: inFleet ? 'yes' : 'no', zone };
     return this.upsert(CLUSTERS, {
       apiVersion: 'cluster.open-cluster-management.io/v1',
       kind: 'ManagedCluster',
-      metadata: { name, labels: { fleet: inFleet ? 'yes' : 'no', zone }, annotations },
+      metadata: { name, labels, annotations },
       spec: { hubAcceptsClient: true },
     });
   }
@@ -126,12 +162,17 @@ export class World {
     return this.api.delete(`${CLUSTERS}/${name}`);
   }
 
-  private setPolicy(name: string, apps: string[], clusterLabels: Record<string, string>) {
+  private setAsker(name: string, apps: string[], clusterLabels: Record<string, string>, wishes: object) {
+    return this.setPolicy(name, apps, clusterLabels, { apiGroup: 'apps', resources: ['deployments'], ...wishes });
+  }
+
+  private setPolicy(name: string, apps: string[], clusterLabels: Record<string, string>, more: object = {}) {
     const clause = {
       apiGroup: '',
-      resources: Object.values(RESOURCES),
+      resources: ['configmaps', 'secrets'],
       namespaceSelectors: [{ matchLabels: { open: 'yes' } }],
       objectSelectors: apps.map((app) => ({ matchLabels: { app } })),
+      ...more,
     };
     return this.upsert(POLICIES, {
       apiVersion: 'control.kubestellar.io/v1alpha1',
@@ -145,6 +186,8 @@ export class World {
     const { random, api } = this;
     const app = () => random.pick([...STEADY, 'loose', 'loose', 'loose']);
     const zone = () => random.pick(['east', 'west']);
+    const asked = () => random.pick([...ASKERS.map(({ name }) => name), 'loose', 'loose']);
+    const reach = () => random.pick([...ASKERS.map(({ clusters }) => clusters), { zone: zone() }]);
     const mostly = () => random.below(3) > 0;
     // A direct member that is deleted keeps its objects, which would excuse anything that is left there.
     const deletable = FICKLE_CLUSTERS.filter((name) => !this.members.has(name));
@@ -158,6 +201,14 @@ export class World {
       { weight: 3, make: () => this.setNamespace(random.pick(FICKLE_NAMESPACES), mostly()) },
       { weight: 3, make: () => this.setCluster(random.pick(FICKLE_CLUSTERS), mostly(), zone()) },
       { weight: 1, make: () => this.deleteCluster(random.pick(deletable)) },
+      { weight: 7, make: () => this.write(random.pick(RESIDENTS)) },
+      { weight: 7, make: () => this.write(random.pick(ROAMERS), asked()) },
+      { weight: 2, make: () => api.delete(pathOf(random.pick(ROAMERS))) },
+      {
+        weight: 5,
+        make: () => this.setAsker(random.pick(FICKLE_ASKERS), [asked(), asked()], reach(), random.pick(WISHES)),
+      },
+      { weight: 1, make: () => api.delete(`${POLICIES}/${random.pick(FICKLE_ASKERS)}`) },
     ];
   }
 

@@ -52,7 +52,12 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
     'Both members have "Hello again"',
     'Both members have "Still here", counting from the kill',
     'Both members have the application',
+    'The CombinedStatus has a row for each member',
+    'The CombinedStatus shows that paris has caught up',
+    'The CombinedStatus shows which member is short',
     'The Service is gone from both members',
+    "The hub's Deployment has the lower count",
+    "The hub's Deployment is rolled out",
     'The policy is Ready',
     'berlin has "Hello again" back',
     'paris has the Deployment again',
@@ -61,6 +66,13 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
     const holdings = [...stdout.matchAll(new RegExp(`${member} +(Namespace.*)`, 'g'))].map(([, kinds]) => kinds);
     expect(holdings).toEqual(['Namespace, ConfigMap, Deployment, Service', 'Namespace, ConfigMap, Deployment']);
   }
+  expect(stdout).toMatch(/rollup +2 up to date, 0 pending, 0 failing, 0 unreachable/);
+  expect(stdout).toContain('the demo itself writes');
+  const statuses = stdout.matchAll(/web +(\d) of 2 available\n.*\n +cluster +available +wanted\n(.*\n.*)/g);
+  expect([...statuses].map(([, onHub, rows]) => `${onHub}${rows}`.replace(/\s+/g, ' '))).toEqual([
+    '1 berlin 2 2 paris 1 2',
+    '2 berlin 2 2 paris 2 2',
+  ]);
   const [before, after] = stdout.split(/(?=kill -9)/);
   const owner = (text = '') => /(replica-\d) +\d+ of 256 shards, with the policy web/.exec(text)?.[1];
   expect(before?.match(/ 8[56] of 256 shards/g)).toHaveLength(3);
@@ -89,6 +101,8 @@ test('--keep prints kubeconfigs and commands that work, and Ctrl-C then leaves n
   expect(printed('kubectl').map(shell)).toEqual([
     expect.stringMatching(/\/berlin [^]*\/paris [^]*bindingpolicy.*\/web /),
     expect.stringMatching(/^berlin +web-wds1-0 [^]*^paris +web-wds1-0 /m),
+    expect.stringMatching(/^web +2\/2 /m),
+    expect.stringMatching(/kind: CombinedStatus[^]*string: berlin[^]*string: paris/),
     expect.stringContaining('service/web configured'),
     expect.stringMatching(/configmap\/web [^]*deployment.apps\/web /),
     expect.stringContaining('"web" deleted'),
