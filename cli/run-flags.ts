@@ -38,6 +38,7 @@ export interface RunFlags extends ResourcesFlags, WebhookFlags {
   redisCaFile?: string;
   leaseDuration?: number;
   leaseRenewInterval?: number;
+  auditLog?: string;
   logLevel: string;
 }
 
@@ -74,6 +75,7 @@ export function runFlags(): Option[] {
     addressFlag('--inspect-bind-address', 'inspection', INSPECT_PORT),
     flag('--inspect-token <token>', 'require this bearer token for inspection; needed on any address but loopback'),
     ...webhookFlags(),
+    flag('--audit-log <file>', 'append a JSON line for each addition and removal; - for stdout'),
     flag('--log-level <level>', 'the least severe level to log')
       .choices(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
       .default('info'),
@@ -102,6 +104,7 @@ export function controllerOptions(flags: RunFlags): ControllerOptions {
     maxNumWrapped: flags.maxNumWrapped,
     resources: resourcesOptions(flags, wdsKubeconfig),
     webhooks: webhookOptions(flags),
+    auditLog: flags.auditLog || undefined,
     replicaId: flags.replicaId,
     redisUrl: flags.redisUrl || undefined,
     redisPassword: flags.redisPassword || undefined,

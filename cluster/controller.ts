@@ -8,9 +8,12 @@ import { KubeClient } from '../src/kube/client.js';
 import { messageOf } from '../src/kube/errors.js';
 import { resourceSettingsFrom, type ResourceOptions } from '../src/resources/settings.js';
 import { settingsFrom, type ControllerName } from '../src/settings.js';
+import { AuditLog } from '../src/telemetry/audit.js';
+import { EventRecorder } from '../src/telemetry/events.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
 import type { Inspector } from './inspection/inspector.js';
+import { Instruments } from './instruments.js';
 import { createMetrics } from './metrics.js';
 import { createRegistry, replicationFrom, type Replication, type ReplicationOptions } from './replication.js';
 import { Session } from './session.js';
@@ -39,6 +42,8 @@ export interface ControllerOptions extends ReplicationOptions {
   resources?: ResourceOptions & { target?: Kubeconfig };
   /** @internal Whoever sets this must serve `webhookEndpoint()` before `start()`. */
   webhooks?: WebhookOptions;
+  /** A file to append a JSON line to for each addition and removal, or `-` for stdout. */
+  auditLog?: string;
   /** It defaults to warnings and errors on stderr. */
   logger?: Logger;
 }
@@ -48,15 +53,25 @@ export class Controller {
   readonly cache: CacheView = viewOf(() => this.session?.hub);
   private readonly gauges: Registry = createMetrics(() => this.session);
   private readonly stopping = new AbortController();
+  private connections: Connections;
   private session: Session | undefined;
   private webhooks: Webhooks | undefined;
   private obstacle = 'Not started.';
   private started: Promise<void> | undefined;
 
   private constructor(
-    private connections: Connections,
+    connections: Connections,
     private readonly replication: Replication,
-  ) {}
+    audit: AuditLog | undefined,
+  ) {
+    const { wds, its, resources, log } = connections;
+    const telemetry = new Instruments(this.gauges, new EventRecorder(replication.id, log), audit);
+    // A client that serves twice is counted under the last of its names.
+    if (resources) telemetry.meter(resources.target, 'target');
+    telemetry.meter(its, 'its');
+    telemetry.meter(wds, 'wds');
+    this.connections = { ...connections, telemetry };
+  }
 
   /** Reads the kubeconfigs and checks the options. It makes no request. */
   static async create(options: ControllerOptions = {}): Promise<Controller> {
@@ -71,7 +86,8 @@ export class Controller {
     const target = options.resources?.target;
     const resources = served && { settings: served, target: target === undefined ? wds : await connect(target) };
     const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
-    const controller = new Controller({ wds, its, settings, resources, log }, replication);
+    const audit = options.auditLog === undefined ? undefined : new AuditLog(options.auditLog, replication.id, log);
+    const controller = new Controller({ wds, its, settings, resources, log }, replication, audit);
     if (guards) {
       const { Webhooks } = await import('./webhooks.js');
       controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub.catalog);
