@@ -62,7 +62,7 @@ export class Member implements Behaviour<MemberNews> {
     this.goals = new Goals(at, () => this.link.target?.catalog);
     this.goals.clearing = this.mode === 'clearing';
     this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
-    this.reporter = new Reporter(at, this.goals, () => this.link.target?.catalog);
+    this.reporter = new Reporter(at, this.goals);
     this.clusterLane = new Lane(io);
     this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
     this.scheduleResync();
@@ -128,6 +128,7 @@ export class Member implements Behaviour<MemberNews> {
   stop(): void {
     this.reflector.stop();
     this.applying?.applier.stop();
+    this.reporter.connect(undefined);
     this.link.stop();
   }
 
@@ -154,6 +155,7 @@ export class Member implements Behaviour<MemberNews> {
         target,
         applier: new Applier(this.at.io, target, this.rules(), (id, result) => this.heard(id, result)),
       };
+      this.reporter.connect(target);
       this.touchEverything();
     }
     if (this.applying) this.applying.applier.paused = reach.state !== 'up';

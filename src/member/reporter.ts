@@ -7,6 +7,7 @@ import type { Applier } from '../apply/applier.js';
 import { runsOnce } from '../apply/ensure.js';
 import type { Wish } from '../apply/goal.js';
 import { appliedOf } from '../apply/stamps.js';
+import type { Target } from '../apply/target.js';
 import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
 import { isRecord } from '../kube/json.js';
@@ -14,8 +15,8 @@ import { obtain } from '../runtime/collections.js';
 import { Lane } from '../runtime/lane.js';
 import { digest } from '../runtime/text.js';
 import { observationText, type Report, type SourceRef } from '../status/reports.js';
-import type { Catalog } from '../store/catalog.js';
 import type { Goals } from './goals.js';
+import { LastWords } from './last-words.js';
 import type { Demand } from './ledger.js';
 
 const WRITES_IN_FLIGHT = 4;
@@ -29,20 +30,30 @@ export class Reporter {
   private readonly lanes = new Map<string, Lane>();
   private writing = 0;
   private swept = false;
+  private target: Target | undefined;
+  private lastWords: LastWords | undefined;
 
   constructor(
     private readonly at: Workplace,
     private readonly goals: Goals,
-    private readonly catalog: () => Catalog | undefined,
   ) {}
 
   get problems(): string[] {
     return [...new Set([...this.lanes.values()].flatMap(({ error }) => error ?? []))].slice(0, 3);
   }
 
+  /** Every object must be touched after this. */
+  connect(target: Target | undefined): void {
+    this.lastWords?.stop();
+    this.target = target;
+    this.lastWords = target && new LastWords(target);
+  }
+
   touch(id: string): void {
     const { hub, name } = this.at;
-    const asked = this.goals.ledger.demandsFor(id).some(({ request }) => request.reported);
+    const asked = this.goals.ledger.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
+    if (asked && runsOnce(asked)) this.lastWords?.follow(id, asked.object);
+    else this.lastWords?.forget(id);
     if (asked || hub.workStatuses.own(name, id).size > 0) this.due.add(id);
   }
 
@@ -62,7 +73,7 @@ export class Reporter {
   /** Starts one write, if any is needed. */
   private tend(id: string, applier: Applier | undefined): boolean {
     const { hub, name: cluster } = this.at;
-    const live = liveOf(id, applier);
+    const live = this.liveOf(id, applier);
     const unwanted = new Set(hub.workStatuses.own(cluster, id));
     for (const [wds, askers] of live === 'absent' ? [] : this.askersOf(id)) {
       const name = nameFor(wds, id, askers[0].request.wish);
@@ -75,6 +86,16 @@ export class Reporter {
     const { metadata } = leftover;
     this.run(id, metadata.name, leftover, hub.its.delete(WORK_STATUSES, metadata, metadata));
     return true;
+  }
+
+  /** Undefined if it is not known. */
+  private liveOf(id: string, applier: Applier | undefined): KubeObject | 'absent' | undefined {
+    const [seen, result] = [applier?.seen(id), applier?.result(id)];
+    if (typeof seen === 'object') return seen;
+    if (result === undefined) return undefined;
+    const live = 'live' in result ? result.live : undefined;
+    if (!live && seen === 'unseen' && result.state === 'failed' && result.reason !== 'Unreachable') return 'absent';
+    return this.lastWords?.newest(id, live) ?? live;
   }
 
   private askersOf(id: string): Map<string, Askers> {
@@ -112,6 +133,9 @@ export class Reporter {
     let sent: Promise<KubeObject>;
     if (stored === undefined) {
       sent = hub.its.create(WORK_STATUSES, namespace, { ...type, metadata: { ...at, ...marks }, spec: { sourceRef } });
+    } else if (sourceRef && stored.id !== id) {
+      const metadata = { resourceVersion: stored.resourceVersion };
+      sent = hub.its.mergePatch(WORK_STATUSES, at, { metadata, spec: { sourceRef } });
     } else if (!isDeepStrictEqual(status, stored.status)) {
       // Before the observation, which must never vouch for the status of an earlier object.
       sent = hub.its.replace(WORK_STATUSES, at, { ...type, metadata: stored.metadata, status }, 'status');
@@ -126,7 +150,7 @@ export class Reporter {
 
   private sourceRefOf({ object }: Wish, live: KubeObject | undefined): SourceRef | undefined {
     const { apiVersion, kind, name } = object;
-    const resource = this.catalog()?.findKind(apiVersion, kind)?.resource;
+    const resource = this.target?.catalog?.findKind(apiVersion, kind)?.resource;
     if (resource === undefined || live === undefined) return undefined;
     const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
     return { group: groupOf(apiVersion), version, resource, kind, namespace: live.metadata.namespace ?? '', name };
@@ -150,15 +174,6 @@ export class Reporter {
       ended,
     );
   }
-}
-
-/** Undefined if it is not known. */
-function liveOf(id: string, applier: Applier | undefined): KubeObject | 'absent' | undefined {
-  const [seen, result] = [applier?.seen(id), applier?.result(id)];
-  if (typeof seen === 'object') return seen;
-  if (result === undefined) return undefined;
-  if ('live' in result && result.live) return result.live;
-  return seen === 'unseen' && result.state === 'failed' && result.reason !== 'Unreachable' ? 'absent' : undefined;
 }
 
 function observationOf(wish: Wish, live: KubeObject): string {

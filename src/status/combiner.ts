@@ -58,7 +58,7 @@ export class Combiner {
       if (stored) unwanted.delete(stored);
       if (this.write({ namespace, name }, stored, collection.policy, results)) return;
     }
-    const [leftover] = unwanted;
+    const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover) this.delete(leftover);
     else this.lane.recover();
   }
@@ -141,7 +141,6 @@ export class Combiner {
   private delete(leftover: Combined): void {
     const { hub, io } = this.at;
     const { metadata } = leftover;
-    if (metadata.deletionTimestamp !== undefined) return;
     const sent = this.subject.inTurn(() => hub.wds.delete(COMBINED, metadata, metadata));
     this.lane.run(writeThrough(hub.combined, metadata, leftover, sent), () =>
       io.note(`Deleted CombinedStatus ${leftover.key}, which no policy asks for`),

@@ -100,6 +100,19 @@ export class Freshness {
   }
 }
 
+/**
+ * A server leaves out a built-in type's `observedGeneration` of 0, and `kubectl wait` then believes any condition. So
+ * until some generation has been seen everywhere, no condition but one of trouble is true.
+ */
+export function withoutUndatedSuccess(status: Status): Status {
+  if (!Array.isArray(status.conditions)) return status;
+  const conditions = recordsIn(status.conditions).filter(
+    ({ type, status: holds, observedGeneration = status.observedGeneration }) =>
+      observedGeneration !== 0 || holds !== 'True' || type === 'ReplicaFailure',
+  );
+  return { ...status, conditions };
+}
+
 function observedIn(status: Status, field: string): number | undefined {
   const holder = field === WHOLE ? status : recordsIn(status.conditions).find(({ type }) => type === field);
   return typeof holder?.observedGeneration === 'number' ? holder.observedGeneration : undefined;

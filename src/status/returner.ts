@@ -8,7 +8,7 @@ import { ApiError, isConflict, isNotFound, messageOf } from '../kube/errors.js';
 import { canonicalJson } from '../kube/json.js';
 import { Lane, LostRace } from '../runtime/lane.js';
 import { aggregate, hidesRollout, type Status } from './aggregate.js';
-import { Freshness } from './freshness.js';
+import { Freshness, withoutUndatedSuccess } from './freshness.js';
 import { sameStatus } from './same-status.js';
 import type { Subject } from './subject.js';
 import { modeOf, type StatusWish } from './wishes.js';
@@ -45,7 +45,8 @@ export class Returner {
   }
 
   get error(): string | undefined {
-    return this.lane.error ?? this.truce.error;
+    const calm = performance.now() - (this.sent?.at ?? 0) >= CALM_MS;
+    return this.lane.error ?? (calm ? undefined : this.truce.error);
   }
 
   /** The mark goes on before a status is written and comes off after it is cleared, so that none is ever forgotten. */
@@ -55,7 +56,7 @@ export class Returner {
     const labels = object.metadata.labels ?? {};
     const marked = SINGLETON_LABEL in labels || MULTI_LABEL in labels;
     const builtIn = !this.at.hub.hasCrd(type);
-    const wanted = mode === 'cleared' ? undefined : this.statusFor(object, wish, marked);
+    const wanted = mode === 'cleared' ? undefined : this.statusFor(object, wish, marked, builtIn);
     if (marked && wanted === undefined && !KEEP_THEIR_STATUS.includes(typeKey(type))) {
       const cleared = this.unclearable === object.metadata.uid || this.isStored(object, {}, builtIn);
       if (!cleared) return this.clear(object, type);
@@ -73,7 +74,12 @@ export class Returner {
   }
 
   /** Undefined while no cluster has a status to give. */
-  private statusFor(object: KubeObject, { qualified }: StatusWish, marked: boolean): Status | undefined {
+  private statusFor(
+    object: KubeObject,
+    { qualified }: StatusWish,
+    marked: boolean,
+    builtIn: boolean,
+  ): Status | undefined {
     const { ref } = this.subject;
     const reports = qualified.map((cluster) => this.subject.reportFrom(cluster, object));
     const statuses = reports.map((report) => report?.status);
@@ -83,7 +89,8 @@ export class Returner {
       this.freshness = new Freshness(this.at.hub, ref, object, marked && this.freshness === undefined);
     }
     const withheld = statuses.length > 1 && hidesRollout(object, status, statuses);
-    return this.freshness.translate(status, object, reports, withheld);
+    const translated = this.freshness.translate(status, object, reports, withheld);
+    return builtIn ? withoutUndatedSuccess(translated) : translated;
   }
 
   private isStored(object: KubeObject, wanted: Status, builtIn: boolean): boolean {
@@ -132,6 +139,8 @@ export class Returner {
       'write the status of',
       (written) => {
         this.unclearable = undefined;
+        // The generation that this write made inherits what was proven.
+        if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
         this.remember(wanted, written, rewrites);
         this.at.io.note('Wrote its status');
       },

@@ -11,6 +11,7 @@ export class Subject {
   readonly lane: Lane;
   stopped = false;
   private copy: KubeObject | 'absent' | undefined;
+  private forgotten = 0;
 
   constructor(private readonly at: Workplace) {
     this.ref = refOfKey(at.name);
@@ -22,7 +23,10 @@ export class Subject {
     const { hub } = this.at;
     if (hub.object(this.ref) === 'absent') return 'absent';
     if (this.copy === undefined && this.lane.free) {
+      const { forgotten } = this;
       this.lane.run(hub.wdsReader.getWorkload(this.ref, hub.catalog, { bulk: true }), (found) => {
+        // It changed while it was being read.
+        if (forgotten !== this.forgotten) return;
         if (found) this.take(found);
         else this.copy ??= 'absent';
       });
@@ -37,6 +41,7 @@ export class Subject {
 
   forget(): void {
     this.copy = undefined;
+    this.forgotten += 1;
   }
 
   /** None if the member's copy is of an earlier object of this name, such as a Job that is about to run again. */

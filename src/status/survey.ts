@@ -30,6 +30,8 @@ export class Survey implements Behaviour<SurveyNews> {
   private readonly destinations = new Map<string, Decision['destinations']>();
   private readonly duePolicies = new Set<string>();
   private readonly dueKeys = new Set<string>();
+  /** Objects that could not be counted for want of a list. */
+  private readonly uncounted = new Set<string>();
   private readonly miscountedBy = new Map<string, readonly string[]>();
   private idleTypes = new Set<string>();
 
@@ -51,6 +53,8 @@ export class Survey implements Behaviour<SurveyNews> {
   }
 
   receive(news: SurveyNews): void {
+    for (const key of this.uncounted) this.dueKeys.add(key);
+    this.uncounted.clear();
     for (const [name, { claim, touches, namespaces, clusters }] of news) {
       if (claim || !this.selections.has(name)) this.followClaim(name);
       const selection = this.selections.get(name);
@@ -130,7 +134,7 @@ export class Survey implements Behaviour<SurveyNews> {
   private recount(key: string): void {
     const { miscounted } = this.hub.subjects;
     const wish = statusWishFor(this.hub, refOfKey(key));
-    if (wish === 'unknown') return;
+    if (wish === 'unknown') return void this.uncounted.add(key);
     const names = modeOf(wish) === 'cleared' ? wish.singleton : [];
     for (const name of new Set([...names, ...(this.miscountedBy.get(key) ?? [])])) {
       const counts = obtain(miscounted, name, () => new Map<string, number>());

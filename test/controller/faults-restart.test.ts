@@ -33,14 +33,14 @@ test('restarts of the WDS and the ITS remove and rewrite nothing', async () => {
   await scene.start({ wds: proxies[0]!.kubeconfig, its: proxies[1]!.kubeconfig });
   await expectWeb(scene, ['a', 'b']);
   const watches = () => proxies.flatMap((proxy) => proxy.openWatches);
-  await until(() => watches().length === 9);
+  await until(() => watches().length === 12);
   for (const proxy of proxies) proxy.requests.length = 0;
 
   for (const { server } of [wds, its]) {
     const since = Date.now();
     await server.stop();
     await server.start();
-    await until(() => watches().length === 9 && watches().some(({ time }) => time > since));
+    await until(() => watches().length === 12 && watches().some(({ time }) => time > since));
   }
   await editThrough(scene, 'a');
   await expectWeb(scene, ['a', 'b']);

@@ -127,7 +127,7 @@ test('when the server returns there is one watch for each type', async () => {
   const { proxy } = await startProxied();
   await expectWeb(scene, ['a']);
   const watched = () => proxy.openWatches.map(({ path }) => path).sort();
-  await until(() => watched().length === 9);
+  await until(() => watched().length === 12);
   const before = watched();
   const outage = proxy.answer(() => true, 503);
   proxy.dropConnections();
@@ -135,7 +135,7 @@ test('when the server returns there is one watch for each type', async () => {
   outage.remove();
   await editThrough(scene, 'a');
   await eventually(() => expect(watched()).toEqual(before));
-  expect(new Set(before).size).toBe(9);
+  expect(new Set(before).size).toBe(12);
 });
 
 test('a change made while the connections were silent arrives once they break', async () => {

@@ -269,9 +269,9 @@ test('rest is silent: a restart and a relist write nothing', async () => {
   await until(async () => (await scene.api.get(`${BINDINGS}/web`)).status);
   await first.stop();
   const { proxy } = await startProxied();
-  await until(() => proxy.openWatches.length === 9);
+  await until(() => proxy.openWatches.length === 12);
   proxy.expireWatches();
-  await until(() => proxy.openWatches.length === 9);
+  await until(() => proxy.openWatches.length === 12);
   await scene.policy('sentinel', [scene.clause({ app: 'none' })]);
   await scene.expectSynced('sentinel');
   expect(writesOf(proxy).filter((write) => !write.includes('sentinel'))).toEqual([`POST ${BINDINGS}`]);

@@ -9,6 +9,8 @@ const scene = useScene(useCluster());
 const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const CONDITION = ['type', 'status', 'reason', 'message', 'lastTransitionTime'];
 const OPTIONS = ['createOnly', 'statusCollectors', 'wantSingletonReportedState', 'wantMultiWECReportedState'];
+// Writing this label would give the object a new version, which the Binding would follow at some later time.
+const COUNTED = { 'kubestellar.io/executing-count': '1' };
 
 function prune(schema: Json, fields: string[]) {
   for (const field of fields) Reflect.deleteProperty(schema.properties, field);
@@ -16,7 +18,7 @@ function prune(schema: Json, fields: string[]) {
 
 function likeCurrent(policy: Json, binding: Json) {
   prune(policy.spec, ['wantSingletonReportedState']);
-  prune(policy.status, ['objects', 'clusters']);
+  prune(policy.status, ['objects', 'clusters', 'rollup']);
   for (const { status } of [policy, binding]) {
     status.required = ['observedGeneration'];
     status.properties.conditions.items.required = CONDITION;
@@ -26,7 +28,7 @@ function likeCurrent(policy: Json, binding: Json) {
 
 function likeV022(policy: Json, binding: Json) {
   prune(policy.spec.properties.downsync.items, OPTIONS);
-  prune(policy.status, ['objects', 'clusters']);
+  prune(policy.status, ['objects', 'clusters', 'rollup']);
   policy.status.required = ['observedGeneration', 'conditions'];
   policy.status.properties.conditions.items.required = [...CONDITION, 'lastUpdateTime'];
   for (const list of Object.values<Json>(binding.spec.properties.workload.properties)) prune(list.items, OPTIONS);
@@ -57,7 +59,7 @@ test.each([
   ["KubeStellar v0.22's", likeV022],
 ])('with %s schemas, status works and a restart writes nothing', async (title, reshape) => {
   await install(title, reshape);
-  await Promise.all([scene.cluster('east'), scene.configMap('a')]);
+  await Promise.all([scene.cluster('east'), scene.configMap('a', COUNTED)]);
   const clause = scene.clause({}, { createOnly: true, statusCollectors: ['count'] });
   await scene.policy('good', [clause], { wantSingletonReportedState: true });
   await scene.policy('bad', [{ resources: ['secret'] }]);
@@ -85,7 +87,7 @@ test.each([
 
 test('if the CRDs may not be read, a pruned field is still written only once', async () => {
   await install('unreadable', likeV022);
-  await scene.configMap('a');
+  await Promise.all([scene.cluster('east'), scene.configMap('a', COUNTED)]);
   await scene.policy('p', [scene.clause()], { wantSingletonReportedState: true });
   const proxy = await scene.proxy();
   proxy.answer(({ path }) => path.startsWith(CRDS), 403);

@@ -288,6 +288,7 @@ test('both forms of discovery give each type once, at its best version, and a de
     ...CONFIG_MAPS,
     singular: 'configmap',
     shortNames: ['cm'],
+    hasStatus: false,
     verbs: expect.arrayContaining(['watch']),
   });
 
