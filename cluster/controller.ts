@@ -1,18 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino, type Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import { webhookSettingsFrom, type WebhookOptions } from '../src/admission/settings.js';
 import type { Hub } from '../src/hub/hub.js';
 import { backoffMs } from '../src/kube/backoff.js';
 import { KubeClient } from '../src/kube/client.js';
 import { messageOf } from '../src/kube/errors.js';
 import { resourceSettingsFrom, type ResourceOptions } from '../src/resources/settings.js';
 import { settingsFrom, type ControllerName } from '../src/settings.js';
+import { AuditLog } from '../src/telemetry/audit.js';
+import { EventRecorder } from '../src/telemetry/events.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
 import type { Inspector } from './inspection/inspector.js';
+import { Instruments } from './instruments.js';
 import { createMetrics } from './metrics.js';
 import { createRegistry, replicationFrom, type Replication, type ReplicationOptions } from './replication.js';
 import { Session } from './session.js';
+import type { Webhooks } from './webhooks.js';
 
 // Every write is conditional, so one that is cut off does no harm.
 const DRAIN_MS = 1_000;
@@ -35,6 +40,10 @@ export interface ControllerOptions extends ReplicationOptions {
   maxNumWrapped?: number;
   /** For the `resources` controller, which needs `namespaces`. The target defaults to the WDS. */
   resources?: ResourceOptions & { target?: Kubeconfig };
+  /** @internal Whoever sets this must serve `webhookEndpoint()` before `start()`. */
+  webhooks?: WebhookOptions;
+  /** A file to append a JSON line to for each addition and removal, or `-` for stdout. */
+  auditLog?: string;
   /** It defaults to warnings and errors on stderr. */
   logger?: Logger;
 }
@@ -44,20 +53,32 @@ export class Controller {
   readonly cache: CacheView = viewOf(() => this.session?.hub);
   private readonly gauges: Registry = createMetrics(() => this.session);
   private readonly stopping = new AbortController();
+  private connections: Connections;
   private session: Session | undefined;
+  private webhooks: Webhooks | undefined;
   private obstacle = 'Not started.';
   private started: Promise<void> | undefined;
 
   private constructor(
-    private connections: Connections,
+    connections: Connections,
     private readonly replication: Replication,
-  ) {}
+    audit: AuditLog | undefined,
+  ) {
+    const { wds, its, resources, log } = connections;
+    const telemetry = new Instruments(this.gauges, new EventRecorder(replication.id, log), audit);
+    // A client that serves twice is counted under the last of its names.
+    if (resources) telemetry.meter(resources.target, 'target');
+    telemetry.meter(its, 'its');
+    telemetry.meter(wds, 'wds');
+    this.connections = { ...connections, telemetry };
+  }
 
   /** Reads the kubeconfigs and checks the options. It makes no request. */
   static async create(options: ControllerOptions = {}): Promise<Controller> {
     const settings = settingsFrom(options);
     const replication = replicationFrom(options);
     const served = settings.controllers.includes('resources') ? resourceSettingsFrom(options.resources) : undefined;
+    const guards = webhookSettingsFrom(options.webhooks ?? {}, settings.wdsName);
     const connect = (source: Kubeconfig): Promise<KubeClient> =>
       KubeClient.connect(typeof source === 'string' ? { path: source } : source);
     const wds = await connect(options.wds ?? {});
@@ -65,7 +86,13 @@ export class Controller {
     const target = options.resources?.target;
     const resources = served && { settings: served, target: target === undefined ? wds : await connect(target) };
     const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
-    return new Controller({ wds, its, settings, resources, log }, replication);
+    const audit = options.auditLog === undefined ? undefined : new AuditLog(options.auditLog, replication.id, log);
+    const controller = new Controller({ wds, its, settings, resources, log }, replication, audit);
+    if (guards) {
+      const { Webhooks } = await import('./webhooks.js');
+      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub.catalog);
+    }
+    return controller;
   }
 
   /** Installs the CRDs that are absent and upgrades those that Bindery installed. Rejects if one is not served. */
@@ -78,6 +105,7 @@ export class Controller {
     this.started ??= new Promise((ready) => {
       if (this.stopping.signal.aborted) throw new Error('This controller has been stopped; create another.');
       this.stopping.signal.addEventListener('abort', () => ready());
+      this.webhooks?.start();
       void this.openSession(ready);
     });
     return this.started;
@@ -97,7 +125,9 @@ export class Controller {
 
   /** `notes` say why it is not ready, and what an operator should know if it is. */
   readiness(): { ready: boolean; notes: string[] } {
-    return this.session?.readiness() ?? { ready: false, notes: [this.obstacle] };
+    const own = this.session?.readiness() ?? { ready: false, notes: [this.obstacle] };
+    const { ready = true, notes = [] } = this.webhooks?.readiness() ?? {};
+    return { ready: own.ready && ready, notes: [...own.notes, ...notes] };
   }
 
   /** In Prometheus's text format. */
@@ -108,6 +138,11 @@ export class Controller {
   /** @internal The inspector, or why there is none yet. */
   inspector(): Inspector | string {
     return this.session?.registry.joined ? this.session.inspector : this.readiness().notes.join(' ');
+  }
+
+  /** @internal Undefined if the webhooks are off. */
+  webhookEndpoint(): Webhooks['endpoint'] | undefined {
+    return this.webhooks?.endpoint;
   }
 
   private async openSession(onReady: () => void): Promise<void> {
