@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: controllerdeployments.core.gardener.cloud
   annotations:
-    bindery.dev/schema-revision: '1'
+    bindery.dev/schema-revision: '2'
 spec:
   group: core.gardener.cloud
   scope: Cluster
@@ -20,7 +20,6 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - { name: Valid, type: string, jsonPath: '.status.conditions[?(@.type=="Valid")].status' }
         - { name: Ref, type: string, jsonPath: .helm.ociRepository.ref, priority: 1 }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:

@@ -1,6 +1,6 @@
 import { apiVersionOf, groupOf, refTo } from '../api/identity.js';
-import { ADDON, HUB, OBJECTS, REPORT, WDS_LABEL } from '../api/marks.js';
-import type { KubeObject } from '../api/object.js';
+import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../api/marks.js';
+import type { KubeObject, Metadata } from '../api/object.js';
 import { WORKS } from '../api/well-known.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../apply/object-id.js';
 import type { Manifest } from '../delivery/manifest.js';
@@ -50,6 +50,11 @@ export function holdsCrds({ part }: AddonWork): boolean {
   return part !== undefined && part.index < part.crdParts;
 }
 
+/** Bindery marks an add-on's work before it deletes it. */
+export function isDeletedByHand({ deletionTimestamp, annotations = {} }: Metadata): boolean {
+  return deletionTimestamp !== undefined && parsePart(annotations[ADDON]) !== undefined && !(REMOVING in annotations);
+}
+
 export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork {
   const manifests = (object.spec as { workload?: { manifests?: KubeObject[] } } | undefined)?.workload?.manifests ?? [];
   const defines = manifests
@@ -94,9 +99,10 @@ export function addonWorkText(
   cluster: string,
   part: Part,
   slots: readonly Slot[],
+  suffix = '',
 ): { name: string; text: string } {
   const { wdsName } = hub.settings;
-  const name = `addon-${shortName(part.registration)}-${wdsName}-${part.rendering}-${part.index}`;
+  const name = `addon-${shortName(part.registration)}-${wdsName}-${part.rendering}-${part.index}${suffix}`;
   const metadata = {
     name,
     namespace: cluster,

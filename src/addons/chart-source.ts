@@ -34,7 +34,7 @@ export class ChartSource {
   private basis = '';
   private loaded: Loaded | undefined;
   private rendered: Rendering | undefined;
-  /** The inputs that helm was last given, unless it made something of them. */
+  /** The inputs that `invalid` is about, if it was rendering them that failed. */
   private failedInputs: string | undefined;
   private readonly lane: Lane;
 
@@ -71,7 +71,7 @@ export class ChartSource {
       this.attempt(this.load(deployment, access), (loaded) => {
         this.loaded = loaded;
         // That it loads says nothing new of a chart that failed to render.
-        if (loaded.inputs !== this.failedInputs) this.invalid = undefined;
+        if (loaded.inputs !== this.failedInputs) this.invalid = this.failedInputs = undefined;
       });
     }
     return undefined;
@@ -88,12 +88,12 @@ export class ChartSource {
     const rendering = this.addons.renderer
       .render(loaded.chart, loaded.target, isNamespaced, this.signal)
       .then((manifests) => renderingOf(hub, loaded.inputs, manifests.map(manifestOf), !isDirect(member)));
-    this.failedInputs = loaded.inputs;
-    this.attempt(rendering, (rendered) => {
+    const done = (rendered: Rendering): void => {
       this.rendered = rendered;
       this.invalid = this.failedInputs = undefined;
       this.at.io.note(`Rendered the chart of add-on ${this.registration}`);
-    });
+    };
+    this.attempt(rendering, done, loaded.inputs);
     return undefined;
   }
 
@@ -132,7 +132,7 @@ export class ChartSource {
     return access;
   }
 
-  private attempt<T>(work: Promise<T>, done: (value: T) => void): void {
+  private attempt<T>(work: Promise<T>, done: (value: T) => void, inputs?: string): void {
     const settled = work.then(
       (value) => ({ value }),
       (error: unknown) => ({ error }),
@@ -144,7 +144,10 @@ export class ChartSource {
       const known = error instanceof ChartError || reason === 'MemberUnread';
       // An outage of the hub is no fault of the chart's.
       if (reason !== 'MemberUnread')
-        this.fail({ reason, message: known ? messageOf(error) : `Cannot deliver the chart: ${messageOf(error)}.` });
+        this.fail(
+          { reason, message: known ? messageOf(error) : `Cannot deliver the chart: ${messageOf(error)}.` },
+          inputs,
+        );
       if (!PASSING.includes(reason)) return;
       this.at.io.after(RETRY_MS, () => {
         this.basis = '';
@@ -153,7 +156,8 @@ export class ChartSource {
     });
   }
 
-  private fail(invalid: Invalid): void {
+  private fail(invalid: Invalid, inputs?: string): void {
+    this.failedInputs = inputs;
     if (invalid.message !== this.invalid?.message) this.at.io.fail(`Add-on ${this.registration}: ${invalid.message}`);
     this.invalid = invalid;
   }

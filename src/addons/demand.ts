@@ -12,6 +12,8 @@ export interface Tenants {
   readonly needs: ReadonlyMap<string, Needs>;
   /** Some Binding cannot be judged, so nothing may be removed. */
   readonly unsure: boolean;
+  /** Those that cannot. What is stored of them stands. */
+  readonly unjudged: ReadonlySet<string>;
 }
 
 /** Whether one member should have one add-on. */
@@ -19,6 +21,7 @@ export interface Demand {
   readonly required: Verdict;
   /** By policy, the resources through which it needs the add-on. */
   readonly users: ReadonlyMap<string, readonly Resource[]>;
+  readonly unjudged: ReadonlySet<string>;
 }
 
 export function seedOf({ name, labels, options }: ObjectInfo): Seed {
@@ -27,7 +30,7 @@ export function seedOf({ name, labels, options }: ObjectInfo): Seed {
 
 export function tenantsOn(hub: Hub, addons: Addons, cluster: string): Tenants {
   const needs = new Map<string, Needs>();
-  let unsure = !hub.policies.synced || !hub.bindings.synced || !hub.works.synced;
+  const unjudged = new Set<string>();
   for (const name of hub.claims.names()) {
     const claim = hub.claim(name);
     const verdict = claim.judgeCluster(cluster, hub);
@@ -37,24 +40,26 @@ export function tenantsOn(hub: Hub, addons: Addons, cluster: string): Tenants {
       hub.works.hasMailbox(name, cluster);
     const found = verdict === 'yes' ? addons.needsOf(claim) : undefined;
     if (typeof found === 'object') needs.set(name, found);
-    unsure ||= frozen || found === 'unknown' || verdict === 'unknown';
+    if (frozen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
   }
-  return { needs, unsure };
+  const listed = hub.policies.synced && hub.bindings.synced && hub.works.synced;
+  return { needs, unjudged, unsure: !listed || unjudged.size > 0 };
 }
 
 export function demandFor(hub: Hub, addons: Addons, name: string, cluster: string, tenants: Tenants): Demand {
   const registration = addons.registrations.get(name);
   const record = hub.cluster(cluster);
   const users = new Map<string, Resource[]>();
-  if (record === 'unknown' || !addons.synced) return { required: 'unknown', users };
-  if (record === 'absent' || registration === undefined) return { required: 'no', users };
+  const { unjudged } = tenants;
+  if (record === 'unknown' || !addons.synced) return { required: 'unknown', users, unjudged };
+  if (record === 'absent' || registration === undefined) return { required: 'no', users, unjudged };
   const seed = seedOf(record);
   for (const [policy, needs] of tenants.needs) {
     const resources = neededResources(registration, seed, needs);
     if (resources.length > 0) users.set(policy, resources);
   }
   const required = isRequired(registration, seed, [...tenants.needs.values()]);
-  return { required: required === 'no' && tenants.unsure ? 'unknown' : required, users };
+  return { required: required === 'no' && tenants.unsure ? 'unknown' : required, users, unjudged };
 }
 
 /** Whether a policy is taking its whole workload off the cluster, and how. */

@@ -1,6 +1,6 @@
 import { describe } from '../api/identity.js';
 import { INVENTORY } from '../api/marks.js';
-import { groupKind, idOf, nameOf, show } from '../apply/object-id.js';
+import { groupKind, idOf, nameOf, show, type Named } from '../apply/object-id.js';
 import type { Manifest } from '../delivery/manifest.js';
 import type { Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
@@ -17,7 +17,10 @@ export class Dependence {
   private readonly kinds: ReadonlySet<string>;
   private readonly defined: ReadonlySet<string>;
 
-  constructor(registration: Registration | undefined, works: readonly AddonWork[]) {
+  constructor(
+    registration: Registration | undefined,
+    private readonly works: readonly AddonWork[],
+  ) {
     const served = servedPairs(registration);
     this.pairs = new Set([...served, ...works.flatMap(({ part }) => part?.pairs ?? [])]);
     this.kinds = new Set([...this.pairs].map((pair) => pair.slice(0, pair.indexOf('/'))));
@@ -29,18 +32,24 @@ export class Dependence {
     return this.pairs.has(pair) || this.defined.has(kind);
   }
 
+  /** For an object of which only the name is left, and no longer the type. */
+  mayCover(object: Named): boolean {
+    return this.kinds.has(object.kind) || this.defined.has(groupKind(object));
+  }
+
   /** An object among these works that needs the add-on and may still be on the member. */
   findIn(hub: Hub, cluster: string, works: Iterable<Work>): string | undefined {
-    const listed = new Set<string>();
+    // The chart's own custom resources go with it.
+    const listed = new Set(this.works.flatMap(({ slots }) => slots.map(({ manifest }) => summaryOf(manifest).id)));
     const recorded = new Map<string, string>();
     for (const { slots, metadata } of works) {
       for (const { manifest, ref } of slots) {
         if (this.covers(manifest)) return describe(ref);
         listed.add(summaryOf(manifest).id);
       }
-      // An inventory keeps an object until it is gone, but no longer knows its type.
+      // An inventory keeps an object until it is gone, so it shows one that waits for its finalizers.
       for (const [id, entry] of parseInventory(metadata.annotations?.[INVENTORY])) {
-        if (this.kinds.has(entry.kind) || this.defined.has(groupKind(entry))) recorded.set(id, show(entry));
+        if (this.mayCover(entry)) recorded.set(id, show(entry));
       }
     }
     // For a pull member, only its status add-on tells that an object lingers.

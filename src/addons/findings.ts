@@ -37,6 +37,13 @@ export class Release {
     return this.hasCrds && this.works.filter(holdsCrds).every((work) => work.applied === 'all');
   }
 
+  /** Those of these works whose objects the member would take in place of this rendering's. */
+  overruledBy(others: readonly AddonWork[]): AddonWork[] {
+    const versionOf = ({ slots }: AddonWork): number => Number(slots[0]?.resourceVersion);
+    const own = Math.max(...this.works.map(versionOf));
+    return others.filter((work) => versionOf(work) > own);
+  }
+
   get applied(): boolean {
     return this.complete && this.works.every((work) => work.applied === 'all');
   }

@@ -1,20 +1,21 @@
 import type { Finding } from '../api/conditions.js';
 import { WORKS } from '../api/well-known.js';
-import type { Work } from '../delivery/work.js';
+import type { Slot, Work } from '../delivery/work.js';
 import type { Workplace } from '../hub/workplace.js';
 import { createWithNamespace, writeThrough } from '../hub/write.js';
 import { Lane } from '../runtime/lane.js';
-import { someOf } from '../runtime/text.js';
+import { digest, someOf } from '../runtime/text.js';
 import type { ObjectInfo } from '../store/object-info.js';
-import { addonWorkText, holdsCrds, type AddonWork, type Rendering } from './addon-work.js';
+import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, type Rendering } from './addon-work.js';
 import type { Addons } from './addons.js';
+import { auditSlots } from './audit.js';
 import { ChartSource } from './chart-source.js';
 import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
 import { Dependence, servedPairs } from './dependants.js';
 import { finding, Release, releaseFindings } from './findings.js';
 import { InstallationWriter } from './installation-writer.js';
 import { reasonToStay } from './ordering.js';
-import { conditionOf, orderOf, usersIn, type Users } from './record.js';
+import { conditionOf, orderOf, orphanersIn, usersIn, withOrphaning, type Users } from './record.js';
 import type { Registration } from './registration.js';
 import { Uninstaller } from './uninstaller.js';
 import { firstAiling, isWorkloadApplied } from './workload-state.js';
@@ -32,6 +33,8 @@ export class Installer {
   private readonly uninstaller: Uninstaller;
   /** Known from the rendering alone, while no work is written. */
   private hasNoCrds = false;
+  /** Helm is at work, and until it ends it is not known whether the chart is sound. */
+  private rendering = false;
   private alarmAt: number | undefined;
 
   constructor(
@@ -58,6 +61,7 @@ export class Installer {
     const registration = this.addons.registrations.get(this.name);
     const member = this.at.hub.cluster(this.at.name);
     this.watchful = demand.required !== 'yes';
+    if (typeof member !== 'string' && this.replaceDeleted()) return;
     if (demand.required === 'no') return this.uninstall(registration);
     if (demand.required === 'yes' && registration && typeof member !== 'string') {
       return this.install(registration, member, demand);
@@ -69,13 +73,27 @@ export class Installer {
     this.writer.write(registration?.deployment, [valid], usersIn(this.writer.stored));
   }
 
+  /** Copies a work that was deleted by hand: rendering again would change its passwords. True while one is due. */
+  private replaceDeleted(): boolean {
+    const { works } = this;
+    const hasCopy = ({ part }: AddonWork): boolean =>
+      works.some(
+        (other) => !other.terminating && other.part?.rendering === part?.rendering && other.part?.index === part?.index,
+      );
+    const lost = works.find((work) => isDeletedByHand(work.metadata) && !hasCopy(work));
+    if (lost?.part === undefined) return false;
+    const suffix = `-${digest(lost.metadata.uid, 5)}`;
+    // Its copy has been removed since, as unwanted.
+    if (works.some(({ name }) => name.endsWith(suffix))) return false;
+    if (this.lane.free) this.write(lost.part, lost.slots, suffix);
+    return true;
+  }
+
   private install(registration: Registration, member: ObjectInfo, demand: Demand): void {
     const { deployment } = registration;
     const users = this.usersNow(demand);
-    const why =
-      demand.users.size > 0
-        ? `It is needed by ${someOf([...demand.users.keys()].sort())}.`
-        : `Its policy is ${registration.policy}.`;
+    const names = Object.keys(users).sort();
+    const why = names.length > 0 ? `It is needed by ${someOf(names)}.` : `Its policy is ${registration.policy}.`;
     const required = finding('Required', true, 'InstallationRequired', why);
     if (deployment === undefined) {
       const valid = finding(
@@ -92,7 +110,8 @@ export class Installer {
     const release = inputs === undefined ? releases[0] : this.deliver(registration, member, inputs, waiting);
     const { invalid } = this.source;
     // Nothing is said until the chart is known, so that a restart says nothing new.
-    if (inputs === undefined && invalid === undefined && this.writer.stored) return;
+    const unknown = (inputs === undefined || this.rendering) && invalid === undefined;
+    if (unknown && this.writer.stored) return;
     const valid = invalid
       ? finding('Valid', false, invalid.reason, invalid.message)
       : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
@@ -118,18 +137,20 @@ export class Installer {
     const candidates = Release.all(works).filter(({ part }) => part?.inputs === inputs);
     let [release] = candidates;
     // A chart is not rendered again only to go on waiting.
-    const rendering = release?.complete || (release?.hasCrds && waiting) ? undefined : this.source.rendering(member);
+    const written = release?.complete || (release?.hasCrds && waiting !== undefined);
+    const rendering = written ? undefined : this.source.rendering(member);
+    this.rendering = !written && rendering === undefined;
     if (rendering) release = candidates.find(({ part }) => part?.rendering === rendering.id);
     this.hasNoCrds = rendering?.crdParts === 0;
-    this.watchful = waiting !== undefined;
-    if (!this.lane.free || this.uninstaller.spare(release?.applied ? release.works : works)) return release;
+    this.watchful ||= waiting !== undefined;
+    const current = release?.works ?? [];
+    const others = works.filter((work) => !current.includes(work));
+    // After a rollback the later rendering still wins on the member. If that is refused, this one is never applied.
+    const outdated = release?.applied ? others : release?.complete ? release.overruledBy(others) : [];
+    this.watchful ||= outdated.length > 0;
+    if (!this.lane.free || this.uninstaller.spare(works.filter((work) => !outdated.includes(work)))) return release;
     if (rendering) this.writeNext(registration, rendering, release, waiting === undefined);
-    const outdated = works.filter((work) => !release?.works.includes(work));
-    if (release?.applied && outdated.length > 0) {
-      const current = release.works;
-      this.watchful = true;
-      this.uninstaller.remove(outdated, () => current.every((work) => this.works.includes(work)));
-    }
+    this.uninstaller.remove(outdated, 'AddonChanged', () => current.every((work) => this.works.includes(work)));
     return release;
   }
 
@@ -139,7 +160,6 @@ export class Installer {
     release: Release | undefined,
     mayRun: boolean,
   ): void {
-    const { hub, io, name: cluster } = this.at;
     const { id, inputs, crdParts, parts } = rendering;
     const index = parts.findIndex((_, place) => !release?.works.some(({ part }) => part?.index === place));
     const slots = parts[index];
@@ -147,13 +167,20 @@ export class Installer {
     if (slots === undefined || (index >= crdParts && !(mayRun && crdsApplied))) return;
     const pairs = servedPairs(registration);
     const part = { registration: this.name, inputs, rendering: id, index, crdParts, parts: parts.length, pairs };
-    const { name, text } = addonWorkText(hub, cluster, part, slots);
+    this.write(part, slots);
+  }
+
+  private write(part: Part, slots: readonly Slot[], suffix?: string): void {
+    const { hub, io, name: cluster } = this.at;
+    const { works } = this;
+    const { name, text } = addonWorkText(hub, cluster, part, slots, suffix);
     // One of that name is still being deleted.
-    if (this.works.some((work) => work.name === name)) return;
+    if (works.some((work) => work.name === name)) return;
     const sent = createWithNamespace(hub.its, WORKS, cluster, text);
-    this.lane.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () =>
-      io.note(`Wrote ${name}`),
-    );
+    this.lane.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () => {
+      io.note(`Wrote ${name}`);
+      if (suffix === undefined) auditSlots(hub, { cluster, addon: this.name }, 'AddonRequired', slots, works);
+    });
   }
 
   /** Undefined if the add-on may run: it does already, or some workload that needs it has come far enough. */
@@ -180,8 +207,13 @@ export class Installer {
     const { works, addons, name } = this;
     const { stored } = this.writer;
     if (works.length === 0 && (this.writer.delete() || stored === undefined)) return;
-    const users = usersIn(stored);
-    const scope = { cluster, users, dependence: new Dependence(registration, works) };
+    const users = withOrphaning(hub, usersIn(stored));
+    const scope = {
+      cluster,
+      registration: hub.cluster(cluster) === 'absent' ? undefined : registration,
+      users,
+      dependence: new Dependence(registration, works),
+    };
     const running = works.filter((work) => !holdsCrds(work));
     const what = running.length > 0 ? 'controller' : 'crds';
     const reason = reasonToStay(hub, scope, hub.works.on(cluster), what);
@@ -189,28 +221,34 @@ export class Installer {
       demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required === 'no' &&
       reasonToStay(hub, scope, workloads, what) === undefined;
     if (this.lane.free && reason === undefined)
-      this.uninstaller.remove(what === 'crds' ? works : running, stillUnwanted);
+      this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
     else if (this.lane.free) this.uninstaller.spare(works);
     const stays = reason ? `It stays for now: ${reason}.` : guard.reason;
     const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
     // A workload that comes to need it must not find it healthy while it is going.
-    const going = works.length === 0 || running.length === 0 || works.some((work) => work.terminating);
-    const ended = ['Installed', 'Healthy'].map((type) => finding(type, false, 'Uninstalled', 'It is not installed.'));
+    const going =
+      running.every((work) => work.terminating) || (reason === undefined && running.some((work) => work.terminating));
+    const ended = ['CRDsApplied', 'Installed', 'Healthy'].map((type) =>
+      finding(type, false, 'Uninstalled', 'It is not installed.'),
+    );
     if (stored) this.writer.write(stored.spec.deploymentRef?.name, going ? [...findings, ...ended] : findings, users);
   }
 
-  /** Those that need it, and those that did and are still leaving the cluster. */
+  /** Those that need it, and those that did and are still leaving, cannot be judged, or have left their objects. */
   private usersNow(demand: Demand): Users {
     const { hub, name: cluster } = this.at;
-    const leaving = Object.entries(usersIn(this.writer.stored)).filter(
-      ([policy]) =>
+    const stored = usersIn(this.writer.stored);
+    const leaving = Object.keys(stored).filter(
+      (policy) =>
         departureOf(hub, hub.claim(policy), cluster) && hub.works.on(cluster).some(({ binding }) => binding === policy),
     );
     this.watchful ||= leaving.length > 0;
-    return Object.fromEntries([
-      ...leaving,
+    const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(hub, stored)]);
+    const users = [
+      ...Object.entries(stored).filter(([policy]) => kept.has(policy)),
       ...[...demand.users].map(([policy, resources]) => [policy, orderOf(resources)] as const),
-    ]);
+    ];
+    return withOrphaning(hub, Object.fromEntries(users));
   }
 
   /** The wait is counted from the stored condition, so that it goes on through a failover. */

@@ -2,12 +2,13 @@ import type { Claim } from '../binding/claim.js';
 import type { Wait } from '../delivery/wait.js';
 import type { Slot, Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
+import { isLetGo } from '../safety/removal-ledger.js';
 import { holdsCrds } from './addon-work.js';
 import type { Addons, Installation } from './addons.js';
 import { demandFor, departureOf, seedOf, tenantsOn } from './demand.js';
 import { Dependence } from './dependants.js';
 import { neededResources } from './needs.js';
-import { conditionOf, usersIn, type Users } from './record.js';
+import { conditionOf, orphanersIn, usersIn, type Users } from './record.js';
 import type { Registration } from './registration.js';
 
 export interface AddonWait extends Wait {
@@ -62,22 +63,43 @@ function waitFor(
   };
 }
 
+/** One add-on on one member. */
+interface Presence {
+  readonly cluster: string;
+  readonly registration: Registration | undefined;
+  readonly users: Users;
+  readonly dependence: Dependence;
+}
+
 /** Why the add-on must stay although it is not required. Its CRDs stay for as long as any workload that used it. */
 export function reasonToStay(
   hub: Hub,
-  { cluster, users, dependence }: { cluster: string; users: Users; dependence: Dependence },
+  { cluster, registration, users, dependence }: Presence,
   works: readonly Work[],
   what: 'controller' | 'crds',
 ): string | undefined {
   const dependant = dependence.findIn(hub, cluster, works);
   if (dependant !== undefined) return `${dependant} still needs it`;
+  const [orphaner] = registration && !registration.deleting ? orphanersIn(hub, users) : [];
+  if (orphaner !== undefined) {
+    return `policy ${orphaner} has left its objects there. Once they are gone, delete this ControllerInstallation`;
+  }
   for (const [policy, order] of Object.entries(users)) {
-    const departure = departureOf(hub, hub.claim(policy), cluster);
-    const outlasts = departure !== undefined && (what === 'crds' || order[departure] === 'AfterKubeAPIServer');
-    if (outlasts && works.some(({ binding }) => binding === policy))
+    const own = works.filter(({ binding }) => binding === policy);
+    const departure = own.length > 0 ? departureOf(hub, hub.claim(policy), cluster) : undefined;
+    if (departure === undefined) continue;
+    if (what === 'crds' || order[departure] === 'AfterKubeAPIServer')
       return `the workload of policy ${policy} goes first`;
+    if (isHeldByLimit(hub, policy, own)) return `the removals of policy ${policy} wait for approval`;
   }
   return undefined;
+}
+
+function isHeldByLimit(hub: Hub, policy: string, works: readonly Work[]): boolean {
+  const metadata = hub.policies.items.get(policy)?.metadata;
+  const isHeld = ({ slots, cluster }: Work): boolean =>
+    slots.some(({ ref: { key } }) => !isLetGo(metadata, { key, cluster }));
+  return hub.claim(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
 }
 
 /** Whether a workload that is leaving a cluster keeps this object until an add-on has gone. */
@@ -109,8 +131,11 @@ function goesFirst(
   if (!Object.hasOwn(users, policy) || users[policy]?.[departure] !== 'BeforeKubeAPIServer' || works.every(holdsCrds))
     return undefined;
   if (demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required !== 'no') return undefined;
-  const dependence = new Dependence(addons.registrations.get(name), works);
+  const registration = addons.registrations.get(name);
+  const dependence = new Dependence(registration, works);
   // If it stays for another policy's sake, this one would wait for ever.
   const others = hub.works.on(cluster).filter(({ binding }) => binding !== policy);
-  return reasonToStay(hub, { cluster, users, dependence }, others, 'controller') === undefined ? dependence : undefined;
+  return reasonToStay(hub, { cluster, registration, users, dependence }, others, 'controller') === undefined
+    ? dependence
+    : undefined;
 }

@@ -39,7 +39,11 @@ export class SeedKeeper implements Behaviour<SeedNews> {
   advance(): void {
     const { at, addons } = this;
     const { hub, name: cluster } = at;
-    if (!addons.synced) return;
+    // Judged by half the lists, every installation would be written at each start, and then written back.
+    const loading = [hub.policies, hub.bindings, hub.works, hub.workStatuses].some(
+      ({ synced, failure }) => !synced && failure === undefined,
+    );
+    if (!addons.synced || loading) return;
     const tenants = (this.tenants ??= tenantsOn(hub, addons, cluster));
     const present = new Set([
       ...[...addons.installations.under(cluster)].map(({ spec }) => spec.registrationRef.name),

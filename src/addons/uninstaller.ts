@@ -10,6 +10,7 @@ import type { Lane } from '../runtime/lane.js';
 import type { AddonWork } from './addon-work.js';
 import type { Addons } from './addons.js';
 import { DEPLOYMENTS, REGISTRATIONS } from './api.js';
+import { auditSlots } from './audit.js';
 
 /**
  * Removes an add-on's works as every removal goes: mark, confirm by consistent reads, delete the marked version.
@@ -31,8 +32,13 @@ export class Uninstaller {
   }
 
   /** `stillUnwanted` is asked again once the caches are known to be current, with the workloads' works as read. */
-  remove(works: readonly AddonWork[], stillUnwanted: (workloads: readonly Work[]) => boolean): void {
-    const { hub, guard, io } = this.at;
+  remove(
+    works: readonly AddonWork[],
+    cause: 'AddonNotRequired' | 'AddonChanged',
+    stillUnwanted: (workloads: readonly Work[]) => boolean,
+  ): void {
+    const { hub, guard, io, name: cluster } = this.at;
+    const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
     if (living.length === 0 || !guard.permits) return;
     const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})));
@@ -42,6 +48,8 @@ export class Uninstaller {
       if (workloads === undefined || !stillUnwanted(workloads)) return false;
       for (const work of living) {
         await writeThrough(this.addons.works, work.metadata, work, hub.its.delete(WORKS, work.metadata, work.metadata));
+        const others = this.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
+        auditSlots(hub, { cluster, addon }, cause, work.slots, others);
       }
       return true;
     };

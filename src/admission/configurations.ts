@@ -30,7 +30,7 @@ export function webhooksFor(phase: Phase, kinds: readonly Kind[], target: Target
   const path = `/${phase}`;
   const address = 'origin' in target ? { url: target.origin + path } : { service: { ...target.service, path } };
   return kinds
-    .filter((kind) => phase === 'validate' || kind.defaults !== undefined)
+    .filter((kind) => phase === 'validate' || (kind.defaults ?? kind.withDefaults) !== undefined)
     .map(({ type, matchCondition }) => ({
       name: `${type.resource}.${phase}.bindery.dev`,
       clientConfig: { ...address, caBundle },

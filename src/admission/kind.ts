@@ -1,3 +1,4 @@
+import type { ControllerRegistration } from '../addons/api.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import type { Catalog } from '../store/catalog.js';
 
@@ -12,6 +13,8 @@ export interface Findings {
 export interface Surroundings {
   readonly catalog: Catalog;
   readonly apiGroups: readonly string[] | undefined;
+  /** Set if the addons controller is on. */
+  readonly registrations?: readonly ControllerRegistration[];
 }
 
 /** What the webhooks know of one kind. */
@@ -27,4 +30,8 @@ export interface Kind {
    * `kubectl apply` would find a difference every time.
    */
   readonly defaults?: Readonly<Record<string, string | number | boolean>>;
+  /** For a kind whose schema sets defaults inside a list already. */
+  readonly withDefaults?: (object: KubeObject) => KubeObject;
+  /** What is wrong with a new spec is refused even while the object is being deleted. */
+  readonly strictInDeletion?: true;
 }

@@ -1,3 +1,5 @@
+import { REGISTRATIONS } from '../addons/api.js';
+import { admissionProblems, withDefaults } from '../addons/registration.js';
 import { isPossibleName, typeKey } from '../api/identity.js';
 import type { KubeObject } from '../api/object.js';
 import { BINDINGS, COLLECTORS, POLICIES, TRANSFORMS } from '../api/well-known.js';
@@ -33,9 +35,19 @@ const ALWAYS: readonly Kind[] = [
   },
 ];
 
+const REGISTRATION: Kind = {
+  type: REGISTRATIONS,
+  validate: (object, old, { registrations = [] }) => ({
+    errors: admissionProblems(object, old, registrations),
+    warnings: [],
+  }),
+  withDefaults,
+  strictInDeletion: true,
+};
+
 /** The kinds that the webhooks guard. `resources` is defined if that controller is on. */
-export function guardedKinds(resources: ResourceSettings | undefined): Kind[] {
-  return [...ALWAYS, ...(resources ? [managedResources(resources)] : [])];
+export function guardedKinds(resources: ResourceSettings | undefined, addons = false): Kind[] {
+  return [...ALWAYS, ...(resources ? [managedResources(resources)] : []), ...(addons ? [REGISTRATION] : [])];
 }
 
 function checkTransform({ spec }: KubeObject, { catalog }: Surroundings): Findings {

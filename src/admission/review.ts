@@ -46,12 +46,18 @@ export function review(
   return phase === 'mutate' ? fillDefaults(kind, object, old) : validate(kind, object, old, surroundings);
 }
 
-function fillDefaults({ defaults = {} }: Kind, { spec }: KubeObject, old: KubeObject | undefined): AdmissionResponse {
+function fillDefaults(
+  { defaults = {}, withDefaults }: Kind,
+  object: KubeObject,
+  old: KubeObject | undefined,
+): AdmissionResponse {
+  const { spec } = object;
   // An update that leaves the spec alone must not start a new generation.
   if (!isRecord(spec) || isDeepStrictEqual(spec, old?.spec)) return ALLOWED;
-  const patch = Object.entries(defaults)
-    .filter(([field]) => spec[field] === undefined)
-    .map(([field, value]) => ({ op: 'add', path: `/spec/${field}`, value }));
+  const filled = withDefaults?.(object).spec ?? { ...defaults, ...spec };
+  const patch = Object.entries(filled)
+    .filter(([field, value]: [string, unknown]) => !isDeepStrictEqual(spec[field], value))
+    .map(([field, value]: [string, unknown]) => ({ op: 'add', path: `/spec/${field}`, value }));
   if (patch.length === 0) return ALLOWED;
   return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
@@ -67,7 +73,7 @@ function validate(
   const findings = kind.validate(object, old, surroundings);
   // It must stay possible to suspend a policy that is broken already, and to help a deletion along.
   const before = keepsSpec ? kind.validate(old, undefined, surroundings).errors : [];
-  const excused = new Set(old?.metadata.deletionTimestamp ? findings.errors : before);
+  const excused = new Set(old?.metadata.deletionTimestamp && !kind.strictInDeletion ? findings.errors : before);
   const errors = findings.errors.filter((error) => !excused.has(error));
   const warnings = firstFew([...findings.errors.filter((error) => excused.has(error)), ...findings.warnings]);
   if (errors.length === 0) return { allowed: true, warnings };

@@ -1,3 +1,7 @@
+import { EXTENSIONS_ANNOTATION } from '../addons/api.js';
+import { needsOf, parseExtensions } from '../addons/needs.js';
+import { parseRegistrations } from '../addons/registration.js';
+import type { Metadata } from '../api/object.js';
 import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../api/policy.js';
 import { BindingClaim } from '../binding/binding-claim.js';
 import { PolicyClaim } from '../binding/policy-claim.js';
@@ -14,10 +18,18 @@ export function checkPolicy(policy: BindingPolicy, surroundings: Surroundings): 
     clauses.flatMap(mentionsIn),
     surroundings,
   );
+  const ofExtensions = checkExtensions(policy.metadata, surroundings);
   return {
-    errors: [...new Set([...errors, ...optionProblems(policy.metadata)])],
-    warnings: [...clauses.flatMap(breadthWarning), ...warnings],
+    errors: [...new Set([...errors, ...optionProblems(policy.metadata), ...ofExtensions.errors])],
+    warnings: [...clauses.flatMap(breadthWarning), ...warnings, ...ofExtensions.warnings],
   };
+}
+
+/** A type that is not registered is only a warning: its registration may come later in the same file. */
+function checkExtensions({ annotations }: Metadata, { registrations }: Surroundings): Findings {
+  const extensions = parseExtensions(annotations?.[EXTENSIONS_ANNOTATION]);
+  const { problems = [] } = registrations ? needsOf([], extensions, parseRegistrations(registrations)) : {};
+  return { errors: extensions.problems, warnings: problems.filter((each) => !extensions.problems.includes(each)) };
 }
 
 export function checkBinding(binding: Binding, surroundings: Surroundings): Findings {

@@ -70,8 +70,8 @@ export class Holds {
     if (hub.carriers(object.key, this.cluster).length > 0) return true;
     const { wait, holds } = (this.ofAddons ??= this.judgeAddons());
     const gate = holds ? undefined : restoreGate(hub, object, this.cluster);
-    if (gate && 'mark' in gate && !this.store(gate.mark)) return true;
-    if (holds || gate) this.held.set(object.key, gate && 'message' in gate ? gate : wait);
+    if (typeof gate === 'object' && 'mark' in gate && !this.store(gate.mark)) return true;
+    if (holds || gate) this.held.set(object.key, typeof gate === 'object' && 'message' in gate ? gate : wait);
     return !this.held.has(object.key);
   }
 

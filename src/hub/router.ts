@@ -162,6 +162,8 @@ export class Router {
       news.binding = { before: news.binding ? news.binding.before : before?.metadata, after: after?.metadata };
     });
     if (before?.metadata.uid !== after?.metadata.uid) this.to.transport(name)?.(nothingNew);
+    // An add-on that comes after a workload goes by its Binding, which may be written later than its works.
+    if (this.addons) this.wakeWaiting();
   }
 
   private updateClaim(name: string): boolean {

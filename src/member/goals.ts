@@ -1,5 +1,7 @@
+import { isDeletedByHand } from '../addons/addon-work.js';
+import { Dependence } from '../addons/dependants.js';
 import { refTo } from '../api/identity.js';
-import { BINDING_NAME, HUB } from '../api/marks.js';
+import { ADDON, BINDING_NAME, HUB } from '../api/marks.js';
 import type { Applier } from '../apply/applier.js';
 import { holds } from '../apply/contents.js';
 import { runsOnce } from '../apply/ensure.js';
@@ -49,7 +51,9 @@ export class Goals {
       this.hosts.set(id, host.key);
       return 'hold';
     }
-    if (!orphan && (!this.at.guard.permits || works.some((work) => this.isStillSelected(object, work)))) {
+    const stays = (work: Assignment): boolean =>
+      isOfAddon(work) ? this.isAddonNeeded(id, work) : this.isStillSelected(object, work);
+    if (!orphan && (!this.at.guard.permits || works.some(stays))) {
       this.held.add(id);
       return 'hold';
     }
@@ -106,7 +110,32 @@ export class Goals {
     }
     const host = this.hosts.get(id);
     if (host !== undefined) return this.ledger.recordsOf(id).has(host);
-    return result?.state === 'gone' || result?.state === 'left' || result?.state === 'deleting';
+    if (result?.state === 'deleting') return isOfAddon(work) || !this.keepsAnAddon(entry);
+    return result?.state === 'gone' || result?.state === 'left';
+  }
+
+  /** Only its add-on can take the finalizers off such an object, so it is recorded until it is gone. */
+  private keepsAnAddon(object: InventoryEntry): boolean {
+    const { hub, name } = this.at;
+    // A Namespace never finishes without a controller manager.
+    if (hub.addons === undefined || isContainer(object)) return false;
+    return !hub.addons.synced || new Dependence(undefined, hub.addons.worksOn(name)).mayCover(object);
+  }
+
+  private isAddonNeeded(id: string, { key, metadata, requests }: Assignment): boolean {
+    const { hub, name } = this.at;
+    const { addons } = hub;
+    if (addons === undefined || metadata.annotations?.[HUB] !== hub.identity) return false;
+    // Its copy is about to be written.
+    if (!this.clearing) return isDeletedByHand(metadata) && requests.some((request) => request.id === id);
+    if (!addons.synced) return true;
+    const registration = addons.worksOn(name).find((work) => work.name === key)?.part?.registration;
+    const dependence = new Dependence(undefined, registration === undefined ? [] : addons.worksOn(name, registration));
+    return [...this.ledger.works.values()].some(
+      (work) =>
+        !isOfAddon(work) &&
+        [...work.inventory.values()].some((entry) => !isContainer(entry) && dependence.mayCover(entry)),
+    );
   }
 
   /** A work that was deleted or emptied by hand is about to be written again, and must not cost an object its UID. */
@@ -118,4 +147,8 @@ export class Goals {
     const names = wantedBy(hub, annotations[BINDING_NAME] ?? '', refTo(type, object.namespace, object.name), name);
     return names === 'undecided' || names.length > 0;
   }
+}
+
+function isOfAddon({ metadata }: Assignment): boolean {
+  return metadata.labels?.[ADDON] !== undefined;
 }

@@ -5,6 +5,7 @@ import type { Wait } from '../delivery/wait.js';
 import type { Hub } from '../hub/hub.js';
 import { recordsIn } from '../resources/fields.js';
 import { digest, quote, someOf } from '../runtime/text.js';
+import type { ReportCache } from '../status/reports.js';
 import type { ObjectInfo } from '../store/object-info.js';
 
 const STASH = 'stash.appscode.com';
@@ -29,8 +30,13 @@ export function openedOn(cluster: ObjectInfo): string[] {
   return cluster.options[RESTORED]?.split(',') ?? [];
 }
 
-/** Undefined if nothing holds the object back from that cluster. */
-export function restoreGate(hub: Hub, object: ObjectInfo, cluster: string): Wait | Opening | undefined {
+/** Undefined if nothing holds the object back from that cluster; `unknown` until the lists that tell have come. */
+export function restoreGate(
+  hub: Hub,
+  object: ObjectInfo,
+  cluster: string,
+  reports: ReportCache = hub.workStatuses,
+): Wait | Opening | 'unknown' | undefined {
   const text = object.options[WAIT_FOR_RESTORE];
   if (text === undefined) return undefined;
   const restore = restoreNamed(text, object);
@@ -44,7 +50,10 @@ export function restoreGate(hub: Hub, object: ObjectInfo, cluster: string): Wait
   const member = typeof record === 'string' ? '' : record.options[MEMBER_UID];
   const mark = digest(`${hub.settings.wdsName} ${member} ${restore.key}`, 12);
   if (typeof record !== 'string' && openedOn(record).includes(mark)) return undefined;
-  const outcome = outcomeOf(hub, restore, cluster);
+  reports.use();
+  const { synced, failure } = reports;
+  if (record === 'unknown' || (!synced && !failure)) return 'unknown';
+  const outcome = outcomeOf(hub, reports, restore, cluster);
   if (outcome === 'succeeded') return { mark };
   return { cluster, message: `${describe(object)} waits for ${text.trim()}, ${outcome.why}`, failed: outcome.failed };
 }
@@ -57,9 +66,13 @@ function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | 
   return ref?.key === key ? undefined : ref;
 }
 
-function outcomeOf(hub: Hub, restore: ObjectRef, cluster: string): 'succeeded' | { why: string; failed: boolean } {
-  hub.workStatuses.use();
-  const { failure } = hub.workStatuses;
+function outcomeOf(
+  hub: Hub,
+  reports: ReportCache,
+  restore: ObjectRef,
+  cluster: string,
+): 'succeeded' | { why: string; failed: boolean } {
+  const { failure } = reports;
   if (failure && failure.status !== 0)
     return { why: `whose status cannot be read. ${failure.error.message}`, failed: true };
   const [slot] = hub.carriers(restore.key, cluster).flatMap((work) => slotIn(work, restore.key) ?? []);
@@ -69,7 +82,7 @@ function outcomeOf(hub: Hub, restore: ObjectRef, cluster: string): 'succeeded' |
       : "Install Stash's CRDs on the hub";
     return { why: `which is not delivered there. ${fix}.`, failed: false };
   }
-  const report = hub.workStatuses.reportFor(restore.key, cluster);
+  const report = reports.reportFor(restore.key, cluster);
   // The outcome of an earlier restore of that name proves nothing.
   const status = (report?.observation?.uid ?? slot.uid) === slot.uid ? report?.status : undefined;
   const phase = status?.phase;

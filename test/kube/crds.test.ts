@@ -21,7 +21,7 @@ const REVISION = 'bindery.dev/schema-revision';
 // One digest per revision. When a file changes, raise its revision and append; never edit an entry.
 const DIGESTS: Record<string, string[]> = {
   'controllerregistrations.core.gardener.cloud': ['1edb4401ede3f18c'],
-  'controllerdeployments.core.gardener.cloud': ['a348479a8002dbbc'],
+  'controllerdeployments.core.gardener.cloud': ['a348479a8002dbbc', '6145d77591220fd7'],
   'controllerinstallations.core.gardener.cloud': ['63c6a7294e1c5207'],
   [POLICIES]: ['4d635ba93250c817', '515f33b276ab96fe'],
   [BINDINGS]: ['b1f43a1abce5b9ab'],

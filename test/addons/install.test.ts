@@ -1,0 +1,265 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { tempDir } from '../cli/command.js';
+import { eventually, until, type Json } from '../support/api.js';
+import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
+import { CLUSTERS, NAMESPACES, POLICIES, useScene, workPath } from '../support/scene.js';
+import { useClusters } from '../support/servers.js';
+import { reportApplied } from '../support/works.js';
+import { configMap } from './charts.js';
+import { crdOf, DEPLOYMENTS, REGISTRATIONS, runExample, makeHealthy, useStage } from './stage.js';
+
+const { wds, its, east } = useClusters({ wds: {}, its: {}, east: {} });
+const scene = useScene(wds, its);
+const stage = useStage(scene);
+
+const ALWAYS = { policy: 'Always' };
+const FIRST = { lifecycle: { reconcile: 'BeforeKubeAPIServer' } };
+const PASSWORD = { 'templates/password.yaml': configMap('password: {{ randAlphaNum 20 | quote }}', 'password') };
+const on = (...clusters: string[]) => clusters.map((cluster) => `${stage.name} on ${cluster}`);
+const only = (site: string) => ({ clusterSelectors: [{ matchLabels: { site } }] });
+const relabel = (name: string, labels: Json) => its.api.patch(`${CLUSTERS}/${name}`, { metadata: { labels } });
+const web = () => scene.path('configmaps', 'web');
+const renderings = () => scene.logs.filter((line) => JSON.stringify(line).includes(`chart of add-on ${stage.name}`));
+
+async function install(files = {}, values?: Json, options = {}) {
+  await addMember(scene, 'east', east);
+  await stage.chart(files, values);
+  await stage.register([stage.extension(FIRST)]);
+  await stage.workload();
+  const controller = await stage.start(options);
+  await stage.expectHealthy();
+  await stage.expectReady();
+  return controller;
+}
+
+describe('where an add-on goes', () => {
+  test.each([
+    ['OnDemand', ['asks'], []],
+    ['AlwaysExceptNoShoots', ['asks', 'busy'], ['busy']],
+    ['Always', ['asks', 'busy', 'idle'], ['asks', 'busy', 'idle']],
+  ])('%s installs on %j, and leaves %j once nothing asks', async (policy, before, after) => {
+    for (const site of ['asks', 'busy', 'idle']) await scene.cluster(site, { site });
+    await stage.chart();
+    await stage.register([stage.extension()], { policy });
+    await scene.policy('busy', [scene.clause({ app: 'none' })], only('busy'));
+    await stage.workload(only('asks'));
+    await stage.start();
+    await stage.expectInstallations(on(...before));
+    await wds.api.delete(`${POLICIES}/web`);
+    await until(async () => !(await wds.api.find(`${POLICIES}/web`)));
+    await stage.expectInstallations(on(...after));
+  });
+
+  test('a non-primary controller installs alongside, where its seedSelector allows', async () => {
+    await scene.cluster('a', { site: 'a' });
+    await scene.cluster('b');
+    await stage.chart();
+    await stage.register([stage.extension()]);
+    await stage.register(
+      [stage.extension({ primary: false })],
+      { seedSelector: { matchLabels: { site: 'a' } } },
+      'spy',
+    );
+    await stage.workload();
+    await stage.start();
+    await stage.expectInstallations([...on('a', 'b'), 'spy on a']);
+    await Promise.all([relabel('a', { site: null }), relabel('b', { site: 'a' })]);
+    await stage.expectInstallations([...on('a', 'b'), 'spy on b']);
+  });
+
+  test('a globallyEnabled extension follows every policy that does not opt out, but not to a workerless member', async () => {
+    await scene.cluster('a');
+    await scene.cluster('bare', { 'bindery.dev/workerless': 'true' });
+    await stage.chart();
+    await stage.register([stage.extension({ globallyEnabled: true })]);
+    await stage.register(
+      [stage.extension({ type: 'light', globallyEnabled: true, workerlessSupported: true })],
+      {},
+      'light',
+    );
+    await stage.workload({}, { 'bindery.dev/extensions': undefined });
+    await stage.start();
+    await stage.expectInstallations([...on('a'), 'light on a', 'light on bare']);
+    await wds.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/extensions': '-light' } } });
+    await stage.expectInstallations(on('a'));
+  });
+
+  test('a second primary is reported and changes nothing', async () => {
+    await install();
+    await stage.register([stage.extension()], ALWAYS, 'upstart');
+    await eventually(async () =>
+      expect((await wds.api.get(`${REGISTRATIONS}/upstart`)).status.errors[0]).toMatch(/already primary/),
+    );
+    await stage.passSentinel();
+    await stage.expectInstallations(on('east'));
+    await stage.expectReady();
+  });
+
+  test("a pull member's workload waits for its agent's word, and its CRDs are to outlast the add-on", async () => {
+    await scene.cluster('east');
+    await stage.chart({ 'crds/a.yaml': JSON.stringify(crdOf('pull.test', 'Thing')) });
+    await stage.register([stage.extension(FIRST)]);
+    await stage.workload();
+    await stage.start();
+    await stage.expectReady('Waiting', /not ready/);
+    const crds = await until(async () => (await stage.works())[0]);
+    expect(crds.spec.deleteOption.selectivelyOrphans.orphaningRules).toMatchObject([{ name: 'things.pull.test' }]);
+    await stage.expectCondition('CRDsApplied', { status: 'False' });
+    await scene.expectMailbox('east', ['things.pull.test']);
+    await reportApplied(scene, crds);
+    const ofAddon = ['things.pull.test', `extension-${stage.name}`, 'marker'];
+    const works = await scene.expectMailbox('east', ofAddon);
+    for (const work of works) await reportApplied(scene, work);
+    await scene.expectMailbox('east', [...ofAddon, 'web']);
+    await wds.api.delete(`${POLICIES}/web`);
+    await scene.expectMailbox('east', []);
+  });
+});
+
+describe('its chart', () => {
+  test('is rendered once through a relabel, a restart and a second replica, and a restart writes nothing', async () => {
+    const { url: redisUrl } = await wds.sandbox.startRedis();
+    const first = await install(PASSWORD);
+    const password = await expectOn(east, stage.path('configmaps', 'password'));
+    await expectOn(east, stage.marker, { data: { seed: 'east' } });
+    await relabel('east', { tier: 'gold' });
+    await stage.passSentinel();
+    await first.stop();
+
+    const proxies = [await scene.proxy(wds), await scene.proxy(its)];
+    const options = { wds: proxies[0].kubeconfig, its: proxies[1].kubeconfig, redisUrl };
+    const late = proxies[1].hold(({ path }) => path.endsWith('/workstatuses'));
+    const starting = stage.start({ ...options, replicaId: 'a' });
+    await until(() => late.hits.length > 0 && proxies[0].openWatches.some(({ path }) => path.endsWith('/configmaps')));
+    late.remove();
+    const second = await starting;
+    await stage.start({ ...options, replicaId: 'b' });
+    await stage.passSentinel();
+    await second.stop();
+    await stage.passSentinel();
+    const writes = proxies.flatMap(({ requests }) => requests).filter(({ isWrite }) => isWrite);
+    expect(writes.map(({ path }) => path).filter((path) => /scene-|\/web\b/.test(path))).toEqual([]);
+    expect(await east.api.get(stage.path('configmaps', 'password'))).toEqual(password);
+    expect(renderings()).toHaveLength(1);
+  });
+
+  test('is upgraded in place, what it drops is pruned, and the audit log tells of both', async () => {
+    const auditLog = join(tempDir(), 'audit');
+    const kept = { 'templates/kept.yaml': configMap('size: "{{ .Values.size }}"', 'kept') };
+    await install({ ...kept, 'templates/old.yaml': configMap('a: b', 'old') }, { size: 1 }, { auditLog });
+    const { metadata } = await expectOn(east, stage.path('configmaps', 'kept'), { data: { size: '1' } });
+    await stage.changeChart(stage.helm(kept, { size: 2 }));
+    await expectGoneFrom(east, stage.path('configmaps', 'old'));
+    await expectOn(east, stage.path('configmaps', 'kept'), { metadata: { uid: metadata.uid }, data: { size: '2' } });
+    await until(async () => (await stage.works()).length === 1);
+    const entries = readFileSync(auditLog, 'utf8')
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(
+      entries
+        .filter(({ addon }) => addon)
+        .map(({ action, name }) => `${action} ${name}`)
+        .sort(),
+    ).toEqual([`add extension-${stage.name}`, 'add kept', 'add marker', 'add old', 'remove old']);
+  });
+
+  test('keeps what runs when an upgrade cannot be rendered, says so each time, and is silent at a restart', async () => {
+    const controller = await install();
+    const { metadata } = await expectOn(east, stage.marker);
+    const { helm: good } = await wds.api.get(`${DEPLOYMENTS}/${stage.name}`);
+    const broken = stage.helm({ 'templates/bad.yaml': '{{ nonsense }}' });
+    await stage.changeChart(broken);
+    await stage.expectReady('WaitFailed', /bad\.yaml/);
+    await stage.changeChart(good);
+    await stage.expectReady();
+    await stage.changeChart(broken);
+    const policy = await stage.expectReady('WaitFailed', /bad\.yaml/);
+    const installation = await stage.expectCondition('Valid', { reason: 'RenderFailed' });
+    await controller.stop();
+    await stage.start();
+    await stage.passSentinel();
+    expect(await stage.expectHealthy()).toEqual(installation);
+    expect(await wds.api.get(`${POLICIES}/web`)).toEqual(policy);
+    await scene.configMap('later', { app: 'web' });
+    await expectOn(east, scene.path('configmaps', 'later'));
+    await expectOn(east, stage.marker, { metadata });
+  });
+
+  test('can be rolled back from an upgrade that the member refuses', async () => {
+    const files = { 'templates/a.yaml': configMap('"{{ .Values.key }}": b') };
+    await install(files, { key: 'good' });
+    const { metadata } = await expectOn(east, stage.path('configmaps', 'a'));
+    await stage.changeChart({ values: { key: 'not a key' } });
+    await stage.expectCondition('Installed', { reason: 'ApplyFailed' });
+    await stage.changeChart({ values: { key: 'good' } });
+    await until(async () => (await stage.works()).length === 1);
+    await stage.expectHealthy();
+    await expectOn(east, stage.path('configmaps', 'a'), { metadata: { uid: metadata.uid }, data: { good: 'b' } });
+  });
+
+  test('is named in the policy and in an Event while it is missing, and installed when it comes', async () => {
+    await addMember(scene, 'east', east);
+    await stage.register([stage.extension(FIRST)]);
+    await stage.workload();
+    await stage.start();
+    const missing = /There is no ControllerDeployment/;
+    expect((await stage.expectReady('WaitFailed', missing)).status.errors).toEqual([expect.stringMatching(missing)]);
+    await until(async () => (await wds.api.list(`${NAMESPACES}/default/events`)).some((e) => missing.test(e.message)));
+    expect(await east.api.find(web())).toBeUndefined();
+    await stage.chart();
+    await expectOn(east, web());
+  });
+});
+
+describe('its removal', () => {
+  test('does not follow from a work that is deleted by hand, even while Bindery is down', async () => {
+    const controller = await install(PASSWORD);
+    const password = await expectOn(east, stage.path('configmaps', 'password'));
+    await controller.stop();
+    const [work] = await stage.works();
+    await its.api.delete(workPath(work));
+    await stage.start();
+    await expectGoneFrom(its, workPath(work));
+    await stage.passSentinel();
+    expect(await east.api.get(stage.path('configmaps', 'password'))).toEqual(password);
+    await wds.api.delete(`${POLICIES}/web`);
+    await expectGoneFrom(east, stage.marker);
+  });
+
+  test('waits, when its registration is deleted, until nothing needs it', async () => {
+    await install();
+    await wds.api.delete(`${REGISTRATIONS}/${stage.name}`);
+    await stage.passSentinel();
+    await expectOn(east, stage.marker);
+    await wds.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/extensions': null } } });
+    await expectGoneFrom(wds, `${REGISTRATIONS}/${stage.name}`);
+    expect(await east.api.find(stage.marker)).toBeUndefined();
+    await expectOn(east, web());
+  });
+
+  test('is held by --hold-removals', async () => {
+    const controller = await install({}, undefined, { holdRemovals: true });
+    await wds.api.delete(`${POLICIES}/web`);
+    await stage.expectStays(/--hold-removals/);
+    await expectOn(east, stage.marker);
+    await controller.stop();
+    await stage.start();
+    await expectGoneFrom(east, stage.marker);
+    await expectGoneFrom(east, web());
+  });
+});
+
+test("the manual's example installs the operator, and then the database", async () => {
+  await addMember(scene, 'east', east, { env: 'prod' });
+  await stage.start();
+  await runExample('addons.md', wds);
+  const operator = '/apis/apps/v1/namespaces/extension-postgres/deployments/operator';
+  const database = '/apis/db.example.com/v1/namespaces/shop/postgreses/orders';
+  await scene.expectCondition('databases', { reason: 'Waiting', message: expect.stringMatching(/operator/) });
+  expect(await east.api.find(database)).toBeUndefined();
+  await makeHealthy(east, operator);
+  await expectOn(east, database);
+});
