@@ -3,11 +3,13 @@ import { withConditions, type Condition, type Finding } from '../api/conditions.
 import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, OBSERVED, WORK_FINALIZER } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
+import type { Hub } from '../hub/hub.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound } from '../kube/errors.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
 import type { Reach } from './link.js';
 
+const AVAILABLE = 'ManagedClusterConditionAvailable';
 /** Present only while it is true. */
 const RENEWAL_FAILED = 'TokenRenewalFailed';
 
@@ -33,7 +35,7 @@ export async function readMode(its: KubeClient, name: string): Promise<Mode> {
 }
 
 /** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers. */
-export async function recordMember(its: KubeClient, name: string, reach: Reach): Promise<void> {
+export async function recordMember({ its, telemetry }: Hub, name: string, reach: Reach): Promise<void> {
   let cluster = await its.get<KubeObject & { status?: { conditions?: Condition[] } }>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
   const { finalizers = [] } = cluster.metadata;
@@ -53,6 +55,14 @@ export async function recordMember(its: KubeClient, name: string, reach: Reach):
     { metadata: conditionsOf(cluster.metadata), status: { conditions } },
     'status',
   );
+  // Going by the stored condition, a restart tells nothing twice.
+  const was = stored.find(({ type }) => type === AVAILABLE)?.status;
+  const about = { client: its, of: CLUSTERS, object: cluster.metadata };
+  if (reach.state === 'down' && was === 'True') {
+    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: reach.why });
+  } else if (reach.state === 'up' && was === 'False') {
+    telemetry.notify({ ...about, type: 'Normal', reason: 'Reachable', message: 'The cluster answers again.' });
+  }
 }
 
 /** Forgets what was delivered, so that it stays on the member when the works go. Acts only if it is departing. */
@@ -95,7 +105,7 @@ function conditionsOf({ uid, resourceVersion }: Metadata): object {
 }
 
 function findingsFor(reach: Reach): Finding[] {
-  const type = 'ManagedClusterConditionAvailable';
+  const type = AVAILABLE;
   if (reach.state === 'down')
     return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message: reach.why }];
   const failure = reach.state === 'up' ? reach.renewalFailure : undefined;

@@ -117,6 +117,7 @@ export class MemberLink {
         this.target ?? new Target(new KubeClient(await connectionFromText(kubeconfig, where)), MANAGED_LABEL);
       if (this.stopped || this.using !== using) return { state: 'unknown' };
       this.target = target;
+      hub.telemetry.meter(target.client, 'member');
       const uid = await probeIdentity(target.client);
       if (uid === hub.identity || uid === hub.itsIdentity) {
         return { state: 'down', why: `${where} leads to the hub itself, which cannot be its own member.` };

@@ -176,8 +176,7 @@ export class Member implements Behaviour<MemberNews> {
     const { hub, name } = this.at;
     if (!this.clusterDue || !this.clusterLane.free) return;
     this.clusterDue = false;
-    const write =
-      this.mode === 'departing' ? releaseMember(hub.its, name) : recordMember(hub.its, name, this.link.reach);
+    const write = this.mode === 'departing' ? releaseMember(hub.its, name) : recordMember(hub, name, this.link.reach);
     this.clusterLane.run(
       write,
       () => undefined,
@@ -193,11 +192,12 @@ export class Member implements Behaviour<MemberNews> {
   }
 
   private rules(): ApplyRules {
-    const { itsIdentity: owner, settings } = this.at.hub;
+    const { itsIdentity: owner, settings, telemetry } = this.at.hub;
     return {
       owner,
       overrules: settings.adopt,
       confirm: () => this.readMailbox(),
+      met: (since) => telemetry.took('apply', since),
       reasonToLeave: (live) => (isCreatedBy(owner, live) ? undefined : 'Bindery did not create it'),
     };
   }
