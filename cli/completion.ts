@@ -41,7 +41,10 @@ if [[ $funcstack[1] == _bindery ]]; then _bindery; else compdef _bindery bindery
     set -l current (commandline -ct)
     set -l answer (bindery __complete $words[2..] "$current" 2>/dev/null)
     if test "$answer[-1]" = ${FILES}
-        __fish_complete_path (string replace -r '^--[^=]*=' '' -- "$current")
+        set -l flag (string match -r '^--[^=]*=' -- "$current")
+        for path in (__fish_complete_path (string replace -r '^--[^=]*=' '' -- "$current"))
+            echo "$flag$path"
+        end
     else
         string match -v ':*' -- $answer
     end

@@ -7,6 +7,8 @@ export type Colour = 'red' | 'green' | 'yellow' | 'bold' | 'dim';
 
 const ERASE_LINE = '\r\u001b[K';
 const QUIET_MS = 400;
+// kubectl reads YAML 1.1, in which a bare `no` is not text.
+const YAML_OPTIONS = { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' } as const;
 
 export function isTerminal(stream: NodeJS.WriteStream): boolean {
   return Boolean(stream.isTTY) && process.env.TERM !== 'dumb';
@@ -25,11 +27,9 @@ export function printLines(lines: readonly string[]): void {
 
 export function printData(format: Exclude<Format, 'table'>, data: unknown): void {
   const text = format === 'json' ? `${JSON.stringify(data, null, 2)}\n` : stringify(data, YAML_OPTIONS);
-  process.stdout.write(text);
+  // Both formats put these in double quotes but leave them raw, and some terminals obey them.
+  process.stdout.write(text.replace(/[\u007f-\u009f]/g, oneLine));
 }
-
-// kubectl reads YAML 1.1, in which a bare `no` is not text.
-const YAML_OPTIONS = { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' } as const;
 
 export function warn(text: string): void {
   process.stderr.write(`bindery: ${oneLine(text)}\n`);

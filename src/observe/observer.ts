@@ -9,6 +9,7 @@ import type { KubeClient } from '../kube/client.js';
 import { discover } from '../kube/discovery.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
+import { obtain } from '../runtime/collections.js';
 import type { Settings } from '../settings.js';
 import type { Cache, Cached } from '../store/cache.js';
 import { Catalog } from '../store/catalog.js';
@@ -71,19 +72,24 @@ export class Observer {
     return observer;
   }
 
+  /** Says what takes the time, for a progress line. */
+  announce(what: string): void {
+    this.options.onActivity?.(what);
+  }
+
   /** Resolves when the cache is filled or has failed. Its `failure` says which. */
   load<T extends Cached>(cache: Cache<T>): Promise<void> {
-    let loading = this.loads.get(cache);
-    if (loading === undefined) this.loads.set(cache, (loading = this.fill(cache)));
-    return loading;
+    return obtain(this.loads, cache, () => this.fill(cache, (error) => cache.setHealth(error)));
   }
 
   /** For a type of Bindery's own whose CRD need not be installed: without it there are no such objects. */
-  async loadOptional<T extends Cached>(cache: Cache<T>): Promise<void> {
-    await this.load(cache);
-    if (cache.synced || !isNotFound(cache.failure?.error)) return;
-    take(cache, [], '0');
-    cache.setHealth(undefined);
+  loadOptional<T extends Cached>(cache: Cache<T>): Promise<void> {
+    return obtain(this.loads, cache, () =>
+      this.fill(cache, (error) => {
+        if (isNotFound(error)) take(cache, [], '0');
+        cache.setHealth(isNotFound(error) ? undefined : error);
+      }),
+    );
   }
 
   loadType(type: ResourceType): Promise<void> {
@@ -128,15 +134,15 @@ export class Observer {
     this.changed = false;
   }
 
-  private async fill<T extends Cached>(cache: Cache<T>): Promise<void> {
+  private async fill<T extends Cached>(cache: Cache<T>, health: (error: Error | undefined) => void): Promise<void> {
     const { client, type, slim, listMetadataOnly: metadataOnly, ...scope } = cache.source;
-    this.options.onActivity?.(`Reading ${typeKey(type)}`);
+    this.announce(`Reading ${typeKey(type)}`);
     if (this.options.follow) {
       cache.onChange = cache.onHealth = (): void => {
         this.changed = true;
         this.wake();
       };
-      return follow(cache).settle();
+      return follow(cache, undefined, health).settle();
     }
     try {
       const items: T[] = [];
@@ -144,11 +150,11 @@ export class Observer {
       for await (const page of client.list(type, { ...scope, metadataOnly })) {
         items.push(...page.items.map((object) => slim(object)));
         revision = page.resourceVersion;
-        this.options.onActivity?.(`Reading ${typeKey(type)} (${items.length})`);
+        this.announce(`Reading ${typeKey(type)} (${items.length})`);
       }
       take(cache, items, revision);
     } catch (error) {
-      cache.setHealth(error instanceof Error ? error : new Error(messageOf(error)));
+      health(error instanceof Error ? error : new Error(messageOf(error)));
     }
   }
 }

@@ -60,6 +60,7 @@ export async function readProgress(observer: Observer, contents: Contents): Prom
   }
   let progress = assessAll(hub, selections, contents, undefined);
   if (contents.wantsBodies) {
+    observer.announce('Comparing objects with their ManifestWorks');
     const unread = await contents.readWanted();
     progress = assessAll(hub, select(), contents, unread);
   }

@@ -6,6 +6,7 @@ import { BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES, PROPERTIES_NAMESPACE, T
 import type { Hub } from '../hub/hub.js';
 import type { KubeClient } from '../kube/client.js';
 import { isNotFound, messageOf } from '../kube/errors.js';
+import type { Observer } from '../observe/observer.js';
 import { minBy, obtain } from '../runtime/collections.js';
 import { quote } from '../runtime/text.js';
 import { Catalog } from '../store/catalog.js';
@@ -47,10 +48,11 @@ export function isPropertyMap(ref: ObjectRef): boolean {
 
 /** Checks the inputs, and merges each over its live object. `catalog` has the types that their CRDs would add. */
 export async function readEdits(
-  hub: Hub,
+  observer: Observer,
   inputs: readonly Input[],
   namespacing: Namespacing,
 ): Promise<{ edits: Edit[]; catalog: Catalog }> {
+  const { hub } = observer;
   const defined = inputs.flatMap((input) => (isOf(input, CRDS) ? typesDefinedBy(input.manifest) : []));
   const added = new Map(
     defined.flatMap(({ type }) => (hub.catalog.find(type) ? [] : [[typeKey(type), type] as const])),
@@ -70,7 +72,9 @@ export async function readEdits(
   }
   if (errors.length > 0) throw new PlanError(errors);
 
+  let begun = 0;
   const edits = await pLimit(READS_AT_ONCE).map(byObject.values(), async ([first, ...later]): Promise<Edit[]> => {
+    observer.announce(`Reading object ${(begun += 1)} of ${byObject.size}`);
     try {
       const live = added.has(typeKey(first.type)) ? undefined : await readLive(first, hub.catalog, defined);
       const once = applied(first.input.manifest, live, first);

@@ -21,7 +21,7 @@ export interface Plan {
 export async function plan(observer: Observer, inputs: readonly Input[], namespacing: Namespacing): Promise<Plan> {
   const { hub } = observer;
   const [{ edits, catalog }] = await Promise.all([
-    readEdits(hub, inputs, namespacing),
+    readEdits(observer, inputs, namespacing),
     observer.load(hub.clusters),
     observer.loadOptional(hub.bindings),
     observer.loadOptional(hub.transforms),

@@ -1,4 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { groupOf } from '../api/identity.js';
 import { compileSelectors } from '../binding/selector.js';
 import { isRecord } from '../kube/json.js';
 import type { Manifest } from '../resources/decode.js';
@@ -39,6 +40,7 @@ export function fieldErrors(manifest: Manifest, schema: Schema | undefined): Fie
   const body = Object.fromEntries(Object.entries(manifest).filter(([key]) => ![...IDENTITY, 'status'].includes(key)));
   const { problems } = compileSelectors([{ matchLabels: manifest.metadata.labels ?? {} }], 'labels');
   return [
+    ...nameErrors(manifest),
     ...check(manifest.metadata, METADATA, ['metadata']),
     ...problems.map((problem) => ({ path: ['metadata', 'labels'], message: problem.replace('labels[0]', 'a label') })),
     ...check(body, schema, []),
@@ -49,6 +51,12 @@ export function fieldErrors(manifest: Manifest, schema: Schema | undefined): Fie
 export function pathIn(message: string): FieldPath {
   const steps = /^[\w.[\]]+/.exec(message)?.[0].match(/\w+/g) ?? [];
   return steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+}
+
+function nameErrors({ apiVersion, metadata }: Manifest): FieldError[] {
+  // Some of Kubernetes' own groups, such as RBAC's, allow more.
+  if (groupOf(apiVersion).endsWith('.k8s.io') || /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(metadata.name)) return [];
+  return [{ path: ['metadata', 'name'], message: 'its name may hold only lower-case letters, digits, "-" and ".".' }];
 }
 
 function* check(value: unknown, schema: Schema | undefined, path: FieldPath): Generator<FieldError> {

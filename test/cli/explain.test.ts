@@ -160,6 +160,10 @@ test("status puts problems first, shows every condition that is not well, and ke
   expect(stdout).toMatch(/^b-failing .* Ready is False \(ApplyFailed\)/m);
   expect(stdout).toMatch(/\na-good +1 +east +up to date\n$/);
   expect(stdout).not.toContain('\u001b');
+  const terminal = { NODE_OPTIONS: '--import=data:text/javascript,process.stdout.isTTY=true' };
+  const shownWith = async (env: Record<string, string>) => (await binderyOn(scene, ['status'], { env }).ended).stdout;
+  expect(await shownWith(terminal)).toContain('\u001b[32ma-good');
+  expect(await shownWith({ ...terminal, NO_COLOR: '1' })).toBe(stdout);
 
   const conditions = [
     { type: 'Suspended', status: 'True', reason: 'Asked', message: 'frozen' },

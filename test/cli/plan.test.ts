@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
 import { eventually, type Json } from '../support/api.js';
 import { manifestsOf, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
@@ -238,6 +239,34 @@ test('what the server fills in or respells is no change, and only GETs are sent'
   await expectComesTrue(edited, ['east update deployment', 'east update role', 'east update service']);
 });
 
+test('a user who may only list and get, and not Secrets or works, can plan', async () => {
+  const rbac = '/apis/rbac.authorization.k8s.io/v1';
+  const resources = ['configmaps', 'bindingpolicies', 'bindings', 'customtransforms', 'managedclusters'];
+  const metadata = { name: 'reader' };
+  await scene.api.create(`${rbac}/clusterroles`, {
+    metadata,
+    rules: [{ apiGroups: ['*'], resources, verbs: ['get', 'list'] }],
+  });
+  const subjects = [{ kind: 'ServiceAccount', namespace: scene.namespace, name: 'reader' }];
+  await scene.api.create(`${rbac}/clusterrolebindings`, {
+    metadata,
+    subjects,
+    roleRef: { kind: 'ClusterRole', name: 'reader' },
+  });
+  await scene.api.create(scene.path('serviceaccounts'), { metadata });
+  const { status } = await scene.api.create(`${scene.path('serviceaccounts', 'reader')}/token`, { spec: {} });
+  const kubeconfig = join(tempDir(), 'config');
+  const { url, ca } = scene.wds.server;
+  writeKubeconfig(kubeconfig, 'reader', { url, ca, token: status.token });
+
+  await scene.cluster('east');
+  await scene.configMap('a');
+  await scene.policy('web', [everything('configmaps')]);
+  await scene.policy('secrets', [everything('secrets')]);
+  const files = [configMap('a', {}, { value: '2' }), configMap('b', {})];
+  expect(await plan(files, `--kubeconfig=${kubeconfig}`)).toEqual(['east add b', 'east update a']);
+});
+
 const POLICY = `apiVersion: ${KUBESTELLAR}
 kind: BindingPolicy
 metadata:
@@ -263,6 +292,7 @@ test('every slip is an error with its file, its line and what was meant', async 
     ),
     'd.yaml': 'apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringdata: {password: hunter2}\n',
     'e.yaml': 'apiVersion: v1\nkind: Deployment\nmetadata: {name: d}\n',
+    'f.yaml': POLICY.replace('name: web', 'name: Web'),
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(directory, name), text);
   const { code, stdout, stderr } = await run(['-f', directory]);
@@ -274,6 +304,7 @@ test('every slip is an error with its file, its line and what was meant', async 
     'c.json:26: ConfigMap b: unknown field "labels". Did you mean to indent it under metadata?',
     'd.yaml:4: Secret s: unknown field "stringdata". Did you mean "stringData"?',
     'e.yaml:2: the hub serves no kind "Deployment" in v1. Did you mean "Deployment" in apps/v1?',
+    'f.yaml:4: BindingPolicy Web: its name may hold only lower-case letters, digits, "-" and ".".',
     '',
   ]);
   expect(await run(['-f', '-'], POLICY.replace('configmaps', 'configmap'))).toMatchObject({
