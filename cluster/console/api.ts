@@ -38,7 +38,7 @@ export class Api {
       if (status === 401 && token === this.token) this.onRefused(token !== '');
       return { failure: { status, message: error ?? `It answered ${status}.` } };
     } catch {
-      return { failure: { status: 0, message: 'It does not answer.' } };
+      return { failure: { status: 0, message: 'No answer came.' } };
     }
   }
 }

@@ -1,5 +1,6 @@
 import { Api } from './api.js';
 import { byId, fill } from './dom.js';
+import { ExplainBox } from './explain-box.js';
 import { Feed } from './feed.js';
 import { showHealth } from './health.js';
 import { PoliciesCard } from './policies-card.js';
@@ -19,7 +20,8 @@ const tokenDialog = new TokenDialog((token) => {
   grid.refresh();
 });
 const replicasCard = new ReplicasCard();
-const policyPanel = new PolicyPanel(api, () => undefined);
+const explainBox = new ExplainBox(api);
+const policyPanel = new PolicyPanel(api, (object, cluster) => explainBox.explain(object, cluster));
 const policiesCard = new PoliciesCard((policy, cluster) => {
   open(policy, cluster);
   byId('policy-name').focus();
@@ -37,6 +39,7 @@ function render(): void {
 /** The address names the open policy, so that it can be shared and survives a reload. */
 function open(policy: string | undefined, cluster?: string): void {
   history.replaceState(null, '', policy === undefined ? location.pathname : `#${new URLSearchParams({ policy })}`);
+  explainBox.close();
   policyPanel.open(policy, cluster);
   policiesCard.view.markOpened(policy);
 }
@@ -52,6 +55,7 @@ function press(event: KeyboardEvent): void {
   // In a search box that holds text, Escape clears it.
   if (key === 'Escape' && !(typing && target.type === 'search' && target.value !== '')) policiesCard.view.focus();
   else if (key === '/' && !typing) byId('policy-filter').focus();
+  else if (key === 'e' && !typing) byId('explain-object').focus();
   else return;
   event.preventDefault();
 }

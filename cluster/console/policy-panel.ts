@@ -1,9 +1,9 @@
 import type { Api } from './api.js';
-import { byId, fill, h, type Child } from './dom.js';
+import { byId, fill, h } from './dom.js';
 import { Feed } from './feed.js';
 import { ObjectList } from './object-list.js';
 import type { ActorDetail, Completeness, ListedObject, Note, PolicyDetail, State } from './wire.js';
-import { clock, count, mark, STATE_NAMES, STATES } from './words.js';
+import { clock, count, fact, STATE_NAMES, STATES } from './words.js';
 
 const GOOD_WHEN_TRUE = ['Synced', 'Ready'];
 const MOST_CLUSTERS = 8;
@@ -19,13 +19,16 @@ export class PolicyPanel {
   private readonly transport: Feed<Actor>;
   private readonly objects: ObjectList;
 
-  constructor(api: Api, onExplain: (object: ListedObject) => void) {
+  constructor(api: Api, onExplain: (object: ListedObject, cluster: string | undefined) => void) {
     const render = (): void => this.render();
     this.detail = new Feed(api, render, { everyMs: 500 });
     // These two cost the policy's owner time in proportion to its size.
     this.policy = new Feed(api, render, { everyMs: 1_000 });
     this.transport = new Feed(api, render, { everyMs: 1_000 });
-    this.objects = new ObjectList(() => this.policy.turnTo(this.objectsPath()), onExplain);
+    this.objects = new ObjectList(
+      () => this.policy.turnTo(this.objectsPath()),
+      (object) => onExplain(object, this.cluster),
+    );
   }
 
   /** `cluster` is listed first, whatever its state. */
@@ -92,11 +95,6 @@ export class PolicyPanel {
     });
     return [...named.map(({ name, state, message }) => fact(state, name, STATE_NAMES[state], message)), ...rest];
   }
-}
-
-export function fact(state: State | 'none', title: string, aside: string, ...details: Child[]): HTMLElement {
-  const lines = details.map((detail) => detail && h('p', {}, detail));
-  return h('li', {}, mark(state), h('b', {}, title), h('span', { class: 'aside' }, aside), ...lines);
 }
 
 /** Any type is shown. One that is not known to be good is worth a look while it is true. */

@@ -86,3 +86,17 @@ export function pack(letters: string): string {
 export function unpack(cells: string): string {
   return cells.replace(/(\d+)(\D)/g, (_run, length: string, letter: string) => letter.repeat(Number(length)));
 }
+
+/** The part of an explanation that the console shows. */
+export interface Explained {
+  readonly summary: string;
+  readonly policies: readonly { name: string; selected: boolean; reasons: string[]; problems: string[] }[];
+  readonly clusters: readonly { name: string; stages: ExplainedStage[]; stopsAt: string | null }[];
+  readonly unknown: readonly string[];
+}
+
+export interface ExplainedStage {
+  readonly stage: string;
+  readonly state: 'done' | 'waiting' | 'stopped' | 'unknown' | 'skipped';
+  readonly message: string;
+}

@@ -1,4 +1,4 @@
-import { h } from './dom.js';
+import { h, type Child } from './dom.js';
 import type { ListedObject, State } from './wire.js';
 
 /** Worst first. */
@@ -15,6 +15,11 @@ export const STATE_NAMES: Record<State | 'none', string> = {
 /** A state's shape and colour, for use beside words that say the same. */
 export function mark(state: State | 'none'): HTMLElement {
   return h('span', { class: 'mark', 'data-state': state, 'aria-hidden': 'true' });
+}
+
+export function fact(state: State | 'none', title: string, aside: string, ...details: Child[]): HTMLElement {
+  const lines = details.map((detail) => detail && h('p', {}, detail));
+  return h('li', {}, mark(state), h('b', {}, title), h('span', { class: 'aside' }, aside), ...lines);
 }
 
 export function figure(amount: number): string {

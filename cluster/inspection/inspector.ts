@@ -2,6 +2,7 @@ import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
 import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../console/wire.js';
 import type { Holder, Registry } from '../registry/registry.js';
+import { Explainer } from './explainer.js';
 import { Grid } from './grid.js';
 import type { ObjectPage } from './object-page.js';
 import { comparePositions, type Position, type Question } from './reports.js';
@@ -17,6 +18,7 @@ export interface ActorList extends Completeness {
 /** Answers for every replica, by asking each. One that does not answer in time is named, and the rest still count. */
 export class Inspector {
   readonly grid: Grid;
+  readonly explainer: Explainer;
 
   constructor(
     private readonly registry: Registry,
@@ -25,6 +27,7 @@ export class Inspector {
     private readonly expectedShard: (kind: string, name: string) => number | undefined,
   ) {
     this.grid = new Grid(hub);
+    this.explainer = new Explainer(hub);
   }
 
   async replicas(): Promise<ReplicaList> {

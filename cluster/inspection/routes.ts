@@ -12,7 +12,8 @@ import type { Position } from './reports.js';
 
 const DEFAULT_LIMIT = 500;
 const MAX_LIMIT = 5_000;
-const ROUTES = '/ for the console, or /api/v1/ and replicas, actors, actors/KIND/NAME, policies or policies/NAME';
+const ROUTES =
+  '/ for the console, or /api/v1/ and replicas, actors, actors/KIND/NAME, policies, policies/NAME or explain';
 
 export function isLoopback(host: string | undefined): boolean {
   return host === 'localhost' || host === '::1' || (host !== undefined && isIP(host) === 4 && host.startsWith('127.'));
@@ -64,6 +65,7 @@ function unlessUnchanged(request: IncomingMessage, reply: Reply): Reply {
 async function route(inspector: Inspector, path: string, query: URLSearchParams): Promise<object> {
   if (path === '/api/v1/replicas') return inspector.replicas();
   if (path === '/api/v1/policies') return inspector.grid.read();
+  if (path === '/api/v1/explain') return inspector.explainer.answer(query);
   const [, policy] = /^\/api\/v1\/policies\/(.+)$/.exec(path) ?? [];
   if (policy !== undefined) {
     const detail = policyDetail(inspector.hub, decode(policy));

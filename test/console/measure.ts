@@ -1,6 +1,7 @@
 // Measures the console at 1,000 policies by 100 clusters. The policies and clusters are on a real hub. The 100,000
 // works, in seeded random states, are put straight into the replica's cache, and the 20,000 objects are made here.
 // Usage, after a build: node --import tsx test/console/measure.ts
+import assert from 'node:assert/strict';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Grid } from '../../cluster/inspection/grid.js';
 import type { Inspector } from '../../cluster/inspection/inspector.js';
@@ -77,6 +78,8 @@ try {
   );
 
   const { url, close } = await serveConsole(controller);
+  const explain = async () => assert((await fetch(`${url}/api/v1/explain?type=namespace&name=default`)).ok);
+  show('Explaining an object that no policy selects', await timed(20, explain));
   console.log(`The reply: ${(await (await fetch(`${url}/api/v1/policies`)).text()).length} bytes`);
   const tab = await browser.newPage({ viewport: { width: 1440, height: 860 } });
   await tab.goto(url);

@@ -43,6 +43,8 @@ export function useBrowser() {
   };
 }
 
+export const cell = (page: Page, name: string) => page.getByRole('gridcell', { name, exact: true });
+
 export function expectText(locator: Locator, text: string | RegExp) {
   return eventually(async () => expect((await locator.allInnerTexts()).join('\n')).toMatch(text));
 }

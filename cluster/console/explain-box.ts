@@ -1,0 +1,121 @@
+import type { Api } from './api.js';
+import { byId, fill, h, type Child } from './dom.js';
+import type { Explained, ExplainedStage, ListedObject, State } from './wire.js';
+import { clock, count, fact, mark, typeOf } from './words.js';
+
+const TIMEOUT_MS = 30_000;
+const MOST_UNSELECTING = 5;
+const MARKS: Record<ExplainedStage['state'], State | 'none'> = {
+  done: 'upToDate',
+  waiting: 'pending',
+  stopped: 'failing',
+  unknown: 'unreachable',
+  skipped: 'none',
+};
+const STAGE_NAMES: Record<string, string> = {
+  clause: 'Clause',
+  policy: 'Policy',
+  binding: 'Binding',
+  manifestWork: 'ManifestWork',
+  member: 'Member',
+  status: 'Status',
+};
+
+/** Asks why an object is, or is not, on the clusters. The answer takes the policy's place until it is closed. */
+export class ExplainBox {
+  private round = 0;
+  private opener: HTMLElement | undefined;
+  private readonly object = byId<HTMLInputElement>('explain-object');
+  private readonly namespace = byId<HTMLInputElement>('explain-namespace');
+  private readonly cluster = byId<HTMLInputElement>('explain-cluster');
+
+  constructor(private readonly api: Api) {
+    byId('explain-form').addEventListener('submit', (event) => {
+      event.preventDefault();
+      void this.ask(this.object.value.trim());
+    });
+    byId('explanation-close').addEventListener('click', () => {
+      this.close();
+      (this.opener?.isConnected ? this.opener : this.object).focus();
+    });
+  }
+
+  explain(object: ListedObject, cluster: string | undefined): void {
+    this.object.value = `${typeOf(object)}/${object.name}`;
+    this.namespace.value = object.namespace ?? '';
+    this.cluster.value = cluster ?? '';
+    void this.ask(this.object.value);
+  }
+
+  close(): void {
+    this.round += 1;
+    byId('explanation').hidden = true;
+  }
+
+  private async ask(object: string): Promise<void> {
+    const round = (this.round += 1);
+    this.opener = document.activeElement instanceof HTMLElement ? document.activeElement : undefined;
+    byId('explanation').hidden = false;
+    fill(byId('explanation-title'), object);
+    byId('explanation-title').focus();
+    const [type, name] = object.split(/\/(.*)/s);
+    if (!type || !name) return show('Name the object as KIND/NAME, such as deploy/web.');
+    show('Asking…');
+    const query = new URLSearchParams({
+      type,
+      name,
+      namespace: this.namespace.value.trim(),
+      cluster: this.cluster.value.trim(),
+    });
+    const answer = await this.api.get<Explained>(`explain?${query}`, undefined, TIMEOUT_MS);
+    if (round !== this.round || answer === 'unchanged') return;
+    if ('failure' in answer) show(answer.failure.message);
+    else show(answer.data.summary, answer.data);
+  }
+}
+
+function show(summary: string, explained?: Explained): void {
+  fill(byId('explanation-time'), explained && `Explained at ${clock(new Date())}`);
+  fill(byId('explanation-summary'), summary);
+  fill(byId('explanation-body'), ...(explained ? sectionsOf(explained) : []));
+}
+
+function sectionsOf({ unknown, policies, clusters }: Explained): Child[] {
+  const shown = policies.slice(0, policies.filter(({ selected }) => selected).length + MOST_UNSELECTING);
+  const verdicts = shown.map(({ name, selected, reasons, problems }) =>
+    fact(selected ? 'upToDate' : 'none', name, selected ? 'Selects it' : 'Does not select it', ...reasons, ...problems),
+  );
+  const further = policies.length - shown.length;
+  if (further > 0) verdicts.push(fact('none', count(further, 'more distant policy', 'more distant policies'), ''));
+  const stoppedFirst = clusters.toSorted((a, b) => Number(a.stopsAt === null) - Number(b.stopsAt === null));
+  return [
+    ...unknown.map((text) => h('p', { class: 'notice' }, text)),
+    clusters.length > 0 && section('Clusters', ...stoppedFirst.map((each, at) => journey(each, at === 0))),
+    policies.length > 0 && section('Policies', h('ul', { class: 'facts' }, ...verdicts)),
+  ];
+}
+
+function section(title: string, ...children: Child[]): HTMLElement {
+  return h('details', { open: '' }, h('summary', {}, title), ...children);
+}
+
+function journey({ name, stages, stopsAt }: Explained['clusters'][number], open: boolean): HTMLElement {
+  const stop = stages.find(({ stage }) => stage === stopsAt);
+  const outcome = stop ? `Stops at ${nameOf(stop)}` : 'Applied';
+  const element = h(
+    'details',
+    { class: 'journey' },
+    h('summary', {}, mark(MARKS[stop?.state ?? 'done']), h('b', {}, name), h('span', { class: 'aside' }, outcome)),
+    h(
+      'ol',
+      { class: 'facts' },
+      ...stages.map((each) => fact(MARKS[each.state], nameOf(each), each.state, each.message)),
+    ),
+  );
+  element.open = open;
+  return element;
+}
+
+function nameOf({ stage }: ExplainedStage): string {
+  return STAGE_NAMES[stage] ?? stage;
+}

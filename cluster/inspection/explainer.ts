@@ -1,0 +1,47 @@
+import pLimit from 'p-limit';
+import { isPossibleName } from '../../src/api/identity.js';
+import { explain, resolveType, type Query } from '../../src/explain/explain.js';
+import type { Hub } from '../../src/hub/hub.js';
+import { messageOf } from '../../src/kube/errors.js';
+import { quote } from '../../src/runtime/text.js';
+import type { Explained } from '../console/wire.js';
+import { Refusal } from './refusal.js';
+
+const MOST_WAITING = 8;
+
+/** Explains one object at a time, since each costs reads of the hub and a pass over every policy. */
+export class Explainer {
+  private readonly inTurn = pLimit(1);
+
+  constructor(private readonly hub: Hub) {}
+
+  async answer(parameters: URLSearchParams): Promise<Explained> {
+    const query = this.queryOf(parameters);
+    if (this.inTurn.pendingCount >= MOST_WAITING) {
+      throw new Refusal(429, 'Too many explanations are waiting. Ask again shortly.', { 'retry-after': '1' });
+    }
+    try {
+      return await this.inTurn(() => explain(this.hub, query));
+    } catch (error) {
+      throw new Refusal(502, `Cannot explain ${quote(query.name)}: ${messageOf(error)}`);
+    }
+  }
+
+  private queryOf(parameters: URLSearchParams): Query {
+    const [type, name] = [parameters.get('type'), parameters.get('name')];
+    if (!type || !name) throw new Refusal(400, 'Give the type and the name of an object.');
+    const namespace = parameters.get('namespace') || 'default';
+    const impossible = [name, namespace].find((each) => !isPossibleName(each));
+    if (impossible !== undefined) throw new Refusal(400, `No object or namespace can be named ${quote(impossible)}.`);
+    try {
+      return {
+        type: resolveType(this.hub.catalog, type),
+        namespace,
+        name,
+        cluster: parameters.get('cluster') || undefined,
+      };
+    } catch (error) {
+      throw new Refusal(400, messageOf(error));
+    }
+  }
+}
