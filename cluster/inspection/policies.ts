@@ -5,9 +5,12 @@ import { clusterState } from '../../src/status/rollup.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
+const UNRESOLVED = 'No replica has reported on this generation yet.';
 
 export interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
   readonly objects: number;
+  /** Whether its status is for its present generation. Until then, works that are applied may be the old ones. */
+  readonly observed: boolean;
 }
 
 /** What the caches say of a policy, or of a Binding that was written by hand. */
@@ -18,6 +21,7 @@ export function summaryOf(hub: Hub, name: string): Summary | undefined {
   const { clusterScope = [], namespaceScope = [] } = binding?.spec?.workload ?? {};
   return {
     objects: status?.objects ?? clusterScope.length + namespaceScope.length,
+    observed: status?.observedGeneration === (policy ?? binding)?.metadata.generation,
     conditions: (status?.conditions ?? []).map(({ type, status: holds, reason, message, lastTransitionTime }) => ({
       type,
       status: holds,
@@ -45,11 +49,13 @@ export function cellOf(
   policy: string,
   cluster: string,
   verdict: Verdict,
-  { objects }: Summary,
+  { objects, observed }: Summary,
 ): { state: State; message?: string } | undefined {
   if (verdict !== 'yes' && !hub.works.hasMailbox(policy, cluster)) return undefined;
   const cell = clusterState(hub, policy, cluster, objects > 0);
-  return verdict === 'no' && cell.state === 'upToDate' ? { state: 'pending', message: LEAVING } : cell;
+  if (cell.state !== 'upToDate') return cell;
+  if (verdict === 'no') return { state: 'pending', message: LEAVING };
+  return observed ? cell : { state: 'pending', message: UNRESOLVED };
 }
 
 export function policyDetail(hub: Hub, name: string): PolicyDetail | undefined {

@@ -49,6 +49,7 @@ try {
   // No actor is to act on them.
   hub.works.onChange = () => undefined;
   for (const policy of numbered('policy', 1_000)) {
+    hub.policies.items.get(policy)!.status = { observedGeneration: 1 };
     for (const cluster of numbered('cluster', 100)) hub.works.observe(workFor(policy, cluster));
   }
   await new Grid(hub).read();

@@ -77,6 +77,7 @@ try {
     const cell = `${work.metadata.labels[BINDING_LABEL]} ${work.metadata.namespace}`;
     if (!PENDING.includes(cell)) await report(scene, work, FAILING.includes(cell) ? FAILURE : undefined);
   }
+  await hub.api.patch(`${POLICIES}/payments`, { metadata: { annotations: { 'bindery.dev/suspend': 'true' } } });
   await reportUnavailable(scene, 'edge-osaka', 'Registration agent stopped updating its lease.');
 
   const { url, close } = await serveConsole(replicas[0]!);
@@ -84,6 +85,7 @@ try {
   await page.goto(url);
   await page.getByRole('gridcell', { name: 'monitoring on edge-osaka: Unreachable' }).waitFor();
   await page.getByRole('gridcell', { name: 'checkout on prod-eu-west-1: Failing' }).click();
+  await page.getByText('Suspended').waitFor();
   await page.getByText('ApplyFailed').waitFor();
   await page.locator('#objects li').first().waitFor();
   await page.mouse.move(0, 0);

@@ -21,7 +21,8 @@ test('1,000 policies by 100 clusters are built in slices, sent compactly and dra
   await press(page, 'Escape');
   await expectFocus(page, /^policy-777: Failing/);
   await press(page, 'Control+End');
-  await expectFocus(page, 'policy-999 on cluster-099');
+  // No status has been written, and a policy that nobody has resolved is not up to date.
+  await expectFocus(page, 'policy-999 on cluster-099: Pending');
   const isOnTop = (cell: Element) => {
     const { x, y, width, height } = cell.getBoundingClientRect();
     return cell.contains(document.elementFromPoint(x + width / 2, y + height / 2));
