@@ -82,7 +82,7 @@ function whyLeftToOwner(object: ObjectInfo, verdict: Verdict, clauses: readonly 
     const owner = facts.object(ref);
     if (owner === 'unknown') return `its owner ${describe(ref)} is not known`;
     if (owner === 'absent' || owner.uid !== child.controller?.uid) {
-      return `its owner ${describe(ref)} is missing, so it is about to be collected; remove the ownerReference, or ${fix}`;
+      return `its owner ${describe(ref)} is missing, so it is due to be collected; remove the reference, or ${fix}`;
     }
     if (verdict === 'no' && travels(owner, clauses, facts)) {
       return `its owner ${describe(ref)} is selected too, and makes it on each cluster; ${fix}`;

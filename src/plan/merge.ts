@@ -23,7 +23,7 @@ const QUANTITY = /^([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([numkMGTPE]|[KMGT
 
 /**
  * The three-way merge of `kubectl apply`, as the server would store it. A value that the server would only spell
- * differently stays as it is live. `builtIn` types merge lists by key and leave out empty values; custom ones do neither.
+ * differently stays as it is live. Only `builtIn` types merge lists by key and leave out empty values.
  */
 export function merge({ file, last, live }: Versions, schema: Schema | undefined, builtIn: boolean): unknown {
   if (isRecord(file)) return mergeMaps(file, isRecord(last) ? last : {}, isRecord(live) ? live : {}, schema, builtIn);

@@ -90,7 +90,8 @@ function unknownField(field: string, parent: FieldPath, { properties = {} }: Sch
   const lower = known.map((name) => name.toLowerCase());
   const nearest = closest(word, ['', ...lower]);
   const meant = distance(word, nearest) <= Math.max(2, word.length / 4) ? known[lower.indexOf(nearest)] : undefined;
-  return `${subject} ${meant ? `Did you mean ${quote(meant)}?` : `Check its indentation, or use one of ${known.join(', ')}.`}`;
+  if (meant !== undefined) return `${subject} Did you mean ${quote(meant)}?`;
+  return `${subject} Check its indentation, or use one of ${known.join(', ')}.`;
 }
 
 function textOf(path: FieldPath): string {

@@ -56,7 +56,7 @@ test('an object is followed to a real member and back, and told where it stops o
   expect(stdout).toMatch(/Cluster edge: stops at manifestWork\n(.*\n){3} {2}manifestWork +waiting +.*older version\n$/);
 });
 
-test("it names the test that fails, in the context's namespace, reading no type in full and writing nothing", async () => {
+test("it names the test that fails, in the context's namespace, listing no workloads, writing nothing", async () => {
   await scene.cluster('east', { region: 'east' });
   await scene.api.create(scene.path('secrets'), {
     metadata: { name: 'a', labels: { app: 'web' } },
@@ -135,7 +135,7 @@ test('a missing object or type is an error, and what cannot be listed is not kno
   expect((await run('status', `--kubeconfig=${proxy.kubeconfig}`)).stdout).toMatch(/^web +1 +east +not known/m);
 });
 
-test("status puts problems first, shows every condition that is not well, and keeps a member's text harmless", async () => {
+test("status puts problems first, shows each unwell condition, and keeps a member's text harmless", async () => {
   for (const name of ['east', 'west']) await scene.cluster(name, { name });
   await scene.configMap('a');
   await scene.policy('a-good', [scene.clause()], { clusterSelectors: [{ matchLabels: { name: 'east' } }] });

@@ -116,7 +116,7 @@ test('it foretells edits to policies and objects, allowing for another policy th
   );
 });
 
-test('it foretells labels of namespaces and clusters, templates, transforms, and a new CRD with its object', async () => {
+test('it foretells namespace and cluster labels, templates, transforms, and a new CRD with its object', async () => {
   const namespace = (labels: Json) => object('v1', 'Namespace', { name: scene.namespace, labels });
   const templated = { 'control.kubestellar.io/expand-templates': 'true' };
   const secret = (name: string, stringData: Json) => object('v1', 'Secret', { name }, { stringData });
@@ -331,7 +331,7 @@ test('directories, several files and files as people save them are read alike', 
   expect((await run(['-Rf', directory, '-f', '-'], yamlOf([named('c')]))).stdout).toBe(lines('a', 'b', 'c'));
 });
 
-test('a type that cannot be listed, or a template that cannot be expanded, is an error and not "no change"', async () => {
+test('a type that cannot be listed, or a broken template, is an error and not "no change"', async () => {
   await scene.cluster('east');
   await scene.policy('web', [everything('configmaps')]);
   const proxy = await scene.proxy();
