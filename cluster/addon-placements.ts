@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { spawnRegistrar, spawnSeedKeeper } from '../actors/addons.js';
 import type { Addons } from '../src/addons/addons.js';
 import { usersIn } from '../src/addons/record.js';
@@ -66,7 +67,9 @@ export function placeAddons(
   addons.stored.onChange = ({ before, after }): void => {
     const [was, is] = [before?.metadata, after?.metadata];
     registrars.place((after ?? before)?.key ?? '');
-    if (was?.uid === is?.uid && was?.generation === is?.generation) return wakeRegistrar(is?.name);
+    // Its status counts too: it settles which of two primaries has a pair.
+    const alike = was?.generation === is?.generation && isDeepStrictEqual(before?.status, after?.status);
+    if (was?.uid === is?.uid && alike) return wakeRegistrar(is?.name);
     const { watchesHealth } = addons.stored.synced ? addons : {};
     addons.registrationsChanged();
     wakeAll();

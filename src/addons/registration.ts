@@ -76,20 +76,26 @@ export function parseRegistrations(all: readonly ControllerRegistration[]): Regi
   });
 }
 
-/** By name, the registrations that claim to be primary for a pair that an older one has. */
+/** By name, the registrations that claim to be primary for a pair that another has. */
 export function conflicts(all: readonly ControllerRegistration[]): Map<string, Conflict[]> {
   const holders = new Map<string, string>();
   const found = new Map<string, Conflict[]>();
-  // Timestamps count seconds, so the name breaks ties the same way on every replica.
-  const age = ({ metadata }: ControllerRegistration): string => `${metadata.creationTimestamp} ${metadata.name}`;
-  for (const object of [...all].sort((a, b) => (age(a) < age(b) ? -1 : 1))) {
-    const { name } = object.metadata;
-    for (const pair of primariesOf(object)) {
-      const holder = obtain(holders, pairKey(pair), () => name);
-      if (holder !== name) obtain(found, name, () => []).push({ pair, message: takenBy(holder, pair) });
-    }
+  const claims = all.flatMap((object) =>
+    primariesOf(object).map((pair) => ({ name: object.metadata.name, pair, rank: rankOf(object, pair) })),
+  );
+  for (const { name, pair } of claims.sort((a, b) => (a.rank < b.rank ? -1 : 1))) {
+    const holder = obtain(holders, pairKey(pair), () => name);
+    if (holder !== name) obtain(found, name, () => []).push({ pair, message: takenBy(holder, pair) });
   }
   return found;
+}
+
+/** The least wins: first the one whose status shows that it has the pair, so that no edit of another takes it away. */
+function rankOf({ metadata, status }: ControllerRegistration, pair: Pair): string {
+  const lost = status === undefined || status.errors?.some((error) => error.includes(primaryFor(pair)));
+  const standing = lost ? 2 : Number(status.observedGeneration !== metadata.generation);
+  // Timestamps count seconds, so the name breaks ties the same way on every replica.
+  return `${standing} ${metadata.creationTimestamp} ${metadata.name}`;
 }
 
 /** Why a create (no `old`) or an update must be refused. `others` may include the registration itself. */
@@ -126,9 +132,13 @@ function specText(object: ControllerRegistration): string {
 
 function takenBy(holder: string, pair: Pair): string {
   return (
-    `ControllerRegistration ${quote(holder)} is already primary for ${quote(pairKey(pair))}; ` +
+    `ControllerRegistration ${quote(holder)} ${primaryFor(pair)} ` +
     'remove the pair from one of the two, or register it here with primary: false.'
   );
+}
+
+function primaryFor(pair: Pair): string {
+  return `is already primary for ${quote(pairKey(pair))};`;
 }
 
 function primariesOf(object: ControllerRegistration): Pair[] {

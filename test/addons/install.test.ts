@@ -86,12 +86,16 @@ describe('where an add-on goes', () => {
     await stage.expectInstallations(on('a'));
   });
 
-  test('a second primary is reported and changes nothing', async () => {
+  test('a second primary is reported and changes nothing, even if it is the older registration', async () => {
+    await stage.register([], {}, 'older');
     await install();
-    await stage.register([stage.extension()], ALWAYS, 'upstart');
-    await eventually(async () =>
-      expect((await wds.api.get(`${REGISTRATIONS}/upstart`)).status.errors[0]).toMatch(/already primary/),
-    );
+    const errorsOf = async (name: string) => (await wds.api.get(`${REGISTRATIONS}/${name}`)).status.errors;
+    await eventually(async () => expect(await errorsOf(stage.name)).toBeUndefined());
+    await wds.api.patch(`${REGISTRATIONS}/older`, { spec: { resources: [stage.extension()] } });
+    await stage.register([stage.extension()], ALWAYS, 'younger');
+    for (const name of ['older', 'younger']) {
+      await eventually(async () => expect((await errorsOf(name))[0]).toMatch(`"${stage.name}" is already primary`));
+    }
     await stage.passSentinel();
     await stage.expectInstallations(on('east'));
     await stage.expectReady();
