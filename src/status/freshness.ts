@@ -79,10 +79,9 @@ export class Freshness {
     if ((observedIn(status, field) ?? -1) < needed) return false;
     return this.hub.carriers(this.ref.key, cluster).some((work) => {
       const slot = slotIn(work, this.ref.key);
-      if (slot === undefined) return false;
-      const arrived = observation
-        ? observation.hash === slot.manifest.hash
-        : isApplied(work, this.ref.key) && !(slot.createOnly && this.generation > 1);
+      // The hash alone would take the report from before an edit for that of its undoing.
+      if (slot === undefined || !isApplied(work, this.ref.key)) return false;
+      const arrived = observation ? observation.hash === slot.manifest.hash : !(slot.createOnly && this.generation > 1);
       return arrived && this.isPresent(work, slot, object);
     });
   }

@@ -39,6 +39,8 @@ export interface Report {
   readonly id: string;
   readonly status: Record<string, unknown> | undefined;
   readonly updatedAt: Date;
+  /** `performance.now()` when this replica learned of it. */
+  readonly heardAt: number;
   /** Only those that Bindery wrote have one. */
   readonly observation: Observation | undefined;
 }
@@ -113,6 +115,7 @@ function parseReport(object: KubeObject): Report {
     id: idOf({ apiVersion: apiVersionOf({ group, version }), kind, namespace, name }),
     status: isRecord(object.status) ? object.status : undefined,
     updatedAt: new Date(times.sort().at(-1) ?? metadata.creationTimestamp ?? 0),
+    heardAt: performance.now(),
     observation: generation === undefined ? undefined : { uid, hash, generation: Number(generation) || 0 },
   };
 }

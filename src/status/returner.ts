@@ -32,6 +32,8 @@ export class Returner {
   readonly lane: Lane;
   private freshness: Freshness | undefined;
   private sent: Sent | undefined;
+  /** When the newest report came, and the newest that is already accounted for. */
+  private readonly heard = { latest: 0, weighed: performance.now() };
   private readonly truce: Lane;
   /** The UID of an object whose status the server will not let go of, such as a finished Job. */
   private unclearable: string | undefined;
@@ -70,7 +72,12 @@ export class Returner {
       return this.label(object, type, marks);
     }
     if (wanted && !this.isStored(object, wanted, builtIn)) this.write(object, type, wanted);
-    else this.lane.recover();
+    else this.rest();
+  }
+
+  private rest(): void {
+    this.lane.recover();
+    this.heard.weighed = Math.max(this.heard.weighed, this.heard.latest);
   }
 
   /** Undefined while no cluster has a status to give. */
@@ -82,6 +89,7 @@ export class Returner {
   ): Status | undefined {
     const { ref } = this.subject;
     const reports = qualified.map((cluster) => this.subject.reportFrom(cluster, object));
+    this.heard.latest = reports.reduce((latest, report) => Math.max(latest, report?.heardAt ?? 0), 0);
     const statuses = reports.map((report) => report?.status);
     if (statuses.every((status) => status === undefined)) return undefined;
     const status = statuses.length > 1 ? aggregate(object, statuses) : (statuses[0] ?? {});
@@ -142,6 +150,8 @@ export class Returner {
         // The generation that this write made inherits what was proven.
         if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
         this.remember(wanted, written, rewrites);
+        if (this.heard.latest > this.heard.weighed) this.at.hub.telemetry.took('status', this.heard.latest);
+        this.rest();
         this.at.io.note('Wrote its status');
       },
     );

@@ -1,4 +1,4 @@
-import type { KubeObject } from '../api/object.js';
+import type { KubeObject, ResourceType } from '../api/object.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour } from '../runtime/behaviour.js';
 import { Recheck } from '../runtime/recheck.js';
@@ -18,6 +18,7 @@ export class StatusKeeper implements Behaviour<StatusNews> {
   private readonly returner: Returner;
   private readonly combiner: Combiner;
   private readonly recheck: Recheck;
+  private told: string | undefined;
 
   constructor(private readonly at: Workplace) {
     this.subject = new Subject(at);
@@ -44,6 +45,7 @@ export class StatusKeeper implements Behaviour<StatusNews> {
     const type = hub.catalog.find(ref);
     if (object !== 'absent' && type) this.returner.advance(object, type, wish);
     this.combiner.advance(object, wish.collections);
+    if (object !== 'absent' && type) this.tellOfTrouble(object, type);
   }
 
   inspect(): ReturnType<Behaviour<StatusNews>['inspect']> {
@@ -63,5 +65,15 @@ export class StatusKeeper implements Behaviour<StatusNews> {
 
   stop(): void {
     this.subject.stopped = true;
+  }
+
+  /** The policies' actors may be on other replicas, so it is told on the object itself. */
+  private tellOfTrouble({ metadata }: KubeObject, of: ResourceType): void {
+    const { wds, telemetry } = this.at.hub;
+    const message = this.returner.error ?? this.combiner.lane.error;
+    if (message !== undefined && message !== this.told) {
+      telemetry.notify({ client: wds, of, object: metadata, type: 'Warning', reason: 'StatusNotReturned', message });
+    }
+    this.told = message;
   }
 }
