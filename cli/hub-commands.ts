@@ -1,4 +1,5 @@
-import { Argument, InvalidArgumentError, type Command, type Option } from 'commander';
+import { Argument, InvalidArgumentError, type Command, Option } from 'commander';
+import type { ApproveFlags } from './approve.js';
 import { SCRIPTS } from './completion.js';
 import type { ExplainFlags } from './explain.js';
 import { flag, parseBoolean, parseDuration } from './flags.js';
@@ -15,6 +16,20 @@ export function addHubCommands(program: Command): void {
 }
 
 function addStatus(program: Command): void {
+  hubCommand(
+    program,
+    'approve',
+    "show the removals that a policy's max-removals holds, and release exactly those",
+    // No variables: one left in a shell must not answer for the user.
+    [new Option('--dry-run', 'only show them'), new Option('-y, --yes', 'do not ask, even on a terminal')],
+    ['approve web --dry-run', 'approve web', 'approve web -o json'],
+  )
+    .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
+    .action(async (policy: string, flags: ApproveFlags) => {
+      const { approve } = await import('./approve.js');
+      process.exitCode = await approve(policy, flags);
+    });
+
   hubCommand(
     program,
     'status',

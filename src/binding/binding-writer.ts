@@ -177,7 +177,7 @@ export class BindingWriter {
   private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
     const { guard, name } = this.at;
     const { guards } = this.selection.claim;
-    const leaving = guard.permits && this.limiter.permits ? plan.leaving : [];
+    const leaving = plan.leaving.length > 0 && guard.permits && this.limiter.permits() ? plan.leaving : [];
     this.holding = plan.leaving.length > 0 && (guard.reason ?? this.limiter.reason) !== undefined;
     const kept = plan.undecided + plan.leaving.length - leaving.length;
     if (kept > 0) this.recheck.arm(plan.entries.size);

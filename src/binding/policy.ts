@@ -77,7 +77,8 @@ export class Policy implements Behaviour<PolicyNews> {
     if (claim.version !== hub.claim(name).version) return;
     this.limiter.advance();
     const { suspended } = claim.guards;
-    records.advance(claim, !suspended && (hub.transports ? (this.report?.empty ?? false) : this.limiter.permits));
+    const gone = hub.transports ? (this.report?.empty ?? false) : claim.source === 'none' && this.limiter.permits();
+    records.advance(claim, gone && !suspended);
     const { binding } = records;
     const early = binding === undefined && this.goal === undefined && this.waitsForLists;
     if (claim.source === 'policy' && !early && !suspended && binding?.metadata.deletionTimestamp === undefined)

@@ -5,7 +5,9 @@ import type { Hub } from '../hub/hub.js';
 import { hasTemplates, type Contents } from '../observe/contents.js';
 import { gapsIn } from '../observe/gaps.js';
 import { describe, type ObjectRef } from '../api/identity.js';
+import { MAX_REMOVALS, SUSPEND } from '../api/marks.js';
 import { someOf } from '../runtime/text.js';
+import { isLetGo } from '../safety/removal-ledger.js';
 import { clusterState } from '../status/rollup.js';
 import type { ObjectInfo } from '../store/object-info.js';
 
@@ -41,7 +43,7 @@ export function bindingStage({ hub, object, cluster, policies }: Trip): Stage {
 }
 
 /** The stage, and the works that hold the object as it is now. */
-export function workStage({ hub, contents, object, cluster }: Trip): { stage: Stage; current: Work[] } {
+export function workStage({ hub, contents, object, cluster, policies }: Trip): { stage: Stage; current: Work[] } {
   const ends = (state: Stage['state'], message: string): { stage: Stage; current: Work[] } => ({
     stage: { stage: 'manifestWork', state, message },
     current: [],
@@ -56,6 +58,9 @@ export function workStage({ hub, contents, object, cluster }: Trip): { stage: St
   if (contents.expected(object, cluster) === 'unmakeable') {
     const { obstacle } = hub.transforms.removalsFor(object);
     return ends('stopped', obstacle ?? `its templates cannot be expanded with the properties of ${cluster}`);
+  }
+  if (policies.every((name) => hub.claim(name).guards.suspended)) {
+    return ends('stopped', `policy ${someOf(policies)} is suspended; take off its ${SUSPEND} annotation`);
   }
   if (carriers.length > 0) return ends('waiting', `${namesOf(carriers)} holds an older version`);
   return ends('waiting', `no ManifestWork in ${cluster} holds it yet`);
@@ -79,8 +84,16 @@ export function memberStage({ hub, object, cluster }: Trip, works: readonly [Wor
 export function leftoverStage(hub: Hub, facts: Facts, ref: ObjectRef, cluster: string): Stage | undefined {
   const carriers = hub.carriers(ref.key, cluster);
   if (carriers.length === 0) return undefined;
-  const kept = carriers.some(({ binding }) => judgeDelivery(hub.claim(binding), ref, cluster, facts) !== 'no');
-  const fate = kept ? 'it stays until its policy can judge it' : 'its removal is under way, or held';
+  const claims = carriers.map(({ binding }) => hub.claim(binding));
+  const suspended = claims.find(({ guards }) => guards.suspended);
+  const limited = claims.find(({ name, guards }) => {
+    return guards.limit && !isLetGo(hub.policies.items.get(name)?.metadata, { key: ref.key, cluster });
+  });
+  let fate = 'its removal is under way, or held';
+  if (suspended) fate = `policy ${suspended.name} is suspended`;
+  else if (claims.some((claim) => judgeDelivery(claim, ref, cluster, facts) !== 'no')) {
+    fate = 'it stays until its policy can judge it';
+  } else if (limited) fate = `${MAX_REMOVALS} has not let it go; see "bindery approve ${limited.name} --dry-run"`;
   return { stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${fate}` };
 }
 

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, type ObjectRef } from '../api/identity.js';
+import { MAX_REMOVALS } from '../api/marks.js';
 import { judgeDelivery, type Claim } from '../binding/claim.js';
+import { slotIn } from '../delivery/packing.js';
 import type { Hub } from '../hub/hub.js';
 import { hasTemplates, type Contents } from '../observe/contents.js';
 import { selectionOf } from '../observe/progress.js';
@@ -45,16 +47,22 @@ export class Comparison {
       for (const { hub } of [before, after]) {
         for (const { object } of selectionOf(hub.claim(name), hub).entries.values()) refs.set(object.key, object);
       }
-      // A faulty policy keeps what it once delivered, and mending it lets that go.
-      if (before.hub.claim(name).problems.length === 0) continue;
+      if (after.hub.claim(name).guards.suspended) {
+        this.warnings.add(`Policy ${name} is suspended, so what it would change is left out.`);
+      }
+      if (!isStuck(before.hub.claim(name))) continue;
       this.lacks.works = true;
       const works = [...before.hub.works.clustersOf(name)].flatMap((cluster) =>
         before.hub.works.inMailbox(name, cluster),
       );
       for (const { ref } of works.flatMap(({ slots }) => slots)) refs.set(ref.key, ref);
     }
-    const faulty = [...before.hub.claims.names()].filter((name) => before.hub.claim(name).problems.length > 0);
+    const faulty = [...before.hub.claims.names()].filter((name) => isStuck(before.hub.claim(name)));
     for (const ref of refs.values()) this.compare(ref, faulty);
+    for (const name of this.changes.some(({ action }) => action === 'remove') ? names : []) {
+      if (after.hub.claim(name).guards.limit === undefined) continue;
+      this.warnings.add(`Policy ${name} has ${MAX_REMOVALS}; removals past that would wait for "bindery approve".`);
+    }
   }
 
   private compare(ref: ObjectRef, faulty: readonly string[]): void {
@@ -64,7 +72,8 @@ export class Comparison {
       const [old, next] = [was.get(cluster), will.get(cluster)];
       const keepers = faulty.filter((name) => this.keeps(name, ref, cluster));
       let action: Change['action'] | undefined;
-      if (next)
+      if (next && !old && keepers.length > 0 && this.isOutdated(next, cluster)) action = 'update';
+      else if (next)
         action = this.arrival(
           old?.object ?? (keepers.length > 0 ? this.before.hub.object(ref) : 'absent'),
           next,
@@ -81,6 +90,7 @@ export class Comparison {
     const wishes = new Map<string, Wish>();
     const object = hub.object(ref);
     for (const claim of hub.claimsFor(ref)) {
+      if (claim.guards.suspended) continue;
       const { verdict, modulation } = claim.judgeObject(ref, hub);
       if (verdict === 'unknown') this.lacks.claims.add(claim);
       if (verdict !== 'yes' || typeof object === 'string') continue;
@@ -93,7 +103,18 @@ export class Comparison {
 
   private keeps(name: string, ref: ObjectRef, cluster: string): boolean {
     const { hub } = this.before;
-    return judgeDelivery(hub.claim(name), ref, cluster, hub) === 'broken' && this.isCarried(ref, cluster, name);
+    const claim = hub.claim(name);
+    const frozen = claim.guards.suspended || judgeDelivery(claim, ref, cluster, hub) === 'broken';
+    return frozen && this.isCarried(ref, cluster, name);
+  }
+
+  /** For what has been kept as it was, while the hub's object may have moved on. */
+  private isOutdated({ object, createOnly }: Wish, cluster: string): boolean {
+    const slots = this.before.hub.carriers(object.key, cluster).flatMap((work) => slotIn(work, object.key) ?? []);
+    const expected = this.after.contents.expected(object, cluster);
+    return (
+      !createOnly && typeof expected !== 'string' && slots.every(({ manifest }) => manifest.hash !== expected.hash)
+    );
   }
 
   /** Whether a policy that has it there would be unable to judge it, and so keep it. */
@@ -101,7 +122,8 @@ export class Comparison {
     const [before, after] = [this.before.hub, this.after.hub];
     const senders = [...before.claimsFor(ref)].filter((claim) => judgeDelivery(claim, ref, cluster, before) === 'yes');
     const names = [...keepers, ...senders.map(({ name }) => name)];
-    return names.some((name) => judgeDelivery(after.claim(name), ref, cluster, after) !== 'no');
+    const claims = names.map((name) => after.claim(name));
+    return claims.some((claim) => claim.guards.suspended || judgeDelivery(claim, ref, cluster, after) !== 'no');
   }
 
   private arrival(
@@ -145,4 +167,9 @@ export class Comparison {
     this.lacks.works = true;
     return this.before.hub.carriers(ref.key, cluster).some(({ binding }) => (by ?? binding) === binding);
   }
+}
+
+/** A faulty or suspended policy keeps what it once delivered, and mending or resuming it lets that go. */
+function isStuck({ problems, guards }: Claim): boolean {
+  return problems.length > 0 || guards.suspended;
 }

@@ -8,7 +8,7 @@ import type { Workplace } from '../hub/workplace.js';
 import { Recheck } from '../runtime/recheck.js';
 import { count, someOf } from '../runtime/text.js';
 import { censusOf, deliveriesOf } from './deliveries.js';
-import { ledgerText, reckon, WINDOW_MS, type Reckoning } from './removal-ledger.js';
+import { isLetGo, ledgerText, reckon, WINDOW_MS, type Reckoning } from './removal-ledger.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
 const QUIET_MS = 400;
@@ -36,14 +36,18 @@ export class RemovalLimiter {
     this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
   }
 
-  /** Whether everything that is unwanted has leave to go. */
-  get permits(): boolean {
-    return this.selection.claim.guards.limit === undefined || (!this.changedSinceCount && this.waiting === undefined);
-  }
-
   /** False until it is known whether what waits will be held. */
   get decided(): boolean {
-    return this.permits || this.reason !== undefined;
+    const nothingWaits = !this.changedSinceCount && this.waiting === undefined;
+    return this.selection.claim.guards.limit === undefined || nothingWaits || this.reason !== undefined;
+  }
+
+  /** Whether everything that is unwanted just now has leave to go. */
+  permits(): boolean {
+    if (this.selection.claim.guards.limit === undefined) return true;
+    const { hub } = this.at;
+    if (this.reason !== undefined || (hub.transports && !hub.works.synced)) return false;
+    return this.census().unwanted.every((delivery) => isLetGo(this.records.policy?.metadata, delivery));
   }
 
   touch(): void {
@@ -53,7 +57,7 @@ export class RemovalLimiter {
   }
 
   advance(): void {
-    const { hub, name } = this.at;
+    const { hub } = this.at;
     const { selection, records } = this;
     const { policy } = records;
     const { limit, suspended, orphans } = selection.claim.guards;
@@ -64,12 +68,7 @@ export class RemovalLimiter {
     }
     if (selection.busy || isLoading(hub, selection.claim) || (hub.transports && !hub.works.synced)) return;
     const now = performance.now();
-    const { entries, destinations } = selection;
-    const census = censusOf(
-      hub,
-      deliveriesOf(hub, name),
-      ({ key, cluster }) => entries.has(key) && destinations.has(cluster),
-    );
+    const census = this.census();
     const reckoning = reckon(policy.metadata, limit, census, Date.now());
     const { ledger, approved, waiting } = reckoning;
     this.restMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * REST_PER_COUNT);
@@ -85,12 +84,16 @@ export class RemovalLimiter {
     this.store(policy.metadata, ledgerText(ledger), approved.empty ? undefined : JSON.stringify(approved));
   }
 
+  private census(): ReturnType<typeof censusOf> {
+    const { hub, name } = this.at;
+    const { entries, destinations } = this.selection;
+    return censusOf(hub, deliveriesOf(hub, name), ({ key, cluster }) => entries.has(key) && destinations.has(cluster));
+  }
+
   private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
-    const { permits } = this;
-    const changed = reason !== this.reason;
-    Object.assign(this, { waiting, reason, changedSinceCount: false });
-    if (this.phase === 'due' && this.records.policyLane.free) this.phase = 'counted';
-    if (changed || permits !== this.permits) this.onCount();
+    const changed = reason !== this.reason || (waiting === undefined) !== (this.waiting === undefined);
+    Object.assign(this, { waiting, reason, changedSinceCount: false, phase: 'counted' });
+    if (changed) this.onCount();
   }
 
   private countAfter(delayMs: number): void {

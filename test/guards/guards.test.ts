@@ -1,8 +1,7 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
+import { spawnSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { eventually, type Json } from '../support/api.js';
-import { about, editThrough, expectWeb, stageWeb, WEB, writesOf } from '../support/mailbox-history.js';
+import { about, editThrough, expectWeb, stageWeb, WEB, writesOf, writeTo } from '../support/mailbox-history.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { BINDINGS, CLUSTERS, POLICIES, useScene, workPath } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
@@ -20,9 +19,10 @@ const label = (name: string, app: string) =>
 const remove = (...names: string[]) => Promise.all(names.map((name) => hub.api.delete(scene.path('configmaps', name))));
 const expectHeld = (removals: number) =>
   scene.expectCondition('web', { ...HELD, message: expect.stringMatching(`^${removals} removals?\\b`) });
-const approve = async (...flags: string[]) =>
-  (await promisify(execFile)('node', ['dist/cli/main.js', 'approve', 'web', '--kubeconfig', hub.kubeconfig, ...flags]))
-    .stdout;
+/** What a command prints, whatever its exit code. */
+const bindery = (args: string[], input = '') =>
+  spawnSync('node', ['dist/cli/main.js', ...args, '--kubeconfig', hub.kubeconfig], { input, encoding: 'utf8' }).stdout;
+const approve = (...flags: string[]) => bindery(['approve', 'web', ...flags]);
 
 async function deliver(names: string[], key: string, value: string, options = {}) {
   await stageWeb(scene, names);
@@ -55,10 +55,10 @@ describe('max-removals', () => {
     await deliver(['a', 'b', 'c', 'd', 'kept'], 'max-removals', '1');
     await Promise.all([label('a', 'no'), label('b', 'no')]);
     await expectHeld(2);
-    const shown = JSON.parse(await approve('--dry-run', '-o', 'json'));
+    const shown = JSON.parse(approve('--dry-run', '-o', 'json'));
     expect(shown.removals.map(({ cluster, name }: Json) => `${cluster} ${name}`)).toEqual(['east a', 'east b']);
     expect((await hub.api.get(POLICY)).metadata.annotations).not.toHaveProperty(['bindery.dev/approved-removals']);
-    expect(await approve()).toMatch(/east +configmaps.*\ba\n.*east +configmaps.*\bb\n/s);
+    expect(approve()).toMatch(/east +configmaps.*\ba\n.*east +configmaps.*\bb\n/s);
     await expectWeb(scene, ['c', 'd', 'kept']);
     await Promise.all([label('a', 'web'), label('b', 'web')]);
     await expectWeb(scene, ['a', 'b', 'c', 'd', 'kept']);
@@ -72,7 +72,7 @@ describe('max-removals', () => {
     await remove('a');
     await expectHeld(1);
     await controller.stop();
-    await approve();
+    approve();
     await remove('b');
     await scene.start();
     await scene.expectMailbox('east', ['b', 'kept']);
@@ -121,7 +121,7 @@ describe('max-removals', () => {
     await hub.api.delete(POLICY);
     await expectHeld(2);
     await scene.expectMailbox('east', ['a', 'b']);
-    await approve();
+    approve();
     await expectGoneFrom(hub, POLICY);
     await scene.expectMailbox('east', []);
   });
@@ -140,6 +140,8 @@ describe('max-removals', () => {
     await scene.start({ wds: proxy.kubeconfig });
     await expectWeb(scene, ['a', 'kept']);
     const frozen = proxy.pauseWatches(about('bindingpolicies'));
+    // A write that conflicts would tell the cache.
+    const refused = proxy.answer(writeTo('bindingpolicies'), 500);
     await annotate('max-removals', '0');
     await remove('a');
     await eventually(() => {
@@ -147,6 +149,7 @@ describe('max-removals', () => {
       expect(reads.length).toBeGreaterThan(8);
     });
     frozen.remove();
+    refused.remove();
     await expectHeld(1);
     await scene.expectMailbox('east', ['a', 'kept']);
   });
@@ -159,7 +162,7 @@ describe('max-removals', () => {
     await remove('a', 'b');
     await expectHeld(2);
     await scene.expectBinding('web', ['a', 'b', 'kept']);
-    await approve();
+    approve();
     await scene.expectBinding('web', ['kept']);
   });
 });
@@ -189,6 +192,20 @@ describe('suspend', () => {
     await expectOn(member, scene.path('configmaps', 'b'));
     await scene.expectMailbox('east', ['a', 'b']);
     await scene.expectBinding('web', ['a', 'b']);
+    expect(bindery(['explain', 'cm/a', '-n', scene.namespace])).toContain('policy web is suspended');
+    const { apiVersion, kind, spec } = await hub.api.get(POLICY);
+    const resumed = {
+      apiVersion,
+      kind,
+      metadata: { name: 'web', annotations: { 'bindery.dev/suspend': 'false' } },
+      spec,
+    };
+    const { changes } = JSON.parse(bindery(['plan', '-f', '-', '-o', 'json'], JSON.stringify(resumed)));
+    expect(changes.map(({ action, name }: Json) => `${action} ${name}`).sort()).toEqual([
+      'add c',
+      'remove b',
+      'update a',
+    ]);
 
     await annotate('suspend', null);
     await expectOn(member, scene.path('configmaps', 'a'), { data: { value: 'new' } });

@@ -318,7 +318,10 @@ test('edits and removals are delivered while the hub object may not be written',
   const { web } = await returning({ wds: proxy.kubeconfig });
   proxy.answer(({ isWrite, path }) => isWrite && path.startsWith(web), 403);
   await status.report(east, web, rolledOut(1, 2));
-  await until(() => scene.logs.some(({ msg }) => /Grant Bindery patch on it and its status/.test(msg)));
+  await eventually(async () => {
+    const message = expect.stringContaining('Grant Bindery patch on it and its status');
+    expect(await hub.api.list(scene.path('events'))).toMatchObject([{ reason: 'StatusNotReturned', message }]);
+  });
   await hub.api.patch(web, { spec: { template: podTemplate('two') } });
   await expectOn(east, web, { spec: { template: podTemplate('two') } });
   await hub.api.delete(`${POLICIES}/web`);
