@@ -1,19 +1,34 @@
 import { setImmediate as nextPass } from 'node:timers/promises';
 import { typeKey } from '../../src/api/identity.js';
+import type { Work } from '../../src/delivery/work.js';
 import type { Hub } from '../../src/hub/hub.js';
+import { obtain } from '../../src/runtime/collections.js';
 import { LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
 import { cellOf, inventory, namedClusters, summaryOf } from './policies.js';
 
 const SLICE_MS = 4;
 const LEAST_REST_MS = 200;
-/** Resting nine times as long as a build worked holds the grid to a tenth of one core, however many ask. */
-const REST_PER_WORK = 9;
+/** Resting four times as long as a build worked holds the grid to a fifth of one core, however many ask. */
+const REST_PER_WORK = 4;
+const WORKS_PER_STEP = 1_000;
+/** A work that comes and goes within one build leaves no trace in a row's inputs, so no row is kept for ever. */
+const MEMORY_MS = 60_000;
 const USUAL_CONDITIONS = ['Synced', 'Ready'];
+
+/** Caches replace what changes, so a row stands while it would be made from the very same objects. */
+interface Memory {
+  /** What every row depends on. */
+  shared: readonly unknown[];
+  until: number;
+  rows: Map<string, { inputs: readonly unknown[]; row: PolicyRow | undefined }>;
+}
 
 /** Every policy against every cluster, from this replica's caches. It costs nothing while nobody asks. */
 export class Grid {
   private latest: Promise<PolicyGrid> | undefined;
   private staleAt = 0;
+  private readonly memory: Memory = { shared: [], until: 0, rows: new Map() };
+  private forgetting: NodeJS.Timeout | undefined;
 
   constructor(private readonly hub: Hub) {}
 
@@ -26,7 +41,7 @@ export class Grid {
     this.staleAt = Infinity;
     let workedMs = 0;
     try {
-      const steps = survey(this.hub);
+      const steps = survey(this.hub, this.memory);
       for (;;) {
         const startedAt = performance.now();
         let step = steps.next();
@@ -36,13 +51,16 @@ export class Grid {
         await nextPass();
       }
     } finally {
+      clearTimeout(this.forgetting);
+      // The rows hold on to works that the cache may have let go.
+      this.forgetting = setTimeout(() => this.memory.rows.clear(), MEMORY_MS).unref();
       this.staleAt = performance.now() + Math.max(LEAST_REST_MS, REST_PER_WORK * workedMs);
     }
   }
 }
 
-/** One step for each policy, so that the caller can pause. */
-function* survey(hub: Hub): Generator<void, PolicyGrid> {
+/** Pauses after each policy, and after every so many works. */
+function* survey(hub: Hub, memory: Memory): Generator<void, PolicyGrid> {
   // Taken first: a list that ends meanwhile has not been seen whole.
   const warnings = cacheWarnings(hub);
   const names = [...hub.claims.names()].sort();
@@ -52,13 +70,34 @@ function* survey(hub: Hub): Generator<void, PolicyGrid> {
     yield;
   }
   const clusters = [...known].sort();
-  const items: PolicyRow[] = [];
+  const works = new Map<string, Work[]>();
+  for (const [at, work] of [...hub.works.items.values()].entries()) {
+    obtain(works, work.binding, () => []).push(work);
+    if (at % WORKS_PER_STEP === 0) yield;
+  }
+  const shared = [hub.clusters.synced, ...clusters, ...hub.clusters.items.values()];
+  const now = performance.now();
+  if (!same(shared, memory.shared) || now > memory.until)
+    Object.assign(memory, { shared, until: now + MEMORY_MS, rows: new Map() });
+  const rows: Memory['rows'] = new Map();
   for (const name of names) {
-    const row = rowOf(hub, name, clusters);
-    if (row) items.push(row);
+    const inputs = [
+      hub.claim(name),
+      hub.policies.items.get(name),
+      hub.bindings.items.get(name),
+      ...(works.get(name) ?? []),
+    ];
+    const old = memory.rows.get(name);
+    rows.set(name, old && same(old.inputs, inputs) ? old : { inputs, row: rowOf(hub, name, clusters) });
     yield;
   }
+  memory.rows = rows;
+  const items = [...rows.values()].flatMap(({ row }) => row ?? []);
   return { wds: hub.settings.wdsName, clusters, items, partial: warnings.length > 0, warnings };
+}
+
+function same(a: readonly unknown[], b: readonly unknown[]): boolean {
+  return a.length === b.length && a.every((each, at) => each === b[at]);
 }
 
 function rowOf(hub: Hub, name: string, clusters: readonly string[]): PolicyRow | undefined {

@@ -1,5 +1,7 @@
 import pLimit from 'p-limit';
+import { pino } from 'pino';
 import { Controller } from '../../cluster/controller.js';
+import { EVERY_SHARD } from '../../cluster/registry/registry.js';
 import { Scene } from '../support/scene.js';
 import type { TestCluster } from '../support/servers.js';
 
@@ -10,15 +12,20 @@ export const numbered = (prefix: string, length: number) =>
 export async function startCrowd(hub: TestCluster) {
   const scene = new Scene(hub, hub);
   const proxy = await scene.proxy();
-  const controller = await Controller.create({ wds: proxy.kubeconfig, controllers: ['binding'] });
+  const controller = await Controller.create({
+    wds: proxy.kubeconfig,
+    controllers: ['binding'],
+    logger: pino({ level: 'error' }),
+  });
   await controller.ensureCrds();
   const limit = pLimit(16);
   const broken = { clusterSelectors: [{}, { matchLabels: { 'not a key': '' } }] };
   await limit.map(numbered('cluster', 100), (name) => scene.cluster(name));
   await limit.map(numbered('policy', 1_000), (name) => scene.policy(name, [], name === 'policy-777' ? broken : {}));
-  // The grid needs only the caches, and thousands of writes would only make this slow.
-  proxy.hold(({ isWrite }) => isWrite);
+  // The grid needs only the caches, so the replica writes nothing and gives up its shards.
+  proxy.answer(({ isWrite }) => isWrite, 503);
   await controller.start();
+  await controller['session']?.lost(EVERY_SHARD);
   const stop = async () => {
     await controller.stop();
     await proxy.close();

@@ -32,10 +32,10 @@ async function timed(samples: number, act: () => unknown) {
   return times;
 }
 
-function workFor(policy: string, namespace: string) {
+function workFor(policy: string, namespace: string, resourceVersion = '999999') {
   const chance = random.below(100);
   const conditions = chance < 10 ? [] : [{ type: 'Applied', status: chance < 12 ? 'False' : 'True' }];
-  const metadata = { name: policy, namespace, uid: '', resourceVersion: '999999', labels: { [BINDING_LABEL]: policy } };
+  const metadata = { name: policy, namespace, uid: '', resourceVersion, labels: { [BINDING_LABEL]: policy } };
   return { apiVersion: '', kind: '', metadata, status: { conditions } };
 }
 
@@ -45,7 +45,6 @@ const browser = await launchChromium();
 try {
   const { hub } = controller.inspector() as Inspector;
   await until(() => hub.clusters.synced);
-  await delay(5_000);
   // No actor is to act on them.
   hub.works.onChange = () => undefined;
   for (const policy of numbered('policy', 1_000)) {
@@ -57,12 +56,24 @@ try {
   const pauses: number[] = [];
   let building = true;
   const watching = (async () => {
-    while (building) pauses.push(...(await timed(1, () => new Promise(setImmediate))));
+    while (building) pauses.push(...(await timed(1, () => new Promise(setImmediate))).filter((ms) => ms > 1));
   })();
-  show('Building the grid', await timed(20, () => new Grid(hub).read()));
+  show('Building the grid', await timed(10, () => new Grid(hub).read()));
+  const grid = new Grid(hub);
+  let last = await grid.read();
+  const rebuilds = [];
+  while (rebuilds.length < 10) {
+    await delay(300);
+    hub.works.observe(workFor(`policy-00${rebuilds.length}`, 'cluster-000', '1000000'));
+    const before = last;
+    const times = await timed(1, async () => (last = await grid.read()));
+    // While it rests, it gives the last answer again.
+    if (last !== before) rebuilds.push(...times);
+  }
+  show('Building it again after one work has changed', rebuilds);
   building = false;
   await watching;
-  show('Turns of the event loop meanwhile', pauses);
+  show('Turns of the event loop meanwhile, if over 1 ms', pauses);
 
   const entries = Array.from({ length: 20_000 }, () => ({
     group: '',
