@@ -1,6 +1,6 @@
 import { refTo, type ObjectRef } from '../api/identity.js';
 import type { Metadata, OwnerReference } from '../api/object.js';
-import type { BindingEntry, BindingSpec, Modulation } from '../api/policy.js';
+import type { Binding, BindingEntry, BindingSpec, Modulation } from '../api/policy.js';
 import { POLICIES } from '../api/well-known.js';
 import { sameModulation } from './modulation.js';
 
@@ -29,6 +29,15 @@ export function contentsOf(spec: BindingSpec | undefined): Contents {
     entries: new Map(entries.map((entry) => [refOfEntry(entry).key, entry])),
     destinations: new Set(spec?.destinations?.map(({ clusterId }) => clusterId).filter(Boolean)),
   };
+}
+
+const remembered = new WeakMap<Binding, Contents>();
+
+/** For a caller that asks once for each object or cluster. */
+export function contentsOfCached(binding: Binding | undefined): Contents {
+  const contents = (binding && remembered.get(binding)) ?? contentsOf(binding?.spec);
+  if (binding) remembered.set(binding, contents);
+  return contents;
 }
 
 export function sameContents(a: Contents, b: Contents): boolean {

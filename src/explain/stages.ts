@@ -1,4 +1,4 @@
-import { contentsOf } from '../binding/binding-spec.js';
+import { contentsOfCached } from '../binding/binding-spec.js';
 import { judgeDelivery, type Facts } from '../binding/claim.js';
 import { isApplied, type Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
@@ -34,7 +34,7 @@ export function bindingStage({ hub, object, cluster, policies }: Trip): Stage {
   const [gap] = gapsIn(hub, [hub.bindings]);
   if (gap !== undefined) return { stage, state: 'unknown', message: gap };
   const listing = policies.filter((name) => {
-    const { entries, destinations } = contentsOf(hub.bindings.items.get(name)?.spec);
+    const { entries, destinations } = contentsOfCached(hub.bindings.items.get(name));
     return entries.has(object.key) && destinations.has(cluster);
   });
   return listing.length > 0

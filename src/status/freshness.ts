@@ -1,7 +1,7 @@
 import type { ObjectRef } from '../api/identity.js';
 import { BINDING_GENERATION } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { contentsOf } from '../binding/binding-spec.js';
+import { contentsOfCached } from '../binding/binding-spec.js';
 import { slotIn } from '../delivery/packing.js';
 import { isApplied, type Slot, type Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
@@ -91,7 +91,7 @@ export class Freshness {
     if (work.hub !== undefined) return slot.manifest.hash === expectedManifest(hub, object, ref, work.cluster)?.hash;
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = hub.bindings.items.get(work.binding);
-    const entry = contentsOf(binding?.spec).entries.get(ref.key);
+    const entry = contentsOfCached(binding).entries.get(ref.key);
     return (
       work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&
       compareRevisions(entry?.resourceVersion ?? '0', this.firstVersion) >= 0
