@@ -26,6 +26,7 @@ export async function wait(name: string, flags: WaitFlags): Promise<number> {
   if (flags.output !== 'table') printData(flags.output, progress);
   else if (ready)
     printLines([`${oneLine(name)} is ready: ${count(objects, 'object')} on ${count(destinations, 'cluster')}.`]);
+  if (ready && objects === 0) warn(`Policy ${name} selects no object. If it should, ask "bindery explain" about one.`);
   if (ready) return 0;
   const timedOut = flags.timeout > 0 && !isHopeless(progress);
   warn(`${timedOut ? 'Timed out: policy' : 'Policy'} ${name} is not ready.`);

@@ -94,12 +94,14 @@ export class Combiner {
   private visibleOf(object: KubeObject): Visible {
     if (this.visible?.of === object) return this.visible.obj;
     const { labels, annotations } = object.metadata;
+    const secret = isSecret(this.subject.ref);
     const metadata = {
       ...without(object.metadata, ['managedFields', 'resourceVersion']),
       ...(labels && { labels: without(labels, STATUS_LABELS) }),
-      ...(annotations && { annotations: without(annotations, [LAST_APPLIED]) }),
+      // Several tools keep a copy of the whole object in an annotation.
+      ...(annotations && { annotations: secret ? {} : without(annotations, [LAST_APPLIED]) }),
     };
-    const hidden = isSecret(this.subject.ref) ? ['status', 'data', 'stringData'] : ['status'];
+    const hidden = secret ? ['status', 'data', 'stringData'] : ['status'];
     const obj = { ...without(object, hidden), metadata };
     this.visible = {
       of: object,

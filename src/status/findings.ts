@@ -17,13 +17,15 @@ export function statusFindings(hub: Hub, claim: Claim): Finding[] | undefined {
   const { statusWish } = claim;
   if (statusWish === undefined || !hub.returnsStatus) return [];
   const caches = [hub.workStatuses, ...(statusWish.statusCollectors ? [hub.collectors, hub.combined] : [])];
-  const blind = caches.find(({ failure }) => failure && failure.status !== 0 && failure.lastedMs >= TRANSIENT_MS);
+  const blind = caches.find(
+    ({ failure, synced }) => failure && failure.status !== 0 && (!synced || failure.lastedMs >= TRANSIENT_MS),
+  );
   if (blind?.failure) {
     const fix = blind.failure.status === 404 ? 'Install their CRD.' : 'Grant Bindery get, list and watch on them.';
     const message = `Cannot follow ${typeKey(blind.source.type)}, so no status is returned. ${blind.failure.error.message} ${fix}`;
     return [{ type: RETURNED, status: 'False', reason: 'CannotWatch', message }];
   }
-  if (hub.subjects.surveyed.get(claim.name) !== claim.version) return undefined;
+  if (hub.subjects.surveyed.get(claim.name) !== claim.version || !hub.workStatuses.synced) return undefined;
   if (statusWish.statusCollectors === undefined) return [returnedFinding(hub, claim)];
   if (!hub.collectors.synced) return undefined;
   return [returnedFinding(hub, claim), collectorsFinding(hub, statusWish.statusCollectors)];

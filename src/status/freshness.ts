@@ -4,7 +4,7 @@ import type { KubeObject } from '../api/object.js';
 import { contentsOfCached } from '../binding/binding-spec.js';
 import { slotIn } from '../delivery/packing.js';
 import { isApplied, type Slot, type Work } from '../delivery/work.js';
-import type { Hub } from '../hub/hub.js';
+import type { Workplace } from '../hub/workplace.js';
 import { isRecord } from '../kube/json.js';
 import { compareRevisions } from '../kube/revision.js';
 import { recordsIn } from '../resources/fields.js';
@@ -14,6 +14,7 @@ import type { Report } from './reports.js';
 
 /** Stands for the status as a whole, where a condition's type would. */
 const WHOLE = '';
+const SETTLE_MS = 1_000;
 
 /**
  * Turns members' `observedGeneration`s into the hub's, for one generation of one hub object. The two count apart, so a
@@ -26,18 +27,21 @@ export class Freshness {
   private readonly generation: number;
   private readonly firstVersion: string;
   private inherits: boolean;
+  /** An edit that is undone at once leaves the works as they were, until its own write lands. */
+  private mayBeUndone: 'yes' | 'timed' | 'no';
 
-  /** `inherits` if the stored status is Bindery's, so that what it says of this generation was proven earlier. */
+  /** `inherited`: the stored status is Bindery's, so what it says of this generation was proven earlier. */
   constructor(
-    private readonly hub: Hub,
+    private readonly at: Workplace,
     private readonly ref: ObjectRef,
     { metadata }: KubeObject,
-    inherits: boolean,
+    start: 'new' | 'inherited' | 'edited',
   ) {
     this.uid = metadata.uid;
     this.generation = metadata.generation ?? 0;
     this.firstVersion = metadata.resourceVersion;
-    this.inherits = inherits;
+    this.inherits = start === 'inherited';
+    this.mayBeUndone = start === 'edited' ? 'yes' : 'no';
   }
 
   isFor({ metadata }: KubeObject): boolean {
@@ -77,17 +81,26 @@ export class Freshness {
     // OCM's add-on does not say which generation the member has, so its status is taken at its word.
     const needed = observation?.generation ?? observedIn(status, WHOLE) ?? 0;
     if ((observedIn(status, field) ?? -1) < needed) return false;
-    return this.hub.carriers(this.ref.key, cluster).some((work) => {
+    return this.at.hub.carriers(this.ref.key, cluster).some((work) => {
       const slot = slotIn(work, this.ref.key);
       // The hash alone would take the report from before an edit for that of its undoing.
       if (slot === undefined || !isApplied(work, this.ref.key)) return false;
       const arrived = observation ? observation.hash === slot.manifest.hash : !(slot.createOnly && this.generation > 1);
-      return arrived && this.isPresent(work, slot, object);
+      return arrived && this.isPresent(work, slot, object) && this.hasSettled(slot);
     });
   }
 
+  /** A slot that was not written for this generation counts only once a write for an earlier one would have shown. */
+  private hasSettled({ resourceVersion }: Slot): boolean {
+    if (this.mayBeUndone === 'no' || compareRevisions(resourceVersion || '0', this.firstVersion) >= 0) return true;
+    if (this.mayBeUndone === 'yes') this.at.io.after(SETTLE_MS, () => (this.mayBeUndone = 'no'));
+    this.mayBeUndone = 'timed';
+    return false;
+  }
+
   private isPresent(work: Work, slot: Slot, object: KubeObject): boolean {
-    const { hub, ref } = this;
+    const { ref } = this;
+    const { hub } = this.at;
     if (work.hub !== undefined) return slot.manifest.hash === expectedManifest(hub, object, ref, work.cluster)?.hash;
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = hub.bindings.items.get(work.binding);

@@ -5,7 +5,7 @@ import { CRDS, NAMESPACES } from '../api/well-known.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { ServedType } from '../kube/discovery.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../kube/errors.js';
-import { canonicalJson } from '../kube/json.js';
+import { canonicalJson, isRecord } from '../kube/json.js';
 import { Lane, LostRace } from '../runtime/lane.js';
 import { aggregate, hidesRollout, type Status } from './aggregate.js';
 import { Freshness, withoutUndatedSuccess } from './freshness.js';
@@ -13,7 +13,9 @@ import { sameStatus } from './same-status.js';
 import type { Subject } from './subject.js';
 import { modeOf, type StatusWish } from './wishes.js';
 
-const KEEP_THEIR_STATUS = [NAMESPACES, CRDS].map(typeKey);
+// The hub's own API server acts on the status of these.
+const KEEP_THEIR_STATUS = [typeKey(NAMESPACES), typeKey(CRDS), 'resourcequotas'];
+const STARTS_ONCE = ['jobs.batch', 'pods'];
 const FREE_REWRITES = 3;
 const CALM_MS = 30_000;
 
@@ -92,9 +94,14 @@ export class Returner {
     this.heard.latest = reports.reduce((latest, report) => Math.max(latest, report?.heardAt ?? 0), 0);
     const statuses = reports.map((report) => report?.status);
     if (statuses.every((status) => status === undefined)) return undefined;
-    const status = statuses.length > 1 ? aggregate(object, statuses) : (statuses[0] ?? {});
+    const [only = {}] = statuses;
+    const status =
+      statuses.length > 1 || (STARTS_ONCE.includes(typeKey(ref)) && hasMoved(object, only))
+        ? aggregate(object, statuses)
+        : only;
     if (!this.freshness?.isFor(object)) {
-      this.freshness = new Freshness(this.at.hub, ref, object, marked && this.freshness === undefined);
+      const start = this.freshness ? 'edited' : marked ? 'inherited' : 'new';
+      this.freshness = new Freshness(this.at, ref, object, start);
     }
     const withheld = statuses.length > 1 && hidesRollout(object, status, statuses);
     const translated = this.freshness.translate(status, object, reports, withheld);
@@ -191,6 +198,12 @@ export class Returner {
   private get shown(): string {
     return describe(this.subject.ref);
   }
+}
+
+/** The server lets no Job or Pod start twice, so one that has changed clusters cannot simply be copied. */
+function hasMoved({ status }: KubeObject, reported: Status): boolean {
+  const startTime = isRecord(status) ? status.startTime : undefined;
+  return startTime !== undefined && startTime !== reported.startTime;
 }
 
 function advanced(status: Status, generation = 0): Status {

@@ -232,7 +232,10 @@ test('a collector may come late, be edited, be invalid and go, and disturbs no o
 });
 
 test("no expression sees a Secret's data", async () => {
-  const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{"stringData":{"key":"hunter2"}}' };
+  const annotations = {
+    'kubectl.kubernetes.io/last-applied-configuration': 'hunter2',
+    'kapp.k14s.io/original': 'hunter2',
+  };
   await hub.api.create(scene.path('secrets'), {
     metadata: { name: 'key', annotations },
     stringData: { key: 'hunter2' },

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { findBinary } from '../../src/sandbox/binaries.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { addMember, expectOn } from '../support/members.js';
-import { NAMESPACES, useScene } from '../support/scene.js';
+import { NAMESPACES, POLICIES, useScene } from '../support/scene.js';
 import { useClusters, type TestCluster } from '../support/servers.js';
 import { condition, COUNT, CRDS, MULTI, podTemplate, rolledOut, SINGLETON, useStatus } from './return-support.js';
 
@@ -28,6 +28,8 @@ let marks = 0;
 /** Reports a finished rollout with a new mark in it. Returns the hub's observedGeneration once it shows the mark. */
 async function observedAfter(member: TestCluster, observedGeneration: number) {
   const mark = { unavailableReplicas: ++marks };
+  const isApplied = ({ metadata, status }: Json) => status?.conditions?.[0].observedGeneration === metadata.generation;
+  await until(async () => (await scene.works(member === east ? 'east' : 'west')).some(isApplied));
   await status.report(member, status.path('web'), { ...rolledOut(observedGeneration), ...mark });
   return (await expectOn(hub, status.path('web'), { status: mark })).status.observedGeneration;
 }
@@ -93,7 +95,7 @@ test('kubectl does not take the status of a copy that was there before for that 
   expect(await isAvailable()).toBe(true);
 });
 
-test('an edit that changes nothing delivered is observed at once, and one that a transform lets by is not', async () => {
+test('an edit that changes nothing delivered is observed unaided, and one that a transform lets by is not', async () => {
   const web = await status.deployment('web');
   await status.transform(['$.spec.minReadySeconds']);
   await singleton();
@@ -104,6 +106,23 @@ test('an edit that changes nothing delivered is observed at once, and one that a
   await expectImage(east, 'two');
   expect(await observedAfter(east, 1)).toBe(2);
   expect(await observedAfter(east, 2)).toBe(3);
+});
+
+test('a singleton Job that changes clusters completes on the hub', async () => {
+  const jobs = `/apis/batch/v1/namespaces/${scene.namespace}/jobs`;
+  const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'c', image: 'one' }] } };
+  await hub.api.create(jobs, { metadata: { name: 'once' }, spec: { template } });
+  await Promise.all([addMember(scene, 'east', east, { at: 'east' }), addMember(scene, 'west', west, { at: 'west' })]);
+  const on = (at: string) => ({ clusterSelectors: [{ matchLabels: { at } }] });
+  await scene.policy('once', [{ resources: ['jobs'], namespaces: [scene.namespace], ...SINGLETON }], on('east'));
+  await scene.start();
+  await status.report(east, `${jobs}/once`, { startTime: '2026-01-01T00:00:00Z', active: 1 });
+  await expectOn(hub, `${jobs}/once`, { status: { active: 1 } });
+  await hub.api.patch(`${POLICIES}/once`, { spec: on('west') });
+  const times = { startTime: '2026-01-02T00:00:00Z', completionTime: '2026-01-02T00:01:00Z' };
+  const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => condition(type, 'True'));
+  await status.report(west, `${jobs}/once`, { ...times, succeeded: 1, conditions });
+  await expectOn(hub, `${jobs}/once`, { status: { succeeded: 1, completionTime: times.completionTime } });
 });
 
 test('a template is observed once the member has observed its expansion', async () => {
@@ -206,16 +225,21 @@ test.each([
   },
 );
 
-test('the status of a Namespace or a CRD is never written', async () => {
+test('the status of a Namespace, a CRD or a ResourceQuota is never written', async () => {
   await define('Gizmo', undefined, [hub]);
-  const paths = [`${NAMESPACES}/${scene.namespace}`, `${CRDS}/gizmos.example.com`];
+  const paths = [`${NAMESPACES}/${scene.namespace}`, `${CRDS}/gizmos.example.com`, scene.path('resourcequotas', 'q')];
+  await hub.api.create(scene.path('resourcequotas'), { metadata: { name: 'q' }, spec: { hard: { pods: '1' } } });
   const proxy = await scene.proxy();
   await addMember(scene, 'east', east);
-  const resources = ['namespaces', 'customresourcedefinitions'];
-  await scene.policy('kinds', [{ resources, objectNames: [scene.namespace, 'gizmos.example.com'], ...SINGLETON }]);
+  const resources = ['namespaces', 'customresourcedefinitions', 'resourcequotas'];
+  await scene.policy('kinds', [{ resources, objectNames: [scene.namespace, 'gizmos.example.com', 'q'], ...SINGLETON }]);
   await scene.start({ wds: proxy.kubeconfig });
   for (const path of paths) await expectOn(hub, path, { metadata: { labels: { [COUNT]: '1' } } });
-  await eventually(async () => expect((await status.workStatuses()).filter((report) => report.status)).toHaveLength(2));
+  await status.report(east, scene.path('resourcequotas', 'q'), { hard: { pods: '1' }, used: { pods: '1' } });
+  await eventually(async () =>
+    expect((await status.workStatuses()).filter((report) => report.status?.used)).toHaveLength(1),
+  );
+  await eventually(async () => expect((await status.workStatuses()).filter((report) => report.status)).toHaveLength(3));
   await hub.api.delete('/apis/control.kubestellar.io/v1alpha1/bindingpolicies/kinds');
   for (const path of paths) await until(async () => !(await hub.api.get(path)).metadata.labels?.[COUNT]);
   expect(proxy.requests.filter(({ path }) => paths.some((of) => path === `${of}/status`))).toEqual([]);
