@@ -6,6 +6,10 @@ import type { Stage, Telemetry } from '../src/telemetry/telemetry.js';
 
 const STAGES: readonly Stage[] = ['resolve', 'wrap', 'apply', 'status'];
 const ACTIONS: readonly AuditEntry['action'][] = ['add', 'remove', 'transfer', 'orphan'];
+const ACTOR_KINDS = [
+  ...['discovery', 'informer', 'policy', 'transport', 'transform', 'member'],
+  ...['status', 'survey', 'statuscollector', 'resource', 'collector'],
+];
 const BUCKETS_S = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
 
 /** A running controller's telemetry. No label holds the name of a policy, a cluster or an object. */
@@ -36,7 +40,7 @@ export class Instruments implements Telemetry {
     // A series that is born at 1 shows no increase.
     for (const stage of STAGES) this.stages.zero({ stage });
     for (const action of ACTIONS) this.deliveries.inc({ action }, 0);
-    for (const kind of ['informer', 'policy', 'transport', 'member', 'status']) this.restarts.inc({ kind }, 0);
+    for (const kind of ACTOR_KINDS) this.restarts.inc({ kind }, 0);
   }
 
   took(stage: Stage, since: number): void {

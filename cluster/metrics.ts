@@ -8,7 +8,7 @@ import type { Session } from './session.js';
 
 type Sample = readonly [label: string, amount: number];
 
-const MEMBER_STATES = ['idle', 'applying', 'connecting', 'unreachable'];
+const MEMBER_STATES = ['idle', 'applying', 'connecting', 'unreachable', 'clearing', 'departing'];
 const POLICY_STATES = ['ready', 'pending', 'failing', 'held', 'suspended'] as const;
 
 /** Gauges that are read from the running session when they are scraped. */
@@ -82,10 +82,11 @@ export function createMetrics(session: () => Session | undefined): Registry {
   return metrics;
 }
 
-function stateOf({ status }: BindingPolicy): (typeof POLICY_STATES)[number] {
+function stateOf({ metadata, status }: BindingPolicy): (typeof POLICY_STATES)[number] {
   const holds = (type: string): boolean =>
     status?.conditions?.some((condition) => condition.type === type && condition.status === 'True') ?? false;
   if (holds('RemovalsHeld')) return 'held';
   if (status?.errors?.length) return 'failing';
-  return holds('Suspended') ? 'suspended' : holds('Ready') ? 'ready' : 'pending';
+  if (holds('Suspended')) return 'suspended';
+  return holds('Ready') && status?.observedGeneration === metadata.generation ? 'ready' : 'pending';
 }

@@ -21,27 +21,32 @@ export interface Notice {
   readonly message: string;
 }
 
+/** With the time at which it was told: a merged repeat is written late, and must not pass for newer than it is. */
+type Dated = Notice & { readonly time: Date };
+
 /** Writes Kubernetes Events: one for each object and reason, whichever replica tells of it, with a count. */
 export class EventRecorder {
   /** Events that are being written or were just now, with the repeats that have come since. */
-  private readonly open = new Map<string, { latest: Notice; repeats: number }>();
+  private readonly open = new Map<string, { latest: Dated; repeats: number }>();
   private readonly inTurn = pLimit(1);
   private lastFailure = '';
 
   constructor(
     private readonly replica: string,
     private readonly log: Logger,
+    private readonly mergeMs = MERGE_MS,
   ) {}
 
   record(notice: Notice): void {
     const { object, reason } = notice;
     const readable = object.name.toLowerCase().replace(/[^a-z0-9]+/g, '-');
     const name = `${readable.slice(0, 100).replace(/^-|-$/g, '') || 'object'}.${digest(`${object.uid} ${reason}`, 16)}`;
+    const latest = { ...notice, time: new Date() };
     const open = this.open.get(name);
     if (open) {
-      Object.assign(open, { latest: notice, repeats: open.repeats + 1 });
+      Object.assign(open, { latest, repeats: open.repeats + 1 });
     } else if (this.open.size < MOST_OPEN) {
-      this.open.set(name, { latest: notice, repeats: 1 });
+      this.open.set(name, { latest, repeats: 1 });
       this.flush(name);
     }
   }
@@ -55,19 +60,22 @@ export class EventRecorder {
     void this.inTurn(async () => {
       const { latest, repeats } = open;
       open.repeats = 0;
-      await this.write(name, latest, repeats).catch((error: unknown) => this.noteFailure(error, latest));
-      setTimeout(() => this.flush(name), MERGE_MS).unref();
+      await this.write(name, latest, repeats).then(
+        () => (this.lastFailure = ''),
+        (error: unknown) => this.noteFailure(error, latest),
+      );
+      setTimeout(() => this.flush(name), this.mergeMs).unref();
     });
   }
 
   private async write(
     name: string,
-    { client, of, object, type, reason, message }: Notice,
+    { client, of, object, type, reason, message, time }: Dated,
     count: number,
   ): Promise<void> {
     // Where `kubectl describe` looks for the Events of a cluster-scoped object.
     const at = { name, namespace: object.namespace || 'default' };
-    const lastTimestamp = new Date().toISOString().replace(/\.\d+Z$/, 'Z');
+    const lastTimestamp = time.toISOString().replace(/\.\d+Z$/, 'Z');
     const latest = { message: storable(message), lastTimestamp, reportingInstance: this.replica.slice(0, 128) };
     const { uid, namespace } = object;
     const involvedObject = { apiVersion: apiVersionOf(of), kind: of.kind, name: object.name, namespace, uid };
