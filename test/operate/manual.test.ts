@@ -8,7 +8,17 @@ const read = (path: string) => readFileSync(packagePath(path), 'utf8');
 const page = read('docs/troubleshooting.md');
 
 // In the files that make conditions, every other capitalised literal is a condition's type or reason.
-const NEITHER = ['True', 'False', 'Unknown', 'Normal', 'Warning', 'Waiting', 'NotServed'];
+const NEITHER = [
+  'True',
+  'False',
+  'Unknown',
+  'Progressing',
+  'ManifestWork',
+  'Normal',
+  'Warning',
+  'Waiting',
+  'NotServed',
+];
 
 test('troubleshooting names every condition type and reason in the source', () => {
   const sources = readdirSync(packagePath('src'), { recursive: true, encoding: 'utf8' })

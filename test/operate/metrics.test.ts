@@ -73,9 +73,10 @@ test('a watch shows its silence and its failure, and a member that is down shows
   await expectWeb(scene, ['a']);
   const resource = { resource: 'configmaps' };
   const ageOf = async () => (await valueOf(controller, 'bindery_watch_age_seconds', resource))!;
-  await until(async () => (await ageOf()) > 0.3);
+  await until(async () => (await ageOf()) > 0.1);
+  const changedAt = performance.now();
   await scene.configMap('unselected');
-  await until(async () => (await ageOf()) < 0.3);
+  await until(async () => (await ageOf()) * 1000 < performance.now() - changedAt);
 
   const refusal = proxy.answer(({ path }) => path.endsWith('/configmaps'), 403);
   proxy.dropConnections();
@@ -104,6 +105,26 @@ test('a crash is counted, and every kind of actor has a series before its first'
   await reaches(controller, 'bindery_actor_restarts_total', { kind: 'policy' }, 1);
   await expectWeb(scene, ['a', 'b']);
   scene.logs = scene.logs.filter((line) => !JSON.stringify(line).includes('A planted crash'));
+});
+
+test('a message counts towards its inbox until it is taken', async () => {
+  await stageWeb(scene, ['a']);
+  const controller = await scene.start();
+  await expectWeb(scene, ['a']);
+  const depth = () => valueOf(controller, 'bindery_inbox_depth', { kind: 'transport' });
+  const depths: unknown[] = [];
+  // Scrapes just after the policy's turn, before its transport has had one.
+  // eslint-disable-next-line @typescript-eslint/unbound-method
+  const { advance } = Policy.prototype;
+  const spy = vi.spyOn(Policy.prototype, 'advance').mockImplementation(function (this: Policy) {
+    advance.call(this);
+    void depth().then((value) => depths.push(value));
+  });
+  onTestFinished(() => spy.mockRestore());
+  await scene.configMap('b', WEB);
+  await expectWeb(scene, ['a', 'b']);
+  expect(depths).toContain(1);
+  await reaches(controller, 'bindery_inbox_depth', {}, 0);
 });
 
 test('50 policies have the series that one has', async () => {

@@ -189,6 +189,23 @@ describe('the audit log', () => {
     await expectNew('remove a east web ObjectDeselected');
   });
 
+  test('repacking is no line, and a held removal is one only when it is approved', async () => {
+    await stageWeb(scene, ['a', 'b']);
+    const first = await scene.start();
+    await expectWeb(scene, ['a', 'b']);
+    await first.stop();
+    await scene.start({ auditLog, maxNumWrapped: 1 });
+    await until(async () => (await scene.works()).length === 2);
+    await expectWeb(scene, ['a', 'b']);
+    await annotate('max-removals', '1');
+    await hub.api.patch(POLICY, { spec: { clusterSelectors: [] } });
+    await scene.expectCondition('web', { reason: 'MaxRemovals' });
+    expect(entries()).toEqual([]);
+    await promisify(execFile)('node', ['dist/cli/main.js', 'approve', 'web', '--kubeconfig', hub.kubeconfig]);
+    await expectNew('remove a east web ClusterDeselected', 'remove b east web ClusterDeselected');
+    expect(entries()).toMatchObject([{ approved: true }, { approved: true }]);
+  });
+
   test('a move is a transfer, and what is left behind is an orphan', async () => {
     await stageWeb(scene, ['a', 'b']);
     await scene.policy('db', [scene.clause({ app: 'db' })]);
