@@ -1,7 +1,7 @@
 import type { ObjectRef } from '../api/identity.js';
 import { BINDING_GENERATION } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { contentsOf } from '../binding/binding-spec.js';
+import { contentsOfCached } from '../binding/binding-spec.js';
 import { slotIn } from '../delivery/packing.js';
 import { isApplied, type Slot, type Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
@@ -79,10 +79,9 @@ export class Freshness {
     if ((observedIn(status, field) ?? -1) < needed) return false;
     return this.hub.carriers(this.ref.key, cluster).some((work) => {
       const slot = slotIn(work, this.ref.key);
-      if (slot === undefined) return false;
-      const arrived = observation
-        ? observation.hash === slot.manifest.hash
-        : isApplied(work, this.ref.key) && !(slot.createOnly && this.generation > 1);
+      // The hash alone would take the report from before an edit for that of its undoing.
+      if (slot === undefined || !isApplied(work, this.ref.key)) return false;
+      const arrived = observation ? observation.hash === slot.manifest.hash : !(slot.createOnly && this.generation > 1);
       return arrived && this.isPresent(work, slot, object);
     });
   }
@@ -92,7 +91,7 @@ export class Freshness {
     if (work.hub !== undefined) return slot.manifest.hash === expectedManifest(hub, object, ref, work.cluster)?.hash;
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = hub.bindings.items.get(work.binding);
-    const entry = contentsOf(binding?.spec).entries.get(ref.key);
+    const entry = contentsOfCached(binding).entries.get(ref.key);
     return (
       work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&
       compareRevisions(entry?.resourceVersion ?? '0', this.firstVersion) >= 0
