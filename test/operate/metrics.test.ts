@@ -114,7 +114,6 @@ test('a message counts towards its inbox until it is taken', async () => {
   const depth = () => valueOf(controller, 'bindery_inbox_depth', { kind: 'transport' });
   const depths: unknown[] = [];
   // Scrapes just after the policy's turn, before its transport has had one.
-  // eslint-disable-next-line @typescript-eslint/unbound-method
   const { advance } = Policy.prototype;
   const spy = vi.spyOn(Policy.prototype, 'advance').mockImplementation(function (this: Policy) {
     advance.call(this);
