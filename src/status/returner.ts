@@ -5,7 +5,7 @@ import { CRDS, NAMESPACES } from '../api/well-known.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { ServedType } from '../kube/discovery.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../kube/errors.js';
-import { canonicalJson } from '../kube/json.js';
+import { canonicalJson, isRecord } from '../kube/json.js';
 import { Lane, LostRace } from '../runtime/lane.js';
 import { aggregate, hidesRollout, type Status } from './aggregate.js';
 import { Freshness, withoutUndatedSuccess } from './freshness.js';
@@ -13,7 +13,9 @@ import { sameStatus } from './same-status.js';
 import type { Subject } from './subject.js';
 import { modeOf, type StatusWish } from './wishes.js';
 
-const KEEP_THEIR_STATUS = [NAMESPACES, CRDS].map(typeKey);
+// The hub's own API server acts on the status of these.
+const KEEP_THEIR_STATUS = [typeKey(NAMESPACES), typeKey(CRDS), 'resourcequotas'];
+const STARTS_ONCE = ['jobs.batch', 'pods'];
 const FREE_REWRITES = 3;
 const CALM_MS = 30_000;
 
@@ -32,6 +34,8 @@ export class Returner {
   readonly lane: Lane;
   private freshness: Freshness | undefined;
   private sent: Sent | undefined;
+  /** When the newest report came, and the newest that is already accounted for. */
+  private readonly heard = { latest: 0, weighed: performance.now() };
   private readonly truce: Lane;
   /** The UID of an object whose status the server will not let go of, such as a finished Job. */
   private unclearable: string | undefined;
@@ -70,7 +74,12 @@ export class Returner {
       return this.label(object, type, marks);
     }
     if (wanted && !this.isStored(object, wanted, builtIn)) this.write(object, type, wanted);
-    else this.lane.recover();
+    else this.rest();
+  }
+
+  private rest(): void {
+    this.lane.recover();
+    this.heard.weighed = Math.max(this.heard.weighed, this.heard.latest);
   }
 
   /** Undefined while no cluster has a status to give. */
@@ -82,11 +91,17 @@ export class Returner {
   ): Status | undefined {
     const { ref } = this.subject;
     const reports = qualified.map((cluster) => this.subject.reportFrom(cluster, object));
+    this.heard.latest = reports.reduce((latest, report) => Math.max(latest, report?.heardAt ?? 0), 0);
     const statuses = reports.map((report) => report?.status);
     if (statuses.every((status) => status === undefined)) return undefined;
-    const status = statuses.length > 1 ? aggregate(object, statuses) : (statuses[0] ?? {});
+    const [only = {}] = statuses;
+    const status =
+      statuses.length > 1 || (STARTS_ONCE.includes(typeKey(ref)) && hasMoved(object, only))
+        ? aggregate(object, statuses)
+        : only;
     if (!this.freshness?.isFor(object)) {
-      this.freshness = new Freshness(this.at.hub, ref, object, marked && this.freshness === undefined);
+      const start = this.freshness ? 'edited' : marked ? 'inherited' : 'new';
+      this.freshness = new Freshness(this.at, ref, object, start);
     }
     const withheld = statuses.length > 1 && hidesRollout(object, status, statuses);
     const translated = this.freshness.translate(status, object, reports, withheld);
@@ -142,6 +157,8 @@ export class Returner {
         // The generation that this write made inherits what was proven.
         if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
         this.remember(wanted, written, rewrites);
+        if (this.heard.latest > this.heard.weighed) this.at.hub.telemetry.took('status', this.heard.latest);
+        this.rest();
         this.at.io.note('Wrote its status');
       },
     );
@@ -181,6 +198,12 @@ export class Returner {
   private get shown(): string {
     return describe(this.subject.ref);
   }
+}
+
+/** The server lets no Job or Pod start twice, so one that has changed clusters cannot simply be copied. */
+function hasMoved({ status }: KubeObject, reported: Status): boolean {
+  const startTime = isRecord(status) ? status.startTime : undefined;
+  return startTime !== undefined && startTime !== reported.startTime;
 }
 
 function advanced(status: Status, generation = 0): Status {
