@@ -7,6 +7,7 @@ import { Contents } from '../observe/contents.js';
 import { gapsIn } from '../observe/gaps.js';
 import { reportedProblems } from '../observe/reported.js';
 import { count, quote, someOf } from '../runtime/text.js';
+import { readWaits, type WaitsOn } from './holds.js';
 import { reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import {
   bindingStage,
@@ -65,7 +66,9 @@ export async function explain(hub: Hub, { type, namespace, name, cluster }: Quer
   const subject = await readSubject(hub, type, ref);
   const policies = verdictsOn(hub, subject, cluster);
   const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...holdersOf(hub, ref.key)];
-  const journeyTo = journeys(hub, subject, policies);
+  const { info } = subject;
+  const waitsOn: WaitsOn = info && policies.some(({ selected }) => selected) ? await readWaits(hub, info) : () => [];
+  const journeyTo = journeys(hub, subject, policies, waitsOn);
   const clusters = [...new Set(names)].sort().map(journeyTo);
   const { group, resource } = ref;
   return {
@@ -112,7 +115,12 @@ function holdersOf(hub: Hub, key: string): string[] {
   return [...mailboxes].filter((cluster) => hub.carriers(key, cluster).length > 0);
 }
 
-function journeys(hub: Hub, subject: Subject, verdicts: readonly PolicyVerdict[]): (cluster: string) => Journey {
+function journeys(
+  hub: Hub,
+  subject: Subject,
+  verdicts: readonly PolicyVerdict[],
+  waitsOn: WaitsOn,
+): (cluster: string) => Journey {
   const { ref, info, body, facts } = subject;
   const selecting = verdicts.filter(({ selected }) => selected);
   const contents = new Contents(hub);
@@ -132,7 +140,9 @@ function journeys(hub: Hub, subject: Subject, verdicts: readonly PolicyVerdict[]
     const stages = [clause];
     if (info && policies.length > 0) {
       stages.push({ stage: 'policy', state: 'done', message: `${someOf(policies)} selects cluster ${cluster}` });
-      stages.push(...deliveryStages({ hub, contents, object: info, cluster, policies }, wish));
+      stages.push(
+        ...deliveryStages({ hub, contents, object: info, cluster, policies, waits: waitsOn(cluster, policies) }, wish),
+      );
     } else {
       if (selecting.length > 0) stages.push(refusal(hub, subject, selecting, cluster));
       stages.push(...[leftoverStage(hub, facts, ref, cluster) ?? []].flat());

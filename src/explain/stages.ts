@@ -1,5 +1,6 @@
 import { contentsOfCached } from '../binding/binding-spec.js';
 import { judgeDelivery, type Facts } from '../binding/claim.js';
+import type { Wait } from '../delivery/wait.js';
 import { isApplied, type Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
 import { hasTemplates, type Contents } from '../observe/contents.js';
@@ -27,6 +28,8 @@ export interface Trip {
   readonly object: ObjectInfo;
   readonly cluster: string;
   readonly policies: readonly string[];
+  /** What holds it back, unless a work has it already. */
+  readonly waits: readonly Wait[];
 }
 
 export function bindingStage({ hub, object, cluster, policies }: Trip): Stage {
@@ -43,7 +46,10 @@ export function bindingStage({ hub, object, cluster, policies }: Trip): Stage {
 }
 
 /** The stage, and the works that hold the object as it is now. */
-export function workStage({ hub, contents, object, cluster, policies }: Trip): { stage: Stage; current: Work[] } {
+export function workStage({ hub, contents, object, cluster, policies, waits }: Trip): {
+  stage: Stage;
+  current: Work[];
+} {
   const ends = (state: Stage['state'], message: string): { stage: Stage; current: Work[] } => ({
     stage: { stage: 'manifestWork', state, message },
     current: [],
@@ -63,6 +69,10 @@ export function workStage({ hub, contents, object, cluster, policies }: Trip): {
     return ends('stopped', `policy ${someOf(policies)} is suspended; take off its ${SUSPEND} annotation`);
   }
   if (carriers.length > 0) return ends('waiting', `${namesOf(carriers)} holds an older version`);
+  if (waits.length > 0) {
+    const why = waits.map(({ message }) => message).join(' ');
+    return ends(waits.some(({ failed }) => failed) ? 'stopped' : 'waiting', `it is held back. ${why}`);
+  }
   return ends('waiting', `no ManifestWork in ${cluster} holds it yet`);
 }
 

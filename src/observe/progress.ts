@@ -11,7 +11,7 @@ import { clusterState, type ClusterState } from '../status/rollup.js';
 import { hasTemplates, type Contents } from './contents.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
-import { reportedProblems } from './reported.js';
+import { failedWait, reportedProblems } from './reported.js';
 
 export interface ClusterProgress {
   readonly name: string;
@@ -28,7 +28,7 @@ export interface Progress {
   /** How many clusters it selects. `clusters` also has those that it has yet to leave. */
   readonly destinations: number;
   readonly clusters: readonly ClusterProgress[];
-  /** What is wrong with its selection. */
+  /** What is wrong with its selection, or with what it waits for. */
   readonly errors: readonly string[];
   /** What could not be read. */
   readonly unknown: readonly string[];
@@ -128,6 +128,7 @@ function errorsOf(hub: Hub, { claim, destinations }: Selection, policy: BindingP
       ? ['No ManagedCluster matches spec.clusterSelectors; compare them with the labels of the clusters.']
       : []),
     ...(foreign === undefined ? [] : [foreign]),
+    ...(policy ? failedWait(policy) : []),
   ];
 }
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { tempDir } from '../cli/command.js';
+import { binderyOn, tempDir } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { CLUSTERS, NAMESPACES, POLICIES, useScene, workPath } from '../support/scene.js';
@@ -182,6 +182,8 @@ describe('its chart', () => {
     await stage.changeChart(broken);
     const policy = await stage.expectReady('WaitFailed', /bad\.yaml/);
     const installation = await stage.expectCondition('Valid', { reason: 'RenderFailed' });
+    const waited = await binderyOn(scene, ['wait', 'web', '--timeout=0']).ended;
+    expect(waited).toMatchObject({ code: 1, stderr: expect.stringContaining('bad.yaml') });
     await controller.stop();
     await stage.start();
     await stage.passSentinel();
@@ -204,7 +206,7 @@ describe('its chart', () => {
     await expectOn(east, stage.path('configmaps', 'a'), { metadata: { uid: metadata.uid }, data: { good: 'b' } });
   });
 
-  test('is named in the policy and in an Event while it is missing, and installed when it comes', async () => {
+  test('is named in the policy, in an Event and by the commands while it is missing, and installed when it comes', async () => {
     await addMember(scene, 'east', east);
     await stage.register([stage.extension(FIRST)]);
     await stage.workload();
@@ -213,6 +215,14 @@ describe('its chart', () => {
     expect((await stage.expectReady('WaitFailed', missing)).status.errors).toEqual([expect.stringMatching(missing)]);
     await until(async () => (await wds.api.list(`${NAMESPACES}/default/events`)).some((e) => missing.test(e.message)));
     expect(await east.api.find(web())).toBeUndefined();
+    const [explained, status, waited] = await Promise.all(
+      [['explain', 'cm/web', '-n', scene.namespace], ['status'], ['wait', 'web', '--timeout=0']].map(
+        (args) => binderyOn(scene, args).ended,
+      ),
+    );
+    expect(explained.stdout).toMatch(/held back\. Add-on .* has failed\. There is no ControllerDeployment/);
+    expect(status.stdout).toMatch(missing);
+    expect(waited).toMatchObject({ code: 1, stderr: expect.stringMatching(missing) });
     await stage.chart();
     await expectOn(east, web());
   });

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { crdOf, CRDS, runExample, WEB } from '../addons/stage.js';
+import { binderyOn } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { POLICIES, useScene } from '../support/scene.js';
@@ -87,6 +88,8 @@ test.each<[string, Json]>([
   await report(east, { phase: 'Failed', ...details }, restore(kind));
   await expectReady('WaitFailed', /Failed.*no snapshot/);
   await controller.stop();
+  const { stdout } = await binderyOn(scene, ['explain', 'cm/app', '-n', scene.namespace]).ended;
+  expect(stdout).toMatch(/held back\..*app waits for .*no snapshot/);
 
   const history = await hub.api.watch(POLICIES);
   const proxy = await scene.proxy();
