@@ -3,6 +3,7 @@ import { typeKey } from '../../src/api/identity.js';
 import type { Work } from '../../src/delivery/work.js';
 import type { Hub } from '../../src/hub/hub.js';
 import { obtain } from '../../src/runtime/collections.js';
+import { STATUS_CONDITIONS } from '../../src/status/findings.js';
 import { LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
 import { cellOf, inventory, namedClusters, summaryOf } from './policies.js';
 
@@ -13,7 +14,7 @@ const REST_PER_WORK = 4;
 const WORKS_PER_STEP = 1_000;
 /** A work that comes and goes within one build leaves no trace in a row's inputs, so no row is kept for ever. */
 const MEMORY_MS = 60_000;
-const USUAL_CONDITIONS = ['Synced', 'Ready'];
+const USUAL_CONDITIONS = ['Synced', 'Ready', ...STATUS_CONDITIONS];
 
 /** Caches replace what changes, so a row stands while it would be made from the very same objects. */
 interface Memory {

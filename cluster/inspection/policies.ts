@@ -49,12 +49,14 @@ export function cellOf(
   policy: string,
   cluster: string,
   verdict: Verdict,
-  { objects, observed }: Summary,
+  { objects, observed, conditions }: Summary,
 ): { state: State; message?: string } | undefined {
   if (verdict !== 'yes' && !hub.works.hasMailbox(policy, cluster)) return undefined;
   const cell = clusterState(hub, policy, cluster, objects > 0);
   if (cell.state !== 'upToDate') return cell;
   if (verdict === 'no') return { state: 'pending', message: LEAVING };
+  const paused = conditions.find(({ reason }) => reason === 'ReconcilePaused');
+  if (paused) return { state: 'pending', message: paused.message };
   return observed ? cell : { state: 'pending', message: UNRESOLVED };
 }
 

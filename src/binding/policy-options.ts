@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { MAX_REMOVALS, ON_DELETE, SUSPEND } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import { quote } from '../runtime/text.js';
@@ -29,7 +30,8 @@ export function guardsOf(metadata: Pick<Metadata, 'annotations'> | undefined): G
 /** Differs whenever the guards, or what is wrong with them, could. */
 export function guardsVersion(metadata: Pick<Metadata, 'annotations'> | undefined): string {
   const values = [MAX_REMOVALS, SUSPEND, ON_DELETE].map((key) => metadata?.annotations?.[key]);
-  return values.every((value) => value === undefined) ? '' : JSON.stringify(values);
+  const slips = slipsIn(metadata?.annotations);
+  return slips.length === 0 && values.every((value) => value === undefined) ? '' : JSON.stringify([values, slips]);
 }
 
 export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>): string[] {
@@ -38,6 +40,7 @@ export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations
     return text === undefined || isValid(text) ? [] : [`Annotation ${key} is ${quote(text)}: ${fix}. ${meanwhile}.`];
   };
   return [
+    ...slipsIn(annotations).map(([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`),
     ...check(
       MAX_REMOVALS,
       (text) => parseLimit(text) !== undefined,
@@ -52,6 +55,17 @@ export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations
       'It counts as "orphan"',
     ),
   ];
+}
+
+/** Keys that are nearly a guard's, each with the one that was probably meant. */
+function slipsIn(annotations: Metadata['annotations'] = {}): [string, string][] {
+  const known = [MAX_REMOVALS, SUSPEND, ON_DELETE];
+  return Object.keys(annotations)
+    .filter((key) => key.startsWith('bindery') && key.length < 40 && !known.includes(key))
+    .sort()
+    .flatMap((key) =>
+      known.filter((guard) => distance(guard, key) <= 3).map((guard): [string, string] => [key, guard]),
+    );
 }
 
 function parseLimit(text: string): RemovalLimit | undefined {

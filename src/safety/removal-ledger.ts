@@ -17,6 +17,10 @@ export interface Ledger {
   readonly spent: readonly (readonly [time: number, removals: number])[];
   /** A hold does not run out with the window. */
   readonly held: boolean;
+  /** An approval has left these out, so they stay held however few they are. */
+  readonly reviewed: boolean;
+  /** For a percentage: the deliveries from before anything was unwanted, less those let go. Additions do not dilute it. */
+  readonly base: number | undefined;
 }
 
 interface Stored {
@@ -30,12 +34,18 @@ export function storedIn(metadata: Metadata): Stored {
   let stored = parsed.get(metadata);
   if (stored === undefined) {
     const [ledger, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) => parse(metadata.annotations?.[key]));
-    const { granted, spent, held } = isRecord(ledger) ? ledger : {};
+    const { granted, spent, held, reviewed, base } = isRecord(ledger) ? ledger : {};
     const entries = (Array.isArray(spent) ? spent : []).filter(
       (entry): entry is [number, number] => Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger),
     );
     stored = {
-      ledger: { granted: new DeliverySet(granted), spent: entries, held: held === true },
+      ledger: {
+        granted: new DeliverySet(granted),
+        spent: entries,
+        held: held === true,
+        reviewed: reviewed === true,
+        base: Number.isInteger(base) ? (base as number) : undefined,
+      },
       approved: new DeliverySet(approved),
     };
     parsed.set(metadata, stored);
@@ -43,9 +53,15 @@ export function storedIn(metadata: Metadata): Stored {
   return stored;
 }
 
-export function ledgerText({ granted, spent, held }: Ledger): string | undefined {
-  if (granted.empty && spent.length === 0 && !held) return undefined;
-  return JSON.stringify({ granted: granted.empty ? undefined : granted, spent, held: held || undefined });
+export function ledgerText({ granted, spent, held, reviewed, base }: Ledger): string | undefined {
+  const text = JSON.stringify({
+    granted: granted.empty ? undefined : granted,
+    spent: spent.length > 0 ? spent : undefined,
+    held: held || undefined,
+    reviewed: reviewed || undefined,
+    base,
+  });
+  return text === '{}' ? undefined : text;
 }
 
 export function isLetGo(policy: Metadata | undefined, delivery: Delivery): boolean {
@@ -77,16 +93,22 @@ export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted 
   const waiting = unwanted.filter((delivery) => !isLetGo(policy, delivery));
   const spent = ledger.spent.filter(([time]) => now - time < WINDOW_MS);
   const recent = sum(spent, ([, removals]) => removals);
-  const before = total + Math.max(0, recent - granted.length);
-  const allowed = limit.percent ? Math.floor((before * limit.amount) / 100) : limit.amount;
+  const base = unwanted.length === 0 ? total : Math.min(ledger.base ?? Infinity, total - granted.length);
+  const allowed = limit.percent ? Math.floor(((base + recent) * limit.amount) / 100) : limit.amount;
   const counted = ledger.held ? sum(ledger.spent, ([, removals]) => removals) : recent;
-  const held = waiting.length > 0 && counted + waiting.length > allowed;
+  const held = waiting.length > 0 && (ledger.reviewed || counted + waiting.length > allowed);
   const next = DeliverySet.of(held ? granted : [...granted, ...waiting]);
   const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
   // Old entries are dropped only beside another change: rest is silent.
   const kept = added > 0 || (held && !ledger.held) ? spent : ledger.spent;
   return {
-    ledger: { granted: next, spent: added > 0 ? withSpent(kept, added, now) : kept, held },
+    ledger: {
+      granted: next,
+      spent: added > 0 ? withSpent(kept, added, now) : kept,
+      held,
+      reviewed: held && ledger.reviewed,
+      base: limit.percent ? Math.max(0, base - added) : undefined,
+    },
     approved: DeliverySet.of(stillApproved),
     waiting,
     recent: counted,
@@ -96,7 +118,7 @@ export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted 
 
 /** The annotations that release these deliveries. Somebody has looked at them, so the count starts again. */
 export function approving(policy: Metadata, approved: DeliverySet): Record<string, string | null> {
-  const ledger = ledgerText({ granted: storedIn(policy).ledger.granted, spent: [], held: false });
+  const ledger = ledgerText({ ...storedIn(policy).ledger, spent: [], reviewed: true });
   return { [APPROVED_REMOVALS]: JSON.stringify(approved), [REMOVALS]: ledger ?? null };
 }
 

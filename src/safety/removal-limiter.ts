@@ -1,14 +1,17 @@
 import { describe, refOfKey } from '../api/identity.js';
-import { APPROVED_REMOVALS, MAX_REMOVALS, REMOVALS } from '../api/marks.js';
+import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
+import type { Claim } from '../binding/claim.js';
 import { isLoading } from '../binding/diagnosis.js';
+import type { RemovalLimit } from '../binding/policy-options.js';
 import type { Records } from '../binding/records.js';
 import type { Selection } from '../binding/selection.js';
+import type { Hub } from '../hub/hub.js';
 import type { Workplace } from '../hub/workplace.js';
 import { Recheck } from '../runtime/recheck.js';
 import { count, someOf } from '../runtime/text.js';
 import { censusOf, deliveriesOf } from './deliveries.js';
-import { isLetGo, ledgerText, reckon, WINDOW_MS, type Reckoning } from './removal-ledger.js';
+import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from './removal-ledger.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
 const QUIET_MS = 400;
@@ -16,6 +19,11 @@ const LONGEST_WAIT_MS = 10_000;
 const COUNT_AFTER_MS = 20;
 // Counting takes at most one part in this many of the time.
 const REST_PER_COUNT = 20;
+
+/** Only the binding controller counts. A transport that runs apart from it gets a Binding that is limited already. */
+export function limitIn({ resolves }: Hub, { guards }: Claim): RemovalLimit | undefined {
+  return resolves ? guards.limit : undefined;
+}
 
 /** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
 export class RemovalLimiter {
@@ -36,15 +44,19 @@ export class RemovalLimiter {
     this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
   }
 
+  private get limit(): RemovalLimit | undefined {
+    return limitIn(this.at.hub, this.selection.claim);
+  }
+
   /** False until it is known whether what waits will be held. */
   get decided(): boolean {
     const nothingWaits = !this.changedSinceCount && this.waiting === undefined;
-    return this.selection.claim.guards.limit === undefined || nothingWaits || this.reason !== undefined;
+    return this.limit === undefined || nothingWaits || this.reason !== undefined;
   }
 
   /** Whether everything that is unwanted just now has leave to go. */
   permits(): boolean {
-    if (this.selection.claim.guards.limit === undefined) return true;
+    if (this.limit === undefined) return true;
     const { hub } = this.at;
     if (this.reason !== undefined || (hub.transports && !hub.works.synced)) return false;
     return this.census().unwanted.every((delivery) => isLetGo(this.records.policy?.metadata, delivery));
@@ -52,7 +64,7 @@ export class RemovalLimiter {
 
   touch(): void {
     this.changedSinceCount = true;
-    if (this.phase === 'counted' && this.selection.claim.guards.limit) this.countAfter(this.restMs);
+    if (this.phase === 'counted' && this.limit) this.countAfter(this.restMs);
     else if (this.phase === 'counted') this.phase = 'due';
   }
 
@@ -60,10 +72,11 @@ export class RemovalLimiter {
     const { hub } = this.at;
     const { selection, records } = this;
     const { policy } = records;
-    const { limit, suspended, orphans } = selection.claim.guards;
+    const { limit } = this;
+    const { suspended, orphans } = selection.claim.guards;
     if (this.phase !== 'due' || !records.policyLane.free) return;
     if (limit === undefined || policy === undefined || suspended || (orphans && selection.claim.source === 'none')) {
-      if (policy && limit === undefined) this.store(policy.metadata, undefined, undefined);
+      if (policy && hub.resolves && limit === undefined) this.store(policy.metadata, undefined, undefined);
       return this.conclude(undefined, undefined);
     }
     if (selection.busy || isLoading(hub, selection.claim) || (hub.transports && !hub.works.synced)) return;
@@ -80,8 +93,14 @@ export class RemovalLimiter {
     );
     if (census.unsure || census.unwanted.length > 0) this.recheck.arm(census.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
-    if (waiting.length > 0 && !ledger.held && quietInMs > 0) return this.countAfter(quietInMs);
-    this.store(policy.metadata, ledgerText(ledger), approved.empty ? undefined : JSON.stringify(approved));
+    const approvedText = approved.empty ? undefined : JSON.stringify(approved);
+    if (waiting.length === 0 || ledger.held || quietInMs <= 0) {
+      return this.store(policy.metadata, ledgerText(ledger), approvedText);
+    }
+    const stored = storedIn(policy.metadata).ledger;
+    if (!limit.percent || stored.base !== undefined) return this.countAfter(quietInMs);
+    // The limit came with this very change, whose additions are about to land.
+    this.store(policy.metadata, ledgerText({ ...stored, base: census.total }), approvedText);
   }
 
   private census(): ReturnType<typeof censusOf> {
@@ -109,13 +128,15 @@ export class RemovalLimiter {
   }
 }
 
-function holdMessage({ name, annotations }: Metadata, { waiting, recent, allowed }: Reckoning): string {
+function holdMessage(policy: Metadata, { waiting, recent, allowed, ledger }: Reckoning): string {
   const objects = [...new Set(waiting.map(({ key }) => key))].sort().map((key) => describe(refOfKey(key)));
   const clusters = [...new Set(waiting.map(({ cluster }) => cluster))].sort();
   const earlier = recent > 0 ? `, after ${recent} in the ${WINDOW_MS / 60_000} minutes before,` : '';
+  const limit = `the limit of ${allowed} (${MAX_REMOVALS}: ${policy.annotations?.[MAX_REMOVALS]?.slice(0, 20)})`;
+  const cause = ledger.reviewed ? ' came too late for the last approval' : `${earlier} would pass ${limit}`;
+  const toKeep = policy.deletionTimestamp ? `Annotate ${ON_DELETE}=orphan to keep them` : 'Select them again';
   return (
-    `${count(waiting.length, 'removal')}${earlier} would pass the limit of ${allowed} ` +
-    `(${MAX_REMOVALS}: ${annotations?.[MAX_REMOVALS]?.slice(0, 20)}), so ${someOf(objects)} stay on ${someOf(clusters)}. ` +
-    `Select them again, or review and release them with: bindery approve ${name}`
+    `${count(waiting.length, 'removal')}${cause}, so ${someOf(objects)} stay on ${someOf(clusters)}. ` +
+    `${toKeep}, or review and release them with: bindery approve ${policy.name}`
   );
 }

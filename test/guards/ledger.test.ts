@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { guardsOf, optionProblems } from '../../src/binding/policy-options.js';
 import { DeliverySet } from '../../src/safety/delivery-set.js';
-import { isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/safety/removal-ledger.js';
+import { approving, isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/safety/removal-ledger.js';
 
 const NOW = 1_800_000_000_000;
 const on = (cluster: string, ...keys: string[]) => keys.map((key) => ({ key, cluster }));
@@ -93,6 +93,40 @@ test.each<[string, string, [number, string[]][], string[]]>([
   ],
 ])('%s', (_promise, limit, steps, gone) => {
   expect(history(limit, 10, steps)).toEqual(gone);
+});
+
+test('additions do not dilute a percentage, whether they come with the change or during its hold', () => {
+  let policy = policyWith();
+  const held = (total: number, ...keys: string[]) => {
+    const { ledger } = reckon(policy, limitOf('50%'), { total, unwanted: on('east', ...keys) }, NOW);
+    policy = policyWith(ledgerText(ledger));
+    return ledger.held;
+  };
+  expect([held(4), held(8, ...'abcd'), held(100, ...'abcd'), held(100), held(100, ...'abcd')]).toEqual([
+    false,
+    true,
+    true,
+    false,
+    false,
+  ]);
+});
+
+test('what an approval did not show stays held, even within the limit', () => {
+  const policy = {
+    ...policyWith(),
+    annotations: approving(policyWith(), DeliverySet.of(on('east', ...'abc'))) as Record<string, string>,
+  };
+  const { ledger, waiting } = reckon(policy, limitOf('2'), { total: 10, unwanted: on('east', ...'abcd') }, NOW);
+  expect([ledger.held, ledger.granted.empty, waiting]).toEqual([true, true, on('east', 'd')]);
+});
+
+test("a guard's misspelt name is reported, and Bindery's other annotations are not", () => {
+  const keys = ['max-removal', 'suspended', 'removals', 'approved-removals', 'keep-data', 'extensions'];
+  const annotations = Object.fromEntries(keys.map((key) => [`bindery.dev/${key}`, 'true']));
+  expect(optionProblems({ annotations }).map((problem) => problem.split('mean ')[1])).toEqual([
+    'bindery.dev/max-removals?',
+    'bindery.dev/suspend?',
+  ]);
 });
 
 test('a stored set holds exactly its pairs, and no more than fits an annotation', () => {
