@@ -8,6 +8,7 @@ import { contentsOf, owningPolicy } from './binding-spec.js';
 import { idleClaim, type Claim } from './claim.js';
 import { ClaimIndex } from './claim-index.js';
 import { PolicyClaim, versionOf } from './policy-claim.js';
+import { guardsOf } from './policy-options.js';
 
 export interface Stored {
   readonly policy: BindingPolicy | undefined;
@@ -31,6 +32,9 @@ export function compile(name: string, { policy, binding }: Stored, resolves: boo
   let feed: Claim;
   if (resolves && ofPolicy) {
     feed = ofPolicy;
+  } else if (policy && !ofPolicy && guardsOf(policy.metadata).suspended) {
+    // However it is being deleted, it waits to be resumed.
+    feed = idleClaim(name, 'frozen', policy.metadata);
   } else if (isLive(binding) && (!resolves || owningPolicy(binding.metadata) === undefined)) {
     feed = new BindingClaim(binding, ofPolicy, catalog);
   } else {

@@ -106,7 +106,7 @@ export function deletingMessage({
   waits: [wait] = [],
 }: Partial<TransportReport> = {}): string | undefined {
   if (handingOver.length > 0) {
-    return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied.`;
+    return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied, which they never are while it is suspended.`;
   }
   if (orphaning.length === 0) return wait && describeWait(wait);
   return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;

@@ -9,6 +9,7 @@ import { hasHealthCheck } from '../resources/health.js';
 import { isRestore } from '../restore/restore.js';
 import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
 import { isLetGo } from '../safety/removal-ledger.js';
+import { limitIn } from '../safety/removal-limiter.js';
 import type { Trust } from '../safety/trust.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Holds } from './holds.js';
@@ -127,10 +128,12 @@ export class Drafter {
     if (claim.source === 'none' && this.orphansOnDelete(work)) {
       // An agent lets go of an object when it applies the rule, so the work must stay until then.
       const heeded = !work.pulled || isApplied(work, key) || (work.observed && this.isDirect());
-      return slot.orphan && heeded ? undefined : 'orphaning';
+      // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
+      const last = hub.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
+      return slot.orphan && heeded && last ? undefined : 'orphaning';
     }
     const policy = hub.policies.items.get(name)?.metadata;
-    if (claim.guards.limit && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
+    if (limitIn(hub, claim) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
     return this.holds.keeps(slot) ? 'addon' : undefined;
   }
 

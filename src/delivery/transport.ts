@@ -1,6 +1,7 @@
 import { typeKey } from '../api/identity.js';
+import { sameModulation } from '../binding/modulation.js';
 import type { PolicyNews } from '../binding/policy-news.js';
-import type { Decision } from '../binding/selection.js';
+import type { Decision, Entry } from '../binding/selection.js';
 import { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour, Post } from '../runtime/behaviour.js';
@@ -135,6 +136,7 @@ export class Transport implements Behaviour<TransportNews> {
     const { hub, name, supplier, customiser } = this.office;
     const earlier = this.wanted;
     const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
+    const changed = decision.whole ? [] : this.keysToDeliver(decision);
     this.wanted = { ...decision, entries };
     for (const key of decision.whole ? (earlier?.entries.keys() ?? []) : decision.entries.keys()) {
       const old = earlier?.entries.get(key);
@@ -161,9 +163,24 @@ export class Transport implements Behaviour<TransportNews> {
     }
     const now = performance.now();
     for (const mailbox of this.mailboxes.values()) {
-      if (!decision.whole) for (const key of decision.entries.keys()) mailbox.touch(key);
+      for (const key of changed) mailbox.touch(key);
       if (!mailbox.idle) mailbox.decidedAt ??= now;
     }
+  }
+
+  /** With nothing under way, a change of status alone need not be weighed again for each cluster. */
+  private keysToDeliver({ entries }: Decision): string[] {
+    const isStatusAlone = ([key, entry]: [string, Entry | undefined]): boolean => {
+      const old = this.wanted?.entries.get(key);
+      return (
+        old !== undefined &&
+        old.contentVersion === entry?.contentVersion &&
+        sameModulation(old.modulation, entry.modulation)
+      );
+    };
+    const quiet =
+      [...entries].every(isStatusAlone) && this.idle && this.office.customiser.obstacles.messages().length === 0;
+    return quiet ? [] : [...entries.keys()];
   }
 
   private problems(): string[] {

@@ -1,8 +1,9 @@
 import { describe, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
-import { BINDING_LABEL, BINDING_NAME, HUB, OBJECTS, ON_DELETE, REMOVING, REPORT } from '../api/marks.js';
+import { BINDING_LABEL, BINDING_NAME, HUB, INVENTORY, OBJECTS, ON_DELETE, REMOVING, REPORT } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import type { Recipe } from '../customise/recipe.js';
 import { isRecord } from '../kube/json.js';
+import { parseInventory } from '../member/inventory.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
 import { manifestOf, type Manifest } from './manifest.js';
@@ -142,7 +143,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
     observed: status?.conditions?.some((each) => each.observedGeneration === metadata.generation) ?? false,
-    applied: appliedOf(status, metadata.generation),
+    applied: withoutReruns(appliedOf(status, metadata.generation), slots, annotations[INVENTORY]),
     failures: failuresOf(status, metadata.generation),
   };
 }
@@ -202,6 +203,22 @@ function appliedOf(status: StoredWork['status'], generation: number | undefined)
     conditions.some((condition) => condition.type === 'Applied' && condition.status === 'True'),
   );
   return new Set(applied.map(({ resourceMeta }) => keyOf(resourceMeta)));
+}
+
+/** A Job that is made again on the hub changes no spec, so only a direct member's inventory shows whether it has come. */
+function withoutReruns(
+  applied: Work['applied'],
+  slots: readonly Slot[],
+  inventory: string | undefined,
+): Work['applied'] {
+  const jobs = slots.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
+  if (jobs.length === 0 || inventory === undefined) return applied;
+  const had = new Set([...parseInventory(inventory).values()].map((entry) => entry.had));
+  const pending = jobs.filter(({ uid }) => !had.has(uid));
+  if (pending.length === 0) return applied;
+  const keys = new Set(applied === 'all' ? slots.map(({ ref }) => ref.key) : applied);
+  for (const { ref } of pending) keys.delete(ref.key);
+  return keys;
 }
 
 function failuresOf(status: StoredWork['status'], generation: number | undefined): string[] {

@@ -154,6 +154,28 @@ describe('max-removals', () => {
     await scene.expectMailbox('east', ['a', 'kept']);
   });
 
+  test('binding and transport in two processes keep one count', async () => {
+    await scene.start({ controllers: ['transport'] });
+    await deliver(['a', 'b', 'c', 'kept'], 'max-removals', '2', { controllers: ['binding'] });
+    await remove('a', 'b');
+    await expectWeb(scene, ['c', 'kept']);
+    await remove('c');
+    await expectHeld(1);
+    approve();
+    await expectWeb(scene, ['kept']);
+  });
+
+  test('a percentage holds a change of selector, although as many objects arrive as leave', async () => {
+    await Promise.all(['x', 'y'].map((name) => scene.configMap(name, { app: 'db' })));
+    await deliver(['a', 'b'], 'max-removals', '50%');
+    await eventually(async () =>
+      expect((await hub.api.get(POLICY)).metadata.annotations['bindery.dev/removals']).toBe('{"base":2}'),
+    );
+    await hub.api.patch(POLICY, { spec: { downsync: [scene.clause({ app: 'db' })] } });
+    await scene.expectMailbox('east', ['a', 'b', 'x', 'y']);
+    await expectHeld(2);
+  });
+
   test('with another transport the Binding itself keeps what is held', async () => {
     await stageWeb(scene, ['a', 'b', 'kept']);
     await annotate('max-removals', '1');
@@ -214,6 +236,21 @@ describe('suspend', () => {
     expect(status.conditions.map(({ type }: Json) => type)).not.toContain('Suspended');
   });
 
+  test('deleting it with --cascade=orphan does not thaw its Binding', async () => {
+    await deliver(['a'], 'suspend', 'false');
+    await annotate('suspend', 'true');
+    await scene.expectCondition('web', { type: 'Suspended' });
+    await hub.api.patch(scene.path('configmaps', 'a'), { data: { value: 'new' } });
+    // As the garbage collector does.
+    await hub.api.delete(POLICY);
+    await hub.api.patch(`${BINDINGS}/web`, { metadata: { ownerReferences: null } });
+    await scene.configMap('sentinel', { app: 'db' });
+    await scene.policy('db', [scene.clause({ app: 'db' })]);
+    await scene.expectSynced('db');
+    await scene.expectCondition('web', { type: 'Suspended' });
+    expect((await scene.manifests('east')).map(({ data }) => data.value)).toEqual(['1', '1']);
+  });
+
   test('its deletion waits until it is resumed', async () => {
     await deliver(['a'], 'suspend', 'false');
     await annotate('suspend', 'true');
@@ -237,6 +274,22 @@ describe('on-delete: orphan', () => {
     await expectGoneFrom(hub, POLICY);
     await scene.expectMailbox('east', []);
     await expectOn(member, scene.path('configmaps', 'a'), { metadata: { uid: metadata.uid } });
+  });
+
+  test('they stay if another policy that delivers them is deleted at the same time', async () => {
+    const controller = await deliverDirectly(['a']);
+    await annotate('on-delete', 'orphan');
+    await scene.policy('twin', [scene.clause(WEB)]);
+    await scene.expectCondition('twin', { type: 'Ready', status: 'True' });
+    await controller.stop();
+    // Its limit keeps the twin's work until the other would long have gone.
+    await hub.api.patch(`${POLICIES}/twin`, { metadata: { annotations: { 'bindery.dev/max-removals': '0' } } });
+    await Promise.all([hub.api.delete(POLICY), hub.api.delete(`${POLICIES}/twin`)]);
+    await scene.start();
+    await scene.expectCondition('twin', HELD);
+    bindery(['approve', 'twin']);
+    await scene.expectMailbox('east', []);
+    await expectOn(member, scene.path('configmaps', 'a'));
   });
 
   test('they stay even if the policy is forced away while Bindery is down', async () => {
