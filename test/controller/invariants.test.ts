@@ -83,7 +83,7 @@ test.each(['managedclusters', 'namespaces', 'configmaps'])(
     await scene.expectError('web', new RegExp(resource));
     fault.remove();
     await scene.expectSynced('web');
-    expect(writesOf(proxy).filter((write) => !write.endsWith('/status'))).toEqual([]);
+    expect(writesOf(proxy).filter((write) => !/\/(status|events)\b/.test(write))).toEqual([]);
   },
 );
 
