@@ -2,6 +2,7 @@ import { dispatch, spawn, stop, type Ref } from 'nact';
 import { backoffMs } from '../src/kube/backoff.js';
 import { messageOf } from '../src/kube/errors.js';
 import type { Behaviour, Io, Outcome, Post } from '../src/runtime/behaviour.js';
+import { Requeues } from '../src/runtime/requeues.js';
 import { Journal } from './journal.js';
 import type { Stage } from './stage.js';
 import { loopIsOverdue } from './turns.js';
@@ -16,6 +17,8 @@ export interface ActorSpec<News> {
   readonly noNews: () => News;
   /** Called at the start and after each crash. It rebuilds its state from the caches. */
   readonly create: (io: Io, post: Post<News>) => Behaviour<News>;
+  /** For an actor whose lanes may stall: whether this news is a reason to try again, and not an echo of its status. */
+  readonly isChange?: (news: News) => boolean;
 }
 
 /** What can be asked of an actor of any kind. */
@@ -37,6 +40,7 @@ export class Actor<News> {
   private behaviour: Behaviour<News> | undefined;
   /** Replaced at each crash, so that what an earlier life started is not heard. */
   private life: object = {};
+  private requeues: Requeues | undefined;
   private news: News | undefined;
   private readonly timers = new Set<NodeJS.Timeout>();
   private readonly inFlight = new Set<Promise<unknown>>();
@@ -45,7 +49,7 @@ export class Actor<News> {
   private stopped = false;
 
   constructor(
-    stage: Stage,
+    private readonly stage: Stage,
     readonly spec: ActorSpec<News>,
   ) {
     this.journal = new Journal(stage.log, spec);
@@ -59,7 +63,17 @@ export class Actor<News> {
       },
     });
     this.send({ type: 'start' });
+    stage.resyncs.add(this.resync);
   }
+
+  private readonly resync = (): void => {
+    if (this.requeues === undefined && this.behaviour?.resync === undefined) return;
+    const heard = (): void => {
+      this.requeues?.renew();
+      this.behaviour?.resync?.();
+    };
+    this.send({ type: 'heard', life: this.life, heard });
+  };
 
   readonly post: Post<News> = (write) => {
     if (this.stopped) return;
@@ -77,6 +91,7 @@ export class Actor<News> {
   /** Starts nothing more. Resolves when the I/O that it had started has ended. */
   async stop(): Promise<void> {
     this.stopped = true;
+    this.stage.resyncs.delete(this.resync);
     this.endLife();
     stop(this.ref);
     await Promise.allSettled(this.inFlight);
@@ -93,6 +108,8 @@ export class Actor<News> {
     const overdue = loopIsOverdue();
     this.turn.endsAt = performance.now() + TURN_MS;
     if (message.type === 'start') {
+      const { maxRequeues } = this.stage;
+      if (this.spec.isChange && maxRequeues !== undefined) this.requeues = new Requeues(maxRequeues);
       this.behaviour = this.spec.create(this.ioFor(this.life), this.post);
     } else if (message.type === 'turn') {
       this.turn.queued = false;
@@ -104,6 +121,7 @@ export class Actor<News> {
     const { news } = this;
     this.news = undefined;
     if (news !== undefined) this.behaviour?.receive(news);
+    if (news !== undefined && this.requeues && this.spec.isChange?.(news)) this.requeues.renew();
     this.turn.wanted = overdue;
     if (!overdue) this.behaviour?.advance();
     if (this.turn.wanted && !this.turn.queued) {
@@ -132,6 +150,7 @@ export class Actor<News> {
       yields: (): boolean => (this.turn.wanted ||= performance.now() > this.turn.endsAt),
       note: (text): void => this.journal.note(text),
       fail: (text): void => this.journal.fail(text),
+      requeues: this.requeues,
     };
   }
 
@@ -154,7 +173,7 @@ export class Actor<News> {
 
   private endLife(): void {
     this.behaviour?.stop?.();
-    this.behaviour = undefined;
+    this.behaviour = this.requeues = undefined;
     this.life = {};
     for (const timer of this.timers) clearTimeout(timer);
     this.timers.clear();

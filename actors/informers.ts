@@ -6,7 +6,6 @@ import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
 import type { Cache, Cached } from '../src/store/cache.js';
 import { Informer, type InformerNews } from '../src/store/informer.js';
-import { ObjectCache } from '../src/store/object-cache.js';
 import { Actor, type AnyActor } from './actor.js';
 import { spawnResourceInformers } from './resources.js';
 import type { Stage } from './stage.js';
@@ -68,7 +67,7 @@ export class Informers {
 
   private sync(): void {
     const { hub } = this;
-    const needed = new Map(hub.catalog.types.map((type) => [typeKey(type), type]));
+    const needed = new Map(hub.catalog.types.filter((type) => hub.seesType(type)).map((type) => [typeKey(type), type]));
     for (const key of needed.keys()) {
       if (hub.claims.namesByType.get(key).size === 0 && !hub.subjects.types.has(key)) needed.delete(key);
     }
@@ -81,7 +80,7 @@ export class Informers {
     }
     for (const [key, type] of needed) {
       if (hub.objects.has(key)) continue;
-      const cache = new ObjectCache(hub.wds, type, { specTypes: hub.addons !== undefined });
+      const cache = hub.newCache(type);
       hub.objects.set(key, cache);
       this.router.attach(cache);
       this.forClaims.set(key, this.spawn(cache));

@@ -2,6 +2,9 @@ import { Policy } from '../src/binding/policy.js';
 import { noPolicyNews, type PolicyNews } from '../src/binding/policy-news.js';
 import { Transport } from '../src/delivery/transport.js';
 import { noTransportNews, type TransportNews } from '../src/delivery/transport-news.js';
+import type { Workplace } from '../src/hub/workplace.js';
+import type { Behaviour, Post } from '../src/runtime/behaviour.js';
+import { ScopeNotice } from '../src/safety/scope-notice.js';
 import { Actor, type AnyActor } from './actor.js';
 import type { Stage } from './stage.js';
 import type { WorkplaceFor } from './workplace.js';
@@ -16,7 +19,12 @@ export class PolicyPair {
       kind: 'policy',
       name,
       noNews: noPolicyNews,
-      create: (io) => new Policy(workplace(io, this.policy.restarts), (write) => this.transport?.post(write)),
+      create: (io) => policyAt(workplace(io, this.policy.restarts), (write) => this.transport?.post(write)),
+      isChange: ({ claim, leave = false, touches, namespaces, clusters, binding }) =>
+        claim ||
+        leave ||
+        touches.size + namespaces.size + clusters.size > 0 ||
+        binding?.before?.generation !== binding?.after?.generation,
     });
     if (!transports) return;
     this.transport = new Actor<TransportNews>(stage, {
@@ -24,10 +32,25 @@ export class PolicyPair {
       name,
       noNews: noTransportNews,
       create: (io) => new Transport(workplace(io, this.transport?.restarts), this.policy.post),
+      isChange: ({ works, decision, switched, transformed, properties }) =>
+        works.size > 0 || (decision ?? switched ?? transformed ?? properties) !== undefined,
     });
   }
 
   actors(): AnyActor[] {
     return this.transport ? [this.policy, this.transport] : [this.policy];
   }
+}
+
+function policyAt(at: Workplace, toTransport: Post<TransportNews>): Behaviour<PolicyNews> {
+  const policy = new Policy(at, toTransport);
+  const notice = new ScopeNotice(at);
+  return {
+    receive: (news) => policy.receive(news),
+    advance: () => {
+      policy.advance();
+      notice.advance();
+    },
+    inspect: () => policy.inspect(),
+  };
 }

@@ -26,7 +26,7 @@ export function parseWholeNumber(text: string): number {
 }
 
 export function parseDuration(text: string): number {
-  const durationMs = parseDurationMs(text);
+  const durationMs = text === '0' ? 0 : parseDurationMs(text);
   if (durationMs === undefined) throw new InvalidArgumentError('Use a number with a unit, such as 500ms, 3s or 1m.');
   return durationMs;
 }

@@ -28,6 +28,11 @@ export interface RunFlags extends ResourcesFlags, WebhookFlags {
   controllers: readonly string[];
   maxSizeWrapped: number;
   maxNumWrapped: number;
+  restrictToNamespace?: string;
+  resyncPeriod?: number;
+  readinessProbeInterval?: number;
+  maxNumRequeues?: number;
+  numThreads?: number;
   healthProbeBindAddress: BindAddress | 'off';
   metricsBindAddress: BindAddress | 'off';
   inspectBindAddress: BindAddress | 'off';
@@ -50,9 +55,10 @@ export function runFlags(): Option[] {
     flag('--its-context <name>', "a context in that file, or else in the WDS's"),
     flag('--wds-name <name>', 'tells this WDS from others that share the ITS').default(DEFAULTS.wdsName),
     flag('--api-groups <list>', 'watch only these groups, such as core,apps').argParser(parseApiGroups),
+    flag('--restrict-to-namespace <name>', 'read workloads in this namespace alone; what came from others stays'),
     booleanFlag('--hold-removals', 'remove nothing from any cluster'),
     booleanFlag('--adopt', 'take over ManifestWorks that another hub wrote under this WDS name'),
-    flag('--controllers <list>', 'the stages to run; add resources for ManagedResources')
+    flag('--controllers <list>', 'the stages to run; resources and addons are off until named')
       .argParser(parseList)
       .default(DEFAULTS.controllers, DEFAULTS.controllers.join(',')),
     flag('--max-size-wrapped <bytes>', 'most bytes of objects in one ManifestWork; can only be lowered')
@@ -61,6 +67,18 @@ export function runFlags(): Option[] {
     flag('--max-num-wrapped <count>', 'most objects in one ManifestWork')
       .argParser(parseWholeNumber)
       .default(DEFAULTS.maxNumWrapped),
+    flag('--resync-period <duration>', 'time between fresh lists of everything (default: 0s, for never)').argParser(
+      parseDuration,
+    ),
+    flag('--readiness-probe-interval <duration>', 'time between probes of a direct member (default: 10s)').argParser(
+      parseDuration,
+    ),
+    flag('--max-num-requeues <count>', 'failed retries before a write stalls (default: no limit)').argParser(
+      parseWholeNumber,
+    ),
+    flag('--num-threads <count>', 'most writes in flight to each server (default: no limit)').argParser(
+      parseWholeNumber,
+    ),
     ...resourcesFlags(),
     flag('--replica-id <id>', "this replica's name; without it, the host name and process id"),
     flag('--redis-url <url>', 'share the work with other replicas: redis://, rediss:// or redis+sentinel://'),
@@ -102,6 +120,11 @@ export function controllerOptions(flags: RunFlags): ControllerOptions {
     adopt: flags.adopt,
     maxSizeWrapped: flags.maxSizeWrapped,
     maxNumWrapped: flags.maxNumWrapped,
+    restrictToNamespace: flags.restrictToNamespace,
+    resyncPeriodMs: flags.resyncPeriod,
+    readinessProbeIntervalMs: flags.readinessProbeInterval,
+    maxNumRequeues: flags.maxNumRequeues,
+    numThreads: flags.numThreads,
     resources: resourcesOptions(flags, wdsKubeconfig),
     webhooks: webhookOptions(flags),
     auditLog: flags.auditLog || undefined,

@@ -38,6 +38,16 @@ export interface ControllerOptions extends ReplicationOptions {
   adopt?: boolean;
   maxSizeWrapped?: number;
   maxNumWrapped?: number;
+  /** Reads workloads in this namespace alone. What was delivered from elsewhere stays. */
+  restrictToNamespace?: string;
+  /** Time between fresh lists of everything that is watched. It defaults to 0, for never. */
+  resyncPeriodMs?: number;
+  /** Time between probes of a direct member. It defaults to 10 s. */
+  readinessProbeIntervalMs?: number;
+  /** Failed retries after which a write waits for the next change or resync. It defaults to no limit. */
+  maxNumRequeues?: number;
+  /** Most writes in flight to each API server. It defaults to no limit. */
+  numThreads?: number;
   /** For the `resources` controller, which needs `namespaces`. The target defaults to the WDS. */
   resources?: ResourceOptions & { target?: Kubeconfig };
   /** @internal Whoever sets this must serve `webhookEndpoint()` before `start()`. */
@@ -77,10 +87,12 @@ export class Controller {
   static async create(options: ControllerOptions = {}): Promise<Controller> {
     const settings = settingsFrom(options);
     const replication = replicationFrom(options);
-    const served = settings.controllers.includes('resources') ? resourceSettingsFrom(options.resources) : undefined;
+    const served = settings.controllers.includes('resources')
+      ? resourceSettingsFrom(options.resources, settings.restrictToNamespace)
+      : undefined;
     const guards = webhookSettingsFrom(options.webhooks ?? {}, settings.wdsName);
     const connect = (source: Kubeconfig): Promise<KubeClient> =>
-      KubeClient.connect(typeof source === 'string' ? { path: source } : source);
+      KubeClient.connect(typeof source === 'string' ? { path: source } : source, settings.numThreads);
     const wds = await connect(options.wds ?? {});
     const its = options.its === undefined ? wds : await connect(options.its);
     const target = options.resources?.target;

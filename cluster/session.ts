@@ -29,6 +29,7 @@ export class Session implements Tenant {
   private readonly transforms: Placement<TransformActor>;
   private readonly status: StatusReturn | undefined;
   private readonly placements: readonly Placement<ActorGroup>[];
+  private readonly resyncTimer: NodeJS.Timeout | undefined;
   private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
   constructor(
@@ -36,7 +37,7 @@ export class Session implements Tenant {
     readonly registry: Registry,
     private readonly events: { ready(): void; identityChanged(): void },
   ) {
-    this.stage = new Stage(hub.log, (kind) => hub.telemetry.restarted(kind));
+    this.stage = new Stage(hub.log, (kind) => hub.telemetry.restarted(kind), hub.settings.maxNumRequeues);
     this.router = new Router(hub, {
       policy: (name) => {
         const inbox = this.pairs.get(name)?.policy.post;
@@ -77,6 +78,8 @@ export class Session implements Tenant {
     if (hub.addons) optional.push(...placeAddons(surroundings, this.tenures, hub.addons, wakePolicy));
     this.placements = [this.pairs, this.transforms, this.members, ...optional];
     this.informers = new Informers(this.stage, hub, this.router);
+    const { resyncPeriodMs } = hub.settings;
+    if (resyncPeriodMs > 0) this.resyncTimer = setInterval(() => this.resync(), resyncPeriodMs).unref();
     this.inspector = new Inspector(registry, hub, (actorKind, name) =>
       this.placements.find(({ kind }) => kind.actorKinds.includes(actorKind) && kind.exists(name))?.shardOf(name),
     );
@@ -126,8 +129,14 @@ export class Session implements Tenant {
   /** Hands the shards on. Resolves when the writes in flight have ended. */
   async stop(): Promise<void> {
     this.phase = 'stopped';
+    clearInterval(this.resyncTimer);
     await Promise.all([this.registry.leave(), this.informers.stop(), this.status?.survey.stop()]);
     this.stage.close();
+  }
+
+  private resync(): void {
+    this.stage.resync();
+    this.hub.site?.target.resync();
   }
 
   private listed(): void {

@@ -1,6 +1,7 @@
 import type { Actor, AnyActor } from '../actors/actor.js';
 import { spawnCollectorReporter, spawnStatusKeeper, spawnSurvey } from '../actors/status.js';
 import { workplaceFor, type WorkplaceFor } from '../actors/workplace.js';
+import { refOfKey } from '../src/api/identity.js';
 import { noPolicyNews, type PolicyNews } from '../src/binding/policy-news.js';
 import type { Post, Tenure } from '../src/runtime/behaviour.js';
 import { obtain } from '../src/runtime/collections.js';
@@ -36,7 +37,7 @@ export class StatusReturn {
       {
         actorKinds: ['status'],
         names: () => subjectKeys(hub),
-        exists: (key) => isSubject(hub, key),
+        exists: (key) => hub.sees(refOfKey(key)) && isSubject(hub, key),
         spawn: solo(spawnStatusKeeper),
       },
       tenures,

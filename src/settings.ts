@@ -1,3 +1,5 @@
+import { quote } from './runtime/text.js';
+
 export type ControllerName = 'binding' | 'transport' | 'member' | 'status' | 'resources' | 'addons';
 
 export interface Settings {
@@ -9,8 +11,18 @@ export interface Settings {
   readonly adopt: boolean;
   readonly maxSizeWrapped: number;
   readonly maxNumWrapped: number;
+  /** The one namespace whose workloads are read. Undefined means all, and cluster-scoped ones too. */
+  readonly restrictToNamespace: string | undefined;
+  /** 0 means never. */
+  readonly resyncPeriodMs: number;
+  readonly readinessProbeIntervalMs: number;
+  /** Undefined means no limit, here and below. */
+  readonly maxNumRequeues: number | undefined;
+  readonly numThreads: number | undefined;
 }
 
+const LEAST_PERIOD_MS = 100;
+const WEEK_MS = 7 * 24 * 3_600_000;
 const DEFAULT_CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member', 'status'];
 const CONTROLLERS: readonly ControllerName[] = [...DEFAULT_CONTROLLERS, 'resources', 'addons'];
 
@@ -21,6 +33,7 @@ export const DEFAULTS = {
   maxSizeWrapped: 500 * 1024,
   // A work's record of its objects must fit in the 256 KiB that annotations may take.
   maxNumWrapped: 1000,
+  readinessProbeIntervalMs: 10_000,
 } as const;
 
 export function settingsFrom(given: Partial<Settings>): Settings {
@@ -45,6 +58,11 @@ export function settingsFrom(given: Partial<Settings>): Settings {
     throw new Error(`max-size-wrapped is ${maxSizeWrapped}, but OCM takes at most ${DEFAULTS.maxSizeWrapped} bytes.`);
   }
   const maxNumWrapped = positive('max-num-wrapped', given.maxNumWrapped ?? DEFAULTS.maxNumWrapped);
+  const { resyncPeriodMs = 0, readinessProbeIntervalMs = DEFAULTS.readinessProbeIntervalMs } = given;
+  const { maxNumRequeues, numThreads } = given;
+  if (maxNumRequeues !== undefined && !(Number.isSafeInteger(maxNumRequeues) && maxNumRequeues >= 0)) {
+    throw new Error(`max-num-requeues is ${maxNumRequeues}: give a whole number, or leave it out for no limit.`);
+  }
   return {
     wdsName,
     apiGroups: given.apiGroups?.length ? given.apiGroups : undefined,
@@ -53,7 +71,22 @@ export function settingsFrom(given: Partial<Settings>): Settings {
     adopt: given.adopt ?? false,
     maxSizeWrapped,
     maxNumWrapped: Math.min(maxNumWrapped, DEFAULTS.maxNumWrapped),
+    restrictToNamespace: given.restrictToNamespace ? namespaceName(given.restrictToNamespace) : undefined,
+    resyncPeriodMs: resyncPeriodMs === 0 ? 0 : period('resync-period', resyncPeriodMs),
+    readinessProbeIntervalMs: period('readiness-probe-interval', readinessProbeIntervalMs),
+    maxNumRequeues,
+    numThreads: numThreads === undefined ? undefined : positive('num-threads', numThreads),
   };
+}
+
+function namespaceName(name: string): string {
+  if (/^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(name)) return name;
+  throw new Error(`restrict-to-namespace is ${quote(name)}: give the name of one namespace.`);
+}
+
+function period(name: string, valueMs: number): number {
+  if (valueMs >= LEAST_PERIOD_MS && valueMs <= WEEK_MS) return valueMs;
+  throw new Error(`${name} is ${valueMs} ms: give from ${LEAST_PERIOD_MS}ms up to 168h.`);
 }
 
 function positive(name: string, value: number): number {

@@ -7,12 +7,22 @@ image:
 imagePullSecrets: []
 
 replicas: 3
-# The roles follow this list. Add `resources` to serve ManagedResources.
+# The roles follow this list. Add `resources` to serve ManagedResources, and `addons` to install add-ons.
 controllers: [binding, transport, member, status]
 wdsName: wds1
 # Deliver only from these groups, such as [core, apps]. Empty means all, with rights on everything.
 apiGroups: []
+# Deliver only from this namespace, which must exist. Rights on workloads are then granted there alone.
+restrictToNamespace: ''
 holdRemovals: false
+# Durations such as 10m. Empty for the flags' defaults: never, and 10s.
+resyncPeriod: ''
+readinessProbeInterval: ''
+# Null for no limit.
+maxNumRequeues: null
+numThreads: null
+# Writes a JSON line to stdout for each addition and removal. Logs go to stderr.
+auditLog: false
 logLevel: info
 # More flags for `bindery run`, such as --lease-duration=5s.
 extraArgs: []

@@ -39,6 +39,7 @@ export const RESTORED = 'bindery.dev/restored';
 export const ADDON = 'bindery.dev/addon';
 export const INVENTORY = 'bindery.dev/inventory';
 export const MEMBER_UID = 'bindery.dev/member-uid';
+export const TOPOLOGY = 'bindery.dev/topology';
 export const RENEW_AFTER = 'bindery.dev/renew-after';
 
 // Written on the objects of a direct member.

@@ -7,6 +7,7 @@ function type(group: string, version: string, resource: string, kind: string, na
 export const NAMESPACES = type('', 'v1', 'namespaces', 'Namespace');
 export const SECRETS = type('', 'v1', 'secrets', 'Secret', true);
 export const CONFIG_MAPS = type('', 'v1', 'configmaps', 'ConfigMap', true);
+export const NODES = type('', 'v1', 'nodes', 'Node');
 export const EVENTS = type('', 'v1', 'events', 'Event', true);
 export const CRDS = type('apiextensions.k8s.io', 'v1', 'customresourcedefinitions', 'CustomResourceDefinition');
 export const API_SERVICES = type('apiregistration.k8s.io', 'v1', 'apiservices', 'APIService');

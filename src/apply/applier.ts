@@ -2,6 +2,7 @@ import { backoffMs } from '../kube/backoff.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import type { Io } from '../runtime/behaviour.js';
 import { Lane } from '../runtime/lane.js';
+import { isFailure, stalledMessage } from '../runtime/requeues.js';
 import { ensure } from './ensure.js';
 import { failed, type ApplyRules, type Goal, type Memory, type Result, type Step } from './goal.js';
 import { groupKind, idOf, RANK_COUNT, rankOf, show, type Named } from './object-id.js';
@@ -23,6 +24,9 @@ interface Item {
   again: boolean;
   confirmed: boolean;
   failures: number;
+  /** Refusals in a row, since its goal changed or the last resync. */
+  strikes: number;
+  hasStalled?: boolean;
   readonly memory: Memory;
   /** When its wish came, until that is met. */
   wishedAt?: number;
@@ -81,6 +85,7 @@ export class Applier {
         again: false,
         confirmed: false,
         failures: 0,
+        strikes: 0,
         memory,
       };
       this.items.set(id, item);
@@ -91,6 +96,7 @@ export class Applier {
     }
     this.unqueue(item);
     Object.assign(item, { goal, result: undefined, confirmed: false, failures: 0, wishedAt: performance.now() });
+    Object.assign(item, { strikes: 0, hasStalled: false });
     if (goal?.type === 'discard') item.memory.met = undefined;
     this.makeDue(item);
   }
@@ -108,6 +114,7 @@ export class Applier {
   resync({ rewrite = false } = {}): void {
     for (const item of this.items.values()) {
       item.memory.rewrite = rewrite;
+      item.strikes = 0;
       if (item.result?.state !== 'left') this.makeDue(item);
     }
   }
@@ -172,7 +179,7 @@ export class Applier {
     this.io.run(this.attempt(item, goal, confirmed), (outcome) => {
       this.running.delete(item);
       item.phase = 'idle';
-      if (sameGoal(item.goal, goal)) this.take(item, outcome.ok ? outcome.value : failureOf(outcome.error, this.rules));
+      if (sameGoal(item.goal, goal)) this.take(item, outcome.ok ? outcome.value : this.failure(item, outcome.error));
       else if (item.goal) this.makeDue(item);
       else this.forget(item.id);
     });
@@ -236,6 +243,18 @@ export class Applier {
     );
   }
 
+  private failure(item: Item, error: unknown): Result {
+    const { maxRequeues = Infinity } = this.rules;
+    const message = this.rules.explain?.(error) ?? messageOf(error);
+    if (error instanceof ApiError && (error.status === 0 || error.status === 401))
+      return failed('Unreachable', message);
+    if (!isFailure(error)) return failed('Refused', message);
+    item.strikes += 1;
+    // It stays so until a success, or each resync would rewrite the status twice.
+    item.hasStalled ||= item.strikes > maxRequeues;
+    return failed('Refused', item.hasStalled ? stalledMessage(maxRequeues, message) : message);
+  }
+
   private take(item: Item, step: Step): void {
     if (step.state === 'confirm') {
       item.phase = 'confirming';
@@ -252,7 +271,15 @@ export class Applier {
     }
     item.result = result;
     item.failures = result.state === 'failed' ? item.failures + 1 : 0;
-    if (result.state === 'failed' || step.state === 'wait') {
+    if (result.state !== 'failed') Object.assign(item, { strikes: 0, hasStalled: false });
+    if (
+      result.state === 'failed' &&
+      result.reason === 'Refused' &&
+      item.strikes > (this.rules.maxRequeues ?? Infinity)
+    ) {
+      // Stalled: with no timer, only a new goal, its watch or a resync makes it due.
+      if (item.again) this.makeDue(item);
+    } else if (result.state === 'failed' || step.state === 'wait') {
       this.rest(
         item,
         step.state === 'wait' ? step.delayMs : backoffMs(item.failures, { baseMs: 25, maxMs: MAX_BACKOFF_MS }),
@@ -302,9 +329,4 @@ function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
     return a.hash === b.hash && a.strategy === b.strategy && a.force === b.force && a.source?.uid === b.source?.uid;
   }
   return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
-}
-
-function failureOf(error: unknown, rules: ApplyRules): Result {
-  const unreachable = error instanceof ApiError && (error.status === 0 || error.status === 401);
-  return failed(unreachable ? 'Unreachable' : 'Refused', rules.explain?.(error) ?? messageOf(error));
 }

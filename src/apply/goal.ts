@@ -63,6 +63,8 @@ export interface ApplyRules {
   readonly owner: string;
   /** Whether to take over an object that another owner has applied differently. */
   readonly overrules: boolean;
+  /** Refused retries after which an object waits for a change or a resync. Undefined is no limit. */
+  readonly maxRequeues?: number | undefined;
   /** Brings the goals up to date with consistent reads. Rejects if it cannot. */
   confirm(): Promise<unknown>;
   /** Undefined if the object may be deleted, or else why it is left. */

@@ -130,6 +130,11 @@ export class Target {
     for (const { reflector } of this.watches.values()) void reflector.settle();
   }
 
+  /** Lists everything again, for what a watch missed. */
+  resync(): void {
+    for (const { reflector } of this.watches.values()) reflector.resync();
+  }
+
   private scopeOf({ type, namespace }: Address): string {
     return this.confined.has(typeKey(type)) ? `${typeKey(type)} ${namespace}` : typeKey(type);
   }

@@ -88,6 +88,8 @@ export class Hub implements FleetFacts, SelectionView {
   readonly apiServices: ObjectCache;
   /** By type key: the three above, and the types that some claim needs. */
   readonly objects = new Map<string, ObjectCache>();
+  /** Stands in for each type that `--restrict-to-namespace` hides wholly. It is never listed, and never loading. */
+  private readonly hidden: ObjectCache;
   private readonly destinations = new WeakMap<Claim, { version: number; names: string[] }>();
 
   constructor({ wds, its, settings, identity, itsIdentity, catalog, log, telemetry = SILENT }: HubOptions) {
@@ -118,16 +120,36 @@ export class Hub implements FleetFacts, SelectionView {
     this.namespaces = new ObjectCache(wds, NAMESPACES);
     this.crds = new ObjectCache(wds, CRDS);
     this.apiServices = new ObjectCache(wds, API_SERVICES);
+    this.hidden = Object.assign(new ObjectCache(wds, NAMESPACES), { synced: true });
     for (const cache of [this.namespaces, this.crds, this.apiServices]) {
       this.objects.set(typeKey(cache.source.type), cache);
     }
   }
 
+  /** Under `--restrict-to-namespace`, only that Namespace and what is in it. Of the rest nothing is known. */
+  sees(ref: ObjectRef): boolean {
+    const only = this.settings.restrictToNamespace;
+    return only === undefined || only === (typeKey(ref) === typeKey(NAMESPACES) ? ref.name : ref.namespace);
+  }
+
+  /** Whether it can see any object of the type. */
+  seesType(type: GroupResource): boolean {
+    if (this.settings.restrictToNamespace === undefined || typeKey(type) === typeKey(NAMESPACES)) return true;
+    return this.catalog.find(type)?.namespaced ?? true;
+  }
+
   cacheOf(type: GroupResource): ObjectCache | undefined {
-    return this.objects.get(typeKey(type));
+    return this.seesType(type) ? this.objects.get(typeKey(type)) : this.hidden;
+  }
+
+  /** An empty cache for the workloads of a type that it sees. */
+  newCache(type: ResourceType): ObjectCache {
+    const namespace = this.settings.restrictToNamespace;
+    return new ObjectCache(this.wds, type, { namespace, specTypes: this.addons !== undefined });
   }
 
   object(ref: ObjectRef): Fact<ObjectInfo> {
+    if (!this.sees(ref)) return 'unknown';
     const cache = this.cacheOf(ref);
     if (cache) return factIn(cache, ref.key);
     const mayExist = this.catalog.find(ref) || this.catalog.failedGroups.has(ref.group) || this.hasCrd(ref);

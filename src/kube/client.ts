@@ -1,11 +1,12 @@
 import type { IncomingMessage } from 'node:http';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubeObject, ObjectName, ResourcePath, ResourceType } from '../api/object.js';
 import { ApiError, requestError } from './errors.js';
 import { isRecord, parseJson, stringifyJson } from './json.js';
 import { loadConnection, type Connection, type KubeconfigSource } from './kubeconfig.js';
 import { apiVersionOf } from '../api/identity.js';
 import { collectionPath, objectPath, type Query } from './paths.js';
-import { Transport, type Call } from './transport.js';
+import { Transport, type Answer, type Call } from './transport.js';
 
 export interface RequestOptions {
   query?: Query;
@@ -48,13 +49,16 @@ export class KubeClient {
   /** Aborts on close(). */
   readonly closed: AbortSignal;
   private readonly transport: Transport;
+  private readonly writes: LimitFunction | undefined;
 
   /** Makes no request. */
-  static async connect(source: KubeconfigSource): Promise<KubeClient> {
-    return new KubeClient(await loadConnection(source));
+  static async connect(source: KubeconfigSource, writesInFlight?: number): Promise<KubeClient> {
+    return new KubeClient(await loadConnection(source), writesInFlight);
   }
 
-  constructor(connection: Connection) {
+  /** Past `writesInFlight`, a write waits its turn, and its deadline starts then. Reads never wait. */
+  constructor(connection: Connection, writesInFlight?: number) {
+    this.writes = writesInFlight === undefined ? undefined : pLimit(writesInFlight);
     this.server = connection.server;
     this.transport = new Transport(connection);
     this.closed = this.transport.closed;
@@ -82,7 +86,8 @@ export class KubeClient {
       query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: 'bindery', ...query } : query,
       body: body === undefined || typeof body === 'string' ? body : stringifyJson(body),
     };
-    const { status, text } = await this.transport.send(call);
+    const send = (): Promise<Answer> => this.transport.send(call);
+    const { status, text } = await (this.writes && method !== 'GET' ? this.writes(send) : send());
     try {
       return parseJson(text) as T;
     } catch {
@@ -124,9 +129,9 @@ export class KubeClient {
     } while (token);
   }
 
-  /** The store's present revision, from a consistent list that reads next to nothing. */
-  async currentRevision(type: ResourceType, signal?: AbortSignal): Promise<string> {
-    const scope = type.namespaced ? { namespace: PROBE_NAME } : { fieldSelector: `metadata.name=${PROBE_NAME}` };
+  /** The store's present revision, from a consistent list that reads next to nothing, in `namespace` if given. */
+  async currentRevision(type: ResourceType, signal?: AbortSignal, namespace = PROBE_NAME): Promise<string> {
+    const scope = type.namespaced ? { namespace } : { fieldSelector: `metadata.name=${PROBE_NAME}` };
     const first = await this.list(type, { ...scope, pageSize: 1, metadataOnly: true, signal }).next();
     return (first.value as Page<KubeObject>).resourceVersion;
   }

@@ -74,6 +74,11 @@ export class Reflector<T> {
     this.pause?.abort();
   }
 
+  /** Lists again, unless it is doing so already: a list that is slower than the calls must still end. */
+  resync(): void {
+    if (this.watching) this.relist();
+  }
+
   /** At once if a watch is open. Otherwise cuts any backoff short, and waits until the attempt ends well or badly. */
   settle(): Promise<void> {
     if (this.watching || !this.wanted) return Promise.resolve();
@@ -153,10 +158,10 @@ export class Reflector<T> {
     if (position.next === 'list' || position.revision === '') return undefined;
     if (position.next === 'watch') return position.revision;
     try {
-      const current = await this.client.currentRevision(this.type, signal);
+      const current = await this.client.currentRevision(this.type, signal, this.options.namespace);
       return compareRevisions(current, position.revision) >= 0 ? position.revision : undefined;
     } catch (error) {
-      // An account that is confined to a namespace may list there, but not where the revision is read.
+      // An account that is confined to some names may list those, but not what the revision is read from.
       if (error instanceof ApiError && error.status === 403) return undefined;
       throw error;
     }

@@ -13,6 +13,11 @@ const AVAILABLE = 'ManagedClusterConditionAvailable';
 /** Present only while it is true. */
 const RENEWAL_FAILED = 'TokenRenewalFailed';
 
+interface ClusterStatus {
+  conditions?: Condition[];
+  version?: { kubernetes?: string };
+}
+
 /** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` lets go and removes nothing. */
 export type Mode = 'serving' | 'clearing' | 'departing';
 
@@ -36,7 +41,7 @@ export async function readMode(its: KubeClient, name: string): Promise<Mode> {
 
 /** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers. */
 export async function recordMember({ its, telemetry }: Hub, name: string, reach: Reach): Promise<void> {
-  let cluster = await its.get<KubeObject & { status?: { conditions?: Condition[] } }>(CLUSTERS, { name });
+  let cluster = await its.get<KubeObject & { status?: ClusterStatus }>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
   const { finalizers = [] } = cluster.metadata;
   if (!finalizers.includes(MEMBER_FINALIZER)) {
@@ -48,11 +53,13 @@ export async function recordMember({ its, telemetry }: Hub, name: string, reach:
   const findings = findingsFor(reach);
   const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
   const conditions = withConditions(kept, findings, new Date());
-  if (isDeepStrictEqual(stored, conditions)) return;
+  const kubernetes = reach.state === 'up' ? reach.version : undefined;
+  const version = kubernetes && kubernetes !== cluster.status?.version?.kubernetes ? { kubernetes } : undefined;
+  if (version === undefined && isDeepStrictEqual(stored, conditions)) return;
   await its.mergePatch(
     CLUSTERS,
     { name },
-    { metadata: conditionsOf(cluster.metadata), status: { conditions } },
+    { metadata: conditionsOf(cluster.metadata), status: { conditions, version } },
     'status',
   );
   // Going by the stored condition, a restart tells nothing twice.

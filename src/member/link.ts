@@ -12,15 +12,17 @@ import { probeIdentity } from '../membership/requests.js';
 import { credentialsOf, secretOf, showSecretOf, type Credentials } from '../membership/secret.js';
 import { expiryOf } from '../membership/token.js';
 import { Lane } from '../runtime/lane.js';
+import { storable } from '../runtime/text.js';
 import { Cache } from '../store/cache.js';
 import { follow } from '../store/follow.js';
 
-const PROBE_INTERVAL_MS = 10_000;
+const VERSION_INTERVAL_MS = 60_000;
+const VERSION_TIMEOUT_MS = 2_000;
 const LONGEST_RETRY_MS = 2_000;
 
 export type Reach =
   | { readonly state: 'unknown' }
-  | { readonly state: 'up'; readonly renewalFailure?: string }
+  | { readonly state: 'up'; readonly identity: string; readonly version?: string; readonly renewalFailure?: string }
   | { readonly state: 'down'; readonly why: string };
 
 /** The way to one member: follows its kubeconfig Secret, and knows whether it can be reached. */
@@ -34,6 +36,7 @@ export class MemberLink {
   private readonly renewal: Renewal;
   private using: Credentials | undefined;
   private probeDue = true;
+  private versionReadAt = -Infinity;
   private probes = 0;
   private failures = 0;
   private stopped = false;
@@ -74,8 +77,14 @@ export class MemberLink {
     }
     if (credentials && this.target && this.reach.state === 'up') {
       this.renewal.advance(credentials, this.target.client);
-      this.reach = { state: 'up', renewalFailure: this.renewal.failure };
+      this.reach = { ...this.reach, renewalFailure: this.renewal.failure };
     }
+  }
+
+  resync(): void {
+    this.reflector.resync();
+    this.target?.resync();
+    this.versionReadAt = -Infinity;
   }
 
   stop(): void {
@@ -93,7 +102,8 @@ export class MemberLink {
   }
 
   private probe(credentials: Credentials, where: string): void {
-    const { io } = this.at;
+    const { io, hub } = this.at;
+    const intervalMs = hub.settings.readinessProbeIntervalMs;
     const { using } = this;
     this.probeDue = false;
     this.lane.run(this.check(credentials, where), (reach) => {
@@ -103,7 +113,8 @@ export class MemberLink {
       this.reach = reach;
       this.failures = reach.state === 'up' ? 0 : this.failures + 1;
       const probe = (this.probes += 1);
-      const delayMs = this.failures === 0 ? PROBE_INTERVAL_MS : backoffMs(this.failures, { maxMs: LONGEST_RETRY_MS });
+      const delayMs =
+        this.failures === 0 ? intervalMs : backoffMs(this.failures, { maxMs: Math.min(intervalMs, LONGEST_RETRY_MS) });
       io.after(delayMs, () => (this.probeDue ||= probe === this.probes));
     });
   }
@@ -114,7 +125,8 @@ export class MemberLink {
     const { using } = this;
     try {
       const target =
-        this.target ?? new Target(new KubeClient(await connectionFromText(kubeconfig, where)), MANAGED_LABEL);
+        this.target ??
+        new Target(new KubeClient(await connectionFromText(kubeconfig, where), hub.settings.numThreads), MANAGED_LABEL);
       if (this.stopped || this.using !== using) return { state: 'unknown' };
       this.target = target;
       hub.telemetry.meter(target.client, 'member');
@@ -129,7 +141,7 @@ export class MemberLink {
         };
       }
       if (target.catalog === undefined) await target.rediscover();
-      return { state: 'up' };
+      return { state: 'up', identity: uid, version: await this.version(target.client) };
     } catch (error) {
       if (renewal && error instanceof ApiError && error.status === 401) {
         const expiry = expiryOf(renewal.token);
@@ -138,5 +150,15 @@ export class MemberLink {
       }
       return { state: 'down', why: messageOf(error) };
     }
+  }
+
+  /** A member that does not say is still up, and keeps the version that it had. */
+  private async version(client: KubeClient): Promise<string | undefined> {
+    const known = this.reach.state === 'up' ? this.reach.version : undefined;
+    if (known !== undefined && performance.now() - this.versionReadAt < VERSION_INTERVAL_MS) return known;
+    this.versionReadAt = performance.now();
+    const signal = AbortSignal.timeout(VERSION_TIMEOUT_MS);
+    const answer = await client.request<{ gitVersion?: unknown }>('GET', '/version', { signal }).catch(() => undefined);
+    return typeof answer?.gitVersion === 'string' ? storable(answer.gitVersion, 100) : known;
   }
 }

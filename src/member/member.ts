@@ -15,9 +15,11 @@ import { modeOf, readMode, recordMember, releaseMember, type Mode } from './clus
 import { Goals } from './goals.js';
 import { MemberLink, type Reach } from './link.js';
 import { Reporter } from './reporter.js';
+import { Topology } from './topology.js';
 import { WorkKeeper } from './work-keeper.js';
 
 // For what no watch shows: a read-only object, or a type that Bindery may write but not watch.
+// `--resync-period` takes its place.
 const RESYNC_MS = 300_000;
 
 export interface MemberNews {
@@ -35,6 +37,7 @@ export class Member implements Behaviour<MemberNews> {
   private readonly goals: Goals;
   private readonly keeper: WorkKeeper;
   private readonly reporter: Reporter;
+  private readonly topology: Topology;
   private readonly clusterLane: Lane;
   private readonly recheck: Recheck;
   private readonly dueIds = new Set<string>();
@@ -63,9 +66,10 @@ export class Member implements Behaviour<MemberNews> {
     this.goals.clearing = this.mode === 'clearing';
     this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
     this.reporter = new Reporter(at, this.goals);
+    this.topology = new Topology(at);
     this.clusterLane = new Lane(io);
     this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
-    this.scheduleResync();
+    if (hub.settings.resyncPeriodMs === 0) this.scheduleResync();
   }
 
   receive({ works, reports, cluster }: MemberNews): void {
@@ -77,6 +81,7 @@ export class Member implements Behaviour<MemberNews> {
     for (const id of reports) this.reporter.touch(id);
     if (works.size > 0) this.touch(goals.hosts.keys());
     this.clusterDue ||= cluster;
+    if (cluster) this.topology.touch();
     const mode = modeOf(this.at.hub.cluster(this.at.name));
     if (mode === this.mode) return;
     this.mode = mode;
@@ -89,6 +94,7 @@ export class Member implements Behaviour<MemberNews> {
     if (this.mode !== 'departing') link.advance();
     this.followLink();
     this.tendCluster();
+    this.tendTopology();
     if (this.mode === 'departing' || !mailbox.synced) return;
     const applier = this.applying?.applier;
     for (const id of this.dueIds) {
@@ -121,11 +127,20 @@ export class Member implements Behaviour<MemberNews> {
       works: [...goals.ledger.works.keys()].sort(),
       heldRemovals: [...goals.held],
       problems: problems.filter(Boolean),
+      topologyUnknown: this.topology.obstacle,
     };
     return { phase, state };
   }
 
+  resync(): void {
+    this.reflector.resync();
+    this.link.resync();
+    this.topology.resync();
+    this.applying?.applier.resync();
+  }
+
   stop(): void {
+    this.topology.connect(undefined);
     this.reflector.stop();
     this.applying?.applier.stop();
     this.reporter.connect(undefined);
@@ -184,6 +199,13 @@ export class Member implements Behaviour<MemberNews> {
     );
   }
 
+  private tendTopology(): void {
+    const { reach, target } = this.link;
+    const reached = reach.state === 'up' && this.mode !== 'departing';
+    this.topology.connect(reached ? target?.client : undefined);
+    if (reached) this.topology.advance(reach.identity);
+  }
+
   private scheduleResync(): void {
     this.at.io.after(RESYNC_MS, () => {
       this.applying?.applier.resync();
@@ -196,6 +218,7 @@ export class Member implements Behaviour<MemberNews> {
     return {
       owner,
       overrules: settings.adopt,
+      maxRequeues: settings.maxNumRequeues,
       confirm: () => this.readMailbox(),
       met: (since) => telemetry.took('apply', since),
       reasonToLeave: (live) => (isCreatedBy(owner, live) ? undefined : 'Bindery did not create it'),

@@ -53,8 +53,13 @@ export class Manager implements Behaviour<ResourceNews> {
     const reportSoon = (): void => void (this.reportDue = true);
     this.planner = new Planner(io, site, reportSoon);
     this.recorder = new Recorder(io, site, reportSoon);
-    this.rules = new Rules(site, name, guard, at.hub.telemetry, () =>
-      this.planner.confirm(this.basis?.resource, this.basis?.plan),
+    this.rules = new Rules(
+      site,
+      name,
+      guard,
+      at.hub.telemetry,
+      () => this.planner.confirm(this.basis?.resource, this.basis?.plan),
+      at.hub.settings.maxNumRequeues,
     );
     this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
     this.recheck = new Recheck(io, at.onNextChange, reportSoon);
@@ -111,6 +116,12 @@ export class Manager implements Behaviour<ResourceNews> {
       problems: [...new Set([obstacle, planner.lane.error, recorder.lane.error])].filter(Boolean),
     };
     return { phase: role !== 'serving' ? role : obstacle ? 'blocked' : busy ? 'applying' : 'idle', state };
+  }
+
+  resync(rewrite = false): void {
+    // Unless a read is under way, which would never be used if each outlasted the period.
+    this.planner.stale ||= !this.planner.lane.running;
+    this.applier.resync({ rewrite });
   }
 
   stop(): void {
@@ -193,9 +204,7 @@ export class Manager implements Behaviour<ResourceNews> {
   private scheduleResync(): void {
     const { syncPeriodMs, alwaysUpdate } = this.site.settings;
     this.at.io.after(syncPeriodMs, () => {
-      // Unless a read is under way, which would never be used if each outlasted the period.
-      this.planner.stale ||= !this.planner.lane.running;
-      this.applier.resync({ rewrite: alwaysUpdate });
+      this.resync(alwaysUpdate);
       this.scheduleResync();
     });
   }

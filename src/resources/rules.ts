@@ -31,6 +31,7 @@ export class Rules implements ApplyRules {
     private readonly guard: RemovalGuard,
     private readonly telemetry: Telemetry,
     readonly confirm: () => Promise<unknown>,
+    readonly maxRequeues: number | undefined,
   ) {
     this.origin = site.originOf(key);
     this.owner = `resource-${digest(this.origin, 16)}`;

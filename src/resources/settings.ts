@@ -23,7 +23,7 @@ export const DEFAULT_CLASS = 'resources';
 const LEAST_PERIOD_MS = 100;
 const WEEK_MS = 7 * 24 * 3_600_000;
 
-export function resourceSettingsFrom(given: ResourceOptions = {}): ResourceSettings {
+export function resourceSettingsFrom(given: ResourceOptions = {}, restrictToNamespace?: string): ResourceSettings {
   const settings = {
     namespaces: namespacesFrom(given.namespaces ?? []),
     class: given.class || DEFAULT_CLASS,
@@ -39,6 +39,12 @@ export function resourceSettingsFrom(given: ResourceOptions = {}): ResourceSetti
     ),
     garbageCollectorMinAgeMs: duration('garbage-collector-min-age', given.garbageCollectorMinAgeMs ?? 600_000, 0),
   };
+  const outside = settings.namespaces.find((name) => name !== (restrictToNamespace ?? name));
+  if (outside !== undefined) {
+    throw new Error(
+      `--resources-namespaces has ${quote(outside)}, but --restrict-to-namespace is ${restrictToNamespace}: list only that.`,
+    );
+  }
   // It ends a finalizer, whose name may have 63 characters.
   if (!/^(?:\*|[\w.-]{0,36}[A-Za-z\d])$/.test(settings.class)) {
     throw new Error(`--resource-class ${quote(settings.class)} is not valid: use up to 37 letters, digits and "-_.".`);

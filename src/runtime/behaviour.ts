@@ -1,3 +1,5 @@
+import type { Requeues } from './requeues.js';
+
 export type Outcome<T> = { ok: true; value: T } | { ok: false; error: unknown };
 
 /** What an actor's shell offers its behaviour. Every callback arrives through the inbox, and none after a crash. */
@@ -11,6 +13,8 @@ export interface Io {
   /** Records something done, and why. Never pass an object's data. */
   note(text: string): void;
   fail(text: string): void;
+  /** Set if this actor's lanes stall after so many failures. */
+  readonly requeues?: Requeues;
 }
 
 /** An actor's state and rules. It converges on state: messages only say where to look. */
@@ -20,6 +24,8 @@ export interface Behaviour<News> {
   /** Runs after every message, and starts whatever is due. */
   advance(): void;
   inspect(): { phase: string; state: Record<string, unknown> };
+  /** Runs every `--resync-period`. */
+  resync?(): void;
   stop?(): void;
 }
 

@@ -2,6 +2,7 @@ import type { KubeObject } from '../api/object.js';
 import { backoffMs } from '../kube/backoff.js';
 import { messageOf } from '../kube/errors.js';
 import type { Io } from './behaviour.js';
+import { isFailure, stalledMessage } from './requeues.js';
 
 // Kept short: a member or a permission that comes back should not wait long to be noticed.
 const MAX_BACKOFF_MS = 10_000;
@@ -13,9 +14,13 @@ export class LostRace extends Error {
   }
 }
 
-/** One piece of I/O at a time, with a pause after each failure. */
+/** One piece of I/O at a time, with a pause after each failure, and a stall after too many. */
 export class Lane {
-  private phase: 'idle' | 'running' | 'resting' = 'idle';
+  private phase: 'idle' | 'running' | 'resting' | 'stalled' = 'idle';
+  /** The requests that have failed in a row, within one round of the actor's requeues. */
+  private strikes = { round: 0, count: 0 };
+  /** Until a success, so that a resync which fails again rewrites no status. */
+  private hasStalled = false;
   private failures = 0;
   private lastFailure: string | undefined;
   /** Why the last attempt failed, unless it only lost a race. */
@@ -36,10 +41,14 @@ export class Lane {
 
   run<T>(work: Promise<T>, done: (value: T) => void, failed?: (error: unknown) => void): void {
     this.phase = 'running';
+    const round = this.io.requeues?.round ?? 0;
+    if (round !== this.strikes.round) this.strikes = { round, count: 0 };
     this.io.run(work, (outcome) => {
       this.phase = 'idle';
       if (outcome.ok) {
         this.error = undefined;
+        this.strikes.count = 0;
+        this.hasStalled = false;
         const failures = this.failures;
         done(outcome.value);
         if (this.failures === failures) this.failures = 0;
@@ -53,16 +62,17 @@ export class Lane {
 
   /** Pauses as after a failure: for an attempt that was answered, but got nowhere. */
   backOff(error?: string): void {
-    if (error !== undefined && error !== this.lastFailure) this.io.fail(error);
-    this.error = this.lastFailure = error;
+    this.tell(error);
     this.failures += 1;
     this.rest(backoffMs(this.failures, { baseMs: 25, maxMs: MAX_BACKOFF_MS }));
   }
 
   /** Forgets earlier failures, for a lane that is used only for its pauses. */
   recover(): void {
-    this.failures = 0;
+    this.failures = this.strikes.count = 0;
     this.error = this.lastFailure = undefined;
+    this.hasStalled = false;
+    if (this.phase === 'stalled') this.phase = 'idle';
   }
 
   rest(delayMs: number): void {
@@ -73,8 +83,32 @@ export class Lane {
     });
   }
 
+  private tell(error: string | undefined): void {
+    if (error !== undefined && error !== this.lastFailure) this.io.fail(error);
+    this.error = this.lastFailure = error;
+  }
+
+  private retryOrStall(error: unknown): void {
+    const { requeues } = this.io;
+    if (requeues === undefined || !isFailure(error)) return this.backOff(messageOf(error));
+    this.strikes.count += 1;
+    // A change that came during the attempt has not been tried yet.
+    const stalls = this.strikes.count > requeues.most && this.strikes.round === requeues.round;
+    this.hasStalled ||= stalls;
+    const message = this.hasStalled ? stalledMessage(requeues.most, messageOf(error)) : messageOf(error);
+    if (!stalls) return this.backOff(message);
+    this.tell(message);
+    this.phase = 'stalled';
+    requeues.park(() => {
+      if (this.phase !== 'stalled') return;
+      this.phase = 'idle';
+      this.failures = 0;
+      this.onFree?.();
+    });
+  }
+
   private noteFailure(error: unknown): void {
-    if (!(error instanceof LostRace)) return this.backOff(messageOf(error));
+    if (!(error instanceof LostRace)) return this.retryOrStall(error);
     this.error = undefined;
     // The loser of a race has just read the winner's version, so its first retry need not wait.
     if (this.failures === 0) this.failures = 1;

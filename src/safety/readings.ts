@@ -56,7 +56,7 @@ export class Readings {
   facts(mode: 'guess' | 'strict'): ConfirmedFacts {
     const valueOf = <T>(reading: Reading<T>): T | 'unknown' =>
       mode === 'guess' || reading.state === 'firm' ? reading.value : 'unknown';
-    const object = (ref: ObjectRef): Fact<ObjectInfo> => valueOf(this.object(ref));
+    const object = (ref: ObjectRef): Fact<ObjectInfo> => (this.hub.sees(ref) ? valueOf(this.object(ref)) : 'unknown');
     return {
       catalog: this.catalog,
       object,

@@ -112,8 +112,10 @@ export class RemovalGuard {
     let total = 0;
     let sliceEnd = performance.now() + SLICE_MS;
     for (const delivery of this.deliveries()) {
-      total += 1;
-      if (!this.isWanted(delivery, true)) unwanted.push(delivery);
+      const wanted = this.isWanted(delivery, true);
+      if (!wanted) unwanted.push(delivery);
+      // What is out of sight always seems wanted, and would hide the loss of everything that is in sight.
+      if (!wanted || this.hub.sees(delivery.ref)) total += 1;
       if (performance.now() > sliceEnd) {
         await nextTurn();
         sliceEnd = performance.now() + SLICE_MS;
@@ -148,8 +150,8 @@ export class RemovalGuard {
   }
 
   private isReleased(token: string): boolean {
-    const namespace = this.hub.object(refTo(NAMESPACES, '', IDENTITY_NAMESPACE));
-    return typeof namespace !== 'string' && (namespace.options[RELEASE_REMOVALS]?.split(',').includes(token) ?? false);
+    const namespace = this.hub.namespaces.items.get(refTo(NAMESPACES, '', IDENTITY_NAMESPACE).key);
+    return namespace?.options[RELEASE_REMOVALS]?.split(',').includes(token) ?? false;
   }
 
   private *deliveries(): Generator<Recorded> {

@@ -149,10 +149,10 @@ export class Cache<T extends Cached> {
     this.probe = 'running';
     const startedAt = performance.now();
     const seen = this.revision;
-    const { client, type } = this.source;
+    const { client, type, namespace } = this.source;
     const inTurn = probeQueues.get(client) ?? pLimit(1);
     probeQueues.set(client, inTurn);
-    void inTurn(() => client.currentRevision(type))
+    void inTurn(() => client.currentRevision(type, undefined, namespace))
       .then((revision) => {
         // The store was restored, so the cache is not ahead of it but from another history.
         if (compareRevisions(revision, seen) < 0) return this.refresher?.relist();

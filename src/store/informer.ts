@@ -49,6 +49,10 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
     return { phase: failure ? 'failing' : synced ? 'watching' : 'listing', state: { objects: items.size } };
   }
 
+  resync(): void {
+    this.reflector.resync();
+  }
+
   stop(): void {
     this.reflector.stop();
     for (const job of this.jobs) job.done?.();

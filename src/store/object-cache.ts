@@ -17,7 +17,11 @@ export class ObjectCache extends Cache<ObjectInfo> {
   private readonly keysByToken = new SetMap<string, string>();
 
   /** `specTypes` keeps each object's `spec.type`, for which whole objects must be listed. */
-  constructor(client: KubeClient, type: ResourceType, { specTypes = false } = {}) {
+  constructor(
+    client: KubeClient,
+    type: ResourceType,
+    { specTypes, namespace }: { specTypes?: boolean; namespace?: string } = {},
+  ) {
     const withSpec = specTypes && typeKey(type) !== 'configmaps';
     const slim = (object: KubeObject): ObjectInfo => {
       if (type === CLUSTERS) return clusterInfoOf(object);
@@ -25,7 +29,13 @@ export class ObjectCache extends Cache<ObjectInfo> {
       const specType = withSpec && isRecord(object.spec) ? object.spec.type : undefined;
       return typeof specType === 'string' && specType !== '' ? { ...info, specType } : info;
     };
-    super({ client, type, slim, listMetadataOnly: type !== CLUSTERS && !withSpec && !needsWholeObject(type) });
+    super({
+      client,
+      type,
+      namespace,
+      slim,
+      listMetadataOnly: type !== CLUSTERS && !withSpec && !needsWholeObject(type),
+    });
   }
 
   /** At least every object that the route can match, by the narrowest index that applies. */

@@ -2,6 +2,7 @@ import type { Condition } from '../api/conditions.js';
 import { refTo, type ObjectRef } from '../api/identity.js';
 import { EXPAND_TEMPLATES, OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
 import type { KubeObject, Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
+import { topologyProperties } from '../api/topology.js';
 import { CLUSTERS } from '../api/well-known.js';
 import { isPropertyName } from '../customise/names.js';
 
@@ -11,7 +12,7 @@ export interface ObjectInfo extends ObjectRef {
   readonly uid: string;
   readonly resourceVersion: string;
   readonly labels: Labels;
-  /** Its `bindery.dev/` annotations, the one that turns templates on, and those that are a cluster's properties. */
+  /** Its `bindery.dev/` annotations, the one that turns templates on, and a cluster's properties other than labels. */
   readonly options: Labels;
   readonly terminating: boolean;
   readonly finalizers: readonly string[] | undefined;
@@ -44,7 +45,7 @@ export function infoOf(type: ResourceType, metadata: Metadata, secretType?: unkn
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
     labels: pick(metadata.labels, (label) => !STATUS_LABELS.includes(label)),
-    options: pick(metadata.annotations, type === CLUSTERS ? isClusterOption : isOption),
+    options: type === CLUSTERS ? clusterOptionsOf(metadata) : pick(metadata.annotations, isOption),
     terminating: metadata.deletionTimestamp !== undefined,
     finalizers: metadata.finalizers,
     controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
@@ -82,8 +83,12 @@ function isOption(annotation: string): boolean {
   return annotation.startsWith(OWN_PREFIX) || annotation === EXPAND_TEMPLATES;
 }
 
-function isClusterOption(annotation: string): boolean {
-  return isOption(annotation) || isPropertyName(annotation);
+/** A user's label or annotation outranks a property of the topology that has its name. */
+function clusterOptionsOf({ labels, annotations }: Metadata): Labels {
+  return {
+    ...pick(topologyProperties(labels), (name) => labels?.[name] === undefined),
+    ...pick(annotations, (key) => isOption(key) || isPropertyName(key)),
+  };
 }
 
 function pick(all: Labels | undefined, wanted: (key: string) => boolean): Labels {

@@ -65,7 +65,11 @@ test('values that lack newer keys, as --reuse-values may give, render the defaul
 
 test.each([
   ['binding', ['bindingpolicies', 'bindings'], []],
-  ['transport', ['bindings', 'customtransforms', 'manifestworks', 'namespaces'], ['customization-properties']],
+  [
+    'transport',
+    ['bindingpolicies', 'bindings', 'customtransforms', 'managedclusters', 'manifestworks', 'namespaces'],
+    ['customization-properties'],
+  ],
   ['member', ['managedclusters', 'manifestworks', 'secrets', 'workstatuses'], ['bindery-system']],
   ['status', ['*', 'combinedstatuses', 'namespaces', 'statuscollectors'], ['customization-properties']],
   ['resources', ['managedresources'], ['a', 'b']],
@@ -89,7 +93,38 @@ test('ManagedResources in every namespace take a ClusterRole, and a remote targe
   expect(containers[0].args).toContain(
     `--resources-target-kubeconfig=${containers[0].volumeMounts[0].mountPath}/kubeconfig`,
   );
-  expect(volumes).toMatchObject([{ secret: { secretName: 'target' } }]);
+  expect(volumes).toMatchObject([{ secret: { secretName: 'target' } }, { emptyDir: {} }]);
+});
+
+test('the operator settings become flags, a limit of 0 included', async () => {
+  const argsOf = async (values: Json) => controller(await render(values)).template.spec.containers[0].args;
+  const plain = await argsOf({});
+  const tuned = await argsOf({
+    restrictToNamespace: 'shop',
+    resyncPeriod: '10m',
+    readinessProbeInterval: '3s',
+    maxNumRequeues: 0,
+    numThreads: 4,
+    auditLog: true,
+  });
+  expect(tuned.filter((arg: string) => !plain.includes(arg))).toEqual([
+    '--restrict-to-namespace=shop',
+    '--resync-period=10m',
+    '--readiness-probe-interval=3s',
+    '--max-num-requeues=0',
+    '--num-threads=4',
+    '--audit-log=-',
+  ]);
+});
+
+test.each([
+  [{ controllers: ['binding', 'addons'] }, 'Add transport'],
+  [{ restrictToNamespace: 'a,b' }, 'restrictToNamespace'],
+  [{ resyncPeriod: '10' }, 'resyncPeriod'],
+  [{ numThreads: 0 }, 'numThreads'],
+  [{ restrictToNamespace: 'a', controllers: ['resources'], managedResources: { namespaces: ['*'] } }, 'only that'],
+])('the settings %j are refused', async (values, words) => {
+  await expect(render(values)).rejects.toThrow(words);
 });
 
 test('without webhooks, nothing of theirs is made or granted', async () => {

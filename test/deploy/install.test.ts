@@ -10,6 +10,7 @@ import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Child } from '../../src/sandbox/child.js';
 import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
 import { LOOPBACK, reservePort } from '../../src/sandbox/port.js';
+import { configMap, pack } from '../addons/charts.js';
 import { isGuarded, MUTATING, VALIDATING } from '../admission/replicas.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
 import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
@@ -214,6 +215,57 @@ test('a release with resources serves a ManagedResource, with only the role that
   await expectOn(hub, applied);
   await hub.api.delete(`${resources}/app`);
   for (const path of [applied, `${resources}/app`]) await expectGoneFrom(hub, path);
+  expect(refusals(proxy)).toEqual([]);
+});
+
+test('a restricted release delivers from its namespace, and its account may read no other', async () => {
+  const scene = new Scene(hub, hub);
+  await scene.open();
+  onTestFinished(() => scene.close());
+  await install('restricted', { restrictToNamespace: scene.namespace, resyncPeriod: '1s', numThreads: 2 });
+  const { proxy } = await runRelease('restricted');
+  await scene.cluster('restricted');
+  await scene.configMap('inside', { app: 'restricted' });
+  await scene.policy('web', [{ objectSelectors: [{ matchLabels: { app: 'restricted' } }] }]);
+  await scene.expectMailbox('restricted', ['inside']);
+  await scene.expectSynced('web');
+  expect(refusals(proxy)).toEqual([]);
+  const account = new Api(await accountOf('restricted', 'bindery'));
+  onTestFinished(() => account.close());
+  for (const path of ['/api/v1/secrets', `${NAMESPACES}/default/configmaps`, '/api/v1/persistentvolumes']) {
+    expect((await account.raw('GET', path)).status, path).toBe(403);
+  }
+});
+
+test('a release with addons installs and removes one with no request refused', async () => {
+  const scene = new Scene(hub, hub);
+  await scene.open();
+  onTestFinished(() => scene.close());
+  await install('extending', { controllers: ['binding', 'transport', 'addons'], apiGroups: ['apps'] });
+  const { proxy } = await runRelease('extending');
+  await scene.cluster('extended');
+  const gardener = '/apis/core.gardener.cloud';
+  await hub.api.create(`${gardener}/v1/controllerdeployments`, {
+    apiVersion: 'core.gardener.cloud/v1',
+    kind: 'ControllerDeployment',
+    metadata: named('tool'),
+    helm: { rawChart: pack({ 'templates/a.yaml': configMap('a: b') }).toString('base64') },
+  });
+  await hub.api.create(`${gardener}/v1beta1/controllerregistrations`, {
+    apiVersion: 'core.gardener.cloud/v1beta1',
+    kind: 'ControllerRegistration',
+    metadata: named('tool'),
+    spec: { deployment: { policy: 'Always', deploymentRefs: [named('tool')] } },
+  });
+  await eventually(async () =>
+    expect((await scene.manifests('extended')).map(({ kind }) => kind)).toContain('ConfigMap'),
+  );
+  await eventually(async () =>
+    expect((await hub.api.list(`${gardener}/v1beta1/controllerinstallations`))[0].status).toBeDefined(),
+  );
+  await hub.api.delete(`${gardener}/v1beta1/controllerregistrations/tool`);
+  await expectGoneFrom(hub, `${gardener}/v1beta1/controllerregistrations/tool`);
+  expect(await scene.works('extended')).toEqual([]);
   expect(refusals(proxy)).toEqual([]);
 });
 

@@ -20,7 +20,9 @@ export async function launchPlan({ api }: TestCluster, namespace: string, name: 
   for (const { name: volume, mountPath } of container.volumeMounts ?? []) {
     const folder = join(dir, mountPath);
     mkdirSync(folder, { recursive: true });
-    const { secretName } = spec.volumes.find((each: Json) => each.name === volume).secret;
+    if (mountPath === '/tmp') env.TMPDIR = folder;
+    const { secretName } = spec.volumes.find((each: Json) => each.name === volume).secret ?? {};
+    if (secretName === undefined) continue;
     for (const [key, data] of Object.entries(await secret(secretName))) writeFileSync(join(folder, key), atob(data));
     args = args.map((arg) => arg.replace(mountPath, folder));
   }

@@ -30,8 +30,8 @@
   resources: [bindings, bindings/status]
   verbs: [patch]
 {{- end }}
-{{- if or (has "binding" $on) (has "transport" $on) (has "status" $on) }}
-{{- include "bindery.rules.workloads" (list . "get" "list" "watch") }}
+{{- if not .Values.restrictToNamespace }}
+{{- include "bindery.rules.scope" . }}
 {{- end }}
 {{- if has "binding" $on }}
 - apiGroups: [control.kubestellar.io]
@@ -55,6 +55,10 @@
 - apiGroups: [control.kubestellar.io]
   resources: [customtransforms/status]
   verbs: [patch]
+# For the count that max-removals keeps.
+- apiGroups: [control.kubestellar.io]
+  resources: [bindingpolicies]
+  verbs: [patch]
 {{- end }}
 {{- if has "status" $on }}
 {{- $crds = concat $crds (list "statuscollectors.control.kubestellar.io" "combinedstatuses.control.kubestellar.io") }}
@@ -72,6 +76,35 @@
   resources: [namespaces]
   verbs: [create]
 {{- end }}
+{{- if has "addons" $on }}
+{{- range list "registrations" "deployments" "installations" }}
+{{- $crds = append $crds (printf "controller%s.core.gardener.cloud" .) }}
+{{- end }}
+- apiGroups: [core.gardener.cloud]
+  resources: [controllerregistrations, controllerdeployments, controllerinstallations]
+  verbs: [get, list, watch]
+- apiGroups: [core.gardener.cloud]
+  resources: [controllerregistrations, controllerregistrations/status, controllerdeployments/status]
+  verbs: [patch]
+- apiGroups: [core.gardener.cloud]
+  resources: [controllerinstallations]
+  verbs: [create, patch, delete]
+- apiGroups: [core.gardener.cloud]
+  resources: [controllerinstallations/status]
+  verbs: [update]
+{{- end }}
+{{- if has "resources" $on }}
+{{- $crds = append $crds "managedresources.resources.gardener.cloud" }}
+{{- end }}
+{{- include "bindery.rules.crds" $crds }}
+{{- end }}
+
+{{/* Workloads: everywhere, or in restrictToNamespace alone. */}}
+{{- define "bindery.rules.scope" -}}
+{{- $on := include "bindery.controllers" . | splitList "," -}}
+{{- if or (has "binding" $on) (has "transport" $on) (has "status" $on) }}
+{{- include "bindery.rules.workloads" (list . "get" "list" "watch") }}
+{{- end }}
 {{- if include "bindery.patchesWorkloads" . }}
 {{- include "bindery.rules.workloads" (list . "patch") }}
 {{- if has "core" .Values.apiGroups }}
@@ -81,10 +114,6 @@
   verbs: [patch]
 {{- end }}
 {{- end }}
-{{- if has "resources" $on }}
-{{- $crds = append $crds "managedresources.resources.gardener.cloud" }}
-{{- end }}
-{{- include "bindery.rules.crds" $crds }}
 {{- end }}
 
 {{/* What Bindery asks of the ITS. */}}
@@ -105,16 +134,27 @@
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks]
   verbs: [create, update, delete]
+# For the record of restores that have succeeded.
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters]
+  verbs: [patch]
 # For mailboxes that are absent.
 - apiGroups: ['']
   resources: [namespaces]
   verbs: [create]
 {{- end }}
-{{- if or (has "member" $on) (has "status" $on) }}
+{{- if or (has "member" $on) (has "status" $on) (has "addons" $on) }}
 {{- $crds = append $crds "workstatuses.control.kubestellar.io" }}
+{{- end }}
+{{- if or (has "transport" $on) (has "member" $on) (has "status" $on) }}
 - apiGroups: [control.kubestellar.io]
   resources: [workstatuses]
   verbs: [get, list, watch]
+{{- end }}
+{{- if has "addons" $on }}
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks]
+  verbs: [patch]
 {{- end }}
 {{- if has "member" $on }}
 - apiGroups: [control.kubestellar.io]
@@ -160,6 +200,13 @@
 - apiGroups: ['']
   resources: [secrets]
   verbs: [get, list, watch, patch]
+{{- end }}
+
+{{/* The pull Secrets of add-ons' charts. */}}
+{{- define "bindery.rules.registries" -}}
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [list, watch]
 {{- end }}
 
 {{/* Clusters' properties. */}}

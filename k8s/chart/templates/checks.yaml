@@ -17,10 +17,17 @@
 {{- if not $managed.namespaces }}
 {{- fail "controllers has resources, so list managedResources.namespaces: those whose users may have its rights." }}
 {{- end }}
+{{- if and .Values.restrictToNamespace (without $managed.namespaces .Values.restrictToNamespace) }}
+{{- fail "restrictToNamespace is set, so managedResources.namespaces may list only that namespace." }}
+{{- end }}
 {{- $isRemote := or .Values.wds.kubeconfigSecret.name (dig "targetKubeconfigSecret" "name" "" $managed) }}
 {{- if and $managed.targetClusterRole $isRemote }}
 {{- fail "managedResources.targetClusterRole is set, but a kubeconfig leads to the target. Grant its user the role." }}
 {{- end }}
+{{- end }}
+{{- $on := include "bindery.controllers" . | splitList "," }}
+{{- if and (has "addons" $on) (not (has "transport" $on)) }}
+{{- fail "controllers has addons, which orders its work with deliveries. Add transport." }}
 {{- end }}
 {{- if include "bindery.webhooks" . | fromJsonArray }}
 {{- if and .Values.wds.kubeconfigSecret.name (not .Values.webhooks.url) }}

@@ -62,6 +62,25 @@ spec:
             {{- with .Values.apiGroups }}
             - --api-groups={{ join "," . }}
             {{- end }}
+            {{- with .Values.restrictToNamespace }}
+            - --restrict-to-namespace={{ . }}
+            {{- end }}
+            {{- with .Values.resyncPeriod }}
+            - --resync-period={{ . }}
+            {{- end }}
+            {{- with .Values.readinessProbeInterval }}
+            - --readiness-probe-interval={{ . }}
+            {{- end }}
+            {{- /* 0 is a limit too. */}}
+            {{- if not (kindIs "invalid" .Values.maxNumRequeues) }}
+            - --max-num-requeues={{ int .Values.maxNumRequeues }}
+            {{- end }}
+            {{- with .Values.numThreads }}
+            - --num-threads={{ int . }}
+            {{- end }}
+            {{- if .Values.auditLog }}
+            - --audit-log=-
+            {{- end }}
             {{- if .Values.holdRemovals }}
             - --hold-removals
             {{- end }}
@@ -126,14 +145,16 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           {{- include "bindery.containerSecurity" . | nindent 10 }}
-      {{- with $files }}
           volumeMounts:
-            {{- range $flag, $_ := . }}
+            {{- range $flag, $_ := $files }}
             - { name: {{ $flag }}, mountPath: /etc/bindery/{{ $flag }}, readOnly: true }
             {{- end }}
+            # The root is read-only, and Helm renders add-ons' charts from files.
+            - { name: tmp, mountPath: /tmp }
       volumes:
-        {{- range $flag, $secret := . }}
+        {{- range $flag, $secret := $files }}
         - name: {{ $flag }}
           secret: { secretName: {{ $secret.name | quote }} }
         {{- end }}
-      {{- end }}
+        - name: tmp
+          emptyDir: { sizeLimit: 512Mi }

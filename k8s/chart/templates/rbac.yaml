@@ -2,6 +2,13 @@
 {{- if and .Values.rbac.create (not .Values.wds.kubeconfigSecret.name) }}
 {{- $on := include "bindery.controllers" . | splitList "," }}
 {{- include "bindery.grant" (list . "wds" "") }}
+{{- if and .Values.restrictToNamespace (include "bindery.rules.scope" . | trim) }}
+{{- include "bindery.grant" (list . "scope" .Values.restrictToNamespace) }}
+{{- end }}
+{{- if has "addons" $on }}
+{{- include "bindery.namespace" (list . "garden") }}
+{{- include "bindery.grant" (list . "registries" "garden") }}
+{{- end }}
 
 {{- $hasWebhooks := include "bindery.webhooks" . | fromJsonArray }}
 {{- if or $hasWebhooks (and (has "member" $on) (not .Values.its.kubeconfigSecret.name)) }}

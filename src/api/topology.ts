@@ -1,0 +1,51 @@
+import type { Labels } from './object.js';
+
+// The prefix is Bindery's own, so that no selector which was written without it matches differently.
+const DOMAIN = 'topology.bindery.dev';
+const NODES = `${DOMAIN}/nodes`;
+const REGION = `${DOMAIN}/region`;
+const IN_REGION = `region.${DOMAIN}/`;
+const IN_ZONE = `zone.${DOMAIN}/`;
+
+/** Where one node is. */
+export interface Place {
+  readonly region: string | undefined;
+  readonly zone: string | undefined;
+}
+
+export function placeOf(labels: Labels = {}): Place {
+  return { region: labels['topology.kubernetes.io/region'], zone: labels['topology.kubernetes.io/zone'] };
+}
+
+/** The labels of a cluster with these nodes. A zone has a label of its own, which a second zone does not take away. */
+export function topologyLabels(nodes: readonly Place[]): Labels {
+  const distinct = (part: keyof Place): string[] => [...new Set(nodes.flatMap((node) => node[part] || []))];
+  const [regions, zones] = [distinct('region'), distinct('zone')];
+  const labels: Record<string, string> = { [NODES]: String(nodes.length) };
+  if (regions.length === 1) labels[REGION] = regions.join();
+  for (const region of regions) labels[IN_REGION + region] = 'true';
+  for (const zone of zones) labels[IN_ZONE + zone] = 'true';
+  return labels;
+}
+
+/** What templates may read of those labels, under names that they can spell. */
+export function topologyProperties(labels: Labels = {}): Labels {
+  const nodes = labels[NODES];
+  if (nodes === undefined) return {};
+  const under = (prefix: string): string =>
+    Object.keys(labels)
+      .filter((key) => key.startsWith(prefix) && labels[key] === 'true')
+      .map((key) => key.slice(prefix.length))
+      .sort()
+      .join();
+  return {
+    topologyNodes: nodes,
+    topologyRegion: labels[REGION] ?? '',
+    topologyRegions: under(IN_REGION),
+    topologyZones: under(IN_ZONE),
+  };
+}
+
+export function isTopologyLabel(key: string): boolean {
+  return key === NODES || key === REGION || key.startsWith(IN_REGION) || key.startsWith(IN_ZONE);
+}
