@@ -1,8 +1,10 @@
+import { OWN_PREFIX } from './marks.js';
 import type { Labels } from './object.js';
 
 // The prefix is Bindery's own, so that no selector which was written without it matches differently.
 const DOMAIN = 'topology.bindery.dev';
-const NODES = `${DOMAIN}/nodes`;
+// It changes often, and under this prefix a change does not have add-ons' charts rendered again.
+const NODES = `${OWN_PREFIX}nodes`;
 const REGION = `${DOMAIN}/region`;
 const IN_REGION = `region.${DOMAIN}/`;
 const IN_ZONE = `zone.${DOMAIN}/`;

@@ -47,6 +47,7 @@ test("a member's requests and applies are counted, and each change of its availa
 
 const NODES = '/api/v1/nodes';
 const T = 'topology.bindery.dev';
+const COUNT = 'bindery.dev/nodes';
 const ready = () => scene.expectCondition('web', { type: 'Ready', status: 'True' });
 const isNodes: Match = ({ path }) => path === NODES;
 const isProbe: Match = ({ path }) => path === `${NAMESPACES}/kube-system`;
@@ -57,7 +58,7 @@ const node = (name: string, zone: string, region = 'eu') =>
 const labels = async () => (await hub.api.get(`${CLUSTERS}/east`)).metadata.labels;
 const expectLabels = (wanted: Json) => eventually(async () => expect(await labels()).toEqual(wanted));
 const inZones = (nodes: number, ...zones: string[]) => ({
-  [`${T}/nodes`]: String(nodes),
+  [COUNT]: String(nodes),
   [`${T}/region`]: 'eu',
   [`region.${T}/eu`]: 'true',
   ...Object.fromEntries(zones.map((zone) => [`zone.${T}/${zone}`, 'true'])),
@@ -110,10 +111,10 @@ test("a user's label is never overwritten or removed, whenever it was set", asyn
   await addMember(scene, 'east', east, mine);
   await scene.start();
   await expectLabels({ ...inZones(1, 'eu-a'), ...mine });
-  await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { [`${T}/nodes`]: 'many' } } });
+  await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { [COUNT]: 'many' } } });
   await node('b1', 'eu-b');
-  await expectLabels({ ...inZones(2, 'eu-a', 'eu-b'), ...mine, [`${T}/nodes`]: 'many' });
-  await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { [`${T}/nodes`]: null } } });
+  await expectLabels({ ...inZones(2, 'eu-a', 'eu-b'), ...mine, [COUNT]: 'many' });
+  await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { [COUNT]: null } } });
   await expectLabels({ ...inZones(2, 'eu-a', 'eu-b'), ...mine });
 });
 
@@ -151,7 +152,7 @@ test('an account that may not read nodes is served, and gets no topology', async
   await scene.start();
   await ready();
   await until(() => scene.logs.some(({ msg }) => /topology is not known.*forbidden/.test(msg)));
-  expect(Object.keys((await labels()) ?? {}).filter((key) => key.includes(T))).toEqual([]);
+  expect(Object.keys((await labels()) ?? {}).filter((key) => key.includes(T) || key === COUNT)).toEqual([]);
 });
 
 test('a restart and resyncs write nothing, and a resync repairs what the watch of a member missed', async () => {
