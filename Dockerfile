@@ -8,7 +8,20 @@ COPY . .
 RUN npx tsc --noCheck --declaration false && npm run build:console && chmod +x dist/cli/main.js
 RUN npm prune --omit=dev --ignore-scripts
 
+# The addons controller runs Helm. This is its official release.
+FROM ${NODE_IMAGE} AS helm
+ARG HELM_VERSION=v4.2.0
+ARG TARGETARCH
+ARG ARCHIVE=helm-${HELM_VERSION}-linux-${TARGETARCH}.tar.gz
+WORKDIR /helm
+ADD https://get.helm.sh/${ARCHIVE} https://get.helm.sh/${ARCHIVE}.sha256sum ./
+RUN sha256sum --check ${ARCHIVE}.sha256sum && tar --extract --gzip --no-same-owner --strip-components=1 --file ${ARCHIVE}
+
 FROM ${NODE_IMAGE}
+# Node brings its own certificates; Helm needs the system's to pull a chart.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/*
+COPY --from=helm /helm/helm /usr/local/bin/helm
+COPY --from=helm /helm/LICENSE /usr/share/doc/helm/LICENSE
 WORKDIR /app
 COPY --from=build /app/package.json /app/LICENSE ./
 COPY --from=build /app/node_modules node_modules

@@ -13,6 +13,7 @@ export interface HubFlags {
   itsContext?: string;
   wdsName: string;
   apiGroups?: string[] | 'all';
+  restrictToNamespace?: string;
 }
 
 /** How a command finds the hub. Cheap to import, so that --help stays quick. */
@@ -27,6 +28,7 @@ export function hubFlags(): Option[] {
     flag('--its-context <name>', "a context in that file, or else in the WDS's"),
     flag('--wds-name <name>', "the controller's --wds-name").default(DEFAULTS.wdsName),
     flag('--api-groups <list>', "the controller's --api-groups").argParser(parseApiGroups),
+    flag('--restrict-to-namespace <name>', "the controller's --restrict-to-namespace"),
   ];
 }
 
@@ -36,8 +38,12 @@ export function wdsSource(flags: HubFlags): KubeconfigSource {
 
 /** Opens the clients for `work`, and closes them after it, which also ends every watch. */
 export async function withServers<T>(flags: HubFlags, work: (servers: Servers) => Promise<T>): Promise<T> {
-  const { itsKubeconfig, itsContext, wdsName, apiGroups } = flags;
-  const settings = settingsFrom({ wdsName, apiGroups: apiGroups === 'all' ? undefined : apiGroups });
+  const { itsKubeconfig, itsContext, wdsName, apiGroups, restrictToNamespace } = flags;
+  const settings = settingsFrom({
+    wdsName,
+    restrictToNamespace,
+    apiGroups: apiGroups === 'all' ? undefined : apiGroups,
+  });
   const { KubeClient } = await import('../src/kube/client.js');
   const source = wdsSource(flags);
   const wds = await KubeClient.connect(source);

@@ -14,7 +14,6 @@ import type { Settings } from '../settings.js';
 import type { Cache, Cached } from '../store/cache.js';
 import { Catalog } from '../store/catalog.js';
 import { follow } from '../store/follow.js';
-import { ObjectCache } from '../store/object-cache.js';
 
 export interface Servers {
   readonly wds: KubeClient;
@@ -93,7 +92,8 @@ export class Observer {
   }
 
   loadType(type: ResourceType): Promise<void> {
-    const cache = this.hub.cacheOf(type) ?? new ObjectCache(this.hub.wds, type);
+    if (!this.hub.seesType(type)) return Promise.resolve();
+    const cache = this.hub.cacheOf(type) ?? this.hub.newCache(type);
     this.hub.objects.set(typeKey(type), cache);
     return this.load(cache);
   }

@@ -12,7 +12,8 @@ function settingsFor(...args: string[]) {
 }
 
 test('the operator flags reach the settings', () => {
-  const args = '--restrict-to-namespace=shop --resync-period=10m --readiness-probe-interval=3s --max-num-requeues=0 --num-threads=4';
+  const args =
+    '--restrict-to-namespace=shop --resync-period=10m --readiness-probe-interval=3s --max-num-requeues=0 --num-threads=4';
   expect(settingsFor(...args.split(' '))).toMatchObject({
     restrictToNamespace: 'shop',
     resyncPeriodMs: 600_000,
@@ -25,5 +26,9 @@ test('the operator flags reach the settings', () => {
 
 test('the manual lists every flag of bindery run', () => {
   const manual = readFileSync(packagePath('docs/configuration.md'), 'utf8');
-  expect(runFlags().map(({ long }) => long).filter((name) => !manual.includes(`| \`${name}\` |`))).toEqual([]);
+  expect(
+    runFlags()
+      .map(({ long }) => long)
+      .filter((name) => !manual.includes(`| \`${name}\` |`)),
+  ).toEqual([]);
 });

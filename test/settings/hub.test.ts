@@ -2,7 +2,9 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Controller } from '../../cluster/controller.js';
 import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
+import { bindery } from '../cli/command.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
+import { reportApplied } from '../support/works.js';
 import { expectGoneFrom, expectOn } from '../support/members.js';
 import type { Match } from '../support/proxy.js';
 import { BINDINGS, NAMESPACES, POLICIES, useScene } from '../support/scene.js';
@@ -83,7 +85,7 @@ describe('--restrict-to-namespace', () => {
     const wds = join(hub.sandbox.dir, `${namespace}.kubeconfig`);
     writeKubeconfig(wds, 'narrow', { ...endpoint, url: proxy.url });
     const refusals = () => proxy.requests.filter((request) => request.status === 403).map(({ url }) => url);
-    return { proxy, refusals, start: () => scene.start({ wds, restrictToNamespace: namespace }) };
+    return { wds, proxy, refusals, start: () => scene.start({ wds, restrictToNamespace: namespace }) };
   }
 
   /** An installation that has delivered from two namespaces and from none, and has stopped. */
@@ -153,6 +155,27 @@ describe('--restrict-to-namespace', () => {
       expect((await hub.api.get(scene.path('configmaps', 'in'))).metadata.labels).toEqual(mine()),
     );
     expect(await hub.api.get(`${elsewhere()}/out`)).toMatchObject(counted);
+    expect(refusals()).toEqual([]);
+  });
+
+  test('status, wait and plan take the flag, and then need no right outside either', async () => {
+    const { wide } = await deliverWidely();
+    await wide.stop();
+    const { wds, refusals, start } = await narrowAccount();
+    await start();
+    await scene.expectCondition('web', { type: 'InScope', status: 'False' });
+    for (const work of await scene.works()) await reportApplied(scene, work);
+    const env = { KUBECONFIG: wds, BINDERY_RESTRICT_TO_NAMESPACE: scene.namespace };
+    const metadata = { name: 'new', namespace: scene.namespace, labels: mine() };
+    const input = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    const [status, wait, plan] = await Promise.all([
+      bindery(['status', '-o', 'json'], { env }).ended,
+      bindery(['wait', 'web', '--timeout=0'], { env }).ended,
+      bindery(['plan', '-f', '-', '-o', 'json'], { env, input }).ended,
+    ]);
+    expect(status.stdout).toContain('RestrictedToNamespace');
+    expect(wait).toMatchObject({ code: 0 });
+    expect(JSON.parse(plan.stdout).changes).toMatchObject([{ action: 'add', name: 'new' }]);
     expect(refusals()).toEqual([]);
   });
 
