@@ -24,7 +24,7 @@ interface Item {
   again: boolean;
   confirmed: boolean;
   failures: number;
-  /** Refusals in a row, since its goal changed or the last resync. */
+  /** Refusals in a row, since its goal changed or a resync ended its stall. */
   strikes: number;
   hasStalled?: boolean;
   readonly memory: Memory;
@@ -114,7 +114,7 @@ export class Applier {
   resync({ rewrite = false } = {}): void {
     for (const item of this.items.values()) {
       item.memory.rewrite = rewrite;
-      item.strikes = 0;
+      if (item.strikes > (this.rules.maxRequeues ?? Infinity)) item.strikes = 0;
       if (item.result?.state !== 'left') this.makeDue(item);
     }
   }

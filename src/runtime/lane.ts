@@ -17,8 +17,8 @@ export class LostRace extends Error {
 /** One piece of I/O at a time, with a pause after each failure, and a stall after too many. */
 export class Lane {
   private phase: 'idle' | 'running' | 'resting' | 'stalled' = 'idle';
-  /** The requests that have failed in a row, within one round of the actor's requeues. */
-  private strikes = { round: 0, count: 0 };
+  /** The requests that have failed in a row, since its last stall. */
+  private strikes = 0;
   /** Until a success, so that a resync which fails again rewrites no status. */
   private hasStalled = false;
   private failures = 0;
@@ -41,19 +41,18 @@ export class Lane {
 
   run<T>(work: Promise<T>, done: (value: T) => void, failed?: (error: unknown) => void): void {
     this.phase = 'running';
-    const round = this.io.requeues?.round ?? 0;
-    if (round !== this.strikes.round) this.strikes = { round, count: 0 };
+    const round = this.io.requeues?.round;
     this.io.run(work, (outcome) => {
       this.phase = 'idle';
       if (outcome.ok) {
         this.error = undefined;
-        this.strikes.count = 0;
+        this.strikes = 0;
         this.hasStalled = false;
         const failures = this.failures;
         done(outcome.value);
         if (this.failures === failures) this.failures = 0;
       } else {
-        this.noteFailure(outcome.error);
+        this.noteFailure(outcome.error, round);
         failed?.(outcome.error);
       }
       if (this.free) this.onFree?.();
@@ -69,7 +68,7 @@ export class Lane {
 
   /** Forgets earlier failures, for a lane that is used only for its pauses. */
   recover(): void {
-    this.failures = this.strikes.count = 0;
+    this.failures = this.strikes = 0;
     this.error = this.lastFailure = undefined;
     this.hasStalled = false;
     if (this.phase === 'stalled') this.phase = 'idle';
@@ -88,27 +87,26 @@ export class Lane {
     this.error = this.lastFailure = error;
   }
 
-  private retryOrStall(error: unknown): void {
+  private retryOrStall(error: unknown, round: number | undefined): void {
     const { requeues } = this.io;
     if (requeues === undefined || !isFailure(error)) return this.backOff(messageOf(error));
-    this.strikes.count += 1;
-    // A change that came during the attempt has not been tried yet.
-    const stalls = this.strikes.count > requeues.most && this.strikes.round === requeues.round;
-    this.hasStalled ||= stalls;
+    this.strikes += 1;
+    this.hasStalled ||= this.strikes > requeues.most;
     const message = this.hasStalled ? stalledMessage(requeues.most, messageOf(error)) : messageOf(error);
-    if (!stalls) return this.backOff(message);
+    // A change that came during the attempt has not been tried yet.
+    if (this.strikes <= requeues.most || round !== requeues.round) return this.backOff(message);
     this.tell(message);
     this.phase = 'stalled';
     requeues.park(() => {
       if (this.phase !== 'stalled') return;
       this.phase = 'idle';
-      this.failures = 0;
+      this.failures = this.strikes = 0;
       this.onFree?.();
     });
   }
 
-  private noteFailure(error: unknown): void {
-    if (!(error instanceof LostRace)) return this.retryOrStall(error);
+  private noteFailure(error: unknown, round: number | undefined): void {
+    if (!(error instanceof LostRace)) return this.retryOrStall(error, round);
     this.error = undefined;
     // The loser of a race has just read the winner's version, so its first retry need not wait.
     if (this.failures === 0) this.failures = 1;

@@ -10,7 +10,7 @@ export function stalledMessage(maxRequeues: number, cause: string): string {
   return `Stalled until the next change or resync (--max-num-requeues=${maxRequeues}): ${cause}`;
 }
 
-/** One actor's limit on retries. Each change and each resync begins a new round, with the whole allowance. */
+/** One actor's limit on retries. Each change and each resync begins a new round, and ends the stalls. */
 export class Requeues {
   round = 0;
   private readonly stalled = new Set<() => void>();

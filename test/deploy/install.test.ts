@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { Controller } from '../../cluster/controller.js';
@@ -55,7 +55,7 @@ async function runRelease(namespace: string) {
   const plan = (name: string) => launchPlan(hub, namespace, name, join(hub.sandbox.dir, namespace));
   const [redis, bindery, port] = await Promise.all([plan('bindery-redis'), plan('bindery'), reservePort()]);
   onTestFinished(() => port.release());
-  const programs = await ensureBinaries(['redis-server']);
+  const programs = await ensureBinaries(['redis-server', 'helm']);
   const redisArgs = [...redis.args.map((arg) => (arg === '6379' ? String(port.number) : arg)), '--bind', LOOPBACK];
   start(programs['redis-server'], redisArgs, `${namespace}-redis`, redis.env);
   expect(await eventually(() => text(connect(port.number, LOOPBACK).end('PING\r\n')))).toContain('NOAUTH');
@@ -72,7 +72,12 @@ async function runRelease(namespace: string) {
       .replace('-bind-address=:', `-bind-address=${LOOPBACK}:`),
   );
   expect(bindery.env.BINDERY_REDIS_URL).toBe('redis://bindery-redis:6379');
-  const env = { ...bindery.env, BINDERY_REDIS_URL: `redis://${LOOPBACK}:${port.number}`, KUBECONFIG: kubeconfig };
+  const env = {
+    ...bindery.env,
+    BINDERY_REDIS_URL: `redis://${LOOPBACK}:${port.number}`,
+    KUBECONFIG: kubeconfig,
+    PATH: dirname(programs.helm),
+  };
   const child = start(process.execPath, [packagePath('dist/cli/main.js'), ...args], namespace, env);
   const get = async (serves: string, path: string, headers = {}) => {
     const address = await until(() => new RegExp(`"address":"([^"]+)".*${serves}`).exec(child.log())?.[1]);

@@ -126,6 +126,7 @@ test('a 403, an outage and an empty list of nodes remove no label', async () => 
   await expectLabels(inZones(1, 'eu-a'));
   const history = await hub.api.watch(CLUSTERS);
 
+  await until(() => proxy.openWatches.some(isNodes));
   const refusal = proxy.answer(isNodes, 403);
   proxy.expireWatches(isNodes);
   await until(() => refusal.hits.length > 1);
