@@ -23,6 +23,8 @@ export interface ReflectorOptions<T> {
   /** For the list only: a watch always carries whole objects. */
   listMetadataOnly?: boolean;
   namespace?: string;
+  /** Where the store's revision is read, for an account that may read nowhere else. */
+  probeNamespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
   /** A watch that carries nothing for this long is taken for dead. Over 1 s, the server's least timeout. */
@@ -158,10 +160,10 @@ export class Reflector<T> {
     if (position.next === 'list' || position.revision === '') return undefined;
     if (position.next === 'watch') return position.revision;
     try {
-      const current = await this.client.currentRevision(this.type, signal, this.options.namespace);
+      const current = await this.client.currentRevision(this.type, signal, this.options.probeNamespace);
       return compareRevisions(current, position.revision) >= 0 ? position.revision : undefined;
     } catch (error) {
-      // An account that is confined to some names may list those, but not what the revision is read from.
+      // An account that is confined to a namespace may list there, but not where the revision is read.
       if (error instanceof ApiError && error.status === 403) return undefined;
       throw error;
     }

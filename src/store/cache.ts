@@ -16,6 +16,7 @@ export interface Source<T> {
   readonly slim: (object: KubeObject) => T;
   readonly listMetadataOnly?: boolean;
   readonly namespace?: string;
+  readonly probeNamespace?: string;
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
 }
@@ -149,10 +150,10 @@ export class Cache<T extends Cached> {
     this.probe = 'running';
     const startedAt = performance.now();
     const seen = this.revision;
-    const { client, type, namespace } = this.source;
+    const { client, type, probeNamespace } = this.source;
     const inTurn = probeQueues.get(client) ?? pLimit(1);
     probeQueues.set(client, inTurn);
-    void inTurn(() => client.currentRevision(type, undefined, namespace))
+    void inTurn(() => client.currentRevision(type, undefined, probeNamespace))
       .then((revision) => {
         // The store was restored, so the cache is not ahead of it but from another history.
         if (compareRevisions(revision, seen) < 0) return this.refresher?.relist();

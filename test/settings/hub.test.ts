@@ -200,7 +200,7 @@ describe('--restrict-to-namespace', () => {
 });
 
 test('a resync finds an edit and a deletion that a silent watch missed', async () => {
-  await deliverThroughProxy({ resyncPeriodMs: 700 }, (proxy) =>
+  await deliverThroughProxy({ resyncPeriodMs: 1_500 }, (proxy) =>
     proxy.pauseWatches(({ path }: Json) => path.endsWith('/configmaps')),
   );
   await edit('a', '2');
