@@ -33,6 +33,7 @@ export class ObjectCache extends Cache<ObjectInfo> {
       client,
       type,
       namespace,
+      probeNamespace: namespace,
       slim,
       listMetadataOnly: type !== CLUSTERS && !withSpec && !needsWholeObject(type),
     });
