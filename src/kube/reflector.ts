@@ -23,6 +23,8 @@ export interface ReflectorOptions<T> {
   /** For the list only: a watch always carries whole objects. */
   listMetadataOnly?: boolean;
   namespace?: string;
+  /** Where the store's revision is read, for an account that may read nowhere else. */
+  probeNamespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
   /** A watch that carries nothing for this long is taken for dead. Over 1 s, the server's least timeout. */
@@ -72,6 +74,11 @@ export class Reflector<T> {
     this.position = { next: 'list' };
     this.attempt?.abort();
     this.pause?.abort();
+  }
+
+  /** Lists again, unless it is doing so already: a list that is slower than the calls must still end. */
+  resync(): void {
+    if (this.watching) this.relist();
   }
 
   /** At once if a watch is open. Otherwise cuts any backoff short, and waits until the attempt ends well or badly. */
@@ -153,7 +160,7 @@ export class Reflector<T> {
     if (position.next === 'list' || position.revision === '') return undefined;
     if (position.next === 'watch') return position.revision;
     try {
-      const current = await this.client.currentRevision(this.type, signal);
+      const current = await this.client.currentRevision(this.type, signal, this.options.probeNamespace);
       return compareRevisions(current, position.revision) >= 0 ? position.revision : undefined;
     } catch (error) {
       // An account that is confined to a namespace may list there, but not where the revision is read.

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { Controller } from '../../cluster/controller.js';
@@ -10,6 +10,7 @@ import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Child } from '../../src/sandbox/child.js';
 import { writeKubeconfig } from '../../src/sandbox/kubeconfig.js';
 import { LOOPBACK, reservePort } from '../../src/sandbox/port.js';
+import { configMap, pack } from '../addons/charts.js';
 import { isGuarded, MUTATING, VALIDATING } from '../admission/replicas.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
 import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
@@ -54,7 +55,7 @@ async function runRelease(namespace: string) {
   const plan = (name: string) => launchPlan(hub, namespace, name, join(hub.sandbox.dir, namespace));
   const [redis, bindery, port] = await Promise.all([plan('bindery-redis'), plan('bindery'), reservePort()]);
   onTestFinished(() => port.release());
-  const programs = await ensureBinaries(['redis-server']);
+  const programs = await ensureBinaries(['redis-server', 'helm']);
   const redisArgs = [...redis.args.map((arg) => (arg === '6379' ? String(port.number) : arg)), '--bind', LOOPBACK];
   start(programs['redis-server'], redisArgs, `${namespace}-redis`, redis.env);
   expect(await eventually(() => text(connect(port.number, LOOPBACK).end('PING\r\n')))).toContain('NOAUTH');
@@ -71,7 +72,12 @@ async function runRelease(namespace: string) {
       .replace('-bind-address=:', `-bind-address=${LOOPBACK}:`),
   );
   expect(bindery.env.BINDERY_REDIS_URL).toBe('redis://bindery-redis:6379');
-  const env = { ...bindery.env, BINDERY_REDIS_URL: `redis://${LOOPBACK}:${port.number}`, KUBECONFIG: kubeconfig };
+  const env = {
+    ...bindery.env,
+    BINDERY_REDIS_URL: `redis://${LOOPBACK}:${port.number}`,
+    KUBECONFIG: kubeconfig,
+    PATH: dirname(programs.helm),
+  };
   const child = start(process.execPath, [packagePath('dist/cli/main.js'), ...args], namespace, env);
   const get = async (serves: string, path: string, headers = {}) => {
     const address = await until(() => new RegExp(`"address":"([^"]+)".*${serves}`).exec(child.log())?.[1]);
@@ -214,6 +220,57 @@ test('a release with resources serves a ManagedResource, with only the role that
   await expectOn(hub, applied);
   await hub.api.delete(`${resources}/app`);
   for (const path of [applied, `${resources}/app`]) await expectGoneFrom(hub, path);
+  expect(refusals(proxy)).toEqual([]);
+});
+
+test('a restricted release delivers from its namespace, and its account may read no other', async () => {
+  const scene = new Scene(hub, hub);
+  await scene.open();
+  onTestFinished(() => scene.close());
+  await install('restricted', { restrictToNamespace: scene.namespace, resyncPeriod: '1s', numThreads: 2 });
+  const { proxy } = await runRelease('restricted');
+  await scene.cluster('restricted');
+  await scene.configMap('inside', { app: 'restricted' });
+  await scene.policy('web', [{ objectSelectors: [{ matchLabels: { app: 'restricted' } }] }]);
+  await scene.expectMailbox('restricted', ['inside']);
+  await scene.expectSynced('web');
+  expect(refusals(proxy)).toEqual([]);
+  const account = new Api(await accountOf('restricted', 'bindery'));
+  onTestFinished(() => account.close());
+  for (const path of ['/api/v1/secrets', `${NAMESPACES}/default/configmaps`, '/api/v1/persistentvolumes']) {
+    expect((await account.raw('GET', path)).status, path).toBe(403);
+  }
+});
+
+test('a release with addons installs and removes one with no request refused', async () => {
+  const scene = new Scene(hub, hub);
+  await scene.open();
+  onTestFinished(() => scene.close());
+  await install('extending', { controllers: ['binding', 'transport', 'addons'], apiGroups: ['apps'] });
+  const { proxy } = await runRelease('extending');
+  await scene.cluster('extended');
+  const gardener = '/apis/core.gardener.cloud';
+  await hub.api.create(`${gardener}/v1/controllerdeployments`, {
+    apiVersion: 'core.gardener.cloud/v1',
+    kind: 'ControllerDeployment',
+    metadata: named('tool'),
+    helm: { rawChart: pack({ 'templates/a.yaml': configMap('a: b') }).toString('base64') },
+  });
+  await hub.api.create(`${gardener}/v1beta1/controllerregistrations`, {
+    apiVersion: 'core.gardener.cloud/v1beta1',
+    kind: 'ControllerRegistration',
+    metadata: named('tool'),
+    spec: { deployment: { policy: 'Always', deploymentRefs: [named('tool')] } },
+  });
+  await eventually(async () =>
+    expect((await scene.manifests('extended')).map(({ kind }) => kind)).toContain('ConfigMap'),
+  );
+  await eventually(async () =>
+    expect((await hub.api.list(`${gardener}/v1beta1/controllerinstallations`))[0].status).toBeDefined(),
+  );
+  await hub.api.delete(`${gardener}/v1beta1/controllerregistrations/tool`);
+  await expectGoneFrom(hub, `${gardener}/v1beta1/controllerregistrations/tool`);
+  expect(await scene.works('extended')).toEqual([]);
   expect(refusals(proxy)).toEqual([]);
 });
 
