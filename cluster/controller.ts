@@ -102,7 +102,7 @@ export class Controller {
     const controller = new Controller({ wds, its, settings, resources, log }, replication, audit);
     if (guards) {
       const { Webhooks } = await import('./webhooks.js');
-      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub.catalog);
+      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub);
     }
     return controller;
   }

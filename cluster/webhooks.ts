@@ -2,7 +2,7 @@ import { Keeper } from '../src/admission/keeper.js';
 import { guardedKinds } from '../src/admission/kinds.js';
 import { review } from '../src/admission/review.js';
 import type { WebhookSettings } from '../src/admission/settings.js';
-import type { Catalog } from '../src/store/catalog.js';
+import type { Hub } from '../src/hub/hub.js';
 import type { Connections } from './connect.js';
 import type { Listener } from './listeners.js';
 import { webhookRoutes } from './webhook-routes.js';
@@ -13,16 +13,17 @@ export class Webhooks {
   private readonly keeper: Keeper;
 
   constructor(
-    { wds, settings: { apiGroups }, resources, log }: Connections,
+    { wds, settings: { apiGroups, controllers }, resources, log }: Connections,
     settings: WebhookSettings,
-    currentCatalog: () => Catalog | undefined,
+    currentHub: () => Hub | undefined,
   ) {
-    const kinds = guardedKinds(resources?.settings);
+    const kinds = guardedKinds(resources?.settings, controllers.includes('addons'));
     this.keeper = new Keeper(wds, settings, kinds, log);
     this.endpoint = {
       handler: webhookRoutes(settings.phases, (phase, request) => {
-        const catalog = currentCatalog();
-        return catalog && review(phase, request, kinds, { catalog, apiGroups });
+        const hub = currentHub();
+        const registrations = hub?.addons && [...hub.addons.stored.items.values()];
+        return hub && review(phase, request, kinds, { catalog: hub.catalog, apiGroups, registrations });
       }),
       tls: (use) => (this.keeper.onServing = use),
     };

@@ -40,7 +40,11 @@ export function tenantsOn(hub: Hub, addons: Addons, cluster: string): Tenants {
       hub.works.hasMailbox(name, cluster);
     const found = verdict === 'yes' ? addons.needsOf(claim) : undefined;
     if (typeof found === 'object') needs.set(name, found);
-    if (frozen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
+    const unseen =
+      hub.settings.restrictToNamespace !== undefined &&
+      verdict === 'yes' &&
+      hub.works.inMailbox(name, cluster).some(({ slots }) => slots.some(({ ref }) => !hub.sees(ref)));
+    if (frozen || unseen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
   }
   const listed = hub.policies.synced && hub.bindings.synced && hub.works.synced;
   return { needs, unjudged, unsure: !listed || unjudged.size > 0 };

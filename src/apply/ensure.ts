@@ -8,7 +8,7 @@ import { compareRevisions } from '../kube/revision.js';
 import { RESTORE_KINDS } from '../restore/restore.js';
 import { isAutoscaled } from './autoscalers.js';
 import { undoClash } from './clashes.js';
-import { failed, readLive, type Attempt, type Result, type Step, type Wish } from './goal.js';
+import { failed, readLive, tellIfUnanswered, told, type Attempt, type Result, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
 import { otherManagers, ownFields, ownsAll } from './ownership.js';
 import { annotate } from './remove.js';
@@ -167,20 +167,22 @@ async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promi
   const { goal, target, address, tracker, memory, note } = attempt;
   const manifest = body(attempt, live);
   const conditions = { uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion ?? NO_SUCH_VERSION };
-  const written = await target.client.request<KubeObject>('PATCH', objectPath(address.type, address), {
+  const write = target.client.request<KubeObject>('PATCH', objectPath(address.type, address), {
     body: { ...manifest, metadata: { ...manifest.metadata, ...conditions } },
     contentType: 'application/apply-patch+yaml',
     query: { force: goal.force },
   });
+  const written = await (live ? write : told(attempt, 'add', write));
   tracker.observe(written);
   memory.baseline = baselineOf(goal, written);
   memory.rewrite = false;
-  if (live === undefined) attempt.rules.did?.('add', address);
   note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
   return met(attempt, written);
 }
 
-function met({ goal, memory, rules }: Attempt<Wish>, live: KubeObject): Result {
+function met(attempt: Attempt<Wish>, live: KubeObject): Result {
+  const { goal, memory, rules } = attempt;
+  tellIfUnanswered(attempt, 'add');
   memory.met = goal.hash;
   if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
   return { state: 'applied', live };

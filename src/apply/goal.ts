@@ -1,4 +1,5 @@
 import type { KubeObject } from '../api/object.js';
+import { ApiError } from '../kube/errors.js';
 import type { Named } from './object-id.js';
 import type { Address, Target, Tracker } from './target.js';
 
@@ -94,6 +95,8 @@ export interface Memory {
   autoscaled?: boolean;
   /** The next attempt writes even if nothing differs. */
   rewrite?: boolean;
+  /** A create or a delete that got no answer, and so may have happened. */
+  unanswered?: 'add' | 'remove';
   repairs: { count: number; lastAt: number };
 }
 
@@ -125,4 +128,21 @@ export async function readLive(
 
 export function failed(reason: FailureReason, message: string, live?: KubeObject): Result {
   return { state: 'failed', reason, message, live };
+}
+
+/** Tells of a create or a delete once it is answered. One that is not is left for `tellIfUnanswered`. */
+export async function told<T>(attempt: Attempt<Goal>, action: 'add' | 'remove', write: Promise<T>): Promise<T> {
+  const answer = await write.catch((error: unknown) => {
+    if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = action;
+    throw error;
+  });
+  attempt.memory.unanswered = action;
+  tellIfUnanswered(attempt, action);
+  return answer;
+}
+
+/** Call on seeing that the object is there, or has gone. */
+export function tellIfUnanswered({ memory, rules, address }: Attempt<Goal>, action: 'add' | 'remove'): void {
+  if (memory.unanswered === action) rules.did?.(action, address);
+  memory.unanswered = undefined;
 }

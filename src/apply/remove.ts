@@ -4,7 +4,17 @@ import type { KubeObject } from '../api/object.js';
 import { isConflict, isNotFound } from '../kube/errors.js';
 import { someOf } from '../runtime/text.js';
 import { contentsOf } from './contents.js';
-import { failed, readLive, type Attempt, type Discard, type Goal, type Result, type Step } from './goal.js';
+import {
+  failed,
+  readLive,
+  tellIfUnanswered,
+  told,
+  type Attempt,
+  type Discard,
+  type Goal,
+  type Result,
+  type Step,
+} from './goal.js';
 import { isContainer, show } from './object-id.js';
 import { appliedOf } from './stamps.js';
 
@@ -16,6 +26,7 @@ export async function remove(attempt: Attempt<Discard>): Promise<Step> {
   for (let race = 1; ; race += 1) {
     try {
       const live = await readLive(attempt, race > 1);
+      if (!live || live.metadata.deletionTimestamp) tellIfUnanswered(attempt, 'remove');
       return live ? await removeLive(attempt, live) : { state: 'gone' };
     } catch (error) {
       if (isNotFound(error) && (await isKindGone(attempt))) return { state: 'gone' };
@@ -42,9 +53,12 @@ async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<
       return leave(attempt, live, `it holds ${someOf(contents.map(show))}, which Bindery may not delete`);
   }
   await rules.beforeDelete?.(live);
-  const lingering = await target.client.delete(target.preferred(address), address, live.metadata);
+  const lingering = await told(
+    attempt,
+    'remove',
+    target.client.delete(target.preferred(address), address, live.metadata),
+  );
   tracker.observe(lingering);
-  rules.did?.('remove', address);
   note(`Deleted ${show(goal.object)}, confirmed as no longer wanted`);
   return lingering ? awaitDeletion(attempt, lingering) : { state: 'gone' };
 }

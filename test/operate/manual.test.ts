@@ -29,7 +29,9 @@ test('troubleshooting names every condition type and reason in the source', () =
     sources.flatMap((text) => [...text.matchAll(/'([A-Z][a-z][A-Za-z]*)'/g)].map(([, word]) => word!)),
   );
   expect([...words]).toEqual(expect.arrayContaining(['MaxRemovals', 'SingletonCount', 'AnotherHub', 'DecodingFailed']));
-  expect([...words].filter((word) => !NEITHER.includes(word) && !page.includes(`\`${word}\``))).toEqual([]);
+  expect(
+    [...words].filter((word) => !NEITHER.includes(word) && !`${page}${read('docs/addons.md')}`.includes(`\`${word}\``)),
+  ).toEqual([]);
 });
 
 test("every alert's runbook is a section that names it", () => {

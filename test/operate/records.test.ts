@@ -278,7 +278,15 @@ describe('the audit log', () => {
       });
       return { stringData: { objects: names.map((name) => JSON.stringify(manifest(name))).join('\n---\n') } };
     };
-    await scene.start({ auditLog, controllers: ['resources'], resources: { namespaces: [scene.namespace] } });
+    const proxy = await scene.proxy();
+    for (const lost of ['PATCH', 'DELETE'])
+      proxy.dropReply(({ method, path }) => method === lost && path === cm('b'), { times: 1 });
+    await scene.start({
+      auditLog,
+      wds: proxy.kubeconfig,
+      controllers: ['resources'],
+      resources: { namespaces: [scene.namespace] },
+    });
     const apiVersion = 'resources.gardener.cloud/v1alpha1';
     const resources = `/apis/${apiVersion}/namespaces/${scene.namespace}/managedresources`;
     await hub.api.create(scene.path('secrets'), { metadata: { name: 'app' }, ...objects('private-1', 'a', 'b') });
