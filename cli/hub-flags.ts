@@ -16,16 +16,22 @@ export interface HubFlags {
   restrictToNamespace?: string;
 }
 
+export function serverFlags(): Option[] {
+  return [
+    flag('--wds-kubeconfig <file>', "the server with workloads and policies; without it, kubectl's, then in-cluster"),
+    flag('--wds-context <name>', 'a context in that file; without it, the current one'),
+    flag('--its-kubeconfig <file>', 'the server with clusters and mailboxes; without it, the WDS'),
+    flag('--its-context <name>', "a context in that file, or else in the WDS's"),
+  ];
+}
+
 /** How a command finds the hub. Cheap to import, so that --help stays quick. */
 export function hubFlags(): Option[] {
   return [
     // These two have no variables, so that what is typed outranks BINDERY_WDS_KUBECONFIG and BINDERY_WDS_CONTEXT.
     new Option('--kubeconfig <file>', "kubectl's name for --wds-kubeconfig"),
     new Option('--context <name>', "kubectl's name for --wds-context"),
-    flag('--wds-kubeconfig <file>', "the server with workloads and policies; without it, kubectl's, then in-cluster"),
-    flag('--wds-context <name>', 'a context in that file; without it, the current one'),
-    flag('--its-kubeconfig <file>', 'the server with clusters and mailboxes; without it, the WDS'),
-    flag('--its-context <name>', "a context in that file, or else in the WDS's"),
+    ...serverFlags(),
     flag('--wds-name <name>', "the controller's --wds-name").default(DEFAULTS.wdsName),
     flag('--api-groups <list>', "the controller's --api-groups").argParser(parseApiGroups),
     flag('--restrict-to-namespace <name>', "the controller's --restrict-to-namespace"),

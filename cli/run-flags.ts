@@ -11,6 +11,7 @@ import {
   parseList,
   parseWholeNumber,
 } from './flags.js';
+import { serverFlags } from './hub-flags.js';
 import { resourcesFlags, resourcesOptions, type ResourcesFlags } from './resources-flags.js';
 import { webhookFlags, webhookOptions, type WebhookFlags } from './webhook-flags.js';
 
@@ -49,10 +50,7 @@ export interface RunFlags extends ResourcesFlags, WebhookFlags {
 
 export function runFlags(): Option[] {
   return [
-    flag('--wds-kubeconfig <file>', "the server with workloads and policies; without it, kubectl's, then in-cluster"),
-    flag('--wds-context <name>', 'a context in that file; without it, the current one'),
-    flag('--its-kubeconfig <file>', 'the server with clusters and mailboxes; without it, the WDS'),
-    flag('--its-context <name>', "a context in that file, or else in the WDS's"),
+    ...serverFlags(),
     flag('--wds-name <name>', 'tells this WDS from others that share the ITS').default(DEFAULTS.wdsName),
     flag('--api-groups <list>', 'watch only these groups, such as core,apps').argParser(parseApiGroups),
     flag('--restrict-to-namespace <name>', 'read workloads in this namespace alone; what came from others stays'),

@@ -1,19 +1,13 @@
-import type { Actor, AnyActor } from '../actors/actor.js';
+import type { Actor } from '../actors/actor.js';
 import { spawnCollectorReporter, spawnStatusKeeper, spawnSurvey } from '../actors/status.js';
-import { workplaceFor, type WorkplaceFor } from '../actors/workplace.js';
 import { refOfKey } from '../src/api/identity.js';
 import { noPolicyNews, type PolicyNews } from '../src/binding/policy-news.js';
 import type { Post, Tenure } from '../src/runtime/behaviour.js';
 import { obtain } from '../src/runtime/collections.js';
-import type { StatusNews } from '../src/status/status-keeper.js';
 import { isSubject, StatusRouter, subjectKeys } from '../src/status/status-router.js';
 import type { SurveyNews } from '../src/status/survey.js';
 import { Placement, type ActorGroup } from './placement.js';
-import type { Surroundings } from './sharded-kinds.js';
-
-interface Solo<News> extends ActorGroup {
-  readonly actor: Actor<News>;
-}
+import { solo, type Surroundings } from './sharded-kinds.js';
 
 /** The actors of the status controller on one replica. */
 export class StatusReturn {
@@ -26,28 +20,22 @@ export class StatusReturn {
     tenures: ReadonlyMap<number, Tenure>,
     tell: { policyChanged(name: string): void; typesChanged(): void },
   ) {
-    const { stage, hub, router } = around;
-    const solo =
-      <News>(spawn: (on: typeof stage, name: string, workplace: WorkplaceFor) => Actor<News>) =>
-      (name: string, tenure: Tenure): Solo<News> => {
-        const actor = spawn(stage, name, workplaceFor(hub, router, name, tenure));
-        return { actor, actors: (): AnyActor[] => [actor] };
-      };
-    const subjects = new Placement<Solo<StatusNews>>(
+    const { stage, hub } = around;
+    const subjects = new Placement(
       {
         actorKinds: ['status'],
         names: () => subjectKeys(hub),
         exists: (key) => hub.sees(refOfKey(key)) && isSubject(hub, key),
-        spawn: solo(spawnStatusKeeper),
+        spawn: solo(around, spawnStatusKeeper),
       },
       tenures,
     );
-    const collectors = new Placement<Solo<object>>(
+    const collectors = new Placement(
       {
         actorKinds: ['statuscollector'],
         names: () => hub.collectors.items.keys(),
         exists: (name) => hub.collectors.items.has(name),
-        spawn: solo(spawnCollectorReporter),
+        spawn: solo(around, spawnCollectorReporter),
       },
       tenures,
     );

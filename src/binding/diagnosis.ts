@@ -6,12 +6,11 @@ import type { TransportReport } from '../delivery/transport-news.js';
 import type { Wait } from '../delivery/wait.js';
 import type { AnyCache, Hub } from '../hub/hub.js';
 import { count, someOf, storable } from '../runtime/text.js';
+import { TRANSIENT_MS } from '../store/cache.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../status/rollup.js';
 import type { Claim } from './claim.js';
 import type { Selection } from './selection.js';
 
-// A server that is starting refuses for a moment, which is not worth a write to every policy.
-const TRANSIENT_MS = 1_000;
 const FAILURES_PER_CLUSTER = 3;
 
 function cachesOf(hub: Hub, claim: Claim): (AnyCache | undefined)[] {

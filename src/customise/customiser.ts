@@ -7,6 +7,7 @@ import type { Manifest } from '../delivery/manifest.js';
 import type { AnyCache } from '../hub/hub.js';
 import type { Workplace } from '../hub/workplace.js';
 import { quote } from '../runtime/text.js';
+import { TRANSIENT_MS } from '../store/cache.js';
 import { confirm } from '../safety/confirm.js';
 import type { Trust } from '../safety/trust.js';
 import { isSecret, type ObjectInfo } from '../store/object-info.js';
@@ -20,8 +21,6 @@ import type { KnownRemovals } from './transforms.js';
 
 // Time for the other half of a `kubectl delete` that names a transform and its policy.
 const GRACE_MS = 1_000;
-// A server that is starting refuses for a moment, which is not worth a write to every policy.
-const TRANSIENT_MS = 1_000;
 
 /** One object on its way to one cluster. */
 export interface Shipment {

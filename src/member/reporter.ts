@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { apiVersionOf, groupOf } from '../api/identity.js';
 import { OBSERVED, WDS_LABEL } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { WORK_STATUSES, WORKS } from '../api/well-known.js';
+import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
 import type { Applier } from '../apply/applier.js';
 import { runsOnce } from '../apply/ensure.js';
 import type { Wish } from '../apply/goal.js';
@@ -10,6 +10,7 @@ import { appliedOf } from '../apply/stamps.js';
 import type { Target } from '../apply/target.js';
 import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
+import { ApiError } from '../kube/errors.js';
 import { isRecord } from '../kube/json.js';
 import { obtain } from '../runtime/collections.js';
 import { Lane } from '../runtime/lane.js';
@@ -28,6 +29,7 @@ type Askers = readonly [Demand, ...Demand[]];
 export class Reporter {
   private readonly due = new Set<string>();
   private readonly lanes = new Map<string, Lane>();
+  private readonly refusals = new Set<number>();
   private writing = 0;
   private swept = false;
   private target: Target | undefined;
@@ -171,8 +173,27 @@ export class Reporter {
         // The server pruned or undid it. Trying again at once would spin.
         if (written && written.metadata.resourceVersion === stored?.resourceVersion) lane.backOff();
       },
-      ended,
+      (error) => {
+        ended();
+        if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
+      },
     );
+  }
+
+  /** Once for each kind of refusal, which is likely to be the same for every object. */
+  private tellOfRefusal({ status, message }: ApiError): void {
+    const { hub, name } = this.at;
+    const object = hub.cluster(name);
+    if (this.refusals.has(status) || typeof object === 'string') return;
+    this.refusals.add(status);
+    hub.telemetry.notify({
+      client: hub.its,
+      of: CLUSTERS,
+      object,
+      type: 'Warning',
+      reason: 'StatusNotReturned',
+      message,
+    });
   }
 }
 

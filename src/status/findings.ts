@@ -3,14 +3,12 @@ import { describe, refOfKey, typeKey } from '../api/identity.js';
 import type { Claim } from '../binding/claim.js';
 import type { Hub } from '../hub/hub.js';
 import { count, quote, someOf } from '../runtime/text.js';
+import { TRANSIENT_MS } from '../store/cache.js';
 
 const RETURNED = 'StatusReturned';
 const COLLECTORS_AVAILABLE = 'StatusCollectorsAvailable';
 /** Present only while the policy asks for what they are about. */
 export const STATUS_CONDITIONS: readonly string[] = [RETURNED, COLLECTORS_AVAILABLE];
-
-// A server that is starting refuses for a moment, which is not worth a write to every policy.
-const TRANSIENT_MS = 1_000;
 
 /** What a policy's status says of its wishes for status. Undefined while that is not known yet. */
 export function statusFindings(hub: Hub, claim: Claim): Finding[] | undefined {

@@ -36,6 +36,9 @@ export interface Refresher {
   settle(): Promise<void>;
 }
 
+/** A server that is starting refuses for a moment, which is not worth a write to every policy. */
+export const TRANSIENT_MS = 1_000;
+
 // A takeover probes every cache. All at once, they would each open a connection just when the server is needed most.
 const probeQueues = new WeakMap<KubeClient, LimitFunction>();
 

@@ -313,6 +313,17 @@ test.each([
   await scene.expectCondition('web', { type: 'StatusReturned', status: 'True' });
 });
 
+test('a WorkStatus that is refused is told of on its cluster', async () => {
+  const proxy = await scene.proxy();
+  const { web } = await returning({ wds: proxy.kubeconfig });
+  proxy.answer(({ isWrite, path }) => isWrite && path.includes('/workstatuses'), 403);
+  await status.report(east, web, rolledOut(1, 2));
+  const events = '/api/v1/namespaces/default/events?fieldSelector=reason=StatusNotReturned';
+  await eventually(async () =>
+    expect(await hub.api.list(events)).toMatchObject([{ involvedObject: { name: 'east' } }]),
+  );
+});
+
 test('edits and removals are delivered while the hub object may not be written', async () => {
   const proxy = await scene.proxy();
   const { web } = await returning({ wds: proxy.kubeconfig });
