@@ -26,6 +26,8 @@ interface Loaded {
   readonly chart: Chart;
   readonly target: Target;
   readonly inputs: string;
+  /** With the member's version, which a chart may refuse without reading it. */
+  readonly attempt: string;
 }
 
 /** The chart of one add-on for one member: loaded when its inputs may have changed, rendered only when asked. */
@@ -71,7 +73,7 @@ export class ChartSource {
       this.attempt(this.load(deployment, access), (loaded) => {
         this.loaded = loaded;
         // That it loads says nothing new of a chart that failed to render.
-        if (loaded.inputs !== this.failedInputs) this.invalid = this.failedInputs = undefined;
+        if (loaded.attempt !== this.failedInputs) this.invalid = this.failedInputs = undefined;
       });
     }
     return undefined;
@@ -80,7 +82,7 @@ export class ChartSource {
   /** Undefined until helm has run. */
   rendering(member: ObjectInfo): Rendering | undefined {
     const { loaded } = this;
-    if (loaded === undefined || this.lane.running || this.failedInputs === loaded.inputs) return undefined;
+    if (loaded === undefined || this.lane.running || this.failedInputs === loaded.attempt) return undefined;
     if (this.rendered?.inputs === loaded.inputs) return this.rendered;
     const { hub } = this.at;
     const isNamespaced = (group: string, kind: string): boolean =>
@@ -93,7 +95,7 @@ export class ChartSource {
       this.invalid = this.failedInputs = undefined;
       this.at.io.note(`Rendered the chart of add-on ${this.registration}`);
     };
-    this.attempt(rendering, done, loaded.inputs);
+    this.attempt(rendering, done, loaded.attempt);
     return undefined;
   }
 
@@ -111,7 +113,8 @@ export class ChartSource {
     const { labels, annotations } = member?.metadata ?? {};
     const seed = { name, labels, annotations, kubernetesVersion: member?.status?.version?.kubernetes };
     const target = { registration: this.registration, seed };
-    return { chart, target, inputs: inputsHash(chart, target) };
+    const inputs = inputsHash(chart, target);
+    return { chart, target, inputs, attempt: `${inputs} ${seed.kubernetesVersion}` };
   }
 
   private accessBy(named: Record<keyof typeof KEYS, string | undefined>, deployment: string): RegistryAccess | Invalid {

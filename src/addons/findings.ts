@@ -54,7 +54,7 @@ export function releaseFindings(
   hub: Hub,
   release: Release | undefined,
   crdsApplied: boolean,
-  waiting: string | undefined,
+  { waiting, unwritten }: { waiting: string | undefined; unwritten: string | undefined },
 ): Finding[] {
   const [failure] = release?.works.flatMap((work) => work.failures) ?? [];
   const crds = crdsApplied
@@ -63,6 +63,7 @@ export function releaseFindings(
   if (!release?.applied) {
     let [reason, message] = ['Installing', 'Its ManifestWorks are not applied yet.'];
     if (failure !== undefined) [reason, message] = ['ApplyFailed', `The member refuses it: ${failure}`];
+    else if (unwritten !== undefined) [reason, message] = ['ApplyFailed', `The hub refuses it: ${unwritten}`];
     else if (waiting !== undefined && crdsApplied) [reason, message] = ['WaitingForWorkload', waiting];
     const progressing = finding('Progressing', true, reason, message);
     return [

@@ -117,12 +117,10 @@ export class Installer {
       : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
     const shown = release ?? (invalid && releases[0]);
     const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
-    const findings = releaseFindings(
-      this.at.hub,
-      shown,
-      crdsApplied || (this.hasNoCrds && invalid === undefined),
+    const findings = releaseFindings(this.at.hub, shown, crdsApplied || (this.hasNoCrds && invalid === undefined), {
       waiting,
-    );
+      unwritten: this.lane.error,
+    });
     this.writer.write(deployment, [required, valid, ...findings.map((each) => this.timed(each, registration))], users);
   }
 

@@ -50,19 +50,20 @@ export function parseExtensions(text: string | undefined): Extensions {
 /** `held` are the pairs of the Binding's objects. */
 export function needsOf(held: Iterable<Pair>, extensions: Extensions, registrations: readonly Registration[]): Needs {
   const heldKeys = new Set(Array.from(held, pairKey));
+  const unregistered = new Set(extensions.wanted);
+  for (const { resources } of registrations) for (const { type } of resources) unregistered.delete(type);
   const judge = (resource: Resource, { deleting, problems }: Registration): Verdict => {
     if (heldKeys.has(pairKey(resource)) || extensions.wanted.has(resource.type)) return 'yes';
     if (extensions.declined.has(resource.type)) return 'no';
     // The text that cannot be read may be meant to ask for it, or to opt out of it.
     if (extensions.problems.length > 0) return 'broken';
-    if (!resource.globallyEnabled || deleting) return 'no';
+    // So may a type that nobody has registered.
+    if (!resource.globallyEnabled || deleting) return unregistered.size > 0 ? 'broken' : 'no';
     return problems.length > 0 ? 'broken' : 'yes';
   };
   const pairs = new Map<string, Verdict>();
-  const unregistered = new Set(extensions.wanted);
   for (const registration of registrations) {
     for (const resource of registration.resources) {
-      unregistered.delete(resource.type);
       const verdict = either(pairs.get(pairKey(resource)) ?? 'no', judge(resource, registration));
       if (verdict !== 'no') pairs.set(pairKey(resource), verdict);
     }

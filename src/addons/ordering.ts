@@ -5,6 +5,7 @@ import type { Hub } from '../hub/hub.js';
 import { isLetGo } from '../safety/removal-ledger.js';
 import { holdsCrds } from './addon-work.js';
 import type { Addons, Installation } from './addons.js';
+import { pairKey } from './api.js';
 import { demandFor, departureOf, seedOf, tenantsOn } from './demand.js';
 import { Dependence } from './dependants.js';
 import { neededResources } from './needs.js';
@@ -14,6 +15,8 @@ import type { Registration } from './registration.js';
 export interface AddonWait extends Wait {
   /** The workload's new objects stay out of the mailbox. Otherwise it is the add-on that comes second. */
   readonly holds: boolean;
+  /** What the add-on serves, by `pairKey`. */
+  readonly pairs: readonly string[];
 }
 
 /** The add-ons that a policy needs on a cluster, and that are not healthy there. */
@@ -29,6 +32,7 @@ export function addonWaits(hub: Hub, claim: Claim, cluster: string): AddonWait[]
         message: `It is not known which add-ons it needs. ${blind.failure.error.message}`,
         failed: true,
         holds: true,
+        pairs: [],
       },
     ];
   }
@@ -43,7 +47,7 @@ export function addonWaits(hub: Hub, claim: Claim, cluster: string): AddonWait[]
 }
 
 function waitFor(
-  { name, problems: [problem] }: Registration,
+  { name, resources, problems: [problem] }: Registration,
   installation: Installation | undefined,
   first: boolean,
   cluster: string,
@@ -52,7 +56,9 @@ function waitFor(
   const invalid = problem ?? (valid?.status === 'False' ? valid.message : undefined);
   // One that runs goes on running, whatever is wrong with its next version.
   const ready = first ? healthy?.status === 'True' : crds?.status === 'True' || invalid !== undefined;
-  if (invalid === undefined && healthy?.status === 'True') return undefined;
+  // Each start pulls the chart again, so a registry that is away says nothing of what runs.
+  const sound = invalid === undefined || (problem === undefined && valid?.reason === 'PullFailed');
+  if (sound && healthy?.status === 'True') return undefined;
   const failed = invalid !== undefined || healthy?.reason === 'TimedOut';
   const why = invalid ?? healthy?.message ?? 'It is about to be installed.';
   return {
@@ -60,6 +66,7 @@ function waitFor(
     message: `Add-on ${name} ${failed ? 'has failed' : 'is not ready'}. ${why}`,
     failed,
     holds: !ready,
+    pairs: resources.map(pairKey),
   };
 }
 

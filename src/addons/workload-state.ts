@@ -1,4 +1,5 @@
-import { describe } from '../api/identity.js';
+import { describe, refOfKey, type ObjectRef } from '../api/identity.js';
+import { WAIT_FOR_RESTORE } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { nameOf } from '../apply/object-id.js';
 import { contentsOf } from '../binding/binding-spec.js';
@@ -15,7 +16,15 @@ export function isWorkloadApplied(hub: Hub, policy: string, cluster: string): bo
   // The Binding shows what has not reached a work yet.
   const { entries, destinations } = contentsOf(binding.spec);
   const carried = new Set(works.flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
-  return destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key));
+  return (
+    destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key) || !isAwaited(hub, refOfKey(key)))
+  );
+}
+
+/** Not one that Bindery may not read, nor one behind a restore gate: the restore may need the add-on. */
+function isAwaited(hub: Hub, ref: ObjectRef): boolean {
+  const object = hub.object(ref);
+  return hub.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
 }
 
 /** The first of these works' objects that is not well, by its WorkStatus. */

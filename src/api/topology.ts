@@ -30,6 +30,11 @@ export function topologyLabels(nodes: readonly Place[]): Labels {
   return labels;
 }
 
+/** Whether the nodes say anything of what this label is about. A node that has just come may not be labelled yet. */
+export function isSpokenOf(key: string, nodes: readonly Place[]): boolean {
+  return key === NODES || nodes.some((node) => (key.startsWith(IN_ZONE) ? node.zone : node.region));
+}
+
 /** What templates may read of those labels, under names that they can spell. */
 export function topologyProperties(labels: Labels = {}): Labels {
   const nodes = labels[NODES];

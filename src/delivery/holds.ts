@@ -1,3 +1,4 @@
+import { pairKey } from '../addons/api.js';
 import { addonWaits, isKeptForAddon } from '../addons/ordering.js';
 import { RESTORED } from '../api/marks.js';
 import { CLUSTERS } from '../api/well-known.js';
@@ -5,6 +6,7 @@ import type { Entry } from '../binding/selection.js';
 import { writeThrough } from '../hub/write.js';
 import { openedOn, restoreGate } from '../restore/restore.js';
 import { Lane } from '../runtime/lane.js';
+import type { ObjectInfo } from '../store/object-info.js';
 import type { Office } from './drafter.js';
 import type { Wait } from './wait.js';
 import type { Slot } from './work.js';
@@ -18,7 +20,7 @@ export class Holds {
   /** With no wait, an object is held only until something is read or stored. */
   private readonly held = new Map<string, Wait | undefined>();
   private readonly lane: Lane;
-  private ofAddons: { wait: Wait | undefined; holds: boolean } | undefined;
+  private ofAddons: ReturnType<typeof addonWaits> | undefined;
 
   constructor(
     private readonly office: Office,
@@ -68,9 +70,9 @@ export class Holds {
     this.held.delete(object.key);
     // It is on the member already, through another work.
     if (hub.carriers(object.key, this.cluster).length > 0) return true;
-    const { wait, holds } = (this.ofAddons ??= this.judgeAddons());
+    const { wait, holds } = this.judgeAddons(object);
     const gate = holds ? undefined : restoreGate(hub, object, this.cluster);
-    if (typeof gate === 'object' && 'mark' in gate && !this.store(gate.mark)) return true;
+    if (typeof gate === 'object' && 'marks' in gate && !this.store(gate.marks)) return true;
     if (holds || gate) this.held.set(object.key, typeof gate === 'object' && 'message' in gate ? gate : wait);
     return !this.held.has(object.key);
   }
@@ -80,10 +82,15 @@ export class Holds {
     return isKeptForAddon(this.office.hub, this.office.wanted().claim, this.cluster, slot);
   }
 
-  private judgeAddons(): { wait: Wait | undefined; holds: boolean } {
-    const waits = addonWaits(this.office.hub, this.office.wanted().claim, this.cluster);
-    if (waits === 'unknown') return { wait: undefined, holds: true };
-    const holding = waits.filter(({ holds }) => holds);
+  private judgeAddons(object: ObjectInfo): { wait: Wait | undefined; holds: boolean } {
+    const { hub, name } = this.office;
+    const waits = (this.ofAddons ??= addonWaits(hub, this.office.wanted().claim, this.cluster));
+    // A workload that runs must stay whole: its edits and removals go on, and may refer to its new objects.
+    const running = hub.works.hasMailbox(name, this.cluster) && hub.addons?.synced;
+    const kind = hub.catalog.find(object)?.kind ?? '';
+    if (waits === 'unknown') return { wait: undefined, holds: !running || (hub.addons?.serves(kind) ?? false) };
+    const pair = pairKey({ kind, type: object.specType ?? object.group });
+    const holding = waits.filter(({ holds, pairs }) => holds && (!running || pairs.includes(pair)));
     const wait = holding.find(({ failed }) => failed) ?? holding[0];
     return {
       wait: wait && { cluster: wait.cluster, message: wait.message, failed: wait.failed },
@@ -92,12 +99,12 @@ export class Holds {
   }
 
   /** False if there is no ManagedCluster to store it on. */
-  private store(mark: string): boolean {
+  private store(marks: readonly string[]): boolean {
     const { hub } = this.office;
     const record = hub.cluster(this.cluster);
     if (typeof record === 'string') return record === 'unknown';
     if (!this.lane.free) return true;
-    const annotations = { [RESTORED]: [...openedOn(record), mark].slice(-MOST_OPENINGS).join(',') };
+    const annotations = { [RESTORED]: [...openedOn(record), ...marks].slice(-MOST_OPENINGS).join(',') };
     const sent = hub.its.mergePatch(CLUSTERS, record, {
       metadata: { resourceVersion: record.resourceVersion, annotations },
     });

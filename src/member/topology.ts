@@ -1,6 +1,6 @@
 import { TOPOLOGY } from '../api/marks.js';
 import type { KubeObject, Labels } from '../api/object.js';
-import { isTopologyLabel, placeOf, topologyLabels, type Place } from '../api/topology.js';
+import { isSpokenOf, isTopologyLabel, placeOf, topologyLabels, type Place } from '../api/topology.js';
 import { CLUSTERS, NODES } from '../api/well-known.js';
 import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
@@ -129,7 +129,8 @@ export class Topology {
   }
 
   private patchFor({ labels, options }: ObjectInfo, nodes: readonly Place[]): Patch | undefined {
-    const wanted = topologyLabels(nodes);
+    const unspoken = Object.entries(labels).filter(([key]) => isTopologyLabel(key) && !isSpokenOf(key, nodes));
+    const wanted = { ...Object.fromEntries(unspoken), ...topologyLabels(nodes) };
     this.crowded = Object.keys(wanted).length > MOST_LABELS;
     // No nodes is also what a server says that is starting, or has lost its store.
     if (nodes.length === 0 || this.crowded) return undefined;

@@ -23,7 +23,8 @@ export function isRestore({ group, resource }: GroupResource): boolean {
 
 /** The restore has succeeded, and the member's record must say so before anything goes through. */
 export interface Opening {
-  readonly mark: string;
+  /** Of its name, which opens the gate, and of its UID, which is not to run again. */
+  readonly marks: readonly string[];
 }
 
 export function openedOn(cluster: ObjectInfo): string[] {
@@ -38,7 +39,8 @@ export function restoreGate(
   reports: ReportCache = hub.workStatuses,
 ): Wait | Opening | 'unknown' | undefined {
   const text = object.options[WAIT_FOR_RESTORE];
-  if (text === undefined) return undefined;
+  const repeat = isRestore(object) ? repeatOf(hub, object, cluster) : undefined;
+  if (text === undefined || repeat) return repeat;
   const restore = restoreNamed(text, object);
   if (restore === undefined) {
     const fix = 'write RestoreSession/NAME or RestoreBatch/NAME, of another object in the same namespace';
@@ -46,16 +48,30 @@ export function restoreGate(
     return { cluster, message, failed: true };
   }
   const record = hub.cluster(cluster);
-  // A cluster that is rebuilt and joins under its old name has restored nothing.
-  const member = typeof record === 'string' ? '' : record.options[MEMBER_UID];
-  const mark = digest(`${hub.settings.wdsName} ${member} ${restore.key}`, 12);
+  const mark = markFor(hub, cluster, restore.key);
   if (typeof record !== 'string' && openedOn(record).includes(mark)) return undefined;
   reports.use();
   const { synced, failure } = reports;
   if (record === 'unknown' || (!synced && !failure)) return 'unknown';
   const outcome = outcomeOf(hub, reports, restore, cluster);
-  if (outcome === 'succeeded') return { mark };
+  if ('uid' in outcome) return { marks: [mark, markFor(hub, cluster, outcome.uid)] };
   return { cluster, message: `${describe(object)} waits for ${text.trim()}, ${outcome.why}`, failed: outcome.failed };
+}
+
+function markFor(hub: Hub, cluster: string, what: string): string {
+  const record = hub.cluster(cluster);
+  // A cluster that is rebuilt and joins under its old name has restored nothing.
+  const member = typeof record === 'string' ? '' : record.options[MEMBER_UID];
+  return digest(`${hub.settings.wdsName} ${member} ${what}`, 12);
+}
+
+/** A restore that is deselected and selected again would write over the data that has been in use since. */
+function repeatOf(hub: Hub, restore: ObjectInfo, cluster: string): Wait | 'unknown' | undefined {
+  const record = hub.cluster(cluster);
+  if (typeof record === 'string') return record === 'unknown' ? record : undefined;
+  if (!openedOn(record).includes(markFor(hub, cluster, restore.uid))) return undefined;
+  const message = `${describe(restore)} has succeeded there before, and is not run again. Delete it, or create it anew to restore once more.`;
+  return { cluster, message, failed: true };
 }
 
 function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | undefined {
@@ -71,7 +87,7 @@ function outcomeOf(
   reports: ReportCache,
   restore: ObjectRef,
   cluster: string,
-): 'succeeded' | { why: string; failed: boolean } {
+): { uid: string } | { why: string; failed: boolean } {
   const { failure } = reports;
   if (failure && failure.status !== 0)
     return { why: `whose status cannot be read. ${failure.error.message}`, failed: true };
@@ -86,7 +102,7 @@ function outcomeOf(
   // The outcome of an earlier restore of that name proves nothing.
   const status = (report?.observation?.uid ?? slot.uid) === slot.uid ? report?.status : undefined;
   const phase = status?.phase;
-  if (phase === 'Succeeded') return 'succeeded';
+  if (phase === 'Succeeded') return { uid: slot.uid };
   if (typeof phase !== 'string') return { why: 'which has not started.', failed: false };
   if (!FAILED_PHASES.includes(phase)) return { why: `which is ${quote(phase)}.`, failed: false };
   const errors = [status, ...recordsIn(status?.members)]

@@ -19,9 +19,6 @@ const HUB_TYPES = new Set([
   'endpoints',
   'csinodes.storage.k8s.io',
   'csistoragecapacities.storage.k8s.io',
-  'controllerregistrations.core.gardener.cloud',
-  'controllerdeployments.core.gardener.cloud',
-  'controllerinstallations.core.gardener.cloud',
 ]);
 
 export function isHubGroup(group: string): boolean {

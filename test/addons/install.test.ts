@@ -194,6 +194,19 @@ describe('its chart', () => {
     await expectOn(east, stage.marker, { metadata });
   });
 
+  test('that the hub refuses is named in its installation', async () => {
+    const labelled = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a', labels: { a: 'not a value' } } };
+    await addMember(scene, 'east', east);
+    await stage.chart({ 'templates/a.yaml': JSON.stringify(labelled, null, 1) });
+    await stage.register([stage.extension(FIRST)]);
+    await stage.workload();
+    await stage.start();
+    await stage.expectCondition('Installed', {
+      reason: 'ApplyFailed',
+      message: expect.stringMatching(/hub refuses.*labels/),
+    });
+  });
+
   test('can be rolled back from an upgrade that the member refuses', async () => {
     const files = { 'templates/a.yaml': configMap('"{{ .Values.key }}": b') };
     await install(files, { key: 'good' });

@@ -54,7 +54,7 @@ async function serveDatabase(annotations = {}) {
 }
 
 describe('on the way in', () => {
-  test('BeforeKubeAPIServer holds the workload until the add-on is healthy, and then removes nothing', async () => {
+  test('BeforeKubeAPIServer holds the workload until the add-on is healthy, and then leaves it whole', async () => {
     await extension({ lifecycle: { reconcile: BEFORE }, reconcileTimeout: '2s' }, OPERATOR);
     await stage.expectReady('WaitFailed', /reconcileTimeout of 2 s.*operator/);
     expect(await east.api.find(web())).toBeUndefined();
@@ -67,7 +67,34 @@ describe('on the way in', () => {
     await hub.api.patch(web(), { data: { value: '2' } });
     await expectOn(east, web(), { data: { value: '2' } });
     await stage.expectReady('WaitFailed');
-    expect(await east.api.find(scene.path('configmaps', 'later'))).toBeUndefined();
+    await expectOn(east, scene.path('configmaps', 'later'));
+  });
+
+  test('beside a workload that runs, an object that needs the add-on still waits for it', async () => {
+    await addMember(scene, 'east', east, { site: 'here' });
+    await scene.configMap('web', WEB);
+    await scene.policy('web', [scene.clause(WEB), scene.clause(WEB, { resources: ['services'] })]);
+    await stage.chart(OPERATOR);
+    await stage.register([{ kind: 'Service', type: 'ExternalName' }]);
+    await stage.start();
+    await expectOn(east, web());
+    const spec = { type: 'ExternalName', externalName: 'db.example.com' };
+    await hub.api.create(scene.path('services'), { metadata: { name: 'db', labels: WEB }, spec });
+    await stage.expectReady('Waiting', /operator/);
+    expect(await east.api.find(scene.path('services', 'db'))).toBeUndefined();
+    await makeHealthy(east, stage.operator);
+    await expectOn(east, scene.path('services', 'db'));
+  });
+
+  test('AfterKubeAPIServer does not wait for an object that waits for a restore, which may need it', async () => {
+    const metadata = {
+      name: 'gated',
+      labels: WEB,
+      annotations: { 'bindery.dev/wait-for-restore': 'RestoreSession/a' },
+    };
+    await hub.api.create(scene.path('configmaps'), { metadata });
+    await extension({}, OPERATOR);
+    await expectOn(east, stage.operator);
   });
 
   test('AfterKubeAPIServer sends the CRDs first, and the rest once the workload is applied', async () => {

@@ -139,6 +139,11 @@ describe('needs', () => {
     });
   });
 
+  test('a misspelt type keeps the add-on that it may mean', () => {
+    const { pairs } = needsOf([], parseExtensions('dsn'), parseRegistrations([registration(serving(DNS))]));
+    expect([...pairs.values()]).toEqual(['broken']);
+  });
+
   test('a type that nobody has registered is named', () => {
     const { problems } = needsOf([], parseExtensions('dns,dsn'), parseRegistrations([registration(serving(DNS))]));
     expect(problems).toEqual([expect.stringMatching(/no ControllerRegistration has: "dsn"; correct/)]);

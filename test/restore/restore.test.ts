@@ -145,6 +145,22 @@ test('a restore that is cleaned up on the member does not run again', async () =
   expect(await east.api.find(restore())).toBeUndefined();
 });
 
+test('a restore that has succeeded does not run again when it is deselected and selected', async () => {
+  await installStash();
+  await createRestore();
+  await deliver();
+  await report(east, { phase: 'Succeeded' });
+  await expectReady('Applied');
+  const { spec } = await hub.api.get(`${POLICIES}/web`);
+  await hub.api.patch(`${POLICIES}/web`, { spec: { downsync: spec.downsync.slice(0, 1) } });
+  await expectGoneFrom(east, restore());
+  await hub.api.patch(`${POLICIES}/web`, { spec });
+  await expectReady('WaitFailed', /has succeeded there before/);
+  expect(await east.api.find(restore())).toBeUndefined();
+  await hub.api.delete(restore());
+  await expectReady('Applied');
+});
+
 test('a gate that cannot be read holds a new object, and takes back none that is delivered', async () => {
   await installStash();
   await deliver('first');

@@ -118,7 +118,7 @@ test("a user's label is never overwritten or removed, whenever it was set", asyn
   await expectLabels({ ...inZones(2, 'eu-a', 'eu-b'), ...mine });
 });
 
-test('a 403, an outage and an empty list of nodes remove no label', async () => {
+test('a 403, an outage, an empty list and nodes with no labels yet remove no label', async () => {
   await node('a1', 'eu-a');
   const proxy = await scene.proxy(east);
   await addMember(scene, 'east', proxy);
@@ -138,8 +138,10 @@ test('a 403, an outage and an empty list of nodes remove no label', async () => 
   outage.remove();
   await available('True');
   await until(() => proxy.openWatches.some(isNodes));
-  await Promise.all([node('a2', 'eu-a'), node('a3', 'eu-a')]);
+  await Promise.all(['new1', 'new2'].map((name) => east.api.create(NODES, { metadata: { name } })));
   await expectLabels(inZones(2, 'eu-a'));
+  await node('a2', 'eu-a');
+  await expectLabels(inZones(3, 'eu-a'));
   for (const { object } of history.events) expect(object.metadata.labels).toHaveProperty([`zone.${T}/eu-a`]);
   history.stop();
 });
