@@ -1,6 +1,9 @@
+import { delimiter, dirname } from 'node:path';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
 
 /** Installs before any worker starts, so that no test pays for it. */
 export default async function setup() {
-  await ensureBinaries(['etcd', 'kube-apiserver', 'kubectl', 'helm']);
+  const { helm, kubectl } = await ensureBinaries(['etcd', 'kube-apiserver', 'kubectl', 'helm']);
+  // The controller and the manual's examples look for these on PATH, as they do for a user.
+  process.env.PATH = [process.env.PATH, dirname(helm), dirname(kubectl)].join(delimiter);
 }
