@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Row } from './report.js';
+import { zeroRow, type Row } from './report.js';
 
 // Longer than any write that Bindery puts off.
 export const SETTLE_MS = 3000;
@@ -26,5 +26,5 @@ export function auditWrites(dir: string) {
 
 export function noWritesRow(what: string, writes: string[]): Row {
   for (const { verb, requestURI } of writes.map((line) => JSON.parse(line))) console.error(what, verb, requestURI);
-  return { what, measured: String(writes.length), target: '0', met: writes.length === 0 };
+  return zeroRow(what, writes.length);
 }

@@ -1,17 +1,15 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { packagePath } from '../../src/package-root.js';
 import type { ApiServer } from '../../src/sandbox/api-server.js';
-import { Child } from '../../src/sandbox/child.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Api } from '../support/api.js';
+import { Bindery } from './contender.js';
 
 export const CLUSTER = 'member';
 export const POLICIES = '/apis/control.kubestellar.io/v1alpha1/bindingpolicies';
 export const BINDINGS = '/apis/control.kubestellar.io/v1alpha1/bindings';
 export const WORKS = `/apis/work.open-cluster-management.io/v1/namespaces/${CLUSTER}/manifestworks`;
-const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
+export const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
 export const configMapsIn = (namespace: string) => `/api/v1/namespaces/${namespace}/configmaps`;
 
 export interface Reachable {
@@ -27,51 +25,37 @@ export async function times(count: number, task: (index: number) => Promise<unkn
 /** An API server with one cluster in its inventory, and a `bindery run` process from dist. */
 export class Hub {
   readonly api: Api;
-  controller!: Child;
+  readonly bindery: Bindery;
   /** Set once the cluster is a direct member. */
   member: Reachable | undefined;
-  private starts = 0;
 
   private constructor(
     readonly dir: string,
     readonly server: ApiServer,
   ) {
     this.api = new Api(server);
+    this.bindery = new Bindery(dir, server);
   }
 
   /** Runs `use`, and then stops the controller, which the sandbox knows nothing of. */
   static async run<T>(sandbox: Sandbox, name: string, use: (hub: Hub) => Promise<T>, flags: string[] = []) {
     const hub = new Hub(sandbox.dir, await sandbox.startApiServer(name, flags));
-    try {
-      await hub.restartController();
+    return hub.bindery.running(async () => {
       await hub.addCluster(CLUSTER);
-      return await use(hub);
-    } finally {
-      await hub.controller.stop();
-    }
+      return use(hub);
+    });
   }
 
   async restartController() {
-    await this.controller?.stop();
-    const flags = [`--wds-kubeconfig=${this.server.kubeconfig}`, '--health-probe-bind-address=0'];
-    const args = [
-      packagePath('dist/cli/main.js'),
-      'run',
-      ...flags,
-      '--metrics-bind-address=0',
-      '--inspect-bind-address=0',
-    ];
-    const log = join(this.dir, `${this.server.name}-bindery-${++this.starts}.log`);
-    // No BINDERY_ variable or NODE_OPTIONS of the caller's may change what is measured.
-    this.controller = new Child(process.execPath, args, log, { PATH: process.env.PATH });
-    await this.controller.waitUntil(() => this.controller.log().includes('"msg":"Ready"'));
+    await this.bindery.stop();
+    await this.bindery.start();
   }
 
-  addCluster(name: string) {
+  addCluster(name: string, labels: object = {}) {
     return this.api.create(CLUSTERS, {
       apiVersion: 'cluster.open-cluster-management.io/v1',
       kind: 'ManagedCluster',
-      metadata: { name },
+      metadata: { name, labels },
       spec: { hubAcceptsClient: true },
     });
   }

@@ -1,18 +1,23 @@
 import { execFileSync } from 'node:child_process';
+import { accessSync, constants, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
+import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
-import { printTable, type Row } from './report.js';
+import { plotOf } from './plot.js';
+import { isCost, tablesOf, type Finding, type Row } from './report.js';
 import type { Options, Scenario } from './scenario.js';
 import { change } from './scenarios/change.js';
 import { drift } from './scenarios/drift.js';
 import { failover } from './scenarios/failover.js';
+import { interop } from './scenarios/interop.js';
 import { member } from './scenarios/member.js';
 import { memory } from './scenarios/memory.js';
 import { objects } from './scenarios/objects.js';
 import { policies } from './scenarios/policies.js';
 import { report } from './scenarios/report.js';
+import { resources } from './scenarios/resources.js';
 import { rest } from './scenarios/rest.js';
 import { status } from './scenarios/status.js';
 
@@ -27,6 +32,8 @@ const SCENARIOS: Record<string, Scenario> = {
   drift,
   status,
   report,
+  resources,
+  interop,
 };
 
 function count(usage: string, description: string, preset: number) {
@@ -36,39 +43,80 @@ function count(usage: string, description: string, preset: number) {
   });
 }
 
-const options = new Command('npm run bench --')
+// npm runs scripts in the package's folder, and a path means what it meant where it was typed.
+const typedPath = (text: string) => resolve(process.env.INIT_CWD ?? '', text);
+
+function peer(usage: string, description: string) {
+  return new Option(`${usage} <executable>`, description).argParser((text) => {
+    const path = typedPath(text);
+    try {
+      accessSync(path, constants.X_OK);
+      if (statSync(path).isFile()) return path;
+    } catch {
+      // Told below.
+    }
+    throw new InvalidArgumentError(`${path} is not an executable file. Build the peer, or leave this flag out.`);
+  });
+}
+
+const command = new Command('npm run bench --')
   .addOption(new Option('--only <scenarios...>', 'the scenarios to run').choices(Object.keys(SCENARIOS)))
   .addOption(count('--samples <count>', 'timed changes for each side of a ratio', 40))
   .addOption(count('--warm-up <count>', 'untimed changes before those', 10))
   .addOption(count('--rest-seconds <count>', 'how long to look for writes at rest', 30))
   .addOption(count('--unselected <count>', 'objects of 10 KiB in the memory scenario', 20_000))
-  .addOption(count('--rounds <count>', 'how often the failover scenario causes each fault', 3))
-  .parse()
-  .opts<Options & { only?: string[] }>();
+  .addOption(count('--rounds <count>', 'how often each fault is caused, and each long measurement made', 3))
+  .addOption(peer('--kubestellar-manager', "KubeStellar's controller-manager"))
+  .addOption(peer('--kubestellar-transport', "KubeStellar's OCM transport controller"))
+  .addOption(peer('--ocm-work', "OCM's work program, which has the agent"))
+  .addOption(peer('--gardener-resource-manager', "Gardener's resource manager"))
+  .option('--results <file>', 'keeps results as JSON; a later run replaces only its own scenarios', typedPath)
+  .option('--plot <file>', 'draws the comparisons as SVG', typedPath)
+  .parse();
+const options = command.opts<Options & { only?: string[]; results?: string; plot?: string }>();
+if (!options.kubestellarManager !== !options.kubestellarTransport) {
+  command.error('error: KubeStellar is two programs. Give both --kubestellar-manager and --kubestellar-transport.');
+}
 
+function earlierResults(path: string | undefined): Record<string, Finding[]> {
+  if (path === undefined || !existsSync(path)) return {};
+  try {
+    const parsed = JSON.parse(readFileSync(path, 'utf8'));
+    if (Object.entries(parsed).every(([name, found]) => name in SCENARIOS && Array.isArray(found))) return parsed;
+  } catch {
+    // Told below.
+  }
+  return command.error(`error: ${path} does not hold results of this benchmark. Give --results another file.`);
+}
+
+const results = earlierResults(options.results);
 const programs = await ensureBinaries(['etcd', 'kube-apiserver']);
-const rows: Row[] = [];
 const failures: string[] = [];
 for (const name of options.only ?? Object.keys(SCENARIOS)) {
   const startedAt = performance.now();
   // Servers of its own, so that no scenario pays for what another left behind.
   const sandbox = await Sandbox.start();
   try {
-    rows.push(...(await SCENARIOS[name]!(sandbox, options)));
-    console.error(`${name}: done in ${Math.round((performance.now() - startedAt) / 1000)} s`);
+    results[name] = await SCENARIOS[name]!(sandbox, options);
+    const seconds = Math.round((performance.now() - startedAt) / 1000);
+    console.error(`${name}: done in ${seconds} s\n${tablesOf(results[name])}\n`);
   } catch (error) {
     console.error(`${name}:`, error);
+    results[name] = [];
     failures.push(name);
   } finally {
     await sandbox.close();
   }
+  if (options.results) writeFileSync(options.results, JSON.stringify(results));
 }
 
+const findings = Object.keys(SCENARIOS).flatMap((name) => results[name] ?? []);
+const rows = findings.filter((finding): finding is Row => !isCost(finding));
 const version = (program: string) => execFileSync(program, ['--version'], { encoding: 'utf8' }).split('\n')[0];
-console.log();
-printTable(rows);
-console.log(`\nTimes with a range are medians (10th–90th percentile) of ${options.samples} samples.`);
+if (options.plot) writeFileSync(options.plot, plotOf(rows));
+console.log(`${tablesOf(findings)}\n`);
+console.log('Figures are medians of n samples, with their range, or from n=20 their 10th to 90th percentile.');
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform}`);
 console.log(`Node ${process.version}, ${version(programs['kube-apiserver'])}, ${version(programs.etcd)}`);
 if (failures.length > 0) console.log(`FAILED to give a correct result: ${failures.join(', ')}`);
-process.exit(failures.length === 0 && rows.every((row) => row.met) ? 0 : 1);
+process.exit(failures.length === 0 && rows.every((row) => row.met !== false) ? 0 : 1);

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
 import { eventually, until, type Json } from '../support/api.js';
 import { createDeployment, DEPLOYMENT, deploymentsIn, reportsIn, rolledOut } from './deployment.js';
 import { SELECTS_DEPLOYMENTS } from './deployment.js';
 import { CLUSTER, POLICIES, times, type Hub } from './hub.js';
 import { Observer } from './observer.js';
+import { cpuMs as cpuMsOf } from './usage.js';
 import { QUIET_MS } from './workload.js';
 
 const NAME = 'bench';
@@ -59,7 +59,7 @@ export class PullClusters {
   /** From one cluster's report until both results show it. The CPU is counted until things are at rest. */
   async report(): Promise<Cost> {
     const { deployment, combined } = this.observers;
-    const { pid } = this.hub.controller;
+    const { processes } = this.hub.bindery;
     const index = (++this.reports * 37) % this.count;
     this.unavailable[index] = this.reports + 1;
     const seen = Promise.all([
@@ -68,11 +68,11 @@ export class PullClusters {
     ]);
     await deployment.quietFor(QUIET_MS);
 
-    const cpuBefore = cpuMsOf(pid);
+    const cpuBefore = cpuMsOf(processes);
     const startedAt = performance.now();
     const [[aggregated, collected]] = await Promise.all([seen, this.send(index)]);
     await Promise.all([deployment.quietFor(QUIET_MS), combined.quietFor(QUIET_MS)]);
-    const cpuMs = cpuMsOf(pid) - cpuBefore;
+    const cpuMs = cpuMsOf(processes) - cpuBefore;
 
     this.assertResults(aggregated.object, collected.object);
     return { latencyMs: Math.max(aggregated.at, collected.at) - startedAt, cpuMs };
@@ -126,11 +126,4 @@ export class PullClusters {
 /** The first is the one that every hub has. */
 function nameOf(index: number) {
   return index === 0 ? CLUSTER : `pull-${index}`;
-}
-
-/** Of all its threads. The scheduler counts in nanoseconds, where /proc/PID/stat has ticks of 10 ms. Linux only. */
-function cpuMsOf(pid: number | undefined): number {
-  const tasks = `/proc/${pid}/task`;
-  const each = readdirSync(tasks).map((task) => parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8')));
-  return each.reduce((sum, ns) => sum + ns) / 1e6;
 }

@@ -1,5 +1,5 @@
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
-import type { Row } from './report.js';
+import type { Finding } from './report.js';
 
 export interface Options {
   samples: number;
@@ -7,10 +7,15 @@ export interface Options {
   restSeconds: number;
   unselected: number;
   rounds: number;
+  /** The peers' executables. */
+  kubestellarManager?: string;
+  kubestellarTransport?: string;
+  ocmWork?: string;
+  gardenerResourceManager?: string;
 }
 
 /** Throws if Bindery's result is wrong, however fast it came. */
-export type Scenario = (sandbox: Sandbox, options: Options) => Promise<Row[]>;
+export type Scenario = (sandbox: Sandbox, options: Options) => Promise<Finding[]>;
 
 /** Samples two sides in turn, and swaps who goes first, so that drift and noise fall on both alike. */
 export async function interleave<T>(options: Options, a: () => Promise<T>, b: () => Promise<T>): Promise<[T[], T[]]> {

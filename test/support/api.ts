@@ -26,6 +26,8 @@ export class ApiError extends Error {
 }
 
 export class Api {
+  /** How many it has sent for API resources, watches apart. */
+  resourceRequests = 0;
   private readonly agent: https.Agent;
 
   constructor(private readonly endpoint: Endpoint) {
@@ -69,6 +71,7 @@ export class Api {
 
   /** Sends and returns text untouched, whatever the status. */
   async raw(method: string, path: string, body?: string, contentType?: string) {
+    if (path.startsWith('/api')) this.resourceRequests += 1;
     const response = await this.send(method, path, body, contentType);
     return { status: response.statusCode ?? 0, headers: response.headers, text: await text(response) };
   }

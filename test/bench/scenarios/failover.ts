@@ -30,7 +30,7 @@ export const failover: Scenario = (sandbox, { rounds }) => {
   const { flags, writesDuring } = auditWrites(sandbox.dir);
   const measure = async (hub: Hub) => {
     // It has installed the CRDs, and would not share.
-    await hub.controller.stop();
+    await hub.bindery.stop();
     await populate(hub);
     const fleet = new Fleet(hub, await sandbox.startRedis(), POLICIES);
     try {

@@ -1,9 +1,8 @@
-import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { configMapsIn, Hub, times } from '../hub.js';
 import type { Row } from '../report.js';
 import type { Scenario } from '../scenario.js';
+import { peakMib } from '../usage.js';
 import { Workload } from '../workload.js';
 
 const LIMIT_MIB = 250;
@@ -15,7 +14,7 @@ export const memory: Scenario = (sandbox, { unselected }) =>
       // Events come in order, so once this edit is delivered the controller has been through every other object.
       await workload.edit();
       await workload.verify();
-      const mib = peakRssMib(hub.controller.pid);
+      const mib = peakMib(hub.bindery.processes);
       const what = `Peak RSS, ${unselected.toLocaleString('en')} unselected objects ${when}`;
       return { what, measured: `${mib.toFixed(0)} MiB`, target: `< ${LIMIT_MIB} MiB`, met: mib < LIMIT_MIB };
     };
@@ -31,10 +30,3 @@ export const memory: Scenario = (sandbox, { unselected }) =>
     await hub.restartController();
     return [created, await peak('listed at start')];
   });
-
-/** The kernel's own high-water mark, which misses no spike. Linux only. */
-function peakRssMib(pid: number | undefined): number {
-  const kib = /^VmHWM:\s+(\d+) kB$/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-  assert.ok(kib, `Process ${pid} reports no VmHWM.`);
-  return Number(kib) / 1024;
-}

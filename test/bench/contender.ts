@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import { packagePath } from '../../src/package-root.js';
+import type { ApiServer } from '../../src/sandbox/api-server.js';
+import { Child } from '../../src/sandbox/child.js';
+
+let starts = 0;
+
+/** A controller that is measured: Bindery, a peer or a floor. */
+export abstract class Contender {
+  processes: Child[] = [];
+  /** Longer than it ever pauses with work in hand. */
+  abstract readonly quietMs: number;
+
+  constructor(
+    readonly name: string,
+    protected readonly dir: string,
+  ) {}
+
+  /** Resolves once it is running, which may be before it has caught up. */
+  abstract start(): Promise<void>;
+
+  async stop() {
+    await Promise.all(this.processes.splice(0).map((child) => child.stop()));
+  }
+
+  /** Runs `use` between a start and a stop. */
+  async running<T>(use: () => Promise<T>): Promise<T> {
+    try {
+      await this.start();
+      return await use();
+    } finally {
+      await this.stop();
+    }
+  }
+
+  /** Nothing else of the caller's environment may change what is measured, or where a peer connects. */
+  protected async spawn(program: string, args: string[], readyText: string, env: NodeJS.ProcessEnv = {}) {
+    const log = join(this.dir, `${this.name}-${++starts}.log`);
+    const child = new Child(program, args, log, { PATH: process.env.PATH, ...env });
+    this.processes.push(child);
+    await child.waitUntil(() => child.log().includes(readyText));
+    return child;
+  }
+}
+
+/** One `bindery run` process from dist. */
+export class Bindery extends Contender {
+  readonly quietMs = 1000;
+
+  constructor(
+    dir: string,
+    private readonly server: ApiServer,
+    public flags: string[] = [],
+  ) {
+    super('Bindery', dir);
+  }
+
+  async start() {
+    const listeners = ['--health-probe-bind-address=0', '--metrics-bind-address=0', '--inspect-bind-address=0'];
+    const args = ['run', `--wds-kubeconfig=${this.server.kubeconfig}`, ...listeners, ...this.flags];
+    await this.spawn(process.execPath, [packagePath('dist/cli/main.js'), ...args], '"msg":"Ready"');
+  }
+}

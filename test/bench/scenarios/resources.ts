@@ -1,0 +1,3 @@
+import type { Scenario } from '../scenario.js';
+
+export const resources: Scenario = () => Promise.reject(new Error('This scenario is not written yet.'));
