@@ -29,7 +29,7 @@ export class KubeStellar extends Contender {
     return manager && transport ? new KubeStellar(hub, { manager, transport }) : undefined;
   }
 
-  /** The manager replaces the CRDs of its group with its own. */
+  /** The manager replaces the CRDs of its group with its own. The transport controller creates no mailbox. */
   async start() {
     const { manager, transport } = this.programs;
     const { kubeconfig } = this.hub.server;
@@ -37,7 +37,7 @@ export class KubeStellar extends Contender {
     if (manager) {
       await this.describeSpaces();
       const args = [...common, ...unlimited('its'), '--its-name=its1', '--controllers=binding'];
-      await this.spawn(manager, args, 'Starting controller', { KUBECONFIG: kubeconfig });
+      await this.spawn(manager, args, 'Started workers', { KUBECONFIG: kubeconfig });
     }
     if (transport) {
       const spaces = [`--wds-kubeconfig=${kubeconfig}`, `--transport-kubeconfig=${kubeconfig}`];
