@@ -18,6 +18,7 @@ export class Instruments implements Telemetry {
   private readonly requests: Counter<'server' | 'method' | 'code'>;
   private readonly restarts: Counter<'kind'>;
   private readonly deliveries: Counter<'action'>;
+  private readonly matches: Counter;
 
   constructor(
     metrics: Registry,
@@ -37,6 +38,7 @@ export class Instruments implements Telemetry {
     this.requests = counter('bindery_api_requests_total', 'Requests to API servers.', 'server', 'method', 'code');
     this.restarts = counter('bindery_actor_restarts_total', 'Crashes of actors.', 'kind');
     this.deliveries = counter('bindery_deliveries_total', 'Objects added to clusters, or let go.', 'action');
+    this.matches = counter('bindery_objects_matched_total', 'Tests of an object against a policy that may select it.');
     // A series that is born at 1 shows no increase.
     for (const stage of STAGES) this.stages.zero({ stage });
     for (const action of ACTIONS) this.deliveries.inc({ action }, 0);
@@ -49,6 +51,10 @@ export class Instruments implements Telemetry {
 
   meter(client: KubeClient, server: Parameters<Telemetry['meter']>[1]): void {
     client.onAnswer((method, code) => this.requests.inc({ server, method, code }));
+  }
+
+  matched(objects: number): void {
+    this.matches.inc(objects);
   }
 
   restarted(kind: string): void {

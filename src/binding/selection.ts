@@ -4,6 +4,7 @@ import type { Manifest } from '../delivery/manifest.js';
 import { SetMap } from '../runtime/collections.js';
 import type { ObjectCache } from '../store/object-cache.js';
 import type { ObjectInfo } from '../store/object-info.js';
+import type { Telemetry } from '../telemetry/telemetry.js';
 import { admits } from './type-test.js';
 import type { Claim, Facts } from './claim.js';
 import { sameModulation } from './modulation.js';
@@ -51,6 +52,7 @@ export interface SelectionView extends Facts {
   readonly clusters: ObjectCache;
   cacheOf(type: GroupResource): ObjectCache | undefined;
   claimAsOf(claim: Claim): number;
+  readonly telemetry: Pick<Telemetry, 'matched'>;
 }
 
 /** The objects and clusters that one claim selects, kept up to date from the caches. */
@@ -121,10 +123,13 @@ export class Selection {
 
   /** Judges what is due until `yields`. A new claim's verdicts come out at once, or old objects could reach new clusters. */
   step(yields: () => boolean): Decision | undefined {
+    let judged = 0;
     for (const next of this.takeDue()) {
       this.judge(next);
+      judged += 1;
       if (yields()) break;
     }
+    if (judged > 0) this.view.telemetry.matched(judged);
     if (this.whole && this.scans.length > 0) return undefined;
     if (!this.whole && this.changed.size === 0 && !this.destinationsChanged) return undefined;
     this.serial += 1;

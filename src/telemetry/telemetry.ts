@@ -11,6 +11,8 @@ export interface Telemetry {
   took(stage: Stage, since: number): void;
   /** Counts the client's requests from now on. */
   meter(client: KubeClient, server: 'wds' | 'its' | 'member' | 'target'): void;
+  /** So many objects were tested against one policy, to keep its selection up to date. */
+  matched(objects: number): void;
   restarted(actorKind: string): void;
   notify(notice: Notice): void;
   audit(entry: AuditEntry): void;
@@ -19,4 +21,11 @@ export interface Telemetry {
 const ignore = (): void => undefined;
 
 /** For a view of the hub that only reads. */
-export const SILENT: Telemetry = { took: ignore, meter: ignore, restarted: ignore, notify: ignore, audit: ignore };
+export const SILENT: Telemetry = {
+  took: ignore,
+  meter: ignore,
+  matched: ignore,
+  restarted: ignore,
+  notify: ignore,
+  audit: ignore,
+};

@@ -1,7 +1,9 @@
+import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { packagePath } from '../../src/package-root.js';
 import type { ApiServer } from '../../src/sandbox/api-server.js';
 import { Child } from '../../src/sandbox/child.js';
+import type { Json } from '../support/api.js';
 
 let starts = 0;
 
@@ -45,6 +47,8 @@ export abstract class Contender {
 
 /** One `bindery run` process from dist. */
 export class Bindery extends Contender {
+  /** A folder for CPU profiles, if they are wanted. */
+  static profiles: string | undefined;
   readonly quietMs = 1000;
 
   constructor(
@@ -56,8 +60,35 @@ export class Bindery extends Contender {
   }
 
   async start() {
-    const listeners = ['--health-probe-bind-address=0', '--metrics-bind-address=0', '--inspect-bind-address=0'];
+    const listeners = ['health-probe', 'metrics', 'inspect'].map((name) => `--${name}-bind-address=127.0.0.1:0`);
     const args = ['run', `--wds-kubeconfig=${this.server.kubeconfig}`, ...listeners, ...this.flags];
-    await this.spawn(process.execPath, [packagePath('dist/cli/main.js'), ...args], '"msg":"Ready"');
+    const profiling = Bindery.profiles ? ['--cpu-prof', `--cpu-prof-dir=${Bindery.profiles}`] : [];
+    await this.spawn(process.execPath, [...profiling, packagePath('dist/cli/main.js'), ...args], '"msg":"Ready"');
+  }
+
+  override async stop() {
+    // A profile is written at a clean exit.
+    for (const child of Bindery.profiles ? this.processes : []) {
+      child.signal('SIGTERM');
+      await child.ended;
+    }
+    await super.stop();
+  }
+
+  async inspect(route: string): Promise<Json> {
+    return (await this.get('inspection', `/api/v1/${route}`)).json();
+  }
+
+  /** One that has no labels. */
+  async metric(name: string): Promise<number> {
+    const value = new RegExp(`^${name} (.+)$`, 'm').exec(await (await this.get('/metrics', '/metrics')).text())?.[1];
+    assert.ok(value, `There is no metric ${name}.`);
+    return Number(value);
+  }
+
+  private get(listener: string, path: string) {
+    const address = new RegExp(`"address":"([^"]+)","msg":"Serving ${listener}"`).exec(this.processes[0]!.log())?.[1];
+    assert.ok(address, `The log does not say where ${listener} is served.`);
+    return fetch(`http://${address}${path}`);
   }
 }

@@ -2,9 +2,11 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { packagePath } from '../../src/package-root.js';
-import { Child } from '../../src/sandbox/child.js';
 import { eventually, type Json } from '../support/api.js';
-import { CLUSTER, configMapsIn, type Hub, type Reachable } from './hub.js';
+import { Contender } from './contender.js';
+import { NAMESPACE } from './estate.js';
+import { ALL_WORKS, BINDINGS as REAL_BINDINGS, CLUSTER, CLUSTERS, configMapsIn, POLICIES, worksIn } from './hub.js';
+import type { Hub, Reachable } from './hub.js';
 import { Workload } from './workload.js';
 
 const NAME = 'floor';
@@ -14,51 +16,76 @@ export const GROUP = 'floor.example.com';
 const BINDINGS = `/apis/${GROUP}/v1alpha1/bindings`;
 const WORKS = `/apis/${GROUP}/v1/namespaces/${CLUSTER}/manifestworks`;
 
-/** Starts the bare client on a copy of a workload that fits in one work. */
-export async function startFloor(hub: Hub, model: Workload): Promise<{ floor: Workload; client: Child }> {
-  const { api, server } = hub;
-  const { binding, works } = await model.stored();
-  assert.equal(works.length, 1);
-  const floor = new Workload(hub, NAME, binding.spec.workload.namespaceScope.length, {
-    bindings: BINDINGS,
-    works: WORKS,
-    hasStatus: false,
-  });
-  await floor.createObjects();
-  const { items, metadata } = await api.get(configMapsIn(NAME));
-  const named = (name: string) => items.find((item: Json) => item.metadata.name === name);
-  const [ownBinding, ownWork] = JSON.parse(JSON.stringify([binding, works[0]]).replaceAll(model.name, NAME));
-  for (const entry of ownBinding.spec.workload.namespaceScope) {
-    entry.resourceVersion = named(entry.name).metadata.resourceVersion;
-  }
-  for (const manifest of ownWork.spec.workload.manifests) manifest.data = named(manifest.metadata.name).data;
+/** A bare client: a script of this folder, in a process of its own. */
+export class Floor extends Contender {
+  readonly quietMs = 500;
 
-  const settings = {
-    url: server.url,
-    ca: server.ca,
-    token: server.token,
-    namespace: NAME,
-    resourceVersion: metadata.resourceVersion,
-    binding: await storeCopy(hub, 'bindings.control.kubestellar.io', BINDINGS, ownBinding),
-    work: await storeCopy(hub, 'manifestworks.work.open-cluster-management.io', WORKS, ownWork),
-    member: hub.member && (await prepareMember(hub.member, model)),
-  };
-  return { floor, client: await startBare(hub, 'floor-client.js', settings, () => floor.observe()) };
-}
-
-/** Runs a script of this folder until it is watching and `ready` has resolved. The caller stops it. */
-export async function startBare(hub: Hub, script: string, settings: Json, ready: () => Promise<unknown>) {
-  const path = join(hub.dir, `${script}.json`);
-  writeFileSync(path, JSON.stringify(settings), { mode: 0o600 });
-  const client = new Child(process.execPath, [packagePath('test/bench', script), path], `${path}.log`, {});
-  try {
-    await client.waitUntil(() => client.log().includes('watching'));
-    await ready();
-  } catch (error) {
-    await client.stop();
-    throw error;
+  constructor(
+    private readonly hub: Hub,
+    private readonly script: string,
+    private readonly settings: () => Promise<Json>,
+    private readonly readyText = 'watching',
+  ) {
+    super('The floor', hub.dir);
   }
-  return client;
+
+  /** Keeps up the Bindings and works that Bindery left, which must not be running. */
+  static inPlace(hub: Hub) {
+    const holders = async (collection: string, pathOf: (metadata: Json) => string) =>
+      (await hub.api.list(collection)).map((object) => ({
+        path: `${pathOf(object.metadata)}/${object.metadata.name}`,
+        object,
+      }));
+    return new Floor(hub, 'floor-client.js', async () => ({
+      namespace: NAMESPACE,
+      resourceVersion: (await hub.api.get(`${configMapsIn(NAMESPACE)}?limit=1`)).metadata.resourceVersion,
+      bindings: await holders(REAL_BINDINGS, () => REAL_BINDINGS),
+      works: await holders(ALL_WORKS, ({ namespace }) => worksIn(namespace)),
+    }));
+  }
+
+  /** Works beside Bindery, on a copy of a workload that fits in one work. */
+  static async beside(hub: Hub, model: Workload): Promise<{ workload: Workload; client: Floor }> {
+    const { binding, works } = await model.stored();
+    assert.equal(works.length, 1);
+    const records = { bindings: BINDINGS, works: WORKS, hasStatus: false };
+    const workload = new Workload(hub, NAME, binding.spec.workload.namespaceScope.length, records);
+    await workload.createObjects();
+    const { items, metadata } = await hub.api.get(configMapsIn(NAME));
+    const named = (name: string) => items.find((item: Json) => item.metadata.name === name);
+    const [ownBinding, ownWork] = JSON.parse(JSON.stringify([binding, works[0]]).replaceAll(model.name, NAME));
+    for (const entry of ownBinding.spec.workload.namespaceScope) {
+      entry.resourceVersion = named(entry.name).metadata.resourceVersion;
+    }
+    for (const manifest of ownWork.spec.workload.manifests) manifest.data = named(manifest.metadata.name).data;
+
+    const ofBinding = [`${POLICIES}/${model.name}`, '/api/v1/namespaces/kube-system'];
+    const settings = {
+      namespace: NAME,
+      resourceVersion: metadata.resourceVersion,
+      bindings: [await storeCopy(hub, 'bindings.control.kubestellar.io', BINDINGS, ownBinding)],
+      works: [await storeCopy(hub, 'manifestworks.work.open-cluster-management.io', WORKS, ownWork)],
+      // What confirms a removal. A work's also looks for another policy that wants the object.
+      context: {
+        namespaceScope: ofBinding,
+        manifests: [...ofBinding, `/api/v1/namespaces/${NAME}`, `${CLUSTERS}/${CLUSTER}`, `${POLICIES}?limit=500`],
+      },
+      member: hub.member && (await prepareMember(hub.member, model)),
+    };
+    return { workload, client: new Floor(hub, 'floor-client.js', () => Promise.resolve(settings)) };
+  }
+
+  /** Has started when it has listed the metadata of the collections, and found at least `least` objects. */
+  static listing(hub: Hub, collections: string[], least: number) {
+    return new Floor(hub, 'list-client.js', () => Promise.resolve({ collections, least }), 'listed');
+  }
+
+  async start() {
+    const { url, ca, token } = this.hub.server;
+    const path = join(this.dir, `${this.script}.json`);
+    writeFileSync(path, JSON.stringify({ url, ca, token, ...(await this.settings()) }), { mode: 0o600 });
+    await this.spawn(process.execPath, [packagePath('test/bench', this.script), path], this.readyText);
+  }
 }
 
 export async function assertSameWrites(product: Workload, floor: Workload) {

@@ -8,7 +8,9 @@ import { Bindery } from './contender.js';
 export const CLUSTER = 'member';
 export const POLICIES = '/apis/control.kubestellar.io/v1alpha1/bindingpolicies';
 export const BINDINGS = '/apis/control.kubestellar.io/v1alpha1/bindings';
-export const WORKS = `/apis/work.open-cluster-management.io/v1/namespaces/${CLUSTER}/manifestworks`;
+export const ALL_WORKS = '/apis/work.open-cluster-management.io/v1/manifestworks';
+export const worksIn = (cluster: string) => ALL_WORKS.replace('/v1/', `/v1/namespaces/${cluster}/`);
+export const WORKS = worksIn(CLUSTER);
 export const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
 export const configMapsIn = (namespace: string) => `/api/v1/namespaces/${namespace}/configmaps`;
 
@@ -73,13 +75,16 @@ export class Hub {
   }
 
   /** A policy for the ConfigMaps of one namespace that have the label `app: <name>`. `more` amends its clause. */
-  createPolicy(name: string, namespace: string, more: object = {}) {
+  createPolicy(name: string, namespace: string, more: object = {}, clusterSelector: object = {}) {
     const clause = { apiGroup: '', resources: ['configmaps'], namespaces: [namespace], ...more };
     return this.api.create(POLICIES, {
       apiVersion: 'control.kubestellar.io/v1alpha1',
       kind: 'BindingPolicy',
       metadata: { name },
-      spec: { clusterSelectors: [{}], downsync: [{ ...clause, objectSelectors: [{ matchLabels: { app: name } }] }] },
+      spec: {
+        clusterSelectors: [clusterSelector],
+        downsync: [{ ...clause, objectSelectors: [{ matchLabels: { app: name } }] }],
+      },
     });
   }
 }

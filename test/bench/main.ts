@@ -5,17 +5,24 @@ import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { Bindery } from './contender.js';
 import { plotOf } from './plot.js';
 import { isCost, tablesOf, type Finding, type Row } from './report.js';
 import type { Options, Scenario } from './scenario.js';
+import { busy } from './scenarios/busy.js';
 import { change } from './scenarios/change.js';
+import { crowded } from './scenarios/crowded.js';
 import { drift } from './scenarios/drift.js';
 import { failover } from './scenarios/failover.js';
+import { fanout } from './scenarios/fanout.js';
+import { growth } from './scenarios/growth.js';
 import { interop } from './scenarios/interop.js';
+import { large } from './scenarios/large.js';
 import { member } from './scenarios/member.js';
 import { memory } from './scenarios/memory.js';
 import { objects } from './scenarios/objects.js';
 import { policies } from './scenarios/policies.js';
+import { replicas } from './scenarios/replicas.js';
 import { report } from './scenarios/report.js';
 import { resources } from './scenarios/resources.js';
 import { rest } from './scenarios/rest.js';
@@ -23,6 +30,12 @@ import { status } from './scenarios/status.js';
 
 const SCENARIOS: Record<string, Scenario> = {
   change,
+  fanout,
+  busy,
+  crowded,
+  replicas,
+  growth,
+  large,
   policies,
   objects,
   rest,
@@ -72,8 +85,10 @@ const command = new Command('npm run bench --')
   .addOption(peer('--gardener-resource-manager', "Gardener's resource manager"))
   .option('--results <file>', 'keeps results as JSON; a later run replaces only its own scenarios', typedPath)
   .option('--plot <file>', 'draws the comparisons as SVG', typedPath)
+  .option('--profiles <folder>', 'writes a CPU profile of each Bindery process, which slows it', typedPath)
   .parse();
-const options = command.opts<Options & { only?: string[]; results?: string; plot?: string }>();
+const options = command.opts<Options & { only?: string[]; results?: string; plot?: string; profiles?: string }>();
+Bindery.profiles = options.profiles;
 if (!options.kubestellarManager !== !options.kubestellarTransport) {
   command.error('error: KubeStellar is two programs. Give both --kubestellar-manager and --kubestellar-transport.');
 }

@@ -28,3 +28,10 @@ export async function interleave<T>(options: Options, a: () => Promise<T>, b: ()
   }
   return [sides[0]!.samples, sides[1]!.samples];
 }
+
+/** One after another. */
+export async function repeat<T>(count: number, take: () => Promise<T>): Promise<T[]> {
+  const samples: T[] = [];
+  while (samples.length < count) samples.push(await take());
+  return samples;
+}

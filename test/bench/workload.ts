@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { eventually, type Json } from '../support/api.js';
-import { BINDINGS, CLUSTER, configMapsIn, times, WORKS, type Hub } from './hub.js';
+import { BINDINGS, CLUSTER, configMapsIn, POLICIES, times, WORKS, type Hub } from './hub.js';
 import { Observer } from './observer.js';
 
 export const QUIET_MS = 40;
@@ -105,6 +105,31 @@ export class Workload {
       workMs: wrapped.at - startedAt,
       memberMs: applied && applied.at - startedAt,
     };
+  }
+
+  /** Takes one object's label away, times its removal, and gives the label back. */
+  async deselect(): Promise<Sample> {
+    const { binding, works } = this.observers;
+    const name = `object-${this.edits++ % this.size}`;
+    const relabel = async (app: string | null) => {
+      const isDone = ({ spec }: Json) => JSON.stringify(spec).includes(`"name":"${name}"`) === (app !== null);
+      const seen = Promise.all([binding.next('', isDone), works.next('', isDone)]);
+      const startedAt = performance.now();
+      await this.hub.api.patch(`${configMapsIn(this.name)}/${name}`, { metadata: { labels: { app } } });
+      const [bound, wrapped] = await seen;
+      await Promise.all([binding.quietFor(QUIET_MS), works.quietFor(QUIET_MS)]);
+      return { bindingMs: bound.at - startedAt, workMs: wrapped.at - startedAt };
+    };
+    const sample = await relabel(null);
+    await relabel(this.name);
+    return sample;
+  }
+
+  /** Deletes the policy, and waits until Bindery has cleared up. */
+  async withdraw() {
+    const { api } = this.hub;
+    await api.delete(`${POLICIES}/${this.name}`);
+    await eventually(async () => assert.equal(await api.find(`${POLICIES}/${this.name}`), undefined));
   }
 
   /** The Binding, the works and any direct member hold exactly the selected objects, as they are now. */

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { eventually, until } from '../../support/api.js';
 import { createDeployment, DEPLOYMENT, deploymentsIn, reportsIn, rolledOut } from '../deployment.js';
 import { SELECTS_DEPLOYMENTS } from '../deployment.js';
-import { assertSameSize, GROUP, startBare, storeCopy } from '../floor.js';
+import { assertSameSize, Floor, GROUP, storeCopy } from '../floor.js';
 import { CLUSTER, Hub, type Reachable } from '../hub.js';
 import { Observer } from '../observer.js';
 import { ratioRow } from '../report.js';
@@ -23,15 +23,13 @@ export const status: Scenario = (sandbox, options) =>
 
     await Promise.all([hub, member].map(({ api }) => createDeployment(api, BARE)));
     const relay = await side(hub, member, BARE, BARE_REPORTS);
-    const client = await startBare(hub, 'status-relay.js', await relaySettings(hub, member), relay.change);
-    try {
+    return new Floor(hub, 'status-relay.js', () => relaySettings(hub, member)).running(async () => {
+      await relay.change();
       const [ours, bare] = await interleave(options, product.change, relay.change);
       const reports = await Promise.all([product.verify(), relay.verify()]);
       assertSameSize('WorkStatus', reports);
       return [ratioRow("Member's status to hub object, against the relay", ours, bare, '≤', 2)];
-    } finally {
-      await client.stop();
-    }
+    });
   });
 
 async function relaySettings(hub: Hub, member: Reachable) {
