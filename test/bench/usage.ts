@@ -9,7 +9,7 @@ import type { Api } from '../support/api.js';
 const TICK_MS = 50;
 const AT_REST = 0.03;
 // The server's own housekeeping, and paths that are no resource.
-const NOT_A_CONTROLLERS = /resource="(|leases|endpoints|endpointslices|ipaddresses|servicecidrs)"/;
+const NOT_A_CONTROLLERS = /,resource="(|leases|endpoints|endpointslices|ipaddresses|servicecidrs)"/;
 
 export interface Run {
   ms: number;

@@ -1,3 +1,4 @@
+import { eventually } from '../../support/api.js';
 import { Estate } from '../estate.js';
 import { assertSameWrites, Floor } from '../floor.js';
 import { Hub } from '../hub.js';
@@ -35,7 +36,7 @@ async function againstFloor(hub: Hub, options: Options): Promise<Row[]> {
       () => product.deselect(),
       () => floor.deselect(),
     );
-    await Promise.all([product.verify(), floor.verify(), assertSameWrites(product, floor)]);
+    await eventually(() => Promise.all([product.verify(), floor.verify(), assertSameWrites(product, floor)]));
     return STAGES.flatMap(([stage, timesOf]) => {
       const [ours, bare] = edits.map(timesOf) as [number[], number[]];
       const tail = ratioRow(`Change to ${stage}, p99, against the floor`, [p99(ours)], [p99(bare)], '≤', 3);

@@ -69,7 +69,9 @@ async function sharing(fleet: Fleet, writesDuring: WritesDuring): Promise<Row[]>
   let owners = await fleet.settled();
   const counts = fleet.replicas.map(({ id }) => owners.filter(({ replica }) => replica === id).length);
   const met = counts.every((count) => count >= 70 && count <= 130);
-  const rows = [{ what: 'Policies of each of 3 replicas', measured: counts.join(', '), target: '70 to 130', met }];
+  const rows: Row[] = [
+    { what: 'Policies of each of 3 replicas', measured: counts.join(', '), target: '70 to 130', met },
+  ];
 
   const leave = async () => {
     const leaver = fleet.replicas[0]!;
