@@ -1,25 +1,28 @@
 import { backoffMs } from '../kube/backoff.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import type { Io } from '../runtime/behaviour.js';
+import { obtain } from '../runtime/collections.js';
 import { Lane } from '../runtime/lane.js';
 import { isFailure, stalledMessage } from '../runtime/requeues.js';
+import { Agenda } from './agenda.js';
+import type { Memory } from './attempt.js';
+import { Autoscalers } from './autoscalers.js';
 import { ensure } from './ensure.js';
-import { failed, type ApplyRules, type Goal, type Memory, type Result, type Step } from './goal.js';
-import { groupKind, idOf, RANK_COUNT, rankOf, show, type Named } from './object-id.js';
+import { failed, sameGoal, type ApplyRules, type Goal, type Result, type Step } from './goal.js';
+import { groupKind, idOf, show, type Named } from './object-id.js';
 import { remove } from './remove.js';
 import type { Address, Target, Tracker } from './target.js';
 
-const IN_FLIGHT = 8;
 const MAX_BACKOFF_MS = 15_000;
-// Order is for a smooth start, not for safety, so one request that hangs must not hold up every later rank.
-const ORDER_PATIENCE_MS = 2_000;
 
 interface Item {
   readonly id: string;
   /** None while it is held: neither applied nor removed. */
-  goal: Goal | undefined;
-  result: Result | undefined;
+  goal?: Goal;
+  result?: Result;
   phase: 'idle' | 'due' | 'running' | 'resting' | 'confirming';
+  /** When it last had a reason to be looked at. */
+  dueAt: number;
   /** Something changed while it was running. */
   again: boolean;
   confirmed: boolean;
@@ -38,12 +41,11 @@ export class Applier {
   /** While true nothing new is started, as when the cluster cannot be reached. */
   paused = false;
   private readonly items = new Map<string, Item>();
-  /** By stage: applies in rising rank, then removals in falling rank. */
-  private readonly due = Array.from({ length: 2 * RANK_COUNT }, () => new Set<Item>());
-  private readonly running = new Map<Item, { stage: number; blocks: boolean }>();
+  private readonly agenda: Agenda<Item>;
+  private readonly autoscalers: Autoscalers;
   private readonly unconfirmed = new Set<Item>();
+  private applyIsUnconfirmed = false;
   private readonly confirming: Lane;
-  private patience: 'unused' | 'running' = 'unused';
 
   constructor(
     private readonly io: Io,
@@ -51,15 +53,14 @@ export class Applier {
     private readonly rules: ApplyRules,
     private readonly onResult: (id: string, result: Result) => void,
   ) {
+    // An object that has failed before takes no part in the order, or it would hold up the rest at each retry.
+    this.agenda = new Agenda(io, ({ failures, result }) => failures === 0 && result === undefined);
+    this.autoscalers = new Autoscalers(target.client);
     this.confirming = new Lane(io);
   }
 
   get idle(): boolean {
-    return (
-      this.running.size + this.unconfirmed.size === 0 &&
-      !this.confirming.running &&
-      this.due.every(({ size }) => size === 0)
-    );
+    return this.agenda.empty && this.unconfirmed.size === 0 && !this.confirming.running;
   }
 
   /** The result for the present goal, once there is one. */
@@ -74,22 +75,7 @@ export class Applier {
 
   /** The caller must have recorded a wish in its inventory first. Undefined holds the object as it is. */
   set(id: string, goal: Goal | undefined): void {
-    let item = this.items.get(id);
-    if (item === undefined) {
-      const memory = { repairs: { count: 0, lastAt: 0 } };
-      item = {
-        id,
-        goal: undefined,
-        result: undefined,
-        phase: 'idle',
-        again: false,
-        confirmed: false,
-        failures: 0,
-        strikes: 0,
-        memory,
-      };
-      this.items.set(id, item);
-    }
+    const item = obtain(this.items, id, () => newItem(id));
     if (sameGoal(item.goal, goal)) {
       item.goal = goal;
       return;
@@ -114,7 +100,7 @@ export class Applier {
   resync({ rewrite = false } = {}): void {
     for (const item of this.items.values()) {
       item.memory.rewrite = rewrite;
-      if (item.strikes > (this.rules.maxRequeues ?? Infinity)) item.strikes = 0;
+      if (this.isStalled(item)) item.strikes = 0;
       if (item.result?.state !== 'left') this.makeDue(item);
     }
   }
@@ -129,55 +115,31 @@ export class Applier {
 
   advance(): void {
     if (this.paused) return;
+    for (const item of this.agenda.take()) this.start(item);
     this.confirmWaiting();
-    // Applies and removals are ordered apart, so that a hanging removal holds up no change.
-    for (const first of [0, RANK_COUNT]) {
-      for (let stage = first; stage < first + RANK_COUNT; stage += 1) {
-        for (const item of this.due[stage] ?? []) {
-          if (this.running.size >= IN_FLIGHT) return;
-          this.start(item, stage);
-        }
-        if (this.blocks(stage, first + RANK_COUNT)) break;
-      }
-    }
-  }
-
-  private blocks(stage: number, end: number): boolean {
-    const blockers = [...this.running.values()].filter((run) => run.stage === stage && run.blocks);
-    const confirming = [...this.unconfirmed].some(({ goal }) => goal && stageOf(goal) === stage);
-    if (blockers.length === 0) return confirming && this.confirming.free;
-    if (this.patience === 'unused' && this.due.slice(stage + 1, end).some(({ size }) => size > 0)) {
-      this.patience = 'running';
-      this.io.after(ORDER_PATIENCE_MS, () => {
-        this.patience = 'unused';
-        for (const run of blockers) run.blocks = false;
-      });
-    }
-    return true;
   }
 
   private makeDue(item: Item): void {
     if (item.phase === 'running') item.again = true;
     if (item.phase === 'running' || item.phase === 'confirming' || item.goal === undefined) return;
     item.phase = 'due';
-    this.due[stageOf(item.goal)]?.add(item);
+    item.dueAt = performance.now();
+    this.agenda.add(item, item.goal);
   }
 
   private unqueue(item: Item): void {
-    if (item.goal) this.due[stageOf(item.goal)]?.delete(item);
+    if (item.goal) this.agenda.withdraw(item, item.goal);
     this.unconfirmed.delete(item);
     if (item.phase !== 'running') item.phase = 'idle';
   }
 
-  private start(item: Item, stage: number): void {
+  private start(item: Item): void {
     const { goal, confirmed } = item;
-    this.unqueue(item);
-    if (goal === undefined) return;
+    if (goal === undefined) return this.agenda.finish(item);
     Object.assign(item, { phase: 'running', again: false, confirmed: false });
-    // An object that has failed before takes no part in the order, or it would hold up the rest at each retry.
-    this.running.set(item, { stage, blocks: item.failures === 0 && item.result === undefined });
     this.io.run(this.attempt(item, goal, confirmed), (outcome) => {
-      this.running.delete(item);
+      this.agenda.finish(item);
+      if (this.agenda.empty) this.autoscalers.forget();
       item.phase = 'idle';
       if (sameGoal(item.goal, goal)) this.take(item, outcome.ok ? outcome.value : this.failure(item, outcome.error));
       else if (item.goal) this.makeDue(item);
@@ -207,7 +169,8 @@ export class Applier {
       const other = this.items.get(idOf(object));
       return other !== undefined && other.result?.state !== 'left';
     };
-    const shared = { target, rules, address, tracker, memory: item.memory, confirmed, isPending, note };
+    const isAutoscaled = (): Promise<boolean> => this.autoscalers.target(address, item.dueAt);
+    const shared = { target, rules, address, tracker, memory: item.memory, confirmed, isPending, isAutoscaled, note };
     try {
       return await (goal.type === 'apply' ? ensure({ ...shared, goal }) : remove({ ...shared, goal }));
     } catch (error) {
@@ -251,14 +214,19 @@ export class Applier {
     if (!isFailure(error)) return failed('Refused', message);
     item.strikes += 1;
     // It stays so until a success, or each resync would rewrite the status twice.
-    item.hasStalled ||= item.strikes > maxRequeues;
+    item.hasStalled ||= this.isStalled(item);
     return failed('Refused', item.hasStalled ? stalledMessage(maxRequeues, message) : message);
+  }
+
+  private isStalled({ strikes }: Item): boolean {
+    return strikes > (this.rules.maxRequeues ?? Infinity);
   }
 
   private take(item: Item, step: Step): void {
     if (step.state === 'confirm') {
       item.phase = 'confirming';
       this.unconfirmed.add(item);
+      this.applyIsUnconfirmed ||= item.goal?.type === 'apply';
       return;
     }
     const result = step.state === 'wait' ? step.result : step;
@@ -272,12 +240,8 @@ export class Applier {
     item.result = result;
     item.failures = result.state === 'failed' ? item.failures + 1 : 0;
     if (result.state !== 'failed') Object.assign(item, { strikes: 0, hasStalled: false });
-    if (
-      result.state === 'failed' &&
-      result.reason === 'Refused' &&
-      item.strikes > (this.rules.maxRequeues ?? Infinity)
-    ) {
-      // Stalled: with no timer, only a new goal, its watch or a resync makes it due.
+    if (result.state === 'failed' && result.reason === 'Refused' && this.isStalled(item)) {
+      // With no timer, only a new goal, its watch or a resync makes it due.
       if (item.again) this.makeDue(item);
     } else if (result.state === 'failed' || step.state === 'wait') {
       this.rest(
@@ -302,6 +266,9 @@ export class Applier {
   /** One confirmation serves every object that asked before it began. */
   private confirmWaiting(): void {
     if (!this.confirming.free || this.unconfirmed.size === 0) return;
+    // A confirmation reads much. While many removals are being marked, they gather to share one.
+    if (this.agenda.isBusyRemoving && !this.applyIsUnconfirmed) return;
+    this.applyIsUnconfirmed = false;
     const batch = [...this.unconfirmed].map((item) => ({ item, goal: item.goal }));
     this.unconfirmed.clear();
     const resume = (confirmed: boolean, error?: unknown): void => {
@@ -320,13 +287,7 @@ export class Applier {
   }
 }
 
-function stageOf(goal: Goal): number {
-  return goal.type === 'apply' ? rankOf(goal.object) : 2 * RANK_COUNT - 1 - rankOf(goal.object);
-}
-
-function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
-  if (a?.type === 'apply' && b?.type === 'apply') {
-    return a.hash === b.hash && a.strategy === b.strategy && a.force === b.force && a.source?.uid === b.source?.uid;
-  }
-  return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
+function newItem(id: string): Item {
+  const memory = { repairs: { count: 0, lastAt: 0 } };
+  return { id, phase: 'idle', dueAt: 0, again: false, confirmed: false, failures: 0, strikes: 0, memory };
 }

@@ -1,27 +1,50 @@
 import { groupOf } from '../api/identity.js';
+import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
-import type { Attempt, Wish } from './goal.js';
+import type { Address } from './target.js';
 
 const AUTOSCALERS = { group: 'autoscaling', version: 'v1', resource: 'horizontalpodautoscalers' };
 
-interface Autoscaler {
-  spec?: { scaleTargetRef?: { apiVersion?: string; kind?: string; name?: string } };
+interface Scaled {
+  apiVersion?: string;
+  kind?: string;
+  name?: string;
 }
 
-/** Whether a HorizontalPodAutoscaler targets the object. With no right to see any, none does. */
-export async function isAutoscaled({ target, address }: Attempt<Wish>): Promise<boolean> {
-  const { type, namespace, name } = address;
-  if (namespace === undefined) return false;
-  const targetsIt = ({ spec }: Autoscaler): boolean => {
-    const ref = spec?.scaleTargetRef;
-    return ref?.name === name && ref.kind === type.kind && (!ref.apiVersion || groupOf(ref.apiVersion) === type.group);
-  };
-  try {
-    for await (const { items } of target.client.list<Autoscaler>(AUTOSCALERS, { namespace })) {
-      if (items.some(targetsIt)) return true;
+/** Tells what HorizontalPodAutoscalers target, with one list for all the objects of a namespace that are due together. */
+export class Autoscalers {
+  private readonly lists = new Map<string, { startedAt: number; scaled: Promise<Scaled[]> }>();
+
+  constructor(private readonly client: KubeClient) {}
+
+  /** From a list that began after `since`. With no right to see any autoscaler, none targets the object. */
+  async target({ type, namespace, name }: Address, since: number): Promise<boolean> {
+    if (namespace === undefined) return false;
+    let list = this.lists.get(namespace);
+    if (list === undefined || list.startedAt <= since) {
+      this.lists.set(namespace, (list = { startedAt: performance.now(), scaled: this.scaledIn(namespace) }));
     }
-  } catch (error) {
-    if (!(error instanceof ApiError && [403, 404].includes(error.status))) throw error;
+    return (await list.scaled).some(
+      (ref) =>
+        ref.name === name && ref.kind === type.kind && (!ref.apiVersion || groupOf(ref.apiVersion) === type.group),
+    );
   }
-  return false;
+
+  forget(): void {
+    this.lists.clear();
+  }
+
+  private async scaledIn(namespace: string): Promise<Scaled[]> {
+    const scaled: Scaled[] = [];
+    try {
+      for await (const { items } of this.client.list<{ spec?: { scaleTargetRef?: Scaled } }>(AUTOSCALERS, {
+        namespace,
+      })) {
+        scaled.push(...items.flatMap(({ spec }) => spec?.scaleTargetRef ?? []));
+      }
+    } catch (error) {
+      if (!(error instanceof ApiError && [403, 404].includes(error.status))) throw error;
+    }
+    return scaled;
+  }
 }

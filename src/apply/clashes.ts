@@ -1,6 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import type { ApiError } from '../kube/errors.js';
-import type { Attempt, Wish } from './goal.js';
+import { disown, type Attempt } from './attempt.js';
+import type { Wish } from './goal.js';
 import { childOf, FIELD_MANAGER, otherManagers } from './ownership.js';
 
 /**
@@ -9,7 +10,7 @@ import { childOf, FIELD_MANAGER, otherManagers } from './ownership.js';
  * the list that the refusal names. Undefined if the refusal is of another kind.
  */
 export async function undoClash(
-  { target, address, tracker }: Attempt<Wish>,
+  attempt: Attempt<Wish>,
   manifest: Record<string, unknown>,
   live: KubeObject,
   refusal: ApiError,
@@ -22,14 +23,9 @@ export async function undoClash(
   const mended = present.map((item: unknown) => namesakeOf(item) ?? item);
   const patch = path.reduceRight<unknown>((inner, field) => ({ [field]: inner }), mended) as object;
 
-  const conditional = ({ metadata: { uid, resourceVersion } }: KubeObject): object => ({ uid, resourceVersion });
-  const patched = await target.client.mergePatch(address.type, address, { ...patch, metadata: conditional(live) });
+  const { target, address } = attempt;
+  const metadata = { uid: live.metadata.uid, resourceVersion: live.metadata.resourceVersion };
+  const patched = await target.client.mergePatch(address.type, address, { ...patch, metadata });
   // The patch now shares these fields, which would keep a later apply from removing them.
-  const others = patched.metadata.managedFields?.filter(
-    ({ manager, operation }) => manager !== FIELD_MANAGER || operation === 'Apply',
-  );
-  const metadata = { ...conditional(patched), managedFields: others?.length ? others : [{}] };
-  const written = await target.client.mergePatch(address.type, address, { metadata });
-  tracker.observe(written);
-  return written;
+  return disown(attempt, patched, FIELD_MANAGER);
 }

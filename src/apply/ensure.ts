@@ -6,22 +6,18 @@ import { isRecord } from '../kube/json.js';
 import { objectPath } from '../kube/paths.js';
 import { compareRevisions } from '../kube/revision.js';
 import { RESTORE_KINDS } from '../restore/restore.js';
-import { isAutoscaled } from './autoscalers.js';
+import { disown, patchMetadata, RACES, readLive, tellIfUnanswered, told, type Attempt } from './attempt.js';
 import { undoClash } from './clashes.js';
-import { failed, readLive, tellIfUnanswered, told, type Attempt, type Result, type Step, type Wish } from './goal.js';
+import { failed, type Result, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
-import { otherManagers, ownFields, ownsAll } from './ownership.js';
-import { annotate } from './remove.js';
+import { isUpdatedBy, otherManagers, ownFields, ownsAll } from './ownership.js';
+import { noteRepair, truce } from './repairs.js';
 import { replaceInvalid } from './replace.js';
 import { appliedOf, isCreatedBy, stamped } from './stamps.js';
 import { REPLICAS, withoutTheirs } from './yielding.js';
 
 // An apply creates a missing object whatever version it names, and no object has this one. So it can only create.
 const NO_SUCH_VERSION = '1';
-const RACES = 4;
-const FREE_REPAIRS = 5;
-const CALM_MS = 10_000;
-const LONGEST_TRUCE_MS = 300_000;
 
 export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
   return wish.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(wish.object));
@@ -79,9 +75,11 @@ async function create(attempt: Attempt<Wish>): Promise<Step> {
 
 async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> {
   const { goal, memory, rules, confirmed } = attempt;
+  let live = found;
   // A removal that another owner has confirmed, and not yet sent, now meets a conflict.
-  let live =
-    found.metadata.annotations?.[REMOVING] === undefined ? found : await annotate(attempt, found, { [REMOVING]: null });
+  if (live.metadata.annotations?.[REMOVING] !== undefined) {
+    live = await patchMetadata(attempt, live, { annotations: { [REMOVING]: null } });
+  }
   // Left out with nobody else to own it, the field would fall back to its default.
   if (!goal.updating && otherManagers(live, REPLICAS).length === 0) memory.autoscaled = false;
   const applied = appliedOf(live);
@@ -112,12 +110,18 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
   ) {
     return confirmed ? replaceJob(attempt, live) : { state: 'confirm' };
   }
+  // Only after the first apply, which would give every field of an object with no manager to a made-up one.
+  if (ours && rules.predecessor !== undefined && isUpdatedBy(rules.predecessor, live)) {
+    live = await disown(attempt, live, rules.predecessor);
+    memory.baseline = undefined;
+  }
   const strays = goal.updating?.strays(live);
   if (strays && strays.labels.length + strays.annotations.length > 0) {
     const pause = truce(attempt, live);
     if (pause) return pause;
     noteRepair(attempt, 'it has labels or annotations that its manifest lacks');
-    live = await annotate(attempt, live, removalOf(strays.annotations), removalOf(strays.labels));
+    const removals = { annotations: removalOf(strays.annotations), labels: removalOf(strays.labels) };
+    live = await patchMetadata(attempt, live, removals);
   }
   if (sameWish && memory.rewrite) {
     await askIfAutoscaled(attempt, live);
@@ -141,7 +145,7 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
 }
 
 async function askIfAutoscaled(attempt: Attempt<Wish>, live: KubeObject): Promise<void> {
-  attempt.memory.autoscaled = isRecord(live.spec) && 'replicas' in live.spec && (await isAutoscaled(attempt));
+  attempt.memory.autoscaled = isRecord(live.spec) && 'replicas' in live.spec && (await attempt.isAutoscaled());
 }
 
 function removalOf(keys: readonly string[]): Record<string, null> {
@@ -170,7 +174,8 @@ async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promi
   const write = target.client.request<KubeObject>('PATCH', objectPath(address.type, address), {
     body: { ...manifest, metadata: { ...manifest.metadata, ...conditions } },
     contentType: 'application/apply-patch+yaml',
-    query: { force: goal.force },
+    // An apply refuses unknown fields in any case. To look for warnings, the server would parse the body twice.
+    query: { force: goal.force, fieldValidation: 'Ignore' },
   });
   const written = await (live ? write : told(attempt, 'add', write));
   tracker.observe(written);
@@ -190,30 +195,4 @@ function met(attempt: Attempt<Wish>, live: KubeObject): Result {
 
 function baselineOf(wish: Wish, live: KubeObject): string {
   return `${wish.hash} ${live.metadata.uid} ${JSON.stringify(ownFields(live))}`;
-}
-
-function truceMs(repairs: number): number {
-  return repairs < FREE_REPAIRS ? 0 : Math.min(1_000 * 2 ** (repairs - FREE_REPAIRS), LONGEST_TRUCE_MS);
-}
-
-/** An object that keeps changing back is repaired ever more rarely, and the fight is reported. */
-function truce({ memory: { repairs } }: Attempt<Wish>, live: KubeObject | undefined): Step | undefined {
-  const sinceMs = performance.now() - repairs.lastAt;
-  if (sinceMs > truceMs(repairs.count) + CALM_MS) repairs.count = 0;
-  const delayMs = truceMs(repairs.count) - sinceMs;
-  if (delayMs <= 0) return undefined;
-  const rivals = [
-    ...new Set(
-      live &&
-        otherManagers(live, []).flatMap(({ manager, subresource }) => (subresource === 'status' ? [] : [manager])),
-    ),
-  ];
-  const who = rivals.length > 0 ? rivals.sort().join(' or ') : 'something on the cluster';
-  const message = `${who} keeps ${live ? 'changing' : 'deleting'} it, so it is repaired ever more rarely. Stop that, or leave the field out on the hub`;
-  return { state: 'wait', delayMs, result: failed('Contested', message, live) };
-}
-
-function noteRepair({ goal, memory, note }: Attempt<Wish>, why: string): void {
-  memory.repairs = { count: memory.repairs.count + 1, lastAt: performance.now() };
-  note(`Repairing ${show(goal.object)}: ${why}`);
 }

@@ -1,7 +1,6 @@
 import type { KubeObject } from '../api/object.js';
-import { ApiError } from '../kube/errors.js';
 import type { Named } from './object-id.js';
-import type { Address, Target, Tracker } from './target.js';
+import type { Address } from './target.js';
 
 /** An object that should be on the cluster. */
 export interface Wish {
@@ -64,6 +63,8 @@ export interface ApplyRules {
   readonly owner: string;
   /** Whether to take over an object that another owner has applied differently. */
   readonly overrules: boolean;
+  /** A field manager whose objects are taken over. It gives up its share of their fields. */
+  readonly predecessor?: string;
   /** Refused retries after which an object waits for a change or a resync. Undefined is no limit. */
   readonly maxRequeues?: number | undefined;
   /** Brings the goals up to date with consistent reads. Rejects if it cannot. */
@@ -82,67 +83,13 @@ export interface ApplyRules {
   explain?(error: unknown): string;
 }
 
-/** What is remembered of one object between attempts. All of it can be lost at the cost of a read or an idle write. */
-export interface Memory {
-  /** Bindery's fields just after its last apply, for a manifest that the server does not store word for word. */
-  baseline?: string;
-  /** The hash of the last wish that the object was seen to meet. */
-  met?: string;
-  /** The removal mark that was on the object before the removal was confirmed. */
-  mark?: string;
-  /** Lets the created-by mark be put back, if `kubectl replace` takes it off. */
-  createdUid?: string;
-  autoscaled?: boolean;
-  /** The next attempt writes even if nothing differs. */
-  rewrite?: boolean;
-  /** A create or a delete that got no answer, and so may have happened. */
-  unanswered?: 'add' | 'remove';
-  repairs: { count: number; lastAt: number };
-}
-
-export interface Attempt<G extends Goal> {
-  readonly goal: G;
-  readonly target: Target;
-  readonly rules: ApplyRules;
-  readonly address: Address;
-  readonly tracker: Tracker;
-  readonly memory: Memory;
-  /** The goal has been confirmed since the last attempt asked for that. */
-  readonly confirmed: boolean;
-  /** Whether the applier still has something to do for an object. */
-  readonly isPending: (object: Named) => boolean;
-  readonly note: (text: string) => void;
-}
-
-/** The object now, from the watch if that shows it. */
-export async function readLive(
-  { target, address, tracker }: Attempt<Goal>,
-  fresh = false,
-): Promise<KubeObject | undefined> {
-  const seen = tracker.read();
-  if (!fresh && typeof seen !== 'string') return seen;
-  const live = await target.client.get(target.preferred(address), address);
-  tracker.observe(live);
-  return live;
-}
-
 export function failed(reason: FailureReason, message: string, live?: KubeObject): Result {
   return { state: 'failed', reason, message, live };
 }
 
-/** Tells of a create or a delete once it is answered. One that is not is left for `tellIfUnanswered`. */
-export async function told<T>(attempt: Attempt<Goal>, action: 'add' | 'remove', write: Promise<T>): Promise<T> {
-  const answer = await write.catch((error: unknown) => {
-    if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = action;
-    throw error;
-  });
-  attempt.memory.unanswered = action;
-  tellIfUnanswered(attempt, action);
-  return answer;
-}
-
-/** Call on seeing that the object is there, or has gone. */
-export function tellIfUnanswered({ memory, rules, address }: Attempt<Goal>, action: 'add' | 'remove'): void {
-  if (memory.unanswered === action) rules.did?.(action, address);
-  memory.unanswered = undefined;
+export function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
+  if (a?.type === 'apply' && b?.type === 'apply') {
+    return a.hash === b.hash && a.strategy === b.strategy && a.force === b.force && a.source?.uid === b.source?.uid;
+  }
+  return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
 }

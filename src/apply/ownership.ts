@@ -7,16 +7,15 @@ type FieldSet = Record<string, unknown>;
 
 /** The fields that Bindery's last apply set, and that nobody has changed or removed since. */
 export function ownFields(live: KubeObject): FieldSet | undefined {
-  const isOwn = ({
-    manager,
-    operation,
-    subresource,
-  }: {
-    manager?: string;
-    operation?: string;
-    subresource?: string;
-  }): boolean => manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
-  return live.metadata.managedFields?.find(isOwn)?.fieldsV1;
+  return live.metadata.managedFields?.find(
+    ({ manager, operation, subresource }) => manager === FIELD_MANAGER && operation === 'Apply' && !subresource,
+  )?.fieldsV1;
+}
+
+export function isUpdatedBy(updater: string, live: KubeObject): boolean {
+  return (live.metadata.managedFields ?? []).some(
+    ({ manager, operation }) => manager === updater && operation !== 'Apply',
+  );
 }
 
 /**
@@ -50,7 +49,7 @@ function covers(set: unknown, wanted: unknown, live: unknown): boolean {
 }
 
 /** Whether a field set's `k:` or `v:` key names this list item. A key field that the item omits was defaulted. */
-export function identifies(key: string, item: unknown): boolean {
+function identifies(key: string, item: unknown): boolean {
   if (key.startsWith('v:')) return JSON.parse(key.slice(2)) === item;
   if (!key.startsWith('k:') || !isRecord(item)) return false;
   return Object.entries(JSON.parse(key.slice(2)) as FieldSet).every(

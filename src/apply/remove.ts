@@ -3,22 +3,12 @@ import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isConflict, isNotFound } from '../kube/errors.js';
 import { someOf } from '../runtime/text.js';
+import { patchMetadata, RACES, readLive, tellIfUnanswered, told, type Attempt } from './attempt.js';
 import { contentsOf } from './contents.js';
-import {
-  failed,
-  readLive,
-  tellIfUnanswered,
-  told,
-  type Attempt,
-  type Discard,
-  type Goal,
-  type Result,
-  type Step,
-} from './goal.js';
+import { failed, type Discard, type Result, type Step } from './goal.js';
 import { isContainer, show } from './object-id.js';
 import { appliedOf } from './stamps.js';
 
-const RACES = 4;
 const LONGEST_WAIT_MS = 3_600_000;
 
 /** Removes one object in three steps: mark it, have the removal confirmed, and delete it if the mark still stands. */
@@ -40,13 +30,14 @@ async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<
   if (live.metadata.deletionTimestamp !== undefined) return awaitDeletion(attempt, live);
   const why = goal.orphan ? 'it is to be kept' : rules.reasonToLeave(live);
   if (why !== undefined) return confirmed ? leave(attempt, live, why) : { state: 'confirm' };
-  if (!confirmed || memory.mark === undefined || live.metadata.annotations?.[REMOVING] !== memory.mark) {
-    memory.mark = live.metadata.annotations?.[REMOVING] ?? randomBytes(6).toString('hex');
-    if (live.metadata.annotations?.[REMOVING] === undefined) await annotate(attempt, live, { [REMOVING]: memory.mark });
+  const mark = live.metadata.annotations?.[REMOVING];
+  if (!confirmed || mark === undefined || mark !== memory.mark) {
+    memory.mark = mark ?? randomBytes(6).toString('hex');
+    if (mark === undefined) await patchMetadata(attempt, live, { annotations: { [REMOVING]: memory.mark } });
     return { state: 'confirm' };
   }
   if (isContainer(goal.object)) {
-    const contents = await contentsOf(target, goal.object);
+    const contents = await contentsOf(target, goal.object, attempt.isPending);
     const pending = contents.filter(attempt.isPending);
     if (pending.length > 0) return failed('Waiting', `it still holds ${someOf(pending.map(show))}`, live);
     if (contents.length > 0)
@@ -82,28 +73,11 @@ async function awaitDeletion(attempt: Attempt<Discard>, live: KubeObject): Promi
 async function leave(attempt: Attempt<Discard>, live: KubeObject, why: string): Promise<Result> {
   const { goal, target, rules, note } = attempt;
   if (appliedOf(live)?.owner === rules.owner) {
-    await annotate(
-      attempt,
-      live,
-      { [APPLIED]: null, [CREATED_BY]: null, [REMOVING]: null },
-      { [target.label[0]]: null },
-    );
+    const annotations = { [APPLIED]: null, [CREATED_BY]: null, [REMOVING]: null };
+    await patchMetadata(attempt, live, { annotations, labels: { [target.label[0]]: null } });
   }
   note(`Left ${show(goal.object)} in place: ${why}`);
   return { state: 'left', why };
-}
-
-export async function annotate(
-  { target, address, tracker }: Attempt<Goal>,
-  live: KubeObject,
-  annotations: Record<string, string | null>,
-  labels?: Record<string, null>,
-): Promise<KubeObject> {
-  const { uid, resourceVersion } = live.metadata;
-  const patch = { metadata: { uid, resourceVersion, annotations, labels } };
-  const written = await target.client.mergePatch(target.preferred(address), address, patch);
-  tracker.observe(written);
-  return written;
 }
 
 async function isKindGone({ target, goal }: Attempt<Discard>): Promise<boolean> {

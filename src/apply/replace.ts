@@ -1,7 +1,8 @@
 import type { KubeObject } from '../api/object.js';
 import { isConflict } from '../kube/errors.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
-import { failed, type Attempt, type Step, type Wish } from './goal.js';
+import type { Attempt } from './attempt.js';
+import { failed, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
 
 /** Deletes an object whose update was refused as invalid, so that the next attempt makes it anew. */

@@ -1,7 +1,8 @@
 import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isRecord } from '../kube/json.js';
-import type { Attempt, Wish } from './goal.js';
+import type { Attempt } from './attempt.js';
+import type { Wish } from './goal.js';
 
 /** Who applied an object last, and from what. */
 export interface Applied {

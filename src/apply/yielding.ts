@@ -1,5 +1,5 @@
 import type { KubeObject } from '../api/object.js';
-import { isRecord } from '../kube/json.js';
+import { recordsIn, withValue, type Path } from './field-path.js';
 import { groupKind, nameOf } from './object-id.js';
 import { otherManagers } from './ownership.js';
 
@@ -18,26 +18,19 @@ export function isScaledByAnother(live: KubeObject): boolean {
 export function withoutTheirs(manifest: Fields, live: KubeObject | undefined, autoscaled: boolean): Fields {
   let result = manifest;
   if (groupKind(nameOf(manifest)) === 'rbac.authorization.k8s.io/ClusterRole' && manifest.aggregationRule) {
-    result = without(result, ['rules']);
+    result = withValue(result, ['rules'], undefined);
   }
   if (live === undefined) return result;
-  if (autoscaled || isScaledByAnother(live)) result = without(result, REPLICAS);
+  if (autoscaled || isScaledByAnother(live)) result = withValue(result, REPLICAS, undefined);
   for (const path of caBundlePaths(manifest)) {
-    if (otherManagers(live, path).some(({ manager }) => !manager.startsWith('kubectl'))) result = without(result, path);
+    const isInjected = otherManagers(live, path).some(({ manager }) => !manager.startsWith('kubectl'));
+    if (isInjected) result = withValue(result, path, undefined);
   }
   return result;
 }
 
-function caBundlePaths({ kind, webhooks }: Fields): unknown[][] {
+function caBundlePaths({ kind, webhooks }: Fields): Path[] {
   if (kind === 'APIService') return [['spec', 'caBundle']];
   if (kind === 'CustomResourceDefinition') return [['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']];
-  return Array.isArray(webhooks) ? webhooks.map((hook: unknown) => ['webhooks', hook, 'clientConfig', 'caBundle']) : [];
-}
-
-/** A copy that lacks the field. A step is a field's name, or a list's item. */
-export function without<T>(value: T, [step, ...rest]: readonly unknown[]): T {
-  if (Array.isArray(value)) return value.map((item: unknown) => (item === step ? without(item, rest) : item)) as T;
-  if (!isRecord(value) || typeof step !== 'string' || !Object.hasOwn(value, step)) return value;
-  const { [step]: child, ...others } = value;
-  return (rest.length === 0 ? others : { ...others, [step]: without(child, rest) }) as T;
+  return recordsIn(webhooks).map((hook) => ['webhooks', hook, 'clientConfig', 'caBundle']);
 }

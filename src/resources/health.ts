@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.js';
+import { recordsIn, valueAt } from '../apply/field-path.js';
 import { CRD_KIND, groupKind } from '../apply/object-id.js';
-import { recordsIn, valueAt } from './fields.js';
 
 /** Undefined if all is well, or else what is not. */
 type Check = (live: KubeObject) => string | undefined;

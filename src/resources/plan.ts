@@ -1,3 +1,4 @@
+import { valueAt } from '../apply/field-path.js';
 import { CRD_KIND, groupKind, idOf, nameOf, show, type Named } from '../apply/object-id.js';
 import type { Target } from '../apply/target.js';
 import { messageOf } from '../kube/errors.js';
@@ -7,7 +8,6 @@ import { sum } from '../runtime/collections.js';
 import { digest } from '../runtime/text.js';
 import { option, type Entry, type ManagedResource } from './api.js';
 import type { Manifest } from './decode.js';
-import { valueAt } from './fields.js';
 import { entryFor, identifier } from './inventory.js';
 import { shaped } from './shaping.js';
 import type { Site } from './site.js';

@@ -33,8 +33,12 @@ export class Recorder {
   report(resource: ManagedResource, findings: readonly Finding[], changes: ResourceStatus = {}): void {
     const { status: stored, metadata } = resource;
     const conditions = withConditions(stored.conditions ?? [], findings, new Date());
-    const status = { ...stored, ...changes, observedGeneration: metadata.generation, conditions };
-    if (canonicalJson(status) !== canonicalJson(stored)) this.write(resource, {}, status);
+    const status = { ...changes, observedGeneration: metadata.generation, conditions };
+    // The inventory may be large, so it is sent only if it differs.
+    const news = Object.entries(status).filter(
+      ([field, value]) => canonicalJson(value) !== canonicalJson(stored[field as keyof ResourceStatus]),
+    );
+    if (news.length > 0) this.write(resource, {}, Object.fromEntries(news));
   }
 
   private write(resource: ManagedResource, metadata: object, status?: ResourceStatus): void {

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../api/object.js';
+import { recordsIn, valueAt } from '../apply/field-path.js';
 import type { ApplyRules, Wish } from '../apply/goal.js';
 import { groupKind, idOf, nameOf } from '../apply/object-id.js';
 import { appliedOf } from '../apply/stamps.js';
@@ -10,9 +11,8 @@ import { digest, quote, someOf } from '../runtime/text.js';
 import type { RemovalGuard } from '../safety/removal-guard.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
 import { COLLECTABLE, isOn, option, type ResourceSpec } from './api.js';
-import { CLAIM_TEMPLATES, recordsIn, valueAt } from './fields.js';
 import type { Wanted } from './plan.js';
-import { straysOf, withSurvivors } from './shaping.js';
+import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
 import type { Site } from './site.js';
 
 const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
@@ -21,6 +21,7 @@ const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
 export class Rules implements ApplyRules {
   readonly owner: string;
   readonly overrules = true;
+  readonly predecessor = 'gardener-resource-manager';
   /** Newly listed objects, which are taken even from another ManagedResource. Once each, so that two never fight. */
   readonly newcomers = new Set<string>();
   private readonly origin: string;

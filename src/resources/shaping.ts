@@ -1,13 +1,24 @@
 import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
+import { recordsIn, valueAt, withValue, type Path } from '../apply/field-path.js';
 import { groupKind } from '../apply/object-id.js';
 import { isOwnedAlone } from '../apply/ownership.js';
 import { isScaledByAnother, REPLICAS } from '../apply/yielding.js';
 import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 import type { Manifest } from './decode.js';
-import { CLAIM_TEMPLATES, podTemplateOf, recordsIn, valueAt, withValue, type Path } from './fields.js';
 import { LAST_APPLIED } from './inventory.js';
 
+const TEMPLATE = ['spec', 'template'];
+const POD_TEMPLATES = new Map<string, string[]>([
+  ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind): [string, string[]] => [
+    `apps/${kind}`,
+    TEMPLATE,
+  ]),
+  ['/ReplicationController', TEMPLATE],
+  ['batch/Job', TEMPLATE],
+  ['batch/CronJob', ['spec', 'jobTemplate', ...TEMPLATE]],
+]);
+export const CLAIM_TEMPLATES = ['spec', 'volumeClaimTemplates'];
 const RESTARTED_AT = ['metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
 // Bindery's own, and those that Kubernetes would put back at once.
 const NEVER_STRAY = new Set([
@@ -31,7 +42,7 @@ export function shaped(given: Manifest, { injectLabels = {} }: ResourceSpec, ori
     [ORIGIN]: origin,
   });
   manifest = label(manifest, [], { ...injectLabels, [MANAGED_BY[0]]: MANAGED_BY[1] });
-  const template = podTemplateOf(manifest);
+  const template = POD_TEMPLATES.get(groupKind(manifest));
   if (template === undefined || Object.keys(injectLabels).length === 0) return manifest;
   const claims = recordsIn(valueAt(manifest, CLAIM_TEMPLATES)).map((claim) => label(claim, []));
   return label(claims.length > 0 ? withValue(manifest, CLAIM_TEMPLATES, claims) : manifest, template);
@@ -51,7 +62,7 @@ export function withSurvivors<T>(body: T, manifest: Manifest, live: KubeObject, 
 
 function survivorsOf(manifest: Manifest, autoscaled: boolean): Path[] {
   const paths: Path[] = [];
-  const template = podTemplateOf(manifest);
+  const template = POD_TEMPLATES.get(groupKind(manifest));
   const lacksReplicas = template !== undefined && (valueAt(manifest, REPLICAS) ?? null) === null;
   if (autoscaled || lacksReplicas || isOn(manifest.metadata, 'preserve-replicas')) paths.push(REPLICAS);
   if (groupKind(manifest) === 'apps/StatefulSet') paths.push(CLAIM_TEMPLATES);

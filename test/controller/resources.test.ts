@@ -486,6 +486,57 @@ test('the collector deletes only old, labelled objects that nothing refers to, a
   expect(await hub.api.find(scene.path('secrets', 'used'))).toBeUndefined();
 });
 
+test("a Namespace goes with a token Secret of the cluster's, but waits for one that is listed", async () => {
+  const name = `${scene.namespace}-made`;
+  const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+  const token = (tokenName: string) => ({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    type: 'kubernetes.io/service-account-token',
+    metadata: { name: tokenName, namespace: name, annotations: { 'kubernetes.io/service-account.name': 'default' } },
+  });
+  await start();
+  await manage([namespace, token('listed')]);
+  await settles([name, 'listed']);
+  await hub.api.create(`${NAMESPACES}/${name}/secrets`, token('theirs'));
+  await put([token('listed')]);
+  await reports('DeletionPending', /still holds Secret \S+\/listed\.$/);
+  await put([]);
+  await expectOn(hub, `${NAMESPACES}/${name}`, { status: { phase: 'Terminating' } });
+});
+
+test("Gardener's objects are taken over as they are, and then lose what their manifests drop", async () => {
+  const version = (data: Json) => ({ ...configMap('a'), data });
+  const asGardener = `${scene.path('configmaps')}?fieldManager=gardener-resource-manager`;
+  const { metadata } = await hub.api.create(asGardener, version({ kept: '1', dropped: '1', unlisted: '1' }));
+  await start();
+  await manage([version({ kept: '1', dropped: '1' })]);
+  await settles(['a']);
+  await put([version({ kept: '2' })]);
+  const { data } = await expectOn(hub, cm('a'), { metadata: { uid: metadata.uid }, data: { kept: '2' } });
+  expect(data).toEqual({ kept: '2', unlisted: '1' });
+});
+
+test('many objects share one list of autoscalers, and a few confirmations', async () => {
+  const proxy = await scene.proxy();
+  await start({}, { wds: proxy.kubeconfig });
+  const names = Array.from({ length: 60 }, (_, index) => `web-${index}`);
+  const version = (replicas: number) =>
+    names.map((name) => ({ ...workload('Deployment', { replicas }), metadata: meta(name) }));
+  const reads = (path: string) => proxy.requests.filter((each) => !each.isWrite && each.path === path).length;
+  await manage(version(1));
+  await settles(names);
+  await put(version(2));
+  await expectOn(hub, inGroup('apps/v1', `deployments/${names.at(-1)}`), { spec: { replicas: 2 } });
+  await settles(names);
+  expect(reads(inGroup('autoscaling/v1', 'horizontalpodautoscalers'))).toBe(1);
+  const before = reads(mr());
+  await hub.api.delete(mr());
+  await expectGoneFrom(hub, mr());
+  // At worst, each of the last eight marks is confirmed alone.
+  expect(reads(mr()) - before).toBeLessThanOrEqual(9);
+});
+
 test('the cluster id is read from the WDS', async () => {
   const data = { 'cluster-identity': 'landscape' };
   await hub.api.create(`${NAMESPACES}/kube-system/configmaps`, { metadata: { name: 'cluster-identity' }, data });

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ApiServer } from '../../../src/sandbox/api-server.js';
 import { LOOPBACK, reservePort } from '../../../src/sandbox/port.js';
@@ -41,8 +41,11 @@ export class Gardener extends Contender {
     };
     const path = join(dir, 'config.json');
     writeFileSync(path, JSON.stringify(config));
+    // Its field manager is named after its executable.
+    const program = join(dir, 'gardener-resource-manager');
+    symlinkSync(this.program, program);
     try {
-      const child = await this.spawn(this.program, [`--config=${path}`], '');
+      const child = await this.spawn(program, [`--config=${path}`], '');
       await child.waitUntil(() => answersOk(`http://${LOOPBACK}:${healthProbes!.port}/readyz`));
     } finally {
       for (const port of ports) port.release();

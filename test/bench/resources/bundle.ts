@@ -23,7 +23,7 @@ function application(namespace: string, name: string, version: string): Json[] {
   const template = { metadata: { labels: selector }, spec: { serviceAccountName: name, containers: [container] } };
   const password = Buffer.from(`${name}-${version}`).toString('base64');
   return [
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { version, settings: 'x'.repeat(1000) } },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [`settings-${version}`]: 'x'.repeat(1000) } },
     { apiVersion: 'v1', kind: 'Secret', metadata, data: { password } },
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     { apiVersion: 'v1', kind: 'Service', metadata, spec: { selector, ports: [{ port: 80, targetPort: 8080 }] } },
@@ -111,6 +111,7 @@ export class Bundle {
     for (const manifest of this.manifests) {
       const object = live.get(idOf(manifest));
       assert.deepEqual(narrowed(object, manifest), manifest);
+      assert.deepEqual(object.data, manifest.data);
       assert.equal(object.metadata.annotations[`${GARDENER}/origin`], `${this.namespace}/${NAME}`);
       const isEarlier = BigInt(object.metadata.resourceVersion) < BigInt(this.applied.metadata.resourceVersion);
       assert.ok(isEarlier, `${idOf(manifest)} was written after ResourcesApplied became True.`);

@@ -1,0 +1,93 @@
+import type { KubeObject } from '../api/object.js';
+import { ApiError } from '../kube/errors.js';
+import type { ApplyRules, Goal } from './goal.js';
+import type { Named } from './object-id.js';
+import type { Address, Target, Tracker } from './target.js';
+
+/** How many conflicts one attempt meets before it gives up. */
+export const RACES = 4;
+
+/** What is remembered of one object between attempts. All of it can be lost at the cost of a read or an idle write. */
+export interface Memory {
+  /** Bindery's fields just after its last apply, for a manifest that the server does not store word for word. */
+  baseline?: string;
+  /** The hash of the last wish that the object was seen to meet. */
+  met?: string;
+  /** The removal mark that was on the object before the removal was confirmed. */
+  mark?: string;
+  /** Lets the created-by mark be put back, if `kubectl replace` takes it off. */
+  createdUid?: string;
+  autoscaled?: boolean;
+  /** The next attempt writes even if nothing differs. */
+  rewrite?: boolean;
+  /** A create or a delete that got no answer, and so may have happened. */
+  unanswered?: 'add' | 'remove';
+  repairs: { count: number; lastAt: number };
+}
+
+export interface Attempt<G extends Goal> {
+  readonly goal: G;
+  readonly target: Target;
+  readonly rules: ApplyRules;
+  readonly address: Address;
+  readonly tracker: Tracker;
+  readonly memory: Memory;
+  /** The goal has been confirmed since the last attempt asked for that. */
+  readonly confirmed: boolean;
+  /** Whether the applier still has something to do for an object. */
+  readonly isPending: (object: Named) => boolean;
+  /** Whether a HorizontalPodAutoscaler targets the object. */
+  readonly isAutoscaled: () => Promise<boolean>;
+  readonly note: (text: string) => void;
+}
+
+/** The object now, from the watch if that shows it. */
+export async function readLive(
+  { target, address, tracker }: Attempt<Goal>,
+  fresh = false,
+): Promise<KubeObject | undefined> {
+  const seen = tracker.read();
+  if (!fresh && typeof seen !== 'string') return seen;
+  const live = await target.client.get(target.preferred(address), address);
+  tracker.observe(live);
+  return live;
+}
+
+/** Tells of a create or a delete once it is answered. One that is not is left for `tellIfUnanswered`. */
+export async function told<T>(attempt: Attempt<Goal>, action: 'add' | 'remove', write: Promise<T>): Promise<T> {
+  const answer = await write.catch((error: unknown) => {
+    if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = action;
+    throw error;
+  });
+  attempt.memory.unanswered = action;
+  tellIfUnanswered(attempt, action);
+  return answer;
+}
+
+/** Call on seeing that the object is there, or has gone. */
+export function tellIfUnanswered({ memory, rules, address }: Attempt<Goal>, action: 'add' | 'remove'): void {
+  if (memory.unanswered === action) rules.did?.(action, address);
+  memory.unanswered = undefined;
+}
+
+/** Changes only this version of the object. */
+export async function patchMetadata(
+  { target, address, tracker }: Attempt<Goal>,
+  live: KubeObject,
+  changes: object,
+): Promise<KubeObject> {
+  const { uid, resourceVersion } = live.metadata;
+  const patch = { metadata: { ...changes, uid, resourceVersion } };
+  const written = await target.client.mergePatch(target.preferred(address), address, patch);
+  tracker.observe(written);
+  return written;
+}
+
+/** Takes a manager's plain updates off the record. Their fields stay, until an apply that shared them drops them. */
+export function disown(attempt: Attempt<Goal>, live: KubeObject, updater: string): Promise<KubeObject> {
+  const others = live.metadata.managedFields?.filter(
+    ({ manager, operation }) => manager !== updater || operation === 'Apply',
+  );
+  // The server ignores an empty list.
+  return patchMetadata(attempt, live, { managedFields: others?.length ? others : [{}] });
+}
