@@ -122,18 +122,21 @@ export class Drafter {
   private reasonToKeep({ state }: Release, work: Work, slot: Slot): Keep | undefined {
     if (state === 'takenOver') return undefined;
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
-    const { hub, name } = this.office;
+    const { hub, name, guard } = this.office;
     const { claim } = this.office.wanted();
     const { key } = slot.ref;
+    // An agent lets go of an object when it applies the rule, so the work must stay until then.
+    const heeded = !work.pulled || isApplied(work, key) || (work.observed && this.isDirect());
     if (claim.source === 'none' && this.orphansOnDelete(work)) {
-      // An agent lets go of an object when it applies the rule, so the work must stay until then.
-      const heeded = !work.pulled || isApplied(work, key) || (work.observed && this.isDirect());
       // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
       const last = hub.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
       return slot.orphan && heeded && last ? undefined : 'orphaning';
     }
     const policy = hub.policies.items.get(name)?.metadata;
     if (limitIn(hub, claim) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
+    // KubeStellar writes no rule to keep data, so what only it has ever wrapped gets one before it goes.
+    const inherited = slot.uid === '' && work.pulled && guard.permits && this.orphans(slot.ref, claim.keepsData);
+    if (inherited && !(slot.orphan && heeded)) return 'orphaning';
     return this.holds.keeps(slot) ? 'addon' : undefined;
   }
 

@@ -395,6 +395,22 @@ describe('whose works', () => {
     for (const work of written) expect(work.metadata.annotations['bindery.dev/hub']).toBe(uid);
     expectNeverAbsent(await history(), 'east', names);
   });
+
+  test('a Namespace that only KubeStellar selected leaves its work once the agent has agreed to keep it', async () => {
+    await Promise.all([scene.cluster('east'), scene.configMap('a'), scene.policy('web', [scene.clause()])]);
+    const labels = { [BINDING_LABEL]: 'web', [WDS_LABEL]: 'wds1' };
+    const theirs = [manifest('a'), manifest('b'), { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'data' } }];
+    await works.createWork(scene, 'east', { name: 'web-wds1-0', labels, finalizers: [works.AGENT_FINALIZER] }, theirs);
+    await scene.start();
+
+    await scene.expectMailbox('east', ['a', 'data']);
+    await setData('a', { value: '2' });
+    await expectValue(scene, 'east', 'a', '2');
+    const [work] = await scene.expectMailbox('east', ['a', 'data']);
+    expect(work.spec.deleteOption.selectivelyOrphans.orphaningRules).toMatchObject([{ name: 'data' }]);
+    await works.reportApplied(scene, work);
+    await scene.expectMailbox('east', ['a']);
+  });
 });
 
 const ORPHAN_NONE = { propagationPolicy: 'SelectivelyOrphan' };

@@ -10,7 +10,7 @@ import { zeroRow, type Row } from '../report.js';
 import { rested } from '../usage.js';
 import { Application } from './application.js';
 import { entriesOf } from './differences.js';
-import { create, itemOf, TYPES, type Item } from './objects.js';
+import { create, itemOf, pathOf, TYPES, type Item } from './objects.js';
 import type { PullMember } from './pull-member.js';
 
 const HOLD = '--hold-removals';
@@ -48,7 +48,12 @@ class Migration {
     // KubeStellar sends this and Bindery does not, so there is a removal to hold.
     const skipped = itemOf(TYPES.account, shop.name, 'default');
     await create(hub.api, skipped, { labels: { policy: shop.name } });
-    const items = [...shop.items, ...retired.items];
+    // Nor does it send this, whose owner is selected. It holds data, so it must stay even then.
+    const claim = itemOf(TYPES.claim, shop.name, 'owned');
+    const { apiVersion, kind, metadata: owner } = await hub.api.get(pathOf(shop.once));
+    const ownerReferences = [{ apiVersion, kind, name: owner.name, uid: owner.uid, controller: true }];
+    await create(hub.api, claim, { labels: { policy: shop.name }, ownerReferences });
+    const items = [...shop.items, ...retired.items, claim];
     await member.receives([...items, skipped]);
     const listed = await this.listed();
 
@@ -67,6 +72,7 @@ class Migration {
     await member.kept([...items, skipped], 'while removals were held');
     await this.runBindery(BOTH_STAGES);
     await member.loses([skipped]);
+    await until(async () => (await shop.copiesOf(claim)).length === 0);
     await this.upToDate(shop);
     const inTakeover = await member.kept(items, 'by the takeover');
 
