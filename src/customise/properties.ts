@@ -3,8 +3,8 @@ import type { KubeObject, Labels } from '../api/object.js';
 import { CLUSTERS, CONFIG_MAPS, PROPERTIES_NAMESPACE } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Reader } from '../safety/reader.js';
-import { Cache } from '../store/cache.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
+import { OnDemandCache } from '../store/on-demand-cache.js';
 import { isPropertyName } from './names.js';
 
 /** What templates may read of one cluster: bytes by name, in the order of the names. */
@@ -17,20 +17,12 @@ interface PropertyMap {
   readonly entries: readonly [string, string][];
 }
 
-export class PropertyCache extends Cache<PropertyMap> {
-  /** The ConfigMaps are followed only from the first template on, so a hub without any needs no right to them. */
-  followed = false;
-  onFirstUse: () => void = () => undefined;
+/** The first template is its first use. */
+export class PropertyCache extends OnDemandCache<PropertyMap> {
   private readonly merged = new WeakMap<ObjectInfo, { map: PropertyMap | undefined; properties: Properties }>();
 
   constructor(client: KubeClient) {
     super({ client, type: CONFIG_MAPS, namespace: PROPERTIES_NAMESPACE, slim: parseMap });
-  }
-
-  use(): void {
-    if (this.followed) return;
-    this.followed = true;
-    this.onFirstUse();
   }
 
   of(cluster: ObjectInfo): Properties {

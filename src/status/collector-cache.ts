@@ -23,13 +23,14 @@ export class CollectorCache extends Cache<StoredCollector> {
 
   /** The same instance for as long as its spec stands. */
   collector(name: string): Collector | undefined {
-    const stored = this.items.get(name);
-    if (stored && !this.compiled.has(name)) this.compiled.set(name, new Collector(name, stored.spec));
     return this.compiled.get(name);
   }
 
+  /** Every replica compiles at once: the first collector loads the CEL library, which must not fall into a takeover. */
   protected override reindex(before: StoredCollector | undefined, after: StoredCollector | undefined): void {
-    if (before && !hasSameSpec(before, after)) this.compiled.delete(before.key);
+    if (hasSameSpec(before, after)) return;
+    if (after) this.compiled.set(after.key, new Collector(after.key, after.spec));
+    else if (before) this.compiled.delete(before.key);
   }
 }
 

@@ -7,7 +7,7 @@ import type { KubeClient } from '../kube/client.js';
 import { isRecord } from '../kube/json.js';
 import { compareRevisions } from '../kube/revision.js';
 import { SetMap } from '../runtime/collections.js';
-import { Cache } from '../store/cache.js';
+import { OnDemandCache } from '../store/on-demand-cache.js';
 
 export interface SourceRef {
   group: string;
@@ -49,11 +49,8 @@ export function observationText({ uid, hash, generation }: Observation): string 
   return [generation, hash, uid].join(' ').trimEnd();
 }
 
-/** Every WorkStatus in the ITS, whoever wrote it. */
-export class ReportCache extends Cache<Report> {
-  /** With transport alone they are followed only from the first restore gate on, so a hub without any needs no right. */
-  followed = false;
-  onFirstUse: () => void = () => undefined;
+/** Every WorkStatus in the ITS, whoever wrote it. With transport alone, the first restore gate is their first use. */
+export class ReportCache extends OnDemandCache<Report> {
   private readonly byCluster = new SetMap<string, Report>();
   private readonly bySubject = new SetMap<string, Report>();
   private readonly ownById = new SetMap<string, Report>();
@@ -64,12 +61,6 @@ export class ReportCache extends Cache<Report> {
     private readonly wdsName: string,
   ) {
     super({ client, type: WORK_STATUSES, slim: parseReport });
-  }
-
-  use(): void {
-    if (this.followed) return;
-    this.followed = true;
-    this.onFirstUse();
   }
 
   /** This WDS's, in one mailbox. */
@@ -102,8 +93,10 @@ export class ReportCache extends Cache<Report> {
 
   private file(report: Report, change: 'add' | 'delete'): void {
     const { cluster, subject, id, observation } = report;
-    if (this.isOfThisWds(report)) this.bySubject[change](`${cluster}/${subject.key}`, report);
-    if (this.isOfThisWds(report)) this.byCluster[change](cluster, report);
+    if (this.isOfThisWds(report)) {
+      this.bySubject[change](`${cluster}/${subject.key}`, report);
+      this.byCluster[change](cluster, report);
+    }
     if (observation === undefined) return;
     this.ownById[change](`${cluster}/${id}`, report);
     this.ownByCluster[change](cluster, report);

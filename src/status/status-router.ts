@@ -40,7 +40,11 @@ export class StatusRouter {
       for (const key of new Set([before?.subject, after?.subject])) if (key !== undefined) this.wake(key);
     };
     hub.collectors.onChange = (change) => this.collectorChanged(change);
-    hub.combined.onHealth = hub.collectors.onHealth = (): void => this.wakeAll();
+    hub.combined.onHealth = (): void => this.wakeAll();
+    hub.collectors.onHealth = (): void => {
+      for (const name of hub.collectors.items.keys()) to.collectorChanged(name);
+      this.wakeAll();
+    };
   }
 
   objectChanged({ before, after, whole }: Change<ObjectInfo>): void {
