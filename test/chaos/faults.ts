@@ -28,6 +28,8 @@ export interface Outcome {
 export interface Fault {
   name: string;
   weight: number;
+  /** It must be aimed at a replica that may end. */
+  fatal?: boolean;
   targetMs?(leaseMs: number): number;
   /** Causes the fault and cures it. */
   strike(aim: Aim): Promise<Outcome>;
@@ -46,8 +48,8 @@ const DELAYABLE = [
 const leasePlusOne = (leaseMs: number) => leaseMs + 1_000;
 
 export const FAULTS: Fault[] = [
-  { name: 'SIGTERM', weight: 10, targetMs: () => 250, strike: (aim) => end(aim, 'SIGTERM') },
-  { name: 'kill', weight: 10, targetMs: () => 1_000, strike: (aim) => end(aim, 'SIGKILL') },
+  { name: 'SIGTERM', weight: 10, fatal: true, targetMs: () => 250, strike: (aim) => end(aim, 'SIGTERM') },
+  { name: 'kill', weight: 10, fatal: true, targetMs: () => 1_000, strike: (aim) => end(aim, 'SIGKILL') },
   { name: 'freeze', weight: 7, targetMs: leasePlusOne, strike: freeze },
   { name: 'Redis partition', weight: 6, targetMs: leasePlusOne, strike: cutFromRedis },
   { name: 'hub partition', weight: 6, targetMs: leasePlusOne, strike: cutFromHub },
@@ -106,7 +108,7 @@ async function cutFromHub({ rig, random, policy, victim }: Aim): Promise<Outcome
 async function delayWatches({ random, victim, others }: Aim): Promise<Outcome> {
   const resource = random.pick(['', '', '', ...DELAYABLE]);
   const ending = random.pick(['resumed', 'expired', 'inheriting']);
-  const leaver = random.pick(others);
+  const leaver = random.pick(others.filter(({ mustLive }) => !mustLive));
   const chosen = ({ path }: { path: string }) => path.endsWith(resource);
   const rule = victim.hub.pauseWatches(chosen);
   await delay(400 + random.below(400));

@@ -62,7 +62,7 @@ export async function heldRemoval(aim: Aim): Promise<Outcome> {
 /** `overtake` starts as the victim is lost, and ends when a new owner has written. */
 export async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: () => Promise<void>): Promise<Outcome> {
   const { random, victim } = aim;
-  const freezes = random.below(4) === 0;
+  const freezes = random.below(4) === 0 || victim.mustLive;
   // On a busy machine the policy may have moved first. The fault is then tried again.
   await until(() => rules.every(({ hits }) => hits.length > 0), CATCH_MS).catch(() => undefined);
   victim.process.signal(freezes ? 'SIGSTOP' : 'SIGKILL');

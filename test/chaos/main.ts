@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { FAULTS } from './faults.js';
 import { runChaos, type Options } from './run.js';
 
@@ -13,18 +13,23 @@ function positive(text: string): number {
   return Number(text);
 }
 
-const given = new Command('npm run chaos --')
+const { soakMinutes, ...given } = new Command('npm run chaos --')
   .option('--seed <number>', 'decides the changes and the faults (default: a random one)', whole)
   .option('--minutes <number>', 'start no fault after this long (default: 2, or no limit with --faults)', positive)
   .option('--faults <count>', 'stop after this many faults', positive)
+  .addOption(
+    new Option('--soak-minutes <number>', 'run this long with ever new names, and fail if a replica or Redis grows')
+      .argParser(positive)
+      .conflicts(['minutes', 'faults']),
+  )
   .option('--lease-ms <number>', "the replicas' lease", positive, 2_000)
   .parse()
-  .opts<Partial<Options> & Pick<Options, 'leaseMs'>>();
-const presets = { seed: randomInt(1e6), minutes: given.faults ? Infinity : 2, faults: Infinity };
-const options = { ...presets, kinds: FAULTS, members: 2, ...given };
+  .opts<Partial<Options> & Pick<Options, 'leaseMs'> & { soakMinutes?: number }>();
+const presets = { seed: randomInt(1e6), minutes: soakMinutes ?? (given.faults ? Infinity : 2), faults: Infinity };
+const options = { ...presets, kinds: FAULTS, members: 2, soaks: soakMinutes !== undefined, ...given };
 
 console.log(`Seed ${options.seed}, lease ${options.leaseMs} ms`);
-const { struck, changes, writes, memberWrites, statusWrites, leftovers, violations } = await runChaos(
+const { struck, changes, writes, memberWrites, statusWrites, leftovers, violations, figures } = await runChaos(
   options,
   console.log,
 );
@@ -37,7 +42,7 @@ for (const fault of FAULTS) {
   const cells = [median, times.at(-1), fault.targetMs?.(options.leaseMs)].map((ms) => ms && `${Math.round(ms)} ms`);
   console.log(`| ${[fault.name, outcomes.length, ...cells].join(' | ')} |`);
 }
-console.log();
+console.log(`\n${figures.join('\n')}\n`);
 for (const id of leftovers) console.log(`LEFTOVER on member ${id}, from a create that landed after its work had gone`);
 for (const violation of violations) console.log(`VIOLATION ${violation}`);
 console.log(

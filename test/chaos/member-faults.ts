@@ -9,7 +9,8 @@ import { HOME, PAWN, pathOf, probeOf } from './world.js';
 /** The hub and the other member go on meanwhile. Sometimes the member's actor changes hands too. */
 export async function memberOutage({ rig, random, policy }: Aim, how: 'refuse' | 'blackhole'): Promise<Outcome> {
   const member = random.pick(rig.members);
-  const owner = random.below(3) === 0 ? await rig.ownerOf(member.name) : undefined;
+  const drawn = random.below(3) === 0 ? await rig.ownerOf(member.name) : undefined;
+  const owner = drawn?.mustLive ? undefined : drawn;
   const rule = member.proxy[how]();
   const written = await rig.world.write(probeOf(policy));
   await rig.delivered(policy, written);

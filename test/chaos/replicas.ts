@@ -15,25 +15,32 @@ export interface Setting {
   server: ApiServer;
   redis: Redis;
   leaseMs: number;
+  /** The first replica then lives throughout, and the others come back under new ids, as Pods do. */
+  soaks: boolean;
 }
 
 /** A `bindery run` process from dist, with lines of its own to the hub and to Redis. */
 export class Replica {
   process!: Child;
+  id: string;
   readonly logPath: string;
+  private starts = 0;
 
   private constructor(
-    readonly id: string,
+    readonly name: string,
+    /** Faults may freeze it or cut it off, but never end it. */
+    readonly mustLive: boolean,
     private readonly setting: Setting,
     readonly hub: FaultProxy,
     /** To the Sentinel, and then to each data node. */
     private readonly redisLines: TcpProxy[],
     private readonly inspection: Port,
   ) {
-    this.logPath = join(setting.dir, `${id}.log`);
+    this.id = name;
+    this.logPath = join(setting.dir, `${name}.log`);
   }
 
-  static async create(id: string, setting: Setting): Promise<Replica> {
+  static async create(name: string, mustLive: boolean, setting: Setting): Promise<Replica> {
     const { nodes, sentinel } = setting.redis;
     const lines = await Promise.all(nodes.map(({ port }) => TcpProxy.start(port)));
     // The Sentinel's answers are made to name this replica's own proxies, so that a partition cuts every line.
@@ -42,7 +49,8 @@ export class Replica {
       nodes.reduce((text, { port }, index) => text.replaceAll(bulk(port), () => bulk(lines[index]!.port)), reply);
     const toSentinel = await TcpProxy.start(sentinel.port, redirect);
     return new Replica(
-      id,
+      name,
+      mustLive,
       setting,
       await FaultProxy.start(setting.server),
       [toSentinel, ...lines],
@@ -51,8 +59,10 @@ export class Replica {
   }
 
   start() {
+    if (this.setting.soaks && !this.mustLive) this.id = `${this.name}-${++this.starts}`;
+    const preloads = ['crash-on-signal.js', ...(this.mustLive ? ['vitals-on-signal.js'] : [])];
     const args = [
-      `--import=${new URL('crash-on-signal.js', import.meta.url).href}`,
+      ...preloads.map((file) => `--import=${new URL(file, import.meta.url).href}`),
       packagePath('dist/cli/main.js'),
       'run',
       `--replica-id=${this.id}`,

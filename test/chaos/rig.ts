@@ -1,8 +1,10 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { ApiServer } from '../../src/sandbox/api-server.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
 import { Api, eventually, type Json } from '../support/api.js';
 import { FaultProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/redis.js';
+import { Costs } from './costs.js';
 import { COPY, copyId, entriesOf, keyOf, manifestsOf, policyOf, type State } from './model.js';
 import { HUB, RECORDABLE, Recorder } from './recorder.js';
 import { Replica, type Redis } from './replicas.js';
@@ -10,12 +12,22 @@ import { StatusSource } from './status-source.js';
 import { HOME, MEMBERS, probeOf, STEADY, World, type Written } from './world.js';
 
 const REPLICAS = ['replica-a', 'replica-b', 'replica-c'];
+// Each question goes to every replica, so asking without a pause would slow what is waited for.
+const ASK_AGAIN_MS = 100;
 
 export const isBound = (state: State, policy: string, { key, version }: Written) =>
   (entriesOf(state.get('Binding', policy)).get(key) ?? 0) >= version;
 
 export const homeWorks = (state: State, policy: string) =>
   state.works(HOME).filter((work) => policyOf(work) === policy);
+
+export interface Plan {
+  seed: number;
+  leaseMs: number;
+  /** How many clusters are direct members: 1 or 2. */
+  members: number;
+  soaks: boolean;
+}
 
 /** A direct member. Every replica reaches it through the one proxy. */
 interface Member {
@@ -32,6 +44,7 @@ export class Rig {
   private readonly api: Api;
 
   private constructor(
+    private readonly sandbox: Sandbox,
     readonly server: ApiServer,
     readonly redis: Redis,
     readonly replicas: Replica[],
@@ -44,7 +57,7 @@ export class Rig {
     this.statuses = new StatusSource(members, recorder.state, seed);
   }
 
-  static async create(sandbox: Sandbox, seed: number, leaseMs: number, memberCount: number): Promise<Rig> {
+  static async create(sandbox: Sandbox, { seed, leaseMs, members: memberCount, soaks }: Plan): Promise<Rig> {
     const [server, redis, ...memberServers] = await Promise.all([
       sandbox.startApiServer(HUB, RECORDABLE),
       startSentinel(sandbox),
@@ -58,9 +71,11 @@ export class Rig {
         proxy: await FaultProxy.start(each),
       })),
     );
-    const setting = { dir: sandbox.dir, server, redis, leaseMs };
-    const replicas = await Promise.all(REPLICAS.map((id) => Replica.create(id, setting)));
-    return new Rig(server, redis, replicas, members, new Recorder(sandbox.etcd.url), seed);
+    const setting = { dir: sandbox.dir, server, redis, leaseMs, soaks };
+    const replicas = await Promise.all(
+      REPLICAS.map((name, index) => Replica.create(name, soaks && index === 0, setting)),
+    );
+    return new Rig(sandbox, server, redis, replicas, members, new Recorder(sandbox.etcd.url), seed);
   }
 
   get home(): Member {
@@ -74,9 +89,24 @@ export class Rig {
     await this.world.populate();
   }
 
+  /** Starts counting what the run costs. */
+  meter(): Costs {
+    const { sandbox, server, members, replicas } = this;
+    const pids = () => ({
+      rig: process.pid,
+      etcd: sandbox.etcd.pid,
+      ...Object.fromEntries([server, ...members.map((each) => each.server)].map(({ name, pid }) => [name, pid])),
+      ...Object.fromEntries(replicas.map(({ name, process }) => [name, process.pid])),
+    });
+    return new Costs(pids, { hub: replicas.map(({ hub }) => hub), member: members.map(({ proxy }) => proxy) });
+  }
+
   /** Waits until these replicas all say that they, and no others, have equal shares. */
   shared(replicas: Replica[]) {
+    let asked = false;
     return eventually(async () => {
+      if (asked) await delay(ASK_AGAIN_MS);
+      asked = true;
       for (const replica of replicas) {
         const { items, unownedShards, registryError } = await replica.inspect('replicas');
         const shares: number[] = items

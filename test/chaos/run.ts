@@ -1,26 +1,28 @@
-import { copyFileSync, mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { copyFileSync, createWriteStream, mkdtempSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { check, checkEnd } from './checker.js';
+import type { Costs } from './costs.js';
 import type { Fault, Outcome } from './faults.js';
 import { judgeMembers } from './member-checker.js';
 import { COPY } from './model.js';
 import { Random } from './random.js';
-import { Rig } from './rig.js';
+import { Rig, type Plan } from './rig.js';
+import { Soak } from './soak.js';
 import { checkStatus, checkStatusEnd } from './status-checker.js';
 import { STEADY } from './world.js';
 
 const MOST_MISSES = 4;
+// With every core busy, work piles up, and a failover's time is that of the queue in front of it.
+const BUSY_CORES = { chaos: 0.6 * availableParallelism(), soak: 0.6 };
+const MOST_HOLD_MS = { change: 1_000, timedFault: 5_000 };
 
-export interface Options {
-  seed: number;
+export interface Options extends Plan {
   minutes: number;
   kinds: Fault[];
   faults: number;
-  /** How many clusters are direct members: 1 or 2. */
-  members: number;
-  leaseMs: number;
 }
 
 export interface Result {
@@ -34,35 +36,55 @@ export interface Result {
   /** Unwanted objects on members that came from a create which landed after its work had gone. */
   leftovers: string[];
   violations: string[];
+  /** What the run cost and, for a soak, its readings. */
+  figures: string[];
+}
+
+interface Run {
+  rig: Rig;
+  costs: Costs;
+  soak: Soak | undefined;
+  struck: Result['struck'];
+  print(line: string): void;
 }
 
 export async function runChaos(options: Options, print: (line: string) => void): Promise<Result> {
   const sandbox = await Sandbox.start();
   let rig: Rig | undefined;
   try {
-    rig = await Rig.create(sandbox, options.seed, options.leaseMs, options.members);
+    rig = await Rig.create(sandbox, options);
     await rig.start();
     await comeToRest(rig);
 
+    const { history, state } = rig.recorder;
+    const restedAt = history.at(-1)!.revision;
+    const costs = rig.meter();
+    const soak = options.soaks ? new Soak(rig, costs, options.minutes) : undefined;
     const struck: Result['struck'] = [];
     const violations: string[] = [];
     const stalled = (error: Error) => void violations.push(`stalled: ${error.message}`);
     const calm = new AbortController();
-    const churning = [rig.world, rig.statuses].map((source) => source.churn(calm.signal).catch(stalled));
-    await strike(rig, options, struck, print).catch(stalled);
+    const mayGoOn = () => costs.calm(soak ? BUSY_CORES.soak : BUSY_CORES.chaos, MOST_HOLD_MS.change);
+    const churning = [
+      rig.world.churn(calm.signal, mayGoOn, options.soaks).catch(stalled),
+      rig.statuses.churn(calm.signal, mayGoOn).catch(stalled),
+    ];
+    await strike({ rig, costs, soak, struck, print }, options).catch(stalled);
     calm.abort();
     await Promise.all(churning);
+    const figures = [...costs.stop(), ...(soak?.summary() ?? [])];
     // A fault that stalled was never cured, so rest may not come.
     if (violations.length === 0) await comeToRest(rig).catch(stalled);
 
-    const { history, state } = rig.recorder;
-    violations.push(...[...check(history), ...checkStatus(history)].map(({ rule, text }) => `${rule}: ${text}`));
-    if (violations.length > 0) print(`The history and the replicas' logs are in ${keepEvidence(rig)}`);
+    for (const { rule, text } of [...check(history), ...checkStatus(history, restedAt)])
+      violations.push(`${rule}: ${text}`);
+    violations.push(...(soak?.growth() ?? []));
+    if (violations.length > 0) print(`The history and the replicas' logs are in ${await keepEvidence(rig)}`);
     const writes = history.filter(({ kind }) => kind === 'Binding' || kind === 'ManifestWork').length;
     const memberWrites = history.filter(({ kind }) => kind === COPY).length;
     const statusWrites = history.filter(({ kind }) => kind === 'WorkStatus' || kind === 'CombinedStatus').length;
     const { leftovers } = judgeMembers(state);
-    return { struck, changes: rig.world.changes, writes, memberWrites, statusWrites, leftovers, violations };
+    return { struck, changes: rig.world.changes, writes, memberWrites, statusWrites, leftovers, violations, figures };
   } finally {
     await rig?.close();
     await sandbox.close();
@@ -70,7 +92,7 @@ export async function runChaos(options: Options, print: (line: string) => void):
 }
 
 /** Every kind of fault comes once, and then they come by weight. */
-async function strike(rig: Rig, options: Options, struck: Result['struck'], print: (line: string) => void) {
+async function strike({ rig, costs, soak, struck, print }: Run, options: Options) {
   const order = new Random(options.seed, 'faults');
   const opening = order.shuffled(options.kinds);
   const startedAt = performance.now();
@@ -78,11 +100,16 @@ async function strike(rig: Rig, options: Options, struck: Result['struck'], prin
   let misses = 0;
   while (struck.length < options.faults && seconds() < options.minutes * 60) {
     const fault = opening.pop() ?? order.weighted(options.kinds);
+    if (soak?.allows(fault) === false) continue;
+    if (fault.targetMs) await costs.calm(BUSY_CORES.chaos, MOST_HOLD_MS.timedFault);
     const number = struck.length + 1;
     const random = new Random(options.seed, `fault ${number}`);
     const owners = await rig.owners();
-    const policy = random.pick(STEADY);
+    const targets = STEADY.filter((name) => !(fault.fatal && owners.get(name)!.mustLive));
+    if (targets.length === 0) continue;
+    const policy = random.pick(targets);
     const victim = owners.get(policy)!;
+    const aimedAt = `${policy} on ${victim.id}`;
     const others = rig.replicas.filter((replica) => replica !== victim);
     const revision = rig.recorder.history.at(-1)?.revision;
     const title = `${number}. at ${seconds().toFixed(1)} s, revision ${revision}: ${fault.name}`;
@@ -94,10 +121,8 @@ async function strike(rig: Rig, options: Options, struck: Result['struck'], prin
     if (outcome.missed) opening.push(fault);
     else struck.push({ fault, ...outcome });
     const time = outcome.failoverMs && `${Math.round(outcome.failoverMs)} ms`;
-    print([title, `${policy} on ${victim.id}`, outcome.note, time].filter(Boolean).join(', '));
-    // The proxies' records would grow for as long as the run lasts.
-    for (const { hub } of rig.replicas) hub.requests.length = 0;
-    for (const { proxy } of rig.members) proxy.requests.length = 0;
+    print([title, aimedAt, outcome.note, time].filter(Boolean).join(', '));
+    await soak?.rest();
   }
 }
 
@@ -113,9 +138,11 @@ async function comeToRest(rig: Rig) {
   );
 }
 
-function keepEvidence({ recorder, replicas }: Rig): string {
+async function keepEvidence({ recorder, replicas }: Rig): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'chaos-'));
-  writeFileSync(join(dir, 'history.jsonl'), recorder.history.map((change) => `${JSON.stringify(change)}\n`).join(''));
-  for (const { id, logPath } of replicas) copyFileSync(logPath, join(dir, `${id}.log`));
+  // A long run's history is too much for one string.
+  const lines = recorder.history.map((change) => `${JSON.stringify(change)}\n`);
+  await pipeline(lines, createWriteStream(join(dir, 'history.jsonl')));
+  for (const { name, logPath } of replicas) copyFileSync(logPath, join(dir, `${name}.log`));
   return dir;
 }

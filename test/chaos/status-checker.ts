@@ -9,8 +9,8 @@ type Facts = Map<string, unknown>;
 
 const DECIDES_WHO_QUALIFIES = ['Deployment', 'BindingPolicy', 'ManagedCluster', 'Namespace'];
 
-/** Judges a whole history, given in order of revision. */
-export function checkStatus(history: readonly Change[]): Violation[] {
+/** Judges a whole history, given in order of revision. Every watch had caught up at the revision `restedAt`. */
+export function checkStatus(history: readonly Change[], restedAt = Infinity): Violation[] {
   const state = new State();
   const violations: Violation[] = [];
   /** By UID and generation of a hub object. */
@@ -31,9 +31,11 @@ export function checkStatus(history: readonly Change[]): Violation[] {
     const asks = asksIn(state);
     for (const key of new Set([...constant.keys(), ...state.all('Deployment').map(keyOf)])) {
       const qualified = qualifiedBy(asks.get(key) ?? []);
+      // An object that is born later may meet a replica that has yet to hear of any of its clusters.
+      const earlier = constant.get(key) ?? (revision <= restedAt ? qualified : []);
       constant.set(
         key,
-        (constant.get(key) ?? qualified).filter((cluster) => qualified.includes(cluster)),
+        earlier.filter((cluster) => qualified.includes(cluster)),
       );
     }
     if (kind !== 'Deployment' || !object) continue;

@@ -25,8 +25,8 @@ export class StatusSource {
     this.random = new Random(seed, 'statuses');
   }
 
-  /** Writes one status after another until stopped. */
-  async churn(signal: AbortSignal) {
+  /** Writes one status after another until stopped, each once `mayGoOn` has resolved. */
+  async churn(signal: AbortSignal, mayGoOn: () => Promise<void>) {
     while (!signal.aborted) {
       const paced = delay(REPORT_EVERY_MS);
       await this.write(this.random.pick(this.targets())).catch((error: unknown) => {
@@ -34,6 +34,7 @@ export class StatusSource {
         if (error instanceof ApiError && [400, 422].includes(error.status)) throw error;
       });
       await paced;
+      await mayGoOn();
     }
   }
 

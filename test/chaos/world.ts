@@ -36,7 +36,7 @@ const WISHES = [{}, SINGLETON, SINGLETON, MULTI, COLLECTED, { ...SINGLETON, stat
 
 export interface Thing {
   kind: string;
-  metadata: { namespace: string; name: string };
+  metadata: { namespace: string; name: string; labels?: Record<string, string> };
 }
 
 /** One version of an object. */
@@ -77,8 +77,14 @@ function contentOf({ kind }: Thing, value: string) {
 /** The users of a hub, who keep changing objects, policies, namespaces and clusters. */
 export class World {
   changes = 0;
+  /** How many objects and policies have given way to one with a new name. */
+  renamed = 0;
   private serial = 0;
   private readonly random: Random;
+  private readonly drifters = [...DRIFTERS];
+  private readonly roamers = [...ROAMERS];
+  private readonly ficklePolicies = [...FICKLE_POLICIES];
+  private readonly fickleAskers = [...FICKLE_ASKERS];
 
   constructor(
     private readonly api: Api,
@@ -118,9 +124,9 @@ export class World {
     for (const each of ROAMERS) await this.write(each, 'loose');
   }
 
-  /** Makes one change after another until stopped. */
-  async churn(signal: AbortSignal) {
-    const changes = this.possibleChanges();
+  /** Makes one change after another until stopped, each once `mayGoOn` has resolved. */
+  async churn(signal: AbortSignal, mayGoOn: () => Promise<void>, renames: boolean) {
+    const changes = this.possibleChanges(renames);
     while (!signal.aborted) {
       const paced = delay(CHANGE_EVERY_MS);
       try {
@@ -131,13 +137,14 @@ export class World {
         if (error instanceof ApiError && [400, 422].includes(error.status)) throw error;
       }
       await paced;
+      await mayGoOn();
     }
   }
 
   /** Gives an object new data and, with `app`, hands it to the policies that select that label. */
   async write(target: Thing, app?: string): Promise<Written> {
     const value = btoa(String(++this.serial));
-    const metadata = { ...target.metadata, labels: app === undefined ? undefined : { app } };
+    const metadata = { ...target.metadata, labels: app === undefined ? undefined : { ...target.metadata.labels, app } };
     const stored = await this.upsert(collectionOf(target), { metadata, ...contentOf(target, value) });
     return { key: keyOf(target), version: Number(stored.metadata.resourceVersion), value };
   }
@@ -182,8 +189,8 @@ export class World {
     });
   }
 
-  private possibleChanges(): { weight: number; make(): Promise<unknown> }[] {
-    const { random, api } = this;
+  private possibleChanges(renames: boolean): { weight: number; make(): Promise<unknown> }[] {
+    const { random, api, drifters, roamers, ficklePolicies, fickleAskers } = this;
     const app = () => random.pick([...STEADY, 'loose', 'loose', 'loose']);
     const zone = () => random.pick(['east', 'west']);
     const asked = () => random.pick([...ASKERS.map(({ name }) => name), 'loose', 'loose']);
@@ -191,25 +198,60 @@ export class World {
     const mostly = () => random.below(3) > 0;
     // A direct member that is deleted keeps its objects, which would excuse anything that is left there.
     const deletable = FICKLE_CLUSTERS.filter((name) => !this.members.has(name));
+    // A policy also selects by its own name, and an object has its name in a label, so that label indexes churn too.
+    const policy = (name: string) => this.setPolicy(name, [app(), app(), name], { zone: zone() });
+    const asker = (name: string) => this.setAsker(name, [asked(), asked(), name], reach(), random.pick(WISHES));
+    const renamings = [
+      { weight: 60, make: async () => this.write(await this.replaceObject(drifters), app()) },
+      { weight: 20, make: async () => this.write(await this.replaceObject(roamers), asked()) },
+      { weight: 12, make: async () => policy(await this.replacePolicy(ficklePolicies)) },
+      { weight: 12, make: async () => asker(await this.replacePolicy(fickleAskers)) },
+    ];
     return [
+      ...(renames ? renamings : []),
       { weight: 30, make: () => this.write(random.pick([...ANCHORS, ...MOVERS])) },
       { weight: 15, make: () => this.write(random.pick(MOVERS), random.pick(STEADY)) },
-      { weight: 20, make: () => this.write(random.pick(DRIFTERS), app()) },
-      { weight: 5, make: () => api.delete(pathOf(random.pick(DRIFTERS))) },
-      { weight: 6, make: () => this.setPolicy(random.pick(FICKLE_POLICIES), [app(), app()], { zone: zone() }) },
-      { weight: 2, make: () => api.delete(`${POLICIES}/${random.pick(FICKLE_POLICIES)}`) },
+      { weight: 20, make: () => this.write(random.pick(drifters), app()) },
+      { weight: 5, make: () => api.delete(pathOf(random.pick(drifters))) },
+      { weight: 6, make: () => policy(random.pick(ficklePolicies)) },
+      { weight: 2, make: () => api.delete(`${POLICIES}/${random.pick(ficklePolicies)}`) },
       { weight: 3, make: () => this.setNamespace(random.pick(FICKLE_NAMESPACES), mostly()) },
       { weight: 3, make: () => this.setCluster(random.pick(FICKLE_CLUSTERS), mostly(), zone()) },
       { weight: 1, make: () => this.deleteCluster(random.pick(deletable)) },
       { weight: 7, make: () => this.write(random.pick(RESIDENTS)) },
-      { weight: 7, make: () => this.write(random.pick(ROAMERS), asked()) },
-      { weight: 2, make: () => api.delete(pathOf(random.pick(ROAMERS))) },
-      {
-        weight: 5,
-        make: () => this.setAsker(random.pick(FICKLE_ASKERS), [asked(), asked()], reach(), random.pick(WISHES)),
-      },
-      { weight: 1, make: () => api.delete(`${POLICIES}/${random.pick(FICKLE_ASKERS)}`) },
+      { weight: 7, make: () => this.write(random.pick(roamers), asked()) },
+      { weight: 2, make: () => api.delete(pathOf(random.pick(roamers))) },
+      { weight: 5, make: () => asker(random.pick(fickleAskers)) },
+      { weight: 1, make: () => api.delete(`${POLICIES}/${random.pick(fickleAskers)}`) },
     ];
+  }
+
+  private replaceObject(things: Thing[]): Promise<Thing> {
+    return this.replace(things, pathOf, ({ kind, metadata }) => {
+      const name = this.newName(metadata.name);
+      return { kind, metadata: { ...metadata, name, labels: { name } } };
+    });
+  }
+
+  private replacePolicy(policies: string[]): Promise<string> {
+    return this.replace(
+      policies,
+      (name) => `${POLICIES}/${name}`,
+      (name) => this.newName(name),
+    );
+  }
+
+  /** Deletes one of the items for good, and gives the one that takes its place. So their number never grows. */
+  private async replace<T>(items: T[], pathTo: (item: T) => string, heirOf: (item: T) => T): Promise<T> {
+    const index = this.random.below(items.length);
+    await this.api.delete(pathTo(items[index]!)).catch((error: unknown) => {
+      if (!(error instanceof ApiError && error.status === 404)) throw error;
+    });
+    return (items[index] = heirOf(items[index]!));
+  }
+
+  private newName(old: string): string {
+    return `${old.replace(/-n\d+$/, '')}-n${++this.renamed}`;
   }
 
   private async upsert(collection: string, object: Json): Promise<Json> {

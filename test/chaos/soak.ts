@@ -1,0 +1,122 @@
+import { readdirSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
+import { sum } from '../../src/runtime/collections.js';
+import { eventually, until } from '../support/api.js';
+import { command } from '../support/redis.js';
+import type { Costs } from './costs.js';
+import type { Fault } from './faults.js';
+import { whyNotFlat } from './flatness.js';
+import type { Replica } from './replicas.js';
+import type { Rig } from './rig.js';
+
+const MOST_CORES = 1;
+const SAMPLE_EVERY_MS = 10_000;
+const REST_MS = { least: 2_000, most: 20_000, step: 500 };
+const ROWS = 15;
+
+/** How much each may grow. */
+const ALLOWANCES = {
+  'RSS KiB': 10_240,
+  'heap KiB': 1_024,
+  entries: 100,
+  timers: 10,
+  descriptors: 10,
+  'Redis keys': 0,
+  'Redis bytes': 256,
+};
+type Measure = keyof typeof ALLOWANCES;
+const MEASURES = Object.keys(ALLOWANCES) as Measure[];
+
+/** Paces a long run, and watches the one replica that lives through it, and Redis, for growth. */
+export class Soak {
+  private readonly samples: { progress: number; readings: Record<Measure, number> }[] = [];
+  private readonly startedAt = performance.now();
+  private readonly survivor: Replica;
+  private readonly pid: number | undefined;
+  private sampledAt = -Infinity;
+
+  constructor(
+    private readonly rig: Rig,
+    private readonly costs: Costs,
+    private readonly minutes: number,
+  ) {
+    this.survivor = rig.replicas.find(({ mustLive }) => mustLive)!;
+    this.pid = this.survivor.process.pid;
+  }
+
+  /** A wipe would hide leaked keys, so none comes after the warm-up. */
+  allows({ name }: Fault): boolean {
+    return name !== 'Redis wipe' || this.progress < 1 / 3;
+  }
+
+  /** Call it between faults. The changes go on meanwhile. */
+  async rest() {
+    await this.rig.shared(this.rig.replicas);
+    await delay(REST_MS.least);
+    for (let restedMs = REST_MS.least; ; restedMs += REST_MS.step) {
+      if (performance.now() - this.sampledAt >= SAMPLE_EVERY_MS) await this.sample();
+      if (this.costs.cores <= MOST_CORES || restedMs >= REST_MS.most || this.progress >= 1) return;
+      await delay(REST_MS.step);
+    }
+  }
+
+  /** What has not stayed flat. */
+  growth(): string[] {
+    return MEASURES.flatMap((measure) => {
+      const series = this.samples.map(({ progress, readings }) => ({ progress, value: readings[measure] }));
+      const why = whyNotFlat(series, ALLOWANCES[measure]);
+      return why === undefined ? [] : `not flat: ${measure} ${why}`;
+    });
+  }
+
+  /** Each row of its table has the medians of one stretch of the run. */
+  summary(): string[] {
+    const stretchOf = (progress: number) => Math.min(ROWS, Math.floor(progress * ROWS) + 1);
+    const rows = [...new Set(this.samples.map(({ progress }) => stretchOf(progress)))].map((stretch) => {
+      const within = this.samples.filter(({ progress }) => stretchOf(progress) === stretch);
+      const median = (measure: Measure) =>
+        within.map(({ readings }) => readings[measure]).sort((a, b) => a - b)[within.length >> 1];
+      return [Number(((stretch / ROWS) * this.minutes).toFixed(1)), within.length, ...MEASURES.map(median)];
+    });
+    const head = ['To minute', 'Samples', ...MEASURES];
+    const table = [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
+    return [
+      `${this.rig.world.renamed} objects and policies had new names. Redis, and ${this.survivor.id}:`,
+      '',
+      ...table,
+    ];
+  }
+
+  private get progress(): number {
+    return (performance.now() - this.startedAt) / (this.minutes * 60_000);
+  }
+
+  private async sample() {
+    const { process, id } = this.survivor;
+    if (process.pid !== this.pid) throw new Error(`${id} did not live through the soak`);
+    this.sampledAt = performance.now();
+    const { progress } = this;
+    const reported = () => process.log().match(/(?<=^VITALS ).*\n/gm)?.[this.samples.length];
+    process.signal('SIGHUP');
+    const { rss, heapUsed, entries, timers } = JSON.parse(await until(reported));
+    const sizes = await eventually(() => this.redisSizes());
+    const readings = {
+      'RSS KiB': Math.round(rss / 1024),
+      'heap KiB': Math.round(heapUsed / 1024),
+      entries,
+      timers,
+      descriptors: readdirSync(`/proc/${this.pid}/fd`).length,
+      'Redis keys': sizes.length,
+      'Redis bytes': sum(sizes, Number),
+    };
+    this.samples.push({ progress, readings });
+  }
+
+  /** Each key's serialised length. What Redis allocates for it also depends on when it last rehashed. */
+  private async redisSizes(): Promise<number[]> {
+    const master = await this.rig.redis.master();
+    const script =
+      "local s = {} for i, k in ipairs(redis.call('KEYS', '*')) do s[i] = #redis.call('DUMP', k) end return s";
+    return command(master, 'EVAL', script, 0);
+  }
+}
