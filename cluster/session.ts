@@ -66,15 +66,15 @@ export class Session implements Tenant {
     this.pairs = new Placement(policyKind(surroundings), this.tenures);
     this.members = new Placement(memberKind(surroundings), this.tenures);
     this.transforms = new Placement(transformKind(surroundings), this.tenures);
+    const wakePolicy = (name: string): void => this.pairs.get(name)?.policy.post(() => undefined);
     if (hub.returnsStatus) {
       this.status = new StatusReturn(surroundings, this.tenures, {
-        policyChanged: (name) => this.pairs.get(name)?.policy.post(() => undefined),
+        policyChanged: wakePolicy,
         typesChanged: () => this.informers.followClaims(),
       });
       this.router.status = this.status.router;
     }
     const optional = [...placeResources(surroundings, this.tenures), ...(this.status?.placements ?? [])];
-    const wakePolicy = (name: string): void => this.pairs.get(name)?.policy.post(() => undefined);
     if (hub.addons) optional.push(...placeAddons(surroundings, this.tenures, hub.addons, wakePolicy));
     this.placements = [this.pairs, this.transforms, this.members, ...optional];
     this.informers = new Informers(this.stage, hub, this.router);

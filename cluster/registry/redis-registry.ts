@@ -12,6 +12,7 @@ import { EVERY_SHARD, type Holder, type Registry, type Roster, type Tenant } fro
 
 const LEAVE_MS = 500;
 const WARNING_INTERVAL_MS = 60_000;
+const NOBODY: Roster = { replicas: [], holders: EVERY_SHARD.map(() => undefined) };
 
 export interface RedisRegistryOptions extends Timing {
   readonly id: string;
@@ -33,7 +34,7 @@ export class RedisRegistry implements Registry {
   readonly id: string;
   joined = false;
   trouble: string | undefined;
-  roster: Roster = { replicas: [], holders: EVERY_SHARD.map(() => undefined) };
+  roster = NOBODY;
   private readonly token = randomBytes(8).toString('hex');
   private tokens = new Map<string, string>();
   private parts: Parts | undefined;
@@ -83,7 +84,7 @@ export class RedisRegistry implements Registry {
     const told = parts.link.heartbeat(this.heartbeat(parts)).catch(() => undefined);
     await Promise.race([told, sleep(LEAVE_MS, undefined, { ref: false })]);
     parts.link.close();
-    this.roster = { replicas: [], holders: EVERY_SHARD.map(() => undefined) };
+    this.roster = NOBODY;
   }
 
   private async beatUntilLeaving(parts: Parts, onJoined: () => void): Promise<void> {

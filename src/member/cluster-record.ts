@@ -1,22 +1,9 @@
-import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Condition, type Finding } from '../api/conditions.js';
 import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, OBSERVED, WORK_FINALIZER } from '../api/marks.js';
-import type { KubeObject, Metadata } from '../api/object.js';
+import type { Metadata } from '../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
-import type { Hub } from '../hub/hub.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound } from '../kube/errors.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
-import type { Reach } from './link.js';
-
-const AVAILABLE = 'ManagedClusterConditionAvailable';
-/** Present only while it is true. */
-const RENEWAL_FAILED = 'TokenRenewalFailed';
-
-interface ClusterStatus {
-  conditions?: Condition[];
-  version?: { kubernetes?: string };
-}
 
 /** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` lets go and removes nothing. */
 export type Mode = 'serving' | 'clearing' | 'departing';
@@ -37,39 +24,6 @@ export function modeOf(cluster: ObjectInfo | string | undefined): Mode {
 export async function readMode(its: KubeClient, name: string): Promise<Mode> {
   const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
   return modeOf(cluster && infoOf(CLUSTERS, cluster.metadata));
-}
-
-/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers. */
-export async function recordMember({ its, telemetry }: Hub, name: string, reach: Reach): Promise<void> {
-  let cluster = await its.get<KubeObject & { status?: ClusterStatus }>(CLUSTERS, { name });
-  if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
-  const { finalizers = [] } = cluster.metadata;
-  if (!finalizers.includes(MEMBER_FINALIZER)) {
-    const metadata = { ...conditionsOf(cluster.metadata), finalizers: [...finalizers, MEMBER_FINALIZER] };
-    cluster = await its.mergePatch<typeof cluster>(CLUSTERS, { name }, { metadata });
-  }
-  if (reach.state === 'unknown') return;
-  const stored = cluster.status?.conditions ?? [];
-  const findings = findingsFor(reach);
-  const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
-  const conditions = withConditions(kept, findings, new Date());
-  const kubernetes = reach.state === 'up' ? reach.version : undefined;
-  const version = kubernetes && kubernetes !== cluster.status?.version?.kubernetes ? { kubernetes } : undefined;
-  if (version === undefined && isDeepStrictEqual(stored, conditions)) return;
-  await its.mergePatch(
-    CLUSTERS,
-    { name },
-    { metadata: conditionsOf(cluster.metadata), status: { conditions, version } },
-    'status',
-  );
-  // Going by the stored condition, a restart tells nothing twice.
-  const was = stored.find(({ type }) => type === AVAILABLE)?.status;
-  const about = { client: its, of: CLUSTERS, object: cluster.metadata };
-  if (reach.state === 'down' && was === 'True') {
-    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: reach.why });
-  } else if (reach.state === 'up' && was === 'False') {
-    telemetry.notify({ ...about, type: 'Normal', reason: 'Reachable', message: 'The cluster answers again.' });
-  }
 }
 
 /** Forgets what was delivered, so that it stays on the member when the works go. Acts only if it is departing. */
@@ -104,32 +58,9 @@ function unlessNotFound(error: unknown): void {
 }
 
 function withoutFinalizer(metadata: Metadata, finalizer: string): object {
-  return { ...conditionsOf(metadata), finalizers: metadata.finalizers?.filter((each) => each !== finalizer) };
+  return { ...preconditionsOf(metadata), finalizers: metadata.finalizers?.filter((each) => each !== finalizer) };
 }
 
-function conditionsOf({ uid, resourceVersion }: Metadata): object {
+export function preconditionsOf({ uid, resourceVersion }: Metadata): object {
   return { uid, resourceVersion };
-}
-
-function findingsFor(reach: Reach): Finding[] {
-  const type = AVAILABLE;
-  if (reach.state === 'down')
-    return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message: reach.why }];
-  const failure = reach.state === 'up' ? reach.renewalFailure : undefined;
-  return [
-    {
-      type: 'HubAcceptedManagedCluster',
-      status: 'True',
-      reason: 'HubClusterAdminAccepted',
-      message: 'Accepted as a direct member',
-    },
-    {
-      type: 'ManagedClusterJoined',
-      status: 'True',
-      reason: 'ManagedClusterJoined',
-      message: 'Bindery has reached the cluster',
-    },
-    { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
-    ...(failure ? [{ type: RENEWAL_FAILED, status: 'True', reason: RENEWAL_FAILED, message: failure } as const] : []),
-  ];
 }

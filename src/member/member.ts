@@ -6,12 +6,12 @@ import type { Target } from '../apply/target.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { Behaviour, Post } from '../runtime/behaviour.js';
-import { Lane } from '../runtime/lane.js';
 import { Recheck } from '../runtime/recheck.js';
 import { Cache } from '../store/cache.js';
 import { follow } from '../store/follow.js';
 import { parseAssignment, type Assignment } from './assignment.js';
-import { modeOf, readMode, recordMember, releaseMember, type Mode } from './cluster-record.js';
+import { ClusterKeeper } from './cluster-keeper.js';
+import { modeOf, readMode, type Mode } from './cluster-record.js';
 import { Goals } from './goals.js';
 import { MemberLink, type Reach } from './link.js';
 import { Reporter } from './reporter.js';
@@ -38,13 +38,12 @@ export class Member implements Behaviour<MemberNews> {
   private readonly keeper: WorkKeeper;
   private readonly reporter: Reporter;
   private readonly topology: Topology;
-  private readonly clusterLane: Lane;
+  private readonly clusterKeeper: ClusterKeeper;
   private readonly recheck: Recheck;
   private readonly dueIds = new Set<string>();
   private mode: Mode;
   private applying: { readonly target: Target; readonly applier: Applier } | undefined;
   private lastReach: Reach | undefined;
-  private clusterDue = true;
 
   constructor(
     private readonly at: Workplace,
@@ -67,7 +66,7 @@ export class Member implements Behaviour<MemberNews> {
     this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
     this.reporter = new Reporter(at, this.goals);
     this.topology = new Topology(at);
-    this.clusterLane = new Lane(io);
+    this.clusterKeeper = new ClusterKeeper(at);
     this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
     if (hub.settings.resyncPeriodMs === 0) this.scheduleResync();
   }
@@ -80,8 +79,10 @@ export class Member implements Behaviour<MemberNews> {
     }
     for (const id of reports) this.reporter.touch(id);
     if (works.size > 0) this.touch(goals.hosts.keys());
-    this.clusterDue ||= cluster;
-    if (cluster) this.topology.touch();
+    if (cluster) {
+      this.clusterKeeper.clusterChanged();
+      this.topology.touch();
+    }
     const mode = modeOf(this.at.hub.cluster(this.at.name));
     if (mode === this.mode) return;
     this.mode = mode;
@@ -93,7 +94,7 @@ export class Member implements Behaviour<MemberNews> {
     const { link, goals, mailbox } = this;
     if (this.mode !== 'departing') link.advance();
     this.followLink();
-    this.tendCluster();
+    this.clusterKeeper.advance(this.mode, link.reach);
     this.tendTopology();
     if (this.mode === 'departing' || !mailbox.synced) return;
     const applier = this.applying?.applier;
@@ -120,7 +121,7 @@ export class Member implements Behaviour<MemberNews> {
     const problems = [
       reach.state === 'down' ? reach.why : undefined,
       mailbox.failure?.error.message,
-      this.clusterLane.error,
+      this.clusterKeeper.error,
       ...this.reporter.problems,
     ];
     const state = {
@@ -135,6 +136,7 @@ export class Member implements Behaviour<MemberNews> {
   resync(): void {
     this.reflector.resync();
     this.link.resync();
+    this.clusterKeeper.touch();
     this.topology.resync();
     this.applying?.applier.resync();
   }
@@ -176,7 +178,7 @@ export class Member implements Behaviour<MemberNews> {
     if (this.applying) this.applying.applier.paused = reach.state !== 'up';
     if (JSON.stringify(reach) === JSON.stringify(this.lastReach)) return;
     this.lastReach = reach;
-    this.clusterDue = true;
+    this.clusterKeeper.touch();
     this.touchEverything();
     if (reach.state === 'up') this.applying?.applier.resync();
   }
@@ -185,18 +187,6 @@ export class Member implements Behaviour<MemberNews> {
     if (result.state === 'failed' && result.reason === 'Unreachable') this.link.suspect();
     this.goals.noteResult(id, result);
     this.dueIds.add(id);
-  }
-
-  private tendCluster(): void {
-    const { hub, name } = this.at;
-    if (!this.clusterDue || !this.clusterLane.free) return;
-    this.clusterDue = false;
-    const write = this.mode === 'departing' ? releaseMember(hub.its, name) : recordMember(hub, name, this.link.reach);
-    this.clusterLane.run(
-      write,
-      () => undefined,
-      () => (this.clusterDue = true),
-    );
   }
 
   private tendTopology(): void {
@@ -208,6 +198,7 @@ export class Member implements Behaviour<MemberNews> {
 
   private scheduleResync(): void {
     this.at.io.after(RESYNC_MS, () => {
+      this.clusterKeeper.touch();
       this.applying?.applier.resync();
       this.scheduleResync();
     });

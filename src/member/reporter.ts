@@ -12,25 +12,20 @@ import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
 import { ApiError } from '../kube/errors.js';
 import { isRecord } from '../kube/json.js';
-import { obtain } from '../runtime/collections.js';
-import { Lane } from '../runtime/lane.js';
 import { digest } from '../runtime/text.js';
 import { observationText, type Report, type SourceRef } from '../status/reports.js';
 import type { Goals } from './goals.js';
 import { LastWords } from './last-words.js';
 import type { Demand } from './ledger.js';
-
-const WRITES_IN_FLIGHT = 4;
+import { WriteQueue } from './write-queue.js';
 
 /** The works of one WDS that ask for an object's status. They share a WorkStatus, so that a move leaves no gap. */
 type Askers = readonly [Demand, ...Demand[]];
 
 /** Writes a WorkStatus for each object of one member whose status is asked for. */
 export class Reporter {
-  private readonly due = new Set<string>();
-  private readonly lanes = new Map<string, Lane>();
+  private readonly queue: WriteQueue;
   private readonly refusals = new Set<number>();
-  private writing = 0;
   private swept = false;
   private target: Target | undefined;
   private lastWords: LastWords | undefined;
@@ -38,10 +33,12 @@ export class Reporter {
   constructor(
     private readonly at: Workplace,
     private readonly goals: Goals,
-  ) {}
+  ) {
+    this.queue = new WriteQueue(at.io);
+  }
 
   get problems(): string[] {
-    return [...new Set([...this.lanes.values()].flatMap(({ error }) => error ?? []))].slice(0, 3);
+    return this.queue.errors.slice(0, 3);
   }
 
   /** Every object must be touched after this. */
@@ -56,20 +53,15 @@ export class Reporter {
     const asked = this.goals.ledger.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
     if (asked && runsOnce(asked)) this.lastWords?.follow(id, asked.object);
     else this.lastWords?.forget(id);
-    if (asked || hub.workStatuses.own(name, id).size > 0) this.due.add(id);
+    if (asked || hub.workStatuses.own(name, id).size > 0) this.queue.due.add(id);
   }
 
   advance(applier: Applier | undefined): void {
-    const { hub, io, name } = this.at;
+    const { hub, name } = this.at;
     if (!hub.workStatuses.synced) return;
-    if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.due.add(id);
+    if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.queue.due.add(id);
     this.swept = true;
-    for (const id of this.due) {
-      if (this.writing >= WRITES_IN_FLIGHT || io.yields()) return;
-      if (this.lanes.get(id)?.free === false) continue;
-      this.due.delete(id);
-      if (!this.tend(id, applier)) this.lanes.delete(id);
-    }
+    for (const id of this.queue.take()) if (!this.tend(id, applier)) this.queue.forget(id);
   }
 
   /** Starts one write, if any is needed. */
@@ -159,25 +151,11 @@ export class Reporter {
   }
 
   private run(id: string, name: string, stored: Report | undefined, sent: Promise<KubeObject | undefined>): void {
-    const { hub, io, name: namespace } = this.at;
-    const lane = obtain(this.lanes, id, () => new Lane(io));
-    const ended = (): void => {
-      this.writing -= 1;
-      this.due.add(id);
-    };
-    this.writing += 1;
-    lane.run(
-      writeThrough(hub.workStatuses, { namespace, name }, stored, sent),
-      (written) => {
-        ended();
-        // The server pruned or undid it. Trying again at once would spin.
-        if (written && written.metadata.resourceVersion === stored?.resourceVersion) lane.backOff();
-      },
-      (error) => {
-        ended();
-        if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
-      },
-    );
+    const { hub, name: namespace } = this.at;
+    const write = writeThrough(hub.workStatuses, { namespace, name }, stored, sent);
+    this.queue.run(id, write, stored?.resourceVersion, (error) => {
+      if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
+    });
   }
 
   /** Once for each kind of refusal, which is likely to be the same for every object. */

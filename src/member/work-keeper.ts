@@ -6,49 +6,47 @@ import { failed, type Result } from '../apply/goal.js';
 import { show } from '../apply/object-id.js';
 import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
-import { obtain } from '../runtime/collections.js';
-import { Lane } from '../runtime/lane.js';
 import type { Cache } from '../store/cache.js';
 import type { Assignment } from './assignment.js';
 import type { Goals } from './goals.js';
 import { inventoryText } from './inventory.js';
 import type { MemberLink } from './link.js';
 import { workStatusOf } from './work-status.js';
+import { WriteQueue } from './write-queue.js';
 
-const WRITES_IN_FLIGHT = 4;
 // A status write can cost the next change of the work a conflict, so the results of a burst go in one.
 const STATUS_DELAY_MS = 20;
 
 /** Writes each work's finalizer, inventory and status. */
 export class WorkKeeper {
-  private readonly due = new Set<string>();
+  private readonly queue: WriteQueue;
   private readonly statusDue = new Set<string>();
   private statusTimer: 'off' | 'running' | 'rung' = 'off';
-  private readonly lanes = new Map<string, Lane>();
-  private writing = 0;
 
   constructor(
     private readonly at: Workplace,
     private readonly mailbox: Cache<Assignment>,
     private readonly goals: Goals,
     private readonly link: MemberLink,
-  ) {}
+  ) {
+    this.queue = new WriteQueue(at.io);
+  }
 
   get idle(): boolean {
-    return this.due.size + this.statusDue.size + this.writing === 0;
+    return this.queue.idle && this.statusDue.size === 0;
   }
 
   touch(name: string): void {
-    this.due.add(name);
+    this.queue.due.add(name);
   }
 
   advance(applier: Applier | undefined): void {
-    this.visit(this.due, (work) => {
+    this.visit(this.queue.due, (work) => {
       if (!this.writeInventory(work, applier)) this.statusDue.add(work.key);
     });
     if (this.statusTimer === 'rung') {
       // A work counts as applied only once its inventory says what has run.
-      this.visit(this.statusDue, (work) => this.due.has(work.key) || this.writeStatus(work, applier));
+      this.visit(this.statusDue, (work) => this.queue.due.has(work.key) || this.writeStatus(work, applier));
       if (this.statusDue.size === 0) this.statusTimer = 'off';
     } else if (this.statusTimer === 'off' && this.statusDue.size > 0) {
       this.statusTimer = 'running';
@@ -57,13 +55,10 @@ export class WorkKeeper {
   }
 
   private visit(names: Set<string>, tend: (work: Assignment) => unknown): void {
-    for (const name of names) {
-      if (this.writing >= WRITES_IN_FLIGHT || this.at.io.yields()) return;
-      if (this.lanes.get(name)?.free === false) continue;
-      names.delete(name);
+    for (const name of this.queue.take(names)) {
       const work = this.goals.ledger.works.get(name);
       if (work) tend(work);
-      else this.lanes.delete(name);
+      else this.queue.forget(name);
     }
   }
 
@@ -105,24 +100,12 @@ export class WorkKeeper {
   }
 
   private patch(work: Assignment, metadata: object, status?: object): void {
-    const { hub, io } = this.at;
+    const { hub } = this.at;
     const { uid, resourceVersion } = work.metadata;
     const body = { metadata: { ...metadata, uid, resourceVersion }, status };
     const sent = hub.its.mergePatch(WORKS, work.metadata, body, status && 'status');
-    const lane = obtain(this.lanes, work.key, () => new Lane(io));
-    const ended = (): void => {
-      this.writing -= 1;
-      this.due.add(work.key);
-    };
-    this.writing += 1;
-    lane.run(
-      writeThrough(this.mailbox, work.metadata, work, sent),
-      (written) => {
-        ended();
-        // The server pruned or undid it. Trying again at once would spin.
-        if (written?.metadata.resourceVersion === resourceVersion && !work.terminating) lane.backOff();
-      },
-      ended,
-    );
+    const write = writeThrough(this.mailbox, work.metadata, work, sent);
+    // The reply to the write that lets a work go is the work as it last was.
+    this.queue.run(work.key, write, work.terminating ? undefined : resourceVersion);
   }
 }

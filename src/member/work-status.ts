@@ -28,10 +28,9 @@ export function workStatusOf(
     if (result === undefined) return [];
     const exists = 'live' in result && result.live !== undefined;
     const failure = result.state === 'failed' ? result : undefined;
-    if (failure)
-      (failure.reason === 'Conflict' ? [failures, conflicts] : [failures]).forEach((list) =>
-        list.push(`${show(object)}: ${failure.message}`),
-      );
+    const complaint = failure && `${show(object)}: ${failure.message}`;
+    if (complaint) failures.push(complaint);
+    if (complaint && failure.reason === 'Conflict') conflicts.push(complaint);
     // What ran once and has gone is not missing.
     if (!exists && failure) missing += 1;
     const findings = [

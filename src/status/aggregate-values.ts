@@ -1,5 +1,6 @@
 // The rules that hold for a status of any kind. Undefined means that a value is left out.
 import { isRecord } from '../kube/json.js';
+import { recordsIn } from '../resources/fields.js';
 import { minBy, obtain } from '../runtime/collections.js';
 import { isConditionList, mergeConditions } from './aggregate-conditions.js';
 
@@ -40,8 +41,7 @@ export function recordAt(holder: Status, field: string): Status {
 }
 
 export function recordsAt(holder: Status, field: string): Status[] {
-  const value = holder[field];
-  return Array.isArray(value) ? value.filter(isRecord) : [];
+  return recordsIn(holder[field]);
 }
 
 export function put(merged: Status, field: string, value: unknown): void {

@@ -1,5 +1,6 @@
 // One status for an object that runs on many clusters.
 import type { KubeObject } from '../api/object.js';
+import { groupKind } from '../apply/object-id.js';
 import { isRecord } from '../kube/json.js';
 import { conditionsOf, TIMED_OUT } from './aggregate-conditions.js';
 import { amendJob } from './aggregate-job.js';
@@ -29,7 +30,7 @@ const AMENDMENTS = new Map<string, Amendment>([
 export function aggregate(object: KubeObject, statuses: readonly (Status | undefined)[]): Status {
   const members = statuses.map((status) => status ?? {});
   const merged = mergeFields(members);
-  AMENDMENTS.get(groupAndKind(object))?.(merged, members, object);
+  AMENDMENTS.get(groupKind(object))?.(merged, members, object);
   return merged;
 }
 
@@ -49,7 +50,7 @@ function isRolledOut(object: KubeObject, status: Status): boolean {
   const strategy = recordAt(spec, 'updateStrategy');
   const amount = (field: string): number => Number(status[field] ?? 0);
   if (strategy.type === 'OnDelete') return false;
-  switch (groupAndKind(object)) {
+  switch (groupKind(object)) {
     case 'apps/Deployment': {
       const updated = amount('updatedReplicas');
       const isReplaced = updated >= wanted && updated >= amount('replicas');
@@ -69,8 +70,4 @@ function isRolledOut(object: KubeObject, status: Status): boolean {
 
 function hasTimedOut(status: Status): boolean {
   return conditionsOf(status).some(({ type, reason }) => type === 'Progressing' && reason === TIMED_OUT);
-}
-
-function groupAndKind({ apiVersion, kind }: KubeObject): string {
-  return `${apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')))}/${kind}`;
 }

@@ -1,4 +1,4 @@
-import { refOfKey, typeKey, type GroupResource } from '../api/identity.js';
+import { typeKey, type GroupResource } from '../api/identity.js';
 import type { Binding } from '../api/policy.js';
 import { contentsOf } from '../binding/binding-spec.js';
 import { asksForStatus } from '../binding/modulation.js';
@@ -10,6 +10,7 @@ import type { ObjectInfo } from '../store/object-info.js';
 import { hasSameSpec, type StoredCollector } from './collector-cache.js';
 import type { Report } from './reports.js';
 import type { StatusNews } from './status-keeper.js';
+import { isSubject, subjectKeys } from './subjects.js';
 
 export interface StatusRecipients {
   /** Starts or stops the object's status actor as needed, and gives its inbox if it runs here. */
@@ -17,17 +18,6 @@ export interface StatusRecipients {
   collectorChanged(name: string): void;
   policyChanged(name: string): void;
   typesChanged(): void;
-}
-
-/** An object has a status actor while its status is asked for, and until nothing of that is left. */
-export function isSubject(hub: Hub, key: string): boolean {
-  if (hub.subjects.askers.get(key).size + hub.combined.bySubject.get(key).size > 0) return true;
-  return hub.cacheOf(refOfKey(key))?.reported.has(key) ?? false;
-}
-
-export function subjectKeys({ subjects, combined, objects }: Hub): Set<string> {
-  const reported = [...objects.values()].flatMap((cache) => [...cache.reported]);
-  return new Set([...subjects.askers.keys(), ...combined.bySubject.keys(), ...reported]);
 }
 
 /** Turns each change in a cache into news for the status actors that it concerns. */

@@ -1,3 +1,5 @@
+import { refOfKey } from '../api/identity.js';
+import type { Hub } from '../hub/hub.js';
 import { SetMap } from '../runtime/collections.js';
 
 /** Which objects' status is asked for, as one replica's survey has found it. */
@@ -16,4 +18,15 @@ export class Subjects {
   get size(): number {
     return this.askers.size;
   }
+}
+
+/** An object has a status actor while its status is asked for, and until nothing of that is left. */
+export function isSubject(hub: Hub, key: string): boolean {
+  if (hub.subjects.askers.get(key).size + hub.combined.bySubject.get(key).size > 0) return true;
+  return hub.cacheOf(refOfKey(key))?.reported.has(key) ?? false;
+}
+
+export function subjectKeys({ subjects, combined, objects }: Hub): Set<string> {
+  const reported = [...objects.values()].flatMap((cache) => [...cache.reported]);
+  return new Set([...subjects.askers.keys(), ...combined.bySubject.keys(), ...reported]);
 }

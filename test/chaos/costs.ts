@@ -5,6 +5,8 @@ import type { FaultProxy, ProxiedRequest } from '../support/proxy.js';
 
 const POLL_MS = 250;
 const RECENT_POLLS = 3;
+// All the proxies share this process's event loop. It is the first thing to fill up when other programs take the CPU.
+const BUSY_LOOP = 0.5;
 const MS_PER_TICK = 10;
 
 /** Each name's present process, if it has one. */
@@ -16,7 +18,7 @@ export class Costs {
   /** By process id. One that has ended keeps its last reading. */
   private readonly readings = new Map<number, { name: string; ms: number; before: number }>();
   private readonly requests = new Map<string, number>();
-  private readonly recent: { at: number; cpuMs: number }[] = [];
+  private readonly recent: { at: number; cpuMs: number; loopMs: number }[] = [];
   private readonly timer = setInterval(() => this.poll(), POLL_MS).unref();
 
   constructor(
@@ -34,12 +36,14 @@ export class Costs {
     return this.cpuMs / (performance.now() - this.startedAt);
   }
 
-  /** Waits until the run has lately kept no more than so many cores busy, or for `mostMs`. */
+  /** Waits until the run has lately kept no more than so many cores busy and its proxies keep up, or for `mostMs`. */
   async calm(cores: number, mostMs: number) {
     const deadline = performance.now() + mostMs;
     while (performance.now() < deadline) {
       const [first, last] = [this.recent[0], this.recent.at(-1)];
-      if (!first || !last || last.cpuMs - first.cpuMs <= cores * (last.at - first.at)) return;
+      if (!first || !last) return;
+      const ms = last.at - first.at;
+      if (last.cpuMs - first.cpuMs <= cores * ms && last.loopMs - first.loopMs <= BUSY_LOOP * ms) return;
       await delay(POLL_MS / 5);
     }
   }
@@ -65,7 +69,8 @@ export class Costs {
       const ms = pid && cpuMsOf(pid);
       if (pid && ms) this.readings.set(pid, { before: 0, ...this.readings.get(pid), name, ms });
     }
-    if (this.recent.push({ at: performance.now(), cpuMs: this.cpuMs }) > RECENT_POLLS) this.recent.shift();
+    const loopMs = performance.eventLoopUtilization().active;
+    if (this.recent.push({ at: performance.now(), cpuMs: this.cpuMs, loopMs }) > RECENT_POLLS) this.recent.shift();
     for (const [server, proxies] of Object.entries(this.proxies)) {
       // Emptied, or the proxies' records would grow for as long as the run lasts.
       const requests = proxies.flatMap((proxy) => proxy.requests.splice(0));

@@ -22,10 +22,16 @@ const { soakMinutes, ...given } = new Command('npm run chaos --')
       .argParser(positive)
       .conflicts(['minutes', 'faults']),
   )
-  .option('--lease-ms <number>', "the replicas' lease", positive, 2_000)
+  .option('--lease-ms <number>', "the replicas' lease (default: 2000, or 5000 in a soak)", positive)
   .parse()
-  .opts<Partial<Options> & Pick<Options, 'leaseMs'> & { soakMinutes?: number }>();
-const presets = { seed: randomInt(1e6), minutes: soakMinutes ?? (given.faults ? Infinity : 2), faults: Infinity };
+  .opts<Partial<Options> & { soakMinutes?: number }>();
+const presets = {
+  seed: randomInt(1e6),
+  minutes: soakMinutes ?? (given.faults ? Infinity : 2),
+  faults: Infinity,
+  // A soak may share the machine, and should not lose leases for want of CPU.
+  leaseMs: soakMinutes ? 5_000 : 2_000,
+};
 const options = { ...presets, kinds: FAULTS, members: 2, soaks: soakMinutes !== undefined, ...given };
 
 console.log(`Seed ${options.seed}, lease ${options.leaseMs} ms`);

@@ -16,7 +16,7 @@ import { STEADY } from './world.js';
 
 const MOST_MISSES = 4;
 // With every core busy, work piles up, and a failover's time is that of the queue in front of it.
-const BUSY_CORES = { chaos: 0.6 * availableParallelism(), soak: 0.6 };
+const BUSY_CORES = 0.6 * availableParallelism();
 const MOST_HOLD_MS = { change: 1_000, timedFault: 5_000 };
 
 export interface Options extends Plan {
@@ -64,7 +64,7 @@ export async function runChaos(options: Options, print: (line: string) => void):
     const violations: string[] = [];
     const stalled = (error: Error) => void violations.push(`stalled: ${error.message}`);
     const calm = new AbortController();
-    const mayGoOn = () => costs.calm(soak ? BUSY_CORES.soak : BUSY_CORES.chaos, MOST_HOLD_MS.change);
+    const mayGoOn = () => soak?.calm() ?? costs.calm(BUSY_CORES, MOST_HOLD_MS.change);
     const churning = [
       rig.world.churn(calm.signal, mayGoOn, options.soaks).catch(stalled),
       rig.statuses.churn(calm.signal, mayGoOn).catch(stalled),
@@ -101,7 +101,7 @@ async function strike({ rig, costs, soak, struck, print }: Run, options: Options
   while (struck.length < options.faults && seconds() < options.minutes * 60) {
     const fault = opening.pop() ?? order.weighted(options.kinds);
     if (soak?.allows(fault) === false) continue;
-    if (fault.targetMs) await costs.calm(BUSY_CORES.chaos, MOST_HOLD_MS.timedFault);
+    if (fault.targetMs) await costs.calm(BUSY_CORES, MOST_HOLD_MS.timedFault);
     const number = struck.length + 1;
     const random = new Random(options.seed, `fault ${number}`);
     const owners = await rig.owners();

@@ -10,8 +10,12 @@ import type { Replica } from './replicas.js';
 import type { Rig } from './rig.js';
 
 const MOST_CORES = 1;
-const SAMPLE_EVERY_MS = 10_000;
-const REST_MS = { least: 2_000, most: 20_000, step: 500 };
+// Lower, since the work of a change comes after it is made.
+const BUSY_CORES = 0.7;
+const MOST_HOLD_MS = 4_000;
+const SAMPLE_EVERY_MS = 7_000;
+const REST_MS = { least: 8_000, most: 20_000 };
+const STEP_MS = 1_000;
 const ROWS = 15;
 
 /** How much each may grow. */
@@ -49,15 +53,21 @@ export class Soak {
     return name !== 'Redis wipe' || this.progress < 1 / 3;
   }
 
+  /** Resolves when there is room for another change. */
+  calm(): Promise<void> {
+    return this.costs.calm(BUSY_CORES, MOST_HOLD_MS);
+  }
+
   /** Call it between faults. The changes go on meanwhile. */
   async rest() {
     await this.rig.shared(this.rig.replicas);
-    await delay(REST_MS.least);
-    for (let restedMs = REST_MS.least; ; restedMs += REST_MS.step) {
+    const startedAt = performance.now();
+    const restedMs = () => performance.now() - startedAt;
+    do {
+      await delay(STEP_MS);
+      await this.calm();
       if (performance.now() - this.sampledAt >= SAMPLE_EVERY_MS) await this.sample();
-      if (this.costs.cores <= MOST_CORES || restedMs >= REST_MS.most || this.progress >= 1) return;
-      await delay(REST_MS.step);
-    }
+    } while (this.progress < 1 && restedMs() < (this.costs.cores > MOST_CORES ? REST_MS.most : REST_MS.least));
   }
 
   /** What has not stayed flat. */

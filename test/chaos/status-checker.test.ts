@@ -222,6 +222,16 @@ test('catches observedGeneration ahead of one member, even one that holds the ed
   );
 });
 
+test('holds an object that was born after the rest to some member, but to no particular one', () => {
+  const found = (meanwhile: Write) => {
+    const script = new Script();
+    rollOut(meanwhile)(script);
+    return checkStatus(script.history, 1).map(({ text }) => text);
+  };
+  expect(found((s) => s.update('oslo', true))).toEqual([]);
+  expect(found(() => undefined)).toEqual([expect.stringContaining('before any member')]);
+});
+
 test("catches a member's own generation on the hub", () => {
   expectCaught((s) => [7, 1].map((observedGeneration) => status({ observedGeneration })(s)), /^ran ahead: .*was 7/);
 });

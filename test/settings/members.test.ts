@@ -225,3 +225,28 @@ test('with probes and resyncs an hour apart, a changed kubeconfig Secret is used
   await hub.api.patch(`${MEMBER_SECRETS}/east-kubeconfig`, { stringData });
   await until(() => second.requests.some(isProbe));
 });
+
+test('a relabelled member is not read again, and a status that somebody else has emptied is mended', async () => {
+  const proxy = await scene.proxy();
+  await addMember(scene, 'east', east);
+  await scene.configMap('a');
+  await scene.policy('web', [scene.clause()]);
+  await scene.start({ wds: proxy.kubeconfig });
+  await available('True');
+  const path = `${CLUSTERS}/east`;
+  const deliver = async (value: string) => {
+    await hub.api.patch(scene.path('configmaps', 'a'), { data: { value } });
+    await expectOn(east, scene.path('configmaps', 'a'), { data: { value } });
+  };
+  await deliver('before');
+  const before = proxy.requests.length;
+  for (const size of ['small', 'medium', 'large', 'huge']) {
+    await hub.api.patch(path, { metadata: { labels: { size } } });
+    await deliver(size);
+  }
+  // The echo of its own last write may still cost one.
+  expect(proxy.requests.slice(before).filter((request) => request.path === path).length).toBeLessThan(2);
+
+  await hub.api.patch(`${path}/status`, { status: { conditions: null } });
+  await available('True');
+});

@@ -34,7 +34,7 @@ export interface Result {
   aggregationErrors?: ColumnError[];
 }
 
-export const MAX_RESULT_BYTES = 128 * 1024;
+const MAX_RESULT_BYTES = 128 * 1024;
 const MAX_ROW_ERRORS = 20;
 /** Kept free for saying that rows were cut. */
 const NOTICE_BYTES = 256;
