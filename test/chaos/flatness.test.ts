@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { whyNotFlat } from './flatness.js';
 
 const series = (valueAt: (index: number) => number, length = 90) =>
-  Array.from({ length }, (_, index) => ({ progress: index / length, value: valueAt(index) }));
+  Array.from({ length }, (_, index) => ({ progress: index / length, load: 0, value: valueAt(index) }));
 /** A replica that has inherited shards holds more for a while. */
 const takeovers = (index: number) => (index % 5 < 2 ? 100 : 0);
 
@@ -27,7 +27,25 @@ test.each<[string, (index: number) => number, string]>([
   expect(whyNotFlat(series(valueAt), 10)).toContain(why);
 });
 
+test('a heavier load at the end is no leak, and hides none', () => {
+  const loaded = (valueAt: (index: number) => number) =>
+    series(valueAt).map((sample, index) => (index < 65 ? sample : { ...sample, load: 1, value: sample.value + 500 }));
+  expect(
+    whyNotFlat(
+      loaded(() => 50),
+      10,
+    ),
+  ).toBeUndefined();
+  expect(
+    whyNotFlat(
+      loaded((index) => index * 10),
+      10,
+    ),
+  ).toContain('grew from 520 to 610');
+});
+
 test.each([
+  ['no samples', []],
   ['too few samples', series(() => 50, 8)],
   ['a run that ended early', series(() => 50).slice(0, 61)],
 ])('%s cannot pass for flat', (_, samples) => {

@@ -1,9 +1,13 @@
+import { minBy } from '../../src/runtime/collections.js';
+
 /** With fewer samples in a third, its quartiles would be single readings. */
 const LEAST_PER_THIRD = 3;
 
 export interface Sample {
   /** How far through the run it was taken, from 0 to 1. */
   progress: number;
+  /** Samples are compared only with those of the same load. */
+  load: number;
   value: number;
 }
 
@@ -13,14 +17,18 @@ export interface Sample {
  */
 export function whyNotFlat(series: readonly Sample[], allowance: number): string | undefined {
   if (!series.every(({ value }) => Number.isFinite(value))) return 'has a reading that is no number';
-  const between = (from: number, to: number) =>
+  const between = (from: number, to: number, load: number) =>
     series
-      .filter(({ progress }) => progress >= from && progress < to)
+      .filter((sample) => sample.load === load && sample.progress >= from && sample.progress < to)
       .map(({ value }) => value)
       .sort((a, b) => a - b);
-  const [middle, last] = [between(1 / 3, 2 / 3), between(2 / 3, Infinity)];
+  const pairs = [...new Set(series.map(({ load }) => load))].map(
+    (load) => [between(1 / 3, 2 / 3, load), between(2 / 3, Infinity, load)] as const,
+  );
+  // The load of which both thirds have seen most.
+  const [middle, last] = minBy(pairs, ([a, b]) => -Math.min(a.length, b.length)) ?? [[], []];
   if (Math.min(middle.length, last.length) < LEAST_PER_THIRD) {
-    return `has ${middle.length} and ${last.length} samples in its last two thirds, and needs ${LEAST_PER_THIRD} in each`;
+    return `has ${middle.length} and ${last.length} like samples in its last two thirds, and needs ${LEAST_PER_THIRD} in each`;
   }
   const [before, after] = [middle.at(-1 - (middle.length >> 2))!, last[last.length >> 2]!];
   return after - before > allowance ? `grew from ${before} to ${after}, by more than ${allowance}` : undefined;

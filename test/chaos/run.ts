@@ -75,6 +75,8 @@ export async function runChaos(options: Options, print: (line: string) => void):
     const figures = [...costs.stop(), ...(soak?.summary() ?? [])];
     // A fault that stalled was never cured, so rest may not come.
     if (violations.length === 0) await comeToRest(rig).catch(stalled);
+    if (violations.length === 0)
+      await soak?.forgotten().catch((error: Error) => violations.push(`kept: ${error.message}`));
 
     for (const { rule, text } of [...check(history), ...checkStatus(history, restedAt)])
       violations.push(`${rule}: ${text}`);

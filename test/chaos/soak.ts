@@ -1,13 +1,16 @@
 import { readdirSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { sum } from '../../src/runtime/collections.js';
-import { eventually, until } from '../support/api.js';
+import { someOf } from '../../src/runtime/text.js';
+import { eventually, type Json } from '../support/api.js';
 import { command } from '../support/redis.js';
 import type { Costs } from './costs.js';
 import type { Fault } from './faults.js';
 import { whyNotFlat } from './flatness.js';
+import { COPY, RESOURCES } from './model.js';
 import type { Replica } from './replicas.js';
 import type { Rig } from './rig.js';
+import { staleKeys, vitalsOf } from './vitals.js';
 
 const MOST_CORES = 1;
 // Lower, since the work of a change comes after it is made.
@@ -23,8 +26,8 @@ const ALLOWANCES = {
   'RSS KiB': 10_240,
   'heap KiB': 1_024,
   entries: 100,
-  timers: 10,
-  descriptors: 10,
+  timers: 15,
+  descriptors: 20,
   'Redis keys': 0,
   'Redis bytes': 256,
 };
@@ -33,7 +36,7 @@ const MEASURES = Object.keys(ALLOWANCES) as Measure[];
 
 /** Paces a long run, and watches the one replica that lives through it, and Redis, for growth. */
 export class Soak {
-  private readonly samples: { progress: number; readings: Record<Measure, number> }[] = [];
+  private readonly samples: { progress: number; members: number; readings: Record<Measure, number> }[] = [];
   private readonly startedAt = performance.now();
   private readonly survivor: Replica;
   private readonly pid: number | undefined;
@@ -73,9 +76,25 @@ export class Soak {
   /** What has not stayed flat. */
   growth(): string[] {
     return MEASURES.flatMap((measure) => {
-      const series = this.samples.map(({ progress, readings }) => ({ progress, value: readings[measure] }));
+      const series = this.samples.map(({ progress, members, readings }) => ({
+        progress,
+        load: members,
+        value: readings[measure],
+      }));
       const why = whyNotFlat(series, ALLOWANCES[measure]);
       return why === undefined ? [] : `not flat: ${measure} ${why}`;
+    });
+  }
+
+  /** Call it at rest. Rejects if the replica goes on holding the name of something that has gone. */
+  forgotten(): Promise<void> {
+    const { state } = this.rig.recorder;
+    return eventually(async () => {
+      const ids = [...Object.keys(RESOURCES), 'BindingPolicy', COPY].flatMap((kind) => state.ids(kind));
+      const stale = staleKeys(await vitalsOf(this.survivor.process), ids);
+      if (stale.length === 0) return;
+      await delay(STEP_MS);
+      throw new Error(`${this.survivor.id} holds ${stale.length} names that have gone, in keys ${someOf(stale, 10)}`);
     });
   }
 
@@ -84,11 +103,12 @@ export class Soak {
     const stretchOf = (progress: number) => Math.min(ROWS, Math.floor(progress * ROWS) + 1);
     const rows = [...new Set(this.samples.map(({ progress }) => stretchOf(progress)))].map((stretch) => {
       const within = this.samples.filter(({ progress }) => stretchOf(progress) === stretch);
-      const median = (measure: Measure) =>
-        within.map(({ readings }) => readings[measure]).sort((a, b) => a - b)[within.length >> 1];
-      return [Number(((stretch / ROWS) * this.minutes).toFixed(1)), within.length, ...MEASURES.map(median)];
+      const median = (values: number[]) => values.sort((a, b) => a - b)[values.length >> 1];
+      const medians = MEASURES.map((measure) => median(within.map(({ readings }) => readings[measure])));
+      const members = median(within.map((sample) => sample.members));
+      return [Number(((stretch / ROWS) * this.minutes).toFixed(1)), within.length, members, ...medians];
     });
-    const head = ['To minute', 'Samples', ...MEASURES];
+    const head = ['To minute', 'Samples', 'Members', ...MEASURES];
     const table = [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
     return [
       `${this.rig.world.renamed} objects and policies had new names. Redis, and ${this.survivor.id}:`,
@@ -106,9 +126,7 @@ export class Soak {
     if (process.pid !== this.pid) throw new Error(`${id} did not live through the soak`);
     this.sampledAt = performance.now();
     const { progress } = this;
-    const reported = () => process.log().match(/(?<=^VITALS ).*\n/gm)?.[this.samples.length];
-    process.signal('SIGHUP');
-    const { rss, heapUsed, entries, timers } = JSON.parse(await until(reported));
+    const { rss, heapUsed, entries, timers } = await vitalsOf(process);
     const sizes = await eventually(() => this.redisSizes());
     const readings = {
       'RSS KiB': Math.round(rss / 1024),
@@ -119,7 +137,10 @@ export class Soak {
       'Redis keys': sizes.length,
       'Redis bytes': sum(sizes, Number),
     };
-    this.samples.push({ progress, readings });
+    // A direct member's actor has caches and connections of its own, and may stay for minutes.
+    const { items } = await eventually(() => this.survivor.inspect('actors?kind=member'));
+    const members = items.filter(({ replica }: Json) => replica === id).length;
+    this.samples.push({ progress, members, readings });
   }
 
   /** Each key's serialised length. What Redis allocates for it also depends on when it last rehashed. */

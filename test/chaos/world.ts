@@ -250,6 +250,7 @@ export class World {
     return (items[index] = heirOf(items[index]!));
   }
 
+  /** vitals.ts knows such a name by its ending. */
   private newName(old: string): string {
     return `${old.replace(/-n\d+$/, '')}-n${++this.renamed}`;
   }
