@@ -75,15 +75,20 @@ export async function snapshotOf(api: Api): Promise<Snapshot> {
 export function differencesOf({ ours, theirs }: Sides): Difference[] {
   return [...new Set([...ours.specs.keys(), ...theirs.specs.keys()])].flatMap((binding) => {
     const [our, their] = [ours.specs.get(binding), theirs.specs.get(binding)];
-    if (our === undefined || their === undefined) return [{ binding, at: WHOLE, ours: our, theirs: their }];
-    const [ourEntries, theirEntries] = [byKey(our), byKey(their)];
-    const found = [...new Set([...ourEntries.keys(), ...theirEntries.keys()])]
-      .map((at) => ({ binding, at, ours: ourEntries.get(at), theirs: theirEntries.get(at) }))
-      .filter((pair) => !isDeepStrictEqual(pair.ours, pair.theirs));
-    const keys = new Set(found.map(({ at }) => at));
-    const rest = { binding, at: ARRANGEMENT, ours: without(our, keys), theirs: without(their, keys) };
-    return isDeepStrictEqual(rest.ours, rest.theirs) ? found : [...found, rest];
+    const whole = { binding, at: WHOLE, ours: our, theirs: their };
+    if (our === undefined) return [whole];
+    return their === undefined ? [whole, ...within(binding, our, { workload: {} })] : within(binding, our, their);
   });
+}
+
+function within(binding: string, our: Json, their: Json): Difference[] {
+  const [ourEntries, theirEntries] = [byKey(our), byKey(their)];
+  const found = [...new Set([...ourEntries.keys(), ...theirEntries.keys()])]
+    .map((at) => ({ binding, at, ours: ourEntries.get(at), theirs: theirEntries.get(at) }))
+    .filter((pair) => !isDeepStrictEqual(pair.ours, pair.theirs));
+  const keys = new Set(found.map(({ at }) => at));
+  const rest = { binding, at: ARRANGEMENT, ours: without(our, keys), theirs: without(their, keys) };
+  return isDeepStrictEqual(rest.ours, rest.theirs) ? found : [...found, rest];
 }
 
 /** A list that this empties is left out, as both controllers would leave it out. */
@@ -156,6 +161,9 @@ export const RULES: Record<string, Rule> = {
     isDeepStrictEqual(difference.theirs, entryIn(round.before?.theirs, difference)),
   'a custom resource that is served in two versions': ({ ours, theirs }) =>
     theirs === undefined && ours.resource === TYPES.gizmo.resource && ours.version === TYPES.gizmo.version,
+  // Whatever Bindery's Binding holds is a difference of its own.
+  'a policy that has never selected an object or a cluster': ({ binding, at, theirs }, round) =>
+    at === WHOLE && theirs === undefined && !round.before?.theirs.specs.has(binding),
   "a deleted policy's Binding": ({ binding, at, ours }, round) =>
     at === WHOLE && ours === undefined && !round.theirs.policies.has(binding),
 };

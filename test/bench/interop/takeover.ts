@@ -112,6 +112,7 @@ class Migration {
     await member.agent.stop();
     await this.runBindery(HOLD);
     await this.command('join', CLUSTER, `--cluster-kubeconfig=${member.at.server.kubeconfig}`, '--replace');
+    await this.runBindery();
     await this.editFlows();
     await shop.shows('Ready', 'Applied');
   }

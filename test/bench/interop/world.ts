@@ -71,6 +71,7 @@ export class World {
     for (const [name, downsync] of Object.entries(FIXED_CLAUSES)) {
       await this.addPolicy(name, { clusterSelectors: [{}], downsync });
     }
+    await this.addPolicy('nothing', { clusterSelectors: [], downsync: [] });
     await this.addPolicies(RANDOM_POLICIES);
   }
 
