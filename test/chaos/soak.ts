@@ -16,7 +16,7 @@ const MOST_CORES = 1;
 // Lower, since the work of a change comes after it is made.
 const BUSY_CORES = 0.7;
 const MOST_HOLD_MS = 4_000;
-const SAMPLE_EVERY_MS = 7_000;
+const SAMPLE_EVERY_MS = 10_000;
 const REST_MS = { least: 8_000, most: 20_000 };
 const STEP_MS = 1_000;
 const ROWS = 15;
@@ -93,7 +93,7 @@ export class Soak {
       const ids = [...Object.keys(RESOURCES), 'BindingPolicy', COPY].flatMap((kind) => state.ids(kind));
       const stale = staleKeys(await vitalsOf(this.survivor.process), ids);
       if (stale.length === 0) return;
-      await delay(STEP_MS);
+      await delay(SAMPLE_EVERY_MS);
       throw new Error(`${this.survivor.id} holds ${stale.length} names that have gone, in keys ${someOf(stale, 10)}`);
     });
   }
@@ -126,6 +126,9 @@ export class Soak {
     if (process.pid !== this.pid) throw new Error(`${id} did not live through the soak`);
     this.sampledAt = performance.now();
     const { progress } = this;
+    // A direct member's actor has caches and connections of its own, and may stay for minutes.
+    const { items } = await eventually(() => this.survivor.inspect('actors?kind=member'));
+    const members = items.filter(({ replica }: Json) => replica === id).length;
     const { rss, heapUsed, entries, timers } = await vitalsOf(process);
     const sizes = await eventually(() => this.redisSizes());
     const readings = {
@@ -137,9 +140,6 @@ export class Soak {
       'Redis keys': sizes.length,
       'Redis bytes': sum(sizes, Number),
     };
-    // A direct member's actor has caches and connections of its own, and may stay for minutes.
-    const { items } = await eventually(() => this.survivor.inspect('actors?kind=member'));
-    const members = items.filter(({ replica }: Json) => replica === id).length;
     this.samples.push({ progress, members, readings });
   }
 

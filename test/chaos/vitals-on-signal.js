@@ -2,14 +2,16 @@
 import { writeSync } from 'node:fs';
 import { Session } from 'node:inspector/promises';
 
-const TIMEOUT = '((timer) => (clearTimeout(timer), timer.constructor))(setTimeout(() => {}))';
-
-/** Of Maps or Sets: how many entries they have, and one key for each name that a soak has made. */
-function contents(collections) {
-  const found = { entries: 0, keys: {} };
-  for (const collection of collections) {
+/** Runs by its text, with every reachable object as `this`. `keys` has one key for each name that a soak has made. */
+function census() {
+  const timer = setTimeout(() => undefined);
+  clearTimeout(timer);
+  const found = { entries: 0, timers: 0, keys: {} };
+  for (const object of this) {
     try {
-      for (const key of collection.keys()) {
+      if (object instanceof timer.constructor && object._destroyed === false) found.timers++;
+      if (!(object instanceof Map || object instanceof Set)) continue;
+      for (const key of object.keys()) {
         found.entries++;
         const serial = typeof key === 'string' && /-n(\d+)\b/.exec(key)?.[1];
         if (serial) found.keys[serial] = key;
@@ -21,26 +23,15 @@ function contents(collections) {
   return found;
 }
 
-/** Calls a function, by its text, on every reachable instance of a class. The query collects garbage first. */
-async function overInstances(session, constructor, measure) {
-  const { result: prototype } = await session.post('Runtime.evaluate', { expression: `${constructor}.prototype` });
-  const { objects } = await session.post('Runtime.queryObjects', { prototypeObjectId: prototype.objectId });
-  const { result } = await session.post('Runtime.callFunctionOn', {
-    objectId: objects.objectId,
-    functionDeclaration: `function () { return (${measure})(this); }`,
-    returnByValue: true,
-  });
-  return result.value;
-}
-
 process.on('SIGHUP', async () => {
   const session = new Session();
   session.connect();
-  const maps = await overInstances(session, 'Map', contents);
-  const sets = await overInstances(session, 'Set', contents);
-  const timers = await overInstances(session, TIMEOUT, (all) => all.filter((each) => each._destroyed === false).length);
+  const { result: prototype } = await session.post('Runtime.evaluate', { expression: 'Object.prototype' });
+  // One query for all: each collects garbage and walks the heap, and the replica stands still meanwhile.
+  const { objects } = await session.post('Runtime.queryObjects', { prototypeObjectId: prototype.objectId });
   const { rss, heapUsed } = process.memoryUsage();
+  const call = { objectId: objects.objectId, functionDeclaration: String(census), returnByValue: true };
+  const { result } = await session.post('Runtime.callFunctionOn', call);
   session.disconnect();
-  const vitals = { rss, heapUsed, entries: maps.entries + sets.entries, timers, keys: { ...maps.keys, ...sets.keys } };
-  writeSync(process.stderr.fd, `VITALS ${JSON.stringify(vitals)}\n`);
+  writeSync(process.stderr.fd, `VITALS ${JSON.stringify({ rss, heapUsed, ...result.value })}\n`);
 });
