@@ -4,8 +4,8 @@ import { Session } from 'node:inspector/promises';
 
 /** Runs by its text, with every reachable object as `this`. `keys` has one key for each name that a soak has made. */
 function census() {
-  const timer = setTimeout(() => undefined);
-  clearTimeout(timer);
+  const timer = globalThis.setTimeout(() => undefined);
+  globalThis.clearTimeout(timer);
   const found = { entries: 0, timers: 0, keys: {} };
   for (const object of this) {
     try {
