@@ -11,7 +11,7 @@ interface Scaled {
   name?: string;
 }
 
-/** Tells what HorizontalPodAutoscalers target, with one list for all the objects of a namespace that are due together. */
+/** What HorizontalPodAutoscalers target. The objects of a namespace that are due together share one list. */
 export class Autoscalers {
   private readonly lists = new Map<string, { startedAt: number; scaled: Promise<Scaled[]> }>();
 

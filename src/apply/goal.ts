@@ -49,7 +49,7 @@ export type Result =
   | { readonly state: 'gone' }
   | { readonly state: 'left'; readonly why: string };
 
-export type FailureReason = 'Refused' | 'Unreachable' | 'Conflict' | 'Contested' | 'NotServed' | 'Waiting';
+type FailureReason = 'Refused' | 'Unreachable' | 'Conflict' | 'Contested' | 'NotServed' | 'Waiting';
 
 /** What one attempt ends in. `confirm` asks for the goal to be checked by consistent reads, and for another attempt. */
 export type Step =

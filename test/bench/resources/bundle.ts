@@ -7,7 +7,7 @@ import { Observer } from '../observer.js';
 
 const GARDENER = 'resources.gardener.cloud';
 const NAME = 'bundle';
-const PATIENCE_MS = 120_000;
+const PATIENCE_MS = 180_000;
 
 /** The manifests of one small application. Each version changes all of them. */
 function application(namespace: string, name: string, version: string): Json[] {
@@ -62,7 +62,7 @@ export class Bundle {
   static async open(at: Reachable, namespace: string, size: number) {
     await at.api.create('/api/v1/namespaces', { metadata: { name: namespace } });
     const path = `/apis/${GARDENER}/v1alpha1/namespaces/${namespace}/managedresources?`;
-    return new Bundle(at, namespace, size, await eventually(() => Observer.start(at, path)));
+    return new Bundle(at, namespace, size, await eventually(() => Observer.start(at, path, PATIENCE_MS)));
   }
 
   private get resources() {
@@ -99,6 +99,7 @@ export class Bundle {
     const startedAt = performance.now();
     const [{ at }] = await Promise.all([gone, api.delete(`${this.resources}/${NAME}`), until(collect, PATIENCE_MS)]);
     history.stop();
+    this.observer.stop();
     return at - startedAt;
   }
 

@@ -42,8 +42,11 @@ async function outcomeOf(bundle: Bundle): Promise<Map<string, unknown>> {
 }
 
 function differences(ours: Map<string, unknown>, theirs: Map<string, unknown>): string[] {
-  return [...new Set([...ours.keys(), ...theirs.keys()])]
-    .filter((path) => ours.get(path) !== theirs.get(path) && !DOCUMENTED.some((known) => known.test(path)))
+  const paths = [...new Set([...ours.keys(), ...theirs.keys()])].filter((path) => ours.get(path) !== theirs.get(path));
+  const unseen = DOCUMENTED.filter((known) => !paths.some((path) => known.test(path)));
+  assert.deepEqual(unseen, [], 'A documented difference did not show.');
+  return paths
+    .filter((path) => !DOCUMENTED.some((known) => known.test(path)))
     .map((path) => `${path}: Bindery has ${String(ours.get(path))}, Gardener ${String(theirs.get(path))}`);
 }
 
