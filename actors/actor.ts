@@ -5,7 +5,7 @@ import type { Behaviour, Io, Outcome, Post } from '../src/runtime/behaviour.js';
 import { Requeues } from '../src/runtime/requeues.js';
 import { Journal } from './journal.js';
 import type { Stage } from './stage.js';
-import { loopIsOverdue } from './turns.js';
+import { joinQueue, leaveQueue, loopIsOverdue } from './turns.js';
 
 const TURN_MS = 4;
 // A crash after this long counts as a first one again.
@@ -123,12 +123,18 @@ export class Actor<News> {
     if (news !== undefined) this.behaviour?.receive(news);
     if (news !== undefined && this.requeues && this.spec.isChange?.(news)) this.requeues.renew();
     this.turn.wanted = overdue;
-    if (!overdue) this.behaviour?.advance();
-    if (this.turn.wanted && !this.turn.queued) {
-      this.turn.queued = true;
-      this.send({ type: 'turn' });
+    if (!overdue) {
+      leaveQueue(this.wake);
+      this.behaviour?.advance();
     }
+    if (this.turn.wanted) joinQueue(this.wake);
   }
+
+  private readonly wake = (): void => {
+    if (this.turn.queued) return;
+    this.turn.queued = true;
+    this.send({ type: 'turn' });
+  };
 
   private ioFor(life: object): Io {
     return {
@@ -175,6 +181,7 @@ export class Actor<News> {
     this.behaviour?.stop?.();
     this.behaviour = this.requeues = undefined;
     this.life = {};
+    leaveQueue(this.wake);
     for (const timer of this.timers) clearTimeout(timer);
     this.timers.clear();
   }

@@ -161,6 +161,8 @@ export class BindingWriter {
     const storable = new Map<Modulation, Modulation>();
     const keeps = ([field]: [string, unknown]): boolean =>
       schema?.keeps(`spec.workload.clusterScope.${field}`) ?? !this.pruned.has(field);
+    // Nobody's write can be newer than the first record of a new policy, and no delivery goes by it.
+    const first = this.at.hub.transports && !this.lastStored && !this.at.hub.policies.items.get(claim.name)?.status;
     return planBinding({
       stored,
       claim,
@@ -168,8 +170,9 @@ export class BindingWriter {
       destinations,
       facts: this.at.hub,
       storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
-      mayWriteEntry: (entry, version) => this.trust.covers(entry, version) || this.approvals.hasObject(entry.object),
-      mayAddDestination: (cluster, asOf) => this.trust.isFresh(asOf) || this.approvals.hasCluster(cluster),
+      mayWriteEntry: (entry, version) =>
+        first || this.trust.covers(entry, version) || this.approvals.hasObject(entry.object),
+      mayAddDestination: (cluster, asOf) => first || this.trust.isFresh(asOf) || this.approvals.hasCluster(cluster),
     });
   }
 

@@ -1,51 +1,21 @@
 import { typeKey } from '../api/identity.js';
 import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
-import type { KubeObject, Metadata } from '../api/object.js';
+import type { Metadata } from '../api/object.js';
 import { IDENTITY_NAMESPACE } from '../api/well-known.js';
-import type { Claim } from '../binding/claim.js';
 import { foreignWorksMessage } from '../binding/diagnosis.js';
-import { MAX_OWNER_DEPTH } from '../binding/policy-claim.js';
-import type { PolicyNews } from '../binding/policy-news.js';
-import { addTouch, type Touch } from '../binding/selection.js';
 import { givesSameProperties } from '../customise/properties.js';
-import { prepare, type Manifest } from '../delivery/manifest.js';
 import { ALL, type TransportNews } from '../delivery/transport-news.js';
 import type { Work } from '../delivery/work.js';
 import { isDirect } from '../member/cluster-record.js';
 import { isRestore } from '../restore/restore.js';
-import type { Post } from '../runtime/behaviour.js';
 import { RemovalGuard } from '../safety/removal-guard.js';
-import type { Report } from '../status/reports.js';
 import type { StatusRouter } from '../status/status-router.js';
 import type { Change } from '../store/cache.js';
 import type { ObjectCache } from '../store/object-cache.js';
 import { selectsAlike, type ObjectInfo } from '../store/object-info.js';
 import type { Hub } from './hub.js';
-
-/** Where events go. A name that another replica owns has no inbox here. */
-export interface Recipients {
-  policy(name: string): Post<PolicyNews> | undefined;
-  transport(name: string): Post<TransportNews> | undefined;
-  /** A policy, Binding or work of this name came or went. */
-  nameChanged(name: string): void;
-  clusterChanged(name: string): void;
-  /** The status of this CustomTransform, or of any other, may be out of date. */
-  transformChanged(name?: string): void;
-  /** A WorkStatus that Bindery wrote has changed. With no argument, they have all been listed. */
-  reportChanged?(report?: Report): void;
-  typesChanged(): void;
-  apiChanged(): void;
-  /** One of the caches that every replica has got its first list. */
-  listed(): void;
-  identityChanged(): void;
-}
-
-export interface AddonRecipients {
-  /** What some policy needs may have changed, on any member. */
-  needsChanged(): void;
-  memberChanged(cluster: string): void;
-  reportChanged(cluster: string): void;
-}
+import type { AddonRecipients, Recipients } from './recipients.js';
+import { SelectionRouter } from './selection-router.js';
 
 interface Named {
   readonly key: string;
@@ -59,6 +29,7 @@ export class Router {
   status: StatusRouter | undefined;
   /** Set if the addons controller is on. */
   addons: AddonRecipients | undefined;
+  private readonly selections: SelectionRouter;
   /** Actors that keep something which they cannot yet drop. Any change may decide it. */
   private readonly waiting = new Set<() => void>();
   /** A relist found an API gone. Its objects count as gone only once discovery agrees. */
@@ -68,6 +39,7 @@ export class Router {
     private readonly hub: Hub,
     private readonly to: Recipients,
   ) {
+    this.selections = new SelectionRouter(hub, to);
     this.guard = new RemovalGuard(hub, () => this.wakeEveryone());
     hub.policies.onChange = (change) => this.policyChanged(change);
     hub.bindings.onChange = (change) => this.bindingChanged(change);
@@ -213,70 +185,25 @@ export class Router {
     }
     if (selectsAlike(before, after)) return;
     if (listed && before !== undefined) this.guard.recount();
-    const viewWith = (info: ObjectInfo | undefined): Parameters<Claim['judgeCluster']>[1] => ({
-      catalog: this.hub.catalog,
-      object: () => 'unknown',
-      cluster: () => info ?? 'absent',
-    });
-    const [then, now] = [viewWith(before), viewWith(after)];
-    for (const claim of this.hub.claims.index.all()) {
-      if (claim.judgeCluster(cluster, then) === claim.judgeCluster(cluster, now)) continue;
-      this.to.policy(claim.name)?.((news) => news.clusters.add(cluster));
-    }
+    this.selections.clusterChanged(cluster, before, after);
   }
 
-  private objectChanged(cache: ObjectCache, { before, after, whole, listed }: Change<ObjectInfo>): void {
+  private objectChanged(cache: ObjectCache, change: Change<ObjectInfo>): void {
     const { hub } = this;
-    const object = after ?? before;
-    if (object === undefined) return;
+    const { before, after, whole, listed } = change;
     const alike = selectsAlike(before, after);
     if (listed && before !== undefined && !alike) this.guard.recount();
-    const body = after && whole && lazyBody(after, whole);
-    this.route({ ref: object, body }, alike ? [object] : [before, after]);
+    this.selections.objectChanged(cache, change);
     this.status?.objectChanged({ before, after, whole });
     if (!alike && (cache === hub.namespaces || hub.addons?.serves(cache.source.type.kind))) this.addons?.needsChanged();
-    if (!alike) this.routeDependants(new Set([before?.uid, after?.uid]), cache.asOf, 0);
-    if (cache === hub.namespaces) this.namespaceChanged(object.name, before, after);
+    if (cache === hub.namespaces && after?.name === IDENTITY_NAMESPACE && after.uid !== hub.identity) {
+      this.to.identityChanged();
+    }
     if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) {
       if (listed && after === undefined) this.apiWentUnwatched = true;
       this.to.apiChanged();
     }
     this.wakeWaiting();
-  }
-
-  /** To the claims that may match any of these states: those that match now, and those that matched before. */
-  private route(touch: Touch, states: readonly (ObjectInfo | undefined)[]): void {
-    const namespace = this.hub.namespaceOf(touch.ref);
-    const labels = typeof namespace === 'string' ? undefined : namespace.labels;
-    const claims = new Set<Claim>();
-    for (const state of states) if (state) this.hub.claims.index.candidates(state, labels, claims);
-    for (const claim of claims) {
-      this.to.policy(claim.name)?.((news) => addTouch(news.touches, touch));
-    }
-  }
-
-  // Whether an object travels depends on whether its owners do.
-  private routeDependants(owners: Iterable<string | undefined>, asOf: number, depth: number): void {
-    const next: string[] = [];
-    for (const uid of owners) {
-      for (const cache of uid === undefined ? [] : this.hub.objects.values()) {
-        for (const dependant of cache.controlledBy(uid ?? '')) {
-          this.route({ ref: dependant, asOf }, [dependant]);
-          next.push(dependant.uid);
-        }
-      }
-    }
-    if (next.length > 0 && depth < MAX_OWNER_DEPTH) this.routeDependants(next, asOf, depth + 1);
-  }
-
-  private namespaceChanged(name: string, before: ObjectInfo | undefined, after: ObjectInfo | undefined): void {
-    if (name === IDENTITY_NAMESPACE && after !== undefined && after.uid !== this.hub.identity)
-      this.to.identityChanged();
-    if (selectsAlike(before, after)) return;
-    for (const { name: claim, namespaceClass } of this.hub.claims.readersOfNamespaces) {
-      const classOf = (info: ObjectInfo | undefined): string | undefined => info && namespaceClass?.(info.labels);
-      if (classOf(before) !== classOf(after)) this.to.policy(claim)?.((news) => news.namespaces.add(name));
-    }
   }
 
   /** A type that is listed for a new policy has nothing to lose; one that failed at start may have. */
@@ -335,9 +262,4 @@ function wentUnwatched({ before, after, whole, listed = false }: Change<Named>):
 
 function nothingNew(): void {
   // Posting at all gives the actor a turn.
-}
-
-function lazyBody(of: ObjectInfo, whole: KubeObject): NonNullable<Touch['body']> {
-  let made: Manifest | undefined;
-  return { of, make: () => (made ??= prepare(whole)) };
 }

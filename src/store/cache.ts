@@ -66,6 +66,8 @@ export class Cache<T extends Cached> {
   private probe: 'idle' | 'running' | 'again' = 'idle';
   /** When each item that is ahead of the watch was learned from a write. */
   private readonly observedAt = new Map<string, number>();
+  /** Those items by version, so that the watch's echo of a write is not taken apart a second time. */
+  private readonly observed = new Map<string, T>();
 
   /** The last version of each item that was found gone ahead of the watch, which must not bring it back. */
   private readonly forgotten = new Map<string, { resourceVersion: string; at: number }>();
@@ -95,6 +97,7 @@ export class Cache<T extends Cached> {
     }
     this.asOf = Math.max(this.asOf, list.startedAt);
     this.forgotten.clear();
+    this.observed.clear();
     this.reach(list.resourceVersion);
     this.synced = true;
     this.onHealth(firstList);
@@ -102,7 +105,8 @@ export class Cache<T extends Cached> {
 
   *apply(events: readonly { deleted: boolean; object: KubeObject }[], revision: string): Generator<void> {
     for (const { deleted, object } of events) {
-      const item = this.source.slim(object);
+      const item = this.observed.get(object.metadata.resourceVersion) ?? this.source.slim(object);
+      this.observed.delete(item.resourceVersion);
       this.revision = item.resourceVersion;
       const outrun = this.observedAt.has(item.key) && this.isAhead(item.key, item.resourceVersion);
       if (!deleted && this.items.get(item.key)?.resourceVersion === item.resourceVersion) {
@@ -135,6 +139,7 @@ export class Cache<T extends Cached> {
     if (held !== undefined && compareRevisions(held.resourceVersion, resourceVersion) >= 0) return;
     this.put(item.key, item, {});
     this.observedAt.set(item.key, performance.now());
+    this.observed.set(resourceVersion, item);
   }
 
   /** Drops an item that was found to be gone, unless something newer has been heard since. */
@@ -178,6 +183,7 @@ export class Cache<T extends Cached> {
     const before = this.items.get(key);
     if (before === undefined && after === undefined) return;
     this.observedAt.delete(key);
+    if (before) this.observed.delete(before.resourceVersion);
     if (after === undefined) {
       this.items.delete(key);
     } else {

@@ -8,6 +8,8 @@ import { Cache } from './cache.js';
 import { clusterInfoOf, infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from './object-info.js';
 import { isLabelToken, labelToken, namespaceToken, type Route } from './route.js';
 
+const NONE: readonly ObjectInfo[] = [];
+
 /** The metadata of one type's objects, indexed by namespace, label and controlling owner. */
 export class ObjectCache extends Cache<ObjectInfo> {
   /** The keys of the objects that have a label of status return. */
@@ -15,6 +17,7 @@ export class ObjectCache extends Cache<ObjectInfo> {
   /** Rises whenever a selector might judge some object differently. */
   selectionVersion = 0;
   private readonly keysByToken = new SetMap<string, string>();
+  private readonly keysByOwner = new SetMap<string, string>();
 
   /** `specTypes` keeps each object's `spec.type`, for which whole objects must be listed. */
   constructor(
@@ -52,7 +55,9 @@ export class ObjectCache extends Cache<ObjectInfo> {
   }
 
   controlledBy(uid: string): Iterable<ObjectInfo> {
-    return this.withTokens([ownerToken(uid)]);
+    const keys = this.keysByOwner.get(uid);
+    // Every type is asked about every new object, and the answer is nearly always none.
+    return keys.size === 0 ? NONE : this.withKeys(keys);
   }
 
   protected override reindex(before: ObjectInfo | undefined, after: ObjectInfo | undefined): void {
@@ -60,27 +65,24 @@ export class ObjectCache extends Cache<ObjectInfo> {
     else if (before?.reported) this.reported.delete(before.key);
     if (selectsAlike(before, after)) return;
     this.selectionVersion += 1;
-    if (before) for (const token of tokensOf(before)) this.keysByToken.delete(token, before.key);
-    if (after) for (const token of tokensOf(after)) this.keysByToken.add(token, after.key);
+    if (before) this.file(before, 'delete');
+    if (after) this.file(after, 'add');
+  }
+
+  private file({ key, labels, namespace, controller }: ObjectInfo, how: 'add' | 'delete'): void {
+    for (const label in labels) this.keysByToken[how](labelToken(label, labels[label] ?? ''), key);
+    this.keysByToken[how](namespaceToken(namespace), key);
+    if (controller) this.keysByOwner[how](controller.uid, key);
   }
 
   private *withTokens(tokens: readonly string[]): Generator<ObjectInfo> {
-    for (const token of tokens) {
-      for (const key of this.keysByToken.get(token)) {
-        const object = this.items.get(key);
-        if (object !== undefined) yield object;
-      }
+    for (const token of tokens) yield* this.withKeys(this.keysByToken.get(token));
+  }
+
+  private *withKeys(keys: Iterable<string>): Generator<ObjectInfo> {
+    for (const key of keys) {
+      const object = this.items.get(key);
+      if (object !== undefined) yield object;
     }
   }
-}
-
-function ownerToken(uid: string): string {
-  return `o:${uid}`;
-}
-
-function tokensOf(object: ObjectInfo): string[] {
-  const tokens = Object.entries(object.labels).map(([key, value]) => labelToken(key, value));
-  tokens.push(namespaceToken(object.namespace));
-  if (object.controller) tokens.push(ownerToken(object.controller.uid));
-  return tokens;
 }

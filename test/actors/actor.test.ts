@@ -105,6 +105,24 @@ test('long work yields to other actors, and goes on by itself', async () => {
   expect(other.heard).toEqual([['meanwhile']]);
 });
 
+test('among hundreds of actors with endless work, each gets turns and few wait in an inbox', async () => {
+  const stage = openStage();
+  const turns = Array<number>(200).fill(0);
+  let deepest = 0;
+  const actors = turns.map((_, index) =>
+    listener(stage, (io) => ({
+      advance: () => {
+        turns[index]! += 1;
+        const queued = actors.filter(({ actor }) => actor.inboxDepth > 0).length;
+        if (turns.every(Boolean)) deepest = Math.max(deepest, queued);
+        while (!io.yields());
+      },
+    })),
+  );
+  await until(() => turns.every((count) => count >= 2));
+  expect(deepest).toBeLessThan(100);
+});
+
 test('stopping waits for the I/O in flight, and hears nothing more', async () => {
   const { actor, lives, tell, heard } = listener(openStage());
   const order: string[] = [];

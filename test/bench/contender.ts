@@ -62,7 +62,9 @@ export class Bindery extends Contender {
   async start() {
     const listeners = ['health-probe', 'metrics', 'inspect'].map((name) => `--${name}-bind-address=127.0.0.1:0`);
     const args = ['run', `--wds-kubeconfig=${this.server.kubeconfig}`, ...listeners, ...this.flags];
-    const profiling = Bindery.profiles ? ['--cpu-prof', `--cpu-prof-dir=${Bindery.profiles}`] : [];
+    const profiling = Bindery.profiles
+      ? ['--cpu-prof', '--cpu-prof-interval=2000', `--cpu-prof-dir=${Bindery.profiles}`]
+      : [];
     await this.spawn(process.execPath, [...profiling, packagePath('dist/cli/main.js'), ...args], '"msg":"Ready"');
   }
 

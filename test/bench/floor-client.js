@@ -1,5 +1,6 @@
 // The least that any controller must do: watch ConfigMaps, and on a change replace the Binding and the works that hold
-// it. To remove one it marks its holder, makes the confirming reads, and writes again.
+// it. To remove one it marks its holder, makes the confirming reads, and writes again. Given `statusAfterMs` it
+// also writes the Binding's status, as Bindery does.
 // Given a member it is also the least agent: it watches the work, applies what has changed, and writes the status.
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
@@ -7,7 +8,7 @@ import { json } from 'node:stream/consumers';
 import { connect, METADATA } from './bare-client.js';
 
 const settings = JSON.parse(readFileSync(process.argv[2], 'utf8'));
-const { namespace, resourceVersion, works, bindings, context, member } = settings;
+const { namespace, resourceVersion, works, bindings, context, statusAfterMs, member } = settings;
 const toHub = connect(settings);
 const deselected = new Set();
 const holders = new Map();
@@ -30,6 +31,15 @@ async function replace(holder, mark) {
   object.metadata.annotations['bindery.dev/removing'] = mark;
   object.spec.workload[holder.field] = holder.items.filter((item) => mark || !deselected.has(nameOf(item)));
   keep(holder, await json(await toHub('PUT', holder.path, object)));
+}
+
+async function observeGeneration(binding) {
+  const status = { observedGeneration: binding.object.metadata.generation };
+  keep(binding, await json(await toHub('PATCH', `${binding.path}/status`, { status }, 'application/merge-patch+json')));
+}
+
+function inTurn(holder, write) {
+  holder.writing = Promise.resolve(holder.writing).then(write);
 }
 
 async function remove(holder, name) {
@@ -76,8 +86,7 @@ for await (const line of createInterface({ input: watch })) {
   for (const { holder, item } of holders.get(metadata.name)) {
     if (item.data) item.data = data;
     else item.resourceVersion = metadata.resourceVersion;
-    holder.writing = Promise.resolve(holder.writing).then(() =>
-      selected ? replace(holder) : remove(holder, metadata.name),
-    );
+    inTurn(holder, () => (selected ? replace(holder) : remove(holder, metadata.name)));
+    if (statusAfterMs && !item.data) setTimeout(() => inTurn(holder, () => observeGeneration(holder)), statusAfterMs);
   }
 }

@@ -18,7 +18,7 @@ const WORKS = `/apis/${GROUP}/v1/namespaces/${CLUSTER}/manifestworks`;
 
 /** A bare client: a script of this folder, in a process of its own. */
 export class Floor extends Contender {
-  readonly quietMs = 500;
+  readonly quietMs = 1000;
 
   constructor(
     private readonly hub: Hub,
@@ -38,6 +38,7 @@ export class Floor extends Contender {
       }));
     return new Floor(hub, 'floor-client.js', async () => ({
       namespace: NAMESPACE,
+      statusAfterMs: 500,
       resourceVersion: (await hub.api.get(`${configMapsIn(NAMESPACE)}?limit=1`)).metadata.resourceVersion,
       bindings: await holders(REAL_BINDINGS, () => REAL_BINDINGS),
       works: await holders(ALL_WORKS, ({ namespace }) => worksIn(namespace)),

@@ -18,11 +18,14 @@ export interface Run {
   peakMib: number;
 }
 
-/** Of all threads that are alive, to the nanosecond. */
+/** Of all threads that are alive, to the nanosecond. A profiler's is left out, since it never rests. */
 export function cpuMs(processes: Child[]): number {
-  const ofThread = (path: string) => Number(readFileSync(path, 'utf8').split(' ')[0]) / 1e6;
+  const ofThread = (path: string) =>
+    readFileSync(`${path}/comm`, 'utf8').startsWith('v8:Prof')
+      ? 0
+      : parseInt(readFileSync(`${path}/schedstat`, 'utf8')) / 1e6;
   return sum(processes, ({ pid }) =>
-    sum(readdirSync(`/proc/${pid}/task`), (thread) => ofThread(`/proc/${pid}/task/${thread}/schedstat`)),
+    sum(readdirSync(`/proc/${pid}/task`), (thread) => ofThread(`/proc/${pid}/task/${thread}`)),
   );
 }
 

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../support/api.js';
+import { expectWeb, readOf, stageWeb } from '../support/mailbox-history.js';
 import { BINDINGS, POLICIES, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
 
@@ -32,4 +33,21 @@ test('a policy is resolved, wrapped, followed and cleaned up', async () => {
   await eventually(async () => expect(await scene.api.list(POLICIES)).toEqual([]));
   expect(await scene.api.list(BINDINGS)).toEqual([]);
   expect(await scene.works()).toEqual([]);
+});
+
+test("a new policy's first Binding waits for no read of its objects, but its works do", async () => {
+  const proxy = await scene.proxy();
+  await stageWeb(scene, ['a']);
+  await scene.configMap('db', { app: 'db' });
+  // The cache can then never show that it has caught up with the start.
+  proxy.hold(({ url }) => url.includes('/bindery-system/configmaps'));
+  await scene.start({ wds: proxy.kubeconfig });
+  await expectWeb(scene, ['a']);
+
+  const reads = proxy.hold(readOf('configmaps', 'db'));
+  await scene.policy('db', [scene.clause({ app: 'db' })]);
+  await scene.expectBinding('db', ['db'], ['east']);
+  await scene.expectMailbox('east', ['a']);
+  reads.remove();
+  await scene.expectMailbox('east', ['a', 'db']);
 });

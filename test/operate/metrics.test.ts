@@ -5,7 +5,7 @@ import type { Controller } from '../../cluster/controller.js';
 import { Policy } from '../../src/binding/policy.js';
 import { packagePath } from '../../src/package-root.js';
 import { eventually, until, type Json } from '../support/api.js';
-import { expectWeb, stageWeb, WEB } from '../support/mailbox-history.js';
+import { editThrough, expectWeb, stageWeb, WEB } from '../support/mailbox-history.js';
 import { addMember } from '../support/members.js';
 import { POLICIES, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
@@ -43,6 +43,19 @@ test('a delivery moves the counters, the timings and the gauges', async () => {
     expect(puts).not.toEqual([]);
     expect(await value('api_requests_total', { server: 'wds', method: 'PUT', code: '200' })).toBe(puts.length);
   });
+});
+
+test('a new cluster matches no object again, and an edit matches one', async () => {
+  await stageWeb(scene, ['a', 'b']);
+  const controller = await scene.start();
+  await expectWeb(scene, ['a', 'b']);
+  const matched = () => valueOf(controller, 'bindery_objects_matched_total');
+  const before = await matched();
+  await scene.cluster('west');
+  await scene.expectMailbox('west', ['a', 'b']);
+  expect(await matched()).toBe(before);
+  await editThrough(scene, 'a');
+  expect((await matched()) - before).toBe(1);
 });
 
 test('a policy is counted in exactly one state', async () => {

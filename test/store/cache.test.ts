@@ -45,6 +45,16 @@ test('a slow watch does not take back the reply to a write', () => {
   expect(held()).toEqual([]);
 });
 
+test("the watch's echo of a write is not taken apart again", () => {
+  const { cache, watch, held } = listed();
+  const slimmed = vi.spyOn(cache.source, 'slim');
+  cache.observe(object('a@20'));
+  watch('a@20');
+  expect([held(), slimmed.mock.calls.length]).toEqual([['a@20'], 1]);
+  watch('a@21');
+  expect([held(), slimmed.mock.calls.length]).toEqual([['a@21'], 2]);
+});
+
 test('a slow reply does not bring back what the watch saw deleted', () => {
   const { cache, watch, held } = listed();
   watch('a@13', true);
