@@ -184,6 +184,7 @@ export class BindingWriter {
     this.holding = plan.leaving.length > 0 && (guard.reason ?? this.limiter.reason) !== undefined;
     const kept = plan.undecided + plan.leaving.length - leaving.length;
     if (kept > 0) this.recheck.arm(plan.entries.size);
+    else this.recheck.disarm();
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
     const steps = this.clearances.review(
       name,

@@ -88,6 +88,7 @@ export class Transport implements Behaviour<TransportNews> {
     clearances.advance();
     const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
     if (waiting > 0) this.recheck.arm(waiting);
+    else this.recheck.disarm();
     this.report(this.wanted);
   }
 

@@ -16,6 +16,7 @@ import { selectsAlike, type ObjectInfo } from '../store/object-info.js';
 import type { Hub } from './hub.js';
 import type { AddonRecipients, Recipients } from './recipients.js';
 import { SelectionRouter } from './selection-router.js';
+import { WaitingRoom } from './waiting-room.js';
 
 interface Named {
   readonly key: string;
@@ -30,8 +31,7 @@ export class Router {
   /** Set if the addons controller is on. */
   addons: AddonRecipients | undefined;
   private readonly selections: SelectionRouter;
-  /** Actors that keep something which they cannot yet drop. Any change may decide it. */
-  private readonly waiting = new Set<() => void>();
+  private readonly waiting = new WaitingRoom();
   /** A relist found an API gone. Its objects count as gone only once discovery agrees. */
   private apiWentUnwatched = false;
 
@@ -96,7 +96,7 @@ export class Router {
 
   /** Calls `wake` once, at the next change of any kind. */
   onNextChange(wake: () => void): void {
-    this.waiting.add(wake);
+    this.waiting.enter(wake);
   }
 
   /** `health` if whether workloads' health must be reported may have changed. */
@@ -238,10 +238,7 @@ export class Router {
 
   wakeWaiting(): void {
     this.guard.reviewSoon();
-    if (this.waiting.size === 0) return;
-    const wakers = [...this.waiting];
-    this.waiting.clear();
-    for (const wake of wakers) wake();
+    this.waiting.changed();
   }
 
   private wakeEveryone(): void {

@@ -5,6 +5,7 @@ import { ApiError, requestError } from './errors.js';
 import { isRecord, parseJson, stringifyJson } from './json.js';
 import { loadConnection, type Connection, type KubeconfigSource } from './kubeconfig.js';
 import { apiVersionOf } from '../api/identity.js';
+import { FIRST_PAGE_SIZE, nextPageSize } from './paging.js';
 import { collectionPath, objectPath, type Query } from './paths.js';
 import { Transport, type Answer, type Call } from './transport.js';
 
@@ -37,7 +38,6 @@ interface ListBody {
   items: KubeObject[] | null;
 }
 
-const DEFAULT_PAGE_SIZE = 500;
 const PROBE_NAME = 'bindery-system';
 const FIELD_MANAGED_METHODS = new Set(['POST', 'PUT', 'PATCH']);
 const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
@@ -76,23 +76,7 @@ export class KubeClient {
 
   /** The path must be URL-encoded already. */
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    const { body, query } = options;
-    const call: Call = {
-      ...options,
-      server: this.server,
-      method,
-      path,
-      name: method === 'POST' ? (body as Partial<KubeObject> | undefined)?.metadata?.name : undefined,
-      query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: 'bindery', ...query } : query,
-      body: body === undefined || typeof body === 'string' ? body : stringifyJson(body),
-    };
-    const send = (): Promise<Answer> => this.transport.send(call);
-    const { status, text } = await (this.writes && method !== 'GET' ? this.writes(send) : send());
-    try {
-      return parseJson(text) as T;
-    } catch {
-      throw requestError(call, 'InvalidAnswer', 'the answer is not JSON; check the server address', status);
-    }
+    return (await this.exchange(method, path, options)).body as T;
   }
 
   /** Undefined only when the server says that this very object is absent. Any other 404 throws. */
@@ -114,13 +98,16 @@ export class KubeClient {
 
   /** A consistent list, page by page. Metadata-only items get their true kind if `type` has one. */
   async *list<T = KubeObject>(type: ResourcePath, options: ListOptions = {}): AsyncGenerator<Page<T>> {
-    const { labelSelector, fieldSelector, pageSize: limit = DEFAULT_PAGE_SIZE, signal } = options;
+    const { labelSelector, fieldSelector, pageSize, signal } = options;
     const path = collectionPath(type, options.namespace);
     const accept = options.metadataOnly ? METADATA_LIST : undefined;
     let token: string | undefined;
+    let limit = pageSize ?? FIRST_PAGE_SIZE;
     do {
       const query = { labelSelector, fieldSelector, limit, continue: token };
-      const body = await this.request<unknown>('GET', path, { query, accept, signal });
+      const startedAt = performance.now();
+      const { body, characters } = await this.exchange('GET', path, { query, accept, signal });
+      limit = pageSize ?? nextPageSize(limit, { characters, ms: performance.now() - startedAt });
       if (!isList(body)) throw this.unexpected('GET', path, 'a list');
       const items = body.items ?? [];
       for (const item of items) setType(item, type, kindOf(type) ?? item.kind ?? body.kind?.replace(/List$/, ''));
@@ -193,6 +180,30 @@ export class KubeClient {
   /** Aborts everything, so that the process can exit. */
   close(): void {
     this.transport.close();
+  }
+
+  private async exchange(
+    method: string,
+    path: string,
+    options: RequestOptions,
+  ): Promise<{ body: unknown; characters: number }> {
+    const { body, query } = options;
+    const call: Call = {
+      ...options,
+      server: this.server,
+      method,
+      path,
+      name: method === 'POST' ? (body as Partial<KubeObject> | undefined)?.metadata?.name : undefined,
+      query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: 'bindery', ...query } : query,
+      body: body === undefined || typeof body === 'string' ? body : stringifyJson(body),
+    };
+    const send = (): Promise<Answer> => this.transport.send(call);
+    const { status, text } = await (this.writes && method !== 'GET' ? this.writes(send) : send());
+    try {
+      return { body: parseJson(text), characters: text.length };
+    } catch {
+      throw requestError(call, 'InvalidAnswer', 'the answer is not JSON; check the server address', status);
+    }
   }
 
   private async requestObject<T>(method: string, path: string, options: RequestOptions): Promise<T> {

@@ -6,6 +6,7 @@ const PAUSE_PER_ITEM_MS = 0.1;
 /** Looks again at what cannot be decided yet: after any change, but no more often than the looking is worth. */
 export class Recheck {
   private armed = false;
+  private wanted = false;
 
   constructor(
     private readonly io: Io,
@@ -14,14 +15,22 @@ export class Recheck {
   ) {}
 
   arm(items: number): void {
+    this.wanted = true;
     if (this.armed) return;
     this.armed = true;
     const notBefore = performance.now() + LEAST_PAUSE_MS + items * PAUSE_PER_ITEM_MS;
-    this.onNextChange(() =>
+    this.onNextChange(() => {
+      this.armed = this.wanted;
+      if (!this.wanted) return;
       this.io.after(Math.max(0, notBefore - performance.now()), () => {
         this.armed = false;
         this.onDue();
-      }),
-    );
+      });
+    });
+  }
+
+  /** Everything has been decided meanwhile. */
+  disarm(): void {
+    this.wanted = false;
   }
 }

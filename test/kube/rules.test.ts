@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { nextPageSize } from '../../src/kube/paging.js';
 import { backoffMs } from '../../src/kube/backoff.js';
 import { canonicalJson, parseJson, stringifyJson } from '../../src/kube/json.js';
 import { LineSplitter } from '../../src/kube/lines.js';
@@ -75,4 +76,14 @@ test.each([
   const delays = Array.from({ length: 100 }, () => backoffMs(failures));
   expect(delays.filter((delay) => !(delay >= ceiling / 2 && delay <= ceiling))).toEqual([]);
   expect(new Set(delays).size).toBeGreaterThan(1);
+});
+
+test.each([
+  ['doubles while pages are small and quick', 500, 200_000, 50, 1000],
+  ['stops at a most', 4000, 200_000, 50, 4000],
+  ['shrinks after a large page', 4000, 4_000_000, 50, 2000],
+  ['shrinks after a slow page', 4000, 200_000, 1600, 1000],
+  ['never falls below the first', 500, 90_000_000, 9000, 500],
+])('the size of pages %s', (_what, size, characters, ms, next) => {
+  expect(nextPageSize(size, { characters, ms })).toBe(next);
 });
