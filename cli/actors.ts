@@ -1,8 +1,7 @@
-import type { Completeness } from '../cluster/inspection/inspector.js';
-import type { ActorDetail, ActorItem } from '../cluster/inspection/reports.js';
+import type { ActorDetail, ActorItem, Completeness } from '../cluster/console/wire.js';
 import { messageOf } from '../src/kube/errors.js';
 import { isRecord } from '../src/kube/json.js';
-import { oneLine } from './one-line.js';
+import { printData, warn } from './output.js';
 import { table } from './table.js';
 
 const TIMEOUT_MS = 10_000;
@@ -20,14 +19,10 @@ type Page = Completeness & { items: ActorItem[]; continue?: string };
 /** Prints every actor of every replica, or one actor with what it last did. */
 export async function actors(which: string | undefined, flags: ActorsFlags): Promise<void> {
   const found = which === undefined ? await list(flags) : await get<ActorDetail & Completeness>(flags, pathOf(which));
-  if (flags.output === 'json') process.stdout.write(`${JSON.stringify(found, null, 2)}\n`);
+  if (flags.output === 'json') printData('json', found);
   else process.stdout.write('items' in found ? tableOf(found.items) : tableOf([found]) + storyOf(found));
   const gaps = found.unreachable.map(({ replica, reason }) => `replica ${replica} is missing, as ${reason}`);
-  if (found.partial) {
-    process.stderr.write(
-      `bindery: this answer is partial: ${oneLine(gaps.join('; ') || 'some shards are changing hands')}\n`,
-    );
-  }
+  if (found.partial) warn(`this answer is partial: ${gaps.join('; ') || 'some shards are changing hands'}`);
 }
 
 function pathOf(which: string): string {
@@ -47,9 +42,7 @@ async function list(flags: ActorsFlags): Promise<Page> {
   }
   if (all.items.length === 0 && flags.kind) {
     const kinds = new Set((await list({ ...flags, kind: undefined })).items.map(({ kind }) => kind));
-    process.stderr.write(
-      `bindery: ${oneLine(`no ${flags.kind} actor is running; the kinds that are: ${[...kinds].join(', ')}`)}\n`,
-    );
+    warn(`no ${flags.kind} actor is running; the kinds that are: ${[...kinds].join(', ')}`);
   }
   return all;
 }
@@ -87,10 +80,6 @@ function tableOf(items: readonly ActorItem[]): string {
 }
 
 function storyOf({ recent }: ActorDetail): string {
-  return recent.length === 0
-    ? ''
-    : `\n${table(
-        ['TIME', 'WHAT AND WHY'],
-        recent.map(({ time, text }) => [time, text]),
-      )}`;
+  const rows = recent.map(({ time, text }) => [time, text]);
+  return rows.length === 0 ? '' : `\n${table(['TIME', 'WHAT AND WHY'], rows)}`;
 }

@@ -54,5 +54,5 @@ async function stayUntilSignal({ hub, members, fleet }: World): Promise<void> {
   ]);
   note('These servers run no controllers: no Pod starts, and a deleted Namespace stays Terminating.');
   note('Press Ctrl-C to stop.');
-  await Promise.race([signalled, fleet.failed]);
+  await Promise.race([signalled, fleet.untilNoneIsLeft()]);
 }

@@ -1,10 +1,10 @@
 import {
   explain as explainObject,
-  resolveType,
   type Explanation,
   type Journey,
   type PolicyVerdict,
 } from '../src/explain/explain.js';
+import { resolveType } from '../src/explain/resolve-type.js';
 import type { Stage } from '../src/explain/stages.js';
 import { Observer } from '../src/observe/observer.js';
 import { withServers, type HubFlags } from './hub-flags.js';

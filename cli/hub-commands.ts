@@ -12,10 +12,10 @@ const WAIT_MS = 5 * 60_000;
 
 /** The commands that need only a kubeconfig. */
 export function addHubCommands(program: Command): void {
-  for (const add of [addStatus, addWait, addExplain, addPlan, addCompletion]) add(program);
+  for (const add of [addApprove, addStatus, addWait, addExplain, addPlan, addCompletion]) add(program);
 }
 
-function addStatus(program: Command): void {
+function addApprove(program: Command): void {
   hubCommand(
     program,
     'approve',
@@ -29,7 +29,9 @@ function addStatus(program: Command): void {
       const { approve } = await import('./approve.js');
       process.exitCode = await approve(policy, flags);
     });
+}
 
+function addStatus(program: Command): void {
   hubCommand(
     program,
     'status',
@@ -102,7 +104,7 @@ function addWait(program: Command): void {
     program,
     'wait',
     'wait until a policy, with its objects as they are now, is applied on every cluster',
-    [flag('--timeout <duration>', 'how long to wait; 0 checks once').argParser(parseTimeout).default(WAIT_MS, '5m')],
+    [flag('--timeout <duration>', 'how long to wait; 0 checks once').argParser(parseDuration).default(WAIT_MS, '5m')],
     ['wait web', 'wait web --timeout=30s', 'wait web --timeout=0 -o json'],
   )
     .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
@@ -112,13 +114,7 @@ function addWait(program: Command): void {
     });
 }
 
-export function hubCommand(
-  program: Command,
-  name: string,
-  description: string,
-  own: Option[],
-  examples: string[],
-): Command {
+function hubCommand(program: Command, name: string, description: string, own: Option[], examples: string[]): Command {
   const command = program.command(name).description(description);
   const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
   for (const option of [...own, output, ...hubFlags()]) command.addOption(option);
@@ -136,12 +132,8 @@ function isOn(command: Command, name: string): boolean {
   return source === 'env' ? parseBoolean(process.env[`BINDERY_${name.toUpperCase()}`] ?? '') : source === 'cli';
 }
 
-function parseTimeout(text: string): number {
-  return text === '0' ? 0 : parseDuration(text);
-}
-
 /** Takes `bindingpolicy/web` too, as `kubectl get -o name` prints it. */
-export function parsePolicy(text: string): string {
+function parsePolicy(text: string): string {
   const name = text.replace(/^(?:bindingpolicy|bindingpolicies|bp|policy)(?:\.control\.kubestellar\.io)?\//i, '');
   if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) return name;
   throw new InvalidArgumentError('Give the name of a BindingPolicy: lower-case letters, digits, "-" and ".".');

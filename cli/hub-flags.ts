@@ -4,9 +4,8 @@ import type { Servers } from '../src/observe/observer.js';
 import { DEFAULTS, settingsFrom } from '../src/settings.js';
 import { flag, parseApiGroups } from './flags.js';
 
-export interface HubFlags {
-  kubeconfig?: string;
-  context?: string;
+/** What the controller and the commands must agree on. */
+export interface ServerFlags {
   wdsKubeconfig?: string;
   wdsContext?: string;
   itsKubeconfig?: string;
@@ -14,6 +13,11 @@ export interface HubFlags {
   wdsName: string;
   apiGroups?: string[] | 'all';
   restrictToNamespace?: string;
+}
+
+export interface HubFlags extends ServerFlags {
+  kubeconfig?: string;
+  context?: string;
 }
 
 export function serverFlags(): Option[] {
@@ -42,6 +46,11 @@ export function wdsSource(flags: HubFlags): KubeconfigSource {
   return { path: flags.kubeconfig || flags.wdsKubeconfig, context: flags.context || flags.wdsContext };
 }
 
+/** Undefined if neither of a server's two flags is given. A context alone is looked for in `otherPath`. */
+export function optionalSource(path?: string, context?: string, otherPath?: string): KubeconfigSource | undefined {
+  return path || context ? { path: path || otherPath, context } : undefined;
+}
+
 /** Opens the clients for `work`, and closes them after it, which also ends every watch. */
 export async function withServers<T>(flags: HubFlags, work: (servers: Servers) => Promise<T>): Promise<T> {
   const { itsKubeconfig, itsContext, wdsName, apiGroups, restrictToNamespace } = flags;
@@ -53,8 +62,8 @@ export async function withServers<T>(flags: HubFlags, work: (servers: Servers) =
   const { KubeClient } = await import('../src/kube/client.js');
   const source = wdsSource(flags);
   const wds = await KubeClient.connect(source);
-  const separate = itsKubeconfig || itsContext;
-  const its = separate ? await KubeClient.connect({ path: itsKubeconfig || source.path, context: itsContext }) : wds;
+  const separate = optionalSource(itsKubeconfig, itsContext, source.path);
+  const its = separate ? await KubeClient.connect(separate) : wds;
   try {
     return await work({ wds, its, settings });
   } finally {

@@ -1,14 +1,13 @@
 import { joinCluster } from '../src/membership/join.js';
+import { optionalSource } from './hub-flags.js';
 import type { JoinFlags } from './membership-flags.js';
-import { oneLine } from './one-line.js';
+import { say } from './output.js';
 
 export async function join(name: string, flags: JoinFlags): Promise<void> {
-  const { wdsKubeconfig, wdsContext } = flags;
-  const say = (line: string): void => void process.stdout.write(`${oneLine(line)}\n`);
   await joinCluster({
     name,
     its: { path: flags.itsKubeconfig, context: flags.itsContext },
-    wds: wdsKubeconfig || wdsContext ? { path: wdsKubeconfig, context: wdsContext } : undefined,
+    wds: optionalSource(flags.wdsKubeconfig, flags.wdsContext),
     cluster: { path: flags.clusterKubeconfig, context: flags.clusterContext },
     clusterServer: flags.clusterServer,
     labels: flags.label,

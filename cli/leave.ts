@@ -1,17 +1,17 @@
 import { leaveCluster } from '../src/membership/leave.js';
 import { count } from '../src/runtime/text.js';
+import { optionalSource } from './hub-flags.js';
 import type { LeaveFlags } from './membership-flags.js';
-import { oneLine } from './one-line.js';
+import { say } from './output.js';
 
 export async function leave(name: string, flags: LeaveFlags): Promise<void> {
-  const { clusterKubeconfig, clusterContext } = flags;
   const undeleted = await leaveCluster({
     name,
     its: { path: flags.itsKubeconfig, context: flags.itsContext },
-    cluster: clusterKubeconfig || clusterContext ? { path: clusterKubeconfig, context: clusterContext } : undefined,
+    cluster: optionalSource(flags.clusterKubeconfig, flags.clusterContext),
     deleteWorkloads: flags.deleteWorkloads,
     timeoutMs: flags.timeout,
-    say: (line) => process.stdout.write(`${oneLine(line)}\n`),
+    say,
   });
   if (undeleted.length === 0) return;
   throw new Error(

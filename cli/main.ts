@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// Commands are imported when they run: the Kubernetes client takes over a second to load, and --help needs none of it.
+// Commands are imported when they run: the controller is slow to load, and --help needs none of it.
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Command } from 'commander';

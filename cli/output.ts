@@ -3,7 +3,7 @@ import { stringify } from 'yaml';
 import { oneLine } from './one-line.js';
 
 export type Format = 'table' | 'json' | 'yaml';
-export type Colour = 'red' | 'green' | 'yellow' | 'bold' | 'dim';
+export type Colour = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
 
 const ERASE_LINE = '\r\u001b[K';
 const QUIET_MS = 400;
@@ -23,6 +23,10 @@ export function paint(colour: Colour, text: string): string {
 
 export function printLines(lines: readonly string[]): void {
   process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+}
+
+export function say(text: string): void {
+  printLines([oneLine(text)]);
 }
 
 export function printData(format: Exclude<Format, 'table'>, data: unknown): void {

@@ -1,6 +1,7 @@
 import type { Option } from 'commander';
 import type { ControllerOptions } from '../cluster/controller.js';
 import { booleanFlag, flag, parseDuration, parseList, parseWholeNumber } from './flags.js';
+import { optionalSource } from './hub-flags.js';
 
 export interface ResourcesFlags {
   resourcesNamespaces?: string[];
@@ -39,10 +40,9 @@ export function resourcesFlags(): Option[] {
 }
 
 export function resourcesOptions(flags: ResourcesFlags, wdsKubeconfig?: string): ControllerOptions['resources'] {
-  const { resourcesTargetKubeconfig: path, resourcesTargetContext: context } = flags;
   return {
     namespaces: flags.resourcesNamespaces,
-    target: path || context ? { path: path || wdsKubeconfig, context } : undefined,
+    target: optionalSource(flags.resourcesTargetKubeconfig, flags.resourcesTargetContext, wdsKubeconfig),
     class: flags.resourceClass,
     clusterId: flags.clusterId,
     alwaysUpdate: flags.resourcesAlwaysUpdate,

@@ -11,25 +11,18 @@ import {
   parseList,
   parseWholeNumber,
 } from './flags.js';
-import { serverFlags } from './hub-flags.js';
+import { optionalSource, serverFlags, type ServerFlags } from './hub-flags.js';
 import { resourcesFlags, resourcesOptions, type ResourcesFlags } from './resources-flags.js';
 import { webhookFlags, webhookOptions, type WebhookFlags } from './webhook-flags.js';
 
 export const INSPECT_PORT = 8082;
 
-export interface RunFlags extends ResourcesFlags, WebhookFlags {
-  wdsKubeconfig?: string;
-  wdsContext?: string;
-  itsKubeconfig?: string;
-  itsContext?: string;
-  wdsName: string;
-  apiGroups?: string[] | 'all';
+export interface RunFlags extends ServerFlags, ResourcesFlags, WebhookFlags {
   holdRemovals?: boolean;
   adopt?: boolean;
   controllers: readonly string[];
   maxSizeWrapped: number;
   maxNumWrapped: number;
-  restrictToNamespace?: string;
   resyncPeriod?: number;
   readinessProbeInterval?: number;
   maxNumRequeues?: number;
@@ -109,7 +102,7 @@ export function controllerOptions(flags: RunFlags): ControllerOptions {
   const { wdsKubeconfig, wdsContext, itsKubeconfig, itsContext } = flags;
   return {
     wds: { path: wdsKubeconfig, context: wdsContext },
-    its: itsKubeconfig || itsContext ? { path: itsKubeconfig || wdsKubeconfig, context: itsContext } : undefined,
+    its: optionalSource(itsKubeconfig, itsContext, wdsKubeconfig),
     wdsName: flags.wdsName,
     apiGroups: flags.apiGroups === 'all' ? undefined : flags.apiGroups,
     // The controller checks the names.

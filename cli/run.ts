@@ -66,7 +66,7 @@ function listenersFor(controller: Controller, flags: RunFlags, token: string | u
 }
 
 async function createController(flags: RunFlags, logger: Logger): Promise<Controller> {
-  // Loading takes over a second, so it comes after the signal handlers are in place.
+  // Loading is slow, so it comes after the signal handlers are in place.
   const { Controller } = await import('../cluster/controller.js');
   return Controller.create({ ...controllerOptions(flags), logger });
 }

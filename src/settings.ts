@@ -1,3 +1,4 @@
+import { isDnsLabel } from './api/identity.js';
 import { quote } from './runtime/text.js';
 
 export type ControllerName = 'binding' | 'transport' | 'member' | 'status' | 'resources' | 'addons';
@@ -80,7 +81,7 @@ export function settingsFrom(given: Partial<Settings>): Settings {
 }
 
 function namespaceName(name: string): string {
-  if (/^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(name)) return name;
+  if (isDnsLabel(name)) return name;
   throw new Error(`restrict-to-namespace is ${quote(name)}: give the name of one namespace.`);
 }
 

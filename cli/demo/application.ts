@@ -1,13 +1,13 @@
 import type { KubeObject, ResourceType } from '../../src/api/object.js';
-import { CONFIG_MAPS, NAMESPACES } from '../../src/api/well-known.js';
+import { CONFIG_MAPS, NAMESPACES, regularType } from '../../src/api/well-known.js';
 import type { Cluster } from './cluster.js';
 
 /** The name of the policy, the namespace and each object in k8s/examples. */
 export const APP = 'web';
 export const IN_APP = { namespace: APP, name: APP };
 
-export const SERVICES: ResourceType = { ...CONFIG_MAPS, resource: 'services', kind: 'Service' };
-export const DEPLOYMENTS: ResourceType = { ...CONFIG_MAPS, group: 'apps', resource: 'deployments', kind: 'Deployment' };
+export const SERVICES = regularType('', 'v1', 'Service', true);
+export const DEPLOYMENTS = regularType('apps', 'v1', 'Deployment', true);
 export const APP_TYPES: readonly ResourceType[] = [NAMESPACES, CONFIG_MAPS, DEPLOYMENTS, SERVICES];
 
 export function kindsOn(cluster: Cluster): string[] {

@@ -1,6 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { ReplicaList } from '../../cluster/inspection/inspector.js';
-import type { ActorItem } from '../../cluster/inspection/reports.js';
+import type { ActorItem, ReplicaList } from '../../cluster/console/wire.js';
 import { SHARDS } from '../../cluster/registry/registry.js';
 import { messageOf } from '../../src/kube/errors.js';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
@@ -61,6 +60,18 @@ export class Fleet {
   kill(victim: Replica): Promise<void> {
     this.replicas = this.replicas.filter((replica) => replica !== victim);
     return victim.kill();
+  }
+
+  /** Goes on as the user stops replicas, and rejects when the last one has ended. */
+  async untilNoneIsLeft(): Promise<never> {
+    for (;;) {
+      const ends = this.replicas.map((replica) => replica.failed.catch((error: unknown) => ({ replica, error })));
+      const { replica, error } = await Promise.race(ends);
+      this.replicas = this.replicas.filter((other) => other !== replica);
+      if (this.replicas.length === 0) throw error;
+      note(`${replica.id} has ended. Its shards go to ${this.replicas.map(({ id }) => id).join(', ')}.`);
+      note(`Its log is ${replica.logPath}. Inspection is at ${this.first.inspectUrl}.`);
+    }
   }
 
   async stop(): Promise<void> {

@@ -53,7 +53,6 @@ export class Replica {
 
   /** The log goes with the sandbox, so an error carries its end. */
   failure(what: string): Error {
-    const tail = this.child.log().trimEnd().split('\n').slice(-LOG_TAIL_LINES).join('\n');
-    return new Error(`${what}. The controller's log ends: ${tail}`);
+    return new Error(`${what}. The controller's log ends: ${this.child.logTail(LOG_TAIL_LINES)}`);
   }
 }

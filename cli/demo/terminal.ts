@@ -1,12 +1,8 @@
-import { styleText } from 'node:util';
+import { paint, printLines } from '../output.js';
 import { table } from '../table.js';
 
-function paint(style: Parameters<typeof styleText>[0], text: string): string {
-  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
-}
-
 function print(line: string): void {
-  process.stdout.write(`${line}\n`);
+  printLines([line]);
 }
 
 export function heading(text: string): void {

@@ -45,7 +45,8 @@ export class ObjectList {
       (page ?? []).map(({ group, resource, namespace, name }) => JSON.stringify({ group, resource, namespace, name })),
     );
     if (focused && document.activeElement === document.body) this.filter.focus();
-    const range = `${figure(this.offset + 1)}–${figure(this.offset + (page?.length ?? 0))} of ${figure(this.matching)}`;
+    const last = this.offset + (page?.length ?? 0);
+    const range = `${figure(this.offset + 1)}–${figure(last)} of ${figure(this.matching)}`;
     fill(byId('range'), page === undefined ? 'Not known' : page.length === 0 ? 'None' : range);
     // Not `disabled`, which would drop the focus on the last page.
     setAttributes(byId('previous'), { 'aria-disabled': `${this.offset === 0}` });

@@ -3,9 +3,8 @@ import { byId, fill, h } from './dom.js';
 import { Feed } from './feed.js';
 import { ObjectList } from './object-list.js';
 import type { ActorDetail, Completeness, ListedObject, Note, PolicyDetail, State } from './wire.js';
-import { clock, count, fact, STATE_NAMES, STATES } from './words.js';
+import { clock, count, fact, STATE_NAMES, stateOfCondition, STATES } from './words.js';
 
-const GOOD_WHEN_TRUE = ['Synced', 'Ready'];
 const MOST_CLUSTERS = 8;
 
 type Actor = ActorDetail & Completeness;
@@ -97,13 +96,9 @@ export class PolicyPanel {
   }
 }
 
-/** Any type is shown. One that is not known to be good is worth a look while it is true. */
-function conditionItem({ type, status, reason, message }: PolicyDetail['conditions'][number]): HTMLElement {
-  const unmet = /Error|Failed/.test(reason) ? 'failing' : 'pending';
-  const [whenTrue, otherwise] = GOOD_WHEN_TRUE.includes(type)
-    ? (['upToDate', unmet] as const)
-    : (['pending', 'none'] as const);
-  return fact(status === 'True' ? whenTrue : otherwise, type, reason ? `${status} · ${reason}` : status, message);
+function conditionItem(condition: PolicyDetail['conditions'][number]): HTMLElement {
+  const { type, status, reason, message } = condition;
+  return fact(stateOfCondition(condition), type, reason ? `${status} · ${reason}` : status, message);
 }
 
 function noteItem({ time, text }: Note): HTMLElement {

@@ -52,11 +52,14 @@ export const NOT_SELECTED = '-';
 
 export type State = keyof typeof LETTERS;
 
+/** A policy's other conditions are worth a look while they are true. */
+export const GOOD_WHEN_TRUE = ['Synced', 'Ready', 'StatusReturned', 'StatusCollectorsAvailable', 'InScope'];
+
 export interface PolicyRow {
   name: string;
   objects: number;
   errors: number;
-  /** The types of its true conditions, other than Synced and Ready. */
+  /** The types of its true conditions, other than those that are good when true. */
   flags: string[];
   /** One letter for each cluster, packed. */
   cells: string;

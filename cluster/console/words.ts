@@ -1,5 +1,5 @@
 import { h, type Child } from './dom.js';
-import type { ListedObject, State } from './wire.js';
+import { GOOD_WHEN_TRUE, type ListedObject, type PolicyDetail, type State } from './wire.js';
 
 /** Worst first. */
 export const STATES: readonly State[] = ['failing', 'unreachable', 'pending', 'upToDate'];
@@ -11,6 +11,12 @@ export const STATE_NAMES: Record<State | 'none', string> = {
   upToDate: 'Up to date',
   none: 'Not selected',
 };
+
+export function stateOfCondition({ type, status, reason }: PolicyDetail['conditions'][number]): State | 'none' {
+  if (!GOOD_WHEN_TRUE.includes(type)) return status === 'True' ? 'pending' : 'none';
+  if (status === 'True') return 'upToDate';
+  return /Error|Failed/.test(reason) ? 'failing' : 'pending';
+}
 
 /** A state's shape and colour, for use beside words that say the same. */
 export function mark(state: State | 'none'): HTMLElement {

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { isPossibleName } from '../../src/api/identity.js';
-import { explain, resolveType, type Query } from '../../src/explain/explain.js';
+import { explain, type Query } from '../../src/explain/explain.js';
+import { resolveType } from '../../src/explain/resolve-type.js';
 import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
 import { quote } from '../../src/runtime/text.js';

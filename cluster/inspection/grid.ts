@@ -3,8 +3,7 @@ import { typeKey } from '../../src/api/identity.js';
 import type { Work } from '../../src/delivery/work.js';
 import type { Hub } from '../../src/hub/hub.js';
 import { obtain } from '../../src/runtime/collections.js';
-import { STATUS_CONDITIONS } from '../../src/status/findings.js';
-import { LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
+import { GOOD_WHEN_TRUE, LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
 import { cellOf, inventory, namedClusters, summaryOf } from './policies.js';
 
 const SLICE_MS = 4;
@@ -14,7 +13,6 @@ const REST_PER_WORK = 4;
 const WORKS_PER_STEP = 1_000;
 /** A work that comes and goes within one build leaves no trace in a row's inputs, so no row is kept for ever. */
 const MEMORY_MS = 60_000;
-const USUAL_CONDITIONS = ['Synced', 'Ready', ...STATUS_CONDITIONS];
 
 /** Caches replace what changes, so a row stands while it would be made from the very same objects. */
 interface Memory {
@@ -110,7 +108,7 @@ function rowOf(hub: Hub, name: string, clusters: readonly string[]): PolicyRow |
     return cell ? LETTERS[cell.state] : NOT_SELECTED;
   });
   const flags = summary.conditions
-    .filter(({ type, status }) => status === 'True' && !USUAL_CONDITIONS.includes(type))
+    .filter(({ type, status }) => status === 'True' && !GOOD_WHEN_TRUE.includes(type))
     .map(({ type }) => type);
   return { name, objects: summary.objects, errors: summary.errors.length, flags, cells: pack(letters.join('')) };
 }

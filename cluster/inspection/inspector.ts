@@ -7,8 +7,6 @@ import { Grid } from './grid.js';
 import type { ObjectPage } from './object-page.js';
 import { comparePositions, type Position, type Question } from './reports.js';
 
-export type { Completeness, ReplicaList };
-
 export interface ActorList extends Completeness {
   items: ActorItem[];
   /** The last item's position, if more follow. */

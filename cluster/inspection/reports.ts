@@ -2,8 +2,6 @@ import type { AnyActor } from '../../actors/actor.js';
 import type { ActorDetail, ActorItem } from '../console/wire.js';
 import { paged, type ObjectPage } from './object-page.js';
 
-export type { ActorDetail, ActorItem };
-
 /** An actor's place in a listing. */
 export type Position = readonly [kind: string, name: string, replica: string];
 

@@ -1,14 +1,13 @@
 import type { Condition } from '../api/conditions.js';
-import type { Metadata, ResourceType } from '../api/object.js';
+import type { Metadata } from '../api/object.js';
 import type { LabelSelector } from '../api/policy.js';
+import { regularType } from '../api/well-known.js';
 
-function type(version: string, kind: string): ResourceType {
-  return { group: 'core.gardener.cloud', version, resource: `${kind.toLowerCase()}s`, kind, namespaced: false };
-}
+const GROUP = 'core.gardener.cloud';
 
-export const REGISTRATIONS = type('v1beta1', 'ControllerRegistration');
-export const DEPLOYMENTS = type('v1', 'ControllerDeployment');
-export const INSTALLATIONS = type('v1beta1', 'ControllerInstallation');
+export const REGISTRATIONS = regularType(GROUP, 'v1beta1', 'ControllerRegistration');
+export const DEPLOYMENTS = regularType(GROUP, 'v1', 'ControllerDeployment');
+export const INSTALLATIONS = regularType(GROUP, 'v1beta1', 'ControllerInstallation');
 
 /** The kind of an add-on that accompanies a workload. An add-on of any other kind serves that kind's objects. */
 export const EXTENSION = 'Extension';
@@ -81,8 +80,6 @@ export interface ControllerDeployment {
     readonly ociRepository?: OciRepository;
     readonly values?: Readonly<Record<string, unknown>>;
   };
-  readonly injectGardenKubeconfig?: boolean;
-  readonly status?: AddonStatus;
 }
 
 export interface ObjectReference {

@@ -14,7 +14,6 @@ export function auditSlots(
   for (const { ref, orphan } of slots.filter((slot) => !carried.has(slot.ref.key))) {
     const { group, resource, namespace, name } = ref;
     const action = cause === 'AddonRequired' ? 'add' : orphan ? 'orphan' : 'remove';
-    const entry = { action, cause, cluster, group, resource, namespace, name, addon } as const;
-    hub.telemetry.audit(entry);
+    hub.telemetry.audit({ action, cause, cluster, group, resource, namespace, name, addon });
   }
 }

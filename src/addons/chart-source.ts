@@ -10,7 +10,11 @@ import type { ObjectInfo } from '../store/object-info.js';
 import { renderingOf, type Rendering } from './addon-work.js';
 import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES, type Addons } from './addons.js';
 import type { ControllerDeployment } from './api.js';
-import { ChartError, inputsHash, type Chart, type RegistryAccess, type Target } from './render.js';
+import type { Chart } from './chart.js';
+import { inputsHash, type Target } from './inputs.js';
+import type { RegistryAccess } from './oci.js';
+import { missingDeployment } from './registration.js';
+import { ChartError } from './render.js';
 
 const KEYS = { pullSecret: '.dockerconfigjson', caBundle: 'bundle.crt' } as const;
 // These may pass by themselves. Any other failure waits for a change, since helm would only say the same again.
@@ -65,8 +69,7 @@ export class ChartSource {
     this.loaded = undefined;
     const access = this.accessBy(named, deploymentName);
     if (deployment === undefined) {
-      const message = `There is no ControllerDeployment ${quote(deploymentName)}; create it, or correct deploymentRefs.`;
-      this.fail({ reason: 'DeploymentMissing', message });
+      this.fail({ reason: 'DeploymentMissing', message: missingDeployment(deploymentName) });
     } else if ('reason' in access) {
       this.fail(access);
     } else {
@@ -127,7 +130,8 @@ export class ChartSource {
       if (encoded === undefined) {
         const message =
           `ControllerDeployment ${quote(deployment)} needs Secret ${quote(name)} in namespace ${GARDEN_NAMESPACE}, ` +
-          `with the key ${KEYS[use]} and the label ${ROLE_LABEL}=${ROLES[use]}. ${this.addons.secrets.failure?.error.message ?? ''}`;
+          `with the key ${KEYS[use]} and the label ${ROLE_LABEL}=${ROLES[use]}. ` +
+          (this.addons.secrets.failure?.error.message ?? '');
         return { reason: 'SecretMissing', message: message.trimEnd() };
       }
       access[use] = Buffer.from(encoded, 'base64');

@@ -2,7 +2,9 @@ import { isRecord } from '../kube/json.js';
 import { EXTENSION, type ControllerRegistration, type DeploymentPolicy, type Lifecycle } from './api.js';
 
 export const DEFAULT_POLICY: DeploymentPolicy = 'OnDemand';
-export const DEFAULT_TIMEOUT = '3m0s';
+export const DEFAULT_TIMEOUT_MS = 180_000;
+/** As Gardener spells it. */
+export const DEFAULT_TIMEOUT = `${DEFAULT_TIMEOUT_MS / 60_000}m0s`;
 export const EXTENSION_LIFECYCLE: Lifecycle = {
   reconcile: 'AfterKubeAPIServer',
   delete: 'BeforeKubeAPIServer',

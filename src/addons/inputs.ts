@@ -1,7 +1,7 @@
-import { OWN_PREFIX } from '../api/marks.js';
+import { isDnsLabel } from '../api/identity.js';
+import { LAST_APPLIED, OWN_PREFIX } from '../api/marks.js';
 import type { Labels } from '../api/object.js';
 import { canonicalJson, isRecord } from '../kube/json.js';
-import { LAST_APPLIED } from '../resources/inventory.js';
 import { digest } from '../runtime/text.js';
 import type { Seed } from './api.js';
 import { actionsIn, type Chart } from './chart.js';
@@ -80,7 +80,7 @@ function textsIn(value: unknown): string[] {
 
 /** A DNS label. One that had to be changed ends in a digest, so that different names stay different. */
 function legalName(name: string, most: number): string {
-  if (name.length <= most && /^[a-z\d](?:[-a-z\d]*[a-z\d])?$/.test(name)) return name;
+  if (name.length <= most && isDnsLabel(name)) return name;
   const words = name.slice(0, most - 9).match(/[a-z\d]+/g) ?? [];
   return [...words, digest(name, 8)].join('-');
 }

@@ -10,6 +10,7 @@ import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, t
 import type { Addons } from './addons.js';
 import { auditSlots } from './audit.js';
 import { ChartSource } from './chart-source.js';
+import { DEFAULT_TIMEOUT_MS } from './defaults.js';
 import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
 import { Dependence, servedPairs } from './dependants.js';
 import { finding, Release, releaseFindings } from './findings.js';
@@ -18,9 +19,8 @@ import { reasonToStay } from './ordering.js';
 import { conditionOf, orderOf, orphanersIn, usersIn, withOrphaning, type Users } from './record.js';
 import type { Registration } from './registration.js';
 import { Uninstaller } from './uninstaller.js';
-import { firstAiling, isWorkloadApplied } from './workload-state.js';
+import { awaitedWorkload } from './workload-state.js';
 
-const DEFAULT_TIMEOUT_MS = 180_000;
 const LONGEST_TIMER_MS = 3_600_000;
 
 /** Installs, upgrades and removes one add-on on one member. */
@@ -183,21 +183,8 @@ export class Installer {
 
   /** Undefined if the add-on may run: it does already, or some workload that needs it has come far enough. */
   private workloadToWaitFor({ policy }: Registration, { users }: Demand): string | undefined {
-    const { hub, name: cluster } = this.at;
-    if (policy !== 'OnDemand' || this.works.some((work) => !work.terminating && !holdsCrds(work))) return undefined;
-    let why: string | undefined;
-    for (const [name, resources] of [...users].sort(([a], [b]) => (a < b ? 1 : -1))) {
-      const turns = resources.map(({ lifecycle }) => lifecycle.reconcile);
-      if (turns.includes('BeforeKubeAPIServer')) return undefined;
-      why = `It waits until the workload of policy ${name} is applied.`;
-      if (!isWorkloadApplied(hub, name, cluster)) continue;
-      const ailing = turns.includes('AfterKubeAPIServer')
-        ? undefined
-        : firstAiling(hub, hub.works.inMailbox(name, cluster), 'health');
-      if (ailing === undefined) return undefined;
-      why = `It waits until the workload of policy ${name} is healthy; ${ailing}.`;
-    }
-    return why;
+    const runs = this.works.some((work) => !work.terminating && !holdsCrds(work));
+    return policy !== 'OnDemand' || runs ? undefined : awaitedWorkload(this.at.hub, this.at.name, users);
   }
 
   private uninstall(registration: Registration | undefined): void {

@@ -75,7 +75,7 @@ export function needsOf(held: Iterable<Pair>, extensions: Extensions, registrati
 
 /** Only `yes` installs and only `no` removes. `bindings` has an entry for each Binding that goes to the member. */
 export function isRequired(registration: Registration, seed: Seed, bindings: readonly Needs[]): Verdict {
-  const demand = demandFor(registration, seed, bindings);
+  const demand = demandOf(registration, seed, bindings);
   // A spec that is being deleted can no longer be mended, so its problems must not keep it for ever.
   if (registration.problems.length > 0) return registration.deleting && demand === 'no' ? 'no' : 'broken';
   return both(demand, selects(registration, seed));
@@ -87,7 +87,7 @@ export function neededResources(registration: Registration, seed: Seed, needs: N
   return offered(registration, seed).filter((resource) => needs.pairs.get(pairKey(resource)) === 'yes');
 }
 
-function demandFor(registration: Registration, seed: Seed, bindings: readonly Needs[]): Verdict {
+function demandOf(registration: Registration, seed: Seed, bindings: readonly Needs[]): Verdict {
   const { policy, deleting } = registration;
   const resources = offered(registration, seed);
   if (resources.length === 0 && registration.resources.length > 0) return 'no';

@@ -5,10 +5,11 @@ import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
 import type { Behaviour } from '../runtime/behaviour.js';
 import { Lane } from '../runtime/lane.js';
-import { quote, storable } from '../runtime/text.js';
+import { storable } from '../runtime/text.js';
 import type { Addons } from './addons.js';
 import { REGISTRATIONS } from './api.js';
 import { finding } from './findings.js';
+import { missingDeployment } from './registration.js';
 
 /** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
 export class Registrar implements Behaviour<object> {
@@ -53,10 +54,7 @@ export class Registrar implements Behaviour<object> {
   private problems(): string[] {
     const { problems = [], deployment } = this.addons.registrations.get(this.at.name) ?? {};
     if (deployment === undefined || this.addons.deployments.items.has(deployment)) return [...problems];
-    return [
-      ...problems,
-      `There is no ControllerDeployment ${quote(deployment)}; create it, or correct deploymentRefs.`,
-    ];
+    return [...problems, missingDeployment(deployment)];
   }
 
   private isInstalled(): boolean {

@@ -15,8 +15,6 @@ import {
 import { DEFAULT_POLICY, DEFAULT_TIMEOUT, EXTENSION_LIFECYCLE, withDefaults } from './defaults.js';
 import { isText, problemsOf } from './validation.js';
 
-export { problemsOf, withDefaults };
-
 /** An add-on that serves the object itself has to be there for as long as the object is. */
 const SERVING_LIFECYCLE: Lifecycle = {
   reconcile: 'BeforeKubeAPIServer',
@@ -124,6 +122,10 @@ export function admissionProblems(
     return holder === undefined ? [] : [takenBy(holder, resource)];
   });
   return [...problemsOf(next), ...claims];
+}
+
+export function missingDeployment(name: string): string {
+  return `There is no ControllerDeployment ${quote(name)}; create it, or correct deploymentRefs.`;
 }
 
 function specText(object: ControllerRegistration): string {

@@ -6,12 +6,10 @@ import type { ControllerDeployment } from './api.js';
 import { openArchive, type Archive, type Chart } from './chart.js';
 import { explainRender, Failure, refusesIdentity, type Reason } from './failures.js';
 import { MAX_OUTPUT_MIB, runHelm, type HelmSettings, type Outcome } from './helm.js';
-import { inputsHash, kubeVersionOf, namespaceOf, releaseOf, valuesFor, type Target } from './inputs.js';
+import { kubeVersionOf, namespaceOf, releaseOf, valuesFor, type Target } from './inputs.js';
 import { manifestsFrom, type IsNamespaced } from './manifests.js';
 import { pull, referenceOf, type RegistryAccess } from './oci.js';
 import { SharedResults, unlessAborted } from './shared-results.js';
-
-export { inputsHash, namespaceOf, type Chart, type IsNamespaced, type RegistryAccess, type Target };
 
 const TIMEOUT_MS = 60_000;
 const AT_ONCE = 2;

@@ -72,7 +72,7 @@ export class Uninstaller {
     this.lane.run(Promise.all(writes), () => undefined);
   }
 
-  /** The policies' works in the mailbox. Undefined if the caches differ from the server in anything else that counts. */
+  /** The policies' works in the mailbox. Undefined if the caches are out of date in anything else that counts. */
   private async readIfCurrent(): Promise<Work[] | undefined> {
     const { hub, name: cluster } = this.at;
     const { addons, registration } = this;

@@ -2,19 +2,37 @@ import { describe, refOfKey, type ObjectRef } from '../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { nameOf } from '../apply/object-id.js';
-import { contentsOf } from '../binding/binding-spec.js';
+import { contentsOfCached } from '../binding/binding-spec.js';
 import type { Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
 import { parseJson } from '../kube/json.js';
 import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../resources/health.js';
+import type { Demand } from './demand.js';
+
+/** What an add-on waits for. Undefined once the workload of one of its users has come far enough. */
+export function awaitedWorkload(hub: Hub, cluster: string, users: Demand['users']): string | undefined {
+  let why: string | undefined;
+  for (const [name, resources] of [...users].sort(([a], [b]) => (a < b ? 1 : -1))) {
+    const turns = resources.map(({ lifecycle }) => lifecycle.reconcile);
+    if (turns.includes('BeforeKubeAPIServer')) return undefined;
+    why = `It waits until the workload of policy ${name} is applied.`;
+    if (!isWorkloadApplied(hub, name, cluster)) continue;
+    const ailing = turns.includes('AfterKubeAPIServer')
+      ? undefined
+      : firstAiling(hub, hub.works.inMailbox(name, cluster), 'health');
+    if (ailing === undefined) return undefined;
+    why = `It waits until the workload of policy ${name} is healthy; ${ailing}.`;
+  }
+  return why;
+}
 
 /** Whether all that a policy selects is applied on the cluster. */
-export function isWorkloadApplied(hub: Hub, policy: string, cluster: string): boolean {
+function isWorkloadApplied(hub: Hub, policy: string, cluster: string): boolean {
   const binding = hub.bindings.items.get(policy);
   const works = hub.works.inMailbox(policy, cluster);
   if (binding === undefined || works.some((work) => work.applied !== 'all')) return false;
   // The Binding shows what has not reached a work yet.
-  const { entries, destinations } = contentsOf(binding.spec);
+  const { entries, destinations } = contentsOfCached(binding);
   const carried = new Set(works.flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
   return (
     destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key) || !isAwaited(hub, refOfKey(key)))

@@ -1,15 +1,13 @@
 import type { ResourceType } from '../api/object.js';
+import { regularType } from '../api/well-known.js';
 import type { Kind } from './kind.js';
 import type { Phase, Target } from './settings.js';
 
-function configurationType(kind: string): ResourceType {
-  const resource = `${kind.toLowerCase()}s`;
-  return { group: 'admissionregistration.k8s.io', version: 'v1', resource, kind, namespaced: false };
-}
+const GROUP = 'admissionregistration.k8s.io';
 
 export const CONFIGURATIONS: Readonly<Record<Phase, ResourceType>> = {
-  validate: configurationType('ValidatingWebhookConfiguration'),
-  mutate: configurationType('MutatingWebhookConfiguration'),
+  validate: regularType(GROUP, 'v1', 'ValidatingWebhookConfiguration'),
+  mutate: regularType(GROUP, 'v1', 'MutatingWebhookConfiguration'),
 };
 
 const TIMEOUT_SECONDS = 5;

@@ -1,11 +1,12 @@
 import { REGISTRATIONS } from '../addons/api.js';
-import { admissionProblems, withDefaults } from '../addons/registration.js';
-import { isPossibleName, typeKey } from '../api/identity.js';
+import { withDefaults } from '../addons/defaults.js';
+import { admissionProblems } from '../addons/registration.js';
+import { isPossibleName } from '../api/identity.js';
 import type { KubeObject } from '../api/object.js';
 import { BINDINGS, COLLECTORS, POLICIES, TRANSFORMS } from '../api/well-known.js';
 import { owningPolicy } from '../binding/binding-spec.js';
 import { compileSelectors } from '../binding/selector.js';
-import { parsePath } from '../customise/paths.js';
+import { parseTransform, unservedWarnings } from '../customise/transforms.js';
 import { MANAGED_RESOURCES, resourceFrom, secretNamesOf } from '../resources/api.js';
 import { ALL, DEFAULT_CLASS, type ResourceSettings } from '../resources/settings.js';
 import { quote } from '../runtime/text.js';
@@ -50,20 +51,9 @@ export function guardedKinds(resources: ResourceSettings | undefined, addons = f
   return [...ALWAYS, ...(resources ? [managedResources(resources)] : []), ...(addons ? [REGISTRATION] : [])];
 }
 
-function checkTransform({ spec }: KubeObject, { catalog }: Surroundings): Findings {
-  const {
-    apiGroup = '',
-    resource = '',
-    remove = [],
-  } = (spec ?? {}) as { apiGroup?: string; resource?: string; remove?: string[] };
-  const errors = remove.flatMap((text, index) => {
-    const path = parsePath(text);
-    return typeof path === 'string' ? [`spec.remove[${index}] ${quote(text)} ${path}.`] : [];
-  });
-  const subject = { group: apiGroup, resource };
-  if (catalog.find(subject) || catalog.failedGroups.has(apiGroup)) return { errors, warnings: [] };
-  const fix = 'Check apiGroup, and give resource as the lower-case plural.';
-  return { errors, warnings: [`The hub does not serve ${quote(typeKey(subject))}. ${fix}`] };
+function checkTransform(object: KubeObject, { catalog }: Surroundings): Findings {
+  const { errors, subject } = parseTransform(object);
+  return { errors, warnings: unservedWarnings(subject, catalog) };
 }
 
 function managedResources({ namespaces, class: ownClass }: ResourceSettings): Kind {

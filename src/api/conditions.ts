@@ -14,7 +14,7 @@ export interface Condition extends Finding {
 
 /** Sets `findings` among `present`. Conditions of other types stay, and so does each time that is still true. */
 export function withConditions(present: readonly Condition[], findings: readonly Finding[], now: Date): Condition[] {
-  const time = now.toISOString().replace(/\.\d+Z$/, 'Z');
+  const time = timestampOf(now);
   const conditions = new Map(present.map((condition) => [condition.type, condition]));
   for (const finding of findings) {
     const old = conditions.get(finding.type);
@@ -29,4 +29,9 @@ export function withConditions(present: readonly Condition[], findings: readonly
     });
   }
   return [...conditions.values()];
+}
+
+/** To the second, as the API server stores it. */
+export function timestampOf(time: Date): string {
+  return time.toISOString().replace(/\.\d+Z$/, 'Z');
 }

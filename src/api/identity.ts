@@ -43,3 +43,8 @@ export function apiVersionOf({ group, version }: { group: string; version: strin
 export function isPossibleName(name: string): boolean {
   return name !== '' && name !== '.' && name !== '..' && !/[/%]/.test(name);
 }
+
+/** What a namespace's name must be. */
+export function isDnsLabel(name: string): boolean {
+  return /^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/.test(name);
+}

@@ -1,4 +1,4 @@
-// Every label, annotation and finalizer that Bindery reads or writes. They are stored, so none may change meaning.
+// The labels, annotations and finalizers of delivery and status return. They are stored, so none may change meaning.
 
 export const POLICY_FINALIZER = 'bindingpolicy.kubestellar.io/kscontroller';
 export const BINDING_FINALIZER = 'transport.kubestellar.io/object-cleanup';
@@ -23,6 +23,9 @@ export const ON_DELETE = 'bindery.dev/on-delete';
 export const WAIT_FOR_RESTORE = 'bindery.dev/wait-for-restore';
 export const DELIVERY = 'bindery.dev/delivery';
 export const LEAVING = 'bindery.dev/leaving';
+
+// Written by kubectl.
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 // Written by Bindery.
 export const HUB = 'bindery.dev/hub';

@@ -4,9 +4,15 @@ function type(group: string, version: string, resource: string, kind: string, na
   return { group, version, resource, kind, namespaced };
 }
 
+/** A type whose plural is its kind and an "s". */
+export function regularType(group: string, version: string, kind: string, namespaced = false): ResourceType {
+  return type(group, version, `${kind.toLowerCase()}s`, kind, namespaced);
+}
+
 export const NAMESPACES = type('', 'v1', 'namespaces', 'Namespace');
 export const SECRETS = type('', 'v1', 'secrets', 'Secret', true);
 export const CONFIG_MAPS = type('', 'v1', 'configmaps', 'ConfigMap', true);
+export const SERVICE_ACCOUNTS = type('', 'v1', 'serviceaccounts', 'ServiceAccount', true);
 export const NODES = type('', 'v1', 'nodes', 'Node');
 export const EVENTS = type('', 'v1', 'events', 'Event', true);
 export const CRDS = type('apiextensions.k8s.io', 'v1', 'customresourcedefinitions', 'CustomResourceDefinition');

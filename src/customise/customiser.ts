@@ -87,7 +87,7 @@ export class Customiser {
     if (!transforms.synced) return undefined;
     const removals = transforms.removalsFor(shipment.object);
     if (removals.obstacle !== undefined) return this.hold(shipment, removals.obstacle);
-    const templated = shipment.object.options[EXPAND_TEMPLATES] === 'true';
+    const templated = hasTemplates(shipment.object);
     const properties = templated ? this.propertiesFor(shipment) : undefined;
     return templated && properties === undefined ? undefined : { removals, properties };
   }
@@ -162,6 +162,10 @@ export class Customiser {
     if (synced && (outage || failure.lastedMs < TRANSIENT_MS)) return undefined;
     return failure.error.message + (failure.status === 403 ? ' Grant Bindery get, list and watch on them.' : '');
   }
+}
+
+export function hasTemplates(object: ObjectInfo): boolean {
+  return object.options[EXPAND_TEMPLATES] === 'true';
 }
 
 /** Whether these ingredients would give what the recipe gave. */

@@ -1,4 +1,5 @@
 import { isRecord } from '../kube/json.js';
+import { isPropertyName } from './names.js';
 
 /** The keys that lead from an object to one of its fields. */
 export type Path = readonly string[];
@@ -38,7 +39,7 @@ export function removeAt(object: unknown, [key, ...rest]: Path): void {
 }
 
 export function pathText(path: readonly (string | number)[]): string {
-  const isName = (key: string | number): boolean => typeof key === 'string' && /^[A-Za-z_]\w*$/.test(key);
+  const isName = (key: string | number): boolean => typeof key === 'string' && isPropertyName(key);
   return `$${path.map((key) => (isName(key) ? `.${key}` : `[${JSON.stringify(key)}]`)).join('')}`;
 }
 

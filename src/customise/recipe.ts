@@ -3,7 +3,7 @@ import type { Properties } from './properties.js';
 
 /** How a manifest was made from its hub object. One that was not customised has no recipe. */
 export interface Recipe {
-  /** The hash of the removals; then, if templates were expanded, a dot and the hash of the properties that they read. */
+  /** The hash of the removals; then, if templates were expanded, a dot and the hash of the properties they read. */
   readonly hash: string;
   /** The names of those properties, so that a change to any other is seen to make no difference. */
   readonly reads: readonly string[];

@@ -6,6 +6,7 @@ import type { KubeClient } from '../kube/client.js';
 import { SetMap } from '../runtime/collections.js';
 import { digest, quote } from '../runtime/text.js';
 import { Cache } from '../store/cache.js';
+import type { Catalog } from '../store/catalog.js';
 import { parsePath, type Path } from './paths.js';
 
 export interface TransformStatus {
@@ -66,14 +67,14 @@ export class TransformCache extends Cache<Transform> {
     return [...this.namesByType.get(typeKey(type))].sort();
   }
 
-  /** Whether a consistent list gives the same. What that list finds also enters the cache, in case the watch is late. */
+  /** Whether a consistent list gives the same. What it finds also enters the cache, in case the watch is late. */
   async confirm(type: GroupResource, removals: Removals): Promise<boolean> {
     this.nextList ??= this.oneAtATime(() => {
       this.nextList = undefined;
       return this.list();
     });
     const found = (await this.nextList).filter(({ subject }) => typeKey(subject) === typeKey(type));
-    return isSame(removalsOf(found), removals);
+    return sameRemovals(removalsOf(found), removals);
   }
 
   protected override reindex(before: Transform | undefined, after: Transform | undefined): void {
@@ -82,7 +83,7 @@ export class TransformCache extends Cache<Transform> {
     for (const { subject } of [before, after].filter((transform) => transform !== undefined)) {
       const earlier = this.removals.get(typeKey(subject));
       const now = removalsOf(this.namesFor(subject).flatMap((name) => this.items.get(name) ?? []));
-      if (isSame(earlier ?? NONE, now)) continue;
+      if (sameRemovals(earlier ?? NONE, now)) continue;
       const replacing = earlier !== undefined && this.synced;
       this.removals.set(typeKey(subject), { ...now, since: performance.now(), replacing });
       this.onRemovalsChange(typeKey(subject));
@@ -97,7 +98,7 @@ export class TransformCache extends Cache<Transform> {
   }
 }
 
-function parseTransform(object: KubeObject): Transform {
+export function parseTransform(object: KubeObject): Transform {
   const { name, resourceVersion, generation } = object.metadata;
   const spec = (object.spec ?? {}) as { apiGroup?: string; resource?: string; remove?: string[] };
   const paths: Path[] = [];
@@ -112,6 +113,13 @@ function parseTransform(object: KubeObject): Transform {
   return { key: name, resourceVersion, generation, subject, paths, errors, status };
 }
 
+/** Empty if the hub serves the type, or its group does not answer. */
+export function unservedWarnings(subject: GroupResource, catalog: Catalog): string[] {
+  if (catalog.find(subject) || catalog.failedGroups.has(subject.group)) return [];
+  const fix = 'Check apiGroup, and give resource as the lower-case plural.';
+  return [`The hub does not serve ${quote(typeKey(subject))}. ${fix}`];
+}
+
 function removalsOf(transforms: readonly Transform[]): Removals {
   const paths = transforms.flatMap((transform) => transform.paths);
   const texts = [...new Set(paths.map((path) => JSON.stringify(path)))].sort();
@@ -123,6 +131,6 @@ function removalsOf(transforms: readonly Transform[]): Removals {
   return { paths, hash: texts.length === 0 ? '' : digest(texts.join(), 10), obstacle };
 }
 
-function isSame(a: Removals, b: Removals): boolean {
+export function sameRemovals(a: Removals, b: Removals): boolean {
   return a.hash === b.hash && a.obstacle === b.obstacle;
 }

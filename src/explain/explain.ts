@@ -21,8 +21,6 @@ import {
 import { statusStage, wishFor } from './status-stage.js';
 import { readSubject, type Subject } from './subject.js';
 
-export { resolveType } from './resolve-type.js';
-
 export interface Query {
   readonly type: ResourceType;
   /** Ignored for a cluster-scoped type. */
@@ -145,7 +143,8 @@ function journeys(
       );
     } else {
       if (selecting.length > 0) stages.push(refusal(hub, subject, selecting, cluster));
-      stages.push(...[leftoverStage(hub, facts, ref, cluster) ?? []].flat());
+      const leftover = leftoverStage(hub, facts, ref, cluster);
+      if (leftover) stages.push(leftover);
     }
     // The Binding is written beside the works, so one that lags stops nothing.
     const overtaken = stages.some(({ stage, state }) => stage === 'manifestWork' && state !== 'waiting');

@@ -1,9 +1,10 @@
 import { contentsOfCached } from '../binding/binding-spec.js';
 import { judgeDelivery, type Facts } from '../binding/claim.js';
+import { hasTemplates } from '../customise/customiser.js';
 import type { Wait } from '../delivery/wait.js';
 import { isApplied, type Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
-import { hasTemplates, type Contents } from '../observe/contents.js';
+import type { Contents } from '../observe/contents.js';
 import { gapsIn } from '../observe/gaps.js';
 import { describe, type ObjectRef } from '../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../api/marks.js';

@@ -1,18 +1,17 @@
 import { apiVersionOf } from '../api/identity.js';
 import { ACCOUNT_LABEL } from '../api/marks.js';
 import type { Metadata, ObjectName, ResourceType } from '../api/object.js';
-import { IDENTITY_NAMESPACE, SYSTEM_NAMESPACE } from '../api/well-known.js';
+import { IDENTITY_NAMESPACE, regularType, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
 import { digest, quote } from '../runtime/text.js';
 import { ensureNamespace, listMetadata, unlessMissing } from './requests.js';
-import { SERVICE_ACCOUNTS } from './token.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
-const ROLES = rbacType('Role', true);
-const ROLE_BINDINGS = rbacType('RoleBinding', true);
-const CLUSTER_ROLES = rbacType('ClusterRole', false);
-const CLUSTER_ROLE_BINDINGS = rbacType('ClusterRoleBinding', false);
+const ROLES = regularType(RBAC, 'v1', 'Role', true);
+const ROLE_BINDINGS = regularType(RBAC, 'v1', 'RoleBinding', true);
+const CLUSTER_ROLES = regularType(RBAC, 'v1', 'ClusterRole');
+const CLUSTER_ROLE_BINDINGS = regularType(RBAC, 'v1', 'ClusterRoleBinding');
 
 /** A ClusterRole, held in these namespaces or else everywhere. */
 export interface Rights {
@@ -37,13 +36,12 @@ export async function checkRole(member: KubeClient, { clusterRole }: Rights): Pr
 /** Gives the account these rights, then takes away those that an earlier join gave. Returns what it took away. */
 export async function grantAccount(member: KubeClient, account: ObjectName, rights: Rights): Promise<string[]> {
   for (const namespace of [SYSTEM_NAMESPACE, ...(rights.namespaces ?? [])]) await ensureNamespace(member, namespace);
-  const type = { ...SERVICE_ACCOUNTS, kind: 'ServiceAccount', namespaced: true };
-  await apply(member, account, { ...account, type }, { automountServiceAccountToken: false });
+  await apply(member, account, { ...account, type: SERVICE_ACCOUNTS }, { automountServiceAccountToken: false });
   const wanted = grantsFor(account, rights);
   for (const [grant, content] of wanted) await apply(member, account, grant, content);
   const kept = new Set(wanted.map(([grant]) => show(grant)));
   const stale = (await grantsOf(member, account)).filter((grant) => !kept.has(show(grant)));
-  for (const grant of stale) await unlessMissing(member.delete(grant.type, grant, { uid: grant.uid }));
+  await revoke(member, stale);
   return stale.map(show);
 }
 
@@ -52,14 +50,19 @@ export async function removeAccount(member: KubeClient, account: ObjectName): Pr
   const grants = await grantsOf(member, account);
   const found = await member.get(SERVICE_ACCOUNTS, account, { metadataOnly: true });
   const isMain = ({ type, name }: Grant): boolean => type === CLUSTER_ROLE_BINDINGS && name !== account.name;
-  const revoke = async (some: typeof grants): Promise<void> => {
-    for (const grant of some) await unlessMissing(member.delete(grant.type, grant, { uid: grant.uid }));
-  };
-  await revoke(grants.filter((grant) => !isMain(grant)));
+
+  await revoke(
+    member,
+    grants.filter((grant) => !isMain(grant)),
+  );
   // A server remembers a good token for some seconds, but forgets a binding at once. So the binding goes last.
   if (found) await unlessMissing(member.delete(SERVICE_ACCOUNTS, account, { uid: found.metadata.uid }));
-  await revoke(grants.filter(isMain));
+  await revoke(member, grants.filter(isMain));
   return found !== undefined || grants.length > 0;
+}
+
+async function revoke(member: KubeClient, grants: readonly (Grant & Metadata)[]): Promise<void> {
+  for (const grant of grants) await unlessMissing(member.delete(grant.type, grant, { uid: grant.uid }));
 }
 
 function grantsFor(account: ObjectName, { clusterRole, namespaces }: Rights): [Grant, object][] {
@@ -105,8 +108,4 @@ async function apply(member: KubeClient, account: ObjectName, grant: Grant, cont
 
 function show({ type, namespace, name }: Grant): string {
   return `${type.kind} ${namespace ? `${namespace}/` : ''}${name}`;
-}
-
-function rbacType(kind: string, namespaced: boolean): ResourceType {
-  return { group: RBAC, version: 'v1', resource: `${kind.toLowerCase()}s`, kind, namespaced };
 }

@@ -1,13 +1,13 @@
-import { SYSTEM_NAMESPACE } from '../api/well-known.js';
+import { isDnsLabel } from '../api/identity.js';
+import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE } from '../api/well-known.js';
 import { compileSelectors } from '../binding/selector.js';
 import type { KubeconfigSource } from '../kube/kubeconfig.js';
 import { quote } from '../runtime/text.js';
 import type { Say } from './requests.js';
 import { SHORTEST_TOKEN_MS } from './token.js';
 
-const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const SPELLING = 'Use at most 63 lower-case letters, digits and "-", with a letter or digit at each end.';
-const RESERVED = ['default', SYSTEM_NAMESPACE, 'customization-properties'];
+const RESERVED = ['default', SYSTEM_NAMESPACE, PROPERTIES_NAMESPACE];
 // The API server's limit.
 const LONGEST_TOKEN_MS = 2 ** 32 * 1000;
 
@@ -29,7 +29,7 @@ export interface JoinOptions {
 }
 
 export function checkName(name: string): void {
-  if (!NAMESPACE_NAME.test(name)) {
+  if (!isDnsLabel(name)) {
     throw new Error(`${quote(name)} cannot name a member, since the name also becomes a namespace. ${SPELLING}`);
   }
   if (name.startsWith('kube-') || RESERVED.includes(name)) {
@@ -46,7 +46,7 @@ export function checkJoinOptions(options: JoinOptions): void {
     throw new Error(`--cluster-role: ${quote(clusterRole)} is not the name of a ClusterRole.`);
   }
   if (namespaces?.length === 0) throw new Error('--namespaces is empty. Name at least one, or leave the flag out.');
-  const misspelt = namespaces?.find((namespace) => !NAMESPACE_NAME.test(namespace));
+  const misspelt = namespaces?.find((namespace) => !isDnsLabel(namespace));
   if (misspelt !== undefined) throw new Error(`--namespaces: ${quote(misspelt)} is not a namespace. ${SPELLING}`);
   if (namespaces?.includes(SYSTEM_NAMESPACE)) {
     throw new Error(`--namespaces may not hold ${SYSTEM_NAMESPACE}, where every hub's account is. Leave it out.`);

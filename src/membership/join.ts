@@ -3,15 +3,14 @@ import { DELIVERY, LEAVING, MEMBER_UID } from '../api/marks.js';
 import { CLUSTERS, SECRETS, SYSTEM_NAMESPACE, WORKS } from '../api/well-known.js';
 import { KubeClient } from '../kube/client.js';
 import { ensureCrds } from '../kube/crds.js';
-import { ApiError, messageOf } from '../kube/errors.js';
+import { messageOf } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
-import { connectionFromText } from '../kube/kubeconfig.js';
 import { releaseMember } from '../member/cluster-record.js';
 import { accountFor, checkRole, grantAccount, type Rights } from './account.js';
 import { kubeconfigText, readAddress, warningsAbout } from './address.js';
 import { checkJoinOptions, type JoinOptions } from './join-options.js';
 import { findAlias, readRecords, type Records } from './records.js';
-import { ensureNamespace, poll, probeIdentity, wins } from './requests.js';
+import { ensureNamespace, isDenied, poll, probeIdentity, wins, withStoredClient } from './requests.js';
 import { secretBody, secretOf, showSecretOf } from './secret.js';
 import { expiryOf, requestToken, type Token } from './token.js';
 
@@ -108,17 +107,17 @@ function refuseTakenName({ options: { name, replace }, memberUid, records }: Joi
 
 /** A gateway in front of a cluster may take the user's credentials and no ServiceAccount's. */
 async function tryOut(kubeconfig: string, name: string): Promise<void> {
-  const client = new KubeClient(await connectionFromText(kubeconfig, showSecretOf(name)));
   let failure: unknown;
-  await poll(PATIENCE_MS, async () => {
-    failure = await probeIdentity(client).then(
-      () => undefined,
-      (error: unknown) => error,
-    );
-    // A new account and its rights take a moment to reach every API server.
-    return !(failure instanceof ApiError && [401, 403].includes(failure.status));
-  });
-  client.close();
+  await withStoredClient(kubeconfig, name, (client) =>
+    poll(PATIENCE_MS, async () => {
+      failure = await probeIdentity(client).then(
+        () => undefined,
+        (error: unknown) => error,
+      );
+      // A new account and its rights take a moment to reach every API server.
+      return !isDenied(failure);
+    }),
+  );
   if (failure === undefined) return;
   throw new Error(
     `The new account's token does not work: ${messageOf(failure)}. ` +

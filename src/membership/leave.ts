@@ -1,15 +1,15 @@
 import { ACCOUNT_LABEL, LEAVING } from '../api/marks.js';
 import { CLUSTERS, SECRETS } from '../api/well-known.js';
 import { KubeClient } from '../kube/client.js';
-import { ApiError, messageOf } from '../kube/errors.js';
+import { messageOf } from '../kube/errors.js';
 import { identityOf } from '../kube/identity.js';
-import { connectionFromText, type KubeconfigSource } from '../kube/kubeconfig.js';
+import type { KubeconfigSource } from '../kube/kubeconfig.js';
 import { count, someOf } from '../runtime/text.js';
 import { accountFor, removeAccount } from './account.js';
 import { checkName } from './join-options.js';
 import { deliveredTo, removeMailbox, removeWorks } from './mailbox.js';
 import { findAlias, readRecords, type Records } from './records.js';
-import { poll, probeIdentity, unlessMissing, type Say } from './requests.js';
+import { isDenied, poll, probeIdentity, unlessMissing, withStoredClient, type Say } from './requests.js';
 import { secretOf, showSecretOf } from './secret.js';
 import { requestToken, SHORTEST_TOKEN_MS } from './token.js';
 
@@ -109,10 +109,9 @@ async function awaitDeletion(leaving: Leaving, timeoutMs: number): Promise<strin
   if (absence === undefined) {
     throw new Error(
       `${name} can be reached, but no controller has deleted ${someOf(remaining, MOST_NAMED)} in time. It stays a ` +
-        'member, and nothing is forgotten. Check that "bindery run" is running, and look for a refused deletion in the ' +
-        `RemovalFailed conditions of "kubectl get manifestworks -n ${name} -o yaml"; then run this again. ` +
-        'To keep what remains, leave without ' +
-        '--delete-workloads.',
+        'member, and nothing is forgotten. Check that "bindery run" is running, and look for a refused deletion in ' +
+        `the RemovalFailed conditions of "kubectl get manifestworks -n ${name} -o yaml"; then run this again. ` +
+        'To keep what remains, leave without --delete-workloads.',
     );
   }
   say(`Giving up on ${name}: ${absence}.`);
@@ -125,7 +124,7 @@ async function whyGone(leaving: Leaving): Promise<string | undefined> {
     await visit(leaving, () => Promise.resolve());
     return undefined;
   } catch (error) {
-    return error instanceof ApiError && [401, 403].includes(error.status) ? undefined : sentence(error);
+    return isDenied(error) ? undefined : sentence(error);
   }
 }
 
@@ -157,7 +156,7 @@ async function dismissAccount(leaving: Leaving): Promise<void> {
       // The last request is made after the account has gone. The server remembers a token longest when it is new.
       const fresh = await requestToken(member, account, SHORTEST_TOKEN_MS);
       const kubeconfig = credentials.kubeconfig.replaceAll(credentials.renewal.token.text, fresh.text);
-      return withClient(kubeconfig, name, (client) => removeAccount(client, account));
+      return withStoredClient(kubeconfig, name, (client) => removeAccount(client, account));
     });
     if (removed) say(`Removed ${what} and its rights from the cluster.`);
   } catch (error) {
@@ -176,12 +175,7 @@ async function visit<T>({ name, records, admin }: Leaving, act: (member: KubeCli
   };
   if (admin) return checkAndAct(admin);
   if (records.credentials === undefined) throw new Error(`${showSecretOf(name)} does not exist`);
-  return withClient(records.credentials.kubeconfig, name, checkAndAct);
-}
-
-async function withClient<T>(kubeconfig: string, name: string, act: (client: KubeClient) => Promise<T>): Promise<T> {
-  const client = new KubeClient(await connectionFromText(kubeconfig, showSecretOf(name)));
-  return act(client).finally(() => client.close());
+  return withStoredClient(records.credentials.kubeconfig, name, checkAndAct);
 }
 
 function sentence(error: unknown): string {

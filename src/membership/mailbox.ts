@@ -1,5 +1,5 @@
 import { INVENTORY, MANAGED_LABEL } from '../api/marks.js';
-import { NAMESPACES, WORKS } from '../api/well-known.js';
+import { NAMESPACES, SERVICE_ACCOUNTS, WORKS } from '../api/well-known.js';
 import { contentsOf } from '../apply/contents.js';
 import { show } from '../apply/object-id.js';
 import { FIELD_MANAGER } from '../apply/ownership.js';
@@ -11,7 +11,6 @@ import { readMode, releaseMember } from '../member/cluster-record.js';
 import { parseInventory } from '../member/inventory.js';
 import { someOf } from '../runtime/text.js';
 import { listMetadata, poll, wins } from './requests.js';
-import { SERVICE_ACCOUNTS } from './token.js';
 
 const PATIENCE_MS = 10_000;
 

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, Metadata, ResourcePath } from '../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
-import type { KubeClient, ListOptions } from '../kube/client.js';
-import { isConflict, isNotFound, requestError } from '../kube/errors.js';
+import { KubeClient, type ListOptions } from '../kube/client.js';
+import { ApiError, isConflict, isNotFound, requestError } from '../kube/errors.js';
+import { connectionFromText } from '../kube/kubeconfig.js';
 import { objectPath } from '../kube/paths.js';
+import { showSecretOf } from './secret.js';
 
 const POLL_MS = 100;
 const NAMESPACE_PATIENCE_MS = 30_000;
@@ -53,6 +55,21 @@ export async function wins(write: Promise<unknown>): Promise<boolean> {
     if (isConflict(error) || isNotFound(error)) return false;
     throw error;
   }
+}
+
+/** The server has answered, but does not accept the credentials or lets them do too little. */
+export function isDenied(error: unknown): boolean {
+  return error instanceof ApiError && [401, 403].includes(error.status);
+}
+
+/** Acts on a member through the kubeconfig that its Secret holds, or is about to. */
+export async function withStoredClient<T>(
+  kubeconfig: string,
+  name: string,
+  act: (client: KubeClient) => Promise<T>,
+): Promise<T> {
+  const client = new KubeClient(await connectionFromText(kubeconfig, showSecretOf(name)));
+  return act(client).finally(() => client.close());
 }
 
 /** The UID of the cluster's `kube-system`, without a long wait for one that is silent. */

@@ -1,8 +1,8 @@
 import type { ObjectName } from '../api/object.js';
+import { SERVICE_ACCOUNTS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
 
-export const SERVICE_ACCOUNTS = { group: '', version: 'v1', resource: 'serviceaccounts' };
 /** The API server issues none that lives less long. */
 export const SHORTEST_TOKEN_MS = 600_000;
 

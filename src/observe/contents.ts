@@ -1,6 +1,5 @@
-import { EXPAND_TEMPLATES } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { follows, type Ingredients } from '../customise/customiser.js';
+import { follows, hasTemplates, type Ingredients } from '../customise/customiser.js';
 import type { Manifest } from '../delivery/manifest.js';
 import type { Slot } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
@@ -15,10 +14,6 @@ interface Body {
   readonly object: KubeObject | undefined;
   /** By cluster, or under "" if all clusters get the same. */
   readonly made: Map<string, Ingredients & { manifest: Manifest | undefined }>;
-}
-
-export function hasTemplates(object: ObjectInfo): boolean {
-  return object.options[EXPAND_TEMPLATES] === 'true';
 }
 
 /** Compares what works hold with what they should. Bodies are read only where a work's own record cannot tell. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { refTo, typeKey } from '../api/identity.js';
+import { LAST_APPLIED } from '../api/marks.js';
 import type { KubeObject, Labels, ManagedFieldsEntry, ResourceType } from '../api/object.js';
 import { fieldsOf, itemsOf, without, type Fields } from '../delivery/strip-fields.js';
 import { isRecord, parseJson, stringifyJson } from '../kube/json.js';
@@ -8,7 +9,6 @@ import { merge } from './merge.js';
 import type { Schema } from './schemas.js';
 import { SERVER_METADATA } from './validate.js';
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** Newer than any that a server has given out. */
 export const PLANNED_VERSION = '9'.repeat(18);
 

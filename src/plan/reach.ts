@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { typeKey } from '../api/identity.js';
+import { typeKey, type GroupResource } from '../api/identity.js';
 import { CLUSTERS, NAMESPACES } from '../api/well-known.js';
 import type { Claim } from '../binding/claim.js';
 import { givesSameProperties } from '../customise/properties.js';
+import { sameRemovals } from '../customise/transforms.js';
 import type { Hub } from '../hub/hub.js';
 import { isPropertyMap, type Edit } from './edits.js';
 import { factsWith } from './future.js';
@@ -19,9 +20,8 @@ export function namesInReach(before: Hub, after: Hub, edits: readonly Edit[]): s
   });
 }
 
-export function transformsAlike(before: Hub, after: Hub, type: { group: string; resource: string }): boolean {
-  const [was, will] = [before.transforms.removalsFor(type), after.transforms.removalsFor(type)];
-  return was.hash === will.hash && was.obstacle === will.obstacle;
+export function transformsAlike(before: Hub, after: Hub, type: GroupResource): boolean {
+  return sameRemovals(before.transforms.removalsFor(type), after.transforms.removalsFor(type));
 }
 
 function signatureOf({ version, problems, types }: Claim): unknown {

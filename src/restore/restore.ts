@@ -70,7 +70,8 @@ function repeatOf(hub: Hub, restore: ObjectInfo, cluster: string): Wait | 'unkno
   const record = hub.cluster(cluster);
   if (typeof record === 'string') return record === 'unknown' ? record : undefined;
   if (!openedOn(record).includes(markFor(hub, cluster, restore.uid))) return undefined;
-  const message = `${describe(restore)} has succeeded there before, and is not run again. Delete it, or create it anew to restore once more.`;
+  const fix = 'Delete it, or create it anew to restore once more.';
+  const message = `${describe(restore)} has succeeded there before, and is not run again. ${fix}`;
   return { cluster, message, failed: true };
 }
 

@@ -93,8 +93,11 @@ export class Child {
     return readFileSync(this.logPath, 'utf8');
   }
 
+  logTail(lines: number): string {
+    return this.log().trimEnd().split('\n').slice(-lines).join('\n');
+  }
+
   private failure(what: string): Error {
-    const tail = this.log().trimEnd().split('\n').slice(-LOG_TAIL_LINES).join('\n');
-    return new Error(`${basename(this.program)} ${what}. Its log ends:\n${tail}`);
+    return new Error(`${basename(this.program)} ${what}. Its log ends:\n${this.logTail(LOG_TAIL_LINES)}`);
   }
 }

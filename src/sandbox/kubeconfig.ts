@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { stringify } from 'yaml';
+import { kubeconfigText } from '../membership/address.js';
 
 /** What a client needs to reach an API server. `ca` is PEM text. */
 export interface Endpoint {
@@ -10,13 +10,6 @@ export interface Endpoint {
 
 /** Writes a self-contained kubeconfig whose one context is called `name`. */
 export function writeKubeconfig(path: string, name: string, { url, ca, token }: Endpoint): void {
-  const kubeconfig = {
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name, cluster: { server: url, 'certificate-authority-data': Buffer.from(ca).toString('base64') } }],
-    users: [{ name, user: { token } }],
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    'current-context': name,
-  };
-  writeFileSync(path, stringify(kubeconfig, { lineWidth: 0 }), { mode: 0o600 });
+  const address = { server: url, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
+  writeFileSync(path, kubeconfigText(name, address, token), { mode: 0o600 });
 }

@@ -16,6 +16,7 @@ export interface AuditEntry {
   /** `bindery approve` let it go. */
   readonly approved?: true;
   readonly managedResource?: string;
+  readonly addon?: string;
 }
 
 const STDOUT = '-';

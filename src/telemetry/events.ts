@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { timestampOf } from '../api/conditions.js';
 import { apiVersionOf } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import { EVENTS } from '../api/well-known.js';
@@ -75,7 +76,7 @@ export class EventRecorder {
   ): Promise<void> {
     // Where `kubectl describe` looks for the Events of a cluster-scoped object.
     const at = { name, namespace: object.namespace || 'default' };
-    const lastTimestamp = time.toISOString().replace(/\.\d+Z$/, 'Z');
+    const lastTimestamp = timestampOf(time);
     const latest = { message: storable(message), lastTimestamp, reportingInstance: this.replica.slice(0, 128) };
     const { uid, namespace } = object;
     const involvedObject = { apiVersion: apiVersionOf(of), kind: of.kind, name: object.name, namespace, uid };

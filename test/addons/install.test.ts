@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { binderyOn, tempDir } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { CLUSTERS, NAMESPACES, POLICIES, useScene, workPath } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
 import { reportApplied } from '../support/works.js';
-import { configMap } from './charts.js';
+import { CHART_YAML, configMap, pack } from './charts.js';
+import { startRegistry } from './registry.js';
 import { crdOf, DEPLOYMENTS, REGISTRATIONS, runExample, makeHealthy, useStage } from './stage.js';
 
 const { wds, its, east } = useClusters({ wds: {}, its: {}, east: {} });
@@ -69,7 +70,7 @@ describe('where an add-on goes', () => {
     await stage.expectInstallations([...on('a', 'b'), 'spy on b']);
   });
 
-  test('a globallyEnabled extension follows every policy that does not opt out, but not to a workerless member', async () => {
+  test('a globallyEnabled extension follows each policy that does not opt out, but to no workerless member', async () => {
     await scene.cluster('a');
     await scene.cluster('bare', { 'bindery.dev/workerless': 'true' });
     await stage.chart();
@@ -170,7 +171,7 @@ describe('its chart', () => {
     ).toEqual([`add extension-${stage.name}`, 'add kept', 'add marker', 'add old', 'remove old']);
   });
 
-  test('keeps what runs when an upgrade cannot be rendered, says so each time, and is silent at a restart', async () => {
+  test('keeps what runs when an upgrade cannot be rendered, says so each time, and restarts silently', async () => {
     const controller = await install();
     const { metadata } = await expectOn(east, stage.marker);
     const { helm: good } = await wds.api.get(`${DEPLOYMENTS}/${stage.name}`);
@@ -192,6 +193,41 @@ describe('its chart', () => {
     await scene.configMap('later', { app: 'web' });
     await expectOn(east, scene.path('configmaps', 'later'));
     await expectOn(east, stage.marker, { metadata });
+  });
+
+  test('that cannot be pulled at a restart leaves a healthy add-on and its policy as they are', async () => {
+    const registry = await startRegistry();
+    onTestFinished(() => registry.close());
+    registry.push('1.0.0', pack({ 'templates/a.yaml': configMap('a: b') }));
+    await addMember(scene, 'east', east);
+    await stage.chart();
+    await stage.changeChart({ rawChart: null, ociRepository: { repository: registry.repository, tag: '1.0.0' } });
+    await stage.register([stage.extension(FIRST)]);
+    await stage.workload();
+    const controller = await stage.start();
+    await stage.expectReady();
+    await controller.stop();
+    registry.close();
+    await stage.start();
+    await stage.expectCondition('Valid', { status: 'False', reason: 'PullFailed' });
+    await scene.configMap('later', { app: 'later' });
+    await wds.api.patch(`${POLICIES}/web`, { spec: { downsync: [scene.clause()] } });
+    await expectOn(east, scene.path('configmaps', 'later'));
+    expect((await stage.expectReady()).status.errors).toBeUndefined();
+    await stage.expectHealthy();
+  });
+
+  test('whose kubeVersion excludes the member is rendered again once the member is upgraded', async () => {
+    const runs = (kubernetes: string) =>
+      its.api.patch(`${CLUSTERS}/east/status`, { status: { version: { kubernetes } } });
+    await scene.cluster('east');
+    await runs('v1.29.0');
+    await stage.chart({ 'Chart.yaml': `${CHART_YAML}kubeVersion: '>=1.30.0'\n` });
+    await stage.register([], ALWAYS);
+    await stage.start();
+    await stage.expectCondition('Valid', { reason: 'RenderFailed', message: expect.stringMatching(/kubeVersion/) });
+    await runs('v1.30.0');
+    await scene.expectMailbox('east', [`extension-${stage.name}`, 'marker']);
   });
 
   test('that the hub refuses is named in its installation', async () => {
@@ -219,7 +255,7 @@ describe('its chart', () => {
     await expectOn(east, stage.path('configmaps', 'a'), { metadata: { uid: metadata.uid }, data: { good: 'b' } });
   });
 
-  test('is named in the policy, in an Event and by the commands while it is missing, and installed when it comes', async () => {
+  test('is named in the policy, an Event and the commands while missing, and installed when it comes', async () => {
     await addMember(scene, 'east', east);
     await stage.register([stage.extension(FIRST)]);
     await stage.workload();

@@ -200,6 +200,20 @@ describe('on the way out', () => {
     await expectGoneFrom(east, stage.marker);
   });
 
+  test('under --restrict-to-namespace an add-on stays while a policy has objects outside, and only then', async () => {
+    const unrestricted = await extension({});
+    await stage.expectHealthy();
+    await unrestricted.stop();
+    await hub.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/extensions': null } } });
+    const elsewhere = await stage.start({ restrictToNamespace: 'default' });
+    await stage.installSentinel();
+    await stage.expectCondition('Required', { status: 'True' });
+    await expectOn(east, stage.marker);
+    await elsewhere.stop();
+    await stage.start({ restrictToNamespace: scene.namespace });
+    await expectGoneFrom(east, stage.marker);
+  });
+
   test('an extension stays for a second policy, which does not hold the first back', async () => {
     await extension({});
     await scene.policy('other', [scene.clause({ app: 'none' })], HERE, {
@@ -212,6 +226,19 @@ describe('on the way out', () => {
     await stage.expectCondition('Required', { message: 'It is needed by other.' });
     await expectUntouched(stage.marker);
   });
+});
+
+test("Gardener's three kinds are ordinary objects to a policy", async () => {
+  await scene.cluster('east');
+  await stage.chart();
+  await stage.register([], { policy: 'Always' });
+  await scene.policy('web', [{ apiGroup: 'core.gardener.cloud' }]);
+  await stage.start();
+  const kinds = ['ControllerDeployment', 'ControllerInstallation', 'ControllerRegistration'];
+  await eventually(async () =>
+    expect((await scene.manifests('east')).map(({ kind }) => kind)).toEqual(expect.arrayContaining(kinds)),
+  );
+  await scene.expectSynced('web');
 });
 
 describe('leave', () => {

@@ -181,12 +181,18 @@ export class Stage {
     return (await this.scene.works(cluster)).filter(({ metadata }) => metadata.labels['bindery.dev/addon']);
   }
 
-  /** Resolves once a later add-on has been rendered, applied and found healthy, and has gone again. */
-  async passSentinel() {
+  /** Resolves to the name of a later add-on, once that has been rendered, applied and found healthy. */
+  async installSentinel() {
     const name = `sentinel-${++this.sentinels}`;
     await this.chart({}, undefined, name);
     await this.register([], { policy: 'Always', deploymentRefs: [{ name }] }, name);
     await this.expectCondition('Healthy', { status: 'True' }, 'east', name);
+    return name;
+  }
+
+  /** Resolves once a later add-on has come, and has gone again. */
+  async passSentinel() {
+    const name = await this.installSentinel();
     await this.scene.api.delete(`${REGISTRATIONS}/${name}`);
     await until(async () => !(await this.scene.api.find(`${REGISTRATIONS}/${name}`)));
   }

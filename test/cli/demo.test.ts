@@ -84,7 +84,7 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
   await leavesNothing();
 });
 
-test('--keep prints kubeconfigs and commands that work, and Ctrl-C then leaves nothing behind', async () => {
+test('--keep prints kubeconfigs and commands that work, outlasts a replica, and leaves nothing at Ctrl-C', async () => {
   const { output, processes, ended, pressCtrlC, leavesNothing } = demo(['--keep']);
   await until(() => output.stdout.includes('Press Ctrl-C'), STARTED_MS);
   const printed = (start: string) => output.stdout.match(new RegExp(`(?<=^ +)${start} .*`, 'gm')) ?? [];
@@ -114,6 +114,12 @@ test('--keep prints kubeconfigs and commands that work, and Ctrl-C then leaves n
   const actors = await until(() => /node .* actors --inspect-url=.*/.exec(output.stdout)?.[0]);
   expect(execSync(actors, { cwd: packagePath(), encoding: 'utf8' })).toMatch(/^policy +web +replica-\d /m);
   for (const name of ['etcd', 'kube-apiserver', '--wds-kubeconfig']) expect(processes().join()).toContain(name);
+
+  const replica = processes().find((line) => line.includes('--replica-id') && !line.includes('/bin/sh'));
+  process.kill(parseInt(replica!), 'SIGTERM');
+  await until(() => /replica-\d has ended\. Its shards go to replica-\d\./.test(output.stdout));
+  shell('kubectl -n web label configmap web still=served');
+  await eventually(() => expect(onMember('BERLIN', 'configmap/web', 'labels.still')).toBe('served'));
   pressCtrlC();
   expect((await ended).code).toBe(0);
   await leavesNothing();

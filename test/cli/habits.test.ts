@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import { symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { bindery, MAIN, start, tempDir } from './command.js';
 
@@ -41,6 +44,17 @@ test.each([
     stdout: '',
     stderr: expect.stringMatching(message),
   });
+});
+
+test('actors -o json escapes the control characters that a terminal would obey', async () => {
+  const page = { items: [{ name: 'a\u009b2J' }], partial: false, unreachable: [] };
+  const server = createServer((_request, response) => response.end(JSON.stringify(page)));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const url = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const { stdout } = await bindery(['actors', '-o', 'json', `--inspect-url=${url}`]).ended;
+  expect(stdout).not.toContain('\u009b');
+  expect(JSON.parse(stdout)).toEqual(page);
 });
 
 test('kubectl runs and completes it as a plugin', async () => {

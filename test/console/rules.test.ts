@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { tableOf } from '../../cluster/console/table.js';
 import { pack, unpack } from '../../cluster/console/wire.js';
+import { stateOfCondition } from '../../cluster/console/words.js';
 import { findChromium } from './browser.js';
 
 test('cells come out as they were packed, and never take more room', () => {
@@ -31,6 +32,18 @@ test('rows go from failing to up to date, and errors and conditions count as pro
   const { rows, columns } = tableOf(grid, { policies: '', clusters: '', state: undefined });
   expect(rows.map(({ name }) => name)).toEqual(worstFirst.map(({ name }) => name));
   expect(columns.map(({ name }) => name)).toEqual(['b', 'a']);
+});
+
+test.each([
+  ['Ready', 'False', 'ApplyFailed', 'failing'],
+  ['StatusReturned', 'True', 'Returning', 'upToDate'],
+  ['StatusReturned', 'False', 'SingletonCount', 'pending'],
+  ['StatusCollectorsAvailable', 'True', 'CollectorsFound', 'upToDate'],
+  ['InScope', 'False', 'RestrictedToNamespace', 'pending'],
+  ['RemovalsHeld', 'True', 'Flag', 'pending'],
+  ['RemovalsHeld', 'False', 'Released', 'none'],
+])('the condition %s=%s (%s) is marked as %s', (type, status, reason, state) => {
+  expect(stateOfCondition({ type, status, reason, message: '', lastTransitionTime: '' })).toBe(state);
 });
 
 test('without Chromium the tests say how to get it', () => {

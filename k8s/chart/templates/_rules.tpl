@@ -84,7 +84,7 @@
   resources: [controllerregistrations, controllerdeployments, controllerinstallations]
   verbs: [get, list, watch]
 - apiGroups: [core.gardener.cloud]
-  resources: [controllerregistrations, controllerregistrations/status, controllerdeployments/status]
+  resources: [controllerregistrations, controllerregistrations/status]
   verbs: [patch]
 - apiGroups: [core.gardener.cloud]
   resources: [controllerinstallations]
