@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { binderyOn, tempDir } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
+import { crdOf } from '../support/crds.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { CLUSTERS, NAMESPACES, POLICIES, useScene, workPath } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
 import { reportApplied } from '../support/works.js';
 import { CHART_YAML, configMap, pack } from './charts.js';
 import { startRegistry } from './registry.js';
-import { crdOf, DEPLOYMENTS, REGISTRATIONS, runExample, makeHealthy, useStage } from './stage.js';
+import { DEPLOYMENTS, REGISTRATIONS, runExample, makeHealthy, useStage } from './stage.js';
 
 const { wds, its, east } = useClusters({ wds: {}, its: {}, east: {} });
 const scene = useScene(wds, its);

@@ -1,10 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { leaveCluster } from '../../src/membership/leave.js';
 import { eventually, until, type Json } from '../support/api.js';
+import { crdOf, CRDS } from '../support/crds.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { CLUSTERS, POLICIES, useScene } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
-import { crdOf, CRDS, deploymentNamed, INSTALLATIONS, makeHealthy, REGISTRATIONS, useStage, WEB } from './stage.js';
+import { deploymentNamed, INSTALLATIONS, makeHealthy, REGISTRATIONS, useStage, WEB } from './stage.js';
 
 const { hub, east } = useClusters({ hub: {}, east: { controllers: ['namespace'] } });
 const scene = useScene(hub);

@@ -13,32 +13,11 @@ import type { TestCluster } from '../support/servers.js';
 import { pack } from './charts.js';
 import { registration } from './registrations.js';
 
-export const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 export const REGISTRATIONS = '/apis/core.gardener.cloud/v1beta1/controllerregistrations';
 export const DEPLOYMENTS = '/apis/core.gardener.cloud/v1/controllerdeployments';
 export const INSTALLATIONS = '/apis/core.gardener.cloud/v1beta1/controllerinstallations';
 export const WEB = { app: 'web' };
 const CONTROLLERS = ['binding', 'transport', 'member', 'status', 'addons'] as const;
-
-export const crdOf = (group: string, kind: string, plural = `${kind.toLowerCase()}s`, version = 'v1'): Json => ({
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: `${plural}.${group}` },
-  spec: {
-    group,
-    scope: 'Namespaced',
-    names: { kind, plural },
-    versions: [
-      {
-        name: version,
-        served: true,
-        storage: true,
-        subresources: { status: {} },
-        schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-      },
-    ],
-  },
-});
 
 export const deploymentNamed = (name: string, labels: Json = {}): Json => ({
   apiVersion: 'apps/v1',

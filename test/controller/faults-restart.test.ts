@@ -6,7 +6,7 @@ import {
   editThrough,
   expectAlwaysHeld,
   expectWeb,
-  recordWorks,
+  recordManifests,
   stageWeb,
   WEB,
   writesOf,
@@ -59,7 +59,7 @@ test('a restored WDS is followed, and its mass removal is held until released as
   await Promise.all(later.map((name) => scene.configMap(name, WEB)));
   await editThrough(scene, 'a');
   await expectWeb(scene, ['a', ...later]);
-  const states = await recordWorks(scene);
+  const states = await recordManifests(scene);
 
   await wds.sandbox.restore(snapshot);
   const held = await scene.expectCondition('web', { type: 'RemovalsHeld', status: 'True', reason: 'MassRemoval' });
@@ -94,7 +94,7 @@ test('an empty WDS, swapped in or met at start, leaves the works alone until it 
   expect(await scene.works()).toEqual(before);
   await restarted.stop();
 
-  const states = await recordWorks(scene);
+  const states = await recordManifests(scene);
   await scene.configMap('a', WEB);
   await scene.start({ adopt: true });
   await expectWeb(scene, ['a']);

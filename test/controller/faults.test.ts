@@ -1,12 +1,13 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { reservePort } from '../../src/sandbox/port.js';
 import { eventually, until, type Json } from '../support/api.js';
+import { CRDS } from '../support/crds.js';
 import {
   about,
   editThrough,
   expectAlwaysHeld,
   expectWeb,
-  recordWorks,
+  recordManifests,
   stageWeb,
   WEB,
   writeTo,
@@ -16,7 +17,6 @@ import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, useScene } from '../support/s
 import { useCluster } from '../support/servers.js';
 
 const scene = useScene(useCluster());
-const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const API_SERVICES = '/apis/apiregistration.k8s.io/v1/apiservices';
 const MANY = Array.from({ length: 55 }, (_, index) => `many-${index}`);
 
@@ -51,7 +51,7 @@ describe.each([
     await scene.policy('web', [scene.clause(WEB, { resources: ['configmaps', 'secrets'] })]);
     const { proxy, controller } = await startProxied();
     await expectWeb(scene, ['a', 's']);
-    const states = await recordWorks(scene);
+    const states = await recordManifests(scene);
 
     if (when === 'at start') await controller.stop();
     const fault = proxy.answer(about(resource), status);
@@ -72,7 +72,7 @@ test('what a 410 hid is found by a relist', async () => {
   await stageWeb(scene, ['a', 'b']);
   const { proxy } = await startProxied();
   await expectWeb(scene, ['a', 'b']);
-  const states = await recordWorks(scene);
+  const states = await recordManifests(scene);
   proxy.pauseWatches(undefined, { onlyOpen: true });
   await scene.api.delete(scene.path('configmaps', 'b'));
   await scene.configMap('c', WEB);
@@ -85,7 +85,7 @@ test.each([410, 429, 500])('a %i on watches, reads and writes only delays a chan
   await stageWeb(scene, ['a', 'b']);
   const { proxy } = await startProxied();
   await expectWeb(scene, ['a', 'b']);
-  const states = await recordWorks(scene);
+  const states = await recordManifests(scene);
   const kinds: Match[] = [
     (request) => request.isWatch && about('configmaps')(request),
     ({ path }) => path === scene.path('configmaps', 'b'),
@@ -112,7 +112,7 @@ test('a create, an update and a delete whose replies are lost each take effect o
   losses.push(lose('POST', 'bindings'), lose('PUT', 'bindings'));
   // The retry must then learn the outcome from its conflict.
   proxy.pauseWatches(about('manifestworks'));
-  const states = await recordWorks(scene);
+  const states = await recordManifests(scene);
   await scene.start({ wds: proxy.kubeconfig });
   await expectWeb(scene, ['a']);
   await editThrough(scene, 'a');
@@ -265,7 +265,7 @@ describe('a type of its own', () => {
 
   test('a dead conversion webhook fails only that type', async () => {
     await stageWidgets('converted.test', ['w']);
-    const states = await recordWorks(scene);
+    const states = await recordManifests(scene);
     const closed = await reservePort();
     onTestFinished(() => closed.release());
     const crd = await scene.api.get(`${CRDS}/widgets.converted.test`);
@@ -283,7 +283,7 @@ describe('a type of its own', () => {
 
   test('a dead aggregated API fails only its group, also across a restart', async () => {
     const { controller } = await stageWidgets('aggregated.test', ['w']);
-    const states = await recordWorks(scene);
+    const states = await recordManifests(scene);
     const service = { namespace: scene.namespace, name: 'absent' };
     await scene.api.create(API_SERVICES, {
       metadata: { name: 'v2.aggregated.test' },

@@ -7,7 +7,7 @@ import {
   expectWeb,
   namesIn,
   readOf,
-  recordWorks,
+  recordManifests,
   stageWeb,
   WEB,
   writesOf,
@@ -92,7 +92,7 @@ test.each(RESOURCES)('a removal is confirmed: none is made while a read of %s fa
   await stageGated();
   const { proxy } = await startProxied();
   await expectWeb(scene, ['a', 'b']);
-  const [states, bindings] = [await recordWorks(scene), await record(BINDINGS)];
+  const [states, bindings] = [await recordManifests(scene), await record(BINDINGS)];
   const read = readOf(resource, name());
 
   const failure = proxy.answer(read, 500);
@@ -143,7 +143,7 @@ describe('every write is conditional', () => {
       await stageGated();
       const { proxy, controller } = await startProxied();
       await expectWeb(scene, ['a', 'b']);
-      const [states, bindings] = [await recordWorks(scene), await record(BINDINGS)];
+      const [states, bindings] = [await recordManifests(scene), await record(BINDINGS)];
       const removals = [
         proxy.hold((request) => writeTo('manifestworks')(request) && !request.body.includes('"name":"b"')),
         proxy.hold(
@@ -199,7 +199,7 @@ describe('nothing goes back in time', () => {
     await scene.start();
     const behind = await startProxied();
     await expectWeb(scene, ['a', 'b']);
-    const [states, works, bindings] = [await recordWorks(scene), await record(WORKS), await record(BINDINGS)];
+    const [states, works, bindings] = [await recordManifests(scene), await record(WORKS), await record(BINDINGS)];
     const setValue = (value: number) => scene.api.patch(scene.path('configmaps', 'a'), { data: { value: `${value}` } });
     const valueIn = (manifests: Json[]) => Number(manifests.find(({ metadata }) => metadata.name === 'a').data.value);
 
@@ -231,7 +231,7 @@ describe('nothing goes back in time', () => {
     for (const versions of [works(), bindings()]) expectRising(versions.map(generationOf));
 
     await editThrough(scene, 'a');
-    const quiet = await recordWorks(scene);
+    const quiet = await recordManifests(scene);
     for (let edit = 0; edit < 3; edit += 1) await editThrough(scene, 'a');
     expect(await quiet()).toHaveLength(4);
   });

@@ -3,9 +3,17 @@ import { describe, expect, test } from 'vitest';
 import { eventually, until, type Json } from '../support/api.js';
 import { BINDINGS, CLUSTERS, manifestsOf, POLICIES, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
-import * as works from '../support/works.js';
+import {
+  BINDING_LABEL,
+  copiesOf,
+  expectNeverAbsent,
+  expectValue,
+  namesIn,
+  recordWorks,
+  reportApplied,
+  workWrites,
+} from '../support/works.js';
 
-const { BINDING_LABEL, copiesOf, expectNeverAbsent, expectValue, namesIn, recordWorks, reportApplied } = works;
 const scene = useScene(useCluster());
 
 const edit = (name: string, labels: Json, data?: Json) =>
@@ -201,7 +209,7 @@ describe('a body goes only where that version is selected', () => {
     proxy.requests.length = 0;
     await scene.api.patch(secret, { data: { value: second } });
     const reads = () => proxy.requests.filter(({ path }) => path === secret).length;
-    await until(() => reads() >= 4 || works.workWrites(proxy).length > 0);
+    await until(() => reads() >= 4 || workWrites(proxy).length > 0);
     pause.remove();
     await scene.expectMailbox('east', []);
     expect(JSON.stringify(await history())).not.toContain(second);

@@ -3,44 +3,9 @@ import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { findBinary } from '../../src/sandbox/binaries.js';
 import { eventually, until, type Json } from '../support/api.js';
-import { BINDINGS, CLUSTERS, entriesOf, NAMESPACES, POLICIES, useScene, WORKS } from '../support/scene.js';
-import { useCluster } from '../support/servers.js';
-
-const scene = useScene(useCluster());
-const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
-const [POLICY, BINDING] = [`${POLICIES}/p`, `${BINDINGS}/p`];
-const WEB = { app: 'web' };
-
-const relabel = (path: string, app: string) => scene.api.patch(path, { metadata: { labels: { app } } });
-const gone = (path: string) => until(async () => (await scene.api.find(path)) === undefined);
-const entry = (name: string) => ({
-  group: '',
-  version: 'v1',
-  resource: 'configmaps',
-  namespace: scene.namespace,
-  name,
-  resourceVersion: '1',
-});
-
-async function expectDelivered(names: string[], policy = 'p') {
-  await scene.expectMailbox('east', names);
-  return scene.expectBinding(policy, names);
-}
-
-/** Policy p sends ConfigMap a to east, and leaves ConfigMap b and west alone. */
-async function deliver(options: Json = {}) {
-  await Promise.all([
-    scene.cluster('east', WEB),
-    scene.cluster('west'),
-    scene.configMap('a', WEB),
-    scene.configMap('b'),
-  ]);
-  await scene.policy('p', [scene.clause(WEB)], { clusterSelectors: [{ matchLabels: WEB }] });
-  const controller = await scene.start(options);
-  await expectDelivered(['a']);
-  await scene.expectSynced('p');
-  return controller;
-}
+import { CRDS } from '../support/crds.js';
+import { BINDINGS, CLUSTERS, entriesOf, NAMESPACES, POLICIES, WORKS } from '../support/scene.js';
+import { BINDING, deliver, entry, expectDelivered, gone, POLICY, relabel, scene, WEB } from './resolve-support.js';
 
 describe.each(['running', 'down'])('while Bindery is %s', (mode) => {
   async function begin() {

@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { eventually, until, type Json } from '../support/api.js';
+import { CRDS } from '../support/crds.js';
 import { BINDINGS, POLICIES, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
 
 const scene = useScene(useCluster());
-const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const CONDITION = ['type', 'status', 'reason', 'message', 'lastTransitionTime'];
 const OPTIONS = ['createOnly', 'statusCollectors', 'wantSingletonReportedState', 'wantMultiWECReportedState'];
 // Writing this label would give the object a new version, which the Binding would follow at some later time.

@@ -13,6 +13,7 @@ import { LOOPBACK, reservePort } from '../../src/sandbox/port.js';
 import { configMap, pack } from '../addons/charts.js';
 import { isGuarded, MUTATING, VALIDATING } from '../admission/replicas.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
+import { CRDS } from '../support/crds.js';
 import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
 import { FaultProxy } from '../support/proxy.js';
 import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, Scene, WORKS } from '../support/scene.js';
@@ -26,7 +27,6 @@ const { hub, member } = useClusters({
   member: {},
 });
 const TRANSFORMS = '/apis/control.kubestellar.io/v1alpha1/customtransforms';
-const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const AVAILABLE = expect.objectContaining({ type: 'ManagedClusterConditionAvailable', status: 'True' });
 const APPLIED = expect.objectContaining({ type: 'Applied', status: 'True' });
 const named = (name: string) => ({ name });

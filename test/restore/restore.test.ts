@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { crdOf, CRDS, runExample, WEB } from '../addons/stage.js';
+import { runExample, WEB } from '../addons/stage.js';
 import { binderyOn } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
+import { crdOf, CRDS } from '../support/crds.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { POLICIES, useScene } from '../support/scene.js';
 import { useClusters, type TestCluster } from '../support/servers.js';

@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
-import { eventually, type History, type Json } from './api.js';
+import { eventually, type Json } from './api.js';
 import type { FaultProxy, Match } from './proxy.js';
-import { manifestsOf, WORKS, type Scene } from './scene.js';
+import { manifestsOf, type Scene } from './scene.js';
+import { recordWorks } from './works.js';
 
 export const WEB = { app: 'web' };
 
@@ -44,25 +45,10 @@ export async function editThrough(scene: Scene, name: string, cluster = 'east') 
   );
 }
 
-/** Records the works. The result gives every manifest in the mailboxes after each event up to now, and ends it. */
-export async function recordWorks(scene: Scene): Promise<() => Promise<Json[][]>> {
-  const history = await scene.its.api.watch(WORKS);
-  const atStart = history.events.length;
-  return async () => {
-    const now = await scene.works();
-    const versions = () => history.events.map(({ object }) => object.metadata.resourceVersion);
-    await eventually(() => now.forEach(({ metadata }) => expect(versions()).toContain(metadata.resourceVersion)));
-    history.stop();
-    return statesOf(history).slice(Math.max(atStart - 1, 0));
-  };
-}
-
-function statesOf({ events }: History): Json[][] {
-  const works = new Map<string, Json[]>();
-  return events.map(({ type, object }) => {
-    works.set(object.metadata.uid, type === 'DELETED' ? [] : manifestsOf(object));
-    return [...works.values()].flat();
-  });
+/** As `recordWorks`, with every manifest in the mailboxes in place of the works. */
+export async function recordManifests(scene: Scene): Promise<() => Promise<Json[][]>> {
+  const moments = await recordWorks(scene);
+  return async () => (await moments()).map((works) => works.flatMap(manifestsOf));
 }
 
 export const namesIn = (manifests: Json[]): string[] => manifests.map(({ metadata }) => metadata.name).sort();
