@@ -13,8 +13,8 @@ export const workWrites = (proxy: FaultProxy) =>
 
 /** Records the works. The result gives all of them as they were after each change, up to the moment of the call. */
 export async function recordWorks(scene: Scene): Promise<() => Promise<Json[][]>> {
-  const initial = (await scene.works()).length;
   const history = await scene.its.api.watch(WORKS);
+  const initial = history.events.length;
   onTestFinished(() => history.stop());
   const versions = (works: Json[]) => works.map(({ metadata }) => metadata.resourceVersion).sort();
   return () =>
