@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { until, type Json } from '../../support/api.js';
 import { manifestsOf, POLICIES } from '../../support/scene.js';
 import { expectValue, workWrites } from '../../support/works.js';
-import { deliver, installType, its, scene, setData, wds } from './setting.js';
+import { deliver, installType, its, scene, setData } from './setting.js';
 
 describe('cost', () => {
   test('a changed object rewrites one work per cluster, and a status none, also after a restart', async () => {
