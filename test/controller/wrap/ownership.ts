@@ -2,14 +2,16 @@ import { describe, expect, test } from 'vitest';
 import { until } from '../../support/api.js';
 import { BINDINGS, manifestsOf, NAMESPACES, POLICIES } from '../../support/scene.js';
 import {
+  AGENT_FINALIZER,
   BINDING_LABEL,
   createWork,
   expectNeverAbsent,
   expectValue,
   recordWorks,
+  reportApplied,
   WDS_LABEL,
 } from '../../support/works.js';
-import { deliver, filler, manifest, scene } from './setting.js';
+import { deliver, filler, manifest, scene, setData } from './setting.js';
 
 describe('whose works', () => {
   test.each([
@@ -64,5 +66,21 @@ describe('whose works', () => {
     const { uid } = (await scene.api.get(`${NAMESPACES}/kube-system`)).metadata;
     for (const work of written) expect(work.metadata.annotations['bindery.dev/hub']).toBe(uid);
     expectNeverAbsent(await history(), 'east', names);
+  });
+
+  test('a Namespace that only KubeStellar selected leaves its work once the agent has agreed to keep it', async () => {
+    await Promise.all([scene.cluster('east'), scene.configMap('a'), scene.policy('web', [scene.clause()])]);
+    const labels = { [BINDING_LABEL]: 'web', [WDS_LABEL]: 'wds1' };
+    const theirs = [manifest('a'), manifest('b'), { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'data' } }];
+    await createWork(scene, 'east', { name: 'web-wds1-0', labels, finalizers: [AGENT_FINALIZER] }, theirs);
+    await scene.start();
+
+    await scene.expectMailbox('east', ['a', 'data']);
+    await setData('a', { value: '2' });
+    await expectValue(scene, 'east', 'a', '2');
+    const [work] = await scene.expectMailbox('east', ['a', 'data']);
+    expect(work.spec.deleteOption.selectivelyOrphans.orphaningRules).toMatchObject([{ name: 'data' }]);
+    await reportApplied(scene, work);
+    await scene.expectMailbox('east', ['a']);
   });
 });
