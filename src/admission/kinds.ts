@@ -11,6 +11,7 @@ import { MANAGED_RESOURCES, resourceFrom, secretNamesOf } from '../resources/api
 import { ALL, DEFAULT_CLASS, type ResourceSettings } from '../resources/settings.js';
 import { quote } from '../runtime/text.js';
 import { Collector } from '../status/collect/collector.js';
+import { DEFAULT_LIMIT } from '../status/collect/query.js';
 import type { Findings, Kind, Surroundings } from './kind.js';
 import { checkBinding, checkPolicy } from './selection-rules.js';
 
@@ -32,7 +33,7 @@ const ALWAYS: readonly Kind[] = [
   {
     type: COLLECTORS,
     validate: ({ metadata, spec }) => ({ errors: new Collector(metadata.name, spec).errors, warnings: [] }),
-    defaults: { limit: 20 },
+    defaults: { limit: DEFAULT_LIMIT },
   },
 ];
 

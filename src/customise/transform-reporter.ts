@@ -2,7 +2,7 @@ import { typeKey } from '../api/identity.js';
 import type { Workplace } from '../hub/workplace.js';
 import { quote, someOf } from '../runtime/text.js';
 import { SpecReporter, type Remarks } from '../status/spec-reporter.js';
-import type { Transform } from './transforms.js';
+import { unservedWarnings, type Transform } from './transforms.js';
 
 const MAX_ERRORS = 20;
 
@@ -24,9 +24,6 @@ export class TransformReporter extends SpecReporter<Transform> {
     if (others.length > 0) {
       warnings.push(`Other CustomTransforms name ${type} too (${someOf(others)}); the removals of all of them apply.`);
     }
-    if (catalog.find(subject) === undefined && !catalog.failedGroups.has(subject.group)) {
-      warnings.push(`The hub does not serve ${type}. Check apiGroup, and give resource as the lower-case plural.`);
-    }
-    return warnings;
+    return [...warnings, ...unservedWarnings(subject, catalog)];
   }
 }

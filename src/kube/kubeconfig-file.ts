@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
+import { obtain } from '../runtime/collections.js';
 import { isRecord } from './json.js';
 
 type Section = 'cluster' | 'user' | 'context';
@@ -10,6 +11,8 @@ export interface Entry {
 }
 
 export type Kubeconfig = Record<Section, Map<string, Entry>> & { currentContext?: string };
+
+const piped = new Map<string, Promise<Buffer>>();
 
 /** Neither the cause nor the fix may quote the file: any line of it can be a credential. */
 export function kubeconfigError(file: string, cause: string, fix: string): Error {
@@ -53,10 +56,15 @@ export function decodeText(bytes: Buffer): string {
 }
 
 async function readText(file: string): Promise<string> {
-  const bytes = await readFile(file).catch((error: unknown) => {
+  const bytes = await readBytes(file).catch((error: unknown) => {
     throw kubeconfigError(file, `the file ${fileProblem(error)}`, 'Give the path of a readable kubeconfig');
   });
   return decodeText(bytes);
+}
+
+/** A pipe gives its bytes only once, and a command may read one kubeconfig twice. */
+async function readBytes(file: string): Promise<Buffer> {
+  return (await stat(file)).isFIFO() ? obtain(piped, file, () => readFile(file)) : readFile(file);
 }
 
 async function readDocuments(file: string, text: string): Promise<Record<string, unknown>[]> {

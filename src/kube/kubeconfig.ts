@@ -52,6 +52,12 @@ export async function connectionFromText(text: string, origin: string): Promise<
   );
 }
 
+/** Where kubectl looks when it is given no path. */
+export function defaultKubeconfigs(): string[] {
+  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
+  return listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
+}
+
 async function connectionTo({ cluster, user }: Target): Promise<Connection> {
   const server = serverUrl(cluster);
   const stored = await readStoredCredentials(cluster, user);
@@ -65,8 +71,7 @@ async function connectionTo({ cluster, user }: Target): Promise<Connection> {
 
 async function findTarget({ path, context }: KubeconfigSource): Promise<Target> {
   if (path) return selectContext([path], context);
-  const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
-  const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
+  const candidates = defaultKubeconfigs();
   const files = candidates.filter((file) => existsSync(file));
   if (files.length > 0) return selectContext(files, context);
 

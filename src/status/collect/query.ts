@@ -24,7 +24,7 @@ export interface Query {
   readonly errors: readonly string[];
 }
 
-const DEFAULT_LIMIT = 20;
+export const DEFAULT_LIMIT = 20;
 const MAX_COLUMNS = 32;
 const MAX_NAME_LENGTH = 63;
 const MAX_TOTAL_LENGTH = 8192;

@@ -6,6 +6,7 @@ import { pipeline, type Duplex } from 'node:stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import type { JoinOptions } from '../../../src/membership/join-options.js';
+import { MAIN, start } from '../../cli/command.js';
 import { eventually } from '../../support/api.js';
 import { expectOn } from '../../support/members.js';
 import { CLUSTERS, NAMESPACES } from '../../support/scene.js';
@@ -65,6 +66,14 @@ describe('join', () => {
     expect(await east.api.get(configMap('page'))).toEqual(page);
     expect(await grantsOn(east, account)).toEqual([]);
     expect(await east.api.find(`${ACCOUNTS}/${account}`)).toBeUndefined();
+  });
+
+  test('a kubeconfig may be a pipe, though it is read twice', async () => {
+    const script = '"$0" "$1" join "$2" --cluster-kubeconfig=<(cat "$3")';
+    const args = ['--norc', '-c', script, process.execPath, MAIN, name(), east.kubeconfig];
+    const result = await start('bash', args, { env: { KUBECONFIG: hub.kubeconfig } }).ended;
+    expect(result).toMatchObject({ code: 0, stderr: '' });
+    expect((await stored()).config.clusters[0].cluster['certificate-authority-data']).toBe(btoa(east.server.ca));
   });
 
   test('a hub that no controller has seen gets its CRDs, and two hubs do not disturb each other', async () => {
