@@ -4,10 +4,10 @@ import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
 import { CatalogKeeper, type CatalogNews } from '../src/hub/catalog-keeper.js';
 import type { Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
+import type { Site } from '../src/resources/site.js';
 import type { Cache, Cached } from '../src/store/cache.js';
 import { Informer, type InformerNews } from '../src/store/informer.js';
 import { Actor, type AnyActor } from './actor.js';
-import { spawnResourceInformers } from './resources.js';
 import type { Stage } from './stage.js';
 
 /** The actors that keep a replica's caches warm: one informer for each watched type, and one for discovery. */
@@ -30,7 +30,7 @@ export class Informers {
       ...hub.statusCaches().map((cache) => this.spawn(cache as Cache<Cached>)),
       ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
       ...(hub.addons ? this.spawnForAddons(hub.addons) : []),
-      ...(hub.site ? spawnResourceInformers(stage, hub.site) : []),
+      ...(hub.site ? this.spawnForResources(hub.site) : []),
     ];
     hub.properties.onFirstUse = () => {
       if (!this.stopped) this.fixed.push(this.spawn(hub.properties, PROPERTIES_NAMESPACE));
@@ -90,6 +90,13 @@ export class Informers {
   private spawnForAddons({ stored, deployments, installations, works, secrets }: Addons): Actor<InformerNews>[] {
     const named = [this.spawn(works, 'addon-works'), this.spawn(secrets, 'registry-secrets')];
     return [this.spawn(stored), this.spawn(deployments), this.spawn(installations), ...named];
+  }
+
+  /** One for ManagedResources and one for Secrets, in each namespace that is served. */
+  private spawnForResources({ scopes }: Site): Actor<InformerNews>[] {
+    const within = <T extends Cached>(scope: string, cache: Cache<T>): Actor<InformerNews> =>
+      this.spawn(cache, `${typeKey(cache.source.type)}/${scope}`);
+    return [...scopes].flatMap(([scope, { resources, secrets }]) => [within(scope, resources), within(scope, secrets)]);
   }
 
   private spawn<T extends Cached>(cache: Cache<T>, name = typeKey(cache.source.type)): Actor<InformerNews> {

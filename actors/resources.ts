@@ -1,9 +1,6 @@
-import { typeKey } from '../src/api/identity.js';
 import { Collector } from '../src/resources/collector.js';
 import { Manager, type ResourceNews } from '../src/resources/manager.js';
 import type { Site } from '../src/resources/site.js';
-import type { Cache, Cached } from '../src/store/cache.js';
-import { Informer, type InformerNews } from '../src/store/informer.js';
 import { Actor, type AnyActor } from './actor.js';
 import type { Stage } from './stage.js';
 import type { WorkplaceFor } from './workplace.js';
@@ -33,19 +30,4 @@ export function spawnCollector(stage: Stage, name: string, workplace: WorkplaceF
     noNews: () => undefined,
     create: (io) => new Collector(workplace(io), site),
   });
-}
-
-/** One for ManagedResources and one for Secrets, in each namespace that is served. */
-export function spawnResourceInformers(stage: Stage, site: Site): Actor<InformerNews>[] {
-  const spawn = <T extends Cached>(scope: string, cache: Cache<T>): Actor<InformerNews> =>
-    new Actor<InformerNews>(stage, {
-      kind: 'informer',
-      name: `${typeKey(cache.source.type)}/${scope}`,
-      noNews: () => ({ jobs: [] }),
-      create: (io, post) => new Informer(cache, io, post),
-    });
-  return [...site.scopes].flatMap(([scope, { resources, secrets }]) => [
-    spawn(scope, resources),
-    spawn(scope, secrets),
-  ]);
 }

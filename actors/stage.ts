@@ -1,7 +1,9 @@
 import { start, stop, type Ref } from 'nact';
 import type { Logger } from 'pino';
 
-/** The nact system that a replica's actors are children of. It routes nothing: nact slows with each child of a router. */
+/**
+ * The nact system that a replica's actors are children of. It routes nothing: nact slows with each child of a router.
+ */
 export class Stage {
   readonly system: Ref<never> = start();
   /** What each actor does at a resync. */

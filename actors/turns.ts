@@ -19,7 +19,7 @@ export function loopIsOverdue(): boolean {
   return now - passStartedAt > PASS_MS;
 }
 
-/** Once `wake` is near the head of the queue it is called in each pass, until it leaves. It keeps its place till then. */
+/** `wake` keeps its place until it leaves. Once it is near the head, it is called in each pass. */
 export function joinQueue(wake: () => void): void {
   waiting.add(wake);
   if (wakingSoon) return;

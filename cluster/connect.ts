@@ -34,7 +34,10 @@ export interface Connections {
   readonly telemetry?: Telemetry;
 }
 
-/** Rejects with a line for each CRD that delivery needs and that is not served. Status return can do without, and says so. */
+/**
+ * Rejects with a line for each CRD that delivery needs and that is not served. Status return can do without, and says
+ * so.
+ */
 export async function installCrds({ wds, its, settings, resources, log }: Connections): Promise<void> {
   const neededBy = (names: ControllerName[], ...types: ResourceType[]): string[] =>
     names.some((name) => settings.controllers.includes(name)) ? types.map(typeKey) : [];

@@ -2,6 +2,7 @@ import { refTo, type ObjectRef } from '../api/identity.js';
 import type { Metadata, OwnerReference } from '../api/object.js';
 import type { Binding, BindingEntry, BindingSpec, Modulation } from '../api/policy.js';
 import { POLICIES } from '../api/well-known.js';
+import { compare } from '../runtime/collections.js';
 import { sameModulation } from './modulation.js';
 
 /** A Binding's spec with no order. */
@@ -95,8 +96,4 @@ export function owningPolicy(binding: Metadata): OwnerReference | undefined {
 // Go compares UTF-8 bytes and JavaScript UTF-16 units; they disagree past U+FFFF, which RBAC names may hold.
 function asBytes(text: string): string {
   return /[\u0080-\uffff]/.test(text) ? Buffer.from(text).toString('latin1') : text;
-}
-
-function compare(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
 }

@@ -65,7 +65,10 @@ export function judgeDelivery(claim: Claim, ref: ObjectRef, cluster: string, fac
   return onCluster === 'no' ? 'no' : both(onCluster, claim.judgeObject(ref, facts).verdict);
 }
 
-/** A claim that selects nothing: it lets everything go, or keeps everything as it is. A policy that is going still guards. */
+/**
+ * A claim that selects nothing: it lets everything go, or keeps everything as it is. A policy that is going still
+ * guards.
+ */
 export function idleClaim(name: string, source: 'frozen' | 'none', policy?: Metadata): Claim {
   const verdict = source === 'none' ? 'no' : 'broken';
   return {

@@ -121,7 +121,10 @@ export class Selection {
     this.destinationsChanged = true;
   }
 
-  /** Judges what is due until `yields`. A new claim's verdicts come out at once, or old objects could reach new clusters. */
+  /**
+   * Judges what is due until `yields`. A new claim's verdicts come out at once, or old objects could reach new
+   * clusters.
+   */
   step(yields: () => boolean): Decision | undefined {
     let judged = 0;
     for (const next of this.takeDue()) {

@@ -1,9 +1,8 @@
-import { STATUS_LABELS } from '../api/marks.js';
+import { groupOf } from '../api/identity.js';
+import { LAST_APPLIED, STATUS_LABELS } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { without, type Draft } from './strip-fields.js';
 import { KIND_RULES } from './strip-kinds.js';
-
-const HUB_ANNOTATIONS = ['kubectl.kubernetes.io/last-applied-configuration'];
 
 /**
  * The object as a member should get it: what the user chose, without what the hub filled in.
@@ -17,13 +16,12 @@ export function stripForDelivery(object: KubeObject): Record<string, unknown> {
       name,
       ...(namespace ? { namespace } : {}),
       labels: without(labels, STATUS_LABELS),
-      annotations: without(annotations, HUB_ANNOTATIONS),
+      annotations: without(annotations, [LAST_APPLIED]),
     },
   };
   delete draft.status;
 
-  const group = object.apiVersion.slice(0, Math.max(0, object.apiVersion.indexOf('/')));
-  KIND_RULES.get(`${group}/${object.kind}`)?.(draft, object);
+  KIND_RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`)?.(draft, object);
 
   // The server drops these from a manifest when empty, so the stored work would never equal the wanted one.
   if (Object.keys(draft.metadata.labels ?? {}).length === 0) delete draft.metadata.labels;

@@ -50,7 +50,9 @@ interface Queue {
   readonly requests: Map<string, Request>;
 }
 
-/** Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed. */
+/**
+ * Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed.
+ */
 export class Supplier {
   private readonly bodies = new WeakMap<ObjectInfo, Manifest>();
   private approvals = new WeakMap<ObjectRef, Set<string>>();

@@ -28,7 +28,7 @@ export interface TransportReport {
   readonly handingOver: readonly string[];
   /** The clusters whose agents have yet to let go of the objects that are to stay. */
   readonly orphaning: readonly string[];
-  /** How many works keep objects that `max-removals` has not let go. */
+  /** How many works keep objects that `max-removals` has not let go. A change in it wakes the limiter. */
   readonly limited: number;
   /** What objects wait for, on their way to a cluster or from it. */
   readonly waits: readonly Wait[];

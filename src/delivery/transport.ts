@@ -5,7 +5,7 @@ import type { Decision, Entry } from '../binding/selection.js';
 import { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour, Post } from '../runtime/behaviour.js';
-import { obtain, sum } from '../runtime/collections.js';
+import { compare, obtain, sum } from '../runtime/collections.js';
 import { Recheck } from '../runtime/recheck.js';
 import { Clearances } from '../safety/clearances.js';
 import { Trust } from '../safety/trust.js';
@@ -229,7 +229,7 @@ export class Transport implements Behaviour<TransportNews> {
       handingOver: [...handingOver].sort(),
       orphaning: [...orphaning].sort(),
       limited,
-      waits: waits.sort((a, b) => (a.cluster < b.cluster ? -1 : Number(a.cluster > b.cluster))),
+      waits: waits.sort((a, b) => compare(a.cluster, b.cluster)),
       empty,
     };
     const text = JSON.stringify(report);

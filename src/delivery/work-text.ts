@@ -4,7 +4,8 @@ import { WORKS } from '../api/well-known.js';
 import type { Stamp } from '../safety/stamp.js';
 import { stampedMetadata } from '../safety/stamp.js';
 import { shortName } from './names.js';
-import { recordsText, reportedText, type Slot, type Work } from './work.js';
+import type { Slot, Work } from './work.js';
+import { recordsText, reportedText } from './work-records.js';
 
 /** What a work should hold next. */
 export interface Draft {

@@ -1,13 +1,13 @@
-import { describe, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
+import { groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import { BINDING_LABEL, BINDING_NAME, HUB, INVENTORY, OBJECTS, ON_DELETE, REMOVING, REPORT } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import type { Recipe } from '../customise/recipe.js';
-import { isRecord } from '../kube/json.js';
-import { parseInventory } from '../member/inventory.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
+import { appliedOf, failuresOf, keyOf, withoutReruns, type AgentStatus, type Identifier } from './agent-status.js';
 import { manifestOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
+import { recordsOf, reportedOrdinals } from './work-records.js';
 
 /** One object in a work. */
 export interface Slot {
@@ -55,20 +55,6 @@ export interface Work {
   readonly failures: readonly string[];
 }
 
-interface Identifier {
-  group?: string;
-  resource: string;
-  namespace?: string;
-  name: string;
-}
-
-interface WorkCondition {
-  type: string;
-  status: string;
-  message?: string;
-  observedGeneration?: number;
-}
-
 interface StoredWork {
   spec?: {
     workload?: { manifests?: Partial<KubeObject>[] };
@@ -80,12 +66,7 @@ interface StoredWork {
     };
     executor?: unknown;
   };
-  status?: {
-    conditions?: WorkCondition[];
-    resourceStatus?: {
-      manifests?: { resourceMeta: Partial<Identifier> & { kind?: string }; conditions: WorkCondition[] }[];
-    };
-  };
+  status?: AgentStatus;
 }
 
 const DATA_HOLDERS = new Set([
@@ -158,85 +139,4 @@ function hasStrangeSettings(spec: StoredWork['spec'], slots: readonly Slot[]): b
     deleteOption?.ttlSecondsAfterFinished !== undefined ||
     (deleteOption?.propagationPolicy ?? 'SelectivelyOrphan') !== 'SelectivelyOrphan'
   );
-}
-
-/** By content hash, so that a manifest edited by hand no longer has a record. */
-export function recordsText(slots: readonly Slot[]): string {
-  const recorded = slots.filter((slot) => slot.uid !== '');
-  return JSON.stringify(
-    Object.fromEntries(
-      recorded.map(({ manifest, ref, uid, resourceVersion, recipe }) => [
-        manifest.hash,
-        [ref.resource, uid, resourceVersion, ...(recipe ? [recipe.hash, ...recipe.reads] : [])],
-      ]),
-    ),
-  );
-}
-
-export function recordsOf(text: string | undefined): Map<string, string[]> {
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(text ?? '{}');
-  } catch {
-    // Damaged by hand. Without records each object is read again, and the next write mends them.
-  }
-  const isStrings = (value: unknown): value is string[] =>
-    Array.isArray(value) && value.every((item) => typeof item === 'string');
-  const entries = Object.entries(isRecord(parsed) ? parsed : {});
-  return new Map(entries.flatMap(([hash, record]) => (isStrings(record) ? [[hash, record] as const] : [])));
-}
-
-/** The places, from 0, of the manifests whose status is asked for. */
-export function reportedText(slots: readonly Slot[]): string | undefined {
-  return slots.flatMap(({ reported }, ordinal) => (reported ? [ordinal] : [])).join(',') || undefined;
-}
-
-export function reportedOrdinals(text: string | undefined): Set<number> {
-  return new Set(text?.match(/\d+/g)?.map(Number));
-}
-
-function appliedOf(status: StoredWork['status'], generation: number | undefined): Work['applied'] {
-  const overall = status?.conditions?.find((condition) => condition.type === 'Applied');
-  if (overall === undefined || overall.observedGeneration !== generation) return new Set();
-  if (overall.status === 'True') return 'all';
-  const applied = (status?.resourceStatus?.manifests ?? []).filter(({ conditions }) =>
-    conditions.some((condition) => condition.type === 'Applied' && condition.status === 'True'),
-  );
-  return new Set(applied.map(({ resourceMeta }) => keyOf(resourceMeta)));
-}
-
-/** A Job that is made again on the hub changes no spec, so only a direct member's inventory shows whether it has come. */
-function withoutReruns(
-  applied: Work['applied'],
-  slots: readonly Slot[],
-  inventory: string | undefined,
-): Work['applied'] {
-  const jobs = slots.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
-  if (jobs.length === 0 || inventory === undefined) return applied;
-  const had = new Set([...parseInventory(inventory).values()].map((entry) => entry.had));
-  const pending = jobs.filter(({ uid }) => !had.has(uid));
-  if (pending.length === 0) return applied;
-  const keys = new Set(applied === 'all' ? slots.map(({ ref }) => ref.key) : applied);
-  for (const { ref } of pending) keys.delete(ref.key);
-  return keys;
-}
-
-function failuresOf(status: StoredWork['status'], generation: number | undefined): string[] {
-  const current = (status?.conditions ?? []).filter((condition) => condition.observedGeneration === generation);
-  const hasFailed = ({ type, status: holds }: WorkCondition): boolean => type === 'Applied' && holds === 'False';
-  const removals = current
-    .filter(({ type }) => type === 'RemovalFailed')
-    .map(({ message }) => `cannot remove ${message}`);
-  const overall = current.find(hasFailed);
-  if (overall === undefined) return removals;
-  const applies = (status?.resourceStatus?.manifests ?? []).flatMap(({ resourceMeta, conditions }) => {
-    const { group = '', resource, namespace, name = '' } = resourceMeta;
-    const ref = refTo({ group, resource: resource || (resourceMeta.kind ?? '') }, namespace, name);
-    return conditions.filter(hasFailed).map(({ message }) => `cannot apply ${describe(ref)}: ${message}`);
-  });
-  return [...(applies.length > 0 ? applies : [overall.message ?? 'not applied']), ...removals];
-}
-
-function keyOf({ group = '', resource = '', namespace, name = '' }: Partial<Identifier>): string {
-  return refTo({ group, resource }, namespace, name).key;
 }

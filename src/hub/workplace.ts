@@ -4,7 +4,7 @@ import type { Hub } from './hub.js';
 
 /** What a writing actor is given to work with. */
 export interface Workplace {
-  /** The name of its policy and Binding, or of its member. */
+  /** The name of what it serves: a policy and its Binding, a member, a ManagedResource, and so on. */
   readonly name: string;
   readonly hub: Hub;
   readonly guard: RemovalGuard;

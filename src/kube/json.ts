@@ -17,6 +17,15 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** Undefined for no text, and for text that is not JSON. */
+export function parseOrUndefined(text: string | undefined): unknown {
+  try {
+    return text === undefined ? undefined : parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Like JSON.stringify, but a bigint is written as an integer. */
 export function stringifyJson(value: unknown): string {
   try {

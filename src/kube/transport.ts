@@ -4,7 +4,7 @@ import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import { ApiError, messageOf, requestError, statusError, type Attempt } from './errors.js';
-import { parseJson } from './json.js';
+import { parseOrUndefined } from './json.js';
 import type { Connection } from './kubeconfig.js';
 import { queryString, type Query } from './paths.js';
 import { Sessions, type Session } from './sessions.js';
@@ -195,12 +195,4 @@ function interruptible<T>(flight: Flight, step: () => Promise<T>): Promise<T> {
     flight.interrupt = reject;
     step().then(resolve, reject);
   });
-}
-
-function parseOrUndefined(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import { hasMetadata, type KubeClient } from './client.js';
 import { requestError, statusError, type ApiError, type Attempt } from './errors.js';
-import { isRecord, parseJson } from './json.js';
+import { isRecord, parseOrUndefined } from './json.js';
 import { LineSplitter } from './lines.js';
 
 export interface WatchEvent {
@@ -91,7 +91,8 @@ function readBatch(
   const events: WatchEvent[] = [];
   let resourceVersion: string | undefined;
   for (const line of lines) {
-    const { type, object } = parseEvent(line);
+    const event = parseOrUndefined(line);
+    const { type, object } = isRecord(event) ? event : {};
     if (type === 'ERROR' && isRecord(object)) {
       return { events, resourceVersion, error: statusError(attempt, Number(object.code) || 500, object) };
     }
@@ -104,13 +105,4 @@ function readBatch(
     resourceVersion = object.metadata.resourceVersion ?? '';
   }
   return { events, resourceVersion };
-}
-
-function parseEvent(line: string): Record<string, unknown> {
-  try {
-    const event = parseJson(line);
-    return isRecord(event) ? event : {};
-  } catch {
-    return {};
-  }
 }

@@ -5,7 +5,7 @@ import type { KubeObject, Metadata } from '../api/object.js';
 import type { Wish } from '../apply/goal.js';
 import { idOf, nameOf, type Named } from '../apply/object-id.js';
 import { manifestOf } from '../delivery/manifest.js';
-import { recordsOf, reportedOrdinals } from '../delivery/work.js';
+import { recordsOf, reportedOrdinals } from '../delivery/work-records.js';
 import { parseJson } from '../kube/json.js';
 import type { Catalog } from '../store/catalog.js';
 import { parseInventory, type InventoryEntry } from './inventory.js';

@@ -83,7 +83,10 @@ export class Goals {
     if (wish && runsOnce(wish)) this.ledger.noteHad(id, wish);
   }
 
-  /** A work whose version lost to a newer one of its own hub counts as applied; one that lost to another hub's does not. */
+  /**
+   * A work whose version lost to a newer one of its own hub counts as applied; one that lost to another hub's does
+   * not.
+   */
   resultFor(work: Assignment, { id, wish }: Request, applier: Applier | undefined): Result | undefined {
     const merged = this.ledger.merge(id);
     if (

@@ -8,7 +8,9 @@ export interface InventoryEntry extends Named {
   readonly had: string | undefined;
 }
 
-/** Each entry is `[apiVersion, kind, namespace, name, orphan?, had?]`. A damaged one is skipped, which removes nothing. */
+/**
+ * Each entry is `[apiVersion, kind, namespace, name, orphan?, had?]`. A damaged one is skipped, which removes nothing.
+ */
 export function parseInventory(text: string | undefined): Map<string, InventoryEntry> {
   const inventory = new Map<string, InventoryEntry>();
   let rows: unknown;

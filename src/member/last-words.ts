@@ -9,7 +9,10 @@ interface Followed {
   last?: KubeObject;
 }
 
-/** The last version of objects that never come back. A Job can finish and go by its TTL between two of an actor's turns. */
+/**
+ * The last version of objects that never come back. A Job can finish and go by its TTL between two of an actor's
+ * turns.
+ */
 export class LastWords {
   private readonly followed = new Map<string, Followed>();
 

@@ -61,7 +61,10 @@ export class Ledger {
     return [...(this.demands.get(id)?.keys() ?? []), ...this.recordsOf(id).keys()];
   }
 
-  /** The newest version of the longest-standing author wins, and `createOnly` is ORed. Undefined if none may be applied. */
+  /**
+   * The newest version of the longest-standing author wins, and `createOnly` is ORed. Undefined if none may be
+   * applied.
+   */
   merge(id: string): Merged | undefined {
     const usable = this.demandsFor(id).filter(({ work }) => !work.refused);
     const writing = usable.filter(({ request }) => request.wish.strategy !== 'readOnly');

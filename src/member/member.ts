@@ -216,7 +216,9 @@ export class Member implements Behaviour<MemberNews> {
     };
   }
 
-  /** Brings the cached works up to a consistent read. The cluster is read last: one that is leaving keeps its objects. */
+  /**
+   * Brings the cached works up to a consistent read. The cluster is read last: one that is leaving keeps its objects.
+   */
   private async readMailbox(): Promise<void> {
     const { hub, name } = this.at;
     const { mailbox, mode } = this;

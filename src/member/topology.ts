@@ -113,7 +113,9 @@ export class Topology {
     return { client, nodes, reflector };
   }
 
-  /** Losing a label can take workloads off the cluster, so that is confirmed: by a list, and that it is the member's. */
+  /**
+   * Losing a label can take workloads off the cluster, so that is confirmed: by a list, and that it is the member's.
+   */
   private async write(client: KubeClient, identity: string, cluster: ObjectInfo, guess: Patch): Promise<void> {
     const { hub } = this.at;
     let patch: Patch | undefined = guess;

@@ -3,7 +3,6 @@ import { groupKind, idOf, type Named } from '../apply/object-id.js';
 import { PREFIX, type Entry, type ManagedResource, type ResourceSpec } from './api.js';
 import type { Manifest } from './decode.js';
 
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 // The whole inventory must fit in one object.
 const LONGEST_ANNOTATION = 1024;
 

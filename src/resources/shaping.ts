@@ -1,4 +1,4 @@
-import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
+import { APPLIED, CREATED_BY, LAST_APPLIED, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { recordsIn, valueAt, withValue, type Path } from '../apply/field-path.js';
 import { groupKind } from '../apply/object-id.js';
@@ -6,7 +6,6 @@ import { isOwnedAlone } from '../apply/ownership.js';
 import { isScaledByAnother, REPLICAS } from '../apply/yielding.js';
 import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 import type { Manifest } from './decode.js';
-import { LAST_APPLIED } from './inventory.js';
 
 const TEMPLATE = ['spec', 'template'];
 const POD_TEMPLATES = new Map<string, string[]>([

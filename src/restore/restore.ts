@@ -3,7 +3,7 @@ import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../api/marks.js';
 import { slotIn } from '../delivery/packing.js';
 import type { Wait } from '../delivery/wait.js';
 import type { Hub } from '../hub/hub.js';
-import { recordsIn } from '../resources/fields.js';
+import { recordsIn } from '../apply/field-path.js';
 import { digest, quote, someOf } from '../runtime/text.js';
 import type { ReportCache } from '../status/reports.js';
 import type { ObjectInfo } from '../store/object-info.js';

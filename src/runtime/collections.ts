@@ -46,3 +46,7 @@ export function sum<T>(items: Iterable<T>, amount: (item: T) => number): number 
   for (const item of items) total += amount(item);
   return total;
 }
+
+export function compare<T extends string | number>(a: T, b: T): number {
+  return Number(a > b) - Number(a < b);
+}

@@ -12,7 +12,10 @@ export interface Delivery {
 const MOST_SET_BYTES = 90_000;
 const MARK_BYTES = 9;
 
-/** Deliveries as an annotation holds them: `[{clusters, objects}]`, where each object, by its mark, leaves each cluster. */
+/**
+ * Deliveries as an annotation holds them: `[{clusters, objects}]`, where each object, by its mark, leaves each
+ * cluster.
+ */
 export class DeliverySet {
   private readonly clustersByMark = new Map<string, Set<string>[]>();
   private readonly groups: { clusters: string[]; objects: string }[] = [];

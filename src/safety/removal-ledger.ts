@@ -1,7 +1,7 @@
 import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import type { RemovalLimit } from '../binding/policy-options.js';
-import { isRecord } from '../kube/json.js';
+import { isRecord, parseOrUndefined } from '../kube/json.js';
 import { sum } from '../runtime/collections.js';
 import { DeliverySet, type Delivery } from './delivery-set.js';
 
@@ -19,7 +19,9 @@ export interface Ledger {
   readonly held: boolean;
   /** An approval has left these out, so they stay held however few they are. */
   readonly reviewed: boolean;
-  /** For a percentage: the deliveries from before anything was unwanted, less those let go. Additions do not dilute it. */
+  /**
+   * For a percentage: the deliveries from before anything was unwanted, less those let go. Additions do not dilute it.
+   */
   readonly base: number | undefined;
 }
 
@@ -33,7 +35,9 @@ const parsed = new WeakMap<Metadata, Stored>();
 export function storedIn(metadata: Metadata): Stored {
   let stored = parsed.get(metadata);
   if (stored === undefined) {
-    const [ledger, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) => parse(metadata.annotations?.[key]));
+    const [ledger, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) =>
+      parseOrUndefined(metadata.annotations?.[key]),
+    );
     const { granted, spent, held, reviewed, base } = isRecord(ledger) ? ledger : {};
     const entries = (Array.isArray(spent) ? spent : []).filter(
       (entry): entry is [number, number] => Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger),
@@ -126,12 +130,4 @@ function withSpent(spent: Ledger['spent'], removals: number, now: number): Ledge
   const time = Math.ceil(now / STEP_MS) * STEP_MS;
   const last = spent.at(-1);
   return last?.[0] === time ? [...spent.slice(0, -1), [time, last[1] + removals]] : [...spent, [time, removals]];
-}
-
-function parse(text: string | undefined): unknown {
-  try {
-    return text === undefined ? undefined : JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,6 @@
 // The rules that hold for a status of any kind. Undefined means that a value is left out.
 import { isRecord } from '../kube/json.js';
-import { recordsIn } from '../resources/fields.js';
+import { recordsIn } from '../apply/field-path.js';
 import { minBy, obtain } from '../runtime/collections.js';
 import { isConditionList, mergeConditions } from './aggregate-conditions.js';
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { apiVersionOf } from '../api/identity.js';
-import { STATUS_LABELS, SUBJECT } from '../api/marks.js';
+import { LAST_APPLIED, STATUS_LABELS, SUBJECT } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { COMBINED, REPORT_NAMESPACE } from '../api/well-known.js';
 import { without } from '../delivery/strip-fields.js';
@@ -16,7 +16,6 @@ import type { Subject } from './subject.js';
 import type { Collection } from './wishes.js';
 
 const NEVER = new Date(0);
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 type Visible = Record<string, unknown>;
 

@@ -7,7 +7,7 @@ import { isApplied, type Slot, type Work } from '../delivery/work.js';
 import type { Workplace } from '../hub/workplace.js';
 import { isRecord } from '../kube/json.js';
 import { compareRevisions } from '../kube/revision.js';
-import { recordsIn } from '../resources/fields.js';
+import { recordsIn } from '../apply/field-path.js';
 import type { Status } from './aggregate.js';
 import { expectedManifest } from './expected.js';
 import type { Report } from './reports.js';

@@ -36,7 +36,7 @@ export const keyOf = ({ kind, metadata }: Json) => `${RESOURCES[kind]}/${metadat
 const dataOf = ({ data, spec }: Json) => data ?? spec?.template.metadata.annotations;
 /** Every write of the world's gives an object new data, so a body names its version. */
 export const editionOf = (object: Json) => `${keyOf(object)} ${JSON.stringify(dataOf(object))}`;
-export const isLive = (object: Json): boolean => object !== undefined && !object.metadata.deletionTimestamp;
+const isLive = (object: Json): boolean => object !== undefined && !object.metadata.deletionTimestamp;
 export const marksOf = (holder: Json): string | undefined => holder?.metadata.annotations?.['bindery.dev/removing'];
 export const sourceOf = (holder: Json): string | undefined => holder?.metadata.annotations?.['bindery.dev/source'];
 export const manifestsOf = (work: Json): Json[] => (isLive(work) ? (work.spec.workload?.manifests ?? []) : []);

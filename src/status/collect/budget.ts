@@ -1,7 +1,7 @@
 // Evaluation is synchronous, so one meter serves every collector.
 
 /** For all of one row's expressions together. A step is about the work of one operator. */
-export const MAX_STEPS = 30_000;
+const MAX_STEPS = 30_000;
 export const CHARACTERS_PER_STEP = 16;
 
 const EXHAUSTED = new Error(

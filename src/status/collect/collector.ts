@@ -2,7 +2,8 @@
 import type { CelValue } from '@bufbuild/cel';
 import { withBudget } from './budget.js';
 import { cellOf, numberOf, storableMessage, storedBytes, typeName, type Cell, type Numeric } from './cells.js';
-import { combineGroups, compare, type Values } from './groups.js';
+import { compare } from '../../runtime/collections.js';
+import { combineGroups, type Values } from './groups.js';
 import { variablesOf, type RowInput, type Variables } from './inputs.js';
 import { readQuery, type Query } from './query.js';
 

@@ -1,5 +1,5 @@
 // GROUP BY and the aggregators.
-import { obtain } from '../../runtime/collections.js';
+import { compare, obtain } from '../../runtime/collections.js';
 import { numberCell, type Cell, type Numeric } from './cells.js';
 import type { Aggregator, Column } from './query.js';
 
@@ -67,8 +67,4 @@ function sortValue(cell: Cell): string | number {
   if (cell.type === 'Bool') return Number(cell.bool);
   if (cell.type !== 'Number') return 0;
   return cell.float === 'NaN' ? Infinity : Number(cell.float.replace('Inf', 'Infinity'));
-}
-
-export function compare<T extends string | number>(a: T, b: T): number {
-  return Number(a > b) - Number(a < b);
 }

@@ -1,1 +1,0 @@
-export { recordsIn } from '../apply/field-path.js';
