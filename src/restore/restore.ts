@@ -3,7 +3,7 @@ import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../api/marks.js';
 import { slotIn } from '../delivery/packing.js';
 import type { Wait } from '../delivery/wait.js';
 import type { Hub } from '../hub/hub.js';
-import { recordsIn } from '../resources/fields.js';
+import { recordsIn } from '../apply/field-path.js';
 import { digest, quote, someOf } from '../runtime/text.js';
 import type { ReportCache } from '../status/reports.js';
 import type { ObjectInfo } from '../store/object-info.js';
@@ -70,7 +70,8 @@ function repeatOf(hub: Hub, restore: ObjectInfo, cluster: string): Wait | 'unkno
   const record = hub.cluster(cluster);
   if (typeof record === 'string') return record === 'unknown' ? record : undefined;
   if (!openedOn(record).includes(markFor(hub, cluster, restore.uid))) return undefined;
-  const message = `${describe(restore)} has succeeded there before, and is not run again. Delete it, or create it anew to restore once more.`;
+  const fix = 'Delete it, or create it anew to restore once more.';
+  const message = `${describe(restore)} has succeeded there before, and is not run again. ${fix}`;
   return { cluster, message, failed: true };
 }
 
