@@ -105,7 +105,7 @@ class Migration {
 
   /** All three stages, with the first two as one. */
   private async goDirect() {
-    const { hub, member, manager, transport, shop } = this;
+    const { member, manager, transport, shop } = this;
     await Promise.all([manager.stop(), transport.stop()]);
     await this.runBindery(BOTH_STAGES, HOLD);
     await this.editFlows();
