@@ -127,7 +127,8 @@ export class Actor<News> {
       leaveQueue(this.wake);
       this.behaviour?.advance();
     }
-    if (this.turn.wanted) joinQueue(this.wake);
+    // It can be stopped by what it does in its own turn, such as meeting a higher epoch.
+    if (this.turn.wanted && !this.stopped) joinQueue(this.wake);
   }
 
   private readonly wake = (): void => {

@@ -5,6 +5,7 @@ import { RANK_COUNT, rankOf } from './object-id.js';
 const IN_FLIGHT = 8;
 // Order is for a smooth start, not for safety, so one request that hangs must not hold up every later rank.
 const ORDER_PATIENCE_MS = 2_000;
+const GATHER_MS = 1_000;
 
 /** Decides which of the items that are due may start: a few at a time, in dependency order. */
 export class Agenda<Item> {
@@ -12,6 +13,7 @@ export class Agenda<Item> {
   private readonly due = Array.from({ length: 2 * RANK_COUNT }, () => new Set<Item>());
   private readonly running = new Map<Item, { stage: number; blocks: boolean }>();
   private patience: 'unused' | 'running' = 'unused';
+  private gathering: { over: boolean } | undefined;
 
   constructor(
     private readonly io: Io,
@@ -23,9 +25,16 @@ export class Agenda<Item> {
     return this.running.size === 0 && this.due.every(({ size }) => size === 0);
   }
 
-  /** Removals take every place. */
-  get isBusyRemoving(): boolean {
-    return this.running.size >= IN_FLIGHT && [...this.running.values()].every(({ stage }) => stage >= RANK_COUNT);
+  /** True while removals take every place, but not for long at a time: they may all be hanging. */
+  gathersRemovals(): boolean {
+    const busy = this.running.size >= IN_FLIGHT && [...this.running.values()].every(({ stage }) => stage >= RANK_COUNT);
+    if (!busy || this.gathering?.over) {
+      this.gathering = undefined;
+    } else if (this.gathering === undefined) {
+      const gathering = (this.gathering = { over: false as boolean });
+      this.io.after(GATHER_MS, () => (gathering.over = true));
+    }
+    return this.gathering !== undefined;
   }
 
   add(item: Item, goal: Goal): void {

@@ -267,7 +267,7 @@ export class Applier {
   private confirmWaiting(): void {
     if (!this.confirming.free || this.unconfirmed.size === 0) return;
     // A confirmation reads much. While many removals are being marked, they gather to share one.
-    if (this.agenda.isBusyRemoving && !this.applyIsUnconfirmed) return;
+    if (!this.applyIsUnconfirmed && this.agenda.gathersRemovals()) return;
     this.applyIsUnconfirmed = false;
     const batch = [...this.unconfirmed].map((item) => ({ item, goal: item.goal }));
     this.unconfirmed.clear();

@@ -107,7 +107,9 @@ export class KubeClient {
       const query = { labelSelector, fieldSelector, limit, continue: token };
       const startedAt = performance.now();
       const { body, characters } = await this.exchange('GET', path, { query, accept, signal });
-      limit = pageSize ?? nextPageSize(limit, { characters, ms: performance.now() - startedAt });
+      // Whole objects differ too much in size for one page to say anything of the next.
+      if (options.metadataOnly)
+        limit = pageSize ?? nextPageSize(limit, { characters, ms: performance.now() - startedAt });
       if (!isList(body)) throw this.unexpected('GET', path, 'a list');
       const items = body.items ?? [];
       for (const item of items) setType(item, type, kindOf(type) ?? item.kind ?? body.kind?.replace(/List$/, ''));

@@ -67,7 +67,7 @@ export class Cache<T extends Cached> {
   /** When each item that is ahead of the watch was learned from a write. */
   private readonly observedAt = new Map<string, number>();
   /** Those items by version, so that the watch's echo of a write is not taken apart a second time. */
-  private readonly observed = new Map<string, T>();
+  private readonly observed = new Map<string, { uid: string; item: T }>();
 
   /** The last version of each item that was found gone ahead of the watch, which must not bring it back. */
   private readonly forgotten = new Map<string, { resourceVersion: string; at: number }>();
@@ -105,8 +105,10 @@ export class Cache<T extends Cached> {
 
   *apply(events: readonly { deleted: boolean; object: KubeObject }[], revision: string): Generator<void> {
     for (const { deleted, object } of events) {
-      const item = this.observed.get(object.metadata.resourceVersion) ?? this.source.slim(object);
-      this.observed.delete(item.resourceVersion);
+      const { uid, resourceVersion } = object.metadata;
+      const echo = this.observed.get(resourceVersion);
+      this.observed.delete(resourceVersion);
+      const item = echo && echo.uid === uid ? echo.item : this.source.slim(object);
       this.revision = item.resourceVersion;
       const outrun = this.observedAt.has(item.key) && this.isAhead(item.key, item.resourceVersion);
       if (!deleted && this.items.get(item.key)?.resourceVersion === item.resourceVersion) {
@@ -139,7 +141,7 @@ export class Cache<T extends Cached> {
     if (held !== undefined && compareRevisions(held.resourceVersion, resourceVersion) >= 0) return;
     this.put(item.key, item, {});
     this.observedAt.set(item.key, performance.now());
-    this.observed.set(resourceVersion, item);
+    this.observed.set(resourceVersion, { uid: object.metadata.uid, item });
   }
 
   /** Drops an item that was found to be gone, unless something newer has been heard since. */

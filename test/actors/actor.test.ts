@@ -123,6 +123,28 @@ test('among hundreds of actors with endless work, each gets turns and few wait i
   expect(deepest).toBeLessThan(100);
 });
 
+test('actors that are stopped in their own turn leave the queue to the others', async () => {
+  const stage = openStage();
+  let stopped = 0;
+  for (let count = 0; count < 70; count++) {
+    const { actor } = listener(stage, (io) => ({
+      advance: () => {
+        void actor.stop();
+        stopped += 1;
+        while (!io.yields());
+      },
+    }));
+  }
+  await until(() => stopped === 70);
+  let turns = 0;
+  listener(stage, (io) => ({
+    advance: () => {
+      for (turns += 1; turns < 3 && !io.yields(););
+    },
+  }));
+  await until(() => turns === 3);
+});
+
 test('stopping waits for the I/O in flight, and hears nothing more', async () => {
   const { actor, lives, tell, heard } = listener(openStage());
   const order: string[] = [];

@@ -12,6 +12,8 @@ export abstract class Contender {
   processes: Child[] = [];
   /** Longer than it ever pauses with work in hand. */
   abstract readonly quietMs: number;
+  /** Whether it writes works as well as Bindings. */
+  delivers = true;
 
   constructor(
     readonly name: string,

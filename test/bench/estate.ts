@@ -87,12 +87,12 @@ export class Estate {
   }
 
   /** Waits until the controller is at rest with everything right, and gives the moment at which it came to rest. */
-  async settled(controller: Contender, verify = () => this.verify()): Promise<number> {
+  async settled(controller: Contender): Promise<number> {
     const deadline = performance.now() + PATIENCE_MS;
     for (let checks = 1; ; checks++) {
       const since = await rested(controller.processes, controller.quietMs, deadline - performance.now());
       try {
-        await verify();
+        await this.verify(controller);
         return since;
       } catch (error) {
         if (checks === 10) throw new Error(`${controller.name} left a wrong result.`, { cause: error });
@@ -116,7 +116,7 @@ export class Estate {
   }
 
   /** Sends an edit. The arrivals are `performance.now()` values, and may come much later. */
-  async sendEdit(policy: number, index = 0) {
+  async sendEdit(policy: number, index = 0, { delivers } = { delivers: true }) {
     const { bindings, works } = this.observers!;
     const name = objectName(policy, index);
     const [value, before] = [this.newValue(), this.objects.get(name)!.version];
@@ -124,10 +124,10 @@ export class Estate {
     const isNewer = ({ spec }: Json) =>
       spec.workload.namespaceScope?.some((entry: Json) => entry.name === name && entry.resourceVersion !== before);
     const isLast = ({ metadata }: Json) => pending.delete(metadata.namespace) && pending.size === 0;
-    const wrapped = works.next(value.slice(0, MARK), isLast);
-    const bound = this.fitsInBinding ? bindings.next(`"name":"${name}"`, isNewer) : wrapped;
+    const wrapped = delivers ? works.next(value.slice(0, MARK), isLast) : undefined;
+    const bound = this.fitsInBinding ? bindings.next(`"name":"${name}"`, isNewer) : undefined;
     this.note(await this.hub.api.patch(`${configMapsIn(NAMESPACE)}/${name}`, { data: { value } }));
-    return { binding: bound, works: wrapped };
+    return { binding: (bound ?? wrapped)!, works: (wrapped ?? bound)! };
   }
 
   async timedEdit(policy: number, index = 0): Promise<Arrival> {
@@ -188,7 +188,7 @@ export class Estate {
   }
 
   /** The Bindings and the works hold exactly the selected objects, as they are now, for the selected clusters. */
-  async verify() {
+  async verify({ delivers } = { delivers: true }) {
     const [bindings, works] = [await this.hub.api.list(BINDINGS), await this.hub.api.list(ALL_WORKS)];
     const [bound, wrapped] = [new Set<string>(), new Set<string>()];
     for (const policy of this.policies) {
@@ -211,7 +211,7 @@ export class Estate {
       }),
     );
     if (this.fitsInBinding) assertExactly(inBindings, bound);
-    assertExactly(inWorks, wrapped);
+    if (delivers) assertExactly(inWorks, wrapped);
   }
 
   /** With every controller stopped: takes away all that the last one made, and the policies that are given. */

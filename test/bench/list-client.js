@@ -1,4 +1,5 @@
-// The least that any start must do: one paged list of the metadata of each collection.
+// The least that any start must do: one paged list of the metadata of each collection. Its pages are as
+// large as Bindery's ever get, which is quickest.
 import { readFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { connect, METADATA } from './bare-client.js';
@@ -10,7 +11,7 @@ for (const path of settings.collections) {
   let token = '';
   do {
     const page = await json(
-      await toHub('GET', `${path}?limit=500&continue=${token}`, undefined, undefined, METADATA.list),
+      await toHub('GET', `${path}?limit=4000&continue=${token}`, undefined, undefined, METADATA.list),
     );
     count += page.items.length;
     token = page.metadata.continue;

@@ -106,7 +106,6 @@ function earlierResults(path: string | undefined): Record<string, Finding[]> {
 
 const results = earlierResults(options.results);
 const programs = await ensureBinaries(['etcd', 'kube-apiserver']);
-const failures: string[] = [];
 for (const name of options.only ?? Object.keys(SCENARIOS)) {
   const startedAt = performance.now();
   // Servers of its own, so that no scenario pays for what another left behind.
@@ -117,8 +116,7 @@ for (const name of options.only ?? Object.keys(SCENARIOS)) {
     console.error(`${name}: done in ${seconds} s\n${tablesOf(results[name])}\n`);
   } catch (error) {
     console.error(`${name}:`, error);
-    results[name] = [];
-    failures.push(name);
+    results[name] = [{ what: `Scenario ${name}`, measured: 'FAILED to give a correct result', met: false }];
   } finally {
     await sandbox.close();
   }
@@ -133,5 +131,4 @@ console.log(`${tablesOf(findings)}\n`);
 console.log('Figures are medians of n samples, with their range, or from n=20 their 10th to 90th percentile.');
 console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform}`);
 console.log(`Node ${process.version}, ${version(programs['kube-apiserver'])}, ${version(programs.etcd)}`);
-if (failures.length > 0) console.log(`FAILED to give a correct result: ${failures.join(', ')}`);
-process.exit(failures.length === 0 && rows.every((row) => row.met !== false) ? 0 : 1);
+process.exit(rows.every((row) => row.met !== false) ? 0 : 1);

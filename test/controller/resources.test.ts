@@ -486,7 +486,7 @@ test('the collector deletes only old, labelled objects that nothing refers to, a
   expect(await hub.api.find(scene.path('secrets', 'used'))).toBeUndefined();
 });
 
-test("a Namespace goes with a token Secret of the cluster's, but waits for one that is listed", async () => {
+test('a Namespace waits for a token Secret that is listed, and stays for one that somebody else made', async () => {
   const name = `${scene.namespace}-made`;
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
   const token = (tokenName: string) => ({
@@ -502,7 +502,8 @@ test("a Namespace goes with a token Secret of the cluster's, but waits for one t
   await put([token('listed')]);
   await reports('DeletionPending', /still holds Secret \S+\/listed\.$/);
   await put([]);
-  await expectOn(hub, `${NAMESPACES}/${name}`, { status: { phase: 'Terminating' } });
+  await settles([]);
+  expect((await hub.api.get(`${NAMESPACES}/${name}`)).status.phase).toBe('Active');
 });
 
 test("Gardener's objects are taken over as they are, and then lose what their manifests drop", async () => {

@@ -8,7 +8,7 @@ import { Cache } from '../../src/store/cache.js';
 /** Objects are written as "name@version". */
 function object(text: string) {
   const [name, resourceVersion] = text.split('@');
-  return { metadata: { name, resourceVersion } } as KubeObject;
+  return { metadata: { name, uid: name, resourceVersion } } as KubeObject;
 }
 
 const slim = ({ metadata }: KubeObject) => ({ key: metadata.name, resourceVersion: metadata.resourceVersion });
@@ -53,6 +53,9 @@ test("the watch's echo of a write is not taken apart again", () => {
   expect([held(), slimmed.mock.calls.length]).toEqual([['a@20'], 1]);
   watch('a@21');
   expect([held(), slimmed.mock.calls.length]).toEqual([['a@21'], 2]);
+  cache.observe(object('a@30'));
+  watch('b@30');
+  expect(held()).toEqual(['a@30', 'b@30']);
 });
 
 test('a slow reply does not bring back what the watch saw deleted', () => {

@@ -22,6 +22,7 @@ export class KubeStellar extends Contender {
     private readonly programs: { manager?: string; transport?: string },
   ) {
     super('KubeStellar', hub.dir);
+    this.delivers = programs.transport !== undefined;
   }
 
   /** Undefined unless both executables were given. */

@@ -36,9 +36,16 @@ export const busy: Scenario = (sandbox, options) =>
         leaves.push(await relabel(who, group, false));
       }
       if (who === hub.bindery) rematched = (await matched()) - before;
-      await estate.timedEdits(2 * IN_FLIGHT, IN_FLIGHT);
+      // KubeStellar needs minutes for 1,000. Its round is all under way at once, so its 2 s waits do not add up.
+      const count = who instanceof KubeStellar ? IN_FLIGHT : CHANGES;
+      await estate.timedEdits(count / 5, IN_FLIGHT);
       await estate.settled(who);
-      const edits = () => metered([hub.api], who, () => estate.timedEdits(CHANGES, IN_FLIGHT));
+      const edits = async () => {
+        const { ms, cpuMs, requests, peakMib } = await metered([hub.api], who, () =>
+          estate.timedEdits(count, IN_FLIGHT),
+        );
+        return { ms: ms / count, cpuMs: cpuMs / count, requests: requests / count, peakMib };
+      };
       const steady = await repeat(options.rounds, edits);
       // A counter that never rises would also show no match.
       if (who === hub.bindery) assert.ok((await matched()) - before >= CHANGES);
@@ -48,8 +55,8 @@ export const busy: Scenario = (sandbox, options) =>
     const only = (part: 'joins' | 'leaves' | 'steady') =>
       turns.map((turn) => (turn?.result[part].length ? { who: turn.who, result: turn.result[part] } : undefined));
     const each = (read: (run: Run) => number) => only('steady').map((turn) => turn?.result.map(read));
-    const [ourRate, bareRate, theirRate] = each(({ ms }) => (CHANGES * 1000) / ms);
-    const [ourCpu, , theirCpu] = each(({ cpuMs }) => cpuMs / CHANGES);
+    const [ourRate, bareRate, theirRate] = each(({ ms }) => 1000 / ms);
+    const [ourCpu, , theirCpu] = each(({ cpuMs }) => cpuMs);
     const relabelRow = (what: string, part: 'joins' | 'leaves') => {
       const [ours, , theirs] = only(part).map((turn) => timesOf(turn?.result));
       return speedUpRow(`${what}, against KubeStellar`, ours!, theirs, 20);
@@ -63,6 +70,6 @@ export const busy: Scenario = (sandbox, options) =>
       ratioRow('CPU for each steady change, against KubeStellar', ourCpu!, theirCpu, '<', 1),
       ...costsOf(JOINS, only('joins')),
       ...costsOf(LEAVES, only('leaves')),
-      ...costsOf('1,000 steady changes', only('steady')),
+      ...costsOf('Each steady change', only('steady')),
     ];
   });

@@ -23,14 +23,16 @@ export const crowded: Scenario = (sandbox, options) => {
   const { flags, writesDuring } = auditWrites(sandbox.dir);
   const measure = async (hub: Hub) => {
     const estate = await Estate.create(hub, SHAPE);
-    const peer = KubeStellar.of(hub, options);
-    const first = peer ?? hub.bindery;
-    // Before the crowd comes, when that takes KubeStellar seconds rather than minutes.
-    await first.running(() => estate.settled(first));
+    // Its transport controller lists every work for each Binding, which would add many minutes to its start.
+    const manager = options.kubestellarManager
+      ? new KubeStellar(hub, { manager: options.kubestellarManager })
+      : undefined;
+    // So that neither meets anything new when it starts among the crowd.
+    for (const who of [hub.bindery, manager, hub.bindery]) await who?.running(() => estate.settled(who));
     await estate.addObjects(SHAPE.policies, (OBJECTS - SHAPE.policies) / SELECTED, SELECTED);
-    const cold = await coldStarts(hub, estate, peer, options, writesDuring);
+    const cold = await coldStarts(hub, estate, manager, options, writesDuring);
     await estate.clear([...estate.policies].slice(1));
-    return [...cold, ...(await newPolicies(hub, estate, peer, options))];
+    return [...cold, ...(await newPolicies(hub, estate, KubeStellar.of(hub, options), options))];
   };
   return Hub.run(sandbox, 'hub', measure, flags);
 };
@@ -47,7 +49,7 @@ async function coldStarts(
   const start = (who: Contender) =>
     estate
       .observing(async () => {
-        const edit = await estate.sendEdit(SENTINEL);
+        const edit = await estate.sendEdit(SENTINEL, 0, who);
         let run!: Run;
         const logged = await writesDuring(async () => {
           run = await metered([hub.api], who, async () => {
@@ -60,7 +62,7 @@ async function coldStarts(
         const others = logged.filter((line) => !line.includes(policyName(SENTINEL)));
         assert.ok(others.length < logged.length, 'The audit log misses writes.');
         writes.set(who, [...(writes.get(who) ?? []), others.length]);
-        await estate.verify();
+        await estate.verify(who);
         return run;
       })
       .finally(() => who.stop());
@@ -72,13 +74,9 @@ async function coldStarts(
       return performance.now() - startedAt;
     }).finally(() => lister.stop());
 
+  const pairs = await repeat(rounds, async () => [await list(), await start(hub.bindery)] as const);
   // Once, since it takes minutes.
   const theirs = peer && [await start(peer)];
-  if (peer) {
-    await estate.clear();
-    await hub.bindery.running(() => estate.settled(hub.bindery));
-  }
-  const pairs = await repeat(rounds, async () => [await list(), await start(hub.bindery)] as const);
   const [bare, ours] = [pairs.map(([run]) => run), pairs.map(([, run]) => run)];
   const peaks = (runs: Run[] | undefined) => runs?.map(({ peakMib }) => peakMib);
   const theirWrites = peer && String(writes.get(peer));

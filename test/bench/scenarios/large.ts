@@ -37,7 +37,7 @@ export const large: Scenario = (sandbox, { rounds }) =>
       { what: 'Most entries in a Binding', measured: `${figure(most)} (to ${PRECISION})` },
       { what: `${WHAT}: first delivery`, measured: summary([whole.ms]) },
       { what: `${WHAT}: one change to ManifestWork`, measured: summary(runs.map(({ ms }) => ms)) },
-      ratioRow(`${WHAT}: CPU for one change, over that for all`, cpu, [whole.cpuMs], '≤', 0.01),
+      ratioRow(`${WHAT}: CPU for one change, over that for the first delivery`, cpu, [whole.cpuMs], '≤', 0.01),
       { what: `${WHAT}, first delivery`, who: bindery.name, runs: [whole] },
       { what: `${WHAT}, one change`, who: bindery.name, runs },
     ];
