@@ -100,7 +100,7 @@ export class Uninstaller {
     const deployment = addons.registrations.get(registration)?.deployment;
     const [identity, policies, ...current] = await Promise.all([
       identityOf(hub.wds),
-      hub.wdsReader.policies(),
+      hub.wdsReader.policies(hub.policies.items.size),
       isCurrent(REGISTRATIONS, registration, () => addons.stored.items.get(registration)?.resourceVersion),
       isCurrent(DEPLOYMENTS, deployment, () => addons.deployments.items.get(deployment ?? '')?.resourceVersion),
       isCurrent(CLUSTERS, cluster, () => {

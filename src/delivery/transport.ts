@@ -17,6 +17,9 @@ import type { Wait } from './wait.js';
 import type { Work } from './work.js';
 
 const SLOTS_PER_WORK = 20;
+// A report walks every mailbox. With more than this many, one after each write would cost more than the writes.
+const FEW_MAILBOXES = 8;
+const REPORT_PAUSE_MS = 100;
 
 /** Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. */
 export class Transport implements Behaviour<TransportNews> {
@@ -26,6 +29,7 @@ export class Transport implements Behaviour<TransportNews> {
   private readonly recheck: Recheck;
   private settledSerial = 0;
   private lastReport = '';
+  private reportPaused = false;
 
   constructor(
     at: Workplace,
@@ -89,7 +93,7 @@ export class Transport implements Behaviour<TransportNews> {
     const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
     if (waiting > 0) this.recheck.arm(waiting);
     else this.recheck.disarm();
-    this.report(this.wanted);
+    if (!this.putsOffReport()) this.report(this.wanted);
   }
 
   inspect(): ReturnType<Behaviour<TransportNews>['inspect']> {
@@ -102,6 +106,15 @@ export class Transport implements Behaviour<TransportNews> {
     const working = this.wanted?.claim.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
     const phase = this.wanted === undefined || this.loading ? 'starting' : working;
     return { phase, state: { mailboxes, problems: this.problems() } };
+  }
+
+  /** While many mailboxes are being written it reports only now and then, and at once when they are done. */
+  private putsOffReport(): boolean {
+    if (this.mailboxes.size <= FEW_MAILBOXES || this.idle) return false;
+    if (this.reportPaused) return true;
+    this.reportPaused = true;
+    this.office.io.after(REPORT_PAUSE_MS, () => (this.reportPaused = false));
+    return false;
   }
 
   private get loading(): boolean {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { isPossibleName, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import type { KubeObject, Metadata, ObjectName, ResourceType } from '../api/object.js';
@@ -8,6 +9,11 @@ import type { Catalog } from '../store/catalog.js';
 
 // Leaves most of the client's sockets to writes.
 const READS_IN_FLIGHT = 12;
+const MANY_POLICIES = 100;
+// About a quarter of what listing one costs.
+const GATHER_PER_POLICY_MS = 0.1;
+
+type Queue = <T>(read: () => Promise<T>) => Promise<T>;
 
 /** Consistent reads. Callers who ask for the same thing share a request, as long as it has not been sent yet. */
 export class Reader {
@@ -33,8 +39,13 @@ export class Reader {
     return possible ? this.get(type, ref, options) : undefined;
   }
 
-  policies(): Promise<Metadata[]> {
-    return this.share('policies', this.lists, async () => {
+  /** One change can cause removals in many policies. A long list waits a little, so that it serves them all. */
+  policies(expected: number): Promise<Metadata[]> {
+    const gathering: Queue = async (list) => {
+      if (expected >= MANY_POLICIES) await sleep(expected * GATHER_PER_POLICY_MS);
+      return this.lists(list);
+    };
+    return this.share('policies', gathering, async () => {
       const found: Metadata[] = [];
       for await (const page of this.client.list(POLICIES, { metadataOnly: true })) {
         found.push(...page.items.map((item) => item.metadata));
@@ -66,7 +77,7 @@ export class Reader {
     return false;
   }
 
-  private share<T>(key: string, limit: ReturnType<typeof pLimit>, read: () => Promise<T>): Promise<T> {
+  private share<T>(key: string, limit: Queue, read: () => Promise<T>): Promise<T> {
     let reading = this.queued.get(key) as Promise<T> | undefined;
     if (reading === undefined) {
       reading = limit(() => {

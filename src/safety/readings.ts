@@ -178,7 +178,8 @@ export class Readings {
       role: 'context',
       versionOf: (changes) => [...changes].map(([name, claim]) => `${name} ${claim?.version}`).join(),
       read: async () => {
-        const live = (await this.hub.wdsReader.policies()).filter((metadata) => isLive({ metadata }));
+        const listed = await this.hub.wdsReader.policies(this.hub.policies.items.size);
+        const live = listed.filter((metadata) => isLive({ metadata }));
         const changes: PolicyChanges = new Map();
         const names = new Set(live.map(({ name }) => name));
         for (const name of this.hub.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
