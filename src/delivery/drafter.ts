@@ -13,7 +13,7 @@ import { limitIn } from '../safety/removal-limiter.js';
 import type { Trust } from '../safety/trust.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Holds } from './holds.js';
-import { bytesOf, homeOf, overflowOf, slotIn } from './packing.js';
+import { homeOf, overflowOf, slotIn } from './packing.js';
 import { release, type FleetFacts, type Release } from './release.js';
 import type { Supplier } from './supplier.js';
 import { holdsData, isApplied, type Slot, type Work } from './work.js';
@@ -74,7 +74,7 @@ export class Drafter {
     const overflow = overflowOf(work, hub.settings);
     const slots = new Map<string, Slot>();
     const leaving: { key: string; marked: boolean; slot: Slot }[] = [];
-    let bytes = bytesOf(work.slots);
+    let { bytes } = work;
     for (const slot of work.slots) {
       const { key } = slot.ref;
       if (slots.has(key)) continue;

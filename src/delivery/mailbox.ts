@@ -165,15 +165,16 @@ export class Mailbox {
         draft?.slots.push(slot);
         inFlight.add(key);
       }
-      if (this.office.io.yields()) return;
+      // The drafts are few and small, and to stop halfway through one would cost a write for the rest.
+      if (slot === undefined && this.office.io.yields()) return;
     }
   }
 
   /** Undefined if the object must wait for a write to end. */
   private draftWithRoom(slot: Slot, drafts: Map<string, Draft>): Draft | undefined {
     const { settings } = this.office.hub;
-    const takes = ({ slots }: { slots: readonly Slot[] }): boolean =>
-      hasRoom(slots, slot, settings) && !slots.some(({ ref }) => ref.key === slot.ref.key);
+    const takes = (holder: Work | Draft): boolean =>
+      hasRoom(holder, slot, settings) && !holder.slots.some(({ ref }) => ref.key === slot.ref.key);
     const single = settings.maxNumWrapped === 1;
     const open = single ? undefined : [...drafts.values()].find(takes);
     if (open) return open;

@@ -15,10 +15,12 @@ export function bytesOf(slots: readonly Slot[]): number {
   return sum(slots, (slot) => slot.manifest.bytes);
 }
 
-export function hasRoom(slots: readonly Slot[], added: Slot, limits: Limits): boolean {
+/** `bytes` spares the count, for a caller that asks of every work in a mailbox. */
+export function hasRoom(holder: { slots: readonly Slot[]; bytes?: number }, added: Slot, limits: Limits): boolean {
+  const { slots } = holder;
   if (slots.length === 0) return true;
   if (slots.length >= limits.maxNumWrapped) return false;
-  const bytes = bytesOf(slots) + added.manifest.bytes;
+  const bytes = (holder.bytes ?? bytesOf(slots)) + added.manifest.bytes;
   return bytes <= limits.maxSizeWrapped && bytes + slots.length * RECORD_BYTES <= FILL_BYTES;
 }
 

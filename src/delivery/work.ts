@@ -7,6 +7,7 @@ import type { Catalog } from '../store/catalog.js';
 import { appliedOf, failuresOf, keyOf, withoutReruns, type AgentStatus, type Identifier } from './agent-status.js';
 import { manifestOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
+import { bytesOf } from './packing.js';
 import { recordsOf, reportedOrdinals } from './work-records.js';
 
 /** One object in a work. */
@@ -38,6 +39,8 @@ export interface Work {
   readonly hub: string | undefined;
   readonly stamp: Stamp;
   readonly slots: readonly Slot[];
+  /** Of all its manifests. */
+  readonly bytes: number;
   /** Marks of the objects that its writer is about to remove. */
   readonly removing: ReadonlySet<string>;
   /** Its objects are to stay on the member when its policy is deleted. */
@@ -118,6 +121,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     hub: annotations[HUB],
     stamp: stampOf(metadata),
     slots,
+    bytes: bytesOf(slots),
     removing: new Set(annotations[REMOVING]?.split(',')),
     orphans: annotations[ON_DELETE] === 'orphan',
     edited: label !== shortName(binding) || hasStrangeSettings(spec, slots),

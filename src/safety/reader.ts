@@ -10,8 +10,9 @@ import type { Catalog } from '../store/catalog.js';
 // Leaves most of the client's sockets to writes.
 const READS_IN_FLIGHT = 12;
 const MANY_POLICIES = 100;
-// About a quarter of what listing one costs.
-const GATHER_PER_POLICY_MS = 0.1;
+// About what listing one costs.
+const GATHER_PER_POLICY_MS = 0.4;
+const GATHER_STEP_MS = 15;
 
 type Queue = <T>(read: () => Promise<T>) => Promise<T>;
 
@@ -39,10 +40,14 @@ export class Reader {
     return possible ? this.get(type, ref, options) : undefined;
   }
 
-  /** One change can cause removals in many policies. A long list waits a little, so that it serves them all. */
+  /** One change can cause removals in many policies. A long list waits for their other reads, to serve them all. */
   policies(expected: number): Promise<Metadata[]> {
     const gathering: Queue = async (list) => {
-      if (expected >= MANY_POLICIES) await sleep(expected * GATHER_PER_POLICY_MS);
+      const endsAt = performance.now() + expected * GATHER_PER_POLICY_MS;
+      while (expected >= MANY_POLICIES && performance.now() < endsAt) {
+        await sleep(GATHER_STEP_MS);
+        if (this.single.activeCount + this.bulk.activeCount === 0) break;
+      }
       return this.lists(list);
     };
     return this.share('policies', gathering, async () => {

@@ -185,6 +185,8 @@ export class Readings {
         for (const name of this.hub.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
         const outdated = live.filter((metadata) => {
           const cached = this.hub.policies.items.get(metadata.name);
+          if (cached?.resourceVersion === metadata.resourceVersion && cached.metadata.uid === metadata.uid)
+            return false;
           return cached === undefined || versionOf(cached.metadata) !== versionOf(metadata);
         });
         const policies = await Promise.all(
