@@ -20,6 +20,8 @@ export const large: Scenario = (sandbox, { rounds }) =>
       await bindery.start();
       return (await estate.settled(bindery)) - startedAt;
     });
+    // A read for each object, and a few writes for each work.
+    assert.ok(whole.requests < 1.2 * SHAPE.objectsEach, `The first delivery took ${whole.requests} requests.`);
     await eventually(async () => {
       const { status } = await api.get(`${POLICIES}/${policyName(0)}`);
       assert.equal(status.objects, SHAPE.objectsEach);
