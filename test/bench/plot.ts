@@ -1,6 +1,6 @@
 import { figure, type Row } from './report.js';
 
-const [WIDTH, LEFT, RIGHT, TOP, LINE] = [1000, 470, 90, 56, 26];
+const [WIDTH, LEFT, RIGHT, TOP, LINE] = [1060, 520, 90, 56, 26];
 const [OURS, THEIRS] = ['#1f6fd0', '#d9730d'];
 
 const escaped = (text: string) => text.replace(/[&<>]/g, (letter) => `&#${letter.charCodeAt(0)};`);
@@ -11,7 +11,7 @@ const dot = (x: number, y: number, colour: string) => `<circle cx="${x.toFixed(1
 /** Each time that was compared with a floor's or a peer's, as two dots on a logarithmic axis. */
 export function plotOf(rows: Row[]): string {
   const compared = rows.flatMap(({ bars, ...row }) =>
-    bars?.unit === 'ms' && row.what.includes(', against ') ? [{ ...row, ...bars }] : [],
+    bars?.unit === 'ms' && /, against \D/.test(row.what) ? [{ ...row, ...bars }] : [],
   );
   const powers = [10, 100, ...compared.flatMap(({ ours, theirs }) => [ours, theirs])].map(Math.log10);
   const [least, most] = [Math.floor(Math.min(...powers)), Math.ceil(Math.max(...powers))];
