@@ -19,8 +19,15 @@ export function holds(container: Named, object: Named, catalog: Catalog | undefi
   return (type?.namespaced ?? true) && (object.namespace || 'default') === container.name;
 }
 
-/** The objects that would go with a Namespace or a CRD, and be missed. Rejects unless every type could be listed. */
-export async function contentsOf(target: Target, container: Named): Promise<Named[]> {
+/**
+ * The objects that would go with a Namespace or a CRD, and be missed. Those that the caller looks after are, whoever
+ * else could make them. Rejects unless every type could be listed.
+ */
+export async function contentsOf(
+  target: Target,
+  container: Named,
+  isLookedAfter?: (object: Named) => boolean,
+): Promise<Named[]> {
   const catalog = await target.rediscover();
   const isNamespace = groupKind(container) === NAMESPACE_KIND;
   const [failure] = [...catalog.failedGroups].filter(([group]) => isNamespace || container.name.endsWith(`.${group}`));
@@ -38,17 +45,12 @@ export async function contentsOf(target: Target, container: Named): Promise<Name
   const lists = types.map(async (type) => {
     const found: Named[] = [];
     for await (const { items } of target.client.list(type, options)) {
-      const missed = items.filter(
-        (item) => !item.metadata.deletionTimestamp && !(isNamespace && isDerived(type, item, catalog)),
-      );
-      found.push(
-        ...missed.map(({ metadata: { namespace = '', name } }) => ({
-          apiVersion: apiVersionOf(type),
-          kind: type.kind,
-          namespace,
-          name,
-        })),
-      );
+      for (const item of items) {
+        const { namespace = '', name, deletionTimestamp } = item.metadata;
+        const object = { apiVersion: apiVersionOf(type), kind: type.kind, namespace, name };
+        const isMissed = !isNamespace || !isDerived(type, item, catalog) || isLookedAfter?.(object);
+        if (isMissed && !deletionTimestamp) found.push(object);
+      }
     }
     return found;
   });

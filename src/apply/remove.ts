@@ -37,7 +37,7 @@ async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<
     return { state: 'confirm' };
   }
   if (isContainer(goal.object)) {
-    const contents = await contentsOf(target, goal.object);
+    const contents = await contentsOf(target, goal.object, attempt.isPending);
     const pending = contents.filter(attempt.isPending);
     if (pending.length > 0) return failed('Waiting', `it still holds ${someOf(pending.map(show))}`, live);
     if (contents.length > 0)

@@ -5,6 +5,9 @@ import { POLICIES } from '../api/well-known.js';
 import { compare } from '../runtime/collections.js';
 import { sameModulation } from './modulation.js';
 
+/** Part of the error of a policy whose Binding cannot be stored. */
+export const TOO_LARGE_TO_STORE = 'is too large for the API server to store';
+
 /** A Binding's spec with no order. */
 export interface Contents {
   readonly entries: ReadonlyMap<string, BindingEntry>;

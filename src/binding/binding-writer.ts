@@ -26,6 +26,7 @@ import {
   owningPolicy,
   sameContents,
   specOf,
+  TOO_LARGE_TO_STORE,
   type Contents,
 } from './binding-spec.js';
 import type { Selection } from './selection.js';
@@ -83,7 +84,7 @@ export class BindingWriter {
     const errors = [this.approvals.error, this.clearances.error, this.due ? this.trust.error : undefined];
     const tooLarge =
       this.tooLarge &&
-      `Binding ${this.at.name} is too large for the API server to store, so it is out of date. ` +
+      `Binding ${this.at.name} ${TOO_LARGE_TO_STORE}, so it is out of date. ` +
         `${this.at.hub.transports ? 'Delivery goes on without it. ' : ''}Split the policy to have it recorded.`;
     return [tooLarge, ...errors].filter((problem) => problem !== undefined);
   }

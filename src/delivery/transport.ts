@@ -29,7 +29,8 @@ export class Transport implements Behaviour<TransportNews> {
   private readonly recheck: Recheck;
   private settledSerial = 0;
   private lastReport = '';
-  private reportPaused = false;
+  private reportedAt = -Infinity;
+  private reportIsOwed = false;
 
   constructor(
     at: Workplace,
@@ -110,11 +111,14 @@ export class Transport implements Behaviour<TransportNews> {
 
   /** While many mailboxes are being written it reports only now and then, and at once when they are done. */
   private putsOffReport(): boolean {
-    if (this.mailboxes.size <= FEW_MAILBOXES || this.idle) return false;
-    if (this.reportPaused) return true;
-    this.reportPaused = true;
-    this.office.io.after(REPORT_PAUSE_MS, () => (this.reportPaused = false));
-    return false;
+    const waitMs = this.reportedAt + REPORT_PAUSE_MS - performance.now();
+    if (waitMs <= 0 || this.mailboxes.size <= FEW_MAILBOXES || this.idle) {
+      this.reportedAt = performance.now();
+      return false;
+    }
+    if (!this.reportIsOwed) this.office.io.after(waitMs, () => (this.reportIsOwed = false));
+    this.reportIsOwed = true;
+    return true;
   }
 
   private get loading(): boolean {

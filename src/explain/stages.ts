@@ -1,4 +1,4 @@
-import { contentsOfCached } from '../binding/binding-spec.js';
+import { contentsOfCached, TOO_LARGE_TO_STORE } from '../binding/binding-spec.js';
 import { judgeDelivery, type Facts } from '../binding/claim.js';
 import { hasTemplates } from '../customise/customiser.js';
 import type { Wait } from '../delivery/wait.js';
@@ -41,9 +41,15 @@ export function bindingStage({ hub, object, cluster, policies }: Trip): Stage {
     const { entries, destinations } = contentsOfCached(hub.bindings.items.get(name));
     return entries.has(object.key) && destinations.has(cluster);
   });
-  return listing.length > 0
-    ? { stage, state: 'done', message: `Binding ${someOf(listing)} lists it for ${cluster}` }
-    : { stage, state: 'waiting', message: `Binding ${someOf(policies)} does not list it for ${cluster} yet` };
+  if (listing.length > 0)
+    return { stage, state: 'done', message: `Binding ${someOf(listing)} lists it for ${cluster}` };
+  const errors = policies.flatMap((name) => hub.policies.items.get(name)?.status?.errors ?? []);
+  const tooLarge = errors.find((error) => error.includes(TOO_LARGE_TO_STORE));
+  return {
+    stage,
+    state: 'waiting',
+    message: tooLarge ?? `Binding ${someOf(policies)} does not list it for ${cluster} yet`,
+  };
 }
 
 /** The stage, and the works that hold the object as it is now. */

@@ -12,6 +12,7 @@ const READS_IN_FLIGHT = 12;
 const MANY_POLICIES = 100;
 // About what listing one costs.
 const GATHER_PER_POLICY_MS = 0.4;
+const MOST_GATHER_MS = 1_000;
 const GATHER_STEP_MS = 15;
 
 type Queue = <T>(read: () => Promise<T>) => Promise<T>;
@@ -43,7 +44,7 @@ export class Reader {
   /** One change can cause removals in many policies. A long list waits for their other reads, to serve them all. */
   policies(expected: number): Promise<Metadata[]> {
     const gathering: Queue = async (list) => {
-      const endsAt = performance.now() + expected * GATHER_PER_POLICY_MS;
+      const endsAt = performance.now() + Math.min(expected * GATHER_PER_POLICY_MS, MOST_GATHER_MS);
       while (expected >= MANY_POLICIES && performance.now() < endsAt) {
         await sleep(GATHER_STEP_MS);
         if (this.single.activeCount + this.bulk.activeCount === 0) break;

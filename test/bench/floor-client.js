@@ -5,6 +5,7 @@
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers';
 import { connect, METADATA } from './bare-client.js';
 
 const settings = JSON.parse(readFileSync(process.argv[2], 'utf8'));

@@ -2,6 +2,7 @@
 // large as Bindery's ever get, which is quickest.
 import { readFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
+import { setInterval } from 'node:timers';
 import { connect, METADATA } from './bare-client.js';
 
 const settings = JSON.parse(readFileSync(process.argv[2], 'utf8'));

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { accessSync, constants, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
@@ -59,6 +59,15 @@ function count(usage: string, description: string, preset: number) {
 // npm runs scripts in the package's folder, and a path means what it meant where it was typed.
 const typedPath = (text: string) => resolve(process.env.INIT_CWD ?? '', text);
 
+function outputFile(text: string) {
+  const path = typedPath(text);
+  if (!existsSync(dirname(path)))
+    throw new InvalidArgumentError(`There is no folder ${dirname(path)}. Create it first.`);
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    throw new InvalidArgumentError('Name a file, not a folder.');
+  return path;
+}
+
 function peer(usage: string, description: string) {
   return new Option(`${usage} <executable>`, description).argParser((text) => {
     const path = typedPath(text);
@@ -83,8 +92,8 @@ const command = new Command('npm run bench --')
   .addOption(peer('--kubestellar-transport', "KubeStellar's OCM transport controller"))
   .addOption(peer('--ocm-work', "OCM's work program, which has the agent"))
   .addOption(peer('--gardener-resource-manager', "Gardener's resource manager"))
-  .option('--results <file>', 'keeps results as JSON; a later run replaces only its own scenarios', typedPath)
-  .option('--plot <file>', 'draws the comparisons as SVG', typedPath)
+  .option('--results <file>', 'keeps results as JSON; a later run replaces only its own scenarios', outputFile)
+  .option('--plot <file>', 'draws the comparisons as SVG', outputFile)
   .option('--profiles <folder>', 'writes a CPU profile of each Bindery process, which slows it', typedPath)
   .parse();
 const options = command.opts<Options & { only?: string[]; results?: string; plot?: string; profiles?: string }>();

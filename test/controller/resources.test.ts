@@ -486,7 +486,7 @@ test('the collector deletes only old, labelled objects that nothing refers to, a
   expect(await hub.api.find(scene.path('secrets', 'used'))).toBeUndefined();
 });
 
-test('a Namespace waits for a token Secret that is listed, and stays for one that somebody else made', async () => {
+test("a Namespace waits for a default account that is listed, and stays for somebody else's token Secret", async () => {
   const name = `${scene.namespace}-made`;
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
   const token = (tokenName: string) => ({
@@ -495,12 +495,13 @@ test('a Namespace waits for a token Secret that is listed, and stays for one tha
     type: 'kubernetes.io/service-account-token',
     metadata: { name: tokenName, namespace: name, annotations: { 'kubernetes.io/service-account.name': 'default' } },
   });
+  const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default', namespace: name } };
   await start();
-  await manage([namespace, token('listed')]);
-  await settles([name, 'listed']);
+  await manage([namespace, account]);
+  await settles([name, 'default']);
   await hub.api.create(`${NAMESPACES}/${name}/secrets`, token('theirs'));
-  await put([token('listed')]);
-  await reports('DeletionPending', /still holds Secret \S+\/listed\.$/);
+  await put([account]);
+  await reports('DeletionPending', /still holds ServiceAccount \S+\/default\.$/);
   await put([]);
   await settles([]);
   expect((await hub.api.get(`${NAMESPACES}/${name}`)).status.phase).toBe('Active');

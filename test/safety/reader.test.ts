@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { NAMESPACES } from '../../src/api/well-known.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { Reader } from '../../src/safety/reader.js';
@@ -19,6 +19,9 @@ test('a long list of policies waits for the other reads, and serves whoever asks
   const slow = reader.get(NAMESPACES, { name: 'default' });
   await until(() => held.hits.length > 0);
 
+  // The wait has a limit in time, which a slow machine must not reach.
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
   const first = reader.policies(100_000);
   await scene.policy('late', [scene.clause()]);
   const second = reader.policies(100_000);
