@@ -63,7 +63,13 @@ export function ratioRow(
   const bars = { ours: median(measured), theirs: median(baseline), unit };
   const ratio = bars.ours / bars.theirs;
   const met = test && TESTS[test](ratio, limit);
-  return { ...row, baseline: summary(baseline, unit), ratio: `${ratio < 0.1 ? ratio.toPrecision(2) : ratio.toFixed(2)}x`, met, bars };
+  return {
+    ...row,
+    baseline: summary(baseline, unit),
+    ratio: `${ratio < 0.1 ? ratio.toPrecision(2) : ratio.toFixed(2)}x`,
+    met,
+    bars,
+  };
 }
 
 /** Bindery must be `least` times as fast as the peer. */
@@ -71,7 +77,11 @@ export function speedUpRow(what: string, measured: number[], peer: number[] | un
   const row = { ...ratioRow(what, measured, peer), target: least === undefined ? undefined : `≥ ${least}x faster` };
   if (peer === undefined) return row;
   const speedUp = median(peer) / median(measured);
-  return { ...row, ratio: speedUp < 2 ? `${speedUp.toFixed(2)}x as fast` : `${figure(speedUp)}x faster`, met: least === undefined ? undefined : speedUp >= least };
+  return {
+    ...row,
+    ratio: speedUp < 2 ? `${speedUp.toFixed(2)}x as fast` : `${figure(speedUp)}x faster`,
+    met: least === undefined ? undefined : speedUp >= least,
+  };
 }
 
 /** The slowest sample must meet the limit. */

@@ -25,11 +25,16 @@ const isAvailable = () =>
 
 let marks = 0;
 
+/** Until then Bindery does not know which of the member's generations is the hub's, and claims none. */
+function applied(member: TestCluster) {
+  const isApplied = ({ metadata, status }: Json) => status?.conditions?.[0].observedGeneration === metadata.generation;
+  return until(async () => (await scene.works(member === east ? 'east' : 'west')).some(isApplied));
+}
+
 /** Reports a finished rollout with a new mark in it. Returns the hub's observedGeneration once it shows the mark. */
 async function observedAfter(member: TestCluster, observedGeneration: number) {
   const mark = { unavailableReplicas: ++marks };
-  const isApplied = ({ metadata, status }: Json) => status?.conditions?.[0].observedGeneration === metadata.generation;
-  await until(async () => (await scene.works(member === east ? 'east' : 'west')).some(isApplied));
+  await applied(member);
   await status.report(member, status.path('web'), { ...rolledOut(observedGeneration), ...mark });
   return (await expectOn(hub, status.path('web'), { status: mark })).status.observedGeneration;
 }
@@ -205,6 +210,7 @@ test.each([
     await singleton(east, { resources: [plural] });
     /** How far the hub's condition is behind, once the member's is that far behind its own generation. */
     const lagAfter = async (lag: number) => {
+      await applied(east);
       const { generation } = (await east.api.get(path)).metadata;
       const observedGeneration = generation + (subresources ? 0 : 1) - lag;
       const reported = { mark: ++marks, conditions: [condition('Ready', 'True', { observedGeneration })] };
