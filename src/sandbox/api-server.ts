@@ -80,6 +80,8 @@ export class ApiServer extends Server implements Endpoint {
       // It would refuse every Pod, since nothing here makes a namespace's default ServiceAccount.
       '--disable-admission-plugins=ServiceAccount',
       '--allow-privileged=true',
+      // Without it, a delivered webhook or APIService makes the server dial a Service's address, which is not local.
+      '--enable-aggregator-routing=true',
       ...flags,
     ];
   }
