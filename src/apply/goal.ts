@@ -57,6 +57,14 @@ export type Step =
   | { readonly state: 'confirm' }
   | { readonly state: 'wait'; readonly delayMs: number; readonly result: Result };
 
+/** A deletion that is about to be sent. */
+export interface Deletion {
+  /** A wish means that the object is deleted in order to be made anew. */
+  readonly goal: Goal;
+  readonly address: Address;
+  readonly live: KubeObject;
+}
+
 /** What differs between the users of the applier. */
 export interface ApplyRules {
   /** Names this hub in the marks on objects. */
@@ -71,6 +79,8 @@ export interface ApplyRules {
   confirm(): Promise<unknown>;
   /** Undefined if the object may be deleted, or else why it is left. */
   reasonToLeave(live: KubeObject): string | undefined;
+  /** Asked after the confirmation of every deletion, replacements included. Undefined, or why it must wait. */
+  reasonToHold(deletion: Deletion): Promise<string | undefined>;
   /** Runs when a removal has been confirmed, just before the object is deleted. */
   beforeDelete?(live: KubeObject): Promise<void>;
   /** How long a deletion may wait before the object's finalizers are taken off. Undefined is for ever. */

@@ -3,8 +3,9 @@ import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isConflict, isNotFound } from '../kube/errors.js';
 import { someOf } from '../runtime/text.js';
-import { patchMetadata, RACES, readLive, tellIfUnanswered, told, type Attempt } from './attempt.js';
+import { patchMetadata, RACES, readLive, tellIfUnanswered, type Attempt } from './attempt.js';
 import { contentsOf } from './contents.js';
+import { deleteLive } from './delete.js';
 import { failed, type Discard, type Result, type Step } from './goal.js';
 import { isContainer, show } from './object-id.js';
 import { appliedOf } from './stamps.js';
@@ -26,7 +27,7 @@ export async function remove(attempt: Attempt<Discard>): Promise<Step> {
 }
 
 async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<Step> {
-  const { goal, target, address, tracker, rules, memory, confirmed, note } = attempt;
+  const { goal, target, rules, memory, confirmed, note } = attempt;
   if (live.metadata.deletionTimestamp !== undefined) return awaitDeletion(attempt, live);
   const why = goal.orphan ? 'it is to be kept' : rules.reasonToLeave(live);
   if (why !== undefined) return confirmed ? leave(attempt, live, why) : { state: 'confirm' };
@@ -43,15 +44,10 @@ async function removeLive(attempt: Attempt<Discard>, live: KubeObject): Promise<
     if (contents.length > 0)
       return leave(attempt, live, `it holds ${someOf(contents.map(show))}, which Bindery may not delete`);
   }
-  await rules.beforeDelete?.(live);
-  const lingering = await told(
-    attempt,
-    'remove',
-    target.client.delete(target.preferred(address), address, live.metadata),
-  );
-  tracker.observe(lingering);
+  const result = await deleteLive(attempt, live);
+  if (result.state === 'failed') return result;
   note(`Deleted ${show(goal.object)}, confirmed as no longer wanted`);
-  return lingering ? awaitDeletion(attempt, lingering) : { state: 'gone' };
+  return result.state === 'deleting' ? awaitDeletion(attempt, result.live) : result;
 }
 
 async function awaitDeletion(attempt: Attempt<Discard>, live: KubeObject): Promise<Step> {

@@ -158,9 +158,10 @@ export class KubeClient {
     type: ResourcePath,
     at: ObjectName,
     { uid, resourceVersion }: { uid: string; resourceVersion?: string },
-  ): Promise<T | undefined> {
     // As kubectl does: by default, a Job would leave its Pods behind.
-    const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
+    propagationPolicy = 'Background',
+  ): Promise<T | undefined> {
+    const body = { propagationPolicy, preconditions: { uid, resourceVersion } };
     const answer = await this.requestObject<KubeObject>('DELETE', objectPath(type, at), { body });
     // Some types answer with the object even when it is gone. A Namespace has finalizers in its spec.
     const { deletionTimestamp, finalizers } = answer.metadata;

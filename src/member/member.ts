@@ -1,7 +1,6 @@
 import { WORKS } from '../api/well-known.js';
 import { Applier } from '../apply/applier.js';
-import type { ApplyRules, Result } from '../apply/goal.js';
-import { isCreatedBy } from '../apply/stamps.js';
+import type { Result } from '../apply/goal.js';
 import type { Target } from '../apply/target.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Reflector } from '../kube/reflector.js';
@@ -15,6 +14,7 @@ import { modeOf, readMode, type Mode } from './cluster-record.js';
 import { Goals } from './goals.js';
 import { MemberLink, type Reach } from './link.js';
 import { Reporter } from './reporter.js';
+import { memberRules } from './rules.js';
 import { Topology } from './topology.js';
 import { WorkKeeper } from './work-keeper.js';
 
@@ -168,9 +168,10 @@ export class Member implements Behaviour<MemberNews> {
     const { target, reach } = this.link;
     if (target !== this.applying?.target) {
       this.applying?.applier.stop();
+      const rules = memberRules(this.at, () => this.readMailbox());
       this.applying = target && {
         target,
-        applier: new Applier(this.at.io, target, this.rules(), (id, result) => this.heard(id, result)),
+        applier: new Applier(this.at.io, target, rules, (id, result) => this.heard(id, result)),
       };
       this.reporter.connect(target);
       this.touchEverything();
@@ -202,18 +203,6 @@ export class Member implements Behaviour<MemberNews> {
       this.applying?.applier.resync();
       this.scheduleResync();
     });
-  }
-
-  private rules(): ApplyRules {
-    const { itsIdentity: owner, settings, telemetry } = this.at.hub;
-    return {
-      owner,
-      overrules: settings.adopt,
-      maxRequeues: settings.maxNumRequeues,
-      confirm: () => this.readMailbox(),
-      met: (since) => telemetry.took('apply', since),
-      reasonToLeave: (live) => (isCreatedBy(owner, live) ? undefined : 'Bindery did not create it'),
-    };
   }
 
   /**

@@ -78,6 +78,10 @@ export class Rules implements ApplyRules {
     return collectable && this.site.settings.garbageCollector ? 'it is for the garbage collector' : undefined;
   }
 
+  reasonToHold(): Promise<string | undefined> {
+    return Promise.resolve(this.guard.permits ? undefined : (this.guard.reason ?? 'Removals are being counted.'));
+  }
+
   async beforeDelete(live: KubeObject): Promise<void> {
     if (groupKind(live) === 'apps/StatefulSet' && this.site.get(this.key)?.spec.deletePersistentVolumeClaims) {
       await deleteClaims(this.site.target.client, live);

@@ -1,0 +1,17 @@
+import type { ApplyRules } from '../apply/goal.js';
+import { isCreatedBy } from '../apply/stamps.js';
+import type { Workplace } from '../hub/workplace.js';
+
+/** How a direct member uses the applier. */
+export function memberRules({ hub, guard }: Workplace, confirm: () => Promise<unknown>): ApplyRules {
+  const { itsIdentity: owner, settings, telemetry } = hub;
+  return {
+    owner,
+    overrules: settings.adopt,
+    maxRequeues: settings.maxNumRequeues,
+    confirm,
+    met: (since) => telemetry.took('apply', since),
+    reasonToLeave: (live) => (isCreatedBy(owner, live) ? undefined : 'Bindery did not create it'),
+    reasonToHold: () => Promise.resolve(guard.permits ? undefined : (guard.reason ?? 'Removals are being counted.')),
+  };
+}
