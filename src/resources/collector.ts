@@ -7,7 +7,7 @@ import { isConflict, isNotFound, messageOf } from '../kube/errors.js';
 import type { Behaviour } from '../runtime/behaviour.js';
 import { Lane } from '../runtime/lane.js';
 import { Recheck } from '../runtime/recheck.js';
-import { COLLECTABLE, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
+import { COLLECTABLE, isOn, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
 import type { Site } from './site.js';
 
 const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
@@ -16,6 +16,7 @@ const USERS = [
   ...['jobs', 'cronjobs'].map((resource) => ({ group: 'batch', version: 'v1', resource })),
   { group: '', version: 'v1', resource: 'pods' },
 ];
+const PROMETHEUSES = { group: 'monitoring.coreos.com', version: 'v1', resource: 'prometheuses' };
 
 /** Deletes the target's ConfigMaps and Secrets that are labelled as collectable, once nothing refers to them. */
 export class Collector implements Behaviour<undefined> {
@@ -63,7 +64,8 @@ export class Collector implements Behaviour<undefined> {
     for (const type of [CONFIG_MAPS, SECRETS]) {
       for await (const object of this.all(type, { labelSelector: COLLECTABLE.join('='), metadataOnly: true })) {
         const { creationTimestamp = '', deletionTimestamp } = object.metadata;
-        if (Date.parse(creationTimestamp) < bornBefore && !deletionTimestamp) candidates.push({ type, object });
+        if (deletionTimestamp || isOn(object.metadata, 'keep-object')) continue;
+        if (Date.parse(creationTimestamp) < bornBefore) candidates.push({ type, object });
       }
     }
     if (candidates.length === 0) return;
@@ -94,9 +96,13 @@ export class Collector implements Behaviour<undefined> {
     };
     for (const type of USERS) for await (const user of this.all(type, { metadataOnly: true })) addAnnotated(user);
     const catalog = await this.site.target.rediscover();
-    // A target other than the WDS need not have the type.
-    const mayExist = catalog.find(MANAGED_RESOURCES) ?? catalog.failedGroups.has(MANAGED_RESOURCES.group);
-    for await (const user of mayExist ? this.all(MANAGED_RESOURCES, {}) : []) {
+    // The target need not have these types. If their group does not answer, the list fails and nothing is deleted.
+    const ifServed = (type: typeof PROMETHEUSES, options: ListOptions): AsyncIterable<KubeObject> | [] => {
+      const served = catalog.find(type) ?? (catalog.failedGroups.has(type.group) ? type : undefined);
+      return served ? this.all(served, options) : [];
+    };
+    for await (const user of ifServed(PROMETHEUSES, { metadataOnly: true })) addAnnotated(user);
+    for await (const user of ifServed(MANAGED_RESOURCES, {})) {
       addAnnotated(user);
       for (const name of secretNamesOf(resourceFrom(user))) add('Secret', user, name);
     }
