@@ -10,7 +10,7 @@ import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn } from './own-objects.js';
 import { keepsData, versionOf } from './policy-claim.js';
-import { UNGUARDED, type Guards } from './policy-options.js';
+import { applyOptionsOf, bindingOptionProblems, UNGUARDED, type ApplyOptions, type Guards } from './policy-options.js';
 import type { Verdict } from './verdict.js';
 
 /** A stored Binding, taken at its word: one written by hand, or by a binding controller elsewhere. */
@@ -22,6 +22,7 @@ export class BindingClaim implements Claim {
   readonly version: string;
   readonly keepsData: boolean;
   readonly guards: Guards;
+  readonly applyOptions: ApplyOptions;
   readonly extensions: string | undefined;
   readonly statusWish: Modulation | undefined;
   readonly problems: string[] = [];
@@ -44,6 +45,8 @@ export class BindingClaim implements Claim {
     this.keepsData = keepsData(metadata) && (policy?.keepsData ?? true);
     this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? policy?.extensions;
     this.guards = policy?.guards ?? UNGUARDED;
+    this.applyOptions = { ...policy?.applyOptions, ...applyOptionsOf(metadata) };
+    this.problems.push(...bindingOptionProblems(metadata));
     this.resolvedElsewhere = owningPolicy(metadata) !== undefined;
     this.contents = contentsOf(spec);
     this.statusWish = statusWishOf(this.contents.entries.values());

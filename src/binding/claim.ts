@@ -5,7 +5,7 @@ import type { Catalog } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Route } from '../store/route.js';
 import { PLAIN } from './modulation.js';
-import { guardsOf, guardsVersion, optionProblems, type Guards } from './policy-options.js';
+import { guardsOf, guardsVersion, optionProblems, type ApplyOptions, type Guards } from './policy-options.js';
 import { both, type Verdict } from './verdict.js';
 
 /** Not knowing is not absence, so the two are told apart everywhere. */
@@ -40,6 +40,8 @@ export interface Claim extends Origin {
   /** Whether members keep Namespaces, CRDs and PersistentVolumeClaims that stop being delivered. */
   readonly keepsData: boolean;
   readonly guards: Guards;
+  /** Undefined if it delivers nothing new; its works then keep the options that they have. */
+  readonly applyOptions?: ApplyOptions;
   /** Its `bindery.dev/extensions`. */
   readonly extensions?: string | undefined;
   /** What it asks of the status of any of its objects, if it asks. */

@@ -10,7 +10,14 @@ import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { Clause } from './clause.js';
 import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
-import { guardsOf, guardsVersion, optionProblems, type Guards } from './policy-options.js';
+import {
+  applyOptionsOf,
+  guardsOf,
+  guardsVersion,
+  optionProblems,
+  type ApplyOptions,
+  type Guards,
+} from './policy-options.js';
 import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
@@ -41,6 +48,7 @@ export class PolicyClaim implements Claim {
   readonly version: string;
   readonly keepsData: boolean;
   readonly guards: Guards;
+  readonly applyOptions: ApplyOptions;
   readonly extensions: string | undefined;
   readonly statusWish: Modulation | undefined;
   readonly problems: readonly string[];
@@ -58,6 +66,7 @@ export class PolicyClaim implements Claim {
     this.keepsData = keepsData(metadata);
     this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION];
     this.guards = guardsOf(metadata);
+    this.applyOptions = applyOptionsOf(metadata);
     const downsync = spec?.downsync ?? [];
     const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
     this.clauses = downsync.map(

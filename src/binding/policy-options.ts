@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import { MAX_REMOVALS, ON_DELETE, SUSPEND } from '../api/marks.js';
+import { DRIFT, IGNORE_FIELDS, MAX_REMOVALS, ON_DELETE, RECREATE, SUSPEND } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import { quote } from '../runtime/text.js';
 
@@ -27,44 +27,70 @@ export function guardsOf(metadata: Pick<Metadata, 'annotations'> | undefined): G
   };
 }
 
-/** Differs whenever the guards, or what is wrong with them, could. */
+/** The annotations that tell a direct member how to apply. They are copied to the ManifestWorks as they are written. */
+export type ApplyOptions = Readonly<Record<string, string>>;
+
+export const APPLY_OPTIONS = [DRIFT, IGNORE_FIELDS, RECREATE];
+const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, ...APPLY_OPTIONS];
+
+export function applyOptionsOf({ annotations = {} }: Pick<Metadata, 'annotations'>): ApplyOptions {
+  return Object.fromEntries(
+    APPLY_OPTIONS.flatMap((key) => (key in annotations ? [[key, annotations[key] ?? '']] : [])),
+  );
+}
+
+/** Differs whenever the options, or what is wrong with them, could. */
 export function guardsVersion(metadata: Pick<Metadata, 'annotations'> | undefined): string {
-  const values = [MAX_REMOVALS, SUSPEND, ON_DELETE].map((key) => metadata?.annotations?.[key]);
-  const slips = slipsIn(metadata?.annotations);
+  const values = OPTIONS.map((key) => metadata?.annotations?.[key]);
+  const slips = slipsIn(metadata?.annotations, OPTIONS);
   return slips.length === 0 && values.every((value) => value === undefined) ? '' : JSON.stringify([values, slips]);
 }
 
-export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>): string[] {
-  const check = (key: string, isValid: (text: string) => boolean, fix: string, meanwhile: string): string[] => {
-    const text = annotations[key];
-    return text === undefined || isValid(text) ? [] : [`Annotation ${key} is ${quote(text)}: ${fix}. ${meanwhile}.`];
-  };
+/** For each option, what is wrong with a value of it. */
+const CHECKS = new Map<string, (text: string) => string[]>([
+  [
+    MAX_REMOVALS,
+    (text) =>
+      parseLimit(text)
+        ? []
+        : ['write a count such as "5", or a percentage up to "100%". Until then every removal is held.'],
+  ],
+  [SUSPEND, oneOf(['true', 'false'], 'true')],
+  [ON_DELETE, oneOf(['orphan', 'delete'], 'orphan')],
+  [DRIFT, oneOf(['strict', 'default'], 'default')],
+  [RECREATE, oneOf(['true', 'false'], 'false')],
+]);
+
+export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>, options = OPTIONS): string[] {
   return [
-    ...slipsIn(annotations).map(([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`),
-    ...check(
-      MAX_REMOVALS,
-      (text) => parseLimit(text) !== undefined,
-      'write a count such as "5", or a percentage up to "100%"',
-      'Until then every removal is held',
+    ...slipsIn(annotations, options).map(
+      ([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`,
     ),
-    ...check(SUSPEND, (text) => /^(true|false)$/.test(text), 'write "true" or "false"', 'It counts as "true"'),
-    ...check(
-      ON_DELETE,
-      (text) => /^(orphan|delete)$/.test(text),
-      'write "orphan" or "delete"',
-      'It counts as "orphan"',
-    ),
+    ...options.flatMap((key) => {
+      const text = annotations[key];
+      if (text === undefined) return [];
+      return (CHECKS.get(key)?.(text) ?? []).map((problem) => `Annotation ${key} is ${quote(text)}: ${problem}`);
+    }),
   ];
 }
 
-/** Keys that are nearly a guard's, each with the one that was probably meant. */
-function slipsIn(annotations: Metadata['annotations'] = {}): [string, string][] {
-  const known = [MAX_REMOVALS, SUSPEND, ON_DELETE];
-  return Object.keys(annotations)
-    .filter((key) => key.startsWith('bindery') && key.length < 40 && !known.includes(key))
+/** A Binding has no guards of its own, so only the other options are checked on it. */
+export function bindingOptionProblems(metadata: Pick<Metadata, 'annotations'>): string[] {
+  return optionProblems(metadata, APPLY_OPTIONS);
+}
+
+function oneOf(values: readonly string[], fallback: string): (text: string) => string[] {
+  const fix = `write ${values.map((value) => `"${value}"`).join(' or ')}. It counts as "${fallback}".`;
+  return (text) => (values.includes(text) ? [] : [fix]);
+}
+
+/** Keys that are nearly an option's, each with the one that was probably meant. */
+function slipsIn(annotations: Metadata['annotations'], options: readonly string[]): [string, string][] {
+  return Object.keys(annotations ?? {})
+    .filter((key) => key.startsWith('bindery') && key.length < 40 && !OPTIONS.includes(key))
     .sort()
     .flatMap((key) =>
-      known.filter((guard) => distance(guard, key) <= 3).map((guard): [string, string] => [key, guard]),
+      options.filter((option) => distance(option, key) <= 3).map((option): [string, string] => [key, option]),
     );
 }
 

@@ -67,7 +67,7 @@ export class Drafter {
   review(work: Work, onRuling: () => void): Review {
     const { hub, guard, clearances } = this.office;
     const review: Review = {
-      draft: { name: work.name, base: work, slots: [], removing: [], orphans: this.orphansOnDelete(work) },
+      draft: this.emptyDraft(work.name, work),
       outgrown: [],
       keeps: new Set(),
     };
@@ -113,8 +113,14 @@ export class Drafter {
     return review;
   }
 
+  /** A draft with the policy's settings, and no objects yet. */
+  emptyDraft(name: string, base?: Work): Draft {
+    const applyOptions = this.office.wanted().claim.applyOptions ?? base?.applyOptions ?? {};
+    return { name, base, slots: [], removing: [], orphans: this.orphansOnDelete(base), applyOptions };
+  }
+
   /** The works carry the wish too, for when the policy goes while Bindery is down and its finalizer is forced off. */
-  orphansOnDelete(work?: Work): boolean {
+  private orphansOnDelete(work?: Work): boolean {
     const { claim } = this.office.wanted();
     return claim.uid === '' ? (work?.orphans ?? false) : claim.guards.orphans;
   }

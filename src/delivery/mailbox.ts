@@ -188,15 +188,7 @@ export class Mailbox {
     }
     const busy = !this.creating.free || [...drafts.values()].some(({ base }) => base === undefined);
     const name = busy ? undefined : this.freeName(slot);
-    return name === undefined
-      ? undefined
-      : obtain(drafts, name, () => ({
-          name,
-          base: undefined,
-          slots: [],
-          removing: [],
-          orphans: this.drafter.orphansOnDelete(),
-        }));
+    return name === undefined ? undefined : obtain(drafts, name, () => this.drafter.emptyDraft(name));
   }
 
   private freeName(first: Slot): string | undefined {

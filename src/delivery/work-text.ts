@@ -1,6 +1,7 @@
 import { apiVersionOf } from '../api/identity.js';
 import * as marks from '../api/marks.js';
 import { WORKS } from '../api/well-known.js';
+import { APPLY_OPTIONS, type ApplyOptions } from '../binding/policy-options.js';
 import type { Stamp } from '../safety/stamp.js';
 import { stampedMetadata } from '../safety/stamp.js';
 import { shortName } from './names.js';
@@ -15,6 +16,7 @@ export interface Draft {
   readonly slots: Slot[];
   readonly removing: string[];
   readonly orphans: boolean;
+  readonly applyOptions: ApplyOptions;
 }
 
 export interface Sender {
@@ -42,15 +44,18 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
     work.slots.length === draft.slots.length &&
     draft.slots.every((slot, index) => sameSlot(slot, work.slots[index])) &&
     work.orphans === draft.orphans &&
+    APPLY_OPTIONS.every((key) => work.applyOptions[key] === draft.applyOptions[key]) &&
     work.removing.size === new Set(draft.removing).size &&
     draft.removing.every((mark) => work.removing.has(mark))
   );
 }
 
 /** The request body. */
-export function workText(cluster: string, { name, base, slots, removing, orphans }: Draft, sender: Sender): string {
+export function workText(cluster: string, draft: Draft, sender: Sender): string {
+  const { name, base, slots, removing, orphans, applyOptions } = draft;
   const metadata = {
     ...stampedMetadata(base?.metadata, sender.stamp, {
+      ...Object.fromEntries(APPLY_OPTIONS.map((key) => [key, applyOptions[key]])),
       [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
       [marks.BINDING_NAME]: sender.binding,
       [marks.HUB]: sender.hub,

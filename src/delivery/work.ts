@@ -1,6 +1,7 @@
 import { groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import { BINDING_LABEL, BINDING_NAME, HUB, INVENTORY, OBJECTS, ON_DELETE, REMOVING, REPORT } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
+import { applyOptionsOf, type ApplyOptions } from '../binding/policy-options.js';
 import type { Recipe } from '../customise/recipe.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
@@ -45,6 +46,7 @@ export interface Work {
   readonly removing: ReadonlySet<string>;
   /** Its objects are to stay on the member when its policy is deleted. */
   readonly orphans: boolean;
+  readonly applyOptions: ApplyOptions;
   /** It holds a setting or a label that Bindery would not have written. */
   readonly edited: boolean;
   readonly terminating: boolean;
@@ -124,6 +126,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     bytes: bytesOf(slots),
     removing: new Set(annotations[REMOVING]?.split(',')),
     orphans: annotations[ON_DELETE] === 'orphan',
+    applyOptions: applyOptionsOf(metadata),
     edited: label !== shortName(binding) || hasStrangeSettings(spec, slots),
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),

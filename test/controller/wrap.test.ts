@@ -4,3 +4,4 @@ import './wrap/limits.js';
 import './wrap/cost.js';
 import './wrap/repair.js';
 import './wrap/ownership.js';
+import './wrap/apply-options.js';
