@@ -38,6 +38,7 @@ export const EPOCH = 'bindery.dev/epoch';
 export const OBJECTS = 'bindery.dev/objects';
 export const REMOVING = 'bindery.dev/removing';
 export const REPORT = 'bindery.dev/report';
+export const SUPERSEDED = 'bindery.dev/superseded';
 export const OBSERVED = 'bindery.dev/observed';
 export const SUBJECT = 'bindery.dev/subject';
 export const REMOVALS = 'bindery.dev/removals';

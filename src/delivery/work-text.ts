@@ -51,7 +51,7 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
 }
 
 /** The request body. */
-export function workText(cluster: string, draft: Draft, sender: Sender): string {
+export function workText(cluster: string, draft: Draft, sender: Sender, superseded?: string): string {
   const { name, base, slots, removing, orphans, applyOptions } = draft;
   const metadata = {
     ...stampedMetadata(base?.metadata, sender.stamp, {
@@ -62,6 +62,7 @@ export function workText(cluster: string, draft: Draft, sender: Sender): string 
       [marks.OBJECTS]: recordsText(slots),
       [marks.ON_DELETE]: orphans ? 'orphan' : undefined,
       [marks.REPORT]: reportedText(slots),
+      [marks.SUPERSEDED]: superseded,
       [marks.REMOVING]: removing.join(',') || undefined,
     }),
     name,

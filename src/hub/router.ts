@@ -224,10 +224,12 @@ export class Router {
     if (!this.hub.properties.followed) return;
     this.tellTransports((news) => (news.properties ??= new Set()).add(cluster));
     if (cluster === ALL) this.status?.wakeAll();
+    else this.status?.propertiesChanged();
   }
 
   private removalsChanged(type: string): void {
     this.tellTransports((news) => (news.transformed ??= new Set()).add(type));
+    this.status?.removalsChanged(type);
   }
 
   private tellTransports(write: (news: TransportNews) => void): void {

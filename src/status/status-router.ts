@@ -1,7 +1,9 @@
-import { typeKey, type GroupResource } from '../api/identity.js';
+import { refOfKey, typeKey, type GroupResource } from '../api/identity.js';
 import type { Binding } from '../api/policy.js';
 import { contentsOf } from '../binding/binding-spec.js';
 import { asksForStatus } from '../binding/modulation.js';
+import { hasTemplates } from '../customise/customiser.js';
+import { ALL } from '../delivery/transport-news.js';
 import type { Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
 import type { Post } from '../runtime/behaviour.js';
@@ -56,6 +58,20 @@ export class StatusRouter {
       if (report === undefined || !this.hub.workStatuses.isOfThisWds(report)) continue;
       if (listed) this.watch(report.subject);
       if (this.hub.subjects.askers.get(report.subject.key).size > 0) this.wake(report.subject.key);
+    }
+  }
+
+  /** What a member should hold has changed, which no work shows while its policy is suspended or its template fails. */
+  propertiesChanged(): void {
+    for (const key of [...this.hub.subjects.askers.keys()]) {
+      const object = this.hub.object(refOfKey(key));
+      if (typeof object !== 'string' && hasTemplates(object)) this.wake(key);
+    }
+  }
+
+  removalsChanged(type: string): void {
+    for (const key of [...this.hub.subjects.askers.keys()]) {
+      if (type === ALL || typeKey(refOfKey(key)) === type) this.wake(key);
     }
   }
 
