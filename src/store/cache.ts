@@ -19,6 +19,11 @@ export interface Source<T> {
   readonly probeNamespace?: string;
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
+  /**
+   * A watch that is older than an edit of the type's CRD prunes the new fields, until the server ends it some seconds
+   * later. A list then follows, and replaces even the items whose versions are the same.
+   */
+  readonly schemaMayChange?: boolean;
 }
 
 export interface Change<T> {
@@ -72,12 +77,18 @@ export class Cache<T extends Cached> {
   /** The last version of each item that was found gone ahead of the watch, which must not bring it back. */
   private readonly forgotten = new Map<string, { resourceVersion: string; at: number }>();
 
+  /** By key, what each item was before a change on which `onChange` threw. */
+  private readonly unrouted = new Map<string, T | undefined>();
+  private firstListIsUntold = false;
+
   constructor(readonly source: Source<T>) {}
 
   /** Takes a complete list, one step per item so that the caller can pause. */
   *replace(items: readonly T[], list: { resourceVersion: string; startedAt: number }): Generator<void> {
-    const firstList = !this.synced;
-    if (firstList) this.asOf = list.startedAt;
+    if (!this.synced) {
+      this.firstListIsUntold = true;
+      this.asOf = list.startedAt;
+    }
     this.revision = list.resourceVersion;
     const newerThanList = (key: string): boolean =>
       (this.observedAt.get(key) ?? -Infinity) > list.startedAt && this.isAhead(key, list.resourceVersion);
@@ -87,7 +98,9 @@ export class Cache<T extends Cached> {
     for (const item of items) {
       gone.delete(item.key);
       const unchanged =
-        !this.stale.delete(item.key) && this.items.get(item.key)?.resourceVersion === item.resourceVersion;
+        !this.stale.delete(item.key) &&
+        !this.source.schemaMayChange &&
+        this.items.get(item.key)?.resourceVersion === item.resourceVersion;
       if (!unchanged && !newerThanList(item.key) && !goneSinceList(item)) this.put(item.key, item, { listed: true });
       yield;
     }
@@ -95,12 +108,14 @@ export class Cache<T extends Cached> {
       if (!newerThanList(key)) this.put(key, undefined, { listed: true });
       yield;
     }
+    this.routeAgain();
     this.asOf = Math.max(this.asOf, list.startedAt);
     this.forgotten.clear();
     this.observed.clear();
     this.reach(list.resourceVersion);
     this.synced = true;
-    this.onHealth(firstList);
+    this.onHealth(this.firstListIsUntold);
+    this.firstListIsUntold = false;
   }
 
   *apply(events: readonly { deleted: boolean; object: KubeObject }[], revision: string): Generator<void> {
@@ -119,6 +134,7 @@ export class Cache<T extends Cached> {
       }
       yield;
     }
+    this.routeAgain();
     this.reach(revision);
   }
 
@@ -193,7 +209,29 @@ export class Cache<T extends Cached> {
       this.forgotten.delete(key);
     }
     this.reindex?.(before, after);
-    this.onChange({ before, after, ...how });
+    this.route(key, { before: this.unrouted.has(key) ? this.unrouted.get(key) : before, after, ...how });
+  }
+
+  /** The item is stored by now, so no later list or event would show a difference if the listener threw. */
+  private route(key: string, change: Change<T>): void {
+    this.unrouted.delete(key);
+    try {
+      if (change.before ?? change.after) this.onChange(change);
+    } catch (error) {
+      this.unrouted.set(key, change.before);
+      throw error;
+    }
+  }
+
+  /** Runs after each list and each batch of events, if only a bookmark. */
+  private routeAgain(): void {
+    for (const [key, before] of [...this.unrouted]) {
+      try {
+        this.route(key, { before, after: this.items.get(key), listed: true });
+      } catch {
+        // It was reported the first time. A change that always throws must not hold up all the others.
+      }
+    }
   }
 
   private isAhead(key: string, revision: string): boolean {

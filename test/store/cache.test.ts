@@ -140,3 +140,49 @@ test('a failed probe leaves the cache in doubt, and the next one works', async (
   await probe(10);
   expect(cache.asOf).toBeGreaterThan(0);
 });
+
+test.each([
+  ['an addition', 'b@12', false, ['a@5', 'b@12'], [undefined, '12']],
+  ['an edit', 'a@12', false, ['a@12'], ['5', '12']],
+  ['a deletion', 'a@12', true, [], ['5', undefined]],
+])('%s on which a listener throws is routed again by the list that follows', (_what, event, deleted, items, change) => {
+  const { cache, watch, list } = listed();
+  const heard: unknown[] = [];
+  cache.onChange = () => {
+    throw new Error('broken');
+  };
+  expect(() => watch(event, deleted)).toThrow('broken');
+  cache.onChange = ({ before, after }) => heard.push([before?.resourceVersion, after?.resourceVersion]);
+  list(items, 12);
+  list(items, 12);
+  expect(heard).toEqual([change]);
+});
+
+test('a change on which a listener always throws holds up no other, and is routed once it can be', () => {
+  const { cache, watch } = listed();
+  const heard: unknown[] = [];
+  let broken = true;
+  cache.onChange = ({ after }) => {
+    if (broken && after?.key === 'a') throw new Error('broken');
+    heard.push(after?.key);
+  };
+  expect(() => cache.observe(object('a@12'))).toThrow('broken');
+  watch('a@12');
+  watch('b@13');
+  broken = false;
+  watch('c@14');
+  expect(heard).toEqual(['b', 'c', 'a']);
+});
+
+test('a first list on which a listener throws is announced as the first again', () => {
+  const cache = new Cache({ client: {} as KubeClient, type: BINDINGS, slim });
+  const list = () => [...cache.replace([], { resourceVersion: '1', startedAt: 0 })];
+  const onHealth = vi.fn().mockImplementationOnce(() => {
+    throw new Error('broken');
+  });
+  cache.onHealth = onHealth;
+  expect(list).toThrow('broken');
+  list();
+  list();
+  expect(onHealth.mock.calls).toEqual([[true], [true], [false]]);
+});
