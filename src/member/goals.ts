@@ -1,6 +1,6 @@
 import { isDeletedByHand } from '../addons/addon-work.js';
 import { Dependence } from '../addons/dependants.js';
-import { refTo } from '../api/identity.js';
+import { groupOf, refTo } from '../api/identity.js';
 import { ADDON, BINDING_NAME, HUB } from '../api/marks.js';
 import type { Applier } from '../apply/applier.js';
 import { holds } from '../apply/contents.js';
@@ -145,8 +145,12 @@ export class Goals {
   private isStillSelected(object: InventoryEntry, { metadata: { annotations } }: Assignment): boolean {
     const { hub, name } = this.at;
     if (this.clearing || !hub.transports || annotations?.[HUB] !== hub.identity) return false;
-    const type = hub.catalog.findKind(object.apiVersion, object.kind);
-    if (type === undefined) return false;
+    const { apiVersion, kind } = object;
+    // A type that the hub does not list may still exist there, as when its group does not answer. The member knows
+    // its resource, by which the hub can tell the two apart.
+    const type = hub.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
+    if (type === undefined) return hub.catalog.failedGroups.has(groupOf(apiVersion));
+    if (hub.catalog.find(type) === undefined && !hub.crds.synced) return true;
     const names = wantedBy(hub, annotations[BINDING_NAME] ?? '', refTo(type, object.namespace, object.name), name);
     return names === 'undecided' || names.length > 0;
   }
