@@ -7,7 +7,12 @@ import { obtain, SetMap } from '../runtime/collections.js';
 import { Cache } from '../store/cache.js';
 import { Catalog } from '../store/catalog.js';
 import { follow } from '../store/follow.js';
+import type { Result, Wish } from './goal.js';
 import type { Named } from './object-id.js';
+import { inServedVersion, versionOf, type VersionChooser } from './versions.js';
+
+// While an object is sent in another version than its own, the cluster may come to serve that one.
+const VERSIONS_TRUSTED_MS = 5_000;
 
 export interface Live {
   readonly key: string;
@@ -25,8 +30,9 @@ export interface Address {
 }
 
 interface Watch {
-  readonly cache: Cache<Live>;
-  readonly reflector: Reflector<Live>;
+  /** Both are replaced when the cluster stops serving the version that they follow. */
+  cache: Cache<Live>;
+  reflector: Reflector<Live>;
   readonly listeners: SetMap<string, () => void>;
 }
 
@@ -44,6 +50,7 @@ export interface Tracker {
 /** A cluster that objects are applied to: its types, and a watch on each type of which something is tracked. */
 export class Target {
   private known: Catalog | undefined;
+  private discoveredAt = -Infinity;
   private discovering: Promise<Catalog> | undefined;
   private readonly watches = new Map<string, Watch>();
   /** Types that it may watch only namespace by namespace. */
@@ -53,6 +60,7 @@ export class Target {
     readonly client: KubeClient,
     /** Every applied object carries it, so that the watches see no others. */
     readonly label: readonly [key: string, value: string],
+    private readonly chooseVersion?: VersionChooser,
   ) {}
 
   /** The types, as last discovered. */
@@ -62,7 +70,7 @@ export class Target {
 
   rediscover(): Promise<Catalog> {
     this.discovering ??= discover(this.client)
-      .then((discovery) => (this.known = new Catalog(discovery, undefined)))
+      .then((discovery) => this.adopt(new Catalog(discovery, undefined)))
       .finally(() => (this.discovering = undefined));
     return this.discovering;
   }
@@ -81,8 +89,23 @@ export class Target {
     }
     if (served === undefined) return undefined;
     const namespace = served.namespaced ? object.namespace || 'default' : undefined;
-    const type = { ...served, version: apiVersion.slice(apiVersion.indexOf('/') + 1) };
+    const type = { ...served, version: versionOf(apiVersion) };
     return { key: refTo(served, namespace, name).key, type, namespace, name };
+  }
+
+  /** The wish in a version that the cluster serves, or why there is none. Call it before `locate`. */
+  async negotiate(wish: Wish): Promise<Wish | Result> {
+    const { object } = wish;
+    if (this.known?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
+    if (!this.lacksVersion(object)) return wish;
+    const convert = (catalog: Catalog): Promise<Wish | Result> => inServedVersion(wish, catalog, this.chooseVersion);
+    if (this.known && performance.now() - this.discoveredAt < VERSIONS_TRUSTED_MS) {
+      const converted = await convert(this.known);
+      if (!('state' in converted)) return converted;
+    }
+    // One that is under way may have begun before the CRD was edited.
+    await this.discovering;
+    return convert(await this.rediscover());
   }
 
   /** The type in the version that the cluster prefers, which is still served when the manifest's is not. */
@@ -135,29 +158,61 @@ export class Target {
     for (const { reflector } of this.watches.values()) reflector.resync();
   }
 
+  private lacksVersion({ apiVersion, kind }: Named): boolean {
+    const served = this.known?.findKind(apiVersion, kind);
+    return served !== undefined && !this.known?.versionsOf(served).includes(versionOf(apiVersion));
+  }
+
+  private adopt(catalog: Catalog): Catalog {
+    this.known = catalog;
+    this.discoveredAt = performance.now();
+    for (const watch of this.watches.values()) {
+      const { type, namespace } = watch.cache.source;
+      const served = catalog.find(type);
+      if (served === undefined || catalog.versionsOf(served).includes(type.version)) continue;
+      watch.reflector.stop();
+      Object.assign(watch, this.open(served, namespace, watch.listeners));
+    }
+    return catalog;
+  }
+
   private scopeOf({ type, namespace }: Address): string {
     return this.confined.has(typeKey(type)) ? `${typeKey(type)} ${namespace}` : typeKey(type);
   }
 
   private join(scope: string, address: Address, listener: () => void): Watch {
     const watch = obtain(this.watches, scope, () => {
-      const type = this.preferred(address);
-      const cache = new Cache<Live>({
-        client: this.client,
-        type,
-        namespace: this.confined.has(typeKey(type)) ? address.namespace : undefined,
-        labelSelector: this.label.join('='),
-        slim: (object) => liveOf(type, object),
-      });
+      const namespace = this.confined.has(typeKey(address.type)) ? address.namespace : undefined;
       const listeners = new SetMap<string, () => void>();
-      const tell = (key: string): void => [...listeners.get(key)].forEach((listen) => listen());
-      cache.onChange = ({ before, after }) => tell((after ?? before)?.key ?? '');
-      // What was read one by one while the watch was down may have changed since.
-      cache.onHealth = () => [...(cache.failure ? [] : listeners.keys())].forEach(tell);
-      return { cache, listeners, reflector: follow(cache) };
+      return { listeners, ...this.open(this.preferred(address), namespace, listeners) };
     });
     watch.listeners.add(address.key, listener);
     return watch;
+  }
+
+  private open(
+    type: ResourceType,
+    namespace: string | undefined,
+    listeners: Watch['listeners'],
+  ): Omit<Watch, 'listeners'> {
+    const cache = new Cache<Live>({
+      client: this.client,
+      type,
+      namespace,
+      labelSelector: this.label.join('='),
+      slim: (object) => liveOf(type, object),
+      // The group of a CRD must have a dot.
+      schemaMayChange: type.group.includes('.'),
+    });
+    const tell = (key: string): void => [...listeners.get(key)].forEach((listen) => listen());
+    cache.onChange = ({ before, after }) => tell((after ?? before)?.key ?? '');
+    cache.onHealth = () => {
+      // Its version may have been dropped. If discovery fails, the watch's next failure asks again.
+      if (cache.failure?.status === 404) this.rediscover().catch(() => undefined);
+      // What was read one by one while the watch was down may have changed since.
+      if (!cache.failure) [...listeners.keys()].forEach(tell);
+    };
+    return { cache, reflector: follow(cache) };
   }
 
   private quit(scope: string, address: Address, listener: () => void): void {

@@ -73,7 +73,7 @@ export class CatalogKeeper implements Behaviour<CatalogNews> {
     this.intervalMs = Math.min(this.intervalMs * 4, PERIOD_MS);
   }
 
-  private adopt({ types, failedGroups }: Discovery): void {
+  private adopt({ types, versions, failedGroups }: Discovery): void {
     const found = new Set(types.map(typeKey));
     const groups = new Set(types.map(({ group }) => group));
     // A server that has just started lists its CRDs and aggregated APIs late. Not listed is not gone.
@@ -83,7 +83,7 @@ export class CatalogKeeper implements Behaviour<CatalogNews> {
       (!groups.has(type.group) &&
         this.hub.apiServices.items.has(refTo(API_SERVICES, '', `${type.version}.${type.group}`).key));
     const kept = this.hub.catalog.types.filter((type) => !found.has(typeKey(type)) && lingers(type));
-    const catalog = new Catalog({ types: [...types, ...kept], failedGroups }, this.hub.settings.apiGroups);
+    const catalog = new Catalog({ types: [...types, ...kept], versions, failedGroups }, this.hub.settings.apiGroups);
     if (catalog.signature === this.hub.catalog.signature) return;
     this.io.note(`Found ${catalog.types.length} types; ${failedGroups.size} API groups do not answer`);
     this.hub.catalog = catalog;

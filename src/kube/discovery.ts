@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { ResourceType } from '../api/object.js';
 import type { KubeClient } from './client.js';
 import { messageOf, requestError } from './errors.js';
-import { apiVersionOf } from '../api/identity.js';
+import { apiVersionOf, typeKey } from '../api/identity.js';
 import { groupVersionPath } from './paths.js';
 
 export interface ServedType extends ResourceType {
@@ -16,6 +16,8 @@ export interface ServedType extends ResourceType {
 export interface Discovery {
   /** One per group and resource. A failed group has none, which does not mean that it serves none. */
   types: ServedType[];
+  /** By type key, every version that is served, the preferred one first. */
+  versions?: Map<string, string[]>;
   /** From group to cause. */
   failedGroups: Map<string, string>;
 }
@@ -66,6 +68,7 @@ const GROUPS_AT_ONCE = 16;
 export async function discover(client: KubeClient): Promise<Discovery> {
   const groups = await Promise.all([readRoot(client, '/api'), readRoot(client, '/apis')]);
   const types = new Map<string, ServedType>();
+  const versions = new Map<string, string[]>();
   const failedGroups = new Map<string, string>();
   for (const group of groups.flat()) {
     if ('failure' in group) {
@@ -73,11 +76,12 @@ export async function discover(client: KubeClient): Promise<Discovery> {
       continue;
     }
     for (const type of group.types) {
-      const key = `${type.group}/${type.resource}`;
+      const key = typeKey(type);
       if (!types.has(key)) types.set(key, type);
+      versions.set(key, [...(versions.get(key) ?? []), type.version]);
     }
   }
-  return { types: [...types.values()], failedGroups };
+  return { types: [...types.values()], versions, failedGroups };
 }
 
 async function readRoot(client: KubeClient, path: string): Promise<Group[]> {

@@ -27,6 +27,8 @@ export interface ReflectorOptions<T> {
   probeNamespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** The type may be a CRD's. The server ends its watches early when the CRD is edited, and they are not resumed. */
+  schemaMayChange?: boolean;
   /** A watch that carries nothing for this long is taken for dead. Over 1 s, the server's least timeout. */
   idleMs?: number;
 }
@@ -146,6 +148,7 @@ export class Reflector<T> {
         },
       });
       if (proven) this.position = { next: 'watch', revision };
+      else if (this.options.schemaMayChange) this.position = { next: 'list' };
     } catch (thrown) {
       error = thrown instanceof Error ? thrown : new Error(messageOf(thrown));
       if (!isResumable(error, openedAt !== undefined)) this.position = { next: 'list' };

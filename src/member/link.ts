@@ -15,6 +15,7 @@ import { Lane } from '../runtime/lane.js';
 import { storable } from '../runtime/text.js';
 import { Cache } from '../store/cache.js';
 import { follow } from '../store/follow.js';
+import { commonVersion } from './common-version.js';
 
 const VERSION_INTERVAL_MS = 60_000;
 const VERSION_TIMEOUT_MS = 2_000;
@@ -124,9 +125,7 @@ export class MemberLink {
     const { hub } = this.at;
     const { using } = this;
     try {
-      const target =
-        this.target ??
-        new Target(new KubeClient(await connectionFromText(kubeconfig, where), hub.settings.numThreads), MANAGED_LABEL);
+      const target = this.target ?? (await this.connect(kubeconfig, where));
       if (this.stopped || this.using !== using) return { state: 'unknown' };
       this.target = target;
       hub.telemetry.meter(target.client, 'member');
@@ -150,6 +149,12 @@ export class MemberLink {
       }
       return { state: 'down', why: messageOf(error) };
     }
+  }
+
+  private async connect(kubeconfig: string, where: string): Promise<Target> {
+    const { hub } = this.at;
+    const client = new KubeClient(await connectionFromText(kubeconfig, where), hub.settings.numThreads);
+    return new Target(client, MANAGED_LABEL, (wish, served) => commonVersion(hub, wish, served));
   }
 
   /** A member that does not say is still up, and keeps the version that it had. */

@@ -37,6 +37,7 @@ export class Catalog {
   readonly deliverable: readonly ServedType[];
   /** Equal for catalogs that lead to the same decisions. */
   readonly signature: string;
+  private readonly versions: Discovery['versions'];
   private readonly byKey: Map<string, ServedType>;
   private readonly byKind: Map<string, ServedType>;
 
@@ -46,10 +47,11 @@ export class Catalog {
   ) {
     this.types = discovery.types;
     this.failedGroups = discovery.failedGroups;
+    this.versions = discovery.versions;
     this.byKey = new Map(this.types.map((type) => [typeKey(type), type]));
     this.byKind = new Map(this.types.map((type) => [`${type.group}/${type.kind}`, type]));
     this.deliverable = this.types.filter((type) => isWatchable(type) && !isHubType(type) && this.allows(type.group));
-    const served = this.types.map((type) => `${typeKey(type)}/${type.version}/${type.hasStatus}`);
+    const served = this.types.map((type) => `${typeKey(type)}/${this.versionsOf(type).join()}/${type.hasStatus}`);
     this.signature = [...served.sort(), ...[...this.failedGroups.keys()].sort()].join(' ');
   }
 
@@ -59,6 +61,12 @@ export class Catalog {
 
   findKind(apiVersion: string, kind: string): ServedType | undefined {
     return this.byKind.get(`${groupOf(apiVersion)}/${kind}`);
+  }
+
+  /** The versions in which the type is served, the preferred one first. */
+  versionsOf(type: GroupResource): readonly string[] {
+    const preferred = this.find(type)?.version;
+    return this.versions?.get(typeKey(type)) ?? (preferred === undefined ? [] : [preferred]);
   }
 
   /** Whether `--api-groups` lets Bindery look at the group. */

@@ -1,0 +1,35 @@
+import { apiVersionOf, typeKey } from '../api/identity.js';
+import type { Catalog } from '../store/catalog.js';
+import { failed, type Result, type Wish } from './goal.js';
+
+/** A version in which the manifest says the same, word for word; or the rest of a sentence that says why not. */
+export type VersionChoice = { readonly version: string } | { readonly obstacle: string };
+
+/** Chooses among the versions that the cluster serves, for a manifest that is in none of them. */
+export type VersionChooser = (wish: Wish, served: readonly string[]) => Promise<VersionChoice>;
+
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.indexOf('/') + 1);
+}
+
+/** The wish keeps its hash, which names the manifest that it was made from. */
+export async function inServedVersion(
+  wish: Wish,
+  catalog: Catalog,
+  choose: VersionChooser | undefined,
+): Promise<Wish | Result> {
+  const { object } = wish;
+  const type = catalog.findKind(object.apiVersion, object.kind);
+  const served = type ? catalog.versionsOf(type) : [];
+  const own = versionOf(object.apiVersion);
+  if (type === undefined || served.includes(own)) return wish;
+  const choice = (await choose?.(wish, served)) ?? {
+    obstacle: 'write the manifest in one of those, or upgrade the type',
+  };
+  if ('obstacle' in choice) {
+    const mismatch = `it is in version ${own}, and the cluster serves ${typeKey(type)} only in ${served.join(', ')}`;
+    return failed('NotServed', `${mismatch}; ${choice.obstacle}`);
+  }
+  const apiVersion = apiVersionOf({ group: type.group, version: choice.version });
+  return { ...wish, object: { ...object, apiVersion }, manifest: () => ({ ...wish.manifest(), apiVersion }) };
+}
