@@ -1,11 +1,22 @@
 import { expect, test } from 'vitest';
+import { packagePath } from '../../src/package-root.js';
 import { FAULTS } from './faults.js';
 import { runChaos } from './run.js';
 
-test('three replicas and a member come through each quick fault with no violation', { timeout: 400_000 }, async () => {
+test('three replicas and a member come through each quick fault with no violation', { timeout: 600_000 }, async () => {
   const lines: string[] = [];
   const kinds = FAULTS.filter(({ name }) => !name.endsWith('API server restart'));
-  const options = { seed: 1, minutes: Infinity, kinds, faults: kinds.length, members: 1, leaseMs: 1_500, soaks: false };
+  const bindery = packagePath('dist/cli/main.js');
+  const options = {
+    seed: 1,
+    bindery,
+    minutes: Infinity,
+    kinds,
+    faults: kinds.length,
+    members: 1,
+    leaseMs: 1_500,
+    soaks: false,
+  };
   const { struck, violations, changes, writes, memberWrites, statusWrites } = await runChaos(options, (line) =>
     lines.push(line),
   );

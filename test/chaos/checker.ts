@@ -1,9 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
+import { HoldReplay } from './hold-checker.js';
 import { judgeMembers, MemberReplay } from './member-checker.js';
+import { ADDON_COPY, ADDON_WORK, copyId, wantedBy } from './model.js';
 import { bodyOf, COPY, destinationsOf, editionOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf } from './model.js';
 import { RESOURCES, sourceOf, State, wantedBodyOf, type Change, type Violation } from './model.js';
+import { leftOfAddons, OrderReplay } from './order-checker.js';
 import { Reach } from './reach.js';
+import { SuspensionReplay } from './suspension-checker.js';
 
 const inBinding = (item: string, policy: string) => `${item} in Binding ${policy}`;
 const onCluster = (key: string, cluster: string) => `${key} on cluster ${cluster}`;
@@ -12,10 +16,11 @@ const onCluster = (key: string, cluster: string) => `${key} on cluster ${cluster
 export function check(history: readonly Change[]): Violation[] {
   const replay = new Replay();
   for (const change of history) replay.step(change);
-  return [...replay.violations, ...replay.members.violations, ...checkEnd(replay.state)];
+  return [...replay.violations, ...checkEnd(replay.state)];
 }
 
-class Replay {
+/** Judges a history one change at a time. */
+export class Replay {
   readonly state = new State();
   readonly violations: Violation[] = [];
   /** For all that is wanted now, the revision since which it has been, without a break. */
@@ -28,15 +33,19 @@ class Replay {
   private readonly addedAt = new Map<string, number>();
   private readonly reach = new Reach();
   private readonly highest = new Map<string, number>();
-  readonly members = new MemberReplay(this.state, this.madeAt);
+  private readonly holds = new HoldReplay(this.state, this.violations);
+  private readonly members = new MemberReplay(this.state, this.madeAt, this.holds, this.violations);
+  private readonly suspensions = new SuspensionReplay(this.state, this.madeAt, this.violations);
+  private readonly order = new OrderReplay(this.state, this.violations);
 
   step(change: Change) {
     const { kind, id, object, revision } = change;
     if (kind === 'WorkStatus' || kind === 'CombinedStatus') return;
+    this.order.step(change);
     if (kind === 'Binding' || kind === 'ManifestWork') return this.holderChanged(change);
     if (kind === COPY) this.members.copyChanged(change);
     this.state.apply(change);
-    if (kind === COPY) return;
+    if (kind === COPY || kind === ADDON_COPY || kind === ADDON_WORK) return;
     this.reach.note(change);
     const isPolicy = kind === 'BindingPolicy';
     if (object && (isPolicy || kind in RESOURCES)) {
@@ -44,7 +53,10 @@ class Replay {
       if (!this.madeAt.has(edition)) this.madeAt.set(edition, revision);
       if (!isPolicy) this.madeAt.set(`${RESOURCES[kind]}/${id} ${revision}`, revision);
     }
-    const wanted = this.state.selections().flatMap(({ policy: { metadata }, objects, clusters }) => {
+    if (isPolicy) this.suspensions.policyChanged(change);
+    const selections = this.state.selections();
+    this.holds.hubChanged(change, wantedBy(selections));
+    const wanted = selections.flatMap(({ policy: { metadata }, objects, clusters }) => {
       const keys = objects.map(keyOf);
       return [
         ...[...keys, ...clusters].map((item) => inBinding(item, metadata.name)),
@@ -62,7 +74,8 @@ class Replay {
     const before = this.held(change);
     this.state.apply(change);
     const after = this.held(change);
-    if (kind === 'ManifestWork') this.members.workChanged(change);
+    if (kind === 'ManifestWork') this.workChanged(change, old, after);
+    this.suspensions.holderChanged(change, old);
 
     // A removal is right if the thing was unwanted at some moment since the holder was marked. It may then land
     // late, but an owner that sees the thing wanted again clears the mark or writes the newer version.
@@ -91,6 +104,17 @@ class Replay {
       if (version === undefined) report('invented', `the hub never held ${edition}`);
       else if (version < highest) report('went back', `${what} went from version ${highest} to ${version}`);
       else this.highest.set(`${uid} ${what}`, version);
+    }
+  }
+
+  private workChanged(change: Change, old: Json, after: ReadonlyMap<string, number>) {
+    const { id, revision } = change;
+    const cluster = id.split('/')[0]!;
+    this.members.workChanged(change);
+    for (const key of manifestsOf(old).map(keyOf)) {
+      if (after.has(onCluster(key, cluster))) continue;
+      const markedAt = marksOf(old) ? this.decidingSince.get(old.metadata.uid) : undefined;
+      this.holds.removed({ revision, delivery: copyId(cluster, key), policy: policyOf(old), markedAt });
     }
   }
 
@@ -165,5 +189,8 @@ export function checkEnd(state: State): Violation[] {
     if (marksOf(object)) problems.push(`${object.kind} ${namespace}/${name} still has a mark`);
     if (deletionTimestamp) problems.push(`${object.kind} ${namespace}/${name} is still being deleted`);
   }
-  return [...problems, ...judgeMembers(state).problems].map((text) => ({ rule: 'end state', text }));
+  return [...problems, ...judgeMembers(state).problems, ...leftOfAddons(state)].map((text) => ({
+    rule: 'end state',
+    text,
+  }));
 }

@@ -1,7 +1,11 @@
 // Preloaded into a replica. Each signal makes one actor throw once, just after a step, with its I/O in flight.
-import { Policy } from '../../dist/src/binding/policy.js';
-import { Transport } from '../../dist/src/delivery/transport.js';
-import { Member } from '../../dist/src/member/member.js';
+import { pathToFileURL } from 'node:url';
+
+// The replica may be of another build, and the classes must be the ones that it runs.
+const load = (path) => import(new URL(`../src/${path}`, pathToFileURL(process.argv[1])).href);
+const { Policy } = await load('binding/policy.js');
+const { Transport } = await load('delivery/transport.js');
+const { Member } = await load('member/member.js');
 
 let signals = 0;
 

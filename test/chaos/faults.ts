@@ -1,8 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { eventually, until } from '../support/api.js';
 import { command } from '../support/redis.js';
+import { exceedLimit, orphan, suspend } from './guard-faults.js';
 import { heldCreate, heldRemoval, heldWrite } from './held-faults.js';
+import { automaticHold } from './mass-faults.js';
 import { crashMemberActor, drift, heldDeletion, memberOutage, restartMember } from './member-faults.js';
+import { addon, restore } from './order-faults.js';
+import { eventually, until } from './patience.js';
 import type { Random } from './random.js';
 import type { Replica } from './replicas.js';
 import type { Rig } from './rig.js';
@@ -12,6 +15,8 @@ import { COURIER, probeOf, STEADY } from './world.js';
 export interface Aim {
   rig: Rig;
   random: Random;
+  /** Its place in the run, which makes the names of a fault's own objects unique. */
+  number: number;
   policy: string;
   victim: Replica;
   others: Replica[];
@@ -68,6 +73,12 @@ export const FAULTS: Fault[] = [
   { name: 'drift', weight: 6, strike: drift },
   { name: 'held member deletion', weight: 7, strike: heldDeletion },
   { name: 'member actor crash', weight: 6, strike: crashMemberActor },
+  { name: 'automatic hold', weight: 4, strike: automaticHold },
+  { name: 'max-removals', weight: 4, strike: exceedLimit },
+  { name: 'suspend', weight: 4, strike: suspend },
+  { name: 'orphan', weight: 3, strike: orphan },
+  { name: 'restore', weight: 3, strike: restore },
+  { name: 'add-on', weight: 3, strike: addon },
 ];
 
 async function end({ rig, policy, victim }: Aim, signal: NodeJS.Signals): Promise<Outcome> {

@@ -1,12 +1,12 @@
 // A request is held back on its way to the hub, its sender loses its shards, and then the request arrives.
-import { until } from '../support/api.js';
 import type { Match, Rule } from '../support/proxy.js';
 import type { Aim, Outcome } from './faults.js';
 import { marksOf } from './model.js';
+import { until } from './patience.js';
 import { homeWorks, isBound } from './rig.js';
 import { HOME, PAWN, probeOf } from './world.js';
 
-const CATCH_MS = 5_000;
+const CATCH_MS = 15_000;
 const SPARE = 'spare';
 
 /** Writes to the policy's Binding, and to its works for the home cluster. */

@@ -1,6 +1,8 @@
 import { randomInt } from 'node:crypto';
+import { existsSync, realpathSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { FAULTS } from './faults.js';
+import { packagePath } from '../../src/package-root.js';
+import { FAULTS, type Fault } from './faults.js';
 import { runChaos, type Options } from './run.js';
 
 function whole(text: string): number {
@@ -13,6 +15,19 @@ function positive(text: string): number {
   return Number(text);
 }
 
+function kinds(text: string): Fault[] {
+  return text.split(',').map((name) => {
+    const fault = FAULTS.find((each) => each.name === name.trim());
+    if (!fault) throw new InvalidArgumentError(`Use some of: ${FAULTS.map((each) => each.name).join(', ')}.`);
+    return fault;
+  });
+}
+
+function program(text: string): string {
+  if (!existsSync(text)) throw new InvalidArgumentError('Name the dist/cli/main.js of a checkout that is built.');
+  return realpathSync(text);
+}
+
 const { soakMinutes, ...given } = new Command('npm run chaos --')
   .option('--seed <number>', 'decides the changes and the faults (default: a random one)', whole)
   .option('--minutes <number>', 'start no fault after this long (default: 2, or no limit with --faults)', positive)
@@ -23,12 +38,15 @@ const { soakMinutes, ...given } = new Command('npm run chaos --')
       .conflicts(['minutes', 'faults']),
   )
   .option('--lease-ms <number>', "the replicas' lease (default: 2000, or 5000 in a soak)", positive)
+  .option('--kinds <names>', 'cause only these kinds of fault, separated by commas (default: all)', kinds)
+  .option('--bindery <file>', "another build's dist/cli/main.js, to run in place of this one's", program)
   .parse()
   .opts<Partial<Options> & { soakMinutes?: number }>();
 const presets = {
   seed: randomInt(1e6),
   minutes: soakMinutes ?? (given.faults ? Infinity : 2),
   faults: Infinity,
+  bindery: packagePath('dist/cli/main.js'),
   // A soak may share the machine, and should not lose leases for want of CPU.
   leaseMs: soakMinutes ? 5_000 : 2_000,
 };
@@ -41,7 +59,7 @@ const { struck, changes, writes, memberWrites, statusWrites, leftovers, violatio
 );
 
 console.log('\n| Fault | Count | Median failover | Maximum | Target |\n|---|---|---|---|---|');
-for (const fault of FAULTS) {
+for (const fault of options.kinds) {
   const outcomes = struck.filter((each) => each.fault === fault);
   const times = outcomes.flatMap(({ failoverMs }) => failoverMs ?? []).sort((a, b) => a - b);
   const median = times.length > 0 ? (times[(times.length - 1) >> 1]! + times[times.length >> 1]!) / 2 : undefined;
@@ -50,7 +68,9 @@ for (const fault of FAULTS) {
 }
 console.log(`\n${figures.join('\n')}\n`);
 for (const id of leftovers) console.log(`LEFTOVER on member ${id}, from a create that landed after its work had gone`);
-for (const violation of violations) console.log(`VIOLATION ${violation}`);
+const rules = violations.map((text) => text.slice(0, text.indexOf(':')));
+for (const rule of new Set(rules))
+  console.log(`VIOLATIONS of "${rule}": ${rules.filter((each) => each === rule).length}`);
 console.log(
   `Seed ${options.seed}: ${struck.length} faults, ${changes} changes, ${writes} writes to Bindings and works, ` +
     `${memberWrites} writes on members, ${statusWrites} to WorkStatuses and CombinedStatuses, ` +

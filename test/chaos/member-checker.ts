@@ -1,11 +1,23 @@
 // The rules for direct members. They hold a member to its mailbox; checker.ts holds the mailbox to the policies.
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
-import { bodyOf, COPY, copyId, DRIFTED, editionOf, keyOf, manifestsOf, marksOf, wantedBodyOf } from './model.js';
+import type { HoldReplay } from './hold-checker.js';
+import {
+  annotationOf,
+  bodyOf,
+  BY_HAND,
+  COPY,
+  copyId,
+  DRIFTED,
+  editionOf,
+  keyOf,
+  manifestsOf,
+  marksOf,
+  wantedBodyOf,
+} from './model.js';
 import type { Change, State, Violation } from './model.js';
 
 export class MemberReplay {
-  readonly violations: Violation[] = [];
   /** By cluster and copy's id: the newest version in the works, and since when they have held any without a break. */
   private readonly mailboxes = new Map<string, Map<string, { version: number; since: number }>>();
   /** By copy's id. `floor` is the lowest that the mailbox's newest version has been since `version` was written. */
@@ -14,6 +26,8 @@ export class MemberReplay {
   constructor(
     private readonly state: State,
     private readonly madeAt: ReadonlyMap<string, number>,
+    private readonly holds: HoldReplay,
+    private readonly violations: Violation[],
   ) {}
 
   /** Call it once the state has the change. */
@@ -41,9 +55,13 @@ export class MemberReplay {
     let copy = this.copies.get(id);
 
     if (copy && copy.uid !== object?.metadata.uid) {
-      // As on the hub, a deletion may land late if the mailbox lacked the object at some moment under the mark.
-      if (wanted && wanted.since <= copy.decidingSince) {
-        report('deleted', `it lost its UID, though in a work since revision ${wanted.since}`);
+      const old = this.state.get(COPY, id);
+      if (!annotationOf(old, BY_HAND)) {
+        // As on the hub, a deletion may land late if the mailbox lacked the object at some moment under the mark.
+        if (this.state.orphans.has(id)) report('orphan', 'it lost its UID, though its policy had orphaned it');
+        else if (wanted && wanted.since <= copy.decidingSince)
+          report('deleted', `it lost its UID, though in a work since revision ${wanted.since}`);
+        this.holds.removed({ revision, delivery: id, markedAt: marksOf(old) ? copy.decidingSince : undefined });
       }
       this.copies.delete(id);
       copy = undefined;
@@ -75,7 +93,7 @@ export function judgeMembers(state: State): { problems: string[]; leftovers: str
   const leftovers = [...state.lateCopies].filter((id) => !wanted.has(id));
   const problems: string[] = [];
   for (const id of new Set([...wanted.keys(), ...state.ids(COPY)])) {
-    if (leftovers.includes(id)) continue;
+    if (leftovers.includes(id) || (state.orphans.has(id) && !wanted.has(id))) continue;
     const copy = state.get(COPY, id);
     const found = copy && bodyOf(copy);
     const [is, should] = [found, wanted.get(id)].map((body) => JSON.stringify(body) ?? 'absent');

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { until } from '../support/api.js';
 import type { Aim, Outcome } from './faults.js';
 import { releaseAfterTakeover } from './held-faults.js';
 import { COPY, copyId, DRIFTED, marksOf } from './model.js';
+import { until } from './patience.js';
 import type { Replica } from './replicas.js';
 import { HOME, PAWN, pathOf, probeOf } from './world.js';
 

@@ -1,5 +1,9 @@
 import { createHash } from 'node:crypto';
 
+/** Each item, as many times as its weight says. */
+export const byWeight = <T extends { weight: number }>(items: readonly T[]): T[] =>
+  items.flatMap((item) => Array<T>(item.weight).fill(item));
+
 /** A repeatable stream of choices. Streams with different names do not disturb each other. */
 export class Random {
   private draws = 0;
@@ -18,7 +22,7 @@ export class Random {
   }
 
   weighted<T extends { weight: number }>(items: readonly T[]): T {
-    return this.pick(items.flatMap((item) => Array<T>(item.weight).fill(item)));
+    return this.pick(byWeight(items));
   }
 
   shuffled<T>(items: readonly T[]): T[] {

@@ -3,7 +3,8 @@ import { request, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import type { Json } from '../support/api.js';
-import { COPY, copyId, RESOURCES, State, type Change } from './model.js';
+import { ADDON_COPY, ADDON_WORK, COPY, copyId, RESOURCES, State, type Change } from './model.js';
+import { PATIENCE_MS } from './patience.js';
 
 /** The API server must store JSON, and keep every revision. */
 export const RECORDABLE = ['--storage-media-type=application/json', '--etcd-compaction-interval=0'];
@@ -11,12 +12,9 @@ export const RECORDABLE = ['--storage-media-type=application/json', '--etcd-comp
 /** Any other server on the etcd is a direct member, under its cluster's name. */
 export const HUB = 'hub';
 
-const PATIENCE_MS = 60_000;
 const EVERY_KEY = { key: 'AA==', range_end: 'AA==' };
 const KINDS: Record<string, string> = {
-  configmaps: 'ConfigMap',
-  secrets: 'Secret',
-  deployments: 'Deployment',
+  ...Object.fromEntries(Object.entries(RESOURCES).map(([kind, resource]) => [resource, kind])),
   namespaces: 'Namespace',
   bindingpolicies: 'BindingPolicy',
   bindings: 'Binding',
@@ -30,14 +28,17 @@ const decode = (text: string) => Buffer.from(text, 'base64').toString();
 
 /** Reads etcd's own history, which an API server's restart cannot break. A missing revision is an error. */
 export class Recorder {
-  readonly history: Change[] = [];
   readonly state = new State();
-  private revision = 1;
+  /** The latest that it has read. */
+  revision = 1;
   private broken: string | undefined;
   private stream: IncomingMessage | undefined;
   private readonly changes = new EventEmitter();
 
-  constructor(private readonly etcdUrl: string) {}
+  constructor(
+    private readonly etcdUrl: string,
+    private readonly onChange: (change: Change) => void,
+  ) {}
 
   async start() {
     this.stream = await this.post('watch', { create_request: { ...EVERY_KEY, start_revision: 2 } });
@@ -86,10 +87,13 @@ export class Recorder {
     if (server !== HUB && (!(kind in RESOURCES) || id.startsWith('kube-system/'))) return;
     const object = type === 'DELETE' ? undefined : JSON.parse(decode(kv.value));
     if (object) object.metadata = { ...object.metadata, resourceVersion: String(revision), managedFields: undefined };
-    const where = server === HUB ? { kind, id } : { kind: COPY, id: copyId(server, `${resource}/${id}`) };
+    const where =
+      server === HUB
+        ? { kind: kind === 'ManifestWork' && id.includes('/addon-') ? ADDON_WORK : kind, id }
+        : { kind: id.startsWith('extension-') ? ADDON_COPY : COPY, id: copyId(server, `${resource}/${id}`) };
     const change = { revision, ...where, object };
-    this.history.push(change);
     this.state.apply(change);
+    this.onChange(change);
   }
 
   private post(path: string, body: Json): Promise<IncomingMessage> {

@@ -1,5 +1,4 @@
-import { join } from 'node:path';
-import { packagePath } from '../../src/package-root.js';
+import { delimiter, dirname, join } from 'node:path';
 import type { ApiServer } from '../../src/sandbox/api-server.js';
 import { Child } from '../../src/sandbox/child.js';
 import { reservePort, type Port } from '../../src/sandbox/port.js';
@@ -12,6 +11,9 @@ export type Redis = Awaited<ReturnType<typeof startSentinel>>;
 
 export interface Setting {
   dir: string;
+  /** The paths of a build's `dist/cli/main.js`, and of Helm. */
+  bindery: string;
+  helm: string;
   server: ApiServer;
   redis: Redis;
   leaseMs: number;
@@ -19,7 +21,13 @@ export interface Setting {
   soaks: boolean;
 }
 
-/** A `bindery run` process from dist, with lines of its own to the hub and to Redis. */
+/** The caller's BINDERY_ variables could point it at a real cluster. The cache makes each later start cheaper. */
+export const environmentOf = ({ dir, helm }: Setting): NodeJS.ProcessEnv => ({
+  PATH: [dirname(helm), process.env.PATH].join(delimiter),
+  NODE_COMPILE_CACHE: join(dir, 'compile-cache'),
+});
+
+/** A `bindery run` process, with lines of its own to the hub and to Redis. */
 export class Replica {
   process!: Child;
   id: string;
@@ -63,8 +71,9 @@ export class Replica {
     const preloads = ['crash-on-signal.js', ...(this.mustLive ? ['vitals-on-signal.js'] : [])];
     const args = [
       ...preloads.map((file) => `--import=${new URL(file, import.meta.url).href}`),
-      packagePath('dist/cli/main.js'),
+      this.setting.bindery,
       'run',
+      '--controllers=binding,transport,member,status,addons',
       `--replica-id=${this.id}`,
       `--wds-kubeconfig=${this.hub.kubeconfig}`,
       `--redis-url=redis+sentinel://127.0.0.1:${this.redisLines[0]!.port}/${MASTER}`,
@@ -73,8 +82,7 @@ export class Replica {
       '--health-probe-bind-address=0',
       '--metrics-bind-address=0',
     ];
-    // The caller's BINDERY_ variables could point it at a real cluster.
-    this.process = new Child(process.execPath, args, this.logPath, { PATH: process.env.PATH });
+    this.process = new Child(process.execPath, args, this.logPath, environmentOf(this.setting));
   }
 
   async restart() {

@@ -1,15 +1,30 @@
+import { execFile } from 'node:child_process';
 import { setTimeout as delay } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import type { ApiServer } from '../../src/sandbox/api-server.js';
+import { ensureBinaries } from '../../src/sandbox/binaries.js';
 import type { Sandbox } from '../../src/sandbox/sandbox.js';
-import { Api, eventually, type Json } from '../support/api.js';
+import { Api, ApiError, type Json } from '../support/api.js';
+import { CRDS } from '../support/crds.js';
 import { FaultProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/redis.js';
 import { Costs } from './costs.js';
-import { COPY, copyId, entriesOf, keyOf, manifestsOf, policyOf, type State } from './model.js';
+import {
+  conditionOf,
+  COPY,
+  copyId,
+  entriesOf,
+  keyOf,
+  manifestsOf,
+  policyOf,
+  type Change,
+  type State,
+} from './model.js';
+import { eventually, PATIENCE_MS } from './patience.js';
 import { HUB, RECORDABLE, Recorder } from './recorder.js';
-import { Replica, type Redis } from './replicas.js';
+import { environmentOf, Replica, type Redis, type Setting } from './replicas.js';
 import { StatusSource } from './status-source.js';
-import { HOME, MEMBERS, probeOf, STEADY, World, type Written } from './world.js';
+import { CUSTOM_TYPES, HOME, MEMBERS, pathOf, probeOf, STEADY, World, type Thing, type Written } from './world.js';
 
 const REPLICAS = ['replica-a', 'replica-b', 'replica-c'];
 // Each question goes to every replica, so asking without a pause would slow what is waited for.
@@ -23,6 +38,8 @@ export const homeWorks = (state: State, policy: string) =>
 
 export interface Plan {
   seed: number;
+  /** The path of the `dist/cli/main.js` that the replicas run. */
+  bindery: string;
   leaseMs: number;
   /** How many clusters are direct members: 1 or 2. */
   members: number;
@@ -41,23 +58,28 @@ interface Member {
 export class Rig {
   readonly world: World;
   readonly statuses: StatusSource;
-  private readonly api: Api;
+  readonly api: Api;
+  readonly server: ApiServer;
+  readonly redis: Redis;
 
   private constructor(
     private readonly sandbox: Sandbox,
-    readonly server: ApiServer,
-    readonly redis: Redis,
+    private readonly setting: Setting,
     readonly replicas: Replica[],
     readonly members: Member[],
     readonly recorder: Recorder,
     seed: number,
   ) {
-    this.api = new Api(server);
+    this.server = setting.server;
+    this.redis = setting.redis;
+    this.api = new Api(setting.server);
     this.world = new World(this.api, seed, new Map(members.map(({ name, proxy }) => [name, proxy.kubeconfig])));
     this.statuses = new StatusSource(members, recorder.state, seed);
   }
 
-  static async create(sandbox: Sandbox, { seed, leaseMs, members: memberCount, soaks }: Plan): Promise<Rig> {
+  static async create(sandbox: Sandbox, plan: Plan, onChange: (change: Change) => void): Promise<Rig> {
+    const { seed, bindery, leaseMs, members: memberCount, soaks } = plan;
+    const { helm } = await ensureBinaries(['helm']);
     const [server, redis, ...memberServers] = await Promise.all([
       sandbox.startApiServer(HUB, RECORDABLE),
       startSentinel(sandbox),
@@ -71,11 +93,11 @@ export class Rig {
         proxy: await FaultProxy.start(each),
       })),
     );
-    const setting = { dir: sandbox.dir, server, redis, leaseMs, soaks };
+    const setting = { dir: sandbox.dir, bindery, helm, server, redis, leaseMs, soaks };
     const replicas = await Promise.all(
       REPLICAS.map((name, index) => Replica.create(name, soaks && index === 0, setting)),
     );
-    return new Rig(sandbox, server, redis, replicas, members, new Recorder(sandbox.etcd.url), seed);
+    return new Rig(sandbox, setting, replicas, members, new Recorder(sandbox.etcd.url, onChange), seed);
   }
 
   get home(): Member {
@@ -84,6 +106,7 @@ export class Rig {
 
   async start() {
     await this.recorder.start();
+    for (const api of [this.api, this.home.api]) for (const crd of CUSTOM_TYPES) await api.create(CRDS, crd);
     for (const replica of this.replicas) replica.start();
     await this.shared(this.replicas);
     await this.world.populate();
@@ -135,12 +158,12 @@ export class Rig {
     });
   }
 
-  /** The replica that has a direct member's one actor. */
-  ownerOf(member: string): Promise<Replica> {
+  /** The replica that has the one actor of a direct member or a policy. */
+  ownerOf(owned: string, kind: 'member' | 'policy' = 'member'): Promise<Replica> {
     return eventually(async () => {
-      const { items } = await this.replicas[0]!.inspect('actors?kind=member');
-      const actors = items.filter(({ name }: Json) => name === member);
-      if (actors.length !== 1) throw new Error(`Member ${member} has ${actors.length} actors`);
+      const { items } = await this.replicas[0]!.inspect(`actors?kind=${kind}`);
+      const actors = items.filter(({ name }: Json) => name === owned);
+      if (actors.length !== 1) throw new Error(`The ${kind} ${owned} has ${actors.length} actors`);
       return this.replicas.find(({ id }) => id === actors[0].replica)!;
     });
   }
@@ -171,6 +194,43 @@ export class Rig {
         state.get(COPY, copyId(member, key))?.data.value === value ||
         state.get('ManagedCluster', member).metadata.labels.fleet !== 'yes',
     );
+  }
+
+  onHome(things: Thing[]) {
+    return this.recorder.until(`${keyOf(things[0])} and its fellows to be on ${HOME}`, (state) =>
+      things.every((each) => state.get(COPY, copyId(HOME, keyOf(each)))),
+    );
+  }
+
+  offHome(things: Thing[]) {
+    return this.recorder.until(`${keyOf(things[0])} and its fellows to leave ${HOME}`, (state) =>
+      things.every((each) => !state.get(COPY, copyId(HOME, keyOf(each)))),
+    );
+  }
+
+  /** Waits until a policy has a condition with these fields. */
+  async shows(policy: string, type: string, fields: Record<string, string>) {
+    await this.recorder.catchUp();
+    await this.recorder.until(`${policy} to show ${type} as ${JSON.stringify(fields)}`, (state) => {
+      const condition = conditionOf(state.get('BindingPolicy', policy), type);
+      return Object.entries(fields).every(([field, value]) => condition?.[field] === value);
+    });
+  }
+
+  /** Deletes a fault's own policy, unless that has been done, and once it has gone its objects. */
+  async discard(policy: string, things: Thing[]) {
+    await this.world.deletePolicy(policy).catch((error: unknown) => {
+      if (!(error instanceof ApiError && error.status === 404)) throw error;
+    });
+    await this.recorder.until(`policy ${policy} to go`, (state) => !state.get('BindingPolicy', policy));
+    for (const each of things) await this.api.delete(pathOf(each));
+  }
+
+  /** Runs a `bindery` command on the hub, and gives what it printed. */
+  async command(...args: string[]): Promise<string> {
+    const all = [this.setting.bindery, ...args, `--kubeconfig=${this.server.kubeconfig}`];
+    const options = { env: environmentOf(this.setting), timeout: PATIENCE_MS };
+    return (await promisify(execFile)(process.execPath, all, options)).stdout;
   }
 
   async close() {

@@ -1,20 +1,22 @@
-import { copyFileSync, createWriteStream, mkdtempSync } from 'node:fs';
+import { appendFileSync, copyFileSync, mkdtempSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
-import { check, checkEnd } from './checker.js';
+import { checkEnd } from './checker.js';
 import type { Costs } from './costs.js';
 import type { Fault, Outcome } from './faults.js';
+import { Judge } from './judge.js';
 import { judgeMembers } from './member-checker.js';
 import { COPY } from './model.js';
-import { Random } from './random.js';
+import { byWeight, Random } from './random.js';
+import { Recorder } from './recorder.js';
 import { Rig, type Plan } from './rig.js';
 import { Soak } from './soak.js';
-import { checkStatus, checkStatusEnd } from './status-checker.js';
+import { checkStatusEnd } from './status-checker.js';
 import { STEADY } from './world.js';
 
 const MOST_MISSES = 4;
+const PROGRESS_EVERY = 20;
 // With every core busy, work piles up, and a failover's time is that of the queue in front of it.
 const BUSY_CORES = 0.6 * availableParallelism();
 const MOST_HOLD_MS = { change: 1_000, timedFault: 5_000 };
@@ -42,6 +44,7 @@ export interface Result {
 
 interface Run {
   rig: Rig;
+  judge: Judge;
   costs: Costs;
   soak: Soak | undefined;
   struck: Result['struck'];
@@ -50,41 +53,43 @@ interface Run {
 
 export async function runChaos(options: Options, print: (line: string) => void): Promise<Result> {
   const sandbox = await Sandbox.start();
+  const judge = new Judge(print);
   let rig: Rig | undefined;
   try {
-    rig = await Rig.create(sandbox, options);
+    rig = await Rig.create(sandbox, options, (change) => judge.step(change));
     await rig.start();
     await comeToRest(rig);
 
-    const { history, state } = rig.recorder;
-    const restedAt = history.at(-1)!.revision;
+    const { state } = rig.recorder;
+    judge.rested(rig.recorder.revision);
     const costs = rig.meter();
     const soak = options.soaks ? new Soak(rig, costs, options.minutes) : undefined;
     const struck: Result['struck'] = [];
-    const violations: string[] = [];
-    const stalled = (error: Error) => void violations.push(`stalled: ${error.message}`);
+    const stalled = (error: Error) => judge.stall(error.message);
     const calm = new AbortController();
     const mayGoOn = () => soak?.calm() ?? costs.calm(BUSY_CORES, MOST_HOLD_MS.change);
     const churning = [
       rig.world.churn(calm.signal, mayGoOn, options.soaks).catch(stalled),
       rig.statuses.churn(calm.signal, mayGoOn).catch(stalled),
     ];
-    await strike({ rig, costs, soak, struck, print }, options).catch(stalled);
+    await strike({ rig, judge, costs, soak, struck, print }, options).catch(stalled);
     calm.abort();
     await Promise.all(churning);
     const figures = [...costs.stop(), ...(soak?.summary() ?? [])];
-    // A fault that stalled was never cured, so rest may not come.
-    if (violations.length === 0) await comeToRest(rig).catch(stalled);
-    if (violations.length === 0)
-      await soak?.forgotten().catch((error: Error) => violations.push(`kept: ${error.message}`));
+    // A fault that stalled was never cured, so rest may not come, and the end state would say nothing of the product.
+    if (!judge.stalled) {
+      await comeToRest(rig).catch(stalled);
+      judge.end();
+    }
+    if (judge.violations.length === 0)
+      await soak?.forgotten().catch((error: Error) => judge.report(`kept: ${error.message}`));
+    for (const text of soak?.growth() ?? []) judge.report(text);
 
-    for (const { rule, text } of [...check(history), ...checkStatus(history, restedAt)])
-      violations.push(`${rule}: ${text}`);
-    violations.push(...(soak?.growth() ?? []));
-    if (violations.length > 0) print(`The history and the replicas' logs are in ${await keepEvidence(rig)}`);
-    const writes = history.filter(({ kind }) => kind === 'Binding' || kind === 'ManifestWork').length;
-    const memberWrites = history.filter(({ kind }) => kind === COPY).length;
-    const statusWrites = history.filter(({ kind }) => kind === 'WorkStatus' || kind === 'CombinedStatus').length;
+    const { violations } = judge;
+    if (violations.length > 0) print(`The history and the replicas' logs are in ${await keepEvidence(rig, sandbox)}`);
+    const writes = judge.writesTo('Binding', 'ManifestWork');
+    const memberWrites = judge.writesTo(COPY);
+    const statusWrites = judge.writesTo('WorkStatus', 'CombinedStatus');
     const { leftovers } = judgeMembers(state);
     return { struck, changes: rig.world.changes, writes, memberWrites, statusWrites, leftovers, violations, figures };
   } finally {
@@ -93,15 +98,16 @@ export async function runChaos(options: Options, print: (line: string) => void):
   }
 }
 
-/** Every kind of fault comes once, and then they come by weight. */
-async function strike({ rig, costs, soak, struck, print }: Run, options: Options) {
+/** Every kind of fault comes once, and then in rounds that have each as often as its weight says. So none is rare by chance. */
+async function strike({ rig, judge, costs, soak, struck, print }: Run, options: Options) {
   const order = new Random(options.seed, 'faults');
-  const opening = order.shuffled(options.kinds);
+  const round = order.shuffled(options.kinds);
   const startedAt = performance.now();
   const seconds = () => (performance.now() - startedAt) / 1000;
   let misses = 0;
   while (struck.length < options.faults && seconds() < options.minutes * 60) {
-    const fault = opening.pop() ?? order.weighted(options.kinds);
+    if (round.length === 0) round.push(...order.shuffled(byWeight(options.kinds)));
+    const fault = round.pop()!;
     if (soak?.allows(fault) === false) continue;
     if (fault.targetMs) await costs.calm(BUSY_CORES, MOST_HOLD_MS.timedFault);
     const number = struck.length + 1;
@@ -113,17 +119,23 @@ async function strike({ rig, costs, soak, struck, print }: Run, options: Options
     const victim = owners.get(policy)!;
     const aimedAt = `${policy} on ${victim.id}`;
     const others = rig.replicas.filter((replica) => replica !== victim);
-    const revision = rig.recorder.history.at(-1)?.revision;
+    const revision = rig.recorder.revision;
     const title = `${number}. at ${seconds().toFixed(1)} s, revision ${revision}: ${fault.name}`;
-    const outcome = await fault.strike({ rig, random, policy, victim, others, owners }).catch((error: Error) => {
-      throw new Error(`${title}: ${error.message}`);
-    });
+    const outcome = await fault
+      .strike({ rig, random, number, policy, victim, others, owners })
+      .catch((error: Error) => {
+        throw new Error(`${title}: ${error.message}`);
+      });
     misses = outcome.missed ? misses + 1 : 0;
     if (misses > MOST_MISSES) throw new Error(`${title}: it caught no request, ${misses} times in a row`);
-    if (outcome.missed) opening.push(fault);
+    if (outcome.missed) round.push(fault);
     else struck.push({ fault, ...outcome });
     const time = outcome.failoverMs && `${Math.round(outcome.failoverMs)} ms`;
     print([title, aimedAt, outcome.note, time].filter(Boolean).join(', '));
+    if (number % PROGRESS_EVERY === 0 && !outcome.missed)
+      print(
+        `So far: ${number} faults in ${(seconds() / 60).toFixed(1)} minutes, ${judge.violations.length} violations`,
+      );
     await soak?.rest();
   }
 }
@@ -140,11 +152,13 @@ async function comeToRest(rig: Rig) {
   );
 }
 
-async function keepEvidence({ recorder, replicas }: Rig): Promise<string> {
+/** A long run's history is too much to keep in memory, so it is read from etcd again. */
+async function keepEvidence({ replicas }: Rig, { etcd }: Sandbox): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'chaos-'));
-  // A long run's history is too much for one string.
-  const lines = recorder.history.map((change) => `${JSON.stringify(change)}\n`);
-  await pipeline(lines, createWriteStream(join(dir, 'history.jsonl')));
   for (const { name, logPath } of replicas) copyFileSync(logPath, join(dir, `${name}.log`));
+  const path = join(dir, 'history.jsonl');
+  const recorder = new Recorder(etcd.url, (change) => appendFileSync(path, `${JSON.stringify(change)}\n`));
+  await recorder.start();
+  await recorder.catchUp().finally(() => recorder.stop());
   return dir;
 }

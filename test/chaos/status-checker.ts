@@ -2,7 +2,7 @@
 import type { Json } from '../support/api.js';
 import { differences } from './checker.js';
 import { COPY, COUNT_LABEL, editionOf, keyOf, manifestsOf, MULTI_LABEL, RESOURCES, SINGLETON_LABEL } from './model.js';
-import { State, STATUS_LABELS, type Change, type Violation } from './model.js';
+import { conditionOf, State, STATUS_LABELS, type Change, type Violation } from './model.js';
 import { aggregateOf, asksIn, hasObserved, holdingsOf, qualifiedBy, resultOf, type Ask } from './status-model.js';
 
 type Facts = Map<string, unknown>;
@@ -11,23 +11,34 @@ const DECIDES_WHO_QUALIFIES = ['Deployment', 'BindingPolicy', 'ManagedCluster', 
 
 /** Judges a whole history, given in order of revision. Every watch had caught up at the revision `restedAt`. */
 export function checkStatus(history: readonly Change[], restedAt = Infinity): Violation[] {
-  const state = new State();
-  const violations: Violation[] = [];
-  /** By UID and generation of a hub object. */
-  const editions = new Map<string, string>();
-  /** By edition: the members that have had a status for it. */
-  const observers = new Map<string, Set<string>>();
-  /** By object key: the clusters that have qualified all along. A lagging watch may excuse any other. */
-  const constant = new Map<string, string[]>();
+  const replay = new StatusReplay();
+  replay.restedAt = restedAt;
+  for (const change of history) replay.step(change);
+  return [...replay.violations, ...checkStatusEnd(replay.state)];
+}
 
-  for (const change of history) {
+/** Judges a history one change at a time. */
+export class StatusReplay {
+  readonly state = new State();
+  readonly violations: Violation[] = [];
+  /** The revision at which every watch had caught up. */
+  restedAt = Infinity;
+  /** By UID and generation of a hub object. */
+  private readonly editions = new Map<string, string>();
+  /** By edition: the members that have had a status for it. */
+  private readonly observers = new Map<string, Set<string>>();
+  /** By object key: the clusters that have qualified all along. A lagging watch may excuse any other. */
+  private readonly constant = new Map<string, string[]>();
+
+  step(change: Change) {
+    const { state, violations, restedAt, editions, observers, constant } = this;
     const { kind, id, object, revision } = change;
     const before = state.get(kind, id);
     state.apply(change);
     if (kind === COPY && hasObserved(object)) {
       observers.set(editionOf(object), new Set(observers.get(editionOf(object))).add(id.split('/')[0]!));
     }
-    if (!DECIDES_WHO_QUALIFIES.includes(kind)) continue;
+    if (!DECIDES_WHO_QUALIFIES.includes(kind)) return;
     const asks = asksIn(state);
     for (const key of new Set([...constant.keys(), ...state.all('Deployment').map(keyOf)])) {
       const qualified = qualifiedBy(asks.get(key) ?? []);
@@ -38,12 +49,12 @@ export function checkStatus(history: readonly Change[], restedAt = Infinity): Vi
         earlier.filter((cluster) => qualified.includes(cluster)),
       );
     }
-    if (kind !== 'Deployment' || !object) continue;
+    if (kind !== 'Deployment' || !object) return;
 
     const { uid, generation } = object.metadata;
     editions.set(`${uid}/${generation}`, editionOf(object));
     const claimed = object.status?.observedGeneration ?? 0;
-    if (claimed <= (before?.status?.observedGeneration ?? 0)) continue;
+    if (claimed <= (before?.status?.observedGeneration ?? 0)) return;
     const seenBy = observers.get(editions.get(`${uid}/${claimed}`) ?? '');
     const behind = seenBy ? constant.get(keyOf(object))!.filter((cluster) => !seenBy.has(cluster)) : ['any member'];
     for (const cluster of behind) {
@@ -51,7 +62,6 @@ export function checkStatus(history: readonly Change[], restedAt = Infinity): Vi
       violations.push({ rule: 'ran ahead', text });
     }
   }
-  return [...violations, ...checkStatusEnd(state)];
 }
 
 /** How the status on a hub at rest differs from what its members report and its policies ask for. */
@@ -146,18 +156,17 @@ function policies(state: State, asks: Map<string, Ask[]>, found: Facts, wanted: 
       found.set(`${what} of policy ${policy.metadata.name}`, is);
       wanted.set(`${what} of policy ${policy.metadata.name}`, should);
     };
-    const condition = (name: string) => policy.status?.conditions?.find(({ type }: Json) => type === name);
     // No agent ever applies a pull cluster's works.
     const pending = objects.length > 0 ? clusters.filter((cluster) => !state.isDirect(cluster)).length : 0;
     const rollup = { upToDate: clusters.length - pending, pending, failing: 0, unreachable: 0 };
     compare('the rollup', policy.status?.rollup, rollup);
     compare('observedGeneration', policy.status?.observedGeneration, policy.metadata.generation);
     if (objects.length > 0 && clusters.length > 0) {
-      compare('the readiness', condition('Ready')?.status === 'True', pending === 0);
+      compare('the readiness', conditionOf(policy, 'Ready')?.status === 'True', pending === 0);
     }
     compare(
       'the SingletonCount complaint',
-      condition('StatusReturned')?.reason === 'SingletonCount',
+      conditionOf(policy, 'StatusReturned')?.reason === 'SingletonCount',
       miscounted.some((ask) => ask.singleton && ask.policy === policy),
     );
   }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { ApiError, eventually, type Api } from '../support/api.js';
+import { ApiError, type Api } from '../support/api.js';
 import { COPY, type State } from './model.js';
+import { eventually } from './patience.js';
 import { Random } from './random.js';
 import { hasObserved } from './status-model.js';
 import { pathOf, type Thing } from './world.js';

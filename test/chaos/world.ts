@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { ApiError, type Api, type Json } from '../support/api.js';
+import { crdOf } from '../support/crds.js';
 import { keyOf, RESOURCES } from './model.js';
 import { Random } from './random.js';
 import { COLLECTORS } from './status-model.js';
@@ -11,7 +12,19 @@ const CLUSTERS = '/apis/cluster.open-cluster-management.io/v1/managedclusters';
 const STATUS_COLLECTORS = '/apis/control.kubestellar.io/v1alpha1/statuscollectors';
 const NAMESPACES = '/api/v1/namespaces';
 
-const names = (prefix: string, count: number) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
+/** The groups of the kinds that are not in the core group, and their versions. */
+const API_VERSIONS: Record<string, string> = {
+  Deployment: 'apps/v1',
+  RestoreSession: 'stash.appscode.com/v1beta1',
+  Database: 'db.example.com/v1',
+};
+const groupOf = (kind: string) => API_VERSIONS[kind]?.split('/')[0] ?? '';
+export const CUSTOM_TYPES = ['RestoreSession', 'Database'].map((kind) =>
+  crdOf(groupOf(kind), kind, RESOURCES[kind], API_VERSIONS[kind]!.split('/')[1]),
+);
+
+export const names = (prefix: string, count: number) =>
+  Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
 /** These policies never change, and always select this cluster and this namespace. */
 export const STEADY = names('steady', 8);
@@ -21,6 +34,8 @@ const FICKLE_CLUSTERS = names('edge', 2);
 /** These may be direct members: one that is always selected, and one whose labels change. */
 export const MEMBERS = [HOME, FICKLE_CLUSTERS[0]!];
 const FICKLE_NAMESPACES = names('team', 2);
+/** A fault may deselect this namespace, and selects it again before it ends. */
+export const CLOSABLE = 'closable';
 
 const SINGLETON = { wantSingletonReportedState: true };
 const MULTI = { wantMultiWECReportedState: true };
@@ -36,7 +51,17 @@ const WISHES = [{}, SINGLETON, SINGLETON, MULTI, COLLECTED, { ...SINGLETON, stat
 
 export interface Thing {
   kind: string;
-  metadata: { namespace: string; name: string; labels?: Record<string, string> };
+  metadata: { namespace: string; name: string; labels?: Record<string, string>; annotations?: Record<string, string> };
+  /** Of a custom kind. */
+  spec?: object;
+}
+
+interface PolicyOptions {
+  /** ConfigMaps and Secrets, unless it names others. */
+  kinds?: string[];
+  /** More fields for each clause. */
+  wishes?: object;
+  annotations?: Record<string, string>;
 }
 
 /** One version of an object. */
@@ -46,7 +71,7 @@ export interface Written {
   value: string;
 }
 
-function thing(name: string, index = 0, namespace = HOME): Thing {
+export function thing(name: string, index = 0, namespace = HOME): Thing {
   return { kind: index % 3 === 2 ? 'Secret' : 'ConfigMap', metadata: { namespace, name } };
 }
 
@@ -60,15 +85,18 @@ const RESIDENTS = ASKERS.map(({ name }) => deployment(name));
 const ROAMERS = names('roamer', 4).map((name, index) => deployment(name, [HOME, ...FICKLE_NAMESPACES][index % 3]));
 /** Only faults change these. */
 export const probeOf = (policy: string) => thing(`probe-${policy}`);
+/** An `app` label that this steady policy selects, and no other. */
+export const onlyFor = (policy: string) => `only-${policy}`;
 export const COURIER = thing('courier');
 export const PAWN = thing('pawn', 0, 'stage');
 
-const collectionOf = ({ kind, metadata }: Thing) =>
-  `${kind === 'Deployment' ? '/apis/apps/v1/namespaces' : NAMESPACES}/${metadata.namespace}/${RESOURCES[kind]}`;
+export const collectionOf = ({ kind, metadata }: Thing) =>
+  `${kind in API_VERSIONS ? `/apis/${API_VERSIONS[kind]}/namespaces` : NAMESPACES}/${metadata.namespace}/${RESOURCES[kind]}`;
 export const pathOf = (target: Thing) => `${collectionOf(target)}/${target.metadata.name}`;
 
-function contentOf({ kind }: Thing, value: string) {
-  if (kind !== 'Deployment') return { data: { value } };
+function contentOf({ kind, spec }: Thing, value: string) {
+  if (!(kind in API_VERSIONS)) return { data: { value } };
+  if (kind !== 'Deployment') return { apiVersion: API_VERSIONS[kind], kind, spec: { ...spec, value } };
   const labels = { runs: 'nothing' };
   const template = { metadata: { labels, annotations: { value } }, spec: { containers: [{ name: 'c', image: 'c' }] } };
   return { spec: { selector: { matchLabels: labels }, template } };
@@ -80,6 +108,8 @@ export class World {
   /** How many objects and policies have given way to one with a new name. */
   renamed = 0;
   private serial = 0;
+  private allowed: 'all' | 'edits' = 'all';
+  private making: Promise<unknown> = Promise.resolve();
   private readonly random: Random;
   private readonly drifters = [...DRIFTERS];
   private readonly roamers = [...ROAMERS];
@@ -97,7 +127,8 @@ export class World {
 
   async populate() {
     const { random } = this;
-    for (const name of [HOME, PAWN.metadata.namespace, ...FICKLE_NAMESPACES]) await this.setNamespace(name, true);
+    for (const name of [HOME, CLOSABLE, PAWN.metadata.namespace, ...FICKLE_NAMESPACES])
+      await this.setNamespace(name, true);
     await this.setNamespace('bindery-system', false);
     for (const [name, path] of this.members) {
       const secret = {
@@ -110,10 +141,10 @@ export class World {
     for (const [index, name] of STEADY.entries()) {
       await this.write(ANCHORS[index]!, name);
       await this.write(probeOf(name), name);
-      await this.setPolicy(name, [name], { fleet: 'yes' });
+      await this.setPolicy(name, [name, onlyFor(name)], [{ fleet: 'yes' }]);
     }
     for (const each of [...MOVERS, ...DRIFTERS, COURIER]) await this.write(each, random.pick(STEADY));
-    for (const name of FICKLE_POLICIES) await this.setPolicy(name, [random.pick(STEADY)], { zone: 'east' });
+    for (const name of FICKLE_POLICIES) await this.setPolicy(name, [random.pick(STEADY)], [{ zone: 'east' }]);
     for (const [name, { spec }] of Object.entries(COLLECTORS)) {
       const type = { apiVersion: 'control.kubestellar.io/v1alpha1', kind: 'StatusCollector' };
       await this.api.create(STATUS_COLLECTORS, { ...type, metadata: { name }, spec });
@@ -126,11 +157,12 @@ export class World {
 
   /** Makes one change after another until stopped, each once `mayGoOn` has resolved. */
   async churn(signal: AbortSignal, mayGoOn: () => Promise<void>, renames: boolean) {
-    const changes = this.possibleChanges(renames);
+    const all = this.possibleChanges(renames);
+    const changes = { all, edits: all.filter(({ isEdit }) => isEdit) };
     while (!signal.aborted) {
       const paced = delay(CHANGE_EVERY_MS);
       try {
-        await this.random.weighted(changes).make();
+        await (this.making = this.random.weighted(changes[this.allowed]).make());
         this.changes++;
       } catch (error) {
         // The server may be away or the thing gone. The history says what really happened.
@@ -139,6 +171,12 @@ export class World {
       await paced;
       await mayGoOn();
     }
+  }
+
+  /** With `edits`, what is selected stays as it is. Resolves once a change that is under way has been made. */
+  async allow(changes: 'all' | 'edits') {
+    this.allowed = changes;
+    await Promise.allSettled([this.making]);
   }
 
   /** Gives an object new data and, with `app`, hands it to the policies that select that label. */
@@ -169,27 +207,37 @@ export class World {
     return this.api.delete(`${CLUSTERS}/${name}`);
   }
 
-  private setAsker(name: string, apps: string[], clusterLabels: Record<string, string>, wishes: object) {
-    return this.setPolicy(name, apps, clusterLabels, { apiGroup: 'apps', resources: ['deployments'], ...wishes });
-  }
-
-  private setPolicy(name: string, apps: string[], clusterLabels: Record<string, string>, more: object = {}) {
-    const clause = {
-      apiGroup: '',
-      resources: ['configmaps', 'secrets'],
+  /** It selects the objects that have one of the `apps`, for the clusters that have one of the sets of labels. */
+  setPolicy(name: string, apps: string[], clusterLabels: Record<string, string>[], options: PolicyOptions = {}) {
+    const { kinds = ['ConfigMap', 'Secret'], wishes, annotations } = options;
+    const downsync = [...new Set(kinds.map(groupOf))].map((apiGroup) => ({
+      apiGroup,
+      resources: kinds.filter((kind) => groupOf(kind) === apiGroup).map((kind) => RESOURCES[kind]),
       namespaceSelectors: [{ matchLabels: { open: 'yes' } }],
       objectSelectors: apps.map((app) => ({ matchLabels: { app } })),
-      ...more,
-    };
+      ...wishes,
+    }));
     return this.upsert(POLICIES, {
       apiVersion: 'control.kubestellar.io/v1alpha1',
       kind: 'BindingPolicy',
-      metadata: { name },
-      spec: { clusterSelectors: [{ matchLabels: clusterLabels }], downsync: [clause] },
+      metadata: { name, annotations },
+      spec: { clusterSelectors: clusterLabels.map((matchLabels) => ({ matchLabels })), downsync },
     });
   }
 
-  private possibleChanges(renames: boolean): { weight: number; make(): Promise<unknown> }[] {
+  annotatePolicy(name: string, annotations: Record<string, string | null>) {
+    return this.api.patch(`${POLICIES}/${name}`, { metadata: { annotations } });
+  }
+
+  deletePolicy(name: string) {
+    return this.api.delete(`${POLICIES}/${name}`);
+  }
+
+  private setAsker(name: string, apps: string[], clusterLabels: Record<string, string>, wishes: object) {
+    return this.setPolicy(name, apps, [clusterLabels], { kinds: ['Deployment'], wishes });
+  }
+
+  private possibleChanges(renames: boolean): { weight: number; isEdit?: boolean; make(): Promise<unknown> }[] {
     const { random, api, drifters, roamers, ficklePolicies, fickleAskers } = this;
     const app = () => random.pick([...STEADY, 'loose', 'loose', 'loose']);
     const zone = () => random.pick(['east', 'west']);
@@ -199,7 +247,7 @@ export class World {
     // A direct member that is deleted keeps its objects, which would excuse anything that is left there.
     const deletable = FICKLE_CLUSTERS.filter((name) => !this.members.has(name));
     // A policy also selects by its own name, and an object has its name in a label, so that label indexes churn too.
-    const policy = (name: string) => this.setPolicy(name, [app(), app(), name], { zone: zone() });
+    const policy = (name: string) => this.setPolicy(name, [app(), app(), name], [{ zone: zone() }]);
     const asker = (name: string) => this.setAsker(name, [asked(), asked(), name], reach(), random.pick(WISHES));
     const renamings = [
       { weight: 60, make: async () => this.write(await this.replaceObject(drifters), app()) },
@@ -209,20 +257,20 @@ export class World {
     ];
     return [
       ...(renames ? renamings : []),
-      { weight: 30, make: () => this.write(random.pick([...ANCHORS, ...MOVERS])) },
+      { weight: 30, isEdit: true, make: () => this.write(random.pick([...ANCHORS, ...MOVERS])) },
       { weight: 15, make: () => this.write(random.pick(MOVERS), random.pick(STEADY)) },
       { weight: 20, make: () => this.write(random.pick(drifters), app()) },
       { weight: 5, make: () => api.delete(pathOf(random.pick(drifters))) },
       { weight: 6, make: () => policy(random.pick(ficklePolicies)) },
-      { weight: 2, make: () => api.delete(`${POLICIES}/${random.pick(ficklePolicies)}`) },
+      { weight: 2, make: () => this.deletePolicy(random.pick(ficklePolicies)) },
       { weight: 3, make: () => this.setNamespace(random.pick(FICKLE_NAMESPACES), mostly()) },
       { weight: 3, make: () => this.setCluster(random.pick(FICKLE_CLUSTERS), mostly(), zone()) },
       { weight: 1, make: () => this.deleteCluster(random.pick(deletable)) },
-      { weight: 7, make: () => this.write(random.pick(RESIDENTS)) },
+      { weight: 7, isEdit: true, make: () => this.write(random.pick(RESIDENTS)) },
       { weight: 7, make: () => this.write(random.pick(roamers), asked()) },
       { weight: 2, make: () => api.delete(pathOf(random.pick(roamers))) },
       { weight: 5, make: () => asker(random.pick(fickleAskers)) },
-      { weight: 1, make: () => api.delete(`${POLICIES}/${random.pick(fickleAskers)}`) },
+      { weight: 1, make: () => this.deletePolicy(random.pick(fickleAskers)) },
     ];
   }
 
