@@ -3,10 +3,11 @@ import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../api/marks.j
 import type { KubeObject, Metadata } from '../api/object.js';
 import { WORKS } from '../api/well-known.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../apply/object-id.js';
+import { isKeptAsData } from '../delivery/data.js';
 import type { Manifest } from '../delivery/manifest.js';
 import { shortName } from '../delivery/names.js';
 import { bytesOf } from '../delivery/packing.js';
-import { holdsData, parseWork, type Slot, type Work } from '../delivery/work.js';
+import { parseWork, type Slot, type Work } from '../delivery/work.js';
 import { recordsText, reportedText } from '../delivery/work-records.js';
 import { withSpec } from '../delivery/work-text.js';
 import type { Hub } from '../hub/hub.js';
@@ -47,6 +48,12 @@ export interface Rendering {
   readonly parts: readonly (readonly Slot[])[];
 }
 
+/** Of a CRD's spec. */
+interface Definition {
+  readonly group?: string;
+  readonly names?: { readonly kind?: string; readonly plural?: string };
+}
+
 export function holdsCrds({ part }: AddonWork): boolean {
   return part !== undefined && part.index < part.crdParts;
 }
@@ -60,7 +67,7 @@ export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork 
   const manifests = (object.spec as { workload?: { manifests?: KubeObject[] } } | undefined)?.workload?.manifests ?? [];
   const defines = manifests
     .filter((manifest) => groupKind(nameOf(manifest)) === CRD_KIND)
-    .map(({ spec }) => spec as { group?: string; names?: { kind?: string } } | undefined)
+    .map(({ spec }) => spec as Definition | undefined)
     .map((spec) => `${spec?.group}/${spec?.names?.kind}`);
   return { ...parseWork(object, catalog), part: parsePart(object.metadata.annotations?.[ADDON]), defines };
 }
@@ -72,14 +79,22 @@ export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manife
   let crdParts = 0;
   // A member takes the higher version while the works of two renderings overlap.
   const resourceVersion = String(Date.now());
+  // An orphaning rule names the resource, which the hub cannot tell for a kind that only the chart defines.
+  const plurals = new Map<string, string | undefined>();
   for (const manifest of manifests) {
-    const object = nameOf(parseJson(manifest.text) as Record<string, unknown>);
+    const content = parseJson(manifest.text) as Record<string, unknown>;
+    const object = nameOf(content);
     if (manifest.bytes > maxSizeWrapped) {
       throw new Error(`its ${show(object)} has ${manifest.bytes} bytes, and a ManifestWork takes ${maxSizeWrapped}`);
     }
-    const resource = hub.catalog.findKind(object.apiVersion, object.kind)?.resource ?? `${object.kind.toLowerCase()}s`;
+    const resource =
+      hub.catalog.findKind(object.apiVersion, object.kind)?.resource ??
+      plurals.get(groupKind(object)) ??
+      `${object.kind.toLowerCase()}s`;
     const ref = refTo({ group: groupOf(object.apiVersion), resource }, object.namespace, object.name);
     const isCrd = groupKind(object) === CRD_KIND;
+    const defined = isCrd ? (content.spec as Definition | undefined) : undefined;
+    if (defined) plurals.set(`${defined.group}/${defined.names?.kind}`, defined.names?.plural);
     let part = isCrd || parts.length > crdParts ? parts.at(-1) : undefined;
     const limit = Math.min(FILL_BYTES, maxSizeWrapped);
     if (part === undefined || part.length >= maxNumWrapped || bytesOf(part) + manifest.bytes > limit) {
@@ -89,7 +104,8 @@ export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manife
     // A Job cannot be changed. With its content for a UID, one that has changed is made again.
     const origin = { uid: manifest.hash, resourceVersion };
     const reported = !isCrd && hasHealthCheck(object);
-    part.push({ ref, manifest, ...origin, createOnly: false, orphan: pulled && holdsData(ref), reported });
+    const orphan = manifest.markedToKeep || isKeptAsData(ref, undefined, !pulled);
+    part.push({ ref, manifest, ...origin, createOnly: false, orphan, reported });
   }
   const id = digest(`${inputs} ${parts.map((part) => part.map(({ manifest }) => manifest.hash).join()).join(';')}`, 10);
   return { id, inputs, crdParts, parts };

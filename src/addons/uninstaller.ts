@@ -2,10 +2,12 @@ import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../api/marks.js';
 import type { ResourceType } from '../api/object.js';
 import { CLUSTERS, WORKS } from '../api/well-known.js';
 import { versionOf } from '../binding/policy-claim.js';
-import { parseWork, type Work } from '../delivery/work.js';
+import { isApplied, parseWork, type Slot, type Work } from '../delivery/work.js';
+import { settingsFor } from '../delivery/work-text.js';
 import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
 import { identityOf } from '../kube/identity.js';
+import { isDirect } from '../member/cluster-record.js';
 import type { Lane } from '../runtime/lane.js';
 import type { AddonWork } from './addon-work.js';
 import type { Addons } from './addons.js';
@@ -27,7 +29,10 @@ export class Uninstaller {
   /** Takes the mark off works that are wanted. True if it has started to. */
   spare(works: readonly AddonWork[]): boolean {
     const marked = works.filter((work) => !work.terminating && REMOVING in (work.metadata.annotations ?? {}));
-    if (marked.length > 0) this.mark(marked, null);
+    if (marked.length > 0)
+      this.mark(marked, null, ({ slots }) =>
+        isFrozen(slots) ? slots.map((slot) => ({ ...slot, createOnly: false })) : undefined,
+      );
     return marked.length > 0;
   }
 
@@ -41,8 +46,9 @@ export class Uninstaller {
     const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
     if (living.length === 0 || !guard.permits) return;
-    const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})));
-    if (unmarked.length > 0) return this.mark(unmarked, 'all');
+    const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})) || this.withRules(work));
+    if (unmarked.length > 0) return this.mark(unmarked, 'all', (work) => this.withRules(work));
+    if (hub.cluster(cluster) !== 'absent' && living.some(awaitsAgent)) return;
     const removal = async (): Promise<boolean> => {
       const workloads = await this.readIfCurrent();
       if (workloads === undefined || !stillUnwanted(workloads)) return false;
@@ -59,14 +65,36 @@ export class Uninstaller {
     });
   }
 
-  private mark(works: readonly AddonWork[], mark: string | null): void {
+  /**
+   * An agent deletes what a deleted work owns. That may be an object which only the next version marks to be kept, as
+   * a work with a rule does not own it. Such a work gets the rules first, under `CreateOnly`, so that the agent does not
+   * put the old version back. Undefined if it lacks no rule.
+   */
+  private withRules(work: AddonWork): Slot[] | undefined {
+    const cluster = this.at.hub.cluster(work.cluster);
+    if (!work.pulled || typeof cluster === 'string' || isDirect(cluster)) return undefined;
+    const all = this.addons.worksOn(work.cluster, this.registration).flatMap(({ slots }) => slots);
+    const kept = new Set(
+      all.flatMap(({ ref, orphan, manifest }) => (orphan || manifest.markedToKeep ? [ref.key] : [])),
+    );
+    const slots = work.slots.map((slot) => ({ ...slot, createOnly: true, orphan: kept.has(slot.ref.key) }));
+    return slots.some(({ orphan }, index) => orphan && !work.slots[index]?.orphan) ? slots : undefined;
+  }
+
+  /** `settle` gives a work's objects as they are to be treated from now on, if that changes. */
+  private mark(
+    works: readonly AddonWork[],
+    mark: string | null,
+    settle: (work: AddonWork) => Slot[] | undefined,
+  ): void {
     const writes = works.map((work) => {
+      const slots = settle(work);
       const metadata = { resourceVersion: work.resourceVersion, annotations: { [REMOVING]: mark } };
       return writeThrough(
         this.addons.works,
         work.metadata,
         work,
-        this.at.hub.its.mergePatch(WORKS, work.metadata, { metadata }),
+        this.at.hub.its.mergePatch(WORKS, work.metadata, { metadata, spec: slots && settingsFor(slots) }),
       );
     });
     this.lane.run(Promise.all(writes), () => undefined);
@@ -117,4 +145,13 @@ export class Uninstaller {
       .every((work) => own.get(work.name) === work.resourceVersion);
     return identity === hub.identity && samePolicies && sameWorks && current.every(Boolean) ? workloads : undefined;
   }
+}
+
+/** Only a work that has been given rules on its way out has `CreateOnly`. */
+function isFrozen(slots: readonly Slot[]): boolean {
+  return slots.some(({ createOnly }) => createOnly);
+}
+
+function awaitsAgent(work: Work): boolean {
+  return isFrozen(work.slots) && work.slots.some(({ orphan, ref }) => orphan && !isApplied(work, ref.key));
 }

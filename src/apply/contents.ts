@@ -1,4 +1,5 @@
 import { apiVersionOf, typeKey } from '../api/identity.js';
+import { isMarkedToKeep } from '../api/keep-marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isMadeByEachCluster } from '../binding/own-objects.js';
 import type { ServedType } from '../kube/discovery.js';
@@ -9,6 +10,13 @@ import type { Target } from './target.js';
 
 // Records of other objects, which nobody would miss.
 const BY_PRODUCTS = new Set(['events', 'events.events.k8s.io']);
+// Controllers publish these in every namespace, and would publish them again.
+const CA_BUNDLES = new Set(['istio-ca-root-cert', 'istio-ca-crl', 'openshift-service-ca.crt']);
+// OpenShift gives every namespace these accounts and their RoleBindings.
+const OPENSHIFT_DEFAULTS = new Map([
+  ['serviceaccounts', ['builder', 'deployer']],
+  ['rolebindings.rbac.authorization.k8s.io', ['system:deployers', 'system:image-builders', 'system:image-pullers']],
+]);
 
 /** Whether deleting the Namespace or CRD would take the object with it. */
 export function holds(container: Named, object: Named, catalog: Catalog | undefined): boolean {
@@ -63,9 +71,20 @@ export async function contentsOf(
  */
 function isDerived(type: ServedType, { metadata }: KubeObject, catalog: Catalog): boolean {
   const owners = metadata.ownerReferences ?? [];
+  if (isMarkedToKeep(metadata)) return false;
   return (
     isMadeByEachCluster(infoOf(type, metadata)) ||
+    isLeftByControllers(type, metadata.name, catalog) ||
     metadata.labels?.['endpoints.kubernetes.io/managed-by'] === 'endpoint-controller' ||
     (owners.length > 0 && owners.every((owner) => catalog.findKind(owner.apiVersion, owner.kind)?.namespaced))
   );
+}
+
+/** A Lease outlives the Pod that held it, and says no more than who that was. */
+function isLeftByControllers(type: ServedType, name: string, catalog: Catalog): boolean {
+  const key = typeKey(type);
+  if (key === 'leases.coordination.k8s.io') return true;
+  if (key === 'configmaps') return CA_BUNDLES.has(name);
+  const isDefault = OPENSHIFT_DEFAULTS.get(key)?.includes(name) ?? false;
+  return isDefault && catalog.types.some(({ group }) => group === 'project.openshift.io');
 }

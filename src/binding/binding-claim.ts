@@ -9,8 +9,15 @@ import { contentsOf, owningPolicy, refOfEntry, type Contents } from './binding-s
 import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { mergeModulations, statusWishOf } from './modulation.js';
 import { isBinderysOwn } from './own-objects.js';
-import { keepsData, versionOf } from './policy-claim.js';
-import { applyOptionsOf, bindingOptionProblems, UNGUARDED, type ApplyOptions, type Guards } from './policy-options.js';
+import { versionOf } from './policy-claim.js';
+import {
+  applyOptionsOf,
+  bindingOptionProblems,
+  keepDataOf,
+  UNGUARDED,
+  type ApplyOptions,
+  type Guards,
+} from './policy-options.js';
 import type { Verdict } from './verdict.js';
 
 /** A stored Binding, taken at its word: one written by hand, or by a binding controller elsewhere. */
@@ -20,7 +27,7 @@ export class BindingClaim implements Claim {
   readonly uid: string;
   readonly generation: number;
   readonly version: string;
-  readonly keepsData: boolean;
+  readonly keepData: boolean | undefined;
   readonly guards: Guards;
   readonly applyOptions: ApplyOptions;
   readonly extensions: string | undefined;
@@ -42,7 +49,7 @@ export class BindingClaim implements Claim {
     this.uid = metadata.uid;
     this.generation = metadata.generation ?? 0;
     this.version = `${versionOf(metadata)} ${policy?.version ?? ''}`;
-    this.keepsData = keepsData(metadata) && (policy?.keepsData ?? true);
+    this.keepData = policy?.keepData === false ? false : (keepDataOf(metadata) ?? policy?.keepData);
     this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? policy?.extensions;
     this.guards = policy?.guards ?? UNGUARDED;
     this.applyOptions = { ...policy?.applyOptions, ...applyOptionsOf(metadata) };

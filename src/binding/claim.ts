@@ -5,7 +5,14 @@ import type { Catalog } from '../store/catalog.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Route } from '../store/route.js';
 import { PLAIN } from './modulation.js';
-import { guardsOf, guardsVersion, optionProblems, type ApplyOptions, type Guards } from './policy-options.js';
+import {
+  guardsOf,
+  guardsVersion,
+  keepDataOf,
+  optionProblems,
+  type ApplyOptions,
+  type Guards,
+} from './policy-options.js';
 import { both, type Verdict } from './verdict.js';
 
 /** Not knowing is not absence, so the two are told apart everywhere. */
@@ -37,8 +44,8 @@ export interface Claim extends Origin {
   /** Equal for claims that were compiled from the same wishes. */
   readonly version: string;
   readonly problems: readonly string[];
-  /** Whether members keep Namespaces, CRDs and PersistentVolumeClaims that stop being delivered. */
-  readonly keepsData: boolean;
+  /** Its `bindery.dev/keep-data`, if it has one. */
+  readonly keepData: boolean | undefined;
   readonly guards: Guards;
   /** Undefined if it delivers nothing new; its works then keep the options that they have. */
   readonly applyOptions?: ApplyOptions;
@@ -81,7 +88,7 @@ export function idleClaim(name: string, source: 'frozen' | 'none', policy?: Meta
     version: source + guardsVersion(policy),
     problems: policy ? optionProblems(policy) : [],
     guards: guardsOf(policy),
-    keepsData: true,
+    keepData: keepDataOf(policy),
     types: [],
     routes: [],
     judgeType: () => verdict,

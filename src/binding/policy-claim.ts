@@ -1,6 +1,5 @@
 import { EXTENSIONS_ANNOTATION } from '../addons/api.js';
 import { groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
-import { KEEP_DATA } from '../api/marks.js';
 import type { Labels, Metadata, ResourceType } from '../api/object.js';
 import type { BindingPolicy, Modulation } from '../api/policy.js';
 import type { Catalog } from '../store/catalog.js';
@@ -14,6 +13,7 @@ import {
   applyOptionsOf,
   guardsOf,
   guardsVersion,
+  keepDataOf,
   optionProblems,
   type ApplyOptions,
   type Guards,
@@ -30,13 +30,9 @@ const POD_OWNERS_BETWEEN = new Map<string, GroupResource>([
   ['cronjobs.batch', { group: 'batch', resource: 'jobs' }],
 ]);
 
-export function keepsData(metadata: Metadata): boolean {
-  return metadata.annotations?.[KEEP_DATA] !== 'false';
-}
-
 /** Changes whenever the claim that is compiled from this policy or Binding could. Needs metadata alone. */
 export function versionOf(metadata: Metadata): string {
-  return `${metadata.uid}/${metadata.generation}/${keepsData(metadata)}${guardsVersion(metadata)}${metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? ''}`;
+  return `${metadata.uid}/${metadata.generation}/${guardsVersion(metadata)}${metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? ''}`;
 }
 
 /** A BindingPolicy's selection rules. */
@@ -46,7 +42,7 @@ export class PolicyClaim implements Claim {
   readonly uid: string;
   readonly generation: number;
   readonly version: string;
-  readonly keepsData: boolean;
+  readonly keepData: boolean | undefined;
   readonly guards: Guards;
   readonly applyOptions: ApplyOptions;
   readonly extensions: string | undefined;
@@ -63,7 +59,7 @@ export class PolicyClaim implements Claim {
     this.uid = metadata.uid;
     this.generation = metadata.generation ?? 0;
     this.version = versionOf(metadata);
-    this.keepsData = keepsData(metadata);
+    this.keepData = keepDataOf(metadata);
     this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION];
     this.guards = guardsOf(metadata);
     this.applyOptions = applyOptionsOf(metadata);

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import { DRIFT, IGNORE_FIELDS, MAX_REMOVALS, ON_DELETE, RECREATE, SUSPEND } from '../api/marks.js';
+import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, RECREATE, SUSPEND } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import { quote } from '../runtime/text.js';
 
@@ -27,11 +27,17 @@ export function guardsOf(metadata: Pick<Metadata, 'annotations'> | undefined): G
   };
 }
 
+/** Undefined if it is not said. A value that is misspelt keeps. */
+export function keepDataOf(metadata: Pick<Metadata, 'annotations'> | undefined): boolean | undefined {
+  const text = metadata?.annotations?.[KEEP_DATA];
+  return text === undefined ? undefined : text !== 'false';
+}
+
 /** The annotations that tell a direct member how to apply. They are copied to the ManifestWorks as they are written. */
 export type ApplyOptions = Readonly<Record<string, string>>;
 
 export const APPLY_OPTIONS = [DRIFT, IGNORE_FIELDS, RECREATE];
-const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, ...APPLY_OPTIONS];
+const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, KEEP_DATA, ...APPLY_OPTIONS];
 
 export function applyOptionsOf({ annotations = {} }: Pick<Metadata, 'annotations'>): ApplyOptions {
   return Object.fromEntries(
@@ -76,7 +82,7 @@ export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations
 
 /** A Binding has no guards of its own, so only the other options are checked on it. */
 export function bindingOptionProblems(metadata: Pick<Metadata, 'annotations'>): string[] {
-  return optionProblems(metadata, APPLY_OPTIONS);
+  return optionProblems(metadata, [KEEP_DATA, ...APPLY_OPTIONS]);
 }
 
 function oneOf(values: readonly string[], fallback: string): (text: string) => string[] {

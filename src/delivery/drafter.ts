@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { apiVersionOf, type ObjectRef } from '../api/identity.js';
+import { apiVersionOf } from '../api/identity.js';
 import { asksForStatus } from '../binding/modulation.js';
 import type { Decision, Entry } from '../binding/selection.js';
 import type { Customiser } from '../customise/customiser.js';
 import type { Workplace } from '../hub/workplace.js';
-import { isDirect } from '../member/cluster-record.js';
 import { hasHealthCheck } from '../resources/health.js';
 import { isRestore } from '../restore/restore.js';
 import { markOf, type Clearances, type Ruling } from '../safety/clearances.js';
@@ -12,11 +11,13 @@ import { isLetGo } from '../safety/removal-ledger.js';
 import { limitIn } from '../safety/removal-limiter.js';
 import type { Trust } from '../safety/trust.js';
 import type { ObjectInfo } from '../store/object-info.js';
+import { isKeptAsData } from './data.js';
 import type { Holds } from './holds.js';
+import type { Orphaning } from './orphaning.js';
 import { homeOf, overflowOf, slotIn } from './packing.js';
 import { release, type FleetFacts, type Release } from './release.js';
 import type { Supplier } from './supplier.js';
-import { holdsData, isApplied, type Slot, type Work } from './work.js';
+import type { Slot, Work } from './work.js';
 import type { Draft } from './work-text.js';
 
 /** What the mailboxes of one transport actor share. */
@@ -41,10 +42,14 @@ export interface Review {
 
 /** Decides what one Binding's works in one mailbox should hold. It writes nothing. */
 export class Drafter {
+  /** Keys of the objects that consistent reads have shown must stay on the member. The caches may never show it. */
+  private readonly readAsKept = new Set<string>();
+
   constructor(
     private readonly office: Office,
     private readonly cluster: string,
     private readonly holds: Holds,
+    private readonly orphaning: Orphaning,
   ) {}
 
   entry(key: string): Entry | undefined {
@@ -82,12 +87,20 @@ export class Drafter {
       const atHome = entry !== undefined && homeOf(key, this.holders(key), hub.settings) === work;
       let next = slot;
       if (atHome) {
+        this.readAsKept.delete(key);
         next = this.supply(entry, slot) ?? slot;
       } else {
         const verdict = release(hub, work, slot);
         if (verdict.state === 'held' && entry === undefined) next = this.followed(slot, verdict.by) ?? slot;
-        const keep = this.reasonToKeep(verdict, work, slot) ?? (guard.permits ? undefined : 'guard');
-        if (keep === 'orphaning') next = { ...slot, orphan: true };
+        let keep = this.reasonToKeep(hub, verdict, work, slot) ?? (guard.permits ? undefined : 'guard');
+        if (keep === 'orphaning') next = this.withRule(slot);
+        else if (
+          keep === undefined &&
+          verdict.state === 'unwanted' &&
+          slot.orphan &&
+          !this.orphaning.recordContainers(slot)
+        )
+          keep = 'orphaning';
         if (keep) review.keeps.add(keep);
         else leaving.push({ key, slot, marked: work.removing.has(markOf(key)) });
       }
@@ -97,16 +110,19 @@ export class Drafter {
       else if (atHome) review.outgrown.push(key);
       slots.set(key, fits ? next : slot);
     }
-    const { guards } = this.office.wanted().claim;
+    const { guards, keepData } = this.office.wanted().claim;
     const question = (facts: FleetFacts, { slot }: { slot: Slot }): Ruling => {
-      const keep = this.reasonToKeep(release(facts, work, slot), work, slot);
+      const verdict = release(facts, work, slot);
+      const keep = this.reasonToKeep(facts, verdict, work, slot);
       const claim = facts.claim(work.binding);
       // A guard may have been set a moment ago, or the moment before the policy was deleted.
       if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards) || keep === 'undecided') return 'undecided';
+      if (claim.keepData !== keepData) return 'undecided';
+      if (keep === 'orphaning' && verdict.state === 'unwanted') this.readAsKept.add(slot.ref.key);
       return keep ? 'stay' : 'go';
     };
     for (const [key, step] of clearances.review(work.key, leaving, question, onRuling)) {
-      if (step === 'remove') slots.delete(key);
+      if (step === 'remove') for (const known of [slots, this.readAsKept]) known.delete(key);
       if (step === 'mark') review.draft.removing.push(markOf(key));
     }
     review.draft.slots.push(...slots.values());
@@ -125,25 +141,45 @@ export class Drafter {
     return claim.uid === '' ? (work?.orphans ?? false) : claim.guards.orphans;
   }
 
-  private reasonToKeep({ state }: Release, work: Work, slot: Slot): Keep | undefined {
-    if (state === 'takenOver') return undefined;
+  private reasonToKeep(facts: FleetFacts, { state }: Release, work: Work, slot: Slot): Keep | undefined {
+    const { orphaning } = this;
+    if (state === 'takenOver') {
+      return orphaning.isUnownedElsewhere(facts, work, slot) && !this.isRuleInForce(work, slot)
+        ? 'orphaning'
+        : undefined;
+    }
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
     const { hub, name, guard } = this.office;
     const { claim } = this.office.wanted();
     const { key } = slot.ref;
-    // An agent lets go of an object when it applies the rule, so the work must stay until then.
-    const heeded = !work.pulled || isApplied(work, key) || (work.observed && this.isDirect());
     if (claim.source === 'none' && this.orphansOnDelete(work)) {
       // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
       const last = hub.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
-      return slot.orphan && heeded && last ? undefined : 'orphaning';
+      return slot.orphan && orphaning.isHeeded(work, key) && last ? undefined : 'orphaning';
     }
     const policy = hub.policies.items.get(name)?.metadata;
     if (limitIn(hub, claim) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
-    // KubeStellar writes no rule to keep data, so what only it has ever wrapped gets one before it goes.
-    const inherited = slot.uid === '' && work.pulled && guard.permits && this.orphans(slot.ref, claim.keepsData);
-    if (inherited && !(slot.orphan && heeded)) return 'orphaning';
+    if (guard.permits && this.mustStay(facts, work, slot) && !this.isRuleInForce(work, slot)) return 'orphaning';
     return this.holds.keeps(slot) ? 'addon' : undefined;
+  }
+
+  /** Whether the member is to keep an object that nothing wants, whatever rule its work has for it so far. */
+  private mustStay(facts: FleetFacts, work: Work, slot: Slot): boolean {
+    const { claim } = this.office.wanted();
+    // Of a policy that is gone only the works still tell whether it kept data, and KubeStellar's never do.
+    const isKnown = claim.uid !== '' || slot.uid === '';
+    const asData = isKnown && work.pulled && isKeptAsData(slot.ref, claim.keepData, this.orphaning.direct);
+    return asData || this.readAsKept.has(slot.ref.key) || this.orphaning.mustStay(facts, slot);
+  }
+
+  /** A rule that came with the object needs no wait, even if the member refuses the object. */
+  private isRuleInForce(work: Work, { orphan, ref: { key } }: Slot): boolean {
+    return orphan && (!work.newRules.has(markOf(key)) || this.orphaning.isHeeded(work, key));
+  }
+
+  /** Under `CreateOnly` an agent lets go of the object even if an update of it would be refused. */
+  private withRule(slot: Slot): Slot {
+    return { ...slot, orphan: true, createOnly: slot.createOnly || (!slot.orphan && !this.orphaning.direct) };
   }
 
   private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
@@ -154,7 +190,11 @@ export class Drafter {
       entry,
       cluster,
       stored,
-      orphan: this.orphans(entry.object, this.office.wanted().claim.keepsData),
+      orphan: this.orphaning.needsRule(
+        entry.object,
+        this.office.wanted().claim.keepData,
+        entry.modulation.createOnly ?? false,
+      ),
       reported: asksForStatus(entry.modulation) || isRestore(entry.object) || this.isHealthAwaited(entry.object),
       clusterTrusted: hub.works.hasMailbox(name, cluster) || trust.isFresh(destinations.get(cluster) ?? -Infinity),
       handingOver: false,
@@ -170,9 +210,10 @@ export class Drafter {
     const entry = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
     const { cluster } = this;
     const { claim } = this.office.wanted();
-    // A policy that is gone no longer says whether it kept data, so the one that takes over is asked.
-    const keepers = claim.source === 'none' ? heirs.map((heir) => hub.claim(heir)) : [claim];
-    const orphan = this.orphans(object, stored.orphan || keepers.some(({ keepsData }) => keepsData));
+    // The rule of a policy that takes over would be needed here at the end, so it is written at once.
+    const keepers = [...(claim.source === 'none' ? [] : [claim]), ...heirs.map((heir) => hub.claim(heir))];
+    const orphan =
+      stored.orphan || keepers.some(({ keepData }) => this.orphaning.needsRule(object, keepData, stored.createOnly));
     return supplier.supply({
       entry,
       cluster,
@@ -184,19 +225,9 @@ export class Drafter {
     });
   }
 
-  /** On a direct member Bindery knows what it created, and needs no rule. An unknown cluster may be a pull member. */
-  private orphans(object: ObjectRef, keepsData: boolean): boolean {
-    return keepsData && holdsData(object) && !this.isDirect();
-  }
-
   private isHealthAwaited(object: ObjectInfo): boolean {
     const { addons, catalog } = this.office.hub;
     const type = addons?.watchesHealth ? catalog.find(object) : undefined;
     return type !== undefined && hasHealthCheck({ apiVersion: apiVersionOf(type), kind: type.kind });
-  }
-
-  private isDirect(): boolean {
-    const cluster = this.office.hub.cluster(this.cluster);
-    return typeof cluster !== 'string' && isDirect(cluster);
   }
 }

@@ -6,6 +6,7 @@ import { Auditor } from './auditor.js';
 import { Drafter, type Office, type Review } from './drafter.js';
 import { Holds } from './holds.js';
 import { numberedWorkName, singleWorkName, workKey } from './names.js';
+import { Orphaning } from './orphaning.js';
 import { hasRoom } from './packing.js';
 import type { Slot, Work } from './work.js';
 import { matchesDraft, sameSlot, type Draft } from './work-text.js';
@@ -21,6 +22,7 @@ export class Mailbox {
   /** When the oldest decision came that no write has taken up yet. */
   decidedAt: number | undefined;
   readonly holds: Holds;
+  private readonly orphaning: Orphaning;
   private readonly drafter: Drafter;
   private readonly auditor: Auditor;
   private everythingDue = true;
@@ -37,7 +39,8 @@ export class Mailbox {
     readonly cluster: string,
   ) {
     this.holds = new Holds(office, cluster, () => this.touchWaiting());
-    this.drafter = new Drafter(office, cluster, this.holds);
+    this.orphaning = new Orphaning(office, cluster, () => this.touchWaiting());
+    this.drafter = new Drafter(office, cluster, this.holds, this.orphaning);
     this.auditor = new Auditor(office, this.drafter, cluster);
     this.creating = new Lane(office.io);
   }
@@ -52,6 +55,9 @@ export class Mailbox {
   }
 
   problems(): string[] {
+    const unrecorded = this.keeping.size > 0 ? this.orphaning.error : undefined;
+    if (unrecorded !== undefined)
+      return [`Cannot record on ManagedCluster ${this.cluster} what it keeps: ${unrecorded}`];
     // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
     if (this.idle && this.office.supplier.idle) {
       this.creating.recover();

@@ -1,4 +1,5 @@
-import type { KubeObject } from '../api/object.js';
+import { isMarkedToKeep } from '../api/keep-marks.js';
+import type { KubeObject, Metadata } from '../api/object.js';
 import { canonicalJson } from '../kube/json.js';
 import { digest } from '../runtime/text.js';
 import { stripForDelivery } from './strip.js';
@@ -9,6 +10,7 @@ export interface Manifest {
   readonly hash: string;
   readonly bytes: number;
   readonly apiVersion: string;
+  readonly markedToKeep: boolean;
 }
 
 const interned = new Map<string, WeakRef<Manifest>>();
@@ -21,7 +23,13 @@ export function manifestOf(content: Record<string, unknown>): Manifest {
   const hash = digest(text, 24);
   const known = interned.get(hash)?.deref();
   if (known) return known;
-  const manifest = { text, hash, bytes: Buffer.byteLength(text), apiVersion: String(content.apiVersion) };
+  const manifest = {
+    text,
+    hash,
+    bytes: Buffer.byteLength(text),
+    apiVersion: String(content.apiVersion),
+    markedToKeep: isMarkedToKeep(content.metadata as Metadata | undefined),
+  };
   interned.set(hash, new WeakRef(manifest));
   collector.register(manifest, hash);
   return manifest;

@@ -2,10 +2,11 @@ import { apiVersionOf } from '../api/identity.js';
 import * as marks from '../api/marks.js';
 import { WORKS } from '../api/well-known.js';
 import { APPLY_OPTIONS, type ApplyOptions } from '../binding/policy-options.js';
+import { markOf } from '../safety/clearances.js';
 import type { Stamp } from '../safety/stamp.js';
 import { stampedMetadata } from '../safety/stamp.js';
 import { shortName } from './names.js';
-import type { Slot, Work } from './work.js';
+import { isApplied, type Slot, type Work } from './work.js';
 import { recordsText, reportedText } from './work-records.js';
 
 /** What a work should hold next. */
@@ -59,6 +60,7 @@ export function workText(cluster: string, draft: Draft, sender: Sender, supersed
       [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
       [marks.BINDING_NAME]: sender.binding,
       [marks.HUB]: sender.hub,
+      [marks.NEW_RULES]: (base && newRulesIn(slots, base).join(',')) || undefined,
       [marks.OBJECTS]: recordsText(slots),
       [marks.ON_DELETE]: orphans ? 'orphan' : undefined,
       [marks.REPORT]: reportedText(slots),
@@ -76,19 +78,35 @@ export function workText(cluster: string, draft: Draft, sender: Sender, supersed
   return withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, slots);
 }
 
+function newRulesIn(slots: readonly Slot[], base: Work): string[] {
+  const owned = new Set(base.slots.flatMap(({ ref, orphan }) => (orphan ? [] : [ref.key])));
+  return slots
+    .filter(({ orphan }) => orphan)
+    .map(({ ref }) => ref.key)
+    .filter((key) => owned.has(key) || (base.newRules.has(markOf(key)) && !isApplied(base, key)))
+    .map(markOf);
+}
+
 /** Manifests are spliced in as text, so they are neither parsed nor encoded again. */
 export function withSpec(head: object, slots: readonly Slot[]): string {
-  const manifestConfigs = slots
+  const { manifestConfigs, deleteOption } = settingsFor(slots);
+  const spec = [`"workload":{"manifests":[${slots.map((slot) => slot.manifest.text).join(',')}]}`];
+  if (manifestConfigs) spec.push(`"manifestConfigs":${JSON.stringify(manifestConfigs)}`);
+  if (deleteOption) spec.push(`"deleteOption":${JSON.stringify(deleteOption)}`);
+  return `${JSON.stringify(head).slice(0, -1)},"spec":{${spec.join(',')}}}`;
+}
+
+/** The fields of a work's spec that say how to treat its objects. Null, as in a merge patch, if there is nothing to say. */
+export function settingsFor(slots: readonly Slot[]): { manifestConfigs: object[] | null; deleteOption: object | null } {
+  const configs = slots
     .filter((slot) => slot.createOnly)
     .map((slot) => ({ resourceIdentifier: identifierOf(slot), updateStrategy: { type: 'CreateOnly' } }));
   const orphaningRules = slots.filter((slot) => slot.orphan).map(identifierOf);
-  const spec = [`"workload":{"manifests":[${slots.map((slot) => slot.manifest.text).join(',')}]}`];
-  if (manifestConfigs.length > 0) spec.push(`"manifestConfigs":${JSON.stringify(manifestConfigs)}`);
-  if (orphaningRules.length > 0) {
-    const deleteOption = { propagationPolicy: 'SelectivelyOrphan', selectivelyOrphans: { orphaningRules } };
-    spec.push(`"deleteOption":${JSON.stringify(deleteOption)}`);
-  }
-  return `${JSON.stringify(head).slice(0, -1)},"spec":{${spec.join(',')}}}`;
+  const deleteOption = { propagationPolicy: 'SelectivelyOrphan', selectivelyOrphans: { orphaningRules } };
+  return {
+    manifestConfigs: configs.length > 0 ? configs : null,
+    deleteOption: orphaningRules.length > 0 ? deleteOption : null,
+  };
 }
 
 function identifierOf({ ref: { group, resource, namespace, name } }: Slot): object {

@@ -1,5 +1,15 @@
-import { groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
-import { BINDING_LABEL, BINDING_NAME, HUB, INVENTORY, OBJECTS, ON_DELETE, REMOVING, REPORT } from '../api/marks.js';
+import { groupOf, refTo, type ObjectRef } from '../api/identity.js';
+import {
+  BINDING_LABEL,
+  BINDING_NAME,
+  HUB,
+  INVENTORY,
+  NEW_RULES,
+  OBJECTS,
+  ON_DELETE,
+  REMOVING,
+  REPORT,
+} from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import { applyOptionsOf, type ApplyOptions } from '../binding/policy-options.js';
 import type { Recipe } from '../customise/recipe.js';
@@ -44,6 +54,8 @@ export interface Work {
   readonly bytes: number;
   /** Marks of the objects that its writer is about to remove. */
   readonly removing: ReadonlySet<string>;
+  /** Marks of the objects whose orphaning rule came after they did, and may not have reached the member yet. */
+  readonly newRules: ReadonlySet<string>;
   /** Its objects are to stay on the member when its policy is deleted. */
   readonly orphans: boolean;
   readonly applyOptions: ApplyOptions;
@@ -74,16 +86,7 @@ interface StoredWork {
   status?: AgentStatus;
 }
 
-const DATA_HOLDERS = new Set([
-  'namespaces',
-  'persistentvolumeclaims',
-  'customresourcedefinitions.apiextensions.k8s.io',
-]);
-
-/** Deleting one of these takes other things with it, and OCM's agent cannot tell whether it made them. */
-export function holdsData(ref: ObjectRef): boolean {
-  return DATA_HOLDERS.has(typeKey(ref));
-}
+const NO_MARKS: ReadonlySet<string> = new Set();
 
 export function isApplied(work: Work, key: string): boolean {
   return work.applied === 'all' || work.applied.has(key);
@@ -125,6 +128,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     slots,
     bytes: bytesOf(slots),
     removing: new Set(annotations[REMOVING]?.split(',')),
+    newRules: annotations[NEW_RULES] ? new Set(annotations[NEW_RULES].split(',')) : NO_MARKS,
     orphans: annotations[ON_DELETE] === 'orphan',
     applyOptions: applyOptionsOf(metadata),
     edited: label !== shortName(binding) || hasStrangeSettings(spec, slots),

@@ -1,3 +1,4 @@
+import { isMarkedToKeep } from '../api/keep-marks.js';
 import type { ApplyRules } from '../apply/goal.js';
 import { isCreatedBy } from '../apply/stamps.js';
 import type { Workplace } from '../hub/workplace.js';
@@ -11,7 +12,10 @@ export function memberRules({ hub, guard }: Workplace, confirm: () => Promise<un
     maxRequeues: settings.maxNumRequeues,
     confirm,
     met: (since) => telemetry.took('apply', since),
-    reasonToLeave: (live) => (isCreatedBy(owner, live) ? undefined : 'Bindery did not create it'),
+    reasonToLeave: (live) => {
+      if (isMarkedToKeep(live.metadata)) return 'it is marked to be kept';
+      return isCreatedBy(owner, live) ? undefined : 'Bindery did not create it';
+    },
     reasonToHold: () => Promise.resolve(guard.permits ? undefined : (guard.reason ?? 'Removals are being counted.')),
   };
 }

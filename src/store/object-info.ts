@@ -1,5 +1,6 @@
 import type { Condition } from '../api/conditions.js';
 import { refTo, type ObjectRef } from '../api/identity.js';
+import { isMarkedToKeep } from '../api/keep-marks.js';
 import { EXPAND_TEMPLATES, OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
 import type { KubeObject, Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
 import { topologyProperties } from '../api/topology.js';
@@ -20,6 +21,8 @@ export interface ObjectInfo extends ObjectRef {
   readonly serviceAccountToken: boolean;
   /** It has a label of status return. */
   readonly reported: boolean;
+  /** It asks not to be deleted. Few do, so the field is absent from the others. */
+  readonly markedToKeep?: true;
   /** Kept only while add-ons are on. */
   readonly specType?: string;
   /** For a ManagedCluster that is known not to be available: why. */
@@ -51,6 +54,7 @@ export function infoOf(type: ResourceType, metadata: Metadata, secretType?: unkn
     controller: metadata.ownerReferences?.find((owner) => owner.controller === true),
     serviceAccountToken: isSecret(type) && secretType === 'kubernetes.io/service-account-token',
     reported: STATUS_LABELS.some((label) => metadata.labels?.[label] !== undefined),
+    ...(isMarkedToKeep(metadata) && { markedToKeep: true }),
   };
 }
 

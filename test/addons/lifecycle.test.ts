@@ -5,6 +5,7 @@ import { crdOf, CRDS } from '../support/crds.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';
 import { CLUSTERS, POLICIES, useScene } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
+import { keepingTests } from './keeping.js';
 import { deploymentNamed, INSTALLATIONS, makeHealthy, REGISTRATIONS, useStage, WEB } from './stage.js';
 
 const { hub, east } = useClusters({ hub: {}, east: { controllers: ['namespace'] } });
@@ -270,3 +271,5 @@ describe('leave', () => {
     await stage.expectInstallations([]);
   });
 });
+
+keepingTests(scene, stage, east);

@@ -3,3 +3,4 @@ import './member/delivery.js';
 import './member/removal.js';
 import './member/sharing.js';
 import './member/other-authors.js';
+import './member/keeping.js';

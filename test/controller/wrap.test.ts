@@ -5,3 +5,4 @@ import './wrap/cost.js';
 import './wrap/repair.js';
 import './wrap/ownership.js';
 import './wrap/apply-options.js';
+import './wrap/keeping.js';

@@ -1,0 +1,126 @@
+import { describe, expect, test } from 'vitest';
+import { eventually, until, type Json } from '../../support/api.js';
+import { CLUSTERS, POLICIES, workPath } from '../../support/scene.js';
+import { AGENT_FINALIZER, namesIn, reportApplied } from '../../support/works.js';
+import { scene } from './setting.js';
+
+const KEEP_DATA = 'bindery.dev/keep-data';
+const HELM_KEEP = { 'helm.sh/resource-policy': 'keep' };
+const DELETES_DATA = { annotations: { [KEEP_DATA]: 'false' } };
+const WEB = { app: 'web' };
+
+const claims = (labels = WEB) => scene.clause(labels, { resources: ['persistentvolumeclaims'] });
+const disk = () => scene.path('persistentvolumeclaims', 'disk');
+const ruled = (work: Json): string[] =>
+  (work.spec.deleteOption?.selectivelyOrphans.orphaningRules ?? []).map(({ name }: Json) => name);
+const workOf = (policy: string) =>
+  scene.its.api.get(workPath({ metadata: { namespace: 'east', name: `${policy}-wds1-0` } }));
+
+function createDisk() {
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  return scene.api.create(scene.path('persistentvolumeclaims'), { metadata: { name: 'disk', labels: WEB }, spec });
+}
+
+/** Delivers, and does what an agent does when it first meets the works. */
+async function pull(names: string[]) {
+  await scene.cluster('east');
+  const controller = await scene.start();
+  for (const work of await scene.expectMailbox('east', names)) await reportApplied(scene, work);
+  return controller;
+}
+
+/** An agent deletes an object that leaves a work, unless it has applied a version of the work with a rule for it. */
+async function expectToWaitForRule(policy: string, name: string) {
+  await eventually(async () => expect(ruled(await workOf(policy))).toContain(name));
+  await scene.configMap(`sentinel-${name}`, { sentinel: name });
+  await scene.policy(`sentinel-${name}`, [scene.clause({ sentinel: name })]);
+  await scene.expectSynced(`sentinel-${name}`);
+  const work = await workOf(policy);
+  expect(namesIn(work)).toContain(name);
+  expect(work.metadata.annotations['bindery.dev/removing']).toBeUndefined();
+  await eventually(async () => {
+    const present = await scene.its.api.find(workPath(work));
+    if (present) await reportApplied(scene, present);
+    expect(present ? namesIn(present) : []).not.toContain(name);
+  });
+}
+
+describe('what a pull member keeps', () => {
+  test('a claim that is deselected by the edit that takes keep-data=false off', async () => {
+    await createDisk();
+    await scene.policy('web', [claims()], {}, DELETES_DATA);
+    await pull(['disk']);
+    const edit = { metadata: { annotations: { [KEEP_DATA]: null } }, spec: { downsync: [scene.clause(WEB)] } };
+    await scene.api.patch(`${POLICIES}/web`, edit);
+    await expectToWaitForRule('web', 'disk');
+  });
+
+  test('a claim whose rule was written while the agent was away, over a restart', async () => {
+    await createDisk();
+    await scene.policy('web', [claims()], {}, DELETES_DATA);
+    const controller = await pull(['disk']);
+    await scene.api.patch(`${POLICIES}/web`, { metadata: { annotations: { [KEEP_DATA]: null } } });
+    await until(async () => ruled(await workOf('web')).length > 0);
+    await controller.stop();
+    await scene.api.delete(`${POLICIES}/web`);
+    await scene.start();
+    await expectToWaitForRule('web', 'disk');
+  });
+
+  test('a claim that moves from a policy that deletes data to one that does not', async () => {
+    await createDisk();
+    await scene.policy('web', [claims()], {}, DELETES_DATA);
+    await scene.policy('other', [claims({ app: 'other' })]);
+    await pull(['disk']);
+    await scene.api.patch(disk(), { metadata: { labels: { app: 'other' } } });
+    await reportApplied(scene, await eventually(() => workOf('other')));
+    await expectToWaitForRule('web', 'disk');
+  });
+
+  test('a claim that had its rule from the start leaves without the agent, and so does one that is to go', async () => {
+    await createDisk();
+    await scene.policy('web', [claims()]);
+    await scene.policy('other', [claims()], { clusterSelectors: [] }, DELETES_DATA);
+    await scene.cluster('east');
+    await scene.start();
+    const [work] = await scene.expectMailbox('east', ['disk']);
+    await reportApplied(scene, work, 'False');
+    await scene.api.delete(`${POLICIES}/web`);
+    await scene.expectMailbox('east', []);
+
+    await scene.api.patch(`${POLICIES}/other`, { spec: { clusterSelectors: [{}] } });
+    const [owning] = await scene.expectMailbox('east', ['disk']);
+    await scene.its.api.patch(workPath(owning), { metadata: { finalizers: [AGENT_FINALIZER] } });
+    await scene.api.delete(`${POLICIES}/other`);
+    await until(async () => (await workOf('other')).metadata.deletionTimestamp);
+    expect(ruled(await workOf('other'))).toEqual([]);
+  });
+
+  test('an object that was marked while Bindery was down, of a type that nothing watches any more', async () => {
+    await createDisk();
+    await scene.policy('web', [claims()], {}, DELETES_DATA);
+    await (await pull(['disk'])).stop();
+    await scene.api.patch(disk(), { metadata: { annotations: HELM_KEEP } });
+    await scene.api.delete(`${POLICIES}/web`);
+    await scene.start();
+    await expectToWaitForRule('web', 'disk');
+  });
+
+  test('the Namespace of a marked object, even if that has long gone from the hub', async () => {
+    const metadata = { name: 'kept', labels: WEB, annotations: HELM_KEEP };
+    await scene.api.create(scene.path('configmaps'), { metadata });
+    await scene.policy('web', [scene.clause(WEB)]);
+    await scene.policy('homes', [{ resources: ['namespaces'], objectNames: [scene.namespace] }], {}, DELETES_DATA);
+    const controller = await pull(['kept', scene.namespace]);
+    expect([ruled(await workOf('web')), ruled(await workOf('homes'))]).toEqual([['kept'], []]);
+    await scene.api.delete(scene.path('configmaps', 'kept'));
+    await scene.expectMailbox('east', [scene.namespace]);
+    const { annotations } = (await scene.its.api.get(`${CLUSTERS}/east`)).metadata;
+    expect(annotations).toEqual({ 'bindery.dev/kept-in': `namespaces/${scene.namespace}` });
+
+    await controller.stop();
+    await scene.api.delete(`${POLICIES}/homes`);
+    await scene.start();
+    await expectToWaitForRule('homes', scene.namespace);
+  });
+});
