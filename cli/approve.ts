@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { typeKey } from '../src/api/identity.js';
 import { readApproval, release } from '../src/observe/approval.js';
+import { describeFate } from '../src/observe/fate.js';
 import { Observer } from '../src/observe/observer.js';
 import { count } from '../src/runtime/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
@@ -22,8 +23,15 @@ export function approve(name: string, flags: ApproveFlags): Promise<number> {
     const { removals, remaining } = approval;
     const asTable = flags.output === 'table';
     if (asTable && removals.length > 0) {
-      const rows = removals.map((each) => [each.cluster, typeKey(each), each.namespace, each.name]);
-      process.stdout.write(table(['CLUSTER', 'RESOURCE', 'NAMESPACE', 'NAME'], rows));
+      const noted = removals.some(describeFate);
+      const rows = removals.map((each) => [
+        each.cluster,
+        typeKey(each),
+        each.namespace,
+        each.name,
+        ...(noted ? [describeFate(each)] : []),
+      ]);
+      process.stdout.write(table(['CLUSTER', 'RESOURCE', 'NAMESPACE', 'NAME', ...(noted ? ['NOTE'] : [])], rows));
     }
     const amount = count(removals.length, 'removal');
     const offered = removals.length > 0 && !flags.dryRun;

@@ -1,4 +1,5 @@
 import { describe, refTo } from '../src/api/identity.js';
+import { describeFate } from '../src/observe/fate.js';
 import { Observer } from '../src/observe/observer.js';
 import type { Change } from '../src/plan/compare.js';
 import { plan as planInputs, type Plan } from '../src/plan/plan.js';
@@ -58,7 +59,9 @@ function linesOf(changes: readonly Change[]): string[] {
   if (changes.length === 0) return ['No cluster would change.'];
   const lines = changes.flatMap((change, index) => {
     const { sign, colour } = ACTIONS[change.action];
-    const line = paint(colour, `  ${sign} ${oneLine(describe(refTo(change, change.namespace, change.name)))}`);
+    const fate = describeFate(change);
+    const object = oneLine(describe(refTo(change, change.namespace, change.name)));
+    const line = paint(colour, `  ${sign} ${object}${fate && ` (${fate})`}`);
     return change.cluster === changes[index - 1]?.cluster ? [line] : [paint('bold', oneLine(change.cluster)), line];
   });
   const totals = Object.keys(ACTIONS).map(

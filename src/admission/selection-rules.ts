@@ -5,6 +5,7 @@ import type { Metadata } from '../api/object.js';
 import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../api/policy.js';
 import { BindingClaim } from '../binding/binding-claim.js';
 import { PolicyClaim } from '../binding/policy-claim.js';
+import { excessIn } from '../binding/policy-limits.js';
 import { optionProblems } from '../binding/policy-options.js';
 import { compileSelectors, matchesAnything } from '../binding/selector.js';
 import { quote } from '../runtime/text.js';
@@ -12,6 +13,8 @@ import { sortProblems, type Mention } from './foresight.js';
 import type { Findings, Surroundings } from './kind.js';
 
 export function checkPolicy(policy: BindingPolicy, surroundings: Surroundings): Findings {
+  const excess = excessIn(policy.spec);
+  if (excess !== undefined) return { errors: [excess, ...optionProblems(policy.metadata)], warnings: [] };
   const clauses = policy.spec?.downsync ?? [];
   const { errors, warnings } = sortProblems(
     (catalog) => new PolicyClaim(policy, catalog).problems,

@@ -8,6 +8,7 @@ import type { Route } from '../store/route.js';
 import { judged, type Claim, type Facts, type Judgement } from './claim.js';
 import { Clause } from './clause.js';
 import { mergeModulations, statusWishOf } from './modulation.js';
+import { excessIn } from './policy-limits.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
 import {
   applyOptionsOf,
@@ -53,8 +54,13 @@ export class PolicyClaim implements Claim {
   readonly namespaceClass?: (labels: Labels) => string;
   private readonly clauses: readonly Clause[];
   private readonly clusterSelectors: Selectors;
+  /** Its spec is past a limit and is not read, so it could have meant anything. */
+  private readonly tooLarge: boolean;
 
-  constructor({ metadata, spec }: BindingPolicy, catalog: Catalog) {
+  constructor({ metadata, spec: written }: BindingPolicy, catalog: Catalog) {
+    const excess = excessIn(written);
+    const spec = excess === undefined ? written : undefined;
+    this.tooLarge = excess !== undefined;
     this.name = metadata.name;
     this.uid = metadata.uid;
     this.generation = metadata.generation ?? 0;
@@ -70,7 +76,12 @@ export class PolicyClaim implements Claim {
     );
     this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
     const ofClauses = this.clauses.flatMap((clause) => clause.problems);
-    this.problems = [...this.clusterSelectors.problems, ...ofClauses, ...optionProblems(metadata)];
+    this.problems = [
+      ...(excess === undefined ? [] : [excess]),
+      ...this.clusterSelectors.problems,
+      ...ofClauses,
+      ...optionProblems(metadata),
+    ];
     this.statusWish = statusWishOf(this.clauses.map((clause) => clause.modulation));
     this.routes = this.clauses.flatMap((clause) => clause.routes());
     this.types = this.typesToWatch(catalog);
@@ -81,10 +92,12 @@ export class PolicyClaim implements Claim {
   }
 
   judgeType(type: GroupResource): Verdict {
+    if (this.tooLarge) return 'broken';
     return this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeType(type)), 'no');
   }
 
   judgeCluster(name: string, facts: Facts): Verdict {
+    if (this.tooLarge) return 'broken';
     if (this.clusterSelectors.valid.length + this.clusterSelectors.problems.length === 0) return 'no';
     const cluster = facts.cluster(name);
     if (typeof cluster === 'string') return cluster === 'absent' ? 'no' : 'unknown';
@@ -92,6 +105,7 @@ export class PolicyClaim implements Claim {
   }
 
   judgeObject(ref: ObjectRef, facts: Facts): Judgement {
+    if (this.tooLarge) return judged('broken');
     const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeName(ref)), 'no');
     if (byName === 'no') return judged('no');
     const object = facts.object(ref);

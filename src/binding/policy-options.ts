@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, RECREATE, SUSPEND } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
+import { parseFieldPaths } from '../apply/ignore-fields.js';
 import { quote } from '../runtime/text.js';
 
 export interface RemovalLimit {
@@ -64,6 +65,7 @@ const CHECKS = new Map<string, (text: string) => string[]>([
   [SUSPEND, oneOf(['true', 'false'], 'true')],
   [ON_DELETE, oneOf(['orphan', 'delete'], 'orphan')],
   [DRIFT, oneOf(['strict', 'default'], 'default')],
+  [IGNORE_FIELDS, (text) => parseFieldPaths(text).problems],
   [RECREATE, oneOf(['true', 'false'], 'false')],
 ]);
 

@@ -108,7 +108,8 @@ export class Drafter {
       const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= hub.settings.maxSizeWrapped);
       if (fits) bytes += growth;
       else if (atHome) review.outgrown.push(key);
-      slots.set(key, fits ? next : slot);
+      // An object that is on its way out may need a rule, however large it is.
+      slots.set(key, fits || (!atHome && next.manifest === slot.manifest) ? next : slot);
     }
     const { guards, keepData } = this.office.wanted().claim;
     const question = (facts: FleetFacts, { slot }: { slot: Slot }): Ruling => {

@@ -1,6 +1,6 @@
 import { isMarkedToKeep } from '../api/keep-marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
-import { canonicalJson } from '../kube/json.js';
+import { canonicalJson, encodedBytes } from '../kube/json.js';
 import { digest } from '../runtime/text.js';
 import { stripForDelivery } from './strip.js';
 
@@ -8,10 +8,14 @@ import { stripForDelivery } from './strip.js';
 export interface Manifest {
   readonly text: string;
   readonly hash: string;
+  /** As OCM's webhook counts it against a work's limit. */
   readonly bytes: number;
   readonly apiVersion: string;
   readonly markedToKeep: boolean;
 }
+
+// The webhook takes each manifest's size as a protobuf field, which adds a tag and a length.
+const FRAMING_BYTES = 4;
 
 const interned = new Map<string, WeakRef<Manifest>>();
 const collector = new FinalizationRegistry<string>((hash) => {
@@ -26,7 +30,7 @@ export function manifestOf(content: Record<string, unknown>): Manifest {
   const manifest = {
     text,
     hash,
-    bytes: Buffer.byteLength(text),
+    bytes: encodedBytes(text) + FRAMING_BYTES,
     apiVersion: String(content.apiVersion),
     markedToKeep: isMarkedToKeep(content.metadata as Metadata | undefined),
   };

@@ -102,7 +102,7 @@ export class Orphaning {
 
 /** Whether a pull member has been left with objects in this Namespace, or of this CRD. */
 export function isRecordedAsHolding(cluster: ObjectInfo, container: ObjectRef): boolean {
-  return recordedOn(cluster).includes(entryFor(container));
+  return isContainerType(container) && recordedOn(cluster).includes(entryFor(container));
 }
 
 function isKept(facts: FleetFacts, slot: Slot): boolean {

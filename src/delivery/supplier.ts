@@ -250,7 +250,7 @@ export class Supplier {
     const limit = this.at.hub.settings.maxSizeWrapped;
     if (bytes <= limit) return false;
     const message =
-      `${describe(shipment.object)} is too large to wrap: ${bytes} bytes, and a ManifestWork takes ${limit} ` +
+      `${describe(shipment.object)} is too large to wrap: ${bytes} bytes as the server encodes it, and a ManifestWork takes ${limit} ` +
       '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.';
     this.customiser.hold(shipment, message);
     return true;

@@ -5,6 +5,7 @@ import type { Claim, Facts } from '../binding/claim.js';
 import { Clause } from '../binding/clause.js';
 import { isBinderysOwn, isMadeByEachCluster } from '../binding/own-objects.js';
 import { MAX_OWNER_DEPTH } from '../binding/policy-claim.js';
+import { excessIn } from '../binding/policy-limits.js';
 import { compileSelectors, whyNotLabels } from '../binding/selector.js';
 import type { Verdict } from '../binding/verdict.js';
 import { minBy } from '../runtime/collections.js';
@@ -33,6 +34,8 @@ export function whyNeverSelected(object: ObjectInfo, { catalog }: Facts): string
 export function reasonAbout(policy: BindingPolicy, claim: Claim, object: ObjectInfo, facts: Facts): Reasoning {
   const never = whyNeverSelected(object, facts);
   if (never !== undefined) return { reasons: [never], distance: 0 };
+  const excess = excessIn(policy.spec);
+  if (excess !== undefined) return { reasons: [excess], distance: 0 };
   const { verdict } = claim.judgeObject(object, facts);
   const tried = (policy.spec?.downsync ?? []).map((spec, index) => {
     const path = `spec.downsync[${index}]`;
@@ -70,6 +73,8 @@ export function whyNotCluster(policy: BindingPolicy, name: string, facts: Facts)
   const cluster = facts.cluster(name);
   if (cluster === 'absent') return [`there is no ManagedCluster ${name}`];
   if (cluster === 'unknown') return [`the labels of cluster ${name} are not known`];
+  const excess = excessIn(policy.spec);
+  if (excess !== undefined) return [excess];
   const selectors = compileSelectors(policy.spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
   return whyNotLabels(selectors, cluster.labels).map((test) => `spec.clusterSelectors: on cluster ${name}, ${test}`);
 }

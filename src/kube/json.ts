@@ -41,6 +41,14 @@ export function canonicalJson(value: unknown): string {
   return stringifyJson(withSortedKeys(value));
 }
 
+/** The size of JSON text once an API server has encoded it again: Go writes these characters as six-byte escapes. */
+export function encodedBytes(text: string): number {
+  const escaped = /[<>&\u2028\u2029]/g;
+  let bytes = Buffer.byteLength(text);
+  while (escaped.test(text)) bytes += text.charCodeAt(escaped.lastIndex - 1) < 0x80 ? 5 : 3;
+  return bytes;
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -2,18 +2,20 @@ import { refOfKey } from '../api/identity.js';
 import { MAX_REMOVALS } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import { POLICIES } from '../api/well-known.js';
+import { slotIn } from '../delivery/packing.js';
 import type { KubeClient } from '../kube/client.js';
 import { isConflict } from '../kube/errors.js';
 import { quote } from '../runtime/text.js';
 import { censusOf, deliveriesOf } from '../safety/deliveries.js';
 import { DeliverySet } from '../safety/delivery-set.js';
 import { approving, storedIn } from '../safety/removal-ledger.js';
+import { fateOf, isKeptOn, type Fate } from './fate.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
 
 const ATTEMPTS = 5;
 
-export interface Removal {
+export interface Removal extends Fate {
   readonly cluster: string;
   readonly group: string;
   readonly resource: string;
@@ -53,8 +55,12 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
     .filter((delivery) => set.has(delivery))
     .sort((a, b) => (`${a.cluster} ${a.key}` < `${b.cluster} ${b.key}` ? -1 : 1))
     .map(({ key, cluster }) => {
-      const { group, resource, namespace, name } = refOfKey(key);
-      return { cluster, group, resource, namespace, name };
+      const ref = refOfKey(key);
+      const slots = hub.carriers(key, cluster).flatMap((work) => (work.binding === name && slotIn(work, key)) || []);
+      const kept =
+        slots.some(({ orphan, manifest }) => orphan || manifest.markedToKeep) || isKeptOn(hub, name, ref, cluster);
+      const { group, resource, namespace } = ref;
+      return { cluster, group, resource, namespace, name: ref.name, ...fateOf(ref, kept) };
     });
   return { policy, set, removals, remaining: held.length - removals.length };
 }

@@ -6,11 +6,12 @@ import { hasTemplates } from '../customise/customiser.js';
 import { slotIn } from '../delivery/packing.js';
 import type { Hub } from '../hub/hub.js';
 import type { Contents } from '../observe/contents.js';
+import { fateOf, isKeptOn, type Fate } from '../observe/fate.js';
 import { selectionOf } from '../observe/progress.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import { transformsAlike } from './reach.js';
 
-export interface Change {
+export interface Change extends Fate {
   readonly cluster: string;
   readonly action: 'add' | 'update' | 'remove';
   readonly group: string;
@@ -82,7 +83,8 @@ export class Comparison {
         );
       else if (old || keepers.length > 0) action = this.staysHeld(ref, cluster, keepers) ? undefined : 'remove';
       const { group, resource, namespace, name } = ref;
-      if (action) this.changes.push({ cluster, action, group, resource, namespace, name });
+      const fate = action === 'remove' ? fateOf(ref, this.isKept(ref, cluster, keepers)) : {};
+      if (action) this.changes.push({ cluster, action, group, resource, namespace, name, ...fate });
     }
   }
 
@@ -120,11 +122,23 @@ export class Comparison {
 
   /** Whether a policy that has it there would be unable to judge it, and so keep it. */
   private staysHeld(ref: ObjectRef, cluster: string, keepers: readonly string[]): boolean {
-    const [before, after] = [this.before.hub, this.after.hub];
-    const senders = [...before.claimsFor(ref)].filter((claim) => judgeDelivery(claim, ref, cluster, before) === 'yes');
-    const names = [...keepers, ...senders.map(({ name }) => name)];
-    const claims = names.map((name) => after.claim(name));
+    const after = this.after.hub;
+    const claims = [...keepers, ...this.senders(ref, cluster)].map((name) => after.claim(name));
     return claims.some((claim) => claim.guards.suspended || judgeDelivery(claim, ref, cluster, after) !== 'no');
+  }
+
+  /** A rule that the works have already goes with the object, so what held before the edits counts too. */
+  private isKept(ref: ObjectRef, cluster: string, keepers: readonly string[]): boolean {
+    return [...keepers, ...this.senders(ref, cluster)].every((name) =>
+      [this.before, this.after].some(({ hub }) => isKeptOn(hub, name, ref, cluster)),
+    );
+  }
+
+  private senders(ref: ObjectRef, cluster: string): string[] {
+    const { hub } = this.before;
+    return [...hub.claimsFor(ref)]
+      .filter((claim) => judgeDelivery(claim, ref, cluster, hub) === 'yes')
+      .map(({ name }) => name);
   }
 
   private arrival(

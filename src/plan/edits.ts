@@ -2,7 +2,9 @@ import { distance } from 'fastest-levenshtein';
 import pLimit from 'p-limit';
 import { apiVersionOf, groupOf, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
+import type { BindingPolicy } from '../api/policy.js';
 import { BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES, PROPERTIES_NAMESPACE, TRANSFORMS } from '../api/well-known.js';
+import { excessIn } from '../binding/policy-limits.js';
 import type { Hub } from '../hub/hub.js';
 import type { KubeClient } from '../kube/client.js';
 import { isNotFound, messageOf } from '../kube/errors.js';
@@ -118,6 +120,9 @@ async function place(
   { hub, catalog, defined, schemas, namespacing }: Context,
 ): Promise<Placed | string[]> {
   const { apiVersion, kind, metadata } = input.manifest;
+  const excess = isOf(input, POLICIES) ? excessIn(input.manifest.spec as BindingPolicy['spec']) : undefined;
+  // To find a field's line the file would be parsed again.
+  if (excess !== undefined) return [`${input.where()}: ${kind} ${metadata.name}: ${excess}`];
   const served = isOf(input, CLUSTERS) ? CLUSTERS : catalog.findKind(apiVersion, kind);
   if (served === undefined) return [`${input.where(['kind'])}: ${whyUnserved(apiVersion, kind, catalog)}`];
   const type = { ...served, version: apiVersion.slice(apiVersion.indexOf('/') + 1) };

@@ -2,7 +2,7 @@ import { valueAt } from '../apply/field-path.js';
 import { CRD_KIND, groupKind, idOf, nameOf, show, type Named } from '../apply/object-id.js';
 import type { Target } from '../apply/target.js';
 import { messageOf } from '../kube/errors.js';
-import { canonicalJson } from '../kube/json.js';
+import { canonicalJson, encodedBytes } from '../kube/json.js';
 import { compareRevisions } from '../kube/revision.js';
 import { sum } from '../runtime/collections.js';
 import { digest } from '../runtime/text.js';
@@ -65,7 +65,7 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
     if (option(manifest.metadata, 'mode') === 'Ignore') continue;
     wanted.set(idOf(object), { object, manifest, hash, entry: entryFor(object, manifest) });
   }
-  if (sum(wanted.values(), ({ entry }) => Buffer.byteLength(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
+  if (sum(wanted.values(), ({ entry }) => encodedBytes(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
     const advice = 'split them between several ManagedResources';
     throw new Obstacle('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
   }

@@ -32,6 +32,24 @@ test.each<[string, Json, string[] | undefined, boolean]>([
   if (allowed) expect(response.warnings?.join()).toMatch(/^spec\.downsync\[0\]\P{Cc}+$/u);
 });
 
+test.each<[string, Json]>([
+  ['900000 clauses', { downsync: Array(900_000).fill({}) }],
+  ['10001 selectors', { clusterSelectors: Array(10_000).fill({}), downsync: [{ objectSelectors: [{}] }] }],
+  ['10001 selectors', { downsync: [{ namespaceSelectors: Array(10_001).fill({}) }] }],
+  ['10001 resources', { downsync: [{ resources: Array(10_001).fill('configmaps') }] }],
+  ['100001 names, labels and values', { downsync: [{ objectNames: Array(100_001).fill('a') }] }],
+  ['100001 names, labels and values', { clusterSelectors: [{ matchExpressions: Array(100_001).fill({}) }] }],
+])('a policy with %s is refused for that alone', (excess, spec) => {
+  const { status } = ask('validate', { object: { metadata: { name: 'a' }, spec } });
+  expect(status?.message).toMatch(new RegExp(`invalid: spec has ${excess}, and the limit is \\d+\\.[^.]*\\.$`));
+});
+
+test('a policy at the limit is admitted, and a path that cannot be read is not', () => {
+  expect(ask('validate', { object: policy(...Array(5000).fill({ resources: ['configmaps'] })) }).allowed).toBe(true);
+  const metadata = { name: 'a', annotations: { 'bindery.dev/ignore-fields': 'spec[' } };
+  expect(ask('validate', { object: { metadata, spec: {} } }).status?.message).toContain('is not a path');
+});
+
 test('a long list of mistakes is cut short', () => {
   const { status } = ask('validate', { object: policy(...Array(25).fill({})) });
   expect(status?.message).toMatch(/downsync\[9\][^[]*\["\*"\] if that is meant\. And 15 more\.$/);

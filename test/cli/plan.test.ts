@@ -347,3 +347,35 @@ test('a type that cannot be listed, or a broken template, is an error and not "n
     stderr: expect.stringMatching(/could not be customised for cluster east/),
   });
 });
+
+test('it marks the removals that take data, and those that leave the object on the cluster', async () => {
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  const direct = cluster('direct', {});
+  direct.metadata.annotations = { 'bindery.dev/delivery': 'direct' };
+  await kubectlApply([
+    direct,
+    cluster('pull', {}),
+    object('v1', 'PersistentVolumeClaim', { name: 'disk' }, { spec }),
+    configMap('marked', {}, {}, { 'helm.sh/resource-policy': 'keep' }),
+    configMap('plain', {}),
+    policy('web', [everything('configmaps', 'persistentvolumeclaims')]),
+  ]);
+  const emptied = policy('web', [everything('secrets')]);
+  const fates = async () => {
+    const { changes } = JSON.parse((await run(['-f', '-', '-o', 'json'], yamlOf([emptied]))).stdout);
+    const namesWith = (field: string) =>
+      changes.filter((each: Json) => each[field]).map(({ cluster, name }: Json) => `${cluster} ${name}`);
+    return { takesData: namesWith('takesData'), kept: namesWith('kept') };
+  };
+  expect(await fates()).toEqual({ takesData: ['direct disk'], kept: ['direct marked', 'pull marked', 'pull disk'] });
+  const { stdout } = await run(['-f', '-'], yamlOf([emptied]));
+  expect(stdout).toMatch(/marked \(stays on the cluster\)\n.*plain\n.*disk \(deletes data\)\npull/);
+  emptied.metadata.annotations = { 'bindery.dev/keep-data': 'true' };
+  expect((await fates()).takesData).toEqual([]);
+});
+
+test('it refuses a policy that is past a limit, in one line', async () => {
+  const { code, stderr } = await run(['-f', '-'], JSON.stringify(policy('web', Array(5001).fill({}))));
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/^bindery: stdin:1: BindingPolicy web: spec has 5001 clauses, and the limit is 5000.*\n$/);
+});

@@ -33,6 +33,25 @@ async function deliver(names: string[], key: string, value: string, options = {}
 }
 
 describe('max-removals', () => {
+  test('approve marks the removals that take data', async () => {
+    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    await hub.api.create(scene.path('persistentvolumeclaims'), { metadata: { name: 'disk', labels: WEB }, spec });
+    await Promise.all([scene.cluster('east'), scene.configMap('a', WEB)]);
+    const annotations = { 'bindery.dev/max-removals': '0', 'bindery.dev/keep-data': 'false' };
+    const resources = ['configmaps', 'persistentvolumeclaims'];
+    await scene.policy('web', [scene.clause(WEB, { resources })], {}, { annotations });
+    await scene.start();
+    await scene.expectMailbox('east', ['a', 'disk']);
+    await hub.api.patch(POLICY, { spec: { clusterSelectors: [] } });
+    await expectHeld(2);
+    const { removals } = JSON.parse(approve('--dry-run', '-o', 'json'));
+    expect(removals.map(({ name, takesData }: Json) => [name, takesData])).toEqual([
+      ['a', undefined],
+      ['disk', true],
+    ]);
+    expect(approve('--dry-run')).toMatch(/disk +deletes data\n/);
+  });
+
   test('a change past the limit is held, with an Event, while additions and updates go on', async () => {
     await deliver(['a', 'b', 'c', 'kept'], 'max-removals', '2');
     await remove('a', 'b', 'c');

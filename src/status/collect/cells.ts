@@ -1,6 +1,6 @@
 // Values in the form that an API server gives back unchanged. Any other would be written again for ever.
 import type { CelValue } from '@bufbuild/cel';
-import { parseJson, stringifyJson } from '../../kube/json.js';
+import { encodedBytes, parseJson, stringifyJson } from '../../kube/json.js';
 import { CHARACTERS_PER_STEP, spend } from './budget.js';
 import { cel } from './library.js';
 
@@ -51,8 +51,7 @@ export function typeName(value: CelValue): string {
 
 /** The server writes some characters as six-byte escapes. */
 export function storedBytes(json: unknown): number {
-  const text = stringifyJson(json);
-  return Buffer.byteLength(text) + 5 * (text.match(/[<>&\u2028\u2029]/g)?.length ?? 0);
+  return encodedBytes(stringifyJson(json));
 }
 
 /** A server stores U+FFFD in place of half a surrogate pair. */

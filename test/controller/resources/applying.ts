@@ -185,3 +185,10 @@ test('the cluster id is read from the WDS', async () => {
   await manage([configMap('a')], { class: 'any' });
   await expectOn(hub, cm('a'), { metadata: { annotations: { [`${G}origin`]: `landscape:${scene.namespace}/app` } } });
 });
+
+test('an inventory is measured as the server encodes it', async () => {
+  await start();
+  const notes = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`note-${index}`, '<'.repeat(1000)]));
+  await manage(['a', 'b', 'c'].map((name) => configMap(name, '1', notes)));
+  await reports('ApplyFailed', /3 objects would take over 1 MiB of status/);
+});

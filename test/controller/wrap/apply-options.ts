@@ -28,6 +28,8 @@ describe('the options that tell a direct member how to apply', () => {
     await annotate(`${POLICIES}/web`, { 'bindery.dev/drift': 'stict', 'bindery.dev/ignore-fields': null });
     await expectOptions({ 'bindery.dev/drift': 'stict', 'bindery.dev/recreate': 'true' });
     await scene.expectError('web', /bindery.dev\/drift is "stict": write "strict" or "default"/);
+    await annotate(`${POLICIES}/web`, { 'bindery.dev/ignore-fields': 'spec.replicas, spec[' });
+    await scene.expectError('web', /bindery.dev\/ignore-fields is .*"spec\[" is not a path/);
   });
 
   test('go from a hand-written Binding to its works', async () => {

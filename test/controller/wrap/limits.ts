@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { until, type Json } from '../../support/api.js';
-import { BINDINGS, manifestsOf } from '../../support/scene.js';
+import { BINDINGS, manifestsOf, POLICIES } from '../../support/scene.js';
 import { expectNeverAbsent, expectValue, namesIn, recordWorks } from '../../support/works.js';
 import { bytesOf, deliver, filler, scene, setData } from './setting.js';
 
@@ -46,6 +46,31 @@ describe('limits', () => {
     const moments = await history();
     expectNeverAbsent(moments, 'east', ['a', 'b']);
     expect(Math.max(...moments.flat().map(bytesOf))).toBeLessThanOrEqual(1500);
+  });
+
+  test('sizes are counted as the server encodes them', async () => {
+    const markup = (bytes: number) => ({ value: '<&>'.repeat(bytes / 3) });
+    const { written } = await deliver(['a', 'b'], { maxSizeWrapped: 5000 }, markup(600));
+    expect(written).toHaveLength(2);
+    await setData('a', markup(900));
+    await scene.expectError('web', /configmaps scene-\d+\/a is too large to wrap: 55\d\d bytes/);
+  });
+
+  test('a stored policy with too many clauses says so, and removes nothing until it is mended', async () => {
+    await deliver(['a', 'b']);
+    const downsync = Array(5001).fill({ resources: ['secrets'], objectNames: ['none'] });
+    await scene.api.patch(`${POLICIES}/web`, { spec: { downsync } });
+    const { status } = await scene.expectError('web', /5001 clauses, and the limit is 5000/);
+    expect(status.errors).toHaveLength(1);
+    await scene.configMap('sentinel', { app: 'other' });
+    await scene.policy('other', [scene.clause({ app: 'other' })]);
+    await scene.expectMailbox('east', ['a', 'b', 'sentinel']);
+    await scene.api.delete(`${POLICIES}/other`);
+    await scene.expectMailbox('east', ['a', 'b']);
+    await scene.expectBinding('web', ['a', 'b'], ['east']);
+
+    await scene.api.patch(`${POLICIES}/web`, { spec: { downsync: [scene.clause({}, { objectNames: ['a'] })] } });
+    await scene.expectMailbox('east', ['a']);
   });
 
   test('an object too large to wrap is named, its old version stays and the rest is delivered', async () => {
