@@ -1,11 +1,12 @@
 import type { IncomingMessage } from 'node:http';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubeObject, ObjectName, ResourcePath, ResourceType } from '../api/object.js';
+import { ANSWER_TOO_LARGE } from './answer-body.js';
 import { ApiError, requestError } from './errors.js';
 import { isRecord, parseJson, stringifyJson } from './json.js';
 import { loadConnection, type Connection, type KubeconfigSource } from './kubeconfig.js';
 import { apiVersionOf } from '../api/identity.js';
-import { FIRST_PAGE_SIZE, nextPageSize } from './paging.js';
+import { FIRST_PAGE_SIZE, MOST_PAGE_BYTES, nextPageSize, reducedPageSize } from './paging.js';
 import { collectionPath, objectPath, type Query } from './paths.js';
 import { Transport, type Answer, type Call } from './transport.js';
 
@@ -103,19 +104,31 @@ export class KubeClient {
     const accept = options.metadataOnly ? METADATA_LIST : undefined;
     let token: string | undefined;
     let limit = pageSize ?? FIRST_PAGE_SIZE;
-    do {
+    // Whole objects differ too much in size for a small page to promise that a longer one is small too.
+    const mostItems = pageSize ?? (options.metadataOnly ? Infinity : FIRST_PAGE_SIZE);
+    for (;;) {
       const query = { labelSelector, fieldSelector, limit, continue: token };
       const startedAt = performance.now();
-      const { body, characters } = await this.exchange('GET', path, { query, accept, signal });
-      // Whole objects differ too much in size for one page to say anything of the next.
-      if (options.metadataOnly)
-        limit = pageSize ?? nextPageSize(limit, { characters, ms: performance.now() - startedAt });
+      // A page of one cannot shrink, so it has the larger bound of any answer. That also serves a server that cannot page.
+      const mostBytes = limit > 1 ? MOST_PAGE_BYTES : undefined;
+      const answer = await this.exchange('GET', path, { query, accept, signal, mostBytes }).catch((error: unknown) => {
+        if (mostBytes !== undefined && error instanceof ApiError && error.reason === ANSWER_TOO_LARGE) return undefined;
+        throw error;
+      });
+      if (answer === undefined) {
+        limit = reducedPageSize(limit);
+        continue;
+      }
+      const { body, characters } = answer;
+      limit = Math.min(mostItems, nextPageSize(limit, { characters, ms: performance.now() - startedAt }));
       if (!isList(body)) throw this.unexpected('GET', path, 'a list');
+      if (token && body.metadata.continue === token) throw this.unexpected('GET', path, 'the next page');
       const items = body.items ?? [];
       for (const item of items) setType(item, type, kindOf(type) ?? item.kind ?? body.kind?.replace(/List$/, ''));
       token = body.metadata.continue;
       yield { items: items as T[], resourceVersion: body.metadata.resourceVersion ?? '' };
-    } while (token);
+      if (!token) return;
+    }
   }
 
   /** The store's present revision, from a consistent list that reads next to nothing, in `namespace` if given. */
@@ -188,7 +201,7 @@ export class KubeClient {
   private async exchange(
     method: string,
     path: string,
-    options: RequestOptions,
+    options: RequestOptions & Pick<Call, 'mostBytes'>,
   ): Promise<{ body: unknown; characters: number }> {
     const { body, query } = options;
     const call: Call = {

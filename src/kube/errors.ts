@@ -126,6 +126,7 @@ function readDetails(raw: Record<string, unknown>, confidential: boolean): Statu
 }
 
 function readRetryAfterMs(value: unknown): number | undefined {
+  if (typeof value !== 'string' && typeof value !== 'number') return undefined;
   const delayMs = /^\d+$/.test(String(value)) ? Number(value) * 1000 : Date.parse(String(value)) - Date.now();
   return Number.isNaN(delayMs) ? undefined : Math.max(delayMs, 0);
 }

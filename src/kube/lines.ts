@@ -19,6 +19,11 @@ export class LineSplitter {
     return lines;
   }
 
+  /** The characters of the line that has yet to end. */
+  get pendingLength(): number {
+    return this.unfinished.length;
+  }
+
   get midLine(): boolean {
     return this.unfinished !== '';
   }

@@ -3,6 +3,7 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
+import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES, readBody } from './answer-body.js';
 import { ApiError, messageOf, requestError, statusError, type Attempt } from './errors.js';
 import { parseOrUndefined } from './json.js';
 import type { Connection } from './kubeconfig.js';
@@ -20,6 +21,7 @@ export interface Call extends Attempt {
   contentType?: string;
   accept?: string;
   signal?: AbortSignal;
+  mostBytes?: number;
 }
 
 /** The stream of a watch that opened is left unread. */
@@ -162,13 +164,14 @@ export class Transport {
         if (status < 500 && status !== 401 && status !== 403) this.lastAnswerAt = performance.now();
         const succeeded = status >= 200 && status < 300;
         if (succeeded && call.watch) return resolve({ status, text: '', stream });
-        const chunks: Buffer[] = [];
-        stream.on('data', (chunk: Buffer) => chunks.push(chunk));
-        stream.on('end', () => {
-          const text = Buffer.concat(chunks.splice(0)).toString();
-          if (succeeded) resolve({ status, text, stream });
-          else reject(statusError(call, status, parseOrUndefined(text), stream.headers['retry-after']));
-        });
+        const { mostBytes = MOST_ANSWER_BYTES } = call;
+        readBody(stream, mostBytes)
+          .then((text) => {
+            if (!succeeded) throw statusError(call, status, parseOrUndefined(text), stream.headers['retry-after']);
+            if (text !== undefined) return { status, text, stream };
+            throw requestError(call, ANSWER_TOO_LARGE, describeExcess('the answer', mostBytes), status);
+          })
+          .then(resolve, reject);
       });
       request.end(call.body);
     });

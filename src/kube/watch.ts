@@ -1,4 +1,5 @@
 import type { KubeObject } from '../api/object.js';
+import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES } from './answer-body.js';
 import { hasMetadata, type KubeClient } from './client.js';
 import { requestError, statusError, type ApiError, type Attempt } from './errors.js';
 import { isRecord, parseOrUndefined } from './json.js';
@@ -55,6 +56,9 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
       await options.onBatch(batch.events, batch.resourceVersion);
     }
     if (batch.error) throw batch.error;
+    if (lines.pendingLength > MOST_ANSWER_BYTES) {
+      throw requestError(attempt, ANSWER_TOO_LARGE, describeExcess('an event', MOST_ANSWER_BYTES), 200);
+    }
   };
 
   signal.addEventListener('abort', end);

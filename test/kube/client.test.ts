@@ -4,12 +4,13 @@ import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream';
+import { pipeline, Readable } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { KubeClient } from '../../src/kube/client.js';
 import { discover } from '../../src/kube/discovery.js';
 import { isConflict, isNotFound, isTooLarge } from '../../src/kube/errors.js';
+import { watchOnce } from '../../src/kube/watch.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { FaultProxy } from '../support/proxy.js';
 import { useCluster } from '../support/servers.js';
@@ -160,6 +161,53 @@ test('a list is paged at one revision, its items are typed, and a 200 that is no
   }
   proxy.answer(() => true, 200);
   await expect(client.list(CONFIG_MAPS).next()).rejects.toThrow('not a list');
+});
+
+test('pages are bounded in bytes, also when large objects follow small ones or the bulk is in metadata', async () => {
+  await hub.api.create('/api/v1/namespaces', { metadata: { name: 'bulky' } });
+  const names = Array.from({ length: 24 }, (_, index) => `c${100 + index}`);
+  for (const [index, name] of names.entries()) {
+    // The server writes each "<" in six bytes.
+    const annotations = { bulk: '<'.repeat(index < 6 ? 1 : 250_000) };
+    await client.create(CONFIG_MAPS, 'bulky', { metadata: { name, annotations } });
+  }
+  for (const metadataOnly of [false, true]) {
+    const listed = [];
+    const revisions = new Set();
+    for await (const { items, resourceVersion } of client.list(CONFIG_MAPS, { namespace: 'bulky', metadataOnly })) {
+      const bytes = items.reduce((sum, { metadata }) => sum + 6 * metadata.annotations!.bulk!.length, 0);
+      expect(bytes).toBeLessThan(16 * 2 ** 20);
+      listed.push(...items.map(({ metadata }) => metadata.name));
+      revisions.add(resourceVersion);
+    }
+    expect([listed, revisions.size]).toEqual([names, 1]);
+  }
+});
+
+/** A client whose every request is answered with these chunks. */
+async function answeredWith(status: number, chunks: (string | Buffer)[]) {
+  const server = http.createServer((_request, response) => {
+    pipeline(Readable.from(chunks), response.writeHead(status), () => {});
+  });
+  return connect({ server: `http://${await listen(server)}` });
+}
+
+test('an answer or a watch line that is longer than any string fails its request, and nothing else', async () => {
+  const flood = Array(600).fill(Buffer.alloc(2 ** 20, 'x'));
+  const flooded = await answeredWith(200, flood);
+  const watch = { path: '/api/v1/secrets', resourceVersion: '1', idleMs: 30_000, signal: flooded.closed };
+  await expect(watchOnce(flooded, { ...watch, onOpen() {}, async onBatch() {} })).rejects.toThrow('over 64 MiB');
+  await expect(flooded.get(SECRETS, at('a'))).rejects.toThrow('over 64 MiB');
+  await expect(flooded.list(SECRETS).next()).rejects.toThrow(/Cannot list secrets .* over 64 MiB/);
+  expect(await failure((await answeredWith(502, flood)).get(SECRETS, at('a')))).toMatchObject({ status: 502 });
+});
+
+test('a list that never advances, and a Status with odd details, fail their requests', async () => {
+  const pages = (await answeredWith(200, ['{"metadata":{"continue":"again"},"items":[]}'])).list(SECRETS);
+  await pages.next();
+  await expect(pages.next()).rejects.toThrow('not the next page');
+  const odd = await answeredWith(500, ['{"kind":"Status","details":{"retryAfterSeconds":{"toString":1}}}']);
+  expect(await failure(odd.get(SECRETS, at('a')))).toMatchObject({ status: 500 });
 });
 
 test('errors about Secrets and works keep field paths and RBAC denials, and no other text', async () => {

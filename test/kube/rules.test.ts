@@ -83,7 +83,10 @@ test.each([
   ['stops at a most', 4000, 200_000, 50, 4000],
   ['shrinks after a large page', 4000, 4_000_000, 50, 2000],
   ['shrinks after a slow page', 4000, 200_000, 1600, 1000],
-  ['never falls below the first', 500, 90_000_000, 9000, 500],
+  ['does not fall below the first for being slow', 500, 4_000_000, 9000, 500],
+  ['falls below the first to stay within its bytes', 500, 16 * 2 ** 20, 50, 250],
+  ['grows back by steps', 5, 1000, 50, 10],
+  ['is at least one', 1, 60_000_000, 50, 1],
 ])('the size of pages %s', (_what, size, characters, ms, next) => {
   expect(nextPageSize(size, { characters, ms })).toBe(next);
 });
