@@ -51,30 +51,77 @@ local changed, due = false, me.renewMs
 
 local function subscribed(token) return redis.call('PUBSUB', 'NUMSUB', channels .. token)[2] > 0 end
 
-local replicas, anyoneElseWell = {}, false
-local stored = redis.call('HGETALL', KEYS[1])
+-- Whatever this script could not have written is dropped, which counts as a wipe.
+local damaged = false
+local function readHash(key)
+  local stored = redis.pcall('HGETALL', key)
+  if not stored.err then return stored end
+  if not string.find(stored.err, 'WRONGTYPE', 1, true) then error(stored) end
+  -- This deletes the key, and needs no right to DEL.
+  redis.call('PEXPIRE', key, 0)
+  damaged = true
+  return {}
+end
+local function drop(key, field)
+  redis.call('HDEL', key, field)
+  damaged, changed = true, true
+end
+local function isTime(value) return type(value) == 'number' and value > 0 and value < 2 ^ 53 end
+local function parseReplica(id, text)
+  local parsed, record = pcall(cjson.decode, text)
+  if not parsed or type(record) ~= 'table' or type(record.token) ~= 'string' then return nil end
+  if not string.find(record.token, '^%x+$') or (record.token == me.token and id ~= me.id) then return nil end
+  if not (isTime(record.beatAt) and isTime(record.leaseMs) and isTime(record.renewMs)) then return nil end
+  -- A heartbeat that lies far ahead would keep a dead replica's lease from ending.
+  if record.beatAt > now + me.leaseMs then return nil end
+  return record
+end
+
+local replicas, known, anyoneElseWell, longestLeaseMs = {}, {}, false, me.leaseMs
+local stored = readHash(KEYS[1])
 for i = 1, #stored, 2 do
-  local replica = cjson.decode(stored[i + 1])
-  replica.subscribed = subscribed(replica.token)
-  replicas[stored[i]] = replica
-  if replica.token ~= me.token and replica.subscribed and now - replica.beatAt < 2 * replica.renewMs then
-    anyoneElseWell = true
+  local replica = parseReplica(stored[i], stored[i + 1])
+  if replica then
+    replica.subscribed = subscribed(replica.token)
+    replicas[stored[i]], known[replica.token] = replica, true
+    if replica.subscribed then longestLeaseMs = math.max(longestLeaseMs, replica.leaseMs) end
+    if replica.token ~= me.token and replica.subscribed and now - replica.beatAt < 2 * replica.renewMs then
+      anyoneElseWell = true
+    end
+  else
+    drop(KEYS[1], stored[i])
+  end
+end
+local wiped = #stored == 0 and (holding or me.waited)
+
+local records = {}
+stored = readHash(KEYS[2])
+for i = 1, #stored, 2 do
+  local token, epoch = string.match(stored[i + 1], '^(%S+) (%d+)$')
+  -- Epochs must stay exact as numbers, and that of a free shard must leave room for those that follow it.
+  if token and tonumber(epoch) < (known[token] and 2 ^ 53 or 2 ^ 52) then
+    records[stored[i]] = stored[i + 1]
+  else
+    drop(KEYS[2], stored[i])
   end
 end
 
 -- After a wipe or an outage everybody looks dead, so they get one lease to come back and reclaim.
-local wiped = #stored == 0 and (holding or me.waited)
-if (wiped or (me.recovering and holding)) and not anyoneElseWell then
+if damaged or ((wiped or (me.recovering and holding)) and not anyoneElseWell) then
   redis.call('SET', KEYS[3], 1, 'PX', me.leaseMs)
 end
 local graceMs = redis.call('PTTL', KEYS[3])
+if graceMs > longestLeaseMs then
+  graceMs = me.leaseMs
+  redis.call('PEXPIRE', KEYS[3], graceMs)
+end
 local grace = graceMs > 0
 if grace then due = math.min(due, graceMs + 1) end
 
 for id, replica in pairs(replicas) do
   if replica.token ~= me.token and not grace then
     -- A closed subscription means a dead process, once it has also missed a heartbeat.
-    local patience = replica.subscribed and replica.leaseMs or replica.renewMs * 1.1
+    local patience = replica.subscribed and replica.leaseMs or math.min(replica.renewMs * 1.1, longestLeaseMs)
     local left = replica.beatAt + patience - now
     if left < 0 then
       redis.call('HDEL', KEYS[1], id)
@@ -106,9 +153,6 @@ for id, replica in pairs(replicas) do
   if replica.fitness == 'good' then anyGood = true end
 end
 
-local records = {}
-stored = redis.call('HGETALL', KEYS[2])
-for i = 1, #stored, 2 do records[stored[i]] = stored[i + 1] end
 local function put(shard, token, epoch)
   records[shard] = token .. ' ' .. string.format('%.0f', epoch)
   redis.call('HSET', KEYS[2], shard, records[shard])

@@ -7,6 +7,8 @@ import type { RedisTarget } from './redis-url.js';
 
 const CALL_TIMEOUT_MS = 1_000;
 const RECONNECT_MS = 200;
+const CLUSTER_ANSWER = /^(?:MOVED|ASK|CLUSTERDOWN) |not allowed in cluster mode/;
+const CLUSTER_UNSUPPORTED = 'it is a node of a Redis Cluster, which is not supported. Use a single Redis or Sentinel';
 
 export interface LinkListener {
   /** Another replica changed something, or the connection is back. */
@@ -158,7 +160,8 @@ export class RedisLink {
   private failure(cause: string): Error {
     const { password, sentinelPassword } = this.target.options;
     const secrets = [password, sentinelPassword].filter((secret) => typeof secret === 'string');
-    const safe = secrets.reduce((text, secret) => text.replaceAll(secret, '***'), cause);
+    const safe = CLUSTER_ANSWER.test(cause)
+ ? CLUSTER_UNSUPPORTED : secrets.reduce((text, secret) => text.replaceAll(secret, '***'), cause);
     return new Error(`Cannot use Redis at ${this.target.label}: ${safe}`);
   }
 }

@@ -1,4 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { Redis } from 'ioredis';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { LocalRegistry } from '../../cluster/registry/local-registry.js';
 import { SHARDS, shardOf } from '../../cluster/registry/registry.js';
@@ -235,6 +236,68 @@ test.each<[string, (tenants: readonly RecordingTenant[]) => Promise<unknown>]>([
   expect(moves(tenants)).toBe(0);
 });
 
+const keyOf = (name: string) => `bindery:{${group}}:${name}`;
+const overwrite = (name: string, ...write: string[]) =>
+  command(redis, 'EVAL', "redis.call('DEL', KEYS[1]) redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))", 1, keyOf(name), ...write);
+const setReplica = (id: string, text: string) => command(redis, 'HSET', keyOf('replicas'), id, text);
+const setShards = (text: string) =>
+  command(redis, 'HSET', keyOf('shards'), ...Array.from({ length: SHARDS }, (_, shard) => [shard, text]).flat());
+const ghost = (fields: object) =>
+  JSON.stringify({ token: 'abc', beatAt: Date.now(), leaseMs: 1000, renewMs: 200, fitness: 'good', ...fields });
+
+describe.each<[string, () => Promise<unknown>]>([
+  ['a replica that is not JSON', () => setReplica('x', '{oops')],
+  ['a live replica overwritten', () => setReplica('a', 'null')],
+  ['replicas with wrong fields', () => Promise.all(['7', '[]', ghost({ token: {} }), ghost({ beatAt: 'x' })].map((text, index) => setReplica(`x${index}`, text)))],
+  ['a heartbeat far in the future', () => setReplica('x', ghost({ beatAt: 4e15 }))],
+  ['a lease that never ends', () => setReplica('x', ghost({ leaseMs: 4e15, renewMs: 4e15 }))],
+  ['replicas as a string', () => overwrite('replicas', 'SET', 'x')],
+  ['shards as a list', () => overwrite('shards', 'RPUSH', 'x')],
+  ['shards that are not records', () => setShards('what is this')],
+  ['epochs that are too large to count', () => setShards(`- ${'9'.repeat(400)}`)],
+  ['a grace of the wrong type that lasts a year', () => overwrite('grace', 'SADD', 'x').then(() => command(redis, 'EXPIRE', keyOf('grace'), 3e7))],
+])('with %s in Redis', (_damage, damage) => {
+  const joinBriefly = (id: string) => new RecordingTenant().joinRedis(id, group, redis, { leaseMs: 1_500, renewMs: 100 });
+
+  test('a first replica gets every shard, and none moves when it happens again to two', async () => {
+    await damage();
+    const tenants = [joinBriefly('a')];
+    await expectShared(...tenants);
+    tenants.push(joinBriefly('b'));
+    await expectShared(...tenants);
+    const before = moves(tenants);
+    await damage();
+    await until(async () => (await command(redis, 'EXISTS', keyOf('grace'))) === 0);
+    await eventually(async () => {
+      const records: string[] = await command(redis, 'HVALS', keyOf('shards'));
+      expect(records.filter((record) => /^[0-9a-f]{16} \d{13}$/.test(record))).toHaveLength(SHARDS);
+      const replicas: string[] = await command(redis, 'HVALS', keyOf('replicas'));
+      expect(replicas.map((text) => JSON.parse(text).holding)).toEqual([true, true]);
+    });
+    await expectShared(...tenants);
+    expect(moves(tenants)).toBe(before);
+  });
+});
+
+test('a node of a Redis Cluster that does not own the keys is named as unsupported, in one line', async () => {
+  const startNode = async (name: string) => {
+    const bus = await reservePort();
+    onTestFinished(() => bus.release());
+    const config = ['cluster-enabled yes', `cluster-port ${bus.number}`, `cluster-config-file ${sandbox.dir}/${name}.nodes`];
+    const node = await sandbox.startRedis(name, { config });
+    onTestFinished(() => node.stop());
+    return { node, bus: bus.number };
+  };
+  const [owner, other] = [await startNode('slot-owner'), await startNode('slotless')];
+  await command(owner.node, 'CLUSTER', 'ADDSLOTSRANGE', 0, 16383);
+  await command(other.node, 'CLUSTER', 'MEET', '127.0.0.1', owner.node.port, owner.bus);
+  await eventually(() => expect(command(other.node, 'GET', 'any')).rejects.toThrow('MOVED'));
+  const tenant = join('a', other.node.url);
+  await eventually(() => expect(tenant.registry.trouble).toContain('Redis Cluster, which is not supported'));
+  expect(tenant.logs.filter((line) => line.includes('Redis Cluster'))).toHaveLength(1);
+  expect(tenant.gains).toBe(0);
+});
+
 test('the shards of a replica that died during an outage are taken once Redis is back, at a higher epoch', async () => {
   const [a, b, c] = await joinThree();
   const [shard, { epoch }] = firstShard(c);
@@ -281,6 +344,9 @@ test('an ACL user with only the documented rights works over TLS, and a wrong pa
   const caFile = `${sandbox.dir}/redis-ca.pem`;
   writeFileSync(caFile, ca);
   const at = `127.0.0.1:${tlsPort.number}`;
+  // The documented rights are enough to be rid of a key of the wrong type.
+  const admin = new Redis({ host: '127.0.0.1', port: guarded.port, password: 'for-default' });
+  await admin.set(keyOf('shards'), 'x').finally(() => admin.disconnect());
   const tenants = [
     new RecordingTenant().joinRedis('a', group, { url: `rediss://bindery:p%40ss%2Fw%3Ard@${at}`, caFile }),
     new RecordingTenant().joinRedis('b', group, { url: `rediss://bindery@${at}`, password: 'p@ss/w:rd', caFile }),
