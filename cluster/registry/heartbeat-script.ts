@@ -66,14 +66,16 @@ local function drop(key, field)
   redis.call('HDEL', key, field)
   damaged, changed = true, true
 end
-local function isTime(value) return type(value) == 'number' and value > 0 and value < 2 ^ 53 end
+local function isWithin(value, most) return type(value) == 'number' and value > 0 and value <= most end
 local function parseReplica(id, text)
   local parsed, record = pcall(cjson.decode, text)
   if not parsed or type(record) ~= 'table' or type(record.token) ~= 'string' then return nil end
   if not string.find(record.token, '^%x+$') or (record.token == me.token and id ~= me.id) then return nil end
-  if not (isTime(record.beatAt) and isTime(record.leaseMs) and isTime(record.renewMs)) then return nil end
+  -- Node has no longer timers.
+  local longestMs = math.max(2 ^ 31, me.leaseMs)
+  if not (isWithin(record.leaseMs, longestMs) and isWithin(record.renewMs, longestMs)) then return nil end
   -- A heartbeat that lies far ahead would keep a dead replica's lease from ending.
-  if record.beatAt > now + me.leaseMs then return nil end
+  if not isWithin(record.beatAt, now + me.leaseMs) then return nil end
   return record
 end
 

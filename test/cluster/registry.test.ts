@@ -238,7 +238,14 @@ test.each<[string, (tenants: readonly RecordingTenant[]) => Promise<unknown>]>([
 
 const keyOf = (name: string) => `bindery:{${group}}:${name}`;
 const overwrite = (name: string, ...write: string[]) =>
-  command(redis, 'EVAL', "redis.call('DEL', KEYS[1]) redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))", 1, keyOf(name), ...write);
+  command(
+    redis,
+    'EVAL',
+    "redis.call('DEL', KEYS[1]) redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))",
+    1,
+    keyOf(name),
+    ...write,
+  );
 const setReplica = (id: string, text: string) => command(redis, 'HSET', keyOf('replicas'), id, text);
 const setShards = (text: string) =>
   command(redis, 'HSET', keyOf('shards'), ...Array.from({ length: SHARDS }, (_, shard) => [shard, text]).flat());
@@ -248,16 +255,26 @@ const ghost = (fields: object) =>
 describe.each<[string, () => Promise<unknown>]>([
   ['a replica that is not JSON', () => setReplica('x', '{oops')],
   ['a live replica overwritten', () => setReplica('a', 'null')],
-  ['replicas with wrong fields', () => Promise.all(['7', '[]', ghost({ token: {} }), ghost({ beatAt: 'x' })].map((text, index) => setReplica(`x${index}`, text)))],
+  [
+    'replicas with wrong fields',
+    () =>
+      Promise.all(
+        ['7', '[]', ghost({ token: {} }), ghost({ beatAt: 'x' })].map((text, index) => setReplica(`x${index}`, text)),
+      ),
+  ],
   ['a heartbeat far in the future', () => setReplica('x', ghost({ beatAt: 4e15 }))],
   ['a lease that never ends', () => setReplica('x', ghost({ leaseMs: 4e15, renewMs: 4e15 }))],
   ['replicas as a string', () => overwrite('replicas', 'SET', 'x')],
   ['shards as a list', () => overwrite('shards', 'RPUSH', 'x')],
   ['shards that are not records', () => setShards('what is this')],
   ['epochs that are too large to count', () => setShards(`- ${'9'.repeat(400)}`)],
-  ['a grace of the wrong type that lasts a year', () => overwrite('grace', 'SADD', 'x').then(() => command(redis, 'EXPIRE', keyOf('grace'), 3e7))],
+  [
+    'a grace of the wrong type that lasts a year',
+    () => overwrite('grace', 'SADD', 'x').then(() => command(redis, 'EXPIRE', keyOf('grace'), 3e7)),
+  ],
 ])('with %s in Redis', (_damage, damage) => {
-  const joinBriefly = (id: string) => new RecordingTenant().joinRedis(id, group, redis, { leaseMs: 1_500, renewMs: 100 });
+  const joinBriefly = (id: string) =>
+    new RecordingTenant().joinRedis(id, group, redis, { leaseMs: 1_500, renewMs: 100 });
 
   test('a first replica gets every shard, and none moves when it happens again to two', async () => {
     await damage();
@@ -283,7 +300,11 @@ test('a node of a Redis Cluster that does not own the keys is named as unsupport
   const startNode = async (name: string) => {
     const bus = await reservePort();
     onTestFinished(() => bus.release());
-    const config = ['cluster-enabled yes', `cluster-port ${bus.number}`, `cluster-config-file ${sandbox.dir}/${name}.nodes`];
+    const config = [
+      'cluster-enabled yes',
+      `cluster-port ${bus.number}`,
+      `cluster-config-file ${sandbox.dir}/${name}.nodes`,
+    ];
     const node = await sandbox.startRedis(name, { config });
     onTestFinished(() => node.stop());
     return { node, bus: bus.number };
