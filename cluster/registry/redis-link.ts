@@ -161,7 +161,8 @@ export class RedisLink {
     const { password, sentinelPassword } = this.target.options;
     const secrets = [password, sentinelPassword].filter((secret) => typeof secret === 'string');
     const safe = CLUSTER_ANSWER.test(cause)
- ? CLUSTER_UNSUPPORTED : secrets.reduce((text, secret) => text.replaceAll(secret, '***'), cause);
+      ? CLUSTER_UNSUPPORTED
+      : secrets.reduce((text, secret) => text.replaceAll(secret, '***'), cause);
     return new Error(`Cannot use Redis at ${this.target.label}: ${safe}`);
   }
 }

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import type { RedisOptions } from 'ioredis';
 import { messageOf } from '../../src/kube/errors.js';
+import { secureContextFor } from '../../src/kube/trust.js';
 
 export interface RedisSource {
   readonly url: string;
@@ -40,7 +41,8 @@ export function parseRedisUrl({ url, password, caFile }: RedisSource): RedisTarg
   if ([...parameters.keys()].some((key) => !sentinel || !['sentinelUsername', 'sentinelPassword'].includes(key))) {
     throw invalid("has a parameter other than a Sentinel URL's sentinelUsername and sentinelPassword");
   }
-  const tls = scheme === 'rediss' ? { ca: caFile === undefined ? undefined : readCa(caFile) } : undefined;
+  const ca = caFile === undefined ? undefined : readCa(caFile);
+  const tls = scheme === 'rediss' ? { secureContext: secureContextFor({ ca }) } : undefined;
   const common = {
     username: decode(user ?? '') || undefined,
     password: password ?? (decode(secret ?? '') || undefined),
@@ -75,9 +77,9 @@ function decode(text: string): string {
   }
 }
 
-function readCa(path: string): Buffer {
+function readCa(path: string): string {
   try {
-    return readFileSync(path);
+    return readFileSync(path, 'utf8');
   } catch (error) {
     throw new Error(`Cannot read --redis-ca-file: ${messageOf(error)}.`, { cause: error });
   }

@@ -3,8 +3,16 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import type { User } from '@kubernetes/client-node/dist/config_types.js';
-import { isRecord } from './json.js';
-import { decodeText, fileProblem, kubeconfigError, textField, type Entry } from './kubeconfig-file.js';
+import { isRecord, stringifyJson } from './json.js';
+import {
+  decodeText,
+  EXEC_EXTENSION,
+  fileProblem,
+  isTrue,
+  kubeconfigError,
+  textField,
+  type Entry,
+} from './kubeconfig-file.js';
 
 export interface Credentials {
   headers: Record<string, string | string[]>;
@@ -19,11 +27,12 @@ export type CredentialSource = (options: { refused: boolean; signal: AbortSignal
 const PLUGIN_TIMEOUT_MS = 30_000;
 
 export function credentialSource(cluster: Entry, user: Entry): CredentialSource {
-  const plugin = pluginUser(cluster, user);
+  const pluginFor = pluginUser(cluster, user);
   let authenticator: Authenticator | undefined;
   return async ({ refused, signal }) => {
     const credentials = await readStoredCredentials(cluster, user);
-    if (!plugin || credentials.headers.Authorization) return credentials;
+    if (!pluginFor || credentials.headers.Authorization) return credentials;
+    const plugin = pluginFor(credentials.ca);
     if (refused || !authenticator) authenticator = await loadAuthenticator(plugin, signal);
     try {
       await authenticator.applyAuthentication(plugin, credentials);
@@ -88,33 +97,43 @@ async function readNamedFile(entry: Entry, field: string): Promise<string | unde
   }
 }
 
-function pluginUser(cluster: Entry, { file, fields }: Entry): User | undefined {
+/** The user takes the cluster's present authority, which a plugin may ask to be told. */
+function pluginUser(cluster: Entry, { file, fields }: Entry): ((ca: string | undefined) => User) | undefined {
   const { exec, 'auth-provider': authProvider } = fields;
   if (isRecord(exec)) {
     const command = textField(exec, 'command');
     if (!command) throw kubeconfigError(file, "the user's exec has no command", 'Add one');
-    const spec = { interactive: false, cluster: exec.provideClusterInfo === 'true' ? clusterInfo(cluster) : undefined };
-    const info = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
-    return {
-      name: 'user',
-      exec: {
-        command: /[\\/]/.test(command) ? resolve(dirname(file), command) : command,
-        args: exec.args ?? [],
-        env: [exec.env ?? [], { name: 'KUBERNETES_EXEC_INFO', value: info }].flat(),
-      },
+    return (ca) => {
+      const spec = {
+        interactive: false,
+        cluster: isTrue(exec, 'provideClusterInfo') ? clusterInfo(cluster, ca) : undefined,
+      };
+      const info = stringifyJson({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
+      return {
+        name: 'user',
+        exec: {
+          command: /[\\/]/.test(command) ? resolve(dirname(file), command) : command,
+          args: exec.args ?? [],
+          env: [exec.env ?? [], { name: 'KUBERNETES_EXEC_INFO', value: info }].flat(),
+        },
+      };
     };
   }
   if (!isRecord(authProvider)) return undefined;
-  if (authProvider.name === 'oidc') return { name: 'user', authProvider };
+  if (authProvider.name === 'oidc') return () => ({ name: 'user', authProvider });
   throw kubeconfigError(file, "the user's auth-provider is not supported", "Use your provider's exec plugin");
 }
 
-function clusterInfo({ fields }: Entry): object {
+function clusterInfo({ fields }: Entry, ca: string | undefined): object {
+  const extensions = Array.isArray(fields.extensions) ? fields.extensions.filter(isRecord) : [];
   return {
     server: fields.server,
-    'tls-server-name': fields['tls-server-name'],
-    'certificate-authority-data': fields['certificate-authority-data'],
-    'proxy-url': fields['proxy-url'],
+    'tls-server-name': textField(fields, 'tls-server-name'),
+    'insecure-skip-tls-verify': isTrue(fields, 'insecure-skip-tls-verify') || undefined,
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    'proxy-url': textField(fields, 'proxy-url'),
+    'disable-compression': isTrue(fields, 'disable-compression') || undefined,
+    config: extensions.find(({ name }) => name === EXEC_EXTENSION)?.extension ?? null,
   };
 }
 

@@ -1,4 +1,5 @@
 import { readFile, stat } from 'node:fs/promises';
+import type { Tags } from 'yaml';
 import { obtain } from '../runtime/collections.js';
 import { isRecord } from './json.js';
 
@@ -11,6 +12,18 @@ export interface Entry {
 }
 
 export type Kubeconfig = Record<Section, Map<string, Entry>> & { currentContext?: string };
+
+/** The name of a cluster's extension that its exec plugin is given. */
+export const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
+
+// As kubectl reads scalars: by YAML 1.1, but with dates and times left as text.
+const TYPED_YAML = {
+  version: '1.1',
+  intAsBigInt: true,
+  logLevel: 'silent',
+  customTags: (tags: Tags): Tags =>
+    tags.filter((tag) => typeof tag === 'string' || (!tag.tag.endsWith(':timestamp') && tag.format !== 'TIME')),
+} as const;
 
 const piped = new Map<string, Promise<Buffer>>();
 
@@ -42,6 +55,11 @@ export function textField(fields: Record<string, unknown>, key: string): string 
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
+/** kubectl reads YAML 1.1, which has several spellings of true. */
+export function isTrue(fields: Record<string, unknown>, key: string): boolean {
+  return /^(?:true|yes|y|on)$/i.test(textField(fields, key) ?? '');
+}
+
 export function fileProblem(error: unknown): string {
   const { code } = error as NodeJS.ErrnoException;
   if (code === 'ENOENT') return 'does not exist';
@@ -71,13 +89,15 @@ async function readDocuments(file: string, text: string): Promise<Record<string,
   const { parseAllDocuments } = await import('yaml');
   // The failsafe schema reads every scalar as text, so a name or a token such as 0123 stays as written.
   const options = { schema: 'failsafe', customTags: ['null' as const], merge: true, logLevel: 'silent' as const };
-  return parseAllDocuments(text, options).flatMap((document) => {
+  const typed = text.includes(EXEC_EXTENSION) ? parseAllDocuments(text, TYPED_YAML) : [];
+  return parseAllDocuments(text, options).flatMap((document, index) => {
     const malformed = (where = ''): Error =>
       kubeconfigError(file, `it is not valid YAML or JSON${where}`, 'Correct it, or export the kubeconfig again');
     if (document.errors[0]) throw malformed(` at line ${document.errors[0].linePos?.[0].line ?? 1}`);
     let value: unknown;
     try {
       value = document.toJS();
+      restoreExtensionTypes(value, typed[index]?.toJS());
     } catch {
       throw malformed();
     }
@@ -85,6 +105,19 @@ async function readDocuments(file: string, text: string): Promise<Record<string,
     if (isRecord(value) && (value.kind ?? 'Config') === 'Config') return [value];
     throw kubeconfigError(file, 'it is not a kubeconfig', 'Give a file with clusters, users and contexts');
   });
+}
+
+/** A plugin decodes its extension into numbers and booleans, so there scalars must not all be text. */
+function restoreExtensionTypes(document: unknown, typed: unknown): void {
+  const clustersOf = (config: unknown): unknown[] =>
+    isRecord(config) && Array.isArray(config.clusters)
+      ? config.clusters.map((item: unknown) => (isRecord(item) ? item.cluster : undefined))
+      : [];
+  const sources = clustersOf(typed);
+  for (const [index, cluster] of clustersOf(document).entries()) {
+    const source = sources[index];
+    if (isRecord(cluster) && isRecord(source)) cluster.extensions = source.extensions;
+  }
 }
 
 function addEntries(merged: Kubeconfig, section: Section, document: Record<string, unknown>, file: string): void {

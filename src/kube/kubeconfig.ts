@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
-import http from 'node:http';
-import https from 'node:https';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createSecureContext } from 'node:tls';
+import { agentFactory, type AgentFactory } from './agents.js';
 import { credentialSource, readStoredCredentials, type CredentialSource } from './credentials.js';
 import { decodeText, kubeconfigError, readKubeconfigs, textField, type Entry } from './kubeconfig-file.js';
 
@@ -18,7 +17,7 @@ export interface Connection {
   /** With any path prefix, and without user information or a trailing slash. */
   readonly server: string;
   readonly credentials: CredentialSource;
-  readonly createAgent: (options: https.AgentOptions) => http.Agent;
+  readonly agents: AgentFactory;
 }
 
 type Target = { cluster: Entry; user: Entry };
@@ -66,7 +65,7 @@ async function connectionTo({ cluster, user }: Target): Promise<Connection> {
   } catch {
     throw kubeconfigError(user.file, 'its client certificate and key are damaged or do not match', 'Export it again');
   }
-  return { server, credentials: credentialSource(cluster, user), createAgent: await agentFactory(cluster, server) };
+  return { server, credentials: credentialSource(cluster, user), agents: await agentFactory(cluster, new URL(server)) };
 }
 
 async function findTarget({ path, context }: KubeconfigSource): Promise<Target> {
@@ -121,25 +120,4 @@ function serverUrl({ file, fields }: Entry): string {
   }
   const url = new URL(full);
   return url.origin + url.pathname.replace(/\/+$/, '');
-}
-
-async function agentFactory({ file, fields }: Entry, server: string): Promise<Connection['createAgent']> {
-  const tls: https.AgentOptions = {
-    rejectUnauthorized: textField(fields, 'insecure-skip-tls-verify')?.toLowerCase() !== 'true',
-  };
-  const servername = textField(fields, 'tls-server-name');
-  if (servername) tls.servername = servername;
-
-  const proxyUrl = textField(fields, 'proxy-url');
-  if (!proxyUrl) {
-    const Agent = server.startsWith('https:') ? https.Agent : http.Agent;
-    return (options) => new Agent({ ...options, ...tls });
-  }
-  if (!/^(?:https?|socks5h?):\/\//.test(proxyUrl) || !URL.canParse(proxyUrl)) {
-    throw kubeconfigError(file, "the cluster's proxy-url is not an http, https or socks5 URL", 'Correct or remove it');
-  }
-  // Over 50 MiB, so only those who use a proxy load it. Its public methods make agents without keep-alive.
-  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-  const library = new KubeConfig() as unknown as { createAgent(cluster: object, options: object): http.Agent };
-  return (options) => library.createAgent({ server, proxyUrl }, { ...options, ...tls });
 }

@@ -1,5 +1,4 @@
 import type { Agent } from 'node:http';
-import { createSecureContext } from 'node:tls';
 import type { Credentials } from './credentials.js';
 import type { Connection } from './kubeconfig.js';
 
@@ -60,13 +59,12 @@ export class Sessions {
     if (old && old.credentials.ca === ca && old.credentials.cert === cert && old.credentials.key === key) {
       return old.agents;
     }
-    // A ready context: given the PEM texts, an agent parses them per socket and joins them into a key per request.
-    const options = { keepAlive: true, secureContext: createSecureContext({ ca, cert, key }) };
+    const createAgent = this.connection.agents({ ca, cert, key });
     this.dropIdleSockets();
     for (const agent of Object.values(old?.agents ?? {})) agent.maxFreeSockets = 0;
     return {
-      requests: this.connection.createAgent({ ...options, maxSockets: MAX_REQUEST_SOCKETS }),
-      watches: this.connection.createAgent(options),
+      requests: createAgent({ keepAlive: true, maxSockets: MAX_REQUEST_SOCKETS }),
+      watches: createAgent({ keepAlive: true }),
     };
   }
 }

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { readStoredCredentials } from '../kube/credentials.js';
-import { readKubeconfigs, textField } from '../kube/kubeconfig-file.js';
+import { isTrue, readKubeconfigs, textField } from '../kube/kubeconfig-file.js';
 
 /** A kubeconfig's cluster entry that names no file. */
 export type Address = Readonly<Record<string, string | boolean | undefined>> & { readonly server: string };
@@ -18,7 +18,7 @@ export async function readAddress(path: string, context: string | undefined, ser
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
     'tls-server-name': textField(fields, 'tls-server-name'),
     'proxy-url': textField(fields, 'proxy-url'),
-    'insecure-skip-tls-verify': textField(fields, 'insecure-skip-tls-verify')?.toLowerCase() === 'true' || undefined,
+    'insecure-skip-tls-verify': isTrue(fields, 'insecure-skip-tls-verify') || undefined,
   };
 }
 

@@ -4,6 +4,7 @@ import { nextPageSize } from '../../src/kube/paging.js';
 import { backoffMs } from '../../src/kube/backoff.js';
 import { canonicalJson, parseJson, stringifyJson } from '../../src/kube/json.js';
 import { LineSplitter } from '../../src/kube/lines.js';
+import { proxyFromEnvironment } from '../../src/kube/proxy-environment.js';
 import { compareRevisions } from '../../src/kube/revision.js';
 
 const key = fc.oneof(fc.string(), fc.constantFrom('__proto__', 'constructor', 'isLosslessNumber', 'toJSON', '9', '10'));
@@ -89,4 +90,24 @@ test.each([
   ['is at least one', 1, 60_000_000, 50, 1],
 ])('the size of pages %s', (_what, size, characters, ms, next) => {
   expect(nextPageSize(size, { characters, ms })).toBe(next);
+});
+
+test.each([
+  ['https://api.corp.test', '', true],
+  ['http://api.corp.test', '', false],
+  ['https://localhost:6443', '', false],
+  ['https://127.0.0.9', '', false],
+  ['https://[::1]', '', false],
+  ['https://api.corp.test', '*', false],
+  ['https://api.corp.test', 'x, Corp.test', false],
+  ['https://mycorp.test', 'corp.test', true],
+  ['https://corp.test', '.corp.test', true],
+  ['https://api.corp.test', '*.corp.test:443', false],
+  ['https://api.corp.test:6443', 'corp.test:443', true],
+  ['https://192.0.2.7', '192.0.2.0/24', false],
+  ['https://192.0.2.7', '192.0.3.0/24,2.7,192.0.2.0/99', true],
+  ['https://[2001:db8::1]:6443', '[2001:db8:0::1]:6443', false],
+])('%s with NO_PROXY=%j may go through HTTPS_PROXY: %s', (server, exceptions, proxied) => {
+  const proxy = proxyFromEnvironment(new URL(server), { https_proxy: 'proxy.test:3128', NO_PROXY: exceptions });
+  expect(proxy?.href).toBe(proxied ? 'http://proxy.test:3128/' : undefined);
 });
