@@ -1,6 +1,7 @@
 import { appendFileSync, copyFileSync, mkdtempSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { checkEnd } from './checker.js';
 import type { Costs } from './costs.js';
@@ -67,7 +68,7 @@ export async function runChaos(options: Options, print: (line: string) => void):
     const struck: Result['struck'] = [];
     const stalled = (error: Error) => judge.stall(error.message);
     const calm = new AbortController();
-    const mayGoOn = () => soak?.calm() ?? costs.calm(BUSY_CORES, MOST_HOLD_MS.change);
+    const mayGoOn = () => soak?.calm() ?? roomForChange(costs);
     const churning = [
       rig.world.churn(calm.signal, mayGoOn, options.soaks).catch(stalled),
       rig.statuses.churn(calm.signal, mayGoOn).catch(stalled),
@@ -96,6 +97,12 @@ export async function runChaos(options: Options, print: (line: string) => void):
     await rig?.close();
     await sandbox.close();
   }
+}
+
+/** Beside other programs the run gets too little CPU to count as busy, although its work piles up all the more. */
+function roomForChange(costs: Costs): Promise<void> {
+  const isCrowded = loadavg()[0]! > availableParallelism();
+  return isCrowded ? delay(MOST_HOLD_MS.change) : costs.calm(BUSY_CORES, MOST_HOLD_MS.change);
 }
 
 /** Every kind of fault comes once, and then in rounds that have each as often as its weight says. So none is rare by chance. */
