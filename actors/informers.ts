@@ -1,11 +1,11 @@
 import type { Addons } from '../src/addons/addons.js';
 import { apiVersionOf, typeKey } from '../src/api/identity.js';
-import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
+import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE, WORKS } from '../src/api/well-known.js';
 import { CatalogKeeper, type CatalogNews } from '../src/hub/catalog-keeper.js';
-import type { Hub } from '../src/hub/hub.js';
+import type { AnyCache, Hub } from '../src/hub/hub.js';
 import type { Router } from '../src/hub/router.js';
 import type { Site } from '../src/resources/site.js';
-import type { Cache, Cached } from '../src/store/cache.js';
+import { byName, Cache, type Cached } from '../src/store/cache.js';
 import { Informer, type InformerNews } from '../src/store/informer.js';
 import { Actor, type AnyActor } from './actor.js';
 import type { Stage } from './stage.js';
@@ -22,11 +22,14 @@ export class Informers {
     private readonly stage: Stage,
     private readonly hub: Hub,
     private readonly router: Router,
+    private readonly onMissing: (source: AnyCache['source']) => void,
   ) {
     this.fixed = [
       this.spawn(hub.policies),
       this.spawn(hub.bindings),
-      ...(hub.transports || hub.returnsStatus ? [this.spawn(hub.works), this.spawn(hub.transforms)] : []),
+      ...(hub.transports || hub.returnsStatus
+        ? [this.spawn(hub.works), this.spawn(hub.transforms)]
+        : this.spawnForMembersAlone()),
       ...hub.statusCaches().map((cache) => this.spawn(cache as Cache<Cached>)),
       ...[hub.clusters, hub.namespaces, hub.crds, hub.apiServices].map((cache) => this.spawn(cache)),
       ...(hub.addons ? this.spawnForAddons(hub.addons) : []),
@@ -87,6 +90,13 @@ export class Informers {
     }
   }
 
+  /** Members watch their own mailboxes. This watch of a namespace with no works only tells when their CRD has gone. */
+  private spawnForMembersAlone(): Actor<InformerNews>[] {
+    const { its: client, settings } = this.hub;
+    if (!settings.controllers.includes('member')) return [];
+    return [this.spawn(new Cache({ client, type: WORKS, namespace: SYSTEM_NAMESPACE, slim: byName<object> }))];
+  }
+
   private spawnForAddons({ stored, deployments, installations, works, secrets }: Addons): Actor<InformerNews>[] {
     const named = [this.spawn(works, 'addon-works'), this.spawn(secrets, 'registry-secrets')];
     return [this.spawn(stored), this.spawn(deployments), this.spawn(installations), ...named];
@@ -104,7 +114,7 @@ export class Informers {
       kind: 'informer',
       name,
       noNews: () => ({ jobs: [] }),
-      create: (io, post) => new Informer(cache, io, post),
+      create: (io, post) => new Informer(cache, io, post, () => this.onMissing(cache.source)),
     });
   }
 }

@@ -34,29 +34,44 @@ export interface Connections {
   readonly telemetry?: Telemetry;
 }
 
+interface CrdGroup {
+  readonly client: KubeClient;
+  readonly names: readonly string[];
+  /** Only status return needs them. */
+  readonly optional?: boolean;
+}
+
+/** The CRDs that the controllers which are on need, by the server that holds them. */
+export function ownCrds({ wds, its, settings, resources }: Connections): CrdGroup[] {
+  const neededBy = (names: ControllerName[], ...types: ResourceType[]): string[] =>
+    names.some((name) => settings.controllers.includes(name)) ? types.map(typeKey) : [];
+  return [
+    { client: wds, names: neededBy(['status'], COLLECTORS, COMBINED), optional: true },
+    { client: its, names: neededBy(['member', 'status', 'addons'], WORK_STATUSES), optional: true },
+    { client: wds, names: [typeKey(POLICIES), typeKey(BINDINGS), ...neededBy(['transport', 'status'], TRANSFORMS)] },
+    { client: wds, names: neededBy(['addons'], REGISTRATIONS, DEPLOYMENTS, INSTALLATIONS) },
+    { client: wds, names: resources ? [typeKey(MANAGED_RESOURCES)] : [] },
+    { client: its, names: [typeKey(CLUSTERS), ...neededBy(['transport', 'member', 'status'], WORKS)] },
+  ];
+}
+
 /**
  * Rejects with a line for each CRD that delivery needs and that is not served. Status return can do without, and says
  * so.
  */
-export async function installCrds({ wds, its, settings, resources, log }: Connections): Promise<void> {
-  const neededBy = (names: ControllerName[], ...types: ResourceType[]): string[] =>
-    names.some((name) => settings.controllers.includes(name)) ? types.map(typeKey) : [];
-  const [ofStatus, ofReports, ...problems] = await Promise.all([
-    ensureCrds(wds, neededBy(['status'], COLLECTORS, COMBINED)),
-    ensureCrds(its, neededBy(['member', 'status', 'addons'], WORK_STATUSES)),
-    ensureCrds(wds, [typeKey(POLICIES), typeKey(BINDINGS), ...neededBy(['transport', 'status'], TRANSFORMS)]),
-    ensureCrds(wds, neededBy(['addons'], REGISTRATIONS, DEPLOYMENTS, INSTALLATIONS)),
-    ensureCrds(wds, resources ? [typeKey(MANAGED_RESOURCES)] : []),
-    ensureCrds(its, [typeKey(CLUSTERS), ...neededBy(['transport', 'member', 'status'], WORKS)]),
-  ]);
-  if (problems.flat().length > 0) throw new Error(problems.flat().join(' '));
-  for (const problem of [...ofStatus, ...ofReports]) log.warn(`No status is returned. ${problem}`);
+export async function installCrds(connections: Connections, terminatingWillDo = false): Promise<void> {
+  const groups = ownCrds(connections);
+  const results = await Promise.all(groups.map(({ client, names }) => ensureCrds(client, names, terminatingWillDo)));
+  const problems = results.filter((_, at) => !groups[at]?.optional).flat();
+  if (problems.length > 0) throw new Error(problems.join(' '));
+  for (const problem of results.flat()) connections.log.warn(`No status is returned. ${problem}`);
 }
 
 /** Learns what must be known before anything is watched: which hub this is, and what it serves. */
 export async function openHub(connections: Connections): Promise<Hub> {
   const { wds, its, settings } = connections;
-  await installCrds(connections);
+  // A CRD that is being deleted may be waiting for finalizers that only a running Bindery takes off.
+  await installCrds(connections, true);
   const [identity, discovery] = await Promise.all([identityOf(wds), discover(wds)]);
   const itsIdentity = its === wds || !settings.controllers.includes('member') ? identity : await identityOf(its);
   const hub = new Hub({ ...connections, identity, itsIdentity, catalog: new Catalog(discovery, settings.apiGroups) });

@@ -12,6 +12,7 @@ import { AuditLog } from '../src/telemetry/audit.js';
 import { EventRecorder } from '../src/telemetry/events.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
+import { CrdInstaller } from './crd-installer.js';
 import type { Inspector } from './inspection/inspector.js';
 import { Instruments } from './instruments.js';
 import { createMetrics } from './metrics.js';
@@ -162,7 +163,9 @@ export class Controller {
     const hub = await this.waitForHub();
     const registry = hub && (await createRegistry(this.replication, hub));
     if (!hub || !registry || this.stopping.signal.aborted) return;
+    const crds = new CrdInstaller(this.connections);
     const session = new Session(hub, registry, {
+      typeMissing: (source) => crds.restore(source),
       ready: () => {
         log.info({ hub: hub.identity }, 'Ready');
         onReady();

@@ -5,7 +5,7 @@ import { Stage } from '../actors/stage.js';
 import type { TransformActor } from '../actors/transform.js';
 import { typeKey } from '../src/api/identity.js';
 import { foreignWorksMessage } from '../src/binding/diagnosis.js';
-import type { Hub } from '../src/hub/hub.js';
+import type { AnyCache, Hub } from '../src/hub/hub.js';
 import { Router } from '../src/hub/router.js';
 import type { Tenure } from '../src/runtime/behaviour.js';
 import { placeAddons } from './addon-placements.js';
@@ -35,7 +35,7 @@ export class Session implements Tenant {
   constructor(
     readonly hub: Hub,
     readonly registry: Registry,
-    private readonly events: { ready(): void; identityChanged(): void },
+    private readonly events: { ready(): void; identityChanged(): void; typeMissing(source: AnyCache['source']): void },
   ) {
     this.stage = new Stage(hub.log, (kind) => hub.telemetry.restarted(kind), hub.settings.maxNumRequeues);
     this.router = new Router(hub, {
@@ -77,7 +77,7 @@ export class Session implements Tenant {
     const optional = [...placeResources(surroundings, this.tenures), ...(this.status?.placements ?? [])];
     if (hub.addons) optional.push(...placeAddons(surroundings, this.tenures, hub.addons, wakePolicy));
     this.placements = [this.pairs, this.transforms, this.members, ...optional];
-    this.informers = new Informers(this.stage, hub, this.router);
+    this.informers = new Informers(this.stage, hub, this.router, (source) => events.typeMissing(source));
     const { resyncPeriodMs } = hub.settings;
     if (resyncPeriodMs > 0) this.resyncTimer = setInterval(() => this.resync(), resyncPeriodMs).unref();
     this.inspector = new Inspector(registry, hub, (actorKind, name) =>

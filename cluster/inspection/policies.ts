@@ -1,5 +1,6 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
 import type { Verdict } from '../../src/binding/verdict.js';
+import { stillRemoving } from '../../src/delivery/terminating-works.js';
 import type { Hub } from '../../src/hub/hub.js';
 import { clusterState } from '../../src/status/rollup.js';
 import type { PolicyDetail, State } from '../console/wire.js';
@@ -40,7 +41,8 @@ export function inventory(hub: Hub): string[] {
 
 /** The clusters that it has works for or names outright. The inventory may lack them. */
 export function namedClusters(hub: Hub, policy: string): string[] {
-  return [...hub.works.clustersOf(policy), ...(hub.claim(policy).listed?.clusters ?? [])];
+  const leaving = stillRemoving(hub, policy).map(({ cluster }) => cluster);
+  return [...hub.works.clustersOf(policy), ...leaving, ...(hub.claim(policy).listed?.clusters ?? [])];
 }
 
 /** Undefined if the policy neither selects the cluster nor has anything left there. */
@@ -51,7 +53,8 @@ export function cellOf(
   verdict: Verdict,
   { objects, observed, conditions }: Summary,
 ): { state: State; message?: string } | undefined {
-  if (verdict !== 'yes' && !hub.works.hasMailbox(policy, cluster)) return undefined;
+  const hasWorks = hub.works.hasMailbox(policy, cluster) || stillRemoving(hub, policy, cluster).length > 0;
+  if (verdict !== 'yes' && !hasWorks) return undefined;
   const cell = clusterState(hub, policy, cluster, objects > 0);
   if (cell.state !== 'upToDate') return cell;
   if (verdict === 'no') return { state: 'pending', message: LEAVING };

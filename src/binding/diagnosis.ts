@@ -2,6 +2,7 @@ import { addonWaits } from '../addons/ordering.js';
 import type { Finding } from '../api/conditions.js';
 import { describe, typeKey } from '../api/identity.js';
 import { HUB, SUSPEND } from '../api/marks.js';
+import { stillRemoving } from '../delivery/terminating-works.js';
 import type { TransportReport } from '../delivery/transport-news.js';
 import type { Wait } from '../delivery/wait.js';
 import type { AnyCache, Hub } from '../hub/hub.js';
@@ -127,9 +128,10 @@ export function syncedFinding({ errors, settled, held, suspended, deleting }: St
 
 /** What the members have refused. A few for each, so that one dead cluster cannot crowd out the rest. */
 export function memberFailures(hub: Hub, name: string): string[] {
-  return [...hub.works.clustersOf(name)].sort().flatMap((cluster) => {
-    const failures = hub.works
-      .inMailbox(name, cluster)
+  const removing = stillRemoving(hub, name);
+  const clusters = new Set([...hub.works.clustersOf(name), ...removing.map(({ cluster }) => cluster)]);
+  return [...clusters].sort().flatMap((cluster) => {
+    const failures = [...hub.works.inMailbox(name, cluster), ...removing.filter((work) => work.cluster === cluster)]
       .flatMap((work) => work.failures)
       .sort();
     const more = failures.length - FAILURES_PER_CLUSTER;

@@ -32,7 +32,7 @@ export interface TransportReport {
   readonly limited: number;
   /** What objects wait for, on their way to a cluster or from it. */
   readonly waits: readonly Wait[];
-  /** No work of this Binding is left, and none is being written. */
+  /** No work of this Binding is left with an object to remove, and none is being written. */
   readonly empty: boolean;
 }
 

@@ -12,6 +12,7 @@ import { Trust } from '../safety/trust.js';
 import type { Office } from './drafter.js';
 import { Mailbox } from './mailbox.js';
 import { Supplier } from './supplier.js';
+import { removalWaits } from './terminating-works.js';
 import { ALL, type TransportNews, type TransportReport } from './transport-news.js';
 import type { Wait } from './wait.js';
 import type { Work } from './work.js';
@@ -92,7 +93,9 @@ export class Transport implements Behaviour<TransportNews> {
     supplier.advance();
     clearances.advance();
     const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
-    if (waiting > 0) this.recheck.arm(waiting);
+    // What a terminating work waits for also changes with its cluster, of which this actor has no news.
+    const terminating = hub.works.terminatingOf(name).length;
+    if (waiting + terminating > 0) this.recheck.arm(waiting + terminating);
     else this.recheck.disarm();
     if (!this.putsOffReport()) this.report(this.wanted);
   }
@@ -215,7 +218,8 @@ export class Transport implements Behaviour<TransportNews> {
     const handingOver = new Set<string>();
     const orphaning = new Set<string>();
     let limited = 0;
-    const waits: Wait[] = [];
+    const removals = removalWaits(hub, name);
+    const waits: Wait[] = [...removals];
     for (const [cluster, mailbox] of this.mailboxes) {
       for (const reasons of mailbox.keeping.values()) {
         guarded ||= reasons.has('guard');
@@ -234,7 +238,7 @@ export class Transport implements Behaviour<TransportNews> {
     const holding = guarded && guard.reason !== undefined;
     const explained = [...this.mailboxes.values()].every(({ holds }) => holds.explained);
     if (idle && explained && guarded === holding) this.settledSerial = wanted.serial;
-    const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0;
+    const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0 && removals.length === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,
       problems: this.problems(),

@@ -13,6 +13,7 @@ export class WorkCache extends Cache<Work> {
   private readonly clustersByBinding = new SetMap<string, string>();
   private readonly byCluster = new SetMap<string, string>();
   private readonly byObject = new SetMap<string, string>();
+  private readonly terminating = new SetMap<string, string>();
   /** Keys of the works that another hub wrote, by Binding. */
   readonly foreign = new SetMap<string, string>();
 
@@ -32,7 +33,12 @@ export class WorkCache extends Cache<Work> {
 
   /** A work that is being deleted no longer delivers anything. */
   isOurs(work: Work): boolean {
-    return !work.terminating && (this.settings.adopt || (work.hub ?? this.hub) === this.hub);
+    return !work.terminating && this.isOfThisHub(work);
+  }
+
+  /** The Binding's works that are being deleted. Their objects may still be on the members. */
+  terminatingOf(binding: string): Work[] {
+    return this.resolve(this.terminating.get(binding));
   }
 
   bindings(): Iterable<string> {
@@ -73,10 +79,15 @@ export class WorkCache extends Cache<Work> {
     if (after) this.file(after);
   }
 
+  private isOfThisHub(work: Work): boolean {
+    return this.settings.adopt || (work.hub ?? this.hub) === this.hub;
+  }
+
   private file(work: Work): void {
     this.byCluster.add(work.cluster, work.key);
     if (!this.isOurs(work)) {
       if (!work.terminating) this.foreign.add(work.binding, work.key);
+      else if (this.isOfThisHub(work)) this.terminating.add(work.binding, work.key);
       return;
     }
     this.byMailbox.add(`${work.cluster}/${work.binding}`, work.key);
@@ -88,6 +99,7 @@ export class WorkCache extends Cache<Work> {
     const mailbox = `${work.cluster}/${work.binding}`;
     this.byCluster.delete(work.cluster, work.key);
     this.foreign.delete(work.binding, work.key);
+    this.terminating.delete(work.binding, work.key);
     this.byMailbox.delete(mailbox, work.key);
     if (this.byMailbox.get(mailbox).size === 0) this.clustersByBinding.delete(work.binding, work.cluster);
     for (const slot of work.slots) this.byObject.delete(`${work.cluster}/${slot.ref.key}`, work.key);

@@ -38,9 +38,14 @@ const POLL_MS = 50;
 /**
  * Installs the named CRDs that are absent, upgrades those that Bindery installed, and waits until they are served.
  * Resolves to one line for each that needs another try. Rejects only if the server cannot be reached.
+ * With `terminatingWillDo`, one that is being deleted counts as served.
  */
-export async function ensureCrds(client: KubeClient, names: readonly string[]): Promise<string[]> {
-  const problems = await Promise.all(names.map((name) => ensureCrd(client, name)));
+export async function ensureCrds(
+  client: KubeClient,
+  names: readonly string[],
+  terminatingWillDo = false,
+): Promise<string[]> {
+  const problems = await Promise.all(names.map((name) => ensureCrd(client, name, terminatingWillDo)));
   return problems.filter((problem) => problem !== undefined);
 }
 
@@ -63,11 +68,13 @@ function keeps(schema: Schema, path: readonly string[]): boolean {
   return keeps(child === true ? {} : child, rest);
 }
 
-async function ensureCrd(client: KubeClient, name: string): Promise<string | undefined> {
+async function ensureCrd(client: KubeClient, name: string, terminatingWillDo: boolean): Promise<string | undefined> {
   const file = packagePath('k8s', 'crds', `${name}.yaml`);
   const wanted = parse(await readFile(file, 'utf8')) as Crd;
   try {
-    const obstacle = await waitUntilServed(client, wanted, await install(client, wanted));
+    const installed = await install(client, wanted);
+    if (terminatingWillDo && installed.metadata.deletionTimestamp) return undefined;
+    const obstacle = await waitUntilServed(client, wanted, installed);
     return obstacle && `The CRD ${name} is not served: ${obstacle}`;
   } catch (error) {
     const { status, message } = answerOf(error);

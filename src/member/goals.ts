@@ -13,6 +13,7 @@ import type { Catalog } from '../store/catalog.js';
 import type { Assignment, Request } from './assignment.js';
 import type { InventoryEntry } from './inventory.js';
 import { Ledger } from './ledger.js';
+import type { Teardown } from './teardown.js';
 
 /** Decides, from a mailbox's works, what becomes of each object and what each work's inventory should hold. */
 export class Goals {
@@ -23,10 +24,12 @@ export class Goals {
   readonly held = new Set<string>();
   /** Namespaces and CRDs that no work wants but that hold wanted objects, with a work that wants one. */
   readonly hosts = new Map<string, string>();
+  private readonly discards = new Set<string>();
 
   constructor(
     private readonly at: Workplace,
     private readonly catalog: () => Catalog | undefined,
+    private readonly teardown: Pick<Teardown, 'causeFor'>,
   ) {}
 
   /** `hold` is neither applied nor removed; `none` is in no work and no inventory. */
@@ -34,6 +37,7 @@ export class Goals {
     const { ledger } = this;
     this.held.delete(id);
     this.hosts.delete(id);
+    this.discards.delete(id);
     if (!this.clearing && ledger.demandsFor(id).length > 0) {
       const merged = ledger.merge(id);
       return merged?.recorded ? merged.wish : 'hold';
@@ -42,6 +46,7 @@ export class Goals {
     const [object] = records.values();
     if (object === undefined) return 'none';
     const works = [...records.keys()].flatMap((name) => ledger.works.get(name) ?? []);
+    if (works.some((work) => (this.teardown.causeFor(work) ?? 'itself') !== 'itself')) return 'hold';
     const orphan = [...records.values()].some((entry) => entry.orphan) || works.some((work) => work.orphansAll);
     const host =
       this.clearing || orphan || !isContainer(object)
@@ -57,11 +62,14 @@ export class Goals {
       this.held.add(id);
       return 'hold';
     }
+    this.discards.add(id);
     return { type: 'discard', object, orphan };
   }
 
   inventoryFor(work: Assignment, applier: Applier | undefined): Map<string, InventoryEntry> {
     const inventory = new Map<string, InventoryEntry>();
+    // No work can take the objects over until this one has gone, so it lets go of them where they are.
+    if (this.teardown.causeFor(work) === 'withMailbox') return inventory;
     if (!work.terminating && !this.clearing) {
       for (const { id, wish, orphan } of work.requests) {
         if (work.refused && !work.inventory.has(id)) continue;
@@ -76,6 +84,11 @@ export class Goals {
       if (!inventory.has(id) && !this.isOffItsHands(id, entry, work, applier?.result(id))) inventory.set(id, entry);
     }
     return inventory;
+  }
+
+  /** Whether the applier has been asked to remove the object, and has not tried yet. */
+  isRemovalUntried(id: string, applier: Applier | undefined): boolean {
+    return this.discards.has(id) && applier?.result(id) === undefined;
   }
 
   noteResult(id: string, result: Result): void {

@@ -25,6 +25,8 @@ export class Ledger {
   private readonly records = new Map<string, Map<string, InventoryEntry>>();
   /** What has run once and is perhaps not stored yet. */
   private readonly had = new Map<string, string>();
+  /** What has run once for works that went with their mailbox, until new works have recorded it. */
+  private readonly unrecorded = new Map<string, string>();
 
   /** Returns the ids that the change concerns. */
   put(name: string, work: Assignment | undefined): string[] {
@@ -37,6 +39,7 @@ export class Ledger {
       obtain(this.demands, request.id, () => new Map()).set(name, { work, request });
     }
     for (const [id, entry] of work?.inventory ?? []) obtain(this.records, id, () => new Map()).set(name, entry);
+    for (const [id, { had }] of work && !work.terminating ? work.inventory : []) if (had) this.unrecorded.delete(id);
     const ids = [old, work].flatMap((each) =>
       each ? [...each.requests.map(({ id }) => id), ...each.inventory.keys()] : [],
     );
@@ -86,9 +89,15 @@ export class Ledger {
   /** The mark of this very hub object, if the member has had it. */
   hadOf(id: string, wish: Wish): string | undefined {
     const mark = markOfRun(wish);
+    if (this.unrecorded.get(id) === mark) return mark;
     return this.had.get(id) === mark || [...this.recordsOf(id).values()].some(({ had }) => had === mark)
       ? mark
       : undefined;
+  }
+
+  /** Call before a work's inventory is dropped although its objects are still wanted. */
+  rememberRuns(work: Assignment): void {
+    for (const [id, { had }] of work.inventory) if (had !== undefined) this.unrecorded.set(id, had);
   }
 
   noteHad(id: string, wish: Wish): void {

@@ -15,6 +15,7 @@ import { Goals } from './goals.js';
 import { MemberLink, type Reach } from './link.js';
 import { Reporter } from './reporter.js';
 import { memberRules } from './rules.js';
+import { Teardown } from './teardown.js';
 import { Topology } from './topology.js';
 import { WorkKeeper } from './work-keeper.js';
 
@@ -34,6 +35,7 @@ export class Member implements Behaviour<MemberNews> {
   private readonly mailbox: Cache<Assignment>;
   private readonly reflector: Reflector<Assignment>;
   private readonly link: MemberLink;
+  private readonly teardown: Teardown;
   private readonly goals: Goals;
   private readonly keeper: WorkKeeper;
   private readonly reporter: Reporter;
@@ -61,7 +63,12 @@ export class Member implements Behaviour<MemberNews> {
     this.mailbox.onChange = ({ before, after }): void => post((news) => news.works.add((after ?? before)?.key ?? ''));
     this.mailbox.onHealth = (): void => post(() => undefined);
     this.reflector = follow(this.mailbox);
-    this.goals = new Goals(at, () => this.link.target?.catalog);
+    this.teardown = new Teardown(at, (work, cause) => {
+      if (cause === 'withMailbox') this.goals.ledger.rememberRuns(work);
+      this.touch(work.inventory.keys());
+      this.keeper.touch(work.key);
+    });
+    this.goals = new Goals(at, () => this.link.target?.catalog, this.teardown);
     this.goals.clearing = this.mode === 'clearing';
     this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
     this.reporter = new Reporter(at, this.goals);
@@ -74,7 +81,9 @@ export class Member implements Behaviour<MemberNews> {
   receive({ works, reports, cluster }: MemberNews): void {
     const { goals } = this;
     for (const name of works) {
-      this.touch(goals.ledger.put(name, this.mailbox.items.get(name)));
+      const work = this.mailbox.items.get(name);
+      this.teardown.put(name, work);
+      this.touch(goals.ledger.put(name, work));
       this.keeper.touch(name);
     }
     for (const id of reports) this.reporter.touch(id);
@@ -97,6 +106,7 @@ export class Member implements Behaviour<MemberNews> {
     this.clusterKeeper.advance(this.mode, link.reach);
     this.tendTopology();
     if (this.mode === 'departing' || !mailbox.synced) return;
+    this.teardown.advance();
     const applier = this.applying?.applier;
     for (const id of this.dueIds) {
       const goal = goals.decide(id);
@@ -122,6 +132,7 @@ export class Member implements Behaviour<MemberNews> {
       reach.state === 'down' ? reach.why : undefined,
       mailbox.failure?.error.message,
       this.clusterKeeper.error,
+      this.teardown.error,
       ...this.reporter.problems,
     ];
     const state = {

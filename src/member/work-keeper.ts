@@ -91,6 +91,9 @@ export class WorkKeeper {
       return result?.state === 'failed' ? [`${show(entry)}: ${result.message}`] : [];
     });
     if (results.includes(undefined) || ((work.terminating || goals.clearing) && stuck.length === 0)) return;
+    // A generation that drops an object is not applied while nobody knows whether the object can go.
+    const untried = (id: string): boolean => goals.isRemovalUntried(id, applier);
+    if (isNew && reach.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
     const status = workStatusOf(work, results as Result[], stuck, link.target?.catalog, new Date());
     const stored = {
       conditions: work.status.conditions,

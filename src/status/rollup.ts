@@ -1,4 +1,5 @@
 import type { Rollup } from '../api/policy.js';
+import { describeRemoval, stillRemoving } from '../delivery/terminating-works.js';
 import type { Hub } from '../hub/hub.js';
 
 export type ClusterState = keyof Rollup;
@@ -15,8 +16,10 @@ export function clusterState(
     return { state: 'unreachable', message: record.unreachable };
   }
   const works = hub.works.inMailbox(policyName, cluster);
-  const [failure] = works.flatMap((work) => work.failures).sort();
+  const removing = stillRemoving(hub, policyName, cluster);
+  const [failure] = [...works, ...removing].flatMap((work) => work.failures).sort();
   if (failure !== undefined) return { state: 'failing', message: failure };
+  if (removing[0]) return { state: 'pending', message: describeRemoval(hub, removing[0]) };
   if (works.length === 0 && selectsObjects) return { state: 'pending', message: 'no ManifestWork is written yet' };
   const waiting = works.find((work) => work.applied !== 'all');
   if (waiting) return { state: 'pending', message: `ManifestWork ${waiting.name} is not reported as applied yet` };

@@ -1,4 +1,4 @@
-import { messageOf } from '../kube/errors.js';
+import { isNotFound, messageOf } from '../kube/errors.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { Behaviour, Io, Post } from '../runtime/behaviour.js';
 import type { Cache, Cached } from './cache.js';
@@ -24,6 +24,8 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
     private readonly cache: Cache<T>,
     private readonly io: Io,
     post: Post<InformerNews>,
+    /** Runs whenever a list or a watch finds that the type is not served. */
+    private readonly onMissing: () => void,
   ) {
     this.reflector = follow(
       cache,
@@ -62,6 +64,7 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
     if (error && error.message !== this.cache.failure?.error.message) this.io.fail(messageOf(error));
     if (!error && (this.cache.failure || !this.announced)) this.io.note(`Watching ${this.cache.items.size} objects`);
     this.announced ||= !error;
+    if (isNotFound(error)) this.onMissing();
     this.cache.setHealth(error);
     yield;
   }

@@ -1,0 +1,2 @@
+// One file for vitest, so that these topics share their two API servers.
+import './types/terminating.js';
