@@ -74,7 +74,13 @@ function* survey(hub: Hub, memory: Memory): Generator<void, PolicyGrid> {
     obtain(works, work.binding, () => []).push(work);
     if (at % WORKS_PER_STEP === 0) yield;
   }
-  const shared = [hub.clusters.synced, ...clusters, ...hub.clusters.items.values()];
+  const shared = [
+    hub.clusters.synced,
+    ...clusters,
+    ...hub.clusters.items.values(),
+    ...hub.properties.items.values(),
+    ...hub.transforms.items.values(),
+  ];
   const now = performance.now();
   if (!same(shared, memory.shared) || now > memory.until)
     Object.assign(memory, { shared, until: now + MEMORY_MS, rows: new Map() });

@@ -1,11 +1,17 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
 import type { Verdict } from '../../src/binding/verdict.js';
+<<<<<<< Updated upstream
 import { stillRemoving } from '../../src/delivery/terminating-works.js';
+=======
+import { follows, hasTemplates, isExpansionFailure } from '../../src/customise/customiser.js';
+import type { Work } from '../../src/delivery/work.js';
+>>>>>>> Stashed changes
 import type { Hub } from '../../src/hub/hub.js';
 import { clusterState } from '../../src/status/rollup.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
+const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties or transforms.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
 
 export interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
@@ -51,7 +57,7 @@ export function cellOf(
   policy: string,
   cluster: string,
   verdict: Verdict,
-  { objects, observed, conditions }: Summary,
+  { objects, observed, conditions, errors }: Summary,
 ): { state: State; message?: string } | undefined {
   const hasWorks = hub.works.hasMailbox(policy, cluster) || stillRemoving(hub, policy, cluster).length > 0;
   if (verdict !== 'yes' && !hasWorks) return undefined;
@@ -60,7 +66,25 @@ export function cellOf(
   if (verdict === 'no') return { state: 'pending', message: LEAVING };
   const paused = conditions.find(({ reason }) => reason === 'ReconcilePaused');
   if (paused) return { state: 'pending', message: paused.message };
+  // Only the replica that delivers the policy knows that a template fails, and it tells the others through status.
+  const unexpanded = errors.find((error) => isExpansionFailure(error, cluster));
+  if (unexpanded !== undefined) return { state: 'failing', message: unexpanded };
+  if (hub.works.inMailbox(policy, cluster).some((work) => isOutdated(hub, work))) {
+    return { state: 'pending', message: RECUSTOMISING };
+  }
   return observed ? cell : { state: 'pending', message: UNRESOLVED };
+}
+
+/** A changed property or transform raises no generation, so the policy's status cannot show that it is behind. */
+function isOutdated(hub: Hub, work: Work): boolean {
+  const cluster = hub.cluster(work.cluster);
+  if (work.hub === undefined || !hub.transforms.synced || typeof cluster === 'string') return false;
+  return work.slots.some(({ ref, recipe, uid }) => {
+    const object = hub.object(ref);
+    if (uid === '' || typeof object === 'string' || (hasTemplates(object) && !hub.properties.synced)) return false;
+    const properties = hasTemplates(object) ? hub.properties.of(cluster) : undefined;
+    return !follows(recipe, { removals: hub.transforms.removalsFor(ref), properties });
+  });
 }
 
 export function policyDetail(hub: Hub, name: string): PolicyDetail | undefined {

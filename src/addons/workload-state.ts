@@ -7,6 +7,7 @@ import type { Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
 import { parseJson } from '../kube/json.js';
 import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../resources/health.js';
+import { memberGeneration } from '../status/currency.js';
 import type { Demand } from './demand.js';
 
 /** What an add-on waits for. Undefined once the workload of one of its users has come far enough. */
@@ -47,8 +48,10 @@ function isAwaited(hub: Hub, ref: ObjectRef): boolean {
 
 /** The first of these works' objects that is not well, by its WorkStatus. */
 export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 'rollout'): string | undefined {
-  for (const { slots, cluster } of works) {
-    for (const { ref, manifest, reported } of slots) {
+  for (const work of works) {
+    const { slots, cluster } = work;
+    for (const slot of slots) {
+      const { ref, manifest, reported } = slot;
       const type = hub.catalog.find(ref);
       if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
       if (!reported && type.kind === 'CustomResourceDefinition') continue;
@@ -58,7 +61,7 @@ export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 
         return `${describe(ref)} has reported no status yet`;
       }
       const content = parseJson(manifest.text) as KubeObject;
-      const generation = observation?.generation ?? Number(status?.observedGeneration ?? 1);
+      const generation = memberGeneration(report, { work, slot }) || 1;
       const live = { ...content, metadata: { ...content.metadata, generation }, status };
       const why = check === 'health' ? whyUnhealthy(live) : whyProgressing(live);
       if (why !== undefined) return `${describe(ref)}: ${why}`;

@@ -179,6 +179,11 @@ export function mayReveal({ removals }: Ingredients, delivered: Recipe | undefin
   return removals.replacing || (earlier !== '' && earlier !== removals.hash);
 }
 
+/** Whether an error in a policy's status is a `failureMessage` about this cluster. */
+export function isExpansionFailure(error: string, cluster: string): boolean {
+  return error.startsWith('Cannot expand ') && error.includes(` for cluster ${cluster} at `);
+}
+
 function failureMessage({ object, cluster }: Shipment, { field, error }: Failure): string {
   const subject = error.subject === undefined || isSecret(object) ? '' : `: ${quote(error.subject)}`;
   return (

@@ -1,7 +1,9 @@
 import type { Facts } from '../binding/claim.js';
+import { slotIn } from '../delivery/packing.js';
 import type { Hub } from '../hub/hub.js';
 import { gapsIn } from '../observe/gaps.js';
 import { count, someOf } from '../runtime/text.js';
+import { isCurrent } from '../status/currency.js';
 import { modeOf, statusWishFor, type StatusWish } from '../status/wishes.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Stage, Trip } from './stages.js';
@@ -36,6 +38,17 @@ export function statusStage({ hub, object, cluster }: Trip, wish: StatusWish | '
   }
   const report = hub.workStatuses.reportFor(object.key, cluster);
   if (report === undefined) return ends('waiting', `${cluster} has written no WorkStatus for it yet`);
+  const isAboutPresent = hub.carriers(object.key, cluster).some((work) => {
+    const slot = slotIn(work, object.key);
+    // The member of a createOnly object is not meant to follow edits.
+    return slot !== undefined && (slot.createOnly || isCurrent(report, { work, slot }));
+  });
+  if (!isAboutPresent) {
+    return ends(
+      'waiting',
+      `WorkStatus ${report.key} is older than the content; its controller on ${cluster} has not reported a newer observedGeneration`,
+    );
+  }
   const combined = collecting.length > 0 ? [...hub.combined.bySubject.get(object.key)].map(({ key }) => key) : [];
   if (combined.length < collecting.length) return ends('waiting', 'its CombinedStatus is not written yet');
   const uses = [

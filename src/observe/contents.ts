@@ -52,6 +52,13 @@ export class Contents {
     return made.manifest ?? 'unmakeable';
   }
 
+  /** Undefined if the hub no longer has it. After `unread`, call `readWanted` and ask again. */
+  bodyOf(object: ObjectInfo): KubeObject | 'unread' | undefined {
+    const body = this.bodies.get(object);
+    if (body === undefined) this.wanted.add(object);
+    return body ? body.object : 'unread';
+  }
+
   /** For a body that the caller has already. */
   hold(object: ObjectInfo, body: KubeObject | undefined): void {
     this.bodies.set(object, { object: body, made: new Map() });

@@ -13,6 +13,7 @@ import type { Contents } from './contents.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
 import { failedWait, reportedProblems } from './reported.js';
+import { overstates } from './returned-status.js';
 
 export interface ClusterProgress {
   readonly name: string;
@@ -43,6 +44,7 @@ const LAGS = {
   unmakeable: 'cannot be customised',
   unread: 'cannot be compared',
   unapplied: 'not applied yet',
+  overstated: 'the status on the hub is from before the last change',
   leaving: 'not removed yet',
 } as const;
 
@@ -57,6 +59,10 @@ export async function readProgress(observer: Observer, contents: Contents): Prom
   let selections = select();
   if (selections.some(isTemplated) && !hub.properties.synced) {
     await observer.load(hub.properties);
+    selections = select();
+  }
+  if (selections.some(hasReturnedStatus) && !hub.workStatuses.synced) {
+    await observer.loadOptional(hub.workStatuses);
     selections = select();
   }
   let progress = assessAll(hub, selections, contents, undefined);
@@ -82,6 +88,18 @@ function isTemplated({ entries }: Selection): boolean {
   return [...entries.values()].some(({ object }) => hasTemplates(object));
 }
 
+function hasReturnedStatus({ entries }: Selection): boolean {
+  return [...entries.values()].some(isReturned);
+}
+
+function isReturned({ object, modulation }: Entry): boolean {
+  return object.reported && Boolean(modulation.wantSingletonReportedState || modulation.wantMultiWECReportedState);
+}
+
+function isCustomised({ transforms }: Hub, { object }: Entry): boolean {
+  return hasTemplates(object) || (transforms.synced && transforms.removalsFor(object).hash !== '');
+}
+
 function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread: string | undefined): Progress[] {
   // The cache's indexes leave out works that are being deleted, whose objects are still on the member.
   const departing = new Map<string, Work[]>();
@@ -94,7 +112,11 @@ function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread
     const { name } = claim;
     const policy = hub.policies.items.get(name);
     const customising = [hub.transforms, ...(isTemplated(selection) ? [hub.properties] : [])];
-    const unknown = gapsIn(hub, [...cachesFor(hub, claim), hub.works, ...customising]);
+    // One who may not read WorkStatuses can still wait for objects whose content changes only with their generation.
+    const reports = [...entries.values()].some((entry) => isReturned(entry) && isCustomised(hub, entry))
+      ? [hub.workStatuses]
+      : [];
+    const unknown = gapsIn(hub, [...cachesFor(hub, claim), hub.works, ...customising, ...reports]);
     const going = departing.get(name) ?? [];
     const names = new Set([...destinations.keys(), ...hub.works.clustersOf(name), ...going.map((w) => w.cluster)]);
     const clusters = [...names].sort().flatMap((cluster): ClusterProgress[] => {
@@ -156,6 +178,12 @@ function lagsOn(
         const currency = sameTerms ? contents.judge(slot, entry.object, cluster) : 'outdated';
         if (currency !== 'current') note(currency, slot.ref);
         else if (!isApplied(work, slot.ref.key)) note('unapplied', slot.ref);
+        else if (isReturned(entry) && !slot.createOnly && hub.workStatuses.synced) {
+          const body = contents.bodyOf(entry.object);
+          const report = hub.workStatuses.reportFor(slot.ref.key, cluster);
+          if (body === 'unread') note('unread', slot.ref);
+          else if (body && overstates(body, report, { work, slot })) note('overstated', slot.ref);
+        }
       }
     }
   }

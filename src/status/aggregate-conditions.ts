@@ -11,6 +11,10 @@ export const TIMED_OUT = 'ProgressDeadlineExceeded';
 // These are absent or False when all is well, so one True decides. Flux reads the last two on any kind.
 const TROUBLE = new Set(['ReplicaFailure', 'Stalled', 'Reconciling']);
 
+export function isTrouble(type: string): boolean {
+  return TROUBLE.has(type);
+}
+
 export function isConditionList(value: unknown): value is ReportedCondition[] {
   return Array.isArray(value) && value.every((item) => isRecord(item) && typeof item.type === 'string');
 }

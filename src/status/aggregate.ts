@@ -44,7 +44,7 @@ export function hidesRollout(
 }
 
 /** False for whatever kubectl does not follow. */
-function isRolledOut(object: KubeObject, status: Status): boolean {
+export function isRolledOut(object: KubeObject, status: Status): boolean {
   const spec = recordAt(object, 'spec');
   const wanted = Number(spec.replicas ?? 0);
   const strategy = recordAt(spec, 'updateStrategy');

@@ -9,8 +9,12 @@ import { createWithNamespace, writeThrough } from '../hub/write.js';
 import { obtain } from '../runtime/collections.js';
 import { Lane } from '../runtime/lane.js';
 import { isSecret } from '../store/object-info.js';
+import { isConditionList } from './aggregate-conditions.js';
+import type { Status } from './aggregate.js';
 import type { Collector, Result, Row } from './collect/collector.js';
 import { hashOfResults, subjectLabels, type Combined } from './combined-cache.js';
+import { isCurrent } from './currency.js';
+import { Expected } from './expected.js';
 import type { Report } from './reports.js';
 import type { Subject } from './subject.js';
 import type { Collection } from './wishes.js';
@@ -23,6 +27,8 @@ type Visible = Record<string, unknown>;
 interface KnownRow {
   readonly report: Report | undefined;
   readonly obj: Visible | undefined;
+  /** For a stale report, the hub object's generation. */
+  readonly staleAt: number | undefined;
   readonly row: Row;
 }
 
@@ -32,12 +38,14 @@ export class Combiner {
   private readonly rows = new WeakMap<Collector, Map<string, KnownRow>>();
   private visible: { of: KubeObject; obj: Visible } | undefined;
   private lastWritten = '';
+  private readonly expected: Expected;
 
   constructor(
     private readonly at: Workplace,
     private readonly subject: Subject,
   ) {
     this.lane = new Lane(at.io);
+    this.expected = new Expected(at.hub, subject.ref);
   }
 
   advance(object: KubeObject | 'absent', collections: readonly Collection[]): void {
@@ -76,9 +84,10 @@ export class Combiner {
       for (const cluster of clusters) {
         const report = this.subject.reportFrom(cluster, object);
         const old = known.get(cluster);
-        const current = old !== undefined && old.report === report && old.obj === obj;
+        const staleAt = this.isStale(report, object) ? (object.metadata.generation ?? 0) : undefined;
+        const current = old !== undefined && old.report === report && old.obj === obj && old.staleAt === staleAt;
         if (!current) known.delete(cluster);
-        rows.set(cluster, obtain(known, cluster, () => evaluate(collector, cluster, report, obj)).row);
+        rows.set(cluster, obtain(known, cluster, () => evaluate(collector, cluster, { report, obj, staleAt })).row);
         if (!current && io.yields()) return undefined;
       }
       for (const cluster of known.size > rows.size ? known.keys() : []) {
@@ -87,6 +96,10 @@ export class Combiner {
       results.push(collector.combine(rows));
     }
     return results;
+  }
+
+  private isStale(report: Report | undefined, object: KubeObject): boolean {
+    return !report || !this.expected.carriers(report.cluster, object).some((carried) => isCurrent(report, carried));
   }
 
   /** The same instance until the user changes the object, or returning its status would evaluate every row again. */
@@ -149,12 +162,24 @@ export class Combiner {
   }
 }
 
-function evaluate(collector: Collector, name: string, report: Report | undefined, obj: Visible | undefined): KnownRow {
+function evaluate(collector: Collector, name: string, inputs: Omit<KnownRow, 'row'>): KnownRow {
+  const { report, obj = {}, staleAt } = inputs;
+  const status = report?.status ?? {};
   const row = collector.row({
     inventory: { name },
-    obj: obj ?? {},
-    returned: { status: report?.status ?? {} },
-    propagation: { lastReturnedUpdateTimestamp: report?.updatedAt ?? NEVER },
+    obj,
+    returned: { status: staleAt === undefined ? status : keptBehind(status, staleAt) },
+    propagation: { lastReturnedUpdateTimestamp: report?.updatedAt ?? NEVER, stale: staleAt !== undefined },
   });
-  return { report, obj, row };
+  return { ...inputs, row };
+}
+
+/** A query that compares `observedGeneration` with the hub object's generation must not find a stale status current. */
+function keptBehind(status: Status, generation: number): Status {
+  const lower = (holder: Status): Status =>
+    generation > 0 && Number(holder.observedGeneration) >= generation
+      ? { ...holder, observedGeneration: generation - 1 }
+      : holder;
+  const { conditions } = status;
+  return { ...lower(status), ...(isConditionList(conditions) && { conditions: conditions.map(lower) }) };
 }

@@ -2,18 +2,18 @@ import type { ObjectRef } from '../api/identity.js';
 import { BINDING_GENERATION } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { contentsOfCached } from '../binding/binding-spec.js';
-import { slotIn } from '../delivery/packing.js';
-import { isApplied, type Slot, type Work } from '../delivery/work.js';
+import { isApplied, type Slot } from '../delivery/work.js';
 import type { Workplace } from '../hub/workplace.js';
 import { isRecord } from '../kube/json.js';
 import { compareRevisions } from '../kube/revision.js';
+import { obtain } from '../runtime/collections.js';
 import { recordsIn } from '../apply/field-path.js';
 import type { Status } from './aggregate.js';
-import { expectedManifest } from './expected.js';
+import { contentOf } from './content.js';
+import { hasArrived, hasObserved, observedIn, WHOLE, type Carried } from './currency.js';
+import { Expected } from './expected.js';
 import type { Report } from './reports.js';
 
-/** Stands for the status as a whole, where a condition's type would. */
-const WHOLE = '';
 const SETTLE_MS = 1_000;
 
 /**
@@ -21,8 +21,12 @@ const SETTLE_MS = 1_000;
  * member has seen the hub's generation when it holds that content and has observed its own generation.
  */
 export class Freshness {
-  /** Once proven, always: an autoscaler that raises a member's generation must not undo a finished rollout. */
-  private readonly proven = new Map<string, Set<string>>();
+  /**
+   * By field and cluster, the content that the member was seen to have observed. An autoscaler that raises a member's
+   * generation must not undo a finished rollout, so a proof stands until the member is to hold other content.
+   */
+  private readonly proven = new Map<string, Map<string, string>>();
+  private readonly expected: Expected;
   private readonly uid: string;
   private readonly generation: number;
   private readonly firstVersion: string;
@@ -37,6 +41,7 @@ export class Freshness {
     { metadata }: KubeObject,
     start: 'new' | 'inherited' | 'edited',
   ) {
+    this.expected = new Expected(at.hub, ref);
     this.uid = metadata.uid;
     this.generation = metadata.generation ?? 0;
     this.firstVersion = metadata.resourceVersion;
@@ -53,12 +58,19 @@ export class Freshness {
     const stored = isRecord(object.status) ? object.status : {};
     const generationFor = (field: string): number => {
       const before = observedIn(stored, field) ?? 0;
-      const proven = this.proven.get(field) ?? new Set<string>();
-      this.proven.set(field, proven);
-      for (const report of reports) {
-        if (report === undefined || proven.has(report.cluster)) continue;
-        const inherited = this.inherits && before === this.generation;
-        if (inherited || this.proves(report, field, object)) proven.add(report.cluster);
+      const inherited = this.inherits && before === this.generation;
+      const proven = obtain(this.proven, field, () => new Map<string, string>());
+      for (const report of reports.filter((each) => each !== undefined)) {
+        const proof = this.expected
+          .carriers(report.cluster, object)
+          .find(
+            (carried) =>
+              contentOf(carried.slot.manifest) === proven.get(report.cluster) ||
+              (hasObserved(report, carried, field) &&
+                (inherited ? mayHaveArrived(report, carried) : this.proves(report, carried, object))),
+          );
+        if (proof) proven.set(report.cluster, contentOf(proof.slot.manifest));
+        else proven.delete(report.cluster);
       }
       const current = reports.every((report) => report !== undefined && proven.has(report.cluster));
       if (current && !(withheld && field === WHOLE)) return this.generation;
@@ -77,17 +89,10 @@ export class Freshness {
     return translated;
   }
 
-  private proves({ cluster, status = {}, observation }: Report, field: string, object: KubeObject): boolean {
-    // OCM's add-on does not say which generation the member has, so its status is taken at its word.
-    const needed = observation?.generation ?? observedIn(status, WHOLE) ?? 0;
-    if ((observedIn(status, field) ?? -1) < needed) return false;
-    return this.at.hub.carriers(this.ref.key, cluster).some((work) => {
-      const slot = slotIn(work, this.ref.key);
-      // The hash alone would take the report from before an edit for that of its undoing.
-      if (slot === undefined || !isApplied(work, this.ref.key)) return false;
-      const arrived = observation ? observation.hash === slot.manifest.hash : !(slot.createOnly && this.generation > 1);
-      return arrived && this.isPresent(work, slot, object) && this.hasSettled(slot);
-    });
+  private proves(report: Report, carried: Carried, object: KubeObject): boolean {
+    const { slot } = carried;
+    if (slot.createOnly && report.observation === undefined && this.generation > 1) return false;
+    return hasArrived(report, carried) && this.isPresent(carried, object) && this.hasSettled(slot);
   }
 
   /** A slot that was not written for this generation counts only once a write for an earlier one would have shown. */
@@ -98,10 +103,13 @@ export class Freshness {
     return false;
   }
 
-  private isPresent(work: Work, slot: Slot, object: KubeObject): boolean {
+  private isPresent({ work, slot }: Carried, object: KubeObject): boolean {
     const { ref } = this;
     const { hub } = this.at;
-    if (work.hub !== undefined) return slot.manifest.hash === expectedManifest(hub, object, ref, work.cluster)?.hash;
+    if (work.hub !== undefined) {
+      const expected = this.expected.on(work.cluster, object);
+      return typeof expected !== 'string' && expected.hash === slot.manifest.hash;
+    }
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = hub.bindings.items.get(work.binding);
     const entry = contentsOfCached(binding).entries.get(ref.key);
@@ -125,7 +133,7 @@ export function withoutUndatedSuccess(status: Status): Status {
   return { ...status, conditions };
 }
 
-function observedIn(status: Status, field: string): number | undefined {
-  const holder = field === WHOLE ? status : recordsIn(status.conditions).find(({ type }) => type === field);
-  return typeof holder?.observedGeneration === 'number' ? holder.observedGeneration : undefined;
+/** A stored proof is taken over unless the content has changed since, as a property may while no replica runs. */
+function mayHaveArrived({ observation }: Report, { work, slot }: Carried): boolean {
+  return slot.createOnly || (observation ? observation.hash === slot.manifest.hash : isApplied(work, slot.ref.key));
 }

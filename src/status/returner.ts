@@ -7,8 +7,10 @@ import type { ServedType } from '../kube/discovery.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../kube/errors.js';
 import { canonicalJson, isRecord } from '../kube/json.js';
 import { Lane, LostRace } from '../runtime/lane.js';
+import { someOf } from '../runtime/text.js';
 import { aggregate, hidesRollout, type Status } from './aggregate.js';
 import { Freshness, withoutUndatedSuccess } from './freshness.js';
+import { writeAccepted } from './refusals.js';
 import { sameStatus } from './same-status.js';
 import type { Subject } from './subject.js';
 import { modeOf, type StatusWish } from './wishes.js';
@@ -39,6 +41,8 @@ export class Returner {
   private readonly truce: Lane;
   /** The UID of an object whose status the server will not let go of, such as a finished Job. */
   private unclearable: string | undefined;
+  /** What the hub refused of the status that was written last. */
+  private omission: string | undefined;
 
   constructor(
     private readonly at: Workplace,
@@ -50,7 +54,7 @@ export class Returner {
 
   get error(): string | undefined {
     const calm = performance.now() - (this.sent?.at ?? 0) >= CALM_MS;
-    return this.lane.error ?? (calm ? undefined : this.truce.error);
+    return this.lane.error ?? (calm ? undefined : this.truce.error) ?? this.omission;
   }
 
   /** The mark goes on before a status is written and comes off after it is cleared, so that none is ever forgotten. */
@@ -109,7 +113,10 @@ export class Returner {
   }
 
   private isStored(object: KubeObject, wanted: Status, builtIn: boolean): boolean {
-    if (sameStatus(object.status, wanted, builtIn)) return true;
+    if (sameStatus(object.status, wanted, builtIn)) {
+      this.omission = undefined;
+      return true;
+    }
     return this.sent?.wanted === canonicalJson(wanted) && this.sent.stored === canonicalJson(object.status ?? {});
   }
 
@@ -133,6 +140,7 @@ export class Returner {
       });
     this.run(send, 'clear the status of', (written) => {
       this.remember({}, written, 0);
+      this.omission = undefined;
       this.at.io.note(written === object ? 'The server does not let its status be cleared' : 'Cleared its status');
     });
   }
@@ -149,28 +157,35 @@ export class Returner {
           'Turn that controller off on the hub, or use a StatusCollector instead.',
       );
     }
-    this.run(
-      () => this.patchStatus(object, type, wanted),
-      'write the status of',
-      (written) => {
-        this.unclearable = undefined;
-        // The generation that this write made inherits what was proven.
-        if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
-        this.remember(wanted, written, rewrites);
-        if (this.heard.latest > this.heard.weighed) this.at.hub.telemetry.took('status', this.heard.latest);
-        this.rest();
-        this.at.io.note('Wrote its status');
-      },
-    );
+    let refused: readonly string[] = [];
+    const send = async (): Promise<KubeObject> => {
+      const accepted = await writeAccepted(object, wanted, (status) => this.patchStatus(object, type, status));
+      refused = accepted.refused;
+      return accepted.written;
+    };
+    this.run(send, 'write the status of', (written) => {
+      this.unclearable = undefined;
+      this.omission =
+        refused.length === 0
+          ? undefined
+          : `The hub refuses ${someOf(refused)} of ${this.shown} as reported, so that is left out of its status. ` +
+            'Give the hub the version of the type that the members have, or read it with a StatusCollector.';
+      // The generation that this write made inherits what was proven.
+      if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
+      this.remember(wanted, written, rewrites);
+      if (this.heard.latest > this.heard.weighed) this.at.hub.telemetry.took('status', this.heard.latest);
+      this.rest();
+      this.at.io.note('Wrote its status');
+    });
   }
 
   private remember(wanted: Status, { status }: KubeObject, rewrites: number): void {
     this.sent = { wanted: canonicalJson(wanted), stored: canonicalJson(status ?? {}), at: performance.now(), rewrites };
   }
 
-  private patchStatus({ metadata }: KubeObject, type: ServedType, status: Status): Promise<KubeObject> {
+  private patchStatus({ metadata }: KubeObject, type: ServedType, status: Status | null): Promise<KubeObject> {
     // Without the subresource this very write raises the generation, which the status must then not lag behind.
-    const value = type.hasStatus ? status : advanced(status, metadata.generation);
+    const value = type.hasStatus || status === null ? status : advanced(status, metadata.generation);
     const operations = [
       { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
       { op: 'add', path: '/status', value },

@@ -7,7 +7,12 @@ export const range = (length: number) => Array.from({ length }, (_, index) => in
 export const select = (...defs: string[]) => ({ select: defs.map((def, index) => ({ name: `c${index}`, def })) });
 
 export function input(name: string, status: Json) {
-  return { inventory: { name }, obj, returned: { status }, propagation: { lastReturnedUpdateTimestamp: new Date(0) } };
+  return {
+    inventory: { name },
+    obj,
+    returned: { status },
+    propagation: { lastReturnedUpdateTimestamp: new Date(0), stale: false },
+  };
 }
 
 export function collect(spec: unknown, statuses: Record<string, Json>) {

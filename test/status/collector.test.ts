@@ -218,3 +218,29 @@ describe('limits', () => {
     expect(failure(expand(def), status)).toContain(error);
   });
 });
+
+describe('conversions of text', () => {
+  test.each([
+    ...['', ' 1', '1 ', '0x10', '0b1', '0o7', '1.0', '1e3', '9223372036854775808'].map((text) => ['int', text]),
+    ...['', '\n', '0x10', '+1', '-0'].map((text) => ['uint', text]),
+    ...['', ' ', 'abc', '0x10', '1Gi', ' 1', '.', '1e999'].map((text) => ['double', text]),
+    ...['', '-', '1', '1d', 's'].map((text) => ['duration', text]),
+    ...['', '2025-02-30T00:00:00Z', '2025-01-01T24:00:00Z', '2025-01-01'].map((text) => ['timestamp', text]),
+    ...['', 'yes'].map((text) => ['bool', text]),
+  ])('%s(%j) is an error', (name, text) => {
+    expect(failure(`${name}(returned.status.text)`, { text })).toEqual(expect.any(String));
+  });
+
+  test.each([
+    'int("-012") == -12 && int("+7") == 7 && uint("7") == 7u',
+    'double("1.") == 1.0 && double("-.5E1") == -5.0 && double("-Inf") == -1.0 / 0.0 && double("NaN") != double("NaN")',
+    'duration("0") == duration("0s") && duration("-1h.5m") == duration("-3630s")',
+    'timestamp("2024-02-29T01:00:00.5+01:00") == timestamp("2024-02-29T00:00:00.500Z")',
+  ])('%s', (def) => expect(cell(def)).toEqual({ type: 'Bool', bool: true }));
+
+  test('a bad value enters no sum', () => {
+    const spec = { combinedFields: [count, { name: 'sum', type: 'SUM', subject: 'double(returned.status.n)' }] };
+    const result = collect(spec, { a: { n: '2' }, b: { n: 'abc' }, c: { n: '0x10' }, d: { n: '' } });
+    expect([table(result), result.rowErrors?.length]).toEqual([[['1', '2']], 3]);
+  });
+});

@@ -168,7 +168,7 @@ test('an edit of a createOnly object is never observed', async () => {
   expect(await observedAfter(east, 1)).toBe(1);
 });
 
-test("a pull member has seen a generation once its work's Applied condition has", async () => {
+test('a pull member has seen a generation once its work is applied and its own generation has risen', async () => {
   const web = await status.deployment('web');
   await scene.cluster('pull');
   await scene.policy('web', [status.clause(SINGLETON)]);
@@ -178,9 +178,10 @@ test("a pull member has seen a generation once its work's Applied condition has"
   await status.agentApplies('pull', '"one"');
   await expectOn(hub, web, { status: rolledOut(1) });
   await edit('two');
+  await status.agentApplies('pull', '"two"');
   await status.addOn('pull', 'web', rolledOut(7, 2));
   await expectOn(hub, web, { status: rolledOut(1, 2) });
-  await status.agentApplies('pull', '"two"');
+  await status.addOn('pull', 'web', rolledOut(8, 2));
   await expectOn(hub, web, { status: rolledOut(2, 2) });
 });
 

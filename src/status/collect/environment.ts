@@ -1,6 +1,7 @@
 // CEL's standard functions and its strings extension, each behind the meter.
 import type { CelEnv, CelFunc, CelInput, CelList, CelValue } from '@bufbuild/cel';
 import { CHARACTERS_PER_STEP, spend } from './budget.js';
+import { strictConversions } from './conversions.js';
 import { payForCall } from './costs.js';
 import { cel } from './library.js';
 
@@ -19,7 +20,7 @@ export function environment(): CelEnv {
   if (shared) return shared;
   const { celEnv, strings } = cel();
   // A function takes the place of an earlier one with the same signature.
-  const unmetered = celEnv({ funcs: [...strings, ...replacements()] });
+  const unmetered = celEnv({ funcs: [...strings, ...replacements(), ...strictConversions(celEnv().funcs)] });
   return (shared = celEnv({ funcs: [...Array.from(unmetered.funcs, metered), ...loopFunctions()] }));
 }
 

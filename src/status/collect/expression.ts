@@ -22,11 +22,11 @@ const MAX_OPEN_BRACKETS = 32;
 /** Comments, raw strings and strings are matched only to step over the brackets in them. */
 const BRACKET = /\/\/.*|r("{3}|'{3}|"|')[^]*?\1|("{3}|'{3}|"|')(?:\\[^]|[^\\])*?\2|[()[\]{}]/gi;
 /** With their fields, where those are fixed. */
-const VARIABLES = new Map<string, string | undefined>([
-  ['inventory', 'name'],
+const VARIABLES = new Map<string, readonly string[] | undefined>([
+  ['inventory', ['name']],
   ['obj', undefined],
-  ['returned', 'status'],
-  ['propagation', 'lastReturnedUpdateTimestamp'],
+  ['returned', ['status']],
+  ['propagation', ['lastReturnedUpdateTimestamp', 'stale']],
 ]);
 const TYPES = new Set(['int', 'uint', 'double', 'bool', 'string', 'bytes', 'list', 'map', 'null_type', 'type']);
 const TIME_TYPES = /^google\.protobuf\.(Timestamp|Duration)$/;
@@ -149,8 +149,9 @@ export class Expression {
   private checkField(node: Node, { operand, field }: Kind<'selectExpr'>, locals: readonly string[]): void {
     const name = dottedName(operand);
     const known = locals.includes(name) ? undefined : VARIABLES.get(name);
-    if (known === undefined || known === field) return;
-    throw this.mistake(this.offsetOf(node), `${name} has no field ${quote(field)}. Use ${name}.${known}`);
+    if (known === undefined || known.includes(field)) return;
+    const advice = `Use ${known.map((each) => `${name}.${each}`).join(' or ')}`;
+    throw this.mistake(this.offsetOf(node), `${name} has no field ${quote(field)}. ${advice}`);
   }
 
   private checkCall(node: Node, call: Kind<'callExpr'>): void {

@@ -8,7 +8,7 @@ export interface RowInput {
   inventory: { name: string };
   obj: Record<string, unknown>;
   returned: { status: Record<string, unknown> };
-  propagation: { lastReturnedUpdateTimestamp: Date };
+  propagation: { lastReturnedUpdateTimestamp: Date; stale: boolean };
 }
 
 export type Variables = Record<keyof RowInput, CelInput>;
@@ -24,7 +24,10 @@ export function variablesOf({ inventory, obj, returned, propagation }: RowInput)
       return convert(obj);
     },
     returned: new Map([['status', convert(returned.status)]]),
-    propagation: new Map([['lastReturnedUpdateTimestamp', time]]),
+    propagation: new Map<string, CelInput>([
+      ['lastReturnedUpdateTimestamp', time],
+      ['stale', propagation.stale],
+    ]),
   };
 }
 

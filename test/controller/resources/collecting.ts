@@ -1,6 +1,21 @@
 import { expect, test } from 'vitest';
 import { until, type Json } from '../../support/api.js';
-import { cm, define, inGroup, G, hub, manage, meta, put, scene, settles, start, workload } from './setting.js';
+import {
+  cm,
+  configMap,
+  define,
+  inGroup,
+  G,
+  hub,
+  manage,
+  meta,
+  put,
+  resources,
+  scene,
+  settles,
+  start,
+  workload,
+} from './setting.js';
 
 test('the collector deletes only old, labelled objects that nothing refers to, and none if a list fails', async () => {
   const labels = { [`${G}garbage-collectable-reference`]: 'true' };
@@ -32,25 +47,52 @@ test('the collector deletes only old, labelled objects that nothing refers to, a
   expect(await hub.api.find(scene.path('secrets', 'used'))).toBeUndefined();
 });
 
-test('the collector counts the references of a Prometheus, and spares what is marked to be kept', async () => {
-  const labels = { [`${G}garbage-collectable-reference`]: 'true' };
-  for (const metadata of [meta('remote-write'), meta('kept', { 'keep-object': 'true' }), meta('unused')]) {
-    await hub.api.create(scene.path('secrets'), { metadata: { ...metadata, labels } });
-  }
+test("the collector counts each kind's references, and deletes nothing while a list or discovery fails", async () => {
   await define('monitoring.coreos.com', 'Prometheus', 'prometheuses');
-  await hub.api.create(inGroup('monitoring.coreos.com/v1', 'prometheuses'), {
-    apiVersion: 'monitoring.coreos.com/v1',
-    kind: 'Prometheus',
-    metadata: { name: 'main', annotations: { [`reference.${G}secret-1234`]: 'remote-write' } },
-  });
+  await hub.api.create(scene.path('serviceaccounts'), { metadata: { name: 'default' } });
+  const { spec } = workload('Deployment');
+  const once = { template: { spec: { ...spec.template.spec, restartPolicy: 'Never' } } };
+  const users: [string, string, string, Json][] = [
+    ['apps/v1', 'Deployment', inGroup('apps/v1', 'deployments'), spec],
+    ['apps/v1', 'StatefulSet', inGroup('apps/v1', 'statefulsets'), spec],
+    ['apps/v1', 'DaemonSet', inGroup('apps/v1', 'daemonsets'), spec],
+    ['batch/v1', 'Job', inGroup('batch/v1', 'jobs'), once],
+    ['batch/v1', 'CronJob', inGroup('batch/v1', 'cronjobs'), { schedule: '@daily', jobTemplate: { spec: once } }],
+    ['v1', 'Pod', scene.path('pods'), spec.template.spec],
+    ['monitoring.coreos.com/v1', 'Prometheus', inGroup('monitoring.coreos.com/v1', 'prometheuses'), {}],
+    [`${G}v1alpha1`, 'ManagedResource', resources(), { class: 'other', secretRefs: [] }],
+  ];
+  // The first start installs the ManagedResource CRD.
+  await (await start()).stop();
+  const labels = { [`${G}garbage-collectable-reference`]: 'true' };
+  const secret = (metadata: Json) => hub.api.create(scene.path('secrets'), { metadata: { ...metadata, labels } });
+  for (const [apiVersion, kind, path, own] of users) {
+    const name = kind.toLowerCase();
+    const metadata = { name, annotations: { [`reference.${G}secret-1234`]: name } };
+    await hub.api.create(path, { apiVersion, kind, metadata, spec: own });
+    await secret({ name });
+  }
+  await secret(meta('kept', { 'keep-object': 'true' }));
+  const used = ['kept', ...users.map(([, kind]) => kind.toLowerCase())].sort();
   const left = async () => (await hub.api.list(scene.path('secrets'))).map(({ metadata }) => metadata.name);
   const proxy = await scene.proxy();
-  const denial = proxy.answer(({ path }) => path.endsWith('/prometheuses'), 403);
   const settings = { garbageCollector: true, garbageCollectorPeriodMs: 100, garbageCollectorMinAgeMs: 0 };
-  await start(settings, { wds: proxy.kubeconfig });
-  await until(async () => denial.hits.length > 1 || !(await left()).includes('unused'));
-  expect(await left()).toEqual(['kept', 'remote-write', 'unused']);
-  denial.remove();
+  await secret(meta('unused'));
+  await start({ ...settings, target: proxy.kubeconfig });
   await until(async () => !(await left()).includes('unused'));
-  expect(await left()).toEqual(['kept', 'remote-write']);
+  expect(await left()).toEqual(used);
+
+  for (const [ending, code] of [
+    ['/prometheuses', 403],
+    ['/prometheuses', 404],
+    ['/managedresources', 500],
+    ['/apis', 500],
+  ] as const) {
+    const fault = proxy.answer(({ path }) => path.endsWith(ending), code);
+    await secret(meta('unused'));
+    await until(async () => fault.hits.length > 2 || !(await left()).includes('unused'));
+    expect(await left()).toEqual([...used, 'unused']);
+    fault.remove();
+    await until(async () => !(await left()).includes('unused'));
+  }
 });

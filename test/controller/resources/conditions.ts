@@ -1,7 +1,7 @@
 import { test } from 'vitest';
 import { type Json } from '../../support/api.js';
 import { expectGoneFrom } from '../../support/members.js';
-import { cm, hub, manage, meta, mr, reports, scene, settles, start, WEB, workload } from './setting.js';
+import { cm, configMap, hub, manage, meta, mr, reports, scene, settles, start, WEB, workload } from './setting.js';
 
 test('deletion waits for finalizers and refusals, unless told when to stop waiting', async () => {
   const proxy = await scene.proxy();
