@@ -147,8 +147,10 @@ export class Applier {
     });
   }
 
-  private async attempt(item: Item, goal: Goal, confirmed: boolean): Promise<Step> {
+  private async attempt(item: Item, given: Goal, confirmed: boolean): Promise<Step> {
     const { target, rules } = this;
+    const goal = given.type === 'apply' ? await target.negotiate(given) : given;
+    if ('state' in goal) return goal;
     const address = await target.locate(goal.object);
     if (address === undefined) {
       if (goal.type === 'discard') return { state: 'gone' };
