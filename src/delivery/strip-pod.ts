@@ -1,6 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import { authorOf, dropAnnotations, fieldsOf, filledInByHub, itemsOf, without, withoutItems } from './strip-fields.js';
 import type { Draft, Fields } from './strip-fields.js';
+import { withoutLabelKeyRequirements } from './strip-label-keys.js';
 
 const SET_BY_ADMISSION_OR_SCHEDULER = [
   'imagePullSecrets',
@@ -28,7 +29,7 @@ export function stripPod(draft: Draft, pod: KubeObject): void {
       withoutDefaultLimits(withoutItems(container, 'volumeMounts', isInjected), list, pod),
     );
   }
-  draft.spec = spec;
+  draft.spec = withoutLabelKeyRequirements(spec, pod.metadata.labels ?? {});
   dropAnnotations(draft, [LIMIT_RANGER]);
 }
 

@@ -235,6 +235,31 @@ describe('a workload', () => {
     expect(stripped.spec).toMatchObject({ volumes, containers: [own] });
   });
 
+  test('a Pod loses the requirements that the server made of its label keys, and can be created again', async () => {
+    const own = { key: 'app', operator: 'Exists' };
+    const term = { topologyKey: 'zone', labelSelector: {}, matchLabelKeys: ['app', 'absent'] };
+    const podAffinityTerm = {
+      topologyKey: 'zone',
+      labelSelector: { matchExpressions: [own] },
+      mismatchLabelKeys: ['app'],
+    };
+    const affinity = {
+      podAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm }] },
+      podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{ ...term, mismatchLabelKeys: ['track'] }] },
+    };
+    const topologySpreadConstraints = [{ ...term, maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule' }];
+    const metadata = { labels: { app: 'a', track: 'x' } };
+    const pod = await create(inDefault('pods'), 'spread', {
+      metadata,
+      spec: { containers, affinity, topologySpreadConstraints },
+    });
+    const stripped = await strip(pod);
+    expect(stripped.spec.affinity).toEqual(affinity);
+    expect(stripped.spec.topologySpreadConstraints).toEqual(topologySpreadConstraints);
+    const again = await create(inDefault('pods'), 'spread-again', { metadata, spec: stripped.spec });
+    expect(again.spec.affinity).toEqual(pod.spec.affinity);
+  });
+
   test('a Pod keeps the node, account and tolerations that the user wrote', async () => {
     await create(inDefault('serviceaccounts'), 'runner', {});
     const chosen = { nodeName: 'n', serviceAccountName: 'runner', tolerations: [{ operator: 'Exists' }] };

@@ -32,6 +32,7 @@ export interface History {
 }
 
 export const SCALABLE = ['Deployment', 'StatefulSet'];
+const IMAGE = 'spec.template.spec.containers[name=app].image';
 const MANAGERS = ['kubectl-edit', 'kubectl-client-side-apply', 'operator'];
 // Bindery delays the sixth repair in a row, which would only make a run slower.
 const MOST_DRIFTS = 4;
@@ -42,7 +43,8 @@ export function historyOf(seed: number, number: number, nodePort: number): Histo
   const kind = random.weighted(KINDS);
   const name = `h${number}`;
   const isScalable = SCALABLE.includes(kind.kind);
-  const ignored = oneIn(8) ? (isScalable && oneIn(2) ? 'spec.replicas' : 'metadata.labels.tier') : undefined;
+  const ignorable = ['metadata.labels.tier', ...(isScalable ? ['spec.replicas', IMAGE] : [])];
+  const ignored = oneIn(8) ? random.pick(ignorable) : undefined;
 
   const build = (c: Choices): Json => {
     const labels = {

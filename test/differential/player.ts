@@ -246,7 +246,7 @@ export class Player {
     }
     // Every size here is a whole number of Gi below 10, so the texts compare as the sizes do.
     if ((copy!.get(model.STORAGE) ?? '') > (hub!.get(model.STORAGE) ?? '')) cede(model.STORAGE);
-    if (this.history.ignored) cede(this.history.ignored);
+    if (this.history.ignored) cede(this.history.ignored.replace('[name=', '['));
     return ceded;
   }
 

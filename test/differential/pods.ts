@@ -103,7 +103,7 @@ export function podSpec(c: Choices, restartPolicy?: string): Json {
     serviceAccountName: c.maybe('account', ['runner', 'builder'], 4),
     nodeSelector: c.maybe('nodeSelector', [{ disk: 'ssd' }, { disk: 'hdd', zone: 'a' }], 6),
     tolerations: c.maybe('tolerations', [[{ operator: 'Exists' }], [{ key: 'gpu', value: 'yes' }]], 6),
-    terminationGracePeriodSeconds: c.maybe('grace', [0, 60], 6),
+    terminationGracePeriodSeconds: c.maybe('grace', [5, 60], 6),
     securityContext: c.maybe(
       'seccomp',
       [
