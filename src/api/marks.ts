@@ -41,6 +41,7 @@ export const REPORT = 'bindery.dev/report';
 export const SUPERSEDED = 'bindery.dev/superseded';
 export const OBSERVED = 'bindery.dev/observed';
 export const SUBJECT = 'bindery.dev/subject';
+export const HELD_REMOVALS = 'bindery.dev/held-removals';
 export const REMOVALS = 'bindery.dev/removals';
 export const NEW_RULES = 'bindery.dev/new-rules';
 export const KEPT_IN = 'bindery.dev/kept-in';

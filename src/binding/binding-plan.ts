@@ -1,5 +1,6 @@
 import type { BindingEntry, Modulation } from '../api/policy.js';
 import { compareRevisions } from '../kube/revision.js';
+import type { Delivery } from '../safety/delivery-set.js';
 import { entryFor, refOfEntry, sameContents, sameEntry, type Contents } from './binding-spec.js';
 import type { Claim, Facts } from './claim.js';
 import { sameModulation } from './modulation.js';
@@ -81,6 +82,11 @@ export function planBinding(input: PlanInput): Plan {
       weigh({ key: DESTINATION + cluster, judge: (of, on) => of.judgeCluster(cluster, on) });
   }
   return plan;
+}
+
+export function deliveriesLeavingWith({ entries, destinations }: Plan, key: string): Delivery[] {
+  if (entries.has(key)) return [...destinations].map((cluster) => ({ key, cluster }));
+  return [...entries.keys()].map((entry) => ({ key: entry, cluster: key.slice(DESTINATION.length) }));
 }
 
 export function removeFrom(plan: Plan, key: string): void {

@@ -17,7 +17,7 @@ import { stampedMetadata, stampOf } from '../safety/stamp.js';
 import { Trust } from '../safety/trust.js';
 import type { Cached } from '../store/cache.js';
 import { BindingApprovals } from './binding-approvals.js';
-import { deferCrossings, planBinding, removeFrom, type Plan } from './binding-plan.js';
+import { deferCrossings, deliveriesLeavingWith, planBinding, removeFrom, type Plan } from './binding-plan.js';
 import {
   contentsOf,
   droppedFields,
@@ -181,8 +181,9 @@ export class BindingWriter {
   private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
     const { guard, name } = this.at;
     const { guards } = this.selection.claim;
-    const leaving = plan.leaving.length > 0 && guard.permits && this.limiter.permits() ? plan.leaving : [];
-    this.holding = plan.leaving.length > 0 && (guard.reason ?? this.limiter.reason) !== undefined;
+    const freed = guard.permitsSome ? plan.leaving.filter((item) => guard.permits || this.isFreed(plan, item.key)) : [];
+    const leaving = freed.length > 0 && this.limiter.permits() ? freed : [];
+    this.holding = plan.leaving.length > leaving.length && (guard.reason ?? this.limiter.reason) !== undefined;
     const kept = plan.undecided + plan.leaving.length - leaving.length;
     if (kept > 0) this.recheck.arm(plan.entries.size);
     else this.recheck.disarm();
@@ -203,6 +204,10 @@ export class BindingWriter {
       if (step === 'mark' && marking.length < MAX_MARKS) marking.push(markOf(key));
     }
     return marking.sort().join(',') || undefined;
+  }
+
+  private isFreed(plan: Plan, key: string): boolean {
+    return deliveriesLeavingWith(plan, key).every((delivery) => this.at.guard.permitsRemovalOf(delivery));
   }
 
   private isInOrder(stored: StoredBinding | undefined, mark: string | undefined): boolean {

@@ -36,7 +36,9 @@ export function compile(name: string, { policy, binding }: Stored, resolves: boo
     // However it is being deleted, it waits to be resumed.
     feed = idleClaim(name, 'frozen', policy.metadata);
   } else if (isLive(binding) && (!resolves || owningPolicy(binding.metadata) === undefined)) {
-    feed = new BindingClaim(binding, ofPolicy, catalog);
+    // A policy that is being deleted still says what becomes of its objects, for as long as its Binding is left.
+    const going = policy && owningPolicy(binding.metadata) && idleClaim(name, 'none', policy.metadata);
+    feed = new BindingClaim(binding, ofPolicy ?? going, catalog);
   } else {
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');

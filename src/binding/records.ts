@@ -1,7 +1,7 @@
 import { BINDING_FINALIZER, POLICY_FINALIZER } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import type { Binding, BindingPolicy, ReportedStatus } from '../api/policy.js';
-import { BINDINGS } from '../api/well-known.js';
+import { BINDINGS, POLICIES } from '../api/well-known.js';
 import type { Workplace } from '../hub/workplace.js';
 import { writeThrough } from '../hub/write.js';
 import { Lane } from '../runtime/lane.js';
@@ -64,6 +64,7 @@ export class Records {
       // While its policy lives, a Binding that was deleted by hand is let go at once and written again.
       const done = claim.source === 'none' ? worksGone : claim.source !== 'binding';
       if (hub.transports && done) this.setFinalizer('binding', binding, false);
+      else this.letGoWithCrd('binding', binding);
     } else if (claim.source === 'binding') {
       if (hub.transports) this.setFinalizer('binding', binding, true);
     } else if (claim.source === 'none' && claim.guards.orphans && !hub.transports) {
@@ -82,7 +83,8 @@ export class Records {
     if (policy.metadata.deletionTimestamp === undefined) return this.setFinalizer('policy', policy, true);
     const orphaned = claim.source === 'binding' && isLive(binding);
     const cleared = claim.source === 'none' && binding === undefined && worksGone && this.bindingLane.free;
-    if (!(orphaned || cleared) || !policy.metadata.finalizers?.includes(POLICY_FINALIZER)) return;
+    if (!policy.metadata.finalizers?.includes(POLICY_FINALIZER)) return;
+    if (!orphaned && !cleared) return this.letGoWithCrd('policy', policy);
     this.policyLane.run(
       this.at.hub.wdsReader.get<Binding>(BINDINGS, { name: this.at.name }, { metadataOnly: true }),
       (found) => {
@@ -92,12 +94,26 @@ export class Records {
     );
   }
 
+  /**
+   * Nothing is removed for an object that goes with its CRD, so its finalizer would keep the CRD from ever finishing.
+   * Another transport knows no hold, and would remove everything once the Binding went, so with one it must stay.
+   */
+  private letGoWithCrd(of: 'policy' | 'binding', stored: Stored): void {
+    const { ownCrds, transports } = this.at.hub;
+    const [type, lane] = of === 'policy' ? [POLICIES, this.policyLane] : [BINDINGS, this.bindingLane];
+    const finalizer = of === 'policy' ? POLICY_FINALIZER : BINDING_FINALIZER;
+    if (!transports || !ownCrds.seemsLost(type) || !stored.metadata.finalizers?.includes(finalizer)) return;
+    lane.run(ownCrds.read(type), (state) => {
+      if (state === 'lost') this.setFinalizer(of, stored, false);
+    });
+  }
+
   private deleteBinding(binding: Binding & Cached, claim: Claim): void {
-    const { hub, io, name } = this.at;
+    const { hub, guard, io, name } = this.at;
     const { uid, resourceVersion } = binding.metadata;
     const deleteIfOrphan = async (): Promise<string | undefined | true> => {
       const { result, error } = await confirm(hub, (facts) => facts.claim(name));
-      if (result === 'unknown' || result.version !== claim.version) return error;
+      if (result === 'unknown' || result.version !== claim.version || !guard.permits) return error;
       await writeThrough(hub.bindings, { name }, binding, hub.wds.delete(BINDINGS, { name }, { uid, resourceVersion }));
       return true;
     };

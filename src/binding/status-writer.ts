@@ -106,10 +106,11 @@ export class StatusWriter {
     const findings = [synced, readyFinding(hub, states, synced, failures, waits), ...ofStatus];
     const held = guard.tripped ? guard.reason : standing.held;
     if (held !== undefined) {
+      const unlimited = hub.settings.holdRemovals ? 'Flag' : 'HoldUnreadable';
       findings.push({
         type: 'RemovalsHeld',
         status: 'True',
-        reason: guard.tripped ? 'MassRemoval' : standing.limited ? 'MaxRemovals' : 'Flag',
+        reason: guard.tripped ? 'MassRemoval' : standing.limited ? 'MaxRemovals' : unlimited,
         message: held,
       });
     } else if (policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {

@@ -70,7 +70,7 @@ export class Drafter {
   }
 
   review(work: Work, onRuling: () => void): Review {
-    const { hub, guard, clearances } = this.office;
+    const { hub, clearances } = this.office;
     const review: Review = {
       draft: this.emptyDraft(work.name, work),
       outgrown: [],
@@ -92,7 +92,7 @@ export class Drafter {
       } else {
         const verdict = release(hub, work, slot);
         if (verdict.state === 'held' && entry === undefined) next = this.followed(slot, verdict.by) ?? slot;
-        let keep = this.reasonToKeep(hub, verdict, work, slot) ?? (guard.permits ? undefined : 'guard');
+        let keep = this.reasonToKeep(hub, verdict, work, slot) ?? (this.mayRemove(key) ? undefined : 'guard');
         if (keep === 'orphaning') next = this.withRule(slot);
         else if (
           keep === undefined &&
@@ -150,7 +150,7 @@ export class Drafter {
         : undefined;
     }
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
-    const { hub, name, guard } = this.office;
+    const { hub, name } = this.office;
     const { claim } = this.office.wanted();
     const { key } = slot.ref;
     if (claim.source === 'none' && this.orphansOnDelete(work)) {
@@ -160,8 +160,12 @@ export class Drafter {
     }
     const policy = hub.policies.items.get(name)?.metadata;
     if (limitIn(hub, claim) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
-    if (guard.permits && this.mustStay(facts, work, slot) && !this.isRuleInForce(work, slot)) return 'orphaning';
+    if (this.mayRemove(key) && this.mustStay(facts, work, slot) && !this.isRuleInForce(work, slot)) return 'orphaning';
     return this.holds.keeps(slot) ? 'addon' : undefined;
+  }
+
+  private mayRemove(key: string): boolean {
+    return this.office.guard.permitsRemovalOf({ key, cluster: this.cluster });
   }
 
   /** Whether the member is to keep an object that nothing wants, whatever rule its work has for it so far. */

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Addons } from '../addons/addons.js';
 import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
-import type { ResourceType } from '../api/object.js';
+import type { Labels, ResourceType } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '../api/well-known.js';
 import type { Claim, Fact } from '../binding/claim.js';
@@ -17,6 +17,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { CrdSchema } from '../kube/crds.js';
 import type { Site } from '../resources/site.js';
 import type { Tenure } from '../runtime/behaviour.js';
+import { OwnCrds } from '../safety/own-crds.js';
 import { Reader } from '../safety/reader.js';
 import type { Settings } from '../settings.js';
 import { CollectorCache } from '../status/collector-cache.js';
@@ -71,6 +72,9 @@ export class Hub implements FleetFacts, SelectionView {
   site: Site | undefined;
   /** Set if the addons controller is on. */
   addons: Addons | undefined;
+  /** Hears the annotations of the WDS's `kube-system`, whenever a confirmation reads it. */
+  onIdentityRead: (annotations: Labels | undefined) => void = () => undefined;
+  readonly ownCrds = new OwnCrds(this);
   readonly claims: Claims;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;

@@ -196,8 +196,9 @@ export class Router {
     this.selections.objectChanged(cache, change);
     this.status?.objectChanged({ before, after, whole });
     if (!alike && (cache === hub.namespaces || hub.addons?.serves(cache.source.type.kind))) this.addons?.needsChanged();
-    if (cache === hub.namespaces && after?.name === IDENTITY_NAMESPACE && after.uid !== hub.identity) {
-      this.to.identityChanged();
+    if (cache === hub.namespaces && after?.name === IDENTITY_NAMESPACE) {
+      if (after.uid === hub.identity) this.guard.observe(after.options);
+      else this.to.identityChanged();
     }
     if ((cache === hub.crds || cache === hub.apiServices) && cache.synced) {
       if (listed && after === undefined) this.apiWentUnwatched = true;

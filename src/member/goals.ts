@@ -58,7 +58,7 @@ export class Goals {
     }
     const stays = (work: Assignment): boolean =>
       isOfAddon(work) ? this.isAddonNeeded(id, work) : this.isStillSelected(object, work);
-    if (!orphan && (!this.at.guard.permits || works.some(stays))) {
+    if (!orphan && (!this.at.guard.permitsSome || works.some(stays))) {
       this.held.add(id);
       return 'hold';
     }

@@ -1,6 +1,7 @@
 import type { ObjectRef } from '../api/identity.js';
 import { contentsOf, refOfEntry } from '../binding/binding-spec.js';
 import { wantedBy } from '../delivery/release.js';
+import type { Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
 import type { Delivery } from './delivery-set.js';
 import type { Census } from './removal-ledger.js';
@@ -11,6 +12,14 @@ export interface Recorded {
   readonly cluster: string;
   /** The UID of the work or Binding that records it. */
   readonly holder: string;
+  /** When its holder was created. Undefined for an adopted work, which is older than everything on this hub. */
+  readonly since: string | undefined;
+}
+
+export function* deliveriesIn(hub: Hub, work: Work): Generator<Recorded> {
+  const { binding, cluster, metadata } = work;
+  const since = (work.hub ?? hub.identity) === hub.identity ? metadata.creationTimestamp : undefined;
+  for (const { ref } of work.slots) yield { binding, ref, cluster, holder: metadata.uid, since };
 }
 
 /** What one name has delivered: by its works or, where another controller writes those, by its Binding. */
@@ -21,16 +30,15 @@ export function* deliveriesOf(
 ): Generator<Recorded> {
   if (by === 'works') {
     for (const cluster of [...hub.works.clustersOf(binding)]) {
-      for (const { slots, metadata } of hub.works.inMailbox(binding, cluster)) {
-        for (const { ref } of slots) yield { binding, ref, cluster, holder: metadata.uid };
-      }
+      for (const work of hub.works.inMailbox(binding, cluster)) yield* deliveriesIn(hub, work);
     }
     return;
   }
   const stored = hub.bindings.items.get(binding);
+  const { uid: holder = '', creationTimestamp: since } = stored?.metadata ?? {};
   const { entries, destinations } = contentsOf(stored?.spec);
   for (const ref of [...entries.values()].map(refOfEntry)) {
-    for (const cluster of destinations) yield { binding, ref, cluster, holder: stored?.metadata.uid ?? '' };
+    for (const cluster of destinations) yield { binding, ref, cluster, holder, since };
   }
 }
 

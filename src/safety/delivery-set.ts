@@ -1,5 +1,5 @@
 import { isRecord } from '../kube/json.js';
-import { obtain } from '../runtime/collections.js';
+import { obtain, sum } from '../runtime/collections.js';
 import { markOf } from './clearances.js';
 
 /** One object on one cluster. */
@@ -9,7 +9,7 @@ export interface Delivery {
 }
 
 /** Keeps two such sets well inside the 256 KiB that annotations may take. */
-const MOST_SET_BYTES = 90_000;
+export const MOST_SET_BYTES = 90_000;
 const MARK_BYTES = 9;
 
 /**
@@ -31,16 +31,34 @@ export class DeliverySet {
   }
 
   /** As many of the deliveries as fit. */
-  static of(deliveries: Iterable<Delivery>): DeliverySet {
+  static of(deliveries: Iterable<Delivery>, mostBytes = MOST_SET_BYTES): DeliverySet {
     const clustersByKey = new Map<string, string[]>();
     for (const { key, cluster } of deliveries) obtain(clustersByKey, key, () => []).push(cluster);
+    const sorted = [...clustersByKey].sort(([a], [b]) => (a < b ? -1 : 1));
+    return DeliverySet.pack(
+      sorted.map(([key, clusters]) => [markOf(key), clusters]),
+      mostBytes,
+    );
+  }
+
+  /** As much as fits, from the earlier sets first. */
+  static union(sets: readonly DeliverySet[]): DeliverySet {
+    const clustersByMark = new Map<string, string[]>();
+    for (const [mark, clusters] of sets.flatMap((set) => set.entries())) {
+      obtain(clustersByMark, mark, () => []).push(...clusters);
+    }
+    return DeliverySet.pack(clustersByMark, MOST_SET_BYTES);
+  }
+
+  private static pack(clustersByMark: Iterable<[string, string[]]>, mostBytes: number): DeliverySet {
     const marksByClusters = new Map<string, string[]>();
     let bytes = 0;
-    for (const [key, clusters] of [...clustersByKey].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    for (const [mark, clusters] of clustersByMark) {
+      if (clusters.length === 0) continue;
       const group = JSON.stringify([...new Set(clusters)].sort());
       bytes += MARK_BYTES + (marksByClusters.has(group) ? 0 : group.length + 30);
-      if (bytes > MOST_SET_BYTES) break;
-      obtain(marksByClusters, group, () => []).push(markOf(key));
+      if (bytes > mostBytes) break;
+      obtain(marksByClusters, group, () => []).push(mark);
     }
     return new DeliverySet(
       [...marksByClusters].map(([group, marks]) => ({
@@ -48,6 +66,19 @@ export class DeliverySet {
         objects: marks.join(','),
       })),
     );
+  }
+
+  get objects(): number {
+    return this.clustersByMark.size;
+  }
+
+  /** In deliveries. */
+  get size(): number {
+    return sum([...this.clustersByMark.values()].flat(), (clusters) => clusters.size);
+  }
+
+  get bytes(): number {
+    return JSON.stringify(this.groups).length;
   }
 
   get empty(): boolean {
@@ -58,7 +89,20 @@ export class DeliverySet {
     return !this.empty && (this.clustersByMark.get(markOf(key))?.some((clusters) => clusters.has(cluster)) ?? false);
   }
 
+  without(deliveries: readonly Delivery[]): DeliverySet {
+    if (deliveries.length === 0) return this;
+    const dropped = new Set(deliveries.map(({ key, cluster }) => `${markOf(key)} ${cluster}`));
+    return DeliverySet.pack(
+      this.entries().map(([mark, clusters]) => [mark, clusters.filter((each) => !dropped.has(`${mark} ${each}`))]),
+      Infinity,
+    );
+  }
+
   toJSON(): object {
     return this.groups;
+  }
+
+  private entries(): [mark: string, clusters: string[]][] {
+    return [...this.clustersByMark].map(([mark, groups]) => [mark, groups.flatMap((clusters) => [...clusters])]);
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { isPossibleName, refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import type { KubeObject, Metadata, ObjectName, ResourceType } from '../api/object.js';
-import { API_SERVICES, CRDS, POLICIES } from '../api/well-known.js';
+import { API_SERVICES, BINDINGS, CRDS, POLICIES } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { discover } from '../kube/discovery.js';
 import type { Catalog } from '../store/catalog.js';
@@ -41,8 +41,16 @@ export class Reader {
     return possible ? this.get(type, ref, options) : undefined;
   }
 
-  /** One change can cause removals in many policies. A long list waits for their other reads, to serve them all. */
   policies(expected: number): Promise<Metadata[]> {
+    return this.gathered(POLICIES, expected);
+  }
+
+  bindings(expected: number): Promise<Metadata[]> {
+    return this.gathered(BINDINGS, expected);
+  }
+
+  /** One change can cause removals in many policies. A long list waits for their other reads, to serve them all. */
+  private gathered(type: ResourceType, expected: number): Promise<Metadata[]> {
     const gathering: Queue = async (list) => {
       const endsAt = performance.now() + Math.min(expected * GATHER_PER_POLICY_MS, MOST_GATHER_MS);
       while (expected >= MANY_POLICIES && performance.now() < endsAt) {
@@ -51,9 +59,9 @@ export class Reader {
       }
       return this.lists(list);
     };
-    return this.share('policies', gathering, async () => {
+    return this.share(`all ${typeKey(type)}`, gathering, async () => {
       const found: Metadata[] = [];
-      for await (const page of this.client.list(POLICIES, { metadataOnly: true })) {
+      for await (const page of this.client.list(type, { metadataOnly: true })) {
         found.push(...page.items.map((item) => item.metadata));
       }
       return found;

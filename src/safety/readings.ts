@@ -1,7 +1,8 @@
 import { refTo, typeKey, type ObjectRef } from '../api/identity.js';
-import type { KubeObject } from '../api/object.js';
+import type { KubeObject, Metadata } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { BINDINGS, CLUSTERS, IDENTITY_NAMESPACE, NAMESPACES, POLICIES, WORKS } from '../api/well-known.js';
+import { owningPolicy } from '../binding/binding-spec.js';
 import type { Claim, Fact } from '../binding/claim.js';
 import { compile, isLive } from '../binding/claims.js';
 import { PolicyClaim, versionOf } from '../binding/policy-claim.js';
@@ -28,10 +29,13 @@ interface Reading<T> {
   readonly versionOf: (value: T) => string;
 }
 
-/** Live policies whose cached claims are out of date: the new claim, or none. */
-type PolicyChanges = Map<string, Claim | undefined>;
+/** Policies, or Bindings, whose cached claims are out of date: the new claim, or none. */
+type ClaimChanges = Map<string, Claim | undefined>;
 
 const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string' ? fact : fact.resourceVersion);
+
+const changesVersion = (changes: ClaimChanges): string =>
+  [...changes].map(([name, claim]) => `${name} ${claim?.version}`).join();
 
 /** The facts that one confirmation depends on. */
 export class Readings {
@@ -70,13 +74,14 @@ export class Readings {
         const subject = object(ref);
         if (subject === 'absent') return [];
         // Others' edits need not pause for this one: after the last round, their latest state serves.
-        const policies = this.policyChanges();
-        if (policies.value === 'unknown' || (mode === 'strict' && policies.state === 'guessed')) return 'unknown';
-        const changes = policies.value;
+        const latest = ({ value, state }: Reading<ClaimChanges>): ClaimChanges | 'unknown' =>
+          mode === 'strict' && state === 'guessed' ? 'unknown' : value;
+        const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];
+        if (policies === 'unknown' || bindings === 'unknown') return 'unknown';
         const namespace = ref.namespace === '' ? 'absent' : object(refTo(NAMESPACES, '', ref.namespace));
         const cached = [...this.hub.claimsMatching(ref, subject, namespace)];
-        const unchanged = cached.filter((claim) => claim.source !== 'policy' || !changes.has(claim.name));
-        return [...unchanged, ...[...changes.values()].filter((claim) => claim !== undefined)];
+        const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
+        return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((claim) => claim !== undefined)];
       },
       carriers: (objectKey, cluster) =>
         this.hub.carriers(objectKey, cluster).flatMap((cached) => {
@@ -112,7 +117,10 @@ export class Readings {
   private async doubtAboutHub(): Promise<string | undefined> {
     try {
       const found = await this.hub.wdsReader.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
-      return found?.metadata.uid === this.hub.identity ? undefined : 'The WDS is no longer the hub that it was.';
+      if (found?.metadata.uid !== this.hub.identity) return 'The WDS is no longer the hub that it was.';
+      // It carries the stored hold, which this replica's watch may not have shown yet.
+      this.hub.onIdentityRead(found.metadata.annotations);
+      return undefined;
     } catch (error) {
       return messageOf(error);
     }
@@ -152,6 +160,7 @@ export class Readings {
       read: async () => {
         const found =
           name === '' ? undefined : await this.hub.itsReader.get(CLUSTERS, { name }, { metadataOnly: true });
+        if (!isLive(found)) await this.hub.ownCrds.vouchFor(CLUSTERS);
         return found ? infoOf(CLUSTERS, found.metadata) : 'absent';
       },
     }));
@@ -163,24 +172,26 @@ export class Readings {
       role: 'context',
       versionOf: (claim) => claim.version,
       read: async () => {
-        const { wdsReader, resolves } = this.hub;
+        const { wdsReader, resolves, ownCrds } = this.hub;
         const policy = await wdsReader.get<BindingPolicy>(POLICIES, { name });
         const binding = resolves && isLive(policy) ? undefined : await wdsReader.get<Binding>(BINDINGS, { name });
-        return compile(name, { policy, binding }, resolves, this.catalog).feed;
+        const { feed } = compile(name, { policy, binding }, resolves, this.catalog);
+        if (feed.source === 'none') await Promise.all([POLICIES, BINDINGS].map((type) => ownCrds.vouchFor(type)));
+        return feed;
       },
     }));
   }
 
   // The policy that an object moves to may be newer than this replica's cache.
-  private policyChanges(): Reading<PolicyChanges> {
+  private policyChanges(): Reading<ClaimChanges> {
     return this.reading('policies', () => ({
-      value: new Map() as PolicyChanges,
+      value: new Map() as ClaimChanges,
       role: 'context',
-      versionOf: (changes) => [...changes].map(([name, claim]) => `${name} ${claim?.version}`).join(),
+      versionOf: changesVersion,
       read: async () => {
         const listed = await this.hub.wdsReader.policies(this.hub.policies.items.size);
         const live = listed.filter((metadata) => isLive({ metadata }));
-        const changes: PolicyChanges = new Map();
+        const changes: ClaimChanges = new Map();
         const names = new Set(live.map(({ name }) => name));
         for (const name of this.hub.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
         const outdated = live.filter((metadata) => {
@@ -195,6 +206,41 @@ export class Readings {
         outdated.forEach(({ name }, index) => {
           const policy = policies[index];
           changes.set(name, isLive(policy) ? new PolicyClaim(policy, this.catalog) : undefined);
+        });
+        return changes;
+      },
+    }));
+  }
+
+  // So may a Binding that is taken at its word: one written by hand, or by a binding controller elsewhere.
+  private bindingChanges(): Reading<ClaimChanges> {
+    return this.reading('bindings', () => ({
+      value: new Map() as ClaimChanges,
+      role: 'context',
+      versionOf: changesVersion,
+      read: async () => {
+        const { wdsReader, resolves, bindings, policies } = this.hub;
+        const counts = (metadata: Metadata | undefined): metadata is Metadata =>
+          metadata !== undefined && isLive({ metadata }) && !(resolves && owningPolicy(metadata));
+        const listed = (await wdsReader.bindings(bindings.items.size)).filter(counts);
+        const changes: ClaimChanges = new Map();
+        const names = new Set(listed.map(({ name }) => name));
+        for (const [name, { metadata }] of bindings.items) {
+          if (counts(metadata) && !names.has(name)) changes.set(name, undefined);
+        }
+        const outdated = listed.filter((metadata) => {
+          const cached = bindings.items.get(metadata.name)?.metadata;
+          return !counts(cached) || versionOf(cached) !== versionOf(metadata);
+        });
+        const found = await Promise.all(outdated.map(({ name }) => wdsReader.get<Binding>(BINDINGS, { name })));
+        outdated.forEach(({ name }, index) => {
+          const { feed } = compile(
+            name,
+            { policy: policies.items.get(name), binding: found[index] },
+            resolves,
+            this.catalog,
+          );
+          changes.set(name, feed.source === 'binding' ? feed : undefined);
         });
         return changes;
       },

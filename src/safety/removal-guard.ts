@@ -1,162 +1,257 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { refTo } from '../api/identity.js';
-import { RELEASE_REMOVALS } from '../api/marks.js';
+import pLimit from 'p-limit';
+import { HELD_REMOVALS, RELEASE_REMOVALS } from '../api/marks.js';
+import type { Labels, Metadata } from '../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
-import { wantedBy } from '../delivery/release.js';
 import type { Hub } from '../hub/hub.js';
 import { backoffMs } from '../kube/backoff.js';
-import { identityOf } from '../kube/identity.js';
-import { digest } from '../runtime/text.js';
-import { deliveriesOf, type Recorded } from './deliveries.js';
+import { ApiError, isConflict, messageOf } from '../kube/errors.js';
+import type { Delivery } from './delivery-set.js';
+import {
+  holdMessage,
+  NO_HOLD,
+  parseHoldRecord,
+  provisionalMessage,
+  releasedTokens,
+  type Hold,
+  type HoldRecord,
+} from './hold-record.js';
+import { decideHold, withKnownHolds, withoutHolds } from './hold-rules.js';
+import { controllersOf, isHoldReported, standingOf, tallyOf } from './hold-tally.js';
 
-const MOST_OBJECTS = 50;
 // A type whose list hangs must not hold every removal for ever. It is counted again when it does arrive.
 const SETTLE_MS = 5_000;
-const SLICE_MS = 5;
 const REVIEW_MS = 100;
+// Reviewing takes at most about one part in this many of the time.
+const REST_PER_REVIEW = 10;
+const MOST_REST_MS = 5_000;
+// A server that is restarting refuses for a moment, which is not worth a write to every policy.
+const QUIET_FAILURES = 3;
+const THE_RECORD = `Namespace ${IDENTITY_NAMESPACE} of the WDS`;
 
-interface Hold {
-  readonly unwanted: readonly Recorded[];
-  readonly token: string;
-  readonly message: string;
-}
-
-/** Holds every removal when a start or a relist finds most of what was delivered unwanted, as after a bad restore. */
+/**
+ * Holds every removal when a start or a relist finds most of what was delivered unwanted, as after a bad restore.
+ * The hold is stored on the WDS, so each replica obeys the same one. Any of them may change it, on the version read.
+ */
 export class RemovalGuard {
-  private hold: Hold | undefined;
-  private counting: 'no' | 'yes' | 'again' = 'no';
-  private started = false;
-  private review: NodeJS.Timeout | undefined;
+  /** What this replica obeys. It is ahead of the stored record while that cannot be written. */
+  private record = NO_HOLD;
+  private provisional: string | undefined;
+  /** `kube-system` as last read or written. */
+  private stored: Metadata | undefined;
+  private unstored: string | undefined;
+  private unreadable: string | undefined;
+  /** The last count under a hold could not judge everything, so what the next one finds belongs to the same loss. */
+  private lossGoesOn = false;
+  /** Nothing is removed from the moment that a count or a changed record is due, until it has been dealt with. */
+  private closed = true;
+  private readonly due = { count: false, record: false, read: false, review: false };
+  private running: Promise<void> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private restMs = REVIEW_MS;
+  private failures = 0;
+  private readonly reads = pLimit(1);
+  private nextRead: Promise<Metadata> | undefined;
 
   constructor(
     private readonly hub: Hub,
     private readonly onChange: () => void,
-  ) {}
+  ) {
+    hub.ownCrds.onChange = (): void => this.recount();
+    hub.onIdentityRead = (annotations): void => this.observe(annotations);
+  }
 
   /** Why removals are held, and how to release them. */
   get reason(): string | undefined {
     if (this.hub.settings.holdRemovals)
       return 'Removals are held by --hold-removals. Restart without it to release them.';
-    return this.hold?.message;
+    const message = holdMessage(this.record.holds);
+    return message === undefined ? (this.provisional ?? this.unreadable) : (this.unstored ?? '') + message;
   }
 
   /** True while it is held by a count, and not only by the flag. */
   get tripped(): boolean {
-    return this.hold !== undefined;
+    return this.record.holds.length > 0 || this.provisional !== undefined;
   }
 
   get permits(): boolean {
-    return this.started && this.counting === 'no' && this.reason === undefined;
+    return this.isOpen && !this.tripped;
+  }
+
+  /** As `permits`, or else a release has freed some deliveries while others stay held. */
+  get permitsSome(): boolean {
+    return this.isOpen && (!this.tripped || !this.record.freed.empty);
+  }
+
+  private get isOpen(): boolean {
+    return !this.closed && !this.hub.settings.holdRemovals;
+  }
+
+  permitsRemovalOf(delivery: Delivery | undefined): boolean {
+    return this.permits || (this.isOpen && delivery !== undefined && this.record.freed.has(delivery));
+  }
+
+  /** Why a deletion must wait, as far as this replica knows. Only a delivery can have been released by itself. */
+  reasonToHold(delivery?: Delivery): string | undefined {
+    return this.permitsRemovalOf(delivery) ? undefined : (this.reason ?? 'Deliveries are being counted.');
+  }
+
+  /** As `reasonToHold`, after a consistent read of the stored hold: this replica's watch of it may be late. */
+  async confirmedReasonToHold(delivery?: Delivery): Promise<string | undefined> {
+    if (!this.permitsRemovalOf(delivery)) return this.reasonToHold(delivery);
+    try {
+      const { uid, annotations } = await this.read();
+      if (uid !== this.hub.identity) return 'The WDS is no longer the hub that it was.';
+      this.observe(annotations);
+    } catch (error) {
+      return unreadableMessage(error);
+    }
+    return this.reasonToHold(delivery);
   }
 
   /** Closes the guard at once, and opens it again if the count allows. */
   recount(): void {
-    this.started = true;
-    if (this.counting !== 'no') {
-      this.counting = 'again';
-      return;
-    }
-    void this.countUntilStill();
+    this.closed = this.due.count = true;
+    this.run();
   }
 
+  /** Takes the annotations of `kube-system` from a watch or a read. They may be stale, so they only prompt a read. */
+  observe(annotations: Labels | undefined): void {
+    const differs = (key: string): boolean => annotations?.[key] !== this.stored?.annotations?.[key];
+    if (differs(HELD_REMOVALS)) this.closed = this.due.record = true;
+    else if (differs(RELEASE_REMOVALS)) this.due.read = true;
+    else return;
+    this.run();
+  }
+
+  /** Call after any change: it may have ended a hold, or the need for a release. */
   reviewSoon(): void {
-    if (this.hold === undefined || this.review !== undefined) return;
-    this.review = setTimeout(() => {
-      this.review = undefined;
-      this.liftIfDue();
-    }, REVIEW_MS).unref();
+    if (this.tripped || !this.record.freed.empty) this.reviewAfter(this.restMs);
   }
 
-  /** Lifts a hold that was released, or whose every object is wanted again. Half a repair lifts nothing. */
-  private liftIfDue(): void {
-    const { hold } = this;
-    if (hold === undefined) return;
-    const stillUnwanted = (delivery: Recorded): boolean => this.isStored(delivery) && !this.isWanted(delivery, false);
-    if (!this.isReleased(hold.token) && hold.unwanted.some(stillUnwanted)) return;
-    this.hold = undefined;
-    this.hub.log.info('Removals are no longer held');
-    this.onChange();
+  private reviewAfter(delayMs: number): void {
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      this.due.review = true;
+      this.run();
+    }, delayMs).unref();
   }
 
-  private async countUntilStill(): Promise<void> {
-    do {
-      this.counting = 'yes';
-      await nextTurn();
-      await Promise.race([this.hub.settle(), sleep(SETTLE_MS, undefined, { ref: false })]);
-      // Another cluster at the same address would make everything look unwanted. The guard then stays closed.
-      if (!(await this.isSameHub())) return;
-      const hold = this.hold ?? (await this.count());
-      if (hold !== this.hold && this.counting === 'yes') {
-        this.hold = hold;
-        this.hub.log.warn(hold?.message);
-      }
-    } while ((this.counting as string) === 'again');
-    this.counting = 'no';
-    this.onChange();
+  private run(): void {
+    this.running ??= this.reviewUntilStill();
   }
 
-  private async isSameHub(): Promise<boolean> {
-    const { wds, identity } = this.hub;
-    for (let failures = 1; !wds.closed.aborted; failures += 1) {
+  private async reviewUntilStill(): Promise<void> {
+    const { hub, due } = this;
+    await nextTurn();
+    // Until both are listed everything looks unwanted. Their first lists start a count.
+    while (Object.values(due).includes(true) && hub.policies.synced && hub.bindings.synced && !hub.wds.closed.aborted) {
+      const [asked, before] = [{ ...due }, this.summary()];
+      Object.assign(due, { count: false, record: false, read: false, review: false });
       try {
-        return (await identityOf(wds)) === identity;
-      } catch {
-        await sleep(backoffMs(failures, { maxMs: 1_000 }), undefined, { ref: false });
+        // Another cluster at the same address would make everything look unwanted. The guard then stays closed.
+        if ((await this.review(asked)) === 'otherHub') return void (this.closed = true);
+        this.unreadable = undefined;
+        this.closed = due.count || due.record;
+      } catch (error) {
+        Object.assign(due, { count: due.count || asked.count, record: due.record || asked.record, read: true });
+        this.failures += 1;
+        if (this.failures > QUIET_FAILURES && this.closed) this.unreadable ??= unreadableMessage(error);
       }
+      if (this.summary() !== before) this.onChange();
+      if (this.failures > 0 && due.read) await sleep(backoffMs(this.failures, { maxMs: 1_000 }), 0, { ref: false });
     }
-    return false;
+    this.running = undefined;
   }
 
-  private async count(): Promise<Hold | undefined> {
-    const unwanted: Recorded[] = [];
-    let total = 0;
-    let sliceEnd = performance.now() + SLICE_MS;
-    for (const delivery of this.deliveries()) {
-      const wanted = this.isWanted(delivery, true);
-      if (!wanted) unwanted.push(delivery);
-      // What is out of sight always seems wanted, and would hide the loss of everything that is in sight.
-      if (!wanted || this.hub.sees(delivery.ref)) total += 1;
-      if (performance.now() > sliceEnd) {
-        await nextTurn();
-        sliceEnd = performance.now() + SLICE_MS;
-      }
-    }
-    const objects = new Set(unwanted.map(({ ref }) => ref.key)).size;
-    if (objects <= MOST_OBJECTS || unwanted.length * 2 <= total) return undefined;
-    // The same on every replica, and of no use for another incident.
-    const token = digest(
-      unwanted
-        .map(({ holder, ref }) => `${holder} ${ref.key}`)
-        .sort()
-        .join(),
-      10,
+  private summary(): string {
+    return JSON.stringify([this.closed, this.reason, this.tripped, this.record.freed.size]);
+  }
+
+  private async review(asked: RemovalGuard['due']): Promise<'done' | 'otherHub'> {
+    const { hub } = this;
+    const counts = controllersOf(hub).length > 0;
+    const crds = asked.count && counts ? await hub.ownCrds.readAll() : undefined;
+    if (asked.count) await Promise.race([hub.settle(), sleep(SETTLE_MS, undefined, { ref: false })]);
+    const stored = asked.count || asked.record || asked.read || !this.stored ? await this.read() : this.stored;
+    if (stored.uid !== hub.identity) return 'otherHub';
+    const known = this.recordIn(stored, counts);
+    const standings = await Promise.all(known.holds.map((hold) => standingOf(hub, hold).catch(() => 'unconfirmed')));
+    const base = withoutHolds(
+      known,
+      known.holds.filter((_, index) => standings[index] === 'over'),
     );
-    if (this.isReleased(token)) return undefined;
-    const message =
-      `Removals are held: after a start or a relist, ${objects} objects are no longer selected, which is ` +
-      `${unwanted.length} of ${total} deliveries. Restore them, or release the removals on the WDS with: ` +
-      `kubectl annotate namespace ${IDENTITY_NAMESPACE} --overwrite ${RELEASE_REMOVALS}=${token}`;
-    return { unwanted, token, message };
+    const counting = asked.count || this.provisional !== undefined;
+    const startedAt = performance.now();
+    const tally = await tallyOf(hub, base, crds);
+    // A list came in while it counted, so the tally is of no one moment.
+    if (this.due.count) return 'done';
+    const goesOn = counting && (this.lossGoesOn || isHoldReported(hub, withKnownHolds(base, this.record.holds)));
+    const cause = tally.lostCrd ?? (goesOn ? 'relist' : undefined);
+    const released = releasedTokens(stored.annotations);
+    const { record, provisional } = decideHold(base, tally, { counting, cause, released });
+    this.restMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * REST_PER_REVIEW), MOST_REST_MS);
+    const written = counts ? await this.store(stored, record) : stored;
+    if (written === 'conflict') {
+      Object.assign(this.due, { count: this.due.count || asked.count, record: true });
+      return 'done';
+    }
+    if (asked.count) this.lossGoesOn = (goesOn || base.holds.length > 0) && tally.unjudged.length > 0;
+    this.adopt(written, record, provisional && provisionalMessage(provisional, tally.unjudged.length));
+    crds?.accept();
+    const unfinished = this.unstored !== undefined || standings.includes('unconfirmed');
+    this.failures = unfinished ? this.failures + 1 : 0;
+    if (unfinished) this.reviewAfter(backoffMs(this.failures, { maxMs: MOST_REST_MS }));
+    return 'done';
   }
 
-  private isWanted({ binding, ref, cluster }: Recorded, whenUndecided: boolean): boolean {
-    const names = wantedBy(this.hub, binding, ref, cluster);
-    return names === 'undecided' ? whenUndecided : names.length > 0;
+  /** A hold that has ended leaves its token in the record. One that is only missing was never stored, or taken off. */
+  private recordIn({ annotations }: Metadata, counts: boolean): HoldRecord {
+    const text = annotations?.[HELD_REMOVALS];
+    if (text === this.stored?.annotations?.[HELD_REMOVALS]) return this.record;
+    const stillHeld: readonly Hold[] = counts && (text === undefined || this.unstored) ? this.record.holds : [];
+    return withKnownHolds(parseHoldRecord(text), stillHeld);
   }
 
-  private isStored({ binding, ref, cluster }: Recorded): boolean {
-    if (!this.hub.transports) return this.hub.bindings.items.has(binding);
-    return this.hub.carriers(ref.key, cluster).some((work) => work.binding === binding);
+  private async store(stored: Metadata, record: HoldRecord): Promise<Metadata | 'conflict'> {
+    const text = JSON.stringify(record);
+    const { uid, resourceVersion, name, annotations } = stored;
+    try {
+      const patch = { metadata: { uid, resourceVersion, annotations: { [HELD_REMOVALS]: text } } };
+      const same =
+        text === annotations?.[HELD_REMOVALS] || text === JSON.stringify(parseHoldRecord(annotations?.[HELD_REMOVALS]));
+      const written = same ? stored : (await this.hub.wds.mergePatch(NAMESPACES, { name }, patch)).metadata;
+      this.unstored = undefined;
+      return written;
+    } catch (error) {
+      if (isConflict(error)) return 'conflict';
+      const refused = error instanceof ApiError && error.status === 403;
+      const cause = refused ? `Grant Bindery "patch" on ${THE_RECORD}.` : messageOf(error).slice(0, 200);
+      this.unstored ??= `The hold cannot be stored, so only the policies' conditions record it. ${cause} `;
+      return stored;
+    }
   }
 
-  private isReleased(token: string): boolean {
-    const namespace = this.hub.namespaces.items.get(refTo(NAMESPACES, '', IDENTITY_NAMESPACE).key);
-    return namespace?.options[RELEASE_REMOVALS]?.split(',').includes(token) ?? false;
+  private adopt(stored: Metadata, record: HoldRecord, provisional: string | undefined): void {
+    const before = holdMessage(this.record.holds) ?? this.provisional;
+    Object.assign(this, { stored, record, provisional });
+    const message = holdMessage(record.holds) ?? provisional;
+    if (message === before) return;
+    if (message === undefined) this.hub.log.info('Removals are no longer held');
+    else this.hub.log.warn((this.unstored ?? '') + message);
   }
 
-  private *deliveries(): Generator<Recorded> {
-    const { works, bindings, transports } = this.hub;
-    for (const name of [...(transports ? works.bindings() : bindings.items.keys())])
-      yield* deliveriesOf(this.hub, name);
+  /** Callers share a request that has not been sent yet, so that many deletions cost few. */
+  private read(): Promise<Metadata> {
+    return (this.nextRead ??= this.reads(async () => {
+      this.nextRead = undefined;
+      const found = await this.hub.wdsReader.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      if (found === undefined) throw new Error('it does not exist');
+      return found.metadata;
+    }));
   }
+}
+
+function unreadableMessage(error: unknown): string {
+  return `Removals are held until ${THE_RECORD}, where a hold is stored, can be read: ${messageOf(error)}`;
 }

@@ -29,6 +29,11 @@
 - apiGroups: [control.kubestellar.io]
   resources: [bindings, bindings/status]
   verbs: [patch]
+# An annotation of it stores the automatic hold.
+- apiGroups: ['']
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [patch]
 {{- end }}
 {{- if not .Values.restrictToNamespace }}
 {{- include "bindery.rules.scope" . }}

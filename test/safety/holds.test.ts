@@ -1,0 +1,2 @@
+import './holds/stored.js';
+import './holds/own-crds.js';
