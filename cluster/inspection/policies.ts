@@ -1,11 +1,8 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
 import type { Verdict } from '../../src/binding/verdict.js';
-<<<<<<< Updated upstream
 import { stillRemoving } from '../../src/delivery/terminating-works.js';
-=======
 import { follows, hasTemplates, isExpansionFailure } from '../../src/customise/customiser.js';
 import type { Work } from '../../src/delivery/work.js';
->>>>>>> Stashed changes
 import type { Hub } from '../../src/hub/hub.js';
 import { clusterState } from '../../src/status/rollup.js';
 import type { PolicyDetail, State } from '../console/wire.js';
