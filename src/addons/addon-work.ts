@@ -7,6 +7,7 @@ import { isKeptAsData } from '../delivery/data.js';
 import type { Manifest } from '../delivery/manifest.js';
 import { shortName } from '../delivery/names.js';
 import { bytesOf } from '../delivery/packing.js';
+import { needsServerSideApply } from '../delivery/strategy.js';
 import { parseWork, type Slot, type Work } from '../delivery/work.js';
 import { recordsText, reportedText } from '../delivery/work-records.js';
 import { withSpec } from '../delivery/work-text.js';
@@ -105,7 +106,8 @@ export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manife
     const origin = { uid: manifest.hash, resourceVersion };
     const reported = !isCrd && hasHealthCheck(object);
     const orphan = manifest.markedToKeep || isKeptAsData(ref, undefined, !pulled);
-    part.push({ ref, manifest, ...origin, createOnly: false, orphan, reported });
+    const serverSide = pulled && needsServerSideApply(ref, manifest);
+    part.push({ ref, manifest, ...origin, createOnly: false, serverSide, orphan, reported });
   }
   const id = digest(`${inputs} ${parts.map((part) => part.map(({ manifest }) => manifest.hash).join()).join(';')}`, 10);
   return { id, inputs, crdParts, parts };

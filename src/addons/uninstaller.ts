@@ -2,6 +2,7 @@ import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../api/marks.js';
 import type { ResourceType } from '../api/object.js';
 import { CLUSTERS, WORKS } from '../api/well-known.js';
 import { versionOf } from '../binding/policy-claim.js';
+import { needsServerSideApply } from '../delivery/strategy.js';
 import { isApplied, parseWork, type Slot, type Work } from '../delivery/work.js';
 import { settingsFor } from '../delivery/work-text.js';
 import type { Workplace } from '../hub/workplace.js';
@@ -26,13 +27,12 @@ export class Uninstaller {
     private readonly lane: Lane,
   ) {}
 
-  /** Takes the mark off works that are wanted. True if it has started to. */
+  /** Takes the mark off works that are wanted, and mends their update strategies. True if it has started to. */
   spare(works: readonly AddonWork[]): boolean {
-    const marked = works.filter((work) => !work.terminating && REMOVING in (work.metadata.annotations ?? {}));
-    if (marked.length > 0)
-      this.mark(marked, null, ({ slots }) =>
-        isFrozen(slots) ? slots.map((slot) => ({ ...slot, createOnly: false })) : undefined,
-      );
+    const marked = works.filter(
+      (work) => !work.terminating && (REMOVING in (work.metadata.annotations ?? {}) || this.withStrategies(work)),
+    );
+    if (marked.length > 0) this.mark(marked, null, (work) => this.withStrategies(work));
     return marked.length > 0;
   }
 
@@ -65,14 +65,25 @@ export class Uninstaller {
     });
   }
 
+  private get hasAgent(): boolean {
+    const cluster = this.at.hub.cluster(this.at.name);
+    return typeof cluster !== 'string' && !isDirect(cluster);
+  }
+
+  /** For a work that was on its way out, or was written without the strategies that an agent needs. */
+  private withStrategies({ slots }: AddonWork): Slot[] | undefined {
+    const lacks = ({ serverSide, ref, manifest }: Slot): boolean => !serverSide && this.hasAgent && needsServerSideApply(ref, manifest);
+    if (!isFrozen(slots) && !slots.some(lacks)) return undefined;
+    return slots.map((slot) => ({ ...slot, createOnly: false, serverSide: slot.serverSide || lacks(slot) }));
+  }
+
   /**
    * An agent deletes what a deleted work owns. That may be an object which only the next version marks to be kept, as
    * a work with a rule does not own it. Such a work gets the rules first, under `CreateOnly`, so that the agent does not
    * put the old version back. Undefined if it lacks no rule.
    */
   private withRules(work: AddonWork): Slot[] | undefined {
-    const cluster = this.at.hub.cluster(work.cluster);
-    if (!work.pulled || typeof cluster === 'string' || isDirect(cluster)) return undefined;
+    if (!work.pulled || !this.hasAgent) return undefined;
     const all = this.addons.worksOn(work.cluster, this.registration).flatMap(({ slots }) => slots);
     const kept = new Set(
       all.flatMap(({ ref, orphan, manifest }) => (orphan || manifest.markedToKeep ? [ref.key] : [])),

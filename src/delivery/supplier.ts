@@ -11,6 +11,7 @@ import type { Trust } from '../safety/trust.js';
 import { isSecret, type ObjectInfo } from '../store/object-info.js';
 import { prepare, type Manifest } from './manifest.js';
 import { wantedBy } from './release.js';
+import { needsServerSideApply } from './strategy.js';
 import type { Slot } from './work.js';
 import { sameSlot } from './work-text.js';
 
@@ -21,6 +22,8 @@ export interface Order {
   readonly entry: Entry;
   readonly cluster: string;
   readonly orphan: boolean;
+  /** An agent applies the cluster's works, and not Bindery. */
+  readonly pulled: boolean;
   /** Its status is to be reported. */
   readonly reported: boolean;
   /** What the mailbox holds of it now. */
@@ -158,12 +161,12 @@ export class Supplier {
   }
 
   /** The version that was delivered stays, but how the member should treat it may still change. */
-  private held({ entry, stored, orphan, reported, clusterTrusted }: Order): Slot | undefined {
+  private held({ entry, stored, orphan, pulled, reported, clusterTrusted }: Order): Slot | undefined {
     const createOnly = entry.modulation.createOnly ?? false;
     if (stored === undefined) return undefined;
     // On the caches' word alone, an object can gain protection but not lose it.
     return clusterTrusted && this.trust.isFresh(entry.asOf)
-      ? { ...stored, createOnly, orphan, reported }
+      ? { ...stored, createOnly, serverSide: pulled && needsServerSideApply(stored.ref, stored.manifest), orphan, reported }
       : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
   }
 
@@ -265,8 +268,9 @@ function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
   );
 }
 
-function slotOf({ entry: { object, modulation }, orphan, reported }: Order, { manifest, recipe }: Product): Slot {
+function slotOf({ entry: { object, modulation }, orphan, pulled, reported }: Order, { manifest, recipe }: Product): Slot {
   const { uid, resourceVersion } = object;
   const createOnly = modulation.createOnly ?? false;
-  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly, orphan, reported };
+  const serverSide = pulled && needsServerSideApply(object, manifest);
+  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly, serverSide, orphan, reported };
 }

@@ -9,6 +9,9 @@ import { shortName } from './names.js';
 import { isApplied, type Slot, type Work } from './work.js';
 import { recordsText, reportedText } from './work-records.js';
 
+const CREATE_ONLY = { type: 'CreateOnly' };
+const SERVER_SIDE = { type: 'ServerSideApply', serverSideApply: { force: true } };
+
 /** What a work should hold next. */
 export interface Draft {
   readonly name: string;
@@ -33,7 +36,7 @@ export function sameSlot(a: Slot, b: Slot | undefined): boolean {
     a.manifest.hash === b?.manifest.hash &&
     a.recipe?.hash === b.recipe?.hash &&
     a.uid === b.uid &&
-    a.createOnly === b.createOnly &&
+    strategyOf(a) === strategyOf(b) &&
     a.reported === b.reported &&
     a.orphan === b.orphan
   );
@@ -98,15 +101,20 @@ export function withSpec(head: object, slots: readonly Slot[]): string {
 
 /** The fields of a work's spec that say how to treat its objects. Null, as in a merge patch, if there is nothing to say. */
 export function settingsFor(slots: readonly Slot[]): { manifestConfigs: object[] | null; deleteOption: object | null } {
-  const configs = slots
-    .filter((slot) => slot.createOnly)
-    .map((slot) => ({ resourceIdentifier: identifierOf(slot), updateStrategy: { type: 'CreateOnly' } }));
+  const configs = slots.flatMap((slot) => {
+    const updateStrategy = strategyOf(slot);
+    return updateStrategy ? [{ resourceIdentifier: identifierOf(slot), updateStrategy }] : [];
+  });
   const orphaningRules = slots.filter((slot) => slot.orphan).map(identifierOf);
   const deleteOption = { propagationPolicy: 'SelectivelyOrphan', selectivelyOrphans: { orphaningRules } };
   return {
     manifestConfigs: configs.length > 0 ? configs : null,
     deleteOption: orphaningRules.length > 0 ? deleteOption : null,
   };
+}
+
+function strategyOf({ createOnly, serverSide }: Slot): object | undefined {
+  return createOnly ? CREATE_ONLY : serverSide ? SERVER_SIDE : undefined;
 }
 
 function identifierOf({ ref: { group, resource, namespace, name } }: Slot): object {

@@ -30,6 +30,8 @@ export interface Slot {
   readonly resourceVersion: string;
   readonly recipe?: Recipe | undefined;
   readonly createOnly: boolean;
+  /** An agent is to update it by server-side apply, unless it is `createOnly`. */
+  readonly serverSide: boolean;
   /** The member keeps it when the work lets go. */
   readonly orphan: boolean;
   /** Its status is asked for. */
@@ -75,7 +77,7 @@ export interface Work {
 interface StoredWork {
   spec?: {
     workload?: { manifests?: Partial<KubeObject>[] };
-    manifestConfigs?: { resourceIdentifier: Identifier; updateStrategy?: { type?: string } }[];
+    manifestConfigs?: { resourceIdentifier: Identifier; updateStrategy?: { type?: string; serverSideApply?: { force?: boolean; ignoreFields?: unknown } } }[];
     deleteOption?: {
       propagationPolicy?: string;
       selectivelyOrphans?: { orphaningRules?: Identifier[] };
@@ -98,6 +100,9 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const annotations = metadata.annotations ?? {};
   const configs = (spec?.manifestConfigs ?? []).filter((config) => config.updateStrategy?.type === 'CreateOnly');
   const createOnlyKeys = new Set(configs.map((config) => keyOf(config.resourceIdentifier)));
+  const forced = (spec?.manifestConfigs ?? []).filter(
+({ updateStrategy: { type, serverSideApply: how } = {} }) => type === 'ServerSideApply' && how?.force && !how.ignoreFields);
+  const serverSideKeys = new Set(forced.map((config) => keyOf(config.resourceIdentifier)));
   const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
   const records = recordsOf(annotations[OBJECTS]);
   const reported = reportedOrdinals(annotations[REPORT]);
@@ -112,7 +117,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     const slot = { ref, manifest, uid, resourceVersion, recipe: hash ? { hash, reads } : undefined };
     const opaque = resource === undefined && catalog.failedGroups.has(group);
     const [createOnly, orphan] = [createOnlyKeys.has(ref.key), orphanKeys.has(ref.key)];
-    return { ...slot, createOnly, orphan, reported: reported.has(ordinal), opaque };
+    return { ...slot, createOnly, serverSide: serverSideKeys.has(ref.key), orphan, reported: reported.has(ordinal), opaque };
   });
   const label = metadata.labels?.[BINDING_LABEL] ?? '';
   const binding = annotations[BINDING_NAME] ?? label;
@@ -145,7 +150,7 @@ function hasStrangeSettings(spec: StoredWork['spec'], slots: readonly Slot[]): b
   const rules = deleteOption?.selectivelyOrphans?.orphaningRules ?? [];
   return (
     executor !== undefined ||
-    manifestConfigs.length > slots.filter((slot) => slot.createOnly).length ||
+    manifestConfigs.length > slots.filter((slot) => slot.createOnly || slot.serverSide).length ||
     rules.length > slots.filter((slot) => slot.orphan).length ||
     deleteOption?.ttlSecondsAfterFinished !== undefined ||
     (deleteOption?.propagationPolicy ?? 'SelectivelyOrphan') !== 'SelectivelyOrphan'

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { until } from '../../support/api.js';
-import { NAMESPACES, POLICIES, WORKS } from '../../support/scene.js';
+import { until, type Json } from '../../support/api.js';
+import { CLUSTERS, NAMESPACES, POLICIES, WORKS } from '../../support/scene.js';
 import { BINDING_LABEL, expectValue, WDS_LABEL } from '../../support/works.js';
 import { deliver, installType, its, scene, setData, wds } from './setting.js';
 
@@ -38,6 +38,37 @@ describe('the form of a work', () => {
 
     await scene.api.patch(`${POLICIES}/web`, { spec: { downsync: [scene.clause()] } });
     await until(async () => (await configs()) === undefined);
+  });
+
+  test("a pull member's agent is told to apply Jobs and claims on the server, and a direct member's works stay", async () => {
+    await scene.api.create(scene.path('persistentvolumeclaims'), {
+      metadata: { name: 'disk' },
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+    });
+    for (const [name, variables] of Object.entries({ job: ['A'], repeating: ['A', 'A'] })) {
+      const containers = [{ name: 'main', image: 'main:1', env: variables.map((each) => ({ name: each })) }];
+      const spec = { template: { spec: { restartPolicy: 'Never', containers } } };
+      await scene.api.create(`/apis/batch/v1/namespaces/${scene.namespace}/jobs`, { metadata: { name }, spec });
+    }
+    await Promise.all([scene.cluster('east'), scene.cluster('west'), scene.configMap('a')]);
+    await its.api.patch(`${CLUSTERS}/west`, { metadata: { annotations: { 'bindery.dev/delivery': 'direct' } } });
+    await scene.policy('web', [scene.clause({}, { resources: ['configmaps', 'jobs', 'persistentvolumeclaims'] })]);
+    const options = { controllers: ['binding', 'transport'] as const };
+    const controller = await scene.start(options);
+    const names = ['a', 'disk', 'job', 'repeating'];
+    const [{ spec }] = await scene.expectMailbox('east', names);
+    expect(spec.manifestConfigs.map(({ resourceIdentifier }: Json) => resourceIdentifier.name).sort()).toEqual(['disk', 'job']);
+    for (const { updateStrategy } of spec.manifestConfigs) {
+      expect(updateStrategy).toMatchObject({ type: 'ServerSideApply', serverSideApply: { force: true } });
+    }
+    expect((await scene.expectMailbox('west', names))[0].spec.manifestConfigs).toBeUndefined();
+
+    await controller.stop();
+    const written = await scene.works();
+    await scene.api.patch(`${POLICIES}/web`, { spec: { clusterSelectors: [{}, {}] } });
+    await scene.start(options);
+    await scene.expectSynced('web');
+    expect(await scene.works()).toEqual(written);
   });
 
   test('members keep Namespaces, CRDs and claims, unless the policy opts out', async () => {
