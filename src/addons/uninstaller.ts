@@ -72,7 +72,8 @@ export class Uninstaller {
 
   /** For a work that was on its way out, or was written without the strategies that an agent needs. */
   private withStrategies({ slots }: AddonWork): Slot[] | undefined {
-    const lacks = ({ serverSide, ref, manifest }: Slot): boolean => !serverSide && this.hasAgent && needsServerSideApply(ref, manifest);
+    const lacks = ({ serverSide, ref, manifest }: Slot): boolean =>
+      !serverSide && this.hasAgent && needsServerSideApply(ref, manifest);
     if (!isFrozen(slots) && !slots.some(lacks)) return undefined;
     return slots.map((slot) => ({ ...slot, createOnly: false, serverSide: slot.serverSide || lacks(slot) }));
   }

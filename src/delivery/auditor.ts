@@ -2,8 +2,8 @@ import type { ObjectRef } from '../api/identity.js';
 import { storedIn } from '../safety/removal-ledger.js';
 import type { AuditEntry } from '../telemetry/audit.js';
 import type { Drafter, Office } from './drafter.js';
-import { wantedBy } from './release.js';
-import type { Slot } from './work.js';
+import { release } from './release.js';
+import type { Slot, Work } from './work.js';
 
 /** Tells what has come into one mailbox or left it, once the cache shows that: a write's reply can be lost. */
 export class Auditor {
@@ -16,12 +16,12 @@ export class Auditor {
   ) {}
 
   /** Call as a write starts. A move between two works of one policy is neither an addition nor a removal. */
-  expect(written: readonly Slot[], removed: readonly Slot[]): void {
+  expect(written: readonly Slot[], removed: readonly Slot[], base: Work | undefined): void {
     for (const { ref } of written) {
       if (this.drafter.holders(ref.key).length === 0) this.note(ref, { action: 'add', cause: 'Selected' });
     }
     for (const slot of removed) {
-      if (this.drafter.entry(slot.ref.key) === undefined) this.note(slot.ref, this.endOf(slot));
+      if (this.drafter.entry(slot.ref.key) === undefined) this.note(slot.ref, this.endOf(slot, base));
     }
   }
 
@@ -49,10 +49,11 @@ export class Auditor {
     });
   }
 
-  private endOf({ ref, orphan }: Slot): Pick<AuditEntry, 'action' | 'cause' | 'approved'> {
+  private endOf(slot: Slot, work: Work | undefined): Pick<AuditEntry, 'action' | 'cause' | 'approved'> {
     const { hub, name } = this.office;
-    const heirs = wantedBy(hub, name, ref, this.cluster);
-    if (heirs !== 'undecided' && heirs.length > 0) return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
+    const { ref, orphan } = slot;
+    const state = work && release(hub, work, slot).state;
+    if (state === 'takenOver' || state === 'held') return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
     const policy = hub.policies.items.get(name)?.metadata;
     const approved = policy && storedIn(policy).approved.has({ key: ref.key, cluster: this.cluster });
     return { action: orphan ? 'orphan' : 'remove', cause: this.causeOfEnd(ref), ...(approved && { approved }) };

@@ -15,7 +15,7 @@ import { isKeptAsData } from './data.js';
 import type { Holds } from './holds.js';
 import type { Orphaning } from './orphaning.js';
 import { homeOf, overflowOf, slotIn } from './packing.js';
-import { release, type FleetFacts, type Release } from './release.js';
+import { confirmRelease, release, type FleetFacts, type Release } from './release.js';
 import type { Supplier } from './supplier.js';
 import type { Slot, Work } from './work.js';
 import type { Draft } from './work-text.js';
@@ -40,6 +40,14 @@ export interface Review {
   readonly keeps: Set<Keep>;
 }
 
+/** An object that the caches would let go of. */
+interface Leaving {
+  readonly key: string;
+  readonly slot: Slot;
+  readonly marked: boolean;
+  readonly cached: Release;
+}
+
 /** Decides what one Binding's works in one mailbox should hold. It writes nothing. */
 export class Drafter {
   /** Keys of the objects that consistent reads have shown must stay on the member. The caches may never show it. */
@@ -58,7 +66,7 @@ export class Drafter {
   }
 
   holders(key: string): Work[] {
-    return this.office.hub.carriers(key, this.cluster).filter((work) => work.binding === this.office.name);
+    return this.office.hub.works.holders(this.office.name, key, this.cluster);
   }
 
   /** The slot for an object that needs a place, once its body is at hand. */
@@ -78,7 +86,7 @@ export class Drafter {
     };
     const overflow = overflowOf(work, hub.settings);
     const slots = new Map<string, Slot>();
-    const leaving: { key: string; marked: boolean; slot: Slot }[] = [];
+    const leaving: Leaving[] = [];
     let { bytes } = work;
     for (const slot of work.slots) {
       const { key } = slot.ref;
@@ -102,7 +110,7 @@ export class Drafter {
         )
           keep = 'orphaning';
         if (keep) review.keeps.add(keep);
-        else leaving.push({ key, slot, marked: work.removing.has(markOf(key)) });
+        else leaving.push({ key, slot, cached: verdict, marked: work.removing.has(markOf(key)) });
       }
       const growth = next.manifest.bytes - slot.manifest.bytes;
       const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= hub.settings.maxSizeWrapped);
@@ -112,8 +120,8 @@ export class Drafter {
       slots.set(key, fits || (!atHome && next.manifest === slot.manifest) ? next : slot);
     }
     const { guards, keepData } = this.office.wanted().claim;
-    const question = (facts: FleetFacts, { slot }: { slot: Slot }): Ruling => {
-      const verdict = release(facts, work, slot);
+    const question = (facts: FleetFacts, { slot, cached }: Leaving): Ruling => {
+      const verdict = confirmRelease(facts, work, slot, cached);
       const keep = this.reasonToKeep(facts, verdict, work, slot);
       const claim = facts.claim(work.binding);
       // A guard may have been set a moment ago, or the moment before the policy was deleted.
@@ -142,12 +150,13 @@ export class Drafter {
     return claim.uid === '' ? (work?.orphans ?? false) : claim.guards.orphans;
   }
 
-  private reasonToKeep(facts: FleetFacts, { state }: Release, work: Work, slot: Slot): Keep | undefined {
+  private reasonToKeep(facts: FleetFacts, verdict: Release, work: Work, slot: Slot): Keep | undefined {
     const { orphaning } = this;
+    const { state } = verdict;
     if (state === 'takenOver') {
-      return orphaning.isUnownedElsewhere(facts, work, slot) && !this.isRuleInForce(work, slot)
-        ? 'orphaning'
-        : undefined;
+      // An agent deletes an object when the last work that owns it lets go, and a work with a rule does not own it.
+      const unowned = !orphaning.direct && slotIn(verdict.by, slot.ref.key)?.orphan;
+      return unowned && !this.isRuleInForce(work, slot) ? 'orphaning' : undefined;
     }
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
     const { hub, name } = this.office;

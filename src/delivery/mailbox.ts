@@ -223,7 +223,7 @@ export class Mailbox {
     const { decidedAt } = this;
     const delivers = changed.length + removed.length > 0;
     if (delivers) this.decidedAt = undefined;
-    this.auditor.expect(changed, removed);
+    this.auditor.expect(changed, removed, base);
     const written = writeWork(hub, this.cluster, draft, {
       binding,
       bindingGeneration: hub.bindings.items.get(binding)?.metadata.generation ?? 0,

@@ -47,15 +47,6 @@ export class Orphaning {
     return isKept(facts, slot) || (isContainerType(slot.ref) && !this.direct && this.holdsKept(facts, slot.ref));
   }
 
-  /**
-   * An agent deletes an object when the last work that owns it lets go, and a work with a rule does not own it. So if
-   * the work that takes over has a rule, the one that hands over needs one too.
-   */
-  isUnownedElsewhere(facts: FleetFacts, work: Work, { ref: { key } }: Slot): boolean {
-    if (this.direct) return false;
-    return facts.carriers(key, this.cluster).some((other) => other.key !== work.key && slotIn(other, key)?.orphan);
-  }
-
   /** An agent lets go of an object when it applies the rule, so the object must stay in the work until then. */
   isHeeded(work: Work, key: string): boolean {
     if (!work.pulled || isApplied(work, key) || (work.observed && this.direct)) return true;

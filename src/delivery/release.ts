@@ -1,7 +1,9 @@
 import type { ObjectRef } from '../api/identity.js';
 import { judgeDelivery, type Claim, type Facts } from '../binding/claim.js';
+import type { Verdict } from '../binding/verdict.js';
 import { compareRevisions } from '../kube/revision.js';
 import { markOf } from '../safety/clearances.js';
+import { slotIn } from './packing.js';
 import { isApplied, type Slot, type Work } from './work.js';
 
 /** What a removal is judged on, beyond one policy's own selection. */
@@ -9,14 +11,15 @@ export interface FleetFacts extends Facts {
   claim(name: string): Claim | 'unknown';
   /** At least every claim that selects the object. */
   claimsFor(ref: ObjectRef): Iterable<Claim> | 'unknown';
-  carriers(objectKey: string, cluster: string): readonly Work[];
+  /** With `only`, the key of the one work that is of interest: the others may be left out, and are not read. */
+  carriers(objectKey: string, cluster: string, only?: string): readonly Work[];
 }
 
 export type Release =
   /** Nothing wants it there, so it leaves the member. */
   | { readonly state: 'unwanted' }
   /** Another work carries it on. */
-  | { readonly state: 'takenOver' }
+  | { readonly state: 'takenOver'; readonly by: Work }
   | { readonly state: 'undecided' }
   /** It is still wanted on that cluster, and no other work has taken it over yet. */
   | { readonly state: 'held'; readonly by: readonly string[] };
@@ -41,20 +44,40 @@ export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, clu
   return heirs.length === 0 && unsure ? 'undecided' : heirs;
 }
 
-/** Whether a work may drop an object. Asked of the caches first, and then of consistent reads. */
+/** Whether a work may drop an object, as far as the caches know. */
 export function release(facts: FleetFacts, work: Work, slot: Slot): Release {
-  const heirs = slot.opaque ? 'undecided' : wantedBy(facts, work.binding, slot.ref, work.cluster);
+  return releaseAmong(facts, work, slot, facts.carriers(slot.ref.key, work.cluster));
+}
+
+/**
+ * The same, asked of consistent reads. Any number of policies may share an object, and one work that takes it over is
+ * proof enough, so only the one that the caches have named is read.
+ */
+export function confirmRelease(facts: FleetFacts, work: Work, slot: Slot, cached: Release): Release {
+  const named = cached.state === 'takenOver' ? facts.carriers(slot.ref.key, work.cluster, cached.by.key) : [];
+  return releaseAmong(facts, work, slot, named);
+}
+
+function releaseAmong(facts: FleetFacts, work: Work, slot: Slot, carriers: readonly Work[]): Release {
+  if (slot.opaque) return { state: 'undecided' };
+  const wishOf = (claim: Claim | 'unknown'): Verdict =>
+    claim === 'unknown' ? claim : judgeDelivery(claim, slot.ref, work.cluster, facts);
+  const own = facts.claim(work.binding);
+  const wish = wishOf(own);
+  const letsGo = wish === 'no' && own !== 'unknown' && !own.guards.suspended;
+  const isHeir = ({ binding }: Work): boolean =>
+    binding === work.binding ? wish === 'yes' : letsGo && wishOf(facts.claim(binding)) === 'yes';
+  // From the end, since policies that are deleted together mostly go in the order in which they came.
+  const by = carriers.findLast((other) => other.key !== work.key && isHeir(other) && takesOver(other, work, slot));
+  if (by) return { state: 'takenOver', by };
+  const heirs = wantedBy(facts, work.binding, slot.ref, work.cluster);
   if (heirs === 'undecided') return { state: 'undecided' };
-  if (heirs.length === 0) return { state: 'unwanted' };
-  const takenOver = facts
-    .carriers(slot.ref.key, work.cluster)
-    .some((other) => other.key !== work.key && heirs.includes(other.binding) && takesOver(other, work, slot));
-  return takenOver ? { state: 'takenOver' } : { state: 'held', by: heirs };
+  return heirs.length === 0 ? { state: 'unwanted' } : { state: 'held', by: heirs };
 }
 
 function takesOver(heir: Work, work: Work, slot: Slot): boolean {
   const { key } = slot.ref;
-  const copy = heir.slots.find(({ ref }) => ref.key === key);
+  const copy = slotIn(heir, key);
   // Each side marks before it looks at the other, so two works cannot both let go on the strength of the other.
   if (copy === undefined || heir.removing.has(markOf(key))) return false;
   const older = copy.manifest !== slot.manifest && compareRevisions(copy.resourceVersion, slot.resourceVersion) < 0;

@@ -166,7 +166,13 @@ export class Supplier {
     if (stored === undefined) return undefined;
     // On the caches' word alone, an object can gain protection but not lose it.
     return clusterTrusted && this.trust.isFresh(entry.asOf)
-      ? { ...stored, createOnly, serverSide: pulled && needsServerSideApply(stored.ref, stored.manifest), orphan, reported }
+      ? {
+          ...stored,
+          createOnly,
+          serverSide: pulled && needsServerSideApply(stored.ref, stored.manifest),
+          orphan,
+          reported,
+        }
       : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
   }
 
@@ -268,7 +274,10 @@ function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
   );
 }
 
-function slotOf({ entry: { object, modulation }, orphan, pulled, reported }: Order, { manifest, recipe }: Product): Slot {
+function slotOf(
+  { entry: { object, modulation }, orphan, pulled, reported }: Order,
+  { manifest, recipe }: Product,
+): Slot {
   const { uid, resourceVersion } = object;
   const createOnly = modulation.createOnly ?? false;
   const serverSide = pulled && needsServerSideApply(object, manifest);

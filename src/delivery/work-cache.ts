@@ -67,6 +67,13 @@ export class WorkCache extends Cache<Work> {
     return this.resolve(this.byObject.get(`${cluster}/${objectKey}`));
   }
 
+  /** Those of one Binding. It may have many works, or many Bindings may share the object, so the fewer are searched. */
+  holders(binding: string, objectKey: string, cluster: string): Work[] {
+    const [own, all] = [this.byMailbox.get(`${cluster}/${binding}`), this.byObject.get(`${cluster}/${objectKey}`)];
+    const [fewer, more] = own.size < all.size ? [own, all] : [all, own];
+    return this.resolve([...fewer].filter((key) => more.has(key)));
+  }
+
   /** After discovery has changed: works with objects whose resource could not be told are read again. */
   reparseOpaque(): void {
     const unclear = [...this.items.values()].filter((work) => work.slots.some((slot) => slot.opaque));
@@ -106,6 +113,11 @@ export class WorkCache extends Cache<Work> {
   }
 
   private resolve(keys: Iterable<string>): Work[] {
-    return [...keys].flatMap((key) => this.items.get(key) ?? []);
+    const works: Work[] = [];
+    for (const key of keys) {
+      const work = this.items.get(key);
+      if (work) works.push(work);
+    }
+    return works;
   }
 }

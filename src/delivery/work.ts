@@ -77,7 +77,10 @@ export interface Work {
 interface StoredWork {
   spec?: {
     workload?: { manifests?: Partial<KubeObject>[] };
-    manifestConfigs?: { resourceIdentifier: Identifier; updateStrategy?: { type?: string; serverSideApply?: { force?: boolean; ignoreFields?: unknown } } }[];
+    manifestConfigs?: {
+      resourceIdentifier: Identifier;
+      updateStrategy?: { type?: string; serverSideApply?: { force?: boolean; ignoreFields?: unknown } };
+    }[];
     deleteOption?: {
       propagationPolicy?: string;
       selectivelyOrphans?: { orphaningRules?: Identifier[] };
@@ -101,7 +104,9 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const configs = (spec?.manifestConfigs ?? []).filter((config) => config.updateStrategy?.type === 'CreateOnly');
   const createOnlyKeys = new Set(configs.map((config) => keyOf(config.resourceIdentifier)));
   const forced = (spec?.manifestConfigs ?? []).filter(
-({ updateStrategy: { type, serverSideApply: how } = {} }) => type === 'ServerSideApply' && how?.force && !how.ignoreFields);
+    ({ updateStrategy: { type, serverSideApply: how } = {} }) =>
+      type === 'ServerSideApply' && how?.force && !how.ignoreFields,
+  );
   const serverSideKeys = new Set(forced.map((config) => keyOf(config.resourceIdentifier)));
   const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
   const records = recordsOf(annotations[OBJECTS]);
@@ -117,7 +122,14 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     const slot = { ref, manifest, uid, resourceVersion, recipe: hash ? { hash, reads } : undefined };
     const opaque = resource === undefined && catalog.failedGroups.has(group);
     const [createOnly, orphan] = [createOnlyKeys.has(ref.key), orphanKeys.has(ref.key)];
-    return { ...slot, createOnly, serverSide: serverSideKeys.has(ref.key), orphan, reported: reported.has(ordinal), opaque };
+    return {
+      ...slot,
+      createOnly,
+      serverSide: serverSideKeys.has(ref.key),
+      orphan,
+      reported: reported.has(ordinal),
+      opaque,
+    };
   });
   const label = metadata.labels?.[BINDING_LABEL] ?? '';
   const binding = annotations[BINDING_NAME] ?? label;

@@ -18,6 +18,14 @@ export interface Merged {
   readonly recorded: boolean;
 }
 
+/** What all the works say of one object. */
+interface Summary {
+  readonly demands: readonly Demand[];
+  readonly chosen: Merged | undefined;
+  /** The marks of the runs that inventories record. */
+  readonly runs: ReadonlySet<string | undefined>;
+}
+
 /** One mailbox's works, by object: which want it, and which have it in their inventories. */
 export class Ledger {
   readonly works = new Map<string, Assignment>();
@@ -27,6 +35,8 @@ export class Ledger {
   private readonly had = new Map<string, string>();
   /** What has run once for works that went with their mailbox, until new works have recorded it. */
   private readonly unrecorded = new Map<string, string>();
+  /** Each work that shares an object asks about it, so the answer is worked out once for all of them. */
+  private readonly summaries = new Map<string, Summary>();
 
   /** Returns the ids that the change concerns. */
   put(name: string, work: Assignment | undefined): string[] {
@@ -44,6 +54,7 @@ export class Ledger {
       each ? [...each.requests.map(({ id }) => id), ...each.inventory.keys()] : [],
     );
     for (const id of ids) if (!this.demands.has(id) && !this.records.has(id)) this.had.delete(id);
+    for (const id of ids) this.summaries.delete(id);
     return ids;
   }
 
@@ -51,8 +62,8 @@ export class Ledger {
     return new Set([...this.demands.keys(), ...this.records.keys()]);
   }
 
-  demandsFor(id: string): Demand[] {
-    return [...(this.demands.get(id)?.values() ?? [])];
+  demandsFor(id: string): readonly Demand[] {
+    return this.summaryOf(id).demands;
   }
 
   /** By the name of the work. */
@@ -69,30 +80,17 @@ export class Ledger {
    * applied.
    */
   merge(id: string): Merged | undefined {
-    const usable = this.demandsFor(id).filter(({ work }) => !work.refused);
-    const writing = usable.filter(({ request }) => request.wish.strategy !== 'readOnly');
-    const [senior] = (writing.length > 0 ? writing : usable).sort(bySeniority);
-    if (senior === undefined) return undefined;
-    const peers = writing.filter(({ work }) => work.author === senior.work.author);
-    const [winner = senior] = peers.sort((a, b) => compareRevisions(versionOf(b), versionOf(a)) || bySeniority(b, a));
-    const strategy = peers.some(({ request }) => request.wish.strategy === 'createOnly')
-      ? 'createOnly'
-      : winner.request.wish.strategy;
-    const wish = { ...winner.request.wish, strategy };
-    return {
-      wish: { ...wish, had: runsOnce(wish) && this.hadOf(id, wish) !== undefined },
-      winner: winner.work,
-      recorded: usable.some(({ work }) => work.finalized && work.inventory.has(id)),
-    };
+    const { chosen } = this.summaryOf(id);
+    if (chosen === undefined) return undefined;
+    const { wish } = chosen;
+    return { ...chosen, wish: { ...wish, had: runsOnce(wish) && this.hadOf(id, wish) !== undefined } };
   }
 
   /** The mark of this very hub object, if the member has had it. */
   hadOf(id: string, wish: Wish): string | undefined {
     const mark = markOfRun(wish);
     if (this.unrecorded.get(id) === mark) return mark;
-    return this.had.get(id) === mark || [...this.recordsOf(id).values()].some(({ had }) => had === mark)
-      ? mark
-      : undefined;
+    return this.had.get(id) === mark || this.summaryOf(id).runs.has(mark) ? mark : undefined;
   }
 
   /** Call before a work's inventory is dropped although its objects are still wanted. */
@@ -113,6 +111,34 @@ export class Ledger {
     }
     return undefined;
   }
+
+  private summaryOf(id: string): Summary {
+    const known = this.summaries.get(id);
+    if (known) return known;
+    const demands = [...(this.demands.get(id)?.values() ?? [])];
+    const runs = new Set([...this.recordsOf(id).values()].map(({ had }) => had));
+    const summary = { demands, chosen: choose(id, demands), runs };
+    if (demands.length + runs.size > 0) this.summaries.set(id, summary);
+    return summary;
+  }
+}
+
+function choose(id: string, demands: readonly Demand[]): Merged | undefined {
+  const usable = demands.filter(({ work }) => !work.refused);
+  const writing = usable.filter(({ request }) => request.wish.strategy !== 'readOnly');
+  const [senior] = (writing.length > 0 ? writing : usable).sort(bySeniority);
+  if (senior === undefined) return undefined;
+  const peers = writing.filter(({ work }) => work.author === senior.work.author);
+  const [winner = senior] = peers.sort((a, b) => compareRevisions(versionOf(b), versionOf(a)) || bySeniority(b, a));
+  const strategy = peers.some(({ request }) => request.wish.strategy === 'createOnly')
+    ? 'createOnly'
+    : winner.request.wish.strategy;
+  const wish = { ...winner.request.wish, strategy };
+  return {
+    wish,
+    winner: winner.work,
+    recorded: usable.some(({ work }) => work.finalized && work.inventory.has(id)),
+  };
 }
 
 function markOfRun(wish: Wish): string {
@@ -124,8 +150,8 @@ function versionOf({ request }: Demand): string {
 }
 
 function bySeniority({ work: a }: Demand, { work: b }: Demand): number {
-  const [left, right] = [a, b].map(({ metadata }) => `${metadata.creationTimestamp} ${metadata.name}`);
-  return (left ?? '') < (right ?? '') ? -1 : 1;
+  const [left = '', right = ''] = [a.metadata.creationTimestamp, b.metadata.creationTimestamp];
+  return (left === right ? a.key < b.key : left < right) ? -1 : 1;
 }
 
 function unfile<T>(index: Map<string, Map<string, T>>, id: string, name: string): void {

@@ -83,11 +83,14 @@ export class Readings {
         const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((claim) => claim !== undefined)];
       },
-      carriers: (objectKey, cluster) =>
-        this.hub.carriers(objectKey, cluster).flatMap((cached) => {
-          const work = valueOf(this.work(cached));
-          return typeof work === 'string' ? [] : [work];
-        }),
+      carriers: (objectKey, cluster, only) =>
+        this.hub
+          .carriers(objectKey, cluster)
+          .filter(({ key }) => key === (only ?? key))
+          .flatMap((cached) => {
+            const work = valueOf(this.work(cached));
+            return typeof work === 'string' ? [] : [work];
+          }),
     };
   }
 

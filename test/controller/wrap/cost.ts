@@ -5,6 +5,24 @@ import { expectValue, workWrites } from '../../support/works.js';
 import { deliver, installType, its, scene, setData } from './setting.js';
 
 describe('cost', () => {
+  test('a policy that lets go of a shared object reads one of the works that carry it on, and not all', async () => {
+    const names = Array.from({ length: 30 }, (_, index) => `shared-${index}`);
+    await Promise.all([scene.cluster('east'), scene.configMap('a'), scene.configMap('b')]);
+    await Promise.all(names.map((name) => scene.policy(name, [scene.clause()])));
+    const proxy = await scene.proxy(its);
+    await scene.start({ its: proxy.kubeconfig });
+    await until(async () => (await scene.works()).flatMap(manifestsOf).length === 60);
+    for (const name of names) await scene.expectSynced(name);
+    proxy.requests.length = 0;
+    await scene.api.delete(`${POLICIES}/shared-0`);
+    await until(async () => (await scene.works()).length === 29);
+    const reads = proxy.requests.filter(({ method, path }) => method === 'GET' && path.includes('/manifestworks/'));
+    expect(new Set(reads.map(({ path }) => path)).size).toBeLessThanOrEqual(2);
+
+    await scene.api.delete(POLICIES);
+    await scene.expectMailbox('east', []);
+  });
+
   test('a changed object rewrites one work per cluster, and a status none, also after a restart', async () => {
     const path = await installType('Gizmo');
     for (const name of ['a', 'b', 'c', 'd']) {

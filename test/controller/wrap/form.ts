@@ -57,7 +57,10 @@ describe('the form of a work', () => {
     const controller = await scene.start(options);
     const names = ['a', 'disk', 'job', 'repeating'];
     const [{ spec }] = await scene.expectMailbox('east', names);
-    expect(spec.manifestConfigs.map(({ resourceIdentifier }: Json) => resourceIdentifier.name).sort()).toEqual(['disk', 'job']);
+    expect(spec.manifestConfigs.map(({ resourceIdentifier }: Json) => resourceIdentifier.name).sort()).toEqual([
+      'disk',
+      'job',
+    ]);
     for (const { updateStrategy } of spec.manifestConfigs) {
       expect(updateStrategy).toMatchObject({ type: 'ServerSideApply', serverSideApply: { force: true } });
     }
