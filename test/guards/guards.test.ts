@@ -19,9 +19,13 @@ const label = (name: string, app: string) =>
 const remove = (...names: string[]) => Promise.all(names.map((name) => hub.api.delete(scene.path('configmaps', name))));
 const expectHeld = (removals: number) =>
   scene.expectCondition('web', { ...HELD, message: expect.stringMatching(`^${removals} removals?\\b`) });
-/** What a command prints, whatever its exit code. */
-const bindery = (args: string[], input = '') =>
-  spawnSync('node', ['dist/cli/main.js', ...args, '--kubeconfig', hub.kubeconfig], { input, encoding: 'utf8' }).stdout;
+/** What a command prints, which must exit with `code`. */
+function bindery(args: string[], input = '', code = 0) {
+  const command = ['dist/cli/main.js', ...args, '--kubeconfig', hub.kubeconfig];
+  const { status, stdout, stderr } = spawnSync('node', command, { input, encoding: 'utf8' });
+  expect(status, stderr).toBe(code);
+  return stdout;
+}
 const approve = (...flags: string[]) => bindery(['approve', 'web', ...flags]);
 
 async function deliver(names: string[], key: string, value: string, options = {}) {
@@ -241,7 +245,7 @@ describe('suspend', () => {
       metadata: { name: 'web', annotations: { 'bindery.dev/suspend': 'false' } },
       spec,
     };
-    const { changes } = JSON.parse(bindery(['plan', '-f', '-', '-o', 'json'], JSON.stringify(resumed)));
+    const { changes } = JSON.parse(bindery(['plan', '-f', '-', '-o', 'json'], JSON.stringify(resumed), 1));
     expect(changes.map(({ action, name }: Json) => `${action} ${name}`).sort()).toEqual([
       'add c',
       'remove b',
