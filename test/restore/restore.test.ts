@@ -184,6 +184,9 @@ test("the manual's example restores the volume before the shop starts", async ()
   await expectOn(east, '/api/v1/namespaces/shop/persistentvolumeclaims/orders');
   await scene.expectCondition('shop', { reason: 'Waiting', message: expect.stringMatching(/has not started/) });
   expect(await east.api.find(shop)).toBeUndefined();
+  // Stash restores a claim that no workload mounts only by this task, and only what a rule names.
+  const spec = { task: { name: 'pvc-restore' }, target: { rules: [{ snapshots: ['latest'] }] } };
+  await expectOn(east, `${restores('RestoreSession', 'shop')}/orders`, { spec });
   await report(east, { phase: 'Succeeded' }, `${restores('RestoreSession', 'shop')}/orders`);
   await until(() => east.api.find(shop));
 });

@@ -21,9 +21,12 @@ metadata:
   namespace: shop
   labels: { app: shop }
 spec:
+  task: { name: pvc-restore }
   repository: { name: backups }
   target:
     ref: { apiVersion: v1, kind: PersistentVolumeClaim, name: orders }
+    rules:
+      - snapshots: [latest]
 ---
 apiVersion: apps/v1
 kind: Deployment
