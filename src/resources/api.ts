@@ -11,6 +11,7 @@ export const MANAGED_RESOURCES: ResourceType = {
 
 export const PREFIX = 'resources.gardener.cloud/';
 export const ORIGIN = `${PREFIX}origin`;
+export const OPERATION = 'gardener.cloud/operation';
 export const MANAGED_BY = [`${PREFIX}managed-by`, 'gardener'] as const;
 export const COLLECTABLE = [`${PREFIX}garbage-collectable-reference`, 'true'] as const;
 

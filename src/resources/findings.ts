@@ -4,8 +4,9 @@ import type { Applier } from '../apply/applier.js';
 import type { Result } from '../apply/goal.js';
 import { show, type Named } from '../apply/object-id.js';
 import { someOf } from '../runtime/text.js';
-import { isOn } from './api.js';
+import { isOn, type ManagedResource } from './api.js';
 import { whyProgressing, whyUnhealthy } from './health.js';
+import type { OldPods } from './old-pods.js';
 import type { Plan, Wanted } from './plan.js';
 import type { Obstacle } from './sources.js';
 
@@ -45,14 +46,32 @@ export function whileObstructed({ reason, message }: Obstacle): Finding[] {
   return [applied('False', reason, `${message}. ${stopped}`), ...unchecked('The objects are not known.')];
 }
 
-export function whileClearing(removals: readonly Outcome[], hold: string | undefined): Finding[] {
+const BEING_REMOVED = ['DeletionPending', 'The objects are being removed.'] as const;
+
+/** `keepsApplied` is for a deletion that leaves the objects, which are then still as they were applied. */
+export function whileClearing(
+  removals: readonly Outcome[],
+  hold: string | undefined,
+  keepsApplied: boolean,
+): Finding[] {
   const gone = applied('Progressing', 'DeletionPending', 'This class has let go of the objects.');
-  return [removalFinding(removals, hold) ?? gone, ...unchecked('The objects are being removed.')];
+  return [
+    ...(keepsApplied ? [] : [removalFinding(removals, hold) ?? gone]),
+    healthy('False', ...BEING_REMOVED),
+    progressing('True', ...BEING_REMOVED),
+  ];
+}
+
+/** Whether the stored conditions are those of `whileClearing`. */
+export function saysClearing({ status }: ManagedResource): boolean {
+  const { type, reason } = healthy('False', ...BEING_REMOVED);
+  return status.conditions?.some((condition) => condition.type === type && condition.reason === reason) ?? false;
 }
 
 export function whileServing(
   { wanted, unknown }: Plan,
   applier: Applier,
+  oldPods: OldPods,
   removals: readonly Outcome[],
   hold: string | undefined,
 ): Finding[] {
@@ -68,7 +87,7 @@ export function whileServing(
   const advice = 'correct the manifest, or install the CRD';
   const unpruned = `Nothing is pruned while the cluster does not serve ${someOf(kinds)}; ${advice}.`;
   const message = kinds.length > 0 && removals.length > 0 ? `${first.message} ${unpruned}` : first.message;
-  return [{ ...first, message }, ...healthFindings(wanted, applier)];
+  return [{ ...first, message }, ...healthFindings(wanted, applier, oldPods, first.status === 'True')];
 }
 
 function removalFinding(removals: readonly Outcome[], hold: string | undefined): Finding | undefined {
@@ -90,7 +109,14 @@ function list(outcomes: readonly Outcome[]): string {
   return [...lines, ...(outcomes.length > MOST_NAMED ? [`And ${outcomes.length - MOST_NAMED} more.`] : [])].join(' ');
 }
 
-function healthFindings(wanted: ReadonlyMap<string, Wanted>, applier: Applier): Finding[] {
+/** Trouble is told at once, but all is well only once everything is applied and pruned. */
+function healthFindings(
+  wanted: ReadonlyMap<string, Wanted>,
+  applier: Applier,
+  oldPods: OldPods,
+  isApplied: boolean,
+): Finding[] {
+  let uncounted = false;
   let sick: Finding | undefined;
   let rolling: Finding | undefined;
   for (const [id, { object, manifest }] of wanted) {
@@ -100,15 +126,20 @@ function healthFindings(wanted: ReadonlyMap<string, Wanted>, applier: Applier): 
     if (live === 'unseen') {
       sick ??= healthy('False', `${object.kind}Missing`, `${show(object)} is missing.`);
     } else if (!isOn(live.metadata, 'skip-health-check')) {
-      const [illness, rollout] = [whyUnhealthy(live), whyProgressing(live)];
+      const [illness, unfinished] = [whyUnhealthy(live), whyProgressing(live)];
+      const pods = unfinished === undefined ? oldPods.countFor(live) : { why: unfinished };
+      uncounted ||= pods === 'uncounted';
+      const rollout = pods === 'uncounted' ? undefined : pods.why;
       if (illness) sick ??= healthy('False', `${object.kind}Unhealthy`, `${show(object)} is unhealthy: ${illness}.`);
       if (rollout) rolling ??= progressing('True', `${object.kind}Progressing`, `${show(object)}: ${rollout}.`);
     }
   }
-  return [
-    sick ?? healthy('True', 'ResourcesHealthy', 'All objects are healthy.'),
-    rolling ?? progressing('False', 'ResourcesRolledOut', 'All objects have rolled out.'),
-  ];
+  const pending = ['Unknown', 'ChecksPending', 'Not all objects are applied or pruned yet.'] as const;
+  sick ??= isApplied ? healthy('True', 'ResourcesHealthy', 'All objects are healthy.') : healthy(...pending);
+  if (!isApplied) rolling ??= progressing(...pending);
+  // The stored condition stands until the Pods are counted, so that a restart writes nothing.
+  if (!uncounted) rolling ??= progressing('False', 'ResourcesRolledOut', 'All objects have rolled out.');
+  return rolling ? [sick, rolling] : [sick];
 }
 
 function liveOf(id: string, applier: Applier): KubeObject | 'ran' | 'unseen' | 'unwatched' {

@@ -5,6 +5,8 @@ import { CRD_KIND, groupKind } from '../apply/object-id.js';
 /** Undefined if all is well, or else what is not. */
 type Check = (live: KubeObject) => string | undefined;
 
+const UNOBSERVED = 'its controller has not seen its latest change';
+
 const numberAt = (live: KubeObject, ...path: string[]): number => Number(valueAt(live, path) ?? 0);
 const replicasOf = (live: KubeObject): number => Number(valueAt(live, ['spec', 'replicas']) ?? 1);
 
@@ -29,9 +31,7 @@ function atLeast(field: string, needed: (live: KubeObject) => number, state: str
 }
 
 const observed: Check = (live) =>
-  numberAt(live, 'status', 'observedGeneration') < (live.metadata.generation ?? 0)
-    ? 'its controller has not seen its latest change'
-    : undefined;
+  numberAt(live, 'status', 'observedGeneration') < (live.metadata.generation ?? 0) ? UNOBSERVED : undefined;
 
 const ready = atLeast('readyReplicas', replicasOf, 'ready');
 const noReplicaFailure = condition('ReplicaFailure', 'False', 'optional');
@@ -57,6 +57,25 @@ const hasAddress: Check = (live) =>
     ? 'its load balancer has no address yet'
     : undefined;
 
+/** The Prometheus operator dates each condition, and not the status as a whole. */
+function currentCondition(type: string): Check {
+  return (live) =>
+    condition(type, 'True')(live) ??
+    (Number(conditionOf(live, type)?.observedGeneration ?? 0) < (live.metadata.generation ?? 0)
+      ? UNOBSERVED
+      : undefined);
+}
+
+const stateIsReady: Check = (live) => {
+  const state = valueAt(live, ['status', 'state']);
+  return state === 'Ready' ? undefined : `its state is ${typeof state === 'string' ? state : 'not set yet'}`;
+};
+
+const MONITORS = ['monitoring.coreos.com/Prometheus', 'monitoring.coreos.com/Alertmanager'];
+const CERTIFICATE = 'cert.gardener.cloud/Certificate';
+const ISSUER = 'cert.gardener.cloud/Issuer';
+const forEach = (kinds: string[], checks: Check[]): [string, Check[]][] => kinds.map((kind) => [kind, checks]);
+
 const HEALTH = new Map<string, Check[]>([
   [CRD_KIND, [condition('NamesAccepted', 'True'), condition('Established', 'True')]],
   ['apps/DaemonSet', [observed, atLeast('numberAvailable', daemonsNeeded, 'available')]],
@@ -70,6 +89,10 @@ const HEALTH = new Map<string, Check[]>([
   ['/Pod', [podRuns]],
   ['/ReplicationController', [observed, noReplicaFailure, ready]],
   ['/Service', [hasAddress]],
+  ['autoscaling.k8s.io/VerticalPodAutoscaler', [condition('ConfigUnsupported', 'False', 'optional')]],
+  [CERTIFICATE, [condition('Ready', 'True', 'optional'), stateIsReady]],
+  [ISSUER, [stateIsReady]],
+  ...forEach(MONITORS, [currentCondition('Available'), atLeast('availableReplicas', replicasOf, 'available')]),
 ]);
 
 const deploymentRolledOut: Check = (live) => {
@@ -94,6 +117,8 @@ const ROLLOUT = new Map<string, Check[]>([
       atLeast('numberAvailable', scheduled, 'available'),
     ],
   ],
+  ...forEach([CERTIFICATE, ISSUER], [observed]),
+  ...forEach(MONITORS, [currentCondition('Reconciled'), atLeast('updatedReplicas', replicasOf, 'updated')]),
 ]);
 
 export function hasHealthCheck(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {

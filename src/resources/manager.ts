@@ -4,14 +4,16 @@ import { idOf } from '../apply/object-id.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Behaviour } from '../runtime/behaviour.js';
 import { Recheck } from '../runtime/recheck.js';
-import { isOn, type Entry, type ManagedResource } from './api.js';
-import { whileApplying, whileClearing, whileIgnored, whileObstructed, whileServing } from './findings.js';
+import { isOn, OPERATION, type Entry, type ManagedResource } from './api.js';
+import { saysClearing, whileApplying, whileClearing, whileIgnored, whileObstructed, whileServing } from './findings.js';
 import { inventoryOf, namedBy } from './inventory.js';
 import { JobRuns } from './job-runs.js';
+import { OldPods } from './old-pods.js';
 import type { Plan, Wanted } from './plan.js';
 import { Planner } from './planner.js';
 import { Recorder } from './recorder.js';
-import { isHeld, roleOf, type Role } from './role.js';
+import { Releaser } from './releaser.js';
+import { isHeld, isOwnFinalizer, roleOf, type Role } from './role.js';
 import { Rules } from './rules.js';
 import type { Site } from './site.js';
 import { Obstacle } from './sources.js';
@@ -35,12 +37,14 @@ export class Manager implements Behaviour<ResourceNews> {
   private readonly rules: Rules;
   private readonly applier: Applier;
   private readonly recheck: Recheck;
+  private readonly oldPods: OldPods;
+  private readonly releaser: Releaser;
   private readonly jobs = new JobRuns();
   private basis: Basis | undefined;
   private ids = new Set<string>();
   /** The entries of the inventory that are to be removed. */
   private unwanted = new Map<string, Entry>();
-  /** The inventory lacks a wanted object, or the status is for an earlier plan. */
+  /** The inventory lacks a wanted object, or the status is for an earlier plan or role. */
   private unannounced = false;
   private reportDue = true;
   private readonly wake = (): void => this.at.io.soon(() => undefined);
@@ -63,6 +67,8 @@ export class Manager implements Behaviour<ResourceNews> {
     );
     this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
     this.recheck = new Recheck(io, at.onNextChange, reportSoon);
+    this.oldPods = new OldPods(io, site.target.client, reportSoon);
+    this.releaser = new Releaser(io, site, site.originOf(name));
     this.scheduleResync();
   }
 
@@ -82,6 +88,10 @@ export class Manager implements Behaviour<ResourceNews> {
       if (recorder.lane.free) recorder.hold(resource);
       return;
     }
+    if (serving && resource.metadata.annotations?.[OPERATION] === 'reconcile' && recorder.lane.free) {
+      this.resync();
+      recorder.acknowledgeOperation(resource);
+    }
     const outcome = serving ? planner.outcomeFor(resource) : undefined;
     const decided = !serving || outcome !== undefined;
     const plan = outcome instanceof Obstacle ? undefined : outcome;
@@ -97,10 +107,15 @@ export class Manager implements Behaviour<ResourceNews> {
       if (decided) applier.advance();
     }
 
-    if (!decided || !this.reportDue || !recorder.lane.free || !(applier.idle || this.unannounced)) return;
-    this.reportDue = false;
-    if (outcome instanceof Obstacle) recorder.report(resource, whileObstructed(outcome));
-    else this.report(basis);
+    if (decided && this.reportDue && recorder.lane.free && (applier.idle || this.unannounced)) {
+      this.reportDue = false;
+      this.oldPods.reset();
+      if (outcome instanceof Obstacle) recorder.report(resource, whileObstructed(outcome));
+      else this.report(basis);
+    }
+    this.oldPods.advance();
+    // An apply that is still under way would put the origin back.
+    if (plan && applier.idle) this.releaser.advance(plan);
   }
 
   inspect(): ReturnType<Behaviour<ResourceNews>['inspect']> {
@@ -113,7 +128,9 @@ export class Manager implements Behaviour<ResourceNews> {
     const state = {
       objects: this.basis?.plan?.wanted.size ?? 0,
       removals: [...this.unwanted.keys()],
-      problems: [...new Set([obstacle, planner.lane.error, recorder.lane.error])].filter(Boolean),
+      problems: [...new Set([obstacle, planner.lane.error, recorder.lane.error, this.releaser.lane.error])].filter(
+        Boolean,
+      ),
     };
     return { phase: role !== 'serving' ? role : obstacle ? 'blocked' : busy ? 'applying' : 'idle', state };
   }
@@ -122,6 +139,7 @@ export class Manager implements Behaviour<ResourceNews> {
     // Unless a read is under way, which would never be used if each outlasted the period.
     this.planner.stale ||= !this.planner.lane.running;
     this.applier.resync({ rewrite });
+    this.oldPods.resync();
   }
 
   stop(): void {
@@ -149,7 +167,7 @@ export class Manager implements Behaviour<ResourceNews> {
       applier.set(id, due ? { type: 'discard', object: namedBy(entry), orphan } : undefined);
     }
     this.reportDue = true;
-    this.unannounced = false;
+    this.unannounced = role === 'clearing' && !saysClearing(resource);
     if (plan === undefined) return;
     const { metadata, status } = resource;
     this.unannounced =
@@ -189,13 +207,20 @@ export class Manager implements Behaviour<ResourceNews> {
     ];
     const hold = this.at.guard.reason;
     if (plan) {
-      const findings = this.unannounced ? whileApplying() : whileServing(plan, applier, remaining, hold);
+      const findings = this.unannounced ? whileApplying() : whileServing(plan, applier, this.oldPods, remaining, hold);
       recorder.report(resource, findings, { resources, secretsDataChecksum: plan.checksum });
     } else if (role === 'clearing') {
-      // The next class must not inherit an inventory that may be of another cluster.
-      const isSettled = resource.metadata.deletionTimestamp !== undefined || inventoryOf(resource).size === 0;
+      const isDeleted = resource.metadata.deletionTimestamp !== undefined;
+      const isHeldByOthers = resource.metadata.finalizers?.some(
+        (each) => !isOwnFinalizer(this.site.settings.class, each),
+      );
+      // One that outlives this finalizer must not go on reading as healthy. The next class must not inherit an
+      // inventory that may be of another cluster.
+      const isSettled =
+        (isDeleted && !isHeldByOthers) || (inventoryOf(resource).size === 0 && (!isDeleted || saysClearing(resource)));
+      const keepsApplied = isDeleted && resource.spec.keepObjects === true;
       if (remaining.length === 0 && isSettled) recorder.release(resource);
-      else recorder.report(resource, whileClearing(remaining, hold), { resources });
+      else recorder.report(resource, whileClearing(remaining, hold, keepsApplied), { resources });
     } else if (role === 'ignoring') {
       recorder.report(resource, whileIgnored());
     }

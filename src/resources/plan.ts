@@ -33,6 +33,8 @@ export interface Plan {
   readonly wanted: ReadonlyMap<string, Wanted>;
   /** Objects of a kind that is neither served nor defined here. Each may be a running object, misspelt. */
   readonly unknown: readonly Named[];
+  /** Objects with `mode: Ignore`. */
+  readonly ignored: readonly Named[];
   /** Whether a manifest names the object, be it under an equivalent kind or with `mode: Ignore`. */
   mentions(object: Named): boolean;
 }
@@ -50,6 +52,7 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
   const mentioned = new Map<string, { where: string; hash: string }>();
   const wanted = new Map<string, Wanted>();
   const unknown: Named[] = [];
+  const ignored: Named[] = [];
   const { forceOverwriteLabels = false, forceOverwriteAnnotations = false } = resource.spec;
   for (const { manifest: given, where } of found) {
     const placed = place(given);
@@ -62,8 +65,8 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
       throw new Obstacle('DecodingFailed', `${where}: ${show(object)} differs from that in ${twin.where}; drop one`);
     }
     mentioned.set(identify(object), { where, hash });
-    if (option(manifest.metadata, 'mode') === 'Ignore') continue;
-    wanted.set(idOf(object), { object, manifest, hash, entry: entryFor(object, manifest) });
+    if (option(manifest.metadata, 'mode') === 'Ignore') ignored.push(object);
+    else wanted.set(idOf(object), { object, manifest, hash, entry: entryFor(object, manifest) });
   }
   if (sum(wanted.values(), ({ entry }) => encodedBytes(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
     const advice = 'split them between several ManagedResources';
@@ -73,7 +76,7 @@ export async function readPlan(site: Site, resource: ManagedResource, last: Plan
     .map(({ metadata }) => metadata.resourceVersion)
     .reduce((newest, each) => (compareRevisions(each, newest) > 0 ? each : newest), resource.resourceVersion);
   const mentions = (object: Named): boolean => mentioned.has(identify(object));
-  return { intent, secretVersions, revision, checksum, wanted, unknown, mentions };
+  return { intent, secretVersions, revision, checksum, wanted, unknown, ignored, mentions };
 }
 
 /**

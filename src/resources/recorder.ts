@@ -3,7 +3,7 @@ import { writeThrough } from '../hub/write.js';
 import { canonicalJson } from '../kube/json.js';
 import type { Io } from '../runtime/behaviour.js';
 import { Lane } from '../runtime/lane.js';
-import { MANAGED_RESOURCES, type ManagedResource, type ResourceStatus } from './api.js';
+import { MANAGED_RESOURCES, OPERATION, type ManagedResource, type ResourceStatus } from './api.js';
 import { finalizerOf, isOwnFinalizer } from './role.js';
 import type { Site } from './site.js';
 
@@ -27,6 +27,10 @@ export class Recorder {
   release(resource: ManagedResource): void {
     const finalizers = resource.metadata.finalizers?.filter((each) => !isOwnFinalizer(this.site.settings.class, each));
     this.write(resource, { finalizers });
+  }
+
+  acknowledgeOperation(resource: ManagedResource): void {
+    this.write(resource, { annotations: { [OPERATION]: null } });
   }
 
   /** Writes nothing if the status says all this already. */

@@ -14,6 +14,11 @@ const daemons = (numberAvailable: number, updatedNumberScheduled: number) => ({
   numberAvailable,
   updatedNumberScheduled,
 });
+const monitor = (observedGeneration: number, availableReplicas: number, updatedReplicas: number) => ({
+  conditions: ['Available', 'Reconciled'].map((type) => ({ type, status: 'True', observedGeneration })),
+  availableReplicas,
+  updatedReplicas,
+});
 const ROLLING = { updateStrategy: { rollingUpdate: { maxUnavailable: '10%', partition: 1 } }, replicas: 2 };
 
 test.each<[string, Json, Json, 'healthy' | 'unhealthy', 'rolling'?]>([
@@ -36,6 +41,17 @@ test.each<[string, Json, Json, 'healthy' | 'unhealthy', 'rolling'?]>([
   ['v1 Service', { type: 'LoadBalancer' }, {}, 'unhealthy'],
   ['v1 Service', { type: 'LoadBalancer' }, { loadBalancer: { ingress: [{ hostname: 'lb' }] } }, 'healthy'],
   ['apiextensions.k8s.io/v1 CustomResourceDefinition', {}, conditions('NamesAccepted True'), 'unhealthy'],
+  ['monitoring.coreos.com/v1 Prometheus', {}, monitor(2, 1, 1), 'healthy'],
+  ['monitoring.coreos.com/v1 Prometheus', {}, monitor(1, 1, 1), 'unhealthy', 'rolling'],
+  ['monitoring.coreos.com/v1 Prometheus', { replicas: 2 }, monitor(2, 2, 1), 'healthy', 'rolling'],
+  ['monitoring.coreos.com/v1 Alertmanager', { replicas: 2 }, monitor(2, 1, 2), 'unhealthy'],
+  ['monitoring.coreos.com/v1 Alertmanager', {}, {}, 'unhealthy', 'rolling'],
+  ['cert.gardener.cloud/v1alpha1 Certificate', {}, { state: 'Ready' }, 'healthy'],
+  ['cert.gardener.cloud/v1alpha1 Certificate', {}, { state: 'Ready', ...conditions('Ready False') }, 'unhealthy'],
+  ['cert.gardener.cloud/v1alpha1 Issuer', {}, { state: 'Ready', observedGeneration: 1 }, 'healthy', 'rolling'],
+  ['cert.gardener.cloud/v1alpha1 Issuer', {}, { state: 'Error' }, 'unhealthy'],
+  ['cert-manager.io/v1 Certificate', {}, {}, 'healthy'],
+  ['autoscaling.k8s.io/v1 VerticalPodAutoscaler', {}, conditions('ConfigUnsupported True'), 'unhealthy'],
   ['example.com/v1 Deployment', {}, {}, 'healthy'],
 ])('%s with %j and %j is %s', (type, spec, status, health, rolling) => {
   const [apiVersion, kind] = type.split(' ');
