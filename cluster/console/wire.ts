@@ -59,7 +59,7 @@ export interface PolicyRow {
   name: string;
   objects: number;
   errors: number;
-  /** The types of its true conditions, other than those that are good when true. */
+  /** The types of its true conditions, other than those that are good when true; and `Deleting` if it is. */
   flags: string[];
   /** One letter for each cluster, packed. */
   cells: string;

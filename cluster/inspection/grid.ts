@@ -116,6 +116,7 @@ function rowOf(hub: Hub, name: string, clusters: readonly string[]): PolicyRow |
   const flags = summary.conditions
     .filter(({ type, status }) => status === 'True' && !GOOD_WHEN_TRUE.includes(type))
     .map(({ type }) => type);
+  if (hub.policies.items.get(name)?.metadata.deletionTimestamp !== undefined) flags.unshift('Deleting');
   return { name, objects: summary.objects, errors: summary.errors.length, flags, cells: pack(letters.join('')) };
 }
 

@@ -208,7 +208,7 @@ export class Installer {
     if (this.lane.free && reason === undefined)
       this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
     else if (this.lane.free) this.uninstaller.spare(works);
-    const stays = reason ? `It stays for now: ${reason}.` : guard.reason;
+    const stays = reason ? `It stays for now: ${reason}.` : (guard.reason ?? this.lane.error);
     const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
     // A workload that comes to need it must not find it healthy while it is going.
     const going =

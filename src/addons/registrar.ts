@@ -14,6 +14,8 @@ import { missingDeployment } from './registration.js';
 /** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
 export class Registrar implements Behaviour<object> {
   private readonly lane: Lane;
+  /** Its add-on then stays on the members, so its finalizer would keep the CRD from ever finishing. */
+  private goesWithCrd: boolean | undefined;
 
   constructor(
     private readonly at: Workplace,
@@ -33,7 +35,12 @@ export class Registrar implements Behaviour<object> {
     const held = finalizers.includes(REGISTRATION_FINALIZER);
     if (!held && deletionTimestamp === undefined)
       return this.patch({ finalizers: [...finalizers, REGISTRATION_FINALIZER] });
-    if (held && deletionTimestamp !== undefined && !this.isInstalled()) {
+    const going = held && deletionTimestamp !== undefined;
+    if (going && this.goesWithCrd === undefined && this.isInstalled()) {
+      return this.lane.run(this.at.hub.ownCrds.read(REGISTRATIONS), (state) => (this.goesWithCrd = state === 'lost'));
+    }
+    if (!going) this.goesWithCrd = undefined;
+    if (going && (this.goesWithCrd || !this.isInstalled())) {
       return this.patch({ finalizers: finalizers.filter((each) => each !== REGISTRATION_FINALIZER) });
     }
     const errors = this.problems().map((problem) => storable(problem));

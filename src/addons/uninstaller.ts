@@ -14,6 +14,7 @@ import type { AddonWork } from './addon-work.js';
 import type { Addons } from './addons.js';
 import { DEPLOYMENTS, REGISTRATIONS } from './api.js';
 import { auditSlots } from './audit.js';
+import { requireOwnCrds } from './lost-crds.js';
 
 /**
  * Removes an add-on's works as every removal goes: mark, confirm by consistent reads, delete the marked version.
@@ -52,6 +53,8 @@ export class Uninstaller {
     const removal = async (): Promise<boolean> => {
       const workloads = await this.readIfCurrent();
       if (workloads === undefined || !stillUnwanted(workloads)) return false;
+      await requireOwnCrds(this.at, this.addons, addon, living);
+      if ((await guard.confirmedReasonToHold()) !== undefined) return false;
       for (const work of living) {
         await writeThrough(this.addons.works, work.metadata, work, hub.its.delete(WORKS, work.metadata, work.metadata));
         const others = this.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);

@@ -29,6 +29,7 @@ export class BindingClaim implements Claim {
   readonly version: string;
   readonly keepData: boolean | undefined;
   readonly guards: Guards;
+  readonly outlivesPolicy: boolean;
   readonly applyOptions: ApplyOptions;
   readonly extensions: string | undefined;
   readonly statusWish: Modulation | undefined;
@@ -55,6 +56,7 @@ export class BindingClaim implements Claim {
     this.applyOptions = { ...policy?.applyOptions, ...applyOptionsOf(metadata) };
     this.problems.push(...bindingOptionProblems(metadata));
     this.resolvedElsewhere = owningPolicy(metadata) !== undefined;
+    this.outlivesPolicy = this.resolvedElsewhere && policy === undefined;
     this.contents = contentsOf(spec);
     this.statusWish = statusWishOf(this.contents.entries.values());
     const objects = [...this.contents.entries.values()].map(refOfEntry);

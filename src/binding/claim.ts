@@ -47,6 +47,8 @@ export interface Claim extends Origin {
   /** Its `bindery.dev/keep-data`, if it has one. */
   readonly keepData: boolean | undefined;
   readonly guards: Guards;
+  /** It is the Binding of a policy that has gone, so only its works still tell what that policy's guards were. */
+  readonly outlivesPolicy?: boolean;
   /** Undefined if it delivers nothing new; its works then keep the options that they have. */
   readonly applyOptions?: ApplyOptions;
   /** Its `bindery.dev/extensions`. */

@@ -119,7 +119,7 @@ export function syncedFinding({ errors, settled, held, suspended, deleting }: St
     const message = errors.length > 1 ? `${first} (and ${errors.length - 1} more in status.errors)` : first;
     return { type, status: 'False', reason: 'ReconcileError', message };
   }
-  if (suspended) return { type, status: 'False', reason: 'ReconcilePaused', message: SUSPENDED_MESSAGE };
+  if (suspended) return { type, status: 'False', reason: 'ReconcilePaused', message: deleting ?? SUSPENDED_MESSAGE };
   if (held !== undefined) return { type, status: 'False', reason: 'ReconcilePaused', message: held };
   if (deleting !== undefined) return { type, status: 'False', reason: 'Deleting', message: deleting };
   if (!settled) return { type, status: 'False', reason: 'Reconciling', message: 'This generation is being resolved.' };

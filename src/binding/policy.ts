@@ -18,6 +18,7 @@ import type { PolicyNews } from './policy-news.js';
 import { Records } from './records.js';
 import { Selection, type Decision } from './selection.js';
 import { StatusWriter } from './status-writer.js';
+import { suspendedDeletionMessage } from './suspension.js';
 
 // A first Binding waits this long for its lists, so that it is not born empty.
 const FIRST_LISTS_MS = 1_000;
@@ -139,7 +140,8 @@ export class Policy implements Behaviour<PolicyNews> {
       (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
     const settled = suspended ? goal !== undefined : written && limiter.decided;
     const holding = (writes && writer.holding) || records.holding || report?.holding;
-    const deleting = selection.claim.source === 'none' ? deletingMessage(report) : undefined;
+    const going = selection.claim.source === 'none' ? deletingMessage(report) : undefined;
+    const deleting = suspended ? suspendedDeletionMessage(hub, name) : going;
     const undelivered = report?.undelivered ?? [];
     const waits = report?.waits ?? [];
     const limited = limiter.reason;

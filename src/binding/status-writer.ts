@@ -113,11 +113,12 @@ export class StatusWriter {
         reason: guard.tripped ? 'MassRemoval' : standing.limited ? 'MaxRemovals' : unlimited,
         message: held,
       });
-    } else if (policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
+    } else if (guard.decided && policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
       findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
     }
     if (standing.suspended) {
-      findings.push({ type: SUSPENDED, status: 'True', reason: 'Annotated', message: SUSPENDED_MESSAGE });
+      const [reason, message] = standing.deleting ? ['Deleting', standing.deleting] : ['Annotated', SUSPENDED_MESSAGE];
+      findings.push({ type: SUSPENDED, status: 'True', reason, message });
     }
     const { entries, destinations } = this.selection;
     const schema = hub.schemas.policy;

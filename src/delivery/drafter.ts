@@ -147,7 +147,7 @@ export class Drafter {
   /** The works carry the wish too, for when the policy goes while Bindery is down and its finalizer is forced off. */
   private orphansOnDelete(work?: Work): boolean {
     const { claim } = this.office.wanted();
-    return claim.uid === '' ? (work?.orphans ?? false) : claim.guards.orphans;
+    return claim.uid === '' || claim.outlivesPolicy ? (work?.orphans ?? false) : claim.guards.orphans;
   }
 
   private reasonToKeep(facts: FleetFacts, verdict: Release, work: Work, slot: Slot): Keep | undefined {

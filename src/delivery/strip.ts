@@ -1,5 +1,5 @@
 import { groupOf } from '../api/identity.js';
-import { LAST_APPLIED, STATUS_LABELS } from '../api/marks.js';
+import { HELD_REMOVALS, LAST_APPLIED, STATUS_LABELS } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { without, type Draft } from './strip-fields.js';
 import { KIND_RULES } from './strip-kinds.js';
@@ -16,7 +16,7 @@ export function stripForDelivery(object: KubeObject): Record<string, unknown> {
       name,
       ...(namespace ? { namespace } : {}),
       labels: without(labels, STATUS_LABELS),
-      annotations: without(annotations, [LAST_APPLIED]),
+      annotations: without(annotations, [LAST_APPLIED, HELD_REMOVALS]),
     },
   };
   delete draft.status;

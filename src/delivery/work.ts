@@ -13,6 +13,7 @@ import {
 import type { KubeObject, Metadata } from '../api/object.js';
 import { applyOptionsOf, type ApplyOptions } from '../binding/policy-options.js';
 import type { Recipe } from '../customise/recipe.js';
+import { replacementsIn } from '../safety/replacements.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
 import { appliedOf, failuresOf, keyOf, withoutReruns, type AgentStatus, type Identifier } from './agent-status.js';
@@ -72,6 +73,8 @@ export interface Work {
   readonly applied: 'all' | ReadonlySet<string>;
   /** What the agent could not apply or remove at this generation, each with the object and the reason. */
   readonly failures: readonly string[];
+  /** Keys of the objects that a direct member must delete and make anew, once `max-removals` lets it. */
+  readonly replacing: readonly string[];
 }
 
 interface StoredWork {
@@ -154,6 +157,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     observed: status?.conditions?.some((each) => each.observedGeneration === metadata.generation) ?? false,
     applied: withoutReruns(appliedOf(status, metadata.generation), slots, annotations[INVENTORY]),
     failures: failuresOf(status, metadata.generation),
+    replacing: replacementsIn(status),
   };
 }
 

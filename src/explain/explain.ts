@@ -2,6 +2,7 @@ import { describe, isPossibleName, refTo } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
 import { isLive } from '../binding/claims.js';
 import { PolicyClaim } from '../binding/policy-claim.js';
+import { suspendedDeletionMessage } from '../binding/suspension.js';
 import type { Hub } from '../hub/hub.js';
 import { Contents } from '../observe/contents.js';
 import { gapsIn } from '../observe/gaps.js';
@@ -83,7 +84,10 @@ function verdictsOn(hub: Hub, { ref, info, facts }: Subject, cluster: string | u
     const { name } = policy.metadata;
     const idle = { name, selected: false, clusters: [], problems: [], distance: Infinity };
     if (info === undefined) return { ...idle, reasons: ['the hub has no such object'] };
-    if (policy.metadata.deletionTimestamp !== undefined) return { ...idle, reasons: ['the policy is being deleted'] };
+    if (policy.metadata.deletionTimestamp !== undefined) {
+      const suspended = suspendedDeletionMessage(hub, name);
+      return { ...idle, reasons: ['the policy is being deleted'], problems: suspended ? [suspended] : [] };
+    }
     // The feed is the stored Binding where another controller resolves the policy.
     const claim = hub.claim(name).source === 'policy' ? hub.claim(name) : new PolicyClaim(policy, hub.catalog);
     const { verdict } = claim.judgeObject(ref, facts);

@@ -1,5 +1,6 @@
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../binding/binding-spec.js';
 import { judgeDelivery, type Facts } from '../binding/claim.js';
+import { suspendedDeletionMessage } from '../binding/suspension.js';
 import { hasTemplates } from '../customise/customiser.js';
 import type { Wait } from '../delivery/wait.js';
 import { isApplied, type Work } from '../delivery/work.js';
@@ -107,8 +108,10 @@ export function leftoverStage(hub: Hub, facts: Facts, ref: ObjectRef, cluster: s
     return guards.limit && !isLetGo(hub.policies.items.get(name)?.metadata, { key: ref.key, cluster });
   });
   let fate = 'its removal is under way, or held';
-  if (suspended) fate = `policy ${suspended.name} is suspended`;
-  else if (claims.some((claim) => judgeDelivery(claim, ref, cluster, facts) !== 'no')) {
+  if (suspended) {
+    const deletion = suspendedDeletionMessage(hub, suspended.name);
+    fate = `policy ${suspended.name} is suspended${deletion ? `. ${deletion}` : ''}`;
+  } else if (claims.some((claim) => judgeDelivery(claim, ref, cluster, facts) !== 'no')) {
     fate = 'it stays until its policy can judge it';
   } else if (limited) fate = `${MAX_REMOVALS} has not let it go; see "bindery approve ${limited.name} --dry-run"`;
   return { stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${fate}` };

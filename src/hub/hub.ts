@@ -247,11 +247,6 @@ export class Hub implements FleetFacts, SelectionView {
     };
   }
 
-  /** Resolves when every informer has a watch open, or has just tried and failed. */
-  async settle(): Promise<void> {
-    await Promise.all(this.caches().flatMap((cache) => cache.refresher?.settle() ?? []));
-  }
-
   /** A consistent read was older than a cache: the hub was restored from a backup. */
   wentBack(): void {
     this.log.warn('The hub holds an older version than was seen before, as after a restore; listing everything again');

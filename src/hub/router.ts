@@ -162,6 +162,7 @@ export class Router {
       this.to.transport(name)?.((news) => {
         news.works.set(key, { before: news.works.has(key) ? news.works.get(key)?.before : before, after });
       });
+      if (before?.replacing.length || after?.replacing.length) this.to.policy(name)?.((news) => (news.leave = true));
       if ([before, after].some((work) => work && !this.hub.works.isOurs(work))) this.to.policy(name)?.(nothingNew);
       this.to.nameChanged(name);
     }

@@ -179,7 +179,10 @@ export class Member implements Behaviour<MemberNews> {
     const { target, reach } = this.link;
     if (target !== this.applying?.target) {
       this.applying?.applier.stop();
-      const rules = memberRules(this.at, () => this.readMailbox());
+      const rules = memberRules(this.at, this.goals.ledger, {
+        confirm: () => this.readMailbox(),
+        retry: () => this.applying?.applier.resync(),
+      });
       this.applying = target && {
         target,
         applier: new Applier(this.at.io, target, rules, (id, result) => this.heard(id, result)),

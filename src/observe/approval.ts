@@ -3,6 +3,7 @@ import { MAX_REMOVALS } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import { POLICIES } from '../api/well-known.js';
 import { slotIn } from '../delivery/packing.js';
+import { judgeDelivery } from '../binding/claim.js';
 import type { KubeClient } from '../kube/client.js';
 import { isConflict } from '../kube/errors.js';
 import { quote } from '../runtime/text.js';
@@ -10,6 +11,7 @@ import { censusOf, deliveriesOf } from '../safety/deliveries.js';
 import { DeliverySet } from '../safety/delivery-set.js';
 import { approving, storedIn } from '../safety/removal-ledger.js';
 import { fateOf, isKeptOn, type Fate } from './fate.js';
+import { replacementsOf } from '../safety/replacements.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
 
@@ -49,7 +51,10 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
     hub.works.inMailbox(name, cluster).some((work) => work.hub !== undefined),
   );
   const { unwanted } = censusOf(hub, deliveriesOf(hub, name, ownWorks ? 'works' : 'binding'));
-  const held = unwanted.filter((delivery) => !storedIn(policy).ledger.granted.has(delivery));
+  const replaced = replacementsOf(hub, name).filter(
+    ({ key, cluster }) => judgeDelivery(hub.claim(name), refOfKey(key), cluster, hub) === 'yes',
+  );
+  const held = [...unwanted, ...replaced].filter((delivery) => !storedIn(policy).ledger.granted.has(delivery));
   const set = DeliverySet.of(held);
   const removals = held
     .filter((delivery) => set.has(delivery))

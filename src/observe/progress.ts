@@ -3,6 +3,7 @@ import type { BindingPolicy } from '../api/policy.js';
 import { judgeDelivery, type Claim } from '../binding/claim.js';
 import { foreignWorksMessage } from '../binding/diagnosis.js';
 import { Selection, type Entry } from '../binding/selection.js';
+import { suspendedDeletionMessage } from '../binding/suspension.js';
 import { hasTemplates } from '../customise/customiser.js';
 import { isApplied, type Work } from '../delivery/work.js';
 import type { Hub } from '../hub/hub.js';
@@ -142,7 +143,8 @@ function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread
 }
 
 function errorsOf(hub: Hub, { claim, destinations }: Selection, policy: BindingPolicy | undefined): string[] {
-  if (policy?.metadata.deletionTimestamp !== undefined) return ['It is being deleted.'];
+  if (policy?.metadata.deletionTimestamp !== undefined)
+    return [suspendedDeletionMessage(hub, claim.name) ?? 'It is being deleted.'];
   const nowhere = destinations.size === 0 && hub.clusters.synced;
   const foreign = foreignWorksMessage(hub, claim.name);
   return [

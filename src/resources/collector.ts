@@ -7,6 +7,7 @@ import { isConflict, isNotFound, messageOf } from '../kube/errors.js';
 import type { Behaviour } from '../runtime/behaviour.js';
 import { Lane } from '../runtime/lane.js';
 import { Recheck } from '../runtime/recheck.js';
+import { isLostSince } from '../safety/own-crds.js';
 import { COLLECTABLE, isOn, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
 import type { Site } from './site.js';
 
@@ -24,6 +25,7 @@ export class Collector implements Behaviour<undefined> {
   private readonly recheck: Recheck;
   private rounds = 0;
   private stopped = false;
+  private firstCrd: string | undefined;
 
   constructor(
     private readonly at: Workplace,
@@ -68,13 +70,17 @@ export class Collector implements Behaviour<undefined> {
         if (Date.parse(creationTimestamp) < bornBefore) candidates.push({ type, object });
       }
     }
-    if (candidates.length === 0) return;
-    const used = await this.references();
+    const used = candidates.length > 0 ? await this.references() : new Set<string>();
+    // Read last: the ManagedResources that referred to a candidate, or listed it, may have gone with their CRD.
+    const crd = await at.hub.ownCrds.read(MANAGED_RESOURCES);
+    if (crd === 'lost') return;
+    this.firstCrd ??= crd.uid;
     for (const { type, object } of candidates) {
       const named = nameOf(object);
-      if (this.stopped || !at.guard.permits) return;
+      if (crd.uid !== this.firstCrd && isLostSince(crd, object.metadata.creationTimestamp)) continue;
       // One that a ManagedResource lists would only be made again.
       if (used.has(idOf(named)) || site.listing(idOf(named)).length > 0) continue;
+      if ((await at.guard.confirmedReasonToHold()) !== undefined || this.stopped) return;
       try {
         await site.target.client.delete(type, named, object.metadata);
         at.io.note(`Deleted ${show(named)}: nothing refers to it`);

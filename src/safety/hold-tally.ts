@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { typeKey } from '../api/identity.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../api/well-known.js';
 import { wantedBy, type FleetFacts } from '../delivery/release.js';
-import type { Hub } from '../hub/hub.js';
+import type { AnyCache, Hub } from '../hub/hub.js';
 import { obtain } from '../runtime/collections.js';
 import { confirm } from './confirm.js';
 import { deliveriesIn, deliveriesOf, type Recorded } from './deliveries.js';
@@ -19,6 +19,7 @@ export async function tallyOf(
   hub: Hub,
   { freed }: HoldRecord,
   crds: Incarnations | undefined,
+  isBehind: (cache: AnyCache) => boolean,
 ): Promise<Tally & { lostCrd: string | undefined }> {
   const unwanted: Unwanted[] = [];
   const unjudged: Delivery[] = [];
@@ -27,12 +28,15 @@ export async function tallyOf(
   let lostCrd: string | undefined;
   const by = controllersOf(hub);
   const names = by.length === 0 ? [] : [...(hub.transports ? hub.works.bindings() : hub.bindings.items.keys())];
+  const allBehind = [hub.policies, hub.bindings, hub.clusters].some(isBehind);
+  const behind = new Set([...hub.objects].flatMap(([type, cache]) => (isBehind(cache) ? [type] : [])));
   const pause = pacer();
   for (const name of names) {
     for (const recorded of deliveriesOf(hub, name)) {
       if (pause()) await nextTurn();
       const delivery = { key: recorded.ref.key, cluster: recorded.cluster, holder: recorded.holder };
-      const verdict = verdictOn(hub, recorded);
+      const cached = verdictOn(hub, recorded);
+      const verdict = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref))) ? 'undecided' : cached;
       // What is out of sight always seems wanted, and would hide the loss of everything that is in sight.
       if (verdict !== 'unwanted' && !hub.sees(recorded.ref)) continue;
       total += 1;

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { HELD_REMOVALS, RELEASE_REMOVALS } from '../api/marks.js';
 import type { Labels, Metadata } from '../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
-import type { Hub } from '../hub/hub.js';
+import type { AnyCache, Hub } from '../hub/hub.js';
 import { backoffMs } from '../kube/backoff.js';
 import { ApiError, isConflict, messageOf } from '../kube/errors.js';
 import type { Delivery } from './delivery-set.js';
@@ -46,6 +46,8 @@ export class RemovalGuard {
   /** Nothing is removed from the moment that a count or a changed record is due, until it has been dealt with. */
   private closed = true;
   private readonly due = { count: false, record: false, read: false, review: false };
+  /** Caches whose list is under way. They may still show what has been lost. */
+  private readonly lagging = new Set<AnyCache>();
   private running: Promise<void> | undefined;
   private timer: NodeJS.Timeout | undefined;
   private restMs = REVIEW_MS;
@@ -83,6 +85,11 @@ export class RemovalGuard {
     return this.isOpen && (!this.tripped || !this.record.freed.empty);
   }
 
+  /** False while it has yet to find out whether removals are held. */
+  get decided(): boolean {
+    return !this.closed;
+  }
+
   private get isOpen(): boolean {
     return !this.closed && !this.hub.settings.holdRemovals;
   }
@@ -98,6 +105,8 @@ export class RemovalGuard {
 
   /** As `reasonToHold`, after a consistent read of the stored hold: this replica's watch of it may be late. */
   async confirmedReasonToHold(delivery?: Delivery): Promise<string | undefined> {
+    // A count is soon over, and waiting for it spares a status that would say so.
+    if (this.closed && this.reason === undefined) await withinSettling(this.running);
     if (!this.permitsRemovalOf(delivery)) return this.reasonToHold(delivery);
     try {
       const { uid, annotations } = await this.read();
@@ -171,8 +180,8 @@ export class RemovalGuard {
   private async review(asked: RemovalGuard['due']): Promise<'done' | 'otherHub'> {
     const { hub } = this;
     const counts = controllersOf(hub).length > 0;
-    const crds = asked.count && counts ? await hub.ownCrds.readAll() : undefined;
-    if (asked.count) await Promise.race([hub.settle(), sleep(SETTLE_MS, undefined, { ref: false })]);
+    const crds = asked.count && counts ? await withinSettling(hub.ownCrds.readAll()) : undefined;
+    if (asked.count) await withinSettling(this.settle());
     const stored = asked.count || asked.record || asked.read || !this.stored ? await this.read() : this.stored;
     if (stored.uid !== hub.identity) return 'otherHub';
     const known = this.recordIn(stored, counts);
@@ -183,12 +192,14 @@ export class RemovalGuard {
     );
     const counting = asked.count || this.provisional !== undefined;
     const startedAt = performance.now();
-    const tally = await tallyOf(hub, base, crds);
+    const tally = await tallyOf(hub, base, crds, (cache) => this.lagging.has(cache) || cache.failure !== undefined);
     // A list came in while it counted, so the tally is of no one moment.
     if (this.due.count) return 'done';
     const goesOn = counting && (this.lossGoesOn || isHoldReported(hub, withKnownHolds(base, this.record.holds)));
     const cause = tally.lostCrd ?? (goesOn ? 'relist' : undefined);
-    const released = releasedTokens(stored.annotations);
+    // Without the works, nothing would seem left to release or to hold.
+    const blind = hub.transports && !hub.works.synced;
+    const released = blind ? [] : releasedTokens(stored.annotations);
     const { record, provisional } = decideHold(base, tally, { counting, cause, released });
     this.restMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * REST_PER_REVIEW), MOST_REST_MS);
     const written = counts ? await this.store(stored, record) : stored;
@@ -196,13 +207,24 @@ export class RemovalGuard {
       Object.assign(this.due, { count: this.due.count || asked.count, record: true });
       return 'done';
     }
-    if (asked.count) this.lossGoesOn = (goesOn || base.holds.length > 0) && tally.unjudged.length > 0;
+    if (asked.count) this.lossGoesOn = (goesOn || base.holds.length > 0) && (blind || tally.unjudged.length > 0);
     this.adopt(written, record, provisional && provisionalMessage(provisional, tally.unjudged.length));
     crds?.accept();
     const unfinished = this.unstored !== undefined || standings.includes('unconfirmed');
     this.failures = unfinished ? this.failures + 1 : 0;
     if (unfinished) this.reviewAfter(backoffMs(this.failures, { maxMs: MOST_REST_MS }));
     return 'done';
+  }
+
+  /** Resolves when every informer has a watch open, or has just tried and failed. */
+  private async settle(): Promise<void> {
+    const settling = this.hub.caches().map(async (cache) => {
+      this.lagging.add(cache);
+      await cache.refresher?.settle();
+      this.lagging.delete(cache);
+      if (this.provisional !== undefined) this.reviewSoon();
+    });
+    await Promise.all(settling);
   }
 
   /** A hold that has ended leaves its token in the record. One that is only missing was never stored, or taken off. */
@@ -250,6 +272,10 @@ export class RemovalGuard {
       return found.metadata;
     }));
   }
+}
+
+function withinSettling<T>(work: Promise<T> | undefined): Promise<T | undefined> {
+  return Promise.race([work, sleep(SETTLE_MS, undefined, { ref: false })]);
 }
 
 function unreadableMessage(error: unknown): string {

@@ -11,7 +11,9 @@ import type { Workplace } from '../hub/workplace.js';
 import { Recheck } from '../runtime/recheck.js';
 import { count, someOf } from '../runtime/text.js';
 import { censusOf, deliveriesOf } from './deliveries.js';
+import type { Delivery } from './delivery-set.js';
 import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from './removal-ledger.js';
+import { replacementsOf } from './replacements.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
 const QUIET_MS = 400;
@@ -89,7 +91,7 @@ export class RemovalLimiter {
     const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
     this.conclude(
       waiting.length > 0 ? burst : undefined,
-      ledger.held ? holdMessage(policy.metadata, reckoning) : undefined,
+      ledger.held ? holdMessage(policy.metadata, reckoning, replacementsOf(hub, this.at.name).length > 0) : undefined,
     );
     if (census.unsure || census.unwanted.length > 0) this.recheck.arm(census.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
@@ -106,7 +108,9 @@ export class RemovalLimiter {
   private census(): ReturnType<typeof censusOf> {
     const { hub, name } = this.at;
     const { entries, destinations } = this.selection;
-    return censusOf(hub, deliveriesOf(hub, name), ({ key, cluster }) => entries.has(key) && destinations.has(cluster));
+    const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);
+    const census = censusOf(hub, deliveriesOf(hub, name), isSelected);
+    return { ...census, unwanted: [...census.unwanted, ...replacementsOf(hub, name).filter(isSelected)] };
   }
 
   private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
@@ -128,7 +132,7 @@ export class RemovalLimiter {
   }
 }
 
-function holdMessage(policy: Metadata, { waiting, recent, allowed, ledger }: Reckoning): string {
+function holdMessage(policy: Metadata, { waiting, recent, allowed, ledger }: Reckoning, replaces: boolean): string {
   const objects = [...new Set(waiting.map(({ key }) => key))].sort().map((key) => describe(refOfKey(key)));
   const clusters = [...new Set(waiting.map(({ cluster }) => cluster))].sort();
   const earlier = recent > 0 ? `, after ${recent} in the ${WINDOW_MS / 60_000} minutes before,` : '';
@@ -137,6 +141,7 @@ function holdMessage(policy: Metadata, { waiting, recent, allowed, ledger }: Rec
   const toKeep = policy.deletionTimestamp ? `Annotate ${ON_DELETE}=orphan to keep them` : 'Select them again';
   return (
     `${count(waiting.length, 'removal')}${cause}, so ${someOf(objects)} stay on ${someOf(clusters)}. ` +
+    (replaces ? 'An object that must be deleted and made anew counts as a removal. ' : '') +
     `${toKeep}, or review and release them with: bindery approve ${policy.name}`
   );
 }

@@ -2,7 +2,17 @@ import { describe, expect, test } from 'vitest';
 import { eventually, until } from '../../support/api.js';
 import { expectWeb, stageWeb, WEB } from '../../support/mailbox-history.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../support/scene.js';
-import { deleteCrd, expectHeld, expectNoStoredHold, hub, release, restore, scene, untilHolding } from './setting.js';
+import {
+  bindingOf,
+  deleteCrd,
+  expectHeld,
+  expectNoStoredHold,
+  hub,
+  release,
+  restore,
+  scene,
+  untilHolding,
+} from './setting.js';
 
 const CLUSTER_CRD = 'managedclusters.cluster.open-cluster-management.io';
 
@@ -41,15 +51,7 @@ describe("deleting one of the hub's own CRDs", () => {
 
   test.each([
     ['bindingpolicies', POLICIES, () => scene.policy('web', [scene.clause(WEB)])],
-    [
-      'bindings',
-      BINDINGS,
-      () => {
-        const entry = { group: '', version: 'v1', resource: 'configmaps', namespace: scene.namespace, name: 'a' };
-        const workload = { namespaceScope: [{ ...entry, resourceVersion: '1' }] };
-        return scene.binding('web', { workload, destinations: [{ clusterId: 'east' }] });
-      },
-    ],
+    ['bindings', BINDINGS, () => scene.binding('web', bindingOf('a'))],
   ])('%s: the CRD finishes, and the mailbox stays until its objects are back', async (resource, path, create) => {
     await scene.cluster('east');
     await restore(['a']);

@@ -1,5 +1,6 @@
 import { afterEach, expect } from 'vitest';
 import type { Controller } from '../../../cluster/controller.js';
+import { bindery as run } from '../../cli/command.js';
 import { eventually, until, type Json } from '../../support/api.js';
 import { expectWeb, stageWeb, WEB } from '../../support/mailbox-history.js';
 import { NAMESPACES, useScene } from '../../support/scene.js';
@@ -46,7 +47,7 @@ export const expectNoStoredHold = () =>
 
 export const notesOf = (controller: Controller) => controller.readiness().notes.join();
 export const untilHolding = (controller: Controller) =>
-  eventually(() => expect(notesOf(controller)).toContain('Removals are held'), 15_000);
+  eventually(() => expect(notesOf(controller)).toContain('Removals are held'));
 
 export const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 
@@ -55,4 +56,16 @@ export async function deleteCrd(name: string) {
   const { uid } = (await hub.api.get(`${CRDS}/${name}`)).metadata;
   await hub.api.delete(`${CRDS}/${name}`);
   await until(async () => (await hub.api.find(`${CRDS}/${name}`))?.metadata.uid !== uid, 30_000);
+}
+
+/** The spec of a Binding that sends one ConfigMap to `east`. */
+export function bindingOf(name: string, resourceVersion = '1') {
+  const entry = { group: '', version: 'v1', resource: 'configmaps', namespace: scene.namespace, name, resourceVersion };
+  return { workload: { namespaceScope: [entry] }, destinations: [{ clusterId: 'east' }] };
+}
+
+/** All that a command prints. */
+export async function bindery(...args: string[]) {
+  const { stdout, stderr } = await run([...args, '--kubeconfig', hub.kubeconfig]).ended;
+  return stdout + stderr;
 }

@@ -80,23 +80,25 @@ describe('the automatic hold', () => {
     await scene.expectMailbox('east', ['a', ...LOST]);
   });
 
-  test('waits for a type whose list is slow, and then counts both types', async () => {
+  test.each(['start', 'relist'])('waits for a type that is slow at a %s, and then counts both types', async (when) => {
     const [maps, accounts] = [names('map', 30), names('account', 30)];
-    await Promise.all(
-      accounts.map((name) => hub.api.create(scene.path('serviceaccounts'), { metadata: { name, labels: WEB } })),
-    );
+    const account = (name: string) =>
+      hub.api.create(scene.path('serviceaccounts'), { metadata: { name, labels: WEB } });
+    await Promise.all(accounts.map(account));
     await stageWeb(scene, ['a', ...maps]);
     const downsync = [scene.clause(WEB, { resources: ['configmaps', 'serviceaccounts'] })];
     await hub.api.patch(`${POLICIES}/web`, { spec: { downsync } });
-    const first = await scene.start();
+    const proxy = await scene.proxy();
+    let controller = await scene.start({ wds: proxy.kubeconfig });
     await expectWeb(scene, ['a', ...maps, ...accounts]);
-    await first.stop();
+    if (when === 'start') await controller.stop();
+    else proxy.pauseWatches(({ path }) => /(configmaps|serviceaccounts)$/.test(path), { onlyOpen: true });
     await lose(maps);
     await hub.api.delete(scene.path('serviceaccounts'));
-    const proxy = await scene.proxy();
     const slow = proxy.hold(about('serviceaccounts'));
-    const controller = await scene.start({ wds: proxy.kubeconfig });
-    await eventually(() => expect(notesOf(controller)).toContain('30 more cannot be judged'), 25_000);
+    if (when === 'start') controller = await scene.start({ wds: proxy.kubeconfig });
+    else for (const type of ['serviceaccounts', 'configmaps']) proxy.expireWatches(about(type));
+    await eventually(() => expect(notesOf(controller)).toContain('30 more cannot be judged'));
     slow.remove();
     await expectHeld('60 objects');
     await scene.expectMailbox('east', ['a', ...maps, ...accounts]);
