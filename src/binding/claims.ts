@@ -8,7 +8,7 @@ import { contentsOf, owningPolicy } from './binding-spec.js';
 import { idleClaim, type Claim } from './claim.js';
 import { ClaimIndex } from './claim-index.js';
 import { PolicyClaim, versionOf } from './policy-claim.js';
-import { guardsOf } from './policy-options.js';
+import { guardsOf, keepDataOf } from './policy-options.js';
 
 export interface Stored {
   readonly policy: BindingPolicy | undefined;
@@ -43,6 +43,8 @@ export function compile(name: string, { policy, binding }: Stored, resolves: boo
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');
     feed = idleClaim(name, keep ? 'frozen' : 'none', policy?.metadata);
+    // A Binding may have been annotated the moment before it was deleted.
+    if (policy === undefined) feed = { ...feed, keepData: keepDataOf(binding?.metadata) };
   }
   return { feed, all: ofPolicy && ofPolicy !== feed ? [feed, ofPolicy] : [feed] };
 }

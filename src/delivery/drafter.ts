@@ -181,7 +181,7 @@ export class Drafter {
   private mustStay(facts: FleetFacts, work: Work, slot: Slot): boolean {
     const { claim } = this.office.wanted();
     // Of a policy that is gone only the works still tell whether it kept data, and KubeStellar's never do.
-    const isKnown = claim.uid !== '' || slot.uid === '';
+    const isKnown = claim.uid !== '' || claim.keepData !== undefined || slot.uid === '';
     const asData = isKnown && work.pulled && isKeptAsData(slot.ref, claim.keepData, this.orphaning.direct);
     return asData || this.readAsKept.has(slot.ref.key) || this.orphaning.mustStay(facts, slot);
   }

@@ -6,7 +6,7 @@ import { writeThrough } from '../hub/write.js';
 import { isDirect } from '../member/cluster-record.js';
 import { Lane } from '../runtime/lane.js';
 import type { ObjectInfo } from '../store/object-info.js';
-import { containersOf, isContainerType, isKeptAsData } from './data.js';
+import { containersOf, holdsData, isContainerType, isKeptAsData } from './data.js';
 import { slotIn } from './packing.js';
 import type { FleetFacts } from './release.js';
 import { isApplied, type Slot, type Work } from './work.js';
@@ -44,7 +44,12 @@ export class Orphaning {
 
   /** For an object that no policy wants on this member any more. */
   mustStay(facts: FleetFacts, slot: Slot): boolean {
-    return isKept(facts, slot) || (isContainerType(slot.ref) && !this.direct && this.holdsKept(facts, slot.ref));
+    const { ref } = slot;
+    if (isKept(facts, slot)) return true;
+    if (!holdsData(ref)) return false;
+    // Of two policies that let go together, the one that keeps data wins, whichever is the last to.
+    if (this.at.hub.carriers(ref.key, this.cluster).some((work) => slotIn(work, ref.key)?.orphan)) return true;
+    return isContainerType(ref) && !this.direct && this.holdsKept(facts, ref);
   }
 
   /** An agent lets go of an object when it applies the rule, so the object must stay in the work until then. */

@@ -42,7 +42,7 @@ describe('the form of a work', () => {
 
   test("a pull member's agent is told to apply Jobs and claims on the server, and a direct member's works stay", async () => {
     await scene.api.create(scene.path('persistentvolumeclaims'), {
-      metadata: { name: 'disk' },
+      metadata: { name: 'data' },
       spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
     });
     for (const [name, variables] of Object.entries({ job: ['A'], repeating: ['A', 'A'] })) {
@@ -55,10 +55,10 @@ describe('the form of a work', () => {
     await scene.policy('web', [scene.clause({}, { resources: ['configmaps', 'jobs', 'persistentvolumeclaims'] })]);
     const options = { controllers: ['binding', 'transport'] as const };
     const controller = await scene.start(options);
-    const names = ['a', 'disk', 'job', 'repeating'];
+    const names = ['a', 'data', 'job', 'repeating'];
     const [{ spec }] = await scene.expectMailbox('east', names);
     expect(spec.manifestConfigs.map(({ resourceIdentifier }: Json) => resourceIdentifier.name).sort()).toEqual([
-      'disk',
+      'data',
       'job',
     ]);
     for (const { updateStrategy } of spec.manifestConfigs) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { eventually, until, type Json } from '../../support/api.js';
-import { CLUSTERS, POLICIES, workPath } from '../../support/scene.js';
+import { BINDINGS, CLUSTERS, POLICIES, workPath } from '../../support/scene.js';
 import { AGENT_FINALIZER, namesIn, reportApplied } from '../../support/works.js';
 import { scene } from './setting.js';
 
@@ -74,6 +74,29 @@ describe('what a pull member keeps', () => {
     await pull(['disk']);
     await scene.api.patch(disk(), { metadata: { labels: { app: 'other' } } });
     await reportApplied(scene, await eventually(() => workOf('other')));
+    await expectToWaitForRule('web', 'disk');
+  });
+
+  test('a claim that two policies let go of together, if one of them keeps data', async () => {
+    await createDisk();
+    await scene.policy('web', [claims()], {}, DELETES_DATA);
+    await scene.policy('other', [claims()]);
+    await pull(['disk', 'disk']);
+    await scene.api.delete(disk());
+    await expectToWaitForRule('web', 'disk');
+  });
+
+  test('a claim whose Binding was annotated and deleted while Bindery was down', async () => {
+    await createDisk();
+    const entry = { group: '', version: 'v1', resource: 'persistentvolumeclaims', namespace: scene.namespace };
+    const workload = { namespaceScope: [{ ...entry, name: 'disk', resourceVersion: '' }] };
+    await scene.binding('web', { workload, destinations: [{ clusterId: 'east' }] }, DELETES_DATA);
+    const controller = await pull(['disk']);
+    await until(async () => (await scene.api.get(`${BINDINGS}/web`)).metadata.finalizers);
+    await controller.stop();
+    await scene.api.patch(`${BINDINGS}/web`, { metadata: { annotations: { [KEEP_DATA]: 'true' } } });
+    await scene.api.delete(`${BINDINGS}/web`);
+    await scene.start();
     await expectToWaitForRule('web', 'disk');
   });
 
