@@ -18,6 +18,12 @@ const ANNOTATIONS = Object.entries({
   'argocd.argoproj.io/sync-options': ARGO_OPTION,
 });
 
+/** Where in `metadata` each mark may be. */
+export const KEEP_MARKS: readonly (readonly string[])[] = [
+  ...ANNOTATIONS.map(([key]) => ['annotations', key]),
+  ...LABELS.map(([key]) => ['labels', key]),
+];
+
 /** Whether the object asks not to be deleted, in the way of Helm, Gardener, Argo CD or Flux. */
 export function isMarkedToKeep(metadata: Pick<Metadata, 'labels' | 'annotations'> | undefined): boolean {
   return hasAny(metadata?.annotations, ANNOTATIONS) || hasAny(metadata?.labels, LABELS);

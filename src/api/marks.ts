@@ -55,6 +55,7 @@ export const RENEW_AFTER = 'bindery.dev/renew-after';
 // Written on the objects of a direct member.
 export const MANAGED_LABEL = ['bindery.dev/managed', 'true'] as const;
 export const APPLIED = 'bindery.dev/applied';
+export const ADOPTED = 'bindery.dev/adopted';
 export const CREATED_BY = 'bindery.dev/created-by';
 export const ACCOUNT_LABEL = 'bindery.dev/account';
 

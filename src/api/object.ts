@@ -13,6 +13,8 @@ export interface ManagedFieldsEntry {
   manager?: string;
   operation?: string;
   subresource?: string;
+  apiVersion?: string;
+  fieldsType?: string;
   time?: string;
   fieldsV1?: Record<string, unknown>;
 }

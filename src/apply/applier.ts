@@ -253,7 +253,7 @@ export class Applier {
     } else if (item.again && result.state !== 'left' && result.state !== 'gone') {
       this.makeDue(item);
     }
-    if (item.again && result.state === 'deleting') this.makeDue(item);
+    if (item.again && (result.state === 'deleting' || result.state === 'applied')) this.makeDue(item);
     this.onResult(item.id, result);
   }
 

@@ -1,5 +1,6 @@
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
+import { objectPath } from '../kube/paths.js';
 import type { ApplyRules, Goal } from './goal.js';
 import type { Named } from './object-id.js';
 import type { Address, Target, Tracker } from './target.js';
@@ -11,6 +12,12 @@ export const RACES = 4;
 export interface Memory {
   /** Bindery's fields just after its last apply, for a manifest that the server does not store word for word. */
   baseline?: string;
+  /** The state in which the object last needed no write, so that a change of its status alone costs no comparison. */
+  judged?: { readonly state: string; readonly remark: string | undefined };
+  /** The UID and stamp that the object had before its replacement was confirmed. */
+  replacing?: string;
+  /** While an edit of its count waits for an autoscaler to go: when to look for the autoscaler again. */
+  poll?: { readonly at: number; readonly delayMs: number };
   /** The hash of the last wish that the object was seen to meet. */
   met?: string;
   /** The removal mark that was on the object before the removal was confirmed. */
@@ -51,6 +58,13 @@ export async function readLive(
   const live = await target.client.get(target.preferred(address), address);
   tracker.observe(live);
   return live;
+}
+
+/** The object with its data and in the manifest's version. It keeps the version that was judged, as a precondition. */
+export async function readWhole({ target, address }: Attempt<Goal>, judged: KubeObject): Promise<KubeObject> {
+  const whole = await target.client.request<KubeObject>('GET', objectPath(address.type, address));
+  const { uid, resourceVersion } = judged.metadata;
+  return { ...whole, metadata: { ...whole.metadata, uid, resourceVersion } };
 }
 
 /** Tells of a create or a delete once it is answered. One that is not is left for `tellIfUnanswered`. */

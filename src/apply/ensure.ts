@@ -1,23 +1,24 @@
-import { CREATED_BY, REMOVING } from '../api/marks.js';
+import { CREATED_BY, IGNORE_FIELDS, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
 import { ApiError, isConflict } from '../kube/errors.js';
-import { isRecord } from '../kube/json.js';
-import { objectPath } from '../kube/paths.js';
 import { compareRevisions } from '../kube/revision.js';
 import { RESTORE_KINDS } from '../restore/restore.js';
-import { disown, patchMetadata, RACES, readLive, tellIfUnanswered, told, type Attempt } from './attempt.js';
-import { undoClash } from './clashes.js';
+import { disown, patchMetadata, RACES, readLive, readWhole, tellIfUnanswered, type Attempt } from './attempt.js';
+import { REPLICAS } from './counts.js';
+import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
+import { isAsDesired, judgedState, rememberWrite } from './drift.js';
+import { valueAt } from './field-path.js';
 import { failed, type Result, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
-import { isUpdatedBy, otherManagers, ownFields, ownsAll } from './ownership.js';
+import { isUpdatedBy, otherManagers } from './ownership.js';
 import { noteRepair, truce } from './repairs.js';
-import { replaceInvalid } from './replace.js';
-import { appliedOf, isCreatedBy, stamped } from './stamps.js';
-import { REPLICAS, withoutTheirs } from './yielding.js';
+import { replace, replaceInvalid } from './replace.js';
+import { appliedOf, isCreatedBy, isReplacedOnHub, newMarks } from './stamps.js';
+import { write } from './write.js';
 
-// An apply creates a missing object whatever version it names, and no object has this one. So it can only create.
-const NO_SUCH_VERSION = '1';
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 60_000;
 
 export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
   return wish.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(wish.object));
@@ -37,12 +38,6 @@ export async function ensure(attempt: Attempt<Wish>): Promise<Step> {
     try {
       return live ? await update(attempt, live) : await create(attempt);
     } catch (error) {
-      const isInvalid = error instanceof ApiError && error.status === 422;
-      const mended =
-        isInvalid && live && goal.force && race === 1 && (await undoClash(attempt, body(attempt, live), live, error));
-      if (mended) return send(attempt, mended);
-      const propagation = isInvalid ? goal.updating?.replacement() : undefined;
-      if (live && propagation) return replaceInvalid(attempt, live, body(attempt, undefined), propagation);
       const fieldConflict = error instanceof ApiError && error.details?.causes?.[0]?.reason === 'FieldManagerConflict';
       if (!isConflict(error) || fieldConflict || race === RACES) throw error;
       live = await readLive(attempt, true);
@@ -59,8 +54,11 @@ async function create(attempt: Attempt<Wish>): Promise<Step> {
     if (hesitation) return hesitation;
     noteRepair(attempt, 'it was deleted on the cluster');
   }
+  const terms = termsOf(goal);
+  if (terms.problem !== undefined) return misannotated(terms.problem);
+  const desired = desiredFor(attempt, terms, undefined);
   try {
-    return await send(attempt, undefined);
+    return await send(attempt, terms, desired, undefined);
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404 && error.details?.kind === 'namespaces')) throw error;
   }
@@ -70,9 +68,10 @@ async function create(attempt: Attempt<Wish>): Promise<Step> {
     .catch((error: unknown) => {
       if (!isConflict(error)) throw error;
     });
-  return send(attempt, undefined);
+  return send(attempt, terms, desired, undefined);
 }
 
+/** Settles whose object it is, and then its content. */
 async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> {
   const { goal, memory, rules, confirmed } = attempt;
   let live = found;
@@ -80,35 +79,32 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
   if (live.metadata.annotations?.[REMOVING] !== undefined) {
     live = await patchMetadata(attempt, live, { annotations: { [REMOVING]: null } });
   }
-  // Left out with nobody else to own it, the field would fall back to its default.
-  if (!goal.updating && otherManagers(live, REPLICAS).length === 0) memory.autoscaled = false;
-  const applied = appliedOf(live);
-  const ours = applied?.owner === rules.owner;
   if (live.metadata.deletionTimestamp !== undefined && !goal.had) {
     memory.met ??= '';
     return failed('Waiting', 'it is being deleted, and will be made again once its finalizers let it go', live);
   }
+  if (goal.strategy === 'update' && runsOnce(goal) && isReplacedOnHub(attempt, live)) {
+    // The hub's Job was deleted and made again under its name, so it runs again.
+    const mayRerun = isCreatedBy(rules.owner, live) || termsOf(goal).recreate;
+    if (mayRerun) return replace(attempt, live, 'it was created anew on the hub', 'Background');
+  }
+  const marks = newMarks(attempt, live);
+  if (marks) {
+    const hesitation = confirmed ? undefined : (truce(attempt, live) ?? { state: 'confirm' as const });
+    if (hesitation) return hesitation;
+    const isRival = memory.met === goal.hash && appliedOf(live)?.owner !== rules.owner;
+    if (isRival) noteRepair(attempt, 'another hub has adopted it');
+    live = await patchMetadata(attempt, live, { annotations: marks });
+  }
   if (goal.strategy === 'createOnly') return met(attempt, live);
   const reasonToYield = goal.updating?.reasonToYield(live);
   if (reasonToYield !== undefined) return failed('Conflict', reasonToYield, live);
+  const applied = appliedOf(live);
+  const ours = applied?.owner === rules.owner;
   if (applied && !ours && !rules.overrules) {
     if (applied.hash === goal.hash) return met(attempt, live);
-    return failed(
-      'Conflict',
-      `another hub (${applied.owner}) delivers it differently; deselect it on one, or use --adopt`,
-      live,
-    );
-  }
-  const sameWish = ours && applied.hash === goal.hash;
-  if (
-    ours &&
-    runsOnce(goal) &&
-    goal.source &&
-    applied.uid &&
-    applied.uid !== goal.source.uid &&
-    isCreatedBy(rules.owner, live)
-  ) {
-    return confirmed ? replaceJob(attempt, live) : { state: 'confirm' };
+    const fix = 'deselect it on one, or use --adopt';
+    return failed('Conflict', `another hub (${applied.owner}) delivers it differently; ${fix}`, live);
   }
   // Only after the first apply, which would give every field of an object with no manager to a made-up one.
   if (ours && rules.predecessor !== undefined && isUpdatedBy(rules.predecessor, live)) {
@@ -123,76 +119,92 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
     const removals = { annotations: removalOf(strays.annotations), labels: removalOf(strays.labels) };
     live = await patchMetadata(attempt, live, removals);
   }
-  if (sameWish && memory.rewrite) {
-    await askIfAutoscaled(attempt, live);
-    return send(attempt, live);
+  return updateContent(attempt, live);
+}
+
+async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): Promise<Step> {
+  const { goal, memory, rules, confirmed } = attempt;
+  const applied = appliedOf(seen);
+  const ours = applied?.owner === rules.owner;
+  const mayRest = ours && applied.hash === goal.hash && !memory.rewrite;
+  const { judged } = memory;
+  if (mayRest && !memory.poll && judged?.state === judgedState(goal, seen)) return met(attempt, seen, judged.remark);
+
+  const terms = termsOf(goal);
+  if (terms.problem !== undefined) return misannotated(terms.problem, seen);
+  // The watch drops a ConfigMap's and a Secret's data, and a ceded key is sent with the value that it has.
+  const needsData = terms.ignored.some(([field]) => field === 'data' || field === 'binaryData');
+  const live = needsData ? await readWhole(attempt, seen) : seen;
+  // A count that no autoscaler has written yet is still the hub's, unless Gardener's rules apply.
+  const mayBeAutoscaled =
+    valueAt(live, REPLICAS) !== undefined && (goal.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
+  memory.autoscaled &&= mayBeAutoscaled;
+  let desired = desiredFor(attempt, terms, live);
+  let isRight = mayRest && isAsDesired(attempt, desired, live);
+  if (mayBeAutoscaled && (!isRight || (memory.poll && performance.now() >= memory.poll.at))) {
+    memory.autoscaled = await attempt.isAutoscaled();
+    desired = desiredFor(attempt, terms, live);
+    isRight = mayRest && isAsDesired(attempt, desired, live);
   }
-  if (sameWish && (memory.baseline === baselineOf(goal, live) || ownsAll(body(attempt, live), live)))
-    return met(attempt, live);
-  if (goal.updating || otherManagers(live, REPLICAS).length > 0) {
-    await askIfAutoscaled(attempt, live);
-    if (sameWish && ownsAll(body(attempt, live), live)) return met(attempt, live);
-  }
-  const older =
-    ours && !sameWish && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
-  if (older && !confirmed) return { state: 'confirm' };
-  if (memory.met === goal.hash) {
+  if (isRight) return settled(attempt, desired, live);
+
+  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
+  if (isOlder && applied.hash !== goal.hash && !confirmed) return { state: 'confirm' };
+  if (memory.met === goal.hash && !memory.rewrite) {
     const pause = truce(attempt, live);
     if (pause) return pause;
     noteRepair(attempt, 'it was changed on the cluster');
   }
-  return send(attempt, live);
+  return send(attempt, terms, desired, live);
 }
 
-async function askIfAutoscaled(attempt: Attempt<Wish>, live: KubeObject): Promise<void> {
-  attempt.memory.autoscaled = isRecord(live.spec) && 'replicas' in live.spec && (await attempt.isAutoscaled());
-}
-
-function removalOf(keys: readonly string[]): Record<string, null> {
-  return Object.fromEntries(keys.map((key) => [key, null]));
-}
-
-/** The hub's Job was deleted and made again under its name, so it runs again. A Job's template cannot be changed. */
-async function replaceJob(attempt: Attempt<Wish>, live: KubeObject): Promise<Step> {
-  const { target, address, tracker, memory } = attempt;
-  tracker.observe(await target.client.delete(address.type, address, live.metadata));
-  memory.met = undefined;
-  return { state: 'wait', delayMs: 0, result: failed('Waiting', 'the earlier one of its name is being deleted') };
-}
-
-function body(attempt: Attempt<Wish>, live: KubeObject | undefined): ReturnType<typeof stamped> {
-  const { goal, memory } = attempt;
-  const autoscaled = memory.autoscaled ?? false;
-  const manifest = withoutTheirs(goal.manifest(), live, autoscaled);
-  return stamped(attempt, live && goal.updating ? goal.updating.adapt(manifest, live, autoscaled) : manifest, live);
-}
-
-async function send(attempt: Attempt<Wish>, live: KubeObject | undefined): Promise<Result> {
-  const { goal, target, address, tracker, memory, note } = attempt;
-  const manifest = body(attempt, live);
-  const conditions = { uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion ?? NO_SUCH_VERSION };
-  const write = target.client.request<KubeObject>('PATCH', objectPath(address.type, address), {
-    body: { ...manifest, metadata: { ...manifest.metadata, ...conditions } },
-    contentType: 'application/apply-patch+yaml',
-    // An apply refuses unknown fields in any case. To look for warnings, the server would parse the body twice.
-    query: { force: goal.force, fieldValidation: 'Ignore' },
-  });
-  const written = await (live ? write : told(attempt, 'add', write));
+async function send(
+  attempt: Attempt<Wish>,
+  terms: Terms,
+  desired: Desired,
+  live: KubeObject | undefined,
+): Promise<Step> {
+  const { goal, tracker, memory, note } = attempt;
+  const outcome = await write(attempt, desired, live);
+  if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
+  const { written } = outcome;
   tracker.observe(written);
-  memory.baseline = baselineOf(goal, written);
+  rememberWrite(attempt, desired, written);
   memory.rewrite = false;
   note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
-  return met(attempt, written);
+  return settled(attempt, desired, written);
 }
 
-function met(attempt: Attempt<Wish>, live: KubeObject): Result {
+/** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
+function settled(attempt: Attempt<Wish>, { count, remark }: Desired, live: KubeObject): Step {
+  const { goal, memory } = attempt;
+  memory.judged = { state: judgedState(goal, live), remark };
+  const result = met(attempt, live, remark);
+  if (count?.ceded !== 'awaited') {
+    memory.poll = undefined;
+    return result;
+  }
+  const now = performance.now();
+  if (memory.poll === undefined || now >= memory.poll.at) {
+    const delayMs = memory.poll ? Math.min(2 * memory.poll.delayMs, LONGEST_POLL_MS) : FIRST_POLL_MS;
+    memory.poll = { at: now + delayMs, delayMs };
+  }
+  return { state: 'wait', delayMs: Math.ceil(memory.poll.at - now), result };
+}
+
+function met(attempt: Attempt<Wish>, live: KubeObject, remark?: string): Result {
   const { goal, memory, rules } = attempt;
   tellIfUnanswered(attempt, 'add');
   memory.met = goal.hash;
   if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
-  return { state: 'applied', live };
+  return { state: 'applied', live, remark };
 }
 
-function baselineOf(wish: Wish, live: KubeObject): string {
-  return `${wish.hash} ${live.metadata.uid} ${JSON.stringify(ownFields(live))}`;
+/** Writing it anyway could overwrite the very field that the annotation was meant to protect. */
+function misannotated(problem: string, live?: KubeObject): Result {
+  return failed('Refused', `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${problem}`, live);
+}
+
+function removalOf(keys: readonly string[]): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import type { Named } from './object-id.js';
 import type { Address } from './target.js';
@@ -12,11 +13,24 @@ export interface Wish {
   readonly strategy: 'update' | 'createOnly' | 'readOnly';
   /** Takes fields from other managers. Otherwise a conflict is reported. */
   readonly force: boolean;
-  /** The hub object that it was made from, if any is known. */
-  readonly source?: { readonly uid: string; readonly resourceVersion: string };
+  /** The hub object that it was made from, if any is known, and the identity of that hub. */
+  readonly source?: { readonly uid: string; readonly resourceVersion: string; readonly hub?: string | undefined };
+  /** What its policies ask for. The object's own annotations add to that. */
+  readonly options?: WishOptions;
   /** The cluster has had this object, and must not be given it again if it goes. */
   readonly had?: boolean;
   readonly updating?: Updating;
+}
+
+export interface WishOptions {
+  /** What is added with kubectl on the cluster goes. */
+  readonly strict: boolean;
+  /** Each is a value of `bindery.dev/ignore-fields`. */
+  readonly ignoreFields: readonly string[];
+  /** It may be deleted and made anew if it cannot be updated. */
+  readonly recreate: boolean;
+  /** It is to stay on the cluster when it is no longer wanted. */
+  readonly kept: boolean;
 }
 
 /** How a wish treats an object that exists already. */
@@ -42,8 +56,8 @@ export interface Discard {
 export type Goal = Wish | Discard;
 
 export type Result =
-  /** `live` is absent for an object that ran once and has gone. */
-  | { readonly state: 'applied'; readonly live?: KubeObject }
+  /** `live` is absent for an object that ran once and has gone. `remark` tells of a field that was not applied. */
+  | { readonly state: 'applied'; readonly live?: KubeObject; readonly remark?: string | undefined }
   | { readonly state: 'failed'; readonly reason: FailureReason; readonly message: string; readonly live?: KubeObject }
   | { readonly state: 'deleting'; readonly live: KubeObject }
   | { readonly state: 'gone' }
@@ -99,7 +113,8 @@ export function failed(reason: FailureReason, message: string, live?: KubeObject
 
 export function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
   if (a?.type === 'apply' && b?.type === 'apply') {
-    return a.hash === b.hash && a.strategy === b.strategy && a.force === b.force && a.source?.uid === b.source?.uid;
+    const sameTerms = a.strategy === b.strategy && a.force === b.force && isDeepStrictEqual(a.options, b.options);
+    return a.hash === b.hash && a.source?.uid === b.source?.uid && sameTerms;
   }
   return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
 }

@@ -1,15 +1,28 @@
-import type { KubeObject } from '../api/object.js';
+import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
 import { isRecord } from '../kube/json.js';
+import { childOf, childrenOf, hasItems, isLeaf, itemKeys, partsOf, union, type FieldSet } from './field-set.js';
 
 export const FIELD_MANAGER = 'bindery';
 
-type FieldSet = Record<string, unknown>;
+type Fields = Record<string, unknown>;
 
-/** The fields that Bindery's last apply set, and that nobody has changed or removed since. */
+export function isOwnEntry({ manager, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && !subresource;
+}
+
+/** The fields of the managedFields entries that pass the test. */
+export function fieldsOf(live: KubeObject, test: (entry: ManagedFieldsEntry) => boolean): FieldSet | undefined {
+  return union((live.metadata.managedFields ?? []).filter(test).map(({ fieldsV1 }) => fieldsV1 as FieldSet));
+}
+
+/** The fields that Bindery has set, and that nobody has changed or removed since. */
 export function ownFields(live: KubeObject): FieldSet | undefined {
-  return live.metadata.managedFields?.find(
-    ({ manager, operation, subresource }) => manager === FIELD_MANAGER && operation === 'Apply' && !subresource,
-  )?.fieldsV1;
+  return fieldsOf(live, isOwnEntry);
+}
+
+/** Everybody's fields, outside the status. */
+export function allFields(live: KubeObject): FieldSet | undefined {
+  return fieldsOf(live, ({ subresource }) => subresource !== 'status');
 }
 
 export function isUpdatedBy(updater: string, live: KubeObject): boolean {
@@ -18,43 +31,57 @@ export function isUpdatedBy(updater: string, live: KubeObject): boolean {
   );
 }
 
+/** The part of a manifest that a field manager can own. */
+export function contentOf(manifest: Fields): Fields {
+  const { labels, annotations, finalizers, ownerReferences } = (manifest.metadata ?? {}) as Fields;
+  const metadata = { labels, annotations, finalizers, ownerReferences };
+  return { ...manifest, apiVersion: undefined, kind: undefined, status: undefined, metadata };
+}
+
 /**
  * Whether the object is still as the manifest says. Values need no comparing, which defaults and normal forms would
  * confuse: the server takes a field from its manager as soon as another changes or removes it.
  */
-export function ownsAll(manifest: Record<string, unknown>, live: KubeObject): boolean {
-  const { labels, annotations } = (manifest.metadata ?? {}) as Record<string, unknown>;
-  const content = { ...manifest, apiVersion: null, kind: null, status: null, metadata: { labels, annotations } };
+export function ownsAll(manifest: Fields, live: KubeObject): boolean {
+  const { labels, annotations } = (manifest.metadata ?? {}) as Fields;
   const fields = ownFields(live);
-  return fields !== undefined && covers(fields, content, live);
+  return fields !== undefined && covers(fields, { ...contentOf(manifest), metadata: { labels, annotations } }, live);
 }
 
-function covers(set: unknown, wanted: unknown, live: unknown): boolean {
+function covers(set: FieldSet | undefined, wanted: unknown, live: unknown): boolean {
   if (wanted === null || wanted === undefined) return true;
   // An empty value can mean much: `podSelector: {}` selects every Pod.
-  if (isBlank(wanted)) return isRecord(set) || (live === undefined ? Array.isArray(wanted) : isBlank(live));
-  if (!isRecord(set)) return false;
+  if (isBlank(wanted)) return set !== undefined || (live === undefined ? Array.isArray(wanted) : isBlank(live));
+  if (set === undefined) return false;
   if (typeof wanted !== 'object') return true;
   // Either it is owned as a whole, or it has lost every child. Only the values can tell.
-  if (Object.keys(set).length === 0) return contains(live, wanted);
-  if (Array.isArray(wanted)) {
-    return wanted.every((item) => {
-      const key = Object.keys(set).find((candidate) => identifies(candidate, item));
-      const counterpart: unknown =
-        key && Array.isArray(live) ? live.find((other) => identifies(key, other)) : undefined;
-      return key !== undefined && covers(set[key], item, counterpart);
-    });
-  }
-  return Object.entries(wanted as FieldSet).every(([key, value]) => covers(set[`f:${key}`], value, childOf(live, key)));
+  if (isLeaf(set)) return contains(live, wanted);
+  if (Array.isArray(wanted)) return coversItems(set, wanted, live);
+  return Object.entries(wanted).every(([key, value]) => covers(set[`f:${key}`], value, childOf(live, key)));
 }
 
-/** Whether a field set's `k:` or `v:` key names this list item. A key field that the item omits was defaulted. */
-function identifies(key: string, item: unknown): boolean {
-  if (key.startsWith('v:')) return JSON.parse(key.slice(2)) === item;
-  if (!key.startsWith('k:') || !isRecord(item)) return false;
-  return Object.entries(JSON.parse(key.slice(2)) as FieldSet).every(
-    ([field, value]) => (item[field] ?? value) === value,
-  );
+function coversItems(set: FieldSet, wanted: readonly unknown[], live: unknown): boolean {
+  const keys = itemKeys(set, wanted);
+  // The watch may show another version of the type, which has the list elsewhere.
+  if (!Array.isArray(live)) return wanted.every((item, index) => covers(set[keys[index] ?? ''], item, undefined));
+  const isWanted = new Set(keys);
+  const found = itemKeys(set, live).flatMap((key, index) => (isWanted.has(key) ? [[key, live[index]] as const] : []));
+  // Moving an item changes no ownership, yet it can change the meaning: `$(VAR)` sees only earlier variables.
+  const isInOrder = found.length === keys.length && found.every(([key], index) => key === keys[index]);
+  return isInOrder && found.every(([key, item], index) => covers(set[key], wanted[index], item));
+}
+
+/** Differs whenever someone has changed, removed or moved a field of Bindery's. */
+export function fingerprintOf(live: KubeObject): string {
+  const own = ownFields(live);
+  return JSON.stringify([own, orderOf(own, live)]);
+}
+
+function orderOf(set: FieldSet | undefined, value: unknown): string[] {
+  const inner = childrenOf(set).filter(([, child]) => !isLeaf(child));
+  const parts = inner.length > 0 ? partsOf(set, value) : undefined;
+  const keys = Array.isArray(value) && hasItems(set) ? itemKeys(set, value).filter((key) => set?.[key]) : [];
+  return [...keys, ...inner.flatMap(([key, child]) => orderOf(child, parts?.get(key)))];
 }
 
 function contains(live: unknown, wanted: unknown): boolean {
@@ -64,28 +91,27 @@ function contains(live: unknown, wanted: unknown): boolean {
   return Object.entries(wanted).every(([key, value]) => contains(childOf(live, key), value));
 }
 
-function isBlank(value: unknown): boolean {
+export function isBlank(value: unknown): boolean {
   if (value === null || value === undefined) return true;
   return Array.isArray(value) ? value.length === 0 : isRecord(value) && Object.values(value).every(isBlank);
 }
 
-export function childOf(value: unknown, key: string): unknown {
-  return isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+function step(set: FieldSet | undefined, part: unknown): FieldSet | undefined {
+  return set?.[typeof part === 'string' ? `f:${part}` : (itemKeys(set, [part])[0] ?? '')];
 }
 
-function step(set: unknown, part: unknown): unknown {
-  if (!isRecord(set)) return undefined;
-  return set[typeof part === 'string' ? `f:${part}` : (Object.keys(set).find((key) => identifies(key, part)) ?? '')];
+/** A step is a field's name, or a list's item. */
+export function isOwned(live: KubeObject, path: readonly unknown[]): boolean {
+  return path.reduce(step, ownFields(live)) !== undefined;
 }
 
 /** Whether an apply that left the field out would remove it. */
 export function isOwnedAlone(live: KubeObject, path: readonly unknown[]): boolean {
-  return path.reduce(step, ownFields(live)) !== undefined && otherManagers(live, path).length === 0;
+  return isOwned(live, path) && otherManagers(live, path).length === 0;
 }
 
-/** The other managers of a field. A step is a field's name, or a list's item. */
 export function otherManagers(live: KubeObject, path: readonly unknown[]): { manager: string; subresource?: string }[] {
   return (live.metadata.managedFields ?? [])
-    .filter(({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && path.reduce(step, fieldsV1) !== undefined)
+    .filter(({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && path.reduce(step, fieldsV1 as FieldSet))
     .map(({ manager = '', subresource }) => ({ manager, subresource }));
 }

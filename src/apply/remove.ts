@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
+import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isConflict, isNotFound } from '../kube/errors.js';
 import { someOf } from '../runtime/text.js';
@@ -69,7 +69,7 @@ async function awaitDeletion(attempt: Attempt<Discard>, live: KubeObject): Promi
 async function leave(attempt: Attempt<Discard>, live: KubeObject, why: string): Promise<Result> {
   const { goal, target, rules, note } = attempt;
   if (appliedOf(live)?.owner === rules.owner) {
-    const annotations = { [APPLIED]: null, [CREATED_BY]: null, [REMOVING]: null };
+    const annotations = { [ADOPTED]: null, [APPLIED]: null, [CREATED_BY]: null, [REMOVING]: null };
     await patchMetadata(attempt, live, { annotations, labels: { [target.label[0]]: null } });
   }
   note(`Left ${show(goal.object)} in place: ${why}`);

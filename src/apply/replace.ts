@@ -1,31 +1,111 @@
+import { isMarkedToKeep } from '../api/keep-marks.js';
+import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { isConflict } from '../kube/errors.js';
-import { collectionPath, objectPath } from '../kube/paths.js';
+import { ApiError } from '../kube/errors.js';
+import { collectionPath } from '../kube/paths.js';
+import { isFailure } from '../runtime/requeues.js';
+import { storable } from '../runtime/text.js';
 import type { Attempt } from './attempt.js';
+import { deleteLive } from './delete.js';
+import { desiredFor, type Desired, type Terms } from './desired.js';
+import { recordsIn, valueAt, withValue } from './field-path.js';
 import { failed, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
+import { propagationFor, reasonNotToRecreate } from './recreate.js';
+import { appliedOf, isCreatedBy, isReplacedOnHub } from './stamps.js';
 
-/** Deletes an object whose update was refused as invalid, so that the next attempt makes it anew. */
+type Fields = Record<string, unknown>;
+
+// A status cuts a long message off, and the way out is at its end.
+const MAX_REFUSAL_LENGTH = 400;
+
+/** Makes anew an object whose update was refused as invalid, if that is allowed. Otherwise rejects with the way out. */
 export async function replaceInvalid(
-  { goal, target, address, tracker, memory, confirmed, note }: Attempt<Wish>,
-  live: KubeObject,
-  manifest: object,
-  propagationPolicy: string,
+  attempt: Attempt<Wish>,
+  terms: Terms,
+  desired: Desired,
+  { live, refusal }: { live: KubeObject; refusal: unknown },
 ): Promise<Step> {
-  const { client } = target;
-  // A manifest that could not be created either must not cost the object. A Service would clash with its own ports.
-  if (groupKind(goal.object) !== '/Service') {
-    const trial = { body: manifest, query: { dryRun: 'All' } };
-    await client.request('POST', collectionPath(address.type, address.namespace), trial).catch((error: unknown) => {
-      if (!isConflict(error)) throw error;
-    });
+  const { goal, rules } = attempt;
+  const propagation = goal.updating ? goal.updating.replacement() : propagationFor(live);
+  if (propagation === undefined || !(refusal instanceof ApiError)) throw refusal;
+  const obstacle = goal.updating
+    ? undefined
+    : reasonNotToRecreate({
+        manifest: terms.manifest,
+        live,
+        isCreated: isCreatedBy(rules.owner, live),
+        isReplacedOnHub: isReplacedOnHub(attempt, live),
+        isUnchangedOnHub: appliedOf(live)?.hash === goal.hash,
+        hasRun: goal.had ?? false,
+        isKept: goal.options?.kept === true || isMarkedToKeep(live.metadata),
+        hasKeptCount: desired.count?.ceded === 'kept',
+        hasConsent: terms.recreate,
+      });
+  const trial = await refusalToCreate(attempt, terms, live);
+  if (trial === undefined && obstacle === undefined) return replace(attempt, live, 'it cannot be updated', propagation);
+  // The manifest is invalid in itself, so no deletion would help.
+  if (trial && (goal.updating || trial.status === 422)) throw trial;
+  const cause = storable(refusal.message, MAX_REFUSAL_LENGTH);
+  const wayOut = obstacle ?? `It stays until a dry run accepts its replacement: ${trial?.message}`;
+  throw new ApiError(`${cause}. It cannot be changed in place. ${wayOut}`, refusal);
+}
+
+/** Deletes the object, so that the next attempt creates it. */
+export async function replace(
+  attempt: Attempt<Wish>,
+  live: KubeObject,
+  why: string,
+  propagation: string,
+): Promise<Step> {
+  const { goal, memory, confirmed, note } = attempt;
+  // If another replica has written the object since the confirmation, it may have done so for a newer wish.
+  const seen = `${live.metadata.uid} ${live.metadata.annotations?.[APPLIED]}`;
+  if (!confirmed || memory.replacing !== seen) {
+    memory.replacing = seen;
+    return { state: 'confirm' };
   }
-  if (!confirmed) return { state: 'confirm' };
-  const { uid, resourceVersion } = live.metadata;
-  const body = { propagationPolicy, preconditions: { uid, resourceVersion } };
-  await client.request('DELETE', objectPath(address.type, address), { body });
-  tracker.observe(undefined);
+  const result = await deleteLive(attempt, live, propagation);
+  if (result.state === 'failed') return result;
   memory.met = undefined;
-  note(`Deleted ${show(goal.object)} to make it anew: its update was refused as invalid`);
-  return { state: 'wait', delayMs: 0, result: failed('Waiting', 'it cannot be updated, and is being made anew') };
+  note(`Deleted ${show(goal.object)} to make it anew: ${why}`);
+  return { state: 'wait', delayMs: 0, result: failed('Waiting', `${why}, and is being made anew`) };
+}
+
+/** Why a dry run refuses the manifest as a new object. One that could not be created must not cost the old one. */
+async function refusalToCreate(attempt: Attempt<Wish>, terms: Terms, live: KubeObject): Promise<ApiError | undefined> {
+  const { target, address } = attempt;
+  const { body } = desiredFor(attempt, terms, undefined);
+  const trial = {
+    body: groupKind(live) === '/Service' ? withoutAllocationsOf(live, body) : body,
+    query: { dryRun: 'All', fieldValidation: 'Strict' },
+  };
+  try {
+    await target.client.request('POST', collectionPath(address.type, address.namespace), trial);
+    return undefined;
+  } catch (error) {
+    // The name is checked last, after validation and admission.
+    if (error instanceof ApiError && error.reason === 'AlreadyExists') return undefined;
+    if (error instanceof ApiError && isFailure(error)) return error;
+    throw error;
+  }
+}
+
+/** A Service would clash with the addresses and ports that its deletion is about to free. */
+function withoutAllocationsOf(live: KubeObject, service: Fields): Fields {
+  const PORTS = ['spec', 'ports'];
+  const held = new Set(recordsIn(valueAt(live, PORTS)).map(({ nodePort }) => nodePort));
+  const ports = recordsIn(valueAt(service, PORTS)).map((port) =>
+    held.has(port.nodePort) ? { ...port, nodePort: undefined } : port,
+  );
+  const isHeld = (field: string): boolean => {
+    const value = valueAt(service, ['spec', field]);
+    return value !== 'None' && value === valueAt(live, ['spec', field]);
+  };
+  const freed = [
+    ...(isHeld('clusterIP') ? ['clusterIP', 'clusterIPs'] : []),
+    ...(isHeld('healthCheckNodePort') ? ['healthCheckNodePort'] : []),
+  ];
+  const rest = freed.reduce((result, field) => withValue(result, ['spec', field], undefined), service);
+  return ports.length > 0 ? withValue(rest, PORTS, ports) : rest;
 }

@@ -1,42 +1,92 @@
-import { APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
+import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isRecord } from '../kube/json.js';
 import type { Attempt } from './attempt.js';
+import type { CountRecord } from './counts.js';
 import type { Wish } from './goal.js';
 
-/** Who applied an object last, and from what. */
+/** Who applied an object last, and from what. It is stored in this order, and what is not known is empty. */
 export interface Applied {
   readonly owner: string;
   readonly hash: string;
   readonly uid: string;
   readonly resourceVersion: string;
+  /** The identity of the hub that `uid` is from. */
+  readonly hub: string;
+  readonly count: CountRecord | undefined;
 }
 
+const KEPT = 'kept';
+export const RESOURCE_OWNER_PREFIX = 'resource-';
+
 export function appliedOf(live: KubeObject): Applied | undefined {
-  const [owner, hash = '', uid = '', resourceVersion = ''] = live.metadata.annotations?.[APPLIED]?.split(' ') ?? [];
-  return owner === undefined ? undefined : { owner, hash, uid, resourceVersion };
+  const [owner, hash = '', uid = '', resourceVersion = '', hub = '', count = '', kept] =
+    live.metadata.annotations?.[APPLIED]?.split(' ') ?? [];
+  const record = /^\d+$/.test(count) ? { count: Number(count), kept: kept === KEPT } : undefined;
+  return owner === undefined ? undefined : { owner, hash, uid, resourceVersion, hub, count: record };
+}
+
+function textOf({ owner, hash, uid, resourceVersion, hub, count }: Applied): string {
+  return [owner, hash, uid, resourceVersion, hub, count?.count, count?.kept ? KEPT : ''].join(' ').trimEnd();
+}
+
+function stampFor({ goal: { hash, source }, rules: { owner } }: Attempt<Wish>, count: Applied['count']): Applied {
+  const { uid = '', resourceVersion = '', hub = '' } = source ?? {};
+  return { owner, hash, uid, resourceVersion, hub, count };
 }
 
 export function isCreatedBy(owner: string, live: KubeObject): boolean {
   return live.metadata.annotations?.[CREATED_BY] === owner;
 }
 
+/** Who counts as having created the object. With `--adopt`, this hub succeeds any other that did. */
+export function creatorOf({ goal, rules, memory }: Attempt<Wish>, live: KubeObject | undefined): string | undefined {
+  if (live === undefined || live.metadata.uid === memory.createdUid) return rules.owner;
+  const creator = live.metadata.annotations?.[CREATED_BY];
+  const succeeds = rules.overrules && !goal.updating && creator?.startsWith(RESOURCE_OWNER_PREFIX) === false;
+  return succeeds ? rules.owner : creator;
+}
+
+/**
+ * Whether the hub's object was deleted and created again since the live one was applied. On a hub that was rebuilt
+ * every UID is new, which means nothing. A stamp that names no hub may be of such a one if Bindery is adopting.
+ */
+export function isReplacedOnHub({ goal: { source, had }, rules }: Attempt<Wish>, live: KubeObject): boolean {
+  const applied = appliedOf(live);
+  if (applied?.owner !== rules.owner || !applied.uid || !source?.uid || had) return false;
+  return applied.uid !== source.uid && (applied.hub === '' ? !rules.overrules : applied.hub === source.hub);
+}
+
+/** The marks to change on an object whose content needs no write, although its hub or its hub object is another. */
+export function newMarks(attempt: Attempt<Wish>, live: KubeObject): Record<string, string | undefined> | undefined {
+  const { goal, rules } = attempt;
+  const applied = appliedOf(live);
+  if (applied === undefined || goal.updating || (applied.owner !== rules.owner && !rules.overrules)) return undefined;
+  if (applied.hash !== goal.hash && goal.strategy !== 'createOnly') return undefined;
+  const hasNewSource =
+    goal.strategy === 'update' && applied.uid !== '' && applied.uid !== (goal.source?.uid ?? applied.uid);
+  const creator = creatorOf(attempt, live);
+  const hasNewCreator = rules.overrules && creator !== live.metadata.annotations?.[CREATED_BY];
+  if (applied.owner === rules.owner && !hasNewSource && !hasNewCreator) return undefined;
+  const stamp = hasNewSource ? stampFor(attempt, applied.count) : { ...applied, owner: rules.owner };
+  return { [APPLIED]: textOf(stamp), [CREATED_BY]: creator };
+}
+
 /** The manifest as it is sent: at its address, with Bindery's marks, and with nothing that only a server may set. */
 export function stamped(
-  { goal, target, rules, address, memory }: Attempt<Wish>,
+  attempt: Attempt<Wish>,
   manifest: Record<string, unknown>,
   live: KubeObject | undefined,
-): Record<string, unknown> & { metadata: object } {
+  records: { count: CountRecord | undefined; found: string | undefined },
+): Record<string, unknown> {
+  const { target, address } = attempt;
   const given = isRecord(manifest.metadata) ? manifest.metadata : {};
-  const { source, hash } = goal;
   const annotations = {
     ...(given.annotations as object | undefined),
-    [APPLIED]: [rules.owner, hash, ...(source ? [source.uid, source.resourceVersion] : [])].join(' '),
+    [APPLIED]: textOf(stampFor(attempt, records.count)),
     // A create sets it in the same request, so a lost reply cannot blur who made the object.
-    [CREATED_BY]:
-      live === undefined || live.metadata.uid === memory.createdUid
-        ? rules.owner
-        : live.metadata.annotations?.[CREATED_BY],
+    [CREATED_BY]: creatorOf(attempt, live),
+    [ADOPTED]: records.found,
     [REMOVING]: undefined,
   };
   const labels = { ...(given.labels as object | undefined), [target.label[0]]: target.label[1] };
@@ -49,11 +99,11 @@ export function stamped(
     finalizers,
     ownerReferences,
   };
-  return { ...withoutStringData(manifest), status: undefined, metadata };
+  return { ...manifest, status: undefined, metadata };
 }
 
-// The server moves stringData into data, where nobody would own it and no edit would be seen.
-function withoutStringData(manifest: Record<string, unknown>): Record<string, unknown> {
+/** The server moves stringData into data, where nobody would own it and no edit would be seen. */
+export function withoutStringData(manifest: Record<string, unknown>): Record<string, unknown> {
   const { stringData, ...rest } = manifest;
   if (manifest.apiVersion !== 'v1' || manifest.kind !== 'Secret' || !isRecord(stringData)) return manifest;
   if (Object.values(stringData).some((value) => typeof value !== 'string')) return manifest;

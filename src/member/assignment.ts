@@ -1,8 +1,18 @@
-import { HUB, INVENTORY, OBJECTS, REPORT, WDS_LABEL, WORK_FINALIZER } from '../api/marks.js';
+import {
+  DRIFT,
+  HUB,
+  IGNORE_FIELDS,
+  INVENTORY,
+  OBJECTS,
+  RECREATE,
+  REPORT,
+  WDS_LABEL,
+  WORK_FINALIZER,
+} from '../api/marks.js';
 import type { Condition } from '../api/conditions.js';
 import { groupOf } from '../api/identity.js';
 import type { KubeObject, Metadata } from '../api/object.js';
-import type { Wish } from '../apply/goal.js';
+import type { Wish, WishOptions } from '../apply/goal.js';
 import { idOf, nameOf, type Named } from '../apply/object-id.js';
 import { manifestOf } from '../delivery/manifest.js';
 import { recordsOf, reportedOrdinals } from '../delivery/work-records.js';
@@ -89,6 +99,12 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
   const asked = reportedOrdinals(annotations[REPORT]);
   // KubeStellar's transport does not say which, and its status add-on reports them all.
   const reportsAll = annotations[HUB] === undefined && metadata.labels?.[WDS_LABEL] !== undefined;
+  const options: WishOptions = {
+    strict: annotations[DRIFT] === 'strict',
+    ignoreFields: annotations[IGNORE_FIELDS] ? [annotations[IGNORE_FIELDS]] : [],
+    recreate: annotations[RECREATE] === 'true',
+    kept: false,
+  };
   const requests = (spec.workload?.manifests ?? []).map((content, ordinal): Request => {
     const manifest = manifestOf(content);
     const named = nameOf(content);
@@ -96,6 +112,8 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
     const resource = recorded ?? catalog?.findKind(named.apiVersion, named.kind)?.resource;
     const { updateStrategy } = configs.find((config) => matches(config.resourceIdentifier, named, resource)) ?? {};
     const strategy = STRATEGIES.get(updateStrategy?.type) ?? 'update';
+    const orphan =
+      orphansAll || strategy === 'readOnly' || (rules ?? []).some((rule) => matches(rule, named, resource));
     const wish: Wish = {
       type: 'apply',
       object: named,
@@ -103,10 +121,9 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
       manifest: () => parseJson(manifest.text) as Record<string, unknown>,
       strategy,
       force: updateStrategy?.type !== 'ServerSideApply' || (updateStrategy.serverSideApply?.force ?? false),
-      source: uid === undefined ? undefined : { uid, resourceVersion },
+      source: uid === undefined ? undefined : { uid, resourceVersion, hub: annotations[HUB] },
+      options: orphan ? { ...options, kept: true } : options,
     };
-    const orphan =
-      orphansAll || strategy === 'readOnly' || (rules ?? []).some((rule) => matches(rule, named, resource));
     return { id: idOf(named), wish, orphan, reported: reportsAll || asked.has(ordinal) };
   });
   const unsupported = Object.entries({

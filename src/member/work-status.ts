@@ -22,6 +22,7 @@ export function workStatusOf(
   );
   const failures: string[] = [];
   const conflicts: string[] = [];
+  const remarks: string[] = [];
   let missing = 0;
   const manifests = work.requests.flatMap(({ id, wish: { object } }, ordinal): ManifestStatus[] => {
     const result = results[ordinal];
@@ -31,6 +32,7 @@ export function workStatusOf(
     const complaint = failure && `${show(object)}: ${failure.message}`;
     if (complaint) failures.push(complaint);
     if (complaint && failure.reason === 'Conflict') conflicts.push(complaint);
+    if (result.state === 'applied' && result.remark) remarks.push(`${show(object)}: ${result.remark}`);
     // What ran once and has gone is not missing.
     if (!exists && failure) missing += 1;
     const findings = [
@@ -79,6 +81,7 @@ export function workStatusOf(
       ],
     ),
     ...trouble('Conflict', 'AnotherHub', summary(conflicts)),
+    ...trouble('CountKept', 'PossibleDefault', summary(remarks)),
     ...trouble('RemovalFailed', 'RemovalFailed', summary(stuck)),
     ...trouble(
       'Unsupported',
@@ -93,7 +96,7 @@ export function workStatusOf(
 }
 
 /** Conditions that are present only while they are true. */
-const TROUBLES = ['Conflict', 'RemovalFailed', 'Unsupported'];
+const TROUBLES = ['Conflict', 'CountKept', 'RemovalFailed', 'Unsupported'];
 
 function trouble(type: string, reason: string, message: string): Finding[] {
   return message === '' ? [] : [{ type, status: 'True', reason, message }];

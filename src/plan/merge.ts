@@ -1,3 +1,4 @@
+import { amountOf } from '../api/quantity.js';
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../kube/json.js';
 import { fieldSchema, type Schema } from './schemas.js';
@@ -19,7 +20,6 @@ const ITEM_DEFAULTS = new Map<string, unknown>([
   ['status', { phase: 'Pending' }],
   ['volumeMode', 'Filesystem'],
 ]);
-const QUANTITY = /^([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([numkMGTPE]|[KMGTPE]i)?$/;
 
 /**
  * The three-way merge of `kubectl apply`, as the server would store it. A value that the server would only spell
@@ -123,14 +123,6 @@ function isSameQuantity(file: unknown, live: unknown, schema: Schema | undefined
   if (!schema?.definition?.endsWith('.Quantity')) return false;
   const amount = amountOf(file);
   return amount !== undefined && amount === amountOf(live);
-}
-
-function amountOf(quantity: unknown): string | undefined {
-  const [, digits, unit = ''] = QUANTITY.exec(String(quantity)) ?? [];
-  if (digits === undefined) return undefined;
-  const binary = unit.endsWith('i');
-  const scale = binary ? 1024 ** ' KMGTPE'.indexOf(unit.charAt(0)) : 1000 ** ('num kMGTPE'.indexOf(unit || ' ') - 3);
-  return (Number(digits) * scale).toPrecision(14);
 }
 
 function listOf(value: unknown): unknown[] {

@@ -2,7 +2,7 @@ import type { KubeObject } from '../api/object.js';
 import { recordsIn, valueAt } from '../apply/field-path.js';
 import type { ApplyRules, Wish } from '../apply/goal.js';
 import { groupKind, idOf, nameOf } from '../apply/object-id.js';
-import { appliedOf } from '../apply/stamps.js';
+import { appliedOf, RESOURCE_OWNER_PREFIX } from '../apply/stamps.js';
 import type { Address } from '../apply/target.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
@@ -35,7 +35,7 @@ export class Rules implements ApplyRules {
     readonly maxRequeues: number | undefined,
   ) {
     this.origin = site.originOf(key);
-    this.owner = `resource-${digest(this.origin, 16)}`;
+    this.owner = RESOURCE_OWNER_PREFIX + digest(this.origin, 16);
   }
 
   wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): Wish {

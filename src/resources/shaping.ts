@@ -1,9 +1,9 @@
 import { APPLIED, CREATED_BY, LAST_APPLIED, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
+import { REPLICAS } from '../apply/counts.js';
 import { recordsIn, valueAt, withValue, type Path } from '../apply/field-path.js';
 import { groupKind } from '../apply/object-id.js';
 import { isOwnedAlone } from '../apply/ownership.js';
-import { isScaledByAnother, REPLICAS } from '../apply/yielding.js';
 import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 import type { Manifest } from './decode.js';
 
@@ -52,7 +52,7 @@ export function shaped(given: Manifest, { injectLabels = {} }: ResourceSpec, ori
  * would remove it. Any other is left out, so that its owner keeps it.
  */
 export function withSurvivors<T>(body: T, manifest: Manifest, live: KubeObject, autoscaled: boolean): T {
-  return survivorsOf(manifest, autoscaled || isScaledByAnother(live)).reduce((result, path) => {
+  return survivorsOf(manifest, autoscaled).reduce((result, path) => {
     const value = valueAt(live, path);
     if (value === undefined && path !== CLAIM_TEMPLATES) return result;
     return withValue(result, path, isOwnedAlone(live, path) ? value : undefined);

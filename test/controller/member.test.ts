@@ -3,4 +3,8 @@ import './member/delivery.js';
 import './member/removal.js';
 import './member/sharing.js';
 import './member/other-authors.js';
+import './member/awkward.js';
+import './member/adopting.js';
+import './member/ceding.js';
+import './member/replacing.js';
 import './member/keeping.js';

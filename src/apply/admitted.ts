@@ -1,0 +1,42 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject } from '../api/object.js';
+import { ApiError } from '../kube/errors.js';
+import { isRecord } from '../kube/json.js';
+import { collectionPath } from '../kube/paths.js';
+import type { Attempt } from './attempt.js';
+import { cede } from './cede.js';
+import { recordsIn, valueAt, type Path } from './field-path.js';
+import type { Wish } from './goal.js';
+import { patternOf } from './yielding.js';
+
+type Fields = Record<string, unknown>;
+
+/**
+ * Admission may change a field when an object is created, after which the field is immutable and every update that
+ * has the hub's value is refused. A dry run shows what admission makes of the manifest. Where that is what the live
+ * object has, the object is right, and the field is ceded.
+ */
+export async function asAdmitted(
+  { target, address }: Attempt<Wish>,
+  manifest: Fields,
+  live: KubeObject,
+): Promise<Fields> {
+  // Under its own name the server would answer only that the object exists.
+  const metadata = { ...(manifest.metadata as object), name: undefined, generateName: `${address.name.slice(0, 50)}-` };
+  const request = { body: { ...manifest, metadata }, query: { dryRun: 'All' } };
+  try {
+    const path = collectionPath(address.type, address.namespace);
+    const trial = await target.client.request<KubeObject>('POST', path, request);
+    return cede(manifest, live, admittedPaths(manifest, trial, live, ['spec']).map(patternOf));
+  } catch (error) {
+    if (error instanceof ApiError && [400, 403, 422].includes(error.status)) return manifest;
+    throw error;
+  }
+}
+
+function admittedPaths(manifest: Fields, trial: KubeObject, live: KubeObject, path: Path): Path[] {
+  const [wanted, admitted, present] = [manifest, trial, live].map((object) => valueAt(object, path));
+  if (isDeepStrictEqual(admitted, present)) return isDeepStrictEqual(wanted, present) ? [] : [path];
+  const steps = isRecord(wanted) ? Object.keys(wanted) : recordsIn(wanted).filter(({ name }) => name !== undefined);
+  return steps.flatMap((step) => admittedPaths(manifest, trial, live, [...path, step]));
+}

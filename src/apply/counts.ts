@@ -1,0 +1,73 @@
+import type { KubeObject } from '../api/object.js';
+import { valueAt } from './field-path.js';
+import { groupKind, nameOf } from './object-id.js';
+import { otherManagers } from './ownership.js';
+
+export const REPLICAS = ['spec', 'replicas'];
+
+/** The hub fills in this for each count, and keeps no record of whether the user wrote it. */
+const DEFAULT_COUNT = 1;
+const COUNTS = new Map([
+  ['autoscaling/HorizontalPodAutoscaler', ['spec', 'minReplicas']],
+  ['batch/Job', ['spec', 'parallelism']],
+]);
+
+/** Stored on the member's object, so that every replica can tell whether the hub's count has been edited. */
+export interface CountRecord {
+  /** The hub's count when Bindery last applied it, or adopted the object. */
+  readonly count: number;
+  /** The member's count was higher at adoption, and was kept. */
+  readonly kept: boolean;
+}
+
+export interface CountFacts {
+  readonly wanted: number;
+  readonly present: unknown;
+  readonly record: CountRecord | undefined;
+  /** Bindery has never written the object. */
+  readonly isAdopting: boolean;
+  /** A HorizontalPodAutoscaler targets it. */
+  readonly isAutoscaled: boolean;
+  /** Who, other than kubectl, last wrote the count through the scale subresource. */
+  readonly scaler: string | undefined;
+}
+
+export interface CountDecision {
+  /** Why the member's count stays, if it does. `awaited` means that an edit waits for the autoscaler to go. */
+  readonly ceded?: 'kept' | 'scaled' | 'awaited';
+  readonly record: CountRecord;
+}
+
+export function decideCount({ wanted, present, record, isAdopting, isAutoscaled, scaler }: CountFacts): CountDecision {
+  const applied = { count: wanted, kept: false };
+  const wouldLower = wanted === DEFAULT_COUNT && typeof present === 'number' && present > wanted;
+  if (wouldLower && (isAdopting || record?.kept)) return { ceded: 'kept', record: { count: wanted, kept: true } };
+  const isEdited = record !== undefined && record.count !== wanted;
+  if (isAutoscaled) return isEdited ? { ceded: 'awaited', record } : { ceded: 'scaled', record: applied };
+  // With no record, a count that Kubernetes's own autoscaler left behind is stale, since none targets it now.
+  const isStale = record === undefined && scaler === 'kube-controller-manager';
+  return scaler === undefined || isEdited || isStale ? { record: applied } : { ceded: 'scaled', record: applied };
+}
+
+export function countPathOf(manifest: Record<string, unknown>): string[] {
+  return COUNTS.get(groupKind(nameOf(manifest))) ?? REPLICAS;
+}
+
+export function countOf(manifest: Record<string, unknown>): number | undefined {
+  const count = valueAt(manifest, countPathOf(manifest));
+  return typeof count === 'number' ? count : undefined;
+}
+
+/** An autoscaler writes through the scale subresource. So does `kubectl scale`, which is an edit like any other. */
+export function scalerOf(live: KubeObject): string | undefined {
+  return otherManagers(live, REPLICAS).find(
+    ({ manager, subresource }) => subresource === 'scale' && !manager.startsWith('kubectl'),
+  )?.manager;
+}
+
+export function keptCountMessage(manifest: Record<string, unknown>): string {
+  return (
+    `${countPathOf(manifest).join('.')} stays as it was found on the cluster, since the hub's ${DEFAULT_COUNT} may be ` +
+    `only a default. Set another count on the hub, or scale it to ${DEFAULT_COUNT} on the cluster`
+  );
+}

@@ -1,0 +1,82 @@
+import { ADOPTED, DRIFT, IGNORE_FIELDS, RECREATE } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import type { Attempt } from './attempt.js';
+import { cede } from './cede.js';
+import { countOf, countPathOf, decideCount, keptCountMessage, scalerOf, type CountDecision } from './counts.js';
+import { valueAt } from './field-path.js';
+import type { FieldSet } from './field-set.js';
+import type { Wish } from './goal.js';
+import { parseFieldPaths, type Pattern } from './ignore-fields.js';
+import { appliedOf, creatorOf, isReplacedOnHub, stamped, withoutStringData } from './stamps.js';
+import { addedByHand, foundFields } from './strict-drift.js';
+import { withoutTheirs } from './yielding.js';
+
+type Fields = Record<string, unknown>;
+
+/** A wish's manifest, and what its own annotations and its policies ask for. */
+export interface Terms {
+  readonly manifest: Fields;
+  readonly strict: boolean;
+  readonly recreate: boolean;
+  readonly ignored: readonly Pattern[];
+  /** What is wrong with the object's own annotation. A policy's is reported on the policy. */
+  readonly problem: string | undefined;
+}
+
+/** What an object should be, given what it is now. */
+export interface Desired {
+  /** With Bindery's marks, and with ceded fields as the member has them. */
+  readonly body: Fields;
+  readonly count: CountDecision | undefined;
+  /** Fields of others that must go. */
+  readonly unwanted: FieldSet | undefined;
+  readonly remark: string | undefined;
+}
+
+export function termsOf({ manifest: read, options }: Wish): Terms {
+  const manifest = withoutStringData(read());
+  const [drift, recreate, ignoreFields] = [DRIFT, RECREATE, IGNORE_FIELDS].map((key) => {
+    const value = valueAt(manifest, ['metadata', 'annotations', key]);
+    return typeof value === 'string' ? value : undefined;
+  });
+  const own = ignoreFields === undefined ? undefined : parseFieldPaths(ignoreFields);
+  const ofPolicies = (options?.ignoreFields ?? []).flatMap((text) => parseFieldPaths(text).paths);
+  return {
+    manifest,
+    strict: drift === undefined ? (options?.strict ?? false) : drift === 'strict',
+    recreate: recreate === undefined ? (options?.recreate ?? false) : recreate === 'true',
+    ignored: [...ofPolicies, ...(own?.paths ?? [])],
+    problem: own?.problems[0],
+  };
+}
+
+export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObject | undefined): Desired {
+  const { goal, memory, rules } = attempt;
+  const { manifest, strict, ignored } = terms;
+  const wanted = countOf(manifest);
+  if (live === undefined) {
+    const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false }, found: undefined };
+    const body = stamped(attempt, withoutTheirs(manifest, live, true), live, records);
+    return { body, count: undefined, unwanted: undefined, remark: undefined };
+  }
+  const applied = appliedOf(live);
+  // A ManagedResource's manifests have no defaults of the hub's, and Gardener's rules for what is found.
+  const isFound = !goal.updating && creatorOf(attempt, live) !== rules.owner;
+  const isAdopting = isFound && applied === undefined && memory.met === undefined;
+  const countPath = countPathOf(manifest);
+  const isAutoscaled = memory.autoscaled ?? false;
+  const facts = { present: valueAt(live, countPath), record: applied?.count, scaler: scalerOf(live) };
+  const count = wanted === undefined ? undefined : decideCount({ ...facts, wanted, isAdopting, isAutoscaled });
+
+  const isCeded = count?.ceded !== undefined;
+  const shared = withoutTheirs(manifest, live, !isReplacedOnHub(attempt, live));
+  const adapted = goal.updating?.adapt(shared, live, isCeded) ?? shared;
+  const content = cede(adapted, live, isCeded ? [countPath, ...ignored] : ignored);
+
+  const recorded = live.metadata.annotations?.[ADOPTED];
+  const isRecording = isFound && (isAdopting || (strict && recorded === undefined));
+  const found = isRecording ? foundFields(manifest, live) : recorded;
+  const body = stamped(attempt, content, live, { count: count?.record, found });
+  const unwanted = strict && !isRecording ? addedByHand(body, live, ignored) : undefined;
+  return { body, count, unwanted, remark: count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined };
+}

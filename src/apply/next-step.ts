@@ -1,0 +1,49 @@
+import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
+import type { FieldSet } from './field-set.js';
+import { invalidFields, isUnmergeable } from './refusal.js';
+import { inOneVersion, takeOver } from './takeover.js';
+
+export type NextStep =
+  /** Server-side apply. */
+  | { readonly action: 'apply' }
+  /** A plain create or update, which takes what an apply cannot, and can drop what clashes. */
+  | { readonly action: 'update' }
+  | { readonly action: 'takeOwnership' | 'convertOwnership'; readonly managedFields: ManagedFieldsEntry[] }
+  /** Leave to the member the fields that its admission changed when the object was created. */
+  | { readonly action: 'cede' }
+  /** Make it anew if that is allowed, and otherwise say how it could be. */
+  | { readonly action: 'recreate' }
+  | { readonly action: 'report' };
+
+export interface WriteFacts {
+  readonly manifest: Record<string, unknown>;
+  readonly live: KubeObject | undefined;
+  /** The server's refusal of the last write. Undefined at first, and after a step that may have removed its cause. */
+  readonly refusal?: unknown;
+  /** Whether fields may be taken from other managers. */
+  readonly force: boolean;
+  /** Fields of others that must go. */
+  readonly unwanted?: FieldSet | undefined;
+  readonly tried: ReadonlySet<NextStep['action']>;
+}
+
+/** What to do next to get a manifest onto a cluster. Only an apply is ever repeated, so the steps come to an end. */
+export function nextStep({ manifest, live, refusal, force, unwanted, tried }: WriteFacts): NextStep {
+  if (live === undefined) {
+    if (refusal === undefined) return { action: 'apply' };
+    return { action: isUnmergeable(refusal) && !tried.has('update') ? 'update' : 'report' };
+  }
+  if (refusal === undefined) {
+    const managedFields = force && !tried.has('takeOwnership') && takeOver(live, manifest, unwanted);
+    return managedFields ? { action: 'takeOwnership', managedFields } : { action: 'apply' };
+  }
+  const mayUpdate = force && !tried.has('update');
+  if (isUnmergeable(refusal)) {
+    const managedFields = !tried.has('convertOwnership') && inOneVersion(live, manifest);
+    if (managedFields) return { action: 'convertOwnership', managedFields };
+    return { action: mayUpdate ? 'update' : 'report' };
+  }
+  if (invalidFields(refusal).length === 0) return { action: 'report' };
+  if (mayUpdate) return { action: 'update' };
+  return { action: tried.has('cede') ? 'recreate' : 'cede' };
+}

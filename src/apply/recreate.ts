@@ -1,0 +1,92 @@
+import { RECREATE } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { valueAt } from './field-path.js';
+import { CRD_KIND, groupKind, NAMESPACE_KIND } from './object-id.js';
+import { isOwned } from './ownership.js';
+
+const inGroup = (group: string, kinds: string): string[] => kinds.split(' ').map((kind) => `${group}/${kind}`);
+
+/** Deleting one of these loses data, other objects or every token, whatever is created afterwards. */
+const NEVER = new Set([
+  NAMESPACE_KIND,
+  CRD_KIND,
+  ...inGroup('', 'PersistentVolumeClaim PersistentVolume ServiceAccount'),
+]);
+
+/** The built-in kinds that a manifest describes in full. */
+const STATELESS = new Set([
+  ...inGroup('', 'ConfigMap Endpoints LimitRange Pod PodTemplate ReplicationController ResourceQuota Secret Service'),
+  ...inGroup('admissionregistration.k8s.io', 'MutatingWebhookConfiguration ValidatingWebhookConfiguration'),
+  ...inGroup('admissionregistration.k8s.io', 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding'),
+  ...inGroup('apps', 'ControllerRevision DaemonSet Deployment ReplicaSet'),
+  ...inGroup('autoscaling', 'HorizontalPodAutoscaler'),
+  ...inGroup('batch', 'CronJob Job'),
+  ...inGroup('discovery.k8s.io', 'EndpointSlice'),
+  ...inGroup('networking.k8s.io', 'IngressClass NetworkPolicy'),
+  ...inGroup('node.k8s.io', 'RuntimeClass'),
+  ...inGroup('policy', 'PodDisruptionBudget'),
+  ...inGroup('rbac.authorization.k8s.io', 'ClusterRole ClusterRoleBinding Role RoleBinding'),
+  ...inGroup('scheduling.k8s.io', 'PriorityClass'),
+  ...inGroup('storage.k8s.io', 'CSIDriver StorageClass'),
+]);
+
+export interface RecreateFacts {
+  readonly manifest: Record<string, unknown>;
+  /** With its data. */
+  readonly live: KubeObject;
+  readonly isCreated: boolean;
+  /** The hub's object is another than the one that the live object was made from. */
+  readonly isReplacedOnHub: boolean;
+  /** The live object was made from this very manifest, so what differs was changed on the member. */
+  readonly isUnchangedOnHub: boolean;
+  /** It runs once, and has. */
+  readonly hasRun: boolean;
+  /** It is marked to stay on the member. */
+  readonly isKept: boolean;
+  /** It runs more replicas than a new one would, because the hub's count may be a default. */
+  readonly hasKeptCount: boolean;
+  /** The object or its policy is annotated `bindery.dev/recreate: "true"`. */
+  readonly hasConsent: boolean;
+}
+
+const BY_HAND = 'delete it on the cluster, and Bindery will create it again';
+
+/** For an object that the cluster would create but will not update: undefined if it may be made anew, or the way out. */
+export function reasonNotToRecreate(facts: RecreateFacts): string | undefined {
+  const { live, isUnchangedOnHub, hasRun, hasKeptCount, hasConsent } = facts;
+  if (NEVER.has(groupKind(live))) {
+    const advice = `Make the hub's object match it, or save what it holds and ${BY_HAND}`;
+    return `Bindery never deletes a ${live.kind} to make it anew. ${advice}`;
+  }
+  if (hasRun) return 'It has run already. To run it again, delete it on the hub and create it anew there';
+  if (isUnchangedOnHub) return `It was changed on the cluster. Undo that, or ${BY_HAND}`;
+  const risk = hasConsent ? undefined : riskOf(facts);
+  if (risk !== undefined) {
+    return `${risk}, so it is made anew only if it or its policy is annotated ${RECREATE}: "true". Or ${BY_HAND}`;
+  }
+  return hasKeptCount ? `A new one would have fewer replicas. Set the count on the hub, or ${BY_HAND}` : undefined;
+}
+
+function riskOf({ manifest, live, isCreated, isReplacedOnHub, isKept }: RecreateFacts): string | undefined {
+  if (!isCreated) return 'Bindery did not create it';
+  if (isKept) return 'It is marked to be kept';
+  if (!STATELESS.has(groupKind(live))) return `A ${live.kind} may hold data`;
+  const isExposed = ['LoadBalancer', 'NodePort'].includes(String(valueAt(live, ['spec', 'type'])));
+  if (live.kind === 'Service' && isExposed) return 'It has an outside address';
+  if (hasDataOfOthers(manifest, live)) return 'It holds data that is not from the hub';
+  return isReplacedOnHub ? undefined : 'It was not replaced on the hub';
+}
+
+function hasDataOfOthers(manifest: Record<string, unknown>, live: KubeObject): boolean {
+  return ['data', 'binaryData'].some((field) =>
+    Object.keys(live[field] ?? {}).some(
+      (key) => valueAt(manifest, [field, key]) === undefined && !isOwned(live, [field, key]),
+    ),
+  );
+}
+
+/** Deleting a StatefulSet that owns its claims would delete them too, so its Pods and claims are left to the new one. */
+export function propagationFor(live: KubeObject): string {
+  const whenDeleted = valueAt(live, ['spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted']);
+  return whenDeleted === 'Delete' ? 'Orphan' : 'Background';
+}

@@ -1,0 +1,74 @@
+import { KEEP_MARKS } from '../api/keep-marks.js';
+import { ADOPTED, OWN_PREFIX } from '../api/marks.js';
+import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
+import { digest } from '../runtime/text.js';
+import { cede } from './cede.js';
+import { REPLICAS } from './counts.js';
+import { childrenOf, isLeaf, partsOf, type FieldSet } from './field-set.js';
+import type { Pattern } from './ignore-fields.js';
+import { groupKind } from './object-id.js';
+import { allFields, fieldsOf } from './ownership.js';
+
+type Fields = Record<string, unknown>;
+
+const DIGEST_LENGTH = 8;
+// Annotations have 256 KiB between them.
+const MAX_FOUND = 2_000;
+const TOO_MANY = '*';
+const RESTARTED_AT = ['metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+const ALWAYS_KEPT: readonly Pattern[] = [
+  ['metadata', 'finalizers'],
+  ['metadata', 'ownerReferences'],
+  ['spec', 'template', ...RESTARTED_AT],
+  REPLICAS,
+  ...KEEP_MARKS.map((path) => ['metadata', ...path]),
+];
+
+/**
+ * The value of `bindery.dev/adopted`: a digest of each field that the object has beyond the manifest. managedFields
+ * cannot tell later which fields these were, since a manager's entry has one time for all of them.
+ */
+export function foundFields(manifest: Fields, live: KubeObject): string {
+  const found = (set: FieldSet | undefined, wanted: unknown, path: string): string[] => {
+    const parts = partsOf(set, wanted);
+    return childrenOf(set).flatMap(([key, child]) => [
+      ...(parts.has(key) ? [] : [digest(`${path}/${key}`, DIGEST_LENGTH)]),
+      ...found(child, parts.get(key), `${path}/${key}`),
+    ]);
+  };
+  const digests = found(allFields(live), manifest, '');
+  return digests.length > MAX_FOUND ? TOO_MANY : digests.sort().join(' ');
+}
+
+/** What only kubectl owns, the manifest lacks, and was not there when the object was adopted. */
+export function addedByHand(manifest: Fields, live: KubeObject, ceded: readonly Pattern[]): FieldSet | undefined {
+  const { annotations = {} } = live.metadata;
+  const isByHand = ({ manager = '', subresource }: ManagedFieldsEntry): boolean =>
+    manager.startsWith('kubectl') && !subresource;
+  const byHand = fieldsOf(live, isByHand);
+  if (byHand === undefined || annotations[ADOPTED] === TOO_MANY) return undefined;
+  const found = new Set(annotations[ADOPTED]?.split(' '));
+  const marks = Object.keys(annotations).filter((key) => key.startsWith(OWN_PREFIX));
+  const kept = [...ALWAYS_KEPT, ...ceded, ...marks.map((key) => ['metadata', 'annotations', key])];
+  if (groupKind(live) === '/Secret') kept.push(['data']);
+
+  const added = (
+    set: FieldSet,
+    at: Record<'others' | 'all', FieldSet | undefined>,
+    wanted: unknown,
+    path: string,
+  ): FieldSet => {
+    const parts = partsOf(at.all, wanted);
+    const children = childrenOf(set).flatMap(([key, child]): [string, FieldSet][] => {
+      const [others, inner] = [at.others?.[key], `${path}/${key}`];
+      if (!parts.has(key) && others === undefined && !found.has(digest(inner, DIGEST_LENGTH))) return [[key, child]];
+      const rest = added(child, { others, all: at.all?.[key] }, parts.get(key), inner);
+      return isLeaf(rest) ? [] : [[key, rest]];
+    });
+    return Object.fromEntries(children);
+  };
+  const all = allFields(live);
+  const others = fieldsOf(live, (entry) => !isByHand(entry));
+  const fields = added(byHand, { others, all }, cede(manifest, live, kept, all), '');
+  return isLeaf(fields) ? undefined : fields;
+}

@@ -1,0 +1,105 @@
+import { describe, expect, test } from 'vitest';
+import type { Json } from '../../support/api.js';
+import { expectOn } from '../../support/members.js';
+import { deliver, east, inGroup, meta, passSentinel, ready, scene } from './setting.js';
+import { annotatePolicy, app, deployment, deployments, expectNotReady, install } from './workloads.js';
+
+const bindings = () => inGroup('rbac.authorization.k8s.io/v1', 'rolebindings');
+const binding = (role: string) => ({
+  metadata: meta('x'),
+  roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: role },
+});
+const selecting = (tier: string) => {
+  const template = { metadata: { labels: { tier } }, spec: { containers: [app()] } };
+  return deployment('x', undefined, { selector: { matchLabels: { tier } }, template });
+};
+const service = (spec: Json) => ({ metadata: meta('x'), spec: { ports: [{ port: 80 }], ...spec } });
+const claim = (mode: string) => ({
+  metadata: meta('x'),
+  spec: { accessModes: [mode], resources: { requests: { storage: '1Gi' } } },
+});
+const uidOn = async (collection: string) => (await east.api.get(`${collection}/x`)).metadata.uid;
+
+/** Delivers one object, and replaces it on the hub while Bindery is down, so that it is never seen to be absent. */
+async function replaceOnHub(collection: string, before: Json, after: Json, options = {}) {
+  await scene.api.create(collection, before);
+  const { controller } = await deliver([collection.split('/').at(-1)!]);
+  await ready();
+  const uid = await uidOn(collection);
+  await controller.stop();
+  await scene.api.patch(`${collection}/x`, { metadata: { finalizers: null } });
+  await scene.api.delete(`${collection}/x`);
+  await scene.api.create(collection, after);
+  return { uid, controller: await scene.start(options) };
+}
+
+describe('a change of an immutable field', () => {
+  test.each([
+    ['a RoleBinding', bindings, () => binding('edit'), () => binding('view')],
+    ['a Deployment', deployments, () => selecting('a'), () => selecting('b')],
+    ['a Service', () => scene.path('services'), () => service({}), () => service({ clusterIP: 'None' })],
+  ])('%s that is replaced on the hub is made anew', async (_kind, collection, before, after) => {
+    const { uid } = await replaceOnHub(collection(), before(), after());
+    await expectOn(east, `${collection()}/x`, after());
+    expect(await uidOn(collection())).not.toBe(uid);
+    await ready();
+  });
+
+  test.each([
+    ['a StatefulSet', () => inGroup('apps/v1', 'statefulsets'), () => selecting('a'), () => selecting('b')],
+    [
+      'a LoadBalancer Service',
+      () => scene.path('services'),
+      () => service({ type: 'LoadBalancer' }),
+      () => service({ clusterIP: 'None' }),
+    ],
+  ])('%s needs the annotation, and status says so', async (_kind, collection, before, after) => {
+    const { uid } = await replaceOnHub(collection(), before(), after());
+    await expectNotReady(/annotated bindery.dev\/recreate: "true"/);
+    expect(await uidOn(collection())).toBe(uid);
+    await annotatePolicy({ 'bindery.dev/recreate': 'true' });
+    await expectOn(east, `${collection()}/x`, after());
+    await ready();
+  });
+
+  test('an adopted object needs the annotation too', async () => {
+    const { metadata } = await install(deployments(), selecting('theirs'));
+    await scene.api.create(deployments(), selecting('ours'));
+    await deliver(['deployments']);
+    await expectNotReady(/Bindery did not create it.*bindery.dev\/recreate/);
+    expect(await uidOn(deployments())).toBe(metadata.uid);
+    await scene.api.patch(`${deployments()}/x`, { metadata: { annotations: { 'bindery.dev/recreate': 'true' } } });
+    await expectOn(east, `${deployments()}/x`, selecting('ours'));
+  });
+
+  test('a claim is never made anew', async () => {
+    const claims = scene.path('persistentvolumeclaims');
+    const after = {
+      ...claim('ReadWriteMany'),
+      metadata: { ...meta('x'), annotations: { 'bindery.dev/recreate': 'true' } },
+    };
+    const { uid } = await replaceOnHub(claims, claim('ReadWriteOnce'), after);
+    await expectNotReady(/never deletes a PersistentVolumeClaim/);
+    expect((await east.api.get(`${claims}/x`)).metadata).toMatchObject({ uid });
+    expect((await east.api.get(`${claims}/x`)).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test('nothing is deleted for a replacement that the member would refuse', async () => {
+    const services = scene.path('services');
+    await install(services, { metadata: { name: 'other' }, spec: { clusterIP: '10.96.0.77', ports: [{ port: 80 }] } });
+    const { uid } = await replaceOnHub(services, service({}), service({ clusterIP: '10.96.0.77' }));
+    await expectNotReady(/services scene-\d+\/x: .*10\.96\.0\.77/);
+    await passSentinel();
+    expect(await uidOn(services)).toBe(uid);
+  });
+
+  test('a replacement waits while removals are held', async () => {
+    const held = { holdRemovals: true };
+    const { uid, controller } = await replaceOnHub(bindings(), binding('edit'), binding('view'), held);
+    await expectNotReady(/made anew, which waits.*hold-removals/);
+    expect(await uidOn(bindings())).toBe(uid);
+    await controller.stop();
+    await scene.start();
+    await expectOn(east, `${bindings()}/x`, binding('view'));
+  });
+});
