@@ -15,6 +15,7 @@ export async function join(name: string, flags: JoinFlags): Promise<void> {
     namespaces: flags.namespaces,
     tokenDurationMs: flags.tokenDuration,
     replace: flags.replace,
+    removeAccounts: flags.removeAccount,
     say,
   });
   say(`${name} has joined. While "bindery run" is running, "kubectl get managedcluster ${name}" shows it available.`);

@@ -18,6 +18,7 @@ export interface JoinFlags extends SharedFlags {
   namespaces?: string[];
   tokenDuration?: number;
   replace?: boolean;
+  removeAccount?: string[];
 }
 
 export interface LeaveFlags extends SharedFlags {
@@ -44,6 +45,9 @@ export function joinFlags(): Option[] {
       parseDuration,
     ),
     booleanFlag('--replace', 'take the name from a pull member or another cluster, as after a rebuild'),
+    flag('--remove-account <name>', 'remove the account of a hub that is gone; repeat it, or use commas').argParser(
+      (text, earlier: string[] = []) => [...new Set([...earlier, ...parseList(text)])],
+    ),
   ];
 }
 

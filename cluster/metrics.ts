@@ -58,6 +58,11 @@ export function createMetrics(session: () => Session | undefined): Registry {
       .running()
       .flatMap(({ actor }): Sample[] => (actor.spec.kind === 'member' ? [[actor.inspect().phase, 1]] : [])),
   ]);
+  gauge('bindery_member_tokens_expiring', "This replica's members whose token is in its last quarter.", (running) =>
+    sum(running.running(), ({ actor }) =>
+      Number(actor.spec.kind === 'member' && actor.inspect().state.tokenExpiring === true),
+    ),
+  );
   gauge('bindery_clusters_unreachable', 'ManagedClusters that are reported as not available.', ({ hub }) =>
     sum(hub.clusters.items.values(), ({ unreachable }) => Number(unreachable !== undefined)),
   );

@@ -7,7 +7,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No Bindery replica is ready, so no change is delivered.
+          summary: No Bindery replica is ready, so no change is delivered and no member's token is renewed.
           runbook: docs/troubleshooting.md#a-replica-is-not-ready
       - alert: BinderyReplicaNotReady
         expr: bindery_ready == 0
@@ -66,6 +66,13 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $value }} clusters are not available.'
+          runbook: docs/troubleshooting.md#managedclusters
+      - alert: BinderyTokensExpiring
+        expr: sum by (job) (bindery_member_tokens_expiring) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} members have a token that is not being renewed. Once it expires, they must join again.'
           runbook: docs/troubleshooting.md#managedclusters
       - alert: BinderyPoliciesFailing
         expr: max by (job) (bindery_policies{state="failing"}) > 0

@@ -51,6 +51,7 @@ export const INVENTORY = 'bindery.dev/inventory';
 export const MEMBER_UID = 'bindery.dev/member-uid';
 export const TOPOLOGY = 'bindery.dev/topology';
 export const RENEW_AFTER = 'bindery.dev/renew-after';
+export const TOKEN_DURATION = 'bindery.dev/token-duration';
 
 // Written on the objects of a direct member.
 export const MANAGED_LABEL = ['bindery.dev/managed', 'true'] as const;

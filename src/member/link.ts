@@ -57,6 +57,10 @@ export class MemberLink {
     this.renewal = new Renewal(at, this.secrets);
   }
 
+  get token(): Renewal['expiry'] {
+    return this.renewal.expiry;
+  }
+
   /** A request has failed in a way that may mean an outage. */
   suspect(): void {
     if (this.reach.state === 'up') this.probeDue = true;

@@ -140,6 +140,8 @@ export class Member implements Behaviour<MemberNews> {
       heldRemovals: [...goals.held],
       problems: problems.filter(Boolean),
       topologyUnknown: this.topology.obstacle,
+      tokenExpiresAt: link.token?.expiresAt,
+      tokenExpiring: link.token?.expiring,
     };
     return { phase, state };
   }

@@ -4,6 +4,7 @@ import type { Metadata, ObjectName, ResourceType } from '../api/object.js';
 import { IDENTITY_NAMESPACE, regularType, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
+import { obtain } from '../runtime/collections.js';
 import { digest, quote } from '../runtime/text.js';
 import { ensureNamespace, listMetadata, unlessMissing } from './requests.js';
 
@@ -12,6 +13,7 @@ const ROLES = regularType(RBAC, 'v1', 'Role', true);
 const ROLE_BINDINGS = regularType(RBAC, 'v1', 'RoleBinding', true);
 const CLUSTER_ROLES = regularType(RBAC, 'v1', 'ClusterRole');
 const CLUSTER_ROLE_BINDINGS = regularType(RBAC, 'v1', 'ClusterRoleBinding');
+const GRANT_TYPES = [ROLE_BINDINGS, ROLES, CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES];
 
 /** A ClusterRole, held in these namespaces or else everywhere. */
 export interface Rights {
@@ -26,6 +28,28 @@ interface Grant extends ObjectName {
 /** Named after the ITS, so that two hubs on one member do not disturb each other. */
 export function accountFor(itsIdentity: string): Required<ObjectName> {
   return { namespace: SYSTEM_NAMESPACE, name: `bindery-${digest(itsIdentity, 10)}` };
+}
+
+export function isAccountName(name: string): boolean {
+  return /^bindery-[0-9a-f]{10}$/.test(name);
+}
+
+/** Every hub's account on the member, with the roles that it delivers with. One that is only part made counts too. */
+export async function listAccounts(member: KubeClient): Promise<Map<string, string[]>> {
+  const labelSelector = ACCOUNT_LABEL;
+  const accounts = new Map<string, string[]>();
+  const found = await Promise.all([
+    listMetadata(member, SERVICE_ACCOUNTS, { labelSelector, namespace: SYSTEM_NAMESPACE }),
+    ...GRANT_TYPES.map((type) => listMetadata(member, type, { labelSelector })),
+  ]);
+  for (const { name, namespace, labels } of found.flat()) {
+    const account = labels?.[ACCOUNT_LABEL] ?? '';
+    if (!isAccountName(account)) continue;
+    const roles = obtain(accounts, account, () => []);
+    if (!name.startsWith(`${account}:`)) continue;
+    roles.push(`${name.slice(account.length + 1)} in ${namespace ?? 'the whole cluster'}`);
+  }
+  return accounts;
 }
 
 export async function checkRole(member: KubeClient, { clusterRole }: Rights): Promise<void> {
@@ -90,7 +114,7 @@ function grantsFor(account: ObjectName, { clusterRole, namespaces }: Rights): [G
 
 async function grantsOf(member: KubeClient, account: ObjectName): Promise<(Grant & Metadata)[]> {
   const labelSelector = `${ACCOUNT_LABEL}=${account.name}`;
-  const lists = [ROLE_BINDINGS, ROLES, CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES].map(async (type) =>
+  const lists = GRANT_TYPES.map(async (type) =>
     (await listMetadata(member, type, { labelSelector })).map((metadata) => ({ ...metadata, type })),
   );
   return (await Promise.all(lists)).flat();

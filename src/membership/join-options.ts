@@ -3,13 +3,12 @@ import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE } from '../api/well-known.js';
 import { compileSelectors } from '../binding/selector.js';
 import type { KubeconfigSource } from '../kube/kubeconfig.js';
 import { quote } from '../runtime/text.js';
+import { isAccountName } from './account.js';
 import type { Say } from './requests.js';
-import { SHORTEST_TOKEN_MS } from './token.js';
+import { LONGEST_TOKEN_MS, SHORTEST_TOKEN_MS } from './token.js';
 
 const SPELLING = 'Use at most 63 lower-case letters, digits and "-", with a letter or digit at each end.';
 const RESERVED = ['default', SYSTEM_NAMESPACE, PROPERTIES_NAMESPACE];
-// The API server's limit.
-const LONGEST_TOKEN_MS = 2 ** 32 * 1000;
 
 export interface JoinOptions {
   name: string;
@@ -25,6 +24,8 @@ export interface JoinOptions {
   tokenDurationMs?: number;
   /** Takes the name from another cluster, or from a pull member. */
   replace?: boolean;
+  /** Other hubs' accounts to take off the cluster, by name. */
+  removeAccounts?: readonly string[];
   say?: Say;
 }
 
@@ -53,6 +54,12 @@ export function checkJoinOptions(options: JoinOptions): void {
   }
   if (!(tokenDurationMs >= SHORTEST_TOKEN_MS && tokenDurationMs <= LONGEST_TOKEN_MS)) {
     throw new Error('--token-duration is out of range. Kubernetes issues tokens for 10m at least, 2^32 s at most.');
+  }
+  const stranger = options.removeAccounts?.find((account) => !isAccountName(account));
+  if (stranger !== undefined) {
+    throw new Error(
+      `--remove-account: ${quote(stranger)} is not a hub's account. Give a name that bindery join printed.`,
+    );
   }
   if (clusterServer !== undefined && !(/^https:\/\/[^@?#\s]+$/.test(clusterServer) && URL.canParse(clusterServer))) {
     throw new Error('--cluster-server is not an https URL without a user or a query. Use https://HOST:PORT.');

@@ -9,10 +9,11 @@ import { releaseMember } from '../member/cluster-record.js';
 import { accountFor, checkRole, grantAccount, type Rights } from './account.js';
 import { kubeconfigText, readAddress, warningsAbout } from './address.js';
 import { checkJoinOptions, type JoinOptions } from './join-options.js';
+import { settleOtherAccounts } from './other-accounts.js';
 import { findAlias, readRecords, type Records } from './records.js';
 import { ensureNamespace, isDenied, poll, probeIdentity, wins, withStoredClient } from './requests.js';
 import { secretBody, secretOf, showSecretOf } from './secret.js';
-import { expiryOf, requestToken, type Token } from './token.js';
+import { expiryOf, requestToken, warningAboutLife, type Token } from './token.js';
 
 // Renewal starts halfway, so a member or the controller may be away for half of it.
 const DEFAULT_TOKEN_MS = 30 * 24 * 3_600_000;
@@ -51,6 +52,10 @@ async function enrol(joining: Joining, itsUid: string): Promise<void> {
   const { name, cluster, clusterServer, say } = options;
   const rights: Rights = { clusterRole: options.clusterRole ?? 'cluster-admin', namespaces: options.namespaces };
   const address = await readAddress(cluster.path, cluster.context, clusterServer ?? member.server);
+  const account = accountFor(itsUid);
+  if (options.removeAccounts?.includes(account.name)) {
+    throw new Error(`--remove-account: ${account.name} is this hub's own account. To remove it, run bindery leave.`);
+  }
   await refuseAlias(joining);
   refuseTakenName(joining);
   await checkRole(member, rights);
@@ -59,24 +64,26 @@ async function enrol(joining: Joining, itsUid: string): Promise<void> {
   if (problems.length > 0) throw new Error(problems.join(' '));
   await ensureNamespace(its, SYSTEM_NAMESPACE);
 
-  const account = accountFor(itsUid);
   const revoked = await grantAccount(member, account, rights);
   const scope = rights.namespaces ? `in ${rights.namespaces.join(', ')}` : 'in the whole cluster';
   say?.(`ServiceAccount ${account.namespace}/${account.name} on ${member.server} is ${rights.clusterRole} ${scope}.`);
   for (const grant of revoked) say?.(`Removed ${grant}, which an earlier join made.`);
 
-  const token = await requestToken(member, account, options.tokenDurationMs ?? DEFAULT_TOKEN_MS);
+  const askedMs = options.tokenDurationMs ?? DEFAULT_TOKEN_MS;
+  const token = await requestToken(member, account, askedMs);
   const kubeconfig = kubeconfigText(name, address, token.text);
   // Another address may work only from where the controller runs.
   if (clusterServer === undefined) await tryOut(kubeconfig, name);
   await forgetPredecessor(joining);
-  await storeSecret(joining, kubeconfig, token);
+  await storeSecret(joining, kubeconfig, token, askedMs);
   say?.(`${showSecretOf(name)} holds its token. The controller renews it before ${expiryOf(token).toISOString()}.`);
 
   await ensureNamespace(its, name);
   await storeCluster(joining);
   say?.(`ManagedCluster ${name} and its mailbox, namespace ${name}, are on ${its.server}.`);
-  for (const warning of warningsAbout(address)) say?.(warning);
+  for (const warning of [...warningsAbout(address), warningAboutLife(token, askedMs)]) if (warning) say?.(warning);
+  // This comes last, so that a join which fails leaves the cluster with the hub that it had.
+  await settleOtherAccounts(member, account, options);
 }
 
 async function refuseAlias({ options: { name }, its, member, memberUid }: Joining): Promise<void> {
@@ -136,14 +143,15 @@ async function forgetPredecessor({ options: { name, say }, its, memberUid, recor
   throw new Error(`The ManifestWorks in namespace ${name} keep changing. Run bindery join again.`);
 }
 
-async function storeSecret(joining: Joining, kubeconfig: string, token: Token): Promise<void> {
+async function storeSecret(joining: Joining, kubeconfig: string, token: Token, askedMs: number): Promise<void> {
   const { its, memberUid, records } = joining;
+  const notes = { memberUid, askedMs };
   const secret = secretOf(joining.options.name);
   if (records.credentials) {
-    await its.mergePatch(SECRETS, secret, secretBody(kubeconfig, token, memberUid, { uid: records.credentials.uid }));
+    await its.mergePatch(SECRETS, secret, secretBody(kubeconfig, token, notes, { uid: records.credentials.uid }));
     return;
   }
-  const { metadata } = await its.create(SECRETS, secret.namespace, secretBody(kubeconfig, token, memberUid, secret));
+  const { metadata } = await its.create(SECRETS, secret.namespace, secretBody(kubeconfig, token, notes, secret));
   // Of two joins at once under different names, at least one now sees the other's Secret.
   await refuseAlias(joining).catch(async (error: unknown) => {
     await its.delete(SECRETS, secret, { uid: metadata.uid });

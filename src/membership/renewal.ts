@@ -34,6 +34,15 @@ export class Renewal {
     );
   }
 
+  /** Renewal starts halfway, so a token in the last quarter of its life has been overdue for long. */
+  get expiry(): { readonly expiresAt: string; readonly expiring: boolean } | undefined {
+    const [credentials] = this.secrets.items.values();
+    const token = credentials?.renewal?.token;
+    if (token === undefined) return undefined;
+    const end = expiryOf(token);
+    return { expiresAt: end.toISOString(), expiring: end.getTime() - Date.now() < token.lifeMs / 4 };
+  }
+
   /** Needs no timer of its own: each probe of the member leads here. */
   advance(credentials: Credentials, member: KubeClient): void {
     const token = this.dueToken(credentials);
@@ -53,9 +62,14 @@ export class Renewal {
   }
 
   private async renew(credentials: Credentials, old: Token, member: KubeClient): Promise<Token> {
-    const { kubeconfig, memberUid, uid, resourceVersion } = credentials;
-    const fresh = await requestToken(member, old.account, old.lifeMs);
-    const body = secretBody(kubeconfig.replaceAll(old.text, fresh.text), fresh, memberUid, { uid, resourceVersion });
+    const { kubeconfig, memberUid, askedMs, uid, resourceVersion } = credentials;
+    const fresh = await requestToken(member, old.account, askedMs ?? old.lifeMs);
+    const body = secretBody(
+      kubeconfig.replaceAll(old.text, fresh.text),
+      fresh,
+      { memberUid },
+      { uid, resourceVersion },
+    );
     const secret = secretOf(this.at.name);
     await writeThrough(this.secrets, secret, credentials, this.at.hub.its.mergePatch(SECRETS, secret, body));
     return fresh;

@@ -1,6 +1,7 @@
-import { MEMBER_UID, RENEW_AFTER } from '../api/marks.js';
+import { MEMBER_UID, RENEW_AFTER, TOKEN_DURATION } from '../api/marks.js';
 import type { KubeObject, ObjectName } from '../api/object.js';
 import { SYSTEM_NAMESPACE } from '../api/well-known.js';
+import { formatDuration, parseDurationMs } from '../runtime/duration.js';
 import { renewAfter, tokenIn, type Token } from './token.js';
 
 const KUBECONFIG_KEY = 'kubeconfig';
@@ -16,7 +17,12 @@ export interface Credentials {
   readonly memberUid: string | undefined;
   /** None for a Secret made by hand, which is left alone. */
   readonly renewal: { readonly token: Token; readonly after: number } | undefined;
+  /** The life that `bindery join` asked for, which the member may not have granted. */
+  readonly askedMs: number | undefined;
 }
+
+/** What a member's Secret records beside its token. What is undefined stays as it is. */
+type Notes = Partial<Pick<Credentials, 'memberUid' | 'askedMs'>>;
 
 export function secretOf(cluster: string): Required<ObjectName> {
   return { namespace: SYSTEM_NAMESPACE, name: cluster + SUFFIX };
@@ -38,13 +44,18 @@ export function credentialsOf({ metadata, data }: KubeObject): Credentials {
   const token = after === undefined ? undefined : tokenIn(kubeconfig);
   // Text that is no time, such as "now", asks for a renewal, which also mends it.
   const renewal = token && { token, after: Date.parse(after ?? '') || 0 };
-  return { key, uid, resourceVersion, kubeconfig, memberUid: annotations?.[MEMBER_UID], renewal };
+  const askedMs = parseDurationMs(annotations?.[TOKEN_DURATION] ?? '');
+  return { key, uid, resourceVersion, kubeconfig, memberUid: annotations?.[MEMBER_UID], renewal, askedMs };
 }
 
 /** A body for a create or a merge patch. `kubeconfig` holds `token`. */
-export function secretBody(kubeconfig: string, token: Token, memberUid: string | undefined, metadata: object): object {
+export function secretBody(kubeconfig: string, token: Token, { memberUid, askedMs }: Notes, metadata: object): object {
+  const duration = askedMs === undefined ? undefined : formatDuration(askedMs);
   return {
-    metadata: { ...metadata, annotations: { [MEMBER_UID]: memberUid, [RENEW_AFTER]: renewAfter(token) } },
+    metadata: {
+      ...metadata,
+      annotations: { [MEMBER_UID]: memberUid, [RENEW_AFTER]: renewAfter(token), [TOKEN_DURATION]: duration },
+    },
     data: { [KUBECONFIG_KEY]: Buffer.from(kubeconfig).toString('base64') },
   };
 }

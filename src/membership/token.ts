@@ -2,9 +2,12 @@ import type { ObjectName } from '../api/object.js';
 import { SERVICE_ACCOUNTS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
+import { formatDuration } from '../runtime/duration.js';
 
 /** The API server issues none that lives less long. */
 export const SHORTEST_TOKEN_MS = 600_000;
+/** The API server refuses to be asked for more. */
+export const LONGEST_TOKEN_MS = 2 ** 32 * 1000;
 
 const TOKEN_FIELD = /\btoken["']?:\s*["']?([\w-]+\.[\w-]+\.[\w-]+)/;
 
@@ -23,7 +26,9 @@ export function tokenIn(kubeconfig: string): Token | undefined {
 
 /** The server may grant a shorter life than was asked for. */
 export async function requestToken(member: KubeClient, account: ObjectName, lifeMs: number): Promise<Token> {
-  const spec = { expirationSeconds: Math.round(Math.max(lifeMs, SHORTEST_TOKEN_MS) / 1000) };
+  const spec = {
+    expirationSeconds: Math.round(Math.min(Math.max(lifeMs, SHORTEST_TOKEN_MS), LONGEST_TOKEN_MS) / 1000),
+  };
   const { status } = await member.request<{ status?: { token?: string } }>(
     'POST',
     `${objectPath(SERVICE_ACCOUNTS, account)}/token`,
@@ -41,6 +46,17 @@ export function renewAfter({ lifeMs }: Token): string {
 
 export function expiryOf({ issuedAt, lifeMs }: Token): Date {
   return new Date(issuedAt + lifeMs);
+}
+
+/** What the user should know if the cluster granted a shorter life than was asked for. */
+export function warningAboutLife({ lifeMs }: Token, askedMs: number): string | undefined {
+  // A token's times are whole seconds.
+  if (lifeMs >= askedMs - 1000) return undefined;
+  return (
+    `Warning: the cluster limits tokens to ${formatDuration(lifeMs)}, not the ${formatDuration(askedMs)} asked for. ` +
+    `An outage of the controller, the hub or the cluster may last ${formatDuration(lifeMs / 2)}. ` +
+    'After a longer one the token may have expired, and you must run bindery join again.'
+  );
 }
 
 function parseToken(text: string): Token | undefined {

@@ -9,3 +9,10 @@ export function parseDurationMs(text: string): number | undefined {
     0,
   );
 }
+
+/** To the second, in a form that `parseDurationMs` reads, such as `1h30m`. */
+export function formatDuration(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  const parts = [`${Math.floor(seconds / 3600)}h`, `${Math.floor(seconds / 60) % 60}m`, `${seconds % 60}s`];
+  return parts.filter((part) => !part.startsWith('0')).join('') || '0s';
+}

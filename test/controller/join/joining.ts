@@ -89,7 +89,30 @@ describe('join', () => {
     expect(await statusFor(scene.path('configmaps'), west)).toBe(200);
   });
 
+  test("join names another hub's account, and removes it only when it is named, and nothing else", async () => {
+    await join({ its: via(west) });
+    const { account: other } = await stored(west);
+    await join();
+    const { account: own } = await stored();
+    const naming = said.filter((line) => line.includes('Another hub'));
+    expect(naming.at(-1)).toMatch(
+      new RegExp(`${other}, which is cluster-admin in the whole cluster.*--remove-account=${other}`),
+    );
+    await expect(join({ removeAccounts: [other, own] })).rejects.toThrow("this hub's own account");
+    expect(await grantsOn(east, other)).toHaveLength(5);
+
+    const lookalike = await east.api.create(ACCOUNTS, { metadata: { name: 'bindery-0123456789' } });
+    const flags = [`--cluster-kubeconfig=${east.kubeconfig}`, `--remove-account=${other},bindery-0123456789`];
+    const { code, stdout } = await bindery('join', name(), ...flags);
+    expect([code, stdout]).toEqual([0, expect.stringContaining(`Removed ServiceAccount bindery-system/${other}`)]);
+    expect(stdout).not.toContain('Another hub');
+    expect([await east.api.find(`${ACCOUNTS}/${other}`), await grantsOn(east, other)]).toEqual([undefined, []]);
+    expect(await east.api.get(`${ACCOUNTS}/bindery-0123456789`)).toEqual(lookalike);
+    expect(await statusFor(scene.path('configmaps'))).toBe(200);
+  });
+
   test.each<[Partial<JoinOptions>, RegExp]>([
+    [{ removeAccounts: ['default'] }, /^--remove-account: "default" is not a hub's account/],
     [{ name: 'East.1' }, /becomes a namespace/],
     [{ name: 'a'.repeat(64) }, /becomes a namespace/],
     [{ name: 'kube-x' }, /another use/],

@@ -14,7 +14,11 @@ import { CLUSTERS, NAMESPACES, useScene } from '../../support/scene.js';
 import { useClusters, type TestCluster } from '../../support/servers.js';
 
 // No controller ever runs on west, which also serves as a second hub.
-export const { hub, east, west } = useClusters({ hub: {}, east: {}, west: {} });
+export const { hub, east, west } = useClusters({
+  hub: {},
+  east: {},
+  west: { flags: ['--service-account-max-token-expiration=24h'] },
+});
 export const scene = useScene(hub);
 
 export const WEB = { app: 'web' };

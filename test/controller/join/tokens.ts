@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { valueOf } from '../../operate/prometheus.js';
 import { Api, eventually, until, type Json } from '../../support/api.js';
 import { addMember } from '../../support/members.js';
 import { CLUSTERS, WORKS } from '../../support/scene.js';
@@ -31,6 +32,7 @@ import {
   storeKubeconfig,
   tokenOtherThan,
   via,
+  west,
 } from './setting.js';
 
 describe('tokens', () => {
@@ -54,6 +56,36 @@ describe('tokens', () => {
     expect(works.events.filter(({ object }) => object.metadata.name.startsWith('web-'))).toHaveLength(1);
     expect((await east.api.get(configMap('page'))).metadata.uid).toBe(page.metadata.uid);
     expect(JSON.stringify(scene.logs)).not.toMatch(new RegExp(`${token}|${fresh.token}`));
+  });
+
+  test('join warns of a cluster that limits tokens, and every renewal asks it for the full life again', async () => {
+    const proxy = await scene.proxy(west);
+    await join({ cluster: via(proxy), tokenDurationMs: 86_400_000 });
+    expect(said.join('\n')).not.toContain('limits tokens');
+    await join({ cluster: via(proxy) });
+    expect(said.join('\n')).toMatch(/limits tokens to 24h, not the 720h asked for\. An outage .* may last 12h\./);
+    await scene.start();
+    for (let round = 0; round < 2; round++) {
+      const { token } = await stored();
+      await askForRenewal();
+      await tokenOtherThan(token);
+    }
+    const asked = proxy.requests.filter(isTokenRequest).map(({ body }) => JSON.parse(body).spec.expirationSeconds);
+    expect(asked.map((seconds) => seconds / 3600)).toEqual([24, 720, 720, 720]);
+  });
+
+  test('the token of a member that is away counts as expiring in its last quarter, until it is renewed', async () => {
+    const proxy = await scene.proxy(east);
+    await join({ cluster: via(proxy) });
+    const outage = proxy.refuse();
+    const controller = await scene.start();
+    const expiring = () => valueOf(controller, 'bindery_member_tokens_expiring');
+    await expectCluster(AVAILABLE, { status: 'False' });
+    expect(await expiring()).toBe(0);
+    await backdateToken(2800);
+    await until(async () => (await expiring()) === 1);
+    outage.remove();
+    await until(async () => (await expiring()) === 0);
   });
 
   test('a token past half its life is renewed unasked, unless its Secret was made by hand', async () => {
