@@ -8,6 +8,7 @@ import type { ActorsFlags } from './actors.js';
 import { complete } from './completion.js';
 import { booleanFlag, flag, parseHttpUrl } from './flags.js';
 import { addHubCommands } from './hub-commands.js';
+import type { ImportFlags } from './import.js';
 import { joinFlags, leaveFlags, type JoinFlags, type LeaveFlags } from './membership-flags.js';
 import { oneLine } from './one-line.js';
 import { INSPECT_PORT, runFlags, type RunFlags } from './run-flags.js';
@@ -59,6 +60,18 @@ const leaveCommand = program
 for (const option of leaveFlags()) leaveCommand.addOption(option);
 
 addHubCommands(program);
+
+program
+  .command('import')
+  .description('create on a new hub the objects that "kubectl get" saved from an old one')
+  .argument('<files...>', 'JSON or YAML, best saved with --show-managed-fields')
+  // No variables: one left in a shell must not send the ITS's objects to the WDS.
+  .option('--kubeconfig <file>', "the new WDS or ITS; without it, kubectl's, then in-cluster")
+  .option('--context <name>', 'a context in that file; without it, the current one')
+  .action(async (files: string[], flags: ImportFlags) => {
+    const { importFiles } = await import('./import.js');
+    process.exitCode = await importFiles(files, flags);
+  });
 
 program
   .command('actors')
