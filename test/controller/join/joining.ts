@@ -87,6 +87,7 @@ describe('join', () => {
     await leave();
     expect(await grantsOn(east, account)).toEqual(grants);
     expect(await statusFor(scene.path('configmaps'), west)).toBe(200);
+    await leave({ its: via(west), cluster: via(east) });
   });
 
   test("join names another hub's account, and removes it only when it is named, and nothing else", async () => {
