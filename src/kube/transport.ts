@@ -152,9 +152,12 @@ export class Transport {
       let answered = false;
       const fail = (error: NodeJS.ErrnoException): void => {
         if (flight.cancelled) return;
-        const stale = request.reusedSocket && !answered && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
+        const reset = error.code === 'ECONNRESET' || error.code === 'EPIPE';
+        const stale = request.reusedSocket && !answered && reset;
         if (stale) this.dropIdleSockets();
-        const cause = answered ? 'the connection broke during the answer' : messageOf(error);
+        // Node words a reset by the step that it interrupts, and each wording would be written to some status.
+        const unanswered = reset ? 'the connection was reset' : messageOf(error);
+        const cause = answered ? 'the connection broke during the answer' : unanswered;
         reject(requestError(call, stale ? STALE_SOCKET : 'Unreachable', cause));
       };
       request.on('error', fail).on('response', (stream) => {

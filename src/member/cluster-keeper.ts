@@ -5,12 +5,27 @@ import type { KubeObject } from '../api/object.js';
 import { CLUSTERS } from '../api/well-known.js';
 import type { Hub } from '../hub/hub.js';
 import type { Workplace } from '../hub/workplace.js';
+import { messageOf } from '../kube/errors.js';
+import { isSameOutage } from '../kube/outage.js';
 import { Lane } from '../runtime/lane.js';
 import { infoOf, type ObjectInfo } from '../store/object-info.js';
+import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
 import { modeOf, preconditionsOf, releaseMember, type Mode } from './cluster-record.js';
 import type { Reach } from './link.js';
 
 const AVAILABLE = 'ManagedClusterConditionAvailable';
+const ACCEPTED: Finding = {
+  type: 'HubAcceptedManagedCluster',
+  status: 'True',
+  reason: 'HubClusterAdminAccepted',
+  message: 'Accepted as a direct member',
+};
+const JOINED: Finding = {
+  type: 'ManagedClusterJoined',
+  status: 'True',
+  reason: 'ManagedClusterJoined',
+  message: 'Bindery has reached the cluster',
+};
 /** Present only while it is true. */
 const RENEWAL_FAILED = 'TokenRenewalFailed';
 
@@ -19,10 +34,16 @@ interface ClusterStatus {
   version?: { kubernetes?: string };
 }
 
+interface Cluster extends KubeObject {
+  spec?: { leaseDurationSeconds?: number };
+  status?: ClusterStatus;
+}
+
 /** Writes a direct member's ManagedCluster: its finalizer and status while it is served, and its release after that. */
 export class ClusterKeeper {
   private readonly lane: Lane;
   private due = true;
+  private timers = 0;
   private seen: ObjectInfo | string;
 
   constructor(private readonly at: Workplace) {
@@ -46,13 +67,17 @@ export class ClusterKeeper {
   }
 
   advance(mode: Mode, reach: Reach): void {
-    const { hub, name } = this.at;
+    const { hub, io, name } = this.at;
     if (!this.due || !this.lane.free) return;
     this.due = false;
-    const write = mode === 'departing' ? releaseMember(hub.its, name) : recordMember(hub, name, reach);
+    const write =
+      mode === 'departing' ? releaseMember(hub.its, name).then(() => undefined) : recordMember(hub, name, reach);
     this.lane.run(
       write,
-      () => undefined,
+      (renewInMs) => {
+        const timer = (this.timers += 1);
+        if (renewInMs !== undefined) io.after(renewInMs, () => (this.due ||= timer === this.timers));
+      },
       () => this.touch(),
     );
   }
@@ -68,18 +93,37 @@ function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): 
   );
 }
 
-/** Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers. */
-async function recordMember({ its, telemetry }: Hub, name: string, reach: Reach): Promise<void> {
-  let cluster = await its.get<KubeObject & { status?: ClusterStatus }>(CLUSTERS, { name });
-  if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return;
+/**
+ * Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
+ * Resolves to when the cluster's Lease is next due, if OCM's controllers run on the hub.
+ */
+async function recordMember(hub: Hub, name: string, reach: Reach): Promise<number | undefined> {
+  const { its } = hub;
+  let cluster = await its.get<Cluster>(CLUSTERS, { name });
+  if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return undefined;
   const { finalizers = [] } = cluster.metadata;
   if (!finalizers.includes(MEMBER_FINALIZER)) {
     const metadata = { ...preconditionsOf(cluster.metadata), finalizers: [...finalizers, MEMBER_FINALIZER] };
     cluster = await its.mergePatch<typeof cluster>(CLUSTERS, { name }, { metadata });
   }
-  if (reach.state === 'unknown') return;
   const stored = cluster.status?.conditions ?? [];
-  const findings = findingsFor(reach);
+  const periodMs = (cluster.spec?.leaseDurationSeconds || DEFAULT_LEASE_SECONDS) * 1000;
+  // It is renewed during an outage too, or OCM would replace the cause with its own Unknown.
+  const hasLease = await renewLease(its, name, periodMs).catch((error: unknown) => {
+    if (!stored.some(({ reason }) => reason === LEASE_LAPSED)) return false;
+    // While the Lease is stale, OCM would undo any write of the condition at once.
+    const fix = 'Grant Bindery "get" and "patch" on it.';
+    throw new Error(`The Lease of ManagedCluster ${name} has lapsed. ${messageOf(error)}. ${fix}`, { cause: error });
+  });
+  if (reach.state !== 'unknown') await recordStatus(hub, cluster, reach);
+  const acceptedByOcm = stored.some(({ type, message }) => type === ACCEPTED.type && message !== ACCEPTED.message);
+  return hasLease || acceptedByOcm ? periodMs : undefined;
+}
+
+async function recordStatus({ its, telemetry }: Hub, cluster: Cluster, reach: Reach): Promise<void> {
+  const { name } = cluster.metadata;
+  const stored = cluster.status?.conditions ?? [];
+  const findings = findingsFor(reach, stored);
   const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
   const conditions = withConditions(kept, findings, new Date());
   const kubernetes = reach.state === 'up' ? reach.version : undefined;
@@ -101,24 +145,18 @@ async function recordMember({ its, telemetry }: Hub, name: string, reach: Reach)
   }
 }
 
-function findingsFor(reach: Reach): Finding[] {
+function findingsFor(reach: Reach, stored: readonly Condition[]): Finding[] {
   const type = AVAILABLE;
-  if (reach.state === 'down')
-    return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message: reach.why }];
+  if (reach.state === 'down') {
+    const told = stored.find((each) => each.type === type && each.status === 'False')?.message ?? '';
+    const message = isSameOutage(told, reach.why) ? told : reach.why;
+    return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message }];
+  }
   const failure = reach.state === 'up' ? reach.renewalFailure : undefined;
   return [
-    {
-      type: 'HubAcceptedManagedCluster',
-      status: 'True',
-      reason: 'HubClusterAdminAccepted',
-      message: 'Accepted as a direct member',
-    },
-    {
-      type: 'ManagedClusterJoined',
-      status: 'True',
-      reason: 'ManagedClusterJoined',
-      message: 'Bindery has reached the cluster',
-    },
+    // Where OCM's hub controller runs, acceptance is its to say, and it puts back its own words after any other's.
+    ...(stored.some((each) => each.type === ACCEPTED.type) ? [] : [ACCEPTED]),
+    JOINED,
     { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
     ...(failure ? [{ type: RENEWAL_FAILED, status: 'True', reason: RENEWAL_FAILED, message: failure } as const] : []),
   ];

@@ -6,6 +6,7 @@ import { backoffMs } from '../kube/backoff.js';
 import { KubeClient } from '../kube/client.js';
 import { ApiError, messageOf } from '../kube/errors.js';
 import { connectionFromText } from '../kube/kubeconfig.js';
+import { isSameOutage } from '../kube/outage.js';
 import type { Reflector } from '../kube/reflector.js';
 import { Renewal } from '../membership/renewal.js';
 import { probeIdentity } from '../membership/requests.js';
@@ -76,7 +77,7 @@ export class MemberLink {
     }
     if (credentials === undefined) {
       if (synced) this.reach = { state: 'down', why: `${where} does not exist; run bindery join.` };
-      else if (failure) this.reach = { state: 'down', why: failure.error.message };
+      else if (failure) this.reach = this.following({ state: 'down', why: failure.error.message });
     } else if (this.probeDue && this.lane.free) {
       this.probe(credentials, where);
     }
@@ -98,6 +99,12 @@ export class MemberLink {
     this.disconnect();
   }
 
+  /** An outage keeps its first wording, since each new one would be written to the hub. */
+  private following(found: Reach): Reach {
+    const { reach } = this;
+    return reach.state === 'down' && found.state === 'down' && isSameOutage(reach.why, found.why) ? reach : found;
+  }
+
   private disconnect(): void {
     this.target?.client.close();
     this.target = undefined;
@@ -111,8 +118,9 @@ export class MemberLink {
     const intervalMs = hub.settings.readinessProbeIntervalMs;
     const { using } = this;
     this.probeDue = false;
-    this.lane.run(this.check(credentials, where), (reach) => {
+    this.lane.run(this.check(credentials, where), (found) => {
       if (this.using !== using) return;
+      const reach = this.following(found);
       if (reach.state === 'down' && (this.reach.state !== 'down' || this.reach.why !== reach.why)) io.fail(reach.why);
       if (reach.state === 'up' && this.reach.state === 'down') this.target?.reconnect();
       this.reach = reach;

@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
+import { isSameOutage } from '../kube/outage.js';
 import { compareRevisions } from '../kube/revision.js';
 import { SetMap } from '../runtime/collections.js';
 
@@ -143,7 +144,10 @@ export class Cache<T extends Cached> {
     const now = performance.now();
     const status = error instanceof ApiError ? error.status : 0;
     const since = this.failure?.status === status ? this.failure.since : now;
-    this.failure = error && { error, status, since, lastedMs: now - since };
+    // An outage keeps its first wording, since each new one would be written to every policy.
+    const earlier = this.failure?.status === status ? this.failure.error : undefined;
+    const worded = earlier && error && isSameOutage(earlier.message, error.message) ? earlier : error;
+    this.failure = worded && { error: worded, status, since, lastedMs: now - since };
     this.onHealth(false);
   }
 

@@ -1,4 +1,5 @@
 import { isNotFound, messageOf } from '../kube/errors.js';
+import { isSameOutage } from '../kube/outage.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { Behaviour, Io, Post } from '../runtime/behaviour.js';
 import type { Cache, Cached } from './cache.js';
@@ -61,7 +62,7 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
   }
 
   private *noteHealth(error: Error | undefined): Generator<void> {
-    if (error && error.message !== this.cache.failure?.error.message) this.io.fail(messageOf(error));
+    if (error && !isSameOutage(this.cache.failure?.error.message ?? '', error.message)) this.io.fail(messageOf(error));
     if (!error && (this.cache.failure || !this.announced)) this.io.note(`Watching ${this.cache.items.size} objects`);
     this.announced ||= !error;
     if (isNotFound(error)) this.onMissing();
