@@ -5,7 +5,7 @@ import { discover, type ServedType } from '../kube/discovery.js';
 import type { Reflector } from '../kube/reflector.js';
 import { obtain, SetMap } from '../runtime/collections.js';
 import { Cache } from '../store/cache.js';
-import { Catalog } from '../store/catalog.js';
+import { Catalog, isHubGroup, mayBeCustom } from '../store/catalog.js';
 import { follow } from '../store/follow.js';
 import type { Result, Wish } from './goal.js';
 import type { Named } from './object-id.js';
@@ -201,8 +201,8 @@ export class Target {
       namespace,
       labelSelector: this.label.join('='),
       slim: (object) => liveOf(type, object),
-      // The group of a CRD must have a dot.
-      schemaMayChange: type.group.includes('.'),
+      // A member may be a hub in its turn.
+      schemaMayChange: mayBeCustom(type) || isHubGroup(type.group),
     });
     const tell = (key: string): void => [...listeners.get(key)].forEach((listen) => listen());
     cache.onChange = ({ before, after }) => tell((after ?? before)?.key ?? '');

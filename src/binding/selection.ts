@@ -2,6 +2,7 @@ import type { GroupResource, ObjectRef } from '../api/identity.js';
 import type { Modulation } from '../api/policy.js';
 import type { Manifest } from '../delivery/manifest.js';
 import { SetMap } from '../runtime/collections.js';
+import { mayBeCustom } from '../store/catalog.js';
 import type { ObjectCache } from '../store/object-cache.js';
 import type { ObjectInfo } from '../store/object-info.js';
 import type { Telemetry } from '../telemetry/telemetry.js';
@@ -17,6 +18,11 @@ export interface Entry {
   readonly asOf: number;
   /** This version's body, if a watch brought it. */
   readonly body: Manifest | undefined;
+  /**
+   * In place of `body`, for a custom resource. A watch that is older than an edit of the CRD prunes the new fields, so
+   * the object must be read. This stays the same instance while only the status changes, so that one read will do.
+   */
+  readonly watched?: { readonly manifest: Manifest } | undefined;
   /** Since this version, only what is not delivered (such as status) has changed. */
   readonly contentVersion: string;
 }
@@ -195,14 +201,19 @@ export class Selection {
     }
     if (this.claim.namespaceClass) this.keysByNamespace.add(ref.namespace, ref.key);
     if (old?.object === object && sameModulation(old.modulation, modulation)) return;
-    const kept = old?.object === object ? old.body : undefined;
+    const earlier = old?.body ?? old?.watched?.manifest;
+    const kept = old?.object === object ? earlier : undefined;
     const body = offered?.of === object ? offered.make() : kept;
-    const sameContent = old?.object.uid === object.uid && body !== undefined && body.hash === old.body?.hash;
+    const custom = mayBeCustom(object);
+    const looksSame = old?.object.uid === object.uid && body !== undefined && body.hash === earlier?.hash;
+    // An edit of a pruned field shows in the generation alone.
+    const sameContent = looksSame && (!custom || old.object.generation === object.generation);
     const entry: Entry = {
       object,
       modulation,
       asOf: Math.min(asOf ?? Infinity, this.view.cacheOf(ref)?.asOf ?? -Infinity),
-      body,
+      body: custom ? undefined : body,
+      watched: custom && body ? ((sameContent ? old.watched : undefined) ?? { manifest: body }) : undefined,
       contentVersion: sameContent ? old.contentVersion : object.resourceVersion,
     };
     this.entries.set(ref.key, entry);

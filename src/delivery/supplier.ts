@@ -1,4 +1,5 @@
-import { apiVersionOf, describe, type ObjectRef } from '../api/identity.js';
+import { apiVersionOf, describe, refTo, typeKey, type ObjectRef } from '../api/identity.js';
+import { CRDS } from '../api/well-known.js';
 import { judgeDelivery } from '../binding/claim.js';
 import type { Entry } from '../binding/selection.js';
 import { follows, mayReveal, type Customiser, type Product, type Shipment } from '../customise/customiser.js';
@@ -8,6 +9,7 @@ import { compareRevisions } from '../kube/revision.js';
 import { Lane } from '../runtime/lane.js';
 import { confirm, type ConfirmedFacts } from '../safety/confirm.js';
 import type { Trust } from '../safety/trust.js';
+import { mayBeCustom } from '../store/catalog.js';
 import { isSecret, type ObjectInfo } from '../store/object-info.js';
 import { prepare, type Manifest } from './manifest.js';
 import { wantedBy } from './release.js';
@@ -36,6 +38,7 @@ export interface Order {
 
 interface Request {
   readonly object: ObjectInfo;
+  readonly watched: Entry['watched'];
   readonly clusters: Set<string>;
   confirmed: boolean;
   handingOver: boolean;
@@ -57,7 +60,8 @@ interface Queue {
  * Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed.
  */
 export class Supplier {
-  private readonly bodies = new WeakMap<ObjectInfo, Manifest>();
+  /** By an entry's `watched` if it has that, and otherwise by its object. */
+  private readonly bodies = new WeakMap<object, Manifest>();
   private approvals = new WeakMap<ObjectRef, Set<string>>();
   /** Apart, so that a single change waits for no backlog, and a new object for no check of the delivered ones. */
   private readonly queues: Record<'changes' | 'additions' | 'checks', Queue>;
@@ -97,9 +101,10 @@ export class Supplier {
     const shipment = { object, cluster, handingOver };
     const ingredients = this.customiser.ingredientsFor(shipment);
     if (ingredients === undefined) return this.held(order);
-    const current = isVersion(stored, object) ? stored : undefined;
+    const current = isVersion(stored, object) && !this.mayReadDifferently(object) ? stored : undefined;
     let product: Product | undefined = current && follows(current.recipe, ingredients) ? current : undefined;
-    const source = entry.body ?? this.bodies.get(object) ?? (current?.recipe ? undefined : current?.manifest);
+    const source =
+      entry.body ?? this.bodies.get(entry.watched ?? object) ?? (current?.recipe ? undefined : current?.manifest);
     if (source && !product?.recipe) {
       product = this.customiser.make(shipment, source, ingredients);
       if (product === undefined) return this.held(order);
@@ -177,15 +182,16 @@ export class Supplier {
   }
 
   private ask({ entry, cluster, stored, handingOver }: Order, confirmed: boolean): void {
-    const { object } = entry;
+    const { object, watched } = entry;
     const underWay = this.open.get(object);
     if (underWay) {
       underWay.clusters.add(cluster);
       return;
     }
-    const { requests } = this.queues[entry.body || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
+    const { requests } =
+      this.queues[entry.body || watched || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
     const earlier = requests.get(object.key);
-    const request = { object, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
+    const request = { object, watched, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
     request.clusters.add(cluster);
     request.confirmed ||= earlier?.confirmed ?? false;
     requests.set(object.key, request);
@@ -200,13 +206,15 @@ export class Supplier {
 
   private async fetch(request: Request, bulk: boolean): Promise<Answer> {
     const { hub } = this.at;
-    const { object } = request;
+    const { object, watched } = request;
     try {
       const found = await hub.wdsReader.getWorkload(object, hub.catalog, { bulk });
       const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
       if (order < 0) hub.wentBack();
-      // Any other version has not been judged. Its event is on the way, and brings its body.
-      return { request, body: found && order === 0 ? prepare(found) : undefined, approved: [] };
+      const body = found && (order === 0 || watched) ? prepare(found) : undefined;
+      // Any other version has not been judged, unless only its status is newer. Its event is on the way.
+      const judged = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
+      return { request, body: judged ? body : undefined, approved: [] };
     } catch (error) {
       return { request, approved: [], error: messageOf(error) };
     }
@@ -239,7 +247,7 @@ export class Supplier {
 
   private take({ request, body, approved, error }: Answer, approvals: Supplier['approvals']): void {
     const { object, clusters } = request;
-    if (body) this.bodies.set(object, body);
+    if (body) this.bodies.set(request.watched ?? object, body);
     if (approved.length > 0) approvals.set(object, new Set([...(approvals.get(object) ?? []), ...approved]));
     if (body && (!request.confirmed || approved.length === clusters.size)) {
       this.close(request);
@@ -253,6 +261,13 @@ export class Supplier {
   private close(request: Request): void {
     this.open.delete(request.object);
     for (const cluster of request.clusters) this.onAnswer(request.object.key, cluster);
+  }
+
+  /** An edit of a CRD can add a default to its objects or drop a field from them, and changes none of their versions. */
+  private mayReadDifferently(object: ObjectInfo): boolean {
+    if (!mayBeCustom(object)) return false;
+    const { crds } = this.at.hub;
+    return !crds.synced || (crds.items.get(refTo(CRDS, '', typeKey(object)).key)?.generation ?? 1) > 1;
   }
 
   private isOversized(shipment: Shipment, { manifest: { bytes } }: Product): boolean {

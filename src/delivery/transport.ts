@@ -196,6 +196,8 @@ export class Transport implements Behaviour<TransportNews> {
       return (
         old !== undefined &&
         old.contentVersion === entry?.contentVersion &&
+        // One that is listed again at the same version may read differently, under a new schema.
+        old.object.resourceVersion !== entry.object.resourceVersion &&
         sameModulation(old.modulation, entry.modulation)
       );
     };

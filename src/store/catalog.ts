@@ -21,6 +21,15 @@ const HUB_TYPES = new Set([
   'csistoragecapacities.storage.k8s.io',
 ]);
 
+// Other groups that end in k8s.io are those of CRDs, as gateway.networking.k8s.io is.
+const BUILT_IN_GROUP =
+  /^(admissionregistration|apiextensions|certificates|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io$/;
+
+/** Whether it may be a workload type that a CRD defines, whose schema can change at any time. */
+export function mayBeCustom({ group }: { readonly group: string }): boolean {
+  return group.includes('.') && !BUILT_IN_GROUP.test(group) && !isHubGroup(group);
+}
+
 export function isHubGroup(group: string): boolean {
   return HUB_GROUPS.has(group);
 }

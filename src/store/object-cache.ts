@@ -5,6 +5,7 @@ import type { KubeClient } from '../kube/client.js';
 import { isRecord } from '../kube/json.js';
 import { minBy, SetMap, sum } from '../runtime/collections.js';
 import { Cache } from './cache.js';
+import { mayBeCustom } from './catalog.js';
 import { clusterInfoOf, infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from './object-info.js';
 import { isLabelToken, labelToken, namespaceToken, type Route } from './route.js';
 
@@ -38,6 +39,7 @@ export class ObjectCache extends Cache<ObjectInfo> {
       namespace,
       probeNamespace: namespace,
       slim,
+      schemaMayChange: mayBeCustom(type),
       listMetadataOnly: type !== CLUSTERS && !withSpec && !needsWholeObject(type),
     });
   }

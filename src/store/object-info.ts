@@ -12,6 +12,7 @@ export interface ObjectInfo extends ObjectRef {
   readonly version: string;
   readonly uid: string;
   readonly resourceVersion: string;
+  readonly generation: number | undefined;
   readonly labels: Labels;
   /** Its `bindery.dev/` annotations, the one that turns templates on, and a cluster's properties other than labels. */
   readonly options: Labels;
@@ -47,6 +48,7 @@ export function infoOf(type: ResourceType, metadata: Metadata, secretType?: unkn
     version: type.version,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
+    generation: metadata.generation,
     labels: pick(metadata.labels, (label) => !STATUS_LABELS.includes(label)),
     options: type === CLUSTERS ? clusterOptionsOf(metadata) : pick(metadata.annotations, isOption),
     terminating: metadata.deletionTimestamp !== undefined,

@@ -174,11 +174,15 @@
 - apiGroups: [work.open-cluster-management.io]
   resources: [manifestworks, manifestworks/status]
   verbs: [patch]
-# Its UID is the ITS's identity.
+# The UID of kube-system is the ITS's identity, and the works of a mailbox that is being deleted remove nothing.
 - apiGroups: ['']
   resources: [namespaces]
-  resourceNames: [kube-system]
   verbs: [get]
+# OCM's hub controllers, if they run, take a cluster whose Lease lapses for unreachable.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [managed-cluster-lease]
+  verbs: [get, patch]
 {{- end }}
 {{- include "bindery.rules.crds" $crds }}
 {{- end }}
