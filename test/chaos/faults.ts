@@ -73,7 +73,7 @@ export const FAULTS: Fault[] = [
   { name: 'drift', weight: 6, strike: drift },
   { name: 'held member deletion', weight: 7, strike: heldDeletion },
   { name: 'member actor crash', weight: 6, strike: crashMemberActor },
-  { name: 'automatic hold', weight: 4, strike: automaticHold },
+  { name: 'automatic hold', weight: 3, strike: automaticHold },
   { name: 'max-removals', weight: 4, strike: exceedLimit },
   { name: 'suspend', weight: 4, strike: suspend },
   { name: 'orphan', weight: 3, strike: orphan },

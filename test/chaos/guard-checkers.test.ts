@@ -31,6 +31,7 @@ describe('an automatic hold', () => {
     s.policy('a', {}, [{ type: 'RemovalsHeld', status: 'True', message }]);
   };
   const hold = (s: Story, all: Json[], token?: string) => [s.relabel(all, 'nobody'), show(s, token)];
+  const holdInTwoSteps = (s: Story, all: Json[]) => [hold(s, all.slice(1)), s.relabel([all[0]], 'nobody')];
   const release = (s: Story, token: string) =>
     s.put('Namespace', { metadata: { name: 'kube-system', annotations: { [RELEASE]: token } } });
   const removeFirst = (s: Story, all: Json[]) => [s.work('a', all, { marked: true }), s.work('a', all.slice(1))];
@@ -76,6 +77,19 @@ describe('an automatic hold', () => {
     [
       'it ends with its token, though the condition lingers',
       (s, all) => [hold(s, all), release(s, 'first'), show(s), removeFirst(s, all), s.deleteCopy(all[0])],
+    ],
+    [
+      'a token does not free what was deselected after it was shown',
+      (s, all) => [holdInTwoSteps(s, all), release(s, 'first'), s.work('a', [all[0]]), s.work('a', [])],
+      /^held: .*a-0 left the works of a after a release that did not name it/,
+    ],
+    [
+      'the next token does',
+      (s, all) => [holdInTwoSteps(s, all), release(s, 'first'), show(s, 'next'), release(s, 'next'), s.work('a', [])],
+    ],
+    [
+      'what is deselected after a release may go',
+      (s, all) => [hold(s, all.slice(1)), release(s, 'first'), s.relabel([all[0]], 'nobody'), s.work('a', [])],
     ],
     ['another token does not end it', (s, all) => [hold(s, all), release(s, 'other'), removeFirst(s, all)], LEFT],
     [

@@ -19,8 +19,11 @@ export interface Removal {
 
 interface AutomaticHold {
   since: number;
-  tokens: Set<string>;
-  /** What it began with, less what has been selected again. */
+  /** All that it began with, and all that has been deselected since. */
+  lost: Set<string>;
+  /** Each token, with what had been lost when it was first shown. It can have named no more than that. */
+  tokens: Map<string, ReadonlySet<string>>;
+  /** What it began with or, after a release, what that did not name. Either way, less what has been selected again. */
   waiting: Set<string>;
   released: boolean;
 }
@@ -66,10 +69,11 @@ export class HoldReplay {
     if (policy !== undefined) this.deselected.delete(delivery);
   }
 
-  private whyHeld({ markedAt = Infinity }: Removal): string | undefined {
+  private whyHeld({ delivery, markedAt = Infinity }: Removal): string | undefined {
     const { hold } = this;
     // No controller can stop a removal that was on its way when the hold began.
-    if (hold === undefined || hold.released || markedAt < hold.since) return undefined;
+    if (hold === undefined || markedAt < hold.since) return undefined;
+    if (hold.released) return hold.waiting.has(delivery) ? 'after a release that did not name it' : undefined;
     return `during the automatic hold that was shown at revision ${hold.since}`;
   }
 
@@ -89,6 +93,7 @@ export class HoldReplay {
     this.wanted = wanted;
     const delivered = dropped.length > 0 ? deliveredIn(this.state) : undefined;
     for (const delivery of dropped) {
+      this.hold?.lost.add(delivery);
       const policy = delivered?.get(delivery);
       if (policy !== undefined) this.deselected.set(delivery, { since: revision, policy });
     }
@@ -100,16 +105,21 @@ export class HoldReplay {
   /** A token that is left in the annotation from an earlier hold releases nothing. */
   private noteRelease(text: string | undefined) {
     const { hold } = this;
-    if (hold && text !== this.releaseText) hold.released ||= hold.tokens.has(text ?? '');
+    const named = text === this.releaseText ? undefined : hold?.tokens.get(text ?? '');
     this.releaseText = text;
+    if (!hold || !named) return;
+    const held = hold.released ? hold.waiting : this.deselected.keys();
+    hold.waiting = new Set([...held].filter((delivery) => !named.has(delivery)));
+    hold.released = true;
   }
 
   private noteToken(token: string | undefined, revision: number) {
     if (token === undefined) return;
     if (this.hold === undefined && this.lostObjects > MOST_OBJECTS) {
-      this.hold = { since: revision, tokens: new Set(), waiting: new Set(this.deselected.keys()), released: false };
+      const lost = new Set(this.deselected.keys());
+      this.hold = { since: revision, lost, tokens: new Map(), waiting: new Set(lost), released: false };
     }
-    this.hold?.tokens.add(token);
+    if (this.hold && !this.hold.tokens.has(token)) this.hold.tokens.set(token, new Set(this.hold.lost));
   }
 
   /** An approval covers at most what was deselected when it was given, and starts the count again. */
@@ -127,7 +137,8 @@ export class HoldReplay {
 
   /** A released hold is remembered while its conditions linger, or they would be taken for a new one. */
   private isOver({ waiting, released }: AutomaticHold): boolean {
-    if (!released) return waiting.size === 0;
+    if (waiting.size > 0) return false;
+    if (!released) return true;
     return this.lostObjects <= MOST_OBJECTS && !this.state.all('BindingPolicy').some(tokenOf);
   }
 

@@ -17,6 +17,8 @@ const GROUPS = Object.entries({ 'bulk-large': 44, 'bulk-small': 10 }).map(([name
 const ITEMS = GROUPS.flatMap(({ things }) => things);
 /** It is never lost, and its edits show that the policy's owner is at work. */
 const WITNESS = thing('bulk-witness');
+/** It is deselected under the hold, so the hold's first token does not name it. */
+const STRAGGLER = thing('bulk-straggler');
 
 const deliveriesOf = (things: Thing[]) =>
   [HOME, ...ARCHIVES].flatMap((cluster) => things.map((each) => copyId(cluster, keyOf(each))));
@@ -39,26 +41,31 @@ export async function automaticHold(aim: Aim): Promise<Outcome> {
   await deliverBulk(rig);
   await (foundBy === 'start' ? loseWhileDown(aim, lose) : loseUnwatched(aim, lose));
   await recorder.until('the automatic hold to be shown', shownToken);
+  const firstToken = shownToken(recorder.state)!;
   const delivered = deliveredIn(recorder.state);
   const gone = deliveriesOf(ITEMS).find((delivery) => !delivered.has(delivery));
   if (gone) throw new Error(`${gone} was removed before the hold was shown`);
-  if (wantsRelease) await world.allow('all');
+  if (wantsRelease) {
+    await world.write(STRAGGLER, 'nobody');
+    await world.allow('all');
+  }
 
   // A replica that counted for itself would now find too little to hold.
   const group = random.pick(GROUPS);
   await restore(rig, [group]);
   await handOverToNewcomer(aim);
 
-  if (!wantsRelease) await restore(rig, GROUPS);
-  await recorder.catchUp();
-  const releases = unwantedIn(recorder.state).length > 0;
-  if (releases) await release(rig);
-  await recorder.until('every policy to drop the hold', (state) => !state.all('BindingPolicy').some(tokenOf));
+  if (wantsRelease) {
+    await release(rig, firstToken);
+    await rig.offHome(ITEMS.filter((each) => !group.things.includes(each)));
+  } else {
+    await restore(rig, GROUPS);
+  }
+  await releaseTheRest(rig);
   await world.allow('all');
-  if (wantsRelease) await rig.offHome(ITEMS.filter((each) => !group.things.includes(each)));
   // A soak compares its samples, so the world keeps one size between faults.
   await restore(rig, GROUPS);
-  const ending = releases ? 'the rest released' : 'then all';
+  const ending = wantsRelease ? 'the rest released' : 'then all';
   return { note: `${ITEMS.length} ${loss}, found by a ${foundBy}, ${group.things.length} restored, ${ending}` };
 }
 
@@ -70,9 +77,9 @@ async function deliverBulk(rig: Rig) {
     for (const name of ARCHIVES) await world.setCluster(name, false, 'archive');
     await world.setPolicy(POLICY, [POLICY], [{ name: HOME }, { zone: 'archive' }]);
   }
-  await rig.arrived(HOME, await world.write(WITNESS, POLICY));
+  for (const each of [STRAGGLER, WITNESS]) await rig.arrived(HOME, await world.write(each, POLICY));
   await rig.onHome(ITEMS);
-  const wanted = deliveriesOf(ITEMS);
+  const wanted = deliveriesOf([...ITEMS, STRAGGLER]);
   await recorder.until('the bulk to be delivered, and earlier removals to end', (state) => {
     const delivered = deliveredIn(state);
     const isRemoving = state.all('ManifestWork').some(marksOf) || unwantedIn(state).length > 0;
@@ -123,21 +130,28 @@ async function handOverToNewcomer({ rig, random, others }: Aim) {
   await passChange();
   await endReplicas(leavers, random);
   await passChange();
+  // What is deselected just before a release may be taken for a change that came after it, and rightly be removed.
+  await rig.world.allow('edits');
   for (const replica of leavers) replica.start();
   await passChange();
 }
 
-/** Does as the condition says, and again if it comes to name another token. */
-async function release({ api, recorder }: Rig) {
-  const bulk = new Set(deliveriesOf(ITEMS));
-  const isDone = (state: State) => !shownToken(state) && !unwantedIn(state).some((delivery) => bulk.has(delivery));
-  let given: string | undefined;
-  const isNew = (token: string | undefined) => token !== undefined && token !== given;
+function release({ api }: Rig, token: string) {
+  return api.patch('/api/v1/namespaces/kube-system', { metadata: { annotations: { [RELEASE]: token } } });
+}
+
+/** Gives each token that is shown while something is unwanted. With nothing unwanted, the hold must end by itself. */
+async function releaseTheRest(rig: Rig) {
+  const { recorder } = rig;
+  const given = new Set<string | undefined>([undefined]);
+  const isDue = (state: State) => !given.has(shownToken(state)) && unwantedIn(state).length > 0;
+  const isOver = (state: State) => !state.all('BindingPolicy').some(tokenOf) && unwantedIn(state).length === 0;
   for (;;) {
-    await recorder.until('the released removals to go', (state) => isNew(shownToken(state)) || isDone(state));
+    await recorder.catchUp();
+    await recorder.until('the hold to end, or to show a new token', (state) => isDue(state) || isOver(state));
+    if (isOver(recorder.state)) return;
     const token = shownToken(recorder.state);
-    if (!isNew(token)) return;
-    given = token;
-    await api.patch('/api/v1/namespaces/kube-system', { metadata: { annotations: { [RELEASE]: token } } });
+    if (token !== undefined) await release(rig, token);
+    given.add(token);
   }
 }
