@@ -29,7 +29,7 @@ function noticeFor(finding: Finding, old: Condition | undefined): Told | undefin
     case 'RemovalsHeld':
       return status === 'True' ? warning(type, finding) : normal('RemovalsReleased', message);
     case 'Suspended':
-      return reason === 'Deleting' ? warning(type, finding) : normal(type, message);
+      return reason === 'Deleting' ? warning('DeletionSuspended', finding) : normal(type, message);
     default:
       return status === 'False' ? warning(reason, finding) : undefined;
   }

@@ -154,7 +154,7 @@ test('every view of a suspended policy that is being deleted says so, and what r
   await scene.expectCondition('web', { type: 'Synced', status: 'False', message });
   await eventually(async () => {
     const events: Json[] = await hub.api.list('/api/v1/namespaces/default/events');
-    expect(events).toContainEqual(expect.objectContaining({ type: 'Warning', reason: 'Suspended', message }));
+    expect(events).toContainEqual(expect.objectContaining({ type: 'Warning', reason: 'DeletionSuspended', message }));
   });
   const commands = [['status'], ['wait', 'web', '--timeout=0'], ['explain', 'cm/a', '-n', scene.namespace]];
   for (const output of await Promise.all(commands.map((args) => bindery(...args)))) expect(output).toMatch(words);

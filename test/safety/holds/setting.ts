@@ -13,6 +13,8 @@ export const KUBE_SYSTEM = `${NAMESPACES}/kube-system`;
 export const HELD = { type: 'RemovalsHeld', status: 'True', reason: 'MassRemoval' };
 
 afterEach(async () => {
+  // A test that fails may leave a CRD deleted.
+  await (await scene.create()).ensureCrds();
   await scene.close();
   const annotations = { 'bindery.dev/held-removals': null, 'bindery.dev/release-removals': null };
   await hub.api.patch(KUBE_SYSTEM, { metadata: { annotations } });
