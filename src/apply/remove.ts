@@ -58,6 +58,8 @@ async function awaitDeletion(attempt: Attempt<Discard>, live: KubeObject): Promi
   if (patienceMs === undefined) return result;
   const delayMs = Math.min(Date.parse(deletionTimestamp) + patienceMs - Date.now(), LONGEST_WAIT_MS);
   if (delayMs > 0) return { state: 'wait', delayMs, result };
+  const hold = await rules.reasonToHold({ goal, address, live });
+  if (hold !== undefined) return failed('Waiting', `its finalizers are not taken off yet. ${hold}`, live);
   const patch = { metadata: { uid, resourceVersion, finalizers: null } };
   await target.client.mergePatch(target.preferred(address), address, patch);
   note(`Took the finalizers off ${show(goal.object)}: its deletion has waited long enough`);

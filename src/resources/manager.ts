@@ -53,17 +53,15 @@ export class Manager implements Behaviour<ResourceNews> {
     private readonly at: Workplace,
     private readonly site: Site,
   ) {
-    const { io, name, guard } = at;
+    const { io, name } = at;
     const reportSoon = (): void => void (this.reportDue = true);
     this.planner = new Planner(io, site, reportSoon);
     this.recorder = new Recorder(io, site, reportSoon);
     this.rules = new Rules(
       site,
-      name,
-      guard,
-      at.hub.telemetry,
+      at,
       () => this.planner.confirm(this.basis?.resource, this.basis?.plan),
-      at.hub.settings.maxNumRequeues,
+      () => this.applier.resync(),
     );
     this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
     this.recheck = new Recheck(io, at.onNextChange, reportSoon);

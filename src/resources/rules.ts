@@ -1,16 +1,17 @@
 import type { KubeObject } from '../api/object.js';
 import { recordsIn, valueAt } from '../apply/field-path.js';
-import type { ApplyRules, Wish } from '../apply/goal.js';
+import type { ApplyRules, Deletion, Wish } from '../apply/goal.js';
 import { groupKind, idOf, nameOf } from '../apply/object-id.js';
 import { appliedOf, RESOURCE_OWNER_PREFIX } from '../apply/stamps.js';
 import type { Address } from '../apply/target.js';
+import { isLive } from '../binding/claims.js';
+import type { Workplace } from '../hub/workplace.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import { parseDurationMs } from '../runtime/duration.js';
 import { digest, quote, someOf } from '../runtime/text.js';
-import type { RemovalGuard } from '../safety/removal-guard.js';
-import type { Telemetry } from '../telemetry/telemetry.js';
-import { COLLECTABLE, isOn, option, type ResourceSpec } from './api.js';
+import { DeletionGate, type HoldCheck } from '../safety/deletion-gate.js';
+import { COLLECTABLE, isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
 import type { Wanted } from './plan.js';
 import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
 import type { Site } from './site.js';
@@ -24,18 +25,29 @@ export class Rules implements ApplyRules {
   readonly predecessor = 'gardener-resource-manager';
   /** Newly listed objects, which are taken even from another ManagedResource. Once each, so that two never fight. */
   readonly newcomers = new Set<string>();
+  readonly maxRequeues: number | undefined;
+  private readonly key: string;
   private readonly origin: string;
+  private readonly gate: DeletionGate;
+  private goesWithCrd = false;
 
   constructor(
     private readonly site: Site,
-    private readonly key: string,
-    private readonly guard: RemovalGuard,
-    private readonly telemetry: Telemetry,
-    readonly confirm: () => Promise<unknown>,
-    readonly maxRequeues: number | undefined,
+    private readonly at: Workplace,
+    private readonly confirmPlan: () => Promise<unknown>,
+    retry: () => void,
   ) {
-    this.origin = site.originOf(key);
+    this.key = at.name;
+    this.origin = site.originOf(at.name);
     this.owner = RESOURCE_OWNER_PREFIX + digest(this.origin, 16);
+    this.maxRequeues = at.hub.settings.maxNumRequeues;
+    this.gate = new DeletionGate(at, retry);
+  }
+
+  async confirm(): Promise<void> {
+    await this.confirmPlan();
+    const going = !isLive(this.site.get(this.key));
+    this.goesWithCrd = going && (await this.at.hub.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
   }
 
   wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): Wish {
@@ -54,7 +66,7 @@ export class Rules implements ApplyRules {
         strays: (live) => straysOf(manifest, spec, live),
         reasonToYield: (live) => this.reasonToYield(idOf(object), live),
         replacement: () =>
-          isOn(metadata, 'delete-on-invalid-update') && !isOn(metadata, 'keep-object') && this.guard.permits
+          isOn(metadata, 'delete-on-invalid-update') && !isOn(metadata, 'keep-object')
             ? option(metadata, 'deletion-propagation-on-invalid-update') || 'Background'
             : undefined,
       },
@@ -63,7 +75,7 @@ export class Rules implements ApplyRules {
 
   did(action: 'add' | 'remove', { type: { group, resource }, namespace = '', name }: Address): void {
     const cause = action === 'add' ? 'Listed' : 'NoLongerListed';
-    this.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
+    this.at.hub.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
   }
 
   reasonToLeave(live: KubeObject): string | undefined {
@@ -71,6 +83,7 @@ export class Rules implements ApplyRules {
     const [heir] = this.othersListing(idOf(nameOf(live)));
     if (origin === undefined && appliedOf(live)?.owner !== this.owner) return 'this ManagedResource never wrote it';
     if (origin !== undefined && origin !== this.origin) return `its origin is now ${quote(origin)}`;
+    if (this.goesWithCrd) return 'the ManagedResource was deleted along with its CRD';
     if (heir !== undefined) return `ManagedResource ${heir} lists it`;
     if (isOn(live.metadata, 'keep-object')) return 'it is to be kept';
     const collectable =
@@ -78,8 +91,10 @@ export class Rules implements ApplyRules {
     return collectable && this.site.settings.garbageCollector ? 'it is for the garbage collector' : undefined;
   }
 
-  reasonToHold(): Promise<string | undefined> {
-    return Promise.resolve(this.guard.permits ? undefined : (this.guard.reason ?? 'Removals are being counted.'));
+  reasonToHold({ address }: Deletion): Promise<string | undefined> {
+    const { guard } = this.at;
+    const check: HoldCheck = { cached: () => guard.reasonToHold(), confirmed: () => guard.confirmedReasonToHold() };
+    return this.gate.reasonToHold(address.key, check);
   }
 
   async beforeDelete(live: KubeObject): Promise<void> {
