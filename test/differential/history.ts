@@ -31,7 +31,7 @@ export interface History {
   steps: Step[];
 }
 
-export const SCALABLE = ['Deployment', 'StatefulSet'];
+const SCALABLE = ['Deployment', 'StatefulSet'];
 const IMAGE = 'spec.template.spec.containers[name=app].image';
 const MANAGERS = ['kubectl-edit', 'kubectl-client-side-apply', 'operator'];
 // Bindery delays the sixth repair in a row, which would only make a run slower.

@@ -4,8 +4,13 @@ import { isAddition } from './additions.js';
 import { differences, type Additions, type Fields } from './fields.js';
 import { comparable } from './oracle.js';
 
-export const REPLICAS = 'spec.replicas';
 export const STORAGE = 'spec.resources.requests.storage';
+
+const COUNTS: Record<string, string> = { HorizontalPodAutoscaler: 'minReplicas', Job: 'parallelism' };
+
+/** The field of `spec` that says how many Pods run, and that the hub sets to 1 if its author does not. */
+export const countFieldOf = ({ kind }: Json) => COUNTS[kind] ?? 'replicas';
+export const countOf = (object: Json) => object?.spec?.[countFieldOf(object)];
 
 /** What the member should hold once a step has gone through. */
 export interface Expectation {
@@ -84,8 +89,9 @@ function withoutInvalid(additions: Additions, hub: Fields): Additions {
 }
 
 /** Whether Bindery makes its own copy anew, unasked, when the hub's was replaced by one that it cannot be changed to. */
-export function isRemadeUnasked({ kind, spec }: Json): boolean {
-  if (kind === 'Service') return spec.type !== 'LoadBalancer';
+export function isRemadeUnasked({ kind, spec }: Json, additions: Additions): boolean {
+  if (kind === 'Service') return !['LoadBalancer', 'NodePort'].includes(spec.type);
+  if ([...additions.keys()].some((path) => /^(data|binaryData)\./.test(path))) return false;
   return !['PersistentVolumeClaim', 'ServiceAccount', 'StatefulSet', 'Widget'].includes(kind);
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Json } from '../support/api.js';
 import { withAddition } from './additions.js';
 import { changes, type Additions } from './fields.js';
-import { SCALABLE, type History, type Step } from './history.js';
+import { type History, type Step } from './history.js';
 import { collectionOf } from './kinds.js';
 import * as model from './model.js';
 import { comparable, createdAnew, portable } from './oracle.js';
@@ -34,8 +34,8 @@ export class Player {
   private isCreated = false;
   private isAutoscaled = false;
   private additions: Additions = new Map();
-  /** Why the member's count of replicas may differ from the hub's, for as long as the hub's does not change. */
-  private keptReplicas: 'adopted' | 'once autoscaled' | undefined;
+  /** Until the hub's count changes, the member's stays if adopting kept it, and may stay if an autoscaler left it. */
+  private keptCount: 'kept' | 'either' | undefined;
 
   constructor(
     private readonly rig: Rig,
@@ -108,7 +108,7 @@ export class Player {
     this.isCreated = false;
     const [hub, copy] = [this.fresh, this.copy].map((object) => comparable(object, this.manifest));
     this.additions = model.additionsAfterWrite(installed ? new Map() : this.additions, hub!, copy!, false);
-    if (this.fresh.spec?.replicas === 1 && this.copy.spec.replicas > 1) this.keptReplicas = 'adopted';
+    if (model.countOf(this.fresh) === 1 && model.countOf(this.copy) > 1) this.keptCount = 'kept';
     return this.expectCopy('same');
   }
 
@@ -137,7 +137,7 @@ export class Player {
     if (isHidden) await this.suspend(false);
 
     const runsAgain = this.isCreated && this.history.kind.kind === 'Job';
-    const isUnasked = this.isCreated && model.isRemadeUnasked(this.copy) && model.isRemadeUnasked(this.fresh);
+    const isUnasked = this.isCreated && model.isRemadeUnasked(this.copy, this.additions);
     if (runsAgain || (isImmutable && isUnasked)) return this.expectCopy('new');
     return this.expectCopy(isHidden ? 'same' : 'either');
   }
@@ -154,7 +154,7 @@ export class Player {
     const isUndone = this.history.isStrict && manager.startsWith('kubectl');
     const [hub, copy] = [this.fresh, written].map((object) => comparable(object, this.manifest));
     this.additions = model.additionsAfterWrite(this.additions, hub!, copy!, isUndone);
-    if (this.keptReplicas && written.spec.replicas !== this.copy.spec.replicas) this.keptReplicas = 'once autoscaled';
+    if (this.keptCount && model.countOf(written) !== model.countOf(this.copy)) this.keptCount = 'either';
     this.copy = written;
     return this.expectCopy('same');
   }
@@ -178,7 +178,7 @@ export class Player {
   private async stopAutoscaling() {
     await remove(this.rig.member, `${this.autoscalers}/${this.history.name}-scaler`);
     this.isAutoscaled = false;
-    this.keptReplicas = 'once autoscaled';
+    this.keptCount = 'either';
   }
 
   /** Only a bound claim can grow. */
@@ -195,7 +195,7 @@ export class Player {
       ...model.judgeDeselected(copy, isCreated, manifest, live),
       ...notReady(policy),
     ]);
-    this.keptReplicas = undefined;
+    this.keptCount = undefined;
   }
 
   /** The manifest as it is sent to the hub. Its revision shows when an edit has reached the member. */
@@ -224,7 +224,7 @@ export class Player {
   }
 
   private async follow(onHub: Json, manifest: Json) {
-    if (onHub.spec?.replicas !== this.onHub?.spec?.replicas) this.keptReplicas = undefined;
+    if (model.countOf(onHub) !== model.countOf(this.onHub)) this.keptCount = undefined;
     this.onHub = onHub;
     this.manifest = manifest;
     this.fresh = await createdAnew(this.rig.empty, this.collection, onHub, manifest);
@@ -232,7 +232,7 @@ export class Player {
   }
 
   private keepsMemberValues(): boolean {
-    return this.isAutoscaled || this.keptReplicas !== undefined;
+    return this.isAutoscaled || this.keptCount !== undefined;
   }
 
   private ceded(): model.Expectation['ceded'] {
@@ -240,10 +240,9 @@ export class Player {
     if (this.copy === undefined) return ceded;
     const [hub, copy] = [this.fresh, this.copy].map((object) => comparable(object, this.manifest).values);
     const cede = (path: string, ...others: (string | undefined)[]) => ceded.set(path, [copy!.get(path), ...others]);
-    if (SCALABLE.includes(this.history.kind.kind)) {
-      if (this.isAutoscaled || this.keptReplicas === 'adopted') cede(model.REPLICAS);
-      else if (this.keptReplicas) cede(model.REPLICAS, hub!.get(model.REPLICAS));
-    }
+    const count = `spec.${model.countFieldOf(this.fresh)}`;
+    if (this.isAutoscaled || this.keptCount === 'kept') cede(count);
+    else if (this.keptCount === 'either') cede(count, hub!.get(count));
     // Every size here is a whole number of Gi below 10, so the texts compare as the sizes do.
     if ((copy!.get(model.STORAGE) ?? '') > (hub!.get(model.STORAGE) ?? '')) cede(model.STORAGE);
     if (this.history.ignored) cede(this.history.ignored.replace('[name=', '['));
@@ -276,7 +275,7 @@ export class Player {
       if (uid !== undefined) this.seen.push('made anew');
       this.isCreated = true;
       this.additions = new Map();
-      this.keptReplicas = undefined;
+      this.keptCount = undefined;
     }
     this.copy = live;
   }
