@@ -26,7 +26,7 @@ test('YAML Lists are read whatever their size, also when several were appended t
 
 test.each([
   ['', /it has no objects/],
-  ['{"apiVersion":"v1","kind":"List","items":[{"data":"hunter2', /backup:1: it is not valid/],
+  ['{"apiVersion":"v1","kind":"List","items":[{"data":"hunter2', /backup:1: a quote/],
   [list(item('a'), '- apiVersion: v1\n  kind: hunter2\n'), /backup:11: item 1 has no metadata.name/],
   [list(item('a')).replace(/kind: List\nmeta[^]*/, ''), /backup:1: it has no kind/],
 ])('an empty, damaged or cut file is refused without being quoted (%#)', async (text, cause) => {

@@ -166,7 +166,7 @@ test(
 
     const controller = begin(`exec ${control.trim()}`);
     await expectReady(newWds);
-    expect((await run(status)).stdout).toMatch(/^shop .* Ready/m);
+    expect((await run(status)).stdout).toMatch(/^shop .* up to date/m);
     expect(await onMember()).toEqual(before);
     controller.child.kill('SIGTERM');
     await controller.ended;
