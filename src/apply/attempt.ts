@@ -24,6 +24,8 @@ export interface Memory {
   mark?: string;
   /** Lets the created-by mark be put back, if `kubectl replace` takes it off. */
   createdUid?: string;
+  /** Lets the record of what was found at adoption be put back likewise. */
+  adopted?: { readonly uid: string; readonly found: string };
   autoscaled?: boolean;
   /** The next attempt writes even if nothing differs. */
   rewrite?: boolean;

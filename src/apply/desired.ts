@@ -73,10 +73,11 @@ export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObjec
   const adapted = goal.updating?.adapt(shared, live, isCeded) ?? shared;
   const content = cede(adapted, live, isCeded ? [countPath, ...ignored] : ignored);
 
-  const recorded = live.metadata.annotations?.[ADOPTED];
+  const remembered = !isAdopting && memory.adopted?.uid === live.metadata.uid ? memory.adopted.found : undefined;
+  const recorded = live.metadata.annotations?.[ADOPTED] ?? remembered;
   const isRecording = isFound && (isAdopting || (strict && recorded === undefined));
   const found = isRecording ? foundFields(manifest, live) : recorded;
   const body = stamped(attempt, content, live, { count: count?.record, found });
-  const unwanted = strict && !isRecording ? addedByHand(body, live, ignored) : undefined;
+  const unwanted = strict && !isRecording ? addedByHand(body, live, found, ignored) : undefined;
   return { body, count, unwanted, remark: count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined };
 }

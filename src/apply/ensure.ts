@@ -1,13 +1,14 @@
-import { CREATED_BY, IGNORE_FIELDS, REMOVING } from '../api/marks.js';
+import { ADOPTED, CREATED_BY, IGNORE_FIELDS, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
 import { ApiError, isConflict } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import { RESTORE_KINDS } from '../restore/restore.js';
+import { quote } from '../runtime/text.js';
 import { disown, patchMetadata, RACES, readLive, readWhole, tellIfUnanswered, type Attempt } from './attempt.js';
 import { REPLICAS } from './counts.js';
 import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
-import { isAsDesired, judgedState, rememberWrite } from './drift.js';
+import { droppedField, isAsDesired, judgedState, rememberWrite } from './drift.js';
 import { valueAt } from './field-path.js';
 import { failed, type Result, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
@@ -172,7 +173,11 @@ async function send(
   rememberWrite(attempt, desired, written);
   memory.rewrite = false;
   note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
-  return settled(attempt, desired, written);
+  const dropped = droppedField(goal, desired, written);
+  if (dropped === undefined) return settled(attempt, desired, written);
+  const causes = 'its CRD or Kubernetes version lacks that field, or admission removes it';
+  const fix = `Upgrade the cluster, or cede the field with ${IGNORE_FIELDS}`;
+  return failed('Refused', `the cluster drops ${quote(dropped)}: ${causes}. ${fix}`, written);
 }
 
 /** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
@@ -197,6 +202,8 @@ function met(attempt: Attempt<Wish>, live: KubeObject, remark?: string): Result 
   tellIfUnanswered(attempt, 'add');
   memory.met = goal.hash;
   if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
+  const found = live.metadata.annotations?.[ADOPTED];
+  if (found !== undefined) memory.adopted = { uid: live.metadata.uid, found };
   return { state: 'applied', live, remark };
 }
 

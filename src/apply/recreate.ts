@@ -61,10 +61,11 @@ export function reasonNotToRecreate(facts: RecreateFacts): string | undefined {
   if (hasRun) return 'It has run already. To run it again, delete it on the hub and create it anew there';
   if (isUnchangedOnHub) return `It was changed on the cluster. Undo that, or ${BY_HAND}`;
   const risk = hasConsent ? undefined : riskOf(facts);
-  if (risk !== undefined) {
-    return `${risk}, so it is made anew only if it or its policy is annotated ${RECREATE}: "true". Or ${BY_HAND}`;
-  }
-  return hasKeptCount ? `A new one would have fewer replicas. Set the count on the hub, or ${BY_HAND}` : undefined;
+  const obstacles = [
+    risk && `${risk}, so it is made anew only if it or its policy is annotated ${RECREATE}: "true"`,
+    hasKeptCount && 'A new one would have fewer replicas, so the hub must set a count other than 1 first',
+  ].filter(Boolean);
+  return obstacles.length > 0 ? `${obstacles.join('. ')}. Or ${BY_HAND}` : undefined;
 }
 
 function riskOf({ manifest, live, isCreated, isReplacedOnHub, isKept }: RecreateFacts): string | undefined {

@@ -8,13 +8,11 @@ import { storable } from '../runtime/text.js';
 import type { Attempt } from './attempt.js';
 import { deleteLive } from './delete.js';
 import { desiredFor, type Desired, type Terms } from './desired.js';
-import { recordsIn, valueAt, withValue } from './field-path.js';
 import { failed, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
 import { propagationFor, reasonNotToRecreate } from './recreate.js';
+import { checkAddressesAreFree, withoutAllocationsOf } from './service-trial.js';
 import { appliedOf, isCreatedBy, isReplacedOnHub } from './stamps.js';
-
-type Fields = Record<string, unknown>;
 
 // A status cuts a long message off, and the way out is at its end.
 const MAX_REFUSAL_LENGTH = 400;
@@ -76,11 +74,13 @@ export async function replace(
 async function refusalToCreate(attempt: Attempt<Wish>, terms: Terms, live: KubeObject): Promise<ApiError | undefined> {
   const { target, address } = attempt;
   const { body } = desiredFor(attempt, terms, undefined);
+  const isService = groupKind(live) === '/Service';
   const trial = {
-    body: groupKind(live) === '/Service' ? withoutAllocationsOf(live, body) : body,
+    body: isService ? withoutAllocationsOf(live, body) : body,
     query: { dryRun: 'All', fieldValidation: 'Strict' },
   };
   try {
+    if (isService) await checkAddressesAreFree(target.client, address, trial.body);
     await target.client.request('POST', collectionPath(address.type, address.namespace), trial);
     return undefined;
   } catch (error) {
@@ -89,23 +89,4 @@ async function refusalToCreate(attempt: Attempt<Wish>, terms: Terms, live: KubeO
     if (error instanceof ApiError && isFailure(error)) return error;
     throw error;
   }
-}
-
-/** A Service would clash with the addresses and ports that its deletion is about to free. */
-function withoutAllocationsOf(live: KubeObject, service: Fields): Fields {
-  const PORTS = ['spec', 'ports'];
-  const held = new Set(recordsIn(valueAt(live, PORTS)).map(({ nodePort }) => nodePort));
-  const ports = recordsIn(valueAt(service, PORTS)).map((port) =>
-    held.has(port.nodePort) ? { ...port, nodePort: undefined } : port,
-  );
-  const isHeld = (field: string): boolean => {
-    const value = valueAt(service, ['spec', field]);
-    return value !== 'None' && value === valueAt(live, ['spec', field]);
-  };
-  const freed = [
-    ...(isHeld('clusterIP') ? ['clusterIP', 'clusterIPs'] : []),
-    ...(isHeld('healthCheckNodePort') ? ['healthCheckNodePort'] : []),
-  ];
-  const rest = freed.reduce((result, field) => withValue(result, ['spec', field], undefined), service);
-  return ports.length > 0 ? withValue(rest, PORTS, ports) : rest;
 }

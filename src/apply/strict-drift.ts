@@ -1,5 +1,5 @@
 import { KEEP_MARKS } from '../api/keep-marks.js';
-import { ADOPTED, OWN_PREFIX } from '../api/marks.js';
+import { OWN_PREFIX } from '../api/marks.js';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
 import { digest } from '../runtime/text.js';
 import { cede } from './cede.js';
@@ -40,14 +40,19 @@ export function foundFields(manifest: Fields, live: KubeObject): string {
   return digests.length > MAX_FOUND ? TOO_MANY : digests.sort().join(' ');
 }
 
-/** What only kubectl owns, the manifest lacks, and was not there when the object was adopted. */
-export function addedByHand(manifest: Fields, live: KubeObject, ceded: readonly Pattern[]): FieldSet | undefined {
+/** What only kubectl owns, the manifest lacks, and is not in the record of what was found at adoption. */
+export function addedByHand(
+  manifest: Fields,
+  live: KubeObject,
+  record: string | undefined,
+  ceded: readonly Pattern[],
+): FieldSet | undefined {
   const { annotations = {} } = live.metadata;
   const isByHand = ({ manager = '', subresource }: ManagedFieldsEntry): boolean =>
     manager.startsWith('kubectl') && !subresource;
   const byHand = fieldsOf(live, isByHand);
-  if (byHand === undefined || annotations[ADOPTED] === TOO_MANY) return undefined;
-  const found = new Set(annotations[ADOPTED]?.split(' '));
+  if (byHand === undefined || record === TOO_MANY) return undefined;
+  const found = new Set(record?.split(' '));
   const marks = Object.keys(annotations).filter((key) => key.startsWith(OWN_PREFIX));
   const kept = [...ALWAYS_KEPT, ...ceded, ...marks.map((key) => ['metadata', 'annotations', key])];
   if (groupKind(live) === '/Secret') kept.push(['data']);

@@ -143,6 +143,15 @@ export function memberFailures(hub: Hub, name: string): string[] {
   });
 }
 
+/** The first count that a member has kept in place of the hub's, as a sentence; or nothing. */
+export function memberRemark(hub: Hub, name: string): string {
+  const remarks = [...hub.works.clustersOf(name)].flatMap((cluster) =>
+    hub.works.inMailbox(name, cluster).flatMap((work) => work.remarks.map((text) => `Cluster ${cluster}: ${text}`)),
+  );
+  const [first] = remarks.sort();
+  return first === undefined ? '' : `${storable(first, 700)}${remarks.length > 1 ? ' (and others)' : ''}. `;
+}
+
 /** How each destination stands. The works alone cannot show a change that has not reached them. */
 export function clusterStates(hub: Hub, selection: Selection, standing: Standing): Map<string, ClusterState> {
   const { claim, entries, destinations } = selection;
@@ -163,6 +172,7 @@ export function readyFinding(
   synced: Finding,
   [failure]: readonly string[],
   waits: readonly Wait[],
+  remark: string,
 ): Finding {
   const type = 'Ready';
   // KubeStellar's CRD has no place for the counts but here.
@@ -186,5 +196,5 @@ export function readyFinding(
   if (unreachable) return unready('Unreachable', `Cannot reach ${unreachable}; see kubectl describe managedcluster.`);
   if (waits[0]) return unready('Waiting', storable(describeWait(waits[0]), 900));
   if (pending) return unready('NotApplied', `The ManifestWorks for ${pending} are not reported as applied yet.`);
-  return { type, status: 'True', reason: 'Applied', message: `Every cluster has applied it. ${counts}` };
+  return { type, status: 'True', reason: 'Applied', message: `Every cluster has applied it. ${remark}${counts}` };
 }

@@ -14,6 +14,7 @@ import {
   clusterStates,
   describeWait,
   memberFailures,
+  memberRemark,
   readyFinding,
   SUSPENDED_MESSAGE,
   syncedFinding,
@@ -103,7 +104,11 @@ export class StatusWriter {
     const failures = memberFailures(hub, this.at.name);
     const waits = allWaits(hub, this.selection, standing);
     const states = clusterStates(hub, this.selection, { ...standing, waits });
-    const findings = [synced, readyFinding(hub, states, synced, failures, waits), ...ofStatus];
+    const findings = [
+      synced,
+      readyFinding(hub, states, synced, failures, waits, memberRemark(hub, this.at.name)),
+      ...ofStatus,
+    ];
     const held = guard.tripped ? guard.reason : standing.held;
     if (held !== undefined) {
       const unlimited = hub.settings.holdRemovals ? 'Flag' : 'HoldUnreadable';

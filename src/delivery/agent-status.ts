@@ -66,6 +66,11 @@ export function failuresOf(status: AgentStatus | undefined, generation: number |
   return [...(applies.length > 0 ? applies : [overall.message ?? 'not applied']), ...removals];
 }
 
+/** What a direct member has applied, but not as it is written. */
+export function remarksOf(status: AgentStatus | undefined): string[] {
+  return (status?.conditions ?? []).flatMap(({ type, message }) => (type === 'CountKept' && message ? [message] : []));
+}
+
 export function keyOf({ group = '', resource = '', namespace, name = '' }: Partial<Identifier>): string {
   return refTo({ group, resource }, namespace, name).key;
 }

@@ -264,5 +264,7 @@ export class Transport implements Behaviour<TransportNews> {
 
 function readinessOf(work: Work | undefined): string {
   if (work === undefined) return 'absent';
-  return work.applied === 'all' && work.failures.length === 0 ? 'applied' : `pending ${work.failures.join()}`;
+  return work.applied === 'all' && work.failures.length === 0
+    ? `applied ${work.remarks.join()}`
+    : `pending ${work.failures.join()}`;
 }

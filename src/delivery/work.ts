@@ -16,7 +16,15 @@ import type { Recipe } from '../customise/recipe.js';
 import { replacementsIn } from '../safety/replacements.js';
 import { stampOf, type Stamp } from '../safety/stamp.js';
 import type { Catalog } from '../store/catalog.js';
-import { appliedOf, failuresOf, keyOf, withoutReruns, type AgentStatus, type Identifier } from './agent-status.js';
+import {
+  appliedOf,
+  failuresOf,
+  keyOf,
+  remarksOf,
+  withoutReruns,
+  type AgentStatus,
+  type Identifier,
+} from './agent-status.js';
 import { manifestOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
 import { bytesOf } from './packing.js';
@@ -73,6 +81,8 @@ export interface Work {
   readonly applied: 'all' | ReadonlySet<string>;
   /** What the agent could not apply or remove at this generation, each with the object and the reason. */
   readonly failures: readonly string[];
+  /** Counts that the member has kept, each with the object and the reason. */
+  readonly remarks: readonly string[];
   /** Keys of the objects that a direct member must delete and make anew, once `max-removals` lets it. */
   readonly replacing: readonly string[];
 }
@@ -156,6 +166,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
     observed: status?.conditions?.some((each) => each.observedGeneration === metadata.generation) ?? false,
     applied: withoutReruns(appliedOf(status, metadata.generation), slots, annotations[INVENTORY]),
+    remarks: remarksOf(status),
     failures: failuresOf(status, metadata.generation),
     replacing: replacementsIn(status),
   };

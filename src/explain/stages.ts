@@ -89,7 +89,8 @@ export function memberStage({ hub, object, cluster }: Trip, works: readonly [Wor
   const { state, message } = clusterState(hub, works[0].binding, cluster, true);
   if (state === 'unreachable') return { stage, state: 'stopped', message: `${cluster} is unreachable: ${message}` };
   if (works.some((work) => isApplied(work, object.key))) {
-    return { stage, state: 'done', message: `${cluster} has applied it` };
+    const remark = works.flatMap((work) => work.remarks).find((text) => text.includes(`${object.name}:`));
+    return { stage, state: 'done', message: `${cluster} has applied it${remark ? `. ${remark}` : ''}` };
   }
   const failures = works.flatMap((work) => work.failures);
   const failure = failures.find((text) => text.includes(`${describe(object)}:`)) ?? failures[0];

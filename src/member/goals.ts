@@ -7,6 +7,7 @@ import { holds } from '../apply/contents.js';
 import { runsOnce } from '../apply/ensure.js';
 import { failed, type Goal, type Result } from '../apply/goal.js';
 import { isContainer } from '../apply/object-id.js';
+import { appliedOf } from '../apply/stamps.js';
 import { wantedBy } from '../delivery/release.js';
 import type { Workplace } from '../hub/workplace.js';
 import type { Catalog } from '../store/catalog.js';
@@ -17,7 +18,7 @@ import type { Teardown } from './teardown.js';
 
 /** Decides, from a mailbox's works, what becomes of each object and what each work's inventory should hold. */
 export class Goals {
-  readonly ledger = new Ledger();
+  readonly ledger: Ledger;
   /** Everything is to go, whatever the works say. */
   clearing = false;
   /** Objects that no work wants and that may not go yet. Any change on the hub may release them. */
@@ -30,7 +31,9 @@ export class Goals {
     private readonly at: Workplace,
     private readonly catalog: () => Catalog | undefined,
     private readonly teardown: Pick<Teardown, 'causeFor'>,
-  ) {}
+  ) {
+    this.ledger = new Ledger(at.hub.settings.adopt);
+  }
 
   /** `hold` is neither applied nor removed; `none` is in no work and no inventory. */
   decide(id: string): Goal | 'hold' | 'none' {
@@ -73,7 +76,7 @@ export class Goals {
     if (!work.terminating && !this.clearing) {
       for (const { id, wish, orphan } of work.requests) {
         if (work.refused && !work.inventory.has(id)) continue;
-        inventory.set(id, { ...wish.object, orphan, had: this.ledger.hadOf(id, wish) });
+        inventory.set(id, { ...wish.object, orphan, had: undefined, ...this.ledger.runOf(id, wish) });
       }
       for (const [id, host] of this.hosts) {
         const [entry] = this.ledger.recordsOf(id).values();
@@ -92,8 +95,12 @@ export class Goals {
   }
 
   noteResult(id: string, result: Result): void {
-    const wish = result.state === 'applied' ? this.ledger.merge(id)?.wish : undefined;
-    if (wish && runsOnce(wish)) this.ledger.noteHad(id, wish);
+    const wish = this.ledger.merge(id)?.wish;
+    if (wish === undefined || !runsOnce(wish)) return;
+    // An object that was created runs, even if the cluster dropped one of its fields.
+    const refused = result.state === 'failed' && result.reason === 'Refused' ? result.live : undefined;
+    const isCreated = refused && wish.source && appliedOf(refused)?.uid === wish.source.uid;
+    if (result.state === 'applied' || isCreated) this.ledger.noteHad(id, wish);
   }
 
   /**
@@ -121,7 +128,7 @@ export class Goals {
     if (demands.length > 0) {
       return demands.some(({ work: heir, request }) => {
         const copy = heir.key === work.key ? undefined : heir.inventory.get(id);
-        return copy !== undefined && (copy.had === entry.had || copy.had === this.ledger.hadOf(id, request.wish));
+        return copy !== undefined && (copy.had === entry.had || copy.had === this.ledger.runOf(id, request.wish)?.had);
       });
     }
     const host = this.hosts.get(id);

@@ -6,10 +6,12 @@ export interface InventoryEntry extends Named {
   readonly orphan: boolean;
   /** For what runs once: the hub object that the member has had. */
   readonly had: string | undefined;
+  /** The identity of the hub that `had` is a UID of, if it was recorded. */
+  readonly hub?: string | undefined;
 }
 
 /**
- * Each entry is `[apiVersion, kind, namespace, name, orphan?, had?]`. A damaged one is skipped, which removes nothing.
+ * Each entry is `[apiVersion, kind, namespace, name, orphan?, had?, hub?]`. A damaged one is skipped, which removes nothing.
  */
 export function parseInventory(text: string | undefined): Map<string, InventoryEntry> {
   const inventory = new Map<string, InventoryEntry>();
@@ -21,7 +23,7 @@ export function parseInventory(text: string | undefined): Map<string, InventoryE
   }
   for (const row of Array.isArray(rows) ? (rows as unknown[]) : []) {
     if (!Array.isArray(row) || ![0, 1, 2, 3].every((index) => typeof row[index] === 'string')) continue;
-    const [apiVersion, kind, namespace, name, orphan, had] = row as [string, string, string, string, unknown, unknown];
+    const [apiVersion, kind, namespace, name, orphan, had, hub] = row as [string, string, string, string, ...unknown[]];
     const entry = {
       apiVersion,
       kind,
@@ -29,6 +31,7 @@ export function parseInventory(text: string | undefined): Map<string, InventoryE
       name,
       orphan: Boolean(orphan),
       had: typeof had === 'string' ? had : undefined,
+      hub: typeof hub === 'string' ? hub : undefined,
     };
     inventory.set(idOf(entry), entry);
   }
@@ -38,8 +41,8 @@ export function parseInventory(text: string | undefined): Map<string, InventoryE
 export function inventoryText(inventory: ReadonlyMap<string, InventoryEntry>): string {
   const rows = [...inventory]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, { apiVersion, kind, namespace, name, orphan, had }]) => {
-      const extras = had === undefined ? (orphan ? [1] : []) : [Number(orphan), had];
+    .map(([, { apiVersion, kind, namespace, name, orphan, had, hub }]) => {
+      const extras = had === undefined ? (orphan ? [1] : []) : [Number(orphan), had, ...(hub ? [hub] : [])];
       return [apiVersion, kind, namespace, name, ...extras];
     });
   return JSON.stringify(rows);

@@ -1,5 +1,5 @@
 import { runsOnce } from '../apply/ensure.js';
-import type { Wish } from '../apply/goal.js';
+import type { Wish, WishOptions } from '../apply/goal.js';
 import type { Named } from '../apply/object-id.js';
 import { compareRevisions } from '../kube/revision.js';
 import { obtain } from '../runtime/collections.js';
@@ -22,9 +22,12 @@ export interface Merged {
 interface Summary {
   readonly demands: readonly Demand[];
   readonly chosen: Merged | undefined;
-  /** The marks of the runs that inventories record. */
-  readonly runs: ReadonlySet<string | undefined>;
+  /** The runs that inventories record. */
+  readonly runs: readonly Run[];
 }
+
+/** That the member has had a hub object which runs once. */
+type Run = Pick<InventoryEntry, 'had' | 'hub'>;
 
 /** One mailbox's works, by object: which want it, and which have it in their inventories. */
 export class Ledger {
@@ -34,9 +37,11 @@ export class Ledger {
   /** What has run once and is perhaps not stored yet. */
   private readonly had = new Map<string, string>();
   /** What has run once for works that went with their mailbox, until new works have recorded it. */
-  private readonly unrecorded = new Map<string, string>();
+  private readonly unrecorded = new Map<string, Run>();
   /** Each work that shares an object asks about it, so the answer is worked out once for all of them. */
   private readonly summaries = new Map<string, Summary>();
+
+  constructor(private readonly isAdopting: boolean) {}
 
   /** Returns the ids that the change concerns. */
   put(name: string, work: Assignment | undefined): string[] {
@@ -76,26 +81,34 @@ export class Ledger {
   }
 
   /**
-   * The newest version of the longest-standing author wins, and `createOnly` is ORed. Undefined if none may be
+   * The newest version of the longest-standing author wins, and `createOnly` and the options are ORed. Undefined if none may be
    * applied.
    */
   merge(id: string): Merged | undefined {
     const { chosen } = this.summaryOf(id);
     if (chosen === undefined) return undefined;
     const { wish } = chosen;
-    return { ...chosen, wish: { ...wish, had: runsOnce(wish) && this.hadOf(id, wish) !== undefined } };
+    return { ...chosen, wish: { ...wish, had: runsOnce(wish) && this.runOf(id, wish) !== undefined } };
   }
 
-  /** The mark of this very hub object, if the member has had it. */
-  hadOf(id: string, wish: Wish): string | undefined {
-    const mark = markOfRun(wish);
-    if (this.unrecorded.get(id) === mark) return mark;
-    return this.had.get(id) === mark || this.summaryOf(id).runs.has(mark) ? mark : undefined;
+  /**
+   * The record of this very hub object, if the member has had it. A run that was made for another hub counts, since on
+   * a rebuilt hub every object has a new UID. One that names no hub may be such a run if Bindery is adopting.
+   */
+  runOf(id: string, wish: Wish): Run | undefined {
+    const [had, hub] = [markOfRun(wish), wish.source?.hub];
+    const unrecorded = this.unrecorded.get(id);
+    const runs = [...this.summaryOf(id).runs, ...(unrecorded ? [unrecorded] : [])];
+    const recorded = runs.find((run) => run.had === had);
+    if (recorded) return recorded;
+    const isOfAnotherHub = (run: Run): boolean => (run.hub === undefined ? this.isAdopting : run.hub !== hub);
+    const isInherited = hub !== undefined && runs.length > 0 && runs.every(isOfAnotherHub);
+    return isInherited || this.had.get(id) === had ? { had, hub } : undefined;
   }
 
   /** Call before a work's inventory is dropped although its objects are still wanted. */
   rememberRuns(work: Assignment): void {
-    for (const [id, { had }] of work.inventory) if (had !== undefined) this.unrecorded.set(id, had);
+    for (const [id, { had, hub }] of work.inventory) if (had !== undefined) this.unrecorded.set(id, { had, hub });
   }
 
   noteHad(id: string, wish: Wish): void {
@@ -116,9 +129,12 @@ export class Ledger {
     const known = this.summaries.get(id);
     if (known) return known;
     const demands = [...(this.demands.get(id)?.values() ?? [])];
-    const runs = new Set([...this.recordsOf(id).values()].map(({ had }) => had));
+    const records = this.recordsOf(id);
+    const runs = [...new Map([...records.values()].map(({ had, hub }) => [had, { had, hub }])).values()].filter(
+      ({ had }) => had !== undefined,
+    );
     const summary = { demands, chosen: choose(id, demands), runs };
-    if (demands.length + runs.size > 0) this.summaries.set(id, summary);
+    if (demands.length + records.size > 0) this.summaries.set(id, summary);
     return summary;
   }
 }
@@ -133,11 +149,21 @@ function choose(id: string, demands: readonly Demand[]): Merged | undefined {
   const strategy = peers.some(({ request }) => request.wish.strategy === 'createOnly')
     ? 'createOnly'
     : winner.request.wish.strategy;
-  const wish = { ...winner.request.wish, strategy };
+  const options = mergeOptions(peers.flatMap(({ request }) => request.wish.options ?? []));
+  const wish = { ...winner.request.wish, strategy, options };
   return {
     wish,
     winner: winner.work,
     recorded: usable.some(({ work }) => work.finalized && work.inventory.has(id)),
+  };
+}
+
+function mergeOptions(all: readonly WishOptions[]): WishOptions {
+  return {
+    strict: all.some(({ strict }) => strict),
+    ignoreFields: [...new Set(all.flatMap(({ ignoreFields }) => ignoreFields))].sort(),
+    recreate: all.some(({ recreate }) => recreate),
+    kept: all.some(({ kept }) => kept),
   };
 }
 

@@ -7,4 +7,5 @@ import './member/awkward.js';
 import './member/adopting.js';
 import './member/ceding.js';
 import './member/replacing.js';
+import './member/succession.js';
 import './member/keeping.js';

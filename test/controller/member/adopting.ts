@@ -107,6 +107,13 @@ describe('adopting', () => {
     await byHand(configMap('c'), { data: { late: 'x', found: 'changed' } }, 'kubectl-client-side-apply');
     await expectPart(configMap('c'), ({ data }) => data, { value: '1', found: 'changed', ceded: 'x', operator: 'x' });
 
+    const { data } = await east.api.get(configMap('c'));
+    await east.api.replace(`${configMap('c')}?fieldManager=kubectl-replace`, {
+      metadata: { name: 'c' },
+      data: { ...data, stray: 'x' },
+    });
+    await expectPart(configMap('c'), (found) => found.data, data);
+
     await byHand(secret, { data: { more: btoa('x') }, metadata: { labels: { stray: 'x' }, finalizers: ['a.b/c'] } });
     await expectPart(secret, ({ metadata }) => [metadata.labels.stray, metadata.finalizers], [undefined, ['a.b/c']]);
     await expectOn(east, secret, { data: { more: btoa('x') } });

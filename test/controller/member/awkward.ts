@@ -108,7 +108,10 @@ describe('objects that server-side apply does not take as they are', () => {
     await ready();
   });
 
-  test("a field that the member's schema lacks is reported, not dropped", async () => {
+  test.each([
+    ['refuses', { properties: { other: { type: 'string' } } }, /unknown field "spec.size"/],
+    ['prunes', {}, /drops "spec.size"/],
+  ])("a field that the member's schema %s is reported, and arrives once it has it", async (_how, older, message) => {
     const group = `${scene.namespace}.example.com`;
     const crd = (spec) => {
       const schema = { openAPIV3Schema: { type: 'object', properties: { spec: { type: 'object', ...spec } } } };
@@ -116,12 +119,15 @@ describe('objects that server-side apply does not take as they are', () => {
       const names = { plural: 'dials', kind: 'Dial' };
       return { metadata: { name: `dials.${group}` }, spec: { group, scope: 'Namespaced', names, versions } };
     };
-    await scene.api.create(CRDS, crd({ properties: { size: { type: 'integer' } } }));
-    await east.api.create(CRDS, crd({}));
+    const newer = crd({ properties: { size: { type: 'integer' } } });
+    await scene.api.create(CRDS, newer);
+    await east.api.create(CRDS, crd(older));
     const dial = JSON.stringify({ apiVersion: `${group}/v1`, kind: 'Dial', metadata: meta('d'), spec: { size: 1 } });
     await until(async () => (await scene.api.raw('POST', inGroup(`${group}/v1`, 'dials'), dial)).status === 201);
     await deliver(['dials']);
-    await expectNotReady(/unknown field "spec.size"/);
-    expect(await east.api.find(inGroup(`${group}/v1`, 'dials/d'))).toBeUndefined();
+    await expectNotReady(message);
+    await east.api.patch(`${CRDS}/dials.${group}`, newer);
+    await expectOn(east, inGroup(`${group}/v1`, 'dials/d'), { spec: { size: 1 } });
+    await ready();
   });
 });
