@@ -1,0 +1,159 @@
+import { describe, expect, test } from 'vitest';
+import { cede } from '../../src/apply/cede.js';
+import { EVERY, parseFieldPaths } from '../../src/apply/ignore-fields.js';
+import { mergeForUpdate } from '../../src/apply/merge.js';
+import { ownsAll } from '../../src/apply/ownership.js';
+import { takeOver } from '../../src/apply/takeover.js';
+import { nearestTo } from '../../src/apply/update.js';
+import { applied, items, liveWith, named, updated } from './objects.js';
+
+const list = (names: string, ...fields: string[]) => ({ 'f:list': items(names, ...fields) });
+
+describe('drift in a keyed list', () => {
+  test.each([
+    ['the same order is no drift', 'ab', true],
+    ["nor is another's item in between", 'axb', true],
+    ['a swap is', 'ba', false],
+    ['so is a repeat', 'aba', false],
+  ])('%s', (_promise, order, isRight) => {
+    expect(
+      ownsAll({ list: named('ab') }, liveWith({ list: named(order) }, applied({ ...list('ab'), 'f:metadata': {} }))),
+    ).toBe(isRight);
+  });
+
+  test('a key is matched however the server spells it, and with its defaults', () => {
+    const fields = { 'f:list': { 'k:{"name":"\\u003c","protocol":"TCP"}': { '.': {}, 'f:name': {} } } };
+    const live = liveWith({ list: [{ name: '<', protocol: 'TCP' }] }, applied(fields));
+    expect(
+      [{ protocol: 'TCP' }, {}, { protocol: 'UDP' }].map((more) => ownsAll({ list: named('<', more) }, live)),
+    ).toEqual([true, true, false]);
+  });
+});
+
+describe('taking over', () => {
+  const map = (...keys: string[]) => ({
+    'f:map': { '.': {}, ...Object.fromEntries(keys.map((key) => [`f:${key}`, {}])) },
+  });
+  const replicas = { 'f:spec': { 'f:replicas': {} }, ...map('a') };
+  test.each([
+    ['a dropped item goes whole', list('ab'), list('ab', 'theirs'), { list: named('a') }, list('a', 'theirs')],
+    ['a dropped map keeps what is only theirs', map('a'), map('a', 'b'), {}, map('b')],
+    ['and goes if there is no such thing', map('a'), { ...map('a'), 'f:other': {} }, {}, { 'f:other': {} }],
+    ['a count is never taken', replicas, replicas, {}, { 'f:spec': { 'f:replicas': {} } }],
+  ])('%s', (_promise, ours, theirs, manifest, left) => {
+    const [own, other] = takeOver(liveWith({}, applied(ours), updated('helm', theirs)), manifest)!;
+    expect([own.fieldsV1, other.fieldsV1]).toEqual([ours, left]);
+  });
+});
+
+describe('merging for an update', () => {
+  const live = liveWith({ list: named('xaby'), map: { theirs: 1 } }, applied(list('ab')), updated('other', list('xy')));
+
+  test.each([
+    ["others' items keep their places", 'ab', 'xaby'],
+    ['what Bindery had and dropped goes', 'a', 'xay'],
+    ['repeats arrive as written', 'aab', 'xaaby'],
+    ["the manifest's order wins", 'ba', 'bxay'],
+  ])('%s', (_promise, wanted, merged) => {
+    expect(mergeForUpdate({ list: named(wanted) }, live).object).toMatchObject({
+      list: named(merged),
+      map: { theirs: 1 },
+    });
+  });
+
+  test.each([
+    ['list[3].name', 'xab'],
+    ['list[1].name', 'ab'],
+    ['list[3].mounts[0].name', 'xaby'],
+  ])('a refusal of %s leaves %s', (field, merged) => {
+    const manifest = { list: named('ab') };
+    const suspects = nearestTo(field, mergeForUpdate(manifest, live).additions);
+    expect(mergeForUpdate(manifest, live, new Set(suspects)).object).toMatchObject({
+      list: named(merged),
+      map: { theirs: 1 },
+    });
+  });
+});
+
+describe('ignore-fields', () => {
+  test.each([
+    ['spec.replicas', [['spec', 'replicas']]],
+    [
+      '$.spec.a, .spec.b\r\n/spec/c~1d/0',
+      [
+        ['spec', 'a'],
+        ['spec', 'b'],
+        ['spec', 'c/d', '0'],
+      ],
+    ],
+    [
+      '["spec.a", "/spec/*"]',
+      [
+        ['spec', 'a'],
+        ['spec', EVERY],
+      ],
+    ],
+    [
+      String.raw`data["a, b.c"] data['d'] data.e\.f`,
+      [
+        ['data', 'a, b.c'],
+        ['data', 'd'],
+        ['data', 'e.f'],
+      ],
+    ],
+    ['a[*].b[2]', [['a', EVERY, 'b', '2']]],
+    [
+      'a[name=x].b, a[?(@.name == "y")]',
+      [
+        ['a', { field: 'name', value: 'x' }, 'b'],
+        ['a', { field: 'name', value: 'y' }],
+      ],
+    ],
+    ['', []],
+  ])('%j is read', (text, paths) => {
+    expect(parseFieldPaths(text)).toEqual({ paths, problems: [] });
+  });
+
+  test.each(['a..b', 'a[', 'a[x y]', 'metadata.name', '/metadata', '$', '*'])(
+    '%j is named, and spoils no other',
+    (text) => {
+      const problems = [expect.stringContaining(JSON.stringify(text))];
+      expect(parseFieldPaths(JSON.stringify(['spec.a', text]))).toEqual({ paths: [['spec', 'a']], problems });
+    },
+  );
+
+  const live = liveWith(
+    {
+      map: { ours: 'live', theirs: 'live' },
+      whole: [{ name: 'a', value: 'live' }],
+      list: named('a', { value: 'live' }),
+    },
+    applied({ 'f:map': { 'f:ours': {} }, 'f:whole': {}, ...list('a') }),
+    updated('other', { 'f:map': { 'f:theirs': {} }, ...list('a', 'value') }),
+  );
+  test.each([
+    ["a field of Bindery's is sent as it is", 'map.ours', { map: { ours: 'hub' } }, { map: { ours: 'live' } }],
+    ['also when the hub has dropped it', 'map.ours', {}, { map: { ours: 'live' } }],
+    ["another's is left out", 'map.*', { map: { ours: 'hub', theirs: 'hub' } }, { map: { ours: 'live' } }],
+    [
+      'one inside an atomic list is copied',
+      'whole[*].value',
+      { whole: named('a', { value: 'hub' }) },
+      { whole: named('a', { value: 'live' }) },
+    ],
+    [
+      'a new item arrives as written',
+      'list[*].value',
+      { list: named('ab', { value: 'hub' }) },
+      { list: [{ name: 'a' }, { name: 'b', value: 'hub' }] },
+    ],
+    [
+      'a path that leads nowhere changes nothing',
+      'map.ours.__proto__.x',
+      { map: { ours: 'hub' } },
+      { map: { ours: 'hub' } },
+    ],
+  ])('%s', (_promise, text, manifest, sent) => {
+    expect(cede(manifest, live, parseFieldPaths(text).paths)).toEqual(sent);
+  });
+});

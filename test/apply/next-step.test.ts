@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { nextStep } from '../../src/apply/next-step.js';
+import { ApiError } from '../../src/kube/errors.js';
+import { applied, liveWith, updated } from './objects.js';
+
+const refusal = (status: number, message: string, causes?) =>
+  new ApiError(message, { status, reason: 'Unknown', details: { causes } });
+const repeatedKey = refusal(500, 'failed to create typed patch object: .env: duplicate entries for key [name="A"]');
+const oldVersion = refusal(500, 'failed to prune fields: failed add back owned items');
+const invalid = refusal(422, 'is invalid', [{ field: 'spec.selector' }]);
+const denied = refusal(422, 'ValidatingAdmissionPolicy denied request', [{ message: 'not on Fridays' }]);
+
+const both = { 'f:data': { 'f:a': {}, 'f:b': {} } };
+const manifest = { apiVersion: 'v1', data: { a: '1' } };
+const ours = liveWith({}, applied(both));
+const shared = liveWith({}, applied(both), updated('helm', both));
+const inOldVersion = liveWith({}, { ...applied(both), apiVersion: 'v1beta1' });
+
+test.each([
+  ['a new object is applied', {}, 'apply'],
+  ['one that an apply cannot take is created plainly', { refusal: repeatedKey }, 'update'],
+  ['but only once', { refusal: repeatedKey, tried: ['update'] }, 'report'],
+  ['an invalid new object is reported', { refusal: invalid }, 'report'],
+  ['a field that only Bindery owns goes with an apply', { live: ours }, 'apply'],
+  ['one that another owns too is taken over first', { live: shared }, 'takeOwnership'],
+  ['and then applied', { live: shared, tried: ['takeOwnership'] }, 'apply'],
+  ['nothing is taken over while the hub still has it', { live: shared, manifest: { data: { a: 1, b: 2 } } }, 'apply'],
+  ['nor without force', { live: shared, force: false }, 'apply'],
+  ['a repeated key is written by an update', { live: ours, refusal: repeatedKey }, 'update'],
+  ['which would overrule others, so not without force', { live: ours, refusal: repeatedKey, force: false }, 'report'],
+  ['ownership in an old version is converted', { live: inOldVersion, refusal: oldVersion }, 'convertOwnership'],
+  [
+    'if that fails, an update follows',
+    { live: inOldVersion, refusal: oldVersion, tried: ['convertOwnership'] },
+    'update',
+  ],
+  ['an invalid merge is tried as an update', { live: ours, refusal: invalid }, 'update'],
+  ['then with what admission changed ceded', { live: ours, refusal: invalid, tried: ['update'] }, 'cede'],
+  ['and only then made anew', { live: ours, refusal: invalid, tried: ['update', 'cede'] }, 'recreate'],
+  ["a policy's denial is never got round", { live: ours, refusal: denied, tried: ['update', 'cede'] }, 'report'],
+  ['nor is a missing right', { live: ours, refusal: refusal(403, 'forbidden') }, 'report'],
+  [
+    'any other failure of the server is reported',
+    { live: ours, refusal: refusal(500, 'failed calling webhook') },
+    'report',
+  ],
+])('%s', (_promise, given, action) => {
+  const facts = { manifest, live: undefined, force: true, ...given, tried: new Set(given.tried) };
+  expect(nextStep(facts).action).toBe(action);
+});
