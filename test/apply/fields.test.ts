@@ -22,7 +22,10 @@ describe('drift in a keyed list', () => {
   });
 
   test('a key is matched however the server spells it, and with its defaults', () => {
-    const fields = { 'f:list': { 'k:{"name":"\\u003c","protocol":"TCP"}': { '.': {}, 'f:name': {} } } };
+    const fields = {
+      'f:list': { 'k:{"name":"\\u003c","protocol":"TCP"}': { '.': {}, 'f:name': {}, 'f:protocol': {} } },
+      'f:metadata': {},
+    };
     const live = liveWith({ list: [{ name: '<', protocol: 'TCP' }] }, applied(fields));
     expect(
       [{ protocol: 'TCP' }, {}, { protocol: 'UDP' }].map((more) => ownsAll({ list: named('<', more) }, live)),
