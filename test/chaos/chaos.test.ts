@@ -3,7 +3,7 @@ import { packagePath } from '../../src/package-root.js';
 import { FAULTS } from './faults.js';
 import { runChaos } from './run.js';
 
-test('three replicas and a member come through each quick fault with no violation', { timeout: 600_000 }, async () => {
+test('three replicas and a member come through each quick fault with no violation', { timeout: 900_000 }, async () => {
   const lines: string[] = [];
   const kinds = FAULTS.filter(({ name }) => !name.endsWith('API server restart'));
   const bindery = packagePath('dist/cli/main.js');

@@ -6,7 +6,7 @@ import { until } from './patience.js';
 import { homeWorks, isBound } from './rig.js';
 import { HOME, PAWN, probeOf } from './world.js';
 
-const CATCH_MS = 15_000;
+const CATCH_MS = { first: 15_000, rest: 2_000 };
 const SPARE = 'spare';
 
 /** Writes to the policy's Binding, and to its works for the home cluster. */
@@ -64,7 +64,9 @@ export async function releaseAfterTakeover(aim: Aim, rules: Rule[], overtake: ()
   const { random, victim } = aim;
   const freezes = random.below(4) === 0 || victim.mustLive;
   // On a busy machine the policy may have moved first. The fault is then tried again.
-  await until(() => rules.every(({ hits }) => hits.length > 0), CATCH_MS).catch(() => undefined);
+  const isHit = ({ hits }: Rule) => hits.length > 0;
+  await until(() => rules.some(isHit), CATCH_MS.first).catch(() => undefined);
+  await until(() => rules.every(isHit), CATCH_MS.rest).catch(() => undefined);
   victim.process.signal(freezes ? 'SIGSTOP' : 'SIGKILL');
   await overtake();
   for (const rule of rules) rule.remove();
