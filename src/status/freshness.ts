@@ -66,8 +66,9 @@ export class Freshness {
           .find(
             (carried) =>
               contentOf(carried.slot.manifest) === proven.get(report.cluster) ||
-              (hasObserved(report, carried, field) &&
-                (inherited ? mayHaveArrived(report, carried) : this.proves(report, carried, object))),
+              (inherited
+                ? mayStillHold(report, carried, field)
+                : hasObserved(report, carried, field) && this.proves(report, carried, object)),
           );
         if (proof) proven.set(report.cluster, contentOf(proof.slot.manifest));
         else proven.delete(report.cluster);
@@ -134,6 +135,11 @@ export function withoutUndatedSuccess(status: Status): Status {
 }
 
 /** A stored proof is taken over unless the content has changed since, as a property may while no replica runs. */
-function mayHaveArrived({ observation }: Report, { work, slot }: Carried): boolean {
-  return slot.createOnly || (observation ? observation.hash === slot.manifest.hash : isApplied(work, slot.ref.key));
+function mayStillHold(report: Report, carried: Carried, field: string): boolean {
+  const { observation } = report;
+  const { work, slot } = carried;
+  const arrived = observation ? observation.hash === slot.manifest.hash : isApplied(work, slot.ref.key);
+  // If nothing customises the object, a generation that a direct member has not observed is an autoscaler's.
+  const isPlain = observation !== undefined && slot.recipe === undefined;
+  return (arrived || slot.createOnly) && (isPlain || hasObserved(report, carried, field));
 }
