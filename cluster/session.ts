@@ -12,6 +12,7 @@ import { placeAddons } from './addon-placements.js';
 import { Inspector } from './inspection/inspector.js';
 import { answer, type Question, type Running } from './inspection/reports.js';
 import { Placement, type ActorGroup } from './placement.js';
+import { PullWorkReleaser } from './pull-work-releaser.js';
 import type { Registry, Tenant } from './registry/registry.js';
 import { placeResources } from './resource-placements.js';
 import { memberKind, policyKind, transformKind } from './sharded-kinds.js';
@@ -29,6 +30,7 @@ export class Session implements Tenant {
   private readonly transforms: Placement<TransformActor>;
   private readonly status: StatusReturn | undefined;
   private readonly placements: readonly Placement<ActorGroup>[];
+  private readonly releaser: PullWorkReleaser | undefined;
   private readonly resyncTimer: NodeJS.Timeout | undefined;
   private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
@@ -78,6 +80,7 @@ export class Session implements Tenant {
     if (hub.addons) optional.push(...placeAddons(surroundings, this.tenures, hub.addons, wakePolicy));
     this.placements = [this.pairs, this.transforms, this.members, ...optional];
     this.informers = new Informers(this.stage, hub, this.router, (source) => events.typeMissing(source));
+    if (hub.transports) this.releaser = new PullWorkReleaser(hub);
     const { resyncPeriodMs } = hub.settings;
     if (resyncPeriodMs > 0) this.resyncTimer = setInterval(() => this.resync(), resyncPeriodMs).unref();
     this.inspector = new Inspector(registry, hub, (actorKind, name) =>
@@ -130,6 +133,7 @@ export class Session implements Tenant {
   async stop(): Promise<void> {
     this.phase = 'stopped';
     clearInterval(this.resyncTimer);
+    this.releaser?.stop();
     await Promise.all([this.registry.leave(), this.informers.stop(), this.status?.survey.stop()]);
     this.stage.close();
   }

@@ -148,7 +148,10 @@ export class StatusWriter {
 
   private writeBinding(standing: Standing): void {
     const { binding, bindingLane } = this.records;
-    if (binding === undefined || binding.metadata.deletionTimestamp !== undefined || !bindingLane.free) return;
+    if (binding === undefined || !bindingLane.free) return;
+    // One that is being deleted says what it waits for, unless a policy does.
+    const explains = standing.deleting !== undefined && this.records.policy === undefined;
+    if (binding.metadata.deletionTimestamp !== undefined && !explains) return;
     if (!standing.settled && standing.errors.length === 0) return;
     const { status, metadata } = binding;
     const patch = patchFor(

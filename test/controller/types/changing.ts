@@ -93,6 +93,9 @@ describe('versions that change', () => {
     expect((await east.api.get(w('v1'))).spec).toEqual({ a: '1' });
     await hub.api.patch(w('v2'), { spec: { b: null } });
     await expectOn(east, w('v1'), { spec: { a: '2' } });
+    await hub.api.patch(w('v2'), { spec: { b: '3' } });
+    await defineWidgets(east, { v2: { ...A, b: TEXT }, v1: A });
+    await expectOn(east, w('v2'), { spec: { a: '2', b: '3' } });
     await ready();
   });
 

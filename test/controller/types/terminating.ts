@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { eventually, until } from '../../support/api.js';
 import { CRDS } from '../../support/crds.js';
 import { expectGoneFrom, expectOn } from '../../support/members.js';
-import { CLUSTERS, NAMESPACES, POLICIES, workPath } from '../../support/scene.js';
+import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, workPath } from '../../support/scene.js';
 import { AGENT_FINALIZER, createWork, reportApplied } from '../../support/works.js';
 import { configMap, defineWidgets, deliver, east, group, hub, ready, scene, TEXT, WEB } from './setting.js';
 import { widget, widgetClause, widgets } from './setting.js';
@@ -53,6 +53,22 @@ describe('a terminating work', () => {
     await expectGoneFrom(hub, POLICY);
   });
 
+  test('keeps a hand-written Binding from going, which says why', async () => {
+    await Promise.all([scene.cluster('far'), scene.configMap('a')]);
+    const object = { group: '', version: 'v1', resource: 'configmaps', namespace: scene.namespace, name: 'a' };
+    const workload = { namespaceScope: [{ ...object, resourceVersion: '1' }] };
+    await scene.binding('own', { workload, destinations: [{ clusterId: 'far' }] });
+    await scene.start();
+    const [work] = await scene.expectMailbox('far', ['a']);
+    await hub.api.patch(workPath(work), { metadata: { finalizers: [AGENT_FINALIZER] } });
+    await expectOn(hub, `${BINDINGS}/own`, { metadata: { finalizers: [expect.any(String)] } });
+    await hub.api.delete(`${BINDINGS}/own`);
+    const why = expect.objectContaining({ reason: 'Deleting', ...saying(/far: it has yet to remove/) });
+    await expectOn(hub, `${BINDINGS}/own`, { status: { conditions: [why] } });
+    await hub.api.patch(workPath(work), { metadata: { finalizers: null } });
+    await expectGoneFrom(hub, `${BINDINGS}/own`);
+  });
+
   test('that was deleted by hand keeps its custom resources while their group does not answer on the hub', async () => {
     for (const cluster of [hub, east]) await defineWidgets(cluster, { v1: { a: TEXT } });
     await hub.api.create(widgets('v1'), widget('v1', { a: '1' }));
@@ -86,6 +102,16 @@ describe('a terminating work', () => {
 });
 
 describe('works go, their objects stay and delivery resumes', () => {
+  test("when the ManifestWork CRD is deleted while a pull member's agent is away", async () => {
+    await Promise.all([scene.cluster('far'), scene.configMap('a', WEB), scene.policy('web', [scene.clause(WEB)])]);
+    await scene.start();
+    const [work] = await scene.expectMailbox('far', ['a']);
+    await hub.api.patch(workPath(work), { metadata: { finalizers: [AGENT_FINALIZER] } });
+    await hub.api.delete(WORK_CRD);
+    await untilMadeAgain(workPath(work), work.metadata.uid);
+    await scene.expectMailbox('far', ['a']);
+  });
+
   test.each([
     ['when a mailbox namespace is deleted', `${NAMESPACES}/east`, false],
     ['when the ManifestWork CRD is deleted', WORK_CRD, false],
