@@ -82,8 +82,8 @@ function linesOf(items: readonly Progress[], policy: string | undefined): string
 /** Worst first. If `merged`, clusters that stand alike share a row. */
 function rowsOf({ clusters, errors, unknown, reported }: Progress, merged: boolean): Row[] {
   const groups = new Map<string, Omit<Row, 'clusters'> & { names: string[] }>();
-  for (const { name, state, outstanding } of clusters) {
-    const detail = outstanding.join('; ');
+  for (const { name, state, outstanding, remarks = [] } of clusters) {
+    const detail = [...outstanding, ...remarks].join('; ');
     obtain(groups, merged ? `${state} ${detail}` : name, () => ({ look: STATES[state], detail, names: [] })).names.push(
       name,
     );

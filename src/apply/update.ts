@@ -58,7 +58,7 @@ export function nearestTo(field: string, additions: readonly Addition[]): string
   const sharedBy = ({ location }: Addition): number => location.findIndex((step, index) => step !== steps[index]);
   const around = additions.find((addition) => sharedBy(addition) === -1);
   // A fault in an addition's own list, such as a sidecar's mount of a volume that has gone, is its owner's to mend.
-  if (around) return steps.slice(around.location.length).some((step) => /^\d+$/.test(step)) ? [] : [around.id];
+  if (around) return steps.slice(around.location.length, -1).some((step) => /^\d+$/.test(step)) ? [] : [around.id];
   const most = additions.reduce((longest, addition) => Math.max(longest, sharedBy(addition)), 0);
   return additions.filter((addition) => sharedBy(addition) === most).map(({ id }) => id);
 }

@@ -21,6 +21,8 @@ export interface ClusterProgress {
   readonly state: ClusterState | 'unknown';
   /** Empty when it is up to date. */
   readonly outstanding: readonly string[];
+  /** The counts that it keeps in place of the hub's, if there are any. */
+  readonly remarks?: readonly string[];
 }
 
 /** How far a policy has got, judged by the hub's present objects and not by the policy's status. */
@@ -131,9 +133,9 @@ function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread
       const outstanding = state === 'upToDate' || (state === 'pending' && lines.length > 0) ? [] : [message ?? state];
       outstanding.push(...lines);
       if (state !== 'upToDate') return [{ name: cluster, state, outstanding }];
-      return [
-        { name: cluster, state: lines.length > 0 ? 'pending' : unknown.length > 0 ? 'unknown' : state, outstanding },
-      ];
+      const remarks = hub.works.inMailbox(name, cluster).flatMap((work) => work.remarks);
+      const shown = lines.length > 0 ? 'pending' : unknown.length > 0 ? 'unknown' : state;
+      return [{ name: cluster, state: shown, outstanding, ...(remarks.length > 0 && { remarks }) }];
     });
     const errors = errorsOf(hub, selection, policy);
     const ready = errors.length + unknown.length === 0 && clusters.every(({ state }) => state === 'upToDate');

@@ -67,6 +67,7 @@ describe('merging for an update', () => {
   test.each([
     ['list[3].name', 'xab'],
     ['list[1].name', 'ab'],
+    ['list[3].args[0]', 'xab'],
     ['list[3].mounts[0].name', 'xaby'],
   ])('a refusal of %s leaves %s', (field, merged) => {
     const manifest = { list: named('ab') };

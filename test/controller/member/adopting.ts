@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { binderyOn } from '../../cli/command.js';
 import { expectOn } from '../../support/members.js';
 import { POLICIES } from '../../support/scene.js';
 import { configMap, deliver, east, meta, passSentinel, ready, relabel, scene } from './setting.js';
@@ -71,6 +72,10 @@ describe('adopting', () => {
     const delivery = await deliver(['deployments']);
     const message = expect.stringMatching(/east: Deployment scene-\d+\/d: spec.replicas stays as it was found/);
     await scene.expectCondition('web', { type: 'Ready', status: 'True', message });
+    for (const args of [['status'], ['explain', 'deployments/d', '-n', scene.namespace]]) {
+      const { stdout } = await binderyOn(scene, args).ended;
+      expect(stdout).toContain('spec.replicas stays as it was found');
+    }
     await expectSilentRestart(delivery);
     await relabel(path(), { more: 'yes' });
     await expectOn(east, path(), { metadata: { labels: { more: 'yes' } }, spec: { replicas: 6 } });
