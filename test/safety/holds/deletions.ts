@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { Grid } from '../../../cluster/inspection/grid.js';
 import type { Inspector } from '../../../cluster/inspection/inspector.js';
 import { policyDetail } from '../../../cluster/inspection/policies.js';
 import { eventually, until, type Json } from '../../support/api.js';
@@ -159,9 +160,10 @@ test('every view of a suspended policy that is being deleted says so, and what r
   const commands = [['status'], ['wait', 'web', '--timeout=0'], ['explain', 'cm/a', '-n', scene.namespace]];
   for (const output of await Promise.all(commands.map((args) => bindery(...args)))) expect(output).toMatch(words);
   const inspector = controller.inspector() as Inspector;
-  await eventually(() =>
-    expect(policyDetail(inspector.hub, 'web')).toMatchObject({ clusters: [{ state: 'pending', message }] }),
-  );
+  await eventually(async () => {
+    expect(policyDetail(inspector.hub, 'web')?.conditions).toContainEqual(expect.objectContaining({ message }));
+    expect((await new Grid(inspector.hub).read()).items).toMatchObject([{ flags: ['Deleting', 'Suspended'] }]);
+  });
 
   await annotate('on-delete', 'orphan');
   await scene.expectCondition('web', { type: 'Suspended', message: expect.stringContaining('leave its objects') });

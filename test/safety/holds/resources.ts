@@ -46,6 +46,9 @@ describe('a ManagedResource', () => {
     late.remove();
     await release(token);
     await expectGoneFrom(hub, scene.path('configmaps', 'pruned'));
+    // Nobody serves this namespace later, so its finalizer would keep the CRD from being deleted.
+    await hub.api.delete(`${collection()}/app`);
+    await expectGoneFrom(hub, `${collection()}/app`);
   });
 
   test('that is deleted along with its CRD leaves its objects', async () => {
