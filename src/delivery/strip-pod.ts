@@ -11,17 +11,19 @@ const SET_BY_ADMISSION_OR_SCHEDULER = [
   'preemptionPolicy',
   'priority',
   'priorityClassName',
-  'serviceAccount',
-  'serviceAccountName',
   'tolerations',
 ];
+// The server sets each of these from the other, so on a member the one that was not sent would restore a dropped one.
+const ACCOUNT = ['serviceAccount', 'serviceAccountName'];
 const LIMIT_RANGER = 'kubernetes.io/limit-ranger';
 
 export function stripPod(draft: Draft, pod: KubeObject): void {
   const isInjected = ({ name }: Fields): boolean =>
     String(name).startsWith('kube-api-access-') && authorOf(pod, 'spec', 'volumes', { name }) !== 'user';
+  const filledIn = filledInByHub(pod, SET_BY_ADMISSION_OR_SCHEDULER);
+  if (filledInByHub(pod, ACCOUNT).length === ACCOUNT.length) filledIn.push(...ACCOUNT);
   // No Pod can be created with ephemeral containers.
-  const kept = without(draft.spec, [...filledInByHub(pod, SET_BY_ADMISSION_OR_SCHEDULER), 'ephemeralContainers']);
+  const kept = without(draft.spec, [...filledIn, 'ephemeralContainers']);
   const spec = withoutItems(kept, 'volumes', isInjected);
   for (const list of ['initContainers', 'containers']) {
     if (spec[list] === undefined) continue;

@@ -260,6 +260,14 @@ describe('a workload', () => {
     expect(again.spec.affinity).toEqual(pod.spec.affinity);
   });
 
+  test("a Pod's account is sent under both of its names, though the user applied one", async () => {
+    await create(inDefault('serviceaccounts'), 'applied', {});
+    const pod = await apply(inDefault('pods'), 'Pod', 'applied', {
+      spec: { containers, serviceAccountName: 'applied' },
+    });
+    expect((await strip(pod)).spec).toMatchObject({ serviceAccount: 'applied', serviceAccountName: 'applied' });
+  });
+
   test('a Pod keeps the node, account and tolerations that the user wrote', async () => {
     await create(inDefault('serviceaccounts'), 'runner', {});
     const chosen = { nodeName: 'n', serviceAccountName: 'runner', tolerations: [{ operator: 'Exists' }] };
