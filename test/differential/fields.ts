@@ -21,6 +21,8 @@ const ITEM_KEYS: Record<string, (item: Json) => string> = {
   parts: byName,
   ports: (item) => `${item.containerPort ?? item.port}/${item.protocol ?? 'TCP'}`,
   secrets: byName,
+  // A Pod's tolerations can only be added to, unlike a template's.
+  'spec.tolerations': (item) => item.key ?? '*',
   tags: (item) => item,
   topologySpreadConstraints: (item) => `${item.topologyKey}/${item.whenUnsatisfiable}`,
   volumeMounts: (item) => item.mountPath,
@@ -37,7 +39,7 @@ export function fieldsOf(object: Json): Fields {
   const fields: Fields = { values: new Map(), orders: new Map() };
   const visit = (path: string, name: string, value: Json) => {
     if (value === undefined) return;
-    const keyOf = Array.isArray(value) ? ITEM_KEYS[name] : undefined;
+    const keyOf = Array.isArray(value) ? (ITEM_KEYS[path] ?? ITEM_KEYS[name]) : undefined;
     const isNode = keyOf !== undefined || (isMap(value) && !ATOMIC.includes(name));
     fields.values.set(path, isNode ? NODE : JSON.stringify(value, sortKeys));
     if (keyOf) {

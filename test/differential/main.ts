@@ -23,6 +23,9 @@ const { seed, count, only, lanes, patience } = new Command('npm run differential
   .parse()
   .opts<{ seed: number; count: number; only?: number[]; lanes: number; patience: number }>();
 
+// The servers inherit this, and then spend less of their time collecting garbage.
+process.env.GOGC ??= '400';
+
 const histories = only ?? Array.from({ length: count }, (_, index) => index + 1);
 console.log(`Seed ${seed}`);
 const { failures, counts } = await runDifferential(

@@ -1,7 +1,7 @@
 // The manual's rules for what a member's copy may hold besides the hub's object, and for when it is made anew.
 import type { Json } from '../support/api.js';
 import { isAddition } from './additions.js';
-import { differences, type Additions, type Fields } from './fields.js';
+import { differences, NODE, type Additions, type Fields } from './fields.js';
 import { comparable } from './oracle.js';
 
 export const STORAGE = 'spec.resources.requests.storage';
@@ -54,7 +54,7 @@ export function judgeDeselected(before: Json, isCreated: boolean, manifest: Json
 
 /**
  * The additions once another manager has `written` the member's copy. With `isUndone`, which is kubectl's lot under
- * strict drift, it adds nothing but a Secret's data.
+ * strict drift, it can change an earlier addition, but adds nothing except a Secret's data.
  */
 export function additionsAfterWrite(earlier: Additions, hub: Fields, written: Fields, isUndone: boolean): Additions {
   const isSecret = hub.values.get('kind') === '"Secret"';
@@ -62,10 +62,14 @@ export function additionsAfterWrite(earlier: Additions, hub: Fields, written: Fi
   for (const [path, value] of written.values) {
     // A second item with a key that the hub has would override the hub's, so it is no addition.
     const repeated = /^(.*)#\d+\]/.exec(path)?.[1];
-    if (hub.values.has(path) || (repeated !== undefined && hub.values.has(`${repeated}]`))) continue;
+    if (
+      (hub.values.has(path) && hub.orders.get(path)?.length !== 0) ||
+      (repeated !== undefined && hub.values.has(`${repeated}]`))
+    )
+      continue;
     const known = earlier.get(path);
     if (known?.value === value) additions.set(path, known);
-    else if (!isUndone || (isSecret && /^data\b/.test(path)))
+    else if (known || !isUndone || (isSecret && /^data\b/.test(path)))
       additions.set(path, { value, mustStay: isAddition(path) });
   }
   return withoutInvalid(additions, hub);
@@ -73,7 +77,10 @@ export function additionsAfterWrite(earlier: Additions, hub: Fields, written: Fi
 
 /** What the hub has once had is the hub's, and goes when the hub drops it. */
 export function additionsAfterEdit(earlier: Additions, hub: Fields): Additions {
-  return withoutInvalid(new Map([...earlier].filter(([path]) => !hub.values.has(path))), hub);
+  const additions = new Map([...earlier].filter(([path]) => !hub.values.has(path)));
+  // Nobody owns an empty keyed list, so it stays if the hub drops it. The manual states this limit.
+  for (const [path, keys] of hub.orders) if (keys.length === 0) additions.set(path, { value: NODE, mustStay: false });
+  return withoutInvalid(additions, hub);
 }
 
 /** A Service with two ports must name both, so an added port may give way to one of the hub's that has no name. */

@@ -16,6 +16,8 @@ export function portable(stored: Json, manifest: Json): Json {
   object.metadata = { name, labels, annotations, finalizers, ownerReferences, deletionTimestamp };
   for (const key of BOOKKEEPING) delete annotations[key];
   const { kind, spec } = object;
+  // This is how a server writes a role that has no such field.
+  if (object.rules === null) delete object.rules;
   if (kind === 'Job') {
     delete spec.selector;
     for (const key of JOB_UID_LABELS) delete spec.template.metadata?.labels?.[key];
@@ -32,11 +34,18 @@ export function portable(stored: Json, manifest: Json): Json {
   return object;
 }
 
-/** The fields that are compared: all that is portable, apart from Bindery's own labels and annotations. */
+/** A server adds these to a Pod that does not tolerate them yet, and nothing can take them off again. */
+export const isDefaultToleration = ({ key }: Json) => key?.startsWith('node.kubernetes.io/');
+
+/** The fields that are compared: all that is portable, apart from Bindery's marks and default tolerations. */
 export function comparable(stored: Json, manifest: Json): Fields {
   const object = portable(stored, manifest);
   for (const marks of [object.metadata.labels, object.metadata.annotations]) {
     for (const key of Object.keys(marks)) if (key.startsWith('bindery.dev/')) delete marks[key];
+  }
+  if (object.kind === 'Pod') {
+    const own = object.spec.tolerations.filter((toleration: Json) => !isDefaultToleration(toleration));
+    object.spec.tolerations = own.length > 0 ? own : undefined;
   }
   return fieldsOf(object);
 }

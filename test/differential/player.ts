@@ -5,7 +5,7 @@ import { changes, type Additions } from './fields.js';
 import { type History, type Step } from './history.js';
 import { collectionOf } from './kinds.js';
 import * as model from './model.js';
-import { comparable, createdAnew, portable } from './oracle.js';
+import { comparable, createdAnew, isDefaultToleration, portable } from './oracle.js';
 import { POLICIES, POLICY_LABEL, policyOf, type Lane, type Rig } from './rig.js';
 import { install, mergePatch, patch, put, remove } from './writes.js';
 
@@ -255,6 +255,10 @@ export class Player {
     if (live?.metadata.uid !== this.copy.metadata.uid) return true;
     const wanted = portable(this.fresh, this.manifest);
     if (this.ceded().has(model.STORAGE)) wanted.spec.resources = live.spec.resources;
+    for (const toleration of live.spec?.tolerations ?? []) {
+      const isTheirs = this.additions.has(`spec.tolerations[${toleration.key ?? '*'}]`);
+      if (isTheirs || isDefaultToleration(toleration)) wanted.spec.tolerations.push(toleration);
+    }
     return !(await put(this.rig.member, this.path, 'dryRun=All', wanted));
   }
 
@@ -274,7 +278,7 @@ export class Player {
     if (live.metadata.uid !== uid) {
       if (uid !== undefined) this.seen.push('made anew');
       this.isCreated = true;
-      this.additions = new Map();
+      this.additions = model.additionsAfterEdit(new Map(), fields);
       this.keptCount = undefined;
     }
     this.copy = live;
