@@ -95,6 +95,11 @@ function withoutInvalid(additions: Additions, hub: Fields): Additions {
   );
 }
 
+/** The paths of the webhooks' selectors that the hub leaves empty. A controller on the member may set these. */
+export function openSelectors(hub: Fields): string[] {
+  return [...hub.values.keys()].filter((path) => /^webhooks.*Selector$/.test(path) && hub.values.get(path) === '{}');
+}
+
 /** Whether Bindery makes its own copy anew, unasked, when the hub's was replaced by one that it cannot be changed to. */
 export function isRemadeUnasked({ kind, spec }: Json, additions: Additions): boolean {
   if (kind === 'Service') return !['LoadBalancer', 'NodePort'].includes(spec.type);

@@ -34,6 +34,8 @@ export class Player {
   private isCreated = false;
   private isAutoscaled = false;
   private additions: Additions = new Map();
+  /** The open selectors that a controller has set. */
+  private injected: string[] = [];
   /** Until the hub's count changes, the member's stays if adopting kept it, and may stay if an autoscaler left it. */
   private keptCount: 'kept' | 'either' | undefined;
 
@@ -155,6 +157,11 @@ export class Player {
     const [hub, copy] = [this.fresh, written].map((object) => comparable(object, this.manifest));
     this.additions = model.additionsAfterWrite(this.additions, hub!, copy!, isUndone);
     if (this.keptCount && model.countOf(written) !== model.countOf(this.copy)) this.keptCount = 'either';
+    const before = comparable(this.copy, this.manifest).values;
+    this.injected = model.openSelectors(hub!).filter((path) => {
+      const value = copy!.values.get(path);
+      return value === before.get(path) ? this.injected.includes(path) : value && !manager.startsWith('kubectl');
+    });
     this.copy = written;
     return this.expectCopy('same');
   }
@@ -228,7 +235,9 @@ export class Player {
     this.onHub = onHub;
     this.manifest = manifest;
     this.fresh = await createdAnew(this.rig.empty, this.collection, onHub, manifest);
-    this.additions = model.additionsAfterEdit(this.additions, comparable(this.fresh, manifest));
+    const hub = comparable(this.fresh, manifest);
+    this.additions = model.additionsAfterEdit(this.additions, hub);
+    this.injected = model.openSelectors(hub).filter((path) => this.injected.includes(path));
   }
 
   private keepsMemberValues(): boolean {
@@ -245,6 +254,7 @@ export class Player {
     else if (this.keptCount === 'either') cede(count, hub!.get(count));
     // Every size here is a whole number of Gi below 10, so the texts compare as the sizes do.
     if ((copy!.get(model.STORAGE) ?? '') > (hub!.get(model.STORAGE) ?? '')) cede(model.STORAGE);
+    for (const path of this.injected) cede(path);
     if (this.history.ignored) cede(this.history.ignored.replace('[name=', '['));
     return ceded;
   }
