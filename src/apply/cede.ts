@@ -1,5 +1,6 @@
 import type { KubeObject } from '../api/object.js';
-import { isRecord } from '../kube/json.js';
+import { isRecord, stringifyJson } from '../kube/json.js';
+import { obtain } from '../runtime/collections.js';
 import { childOf, extract, extractItem, hasItems, isLeaf, itemKeys, type FieldSet } from './field-set.js';
 import { EVERY, type Pattern, type PatternStep } from './ignore-fields.js';
 import { allFields, ownFields } from './ownership.js';
@@ -14,51 +15,68 @@ type Owners = { readonly own: FieldSet | undefined; readonly all: FieldSet | und
  * What is in `own` is sent with its live value, since leaving it out would remove it.
  */
 export function cede(manifest: Fields, live: KubeObject, patterns: readonly Pattern[], own = ownFields(live)): Fields {
-  if (patterns.length === 0) return manifest;
-  const owners = { own, all: allFields(live) };
-  return patterns.reduce((result, pattern) => cedeBelow(result, live, owners, pattern) as Fields, manifest);
+  return patterns.length === 0
+    ? manifest
+    : (cedeBelow(manifest, live, { own, all: allFields(live) }, patterns) as Fields);
 }
 
-function cedeBelow(wanted: unknown, live: unknown, given: Owners, [step, ...rest]: Pattern): unknown {
-  if (step === undefined) return given === 'atomic' ? live : extract(live, given.own, given.all);
+function cedeBelow(wanted: unknown, live: unknown, given: Owners, patterns: readonly Pattern[]): unknown {
+  if (patterns.length === 0) return wanted;
+  if (patterns.some(isAtEnd)) return given === 'atomic' ? live : extract(live, given.own, given.all);
   const isList = Array.isArray(wanted ?? live);
   const owners = given === 'atomic' || (isList ? !hasItems(given.all) : isLeaf(given.all)) ? 'atomic' : given;
-  if (isList) return cedeItems(wanted, Array.isArray(live) ? live : [], owners, step, rest);
-  if (!isRecord(wanted ?? live) || typeof step === 'object') return wanted;
-  const names = step === EVERY ? Object.keys({ ...(wanted as object), ...(live as object) }) : [step];
-  const changes = names.map((name) => {
-    const inner = ownersOf(owners, `f:${name}`);
-    return [name, cedeBelow(childOf(wanted, name), childOf(live, name), inner, rest)] as const;
+  // To send a part of another's atomic value would remove the rest of it.
+  if (given !== 'atomic' && wanted === undefined && given.own === undefined) return undefined;
+  if (isList) return cedeItems(wanted, Array.isArray(live) ? live : [], owners, patterns);
+  if (!isRecord(wanted ?? live)) return wanted;
+  const byStep = new Map<PatternStep | undefined, Pattern[]>();
+  for (const [step, ...rest] of patterns) obtain(byStep, step, () => []).push(rest);
+  const fields = Object.keys({ ...(wanted as object), ...(live as object) }).flatMap((name) => {
+    const inner = [...(byStep.get(name) ?? []), ...(byStep.get(EVERY) ?? [])];
+    const value = cedeBelow(childOf(wanted, name), childOf(live, name), ownersOf(owners, `f:${name}`), inner);
+    return value === undefined ? [] : [[name, value] as const];
   });
-  const fields = Object.entries({ ...(wanted as object), ...Object.fromEntries(changes) });
-  const kept = fields.filter(([, value]) => value !== undefined);
   const wasEmpty = isRecord(wanted) && Object.keys(wanted).length === 0;
-  return kept.length > 0 || wasEmpty ? Object.fromEntries(kept) : undefined;
+  return fields.length > 0 || wasEmpty ? Object.fromEntries(fields) : undefined;
 }
 
-function cedeItems(given: unknown, live: unknown[], owners: Owners, step: PatternStep, rest: Pattern): unknown {
+function cedeItems(given: unknown, live: unknown[], owners: Owners, patterns: readonly Pattern[]): unknown {
   const wanted = Array.isArray(given) ? (given as unknown[]) : [];
+  const field = patterns.flatMap(([step]) => (typeof step === 'object' ? [step.field] : []))[0] ?? 'name';
   const keysOf = (list: unknown[]): string[] =>
-    owners === 'atomic'
-      ? list.map((item, index) => JSON.stringify(childOf(item, 'name') ?? index))
-      : itemKeys(owners.all, list);
+    owners === 'atomic' ? keysBy(field, list) : itemKeys(owners.all, list);
   const [wantedKeys, liveKeys] = [keysOf(wanted), keysOf(live)];
   const counterparts = new Map(liveKeys.map((key, index) => [key, live[index]]));
+  const patternsFor = (item: unknown, index: number): Pattern[] =>
+    patterns.flatMap(([step, ...rest]) => (step !== undefined && matches(step, item, index) ? [rest] : []));
   const asLive = (item: unknown, key: string): unknown =>
     owners === 'atomic' ? item : extractItem(item, key, owners.own, owners.all);
-  const items = wanted.map((item, index) => {
-    const key = wantedKeys[index] ?? '';
-    if (!matches(step, item, index)) return item;
-    if (rest.length === 0) return asLive(counterparts.get(key), key);
+  const items = wantedKeys.map((key, index) => {
+    const [item, inner] = [wanted[index], patternsFor(wanted[index], index)];
+    if (inner.some(isAtEnd)) return asLive(counterparts.get(key), key);
     // An item that is new to the member arrives as it is written.
-    return counterparts.has(key) ? cedeBelow(item, counterparts.get(key), ownersOf(owners, key), rest) : item;
+    return counterparts.has(key) ? cedeBelow(item, counterparts.get(key), ownersOf(owners, key), inner) : item;
   });
   const isWanted = new Set(wantedKeys);
   const added = liveKeys.map((key, index) =>
-    rest.length === 0 && !isWanted.has(key) && matches(step, live[index], index) ? asLive(live[index], key) : undefined,
+    !isWanted.has(key) && patternsFor(live[index], index).some(isAtEnd) ? asLive(live[index], key) : undefined,
   );
   const kept = [...items, ...added].filter((item) => item !== undefined);
   return kept.length > 0 || given !== undefined ? kept : undefined;
+}
+
+/** The items of an atomic list have no keys, so they are paired by one field, and among equals by their order. */
+function keysBy(field: string, list: readonly unknown[]): string[] {
+  const seen = new Map<unknown, number>();
+  return list.map((item) => {
+    const value = childOf(item, field);
+    seen.set(value, (seen.get(value) ?? 0) + 1);
+    return `${seen.get(value)} ${stringifyJson(value)}`;
+  });
+}
+
+function isAtEnd(pattern: Pattern): boolean {
+  return pattern.length === 0;
 }
 
 function matches(step: PatternStep, item: unknown, index: number): boolean {

@@ -26,6 +26,8 @@ export interface CountFacts {
   readonly record: CountRecord | undefined;
   /** Bindery has never written the object. */
   readonly isAdopting: boolean;
+  /** The manifest is another than the one that was last applied. */
+  readonly hasChanged: boolean;
   /** A HorizontalPodAutoscaler targets it. */
   readonly isAutoscaled: boolean;
   /** Who, other than kubectl, last wrote the count through the scale subresource. */
@@ -38,15 +40,19 @@ export interface CountDecision {
   readonly record: CountRecord;
 }
 
-export function decideCount({ wanted, present, record, isAdopting, isAutoscaled, scaler }: CountFacts): CountDecision {
+export function decideCount(facts: CountFacts): CountDecision {
+  const { wanted, present, record, isAdopting, hasChanged, isAutoscaled, scaler } = facts;
   const applied = { count: wanted, kept: false };
   const wouldLower = wanted === DEFAULT_COUNT && typeof present === 'number' && present > wanted;
   if (wouldLower && (isAdopting || record?.kept)) return { ceded: 'kept', record: { count: wanted, kept: true } };
-  const isEdited = record !== undefined && record.count !== wanted;
-  if (isAutoscaled) return isEdited ? { ceded: 'awaited', record } : { ceded: 'scaled', record: applied };
-  // With no record, a count that Kubernetes's own autoscaler left behind is stale, since none targets it now.
-  const isStale = record === undefined && scaler === 'kube-controller-manager';
-  return scaler === undefined || isEdited || isStale ? { record: applied } : { ceded: 'scaled', record: applied };
+  // A stamp with no count cannot tell what a change of the manifest was, so any but the default may be an edit.
+  const mayBeEdited = hasChanged && wanted !== DEFAULT_COUNT && typeof present === 'number';
+  const last = record ?? (mayBeEdited ? { count: present, kept: false } : applied);
+  const isEdited = last.count !== wanted;
+  if (isAutoscaled) return isEdited ? { ceded: 'awaited', record: last } : { ceded: 'scaled', record: applied };
+  // Kubernetes's own autoscaler does not target it any more, so what it left behind is not worth adopting.
+  const isLeftOver = isAdopting && scaler === 'kube-controller-manager';
+  return scaler === undefined || isEdited || isLeftOver ? { record: applied } : { ceded: 'scaled', record: applied };
 }
 
 export function countPathOf(manifest: Record<string, unknown>): string[] {

@@ -66,7 +66,9 @@ export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObjec
   const countPath = countPathOf(manifest);
   const isAutoscaled = memory.autoscaled ?? false;
   const facts = { present: valueAt(live, countPath), record: applied?.count, scaler: scalerOf(live) };
-  const count = wanted === undefined ? undefined : decideCount({ ...facts, wanted, isAdopting, isAutoscaled });
+  const hasChanged = applied !== undefined && applied.hash !== goal.hash;
+  const count =
+    wanted === undefined ? undefined : decideCount({ ...facts, wanted, isAdopting, hasChanged, isAutoscaled });
 
   const isCeded = count?.ceded !== undefined;
   const shared = withoutTheirs(manifest, live, !isReplacedOnHub(attempt, live));

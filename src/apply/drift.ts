@@ -9,7 +9,7 @@ import { fingerprintOf, isBlank, ownFields, ownsAll } from './ownership.js';
 
 /** Whether an object that was applied from this wish needs no repair. */
 export function isAsDesired({ goal, memory }: Attempt<Wish>, desired: Desired, live: KubeObject): boolean {
-  if (desired.unwanted !== undefined || droppedField(goal, desired, live) !== undefined) return false;
+  if (droppedField(goal, desired, live) !== undefined) return false;
   return memory.baseline === baselineOf(goal, desired, live) || ownsAll(desired.body, live);
 }
 

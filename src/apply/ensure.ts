@@ -1,25 +1,17 @@
-import { ADOPTED, CREATED_BY, IGNORE_FIELDS, REMOVING } from '../api/marks.js';
+import { CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
 import { ApiError, isConflict } from '../kube/errors.js';
-import { compareRevisions } from '../kube/revision.js';
 import { RESTORE_KINDS } from '../restore/restore.js';
-import { quote } from '../runtime/text.js';
-import { disown, patchMetadata, RACES, readLive, readWhole, tellIfUnanswered, type Attempt } from './attempt.js';
-import { REPLICAS } from './counts.js';
-import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
-import { droppedField, isAsDesired, judgedState, rememberWrite } from './drift.js';
-import { valueAt } from './field-path.js';
-import { failed, type Result, type Step, type Wish } from './goal.js';
-import { groupKind, show } from './object-id.js';
-import { isUpdatedBy, otherManagers } from './ownership.js';
+import { disown, patchMetadata, RACES, readLive, type Attempt } from './attempt.js';
+import { met, misannotated, send, updateContent } from './converge.js';
+import { desiredFor, termsOf } from './desired.js';
+import { failed, type Step, type Wish } from './goal.js';
+import { groupKind } from './object-id.js';
+import { isUpdatedBy } from './ownership.js';
 import { noteRepair, truce } from './repairs.js';
-import { replace, replaceInvalid } from './replace.js';
-import { appliedOf, isCreatedBy, isReplacedOnHub, newMarks } from './stamps.js';
-import { write } from './write.js';
-
-const FIRST_POLL_MS = 250;
-const LONGEST_POLL_MS = 60_000;
+import { rerun } from './replace.js';
+import { appliedOf, newMarks } from './stamps.js';
 
 export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
   return wish.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(wish.object));
@@ -84,11 +76,8 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
     memory.met ??= '';
     return failed('Waiting', 'it is being deleted, and will be made again once its finalizers let it go', live);
   }
-  if (goal.strategy === 'update' && runsOnce(goal) && isReplacedOnHub(attempt, live)) {
-    // The hub's Job was deleted and made again under its name, so it runs again.
-    const mayRerun = isCreatedBy(rules.owner, live) || termsOf(goal).recreate;
-    if (mayRerun) return replace(attempt, live, 'it was created anew on the hub', 'Background');
-  }
+  const rerunning = goal.strategy === 'update' && runsOnce(goal) ? await rerun(attempt, live) : undefined;
+  if (rerunning) return rerunning;
   const marks = newMarks(attempt, live);
   if (marks) {
     const hesitation = confirmed ? undefined : (truce(attempt, live) ?? { state: 'confirm' as const });
@@ -121,95 +110,6 @@ async function update(attempt: Attempt<Wish>, found: KubeObject): Promise<Step> 
     live = await patchMetadata(attempt, live, removals);
   }
   return updateContent(attempt, live);
-}
-
-async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): Promise<Step> {
-  const { goal, memory, rules, confirmed } = attempt;
-  const applied = appliedOf(seen);
-  const ours = applied?.owner === rules.owner;
-  const mayRest = ours && applied.hash === goal.hash && !memory.rewrite;
-  const { judged } = memory;
-  if (mayRest && !memory.poll && judged?.state === judgedState(goal, seen)) return met(attempt, seen, judged.remark);
-
-  const terms = termsOf(goal);
-  if (terms.problem !== undefined) return misannotated(terms.problem, seen);
-  // The watch drops a ConfigMap's and a Secret's data, and a ceded key is sent with the value that it has.
-  const needsData = terms.ignored.some(([field]) => field === 'data' || field === 'binaryData');
-  const live = needsData ? await readWhole(attempt, seen) : seen;
-  // A count that no autoscaler has written yet is still the hub's, unless Gardener's rules apply.
-  const mayBeAutoscaled =
-    valueAt(live, REPLICAS) !== undefined && (goal.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
-  memory.autoscaled &&= mayBeAutoscaled;
-  let desired = desiredFor(attempt, terms, live);
-  let isRight = mayRest && isAsDesired(attempt, desired, live);
-  if (mayBeAutoscaled && (!isRight || (memory.poll && performance.now() >= memory.poll.at))) {
-    memory.autoscaled = await attempt.isAutoscaled();
-    desired = desiredFor(attempt, terms, live);
-    isRight = mayRest && isAsDesired(attempt, desired, live);
-  }
-  if (isRight) return settled(attempt, desired, live);
-
-  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
-  if (isOlder && applied.hash !== goal.hash && !confirmed) return { state: 'confirm' };
-  if (memory.met === goal.hash && !memory.rewrite) {
-    const pause = truce(attempt, live);
-    if (pause) return pause;
-    noteRepair(attempt, 'it was changed on the cluster');
-  }
-  return send(attempt, terms, desired, live);
-}
-
-async function send(
-  attempt: Attempt<Wish>,
-  terms: Terms,
-  desired: Desired,
-  live: KubeObject | undefined,
-): Promise<Step> {
-  const { goal, tracker, memory, note } = attempt;
-  const outcome = await write(attempt, desired, live);
-  if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
-  const { written } = outcome;
-  tracker.observe(written);
-  rememberWrite(attempt, desired, written);
-  memory.rewrite = false;
-  note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
-  const dropped = droppedField(goal, desired, written);
-  if (dropped === undefined) return settled(attempt, desired, written);
-  const causes = 'its CRD or Kubernetes version lacks that field, or admission removes it';
-  const fix = `Upgrade the cluster, or cede the field with ${IGNORE_FIELDS}`;
-  return failed('Refused', `the cluster drops ${quote(dropped)}: ${causes}. ${fix}`, written);
-}
-
-/** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
-function settled(attempt: Attempt<Wish>, { count, remark }: Desired, live: KubeObject): Step {
-  const { goal, memory } = attempt;
-  memory.judged = { state: judgedState(goal, live), remark };
-  const result = met(attempt, live, remark);
-  if (count?.ceded !== 'awaited') {
-    memory.poll = undefined;
-    return result;
-  }
-  const now = performance.now();
-  if (memory.poll === undefined || now >= memory.poll.at) {
-    const delayMs = memory.poll ? Math.min(2 * memory.poll.delayMs, LONGEST_POLL_MS) : FIRST_POLL_MS;
-    memory.poll = { at: now + delayMs, delayMs };
-  }
-  return { state: 'wait', delayMs: Math.ceil(memory.poll.at - now), result };
-}
-
-function met(attempt: Attempt<Wish>, live: KubeObject, remark?: string): Result {
-  const { goal, memory, rules } = attempt;
-  tellIfUnanswered(attempt, 'add');
-  memory.met = goal.hash;
-  if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
-  const found = live.metadata.annotations?.[ADOPTED];
-  if (found !== undefined) memory.adopted = { uid: live.metadata.uid, found };
-  return { state: 'applied', live, remark };
-}
-
-/** Writing it anyway could overwrite the very field that the annotation was meant to protect. */
-function misannotated(problem: string, live?: KubeObject): Result {
-  return failed('Refused', `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${problem}`, live);
 }
 
 function removalOf(keys: readonly string[]): Record<string, null> {

@@ -11,7 +11,9 @@ export interface FieldSet {
 export const SELF = '.';
 
 export function childrenOf(set: FieldSet | undefined): [string, FieldSet][] {
-  return Object.entries(set ?? {}).filter((entry): entry is [string, FieldSet] => entry[0] !== SELF);
+  return Object.entries(set ?? {}).filter(
+    (entry): entry is [string, FieldSet] => entry[0] !== SELF && entry[1] !== undefined,
+  );
 }
 
 export function isLeaf(set: FieldSet | undefined): boolean {

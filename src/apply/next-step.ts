@@ -1,5 +1,4 @@
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
-import type { FieldSet } from './field-set.js';
 import { invalidFields, isUnmergeable } from './refusal.js';
 import { inOneVersion, takeOver } from './takeover.js';
 
@@ -22,19 +21,17 @@ export interface WriteFacts {
   readonly refusal?: unknown;
   /** Whether fields may be taken from other managers. */
   readonly force: boolean;
-  /** Fields of others that must go. */
-  readonly unwanted?: FieldSet | undefined;
   readonly tried: ReadonlySet<NextStep['action']>;
 }
 
 /** What to do next to get a manifest onto a cluster. Only an apply is ever repeated, so the steps come to an end. */
-export function nextStep({ manifest, live, refusal, force, unwanted, tried }: WriteFacts): NextStep {
+export function nextStep({ manifest, live, refusal, force, tried }: WriteFacts): NextStep {
   if (live === undefined) {
     if (refusal === undefined) return { action: 'apply' };
     return { action: isUnmergeable(refusal) && !tried.has('update') ? 'update' : 'report' };
   }
   if (refusal === undefined) {
-    const managedFields = force && !tried.has('takeOwnership') && takeOver(live, manifest, unwanted);
+    const managedFields = force && !tried.has('takeOwnership') && takeOver(live, manifest);
     return managedFields ? { action: 'takeOwnership', managedFields } : { action: 'apply' };
   }
   const mayUpdate = force && !tried.has('update');

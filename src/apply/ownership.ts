@@ -105,11 +105,6 @@ export function isOwned(live: KubeObject, path: readonly unknown[]): boolean {
   return path.reduce(step, ownFields(live)) !== undefined;
 }
 
-/** Whether an apply that left the field out would remove it. */
-export function isOwnedAlone(live: KubeObject, path: readonly unknown[]): boolean {
-  return isOwned(live, path) && otherManagers(live, path).length === 0;
-}
-
 export function otherManagers(live: KubeObject, path: readonly unknown[]): { manager: string; subresource?: string }[] {
   return (live.metadata.managedFields ?? [])
     .filter(({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && path.reduce(step, fieldsV1 as FieldSet))

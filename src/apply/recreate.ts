@@ -45,6 +45,8 @@ export interface RecreateFacts {
   readonly isKept: boolean;
   /** It runs more replicas than a new one would, because the hub's count may be a default. */
   readonly hasKeptCount: boolean;
+  /** It has values of the member's in fields that `bindery.dev/ignore-fields` names. */
+  readonly hasCededValues: boolean;
   /** The object or its policy is annotated `bindery.dev/recreate: "true"`. */
   readonly hasConsent: boolean;
 }
@@ -68,13 +70,20 @@ export function reasonNotToRecreate(facts: RecreateFacts): string | undefined {
   return obstacles.length > 0 ? `${obstacles.join('. ')}. Or ${BY_HAND}` : undefined;
 }
 
-function riskOf({ manifest, live, isCreated, isReplacedOnHub, isKept }: RecreateFacts): string | undefined {
+function riskOf({
+  manifest,
+  live,
+  isCreated,
+  isReplacedOnHub,
+  isKept,
+  hasCededValues,
+}: RecreateFacts): string | undefined {
   if (!isCreated) return 'Bindery did not create it';
   if (isKept) return 'It is marked to be kept';
   if (!STATELESS.has(groupKind(live))) return `A ${live.kind} may hold data`;
   const isExposed = ['LoadBalancer', 'NodePort'].includes(String(valueAt(live, ['spec', 'type'])));
   if (live.kind === 'Service' && isExposed) return 'It has an outside address';
-  if (hasDataOfOthers(manifest, live)) return 'It holds data that is not from the hub';
+  if (hasCededValues || hasDataOfOthers(manifest, live)) return 'It holds data that is not from the hub';
   return isReplacedOnHub ? undefined : 'It was not replaced on the hub';
 }
 

@@ -1,15 +1,19 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isMarkedToKeep } from '../api/keep-marks.js';
 import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { collectionPath } from '../kube/paths.js';
+import { compareRevisions } from '../kube/revision.js';
 import { isFailure } from '../runtime/requeues.js';
 import { storable } from '../runtime/text.js';
 import type { Attempt } from './attempt.js';
+import { cede } from './cede.js';
 import { deleteLive } from './delete.js';
-import { desiredFor, type Desired, type Terms } from './desired.js';
+import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
 import { failed, type Step, type Wish } from './goal.js';
 import { groupKind, show } from './object-id.js';
+import { allFields } from './ownership.js';
 import { propagationFor, reasonNotToRecreate } from './recreate.js';
 import { checkAddressesAreFree, withoutAllocationsOf } from './service-trial.js';
 import { appliedOf, isCreatedBy, isReplacedOnHub } from './stamps.js';
@@ -25,12 +29,13 @@ export async function replaceInvalid(
   { live, refusal }: { live: KubeObject; refusal: unknown },
 ): Promise<Step> {
   const { goal, rules } = attempt;
+  const { manifest } = terms;
   const propagation = goal.updating ? goal.updating.replacement() : propagationFor(live);
   if (propagation === undefined || !(refusal instanceof ApiError)) throw refusal;
   const obstacle = goal.updating
     ? undefined
     : reasonNotToRecreate({
-        manifest: terms.manifest,
+        manifest,
         live,
         isCreated: isCreatedBy(rules.owner, live),
         isReplacedOnHub: isReplacedOnHub(attempt, live),
@@ -38,6 +43,7 @@ export async function replaceInvalid(
         hasRun: goal.had ?? false,
         isKept: goal.options?.kept === true || isMarkedToKeep(live.metadata),
         hasKeptCount: desired.count?.ceded === 'kept',
+        hasCededValues: !isDeepStrictEqual(cede(manifest, live, terms.ignored, allFields(live)), manifest),
         hasConsent: terms.recreate,
       });
   const trial = await refusalToCreate(attempt, terms, live);
@@ -49,13 +55,23 @@ export async function replaceInvalid(
   throw new ApiError(`${cause}. It cannot be changed in place. ${wayOut}`, refusal);
 }
 
+/** Runs a Job or restore again that was deleted and made again on the hub. Undefined if the live one is to stay. */
+export async function rerun(attempt: Attempt<Wish>, live: KubeObject): Promise<Step | undefined> {
+  const { goal, rules } = attempt;
+  if (!isReplacedOnHub(attempt, live)) return undefined;
+  // An older object has come back with a snapshot of the hub, and has run before.
+  if (compareRevisions(goal.source?.resourceVersion ?? '', appliedOf(live)?.resourceVersion ?? '') < 0)
+    return undefined;
+  const terms = termsOf(goal);
+  if (!terms.recreate && (!isCreatedBy(rules.owner, live) || isMarkedToKeep(live.metadata))) return undefined;
+  const trial = await refusalToCreate(attempt, terms, live);
+  // The old one still counts against a quota, and is about to make room.
+  if (trial && !trial.message.includes('exceeded quota')) throw trial;
+  return replace(attempt, live, 'it was created anew on the hub', 'Background');
+}
+
 /** Deletes the object, so that the next attempt creates it. */
-export async function replace(
-  attempt: Attempt<Wish>,
-  live: KubeObject,
-  why: string,
-  propagation: string,
-): Promise<Step> {
+async function replace(attempt: Attempt<Wish>, live: KubeObject, why: string, propagation: string): Promise<Step> {
   const { goal, memory, confirmed, note } = attempt;
   // If another replica has written the object since the confirmation, it may have done so for a newer wish.
   const seen = `${live.metadata.uid} ${live.metadata.annotations?.[APPLIED]}`;

@@ -4,10 +4,11 @@ import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
 import { digest } from '../runtime/text.js';
 import { cede } from './cede.js';
 import { REPLICAS } from './counts.js';
-import { childrenOf, isLeaf, partsOf, type FieldSet } from './field-set.js';
+import { childrenOf, isLeaf, itemKeys, partsOf, SELF, type FieldSet } from './field-set.js';
 import type { Pattern } from './ignore-fields.js';
 import { groupKind } from './object-id.js';
 import { allFields, fieldsOf } from './ownership.js';
+import { remainder } from './takeover.js';
 
 type Fields = Record<string, unknown>;
 
@@ -55,7 +56,6 @@ export function addedByHand(
   const found = new Set(record?.split(' '));
   const marks = Object.keys(annotations).filter((key) => key.startsWith(OWN_PREFIX));
   const kept = [...ALWAYS_KEPT, ...ceded, ...marks.map((key) => ['metadata', 'annotations', key])];
-  if (groupKind(live) === '/Secret') kept.push(['data']);
 
   const added = (
     set: FieldSet,
@@ -74,6 +74,33 @@ export function addedByHand(
   };
   const all = allFields(live);
   const others = fieldsOf(live, (entry) => !isByHand(entry));
-  const fields = added(byHand, { others, all }, cede(manifest, live, kept, all), '');
+  const removable = groupKind(live) === '/Secret' ? { ...byHand, 'f:data': undefined } : byHand;
+  const fields = added(removable, { others, all }, cede(manifest, live, kept, all), '');
   return isLeaf(fields) ? undefined : fields;
+}
+
+/** The whole object for a plain update that removes these fields, and their managers' claim to them. */
+export function withoutAdded(live: KubeObject, added: FieldSet): Fields {
+  const all = allFields(live);
+  const object = without(live, added, all) as KubeObject;
+  const managedFields = (live.metadata.managedFields ?? [])
+    .map((entry) => ({ ...entry, fieldsV1: remainder(entry.fieldsV1 as FieldSet, added, all, object) }))
+    .filter(({ fieldsV1 }) => fieldsV1 !== undefined);
+  return { ...object, metadata: { ...object.metadata, managedFields } };
+}
+
+/** A map or list goes with the last thing in it. */
+function without(value: unknown, set: FieldSet | undefined, all: FieldSet | undefined): unknown {
+  if (set === undefined) return value;
+  if (isLeaf(set) || SELF in set) return undefined;
+  if (Array.isArray(value)) {
+    const items = itemKeys(all, value).map((key, index) => without(value[index], set[key], all?.[key]));
+    const kept = items.filter((item) => item !== undefined);
+    return kept.length > 0 ? kept : undefined;
+  }
+  const fields = Object.entries(value ?? {}).map(
+    ([name, child]) => [name, without(child, set[`f:${name}`], all?.[`f:${name}`])] as const,
+  );
+  const kept = fields.filter(([, child]) => child !== undefined);
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }

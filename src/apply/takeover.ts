@@ -1,20 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
-import { childrenOf, isItemKey, isLeaf, partsOf, SELF, union, type FieldSet } from './field-set.js';
+import { childrenOf, isItemKey, isLeaf, partsOf, SELF, type FieldSet } from './field-set.js';
 import { allFields, FIELD_MANAGER, isOwnEntry, ownFields } from './ownership.js';
 
 type Fields = Record<string, unknown>;
 
 /**
  * An apply removes a field that it no longer has only if nobody else owns it, and kubectl or Helm still own all that
- * they once wrote. These managedFields make Bindery the only owner of what it had and the manifest lacks, and of
- * `unwanted`. Undefined if it is that already.
+ * they once wrote. These managedFields make Bindery the only owner of what it had and the manifest lacks. Undefined if
+ * it is that already.
  */
-export function takeOver(live: KubeObject, manifest: Fields, unwanted?: FieldSet): ManagedFieldsEntry[] | undefined {
+export function takeOver(live: KubeObject, manifest: Fields): ManagedFieldsEntry[] | undefined {
   const entries = live.metadata.managedFields ?? [];
   const isOwnApply = (entry: ManagedFieldsEntry): boolean => isOwnEntry(entry) && entry.operation === 'Apply';
   if (entries.every((entry) => isOwnApply(entry) || entry.subresource === 'status')) return undefined;
-  const own = union([ownFields(live), unwanted]);
+  const own = ownFields(live);
   const all = allFields(live);
   // A count that loses its last owner falls back to 1, so it is never taken away from another.
   const wanted = { ...manifest, spec: { replicas: null, ...(manifest.spec as object | undefined) } };
@@ -44,7 +44,7 @@ export function ownEntry(live: KubeObject, fieldsV1: FieldSet | undefined): Mana
 }
 
 /** `theirs` without what is in `own` and not in `wanted`. A list's item goes whole; a map keeps what is only theirs. */
-function remainder(
+export function remainder(
   theirs: FieldSet | undefined,
   own: FieldSet | undefined,
   all: FieldSet | undefined,

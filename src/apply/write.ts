@@ -5,10 +5,11 @@ import { stringifyJson } from '../kube/json.js';
 import { objectPath } from '../kube/paths.js';
 import { asAdmitted } from './admitted.js';
 import { patchMetadata, readWhole, told, type Attempt } from './attempt.js';
-import type { Desired } from './desired.js';
 import type { Wish } from './goal.js';
 import { nextStep, type NextStep } from './next-step.js';
 import { createPlainly, updatePlainly } from './update.js';
+
+type Fields = Record<string, unknown>;
 
 // An apply creates a missing object whatever version it names, and no object has this one. So it can only create.
 const NO_SUCH_VERSION = '1';
@@ -21,13 +22,12 @@ export type Written =
   | { readonly refusal: unknown; readonly live: KubeObject };
 
 /** Takes the steps that `nextStep` names, until the object is written or cannot be. A lost race rejects at once. */
-export async function write(attempt: Attempt<Wish>, desired: Desired, found: KubeObject | undefined): Promise<Written> {
+export async function write(attempt: Attempt<Wish>, body: Fields, found: KubeObject | undefined): Promise<Written> {
   const tried = new Set<NextStep['action']>();
-  const facts = { force: attempt.goal.force, unwanted: desired.unwanted, tried };
-  let [manifest, live] = [desired.body, found];
+  let [manifest, live] = [body, found];
   let refusal: unknown;
   for (;;) {
-    const step = nextStep({ ...facts, manifest, live, refusal });
+    const step = nextStep({ manifest, live, refusal, force: attempt.goal.force, tried });
     tried.add(step.action);
     if (step.action === 'report') throw refusal;
     try {
@@ -61,7 +61,7 @@ export async function write(attempt: Attempt<Wish>, desired: Desired, found: Kub
   }
 }
 
-function apply(attempt: Attempt<Wish>, manifest: Desired['body'], live: KubeObject | undefined): Promise<KubeObject> {
+function apply(attempt: Attempt<Wish>, manifest: Fields, live: KubeObject | undefined): Promise<KubeObject> {
   const { goal, target, address } = attempt;
   const conditions = { uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion ?? NO_SUCH_VERSION };
   const json = stringifyJson({ ...manifest, metadata: { ...(manifest.metadata as object), ...conditions } });

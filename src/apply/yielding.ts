@@ -6,11 +6,12 @@ import { recordsIn, valueAt, withValue, type Path } from './field-path.js';
 import type { Pattern } from './ignore-fields.js';
 import { groupKind, nameOf } from './object-id.js';
 import { isBlank, isOwned, otherManagers } from './ownership.js';
+import { appliedOf } from './stamps.js';
 
 type Fields = Record<string, unknown>;
 
-/** Managers that write what a person asked for. The hub's value replaces theirs. */
-const INSTALLER = /^(kubectl.*|helm|before-first-apply|(argocd|kustomize|helm)-controller)$/;
+/** Managers that write what a person asked for. At adoption the hub's value replaces theirs. */
+const INSTALLER = /^(helm|before-first-apply|(argocd|kustomize|helm)-controller)$/;
 const SIZES = new Map([
   ['/PersistentVolumeClaim', ['spec', 'resources', 'requests', 'storage']],
   ['/PersistentVolume', ['spec', 'capacity', 'storage']],
@@ -29,8 +30,9 @@ export function withoutTheirs(manifest: Fields, live: KubeObject | undefined, is
   }
   if (live === undefined) return manifest;
   if (kind === '/Pod') return isSameObject ? asScheduled(manifest, live) : manifest;
-  const isInjected = (path: Path): boolean =>
-    !isOwned(live, path) && otherManagers(live, path).some(({ manager }) => !INSTALLER.test(manager));
+  const isInjector = ({ manager }: { manager: string }): boolean =>
+    !manager.startsWith('kubectl') && !(appliedOf(live) === undefined && INSTALLER.test(manager));
+  const isInjected = (path: Path): boolean => !isOwned(live, path) && otherManagers(live, path).some(isInjector);
   const size = SIZES.get(kind);
   // Storage cannot shrink.
   const isGrown = size && (amountOf(valueAt(live, size)) ?? 0) > (amountOf(valueAt(manifest, size)) ?? Infinity);

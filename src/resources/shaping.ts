@@ -3,7 +3,7 @@ import type { KubeObject } from '../api/object.js';
 import { REPLICAS } from '../apply/counts.js';
 import { recordsIn, valueAt, withValue, type Path } from '../apply/field-path.js';
 import { groupKind } from '../apply/object-id.js';
-import { isOwnedAlone } from '../apply/ownership.js';
+import { isOwned } from '../apply/ownership.js';
 import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 import type { Manifest } from './decode.js';
 
@@ -48,14 +48,14 @@ export function shaped(given: Manifest, { injectLabels = {} }: ResourceSpec, ori
 }
 
 /**
- * `body` with the live values that survive an update. One that Bindery alone owns is sent again, since leaving it out
+ * `body` with the live values that survive an update. One that Bindery owns is sent again, since leaving it out
  * would remove it. Any other is left out, so that its owner keeps it.
  */
 export function withSurvivors<T>(body: T, manifest: Manifest, live: KubeObject, autoscaled: boolean): T {
   return survivorsOf(manifest, autoscaled).reduce((result, path) => {
     const value = valueAt(live, path);
     if (value === undefined && path !== CLAIM_TEMPLATES) return result;
-    return withValue(result, path, isOwnedAlone(live, path) ? value : undefined);
+    return withValue(result, path, isOwned(live, path) ? value : undefined);
   }, body);
 }
 

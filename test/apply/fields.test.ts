@@ -5,6 +5,7 @@ import { mergeForUpdate } from '../../src/apply/merge.js';
 import { ownsAll } from '../../src/apply/ownership.js';
 import { takeOver } from '../../src/apply/takeover.js';
 import { nearestTo } from '../../src/apply/update.js';
+import { withSurvivors } from '../../src/resources/shaping.js';
 import { applied, items, liveWith, named, updated } from './objects.js';
 
 const list = (names: string, ...fields: string[]) => ({ 'f:list': items(names, ...fields) });
@@ -46,6 +47,16 @@ describe('taking over', () => {
   ])('%s', (_promise, ours, theirs, manifest, left) => {
     const [own, other] = takeOver(liveWith({}, applied(ours), updated('helm', theirs)), manifest)!;
     expect([own.fieldsV1, other.fieldsV1]).toEqual([ours, left]);
+  });
+
+  test('what a ManagedResource preserves does not count as dropped', () => {
+    const pod = (fields) => ({ spec: { template: { spec: fields } } });
+    const content = { apiVersion: 'apps/v1', kind: 'Deployment', ...pod({ containers: named('a', { resources: { requests: { cpu: '1' } } }) }) };
+    const container = { '.': {}, 'f:name': {}, 'f:resources': { 'f:requests': { 'f:cpu': {} } } };
+    const fields = { 'f:spec': { 'f:template': { 'f:spec': { 'f:containers': { 'k:{"name":"a"}': container } } } } };
+    const live = liveWith(content, applied(fields), updated('kubectl', fields));
+    const manifest = { ...content, metadata: { annotations: { 'resources.gardener.cloud/preserve-resources': 'true' } } };
+    expect(takeOver(live, withSurvivors(manifest, manifest, live, false))).toBeUndefined();
   });
 });
 
@@ -159,5 +170,14 @@ describe('ignore-fields', () => {
     ],
   ])('%s', (_promise, text, manifest, sent) => {
     expect(cede(manifest, live, parseFieldPaths(text).paths)).toEqual(sent);
+  });
+
+  const [gpu, spot, own] = ['gpu', 'spot', 'own'].map((key) => ({ key }));
+  const theirs = liveWith({ map: { a: 1, b: 2 }, list: [gpu, spot] }, updated('other', { 'f:map': {}, 'f:list': {} }));
+  test.each([
+    ["no part of another's atomic value is sent alone", { other: 1 }, { other: 1 }],
+    ['items with no name are paired by the field that the path names', { list: [own] }, { list: [own, gpu] }],
+  ])('%s', (_promise, manifest, sent) => {
+    expect(cede(manifest, theirs, parseFieldPaths('map.a, list[key=gpu]').paths)).toEqual(sent);
   });
 });

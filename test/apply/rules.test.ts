@@ -19,7 +19,11 @@ describe('a count', () => {
     ['arrives once it has gone', { scaler: HPA, record: record(3) }, undefined],
     ['is left to any other scaler while the hub is unchanged', { scaler: 'scaler', record: record(2) }, 'scaled'],
     ['or while that is not known', { scaler: 'scaler' }, 'scaled'],
-    ['but not to a HorizontalPodAutoscaler that has gone', { scaler: HPA }, undefined],
+    ['but is not adopted from an autoscaler that has gone', { scaler: HPA, isAdopting: true }, undefined],
+    ['stays through an upgrade from a stamp with no count', { scaler: HPA }, 'scaled'],
+    ['and then follows the next edit', { scaler: 'scaler', hasChanged: true }, undefined],
+    ['or waits with it', { scaler: HPA, isAutoscaled: true, hasChanged: true }, 'awaited'],
+    ["unless the hub's may be the default", { wanted: 1, scaler: HPA, hasChanged: true }, 'scaled'],
   ])('%s', (_promise, given, ceded) => {
     expect(decideCount({ wanted: 2, present: 6, isAdopting: false, isAutoscaled: false, ...given }).ceded).toBe(ceded);
   });
@@ -49,6 +53,7 @@ describe('making anew', () => {
     ['an adopted object', { isCreated: false }],
     ['one that was edited, not replaced', { isReplacedOnHub: false }],
     ['one that is marked to be kept', { isKept: true }],
+    ['one with values that are ceded', { hasCededValues: true }],
     ['a StatefulSet', of('apps/v1', 'StatefulSet')],
     ['a LoadBalancer Service', of('v1', 'Service', { spec: { type: 'LoadBalancer' } })],
     ['a custom kind in a group of Kubernetes', of('gateway.networking.k8s.io/v1', 'Gateway')],

@@ -10,6 +10,7 @@ import {
   deployments,
   editOnMember,
   env,
+  expectNotReady,
   expectPart,
   expectRest,
   expectSilentRestart,
@@ -119,6 +120,9 @@ describe('adopting', () => {
     });
     await expectPart(configMap('c'), (found) => found.data, data);
 
+    await east.api.patch(configMap('c'), { data: { ceded: null } });
+    await annotatePolicy({ 'bindery.dev/ignore-fields': null });
+    await passSentinel();
     await byHand(secret, { data: { more: btoa('x') }, metadata: { labels: { stray: 'x' }, finalizers: ['a.b/c'] } });
     await expectPart(secret, ({ metadata }) => [metadata.labels.stray, metadata.finalizers], [undefined, ['a.b/c']]);
     await expectOn(east, secret, { data: { more: btoa('x') } });
@@ -134,5 +138,20 @@ describe('adopting', () => {
     await expectPart(path(), containersOf, [{ name: 'app', env: undefined }]);
     expect((await east.api.get(path())).spec.template.metadata.annotations).toEqual(annotations);
     await expectRest(proxy);
+  });
+
+  test('a field that strict drift cannot remove is reported, and holds up no edit', async () => {
+    const claim = scene.path('persistentvolumeclaims', 'c');
+    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    const annotations = { 'bindery.dev/drift': 'strict' };
+    await scene.api.create(scene.path('persistentvolumeclaims'), { metadata: { ...meta('c'), annotations }, spec });
+    await deliver(['persistentvolumeclaims']);
+    await ready();
+    await east.api.patch(`${claim}?fieldManager=kubectl-patch`, { spec: { volumeName: 'by-hand' } });
+    await expectNotReady(/added with kubectl cannot be removed. Cede them/);
+    await relabel(claim, { more: 'yes' });
+    await expectOn(east, claim, { metadata: { labels: { more: 'yes' } } });
+    await annotatePolicy({ 'bindery.dev/ignore-fields': 'spec.volumeName' });
+    await ready();
   });
 });

@@ -93,6 +93,25 @@ describe('a change of an immutable field', () => {
     expect(await uidOn(services)).toBe(uid);
   });
 
+  test('a Job is not deleted for one that the member would refuse', async () => {
+    const jobs = inGroup('batch/v1', 'jobs');
+    const job = { metadata: meta('x'), spec: { template: { spec: { containers: [app()], restartPolicy: 'Never' } } } };
+    await scene.api.create(jobs, job);
+    const { proxy, controller } = await deliver(['jobs']);
+    await ready();
+    const uid = await uidOn(jobs);
+    await controller.stop();
+    await scene.api.delete(`${jobs}/x`, { propagationPolicy: 'Background' });
+    await scene.api.create(jobs, job);
+    const denial = proxy.answer(({ method, url }) => method === 'POST' && url.includes('/jobs'), 403);
+    await scene.start();
+    await expectNotReady(/Cannot create jobs/);
+    expect(await uidOn(jobs)).toBe(uid);
+    denial.remove();
+    await ready();
+    expect(await uidOn(jobs)).not.toBe(uid);
+  });
+
   test('a replacement waits while removals are held', async () => {
     const held = { holdRemovals: true };
     const { uid, controller } = await replaceOnHub(bindings(), binding('edit'), binding('view'), held);

@@ -1,0 +1,134 @@
+import { ADOPTED, IGNORE_FIELDS } from '../api/marks.js';
+import type { KubeObject } from '../api/object.js';
+import { ApiError } from '../kube/errors.js';
+import { compareRevisions } from '../kube/revision.js';
+import { quote } from '../runtime/text.js';
+import { readWhole, tellIfUnanswered, type Attempt } from './attempt.js';
+import { REPLICAS } from './counts.js';
+import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
+import { droppedField, isAsDesired, judgedState, rememberWrite } from './drift.js';
+import { valueAt } from './field-path.js';
+import type { FieldSet } from './field-set.js';
+import { failed, type Result, type Step, type Wish } from './goal.js';
+import { show } from './object-id.js';
+import { otherManagers } from './ownership.js';
+import { noteRepair, truce } from './repairs.js';
+import { replaceInvalid } from './replace.js';
+import { appliedOf, isCreatedBy } from './stamps.js';
+import { withoutAdded } from './strict-drift.js';
+import { write } from './write.js';
+
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 60_000;
+
+/** Brings the content of an object that is this hub's to write to what is wished. */
+export async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): Promise<Step> {
+  const { goal, memory, rules, confirmed } = attempt;
+  const applied = appliedOf(seen);
+  const ours = applied?.owner === rules.owner;
+  const mayRest = ours && applied.hash === goal.hash && !memory.rewrite;
+  const { judged } = memory;
+  if (mayRest && !memory.poll && judged?.state === judgedState(goal, seen)) return met(attempt, seen, judged.remark);
+
+  const terms = termsOf(goal);
+  if (terms.problem !== undefined) return misannotated(terms.problem, seen);
+  // The watch drops a ConfigMap's and a Secret's data, and a ceded key is sent with the value that it has.
+  const needsData = terms.ignored.some(([field]) => field === 'data' || field === 'binaryData');
+  const live = needsData ? await readWhole(attempt, seen) : seen;
+  // A count that no autoscaler has written yet is still the hub's, unless Gardener's rules apply.
+  const mayBeAutoscaled =
+    valueAt(live, REPLICAS) !== undefined && (goal.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
+  memory.autoscaled &&= mayBeAutoscaled;
+  let desired = desiredFor(attempt, terms, live);
+  let isRight = mayRest && isAsDesired(attempt, desired, live);
+  if (mayBeAutoscaled && (!isRight || (memory.poll && performance.now() >= memory.poll.at))) {
+    memory.autoscaled = await attempt.isAutoscaled();
+    desired = desiredFor(attempt, terms, live);
+    isRight = mayRest && isAsDesired(attempt, desired, live);
+  }
+  if (isRight)
+    return desired.unwanted ? removeAdded(attempt, desired, live, desired.unwanted) : settled(attempt, desired, live);
+
+  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
+  if (isOlder && applied.hash !== goal.hash && !confirmed) return { state: 'confirm' };
+  if (memory.met === goal.hash && !memory.rewrite) {
+    const pause = truce(attempt, live);
+    if (pause) return pause;
+    noteRepair(attempt, 'it was changed on the cluster');
+  }
+  return send(attempt, terms, desired, live);
+}
+
+export async function send(
+  attempt: Attempt<Wish>,
+  terms: Terms,
+  desired: Desired,
+  live: KubeObject | undefined,
+): Promise<Step> {
+  const { goal, tracker, memory, note } = attempt;
+  const outcome = await write(attempt, desired.body, live);
+  if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
+  const { written } = outcome;
+  tracker.observe(written);
+  rememberWrite(attempt, desired, written);
+  memory.rewrite = false;
+  note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
+  const dropped = droppedField(goal, desired, written);
+  if (dropped === undefined) {
+    const unwanted = desired.unwanted && desiredFor(attempt, terms, written).unwanted;
+    return unwanted ? removeAdded(attempt, desired, written, unwanted) : settled(attempt, desired, written);
+  }
+  const causes = 'its CRD or Kubernetes version lacks that field, or admission removes it';
+  const fix = `Upgrade the cluster, or cede the field with ${IGNORE_FIELDS}`;
+  return failed('Refused', `the cluster drops ${quote(dropped)}: ${causes}. ${fix}`, written);
+}
+
+/** In a write of its own, so that a field that cannot be removed holds up no edit. */
+async function removeAdded(attempt: Attempt<Wish>, desired: Desired, live: KubeObject, added: FieldSet): Promise<Step> {
+  const { target, address, tracker } = attempt;
+  const pause = truce(attempt, live);
+  if (pause) return pause;
+  try {
+    const body = withoutAdded(await readWhole(attempt, live), added);
+    const written = await target.client.replace(address.type, address, body);
+    noteRepair(attempt, 'fields were added with kubectl on the cluster');
+    tracker.observe(written);
+    return settled(attempt, desired, written);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 422)) throw error;
+    const fix = `Cede them with ${IGNORE_FIELDS}, or delete it on the cluster`;
+    return failed('Refused', `fields that were added with kubectl cannot be removed. ${fix}. ${error.message}`, live);
+  }
+}
+
+/** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
+function settled(attempt: Attempt<Wish>, { count, remark }: Desired, live: KubeObject): Step {
+  const { goal, memory } = attempt;
+  memory.judged = { state: judgedState(goal, live), remark };
+  const result = met(attempt, live, remark);
+  if (count?.ceded !== 'awaited') {
+    memory.poll = undefined;
+    return result;
+  }
+  const now = performance.now();
+  if (memory.poll === undefined || now >= memory.poll.at) {
+    const delayMs = memory.poll ? Math.min(2 * memory.poll.delayMs, LONGEST_POLL_MS) : FIRST_POLL_MS;
+    memory.poll = { at: now + delayMs, delayMs };
+  }
+  return { state: 'wait', delayMs: Math.ceil(memory.poll.at - now), result };
+}
+
+export function met(attempt: Attempt<Wish>, live: KubeObject, remark?: string): Result {
+  const { goal, memory, rules } = attempt;
+  tellIfUnanswered(attempt, 'add');
+  memory.met = goal.hash;
+  if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
+  const found = live.metadata.annotations?.[ADOPTED];
+  if (found !== undefined) memory.adopted = { uid: live.metadata.uid, found };
+  return { state: 'applied', live, remark };
+}
+
+/** Writing it anyway could overwrite the very field that the annotation was meant to protect. */
+export function misannotated(problem: string, live?: KubeObject): Result {
+  return failed('Refused', `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${problem}`, live);
+}
