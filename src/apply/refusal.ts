@@ -11,6 +11,9 @@ export function isUnmergeable(error: unknown): boolean {
 
 /** The fields that the server's validation refused. A denial by an admission policy names none. */
 export function invalidFields(error: unknown): string[] {
+  // A Service's ports are allocated before they are validated, and that step has only this way to refuse.
+  if (error instanceof ApiError && error.status === 500 && error.message.includes('duplicate nodePort'))
+    return ['spec.ports'];
   const causes = error instanceof ApiError && error.status === 422 ? (error.details?.causes ?? []) : [];
   return causes.flatMap(({ field }) => (field === undefined ? [] : [field]));
 }

@@ -48,7 +48,7 @@ export async function updatePlainly(attempt: Attempt<Wish>, manifest: Fields, li
 }
 
 function ifInvalid(error: unknown): ApiError {
-  if (error instanceof ApiError && error.status === 422) return error;
+  if (error instanceof ApiError && invalidFields(error).length > 0) return error;
   throw error;
 }
 

@@ -51,11 +51,18 @@ describe('taking over', () => {
 
   test('what a ManagedResource preserves does not count as dropped', () => {
     const pod = (fields) => ({ spec: { template: { spec: fields } } });
-    const content = { apiVersion: 'apps/v1', kind: 'Deployment', ...pod({ containers: named('a', { resources: { requests: { cpu: '1' } } }) }) };
+    const content = {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      ...pod({ containers: named('a', { resources: { requests: { cpu: '1' } } }) }),
+    };
     const container = { '.': {}, 'f:name': {}, 'f:resources': { 'f:requests': { 'f:cpu': {} } } };
     const fields = { 'f:spec': { 'f:template': { 'f:spec': { 'f:containers': { 'k:{"name":"a"}': container } } } } };
     const live = liveWith(content, applied(fields), updated('kubectl', fields));
-    const manifest = { ...content, metadata: { annotations: { 'resources.gardener.cloud/preserve-resources': 'true' } } };
+    const manifest = {
+      ...content,
+      metadata: { annotations: { 'resources.gardener.cloud/preserve-resources': 'true' } },
+    };
     expect(takeOver(live, withSurvivors(manifest, manifest, live, false))).toBeUndefined();
   });
 });

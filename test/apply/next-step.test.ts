@@ -35,6 +35,11 @@ test.each([
     'update',
   ],
   ['an invalid merge is tried as an update', { live: ours, refusal: invalid }, 'update'],
+  [
+    'so is one that gives two ports one nodePort',
+    { live: ours, refusal: refusal(500, 'duplicate nodePort: {TCP 30001}') },
+    'update',
+  ],
   ['then with what admission changed ceded', { live: ours, refusal: invalid, tried: ['update'] }, 'cede'],
   ['and only then made anew', { live: ours, refusal: invalid, tried: ['update', 'cede'] }, 'recreate'],
   ["a policy's denial is never got round", { live: ours, refusal: denied, tried: ['update', 'cede'] }, 'report'],
