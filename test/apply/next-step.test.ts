@@ -34,6 +34,11 @@ test.each([
     { live: inOldVersion, refusal: oldVersion, tried: ['convertOwnership'] },
     'update',
   ],
+  [
+    'also when the server names only the field',
+    { live: inOldVersion, refusal: refusal(500, '.spec.mode: field not declared in schema') },
+    'convertOwnership',
+  ],
   ['an invalid merge is tried as an update', { live: ours, refusal: invalid }, 'update'],
   [
     'so is one that gives two ports one nodePort',
