@@ -24,6 +24,7 @@ interface Summary {
   readonly chosen: Merged | undefined;
   /** The runs that inventories record. */
   readonly runs: readonly Run[];
+  readonly hasOneAuthor: boolean;
 }
 
 /** That the member has had a hub object which runs once. */
@@ -80,9 +81,21 @@ export class Ledger {
     return [...(this.demands.get(id)?.keys() ?? []), ...this.recordsOf(id).keys()];
   }
 
+  /** The works that have it in their inventories, and no longer want it. */
+  worksLettingGo(id: string): string[] {
+    const demands = this.demands.get(id);
+    return [...this.recordsOf(id).keys()].filter((name) => !demands?.has(name));
+  }
+
+  /** Whether the applier's result is all that the works which want it need: they have one author, and it has no runs. */
+  hasOneOutcome(id: string): boolean {
+    const { hasOneAuthor, runs } = this.summaryOf(id);
+    return hasOneAuthor && runs.length === 0 && !this.had.has(id) && !this.unrecorded.has(id);
+  }
+
   /**
-   * The newest version of the longest-standing author wins, and `createOnly` and the options are ORed. Undefined if none may be
-   * applied.
+   * The newest version of the longest-standing author wins, and `createOnly` and the options are ORed. Undefined if
+   * none may be applied.
    */
   merge(id: string): Merged | undefined {
     const { chosen } = this.summaryOf(id);
@@ -130,10 +143,11 @@ export class Ledger {
     if (known) return known;
     const demands = [...(this.demands.get(id)?.values() ?? [])];
     const records = this.recordsOf(id);
-    const runs = [...new Map([...records.values()].map(({ had, hub }) => [had, { had, hub }])).values()].filter(
-      ({ had }) => had !== undefined,
-    );
-    const summary = { demands, chosen: choose(id, demands), runs };
+    const runs = new Map<string, Run>();
+    for (const { had, hub } of records.values()) if (had !== undefined) runs.set(had, { had, hub });
+    const author = demands[0]?.work.author;
+    const hasOneAuthor = author !== undefined && demands.every(({ work }) => work.author === author);
+    const summary = { demands, chosen: choose(id, demands), runs: [...runs.values()], hasOneAuthor };
     if (demands.length + records.size > 0) this.summaries.set(id, summary);
     return summary;
   }
@@ -142,15 +156,14 @@ export class Ledger {
 function choose(id: string, demands: readonly Demand[]): Merged | undefined {
   const usable = demands.filter(({ work }) => !work.refused);
   const writing = usable.filter(({ request }) => request.wish.strategy !== 'readOnly');
-  const [senior] = (writing.length > 0 ? writing : usable).sort(bySeniority);
+  const senior = firstBy(writing.length > 0 ? writing : usable, bySeniority);
   if (senior === undefined) return undefined;
   const peers = writing.filter(({ work }) => work.author === senior.work.author);
-  const [winner = senior] = peers.sort((a, b) => compareRevisions(versionOf(b), versionOf(a)) || bySeniority(b, a));
+  const winner = firstBy(peers, (a, b) => compareRevisions(versionOf(b), versionOf(a)) || bySeniority(b, a)) ?? senior;
   const strategy = peers.some(({ request }) => request.wish.strategy === 'createOnly')
     ? 'createOnly'
     : winner.request.wish.strategy;
-  const options = mergeOptions(peers.flatMap(({ request }) => request.wish.options ?? []));
-  const wish = { ...winner.request.wish, strategy, options };
+  const wish = { ...winner.request.wish, strategy, options: mergeOptions(peers) };
   return {
     wish,
     winner: winner.work,
@@ -158,13 +171,23 @@ function choose(id: string, demands: readonly Demand[]): Merged | undefined {
   };
 }
 
-function mergeOptions(all: readonly WishOptions[]): WishOptions {
-  return {
-    strict: all.some(({ strict }) => strict),
-    ignoreFields: [...new Set(all.flatMap(({ ignoreFields }) => ignoreFields))].sort(),
-    recreate: all.some(({ recreate }) => recreate),
-    kept: all.some(({ kept }) => kept),
-  };
+/** Hundreds of works may share an object, and each change of one runs this and `firstBy`, so both make one pass. */
+function mergeOptions(demands: readonly Demand[]): WishOptions {
+  const flags = { strict: false, recreate: false, kept: false };
+  const ignoreFields = new Set<string>();
+  for (const { request } of demands) {
+    const { options } = request.wish;
+    if (options === undefined) continue;
+    flags.strict ||= options.strict;
+    flags.recreate ||= options.recreate;
+    flags.kept ||= options.kept;
+    for (const paths of options.ignoreFields) ignoreFields.add(paths);
+  }
+  return { ...flags, ignoreFields: [...ignoreFields].sort() };
+}
+
+function firstBy(demands: readonly Demand[], compare: (a: Demand, b: Demand) => number): Demand | undefined {
+  return demands.length === 0 ? undefined : demands.reduce((first, next) => (compare(next, first) < 0 ? next : first));
 }
 
 function markOfRun(wish: Wish): string {
@@ -176,7 +199,8 @@ function versionOf({ request }: Demand): string {
 }
 
 function bySeniority({ work: a }: Demand, { work: b }: Demand): number {
-  const [left = '', right = ''] = [a.metadata.creationTimestamp, b.metadata.creationTimestamp];
+  const left = a.metadata.creationTimestamp ?? '';
+  const right = b.metadata.creationTimestamp ?? '';
   return (left === right ? a.key < b.key : left < right) ? -1 : 1;
 }
 

@@ -43,6 +43,8 @@ export class Member implements Behaviour<MemberNews> {
   private readonly clusterKeeper: ClusterKeeper;
   private readonly recheck: Recheck;
   private readonly dueIds = new Set<string>();
+  /** For each object that has one outcome, the result that the works which want it were last told of. */
+  private readonly passedOn = new Map<string, Result>();
   private mode: Mode;
   private applying: { readonly target: Target; readonly applier: Applier } | undefined;
   private lastReach: Reach | undefined;
@@ -166,9 +168,15 @@ export class Member implements Behaviour<MemberNews> {
     for (const id of ids) this.dueIds.add(id);
   }
 
+  /** When one of many works that share an object comes or goes, the others usually have nothing new to record. */
   private touchWorks(id: string): void {
-    const host = this.goals.hosts.get(id);
-    for (const name of this.goals.ledger.worksConcerned(id)) this.keeper.touch(name);
+    const { ledger, hosts } = this.goals;
+    const result = ledger.hasOneOutcome(id) ? this.applying?.applier.result(id) : undefined;
+    const unchanged = result !== undefined && result === this.passedOn.get(id);
+    if (result) this.passedOn.set(id, result);
+    else this.passedOn.delete(id);
+    for (const name of unchanged ? ledger.worksLettingGo(id) : ledger.worksConcerned(id)) this.keeper.touch(name);
+    const host = hosts.get(id);
     if (host !== undefined) this.keeper.touch(host);
   }
 
