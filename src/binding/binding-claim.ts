@@ -30,7 +30,7 @@ export class BindingClaim implements Claim {
   readonly keepData: boolean | undefined;
   readonly guards: Guards;
   readonly outlivesPolicy: boolean;
-  readonly applyOptions: ApplyOptions;
+  readonly applyOptions: ApplyOptions | undefined;
   readonly extensions: string | undefined;
   readonly statusWish: Modulation | undefined;
   readonly problems: string[] = [];
@@ -53,10 +53,10 @@ export class BindingClaim implements Claim {
     this.keepData = policy?.keepData === false ? false : (keepDataOf(metadata) ?? policy?.keepData);
     this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? policy?.extensions;
     this.guards = policy?.guards ?? UNGUARDED;
-    this.applyOptions = { ...policy?.applyOptions, ...applyOptionsOf(metadata) };
     this.problems.push(...bindingOptionProblems(metadata));
     this.resolvedElsewhere = owningPolicy(metadata) !== undefined;
     this.outlivesPolicy = this.resolvedElsewhere && policy === undefined;
+    this.applyOptions = this.outlivesPolicy ? undefined : { ...policy?.applyOptions, ...applyOptionsOf(metadata) };
     this.contents = contentsOf(spec);
     this.statusWish = statusWishOf(this.contents.entries.values());
     const objects = [...this.contents.entries.values()].map(refOfEntry);

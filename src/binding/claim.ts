@@ -47,10 +47,10 @@ export interface Claim extends Origin {
   /** Its `bindery.dev/keep-data`, if it has one. */
   readonly keepData: boolean | undefined;
   readonly guards: Guards;
-  /** It is the Binding of a policy that has gone, so only its works still tell what that policy's guards were. */
+  /** It is the Binding of a policy that has gone, so only its works still tell what that policy's options were. */
   readonly outlivesPolicy?: boolean;
-  /** Undefined if it delivers nothing new; its works then keep the options that they have. */
-  readonly applyOptions?: ApplyOptions;
+  /** Undefined if its policy has gone or it delivers nothing new; its works then keep the options that they have. */
+  readonly applyOptions?: ApplyOptions | undefined;
   /** Its `bindery.dev/extensions`. */
   readonly extensions?: string | undefined;
   /** What it asks of the status of any of its objects, if it asks. */

@@ -43,8 +43,11 @@ export function compile(name: string, { policy, binding }: Stored, resolves: boo
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');
     feed = idleClaim(name, keep ? 'frozen' : 'none', policy?.metadata);
-    // A Binding may have been annotated the moment before it was deleted.
-    if (policy === undefined) feed = { ...feed, keepData: keepDataOf(binding?.metadata) };
+    if (policy === undefined && binding) {
+      // A Binding may be annotated the moment before it is deleted, or while its deletion waits.
+      const keepData = keepDataOf(binding.metadata);
+      if (keepData !== undefined) feed = { ...feed, keepData, version: `${feed.version} ${keepData}` };
+    }
   }
   return { feed, all: ofPolicy && ofPolicy !== feed ? [feed, ofPolicy] : [feed] };
 }

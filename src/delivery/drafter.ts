@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { apiVersionOf } from '../api/identity.js';
+import { owningPolicy } from '../binding/binding-spec.js';
 import { asksForStatus } from '../binding/modulation.js';
 import type { Decision, Entry } from '../binding/selection.js';
 import type { Customiser } from '../customise/customiser.js';
@@ -30,6 +31,7 @@ export interface Office extends Workplace {
   readonly clearances: Clearances;
 }
 
+/** `orphaning`: the member is to keep the object, and the rule or the record that ensures it is not in force yet. */
 type Keep = 'undecided' | 'handover' | 'guard' | 'limit' | 'orphaning' | 'addon';
 
 export interface Review {
@@ -102,13 +104,8 @@ export class Drafter {
         if (verdict.state === 'held' && entry === undefined) next = this.followed(slot, verdict.by) ?? slot;
         let keep = this.reasonToKeep(hub, verdict, work, slot) ?? (this.mayRemove(key) ? undefined : 'guard');
         if (keep === 'orphaning') next = this.withRule(slot);
-        else if (
-          keep === undefined &&
-          verdict.state === 'unwanted' &&
-          slot.orphan &&
-          !this.orphaning.recordContainers(slot)
-        )
-          keep = 'orphaning';
+        const isLeftBehind = keep === undefined && verdict.state === 'unwanted' && slot.orphan;
+        if (isLeftBehind && !this.orphaning.recordContainers(slot)) keep = 'orphaning';
         if (keep) review.keeps.add(keep);
         else leaving.push({ key, slot, cached: verdict, marked: work.removing.has(markOf(key)) });
       }
@@ -127,6 +124,8 @@ export class Drafter {
       // A guard may have been set a moment ago, or the moment before the policy was deleted.
       if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards) || keep === 'undecided') return 'undecided';
       if (claim.keepData !== keepData) return 'undecided';
+      // While removals are held, `reasonToKeep` does not look for keep marks, so its answer must not outlast the hold.
+      if (!this.mayRemove(slot.ref.key)) return 'undecided';
       if (keep === 'orphaning' && verdict.state === 'unwanted') this.readAsKept.add(slot.ref.key);
       return keep ? 'stay' : 'go';
     };
@@ -180,8 +179,11 @@ export class Drafter {
   /** Whether the member is to keep an object that nothing wants, whatever rule its work has for it so far. */
   private mustStay(facts: FleetFacts, work: Work, slot: Slot): boolean {
     const { claim } = this.office.wanted();
-    // Of a policy that is gone only the works still tell whether it kept data, and KubeStellar's never do.
-    const isKnown = claim.uid !== '' || claim.keepData !== undefined || slot.uid === '';
+    const binding = this.office.hub.bindings.items.get(work.binding)?.metadata;
+    const isHandWritten = binding !== undefined && owningPolicy(binding) === undefined;
+    // Once a policy is gone, a missing rule is the only record of its `keep-data: "false"`. KubeStellar writes no rules
+    // at all, so a missing one says nothing of an object that only it has wrapped.
+    const isKnown = claim.uid !== '' || isHandWritten || claim.keepData !== undefined || slot.uid === '';
     const asData = isKnown && work.pulled && isKeptAsData(slot.ref, claim.keepData, this.orphaning.direct);
     return asData || this.readAsKept.has(slot.ref.key) || this.orphaning.mustStay(facts, slot);
   }
@@ -198,17 +200,15 @@ export class Drafter {
 
   private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
     const { hub, name, trust, supplier } = this.office;
-    const { destinations } = this.office.wanted();
+    const { destinations, claim } = this.office.wanted();
     const { cluster } = this;
+    // The rule may stem from the `keep-data` of a policy that has gone ahead of its Binding.
+    const keepsRule = claim.outlivesPolicy === true && stored?.orphan === true;
     return supplier.supply({
       entry,
       cluster,
       stored,
-      orphan: this.orphaning.needsRule(
-        entry.object,
-        this.office.wanted().claim.keepData,
-        entry.modulation.createOnly ?? false,
-      ),
+      orphan: keepsRule || this.orphaning.needsRule(entry.object, claim.keepData, entry.modulation.createOnly ?? false),
       pulled: !this.orphaning.direct,
       reported: asksForStatus(entry.modulation) || isRestore(entry.object) || this.isHealthAwaited(entry.object),
       clusterTrusted: hub.works.hasMailbox(name, cluster) || trust.isFresh(destinations.get(cluster) ?? -Infinity),

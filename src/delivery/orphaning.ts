@@ -36,13 +36,16 @@ export class Orphaning {
     return this.lane.error;
   }
 
-  /** For an object that is wanted. A direct member sees a keep mark on its own copy, if that is ever updated. */
+  /**
+   * Whether an object that is wanted gets an orphaning rule. On a direct member a keep mark needs none, since Bindery
+   * reads it from the member's copy. Under `createOnly` a later mark never reaches that copy.
+   */
   needsRule(object: ObjectInfo, keepData: boolean | undefined, createOnly: boolean): boolean {
     const { direct } = this;
     return isKeptAsData(object, keepData, direct) || (object.markedToKeep === true && (createOnly || !direct));
   }
 
-  /** For an object that no policy wants on this member any more. */
+  /** Whether an object that no policy wants on this member any more must be left there. */
   mustStay(facts: FleetFacts, slot: Slot): boolean {
     const { ref } = slot;
     if (isKept(facts, slot)) return true;

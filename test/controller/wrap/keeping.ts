@@ -22,11 +22,25 @@ function createDisk() {
 }
 
 /** Delivers, and does what an agent does when it first meets the works. */
-async function pull(names: string[]) {
+async function pull(names: string[], options = {}) {
   await scene.cluster('east');
-  const controller = await scene.start();
+  const controller = await scene.start(options);
   for (const work of await scene.expectMailbox('east', names)) await reportApplied(scene, work);
   return controller;
+}
+
+/** Delivers the claim by a Binding that deletes data. While Bindery is down, that is annotated anew and deleted. */
+async function deleteBindingUnseen(keepData: string | null) {
+  await createDisk();
+  const entry = { group: '', version: 'v1', resource: 'persistentvolumeclaims', namespace: scene.namespace };
+  const workload = { namespaceScope: [{ ...entry, name: 'disk', resourceVersion: '' }] };
+  await scene.binding('web', { workload, destinations: [{ clusterId: 'east' }] }, DELETES_DATA);
+  const controller = await pull(['disk']);
+  await until(async () => (await scene.api.get(`${BINDINGS}/web`)).metadata.finalizers);
+  await controller.stop();
+  await scene.api.patch(`${BINDINGS}/web`, { metadata: { annotations: { [KEEP_DATA]: keepData } } });
+  await scene.api.delete(`${BINDINGS}/web`);
+  await scene.start();
 }
 
 /** An agent deletes an object that leaves a work, unless it has applied a version of the work with a rule for it. */
@@ -86,18 +100,46 @@ describe('what a pull member keeps', () => {
     await expectToWaitForRule('web', 'disk');
   });
 
-  test('a claim whose Binding was annotated and deleted while Bindery was down', async () => {
-    await createDisk();
-    const entry = { group: '', version: 'v1', resource: 'persistentvolumeclaims', namespace: scene.namespace };
-    const workload = { namespaceScope: [{ ...entry, name: 'disk', resourceVersion: '' }] };
-    await scene.binding('web', { workload, destinations: [{ clusterId: 'east' }] }, DELETES_DATA);
-    const controller = await pull(['disk']);
-    await until(async () => (await scene.api.get(`${BINDINGS}/web`)).metadata.finalizers);
-    await controller.stop();
-    await scene.api.patch(`${BINDINGS}/web`, { metadata: { annotations: { [KEEP_DATA]: 'true' } } });
-    await scene.api.delete(`${BINDINGS}/web`);
-    await scene.start();
+  test.each(['true', null])(
+    'a claim whose Binding got keep-data=%s and was deleted while Bindery was down',
+    async (value) => {
+      await deleteBindingUnseen(value);
+      await expectToWaitForRule('web', 'disk');
+    },
+  );
+
+  test('a claim whose Binding has its keep-data changed while it is being deleted, which still ends', async () => {
+    await deleteBindingUnseen('true');
+    await until(async () => ruled(await workOf('web')).length > 0);
+    await scene.api.patch(`${BINDINGS}/web`, { metadata: { annotations: { [KEEP_DATA]: null } } });
     await expectToWaitForRule('web', 'disk');
+  });
+
+  test("a volume whose policy has gone ahead of another controller's Binding", async () => {
+    const [volumes, name] = ['/api/v1/persistentvolumes', scene.namespace];
+    const spec = { accessModes: ['ReadWriteOnce'], capacity: { storage: '1Gi' }, hostPath: { path: '/data' } };
+    const listing = ({ metadata: { resourceVersion } }: Json) => ({
+      workload: { clusterScope: [{ group: '', version: 'v1', resource: 'persistentvolumes', name, resourceVersion }] },
+      destinations: [{ clusterId: 'east' }],
+    });
+    const volume = await scene.api.create(volumes, { metadata: { name }, spec });
+    const ceded = { 'bindery.dev/ignore-fields': 'spec.capacity' };
+    const { apiVersion, kind, metadata } = await scene.policy(
+      'web',
+      [],
+      {},
+      { annotations: { [KEEP_DATA]: 'true', ...ceded } },
+    );
+    const ownerReferences = [{ apiVersion, kind, name: 'web', uid: metadata.uid, controller: true }];
+    await scene.binding('web', listing(volume), { ownerReferences });
+    await (await pull([name], { controllers: ['transport'] })).stop();
+    await scene.api.delete(`${POLICIES}/web`);
+    const edited = await scene.api.patch(`${volumes}/${name}`, { metadata: { labels: WEB } });
+    await scene.api.patch(`${BINDINGS}/web`, { spec: listing(edited) });
+    await scene.start({ controllers: ['transport'] });
+    await until(async () => (await scene.manifests('east'))[0].metadata.labels);
+    const work = await workOf('web');
+    expect({ rules: ruled(work), ...work.metadata.annotations }).toMatchObject({ rules: [name], ...ceded });
   });
 
   test('a claim that had its rule from the start leaves without the agent, and so does one that is to go', async () => {
