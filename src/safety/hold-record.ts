@@ -14,6 +14,8 @@ export interface Hold {
   readonly cause: string;
   /** The controllers that ran in the process that counted. Only a process with all of them sees what it saw. */
   readonly by: readonly string[];
+  /** Whose works were counted: the ITS's identity and the `--wds-name`. */
+  readonly mailboxes: string;
   readonly objects: number;
   readonly deliveries: number;
   readonly total: number;
@@ -48,6 +50,7 @@ export function parseHoldRecord(text: string | undefined): HoldRecord {
       token: String(hold.token),
       cause: typeof hold.cause === 'string' ? hold.cause : 'relist',
       by: stringsIn(hold.by),
+      mailboxes: typeof hold.mailboxes === 'string' ? hold.mailboxes : '',
       objects: Number(hold.objects) || 0,
       deliveries: Number(hold.deliveries) || 0,
       total: Number(hold.total) || 0,

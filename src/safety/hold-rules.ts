@@ -15,6 +15,7 @@ export interface Unwanted extends Delivery {
 /** What one replica's caches say of everything that is delivered. */
 export interface Tally {
   readonly by: readonly string[];
+  readonly mailboxes: string;
   readonly total: number;
   readonly unwanted: readonly Unwanted[];
   readonly unjudged: readonly Delivery[];
@@ -47,7 +48,7 @@ export function decideHold(stored: HoldRecord, tally: Tally, { counting, cause, 
     if (certain || (possible && released.includes(hold.token))) record = withHold(record, hold);
     else if (possible) return { record, provisional: hold };
   }
-  return { record: withoutStaleLeave(withReleases(record, tally, released), tally) };
+  return { record: withoutStaleReleases(withReleases(record, tally, released), tally) };
 }
 
 export function withoutHolds(record: HoldRecord, ended: readonly Hold[]): HoldRecord {
@@ -63,7 +64,10 @@ export function withoutHolds(record: HoldRecord, ended: readonly Hold[]): HoldRe
 export function withKnownHolds(record: HoldRecord, known: readonly Hold[]): HoldRecord {
   const tokens = [...record.spent, ...record.holds.map(({ token }) => token)];
   const missing = known.filter(({ token }) => !tokens.includes(token));
-  return missing.length === 0 ? record : { ...record, holds: [...missing, ...record.holds] };
+  if (missing.length === 0) return record;
+  // A token releases every earlier hold too, so they must not come before one that was given without them.
+  const place = record.holds.findLastIndex((hold) => known.some(({ token }) => token === hold.token)) + 1;
+  return { ...record, holds: record.holds.toSpliced(place, 0, ...missing) };
 }
 
 function isMass(deliveries: readonly Delivery[], total: number): boolean {
@@ -96,6 +100,7 @@ function holdFor(record: HoldRecord, tally: Tally, deliveries: readonly Unwanted
     token: tokenFor(record, tally),
     cause,
     by: tally.by,
+    mailboxes: tally.mailboxes,
     objects: Math.max(0, objectsIn(deliveries) - counted('objects', (hold) => hold.set.objects)),
     deliveries: Math.max(0, deliveries.length - counted('deliveries', (hold) => hold.set.size)),
     total: tally.total,
@@ -111,11 +116,11 @@ function withHold(record: HoldRecord, hold: Hold): HoldRecord {
   if (last === undefined || holds.length <= MOST_HOLDS) return { ...record, holds: [...holds, hold] };
   // The last one lists nothing, so only its counts need to be carried on.
   const merged = { ...hold, objects: last.objects + hold.objects, deliveries: last.deliveries + hold.deliveries };
-  return { ...record, holds: [...holds.slice(0, -1), merged] };
+  return { ...withoutHolds(record, [last]), holds: [...holds.slice(0, -1), merged] };
 }
 
 function withReleases(record: HoldRecord, tally: Tally, released: readonly string[]): HoldRecord {
-  const index = record.holds.findLastIndex(({ token }) => released.includes(token));
+  const index = record.holds.findLastIndex((hold) => released.includes(hold.token) && mayRelease(tally, hold));
   const last = record.holds[index];
   if (last === undefined) return record;
   const ended = record.holds.slice(0, index + 1);
@@ -129,10 +134,16 @@ function withReleases(record: HoldRecord, tally: Tally, released: readonly strin
   return rest.length === 0 ? next : withHold(next, holdFor(next, tally, rest, 'leftOver'));
 }
 
-function withoutStaleLeave(record: HoldRecord, { unwanted, unjudged, wantedAgain }: Tally): HoldRecord {
+/** Other controllers than those that counted cannot see what else has become unwanted, and would free that too. */
+function mayRelease({ by }: Tally, hold: Hold): boolean {
+  return by.some((controller) => hold.by.length === 0 || hold.by.includes(controller));
+}
+
+/** Forgets released deliveries that no longer need their release, so that it cannot serve a later loss. */
+function withoutStaleReleases(record: HoldRecord, { unwanted, unjudged, wantedAgain }: Tally): HoldRecord {
   const { holds, freed } = record;
   if (freed.empty) return record;
-  // While a hold stands, a direct member still needs the leave after its works have let go.
+  // While a hold stands, a direct member still needs the release after its works have let go.
   const needed = holds.length > 0 || [...unwanted, ...unjudged].some((delivery) => freed.has(delivery));
   return { ...record, freed: needed ? freed.without(wantedAgain) : NO_HOLD.freed };
 }

@@ -1,12 +1,14 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { typeKey } from '../api/identity.js';
+import { refOfKey, typeKey } from '../api/identity.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../api/well-known.js';
+import { containersOf, isContainerType } from '../delivery/data.js';
 import { wantedBy, type FleetFacts } from '../delivery/release.js';
+import type { Slot } from '../delivery/work.js';
 import type { AnyCache, Hub } from '../hub/hub.js';
 import { obtain } from '../runtime/collections.js';
 import { confirm } from './confirm.js';
 import { deliveriesIn, deliveriesOf, type Recorded } from './deliveries.js';
-import type { Delivery } from './delivery-set.js';
+import type { Delivery, DeliverySet } from './delivery-set.js';
 import { tokenIn, type Hold, type HoldRecord } from './hold-record.js';
 import type { Tally, Unwanted } from './hold-rules.js';
 import type { Incarnations } from './own-crds.js';
@@ -36,25 +38,40 @@ export async function tallyOf(
       if (pause()) await nextTurn();
       const delivery = { key: recorded.ref.key, cluster: recorded.cluster, holder: recorded.holder };
       const cached = verdictOn(hub, recorded);
-      const verdict = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref))) ? 'undecided' : cached;
+      // Resuming a policy starts no count, so what a suspended one has lost with a CRD must be held now.
+      const mayGo = cached === 'unwanted' || (cached === 'undecided' && hub.claim(name).guards.suspended);
+      const takenBy = mayGo && crds && !freed.has(delivery) ? crdThatTook(hub, recorded, crds) : undefined;
+      lostCrd ??= takenBy;
+      const isDoubted = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref)));
+      const verdict = takenBy ? 'unwanted' : isDoubted ? 'undecided' : cached;
       // What is out of sight always seems wanted, and would hide the loss of everything that is in sight.
       if (verdict !== 'unwanted' && !hub.sees(recorded.ref)) continue;
       total += 1;
       if (verdict === 'unwanted') unwanted.push(delivery);
-      if (verdict === 'unwanted' && crds && !freed.has(delivery)) lostCrd ??= crdThatTook(hub, recorded, crds);
       if (verdict === 'undecided') unjudged.push(delivery);
       // A transport that runs apart goes by the Binding, which lists a released object until that is taken out.
       if (verdict === 'wanted' && hub.resolves && freed.has(delivery)) wantedAgain.push(delivery);
     }
   }
-  return { by, total, unwanted, unjudged, wantedAgain, lostCrd };
+  return { by, mailboxes: mailboxesOf(hub), total, unwanted, unjudged, wantedAgain, lostCrd };
+}
+
+function mailboxesOf({ itsIdentity, settings }: Hub): string {
+  return `${itsIdentity}/${settings.wdsName}`;
 }
 
 export function controllersOf({ resolves, transports }: Hub): string[] {
   return [...(resolves ? ['binding'] : []), ...(transports ? ['transport'] : [])];
 }
 
-/** Whether a policy tells of a hold that the record lacks: one of a replica that could not store it. */
+/** Whether deleting the delivery's object, a Namespace or a CRD, would take along one that has not been released. */
+export function takesHeldAlong({ works }: Hub, { key, cluster }: Delivery, freed: DeliverySet): boolean {
+  const isHeldInside = ({ ref }: Slot): boolean =>
+    containersOf(ref).some((container) => container.key === key) && !freed.has({ key: ref.key, cluster });
+  return isContainerType(refOfKey(key)) && works.on(cluster).some(({ slots }) => slots.some(isHeldInside));
+}
+
+/** Whether a policy tells of a hold that the record lacks, because its replica did not or could not store it. */
 export function isHoldReported(hub: Hub, { holds, spent }: HoldRecord): boolean {
   const known = [...spent, ...holds.map(({ token }) => token)];
   return [...hub.policies.items.values()].some(({ status }) =>
@@ -78,6 +95,8 @@ export async function standingOf(hub: Hub, hold: Hold): Promise<'stands' | 'over
   if (held === undefined) return 'stands';
   const found = new Set(held.map(({ ref, cluster }) => `${cluster}/${ref.key}`)).size;
   if (hold.partial || found < hold.set.size) {
+    // A process with another ITS or `--wds-name` finds none of the works, although they are still there.
+    if (byWorks && hold.mailboxes !== '' && hold.mailboxes !== mailboxesOf(hub)) return 'stands';
     if (!(await knowsEveryHolder(hub, byWorks))) return 'unconfirmed';
     held = await heldIfAllWanted(hub, hold, byWorks);
     if (held === undefined) return 'stands';

@@ -13,11 +13,10 @@ import {
   parseHoldRecord,
   provisionalMessage,
   releasedTokens,
-  type Hold,
   type HoldRecord,
 } from './hold-record.js';
 import { decideHold, withKnownHolds, withoutHolds } from './hold-rules.js';
-import { controllersOf, isHoldReported, standingOf, tallyOf } from './hold-tally.js';
+import { controllersOf, isHoldReported, standingOf, takesHeldAlong, tallyOf } from './hold-tally.js';
 
 // A type whose list hangs must not hold every removal for ever. It is counted again when it does arrive.
 const SETTLE_MS = 5_000;
@@ -36,15 +35,22 @@ const THE_RECORD = `Namespace ${IDENTITY_NAMESPACE} of the WDS`;
 export class RemovalGuard {
   /** What this replica obeys. It is ahead of the stored record while that cannot be written. */
   private record = NO_HOLD;
+  /** The message of a hold that lasts only until the rest can be judged, and is not stored. */
   private provisional: string | undefined;
   /** `kube-system` as last read or written. */
   private stored: Metadata | undefined;
+  /** Why the record cannot be written. */
   private unstored: string | undefined;
+  /** Why the record cannot be read. */
   private unreadable: string | undefined;
   /** The last count under a hold could not judge everything, so what the next one finds belongs to the same loss. */
   private lossGoesOn = false;
   /** Nothing is removed from the moment that a count or a changed record is due, until it has been dealt with. */
   private closed = true;
+  /**
+   * What the next review is for. `count` may start a hold; `record`: the stored one has changed; `read`: the release
+   * annotation has, or a read failed; `review`: the caches have.
+   */
   private readonly due = { count: false, record: false, read: false, review: false };
   /** Caches whose list is under way. They may still show what has been lost. */
   private readonly lagging = new Set<AnyCache>();
@@ -95,7 +101,9 @@ export class RemovalGuard {
   }
 
   permitsRemovalOf(delivery: Delivery | undefined): boolean {
-    return this.permits || (this.isOpen && delivery !== undefined && this.record.freed.has(delivery));
+    if (this.permits) return true;
+    const { freed } = this.record;
+    return this.isOpen && delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.hub, delivery, freed);
   }
 
   /** Why a deletion must wait, as far as this replica knows. Only a delivery can have been released by itself. */
@@ -227,12 +235,14 @@ export class RemovalGuard {
     await Promise.all(settling);
   }
 
-  /** A hold that has ended leaves its token in the record. One that is only missing was never stored, or taken off. */
+  /**
+   * A hold that has ended leaves its token in the record. One that is only missing still stands: it was never stored,
+   * or was taken off, or a restore has brought back an older record.
+   */
   private recordIn({ annotations }: Metadata, counts: boolean): HoldRecord {
     const text = annotations?.[HELD_REMOVALS];
     if (text === this.stored?.annotations?.[HELD_REMOVALS]) return this.record;
-    const stillHeld: readonly Hold[] = counts && (text === undefined || this.unstored) ? this.record.holds : [];
-    return withKnownHolds(parseHoldRecord(text), stillHeld);
+    return withKnownHolds(parseHoldRecord(text), counts ? this.record.holds : []);
   }
 
   private async store(stored: Metadata, record: HoldRecord): Promise<Metadata | 'conflict'> {

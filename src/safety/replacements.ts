@@ -6,7 +6,7 @@ import type { Hub } from '../hub/hub.js';
 import type { Delivery } from './delivery-set.js';
 import { isLetGo } from './removal-ledger.js';
 
-// A member asks for leave by these words in its work's status, where the policy's limiter reads them.
+// The policy's limiter finds the replacements that wait for it by these words in a work's status.
 const COUNTS_AS_REMOVAL = `It counts as a removal under ${MAX_REMOVALS}`;
 
 /** Why a policy does not let a member delete one of its objects in order to make it anew. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { holdMessage, NO_HOLD, parseHoldRecord, type HoldRecord } from '../../src/safety/hold-record.js';
-import { decideHold, type Occasion, type Tally } from '../../src/safety/hold-rules.js';
+import { decideHold, withKnownHolds, type Occasion, type Tally } from '../../src/safety/hold-rules.js';
 
 const some = (prefix: string, length: number, cluster = 'east') =>
   Array.from({ length }, (_, index) => ({ key: `/configmaps/app/${prefix}-${index}`, cluster, holder: 'work' }));
@@ -8,7 +8,7 @@ const [LOST, LATER] = [some('lost', 60), some('later', 50)];
 
 /** Each decision goes through the stored form, as it does between replicas. */
 function decide(record: HoldRecord, tally: Partial<Tally>, occasion: Partial<Occasion> = {}) {
-  const whole = { by: ['binding'], total: 110, unwanted: [], unjudged: [], wantedAgain: [], ...tally };
+  const whole = { by: ['binding'], mailboxes: '', total: 110, unwanted: [], unjudged: [], wantedAgain: [], ...tally };
   const decision = decideHold(record, whole, { counting: false, released: [], ...occasion });
   return { ...decision, record: parseHoldRecord(JSON.stringify(decision.record)) };
 }
@@ -46,6 +46,10 @@ describe('a token', () => {
     expect(released(next, tokenOf(next), { unwanted: LATER }).holds).toEqual([]);
   });
 
+  test.each([[['transport']], [[]]])('is not acted on by a process with %j, which cannot see later losses', (by) => {
+    expect(released(HELD, tokenOf(HELD), { by }).holds).toHaveLength(1);
+  });
+
   test('of a later hold frees the earlier one too, as its message said', () => {
     const both = counted(HELD, { unwanted });
     expect(holdMessage(both.holds)).toContain('110 objects');
@@ -81,6 +85,21 @@ describe('100,000 deliveries', () => {
     expect(next.freed.has(extra[0]!)).toBe(false);
     expect(JSON.stringify(next).length).toBeLessThan(200_000);
   });
+});
+
+test('a hold that the stored record lacks is not freed by the token of an earlier one', () => {
+  const unwanted = [...LOST, ...LATER];
+  const merged = withKnownHolds(HELD, counted(HELD, { unwanted }).holds);
+  expect(released(merged, tokenOf(HELD), { unwanted }).freed.has(LATER[0]!)).toBe(false);
+});
+
+test('holds stay few, although each replica puts back those that it knew', () => {
+  let record = HELD;
+  for (let more = 1; more <= 30; more += 1) {
+    record = withKnownHolds(counted(record, { unwanted: [...LOST, ...LATER.slice(0, more)] }), record.holds);
+  }
+  expect(record.holds).toHaveLength(21);
+  expect(holdMessage(record.holds)).toContain('90 objects');
 });
 
 test.each(['', '{', '[]', '{"holds":[3]}'])('the damaged record %j holds everything', (text) => {

@@ -5,6 +5,7 @@ import { BINDINGS, CLUSTERS, POLICIES } from '../../support/scene.js';
 import {
   bindingOf,
   deleteCrd,
+  deliverAndStop,
   expectHeld,
   expectNoStoredHold,
   hub,
@@ -44,6 +45,23 @@ describe("deleting one of the hub's own CRDs", () => {
     await deleteCrd(CLUSTER_CRD);
     await scene.start();
     const token = await expectHeld(`CRD ${CLUSTER_CRD} was deleted`);
+    await scene.expectMailbox('east', ['a']);
+    await release(token);
+    await scene.expectMailbox('east', []);
+  });
+
+  test('ManagedCluster, while a policy is suspended: resuming it removes nothing', async () => {
+    const suspend = (value: string | null) =>
+      hub.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/suspend': value } } });
+    await deliverAndStop(['a']);
+    await suspend('true');
+    const [work] = await scene.works();
+    await until(() => Date.now() >= Date.parse(work.metadata.creationTimestamp) + 1_000);
+    await deleteCrd(CLUSTER_CRD);
+    await scene.start();
+    const token = await expectHeld(`CRD ${CLUSTER_CRD} was deleted`);
+    await suspend(null);
+    await scene.expectCondition('web', { type: 'Synced', message: expect.stringContaining('Removals are held') });
     await scene.expectMailbox('east', ['a']);
     await release(token);
     await scene.expectMailbox('east', []);

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { eventually, until } from '../../support/api.js';
 import { about, editThrough, expectWeb, stageWeb, WEB, writesOf, writeTo } from '../../support/mailbox-history.js';
 import { addMember, expectGoneFrom, expectOn } from '../../support/members.js';
-import { POLICIES } from '../../support/scene.js';
+import { NAMESPACES, POLICIES } from '../../support/scene.js';
 import {
   deliverAndStop,
   expectHeld,
@@ -61,6 +61,58 @@ describe('the automatic hold', () => {
     await hub.api.patch(KUBE_SYSTEM, { metadata: { annotations: { 'bindery.dev/held-removals': null } } });
     await eventually(async () => expect(await storedHold()).toEqual(record));
     await scene.expectMailbox('east', ['a', ...LOST]);
+  });
+
+  test('is not ended when a second restore brings back an older record and half of the objects', async () => {
+    await deliverAndStop(['a', ...LOST]);
+    await lose(LOST);
+    await scene.start();
+    const token = await expectHeld('60 objects');
+    await restore(LOST.slice(0, 35));
+    const older = JSON.stringify({ holds: [], freed: [], spent: ['earlier'] });
+    await hub.api.patch(KUBE_SYSTEM, { metadata: { annotations: { 'bindery.dev/held-removals': older } } });
+    await eventually(async () => expect(await storedHold()).toContain(token));
+    await scene.expectMailbox('east', ['a', ...LOST]);
+  });
+
+  test('is not ended by a process with another --wds-name, which sees none of the held works', async () => {
+    await deliverAndStop(['a', ...LOST]);
+    await lose(LOST);
+    const first = await scene.start();
+    await expectHeld('60 objects');
+    await first.stop();
+    const record = await storedHold();
+    const other = await scene.start({ wdsName: 'mistyped' });
+    await until(async () => (await scene.manifests('east')).length > LOST.length + 1);
+    await untilHolding(other);
+    expect(await storedHold()).toEqual(record);
+  });
+
+  test('keeps a released Namespace in a pull mailbox while objects in it are still held', async () => {
+    const later = names('later', 5);
+    const label = (labels: object | null) =>
+      hub.api.patch(`${NAMESPACES}/${scene.namespace}`, { metadata: { labels } });
+    await scene.cluster('east');
+    await restore([...LOST, ...later]);
+    await label(WEB);
+    const clauses = [scene.clause(WEB), { resources: ['namespaces'], objectSelectors: [{ matchLabels: WEB }] }];
+    await scene.policy('web', clauses, {}, { annotations: { 'bindery.dev/keep-data': 'false' } });
+    const first = await scene.start();
+    await scene.expectMailbox('east', [scene.namespace, ...LOST, ...later]);
+    await first.stop();
+    await lose(LOST);
+    await label(null);
+    const second = await scene.start();
+    const token = await expectHeld('61 objects');
+    await second.stop();
+    await lose(later);
+    await scene.start();
+    await expectHeld('66 objects');
+
+    await release(token);
+    await scene.expectMailbox('east', [scene.namespace, ...later]);
+    await release(await expectHeld(' 5 objects'));
+    await scene.expectMailbox('east', []);
   });
 
   test('binds a replica whose watch has not shown it', async () => {
