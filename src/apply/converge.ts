@@ -10,8 +10,10 @@ import { droppedField, isAsDesired, judgedState, rememberWrite } from './drift.j
 import { valueAt } from './field-path.js';
 import type { FieldSet } from './field-set.js';
 import { failed, type Result, type Step, type Wish } from './goal.js';
+import { isOfData } from './ignore-fields.js';
 import { show } from './object-id.js';
 import { otherManagers } from './ownership.js';
+import { silentRefusal } from './refusal.js';
 import { noteRepair, truce } from './repairs.js';
 import { replaceInvalid } from './replace.js';
 import { appliedOf, isCreatedBy } from './stamps.js';
@@ -33,8 +35,7 @@ export async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): P
   const terms = termsOf(goal);
   if (terms.problem !== undefined) return misannotated(terms.problem, seen);
   // The watch drops a ConfigMap's and a Secret's data, and a ceded key is sent with the value that it has.
-  const needsData = terms.ignored.some(([field]) => field === 'data' || field === 'binaryData');
-  const live = needsData ? await readWhole(attempt, seen) : seen;
+  const live = terms.ignored.some(isOfData) ? await readWhole(attempt, seen) : seen;
   // A count that no autoscaler has written yet is still the hub's, unless Gardener's rules apply.
   const mayBeAutoscaled =
     valueAt(live, REPLICAS) !== undefined && (goal.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
@@ -66,7 +67,8 @@ export async function send(
   live: KubeObject | undefined,
 ): Promise<Step> {
   const { goal, tracker, memory, note } = attempt;
-  const outcome = await write(attempt, desired.body, live);
+  const refusal = live && !goal.updating ? silentRefusal(desired.body, live) : undefined;
+  const outcome = live && refusal ? { live, refusal } : await write(attempt, desired.body, live);
   if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
   const { written } = outcome;
   tracker.observe(written);

@@ -32,6 +32,11 @@ export function parseFieldPaths(text: string): { paths: Pattern[]; problems: str
   };
 }
 
+/** Whether it names something in a ConfigMap's or a Secret's data. */
+export function isOfData([field]: Pattern): boolean {
+  return field === 'data' || field === 'binaryData';
+}
+
 function parsePath(text: string): Pattern | string {
   const steps = text.startsWith('/') ? pointerSteps(text) : dottedSteps(text);
   if (steps === undefined || steps.length > MAX_STEPS) {

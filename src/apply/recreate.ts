@@ -45,8 +45,8 @@ export interface RecreateFacts {
   readonly isKept: boolean;
   /** It runs more replicas than a new one would, because the hub's count may be a default. */
   readonly hasKeptCount: boolean;
-  /** It has values of the member's in fields that `bindery.dev/ignore-fields` names. */
-  readonly hasCededValues: boolean;
+  /** Its data differs from the hub's in keys that `bindery.dev/ignore-fields` names. */
+  readonly hasCededData: boolean;
   /** The object or its policy is annotated `bindery.dev/recreate: "true"`. */
   readonly hasConsent: boolean;
 }
@@ -62,12 +62,9 @@ export function reasonNotToRecreate(facts: RecreateFacts): string | undefined {
   }
   if (hasRun) return 'It has run already. To run it again, delete it on the hub and create it anew there';
   if (isUnchangedOnHub) return `It was changed on the cluster. Undo that, or ${BY_HAND}`;
+  if (hasKeptCount) return `A new one would have fewer replicas. Set a count other than 1 on the hub, or ${BY_HAND}`;
   const risk = hasConsent ? undefined : riskOf(facts);
-  const obstacles = [
-    risk && `${risk}, so it is made anew only if it or its policy is annotated ${RECREATE}: "true"`,
-    hasKeptCount && 'A new one would have fewer replicas, so the hub must set a count other than 1 first',
-  ].filter(Boolean);
-  return obstacles.length > 0 ? `${obstacles.join('. ')}. Or ${BY_HAND}` : undefined;
+  return risk && `${risk}, so it is made anew only if it or its policy is annotated ${RECREATE}: "true". Or ${BY_HAND}`;
 }
 
 function riskOf({
@@ -76,14 +73,14 @@ function riskOf({
   isCreated,
   isReplacedOnHub,
   isKept,
-  hasCededValues,
+  hasCededData,
 }: RecreateFacts): string | undefined {
   if (!isCreated) return 'Bindery did not create it';
   if (isKept) return 'It is marked to be kept';
   if (!STATELESS.has(groupKind(live))) return `A ${live.kind} may hold data`;
   const isExposed = ['LoadBalancer', 'NodePort'].includes(String(valueAt(live, ['spec', 'type'])));
   if (live.kind === 'Service' && isExposed) return 'It has an outside address';
-  if (hasCededValues || hasDataOfOthers(manifest, live)) return 'It holds data that is not from the hub';
+  if (hasCededData || hasDataOfOthers(manifest, live)) return 'It holds data that is not from the hub';
   return isReplacedOnHub ? undefined : 'It was not replaced on the hub';
 }
 

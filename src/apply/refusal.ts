@@ -1,4 +1,8 @@
+import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
+import { valueAt } from './field-path.js';
+import { groupKind } from './object-id.js';
+import { isOwned } from './ownership.js';
 
 // The server has no status code of its own for these, so only its words can tell.
 const NOT_MERGEABLE = [
@@ -23,4 +27,13 @@ export function invalidFields(error: unknown): string[] {
     return ['spec.ports'];
   const causes = error instanceof ApiError && error.status === 422 ? (error.details?.causes ?? []) : [];
   return causes.flatMap(({ field }) => (field === undefined ? [] : [field]));
+}
+
+/** The server accepts an update that drops a Service's `clusterIP: None`, and then puts that back. */
+export function silentRefusal(manifest: Record<string, unknown>, live: KubeObject): ApiError | undefined {
+  const path = ['spec', 'clusterIP'];
+  const wasMadeHeadless = groupKind(live) === '/Service' && valueAt(live, path) === 'None' && isOwned(live, path);
+  const needsAddress = valueAt(manifest, path) === undefined && valueAt(manifest, ['spec', 'type']) !== 'ExternalName';
+  const message = "The Service is headless on the cluster, and the hub's no longer is";
+  return wasMadeHeadless && needsAddress ? new ApiError(message, { status: 422, reason: 'Invalid' }) : undefined;
 }

@@ -12,6 +12,7 @@ import { cede } from './cede.js';
 import { deleteLive } from './delete.js';
 import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
 import { failed, type Step, type Wish } from './goal.js';
+import { isOfData } from './ignore-fields.js';
 import { groupKind, show } from './object-id.js';
 import { allFields } from './ownership.js';
 import { propagationFor, reasonNotToRecreate } from './recreate.js';
@@ -43,7 +44,10 @@ export async function replaceInvalid(
         hasRun: goal.had ?? false,
         isKept: goal.options?.kept === true || isMarkedToKeep(live.metadata),
         hasKeptCount: desired.count?.ceded === 'kept',
-        hasCededValues: !isDeepStrictEqual(cede(manifest, live, terms.ignored, allFields(live)), manifest),
+        hasCededData: !isDeepStrictEqual(
+          cede(manifest, live, terms.ignored.filter(isOfData), allFields(live)),
+          manifest,
+        ),
         hasConsent: terms.recreate,
       });
   const trial = await refusalToCreate(attempt, terms, live);

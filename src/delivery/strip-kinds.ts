@@ -79,7 +79,9 @@ function stripService(draft: Draft, service: KubeObject): void {
   const allocated = [...addresses, 'ipFamilies', 'ipFamilyPolicy', 'healthCheckNodePort'].filter(
     (field) => authorOf(service, 'spec', field) !== 'user',
   );
-  const spec = without(draft.spec, allocated);
+  // A Service that has become an ExternalName still stores this, though a new one would not.
+  const leftOver = fieldsOf(draft.spec).type === 'ExternalName' ? ['internalTrafficPolicy'] : [];
+  const spec = without(draft.spec, [...allocated, ...leftOver]);
   if (spec.ports && service.metadata.annotations?.['control.kubestellar.io/preserve'] !== 'nodeport') {
     spec.ports = itemsOf(spec.ports).map((port) => {
       const author = authorOf(service, 'spec', 'ports', { port: port.port, protocol: port.protocol }, 'nodePort');

@@ -53,7 +53,7 @@ describe('making anew', () => {
     ['an adopted object', { isCreated: false }],
     ['one that was edited, not replaced', { isReplacedOnHub: false }],
     ['one that is marked to be kept', { isKept: true }],
-    ['one with values that are ceded', { hasCededValues: true }],
+    ['one with data that is ceded', { hasCededData: true }],
     ['a StatefulSet', of('apps/v1', 'StatefulSet')],
     ['a LoadBalancer Service', of('v1', 'Service', { spec: { type: 'LoadBalancer' } })],
     ['a custom kind in a group of Kubernetes', of('gateway.networking.k8s.io/v1', 'Gateway')],

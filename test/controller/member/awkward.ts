@@ -2,7 +2,18 @@ import { describe, expect, test } from 'vitest';
 import { until } from '../../support/api.js';
 import { CRDS } from '../../support/crds.js';
 import { expectOn } from '../../support/members.js';
-import { configMap, createWidgetCrd, deliver, east, inGroup, meta, ready, scene, WEB } from './setting.js';
+import {
+  configMap,
+  createWidgetCrd,
+  deliver,
+  east,
+  inGroup,
+  meta,
+  passSentinel,
+  ready,
+  scene,
+  WEB,
+} from './setting.js';
 import {
   app,
   deployment,
@@ -77,6 +88,20 @@ describe('objects that server-side apply does not take as they are', () => {
     await expectPart(path, envOf, wanted);
     await editOnMember(path, 'kubectl-edit', { op: 'add', path: `${ENV}/-`, value: env('A=2')[0] });
     await expectPart(path, envOf, wanted);
+  });
+
+  test('a Service follows a change of type, and a changed port with its nodePort is repaired', async () => {
+    const path = scene.path('services', 's');
+    const ports = [{ name: 'web', port: 80, nodePort: 30_080 }];
+    await scene.api.create(scene.path('services'), { metadata: meta('s'), spec: { type: 'NodePort', ports } });
+    await deliver(['services']);
+    await ready();
+    await editOnMember(path, 'kubectl-edit', { op: 'replace', path: '/spec/ports/0/port', value: 81 });
+    await expectOn(east, path, { spec: { ports } });
+    await scene.api.patch(path, { spec: { type: 'ExternalName', externalName: 'example.com', ports: null } });
+    await expectOn(east, path, { spec: { type: 'ExternalName' } });
+    await passSentinel();
+    await ready();
   });
 
   test('an edit arrives after the type has gained a version with a defaulted field', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import type { Json } from '../../support/api.js';
 import { expectOn } from '../../support/members.js';
-import { deliver, east, inGroup, meta, passSentinel, ready, scene } from './setting.js';
+import { deliver, east, inGroup, meta, passSentinel, ready, scene, WEB } from './setting.js';
 import { annotatePolicy, app, deployment, deployments, expectNotReady, install } from './workloads.js';
 
 const bindings = () => inGroup('rbac.authorization.k8s.io/v1', 'rolebindings');
@@ -38,6 +38,12 @@ describe('a change of an immutable field', () => {
     ['a RoleBinding', bindings, () => binding('edit'), () => binding('view')],
     ['a Deployment', deployments, () => selecting('a'), () => selecting('b')],
     ['a Service', () => scene.path('services'), () => service({}), () => service({ clusterIP: 'None' })],
+    [
+      'a headless Service',
+      () => scene.path('services'),
+      () => service({ clusterIP: 'None' }),
+      () => service({ selector: WEB }),
+    ],
   ])('%s that is replaced on the hub is made anew', async (_kind, collection, before, after) => {
     const { uid } = await replaceOnHub(collection(), before(), after());
     await expectOn(east, `${collection()}/x`, after());
