@@ -11,7 +11,7 @@ export async function readBackups(files: readonly string[]): Promise<KubeObject[
   const objects: KubeObject[] = [];
   for (const file of files) {
     const text = await readFile(file)
-      .then(decodeText)
+      .then((bytes) => decodeText(bytes, { fatal: true }))
       .catch((error: unknown) => {
         throw new Error(`Cannot import ${file}: the file ${fileProblem(error)}.`);
       });
@@ -23,7 +23,9 @@ export async function readBackups(files: readonly string[]): Promise<KubeObject[
       } catch (error) {
         if (!(error instanceof DecodeError)) throw error;
         const line = text.slice(0, part.offset).split('\n').length + (error.position?.line ?? 1) - 1;
-        throw new Error(`Cannot import ${file}:${line}: ${error.reason}.`, { cause: error });
+        // An item that is read by itself is always number 1.
+        const reason = part.isItem ? error.reason.replace(/^item 1 /, 'the item ') : error.reason;
+        throw new Error(`Cannot import ${file}:${line}: ${reason}.`, { cause: error });
       }
     }
     if (objects.length === before) throw new Error(`Cannot import ${file}: it has no objects. Check how it was made.`);
@@ -32,14 +34,14 @@ export async function readBackups(files: readonly string[]): Promise<KubeObject[
 }
 
 /** A YAML parser needs many times a document's size in memory, so a List is read item by item. */
-function* partsOf(text: string): Generator<{ text: string; offset: number }> {
+function* partsOf(text: string): Generator<{ text: string; offset: number; isItem?: boolean }> {
   let offset = 0;
   for (let list = KUBECTL_LIST.exec(text); list; list = KUBECTL_LIST.exec(text.slice(offset))) {
     const [whole, items = ''] = list;
     yield { text: text.slice(offset, offset + list.index), offset };
     let at = offset + list.index + whole.indexOf('\n- ') + 1;
     for (const item of items.split(/(?<=\n)(?=- )/)) {
-      yield { text: item, offset: at };
+      yield { text: item, offset: at, isItem: true };
       at += item.length;
     }
     offset += list.index + whole.length;

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { groupOf } from '../api/identity.js';
+import { apiVersionOf, groupOf } from '../api/identity.js';
 import type { KubeObject, ObjectName, OwnerReference, ResourceType } from '../api/object.js';
 import { CRDS } from '../api/well-known.js';
 import { stripForDelivery } from '../delivery/strip.js';
 import type { KubeClient } from '../kube/client.js';
-import { ApiError, isConflict, messageOf } from '../kube/errors.js';
+import { ApiError, isConflict, isNotFound, messageOf } from '../kube/errors.js';
 import { canonicalJson } from '../kube/json.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
 import { ensureNamespace } from '../membership/requests.js';
@@ -107,7 +107,11 @@ class Import {
       namespace: type.namespaced ? saved.metadata.namespace || 'default' : undefined,
     };
 
-    const found = await this.client.get(type, at);
+    const found = await this.client.get(type, at).catch((error: unknown) => {
+      // A missing object is no error, so a 404 here is about the version.
+      if (!isNotFound(error) || served === undefined || served.version === type.version) throw error;
+      throw new Error(`the server does not serve ${saved.apiVersion}. Convert it to ${apiVersionOf(served)}`);
+    });
     if (found) return this.revisit(type, saved, found);
     const owners = await this.ownersOf(saved, at);
     if (owners === 'terminating') return owners;
