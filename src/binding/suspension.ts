@@ -1,5 +1,6 @@
 import { describe, type ObjectRef } from '../api/identity.js';
 import { MAX_REMOVALS, ON_DELETE, SUSPEND } from '../api/marks.js';
+import { holdsData } from '../delivery/data.js';
 import type { Hub } from '../hub/hub.js';
 import { count, someOf } from '../runtime/text.js';
 import { deliveriesOf } from '../safety/deliveries.js';
@@ -30,13 +31,14 @@ export function suspendedDeletionMessage(hub: Hub, name: string): string | undef
   );
 }
 
-/** Its work has a rule to leave it, or another policy delivers it too. */
+/** The policy keeps it as data, it has a keep mark, its work has a rule to leave it, or another policy delivers it too. */
 function staysAnyway(hub: Hub, name: string, ref: ObjectRef, cluster: string): boolean {
+  if (hub.claim(name).keepData === true && holdsData(ref)) return true;
   return hub
     .carriers(ref.key, cluster)
     .some(({ binding, slots }) =>
       binding === name
-        ? slots.some((slot) => slot.orphan && slot.ref.key === ref.key)
+        ? slots.some((slot) => (slot.orphan || slot.manifest.markedToKeep) && slot.ref.key === ref.key)
         : judgeDelivery(hub.claim(binding), ref, cluster, hub) === 'yes',
     );
 }

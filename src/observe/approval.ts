@@ -39,8 +39,12 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
   const policy = hub.policies.items.get(name)?.metadata;
   if (policy === undefined) throw new Error(`There is no BindingPolicy ${quote(name)}; "kubectl get bp" lists them.`);
   const { limit, suspended } = hub.claim(name).guards;
-  if (limit === undefined)
-    throw new Error(`Policy ${name} is not annotated ${MAX_REMOVALS}, so it holds nothing back.`);
+  if (limit === undefined) {
+    throw new Error(
+      `Policy ${name} is not annotated ${MAX_REMOVALS}, so there is nothing to approve. ` +
+        'If "bindery status" shows RemovalsHeld, that message says how to end the hold.',
+    );
+  }
   if (suspended) throw new Error(`Policy ${name} is suspended, so nothing is removed. Resume it first.`);
   await Promise.all([observer.load(hub.bindings), observer.loadOptional(hub.works)]);
   observer.compile();

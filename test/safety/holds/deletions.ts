@@ -168,3 +168,29 @@ test('every view of a suspended policy that is being deleted says so, and what r
   await annotate('on-delete', 'orphan');
   await scene.expectCondition('web', { type: 'Suspended', message: expect.stringContaining('leave its objects') });
 });
+
+test('what resuming will remove leaves out what a keep mark or keep-data keeps on a direct member', async () => {
+  await addMember(scene, 'east', member);
+  await restore(['a', 'marked']);
+  await hub.api.patch(scene.path('configmaps', 'marked'), {
+    metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } },
+  });
+  const claim = scene.path('persistentvolumeclaims', 'disk');
+  await hub.api.create(`/api/v1/namespaces/${scene.namespace}/persistentvolumeclaims`, {
+    metadata: { name: 'disk', labels: WEB },
+    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+  });
+  await scene.policy('web', [{ ...scene.clause(WEB), resources: ['configmaps', 'persistentvolumeclaims'] }]);
+  await scene.start();
+  await expectOn(member, claim);
+  await scene.expectCondition('web', { type: 'Ready', status: 'True' });
+  await annotate('suspend', 'true');
+  await scene.expectCondition('web', { type: 'Suspended', status: 'True' });
+  await hub.api.delete(POLICY);
+  const expectRemoval = (words: RegExp) =>
+    scene.expectCondition('web', { type: 'Suspended', message: expect.stringMatching(words) });
+  await expectRemoval(/remove 2 objects \(configmaps \S+\/a, persistentvolumeclaims \S+\/disk\)/);
+  await annotate('keep-data', 'true');
+  await expectRemoval(/remove 1 object \(configmaps \S+\/a\)/);
+  expect(await bindery('approve', 'web')).toMatch(/not annotated bindery.dev\/max-removals.*RemovalsHeld/);
+});
