@@ -1,6 +1,5 @@
 import type { KubeObject, ResourceType } from '../../src/api/object.js';
 import { CONFIG_MAPS, NAMESPACES, regularType } from '../../src/api/well-known.js';
-import { objectPath } from '../../src/kube/paths.js';
 import type { Cluster } from './cluster.js';
 
 /** The name of the policy, the namespace and each object in k8s/examples. */
@@ -19,11 +18,6 @@ export function pageOn(cluster: Cluster): string | undefined {
   return (cluster.find(CONFIG_MAPS, APP)?.data as Record<string, string> | undefined)?.['index.html'];
 }
 
-/** It writes under another name than the client's own, as Bindery takes a change by the manager `bindery` for its own. */
 export function setPage({ client }: Cluster, page: string): Promise<KubeObject> {
-  return client.request<KubeObject>('PATCH', objectPath(CONFIG_MAPS, IN_APP), {
-    body: { data: { 'index.html': page } },
-    contentType: 'application/merge-patch+json',
-    query: { fieldManager: 'demo' },
-  });
+  return client.mergePatch<KubeObject>(CONFIG_MAPS, IN_APP, { data: { 'index.html': page } });
 }

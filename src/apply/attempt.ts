@@ -3,6 +3,7 @@ import { ApiError } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
 import type { ApplyRules, Goal } from './goal.js';
 import type { Named } from './object-id.js';
+import { UPDATE_MANAGER } from './ownership.js';
 import type { Address, Target, Tracker } from './target.js';
 
 /** How many conflicts one attempt meets before it gives up. */
@@ -94,7 +95,11 @@ export async function patchMetadata(
 ): Promise<KubeObject> {
   const { uid, resourceVersion } = live.metadata;
   const patch = { metadata: { ...changes, uid, resourceVersion } };
-  const written = await target.client.mergePatch(target.preferred(address), address, patch);
+  const written = await target.client.request<KubeObject>('PATCH', objectPath(target.preferred(address), address), {
+    body: patch,
+    contentType: 'application/merge-patch+json',
+    query: { fieldManager: UPDATE_MANAGER },
+  });
   tracker.observe(written);
   return written;
 }

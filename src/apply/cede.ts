@@ -48,7 +48,11 @@ function cedeItems(given: unknown, live: unknown[], owners: Owners, patterns: re
   const [wantedKeys, liveKeys] = [keysOf(wanted), keysOf(live)];
   const counterparts = new Map(liveKeys.map((key, index) => [key, live[index]]));
   const patternsFor = (item: unknown, index: number): Pattern[] =>
-    patterns.flatMap(([step, ...rest]) => (step !== undefined && matches(step, item, index) ? [rest] : []));
+    patterns.flatMap(([step = EVERY, ...rest]) => {
+      // A field's name straight after a list means that field of every item.
+      if (typeof step === 'string' && !/^\d+$/.test(step)) return [[step, ...rest]];
+      return matches(step, item, index) ? [rest] : [];
+    });
   const asLive = (item: unknown, key: string): unknown =>
     owners === 'atomic' ? item : extractItem(item, key, owners.own, owners.all);
   const items = wantedKeys.map((key, index) => {

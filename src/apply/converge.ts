@@ -132,5 +132,9 @@ export function met(attempt: Attempt<Wish>, live: KubeObject, remark?: string): 
 
 /** Writing it anyway could overwrite the very field that the annotation was meant to protect. */
 export function misannotated(problem: string, live?: KubeObject): Result {
-  return failed('Refused', `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${problem}`, live);
+  return failed(
+    'Refused',
+    `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${problem.replace(/\.$/, '')}`,
+    live,
+  );
 }

@@ -80,6 +80,6 @@ export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObjec
   const isRecording = isFound && (isAdopting || (strict && recorded === undefined));
   const found = isRecording ? foundFields(manifest, live) : recorded;
   const body = stamped(attempt, content, live, { count: count?.record, found });
-  const unwanted = strict && !isRecording ? addedByHand(body, live, found, ignored) : undefined;
+  const unwanted = strict && !isRecording ? addedByHand(manifest, live, found, ignored) : undefined;
   return { body, count, unwanted, remark: count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined };
 }

@@ -3,11 +3,13 @@ import { isRecord } from '../kube/json.js';
 import { childOf, childrenOf, hasItems, isLeaf, itemKeys, partsOf, union, type FieldSet } from './field-set.js';
 
 export const FIELD_MANAGER = 'bindery';
+/** For the applier's plain writes. Any other under the name `bindery`, as with `--field-manager`, is drift. */
+export const UPDATE_MANAGER = 'bindery-update';
 
 type Fields = Record<string, unknown>;
 
-export function isOwnEntry({ manager, subresource }: ManagedFieldsEntry): boolean {
-  return manager === FIELD_MANAGER && !subresource;
+export function isOwnEntry({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+  return manager === (operation === 'Apply' ? FIELD_MANAGER : UPDATE_MANAGER) && !subresource;
 }
 
 /** The fields of the managedFields entries that pass the test. */
@@ -107,6 +109,6 @@ export function isOwned(live: KubeObject, path: readonly unknown[]): boolean {
 
 export function otherManagers(live: KubeObject, path: readonly unknown[]): { manager: string; subresource?: string }[] {
   return (live.metadata.managedFields ?? [])
-    .filter(({ manager, fieldsV1 }) => manager !== FIELD_MANAGER && path.reduce(step, fieldsV1 as FieldSet))
+    .filter((entry) => !isOwnEntry(entry) && path.reduce(step, entry.fieldsV1 as FieldSet))
     .map(({ manager = '', subresource }) => ({ manager, subresource }));
 }

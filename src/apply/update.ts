@@ -4,6 +4,7 @@ import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Attempt } from './attempt.js';
 import type { Wish } from './goal.js';
 import { mergeForUpdate, type Addition } from './merge.js';
+import { UPDATE_MANAGER } from './ownership.js';
 import { invalidFields } from './refusal.js';
 
 type Fields = Record<string, unknown>;
@@ -11,11 +12,11 @@ type Fields = Record<string, unknown>;
 const MAX_ROUNDS = 8;
 const MAX_RESTORED = 32;
 // Unlike an apply, these requests would drop an unknown field and still succeed.
-const STRICT = { fieldValidation: 'Strict' };
+const QUERY = { fieldValidation: 'Strict', fieldManager: UPDATE_MANAGER };
 
 export function createPlainly({ target, address }: Attempt<Wish>, manifest: Fields): Promise<KubeObject> {
   const path = collectionPath(address.type, address.namespace);
-  return target.client.request('POST', path, { body: manifest, query: STRICT });
+  return target.client.request('POST', path, { body: manifest, query: QUERY });
 }
 
 /**
@@ -26,7 +27,7 @@ export async function updatePlainly(attempt: Attempt<Wish>, manifest: Fields, li
   const { target, address } = attempt;
   const put = (omitted: Iterable<string>, dryRun?: 'All'): Promise<KubeObject> => {
     const body = mergeForUpdate(manifest, live, new Set(omitted)).object;
-    return target.client.request('PUT', objectPath(address.type, address), { body, query: { ...STRICT, dryRun } });
+    return target.client.request('PUT', objectPath(address.type, address), { body, query: { ...QUERY, dryRun } });
   };
   const first = await put([]).catch(ifInvalid);
   if (!(first instanceof ApiError)) return first;

@@ -169,6 +169,7 @@ describe('ignore-fields', () => {
       { list: named('ab', { value: 'hub' }) },
       { list: [{ name: 'a' }, { name: 'b', value: 'hub' }] },
     ],
+    ['a list needs no [*]', 'list.value', { list: named('a', { value: 'hub' }) }, { list: named('a') }],
     [
       'a path that leads nowhere changes nothing',
       'map.ours.__proto__.x',

@@ -78,6 +78,14 @@ describe('objects that server-side apply does not take as they are', () => {
     await ready();
   });
 
+  test("an edit under the name of Bindery's field manager is repaired too", async () => {
+    await scene.configMap('a', WEB);
+    await deliver();
+    await ready();
+    await editOnMember(configMap('a'), 'bindery', { op: 'replace', path: '/data/value', value: 'drift' });
+    await expectOn(east, configMap('a'), { data: { value: '1' } });
+  });
+
   test('items that are moved or repeated on the member are put back', async () => {
     const path = `${deployments()}/d`;
     const wanted = env('A=1', 'B=$(A)');

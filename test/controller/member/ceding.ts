@@ -86,7 +86,7 @@ describe('fields that the member keeps', () => {
     await expectEditArrives(pod, { spec: { nodeSelector: { pool: 'a', zone: 'b' } } });
   });
 
-  test('a claim that is grown on the member keeps its size', async () => {
+  test('a claim that is grown on the member keeps its size, even under strict drift', async () => {
     const name = scene.namespace;
     const claim = scene.path('persistentvolumeclaims', 'c');
     const storage = { accessModes: ['ReadWriteOnce'], storageClassName: name };
@@ -100,6 +100,7 @@ describe('fields that the member keeps', () => {
       spec: { ...storage, ...sized('1Gi') },
     });
     await deliver(['persistentvolumeclaims']);
+    await annotatePolicy({ 'bindery.dev/drift': 'strict' });
     await expectOn(east, claim, { status: { phase: 'Bound' } });
     await east.api.patch(`${claim}?fieldManager=kubectl-patch`, { spec: sized('10Gi') });
     await expectEditArrives(claim, { spec: sized('10Gi') });
