@@ -67,6 +67,8 @@ rbac:
   writeCrds: true
   # Lets `status` write members' status into the hub's objects. The right covers any other change to them too.
   patchWorkloads: true
+  # Lets Bindery patch the Namespace kube-system, where it stores an automatic hold. Unset, it follows patchWorkloads.
+  # storeHolds: true
 
 redis:
   # Either of these names a Redis of yours, and turns the bundled one off. A URL with a password needs the Secret.

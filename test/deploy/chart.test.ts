@@ -57,6 +57,16 @@ test("with a remote ITS, and writeCrds and patchWorkloads off, only Bindery's ki
   ]);
 });
 
+test.each([
+  [{}, true],
+  [{ storeHolds: false }, false],
+  [{ patchWorkloads: false }, false],
+  [{ patchWorkloads: false, storeHolds: true }, true],
+])('with rbac %j, the right to store a hold is %s', async (rbac, isGranted) => {
+  const granted = writes(await render({ rbac })).some(({ resourceNames }) => resourceNames?.includes('kube-system'));
+  expect(granted).toBe(isGranted);
+});
+
 test('values that lack newer keys, as --reuse-values may give, render the defaults', async () => {
   const redis = { passwordSecret: { name: 'redis' } };
   const lacking = { controllers: null, managedResources: null, webhooks: null, rbac: { patchWorkloads: null } };
@@ -64,13 +74,13 @@ test('values that lack newer keys, as --reuse-values may give, render the defaul
 });
 
 test.each([
-  ['binding', ['bindingpolicies', 'bindings'], []],
+  ['binding', ['bindingpolicies', 'bindings', 'namespaces'], []],
   [
     'transport',
     ['bindingpolicies', 'bindings', 'customtransforms', 'managedclusters', 'manifestworks', 'namespaces'],
     ['customization-properties'],
   ],
-  ['member', ['managedclusters', 'manifestworks', 'secrets', 'workstatuses'], ['bindery-system']],
+  ['member', ['leases', 'managedclusters', 'manifestworks', 'secrets', 'workstatuses'], ['bindery-system']],
   ['status', ['*', 'combinedstatuses', 'namespaces', 'statuscollectors'], ['customization-properties']],
   ['resources', ['managedresources'], ['a', 'b']],
 ])('%s alone may write only %j, and has Roles in %j', async (name, written, namespaces) => {

@@ -29,11 +29,13 @@
 - apiGroups: [control.kubestellar.io]
   resources: [bindings, bindings/status]
   verbs: [patch]
+{{- if dig "storeHolds" (dig "patchWorkloads" true .Values.rbac) .Values.rbac }}
 # An annotation of it stores the automatic hold.
 - apiGroups: ['']
   resources: [namespaces]
   resourceNames: [kube-system]
   verbs: [patch]
+{{- end }}
 {{- end }}
 {{- if not .Values.restrictToNamespace }}
 {{- include "bindery.rules.scope" . }}
