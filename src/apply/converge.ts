@@ -6,7 +6,7 @@ import { quote } from '../runtime/text.js';
 import { readWhole, tellIfUnanswered, type Attempt } from './attempt.js';
 import { REPLICAS } from './counts.js';
 import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
-import { droppedField, isAsDesired, judgedState, rememberWrite } from './drift.js';
+import { droppedField, isAsDesired, judgedState, lacksEmptyValue, rememberWrite } from './drift.js';
 import { valueAt } from './field-path.js';
 import type { FieldSet } from './field-set.js';
 import { failed, type Result, type Step, type Wish } from './goal.js';
@@ -52,12 +52,8 @@ export async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): P
 
   const isOlder = ours && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
   if (isOlder && applied.hash !== goal.hash && !confirmed) return { state: 'confirm' };
-  if (memory.met === goal.hash && !memory.rewrite) {
-    const pause = truce(attempt, live);
-    if (pause) return pause;
-    noteRepair(attempt, 'it was changed on the cluster');
-  }
-  return send(attempt, terms, desired, live);
+  const isRepair = memory.met === goal.hash && !memory.rewrite;
+  return (isRepair ? truce(attempt, live) : undefined) ?? send(attempt, terms, desired, live, isRepair);
 }
 
 export async function send(
@@ -65,12 +61,18 @@ export async function send(
   terms: Terms,
   desired: Desired,
   live: KubeObject | undefined,
+  isRepair = false,
 ): Promise<Step> {
   const { goal, tracker, memory, note } = attempt;
   const refusal = live && !goal.updating ? silentRefusal(desired.body, live) : undefined;
-  const outcome = live && refusal ? { live, refusal } : await write(attempt, desired.body, live);
+  let outcome = live && refusal ? { live, refusal } : await write(attempt, desired.body, live);
+  if (live && 'written' in outcome && lacksEmptyValue(goal, desired, outcome.written)) {
+    outcome = await write(attempt, desired.body, outcome.written);
+  }
   if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
   const { written } = outcome;
+  // A refused repair is no fight, and to report it as one would hide the refusal.
+  if (isRepair) noteRepair(attempt, 'it was changed on the cluster');
   tracker.observe(written);
   rememberWrite(attempt, desired, written);
   memory.rewrite = false;

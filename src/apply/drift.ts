@@ -1,6 +1,8 @@
+import { groupOf } from '../api/identity.js';
 import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { digest } from '../runtime/text.js';
+import { mayBeCustom } from '../store/catalog.js';
 import type { Attempt } from './attempt.js';
 import type { Desired } from './desired.js';
 import { hasItems, isItemKey, partsOf, type FieldSet } from './field-set.js';
@@ -10,7 +12,8 @@ import { fingerprintOf, isBlank, ownFields, ownsAll } from './ownership.js';
 /** Whether an object that was applied from this wish needs no repair. */
 export function isAsDesired({ goal, memory }: Attempt<Wish>, desired: Desired, live: KubeObject): boolean {
   if (droppedField(goal, desired, live) !== undefined) return false;
-  return memory.baseline === baselineOf(goal, desired, live) || ownsAll(desired.body, live);
+  if (memory.baseline === baselineOf(goal, desired, live)) return true;
+  return ownsAll(desired.body, live) && !lacksEmptyValue(goal, desired, live);
 }
 
 /**
@@ -38,6 +41,22 @@ function firstMissing(wanted: unknown, live: unknown, own: FieldSet | undefined)
   return undefined;
 }
 
+/**
+ * A custom resource stores `null` and `[]` as they are written, but ownership says nothing of them. An apply that
+ * empties a keyed list even removes it.
+ */
+export function lacksEmptyValue({ source, object }: Wish, { body }: Desired, live: KubeObject): boolean {
+  if (!source?.uid || live.apiVersion !== body.apiVersion || !mayBeCustom({ group: groupOf(object.apiVersion) }))
+    return false;
+  const lacks = (wanted: unknown, present: unknown, own: FieldSet | undefined): boolean => {
+    if (wanted === null || (Array.isArray(wanted) && wanted.length === 0)) return present === undefined;
+    if (typeof wanted !== 'object' || (Array.isArray(wanted) && !hasItems(own))) return false;
+    const parts = partsOf(own, present);
+    return [...partsOf(own, wanted)].some(([key, part]) => lacks(part, parts.get(key), own?.[key]));
+  };
+  return lacks({ ...body, metadata: undefined }, live, ownFields(live));
+}
+
 export function rememberWrite({ goal, memory }: Attempt<Wish>, desired: Desired, written: KubeObject): void {
   memory.baseline = baselineOf(goal, desired, written);
 }
@@ -52,6 +71,10 @@ export function judgedState({ hash, options }: Wish, live: KubeObject): string {
   );
 }
 
-function baselineOf({ hash, options }: Wish, { count }: Desired, live: KubeObject): string {
-  return digest(JSON.stringify([hash, options, count?.ceded, live.metadata.uid, fingerprintOf(live)]), 32);
+function baselineOf(goal: Wish, desired: Desired, live: KubeObject): string {
+  const wish = [goal.hash, goal.options, desired.count?.ceded];
+  return digest(
+    JSON.stringify([wish, live.metadata.uid, fingerprintOf(live), lacksEmptyValue(goal, desired, live)]),
+    32,
+  );
 }

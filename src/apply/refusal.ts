@@ -29,11 +29,16 @@ export function invalidFields(error: unknown): string[] {
   return causes.flatMap(({ field }) => (field === undefined ? [] : [field]));
 }
 
-/** The server accepts an update that drops a Service's `clusterIP: None`, and then puts that back. */
+/**
+ * A Service cannot become headless or stop being so, but the server may not say that. It accepts an update that drops
+ * `clusterIP: None` and puts that back, and it drops the connection on some that add it.
+ */
 export function silentRefusal(manifest: Record<string, unknown>, live: KubeObject): ApiError | undefined {
+  if (groupKind(live) !== '/Service' || valueAt(manifest, ['spec', 'type']) === 'ExternalName') return undefined;
   const path = ['spec', 'clusterIP'];
-  const wasMadeHeadless = groupKind(live) === '/Service' && valueAt(live, path) === 'None' && isOwned(live, path);
-  const needsAddress = valueAt(manifest, path) === undefined && valueAt(manifest, ['spec', 'type']) !== 'ExternalName';
-  const message = "The Service is headless on the cluster, and the hub's no longer is";
-  return wasMadeHeadless && needsAddress ? new ApiError(message, { status: 422, reason: 'Invalid' }) : undefined;
+  const [wanted, present] = [valueAt(manifest, path), valueAt(live, path)];
+  const gains = wanted === 'None' && present !== undefined && present !== 'None';
+  const loses = wanted === undefined && present === 'None' && isOwned(live, path);
+  const message = `The Service is headless on the ${gains ? 'hub' : 'cluster'} only`;
+  return gains || loses ? new ApiError(message, { status: 422, reason: 'Invalid' }) : undefined;
 }

@@ -40,7 +40,7 @@ export async function replaceInvalid(
         live,
         isCreated: isCreatedBy(rules.owner, live),
         isReplacedOnHub: isReplacedOnHub(attempt, live),
-        isUnchangedOnHub: appliedOf(live)?.hash === goal.hash,
+        isUnchangedOnHub: (appliedOf(live)?.hash ?? attempt.memory.met) === goal.hash,
         hasRun: goal.had ?? false,
         isKept: goal.options?.kept === true || isMarkedToKeep(live.metadata),
         hasKeptCount: desired.count?.ceded === 'kept',

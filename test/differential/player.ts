@@ -269,7 +269,9 @@ export class Player {
       const isTheirs = this.additions.has(`spec.tolerations[${toleration.key ?? '*'}]`);
       if (isTheirs || isDefaultToleration(toleration)) wanted.spec.tolerations.push(toleration);
     }
-    return !(await put(this.rig.member, this.path, 'dryRun=All', wanted));
+    const updated = await put(this.rig.member, this.path, 'dryRun=All', wanted);
+    // The server accepts an update that drops `clusterIP: None`, and puts that back.
+    return !updated || (updated.spec?.clusterIP === 'None' && this.fresh.spec.clusterIP !== 'None');
   }
 
   /** Waits for a right copy and a Ready policy. If a way out is named with good reason, it is taken, and must work. */

@@ -8,7 +8,13 @@ const MEDIA_TYPES = { merge: 'application/merge-patch+json', apply: 'application
 
 /** Like `put` below, it gives the stored object, or undefined if the server finds the result invalid. */
 export async function patch(api: Api, type: keyof typeof MEDIA_TYPES, url: string, body: Json): Promise<Json> {
-  const reply = await api.raw('PATCH', url, type === 'apply' ? asYaml(body) : JSON.stringify(body), MEDIA_TYPES[type]);
+  const reply = await send(
+    api,
+    'PATCH',
+    url,
+    type === 'apply' ? asYaml(body) : JSON.stringify(body),
+    MEDIA_TYPES[type],
+  );
   // This is how server-side apply refuses a repeated key.
   return reply.status === 500 && /duplicate entries/.test(reply.text) ? undefined : outcomeOf(url, reply);
 }
@@ -21,9 +27,17 @@ export async function put(api: Api, path: string, query: string, manifest: Json)
     const body = structuredClone(manifest);
     body.metadata.resourceVersion = stored.metadata.resourceVersion;
     if (stored.kind === 'Job') keepGeneratedSelector(body.spec, stored.spec);
-    const reply = await api.raw('PUT', `${path}?${query}`, JSON.stringify(body));
+    const reply = await send(api, 'PUT', `${path}?${query}`, JSON.stringify(body));
     if (reply.status !== 409 && reply.status !== 404) return outcomeOf(path, reply);
   }
+}
+
+/** The server drops the connection in place of refusing some updates that make a Service headless. */
+function send(api: Api, method: string, url: string, body: string, type?: string) {
+  return api.raw(method, url, body, type).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'ECONNRESET' || !body.includes('"clusterIP":"None"')) throw error;
+    return { status: 422, text: '' };
+  });
 }
 
 function keepGeneratedSelector(spec: Json, stored: Json) {

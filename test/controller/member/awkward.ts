@@ -51,6 +51,18 @@ describe('objects that server-side apply does not take as they are', () => {
     await ready();
   });
 
+  test("a custom resource's null and empty list are repaired", async () => {
+    const { widgets, widget } = await createWidgetCrd();
+    const spec = { nothing: null, none: [], other: 1 };
+    await scene.api.create(widgets, { ...widget('empty'), spec });
+    await deliver(['customresourcedefinitions', 'widgets']);
+    await expectPart(`${widgets}/empty`, (found) => found.spec, spec);
+    for (const field of ['nothing', 'none']) {
+      await editOnMember(`${widgets}/empty`, 'kubectl-edit', { op: 'remove', path: `/spec/${field}` });
+      await expectPart(`${widgets}/empty`, (found) => found.spec, spec);
+    }
+  });
+
   test('a list that repeats a key arrives, follows edits, is repaired, and rests', async () => {
     const path = `${deployments()}/d`;
     const edit = (more) => scene.api.patch(path, withPod({ containers: [app(more)] }));
