@@ -8,7 +8,7 @@ import type { FieldSet } from './field-set.js';
 import type { Wish } from './goal.js';
 import { parseFieldPaths, type Pattern } from './ignore-fields.js';
 import { appliedOf, creatorOf, isReplacedOnHub, stamped, withoutStringData } from './stamps.js';
-import { addedByHand, foundFields } from './strict-drift.js';
+import { addedByHand, foundFields, stillFound } from './strict-drift.js';
 import { withoutTheirs } from './yielding.js';
 
 type Fields = Record<string, unknown>;
@@ -30,6 +30,8 @@ export interface Desired {
   readonly count: CountDecision | undefined;
   /** Fields of others that must go. */
   readonly unwanted: FieldSet | undefined;
+  /** Strict drift goes by the record of what was found at adoption, and that must be written. */
+  readonly hasOldRecord: boolean;
   readonly remark: string | undefined;
 }
 
@@ -57,7 +59,7 @@ export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObjec
   if (live === undefined) {
     const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false }, found: undefined };
     const body = stamped(attempt, withoutTheirs(manifest, live, true), live, records);
-    return { body, count: undefined, unwanted: undefined, remark: undefined };
+    return { body, count: undefined, unwanted: undefined, hasOldRecord: false, remark: undefined };
   }
   const applied = appliedOf(live);
   // A ManagedResource's manifests have no defaults of the hub's, and Gardener's rules for what is found.
@@ -78,8 +80,15 @@ export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObjec
   const remembered = !isAdopting && memory.adopted?.uid === live.metadata.uid ? memory.adopted.found : undefined;
   const recorded = live.metadata.annotations?.[ADOPTED] ?? remembered;
   const isRecording = isFound && (isAdopting || (strict && recorded === undefined));
-  const found = isRecording ? foundFields(manifest, live) : recorded;
+  const found = isRecording ? foundFields(manifest, live) : recorded && stillFound(recorded, manifest, live);
+  const hasOldRecord = strict && found !== live.metadata.annotations?.[ADOPTED];
   const body = stamped(attempt, content, live, { count: count?.record, found });
   const unwanted = strict && !isRecording ? addedByHand(manifest, live, found, ignored) : undefined;
-  return { body, count, unwanted, remark: count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined };
+  return {
+    body,
+    count,
+    unwanted,
+    hasOldRecord,
+    remark: count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined,
+  };
 }

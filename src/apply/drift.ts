@@ -11,7 +11,7 @@ import { fingerprintOf, isBlank, ownFields, ownsAll } from './ownership.js';
 
 /** Whether an object that was applied from this wish needs no repair. */
 export function isAsDesired({ goal, memory }: Attempt<Wish>, desired: Desired, live: KubeObject): boolean {
-  if (droppedField(goal, desired, live) !== undefined) return false;
+  if (desired.hasOldRecord || droppedField(goal, desired, live) !== undefined) return false;
   if (memory.baseline === baselineOf(goal, desired, live)) return true;
   return ownsAll(desired.body, live) && !lacksEmptyValue(goal, desired, live);
 }

@@ -41,6 +41,17 @@ export function foundFields(manifest: Fields, live: KubeObject): string {
   return digests.length > MAX_FOUND ? TOO_MANY : digests.sort().join(' ');
 }
 
+/** The record without the fields that have gone since, which would count as added if they came back. */
+export function stillFound(record: string, manifest: Fields, live: KubeObject): string {
+  const now = foundFields(manifest, live);
+  if (record === TOO_MANY || now === TOO_MANY) return record;
+  const present = new Set(now.split(' '));
+  return record
+    .split(' ')
+    .filter((field) => present.has(field))
+    .join(' ');
+}
+
 /** What only kubectl owns, the manifest lacks, and is not in the record of what was found at adoption. */
 export function addedByHand(
   manifest: Fields,

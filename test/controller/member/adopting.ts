@@ -120,7 +120,10 @@ describe('adopting', () => {
     });
     await expectPart(configMap('c'), (found) => found.data, data);
 
-    await east.api.patch(configMap('c'), { data: { ceded: null } });
+    await east.api.patch(configMap('c'), { data: { ceded: null, found: null } });
+    await passSentinel();
+    await byHand(configMap('c'), { data: { found: 'again' } });
+    await expectPart(configMap('c'), (found) => found.data, { value: '1', operator: 'x' });
     await annotatePolicy({ 'bindery.dev/ignore-fields': null });
     await passSentinel();
     await byHand(secret, { data: { more: btoa('x') }, metadata: { labels: { stray: 'x' }, finalizers: ['a.b/c'] } });
