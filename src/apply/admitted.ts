@@ -6,7 +6,9 @@ import { collectionPath } from '../kube/paths.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
 import { recordsIn, valueAt, type Path } from './field-path.js';
+import { childrenOf } from './field-set.js';
 import type { Wish } from './goal.js';
+import { allFields, setAt } from './ownership.js';
 import { patternOf } from './yielding.js';
 
 type Fields = Record<string, unknown>;
@@ -34,9 +36,12 @@ export async function asAdmitted(
   }
 }
 
+/** The smallest parts that can be ceded, so that Bindery still owns the rest and can remove what the hub drops. */
 function admittedPaths(manifest: Fields, trial: KubeObject, live: KubeObject, path: Path): Path[] {
   const [wanted, admitted, present] = [manifest, trial, live].map((object) => valueAt(object, path));
-  if (isDeepStrictEqual(admitted, present)) return isDeepStrictEqual(wanted, present) ? [] : [path];
+  if (isDeepStrictEqual(wanted, present)) return [];
   const steps = isRecord(wanted) ? Object.keys(wanted) : recordsIn(wanted).filter(({ name }) => name !== undefined);
+  const isWhole = steps.length === 0 || childrenOf(path.reduce(setAt, allFields(live))).length === 0;
+  if (isWhole && isDeepStrictEqual(admitted, present)) return [path];
   return steps.flatMap((step) => admittedPaths(manifest, trial, live, [...path, step]));
 }

@@ -18,6 +18,7 @@ import { noteRepair, truce } from './repairs.js';
 import { replaceInvalid } from './replace.js';
 import { appliedOf, isCreatedBy } from './stamps.js';
 import { withoutAdded } from './strict-drift.js';
+import { updatePlainly } from './update.js';
 import { write } from './write.js';
 
 const FIRST_POLL_MS = 250;
@@ -66,8 +67,8 @@ export async function send(
   const { goal, tracker, memory, note } = attempt;
   const refusal = live && !goal.updating ? silentRefusal(desired.body, live) : undefined;
   let outcome = live && refusal ? { live, refusal } : await write(attempt, desired.body, live);
-  if (live && 'written' in outcome && lacksEmptyValue(goal, desired, outcome.written)) {
-    outcome = await write(attempt, desired.body, outcome.written);
+  if (live && goal.force && 'written' in outcome && lacksEmptyValue(goal, desired, outcome.written)) {
+    outcome = { written: await updatePlainly(attempt, desired.body, outcome.written) };
   }
   if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
   const { written } = outcome;
@@ -97,7 +98,10 @@ async function removeAdded(attempt: Attempt<Wish>, desired: Desired, live: KubeO
     const written = await target.client.replace(address.type, address, body);
     noteRepair(attempt, 'fields were added with kubectl on the cluster');
     tracker.observe(written);
-    return settled(attempt, desired, written);
+    const step = settled(attempt, desired, written);
+    // A list of the hub's that was empty may have gone with the last addition, so the write's event is judged afresh.
+    attempt.memory.judged = undefined;
+    return step;
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 422)) throw error;
     const fix = `Cede them with ${IGNORE_FIELDS}, or delete it on the cluster`;

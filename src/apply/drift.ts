@@ -1,6 +1,7 @@
 import { groupOf } from '../api/identity.js';
 import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
+import { stringifyJson } from '../kube/json.js';
 import { digest } from '../runtime/text.js';
 import { mayBeCustom } from '../store/catalog.js';
 import type { Attempt } from './attempt.js';
@@ -42,15 +43,17 @@ function firstMissing(wanted: unknown, live: unknown, own: FieldSet | undefined)
 }
 
 /**
- * A custom resource stores `null` and `[]` as they are written, but ownership says nothing of them. An apply that
- * empties a keyed list even removes it.
+ * A custom resource stores `null`, `[]` and `{}` as they are written, but ownership says nothing of them. An apply that
+ * empties a list or a map even removes it.
  */
 export function lacksEmptyValue({ source, object }: Wish, { body }: Desired, live: KubeObject): boolean {
   if (!source?.uid || live.apiVersion !== body.apiVersion || !mayBeCustom({ group: groupOf(object.apiVersion) }))
     return false;
   const lacks = (wanted: unknown, present: unknown, own: FieldSet | undefined): boolean => {
-    if (wanted === null || (Array.isArray(wanted) && wanted.length === 0)) return present === undefined;
-    if (typeof wanted !== 'object' || (Array.isArray(wanted) && !hasItems(own))) return false;
+    if (wanted === null) return present !== null;
+    if (typeof wanted !== 'object') return false;
+    if (Object.keys(wanted).length === 0) return present === undefined || present === null;
+    if (Array.isArray(wanted) && !hasItems(own)) return false;
     const parts = partsOf(own, present);
     return [...partsOf(own, wanted)].some(([key, part]) => lacks(part, parts.get(key), own?.[key]));
   };
@@ -72,9 +75,10 @@ export function judgedState({ hash, options }: Wish, live: KubeObject): string {
 }
 
 function baselineOf(goal: Wish, desired: Desired, live: KubeObject): string {
-  const wish = [goal.hash, goal.options, desired.count?.ceded];
+  // What is ceded depends on the live object, so the hash does not stand for the content that is wanted.
+  const wish = [goal.hash, goal.options, { ...desired.body, metadata: undefined }];
   return digest(
-    JSON.stringify([wish, live.metadata.uid, fingerprintOf(live), lacksEmptyValue(goal, desired, live)]),
+    stringifyJson([wish, live.metadata.uid, fingerprintOf(live), lacksEmptyValue(goal, desired, live)]),
     32,
   );
 }

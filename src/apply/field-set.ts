@@ -99,9 +99,9 @@ export function extractItem(item: unknown, key: string, set: FieldSet | undefine
 /** The fields that an apply of the value would own, as far as `all` shows how the server merges them. */
 export function fieldSetOf(value: unknown, all: FieldSet | undefined): FieldSet {
   if (isLeaf(all) || (Array.isArray(value) && !hasItems(all))) return {};
-  const children = [...partsOf(all, value)].flatMap(([key, child]) => {
+  const children = [...partsOf(all, value)].map(([key, child]) => {
     const set = fieldSetOf(child, all?.[key]);
-    return child === null ? [] : [[key, isItemKey(key) && !isLeaf(set) ? { [SELF]: {}, ...set } : set] as const];
+    return [key, isItemKey(key) && !isLeaf(set) ? { [SELF]: {}, ...set } : set] as const;
   });
   return Object.fromEntries(children);
 }

@@ -1,5 +1,5 @@
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
-import { isRecord } from '../kube/json.js';
+import { isRecord, stringifyJson } from '../kube/json.js';
 import { childOf, childrenOf, hasItems, isLeaf, itemKeys, partsOf, union, type FieldSet } from './field-set.js';
 
 export const FIELD_MANAGER = 'bindery';
@@ -70,20 +70,32 @@ function coversItems(set: FieldSet, wanted: readonly unknown[], live: unknown): 
   const found = itemKeys(set, live).flatMap((key, index) => (isWanted.has(key) ? [[key, live[index]] as const] : []));
   // Moving an item changes no ownership, yet it can change the meaning: `$(VAR)` sees only earlier variables.
   const isInOrder = found.length === keys.length && found.every(([key], index) => key === keys[index]);
-  return isInOrder && found.every(([key, item], index) => covers(set[key], wanted[index], item));
+  const repeated = repeatedIn(keys);
+  const isAsWanted = ([key, item]: readonly [string, unknown], index: number): boolean =>
+    repeated.has(key) ? contains(item, wanted[index]) : covers(set[key], wanted[index], item);
+  return isInOrder && found.every(isAsWanted);
+}
+
+/** The server does not track who changes items that repeat a key, so only their values show drift. */
+function repeatedIn(keys: readonly string[]): Set<string> {
+  const seen = new Set<string>();
+  return new Set(keys.filter((key) => seen.has(key) || !seen.add(key)));
 }
 
 /** Differs whenever someone has changed, removed or moved a field of Bindery's. */
 export function fingerprintOf(live: KubeObject): string {
   const own = ownFields(live);
-  return JSON.stringify([own, orderOf(own, live)]);
+  return stringifyJson([own, orderOf(own, live)]);
 }
 
-function orderOf(set: FieldSet | undefined, value: unknown): string[] {
+function orderOf(set: FieldSet | undefined, value: unknown): unknown[] {
   const inner = childrenOf(set).filter(([, child]) => !isLeaf(child));
   const parts = inner.length > 0 ? partsOf(set, value) : undefined;
-  const keys = Array.isArray(value) && hasItems(set) ? itemKeys(set, value).filter((key) => set?.[key]) : [];
-  return [...keys, ...inner.flatMap(([key, child]) => orderOf(child, parts?.get(key)))];
+  const list: unknown[] = Array.isArray(value) && hasItems(set) ? value : [];
+  const keys = list.length > 0 ? itemKeys(set, list) : [];
+  const repeated = repeatedIn(keys);
+  const items = keys.flatMap((key, index) => (set?.[key] ? [repeated.has(key) ? list[index] : key] : []));
+  return [...items, ...inner.flatMap(([key, child]) => orderOf(child, parts?.get(key)))];
 }
 
 function contains(live: unknown, wanted: unknown): boolean {
@@ -98,17 +110,18 @@ export function isBlank(value: unknown): boolean {
   return Array.isArray(value) ? value.length === 0 : isRecord(value) && Object.values(value).every(isBlank);
 }
 
-function step(set: FieldSet | undefined, part: unknown): FieldSet | undefined {
+/** The part of the set for a field's name, or for a list's item. */
+export function setAt(set: FieldSet | undefined, part: unknown): FieldSet | undefined {
   return set?.[typeof part === 'string' ? `f:${part}` : (itemKeys(set, [part])[0] ?? '')];
 }
 
 /** A step is a field's name, or a list's item. */
 export function isOwned(live: KubeObject, path: readonly unknown[]): boolean {
-  return path.reduce(step, ownFields(live)) !== undefined;
+  return path.reduce(setAt, ownFields(live)) !== undefined;
 }
 
 export function otherManagers(live: KubeObject, path: readonly unknown[]): { manager: string; subresource?: string }[] {
   return (live.metadata.managedFields ?? [])
-    .filter((entry) => !isOwnEntry(entry) && path.reduce(step, entry.fieldsV1 as FieldSet))
+    .filter((entry) => !isOwnEntry(entry) && path.reduce(setAt, entry.fieldsV1 as FieldSet))
     .map(({ manager = '', subresource }) => ({ manager, subresource }));
 }

@@ -22,6 +22,14 @@ describe('drift in a keyed list', () => {
     ).toBe(isRight);
   });
 
+  test('items that repeat a key are compared by value', () => {
+    const list = (...values: number[]) => values.map((value) => ({ name: 'a', value }));
+    const fields = applied({ 'f:list': items('a', 'value'), 'f:metadata': {} });
+    expect(
+      [list(1, 2), list(3, 2)].map((live) => ownsAll({ list: list(1, 2) }, liveWith({ list: live }, fields))),
+    ).toEqual([true, false]);
+  });
+
   test('a key is matched however the server spells it, and with its defaults', () => {
     const fields = {
       'f:list': { 'k:{"name":"\\u003c","protocol":"TCP"}': { '.': {}, 'f:name': {}, 'f:protocol': {} } },
