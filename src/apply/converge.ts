@@ -104,8 +104,9 @@ async function removeAdded(attempt: Attempt<Wish>, desired: Desired, live: KubeO
     return step;
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 422)) throw error;
+    const cause = attempt.rules.explain?.(error) ?? error.message;
     const fix = `Cede them with ${IGNORE_FIELDS}, or delete it on the cluster`;
-    return failed('Refused', `fields that were added with kubectl cannot be removed. ${fix}. ${error.message}`, live);
+    return failed('Refused', `fields that were added with kubectl cannot be removed. ${fix}. ${cause}`, live);
   }
 }
 

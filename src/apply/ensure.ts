@@ -2,20 +2,15 @@ import { CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
 import { ApiError, isConflict } from '../kube/errors.js';
-import { RESTORE_KINDS } from '../restore/restore.js';
 import { disown, patchMetadata, RACES, readLive, type Attempt } from './attempt.js';
 import { met, misannotated, send, updateContent } from './converge.js';
 import { desiredFor, termsOf } from './desired.js';
 import { failed, type Step, type Wish } from './goal.js';
-import { groupKind } from './object-id.js';
 import { isUpdatedBy } from './ownership.js';
 import { noteRepair, truce } from './repairs.js';
 import { rerun } from './replace.js';
+import { runsOnce } from './runs-once.js';
 import { appliedOf, newMarks } from './stamps.js';
-
-export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
-  return wish.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(wish.object));
-}
 
 /** Brings one object to what is wished, and writes nothing if it is there already. */
 export async function ensure(attempt: Attempt<Wish>): Promise<Step> {

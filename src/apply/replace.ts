@@ -16,6 +16,7 @@ import { isOfData } from './ignore-fields.js';
 import { groupKind, show } from './object-id.js';
 import { allFields } from './ownership.js';
 import { propagationFor, reasonNotToRecreate } from './recreate.js';
+import { runsOnce } from './runs-once.js';
 import { checkAddressesAreFree, withoutAllocationsOf } from './service-trial.js';
 import { appliedOf, isCreatedBy, isReplacedOnHub } from './stamps.js';
 
@@ -33,6 +34,8 @@ export async function replaceInvalid(
   const { manifest } = terms;
   const propagation = goal.updating ? goal.updating.replacement() : propagationFor(live);
   if (propagation === undefined || !(refusal instanceof ApiError)) throw refusal;
+  // Two ports with one nodePort are refused so, and the dry run, which leaves held ports out, would miss that.
+  if (refusal.status !== 422) throw refusal;
   const obstacle = goal.updating
     ? undefined
     : reasonNotToRecreate({
@@ -41,8 +44,8 @@ export async function replaceInvalid(
         isCreated: isCreatedBy(rules.owner, live),
         isReplacedOnHub: isReplacedOnHub(attempt, live),
         isUnchangedOnHub: (appliedOf(live)?.hash ?? attempt.memory.met) === goal.hash,
-        hasRun: goal.had ?? false,
-        isKept: goal.options?.kept === true || isMarkedToKeep(live.metadata),
+        hasRun: goal.had === true || (runsOnce(goal) && isRestored(goal, live)),
+        isKept: isKept(goal, live),
         hasKeptCount: desired.count?.ceded === 'kept',
         hasCededData: !isDeepStrictEqual(
           cede(manifest, live, terms.ignored.filter(isOfData), allFields(live)),
@@ -63,15 +66,24 @@ export async function replaceInvalid(
 export async function rerun(attempt: Attempt<Wish>, live: KubeObject): Promise<Step | undefined> {
   const { goal, rules } = attempt;
   if (!isReplacedOnHub(attempt, live)) return undefined;
-  // An older object has come back with a snapshot of the hub, and has run before.
-  if (compareRevisions(goal.source?.resourceVersion ?? '', appliedOf(live)?.resourceVersion ?? '') < 0)
-    return undefined;
+  if (isRestored(goal, live)) return undefined;
   const terms = termsOf(goal);
-  if (!terms.recreate && (!isCreatedBy(rules.owner, live) || isMarkedToKeep(live.metadata))) return undefined;
+  if (!terms.recreate && (!isCreatedBy(rules.owner, live) || isKept(goal, live))) return undefined;
   const trial = await refusalToCreate(attempt, terms, live);
   // The old one still counts against a quota, and is about to make room.
   if (trial && !trial.message.includes('exceeded quota')) throw trial;
   return replace(attempt, live, 'it was created anew on the hub', 'Background');
+}
+
+function isKept({ options }: Wish, live: KubeObject): boolean {
+  return options?.kept === true || isMarkedToKeep(live.metadata);
+}
+
+/** An object that is older than the live one has come back with a snapshot of the hub, so it has run before. */
+function isRestored({ source }: Wish, live: KubeObject): boolean {
+  const applied = appliedOf(live);
+  const isOfThisHub = applied?.hub === '' || applied?.hub === source?.hub;
+  return isOfThisHub && compareRevisions(source?.resourceVersion ?? '', applied?.resourceVersion ?? '') < 0;
 }
 
 /** Deletes the object, so that the next attempt creates it. */

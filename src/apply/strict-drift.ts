@@ -68,6 +68,9 @@ export function addedByHand(
   const marks = Object.keys(annotations).filter((key) => key.startsWith(OWN_PREFIX));
   const kept = [...ALWAYS_KEPT, ...ceded, ...marks.map((key) => ['metadata', 'annotations', key])];
 
+  const holdsFound = (set: FieldSet, path: string): boolean =>
+    found.has(digest(path, DIGEST_LENGTH)) ||
+    childrenOf(set).some(([key, child]) => holdsFound(child, `${path}/${key}`));
   const added = (
     set: FieldSet,
     at: Record<'others' | 'all', FieldSet | undefined>,
@@ -77,7 +80,7 @@ export function addedByHand(
     const parts = partsOf(at.all, wanted);
     const children = childrenOf(set).flatMap(([key, child]): [string, FieldSet][] => {
       const [others, inner] = [at.others?.[key], `${path}/${key}`];
-      if (!parts.has(key) && others === undefined && !found.has(digest(inner, DIGEST_LENGTH))) return [[key, child]];
+      if (!parts.has(key) && others === undefined && !holdsFound(child, inner)) return [[key, child]];
       const rest = added(child, { others, all: at.all?.[key] }, parts.get(key), inner);
       return isLeaf(rest) ? [] : [[key, rest]];
     });

@@ -4,7 +4,7 @@ import { groupOf, refTo } from '../api/identity.js';
 import { ADDON, BINDING_NAME, HUB } from '../api/marks.js';
 import type { Applier } from '../apply/applier.js';
 import { holds } from '../apply/contents.js';
-import { runsOnce } from '../apply/ensure.js';
+import { runsOnce } from '../apply/runs-once.js';
 import { failed, type Goal, type Result } from '../apply/goal.js';
 import { isContainer } from '../apply/object-id.js';
 import { appliedOf } from '../apply/stamps.js';

@@ -1,4 +1,4 @@
-import { runsOnce } from '../apply/ensure.js';
+import { runsOnce } from '../apply/runs-once.js';
 import type { Wish, WishOptions } from '../apply/goal.js';
 import type { Named } from '../apply/object-id.js';
 import { compareRevisions } from '../kube/revision.js';

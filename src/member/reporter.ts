@@ -4,7 +4,7 @@ import { OBSERVED, WDS_LABEL } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
 import type { Applier } from '../apply/applier.js';
-import { runsOnce } from '../apply/ensure.js';
+import { runsOnce } from '../apply/runs-once.js';
 import type { Wish } from '../apply/goal.js';
 import { appliedOf } from '../apply/stamps.js';
 import type { Target } from '../apply/target.js';

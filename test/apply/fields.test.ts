@@ -3,6 +3,7 @@ import { cede } from '../../src/apply/cede.js';
 import { EVERY, parseFieldPaths } from '../../src/apply/ignore-fields.js';
 import { mergeForUpdate } from '../../src/apply/merge.js';
 import { ownsAll } from '../../src/apply/ownership.js';
+import { addedByHand, foundFields } from '../../src/apply/strict-drift.js';
 import { takeOver } from '../../src/apply/takeover.js';
 import { nearestTo } from '../../src/apply/update.js';
 import { withSurvivors } from '../../src/resources/shaping.js';
@@ -196,4 +197,13 @@ describe('ignore-fields', () => {
   ])('%s', (_promise, manifest, sent) => {
     expect(cede(manifest, theirs, parseFieldPaths('map.a, list[key=gpu]').paths)).toEqual(sent);
   });
+});
+
+test('strict drift spares a found key when the hub drops the map around it', () => {
+  const data = (...keys: string[]) => ({
+    'f:data': { '.': {}, ...Object.fromEntries(keys.map((key) => [`f:${key}`, {}])) },
+  });
+  const record = foundFields({ data: { hub: '' } }, liveWith({}, updated('kubectl', data('hub', 'found'))));
+  const live = liveWith({ data: { found: '', added: '' } }, updated('kubectl', data('found', 'added')));
+  expect(addedByHand({}, live, record, [])).toEqual({ 'f:data': { 'f:added': {} } });
 });

@@ -118,6 +118,27 @@ describe('a change of an immutable field', () => {
     expect(await uidOn(jobs)).not.toBe(uid);
   });
 
+  test('a Job is not run again for a hub object that is older than it', async () => {
+    const jobs = inGroup('batch/v1', 'jobs');
+    const job = (image: string) => ({
+      metadata: meta('x'),
+      spec: { template: { spec: { containers: [app({ image })], restartPolicy: 'Never' } } },
+    });
+    await scene.api.create(jobs, job('app:2'));
+    const { controller } = await deliver(['jobs']);
+    await ready();
+    await controller.stop();
+    // A snapshot takes the hub's revisions back, so that the stamp's is the later one.
+    const { uid, annotations } = (await east.api.get(`${jobs}/x`)).metadata;
+    const stamp = annotations['bindery.dev/applied'].split(' ').with(3, '999999999').join(' ');
+    await east.api.patch(`${jobs}/x`, { metadata: { annotations: { 'bindery.dev/applied': stamp } } });
+    await scene.api.delete(`${jobs}/x`, { propagationPolicy: 'Background' });
+    await scene.api.create(jobs, job('app:1'));
+    await scene.start();
+    await expectNotReady(/It has run already/);
+    expect(await uidOn(jobs)).toBe(uid);
+  });
+
   test('a replacement waits while removals are held', async () => {
     const held = { holdRemovals: true };
     const { uid, controller } = await replaceOnHub(bindings(), binding('edit'), binding('view'), held);
