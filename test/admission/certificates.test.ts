@@ -12,7 +12,8 @@ import { NAMESPACES, POLICIES } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
 import { attempt, Fleet, isGuarded, MUTATING, object, SECRET, VALIDATING, type Replica } from './replicas.js';
 
-const hub = useCluster();
+// Routing to endpoints cannot follow an ExternalName, which is the only Service that can lead to loopback.
+const hub = useCluster({ flags: ['--enable-aggregator-routing=false'] });
 const DAY_MS = 86_400_000;
 let fleet: Fleet;
 
