@@ -1,2 +1,2 @@
 export { Controller } from './cluster/controller.js';
-export { BindingPolicyResolver } from './src/binding/resolver.js';
+export { BindingPolicyResolver } from './src/stages/select/resolver.js';

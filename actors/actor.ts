@@ -1,10 +1,10 @@
 import { dispatch, spawn, stop, type Ref } from 'nact';
-import { backoffMs } from '../src/kube/backoff.js';
+import { backoffMs } from '../src/util/backoff.js';
 import { messageOf } from '../src/kube/errors.js';
 import type { Behaviour, Io, Outcome, Post } from '../src/runtime/behaviour.js';
-import { Requeues } from '../src/runtime/requeues.js';
+import { Requeues } from '../src/runtime/retry-limit.js';
 import { Journal } from './journal.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import { joinQueue, leaveQueue, loopIsOverdue } from './turns.js';
 
 const TURN_MS = 4;

@@ -1,8 +1,8 @@
-import type { Addons } from '../src/addons/addons.js';
-import { Registrar } from '../src/addons/registrar.js';
-import { SeedKeeper, type SeedNews } from '../src/addons/seed-keeper.js';
+import type { Addons } from '../src/features/addons/addons.js';
+import { Registrar } from '../src/features/addons/registrar.js';
+import { SeedKeeper, type SeedNews } from '../src/features/addons/seed-keeper.js';
 import { Actor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The name is the member's. */

@@ -1,14 +1,14 @@
-import type { Addons } from '../src/addons/addons.js';
+import type { Addons } from '../src/features/addons/addons.js';
 import { apiVersionOf, typeKey } from '../src/api/identity.js';
 import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE, WORKS } from '../src/api/well-known.js';
-import { CatalogKeeper, type CatalogNews } from '../src/hub/catalog-keeper.js';
-import type { AnyCache, Hub } from '../src/hub/hub.js';
-import type { Router } from '../src/hub/router.js';
-import type { Site } from '../src/resources/site.js';
-import { byName, Cache, type Cached } from '../src/store/cache.js';
-import { Informer, type InformerNews } from '../src/store/informer.js';
+import { CatalogKeeper, type CatalogNews } from '../src/cache/discovery.js';
+import type { AnyCache, Hub } from '../src/cache/caches.js';
+import type { Router } from './router.js';
+import type { Site } from '../src/features/resources/resource-caches.js';
+import { byName, Cache, type Cached } from '../src/cache/cache.js';
+import { Informer, type InformerNews } from '../src/cache/informer.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 
 /** The actors that keep a replica's caches warm: one informer for each watched type, and one for discovery. */
 export class Informers {

@@ -1,6 +1,6 @@
-import { Member, type MemberNews } from '../src/member/member.js';
+import { Member, type MemberNews } from '../src/controllers/member/controller.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The one actor of a direct member. */

@@ -1,12 +1,12 @@
-import { Policy } from '../src/binding/policy.js';
-import { noPolicyNews, type PolicyNews } from '../src/binding/policy-news.js';
-import { Transport } from '../src/delivery/transport.js';
-import { noTransportNews, type TransportNews } from '../src/delivery/transport-news.js';
+import { Policy } from '../src/controllers/policy/controller.js';
+import { noPolicyNews, type PolicyNews } from '../src/controllers/policy/messages.js';
+import { Transport } from '../src/controllers/transport/controller.js';
+import { noTransportNews, type TransportNews } from '../src/controllers/transport/messages.js';
 import type { Workplace } from '../src/hub/workplace.js';
 import type { Behaviour, Post } from '../src/runtime/behaviour.js';
-import { ScopeNotice } from '../src/safety/scope-notice.js';
+import { ScopeNotice } from '../src/controllers/policy/scope-notice.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** A policy actor and its transport actor. They share a replica, so that a decision needs no trip to the Binding. */

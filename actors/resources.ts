@@ -1,8 +1,8 @@
-import { Collector } from '../src/resources/collector.js';
-import { Manager, type ResourceNews } from '../src/resources/manager.js';
-import type { Site } from '../src/resources/site.js';
+import { Collector } from '../src/features/resources/collector.js';
+import { Manager, type ResourceNews } from '../src/features/resources/controller.js';
+import type { Site } from '../src/features/resources/resource-caches.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The one actor of a ManagedResource. */

@@ -1,9 +1,9 @@
-import type { Hub } from '../src/hub/hub.js';
-import { CollectorReporter } from '../src/status/collector-reporter.js';
-import { StatusKeeper, type StatusNews } from '../src/status/status-keeper.js';
-import { Survey, type SurveyListeners, type SurveyNews } from '../src/status/survey.js';
+import type { Hub } from '../src/cache/caches.js';
+import { CollectorReporter } from '../src/features/status/collector-reporter.js';
+import { StatusKeeper, type StatusNews } from '../src/features/status/status-keeper.js';
+import { Survey, type SurveyListeners, type SurveyNews } from '../src/features/status/indexer.js';
 import { Actor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The name is the hub object's key. */

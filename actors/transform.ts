@@ -1,6 +1,6 @@
-import { TransformReporter } from '../src/customise/transform-reporter.js';
+import { TransformReporter } from '../src/controllers/transport/transform-reporter.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './stage.js';
+import type { Stage } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The one actor of a CustomTransform. It writes only the status: transport actors read transforms from the cache. */

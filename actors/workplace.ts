@@ -1,5 +1,5 @@
-import type { Router } from '../src/hub/router.js';
-import type { Hub } from '../src/hub/hub.js';
+import type { Router } from './router.js';
+import type { Hub } from '../src/cache/caches.js';
 import type { Workplace } from '../src/hub/workplace.js';
 import type { Io, Tenure } from '../src/runtime/behaviour.js';
 

@@ -1,6 +1,6 @@
 import type { ActorDetail, ActorItem, Completeness } from '../cluster/console/wire.js';
 import { messageOf } from '../src/kube/errors.js';
-import { isRecord } from '../src/kube/json.js';
+import { isRecord } from '../src/util/json.js';
 import { printData, warn } from './output.js';
 import { table } from './table.js';
 

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline/promises';
 import { typeKey } from '../src/api/identity.js';
-import { readApproval, release } from '../src/observe/approval.js';
-import { describeFate } from '../src/observe/fate.js';
-import { Observer } from '../src/observe/observer.js';
-import { count } from '../src/runtime/text.js';
+import { readApproval, release } from '../src/tools/query/approval.js';
+import { describeFate } from '../src/tools/query/fate.js';
+import { Observer } from '../src/tools/query/observer.js';
+import { count } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { printData, printLines, warn, withActivity, type Format } from './output.js';
 import { table } from './table.js';

@@ -3,10 +3,10 @@ import {
   type Explanation,
   type Journey,
   type PolicyVerdict,
-} from '../src/explain/explain.js';
-import { resolveType } from '../src/explain/resolve-type.js';
-import type { Stage } from '../src/explain/stages.js';
-import { Observer } from '../src/observe/observer.js';
+} from '../src/tools/query/explain/explain.js';
+import { resolveType } from '../src/tools/query/explain/resolve-type.js';
+import type { Stage } from '../src/tools/query/explain/stages.js';
+import { Observer } from '../src/tools/query/observer.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { namespaceFrom } from './namespace.js';
 import { oneLine } from './one-line.js';

@@ -1,7 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { InvalidArgumentError, Option } from 'commander';
-import type { BindAddress } from '../cluster/listeners.js';
-import { parseDurationMs } from '../src/runtime/duration.js';
+import type { BindAddress } from '../cluster/http/listeners.js';
+import { parseDurationMs } from '../src/util/duration.js';
 
 /** An option that can also be set by a variable: --wds-name by BINDERY_WDS_NAME. */
 export function flag(usage: string, description: string): Option {

@@ -1,7 +1,7 @@
-import { readBackups } from '../src/backup/files.js';
-import { importObjects } from '../src/backup/import.js';
+import { readBackups } from '../src/tools/backup/files.js';
+import { importObjects } from '../src/tools/backup/import.js';
 import { KubeClient } from '../src/kube/client.js';
-import { count } from '../src/runtime/text.js';
+import { count } from '../src/util/text.js';
 import { say, warn } from './output.js';
 
 export interface ImportFlags {

@@ -1,4 +1,4 @@
-import { joinCluster } from '../src/membership/join.js';
+import { joinCluster } from '../src/tools/membership/join.js';
 import { optionalSource } from './hub-flags.js';
 import type { JoinFlags } from './membership-flags.js';
 import { say } from './output.js';

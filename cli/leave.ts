@@ -1,5 +1,5 @@
-import { leaveCluster } from '../src/membership/leave.js';
-import { count } from '../src/runtime/text.js';
+import { leaveCluster } from '../src/tools/membership/leave.js';
+import { count } from '../src/util/text.js';
 import { optionalSource } from './hub-flags.js';
 import type { LeaveFlags } from './membership-flags.js';
 import { say } from './output.js';

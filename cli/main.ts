@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Command } from 'commander';
-import { packagePath } from '../src/package-root.js';
+import { packagePath } from '../src/util/package-root.js';
 import type { ActorsFlags } from './actors.js';
 import { complete } from './completion.js';
 import { booleanFlag, flag, parseHttpUrl } from './flags.js';

@@ -1,10 +1,10 @@
 import { describe, refTo } from '../src/api/identity.js';
-import { describeFate } from '../src/observe/fate.js';
-import { Observer } from '../src/observe/observer.js';
-import type { Change } from '../src/plan/compare.js';
-import { plan as planInputs, type Plan } from '../src/plan/plan.js';
-import { PlanError, readInputs } from '../src/plan/sources.js';
-import { count } from '../src/runtime/text.js';
+import { describeFate } from '../src/tools/query/fate.js';
+import { Observer } from '../src/tools/query/observer.js';
+import type { Change } from '../src/tools/query/plan/compare.js';
+import { plan as planInputs, type Plan } from '../src/tools/query/plan/plan.js';
+import { PlanError, readInputs } from '../src/tools/query/plan/sources.js';
+import { count } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { namespaceFrom } from './namespace.js';
 import { oneLine } from './one-line.js';

@@ -1,7 +1,7 @@
 import type { Option } from 'commander';
 import type { ControllerOptions } from '../cluster/controller.js';
-import type { BindAddress } from '../cluster/listeners.js';
-import { DEFAULTS } from '../src/settings.js';
+import type { BindAddress } from '../cluster/http/listeners.js';
+import { DEFAULTS } from '../src/model/settings.js';
 import {
   booleanFlag,
   flag,

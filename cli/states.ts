@@ -1,4 +1,4 @@
-import type { ClusterProgress } from '../src/observe/progress.js';
+import type { ClusterProgress } from '../src/tools/query/progress.js';
 import type { Colour } from './output.js';
 
 /** How each state of a cluster is shown. The lowest rank needs attention most. */

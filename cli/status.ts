@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { followProgress } from '../src/observe/follow-progress.js';
-import { Observer } from '../src/observe/observer.js';
-import type { Progress } from '../src/observe/progress.js';
-import { obtain } from '../src/runtime/collections.js';
-import { quote, someOf } from '../src/runtime/text.js';
+import { followProgress } from '../src/tools/query/follow-progress.js';
+import { Observer } from '../src/tools/query/observer.js';
+import type { Progress } from '../src/tools/query/progress.js';
+import { obtain } from '../src/util/collections.js';
+import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { isTerminal, paint, printData, printLines, withActivity, type Format } from './output.js';
 import { STATES } from './states.js';

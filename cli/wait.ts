@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { followProgress } from '../src/observe/follow-progress.js';
-import { Observer, type Servers } from '../src/observe/observer.js';
-import type { ClusterProgress, Progress } from '../src/observe/progress.js';
-import { count, quote } from '../src/runtime/text.js';
+import { followProgress } from '../src/tools/query/follow-progress.js';
+import { Observer, type Servers } from '../src/tools/query/observer.js';
+import type { ClusterProgress, Progress } from '../src/tools/query/progress.js';
+import { count, quote } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { oneLine } from './one-line.js';
 import { paint, printData, printLines, warn, withActivity, type Format } from './output.js';

@@ -1,7 +1,7 @@
 import type { Option } from 'commander';
 import { isLoopback } from '../cluster/inspection/routes.js';
-import type { BindAddress } from '../cluster/listeners.js';
-import type { WebhookOptions } from '../src/admission/settings.js';
+import type { BindAddress } from '../cluster/http/listeners.js';
+import type { WebhookOptions } from '../src/tools/admission/settings.js';
 import { booleanFlag, flag, parseBindAddress } from './flags.js';
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 9443 };

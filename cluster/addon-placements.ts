@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { spawnRegistrar, spawnSeedKeeper } from '../actors/addons.js';
-import type { Addons } from '../src/addons/addons.js';
-import { usersIn } from '../src/addons/record.js';
-import { isSeed } from '../src/addons/seed-keeper.js';
+import type { Addons } from '../src/features/addons/addons.js';
+import { usersIn } from '../src/features/addons/record.js';
+import { isSeed } from '../src/features/addons/seed-keeper.js';
 import type { Tenure } from '../src/runtime/behaviour.js';
-import { Placement, type ActorGroup } from './placement.js';
+import { Placement, type ActorGroup } from '../actors/supervisor.js';
 import { solo, type Surroundings } from './sharded-kinds.js';
 
 /** Places the add-on controller's actors, and sends each the news that concerns it. */

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import { Addons } from '../src/addons/addons.js';
-import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../src/addons/api.js';
+import { Addons } from '../src/features/addons/addons.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../src/features/addons/api.js';
 import { typeKey } from '../src/api/identity.js';
 import type { ResourceType } from '../src/api/object.js';
 import {
@@ -13,17 +13,17 @@ import {
   WORK_STATUSES,
   WORKS,
 } from '../src/api/well-known.js';
-import { readSchemas } from '../src/hub/catalog-keeper.js';
-import { Hub } from '../src/hub/hub.js';
+import { readSchemas } from '../src/cache/discovery.js';
+import { Hub } from '../src/cache/caches.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { discover } from '../src/kube/discovery.js';
 import { identityOf } from '../src/kube/identity.js';
-import { MANAGED_RESOURCES } from '../src/resources/api.js';
-import { Site, type ResourceSetup } from '../src/resources/site.js';
-import type { ControllerName, Settings } from '../src/settings.js';
-import { Catalog } from '../src/store/catalog.js';
-import type { Telemetry } from '../src/telemetry/telemetry.js';
+import { MANAGED_RESOURCES } from '../src/features/resources/api.js';
+import { Site, type ResourceSetup } from '../src/features/resources/resource-caches.js';
+import type { ControllerName, Settings } from '../src/model/settings.js';
+import { Catalog } from '../src/model/catalog.js';
+import type { Telemetry } from '../src/runtime/telemetry/telemetry.js';
 
 export interface Connections {
   readonly wds: KubeClient;

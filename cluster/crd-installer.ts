@@ -1,5 +1,5 @@
 import { typeKey } from '../src/api/identity.js';
-import type { AnyCache } from '../src/hub/hub.js';
+import type { AnyCache } from '../src/cache/caches.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { messageOf } from '../src/kube/errors.js';
 import { ownCrds, type Connections } from './connect.js';

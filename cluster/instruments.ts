@@ -1,8 +1,8 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
 import type { KubeClient } from '../src/kube/client.js';
-import type { AuditEntry, AuditLog } from '../src/telemetry/audit.js';
-import type { EventRecorder, Notice } from '../src/telemetry/events.js';
-import type { Stage, Telemetry } from '../src/telemetry/telemetry.js';
+import type { AuditEntry, AuditLog } from '../src/runtime/telemetry/audit.js';
+import type { EventRecorder, Notice } from '../src/runtime/telemetry/events.js';
+import type { Stage, Telemetry } from '../src/runtime/telemetry/telemetry.js';
 
 const STAGES: readonly Stage[] = ['resolve', 'wrap', 'apply', 'status'];
 const ACTIONS: readonly AuditEntry['action'][] = ['add', 'remove', 'transfer', 'orphan'];

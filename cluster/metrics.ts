@@ -2,8 +2,8 @@ import { Gauge, Registry } from 'prom-client';
 import { typeKey } from '../src/api/identity.js';
 import type { BindingPolicy } from '../src/api/policy.js';
 import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
-import type { AnyCache } from '../src/hub/hub.js';
-import { sum } from '../src/runtime/collections.js';
+import type { AnyCache } from '../src/cache/caches.js';
+import { sum } from '../src/util/collections.js';
 import type { Session } from './session.js';
 
 type Sample = readonly [label: string, amount: number];

@@ -1,11 +1,11 @@
 import { hostname } from 'node:os';
 import { CLUSTERS, POLICIES } from '../src/api/well-known.js';
-import type { Hub } from '../src/hub/hub.js';
-import { digest } from '../src/runtime/text.js';
-import { HubContact, type Timing } from './registry/hub-contact.js';
-import { LocalRegistry } from './registry/local-registry.js';
-import { parseRedisUrl, type RedisTarget } from './registry/redis-url.js';
-import type { Registry } from './registry/registry.js';
+import type { Hub } from '../src/cache/caches.js';
+import { digest } from '../src/util/text.js';
+import { HubContact, type Timing } from './sharding/hub-contact.js';
+import { LocalRegistry } from './sharding/local-registry.js';
+import { parseRedisUrl, type RedisTarget } from './sharding/redis-url.js';
+import type { Registry } from './sharding/registry.js';
 
 export interface ReplicationOptions {
   /** It defaults to the host's name and the process id. */
@@ -50,7 +50,7 @@ export async function createRegistry(replication: Replication, hub: Hub): Promis
   const { id, redis: target, leaseMs, renewMs } = replication;
   if (target === undefined) return new LocalRegistry(id);
   // A replica that runs alone need not load a Redis client.
-  const { RedisRegistry } = await import('./registry/redis-registry.js');
+  const { RedisRegistry } = await import('./sharding/redis-registry.js');
   const contact = new HubContact(
     new Map([
       [hub.its, CLUSTERS],

@@ -1,5 +1,5 @@
 import type { Tenure } from '../src/runtime/behaviour.js';
-import { Placement, type ActorGroup } from './placement.js';
+import { Placement, type ActorGroup } from '../actors/supervisor.js';
 import { collectorKind, resourceKind, type Surroundings } from './sharded-kinds.js';
 
 /** Places the resources controller's actors, if it is on, and sends each the news of its ManagedResource. */

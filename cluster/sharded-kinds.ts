@@ -2,15 +2,15 @@ import type { Actor } from '../actors/actor.js';
 import { MemberActor } from '../actors/member.js';
 import { PolicyPair } from '../actors/policy-pair.js';
 import { ResourceActor, spawnCollector } from '../actors/resources.js';
-import type { Stage } from '../actors/stage.js';
+import type { Stage } from '../actors/system.js';
 import { TransformActor } from '../actors/transform.js';
 import { workplaceFor, type WorkplaceFor } from '../actors/workplace.js';
-import type { Hub } from '../src/hub/hub.js';
-import type { Router } from '../src/hub/router.js';
-import { needsActor } from '../src/member/cluster-record.js';
-import { roleOf } from '../src/resources/role.js';
-import type { Site } from '../src/resources/site.js';
-import type { ActorGroup, ShardedKind } from './placement.js';
+import type { Hub } from '../src/cache/caches.js';
+import type { Router } from '../actors/router.js';
+import { needsActor } from '../src/model/cluster-record.js';
+import { roleOf } from '../src/features/resources/role.js';
+import type { Site } from '../src/features/resources/resource-caches.js';
+import type { ActorGroup, ShardedKind } from '../actors/supervisor.js';
 
 export interface Surroundings {
   readonly stage: Stage;

@@ -1,13 +1,13 @@
 import type { Actor } from '../actors/actor.js';
 import { spawnCollectorReporter, spawnStatusKeeper, spawnSurvey } from '../actors/status.js';
 import { refOfKey } from '../src/api/identity.js';
-import { noPolicyNews, type PolicyNews } from '../src/binding/policy-news.js';
+import { noPolicyNews, type PolicyNews } from '../src/controllers/policy/messages.js';
 import type { Post, Tenure } from '../src/runtime/behaviour.js';
-import { obtain } from '../src/runtime/collections.js';
-import { StatusRouter } from '../src/status/status-router.js';
-import { isSubject, subjectKeys } from '../src/status/subjects.js';
-import type { SurveyNews } from '../src/status/survey.js';
-import { Placement, type ActorGroup } from './placement.js';
+import { obtain } from '../src/util/collections.js';
+import { StatusRouter } from '../src/features/status/status-router.js';
+import { isSubject, subjectKeys } from '../src/features/status/status-index.js';
+import type { SurveyNews } from '../src/features/status/indexer.js';
+import { Placement, type ActorGroup } from '../actors/supervisor.js';
 import { solo, type Surroundings } from './sharded-kinds.js';
 
 /** The actors of the status controller on one replica. */

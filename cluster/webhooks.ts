@@ -1,11 +1,11 @@
-import { Keeper } from '../src/admission/keeper.js';
-import { guardedKinds } from '../src/admission/kinds.js';
-import { review } from '../src/admission/review.js';
-import type { WebhookSettings } from '../src/admission/settings.js';
-import type { Hub } from '../src/hub/hub.js';
+import { Keeper } from '../src/tools/admission/keeper.js';
+import { guardedKinds } from '../src/tools/admission/kinds.js';
+import { review } from '../src/tools/admission/review.js';
+import type { WebhookSettings } from '../src/tools/admission/settings.js';
+import type { Hub } from '../src/cache/caches.js';
 import type { Connections } from './connect.js';
-import type { Listener } from './listeners.js';
-import { webhookRoutes } from './webhook-routes.js';
+import type { Listener } from './http/listeners.js';
+import { webhookRoutes } from './http/webhook-routes.js';
 
 /** One replica's part in the admission webhooks. It needs no shard and no Redis. */
 export class Webhooks {

@@ -1,6 +1,6 @@
 import type { KubeObject, ResourceType } from '../../src/api/object.js';
 import { KubeClient } from '../../src/kube/client.js';
-import type { ApiServer } from '../../src/sandbox/api-server.js';
+import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
 import { Mirror } from './mirror.js';
 
 /** One of the demo's API servers, with an administrator's client and watches. */

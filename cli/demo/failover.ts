@@ -1,4 +1,4 @@
-import { SHARDS } from '../../cluster/registry/registry.js';
+import { SHARDS } from '../../cluster/sharding/registry.js';
 import { APP, pageOn, setPage } from './application.js';
 import { note, printTable } from './terminal.js';
 import type { World } from './world.js';

@@ -1,6 +1,6 @@
 import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Child } from '../../src/sandbox/child.js';
+import { Child } from '../../src/tools/sandbox/child.js';
 
 const MAIN = fileURLToPath(new URL(`../main${extname(import.meta.url)}`, import.meta.url));
 /** What makes Node run this same `bindery`. */

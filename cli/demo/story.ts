@@ -2,7 +2,7 @@ import type { Condition } from '../../src/api/conditions.js';
 import type { KubeObject } from '../../src/api/object.js';
 import { CLUSTERS, CONFIG_MAPS, POLICIES } from '../../src/api/well-known.js';
 import { compareRevisions } from '../../src/kube/revision.js';
-import { joinCluster } from '../../src/membership/join.js';
+import { joinCluster } from '../../src/tools/membership/join.js';
 import { APP, APP_TYPES, DEPLOYMENTS, IN_APP, kindsOn, pageOn, SERVICES, setPage } from './application.js';
 import type { Cluster } from './cluster.js';
 import { killOwner } from './failover.js';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
-import { packagePath } from '../../src/package-root.js';
-import type { Reply } from '../listeners.js';
+import { packagePath } from '../../src/util/package-root.js';
+import type { Reply } from '../http/listeners.js';
 import { Refusal } from './refusal.js';
 
 const FILE = /^\/console\/([a-z-]+\.(?:js|css|svg))$/;

@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { isPossibleName } from '../../src/api/identity.js';
-import { explain, type Query } from '../../src/explain/explain.js';
-import { resolveType } from '../../src/explain/resolve-type.js';
-import type { Hub } from '../../src/hub/hub.js';
+import { explain, type Query } from '../../src/tools/query/explain/explain.js';
+import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
+import type { Hub } from '../../src/cache/caches.js';
 import { messageOf } from '../../src/kube/errors.js';
-import { quote } from '../../src/runtime/text.js';
+import { quote } from '../../src/util/text.js';
 import type { Explained } from '../console/wire.js';
 import { Refusal } from './refusal.js';
 

@@ -1,7 +1,7 @@
-import type { Hub } from '../../src/hub/hub.js';
+import type { Hub } from '../../src/cache/caches.js';
 import { messageOf } from '../../src/kube/errors.js';
 import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../console/wire.js';
-import type { Holder, Registry } from '../registry/registry.js';
+import type { Holder, Registry } from '../sharding/registry.js';
 import { Explainer } from './explainer.js';
 import { Grid } from './grid.js';
 import type { ObjectPage } from './object-page.js';

@@ -1,10 +1,10 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
-import type { Verdict } from '../../src/binding/verdict.js';
-import { stillRemoving } from '../../src/delivery/terminating-works.js';
-import { follows, hasTemplates, isExpansionFailure } from '../../src/customise/customiser.js';
-import type { Work } from '../../src/delivery/work.js';
-import type { Hub } from '../../src/hub/hub.js';
-import { clusterState } from '../../src/status/rollup.js';
+import type { Verdict } from '../../src/model/policy/verdict.js';
+import { stillRemoving } from '../../src/model/work/terminating-works.js';
+import { follows, hasTemplates, isExpansionFailure } from '../../src/controllers/transport/customiser.js';
+import type { Work } from '../../src/model/work/work.js';
+import type { Hub } from '../../src/cache/caches.js';
+import { clusterState } from '../../src/model/status/rollup.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';

@@ -1,8 +1,8 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
-import { digest } from '../../src/runtime/text.js';
-import type { Handler, Reply } from '../listeners.js';
+import { digest } from '../../src/util/text.js';
+import type { Handler, Reply } from '../http/listeners.js';
 import { consoleFile, isConsolePath } from './console-files.js';
 import type { Inspector } from './inspector.js';
 import type { ObjectPage } from './object-page.js';

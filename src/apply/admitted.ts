@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
-import { isRecord } from '../kube/json.js';
+import { isRecord } from '../util/json.js';
 import { collectionPath } from '../kube/paths.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
-import { recordsIn, valueAt, type Path } from './field-path.js';
+import { recordsIn, valueAt, type Path } from '../util/field-path.js';
 import { childrenOf } from './field-set.js';
-import type { Wish } from './goal.js';
+import type { Wish } from './action.js';
 import { allFields, setAt } from './ownership.js';
 import { patternOf } from './yielding.js';
 

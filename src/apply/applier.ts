@@ -1,15 +1,15 @@
-import { backoffMs } from '../kube/backoff.js';
+import { backoffMs } from '../util/backoff.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
 import type { Io } from '../runtime/behaviour.js';
-import { obtain } from '../runtime/collections.js';
-import { Lane } from '../runtime/lane.js';
-import { isFailure, stalledMessage } from '../runtime/requeues.js';
-import { Agenda } from './agenda.js';
+import { obtain } from '../util/collections.js';
+import { Lane } from '../runtime/task.js';
+import { isFailure, stalledMessage } from '../runtime/retry-limit.js';
+import { Agenda } from './apply-queue.js';
 import type { Memory } from './attempt.js';
 import { Autoscalers } from './autoscalers.js';
 import { ensure } from './ensure.js';
-import { failed, sameGoal, type ApplyRules, type Goal, type Result, type Step } from './goal.js';
-import { groupKind, idOf, show, type Named } from './object-id.js';
+import { failed, sameGoal, type ApplyRules, type Goal, type Result, type Step } from './action.js';
+import { groupKind, idOf, show, type Named } from '../model/object-id.js';
 import { remove } from './remove.js';
 import type { Address, Target, Tracker } from './target.js';
 

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
-import type { ApplyRules, Goal } from './goal.js';
-import type { Named } from './object-id.js';
+import type { ApplyRules, Goal } from './action.js';
+import type { Named } from '../model/object-id.js';
 import { UPDATE_MANAGER } from './ownership.js';
 import type { Address, Target, Tracker } from './target.js';
 

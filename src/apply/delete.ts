@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.js';
 import { told, type Attempt } from './attempt.js';
-import { failed, type Goal, type Result } from './goal.js';
+import { failed, type Goal, type Result } from './action.js';
 
 /**
  * The only place where the applier deletes. Removals and replacements alike must have been confirmed, and pass the

@@ -1,13 +1,13 @@
 import { groupOf } from '../api/identity.js';
 import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { stringifyJson } from '../kube/json.js';
-import { digest } from '../runtime/text.js';
-import { mayBeCustom } from '../store/catalog.js';
+import { stringifyJson } from '../util/json.js';
+import { digest } from '../util/text.js';
+import { mayBeCustom } from '../model/catalog.js';
 import type { Attempt } from './attempt.js';
 import type { Desired } from './desired.js';
 import { hasItems, isItemKey, partsOf, type FieldSet } from './field-set.js';
-import type { Wish } from './goal.js';
+import type { Wish } from './action.js';
 import { fingerprintOf, isBlank, ownFields, ownsAll } from './ownership.js';
 
 /** Whether an object that was applied from this wish needs no repair. */

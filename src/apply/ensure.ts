@@ -5,7 +5,7 @@ import { ApiError, isConflict } from '../kube/errors.js';
 import { disown, patchMetadata, RACES, readLive, type Attempt } from './attempt.js';
 import { met, misannotated, send, updateContent } from './converge.js';
 import { desiredFor, termsOf } from './desired.js';
-import { failed, type Step, type Wish } from './goal.js';
+import { failed, type Step, type Wish } from './action.js';
 import { isUpdatedBy } from './ownership.js';
 import { noteRepair, truce } from './repairs.js';
 import { rerun } from './replace.js';

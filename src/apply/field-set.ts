@@ -1,4 +1,4 @@
-import { canonicalJson, isRecord } from '../kube/json.js';
+import { canonicalJson, isRecord } from '../util/json.js';
 
 /**
  * The `fieldsV1` of a managedFields entry. A key is `f:NAME` for a field, `k:{…}` or `v:…` for a list's item, or `.`

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../api/object.js';
-import { isRecord } from '../kube/json.js';
+import { isRecord } from '../util/json.js';
 import { childOf, fieldSetOf, hasItems, isLeaf, itemKeys, SELF, type FieldSet } from './field-set.js';
 import { allFields, contentOf, isBlank, isOwnEntry, ownFields } from './ownership.js';
 import { ownEntry } from './takeover.js';

@@ -1,5 +1,5 @@
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
-import { isRecord, stringifyJson } from '../kube/json.js';
+import { isRecord, stringifyJson } from '../util/json.js';
 import { childOf, childrenOf, hasItems, isLeaf, itemKeys, partsOf, union, type FieldSet } from './field-set.js';
 
 export const FIELD_MANAGER = 'bindery';

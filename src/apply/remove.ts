@@ -2,12 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isConflict, isNotFound } from '../kube/errors.js';
-import { someOf } from '../runtime/text.js';
+import { someOf } from '../util/text.js';
 import { patchMetadata, RACES, readLive, tellIfUnanswered, type Attempt } from './attempt.js';
 import { contentsOf } from './contents.js';
 import { deleteLive } from './delete.js';
-import { failed, type Discard, type Result, type Step } from './goal.js';
-import { isContainer, show } from './object-id.js';
+import { failed, type Discard, type Result, type Step } from './action.js';
+import { isContainer, show } from '../model/object-id.js';
 import { appliedOf } from './stamps.js';
 
 const LONGEST_WAIT_MS = 3_600_000;

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import type { Attempt } from './attempt.js';
-import { failed, type Step, type Wish } from './goal.js';
-import { show } from './object-id.js';
+import { failed, type Step, type Wish } from './action.js';
+import { show } from '../model/object-id.js';
 import { otherManagers } from './ownership.js';
 
 const FREE_REPAIRS = 5;

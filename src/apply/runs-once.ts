@@ -1,6 +1,6 @@
-import { RESTORE_KINDS } from '../restore/restore.js';
-import type { Wish } from './goal.js';
-import { groupKind } from './object-id.js';
+import { RESTORE_KINDS } from '../features/restore/restore.js';
+import type { Wish } from './action.js';
+import { groupKind } from '../model/object-id.js';
 
 export function runsOnce(wish: Pick<Wish, 'object' | 'strategy'>): boolean {
   return wish.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(wish.object));

@@ -1,9 +1,9 @@
 import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { isRecord } from '../kube/json.js';
+import { isRecord } from '../util/json.js';
 import type { Attempt } from './attempt.js';
 import type { CountRecord } from './counts.js';
-import type { Wish } from './goal.js';
+import type { Wish } from './action.js';
 
 /** Who applied an object last, and from what. It is stored in this order, and what is not known is empty. */
 export interface Applied {

@@ -3,12 +3,12 @@ import type { KubeObject, ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { discover, type ServedType } from '../kube/discovery.js';
 import type { Reflector } from '../kube/reflector.js';
-import { obtain, SetMap } from '../runtime/collections.js';
-import { Cache } from '../store/cache.js';
-import { Catalog, isHubGroup, mayBeCustom } from '../store/catalog.js';
-import { follow } from '../store/follow.js';
-import type { Result, Wish } from './goal.js';
-import type { Named } from './object-id.js';
+import { obtain, SetMap } from '../util/collections.js';
+import { Cache } from '../cache/cache.js';
+import { Catalog, isHubGroup, mayBeCustom } from '../model/catalog.js';
+import { follow } from '../cache/follow.js';
+import type { Result, Wish } from './action.js';
+import type { Named } from '../model/object-id.js';
 import { inServedVersion, versionOf, type VersionChooser } from './versions.js';
 
 // While an object is sent in another version than its own, the cluster may come to serve that one.

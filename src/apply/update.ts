@@ -2,7 +2,7 @@ import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Attempt } from './attempt.js';
-import type { Wish } from './goal.js';
+import type { Wish } from './action.js';
 import { mergeForUpdate, type Addition } from './merge.js';
 import { UPDATE_MANAGER } from './ownership.js';
 import { invalidFields } from './refusal.js';

@@ -1,6 +1,6 @@
 import { apiVersionOf, typeKey } from '../api/identity.js';
-import type { Catalog } from '../store/catalog.js';
-import { failed, type Result, type Wish } from './goal.js';
+import type { Catalog } from '../model/catalog.js';
+import { failed, type Result, type Wish } from './action.js';
 
 /** A version in which the manifest says the same, word for word; or the rest of a sentence that says why not. */
 export type VersionChoice = { readonly version: string } | { readonly obstacle: string };

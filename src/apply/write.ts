@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { isConflict } from '../kube/errors.js';
-import { stringifyJson } from '../kube/json.js';
+import { stringifyJson } from '../util/json.js';
 import { objectPath } from '../kube/paths.js';
 import { asAdmitted } from './admitted.js';
 import { patchMetadata, readWhole, told, type Attempt } from './attempt.js';
-import type { Wish } from './goal.js';
+import type { Wish } from './action.js';
 import { nextStep, type NextStep } from './next-step.js';
 import { createPlainly, updatePlainly } from './update.js';
 

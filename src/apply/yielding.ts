@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { amountOf } from '../api/quantity.js';
 import { cede } from './cede.js';
-import { recordsIn, valueAt, withValue, type Path } from './field-path.js';
-import type { Pattern } from './ignore-fields.js';
-import { groupKind, nameOf } from './object-id.js';
+import { recordsIn, valueAt, withValue, type Path } from '../util/field-path.js';
+import type { Pattern } from '../model/ignore-fields.js';
+import { groupKind, nameOf } from '../model/object-id.js';
 import { isBlank, isOwned, otherManagers } from './ownership.js';
 import { appliedOf } from './stamps.js';
 

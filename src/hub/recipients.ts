@@ -1,7 +1,7 @@
-import type { PolicyNews } from '../binding/policy-news.js';
-import type { TransportNews } from '../delivery/transport-news.js';
+import type { PolicyNews } from '../controllers/policy/messages.js';
+import type { TransportNews } from '../controllers/transport/messages.js';
 import type { Post } from '../runtime/behaviour.js';
-import type { Report } from '../status/reports.js';
+import type { Report } from '../cache/work-status-cache.js';
 
 /** Where events go. A name that another replica owns has no inbox here. */
 export interface Recipients {

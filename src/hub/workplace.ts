@@ -1,6 +1,6 @@
 import type { Io, Tenure } from '../runtime/behaviour.js';
-import type { RemovalGuard } from '../safety/removal-guard.js';
-import type { Hub } from './hub.js';
+import type { RemovalGuard } from '../features/guards/removal-guard.js';
+import type { Hub } from '../cache/caches.js';
 
 /** What a writing actor is given to work with. */
 export interface Workplace {

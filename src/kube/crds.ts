@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { parse } from 'yaml';
 import type { KubeObject } from '../api/object.js';
 import { CRDS } from '../api/well-known.js';
-import { packagePath } from '../package-root.js';
+import { packagePath } from '../util/package-root.js';
 import type { KubeClient } from './client.js';
 import { ApiError, isConflict, messageOf } from './errors.js';
 

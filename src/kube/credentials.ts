@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import type { User } from '@kubernetes/client-node/dist/config_types.js';
-import { isRecord, stringifyJson } from './json.js';
+import { isRecord, stringifyJson } from '../util/json.js';
 import {
   decodeText,
   EXEC_EXTENSION,

@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { isRecord } from './json.js';
+import { isRecord } from '../util/json.js';
 import { parsePath } from './paths.js';
 
 export interface StatusDetails {

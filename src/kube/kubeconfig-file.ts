@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import type { Tags } from 'yaml';
-import { obtain } from '../runtime/collections.js';
-import { isRecord } from './json.js';
+import { obtain } from '../util/collections.js';
+import { isRecord } from '../util/json.js';
 
 type Section = 'cluster' | 'user' | 'context';
 

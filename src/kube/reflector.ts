@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ResourceType } from '../api/object.js';
-import { backoffMs } from './backoff.js';
+import { backoffMs } from '../util/backoff.js';
 import type { KubeClient } from './client.js';
 import { ApiError, messageOf } from './errors.js';
 import { collectionPath } from './paths.js';

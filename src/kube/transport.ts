@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES, readBody } from './answer-body.js';
 import { ApiError, messageOf, requestError, statusError, type Attempt } from './errors.js';
-import { parseOrUndefined } from './json.js';
+import { parseOrUndefined } from '../util/json.js';
 import type { Connection } from './kubeconfig.js';
 import { queryString, type Query } from './paths.js';
 import { Sessions, type Session } from './sessions.js';

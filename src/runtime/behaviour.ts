@@ -1,4 +1,4 @@
-import type { Requeues } from './requeues.js';
+import type { Requeues } from './retry-limit.js';
 
 export type Outcome<T> = { ok: true; value: T } | { ok: false; error: unknown };
 

@@ -2,7 +2,7 @@ import { setImmediate as nextPass } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Actor } from '../../actors/actor.js';
-import { Stage } from '../../actors/stage.js';
+import { Stage } from '../../actors/system.js';
 import type { Behaviour, Io } from '../../src/runtime/behaviour.js';
 import { until } from '../support/api.js';
 

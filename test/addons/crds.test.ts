@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
-import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../../src/addons/api.js';
-import { parseRegistration } from '../../src/addons/registration.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../../src/features/addons/api.js';
+import { parseRegistration } from '../../src/features/addons/registration.js';
 import { apiVersionOf, typeKey } from '../../src/api/identity.js';
 import type { ResourceType } from '../../src/api/object.js';
 import { KubeClient } from '../../src/kube/client.js';

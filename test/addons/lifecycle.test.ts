@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { leaveCluster } from '../../src/membership/leave.js';
+import { leaveCluster } from '../../src/tools/membership/leave.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { crdOf, CRDS } from '../support/crds.js';
 import { addMember, expectGoneFrom, expectOn } from '../support/members.js';

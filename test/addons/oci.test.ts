@@ -1,7 +1,7 @@
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { referenceOf, usesPlainHttp } from '../../src/addons/oci.js';
-import { Renderer } from '../../src/addons/render.js';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { referenceOf, usesPlainHttp } from '../../src/features/addons/oci.js';
+import { Renderer } from '../../src/features/addons/render.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 import { until, type Json } from '../support/api.js';
 import { configMap, deploymentOf, isNamespaced, pack, rawDeployment, TARGET } from './charts.js';
 import { startRegistry } from './registry.js';

@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { inputsHash, namespaceOf } from '../../src/addons/inputs.js';
-import { Renderer } from '../../src/addons/render.js';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { inputsHash, namespaceOf } from '../../src/features/addons/inputs.js';
+import { Renderer } from '../../src/features/addons/render.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 import { until, type Json } from '../support/api.js';
 import { CHART_YAML, configMap, deploymentOf, isNamespaced, rawDeployment, TARGET } from './charts.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { withDefaults } from '../../src/addons/defaults.js';
-import { isRequired, neededResources, needsOf, pairOf, parseExtensions } from '../../src/addons/needs.js';
-import { admissionProblems, conflicts, parseRegistration, parseRegistrations } from '../../src/addons/registration.js';
-import { problemsOf } from '../../src/addons/validation.js';
+import { withDefaults } from '../../src/features/addons/defaults.js';
+import { isRequired, neededResources, needsOf, pairOf, parseExtensions } from '../../src/features/addons/needs.js';
+import { admissionProblems, conflicts, parseRegistration, parseRegistrations } from '../../src/features/addons/registration.js';
+import { problemsOf } from '../../src/features/addons/validation.js';
 import type { Json } from '../support/api.js';
 import { DNS, FULL, INVALID, POSTGRES, registration } from './registrations.js';
 

@@ -4,7 +4,7 @@ import { delimiter } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, beforeEach, expect } from 'vitest';
 import type { ControllerOptions } from '../../cluster/controller.js';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { tempDir } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { expectOn } from '../support/members.js';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readBackups } from '../../src/backup/files.js';
+import { readBackups } from '../../src/tools/backup/files.js';
 import { tempDir } from '../cli/command.js';
 
 const item = (name: string, text = 'x') =>

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { eventually, type Json } from '../support/api.js';
 import { Contender } from './contender.js';
 import { NAMESPACE } from './estate.js';

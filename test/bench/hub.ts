@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import pLimit from 'p-limit';
-import type { ApiServer } from '../../src/sandbox/api-server.js';
-import type { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
+import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Api } from '../support/api.js';
 import { Bindery } from './contender.js';
 

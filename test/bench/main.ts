@@ -3,8 +3,8 @@ import { accessSync, constants, existsSync, readFileSync, statSync, writeFileSyn
 import { cpus, totalmem } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Bindery } from './contender.js';
 import { plotOf } from './plot.js';
 import { isCost, tablesOf, type Finding, type Row } from './report.js';

@@ -1,4 +1,4 @@
-import type { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import type { Finding } from './report.js';
 
 export interface Options {

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Child } from '../../src/sandbox/child.js';
-import { sum } from '../../src/runtime/collections.js';
+import type { Child } from '../../src/tools/sandbox/child.js';
+import { sum } from '../../src/util/collections.js';
 import type { Api } from '../support/api.js';
 
 const TICK_MS = 50;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { withConditions } from '../../src/api/conditions.js';
-import { syncedFinding } from '../../src/binding/diagnosis.js';
-import { BindingPolicyResolver } from '../../src/binding/resolver.js';
+import { syncedFinding } from '../../src/controllers/policy/diagnosis.js';
+import { BindingPolicyResolver } from '../../src/stages/select/resolver.js';
 
 const object = (name: string, namespace?: string, resource = 'configmaps', group = '') => ({
   group,

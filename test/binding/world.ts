@@ -1,12 +1,12 @@
 import { pino } from 'pino';
 import { typeKey } from '../../src/api/identity.js';
-import { noPolicyNews, type PolicyNews } from '../../src/binding/policy-news.js';
-import { Selection } from '../../src/binding/selection.js';
-import { Hub } from '../../src/hub/hub.js';
-import { Router } from '../../src/hub/router.js';
-import { settingsFrom } from '../../src/settings.js';
-import { Catalog } from '../../src/store/catalog.js';
-import { ObjectCache } from '../../src/store/object-cache.js';
+import { noPolicyNews, type PolicyNews } from '../../src/controllers/policy/messages.js';
+import { Selection } from '../../src/stages/select/selection.js';
+import { Hub } from '../../src/cache/caches.js';
+import { Router } from '../../actors/router.js';
+import { settingsFrom } from '../../src/model/settings.js';
+import { Catalog } from '../../src/model/catalog.js';
+import { ObjectCache } from '../../src/cache/object-cache.js';
 import type { Json } from '../support/api.js';
 
 function served(group: string, resource: string, kind: string, namespaced = true, shortNames: string[] = []) {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { FAULTS } from './faults.js';
 import { runChaos } from './run.js';
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
-import { sum } from '../../src/runtime/collections.js';
+import { sum } from '../../src/util/collections.js';
 import type { FaultProxy, ProxiedRequest } from '../support/proxy.js';
 
 const POLL_MS = 250;

@@ -1,4 +1,4 @@
-import { minBy } from '../../src/runtime/collections.js';
+import { minBy } from '../../src/util/collections.js';
 
 /** With fewer samples in a third, its quartiles would be single readings. */
 const LEAST_PER_THIRD = 3;

@@ -1,4 +1,4 @@
-import { sum } from '../../src/runtime/collections.js';
+import { sum } from '../../src/util/collections.js';
 import { checkEnd, Replay } from './checker.js';
 import type { Change, Violation } from './model.js';
 import { checkStatusEnd, StatusReplay } from './status-checker.js';

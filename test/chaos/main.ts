@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { FAULTS, type Fault } from './faults.js';
 import { runChaos, type Options } from './run.js';
 

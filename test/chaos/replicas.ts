@@ -1,7 +1,7 @@
 import { delimiter, dirname, join } from 'node:path';
-import type { ApiServer } from '../../src/sandbox/api-server.js';
-import { Child } from '../../src/sandbox/child.js';
-import { reservePort, type Port } from '../../src/sandbox/port.js';
+import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
+import { Child } from '../../src/tools/sandbox/child.js';
+import { reservePort, type Port } from '../../src/tools/sandbox/port.js';
 import type { Json } from '../support/api.js';
 import { FaultProxy } from '../support/proxy.js';
 import { MASTER, type startSentinel } from '../support/redis.js';

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import type { ApiServer } from '../../src/sandbox/api-server.js';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
-import type { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
+import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Api, ApiError, type Json } from '../support/api.js';
 import { CRDS } from '../support/crds.js';
 import { FaultProxy } from '../support/proxy.js';

@@ -2,7 +2,7 @@ import { appendFileSync, copyFileSync, mkdtempSync } from 'node:fs';
 import { availableParallelism, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { checkEnd } from './checker.js';
 import type { Costs } from './costs.js';
 import type { Fault, Outcome } from './faults.js';

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
-import { sum } from '../../src/runtime/collections.js';
-import { someOf } from '../../src/runtime/text.js';
+import { sum } from '../../src/util/collections.js';
+import { someOf } from '../../src/util/text.js';
 import { eventually, type Json } from '../support/api.js';
 import { command } from '../support/redis.js';
 import type { Costs } from './costs.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Child } from '../../src/sandbox/child.js';
-import { TempDir } from '../../src/sandbox/temp-dir.js';
+import { Child } from '../../src/tools/sandbox/child.js';
+import { TempDir } from '../../src/tools/sandbox/temp-dir.js';
 import { staleKeys, vitalsOf } from './vitals.js';
 
 const LEAKY = `

@@ -1,4 +1,4 @@
-import type { Child } from '../../src/sandbox/child.js';
+import type { Child } from '../../src/tools/sandbox/child.js';
 import { until } from '../support/eventually.js';
 
 export interface Vitals {

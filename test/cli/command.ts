@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { until } from '../support/api.js';
 import type { Scene } from '../support/scene.js';
 

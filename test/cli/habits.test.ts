@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 import { bindery, MAIN, start, tempDir } from './command.js';
 
 /** A PATH with the executables that the package installs. */

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { serve as open, type BindAddress } from '../../cluster/listeners.js';
-import { healthRoutes, metricsRoutes } from '../../cluster/probes.js';
+import { serve as open, type BindAddress } from '../../cluster/http/listeners.js';
+import { healthRoutes, metricsRoutes } from '../../cluster/http/probes.js';
 
 const ANY_PORT = { host: '127.0.0.1', port: 0 };
 const healthy = { readiness: () => ({ ready: true, notes: [] as string[] }), metrics: async () => 'up 1\n' };

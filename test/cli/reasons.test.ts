@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { refTo } from '../../src/api/identity.js';
-import { Clause } from '../../src/binding/clause.js';
-import { reasonAbout, whyNotCluster } from '../../src/explain/reasons.js';
-import { resolveType } from '../../src/explain/resolve-type.js';
-import type { ObjectInfo } from '../../src/store/object-info.js';
+import { Clause } from '../../src/model/policy/clause.js';
+import { reasonAbout, whyNotCluster } from '../../src/tools/query/explain/reasons.js';
+import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
+import type { ObjectInfo } from '../../src/model/object-info.js';
 import { controlledBy, typeOf, World } from '../binding/world.js';
 import type { Json } from '../support/api.js';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { parseRedisUrl } from '../../cluster/registry/redis-url.js';
+import { parseRedisUrl } from '../../cluster/sharding/redis-url.js';
 import { replicationFrom } from '../../cluster/replication.js';
-import { parseDurationMs } from '../../src/runtime/duration.js';
+import { parseDurationMs } from '../../src/util/duration.js';
 
 test.each([
   ['redis://cache', { host: 'cache', port: 6379, db: 0 }, 'redis://cache'],

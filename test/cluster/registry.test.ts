@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { LocalRegistry } from '../../cluster/registry/local-registry.js';
-import { SHARDS, shardOf } from '../../cluster/registry/registry.js';
-import { reservePort } from '../../src/sandbox/port.js';
-import type { RedisServer } from '../../src/sandbox/redis.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { LocalRegistry } from '../../cluster/sharding/local-registry.js';
+import { SHARDS, shardOf } from '../../cluster/sharding/registry.js';
+import { reservePort } from '../../src/tools/sandbox/port.js';
+import type { RedisServer } from '../../src/tools/sandbox/redis.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { eventually, until } from '../support/eventually.js';
 import { command, startSentinel } from '../support/redis.js';
 import { TcpProxy } from '../support/tcp-proxy.js';

@@ -4,7 +4,7 @@ import { pino } from 'pino';
 import { chromium } from 'playwright-core';
 import type { Inspector } from '../../cluster/inspection/inspector.js';
 import { inspectionRoutes } from '../../cluster/inspection/routes.js';
-import { serve } from '../../cluster/listeners.js';
+import { serve } from '../../cluster/http/listeners.js';
 
 export function findChromium({ CHROMIUM_PATH, PATH = '' } = process.env): string {
   const onPath = PATH.split(delimiter).flatMap((folder) =>

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { pino } from 'pino';
 import { Controller } from '../../cluster/controller.js';
-import { EVERY_SHARD } from '../../cluster/registry/registry.js';
+import { EVERY_SHARD } from '../../cluster/sharding/registry.js';
 import { Scene } from '../support/scene.js';
 import type { TestCluster } from '../support/servers.js';
 

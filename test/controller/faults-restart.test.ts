@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import type { Snapshot } from '../../src/sandbox/etcd.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { Snapshot } from '../../src/tools/sandbox/etcd.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { eventually, until, type Json } from '../support/api.js';
 import {
   editThrough,

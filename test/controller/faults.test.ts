@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { reservePort } from '../../src/sandbox/port.js';
+import { reservePort } from '../../src/tools/sandbox/port.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { CRDS } from '../support/crds.js';
 import {

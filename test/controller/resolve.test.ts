@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { findBinary } from '../../src/sandbox/binaries.js';
+import { findBinary } from '../../src/tools/sandbox/binaries.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { CRDS } from '../support/crds.js';
 import { BINDINGS, CLUSTERS, entriesOf, NAMESPACES, POLICIES, WORKS } from '../support/scene.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parsePath, removeAt } from '../../src/customise/paths.js';
+import { parsePath, removeAt } from '../../src/model/transform-paths.js';
 
 test.each([
   ['$.spec.replicas', ['spec', 'replicas']],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { parseJson, stringifyJson } from '../../src/kube/json.js';
+import { parseJson, stringifyJson } from '../../src/util/json.js';
 import { until, type Json } from '../support/api.js';
 import { apply, containers, create, hub, inDefault, once, RBAC, strip, template } from './strip-support.js';
 

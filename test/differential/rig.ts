@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { pino } from 'pino';
 import { Controller } from '../../cluster/controller.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Api, until } from '../support/api.js';
 import { CRDS } from '../support/crds.js';
 import { collectionOf, GROWABLE_CLASS, KINDS } from './kinds.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { guardsOf, optionProblems } from '../../src/binding/policy-options.js';
-import { DeliverySet } from '../../src/safety/delivery-set.js';
-import { approving, isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/safety/removal-ledger.js';
+import { guardsOf, optionProblems } from '../../src/model/policy/options.js';
+import { DeliverySet } from '../../src/model/delivery-set.js';
+import { approving, isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/model/removal-ledger.js';
 
 const NOW = 1_800_000_000_000;
 const on = (cluster: string, ...keys: string[]) => keys.map((key) => ({ key, cluster }));

@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } fr
 import { parse, parseAllDocuments } from 'yaml';
 import { KubeClient } from '../../src/kube/client.js';
 import { ensureCrds, readCrdSchema } from '../../src/kube/crds.js';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { until, type Json } from '../support/api.js';
 import { FaultProxy } from '../support/proxy.js';
 import { useCluster } from '../support/servers.js';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { nextPageSize } from '../../src/kube/paging.js';
-import { backoffMs } from '../../src/kube/backoff.js';
-import { canonicalJson, parseJson, stringifyJson } from '../../src/kube/json.js';
+import { backoffMs } from '../../src/util/backoff.js';
+import { canonicalJson, parseJson, stringifyJson } from '../../src/util/json.js';
 import { LineSplitter } from '../../src/kube/lines.js';
 import { proxyFromEnvironment } from '../../src/kube/proxy-environment.js';
 import { compareRevisions } from '../../src/kube/revision.js';

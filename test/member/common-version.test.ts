@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { chooseVersion } from '../../src/member/common-version.js';
+import { chooseVersion } from '../../src/controllers/member/common-version.js';
 
 const crd = (spec: object, strategy = 'None') => ({
   conversion: { strategy },

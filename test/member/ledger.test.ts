@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { idOf } from '../../src/apply/object-id.js';
-import { parseAssignment } from '../../src/member/assignment.js';
-import { Ledger } from '../../src/member/ledger.js';
+import { idOf } from '../../src/model/object-id.js';
+import { parseAssignment } from '../../src/controllers/member/member-work.js';
+import { Ledger } from '../../src/controllers/member/work-index.js';
 
 const ID = idOf({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'a' });
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 import type { Json } from '../support/api.js';
 
 const read = (path: string) => readFileSync(packagePath(path), 'utf8');

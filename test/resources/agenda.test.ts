@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Agenda } from '../../src/apply/agenda.js';
-import type { Goal } from '../../src/apply/goal.js';
+import { Agenda } from '../../src/apply/apply-queue.js';
+import type { Goal } from '../../src/apply/action.js';
 import type { Io } from '../../src/runtime/behaviour.js';
 
 test('removals that hang keep the others from their confirmation only for a while', () => {

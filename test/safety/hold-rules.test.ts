@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { holdMessage, NO_HOLD, parseHoldRecord, type HoldRecord } from '../../src/safety/hold-record.js';
-import { decideHold, withKnownHolds, type Occasion, type Tally } from '../../src/safety/hold-rules.js';
+import { holdMessage, NO_HOLD, parseHoldRecord, type HoldRecord } from '../../src/features/guards/hold-record.js';
+import { decideHold, withKnownHolds, type Occasion, type Tally } from '../../src/features/guards/hold-rules.js';
 
 const some = (prefix: string, length: number, cluster = 'east') =>
   Array.from({ length }, (_, index) => ({ key: `/configmaps/app/${prefix}-${index}`, cluster, holder: 'work' }));

@@ -6,8 +6,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { ensureBinaries, findBinary } from '../../src/sandbox/binaries.js';
-import { TempDir } from '../../src/sandbox/temp-dir.js';
+import { ensureBinaries, findBinary } from '../../src/tools/sandbox/binaries.js';
+import { TempDir } from '../../src/tools/sandbox/temp-dir.js';
 
 let temp: TempDir;
 beforeEach(() => void (temp = new TempDir('bindery-test-')));

@@ -1,7 +1,7 @@
 import { ESLint } from 'eslint';
 import tseslint from 'typescript-eslint';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/util/package-root.js';
 
 // The project's own configuration, less the rules that need the file to exist on disk.
 const eslint = new ESLint({ cwd: packagePath(), overrideConfig: tseslint.configs.disableTypeChecked });

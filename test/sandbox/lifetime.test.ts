@@ -4,9 +4,9 @@ import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { packagePath } from '../../src/package-root.js';
-import { answersOk } from '../../src/sandbox/probe.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { packagePath } from '../../src/util/package-root.js';
+import { answersOk } from '../../src/tools/sandbox/probe.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { eventually } from '../support/eventually.js';
 
 const program = `

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 import { Api, eventually } from '../support/api.js';
 import { useClusters } from '../support/servers.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { aggregate, hidesRollout } from '../../src/status/aggregate.js';
+import { aggregate, hidesRollout } from '../../src/features/status/aggregate.js';
 import type { Json } from '../support/api.js';
 
 const object = (apiVersion: string, kind: string, spec = {}): Json => ({ apiVersion, kind, metadata: {}, spec });

@@ -1,4 +1,4 @@
-import { Collector } from '../../src/status/collect/collector.js';
+import { Collector } from '../../src/features/status/collect/collector.js';
 import type { Json } from '../support/api.js';
 
 const obj = { kind: 'Deployment', spec: { replicas: 3 } };

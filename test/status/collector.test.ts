@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { Collector } from '../../src/status/collect/collector.js';
+import { Collector } from '../../src/features/status/collect/collector.js';
 import type { Json } from '../support/api.js';
 import { collect, input, range, select } from './collect-support.js';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { refTo } from '../../src/api/identity.js';
-import { prepare } from '../../src/delivery/manifest.js';
-import { Freshness } from '../../src/status/freshness.js';
+import { prepare } from '../../src/model/work/manifest.js';
+import { Freshness } from '../../src/features/status/freshness.js';
 import type { Json } from '../support/api.js';
 import { podTemplate } from './return-support.js';
 

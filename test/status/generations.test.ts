@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { findBinary } from '../../src/sandbox/binaries.js';
+import { findBinary } from '../../src/tools/sandbox/binaries.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { addMember, expectOn } from '../support/members.js';
 import { NAMESPACES, POLICIES, useScene } from '../support/scene.js';

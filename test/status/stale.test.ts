@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { findBinary } from '../../src/sandbox/binaries.js';
+import { findBinary } from '../../src/tools/sandbox/binaries.js';
 import { policyDetail } from '../../cluster/inspection/policies.js';
 import { binderyOn } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';

@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest';
 import type { KubeObject } from '../../src/api/object.js';
 import { BINDINGS } from '../../src/api/well-known.js';
 import type { KubeClient } from '../../src/kube/client.js';
-import { Cache } from '../../src/store/cache.js';
+import { Cache } from '../../src/cache/cache.js';
 
 /** Objects are written as "name@version". */
 function object(text: string) {

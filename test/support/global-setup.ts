@@ -1,5 +1,5 @@
 import { delimiter, dirname } from 'node:path';
-import { ensureBinaries } from '../../src/sandbox/binaries.js';
+import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 
 /** Installs before any worker starts, so that no test pays for it. */
 export default async function setup() {

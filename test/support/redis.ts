@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
-import type { RedisServer } from '../../src/sandbox/redis.js';
-import type { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { RedisServer } from '../../src/tools/sandbox/redis.js';
+import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { eventually, until } from './eventually.js';
 
 export const MASTER = 'bindery';

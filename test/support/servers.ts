@@ -1,6 +1,6 @@
 import { afterAll, beforeAll } from 'vitest';
-import type { ApiServer } from '../../src/sandbox/api-server.js';
-import { Sandbox } from '../../src/sandbox/sandbox.js';
+import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
+import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Api } from './api.js';
 
 export interface TestCluster {

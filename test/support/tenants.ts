@@ -1,9 +1,9 @@
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
-import type { Fitness } from '../../cluster/registry/heartbeat-script.js';
-import { RedisRegistry } from '../../cluster/registry/redis-registry.js';
-import { parseRedisUrl, type RedisSource } from '../../cluster/registry/redis-url.js';
-import { SHARDS, type Registry, type Tenant } from '../../cluster/registry/registry.js';
+import type { Fitness } from '../../cluster/sharding/heartbeat-script.js';
+import { RedisRegistry } from '../../cluster/sharding/redis-registry.js';
+import { parseRedisUrl, type RedisSource } from '../../cluster/sharding/redis-url.js';
+import { SHARDS, type Registry, type Tenant } from '../../cluster/sharding/registry.js';
 import type { Tenure } from '../../src/runtime/behaviour.js';
 import { eventually } from './eventually.js';
 

@@ -1,6 +1,6 @@
 // Where two hubs' Bindings differ, and the rules that may explain it. Shares no code with the product's selection.
 import { isDeepStrictEqual } from 'node:util';
-import { obtain } from '../../../src/runtime/collections.js';
+import { obtain } from '../../../src/util/collections.js';
 import type { Api, Json } from '../../support/api.js';
 import { BINDINGS, POLICIES } from '../hub.js';
 import { collectionOf, TYPES } from './objects.js';

@@ -1,6 +1,6 @@
 // A member that OCM's agent serves, with a record of every change to it.
 import assert from 'node:assert/strict';
-import type { Sandbox } from '../../../src/sandbox/sandbox.js';
+import type { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
 import { Api, eventually, until, type History } from '../../support/api.js';
 import { CLUSTER, type Hub, type Reachable } from '../hub.js';
 import { WorkAgent } from '../peers/work-agent.js';

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { packagePath } from '../../../src/package-root.js';
+import { packagePath } from '../../../src/util/package-root.js';
 import { eventually, until, type Json } from '../../support/api.js';
 import { BINDINGS, CLUSTER, POLICIES, type Hub } from '../hub.js';
 import { KubeStellar } from '../peers/kubestellar.js';

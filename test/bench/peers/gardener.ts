@@ -1,8 +1,8 @@
 import { copyFileSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ApiServer } from '../../../src/sandbox/api-server.js';
-import { LOOPBACK, reservePort } from '../../../src/sandbox/port.js';
-import { answersOk } from '../../../src/sandbox/probe.js';
+import type { ApiServer } from '../../../src/tools/sandbox/api-server.js';
+import { LOOPBACK, reservePort } from '../../../src/tools/sandbox/port.js';
+import { answersOk } from '../../../src/tools/sandbox/probe.js';
 import { Contender } from '../contender.js';
 
 /** Gardener's resource manager, with one server as source and target. Its optional parts are off, as by default. */

@@ -1,5 +1,5 @@
-import type { ApiServer } from '../../../src/sandbox/api-server.js';
-import { reservePort } from '../../../src/sandbox/port.js';
+import type { ApiServer } from '../../../src/tools/sandbox/api-server.js';
+import { reservePort } from '../../../src/tools/sandbox/port.js';
 import { Contender } from '../contender.js';
 import { CLUSTER, type Hub, type Reachable } from '../hub.js';
 import { define } from '../interop/objects.js';

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { DEFAULT_TIMING } from '../../../cluster/replication.js';
-import type { RedisServer } from '../../../src/sandbox/redis.js';
-import { Sandbox } from '../../../src/sandbox/sandbox.js';
+import type { RedisServer } from '../../../src/tools/sandbox/redis.js';
+import { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
 import { command } from '../../support/redis.js';
 import { Estate, type Shape } from '../estate.js';
 import { Hub } from '../hub.js';

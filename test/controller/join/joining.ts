@@ -5,7 +5,7 @@ import { connect, type AddressInfo } from 'node:net';
 import { pipeline, type Duplex } from 'node:stream';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import type { JoinOptions } from '../../../src/membership/join-options.js';
+import type { JoinOptions } from '../../../src/tools/membership/join-options.js';
 import { MAIN, start } from '../../cli/command.js';
 import { eventually } from '../../support/api.js';
 import { expectOn } from '../../support/members.js';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { brotliCompressSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { packagePath } from '../../../src/package-root.js';
+import { packagePath } from '../../../src/util/package-root.js';
 import { until, type Json } from '../../support/api.js';
 import { expectGoneFrom, expectOn } from '../../support/members.js';
 import { NAMESPACES } from '../../support/scene.js';

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../../src/util/backoff.js';
+import type { Tenure } from '../../src/runtime/behaviour.js';
+import type { Heartbeat } from './heartbeat-script.js';
+import type { Tenant } from './registry.js';
+
+// A write that outlives this is conditional, so the next owner loses nothing by not waiting for it.
+const DRAIN_MS = 60;
+// A rival that has been quiet for this long is a new one.
+const RIVALRY_MS = 60_000;
+
+interface Holding {
+  epoch: number;
+  /** `yielded` has met a higher epoch, and waits for Redis's word. */
+  phase: 'serving' | 'yielded' | 'draining';
+  /** The highest epoch of another's that it has met. */
+  met: number;
+  yields: number;
+  yieldedAt: number;
+  raiseAt: number;
+}
+
+/** The shards that one replica holds, and the starting and stopping of their actors. */
+export class Holdings {
+  private readonly held = new Map<number, Holding>();
+
+  constructor(
+    private readonly tenant: Tenant,
+    private readonly leaseMs: number,
+    /** There is something to tell Redis now. */
+    private readonly onChange: () => void,
+    /** A shard has had to yield again, so the other owner is not just passing. */
+    private readonly onRival: () => void,
+  ) {}
+
+  claims(): Pick<Heartbeat, 'held' | 'raise'> {
+    const all = [...this.held];
+    const due = all.filter(([, { phase, raiseAt }]) => phase === 'yielded' && raiseAt <= performance.now());
+    return {
+      held: Object.fromEntries(all.map(([shard, { epoch }]) => [shard, epoch])),
+      raise: Object.fromEntries(due.map(([shard, { met }]) => [shard, met])),
+    };
+  }
+
+  /** Takes Redis's word. `claimed` is what the heartbeat said, which may be behind a release made since. */
+  settle(granted: ReadonlyMap<number, number>, claimed: Heartbeat['held'], quota: number): void {
+    const taken = [...this.held].filter(([shard, { epoch }]) => {
+      const now = granted.get(shard);
+      return now === undefined || (now !== epoch && this.held.get(shard)?.phase !== 'yielded');
+    });
+    for (const [shard] of taken) this.held.delete(shard);
+    if (taken.length > 0) void this.tenant.lost(taken.map(([shard]) => shard));
+
+    const starting: number[] = [];
+    for (const [shard, epoch] of granted) {
+      const holding = this.held.get(shard);
+      if (holding?.epoch === epoch || (holding === undefined && claimed[shard] === epoch)) continue;
+      this.held.set(shard, { met: 0, yields: 0, yieldedAt: 0, raiseAt: 0, ...holding, epoch, phase: 'serving' });
+      starting.push(shard);
+    }
+    this.start(starting);
+
+    const kept = [...this.held].filter(([, { phase }]) => phase !== 'draining');
+    if (kept.length > quota) void this.release(kept.slice(quota).map(([shard]) => shard));
+  }
+
+  /** With Redis away, the rival may be dead for all anyone knows, so a shard is yielded for one lease only. */
+  workOnAlone(): void {
+    const rested = [...this.held].filter(
+      ([, { phase, yieldedAt }]) => phase === 'yielded' && performance.now() - yieldedAt >= this.leaseMs,
+    );
+    for (const [, holding] of rested) holding.phase = 'serving';
+    this.start(rested.map(([shard]) => shard));
+  }
+
+  async release(shards: readonly number[] = [...this.held.keys()]): Promise<void> {
+    const holdings = new Map(shards.map((shard) => [shard, this.held.get(shard)]));
+    for (const holding of holdings.values()) if (holding) holding.phase = 'draining';
+    await Promise.race([this.tenant.lost(shards), sleep(DRAIN_MS)]);
+    for (const [shard, holding] of holdings) if (this.held.get(shard) === holding) this.held.delete(shard);
+    this.onChange();
+  }
+
+  private start(shards: readonly number[]): void {
+    const since = performance.now();
+    const tenures = new Map<number, Tenure>();
+    for (const shard of shards) {
+      const epoch = this.held.get(shard)?.epoch ?? 0;
+      tenures.set(shard, { epoch, since, meet: (other) => this.meet(shard, epoch, other) });
+    }
+    if (tenures.size > 0) this.tenant.gained(tenures);
+  }
+
+  private meet(shard: number, epoch: number, other: number): boolean {
+    const holding = this.held.get(shard);
+    if (holding?.epoch !== epoch || holding.phase !== 'serving') return true;
+    if (other <= Math.max(epoch, holding.met)) return false;
+    const now = performance.now();
+    const yields = holding.yields > 0 && now - holding.yieldedAt < RIVALRY_MS ? holding.yields + 1 : 1;
+    const raiseAt = yields === 1 ? now : now + backoffMs(yields, { maxMs: this.leaseMs });
+    Object.assign(holding, { phase: 'yielded', met: other, yields, yieldedAt: now, raiseAt });
+    void this.tenant.lost([shard]);
+    if (yields > 1) this.onRival();
+    this.onChange();
+    return true;
+  }
+}

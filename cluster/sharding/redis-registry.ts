@@ -1,0 +1,182 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { messageOf } from '../../src/kube/errors.js';
+import { quote } from '../../src/util/text.js';
+import type { Fitness, Heartbeat, HeartbeatReply } from './heartbeat-script.js';
+import { Holdings } from './owned-shards.js';
+import type { Timing } from './hub-contact.js';
+import { RedisLink } from './redis-link.js';
+import type { RedisTarget } from './redis-url.js';
+import { EVERY_SHARD, type Holder, type Registry, type Roster, type Tenant } from './registry.js';
+
+const LEAVE_MS = 500;
+const WARNING_INTERVAL_MS = 60_000;
+const NOBODY: Roster = { replicas: [], holders: EVERY_SHARD.map(() => undefined) };
+
+export interface RedisRegistryOptions extends Timing {
+  readonly id: string;
+  readonly target: RedisTarget;
+  /** Replicas with the same group share the shards. */
+  readonly group: string;
+  readonly hubContact: () => Exclude<Fitness, 'warming'>;
+  readonly log: Logger;
+}
+
+interface Parts {
+  readonly tenant: Tenant;
+  readonly link: RedisLink;
+  readonly holdings: Holdings;
+}
+
+/** Shares the shards through Redis. While Redis is away it keeps what it has, and works on. */
+export class RedisRegistry implements Registry {
+  readonly id: string;
+  joined = false;
+  trouble: string | undefined;
+  roster = NOBODY;
+  private readonly token = randomBytes(8).toString('hex');
+  private tokens = new Map<string, string>();
+  private parts: Parts | undefined;
+  private leaving = false;
+  private troubled = false;
+  private warnedOfRivalAt = -Infinity;
+  private nudge = new AbortController();
+  /** The connection that carried the last heartbeat, if that succeeded. */
+  private steadyOn: number | undefined;
+
+  constructor(private readonly options: RedisRegistryOptions) {
+    this.id = options.id;
+    this.trouble = `Connecting to Redis at ${options.target.label}.`;
+  }
+
+  join(tenant: Tenant): Promise<void> {
+    const { target, group, leaseMs } = this.options;
+    const nudged = (): void => this.nudge.abort();
+    // The braces keep the keys in one slot, should they ever be on a Redis Cluster.
+    const link = new RedisLink(target, `bindery:{${group}}:`, this.token, leaseMs / 2, {
+      nudged,
+      answer: (request) => tenant.answer(request),
+    });
+    const parts = (this.parts = {
+      tenant,
+      link,
+      holdings: new Holdings(tenant, leaseMs, nudged, () => this.warnOfRival()),
+    });
+    return new Promise((joined) => void this.beatUntilLeaving(parts, joined));
+  }
+
+  async call(replica: string, request: unknown): Promise<unknown> {
+    const token = this.tokens.get(replica);
+    if (replica === this.id && this.joined) return this.parts?.tenant.answer(request);
+    if (token === undefined || this.parts === undefined) throw new Error('it is not a live replica');
+    return this.parts.link.call(token, request);
+  }
+
+  async leave(): Promise<void> {
+    const { parts } = this;
+    if (parts === undefined || this.leaving) return;
+    this.leaving = true;
+    this.joined = false;
+    this.nudge.abort();
+    await parts.holdings.release();
+    // If Redis cannot be told, the others will see the subscription go.
+    const told = parts.link.heartbeat(this.heartbeat(parts)).catch(() => undefined);
+    await Promise.race([told, sleep(LEAVE_MS, undefined, { ref: false })]);
+    parts.link.close();
+    this.roster = NOBODY;
+  }
+
+  private async beatUntilLeaving(parts: Parts, onJoined: () => void): Promise<void> {
+    const startedAt = performance.now();
+    while (!this.leaving) {
+      const { signal } = (this.nudge = new AbortController());
+      const beatAt = performance.now();
+      let dueMs = this.options.renewMs;
+      try {
+        dueMs = await this.beat(parts);
+      } catch (error) {
+        this.steadyOn = undefined;
+        parts.holdings.workOnAlone();
+        // The first attempts come before the connection has had a chance.
+        if (this.joined || beatAt - startedAt > this.options.leaseMs / 3) this.report(messageOf(error));
+      }
+      if (this.joined) onJoined();
+      const waitMs = Math.min(dueMs, beatAt + this.options.renewMs - performance.now());
+      await sleep(Math.max(1, waitMs), undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  /** Resolves to the time until the next is due. */
+  private async beat(parts: Parts): Promise<number> {
+    const { link, holdings } = parts;
+    const heartbeat = this.heartbeat(parts);
+    const { connections } = link;
+    const reply = await link.heartbeat(heartbeat);
+    if (this.leaving) return 0;
+    this.steadyOn = connections;
+    this.joined = !reply.duplicate;
+    if (reply.duplicate) {
+      holdings.settle(new Map(), heartbeat.held, 0);
+      this.report(
+        `Another live replica has the id ${quote(this.id)}, so this one waits. Give each its own --replica-id.`,
+      );
+      return this.options.renewMs;
+    }
+    this.report(undefined);
+    this.readRoster(reply);
+    const mine = this.roster.holders.flatMap((holder, shard) =>
+      holder?.replica === this.id ? [[shard, holder.epoch] as const] : [],
+    );
+    holdings.settle(new Map(mine), heartbeat.held, reply.quota);
+    return reply.dueMs;
+  }
+
+  private heartbeat({ tenant, link, holdings }: Parts): Heartbeat {
+    const { id, leaseMs, renewMs, hubContact } = this.options;
+    const contact = this.leaving ? 'lost' : hubContact();
+    return {
+      id,
+      token: this.token,
+      leaseMs,
+      renewMs,
+      fitness: tenant.warmth === 'warming' && contact !== 'lost' ? 'warming' : contact,
+      ...holdings.claims(),
+      recovering: this.steadyOn !== link.connections,
+      waited: !this.joined && this.troubled,
+      leaving: this.leaving,
+    };
+  }
+
+  private readRoster(reply: Exclude<HeartbeatReply, { duplicate: true }>): void {
+    this.tokens = new Map(Object.entries(reply.replicas));
+    const ids = new Map([...this.tokens].map(([id, token]) => [token, id]));
+    const holders = reply.shards.map((record): Holder | undefined => {
+      const [token = '', epoch] = record.split(' ');
+      const replica = ids.get(token);
+      return replica === undefined ? undefined : { replica, epoch: Number(epoch) };
+    });
+    const replicas = [...this.tokens.keys()].sort();
+    if (replicas.join() !== this.roster.replicas.join())
+      this.options.log.info({ replicas }, 'The replicas have changed');
+    this.roster = { replicas, holders };
+  }
+
+  private warnOfRival(): void {
+    if (performance.now() - this.warnedOfRivalAt < WARNING_INTERVAL_MS) return;
+    this.warnedOfRivalAt = performance.now();
+    this.options.log.warn(
+      'Another Bindery keeps writing what this replica owns. Nothing is lost, but both do the work: ' +
+        'check that every replica has the same --redis-url and --controllers, and can reach Redis.',
+    );
+  }
+
+  private report(trouble: string | undefined): void {
+    if (trouble === this.trouble || this.leaving) return;
+    const { log, target } = this.options;
+    if (trouble === undefined) log.info(`Joined as ${this.id} through ${target.label}`);
+    else log.warn(this.joined ? `${trouble}. This replica keeps its shards and works on.` : trouble);
+    this.trouble = trouble;
+    this.troubled ||= trouble !== undefined;
+  }
+}

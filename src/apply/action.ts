@@ -1,0 +1,120 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject } from '../api/object.js';
+import type { Named } from '../model/object-id.js';
+import type { Address } from './target.js';
+
+/** An object that should be on the cluster. */
+export interface Wish {
+  readonly type: 'apply';
+  readonly object: Named;
+  /** Equal for wishes with the same manifest. */
+  readonly hash: string;
+  readonly manifest: () => Record<string, unknown>;
+  readonly strategy: 'update' | 'createOnly' | 'readOnly';
+  /** Takes fields from other managers. Otherwise a conflict is reported. */
+  readonly force: boolean;
+  /** The hub object that it was made from, if any is known, and the identity of that hub. */
+  readonly source?: { readonly uid: string; readonly resourceVersion: string; readonly hub?: string | undefined };
+  /** What its policies ask for. The object's own annotations add to that. */
+  readonly options?: WishOptions;
+  /** The cluster has had this object, and must not be given it again if it goes. */
+  readonly had?: boolean;
+  readonly updating?: Updating;
+}
+
+export interface WishOptions {
+  /** What is added with kubectl on the cluster goes. */
+  readonly strict: boolean;
+  /** Each is a value of `bindery.dev/ignore-fields`. */
+  readonly ignoreFields: readonly string[];
+  /** It may be deleted and made anew if it cannot be updated. */
+  readonly recreate: boolean;
+  /** It is to stay on the cluster when it is no longer wanted. */
+  readonly kept: boolean;
+}
+
+/** How a wish treats an object that exists already. */
+export interface Updating {
+  /** The manifest, with the live values that are to survive. */
+  adapt(manifest: Record<string, unknown>, live: KubeObject, autoscaled: boolean): Record<string, unknown>;
+  /** Why the object is not this wish's to change, if it is not. */
+  reasonToYield(live: KubeObject): string | undefined;
+  /** The keys that others have set, and that must go. */
+  strays(live: KubeObject): { labels: string[]; annotations: string[] };
+  /** The propagation policy to delete it with, if an update that is refused as invalid should make it anew. */
+  replacement(): string | undefined;
+}
+
+/** An object that is in an inventory, and no longer wanted. */
+export interface Discard {
+  readonly type: 'discard';
+  readonly object: Named;
+  /** Leave it on the cluster. */
+  readonly orphan: boolean;
+}
+
+export type Goal = Wish | Discard;
+
+export type Result =
+  /** `live` is absent for an object that ran once and has gone. `remark` tells of a field that was not applied. */
+  | { readonly state: 'applied'; readonly live?: KubeObject; readonly remark?: string | undefined }
+  | { readonly state: 'failed'; readonly reason: FailureReason; readonly message: string; readonly live?: KubeObject }
+  | { readonly state: 'deleting'; readonly live: KubeObject }
+  | { readonly state: 'gone' }
+  | { readonly state: 'left'; readonly why: string };
+
+type FailureReason = 'Refused' | 'Unreachable' | 'Conflict' | 'Contested' | 'NotServed' | 'Waiting';
+
+/** What one attempt ends in. `confirm` asks for the goal to be checked by consistent reads, and for another attempt. */
+export type Step =
+  | Result
+  | { readonly state: 'confirm' }
+  | { readonly state: 'wait'; readonly delayMs: number; readonly result: Result };
+
+/** A deletion that is about to be sent. */
+export interface Deletion {
+  /** A wish means that the object is deleted in order to be made anew. */
+  readonly goal: Goal;
+  readonly address: Address;
+  readonly live: KubeObject;
+}
+
+/** What differs between the users of the applier. */
+export interface ApplyRules {
+  /** Names this hub in the marks on objects. */
+  readonly owner: string;
+  /** Whether to take over an object that another owner has applied differently. */
+  readonly overrules: boolean;
+  /** A field manager whose objects are taken over. It gives up its share of their fields. */
+  readonly predecessor?: string;
+  /** Refused retries after which an object waits for a change or a resync. Undefined is no limit. */
+  readonly maxRequeues?: number | undefined;
+  /** Brings the goals up to date with consistent reads. Rejects if it cannot. */
+  confirm(): Promise<unknown>;
+  /** Undefined if the object may be deleted, or else why it is left. */
+  reasonToLeave(live: KubeObject): string | undefined;
+  /** Asked after the confirmation of every deletion, replacements included. Undefined, or why it must wait. */
+  reasonToHold(deletion: Deletion): Promise<string | undefined>;
+  /** Runs when a removal has been confirmed, just before the object is deleted. */
+  beforeDelete?(live: KubeObject): Promise<void>;
+  /** How long a deletion may wait before the object's finalizers are taken off. Undefined is for ever. */
+  finalizeAfterMs?(live: KubeObject): number | undefined;
+  /** Runs when the applier has created or deleted an object. */
+  did?(action: 'add' | 'remove', address: Address): void;
+  /** Runs when a new wish is first met. `since` is when it came. */
+  met?(since: number): void;
+  /** Words a refusal, in place of the server's own message. */
+  explain?(error: unknown): string;
+}
+
+export function failed(reason: FailureReason, message: string, live?: KubeObject): Result {
+  return { state: 'failed', reason, message, live };
+}
+
+export function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
+  if (a?.type === 'apply' && b?.type === 'apply') {
+    const sameTerms = a.strategy === b.strategy && a.force === b.force && isDeepStrictEqual(a.options, b.options);
+    return a.hash === b.hash && a.source?.uid === b.source?.uid && sameTerms;
+  }
+  return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
+}

@@ -1,0 +1,123 @@
+import { BINDING_LABEL, WDS_LABEL } from '../api/marks.js';
+import { WORKS } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { SetMap } from '../util/collections.js';
+import type { Settings } from '../model/settings.js';
+import { Cache } from './cache.js';
+import type { Catalog } from '../model/catalog.js';
+import { parseWork, type Work } from '../model/work/work.js';
+
+/** Every work that carries this WDS's name. The indexes hold only those that are Bindery's to change. */
+export class WorkCache extends Cache<Work> {
+  private readonly byMailbox = new SetMap<string, string>();
+  private readonly clustersByBinding = new SetMap<string, string>();
+  private readonly byCluster = new SetMap<string, string>();
+  private readonly byObject = new SetMap<string, string>();
+  private readonly terminating = new SetMap<string, string>();
+  /** Keys of the works that another hub wrote, by Binding. */
+  readonly foreign = new SetMap<string, string>();
+
+  constructor(
+    client: KubeClient,
+    private readonly settings: Settings,
+    private readonly hub: string,
+    catalog: () => Catalog,
+  ) {
+    super({
+      client,
+      type: WORKS,
+      slim: (object) => parseWork(object, catalog()),
+      labelSelector: `${WDS_LABEL}=${settings.wdsName},${BINDING_LABEL}`,
+    });
+  }
+
+  /** A work that is being deleted no longer delivers anything. */
+  isOurs(work: Work): boolean {
+    return !work.terminating && this.isOfThisHub(work);
+  }
+
+  /** The Binding's works that are being deleted. Their objects may still be on the members. */
+  terminatingOf(binding: string): Work[] {
+    return this.resolve(this.terminating.get(binding));
+  }
+
+  bindings(): Iterable<string> {
+    return this.clustersByBinding.keys();
+  }
+
+  clustersOf(binding: string): ReadonlySet<string> {
+    return this.clustersByBinding.get(binding);
+  }
+
+  inMailbox(binding: string, cluster: string): Work[] {
+    return this.resolve(this.byMailbox.get(`${cluster}/${binding}`));
+  }
+
+  /** All of this WDS's name in a mailbox, even those that are being deleted or are another hub's. */
+  on(cluster: string): Work[] {
+    return this.resolve(this.byCluster.get(cluster));
+  }
+
+  hasMailbox(binding: string, cluster: string): boolean {
+    return this.clustersByBinding.get(binding).has(cluster);
+  }
+
+  /** The works, of any Binding, that take the object to the cluster. */
+  carriers(objectKey: string, cluster: string): Work[] {
+    return this.resolve(this.byObject.get(`${cluster}/${objectKey}`));
+  }
+
+  /** Those of one Binding. It may have many works, or many Bindings may share the object, so the fewer are searched. */
+  holders(binding: string, objectKey: string, cluster: string): Work[] {
+    const [own, all] = [this.byMailbox.get(`${cluster}/${binding}`), this.byObject.get(`${cluster}/${objectKey}`)];
+    const [fewer, more] = own.size < all.size ? [own, all] : [all, own];
+    return this.resolve([...fewer].filter((key) => more.has(key)));
+  }
+
+  /** After discovery has changed: works with objects whose resource could not be told are read again. */
+  reparseOpaque(): void {
+    const unclear = [...this.items.values()].filter((work) => work.slots.some((slot) => slot.opaque));
+    for (const work of unclear) this.stale.add(work.key);
+    if (unclear.length > 0) this.refresher?.relist();
+  }
+
+  protected override reindex(before: Work | undefined, after: Work | undefined): void {
+    if (before) this.unfile(before);
+    if (after) this.file(after);
+  }
+
+  private isOfThisHub(work: Work): boolean {
+    return this.settings.adopt || (work.hub ?? this.hub) === this.hub;
+  }
+
+  private file(work: Work): void {
+    this.byCluster.add(work.cluster, work.key);
+    if (!this.isOurs(work)) {
+      if (!work.terminating) this.foreign.add(work.binding, work.key);
+      else if (this.isOfThisHub(work)) this.terminating.add(work.binding, work.key);
+      return;
+    }
+    this.byMailbox.add(`${work.cluster}/${work.binding}`, work.key);
+    this.clustersByBinding.add(work.binding, work.cluster);
+    for (const slot of work.slots) this.byObject.add(`${work.cluster}/${slot.ref.key}`, work.key);
+  }
+
+  private unfile(work: Work): void {
+    const mailbox = `${work.cluster}/${work.binding}`;
+    this.byCluster.delete(work.cluster, work.key);
+    this.foreign.delete(work.binding, work.key);
+    this.terminating.delete(work.binding, work.key);
+    this.byMailbox.delete(mailbox, work.key);
+    if (this.byMailbox.get(mailbox).size === 0) this.clustersByBinding.delete(work.binding, work.cluster);
+    for (const slot of work.slots) this.byObject.delete(`${work.cluster}/${slot.ref.key}`, work.key);
+  }
+
+  private resolve(keys: Iterable<string>): Work[] {
+    const works: Work[] = [];
+    for (const key of keys) {
+      const work = this.items.get(key);
+      if (work) works.push(work);
+    }
+    return works;
+  }
+}

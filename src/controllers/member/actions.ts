@@ -1,0 +1,181 @@
+import { isDeletedByHand } from '../../features/addons/addon-work.js';
+import { Dependence } from '../../features/addons/dependants.js';
+import { groupOf, refTo } from '../../api/identity.js';
+import { ADDON, BINDING_NAME, HUB } from '../../api/marks.js';
+import type { Applier } from '../../apply/applier.js';
+import { holds } from '../../apply/contents.js';
+import { runsOnce } from '../../apply/runs-once.js';
+import { failed, type Goal, type Result } from '../../apply/action.js';
+import { isContainer } from '../../model/object-id.js';
+import { appliedOf } from '../../apply/stamps.js';
+import { wantedBy } from '../../stages/pack/release.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Catalog } from '../../model/catalog.js';
+import type { Assignment, Request } from './member-work.js';
+import type { InventoryEntry } from '../../model/work/inventory.js';
+import { Ledger } from './work-index.js';
+import type { Teardown } from './teardown.js';
+
+/** Decides, from a mailbox's works, what becomes of each object and what each work's inventory should hold. */
+export class Goals {
+  readonly ledger: Ledger;
+  /** Everything is to go, whatever the works say. */
+  clearing = false;
+  /** Objects that no work wants and that may not go yet. Any change on the hub may release them. */
+  readonly held = new Set<string>();
+  /** Namespaces and CRDs that no work wants but that hold wanted objects, with a work that wants one. */
+  readonly hosts = new Map<string, string>();
+  private readonly discards = new Set<string>();
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly catalog: () => Catalog | undefined,
+    private readonly teardown: Pick<Teardown, 'causeFor'>,
+  ) {
+    this.ledger = new Ledger(at.hub.settings.adopt);
+  }
+
+  /** `hold` is neither applied nor removed; `none` is in no work and no inventory. */
+  decide(id: string): Goal | 'hold' | 'none' {
+    const { ledger } = this;
+    this.held.delete(id);
+    this.hosts.delete(id);
+    this.discards.delete(id);
+    if (!this.clearing && ledger.demandsFor(id).length > 0) {
+      const merged = ledger.merge(id);
+      return merged?.recorded ? merged.wish : 'hold';
+    }
+    const records = ledger.recordsOf(id);
+    const [object] = records.values();
+    if (object === undefined) return 'none';
+    const works = [...records.keys()].flatMap((name) => ledger.works.get(name) ?? []);
+    if (works.some((work) => (this.teardown.causeFor(work) ?? 'itself') !== 'itself')) return 'hold';
+    const orphan = [...records.values()].some((entry) => entry.orphan) || works.some((work) => work.orphansAll);
+    const host =
+      this.clearing || orphan || !isContainer(object)
+        ? undefined
+        : ledger.findHost((inner) => holds(object, inner, this.catalog()), records.keys());
+    if (host) {
+      this.hosts.set(id, host.key);
+      return 'hold';
+    }
+    const stays = (work: Assignment): boolean =>
+      isOfAddon(work) ? this.isAddonNeeded(id, work) : this.isStillSelected(object, work);
+    if (!orphan && (!this.at.guard.permitsSome || works.some(stays))) {
+      this.held.add(id);
+      return 'hold';
+    }
+    this.discards.add(id);
+    return { type: 'discard', object, orphan };
+  }
+
+  inventoryFor(work: Assignment, applier: Applier | undefined): Map<string, InventoryEntry> {
+    const inventory = new Map<string, InventoryEntry>();
+    // No work can take the objects over until this one has gone, so it lets go of them where they are.
+    if (this.teardown.causeFor(work) === 'withMailbox') return inventory;
+    if (!work.terminating && !this.clearing) {
+      for (const { id, wish, orphan } of work.requests) {
+        if (work.refused && !work.inventory.has(id)) continue;
+        inventory.set(id, { ...wish.object, orphan, had: undefined, ...this.ledger.runOf(id, wish) });
+      }
+      for (const [id, host] of this.hosts) {
+        const [entry] = this.ledger.recordsOf(id).values();
+        if (host === work.key && entry) inventory.set(id, entry);
+      }
+    }
+    for (const [id, entry] of work.inventory) {
+      if (!inventory.has(id) && !this.isOffItsHands(id, entry, work, applier?.result(id))) inventory.set(id, entry);
+    }
+    return inventory;
+  }
+
+  /** Whether the applier has been asked to remove the object, and has not tried yet. */
+  isRemovalUntried(id: string, applier: Applier | undefined): boolean {
+    return this.discards.has(id) && applier?.result(id) === undefined;
+  }
+
+  noteResult(id: string, result: Result): void {
+    const wish = this.ledger.merge(id)?.wish;
+    if (wish === undefined || !runsOnce(wish)) return;
+    // An object that was created runs, even if the cluster dropped one of its fields.
+    const refused = result.state === 'failed' && result.reason === 'Refused' ? result.live : undefined;
+    const isCreated = refused && wish.source && appliedOf(refused)?.uid === wish.source.uid;
+    if (result.state === 'applied' || isCreated) this.ledger.noteHad(id, wish);
+  }
+
+  /**
+   * A work whose version lost to a newer one of its own hub counts as applied; one that lost to another hub's does
+   * not.
+   */
+  resultFor(work: Assignment, { id, wish }: Request, applier: Applier | undefined): Result | undefined {
+    const merged = this.ledger.merge(id);
+    if (
+      merged &&
+      merged.winner.author !== work.author &&
+      wish.strategy === 'update' &&
+      merged.wish.hash !== wish.hash
+    ) {
+      return failed(
+        'Conflict',
+        `ManifestWork ${merged.winner.key}, of another hub or author, was first and wants it differently`,
+      );
+    }
+    return applier?.result(id);
+  }
+
+  private isOffItsHands(id: string, entry: InventoryEntry, work: Assignment, result: Result | undefined): boolean {
+    const demands = this.clearing ? [] : this.ledger.demandsFor(id);
+    if (demands.length > 0) {
+      return demands.some(({ work: heir, request }) => {
+        const copy = heir.key === work.key ? undefined : heir.inventory.get(id);
+        return copy !== undefined && (copy.had === entry.had || copy.had === this.ledger.runOf(id, request.wish)?.had);
+      });
+    }
+    const host = this.hosts.get(id);
+    if (host !== undefined) return this.ledger.recordsOf(id).has(host);
+    if (result?.state === 'deleting') return isOfAddon(work) || !this.keepsAnAddon(entry);
+    return result?.state === 'gone' || result?.state === 'left';
+  }
+
+  /** Only its add-on can take the finalizers off such an object, so it is recorded until it is gone. */
+  private keepsAnAddon(object: InventoryEntry): boolean {
+    const { hub, name } = this.at;
+    // A Namespace never finishes without a controller manager.
+    if (hub.addons === undefined || isContainer(object)) return false;
+    return !hub.addons.synced || new Dependence(undefined, hub.addons.worksOn(name)).mayCover(object);
+  }
+
+  private isAddonNeeded(id: string, { key, metadata, requests }: Assignment): boolean {
+    const { hub, name } = this.at;
+    const { addons } = hub;
+    if (addons === undefined || metadata.annotations?.[HUB] !== hub.identity) return false;
+    // Its copy is about to be written.
+    if (!this.clearing) return isDeletedByHand(metadata) && requests.some((request) => request.id === id);
+    if (!addons.synced) return true;
+    const registration = addons.worksOn(name).find((work) => work.name === key)?.part?.registration;
+    const dependence = new Dependence(undefined, registration === undefined ? [] : addons.worksOn(name, registration));
+    return [...this.ledger.works.values()].some(
+      (work) =>
+        !isOfAddon(work) &&
+        [...work.inventory.values()].some((entry) => !isContainer(entry) && dependence.mayCover(entry)),
+    );
+  }
+
+  /** A work that was deleted or emptied by hand is about to be written again, and must not cost an object its UID. */
+  private isStillSelected(object: InventoryEntry, { metadata: { annotations } }: Assignment): boolean {
+    const { hub, name } = this.at;
+    if (this.clearing || !hub.transports || annotations?.[HUB] !== hub.identity) return false;
+    const { apiVersion, kind } = object;
+    // A type that the hub does not list may still exist there, as when its group does not answer. The member knows
+    // its resource, by which the hub can tell the two apart.
+    const type = hub.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
+    if (type === undefined) return hub.catalog.failedGroups.has(groupOf(apiVersion));
+    if (hub.catalog.find(type) === undefined && !hub.crds.synced) return true;
+    const names = wantedBy(hub, annotations[BINDING_NAME] ?? '', refTo(type, object.namespace, object.name), name);
+    return names === 'undecided' || names.length > 0;
+  }
+}
+
+function isOfAddon({ metadata }: Assignment): boolean {
+  return metadata.labels?.[ADDON] !== undefined;
+}

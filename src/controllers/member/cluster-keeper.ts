@@ -1,0 +1,163 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withConditions, type Condition, type Finding } from '../../api/conditions.js';
+import { MEMBER_FINALIZER } from '../../api/marks.js';
+import type { KubeObject } from '../../api/object.js';
+import { CLUSTERS } from '../../api/well-known.js';
+import type { Hub } from '../../cache/caches.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { messageOf } from '../../kube/errors.js';
+import { isSameOutage } from '../../kube/outage.js';
+import { Lane } from '../../runtime/task.js';
+import { infoOf, type ObjectInfo } from '../../model/object-info.js';
+import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
+import { modeOf, preconditionsOf, releaseMember, type Mode } from '../../model/cluster-record.js';
+import type { Reach } from './link.js';
+
+const AVAILABLE = 'ManagedClusterConditionAvailable';
+const ACCEPTED: Finding = {
+  type: 'HubAcceptedManagedCluster',
+  status: 'True',
+  reason: 'HubClusterAdminAccepted',
+  message: 'Accepted as a direct member',
+};
+const JOINED: Finding = {
+  type: 'ManagedClusterJoined',
+  status: 'True',
+  reason: 'ManagedClusterJoined',
+  message: 'Bindery has reached the cluster',
+};
+/** Present only while it is true. */
+const RENEWAL_FAILED = 'TokenRenewalFailed';
+
+interface ClusterStatus {
+  conditions?: Condition[];
+  version?: { kubernetes?: string };
+}
+
+interface Cluster extends KubeObject {
+  spec?: { leaseDurationSeconds?: number };
+  status?: ClusterStatus;
+}
+
+/** Writes a direct member's ManagedCluster: its finalizer and status while it is served, and its release after that. */
+export class ClusterKeeper {
+  private readonly lane: Lane;
+  private due = true;
+  private timers = 0;
+  private seen: ObjectInfo | string;
+
+  constructor(private readonly at: Workplace) {
+    this.lane = new Lane(at.io);
+    this.seen = at.hub.cluster(at.name);
+  }
+
+  get error(): string | undefined {
+    return this.lane.error;
+  }
+
+  touch(): void {
+    this.due = true;
+  }
+
+  /** The cache holds no status, so any change that may have been to that costs a read. */
+  clusterChanged(): void {
+    const cluster = this.at.hub.cluster(this.at.name);
+    this.due ||= !isRelabelled(this.seen, cluster);
+    this.seen = cluster;
+  }
+
+  advance(mode: Mode, reach: Reach): void {
+    const { hub, io, name } = this.at;
+    if (!this.due || !this.lane.free) return;
+    this.due = false;
+    const write =
+      mode === 'departing' ? releaseMember(hub.its, name).then(() => undefined) : recordMember(hub, name, reach);
+    this.lane.run(
+      write,
+      (renewInMs) => {
+        const timer = (this.timers += 1);
+        if (renewInMs !== undefined) io.after(renewInMs, () => (this.due ||= timer === this.timers));
+      },
+      () => this.touch(),
+    );
+  }
+}
+
+/** Its labels or annotations differ, and nothing that bears on what is written here. */
+function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): boolean {
+  if (typeof before === 'string' || typeof after === 'string') return false;
+  const alike = (part: (cluster: ObjectInfo) => unknown): boolean => isDeepStrictEqual(part(before), part(after));
+  return (
+    !alike(({ labels, options }) => [labels, options]) &&
+    alike((cluster) => [cluster.uid, modeOf(cluster), cluster.finalizers, cluster.unreachable])
+  );
+}
+
+/**
+ * Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
+ * Resolves to when the cluster's Lease is next due, if OCM's controllers run on the hub.
+ */
+async function recordMember(hub: Hub, name: string, reach: Reach): Promise<number | undefined> {
+  const { its } = hub;
+  let cluster = await its.get<Cluster>(CLUSTERS, { name });
+  if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return undefined;
+  const { finalizers = [] } = cluster.metadata;
+  if (!finalizers.includes(MEMBER_FINALIZER)) {
+    const metadata = { ...preconditionsOf(cluster.metadata), finalizers: [...finalizers, MEMBER_FINALIZER] };
+    cluster = await its.mergePatch<typeof cluster>(CLUSTERS, { name }, { metadata });
+  }
+  const stored = cluster.status?.conditions ?? [];
+  const periodMs = (cluster.spec?.leaseDurationSeconds || DEFAULT_LEASE_SECONDS) * 1000;
+  // It is renewed during an outage too, or OCM would replace the cause with its own Unknown.
+  const hasLease = await renewLease(its, name, periodMs).catch((error: unknown) => {
+    if (!stored.some(({ reason }) => reason === LEASE_LAPSED)) return false;
+    // While the Lease is stale, OCM would undo any write of the condition at once.
+    const fix = 'Grant Bindery "get" and "patch" on it.';
+    throw new Error(`The Lease of ManagedCluster ${name} has lapsed. ${messageOf(error)}. ${fix}`, { cause: error });
+  });
+  if (reach.state !== 'unknown') await recordStatus(hub, cluster, reach);
+  const acceptedByOcm = stored.some(({ type, message }) => type === ACCEPTED.type && message !== ACCEPTED.message);
+  return hasLease || acceptedByOcm ? periodMs : undefined;
+}
+
+async function recordStatus({ its, telemetry }: Hub, cluster: Cluster, reach: Reach): Promise<void> {
+  const { name } = cluster.metadata;
+  const stored = cluster.status?.conditions ?? [];
+  const findings = findingsFor(reach, stored);
+  const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
+  const conditions = withConditions(kept, findings, new Date());
+  const kubernetes = reach.state === 'up' ? reach.version : undefined;
+  const version = kubernetes && kubernetes !== cluster.status?.version?.kubernetes ? { kubernetes } : undefined;
+  if (version === undefined && isDeepStrictEqual(stored, conditions)) return;
+  await its.mergePatch(
+    CLUSTERS,
+    { name },
+    { metadata: preconditionsOf(cluster.metadata), status: { conditions, version } },
+    'status',
+  );
+  // Going by the stored condition, a restart tells nothing twice.
+  const was = stored.find(({ type }) => type === AVAILABLE)?.status;
+  const about = { client: its, of: CLUSTERS, object: cluster.metadata };
+  if (reach.state === 'down' && was === 'True') {
+    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: reach.why });
+  } else if (reach.state === 'up' && was === 'False') {
+    telemetry.notify({ ...about, type: 'Normal', reason: 'Reachable', message: 'The cluster answers again.' });
+  }
+}
+
+function findingsFor(reach: Reach, stored: readonly Condition[]): Finding[] {
+  const type = AVAILABLE;
+  if (reach.state === 'down') {
+    const told = stored.find((each) => each.type === type && each.status === 'False')?.message ?? '';
+    const message = isSameOutage(told, reach.why) ? told : reach.why;
+    return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message }];
+  }
+  const failure = reach.state === 'up' ? reach.renewalFailure : undefined;
+  return [
+    // Where OCM's hub controller runs, acceptance is its to say, and it puts back its own words after any other's.
+    ...(stored.some((each) => each.type === ACCEPTED.type) ? [] : [ACCEPTED]),
+    JOINED,
+    { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
+    ...(failure ? [{ type: RENEWAL_FAILED, status: 'True', reason: RENEWAL_FAILED, message: failure } as const] : []),
+  ];
+}

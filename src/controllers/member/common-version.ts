@@ -1,0 +1,79 @@
+import { refTo, typeKey } from '../../api/identity.js';
+import { CRDS } from '../../api/well-known.js';
+import type { Wish } from '../../apply/action.js';
+import type { VersionChoice } from '../../apply/versions.js';
+import type { Hub } from '../../cache/caches.js';
+import { isRecord } from '../../util/json.js';
+import { someOf } from '../../util/text.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+
+interface Schema {
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
+  'x-kubernetes-embedded-resource'?: boolean;
+}
+
+export interface CrdSpec {
+  conversion?: { strategy?: string };
+  versions: { name: string; served: boolean; schema?: { openAPIV3Schema?: Schema } }[];
+}
+
+const KEPT_IN_A_RESOURCE = ['apiVersion', 'kind', 'metadata'];
+const FIX = 'Upgrade the type on the cluster, or deliver its CRD too';
+
+/** By the cached metadata of a CRD, so that each version of it is read once for all members. */
+const specs = new WeakMap<ObjectInfo, CrdSpec>();
+
+/** Finds a version that the hub and a member both serve, and in which the hub would give this very manifest. */
+export async function commonVersion(hub: Hub, wish: Wish, served: readonly string[]): Promise<VersionChoice> {
+  const type = hub.catalog.findKind(wish.object.apiVersion, wish.object.kind);
+  if (type === undefined) return { obstacle: `the hub does not serve the type. ${FIX}` };
+  const crd = hub.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
+  const spec = crd && (specs.get(crd) ?? (await hub.wdsReader.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
+  if (crd && spec) specs.set(crd, spec);
+  return chooseVersion(wish.manifest(), { hub: hub.catalog.versionsOf(type), member: served }, spec);
+}
+
+/**
+ * A CRD with no conversion webhook converts by changing `apiVersion` and pruning what the other schema lacks. So if
+ * nothing would be pruned, the two versions of the object are the same. Of any other type that cannot be told.
+ */
+export function chooseVersion(
+  manifest: Record<string, unknown>,
+  served: { hub: readonly string[]; member: readonly string[] },
+  crd: CrdSpec | undefined,
+): VersionChoice {
+  const because = (why: string): VersionChoice => ({
+    obstacle: `the hub serves ${served.hub.join(', ')}${why}. ${FIX}`,
+  });
+  const common = served.member.filter((version) => served.hub.includes(version));
+  if (common.length === 0) return because('');
+  if (crd === undefined || (crd.conversion?.strategy ?? 'None') !== 'None') {
+    return because(', but converts between them by rules that Bindery cannot check');
+  }
+  const losses = common.map((version) => {
+    const schema = crd.versions.find(({ name }) => name === version)?.schema?.openAPIV3Schema;
+    return { version, lost: prunedPaths(manifest, { ...schema, 'x-kubernetes-embedded-resource': true }, '') };
+  });
+  const whole = losses.find(({ lost }) => lost.length === 0);
+  if (whole) return { version: whole.version };
+  return because(`, but ${losses.map(({ version, lost }) => `${version} has no ${someOf(lost)}`).join(' and ')}`);
+}
+
+function prunedPaths(value: unknown, schema: Schema, path: string): string[] {
+  const preserves = schema['x-kubernetes-preserve-unknown-fields'] === true;
+  if (Array.isArray(value)) {
+    const items = preserves ? { ...schema.items, 'x-kubernetes-preserve-unknown-fields': true } : (schema.items ?? {});
+    return value.flatMap((item, index) => prunedPaths(item, items, `${path}[${index}]`));
+  }
+  return Object.entries(isRecord(value) ? value : {}).flatMap(([field, inner]) => {
+    if (schema['x-kubernetes-embedded-resource'] && KEPT_IN_A_RESOURCE.includes(field)) return [];
+    const { properties = {}, additionalProperties } = schema;
+    const child = Object.hasOwn(properties, field) ? properties[field] : additionalProperties;
+    const at = path === '' ? field : `${path}.${field}`;
+    if (child) return prunedPaths(inner, child === true ? {} : child, at);
+    return preserves ? [] : [at];
+  });
+}

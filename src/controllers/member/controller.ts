@@ -1,0 +1,251 @@
+import { WORKS } from '../../api/well-known.js';
+import { Applier } from '../../apply/applier.js';
+import type { Result } from '../../apply/action.js';
+import type { Target } from '../../apply/target.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Reflector } from '../../kube/reflector.js';
+import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import { Recheck } from '../../runtime/requeue.js';
+import { Cache } from '../../cache/cache.js';
+import { follow } from '../../cache/follow.js';
+import { parseAssignment, type Assignment } from './member-work.js';
+import { ClusterKeeper } from './cluster-keeper.js';
+import { modeOf, readMode, type Mode } from '../../model/cluster-record.js';
+import { Goals } from './actions.js';
+import { MemberLink, type Reach } from './link.js';
+import { Reporter } from './reporter.js';
+import { memberRules } from './rules.js';
+import { Teardown } from './teardown.js';
+import { Topology } from './topology.js';
+import { WorkKeeper } from './work-keeper.js';
+
+// For what no watch shows: a read-only object, or a type that Bindery may write but not watch.
+// `--resync-period` takes its place.
+const RESYNC_MS = 300_000;
+
+export interface MemberNews {
+  works: Set<string>;
+  /** The objects whose WorkStatuses have changed. */
+  reports: Set<string>;
+  cluster: boolean;
+}
+
+/** Serves one direct member as OCM's work agent would: applies its mailbox, and reports on it. */
+export class Member implements Behaviour<MemberNews> {
+  private readonly mailbox: Cache<Assignment>;
+  private readonly reflector: Reflector<Assignment>;
+  private readonly link: MemberLink;
+  private readonly teardown: Teardown;
+  private readonly goals: Goals;
+  private readonly keeper: WorkKeeper;
+  private readonly reporter: Reporter;
+  private readonly topology: Topology;
+  private readonly clusterKeeper: ClusterKeeper;
+  private readonly recheck: Recheck;
+  private readonly dueIds = new Set<string>();
+  /** For each object that has one outcome, the result that the works which want it were last told of. */
+  private readonly passedOn = new Map<string, Result>();
+  private mode: Mode;
+  private applying: { readonly target: Target; readonly applier: Applier } | undefined;
+  private lastReach: Reach | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    post: Post<MemberNews>,
+  ) {
+    const { hub, io, name } = at;
+    this.mode = modeOf(hub.cluster(name));
+    this.link = new MemberLink(at);
+    this.mailbox = new Cache({
+      client: hub.its,
+      type: WORKS,
+      namespace: name,
+      slim: (work) => parseAssignment(work, this.link.target?.catalog ?? hub.catalog),
+    });
+    this.mailbox.onChange = ({ before, after }): void => post((news) => news.works.add((after ?? before)?.key ?? ''));
+    this.mailbox.onHealth = (): void => post(() => undefined);
+    this.reflector = follow(this.mailbox);
+    this.teardown = new Teardown(at, (work, cause) => {
+      if (cause === 'withMailbox') this.goals.ledger.rememberRuns(work);
+      this.touch(work.inventory.keys());
+      this.keeper.touch(work.key);
+    });
+    this.goals = new Goals(at, () => this.link.target?.catalog, this.teardown);
+    this.goals.clearing = this.mode === 'clearing';
+    this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
+    this.reporter = new Reporter(at, this.goals);
+    this.topology = new Topology(at);
+    this.clusterKeeper = new ClusterKeeper(at);
+    this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
+    if (hub.settings.resyncPeriodMs === 0) this.scheduleResync();
+  }
+
+  receive({ works, reports, cluster }: MemberNews): void {
+    const { goals } = this;
+    for (const name of works) {
+      const work = this.mailbox.items.get(name);
+      this.teardown.put(name, work);
+      this.touch(goals.ledger.put(name, work));
+      this.keeper.touch(name);
+    }
+    for (const id of reports) this.reporter.touch(id);
+    if (works.size > 0) this.touch(goals.hosts.keys());
+    if (cluster) {
+      this.clusterKeeper.clusterChanged();
+      this.topology.touch();
+    }
+    const mode = modeOf(this.at.hub.cluster(this.at.name));
+    if (mode === this.mode) return;
+    this.mode = mode;
+    goals.clearing = mode === 'clearing';
+    this.touchEverything();
+  }
+
+  advance(): void {
+    const { link, goals, mailbox } = this;
+    if (this.mode !== 'departing') link.advance();
+    this.followLink();
+    this.clusterKeeper.advance(this.mode, link.reach);
+    this.tendTopology();
+    if (this.mode === 'departing' || !mailbox.synced) return;
+    this.teardown.advance();
+    const applier = this.applying?.applier;
+    for (const id of this.dueIds) {
+      const goal = goals.decide(id);
+      if (goal === 'none') applier?.forget(id);
+      else applier?.set(id, goal === 'hold' ? undefined : goal);
+      this.touchWorks(id);
+      this.reporter.touch(id);
+    }
+    this.dueIds.clear();
+    if (goals.held.size > 0) this.recheck.arm(goals.held.size);
+    applier?.advance();
+    this.reporter.advance(applier);
+    this.keeper.advance(applier);
+  }
+
+  inspect(): ReturnType<Behaviour<MemberNews>['inspect']> {
+    const { link, goals, mailbox, mode } = this;
+    const { reach } = link;
+    const busy = !this.keeper.idle || this.applying?.applier.idle === false;
+    let phase = mode === 'serving' ? (busy ? 'applying' : 'idle') : mode;
+    if (mode !== 'departing' && reach.state !== 'up') phase = reach.state === 'down' ? 'unreachable' : 'connecting';
+    const problems = [
+      reach.state === 'down' ? reach.why : undefined,
+      mailbox.failure?.error.message,
+      this.clusterKeeper.error,
+      this.teardown.error,
+      ...this.reporter.problems,
+    ];
+    const state = {
+      works: [...goals.ledger.works.keys()].sort(),
+      heldRemovals: [...goals.held],
+      problems: problems.filter(Boolean),
+      topologyUnknown: this.topology.obstacle,
+      tokenExpiresAt: link.token?.expiresAt,
+      tokenExpiring: link.token?.expiring,
+    };
+    return { phase, state };
+  }
+
+  resync(): void {
+    this.reflector.resync();
+    this.link.resync();
+    this.clusterKeeper.touch();
+    this.topology.resync();
+    this.applying?.applier.resync();
+  }
+
+  stop(): void {
+    this.topology.connect(undefined);
+    this.reflector.stop();
+    this.applying?.applier.stop();
+    this.reporter.connect(undefined);
+    this.link.stop();
+  }
+
+  private touch(ids: Iterable<string>): void {
+    for (const id of ids) this.dueIds.add(id);
+  }
+
+  /** When one of many works that share an object comes or goes, the others usually have nothing new to record. */
+  private touchWorks(id: string): void {
+    const { ledger, hosts } = this.goals;
+    const result = ledger.hasOneOutcome(id) ? this.applying?.applier.result(id) : undefined;
+    const unchanged = result !== undefined && result === this.passedOn.get(id);
+    if (result) this.passedOn.set(id, result);
+    else this.passedOn.delete(id);
+    for (const name of unchanged ? ledger.worksLettingGo(id) : ledger.worksConcerned(id)) this.keeper.touch(name);
+    const host = hosts.get(id);
+    if (host !== undefined) this.keeper.touch(host);
+  }
+
+  private touchEverything(): void {
+    this.touch(this.goals.ledger.ids());
+    for (const name of this.goals.ledger.works.keys()) this.keeper.touch(name);
+  }
+
+  private followLink(): void {
+    const { target, reach } = this.link;
+    if (target !== this.applying?.target) {
+      this.applying?.applier.stop();
+      const rules = memberRules(this.at, this.goals.ledger, {
+        confirm: () => this.readMailbox(),
+        retry: () => this.applying?.applier.resync(),
+      });
+      this.applying = target && {
+        target,
+        applier: new Applier(this.at.io, target, rules, (id, result) => this.heard(id, result)),
+      };
+      this.reporter.connect(target);
+      this.touchEverything();
+    }
+    if (this.applying) this.applying.applier.paused = reach.state !== 'up';
+    if (JSON.stringify(reach) === JSON.stringify(this.lastReach)) return;
+    this.lastReach = reach;
+    this.clusterKeeper.touch();
+    this.touchEverything();
+    if (reach.state === 'up') this.applying?.applier.resync();
+  }
+
+  private heard(id: string, result: Result): void {
+    if (result.state === 'failed' && result.reason === 'Unreachable') this.link.suspect();
+    this.goals.noteResult(id, result);
+    this.dueIds.add(id);
+  }
+
+  private tendTopology(): void {
+    const { reach, target } = this.link;
+    const reached = reach.state === 'up' && this.mode !== 'departing';
+    this.topology.connect(reached ? target?.client : undefined);
+    if (reached) this.topology.advance(reach.identity);
+  }
+
+  private scheduleResync(): void {
+    this.at.io.after(RESYNC_MS, () => {
+      this.clusterKeeper.touch();
+      this.applying?.applier.resync();
+      this.scheduleResync();
+    });
+  }
+
+  /**
+   * Brings the cached works up to a consistent read. The cluster is read last: one that is leaving keeps its objects.
+   */
+  private async readMailbox(): Promise<void> {
+    const { hub, name } = this.at;
+    const { mailbox, mode } = this;
+    const gone = new Map(mailbox.items);
+    for await (const { items } of hub.its.list(WORKS, { namespace: name, metadataOnly: true })) {
+      const changed = items.filter(
+        ({ metadata }) => mailbox.items.get(metadata.name)?.resourceVersion !== metadata.resourceVersion,
+      );
+      for (const { metadata } of items) gone.delete(metadata.name);
+      for (const work of await Promise.all(changed.map(({ metadata }) => hub.its.get(WORKS, metadata)))) {
+        if (work) mailbox.observe(work);
+      }
+    }
+    for (const work of gone.values()) mailbox.forget(work);
+    if ((await readMode(hub.its, name)) !== mode) throw new Error(`ManagedCluster ${name} has changed.`);
+  }
+}

@@ -1,0 +1,192 @@
+import { isDeepStrictEqual } from 'node:util';
+import { apiVersionOf, groupOf } from '../../api/identity.js';
+import { OBSERVED, WDS_LABEL } from '../../api/marks.js';
+import type { KubeObject } from '../../api/object.js';
+import { CLUSTERS, WORK_STATUSES, WORKS } from '../../api/well-known.js';
+import type { Applier } from '../../apply/applier.js';
+import { runsOnce } from '../../apply/runs-once.js';
+import type { Wish } from '../../apply/action.js';
+import { appliedOf } from '../../apply/stamps.js';
+import type { Target } from '../../apply/target.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { writeThrough } from '../../cache/write-through.js';
+import { ApiError } from '../../kube/errors.js';
+import { isRecord } from '../../util/json.js';
+import { digest } from '../../util/text.js';
+import { observationText, type Report, type SourceRef } from '../../cache/work-status-cache.js';
+import type { Goals } from './actions.js';
+import { LastWords } from './final-status-cache.js';
+import type { Demand } from './work-index.js';
+import { WriteQueue } from '../../runtime/work-queue.js';
+
+/** The works of one WDS that ask for an object's status. They share a WorkStatus, so that a move leaves no gap. */
+type Askers = readonly [Demand, ...Demand[]];
+
+/** Writes a WorkStatus for each object of one member whose status is asked for. */
+export class Reporter {
+  private readonly queue: WriteQueue;
+  private readonly refusals = new Set<number>();
+  private swept = false;
+  private target: Target | undefined;
+  private lastWords: LastWords | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly goals: Goals,
+  ) {
+    this.queue = new WriteQueue(at.io);
+  }
+
+  get problems(): string[] {
+    return this.queue.errors.slice(0, 3);
+  }
+
+  /** Every object must be touched after this. */
+  connect(target: Target | undefined): void {
+    this.lastWords?.stop();
+    this.target = target;
+    this.lastWords = target && new LastWords(target);
+  }
+
+  touch(id: string): void {
+    const { hub, name } = this.at;
+    const asked = this.goals.ledger.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
+    if (asked && runsOnce(asked)) this.lastWords?.follow(id, asked.object);
+    else this.lastWords?.forget(id);
+    if (asked || hub.workStatuses.own(name, id).size > 0) this.queue.due.add(id);
+  }
+
+  advance(applier: Applier | undefined): void {
+    const { hub, name } = this.at;
+    if (!hub.workStatuses.synced) return;
+    if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.queue.due.add(id);
+    this.swept = true;
+    for (const id of this.queue.take()) if (!this.tend(id, applier)) this.queue.forget(id);
+  }
+
+  /** Starts one write, if any is needed. */
+  private tend(id: string, applier: Applier | undefined): boolean {
+    const { hub, name: cluster } = this.at;
+    const live = this.liveOf(id, applier);
+    const unwanted = new Set(hub.workStatuses.own(cluster, id));
+    for (const [wds, askers] of live === 'absent' ? [] : this.askersOf(id)) {
+      const name = nameFor(wds, id, askers[0].request.wish);
+      const stored = hub.workStatuses.items.get(`${cluster}/${name}`);
+      if (stored) unwanted.delete(stored);
+      if (this.update(id, name, stored, askers, live as KubeObject | undefined)) return true;
+    }
+    const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
+    if (leftover === undefined) return false;
+    const { metadata } = leftover;
+    this.run(id, metadata.name, leftover, hub.its.delete(WORK_STATUSES, metadata, metadata));
+    return true;
+  }
+
+  /** Undefined if it is not known. */
+  private liveOf(id: string, applier: Applier | undefined): KubeObject | 'absent' | undefined {
+    const [seen, result] = [applier?.seen(id), applier?.result(id)];
+    if (typeof seen === 'object') return seen;
+    if (result === undefined) return undefined;
+    const live = 'live' in result ? result.live : undefined;
+    if (!live && seen === 'unseen' && result.state === 'failed' && result.reason !== 'Unreachable') return 'absent';
+    return this.lastWords?.newest(id, live) ?? live;
+  }
+
+  private askersOf(id: string): Map<string, Askers> {
+    const byWds = new Map<string, Askers>();
+    const demands = this.goals.clearing ? [] : this.goals.ledger.demandsFor(id);
+    for (const demand of demands.filter(({ request }) => request.reported).sort(byWork)) {
+      const wds = demand.work.metadata.labels?.[WDS_LABEL] ?? '';
+      const earlier = byWds.get(wds);
+      byWds.set(wds, earlier ? [...earlier, demand] : [demand]);
+    }
+    return byWds;
+  }
+
+  /** With no `live`, as in an outage or once a finished Job has gone, the last status stands. */
+  private update(
+    id: string,
+    name: string,
+    stored: Report | undefined,
+    askers: Askers,
+    live: KubeObject | undefined,
+  ): boolean {
+    const { hub, name: namespace } = this.at;
+    const [{ work, request }] = askers;
+    const sourceRef = this.sourceRefOf(request.wish, live);
+    const observed = live ? observationOf(request.wish, live) : stored?.metadata.annotations?.[OBSERVED];
+    if (observed === undefined || (stored === undefined && sourceRef === undefined)) return false;
+    const at = { namespace, name };
+    const type = { apiVersion: apiVersionOf(WORK_STATUSES), kind: WORK_STATUSES.kind };
+    const labels = { ...stored?.metadata.labels, ...work.metadata.labels };
+    const ownerReferences = askers.map(({ work: { metadata } }) => {
+      return { apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, name: metadata.name, uid: metadata.uid };
+    });
+    const marks = { labels, ownerReferences, annotations: { ...stored?.metadata.annotations, [OBSERVED]: observed } };
+    const status = live === undefined ? stored?.status : isRecord(live.status) ? live.status : undefined;
+    let sent: Promise<KubeObject>;
+    if (stored === undefined) {
+      sent = hub.its.create(WORK_STATUSES, namespace, { ...type, metadata: { ...at, ...marks }, spec: { sourceRef } });
+    } else if (sourceRef && stored.id !== id) {
+      const metadata = { resourceVersion: stored.resourceVersion };
+      sent = hub.its.mergePatch(WORK_STATUSES, at, { metadata, spec: { sourceRef } });
+    } else if (!isDeepStrictEqual(status, stored.status)) {
+      // Before the observation, which must never vouch for the status of an earlier object.
+      sent = hub.its.replace(WORK_STATUSES, at, { ...type, metadata: stored.metadata, status }, 'status');
+    } else if (!isDeepStrictEqual({ ...stored.metadata, ...marks }, stored.metadata)) {
+      sent = hub.its.mergePatch(WORK_STATUSES, at, { metadata: { ...marks, resourceVersion: stored.resourceVersion } });
+    } else {
+      return false;
+    }
+    this.run(id, name, stored, sent);
+    return true;
+  }
+
+  private sourceRefOf({ object }: Wish, live: KubeObject | undefined): SourceRef | undefined {
+    const { apiVersion, kind, name } = object;
+    const resource = this.target?.catalog?.findKind(apiVersion, kind)?.resource;
+    if (resource === undefined || live === undefined) return undefined;
+    const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
+    return { group: groupOf(apiVersion), version, resource, kind, namespace: live.metadata.namespace ?? '', name };
+  }
+
+  private run(id: string, name: string, stored: Report | undefined, sent: Promise<KubeObject | undefined>): void {
+    const { hub, name: namespace } = this.at;
+    const write = writeThrough(hub.workStatuses, { namespace, name }, stored, sent);
+    this.queue.run(id, write, stored?.resourceVersion, (error) => {
+      if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
+    });
+  }
+
+  /** Once for each kind of refusal, which is likely to be the same for every object. */
+  private tellOfRefusal({ status, message }: ApiError): void {
+    const { hub, name } = this.at;
+    const object = hub.cluster(name);
+    if (this.refusals.has(status) || typeof object === 'string') return;
+    this.refusals.add(status);
+    hub.telemetry.notify({
+      client: hub.its,
+      of: CLUSTERS,
+      object,
+      type: 'Warning',
+      reason: 'StatusNotReturned',
+      message,
+    });
+  }
+}
+
+function observationOf(wish: Wish, live: KubeObject): string {
+  const applied = appliedOf(live);
+  // Any other object goes on as the member's copy of a hub object that is made again; a Job is replaced.
+  const uid = runsOnce(wish) && wish.strategy !== 'createOnly' ? applied?.uid : undefined;
+  return observationText({ uid, hash: applied?.hash ?? '', generation: live.metadata.generation ?? 0 });
+}
+
+function nameFor(wds: string, id: string, { object: { kind, name } }: Wish): string {
+  const readable = `${kind}-${name}`.toLowerCase().replace(/[^a-z0-9]+/g, '-');
+  return `${readable.slice(0, 100).replace(/-$/, '')}-${digest(`${wds} ${id}`, 16)}`;
+}
+
+function byWork(a: Demand, b: Demand): number {
+  return a.work.key < b.work.key ? -1 : 1;
+}

@@ -1,0 +1,93 @@
+import { typeKey } from '../../api/identity.js';
+import type { ResourceType } from '../../api/object.js';
+import { CRDS, NAMESPACES, WORKS } from '../../api/well-known.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { KubeClient } from '../../kube/client.js';
+import { ApiError } from '../../kube/errors.js';
+import { Lane } from '../../runtime/task.js';
+import type { Assignment } from './member-work.js';
+
+// A work that is stuck already gets no event when its namespace or its CRD is deleted later.
+const RECHECK_MS = 5_000;
+
+/** `withMailbox`: it goes because its namespace or the ManifestWork CRD does, which says nothing of its objects. */
+export type DeletionCause = 'unknown' | 'itself' | 'withMailbox';
+
+/**
+ * Finds out why each terminating work is being deleted. A namespace or a CRD is marked before its contents are, and
+ * cannot go while a work is left. So a read that begins after a work was seen terminating cannot miss the mark.
+ */
+export class Teardown {
+  private readonly terminating = new Map<string, { work: Assignment; cause: DeletionCause }>();
+  private readonly lane: Lane;
+  private due = false;
+  private timerIsSet = false;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly onCause: (work: Assignment, cause: DeletionCause) => void,
+  ) {
+    this.lane = new Lane(at.io);
+  }
+
+  get error(): string | undefined {
+    return this.lane.error;
+  }
+
+  /** Undefined if the work is not terminating. */
+  causeFor({ key }: Assignment): DeletionCause | undefined {
+    return this.terminating.get(key)?.cause;
+  }
+
+  put(name: string, work: Assignment | undefined): void {
+    const known = this.terminating.get(name);
+    if (!work?.terminating) {
+      this.terminating.delete(name);
+    } else if (known && known.work.metadata.uid === work.metadata.uid) {
+      known.work = work;
+    } else {
+      this.terminating.set(name, { work, cause: 'unknown' });
+      this.due = true;
+    }
+  }
+
+  advance(): void {
+    if (!this.due || !this.lane.free) return;
+    this.due = false;
+    const asked = [...this.terminating.values()].filter(({ work }) => work.inventory.size > 0);
+    if (asked.length === 0) return;
+    const { hub, name } = this.at;
+    this.lane.run(
+      Promise.all([isTerminating(hub.its, NAMESPACES, name), isTerminating(hub.its, CRDS, typeKey(WORKS))]),
+      (answers) => {
+        const cause = answers.includes(true) ? 'withMailbox' : 'itself';
+        for (const each of asked.filter((known) => known.cause !== cause)) {
+          each.cause = cause;
+          this.onCause(each.work, cause);
+        }
+        this.recheckLater();
+      },
+      () => (this.due = true),
+    );
+  }
+
+  private recheckLater(): void {
+    if (this.timerIsSet) return;
+    this.timerIsSet = true;
+    this.at.io.after(RECHECK_MS, () => {
+      this.timerIsSet = false;
+      this.due = true;
+    });
+  }
+}
+
+async function isTerminating(its: KubeClient, type: ResourceType, name: string): Promise<boolean> {
+  try {
+    const found = await its.get(type, { name }, { metadataOnly: true });
+    return found?.metadata.deletionTimestamp !== undefined;
+  } catch (error) {
+    // A role that was written for an earlier release lacks this read, and its works must still be able to go.
+    if (error instanceof ApiError && error.status === 403) return false;
+    throw error;
+  }
+}

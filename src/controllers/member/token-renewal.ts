@@ -1,0 +1,77 @@
+import { SECRETS } from '../../api/well-known.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Lane } from '../../runtime/task.js';
+import type { Cache } from '../../cache/cache.js';
+import { secretBody, secretOf, showSecretOf, type Credentials } from '../../kube/member-secret.js';
+import { expiryOf, requestToken, type Token } from '../../kube/token.js';
+
+// If the member's clock is far behind, every token looks old from the start.
+const LEAST_AGE_MS = 60_000;
+
+/** Replaces a member's token halfway through its life, or sooner if its Secret asks. */
+export class Renewal {
+  private readonly lane: Lane;
+  private renewedAt = 0;
+  private attempted: Token | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly secrets: Cache<Credentials>,
+  ) {
+    this.lane = new Lane(at.io);
+  }
+
+  /** Why the token in use is overdue, if it is. */
+  get failure(): string | undefined {
+    const [credentials] = this.secrets.items.values();
+    const token = credentials && this.dueToken(credentials);
+    if (token === undefined || token.text !== this.attempted?.text || this.lane.error === undefined) return undefined;
+    return (
+      `The token in ${showSecretOf(this.at.name)} expires at ${expiryOf(token).toISOString()} and cannot be renewed: ` +
+      `${this.lane.error}. If that lasts, run bindery join again.`
+    );
+  }
+
+  /** Renewal starts halfway, so a token in the last quarter of its life has been overdue for long. */
+  get expiry(): { readonly expiresAt: string; readonly expiring: boolean } | undefined {
+    const [credentials] = this.secrets.items.values();
+    const token = credentials?.renewal?.token;
+    if (token === undefined) return undefined;
+    const end = expiryOf(token);
+    return { expiresAt: end.toISOString(), expiring: end.getTime() - Date.now() < token.lifeMs / 4 };
+  }
+
+  /** Needs no timer of its own: each probe of the member leads here. */
+  advance(credentials: Credentials, member: KubeClient): void {
+    const token = this.dueToken(credentials);
+    if (token === undefined || !this.lane.free) return;
+    this.attempted = token;
+    this.lane.run(this.renew(credentials, token, member), (fresh) => {
+      this.renewedAt = Date.now();
+      this.at.io.note(`Renewed the token, which now lasts until ${expiryOf(fresh).toISOString()}`);
+    });
+  }
+
+  private dueToken({ renewal }: Credentials): Token | undefined {
+    if (renewal === undefined) return undefined;
+    const { token, after } = renewal;
+    const halfway = Math.max(token.issuedAt + token.lifeMs / 2, this.renewedAt + LEAST_AGE_MS);
+    return Date.now() >= Math.min(after, halfway) ? token : undefined;
+  }
+
+  private async renew(credentials: Credentials, old: Token, member: KubeClient): Promise<Token> {
+    const { kubeconfig, memberUid, askedMs, uid, resourceVersion } = credentials;
+    const fresh = await requestToken(member, old.account, askedMs ?? old.lifeMs);
+    const body = secretBody(
+      kubeconfig.replaceAll(old.text, fresh.text),
+      fresh,
+      { memberUid },
+      { uid, resourceVersion },
+    );
+    const secret = secretOf(this.at.name);
+    await writeThrough(this.secrets, secret, credentials, this.at.hub.its.mergePatch(SECRETS, secret, body));
+    return fresh;
+  }
+}

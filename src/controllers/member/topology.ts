@@ -1,0 +1,155 @@
+import { TOPOLOGY } from '../../api/marks.js';
+import type { KubeObject, Labels } from '../../api/object.js';
+import { isSpokenOf, isTopologyLabel, placeOf, topologyLabels, type Place } from '../../api/topology.js';
+import { CLUSTERS, NODES } from '../../api/well-known.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { writeThrough } from '../../cache/write-through.js';
+import { backoffMs } from '../../util/backoff.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { Reflector } from '../../kube/reflector.js';
+import { probeIdentity } from '../../kube/requests.js';
+import { Lane } from '../../runtime/task.js';
+import { Cache, type Cached } from '../../cache/cache.js';
+import { follow } from '../../cache/follow.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+
+const MOST_LABELS = 200;
+// A cluster that scales adds many nodes at once, and each write makes every policy look at it again.
+const PAUSE_MS = 500;
+// A server that is starting refuses for a moment; a narrow account is refused for good, and should not keep asking.
+const REFUSED_BACKOFF = { baseMs: 500, maxMs: 300_000 };
+
+type Node = Place & Cached;
+
+interface Sight {
+  readonly client: KubeClient;
+  readonly nodes: Cache<Node>;
+  readonly reflector: Reflector<Node>;
+}
+
+interface Patch {
+  readonly labels: Record<string, string | null>;
+  readonly annotations: Labels;
+}
+
+/** Keeps a direct member's regions, zones and node count in the labels of its ManagedCluster. */
+export class Topology {
+  private sight: Sight | undefined;
+  private readonly lane: Lane;
+  private due = true;
+  private refusals = 0;
+  private crowded = false;
+
+  constructor(private readonly at: Workplace) {
+    this.lane = new Lane(at.io);
+  }
+
+  /** Why the labels are not kept up to date. */
+  get obstacle(): string | undefined {
+    const nodes = this.sight?.nodes;
+    if (nodes?.failure) return nodes.failure.error.message;
+    if (nodes?.synced && nodes.items.size === 0) return 'The cluster lists no nodes.';
+    return this.crowded ? `Its nodes name over ${MOST_LABELS} regions and zones.` : this.lane.error;
+  }
+
+  touch(): void {
+    this.due = true;
+  }
+
+  connect(client: KubeClient | undefined): void {
+    if (client === this.sight?.client) return;
+    this.sight?.reflector.stop();
+    this.sight = client && this.watch(client);
+    this.refusals = 0;
+  }
+
+  resync(): void {
+    this.sight?.reflector.resync();
+    this.sight?.reflector.start();
+  }
+
+  /** `identity` is the member's, as its last probe found it. */
+  advance(identity: string): void {
+    const { sight } = this;
+    const cluster = this.at.hub.cluster(this.at.name);
+    if (!this.due || !this.lane.free || !sight?.nodes.synced || sight.nodes.failure) return;
+    if (typeof cluster === 'string') return;
+    this.due = false;
+    const patch = this.patchFor(cluster, [...sight.nodes.items.values()]);
+    if (patch === undefined) return;
+    this.lane.run(
+      this.write(sight.client, identity, cluster, patch),
+      () => this.lane.rest(PAUSE_MS),
+      () => this.touch(),
+    );
+  }
+
+  private watch(client: KubeClient): Sight {
+    const { io } = this.at;
+    const nodes = new Cache({ client, type: NODES, listMetadataOnly: true, slim: nodeOf });
+    let told = false;
+    const changed = (): void => {
+      if (told) return;
+      told = true;
+      io.soon(() => {
+        told = false;
+        this.touch();
+      });
+    };
+    nodes.onChange = ({ before, after }): void => {
+      if (!before || !after || before.region !== after.region || before.zone !== after.zone) changed();
+    };
+    nodes.onHealth = changed;
+    const reflector = follow(nodes, undefined, (error) => {
+      nodes.setHealth(error);
+      if (error === undefined) this.refusals = 0;
+      if (nodes.failure?.status !== 403) return;
+      if (this.refusals === 0) io.note(`Its topology is not known. ${nodes.failure.error.message}`);
+      reflector.stop();
+      io.after(backoffMs((this.refusals += 1), REFUSED_BACKOFF), () => {
+        if (this.sight?.reflector === reflector) reflector.start();
+      });
+    });
+    return { client, nodes, reflector };
+  }
+
+  /**
+   * Losing a label can take workloads off the cluster, so that is confirmed: by a list, and that it is the member's.
+   */
+  private async write(client: KubeClient, identity: string, cluster: ObjectInfo, guess: Patch): Promise<void> {
+    const { hub } = this.at;
+    let patch: Patch | undefined = guess;
+    if (Object.values(guess.labels).includes(null)) {
+      const nodes: Node[] = [];
+      for await (const { items } of client.list(NODES, { metadataOnly: true })) nodes.push(...items.map(nodeOf));
+      patch = (await probeIdentity(client)) === identity ? this.patchFor(cluster, nodes) : undefined;
+    }
+    if (patch === undefined) return;
+    const { name, uid, resourceVersion } = cluster;
+    const sent = hub.its.mergePatch(CLUSTERS, { name }, { metadata: { ...patch, uid, resourceVersion } });
+    await writeThrough(hub.clusters, { name }, cluster, sent);
+  }
+
+  private patchFor({ labels, options }: ObjectInfo, nodes: readonly Place[]): Patch | undefined {
+    const unspoken = Object.entries(labels).filter(([key]) => isTopologyLabel(key) && !isSpokenOf(key, nodes));
+    const wanted = { ...Object.fromEntries(unspoken), ...topologyLabels(nodes) };
+    this.crowded = Object.keys(wanted).length > MOST_LABELS;
+    // No nodes is also what a server says that is starting, or has lost its store.
+    if (nodes.length === 0 || this.crowded) return undefined;
+    // A label is Bindery's only while it has the value that Bindery recorded.
+    const recorded = new Set(options[TOPOLOGY]?.split(','));
+    const isFree = (key: string): boolean => labels[key] === undefined || recorded.has(`${key}=${labels[key]}`);
+    const keys = [...new Set([...Object.keys(wanted), ...Object.keys(labels).filter(isTopologyLabel)])].filter(isFree);
+    const changes = keys.filter((key) => labels[key] !== wanted[key]).map((key) => [key, wanted[key] ?? null] as const);
+    const record = keys
+      .flatMap((key) => (wanted[key] === undefined ? [] : [`${key}=${wanted[key]}`]))
+      .sort()
+      .join();
+    if (changes.length === 0 && record === (options[TOPOLOGY] ?? '')) return undefined;
+    return { labels: Object.fromEntries(changes), annotations: { [TOPOLOGY]: record } };
+  }
+}
+
+function nodeOf({ metadata: { name, resourceVersion, labels } }: KubeObject): Node {
+  return { key: name, resourceVersion, ...placeOf(labels) };
+}

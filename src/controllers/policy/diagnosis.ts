@@ -1,0 +1,200 @@
+import { addonWaits } from '../../features/addons/ordering.js';
+import type { Finding } from '../../api/conditions.js';
+import { describe, typeKey } from '../../api/identity.js';
+import { HUB, SUSPEND } from '../../api/marks.js';
+import { stillRemoving } from '../../model/work/terminating-works.js';
+import type { TransportReport } from '../transport/messages.js';
+import type { Wait } from '../../model/wait.js';
+import type { AnyCache, Hub } from '../../cache/caches.js';
+import { count, someOf, storable } from '../../util/text.js';
+import { TRANSIENT_MS } from '../../cache/cache.js';
+import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../model/status/rollup.js';
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import type { Selection } from '../../stages/select/selection.js';
+
+const FAILURES_PER_CLUSTER = 3;
+
+function cachesOf(hub: Hub, claim: Claim): (AnyCache | undefined)[] {
+  return [
+    ...claim.types.map((type) => hub.cacheOf(type)),
+    ...(claim.source === 'policy' ? [hub.clusters] : []),
+    ...(claim.namespaceClass ? [hub.namespaces] : []),
+    ...(hub.transports ? [hub.works] : []),
+  ];
+}
+
+/** Whether some list that the claim depends on has neither arrived nor failed yet. */
+export function isLoading(hub: Hub, claim: Claim): boolean {
+  return cachesOf(hub, claim).some((cache) => cache === undefined || (!cache.synced && cache.failure === undefined));
+}
+
+export function cacheProblems(hub: Hub, claim: Claim): string[] {
+  return [...new Set(cachesOf(hub, claim))].flatMap((cache) => {
+    if (cache?.failure === undefined) return [];
+    const { error, status, lastedMs } = cache.failure;
+    // That the WDS is unreachable can only be written to it once that is no longer true.
+    const outage = status === 0 && cache.source.client === hub.wds;
+    if (cache.synced && (outage || lastedMs < TRANSIENT_MS)) return [];
+    const fix = status === 403 ? ' Grant Bindery get, list and watch on them.' : '';
+    return [`Cannot follow ${typeKey(cache.source.type)}; what was delivered stays. ${error.message}${fix}`];
+  });
+}
+
+/** Says which works another hub wrote, of one Binding or of all. */
+export function foreignWorksMessage(hub: Hub, binding?: string): string | undefined {
+  const { foreign } = hub.works;
+  const keys = [...(binding === undefined ? foreign.keys() : [binding])]
+    .flatMap((name) => [...foreign.get(name)])
+    .sort();
+  if (keys.length === 0) return undefined;
+  const other = hub.works.items.get(keys[0] ?? '')?.hub;
+  return (
+    `The hub's identity differs: ${count(keys.length, 'ManifestWork')} (${someOf(keys)}) came from hub ${other} ` +
+    `(annotation ${HUB}) and this WDS is ${hub.identity}, so they are left alone. ` +
+    'Check the WDS kubeconfig and --wds-name, or start with --adopt to take them over.'
+  );
+}
+
+/** What a hand-written Binding lists that the hub does not have. */
+export function missingObjectProblems(hub: Hub, { claim, entries }: Selection): string[] {
+  const missing = (claim.listed?.objects ?? []).filter(
+    (ref) => !entries.has(ref.key) && claim.judgeType(ref) === 'yes' && hub.object(ref) === 'absent',
+  );
+  if (missing.length === 0) return [];
+  return [`spec.workload lists ${someOf(missing.map(describe))}, which the hub does not have; create or remove them.`];
+}
+
+export function needsProblems({ addons }: Hub, claim: Claim): readonly string[] {
+  const needs = claim.extensions === undefined ? undefined : addons?.needsOf(claim);
+  return typeof needs === 'object' ? needs.problems : [];
+}
+
+/** With the add-ons that have failed, although nothing is held back for them. */
+export function allWaits(hub: Hub, { claim, destinations }: Selection, { waits }: Standing): Wait[] {
+  const ofAddons = [...(hub.addons ? destinations.keys() : [])].sort().flatMap((cluster) => {
+    const found = addonWaits(hub, claim, cluster);
+    return found === 'unknown' ? [] : found.filter(({ failed }) => failed);
+  });
+  return [...waits, ...ofAddons];
+}
+
+export function describeWait({ cluster, message }: Wait): string {
+  return `Cluster ${cluster}: ${message}`;
+}
+
+export interface Standing {
+  readonly errors: readonly string[];
+  /** This generation has been resolved and written at least once. */
+  readonly settled: boolean;
+  /** The clusters whose mailboxes cannot be brought up to date. */
+  readonly undelivered: readonly string[];
+  readonly waits: readonly Wait[];
+  /** Why its removals are held, if they are. */
+  readonly held: string | undefined;
+  /** They are held by its own `max-removals`. */
+  readonly limited: boolean;
+  readonly suspended: boolean;
+  /** What its deletion waits for, if it is being deleted. */
+  readonly deleting?: string;
+}
+
+export const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
+
+export function deletingMessage({
+  handingOver = [],
+  orphaning = [],
+  waits: [wait] = [],
+}: Partial<TransportReport> = {}): string | undefined {
+  if (handingOver.length > 0) {
+    return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied, which they never are while it is suspended.`;
+  }
+  if (orphaning.length === 0) return wait && describeWait(wait);
+  return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;
+}
+
+export function syncedFinding({ errors, settled, held, suspended, deleting }: Standing): Finding {
+  const type = 'Synced';
+  const [first] = errors;
+  if (first !== undefined) {
+    const message = errors.length > 1 ? `${first} (and ${errors.length - 1} more in status.errors)` : first;
+    return { type, status: 'False', reason: 'ReconcileError', message };
+  }
+  if (suspended) return { type, status: 'False', reason: 'ReconcilePaused', message: deleting ?? SUSPENDED_MESSAGE };
+  if (held !== undefined) return { type, status: 'False', reason: 'ReconcilePaused', message: held };
+  if (deleting !== undefined) return { type, status: 'False', reason: 'Deleting', message: deleting };
+  if (!settled) return { type, status: 'False', reason: 'Reconciling', message: 'This generation is being resolved.' };
+  return { type, status: 'True', reason: 'ReconcileSuccess', message: 'Everything that is selected is written.' };
+}
+
+/** What the members have refused. A few for each, so that one dead cluster cannot crowd out the rest. */
+export function memberFailures(hub: Hub, name: string): string[] {
+  const removing = stillRemoving(hub, name);
+  const clusters = new Set([...hub.works.clustersOf(name), ...removing.map(({ cluster }) => cluster)]);
+  return [...clusters].sort().flatMap((cluster) => {
+    const failures = [...hub.works.inMailbox(name, cluster), ...removing.filter((work) => work.cluster === cluster)]
+      .flatMap((work) => work.failures)
+      .sort();
+    const more = failures.length - FAILURES_PER_CLUSTER;
+    const shown = [
+      ...failures.slice(0, FAILURES_PER_CLUSTER),
+      ...(more > 0 ? [`${more} more; see its ManifestWorks`] : []),
+    ];
+    return shown.map((failure) => `Cluster ${cluster}: ${failure}`);
+  });
+}
+
+/** The first count that a member has kept in place of the hub's, as a sentence; or nothing. */
+export function memberRemark(hub: Hub, name: string): string {
+  const remarks = [...hub.works.clustersOf(name)].flatMap((cluster) =>
+    hub.works.inMailbox(name, cluster).flatMap((work) => work.remarks.map((text) => `Cluster ${cluster}: ${text}`)),
+  );
+  const [first] = remarks.sort();
+  return first === undefined ? '' : `${storable(first, 700)}${remarks.length > 1 ? ' (and others)' : ''}. `;
+}
+
+/** How each destination stands. The works alone cannot show a change that has not reached them. */
+export function clusterStates(hub: Hub, selection: Selection, standing: Standing): Map<string, ClusterState> {
+  const { claim, entries, destinations } = selection;
+  const stateOf = (cluster: string): ClusterState => {
+    const { state } = clusterState(hub, claim.name, cluster, entries.size > 0);
+    if (state === 'unreachable' || state === 'failing') return state;
+    if (standing.undelivered.includes(cluster)) return 'failing';
+    const waits = standing.waits.filter((wait) => wait.cluster === cluster);
+    if (waits.some(({ failed }) => failed)) return 'failing';
+    return standing.settled && waits.length === 0 ? state : 'pending';
+  };
+  return new Map([...destinations.keys()].sort().map((cluster) => [cluster, stateOf(cluster)]));
+}
+
+export function readyFinding(
+  hub: Hub,
+  states: ReadonlyMap<string, ClusterState>,
+  synced: Finding,
+  [failure]: readonly string[],
+  waits: readonly Wait[],
+  remark: string,
+): Finding {
+  const type = 'Ready';
+  // KubeStellar's CRD has no place for the counts but here.
+  const counts = `Clusters: ${describeRollup(rollupOf(states.values()))}.`;
+  const unready = (reason: string, why: string): Finding => {
+    return { type, status: 'False', reason, message: hub.transports ? `${why} ${counts}` : why };
+  };
+  const clustersThatAre = (wanted: ClusterState): string =>
+    someOf([...states].flatMap(([cluster, state]) => (state === wanted ? [cluster] : [])));
+  if (synced.status !== 'True') return unready('NotSynced', 'See the Synced condition.');
+  if (!hub.transports) {
+    return { type, status: 'Unknown', reason: 'TransportOff', message: 'Another controller delivers this Binding.' };
+  }
+  if (failure !== undefined) return unready('ApplyFailed', `${storable(failure, 800).replace(/\.$/, '')}.`);
+  const failedWait = waits.find(({ failed }) => failed);
+  if (failedWait) return unready('WaitFailed', storable(describeWait(failedWait), 900));
+  if (states.size === 0) {
+    return { type, status: 'False', reason: 'NoClusters', message: 'No ManagedCluster matches clusterSelectors.' };
+  }
+  const [unreachable, pending] = [clustersThatAre('unreachable'), clustersThatAre('pending')];
+  if (unreachable) return unready('Unreachable', `Cannot reach ${unreachable}; see kubectl describe managedcluster.`);
+  if (waits[0]) return unready('Waiting', storable(describeWait(waits[0]), 900));
+  if (pending) return unready('NotApplied', `The ManifestWorks for ${pending} are not reported as applied yet.`);
+  return { type, status: 'True', reason: 'Applied', message: `Every cluster has applied it. ${remark}${counts}` };
+}

@@ -1,0 +1,218 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withConditions, type Finding } from '../../api/conditions.js';
+import type { ResourceType } from '../../api/object.js';
+import type { Binding, BindingPolicy, ReportedStatus } from '../../api/policy.js';
+import { BINDINGS, POLICIES } from '../../api/well-known.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { CrdSchema } from '../../kube/crds.js';
+import { storable } from '../../util/text.js';
+import { STATUS_CONDITIONS, statusFindings } from '../../features/status/conditions.js';
+import { rollupOf } from '../../model/status/rollup.js';
+import {
+  allWaits,
+  cacheProblems,
+  clusterStates,
+  describeWait,
+  memberFailures,
+  memberRemark,
+  readyFinding,
+  SUSPENDED_MESSAGE,
+  syncedFinding,
+  type Standing,
+} from './diagnosis.js';
+import { noticesFor } from './notices.js';
+import type { Records } from './records.js';
+import type { Selection } from '../../stages/select/selection.js';
+
+const MAX_ERRORS = 20;
+// Somebody is probably waiting on a new generation. Later changes are merged, so that status never competes with them.
+const NEW_GENERATION_DELAY_MS = 10;
+const DELAY_MS = 500;
+// Until a generation has settled its problems are only partly known, and a restart must not make them flicker.
+const PATIENCE_MS = 2_000;
+const SUSPENDED = 'Suspended';
+/** Conditions that are present only while they apply. */
+const PASSING = [SUSPENDED, ...STATUS_CONDITIONS];
+
+/** Keeps the status of a policy and of its Binding true. */
+export class StatusWriter {
+  private timer: { delayMs: number } | 'due' | undefined;
+  private patience: { version: string; over: boolean } | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly records: Records,
+    private readonly selection: Selection,
+    private readonly standing: () => Standing,
+  ) {}
+
+  /** Call after anything may have changed. */
+  advance(): void {
+    if (this.timer === 'due') {
+      this.timer = undefined;
+      this.write();
+      return;
+    }
+    const { policy, binding } = this.records;
+    const observed = this.at.hub.resolves && policy ? policy : binding;
+    const isNew = observed?.status?.observedGeneration !== observed?.metadata.generation;
+    const delayMs = isNew ? NEW_GENERATION_DELAY_MS : DELAY_MS;
+    if (this.timer !== undefined && this.timer.delayMs <= delayMs) return;
+    const timer = (this.timer = { delayMs });
+    this.at.io.after(delayMs, () => {
+      if (this.timer === timer) this.timer = 'due';
+    });
+  }
+
+  private write(): void {
+    const { hub } = this.at;
+    const { claim } = this.selection;
+    const standing = this.standing();
+    if (claim.version !== hub.claim(claim.name).version || !(standing.settled || this.isOutOfPatience())) return;
+    const ofCaches = cacheProblems(hub, claim);
+    // The survey says when it has caught up.
+    const ofStatus = statusFindings(hub, claim);
+    if (ofStatus === undefined && !this.isOutOfPatience()) return;
+    if (hub.resolves) this.writePolicy(standing, ofCaches, ofStatus ?? []);
+    // A Binding's status belongs to whoever delivers it. Trouble with a cache is told once, on the policy if there is one.
+    const alone = [...ofCaches, ...standing.waits.map(describeWait), ...problemsIn(ofStatus ?? [])];
+    if (hub.transports) this.writeBinding(claim.source === 'binding' ? withErrors(standing, alone) : standing);
+  }
+
+  private isOutOfPatience(): boolean {
+    const { version } = this.selection.claim;
+    if (this.patience?.version !== version) {
+      const patience: StatusWriter['patience'] = { version, over: false };
+      this.patience = patience;
+      this.at.io.after(PATIENCE_MS, () => (patience.over = true));
+    }
+    return this.patience.over;
+  }
+
+  private writePolicy(own: Standing, ofCaches: readonly string[], ofStatus: readonly Finding[]): void {
+    const { hub, guard } = this.at;
+    const { policy, binding, policyLane } = this.records;
+    if (policy === undefined || !policyLane.free) return;
+    const ofOtherTransport = hub.transports ? [] : (binding?.status?.errors ?? []);
+    const standing = withErrors(own, [...ofCaches, ...ofOtherTransport]);
+    const going = policy.metadata.deletionTimestamp !== undefined;
+    const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
+    const paused = standing.suspended || (standing.held ?? standing.deleting) !== undefined;
+    if (nothingNew && standing.errors.length === 0 && !paused) return;
+    const synced = syncedFinding(standing);
+    // They are errors, but not of syncing: the mailboxes hold what they should.
+    const failures = memberFailures(hub, this.at.name);
+    const waits = allWaits(hub, this.selection, standing);
+    const states = clusterStates(hub, this.selection, { ...standing, waits });
+    const findings = [
+      synced,
+      readyFinding(hub, states, synced, failures, waits, memberRemark(hub, this.at.name)),
+      ...ofStatus,
+    ];
+    const held = guard.tripped ? guard.reason : standing.held;
+    if (held !== undefined) {
+      const unlimited = hub.settings.holdRemovals ? 'Flag' : 'HoldUnreadable';
+      findings.push({
+        type: 'RemovalsHeld',
+        status: 'True',
+        reason: guard.tripped ? 'MassRemoval' : standing.limited ? 'MaxRemovals' : unlimited,
+        message: held,
+      });
+    } else if (guard.decided && policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
+      findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
+    }
+    if (standing.suspended) {
+      const [reason, message] = standing.deleting ? ['Deleting', standing.deleting] : ['Annotated', SUSPENDED_MESSAGE];
+      findings.push({ type: SUSPENDED, status: 'True', reason, message });
+    }
+    const { entries, destinations } = this.selection;
+    const schema = hub.schemas.policy;
+    const counts = {
+      ...(schema?.keeps('status.objects') && { objects: entries.size, clusters: destinations.size }),
+      ...(schema?.keeps('status.rollup') && hub.transports && { rollup: rollupOf(states.values()) }),
+    };
+    const patch = patchFor(
+      policy.status,
+      policy.metadata.generation,
+      withErrors(standing, [
+        ...failures,
+        ...waits.filter(({ failed }) => failed).map(describeWait),
+        ...problemsIn(ofStatus),
+      ]),
+      findings,
+      counts,
+      schema,
+    );
+    if (patch) this.records.writeStatus('policy', policy, patch, () => this.notify(POLICIES, policy, patch));
+  }
+
+  private writeBinding(standing: Standing): void {
+    const { binding, bindingLane } = this.records;
+    if (binding === undefined || !bindingLane.free) return;
+    // One that is being deleted says what it waits for, unless a policy does.
+    const explains = standing.deleting !== undefined && this.records.policy === undefined;
+    if (binding.metadata.deletionTimestamp !== undefined && !explains) return;
+    if (!standing.settled && standing.errors.length === 0) return;
+    const { status, metadata } = binding;
+    const patch = patchFor(
+      status,
+      metadata.generation,
+      standing,
+      [syncedFinding(standing)],
+      {},
+      this.at.hub.schemas.binding,
+    );
+    const alone = this.records.policy === undefined || !this.at.hub.resolves;
+    if (patch)
+      this.records.writeStatus('binding', binding, patch, () => alone && this.notify(BINDINGS, binding, patch));
+  }
+
+  private notify(
+    of: ResourceType,
+    { metadata, status }: Binding | BindingPolicy,
+    patch: Record<string, unknown>,
+  ): void {
+    const { wds, telemetry } = this.at.hub;
+    for (const told of noticesFor(status?.conditions ?? [], (patch.conditions ?? []) as Finding[])) {
+      telemetry.notify({ client: wds, of, object: metadata, ...told });
+    }
+  }
+}
+
+function problemsIn(findings: readonly Finding[]): string[] {
+  return findings.flatMap(({ status, message }) => (status === 'False' ? [message] : []));
+}
+
+function withErrors(standing: Standing, more: readonly string[]): Standing {
+  return { ...standing, errors: [...standing.errors, ...more] };
+}
+
+/** A merge patch, or undefined if the stored status says this already. */
+function patchFor(
+  stored: ReportedStatus | undefined,
+  observedGeneration: number | undefined,
+  standing: Standing,
+  findings: readonly Finding[],
+  counts: Pick<ReportedStatus, 'objects' | 'clusters' | 'rollup'>,
+  schema: CrdSchema | undefined,
+): Record<string, unknown> | undefined {
+  const all = [...new Set(standing.errors)];
+  const errors = all.slice(0, MAX_ERRORS).map((error) => storable(error));
+  if (all.length > MAX_ERRORS) errors.push(`… and ${all.length - MAX_ERRORS} more.`);
+  const brief = findings.map((finding) => ({ ...finding, message: storable(finding.message) }));
+  // If the CRD may not be read, a status with no conditions shows that they are pruned.
+  const keepsConditions = schema?.keeps('status.conditions') ?? (stored === undefined || 'conditions' in stored);
+  const lasting = (stored?.conditions ?? []).filter(
+    ({ type }) => !PASSING.includes(type) || findings.some((finding) => finding.type === type),
+  );
+  const conditions = keepsConditions && withConditions(lasting, brief, new Date());
+  const status = {
+    observedGeneration,
+    errors: errors.length > 0 ? errors : null,
+    ...counts,
+    ...(conditions && { conditions }),
+  };
+  const storedFields: Record<string, unknown> = { ...stored };
+  const same = Object.entries(status).every(([field, value]) => isDeepStrictEqual(storedFields[field] ?? null, value));
+  return same ? undefined : status;
+}

@@ -1,0 +1,270 @@
+import { typeKey } from '../../api/identity.js';
+import { sameModulation } from '../../model/policy/modulation.js';
+import type { PolicyNews } from '../policy/messages.js';
+import type { Decision, Entry } from '../../stages/select/selection.js';
+import { Customiser } from './customiser.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import { compare, obtain, sum } from '../../util/collections.js';
+import { Recheck } from '../../runtime/requeue.js';
+import { Clearances } from '../../verify/removal-verifier.js';
+import { Trust } from '../../verify/cache-freshness.js';
+import type { Office } from './work-planner.js';
+import { Mailbox } from './mailbox.js';
+import { Supplier } from './manifest-loader.js';
+import { removalWaits } from '../../model/work/terminating-works.js';
+import { ALL, type TransportNews, type TransportReport } from './messages.js';
+import type { Wait } from '../../model/wait.js';
+import type { Work } from '../../model/work/work.js';
+
+const SLOTS_PER_WORK = 20;
+// A report walks every mailbox. With more than this many, one after each write would cost more than the writes.
+const FEW_MAILBOXES = 8;
+const REPORT_PAUSE_MS = 100;
+
+/** Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. */
+export class Transport implements Behaviour<TransportNews> {
+  private wanted: Decision | undefined;
+  private readonly office: Office;
+  private readonly mailboxes = new Map<string, Mailbox>();
+  private readonly recheck: Recheck;
+  private settledSerial = 0;
+  private lastReport = '';
+  private reportedAt = -Infinity;
+  private reportIsOwed = false;
+
+  constructor(
+    at: Workplace,
+    private readonly toPolicy: Post<PolicyNews>,
+  ) {
+    const trust = new Trust(at.hub, at.tenure, at.io);
+    const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
+    const customiser = new Customiser(at, trust, () => this.office.wanted().claim, touch);
+    this.office = {
+      ...at,
+      wanted: () => this.wanted as Decision,
+      trust,
+      customiser,
+      supplier: new Supplier(at, trust, customiser, touch),
+      clearances: new Clearances(at),
+    };
+    this.recheck = new Recheck(at.io, at.onNextChange, () => {
+      for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
+    });
+    toPolicy((news) => (news.resend = true));
+  }
+
+  receive(news: TransportNews): void {
+    const { decision, works } = news;
+    if (decision && (decision.whole || this.wanted)) this.decide(decision);
+    this.redo(news);
+    const { hub, trust, supplier, clearances } = this.office;
+    let foreign = false;
+    for (const { before, after } of works.values()) {
+      const work = after ?? before;
+      if (work === undefined) continue;
+      const mailbox = this.mailbox(work.cluster);
+      mailbox.touchWork(work.name, [...(before?.slots ?? []), ...(after?.slots ?? [])]);
+      const concerned = [before, after].some((version) => version && hub.works.isOurs(version));
+      const ownDeletion = mailbox.writing.get(work.name)?.slots.length === 0;
+      foreign ||= concerned && !ownDeletion && trust.isForeign(before?.metadata, after?.metadata);
+      // The policy's Ready condition follows what agents report.
+      if (readinessOf(before) !== readinessOf(after)) this.lastReport = '';
+    }
+    if (!foreign) return;
+    trust.doubt();
+    supplier.revokeApprovals();
+    clearances.revokeAll();
+  }
+
+  advance(): void {
+    const { hub, name, io, supplier, clearances } = this.office;
+    if (this.wanted === undefined || this.loading) return;
+    if (this.wanted.claim.guards.suspended || hub.claim(name).guards.suspended) return this.report(this.wanted);
+    for (const mailbox of this.mailboxes.values()) {
+      if (mailbox.idle) continue;
+      mailbox.advance();
+      if (!io.yields()) continue;
+      // To the back, so that a busy mailbox cannot use up every turn.
+      this.mailboxes.delete(mailbox.cluster);
+      this.mailboxes.set(mailbox.cluster, mailbox);
+      break;
+    }
+    supplier.advance();
+    clearances.advance();
+    const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
+    // What a terminating work waits for also changes with its cluster, of which this actor has no news.
+    const terminating = hub.works.terminatingOf(name).length;
+    if (waiting + terminating > 0) this.recheck.arm(waiting + terminating);
+    else this.recheck.disarm();
+    if (!this.putsOffReport()) this.report(this.wanted);
+  }
+
+  inspect(): ReturnType<Behaviour<TransportNews>['inspect']> {
+    const { hub, name } = this.office;
+    const mailboxes = [...this.mailboxes.values()].map(({ cluster, keeping }) => ({
+      cluster,
+      works: hub.works.inMailbox(name, cluster).map((work) => work.name),
+      waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
+    }));
+    const working = this.wanted?.claim.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
+    const phase = this.wanted === undefined || this.loading ? 'starting' : working;
+    return { phase, state: { mailboxes, problems: this.problems() } };
+  }
+
+  /** While many mailboxes are being written it reports only now and then, and at once when they are done. */
+  private putsOffReport(): boolean {
+    const waitMs = this.reportedAt + REPORT_PAUSE_MS - performance.now();
+    if (waitMs <= 0 || this.mailboxes.size <= FEW_MAILBOXES || this.idle) {
+      this.reportedAt = performance.now();
+      return false;
+    }
+    if (!this.reportIsOwed) this.office.io.after(waitMs, () => (this.reportIsOwed = false));
+    this.reportIsOwed = true;
+    return true;
+  }
+
+  private get loading(): boolean {
+    const { works, clusters, transforms, addons } = this.office.hub;
+    const needed = [clusters, transforms, ...(addons?.essentials ?? [])];
+    return !works.synced || needed.some((cache) => !cache.synced && cache.failure === undefined);
+  }
+
+  private get idle(): boolean {
+    const { supplier, clearances } = this.office;
+    return supplier.idle && clearances.idle && [...this.mailboxes.values()].every((mailbox) => mailbox.idle);
+  }
+
+  private mailbox(cluster: string): Mailbox {
+    return obtain(this.mailboxes, cluster, () => new Mailbox(this.office, cluster));
+  }
+
+  /** Looks again at the mailboxes whose objects may now be wrapped differently. */
+  private redo({ switched, transformed, properties }: TransportNews): void {
+    if (!switched && !transformed && !properties) return;
+    const { customiser } = this.office;
+    if (properties?.has(ALL)) customiser.propertiesChanged();
+    const types = this.wanted?.claim.types.map(typeKey) ?? [];
+    const everywhere = [ALL, ...types].some((type) => transformed?.has(type));
+    for (const [cluster, mailbox] of this.mailboxes) {
+      const expanded = customiser.hasTemplates && (properties?.has(ALL) || properties?.has(cluster));
+      const kept = transformed && mailbox.keeping.size > 0;
+      if (everywhere || expanded || kept || switched?.has(cluster)) mailbox.touchAll();
+    }
+  }
+
+  private decide(decision: Decision): void {
+    const { hub, name, supplier, customiser } = this.office;
+    const earlier = this.wanted;
+    const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
+    const changed = decision.whole ? [] : this.keysToDeliver(decision);
+    this.wanted = { ...decision, entries };
+    for (const key of decision.whole ? (earlier?.entries.keys() ?? []) : decision.entries.keys()) {
+      const old = earlier?.entries.get(key);
+      if (old && old.object !== decision.entries.get(key)?.object) supplier.forget(old);
+    }
+    for (const [key, entry] of decision.entries) {
+      if (entry) this.wanted.entries.set(key, entry);
+      else entries.delete(key);
+    }
+    if (decision.whole) {
+      supplier.revokeApprovals();
+      this.lastReport = '';
+    }
+    if (decision.whole || decision.destinations !== earlier?.destinations) {
+      for (const cluster of new Set([
+        ...this.mailboxes.keys(),
+        ...decision.destinations.keys(),
+        ...hub.works.clustersOf(name),
+      ])) {
+        const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
+        if (moved) customiser.obstacles.clearCluster(cluster);
+        if (decision.whole || moved) this.mailbox(cluster).touchAll();
+      }
+    }
+    const now = performance.now();
+    for (const mailbox of this.mailboxes.values()) {
+      for (const key of changed) mailbox.touch(key);
+      if (!mailbox.idle) mailbox.decidedAt ??= now;
+    }
+  }
+
+  /** With nothing under way, a change of status alone need not be weighed again for each cluster. */
+  private keysToDeliver({ entries }: Decision): string[] {
+    const isStatusAlone = ([key, entry]: [string, Entry | undefined]): boolean => {
+      const old = this.wanted?.entries.get(key);
+      return (
+        old !== undefined &&
+        old.contentVersion === entry?.contentVersion &&
+        // One that is listed again at the same version may read differently, under a new schema.
+        old.object.resourceVersion !== entry.object.resourceVersion &&
+        sameModulation(old.modulation, entry.modulation)
+      );
+    };
+    const quiet =
+      [...entries].every(isStatusAlone) && this.idle && this.office.customiser.obstacles.messages().length === 0;
+    return quiet ? [] : [...entries.keys()];
+  }
+
+  private problems(): string[] {
+    const { supplier, clearances, trust } = this.office;
+    const ofMailboxes = [...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems());
+    const ofReads = [clearances.error, this.idle ? undefined : trust.error].filter((error) => error !== undefined);
+    return [...supplier.problems(), ...ofMailboxes, ...ofReads];
+  }
+
+  private report(wanted: Decision): void {
+    const { hub, guard, name } = this.office;
+    let guarded = false;
+    const { idle } = this;
+    const handingOver = new Set<string>();
+    const orphaning = new Set<string>();
+    let limited = 0;
+    const removals = removalWaits(hub, name);
+    const waits: Wait[] = [...removals];
+    for (const [cluster, mailbox] of this.mailboxes) {
+      for (const reasons of mailbox.keeping.values()) {
+        guarded ||= reasons.has('guard');
+        if (reasons.has('handover')) handingOver.add(cluster);
+        if (reasons.has('orphaning')) orphaning.add(cluster);
+        if (reasons.has('limit')) limited += 1;
+      }
+      waits.push(...mailbox.holds.waits());
+      if ([...mailbox.keeping.values()].some((reasons) => reasons.has('addon'))) {
+        waits.push({ cluster, message: 'Its objects go once the add-ons that are to go first have.', failed: false });
+      }
+      if (idle) mailbox.decidedAt = undefined;
+      const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
+      if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
+    }
+    const holding = guarded && guard.reason !== undefined;
+    const explained = [...this.mailboxes.values()].every(({ holds }) => holds.explained);
+    if (idle && explained && guarded === holding) this.settledSerial = wanted.serial;
+    const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0 && removals.length === 0;
+    const report: TransportReport = {
+      settledSerial: this.settledSerial,
+      problems: this.problems(),
+      undelivered: [...this.mailboxes.values()]
+        .filter((mailbox) => mailbox.troubled)
+        .map(({ cluster }) => cluster)
+        .sort(),
+      holding,
+      handingOver: [...handingOver].sort(),
+      orphaning: [...orphaning].sort(),
+      limited,
+      waits: waits.sort((a, b) => compare(a.cluster, b.cluster)),
+      empty,
+    };
+    const text = JSON.stringify(report);
+    if (text === this.lastReport) return;
+    this.lastReport = text;
+    this.toPolicy((news) => (news.report = report));
+  }
+}
+
+function readinessOf(work: Work | undefined): string {
+  if (work === undefined) return 'absent';
+  return work.applied === 'all' && work.failures.length === 0
+    ? `applied ${work.remarks.join()}`
+    : `pending ${work.failures.join()}`;
+}

@@ -1,0 +1,193 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describe, typeKey } from '../../api/identity.js';
+import { EXPAND_TEMPLATES } from '../../api/marks.js';
+import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import type { AnyCache } from '../../cache/caches.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { quote } from '../../util/text.js';
+import { TRANSIENT_MS } from '../../cache/cache.js';
+import { confirm } from '../../verify/confirm.js';
+import type { Trust } from '../../verify/cache-freshness.js';
+import { isSecret, type ObjectInfo } from '../../model/object-info.js';
+import type { Failure } from '../../stages/render/expand.js';
+import { Gate } from './render-checks.js';
+import { Obstacles } from './obstacles.js';
+import { readProperties, type Properties } from '../../cache/property-cache.js';
+import { recipeHash, removalsHashOf, type Recipe } from '../../model/work/render-hash.js';
+import { tailor, type Tailored } from '../../stages/render/render.js';
+import type { KnownRemovals } from '../../cache/transform-cache.js';
+
+// Time for the other half of a `kubectl delete` that names a transform and its policy.
+const GRACE_MS = 1_000;
+
+/** One object on its way to one cluster. */
+export interface Shipment {
+  readonly object: ObjectInfo;
+  readonly cluster: string;
+  /** What is wrong with an object that is being handed over is told by the policy that takes it. */
+  readonly handingOver: boolean;
+}
+
+/** What a shipment is customised with. */
+export interface Ingredients {
+  readonly removals: KnownRemovals;
+  /** Undefined for an object without templates. */
+  readonly properties: Properties | undefined;
+}
+
+export interface Product {
+  readonly manifest: Manifest;
+  readonly recipe?: Recipe | undefined;
+}
+
+/** Customises one transport actor's objects, and decides when the result may be delivered. */
+export class Customiser {
+  readonly obstacles = new Obstacles();
+  hasTemplates = false;
+  /** Templated objects wait for the properties, and nothing is reported as wrong with those yet. */
+  private awaitsProperties = false;
+  private readonly gate: Gate;
+  /** By cluster, or under "" if all clusters get the same. */
+  private readonly made = new WeakMap<Manifest, Map<string, Tailored>>();
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly trust: Trust,
+    private readonly claim: () => Claim,
+    onAnswer: (key: string, cluster: string) => void,
+  ) {
+    this.gate = new Gate(at.io, onAnswer);
+  }
+
+  get idle(): boolean {
+    return this.gate.idle && !this.awaitsProperties;
+  }
+
+  problems(): string[] {
+    const { transforms } = this.at.hub;
+    const trouble = this.troubleWith(transforms);
+    const effect = transforms.synced ? 'changes to them are missed' : 'nothing is delivered';
+    return [
+      ...(trouble === undefined ? [] : [`Cannot follow CustomTransforms, so ${effect}. ${trouble}`]),
+      ...this.gate.errors().map((error) => `Delivery waits until its customisation can be confirmed: ${error}`),
+      ...this.obstacles.messages(),
+    ];
+  }
+
+  /** Call when the properties' caches have changed, and ask again for the templated objects. */
+  propertiesChanged(): void {
+    this.awaitsProperties = false;
+  }
+
+  /** Undefined if the object must stay as it was delivered. */
+  ingredientsFor(shipment: Shipment): Ingredients | undefined {
+    const { transforms } = this.at.hub;
+    if (!transforms.synced) return undefined;
+    const removals = transforms.removalsFor(shipment.object);
+    if (removals.obstacle !== undefined) return this.hold(shipment, removals.obstacle);
+    const templated = hasTemplates(shipment.object);
+    const properties = templated ? this.propertiesFor(shipment) : undefined;
+    return templated && properties === undefined ? undefined : { removals, properties };
+  }
+
+  /** Undefined if the object must stay as it was delivered. */
+  make(shipment: Shipment, source: Manifest, ingredients: Ingredients): Product | undefined {
+    if (follows(undefined, ingredients)) return { manifest: source };
+    const variant = ingredients.properties ? shipment.cluster : '';
+    const variants = this.made.get(source) ?? new Map<string, Tailored>();
+    let result = variants.get(variant);
+    if (result === undefined || !follows(result.recipe, ingredients)) {
+      result = tailor(source, ingredients.removals, ingredients.properties);
+      this.made.set(source, variants.set(variant, result));
+    }
+    return 'failure' in result ? this.hold(shipment, failureMessage(shipment, result.failure)) : result;
+  }
+
+  /**
+   * Whether the ingredients are known to be current. They are read once for each version of the policy, which may have
+   * come in one `kubectl apply` with them, and again after another writer, whose caches may have been ahead.
+   * Removals that replace others count only if the policy has outlived that change by the grace.
+   */
+  mayDeliver({ object, cluster }: Shipment, ingredients: Ingredients, delivered: Recipe | undefined): boolean {
+    const { hub } = this.at;
+    const { removals, properties } = ingredients;
+    const claim = this.claim();
+    this.gate.enter(`${claim.version} ${this.trust.era}`);
+    const loosening = mayReveal(ingredients, delivered);
+    const ofTransforms = {
+      topic: `${typeKey(object)} ${removals.since} ${loosening}`,
+      notBefore: loosening ? removals.since + GRACE_MS : 0,
+      holds: async () => (await hub.transforms.confirm(object, removals)) && (!loosening || this.stillStands(claim)),
+    };
+    if (!this.gate.admits(ofTransforms, object.key, cluster)) return false;
+    const holds = async (): Promise<boolean> =>
+      isDeepStrictEqual(await readProperties(hub.itsReader, cluster), properties);
+    return properties === undefined || this.gate.admits({ topic: cluster, holds }, object.key, cluster);
+  }
+
+  hold({ object, cluster, handingOver }: Shipment, message: string): undefined {
+    if (!handingOver) this.obstacles.note(object.key, cluster, message);
+    return undefined;
+  }
+
+  private async stillStands(claim: Claim): Promise<boolean> {
+    const { result, error } = await confirm(this.at.hub, (facts) => facts.claim(claim.name));
+    if (error !== undefined) throw new Error(error);
+    return result !== 'unknown' && result.version === claim.version;
+  }
+
+  private propertiesFor(shipment: Shipment): Properties | undefined {
+    const { hub } = this.at;
+    this.hasTemplates = true;
+    hub.properties.use();
+    const unread = [hub.properties, hub.clusters].find((cache) => !cache.synced || cache.failure !== undefined);
+    if (unread) {
+      const trouble = this.troubleWith(unread);
+      this.awaitsProperties ||= trouble === undefined;
+      const what = unread === hub.clusters ? 'ManagedClusters' : `the ConfigMaps in ${PROPERTIES_NAMESPACE}`;
+      const message = `Cannot follow ${what}, so objects with templates stay as they were delivered. ${trouble}`;
+      return trouble === undefined ? undefined : this.hold(shipment, message);
+    }
+    const cluster = hub.cluster(shipment.cluster);
+    if (typeof cluster !== 'string') return hub.properties.of(cluster);
+    return this.hold(shipment, `Cannot expand templates for cluster ${shipment.cluster}: create its ManagedCluster.`);
+  }
+
+  private troubleWith({ failure, synced, source }: AnyCache): string | undefined {
+    if (failure === undefined) return undefined;
+    // That the WDS is unreachable can only be written to it once that is no longer true.
+    const outage = failure.status === 0 && source.client === this.at.hub.wds;
+    if (synced && (outage || failure.lastedMs < TRANSIENT_MS)) return undefined;
+    return failure.error.message + (failure.status === 403 ? ' Grant Bindery get, list and watch on them.' : '');
+  }
+}
+
+export function hasTemplates(object: ObjectInfo): boolean {
+  return object.options[EXPAND_TEMPLATES] === 'true';
+}
+
+/** Whether these ingredients would give what the recipe gave. */
+export function follows(recipe: Recipe | undefined, { removals, properties }: Ingredients): boolean {
+  return (recipe?.hash ?? '') === recipeHash(removals.hash, properties, recipe?.reads ?? []);
+}
+
+/** Whether a field that was being removed might now go through. */
+export function mayReveal({ removals }: Ingredients, delivered: Recipe | undefined): boolean {
+  const earlier = removalsHashOf(delivered);
+  return removals.replacing || (earlier !== '' && earlier !== removals.hash);
+}
+
+/** Whether an error in a policy's status is a `failureMessage` about this cluster. */
+export function isExpansionFailure(error: string, cluster: string): boolean {
+  return error.startsWith('Cannot expand ') && error.includes(` for cluster ${cluster} at `);
+}
+
+function failureMessage({ object, cluster }: Shipment, { field, error }: Failure): string {
+  const subject = error.subject === undefined || isSecret(object) ? '' : `: ${quote(error.subject)}`;
+  return (
+    `Cannot expand ${describe(object)} for cluster ${cluster} at ${field}: ${error.message}${subject}. ` +
+    "Mend the template or the cluster's properties; a version that was delivered stays."
+  );
+}

@@ -1,0 +1,271 @@
+import { describe } from '../../api/identity.js';
+import { obtain } from '../../util/collections.js';
+import { Lane, LostRace } from '../../runtime/task.js';
+import { count, someOf } from '../../util/text.js';
+import { Auditor } from './auditor.js';
+import { Drafter, type Office, type Review } from './work-planner.js';
+import { Holds } from './holds.js';
+import { numberedWorkName, singleWorkName, workKey } from '../../model/work/names.js';
+import { Orphaning } from './orphaning.js';
+import { hasRoom } from '../../model/work/packing.js';
+import type { Slot, Work } from '../../model/work/work.js';
+import { matchesDraft, sameSlot, type Draft } from '../../model/work/work-text.js';
+import { isWatched, writeWork } from './work-writer.js';
+
+const WRITES_IN_FLIGHT = 4;
+
+/** One Binding's works in one cluster's mailbox: what is out of date, and the writes that mend it. */
+export class Mailbox {
+  /** Works that keep objects which they do not want, with the reasons. */
+  readonly keeping = new Map<string, Review['keeps']>();
+  readonly writing = new Map<string, Draft>();
+  /** When the oldest decision came that no write has taken up yet. */
+  decidedAt: number | undefined;
+  readonly holds: Holds;
+  private readonly orphaning: Orphaning;
+  private readonly drafter: Drafter;
+  private readonly auditor: Auditor;
+  private everythingDue = true;
+  private readonly dueKeys = new Set<string>();
+  private readonly dueWorks = new Set<string>();
+  private readonly homeless = new Set<string>();
+  private readonly lanes = new Map<string, Lane>();
+  private readonly creating: Lane;
+  /** Names that belong to works which the cache does not show. */
+  private readonly taken = new Set<string>();
+
+  constructor(
+    private readonly office: Office,
+    readonly cluster: string,
+  ) {
+    this.holds = new Holds(office, cluster, () => this.touchWaiting());
+    this.orphaning = new Orphaning(office, cluster, () => this.touchWaiting());
+    this.drafter = new Drafter(office, cluster, this.holds, this.orphaning);
+    this.auditor = new Auditor(office, this.drafter, cluster);
+    this.creating = new Lane(office.io);
+  }
+
+  get idle(): boolean {
+    const due = this.dueKeys.size + this.dueWorks.size + this.homeless.size + this.writing.size;
+    return due === 0 && !this.everythingDue;
+  }
+
+  get troubled(): boolean {
+    return this.problems().length > 0 || this.office.customiser.obstacles.concern(this.cluster);
+  }
+
+  problems(): string[] {
+    const unrecorded = this.keeping.size > 0 ? this.orphaning.error : undefined;
+    if (unrecorded !== undefined)
+      return [`Cannot record on ManagedCluster ${this.cluster} what it keeps: ${unrecorded}`];
+    // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
+    if (this.idle && this.office.supplier.idle) {
+      this.creating.recover();
+      this.lanes.clear();
+      return [];
+    }
+    return [this.creating, ...this.lanes.values()].flatMap(({ error }) =>
+      error === undefined ? [] : [`Cannot deliver to cluster ${this.cluster}: ${error}`],
+    );
+  }
+
+  touchAll(): void {
+    this.everythingDue = true;
+  }
+
+  touch(key: string): void {
+    this.dueKeys.add(key);
+  }
+
+  touchWork(name: string, slots: readonly Slot[] = []): void {
+    this.dueWorks.add(name);
+    for (const { ref } of slots) this.dueKeys.add(ref.key);
+  }
+
+  /** Looks again at what it keeps, and at what it holds back. */
+  touchWaiting(): void {
+    for (const name of this.keeping.keys()) this.dueWorks.add(name);
+    for (const key of this.holds.keys) this.dueKeys.add(key);
+  }
+
+  advance(): void {
+    if (this.idle) return;
+    this.holds.refresh();
+    this.locateDue();
+    const drafts = new Map<string, Draft>();
+    for (const name of this.dueWorks) {
+      if (this.writing.size + drafts.size >= WRITES_IN_FLIGHT) break;
+      const draft = this.review(name);
+      if (draft?.base && this.differs(draft.base, draft)) drafts.set(name, draft);
+      if (this.office.io.yields()) break;
+    }
+    this.placeHomeless(drafts);
+    this.auditor.advance(drafts.size === 0 && this.idle && this.office.supplier.idle);
+    for (const draft of drafts.values()) this.write(draft);
+  }
+
+  private works(): Work[] {
+    return this.office.hub.works.inMailbox(this.office.name, this.cluster);
+  }
+
+  private locateDue(): void {
+    if (this.everythingDue) {
+      this.everythingDue = false;
+      for (const { name } of this.works()) this.dueWorks.add(name);
+      for (const key of [...this.homeless, ...this.holds.keys]) this.dueKeys.add(key);
+      const { entries, destinations } = this.office.wanted();
+      if (destinations.has(this.cluster)) for (const key of entries.keys()) this.dueKeys.add(key);
+    }
+    for (const key of this.dueKeys) {
+      this.homeless.delete(key);
+      const holders = this.drafter.holders(key);
+      for (const { name } of holders) this.dueWorks.add(name);
+      if (holders.length === 0 && this.drafter.entry(key)) this.homeless.add(key);
+      else this.holds.forget(key);
+    }
+    this.dueKeys.clear();
+  }
+
+  /** Undefined if the work is gone, or cannot be written just now; it then stays due. */
+  private review(name: string): Draft | undefined {
+    const { hub, trust, clearances } = this.office;
+    if (this.writing.has(name) || this.lanes.get(name)?.free === false) return undefined;
+    const work = hub.works.items.get(workKey(this.cluster, name));
+    if (work === undefined || !hub.works.isOurs(work) || work.binding !== this.office.name) {
+      for (const known of [this.dueWorks, this.keeping, this.lanes]) known.delete(name);
+      clearances.revoke(workKey(this.cluster, name));
+      return undefined;
+    }
+    if (!trust.mayOverwrite(work.stamp, this.office.wanted().claim)) {
+      this.dueWorks.add(name);
+      return undefined;
+    }
+    this.dueWorks.delete(name);
+    const { draft, outgrown, keeps } = this.drafter.review(work, () => this.dueWorks.add(name));
+    for (const key of outgrown) this.homeless.add(key);
+    if (keeps.size > 0) this.keeping.set(name, keeps);
+    else this.keeping.delete(name);
+    if (!this.differs(work, draft) && this.office.supplier.idle) this.lanes.delete(name);
+    return draft;
+  }
+
+  private differs(work: Work, draft: Draft): boolean {
+    if (!matchesDraft(work, draft) || draft.slots.length === 0) return true;
+    // A work that is only waiting to go is not claimed for this hub, which may turn out to be the wrong one.
+    return (
+      (work.edited || work.hub !== this.office.hub.identity) && this.office.wanted().destinations.has(this.cluster)
+    );
+  }
+
+  private placeHomeless(drafts: Map<string, Draft>): void {
+    if (this.homeless.size === 0) return;
+    const inFlight = new Set([...this.writing.values()].flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
+    for (const key of this.homeless) {
+      const entry = this.drafter.entry(key);
+      // Each of these cases touches the key again when it ends.
+      const slot = entry && !inFlight.has(key) ? this.drafter.newSlot(entry) : undefined;
+      const draft = slot && this.draftWithRoom(slot, drafts);
+      if (slot && draft === undefined) return;
+      this.homeless.delete(key);
+      if (slot) {
+        draft?.slots.push(slot);
+        inFlight.add(key);
+      }
+      // The drafts are few and small, and to stop halfway through one would cost a write for the rest.
+      if (slot === undefined && this.office.io.yields()) return;
+    }
+  }
+
+  /** Undefined if the object must wait for a write to end. */
+  private draftWithRoom(slot: Slot, drafts: Map<string, Draft>): Draft | undefined {
+    const { settings } = this.office.hub;
+    const takes = (holder: Work | Draft): boolean =>
+      hasRoom(holder, slot, settings) && !holder.slots.some(({ ref }) => ref.key === slot.ref.key);
+    const single = settings.maxNumWrapped === 1;
+    const open = single ? undefined : [...drafts.values()].find(takes);
+    if (open) return open;
+    // Joining the next write of a work keeps a stream of new objects from making a work each.
+    if (this.writing.size + drafts.size >= WRITES_IN_FLIGHT || [...this.writing.values()].some(takes)) return undefined;
+    for (const work of single ? [] : this.works()) {
+      const draft = !drafts.has(work.name) && takes(work) ? this.review(work.name) : undefined;
+      if (draft === undefined) continue;
+      if (takes(draft) || this.differs(work, draft)) drafts.set(work.name, draft);
+      if (takes(draft)) return draft;
+    }
+    const busy = !this.creating.free || [...drafts.values()].some(({ base }) => base === undefined);
+    const name = busy ? undefined : this.freeName(slot);
+    return name === undefined ? undefined : obtain(drafts, name, () => this.drafter.emptyDraft(name));
+  }
+
+  private freeName(first: Slot): string | undefined {
+    const { hub, name: binding } = this.office;
+    const { wdsName, maxNumWrapped } = hub.settings;
+    const uid = hub.bindings.items.get(binding)?.metadata.uid;
+    if (maxNumWrapped === 1 && uid === undefined) return undefined;
+    for (let number = 0; ; number += 1) {
+      const name =
+        maxNumWrapped === 1
+          ? singleWorkName(uid ?? '', wdsName, first.uid, number)
+          : numberedWorkName(binding, wdsName, number);
+      const used = this.taken.has(name) || this.writing.has(name) || hub.works.items.has(workKey(this.cluster, name));
+      if (!used) return name;
+    }
+  }
+
+  private write(draft: Draft): void {
+    const { hub, io, trust, supplier, clearances, name: binding } = this.office;
+    const { name, base, slots } = draft;
+    const before = new Map(base?.slots.map((slot) => [slot.ref.key, slot]));
+    const changed = slots.filter((slot) => !sameSlot(slot, before.get(slot.ref.key)));
+    for (const { ref } of changed) supplier.spend(ref, this.cluster);
+    for (const { ref } of slots) before.delete(ref.key);
+    const removed = [...before.values()];
+    const { decidedAt } = this;
+    const delivers = changed.length + removed.length > 0;
+    if (delivers) this.decidedAt = undefined;
+    this.auditor.expect(changed, removed, base);
+    const written = writeWork(hub, this.cluster, draft, {
+      binding,
+      bindingGeneration: hub.bindings.items.get(binding)?.metadata.generation ?? 0,
+      wdsName: hub.settings.wdsName,
+      hub: hub.identity,
+      stamp: trust.stamp(this.office.wanted().claim, base?.stamp),
+    });
+    const lane = base ? obtain(this.lanes, name, () => new Lane(io)) : this.creating;
+    const ended = (): void => {
+      this.writing.delete(name);
+      this.touchWork(name, [...slots, ...removed]);
+    };
+    this.writing.set(name, draft);
+    lane.run(
+      written,
+      (stored) => {
+        ended();
+        if (delivers && decidedAt !== undefined) hub.telemetry.took('wrap', decidedAt);
+        this.auditor.advance(false);
+        io.note(`${workKey(this.cluster, name)}: ${summary(changed, removed, draft)}`);
+        const work = hub.works.items.get(workKey(this.cluster, name));
+        const altered = slots.length > 0 && work?.resourceVersion === stored?.metadata.resourceVersion;
+        if (altered && work && !matchesDraft(work, draft)) {
+          lane.backOff(`the server changed ManifestWork ${name} as it stored it. Look for a mutating webhook.`);
+        }
+      },
+      (error) => {
+        ended();
+        this.decidedAt = decidedAt ?? this.decidedAt;
+        clearances.revoke(workKey(this.cluster, name));
+        if (error instanceof LostRace && error.winner && !isWatched(hub, error.winner)) this.taken.add(name);
+      },
+    );
+  }
+}
+
+function summary(changed: readonly Slot[], removed: readonly Slot[], { removing }: Draft): string {
+  const names = (slots: readonly Slot[]): string => someOf(slots.map(({ ref }) => describe(ref)));
+  const parts = [
+    changed.length > 0 && `wrote ${names(changed)}, as selected`,
+    removed.length > 0 && `removed ${names(removed)}, confirmed as unwanted or taken over`,
+    removing.length > 0 && `marked ${count(removing.length, 'object')} for removal`,
+  ];
+  return parts.filter(Boolean).join('; ') || 'brought its marks up to date';
+}

@@ -1,0 +1,300 @@
+import { apiVersionOf, describe, refTo, typeKey, type ObjectRef } from '../../api/identity.js';
+import { CRDS } from '../../api/well-known.js';
+import { judgeDelivery } from '../../model/policy/compiled-policy.js';
+import type { Entry } from '../../stages/select/selection.js';
+import { follows, mayReveal, type Customiser, type Product, type Shipment } from './customiser.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { messageOf } from '../../kube/errors.js';
+import { compareRevisions } from '../../kube/revision.js';
+import { Lane } from '../../runtime/task.js';
+import { confirm, type ConfirmedFacts } from '../../verify/confirm.js';
+import type { Trust } from '../../verify/cache-freshness.js';
+import { mayBeCustom } from '../../model/catalog.js';
+import { isSecret, type ObjectInfo } from '../../model/object-info.js';
+import { prepare, type Manifest } from '../../model/work/manifest.js';
+import { wantedBy } from '../../stages/pack/release.js';
+import { needsServerSideApply } from '../../model/work/strategy.js';
+import type { Slot } from '../../model/work/work.js';
+import { sameSlot } from '../../model/work/work-text.js';
+
+const BATCH = 48;
+
+/** One object, as a mailbox wants it. */
+export interface Order {
+  readonly entry: Entry;
+  readonly cluster: string;
+  readonly orphan: boolean;
+  /** An agent applies the cluster's works, and not Bindery. */
+  readonly pulled: boolean;
+  /** Its status is to be reported. */
+  readonly reported: boolean;
+  /** What the mailbox holds of it now. */
+  readonly stored: Slot | undefined;
+  /** The destination was chosen from fresh caches, or already has works. */
+  readonly clusterTrusted: boolean;
+  /** It is kept only until another policy's work takes over, so any policy's wish will do. */
+  readonly handingOver: boolean;
+}
+
+interface Request {
+  readonly object: ObjectInfo;
+  readonly watched: Entry['watched'];
+  readonly clusters: Set<string>;
+  confirmed: boolean;
+  handingOver: boolean;
+}
+
+interface Answer {
+  readonly request: Request;
+  readonly body?: Manifest;
+  readonly approved: readonly string[];
+  readonly error?: string;
+}
+
+interface Queue {
+  readonly lane: Lane;
+  readonly requests: Map<string, Request>;
+}
+
+/**
+ * Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed.
+ */
+export class Supplier {
+  /** By an entry's `watched` if it has that, and otherwise by its object. */
+  private readonly bodies = new WeakMap<object, Manifest>();
+  private approvals = new WeakMap<ObjectRef, Set<string>>();
+  /** Apart, so that a single change waits for no backlog, and a new object for no check of the delivered ones. */
+  private readonly queues: Record<'changes' | 'additions' | 'checks', Queue>;
+  /** Requests that are under way, or that wait to be tried again. */
+  private readonly open = new Map<ObjectInfo, Request>();
+  private readonly parked: Request[] = [];
+  private readonly pause: Lane;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly trust: Trust,
+    private readonly customiser: Customiser,
+    private readonly onAnswer: (key: string, cluster: string) => void,
+  ) {
+    const queue = (): Queue => ({ lane: new Lane(at.io), requests: new Map() });
+    this.queues = { changes: queue(), additions: queue(), checks: queue() };
+    this.pause = new Lane(at.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
+  }
+
+  get idle(): boolean {
+    return (
+      this.open.size === 0 &&
+      this.customiser.idle &&
+      Object.values(this.queues).every(({ requests }) => requests.size === 0)
+    );
+  }
+
+  problems(): string[] {
+    if (this.idle) this.pause.recover();
+    return [...this.customiser.problems(), ...(this.pause.error === undefined ? [] : [this.pause.error])];
+  }
+
+  /** The slot to write, or undefined if there is none yet. `onAnswer` then tells when to ask again. */
+  supply(order: Order): Slot | undefined {
+    const { entry, cluster, stored, handingOver } = order;
+    const { object } = entry;
+    const shipment = { object, cluster, handingOver };
+    const ingredients = this.customiser.ingredientsFor(shipment);
+    if (ingredients === undefined) return this.held(order);
+    const current = isVersion(stored, object) && !this.mayReadDifferently(object) ? stored : undefined;
+    let product: Product | undefined = current && follows(current.recipe, ingredients) ? current : undefined;
+    const source =
+      entry.body ?? this.bodies.get(entry.watched ?? object) ?? (current?.recipe ? undefined : current?.manifest);
+    if (source && !product?.recipe) {
+      product = this.customiser.make(shipment, source, ingredients);
+      if (product === undefined) return this.held(order);
+    }
+    if (product && this.isOversized(shipment, product)) return undefined;
+    if (product) this.customiser.obstacles.clear(object.key, cluster);
+    const slot = product && slotOf(order, product);
+    if (slot && stored && sameSlot(slot, stored)) {
+      return compareRevisions(slot.resourceVersion, stored.resourceVersion) > 0 ? slot : stored;
+    }
+    if (slot && !this.customiser.mayDeliver(shipment, ingredients, stored?.recipe)) {
+      // Whoever wanted it before the grace may have gone with the transform.
+      if (mayReveal(ingredients, stored?.recipe)) this.spend(object, cluster);
+      return undefined;
+    }
+    // A Secret that reaches the wrong cluster cannot be taken back, so it never goes on the caches' word.
+    const trusted = !isSecret(object) && order.clusterTrusted && this.trust.covers(entry, stored?.resourceVersion);
+    if (slot && (trusted || this.approvals.get(object)?.has(cluster))) return slot;
+    this.ask(order, !trusted);
+    return undefined;
+  }
+
+  /** An approval is good for one write. */
+  spend(object: ObjectRef, cluster: string): void {
+    this.approvals.get(object)?.delete(cluster);
+  }
+
+  forget({ object }: Entry): void {
+    this.bodies.delete(object);
+    this.customiser.obstacles.clearObject(object.key);
+  }
+
+  revokeApprovals(): void {
+    this.approvals = new WeakMap();
+  }
+
+  advance(): void {
+    for (const { lane, requests } of Object.values(this.queues)) {
+      if (!lane.free || requests.size === 0) continue;
+      const batch: Request[] = [];
+      for (const [key, request] of requests) {
+        requests.delete(key);
+        const underWay = this.open.get(request.object);
+        // Two mailboxes may have asked through different queues. One read serves both.
+        if (underWay) {
+          for (const cluster of request.clusters) underWay.clusters.add(cluster);
+          continue;
+        }
+        batch.push(request);
+        this.open.set(request.object, request);
+        if (batch.length === BATCH) break;
+      }
+      const { approvals } = this;
+      const answers = this.read(batch).catch((error: unknown) =>
+        batch.map((request) => ({ request, approved: [], error: messageOf(error) })),
+      );
+      lane.run(answers, (all) => all.forEach((answer) => this.take(answer, approvals)));
+    }
+  }
+
+  /** The version that was delivered stays, but how the member should treat it may still change. */
+  private held({ entry, stored, orphan, pulled, reported, clusterTrusted }: Order): Slot | undefined {
+    const createOnly = entry.modulation.createOnly ?? false;
+    if (stored === undefined) return undefined;
+    // On the caches' word alone, an object can gain protection but not lose it.
+    return clusterTrusted && this.trust.isFresh(entry.asOf)
+      ? {
+          ...stored,
+          createOnly,
+          serverSide: pulled && needsServerSideApply(stored.ref, stored.manifest),
+          orphan,
+          reported,
+        }
+      : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
+  }
+
+  private ask({ entry, cluster, stored, handingOver }: Order, confirmed: boolean): void {
+    const { object, watched } = entry;
+    const underWay = this.open.get(object);
+    if (underWay) {
+      underWay.clusters.add(cluster);
+      return;
+    }
+    const { requests } =
+      this.queues[entry.body || watched || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
+    const earlier = requests.get(object.key);
+    const request = { object, watched, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
+    request.clusters.add(cluster);
+    request.confirmed ||= earlier?.confirmed ?? false;
+    requests.set(object.key, request);
+  }
+
+  private async read(batch: readonly Request[]): Promise<Answer[]> {
+    const doubted = batch.filter((request) => request.confirmed);
+    const plain = batch.filter((request) => !request.confirmed).map((request) => this.fetch(request, batch.length > 8));
+    const [confirmed, ...fetched] = await Promise.all([this.confirm(doubted), ...plain]);
+    return [...confirmed, ...fetched];
+  }
+
+  private async fetch(request: Request, bulk: boolean): Promise<Answer> {
+    const { hub } = this.at;
+    const { object, watched } = request;
+    try {
+      const found = await hub.wdsReader.getWorkload(object, hub.catalog, { bulk });
+      const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
+      if (order < 0) hub.wentBack();
+      const body = found && (order === 0 || watched) ? prepare(found) : undefined;
+      // Any other version has not been judged, unless only its status is newer. Its event is on the way.
+      const judged = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
+      return { request, body: judged ? body : undefined, approved: [] };
+    } catch (error) {
+      return { request, approved: [], error: messageOf(error) };
+    }
+  }
+
+  private async confirm(requests: readonly Request[]): Promise<Answer[]> {
+    if (requests.length === 0) return [];
+    // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
+    const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
+    const { result, error } = await confirm(
+      this.at.hub,
+      (facts) => asked.map(({ request, clusters }) => this.judge(facts, request, clusters)),
+      { bodies: true },
+    );
+    return result.map((answer) => ({ ...answer, error }));
+  }
+
+  private judge(facts: ConfirmedFacts, request: Request, clusters: readonly string[]): Answer {
+    const { object, handingOver } = request;
+    const [found, claim] = [facts.object(object), facts.claim(this.at.name)];
+    const wanted = clusters.filter((cluster) => {
+      if (!handingOver) return claim !== 'unknown' && judgeDelivery(claim, object, cluster, facts) === 'yes';
+      const names = wantedBy(facts, this.at.name, object, cluster);
+      return names !== 'undecided' && names.length > 0;
+    });
+    const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
+    const sameClaim = claim !== 'unknown' && claim.version === this.at.hub.claim(this.at.name).version;
+    return { request, body: current ? facts.body(object) : undefined, approved: current && sameClaim ? wanted : [] };
+  }
+
+  private take({ request, body, approved, error }: Answer, approvals: Supplier['approvals']): void {
+    const { object, clusters } = request;
+    if (body) this.bodies.set(request.watched ?? object, body);
+    if (approved.length > 0) approvals.set(object, new Set([...(approvals.get(object) ?? []), ...approved]));
+    if (body && (!request.confirmed || approved.length === clusters.size)) {
+      this.close(request);
+      return;
+    }
+    for (const cluster of approved) this.onAnswer(object.key, cluster);
+    this.parked.push(request);
+    if (this.pause.free) this.pause.backOff(error);
+  }
+
+  private close(request: Request): void {
+    this.open.delete(request.object);
+    for (const cluster of request.clusters) this.onAnswer(request.object.key, cluster);
+  }
+
+  /** An edit of a CRD can add a default to its objects or drop a field from them, and changes none of their versions. */
+  private mayReadDifferently(object: ObjectInfo): boolean {
+    if (!mayBeCustom(object)) return false;
+    const { crds } = this.at.hub;
+    return !crds.synced || (crds.items.get(refTo(CRDS, '', typeKey(object)).key)?.generation ?? 1) > 1;
+  }
+
+  private isOversized(shipment: Shipment, { manifest: { bytes } }: Product): boolean {
+    const limit = this.at.hub.settings.maxSizeWrapped;
+    if (bytes <= limit) return false;
+    const message =
+      `${describe(shipment.object)} is too large to wrap: ${bytes} bytes as the server encodes it, and a ManifestWork takes ${limit} ` +
+      '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.';
+    this.customiser.hold(shipment, message);
+    return true;
+  }
+}
+
+function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
+  return (
+    slot?.uid === object.uid &&
+    slot.resourceVersion === object.resourceVersion &&
+    slot.manifest.apiVersion === apiVersionOf(object)
+  );
+}
+
+function slotOf(
+  { entry: { object, modulation }, orphan, pulled, reported }: Order,
+  { manifest, recipe }: Product,
+): Slot {
+  const { uid, resourceVersion } = object;
+  const createOnly = modulation.createOnly ?? false;
+  const serverSide = pulled && needsServerSideApply(object, manifest);
+  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly, serverSide, orphan, reported };
+}

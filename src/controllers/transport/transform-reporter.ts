@@ -1,0 +1,29 @@
+import { typeKey } from '../../api/identity.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { quote, someOf } from '../../util/text.js';
+import { SpecReporter, type Remarks } from '../spec-reporter.js';
+import { unservedWarnings, type Transform } from '../../cache/transform-cache.js';
+
+const MAX_ERRORS = 20;
+
+/** Keeps one CustomTransform's status true. */
+export class TransformReporter extends SpecReporter<Transform> {
+  constructor(at: Workplace) {
+    super(at, at.hub.transforms);
+  }
+
+  protected remarksOn(transform: Transform): Remarks {
+    return { errors: transform.errors.slice(0, MAX_ERRORS), warnings: this.warningsAbout(transform) };
+  }
+
+  private warningsAbout({ key, subject }: Transform): string[] {
+    const { transforms, catalog } = this.at.hub;
+    const others = transforms.namesFor(subject).filter((name) => name !== key);
+    const type = quote(typeKey(subject));
+    const warnings: string[] = [];
+    if (others.length > 0) {
+      warnings.push(`Other CustomTransforms name ${type} too (${someOf(others)}); the removals of all of them apply.`);
+    }
+    return [...warnings, ...unservedWarnings(subject, catalog)];
+  }
+}

@@ -1,0 +1,151 @@
+import { apiVersionOf, groupOf, refTo } from '../../api/identity.js';
+import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../../api/marks.js';
+import type { KubeObject, Metadata } from '../../api/object.js';
+import { WORKS } from '../../api/well-known.js';
+import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';
+import { isKeptAsData } from '../../model/work/data.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import { shortName } from '../../model/work/names.js';
+import { bytesOf } from '../../model/work/packing.js';
+import { needsServerSideApply } from '../../model/work/strategy.js';
+import { parseWork, type Slot, type Work } from '../../model/work/work.js';
+import { recordsText, reportedText } from '../../model/work/work-records.js';
+import { withSpec } from '../../model/work/work-text.js';
+import type { Hub } from '../../cache/caches.js';
+import { isRecord, parseJson } from '../../util/json.js';
+import { hasHealthCheck } from '../../model/health.js';
+import { digest } from '../../util/text.js';
+import type { Catalog } from '../../model/catalog.js';
+
+// A write costs by size, and a chart is written once.
+const FILL_BYTES = 200 * 1024;
+
+/** A work's place in one rendering of a chart. It is stored, so it may only gain fields. */
+export interface Part {
+  readonly registration: string;
+  /** The hash of the chart and values. */
+  readonly inputs: string;
+  /** The hash of what they gave. A chart that makes a random password gives another each time. */
+  readonly rendering: string;
+  readonly index: number;
+  /** The first so many parts hold the CRDs. */
+  readonly crdParts: number;
+  readonly parts: number;
+  /** What it serves, by `pairKey`, for when its registration has gone or changed. */
+  readonly pairs: readonly string[];
+}
+
+export interface AddonWork extends Work {
+  /** Undefined if it has been damaged. Such a work is left alone. */
+  readonly part: Part | undefined;
+  /** The kinds that its CRDs define, as `group/Kind`. */
+  readonly defines: readonly string[];
+}
+
+export interface Rendering {
+  readonly id: string;
+  readonly inputs: string;
+  readonly crdParts: number;
+  readonly parts: readonly (readonly Slot[])[];
+}
+
+/** Of a CRD's spec. */
+interface Definition {
+  readonly group?: string;
+  readonly names?: { readonly kind?: string; readonly plural?: string };
+}
+
+export function holdsCrds({ part }: AddonWork): boolean {
+  return part !== undefined && part.index < part.crdParts;
+}
+
+/** Bindery marks an add-on's work before it deletes it. */
+export function isDeletedByHand({ deletionTimestamp, annotations = {} }: Metadata): boolean {
+  return deletionTimestamp !== undefined && parsePart(annotations[ADDON]) !== undefined && !(REMOVING in annotations);
+}
+
+export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork {
+  const manifests = (object.spec as { workload?: { manifests?: KubeObject[] } } | undefined)?.workload?.manifests ?? [];
+  const defines = manifests
+    .filter((manifest) => groupKind(nameOf(manifest)) === CRD_KIND)
+    .map(({ spec }) => spec as Definition | undefined)
+    .map((spec) => `${spec?.group}/${spec?.names?.kind}`);
+  return { ...parseWork(object, catalog), part: parsePart(object.metadata.annotations?.[ADDON]), defines };
+}
+
+/** Splits a chart's manifests, which come with the CRDs first, into works. */
+export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manifest[], pulled: boolean): Rendering {
+  const { maxSizeWrapped, maxNumWrapped } = hub.settings;
+  const parts: Slot[][] = [];
+  let crdParts = 0;
+  // A member takes the higher version while the works of two renderings overlap.
+  const resourceVersion = String(Date.now());
+  // An orphaning rule names the resource, which the hub cannot tell for a kind that only the chart defines.
+  const plurals = new Map<string, string | undefined>();
+  for (const manifest of manifests) {
+    const content = parseJson(manifest.text) as Record<string, unknown>;
+    const object = nameOf(content);
+    if (manifest.bytes > maxSizeWrapped) {
+      throw new Error(`its ${show(object)} has ${manifest.bytes} bytes, and a ManifestWork takes ${maxSizeWrapped}`);
+    }
+    const resource =
+      hub.catalog.findKind(object.apiVersion, object.kind)?.resource ??
+      plurals.get(groupKind(object)) ??
+      `${object.kind.toLowerCase()}s`;
+    const ref = refTo({ group: groupOf(object.apiVersion), resource }, object.namespace, object.name);
+    const isCrd = groupKind(object) === CRD_KIND;
+    const defined = isCrd ? (content.spec as Definition | undefined) : undefined;
+    if (defined) plurals.set(`${defined.group}/${defined.names?.kind}`, defined.names?.plural);
+    let part = isCrd || parts.length > crdParts ? parts.at(-1) : undefined;
+    const limit = Math.min(FILL_BYTES, maxSizeWrapped);
+    if (part === undefined || part.length >= maxNumWrapped || bytesOf(part) + manifest.bytes > limit) {
+      parts.push((part = []));
+      if (isCrd) crdParts = parts.length;
+    }
+    // A Job cannot be changed. With its content for a UID, one that has changed is made again.
+    const origin = { uid: manifest.hash, resourceVersion };
+    const reported = !isCrd && hasHealthCheck(object);
+    const orphan = manifest.markedToKeep || isKeptAsData(ref, undefined, !pulled);
+    const serverSide = pulled && needsServerSideApply(ref, manifest);
+    part.push({ ref, manifest, ...origin, createOnly: false, serverSide, orphan, reported });
+  }
+  const id = digest(`${inputs} ${parts.map((part) => part.map(({ manifest }) => manifest.hash).join()).join(';')}`, 10);
+  return { id, inputs, crdParts, parts };
+}
+
+export function addonWorkText(
+  hub: Hub,
+  cluster: string,
+  part: Part,
+  slots: readonly Slot[],
+  suffix = '',
+): { name: string; text: string } {
+  const { wdsName } = hub.settings;
+  const name = `addon-${shortName(part.registration)}-${wdsName}-${part.rendering}-${part.index}${suffix}`;
+  const metadata = {
+    name,
+    namespace: cluster,
+    labels: { [ADDON]: shortName(part.registration), [WDS_LABEL]: wdsName },
+    annotations: {
+      [ADDON]: JSON.stringify(part),
+      [HUB]: hub.identity,
+      [OBJECTS]: recordsText(slots),
+      [REPORT]: reportedText(slots),
+    },
+  };
+  return { name, text: withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, slots) };
+}
+
+function parsePart(text: string | undefined): Part | undefined {
+  try {
+    const part: unknown = JSON.parse(text ?? '');
+    const sound =
+      isRecord(part) &&
+      [part.registration, part.inputs, part.rendering].every((field) => typeof field === 'string') &&
+      [part.index, part.crdParts, part.parts].every(Number.isInteger) &&
+      Array.isArray(part.pairs);
+    return sound ? (part as unknown as Part) : undefined;
+  } catch {
+    return undefined;
+  }
+}

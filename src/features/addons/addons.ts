@@ -1,0 +1,171 @@
+import { typeKey } from '../../api/identity.js';
+import { ADDON, WDS_LABEL } from '../../api/marks.js';
+import { SECRETS, WORKS } from '../../api/well-known.js';
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import { admits } from '../../model/policy/type-test.js';
+import type { Hub } from '../../cache/caches.js';
+import { sum } from '../../util/collections.js';
+import { byName, Cache, IndexedCache, type Cached } from '../../cache/cache.js';
+import type { ObjectCache } from '../../cache/object-cache.js';
+import { parseAddonWork, type AddonWork } from './addon-work.js';
+import {
+  DEPLOYMENTS,
+  INSTALLATIONS,
+  pairKey,
+  REGISTRATIONS,
+  type ControllerDeployment,
+  type ControllerInstallation,
+  type ControllerRegistration,
+  type Pair,
+} from './api.js';
+import { needsOf, parseExtensions, type Needs } from './needs.js';
+import { parseRegistrations, type Registration } from './registration.js';
+import { Renderer } from './render.js';
+
+export const GARDEN_NAMESPACE = 'garden';
+export const ROLE_LABEL = 'gardener.cloud/role';
+export const ROLES = { pullSecret: 'helm-pull-secret', caBundle: 'oci-ca-bundle' } as const;
+
+export type Installation = ControllerInstallation & Cached;
+
+interface RegistrySecret extends Cached {
+  readonly role: string | undefined;
+  readonly data: Readonly<Record<string, string>>;
+}
+
+/** One replica's view of the add-ons, and of what each policy needs of them. */
+export class Addons {
+  readonly renderer = new Renderer();
+  readonly stored: Cache<ControllerRegistration & Cached>;
+  readonly deployments: Cache<ControllerDeployment & Cached>;
+  /** Both by cluster. */
+  readonly installations: IndexedCache<Installation>;
+  readonly works: IndexedCache<AddonWork>;
+  readonly secrets: Cache<RegistrySecret>;
+  private parsed: { byName: Map<string, Registration>; kinds: Set<string>; afterWorker: boolean } | undefined;
+  private readonly needs = new WeakMap<Claim, { basis: object; version: number; needs: Needs }>();
+
+  constructor(private readonly hub: Hub) {
+    const { wds, its, settings } = hub;
+    this.stored = new Cache({ client: wds, type: REGISTRATIONS, slim: byName<ControllerRegistration> });
+    this.deployments = new Cache({ client: wds, type: DEPLOYMENTS, slim: byName<ControllerDeployment> });
+    this.installations = new IndexedCache(
+      { client: wds, type: INSTALLATIONS, slim: byName<ControllerInstallation> },
+      ({ spec }) => spec.seedRef.name,
+    );
+    this.works = new IndexedCache(
+      {
+        client: its,
+        type: WORKS,
+        labelSelector: `${WDS_LABEL}=${settings.wdsName},${ADDON}`,
+        slim: (work) => parseAddonWork(work, hub.catalog),
+      },
+      ({ cluster }) => cluster,
+    );
+    this.secrets = new Cache({
+      client: wds,
+      type: SECRETS,
+      namespace: GARDEN_NAMESPACE,
+      labelSelector: `${ROLE_LABEL} in (${Object.values(ROLES).join()})`,
+      slim: ({ metadata: { name, resourceVersion, labels }, data }) => ({
+        key: name,
+        resourceVersion,
+        role: labels?.[ROLE_LABEL],
+        data: (data ?? {}) as RegistrySecret['data'],
+      }),
+    });
+  }
+
+  /** Those that nothing may be decided without. */
+  get essentials(): [typeof this.stored, typeof this.deployments, typeof this.installations, typeof this.works] {
+    return [this.stored, this.deployments, this.installations, this.works];
+  }
+
+  get synced(): boolean {
+    return this.essentials.every((cache) => cache.synced);
+  }
+
+  get registrations(): ReadonlyMap<string, Registration> {
+    return this.parse().byName;
+  }
+
+  /** Whether some add-on waits for workloads to be healthy, so that their status must be reported. */
+  get watchesHealth(): boolean {
+    return this.parse().afterWorker;
+  }
+
+  serves(kind: string): boolean {
+    return this.parse().kinds.has(kind);
+  }
+
+  registrationsChanged(): void {
+    this.parsed = undefined;
+  }
+
+  /** Bindery's own if there is one. One that a user made serves as well, but is never deleted. */
+  installation(registration: string, cluster: string): Installation | undefined {
+    const found = [...this.installations.under(cluster)].filter(
+      ({ spec }) => spec.registrationRef.name === registration,
+    );
+    return (
+      found.find(({ metadata }) => metadata.labels?.[ADDON] !== undefined) ??
+      found.sort((a, b) => (a.key < b.key ? -1 : 1))[0]
+    );
+  }
+
+  /** With those that are being deleted. Another hub's are left out. */
+  worksOn(cluster: string, registration?: string): AddonWork[] {
+    const { identity, settings } = this.hub;
+    return [...this.works.under(cluster)].filter(
+      ({ part, hub }) =>
+        part && (registration ?? part.registration) === part.registration && (settings.adopt || hub === identity),
+    );
+  }
+
+  /** Judged again only when an object of a registered kind, or its labels, may have changed. */
+  needsOf(claim: Claim): Needs | 'unknown' {
+    const { hub } = this;
+    if (!this.stored.synced || claim.source === 'frozen') return 'unknown';
+    const basis = this.parse();
+    const caches = claim.types.filter(({ kind }) => basis.kinds.has(kind)).map((type) => hub.cacheOf(type));
+    if (caches.length > 0 && claim.namespaceClass) caches.push(hub.namespaces);
+    if (!caches.every((cache): cache is ObjectCache => cache?.synced ?? false)) return 'unknown';
+    const version = sum(caches, (cache) => cache.selectionVersion);
+    const known = this.needs.get(claim);
+    if (known?.basis === basis && known.version === version) return known.needs;
+    const registrations = [...basis.byName.values()];
+    const needs = needsOf(this.pairsHeld(claim), parseExtensions(claim.extensions), registrations);
+    this.needs.set(claim, { basis, version, needs });
+    return needs;
+  }
+
+  private pairsHeld(claim: Claim): Iterable<Pair> {
+    const { hub } = this;
+    const held = new Map<string, Pair>();
+    for (const type of claim.types.filter(({ kind }) => this.serves(kind))) {
+      const routes = claim.routes.filter(({ group, resources }) =>
+        admits({ group, resources: resources && new Set(resources) }, type),
+      );
+      const cache = hub.objects.get(typeKey(type));
+      const candidates = claim.listed
+        ? claim.listed.objects.flatMap((ref) => cache?.items.get(ref.key) ?? [])
+        : routes.flatMap((route) => [...(cache?.candidates(route) ?? [])]);
+      for (const object of candidates) {
+        const pair = { kind: type.kind, type: object.specType ?? type.group };
+        if (!held.has(pairKey(pair)) && claim.judgeObject(object, hub).verdict === 'yes') held.set(pairKey(pair), pair);
+      }
+    }
+    return held.values();
+  }
+
+  private parse(): NonNullable<Addons['parsed']> {
+    if (this.parsed) return this.parsed;
+    const all = parseRegistrations([...this.stored.items.values()]).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const resources = all.flatMap((registration) => registration.resources);
+    return (this.parsed = {
+      byName: new Map(all.map((registration) => [registration.name, registration])),
+      kinds: new Set(resources.map(({ kind }) => kind)),
+      afterWorker: resources.some(({ lifecycle }) => lifecycle.reconcile === 'AfterWorker'),
+    });
+  }
+}

@@ -1,0 +1,171 @@
+import type { Metadata } from '../../api/object.js';
+import { CLUSTERS } from '../../api/well-known.js';
+import { manifestOf } from '../../model/work/manifest.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { messageOf } from '../../kube/errors.js';
+import { isDirect } from '../../model/cluster-record.js';
+import { Lane } from '../../runtime/task.js';
+import { quote } from '../../util/text.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import { renderingOf, type Rendering } from './addon-work.js';
+import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES, type Addons } from './addons.js';
+import type { ControllerDeployment } from './api.js';
+import type { Chart } from './chart.js';
+import { inputsHash, type Target } from './inputs.js';
+import type { RegistryAccess } from './oci.js';
+import { missingDeployment } from './registration.js';
+import { ChartError } from './render.js';
+
+const KEYS = { pullSecret: '.dockerconfigjson', caBundle: 'bundle.crt' } as const;
+// These may pass by themselves. Any other failure waits for a change, since helm would only say the same again.
+const PASSING = ['PullFailed', 'HelmUnavailable', 'MemberUnread'];
+const RETRY_MS = 5_000;
+
+export interface Invalid {
+  readonly reason: string;
+  readonly message: string;
+}
+
+interface Loaded {
+  readonly chart: Chart;
+  readonly target: Target;
+  readonly inputs: string;
+  /** With the member's version, which a chart may refuse without reading it. */
+  readonly attempt: string;
+}
+
+/** The chart of one add-on for one member: loaded when its inputs may have changed, rendered only when asked. */
+export class ChartSource {
+  invalid: Invalid | undefined;
+  private basis = '';
+  private loaded: Loaded | undefined;
+  private rendered: Rendering | undefined;
+  /** The inputs that `invalid` is about, if it was rendering them that failed. */
+  private failedInputs: string | undefined;
+  private readonly lane: Lane;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+    private readonly registration: string,
+    private readonly signal: AbortSignal,
+  ) {
+    this.lane = new Lane(at.io);
+  }
+
+  /** The hash of the present chart and values. Undefined while that is not known; `invalid` may say why. */
+  inputs(deploymentName: string, member: ObjectInfo): string | undefined {
+    const { deployments, secrets } = this.addons;
+    const deployment = deployments.items.get(deploymentName);
+    const { pullSecretRef, caBundleSecretRef } = deployment?.helm?.ociRepository ?? {};
+    const named = { pullSecret: pullSecretRef?.name, caBundle: caBundleSecretRef?.name };
+    if ((named.pullSecret ?? named.caBundle) !== undefined && !secrets.synced && !secrets.failure) return undefined;
+    const versions = Object.values(named).map((name) => secrets.items.get(name ?? '')?.resourceVersion);
+    const { uid, generation } = deployment?.metadata ?? {};
+    const basis = JSON.stringify([deploymentName, uid, generation, versions, member.resourceVersion]);
+    if (basis === this.basis) return this.loaded?.inputs;
+    if (this.lane.running) return undefined;
+    this.basis = basis;
+    this.loaded = undefined;
+    const access = this.accessBy(named, deploymentName);
+    if (deployment === undefined) {
+      this.fail({ reason: 'DeploymentMissing', message: missingDeployment(deploymentName) });
+    } else if ('reason' in access) {
+      this.fail(access);
+    } else {
+      this.attempt(this.load(deployment, access), (loaded) => {
+        this.loaded = loaded;
+        // That it loads says nothing new of a chart that failed to render.
+        if (loaded.attempt !== this.failedInputs) this.invalid = this.failedInputs = undefined;
+      });
+    }
+    return undefined;
+  }
+
+  /** Undefined until helm has run. */
+  rendering(member: ObjectInfo): Rendering | undefined {
+    const { loaded } = this;
+    if (loaded === undefined || this.lane.running || this.failedInputs === loaded.attempt) return undefined;
+    if (this.rendered?.inputs === loaded.inputs) return this.rendered;
+    const { hub } = this.at;
+    const isNamespaced = (group: string, kind: string): boolean =>
+      hub.catalog.findKind(`${group}/`, kind)?.namespaced ?? true;
+    const rendering = this.addons.renderer
+      .render(loaded.chart, loaded.target, isNamespaced, this.signal)
+      .then((manifests) => renderingOf(hub, loaded.inputs, manifests.map(manifestOf), !isDirect(member)));
+    const done = (rendered: Rendering): void => {
+      this.rendered = rendered;
+      this.invalid = this.failedInputs = undefined;
+      this.at.io.note(`Rendered the chart of add-on ${this.registration}`);
+    };
+    this.attempt(rendering, done, loaded.attempt);
+    return undefined;
+  }
+
+  private async load(deployment: ControllerDeployment, access: RegistryAccess): Promise<Loaded> {
+    const { hub, name } = this.at;
+    const [chart, member] = await Promise.all([
+      this.addons.renderer.load(deployment, access, this.signal),
+      // The cache has neither all its annotations nor its version.
+      hub.itsReader
+        .get<{ metadata: Metadata; status?: { version?: { kubernetes?: string } } }>(CLUSTERS, { name })
+        .catch((error: unknown) =>
+          Promise.reject(Object.assign(new Error(messageOf(error)), { reason: 'MemberUnread' })),
+        ),
+    ]);
+    const { labels, annotations } = member?.metadata ?? {};
+    const seed = { name, labels, annotations, kubernetesVersion: member?.status?.version?.kubernetes };
+    const target = { registration: this.registration, seed };
+    const inputs = inputsHash(chart, target);
+    return { chart, target, inputs, attempt: `${inputs} ${seed.kubernetesVersion}` };
+  }
+
+  private accessBy(named: Record<keyof typeof KEYS, string | undefined>, deployment: string): RegistryAccess | Invalid {
+    const access: { -readonly [Use in keyof RegistryAccess]: RegistryAccess[Use] } = {};
+    for (const use of ['pullSecret', 'caBundle'] as const) {
+      const name = named[use];
+      if (name === undefined) continue;
+      const secret = this.addons.secrets.items.get(name);
+      const encoded = secret?.role === ROLES[use] ? secret.data[KEYS[use]] : undefined;
+      if (encoded === undefined) {
+        const message =
+          `ControllerDeployment ${quote(deployment)} needs Secret ${quote(name)} in namespace ${GARDEN_NAMESPACE}, ` +
+          `with the key ${KEYS[use]} and the label ${ROLE_LABEL}=${ROLES[use]}. ` +
+          (this.addons.secrets.failure?.error.message ?? '');
+        return { reason: 'SecretMissing', message: message.trimEnd() };
+      }
+      access[use] = Buffer.from(encoded, 'base64');
+    }
+    return access;
+  }
+
+  private attempt<T>(work: Promise<T>, done: (value: T) => void, inputs?: string): void {
+    const settled = work.then(
+      (value) => ({ value }),
+      (error: unknown) => ({ error }),
+    );
+    this.lane.run(settled, (outcome) => {
+      if ('value' in outcome) return done(outcome.value);
+      const { error } = outcome;
+      const reason = (error as Partial<Invalid>).reason ?? 'ChartInvalid';
+      const known = error instanceof ChartError || reason === 'MemberUnread';
+      // An outage of the hub is no fault of the chart's.
+      if (reason !== 'MemberUnread')
+        this.fail(
+          { reason, message: known ? messageOf(error) : `Cannot deliver the chart: ${messageOf(error)}.` },
+          inputs,
+        );
+      if (!PASSING.includes(reason)) return;
+      this.at.io.after(RETRY_MS, () => {
+        this.basis = '';
+        this.failedInputs = undefined;
+      });
+    });
+  }
+
+  private fail(invalid: Invalid, inputs?: string): void {
+    this.failedInputs = inputs;
+    if (invalid.message !== this.invalid?.message) this.at.io.fail(`Add-on ${this.registration}: ${invalid.message}`);
+    this.invalid = invalid;
+  }
+}

@@ -1,0 +1,87 @@
+import type { Finding } from '../../api/conditions.js';
+import type { Hub } from '../../cache/caches.js';
+import { holdsCrds, type AddonWork } from './addon-work.js';
+import { firstAiling } from './workload-state.js';
+
+export function finding(type: string, holds: boolean, reason: string, message: string): Finding {
+  return { type, status: holds ? 'True' : 'False', reason, message };
+}
+
+/** The works of one rendering. */
+export class Release {
+  constructor(readonly works: readonly AddonWork[]) {}
+
+  /** The renderings among these works, the most complete first and then the oldest, so that every replica agrees. */
+  static all(works: readonly AddonWork[]): Release[] {
+    const living = works.filter((work) => !work.terminating);
+    const age = ({ works: own }: Release): string =>
+      own.map((work) => `${work.metadata.creationTimestamp} ${work.name}`).sort()[0] ?? '';
+    return [...new Set(living.map(({ part }) => part?.rendering))]
+      .map((id) => new Release(living.filter(({ part }) => part?.rendering === id)))
+      .sort((a, b) => Number(b.complete) - Number(a.complete) || (age(a) < age(b) ? -1 : 1));
+  }
+
+  get part(): AddonWork['part'] {
+    return this.works[0]?.part;
+  }
+
+  get complete(): boolean {
+    return this.works.length === this.part?.parts;
+  }
+
+  get hasCrds(): boolean {
+    return this.works.filter(holdsCrds).length === this.part?.crdParts;
+  }
+
+  get crdsApplied(): boolean {
+    return this.hasCrds && this.works.filter(holdsCrds).every((work) => work.applied === 'all');
+  }
+
+  /** Those of these works whose objects the member would take in place of this rendering's. */
+  overruledBy(others: readonly AddonWork[]): AddonWork[] {
+    const versionOf = ({ slots }: AddonWork): number => Number(slots[0]?.resourceVersion);
+    const own = Math.max(...this.works.map(versionOf));
+    return others.filter((work) => versionOf(work) > own);
+  }
+
+  get applied(): boolean {
+    return this.complete && this.works.every((work) => work.applied === 'all');
+  }
+}
+
+/** How an add-on stands on its member. `waiting` says what the rest of it waits for, once its CRDs are there. */
+export function releaseFindings(
+  hub: Hub,
+  release: Release | undefined,
+  crdsApplied: boolean,
+  { waiting, unwritten }: { waiting: string | undefined; unwritten: string | undefined },
+): Finding[] {
+  const [failure] = release?.works.flatMap((work) => work.failures) ?? [];
+  const crds = crdsApplied
+    ? finding('CRDsApplied', true, 'Applied', 'Its CRDs, if it has any, are applied.')
+    : finding('CRDsApplied', false, 'NotApplied', 'Its CRDs are not applied yet.');
+  if (!release?.applied) {
+    let [reason, message] = ['Installing', 'Its ManifestWorks are not applied yet.'];
+    if (failure !== undefined) [reason, message] = ['ApplyFailed', `The member refuses it: ${failure}`];
+    else if (unwritten !== undefined) [reason, message] = ['ApplyFailed', `The hub refuses it: ${unwritten}`];
+    else if (waiting !== undefined && crdsApplied) [reason, message] = ['WaitingForWorkload', waiting];
+    const progressing = finding('Progressing', true, reason, message);
+    return [
+      crds,
+      finding('Installed', false, reason, message),
+      finding('Healthy', false, reason, message),
+      progressing,
+    ];
+  }
+  const [ailing, rolling] = [firstAiling(hub, release.works, 'health'), firstAiling(hub, release.works, 'rollout')];
+  return [
+    crds,
+    finding('Installed', true, 'InstallationSuccessful', 'Every object of its chart is applied.'),
+    ailing === undefined
+      ? finding('Healthy', true, 'ControllerHealthy', 'Every object of its chart is healthy.')
+      : finding('Healthy', false, 'ControllerNotHealthy', `${ailing}.`),
+    rolling === undefined
+      ? finding('Progressing', false, 'ControllerRolledOut', 'It has rolled out.')
+      : finding('Progressing', true, 'ControllerNotRolledOut', `${rolling}.`),
+  ];
+}

@@ -1,0 +1,73 @@
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import type { Verdict } from '../../model/policy/verdict.js';
+import type { Hub } from '../../cache/caches.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import type { Addons } from './addons.js';
+import type { Seed } from './api.js';
+import { isRequired, neededResources, type Needs } from './needs.js';
+import type { Resource } from './registration.js';
+
+/** The Bindings that go to one member. */
+export interface Tenants {
+  readonly needs: ReadonlyMap<string, Needs>;
+  /** Some Binding cannot be judged, so nothing may be removed. */
+  readonly unsure: boolean;
+  /** Those that cannot. What is stored of them stands. */
+  readonly unjudged: ReadonlySet<string>;
+}
+
+/** Whether one member should have one add-on. */
+export interface Demand {
+  readonly required: Verdict;
+  /** By policy, the resources through which it needs the add-on. */
+  readonly users: ReadonlyMap<string, readonly Resource[]>;
+  readonly unjudged: ReadonlySet<string>;
+}
+
+export function seedOf({ name, labels, options }: ObjectInfo): Seed {
+  return { name, labels, annotations: options };
+}
+
+export function tenantsOn(hub: Hub, addons: Addons, cluster: string): Tenants {
+  const needs = new Map<string, Needs>();
+  const unjudged = new Set<string>();
+  for (const name of hub.claims.names()) {
+    const claim = hub.claim(name);
+    const verdict = claim.judgeCluster(cluster, hub);
+    // What a suspended or faulty policy has delivered stays, and so does what that needs.
+    const frozen =
+      (claim.guards.suspended || claim.problems.length > 0 || verdict === 'broken') &&
+      hub.works.hasMailbox(name, cluster);
+    const found = verdict === 'yes' ? addons.needsOf(claim) : undefined;
+    if (typeof found === 'object') needs.set(name, found);
+    const unseen =
+      hub.settings.restrictToNamespace !== undefined &&
+      verdict === 'yes' &&
+      hub.works.inMailbox(name, cluster).some(({ slots }) => slots.some(({ ref }) => !hub.sees(ref)));
+    if (frozen || unseen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
+  }
+  const listed = hub.policies.synced && hub.bindings.synced && hub.works.synced;
+  return { needs, unjudged, unsure: !listed || unjudged.size > 0 };
+}
+
+export function demandFor(hub: Hub, addons: Addons, name: string, cluster: string, tenants: Tenants): Demand {
+  const registration = addons.registrations.get(name);
+  const record = hub.cluster(cluster);
+  const users = new Map<string, Resource[]>();
+  const { unjudged } = tenants;
+  if (record === 'unknown' || !addons.synced) return { required: 'unknown', users, unjudged };
+  if (record === 'absent' || registration === undefined) return { required: 'no', users, unjudged };
+  const seed = seedOf(record);
+  for (const [policy, needs] of tenants.needs) {
+    const resources = neededResources(registration, seed, needs);
+    if (resources.length > 0) users.set(policy, resources);
+  }
+  const required = isRequired(registration, seed, [...tenants.needs.values()]);
+  return { required: required === 'no' && tenants.unsure ? 'unknown' : required, users, unjudged };
+}
+
+/** Whether a policy is taking its whole workload off the cluster, and how. */
+export function departureOf(hub: Hub, claim: Claim, cluster: string): 'delete' | 'migrate' | undefined {
+  if (claim.judgeCluster(cluster, hub) !== 'no') return undefined;
+  return hub.destinationsOf(claim).length > 0 ? 'migrate' : 'delete';
+}

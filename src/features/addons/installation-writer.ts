@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withConditions, type Finding } from '../../api/conditions.js';
+import { apiVersionOf } from '../../api/identity.js';
+import { ADDON } from '../../api/marks.js';
+import type { ResourceType } from '../../api/object.js';
+import { CLUSTERS } from '../../api/well-known.js';
+import { shortName } from '../../model/work/names.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { writeThrough } from '../../cache/write-through.js';
+import { Lane } from '../../runtime/task.js';
+import { digest, storable } from '../../util/text.js';
+import type { Addons, Installation } from './addons.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS, type ObjectReference } from './api.js';
+import type { Users } from './record.js';
+
+/** Writes the ControllerInstallation of one add-on on one member. */
+export class InstallationWriter {
+  readonly lane: Lane;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+    private readonly registration: string,
+  ) {
+    this.lane = new Lane(at.io);
+  }
+
+  get stored(): Installation | undefined {
+    return this.addons.installation(this.registration, this.at.name);
+  }
+
+  /** Conditions that are not among the findings stay as they are. */
+  write(deployment: string | undefined, findings: readonly Finding[], neededBy: Users): void {
+    const { hub } = this.at;
+    const { stored } = this;
+    if (!this.lane.free) return;
+    const deploymentRef = deployment === undefined ? undefined : referenceTo(DEPLOYMENTS, deployment);
+    if (stored === undefined) return this.create(deploymentRef);
+    const { name, resourceVersion, generation } = stored.metadata;
+    if (stored.spec.deploymentRef?.name !== deployment) {
+      const patch = { metadata: { resourceVersion }, spec: { deploymentRef: deploymentRef ?? null } };
+      return this.run(name, hub.wds.mergePatch(INSTALLATIONS, { name }, patch));
+    }
+    const brief = findings.map((finding) => ({ ...finding, message: storable(finding.message) }));
+    const conditions = withConditions(stored.status?.conditions ?? [], brief, new Date());
+    const status = { ...stored.status, observedGeneration: generation, conditions, providerStatus: { neededBy } };
+    if (isDeepStrictEqual(status, stored.status)) return;
+    const { spec, metadata } = stored;
+    const body = { apiVersion: apiVersionOf(INSTALLATIONS), kind: INSTALLATIONS.kind, metadata, spec, status };
+    this.run(name, hub.wds.replace(INSTALLATIONS, { name }, body, 'status'));
+  }
+
+  /** False if there is none of Bindery's own left to delete. */
+  delete(): boolean {
+    const metadata = this.stored?.metadata;
+    if (metadata?.labels?.[ADDON] === undefined || metadata.deletionTimestamp !== undefined) return false;
+    if (this.lane.free) this.run(metadata.name, this.at.hub.wds.delete(INSTALLATIONS, metadata, metadata));
+    return true;
+  }
+
+  private create(deploymentRef: ObjectReference | undefined): void {
+    const { hub, name: cluster } = this.at;
+    const { registration } = this;
+    // "a-b" on "c" is not "a" on "b-c".
+    const name = `${shortName(registration)}-${shortName(cluster)}-${digest(`${registration} ${cluster}`, 5)}`;
+    const body = {
+      apiVersion: apiVersionOf(INSTALLATIONS),
+      kind: INSTALLATIONS.kind,
+      metadata: { name, labels: { [ADDON]: shortName(registration) } },
+      spec: {
+        registrationRef: referenceTo(REGISTRATIONS, registration),
+        seedRef: referenceTo(CLUSTERS, cluster),
+        deploymentRef,
+      },
+    };
+    this.run(name, hub.wds.create(INSTALLATIONS, undefined, body));
+  }
+
+  private run(name: string, sent: Parameters<typeof writeThrough>[3]): void {
+    const { stored } = this;
+    this.lane.run(writeThrough(this.addons.installations, { name }, stored, sent), (written) => {
+      // The server pruned or undid it. Trying again at once would spin.
+      if (written && written.metadata.resourceVersion === stored?.resourceVersion) this.lane.backOff();
+    });
+  }
+}
+
+function referenceTo(type: ResourceType, name: string): ObjectReference {
+  return { apiVersion: apiVersionOf(type), kind: type.kind, name };
+}

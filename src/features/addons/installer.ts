@@ -1,0 +1,256 @@
+import type { Finding } from '../../api/conditions.js';
+import { WORKS } from '../../api/well-known.js';
+import type { Slot, Work } from '../../model/work/work.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
+import { Lane } from '../../runtime/task.js';
+import { digest, someOf } from '../../util/text.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, type Rendering } from './addon-work.js';
+import type { Addons } from './addons.js';
+import { auditSlots } from './audit.js';
+import { ChartSource } from './chart-source.js';
+import { DEFAULT_TIMEOUT_MS } from './defaults.js';
+import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
+import { Dependence, servedPairs } from './dependants.js';
+import { finding, Release, releaseFindings } from './conditions.js';
+import { InstallationWriter } from './installation-writer.js';
+import { reasonToStay } from './ordering.js';
+import { conditionOf, orderOf, orphanersIn, usersIn, withOrphaning, type Users } from './record.js';
+import type { Registration } from './registration.js';
+import { Uninstaller } from './uninstaller.js';
+import { awaitedWorkload } from './workload-state.js';
+
+const LONGEST_TIMER_MS = 3_600_000;
+
+/** Installs, upgrades and removes one add-on on one member. */
+export class Installer {
+  /** It waits for something that only the policies' works or a guard can bring. */
+  watchful = false;
+  private readonly lane: Lane;
+  private readonly source: ChartSource;
+  private readonly writer: InstallationWriter;
+  private readonly uninstaller: Uninstaller;
+  /** Known from the rendering alone, while no work is written. */
+  private hasNoCrds = false;
+  /** Helm is at work, and until it ends it is not known whether the chart is sound. */
+  private rendering = false;
+  private alarmAt: number | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+    private readonly name: string,
+    signal: AbortSignal,
+  ) {
+    this.lane = new Lane(at.io);
+    this.source = new ChartSource(at, addons, name, signal);
+    this.writer = new InstallationWriter(at, addons, name);
+    this.uninstaller = new Uninstaller(at, addons, name, this.lane);
+  }
+
+  get problems(): string[] {
+    return [this.source.invalid?.message, this.lane.error, this.writer.lane.error].filter((each) => each !== undefined);
+  }
+
+  private get works(): AddonWork[] {
+    return this.addons.worksOn(this.at.name, this.name);
+  }
+
+  advance(demand: Demand): void {
+    const registration = this.addons.registrations.get(this.name);
+    const member = this.at.hub.cluster(this.at.name);
+    this.watchful = demand.required !== 'yes';
+    if (typeof member !== 'string' && this.replaceDeleted()) return;
+    if (demand.required === 'no') return this.uninstall(registration);
+    if (demand.required === 'yes' && registration && typeof member !== 'string') {
+      return this.install(registration, member, demand);
+    }
+    if (this.lane.free) this.uninstaller.spare(this.works);
+    const [problem] = registration?.problems ?? [];
+    if (problem === undefined || this.writer.stored === undefined) return;
+    const valid = finding('Valid', false, 'RegistrationInvalid', problem);
+    this.writer.write(registration?.deployment, [valid], usersIn(this.writer.stored));
+  }
+
+  /** Copies a work that was deleted by hand: rendering again would change its passwords. True while one is due. */
+  private replaceDeleted(): boolean {
+    const { works } = this;
+    const hasCopy = ({ part }: AddonWork): boolean =>
+      works.some(
+        (other) => !other.terminating && other.part?.rendering === part?.rendering && other.part?.index === part?.index,
+      );
+    const lost = works.find((work) => isDeletedByHand(work.metadata) && !hasCopy(work));
+    if (lost?.part === undefined) return false;
+    const suffix = `-${digest(lost.metadata.uid, 5)}`;
+    // Its copy has been removed since, as unwanted.
+    if (works.some(({ name }) => name.endsWith(suffix))) return false;
+    if (this.lane.free) this.write(lost.part, lost.slots, suffix);
+    return true;
+  }
+
+  private install(registration: Registration, member: ObjectInfo, demand: Demand): void {
+    const { deployment } = registration;
+    const users = this.usersNow(demand);
+    const names = Object.keys(users).sort();
+    const why = names.length > 0 ? `It is needed by ${someOf(names)}.` : `Its policy is ${registration.policy}.`;
+    const required = finding('Required', true, 'InstallationRequired', why);
+    if (deployment === undefined) {
+      const valid = finding(
+        'Valid',
+        true,
+        'NoDeployment',
+        'Its registration names no deployment, so nothing is installed.',
+      );
+      return this.writer.write(deployment, [required, valid], users);
+    }
+    const inputs = this.source.inputs(deployment, member);
+    const waiting = this.workloadToWaitFor(registration, demand);
+    const releases = Release.all(this.works);
+    const release = inputs === undefined ? releases[0] : this.deliver(registration, member, inputs, waiting);
+    const { invalid } = this.source;
+    // Nothing is said until the chart is known, so that a restart says nothing new.
+    const unknown = (inputs === undefined || this.rendering) && invalid === undefined;
+    if (unknown && this.writer.stored) return;
+    const valid = invalid
+      ? finding('Valid', false, invalid.reason, invalid.message)
+      : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
+    const shown = release ?? (invalid && releases[0]);
+    const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
+    const findings = releaseFindings(this.at.hub, shown, crdsApplied || (this.hasNoCrds && invalid === undefined), {
+      waiting,
+      unwritten: this.lane.error,
+    });
+    this.writer.write(deployment, [required, valid, ...findings.map((each) => this.timed(each, registration))], users);
+  }
+
+  /** Starts the next write, if one is due. Returns the works of the present chart and values. */
+  private deliver(
+    registration: Registration,
+    member: ObjectInfo,
+    inputs: string,
+    waiting: string | undefined,
+  ): Release | undefined {
+    const { works } = this;
+    const candidates = Release.all(works).filter(({ part }) => part?.inputs === inputs);
+    let [release] = candidates;
+    // A chart is not rendered again only to go on waiting.
+    const written = release?.complete || (release?.hasCrds && waiting !== undefined);
+    const rendering = written ? undefined : this.source.rendering(member);
+    this.rendering = !written && rendering === undefined;
+    if (rendering) release = candidates.find(({ part }) => part?.rendering === rendering.id);
+    this.hasNoCrds = rendering?.crdParts === 0;
+    this.watchful ||= waiting !== undefined;
+    const current = release?.works ?? [];
+    const others = works.filter((work) => !current.includes(work));
+    // After a rollback the later rendering still wins on the member. If that is refused, this one is never applied.
+    const outdated = release?.applied ? others : release?.complete ? release.overruledBy(others) : [];
+    this.watchful ||= outdated.length > 0;
+    if (!this.lane.free || this.uninstaller.spare(works.filter((work) => !outdated.includes(work)))) return release;
+    if (rendering) this.writeNext(registration, rendering, release, waiting === undefined);
+    this.uninstaller.remove(outdated, 'AddonChanged', () => current.every((work) => this.works.includes(work)));
+    return release;
+  }
+
+  private writeNext(
+    registration: Registration,
+    rendering: Rendering,
+    release: Release | undefined,
+    mayRun: boolean,
+  ): void {
+    const { id, inputs, crdParts, parts } = rendering;
+    const index = parts.findIndex((_, place) => !release?.works.some(({ part }) => part?.index === place));
+    const slots = parts[index];
+    const crdsApplied = crdParts === 0 || release?.crdsApplied;
+    if (slots === undefined || (index >= crdParts && !(mayRun && crdsApplied))) return;
+    const pairs = servedPairs(registration);
+    const part = { registration: this.name, inputs, rendering: id, index, crdParts, parts: parts.length, pairs };
+    this.write(part, slots);
+  }
+
+  private write(part: Part, slots: readonly Slot[], suffix?: string): void {
+    const { hub, io, name: cluster } = this.at;
+    const { works } = this;
+    const { name, text } = addonWorkText(hub, cluster, part, slots, suffix);
+    // One of that name is still being deleted.
+    if (works.some((work) => work.name === name)) return;
+    const sent = createWithNamespace(hub.its, WORKS, cluster, text);
+    this.lane.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () => {
+      io.note(`Wrote ${name}`);
+      if (suffix === undefined) auditSlots(hub, { cluster, addon: this.name }, 'AddonRequired', slots, works);
+    });
+  }
+
+  /** Undefined if the add-on may run: it does already, or some workload that needs it has come far enough. */
+  private workloadToWaitFor({ policy }: Registration, { users }: Demand): string | undefined {
+    const runs = this.works.some((work) => !work.terminating && !holdsCrds(work));
+    return policy !== 'OnDemand' || runs ? undefined : awaitedWorkload(this.at.hub, this.at.name, users);
+  }
+
+  private uninstall(registration: Registration | undefined): void {
+    const { hub, guard, name: cluster } = this.at;
+    const { works, addons, name } = this;
+    const { stored } = this.writer;
+    if (works.length === 0 && (this.writer.delete() || stored === undefined)) return;
+    const users = withOrphaning(hub, usersIn(stored));
+    const scope = {
+      cluster,
+      registration: hub.cluster(cluster) === 'absent' ? undefined : registration,
+      users,
+      dependence: new Dependence(registration, works),
+    };
+    const running = works.filter((work) => !holdsCrds(work));
+    const what = running.length > 0 ? 'controller' : 'crds';
+    const reason = reasonToStay(hub, scope, hub.works.on(cluster), what);
+    const stillUnwanted = (workloads: readonly Work[]): boolean =>
+      demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required === 'no' &&
+      reasonToStay(hub, scope, workloads, what) === undefined;
+    if (this.lane.free && reason === undefined)
+      this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
+    else if (this.lane.free) this.uninstaller.spare(works);
+    const stays = reason ? `It stays for now: ${reason}.` : (guard.reason ?? this.lane.error);
+    const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
+    // A workload that comes to need it must not find it healthy while it is going.
+    const going =
+      running.every((work) => work.terminating) || (reason === undefined && running.some((work) => work.terminating));
+    const ended = ['CRDsApplied', 'Installed', 'Healthy'].map((type) =>
+      finding(type, false, 'Uninstalled', 'It is not installed.'),
+    );
+    if (stored) this.writer.write(stored.spec.deploymentRef?.name, going ? [...findings, ...ended] : findings, users);
+  }
+
+  /** Those that need it, and those that did and are still leaving, cannot be judged, or have left their objects. */
+  private usersNow(demand: Demand): Users {
+    const { hub, name: cluster } = this.at;
+    const stored = usersIn(this.writer.stored);
+    const leaving = Object.keys(stored).filter(
+      (policy) =>
+        departureOf(hub, hub.claim(policy), cluster) && hub.works.on(cluster).some(({ binding }) => binding === policy),
+    );
+    this.watchful ||= leaving.length > 0;
+    const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(hub, stored)]);
+    const users = [
+      ...Object.entries(stored).filter(([policy]) => kept.has(policy)),
+      ...[...demand.users].map(([policy, resources]) => [policy, orderOf(resources)] as const),
+    ];
+    return withOrphaning(hub, Object.fromEntries(users));
+  }
+
+  /** The wait is counted from the stored condition, so that it goes on through a failover. */
+  private timed(found: Finding, { resources }: Registration): Finding {
+    const stored = conditionOf(this.writer.stored, 'Healthy');
+    if (found.type !== 'Healthy' || found.status === 'True' || stored?.status !== 'False') return found;
+    const timeouts = resources.map(({ reconcileTimeoutMs }) => reconcileTimeoutMs);
+    const timeoutMs = timeouts.length > 0 ? Math.max(...timeouts) : DEFAULT_TIMEOUT_MS;
+    const deadline = Date.parse(stored.lastTransitionTime) + timeoutMs;
+    if (deadline <= Date.now()) {
+      const message = `It is not healthy after its reconcileTimeout of ${timeoutMs / 1000} s. ${found.message}`;
+      return { ...found, reason: 'TimedOut', message };
+    }
+    if (this.alarmAt !== deadline) {
+      this.alarmAt = deadline;
+      this.at.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.alarmAt = undefined));
+    }
+    return found;
+  }
+}

@@ -1,0 +1,32 @@
+import type { ResourceType } from '../../api/object.js';
+import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
+import { isLive } from '../../model/policy/compile.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { isLostSince, lostCrdMessage } from '../../verify/own-crds.js';
+import type { AddonWork } from './addon-work.js';
+import type { Addons } from './addons.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from './api.js';
+
+/** Rejects if an add-on's works may seem unwanted only because one of the hub's own CRDs was deleted. */
+export async function requireOwnCrds(
+  { hub, name: cluster }: Workplace,
+  addons: Addons,
+  registration: string,
+  works: readonly AddonWork[],
+): Promise<void> {
+  const [since] = works.flatMap(({ metadata }) => metadata.creationTimestamp ?? []).sort();
+  const stored = addons.stored.items.get(registration);
+  const deployment = addons.registrations.get(registration)?.deployment;
+  const missing: [ResourceType, boolean][] = [
+    [REGISTRATIONS, stored === undefined],
+    [DEPLOYMENTS, deployment !== undefined && !addons.deployments.items.has(deployment)],
+    [INSTALLATIONS, addons.installation(registration, cluster) === undefined],
+    [CLUSTERS, hub.cluster(cluster) === 'absent'],
+  ];
+  const checks = missing.map(async ([type, isMissing]) => {
+    // One that is terminating is an object of the present CRD, however new that is.
+    if (!isMissing && !(type === REGISTRATIONS && !isLive(stored))) return;
+    if (isLostSince(await hub.ownCrds.read(type), isMissing ? since : undefined)) throw new Error(lostCrdMessage(type));
+  });
+  await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => hub.ownCrds.vouchFor(type))]);
+}

@@ -1,0 +1,71 @@
+import { groupOf } from '../../api/identity.js';
+import { CRDS, NAMESPACES } from '../../api/well-known.js';
+import { isRecord } from '../../util/json.js';
+import { decodeManifests, DecodeError, type Manifest } from '../../kube/yaml/decode.js';
+import { Failure } from './failures.js';
+
+export type IsNamespaced = (group: string, kind: string) => boolean;
+
+/** Helm's output as objects to apply: CRDs, then Namespaces, then the rest in Helm's order. */
+export async function manifestsFrom(
+  output: Buffer,
+  namespace: string,
+  isNamespaced: IsNamespaced,
+): Promise<Manifest[]> {
+  const rendered = (await decode(output)).filter(belongsToInstall);
+  const ownScopes = new Map(rendered.filter(isCrd).flatMap(scopeOf));
+  const home = { apiVersion: 'v1', kind: NAMESPACES.kind, metadata: { name: namespace } };
+  // Of two with one identity the later wins, so a chart may bring the Namespace itself.
+  const byIdentity = new Map<string, Manifest>();
+  for (const manifest of [home, ...rendered]) {
+    const { kind } = manifest;
+    const group = groupOf(manifest.apiVersion);
+    const namespaced =
+      !isCrd(manifest) && !isNamespace(manifest) && (ownScopes.get(`${group}/${kind}`) ?? isNamespaced(group, kind));
+    const { namespace: stated, ...metadata }: Manifest['metadata'] = manifest.metadata;
+    const placed = namespaced ? stated || namespace : undefined;
+    byIdentity.set(`${group}/${kind}/${placed ?? ''}/${metadata.name}`, {
+      ...manifest,
+      metadata: placed ? { ...metadata, namespace: placed } : metadata,
+    });
+  }
+  const rank = (manifest: Manifest): number => (isCrd(manifest) ? 0 : isNamespace(manifest) ? 1 : 2);
+  return [...byIdentity.values()].sort((a, b) => rank(a) - rank(b));
+}
+
+async function decode(output: Buffer): Promise<Manifest[]> {
+  try {
+    return (await decodeManifests('chart.yaml', output)).map(({ manifest }) => manifest);
+  } catch (error) {
+    if (!(error instanceof DecodeError)) throw error;
+    throw new Failure('RenderFailed', `${placeOf(output, error.position?.line)}: ${error.reason}`);
+  }
+}
+
+/** Helm starts each document with a comment that names its template. */
+function placeOf(output: Buffer, line = 0): string {
+  const before = output.toString().split(/\r\n?|\n/, line);
+  const header = before.findLastIndex((text, index) => before[index - 1] === '---' && text.startsWith('# Source: '));
+  const template = /^# Source: ([\w.+@/-]{1,300})$/.exec(before[header] ?? '')?.[1];
+  if (template === undefined) return "the chart's output";
+  return `${template}, line ${Math.max(line - header - 1, 1)} of the rendered document`;
+}
+
+/** Applied like any other object, a hook for tests, deletion or rollback would run at once. */
+function belongsToInstall({ metadata }: Manifest): boolean {
+  const hooks = metadata.annotations?.['helm.sh/hook'];
+  return hooks === undefined || /install|upgrade/i.test(hooks);
+}
+
+function scopeOf({ spec }: Manifest): [string, boolean][] {
+  if (!isRecord(spec) || !isRecord(spec.names)) return [];
+  return [[`${String(spec.group)}/${String(spec.names.kind)}`, spec.scope !== 'Cluster']];
+}
+
+function isCrd(manifest: Manifest): boolean {
+  return manifest.kind === CRDS.kind && groupOf(manifest.apiVersion) === CRDS.group;
+}
+
+function isNamespace(manifest: Manifest): boolean {
+  return manifest.kind === NAMESPACES.kind && groupOf(manifest.apiVersion) === NAMESPACES.group;
+}

@@ -1,0 +1,148 @@
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import type { Wait } from '../../model/wait.js';
+import type { Slot, Work } from '../../model/work/work.js';
+import type { Hub } from '../../cache/caches.js';
+import { isLetGo } from '../../model/removal-ledger.js';
+import { holdsCrds } from './addon-work.js';
+import type { Addons, Installation } from './addons.js';
+import { pairKey } from './api.js';
+import { demandFor, departureOf, seedOf, tenantsOn } from './demand.js';
+import { Dependence } from './dependants.js';
+import { neededResources } from './needs.js';
+import { conditionOf, orphanersIn, usersIn, type Users } from './record.js';
+import type { Registration } from './registration.js';
+
+export interface AddonWait extends Wait {
+  /** The workload's new objects stay out of the mailbox. Otherwise it is the add-on that comes second. */
+  readonly holds: boolean;
+  /** What the add-on serves, by `pairKey`. */
+  readonly pairs: readonly string[];
+}
+
+/** The add-ons that a policy needs on a cluster, and that are not healthy there. */
+export function addonWaits(hub: Hub, claim: Claim, cluster: string): AddonWait[] | 'unknown' {
+  const { addons } = hub;
+  const record = hub.cluster(cluster);
+  if (addons === undefined || record === 'absent') return [];
+  const blind = addons.essentials.find(({ synced }) => !synced);
+  if (blind?.failure) {
+    return [
+      {
+        cluster,
+        message: `It is not known which add-ons it needs. ${blind.failure.error.message}`,
+        failed: true,
+        holds: true,
+        pairs: [],
+      },
+    ];
+  }
+  const needs = addons.needsOf(claim);
+  if (blind || needs === 'unknown' || record === 'unknown') return 'unknown';
+  return [...addons.registrations.values()].flatMap((registration) => {
+    const resources = neededResources(registration, seedOf(record), needs);
+    if (resources.length === 0 || registration.deployment === undefined) return [];
+    const first = resources.some(({ lifecycle }) => lifecycle.reconcile === 'BeforeKubeAPIServer');
+    return waitFor(registration, addons.installation(registration.name, cluster), first, cluster) ?? [];
+  });
+}
+
+function waitFor(
+  { name, resources, problems: [problem] }: Registration,
+  installation: Installation | undefined,
+  first: boolean,
+  cluster: string,
+): AddonWait | undefined {
+  const [valid, crds, healthy] = ['Valid', 'CRDsApplied', 'Healthy'].map((type) => conditionOf(installation, type));
+  const invalid = problem ?? (valid?.status === 'False' ? valid.message : undefined);
+  // One that runs goes on running, whatever is wrong with its next version.
+  const ready = first ? healthy?.status === 'True' : crds?.status === 'True' || invalid !== undefined;
+  // Each start pulls the chart again, so a registry that is away says nothing of what runs.
+  const sound = invalid === undefined || (problem === undefined && valid?.reason === 'PullFailed');
+  if (sound && healthy?.status === 'True') return undefined;
+  const failed = invalid !== undefined || healthy?.reason === 'TimedOut';
+  const why = invalid ?? healthy?.message ?? 'It is about to be installed.';
+  return {
+    cluster,
+    message: `Add-on ${name} ${failed ? 'has failed' : 'is not ready'}. ${why}`,
+    failed,
+    holds: !ready,
+    pairs: resources.map(pairKey),
+  };
+}
+
+/** One add-on on one member. */
+interface Presence {
+  readonly cluster: string;
+  readonly registration: Registration | undefined;
+  readonly users: Users;
+  readonly dependence: Dependence;
+}
+
+/** Why the add-on must stay although it is not required. Its CRDs stay for as long as any workload that used it. */
+export function reasonToStay(
+  hub: Hub,
+  { cluster, registration, users, dependence }: Presence,
+  works: readonly Work[],
+  what: 'controller' | 'crds',
+): string | undefined {
+  const dependant = dependence.findIn(hub, cluster, works);
+  if (dependant !== undefined) return `${dependant} still needs it`;
+  const [orphaner] = registration && !registration.deleting ? orphanersIn(hub, users) : [];
+  if (orphaner !== undefined) {
+    return `policy ${orphaner} has left its objects there. Once they are gone, delete this ControllerInstallation`;
+  }
+  for (const [policy, order] of Object.entries(users)) {
+    const own = works.filter(({ binding }) => binding === policy);
+    const departure = own.length > 0 ? departureOf(hub, hub.claim(policy), cluster) : undefined;
+    if (departure === undefined) continue;
+    if (what === 'crds' || order[departure] === 'AfterKubeAPIServer')
+      return `the workload of policy ${policy} goes first`;
+    if (isHeldByLimit(hub, policy, own)) return `the removals of policy ${policy} wait for approval`;
+  }
+  return undefined;
+}
+
+function isHeldByLimit(hub: Hub, policy: string, works: readonly Work[]): boolean {
+  const metadata = hub.policies.items.get(policy)?.metadata;
+  const isHeld = ({ slots, cluster }: Work): boolean =>
+    slots.some(({ ref: { key } }) => !isLetGo(metadata, { key, cluster }));
+  return hub.claim(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
+}
+
+/** Whether a workload that is leaving a cluster keeps this object until an add-on has gone. */
+export function isKeptForAddon(hub: Hub, claim: Claim, cluster: string, { manifest }: Slot): boolean {
+  const { addons } = hub;
+  const departure = addons && departureOf(hub, claim, cluster);
+  const record = hub.cluster(cluster);
+  // A member that is gone or silent would keep the policy for ever.
+  if (!addons || !departure || typeof record === 'string' || record.unreachable !== undefined) return false;
+  if (!addons.synced) return true;
+  const going = [...addons.installations.under(cluster)].flatMap(
+    (installation) => goesFirst(hub, addons, installation, claim.name, departure) ?? [],
+  );
+  // What needs one of them goes before it.
+  return going.length > 0 && !going.some((dependence) => dependence.covers(manifest));
+}
+
+function goesFirst(
+  hub: Hub,
+  addons: Addons,
+  installation: Installation,
+  policy: string,
+  departure: 'delete' | 'migrate',
+): Dependence | undefined {
+  const { registrationRef, seedRef } = installation.spec;
+  const [name, cluster] = [registrationRef.name, seedRef.name];
+  const users = usersIn(installation);
+  const works = addons.worksOn(cluster, name);
+  if (!Object.hasOwn(users, policy) || users[policy]?.[departure] !== 'BeforeKubeAPIServer' || works.every(holdsCrds))
+    return undefined;
+  if (demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required !== 'no') return undefined;
+  const registration = addons.registrations.get(name);
+  const dependence = new Dependence(registration, works);
+  // If it stays for another policy's sake, this one would wait for ever.
+  const others = hub.works.on(cluster).filter(({ binding }) => binding !== policy);
+  return reasonToStay(hub, { cluster, registration, users, dependence }, others, 'controller') === undefined
+    ? dependence
+    : undefined;
+}

@@ -1,0 +1,88 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withConditions } from '../../api/conditions.js';
+import { ADDON, REGISTRATION_FINALIZER } from '../../api/marks.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { Behaviour } from '../../runtime/behaviour.js';
+import { Lane } from '../../runtime/task.js';
+import { storable } from '../../util/text.js';
+import type { Addons } from './addons.js';
+import { REGISTRATIONS } from './api.js';
+import { finding } from './conditions.js';
+import { missingDeployment } from './registration.js';
+
+/** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
+export class Registrar implements Behaviour<object> {
+  private readonly lane: Lane;
+  /** Its add-on then stays on the members, so its finalizer would keep the CRD from ever finishing. */
+  private goesWithCrd: boolean | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+  ) {
+    this.lane = new Lane(at.io);
+  }
+
+  receive(): void {
+    // Every turn compares the caches afresh.
+  }
+
+  advance(): void {
+    const stored = this.addons.stored.items.get(this.at.name);
+    if (stored === undefined || !this.addons.synced || !this.lane.free) return;
+    const { finalizers = [], deletionTimestamp, generation } = stored.metadata;
+    const held = finalizers.includes(REGISTRATION_FINALIZER);
+    if (!held && deletionTimestamp === undefined)
+      return this.patch({ finalizers: [...finalizers, REGISTRATION_FINALIZER] });
+    const going = held && deletionTimestamp !== undefined;
+    if (going && this.goesWithCrd === undefined && this.isInstalled()) {
+      return this.lane.run(this.at.hub.ownCrds.read(REGISTRATIONS), (state) => (this.goesWithCrd = state === 'lost'));
+    }
+    if (!going) this.goesWithCrd = undefined;
+    if (going && (this.goesWithCrd || !this.isInstalled())) {
+      return this.patch({ finalizers: finalizers.filter((each) => each !== REGISTRATION_FINALIZER) });
+    }
+    const errors = this.problems().map((problem) => storable(problem));
+    const valid =
+      errors[0] === undefined
+        ? finding('Valid', true, 'RegistrationValid', 'It can be installed.')
+        : finding('Valid', false, 'RegistrationInvalid', errors[0]);
+    const conditions = withConditions(stored.status?.conditions ?? [], [valid], new Date());
+    const status = { observedGeneration: generation, errors: errors.length > 0 ? errors : null, conditions };
+    if (!isDeepStrictEqual(status, { errors: null, ...stored.status })) this.patch({}, status);
+  }
+
+  inspect(): ReturnType<Behaviour<object>['inspect']> {
+    const problems = [...this.problems(), ...(this.lane.error === undefined ? [] : [this.lane.error])];
+    return { phase: problems.length > 0 ? 'failing' : this.lane.running ? 'writing' : 'idle', state: { problems } };
+  }
+
+  private problems(): string[] {
+    const { problems = [], deployment } = this.addons.registrations.get(this.at.name) ?? {};
+    if (deployment === undefined || this.addons.deployments.items.has(deployment)) return [...problems];
+    return [...problems, missingDeployment(deployment)];
+  }
+
+  private isInstalled(): boolean {
+    const { name } = this.at;
+    const { installations, works } = this.addons;
+    return (
+      [...installations.items.values()].some(
+        ({ spec, metadata }) => spec.registrationRef.name === name && metadata.labels?.[ADDON],
+      ) ||
+      [...works.items.values()].some(({ part, hub }) => part?.registration === name && hub === this.at.hub.identity)
+    );
+  }
+
+  private patch(metadata: object, status?: object): void {
+    const { hub, name } = this.at;
+    const stored = this.addons.stored.items.get(name);
+    const body = { metadata: { ...metadata, resourceVersion: stored?.resourceVersion }, status };
+    const sent = hub.wds.mergePatch(REGISTRATIONS, { name }, body, status && 'status');
+    this.lane.run(writeThrough(this.addons.stored, { name }, stored, sent), (written) => {
+      // The server pruned or undid it. Trying again at once would spin.
+      if (written?.metadata.resourceVersion === stored?.resourceVersion) this.lane.backOff();
+    });
+  }
+}

@@ -1,0 +1,77 @@
+import type { Hub } from '../../cache/caches.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Behaviour } from '../../runtime/behaviour.js';
+import { obtain } from '../../util/collections.js';
+import { Recheck } from '../../runtime/requeue.js';
+import type { Addons } from './addons.js';
+import { demandFor, tenantsOn, type Tenants } from './demand.js';
+import { Installer } from './installer.js';
+
+export interface SeedNews {
+  /** What the policies need here may have changed. */
+  needs: boolean;
+}
+
+/** A member has this actor while any add-on is registered, and until nothing of one is left. */
+export function isSeed(hub: Hub, { stored, installations, works }: Addons, cluster: string): boolean {
+  if (installations.under(cluster).size + works.under(cluster).size > 0) return true;
+  return stored.items.size > 0 && typeof hub.cluster(cluster) !== 'string';
+}
+
+/** Owns the add-ons of one member. */
+export class SeedKeeper implements Behaviour<SeedNews> {
+  private readonly installers = new Map<string, Installer>();
+  private readonly stopping = new AbortController();
+  private readonly recheck: Recheck;
+  private tenants: Tenants | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly addons: Addons,
+  ) {
+    this.recheck = new Recheck(at.io, at.onNextChange, () => (this.tenants = undefined));
+  }
+
+  receive({ needs }: SeedNews): void {
+    if (needs) this.tenants = undefined;
+  }
+
+  advance(): void {
+    const { at, addons } = this;
+    const { hub, name: cluster } = at;
+    // Judged by half the lists, every installation would be written at each start, and then written back.
+    const loading = [hub.policies, hub.bindings, hub.works, hub.workStatuses].some(
+      ({ synced, failure }) => !synced && failure === undefined,
+    );
+    if (!addons.synced || loading) return;
+    const tenants = (this.tenants ??= tenantsOn(hub, addons, cluster));
+    const present = new Set([
+      ...[...addons.installations.under(cluster)].map(({ spec }) => spec.registrationRef.name),
+      ...addons.worksOn(cluster).flatMap(({ part }) => part?.registration ?? []),
+    ]);
+    let watchful = tenants.unsure;
+    for (const name of new Set([...addons.registrations.keys(), ...present, ...this.installers.keys()])) {
+      const demand = demandFor(hub, addons, name, cluster, tenants);
+      if (demand.required !== 'yes' && !present.has(name)) {
+        this.installers.delete(name);
+        continue;
+      }
+      const installer = obtain(this.installers, name, () => new Installer(at, addons, name, this.stopping.signal));
+      installer.advance(demand);
+      watchful ||= installer.watchful;
+    }
+    // Judging the policies again costs about as much as ten objects each.
+    if (watchful) this.recheck.arm(hub.policies.items.size * 10);
+  }
+
+  inspect(): ReturnType<Behaviour<SeedNews>['inspect']> {
+    const problems = [...this.installers.values()].flatMap((installer) => installer.problems);
+    const waiting = [...this.installers.values()].some(({ watchful }) => watchful);
+    const phase = problems.length > 0 ? 'failing' : waiting ? 'waiting' : 'idle';
+    return { phase, state: { addons: [...this.installers.keys()].sort(), problems } };
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+}

@@ -1,0 +1,71 @@
+import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
+import { WAIT_FOR_RESTORE } from '../../api/marks.js';
+import type { KubeObject } from '../../api/object.js';
+import { nameOf } from '../../model/object-id.js';
+import { contentsOfCached } from '../../model/policy/binding-spec.js';
+import type { Work } from '../../model/work/work.js';
+import type { Hub } from '../../cache/caches.js';
+import { parseJson } from '../../util/json.js';
+import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health.js';
+import { memberGeneration } from '../../model/status/currency.js';
+import type { Demand } from './demand.js';
+
+/** What an add-on waits for. Undefined once the workload of one of its users has come far enough. */
+export function awaitedWorkload(hub: Hub, cluster: string, users: Demand['users']): string | undefined {
+  let why: string | undefined;
+  for (const [name, resources] of [...users].sort(([a], [b]) => (a < b ? 1 : -1))) {
+    const turns = resources.map(({ lifecycle }) => lifecycle.reconcile);
+    if (turns.includes('BeforeKubeAPIServer')) return undefined;
+    why = `It waits until the workload of policy ${name} is applied.`;
+    if (!isWorkloadApplied(hub, name, cluster)) continue;
+    const ailing = turns.includes('AfterKubeAPIServer')
+      ? undefined
+      : firstAiling(hub, hub.works.inMailbox(name, cluster), 'health');
+    if (ailing === undefined) return undefined;
+    why = `It waits until the workload of policy ${name} is healthy; ${ailing}.`;
+  }
+  return why;
+}
+
+/** Whether all that a policy selects is applied on the cluster. */
+function isWorkloadApplied(hub: Hub, policy: string, cluster: string): boolean {
+  const binding = hub.bindings.items.get(policy);
+  const works = hub.works.inMailbox(policy, cluster);
+  if (binding === undefined || works.some((work) => work.applied !== 'all')) return false;
+  // The Binding shows what has not reached a work yet.
+  const { entries, destinations } = contentsOfCached(binding);
+  const carried = new Set(works.flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
+  return (
+    destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key) || !isAwaited(hub, refOfKey(key)))
+  );
+}
+
+/** Not one that Bindery may not read, nor one behind a restore gate: the restore may need the add-on. */
+function isAwaited(hub: Hub, ref: ObjectRef): boolean {
+  const object = hub.object(ref);
+  return hub.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
+}
+
+/** The first of these works' objects that is not well, by its WorkStatus. */
+export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 'rollout'): string | undefined {
+  for (const work of works) {
+    const { slots, cluster } = work;
+    for (const slot of slots) {
+      const { ref, manifest, reported } = slot;
+      const type = hub.catalog.find(ref);
+      if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
+      if (!reported && type.kind === 'CustomResourceDefinition') continue;
+      const report = hub.workStatuses.reportFor(ref.key, cluster);
+      const { status, observation } = report ?? {};
+      if (report === undefined || (observation && observation.hash !== manifest.hash)) {
+        return `${describe(ref)} has reported no status yet`;
+      }
+      const content = parseJson(manifest.text) as KubeObject;
+      const generation = memberGeneration(report, { work, slot }) || 1;
+      const live = { ...content, metadata: { ...content.metadata, generation }, status };
+      const why = check === 'health' ? whyUnhealthy(live) : whyProgressing(live);
+      if (why !== undefined) return `${describe(ref)}: ${why}`;
+    }
+  }
+  return undefined;
+}

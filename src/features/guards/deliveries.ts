@@ -1,0 +1,64 @@
+import type { ObjectRef } from '../../api/identity.js';
+import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
+import { wantedBy } from '../../stages/pack/release.js';
+import type { Work } from '../../model/work/work.js';
+import type { Hub } from '../../cache/caches.js';
+import type { Delivery } from '../../model/delivery-set.js';
+import type { Census } from '../../model/removal-ledger.js';
+
+export interface Recorded {
+  readonly binding: string;
+  readonly ref: ObjectRef;
+  readonly cluster: string;
+  /** The UID of the work or Binding that records it. */
+  readonly holder: string;
+  /** When its holder was created. Undefined for an adopted work, which is older than everything on this hub. */
+  readonly since: string | undefined;
+}
+
+export function* deliveriesIn(hub: Hub, work: Work): Generator<Recorded> {
+  const { binding, cluster, metadata } = work;
+  const since = (work.hub ?? hub.identity) === hub.identity ? metadata.creationTimestamp : undefined;
+  for (const { ref } of work.slots) yield { binding, ref, cluster, holder: metadata.uid, since };
+}
+
+/** What one name has delivered: by its works or, where another controller writes those, by its Binding. */
+export function* deliveriesOf(
+  hub: Hub,
+  binding: string,
+  by: 'works' | 'binding' = hub.transports ? 'works' : 'binding',
+): Generator<Recorded> {
+  if (by === 'works') {
+    for (const cluster of [...hub.works.clustersOf(binding)]) {
+      for (const work of hub.works.inMailbox(binding, cluster)) yield* deliveriesIn(hub, work);
+    }
+    return;
+  }
+  const stored = hub.bindings.items.get(binding);
+  const { uid: holder = '', creationTimestamp: since } = stored?.metadata ?? {};
+  const { entries, destinations } = contentsOf(stored?.spec);
+  for (const ref of [...entries.values()].map(refOfEntry)) {
+    for (const cluster of destinations) yield { binding, ref, cluster, holder, since };
+  }
+}
+
+/** `isSelected` spares the judging of what is known to be wanted. `unsure` if any could not be judged. */
+export function censusOf(
+  hub: Hub,
+  deliveries: Iterable<Recorded>,
+  isSelected: (delivery: Delivery) => boolean = () => false,
+): Census & { unsure: boolean } {
+  const unwanted = new Map<string, Delivery>();
+  let total = 0;
+  let unsure = false;
+  for (const { binding, ref, cluster } of deliveries) {
+    const delivery = { key: ref.key, cluster };
+    total += 1;
+    if (isSelected(delivery)) continue;
+    const names = wantedBy(hub, binding, ref, cluster);
+    // One that another policy is to take over may yet be dropped by that policy too.
+    if (names === 'undecided' || names.length > 0) unsure = true;
+    else unwanted.set(`${cluster}/${ref.key}`, delivery);
+  }
+  return { total, unwanted: [...unwanted.values()], unsure };
+}

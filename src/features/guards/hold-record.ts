@@ -1,0 +1,108 @@
+import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
+import type { Labels } from '../../api/object.js';
+import { IDENTITY_NAMESPACE } from '../../api/well-known.js';
+import { isRecord, parseOrUndefined } from '../../util/json.js';
+import { sum } from '../../util/collections.js';
+import { count, digest } from '../../util/text.js';
+import { DeliverySet } from '../../model/delivery-set.js';
+
+/** The deliveries that one count found unwanted, less those that an earlier hold lists. */
+export interface Hold {
+  /** Releases this hold and every earlier one: together they are what its message named. */
+  readonly token: string;
+  /** `relist`, `leftOver` for what a release did not name, or the name of the hub's own CRD that was deleted. */
+  readonly cause: string;
+  /** The controllers that ran in the process that counted. Only a process with all of them sees what it saw. */
+  readonly by: readonly string[];
+  /** Whose works were counted: the ITS's identity and the `--wds-name`. */
+  readonly mailboxes: string;
+  readonly objects: number;
+  readonly deliveries: number;
+  readonly total: number;
+  readonly set: DeliverySet;
+  /** The set was too large to list whole, so whatever is unwanted counts as held. */
+  readonly partial: boolean;
+}
+
+/** The automatic hold, as an annotation of the WDS's `kube-system` stores it. */
+export interface HoldRecord {
+  /** Oldest first. Removals are held while there is one. */
+  readonly holds: readonly Hold[];
+  /** Released deliveries, which may go although later holds stand, and which no later count holds again. */
+  readonly freed: DeliverySet;
+  /** The tokens of holds that have ended. They release nothing any more. */
+  readonly spent: readonly string[];
+}
+
+export const NO_HOLD: HoldRecord = { holds: [], freed: new DeliverySet([]), spent: [] };
+
+export function parseHoldRecord(text: string | undefined): HoldRecord {
+  if (text === undefined) return NO_HOLD;
+  const stored = parseOrUndefined(text);
+  const { holds, freed, spent } = isRecord(stored) ? stored : {};
+  // Nobody can tell what a damaged record held, so it holds everything.
+  const damaged = { token: digest(text, 10), cause: 'damaged', partial: true };
+  const isHold = (hold: unknown): boolean => isRecord(hold) && typeof hold.token === 'string';
+  const listed: Record<string, unknown>[] =
+    Array.isArray(holds) && holds.every(isHold) ? holds.filter(isRecord) : [damaged];
+  return {
+    holds: listed.map((hold) => ({
+      token: String(hold.token),
+      cause: typeof hold.cause === 'string' ? hold.cause : 'relist',
+      by: stringsIn(hold.by),
+      mailboxes: typeof hold.mailboxes === 'string' ? hold.mailboxes : '',
+      objects: Number(hold.objects) || 0,
+      deliveries: Number(hold.deliveries) || 0,
+      total: Number(hold.total) || 0,
+      set: new DeliverySet(hold.set),
+      partial: hold.partial === true,
+    })),
+    freed: new DeliverySet(freed),
+    spent: stringsIn(spent),
+  };
+}
+
+export function releasedTokens(annotations: Labels | undefined): string[] {
+  return annotations?.[RELEASE_REMOVALS]?.split(',') ?? [];
+}
+
+export function holdMessage(holds: readonly Hold[]): string | undefined {
+  const last = holds.at(-1);
+  if (last === undefined) return undefined;
+  const objects = sum(holds, (hold) => hold.objects);
+  const deliveries = sum(holds, (hold) => hold.deliveries);
+  const lost =
+    `${count(objects, 'object')} ${objects === 1 ? 'is' : 'are'} no longer selected, ` +
+    `which is ${deliveries} of ${Math.max(deliveries, last.total)} deliveries`;
+  const why = new Map([
+    ['relist', `after a start or a relist, ${lost}. Restore them`],
+    ['leftOver', `beyond what was released, ${lost}. Restore them`],
+    ['damaged', `annotation ${HELD_REMOVALS} of Namespace ${IDENTITY_NAMESPACE} is damaged. Select everything again`],
+  ]).get(last.cause);
+  const ofCrd = `CRD ${last.cause} was deleted, and its objects with it, so ${lost}. Create those objects again`;
+  return `Removals are held: ${why ?? ofCrd}, ${releaseAdvice(last.token)}`;
+}
+
+/** For a count that may turn out to be a mass removal once the rest can be judged. */
+export function provisionalMessage({ objects, token }: Hold, unjudged: number): string {
+  return (
+    `Removals are held: after a start or a relist, nothing selects ${count(objects, 'object')}, and ${unjudged} more ` +
+    `cannot be judged yet. Mend what the policies' errors name, ${releaseAdvice(token)}`
+  );
+}
+
+/** The token in a message of `holdMessage`, which a policy's condition repeats. */
+export function tokenIn(message: string): string | undefined {
+  return /no longer selected, which is .*release-removals=(\w+)/.exec(message)?.[1];
+}
+
+function releaseAdvice(token: string): string {
+  return (
+    'or release the removals on the WDS with: ' +
+    `kubectl annotate namespace ${IDENTITY_NAMESPACE} --overwrite ${RELEASE_REMOVALS}=${token}`
+  );
+}
+
+function stringsIn(value: unknown): string[] {
+  return Array.isArray(value) ? value.map(String) : [];
+}

@@ -1,0 +1,149 @@
+import { sum } from '../../util/collections.js';
+import { digest } from '../../util/text.js';
+import { DeliverySet, MOST_SET_BYTES, type Delivery } from '../../model/delivery-set.js';
+import { NO_HOLD, type Hold, type HoldRecord } from './hold-record.js';
+
+const MOST_OBJECTS = 50;
+const MOST_HOLDS = 20;
+const MOST_SPENT = 40;
+
+export interface Unwanted extends Delivery {
+  /** The UID of the work or Binding that records it. */
+  readonly holder: string;
+}
+
+/** What one replica's caches say of everything that is delivered. */
+export interface Tally {
+  readonly by: readonly string[];
+  readonly mailboxes: string;
+  readonly total: number;
+  readonly unwanted: readonly Unwanted[];
+  readonly unjudged: readonly Delivery[];
+  /** Released deliveries that are selected again, so that their release must not serve a later loss. */
+  readonly wantedAgain: readonly Delivery[];
+}
+
+export interface Occasion {
+  /** True after a start or a relist. Changes that were watched start no hold. */
+  readonly counting: boolean;
+  /** A cause for which anything unwanted is held, however little it is. */
+  readonly cause?: string | undefined;
+  readonly released: readonly string[];
+}
+
+export interface HoldDecision {
+  readonly record: HoldRecord;
+  /** Holds until what is unjudged is known. It is not stored: a replica that starts meanwhile finds the same. */
+  readonly provisional?: Hold;
+}
+
+/** The record that should be stored next. */
+export function decideHold(stored: HoldRecord, tally: Tally, { counting, cause, released }: Occasion): HoldDecision {
+  let record = stored;
+  const fresh = counting ? unlisted(record, tally) : [];
+  if (fresh.length > 0) {
+    const hold = holdFor(record, tally, fresh, cause ?? 'relist');
+    const certain = record.holds.length > 0 || cause !== undefined || isMass(fresh, tally.total);
+    const possible = isMass([...fresh, ...tally.unjudged], tally.total);
+    if (certain || (possible && released.includes(hold.token))) record = withHold(record, hold);
+    else if (possible) return { record, provisional: hold };
+  }
+  return { record: withoutStaleReleases(withReleases(record, tally, released), tally) };
+}
+
+export function withoutHolds(record: HoldRecord, ended: readonly Hold[]): HoldRecord {
+  if (ended.length === 0) return record;
+  return {
+    ...record,
+    holds: record.holds.filter((hold) => !ended.includes(hold)),
+    spent: [...record.spent, ...ended.map(({ token }) => token)].slice(-MOST_SPENT),
+  };
+}
+
+/** Adds the holds that the record lacks, unless it says that they have ended. */
+export function withKnownHolds(record: HoldRecord, known: readonly Hold[]): HoldRecord {
+  const tokens = [...record.spent, ...record.holds.map(({ token }) => token)];
+  const missing = known.filter(({ token }) => !tokens.includes(token));
+  if (missing.length === 0) return record;
+  // A token releases every earlier hold too, so they must not come before one that was given without them.
+  const place = record.holds.findLastIndex((hold) => known.some(({ token }) => token === hold.token)) + 1;
+  return { ...record, holds: record.holds.toSpliced(place, 0, ...missing) };
+}
+
+function isMass(deliveries: readonly Delivery[], total: number): boolean {
+  return objectsIn(deliveries) > MOST_OBJECTS && deliveries.length * 2 > total;
+}
+
+function objectsIn(deliveries: readonly Delivery[]): number {
+  return new Set(deliveries.map(({ key }) => key)).size;
+}
+
+function unlisted({ holds, freed }: HoldRecord, { unwanted }: Tally): Unwanted[] {
+  return unwanted.filter((delivery) => !freed.has(delivery) && !holds.some(({ set }) => set.has(delivery)));
+}
+
+/** The same on every replica, and of no use for another incident. */
+function tokenFor({ freed, spent }: HoldRecord, { unwanted }: Tally): string {
+  const lines = unwanted.filter((delivery) => !freed.has(delivery)).map(({ holder, key }) => `${holder} ${key}`);
+  let token = digest(lines.sort().join(), 10);
+  while (spent.includes(token)) token = digest(token, 10);
+  return token;
+}
+
+function holdFor(record: HoldRecord, tally: Tally, deliveries: readonly Unwanted[], cause: string): Hold {
+  const used = sum(record.holds, ({ set }) => set.bytes);
+  const set = DeliverySet.of(deliveries, record.holds.length < MOST_HOLDS ? MOST_SET_BYTES - used : 0);
+  // What an earlier hold had no room for is in its counts already.
+  const counted = (field: 'objects' | 'deliveries', listed: (hold: Hold) => number): number =>
+    sum(record.holds, (hold) => (hold.partial ? Math.max(0, hold[field] - listed(hold)) : 0));
+  return {
+    token: tokenFor(record, tally),
+    cause,
+    by: tally.by,
+    mailboxes: tally.mailboxes,
+    objects: Math.max(0, objectsIn(deliveries) - counted('objects', (hold) => hold.set.objects)),
+    deliveries: Math.max(0, deliveries.length - counted('deliveries', (hold) => hold.set.size)),
+    total: tally.total,
+    set,
+    partial: !deliveries.every((delivery) => set.has(delivery)),
+  };
+}
+
+function withHold(record: HoldRecord, hold: Hold): HoldRecord {
+  const { holds } = record;
+  if (holds.some(({ token }) => token === hold.token)) return record;
+  const last = holds.at(-1);
+  if (last === undefined || holds.length <= MOST_HOLDS) return { ...record, holds: [...holds, hold] };
+  // The last one lists nothing, so only its counts need to be carried on.
+  const merged = { ...hold, objects: last.objects + hold.objects, deliveries: last.deliveries + hold.deliveries };
+  return { ...withoutHolds(record, [last]), holds: [...holds.slice(0, -1), merged] };
+}
+
+function withReleases(record: HoldRecord, tally: Tally, released: readonly string[]): HoldRecord {
+  const index = record.holds.findLastIndex((hold) => released.includes(hold.token) && mayRelease(tally, hold));
+  const last = record.holds[index];
+  if (last === undefined) return record;
+  const ended = record.holds.slice(0, index + 1);
+  const freed = DeliverySet.union([...ended.map(({ set }) => set), record.freed]);
+  const next = { ...withoutHolds(record, ended), freed };
+  // The token is a digest of everything that it named, so it can vouch for a set that is too large to list.
+  if (next.holds.length > 0 || tokenFor(record, tally) === last.token) return next;
+  // Deletions that were watched start no hold, so they prolong one only once. On a busy hub it would never end.
+  if (ended.every(({ cause, partial }) => cause === 'leftOver' && !partial)) return next;
+  const rest = unlisted(next, tally);
+  return rest.length === 0 ? next : withHold(next, holdFor(next, tally, rest, 'leftOver'));
+}
+
+/** Other controllers than those that counted cannot see what else has become unwanted, and would free that too. */
+function mayRelease({ by }: Tally, hold: Hold): boolean {
+  return by.some((controller) => hold.by.length === 0 || hold.by.includes(controller));
+}
+
+/** Forgets released deliveries that no longer need their release, so that it cannot serve a later loss. */
+function withoutStaleReleases(record: HoldRecord, { unwanted, unjudged, wantedAgain }: Tally): HoldRecord {
+  const { holds, freed } = record;
+  if (freed.empty) return record;
+  // While a hold stands, a direct member still needs the release after its works have let go.
+  const needed = holds.length > 0 || [...unwanted, ...unjudged].some((delivery) => freed.has(delivery));
+  return { ...record, freed: needed ? freed.without(wantedAgain) : NO_HOLD.freed };
+}

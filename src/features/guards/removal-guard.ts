@@ -1,0 +1,293 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
+import type { Labels, Metadata } from '../../api/object.js';
+import { IDENTITY_NAMESPACE, NAMESPACES } from '../../api/well-known.js';
+import type { AnyCache, Hub } from '../../cache/caches.js';
+import { backoffMs } from '../../util/backoff.js';
+import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
+import type { Delivery } from '../../model/delivery-set.js';
+import {
+  holdMessage,
+  NO_HOLD,
+  parseHoldRecord,
+  provisionalMessage,
+  releasedTokens,
+  type HoldRecord,
+} from './hold-record.js';
+import { decideHold, withKnownHolds, withoutHolds } from './hold-rules.js';
+import { controllersOf, isHoldReported, standingOf, takesHeldAlong, tallyOf } from './hold-tally.js';
+
+// A type whose list hangs must not hold every removal for ever. It is counted again when it does arrive.
+const SETTLE_MS = 5_000;
+const REVIEW_MS = 100;
+// Reviewing takes at most about one part in this many of the time.
+const REST_PER_REVIEW = 10;
+const MOST_REST_MS = 5_000;
+// A server that is restarting refuses for a moment, which is not worth a write to every policy.
+const QUIET_FAILURES = 3;
+const THE_RECORD = `Namespace ${IDENTITY_NAMESPACE} of the WDS`;
+
+/**
+ * Holds every removal when a start or a relist finds most of what was delivered unwanted, as after a bad restore.
+ * The hold is stored on the WDS, so each replica obeys the same one. Any of them may change it, on the version read.
+ */
+export class RemovalGuard {
+  /** What this replica obeys. It is ahead of the stored record while that cannot be written. */
+  private record = NO_HOLD;
+  /** The message of a hold that lasts only until the rest can be judged, and is not stored. */
+  private provisional: string | undefined;
+  /** `kube-system` as last read or written. */
+  private stored: Metadata | undefined;
+  /** Why the record cannot be written. */
+  private unstored: string | undefined;
+  /** Why the record cannot be read. */
+  private unreadable: string | undefined;
+  /** The last count under a hold could not judge everything, so what the next one finds belongs to the same loss. */
+  private lossGoesOn = false;
+  /** Nothing is removed from the moment that a count or a changed record is due, until it has been dealt with. */
+  private closed = true;
+  /**
+   * What the next review is for. `count` may start a hold; `record`: the stored one has changed; `read`: the release
+   * annotation has, or a read failed; `review`: the caches have.
+   */
+  private readonly due = { count: false, record: false, read: false, review: false };
+  /** Caches whose list is under way. They may still show what has been lost. */
+  private readonly lagging = new Set<AnyCache>();
+  private running: Promise<void> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private restMs = REVIEW_MS;
+  private failures = 0;
+  private readonly reads = pLimit(1);
+  private nextRead: Promise<Metadata> | undefined;
+
+  constructor(
+    private readonly hub: Hub,
+    private readonly onChange: () => void,
+  ) {
+    hub.ownCrds.onChange = (): void => this.recount();
+    hub.onIdentityRead = (annotations): void => this.observe(annotations);
+  }
+
+  /** Why removals are held, and how to release them. */
+  get reason(): string | undefined {
+    if (this.hub.settings.holdRemovals)
+      return 'Removals are held by --hold-removals. Restart without it to release them.';
+    const message = holdMessage(this.record.holds);
+    return message === undefined ? (this.provisional ?? this.unreadable) : (this.unstored ?? '') + message;
+  }
+
+  /** True while it is held by a count, and not only by the flag. */
+  get tripped(): boolean {
+    return this.record.holds.length > 0 || this.provisional !== undefined;
+  }
+
+  get permits(): boolean {
+    return this.isOpen && !this.tripped;
+  }
+
+  /** As `permits`, or else a release has freed some deliveries while others stay held. */
+  get permitsSome(): boolean {
+    return this.isOpen && (!this.tripped || !this.record.freed.empty);
+  }
+
+  /** False while it has yet to find out whether removals are held. */
+  get decided(): boolean {
+    return !this.closed;
+  }
+
+  private get isOpen(): boolean {
+    return !this.closed && !this.hub.settings.holdRemovals;
+  }
+
+  permitsRemovalOf(delivery: Delivery | undefined): boolean {
+    if (this.permits) return true;
+    const { freed } = this.record;
+    return this.isOpen && delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.hub, delivery, freed);
+  }
+
+  /** Why a deletion must wait, as far as this replica knows. Only a delivery can have been released by itself. */
+  reasonToHold(delivery?: Delivery): string | undefined {
+    return this.permitsRemovalOf(delivery) ? undefined : (this.reason ?? 'Deliveries are being counted.');
+  }
+
+  /** As `reasonToHold`, after a consistent read of the stored hold: this replica's watch of it may be late. */
+  async confirmedReasonToHold(delivery?: Delivery): Promise<string | undefined> {
+    // A count is soon over, and waiting for it spares a status that would say so.
+    if (this.closed && this.reason === undefined) await withinSettling(this.running);
+    if (!this.permitsRemovalOf(delivery)) return this.reasonToHold(delivery);
+    try {
+      const { uid, annotations } = await this.read();
+      if (uid !== this.hub.identity) return 'The WDS is no longer the hub that it was.';
+      this.observe(annotations);
+    } catch (error) {
+      return unreadableMessage(error);
+    }
+    return this.reasonToHold(delivery);
+  }
+
+  /** Closes the guard at once, and opens it again if the count allows. */
+  recount(): void {
+    this.closed = this.due.count = true;
+    this.run();
+  }
+
+  /** Takes the annotations of `kube-system` from a watch or a read. They may be stale, so they only prompt a read. */
+  observe(annotations: Labels | undefined): void {
+    const differs = (key: string): boolean => annotations?.[key] !== this.stored?.annotations?.[key];
+    if (differs(HELD_REMOVALS)) this.closed = this.due.record = true;
+    else if (differs(RELEASE_REMOVALS)) this.due.read = true;
+    else return;
+    this.run();
+  }
+
+  /** Call after any change: it may have ended a hold, or the need for a release. */
+  reviewSoon(): void {
+    if (this.tripped || !this.record.freed.empty) this.reviewAfter(this.restMs);
+  }
+
+  private reviewAfter(delayMs: number): void {
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      this.due.review = true;
+      this.run();
+    }, delayMs).unref();
+  }
+
+  private run(): void {
+    this.running ??= this.reviewUntilStill();
+  }
+
+  private async reviewUntilStill(): Promise<void> {
+    const { hub, due } = this;
+    await nextTurn();
+    // Until both are listed everything looks unwanted. Their first lists start a count.
+    while (Object.values(due).includes(true) && hub.policies.synced && hub.bindings.synced && !hub.wds.closed.aborted) {
+      const [asked, before] = [{ ...due }, this.summary()];
+      Object.assign(due, { count: false, record: false, read: false, review: false });
+      try {
+        // Another cluster at the same address would make everything look unwanted. The guard then stays closed.
+        if ((await this.review(asked)) === 'otherHub') return void (this.closed = true);
+        this.unreadable = undefined;
+        this.closed = due.count || due.record;
+      } catch (error) {
+        Object.assign(due, { count: due.count || asked.count, record: due.record || asked.record, read: true });
+        this.failures += 1;
+        if (this.failures > QUIET_FAILURES && this.closed) this.unreadable ??= unreadableMessage(error);
+      }
+      if (this.summary() !== before) this.onChange();
+      if (this.failures > 0 && due.read) await sleep(backoffMs(this.failures, { maxMs: 1_000 }), 0, { ref: false });
+    }
+    this.running = undefined;
+  }
+
+  private summary(): string {
+    return JSON.stringify([this.closed, this.reason, this.tripped, this.record.freed.size]);
+  }
+
+  private async review(asked: RemovalGuard['due']): Promise<'done' | 'otherHub'> {
+    const { hub } = this;
+    const counts = controllersOf(hub).length > 0;
+    const crds = asked.count && counts ? await withinSettling(hub.ownCrds.readAll()) : undefined;
+    if (asked.count) await withinSettling(this.settle());
+    const stored = asked.count || asked.record || asked.read || !this.stored ? await this.read() : this.stored;
+    if (stored.uid !== hub.identity) return 'otherHub';
+    const known = this.recordIn(stored, counts);
+    const standings = await Promise.all(known.holds.map((hold) => standingOf(hub, hold).catch(() => 'unconfirmed')));
+    const base = withoutHolds(
+      known,
+      known.holds.filter((_, index) => standings[index] === 'over'),
+    );
+    const counting = asked.count || this.provisional !== undefined;
+    const startedAt = performance.now();
+    const tally = await tallyOf(hub, base, crds, (cache) => this.lagging.has(cache) || cache.failure !== undefined);
+    // A list came in while it counted, so the tally is of no one moment.
+    if (this.due.count) return 'done';
+    const goesOn = counting && (this.lossGoesOn || isHoldReported(hub, withKnownHolds(base, this.record.holds)));
+    const cause = tally.lostCrd ?? (goesOn ? 'relist' : undefined);
+    // Without the works, nothing would seem left to release or to hold.
+    const blind = hub.transports && !hub.works.synced;
+    const released = blind ? [] : releasedTokens(stored.annotations);
+    const { record, provisional } = decideHold(base, tally, { counting, cause, released });
+    this.restMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * REST_PER_REVIEW), MOST_REST_MS);
+    const written = counts ? await this.store(stored, record) : stored;
+    if (written === 'conflict') {
+      Object.assign(this.due, { count: this.due.count || asked.count, record: true });
+      return 'done';
+    }
+    if (asked.count) this.lossGoesOn = (goesOn || base.holds.length > 0) && (blind || tally.unjudged.length > 0);
+    this.adopt(written, record, provisional && provisionalMessage(provisional, tally.unjudged.length));
+    crds?.accept();
+    const unfinished = this.unstored !== undefined || standings.includes('unconfirmed');
+    this.failures = unfinished ? this.failures + 1 : 0;
+    if (unfinished) this.reviewAfter(backoffMs(this.failures, { maxMs: MOST_REST_MS }));
+    return 'done';
+  }
+
+  /** Resolves when every informer has a watch open, or has just tried and failed. */
+  private async settle(): Promise<void> {
+    const settling = this.hub.caches().map(async (cache) => {
+      this.lagging.add(cache);
+      await cache.refresher?.settle();
+      this.lagging.delete(cache);
+      if (this.provisional !== undefined) this.reviewSoon();
+    });
+    await Promise.all(settling);
+  }
+
+  /**
+   * A hold that has ended leaves its token in the record. One that is only missing still stands: it was never stored,
+   * or was taken off, or a restore has brought back an older record.
+   */
+  private recordIn({ annotations }: Metadata, counts: boolean): HoldRecord {
+    const text = annotations?.[HELD_REMOVALS];
+    if (text === this.stored?.annotations?.[HELD_REMOVALS]) return this.record;
+    return withKnownHolds(parseHoldRecord(text), counts ? this.record.holds : []);
+  }
+
+  private async store(stored: Metadata, record: HoldRecord): Promise<Metadata | 'conflict'> {
+    const text = JSON.stringify(record);
+    const { uid, resourceVersion, name, annotations } = stored;
+    try {
+      const patch = { metadata: { uid, resourceVersion, annotations: { [HELD_REMOVALS]: text } } };
+      const same =
+        text === annotations?.[HELD_REMOVALS] || text === JSON.stringify(parseHoldRecord(annotations?.[HELD_REMOVALS]));
+      const written = same ? stored : (await this.hub.wds.mergePatch(NAMESPACES, { name }, patch)).metadata;
+      this.unstored = undefined;
+      return written;
+    } catch (error) {
+      if (isConflict(error)) return 'conflict';
+      const refused = error instanceof ApiError && error.status === 403;
+      const cause = refused ? `Grant Bindery "patch" on ${THE_RECORD}.` : messageOf(error).slice(0, 200);
+      this.unstored ??= `The hold cannot be stored, so only the policies' conditions record it. ${cause} `;
+      return stored;
+    }
+  }
+
+  private adopt(stored: Metadata, record: HoldRecord, provisional: string | undefined): void {
+    const before = holdMessage(this.record.holds) ?? this.provisional;
+    Object.assign(this, { stored, record, provisional });
+    const message = holdMessage(record.holds) ?? provisional;
+    if (message === before) return;
+    if (message === undefined) this.hub.log.info('Removals are no longer held');
+    else this.hub.log.warn((this.unstored ?? '') + message);
+  }
+
+  /** Callers share a request that has not been sent yet, so that many deletions cost few. */
+  private read(): Promise<Metadata> {
+    return (this.nextRead ??= this.reads(async () => {
+      this.nextRead = undefined;
+      const found = await this.hub.wdsReader.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      if (found === undefined) throw new Error('it does not exist');
+      return found.metadata;
+    }));
+  }
+}
+
+function withinSettling<T>(work: Promise<T> | undefined): Promise<T | undefined> {
+  return Promise.race([work, sleep(SETTLE_MS, undefined, { ref: false })]);
+}
+
+function unreadableMessage(error: unknown): string {
+  return `Removals are held until ${THE_RECORD}, where a hold is stored, can be read: ${messageOf(error)}`;
+}

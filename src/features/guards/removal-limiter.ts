@@ -1,0 +1,147 @@
+import { describe, refOfKey } from '../../api/identity.js';
+import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../../api/marks.js';
+import type { Metadata } from '../../api/object.js';
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import { isLoading } from '../../controllers/policy/diagnosis.js';
+import type { RemovalLimit } from '../../model/policy/options.js';
+import type { Records } from '../../controllers/policy/records.js';
+import type { Selection } from '../../stages/select/selection.js';
+import type { Hub } from '../../cache/caches.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { Recheck } from '../../runtime/requeue.js';
+import { count, someOf } from '../../util/text.js';
+import { censusOf, deliveriesOf } from './deliveries.js';
+import type { Delivery } from '../../model/delivery-set.js';
+import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
+import { replacementsOf } from './replacements.js';
+
+// A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
+const QUIET_MS = 400;
+const LONGEST_WAIT_MS = 10_000;
+const COUNT_AFTER_MS = 20;
+// Counting takes at most one part in this many of the time.
+const REST_PER_COUNT = 20;
+
+/** Only the binding controller counts. A transport that runs apart from it gets a Binding that is limited already. */
+export function limitIn({ resolves }: Hub, { guards }: Claim): RemovalLimit | undefined {
+  return resolves ? guards.limit : undefined;
+}
+
+/** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
+export class RemovalLimiter {
+  /** Why removals are held, and how to release them. */
+  reason: string | undefined;
+  private waiting: { removals: number; since: number; changedAt: number } | undefined;
+  private phase: 'counted' | 'resting' | 'due' = 'due';
+  private changedSinceCount = true;
+  private restMs = COUNT_AFTER_MS;
+  private readonly recheck: Recheck;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly selection: Selection,
+    private readonly records: Records,
+    private readonly onCount: () => void,
+  ) {
+    this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
+  }
+
+  private get limit(): RemovalLimit | undefined {
+    return limitIn(this.at.hub, this.selection.claim);
+  }
+
+  /** False until it is known whether what waits will be held. */
+  get decided(): boolean {
+    const nothingWaits = !this.changedSinceCount && this.waiting === undefined;
+    return this.limit === undefined || nothingWaits || this.reason !== undefined;
+  }
+
+  /** Whether everything that is unwanted just now has leave to go. */
+  permits(): boolean {
+    if (this.limit === undefined) return true;
+    const { hub } = this.at;
+    if (this.reason !== undefined || (hub.transports && !hub.works.synced)) return false;
+    return this.census().unwanted.every((delivery) => isLetGo(this.records.policy?.metadata, delivery));
+  }
+
+  touch(): void {
+    this.changedSinceCount = true;
+    if (this.phase === 'counted' && this.limit) this.countAfter(this.restMs);
+    else if (this.phase === 'counted') this.phase = 'due';
+  }
+
+  advance(): void {
+    const { hub } = this.at;
+    const { selection, records } = this;
+    const { policy } = records;
+    const { limit } = this;
+    const { suspended, orphans } = selection.claim.guards;
+    if (this.phase !== 'due' || !records.policyLane.free) return;
+    if (limit === undefined || policy === undefined || suspended || (orphans && selection.claim.source === 'none')) {
+      if (policy && hub.resolves && limit === undefined) this.store(policy.metadata, undefined, undefined);
+      return this.conclude(undefined, undefined);
+    }
+    if (selection.busy || isLoading(hub, selection.claim) || (hub.transports && !hub.works.synced)) return;
+    const now = performance.now();
+    const census = this.census();
+    const reckoning = reckon(policy.metadata, limit, census, Date.now());
+    const { ledger, approved, waiting } = reckoning;
+    this.restMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * REST_PER_COUNT);
+    const same = this.waiting?.removals === waiting.length ? this.waiting : undefined;
+    const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
+    this.conclude(
+      waiting.length > 0 ? burst : undefined,
+      ledger.held ? holdMessage(policy.metadata, reckoning, replacementsOf(hub, this.at.name).length > 0) : undefined,
+    );
+    if (census.unsure || census.unwanted.length > 0) this.recheck.arm(census.total);
+    const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
+    const approvedText = approved.empty ? undefined : JSON.stringify(approved);
+    if (waiting.length === 0 || ledger.held || quietInMs <= 0) {
+      return this.store(policy.metadata, ledgerText(ledger), approvedText);
+    }
+    const stored = storedIn(policy.metadata).ledger;
+    if (!limit.percent || stored.base !== undefined) return this.countAfter(quietInMs);
+    // The limit came with this very change, whose additions are about to land.
+    this.store(policy.metadata, ledgerText({ ...stored, base: census.total }), approvedText);
+  }
+
+  private census(): ReturnType<typeof censusOf> {
+    const { hub, name } = this.at;
+    const { entries, destinations } = this.selection;
+    const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);
+    const census = censusOf(hub, deliveriesOf(hub, name), isSelected);
+    return { ...census, unwanted: [...census.unwanted, ...replacementsOf(hub, name).filter(isSelected)] };
+  }
+
+  private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
+    const changed = reason !== this.reason || (waiting === undefined) !== (this.waiting === undefined);
+    Object.assign(this, { waiting, reason, changedSinceCount: false, phase: 'counted' });
+    if (changed) this.onCount();
+  }
+
+  private countAfter(delayMs: number): void {
+    this.phase = 'resting';
+    this.at.io.after(delayMs, () => (this.phase = 'due'));
+  }
+
+  private store({ annotations }: Metadata, ledger: string | undefined, approved: string | undefined): void {
+    if (annotations?.[REMOVALS] === ledger && annotations?.[APPROVED_REMOVALS] === approved) return;
+    this.records.annotatePolicy({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
+    // Whatever becomes of the write, it is counted again.
+    this.phase = 'due';
+  }
+}
+
+function holdMessage(policy: Metadata, { waiting, recent, allowed, ledger }: Reckoning, replaces: boolean): string {
+  const objects = [...new Set(waiting.map(({ key }) => key))].sort().map((key) => describe(refOfKey(key)));
+  const clusters = [...new Set(waiting.map(({ cluster }) => cluster))].sort();
+  const earlier = recent > 0 ? `, after ${recent} in the ${WINDOW_MS / 60_000} minutes before,` : '';
+  const limit = `the limit of ${allowed} (${MAX_REMOVALS}: ${policy.annotations?.[MAX_REMOVALS]?.slice(0, 20)})`;
+  const cause = ledger.reviewed ? ' came too late for the last approval' : `${earlier} would pass ${limit}`;
+  const toKeep = policy.deletionTimestamp ? `Annotate ${ON_DELETE}=orphan to keep them` : 'Select them again';
+  return (
+    `${count(waiting.length, 'removal')}${cause}, so ${someOf(objects)} stay on ${someOf(clusters)}. ` +
+    (replaces ? 'An object that must be deleted and made anew counts as a removal. ' : '') +
+    `${toKeep}, or review and release them with: bindery approve ${policy.name}`
+  );
+}

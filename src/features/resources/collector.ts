@@ -1,0 +1,121 @@
+import type { KubeObject, ResourceType } from '../../api/object.js';
+import { CONFIG_MAPS, SECRETS } from '../../api/well-known.js';
+import { idOf, nameOf, show } from '../../model/object-id.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { ListOptions } from '../../kube/client.js';
+import { isConflict, isNotFound, messageOf } from '../../kube/errors.js';
+import type { Behaviour } from '../../runtime/behaviour.js';
+import { Lane } from '../../runtime/task.js';
+import { Recheck } from '../../runtime/requeue.js';
+import { isLostSince } from '../../verify/own-crds.js';
+import { COLLECTABLE, isOn, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
+import type { Site } from './resource-caches.js';
+
+const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
+const USERS = [
+  ...['deployments', 'statefulsets', 'daemonsets'].map((resource) => ({ group: 'apps', version: 'v1', resource })),
+  ...['jobs', 'cronjobs'].map((resource) => ({ group: 'batch', version: 'v1', resource })),
+  { group: '', version: 'v1', resource: 'pods' },
+];
+const PROMETHEUSES = { group: 'monitoring.coreos.com', version: 'v1', resource: 'prometheuses' };
+
+/** Deletes the target's ConfigMaps and Secrets that are labelled as collectable, once nothing refers to them. */
+export class Collector implements Behaviour<undefined> {
+  private readonly lane: Lane;
+  private readonly recheck: Recheck;
+  private rounds = 0;
+  private stopped = false;
+  private firstCrd: string | undefined;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly site: Site,
+  ) {
+    this.lane = new Lane(at.io);
+    this.recheck = new Recheck(at.io, at.onNextChange, () => undefined);
+  }
+
+  receive(): void {
+    // It works by the clock alone.
+  }
+
+  advance(): void {
+    if (!this.lane.free) return;
+    if (!this.at.guard.permits) return this.recheck.arm(0);
+    this.lane.run(this.collect(), () => {
+      this.rounds += 1;
+      this.lane.rest(this.site.settings.garbageCollectorPeriodMs);
+    });
+  }
+
+  inspect(): ReturnType<Behaviour<undefined>['inspect']> {
+    const { lane, rounds } = this;
+    const phase = lane.running ? 'collecting' : lane.free ? 'held' : 'idle';
+    return { phase, state: { rounds, problems: [lane.error].filter(Boolean) } };
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  /** References are listed after the candidates, and all of them before anything is deleted. */
+  private async collect(): Promise<void> {
+    const { site, at } = this;
+    const bornBefore = Date.now() - site.settings.garbageCollectorMinAgeMs;
+    const candidates: { type: ResourceType; object: KubeObject }[] = [];
+    for (const type of [CONFIG_MAPS, SECRETS]) {
+      for await (const object of this.all(type, { labelSelector: COLLECTABLE.join('='), metadataOnly: true })) {
+        const { creationTimestamp = '', deletionTimestamp } = object.metadata;
+        if (deletionTimestamp || isOn(object.metadata, 'keep-object')) continue;
+        if (Date.parse(creationTimestamp) < bornBefore) candidates.push({ type, object });
+      }
+    }
+    const used = candidates.length > 0 ? await this.references() : new Set<string>();
+    // Read last: the ManagedResources that referred to a candidate, or listed it, may have gone with their CRD.
+    const crd = await at.hub.ownCrds.read(MANAGED_RESOURCES);
+    if (crd === 'lost') return;
+    this.firstCrd ??= crd.uid;
+    for (const { type, object } of candidates) {
+      const named = nameOf(object);
+      if (crd.uid !== this.firstCrd && isLostSince(crd, object.metadata.creationTimestamp)) continue;
+      // One that a ManagedResource lists would only be made again.
+      if (used.has(idOf(named)) || site.listing(idOf(named)).length > 0) continue;
+      if ((await at.guard.confirmedReasonToHold()) !== undefined || this.stopped) return;
+      try {
+        await site.target.client.delete(type, named, object.metadata);
+        at.io.note(`Deleted ${show(named)}: nothing refers to it`);
+      } catch (error) {
+        if (!isConflict(error) && !isNotFound(error)) at.io.fail(messageOf(error));
+      }
+    }
+  }
+
+  private async references(): Promise<Set<string>> {
+    const used = new Set<string>();
+    const add = (kind: string, { metadata: { namespace = '' } }: KubeObject, name: string): void =>
+      void used.add(idOf({ apiVersion: 'v1', kind, namespace, name }));
+    const addAnnotated = (user: KubeObject): void => {
+      for (const [key, name] of Object.entries(user.metadata.annotations ?? {})) {
+        const kind = REFERENCE.exec(key)?.[1];
+        if (kind !== undefined) add(kind === 'secret' ? 'Secret' : 'ConfigMap', user, name);
+      }
+    };
+    for (const type of USERS) for await (const user of this.all(type, { metadataOnly: true })) addAnnotated(user);
+    const catalog = await this.site.target.rediscover();
+    // The target need not have these types. If their group does not answer, the list fails and nothing is deleted.
+    const ifServed = (type: typeof PROMETHEUSES, options: ListOptions): AsyncIterable<KubeObject> | [] => {
+      const served = catalog.find(type) ?? (catalog.failedGroups.has(type.group) ? type : undefined);
+      return served ? this.all(served, options) : [];
+    };
+    for await (const user of ifServed(PROMETHEUSES, { metadataOnly: true })) addAnnotated(user);
+    for await (const user of ifServed(MANAGED_RESOURCES, {})) {
+      addAnnotated(user);
+      for (const name of secretNamesOf(resourceFrom(user))) add('Secret', user, name);
+    }
+    return used;
+  }
+
+  private async *all(type: (typeof USERS)[number], options: ListOptions): AsyncGenerator<KubeObject> {
+    for await (const { items } of this.site.target.client.list(type, options)) yield* items;
+  }
+}

@@ -1,0 +1,150 @@
+import type { Finding } from '../../api/conditions.js';
+import type { KubeObject } from '../../api/object.js';
+import type { Applier } from '../../apply/applier.js';
+import type { Result } from '../../apply/action.js';
+import { show, type Named } from '../../model/object-id.js';
+import { someOf } from '../../util/text.js';
+import { isOn, type ManagedResource } from './api.js';
+import { whyProgressing, whyUnhealthy } from '../../model/health.js';
+import type { OldPods } from './old-pods.js';
+import type { Plan, Wanted } from './plan.js';
+import type { Obstacle } from './sources.js';
+
+const MOST_NAMED = 5;
+
+type Found = (status: Finding['status'], reason: string, message: string) => Finding;
+
+const finder =
+  (type: string): Found =>
+  (status, reason, message) => ({ type, status, reason, message });
+const applied = finder('ResourcesApplied');
+const healthy = finder('ResourcesHealthy');
+const progressing = finder('ResourcesProgressing');
+
+export interface Outcome {
+  readonly object: Named;
+  /** None while its removal is held. */
+  readonly result: Result | undefined;
+}
+
+function unchecked(message: string): Finding[] {
+  return [healthy, progressing].map((found) => found('Unknown', 'ChecksPending', message));
+}
+
+export function whileIgnored(): Finding[] {
+  const words = ['ManagedResourceIgnored', 'The annotation resources.gardener.cloud/ignore is set.'] as const;
+  return [applied('True', ...words), healthy('True', ...words), progressing('False', ...words)];
+}
+
+export function whileApplying(): Finding[] {
+  const message = 'The objects are being applied.';
+  return [applied('Progressing', 'ApplyProgressing', message), ...unchecked(message)];
+}
+
+export function whileObstructed({ reason, message }: Obstacle): Finding[] {
+  const stopped = 'Nothing is applied or pruned meanwhile.';
+  return [applied('False', reason, `${message}. ${stopped}`), ...unchecked('The objects are not known.')];
+}
+
+const BEING_REMOVED = ['DeletionPending', 'The objects are being removed.'] as const;
+
+/** `keepsApplied` is for a deletion that leaves the objects, which are then still as they were applied. */
+export function whileClearing(
+  removals: readonly Outcome[],
+  hold: string | undefined,
+  keepsApplied: boolean,
+): Finding[] {
+  const gone = applied('Progressing', 'DeletionPending', 'This class has let go of the objects.');
+  return [
+    ...(keepsApplied ? [] : [removalFinding(removals, hold) ?? gone]),
+    healthy('False', ...BEING_REMOVED),
+    progressing('True', ...BEING_REMOVED),
+  ];
+}
+
+/** Whether the stored conditions are those of `whileClearing`. */
+export function saysClearing({ status }: ManagedResource): boolean {
+  const { type, reason } = healthy('False', ...BEING_REMOVED);
+  return status.conditions?.some((condition) => condition.type === type && condition.reason === reason) ?? false;
+}
+
+export function whileServing(
+  { wanted, unknown }: Plan,
+  applier: Applier,
+  oldPods: OldPods,
+  removals: readonly Outcome[],
+  hold: string | undefined,
+): Finding[] {
+  const outcomes = [...wanted].map(([id, { object }]) => ({ object, result: applier.result(id) }));
+  const failures = outcomes.filter(({ result }) => result?.state === 'failed');
+  const first =
+    failures.length === 0
+      ? (removalFinding(removals, hold) ?? applied('True', 'ApplySucceeded', 'All objects are applied.'))
+      : failures.some(isStuck)
+        ? applied('False', 'ApplyFailed', list(failures.filter(isStuck)))
+        : applied('Progressing', 'ApplyProgressing', list(failures));
+  const kinds = [...new Set(unknown.map(({ apiVersion, kind }) => `${apiVersion} ${kind}`))];
+  const advice = 'correct the manifest, or install the CRD';
+  const unpruned = `Nothing is pruned while the cluster does not serve ${someOf(kinds)}; ${advice}.`;
+  const message = kinds.length > 0 && removals.length > 0 ? `${first.message} ${unpruned}` : first.message;
+  return [{ ...first, message }, ...healthFindings(wanted, applier, oldPods, first.status === 'True')];
+}
+
+function removalFinding(removals: readonly Outcome[], hold: string | undefined): Finding | undefined {
+  if (removals.length === 0) return undefined;
+  if (removals.some(isStuck)) return applied('False', 'DeletionFailed', list(removals.filter(isStuck)));
+  return applied('Progressing', 'DeletionPending', [list(removals), hold].filter(Boolean).join(' '));
+}
+
+function isStuck({ result }: Outcome): boolean {
+  return result?.state === 'failed' && result.reason !== 'Waiting';
+}
+
+function list(outcomes: readonly Outcome[]): string {
+  const lines = outcomes.slice(0, MOST_NAMED).map(({ object, result }) => {
+    if (result?.state === 'failed') return `${show(object)}: ${result.message}.`;
+    if (result?.state !== 'deleting') return `${show(object)} is to be deleted.`;
+    return `${show(object)} waits for ${result.live.metadata.finalizers?.join(', ') ?? 'its contents to go'}.`;
+  });
+  return [...lines, ...(outcomes.length > MOST_NAMED ? [`And ${outcomes.length - MOST_NAMED} more.`] : [])].join(' ');
+}
+
+/** Trouble is told at once, but all is well only once everything is applied and pruned. */
+function healthFindings(
+  wanted: ReadonlyMap<string, Wanted>,
+  applier: Applier,
+  oldPods: OldPods,
+  isApplied: boolean,
+): Finding[] {
+  let uncounted = false;
+  let sick: Finding | undefined;
+  let rolling: Finding | undefined;
+  for (const [id, { object, manifest }] of wanted) {
+    const live = liveOf(id, applier);
+    if (live === 'ran' || isOn(manifest.metadata, 'skip-health-check')) continue;
+    if (live === 'unwatched') return unchecked(`${show(object)} cannot be seen.`);
+    if (live === 'unseen') {
+      sick ??= healthy('False', `${object.kind}Missing`, `${show(object)} is missing.`);
+    } else if (!isOn(live.metadata, 'skip-health-check')) {
+      const [illness, unfinished] = [whyUnhealthy(live), whyProgressing(live)];
+      const pods = unfinished === undefined ? oldPods.countFor(live) : { why: unfinished };
+      uncounted ||= pods === 'uncounted';
+      const rollout = pods === 'uncounted' ? undefined : pods.why;
+      if (illness) sick ??= healthy('False', `${object.kind}Unhealthy`, `${show(object)} is unhealthy: ${illness}.`);
+      if (rollout) rolling ??= progressing('True', `${object.kind}Progressing`, `${show(object)}: ${rollout}.`);
+    }
+  }
+  const pending = ['Unknown', 'ChecksPending', 'Not all objects are applied or pruned yet.'] as const;
+  sick ??= isApplied ? healthy('True', 'ResourcesHealthy', 'All objects are healthy.') : healthy(...pending);
+  if (!isApplied) rolling ??= progressing(...pending);
+  // The stored condition stands until the Pods are counted, so that a restart writes nothing.
+  if (!uncounted) rolling ??= progressing('False', 'ResourcesRolledOut', 'All objects have rolled out.');
+  return rolling ? [sick, rolling] : [sick];
+}
+
+function liveOf(id: string, applier: Applier): KubeObject | 'ran' | 'unseen' | 'unwatched' {
+  const result = applier.result(id);
+  if (result?.state === 'applied' && result.live === undefined) return 'ran';
+  if (result?.state === 'failed' && result.reason === 'NotServed') return 'unseen';
+  return (result && 'live' in result ? result.live : undefined) ?? applier.seen(id);
+}

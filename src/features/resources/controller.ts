@@ -1,0 +1,234 @@
+import { Applier } from '../../apply/applier.js';
+import type { Result, Wish } from '../../apply/action.js';
+import { idOf } from '../../model/object-id.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Behaviour } from '../../runtime/behaviour.js';
+import { Recheck } from '../../runtime/requeue.js';
+import { isOn, OPERATION, type Entry, type ManagedResource } from './api.js';
+import { saysClearing, whileApplying, whileClearing, whileIgnored, whileObstructed, whileServing } from './conditions.js';
+import { inventoryOf, namedBy } from './inventory.js';
+import { JobRuns } from './job-runs.js';
+import { OldPods } from './old-pods.js';
+import type { Plan, Wanted } from './plan.js';
+import { Planner } from './planner.js';
+import { Recorder } from './recorder.js';
+import { Releaser } from './releaser.js';
+import { isHeld, isOwnFinalizer, roleOf, type Role } from './role.js';
+import { Rules } from './rules.js';
+import type { Site } from './resource-caches.js';
+import { Obstacle } from './sources.js';
+
+export interface ResourceNews {
+  secrets: boolean;
+}
+
+/** What the applier's goals were set from. There is no plan unless it is serving. */
+interface Basis {
+  readonly resource: ManagedResource;
+  readonly role: Role;
+  readonly plan: Plan | undefined;
+  readonly mayRemove: boolean;
+}
+
+/** Serves one ManagedResource: applies what its Secrets hold, prunes the rest of its inventory, and reports. */
+export class Manager implements Behaviour<ResourceNews> {
+  private readonly planner: Planner;
+  private readonly recorder: Recorder;
+  private readonly rules: Rules;
+  private readonly applier: Applier;
+  private readonly recheck: Recheck;
+  private readonly oldPods: OldPods;
+  private readonly releaser: Releaser;
+  private readonly jobs = new JobRuns();
+  private basis: Basis | undefined;
+  private ids = new Set<string>();
+  /** The entries of the inventory that are to be removed. */
+  private unwanted = new Map<string, Entry>();
+  /** The inventory lacks a wanted object, or the status is for an earlier plan or role. */
+  private unannounced = false;
+  private reportDue = true;
+  private readonly wake = (): void => this.at.io.soon(() => undefined);
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly site: Site,
+  ) {
+    const { io, name } = at;
+    const reportSoon = (): void => void (this.reportDue = true);
+    this.planner = new Planner(io, site, reportSoon);
+    this.recorder = new Recorder(io, site, reportSoon);
+    this.rules = new Rules(
+      site,
+      at,
+      () => this.planner.confirm(this.basis?.resource, this.basis?.plan),
+      () => this.applier.resync(),
+    );
+    this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
+    this.recheck = new Recheck(io, at.onNextChange, reportSoon);
+    this.oldPods = new OldPods(io, site.target.client, reportSoon);
+    this.releaser = new Releaser(io, site, site.originOf(name));
+    this.scheduleResync();
+  }
+
+  receive({ secrets }: ResourceNews): void {
+    this.planner.stale ||= secrets;
+  }
+
+  advance(): void {
+    const { site, planner, recorder, applier } = this;
+    const resource = site.get(this.at.name);
+    if (resource === undefined) return;
+    const role = roleOf(site.settings.class, resource);
+    const serving = role === 'serving';
+    if (serving && !isHeld(site.settings.class, resource)) {
+      this.follow({ resource, role: 'waiting', plan: undefined, mayRemove: false });
+      site.workers.release(this.wake);
+      if (recorder.lane.free) recorder.hold(resource);
+      return;
+    }
+    if (serving && resource.metadata.annotations?.[OPERATION] === 'reconcile' && recorder.lane.free) {
+      this.resync();
+      recorder.acknowledgeOperation(resource);
+    }
+    const outcome = serving ? planner.outcomeFor(resource) : undefined;
+    const decided = !serving || outcome !== undefined;
+    const plan = outcome instanceof Obstacle ? undefined : outcome;
+    const basis = { resource, role, plan, mayRemove: this.at.guard.permits };
+    if (decided) this.follow(basis);
+    if (!basis.mayRemove && this.unwanted.size > 0) this.recheck.arm(this.unwanted.size);
+
+    const readDue = serving && planner.isDue(resource);
+    if (!readDue && !planner.lane.running && (!decided || applier.idle)) {
+      site.workers.release(this.wake);
+    } else if (site.workers.take(this.wake)) {
+      if (readDue) planner.read(resource);
+      if (decided) applier.advance();
+    }
+
+    if (decided && this.reportDue && recorder.lane.free && (applier.idle || this.unannounced)) {
+      this.reportDue = false;
+      this.oldPods.reset();
+      if (outcome instanceof Obstacle) recorder.report(resource, whileObstructed(outcome));
+      else this.report(basis);
+    }
+    this.oldPods.advance();
+    // An apply that is still under way would put the origin back.
+    if (plan && applier.idle) this.releaser.advance(plan);
+  }
+
+  inspect(): ReturnType<Behaviour<ResourceNews>['inspect']> {
+    const { planner, recorder, applier, site } = this;
+    const resource = site.get(this.at.name);
+    const role = roleOf(site.settings.class, resource);
+    const outcome = resource && planner.outcomeFor(resource);
+    const obstacle = role === 'serving' && outcome instanceof Obstacle ? outcome.message : undefined;
+    const busy = outcome === undefined || !applier.idle || !recorder.lane.free || this.reportDue;
+    const state = {
+      objects: this.basis?.plan?.wanted.size ?? 0,
+      removals: [...this.unwanted.keys()],
+      problems: [...new Set([obstacle, planner.lane.error, recorder.lane.error, this.releaser.lane.error])].filter(
+        Boolean,
+      ),
+    };
+    return { phase: role !== 'serving' ? role : obstacle ? 'blocked' : busy ? 'applying' : 'idle', state };
+  }
+
+  resync(rewrite = false): void {
+    // Unless a read is under way, which would never be used if each outlasted the period.
+    this.planner.stale ||= !this.planner.lane.running;
+    this.applier.resync({ rewrite });
+    this.oldPods.resync();
+  }
+
+  stop(): void {
+    this.applier.stop();
+    this.site.workers.release(this.wake);
+  }
+
+  /** Gives the applier its goals. An object is applied only once the stored inventory lists it. */
+  private follow(basis: Basis): void {
+    const { resource, role, plan, mayRemove } = basis;
+    const { applier, rules, basis: last } = this;
+    if (last?.resource === resource && last.role === role && last.plan === plan && last.mayRemove === mayRemove) return;
+    this.basis = basis;
+    const inventory = inventoryOf(resource);
+    this.jobs.follow(inventory);
+    const prunes = plan !== undefined || (role === 'clearing' && !resource.spec.keepObjects);
+    this.unwanted = new Map(prunes ? [...inventory].filter(([, entry]) => !plan?.mentions(namedBy(entry))) : []);
+    const ids = new Set([...(plan?.wanted.keys() ?? []), ...this.unwanted.keys()]);
+    for (const id of this.ids) if (!ids.has(id)) applier.forget(id);
+    this.ids = ids;
+    const knowsKinds = !plan?.unknown.length;
+    for (const [id, entry] of this.unwanted) {
+      const orphan = isOn(entry, 'keep-object');
+      const due = knowsKinds && (orphan || mayRemove);
+      applier.set(id, due ? { type: 'discard', object: namedBy(entry), orphan } : undefined);
+    }
+    this.reportDue = true;
+    this.unannounced = role === 'clearing' && !saysClearing(resource);
+    if (plan === undefined) return;
+    const { metadata, status } = resource;
+    this.unannounced =
+      status.observedGeneration !== metadata.generation || status.secretsDataChecksum !== plan.checksum;
+    for (const [id, wanted] of plan.wanted) {
+      applier.set(id, inventory.has(id) ? this.wishFor(id, wanted, resource, plan) : undefined);
+      if (inventory.has(id)) continue;
+      rules.newcomers.add(id);
+      this.unannounced = true;
+    }
+  }
+
+  private wishFor(id: string, wanted: Wanted, { spec }: ManagedResource, { revision }: Plan): Wish {
+    return { ...this.rules.wishFor(wanted, spec, revision), had: this.jobs.hasRun(id, wanted) };
+  }
+
+  private heard(id: string, result: Result): void {
+    if (result.state !== 'failed') this.rules.newcomers.delete(id);
+    this.reportDue = true;
+    const { resource, plan } = this.basis ?? {};
+    const wanted = plan?.wanted.get(id);
+    if (result.state !== 'applied' || !resource || !plan || !wanted) return;
+    this.jobs.noteApplied(id, wanted);
+    if (this.jobs.hasRun(id, wanted)) this.applier.set(id, this.wishFor(id, wanted, resource, plan));
+    // Its kind has come to be served, so pruning may go on.
+    this.planner.stale ||= plan.unknown.some((object) => idOf(object) === id);
+  }
+
+  private report({ resource, role, plan }: Basis): void {
+    const { recorder, applier } = this;
+    const remaining = [...this.unwanted]
+      .map(([id, entry]) => ({ entry, object: namedBy(entry), result: applier.result(id) }))
+      .filter(({ result }) => result?.state !== 'gone' && result?.state !== 'left');
+    const resources = [
+      ...[...(plan?.wanted ?? [])].map(([id, wanted]) => this.jobs.entryFor(id, wanted)),
+      ...remaining.map(({ entry }) => entry),
+    ];
+    const hold = this.at.guard.reason;
+    if (plan) {
+      const findings = this.unannounced ? whileApplying() : whileServing(plan, applier, this.oldPods, remaining, hold);
+      recorder.report(resource, findings, { resources, secretsDataChecksum: plan.checksum });
+    } else if (role === 'clearing') {
+      const isDeleted = resource.metadata.deletionTimestamp !== undefined;
+      const isHeldByOthers = resource.metadata.finalizers?.some(
+        (each) => !isOwnFinalizer(this.site.settings.class, each),
+      );
+      // One that outlives this finalizer must not go on reading as healthy. The next class must not inherit an
+      // inventory that may be of another cluster.
+      const isSettled =
+        (isDeleted && !isHeldByOthers) || (inventoryOf(resource).size === 0 && (!isDeleted || saysClearing(resource)));
+      const keepsApplied = isDeleted && resource.spec.keepObjects === true;
+      if (remaining.length === 0 && isSettled) recorder.release(resource);
+      else recorder.report(resource, whileClearing(remaining, hold, keepsApplied), { resources });
+    } else if (role === 'ignoring') {
+      recorder.report(resource, whileIgnored());
+    }
+  }
+
+  private scheduleResync(): void {
+    const { syncPeriodMs, alwaysUpdate } = this.site.settings;
+    this.at.io.after(syncPeriodMs, () => {
+      this.resync(alwaysUpdate);
+      this.scheduleResync();
+    });
+  }
+}

@@ -1,0 +1,104 @@
+import { valueAt } from '../../util/field-path.js';
+import { CRD_KIND, groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
+import type { Target } from '../../apply/target.js';
+import { messageOf } from '../../kube/errors.js';
+import { canonicalJson, encodedBytes } from '../../util/json.js';
+import { compareRevisions } from '../../kube/revision.js';
+import { sum } from '../../util/collections.js';
+import { digest } from '../../util/text.js';
+import { option, type Entry, type ManagedResource } from './api.js';
+import type { Manifest } from '../../kube/yaml/decode.js';
+import { entryFor, identifier } from './inventory.js';
+import { shaped } from './shaping.js';
+import type { Site } from './resource-caches.js';
+import { checksumOf, intentOf, manifestsIn, Obstacle, readSecrets, versionsOf, type Sourced } from './sources.js';
+
+// It is stored in the ManagedResource, and etcd takes no object over 1.5 MiB.
+const MAX_INVENTORY_BYTES = 2 ** 20;
+
+export interface Wanted {
+  readonly object: Named;
+  readonly manifest: Manifest;
+  readonly hash: string;
+  readonly entry: Entry;
+}
+
+/** What one version of a ManagedResource and its Secrets asks for. */
+export interface Plan {
+  readonly intent: string;
+  readonly secretVersions: string;
+  /** The newest version among them. */
+  readonly revision: string;
+  readonly checksum: string;
+  readonly wanted: ReadonlyMap<string, Wanted>;
+  /** Objects of a kind that is neither served nor defined here. Each may be a running object, misspelt. */
+  readonly unknown: readonly Named[];
+  /** Objects with `mode: Ignore`. */
+  readonly ignored: readonly Named[];
+  /** Whether a manifest names the object, be it under an equivalent kind or with `mode: Ignore`. */
+  mentions(object: Named): boolean;
+}
+
+/** Rejects with an Obstacle. The last plan is reused if it was made from the same, and knew every kind. */
+export async function readPlan(site: Site, resource: ManagedResource, last: Plan | undefined): Promise<Plan> {
+  const secrets = await readSecrets(site, resource);
+  const [intent, secretVersions, checksum] = [intentOf(resource), versionsOf(secrets), checksumOf(secrets)];
+  if (last?.intent === intent && last.checksum === checksum && last.unknown.length === 0) {
+    return { ...last, secretVersions };
+  }
+  const found = await manifestsIn(secrets);
+  const place = await placer(site.target, found);
+  const identify = identifier(resource.spec);
+  const mentioned = new Map<string, { where: string; hash: string }>();
+  const wanted = new Map<string, Wanted>();
+  const unknown: Named[] = [];
+  const ignored: Named[] = [];
+  const { forceOverwriteLabels = false, forceOverwriteAnnotations = false } = resource.spec;
+  for (const { manifest: given, where } of found) {
+    const placed = place(given);
+    const object = placed ?? nameOf(given);
+    if (placed === undefined) unknown.push(object);
+    const manifest = shaped(given, resource.spec, site.originOf(resource.key));
+    const hash = digest(canonicalJson([manifest, forceOverwriteLabels, forceOverwriteAnnotations]), 16);
+    const twin = mentioned.get(identify(object));
+    if (twin && twin.hash !== hash) {
+      throw new Obstacle('DecodingFailed', `${where}: ${show(object)} differs from that in ${twin.where}; drop one`);
+    }
+    mentioned.set(identify(object), { where, hash });
+    if (option(manifest.metadata, 'mode') === 'Ignore') ignored.push(object);
+    else wanted.set(idOf(object), { object, manifest, hash, entry: entryFor(object, manifest) });
+  }
+  if (sum(wanted.values(), ({ entry }) => encodedBytes(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
+    const advice = 'split them between several ManagedResources';
+    throw new Obstacle('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
+  }
+  const revision = secrets
+    .map(({ metadata }) => metadata.resourceVersion)
+    .reduce((newest, each) => (compareRevisions(each, newest) > 0 ? each : newest), resource.resourceVersion);
+  const mentions = (object: Named): boolean => mentioned.has(identify(object));
+  return { intent, secretVersions, revision, checksum, wanted, unknown, ignored, mentions };
+}
+
+/**
+ * Names each object as it will be stored: in `default` if it needs a namespace, and in none if it needs none.
+ * Gives undefined for an unknown kind.
+ */
+async function placer(target: Target, found: readonly Sourced[]): Promise<(manifest: Manifest) => Named | undefined> {
+  const defined = new Map<string, boolean>();
+  for (const { manifest } of found.filter((each) => groupKind(each.manifest) === CRD_KIND)) {
+    const read = (...path: string[]): string => String(valueAt(manifest.spec, path));
+    defined.set(`${read('group')}/${read('names', 'kind')}`, read('scope') !== 'Cluster');
+  }
+  const isNamespaced = (manifest: Manifest): boolean | undefined =>
+    defined.get(groupKind(manifest)) ?? target.catalog?.findKind(manifest.apiVersion, manifest.kind)?.namespaced;
+  if (found.some(({ manifest }) => isNamespaced(manifest) === undefined)) {
+    await target.rediscover().catch((error: unknown) => {
+      throw new Obstacle('ApplyFailed', messageOf(error), true);
+    });
+  }
+  return (manifest) => {
+    const [object, namespaced] = [nameOf(manifest), isNamespaced(manifest)];
+    if (namespaced === undefined) return undefined;
+    return { ...object, namespace: namespaced ? object.namespace || 'default' : '' };
+  };
+}

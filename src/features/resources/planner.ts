@@ -1,0 +1,74 @@
+import { Lane, LostRace } from '../../runtime/task.js';
+import type { Io } from '../../runtime/behaviour.js';
+import type { ManagedResource } from './api.js';
+import { readPlan, type Plan } from './plan.js';
+import type { Site } from './resource-caches.js';
+import { intentOf, Obstacle, readResource, readSecrets, versionsOf } from './sources.js';
+
+/** Keeps one ManagedResource's plan up with its spec and its Secrets. */
+export class Planner {
+  readonly lane: Lane;
+  /** The Secrets may have changed since they were read. */
+  stale = true;
+  private known: { readonly intent: string; readonly outcome: Plan | Obstacle } | undefined;
+
+  constructor(
+    private readonly io: Io,
+    private readonly site: Site,
+    private readonly onRead: () => void,
+  ) {
+    this.lane = new Lane(io);
+  }
+
+  /** Undefined until it has been read for this version. An obstacle stands while it is being read again. */
+  outcomeFor(resource: ManagedResource): Plan | Obstacle | undefined {
+    const outcome = this.known?.intent === intentOf(resource) ? this.known.outcome : undefined;
+    return outcome instanceof Obstacle || !(this.stale || this.lane.running) ? outcome : undefined;
+  }
+
+  isDue(resource: ManagedResource): boolean {
+    return this.lane.free && (this.stale || this.known?.intent !== intentOf(resource));
+  }
+
+  read(cached: ManagedResource): void {
+    this.stale = false;
+    this.lane.run(
+      this.readAll(cached),
+      (known) => {
+        const [before, now] = [this.known?.outcome, known?.outcome];
+        this.known = known;
+        if (now instanceof Obstacle && now.passing) {
+          this.stale = true;
+          this.lane.backOff(now.message);
+        } else if (now instanceof Obstacle && !(before instanceof Obstacle && before.message === now.message)) {
+          this.io.fail(now.message);
+        }
+        this.onRead();
+      },
+      () => (this.stale = true),
+    );
+  }
+
+  /** Rejects unless consistent reads show that the ManagedResource, and the Secrets of a plan, are still the same. */
+  async confirm(cached: ManagedResource | undefined, plan: Plan | undefined): Promise<void> {
+    const [resource, secrets] = await Promise.all([
+      cached && readResource(this.site, cached),
+      cached && plan && readSecrets(this.site, cached, true).catch(() => undefined),
+    ]);
+    const sameSecrets = plan === undefined || (secrets !== undefined && versionsOf(secrets) === plan.secretVersions);
+    if (resource && cached && intentOf(resource) === intentOf(cached) && sameSecrets) return;
+    this.stale = true;
+    throw new LostRace(undefined);
+  }
+
+  private async readAll(cached: ManagedResource): Promise<Planner['known']> {
+    const resource = await readResource(this.site, cached);
+    if (resource === undefined) return undefined;
+    const last = this.known?.outcome instanceof Obstacle ? undefined : this.known?.outcome;
+    const outcome = await readPlan(this.site, resource, last).catch((error: unknown) => {
+      if (error instanceof Obstacle) return error;
+      throw error;
+    });
+    return { intent: intentOf(resource), outcome };
+  }
+}

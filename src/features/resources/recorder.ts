@@ -1,0 +1,58 @@
+import { withConditions, type Finding } from '../../api/conditions.js';
+import { writeThrough } from '../../cache/write-through.js';
+import { canonicalJson } from '../../util/json.js';
+import type { Io } from '../../runtime/behaviour.js';
+import { Lane } from '../../runtime/task.js';
+import { MANAGED_RESOURCES, OPERATION, type ManagedResource, type ResourceStatus } from './api.js';
+import { finalizerOf, isOwnFinalizer } from './role.js';
+import type { Site } from './resource-caches.js';
+
+/** Writes a ManagedResource's status and finalizer, each only onto the version that it was decided from. */
+export class Recorder {
+  readonly lane: Lane;
+
+  constructor(
+    io: Io,
+    private readonly site: Site,
+    onFree: () => void,
+  ) {
+    this.lane = new Lane(io, onFree);
+  }
+
+  hold(resource: ManagedResource): void {
+    const finalizers = [...(resource.metadata.finalizers ?? []), finalizerOf(this.site.settings.class)];
+    this.write(resource, { finalizers });
+  }
+
+  release(resource: ManagedResource): void {
+    const finalizers = resource.metadata.finalizers?.filter((each) => !isOwnFinalizer(this.site.settings.class, each));
+    this.write(resource, { finalizers });
+  }
+
+  acknowledgeOperation(resource: ManagedResource): void {
+    this.write(resource, { annotations: { [OPERATION]: null } });
+  }
+
+  /** Writes nothing if the status says all this already. */
+  report(resource: ManagedResource, findings: readonly Finding[], changes: ResourceStatus = {}): void {
+    const { status: stored, metadata } = resource;
+    const conditions = withConditions(stored.conditions ?? [], findings, new Date());
+    const status = { ...changes, observedGeneration: metadata.generation, conditions };
+    // The inventory may be large, so it is sent only if it differs.
+    const news = Object.entries(status).filter(
+      ([field, value]) => canonicalJson(value) !== canonicalJson(stored[field as keyof ResourceStatus]),
+    );
+    if (news.length > 0) this.write(resource, {}, Object.fromEntries(news));
+  }
+
+  private write(resource: ManagedResource, metadata: object, status?: ResourceStatus): void {
+    const cache = this.site.cacheOf(resource.key);
+    if (cache === undefined) return;
+    const patch = { metadata: { ...metadata, resourceVersion: resource.resourceVersion }, status };
+    const write = this.site.wds.mergePatch(MANAGED_RESOURCES, resource.metadata, patch, status && 'status');
+    this.lane.run(writeThrough(cache, resource.metadata, resource, write), (written) => {
+      // A CRD that drops some of it would otherwise be written to without pause.
+      if (written?.metadata.resourceVersion === resource.resourceVersion) this.lane.backOff();
+    });
+  }
+}

@@ -1,0 +1,106 @@
+import { createHash } from 'node:crypto';
+import { isPossibleName } from '../../api/identity.js';
+import type { KubeObject } from '../../api/object.js';
+import { SECRETS } from '../../api/well-known.js';
+import { messageOf } from '../../kube/errors.js';
+import { compareRevisions } from '../../kube/revision.js';
+import { quote } from '../../util/text.js';
+import { isOn, keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
+import { DecodeError, decodeManifests, newBudget, type Manifest } from '../../kube/yaml/decode.js';
+import type { Site } from './resource-caches.js';
+
+/** Why a ManagedResource's objects cannot be known. Nothing is applied or pruned meanwhile. */
+export class Obstacle extends Error {
+  constructor(
+    readonly reason: 'CannotReadSecret' | 'DecodingFailed' | 'ApplyFailed',
+    message: string,
+    /** It may pass with no change to the ManagedResource or its Secrets. */
+    readonly passing = false,
+  ) {
+    super(message);
+  }
+}
+
+export interface Sourced {
+  readonly manifest: Manifest;
+  /** Its Secret, key, document and line. */
+  readonly where: string;
+}
+
+/** Equal for versions of a ManagedResource that ask for the same. */
+export function intentOf({ metadata }: ManagedResource): string {
+  return [metadata.uid, metadata.generation, metadata.deletionTimestamp, isOn(metadata, 'ignore')].join(' ');
+}
+
+/** A consistent read, which the cache takes too. */
+export async function readResource(site: Site, cached: ManagedResource): Promise<ManagedResource | undefined> {
+  const cache = site.cacheOf(cached.key);
+  const object = await site.wds.get(MANAGED_RESOURCES, cached.metadata);
+  if (object === undefined) {
+    cache?.forget(cached);
+    return undefined;
+  }
+  if (compareRevisions(object.metadata.resourceVersion, cached.resourceVersion) < 0) {
+    cache?.refresher?.relist();
+    throw new Error('The WDS holds an older version than was seen before, as after a restore; listing again');
+  }
+  cache?.observe(object);
+  return resourceFrom(object);
+}
+
+/** Consistent reads. */
+export async function readSecrets(site: Site, resource: ManagedResource, metadataOnly = false): Promise<KubeObject[]> {
+  const secrets: KubeObject[] = [];
+  for (const name of secretNamesOf(resource)) {
+    if (!isPossibleName(name)) {
+      throw new Obstacle('CannotReadSecret', `spec.secretRefs has the name ${quote(name)}, which no Secret can have`);
+    }
+    const at = { namespace: resource.metadata.namespace, name };
+    const secret = await site.wds.get(SECRETS, at, { metadataOnly }).catch((error: unknown) => {
+      throw new Obstacle('CannotReadSecret', messageOf(error), true);
+    });
+    if (secret === undefined) {
+      throw new Obstacle(
+        'CannotReadSecret',
+        `Secret ${keyOf(at)} does not exist; create it, or drop it from secretRefs`,
+      );
+    }
+    secrets.push(secret);
+  }
+  return secrets;
+}
+
+export function versionsOf(secrets: readonly KubeObject[]): string {
+  return secrets.map(({ metadata }) => metadata.resourceVersion).join();
+}
+
+/** Salted with each Secret's UID, so that those who may read only the status cannot test guesses against it. */
+export function checksumOf(secrets: readonly KubeObject[]): string {
+  const hash = createHash('sha256');
+  for (const secret of secrets) hash.update(JSON.stringify([secret.metadata.uid, dataOf(secret)]));
+  return hash.digest('hex');
+}
+
+export async function manifestsIn(secrets: readonly KubeObject[]): Promise<Sourced[]> {
+  const budget = newBudget();
+  const found: Sourced[] = [];
+  for (const secret of secrets) {
+    for (const [key, base64] of dataOf(secret)) {
+      const source = `Secret ${keyOf(secret.metadata)}, key ${quote(key)}`;
+      const decoded = await decodeManifests(key, Buffer.from(base64, 'base64'), budget).catch((error: unknown) => {
+        if (!(error instanceof DecodeError)) throw new Obstacle('DecodingFailed', `${source}: it cannot be decoded`);
+        throw new Obstacle('DecodingFailed', `${source}${error.position ? ',' : ':'} ${error.message}`);
+      });
+      for (const { manifest, document, line } of decoded) {
+        found.push({ manifest, where: `${source}, document ${document}, line ${line}` });
+      }
+    }
+  }
+  return found;
+}
+
+function dataOf({ data }: KubeObject): [string, string][] {
+  return Object.entries((data ?? {}) as Record<string, string | null>)
+    .map(([key, value]): [string, string] => [key, value ?? ''])
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+}

@@ -1,0 +1,158 @@
+// A StatusCollector, ready to run: a SELECT over one row for each cluster.
+import type { CelValue } from '@bufbuild/cel';
+import { withBudget } from './budget.js';
+import { cellOf, numberOf, storableMessage, storedBytes, typeName, type Cell, type Numeric } from './cells.js';
+import { compare } from '../../../util/collections.js';
+import { combineGroups, type Values } from './groups.js';
+import { variablesOf, type RowInput, type Variables } from './inputs.js';
+import { readQuery, type Query } from './query.js';
+
+export type { RowInput };
+
+interface ColumnError {
+  /** "" stands for the filter, or for the result as a whole. */
+  columnName: string;
+  error: string;
+}
+
+interface RowError extends ColumnError {
+  wec: { clusterId: string };
+}
+
+/** One cluster's part in a result. */
+export interface Row {
+  /** Absent if the cluster is left out. */
+  readonly values?: Values;
+  readonly errors: readonly ColumnError[];
+}
+
+/** An entry of a CombinedStatus's `results`, exactly as a server stores it. */
+export interface Result {
+  name: string;
+  columnNames: string[];
+  rows?: { columns: Cell[] }[];
+  rowErrors?: RowError[];
+  aggregationErrors?: ColumnError[];
+}
+
+const MAX_RESULT_BYTES = 128 * 1024;
+const MAX_ROW_ERRORS = 20;
+/** Kept free for saying that rows were cut. */
+const NOTICE_BYTES = 256;
+const LEFT_OUT: Row = { errors: [] };
+const rowBytes = new WeakMap<Cell[], number>();
+
+export class Collector {
+  /** Mistakes in the spec. A collector that has any gives no rows. */
+  readonly errors: readonly string[];
+  readonly readsObject: boolean;
+  private readonly query: Query;
+  private readonly selects: boolean;
+
+  constructor(
+    private readonly name: string,
+    spec: unknown,
+  ) {
+    const { errors, filter, columns } = (this.query = readQuery(spec));
+    this.errors = errors;
+    this.readsObject = [filter, ...columns.map(({ expression }) => expression)].some((each) => each?.readsObject);
+    this.selects = columns[0]?.role === 'select';
+  }
+
+  /** Never throws. The objects in `input` must not change afterwards, since their conversions are kept. */
+  row(input: RowInput): Row {
+    if (this.errors.length > 0) return LEFT_OUT;
+    return withBudget(() => {
+      try {
+        const variables = variablesOf(input);
+        return this.admits(variables) ? this.evaluate(variables) : LEFT_OUT;
+      } catch (error) {
+        return { errors: [columnError('', error)] };
+      }
+    });
+  }
+
+  /** `rows` are keyed by cluster. */
+  combine(rows: ReadonlyMap<string, Row>): Result {
+    const { columns, limit } = this.query;
+    const result: Result = { name: this.name, columnNames: columns.map(({ name }) => name) };
+    if (this.errors.length > 0) {
+      const error = `The StatusCollector ${this.name} is not valid. See its status.errors.`;
+      return { ...result, aggregationErrors: [{ columnName: '', error }] };
+    }
+    const sorted = [...rows].sort(([a], [b]) => compare(a, b));
+    const rowErrors = someErrors(sorted);
+    if (rowErrors.length > 0) result.rowErrors = rowErrors;
+
+    const values = sorted.flatMap(([, row]) => row.values ?? []);
+    const table = this.selects
+      ? values.slice(0, limit).map(({ cells }) => cells)
+      : combineGroups(columns, values, limit);
+    const kept = rowsWithin(table, MAX_RESULT_BYTES - NOTICE_BYTES - storedBytes(result));
+    if (kept.length > 0) result.rows = kept.map((cells) => ({ columns: cells }));
+    if (kept.length < table.length) {
+      const error =
+        `Only ${kept.length} of ${table.length} rows fit in ${MAX_RESULT_BYTES / 1024} KiB. ` +
+        'Select less, or lower the limit.';
+      result.aggregationErrors = [{ columnName: '', error }];
+    }
+    return result;
+  }
+
+  private admits(variables: Variables): boolean {
+    const verdict = this.query.filter ? this.query.filter.evaluate(variables) : true;
+    if (verdict === null || typeof verdict === 'boolean') return verdict === true;
+    throw new Error(`the filter is of type ${typeName(verdict)}. It must give a bool or null`);
+  }
+
+  private evaluate(variables: Variables): Row {
+    const cells: Cell[] = [];
+    const subjects: Numeric[] = [];
+    const errors: ColumnError[] = [];
+    for (const { name, role, expression } of this.query.columns) {
+      try {
+        const value = expression ? expression.evaluate(variables) : 1;
+        if (role === 'select') cells.push(cellOf(value));
+        else if (role === 'groupBy') cells.push(groupCell(value));
+        else subjects.push(numberOf(value));
+      } catch (error) {
+        errors.push(columnError(name, error));
+        cells.push({ type: 'Null' });
+      }
+    }
+    return this.selects || errors.length === 0 ? { values: { cells, subjects }, errors } : { errors };
+  }
+}
+
+function groupCell(value: CelValue): Cell {
+  const cell = cellOf(value);
+  if (cell.type !== 'Array' && cell.type !== 'Object') return cell;
+  throw new Error(`the value is of type ${typeName(value)}. Group by a string, a number, a bool or null`);
+}
+
+function columnError(columnName: string, error: unknown): ColumnError {
+  return { columnName, error: storableMessage(error instanceof Error ? error.message : String(error)) };
+}
+
+/** The first few, and after those the first of each column that has had none. */
+function someErrors(rows: readonly (readonly [string, Row])[]): RowError[] {
+  const kept: RowError[] = [];
+  const columns = new Set<string>();
+  for (const [clusterId, { errors }] of rows) {
+    for (const error of errors) {
+      if (kept.length < MAX_ROW_ERRORS || !columns.has(error.columnName)) kept.push({ wec: { clusterId }, ...error });
+      columns.add(error.columnName);
+    }
+  }
+  return kept;
+}
+
+function rowsWithin(table: Cell[][], bytes: number): Cell[][] {
+  let left = bytes;
+  const end = table.findIndex((columns) => {
+    const size = rowBytes.get(columns) ?? storedBytes({ columns }) + 1;
+    rowBytes.set(columns, size);
+    return (left -= size) < 0;
+  });
+  return end < 0 ? table : table.slice(0, end);
+}

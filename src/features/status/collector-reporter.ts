@@ -1,0 +1,15 @@
+import type { Workplace } from '../../hub/workplace.js';
+import { storable } from '../../util/text.js';
+import type { StoredCollector } from './collector-cache.js';
+import { SpecReporter, type Remarks } from '../../controllers/spec-reporter.js';
+
+/** Keeps one StatusCollector's status true. */
+export class CollectorReporter extends SpecReporter<StoredCollector> {
+  constructor(at: Workplace) {
+    super(at, at.hub.collectors);
+  }
+
+  protected remarksOn({ key }: StoredCollector): Remarks {
+    return { errors: (this.at.hub.collectors.collector(key)?.errors ?? []).map((error) => storable(error)) };
+  }
+}

@@ -1,0 +1,185 @@
+import { isDeepStrictEqual } from 'node:util';
+import { apiVersionOf } from '../../api/identity.js';
+import { LAST_APPLIED, STATUS_LABELS, SUBJECT } from '../../api/marks.js';
+import type { KubeObject } from '../../api/object.js';
+import { COMBINED, REPORT_NAMESPACE } from '../../api/well-known.js';
+import { without } from '../../model/strip/fields.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
+import { obtain } from '../../util/collections.js';
+import { Lane } from '../../runtime/task.js';
+import { isSecret } from '../../model/object-info.js';
+import { isConditionList } from './aggregate-conditions.js';
+import type { Status } from './aggregate.js';
+import type { Collector, Result, Row } from './collect/collector.js';
+import { hashOfResults, subjectLabels, type Combined } from './combined-cache.js';
+import { isCurrent } from '../../model/status/currency.js';
+import { Expected } from '../../stages/render/expected.js';
+import type { Report } from '../../cache/work-status-cache.js';
+import type { Subject } from './tracked-object.js';
+import type { Collection } from './status-request.js';
+
+const NEVER = new Date(0);
+
+type Visible = Record<string, unknown>;
+
+/** A row, and what it was computed from. */
+interface KnownRow {
+  readonly report: Report | undefined;
+  readonly obj: Visible | undefined;
+  /** For a stale report, the hub object's generation. */
+  readonly staleAt: number | undefined;
+  readonly row: Row;
+}
+
+/** Keeps the CombinedStatuses of one object. A report costs the evaluation of its own row alone. */
+export class Combiner {
+  readonly lane: Lane;
+  private readonly rows = new WeakMap<Collector, Map<string, KnownRow>>();
+  private visible: { of: KubeObject; obj: Visible } | undefined;
+  private lastWritten = '';
+  private readonly expected: Expected;
+
+  constructor(
+    private readonly at: Workplace,
+    private readonly subject: Subject,
+  ) {
+    this.lane = new Lane(at.io);
+    this.expected = new Expected(at.hub, subject.ref);
+  }
+
+  advance(object: KubeObject | 'absent', collections: readonly Collection[]): void {
+    const { hub } = this.at;
+    const { ref } = this.subject;
+    if (!this.lane.free || !hub.combined.synced || !hub.collectors.synced) return;
+    const unwanted = new Set(hub.combined.bySubject.get(ref.key));
+    const namespace = ref.namespace || REPORT_NAMESPACE;
+    // Starts after the one written last, so that a result which keeps changing cannot starve the others.
+    const turn = collections.findIndex(({ policy }) => policy === this.lastWritten) + 1;
+    for (const collection of object === 'absent' ? [] : [...collections.slice(turn), ...collections.slice(0, turn)]) {
+      const results = this.resultsFor(object as KubeObject, collection);
+      if (results === undefined) return;
+      if (results.length === 0) continue;
+      const name = `${(object as KubeObject).metadata.uid}.${collection.policyUid}`;
+      const stored = hub.combined.items.get(`${namespace}/${name}`);
+      if (stored) unwanted.delete(stored);
+      if (this.write({ namespace, name }, stored, collection.policy, results)) return;
+    }
+    const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
+    if (leftover) this.delete(leftover);
+    else this.lane.recover();
+  }
+
+  /** Undefined if the turn ended first; the rows so far are kept for the next. */
+  private resultsFor(object: KubeObject, { collectors, clusters }: Collection): Result[] | undefined {
+    const { hub, io } = this.at;
+    const results: Result[] = [];
+    for (const name of collectors) {
+      const collector = hub.collectors.collector(name);
+      if (collector === undefined || collector.errors.length > 0) continue;
+      const known = this.rows.get(collector) ?? new Map<string, KnownRow>();
+      this.rows.set(collector, known);
+      const obj = collector.readsObject ? this.visibleOf(object) : undefined;
+      const rows = new Map<string, Row>();
+      for (const cluster of clusters) {
+        const report = this.subject.reportFrom(cluster, object);
+        const old = known.get(cluster);
+        const staleAt = this.isStale(report, object) ? (object.metadata.generation ?? 0) : undefined;
+        const current = old !== undefined && old.report === report && old.obj === obj && old.staleAt === staleAt;
+        if (!current) known.delete(cluster);
+        rows.set(cluster, obtain(known, cluster, () => evaluate(collector, cluster, { report, obj, staleAt })).row);
+        if (!current && io.yields()) return undefined;
+      }
+      for (const cluster of known.size > rows.size ? known.keys() : []) {
+        if (hub.cluster(cluster) === 'absent' && !rows.has(cluster)) known.delete(cluster);
+      }
+      results.push(collector.combine(rows));
+    }
+    return results;
+  }
+
+  private isStale(report: Report | undefined, object: KubeObject): boolean {
+    return !report || !this.expected.carriers(report.cluster, object).some((carried) => isCurrent(report, carried));
+  }
+
+  /** The same instance until the user changes the object, or returning its status would evaluate every row again. */
+  private visibleOf(object: KubeObject): Visible {
+    if (this.visible?.of === object) return this.visible.obj;
+    const { labels, annotations } = object.metadata;
+    const secret = isSecret(this.subject.ref);
+    const metadata = {
+      ...without(object.metadata, ['managedFields', 'resourceVersion']),
+      ...(labels && { labels: without(labels, STATUS_LABELS) }),
+      // Several tools keep a copy of the whole object in an annotation.
+      ...(annotations && { annotations: secret ? {} : without(annotations, [LAST_APPLIED]) }),
+    };
+    const hidden = secret ? ['status', 'data', 'stringData'] : ['status'];
+    const obj = { ...without(object, hidden), metadata };
+    this.visible = {
+      of: object,
+      obj: this.visible && isDeepStrictEqual(obj, this.visible.obj) ? this.visible.obj : obj,
+    };
+    return this.visible.obj;
+  }
+
+  /** False if it is stored as it should be. */
+  private write(
+    at: { namespace: string; name: string },
+    stored: Combined | undefined,
+    policy: string,
+    results: readonly Result[],
+  ): boolean {
+    const { hub, io } = this.at;
+    const { ref } = this.subject;
+    const labels = { ...stored?.metadata.labels, ...subjectLabels(ref, policy) };
+    const hash = hashOfResults(results);
+    const same = stored?.resultsHash === hash && stored.subject === ref.key;
+    if (same && isDeepStrictEqual(labels, stored.metadata.labels)) return false;
+    const annotations = { ...stored?.metadata.annotations, [SUBJECT]: ref.key };
+    // An empty entry turns field tracking off, which halves the cost of replacing a large object.
+    const metadata = { ...stored?.metadata, ...at, labels, annotations, managedFields: stored && [{}] };
+    const body = { apiVersion: apiVersionOf(COMBINED), kind: COMBINED.kind, metadata, results };
+    const sent = this.subject.inTurn(() => {
+      if (stored) return hub.wds.replace(COMBINED, at, body);
+      if (ref.namespace) return hub.wds.create(COMBINED, at.namespace, body);
+      return createWithNamespace(hub.wds, COMBINED, at.namespace, body);
+    });
+    this.lastWritten = policy;
+    this.lane.run(writeThrough(hub.combined, at, stored, sent), (written) => {
+      if (hashOfResults(written?.results) === hash) io.note(`Wrote its CombinedStatus for policy ${policy}`);
+      else this.lane.backOff(`The server changed CombinedStatus ${at.name} as it stored it. Look for a webhook.`);
+    });
+    return true;
+  }
+
+  private delete(leftover: Combined): void {
+    const { hub, io } = this.at;
+    const { metadata } = leftover;
+    const sent = this.subject.inTurn(() => hub.wds.delete(COMBINED, metadata, metadata));
+    this.lane.run(writeThrough(hub.combined, metadata, leftover, sent), () =>
+      io.note(`Deleted CombinedStatus ${leftover.key}, which no policy asks for`),
+    );
+  }
+}
+
+function evaluate(collector: Collector, name: string, inputs: Omit<KnownRow, 'row'>): KnownRow {
+  const { report, obj = {}, staleAt } = inputs;
+  const status = report?.status ?? {};
+  const row = collector.row({
+    inventory: { name },
+    obj,
+    returned: { status: staleAt === undefined ? status : keptBehind(status, staleAt) },
+    propagation: { lastReturnedUpdateTimestamp: report?.updatedAt ?? NEVER, stale: staleAt !== undefined },
+  });
+  return { ...inputs, row };
+}
+
+/** A query that compares `observedGeneration` with the hub object's generation must not find a stale status current. */
+function keptBehind(status: Status, generation: number): Status {
+  const lower = (holder: Status): Status =>
+    generation > 0 && Number(holder.observedGeneration) >= generation
+      ? { ...holder, observedGeneration: generation - 1 }
+      : holder;
+  const { conditions } = status;
+  return { ...lower(status), ...(isConditionList(conditions) && { conditions: conditions.map(lower) }) };
+}

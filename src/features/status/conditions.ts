@@ -1,0 +1,60 @@
+import type { Finding } from '../../api/conditions.js';
+import { describe, refOfKey, typeKey } from '../../api/identity.js';
+import type { Claim } from '../../model/policy/compiled-policy.js';
+import type { Hub } from '../../cache/caches.js';
+import { count, quote, someOf } from '../../util/text.js';
+import { TRANSIENT_MS } from '../../cache/cache.js';
+
+const RETURNED = 'StatusReturned';
+const COLLECTORS_AVAILABLE = 'StatusCollectorsAvailable';
+/** Present only while the policy asks for what they are about. */
+export const STATUS_CONDITIONS: readonly string[] = [RETURNED, COLLECTORS_AVAILABLE];
+
+/** What a policy's status says of its wishes for status. Undefined while that is not known yet. */
+export function statusFindings(hub: Hub, claim: Claim): Finding[] | undefined {
+  const { statusWish } = claim;
+  if (statusWish === undefined || !hub.returnsStatus) return [];
+  const caches = [hub.workStatuses, ...(statusWish.statusCollectors ? [hub.collectors, hub.combined] : [])];
+  const blind = caches.find(
+    ({ failure, synced }) => failure && failure.status !== 0 && (!synced || failure.lastedMs >= TRANSIENT_MS),
+  );
+  if (blind?.failure) {
+    const fix = blind.failure.status === 404 ? 'Install their CRD.' : 'Grant Bindery get, list and watch on them.';
+    const message = `Cannot follow ${typeKey(blind.source.type)}, so no status is returned. ${blind.failure.error.message} ${fix}`;
+    return [{ type: RETURNED, status: 'False', reason: 'CannotWatch', message }];
+  }
+  if (hub.subjects.surveyed.get(claim.name) !== claim.version || !hub.workStatuses.synced) return undefined;
+  if (statusWish.statusCollectors === undefined) return [returnedFinding(hub, claim)];
+  if (!hub.collectors.synced) return undefined;
+  return [returnedFinding(hub, claim), collectorsFinding(hub, statusWish.statusCollectors)];
+}
+
+function returnedFinding(hub: Hub, { name }: Claim): Finding {
+  const miscounted = [...(hub.subjects.miscounted.get(name) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+  if (miscounted.length === 0) {
+    return { type: RETURNED, status: 'True', reason: 'Returning', message: 'Status is returned as it is reported.' };
+  }
+  const objects = miscounted.map(
+    ([key, clusters]) => `${describe(refOfKey(key))} goes to ${count(clusters, 'cluster')}`,
+  );
+  const message =
+    `Singleton status needs exactly one cluster, counted over all policies that ask for status, but ${someOf(objects)}. ` +
+    'Select one cluster, or use wantMultiWECReportedState.';
+  return { type: RETURNED, status: 'False', reason: 'SingletonCount', message };
+}
+
+function collectorsFinding({ collectors }: Hub, names: readonly string[]): Finding {
+  const type = COLLECTORS_AVAILABLE;
+  const missing = names.filter((name) => !collectors.items.has(name)).map(quote);
+  if (missing.length > 0) {
+    const message = `There is no StatusCollector ${someOf(missing)}; create it, or take it out of statusCollectors.`;
+    return { type, status: 'False', reason: 'CollectorMissing', message };
+  }
+  for (const name of names) {
+    const [error] = collectors.collector(name)?.errors ?? [];
+    if (error === undefined) continue;
+    const message = `StatusCollector ${name} is invalid, and is left out: ${error}`;
+    return { type, status: 'False', reason: 'CollectorInvalid', message };
+  }
+  return { type, status: 'True', reason: 'CollectorsFound', message: 'Every StatusCollector that it names is valid.' };
+}

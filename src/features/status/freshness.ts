@@ -1,0 +1,145 @@
+import type { ObjectRef } from '../../api/identity.js';
+import { BINDING_GENERATION } from '../../api/marks.js';
+import type { KubeObject } from '../../api/object.js';
+import { contentsOfCached } from '../../model/policy/binding-spec.js';
+import { isApplied, type Slot } from '../../model/work/work.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { isRecord } from '../../util/json.js';
+import { compareRevisions } from '../../kube/revision.js';
+import { obtain } from '../../util/collections.js';
+import { recordsIn } from '../../util/field-path.js';
+import type { Status } from './aggregate.js';
+import { contentOf } from '../../model/status/content.js';
+import { hasArrived, hasObserved, observedIn, WHOLE, type Carried } from '../../model/status/currency.js';
+import { Expected } from '../../stages/render/expected.js';
+import type { Report } from '../../cache/work-status-cache.js';
+
+const SETTLE_MS = 1_000;
+
+/**
+ * Turns members' `observedGeneration`s into the hub's, for one generation of one hub object. The two count apart, so a
+ * member has seen the hub's generation when it holds that content and has observed its own generation.
+ */
+export class Freshness {
+  /**
+   * By field and cluster, the content that the member was seen to have observed. An autoscaler that raises a member's
+   * generation must not undo a finished rollout, so a proof stands until the member is to hold other content.
+   */
+  private readonly proven = new Map<string, Map<string, string>>();
+  private readonly expected: Expected;
+  private readonly uid: string;
+  private readonly generation: number;
+  private readonly firstVersion: string;
+  private inherits: boolean;
+  /** An edit that is undone at once leaves the works as they were, until its own write lands. */
+  private mayBeUndone: 'yes' | 'timed' | 'no';
+
+  /** `inherited`: the stored status is Bindery's, so what it says of this generation was proven earlier. */
+  constructor(
+    private readonly at: Workplace,
+    private readonly ref: ObjectRef,
+    { metadata }: KubeObject,
+    start: 'new' | 'inherited' | 'edited',
+  ) {
+    this.expected = new Expected(at.hub, ref);
+    this.uid = metadata.uid;
+    this.generation = metadata.generation ?? 0;
+    this.firstVersion = metadata.resourceVersion;
+    this.inherits = start === 'inherited';
+    this.mayBeUndone = start === 'edited' ? 'yes' : 'no';
+  }
+
+  isFor({ metadata }: KubeObject): boolean {
+    return metadata.uid === this.uid && (metadata.generation ?? 0) === this.generation;
+  }
+
+  /** `status` with the hub's generations. `withheld` keeps the status as a whole from reading as current. */
+  translate(status: Status, object: KubeObject, reports: readonly (Report | undefined)[], withheld: boolean): Status {
+    const stored = isRecord(object.status) ? object.status : {};
+    const generationFor = (field: string): number => {
+      const before = observedIn(stored, field) ?? 0;
+      const inherited = this.inherits && before === this.generation;
+      const proven = obtain(this.proven, field, () => new Map<string, string>());
+      for (const report of reports.filter((each) => each !== undefined)) {
+        const proof = this.expected
+          .carriers(report.cluster, object)
+          .find(
+            (carried) =>
+              contentOf(carried.slot.manifest) === proven.get(report.cluster) ||
+              (inherited
+                ? mayStillHold(report, carried, field)
+                : hasObserved(report, carried, field) && this.proves(report, carried, object)),
+          );
+        if (proof) proven.set(report.cluster, contentOf(proof.slot.manifest));
+        else proven.delete(report.cluster);
+      }
+      const current = reports.every((report) => report !== undefined && proven.has(report.cluster));
+      if (current && !(withheld && field === WHOLE)) return this.generation;
+      return Math.max(0, Math.min(before, this.generation - 1));
+    };
+    const translated = { ...status };
+    if (observedIn(status, WHOLE) !== undefined) translated.observedGeneration = generationFor(WHOLE);
+    if (Array.isArray(status.conditions)) {
+      translated.conditions = status.conditions.map((condition: unknown) =>
+        isRecord(condition) && typeof condition.observedGeneration === 'number'
+          ? { ...condition, observedGeneration: generationFor(String(condition.type)) }
+          : condition,
+      );
+    }
+    this.inherits = false;
+    return translated;
+  }
+
+  private proves(report: Report, carried: Carried, object: KubeObject): boolean {
+    const { slot } = carried;
+    if (slot.createOnly && report.observation === undefined && this.generation > 1) return false;
+    return hasArrived(report, carried) && this.isPresent(carried, object) && this.hasSettled(slot);
+  }
+
+  /** A slot that was not written for this generation counts only once a write for an earlier one would have shown. */
+  private hasSettled({ resourceVersion }: Slot): boolean {
+    if (this.mayBeUndone === 'no' || compareRevisions(resourceVersion || '0', this.firstVersion) >= 0) return true;
+    if (this.mayBeUndone === 'yes') this.at.io.after(SETTLE_MS, () => (this.mayBeUndone = 'no'));
+    this.mayBeUndone = 'timed';
+    return false;
+  }
+
+  private isPresent({ work, slot }: Carried, object: KubeObject): boolean {
+    const { ref } = this;
+    const { hub } = this.at;
+    if (work.hub !== undefined) {
+      const expected = this.expected.on(work.cluster, object);
+      return typeof expected !== 'string' && expected.hash === slot.manifest.hash;
+    }
+    // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
+    const binding = hub.bindings.items.get(work.binding);
+    const entry = contentsOfCached(binding).entries.get(ref.key);
+    return (
+      work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&
+      compareRevisions(entry?.resourceVersion ?? '0', this.firstVersion) >= 0
+    );
+  }
+}
+
+/**
+ * A server leaves out a built-in type's `observedGeneration` of 0, and `kubectl wait` then believes any condition. So
+ * until some generation has been seen everywhere, no condition but one of trouble is true.
+ */
+export function withoutUndatedSuccess(status: Status): Status {
+  if (!Array.isArray(status.conditions)) return status;
+  const conditions = recordsIn(status.conditions).filter(
+    ({ type, status: holds, observedGeneration = status.observedGeneration }) =>
+      observedGeneration !== 0 || holds !== 'True' || type === 'ReplicaFailure',
+  );
+  return { ...status, conditions };
+}
+
+/** A stored proof is taken over unless the content has changed since, as a property may while no replica runs. */
+function mayStillHold(report: Report, carried: Carried, field: string): boolean {
+  const { observation } = report;
+  const { work, slot } = carried;
+  const arrived = observation ? observation.hash === slot.manifest.hash : isApplied(work, slot.ref.key);
+  // If nothing customises the object, a generation that a direct member has not observed is an autoscaler's.
+  const isPlain = observation !== undefined && slot.recipe === undefined;
+  return (arrived || slot.createOnly) && (isPlain || hasObserved(report, carried, field));
+}

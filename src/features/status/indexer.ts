@@ -1,0 +1,166 @@
+import { refOfKey, typeKey } from '../../api/identity.js';
+import { isLoading } from '../../controllers/policy/diagnosis.js';
+import { asksForStatus } from '../../model/policy/modulation.js';
+import type { PolicyNews } from '../../controllers/policy/messages.js';
+import { Selection, type Decision } from '../../stages/select/selection.js';
+import type { Hub } from '../../cache/caches.js';
+import type { Behaviour, Io } from '../../runtime/behaviour.js';
+import { obtain, SetMap } from '../../util/collections.js';
+import { modeOf, statusWishFor } from './status-request.js';
+
+// Long enough for the watch to show a mark that was being written as the wish ended.
+const RELEASE_TYPES_MS = 10_000;
+
+/** By policy, what its own actor hears. */
+export type SurveyNews = Map<string, PolicyNews>;
+
+export interface SurveyListeners {
+  subjectChanged(key: string): void;
+  policyChanged(name: string): void;
+  typesChanged(): void;
+}
+
+/**
+ * Finds the objects whose status is asked for. Every replica runs one over all policies that ask, because an object's
+ * status actor and its policies' actors may be anywhere.
+ */
+export class Survey implements Behaviour<SurveyNews> {
+  private readonly selections = new Map<string, Selection>();
+  private readonly keysByPolicy = new SetMap<string, string>();
+  private readonly destinations = new Map<string, Decision['destinations']>();
+  private readonly duePolicies = new Set<string>();
+  private readonly dueKeys = new Set<string>();
+  /** Objects that could not be counted for want of a list. */
+  private readonly uncounted = new Set<string>();
+  private readonly miscountedBy = new Map<string, readonly string[]>();
+  private idleTypes = new Set<string>();
+
+  constructor(
+    private readonly hub: Hub,
+    private readonly io: Io,
+    private readonly tell: SurveyListeners,
+  ) {
+    const { askers, miscounted, surveyed } = hub.subjects;
+    // After a crash, what the earlier life found is looked at again.
+    for (const key of [...askers.keys()]) {
+      this.dueKeys.add(key);
+      for (const name of [...askers.get(key)]) askers.delete(key, name);
+    }
+    miscounted.clear();
+    surveyed.clear();
+    for (const name of hub.claims.names()) this.followClaim(name);
+    this.releaseTypesLater();
+  }
+
+  receive(news: SurveyNews): void {
+    for (const key of this.uncounted) this.dueKeys.add(key);
+    this.uncounted.clear();
+    for (const [name, { claim, touches, namespaces, clusters }] of news) {
+      if (claim || !this.selections.has(name)) this.followClaim(name);
+      const selection = this.selections.get(name);
+      if (selection === undefined) continue;
+      // Without its body, which only the object's own actors need.
+      for (const { ref } of touches.values()) selection.touch({ ref });
+      for (const namespace of namespaces) selection.touchNamespace(namespace);
+      selection.touchClusters(clusters);
+      this.duePolicies.add(name);
+    }
+  }
+
+  advance(): void {
+    const { hub, io } = this;
+    for (const name of this.duePolicies) {
+      const selection = this.selections.get(name);
+      const decision = selection?.step(() => io.yields());
+      if (decision) this.take(name, decision);
+      if (io.yields()) break;
+    }
+    for (const key of this.dueKeys) {
+      this.dueKeys.delete(key);
+      this.recount(key);
+      this.tell.subjectChanged(key);
+      if (io.yields()) return;
+    }
+    for (const name of this.duePolicies) {
+      const selection = this.selections.get(name);
+      if (selection?.busy) continue;
+      this.duePolicies.delete(name);
+      if (selection === undefined || isLoading(hub, selection.claim)) continue;
+      if (hub.subjects.surveyed.get(name) === selection.claim.version) continue;
+      hub.subjects.surveyed.set(name, selection.claim.version);
+      this.tell.policyChanged(name);
+    }
+  }
+
+  inspect(): ReturnType<Behaviour<SurveyNews>['inspect']> {
+    const phase = this.duePolicies.size + this.dueKeys.size > 0 ? 'surveying' : 'idle';
+    return { phase, state: { policies: this.selections.size, objects: this.hub.subjects.size } };
+  }
+
+  private followClaim(name: string): void {
+    const claim = this.hub.claim(name);
+    if (claim.statusWish) {
+      const selection = this.selections.get(name);
+      if (selection) selection.reset(claim);
+      else this.selections.set(name, new Selection(claim, this.hub));
+      this.duePolicies.add(name);
+      this.hub.subjects.followed.add(name);
+      return;
+    }
+    for (const key of [...this.keysByPolicy.get(name)]) this.setAsked(name, key, false);
+    const { surveyed, followed } = this.hub.subjects;
+    for (const known of [this.selections, this.destinations, surveyed, followed]) known.delete(name);
+  }
+
+  private take(name: string, { whole, entries, destinations }: Decision): void {
+    const moved = this.destinations.get(name) !== destinations;
+    this.destinations.set(name, destinations);
+    for (const key of whole || moved ? [...this.keysByPolicy.get(name)] : []) {
+      this.setAsked(name, key, !whole || entries.has(key));
+    }
+    for (const [key, entry] of entries) {
+      const asked = entry !== undefined && asksForStatus(entry.modulation);
+      if (asked) this.hub.subjects.types.add(typeKey(entry.object));
+      if (asked || this.keysByPolicy.get(name).has(key)) this.setAsked(name, key, asked);
+    }
+  }
+
+  private setAsked(name: string, key: string, asked: boolean): void {
+    this.keysByPolicy[asked ? 'add' : 'delete'](name, key);
+    this.hub.subjects.askers[asked ? 'add' : 'delete'](key, name);
+    this.dueKeys.add(key);
+  }
+
+  private recount(key: string): void {
+    const { miscounted } = this.hub.subjects;
+    const wish = statusWishFor(this.hub, refOfKey(key));
+    if (wish === 'unknown') return void this.uncounted.add(key);
+    const names = modeOf(wish) === 'cleared' ? wish.singleton : [];
+    for (const name of new Set([...names, ...(this.miscountedBy.get(key) ?? [])])) {
+      const counts = obtain(miscounted, name, () => new Map<string, number>());
+      const before = counts.get(key);
+      if (names.includes(name)) counts.set(key, wish.qualified.length);
+      else counts.delete(key);
+      if (counts.size === 0) miscounted.delete(name);
+      if (counts.get(key) !== before) this.tell.policyChanged(name);
+    }
+    if (names.length > 0) this.miscountedBy.set(key, names);
+    else this.miscountedBy.delete(key);
+  }
+
+  private releaseTypesLater(): void {
+    const { subjects, claims, objects } = this.hub;
+    this.io.after(RELEASE_TYPES_MS, () => {
+      const idle = [...subjects.types].filter((type) => {
+        const cache = objects.get(type);
+        const clean = cache === undefined || (cache.synced ? cache.reported.size === 0 : cache.failure?.status === 403);
+        return clean && claims.namesByType.get(type).size === 0;
+      });
+      const released = idle.filter((type) => this.idleTypes.has(type));
+      this.idleTypes = new Set(idle);
+      for (const type of released) subjects.types.delete(type);
+      if (released.length > 0) this.tell.typesChanged();
+      this.releaseTypesLater();
+    });
+  }
+}

@@ -1,0 +1,79 @@
+import type { KubeObject, ResourceType } from '../../api/object.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Behaviour } from '../../runtime/behaviour.js';
+import { Recheck } from '../../runtime/requeue.js';
+import { Combiner } from './combiner.js';
+import { Returner } from './returner.js';
+import { Subject } from './tracked-object.js';
+import { modeOf, statusWishFor } from './status-request.js';
+
+export interface StatusNews {
+  /** The hub object as a watch brought it, or `changed` if it must be read. */
+  object?: KubeObject | 'changed';
+}
+
+/** Owns one hub object's status and its CombinedStatuses, whichever policies ask for them. */
+export class StatusKeeper implements Behaviour<StatusNews> {
+  private readonly subject: Subject;
+  private readonly returner: Returner;
+  private readonly combiner: Combiner;
+  private readonly recheck: Recheck;
+  private told: string | undefined;
+
+  constructor(private readonly at: Workplace) {
+    this.subject = new Subject(at);
+    this.returner = new Returner(at, this.subject);
+    this.combiner = new Combiner(at, this.subject);
+    this.recheck = new Recheck(at.io, at.onNextChange, () => undefined);
+  }
+
+  receive({ object }: StatusNews): void {
+    if (object === 'changed') this.subject.forget();
+    else if (object) this.subject.take(object);
+  }
+
+  advance(): void {
+    const { hub } = this.at;
+    const { ref } = this.subject;
+    const wish = statusWishFor(hub, ref);
+    // Not knowing is not absence: nothing is cleared for want of a list.
+    if (wish === 'unknown') return this.recheck.arm(hub.subjects.size);
+    const needsReports = wish.qualified.length + wish.collections.length > 0;
+    if (needsReports && !(hub.workStatuses.synced && hub.works.synced)) return;
+    const object = this.subject.read();
+    if (object === undefined) return;
+    const type = hub.catalog.find(ref);
+    if (object !== 'absent' && type) this.returner.advance(object, type, wish);
+    this.combiner.advance(object, wish.collections);
+    if (object !== 'absent' && type) this.tellOfTrouble(object, type);
+  }
+
+  inspect(): ReturnType<Behaviour<StatusNews>['inspect']> {
+    const wish = statusWishFor(this.at.hub, this.subject.ref);
+    const { subject, returner, combiner } = this;
+    const problems = [subject.lane.error, returner.error, combiner.lane.error].filter((error) => error !== undefined);
+    if (wish === 'unknown') return { phase: 'waiting', state: { problems } };
+    const busy = [subject, returner, combiner].some(({ lane }) => lane.running);
+    const state = {
+      status: modeOf(wish),
+      clusters: wish.qualified,
+      collectedFor: wish.collections.map(({ policy }) => policy),
+      problems,
+    };
+    return { phase: problems.length > 0 ? 'failing' : busy ? 'writing' : 'idle', state };
+  }
+
+  stop(): void {
+    this.subject.stopped = true;
+  }
+
+  /** The policies' actors may be on other replicas, so it is told on the object itself. */
+  private tellOfTrouble({ metadata }: KubeObject, of: ResourceType): void {
+    const { wds, telemetry } = this.at.hub;
+    const message = this.returner.error ?? this.combiner.lane.error;
+    if (message !== undefined && message !== this.told) {
+      telemetry.notify({ client: wds, of, object: metadata, type: 'Warning', reason: 'StatusNotReturned', message });
+    }
+    this.told = message;
+  }
+}

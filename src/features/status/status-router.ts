@@ -1,0 +1,113 @@
+import { refOfKey, typeKey, type GroupResource } from '../../api/identity.js';
+import type { Binding } from '../../api/policy.js';
+import { contentsOf } from '../../model/policy/binding-spec.js';
+import { asksForStatus } from '../../model/policy/modulation.js';
+import { hasTemplates } from '../../controllers/transport/customiser.js';
+import { ALL } from '../../controllers/transport/messages.js';
+import type { Work } from '../../model/work/work.js';
+import type { Hub } from '../../cache/caches.js';
+import type { Post } from '../../runtime/behaviour.js';
+import type { Change } from '../../cache/cache.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import { hasSameSpec, type StoredCollector } from './collector-cache.js';
+import type { Report } from '../../cache/work-status-cache.js';
+import type { StatusNews } from './status-keeper.js';
+import { isSubject, subjectKeys } from './status-index.js';
+
+export interface StatusRecipients {
+  /** Starts or stops the object's status actor as needed, and gives its inbox if it runs here. */
+  subject(key: string): Post<StatusNews> | undefined;
+  collectorChanged(name: string): void;
+  policyChanged(name: string): void;
+  typesChanged(): void;
+}
+
+/** Turns each change in a cache into news for the status actors that it concerns. */
+export class StatusRouter {
+  constructor(
+    private readonly hub: Hub,
+    private readonly to: StatusRecipients,
+  ) {
+    hub.combined.onChange = ({ before, after }) => {
+      for (const key of new Set([before?.subject, after?.subject])) if (key !== undefined) this.wake(key);
+    };
+    hub.collectors.onChange = (change) => this.collectorChanged(change);
+    hub.combined.onHealth = (): void => this.wakeAll();
+    hub.collectors.onHealth = (): void => {
+      for (const name of hub.collectors.items.keys()) to.collectorChanged(name);
+      this.wakeAll();
+    };
+  }
+
+  objectChanged({ before, after, whole }: Change<ObjectInfo>): void {
+    const object = after ?? before;
+    if (object === undefined) return;
+    if (after?.reported) this.hub.subjects.types.add(typeKey(after));
+    if (!before?.reported && !isSubject(this.hub, object.key)) return;
+    this.to.subject(object.key)?.((news) => (news.object = (after && whole) ?? 'changed'));
+  }
+
+  workChanged({ before, after }: Change<Work>): void {
+    for (const { ref } of (after ?? before)?.slots ?? []) {
+      if (this.hub.subjects.askers.get(ref.key).size > 0) this.wake(ref.key);
+    }
+  }
+
+  reportChanged({ before, after, listed }: Change<Report>): void {
+    for (const report of [before, after]) {
+      if (report === undefined || !this.hub.workStatuses.isOfThisWds(report)) continue;
+      if (listed) this.watch(report.subject);
+      if (this.hub.subjects.askers.get(report.subject.key).size > 0) this.wake(report.subject.key);
+    }
+  }
+
+  /** What a member should hold has changed, which no work shows while its policy is suspended or its template fails. */
+  propertiesChanged(): void {
+    for (const key of [...this.hub.subjects.askers.keys()]) {
+      const object = this.hub.object(refOfKey(key));
+      if (typeof object !== 'string' && hasTemplates(object)) this.wake(key);
+    }
+  }
+
+  removalsChanged(type: string): void {
+    for (const key of [...this.hub.subjects.askers.keys()]) {
+      if (type === ALL || typeKey(refOfKey(key)) === type) this.wake(key);
+    }
+  }
+
+  /** A policy may have changed while Bindery was down. Its Binding still says where a status may have been left. */
+  bindingListed({ spec }: Binding): void {
+    for (const entry of contentsOf(spec).entries.values()) if (asksForStatus(entry)) this.watch(entry);
+  }
+
+  wakeAll(): void {
+    for (const key of subjectKeys(this.hub)) this.wake(key);
+    for (const name of this.hub.subjects.surveyed.keys()) this.to.policyChanged(name);
+  }
+
+  wake(key: string): void {
+    this.to.subject(key)?.(() => undefined);
+  }
+
+  private collectorChanged({ before, after }: Change<StoredCollector>): void {
+    const { hub } = this;
+    const name = (after ?? before)?.key ?? '';
+    this.to.collectorChanged(name);
+    if (!hub.collectors.synced || hasSameSpec(before, after)) return;
+    const users = new Set(
+      [...hub.claims.names()].filter((policy) => hub.claim(policy).statusWish?.statusCollectors?.includes(name)),
+    );
+    for (const policy of users) this.to.policyChanged(policy);
+    for (const key of users.size > 0 ? [...hub.subjects.askers.keys()] : []) {
+      if ([...hub.subjects.askers.get(key)].some((policy) => users.has(policy))) this.wake(key);
+    }
+  }
+
+  private watch(type: GroupResource): void {
+    const { subjects, catalog } = this.hub;
+    const served = catalog.find(type);
+    if (subjects.types.has(typeKey(type)) || !served || !catalog.deliverable.includes(served)) return;
+    subjects.types.add(typeKey(type));
+    this.to.typesChanged();
+  }
+}

@@ -1,0 +1,66 @@
+import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, OBSERVED, WORK_FINALIZER } from '../api/marks.js';
+import type { Metadata } from '../api/object.js';
+import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { ApiError, isNotFound } from '../kube/errors.js';
+import { infoOf, type ObjectInfo } from './object-info.js';
+
+/** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` lets go and removes nothing. */
+export type Mode = 'serving' | 'clearing' | 'departing';
+
+export function isDirect(cluster: ObjectInfo): boolean {
+  return cluster.options[DELIVERY] === 'direct';
+}
+
+export function needsActor(cluster: ObjectInfo): boolean {
+  return (isDirect(cluster) && !cluster.terminating) || (cluster.finalizers?.includes(MEMBER_FINALIZER) ?? false);
+}
+
+export function modeOf(cluster: ObjectInfo | string | undefined): Mode {
+  if (typeof cluster !== 'object' || cluster.terminating || !isDirect(cluster)) return 'departing';
+  return cluster.options[LEAVING] === 'delete-workloads' ? 'clearing' : 'serving';
+}
+
+export async function readMode(its: KubeClient, name: string): Promise<Mode> {
+  const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
+  return modeOf(cluster && infoOf(CLUSTERS, cluster.metadata));
+}
+
+/** Forgets what was delivered, so that it stays on the member when the works go. Acts only if it is departing. */
+export async function releaseMember(its: KubeClient, name: string): Promise<void> {
+  const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
+  if (cluster && modeOf(infoOf(CLUSTERS, cluster.metadata)) !== 'departing') return;
+  for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
+    for (const { metadata } of items.filter((work) => work.metadata.annotations?.[INVENTORY] !== undefined)) {
+      const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
+      await its.mergePatch(WORKS, metadata, { metadata: patch }).catch(unlessNotFound);
+    }
+  }
+  await deleteReports(its, name).catch((error: unknown) => {
+    // Where they cannot be listed, none was written.
+    if (!(error instanceof ApiError && (error.status === 403 || error.status === 404))) throw error;
+  });
+  if (!cluster?.metadata.finalizers?.includes(MEMBER_FINALIZER)) return;
+  await its.mergePatch(CLUSTERS, { name }, { metadata: withoutFinalizer(cluster.metadata, MEMBER_FINALIZER) });
+}
+
+/** Nobody would keep them true. */
+async function deleteReports(its: KubeClient, namespace: string): Promise<void> {
+  for await (const { items } of its.list(WORK_STATUSES, { namespace, metadataOnly: true })) {
+    for (const { metadata } of items.filter((report) => report.metadata.annotations?.[OBSERVED] !== undefined)) {
+      await its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }).catch(unlessNotFound);
+    }
+  }
+}
+
+function unlessNotFound(error: unknown): void {
+  if (!isNotFound(error)) throw error;
+}
+
+function withoutFinalizer(metadata: Metadata, finalizer: string): object {
+  return { ...preconditionsOf(metadata), finalizers: metadata.finalizers?.filter((each) => each !== finalizer) };
+}
+
+export function preconditionsOf({ uid, resourceVersion }: Metadata): object {
+  return { uid, resourceVersion };
+}

@@ -1,0 +1,108 @@
+import { isRecord } from '../util/json.js';
+import { obtain, sum } from '../util/collections.js';
+import { markOf } from '../verify/removal-verifier.js';
+
+/** One object on one cluster. */
+export interface Delivery {
+  readonly key: string;
+  readonly cluster: string;
+}
+
+/** Keeps two such sets well inside the 256 KiB that annotations may take. */
+export const MOST_SET_BYTES = 90_000;
+const MARK_BYTES = 9;
+
+/**
+ * Deliveries as an annotation holds them: `[{clusters, objects}]`, where each object, by its mark, leaves each
+ * cluster.
+ */
+export class DeliverySet {
+  private readonly clustersByMark = new Map<string, Set<string>[]>();
+  private readonly groups: { clusters: string[]; objects: string }[] = [];
+
+  /** What is damaged is skipped, which lets nothing go. */
+  constructor(stored: unknown) {
+    for (const group of Array.isArray(stored) ? stored.filter(isRecord) : []) {
+      if (!Array.isArray(group.clusters) || typeof group.objects !== 'string') continue;
+      const clusters = new Set(group.clusters.map(String));
+      for (const mark of group.objects.split(',')) obtain(this.clustersByMark, mark, () => []).push(clusters);
+      this.groups.push({ clusters: [...clusters], objects: group.objects });
+    }
+  }
+
+  /** As many of the deliveries as fit. */
+  static of(deliveries: Iterable<Delivery>, mostBytes = MOST_SET_BYTES): DeliverySet {
+    const clustersByKey = new Map<string, string[]>();
+    for (const { key, cluster } of deliveries) obtain(clustersByKey, key, () => []).push(cluster);
+    const sorted = [...clustersByKey].sort(([a], [b]) => (a < b ? -1 : 1));
+    return DeliverySet.pack(
+      sorted.map(([key, clusters]) => [markOf(key), clusters]),
+      mostBytes,
+    );
+  }
+
+  /** As much as fits, from the earlier sets first. */
+  static union(sets: readonly DeliverySet[]): DeliverySet {
+    const clustersByMark = new Map<string, string[]>();
+    for (const [mark, clusters] of sets.flatMap((set) => set.entries())) {
+      obtain(clustersByMark, mark, () => []).push(...clusters);
+    }
+    return DeliverySet.pack(clustersByMark, MOST_SET_BYTES);
+  }
+
+  private static pack(clustersByMark: Iterable<[string, string[]]>, mostBytes: number): DeliverySet {
+    const marksByClusters = new Map<string, string[]>();
+    let bytes = 0;
+    for (const [mark, clusters] of clustersByMark) {
+      if (clusters.length === 0) continue;
+      const group = JSON.stringify([...new Set(clusters)].sort());
+      bytes += MARK_BYTES + (marksByClusters.has(group) ? 0 : group.length + 30);
+      if (bytes > mostBytes) break;
+      obtain(marksByClusters, group, () => []).push(mark);
+    }
+    return new DeliverySet(
+      [...marksByClusters].map(([group, marks]) => ({
+        clusters: JSON.parse(group) as string[],
+        objects: marks.join(','),
+      })),
+    );
+  }
+
+  get objects(): number {
+    return this.clustersByMark.size;
+  }
+
+  /** In deliveries. */
+  get size(): number {
+    return sum([...this.clustersByMark.values()].flat(), (clusters) => clusters.size);
+  }
+
+  get bytes(): number {
+    return JSON.stringify(this.groups).length;
+  }
+
+  get empty(): boolean {
+    return this.groups.length === 0;
+  }
+
+  has({ key, cluster }: Delivery): boolean {
+    return !this.empty && (this.clustersByMark.get(markOf(key))?.some((clusters) => clusters.has(cluster)) ?? false);
+  }
+
+  without(deliveries: readonly Delivery[]): DeliverySet {
+    if (deliveries.length === 0) return this;
+    const dropped = new Set(deliveries.map(({ key, cluster }) => `${markOf(key)} ${cluster}`));
+    return DeliverySet.pack(
+      this.entries().map(([mark, clusters]) => [mark, clusters.filter((each) => !dropped.has(`${mark} ${each}`))]),
+      Infinity,
+    );
+  }
+
+  toJSON(): object {
+    return this.groups;
+  }
+
+  private entries(): [mark: string, clusters: string[]][] {
+    return [...this.clustersByMark].map(([mark, groups]) => [mark, groups.flatMap((clusters) => [...clusters])]);
+  }
+}

@@ -1,0 +1,149 @@
+import { typeKey } from '../../api/identity.js';
+import type { Metadata, ResourceType } from '../../api/object.js';
+import type { Binding, BindingPolicy } from '../../api/policy.js';
+import { SetMap } from '../../util/collections.js';
+import type { Catalog } from '../catalog.js';
+import { BindingClaim } from './from-binding.js';
+import { contentsOf, owningPolicy } from './binding-spec.js';
+import { idleClaim, type Claim } from './compiled-policy.js';
+import { ClaimIndex } from '../../cache/route-index.js';
+import { PolicyClaim, versionOf } from './from-policy.js';
+import { guardsOf, keepDataOf } from './options.js';
+
+export interface Stored {
+  readonly policy: BindingPolicy | undefined;
+  readonly binding: Binding | undefined;
+}
+
+export interface Compiled {
+  /** What the name's actors deliver. */
+  readonly feed: Claim;
+  /** The feed and, when another controller resolves it, the policy: it shows what the Binding is about to list. */
+  readonly all: readonly Claim[];
+}
+
+export function isLive<T extends { metadata: Metadata }>(object: T | undefined): object is T {
+  return object !== undefined && object.metadata.deletionTimestamp === undefined;
+}
+
+/** The feed is fixed by configuration and by what is stored, never by who seems alive. */
+export function compile(name: string, { policy, binding }: Stored, resolves: boolean, catalog: Catalog): Compiled {
+  const ofPolicy = isLive(policy) ? new PolicyClaim(policy, catalog) : undefined;
+  let feed: Claim;
+  if (resolves && ofPolicy) {
+    feed = ofPolicy;
+  } else if (policy && !ofPolicy && guardsOf(policy.metadata).suspended) {
+    // However it is being deleted, it waits to be resumed.
+    feed = idleClaim(name, 'frozen', policy.metadata);
+  } else if (isLive(binding) && (!resolves || owningPolicy(binding.metadata) === undefined)) {
+    // A policy that is being deleted still says what becomes of its objects, for as long as its Binding is left.
+    const going = policy && owningPolicy(binding.metadata) && idleClaim(name, 'none', policy.metadata);
+    feed = new BindingClaim(binding, ofPolicy ?? going, catalog);
+  } else {
+    // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
+    const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');
+    feed = idleClaim(name, keep ? 'frozen' : 'none', policy?.metadata);
+    if (policy === undefined && binding) {
+      // A Binding may be annotated the moment before it is deleted, or while its deletion waits.
+      const keepData = keepDataOf(binding.metadata);
+      if (keepData !== undefined) feed = { ...feed, keepData, version: `${feed.version} ${keepData}` };
+    }
+  }
+  return { feed, all: ofPolicy && ofPolicy !== feed ? [feed, ofPolicy] : [feed] };
+}
+
+interface Known extends Compiled {
+  readonly inputs: string;
+  readonly catalog: Catalog;
+  readonly types: readonly ResourceType[];
+}
+
+/** Every name's claim, on every replica, and the types that they need watched. */
+export class Claims {
+  readonly index = new ClaimIndex();
+  readonly namesByType = new SetMap<string, string>();
+  readonly readersOfNamespaces = new Set<Claim>();
+  /** Rises whenever a type may have come to be needed, or ceased to be. */
+  typesVersion = 0;
+  private readonly known = new Map<string, Known>();
+
+  constructor(private readonly resolves: boolean) {}
+
+  names(): Iterable<string> {
+    return this.known.keys();
+  }
+
+  feed(name: string): Claim {
+    return this.known.get(name)?.feed ?? idleClaim(name, 'none');
+  }
+
+  /** Returns whether the name's decisions may have changed. */
+  update(name: string, stored: Stored, catalog: Catalog): boolean {
+    const old = this.known.get(name);
+    const inputs = this.inputsOf(stored, old);
+    if (old?.inputs === inputs && old.catalog === catalog) return false;
+    let next: Known | undefined;
+    if (stored.policy || stored.binding) {
+      const compiled = compile(name, stored, this.resolves, catalog);
+      const watched = old?.feed.version === compiled.feed.version ? old.types : [];
+      const types = [
+        ...compiled.all.flatMap((claim) => claim.types),
+        ...suspects(compiled.feed, stored, watched, catalog),
+      ];
+      next = { ...compiled, catalog, types, inputs: '' };
+      next = { ...next, inputs: this.inputsOf(stored, next) };
+    }
+    if (old) this.unfile(name, old);
+    if (next) this.file(name, next);
+    if (old?.types.length || next?.types.length) this.typesVersion += 1;
+    return signatureOf(old) !== signatureOf(next);
+  }
+
+  // A Binding that is only this controller's record changes with every object, and is no input.
+  private inputsOf({ policy, binding }: Stored, known: Known | undefined): string {
+    const matters = !this.resolves || !isLive(policy) || (known?.feed.problems.length ?? 0) > 0;
+    const describe = ({ metadata }: { metadata: Metadata }): string =>
+      [versionOf(metadata), metadata.deletionTimestamp, metadata.finalizers?.includes('orphan')].join();
+    return [
+      policy && describe(policy),
+      matters && binding && [describe(binding), owningPolicy(binding.metadata)?.uid],
+    ].join(' ');
+  }
+
+  private file(name: string, known: Known): void {
+    this.known.set(name, known);
+    for (const type of known.types) this.namesByType.add(typeKey(type), name);
+    for (const claim of known.all) {
+      this.index.add(claim);
+      if (claim.namespaceClass) this.readersOfNamespaces.add(claim);
+    }
+  }
+
+  private unfile(name: string, known: Known): void {
+    this.known.delete(name);
+    for (const type of known.types) this.namesByType.delete(typeKey(type), name);
+    for (const claim of known.all) {
+      this.index.delete(claim);
+      this.readersOfNamespaces.delete(claim);
+    }
+  }
+}
+
+/** Delivered types that a faulty clause may have meant. They are watched, so that a deleted object still goes. */
+function suspects(
+  claim: Claim,
+  { binding }: Stored,
+  watched: readonly ResourceType[],
+  catalog: Catalog,
+): ResourceType[] {
+  if (claim.source !== 'policy' || claim.problems.length === 0) return [];
+  // A type stays watched once it is: the works may still hold an object that the Binding has dropped.
+  const delivered = new Set([...contentsOf(binding?.spec).entries.values(), ...watched].map(typeKey));
+  return catalog.deliverable.filter((type) => delivered.has(typeKey(type)) && claim.judgeType(type) === 'broken');
+}
+
+function signatureOf(known: Known | undefined): string {
+  if (known === undefined) return '';
+  const { version, uid, generation, problems, types } = known.feed;
+  return JSON.stringify([version, uid, generation, problems, types.map((type) => `${typeKey(type)}/${type.version}`)]);
+}

@@ -1,0 +1,184 @@
+import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
+import { groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
+import type { Labels, Metadata, ResourceType } from '../../api/object.js';
+import type { BindingPolicy, Modulation } from '../../api/policy.js';
+import type { Catalog } from '../catalog.js';
+import type { ObjectInfo } from '../object-info.js';
+import type { Route } from './route.js';
+import { judged, type Claim, type Facts, type Judgement } from './compiled-policy.js';
+import { Clause } from './clause.js';
+import { mergeModulations, statusWishOf } from './modulation.js';
+import { excessIn } from './limits.js';
+import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
+import {
+  applyOptionsOf,
+  guardsOf,
+  guardsVersion,
+  keepDataOf,
+  optionProblems,
+  type ApplyOptions,
+  type Guards,
+} from './options.js';
+import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
+import { both, either, opposite, type Verdict } from './verdict.js';
+
+// Owner references can form a ring.
+export const MAX_OWNER_DEPTH = 8;
+
+/** A Pod's way up to these leads through a type that the policy may not select, which must then be watched too. */
+const POD_OWNERS_BETWEEN = new Map<string, GroupResource>([
+  ['deployments.apps', { group: 'apps', resource: 'replicasets' }],
+  ['cronjobs.batch', { group: 'batch', resource: 'jobs' }],
+]);
+
+/** Changes whenever the claim that is compiled from this policy or Binding could. Needs metadata alone. */
+export function versionOf(metadata: Metadata): string {
+  return `${metadata.uid}/${metadata.generation}/${guardsVersion(metadata)}${metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? ''}`;
+}
+
+/** A BindingPolicy's selection rules. */
+export class PolicyClaim implements Claim {
+  readonly source = 'policy';
+  readonly name: string;
+  readonly uid: string;
+  readonly generation: number;
+  readonly version: string;
+  readonly keepData: boolean | undefined;
+  readonly guards: Guards;
+  readonly applyOptions: ApplyOptions;
+  readonly extensions: string | undefined;
+  readonly statusWish: Modulation | undefined;
+  readonly problems: readonly string[];
+  readonly types: readonly ResourceType[];
+  readonly routes: readonly Route[];
+  readonly namespaceClass?: (labels: Labels) => string;
+  private readonly clauses: readonly Clause[];
+  private readonly clusterSelectors: Selectors;
+  /** Its spec is past a limit and is not read, so it could have meant anything. */
+  private readonly tooLarge: boolean;
+
+  constructor({ metadata, spec: written }: BindingPolicy, catalog: Catalog) {
+    const excess = excessIn(written);
+    const spec = excess === undefined ? written : undefined;
+    this.tooLarge = excess !== undefined;
+    this.name = metadata.name;
+    this.uid = metadata.uid;
+    this.generation = metadata.generation ?? 0;
+    this.version = versionOf(metadata);
+    this.keepData = keepDataOf(metadata);
+    this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION];
+    this.guards = guardsOf(metadata);
+    this.applyOptions = applyOptionsOf(metadata);
+    const downsync = spec?.downsync ?? [];
+    const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
+    this.clauses = downsync.map(
+      (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog),
+    );
+    this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
+    const ofClauses = this.clauses.flatMap((clause) => clause.problems);
+    this.problems = [
+      ...(excess === undefined ? [] : [excess]),
+      ...this.clusterSelectors.problems,
+      ...ofClauses,
+      ...optionProblems(metadata),
+    ];
+    this.statusWish = statusWishOf(this.clauses.map((clause) => clause.modulation));
+    this.routes = this.clauses.flatMap((clause) => clause.routes());
+    this.types = this.typesToWatch(catalog);
+    const readers = this.clauses.flatMap(({ namespaceSelectors: of }) => (of && !matchesAnything(of) ? [of] : []));
+    if (readers.length > 0) {
+      this.namespaceClass = (labels) => readers.map((selectors) => judgeLabels(selectors, labels)).join();
+    }
+  }
+
+  judgeType(type: GroupResource): Verdict {
+    if (this.tooLarge) return 'broken';
+    return this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeType(type)), 'no');
+  }
+
+  judgeCluster(name: string, facts: Facts): Verdict {
+    if (this.tooLarge) return 'broken';
+    if (this.clusterSelectors.valid.length + this.clusterSelectors.problems.length === 0) return 'no';
+    const cluster = facts.cluster(name);
+    if (typeof cluster === 'string') return cluster === 'absent' ? 'no' : 'unknown';
+    return judgeLabels(this.clusterSelectors, cluster.labels);
+  }
+
+  judgeObject(ref: ObjectRef, facts: Facts): Judgement {
+    if (this.tooLarge) return judged('broken');
+    const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeName(ref)), 'no');
+    if (byName === 'no') return judged('no');
+    const object = facts.object(ref);
+    if (object === 'unknown') return judged(both(byName, 'unknown'));
+    if (object === 'absent' || object.terminating || isBinderysOwn(object)) return judged('no');
+
+    const { matched, named, modulations } = this.match(object, facts);
+    if (matched === 'no') return judged('no');
+    const unnamed = named === 'yes' || isMadeByEachCluster(object) ? 'no' : this.judgeAlone(object, facts);
+    const verdict = either(named, both(matched, unnamed));
+    if (verdict !== 'yes') return judged(verdict);
+    const [first, ...others] = modulations;
+    return { verdict, modulation: first && others.length === 0 ? first : mergeModulations(...modulations) };
+  }
+
+  /** `named` is the verdict of those clauses alone that spell the object's name out. */
+  private match(object: ObjectInfo, facts: Facts): { matched: Verdict; named: Verdict; modulations: Modulation[] } {
+    let matched: Verdict = 'no';
+    let named: Verdict = 'no';
+    const modulations: Modulation[] = [];
+    for (const clause of this.clauses) {
+      const verdict = clause.judge(object, facts);
+      if (verdict === 'no') continue;
+      matched = either(matched, verdict);
+      if (clause.names(object.name)) named = either(named, verdict);
+      if (verdict === 'yes') modulations.push(clause.modulation);
+      // A clause that cannot be judged may be the one that protects the member's copy from being overwritten.
+      else if (clause.modulation.createOnly) modulations.push({ createOnly: true });
+    }
+    return { matched, named, modulations };
+  }
+
+  /** `yes` if no controlling owner travels, however far up. An owner that does will make the object on the member. */
+  private judgeAlone(object: ObjectInfo, facts: Facts): Verdict {
+    let verdict: Verdict = 'yes';
+    for (let depth = 0, child = object; depth < MAX_OWNER_DEPTH; depth += 1) {
+      const owner = this.ownerOf(child, facts);
+      if (typeof owner === 'string') return both(verdict, owner);
+      // In a ring each would be left for another to make, and none would travel.
+      if (owner.uid === object.uid) return 'yes';
+      const { matched, named } = this.match(owner, facts);
+      verdict = both(verdict, opposite(isBinderysOwn(owner) ? 'no' : isMadeByEachCluster(owner) ? named : matched));
+      child = owner;
+    }
+    return verdict;
+  }
+
+  /** The controlling owner or, where the chain ends, whether that end lets the object travel. */
+  private ownerOf({ controller, namespace }: ObjectInfo, facts: Facts): ObjectInfo | Verdict {
+    if (controller === undefined) return 'yes';
+    const type = facts.catalog.findKind(controller.apiVersion, controller.kind);
+    if (type === undefined) {
+      return this.clauses.some((clause) => clause.isBlindTo(groupOf(controller.apiVersion))) ? 'unknown' : 'yes';
+    }
+    if (!this.types.some((watched) => watched.group === type.group && watched.resource === type.resource)) {
+      // A slip in the owner's resource name must not send out what the owner makes.
+      return this.clauses.some((clause) => clause.mayHaveMeant(type)) ? 'broken' : 'yes';
+    }
+    const owner = facts.object(refTo(type, type.namespaced ? namespace : '', controller.name));
+    if (owner === 'unknown') return 'unknown';
+    // Either the owner's event is late, or the garbage collector is about to take this object.
+    return owner === 'absent' || owner.uid !== controller.uid ? 'broken' : owner;
+  }
+
+  private typesToWatch(catalog: Catalog): ResourceType[] {
+    const types = new Set(catalog.deliverable.filter((type) => this.judgeType(type) === 'yes'));
+    if ([...types].some((type) => typeKey(type) === 'pods')) {
+      for (const top of [...types]) {
+        const between = POD_OWNERS_BETWEEN.get(typeKey(top));
+        const type = between && catalog.find(between);
+        if (type) types.add(type);
+      }
+    }
+    return [...types];
+  }
+}

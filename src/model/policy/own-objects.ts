@@ -1,0 +1,37 @@
+import { typeKey, type ObjectRef } from '../../api/identity.js';
+import { SYSTEM_NAMESPACE } from '../../api/well-known.js';
+import { isHubGroup } from '../catalog.js';
+import type { ObjectInfo } from '../object-info.js';
+
+const OWN_CONFIG_MAPS = [
+  'kube-root-ca.crt',
+  'extension-apiserver-authentication',
+  'kube-apiserver-legacy-service-account-token-tracking',
+];
+
+const isDefaultRbac = (object: ObjectInfo): boolean => object.labels['kubernetes.io/bootstrapping'] === 'rbac-defaults';
+
+const MADE_BY_EACH_CLUSTER = new Map<string, (object: ObjectInfo) => boolean>([
+  ['configmaps', ({ name }) => OWN_CONFIG_MAPS.includes(name)],
+  ['serviceaccounts', ({ name }) => name === 'default'],
+  ['services', ({ name, namespace }) => name === 'kubernetes' && namespace === 'default'],
+  ['secrets', ({ serviceAccountToken }) => serviceAccountToken],
+  ['ipaddresses.networking.k8s.io', () => true],
+  ['servicecidrs.networking.k8s.io', ({ name }) => name === 'kubernetes'],
+  ['priorityclasses.scheduling.k8s.io', ({ name }) => name.startsWith('system-')],
+  ['clusterroles.rbac.authorization.k8s.io', isDefaultRbac],
+  ['clusterrolebindings.rbac.authorization.k8s.io', isDefaultRbac],
+  ['roles.rbac.authorization.k8s.io', isDefaultRbac],
+  ['rolebindings.rbac.authorization.k8s.io', isDefaultRbac],
+  ['customresourcedefinitions.apiextensions.k8s.io', ({ name }) => isHubGroup(name.slice(name.indexOf('.') + 1))],
+]);
+
+/** Skipped unless a clause names it: the hub's copy would be wrong anywhere else. */
+export function isMadeByEachCluster(object: ObjectInfo): boolean {
+  return MADE_BY_EACH_CLUSTER.get(typeKey(object))?.(object) ?? false;
+}
+
+/** Never selected: members' credentials live there. */
+export function isBinderysOwn(object: ObjectRef): boolean {
+  return (typeKey(object) === 'namespaces' ? object.name : object.namespace) === SYSTEM_NAMESPACE;
+}

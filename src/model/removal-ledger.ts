@@ -1,0 +1,133 @@
+import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
+import type { Metadata } from '../api/object.js';
+import type { RemovalLimit } from './policy/options.js';
+import { isRecord, parseOrUndefined } from '../util/json.js';
+import { sum } from '../util/collections.js';
+import { DeliverySet, type Delivery } from './delivery-set.js';
+
+/** Removals this close together count as one change, so that `kubectl delete --all` cannot slip through one by one. */
+export const WINDOW_MS = 600_000;
+// Spending within one such step shares an entry, which bounds their number.
+const STEP_MS = 10_000;
+
+/** What a policy with a limit has removed and may remove. It is stored on the policy before anything goes. */
+export interface Ledger {
+  readonly granted: DeliverySet;
+  /** When, in ms since 1970, and how many. */
+  readonly spent: readonly (readonly [time: number, removals: number])[];
+  /** A hold does not run out with the window. */
+  readonly held: boolean;
+  /** An approval has left these out, so they stay held however few they are. */
+  readonly reviewed: boolean;
+  /**
+   * For a percentage: the deliveries from before anything was unwanted, less those let go. Additions do not dilute it.
+   */
+  readonly base: number | undefined;
+}
+
+interface Stored {
+  readonly ledger: Ledger;
+  readonly approved: DeliverySet;
+}
+
+const parsed = new WeakMap<Metadata, Stored>();
+
+export function storedIn(metadata: Metadata): Stored {
+  let stored = parsed.get(metadata);
+  if (stored === undefined) {
+    const [ledger, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) =>
+      parseOrUndefined(metadata.annotations?.[key]),
+    );
+    const { granted, spent, held, reviewed, base } = isRecord(ledger) ? ledger : {};
+    const entries = (Array.isArray(spent) ? spent : []).filter(
+      (entry): entry is [number, number] => Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger),
+    );
+    stored = {
+      ledger: {
+        granted: new DeliverySet(granted),
+        spent: entries,
+        held: held === true,
+        reviewed: reviewed === true,
+        base: Number.isInteger(base) ? (base as number) : undefined,
+      },
+      approved: new DeliverySet(approved),
+    };
+    parsed.set(metadata, stored);
+  }
+  return stored;
+}
+
+export function ledgerText({ granted, spent, held, reviewed, base }: Ledger): string | undefined {
+  const text = JSON.stringify({
+    granted: granted.empty ? undefined : granted,
+    spent: spent.length > 0 ? spent : undefined,
+    held: held || undefined,
+    reviewed: reviewed || undefined,
+    base,
+  });
+  return text === '{}' ? undefined : text;
+}
+
+export function isLetGo(policy: Metadata | undefined, delivery: Delivery): boolean {
+  const stored = policy && storedIn(policy);
+  return stored !== undefined && (stored.ledger.granted.has(delivery) || stored.approved.has(delivery));
+}
+
+export interface Census {
+  /** Everything that the policy has delivered and not yet removed. */
+  readonly total: number;
+  /** Those of them that nothing selects. */
+  readonly unwanted: readonly Delivery[];
+}
+
+export interface Reckoning {
+  readonly ledger: Ledger;
+  readonly approved: DeliverySet;
+  /** Unwanted, and neither granted nor approved so far. */
+  readonly waiting: readonly Delivery[];
+  readonly recent: number;
+  readonly allowed: number;
+}
+
+/** What should be stored next. Leave that is no longer needed is dropped, so that it serves no later removal. */
+export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted }: Census, now: number): Reckoning {
+  const { ledger, approved } = storedIn(policy);
+  const granted = unwanted.filter((delivery) => ledger.granted.has(delivery));
+  const stillApproved = unwanted.filter((delivery) => approved.has(delivery));
+  const waiting = unwanted.filter((delivery) => !isLetGo(policy, delivery));
+  const spent = ledger.spent.filter(([time]) => now - time < WINDOW_MS);
+  const recent = sum(spent, ([, removals]) => removals);
+  const base = unwanted.length === 0 ? total : Math.min(ledger.base ?? Infinity, total - granted.length);
+  const allowed = limit.percent ? Math.floor(((base + recent) * limit.amount) / 100) : limit.amount;
+  const counted = ledger.held ? sum(ledger.spent, ([, removals]) => removals) : recent;
+  const held = waiting.length > 0 && (ledger.reviewed || counted + waiting.length > allowed);
+  const next = DeliverySet.of(held ? granted : [...granted, ...waiting]);
+  const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
+  // Old entries are dropped only beside another change: rest is silent.
+  const kept = added > 0 || (held && !ledger.held) ? spent : ledger.spent;
+  return {
+    ledger: {
+      granted: next,
+      spent: added > 0 ? withSpent(kept, added, now) : kept,
+      held,
+      reviewed: held && ledger.reviewed,
+      base: limit.percent ? Math.max(0, base - added) : undefined,
+    },
+    approved: DeliverySet.of(stillApproved),
+    waiting,
+    recent: counted,
+    allowed,
+  };
+}
+
+/** The annotations that release these deliveries. Somebody has looked at them, so the count starts again. */
+export function approving(policy: Metadata, approved: DeliverySet): Record<string, string | null> {
+  const ledger = ledgerText({ ...storedIn(policy).ledger, spent: [], reviewed: true });
+  return { [APPROVED_REMOVALS]: JSON.stringify(approved), [REMOVALS]: ledger ?? null };
+}
+
+function withSpent(spent: Ledger['spent'], removals: number, now: number): Ledger['spent'] {
+  const time = Math.ceil(now / STEP_MS) * STEP_MS;
+  const last = spent.at(-1);
+  return last?.[0] === time ? [...spent.slice(0, -1), [time, last[1] + removals]] : [...spent, [time, removals]];
+}

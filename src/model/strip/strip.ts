@@ -1,0 +1,30 @@
+import { groupOf } from '../../api/identity.js';
+import { HELD_REMOVALS, LAST_APPLIED, STATUS_LABELS } from '../../api/marks.js';
+import type { KubeObject } from '../../api/object.js';
+import { without, type Draft } from './fields.js';
+import { KIND_RULES } from './kinds.js';
+
+/**
+ * The object as a member should get it: what the user chose, without what the hub filled in.
+ * Pass it with its `managedFields`, which tell the two apart. The result shares values with the input.
+ */
+export function stripForDelivery(object: KubeObject): Record<string, unknown> {
+  const { name, namespace, labels, annotations } = object.metadata;
+  const draft: Draft = {
+    ...object,
+    metadata: {
+      name,
+      ...(namespace ? { namespace } : {}),
+      labels: without(labels, STATUS_LABELS),
+      annotations: without(annotations, [LAST_APPLIED, HELD_REMOVALS]),
+    },
+  };
+  delete draft.status;
+
+  KIND_RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`)?.(draft, object);
+
+  // The server drops these from a manifest when empty, so the stored work would never equal the wanted one.
+  if (Object.keys(draft.metadata.labels ?? {}).length === 0) delete draft.metadata.labels;
+  if (Object.keys(draft.metadata.annotations ?? {}).length === 0) delete draft.metadata.annotations;
+  return draft;
+}

@@ -1,0 +1,49 @@
+import { idOf, type Named } from '../object-id.js';
+
+/** An object that a work may have put on its member. It is recorded before it is applied. */
+export interface InventoryEntry extends Named {
+  /** It stays on the member when the work lets go. The rule that said so leaves the work with the object. */
+  readonly orphan: boolean;
+  /** For what runs once: the hub object that the member has had. */
+  readonly had: string | undefined;
+  /** The identity of the hub that `had` is a UID of, if it was recorded. */
+  readonly hub?: string | undefined;
+}
+
+/**
+ * Each entry is `[apiVersion, kind, namespace, name, orphan?, had?, hub?]`. A damaged one is skipped, which removes nothing.
+ */
+export function parseInventory(text: string | undefined): Map<string, InventoryEntry> {
+  const inventory = new Map<string, InventoryEntry>();
+  let rows: unknown;
+  try {
+    rows = JSON.parse(text ?? '[]');
+  } catch {
+    return inventory;
+  }
+  for (const row of Array.isArray(rows) ? (rows as unknown[]) : []) {
+    if (!Array.isArray(row) || ![0, 1, 2, 3].every((index) => typeof row[index] === 'string')) continue;
+    const [apiVersion, kind, namespace, name, orphan, had, hub] = row as [string, string, string, string, ...unknown[]];
+    const entry = {
+      apiVersion,
+      kind,
+      namespace,
+      name,
+      orphan: Boolean(orphan),
+      had: typeof had === 'string' ? had : undefined,
+      hub: typeof hub === 'string' ? hub : undefined,
+    };
+    inventory.set(idOf(entry), entry);
+  }
+  return inventory;
+}
+
+export function inventoryText(inventory: ReadonlyMap<string, InventoryEntry>): string {
+  const rows = [...inventory]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, { apiVersion, kind, namespace, name, orphan, had, hub }]) => {
+      const extras = had === undefined ? (orphan ? [1] : []) : [Number(orphan), had, ...(hub ? [hub] : [])];
+      return [apiVersion, kind, namespace, name, ...extras];
+    });
+  return JSON.stringify(rows);
+}

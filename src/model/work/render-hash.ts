@@ -1,0 +1,23 @@
+import { digest } from '../../util/text.js';
+import type { Properties } from '../../cache/property-cache.js';
+
+/** How a manifest was made from its hub object. One that was not customised has no recipe. */
+export interface Recipe {
+  /** The hash of the removals; then, if templates were expanded, a dot and the hash of the properties they read. */
+  readonly hash: string;
+  /** The names of those properties, so that a change to any other is seen to make no difference. */
+  readonly reads: readonly string[];
+}
+
+export const EVERY_PROPERTY = '*';
+
+/** `properties` is undefined for an object without templates. */
+export function recipeHash(removals: string, properties: Properties | undefined, reads: readonly string[]): string {
+  if (properties === undefined) return removals;
+  const read = reads.includes(EVERY_PROPERTY) ? [...properties] : reads.map((name) => [name, properties.get(name)]);
+  return `${removals}.${digest(JSON.stringify(read), 12)}`;
+}
+
+export function removalsHashOf(recipe: Recipe | undefined): string {
+  return recipe?.hash.split('.')[0] ?? '';
+}

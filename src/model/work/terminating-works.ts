@@ -1,0 +1,45 @@
+import { describe } from '../../api/identity.js';
+import { INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
+import { show } from '../object-id.js';
+import type { Hub } from '../../cache/caches.js';
+import { parseInventory } from './inventory.js';
+import { someOf } from '../../util/text.js';
+import type { Wait } from '../wait.js';
+import type { Work } from './work.js';
+
+/** A Binding's works that have been deleted, and whose members have yet to remove some object. Sorted by key. */
+export function stillRemoving(hub: Hub, binding: string, cluster?: string): Work[] {
+  return hub.works
+    .terminatingOf(binding)
+    .filter((work) => (cluster ?? work.cluster) === work.cluster && objectsToRemove(hub, work).length > 0)
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+}
+
+/** One for each cluster. */
+export function removalWaits(hub: Hub, binding: string): Wait[] {
+  const waits = new Map<string, Wait>();
+  for (const work of stillRemoving(hub, binding)) {
+    if (waits.has(work.cluster) && work.failures.length === 0) continue;
+    waits.set(work.cluster, { cluster: work.cluster, message: describeRemoval(hub, work), failed: false });
+  }
+  return [...waits.values()];
+}
+
+export function describeRemoval(hub: Hub, work: Work): string {
+  const cluster = hub.cluster(work.cluster);
+  const unreachable = typeof cluster === 'object' && cluster.unreachable !== undefined;
+  const pending = `has yet to remove ${someOf(objectsToRemove(hub, work))}`;
+  const why = unreachable ? `it is unreachable, and ${pending}` : (work.failures[0] ?? `it ${pending}`);
+  const wayOut = `To leave the objects there, take the finalizer off ManifestWork ${work.key}.`;
+  return `${why.replace(/\.$/, '')}. ${wayOut}`;
+}
+
+function objectsToRemove(hub: Hub, { cluster, metadata, slots }: Work): string[] {
+  // Any other finalizer is not the member's, and a cluster that has left the inventory keeps what it has.
+  if (!metadata.finalizers?.includes(WORK_FINALIZER) || hub.cluster(cluster) === 'absent') return [];
+  const inventory = metadata.annotations?.[INVENTORY];
+  if (inventory !== undefined) return [...parseInventory(inventory).values()].filter(({ orphan }) => !orphan).map(show);
+  return slots
+    .filter(({ ref, orphan }) => !orphan && hub.carriers(ref.key, cluster).length === 0)
+    .map(({ ref }) => describe(ref));
+}

@@ -1,0 +1,31 @@
+import type { KubeClient } from '../../kube/client.js';
+import type { AuditEntry } from './audit.js';
+import type { Notice } from './events.js';
+
+/** Change to Binding; change to ManifestWork; ManifestWork to member; WorkStatus to hub object. */
+export type Stage = 'resolve' | 'wrap' | 'apply' | 'status';
+
+/** Where the rules tell what they have done. Nothing here can fail, or make its caller wait. */
+export interface Telemetry {
+  /** `since` is a `performance.now()`. */
+  took(stage: Stage, since: number): void;
+  /** Counts the client's requests from now on. */
+  meter(client: KubeClient, server: 'wds' | 'its' | 'member' | 'target'): void;
+  /** So many objects were tested against one policy, to keep its selection up to date. */
+  matched(objects: number): void;
+  restarted(actorKind: string): void;
+  notify(notice: Notice): void;
+  audit(entry: AuditEntry): void;
+}
+
+const ignore = (): void => undefined;
+
+/** For a view of the hub that only reads. */
+export const SILENT: Telemetry = {
+  took: ignore,
+  meter: ignore,
+  matched: ignore,
+  restarted: ignore,
+  notify: ignore,
+  audit: ignore,
+};

@@ -1,0 +1,226 @@
+import type { GroupResource, ObjectRef } from '../../api/identity.js';
+import type { Modulation } from '../../api/policy.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import { SetMap } from '../../util/collections.js';
+import { mayBeCustom } from '../../model/catalog.js';
+import type { ObjectCache } from '../../cache/object-cache.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
+import { admits } from '../../model/policy/type-test.js';
+import type { Claim, Facts } from '../../model/policy/compiled-policy.js';
+import { sameModulation } from '../../model/policy/modulation.js';
+
+/** A selected object. */
+export interface Entry {
+  readonly object: ObjectInfo;
+  readonly modulation: Modulation;
+  /** How fresh the caches were that led to it. Older than a takeover, it is confirmed before it is written. */
+  readonly asOf: number;
+  /** This version's body, if a watch brought it. */
+  readonly body: Manifest | undefined;
+  /**
+   * In place of `body`, for a custom resource. A watch that is older than an edit of the CRD prunes the new fields, so
+   * the object must be read. This stays the same instance while only the status changes, so that one read will do.
+   */
+  readonly watched?: { readonly manifest: Manifest } | undefined;
+  /** Since this version, only what is not delivered (such as status) has changed. */
+  readonly contentVersion: string;
+}
+
+/** A reason to judge an object again. */
+export interface Touch {
+  readonly ref: ObjectRef;
+  /** Freshness of the cache that gave the reason, if not the object's own. */
+  readonly asOf?: number;
+  readonly body?: { readonly of: ObjectInfo; readonly make: () => Manifest };
+}
+
+export function addTouch(touches: Map<string, Touch>, touch: Touch): void {
+  const earlier = touches.get(touch.ref.key);
+  const asOf = Math.min(earlier?.asOf ?? Infinity, touch.asOf ?? Infinity);
+  touches.set(touch.ref.key, earlier ? { ref: touch.ref, asOf, body: touch.body ?? earlier.body } : touch);
+}
+
+/** What changed since the last decision. */
+export interface Decision {
+  /** Rises with each decision, so that a writer can say how far it has got. */
+  serial: number;
+  claim: Claim;
+  /** If set, `entries` is everything, and replaces what was known. */
+  whole: boolean;
+  entries: Map<string, Entry | undefined>;
+  /** Each with how fresh the caches were that led to it. */
+  destinations: ReadonlyMap<string, number>;
+}
+
+export interface SelectionView extends Facts {
+  readonly namespaces: ObjectCache;
+  readonly clusters: ObjectCache;
+  cacheOf(type: GroupResource): ObjectCache | undefined;
+  claimAsOf(claim: Claim): number;
+  readonly telemetry: Pick<Telemetry, 'matched'>;
+}
+
+/** The objects and clusters that one claim selects, kept up to date from the caches. */
+export class Selection {
+  readonly entries = new Map<string, Entry>();
+  destinations: ReadonlyMap<string, number> = new Map();
+  serial = 0;
+  private readonly keysByNamespace = new SetMap<string, string>();
+  private readonly due = new Map<string, Touch>();
+  private scans: Iterator<Touch>[] = [];
+  private changed = new Map<string, Entry | undefined>();
+  private whole = false;
+  private destinationsChanged = false;
+
+  constructor(
+    public claim: Claim,
+    private readonly view: SelectionView,
+  ) {
+    this.reset(claim);
+  }
+
+  /** True while the entries mix two claims' verdicts, and must not be acted on. */
+  get resetting(): boolean {
+    return this.whole;
+  }
+
+  get busy(): boolean {
+    return this.whole || this.due.size > 0 || this.scans.length > 0;
+  }
+
+  reset(claim: Claim): void {
+    this.claim = claim;
+    this.whole = true;
+    const asOf = Math.min(this.view.claimAsOf(claim), claim.namespaceClass ? this.view.namespaces.asOf : Infinity);
+    this.scans = [touchAll(this.everythingInQuestion(), asOf)];
+    const clusters = claim.listed?.clusters ?? [...this.view.clusters.items.values()].map(({ name }) => name);
+    this.destinations = new Map();
+    this.touchClusters(clusters, this.view.claimAsOf(claim));
+  }
+
+  touch(touch: Touch): void {
+    addTouch(this.due, touch);
+  }
+
+  touchNamespace(name: string): void {
+    // An object that was deleted since is in no cache, and its event was routed by the namespace's new labels.
+    this.scans.push(touchAll(this.selectedIn(name), this.view.namespaces.asOf));
+    for (const type of this.claim.types) {
+      const objects = this.view.cacheOf(type)?.inNamespace(name);
+      if (objects) this.scans.push(touchAll(objects, this.view.namespaces.asOf));
+    }
+  }
+
+  touchClusters(names: Iterable<string>, claimAsOf = Infinity): void {
+    const asOf = Math.min(claimAsOf, this.claim.listed ? Infinity : this.view.clusters.asOf);
+    let next: Map<string, number> | undefined;
+    for (const name of names) {
+      const selected = this.claim.judgeCluster(name, this.view) === 'yes';
+      if (selected === this.destinations.has(name)) continue;
+      next ??= new Map(this.destinations);
+      if (selected) next.set(name, asOf);
+      else next.delete(name);
+    }
+    if (next === undefined) return;
+    this.destinations = next;
+    this.destinationsChanged = true;
+  }
+
+  /**
+   * Judges what is due until `yields`. A new claim's verdicts come out at once, or old objects could reach new
+   * clusters.
+   */
+  step(yields: () => boolean): Decision | undefined {
+    let judged = 0;
+    for (const next of this.takeDue()) {
+      this.judge(next);
+      judged += 1;
+      if (yields()) break;
+    }
+    if (judged > 0) this.view.telemetry.matched(judged);
+    if (this.whole && this.scans.length > 0) return undefined;
+    if (!this.whole && this.changed.size === 0 && !this.destinationsChanged) return undefined;
+    this.serial += 1;
+    const decision = this.whole ? this.everything() : { ...this.heading(), whole: false, entries: this.changed };
+    this.changed = new Map();
+    this.whole = this.destinationsChanged = false;
+    return decision;
+  }
+
+  everything(): Decision {
+    return { ...this.heading(), whole: true, entries: new Map(this.entries) };
+  }
+
+  private heading(): Pick<Decision, 'serial' | 'claim' | 'destinations'> {
+    return { serial: this.serial, claim: this.claim, destinations: this.destinations };
+  }
+
+  /** Events go before scans, so that a new object does not wait for the old ones. */
+  private *takeDue(): Generator<Touch> {
+    for (const [key, touch] of this.due) {
+      this.due.delete(key);
+      yield touch;
+    }
+    for (let scan = this.scans.at(-1); scan !== undefined; scan = this.scans.at(-1)) {
+      const next = scan.next();
+      if (next.done) this.scans.pop();
+      else yield next.value;
+    }
+  }
+
+  private *selectedIn(namespace: string): Generator<ObjectRef> {
+    for (const key of this.keysByNamespace.get(namespace)) {
+      const entry = this.entries.get(key);
+      if (entry) yield entry.object;
+    }
+  }
+
+  private *everythingInQuestion(): Generator<ObjectRef> {
+    for (const { object } of [...this.entries.values()]) yield object;
+    if (this.claim.listed) {
+      yield* this.claim.listed.objects;
+      return;
+    }
+    for (const route of this.claim.routes) {
+      const filter = { group: route.group, resources: route.resources && new Set(route.resources) };
+      for (const type of this.claim.types) {
+        if (admits(filter, type)) yield* this.view.cacheOf(type)?.candidates(route) ?? [];
+      }
+    }
+  }
+
+  private judge({ ref, asOf, body: offered }: Touch): void {
+    const old = this.entries.get(ref.key);
+    const { verdict, modulation } = this.claim.judgeObject(ref, this.view);
+    const object = verdict === 'yes' ? this.view.object(ref) : 'absent';
+    if (typeof object === 'string') {
+      if (this.entries.delete(ref.key)) this.changed.set(ref.key, undefined);
+      this.keysByNamespace.delete(ref.namespace, ref.key);
+      return;
+    }
+    if (this.claim.namespaceClass) this.keysByNamespace.add(ref.namespace, ref.key);
+    if (old?.object === object && sameModulation(old.modulation, modulation)) return;
+    const earlier = old?.body ?? old?.watched?.manifest;
+    const kept = old?.object === object ? earlier : undefined;
+    const body = offered?.of === object ? offered.make() : kept;
+    const custom = mayBeCustom(object);
+    const looksSame = old?.object.uid === object.uid && body !== undefined && body.hash === earlier?.hash;
+    // An edit of a pruned field shows in the generation alone.
+    const sameContent = looksSame && (!custom || old.object.generation === object.generation);
+    const entry: Entry = {
+      object,
+      modulation,
+      asOf: Math.min(asOf ?? Infinity, this.view.cacheOf(ref)?.asOf ?? -Infinity),
+      body: custom ? undefined : body,
+      watched: custom && body ? ((sameContent ? old.watched : undefined) ?? { manifest: body }) : undefined,
+      contentVersion: sameContent ? old.contentVersion : object.resourceVersion,
+    };
+    this.entries.set(ref.key, entry);
+    this.changed.set(ref.key, entry);
+  }
+}
+
+function* touchAll(refs: Iterable<ObjectRef>, asOf: number): Generator<Touch> {
+  for (const ref of refs) yield { ref, asOf };
+}

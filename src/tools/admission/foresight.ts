@@ -1,0 +1,49 @@
+// Tells lasting problems from passing ones by running the controller's rules twice: against the hub as it is, and as
+// it would be if every API group answered and every CRD that the object could mean were installed.
+import { typeKey } from '../../api/identity.js';
+import type { ServedType } from '../../kube/discovery.js';
+import { Catalog } from '../../model/catalog.js';
+import type { Findings, Surroundings } from './kind.js';
+
+/** A type as an object names it. Undefined means any. */
+export interface Mention {
+  readonly group: string | undefined;
+  readonly resource: string | undefined;
+}
+
+// The rules take time in proportion to types times mentions.
+const MAX_AWAITED_TYPES = 500;
+const PLURAL = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/;
+// Kubernetes wants a dot in a CRD's group.
+const CRD_GROUP = /^[a-z0-9][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)+$/;
+const SOME_GROUP = 'awaited.invalid';
+
+export function sortProblems(
+  problemsWith: (catalog: Catalog) => readonly string[],
+  mentions: readonly Mention[],
+  surroundings: Surroundings,
+): Findings {
+  const present = problemsWith(surroundings.catalog);
+  if (present.length === 0) return { errors: [], warnings: [] };
+  const lasting = new Set(problemsWith(hopedFor(mentions, surroundings)));
+  return { errors: [...lasting], warnings: present.filter((problem) => !lasting.has(problem)) };
+}
+
+function hopedFor(mentions: readonly Mention[], { catalog, apiGroups }: Surroundings): Catalog {
+  const mayGrow = (group: string): boolean => CRD_GROUP.test(group) || catalog.failedGroups.has(group);
+  const anyGroup = (apiGroups ?? [SOME_GROUP]).find(mayGrow);
+  const awaited = new Map<string, ServedType>();
+  for (const mention of mentions) {
+    if (awaited.size === MAX_AWAITED_TYPES) break;
+    const { group = anyGroup, resource = 'awaited' } = mention;
+    if (group === undefined || !mayGrow(group) || !PLURAL.test(resource)) continue;
+    if (catalog.types.some((type) => isMentioned(type, mention))) continue;
+    const names = { group, version: 'v1', resource, kind: resource, singular: resource, shortNames: [] };
+    awaited.set(typeKey(names), { ...names, namespaced: true, hasStatus: false, verbs: ['list', 'watch'] });
+  }
+  return new Catalog({ types: [...catalog.types, ...awaited.values()], failedGroups: new Map() }, apiGroups);
+}
+
+function isMentioned(type: ServedType, { group = type.group, resource = type.resource }: Mention): boolean {
+  return group === type.group && resource === type.resource;
+}

@@ -1,0 +1,102 @@
+import { groupOf } from '../../api/identity.js';
+import { LAST_APPLIED } from '../../api/marks.js';
+import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
+import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
+import { owningPolicy } from '../../model/policy/binding-spec.js';
+import { isMadeByEachCluster } from '../../model/policy/own-objects.js';
+import { fieldsOf, itemsOf } from '../../model/strip/fields.js';
+import { stripForDelivery } from '../../model/strip/strip.js';
+import { isHubGroup, isHubType } from '../../model/catalog.js';
+import { infoOf } from '../../model/object-info.js';
+
+export type Omission = 'terminating' | 'madeAgain';
+
+/** The types of Bindery's that no policy selects, and that hold what nothing else could make again. */
+export const OWN_TYPES: readonly ResourceType[] = [POLICIES, BINDINGS, TRANSFORMS, COLLECTORS, CLUSTERS, WORKS];
+
+const WORKLOAD_GROUPS = ['', 'apps', 'batch'];
+const MADE_BY_WORKLOADS = ['/Pod', 'apps/ReplicaSet', 'apps/ControllerRevision', 'batch/Job'];
+// A new hub may never make its own, or not with what the user added.
+const WORTH_KEEPING = ['/ServiceAccount', '/Secret', 'apiextensions.k8s.io/CustomResourceDefinition'];
+// Which of their fields the old hub filled in can be told only from managedFields.
+const FILLED_IN = ['/Service', '/PersistentVolumeClaim', '/Pod', 'networking.k8s.io/Ingress'];
+
+/** In order of creation. Whatever is not named comes with `*`. */
+const STAGES: readonly (readonly string[])[] = [
+  ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'],
+  // Admission looks these up.
+  ['/ServiceAccount', 'scheduling.k8s.io/PriorityClass', 'node.k8s.io/RuntimeClass'],
+  ['rbac.authorization.k8s.io/Role', 'rbac.authorization.k8s.io/ClusterRole', 'pinned Service'],
+  ['*'],
+  // These act on the others, and would take a missing one for removed.
+  [`${POLICIES.group}/BindingPolicy`, `${BINDINGS.group}/Binding`, 'resources.gardener.cloud/ManagedResource'],
+  // These would change or refuse objects that were admitted before them.
+  [
+    ...['/LimitRange', '/ResourceQuota'],
+    ...['storage.k8s.io/StorageClass', 'networking.k8s.io/IngressClass'],
+    'admissionregistration.k8s.io',
+  ],
+];
+
+export function kindKey({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+  return `${groupOf(apiVersion)}/${kind}`;
+}
+
+/** Why an object is not imported, if it is not. `type` is undefined if the new hub does not serve it. */
+export function omissionOf(saved: KubeObject, type: ResourceType | undefined): Omission | undefined {
+  if (isMadeAgain(saved, type)) return 'madeAgain';
+  return saved.metadata.deletionTimestamp ? 'terminating' : undefined;
+}
+
+export function stageOf(saved: KubeObject): number {
+  // An address or port that the user chose must be taken before the server gives it to another Service.
+  const key = kindKey(saved) === '/Service' && isPinned(saved) ? 'pinned Service' : kindKey(saved);
+  const named = STAGES.findIndex((kinds) => kinds.includes(key) || kinds.includes(groupOf(saved.apiVersion)));
+  return named === -1 ? STAGES.findIndex((kinds) => kinds.includes('*')) : named;
+}
+
+/** What to create: the object without what the old hub assigned, so that members are sent the same as before. */
+export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReference[]): object {
+  const body = stripForDelivery(saved);
+  const metadata = fieldsOf(body.metadata);
+  const { finalizers, annotations } = saved.metadata;
+  // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
+  const suspend = kindKey(saved) === 'batch/Job' ? fieldsOf(saved.spec).suspend : undefined;
+  const allAnnotations = { ...fieldsOf(metadata.annotations), [LAST_APPLIED]: annotations?.[LAST_APPLIED] };
+  return {
+    ...body,
+    ...(suspend === undefined ? {} : { spec: { ...fieldsOf(body.spec), suspend } }),
+    metadata: { ...metadata, annotations: allAnnotations, finalizers, ownerReferences },
+  };
+}
+
+/** The part of its status that is a record of Bindery's, and cannot be observed again. */
+export function recordedStatusOf(saved: KubeObject): object | undefined {
+  const status = fieldsOf(saved.status);
+  if (kindKey(saved) === 'core.gardener.cloud/ControllerInstallation') return saved.status ? status : undefined;
+  const isResource = kindKey(saved) === 'resources.gardener.cloud/ManagedResource';
+  return isResource && status.resources ? { resources: status.resources } : undefined;
+}
+
+export function lacksFieldOwners(saved: KubeObject): boolean {
+  return FILLED_IN.includes(kindKey(saved)) && Boolean(saved.metadata.uid) && !saved.metadata.managedFields;
+}
+
+function isMadeAgain(saved: KubeObject, type: ResourceType | undefined): boolean {
+  const key = kindKey(saved);
+  const { metadata } = saved;
+  if (key === `${BINDINGS.group}/${BINDINGS.kind}`) return owningPolicy(metadata) !== undefined;
+  if (OWN_TYPES.some(({ group, kind }) => key === `${group}/${kind}`)) return false;
+  if (isHubGroup(groupOf(saved.apiVersion)) || key === 'certificates.k8s.io/CertificateSigningRequest') return true;
+  const controller = metadata.ownerReferences?.find((owner) => owner.controller);
+  if (controller && MADE_BY_WORKLOADS.includes(key) && WORKLOAD_GROUPS.includes(groupOf(controller.apiVersion))) {
+    return true;
+  }
+  if (type === undefined || WORTH_KEEPING.includes(key)) return false;
+  return isHubType(type) || isMadeByEachCluster(infoOf(type, metadata));
+}
+
+function isPinned(service: KubeObject): boolean {
+  const { clusterIP, healthCheckNodePort, ports } = fieldsOf(stripForDelivery(service).spec);
+  return Boolean(clusterIP ?? healthCheckNodePort) || itemsOf(ports).some(({ nodePort }) => nodePort);
+}

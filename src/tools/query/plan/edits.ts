@@ -1,0 +1,179 @@
+import { distance } from 'fastest-levenshtein';
+import pLimit from 'p-limit';
+import { apiVersionOf, groupOf, refTo, typeKey, type ObjectRef } from '../../../api/identity.js';
+import type { KubeObject, ResourceType } from '../../../api/object.js';
+import type { BindingPolicy } from '../../../api/policy.js';
+import { BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES, PROPERTIES_NAMESPACE, TRANSFORMS } from '../../../api/well-known.js';
+import { excessIn } from '../../../model/policy/limits.js';
+import type { Hub } from '../../../cache/caches.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { isNotFound, messageOf } from '../../../kube/errors.js';
+import type { Observer } from '../observer.js';
+import { minBy, obtain } from '../../../util/collections.js';
+import { quote } from '../../../util/text.js';
+import { Catalog } from '../../../model/catalog.js';
+import { applied, type Target } from './applied.js';
+import { Schemas, typesDefinedBy, type Defined } from './schemas.js';
+import { PlanError, type Input } from './sources.js';
+import { fieldErrors } from './validate.js';
+
+const READS_AT_ONCE = 8;
+const OWN_TYPES = [POLICIES, BINDINGS, TRANSFORMS];
+
+/** What the files would make of one object. */
+export interface Edit {
+  readonly input: Input;
+  readonly type: ResourceType;
+  readonly ref: ObjectRef;
+  readonly client: KubeClient;
+  readonly live: KubeObject | undefined;
+  /** The same as `live` if nothing changes. */
+  readonly next: KubeObject;
+}
+
+export interface Namespacing {
+  /** For objects that name none. */
+  readonly namespace: string;
+  /** It was asked for, so an object that names another is a mistake. */
+  readonly enforced: boolean;
+}
+
+interface Placed extends Target {
+  readonly input: Input;
+  readonly ref: ObjectRef;
+  readonly client: KubeClient;
+}
+
+export function isPropertyMap(ref: ObjectRef): boolean {
+  return typeKey(ref) === 'configmaps' && ref.namespace === PROPERTIES_NAMESPACE;
+}
+
+/** Checks the inputs, and merges each over its live object. `catalog` has the types that their CRDs would add. */
+export async function readEdits(
+  observer: Observer,
+  inputs: readonly Input[],
+  namespacing: Namespacing,
+): Promise<{ edits: Edit[]; catalog: Catalog }> {
+  const { hub } = observer;
+  const defined = inputs.flatMap((input) => (isOf(input, CRDS) ? typesDefinedBy(input.manifest) : []));
+  const added = new Map(
+    defined.flatMap(({ type }) => (hub.catalog.find(type) ? [] : [[typeKey(type), type] as const])),
+  );
+  const { types, failedGroups } = hub.catalog;
+  const discovery = { types: [...types, ...added.values()], failedGroups: new Map(failedGroups) };
+  const catalog = new Catalog(discovery, hub.settings.apiGroups);
+
+  const schemas = new Schemas();
+  const errors: string[] = [];
+  const byObject = new Map<string, [Placed, ...Placed[]]>();
+  for (const input of inputs) {
+    const placed = await place(input, { hub, catalog, defined, schemas, namespacing });
+    if (Array.isArray(placed)) errors.push(...placed);
+    else if (byObject.has(placed.ref.key)) byObject.get(placed.ref.key)?.push(placed);
+    else byObject.set(placed.ref.key, [placed]);
+  }
+  if (errors.length > 0) throw new PlanError(errors);
+
+  let begun = 0;
+  const edits = await pLimit(READS_AT_ONCE).map(byObject.values(), async ([first, ...later]): Promise<Edit[]> => {
+    observer.announce(`Reading object ${(begun += 1)} of ${byObject.size}`);
+    try {
+      const live = added.has(typeKey(first.type)) ? undefined : await readLive(first, hub.catalog, defined);
+      const once = applied(first.input.manifest, live, first);
+      const next = later.reduce((object, placed) => applied(placed.input.manifest, object, placed), once);
+      return [{ ...(later.at(-1) ?? first), live, next }];
+    } catch (error) {
+      errors.push(`${first.input.where()}: ${messageOf(error)}`);
+      return [];
+    }
+  });
+  if (errors.length > 0) throw new PlanError(errors);
+  return { edits: edits.flat(), catalog };
+}
+
+/** The namespaces that neither the hub nor the files have, each with the first object that needs it. */
+export async function missingNamespaces(edits: readonly Edit[]): Promise<Map<string, Edit>> {
+  const inFiles = new Set(edits.filter(({ ref }) => typeKey(ref) === 'namespaces').map(({ ref }) => ref.name));
+  const needed = new Map<string, Edit>();
+  for (const edit of edits) {
+    const { namespace } = edit.ref;
+    if (!edit.live && namespace !== '' && !inFiles.has(namespace)) obtain(needed, namespace, () => edit);
+  }
+  for (const [name, { client }] of needed) {
+    const exists = await client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean, () => true);
+    if (exists) needed.delete(name);
+  }
+  return needed;
+}
+
+interface Context {
+  readonly hub: Hub;
+  readonly catalog: Catalog;
+  readonly defined: readonly Defined[];
+  readonly schemas: Schemas;
+  readonly namespacing: Namespacing;
+}
+
+/** Where an input belongs, or what is wrong with it. */
+async function place(
+  input: Input,
+  { hub, catalog, defined, schemas, namespacing }: Context,
+): Promise<Placed | string[]> {
+  const { apiVersion, kind, metadata } = input.manifest;
+  const excess = isOf(input, POLICIES) ? excessIn(input.manifest.spec as BindingPolicy['spec']) : undefined;
+  // To find a field's line the file would be parsed again.
+  if (excess !== undefined) return [`${input.where()}: ${kind} ${metadata.name}: ${excess}`];
+  const served = isOf(input, CLUSTERS) ? CLUSTERS : catalog.findKind(apiVersion, kind);
+  if (served === undefined) return [`${input.where(['kind'])}: ${whyUnserved(apiVersion, kind, catalog)}`];
+  const type = { ...served, version: apiVersion.slice(apiVersion.indexOf('/') + 1) };
+  const namespace = type.namespaced ? metadata.namespace || namespacing.namespace : '';
+  if (type.namespaced && namespacing.enforced && namespace !== namespacing.namespace) {
+    const where = input.where(['metadata', 'namespace']);
+    return [`${where}: its namespace is ${namespace}, but --namespace is ${namespacing.namespace}; drop one of them.`];
+  }
+  const ref = refTo(type, namespace, metadata.name);
+  const client = served === CLUSTERS || isPropertyMap(ref) ? hub.its : hub.wds;
+  const own = OWN_TYPES.some((each) => isOf(input, each));
+  const schema = own
+    ? await schemas.ofOwn(type)
+    : (definitionOf(type, defined)?.schema ?? (await schemas.of(client, type)));
+  const errors = fieldErrors(input.manifest, schema);
+  if (errors.length === 0) return { input, type, namespace, ref, client, schema };
+  return errors.map(({ path, message }) => `${input.where(path)}: ${kind} ${metadata.name}: ${message}`);
+}
+
+async function readLive(
+  { client, type, ref }: Placed,
+  catalog: Catalog,
+  defined: readonly Defined[],
+): Promise<KubeObject | undefined> {
+  try {
+    return await client.get(type, ref);
+  } catch (error) {
+    const preferred = catalog.find(type);
+    if (!isNotFound(error) || preferred === undefined) throw error;
+    if (definitionOf(type, defined)) return client.get(preferred, ref);
+    const message = `the hub does not serve ${typeKey(type)} in version ${type.version}; use ${preferred.version}.`;
+    throw new Error(message, { cause: error });
+  }
+}
+
+function definitionOf(type: ResourceType, defined: readonly Defined[]): Defined | undefined {
+  return defined.findLast((each) => typeKey(each.type) === typeKey(type) && each.type.version === type.version);
+}
+
+function isOf({ manifest }: Input, type: ResourceType): boolean {
+  return manifest.kind === type.kind && groupOf(manifest.apiVersion) === type.group;
+}
+
+function whyUnserved(apiVersion: string, kind: string, catalog: Catalog): string {
+  const failure = catalog.failedGroups.get(groupOf(apiVersion));
+  if (failure !== undefined) return `kind ${quote(kind)} is not known: ${failure}.`;
+  const word = kind.toLowerCase();
+  const meant = minBy(catalog.types, (type) => distance(type.kind.toLowerCase(), word));
+  const fix =
+    meant && distance(meant.kind.toLowerCase(), word) <= 2
+      ? `Did you mean ${quote(meant.kind)} in ${apiVersionOf(meant)}?`
+      : 'Install its CRD, or add that to the files.';
+  return `the hub serves no kind ${quote(kind)} in ${apiVersion}. ${fix}`;
+}

@@ -1,0 +1,100 @@
+import { readFile } from 'node:fs/promises';
+import { parse } from 'yaml';
+import { typeKey } from '../../../api/identity.js';
+import type { ResourceType } from '../../../api/object.js';
+import type { KubeClient } from '../../../kube/client.js';
+import { isRecord } from '../../../util/json.js';
+import { groupVersionPath } from '../../../kube/paths.js';
+import type { ServedType } from '../../../kube/discovery.js';
+import { packagePath } from '../../../util/package-root.js';
+import { obtain } from '../../../util/collections.js';
+
+/** The part of an OpenAPI v3 schema that planning reads. */
+export interface Schema {
+  type?: string;
+  default?: unknown;
+  required?: string[];
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
+  'x-kubernetes-embedded-resource'?: boolean;
+  'x-kubernetes-patch-merge-key'?: string;
+  'x-kubernetes-patch-strategy'?: string;
+  'x-kubernetes-group-version-kind'?: { group: string; version: string; kind: string }[];
+  /** The name that a reference to it used. */
+  definition?: string;
+}
+
+interface CrdSpec {
+  group?: string;
+  scope?: string;
+  names?: { plural?: string; kind?: string };
+  versions?: { name?: string; served?: boolean; schema?: { openAPIV3Schema?: Schema } }[];
+}
+
+export interface Defined {
+  readonly type: ServedType;
+  readonly schema: Schema | undefined;
+}
+
+export function fieldSchema(schema: Schema | undefined, field: string): Schema | undefined {
+  if (schema?.properties && Object.hasOwn(schema.properties, field)) return schema.properties[field];
+  return typeof schema?.additionalProperties === 'object' ? schema.additionalProperties : undefined;
+}
+
+/** A type for each version that a CRD serves. */
+export function typesDefinedBy(crd: Readonly<Record<string, unknown>>): Defined[] {
+  const { group, scope, names, versions } = (crd.spec ?? {}) as CrdSpec;
+  const [resource, kind] = [names?.plural, names?.kind];
+  if (!group || !resource || typeof kind !== 'string' || !Array.isArray(versions)) return [];
+  const common = { group, resource, kind, namespaced: scope === 'Namespaced', singular: kind.toLowerCase() };
+  return versions
+    .filter((version) => version?.served)
+    .map(({ name: version = '', schema }) => ({
+      type: { ...common, version, shortNames: [], hasStatus: false, verbs: ['get', 'list', 'watch'] },
+      schema: schema?.openAPIV3Schema,
+    }));
+}
+
+/** The schemas of types, from their servers' OpenAPI documents, which every user may read. */
+export class Schemas {
+  private readonly documents = new Map<string, Promise<Schema[]>>();
+  private readonly own = new Map<string, Promise<Schema | undefined>>();
+
+  /** For a type of Bindery's own: the fields that Bindery reads, whichever CRD is installed. */
+  ofOwn(type: ResourceType): Promise<Schema | undefined> {
+    return obtain(this.own, typeKey(type), async () => {
+      const text = await readFile(packagePath('k8s', 'crds', `${typeKey(type)}.yaml`), 'utf8');
+      return typesDefinedBy(parse(text) as Record<string, unknown>)[0]?.schema;
+    });
+  }
+
+  /** Undefined if the server publishes none. */
+  async of(client: KubeClient, { group, version, kind }: ResourceType): Promise<Schema | undefined> {
+    const path = `/openapi/v3${groupVersionPath(group, version)}`;
+    const schemas = await obtain(this.documents, client.server + path, () =>
+      client.request<unknown>('GET', path).then(linkedSchemas, () => []),
+    );
+    return schemas.find((schema) =>
+      schema['x-kubernetes-group-version-kind']?.some((of) => of.group === group && of.kind === kind),
+    );
+  }
+}
+
+/** A document's schemas, with each reference filled in from what it refers to. */
+function linkedSchemas(document: unknown): Schema[] {
+  const all = (document as { components?: { schemas?: Record<string, Schema> } } | null)?.components?.schemas ?? {};
+  const references: [Schema, string][] = [];
+  const collect = (schema: unknown): void => {
+    if (!isRecord(schema)) return;
+    const { $ref, allOf } = schema as { $ref?: unknown; allOf?: { $ref?: unknown }[] };
+    const target = $ref ?? allOf?.[0]?.$ref;
+    if (typeof target === 'string') references.push([schema, target.slice(target.lastIndexOf('/') + 1)]);
+    const fields = isRecord(schema.properties) ? Object.values(schema.properties) : [];
+    for (const child of [schema.items, schema.additionalProperties, ...fields]) collect(child);
+  };
+  Object.values(all).forEach(collect);
+  for (const [schema, definition] of references) Object.assign(schema, { ...all[definition], ...schema, definition });
+  return Object.values(all);
+}

@@ -1,0 +1,265 @@
+import { refTo, typeKey, type ObjectRef } from '../api/identity.js';
+import type { KubeObject, Metadata } from '../api/object.js';
+import type { Binding, BindingPolicy } from '../api/policy.js';
+import { BINDINGS, CLUSTERS, IDENTITY_NAMESPACE, NAMESPACES, POLICIES, WORKS } from '../api/well-known.js';
+import { owningPolicy } from '../model/policy/binding-spec.js';
+import type { Claim, Fact } from '../model/policy/compiled-policy.js';
+import { compile, isLive } from '../model/policy/compile.js';
+import { PolicyClaim, versionOf } from '../model/policy/from-policy.js';
+import { prepare } from '../model/work/manifest.js';
+import { parseWork, type Work } from '../model/work/work.js';
+import type { Hub } from '../cache/caches.js';
+import { messageOf } from '../kube/errors.js';
+import { compareRevisions } from '../kube/revision.js';
+import { obtain } from '../util/collections.js';
+import type { Catalog } from '../model/catalog.js';
+import { infoOf, needsWholeObject, type ObjectInfo } from '../model/object-info.js';
+import type { ConfirmedFacts } from './confirm.js';
+
+// Up to this many objects are a single change, and are read ahead of bulk work.
+const FEW = 8;
+
+/** One fact: guessed from the caches at first, then read. */
+interface Reading<T> {
+  value: T | 'unknown';
+  state: 'guessed' | 'moved' | 'firm';
+  /** Objects are read first. Context is read after them, and is firm only if it has not moved. */
+  readonly role: 'object' | 'context';
+  readonly read: () => Promise<T>;
+  readonly versionOf: (value: T) => string;
+}
+
+/** Policies, or Bindings, whose cached claims are out of date: the new claim, or none. */
+type ClaimChanges = Map<string, Claim | undefined>;
+
+const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string' ? fact : fact.resourceVersion);
+
+const changesVersion = (changes: ClaimChanges): string =>
+  [...changes].map(([name, claim]) => `${name} ${claim?.version}`).join();
+
+/** The facts that one confirmation depends on. */
+export class Readings {
+  error: string | undefined;
+  private readonly readings = new Map<string, Reading<never>>();
+  private readonly wholes = new Map<string, KubeObject>();
+  private readonly catalog: Catalog;
+  private objectCount = 0;
+
+  constructor(
+    private readonly hub: Hub,
+    private readonly withBodies: boolean,
+  ) {
+    this.catalog = hub.catalog;
+  }
+
+  get complete(): boolean {
+    return [...this.readings.values()].every((reading) => reading.state === 'firm');
+  }
+
+  /** `guess` notes what is asked for and answers with the best at hand. `strict` answers only with what is firm. */
+  facts(mode: 'guess' | 'strict'): ConfirmedFacts {
+    const valueOf = <T>(reading: Reading<T>): T | 'unknown' =>
+      mode === 'guess' || reading.state === 'firm' ? reading.value : 'unknown';
+    const object = (ref: ObjectRef): Fact<ObjectInfo> => (this.hub.sees(ref) ? valueOf(this.object(ref)) : 'unknown');
+    return {
+      catalog: this.catalog,
+      object,
+      cluster: (name) => valueOf(this.cluster(name)),
+      claim: (name) => valueOf(this.claim(name)),
+      body: (ref) => {
+        const whole = typeof object(ref) === 'string' ? undefined : this.wholes.get(ref.key);
+        return whole && mode === 'strict' ? prepare(whole) : undefined;
+      },
+      claimsFor: (ref) => {
+        const subject = object(ref);
+        if (subject === 'absent') return [];
+        // Others' edits need not pause for this one: after the last round, their latest state serves.
+        const latest = ({ value, state }: Reading<ClaimChanges>): ClaimChanges | 'unknown' =>
+          mode === 'strict' && state === 'guessed' ? 'unknown' : value;
+        const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];
+        if (policies === 'unknown' || bindings === 'unknown') return 'unknown';
+        const namespace = ref.namespace === '' ? 'absent' : object(refTo(NAMESPACES, '', ref.namespace));
+        const cached = [...this.hub.claimsMatching(ref, subject, namespace)];
+        const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
+        return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((claim) => claim !== undefined)];
+      },
+      carriers: (objectKey, cluster, only) =>
+        this.hub
+          .carriers(objectKey, cluster)
+          .filter(({ key }) => key === (only ?? key))
+          .flatMap((cached) => {
+            const work = valueOf(this.work(cached));
+            return typeof work === 'string' ? [] : [work];
+          }),
+    };
+  }
+
+  async readAll(): Promise<void> {
+    const all = [...this.readings.values()];
+    await Promise.all(all.filter(({ role }) => role === 'object').map((reading) => this.refresh(reading)));
+    const context = all.filter(({ role }) => role === 'context').map((reading) => this.refresh(reading));
+    const [doubt] = await Promise.all([this.doubtAboutHub(), ...context]);
+    if (doubt === undefined) return;
+    this.error = doubt;
+    for (const reading of all) Object.assign(reading, { value: 'unknown', state: 'firm' });
+  }
+
+  private async refresh<T>(reading: Reading<T>): Promise<void> {
+    const before = reading.value;
+    try {
+      const value = await reading.read();
+      const held = before !== 'unknown' && reading.versionOf(before) === reading.versionOf(value);
+      Object.assign(reading, { value, state: reading.role === 'object' || held ? 'firm' : 'moved' });
+    } catch (error) {
+      this.error ??= messageOf(error);
+      Object.assign(reading, { value: 'unknown', state: 'firm' });
+    }
+  }
+
+  // An empty cluster behind the same address would truthfully say that everything is gone.
+  private async doubtAboutHub(): Promise<string | undefined> {
+    try {
+      const found = await this.hub.wdsReader.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      if (found?.metadata.uid !== this.hub.identity) return 'The WDS is no longer the hub that it was.';
+      // It carries the stored hold, which this replica's watch may not have shown yet.
+      this.hub.onIdentityRead(found.metadata.annotations);
+      return undefined;
+    } catch (error) {
+      return messageOf(error);
+    }
+  }
+
+  private reading<T>(key: string, make: () => Omit<Reading<T>, 'state'>): Reading<T> {
+    const readings = this.readings as unknown as Map<string, Reading<T>>;
+    return obtain(readings, key, () => ({ ...make(), state: 'guessed' }));
+  }
+
+  private object(ref: ObjectRef): Reading<ObjectInfo | 'absent'> {
+    return this.reading(ref.key, () => {
+      this.objectCount += 1;
+      return {
+        value: this.hub.object(ref),
+        role: typeKey(ref) === 'namespaces' ? 'context' : 'object',
+        versionOf: infoVersion,
+        read: async () => {
+          const cached = this.hub.object(ref);
+          const options = { metadataOnly: !this.withBodies && !needsWholeObject(ref), bulk: this.objectCount > FEW };
+          const found = await this.hub.wdsReader.getWorkload(ref, this.catalog, options);
+          const type = this.catalog.find(ref);
+          if (found === undefined || type === undefined) return 'absent';
+          if (compareRevisions(found.metadata.resourceVersion, infoVersion(cached)) < 0) this.hub.wentBack();
+          if (this.withBodies) this.wholes.set(ref.key, found);
+          return infoOf(type, found.metadata, found.type);
+        },
+      };
+    });
+  }
+
+  private cluster(name: string): Reading<ObjectInfo | 'absent'> {
+    return this.reading(`cluster ${name}`, () => ({
+      value: this.hub.cluster(name),
+      role: 'context',
+      versionOf: infoVersion,
+      read: async () => {
+        const found =
+          name === '' ? undefined : await this.hub.itsReader.get(CLUSTERS, { name }, { metadataOnly: true });
+        if (!isLive(found)) await this.hub.ownCrds.vouchFor(CLUSTERS);
+        return found ? infoOf(CLUSTERS, found.metadata) : 'absent';
+      },
+    }));
+  }
+
+  private claim(name: string): Reading<Claim> {
+    return this.reading(`claim ${name}`, () => ({
+      value: this.hub.claim(name),
+      role: 'context',
+      versionOf: (claim) => claim.version,
+      read: async () => {
+        const { wdsReader, resolves, ownCrds } = this.hub;
+        const policy = await wdsReader.get<BindingPolicy>(POLICIES, { name });
+        const binding = resolves && isLive(policy) ? undefined : await wdsReader.get<Binding>(BINDINGS, { name });
+        const { feed } = compile(name, { policy, binding }, resolves, this.catalog);
+        if (feed.source === 'none') await Promise.all([POLICIES, BINDINGS].map((type) => ownCrds.vouchFor(type)));
+        return feed;
+      },
+    }));
+  }
+
+  // The policy that an object moves to may be newer than this replica's cache.
+  private policyChanges(): Reading<ClaimChanges> {
+    return this.reading('policies', () => ({
+      value: new Map() as ClaimChanges,
+      role: 'context',
+      versionOf: changesVersion,
+      read: async () => {
+        const listed = await this.hub.wdsReader.policies(this.hub.policies.items.size);
+        const live = listed.filter((metadata) => isLive({ metadata }));
+        const changes: ClaimChanges = new Map();
+        const names = new Set(live.map(({ name }) => name));
+        for (const name of this.hub.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
+        const outdated = live.filter((metadata) => {
+          const cached = this.hub.policies.items.get(metadata.name);
+          if (cached?.resourceVersion === metadata.resourceVersion && cached.metadata.uid === metadata.uid)
+            return false;
+          return cached === undefined || versionOf(cached.metadata) !== versionOf(metadata);
+        });
+        const policies = await Promise.all(
+          outdated.map(({ name }) => this.hub.wdsReader.get<BindingPolicy>(POLICIES, { name })),
+        );
+        outdated.forEach(({ name }, index) => {
+          const policy = policies[index];
+          changes.set(name, isLive(policy) ? new PolicyClaim(policy, this.catalog) : undefined);
+        });
+        return changes;
+      },
+    }));
+  }
+
+  // So may a Binding that is taken at its word: one written by hand, or by a binding controller elsewhere.
+  private bindingChanges(): Reading<ClaimChanges> {
+    return this.reading('bindings', () => ({
+      value: new Map() as ClaimChanges,
+      role: 'context',
+      versionOf: changesVersion,
+      read: async () => {
+        const { wdsReader, resolves, bindings, policies } = this.hub;
+        const counts = (metadata: Metadata | undefined): metadata is Metadata =>
+          metadata !== undefined && isLive({ metadata }) && !(resolves && owningPolicy(metadata));
+        const listed = (await wdsReader.bindings(bindings.items.size)).filter(counts);
+        const changes: ClaimChanges = new Map();
+        const names = new Set(listed.map(({ name }) => name));
+        for (const [name, { metadata }] of bindings.items) {
+          if (counts(metadata) && !names.has(name)) changes.set(name, undefined);
+        }
+        const outdated = listed.filter((metadata) => {
+          const cached = bindings.items.get(metadata.name)?.metadata;
+          return !counts(cached) || versionOf(cached) !== versionOf(metadata);
+        });
+        const found = await Promise.all(outdated.map(({ name }) => wdsReader.get<Binding>(BINDINGS, { name })));
+        outdated.forEach(({ name }, index) => {
+          const { feed } = compile(
+            name,
+            { policy: policies.items.get(name), binding: found[index] },
+            resolves,
+            this.catalog,
+          );
+          changes.set(name, feed.source === 'binding' ? feed : undefined);
+        });
+        return changes;
+      },
+    }));
+  }
+
+  private work(cached: Work): Reading<Work | 'absent'> {
+    return this.reading(`work ${cached.key}`, () => ({
+      value: cached,
+      role: 'object',
+      versionOf: () => '',
+      read: async () => {
+        const found = await this.hub.itsReader.get(WORKS, { namespace: cached.cluster, name: cached.name });
+        const work = found && parseWork(found, this.catalog);
+        return work && this.hub.works.isOurs(work) ? work : 'absent';
+      },
+    }));
+  }
+}

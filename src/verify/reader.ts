@@ -1,0 +1,111 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { isPossibleName, refTo, typeKey, type ObjectRef } from '../api/identity.js';
+import type { KubeObject, Metadata, ObjectName, ResourceType } from '../api/object.js';
+import { API_SERVICES, BINDINGS, CRDS, POLICIES } from '../api/well-known.js';
+import type { KubeClient } from '../kube/client.js';
+import { discover } from '../kube/discovery.js';
+import type { Catalog } from '../model/catalog.js';
+
+// Leaves most of the client's sockets to writes.
+const READS_IN_FLIGHT = 12;
+const MANY_POLICIES = 100;
+// About what listing one costs.
+const GATHER_PER_POLICY_MS = 0.4;
+const MOST_GATHER_MS = 1_000;
+const GATHER_STEP_MS = 15;
+
+type Queue = <T>(read: () => Promise<T>) => Promise<T>;
+
+/** Consistent reads. Callers who ask for the same thing share a request, as long as it has not been sent yet. */
+export class Reader {
+  private readonly queued = new Map<string, Promise<unknown>>();
+  private readonly single = pLimit(READS_IN_FLIGHT);
+  private readonly bulk = pLimit(READS_IN_FLIGHT / 2);
+  private readonly lists = pLimit(1);
+
+  constructor(readonly client: KubeClient) {}
+
+  /** Undefined only if the server says that this very object does not exist. */
+  get<T = KubeObject>(type: ResourceType, at: ObjectName, options: ReadOptions = {}): Promise<T | undefined> {
+    const { metadataOnly = false, bulk = false } = options;
+    const key = `${refTo(type, at.namespace, at.name).key} ${metadataOnly} ${bulk}`;
+    return this.share(key, bulk ? this.bulk : this.single, () => this.client.get<T>(type, at, { metadataOnly }));
+  }
+
+  /** As `get`, for a type that may have gone. */
+  async getWorkload(ref: ObjectRef, catalog: Catalog, options: ReadOptions): Promise<KubeObject | undefined> {
+    const type = catalog.find(ref);
+    if (type === undefined) return this.share(typeKey(ref), this.lists, () => this.requireGone(ref));
+    const possible = isPossibleName(ref.name) && (type.namespaced ? isPossibleName(ref.namespace) : !ref.namespace);
+    return possible ? this.get(type, ref, options) : undefined;
+  }
+
+  policies(expected: number): Promise<Metadata[]> {
+    return this.gathered(POLICIES, expected);
+  }
+
+  bindings(expected: number): Promise<Metadata[]> {
+    return this.gathered(BINDINGS, expected);
+  }
+
+  /** One change can cause removals in many policies. A long list waits for their other reads, to serve them all. */
+  private gathered(type: ResourceType, expected: number): Promise<Metadata[]> {
+    const gathering: Queue = async (list) => {
+      const endsAt = performance.now() + Math.min(expected * GATHER_PER_POLICY_MS, MOST_GATHER_MS);
+      while (expected >= MANY_POLICIES && performance.now() < endsAt) {
+        await sleep(GATHER_STEP_MS);
+        if (this.single.activeCount + this.bulk.activeCount === 0) break;
+      }
+      return this.lists(list);
+    };
+    return this.share(`all ${typeKey(type)}`, gathering, async () => {
+      const found: Metadata[] = [];
+      for await (const page of this.client.list(type, { metadataOnly: true })) {
+        found.push(...page.items.map((item) => item.metadata));
+      }
+      return found;
+    });
+  }
+
+  // Discovery alone is not enough: a server that has just started lists its CRDs and aggregated APIs late.
+  private async requireGone(ref: ObjectRef): Promise<undefined> {
+    const name = typeKey(ref);
+    const { types, failedGroups } = await discover(this.client);
+    const cause = failedGroups.get(ref.group);
+    if (cause !== undefined) throw new Error(`Cannot tell whether ${name} still exist: ${cause}`);
+    const hasCrd = isPossibleName(name) && (await this.client.get(CRDS, { name }, { metadataOnly: true }));
+    if (hasCrd || types.some((type) => typeKey(type) === name)) {
+      throw new Error(`Cannot read ${name}: the type exists, but the server did not list it. Check its CRD.`);
+    }
+    if (!types.some(({ group }) => group === ref.group) && (await this.isAggregated(ref.group))) {
+      throw new Error(`Cannot tell whether ${name} still exist: ${ref.group} lists no types. Check its APIService.`);
+    }
+    return undefined;
+  }
+
+  private async isAggregated(group: string): Promise<boolean> {
+    for await (const page of this.client.list<{ spec?: { group?: string; service?: object } }>(API_SERVICES)) {
+      if (page.items.some(({ spec }) => spec?.group === group && spec.service)) return true;
+    }
+    return false;
+  }
+
+  private share<T>(key: string, limit: Queue, read: () => Promise<T>): Promise<T> {
+    let reading = this.queued.get(key) as Promise<T> | undefined;
+    if (reading === undefined) {
+      reading = limit(() => {
+        this.queued.delete(key);
+        return read();
+      });
+      this.queued.set(key, reading);
+    }
+    return reading;
+  }
+}
+
+export interface ReadOptions {
+  metadataOnly?: boolean;
+  /** One of many: it waits in a queue of its own, so that single changes pass it. */
+  bulk?: boolean;
+}

@@ -1,0 +1,122 @@
+import type { FleetFacts } from '../stages/pack/release.js';
+import type { Workplace } from '../hub/workplace.js';
+import { Lane } from '../runtime/task.js';
+import { digest } from '../util/text.js';
+import { confirm } from './confirm.js';
+
+const BATCH = 512;
+
+/** `go` if consistent reads agree that the thing may be removed, `stay` if they say that it is wanted. */
+export type Ruling = 'go' | 'stay' | 'undecided';
+
+/** How a holder's `bindery.dev/removing` annotation names a thing that is about to go. */
+export function markOf(key: string): string {
+  return digest(key, 8);
+}
+
+interface Ticket {
+  state: 'queued' | 'asked' | Ruling;
+  readonly question: (facts: FleetFacts) => Ruling;
+  readonly onRuling: () => void;
+}
+
+/**
+ * The middle step of every removal: mark the holder (a work or a Binding), confirm, then remove on the marked version.
+ * A ruling lasts only while the mark has stood since before it was asked for. An owner that wants the thing clears the
+ * mark, so a removal that was confirmed by a frozen replica and sent late meets a conflict.
+ */
+export class Clearances {
+  private readonly holders = new Map<string, Map<string, Ticket>>();
+  private readonly queue = new Set<Ticket>();
+  private readonly parked: Ticket[] = [];
+  private readonly lane: Lane;
+  private readonly pause: Lane;
+
+  constructor(private readonly at: Workplace) {
+    this.lane = new Lane(at.io);
+    this.pause = new Lane(at.io, () => this.unpark());
+  }
+
+  get idle(): boolean {
+    return this.holders.size === 0;
+  }
+
+  get error(): string | undefined {
+    if (this.idle) this.pause.recover();
+    return this.pause.error;
+  }
+
+  /**
+   * Notes everything that a holder would now remove, and gives each thing's next step. `marked` says whether the
+   * stored holder carries its mark.
+   */
+  review<T extends { key: string; marked: boolean }>(
+    holder: string,
+    leaving: readonly T[],
+    question: (facts: FleetFacts, item: T) => Ruling,
+    onRuling: () => void,
+  ): Map<string, 'mark' | 'remove' | 'keep'> {
+    const old = this.holders.get(holder);
+    const tickets = new Map<string, Ticket>();
+    const steps = new Map<string, 'mark' | 'remove' | 'keep'>();
+    for (const item of leaving) {
+      let ticket = old?.get(item.key);
+      if (!item.marked && ticket?.state !== 'stay') ticket = undefined;
+      if (item.marked && ticket === undefined) {
+        ticket = { state: 'queued', question: (facts) => question(facts, item), onRuling };
+        this.queue.add(ticket);
+      }
+      if (ticket) tickets.set(item.key, ticket);
+      steps.set(item.key, ticket?.state === 'go' ? 'remove' : ticket?.state === 'stay' ? 'keep' : 'mark');
+    }
+    for (const [key, ticket] of old ?? []) if (tickets.get(key) !== ticket) this.queue.delete(ticket);
+    if (leaving.length > 0) this.holders.set(holder, tickets);
+    else this.holders.delete(holder);
+    return steps;
+  }
+
+  /** After a failed write nothing is known of the mark. */
+  revoke(holder: string): void {
+    for (const ticket of this.holders.get(holder)?.values() ?? []) this.queue.delete(ticket);
+    this.holders.delete(holder);
+  }
+
+  /** Another writer may have cleared a mark and set it again. */
+  revokeAll(): void {
+    for (const tickets of this.holders.values()) {
+      for (const ticket of tickets.values()) ticket.onRuling();
+      tickets.clear();
+    }
+    this.queue.clear();
+  }
+
+  advance(): void {
+    if (!this.lane.free || this.queue.size === 0) return;
+    const batch: Ticket[] = [];
+    for (const ticket of this.queue) {
+      this.queue.delete(ticket);
+      ticket.state = 'asked';
+      if (batch.push(ticket) === BATCH) break;
+    }
+    const rulings = confirm(this.at.hub, (facts) => batch.map((ticket) => ticket.question(facts)));
+    this.lane.run(rulings, ({ result, error }) => {
+      batch.forEach((ticket, index) => {
+        ticket.state = result[index] ?? 'undecided';
+        if (ticket.state !== 'go') this.parked.push(ticket);
+        ticket.onRuling();
+      });
+      if (this.parked.length > 0 && this.pause.free) {
+        this.pause.backOff(error && `Nothing is removed until it can be confirmed: ${error}`);
+      }
+    });
+  }
+
+  /** Drops the tickets that got no `go`, so that their holders ask afresh. */
+  private unpark(): void {
+    const parked = new Set(this.parked.splice(0));
+    for (const tickets of this.holders.values()) {
+      for (const [key, ticket] of tickets) if (parked.has(ticket)) tickets.delete(key);
+    }
+    for (const ticket of parked) ticket.onRuling();
+  }
+}
