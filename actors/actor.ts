@@ -1,10 +1,10 @@
 import { dispatch, spawn, stop, type Ref } from 'nact';
-import { backoffMs } from '../src/util/backoff.js';
 import { messageOf } from '../src/kube/errors.js';
 import type { Behaviour, Io, Outcome, Post } from '../src/runtime/behaviour.js';
-import { Requeues } from '../src/runtime/retry-limit.js';
+import { RetryLimit } from '../src/runtime/retry-limit.js';
+import { backoffMs } from '../src/util/backoff.js';
 import { Journal } from './journal.js';
-import type { Stage } from './system.js';
+import type { ActorSystem } from './system.js';
 import { joinQueue, leaveQueue, loopIsOverdue } from './turns.js';
 
 const TURN_MS = 4;
@@ -40,7 +40,7 @@ export class Actor<News> {
   private behaviour: Behaviour<News> | undefined;
   /** Replaced at each crash, so that what an earlier life started is not heard. */
   private life: object = {};
-  private requeues: Requeues | undefined;
+  private requeues: RetryLimit | undefined;
   private news: News | undefined;
   private readonly timers = new Set<NodeJS.Timeout>();
   private readonly inFlight = new Set<Promise<unknown>>();
@@ -49,21 +49,21 @@ export class Actor<News> {
   private stopped = false;
 
   constructor(
-    private readonly stage: Stage,
+    private readonly system: ActorSystem,
     readonly spec: ActorSpec<News>,
   ) {
-    this.journal = new Journal(stage.log, spec);
+    this.journal = new Journal(system.log, spec);
     const handle = (_state: undefined, message: Message): undefined => void this.handle(message);
     // nact rejects "/" and ":" in names, and a stopped actor's name would catch messages that were meant for it.
-    this.ref = spawn(stage.system, handle, `${spec.kind}-${(spawned += 1)}`, {
+    this.ref = spawn(system.system, handle, `${spec.kind}-${(spawned += 1)}`, {
       onCrash: (_message, error, context) => {
         this.crashed(error);
-        stage.onCrash(spec.kind);
+        system.onCrash(spec.kind);
         return context.resume;
       },
     });
     this.send({ type: 'start' });
-    stage.resyncs.add(this.resync);
+    system.resyncs.add(this.resync);
   }
 
   private readonly resync = (): void => {
@@ -91,7 +91,7 @@ export class Actor<News> {
   /** Starts nothing more. Resolves when the I/O that it had started has ended. */
   async stop(): Promise<void> {
     this.stopped = true;
-    this.stage.resyncs.delete(this.resync);
+    this.system.resyncs.delete(this.resync);
     this.endLife();
     stop(this.ref);
     await Promise.allSettled(this.inFlight);
@@ -108,8 +108,8 @@ export class Actor<News> {
     const overdue = loopIsOverdue();
     this.turn.endsAt = performance.now() + TURN_MS;
     if (message.type === 'start') {
-      const { maxRequeues } = this.stage;
-      if (this.spec.isChange && maxRequeues !== undefined) this.requeues = new Requeues(maxRequeues);
+      const { maxRequeues } = this.system;
+      if (this.spec.isChange && maxRequeues !== undefined) this.requeues = new RetryLimit(maxRequeues);
       this.behaviour = this.spec.create(this.ioFor(this.life), this.post);
     } else if (message.type === 'turn') {
       this.turn.queued = false;
@@ -125,7 +125,7 @@ export class Actor<News> {
     this.turn.wanted = overdue;
     if (!overdue) {
       leaveQueue(this.wake);
-      this.behaviour?.advance();
+      this.behaviour?.reconcile();
     }
     // It can be stopped by what it does in its own turn, such as meeting a higher epoch.
     if (this.turn.wanted && !this.stopped) joinQueue(this.wake);

@@ -2,12 +2,17 @@ import type { Addons } from '../src/features/addons/addons.js';
 import { Registrar } from '../src/features/addons/registrar.js';
 import { SeedKeeper, type SeedNews } from '../src/features/addons/seed-keeper.js';
 import { Actor } from './actor.js';
-import type { Stage } from './system.js';
+import type { ActorSystem } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The name is the member's. */
-export function spawnSeedKeeper(stage: Stage, name: string, workplace: WorkplaceFor, addons: Addons): Actor<SeedNews> {
-  return new Actor<SeedNews>(stage, {
+export function spawnSeedKeeper(
+  system: ActorSystem,
+  name: string,
+  workplace: WorkplaceFor,
+  addons: Addons,
+): Actor<SeedNews> {
+  return new Actor<SeedNews>(system, {
     kind: 'addons',
     name,
     noNews: () => ({ needs: false }),
@@ -15,8 +20,13 @@ export function spawnSeedKeeper(stage: Stage, name: string, workplace: Workplace
   });
 }
 
-export function spawnRegistrar(stage: Stage, name: string, workplace: WorkplaceFor, addons: Addons): Actor<object> {
-  return new Actor<object>(stage, {
+export function spawnRegistrar(
+  system: ActorSystem,
+  name: string,
+  workplace: WorkplaceFor,
+  addons: Addons,
+): Actor<object> {
+  return new Actor<object>(system, {
     kind: 'registration',
     name,
     noNews: () => ({}),

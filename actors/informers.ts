@@ -1,25 +1,25 @@
-import type { Addons } from '../src/features/addons/addons.js';
 import { apiVersionOf, typeKey } from '../src/api/identity.js';
 import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE, WORKS } from '../src/api/well-known.js';
-import { CatalogKeeper, type CatalogNews } from '../src/cache/discovery.js';
-import type { AnyCache, Hub } from '../src/cache/caches.js';
-import type { Router } from './router.js';
-import type { Site } from '../src/features/resources/resource-caches.js';
 import { byName, Cache, type Cached } from '../src/cache/cache.js';
+import type { AnyCache, Hub } from '../src/cache/caches.js';
+import { DiscoveryPoller, type CatalogNews } from '../src/cache/discovery.js';
 import { Informer, type InformerNews } from '../src/cache/informer.js';
+import type { Addons } from '../src/features/addons/addons.js';
+import type { ResourceCaches } from '../src/features/resources/resource-caches.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './system.js';
+import type { Router } from './router.js';
+import type { ActorSystem } from './system.js';
 
 /** The actors that keep a replica's caches warm: one informer for each watched type, and one for discovery. */
 export class Informers {
   readonly discovery: Actor<CatalogNews>;
   private readonly fixed: Actor<InformerNews>[];
-  private readonly forClaims = new Map<string, Actor<InformerNews>>();
+  private readonly forWorkloads = new Map<string, Actor<InformerNews>>();
   private syncDue = false;
   private stopped = false;
 
   constructor(
-    private readonly stage: Stage,
+    private readonly system: ActorSystem,
     private readonly hub: Hub,
     private readonly router: Router,
     private readonly onMissing: (source: AnyCache['source']) => void,
@@ -41,20 +41,20 @@ export class Informers {
     hub.workStatuses.onFirstUse = () => {
       if (!this.stopped) this.fixed.push(this.spawn(hub.workStatuses));
     };
-    this.discovery = new Actor<CatalogNews>(stage, {
+    this.discovery = new Actor<CatalogNews>(system, {
       kind: 'discovery',
       name: 'wds',
       noNews: () => ({ apiChanged: false }),
-      create: (io) => new CatalogKeeper(hub, io, () => router.catalogChanged()),
+      create: (io) => new DiscoveryPoller(hub, io, () => router.catalogChanged()),
     });
   }
 
   all(): AnyActor[] {
-    return [...this.fixed, ...this.forClaims.values(), this.discovery];
+    return [...this.fixed, ...this.forWorkloads.values(), this.discovery];
   }
 
   /** Watches the types that some claim needs, and no others. Merged, since a list of policies asks once for each. */
-  followClaims(): void {
+  followPolicies(): void {
     if (this.syncDue || !(this.hub.resolves || this.hub.transports || this.hub.returnsStatus)) return;
     this.syncDue = true;
     queueMicrotask(() => {
@@ -72,13 +72,13 @@ export class Informers {
     const { hub } = this;
     const needed = new Map(hub.catalog.types.filter((type) => hub.seesType(type)).map((type) => [typeKey(type), type]));
     for (const key of needed.keys()) {
-      if (hub.claims.namesByType.get(key).size === 0 && !hub.subjects.types.has(key)) needed.delete(key);
+      if (hub.policyIndex.namesByType.get(key).size === 0 && !hub.subjects.types.has(key)) needed.delete(key);
     }
-    for (const [key, actor] of this.forClaims) {
+    for (const [key, actor] of this.forWorkloads) {
       const [type, watched] = [needed.get(key), hub.objects.get(key)?.source.type];
       if (type && watched && apiVersionOf(type) === apiVersionOf(watched) && type.kind === watched.kind) continue;
       void actor.stop();
-      this.forClaims.delete(key);
+      this.forWorkloads.delete(key);
       hub.objects.delete(key);
     }
     for (const [key, type] of needed) {
@@ -86,7 +86,7 @@ export class Informers {
       const cache = hub.newCache(type);
       hub.objects.set(key, cache);
       this.router.attach(cache);
-      this.forClaims.set(key, this.spawn(cache));
+      this.forWorkloads.set(key, this.spawn(cache));
     }
   }
 
@@ -103,14 +103,14 @@ export class Informers {
   }
 
   /** One for ManagedResources and one for Secrets, in each namespace that is served. */
-  private spawnForResources({ scopes }: Site): Actor<InformerNews>[] {
+  private spawnForResources({ scopes }: ResourceCaches): Actor<InformerNews>[] {
     const within = <T extends Cached>(scope: string, cache: Cache<T>): Actor<InformerNews> =>
       this.spawn(cache, `${typeKey(cache.source.type)}/${scope}`);
     return [...scopes].flatMap(([scope, { resources, secrets }]) => [within(scope, resources), within(scope, secrets)]);
   }
 
   private spawn<T extends Cached>(cache: Cache<T>, name = typeKey(cache.source.type)): Actor<InformerNews> {
-    return new Actor<InformerNews>(this.stage, {
+    return new Actor<InformerNews>(this.system, {
       kind: 'informer',
       name,
       noNews: () => ({ jobs: [] }),

@@ -1,16 +1,16 @@
 import { Collector } from '../src/features/resources/collector.js';
 import { Manager, type ResourceNews } from '../src/features/resources/controller.js';
-import type { Site } from '../src/features/resources/resource-caches.js';
+import type { ResourceCaches } from '../src/features/resources/resource-caches.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './system.js';
+import type { ActorSystem } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The one actor of a ManagedResource. */
 export class ResourceActor {
   readonly manager: Actor<ResourceNews>;
 
-  constructor(stage: Stage, name: string, workplace: WorkplaceFor, site: Site) {
-    this.manager = new Actor<ResourceNews>(stage, {
+  constructor(system: ActorSystem, name: string, workplace: WorkplaceFor, site: ResourceCaches) {
+    this.manager = new Actor<ResourceNews>(system, {
       kind: 'resource',
       name,
       noNews: () => ({ secrets: false }),
@@ -23,8 +23,13 @@ export class ResourceActor {
   }
 }
 
-export function spawnCollector(stage: Stage, name: string, workplace: WorkplaceFor, site: Site): AnyActor {
-  return new Actor<undefined>(stage, {
+export function spawnCollector(
+  system: ActorSystem,
+  name: string,
+  workplace: WorkplaceFor,
+  site: ResourceCaches,
+): AnyActor {
+  return new Actor<undefined>(system, {
     kind: 'collector',
     name,
     noNews: () => undefined,

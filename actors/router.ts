@@ -2,21 +2,21 @@ import { typeKey } from '../src/api/identity.js';
 import { APPROVED_REMOVALS, REMOVALS } from '../src/api/marks.js';
 import type { Metadata } from '../src/api/object.js';
 import { IDENTITY_NAMESPACE } from '../src/api/well-known.js';
-import { foreignWorksMessage } from '../src/controllers/policy/diagnosis.js';
-import { givesSameProperties } from '../src/cache/property-cache.js';
-import { ALL, type TransportNews } from '../src/controllers/transport/messages.js';
-import type { Work } from '../src/model/work/work.js';
-import { isDirect } from '../src/model/cluster-record.js';
-import { isRestore } from '../src/features/restore/restore.js';
-import { RemovalGuard } from '../src/features/guards/removal-guard.js';
-import type { StatusRouter } from '../src/features/status/status-router.js';
 import type { Change } from '../src/cache/cache.js';
-import type { ObjectCache } from '../src/cache/object-cache.js';
-import { selectsAlike, type ObjectInfo } from '../src/model/object-info.js';
 import type { Hub } from '../src/cache/caches.js';
+import type { ObjectCache } from '../src/cache/object-cache.js';
+import { givesSameProperties } from '../src/cache/property-cache.js';
+import { foreignWorksMessage } from '../src/controllers/policy/diagnosis.js';
+import { ALL, type TransportNews } from '../src/controllers/transport/messages.js';
+import { RemovalGuard } from '../src/features/guards/removal-guard.js';
+import { isRestore } from '../src/features/restore/restore.js';
+import type { StatusRouter } from '../src/features/status/status-router.js';
 import type { AddonRecipients, Recipients } from '../src/hub/recipients.js';
-import { SelectionRouter } from '../src/stages/select/selection-router.js';
 import { WaitingRoom } from '../src/hub/waiting-room.js';
+import { isDirect } from '../src/model/cluster-record.js';
+import { selectsAlike, type ObjectInfo } from '../src/model/object-info.js';
+import type { Work } from '../src/model/work/work.js';
+import { SelectionRouter } from '../src/stages/select/selection-router.js';
 
 interface Named {
   readonly key: string;
@@ -88,7 +88,7 @@ export class Router {
     cache.onHealth = (firstList) => {
       if (firstList && (cache === this.hub.namespaces || this.isDelivered(key))) this.guard.recount();
       if (cache === this.hub.namespaces) this.wakeEveryone();
-      for (const name of this.hub.claims.namesByType.get(key)) this.to.policy(name)?.(nothingNew);
+      for (const name of this.hub.policyIndex.namesByType.get(key)) this.to.policy(name)?.(nothingNew);
       this.addons?.needsChanged();
       this.wakeWaiting();
     };
@@ -109,14 +109,14 @@ export class Router {
     if (this.apiWentUnwatched) this.guard.recount();
     this.apiWentUnwatched = false;
     this.to.transformChanged();
-    for (const name of [...this.hub.claims.names()]) this.updateClaim(name);
+    for (const name of [...this.hub.policyIndex.names()]) this.updatePolicy(name);
     this.wakeEveryone();
   }
 
   private policyChanged(change: Change<Named>): void {
     const { before, after } = change;
     const name = (after ?? before)?.key ?? '';
-    if (this.updateClaim(name) && wentUnwatched(change) && this.hub.policies.synced) this.guard.recount();
+    if (this.updatePolicy(name) && wentUnwatched(change) && this.hub.policies.synced) this.guard.recount();
     const leave = [REMOVALS, APPROVED_REMOVALS].some(
       (key) => before?.metadata.annotations?.[key] !== after?.metadata.annotations?.[key],
     );
@@ -128,8 +128,8 @@ export class Router {
     const { before, after } = change;
     if (change.listed && after) this.status?.bindingListed(after);
     const name = (after ?? before)?.key ?? '';
-    const unwatched = change.listed || (this.hub.claim(name).source === 'binding' && wentUnwatched(change));
-    if (this.updateClaim(name) && unwatched && this.hub.bindings.synced) this.guard.recount();
+    const unwatched = change.listed || (this.hub.policy(name).source === 'binding' && wentUnwatched(change));
+    if (this.updatePolicy(name) && unwatched && this.hub.bindings.synced) this.guard.recount();
     this.to.policy(name)?.((news) => {
       news.binding = { before: news.binding ? news.binding.before : before?.metadata, after: after?.metadata };
     });
@@ -138,14 +138,14 @@ export class Router {
     if (this.addons) this.wakeWaiting();
   }
 
-  private updateClaim(name: string): boolean {
-    const { claims, policies, bindings, catalog } = this.hub;
+  private updatePolicy(name: string): boolean {
+    const { policyIndex, policies, bindings, catalog } = this.hub;
     const stored = { policy: policies.items.get(name), binding: bindings.items.get(name) };
-    const watched = claims.typesVersion;
-    const changed = claims.update(name, stored, catalog);
-    if (claims.typesVersion !== watched) this.to.typesChanged();
+    const watched = policyIndex.typesVersion;
+    const changed = policyIndex.update(name, stored, catalog);
+    if (policyIndex.typesVersion !== watched) this.to.typesChanged();
     if (changed) {
-      this.to.policy(name)?.((news) => (news.claim = true));
+      this.to.policy(name)?.((news) => (news.policy = true));
       this.addons?.needsChanged();
       this.wakeWaiting();
     }
@@ -180,8 +180,8 @@ export class Router {
     }
     if (this.hub.properties.followed && !givesSameProperties(before, after)) this.propertiesChanged(cluster);
     if (before?.unreachable !== after?.unreachable) {
-      for (const claim of this.hub.claims.index.all()) {
-        if (claim.judgeCluster(cluster, this.hub) === 'yes') this.to.policy(claim.name)?.(nothingNew);
+      for (const policy of this.hub.policyIndex.index.all()) {
+        if (policy.matchCluster(cluster, this.hub) === 'yes') this.to.policy(policy.name)?.(nothingNew);
       }
     }
     if (selectsAlike(before, after)) return;
@@ -210,9 +210,9 @@ export class Router {
 
   /** A type that is listed for a new policy has nothing to lose; one that failed at start may have. */
   private isDelivered(type: string): boolean {
-    const { claims, bindings, works } = this.hub;
-    const holdsType = (work: Work): boolean => work.slots.some(({ ref }) => typeKey(ref) === type);
-    return [...claims.namesByType.get(type)].some((name) => {
+    const { policyIndex, bindings, works } = this.hub;
+    const holdsType = (work: Work): boolean => work.entries.some(({ ref }) => typeKey(ref) === type);
+    return [...policyIndex.namesByType.get(type)].some((name) => {
       // After a restore, the Binding knows nothing of what was delivered since.
       if ([...works.clustersOf(name)].some((cluster) => works.inMailbox(name, cluster).some(holdsType))) return true;
       const workload = bindings.items.get(name)?.spec?.workload;
@@ -235,7 +235,7 @@ export class Router {
   }
 
   private tellTransports(write: (news: TransportNews) => void): void {
-    for (const name of new Set([...this.hub.claims.names(), ...this.hub.works.bindings()])) {
+    for (const name of new Set([...this.hub.policyIndex.names(), ...this.hub.works.bindings()])) {
       this.to.transport(name)?.(write);
     }
   }
@@ -246,7 +246,7 @@ export class Router {
   }
 
   private wakeEveryone(): void {
-    for (const name of new Set([...this.hub.claims.names(), ...this.hub.works.bindings()])) {
+    for (const name of new Set([...this.hub.policyIndex.names(), ...this.hub.works.bindings()])) {
       this.to.policy(name)?.(nothingNew);
       this.to.transport(name)?.(nothingNew);
     }

@@ -1,6 +1,6 @@
-import type { AnyActor } from './actor.js';
-import type { Tenure } from '../src/runtime/behaviour.js';
 import { shardOf } from '../cluster/sharding/registry.js';
+import type { ShardLease } from '../src/runtime/behaviour.js';
+import type { AnyActor } from './actor.js';
 
 /** The actors that run for one name, on one replica. */
 export interface ActorGroup {
@@ -14,16 +14,16 @@ export interface ShardedKind<Group extends ActorGroup> {
   names(): Iterable<string>;
   exists(name: string): boolean;
   /** `late` if the name came after its shard did, so that the tenure's start says nothing of who wrote for it last. */
-  spawn(name: string, tenure: Tenure, late: boolean): Group;
+  spawn(name: string, lease: ShardLease, late: boolean): Group;
 }
 
 /** Runs one kind's actors for exactly those names that exist and fall in a shard which this replica holds. */
-export class Placement<Group extends ActorGroup> {
+export class ActorSupervisor<Group extends ActorGroup> {
   private readonly groups = new Map<string, { group: Group; shard: number }>();
 
   constructor(
     readonly kind: ShardedKind<Group>,
-    private readonly tenures: ReadonlyMap<number, Tenure>,
+    private readonly leases: ReadonlyMap<number, ShardLease>,
   ) {}
 
   get(name: string): Group | undefined {
@@ -47,8 +47,8 @@ export class Placement<Group extends ActorGroup> {
       return;
     }
     const shard = this.shardOf(name);
-    const tenure = this.tenures.get(shard);
-    if (tenure) this.groups.set(name, { group: this.kind.spawn(name, tenure, late), shard });
+    const lease = this.leases.get(shard);
+    if (lease) this.groups.set(name, { group: this.kind.spawn(name, lease, late), shard });
   }
 
   placeAll(): void {
@@ -57,7 +57,7 @@ export class Placement<Group extends ActorGroup> {
 
   /** Stops the actors of shards that are no longer held. Resolves when their writes have ended. */
   async evict(): Promise<void> {
-    const evicted = [...this.groups].filter(([, { shard }]) => !this.tenures.has(shard));
+    const evicted = [...this.groups].filter(([, { shard }]) => !this.leases.has(shard));
     await Promise.all(evicted.map(([name]) => this.stop(name)));
   }
 

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 /**
  * The nact system that a replica's actors are children of. It routes nothing: nact slows with each child of a router.
  */
-export class Stage {
+export class ActorSystem {
   readonly system: Ref<never> = start();
   /** What each actor does at a resync. */
   readonly resyncs = new Set<() => void>();

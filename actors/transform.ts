@@ -1,15 +1,15 @@
 import { TransformReporter } from '../src/controllers/transport/transform-reporter.js';
 import { Actor, type AnyActor } from './actor.js';
-import type { Stage } from './system.js';
+import type { ActorSystem } from './system.js';
 import type { WorkplaceFor } from './workplace.js';
 
 /** The one actor of a CustomTransform. It writes only the status: transport actors read transforms from the cache. */
 export class TransformActor {
   private readonly reporter: Actor<object>;
 
-  constructor(stage: Stage, name: string, workplace: WorkplaceFor) {
+  constructor(system: ActorSystem, name: string, workplace: WorkplaceFor) {
     const create = (io: Parameters<WorkplaceFor>[0]): TransformReporter => new TransformReporter(workplace(io));
-    this.reporter = new Actor<object>(stage, { kind: 'transform', name, noNews: () => ({}), create });
+    this.reporter = new Actor<object>(system, { kind: 'transform', name, noNews: () => ({}), create });
   }
 
   wake(): void {

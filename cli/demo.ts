@@ -1,5 +1,5 @@
-import { packagePath } from '../src/util/package-root.js';
 import { Sandbox } from '../src/tools/sandbox/sandbox.js';
+import { packagePath } from '../src/util/package-root.js';
 import { NODE_ARGS } from './demo/replica.js';
 import { STORY } from './demo/story.js';
 import { commands, heading, note, printTable, shellWord } from './demo/terminal.js';

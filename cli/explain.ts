@@ -46,7 +46,9 @@ export async function explain(what: string, second: string | undefined, flags: E
       ]);
       observer.compile();
       if (
-        [...hub.claims.names()].some((each) => hub.claim(each).statusWish && hub.claim(each).judgeType(type) !== 'no')
+        [...hub.policyIndex.names()].some(
+          (each) => hub.policy(each).statusRequest && hub.policy(each).matchType(type) !== 'no',
+        )
       ) {
         await Promise.all([
           observer.loadOptional(hub.workStatuses),

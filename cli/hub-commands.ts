@@ -1,4 +1,4 @@
-import { Argument, InvalidArgumentError, type Command, Option } from 'commander';
+import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
 import type { ApproveFlags } from './approve.js';
 import { SCRIPTS } from './completion.js';
 import type { ExplainFlags } from './explain.js';

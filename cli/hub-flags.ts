@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import type { KubeconfigSource } from '../src/kube/kubeconfig.js';
-import type { Servers } from '../src/tools/query/observer.js';
 import { DEFAULTS, settingsFrom } from '../src/model/settings.js';
+import type { Servers } from '../src/tools/query/observer.js';
 import { flag, parseApiGroups } from './flags.js';
 
 /** What the controller and the commands must agree on. */

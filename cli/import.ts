@@ -1,6 +1,6 @@
+import { KubeClient } from '../src/kube/client.js';
 import { readBackups } from '../src/tools/backup/files.js';
 import { importObjects } from '../src/tools/backup/import.js';
-import { KubeClient } from '../src/kube/client.js';
 import { count } from '../src/util/text.js';
 import { say, warn } from './output.js';
 

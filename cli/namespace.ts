@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { readKubeconfigs, textField } from '../src/kube/kubeconfig-file.js';
 import { defaultKubeconfigs } from '../src/kube/kubeconfig.js';
+import { readKubeconfigs, textField } from '../src/kube/kubeconfig-file.js';
 import { wdsSource, type HubFlags } from './hub-flags.js';
 
 /** As kubectl chooses it: the flag, then the context's namespace, then `default`. */

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { destination, pino, type Logger } from 'pino';
-import type { Controller } from '../cluster/controller.js';
-import { inspectionRoutes, isLoopback } from '../cluster/inspection/routes.js';
+import { Controller } from '../cluster/controller.js';
 import { serve, type Listener } from '../cluster/http/listeners.js';
 import { healthRoutes, metricsRoutes } from '../cluster/http/probes.js';
+import { inspectionRoutes, isLoopback } from '../cluster/inspection/routes.js';
 import { controllerOptions, type RunFlags } from './run-flags.js';
 import { webhookAddress } from './webhook-flags.js';
 

@@ -1,6 +1,6 @@
 import type { Option } from 'commander';
-import { isLoopback } from '../cluster/inspection/routes.js';
 import type { BindAddress } from '../cluster/http/listeners.js';
+import { isLoopback } from '../cluster/inspection/routes.js';
 import type { WebhookOptions } from '../src/tools/admission/settings.js';
 import { booleanFlag, flag, parseBindAddress } from './flags.js';
 

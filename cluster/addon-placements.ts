@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { spawnRegistrar, spawnSeedKeeper } from '../actors/addons.js';
+import { ActorSupervisor, type ActorGroup } from '../actors/supervisor.js';
 import type { Addons } from '../src/features/addons/addons.js';
 import { usersIn } from '../src/features/addons/record.js';
 import { isSeed } from '../src/features/addons/seed-keeper.js';
-import type { Tenure } from '../src/runtime/behaviour.js';
-import { Placement, type ActorGroup } from '../actors/supervisor.js';
+import type { ShardLease } from '../src/runtime/behaviour.js';
 import { solo, type Surroundings } from './sharded-kinds.js';
 
 /** Places the add-on controller's actors, and sends each the news that concerns it. */
 export function placeAddons(
   around: Surroundings,
-  tenures: ReadonlyMap<number, Tenure>,
+  leases: ReadonlyMap<number, ShardLease>,
   addons: Addons,
   wakePolicy: (name: string) => void,
-): Placement<ActorGroup>[] {
+): ActorSupervisor<ActorGroup>[] {
   const { hub, router } = around;
   const seedNames = (): Set<string> =>
     new Set([
@@ -21,23 +21,23 @@ export function placeAddons(
       ...addons.installations.groups(),
       ...addons.works.groups(),
     ]);
-  const seeds = new Placement(
+  const seeds = new ActorSupervisor(
     {
       actorKinds: ['addons'],
       names: seedNames,
       exists: (name) => isSeed(hub, addons, name),
-      spawn: solo(around, (stage, name, workplace) => spawnSeedKeeper(stage, name, workplace, addons)),
+      spawn: solo(around, (system, name, workplace) => spawnSeedKeeper(system, name, workplace, addons)),
     },
-    tenures,
+    leases,
   );
-  const registrars = new Placement(
+  const registrars = new ActorSupervisor(
     {
       actorKinds: ['registration'],
       names: () => addons.stored.items.keys(),
       exists: (name) => addons.stored.items.has(name),
-      spawn: solo(around, (stage, name, workplace) => spawnRegistrar(stage, name, workplace, addons)),
+      spawn: solo(around, (system, name, workplace) => spawnRegistrar(system, name, workplace, addons)),
     },
-    tenures,
+    leases,
   );
   const wakeSeed = (cluster: string, needs = false): void => {
     seeds.place(cluster);

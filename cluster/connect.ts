@@ -1,6 +1,4 @@
 import type { Logger } from 'pino';
-import { Addons } from '../src/features/addons/addons.js';
-import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../src/features/addons/api.js';
 import { typeKey } from '../src/api/identity.js';
 import type { ResourceType } from '../src/api/object.js';
 import {
@@ -13,16 +11,18 @@ import {
   WORK_STATUSES,
   WORKS,
 } from '../src/api/well-known.js';
-import { readSchemas } from '../src/cache/discovery.js';
 import { Hub } from '../src/cache/caches.js';
+import { readSchemas } from '../src/cache/discovery.js';
+import { Addons } from '../src/features/addons/addons.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../src/features/addons/api.js';
+import { MANAGED_RESOURCES } from '../src/features/resources/api.js';
+import { ResourceCaches, type ResourceSetup } from '../src/features/resources/resource-caches.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { discover } from '../src/kube/discovery.js';
 import { identityOf } from '../src/kube/identity.js';
-import { MANAGED_RESOURCES } from '../src/features/resources/api.js';
-import { Site, type ResourceSetup } from '../src/features/resources/resource-caches.js';
-import type { ControllerName, Settings } from '../src/model/settings.js';
 import { Catalog } from '../src/model/catalog.js';
+import type { ControllerName, Settings } from '../src/model/settings.js';
 import type { Telemetry } from '../src/runtime/telemetry/telemetry.js';
 
 export interface Connections {
@@ -76,7 +76,7 @@ export async function openHub(connections: Connections): Promise<Hub> {
   const itsIdentity = its === wds || !settings.controllers.includes('member') ? identity : await identityOf(its);
   const hub = new Hub({ ...connections, identity, itsIdentity, catalog: new Catalog(discovery, settings.apiGroups) });
   hub.schemas = await readSchemas(hub);
-  hub.site = connections.resources && (await Site.open(wds, connections.resources));
+  hub.site = connections.resources && (await ResourceCaches.open(wds, connections.resources));
   if (settings.controllers.includes('addons')) hub.addons = new Addons(hub);
   return hub;
 }

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino, type Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import { webhookSettingsFrom, type WebhookOptions } from '../src/tools/admission/settings.js';
 import type { Hub } from '../src/cache/caches.js';
-import { backoffMs } from '../src/util/backoff.js';
+import { resourceSettingsFrom, type ResourceOptions } from '../src/features/resources/settings.js';
 import { KubeClient } from '../src/kube/client.js';
 import { messageOf } from '../src/kube/errors.js';
-import { resourceSettingsFrom, type ResourceOptions } from '../src/features/resources/settings.js';
 import { settingsFrom, type ControllerName } from '../src/model/settings.js';
 import { AuditLog } from '../src/runtime/telemetry/audit.js';
 import { EventRecorder } from '../src/runtime/telemetry/events.js';
+import { webhookSettingsFrom, type WebhookOptions } from '../src/tools/admission/settings.js';
+import { backoffMs } from '../src/util/backoff.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
 import { CrdInstaller } from './crd-installer.js';
@@ -18,7 +18,7 @@ import { Instruments } from './instruments.js';
 import { createMetrics } from './metrics.js';
 import { createRegistry, replicationFrom, type Replication, type ReplicationOptions } from './replication.js';
 import { Session } from './session.js';
-import type { Webhooks } from './webhooks.js';
+import { Webhooks } from './webhooks.js';
 
 // Every write is conditional, so one that is cut off does no harm.
 const DRAIN_MS = 1_000;

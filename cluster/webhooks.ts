@@ -1,8 +1,8 @@
+import type { Hub } from '../src/cache/caches.js';
 import { Keeper } from '../src/tools/admission/keeper.js';
 import { guardedKinds } from '../src/tools/admission/kinds.js';
 import { review } from '../src/tools/admission/review.js';
 import type { WebhookSettings } from '../src/tools/admission/settings.js';
-import type { Hub } from '../src/cache/caches.js';
 import type { Connections } from './connect.js';
 import type { Listener } from './http/listeners.js';
 import { webhookRoutes } from './http/webhook-routes.js';

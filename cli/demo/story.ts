@@ -1,4 +1,4 @@
-import type { Condition } from '../../src/api/conditions.js';
+import type { StoredCondition } from '../../src/api/conditions.js';
 import type { KubeObject } from '../../src/api/object.js';
 import { CLUSTERS, CONFIG_MAPS, POLICIES } from '../../src/api/well-known.js';
 import { compareRevisions } from '../../src/kube/revision.js';
@@ -91,6 +91,6 @@ function showMembers({ members }: World): void {
 }
 
 function isTrue(object: KubeObject | undefined, condition: string): boolean {
-  const { conditions = [] } = (object?.status ?? {}) as { conditions?: Condition[] };
+  const { conditions = [] } = (object?.status ?? {}) as { conditions?: StoredCondition[] };
   return conditions.some(({ type, status }) => type === condition && status === 'True');
 }

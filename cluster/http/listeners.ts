@@ -3,8 +3,8 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
-import type { KeyPair } from '../../src/tools/admission/certificates.js';
 import { messageOf } from '../../src/kube/errors.js';
+import type { KeyPair } from '../../src/tools/admission/certificates.js';
 
 // Whoever can reach the port may open a request, so none may hold its memory for long.
 const TLS_LIMITS = { handshakeTimeout: 10_000, requestTimeout: 10_000, connectionsCheckingInterval: 2_000 };

@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { isPossibleName } from '../../src/api/identity.js';
-import { explain, type Query } from '../../src/tools/query/explain/explain.js';
-import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
 import type { Hub } from '../../src/cache/caches.js';
 import { messageOf } from '../../src/kube/errors.js';
+import { explain, type Query } from '../../src/tools/query/explain/explain.js';
+import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
 import { quote } from '../../src/util/text.js';
 import type { Explained } from '../console/wire.js';
 import { Refusal } from './refusal.js';

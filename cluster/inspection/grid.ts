@@ -1,7 +1,7 @@
 import { setImmediate as nextPass } from 'node:timers/promises';
 import { typeKey } from '../../src/api/identity.js';
-import type { Work } from '../../src/model/work/work.js';
 import type { Hub } from '../../src/cache/caches.js';
+import type { Work } from '../../src/model/work/work.js';
 import { obtain } from '../../src/util/collections.js';
 import { GOOD_WHEN_TRUE, LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
 import { cellOf, inventory, namedClusters, summaryOf } from './policies.js';
@@ -62,7 +62,7 @@ export class Grid {
 function* survey(hub: Hub, memory: Memory): Generator<void, PolicyGrid> {
   // Taken first: a list that ends meanwhile has not been seen whole.
   const warnings = cacheWarnings(hub);
-  const names = [...hub.claims.names()].sort();
+  const names = [...hub.policyIndex.names()].sort();
   const known = new Set(inventory(hub));
   for (const name of names) {
     for (const cluster of namedClusters(hub, name)) known.add(cluster);
@@ -87,7 +87,7 @@ function* survey(hub: Hub, memory: Memory): Generator<void, PolicyGrid> {
   const rows: Memory['rows'] = new Map();
   for (const name of names) {
     const inputs = [
-      hub.claim(name),
+      hub.policy(name),
       hub.policies.items.get(name),
       hub.bindings.items.get(name),
       ...(works.get(name) ?? []),
@@ -108,9 +108,9 @@ function same(a: readonly unknown[], b: readonly unknown[]): boolean {
 function rowOf(hub: Hub, name: string, clusters: readonly string[]): PolicyRow | undefined {
   const summary = summaryOf(hub, name);
   if (summary === undefined) return undefined;
-  const claim = hub.claim(name);
+  const policy = hub.policy(name);
   const letters = clusters.map((cluster) => {
-    const cell = cellOf(hub, name, cluster, claim.judgeCluster(cluster, hub), summary);
+    const cell = cellOf(hub, name, cluster, policy.matchCluster(cluster, hub), summary);
     return cell ? LETTERS[cell.state] : NOT_SELECTED;
   });
   const flags = summary.conditions

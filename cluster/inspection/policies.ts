@@ -1,10 +1,10 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
-import type { Verdict } from '../../src/model/policy/verdict.js';
-import { stillRemoving } from '../../src/model/work/terminating-works.js';
-import { follows, hasTemplates, isExpansionFailure } from '../../src/controllers/transport/customiser.js';
-import type { Work } from '../../src/model/work/work.js';
 import type { Hub } from '../../src/cache/caches.js';
+import { follows, hasTemplates, isExpansionFailure } from '../../src/controllers/transport/customiser.js';
+import type { Verdict } from '../../src/model/policy/verdict.js';
 import { clusterState } from '../../src/model/status/rollup.js';
+import { stillRemoving } from '../../src/model/work/terminating-works.js';
+import type { Work } from '../../src/model/work/work.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
@@ -34,7 +34,7 @@ export function summaryOf(hub: Hub, name: string): Summary | undefined {
       lastTransitionTime,
     })),
     // The claim's own are known here even while no replica writes the status.
-    errors: [...new Set([...hub.claim(name).problems, ...(status?.errors ?? [])])],
+    errors: [...new Set([...hub.policy(name).problems, ...(status?.errors ?? [])])],
   };
 }
 
@@ -45,7 +45,7 @@ export function inventory(hub: Hub): string[] {
 /** The clusters that it has works for or names outright. The inventory may lack them. */
 export function namedClusters(hub: Hub, policy: string): string[] {
   const leaving = stillRemoving(hub, policy).map(({ cluster }) => cluster);
-  return [...hub.works.clustersOf(policy), ...leaving, ...(hub.claim(policy).listed?.clusters ?? [])];
+  return [...hub.works.clustersOf(policy), ...leaving, ...(hub.policy(policy).listed?.clusters ?? [])];
 }
 
 /** Undefined if the policy neither selects the cluster nor has anything left there. */
@@ -76,21 +76,21 @@ export function cellOf(
 function isOutdated(hub: Hub, work: Work): boolean {
   const cluster = hub.cluster(work.cluster);
   if (work.hub === undefined || !hub.transforms.synced || typeof cluster === 'string') return false;
-  return work.slots.some(({ ref, recipe, uid }) => {
+  return work.entries.some(({ ref, renderHash, uid }) => {
     const object = hub.object(ref);
     if (uid === '' || typeof object === 'string' || (hasTemplates(object) && !hub.properties.synced)) return false;
     const properties = hasTemplates(object) ? hub.properties.of(cluster) : undefined;
-    return !follows(recipe, { removals: hub.transforms.removalsFor(ref), properties });
+    return !follows(renderHash, { removals: hub.transforms.removalsFor(ref), properties });
   });
 }
 
 export function policyDetail(hub: Hub, name: string): PolicyDetail | undefined {
   const summary = summaryOf(hub, name);
   if (summary === undefined) return undefined;
-  const claim = hub.claim(name);
+  const policy = hub.policy(name);
   const candidates = new Set([...inventory(hub), ...namedClusters(hub, name)]);
   const clusters = [...candidates].sort().flatMap((cluster) => {
-    const cell = cellOf(hub, name, cluster, claim.judgeCluster(cluster, hub), summary);
+    const cell = cellOf(hub, name, cluster, policy.matchCluster(cluster, hub), summary);
     return cell ? [{ name: cluster, state: cell.state, message: cell.message }] : [];
   });
   return { name, conditions: summary.conditions, errors: summary.errors, clusters };

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ShardLease } from '../../src/runtime/behaviour.js';
 import { backoffMs } from '../../src/util/backoff.js';
-import type { Tenure } from '../../src/runtime/behaviour.js';
 import type { Heartbeat } from './heartbeat-script.js';
-import type { Tenant } from './registry.js';
+import type { ShardListener } from './registry.js';
 
 // A write that outlives this is conditional, so the next owner loses nothing by not waiting for it.
 const DRAIN_MS = 60;
@@ -21,11 +21,11 @@ interface Holding {
 }
 
 /** The shards that one replica holds, and the starting and stopping of their actors. */
-export class Holdings {
+export class OwnedShards {
   private readonly held = new Map<number, Holding>();
 
   constructor(
-    private readonly tenant: Tenant,
+    private readonly listener: ShardListener,
     private readonly leaseMs: number,
     /** There is something to tell Redis now. */
     private readonly onChange: () => void,
@@ -49,7 +49,7 @@ export class Holdings {
       return now === undefined || (now !== epoch && this.held.get(shard)?.phase !== 'yielded');
     });
     for (const [shard] of taken) this.held.delete(shard);
-    if (taken.length > 0) void this.tenant.lost(taken.map(([shard]) => shard));
+    if (taken.length > 0) void this.listener.lost(taken.map(([shard]) => shard));
 
     const starting: number[] = [];
     for (const [shard, epoch] of granted) {
@@ -74,21 +74,21 @@ export class Holdings {
   }
 
   async release(shards: readonly number[] = [...this.held.keys()]): Promise<void> {
-    const holdings = new Map(shards.map((shard) => [shard, this.held.get(shard)]));
-    for (const holding of holdings.values()) if (holding) holding.phase = 'draining';
-    await Promise.race([this.tenant.lost(shards), sleep(DRAIN_MS)]);
-    for (const [shard, holding] of holdings) if (this.held.get(shard) === holding) this.held.delete(shard);
+    const owned = new Map(shards.map((shard) => [shard, this.held.get(shard)]));
+    for (const holding of owned.values()) if (holding) holding.phase = 'draining';
+    await Promise.race([this.listener.lost(shards), sleep(DRAIN_MS)]);
+    for (const [shard, holding] of owned) if (this.held.get(shard) === holding) this.held.delete(shard);
     this.onChange();
   }
 
   private start(shards: readonly number[]): void {
     const since = performance.now();
-    const tenures = new Map<number, Tenure>();
+    const leases = new Map<number, ShardLease>();
     for (const shard of shards) {
       const epoch = this.held.get(shard)?.epoch ?? 0;
-      tenures.set(shard, { epoch, since, meet: (other) => this.meet(shard, epoch, other) });
+      leases.set(shard, { epoch, since, meet: (other) => this.meet(shard, epoch, other) });
     }
-    if (tenures.size > 0) this.tenant.gained(tenures);
+    if (leases.size > 0) this.listener.gained(leases);
   }
 
   private meet(shard: number, epoch: number, other: number): boolean {
@@ -99,7 +99,7 @@ export class Holdings {
     const yields = holding.yields > 0 && now - holding.yieldedAt < RIVALRY_MS ? holding.yields + 1 : 1;
     const raiseAt = yields === 1 ? now : now + backoffMs(yields, { maxMs: this.leaseMs });
     Object.assign(holding, { phase: 'yielded', met: other, yields, yieldedAt: now, raiseAt });
-    void this.tenant.lost([shard]);
+    void this.listener.lost([shard]);
     if (yields > 1) this.onRival();
     this.onChange();
     return true;

@@ -4,11 +4,11 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../src/kube/errors.js';
 import { quote } from '../../src/util/text.js';
 import type { Fitness, Heartbeat, HeartbeatReply } from './heartbeat-script.js';
-import { Holdings } from './owned-shards.js';
 import type { Timing } from './hub-contact.js';
+import { OwnedShards } from './owned-shards.js';
 import { RedisLink } from './redis-link.js';
 import type { RedisTarget } from './redis-url.js';
-import { EVERY_SHARD, type Holder, type Registry, type Roster, type Tenant } from './registry.js';
+import { EVERY_SHARD, type Holder, type Registry, type Roster, type ShardListener } from './registry.js';
 
 const LEAVE_MS = 500;
 const WARNING_INTERVAL_MS = 60_000;
@@ -24,9 +24,9 @@ export interface RedisRegistryOptions extends Timing {
 }
 
 interface Parts {
-  readonly tenant: Tenant;
+  readonly listener: ShardListener;
   readonly link: RedisLink;
-  readonly holdings: Holdings;
+  readonly owned: OwnedShards;
 }
 
 /** Shares the shards through Redis. While Redis is away it keeps what it has, and works on. */
@@ -50,25 +50,25 @@ export class RedisRegistry implements Registry {
     this.trouble = `Connecting to Redis at ${options.target.label}.`;
   }
 
-  join(tenant: Tenant): Promise<void> {
+  join(listener: ShardListener): Promise<void> {
     const { target, group, leaseMs } = this.options;
     const nudged = (): void => this.nudge.abort();
     // The braces keep the keys in one slot, should they ever be on a Redis Cluster.
     const link = new RedisLink(target, `bindery:{${group}}:`, this.token, leaseMs / 2, {
       nudged,
-      answer: (request) => tenant.answer(request),
+      answer: (request) => listener.answer(request),
     });
     const parts = (this.parts = {
-      tenant,
+      listener,
       link,
-      holdings: new Holdings(tenant, leaseMs, nudged, () => this.warnOfRival()),
+      owned: new OwnedShards(listener, leaseMs, nudged, () => this.warnOfRival()),
     });
     return new Promise((joined) => void this.beatUntilLeaving(parts, joined));
   }
 
   async call(replica: string, request: unknown): Promise<unknown> {
     const token = this.tokens.get(replica);
-    if (replica === this.id && this.joined) return this.parts?.tenant.answer(request);
+    if (replica === this.id && this.joined) return this.parts?.listener.answer(request);
     if (token === undefined || this.parts === undefined) throw new Error('it is not a live replica');
     return this.parts.link.call(token, request);
   }
@@ -79,7 +79,7 @@ export class RedisRegistry implements Registry {
     this.leaving = true;
     this.joined = false;
     this.nudge.abort();
-    await parts.holdings.release();
+    await parts.owned.release();
     // If Redis cannot be told, the others will see the subscription go.
     const told = parts.link.heartbeat(this.heartbeat(parts)).catch(() => undefined);
     await Promise.race([told, sleep(LEAVE_MS, undefined, { ref: false })]);
@@ -97,7 +97,7 @@ export class RedisRegistry implements Registry {
         dueMs = await this.beat(parts);
       } catch (error) {
         this.steadyOn = undefined;
-        parts.holdings.workOnAlone();
+        parts.owned.workOnAlone();
         // The first attempts come before the connection has had a chance.
         if (this.joined || beatAt - startedAt > this.options.leaseMs / 3) this.report(messageOf(error));
       }
@@ -109,7 +109,7 @@ export class RedisRegistry implements Registry {
 
   /** Resolves to the time until the next is due. */
   private async beat(parts: Parts): Promise<number> {
-    const { link, holdings } = parts;
+    const { link, owned } = parts;
     const heartbeat = this.heartbeat(parts);
     const { connections } = link;
     const reply = await link.heartbeat(heartbeat);
@@ -117,7 +117,7 @@ export class RedisRegistry implements Registry {
     this.steadyOn = connections;
     this.joined = !reply.duplicate;
     if (reply.duplicate) {
-      holdings.settle(new Map(), heartbeat.held, 0);
+      owned.settle(new Map(), heartbeat.held, 0);
       this.report(
         `Another live replica has the id ${quote(this.id)}, so this one waits. Give each its own --replica-id.`,
       );
@@ -128,11 +128,11 @@ export class RedisRegistry implements Registry {
     const mine = this.roster.holders.flatMap((holder, shard) =>
       holder?.replica === this.id ? [[shard, holder.epoch] as const] : [],
     );
-    holdings.settle(new Map(mine), heartbeat.held, reply.quota);
+    owned.settle(new Map(mine), heartbeat.held, reply.quota);
     return reply.dueMs;
   }
 
-  private heartbeat({ tenant, link, holdings }: Parts): Heartbeat {
+  private heartbeat({ listener, link, owned }: Parts): Heartbeat {
     const { id, leaseMs, renewMs, hubContact } = this.options;
     const contact = this.leaving ? 'lost' : hubContact();
     return {
@@ -140,8 +140,8 @@ export class RedisRegistry implements Registry {
       token: this.token,
       leaseMs,
       renewMs,
-      fitness: tenant.warmth === 'warming' && contact !== 'lost' ? 'warming' : contact,
-      ...holdings.claims(),
+      fitness: listener.warmth === 'warming' && contact !== 'lost' ? 'warming' : contact,
+      ...owned.claims(),
       recovering: this.steadyOn !== link.connections,
       waited: !this.joined && this.troubled,
       leaving: this.leaving,

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Tenure } from '../../src/runtime/behaviour.js';
+import type { ShardLease } from '../../src/runtime/behaviour.js';
 
 /** Stored in Redis and part of every running replica's view, so it can never change. */
 export const SHARDS = 256;
@@ -9,8 +9,8 @@ export function shardOf(kind: string, name: string): number {
 }
 
 /** What a registry asks of the replica that it speaks for. */
-export interface Tenant {
-  gained(tenures: ReadonlyMap<number, Tenure>): void;
+export interface ShardListener {
+  gained(leases: ReadonlyMap<number, ShardLease>): void;
   /** Stops the shards' actors at once. Resolves when the writes that they had sent have ended. */
   lost(shards: readonly number[]): Promise<void>;
   /** Answers a call from any replica, this one included. */
@@ -39,7 +39,7 @@ export interface Registry {
   readonly trouble: string | undefined;
   readonly roster: Roster;
   /** Resolves once it has joined, however long that takes. */
-  join(tenant: Tenant): Promise<void>;
+  join(listener: ShardListener): Promise<void>;
   /** Rejects promptly if that replica does not answer. */
   call(replica: string, request: unknown): Promise<unknown>;
   /** Drains its shards and hands them on. */

@@ -1,4 +1,4 @@
-export interface Finding {
+export interface Condition {
   type: string;
   /** Only Gardener's conditions have `Progressing`. */
   status: 'True' | 'False' | 'Unknown' | 'Progressing';
@@ -7,13 +7,17 @@ export interface Finding {
   observedGeneration?: number;
 }
 
-export interface Condition extends Finding {
+export interface StoredCondition extends Condition {
   lastTransitionTime: string;
   lastUpdateTime?: string;
 }
 
 /** Sets `findings` among `present`. Conditions of other types stay, and so does each time that is still true. */
-export function withConditions(present: readonly Condition[], findings: readonly Finding[], now: Date): Condition[] {
+export function withConditions(
+  present: readonly StoredCondition[],
+  findings: readonly Condition[],
+  now: Date,
+): StoredCondition[] {
   const time = timestampOf(now);
   const conditions = new Map(present.map((condition) => [condition.type, condition]));
   for (const finding of findings) {

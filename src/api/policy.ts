@@ -1,4 +1,4 @@
-import type { Condition } from './conditions.js';
+import type { StoredCondition } from './conditions.js';
 import type { Metadata } from './object.js';
 
 export interface LabelSelector {
@@ -34,7 +34,7 @@ export interface Rollup {
 export interface ReportedStatus {
   observedGeneration: number;
   errors?: string[];
-  conditions?: Condition[];
+  conditions?: StoredCondition[];
   objects?: number;
   clusters?: number;
   rollup?: Rollup;

@@ -4,7 +4,7 @@ import type { Named } from '../model/object-id.js';
 import type { Address } from './target.js';
 
 /** An object that should be on the cluster. */
-export interface Wish {
+export interface DesiredObject {
   readonly type: 'apply';
   readonly object: Named;
   /** Equal for wishes with the same manifest. */
@@ -16,13 +16,13 @@ export interface Wish {
   /** The hub object that it was made from, if any is known, and the identity of that hub. */
   readonly source?: { readonly uid: string; readonly resourceVersion: string; readonly hub?: string | undefined };
   /** What its policies ask for. The object's own annotations add to that. */
-  readonly options?: WishOptions;
+  readonly options?: DesiredOptions;
   /** The cluster has had this object, and must not be given it again if it goes. */
   readonly had?: boolean;
   readonly updating?: Updating;
 }
 
-export interface WishOptions {
+export interface DesiredOptions {
   /** What is added with kubectl on the cluster goes. */
   readonly strict: boolean;
   /** Each is a value of `bindery.dev/ignore-fields`. */
@@ -53,7 +53,7 @@ export interface Discard {
   readonly orphan: boolean;
 }
 
-export type Goal = Wish | Discard;
+export type Action = DesiredObject | Discard;
 
 export type Result =
   /** `live` is absent for an object that ran once and has gone. `remark` tells of a field that was not applied. */
@@ -74,7 +74,7 @@ export type Step =
 /** A deletion that is about to be sent. */
 export interface Deletion {
   /** A wish means that the object is deleted in order to be made anew. */
-  readonly goal: Goal;
+  readonly action: Action;
   readonly address: Address;
   readonly live: KubeObject;
 }
@@ -111,7 +111,7 @@ export function failed(reason: FailureReason, message: string, live?: KubeObject
   return { state: 'failed', reason, message, live };
 }
 
-export function sameGoal(a: Goal | undefined, b: Goal | undefined): boolean {
+export function sameAction(a: Action | undefined, b: Action | undefined): boolean {
   if (a?.type === 'apply' && b?.type === 'apply') {
     const sameTerms = a.strategy === b.strategy && a.force === b.force && isDeepStrictEqual(a.options, b.options);
     return a.hash === b.hash && a.source?.uid === b.source?.uid && sameTerms;

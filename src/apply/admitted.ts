@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
-import { isRecord } from '../util/json.js';
 import { collectionPath } from '../kube/paths.js';
+import { recordsIn, valueAt, type Path } from '../util/field-path.js';
+import { isRecord } from '../util/json.js';
+import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
-import { recordsIn, valueAt, type Path } from '../util/field-path.js';
 import { childrenOf } from './field-set.js';
-import type { Wish } from './action.js';
 import { allFields, setAt } from './ownership.js';
 import { patternOf } from './yielding.js';
 
@@ -19,7 +19,7 @@ type Fields = Record<string, unknown>;
  * object has, the object is right, and the field is ceded.
  */
 export async function asAdmitted(
-  { target, address }: Attempt<Wish>,
+  { target, address }: Attempt<DesiredObject>,
   manifest: Fields,
   live: KubeObject,
 ): Promise<Fields> {

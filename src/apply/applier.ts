@@ -1,15 +1,15 @@
-import { backoffMs } from '../util/backoff.js';
 import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
+import { groupKind, idOf, show, type Named } from '../model/object-id.js';
 import type { Io } from '../runtime/behaviour.js';
-import { obtain } from '../util/collections.js';
-import { Lane } from '../runtime/task.js';
 import { isFailure, stalledMessage } from '../runtime/retry-limit.js';
-import { Agenda } from './apply-queue.js';
+import { Task } from '../runtime/task.js';
+import { backoffMs } from '../util/backoff.js';
+import { obtain } from '../util/collections.js';
+import { failed, sameAction, type Action, type ApplyRules, type Result, type Step } from './action.js';
+import { ApplyQueue } from './apply-queue.js';
 import type { Memory } from './attempt.js';
 import { Autoscalers } from './autoscalers.js';
 import { ensure } from './ensure.js';
-import { failed, sameGoal, type ApplyRules, type Goal, type Result, type Step } from './action.js';
-import { groupKind, idOf, show, type Named } from '../model/object-id.js';
 import { remove } from './remove.js';
 import type { Address, Target, Tracker } from './target.js';
 
@@ -18,7 +18,7 @@ const MAX_BACKOFF_MS = 15_000;
 interface Item {
   readonly id: string;
   /** None while it is held: neither applied nor removed. */
-  goal?: Goal;
+  action?: Action;
   result?: Result;
   phase: 'idle' | 'due' | 'running' | 'resting' | 'confirming';
   /** When it last had a reason to be looked at. */
@@ -28,7 +28,7 @@ interface Item {
   confirmed: boolean;
   failures: number;
   /** Refusals in a row, since its goal changed or a resync ended its stall. */
-  strikes: number;
+  failedRequests: number;
   hasStalled?: boolean;
   readonly memory: Memory;
   /** When its wish came, until that is met. */
@@ -41,11 +41,11 @@ export class Applier {
   /** While true nothing new is started, as when the cluster cannot be reached. */
   paused = false;
   private readonly items = new Map<string, Item>();
-  private readonly agenda: Agenda<Item>;
+  private readonly agenda: ApplyQueue<Item>;
   private readonly autoscalers: Autoscalers;
   private readonly unconfirmed = new Set<Item>();
   private applyIsUnconfirmed = false;
-  private readonly confirming: Lane;
+  private readonly confirming: Task;
 
   constructor(
     private readonly io: Io,
@@ -54,9 +54,9 @@ export class Applier {
     private readonly onResult: (id: string, result: Result) => void,
   ) {
     // An object that has failed before takes no part in the order, or it would hold up the rest at each retry.
-    this.agenda = new Agenda(io, ({ failures, result }) => failures === 0 && result === undefined);
+    this.agenda = new ApplyQueue(io, ({ failures, result }) => failures === 0 && result === undefined);
     this.autoscalers = new Autoscalers(target.client);
-    this.confirming = new Lane(io);
+    this.confirming = new Task(io);
   }
 
   get idle(): boolean {
@@ -74,16 +74,16 @@ export class Applier {
   }
 
   /** The caller must have recorded a wish in its inventory first. Undefined holds the object as it is. */
-  set(id: string, goal: Goal | undefined): void {
+  set(id: string, action: Action | undefined): void {
     const item = obtain(this.items, id, () => newItem(id));
-    if (sameGoal(item.goal, goal)) {
-      item.goal = goal;
+    if (sameAction(item.action, action)) {
+      item.action = action;
       return;
     }
     this.unqueue(item);
-    Object.assign(item, { goal, result: undefined, confirmed: false, failures: 0, wishedAt: performance.now() });
-    Object.assign(item, { strikes: 0, hasStalled: false });
-    if (goal?.type === 'discard') item.memory.met = undefined;
+    Object.assign(item, { action, result: undefined, confirmed: false, failures: 0, wishedAt: performance.now() });
+    Object.assign(item, { failedRequests: 0, hasStalled: false });
+    if (action?.type === 'discard') item.memory.met = undefined;
     this.makeDue(item);
   }
 
@@ -100,20 +100,20 @@ export class Applier {
   resync({ rewrite = false } = {}): void {
     for (const item of this.items.values()) {
       item.memory.rewrite = rewrite;
-      if (this.isStalled(item)) item.strikes = 0;
+      if (this.isStalled(item)) item.failedRequests = 0;
       if (item.result?.state !== 'left') this.makeDue(item);
     }
   }
 
   stop(): void {
     for (const item of this.items.values()) {
-      item.goal = undefined;
+      item.action = undefined;
       item.place?.tracker.stop();
     }
     this.items.clear();
   }
 
-  advance(): void {
+  reconcile(): void {
     if (this.paused) return;
     for (const item of this.agenda.take()) this.start(item);
     this.confirmWaiting();
@@ -121,51 +121,52 @@ export class Applier {
 
   private makeDue(item: Item): void {
     if (item.phase === 'running') item.again = true;
-    if (item.phase === 'running' || item.phase === 'confirming' || item.goal === undefined) return;
+    if (item.phase === 'running' || item.phase === 'confirming' || item.action === undefined) return;
     item.phase = 'due';
     item.dueAt = performance.now();
-    this.agenda.add(item, item.goal);
+    this.agenda.add(item, item.action);
   }
 
   private unqueue(item: Item): void {
-    if (item.goal) this.agenda.withdraw(item, item.goal);
+    if (item.action) this.agenda.withdraw(item, item.action);
     this.unconfirmed.delete(item);
     if (item.phase !== 'running') item.phase = 'idle';
   }
 
   private start(item: Item): void {
-    const { goal, confirmed } = item;
-    if (goal === undefined) return this.agenda.finish(item);
+    const { action, confirmed } = item;
+    if (action === undefined) return this.agenda.finish(item);
     Object.assign(item, { phase: 'running', again: false, confirmed: false });
-    this.io.run(this.attempt(item, goal, confirmed), (outcome) => {
+    this.io.run(this.attempt(item, action, confirmed), (outcome) => {
       this.agenda.finish(item);
       if (this.agenda.empty) this.autoscalers.forget();
       item.phase = 'idle';
-      if (sameGoal(item.goal, goal)) this.take(item, outcome.ok ? outcome.value : this.failure(item, outcome.error));
-      else if (item.goal) this.makeDue(item);
+      if (sameAction(item.action, action))
+        this.take(item, outcome.ok ? outcome.value : this.failure(item, outcome.error));
+      else if (item.action) this.makeDue(item);
       else this.forget(item.id);
     });
   }
 
-  private async attempt(item: Item, given: Goal, confirmed: boolean): Promise<Step> {
+  private async attempt(item: Item, given: Action, confirmed: boolean): Promise<Step> {
     const { target, rules } = this;
-    const goal = given.type === 'apply' ? await target.negotiate(given) : given;
-    if ('state' in goal) return goal;
-    const address = await target.locate(goal.object);
+    const action = given.type === 'apply' ? await target.negotiate(given) : given;
+    if ('state' in action) return action;
+    const address = await target.locate(action.object);
     if (address === undefined) {
-      if (goal.type === 'discard') return { state: 'gone' };
+      if (action.type === 'discard') return { state: 'gone' };
       return failed(
         'NotServed',
-        `the cluster does not serve ${goal.object.apiVersion} ${goal.object.kind}; install or deliver its CRD`,
+        `the cluster does not serve ${action.object.apiVersion} ${action.object.kind}; install or deliver its CRD`,
       );
     }
-    if (goal.type === 'discard' && this.isWantedUnderAnotherId(goal.object, address))
+    if (action.type === 'discard' && this.isWantedUnderAnotherId(action.object, address))
       return { state: 'left', why: 'it is still wanted' };
     if (this.items.get(item.id) !== item) return { state: 'confirm' };
     const tracker = item.place?.address.key === address.key ? item.place.tracker : this.track(item, address);
     await tracker.ready();
     // Its goal changed while it waited, so the result is not used.
-    if (!sameGoal(item.goal, goal)) return { state: 'confirm' };
+    if (!sameAction(item.action, action)) return { state: 'confirm' };
     const note = (text: string): void => this.io.note(text);
     const isPending = (object: Named): boolean => {
       const other = this.items.get(idOf(object));
@@ -174,7 +175,7 @@ export class Applier {
     const isAutoscaled = (): Promise<boolean> => this.autoscalers.target(address, item.dueAt);
     const shared = { target, rules, address, tracker, memory: item.memory, confirmed, isPending, isAutoscaled, note };
     try {
-      return await (goal.type === 'apply' ? ensure({ ...shared, goal }) : remove({ ...shared, goal }));
+      return await (action.type === 'apply' ? ensure({ ...shared, action }) : remove({ ...shared, action }));
     } catch (error) {
       if (isNotFound(error)) await target.rediscover();
       throw error;
@@ -189,10 +190,10 @@ export class Applier {
       told = true;
       this.io.soon(() => {
         told = false;
-        const { goal, phase, result } = item;
+        const { action, phase, result } = item;
         // A refused object waits out its pause: its own status, changing all the time, is no reason to try again.
         const resting = phase === 'resting' && result?.state === 'failed' && result.reason === 'Refused';
-        if (goal && !resting && result?.state !== 'left' && result?.state !== 'gone') this.makeDue(item);
+        if (action && !resting && result?.state !== 'left' && result?.state !== 'gone') this.makeDue(item);
       });
     });
     item.place = { address, tracker };
@@ -203,8 +204,10 @@ export class Applier {
   private isWantedUnderAnotherId(object: Named, address: Address): boolean {
     if (address.namespace !== undefined) return false;
     return [...this.items.values()].some(
-      ({ goal }) =>
-        goal?.type === 'apply' && goal.object.name === object.name && groupKind(goal.object) === groupKind(object),
+      ({ action }) =>
+        action?.type === 'apply' &&
+        action.object.name === object.name &&
+        groupKind(action.object) === groupKind(object),
     );
   }
 
@@ -214,34 +217,35 @@ export class Applier {
     if (error instanceof ApiError && (error.status === 0 || error.status === 401))
       return failed('Unreachable', message);
     if (!isFailure(error)) return failed('Refused', message);
-    item.strikes += 1;
+    item.failedRequests += 1;
     // It stays so until a success, or each resync would rewrite the status twice.
     item.hasStalled ||= this.isStalled(item);
     return failed('Refused', item.hasStalled ? stalledMessage(maxRequeues, message) : message);
   }
 
-  private isStalled({ strikes }: Item): boolean {
-    return strikes > (this.rules.maxRequeues ?? Infinity);
+  private isStalled({ failedRequests }: Item): boolean {
+    return failedRequests > (this.rules.maxRequeues ?? Infinity);
   }
 
   private take(item: Item, step: Step): void {
     if (step.state === 'confirm') {
       item.phase = 'confirming';
       this.unconfirmed.add(item);
-      this.applyIsUnconfirmed ||= item.goal?.type === 'apply';
+      this.applyIsUnconfirmed ||= item.action?.type === 'apply';
       return;
     }
     const result = step.state === 'wait' ? step.result : step;
     const news =
       result.state === 'failed' && !(item.result?.state === 'failed' && item.result.message === result.message);
-    if (news && item.goal && result.reason !== 'Waiting') this.io.fail(`${show(item.goal.object)}: ${result.message}`);
+    if (news && item.action && result.reason !== 'Waiting')
+      this.io.fail(`${show(item.action.object)}: ${result.message}`);
     if (result.state === 'applied' && item.wishedAt !== undefined) {
       this.rules.met?.(item.wishedAt);
       item.wishedAt = undefined;
     }
     item.result = result;
     item.failures = result.state === 'failed' ? item.failures + 1 : 0;
-    if (result.state !== 'failed') Object.assign(item, { strikes: 0, hasStalled: false });
+    if (result.state !== 'failed') Object.assign(item, { failedRequests: 0, hasStalled: false });
     if (result.state === 'failed' && result.reason === 'Refused' && this.isStalled(item)) {
       // With no timer, only a new goal, its watch or a resync makes it due.
       if (item.again) this.makeDue(item);
@@ -271,11 +275,11 @@ export class Applier {
     // A confirmation reads much. While many removals are being marked, they gather to share one.
     if (!this.applyIsUnconfirmed && this.agenda.gathersRemovals()) return;
     this.applyIsUnconfirmed = false;
-    const batch = [...this.unconfirmed].map((item) => ({ item, goal: item.goal }));
+    const batch = [...this.unconfirmed].map((item) => ({ item, action: item.action }));
     this.unconfirmed.clear();
     const resume = (confirmed: boolean, error?: unknown): void => {
-      for (const { item, goal } of batch) {
-        if (item.phase !== 'confirming' || this.unconfirmed.has(item) || !sameGoal(item.goal, goal)) continue;
+      for (const { item, action } of batch) {
+        if (item.phase !== 'confirming' || this.unconfirmed.has(item) || !sameAction(item.action, action)) continue;
         Object.assign(item, { phase: 'idle', confirmed });
         if (confirmed) this.makeDue(item);
         else this.take(item, failed('Waiting', `it cannot be confirmed on the hub: ${messageOf(error)}`));
@@ -291,5 +295,5 @@ export class Applier {
 
 function newItem(id: string): Item {
   const memory = { repairs: { count: 0, lastAt: 0 } };
-  return { id, phase: 'idle', dueAt: 0, again: false, confirmed: false, failures: 0, strikes: 0, memory };
+  return { id, phase: 'idle', dueAt: 0, again: false, confirmed: false, failures: 0, failedRequests: 0, memory };
 }

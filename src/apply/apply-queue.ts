@@ -1,6 +1,6 @@
-import type { Io } from '../runtime/behaviour.js';
-import type { Goal } from './action.js';
 import { RANK_COUNT, rankOf } from '../model/object-id.js';
+import type { Io } from '../runtime/behaviour.js';
+import type { Action } from './action.js';
 
 const IN_FLIGHT = 8;
 // Order is for a smooth start, not for safety, so one request that hangs must not hold up every later rank.
@@ -8,7 +8,7 @@ const ORDER_PATIENCE_MS = 2_000;
 const GATHER_MS = 1_000;
 
 /** Decides which of the items that are due may start: a few at a time, in dependency order. */
-export class Agenda<Item> {
+export class ApplyQueue<Item> {
   /** By stage: applies in rising rank, then removals in falling rank. */
   private readonly due = Array.from({ length: 2 * RANK_COUNT }, () => new Set<Item>());
   private readonly running = new Map<Item, { stage: number; blocks: boolean }>();
@@ -37,12 +37,12 @@ export class Agenda<Item> {
     return this.gathering !== undefined;
   }
 
-  add(item: Item, goal: Goal): void {
-    this.due[stageOf(goal)]?.add(item);
+  add(item: Item, action: Action): void {
+    this.due[stageOf(action)]?.add(item);
   }
 
-  withdraw(item: Item, goal: Goal): void {
-    this.due[stageOf(goal)]?.delete(item);
+  withdraw(item: Item, action: Action): void {
+    this.due[stageOf(action)]?.delete(item);
   }
 
   /** The items that may start now. Each counts as running until `finish`. */
@@ -79,6 +79,6 @@ export class Agenda<Item> {
   }
 }
 
-function stageOf(goal: Goal): number {
-  return goal.type === 'apply' ? rankOf(goal.object) : 2 * RANK_COUNT - 1 - rankOf(goal.object);
+function stageOf(action: Action): number {
+  return action.type === 'apply' ? rankOf(action.object) : 2 * RANK_COUNT - 1 - rankOf(action.object);
 }

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
-import type { ApplyRules, Goal } from './action.js';
 import type { Named } from '../model/object-id.js';
+import type { Action, ApplyRules } from './action.js';
 import { UPDATE_MANAGER } from './ownership.js';
 import type { Address, Target, Tracker } from './target.js';
 
@@ -35,8 +35,8 @@ export interface Memory {
   repairs: { count: number; lastAt: number };
 }
 
-export interface Attempt<G extends Goal> {
-  readonly goal: G;
+export interface Attempt<G extends Action> {
+  readonly action: G;
   readonly target: Target;
   readonly rules: ApplyRules;
   readonly address: Address;
@@ -53,7 +53,7 @@ export interface Attempt<G extends Goal> {
 
 /** The object now, from the watch if that shows it. */
 export async function readLive(
-  { target, address, tracker }: Attempt<Goal>,
+  { target, address, tracker }: Attempt<Action>,
   fresh = false,
 ): Promise<KubeObject | undefined> {
   const seen = tracker.read();
@@ -64,14 +64,14 @@ export async function readLive(
 }
 
 /** The object with its data and in the manifest's version. It keeps the version that was judged, as a precondition. */
-export async function readWhole({ target, address }: Attempt<Goal>, judged: KubeObject): Promise<KubeObject> {
+export async function readWhole({ target, address }: Attempt<Action>, judged: KubeObject): Promise<KubeObject> {
   const whole = await target.client.request<KubeObject>('GET', objectPath(address.type, address));
   const { uid, resourceVersion } = judged.metadata;
   return { ...whole, metadata: { ...whole.metadata, uid, resourceVersion } };
 }
 
 /** Tells of a create or a delete once it is answered. One that is not is left for `tellIfUnanswered`. */
-export async function told<T>(attempt: Attempt<Goal>, action: 'add' | 'remove', write: Promise<T>): Promise<T> {
+export async function told<T>(attempt: Attempt<Action>, action: 'add' | 'remove', write: Promise<T>): Promise<T> {
   const answer = await write.catch((error: unknown) => {
     if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = action;
     throw error;
@@ -82,14 +82,14 @@ export async function told<T>(attempt: Attempt<Goal>, action: 'add' | 'remove', 
 }
 
 /** Call on seeing that the object is there, or has gone. */
-export function tellIfUnanswered({ memory, rules, address }: Attempt<Goal>, action: 'add' | 'remove'): void {
+export function tellIfUnanswered({ memory, rules, address }: Attempt<Action>, action: 'add' | 'remove'): void {
   if (memory.unanswered === action) rules.did?.(action, address);
   memory.unanswered = undefined;
 }
 
 /** Changes only this version of the object. */
 export async function patchMetadata(
-  { target, address, tracker }: Attempt<Goal>,
+  { target, address, tracker }: Attempt<Action>,
   live: KubeObject,
   changes: object,
 ): Promise<KubeObject> {
@@ -105,7 +105,7 @@ export async function patchMetadata(
 }
 
 /** Takes a manager's plain updates off the record. Their fields stay, until an apply that shared them drops them. */
-export function disown(attempt: Attempt<Goal>, live: KubeObject, updater: string): Promise<KubeObject> {
+export function disown(attempt: Attempt<Action>, live: KubeObject, updater: string): Promise<KubeObject> {
   const others = live.metadata.managedFields?.filter(
     ({ manager, operation }) => manager !== updater || operation === 'Apply',
   );

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../api/object.js';
-import { isRecord, stringifyJson } from '../util/json.js';
-import { obtain } from '../util/collections.js';
-import { childOf, extract, extractItem, hasItems, isLeaf, itemKeys, type FieldSet } from './field-set.js';
 import { EVERY, type Pattern, type PatternStep } from '../model/ignore-fields.js';
+import { obtain } from '../util/collections.js';
+import { isRecord, stringifyJson } from '../util/json.js';
+import { childOf, extract, extractItem, hasItems, isLeaf, itemKeys, type FieldSet } from './field-set.js';
 import { allFields, ownFields } from './ownership.js';
 
 type Fields = Record<string, unknown>;

@@ -1,11 +1,11 @@
 import { apiVersionOf, typeKey } from '../api/identity.js';
 import { isMarkedToKeep } from '../api/keep-marks.js';
 import type { KubeObject } from '../api/object.js';
-import { isMadeByEachCluster } from '../model/policy/own-objects.js';
 import type { ServedType } from '../kube/discovery.js';
 import type { Catalog } from '../model/catalog.js';
-import { infoOf } from '../model/object-info.js';
 import { groupKind, NAMESPACE_KIND, type Named } from '../model/object-id.js';
+import { infoOf } from '../model/object-info.js';
+import { isMadeByEachCluster } from '../model/policy/own-objects.js';
 import type { Target } from './target.js';
 
 // Records of other objects, which nobody would miss.

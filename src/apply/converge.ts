@@ -2,16 +2,16 @@ import { ADOPTED, IGNORE_FIELDS } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
+import { isOfData } from '../model/ignore-fields.js';
+import { show } from '../model/object-id.js';
+import { valueAt } from '../util/field-path.js';
 import { quote } from '../util/text.js';
+import { failed, type DesiredObject, type Result, type Step } from './action.js';
 import { readWhole, tellIfUnanswered, type Attempt } from './attempt.js';
 import { REPLICAS } from './counts.js';
 import { desiredFor, termsOf, type Desired, type Terms } from './desired.js';
 import { droppedField, isAsDesired, judgedState, lacksEmptyValue, rememberWrite } from './drift.js';
-import { valueAt } from '../util/field-path.js';
 import type { FieldSet } from './field-set.js';
-import { failed, type Result, type Step, type Wish } from './action.js';
-import { isOfData } from '../model/ignore-fields.js';
-import { show } from '../model/object-id.js';
 import { otherManagers } from './ownership.js';
 import { silentRefusal } from './refusal.js';
 import { noteRepair, truce } from './repairs.js';
@@ -25,21 +25,22 @@ const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 60_000;
 
 /** Brings the content of an object that is this hub's to write to what is wished. */
-export async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): Promise<Step> {
-  const { goal, memory, rules, confirmed } = attempt;
+export async function updateContent(attempt: Attempt<DesiredObject>, seen: KubeObject): Promise<Step> {
+  const { action, memory, rules, confirmed } = attempt;
   const applied = appliedOf(seen);
   const ours = applied?.owner === rules.owner;
-  const mayRest = ours && applied.hash === goal.hash && !memory.rewrite;
+  const mayRest = ours && applied.hash === action.hash && !memory.rewrite;
   const { judged } = memory;
-  if (mayRest && !memory.poll && judged?.state === judgedState(goal, seen)) return met(attempt, seen, judged.remark);
+  if (mayRest && !memory.poll && judged?.state === judgedState(action, seen)) return met(attempt, seen, judged.remark);
 
-  const terms = termsOf(goal);
+  const terms = termsOf(action);
   if (terms.problem !== undefined) return misannotated(terms.problem, seen);
   // The watch drops a ConfigMap's and a Secret's data, and a ceded key is sent with the value that it has.
   const live = terms.ignored.some(isOfData) ? await readWhole(attempt, seen) : seen;
   // A count that no autoscaler has written yet is still the hub's, unless Gardener's rules apply.
   const mayBeAutoscaled =
-    valueAt(live, REPLICAS) !== undefined && (goal.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
+    valueAt(live, REPLICAS) !== undefined &&
+    (action.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
   memory.autoscaled &&= mayBeAutoscaled;
   let desired = desiredFor(attempt, terms, live);
   let isRight = mayRest && isAsDesired(attempt, desired, live);
@@ -51,23 +52,23 @@ export async function updateContent(attempt: Attempt<Wish>, seen: KubeObject): P
   if (isRight)
     return desired.unwanted ? removeAdded(attempt, desired, live, desired.unwanted) : settled(attempt, desired, live);
 
-  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', goal.source?.resourceVersion ?? '') > 0;
-  if (isOlder && applied.hash !== goal.hash && !confirmed) return { state: 'confirm' };
-  const isRepair = memory.met === goal.hash && !memory.rewrite;
+  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', action.source?.resourceVersion ?? '') > 0;
+  if (isOlder && applied.hash !== action.hash && !confirmed) return { state: 'confirm' };
+  const isRepair = memory.met === action.hash && !memory.rewrite;
   return (isRepair ? truce(attempt, live) : undefined) ?? send(attempt, terms, desired, live, isRepair);
 }
 
 export async function send(
-  attempt: Attempt<Wish>,
+  attempt: Attempt<DesiredObject>,
   terms: Terms,
   desired: Desired,
   live: KubeObject | undefined,
   isRepair = false,
 ): Promise<Step> {
-  const { goal, tracker, memory, note } = attempt;
-  const refusal = live && !goal.updating ? silentRefusal(desired.body, live) : undefined;
+  const { action, tracker, memory, note } = attempt;
+  const refusal = live && !action.updating ? silentRefusal(desired.body, live) : undefined;
   let outcome = live && refusal ? { live, refusal } : await write(attempt, desired.body, live);
-  if (live && goal.force && 'written' in outcome && lacksEmptyValue(goal, desired, outcome.written)) {
+  if (live && action.force && 'written' in outcome && lacksEmptyValue(action, desired, outcome.written)) {
     outcome = { written: await updatePlainly(attempt, desired.body, outcome.written) };
   }
   if ('refusal' in outcome) return replaceInvalid(attempt, terms, desired, outcome);
@@ -77,8 +78,8 @@ export async function send(
   tracker.observe(written);
   rememberWrite(attempt, desired, written);
   memory.rewrite = false;
-  note(`${live ? 'Updated' : 'Created'} ${show(goal.object)}`);
-  const dropped = droppedField(goal, desired, written);
+  note(`${live ? 'Updated' : 'Created'} ${show(action.object)}`);
+  const dropped = droppedField(action, desired, written);
   if (dropped === undefined) {
     const unwanted = desired.unwanted && desiredFor(attempt, terms, written).unwanted;
     return unwanted ? removeAdded(attempt, desired, written, unwanted) : settled(attempt, desired, written);
@@ -89,7 +90,12 @@ export async function send(
 }
 
 /** In a write of its own, so that a field that cannot be removed holds up no edit. */
-async function removeAdded(attempt: Attempt<Wish>, desired: Desired, live: KubeObject, added: FieldSet): Promise<Step> {
+async function removeAdded(
+  attempt: Attempt<DesiredObject>,
+  desired: Desired,
+  live: KubeObject,
+  added: FieldSet,
+): Promise<Step> {
   const { target, address, tracker } = attempt;
   const pause = truce(attempt, live);
   if (pause) return pause;
@@ -111,9 +117,9 @@ async function removeAdded(attempt: Attempt<Wish>, desired: Desired, live: KubeO
 }
 
 /** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
-function settled(attempt: Attempt<Wish>, { count, remark }: Desired, live: KubeObject): Step {
-  const { goal, memory } = attempt;
-  memory.judged = { state: judgedState(goal, live), remark };
+function settled(attempt: Attempt<DesiredObject>, { count, remark }: Desired, live: KubeObject): Step {
+  const { action, memory } = attempt;
+  memory.judged = { state: judgedState(action, live), remark };
   const result = met(attempt, live, remark);
   if (count?.ceded !== 'awaited') {
     memory.poll = undefined;
@@ -127,10 +133,10 @@ function settled(attempt: Attempt<Wish>, { count, remark }: Desired, live: KubeO
   return { state: 'wait', delayMs: Math.ceil(memory.poll.at - now), result };
 }
 
-export function met(attempt: Attempt<Wish>, live: KubeObject, remark?: string): Result {
-  const { goal, memory, rules } = attempt;
+export function met(attempt: Attempt<DesiredObject>, live: KubeObject, remark?: string): Result {
+  const { action, memory, rules } = attempt;
   tellIfUnanswered(attempt, 'add');
-  memory.met = goal.hash;
+  memory.met = action.hash;
   if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
   const found = live.metadata.annotations?.[ADOPTED];
   if (found !== undefined) memory.adopted = { uid: live.metadata.uid, found };

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.js';
-import { valueAt } from '../util/field-path.js';
 import { groupKind, nameOf } from '../model/object-id.js';
+import { valueAt } from '../util/field-path.js';
 import { otherManagers } from './ownership.js';
 
 export const REPLICAS = ['spec', 'replicas'];

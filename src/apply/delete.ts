@@ -1,25 +1,25 @@
 import type { KubeObject } from '../api/object.js';
+import { failed, type Action, type Result } from './action.js';
 import { told, type Attempt } from './attempt.js';
-import { failed, type Goal, type Result } from './action.js';
 
 /**
  * The only place where the applier deletes. Removals and replacements alike must have been confirmed, and pass the
  * same holds. The request names the UID and version of `live`, so it cannot hit an object that has changed since.
  */
 export async function deleteLive(
-  attempt: Attempt<Goal>,
+  attempt: Attempt<Action>,
   live: KubeObject,
   propagationPolicy?: string,
 ): Promise<Result> {
-  const { goal, target, address, tracker, rules } = attempt;
-  const hold = await rules.reasonToHold({ goal, address, live });
+  const { action, target, address, tracker, rules } = attempt;
+  const hold = await rules.reasonToHold({ action, address, live });
   if (hold !== undefined) {
-    const wait = goal.type === 'apply' ? 'it must be deleted and made anew, which waits' : 'its removal waits';
+    const wait = action.type === 'apply' ? 'it must be deleted and made anew, which waits' : 'its removal waits';
     return failed('Waiting', `${wait}. ${hold}`, live);
   }
-  if (goal.type === 'discard') await rules.beforeDelete?.(live);
+  if (action.type === 'discard') await rules.beforeDelete?.(live);
   const write = target.client.delete(target.preferred(address), address, live.metadata, propagationPolicy);
-  const lingering = await (goal.type === 'discard' ? told(attempt, 'remove', write) : write);
+  const lingering = await (action.type === 'discard' ? told(attempt, 'remove', write) : write);
   tracker.observe(lingering);
   return lingering ? { state: 'deleting', live: lingering } : { state: 'gone' };
 }

@@ -1,12 +1,12 @@
 import { ADOPTED, DRIFT, IGNORE_FIELDS, RECREATE } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
+import { parseFieldPaths, type Pattern } from '../model/ignore-fields.js';
+import { valueAt } from '../util/field-path.js';
+import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
 import { countOf, countPathOf, decideCount, keptCountMessage, scalerOf, type CountDecision } from './counts.js';
-import { valueAt } from '../util/field-path.js';
 import type { FieldSet } from './field-set.js';
-import type { Wish } from './action.js';
-import { parseFieldPaths, type Pattern } from '../model/ignore-fields.js';
 import { appliedOf, creatorOf, isReplacedOnHub, stamped, withoutStringData } from './stamps.js';
 import { addedByHand, foundFields, stillFound } from './strict-drift.js';
 import { withoutTheirs } from './yielding.js';
@@ -35,7 +35,7 @@ export interface Desired {
   readonly remark: string | undefined;
 }
 
-export function termsOf({ manifest: read, options }: Wish): Terms {
+export function termsOf({ manifest: read, options }: DesiredObject): Terms {
   const manifest = withoutStringData(read());
   const [drift, recreate, ignoreFields] = [DRIFT, RECREATE, IGNORE_FIELDS].map((key) => {
     const value = valueAt(manifest, ['metadata', 'annotations', key]);
@@ -52,8 +52,8 @@ export function termsOf({ manifest: read, options }: Wish): Terms {
   };
 }
 
-export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObject | undefined): Desired {
-  const { goal, memory, rules } = attempt;
+export function desiredFor(attempt: Attempt<DesiredObject>, terms: Terms, live: KubeObject | undefined): Desired {
+  const { action, memory, rules } = attempt;
   const { manifest, strict, ignored } = terms;
   const wanted = countOf(manifest);
   if (live === undefined) {
@@ -63,18 +63,18 @@ export function desiredFor(attempt: Attempt<Wish>, terms: Terms, live: KubeObjec
   }
   const applied = appliedOf(live);
   // A ManagedResource's manifests have no defaults of the hub's, and Gardener's rules for what is found.
-  const isFound = !goal.updating && creatorOf(attempt, live) !== rules.owner;
+  const isFound = !action.updating && creatorOf(attempt, live) !== rules.owner;
   const isAdopting = isFound && applied === undefined && memory.met === undefined;
   const countPath = countPathOf(manifest);
   const isAutoscaled = memory.autoscaled ?? false;
   const facts = { present: valueAt(live, countPath), record: applied?.count, scaler: scalerOf(live) };
-  const hasChanged = applied !== undefined && applied.hash !== goal.hash;
+  const hasChanged = applied !== undefined && applied.hash !== action.hash;
   const count =
     wanted === undefined ? undefined : decideCount({ ...facts, wanted, isAdopting, hasChanged, isAutoscaled });
 
   const isCeded = count?.ceded !== undefined;
   const shared = withoutTheirs(manifest, live, !isReplacedOnHub(attempt, live));
-  const adapted = goal.updating?.adapt(shared, live, isCeded) ?? shared;
+  const adapted = action.updating?.adapt(shared, live, isCeded) ?? shared;
   const content = cede(adapted, live, isCeded ? [countPath, ...ignored] : ignored);
 
   const remembered = !isAdopting && memory.adopted?.uid === live.metadata.uid ? memory.adopted.found : undefined;

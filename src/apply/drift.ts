@@ -1,27 +1,31 @@
 import { groupOf } from '../api/identity.js';
 import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
+import { mayBeCustom } from '../model/catalog.js';
 import { stringifyJson } from '../util/json.js';
 import { digest } from '../util/text.js';
-import { mayBeCustom } from '../model/catalog.js';
+import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import type { Desired } from './desired.js';
 import { hasItems, isItemKey, partsOf, type FieldSet } from './field-set.js';
-import type { Wish } from './action.js';
 import { fingerprintOf, isBlank, ownFields, ownsAll } from './ownership.js';
 
 /** Whether an object that was applied from this wish needs no repair. */
-export function isAsDesired({ goal, memory }: Attempt<Wish>, desired: Desired, live: KubeObject): boolean {
-  if (desired.hasOldRecord || droppedField(goal, desired, live) !== undefined) return false;
-  if (memory.baseline === baselineOf(goal, desired, live)) return true;
-  return ownsAll(desired.body, live) && !lacksEmptyValue(goal, desired, live);
+export function isAsDesired({ action, memory }: Attempt<DesiredObject>, desired: Desired, live: KubeObject): boolean {
+  if (desired.hasOldRecord || droppedField(action, desired, live) !== undefined) return false;
+  if (memory.baseline === baselineOf(action, desired, live)) return true;
+  return ownsAll(desired.body, live) && !lacksEmptyValue(action, desired, live);
 }
 
 /**
  * A field that the hub stores and the cluster accepted, but does not have: its CRD prunes it, a feature gate is off, or
  * admission removed it. Bindery still owns such a field, so only the values show this.
  */
-export function droppedField({ source, updating }: Wish, { body }: Desired, live: KubeObject): string | undefined {
+export function droppedField(
+  { source, updating }: DesiredObject,
+  { body }: Desired,
+  live: KubeObject,
+): string | undefined {
   // Any other manifest has not been through a server, and may hold what every server drops.
   if (!source?.uid || updating || live.apiVersion !== body.apiVersion) return undefined;
   // The watch drops the data of ConfigMaps and Secrets.
@@ -46,7 +50,7 @@ function firstMissing(wanted: unknown, live: unknown, own: FieldSet | undefined)
  * A custom resource stores `null`, `[]` and `{}` as they are written, but ownership says nothing of them. An apply that
  * empties a list or a map even removes it.
  */
-export function lacksEmptyValue({ source, object }: Wish, { body }: Desired, live: KubeObject): boolean {
+export function lacksEmptyValue({ source, object }: DesiredObject, { body }: Desired, live: KubeObject): boolean {
   if (!source?.uid || live.apiVersion !== body.apiVersion || !mayBeCustom({ group: groupOf(object.apiVersion) }))
     return false;
   const lacks = (wanted: unknown, present: unknown, own: FieldSet | undefined): boolean => {
@@ -60,12 +64,12 @@ export function lacksEmptyValue({ source, object }: Wish, { body }: Desired, liv
   return lacks({ ...body, metadata: undefined }, live, ownFields(live));
 }
 
-export function rememberWrite({ goal, memory }: Attempt<Wish>, desired: Desired, written: KubeObject): void {
-  memory.baseline = baselineOf(goal, desired, written);
+export function rememberWrite({ action, memory }: Attempt<DesiredObject>, desired: Desired, written: KubeObject): void {
+  memory.baseline = baselineOf(action, desired, written);
 }
 
 /** Differs whenever the verdict on the object could. A change of its status alone leaves it as it is. */
-export function judgedState({ hash, options }: Wish, live: KubeObject): string {
+export function judgedState({ hash, options }: DesiredObject, live: KubeObject): string {
   const { uid, generation, annotations, managedFields = [] } = live.metadata;
   const others = managedFields.filter(({ subresource }) => subresource !== 'status');
   return digest(
@@ -74,11 +78,11 @@ export function judgedState({ hash, options }: Wish, live: KubeObject): string {
   );
 }
 
-function baselineOf(goal: Wish, desired: Desired, live: KubeObject): string {
+function baselineOf(action: DesiredObject, desired: Desired, live: KubeObject): string {
   // What is ceded depends on the live object, so the hash does not stand for the content that is wanted.
-  const wish = [goal.hash, goal.options, { ...desired.body, metadata: undefined }];
+  const wish = [action.hash, action.options, { ...desired.body, metadata: undefined }];
   return digest(
-    stringifyJson([wish, live.metadata.uid, fingerprintOf(live), lacksEmptyValue(goal, desired, live)]),
+    stringifyJson([wish, live.metadata.uid, fingerprintOf(live), lacksEmptyValue(action, desired, live)]),
     32,
   );
 }

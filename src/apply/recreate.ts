@@ -1,7 +1,7 @@
 import { RECREATE } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { valueAt } from '../util/field-path.js';
 import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../model/object-id.js';
+import { valueAt } from '../util/field-path.js';
 import { isOwned } from './ownership.js';
 
 const inGroup = (group: string, kinds: string): string[] => kinds.split(' ').map((kind) => `${group}/${kind}`);

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
-import { valueAt } from '../util/field-path.js';
 import { groupKind } from '../model/object-id.js';
+import { valueAt } from '../util/field-path.js';
 import { isOwned } from './ownership.js';
 
 // The server has no status code of its own for these, so only its words can tell.

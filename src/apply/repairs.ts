@@ -1,7 +1,7 @@
 import type { KubeObject } from '../api/object.js';
-import type { Attempt } from './attempt.js';
-import { failed, type Step, type Wish } from './action.js';
 import { show } from '../model/object-id.js';
+import { failed, type DesiredObject, type Step } from './action.js';
+import type { Attempt } from './attempt.js';
 import { otherManagers } from './ownership.js';
 
 const FREE_REPAIRS = 5;
@@ -13,7 +13,7 @@ function truceMs(repairs: number): number {
 }
 
 /** An object that keeps changing back is repaired ever more rarely, and the fight is reported. */
-export function truce({ memory: { repairs } }: Attempt<Wish>, live: KubeObject | undefined): Step | undefined {
+export function truce({ memory: { repairs } }: Attempt<DesiredObject>, live: KubeObject | undefined): Step | undefined {
   const sinceMs = performance.now() - repairs.lastAt;
   if (sinceMs > truceMs(repairs.count) + CALM_MS) repairs.count = 0;
   const delayMs = truceMs(repairs.count) - sinceMs;
@@ -30,7 +30,7 @@ export function truce({ memory: { repairs } }: Attempt<Wish>, live: KubeObject |
   return { state: 'wait', delayMs, result: failed('Contested', message, live) };
 }
 
-export function noteRepair({ goal, memory, note }: Attempt<Wish>, why: string): void {
+export function noteRepair({ action, memory, note }: Attempt<DesiredObject>, why: string): void {
   memory.repairs = { count: memory.repairs.count + 1, lastAt: performance.now() };
-  note(`Repairing ${show(goal.object)}: ${why}`);
+  note(`Repairing ${show(action.object)}: ${why}`);
 }

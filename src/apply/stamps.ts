@@ -1,9 +1,9 @@
 import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isRecord } from '../util/json.js';
+import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import type { CountRecord } from './counts.js';
-import type { Wish } from './action.js';
 
 /** Who applied an object last, and from what. It is stored in this order, and what is not known is empty. */
 export interface Applied {
@@ -30,7 +30,10 @@ function textOf({ owner, hash, uid, resourceVersion, hub, count }: Applied): str
   return [owner, hash, uid, resourceVersion, hub, count?.count, count?.kept ? KEPT : ''].join(' ').trimEnd();
 }
 
-function stampFor({ goal: { hash, source }, rules: { owner } }: Attempt<Wish>, count: Applied['count']): Applied {
+function stampFor(
+  { action: { hash, source }, rules: { owner } }: Attempt<DesiredObject>,
+  count: Applied['count'],
+): Applied {
   const { uid = '', resourceVersion = '', hub = '' } = source ?? {};
   return { owner, hash, uid, resourceVersion, hub, count };
 }
@@ -40,10 +43,13 @@ export function isCreatedBy(owner: string, live: KubeObject): boolean {
 }
 
 /** Who counts as having created the object. With `--adopt`, this hub succeeds any other that did. */
-export function creatorOf({ goal, rules, memory }: Attempt<Wish>, live: KubeObject | undefined): string | undefined {
+export function creatorOf(
+  { action, rules, memory }: Attempt<DesiredObject>,
+  live: KubeObject | undefined,
+): string | undefined {
   if (live === undefined || live.metadata.uid === memory.createdUid) return rules.owner;
   const creator = live.metadata.annotations?.[CREATED_BY];
-  const succeeds = rules.overrules && !goal.updating && creator?.startsWith(RESOURCE_OWNER_PREFIX) === false;
+  const succeeds = rules.overrules && !action.updating && creator?.startsWith(RESOURCE_OWNER_PREFIX) === false;
   return succeeds ? rules.owner : creator;
 }
 
@@ -51,20 +57,23 @@ export function creatorOf({ goal, rules, memory }: Attempt<Wish>, live: KubeObje
  * Whether the hub's object was deleted and created again since the live one was applied. On a hub that was rebuilt
  * every UID is new, which means nothing. A stamp that names no hub may be of such a one if Bindery is adopting.
  */
-export function isReplacedOnHub({ goal: { source, had }, rules }: Attempt<Wish>, live: KubeObject): boolean {
+export function isReplacedOnHub({ action: { source, had }, rules }: Attempt<DesiredObject>, live: KubeObject): boolean {
   const applied = appliedOf(live);
   if (applied?.owner !== rules.owner || !applied.uid || !source?.uid || had) return false;
   return applied.uid !== source.uid && (applied.hub === '' ? !rules.overrules : applied.hub === source.hub);
 }
 
 /** The marks to change on an object whose content needs no write, although its hub or its hub object is another. */
-export function newMarks(attempt: Attempt<Wish>, live: KubeObject): Record<string, string | undefined> | undefined {
-  const { goal, rules } = attempt;
+export function newMarks(
+  attempt: Attempt<DesiredObject>,
+  live: KubeObject,
+): Record<string, string | undefined> | undefined {
+  const { action, rules } = attempt;
   const applied = appliedOf(live);
-  if (applied === undefined || goal.updating || (applied.owner !== rules.owner && !rules.overrules)) return undefined;
-  if (applied.hash !== goal.hash && goal.strategy !== 'createOnly') return undefined;
+  if (applied === undefined || action.updating || (applied.owner !== rules.owner && !rules.overrules)) return undefined;
+  if (applied.hash !== action.hash && action.strategy !== 'createOnly') return undefined;
   const hasNewSource =
-    goal.strategy === 'update' && applied.uid !== '' && applied.uid !== (goal.source?.uid ?? applied.uid);
+    action.strategy === 'update' && applied.uid !== '' && applied.uid !== (action.source?.uid ?? applied.uid);
   const creator = creatorOf(attempt, live);
   const hasNewCreator = rules.overrules && creator !== live.metadata.annotations?.[CREATED_BY];
   if (applied.owner === rules.owner && !hasNewSource && !hasNewCreator) return undefined;
@@ -74,7 +83,7 @@ export function newMarks(attempt: Attempt<Wish>, live: KubeObject): Record<strin
 
 /** The manifest as it is sent: at its address, with Bindery's marks, and with nothing that only a server may set. */
 export function stamped(
-  attempt: Attempt<Wish>,
+  attempt: Attempt<DesiredObject>,
   manifest: Record<string, unknown>,
   live: KubeObject | undefined,
   records: { count: CountRecord | undefined; found: string | undefined },

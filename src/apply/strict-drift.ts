@@ -1,12 +1,12 @@
 import { KEEP_MARKS } from '../api/keep-marks.js';
 import { OWN_PREFIX } from '../api/marks.js';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
+import type { Pattern } from '../model/ignore-fields.js';
+import { groupKind } from '../model/object-id.js';
 import { digest } from '../util/text.js';
 import { cede } from './cede.js';
 import { REPLICAS } from './counts.js';
 import { childrenOf, isLeaf, itemKeys, partsOf, SELF, type FieldSet } from './field-set.js';
-import type { Pattern } from '../model/ignore-fields.js';
-import { groupKind } from '../model/object-id.js';
 import { allFields, fieldsOf } from './ownership.js';
 import { remainder } from './takeover.js';
 

@@ -1,14 +1,14 @@
 import { groupOf, refTo, typeKey } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
+import { Cache } from '../cache/cache.js';
+import { follow } from '../cache/follow.js';
 import type { KubeClient } from '../kube/client.js';
 import { discover, type ServedType } from '../kube/discovery.js';
 import type { Reflector } from '../kube/reflector.js';
-import { obtain, SetMap } from '../util/collections.js';
-import { Cache } from '../cache/cache.js';
 import { Catalog, isHubGroup, mayBeCustom } from '../model/catalog.js';
-import { follow } from '../cache/follow.js';
-import type { Result, Wish } from './action.js';
 import type { Named } from '../model/object-id.js';
+import { obtain, SetMap } from '../util/collections.js';
+import type { DesiredObject, Result } from './action.js';
 import { inServedVersion, versionOf, type VersionChooser } from './versions.js';
 
 // While an object is sent in another version than its own, the cluster may come to serve that one.
@@ -94,11 +94,12 @@ export class Target {
   }
 
   /** The wish in a version that the cluster serves, or why there is none. Call it before `locate`. */
-  async negotiate(wish: Wish): Promise<Wish | Result> {
+  async negotiate(wish: DesiredObject): Promise<DesiredObject | Result> {
     const { object } = wish;
     if (this.known?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
     if (!this.lacksVersion(object)) return wish;
-    const convert = (catalog: Catalog): Promise<Wish | Result> => inServedVersion(wish, catalog, this.chooseVersion);
+    const convert = (catalog: Catalog): Promise<DesiredObject | Result> =>
+      inServedVersion(wish, catalog, this.chooseVersion);
     if (this.known && performance.now() - this.discoveredAt < VERSIONS_TRUSTED_MS) {
       const converted = await convert(this.known);
       if (!('state' in converted)) return converted;

@@ -1,12 +1,12 @@
 import { apiVersionOf, typeKey } from '../api/identity.js';
 import type { Catalog } from '../model/catalog.js';
-import { failed, type Result, type Wish } from './action.js';
+import { failed, type DesiredObject, type Result } from './action.js';
 
 /** A version in which the manifest says the same, word for word; or the rest of a sentence that says why not. */
 export type VersionChoice = { readonly version: string } | { readonly obstacle: string };
 
 /** Chooses among the versions that the cluster serves, for a manifest that is in none of them. */
-export type VersionChooser = (wish: Wish, served: readonly string[]) => Promise<VersionChoice>;
+export type VersionChooser = (wish: DesiredObject, served: readonly string[]) => Promise<VersionChoice>;
 
 export function versionOf(apiVersion: string): string {
   return apiVersion.slice(apiVersion.indexOf('/') + 1);
@@ -14,10 +14,10 @@ export function versionOf(apiVersion: string): string {
 
 /** The wish keeps its hash, which names the manifest that it was made from. */
 export async function inServedVersion(
-  wish: Wish,
+  wish: DesiredObject,
   catalog: Catalog,
   choose: VersionChooser | undefined,
-): Promise<Wish | Result> {
+): Promise<DesiredObject | Result> {
   const { object } = wish;
   const type = catalog.findKind(object.apiVersion, object.kind);
   const served = type ? catalog.versionsOf(type) : [];

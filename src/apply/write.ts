@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { isConflict } from '../kube/errors.js';
-import { stringifyJson } from '../util/json.js';
 import { objectPath } from '../kube/paths.js';
+import { stringifyJson } from '../util/json.js';
+import type { DesiredObject } from './action.js';
 import { asAdmitted } from './admitted.js';
 import { patchMetadata, readWhole, told, type Attempt } from './attempt.js';
-import type { Wish } from './action.js';
 import { nextStep, type NextStep } from './next-step.js';
 import { createPlainly, updatePlainly } from './update.js';
 
@@ -22,12 +22,16 @@ export type Written =
   | { readonly refusal: unknown; readonly live: KubeObject };
 
 /** Takes the steps that `nextStep` names, until the object is written or cannot be. A lost race rejects at once. */
-export async function write(attempt: Attempt<Wish>, body: Fields, found: KubeObject | undefined): Promise<Written> {
+export async function write(
+  attempt: Attempt<DesiredObject>,
+  body: Fields,
+  found: KubeObject | undefined,
+): Promise<Written> {
   const tried = new Set<NextStep['action']>();
   let [manifest, live] = [body, found];
   let refusal: unknown;
   for (;;) {
-    const step = nextStep({ manifest, live, refusal, force: attempt.goal.force, tried });
+    const step = nextStep({ manifest, live, refusal, force: attempt.action.force, tried });
     tried.add(step.action);
     if (step.action === 'report') throw refusal;
     try {
@@ -61,14 +65,14 @@ export async function write(attempt: Attempt<Wish>, body: Fields, found: KubeObj
   }
 }
 
-function apply(attempt: Attempt<Wish>, manifest: Fields, live: KubeObject | undefined): Promise<KubeObject> {
-  const { goal, target, address } = attempt;
+function apply(attempt: Attempt<DesiredObject>, manifest: Fields, live: KubeObject | undefined): Promise<KubeObject> {
+  const { action, target, address } = attempt;
   const conditions = { uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion ?? NO_SUCH_VERSION };
   const json = stringifyJson({ ...manifest, metadata: { ...(manifest.metadata as object), ...conditions } });
   return target.client.request<KubeObject>('PATCH', objectPath(address.type, address), {
     body: json.replace(NOT_PLAIN_IN_YAML, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`),
     contentType: 'application/apply-patch+yaml',
     // An apply refuses unknown fields in any case. To look for warnings, the server would parse the body twice.
-    query: { force: goal.force, fieldValidation: 'Ignore' },
+    query: { force: action.force, fieldValidation: 'Ignore' },
   });
 }

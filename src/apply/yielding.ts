@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { amountOf } from '../api/quantity.js';
-import { cede } from './cede.js';
-import { recordsIn, valueAt, withValue, type Path } from '../util/field-path.js';
 import type { Pattern } from '../model/ignore-fields.js';
 import { groupKind, nameOf } from '../model/object-id.js';
+import { recordsIn, valueAt, withValue, type Path } from '../util/field-path.js';
+import { cede } from './cede.js';
 import { isBlank, isOwned, otherManagers } from './ownership.js';
 import { appliedOf } from './stamps.js';
 

@@ -1,34 +1,34 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import type { Addons } from '../features/addons/addons.js';
 import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import type { Labels, ResourceType } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '../api/well-known.js';
-import type { Claim, Fact } from '../model/policy/compiled-policy.js';
-import { Claims } from '../model/policy/compile.js';
-import type { SelectionView } from '../stages/select/selection.js';
-import { PropertyCache } from './property-cache.js';
-import { TransformCache } from './transform-cache.js';
-import type { FleetFacts } from '../stages/pack/release.js';
-import type { Work } from '../model/work/work.js';
-import { WorkCache } from './work-cache.js';
-import type { KubeClient } from '../kube/client.js';
-import type { CrdSchema } from '../kube/crds.js';
-import type { Site } from '../features/resources/resource-caches.js';
-import type { Tenure } from '../runtime/behaviour.js';
-import { OwnCrds } from '../verify/own-crds.js';
-import { Reader } from '../verify/reader.js';
-import type { Settings } from '../model/settings.js';
+import type { Addons } from '../features/addons/addons.js';
+import type { ResourceCaches } from '../features/resources/resource-caches.js';
 import { CollectorCache } from '../features/status/collector-cache.js';
 import { CombinedCache } from '../features/status/combined-cache.js';
-import { ReportCache } from './work-status-cache.js';
-import { Subjects } from '../features/status/status-index.js';
-import { byName, Cache, type Cached } from './cache.js';
+import { StatusIndex } from '../features/status/status-index.js';
+import type { KubeClient } from '../kube/client.js';
+import type { CrdSchema } from '../kube/crds.js';
 import type { Catalog } from '../model/catalog.js';
-import { ObjectCache } from './object-cache.js';
 import type { ObjectInfo } from '../model/object-info.js';
+import { PolicyIndex } from '../model/policy/compile.js';
+import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
+import type { Settings } from '../model/settings.js';
+import type { Work } from '../model/work/work.js';
+import type { ShardLease } from '../runtime/behaviour.js';
 import { SILENT, type Telemetry } from '../runtime/telemetry/telemetry.js';
+import type { FleetFacts } from '../stages/pack/release.js';
+import type { SelectionView } from '../stages/select/selection.js';
+import { OwnCrds } from '../verify/own-crds.js';
+import { Reader } from '../verify/reader.js';
+import { byName, Cache, type Cached } from './cache.js';
+import { ObjectCache } from './object-cache.js';
+import { PropertyCache } from './property-cache.js';
+import { TransformCache } from './transform-cache.js';
+import { WorkCache } from './work-cache.js';
+import { WorkStatusCache } from './work-status-cache.js';
 
 const STATUS_WRITES_IN_FLIGHT = 8;
 
@@ -69,22 +69,22 @@ export class Hub implements FleetFacts, SelectionView {
   /** Which fields the installed CRDs store, if they could be read. */
   schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
   /** Set if the resources controller is on. */
-  site: Site | undefined;
+  site: ResourceCaches | undefined;
   /** Set if the addons controller is on. */
   addons: Addons | undefined;
   /** Hears the annotations of the WDS's `kube-system`, whenever a confirmation reads it. */
   onIdentityRead: (annotations: Labels | undefined) => void = () => undefined;
   readonly ownCrds = new OwnCrds(this);
-  readonly claims: Claims;
+  readonly policyIndex: PolicyIndex;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
   readonly works: WorkCache;
   readonly transforms: TransformCache;
   readonly properties: PropertyCache;
-  readonly workStatuses: ReportCache;
+  readonly workStatuses: WorkStatusCache;
   readonly collectors: CollectorCache;
   readonly combined: CombinedCache;
-  readonly subjects = new Subjects();
+  readonly subjects = new StatusIndex();
   readonly statusWrites = pLimit(STATUS_WRITES_IN_FLIGHT);
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
@@ -94,7 +94,7 @@ export class Hub implements FleetFacts, SelectionView {
   readonly objects = new Map<string, ObjectCache>();
   /** Stands in for each type that `--restrict-to-namespace` hides wholly. It is never listed, and never loading. */
   private readonly hidden: ObjectCache;
-  private readonly destinations = new WeakMap<Claim, { version: number; names: string[] }>();
+  private readonly destinations = new WeakMap<CompiledPolicy, { version: number; names: string[] }>();
 
   constructor({ wds, its, settings, identity, itsIdentity, catalog, log, telemetry = SILENT }: HubOptions) {
     this.wds = wds;
@@ -110,13 +110,13 @@ export class Hub implements FleetFacts, SelectionView {
     this.resolves = settings.controllers.includes('binding');
     this.transports = settings.controllers.includes('transport');
     this.returnsStatus = settings.controllers.includes('status');
-    this.claims = new Claims(this.resolves);
+    this.policyIndex = new PolicyIndex(this.resolves);
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
     this.works = new WorkCache(its, settings, identity, () => this.catalog);
     this.transforms = new TransformCache(wds);
     this.properties = new PropertyCache(its);
-    this.workStatuses = new ReportCache(its, settings.wdsName);
+    this.workStatuses = new WorkStatusCache(its, settings.wdsName);
     this.workStatuses.followed = settings.controllers.some((name) => ['member', 'status', 'addons'].includes(name));
     this.collectors = new CollectorCache(wds);
     this.combined = new CombinedCache(wds);
@@ -168,37 +168,37 @@ export class Hub implements FleetFacts, SelectionView {
     return factIn(this.clusters, refTo(CLUSTERS, '', name).key);
   }
 
-  claim(name: string): Claim {
-    return this.claims.feed(name);
+  policy(name: string): CompiledPolicy {
+    return this.policyIndex.desired(name);
   }
 
   /** The clusters that a claim selects, sorted. */
-  destinationsOf(claim: Claim): readonly string[] {
+  destinationsOf(policy: CompiledPolicy): readonly string[] {
     const version = this.clusters.selectionVersion;
-    let known = this.destinations.get(claim);
+    let known = this.destinations.get(policy);
     if (known?.version !== version) {
-      const candidates = claim.listed?.clusters ?? [...this.clusters.items.values()].map(({ name }) => name);
-      known = { version, names: candidates.filter((name) => claim.judgeCluster(name, this) === 'yes').sort() };
-      this.destinations.set(claim, known);
+      const candidates = policy.listed?.clusters ?? [...this.clusters.items.values()].map(({ name }) => name);
+      known = { version, names: candidates.filter((name) => policy.matchCluster(name, this) === 'yes').sort() };
+      this.destinations.set(policy, known);
     }
     return known.names;
   }
 
-  claimAsOf(claim: Claim): number {
-    return claim.source === 'binding' ? this.bindings.asOf : this.policies.asOf;
+  policyAsOf(policy: CompiledPolicy): number {
+    return policy.source === 'binding' ? this.bindings.asOf : this.policies.asOf;
   }
 
-  claimsFor(ref: ObjectRef): Iterable<Claim> {
-    return this.claimsMatching(ref, this.object(ref), this.namespaceOf(ref));
+  policiesFor(ref: ObjectRef): Iterable<CompiledPolicy> {
+    return this.policiesMatching(ref, this.object(ref), this.namespaceOf(ref));
   }
 
   /** At least every claim that selects the object, given these facts about it and its namespace. */
-  claimsMatching(ref: ObjectRef, object: Fact<ObjectInfo>, namespace: Fact<ObjectInfo>): Iterable<Claim> {
+  policiesMatching(ref: ObjectRef, object: Fact<ObjectInfo>, namespace: Fact<ObjectInfo>): Iterable<CompiledPolicy> {
     if (object === 'absent') return [];
     if (object === 'unknown' || namespace === 'unknown') {
-      return [...this.claims.index.all()].filter((claim) => claim.judgeType(ref) === 'yes');
+      return [...this.policyIndex.index.all()].filter((policy) => policy.matchType(ref) === 'yes');
     }
-    return this.claims.index.candidates(object, namespace === 'absent' ? undefined : namespace.labels);
+    return this.policyIndex.index.candidates(object, namespace === 'absent' ? undefined : namespace.labels);
   }
 
   namespaceOf(ref: ObjectRef): Fact<ObjectInfo> {
@@ -235,15 +235,15 @@ export class Hub implements FleetFacts, SelectionView {
   }
 
   /** For a writer that has missed what others wrote until now: the caches must catch up before it trusts them. */
-  doubting(tenure: Tenure): Tenure {
+  doubting(lease: ShardLease): ShardLease {
     const since = performance.now();
     this.catchUp();
     return {
       get epoch() {
-        return tenure.epoch;
+        return lease.epoch;
       },
       since,
-      meet: (epoch) => tenure.meet(epoch),
+      meet: (epoch) => lease.meet(epoch),
     };
   }
 

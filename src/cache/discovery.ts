@@ -2,9 +2,9 @@ import { refTo, typeKey } from '../api/identity.js';
 import { API_SERVICES, BINDINGS, POLICIES } from '../api/well-known.js';
 import { readCrdSchema } from '../kube/crds.js';
 import { discover, type Discovery, type ServedType } from '../kube/discovery.js';
-import type { Behaviour, Io } from '../runtime/behaviour.js';
-import { Lane } from '../runtime/task.js';
 import { Catalog } from '../model/catalog.js';
+import type { Behaviour, Io } from '../runtime/behaviour.js';
+import { Task } from '../runtime/task.js';
 import type { Hub } from './caches.js';
 
 export interface CatalogNews {
@@ -24,8 +24,8 @@ export async function readSchemas(hub: Hub): Promise<Hub['schemas']> {
 }
 
 /** Follows the types that the WDS serves. */
-export class CatalogKeeper implements Behaviour<CatalogNews> {
-  private readonly lane: Lane;
+export class DiscoveryPoller implements Behaviour<CatalogNews> {
+  private readonly task: Task;
   private due = false;
   // Short at first: a CRD may have come between the first discovery and the first list of CRDs.
   private intervalMs = 1_000;
@@ -36,7 +36,7 @@ export class CatalogKeeper implements Behaviour<CatalogNews> {
     private readonly io: Io,
     private readonly onChange: () => void,
   ) {
-    this.lane = new Lane(io);
+    this.task = new Task(io);
     this.schedule();
   }
 
@@ -46,10 +46,10 @@ export class CatalogKeeper implements Behaviour<CatalogNews> {
     this.intervalMs = FIRST_ECHO_MS;
   }
 
-  advance(): void {
-    if (!this.due || !this.lane.free) return;
+  reconcile(): void {
+    if (!this.due || !this.task.free) return;
     this.due = false;
-    this.lane.run(
+    this.task.run(
       Promise.all([discover(this.hub.wds), readSchemas(this.hub)]),
       ([discovery, schemas]) => {
         this.hub.schemas = schemas;
@@ -63,7 +63,7 @@ export class CatalogKeeper implements Behaviour<CatalogNews> {
   inspect(): ReturnType<Behaviour<CatalogNews>['inspect']> {
     const { types, failedGroups } = this.hub.catalog;
     const state = { types: types.length, failedGroups: Object.fromEntries(failedGroups) };
-    return { phase: this.lane.running ? 'discovering' : 'idle', state };
+    return { phase: this.task.running ? 'discovering' : 'idle', state };
   }
 
   private schedule(): void {

@@ -39,7 +39,7 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
     this.jobs.push(...jobs);
   }
 
-  advance(): void {
+  reconcile(): void {
     for (let job = this.jobs[0]; job !== undefined; job = this.jobs[0]) {
       while (!job.steps.next().done) if (this.io.yields()) return;
       this.jobs.shift();

@@ -2,12 +2,12 @@ import { typeKey } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import { CLUSTERS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
-import { isRecord } from '../util/json.js';
-import { minBy, SetMap, sum } from '../util/collections.js';
-import { Cache } from './cache.js';
 import { mayBeCustom } from '../model/catalog.js';
 import { clusterInfoOf, infoOf, needsWholeObject, selectsAlike, type ObjectInfo } from '../model/object-info.js';
 import { isLabelToken, labelToken, namespaceToken, type Route } from '../model/policy/route.js';
+import { minBy, SetMap, sum } from '../util/collections.js';
+import { isRecord } from '../util/json.js';
+import { Cache } from './cache.js';
 
 const NONE: readonly ObjectInfo[] = [];
 

@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject, Labels } from '../api/object.js';
 import { CLUSTERS, CONFIG_MAPS, PROPERTIES_NAMESPACE } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Reader } from '../verify/reader.js';
 import { infoOf, type ObjectInfo } from '../model/object-info.js';
-import { OnDemandCache } from './on-demand-cache.js';
 import { isPropertyName } from '../model/property-names.js';
+import type { Reader } from '../verify/reader.js';
+import { OnDemandCache } from './on-demand-cache.js';
 
 /** What templates may read of one cluster: bytes by name, in the order of the names. */
 export type Properties = ReadonlyMap<string, string>;

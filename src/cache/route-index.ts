@@ -1,30 +1,30 @@
 import type { Labels } from '../api/object.js';
-import { minBy, obtain, SetMap, sum } from '../util/collections.js';
 import type { ObjectInfo } from '../model/object-info.js';
+import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import { labelKeyToken, labelToken, nameToken, viaNamespace, type Route } from '../model/policy/route.js';
-import type { Claim } from '../model/policy/compiled-policy.js';
+import { minBy, obtain, SetMap, sum } from '../util/collections.js';
 
 const ANY = '*';
 // Past this, a route is filed more widely, so that the index grows with the sum of its lists and not their product.
 const MAX_FILINGS_PER_ROUTE = 256;
 
 interface Filing {
-  readonly claim: Claim;
+  readonly policy: CompiledPolicy;
   readonly route: Route;
 }
 
 /** Finds the claims that may select an object, at a cost that does not grow with those that cannot. */
-export class ClaimIndex {
+export class RouteIndex {
   /** By type and namespace, then by token. */
   private readonly scopes = new Map<string, SetMap<string, Filing>>();
-  private readonly filings = new Map<Claim, [scope: string, token: string, filing: Filing][]>();
+  private readonly filings = new Map<CompiledPolicy, [scope: string, token: string, filing: Filing][]>();
 
-  add(claim: Claim): void {
+  add(policy: CompiledPolicy): void {
     const filings: [string, string, Filing][] = [];
-    const perRoute = Math.max(1, Math.floor((MAX_FILINGS_PER_ROUTE * 16) / Math.max(16, claim.routes.length)));
-    for (const route of claim.routes) {
+    const perRoute = Math.max(1, Math.floor((MAX_FILINGS_PER_ROUTE * 16) / Math.max(16, policy.routes.length)));
+    for (const route of policy.routes) {
       const { scopes, tokens } = this.fileUnder(route, perRoute);
-      const filing = { claim, route };
+      const filing = { policy, route };
       for (const scope of scopes) {
         for (const token of tokens) {
           obtain(this.scopes, scope, () => new SetMap<string, Filing>()).add(token, filing);
@@ -32,23 +32,27 @@ export class ClaimIndex {
         }
       }
     }
-    this.filings.set(claim, filings);
+    this.filings.set(policy, filings);
   }
 
-  delete(claim: Claim): void {
-    for (const [scope, token, filing] of this.filings.get(claim) ?? []) {
+  delete(policy: CompiledPolicy): void {
+    for (const [scope, token, filing] of this.filings.get(policy) ?? []) {
       const byToken = this.scopes.get(scope);
       byToken?.delete(token, filing);
       if (byToken?.size === 0) this.scopes.delete(scope);
     }
-    this.filings.delete(claim);
+    this.filings.delete(policy);
   }
 
-  all(): Iterable<Claim> {
+  all(): Iterable<CompiledPolicy> {
     return this.filings.keys();
   }
 
-  candidates(object: ObjectInfo, namespaceLabels: Labels | undefined, found = new Set<Claim>()): Set<Claim> {
+  candidates(
+    object: ObjectInfo,
+    namespaceLabels: Labels | undefined,
+    found = new Set<CompiledPolicy>(),
+  ): Set<CompiledPolicy> {
     let tokens: Set<string> | undefined;
     for (const type of [object.resource, `${object.group}/`, ANY]) {
       for (const namespace of [object.namespace, ANY]) {
@@ -61,7 +65,7 @@ export class ClaimIndex {
           ...tokensOf(namespaceLabels).map(viaNamespace),
         ]);
         for (const token of tokens) {
-          for (const { claim, route } of byToken.get(token)) if (leadsTo(route, object, tokens)) found.add(claim);
+          for (const { policy, route } of byToken.get(token)) if (leadsTo(route, object, tokens)) found.add(policy);
         }
       }
     }

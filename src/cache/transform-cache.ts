@@ -3,11 +3,11 @@ import { typeKey, type GroupResource } from '../api/identity.js';
 import type { KubeObject } from '../api/object.js';
 import { TRANSFORMS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
+import type { Catalog } from '../model/catalog.js';
+import { parsePath, type Path } from '../model/transform-paths.js';
 import { SetMap } from '../util/collections.js';
 import { digest, quote } from '../util/text.js';
 import { Cache } from './cache.js';
-import type { Catalog } from '../model/catalog.js';
-import { parsePath, type Path } from '../model/transform-paths.js';
 
 export interface TransformStatus {
   readonly observedGeneration?: number;

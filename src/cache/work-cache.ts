@@ -1,11 +1,11 @@
 import { BINDING_LABEL, WDS_LABEL } from '../api/marks.js';
 import { WORKS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
-import { SetMap } from '../util/collections.js';
-import type { Settings } from '../model/settings.js';
-import { Cache } from './cache.js';
 import type { Catalog } from '../model/catalog.js';
+import type { Settings } from '../model/settings.js';
 import { parseWork, type Work } from '../model/work/work.js';
+import { SetMap } from '../util/collections.js';
+import { Cache } from './cache.js';
 
 /** Every work that carries this WDS's name. The indexes hold only those that are Bindery's to change. */
 export class WorkCache extends Cache<Work> {
@@ -76,7 +76,7 @@ export class WorkCache extends Cache<Work> {
 
   /** After discovery has changed: works with objects whose resource could not be told are read again. */
   reparseOpaque(): void {
-    const unclear = [...this.items.values()].filter((work) => work.slots.some((slot) => slot.opaque));
+    const unclear = [...this.items.values()].filter((work) => work.entries.some((entry) => entry.opaque));
     for (const work of unclear) this.stale.add(work.key);
     if (unclear.length > 0) this.refresher?.relist();
   }
@@ -99,7 +99,7 @@ export class WorkCache extends Cache<Work> {
     }
     this.byMailbox.add(`${work.cluster}/${work.binding}`, work.key);
     this.clustersByBinding.add(work.binding, work.cluster);
-    for (const slot of work.slots) this.byObject.add(`${work.cluster}/${slot.ref.key}`, work.key);
+    for (const entry of work.entries) this.byObject.add(`${work.cluster}/${entry.ref.key}`, work.key);
   }
 
   private unfile(work: Work): void {
@@ -109,7 +109,7 @@ export class WorkCache extends Cache<Work> {
     this.terminating.delete(work.binding, work.key);
     this.byMailbox.delete(mailbox, work.key);
     if (this.byMailbox.get(mailbox).size === 0) this.clustersByBinding.delete(work.binding, work.cluster);
-    for (const slot of work.slots) this.byObject.delete(`${work.cluster}/${slot.ref.key}`, work.key);
+    for (const entry of work.entries) this.byObject.delete(`${work.cluster}/${entry.ref.key}`, work.key);
   }
 
   private resolve(keys: Iterable<string>): Work[] {

@@ -2,11 +2,11 @@ import { apiVersionOf, refTo, type ObjectRef } from '../api/identity.js';
 import { OBSERVED, WDS_LABEL } from '../api/marks.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import { WORK_STATUSES } from '../api/well-known.js';
-import { idOf } from '../model/object-id.js';
 import type { KubeClient } from '../kube/client.js';
-import { isRecord } from '../util/json.js';
 import { compareRevisions } from '../kube/revision.js';
+import { idOf } from '../model/object-id.js';
 import { SetMap } from '../util/collections.js';
+import { isRecord } from '../util/json.js';
 import { OnDemandCache } from './on-demand-cache.js';
 
 export interface SourceRef {
@@ -29,7 +29,7 @@ export interface Observation {
 }
 
 /** A WorkStatus. */
-export interface Report {
+export interface WorkStatus {
   readonly key: string;
   readonly resourceVersion: string;
   readonly metadata: Metadata;
@@ -50,11 +50,11 @@ export function observationText({ uid, hash, generation }: Observation): string 
 }
 
 /** Every WorkStatus in the ITS, whoever wrote it. With transport alone, the first restore gate is their first use. */
-export class ReportCache extends OnDemandCache<Report> {
-  private readonly byCluster = new SetMap<string, Report>();
-  private readonly bySubject = new SetMap<string, Report>();
-  private readonly ownById = new SetMap<string, Report>();
-  private readonly ownByCluster = new SetMap<string, Report>();
+export class WorkStatusCache extends OnDemandCache<WorkStatus> {
+  private readonly byCluster = new SetMap<string, WorkStatus>();
+  private readonly bySubject = new SetMap<string, WorkStatus>();
+  private readonly ownById = new SetMap<string, WorkStatus>();
+  private readonly ownByCluster = new SetMap<string, WorkStatus>();
 
   constructor(
     client: KubeClient,
@@ -64,13 +64,13 @@ export class ReportCache extends OnDemandCache<Report> {
   }
 
   /** This WDS's, in one mailbox. */
-  on(cluster: string): ReadonlySet<Report> {
+  on(cluster: string): ReadonlySet<WorkStatus> {
     return this.byCluster.get(cluster);
   }
 
   /** If there are several, as after a member has changed agents, the one written last. */
-  reportFor(objectKey: string, cluster: string): Report | undefined {
-    let latest: Report | undefined;
+  reportFor(objectKey: string, cluster: string): WorkStatus | undefined {
+    let latest: WorkStatus | undefined;
     for (const report of this.bySubject.get(`${cluster}/${objectKey}`)) {
       if (latest === undefined || isPreferred(report, latest)) latest = report;
     }
@@ -78,20 +78,20 @@ export class ReportCache extends OnDemandCache<Report> {
   }
 
   /** Those that Bindery wrote in a mailbox, of one object or of all. */
-  own(cluster: string, id?: string): ReadonlySet<Report> {
+  own(cluster: string, id?: string): ReadonlySet<WorkStatus> {
     return id === undefined ? this.ownByCluster.get(cluster) : this.ownById.get(`${cluster}/${id}`);
   }
 
-  isOfThisWds({ metadata }: Report): boolean {
+  isOfThisWds({ metadata }: WorkStatus): boolean {
     return (metadata.labels?.[WDS_LABEL] ?? this.wdsName) === this.wdsName;
   }
 
-  protected override reindex(before: Report | undefined, after: Report | undefined): void {
+  protected override reindex(before: WorkStatus | undefined, after: WorkStatus | undefined): void {
     if (before) this.file(before, 'delete');
     if (after) this.file(after, 'add');
   }
 
-  private file(report: Report, change: 'add' | 'delete'): void {
+  private file(report: WorkStatus, change: 'add' | 'delete'): void {
     const { cluster, subject, id, observation } = report;
     if (this.isOfThisWds(report)) {
       this.bySubject[change](`${cluster}/${subject.key}`, report);
@@ -103,13 +103,13 @@ export class ReportCache extends OnDemandCache<Report> {
   }
 }
 
-function isPreferred(a: Report, b: Report): boolean {
+function isPreferred(a: WorkStatus, b: WorkStatus): boolean {
   // A WorkStatus is born without a status, and must not hide the one that it replaces.
   if ((a.status === undefined) !== (b.status === undefined)) return b.status === undefined;
   return compareRevisions(a.resourceVersion, b.resourceVersion) > 0;
 }
 
-function parseReport(object: KubeObject): Report {
+function parseReport(object: KubeObject): WorkStatus {
   const { sourceRef } = (object.spec ?? {}) as { sourceRef?: Partial<SourceRef> };
   const { group = '', version = '', resource = '', kind = '', namespace = '', name = '' } = sourceRef ?? {};
   const { managedFields = [], ...metadata } = object.metadata;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Workplace } from '../hub/workplace.js';
-import { writeThrough } from '../cache/write-through.js';
-import type { Behaviour } from '../runtime/behaviour.js';
-import { Lane } from '../runtime/task.js';
 import type { Cache, Cached } from '../cache/cache.js';
+import { writeThrough } from '../cache/write-through.js';
+import type { Workplace } from '../hub/workplace.js';
+import type { Behaviour } from '../runtime/behaviour.js';
+import { Task } from '../runtime/task.js';
 
 /** A cluster-scoped object whose status says only what is wrong with its spec. */
 interface Reviewed extends Cached {
@@ -19,24 +19,24 @@ export interface Remarks {
 
 /** Keeps one such object's status true. Its news says nothing: any post makes it look again. */
 export abstract class SpecReporter<T extends Reviewed> implements Behaviour<object> {
-  private readonly lane: Lane;
+  private readonly task: Task;
 
   protected constructor(
     protected readonly at: Workplace,
     private readonly cache: Cache<T>,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   receive(): void {
     // Every turn compares the cache afresh.
   }
 
-  advance(): void {
-    const { cache, lane } = this;
+  reconcile(): void {
+    const { cache, task } = this;
     const { name, io } = this.at;
     const stored = cache.items.get(name);
-    if (stored === undefined || !cache.synced || !lane.free) return;
+    if (stored === undefined || !cache.synced || !task.free) return;
     const { errors, warnings } = this.remarksOn(stored);
     const status = {
       observedGeneration: stored.generation,
@@ -46,15 +46,15 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour<obje
     if (isDeepStrictEqual(status, { errors: null, ...(warnings && { warnings: null }), ...stored.status })) return;
     const patch = { metadata: { resourceVersion: stored.resourceVersion }, status };
     const write = cache.source.client.mergePatch(cache.source.type, { name }, patch, 'status');
-    lane.run(writeThrough(cache, { name }, stored, write), (written) => {
+    task.run(writeThrough(cache, { name }, stored, write), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
-      if (written?.metadata.resourceVersion === stored.resourceVersion) lane.backOff();
+      if (written?.metadata.resourceVersion === stored.resourceVersion) task.backOff();
       else io.note('Wrote its status');
     });
   }
 
   inspect(): ReturnType<Behaviour<object>['inspect']> {
-    const { error, running } = this.lane;
+    const { error, running } = this.task;
     const stored = this.cache.items.get(this.at.name);
     const problems = [...(stored ? this.remarksOn(stored).errors : []), ...(error === undefined ? [] : [error])];
     return { phase: problems.length > 0 ? 'failing' : running ? 'writing' : 'idle', state: { problems } };

@@ -1,7 +1,7 @@
+import type { WorkStatus } from '../cache/work-status-cache.js';
 import type { PolicyNews } from '../controllers/policy/messages.js';
 import type { TransportNews } from '../controllers/transport/messages.js';
 import type { Post } from '../runtime/behaviour.js';
-import type { Report } from '../cache/work-status-cache.js';
 
 /** Where events go. A name that another replica owns has no inbox here. */
 export interface Recipients {
@@ -13,7 +13,7 @@ export interface Recipients {
   /** The status of this CustomTransform, or of any other, may be out of date. */
   transformChanged(name?: string): void;
   /** A WorkStatus that Bindery wrote has changed. With no argument, they have all been listed. */
-  reportChanged?(report?: Report): void;
+  reportChanged?(report?: WorkStatus): void;
   typesChanged(): void;
   apiChanged(): void;
   /** One of the caches that every replica has got its first list. */

@@ -1,6 +1,6 @@
-import type { Io, Tenure } from '../runtime/behaviour.js';
-import type { RemovalGuard } from '../features/guards/removal-guard.js';
 import type { Hub } from '../cache/caches.js';
+import type { RemovalGuard } from '../features/guards/removal-guard.js';
+import type { Io, ShardLease } from '../runtime/behaviour.js';
 
 /** What a writing actor is given to work with. */
 export interface Workplace {
@@ -9,6 +9,6 @@ export interface Workplace {
   readonly hub: Hub;
   readonly guard: RemovalGuard;
   readonly io: Io;
-  readonly tenure: Tenure;
+  readonly lease: ShardLease;
   readonly onNextChange: (wake: () => void) => void;
 }

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
+import { apiVersionOf, typeKey } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
 import type { KubeClient } from './client.js';
 import { messageOf, requestError } from './errors.js';
-import { apiVersionOf, typeKey } from '../api/identity.js';
 import { groupVersionPath } from './paths.js';
 
 export interface ServedType extends ResourceType {

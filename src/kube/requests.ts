@@ -4,8 +4,8 @@ import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
 import { KubeClient, type ListOptions } from './client.js';
 import { ApiError, isConflict, isNotFound, requestError } from './errors.js';
 import { connectionFromText } from './kubeconfig.js';
-import { objectPath } from './paths.js';
 import { showSecretOf } from './member-secret.js';
+import { objectPath } from './paths.js';
 
 const POLL_MS = 100;
 const NAMESPACE_PATIENCE_MS = 30_000;

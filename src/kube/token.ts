@@ -1,8 +1,8 @@
 import type { ObjectName } from '../api/object.js';
 import { SERVICE_ACCOUNTS } from '../api/well-known.js';
+import { formatDuration } from '../util/duration.js';
 import type { KubeClient } from './client.js';
 import { objectPath } from './paths.js';
-import { formatDuration } from '../util/duration.js';
 
 /** The API server issues none that lives less long. */
 export const SHORTEST_TOKEN_MS = 600_000;

@@ -1,8 +1,8 @@
 import type { KubeObject } from '../api/object.js';
+import { isRecord, parseOrUndefined } from '../util/json.js';
 import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES } from './answer-body.js';
 import { hasMetadata, type KubeClient } from './client.js';
 import { requestError, statusError, type ApiError, type Attempt } from './errors.js';
-import { isRecord, parseOrUndefined } from '../util/json.js';
 import { LineSplitter } from './lines.js';
 
 export interface WatchEvent {

@@ -1,5 +1,5 @@
-import { isRecord } from '../util/json.js';
 import { obtain, sum } from '../util/collections.js';
+import { isRecord } from '../util/json.js';
 import { markOf } from '../verify/removal-verifier.js';
 
 /** One object on one cluster. */

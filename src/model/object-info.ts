@@ -1,4 +1,4 @@
-import type { Condition } from '../api/conditions.js';
+import type { StoredCondition } from '../api/conditions.js';
 import { refTo, type ObjectRef } from '../api/identity.js';
 import { isMarkedToKeep } from '../api/keep-marks.js';
 import { EXPAND_TEMPLATES, OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
@@ -61,7 +61,7 @@ export function infoOf(type: ResourceType, metadata: Metadata, secretType?: unkn
 }
 
 export function clusterInfoOf({ metadata, status }: KubeObject): ObjectInfo {
-  const { conditions } = (status ?? {}) as { conditions?: Condition[] };
+  const { conditions } = (status ?? {}) as { conditions?: StoredCondition[] };
   const available = conditions?.find(({ type }) => type === 'ManagedClusterConditionAvailable');
   const down = available !== undefined && available.status !== 'True';
   return { ...infoOf(CLUSTERS, metadata), unreachable: down ? available.message || 'it is not available' : undefined };

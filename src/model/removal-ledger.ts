@@ -1,9 +1,9 @@
 import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
-import type { RemovalLimit } from './policy/options.js';
-import { isRecord, parseOrUndefined } from '../util/json.js';
 import { sum } from '../util/collections.js';
+import { isRecord, parseOrUndefined } from '../util/json.js';
 import { DeliverySet, type Delivery } from './delivery-set.js';
+import type { RemovalLimit } from './policy/options.js';
 
 /** Removals this close together count as one change, so that `kubectl delete --all` cannot slip through one by one. */
 export const WINDOW_MS = 600_000;

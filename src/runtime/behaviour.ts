@@ -1,4 +1,4 @@
-import type { Requeues } from './retry-limit.js';
+import type { RetryLimit } from './retry-limit.js';
 
 export type Outcome<T> = { ok: true; value: T } | { ok: false; error: unknown };
 
@@ -14,7 +14,7 @@ export interface Io {
   note(text: string): void;
   fail(text: string): void;
   /** Set if this actor's lanes stall after so many failures. */
-  readonly requeues?: Requeues;
+  readonly requeues?: RetryLimit;
 }
 
 /** An actor's state and rules. It converges on state: messages only say where to look. */
@@ -22,7 +22,7 @@ export interface Behaviour<News> {
   /** Takes everything that was posted since the last call, merged. */
   receive(news: News): void;
   /** Runs after every message, and starts whatever is due. */
-  advance(): void;
+  reconcile(): void;
   inspect(): { phase: string; state: Record<string, unknown> };
   /** Runs every `--resync-period`. */
   resync?(): void;
@@ -33,7 +33,7 @@ export interface Behaviour<News> {
 export type Post<News> = (write: (news: News) => void) => void;
 
 /** One replica's time as the owner of an actor. */
-export interface Tenure {
+export interface ShardLease {
   /** Stamped on writes, so that an owner can tell its own from another's. */
   readonly epoch: number;
   /** `performance.now()` when it began: another replica may have written until then. */

@@ -4,7 +4,7 @@ const LEAST_PAUSE_MS = 5;
 const PAUSE_PER_ITEM_MS = 0.1;
 
 /** Looks again at what cannot be decided yet: after any change, but no more often than the looking is worth. */
-export class Recheck {
+export class Requeue {
   private armed = false;
   private wanted = false;
 

@@ -11,7 +11,7 @@ export function stalledMessage(maxRequeues: number, cause: string): string {
 }
 
 /** One actor's limit on retries. Each change and each resync begins a new round, and ends the stalls. */
-export class Requeues {
+export class RetryLimit {
   round = 0;
   private readonly stalled = new Set<() => void>();
 

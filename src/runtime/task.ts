@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.js';
-import { backoffMs } from '../util/backoff.js';
 import { messageOf } from '../kube/errors.js';
+import { backoffMs } from '../util/backoff.js';
 import type { Io } from './behaviour.js';
 import { isFailure, stalledMessage } from './retry-limit.js';
 
@@ -15,10 +15,10 @@ export class LostRace extends Error {
 }
 
 /** One piece of I/O at a time, with a pause after each failure, and a stall after too many. */
-export class Lane {
+export class Task {
   private phase: 'idle' | 'running' | 'resting' | 'stalled' = 'idle';
   /** The requests that have failed in a row, since its last stall. */
-  private strikes = 0;
+  private failedRequests = 0;
   /** Until a success, so that a resync which fails again rewrites no status. */
   private hasStalled = false;
   private failures = 0;
@@ -46,7 +46,7 @@ export class Lane {
       this.phase = 'idle';
       if (outcome.ok) {
         this.error = undefined;
-        this.strikes = 0;
+        this.failedRequests = 0;
         this.hasStalled = false;
         const failures = this.failures;
         done(outcome.value);
@@ -68,7 +68,7 @@ export class Lane {
 
   /** Forgets earlier failures, for a lane that is used only for its pauses. */
   recover(): void {
-    this.failures = this.strikes = 0;
+    this.failures = this.failedRequests = 0;
     this.error = this.lastFailure = undefined;
     this.hasStalled = false;
     if (this.phase === 'stalled') this.phase = 'idle';
@@ -90,17 +90,17 @@ export class Lane {
   private retryOrStall(error: unknown, round: number | undefined): void {
     const { requeues } = this.io;
     if (requeues === undefined || !isFailure(error)) return this.backOff(messageOf(error));
-    this.strikes += 1;
-    this.hasStalled ||= this.strikes > requeues.most;
+    this.failedRequests += 1;
+    this.hasStalled ||= this.failedRequests > requeues.most;
     const message = this.hasStalled ? stalledMessage(requeues.most, messageOf(error)) : messageOf(error);
     // A change that came during the attempt has not been tried yet.
-    if (this.strikes <= requeues.most || round !== requeues.round) return this.backOff(message);
+    if (this.failedRequests <= requeues.most || round !== requeues.round) return this.backOff(message);
     this.tell(message);
     this.phase = 'stalled';
     requeues.park(() => {
       if (this.phase !== 'stalled') return;
       this.phase = 'idle';
-      this.failures = this.strikes = 0;
+      this.failures = this.failedRequests = 0;
       this.onFree?.();
     });
   }

@@ -1,14 +1,14 @@
 import type { KubeObject } from '../api/object.js';
-import type { Io } from './behaviour.js';
 import { obtain } from '../util/collections.js';
-import { Lane } from './task.js';
+import type { Io } from './behaviour.js';
+import { Task } from './task.js';
 
 const WRITES_IN_FLIGHT = 4;
 
 /** Keys that may need a write to the hub: a few writes at a time, and one for each key, with a backoff of its own. */
-export class WriteQueue {
+export class WorkQueue {
   readonly due = new Set<string>();
-  private readonly lanes = new Map<string, Lane>();
+  private readonly tasks = new Map<string, Task>();
   private writing = 0;
 
   constructor(private readonly io: Io) {}
@@ -18,14 +18,14 @@ export class WriteQueue {
   }
 
   get errors(): string[] {
-    return [...new Set([...this.lanes.values()].flatMap(({ error }) => error ?? []))];
+    return [...new Set([...this.tasks.values()].flatMap(({ error }) => error ?? []))];
   }
 
   /** Takes out each of the keys that may be written now. The rest stay for a later turn. */
   *take(keys: Set<string> = this.due): Generator<string> {
     for (const key of keys) {
       if (this.writing >= WRITES_IN_FLIGHT || this.io.yields()) return;
-      if (this.lanes.get(key)?.free === false) continue;
+      if (this.tasks.get(key)?.free === false) continue;
       keys.delete(key);
       yield key;
     }
@@ -38,18 +38,18 @@ export class WriteQueue {
     unchanged: string | undefined,
     failed?: (error: unknown) => void,
   ): void {
-    const lane = obtain(this.lanes, key, () => new Lane(this.io));
+    const task = obtain(this.tasks, key, () => new Task(this.io));
     const ended = (): void => {
       this.writing -= 1;
       this.due.add(key);
     };
     this.writing += 1;
-    lane.run(
+    task.run(
       write,
       (written) => {
         ended();
         // The server pruned or undid it. Trying again at once would spin.
-        if (written && written.metadata.resourceVersion === unchanged) lane.backOff();
+        if (written && written.metadata.resourceVersion === unchanged) task.backOff();
       },
       (error) => {
         ended();
@@ -60,6 +60,6 @@ export class WriteQueue {
 
   /** Drops the key's error and backoff. */
   forget(key: string): void {
-    this.lanes.delete(key);
+    this.tasks.delete(key);
   }
 }

@@ -1,44 +1,44 @@
 import { REMOVING } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
-import type { Claim } from '../model/policy/compiled-policy.js';
-import type { Entry } from '../stages/select/selection.js';
 import type { Hub } from '../cache/caches.js';
 import { compareRevisions } from '../kube/revision.js';
-import type { Io, Tenure } from '../runtime/behaviour.js';
-import { Lane } from '../runtime/task.js';
-import { confirm } from './confirm.js';
+import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import { stampOf, type Stamp } from '../model/work/stamp.js';
+import type { Io, ShardLease } from '../runtime/behaviour.js';
+import { Task } from '../runtime/task.js';
+import type { SelectedObject } from '../stages/select/selection.js';
+import { confirm } from './confirm.js';
 
 /**
  * Whether a writer may act on the caches alone. It may not after a takeover or someone else's write, because the
  * other writer's caches may have been ahead: until they have caught up with that moment, each difference is confirmed.
  */
-export class Trust {
-  private doubtedAt: number;
+export class CacheFreshness {
+  private invalidatedAt: number;
   /** Stamps that seemed newer than the claim, and that a consistent read has since shown are not. */
   private readonly overruled = new Set<string>();
-  private readonly lane: Lane;
+  private readonly task: Task;
 
   constructor(
     private readonly hub: Hub,
-    private readonly tenure: Tenure,
+    private readonly lease: ShardLease,
     io: Io,
   ) {
-    this.doubtedAt = tenure.since;
-    this.lane = new Lane(io);
+    this.invalidatedAt = lease.since;
+    this.task = new Task(io);
   }
 
   get error(): string | undefined {
-    return this.lane.error;
+    return this.task.error;
   }
 
   /** Confirmations that began under another value are void. */
-  get era(): number {
-    return this.doubtedAt;
+  get validSince(): number {
+    return this.invalidatedAt;
   }
 
-  doubt(): void {
-    this.doubtedAt = performance.now();
+  invalidate(): void {
+    this.invalidatedAt = performance.now();
     this.overruled.clear();
     this.hub.catchUp();
   }
@@ -48,7 +48,7 @@ export class Trust {
     if (after === undefined) return before !== undefined && before.deletionTimestamp === undefined;
     const { epoch } = stampOf(after);
     if (after.deletionTimestamp !== undefined) return before?.deletionTimestamp === undefined;
-    if (epoch === this.tenure.epoch) return false;
+    if (epoch === this.lease.epoch) return false;
     return (
       before?.uid !== after.uid ||
       before.generation !== after.generation ||
@@ -58,30 +58,30 @@ export class Trust {
   }
 
   isFresh(asOf: number): boolean {
-    return asOf > this.doubtedAt;
+    return asOf > this.invalidatedAt;
   }
 
   /** Whether the entry may replace the version that is stored, without a consistent read. */
-  covers(entry: Entry, storedVersion: string | undefined): boolean {
+  covers(entry: SelectedObject, storedVersion: string | undefined): boolean {
     const forward = !storedVersion || compareRevisions(entry.object.resourceVersion, storedVersion) >= 0;
     return forward && this.isFresh(entry.asOf);
   }
 
   /** False while the stored object may come from a newer policy than the cache has. It then finds out. */
-  mayOverwrite(stored: Stamp, claim: Claim): boolean {
-    if (this.tenure.meet(stored.epoch)) return false;
-    const behind = stored.uid === '' || (stored.uid === claim.uid && stored.generation <= claim.generation);
-    const question = `${stored.uid}/${stored.generation} ${claim.version}`;
+  mayOverwrite(stored: Stamp, policy: CompiledPolicy): boolean {
+    if (this.lease.meet(stored.epoch)) return false;
+    const behind = stored.uid === '' || (stored.uid === policy.uid && stored.generation <= policy.generation);
+    const question = `${stored.uid}/${stored.generation} ${policy.version}`;
     if (behind || this.overruled.has(question)) return true;
-    if (this.lane.free) {
-      const { era } = this;
-      this.lane.run(
-        confirm(this.hub, (facts) => facts.claim(claim.name)),
+    if (this.task.free) {
+      const { validSince } = this;
+      this.task.run(
+        confirm(this.hub, (facts) => facts.policy(policy.name)),
         ({ result, error }) => {
-          if (result !== 'unknown' && result.version === claim.version) {
-            if (era === this.era) this.overruled.add(question);
+          if (result !== 'unknown' && result.version === policy.version) {
+            if (validSince === this.validSince) this.overruled.add(question);
           } else {
-            this.lane.backOff(error);
+            this.task.backOff(error);
           }
         },
       );
@@ -89,8 +89,8 @@ export class Trust {
     return false;
   }
 
-  stamp(claim: Claim, stored: Stamp | undefined): Stamp {
-    const { uid, generation } = claim.uid === '' && stored ? stored : claim;
-    return { uid, generation, epoch: this.tenure.epoch };
+  stamp(policy: CompiledPolicy, stored: Stamp | undefined): Stamp {
+    const { uid, generation } = policy.uid === '' && stored ? stored : policy;
+    return { uid, generation, epoch: this.lease.epoch };
   }
 }

@@ -1,8 +1,8 @@
 import type { ObjectRef } from '../api/identity.js';
+import type { Hub } from '../cache/caches.js';
 import type { Manifest } from '../model/work/manifest.js';
 import type { FleetFacts } from '../stages/pack/release.js';
-import type { Hub } from '../cache/caches.js';
-import { Readings } from './live-reads.js';
+import { LiveReads } from './live-reads.js';
 
 const MAX_ROUNDS = 4;
 
@@ -29,7 +29,7 @@ export async function confirm<T>(
   question: (facts: ConfirmedFacts) => T,
   options: { bodies?: boolean } = {},
 ): Promise<Confirmed<T>> {
-  const readings = new Readings(hub, options.bodies ?? false);
+  const readings = new LiveReads(hub, options.bodies ?? false);
   question(readings.facts('guess'));
   for (let round = 1; ; round += 1) {
     await readings.readAll();

@@ -1,5 +1,5 @@
 import type { Workplace } from '../hub/workplace.js';
-import { Recheck } from '../runtime/requeue.js';
+import { Requeue } from '../runtime/requeue.js';
 
 /** Why one deletion must wait, if it must. */
 export interface HoldCheck {
@@ -12,13 +12,13 @@ export interface HoldCheck {
 /** Checks an applier's deletions, and has those that waited tried again as soon as their reason changes. */
 export class DeletionGate {
   private readonly waiting = new Map<string, { check: HoldCheck; reason: string | undefined }>();
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
 
   constructor(
     { io, onNextChange }: Pick<Workplace, 'io' | 'onNextChange'>,
     private readonly retry: () => void,
   ) {
-    this.recheck = new Recheck(io, onNextChange, () => this.review());
+    this.requeue = new Requeue(io, onNextChange, () => this.review());
   }
 
   async reasonToHold(id: string, check: HoldCheck): Promise<string | undefined> {
@@ -26,7 +26,7 @@ export class DeletionGate {
     const reason = check.cached() ?? (await check.confirmed());
     if (reason === undefined) return undefined;
     this.waiting.set(id, { check, reason: check.cached() });
-    this.recheck.arm(this.waiting.size);
+    this.requeue.arm(this.waiting.size);
     return reason;
   }
 
@@ -35,7 +35,7 @@ export class DeletionGate {
       this.waiting.clear();
       this.retry();
     } else if (this.waiting.size > 0) {
-      this.recheck.arm(this.waiting.size);
+      this.requeue.arm(this.waiting.size);
     }
   }
 }

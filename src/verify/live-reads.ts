@@ -2,25 +2,25 @@ import { refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import type { KubeObject, Metadata } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { BINDINGS, CLUSTERS, IDENTITY_NAMESPACE, NAMESPACES, POLICIES, WORKS } from '../api/well-known.js';
-import { owningPolicy } from '../model/policy/binding-spec.js';
-import type { Claim, Fact } from '../model/policy/compiled-policy.js';
-import { compile, isLive } from '../model/policy/compile.js';
-import { PolicyClaim, versionOf } from '../model/policy/from-policy.js';
-import { prepare } from '../model/work/manifest.js';
-import { parseWork, type Work } from '../model/work/work.js';
 import type { Hub } from '../cache/caches.js';
 import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
-import { obtain } from '../util/collections.js';
 import type { Catalog } from '../model/catalog.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../model/object-info.js';
+import { owningPolicy } from '../model/policy/binding-spec.js';
+import { compile, isLive } from '../model/policy/compile.js';
+import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
+import { CompiledBindingPolicy, versionOf } from '../model/policy/from-policy.js';
+import { prepare } from '../model/work/manifest.js';
+import { parseWork, type Work } from '../model/work/work.js';
+import { obtain } from '../util/collections.js';
 import type { ConfirmedFacts } from './confirm.js';
 
 // Up to this many objects are a single change, and are read ahead of bulk work.
 const FEW = 8;
 
 /** One fact: guessed from the caches at first, then read. */
-interface Reading<T> {
+interface LiveRead<T> {
   value: T | 'unknown';
   state: 'guessed' | 'moved' | 'firm';
   /** Objects are read first. Context is read after them, and is firm only if it has not moved. */
@@ -30,17 +30,17 @@ interface Reading<T> {
 }
 
 /** Policies, or Bindings, whose cached claims are out of date: the new claim, or none. */
-type ClaimChanges = Map<string, Claim | undefined>;
+type PolicyChanges = Map<string, CompiledPolicy | undefined>;
 
 const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string' ? fact : fact.resourceVersion);
 
-const changesVersion = (changes: ClaimChanges): string =>
-  [...changes].map(([name, claim]) => `${name} ${claim?.version}`).join();
+const changesVersion = (changes: PolicyChanges): string =>
+  [...changes].map(([name, policy]) => `${name} ${policy?.version}`).join();
 
 /** The facts that one confirmation depends on. */
-export class Readings {
+export class LiveReads {
   error: string | undefined;
-  private readonly readings = new Map<string, Reading<never>>();
+  private readonly readings = new Map<string, LiveRead<never>>();
   private readonly wholes = new Map<string, KubeObject>();
   private readonly catalog: Catalog;
   private objectCount = 0;
@@ -58,30 +58,30 @@ export class Readings {
 
   /** `guess` notes what is asked for and answers with the best at hand. `strict` answers only with what is firm. */
   facts(mode: 'guess' | 'strict'): ConfirmedFacts {
-    const valueOf = <T>(reading: Reading<T>): T | 'unknown' =>
+    const valueOf = <T>(reading: LiveRead<T>): T | 'unknown' =>
       mode === 'guess' || reading.state === 'firm' ? reading.value : 'unknown';
     const object = (ref: ObjectRef): Fact<ObjectInfo> => (this.hub.sees(ref) ? valueOf(this.object(ref)) : 'unknown');
     return {
       catalog: this.catalog,
       object,
       cluster: (name) => valueOf(this.cluster(name)),
-      claim: (name) => valueOf(this.claim(name)),
+      policy: (name) => valueOf(this.policy(name)),
       body: (ref) => {
         const whole = typeof object(ref) === 'string' ? undefined : this.wholes.get(ref.key);
         return whole && mode === 'strict' ? prepare(whole) : undefined;
       },
-      claimsFor: (ref) => {
+      policiesFor: (ref) => {
         const subject = object(ref);
         if (subject === 'absent') return [];
         // Others' edits need not pause for this one: after the last round, their latest state serves.
-        const latest = ({ value, state }: Reading<ClaimChanges>): ClaimChanges | 'unknown' =>
+        const latest = ({ value, state }: LiveRead<PolicyChanges>): PolicyChanges | 'unknown' =>
           mode === 'strict' && state === 'guessed' ? 'unknown' : value;
         const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];
         if (policies === 'unknown' || bindings === 'unknown') return 'unknown';
         const namespace = ref.namespace === '' ? 'absent' : object(refTo(NAMESPACES, '', ref.namespace));
-        const cached = [...this.hub.claimsMatching(ref, subject, namespace)];
+        const cached = [...this.hub.policiesMatching(ref, subject, namespace)];
         const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
-        return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((claim) => claim !== undefined)];
+        return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
       carriers: (objectKey, cluster, only) =>
         this.hub
@@ -104,7 +104,7 @@ export class Readings {
     for (const reading of all) Object.assign(reading, { value: 'unknown', state: 'firm' });
   }
 
-  private async refresh<T>(reading: Reading<T>): Promise<void> {
+  private async refresh<T>(reading: LiveRead<T>): Promise<void> {
     const before = reading.value;
     try {
       const value = await reading.read();
@@ -129,12 +129,12 @@ export class Readings {
     }
   }
 
-  private reading<T>(key: string, make: () => Omit<Reading<T>, 'state'>): Reading<T> {
-    const readings = this.readings as unknown as Map<string, Reading<T>>;
+  private reading<T>(key: string, make: () => Omit<LiveRead<T>, 'state'>): LiveRead<T> {
+    const readings = this.readings as unknown as Map<string, LiveRead<T>>;
     return obtain(readings, key, () => ({ ...make(), state: 'guessed' }));
   }
 
-  private object(ref: ObjectRef): Reading<ObjectInfo | 'absent'> {
+  private object(ref: ObjectRef): LiveRead<ObjectInfo | 'absent'> {
     return this.reading(ref.key, () => {
       this.objectCount += 1;
       return {
@@ -155,7 +155,7 @@ export class Readings {
     });
   }
 
-  private cluster(name: string): Reading<ObjectInfo | 'absent'> {
+  private cluster(name: string): LiveRead<ObjectInfo | 'absent'> {
     return this.reading(`cluster ${name}`, () => ({
       value: this.hub.cluster(name),
       role: 'context',
@@ -169,32 +169,32 @@ export class Readings {
     }));
   }
 
-  private claim(name: string): Reading<Claim> {
+  private policy(name: string): LiveRead<CompiledPolicy> {
     return this.reading(`claim ${name}`, () => ({
-      value: this.hub.claim(name),
+      value: this.hub.policy(name),
       role: 'context',
-      versionOf: (claim) => claim.version,
+      versionOf: (compiled) => compiled.version,
       read: async () => {
         const { wdsReader, resolves, ownCrds } = this.hub;
         const policy = await wdsReader.get<BindingPolicy>(POLICIES, { name });
         const binding = resolves && isLive(policy) ? undefined : await wdsReader.get<Binding>(BINDINGS, { name });
-        const { feed } = compile(name, { policy, binding }, resolves, this.catalog);
-        if (feed.source === 'none') await Promise.all([POLICIES, BINDINGS].map((type) => ownCrds.vouchFor(type)));
-        return feed;
+        const { desired } = compile(name, { policy, binding }, resolves, this.catalog);
+        if (desired.source === 'none') await Promise.all([POLICIES, BINDINGS].map((type) => ownCrds.vouchFor(type)));
+        return desired;
       },
     }));
   }
 
   // The policy that an object moves to may be newer than this replica's cache.
-  private policyChanges(): Reading<ClaimChanges> {
+  private policyChanges(): LiveRead<PolicyChanges> {
     return this.reading('policies', () => ({
-      value: new Map() as ClaimChanges,
+      value: new Map() as PolicyChanges,
       role: 'context',
       versionOf: changesVersion,
       read: async () => {
         const listed = await this.hub.wdsReader.policies(this.hub.policies.items.size);
         const live = listed.filter((metadata) => isLive({ metadata }));
-        const changes: ClaimChanges = new Map();
+        const changes: PolicyChanges = new Map();
         const names = new Set(live.map(({ name }) => name));
         for (const name of this.hub.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
         const outdated = live.filter((metadata) => {
@@ -208,7 +208,7 @@ export class Readings {
         );
         outdated.forEach(({ name }, index) => {
           const policy = policies[index];
-          changes.set(name, isLive(policy) ? new PolicyClaim(policy, this.catalog) : undefined);
+          changes.set(name, isLive(policy) ? new CompiledBindingPolicy(policy, this.catalog) : undefined);
         });
         return changes;
       },
@@ -216,9 +216,9 @@ export class Readings {
   }
 
   // So may a Binding that is taken at its word: one written by hand, or by a binding controller elsewhere.
-  private bindingChanges(): Reading<ClaimChanges> {
+  private bindingChanges(): LiveRead<PolicyChanges> {
     return this.reading('bindings', () => ({
-      value: new Map() as ClaimChanges,
+      value: new Map() as PolicyChanges,
       role: 'context',
       versionOf: changesVersion,
       read: async () => {
@@ -226,7 +226,7 @@ export class Readings {
         const counts = (metadata: Metadata | undefined): metadata is Metadata =>
           metadata !== undefined && isLive({ metadata }) && !(resolves && owningPolicy(metadata));
         const listed = (await wdsReader.bindings(bindings.items.size)).filter(counts);
-        const changes: ClaimChanges = new Map();
+        const changes: PolicyChanges = new Map();
         const names = new Set(listed.map(({ name }) => name));
         for (const [name, { metadata }] of bindings.items) {
           if (counts(metadata) && !names.has(name)) changes.set(name, undefined);
@@ -237,20 +237,20 @@ export class Readings {
         });
         const found = await Promise.all(outdated.map(({ name }) => wdsReader.get<Binding>(BINDINGS, { name })));
         outdated.forEach(({ name }, index) => {
-          const { feed } = compile(
+          const { desired } = compile(
             name,
             { policy: policies.items.get(name), binding: found[index] },
             resolves,
             this.catalog,
           );
-          changes.set(name, feed.source === 'binding' ? feed : undefined);
+          changes.set(name, desired.source === 'binding' ? desired : undefined);
         });
         return changes;
       },
     }));
   }
 
-  private work(cached: Work): Reading<Work | 'absent'> {
+  private work(cached: Work): LiveRead<Work | 'absent'> {
     return this.reading(`work ${cached.key}`, () => ({
       value: cached,
       role: 'object',

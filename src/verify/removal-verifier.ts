@@ -1,13 +1,13 @@
-import type { FleetFacts } from '../stages/pack/release.js';
 import type { Workplace } from '../hub/workplace.js';
-import { Lane } from '../runtime/task.js';
+import { Task } from '../runtime/task.js';
+import type { FleetFacts } from '../stages/pack/release.js';
 import { digest } from '../util/text.js';
 import { confirm } from './confirm.js';
 
 const BATCH = 512;
 
 /** `go` if consistent reads agree that the thing may be removed, `stay` if they say that it is wanted. */
-export type Ruling = 'go' | 'stay' | 'undecided';
+export type RemovalVerdict = 'go' | 'stay' | 'undecided';
 
 /** How a holder's `bindery.dev/removing` annotation names a thing that is about to go. */
 export function markOf(key: string): string {
@@ -15,9 +15,9 @@ export function markOf(key: string): string {
 }
 
 interface Ticket {
-  state: 'queued' | 'asked' | Ruling;
-  readonly question: (facts: FleetFacts) => Ruling;
-  readonly onRuling: () => void;
+  state: 'queued' | 'asked' | RemovalVerdict;
+  readonly question: (facts: FleetFacts) => RemovalVerdict;
+  readonly onVerdict: () => void;
 }
 
 /**
@@ -25,16 +25,16 @@ interface Ticket {
  * A ruling lasts only while the mark has stood since before it was asked for. An owner that wants the thing clears the
  * mark, so a removal that was confirmed by a frozen replica and sent late meets a conflict.
  */
-export class Clearances {
+export class RemovalVerifier {
   private readonly holders = new Map<string, Map<string, Ticket>>();
   private readonly queue = new Set<Ticket>();
   private readonly parked: Ticket[] = [];
-  private readonly lane: Lane;
-  private readonly pause: Lane;
+  private readonly task: Task;
+  private readonly pause: Task;
 
   constructor(private readonly at: Workplace) {
-    this.lane = new Lane(at.io);
-    this.pause = new Lane(at.io, () => this.unpark());
+    this.task = new Task(at.io);
+    this.pause = new Task(at.io, () => this.unpark());
   }
 
   get idle(): boolean {
@@ -53,8 +53,8 @@ export class Clearances {
   review<T extends { key: string; marked: boolean }>(
     holder: string,
     leaving: readonly T[],
-    question: (facts: FleetFacts, item: T) => Ruling,
-    onRuling: () => void,
+    question: (facts: FleetFacts, item: T) => RemovalVerdict,
+    onVerdict: () => void,
   ): Map<string, 'mark' | 'remove' | 'keep'> {
     const old = this.holders.get(holder);
     const tickets = new Map<string, Ticket>();
@@ -63,7 +63,7 @@ export class Clearances {
       let ticket = old?.get(item.key);
       if (!item.marked && ticket?.state !== 'stay') ticket = undefined;
       if (item.marked && ticket === undefined) {
-        ticket = { state: 'queued', question: (facts) => question(facts, item), onRuling };
+        ticket = { state: 'queued', question: (facts) => question(facts, item), onVerdict };
         this.queue.add(ticket);
       }
       if (ticket) tickets.set(item.key, ticket);
@@ -84,14 +84,14 @@ export class Clearances {
   /** Another writer may have cleared a mark and set it again. */
   revokeAll(): void {
     for (const tickets of this.holders.values()) {
-      for (const ticket of tickets.values()) ticket.onRuling();
+      for (const ticket of tickets.values()) ticket.onVerdict();
       tickets.clear();
     }
     this.queue.clear();
   }
 
-  advance(): void {
-    if (!this.lane.free || this.queue.size === 0) return;
+  reconcile(): void {
+    if (!this.task.free || this.queue.size === 0) return;
     const batch: Ticket[] = [];
     for (const ticket of this.queue) {
       this.queue.delete(ticket);
@@ -99,11 +99,11 @@ export class Clearances {
       if (batch.push(ticket) === BATCH) break;
     }
     const rulings = confirm(this.at.hub, (facts) => batch.map((ticket) => ticket.question(facts)));
-    this.lane.run(rulings, ({ result, error }) => {
+    this.task.run(rulings, ({ result, error }) => {
       batch.forEach((ticket, index) => {
         ticket.state = result[index] ?? 'undecided';
         if (ticket.state !== 'go') this.parked.push(ticket);
-        ticket.onRuling();
+        ticket.onVerdict();
       });
       if (this.parked.length > 0 && this.pause.free) {
         this.pause.backOff(error && `Nothing is removed until it can be confirmed: ${error}`);
@@ -117,6 +117,6 @@ export class Clearances {
     for (const tickets of this.holders.values()) {
       for (const [key, ticket] of tickets) if (parked.has(ticket)) tickets.delete(key);
     }
-    for (const ticket of parked) ticket.onRuling();
+    for (const ticket of parked) ticket.onVerdict();
   }
 }

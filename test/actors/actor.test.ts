@@ -2,21 +2,21 @@ import { setImmediate as nextPass } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Actor } from '../../actors/actor.js';
-import { Stage } from '../../actors/system.js';
+import { ActorSystem } from '../../actors/system.js';
 import type { Behaviour, Io } from '../../src/runtime/behaviour.js';
 import { until } from '../support/api.js';
 
 function openStage() {
-  const stage = new Stage(pino({ level: 'silent' }));
-  onTestFinished(() => stage.close());
-  return stage;
+  const system = new ActorSystem(pino({ level: 'silent' }));
+  onTestFinished(() => system.close());
+  return system;
 }
 
 /** An actor that keeps what it hears, and crashes on "crash". */
-function listener(stage: Stage, more: (io: Io) => Partial<Behaviour<string[]>> = () => ({})) {
+function listener(system: ActorSystem, more: (io: Io) => Partial<Behaviour<string[]>> = () => ({})) {
   const heard: string[][] = [];
   const lives: Io[] = [];
-  const actor = new Actor<string[]>(stage, {
+  const actor = new Actor<string[]>(system, {
     kind: 'test',
     name: 'any/name:at-all',
     noNews: () => [],
@@ -26,7 +26,7 @@ function listener(stage: Stage, more: (io: Io) => Partial<Behaviour<string[]>> =
         if (news.includes('crash')) throw new Error('as asked');
         heard.push(news);
       };
-      return { receive, advance: () => {}, inspect: () => ({ phase: 'up', state: {} }), ...more(io) };
+      return { receive, reconcile: () => {}, inspect: () => ({ phase: 'up', state: {} }), ...more(io) };
     },
   });
   onTestFinished(() => actor.stop());
@@ -48,8 +48,8 @@ test('unread news merges into one message', async () => {
 });
 
 test('a crash restarts that actor alone', async () => {
-  const stage = openStage();
-  const [crasher, sibling] = [listener(stage), listener(stage)];
+  const system = openStage();
+  const [crasher, sibling] = [listener(system), listener(system)];
   crasher.tell('crash');
   await until(() => crasher.lives[1]);
   for (const { tell } of [crasher, sibling]) tell('after');
@@ -92,11 +92,11 @@ test("an earlier life's I/O and timers are not heard", async () => {
 });
 
 test('long work yields to other actors, and goes on by itself', async () => {
-  const stage = openStage();
-  const other = listener(stage);
+  const system = openStage();
+  const other = listener(system);
   let turns = 0;
-  listener(stage, (io) => ({
-    advance: () => {
+  listener(system, (io) => ({
+    reconcile: () => {
       if (++turns === 1) other.tell('meanwhile');
       while (turns < 10 || other.heard.length === 0) if (io.yields()) return;
     },
@@ -106,12 +106,12 @@ test('long work yields to other actors, and goes on by itself', async () => {
 });
 
 test('among hundreds of actors with endless work, each gets turns and few wait in an inbox', async () => {
-  const stage = openStage();
+  const system = openStage();
   const turns = Array<number>(200).fill(0);
   let deepest = 0;
   const actors = turns.map((_, index) =>
-    listener(stage, (io) => ({
-      advance: () => {
+    listener(system, (io) => ({
+      reconcile: () => {
         turns[index]! += 1;
         const queued = actors.filter(({ actor }) => actor.inboxDepth > 0).length;
         if (turns.every(Boolean)) deepest = Math.max(deepest, queued);
@@ -124,11 +124,11 @@ test('among hundreds of actors with endless work, each gets turns and few wait i
 });
 
 test('actors that are stopped in their own turn leave the queue to the others', async () => {
-  const stage = openStage();
+  const system = openStage();
   let stopped = 0;
   for (let count = 0; count < 70; count++) {
-    const { actor } = listener(stage, (io) => ({
-      advance: () => {
+    const { actor } = listener(system, (io) => ({
+      reconcile: () => {
         void actor.stop();
         stopped += 1;
         while (!io.yields());
@@ -137,8 +137,8 @@ test('actors that are stopped in their own turn leave the queue to the others', 
   }
   await until(() => stopped === 70);
   let turns = 0;
-  listener(stage, (io) => ({
-    advance: () => {
+  listener(system, (io) => ({
+    reconcile: () => {
       for (turns += 1; turns < 3 && !io.yields(););
     },
   }));

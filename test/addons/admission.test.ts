@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { POLICIES } from '../../src/api/well-known.js';
 import { REGISTRATIONS } from '../../src/features/addons/api.js';
+import { Catalog } from '../../src/model/catalog.js';
 import { guardedKinds } from '../../src/tools/admission/kinds.js';
 import { review } from '../../src/tools/admission/review.js';
-import { POLICIES } from '../../src/api/well-known.js';
-import { Catalog } from '../../src/model/catalog.js';
 import type { Json } from '../support/api.js';
 import { DNS, POSTGRES, registration } from './registrations.js';
 

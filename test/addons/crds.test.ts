@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
-import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../../src/features/addons/api.js';
-import { parseRegistration } from '../../src/features/addons/registration.js';
 import { apiVersionOf, typeKey } from '../../src/api/identity.js';
 import type { ResourceType } from '../../src/api/object.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from '../../src/features/addons/api.js';
+import { parseRegistration } from '../../src/features/addons/registration.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { ensureCrds } from '../../src/kube/crds.js';
 import type { Json } from '../support/api.js';

@@ -10,7 +10,7 @@ import { useClusters } from '../support/servers.js';
 import { reportApplied } from '../support/works.js';
 import { CHART_YAML, configMap, pack } from './charts.js';
 import { startRegistry } from './registry.js';
-import { DEPLOYMENTS, REGISTRATIONS, runExample, makeHealthy, useStage } from './stage.js';
+import { DEPLOYMENTS, makeHealthy, REGISTRATIONS, runExample, useStage } from './stage.js';
 
 const { wds, its, east } = useClusters({ wds: {}, its: {}, east: {} });
 const scene = useScene(wds, its);

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { webhookAddress } from '../../cli/webhook-flags.js';
+import { COLLECTORS, CONFIG_MAPS, POLICIES } from '../../src/api/well-known.js';
+import { Catalog } from '../../src/model/catalog.js';
 import { covers, issue } from '../../src/tools/admission/certificates.js';
 import { replenished } from '../../src/tools/admission/keyring.js';
 import { guardedKinds } from '../../src/tools/admission/kinds.js';
 import { review } from '../../src/tools/admission/review.js';
 import { webhookSettingsFrom } from '../../src/tools/admission/settings.js';
-import { COLLECTORS, CONFIG_MAPS, POLICIES } from '../../src/api/well-known.js';
-import { Catalog } from '../../src/model/catalog.js';
 import type { Json } from '../support/api.js';
 
 const DAY_MS = 86_400_000;

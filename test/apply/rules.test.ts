@@ -102,7 +102,7 @@ describe('the applied stamp', () => {
     ['a stamp that names no hub is of this one', 'its h old 7', false, true],
     ['unless Bindery is adopting', 'its h old 7', true, false],
   ])('%s', (_promise, stamp, overrules, isReplaced) => {
-    const attempt = { goal: { source: { uid: 'new', hub: 'wds' } }, rules: { owner: 'its', overrules } };
+    const attempt = { action: { source: { uid: 'new', hub: 'wds' } }, rules: { owner: 'its', overrules } };
     expect(isReplacedOnHub(attempt, stampedWith(stamp))).toBe(isReplaced);
   });
 });

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { packagePath } from '../../src/util/package-root.js';
 import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
 import { Child } from '../../src/tools/sandbox/child.js';
+import { packagePath } from '../../src/util/package-root.js';
 import type { Json } from '../support/api.js';
 
 let starts = 0;

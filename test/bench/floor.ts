@@ -5,8 +5,17 @@ import { packagePath } from '../../src/util/package-root.js';
 import { eventually, type Json } from '../support/api.js';
 import { Contender } from './contender.js';
 import { NAMESPACE } from './estate.js';
-import { ALL_WORKS, BINDINGS as REAL_BINDINGS, CLUSTER, CLUSTERS, configMapsIn, POLICIES, worksIn } from './hub.js';
-import type { Hub, Reachable } from './hub.js';
+import {
+  ALL_WORKS,
+  BINDINGS as REAL_BINDINGS,
+  CLUSTER,
+  CLUSTERS,
+  configMapsIn,
+  POLICIES,
+  worksIn,
+  type Hub,
+  type Reachable,
+} from './hub.js';
 import { Workload } from './workload.js';
 
 const NAME = 'floor';

@@ -1,7 +1,13 @@
 import assert from 'node:assert/strict';
 import { eventually, until, type Json } from '../support/api.js';
-import { createDeployment, DEPLOYMENT, deploymentsIn, reportsIn, rolledOut } from './deployment.js';
-import { SELECTS_DEPLOYMENTS } from './deployment.js';
+import {
+  createDeployment,
+  DEPLOYMENT,
+  deploymentsIn,
+  reportsIn,
+  rolledOut,
+  SELECTS_DEPLOYMENTS,
+} from './deployment.js';
 import { CLUSTER, POLICIES, times, type Hub } from './hub.js';
 import { Observer } from './observer.js';
 import { cpuMs as cpuMsOf } from './usage.js';

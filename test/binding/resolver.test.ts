@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { withConditions } from '../../src/api/conditions.js';
-import { syncedFinding } from '../../src/controllers/policy/diagnosis.js';
+import { syncedCondition } from '../../src/controllers/policy/diagnosis.js';
 import { BindingPolicyResolver } from '../../src/stages/select/resolver.js';
 
 const object = (name: string, namespace?: string, resource = 'configmaps', group = '') => ({
@@ -111,8 +111,8 @@ test.each([
   [{ errors: [], settled: false, held: undefined }, 'False', 'Reconciling'],
   [{ errors: [], settled: true, held: 'held' }, 'False', 'ReconcilePaused'],
   [{ errors: ['bad'], settled: true, held: 'held' }, 'False', 'ReconcileError'],
-])('%j is Synced=%s for %s', (standing, status, reason) => {
-  expect(syncedFinding(standing)).toMatchObject({ status, reason });
+])('%j is Synced=%s for %s', (syncState, status, reason) => {
+  expect(syncedCondition(syncState)).toMatchObject({ status, reason });
 });
 
 test("a condition keeps its transition time until its status changes, and others' conditions stay", () => {

@@ -17,12 +17,12 @@ function shop(options?: ConstructorParameters<typeof World>[0]) {
 function apply(world: World, downsync: Json[], spec: Json = {}) {
   world.put('policies', { name: 'p' }, { spec: { downsync, ...spec } });
   world.turn();
-  const claim = world.hub.claim('p');
+  const policy = world.hub.policy('p');
   return {
     names: world.selected('p'),
-    problems: claim.problems,
+    problems: policy.problems,
     judge: (resource: string, namespace: string, name: string) =>
-      claim.judgeObject(refTo(typeOf(resource), namespace, name), world.hub),
+      policy.matchObject(refTo(typeOf(resource), namespace, name), world.hub),
   };
 }
 
@@ -107,7 +107,7 @@ describe.each<[string, Json, RegExp]>([
     const world = shop();
     world.put('clusters', { name: 'east' });
     expect(apply(world, [], { clusterSelectors: [selector] }).problems).toEqual([expect.stringMatching(message)]);
-    expect(['east', 'gone'].map((name) => world.hub.claim('p').judgeCluster(name, world.hub))).toEqual([
+    expect(['east', 'gone'].map((name) => world.hub.policy('p').matchCluster(name, world.hub))).toEqual([
       'broken',
       'no',
     ]);
@@ -222,7 +222,7 @@ test("a hand-written Binding is told that Bindery's own objects stay", () => {
   const entry = { group: '', version: 'v1', resource: 'secrets', namespace, name, resourceVersion };
   world.put('bindings', { name: 'b' }, { spec: { workload: { namespaceScope: [entry] } } });
   expect(world.selected('b')).toEqual([]);
-  expect(world.hub.claim('b').problems).toEqual([expect.stringContaining('secrets bindery-system/x')]);
+  expect(world.hub.policy('b').problems).toEqual([expect.stringContaining('secrets bindery-system/x')]);
 });
 
 describe('owners', () => {

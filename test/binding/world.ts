@@ -1,12 +1,12 @@
 import { pino } from 'pino';
-import { typeKey } from '../../src/api/identity.js';
-import { noPolicyNews, type PolicyNews } from '../../src/controllers/policy/messages.js';
-import { Selection } from '../../src/stages/select/selection.js';
-import { Hub } from '../../src/cache/caches.js';
 import { Router } from '../../actors/router.js';
-import { settingsFrom } from '../../src/model/settings.js';
-import { Catalog } from '../../src/model/catalog.js';
+import { typeKey } from '../../src/api/identity.js';
+import { Hub } from '../../src/cache/caches.js';
 import { ObjectCache } from '../../src/cache/object-cache.js';
+import { noPolicyNews, type PolicyNews } from '../../src/controllers/policy/messages.js';
+import { Catalog } from '../../src/model/catalog.js';
+import { settingsFrom } from '../../src/model/settings.js';
+import { Selection } from '../../src/stages/select/selection.js';
 import type { Json } from '../support/api.js';
 
 function served(group: string, resource: string, kind: string, namespaced = true, shortNames: string[] = []) {
@@ -91,9 +91,9 @@ export class World {
   /** Lets every policy read its news and judge at most this many objects. */
   turn(judgements = Infinity) {
     for (const [name, news] of this.news) {
-      const selection = this.selections.get(name) ?? new Selection(this.hub.claim(name), this.hub);
+      const selection = this.selections.get(name) ?? new Selection(this.hub.policy(name), this.hub);
       this.selections.set(name, selection);
-      if (news.claim) selection.reset(this.hub.claim(name));
+      if (news.policy) selection.reset(this.hub.policy(name));
       for (const touch of news.touches.values()) selection.touch(touch);
       for (const namespace of news.namespaces) selection.touchNamespace(namespace);
       selection.touchClusters(news.clusters);

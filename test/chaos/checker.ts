@@ -2,9 +2,27 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
 import { HoldReplay } from './hold-checker.js';
 import { judgeMembers, MemberReplay } from './member-checker.js';
-import { ADDON_COPY, ADDON_WORK, copyId, wantedBy } from './model.js';
-import { bodyOf, COPY, destinationsOf, editionOf, entriesOf, keyOf, manifestsOf, marksOf, policyOf } from './model.js';
-import { RESOURCES, sourceOf, State, wantedBodyOf, type Change, type Violation } from './model.js';
+import {
+  ADDON_COPY,
+  ADDON_WORK,
+  bodyOf,
+  COPY,
+  copyId,
+  destinationsOf,
+  editionOf,
+  entriesOf,
+  keyOf,
+  manifestsOf,
+  marksOf,
+  policyOf,
+  RESOURCES,
+  sourceOf,
+  State,
+  wantedBodyOf,
+  wantedBy,
+  type Change,
+  type Violation,
+} from './model.js';
 import { leftOfAddons, OrderReplay } from './order-checker.js';
 import { Reach } from './reach.js';
 import { SuspensionReplay } from './suspension-checker.js';

@@ -1,8 +1,18 @@
 import { describe, expect, test } from 'vitest';
 import type { Json } from '../support/api.js';
 import { checkEnd } from './checker.js';
-import { ADDON_COPY, ADDON_WORK, addonCopyId, APPROVED, BY_HAND, MAX_REMOVALS } from './model.js';
-import { ON_DELETE, RELEASE, SUSPEND, WAIT_FOR_RESTORE } from './model.js';
+import {
+  ADDON_COPY,
+  ADDON_WORK,
+  addonCopyId,
+  APPROVED,
+  BY_HAND,
+  MAX_REMOVALS,
+  ON_DELETE,
+  RELEASE,
+  SUSPEND,
+  WAIT_FOR_RESTORE,
+} from './model.js';
 import { Story } from './story.js';
 
 /** A promise, the steps that follow the table's opening, and each violation that they must cause. */

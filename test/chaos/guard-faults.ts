@@ -4,7 +4,7 @@ import type { Json } from '../support/api.js';
 import type { Aim, Outcome } from './faults.js';
 import { copyId, DRIFTED, keyOf, MAX_REMOVALS, ON_DELETE, SUSPEND } from './model.js';
 import { turnOver } from './turnover.js';
-import { CLOSABLE, HOME, names, PAWN, onlyFor, pathOf, thing } from './world.js';
+import { CLOSABLE, HOME, names, onlyFor, pathOf, PAWN, thing } from './world.js';
 
 const LIMIT = 3;
 

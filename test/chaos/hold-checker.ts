@@ -1,7 +1,16 @@
 // The rules for held removals. They go by what a user sees: conditions, annotations, and what leaves the clusters.
 import type { Json } from '../support/api.js';
-import { annotationOf, APPROVED, deliveredIn, MAX_REMOVALS, RELEASE, tokenOf } from './model.js';
-import type { Change, State, Violation } from './model.js';
+import {
+  annotationOf,
+  APPROVED,
+  deliveredIn,
+  MAX_REMOVALS,
+  RELEASE,
+  tokenOf,
+  type Change,
+  type State,
+  type Violation,
+} from './model.js';
 
 /** An automatic hold needs more lost objects than this. A condition beside fewer is left from one that has ended. */
 const MOST_OBJECTS = 50;

@@ -14,8 +14,10 @@ import {
   manifestsOf,
   marksOf,
   wantedBodyOf,
+  type Change,
+  type State,
+  type Violation,
 } from './model.js';
-import type { Change, State, Violation } from './model.js';
 
 export class MemberReplay {
   /** By cluster and copy's id: the newest version in the works, and since when they have held any without a break. */

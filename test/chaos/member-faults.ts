@@ -4,7 +4,7 @@ import { releaseAfterTakeover } from './held-faults.js';
 import { COPY, copyId, DRIFTED, marksOf } from './model.js';
 import { until } from './patience.js';
 import type { Replica } from './replicas.js';
-import { HOME, PAWN, pathOf, probeOf } from './world.js';
+import { HOME, pathOf, PAWN, probeOf } from './world.js';
 
 /** The hub and the other member go on meanwhile. Sometimes the member's actor changes hands too. */
 export async function memberOutage({ rig, random, policy }: Aim, how: 'refuse' | 'blackhole'): Promise<Outcome> {

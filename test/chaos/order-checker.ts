@@ -1,7 +1,19 @@
 // The rules for what must come first or go last on a member: restores and add-ons.
 import type { Json } from '../support/api.js';
-import { ADDON_COPY, ADDON_WORK, addonCopyId, annotationOf, COPY, copyId, keyOf, manifestsOf } from './model.js';
-import { WAIT_FOR_RESTORE, type Change, type State, type Violation } from './model.js';
+import {
+  ADDON_COPY,
+  ADDON_WORK,
+  addonCopyId,
+  annotationOf,
+  COPY,
+  copyId,
+  keyOf,
+  manifestsOf,
+  WAIT_FOR_RESTORE,
+  type Change,
+  type State,
+  type Violation,
+} from './model.js';
 
 export class OrderReplay {
   /** By copy's id: the restores that have succeeded. */

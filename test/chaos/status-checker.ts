@@ -1,8 +1,21 @@
 // The rules for status. They hold the hub to the members' copies; the other checkers hold those to the policies.
 import type { Json } from '../support/api.js';
 import { differences } from './checker.js';
-import { COPY, COUNT_LABEL, editionOf, keyOf, manifestsOf, MULTI_LABEL, RESOURCES, SINGLETON_LABEL } from './model.js';
-import { conditionOf, State, STATUS_LABELS, type Change, type Violation } from './model.js';
+import {
+  conditionOf,
+  COPY,
+  COUNT_LABEL,
+  editionOf,
+  keyOf,
+  manifestsOf,
+  MULTI_LABEL,
+  RESOURCES,
+  SINGLETON_LABEL,
+  State,
+  STATUS_LABELS,
+  type Change,
+  type Violation,
+} from './model.js';
 import { aggregateOf, asksIn, hasObserved, holdingsOf, qualifiedBy, resultOf, type Ask } from './status-model.js';
 
 type Facts = Map<string, unknown>;

@@ -1,8 +1,21 @@
 // The rule for a suspended policy: once it says so, its Binding and works are not written.
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/api.js';
-import { annotationOf, conditionOf, destinationsOf, editionOf, entriesOf, keyOf, manifestsOf } from './model.js';
-import { marksOf, policyOf, SUSPEND, type Change, type State, type Violation } from './model.js';
+import {
+  annotationOf,
+  conditionOf,
+  destinationsOf,
+  editionOf,
+  entriesOf,
+  keyOf,
+  manifestsOf,
+  marksOf,
+  policyOf,
+  SUSPEND,
+  type Change,
+  type State,
+  type Violation,
+} from './model.js';
 
 interface Suspension {
   since: number;

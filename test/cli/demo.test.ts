@@ -4,8 +4,8 @@ import { mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { packagePath } from '../../src/util/package-root.js';
 import { ensureBinaries, findBinary } from '../../src/tools/sandbox/binaries.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { eventually, until } from '../support/eventually.js';
 
 const STARTED_MS = 100_000;

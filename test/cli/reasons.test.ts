@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { refTo } from '../../src/api/identity.js';
+import type { ObjectInfo } from '../../src/model/object-info.js';
 import { Clause } from '../../src/model/policy/clause.js';
 import { reasonAbout, whyNotCluster } from '../../src/tools/query/explain/reasons.js';
 import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
-import type { ObjectInfo } from '../../src/model/object-info.js';
 import { controlledBy, typeOf, World } from '../binding/world.js';
 import type { Json } from '../support/api.js';
 
@@ -13,7 +13,7 @@ function reasonsFor(world: World, resource: string, metadata: Json, spec: Json) 
   world.put(resource, metadata);
   world.put('policies', { name: 'p' }, { spec });
   const object = hub.object(refTo(typeOf(resource), metadata.namespace, metadata.name)) as ObjectInfo;
-  const { reasons } = reasonAbout(hub.policies.items.get('p')!, hub.claim('p'), object, hub);
+  const { reasons } = reasonAbout(hub.policies.items.get('p')!, hub.policy('p'), object, hub);
   return { object, reasons };
 }
 
@@ -100,7 +100,7 @@ test('reasons and verdicts agree, for any policy, object, owner and cluster', ()
       const compiled = new Clause(spec, 'clause', hub.catalog);
       expect(compiled.whyNot(object, hub).length === 0).toBe(compiled.judge(object, hub) === 'yes');
     }
-    const { verdict } = hub.claim('p').judgeObject(object, hub);
+    const { verdict } = hub.policy('p').matchObject(object, hub);
     expect(reasons).not.toEqual([]);
     expect(reasons.every((reason) => reason.endsWith(' matches'))).toBe(verdict === 'yes');
     const ofOwner = /its owner \S+ \S+ is (missing|selected too)/.exec(reasons.join())?.[1];
@@ -108,7 +108,7 @@ test('reasons and verdicts agree, for any policy, object, owner and cluster', ()
       expect([given.owner, verdict === 'no']).toEqual(ofOwner === 'missing' ? ['missing', false] : ['present', true]);
     if (verdict === 'no') expect(reasons.join()).not.toMatch(/cannot be told/);
     const onCluster = whyNotCluster(hub.policies.items.get('p')!, 'east', hub);
-    expect(onCluster.length === 0).toBe(hub.claim('p').judgeCluster('east', hub) === 'yes');
+    expect(onCluster.length === 0).toBe(hub.policy('p').matchCluster('east', hub) === 'yes');
     seen.add(ofOwner ?? verdict);
   });
   fc.assert(agree, { seed: 6, numRuns: 700 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { parseRedisUrl } from '../../cluster/sharding/redis-url.js';
 import { replicationFrom } from '../../cluster/replication.js';
+import { parseRedisUrl } from '../../cluster/sharding/redis-url.js';
 import { parseDurationMs } from '../../src/util/duration.js';
 
 test.each([

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { LocalRegistry } from '../../cluster/sharding/local-registry.js';
-import { SHARDS, shardOf } from '../../cluster/sharding/registry.js';
+import { shardOf, SHARDS } from '../../cluster/sharding/registry.js';
 import { reservePort } from '../../src/tools/sandbox/port.js';
 import type { RedisServer } from '../../src/tools/sandbox/redis.js';
 import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
@@ -28,7 +28,7 @@ const join = (id: string, url = redis.url) => new RecordingTenant().joinRedis(id
 async function joinThree(url = redis.url) {
   const tenants = [join('a', url), join('b', url), join('c', url)] as const;
   await expectShared(...tenants);
-  for (const tenant of tenants) tenant.gains = tenant.losses = 0;
+  for (const listener of tenants) listener.gains = listener.losses = 0;
   return tenants;
 }
 
@@ -37,25 +37,25 @@ async function joinThroughProxy(id: string, timing?: { leaseMs: number; renewMs:
   onTestFinished(() => proxy.close());
   return {
     proxy,
-    tenant: new RecordingTenant().joinRedis(id, group, { url: `redis://127.0.0.1:${proxy.port}` }, timing),
+    listener: new RecordingTenant().joinRedis(id, group, { url: `redis://127.0.0.1:${proxy.port}` }, timing),
   };
 }
 
 const moves = (tenants: readonly RecordingTenant[]) => tenants.reduce((sum, { losses }) => sum + losses, 0);
-const firstShard = ({ tenures }: RecordingTenant) => [...tenures][0]!;
+const firstShard = ({ leases }: RecordingTenant) => [...leases][0]!;
 
 describe.each([
   ['in-process', (id: string) => new RecordingTenant().join(new LocalRegistry(id))],
   ['Redis', (id: string) => join(id)],
 ])('the %s registry', (_name, joinAs) => {
   test('gives a lone replica every shard, and takes them back when it leaves', async () => {
-    const tenant = joinAs('a');
-    await tenant.joined;
-    await expectShared(tenant);
-    expect(tenant.registry).toMatchObject({ joined: true, roster: { replicas: ['a'] } });
-    await tenant.registry.leave();
-    expect(tenant.tenures.size).toBe(0);
-    expect(tenant.registry).toMatchObject({ joined: false, roster: { replicas: [] } });
+    const listener = joinAs('a');
+    await listener.joined;
+    await expectShared(listener);
+    expect(listener.registry).toMatchObject({ joined: true, roster: { replicas: ['a'] } });
+    await listener.registry.leave();
+    expect(listener.leases.size).toBe(0);
+    expect(listener.registry).toMatchObject({ joined: false, roster: { replicas: [] } });
   });
 
   test('carries calls, and rejects those that fail or have nobody to go to', async () => {
@@ -67,13 +67,13 @@ describe.each([
   });
 
   test('outbids a higher epoch, and ignores a lower one', async () => {
-    const tenant = joinAs('a');
-    await expectShared(tenant);
-    const [shard, tenure] = firstShard(tenant);
-    expect(tenure.meet(tenure.epoch - 1)).toBe(false);
-    const future = tenure.epoch + 1e9;
-    tenure.meet(future);
-    await eventually(() => expect(tenant.tenures.get(shard)?.epoch).toBeGreaterThan(future));
+    const listener = joinAs('a');
+    await expectShared(listener);
+    const [shard, lease] = firstShard(listener);
+    expect(lease.meet(lease.epoch - 1)).toBe(false);
+    const future = lease.epoch + 1e9;
+    lease.meet(future);
+    await eventually(() => expect(listener.leases.get(shard)?.epoch).toBeGreaterThan(future));
   });
 });
 
@@ -84,8 +84,8 @@ test('shards never change their hash', () => {
 test('three replicas each own between 70 and 130 of 300 policies', async () => {
   const tenants = await joinThree();
   const shards = Array.from({ length: 300 }, (_, index) => shardOf('policy', `policy-${index}`));
-  for (const { tenures } of tenants) {
-    const owned = shards.filter((shard) => tenures.has(shard)).length;
+  for (const { leases } of tenants) {
+    const owned = shards.filter((shard) => leases.has(shard)).length;
     expect(owned).toBeGreaterThanOrEqual(70);
     expect(owned).toBeLessThanOrEqual(130);
   }
@@ -93,11 +93,11 @@ test('three replicas each own between 70 and 130 of 300 policies', async () => {
 
 test('a join moves only the share of the newcomer, and a leave only that of the leaver', async () => {
   const tenants = await joinThree();
-  const epochs = new Map(tenants.flatMap(({ tenures }) => [...tenures].map(([shard, { epoch }]) => [shard, epoch])));
+  const epochs = new Map(tenants.flatMap(({ leases }) => [...leases].map(([shard, { epoch }]) => [shard, epoch])));
   const newcomer = join('d');
   await expectShared(...tenants, newcomer);
   expect(moves(tenants)).toBe(SHARDS / 4);
-  for (const [shard, { epoch }] of newcomer.tenures) expect(epoch).toBeGreaterThan(epochs.get(shard)!);
+  for (const [shard, { epoch }] of newcomer.leases) expect(epoch).toBeGreaterThan(epochs.get(shard)!);
   await newcomer.registry.leave();
   await expectShared(...tenants);
   expect(moves(tenants)).toBe(SHARDS / 4);
@@ -109,9 +109,9 @@ test('a shard is handed on only after its actors have stopped', async () => {
   const second = new RecordingTenant();
   const shared: number[] = [];
   const gained = second.gained.bind(second);
-  second.gained = (tenures) => {
-    shared.push(...[...tenures.keys()].filter((shard) => first.tenures.has(shard)));
-    gained(tenures);
+  second.gained = (leases) => {
+    shared.push(...[...leases.keys()].filter((shard) => first.leases.has(shard)));
+    gained(leases);
   };
   await expectShared(first, second.joinRedis('b', group, redis));
   expect(shared).toEqual([]);
@@ -145,7 +145,7 @@ test('two replicas with one id do not both act as it', async () => {
 });
 
 test('a waiting twin does not get the id through a wipe', async () => {
-  const { proxy, tenant: first } = await joinThroughProxy('twin');
+  const { proxy, listener: first } = await joinThroughProxy('twin');
   await expectShared(first);
   const second = new RecordingTenant().joinRedis('twin', group, redis, { leaseMs: 600_000, renewMs: 200 });
   await until(() => second.registry.trouble?.includes('Another live replica'));
@@ -160,20 +160,20 @@ test('a waiting twin does not get the id through a wipe', async () => {
 });
 
 test('a database that cannot be selected is an error, not database 0', async () => {
-  const tenant = join('a', `${redis.url}/99`);
-  await until(() => tenant.registry.trouble?.includes('DB index is out of range'));
-  expect(tenant.gains).toBe(0);
+  const listener = join('a', `${redis.url}/99`);
+  await until(() => listener.registry.trouble?.includes('DB index is out of range'));
+  expect(listener.gains).toBe(0);
   await expectShared(join('b', `${redis.url}/2`));
 });
 
 test('a rival that keeps writing is logged', async () => {
-  const tenant = join('a');
-  await expectShared(tenant);
+  const listener = join('a');
+  await expectShared(listener);
   for (let round = 0; round < 2; round += 1) {
-    const tenure = await until(() => tenant.tenures.get(0));
-    tenure.meet(tenure.epoch + 1);
+    const lease = await until(() => listener.leases.get(0));
+    lease.meet(lease.epoch + 1);
   }
-  expect(tenant.logs.join()).toContain('Another Bindery keeps writing');
+  expect(listener.logs.join()).toContain('Another Bindery keeps writing');
 });
 
 test('hubs that share a Redis do not share shards', async () => {
@@ -182,29 +182,29 @@ test('hubs that share a Redis do not share shards', async () => {
 });
 
 test('a dead replica is replaced without waiting for its lease', async () => {
-  const { proxy, tenant } = await joinThroughProxy('a', { leaseMs: 3_600_000, renewMs: 200 });
+  const { proxy, listener } = await joinThroughProxy('a', { leaseMs: 3_600_000, renewMs: 200 });
   const other = join('b');
-  await expectShared(tenant, other);
+  await expectShared(listener, other);
   proxy.refuse();
   await expectShared(other);
 });
 
 test('a partitioned replica loses its shards with its lease, yields to what it meets, and rejoins', async () => {
-  const { proxy, tenant } = await joinThroughProxy('a', { leaseMs: 1_000, renewMs: 200 });
+  const { proxy, listener } = await joinThroughProxy('a', { leaseMs: 1_000, renewMs: 200 });
   const other = join('b');
-  await expectShared(tenant, other);
-  const [shard, tenure] = firstShard(tenant);
+  await expectShared(listener, other);
+  const [shard, lease] = firstShard(listener);
   proxy.silence();
   await expect(other.registry.call('a', {})).rejects.toThrow('did not answer');
   await expectShared(other);
-  expect(tenant.tenures.size).toBe(SHARDS / 2);
+  expect(listener.leases.size).toBe(SHARDS / 2);
 
-  expect(tenure.meet(other.tenures.get(shard)!.epoch)).toBe(true);
-  expect(tenant.tenures.has(shard)).toBe(false);
-  await until(() => tenant.tenures.has(shard));
+  expect(lease.meet(other.leases.get(shard)!.epoch)).toBe(true);
+  expect(listener.leases.has(shard)).toBe(false);
+  await until(() => listener.leases.has(shard));
 
   proxy.heal();
-  await expectShared(tenant, other);
+  await expectShared(listener, other);
 });
 
 test.each<[string, (tenants: readonly RecordingTenant[]) => Promise<unknown>]>([
@@ -313,10 +313,10 @@ test('a node of a Redis Cluster that does not own the keys is named as unsupport
   await command(owner.node, 'CLUSTER', 'ADDSLOTSRANGE', 0, 16383);
   await command(other.node, 'CLUSTER', 'MEET', '127.0.0.1', owner.node.port, owner.bus);
   await eventually(() => expect(command(other.node, 'GET', 'any')).rejects.toThrow('MOVED'));
-  const tenant = join('a', other.node.url);
-  await eventually(() => expect(tenant.registry.trouble).toContain('Redis Cluster, which is not supported'));
-  expect(tenant.logs.filter((line) => line.includes('Redis Cluster'))).toHaveLength(1);
-  expect(tenant.gains).toBe(0);
+  const listener = join('a', other.node.url);
+  await eventually(() => expect(listener.registry.trouble).toContain('Redis Cluster, which is not supported'));
+  expect(listener.logs.filter((line) => line.includes('Redis Cluster'))).toHaveLength(1);
+  expect(listener.gains).toBe(0);
 });
 
 test('the shards of a replica that died during an outage are taken once Redis is back, at a higher epoch', async () => {
@@ -326,7 +326,7 @@ test('the shards of a replica that died during an outage are taken once Redis is
   await c.registry.leave();
   await redis.start();
   await expectShared(a, b);
-  expect((a.tenures.get(shard) ?? b.tenures.get(shard))?.epoch).toBeGreaterThan(epoch);
+  expect((a.leases.get(shard) ?? b.leases.get(shard))?.epoch).toBeGreaterThan(epoch);
 });
 
 test('replicas follow a Sentinel failover', async () => {
@@ -341,11 +341,11 @@ test('replicas follow a Sentinel failover', async () => {
 
 test('start-up without Redis waits and says why', async () => {
   await redis.stop();
-  const tenant = join('a');
-  await until(() => tenant.registry.trouble?.includes('ECONNREFUSED'));
-  expect(tenant).toMatchObject({ gains: 0, registry: { joined: false } });
+  const listener = join('a');
+  await until(() => listener.registry.trouble?.includes('ECONNREFUSED'));
+  expect(listener).toMatchObject({ gains: 0, registry: { joined: false } });
   await redis.start();
-  await expectShared(tenant);
+  await expectShared(listener);
 });
 
 test('an ACL user with only the documented rights works over TLS, and a wrong password is never shown', async () => {

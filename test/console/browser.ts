@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pino } from 'pino';
 import { chromium } from 'playwright-core';
+import { serve } from '../../cluster/http/listeners.js';
 import type { Inspector } from '../../cluster/inspection/inspector.js';
 import { inspectionRoutes } from '../../cluster/inspection/routes.js';
-import { serve } from '../../cluster/http/listeners.js';
 
 export function findChromium({ CHROMIUM_PATH, PATH = '' } = process.env): string {
   const onPath = PATH.split(delimiter).flatMap((folder) =>

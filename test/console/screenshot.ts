@@ -2,8 +2,8 @@
 // Usage, after a build: node --import tsx test/console/screenshot.ts
 import assert from 'node:assert/strict';
 import { Controller } from '../../cluster/controller.js';
-import { packagePath } from '../../src/util/package-root.js';
 import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { eventually } from '../support/api.js';
 import { NAMESPACES, POLICIES, Scene } from '../support/scene.js';
 import { startCluster } from '../support/servers.js';

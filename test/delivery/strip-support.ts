@@ -1,9 +1,9 @@
 import { beforeAll, expect, vi } from 'vitest';
-import { stripForDelivery } from '../../src/model/strip/strip.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { ensureCrds } from '../../src/kube/crds.js';
-import { parseJson, stringifyJson } from '../../src/util/json.js';
+import { stripForDelivery } from '../../src/model/strip/strip.js';
 import { ApiServer } from '../../src/tools/sandbox/api-server.js';
+import { parseJson, stringifyJson } from '../../src/util/json.js';
 import { until, type Json } from '../support/api.js';
 import { useCluster } from '../support/servers.js';
 

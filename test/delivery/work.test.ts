@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { Catalog } from '../../src/model/catalog.js';
 import { manifestOf } from '../../src/model/work/manifest.js';
 import { parseWork } from '../../src/model/work/work.js';
-import { Catalog } from '../../src/model/catalog.js';
 
 const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { namespace: 'shop', name: 'once' } };
 const inventoryOf = (had: string) => JSON.stringify([['batch/v1', 'Job', 'shop', 'once', 0, had]]);

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { parseAllDocuments } from 'yaml';
-import { packagePath } from '../../src/util/package-root.js';
 import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
+import { packagePath } from '../../src/util/package-root.js';
 import type { Json } from '../support/api.js';
 
 export const CHART = packagePath('k8s', 'chart');

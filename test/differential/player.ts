@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Json } from '../support/api.js';
 import { withAddition } from './additions.js';
 import { changes, type Additions } from './fields.js';
-import { type History, type Step } from './history.js';
+import type { History, Step } from './history.js';
 import { collectionOf } from './kinds.js';
 import * as model from './model.js';
 import { comparable, createdAnew, isDefaultToleration, portable } from './oracle.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { guardsOf, optionProblems } from '../../src/model/policy/options.js';
 import { DeliverySet } from '../../src/model/delivery-set.js';
+import { guardsOf, optionProblems } from '../../src/model/policy/options.js';
 import { approving, isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/model/removal-ledger.js';
 
 const NOW = 1_800_000_000_000;

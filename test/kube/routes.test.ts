@@ -10,9 +10,9 @@ import { join } from 'node:path';
 import { pipeline, type Duplex } from 'node:stream';
 import * as x509 from '@peculiar/x509';
 import { afterAll, afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { kubeconfigText, readAddress } from '../../src/kube/address.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { connectionFromText } from '../../src/kube/kubeconfig.js';
-import { kubeconfigText, readAddress } from '../../src/kube/address.js';
 import { until } from '../support/eventually.js';
 
 // These tests are about the way to a server, so what answers at its end is a gateway with certificates of their own.

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { nextPageSize } from '../../src/kube/paging.js';
-import { backoffMs } from '../../src/util/backoff.js';
-import { canonicalJson, parseJson, stringifyJson } from '../../src/util/json.js';
 import { LineSplitter } from '../../src/kube/lines.js';
+import { nextPageSize } from '../../src/kube/paging.js';
 import { proxyFromEnvironment } from '../../src/kube/proxy-environment.js';
 import { compareRevisions } from '../../src/kube/revision.js';
+import { backoffMs } from '../../src/util/backoff.js';
+import { canonicalJson, parseJson, stringifyJson } from '../../src/util/json.js';
 
 const key = fc.oneof(fc.string(), fc.constantFrom('__proto__', 'constructor', 'isLosslessNumber', 'toJSON', '9', '10'));
 const { value: json } = fc.letrec((tie) => ({

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
+import { parseMemberWork } from '../../src/controllers/member/member-work.js';
+import { WorkIndex } from '../../src/controllers/member/work-index.js';
 import { idOf } from '../../src/model/object-id.js';
-import { parseAssignment } from '../../src/controllers/member/member-work.js';
-import { Ledger } from '../../src/controllers/member/work-index.js';
 
 const ID = idOf({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'a' });
 
 /** Each work wants the one ConfigMap and has recorded it. They are named 0, 1 and so on, the oldest first. */
 function ledgerOf(...works: { hub?: string; had?: string; deleted?: boolean; options?: object }[]) {
-  const ledger = new Ledger(false);
+  const workIndex = new WorkIndex(false);
   works.forEach(({ hub = 'one', had, deleted, options }, index) => {
     const inventory = JSON.stringify([['v1', 'ConfigMap', 'shop', 'a', 0, had]]);
     const annotations = { 'bindery.dev/hub': hub, 'bindery.dev/inventory': inventory, ...options };
@@ -16,9 +16,9 @@ function ledgerOf(...works: { hub?: string; had?: string; deleted?: boolean; opt
     const metadata = { name: `${index}`, uid: `${index}`, resourceVersion: '1', creationTimestamp, deletionTimestamp };
     const manifests = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'shop', name: 'a' } }];
     const work = { metadata: { ...metadata, annotations }, spec: { workload: { manifests } } };
-    ledger.put(metadata.name, parseAssignment(work, undefined));
+    workIndex.put(metadata.name, parseMemberWork(work, undefined));
   });
-  return ledger;
+  return workIndex;
 }
 
 test.each([
@@ -36,12 +36,12 @@ test('only the works that no longer want a shared object are letting go of it', 
 });
 
 test('the latest work of the longest-standing hub wins, with the options of all the works of that hub', () => {
-  const ledger = ledgerOf(
+  const index = ledgerOf(
     { options: { 'bindery.dev/drift': 'strict', 'bindery.dev/ignore-fields': 'data.b' } },
     { options: { 'bindery.dev/ignore-fields': 'data.a' } },
     { hub: 'two', options: { 'bindery.dev/recreate': 'true' } },
   );
-  const { winner, wish } = ledger.merge(ID);
+  const { winner, wish } = index.merge(ID);
   expect(winner.key).toBe('1');
   expect(wish.options).toEqual({ strict: true, recreate: false, kept: false, ignoreFields: ['data.a', 'data.b'] });
 });

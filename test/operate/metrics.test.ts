@@ -127,9 +127,9 @@ test('a message counts towards its inbox until it is taken', async () => {
   const depth = () => valueOf(controller, 'bindery_inbox_depth', { kind: 'transport' });
   const depths: unknown[] = [];
   // Scrapes just after the policy's turn, before its transport has had one.
-  const { advance } = Policy.prototype;
+  const { reconcile } = Policy.prototype;
   const spy = vi.spyOn(Policy.prototype, 'advance').mockImplementation(function (this: Policy) {
-    advance.call(this);
+    reconcile.call(this);
     void depth().then((value) => depths.push(value));
   });
   onTestFinished(() => spy.mockRestore());

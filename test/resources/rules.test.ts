@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { whyProgressing, whyUnhealthy } from '../../src/model/health.js';
 import { identifier } from '../../src/features/resources/inventory.js';
 import { resourceSettingsFrom } from '../../src/features/resources/settings.js';
 import { Workers } from '../../src/features/resources/workers.js';
+import { whyProgressing, whyUnhealthy } from '../../src/model/health.js';
 import type { Json } from '../support/api.js';
 
 const conditions = (...rows: string[]) => ({

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { packagePath } from '../../src/util/package-root.js';
 import { TempDir } from '../../src/tools/sandbox/temp-dir.js';
+import { packagePath } from '../../src/util/package-root.js';
 
 const temp = new TempDir('bindery-test-');
 afterAll(() => temp.remove());

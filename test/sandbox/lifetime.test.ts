@@ -4,13 +4,13 @@ import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { packagePath } from '../../src/util/package-root.js';
 import { answersOk } from '../../src/tools/sandbox/probe.js';
 import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
+import { packagePath } from '../../src/util/package-root.js';
 import { eventually } from '../support/eventually.js';
 
 const program = `
-  import { Sandbox } from ${JSON.stringify(pathToFileURL(packagePath('src/sandbox/sandbox.ts')))};
+  import { Sandbox } from ${JSON.stringify(pathToFileURL(packagePath('src/tools/sandbox/sandbox.ts')))};
   const sandbox = await Sandbox.start();
   process.stdin.on('data', () => { throw new Error('crash'); });
   console.log(JSON.stringify({ dir: sandbox.dir, url: sandbox.etcd.url }));

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { controllerOptions, runFlags } from '../../cli/run-flags.js';
-import { packagePath } from '../../src/util/package-root.js';
 import { settingsFrom } from '../../src/model/settings.js';
+import { packagePath } from '../../src/util/package-root.js';
 
 function settingsFor(...args: string[]) {
   const command = new Command().exitOverride();

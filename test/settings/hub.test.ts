@@ -4,11 +4,11 @@ import { Controller } from '../../cluster/controller.js';
 import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
 import { bindery } from '../cli/command.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
-import { reportApplied } from '../support/works.js';
 import { expectGoneFrom, expectOn } from '../support/members.js';
 import type { Match } from '../support/proxy.js';
 import { BINDINGS, NAMESPACES, POLICIES, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
+import { reportApplied } from '../support/works.js';
 
 const hub = useCluster();
 const scene = useScene(hub);

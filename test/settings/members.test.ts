@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { afterEach, expect, test } from 'vitest';
 import { joinCluster } from '../../src/tools/membership/join.js';
 import { eventually, until, type Json } from '../support/api.js';
-import type { FaultProxy, Match } from '../support/proxy.js';
 import { addMember, expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
+import type { FaultProxy, Match } from '../support/proxy.js';
 import { CLUSTERS, NAMESPACES, POLICIES, useScene } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { refTo } from '../../src/api/identity.js';
-import { prepare } from '../../src/model/work/manifest.js';
 import { Freshness } from '../../src/features/status/freshness.js';
+import { prepare } from '../../src/model/work/manifest.js';
 import type { Json } from '../support/api.js';
 import { podTemplate } from './return-support.js';
 
@@ -32,7 +32,7 @@ function afterUndoing(start: 'new' | 'edited' = 'edited') {
     /** The work gets this hub version, and the member applies and observes it. */
     deliver(image: string, resourceVersion: string) {
       const manifest = prepare({ ...UNDONE, spec: { template: podTemplate(image) } });
-      work = { hub: 'hub', cluster: 'east', applied: 'all', slots: [{ ref: REF, manifest, resourceVersion }] };
+      work = { hub: 'hub', cluster: 'east', applied: 'all', entries: [{ ref: REF, manifest, resourceVersion }] };
       const observation = { hash: manifest.hash, generation: 7 };
       report = { cluster: 'east', status: { observedGeneration: 7 }, observation };
     },

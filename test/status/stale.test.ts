@@ -2,8 +2,8 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { findBinary } from '../../src/tools/sandbox/binaries.js';
 import { policyDetail } from '../../cluster/inspection/policies.js';
+import { findBinary } from '../../src/tools/sandbox/binaries.js';
 import { binderyOn } from '../cli/command.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { crdOf } from '../support/crds.js';

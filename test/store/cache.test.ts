@@ -2,8 +2,8 @@ import { setImmediate as nextPass } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import type { KubeObject } from '../../src/api/object.js';
 import { BINDINGS } from '../../src/api/well-known.js';
-import type { KubeClient } from '../../src/kube/client.js';
 import { Cache } from '../../src/cache/cache.js';
+import type { KubeClient } from '../../src/kube/client.js';
 
 /** Objects are written as "name@version". */
 function object(text: string) {

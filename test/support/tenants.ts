@@ -4,12 +4,12 @@ import type { Fitness } from '../../cluster/sharding/heartbeat-script.js';
 import { RedisRegistry } from '../../cluster/sharding/redis-registry.js';
 import { parseRedisUrl, type RedisSource } from '../../cluster/sharding/redis-url.js';
 import { SHARDS, type Registry, type Tenant } from '../../cluster/sharding/registry.js';
-import type { Tenure } from '../../src/runtime/behaviour.js';
+import type { ShardLease } from '../../src/runtime/behaviour.js';
 import { eventually } from './eventually.js';
 
 /** Records what a registry tells a replica. */
 export class RecordingTenant implements Tenant {
-  readonly tenures = new Map<number, Tenure>();
+  readonly leases = new Map<number, ShardLease>();
   readonly logs: string[] = [];
   gains = 0;
   losses = 0;
@@ -18,13 +18,13 @@ export class RecordingTenant implements Tenant {
   registry!: Registry;
   joined!: Promise<void>;
 
-  gained(tenures: ReadonlyMap<number, Tenure>) {
-    for (const [shard, tenure] of tenures) this.tenures.set(shard, tenure);
-    this.gains += tenures.size;
+  gained(leases: ReadonlyMap<number, ShardLease>) {
+    for (const [shard, lease] of leases) this.leases.set(shard, lease);
+    this.gains += leases.size;
   }
 
   async lost(shards: readonly number[]) {
-    for (const shard of shards) this.losses += Number(this.tenures.delete(shard));
+    for (const shard of shards) this.losses += Number(this.leases.delete(shard));
   }
 
   answer(request: unknown) {
@@ -49,14 +49,14 @@ export class RecordingTenant implements Tenant {
 /** Waits until these replicas hold every shard once, in equal shares, and each has heard so. */
 export function expectShared(...tenants: RecordingTenant[]) {
   return eventually(() => {
-    const held = tenants.flatMap(({ tenures }) => [...tenures.keys()]);
+    const held = tenants.flatMap(({ leases }) => [...leases.keys()]);
     expect(held).toHaveLength(SHARDS);
     expect(new Set(held).size).toBe(SHARDS);
-    for (const { tenures, registry } of tenants) {
-      expect(Math.abs(tenures.size - SHARDS / tenants.length)).toBeLessThan(1);
+    for (const { leases, registry } of tenants) {
+      expect(Math.abs(leases.size - SHARDS / tenants.length)).toBeLessThan(1);
       expect(registry.trouble).toBeUndefined();
       for (const other of tenants) {
-        for (const [shard, { epoch }] of other.tenures) {
+        for (const [shard, { epoch }] of other.leases) {
           expect(registry.roster.holders[shard]).toEqual({ replica: other.registry.id, epoch });
         }
       }

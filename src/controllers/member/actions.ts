@@ -1,24 +1,24 @@
-import { isDeletedByHand } from '../../features/addons/addon-work.js';
-import { Dependence } from '../../features/addons/dependants.js';
 import { groupOf, refTo } from '../../api/identity.js';
 import { ADDON, BINDING_NAME, HUB } from '../../api/marks.js';
+import { failed, type Action, type Result } from '../../apply/action.js';
 import type { Applier } from '../../apply/applier.js';
 import { holds } from '../../apply/contents.js';
 import { runsOnce } from '../../apply/runs-once.js';
-import { failed, type Goal, type Result } from '../../apply/action.js';
-import { isContainer } from '../../model/object-id.js';
 import { appliedOf } from '../../apply/stamps.js';
-import { wantedBy } from '../../stages/pack/release.js';
+import { isDeletedByHand } from '../../features/addons/addon-work.js';
+import { Dependence } from '../../features/addons/dependants.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { Catalog } from '../../model/catalog.js';
-import type { Assignment, Request } from './member-work.js';
+import { isContainer } from '../../model/object-id.js';
 import type { InventoryEntry } from '../../model/work/inventory.js';
-import { Ledger } from './work-index.js';
+import { wantedBy } from '../../stages/pack/release.js';
+import type { MemberWork, Request } from './member-work.js';
 import type { Teardown } from './teardown.js';
+import { WorkIndex } from './work-index.js';
 
 /** Decides, from a mailbox's works, what becomes of each object and what each work's inventory should hold. */
-export class Goals {
-  readonly ledger: Ledger;
+export class MemberActions {
+  readonly index: WorkIndex;
   /** Everything is to go, whatever the works say. */
   clearing = false;
   /** Objects that no work wants and that may not go yet. Any change on the hub may release them. */
@@ -32,34 +32,34 @@ export class Goals {
     private readonly catalog: () => Catalog | undefined,
     private readonly teardown: Pick<Teardown, 'causeFor'>,
   ) {
-    this.ledger = new Ledger(at.hub.settings.adopt);
+    this.index = new WorkIndex(at.hub.settings.adopt);
   }
 
   /** `hold` is neither applied nor removed; `none` is in no work and no inventory. */
-  decide(id: string): Goal | 'hold' | 'none' {
-    const { ledger } = this;
+  decide(id: string): Action | 'hold' | 'none' {
+    const { index } = this;
     this.held.delete(id);
     this.hosts.delete(id);
     this.discards.delete(id);
-    if (!this.clearing && ledger.demandsFor(id).length > 0) {
-      const merged = ledger.merge(id);
+    if (!this.clearing && index.demandsFor(id).length > 0) {
+      const merged = index.merge(id);
       return merged?.recorded ? merged.wish : 'hold';
     }
-    const records = ledger.recordsOf(id);
+    const records = index.recordsOf(id);
     const [object] = records.values();
     if (object === undefined) return 'none';
-    const works = [...records.keys()].flatMap((name) => ledger.works.get(name) ?? []);
+    const works = [...records.keys()].flatMap((name) => index.works.get(name) ?? []);
     if (works.some((work) => (this.teardown.causeFor(work) ?? 'itself') !== 'itself')) return 'hold';
     const orphan = [...records.values()].some((entry) => entry.orphan) || works.some((work) => work.orphansAll);
     const host =
       this.clearing || orphan || !isContainer(object)
         ? undefined
-        : ledger.findHost((inner) => holds(object, inner, this.catalog()), records.keys());
+        : index.findHost((inner) => holds(object, inner, this.catalog()), records.keys());
     if (host) {
       this.hosts.set(id, host.key);
       return 'hold';
     }
-    const stays = (work: Assignment): boolean =>
+    const stays = (work: MemberWork): boolean =>
       isOfAddon(work) ? this.isAddonNeeded(id, work) : this.isStillSelected(object, work);
     if (!orphan && (!this.at.guard.permitsSome || works.some(stays))) {
       this.held.add(id);
@@ -69,17 +69,17 @@ export class Goals {
     return { type: 'discard', object, orphan };
   }
 
-  inventoryFor(work: Assignment, applier: Applier | undefined): Map<string, InventoryEntry> {
+  inventoryFor(work: MemberWork, applier: Applier | undefined): Map<string, InventoryEntry> {
     const inventory = new Map<string, InventoryEntry>();
     // No work can take the objects over until this one has gone, so it lets go of them where they are.
     if (this.teardown.causeFor(work) === 'withMailbox') return inventory;
     if (!work.terminating && !this.clearing) {
       for (const { id, wish, orphan } of work.requests) {
         if (work.refused && !work.inventory.has(id)) continue;
-        inventory.set(id, { ...wish.object, orphan, had: undefined, ...this.ledger.runOf(id, wish) });
+        inventory.set(id, { ...wish.object, orphan, had: undefined, ...this.index.runOf(id, wish) });
       }
       for (const [id, host] of this.hosts) {
-        const [entry] = this.ledger.recordsOf(id).values();
+        const [entry] = this.index.recordsOf(id).values();
         if (host === work.key && entry) inventory.set(id, entry);
       }
     }
@@ -95,20 +95,20 @@ export class Goals {
   }
 
   noteResult(id: string, result: Result): void {
-    const wish = this.ledger.merge(id)?.wish;
+    const wish = this.index.merge(id)?.wish;
     if (wish === undefined || !runsOnce(wish)) return;
     // An object that was created runs, even if the cluster dropped one of its fields.
     const refused = result.state === 'failed' && result.reason === 'Refused' ? result.live : undefined;
     const isCreated = refused && wish.source && appliedOf(refused)?.uid === wish.source.uid;
-    if (result.state === 'applied' || isCreated) this.ledger.noteHad(id, wish);
+    if (result.state === 'applied' || isCreated) this.index.noteHad(id, wish);
   }
 
   /**
    * A work whose version lost to a newer one of its own hub counts as applied; one that lost to another hub's does
    * not.
    */
-  resultFor(work: Assignment, { id, wish }: Request, applier: Applier | undefined): Result | undefined {
-    const merged = this.ledger.merge(id);
+  resultFor(work: MemberWork, { id, wish }: Request, applier: Applier | undefined): Result | undefined {
+    const merged = this.index.merge(id);
     if (
       merged &&
       merged.winner.author !== work.author &&
@@ -123,16 +123,16 @@ export class Goals {
     return applier?.result(id);
   }
 
-  private isOffItsHands(id: string, entry: InventoryEntry, work: Assignment, result: Result | undefined): boolean {
-    const demands = this.clearing ? [] : this.ledger.demandsFor(id);
+  private isOffItsHands(id: string, entry: InventoryEntry, work: MemberWork, result: Result | undefined): boolean {
+    const demands = this.clearing ? [] : this.index.demandsFor(id);
     if (demands.length > 0) {
-      return demands.some(({ work: heir, request }) => {
-        const copy = heir.key === work.key ? undefined : heir.inventory.get(id);
-        return copy !== undefined && (copy.had === entry.had || copy.had === this.ledger.runOf(id, request.wish)?.had);
+      return demands.some(({ work: newOwner, request }) => {
+        const copy = newOwner.key === work.key ? undefined : newOwner.inventory.get(id);
+        return copy !== undefined && (copy.had === entry.had || copy.had === this.index.runOf(id, request.wish)?.had);
       });
     }
     const host = this.hosts.get(id);
-    if (host !== undefined) return this.ledger.recordsOf(id).has(host);
+    if (host !== undefined) return this.index.recordsOf(id).has(host);
     if (result?.state === 'deleting') return isOfAddon(work) || !this.keepsAnAddon(entry);
     return result?.state === 'gone' || result?.state === 'left';
   }
@@ -145,7 +145,7 @@ export class Goals {
     return !hub.addons.synced || new Dependence(undefined, hub.addons.worksOn(name)).mayCover(object);
   }
 
-  private isAddonNeeded(id: string, { key, metadata, requests }: Assignment): boolean {
+  private isAddonNeeded(id: string, { key, metadata, requests }: MemberWork): boolean {
     const { hub, name } = this.at;
     const { addons } = hub;
     if (addons === undefined || metadata.annotations?.[HUB] !== hub.identity) return false;
@@ -154,7 +154,7 @@ export class Goals {
     if (!addons.synced) return true;
     const registration = addons.worksOn(name).find((work) => work.name === key)?.part?.registration;
     const dependence = new Dependence(undefined, registration === undefined ? [] : addons.worksOn(name, registration));
-    return [...this.ledger.works.values()].some(
+    return [...this.index.works.values()].some(
       (work) =>
         !isOfAddon(work) &&
         [...work.inventory.values()].some((entry) => !isContainer(entry) && dependence.mayCover(entry)),
@@ -162,7 +162,7 @@ export class Goals {
   }
 
   /** A work that was deleted or emptied by hand is about to be written again, and must not cost an object its UID. */
-  private isStillSelected(object: InventoryEntry, { metadata: { annotations } }: Assignment): boolean {
+  private isStillSelected(object: InventoryEntry, { metadata: { annotations } }: MemberWork): boolean {
     const { hub, name } = this.at;
     if (this.clearing || !hub.transports || annotations?.[HUB] !== hub.identity) return false;
     const { apiVersion, kind } = object;
@@ -176,6 +176,6 @@ export class Goals {
   }
 }
 
-function isOfAddon({ metadata }: Assignment): boolean {
+function isOfAddon({ metadata }: MemberWork): boolean {
   return metadata.labels?.[ADDON] !== undefined;
 }

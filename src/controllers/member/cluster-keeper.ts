@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Condition, type Finding } from '../../api/conditions.js';
+import { withConditions, type Condition, type StoredCondition } from '../../api/conditions.js';
 import { MEMBER_FINALIZER } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
@@ -7,20 +7,20 @@ import type { Hub } from '../../cache/caches.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { isSameOutage } from '../../kube/outage.js';
-import { Lane } from '../../runtime/task.js';
-import { infoOf, type ObjectInfo } from '../../model/object-info.js';
-import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
 import { modeOf, preconditionsOf, releaseMember, type Mode } from '../../model/cluster-record.js';
+import { infoOf, type ObjectInfo } from '../../model/object-info.js';
+import { Task } from '../../runtime/task.js';
+import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
 import type { Reach } from './link.js';
 
 const AVAILABLE = 'ManagedClusterConditionAvailable';
-const ACCEPTED: Finding = {
+const ACCEPTED: Condition = {
   type: 'HubAcceptedManagedCluster',
   status: 'True',
   reason: 'HubClusterAdminAccepted',
   message: 'Accepted as a direct member',
 };
-const JOINED: Finding = {
+const JOINED: Condition = {
   type: 'ManagedClusterJoined',
   status: 'True',
   reason: 'ManagedClusterJoined',
@@ -30,7 +30,7 @@ const JOINED: Finding = {
 const RENEWAL_FAILED = 'TokenRenewalFailed';
 
 interface ClusterStatus {
-  conditions?: Condition[];
+  conditions?: StoredCondition[];
   version?: { kubernetes?: string };
 }
 
@@ -41,18 +41,18 @@ interface Cluster extends KubeObject {
 
 /** Writes a direct member's ManagedCluster: its finalizer and status while it is served, and its release after that. */
 export class ClusterKeeper {
-  private readonly lane: Lane;
+  private readonly task: Task;
   private due = true;
   private timers = 0;
   private seen: ObjectInfo | string;
 
   constructor(private readonly at: Workplace) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
     this.seen = at.hub.cluster(at.name);
   }
 
   get error(): string | undefined {
-    return this.lane.error;
+    return this.task.error;
   }
 
   touch(): void {
@@ -66,13 +66,13 @@ export class ClusterKeeper {
     this.seen = cluster;
   }
 
-  advance(mode: Mode, reach: Reach): void {
+  reconcile(mode: Mode, reach: Reach): void {
     const { hub, io, name } = this.at;
-    if (!this.due || !this.lane.free) return;
+    if (!this.due || !this.task.free) return;
     this.due = false;
     const write =
       mode === 'departing' ? releaseMember(hub.its, name).then(() => undefined) : recordMember(hub, name, reach);
-    this.lane.run(
+    this.task.run(
       write,
       (renewInMs) => {
         const timer = (this.timers += 1);
@@ -123,7 +123,7 @@ async function recordMember(hub: Hub, name: string, reach: Reach): Promise<numbe
 async function recordStatus({ its, telemetry }: Hub, cluster: Cluster, reach: Reach): Promise<void> {
   const { name } = cluster.metadata;
   const stored = cluster.status?.conditions ?? [];
-  const findings = findingsFor(reach, stored);
+  const findings = conditionsFor(reach, stored);
   const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
   const conditions = withConditions(kept, findings, new Date());
   const kubernetes = reach.state === 'up' ? reach.version : undefined;
@@ -145,7 +145,7 @@ async function recordStatus({ its, telemetry }: Hub, cluster: Cluster, reach: Re
   }
 }
 
-function findingsFor(reach: Reach, stored: readonly Condition[]): Finding[] {
+function conditionsFor(reach: Reach, stored: readonly StoredCondition[]): Condition[] {
   const type = AVAILABLE;
   if (reach.state === 'down') {
     const told = stored.find((each) => each.type === type && each.status === 'False')?.message ?? '';

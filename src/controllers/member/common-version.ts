@@ -1,11 +1,11 @@
 import { refTo, typeKey } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
-import type { Wish } from '../../apply/action.js';
+import type { DesiredObject } from '../../apply/action.js';
 import type { VersionChoice } from '../../apply/versions.js';
 import type { Hub } from '../../cache/caches.js';
+import type { ObjectInfo } from '../../model/object-info.js';
 import { isRecord } from '../../util/json.js';
 import { someOf } from '../../util/text.js';
-import type { ObjectInfo } from '../../model/object-info.js';
 
 interface Schema {
   properties?: Record<string, Schema>;
@@ -27,7 +27,7 @@ const FIX = 'Upgrade the type on the cluster, or deliver its CRD too';
 const specs = new WeakMap<ObjectInfo, CrdSpec>();
 
 /** Finds a version that the hub and a member both serve, and in which the hub would give this very manifest. */
-export async function commonVersion(hub: Hub, wish: Wish, served: readonly string[]): Promise<VersionChoice> {
+export async function commonVersion(hub: Hub, wish: DesiredObject, served: readonly string[]): Promise<VersionChoice> {
   const type = hub.catalog.findKind(wish.object.apiVersion, wish.object.kind);
   if (type === undefined) return { obstacle: `the hub does not serve the type. ${FIX}` };
   const crd = hub.crds.items.get(refTo(CRDS, '', typeKey(type)).key);

@@ -1,18 +1,18 @@
 import { WORKS } from '../../api/well-known.js';
-import { Applier } from '../../apply/applier.js';
 import type { Result } from '../../apply/action.js';
+import { Applier } from '../../apply/applier.js';
 import type { Target } from '../../apply/target.js';
-import type { Workplace } from '../../hub/workplace.js';
-import type { Reflector } from '../../kube/reflector.js';
-import type { Behaviour, Post } from '../../runtime/behaviour.js';
-import { Recheck } from '../../runtime/requeue.js';
 import { Cache } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
-import { parseAssignment, type Assignment } from './member-work.js';
-import { ClusterKeeper } from './cluster-keeper.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { Reflector } from '../../kube/reflector.js';
 import { modeOf, readMode, type Mode } from '../../model/cluster-record.js';
-import { Goals } from './actions.js';
+import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import { Requeue } from '../../runtime/requeue.js';
+import { MemberActions } from './actions.js';
+import { ClusterKeeper } from './cluster-keeper.js';
 import { MemberLink, type Reach } from './link.js';
+import { parseMemberWork, type MemberWork } from './member-work.js';
 import { Reporter } from './reporter.js';
 import { memberRules } from './rules.js';
 import { Teardown } from './teardown.js';
@@ -32,16 +32,16 @@ export interface MemberNews {
 
 /** Serves one direct member as OCM's work agent would: applies its mailbox, and reports on it. */
 export class Member implements Behaviour<MemberNews> {
-  private readonly mailbox: Cache<Assignment>;
-  private readonly reflector: Reflector<Assignment>;
+  private readonly mailbox: Cache<MemberWork>;
+  private readonly reflector: Reflector<MemberWork>;
   private readonly link: MemberLink;
   private readonly teardown: Teardown;
-  private readonly goals: Goals;
+  private readonly actions: MemberActions;
   private readonly keeper: WorkKeeper;
   private readonly reporter: Reporter;
   private readonly topology: Topology;
   private readonly clusterKeeper: ClusterKeeper;
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
   private readonly dueIds = new Set<string>();
   /** For each object that has one outcome, the result that the works which want it were last told of. */
   private readonly passedOn = new Map<string, Result>();
@@ -60,36 +60,36 @@ export class Member implements Behaviour<MemberNews> {
       client: hub.its,
       type: WORKS,
       namespace: name,
-      slim: (work) => parseAssignment(work, this.link.target?.catalog ?? hub.catalog),
+      slim: (work) => parseMemberWork(work, this.link.target?.catalog ?? hub.catalog),
     });
     this.mailbox.onChange = ({ before, after }): void => post((news) => news.works.add((after ?? before)?.key ?? ''));
     this.mailbox.onHealth = (): void => post(() => undefined);
     this.reflector = follow(this.mailbox);
     this.teardown = new Teardown(at, (work, cause) => {
-      if (cause === 'withMailbox') this.goals.ledger.rememberRuns(work);
+      if (cause === 'withMailbox') this.actions.index.rememberRuns(work);
       this.touch(work.inventory.keys());
       this.keeper.touch(work.key);
     });
-    this.goals = new Goals(at, () => this.link.target?.catalog, this.teardown);
-    this.goals.clearing = this.mode === 'clearing';
-    this.keeper = new WorkKeeper(at, this.mailbox, this.goals, this.link);
-    this.reporter = new Reporter(at, this.goals);
+    this.actions = new MemberActions(at, () => this.link.target?.catalog, this.teardown);
+    this.actions.clearing = this.mode === 'clearing';
+    this.keeper = new WorkKeeper(at, this.mailbox, this.actions, this.link);
+    this.reporter = new Reporter(at, this.actions);
     this.topology = new Topology(at);
     this.clusterKeeper = new ClusterKeeper(at);
-    this.recheck = new Recheck(io, at.onNextChange, () => this.touch(this.goals.held));
+    this.requeue = new Requeue(io, at.onNextChange, () => this.touch(this.actions.held));
     if (hub.settings.resyncPeriodMs === 0) this.scheduleResync();
   }
 
   receive({ works, reports, cluster }: MemberNews): void {
-    const { goals } = this;
+    const { actions } = this;
     for (const name of works) {
       const work = this.mailbox.items.get(name);
       this.teardown.put(name, work);
-      this.touch(goals.ledger.put(name, work));
+      this.touch(actions.index.put(name, work));
       this.keeper.touch(name);
     }
     for (const id of reports) this.reporter.touch(id);
-    if (works.size > 0) this.touch(goals.hosts.keys());
+    if (works.size > 0) this.touch(actions.hosts.keys());
     if (cluster) {
       this.clusterKeeper.clusterChanged();
       this.topology.touch();
@@ -97,35 +97,35 @@ export class Member implements Behaviour<MemberNews> {
     const mode = modeOf(this.at.hub.cluster(this.at.name));
     if (mode === this.mode) return;
     this.mode = mode;
-    goals.clearing = mode === 'clearing';
+    actions.clearing = mode === 'clearing';
     this.touchEverything();
   }
 
-  advance(): void {
-    const { link, goals, mailbox } = this;
-    if (this.mode !== 'departing') link.advance();
+  reconcile(): void {
+    const { link, actions, mailbox } = this;
+    if (this.mode !== 'departing') link.reconcile();
     this.followLink();
-    this.clusterKeeper.advance(this.mode, link.reach);
+    this.clusterKeeper.reconcile(this.mode, link.reach);
     this.tendTopology();
     if (this.mode === 'departing' || !mailbox.synced) return;
-    this.teardown.advance();
+    this.teardown.reconcile();
     const applier = this.applying?.applier;
     for (const id of this.dueIds) {
-      const goal = goals.decide(id);
-      if (goal === 'none') applier?.forget(id);
-      else applier?.set(id, goal === 'hold' ? undefined : goal);
+      const action = actions.decide(id);
+      if (action === 'none') applier?.forget(id);
+      else applier?.set(id, action === 'hold' ? undefined : action);
       this.touchWorks(id);
       this.reporter.touch(id);
     }
     this.dueIds.clear();
-    if (goals.held.size > 0) this.recheck.arm(goals.held.size);
-    applier?.advance();
-    this.reporter.advance(applier);
-    this.keeper.advance(applier);
+    if (actions.held.size > 0) this.requeue.arm(actions.held.size);
+    applier?.reconcile();
+    this.reporter.reconcile(applier);
+    this.keeper.reconcile(applier);
   }
 
   inspect(): ReturnType<Behaviour<MemberNews>['inspect']> {
-    const { link, goals, mailbox, mode } = this;
+    const { link, actions, mailbox, mode } = this;
     const { reach } = link;
     const busy = !this.keeper.idle || this.applying?.applier.idle === false;
     let phase = mode === 'serving' ? (busy ? 'applying' : 'idle') : mode;
@@ -138,8 +138,8 @@ export class Member implements Behaviour<MemberNews> {
       ...this.reporter.problems,
     ];
     const state = {
-      works: [...goals.ledger.works.keys()].sort(),
-      heldRemovals: [...goals.held],
+      works: [...actions.index.works.keys()].sort(),
+      heldRemovals: [...actions.held],
       problems: problems.filter(Boolean),
       topologyUnknown: this.topology.obstacle,
       tokenExpiresAt: link.token?.expiresAt,
@@ -170,26 +170,26 @@ export class Member implements Behaviour<MemberNews> {
 
   /** When one of many works that share an object comes or goes, the others usually have nothing new to record. */
   private touchWorks(id: string): void {
-    const { ledger, hosts } = this.goals;
-    const result = ledger.hasOneOutcome(id) ? this.applying?.applier.result(id) : undefined;
+    const { index, hosts } = this.actions;
+    const result = index.hasOneOutcome(id) ? this.applying?.applier.result(id) : undefined;
     const unchanged = result !== undefined && result === this.passedOn.get(id);
     if (result) this.passedOn.set(id, result);
     else this.passedOn.delete(id);
-    for (const name of unchanged ? ledger.worksLettingGo(id) : ledger.worksConcerned(id)) this.keeper.touch(name);
+    for (const name of unchanged ? index.worksLettingGo(id) : index.worksConcerned(id)) this.keeper.touch(name);
     const host = hosts.get(id);
     if (host !== undefined) this.keeper.touch(host);
   }
 
   private touchEverything(): void {
-    this.touch(this.goals.ledger.ids());
-    for (const name of this.goals.ledger.works.keys()) this.keeper.touch(name);
+    this.touch(this.actions.index.ids());
+    for (const name of this.actions.index.works.keys()) this.keeper.touch(name);
   }
 
   private followLink(): void {
     const { target, reach } = this.link;
     if (target !== this.applying?.target) {
       this.applying?.applier.stop();
-      const rules = memberRules(this.at, this.goals.ledger, {
+      const rules = memberRules(this.at, this.actions.index, {
         confirm: () => this.readMailbox(),
         retry: () => this.applying?.applier.resync(),
       });
@@ -210,7 +210,7 @@ export class Member implements Behaviour<MemberNews> {
 
   private heard(id: string, result: Result): void {
     if (result.state === 'failed' && result.reason === 'Unreachable') this.link.suspect();
-    this.goals.noteResult(id, result);
+    this.actions.noteResult(id, result);
     this.dueIds.add(id);
   }
 
@@ -218,7 +218,7 @@ export class Member implements Behaviour<MemberNews> {
     const { reach, target } = this.link;
     const reached = reach.state === 'up' && this.mode !== 'departing';
     this.topology.connect(reached ? target?.client : undefined);
-    if (reached) this.topology.advance(reach.identity);
+    if (reached) this.topology.reconcile(reach.identity);
   }
 
   private scheduleResync(): void {

@@ -1,8 +1,8 @@
 import { refTo } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Named } from '../../model/object-id.js';
 import type { Target, Tracker } from '../../apply/target.js';
 import { compareRevisions } from '../../kube/revision.js';
+import type { Named } from '../../model/object-id.js';
 
 interface Followed {
   readonly tracker: Tracker;
@@ -13,7 +13,7 @@ interface Followed {
  * The last version of objects that never come back. A Job can finish and go by its TTL between two of an actor's
  * turns.
  */
-export class LastWords {
+export class FinalStatusCache {
   private readonly followed = new Map<string, Followed>();
 
   constructor(private readonly target: Target) {}

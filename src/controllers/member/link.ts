@@ -1,22 +1,22 @@
 import { MANAGED_LABEL } from '../../api/marks.js';
 import { SECRETS, SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import { Target } from '../../apply/target.js';
+import { Cache } from '../../cache/cache.js';
+import { follow } from '../../cache/follow.js';
 import type { Workplace } from '../../hub/workplace.js';
-import { backoffMs } from '../../util/backoff.js';
 import { KubeClient } from '../../kube/client.js';
 import { ApiError, messageOf } from '../../kube/errors.js';
 import { connectionFromText } from '../../kube/kubeconfig.js';
+import { credentialsOf, secretOf, showSecretOf, type Credentials } from '../../kube/member-secret.js';
 import { isSameOutage } from '../../kube/outage.js';
 import type { Reflector } from '../../kube/reflector.js';
-import { Renewal } from './token-renewal.js';
 import { probeIdentity } from '../../kube/requests.js';
-import { credentialsOf, secretOf, showSecretOf, type Credentials } from '../../kube/member-secret.js';
 import { expiryOf } from '../../kube/token.js';
-import { Lane } from '../../runtime/task.js';
+import { Task } from '../../runtime/task.js';
+import { backoffMs } from '../../util/backoff.js';
 import { storable } from '../../util/text.js';
-import { Cache } from '../../cache/cache.js';
-import { follow } from '../../cache/follow.js';
 import { commonVersion } from './common-version.js';
+import { Renewal } from './token-renewal.js';
 
 const VERSION_INTERVAL_MS = 60_000;
 const VERSION_TIMEOUT_MS = 2_000;
@@ -34,7 +34,7 @@ export class MemberLink {
   target: Target | undefined;
   private readonly secrets: Cache<Credentials>;
   private readonly reflector: Reflector<Credentials>;
-  private readonly lane: Lane;
+  private readonly task: Task;
   private readonly renewal: Renewal;
   private using: Credentials | undefined;
   private probeDue = true;
@@ -45,7 +45,7 @@ export class MemberLink {
 
   constructor(private readonly at: Workplace) {
     const { hub, io, name } = at;
-    this.lane = new Lane(io);
+    this.task = new Task(io);
     this.secrets = new Cache({
       client: hub.its,
       type: SECRETS,
@@ -67,7 +67,7 @@ export class MemberLink {
     if (this.reach.state === 'up') this.probeDue = true;
   }
 
-  advance(): void {
+  reconcile(): void {
     const { synced, failure, items } = this.secrets;
     const where = showSecretOf(this.at.name);
     const [credentials] = items.values();
@@ -78,11 +78,11 @@ export class MemberLink {
     if (credentials === undefined) {
       if (synced) this.reach = { state: 'down', why: `${where} does not exist; run bindery join.` };
       else if (failure) this.reach = this.following({ state: 'down', why: failure.error.message });
-    } else if (this.probeDue && this.lane.free) {
+    } else if (this.probeDue && this.task.free) {
       this.probe(credentials, where);
     }
     if (credentials && this.target && this.reach.state === 'up') {
-      this.renewal.advance(credentials, this.target.client);
+      this.renewal.reconcile(credentials, this.target.client);
       this.reach = { ...this.reach, renewalFailure: this.renewal.failure };
     }
   }
@@ -118,7 +118,7 @@ export class MemberLink {
     const intervalMs = hub.settings.readinessProbeIntervalMs;
     const { using } = this;
     this.probeDue = false;
-    this.lane.run(this.check(credentials, where), (found) => {
+    this.task.run(this.check(credentials, where), (found) => {
       if (this.using !== using) return;
       const reach = this.following(found);
       if (reach.state === 'down' && (this.reach.state !== 'down' || this.reach.why !== reach.why)) io.fail(reach.why);

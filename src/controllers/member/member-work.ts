@@ -1,3 +1,5 @@
+import type { StoredCondition } from '../../api/conditions.js';
+import { groupOf } from '../../api/identity.js';
 import {
   DRIFT,
   HUB,
@@ -9,16 +11,14 @@ import {
   WDS_LABEL,
   WORK_FINALIZER,
 } from '../../api/marks.js';
-import type { Condition } from '../../api/conditions.js';
-import { groupOf } from '../../api/identity.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
-import type { Wish, WishOptions } from '../../apply/action.js';
+import type { DesiredObject, DesiredOptions } from '../../apply/action.js';
+import type { Catalog } from '../../model/catalog.js';
 import { idOf, nameOf, type Named } from '../../model/object-id.js';
+import { parseInventory, type InventoryEntry } from '../../model/work/inventory.js';
 import { manifestOf } from '../../model/work/manifest.js';
 import { recordsOf, reportedOrdinals } from '../../model/work/work-records.js';
 import { parseJson } from '../../util/json.js';
-import type { Catalog } from '../../model/catalog.js';
-import { parseInventory, type InventoryEntry } from '../../model/work/inventory.js';
 
 interface Identifier {
   group?: string;
@@ -47,24 +47,24 @@ interface Spec {
 
 export interface ManifestStatus {
   resourceMeta: Partial<Identifier> & { ordinal: number; version?: string; kind?: string };
-  conditions: Condition[];
+  conditions: StoredCondition[];
 }
 
-export interface WorkStatus {
-  conditions?: Condition[];
+export interface AgentReport {
+  conditions?: StoredCondition[];
   resourceStatus?: { manifests?: ManifestStatus[] };
 }
 
 export interface Request {
   readonly id: string;
-  readonly wish: Wish;
+  readonly wish: DesiredObject;
   readonly orphan: boolean;
   /** Its status is asked for. */
   readonly reported: boolean;
 }
 
 /** A ManifestWork as a member's actor reads it: of any author, not only Bindery's. */
-export interface Assignment {
+export interface MemberWork {
   readonly key: string;
   readonly resourceVersion: string;
   readonly metadata: Metadata;
@@ -79,16 +79,16 @@ export interface Assignment {
   /** It names an executor, whose rights Bindery cannot take on, so nothing of it is applied or removed. */
   readonly refused: boolean;
   readonly unsupported: readonly string[];
-  readonly status: WorkStatus;
+  readonly status: AgentReport;
 }
 
-const STRATEGIES = new Map<string | undefined, Wish['strategy']>([
+const STRATEGIES = new Map<string | undefined, DesiredObject['strategy']>([
   ['CreateOnly', 'createOnly'],
   ['ReadOnly', 'readOnly'],
 ]);
 
-export function parseAssignment(object: KubeObject, catalog: Catalog | undefined): Assignment {
-  const { spec = {}, status = {} } = object as { spec?: Spec; status?: WorkStatus };
+export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined): MemberWork {
+  const { spec = {}, status = {} } = object as { spec?: Spec; status?: AgentReport };
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
   const records = recordsOf(annotations[OBJECTS]);
@@ -99,7 +99,7 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
   const asked = reportedOrdinals(annotations[REPORT]);
   // KubeStellar's transport does not say which, and its status add-on reports them all.
   const reportsAll = annotations[HUB] === undefined && metadata.labels?.[WDS_LABEL] !== undefined;
-  const options: WishOptions = {
+  const options: DesiredOptions = {
     strict: annotations[DRIFT] === 'strict',
     ignoreFields: annotations[IGNORE_FIELDS] ? [annotations[IGNORE_FIELDS]] : [],
     recreate: annotations[RECREATE] === 'true',
@@ -114,7 +114,7 @@ export function parseAssignment(object: KubeObject, catalog: Catalog | undefined
     const strategy = STRATEGIES.get(updateStrategy?.type) ?? 'update';
     const orphan =
       orphansAll || strategy === 'readOnly' || (rules ?? []).some((rule) => matches(rule, named, resource));
-    const wish: Wish = {
+    const wish: DesiredObject = {
       type: 'apply',
       object: named,
       hash: manifest.hash,

@@ -3,38 +3,38 @@ import { apiVersionOf, groupOf } from '../../api/identity.js';
 import { OBSERVED, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../../api/well-known.js';
+import type { DesiredObject } from '../../apply/action.js';
 import type { Applier } from '../../apply/applier.js';
 import { runsOnce } from '../../apply/runs-once.js';
-import type { Wish } from '../../apply/action.js';
 import { appliedOf } from '../../apply/stamps.js';
 import type { Target } from '../../apply/target.js';
-import type { Workplace } from '../../hub/workplace.js';
+import { observationText, type SourceRef, type WorkStatus } from '../../cache/work-status-cache.js';
 import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
 import { ApiError } from '../../kube/errors.js';
+import { WorkQueue } from '../../runtime/work-queue.js';
 import { isRecord } from '../../util/json.js';
 import { digest } from '../../util/text.js';
-import { observationText, type Report, type SourceRef } from '../../cache/work-status-cache.js';
-import type { Goals } from './actions.js';
-import { LastWords } from './final-status-cache.js';
+import type { MemberActions } from './actions.js';
+import { FinalStatusCache } from './final-status-cache.js';
 import type { Demand } from './work-index.js';
-import { WriteQueue } from '../../runtime/work-queue.js';
 
 /** The works of one WDS that ask for an object's status. They share a WorkStatus, so that a move leaves no gap. */
 type Askers = readonly [Demand, ...Demand[]];
 
 /** Writes a WorkStatus for each object of one member whose status is asked for. */
 export class Reporter {
-  private readonly queue: WriteQueue;
+  private readonly queue: WorkQueue;
   private readonly refusals = new Set<number>();
   private swept = false;
   private target: Target | undefined;
-  private lastWords: LastWords | undefined;
+  private finalStatuses: FinalStatusCache | undefined;
 
   constructor(
     private readonly at: Workplace,
-    private readonly goals: Goals,
+    private readonly actions: MemberActions,
   ) {
-    this.queue = new WriteQueue(at.io);
+    this.queue = new WorkQueue(at.io);
   }
 
   get problems(): string[] {
@@ -43,20 +43,20 @@ export class Reporter {
 
   /** Every object must be touched after this. */
   connect(target: Target | undefined): void {
-    this.lastWords?.stop();
+    this.finalStatuses?.stop();
     this.target = target;
-    this.lastWords = target && new LastWords(target);
+    this.finalStatuses = target && new FinalStatusCache(target);
   }
 
   touch(id: string): void {
     const { hub, name } = this.at;
-    const asked = this.goals.ledger.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
-    if (asked && runsOnce(asked)) this.lastWords?.follow(id, asked.object);
-    else this.lastWords?.forget(id);
+    const asked = this.actions.index.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
+    if (asked && runsOnce(asked)) this.finalStatuses?.follow(id, asked.object);
+    else this.finalStatuses?.forget(id);
     if (asked || hub.workStatuses.own(name, id).size > 0) this.queue.due.add(id);
   }
 
-  advance(applier: Applier | undefined): void {
+  reconcile(applier: Applier | undefined): void {
     const { hub, name } = this.at;
     if (!hub.workStatuses.synced) return;
     if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.queue.due.add(id);
@@ -89,12 +89,12 @@ export class Reporter {
     if (result === undefined) return undefined;
     const live = 'live' in result ? result.live : undefined;
     if (!live && seen === 'unseen' && result.state === 'failed' && result.reason !== 'Unreachable') return 'absent';
-    return this.lastWords?.newest(id, live) ?? live;
+    return this.finalStatuses?.newest(id, live) ?? live;
   }
 
   private askersOf(id: string): Map<string, Askers> {
     const byWds = new Map<string, Askers>();
-    const demands = this.goals.clearing ? [] : this.goals.ledger.demandsFor(id);
+    const demands = this.actions.clearing ? [] : this.actions.index.demandsFor(id);
     for (const demand of demands.filter(({ request }) => request.reported).sort(byWork)) {
       const wds = demand.work.metadata.labels?.[WDS_LABEL] ?? '';
       const earlier = byWds.get(wds);
@@ -107,7 +107,7 @@ export class Reporter {
   private update(
     id: string,
     name: string,
-    stored: Report | undefined,
+    stored: WorkStatus | undefined,
     askers: Askers,
     live: KubeObject | undefined,
   ): boolean {
@@ -142,7 +142,7 @@ export class Reporter {
     return true;
   }
 
-  private sourceRefOf({ object }: Wish, live: KubeObject | undefined): SourceRef | undefined {
+  private sourceRefOf({ object }: DesiredObject, live: KubeObject | undefined): SourceRef | undefined {
     const { apiVersion, kind, name } = object;
     const resource = this.target?.catalog?.findKind(apiVersion, kind)?.resource;
     if (resource === undefined || live === undefined) return undefined;
@@ -150,7 +150,7 @@ export class Reporter {
     return { group: groupOf(apiVersion), version, resource, kind, namespace: live.metadata.namespace ?? '', name };
   }
 
-  private run(id: string, name: string, stored: Report | undefined, sent: Promise<KubeObject | undefined>): void {
+  private run(id: string, name: string, stored: WorkStatus | undefined, sent: Promise<KubeObject | undefined>): void {
     const { hub, name: namespace } = this.at;
     const write = writeThrough(hub.workStatuses, { namespace, name }, stored, sent);
     this.queue.run(id, write, stored?.resourceVersion, (error) => {
@@ -175,14 +175,14 @@ export class Reporter {
   }
 }
 
-function observationOf(wish: Wish, live: KubeObject): string {
+function observationOf(wish: DesiredObject, live: KubeObject): string {
   const applied = appliedOf(live);
   // Any other object goes on as the member's copy of a hub object that is made again; a Job is replaced.
   const uid = runsOnce(wish) && wish.strategy !== 'createOnly' ? applied?.uid : undefined;
   return observationText({ uid, hash: applied?.hash ?? '', generation: live.metadata.generation ?? 0 });
 }
 
-function nameFor(wds: string, id: string, { object: { kind, name } }: Wish): string {
+function nameFor(wds: string, id: string, { object: { kind, name } }: DesiredObject): string {
   const readable = `${kind}-${name}`.toLowerCase().replace(/[^a-z0-9]+/g, '-');
   return `${readable.slice(0, 100).replace(/-$/, '')}-${digest(`${wds} ${id}`, 16)}`;
 }

@@ -4,19 +4,19 @@ import { BINDING_LABEL, BINDING_NAME, HUB, WDS_LABEL } from '../../api/marks.js'
 import type { Metadata } from '../../api/object.js';
 import { POLICIES } from '../../api/well-known.js';
 import type { ApplyRules, Deletion } from '../../apply/action.js';
-import { idOf } from '../../model/object-id.js';
 import { isCreatedBy } from '../../apply/stamps.js';
 import type { Hub } from '../../cache/caches.js';
+import { reasonToHoldReplacement } from '../../features/guards/replacements.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
+import { idOf } from '../../model/object-id.js';
 import { DeletionGate, type HoldCheck } from '../../verify/held-deletions.js';
-import { reasonToHoldReplacement } from '../../features/guards/replacements.js';
-import type { Ledger } from './work-index.js';
+import type { WorkIndex } from './work-index.js';
 
 /** How a direct member uses the applier. `retry` has the applier look again at what waits. */
 export function memberRules(
   at: Workplace,
-  ledger: Ledger,
+  index: WorkIndex,
   { confirm, retry }: { confirm: () => Promise<unknown>; retry: () => void },
 ): ApplyRules {
   const { itsIdentity: owner, settings, telemetry } = at.hub;
@@ -31,18 +31,22 @@ export function memberRules(
       if (isMarkedToKeep(live.metadata)) return 'it is marked to be kept';
       return isCreatedBy(owner, live) ? undefined : 'Bindery did not create it';
     },
-    reasonToHold: (deletion) => gate.reasonToHold(deletion.address.key, holdCheck(at, ledger, deletion)),
+    reasonToHold: (deletion) => gate.reasonToHold(deletion.address.key, holdCheck(at, index, deletion)),
   };
 }
 
-function holdCheck({ hub, guard, name: cluster }: Workplace, ledger: Ledger, { goal, address }: Deletion): HoldCheck {
+function holdCheck(
+  { hub, guard, name: cluster }: Workplace,
+  index: WorkIndex,
+  { action, address }: Deletion,
+): HoldCheck {
   const delivery = { key: refTo(address.type, address.namespace, address.name).key, cluster };
   // A removal has passed its policy's guards already, when the work let go of the object.
-  if (goal.type === 'discard') {
+  if (action.type === 'discard') {
     return { cached: () => guard.reasonToHold(delivery), confirmed: () => guard.confirmedReasonToHold(delivery) };
   }
   const policies = (): string[] =>
-    ledger.demandsFor(idOf(goal.object)).flatMap(({ work }) => policyOf(hub, work.metadata) ?? []);
+    index.demandsFor(idOf(action.object)).flatMap(({ work }) => policyOf(hub, work.metadata) ?? []);
   const reasonOf = (found: ({ metadata: Metadata } | undefined)[]): string | undefined =>
     found.map((policy) => reasonToHoldReplacement(policy?.metadata, delivery)).find(Boolean);
   return {

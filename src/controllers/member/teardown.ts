@@ -4,8 +4,8 @@ import { CRDS, NAMESPACES, WORKS } from '../../api/well-known.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import { Lane } from '../../runtime/task.js';
-import type { Assignment } from './member-work.js';
+import { Task } from '../../runtime/task.js';
+import type { MemberWork } from './member-work.js';
 
 // A work that is stuck already gets no event when its namespace or its CRD is deleted later.
 const RECHECK_MS = 5_000;
@@ -18,28 +18,28 @@ export type DeletionCause = 'unknown' | 'itself' | 'withMailbox';
  * cannot go while a work is left. So a read that begins after a work was seen terminating cannot miss the mark.
  */
 export class Teardown {
-  private readonly terminating = new Map<string, { work: Assignment; cause: DeletionCause }>();
-  private readonly lane: Lane;
+  private readonly terminating = new Map<string, { work: MemberWork; cause: DeletionCause }>();
+  private readonly task: Task;
   private due = false;
   private timerIsSet = false;
 
   constructor(
     private readonly at: Workplace,
-    private readonly onCause: (work: Assignment, cause: DeletionCause) => void,
+    private readonly onCause: (work: MemberWork, cause: DeletionCause) => void,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   get error(): string | undefined {
-    return this.lane.error;
+    return this.task.error;
   }
 
   /** Undefined if the work is not terminating. */
-  causeFor({ key }: Assignment): DeletionCause | undefined {
+  causeFor({ key }: MemberWork): DeletionCause | undefined {
     return this.terminating.get(key)?.cause;
   }
 
-  put(name: string, work: Assignment | undefined): void {
+  put(name: string, work: MemberWork | undefined): void {
     const known = this.terminating.get(name);
     if (!work?.terminating) {
       this.terminating.delete(name);
@@ -51,13 +51,13 @@ export class Teardown {
     }
   }
 
-  advance(): void {
-    if (!this.due || !this.lane.free) return;
+  reconcile(): void {
+    if (!this.due || !this.task.free) return;
     this.due = false;
     const asked = [...this.terminating.values()].filter(({ work }) => work.inventory.size > 0);
     if (asked.length === 0) return;
     const { hub, name } = this.at;
-    this.lane.run(
+    this.task.run(
       Promise.all([isTerminating(hub.its, NAMESPACES, name), isTerminating(hub.its, CRDS, typeKey(WORKS))]),
       (answers) => {
         const cause = answers.includes(true) ? 'withMailbox' : 'itself';

@@ -1,18 +1,18 @@
 import { SECRETS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
-import { writeThrough } from '../../cache/write-through.js';
-import type { KubeClient } from '../../kube/client.js';
-import { Lane } from '../../runtime/task.js';
 import type { Cache } from '../../cache/cache.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
+import type { KubeClient } from '../../kube/client.js';
 import { secretBody, secretOf, showSecretOf, type Credentials } from '../../kube/member-secret.js';
 import { expiryOf, requestToken, type Token } from '../../kube/token.js';
+import { Task } from '../../runtime/task.js';
 
 // If the member's clock is far behind, every token looks old from the start.
 const LEAST_AGE_MS = 60_000;
 
 /** Replaces a member's token halfway through its life, or sooner if its Secret asks. */
 export class Renewal {
-  private readonly lane: Lane;
+  private readonly task: Task;
   private renewedAt = 0;
   private attempted: Token | undefined;
 
@@ -20,17 +20,17 @@ export class Renewal {
     private readonly at: Workplace,
     private readonly secrets: Cache<Credentials>,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   /** Why the token in use is overdue, if it is. */
   get failure(): string | undefined {
     const [credentials] = this.secrets.items.values();
     const token = credentials && this.dueToken(credentials);
-    if (token === undefined || token.text !== this.attempted?.text || this.lane.error === undefined) return undefined;
+    if (token === undefined || token.text !== this.attempted?.text || this.task.error === undefined) return undefined;
     return (
       `The token in ${showSecretOf(this.at.name)} expires at ${expiryOf(token).toISOString()} and cannot be renewed: ` +
-      `${this.lane.error}. If that lasts, run bindery join again.`
+      `${this.task.error}. If that lasts, run bindery join again.`
     );
   }
 
@@ -44,11 +44,11 @@ export class Renewal {
   }
 
   /** Needs no timer of its own: each probe of the member leads here. */
-  advance(credentials: Credentials, member: KubeClient): void {
+  reconcile(credentials: Credentials, member: KubeClient): void {
     const token = this.dueToken(credentials);
-    if (token === undefined || !this.lane.free) return;
+    if (token === undefined || !this.task.free) return;
     this.attempted = token;
-    this.lane.run(this.renew(credentials, token, member), (fresh) => {
+    this.task.run(this.renew(credentials, token, member), (fresh) => {
       this.renewedAt = Date.now();
       this.at.io.note(`Renewed the token, which now lasts until ${expiryOf(fresh).toISOString()}`);
     });

@@ -2,16 +2,16 @@ import { TOPOLOGY } from '../../api/marks.js';
 import type { KubeObject, Labels } from '../../api/object.js';
 import { isSpokenOf, isTopologyLabel, placeOf, topologyLabels, type Place } from '../../api/topology.js';
 import { CLUSTERS, NODES } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
+import { Cache, type Cached } from '../../cache/cache.js';
+import { follow } from '../../cache/follow.js';
 import { writeThrough } from '../../cache/write-through.js';
-import { backoffMs } from '../../util/backoff.js';
+import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Reflector } from '../../kube/reflector.js';
 import { probeIdentity } from '../../kube/requests.js';
-import { Lane } from '../../runtime/task.js';
-import { Cache, type Cached } from '../../cache/cache.js';
-import { follow } from '../../cache/follow.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import { Task } from '../../runtime/task.js';
+import { backoffMs } from '../../util/backoff.js';
 
 const MOST_LABELS = 200;
 // A cluster that scales adds many nodes at once, and each write makes every policy look at it again.
@@ -35,13 +35,13 @@ interface Patch {
 /** Keeps a direct member's regions, zones and node count in the labels of its ManagedCluster. */
 export class Topology {
   private sight: Sight | undefined;
-  private readonly lane: Lane;
+  private readonly task: Task;
   private due = true;
   private refusals = 0;
   private crowded = false;
 
   constructor(private readonly at: Workplace) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   /** Why the labels are not kept up to date. */
@@ -49,7 +49,7 @@ export class Topology {
     const nodes = this.sight?.nodes;
     if (nodes?.failure) return nodes.failure.error.message;
     if (nodes?.synced && nodes.items.size === 0) return 'The cluster lists no nodes.';
-    return this.crowded ? `Its nodes name over ${MOST_LABELS} regions and zones.` : this.lane.error;
+    return this.crowded ? `Its nodes name over ${MOST_LABELS} regions and zones.` : this.task.error;
   }
 
   touch(): void {
@@ -69,17 +69,17 @@ export class Topology {
   }
 
   /** `identity` is the member's, as its last probe found it. */
-  advance(identity: string): void {
+  reconcile(identity: string): void {
     const { sight } = this;
     const cluster = this.at.hub.cluster(this.at.name);
-    if (!this.due || !this.lane.free || !sight?.nodes.synced || sight.nodes.failure) return;
+    if (!this.due || !this.task.free || !sight?.nodes.synced || sight.nodes.failure) return;
     if (typeof cluster === 'string') return;
     this.due = false;
     const patch = this.patchFor(cluster, [...sight.nodes.items.values()]);
     if (patch === undefined) return;
-    this.lane.run(
+    this.task.run(
       this.write(sight.client, identity, cluster, patch),
-      () => this.lane.rest(PAUSE_MS),
+      () => this.task.rest(PAUSE_MS),
       () => this.touch(),
     );
   }

@@ -1,19 +1,19 @@
+import type { DesiredObject, DesiredOptions } from '../../apply/action.js';
 import { runsOnce } from '../../apply/runs-once.js';
-import type { Wish, WishOptions } from '../../apply/action.js';
-import type { Named } from '../../model/object-id.js';
 import { compareRevisions } from '../../kube/revision.js';
-import { obtain } from '../../util/collections.js';
-import type { Assignment, Request } from './member-work.js';
+import type { Named } from '../../model/object-id.js';
 import type { InventoryEntry } from '../../model/work/inventory.js';
+import { obtain } from '../../util/collections.js';
+import type { MemberWork, Request } from './member-work.js';
 
 export interface Demand {
-  readonly work: Assignment;
+  readonly work: MemberWork;
   readonly request: Request;
 }
 
 export interface Merged {
-  readonly wish: Wish;
-  readonly winner: Assignment;
+  readonly wish: DesiredObject;
+  readonly winner: MemberWork;
   /** Some work that wants it has it in its stored inventory, so it may be applied. */
   readonly recorded: boolean;
 }
@@ -31,8 +31,8 @@ interface Summary {
 type Run = Pick<InventoryEntry, 'had' | 'hub'>;
 
 /** One mailbox's works, by object: which want it, and which have it in their inventories. */
-export class Ledger {
-  readonly works = new Map<string, Assignment>();
+export class WorkIndex {
+  readonly works = new Map<string, MemberWork>();
   private readonly demands = new Map<string, Map<string, Demand>>();
   private readonly records = new Map<string, Map<string, InventoryEntry>>();
   /** What has run once and is perhaps not stored yet. */
@@ -45,7 +45,7 @@ export class Ledger {
   constructor(private readonly isAdopting: boolean) {}
 
   /** Returns the ids that the change concerns. */
-  put(name: string, work: Assignment | undefined): string[] {
+  put(name: string, work: MemberWork | undefined): string[] {
     const old = this.works.get(name);
     for (const { id } of old?.requests ?? []) unfile(this.demands, id, name);
     for (const id of old?.inventory.keys() ?? []) unfile(this.records, id, name);
@@ -108,7 +108,7 @@ export class Ledger {
    * The record of this very hub object, if the member has had it. A run that was made for another hub counts, since on
    * a rebuilt hub every object has a new UID. One that names no hub may be such a run if Bindery is adopting.
    */
-  runOf(id: string, wish: Wish): Run | undefined {
+  runOf(id: string, wish: DesiredObject): Run | undefined {
     const [had, hub] = [markOfRun(wish), wish.source?.hub];
     const unrecorded = this.unrecorded.get(id);
     const runs = [...this.summaryOf(id).runs, ...(unrecorded ? [unrecorded] : [])];
@@ -120,16 +120,16 @@ export class Ledger {
   }
 
   /** Call before a work's inventory is dropped although its objects are still wanted. */
-  rememberRuns(work: Assignment): void {
+  rememberRuns(work: MemberWork): void {
     for (const [id, { had, hub }] of work.inventory) if (had !== undefined) this.unrecorded.set(id, { had, hub });
   }
 
-  noteHad(id: string, wish: Wish): void {
+  noteHad(id: string, wish: DesiredObject): void {
     this.had.set(id, markOfRun(wish));
   }
 
   /** A live work that wants an object for which `isInside` holds. One of `preferred` if any does. */
-  findHost(isInside: (object: Named) => boolean, preferred: Iterable<string>): Assignment | undefined {
+  findHost(isInside: (object: Named) => boolean, preferred: Iterable<string>): MemberWork | undefined {
     for (const name of [...preferred, ...[...this.works.keys()].sort()]) {
       const work = this.works.get(name);
       if (work && !work.terminating && !work.refused && work.requests.some(({ wish }) => isInside(wish.object)))
@@ -172,7 +172,7 @@ function choose(id: string, demands: readonly Demand[]): Merged | undefined {
 }
 
 /** Hundreds of works may share an object, and each change of one runs this and `firstBy`, so both make one pass. */
-function mergeOptions(demands: readonly Demand[]): WishOptions {
+function mergeOptions(demands: readonly Demand[]): DesiredOptions {
   const flags = { strict: false, recreate: false, kept: false };
   const ignoreFields = new Set<string>();
   for (const { request } of demands) {
@@ -190,7 +190,7 @@ function firstBy(demands: readonly Demand[], compare: (a: Demand, b: Demand) => 
   return demands.length === 0 ? undefined : demands.reduce((first, next) => (compare(next, first) < 0 ? next : first));
 }
 
-function markOfRun(wish: Wish): string {
+function markOfRun(wish: DesiredObject): string {
   return wish.source?.uid ?? '-';
 }
 

@@ -1,35 +1,35 @@
 import { isDeepStrictEqual } from 'node:util';
 import { INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
 import { WORKS } from '../../api/well-known.js';
-import type { Applier } from '../../apply/applier.js';
 import { failed, type Result } from '../../apply/action.js';
-import { show } from '../../model/object-id.js';
-import type { Workplace } from '../../hub/workplace.js';
-import { writeThrough } from '../../cache/write-through.js';
+import type { Applier } from '../../apply/applier.js';
 import type { Cache } from '../../cache/cache.js';
-import type { Assignment } from './member-work.js';
-import type { Goals } from './actions.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { show } from '../../model/object-id.js';
 import { inventoryText } from '../../model/work/inventory.js';
+import { WorkQueue } from '../../runtime/work-queue.js';
+import type { MemberActions } from './actions.js';
 import type { MemberLink } from './link.js';
+import type { MemberWork } from './member-work.js';
 import { workStatusOf } from './work-status.js';
-import { WriteQueue } from '../../runtime/work-queue.js';
 
 // A status write can cost the next change of the work a conflict, so the results of a burst go in one.
 const STATUS_DELAY_MS = 20;
 
 /** Writes each work's finalizer, inventory and status. */
 export class WorkKeeper {
-  private readonly queue: WriteQueue;
+  private readonly queue: WorkQueue;
   private readonly statusDue = new Set<string>();
   private statusTimer: 'off' | 'running' | 'rung' = 'off';
 
   constructor(
     private readonly at: Workplace,
-    private readonly mailbox: Cache<Assignment>,
-    private readonly goals: Goals,
+    private readonly mailbox: Cache<MemberWork>,
+    private readonly actions: MemberActions,
     private readonly link: MemberLink,
   ) {
-    this.queue = new WriteQueue(at.io);
+    this.queue = new WorkQueue(at.io);
   }
 
   get idle(): boolean {
@@ -40,7 +40,7 @@ export class WorkKeeper {
     this.queue.due.add(name);
   }
 
-  advance(applier: Applier | undefined): void {
+  reconcile(applier: Applier | undefined): void {
     this.visit(this.queue.due, (work) => {
       if (!this.writeInventory(work, applier)) this.statusDue.add(work.key);
     });
@@ -54,16 +54,16 @@ export class WorkKeeper {
     }
   }
 
-  private visit(names: Set<string>, tend: (work: Assignment) => unknown): void {
+  private visit(names: Set<string>, tend: (work: MemberWork) => unknown): void {
     for (const name of this.queue.take(names)) {
-      const work = this.goals.ledger.works.get(name);
+      const work = this.actions.index.works.get(name);
       if (work) tend(work);
       else this.queue.forget(name);
     }
   }
 
-  private writeInventory(work: Assignment, applier: Applier | undefined): boolean {
-    const inventory = this.goals.inventoryFor(work, applier);
+  private writeInventory(work: MemberWork, applier: Applier | undefined): boolean {
+    const inventory = this.actions.inventoryFor(work, applier);
     const { finalizers = [], annotations } = work.metadata;
     const finalized = work.terminating ? work.finalized && inventory.size > 0 : true;
     const text = inventoryText(inventory);
@@ -77,22 +77,22 @@ export class WorkKeeper {
     return true;
   }
 
-  private writeStatus(work: Assignment, applier: Applier | undefined): void {
-    const { goals, link } = this;
+  private writeStatus(work: MemberWork, applier: Applier | undefined): void {
+    const { actions, link } = this;
     const { reach } = link;
     const reported = work.status.conditions?.find(({ type }) => type === 'Applied');
     const isNew = reported?.observedGeneration !== work.metadata.generation;
     // What was applied before an outage still counts as applied; the cluster's own condition tells of the outage.
     const unreached = reach.state === 'down' && isNew ? failed('Unreachable', reach.why) : undefined;
-    const wanted = work.terminating || work.refused || goals.clearing ? [] : work.requests;
-    const results = wanted.map((request) => goals.resultFor(work, request, applier) ?? unreached);
+    const wanted = work.terminating || work.refused || actions.clearing ? [] : work.requests;
+    const results = wanted.map((request) => actions.resultFor(work, request, applier) ?? unreached);
     const stuck = [...work.inventory].flatMap(([id, entry]) => {
-      const result = goals.clearing || goals.ledger.demandsFor(id).length === 0 ? applier?.result(id) : undefined;
+      const result = actions.clearing || actions.index.demandsFor(id).length === 0 ? applier?.result(id) : undefined;
       return result?.state === 'failed' ? [`${show(entry)}: ${result.message}`] : [];
     });
-    if (results.includes(undefined) || ((work.terminating || goals.clearing) && stuck.length === 0)) return;
+    if (results.includes(undefined) || ((work.terminating || actions.clearing) && stuck.length === 0)) return;
     // A generation that drops an object is not applied while nobody knows whether the object can go.
-    const untried = (id: string): boolean => goals.isRemovalUntried(id, applier);
+    const untried = (id: string): boolean => actions.isRemovalUntried(id, applier);
     if (isNew && reach.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
     const status = workStatusOf(work, results as Result[], stuck, link.target?.catalog, new Date());
     const stored = {
@@ -102,7 +102,7 @@ export class WorkKeeper {
     if (!isDeepStrictEqual(status, stored)) this.patch(work, {}, status);
   }
 
-  private patch(work: Assignment, metadata: object, status?: object): void {
+  private patch(work: MemberWork, metadata: object, status?: object): void {
     const { hub } = this.at;
     const { uid, resourceVersion } = work.metadata;
     const body = { metadata: { ...metadata, uid, resourceVersion }, status };

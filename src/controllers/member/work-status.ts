@@ -1,21 +1,21 @@
-import { withConditions, type Finding } from '../../api/conditions.js';
+import { withConditions, type Condition } from '../../api/conditions.js';
 import { groupOf } from '../../api/identity.js';
 import type { Result } from '../../apply/action.js';
-import { idOf, show } from '../../model/object-id.js';
 import type { Catalog } from '../../model/catalog.js';
-import type { Assignment, ManifestStatus, WorkStatus } from './member-work.js';
+import { idOf, show } from '../../model/object-id.js';
+import type { AgentReport, ManifestStatus, MemberWork } from './member-work.js';
 
 const MAX_MESSAGE_LENGTH = 1_000;
 const EXECUTOR = 'Bindery cannot act as the executor that this work names, and will not use its own wider rights.';
 
 /** A work's status as OCM's agent words it. `results` go with its requests; `stuck` are removals that fail. */
 export function workStatusOf(
-  work: Assignment,
+  work: MemberWork,
   results: readonly Result[],
   stuck: readonly string[],
   catalog: Catalog | undefined,
   now: Date,
-): WorkStatus {
+): AgentReport {
   const observedGeneration = work.metadata.generation;
   const stored = new Map(
     work.status.resourceStatus?.manifests?.map((manifest) => [idOfStatus(manifest), manifest.conditions]),
@@ -98,11 +98,11 @@ export function workStatusOf(
 /** Conditions that are present only while they are true. */
 const TROUBLES = ['Conflict', 'CountKept', 'RemovalFailed', 'Unsupported'];
 
-function trouble(type: string, reason: string, message: string): Finding[] {
+function trouble(type: string, reason: string, message: string): Condition[] {
   return message === '' ? [] : [{ type, status: 'True', reason, message }];
 }
 
-function finding(type: string, holds: boolean, yes: [string, string], no: [string, string]): Finding {
+function finding(type: string, holds: boolean, yes: [string, string], no: [string, string]): Condition {
   const [reason, message] = holds ? yes : no;
   return {
     type,

@@ -1,9 +1,9 @@
 import type { Workplace } from '../../hub/workplace.js';
-import { Lane } from '../../runtime/task.js';
-import { confirm } from '../../verify/confirm.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { Task } from '../../runtime/task.js';
 import type { Plan } from '../../stages/select/binding-plan.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
+import { confirm } from '../../verify/confirm.js';
 
 const BATCH = 256;
 
@@ -11,15 +11,15 @@ const BATCH = 256;
 export class BindingApprovals {
   private approved = { objects: new WeakSet<ObjectInfo>(), clusters: new Set<string>() };
   private refused = new WeakSet<ObjectInfo>();
-  private readonly lane: Lane;
-  private readonly pause: Lane;
+  private readonly task: Task;
+  private readonly pause: Task;
 
   constructor(
     private readonly at: Workplace,
     onAnswer: () => void,
   ) {
-    this.lane = new Lane(at.io, onAnswer);
-    this.pause = new Lane(at.io, () => {
+    this.task = new Task(at.io, onAnswer);
+    this.pause = new Task(at.io, () => {
       this.refused = new WeakSet();
       onAnswer();
     });
@@ -41,7 +41,7 @@ export class BindingApprovals {
     this.approved = { objects: new WeakSet(), clusters: new Set() };
   }
 
-  ask(claim: Claim, unconfirmed: Plan['unconfirmed']): void {
+  ask(policy: CompiledPolicy, unconfirmed: Plan['unconfirmed']): void {
     if (unconfirmed.entries.length + unconfirmed.destinations.length === 0) {
       this.pause.recover();
       return;
@@ -52,23 +52,23 @@ export class BindingApprovals {
       .filter((object) => !this.refused.has(object))
       .slice(-BATCH);
     const clusters = this.pause.free || objects.length > 0 ? unconfirmed.destinations : [];
-    if (!this.lane.free || objects.length + clusters.length === 0) return;
+    if (!this.task.free || objects.length + clusters.length === 0) return;
     const { approved } = this;
     const answers = confirm(this.at.hub, (facts) => {
-      const found = facts.claim(claim.name);
-      const holds = found !== 'unknown' && found.version === claim.version;
+      const found = facts.policy(policy.name);
+      const holds = found !== 'unknown' && found.version === policy.version;
       const isCurrent = (object: ObjectInfo): boolean => {
         const read = facts.object(object);
         return typeof read !== 'string' && read.resourceVersion === object.resourceVersion;
       };
       return {
         objects: objects.map(
-          (object) => holds && isCurrent(object) && claim.judgeObject(object, facts).verdict === 'yes',
+          (object) => holds && isCurrent(object) && policy.matchObject(object, facts).verdict === 'yes',
         ),
-        clusters: clusters.filter((cluster) => holds && claim.judgeCluster(cluster, facts) === 'yes'),
+        clusters: clusters.filter((cluster) => holds && policy.matchCluster(cluster, facts) === 'yes'),
       };
     });
-    this.lane.run(answers, ({ result, error }) => {
+    this.task.run(answers, ({ result, error }) => {
       objects.forEach((object, index) => (result.objects[index] ? approved.objects : this.refused).add(object));
       for (const cluster of result.clusters) approved.clusters.add(cluster);
       const all = result.objects.every(Boolean) && result.clusters.length === clusters.length;

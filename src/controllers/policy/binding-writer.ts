@@ -4,20 +4,11 @@ import { BINDING_FINALIZER, REMOVING } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { Binding, Modulation } from '../../api/policy.js';
 import { BINDINGS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
-import { writeThrough } from '../../cache/write-through.js';
-import { isTooLarge } from '../../kube/errors.js';
-import type { Lane } from '../../runtime/task.js';
-import { Recheck } from '../../runtime/requeue.js';
-import { obtain } from '../../util/collections.js';
-import { count } from '../../util/text.js';
-import { Clearances, markOf, type Ruling } from '../../verify/removal-verifier.js';
-import type { RemovalLimiter } from '../../features/guards/removal-limiter.js';
-import { stampedMetadata, stampOf } from '../../model/work/stamp.js';
-import { Trust } from '../../verify/cache-freshness.js';
 import type { Cached } from '../../cache/cache.js';
-import { BindingApprovals } from './binding-approvals.js';
-import { deferCrossings, deliveriesLeavingWith, planBinding, removeFrom, type Plan } from '../../stages/select/binding-plan.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { RemovalLimiter } from '../../features/guards/removal-limiter.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { isTooLarge } from '../../kube/errors.js';
 import {
   contentsOf,
   droppedFields,
@@ -29,8 +20,23 @@ import {
   TOO_LARGE_TO_STORE,
   type Contents,
 } from '../../model/policy/binding-spec.js';
-import type { Selection } from '../../stages/select/selection.js';
 import type { Verdict } from '../../model/policy/verdict.js';
+import { stampedMetadata, stampOf } from '../../model/work/stamp.js';
+import { Requeue } from '../../runtime/requeue.js';
+import type { Task } from '../../runtime/task.js';
+import {
+  deferCrossings,
+  deliveriesLeavingWith,
+  planBinding,
+  removeFrom,
+  type Plan,
+} from '../../stages/select/binding-plan.js';
+import type { Selection } from '../../stages/select/selection.js';
+import { obtain } from '../../util/collections.js';
+import { count } from '../../util/text.js';
+import { CacheFreshness } from '../../verify/cache-freshness.js';
+import { markOf, RemovalVerifier, type RemovalVerdict } from '../../verify/removal-verifier.js';
+import { BindingApprovals } from './binding-approvals.js';
 
 type StoredBinding = Binding & Cached;
 /** How much of the selection a write holds. A fallback is what is left to write when the whole is too large. */
@@ -44,7 +50,12 @@ const HEAD_START_PER_ENTRY_MS = 0.03;
 // Keeps the mark well inside what annotations may hold; the rest leave in later rounds.
 const MAX_MARKS = 4_000;
 const EMPTY: Contents = contentsOf(undefined);
-const RULINGS: Record<Verdict, Ruling> = { no: 'go', yes: 'stay', broken: 'stay', unknown: 'undecided' };
+const REMOVAL_VERDICTS: Record<Verdict, RemovalVerdict> = {
+  no: 'go',
+  yes: 'stay',
+  broken: 'stay',
+  unknown: 'undecided',
+};
 
 /** Keeps a policy's Binding equal to its selection. */
 export class BindingWriter {
@@ -62,26 +73,26 @@ export class BindingWriter {
   private lastStored: StoredBinding | undefined;
   /** Entry fields that the server was seen to drop, for when its CRD may not be read. */
   private readonly pruned = new Set<string>();
-  private readonly trust: Trust;
+  private readonly freshness: CacheFreshness;
   private readonly approvals: BindingApprovals;
-  private readonly clearances: Clearances;
-  private readonly recheck: Recheck;
+  private readonly removals: RemovalVerifier;
+  private readonly requeue: Requeue;
 
   constructor(
     private readonly at: Workplace,
     private readonly selection: Selection,
     /** Shared with the other writes to the Binding. */
-    private readonly lane: Lane,
+    private readonly task: Task,
     private readonly limiter: RemovalLimiter,
   ) {
-    this.trust = new Trust(at.hub, at.tenure, at.io);
+    this.freshness = new CacheFreshness(at.hub, at.lease, at.io);
     this.approvals = new BindingApprovals(at, () => this.touch());
-    this.clearances = new Clearances(at);
-    this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
+    this.removals = new RemovalVerifier(at);
+    this.requeue = new Requeue(at.io, at.onNextChange, () => this.touch());
   }
 
   problems(): string[] {
-    const errors = [this.approvals.error, this.clearances.error, this.due ? this.trust.error : undefined];
+    const errors = [this.approvals.error, this.removals.error, this.due ? this.freshness.error : undefined];
     const tooLarge =
       this.tooLarge &&
       `Binding ${this.at.name} ${TOO_LARGE_TO_STORE}, so it is out of date. ` +
@@ -98,7 +109,7 @@ export class BindingWriter {
     this.touch();
   }
 
-  claimChanged(): void {
+  policyChanged(): void {
     if (this.tooLarge) this.tooLarge.retry = true;
     this.approvals.revoke();
     this.touch();
@@ -106,35 +117,35 @@ export class BindingWriter {
 
   bindingChanged(before: Metadata | undefined, after: Metadata | undefined): void {
     this.touch();
-    if (!this.trust.isForeign(before, after)) return;
-    this.trust.doubt();
+    if (!this.freshness.isForeign(before, after)) return;
+    this.freshness.invalidate();
     this.approvals.revoke();
-    this.clearances.revokeAll();
+    this.removals.revokeAll();
   }
 
-  advance(stored: StoredBinding | undefined): void {
-    if (this.due && this.lane.free && !this.selection.resetting && !this.givesHeadStart()) this.reconcile(stored);
-    this.clearances.advance();
+  reconcile(stored: StoredBinding | undefined): void {
+    if (this.due && this.task.free && !this.selection.resetting && !this.givesHeadStart()) this.update(stored);
+    this.removals.reconcile();
   }
 
   private givesHeadStart(): boolean {
     const { size } = this.selection.entries;
     if (this.headStart === 'given' || size <= COSTLY_ENTRIES || !this.at.hub.transports) return false;
     this.headStart = 'given';
-    this.lane.rest(size * HEAD_START_PER_ENTRY_MS);
+    this.task.rest(size * HEAD_START_PER_ENTRY_MS);
     return true;
   }
 
-  private reconcile(stored: StoredBinding | undefined): void {
-    const { claim, serial } = this.selection;
-    if (stored && !this.trust.mayOverwrite(stampOf(stored.metadata), claim)) return;
+  private update(stored: StoredBinding | undefined): void {
+    const { policy, serial } = this.selection;
+    if (stored && !this.freshness.mayOverwrite(stampOf(stored.metadata), policy)) return;
     this.due = false;
     this.headStart = 'owed';
-    const isOfThisPolicy = this.lastStored && owningPolicy(this.lastStored.metadata)?.uid === claim.uid;
+    const isOfThisPolicy = this.lastStored && owningPolicy(this.lastStored.metadata)?.uid === policy.uid;
     this.lastStored = stored ?? (isOfThisPolicy ? this.lastStored : undefined);
     const had = contentsOf(this.lastStored?.spec);
     const plan = this.plan(had);
-    this.approvals.ask(claim, plan.unconfirmed);
+    this.approvals.ask(policy, plan.unconfirmed);
     const mark = this.takeRemovals(plan, stored);
     if (!this.at.hub.transports && !this.holding) deferCrossings(plan, had);
     const unconfirmed = plan.unconfirmed.entries.length + plan.unconfirmed.destinations.length;
@@ -157,44 +168,44 @@ export class BindingWriter {
   }
 
   private plan(stored: Contents): Plan {
-    const { claim, entries, destinations } = this.selection;
+    const { policy, entries, destinations } = this.selection;
     const schema = this.at.hub.schemas.binding;
     const storable = new Map<Modulation, Modulation>();
     const keeps = ([field]: [string, unknown]): boolean =>
       schema?.keeps(`spec.workload.clusterScope.${field}`) ?? !this.pruned.has(field);
     // Nobody's write can be newer than the first record of a new policy, and no delivery goes by it.
-    const first = this.at.hub.transports && !this.lastStored && !this.at.hub.policies.items.get(claim.name)?.status;
+    const first = this.at.hub.transports && !this.lastStored && !this.at.hub.policies.items.get(policy.name)?.status;
     return planBinding({
       stored,
-      claim,
+      policy,
       entries,
       destinations,
       facts: this.at.hub,
       storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
       mayWriteEntry: (entry, version) =>
-        first || this.trust.covers(entry, version) || this.approvals.hasObject(entry.object),
-      mayAddDestination: (cluster, asOf) => first || this.trust.isFresh(asOf) || this.approvals.hasCluster(cluster),
+        first || this.freshness.covers(entry, version) || this.approvals.hasObject(entry.object),
+      mayAddDestination: (cluster, asOf) => first || this.freshness.isFresh(asOf) || this.approvals.hasCluster(cluster),
     });
   }
 
   /** Takes out of the plan what is cleared to go, and returns the mark for what is not yet. */
   private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
     const { guard, name } = this.at;
-    const { guards } = this.selection.claim;
+    const { guards } = this.selection.policy;
     const freed = guard.permitsSome ? plan.leaving.filter((item) => guard.permits || this.isFreed(plan, item.key)) : [];
     const leaving = freed.length > 0 && this.limiter.permits() ? freed : [];
     this.holding = plan.leaving.length > leaving.length && (guard.reason ?? this.limiter.reason) !== undefined;
     const kept = plan.undecided + plan.leaving.length - leaving.length;
-    if (kept > 0) this.recheck.arm(plan.entries.size);
-    else this.recheck.disarm();
+    if (kept > 0) this.requeue.arm(plan.entries.size);
+    else this.requeue.disarm();
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
-    const steps = this.clearances.review(
+    const steps = this.removals.review(
       name,
       leaving.map((item) => ({ ...item, marked: marks.has(markOf(item.key)) })),
       (facts, { judge }) => {
-        const claim = facts.claim(name);
-        if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards)) return 'undecided';
-        return RULINGS[judge(claim, facts)];
+        const policy = facts.policy(name);
+        if (policy === 'unknown' || !isDeepStrictEqual(policy.guards, guards)) return 'undecided';
+        return REMOVAL_VERDICTS[judge(policy, facts)];
       },
       () => this.touch(),
     );
@@ -215,7 +226,7 @@ export class BindingWriter {
     const { metadata } = stored;
     const owner = owningPolicy(metadata);
     return (
-      owner?.uid === this.selection.claim.uid &&
+      owner?.uid === this.selection.policy.uid &&
       owner.controller === true &&
       metadata.annotations?.[REMOVING] === mark &&
       (!this.at.hub.transports || (metadata.finalizers?.includes(BINDING_FINALIZER) ?? false))
@@ -233,13 +244,13 @@ export class BindingWriter {
 
   private write(stored: StoredBinding | undefined, contents: Contents, mark: string | undefined, extent: Extent): void {
     const { hub, io, name } = this.at;
-    const { claim, serial } = this.selection;
+    const { policy, serial } = this.selection;
     const base = stored?.metadata;
     const others = base?.ownerReferences?.filter((owner) => !isPolicyReference(owner) && !owner.controller) ?? [];
     const metadata = {
-      ...stampedMetadata(base, this.trust.stamp(claim, undefined), { [REMOVING]: mark }),
+      ...stampedMetadata(base, this.freshness.stamp(policy, undefined), { [REMOVING]: mark }),
       name,
-      ownerReferences: [ownerReferenceTo(claim), ...others],
+      ownerReferences: [ownerReferenceTo(policy), ...others],
       finalizers: [...new Set([...(base?.finalizers ?? []), ...(hub.transports ? [BINDING_FINALIZER] : [])])],
     };
     const body = JSON.stringify({
@@ -257,7 +268,7 @@ export class BindingWriter {
     const refusedForSize = (error: unknown): undefined => {
       if (!isTooLarge(error) || extent === 'fallback') throw error;
     };
-    this.lane.run(
+    this.task.run(
       writeThrough(hub.bindings, { name }, stored, sent).catch(refusedForSize),
       (written) => {
         this.touch();
@@ -272,14 +283,14 @@ export class BindingWriter {
           const isNews = dropped.some((field) => !this.pruned.has(field));
           for (const field of dropped) this.pruned.add(field);
           if (isNews) return;
-          this.lane.backOff(`The server changed Binding ${name} as it stored it. Look for a mutating webhook.`);
+          this.task.backOff(`The server changed Binding ${name} as it stored it. Look for a mutating webhook.`);
         } else if (size > COSTLY_ENTRIES) {
-          this.lane.rest((performance.now() - startedAt) / 2);
+          this.task.rest((performance.now() - startedAt) / 2);
         }
       },
       () => {
         this.touch();
-        this.clearances.revoke(name);
+        this.removals.revoke(name);
       },
     );
   }

@@ -1,9 +1,10 @@
-import { addDecision, type TransportNews, type TransportReport } from '../transport/messages.js';
-import type { Workplace } from '../../hub/workplace.js';
-import type { Behaviour, Post } from '../../runtime/behaviour.js';
-import { count } from '../../util/text.js';
 import { RemovalLimiter } from '../../features/guards/removal-limiter.js';
+import type { Workplace } from '../../hub/workplace.js';
 import { entryFor } from '../../model/policy/binding-spec.js';
+import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import { Selection, type Decision } from '../../stages/select/selection.js';
+import { count } from '../../util/text.js';
+import { addDecision, type TransportNews, type TransportReport } from '../transport/messages.js';
 import { BindingWriter } from './binding-writer.js';
 import {
   cacheProblems,
@@ -12,11 +13,10 @@ import {
   isLoading,
   missingObjectProblems,
   needsProblems,
-  type Standing,
+  type SyncState,
 } from './diagnosis.js';
 import type { PolicyNews } from './messages.js';
 import { Records } from './records.js';
-import { Selection, type Decision } from '../../stages/select/selection.js';
 import { StatusWriter } from './status-writer.js';
 import { suspendedDeletionMessage } from './suspension.js';
 
@@ -39,31 +39,31 @@ export class Policy implements Behaviour<PolicyNews> {
     private readonly at: Workplace,
     private readonly toTransport: Post<TransportNews>,
   ) {
-    this.selection = new Selection(at.hub.claim(at.name), at.hub);
+    this.selection = new Selection(at.hub.policy(at.name), at.hub);
     this.records = new Records(at);
     this.limiter = new RemovalLimiter(at, this.selection, this.records, () => this.writer.touch());
-    this.writer = new BindingWriter(at, this.selection, this.records.bindingLane, this.limiter);
-    this.status = new StatusWriter(at, this.records, this.selection, () => this.standing());
+    this.writer = new BindingWriter(at, this.selection, this.records.bindingTask, this.limiter);
+    this.status = new StatusWriter(at, this.records, this.selection, () => this.syncState());
     at.io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
   }
 
   receive(news: PolicyNews): void {
     const { selection, writer } = this;
-    if (news.claim) {
-      selection.reset(this.at.hub.claim(this.at.name));
-      writer.claimChanged();
+    if (news.policy) {
+      selection.reset(this.at.hub.policy(this.at.name));
+      writer.policyChanged();
       this.goal = undefined;
     }
     for (const touch of news.touches.values()) selection.touch(touch);
     for (const namespace of news.namespaces) selection.touchNamespace(namespace);
     selection.touchClusters(news.clusters);
     if (news.binding) writer.bindingChanged(news.binding.before, news.binding.after);
-    if (news.claim || news.leave || news.report || news.binding) this.limiter.touch();
+    if (news.policy || news.leave || news.report || news.binding) this.limiter.touch();
     this.report = news.report ?? this.report;
     if (news.resend && !selection.resetting) this.handOn(selection.everything());
   }
 
-  advance(): void {
+  reconcile(): void {
     const { hub, io, name } = this.at;
     const { selection, records } = this;
     const decision = selection.step(() => io.yields());
@@ -73,32 +73,32 @@ export class Policy implements Behaviour<PolicyNews> {
       this.limiter.touch();
     }
     if (decision?.whole) this.noteResolved();
-    const { claim } = selection;
-    if (this.goal === undefined && !selection.busy && !isLoading(hub, claim)) this.goal = selection.serial;
+    const { policy } = selection;
+    if (this.goal === undefined && !selection.busy && !isLoading(hub, policy)) this.goal = selection.serial;
     // The news of a newer claim is on its way.
-    if (claim.version !== hub.claim(name).version) return;
-    this.limiter.advance();
-    const { suspended } = claim.guards;
-    const gone = hub.transports ? (this.report?.empty ?? false) : claim.source === 'none' && this.limiter.permits();
-    records.advance(claim, gone && !suspended);
+    if (policy.version !== hub.policy(name).version) return;
+    this.limiter.reconcile();
+    const { suspended } = policy.guards;
+    const gone = hub.transports ? (this.report?.empty ?? false) : policy.source === 'none' && this.limiter.permits();
+    records.reconcile(policy, gone && !suspended);
     const { binding } = records;
     const early = binding === undefined && this.goal === undefined && this.waitsForLists;
-    if (claim.source === 'policy' && !early && !suspended && binding?.metadata.deletionTimestamp === undefined)
-      this.writer.advance(binding);
-    this.status.advance();
+    if (policy.source === 'policy' && !early && !suspended && binding?.metadata.deletionTimestamp === undefined)
+      this.writer.reconcile(binding);
+    this.status.reconcile();
   }
 
   inspect(): ReturnType<Behaviour<PolicyNews>['inspect']> {
-    const { claim, entries, destinations } = this.selection;
-    const { errors, settled, held } = this.standing();
-    const problems = [...errors, ...cacheProblems(this.at.hub, claim), ...(held === undefined ? [] : [held])];
+    const { policy, entries, destinations } = this.selection;
+    const { errors, settled, held } = this.syncState();
+    const problems = [...errors, ...cacheProblems(this.at.hub, policy), ...(held === undefined ? [] : [held])];
     const working = problems.length > 0 ? 'failing' : settled ? 'synced' : 'resolving';
-    const phase = claim.guards.suspended ? 'suspended' : claim.source === 'none' ? 'removing' : working;
+    const phase = policy.guards.suspended ? 'suspended' : policy.source === 'none' ? 'removing' : working;
     return {
       phase,
       state: {
-        source: claim.source,
-        generation: claim.generation,
+        source: policy.source,
+        generation: policy.generation,
         get objects() {
           return [...entries.values()].map(({ object, modulation }) => entryFor(object, modulation));
         },
@@ -113,34 +113,34 @@ export class Policy implements Behaviour<PolicyNews> {
   }
 
   private noteResolved(): void {
-    const { claim, entries, destinations } = this.selection;
+    const { policy, entries, destinations } = this.selection;
     const selected = `${count(entries.size, 'object')} for ${count(destinations.size, 'cluster')}`;
-    const wish = { policy: 'the policy', binding: 'the Binding' }[claim.source as string];
+    const wish = { policy: 'the policy', binding: 'the Binding' }[policy.source as string];
     this.at.io.note(
-      wish ? `Generation ${claim.generation} of ${wish} selects ${selected}` : 'Nothing selects for this name',
+      wish ? `Generation ${policy.generation} of ${wish} selects ${selected}` : 'Nothing selects for this name',
     );
   }
 
-  private standing(): Standing {
+  private syncState(): SyncState {
     const { hub, guard, name } = this.at;
     const { selection, writer, records, limiter, report, goal } = this;
-    const writes = selection.claim.source === 'policy';
+    const writes = selection.policy.source === 'policy';
     const errors = [
-      ...selection.claim.problems,
-      ...needsProblems(hub, selection.claim),
+      ...selection.policy.problems,
+      ...needsProblems(hub, selection.policy),
       ...missingObjectProblems(hub, selection),
       foreignWorksMessage(hub, name),
       ...(writes ? writer.problems() : []),
-      records.bindingLane.error,
+      records.bindingTask.error,
       ...(report?.problems ?? []),
     ].filter((error) => error !== undefined);
     const reached = (serial: number | undefined): boolean => goal !== undefined && (serial ?? 0) >= goal;
-    const { suspended } = selection.claim.guards;
+    const { suspended } = selection.policy.guards;
     const written =
       (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
     const settled = suspended ? goal !== undefined : written && limiter.decided;
     const holding = (writes && writer.holding) || records.holding || report?.holding;
-    const going = selection.claim.source === 'none' ? deletingMessage(report) : undefined;
+    const going = selection.policy.source === 'none' ? deletingMessage(report) : undefined;
     const deleting = suspended ? suspendedDeletionMessage(hub, name) : going;
     const undelivered = report?.undelivered ?? [];
     const waits = report?.waits ?? [];

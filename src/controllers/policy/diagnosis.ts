@@ -1,35 +1,35 @@
-import { addonWaits } from '../../features/addons/ordering.js';
-import type { Finding } from '../../api/conditions.js';
+import type { Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
 import { HUB, SUSPEND } from '../../api/marks.js';
-import { stillRemoving } from '../../model/work/terminating-works.js';
-import type { TransportReport } from '../transport/messages.js';
-import type { Wait } from '../../model/wait.js';
-import type { AnyCache, Hub } from '../../cache/caches.js';
-import { count, someOf, storable } from '../../util/text.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
+import type { AnyCache, Hub } from '../../cache/caches.js';
+import { addonWaits } from '../../features/addons/ordering.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../model/status/rollup.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
+import type { Wait } from '../../model/wait.js';
+import { stillRemoving } from '../../model/work/terminating-works.js';
 import type { Selection } from '../../stages/select/selection.js';
+import { count, someOf, storable } from '../../util/text.js';
+import type { TransportReport } from '../transport/messages.js';
 
 const FAILURES_PER_CLUSTER = 3;
 
-function cachesOf(hub: Hub, claim: Claim): (AnyCache | undefined)[] {
+function cachesOf(hub: Hub, policy: CompiledPolicy): (AnyCache | undefined)[] {
   return [
-    ...claim.types.map((type) => hub.cacheOf(type)),
-    ...(claim.source === 'policy' ? [hub.clusters] : []),
-    ...(claim.namespaceClass ? [hub.namespaces] : []),
+    ...policy.types.map((type) => hub.cacheOf(type)),
+    ...(policy.source === 'policy' ? [hub.clusters] : []),
+    ...(policy.namespaceClass ? [hub.namespaces] : []),
     ...(hub.transports ? [hub.works] : []),
   ];
 }
 
 /** Whether some list that the claim depends on has neither arrived nor failed yet. */
-export function isLoading(hub: Hub, claim: Claim): boolean {
-  return cachesOf(hub, claim).some((cache) => cache === undefined || (!cache.synced && cache.failure === undefined));
+export function isLoading(hub: Hub, policy: CompiledPolicy): boolean {
+  return cachesOf(hub, policy).some((cache) => cache === undefined || (!cache.synced && cache.failure === undefined));
 }
 
-export function cacheProblems(hub: Hub, claim: Claim): string[] {
-  return [...new Set(cachesOf(hub, claim))].flatMap((cache) => {
+export function cacheProblems(hub: Hub, policy: CompiledPolicy): string[] {
+  return [...new Set(cachesOf(hub, policy))].flatMap((cache) => {
     if (cache?.failure === undefined) return [];
     const { error, status, lastedMs } = cache.failure;
     // That the WDS is unreachable can only be written to it once that is no longer true.
@@ -56,23 +56,23 @@ export function foreignWorksMessage(hub: Hub, binding?: string): string | undefi
 }
 
 /** What a hand-written Binding lists that the hub does not have. */
-export function missingObjectProblems(hub: Hub, { claim, entries }: Selection): string[] {
-  const missing = (claim.listed?.objects ?? []).filter(
-    (ref) => !entries.has(ref.key) && claim.judgeType(ref) === 'yes' && hub.object(ref) === 'absent',
+export function missingObjectProblems(hub: Hub, { policy, entries }: Selection): string[] {
+  const missing = (policy.listed?.objects ?? []).filter(
+    (ref) => !entries.has(ref.key) && policy.matchType(ref) === 'yes' && hub.object(ref) === 'absent',
   );
   if (missing.length === 0) return [];
   return [`spec.workload lists ${someOf(missing.map(describe))}, which the hub does not have; create or remove them.`];
 }
 
-export function needsProblems({ addons }: Hub, claim: Claim): readonly string[] {
-  const needs = claim.extensions === undefined ? undefined : addons?.needsOf(claim);
+export function needsProblems({ addons }: Hub, policy: CompiledPolicy): readonly string[] {
+  const needs = policy.extensions === undefined ? undefined : addons?.needsOf(policy);
   return typeof needs === 'object' ? needs.problems : [];
 }
 
 /** With the add-ons that have failed, although nothing is held back for them. */
-export function allWaits(hub: Hub, { claim, destinations }: Selection, { waits }: Standing): Wait[] {
+export function allWaits(hub: Hub, { policy, destinations }: Selection, { waits }: SyncState): Wait[] {
   const ofAddons = [...(hub.addons ? destinations.keys() : [])].sort().flatMap((cluster) => {
-    const found = addonWaits(hub, claim, cluster);
+    const found = addonWaits(hub, policy, cluster);
     return found === 'unknown' ? [] : found.filter(({ failed }) => failed);
   });
   return [...waits, ...ofAddons];
@@ -82,7 +82,7 @@ export function describeWait({ cluster, message }: Wait): string {
   return `Cluster ${cluster}: ${message}`;
 }
 
-export interface Standing {
+export interface SyncState {
   readonly errors: readonly string[];
   /** This generation has been resolved and written at least once. */
   readonly settled: boolean;
@@ -112,7 +112,7 @@ export function deletingMessage({
   return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;
 }
 
-export function syncedFinding({ errors, settled, held, suspended, deleting }: Standing): Finding {
+export function syncedCondition({ errors, settled, held, suspended, deleting }: SyncState): Condition {
   const type = 'Synced';
   const [first] = errors;
   if (first !== undefined) {
@@ -153,31 +153,31 @@ export function memberRemark(hub: Hub, name: string): string {
 }
 
 /** How each destination stands. The works alone cannot show a change that has not reached them. */
-export function clusterStates(hub: Hub, selection: Selection, standing: Standing): Map<string, ClusterState> {
-  const { claim, entries, destinations } = selection;
+export function clusterStates(hub: Hub, selection: Selection, syncState: SyncState): Map<string, ClusterState> {
+  const { policy, entries, destinations } = selection;
   const stateOf = (cluster: string): ClusterState => {
-    const { state } = clusterState(hub, claim.name, cluster, entries.size > 0);
+    const { state } = clusterState(hub, policy.name, cluster, entries.size > 0);
     if (state === 'unreachable' || state === 'failing') return state;
-    if (standing.undelivered.includes(cluster)) return 'failing';
-    const waits = standing.waits.filter((wait) => wait.cluster === cluster);
+    if (syncState.undelivered.includes(cluster)) return 'failing';
+    const waits = syncState.waits.filter((wait) => wait.cluster === cluster);
     if (waits.some(({ failed }) => failed)) return 'failing';
-    return standing.settled && waits.length === 0 ? state : 'pending';
+    return syncState.settled && waits.length === 0 ? state : 'pending';
   };
   return new Map([...destinations.keys()].sort().map((cluster) => [cluster, stateOf(cluster)]));
 }
 
-export function readyFinding(
+export function readyCondition(
   hub: Hub,
   states: ReadonlyMap<string, ClusterState>,
-  synced: Finding,
+  synced: Condition,
   [failure]: readonly string[],
   waits: readonly Wait[],
   remark: string,
-): Finding {
+): Condition {
   const type = 'Ready';
   // KubeStellar's CRD has no place for the counts but here.
   const counts = `Clusters: ${describeRollup(rollupOf(states.values()))}.`;
-  const unready = (reason: string, why: string): Finding => {
+  const unready = (reason: string, why: string): Condition => {
     return { type, status: 'False', reason, message: hub.transports ? `${why} ${counts}` : why };
   };
   const clustersThatAre = (wanted: ClusterState): string =>

@@ -1,10 +1,10 @@
 import type { Metadata } from '../../api/object.js';
-import type { TransportReport } from '../transport/messages.js';
 import type { Touch } from '../../stages/select/selection.js';
+import type { TransportReport } from '../transport/messages.js';
 
 /** A policy actor's unread news. It is bounded by the number of objects, however many events there were. */
 export interface PolicyNews {
-  claim: boolean;
+  policy: boolean;
   touches: Map<string, Touch>;
   namespaces: Set<string>;
   clusters: Set<string>;
@@ -17,5 +17,5 @@ export interface PolicyNews {
 }
 
 export function noPolicyNews(): PolicyNews {
-  return { claim: false, touches: new Map(), namespaces: new Set(), clusters: new Set(), resend: false };
+  return { policy: false, touches: new Map(), namespaces: new Set(), clusters: new Set(), resend: false };
 }

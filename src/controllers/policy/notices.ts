@@ -1,13 +1,13 @@
-import type { Condition, Finding } from '../../api/conditions.js';
+import type { Condition, StoredCondition } from '../../api/conditions.js';
 import type { Notice } from '../../runtime/telemetry/events.js';
 
 type Told = Pick<Notice, 'type' | 'reason' | 'message'>;
 
-const warning = (reason: string, { message }: Finding): Told => ({ type: 'Warning', reason, message });
+const warning = (reason: string, { message }: Condition): Told => ({ type: 'Warning', reason, message });
 const normal = (reason: string, message: string): Told => ({ type: 'Normal', reason, message });
 
 /** The Events for a change of a policy's conditions. Going by the stored ones, a restart tells nothing twice. */
-export function noticesFor(stored: readonly Condition[], findings: readonly Finding[]): Told[] {
+export function noticesFor(stored: readonly StoredCondition[], findings: readonly Condition[]): Told[] {
   const before = new Map(stored.map((condition) => [condition.type, condition]));
   const told = findings.flatMap((finding) => {
     const old = before.get(finding.type);
@@ -18,7 +18,7 @@ export function noticesFor(stored: readonly Condition[], findings: readonly Find
   return resumed ? [...told, normal('Resumed', 'Delivery goes on.')] : told;
 }
 
-function noticeFor(finding: Finding, old: Condition | undefined): Told | undefined {
+function noticeFor(finding: Condition, old: StoredCondition | undefined): Told | undefined {
   const { type, status, reason, message } = finding;
   switch (type) {
     case 'Synced':

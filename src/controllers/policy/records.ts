@@ -2,27 +2,27 @@ import { BINDING_FINALIZER, POLICY_FINALIZER } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { Binding, BindingPolicy, ReportedStatus } from '../../api/policy.js';
 import { BINDINGS, POLICIES } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
-import { writeThrough } from '../../cache/write-through.js';
-import { Lane } from '../../runtime/task.js';
-import { confirm } from '../../verify/confirm.js';
 import type { Cache, Cached } from '../../cache/cache.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
 import { isPolicyReference, owningPolicy } from '../../model/policy/binding-spec.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
 import { isLive } from '../../model/policy/compile.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { Task } from '../../runtime/task.js';
+import { confirm } from '../../verify/confirm.js';
 
 type Stored = Cached & { metadata: Metadata };
 
 /** The writes to a policy and its Binding other than the Binding's spec: finalizers, deletion and status. */
 export class Records {
-  readonly policyLane: Lane;
-  readonly bindingLane: Lane;
+  readonly policyTask: Task;
+  readonly bindingTask: Task;
   /** The Binding is to be deleted, and removals are held. */
   holding = false;
 
   constructor(private readonly at: Workplace) {
-    this.policyLane = new Lane(at.io);
-    this.bindingLane = new Lane(at.io);
+    this.policyTask = new Task(at.io);
+    this.bindingTask = new Task(at.io);
   }
 
   get policy(): (BindingPolicy & Cached) | undefined {
@@ -34,9 +34,9 @@ export class Records {
   }
 
   /** Things go in order: the works, the Binding, the policy. `worksGone` says that the first step is done. */
-  advance(claim: Claim, worksGone: boolean): void {
-    if (this.bindingLane.free) this.tendBinding(claim, worksGone);
-    if (this.policyLane.free && this.at.hub.resolves) this.tendPolicy(claim, worksGone);
+  reconcile(policy: CompiledPolicy, worksGone: boolean): void {
+    if (this.bindingTask.free) this.tendBinding(policy, worksGone);
+    if (this.policyTask.free && this.at.hub.resolves) this.tendPolicy(policy, worksGone);
   }
 
   writeStatus(
@@ -46,49 +46,49 @@ export class Records {
     done: () => void,
   ): void {
     const { policies, bindings } = this.at.hub;
-    if (of === 'policy') this.patch(policies, this.policyLane, stored, { status }, done);
-    else this.patch(bindings, this.bindingLane, stored, { status }, done);
+    if (of === 'policy') this.patch(policies, this.policyTask, stored, { status }, done);
+    else this.patch(bindings, this.bindingTask, stored, { status }, done);
   }
 
   annotatePolicy(annotations: Record<string, string | null>): void {
     const { policy } = this;
-    if (policy) this.patch(this.at.hub.policies, this.policyLane, policy, { metadata: { annotations } });
+    if (policy) this.patch(this.at.hub.policies, this.policyTask, policy, { metadata: { annotations } });
   }
 
-  private tendBinding(claim: Claim, worksGone: boolean): void {
+  private tendBinding(policy: CompiledPolicy, worksGone: boolean): void {
     const { hub, guard } = this.at;
     const { binding } = this;
     this.holding = false;
     if (binding === undefined) return;
     if (binding.metadata.deletionTimestamp !== undefined) {
       // While its policy lives, a Binding that was deleted by hand is let go at once and written again.
-      const done = claim.source === 'none' ? worksGone : claim.source !== 'binding';
+      const done = policy.source === 'none' ? worksGone : policy.source !== 'binding';
       if (hub.transports && done) this.setFinalizer('binding', binding, false);
       else this.letGoWithCrd('binding', binding);
-    } else if (claim.source === 'binding') {
+    } else if (policy.source === 'binding') {
       if (hub.transports) this.setFinalizer('binding', binding, true);
-    } else if (claim.source === 'none' && claim.guards.orphans && !hub.transports) {
+    } else if (policy.source === 'none' && policy.guards.orphans && !hub.transports) {
       // Another controller delivers it, and takes away whatever it lets go. So it stays, as if written by hand.
       const ownerReferences = binding.metadata.ownerReferences?.filter((owner) => !isPolicyReference(owner));
-      this.patch(hub.bindings, this.bindingLane, binding, { metadata: { ownerReferences } });
-    } else if (claim.source === 'none' && hub.resolves) {
+      this.patch(hub.bindings, this.bindingTask, binding, { metadata: { ownerReferences } });
+    } else if (policy.source === 'none' && hub.resolves) {
       this.holding = guard.reason !== undefined;
-      if (guard.permits && worksGone) this.deleteBinding(binding, claim);
+      if (guard.permits && worksGone) this.deleteBinding(binding, policy);
     }
   }
 
-  private tendPolicy(claim: Claim, worksGone: boolean): void {
+  private tendPolicy(compiled: CompiledPolicy, worksGone: boolean): void {
     const { policy, binding } = this;
     if (policy === undefined) return;
     if (policy.metadata.deletionTimestamp === undefined) return this.setFinalizer('policy', policy, true);
-    const orphaned = claim.source === 'binding' && isLive(binding);
-    const cleared = claim.source === 'none' && binding === undefined && worksGone && this.bindingLane.free;
+    const orphaned = compiled.source === 'binding' && isLive(binding);
+    const cleared = compiled.source === 'none' && binding === undefined && worksGone && this.bindingTask.free;
     if (!policy.metadata.finalizers?.includes(POLICY_FINALIZER)) return;
     if (!orphaned && !cleared) return this.letGoWithCrd('policy', policy);
-    this.policyLane.run(
+    this.policyTask.run(
       this.at.hub.wdsReader.get<Binding>(BINDINGS, { name: this.at.name }, { metadataOnly: true }),
       (found) => {
-        if (found && owningPolicy(found.metadata)) this.policyLane.backOff();
+        if (found && owningPolicy(found.metadata)) this.policyTask.backOff();
         else this.setFinalizer('policy', policy, false);
       },
     );
@@ -100,26 +100,26 @@ export class Records {
    */
   private letGoWithCrd(of: 'policy' | 'binding', stored: Stored): void {
     const { ownCrds, transports } = this.at.hub;
-    const [type, lane] = of === 'policy' ? [POLICIES, this.policyLane] : [BINDINGS, this.bindingLane];
+    const [type, task] = of === 'policy' ? [POLICIES, this.policyTask] : [BINDINGS, this.bindingTask];
     const finalizer = of === 'policy' ? POLICY_FINALIZER : BINDING_FINALIZER;
     if (!transports || !ownCrds.seemsLost(type) || !stored.metadata.finalizers?.includes(finalizer)) return;
-    lane.run(ownCrds.read(type), (state) => {
+    task.run(ownCrds.read(type), (state) => {
       if (state === 'lost') this.setFinalizer(of, stored, false);
     });
   }
 
-  private deleteBinding(binding: Binding & Cached, claim: Claim): void {
+  private deleteBinding(binding: Binding & Cached, policy: CompiledPolicy): void {
     const { hub, guard, io, name } = this.at;
     const { uid, resourceVersion } = binding.metadata;
     const deleteIfOrphan = async (): Promise<string | undefined | true> => {
-      const { result, error } = await confirm(hub, (facts) => facts.claim(name));
-      if (result === 'unknown' || result.version !== claim.version || !guard.permits) return error;
+      const { result, error } = await confirm(hub, (facts) => facts.policy(name));
+      if (result === 'unknown' || result.version !== policy.version || !guard.permits) return error;
       await writeThrough(hub.bindings, { name }, binding, hub.wds.delete(BINDINGS, { name }, { uid, resourceVersion }));
       return true;
     };
-    this.bindingLane.run(deleteIfOrphan(), (outcome) => {
+    this.bindingTask.run(deleteIfOrphan(), (outcome) => {
       if (outcome === true) io.note('Deleted the Binding, as its policy is confirmed to be gone or going');
-      else this.bindingLane.backOff(outcome);
+      else this.bindingTask.backOff(outcome);
     });
   }
 
@@ -129,13 +129,13 @@ export class Records {
     if (present.includes(finalizer) === held) return;
     const finalizers = held ? [...present, finalizer] : present.filter((each) => each !== finalizer);
     const { policies, bindings } = this.at.hub;
-    if (of === 'policy') this.patch(policies, this.policyLane, stored, { metadata: { finalizers } });
-    else this.patch(bindings, this.bindingLane, stored, { metadata: { finalizers } });
+    if (of === 'policy') this.patch(policies, this.policyTask, stored, { metadata: { finalizers } });
+    else this.patch(bindings, this.bindingTask, stored, { metadata: { finalizers } });
   }
 
   private patch<T extends Stored>(
     cache: Cache<T>,
-    lane: Lane,
+    task: Task,
     stored: Stored,
     patch: { metadata?: object; status?: object },
     done?: () => void,
@@ -144,9 +144,9 @@ export class Records {
     const { name, uid, resourceVersion } = stored.metadata;
     const body = { ...patch, metadata: { ...patch.metadata, uid, resourceVersion } };
     const sent = client.mergePatch(type, { name }, body, patch.status && 'status');
-    lane.run(writeThrough(cache, { name }, stored as T, sent), (written) => {
+    task.run(writeThrough(cache, { name }, stored as T, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
-      if (written?.metadata.resourceVersion === resourceVersion && isLive(written)) lane.backOff();
+      if (written?.metadata.resourceVersion === resourceVersion && isLive(written)) task.backOff();
       else done?.();
     });
   }

@@ -1,30 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Finding } from '../../api/conditions.js';
+import { withConditions, type Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
 import type { Binding, BindingPolicy } from '../../api/policy.js';
-import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import type { Workplace } from '../../hub/workplace.js';
-import { writeThrough } from '../../cache/write-through.js';
-import { Lane } from '../../runtime/task.js';
-import { count, someOf, storable } from '../../util/text.js';
 import type { Cache, Cached } from '../../cache/cache.js';
+import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { Task } from '../../runtime/task.js';
+import { count, someOf, storable } from '../../util/text.js';
 
 /** Present only while it is false. */
 const IN_SCOPE = 'InScope';
 
 /** Says on a policy, or on a Binding that has none, what `--restrict-to-namespace` hides of it. */
 export class ScopeNotice {
-  private readonly lane: Lane;
-  private known: { claim: Claim; binding: Binding | undefined; finding: Finding | undefined } | undefined;
+  private readonly task: Task;
+  private known: { policy: CompiledPolicy; binding: Binding | undefined; finding: Condition | undefined } | undefined;
 
   constructor(private readonly at: Workplace) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
-  advance(): void {
+  reconcile(): void {
     const { hub, name } = this.at;
-    if (!this.lane.free) return;
+    if (!this.task.free) return;
     if (hub.resolves && hub.policies.items.has(name)) this.tell(hub.policies);
     else if (hub.transports) this.tell(hub.bindings);
   }
@@ -44,29 +44,29 @@ export class ScopeNotice {
     const { uid, resourceVersion } = stored.metadata;
     const patch = { metadata: { uid, resourceVersion }, status: { conditions } };
     const sent = client.mergePatch(type, { name }, patch, 'status');
-    this.lane.run(writeThrough(cache, { name }, stored, sent), (written) => {
-      if (written?.metadata.resourceVersion === resourceVersion) this.lane.backOff();
+    this.task.run(writeThrough(cache, { name }, stored, sent), (written) => {
+      if (written?.metadata.resourceVersion === resourceVersion) this.task.backOff();
     });
   }
 
-  private finding(): Finding | undefined {
+  private finding(): Condition | undefined {
     const { hub, name } = this.at;
     if (hub.settings.restrictToNamespace === undefined) return undefined;
-    const [claim, binding] = [hub.claim(name), hub.bindings.items.get(name)];
-    if (this.known?.claim !== claim || this.known.binding !== binding) {
-      this.known = { claim, binding, finding: this.judge(claim, binding) };
+    const [policy, binding] = [hub.policy(name), hub.bindings.items.get(name)];
+    if (this.known?.policy !== policy || this.known.binding !== binding) {
+      this.known = { policy, binding, finding: this.judge(policy, binding) };
     }
     return this.known.finding;
   }
 
-  private judge(claim: Claim, binding: Binding | undefined): Finding | undefined {
+  private judge(policy: CompiledPolicy, binding: Binding | undefined): Condition | undefined {
     const { hub } = this.at;
     const only = hub.settings.restrictToNamespace;
     const entries = [...contentsOf(binding?.spec).entries.values()].map(refOfEntry);
     const kept = entries.filter((ref) => !hub.sees(ref)).map(describe);
-    const named = claim.routes.flatMap(({ namespaces = [], resources = [] }) => [
+    const named = policy.routes.flatMap(({ namespaces = [], resources = [] }) => [
       ...namespaces.filter((each) => each !== '' && each !== only).map((each) => `namespace ${each}`),
-      ...claim.types.filter((type) => resources.includes(type.resource) && !hub.seesType(type)).map(typeKey),
+      ...policy.types.filter((type) => resources.includes(type.resource) && !hub.seesType(type)).map(typeKey),
     ]);
     if (kept.length + named.length === 0) return undefined;
     const effect =

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Finding } from '../../api/conditions.js';
+import { withConditions, type Condition } from '../../api/conditions.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Binding, BindingPolicy, ReportedStatus } from '../../api/policy.js';
 import { BINDINGS, POLICIES } from '../../api/well-known.js';
+import { STATUS_CONDITIONS, statusConditions } from '../../features/status/conditions.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { CrdSchema } from '../../kube/crds.js';
-import { storable } from '../../util/text.js';
-import { STATUS_CONDITIONS, statusFindings } from '../../features/status/conditions.js';
 import { rollupOf } from '../../model/status/rollup.js';
+import type { Selection } from '../../stages/select/selection.js';
+import { storable } from '../../util/text.js';
 import {
   allWaits,
   cacheProblems,
@@ -15,14 +16,13 @@ import {
   describeWait,
   memberFailures,
   memberRemark,
-  readyFinding,
+  readyCondition,
   SUSPENDED_MESSAGE,
-  syncedFinding,
-  type Standing,
+  syncedCondition,
+  type SyncState,
 } from './diagnosis.js';
 import { noticesFor } from './notices.js';
 import type { Records } from './records.js';
-import type { Selection } from '../../stages/select/selection.js';
 
 const MAX_ERRORS = 20;
 // Somebody is probably waiting on a new generation. Later changes are merged, so that status never competes with them.
@@ -43,11 +43,11 @@ export class StatusWriter {
     private readonly at: Workplace,
     private readonly records: Records,
     private readonly selection: Selection,
-    private readonly standing: () => Standing,
+    private readonly syncState: () => SyncState,
   ) {}
 
   /** Call after anything may have changed. */
-  advance(): void {
+  reconcile(): void {
     if (this.timer === 'due') {
       this.timer = undefined;
       this.write();
@@ -66,21 +66,21 @@ export class StatusWriter {
 
   private write(): void {
     const { hub } = this.at;
-    const { claim } = this.selection;
-    const standing = this.standing();
-    if (claim.version !== hub.claim(claim.name).version || !(standing.settled || this.isOutOfPatience())) return;
-    const ofCaches = cacheProblems(hub, claim);
+    const { policy } = this.selection;
+    const syncState = this.syncState();
+    if (policy.version !== hub.policy(policy.name).version || !(syncState.settled || this.isOutOfPatience())) return;
+    const ofCaches = cacheProblems(hub, policy);
     // The survey says when it has caught up.
-    const ofStatus = statusFindings(hub, claim);
+    const ofStatus = statusConditions(hub, policy);
     if (ofStatus === undefined && !this.isOutOfPatience()) return;
-    if (hub.resolves) this.writePolicy(standing, ofCaches, ofStatus ?? []);
+    if (hub.resolves) this.writePolicy(syncState, ofCaches, ofStatus ?? []);
     // A Binding's status belongs to whoever delivers it. Trouble with a cache is told once, on the policy if there is one.
-    const alone = [...ofCaches, ...standing.waits.map(describeWait), ...problemsIn(ofStatus ?? [])];
-    if (hub.transports) this.writeBinding(claim.source === 'binding' ? withErrors(standing, alone) : standing);
+    const alone = [...ofCaches, ...syncState.waits.map(describeWait), ...problemsIn(ofStatus ?? [])];
+    if (hub.transports) this.writeBinding(policy.source === 'binding' ? withErrors(syncState, alone) : syncState);
   }
 
   private isOutOfPatience(): boolean {
-    const { version } = this.selection.claim;
+    const { version } = this.selection.policy;
     if (this.patience?.version !== version) {
       const patience: StatusWriter['patience'] = { version, over: false };
       this.patience = patience;
@@ -89,40 +89,43 @@ export class StatusWriter {
     return this.patience.over;
   }
 
-  private writePolicy(own: Standing, ofCaches: readonly string[], ofStatus: readonly Finding[]): void {
+  private writePolicy(own: SyncState, ofCaches: readonly string[], ofStatus: readonly Condition[]): void {
     const { hub, guard } = this.at;
-    const { policy, binding, policyLane } = this.records;
-    if (policy === undefined || !policyLane.free) return;
+    const { policy, binding, policyTask } = this.records;
+    if (policy === undefined || !policyTask.free) return;
     const ofOtherTransport = hub.transports ? [] : (binding?.status?.errors ?? []);
-    const standing = withErrors(own, [...ofCaches, ...ofOtherTransport]);
+    const syncState = withErrors(own, [...ofCaches, ...ofOtherTransport]);
     const going = policy.metadata.deletionTimestamp !== undefined;
-    const nothingNew = going || (!standing.settled && policy.status?.observedGeneration === policy.metadata.generation);
-    const paused = standing.suspended || (standing.held ?? standing.deleting) !== undefined;
-    if (nothingNew && standing.errors.length === 0 && !paused) return;
-    const synced = syncedFinding(standing);
+    const nothingNew =
+      going || (!syncState.settled && policy.status?.observedGeneration === policy.metadata.generation);
+    const paused = syncState.suspended || (syncState.held ?? syncState.deleting) !== undefined;
+    if (nothingNew && syncState.errors.length === 0 && !paused) return;
+    const synced = syncedCondition(syncState);
     // They are errors, but not of syncing: the mailboxes hold what they should.
     const failures = memberFailures(hub, this.at.name);
-    const waits = allWaits(hub, this.selection, standing);
-    const states = clusterStates(hub, this.selection, { ...standing, waits });
+    const waits = allWaits(hub, this.selection, syncState);
+    const states = clusterStates(hub, this.selection, { ...syncState, waits });
     const findings = [
       synced,
-      readyFinding(hub, states, synced, failures, waits, memberRemark(hub, this.at.name)),
+      readyCondition(hub, states, synced, failures, waits, memberRemark(hub, this.at.name)),
       ...ofStatus,
     ];
-    const held = guard.tripped ? guard.reason : standing.held;
+    const held = guard.tripped ? guard.reason : syncState.held;
     if (held !== undefined) {
       const unlimited = hub.settings.holdRemovals ? 'Flag' : 'HoldUnreadable';
       findings.push({
         type: 'RemovalsHeld',
         status: 'True',
-        reason: guard.tripped ? 'MassRemoval' : standing.limited ? 'MaxRemovals' : unlimited,
+        reason: guard.tripped ? 'MassRemoval' : syncState.limited ? 'MaxRemovals' : unlimited,
         message: held,
       });
     } else if (guard.decided && policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
       findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
     }
-    if (standing.suspended) {
-      const [reason, message] = standing.deleting ? ['Deleting', standing.deleting] : ['Annotated', SUSPENDED_MESSAGE];
+    if (syncState.suspended) {
+      const [reason, message] = syncState.deleting
+        ? ['Deleting', syncState.deleting]
+        : ['Annotated', SUSPENDED_MESSAGE];
       findings.push({ type: SUSPENDED, status: 'True', reason, message });
     }
     const { entries, destinations } = this.selection;
@@ -134,7 +137,7 @@ export class StatusWriter {
     const patch = patchFor(
       policy.status,
       policy.metadata.generation,
-      withErrors(standing, [
+      withErrors(syncState, [
         ...failures,
         ...waits.filter(({ failed }) => failed).map(describeWait),
         ...problemsIn(ofStatus),
@@ -146,19 +149,19 @@ export class StatusWriter {
     if (patch) this.records.writeStatus('policy', policy, patch, () => this.notify(POLICIES, policy, patch));
   }
 
-  private writeBinding(standing: Standing): void {
-    const { binding, bindingLane } = this.records;
-    if (binding === undefined || !bindingLane.free) return;
+  private writeBinding(syncState: SyncState): void {
+    const { binding, bindingTask } = this.records;
+    if (binding === undefined || !bindingTask.free) return;
     // One that is being deleted says what it waits for, unless a policy does.
-    const explains = standing.deleting !== undefined && this.records.policy === undefined;
+    const explains = syncState.deleting !== undefined && this.records.policy === undefined;
     if (binding.metadata.deletionTimestamp !== undefined && !explains) return;
-    if (!standing.settled && standing.errors.length === 0) return;
+    if (!syncState.settled && syncState.errors.length === 0) return;
     const { status, metadata } = binding;
     const patch = patchFor(
       status,
       metadata.generation,
-      standing,
-      [syncedFinding(standing)],
+      syncState,
+      [syncedCondition(syncState)],
       {},
       this.at.hub.schemas.binding,
     );
@@ -173,30 +176,30 @@ export class StatusWriter {
     patch: Record<string, unknown>,
   ): void {
     const { wds, telemetry } = this.at.hub;
-    for (const told of noticesFor(status?.conditions ?? [], (patch.conditions ?? []) as Finding[])) {
+    for (const told of noticesFor(status?.conditions ?? [], (patch.conditions ?? []) as Condition[])) {
       telemetry.notify({ client: wds, of, object: metadata, ...told });
     }
   }
 }
 
-function problemsIn(findings: readonly Finding[]): string[] {
+function problemsIn(findings: readonly Condition[]): string[] {
   return findings.flatMap(({ status, message }) => (status === 'False' ? [message] : []));
 }
 
-function withErrors(standing: Standing, more: readonly string[]): Standing {
-  return { ...standing, errors: [...standing.errors, ...more] };
+function withErrors(syncState: SyncState, more: readonly string[]): SyncState {
+  return { ...syncState, errors: [...syncState.errors, ...more] };
 }
 
 /** A merge patch, or undefined if the stored status says this already. */
 function patchFor(
   stored: ReportedStatus | undefined,
   observedGeneration: number | undefined,
-  standing: Standing,
-  findings: readonly Finding[],
+  syncState: SyncState,
+  findings: readonly Condition[],
   counts: Pick<ReportedStatus, 'objects' | 'clusters' | 'rollup'>,
   schema: CrdSchema | undefined,
 ): Record<string, unknown> | undefined {
-  const all = [...new Set(standing.errors)];
+  const all = [...new Set(syncState.errors)];
   const errors = all.slice(0, MAX_ERRORS).map((error) => storable(error));
   if (all.length > MAX_ERRORS) errors.push(`… and ${all.length - MAX_ERRORS} more.`);
   const brief = findings.map((finding) => ({ ...finding, message: storable(finding.message) }));

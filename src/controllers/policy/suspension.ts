@@ -1,12 +1,12 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import { MAX_REMOVALS, ON_DELETE, SUSPEND } from '../../api/marks.js';
-import { holdsData } from '../../model/work/data.js';
 import type { Hub } from '../../cache/caches.js';
-import { count, someOf } from '../../util/text.js';
 import { deliveriesOf } from '../../features/guards/deliveries.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
-import { judgeDelivery } from '../../model/policy/compiled-policy.js';
+import { matchDelivery } from '../../model/policy/compiled-policy.js';
 import { guardsOf } from '../../model/policy/options.js';
+import { holdsData } from '../../model/work/data.js';
+import { count, someOf } from '../../util/text.js';
 
 /** For a suspended policy that is being deleted: says so, and what resuming it will do. Otherwise undefined. */
 export function suspendedDeletionMessage(hub: Hub, name: string): string | undefined {
@@ -33,12 +33,12 @@ export function suspendedDeletionMessage(hub: Hub, name: string): string | undef
 
 /** The policy keeps it as data, it has a keep mark, its work has a rule to leave it, or another policy delivers it too. */
 function staysAnyway(hub: Hub, name: string, ref: ObjectRef, cluster: string): boolean {
-  if (hub.claim(name).keepData === true && holdsData(ref)) return true;
+  if (hub.policy(name).keepData === true && holdsData(ref)) return true;
   return hub
     .carriers(ref.key, cluster)
-    .some(({ binding, slots }) =>
+    .some(({ binding, entries }) =>
       binding === name
-        ? slots.some((slot) => (slot.orphan || slot.manifest.markedToKeep) && slot.ref.key === ref.key)
-        : judgeDelivery(hub.claim(binding), ref, cluster, hub) === 'yes',
+        ? entries.some((entry) => (entry.orphan || entry.manifest.markedToKeep) && entry.ref.key === ref.key)
+        : matchDelivery(hub.policy(binding), ref, cluster, hub) === 'yes',
     );
 }

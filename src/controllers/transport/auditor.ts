@@ -1,9 +1,9 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { storedIn } from '../../model/removal-ledger.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { AuditEntry } from '../../runtime/telemetry/audit.js';
-import type { Drafter, Office } from './work-planner.js';
 import { release } from '../../stages/pack/release.js';
-import type { Slot, Work } from '../../model/work/work.js';
+import type { Office, WorkPlanner } from './work-planner.js';
 
 /** Tells what has come into one mailbox or left it, once the cache shows that: a write's reply can be lost. */
 export class Auditor {
@@ -11,24 +11,24 @@ export class Auditor {
 
   constructor(
     private readonly office: Office,
-    private readonly drafter: Drafter,
+    private readonly planner: WorkPlanner,
     private readonly cluster: string,
   ) {}
 
   /** Call as a write starts. A move between two works of one policy is neither an addition nor a removal. */
-  expect(written: readonly Slot[], removed: readonly Slot[], base: Work | undefined): void {
+  expect(written: readonly ManifestEntry[], removed: readonly ManifestEntry[], base: Work | undefined): void {
     for (const { ref } of written) {
-      if (this.drafter.holders(ref.key).length === 0) this.note(ref, { action: 'add', cause: 'Selected' });
+      if (this.planner.holders(ref.key).length === 0) this.note(ref, { action: 'add', cause: 'Selected' });
     }
-    for (const slot of removed) {
-      if (this.drafter.entry(slot.ref.key) === undefined) this.note(slot.ref, this.endOf(slot, base));
+    for (const entry of removed) {
+      if (this.planner.selected(entry.ref.key) === undefined) this.note(entry.ref, this.endOf(entry, base));
     }
   }
 
   /** `final` if no write is under way or due, so that what has not happened will not. */
-  advance(final: boolean): void {
+  reconcile(final: boolean): void {
     for (const [key, entry] of this.expected) {
-      const happened = this.drafter.holders(key).length > 0 === (entry.action === 'add');
+      const happened = this.planner.holders(key).length > 0 === (entry.action === 'add');
       if (happened) this.office.hub.telemetry.audit(entry);
       if (happened || final) this.expected.delete(key);
     }
@@ -36,7 +36,7 @@ export class Auditor {
 
   private note(ref: ObjectRef, what: Pick<AuditEntry, 'action' | 'cause' | 'approved'>): void {
     const { group, resource, namespace, name } = ref;
-    const { name: policy, generation } = this.office.wanted().claim;
+    const { name: policy, generation } = this.office.wanted().policy;
     this.expected.set(ref.key, {
       ...what,
       cluster: this.cluster,
@@ -49,10 +49,10 @@ export class Auditor {
     });
   }
 
-  private endOf(slot: Slot, work: Work | undefined): Pick<AuditEntry, 'action' | 'cause' | 'approved'> {
+  private endOf(entry: ManifestEntry, work: Work | undefined): Pick<AuditEntry, 'action' | 'cause' | 'approved'> {
     const { hub, name } = this.office;
-    const { ref, orphan } = slot;
-    const state = work && release(hub, work, slot).state;
+    const { ref, orphan } = entry;
+    const state = work && release(hub, work, entry).state;
     if (state === 'takenOver' || state === 'held') return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
     const policy = hub.policies.items.get(name)?.metadata;
     const approved = policy && storedIn(policy).approved.has({ key: ref.key, cluster: this.cluster });
@@ -61,10 +61,10 @@ export class Auditor {
 
   private causeOfEnd(ref: ObjectRef): string {
     const { hub } = this.office;
-    const { claim, destinations } = this.office.wanted();
-    if (claim.source === 'none') return 'PolicyDeleted';
+    const { policy, destinations } = this.office.wanted();
+    if (policy.source === 'none') return 'PolicyDeleted';
     if (!destinations.has(this.cluster)) {
-      return hub.cluster(this.cluster) === 'absent' && !claim.listed ? 'ClusterDeleted' : 'ClusterDeselected';
+      return hub.cluster(this.cluster) === 'absent' && !policy.listed ? 'ClusterDeleted' : 'ClusterDeselected';
     }
     const object = hub.object(ref);
     return object === 'absent' || (object !== 'unknown' && object.terminating) ? 'ObjectDeleted' : 'ObjectDeselected';

@@ -1,21 +1,21 @@
 import { typeKey } from '../../api/identity.js';
-import { sameModulation } from '../../model/policy/modulation.js';
-import type { PolicyNews } from '../policy/messages.js';
-import type { Decision, Entry } from '../../stages/select/selection.js';
-import { Customiser } from './customiser.js';
 import type { Workplace } from '../../hub/workplace.js';
-import type { Behaviour, Post } from '../../runtime/behaviour.js';
-import { compare, obtain, sum } from '../../util/collections.js';
-import { Recheck } from '../../runtime/requeue.js';
-import { Clearances } from '../../verify/removal-verifier.js';
-import { Trust } from '../../verify/cache-freshness.js';
-import type { Office } from './work-planner.js';
-import { Mailbox } from './mailbox.js';
-import { Supplier } from './manifest-loader.js';
-import { removalWaits } from '../../model/work/terminating-works.js';
-import { ALL, type TransportNews, type TransportReport } from './messages.js';
+import { sameModulation } from '../../model/policy/modulation.js';
 import type { Wait } from '../../model/wait.js';
+import { removalWaits } from '../../model/work/terminating-works.js';
 import type { Work } from '../../model/work/work.js';
+import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import { Requeue } from '../../runtime/requeue.js';
+import type { Decision, SelectedObject } from '../../stages/select/selection.js';
+import { compare, obtain, sum } from '../../util/collections.js';
+import { CacheFreshness } from '../../verify/cache-freshness.js';
+import { RemovalVerifier } from '../../verify/removal-verifier.js';
+import type { PolicyNews } from '../policy/messages.js';
+import { Customiser } from './customiser.js';
+import { Mailbox } from './mailbox.js';
+import { ManifestLoader } from './manifest-loader.js';
+import { ALL, type TransportNews, type TransportReport } from './messages.js';
+import type { Office } from './work-planner.js';
 
 const SLOTS_PER_WORK = 20;
 // A report walks every mailbox. With more than this many, one after each write would cost more than the writes.
@@ -27,7 +27,7 @@ export class Transport implements Behaviour<TransportNews> {
   private wanted: Decision | undefined;
   private readonly office: Office;
   private readonly mailboxes = new Map<string, Mailbox>();
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
   private settledSerial = 0;
   private lastReport = '';
   private reportedAt = -Infinity;
@@ -37,18 +37,18 @@ export class Transport implements Behaviour<TransportNews> {
     at: Workplace,
     private readonly toPolicy: Post<PolicyNews>,
   ) {
-    const trust = new Trust(at.hub, at.tenure, at.io);
+    const freshness = new CacheFreshness(at.hub, at.lease, at.io);
     const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
-    const customiser = new Customiser(at, trust, () => this.office.wanted().claim, touch);
+    const customiser = new Customiser(at, freshness, () => this.office.wanted().policy, touch);
     this.office = {
       ...at,
       wanted: () => this.wanted as Decision,
-      trust,
+      freshness,
       customiser,
-      supplier: new Supplier(at, trust, customiser, touch),
-      clearances: new Clearances(at),
+      loader: new ManifestLoader(at, freshness, customiser, touch),
+      removals: new RemovalVerifier(at),
     };
-    this.recheck = new Recheck(at.io, at.onNextChange, () => {
+    this.requeue = new Requeue(at.io, at.onNextChange, () => {
       for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
     });
     toPolicy((news) => (news.resend = true));
@@ -58,45 +58,45 @@ export class Transport implements Behaviour<TransportNews> {
     const { decision, works } = news;
     if (decision && (decision.whole || this.wanted)) this.decide(decision);
     this.redo(news);
-    const { hub, trust, supplier, clearances } = this.office;
+    const { hub, freshness, loader, removals } = this.office;
     let foreign = false;
     for (const { before, after } of works.values()) {
       const work = after ?? before;
       if (work === undefined) continue;
       const mailbox = this.mailbox(work.cluster);
-      mailbox.touchWork(work.name, [...(before?.slots ?? []), ...(after?.slots ?? [])]);
+      mailbox.touchWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
       const concerned = [before, after].some((version) => version && hub.works.isOurs(version));
-      const ownDeletion = mailbox.writing.get(work.name)?.slots.length === 0;
-      foreign ||= concerned && !ownDeletion && trust.isForeign(before?.metadata, after?.metadata);
+      const ownDeletion = mailbox.writing.get(work.name)?.entries.length === 0;
+      foreign ||= concerned && !ownDeletion && freshness.isForeign(before?.metadata, after?.metadata);
       // The policy's Ready condition follows what agents report.
       if (readinessOf(before) !== readinessOf(after)) this.lastReport = '';
     }
     if (!foreign) return;
-    trust.doubt();
-    supplier.revokeApprovals();
-    clearances.revokeAll();
+    freshness.invalidate();
+    loader.revokeApprovals();
+    removals.revokeAll();
   }
 
-  advance(): void {
-    const { hub, name, io, supplier, clearances } = this.office;
+  reconcile(): void {
+    const { hub, name, io, loader, removals } = this.office;
     if (this.wanted === undefined || this.loading) return;
-    if (this.wanted.claim.guards.suspended || hub.claim(name).guards.suspended) return this.report(this.wanted);
+    if (this.wanted.policy.guards.suspended || hub.policy(name).guards.suspended) return this.report(this.wanted);
     for (const mailbox of this.mailboxes.values()) {
       if (mailbox.idle) continue;
-      mailbox.advance();
+      mailbox.reconcile();
       if (!io.yields()) continue;
       // To the back, so that a busy mailbox cannot use up every turn.
       this.mailboxes.delete(mailbox.cluster);
       this.mailboxes.set(mailbox.cluster, mailbox);
       break;
     }
-    supplier.advance();
-    clearances.advance();
+    loader.reconcile();
+    removals.reconcile();
     const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
     // What a terminating work waits for also changes with its cluster, of which this actor has no news.
     const terminating = hub.works.terminatingOf(name).length;
-    if (waiting + terminating > 0) this.recheck.arm(waiting + terminating);
-    else this.recheck.disarm();
+    if (waiting + terminating > 0) this.requeue.arm(waiting + terminating);
+    else this.requeue.disarm();
     if (!this.putsOffReport()) this.report(this.wanted);
   }
 
@@ -107,7 +107,7 @@ export class Transport implements Behaviour<TransportNews> {
       works: hub.works.inMailbox(name, cluster).map((work) => work.name),
       waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
     }));
-    const working = this.wanted?.claim.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
+    const working = this.wanted?.policy.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
     const phase = this.wanted === undefined || this.loading ? 'starting' : working;
     return { phase, state: { mailboxes, problems: this.problems() } };
   }
@@ -131,8 +131,8 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private get idle(): boolean {
-    const { supplier, clearances } = this.office;
-    return supplier.idle && clearances.idle && [...this.mailboxes.values()].every((mailbox) => mailbox.idle);
+    const { loader, removals } = this.office;
+    return loader.idle && removals.idle && [...this.mailboxes.values()].every((mailbox) => mailbox.idle);
   }
 
   private mailbox(cluster: string): Mailbox {
@@ -144,7 +144,7 @@ export class Transport implements Behaviour<TransportNews> {
     if (!switched && !transformed && !properties) return;
     const { customiser } = this.office;
     if (properties?.has(ALL)) customiser.propertiesChanged();
-    const types = this.wanted?.claim.types.map(typeKey) ?? [];
+    const types = this.wanted?.policy.types.map(typeKey) ?? [];
     const everywhere = [ALL, ...types].some((type) => transformed?.has(type));
     for (const [cluster, mailbox] of this.mailboxes) {
       const expanded = customiser.hasTemplates && (properties?.has(ALL) || properties?.has(cluster));
@@ -154,21 +154,21 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private decide(decision: Decision): void {
-    const { hub, name, supplier, customiser } = this.office;
+    const { hub, name, loader, customiser } = this.office;
     const earlier = this.wanted;
     const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
     const changed = decision.whole ? [] : this.keysToDeliver(decision);
     this.wanted = { ...decision, entries };
     for (const key of decision.whole ? (earlier?.entries.keys() ?? []) : decision.entries.keys()) {
       const old = earlier?.entries.get(key);
-      if (old && old.object !== decision.entries.get(key)?.object) supplier.forget(old);
+      if (old && old.object !== decision.entries.get(key)?.object) loader.forget(old);
     }
-    for (const [key, entry] of decision.entries) {
-      if (entry) this.wanted.entries.set(key, entry);
+    for (const [key, selected] of decision.entries) {
+      if (selected) this.wanted.entries.set(key, selected);
       else entries.delete(key);
     }
     if (decision.whole) {
-      supplier.revokeApprovals();
+      loader.revokeApprovals();
       this.lastReport = '';
     }
     if (decision.whole || decision.destinations !== earlier?.destinations) {
@@ -191,14 +191,14 @@ export class Transport implements Behaviour<TransportNews> {
 
   /** With nothing under way, a change of status alone need not be weighed again for each cluster. */
   private keysToDeliver({ entries }: Decision): string[] {
-    const isStatusAlone = ([key, entry]: [string, Entry | undefined]): boolean => {
+    const isStatusAlone = ([key, selected]: [string, SelectedObject | undefined]): boolean => {
       const old = this.wanted?.entries.get(key);
       return (
         old !== undefined &&
-        old.contentVersion === entry?.contentVersion &&
+        old.contentVersion === selected?.contentVersion &&
         // One that is listed again at the same version may read differently, under a new schema.
-        old.object.resourceVersion !== entry.object.resourceVersion &&
-        sameModulation(old.modulation, entry.modulation)
+        old.object.resourceVersion !== selected.object.resourceVersion &&
+        sameModulation(old.modulation, selected.modulation)
       );
     };
     const quiet =
@@ -207,10 +207,10 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private problems(): string[] {
-    const { supplier, clearances, trust } = this.office;
+    const { loader, removals, freshness } = this.office;
     const ofMailboxes = [...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems());
-    const ofReads = [clearances.error, this.idle ? undefined : trust.error].filter((error) => error !== undefined);
-    return [...supplier.problems(), ...ofMailboxes, ...ofReads];
+    const ofReads = [removals.error, this.idle ? undefined : freshness.error].filter((error) => error !== undefined);
+    return [...loader.problems(), ...ofMailboxes, ...ofReads];
   }
 
   private report(wanted: Decision): void {

@@ -2,28 +2,28 @@ import { isDeepStrictEqual } from 'node:util';
 import { describe, typeKey } from '../../api/identity.js';
 import { EXPAND_TEMPLATES } from '../../api/marks.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import type { Manifest } from '../../model/work/manifest.js';
-import type { AnyCache } from '../../cache/caches.js';
-import type { Workplace } from '../../hub/workplace.js';
-import { quote } from '../../util/text.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
-import { confirm } from '../../verify/confirm.js';
-import type { Trust } from '../../verify/cache-freshness.js';
-import { isSecret, type ObjectInfo } from '../../model/object-info.js';
-import type { Failure } from '../../stages/render/expand.js';
-import { Gate } from './render-checks.js';
-import { Obstacles } from './obstacles.js';
+import type { AnyCache } from '../../cache/caches.js';
 import { readProperties, type Properties } from '../../cache/property-cache.js';
-import { recipeHash, removalsHashOf, type Recipe } from '../../model/work/render-hash.js';
-import { tailor, type Tailored } from '../../stages/render/render.js';
 import type { KnownRemovals } from '../../cache/transform-cache.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { isSecret, type ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import { hashOfInputs, removalsHashOf, type RenderHash } from '../../model/work/render-hash.js';
+import type { Failure } from '../../stages/render/expand.js';
+import { render, type Rendered } from '../../stages/render/render.js';
+import { quote } from '../../util/text.js';
+import type { CacheFreshness } from '../../verify/cache-freshness.js';
+import { confirm } from '../../verify/confirm.js';
+import { Obstacles } from './obstacles.js';
+import { Gate } from './render-checks.js';
 
 // Time for the other half of a `kubectl delete` that names a transform and its policy.
 const GRACE_MS = 1_000;
 
 /** One object on its way to one cluster. */
-export interface Shipment {
+export interface RenderRequest {
   readonly object: ObjectInfo;
   readonly cluster: string;
   /** What is wrong with an object that is being handed over is told by the policy that takes it. */
@@ -31,7 +31,7 @@ export interface Shipment {
 }
 
 /** What a shipment is customised with. */
-export interface Ingredients {
+export interface RenderInputs {
   readonly removals: KnownRemovals;
   /** Undefined for an object without templates. */
   readonly properties: Properties | undefined;
@@ -39,7 +39,7 @@ export interface Ingredients {
 
 export interface Product {
   readonly manifest: Manifest;
-  readonly recipe?: Recipe | undefined;
+  readonly renderHash?: RenderHash | undefined;
 }
 
 /** Customises one transport actor's objects, and decides when the result may be delivered. */
@@ -50,12 +50,12 @@ export class Customiser {
   private awaitsProperties = false;
   private readonly gate: Gate;
   /** By cluster, or under "" if all clusters get the same. */
-  private readonly made = new WeakMap<Manifest, Map<string, Tailored>>();
+  private readonly made = new WeakMap<Manifest, Map<string, Rendered>>();
 
   constructor(
     private readonly at: Workplace,
-    private readonly trust: Trust,
-    private readonly claim: () => Claim,
+    private readonly freshness: CacheFreshness,
+    private readonly policy: () => CompiledPolicy,
     onAnswer: (key: string, cluster: string) => void,
   ) {
     this.gate = new Gate(at.io, onAnswer);
@@ -82,7 +82,7 @@ export class Customiser {
   }
 
   /** Undefined if the object must stay as it was delivered. */
-  ingredientsFor(shipment: Shipment): Ingredients | undefined {
+  inputsFor(shipment: RenderRequest): RenderInputs | undefined {
     const { transforms } = this.at.hub;
     if (!transforms.synced) return undefined;
     const removals = transforms.removalsFor(shipment.object);
@@ -93,13 +93,13 @@ export class Customiser {
   }
 
   /** Undefined if the object must stay as it was delivered. */
-  make(shipment: Shipment, source: Manifest, ingredients: Ingredients): Product | undefined {
-    if (follows(undefined, ingredients)) return { manifest: source };
-    const variant = ingredients.properties ? shipment.cluster : '';
-    const variants = this.made.get(source) ?? new Map<string, Tailored>();
+  make(shipment: RenderRequest, source: Manifest, inputs: RenderInputs): Product | undefined {
+    if (follows(undefined, inputs)) return { manifest: source };
+    const variant = inputs.properties ? shipment.cluster : '';
+    const variants = this.made.get(source) ?? new Map<string, Rendered>();
     let result = variants.get(variant);
-    if (result === undefined || !follows(result.recipe, ingredients)) {
-      result = tailor(source, ingredients.removals, ingredients.properties);
+    if (result === undefined || !follows(result.renderHash, inputs)) {
+      result = render(source, inputs.removals, inputs.properties);
       this.made.set(source, variants.set(variant, result));
     }
     return 'failure' in result ? this.hold(shipment, failureMessage(shipment, result.failure)) : result;
@@ -110,16 +110,16 @@ export class Customiser {
    * come in one `kubectl apply` with them, and again after another writer, whose caches may have been ahead.
    * Removals that replace others count only if the policy has outlived that change by the grace.
    */
-  mayDeliver({ object, cluster }: Shipment, ingredients: Ingredients, delivered: Recipe | undefined): boolean {
+  mayDeliver({ object, cluster }: RenderRequest, inputs: RenderInputs, delivered: RenderHash | undefined): boolean {
     const { hub } = this.at;
-    const { removals, properties } = ingredients;
-    const claim = this.claim();
-    this.gate.enter(`${claim.version} ${this.trust.era}`);
-    const loosening = mayReveal(ingredients, delivered);
+    const { removals, properties } = inputs;
+    const policy = this.policy();
+    this.gate.enter(`${policy.version} ${this.freshness.validSince}`);
+    const loosening = mayReveal(inputs, delivered);
     const ofTransforms = {
       topic: `${typeKey(object)} ${removals.since} ${loosening}`,
       notBefore: loosening ? removals.since + GRACE_MS : 0,
-      holds: async () => (await hub.transforms.confirm(object, removals)) && (!loosening || this.stillStands(claim)),
+      holds: async () => (await hub.transforms.confirm(object, removals)) && (!loosening || this.stillStands(policy)),
     };
     if (!this.gate.admits(ofTransforms, object.key, cluster)) return false;
     const holds = async (): Promise<boolean> =>
@@ -127,18 +127,18 @@ export class Customiser {
     return properties === undefined || this.gate.admits({ topic: cluster, holds }, object.key, cluster);
   }
 
-  hold({ object, cluster, handingOver }: Shipment, message: string): undefined {
+  hold({ object, cluster, handingOver }: RenderRequest, message: string): undefined {
     if (!handingOver) this.obstacles.note(object.key, cluster, message);
     return undefined;
   }
 
-  private async stillStands(claim: Claim): Promise<boolean> {
-    const { result, error } = await confirm(this.at.hub, (facts) => facts.claim(claim.name));
+  private async stillStands(policy: CompiledPolicy): Promise<boolean> {
+    const { result, error } = await confirm(this.at.hub, (facts) => facts.policy(policy.name));
     if (error !== undefined) throw new Error(error);
-    return result !== 'unknown' && result.version === claim.version;
+    return result !== 'unknown' && result.version === policy.version;
   }
 
-  private propertiesFor(shipment: Shipment): Properties | undefined {
+  private propertiesFor(shipment: RenderRequest): Properties | undefined {
     const { hub } = this.at;
     this.hasTemplates = true;
     hub.properties.use();
@@ -169,12 +169,12 @@ export function hasTemplates(object: ObjectInfo): boolean {
 }
 
 /** Whether these ingredients would give what the recipe gave. */
-export function follows(recipe: Recipe | undefined, { removals, properties }: Ingredients): boolean {
-  return (recipe?.hash ?? '') === recipeHash(removals.hash, properties, recipe?.reads ?? []);
+export function follows(renderHash: RenderHash | undefined, { removals, properties }: RenderInputs): boolean {
+  return (renderHash?.hash ?? '') === hashOfInputs(removals.hash, properties, renderHash?.reads ?? []);
 }
 
 /** Whether a field that was being removed might now go through. */
-export function mayReveal({ removals }: Ingredients, delivered: Recipe | undefined): boolean {
+export function mayReveal({ removals }: RenderInputs, delivered: RenderHash | undefined): boolean {
   const earlier = removalsHashOf(delivered);
   return removals.replacing || (earlier !== '' && earlier !== removals.hash);
 }
@@ -184,7 +184,7 @@ export function isExpansionFailure(error: string, cluster: string): boolean {
   return error.startsWith('Cannot expand ') && error.includes(` for cluster ${cluster} at `);
 }
 
-function failureMessage({ object, cluster }: Shipment, { field, error }: Failure): string {
+function failureMessage({ object, cluster }: RenderRequest, { field, error }: Failure): string {
   const subject = error.subject === undefined || isSecret(object) ? '' : `: ${quote(error.subject)}`;
   return (
     `Cannot expand ${describe(object)} for cluster ${cluster} at ${field}: ${error.message}${subject}. ` +

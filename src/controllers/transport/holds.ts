@@ -1,15 +1,15 @@
-import { pairKey } from '../../features/addons/api.js';
-import { addonWaits, isKeptForAddon } from '../../features/addons/ordering.js';
 import { RESTORED } from '../../api/marks.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import type { Entry } from '../../stages/select/selection.js';
 import { writeThrough } from '../../cache/write-through.js';
+import { pairKey } from '../../features/addons/api.js';
+import { addonWaits, isKeptForAddon } from '../../features/addons/ordering.js';
 import { openedOn, restoreGate } from '../../features/restore/restore.js';
-import { Lane } from '../../runtime/task.js';
 import type { ObjectInfo } from '../../model/object-info.js';
-import type { Office } from './work-planner.js';
 import type { Wait } from '../../model/wait.js';
-import type { Slot } from '../../model/work/work.js';
+import type { ManifestEntry } from '../../model/work/work.js';
+import { Task } from '../../runtime/task.js';
+import type { SelectedObject } from '../../stages/select/selection.js';
+import type { Office } from './work-planner.js';
 
 // Some 50 KiB of annotation. Past it the oldest go, and what they let through has long been delivered.
 const MOST_OPENINGS = 4_000;
@@ -19,7 +19,7 @@ const MOST_SHOWN = 3;
 export class Holds {
   /** With no wait, an object is held only until something is read or stored. */
   private readonly held = new Map<string, Wait | undefined>();
-  private readonly lane: Lane;
+  private readonly task: Task;
   private ofAddons: ReturnType<typeof addonWaits> | undefined;
 
   constructor(
@@ -27,7 +27,7 @@ export class Holds {
     private readonly cluster: string,
     onStored: () => void,
   ) {
-    this.lane = new Lane(office.io, onStored);
+    this.task = new Task(office.io, onStored);
   }
 
   get keys(): Iterable<string> {
@@ -40,14 +40,14 @@ export class Holds {
 
   /** False while it holds something and cannot yet say why. */
   get explained(): boolean {
-    return this.lane.error !== undefined || ![...this.held.values()].includes(undefined);
+    return this.task.error !== undefined || ![...this.held.values()].includes(undefined);
   }
 
   /** Failures first, and in an order that a restart repeats. */
   waits(): Wait[] {
-    const { cluster, lane } = this;
+    const { cluster, task } = this;
     const waits = new Map([...this.held.values()].flatMap((wait) => (wait ? [[wait.message, wait] as const] : [])));
-    const unstored = lane.error === undefined || this.held.size === 0 ? [] : [lane.error];
+    const unstored = task.error === undefined || this.held.size === 0 ? [] : [task.error];
     return [
       ...waits.values(),
       ...unstored.map((why) => ({ cluster, message: `A restore cannot be recorded. ${why}`, failed: true })),
@@ -65,7 +65,7 @@ export class Holds {
     this.held.delete(key);
   }
 
-  admits({ object }: Entry): boolean {
+  admits({ object }: SelectedObject): boolean {
     const { hub } = this.office;
     this.held.delete(object.key);
     // It is on the member already, through another work.
@@ -78,13 +78,13 @@ export class Holds {
   }
 
   /** Whether an unwanted object must stay until an add-on has gone. */
-  keeps(slot: Slot): boolean {
-    return isKeptForAddon(this.office.hub, this.office.wanted().claim, this.cluster, slot);
+  keeps(entry: ManifestEntry): boolean {
+    return isKeptForAddon(this.office.hub, this.office.wanted().policy, this.cluster, entry);
   }
 
   private judgeAddons(object: ObjectInfo): { wait: Wait | undefined; holds: boolean } {
     const { hub, name } = this.office;
-    const waits = (this.ofAddons ??= addonWaits(hub, this.office.wanted().claim, this.cluster));
+    const waits = (this.ofAddons ??= addonWaits(hub, this.office.wanted().policy, this.cluster));
     // A workload that runs must stay whole: its edits and removals go on, and may refer to its new objects.
     const running = hub.works.hasMailbox(name, this.cluster) && hub.addons?.synced;
     const kind = hub.catalog.find(object)?.kind ?? '';
@@ -103,12 +103,12 @@ export class Holds {
     const { hub } = this.office;
     const record = hub.cluster(this.cluster);
     if (typeof record === 'string') return record === 'unknown';
-    if (!this.lane.free) return true;
+    if (!this.task.free) return true;
     const annotations = { [RESTORED]: [...openedOn(record), ...marks].slice(-MOST_OPENINGS).join(',') };
     const sent = hub.its.mergePatch(CLUSTERS, record, {
       metadata: { resourceVersion: record.resourceVersion, annotations },
     });
-    this.lane.run(writeThrough(hub.clusters, record, record, sent), () =>
+    this.task.run(writeThrough(hub.clusters, record, record, sent), () =>
       this.office.io.note(`Recorded that a restore has succeeded on ${this.cluster}`),
     );
     return true;

@@ -1,15 +1,15 @@
 import { describe } from '../../api/identity.js';
+import { numberedWorkName, singleWorkName, workKey } from '../../model/work/names.js';
+import { hasRoom } from '../../model/work/packing.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
+import { matchesDraft, sameManifestEntry, type Draft } from '../../model/work/work-text.js';
+import { LostRace, Task } from '../../runtime/task.js';
 import { obtain } from '../../util/collections.js';
-import { Lane, LostRace } from '../../runtime/task.js';
 import { count, someOf } from '../../util/text.js';
 import { Auditor } from './auditor.js';
-import { Drafter, type Office, type Review } from './work-planner.js';
 import { Holds } from './holds.js';
-import { numberedWorkName, singleWorkName, workKey } from '../../model/work/names.js';
 import { Orphaning } from './orphaning.js';
-import { hasRoom } from '../../model/work/packing.js';
-import type { Slot, Work } from '../../model/work/work.js';
-import { matchesDraft, sameSlot, type Draft } from '../../model/work/work-text.js';
+import { WorkPlanner, type Office, type Review } from './work-planner.js';
 import { isWatched, writeWork } from './work-writer.js';
 
 const WRITES_IN_FLIGHT = 4;
@@ -23,14 +23,14 @@ export class Mailbox {
   decidedAt: number | undefined;
   readonly holds: Holds;
   private readonly orphaning: Orphaning;
-  private readonly drafter: Drafter;
+  private readonly planner: WorkPlanner;
   private readonly auditor: Auditor;
   private everythingDue = true;
   private readonly dueKeys = new Set<string>();
   private readonly dueWorks = new Set<string>();
-  private readonly homeless = new Set<string>();
-  private readonly lanes = new Map<string, Lane>();
-  private readonly creating: Lane;
+  private readonly unassigned = new Set<string>();
+  private readonly tasks = new Map<string, Task>();
+  private readonly creating: Task;
   /** Names that belong to works which the cache does not show. */
   private readonly taken = new Set<string>();
 
@@ -40,13 +40,13 @@ export class Mailbox {
   ) {
     this.holds = new Holds(office, cluster, () => this.touchWaiting());
     this.orphaning = new Orphaning(office, cluster, () => this.touchWaiting());
-    this.drafter = new Drafter(office, cluster, this.holds, this.orphaning);
-    this.auditor = new Auditor(office, this.drafter, cluster);
-    this.creating = new Lane(office.io);
+    this.planner = new WorkPlanner(office, cluster, this.holds, this.orphaning);
+    this.auditor = new Auditor(office, this.planner, cluster);
+    this.creating = new Task(office.io);
   }
 
   get idle(): boolean {
-    const due = this.dueKeys.size + this.dueWorks.size + this.homeless.size + this.writing.size;
+    const due = this.dueKeys.size + this.dueWorks.size + this.unassigned.size + this.writing.size;
     return due === 0 && !this.everythingDue;
   }
 
@@ -59,12 +59,12 @@ export class Mailbox {
     if (unrecorded !== undefined)
       return [`Cannot record on ManagedCluster ${this.cluster} what it keeps: ${unrecorded}`];
     // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
-    if (this.idle && this.office.supplier.idle) {
+    if (this.idle && this.office.loader.idle) {
       this.creating.recover();
-      this.lanes.clear();
+      this.tasks.clear();
       return [];
     }
-    return [this.creating, ...this.lanes.values()].flatMap(({ error }) =>
+    return [this.creating, ...this.tasks.values()].flatMap(({ error }) =>
       error === undefined ? [] : [`Cannot deliver to cluster ${this.cluster}: ${error}`],
     );
   }
@@ -77,9 +77,9 @@ export class Mailbox {
     this.dueKeys.add(key);
   }
 
-  touchWork(name: string, slots: readonly Slot[] = []): void {
+  touchWork(name: string, entries: readonly ManifestEntry[] = []): void {
     this.dueWorks.add(name);
-    for (const { ref } of slots) this.dueKeys.add(ref.key);
+    for (const { ref } of entries) this.dueKeys.add(ref.key);
   }
 
   /** Looks again at what it keeps, and at what it holds back. */
@@ -88,7 +88,7 @@ export class Mailbox {
     for (const key of this.holds.keys) this.dueKeys.add(key);
   }
 
-  advance(): void {
+  reconcile(): void {
     if (this.idle) return;
     this.holds.refresh();
     this.locateDue();
@@ -99,8 +99,8 @@ export class Mailbox {
       if (draft?.base && this.differs(draft.base, draft)) drafts.set(name, draft);
       if (this.office.io.yields()) break;
     }
-    this.placeHomeless(drafts);
-    this.auditor.advance(drafts.size === 0 && this.idle && this.office.supplier.idle);
+    this.assignUnassigned(drafts);
+    this.auditor.reconcile(drafts.size === 0 && this.idle && this.office.loader.idle);
     for (const draft of drafts.values()) this.write(draft);
   }
 
@@ -112,15 +112,15 @@ export class Mailbox {
     if (this.everythingDue) {
       this.everythingDue = false;
       for (const { name } of this.works()) this.dueWorks.add(name);
-      for (const key of [...this.homeless, ...this.holds.keys]) this.dueKeys.add(key);
+      for (const key of [...this.unassigned, ...this.holds.keys]) this.dueKeys.add(key);
       const { entries, destinations } = this.office.wanted();
       if (destinations.has(this.cluster)) for (const key of entries.keys()) this.dueKeys.add(key);
     }
     for (const key of this.dueKeys) {
-      this.homeless.delete(key);
-      const holders = this.drafter.holders(key);
+      this.unassigned.delete(key);
+      const holders = this.planner.holders(key);
       for (const { name } of holders) this.dueWorks.add(name);
-      if (holders.length === 0 && this.drafter.entry(key)) this.homeless.add(key);
+      if (holders.length === 0 && this.planner.selected(key)) this.unassigned.add(key);
       else this.holds.forget(key);
     }
     this.dueKeys.clear();
@@ -128,59 +128,59 @@ export class Mailbox {
 
   /** Undefined if the work is gone, or cannot be written just now; it then stays due. */
   private review(name: string): Draft | undefined {
-    const { hub, trust, clearances } = this.office;
-    if (this.writing.has(name) || this.lanes.get(name)?.free === false) return undefined;
+    const { hub, freshness, removals } = this.office;
+    if (this.writing.has(name) || this.tasks.get(name)?.free === false) return undefined;
     const work = hub.works.items.get(workKey(this.cluster, name));
     if (work === undefined || !hub.works.isOurs(work) || work.binding !== this.office.name) {
-      for (const known of [this.dueWorks, this.keeping, this.lanes]) known.delete(name);
-      clearances.revoke(workKey(this.cluster, name));
+      for (const known of [this.dueWorks, this.keeping, this.tasks]) known.delete(name);
+      removals.revoke(workKey(this.cluster, name));
       return undefined;
     }
-    if (!trust.mayOverwrite(work.stamp, this.office.wanted().claim)) {
+    if (!freshness.mayOverwrite(work.stamp, this.office.wanted().policy)) {
       this.dueWorks.add(name);
       return undefined;
     }
     this.dueWorks.delete(name);
-    const { draft, outgrown, keeps } = this.drafter.review(work, () => this.dueWorks.add(name));
-    for (const key of outgrown) this.homeless.add(key);
+    const { draft, outgrown, keeps } = this.planner.review(work, () => this.dueWorks.add(name));
+    for (const key of outgrown) this.unassigned.add(key);
     if (keeps.size > 0) this.keeping.set(name, keeps);
     else this.keeping.delete(name);
-    if (!this.differs(work, draft) && this.office.supplier.idle) this.lanes.delete(name);
+    if (!this.differs(work, draft) && this.office.loader.idle) this.tasks.delete(name);
     return draft;
   }
 
   private differs(work: Work, draft: Draft): boolean {
-    if (!matchesDraft(work, draft) || draft.slots.length === 0) return true;
+    if (!matchesDraft(work, draft) || draft.entries.length === 0) return true;
     // A work that is only waiting to go is not claimed for this hub, which may turn out to be the wrong one.
     return (
       (work.edited || work.hub !== this.office.hub.identity) && this.office.wanted().destinations.has(this.cluster)
     );
   }
 
-  private placeHomeless(drafts: Map<string, Draft>): void {
-    if (this.homeless.size === 0) return;
-    const inFlight = new Set([...this.writing.values()].flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
-    for (const key of this.homeless) {
-      const entry = this.drafter.entry(key);
+  private assignUnassigned(drafts: Map<string, Draft>): void {
+    if (this.unassigned.size === 0) return;
+    const inFlight = new Set([...this.writing.values()].flatMap(({ entries }) => entries.map(({ ref }) => ref.key)));
+    for (const key of this.unassigned) {
+      const selected = this.planner.selected(key);
       // Each of these cases touches the key again when it ends.
-      const slot = entry && !inFlight.has(key) ? this.drafter.newSlot(entry) : undefined;
-      const draft = slot && this.draftWithRoom(slot, drafts);
-      if (slot && draft === undefined) return;
-      this.homeless.delete(key);
-      if (slot) {
-        draft?.slots.push(slot);
+      const entry = selected && !inFlight.has(key) ? this.planner.newEntry(selected) : undefined;
+      const draft = entry && this.draftWithRoom(entry, drafts);
+      if (entry && draft === undefined) return;
+      this.unassigned.delete(key);
+      if (entry) {
+        draft?.entries.push(entry);
         inFlight.add(key);
       }
       // The drafts are few and small, and to stop halfway through one would cost a write for the rest.
-      if (slot === undefined && this.office.io.yields()) return;
+      if (entry === undefined && this.office.io.yields()) return;
     }
   }
 
   /** Undefined if the object must wait for a write to end. */
-  private draftWithRoom(slot: Slot, drafts: Map<string, Draft>): Draft | undefined {
+  private draftWithRoom(entry: ManifestEntry, drafts: Map<string, Draft>): Draft | undefined {
     const { settings } = this.office.hub;
     const takes = (holder: Work | Draft): boolean =>
-      hasRoom(holder, slot, settings) && !holder.slots.some(({ ref }) => ref.key === slot.ref.key);
+      hasRoom(holder, entry, settings) && !holder.entries.some(({ ref }) => ref.key === entry.ref.key);
     const single = settings.maxNumWrapped === 1;
     const open = single ? undefined : [...drafts.values()].find(takes);
     if (open) return open;
@@ -193,11 +193,11 @@ export class Mailbox {
       if (takes(draft)) return draft;
     }
     const busy = !this.creating.free || [...drafts.values()].some(({ base }) => base === undefined);
-    const name = busy ? undefined : this.freeName(slot);
-    return name === undefined ? undefined : obtain(drafts, name, () => this.drafter.emptyDraft(name));
+    const name = busy ? undefined : this.freeName(entry);
+    return name === undefined ? undefined : obtain(drafts, name, () => this.planner.emptyDraft(name));
   }
 
-  private freeName(first: Slot): string | undefined {
+  private freeName(first: ManifestEntry): string | undefined {
     const { hub, name: binding } = this.office;
     const { wdsName, maxNumWrapped } = hub.settings;
     const uid = hub.bindings.items.get(binding)?.metadata.uid;
@@ -213,12 +213,12 @@ export class Mailbox {
   }
 
   private write(draft: Draft): void {
-    const { hub, io, trust, supplier, clearances, name: binding } = this.office;
-    const { name, base, slots } = draft;
-    const before = new Map(base?.slots.map((slot) => [slot.ref.key, slot]));
-    const changed = slots.filter((slot) => !sameSlot(slot, before.get(slot.ref.key)));
-    for (const { ref } of changed) supplier.spend(ref, this.cluster);
-    for (const { ref } of slots) before.delete(ref.key);
+    const { hub, io, freshness, loader, removals, name: binding } = this.office;
+    const { name, base, entries } = draft;
+    const before = new Map(base?.entries.map((entry) => [entry.ref.key, entry]));
+    const changed = entries.filter((entry) => !sameManifestEntry(entry, before.get(entry.ref.key)));
+    for (const { ref } of changed) loader.spend(ref, this.cluster);
+    for (const { ref } of entries) before.delete(ref.key);
     const removed = [...before.values()];
     const { decidedAt } = this;
     const delivers = changed.length + removed.length > 0;
@@ -229,39 +229,39 @@ export class Mailbox {
       bindingGeneration: hub.bindings.items.get(binding)?.metadata.generation ?? 0,
       wdsName: hub.settings.wdsName,
       hub: hub.identity,
-      stamp: trust.stamp(this.office.wanted().claim, base?.stamp),
+      stamp: freshness.stamp(this.office.wanted().policy, base?.stamp),
     });
-    const lane = base ? obtain(this.lanes, name, () => new Lane(io)) : this.creating;
+    const task = base ? obtain(this.tasks, name, () => new Task(io)) : this.creating;
     const ended = (): void => {
       this.writing.delete(name);
-      this.touchWork(name, [...slots, ...removed]);
+      this.touchWork(name, [...entries, ...removed]);
     };
     this.writing.set(name, draft);
-    lane.run(
+    task.run(
       written,
       (stored) => {
         ended();
         if (delivers && decidedAt !== undefined) hub.telemetry.took('wrap', decidedAt);
-        this.auditor.advance(false);
+        this.auditor.reconcile(false);
         io.note(`${workKey(this.cluster, name)}: ${summary(changed, removed, draft)}`);
         const work = hub.works.items.get(workKey(this.cluster, name));
-        const altered = slots.length > 0 && work?.resourceVersion === stored?.metadata.resourceVersion;
+        const altered = entries.length > 0 && work?.resourceVersion === stored?.metadata.resourceVersion;
         if (altered && work && !matchesDraft(work, draft)) {
-          lane.backOff(`the server changed ManifestWork ${name} as it stored it. Look for a mutating webhook.`);
+          task.backOff(`the server changed ManifestWork ${name} as it stored it. Look for a mutating webhook.`);
         }
       },
       (error) => {
         ended();
         this.decidedAt = decidedAt ?? this.decidedAt;
-        clearances.revoke(workKey(this.cluster, name));
+        removals.revoke(workKey(this.cluster, name));
         if (error instanceof LostRace && error.winner && !isWatched(hub, error.winner)) this.taken.add(name);
       },
     );
   }
 }
 
-function summary(changed: readonly Slot[], removed: readonly Slot[], { removing }: Draft): string {
-  const names = (slots: readonly Slot[]): string => someOf(slots.map(({ ref }) => describe(ref)));
+function summary(changed: readonly ManifestEntry[], removed: readonly ManifestEntry[], { removing }: Draft): string {
+  const names = (entries: readonly ManifestEntry[]): string => someOf(entries.map(({ ref }) => describe(ref)));
   const parts = [
     changed.length > 0 && `wrote ${names(changed)}, as selected`,
     removed.length > 0 && `removed ${names(removed)}, confirmed as unwanted or taken over`,

@@ -1,27 +1,27 @@
 import { apiVersionOf, describe, refTo, typeKey, type ObjectRef } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
-import { judgeDelivery } from '../../model/policy/compiled-policy.js';
-import type { Entry } from '../../stages/select/selection.js';
-import { follows, mayReveal, type Customiser, type Product, type Shipment } from './customiser.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
-import { Lane } from '../../runtime/task.js';
-import { confirm, type ConfirmedFacts } from '../../verify/confirm.js';
-import type { Trust } from '../../verify/cache-freshness.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import { isSecret, type ObjectInfo } from '../../model/object-info.js';
+import { matchDelivery } from '../../model/policy/compiled-policy.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
-import { wantedBy } from '../../stages/pack/release.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
-import type { Slot } from '../../model/work/work.js';
-import { sameSlot } from '../../model/work/work-text.js';
+import type { ManifestEntry } from '../../model/work/work.js';
+import { sameManifestEntry } from '../../model/work/work-text.js';
+import { Task } from '../../runtime/task.js';
+import { wantedBy } from '../../stages/pack/release.js';
+import type { SelectedObject } from '../../stages/select/selection.js';
+import type { CacheFreshness } from '../../verify/cache-freshness.js';
+import { confirm, type ConfirmedFacts } from '../../verify/confirm.js';
+import { follows, mayReveal, type Customiser, type Product, type RenderRequest } from './customiser.js';
 
 const BATCH = 48;
 
 /** One object, as a mailbox wants it. */
 export interface Order {
-  readonly entry: Entry;
+  readonly selected: SelectedObject;
   readonly cluster: string;
   readonly orphan: boolean;
   /** An agent applies the cluster's works, and not Bindery. */
@@ -29,7 +29,7 @@ export interface Order {
   /** Its status is to be reported. */
   readonly reported: boolean;
   /** What the mailbox holds of it now. */
-  readonly stored: Slot | undefined;
+  readonly stored: ManifestEntry | undefined;
   /** The destination was chosen from fresh caches, or already has works. */
   readonly clusterTrusted: boolean;
   /** It is kept only until another policy's work takes over, so any policy's wish will do. */
@@ -38,7 +38,7 @@ export interface Order {
 
 interface Request {
   readonly object: ObjectInfo;
-  readonly watched: Entry['watched'];
+  readonly watched: SelectedObject['watched'];
   readonly clusters: Set<string>;
   confirmed: boolean;
   handingOver: boolean;
@@ -52,14 +52,14 @@ interface Answer {
 }
 
 interface Queue {
-  readonly lane: Lane;
+  readonly task: Task;
   readonly requests: Map<string, Request>;
 }
 
 /**
  * Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed.
  */
-export class Supplier {
+export class ManifestLoader {
   /** By an entry's `watched` if it has that, and otherwise by its object. */
   private readonly bodies = new WeakMap<object, Manifest>();
   private approvals = new WeakMap<ObjectRef, Set<string>>();
@@ -68,17 +68,17 @@ export class Supplier {
   /** Requests that are under way, or that wait to be tried again. */
   private readonly open = new Map<ObjectInfo, Request>();
   private readonly parked: Request[] = [];
-  private readonly pause: Lane;
+  private readonly pause: Task;
 
   constructor(
     private readonly at: Workplace,
-    private readonly trust: Trust,
+    private readonly freshness: CacheFreshness,
     private readonly customiser: Customiser,
     private readonly onAnswer: (key: string, cluster: string) => void,
   ) {
-    const queue = (): Queue => ({ lane: new Lane(at.io), requests: new Map() });
+    const queue = (): Queue => ({ task: new Task(at.io), requests: new Map() });
     this.queues = { changes: queue(), additions: queue(), checks: queue() };
-    this.pause = new Lane(at.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
+    this.pause = new Task(at.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
   }
 
   get idle(): boolean {
@@ -95,34 +95,37 @@ export class Supplier {
   }
 
   /** The slot to write, or undefined if there is none yet. `onAnswer` then tells when to ask again. */
-  supply(order: Order): Slot | undefined {
-    const { entry, cluster, stored, handingOver } = order;
-    const { object } = entry;
+  supply(order: Order): ManifestEntry | undefined {
+    const { selected, cluster, stored, handingOver } = order;
+    const { object } = selected;
     const shipment = { object, cluster, handingOver };
-    const ingredients = this.customiser.ingredientsFor(shipment);
-    if (ingredients === undefined) return this.held(order);
+    const inputs = this.customiser.inputsFor(shipment);
+    if (inputs === undefined) return this.held(order);
     const current = isVersion(stored, object) && !this.mayReadDifferently(object) ? stored : undefined;
-    let product: Product | undefined = current && follows(current.recipe, ingredients) ? current : undefined;
+    let product: Product | undefined = current && follows(current.renderHash, inputs) ? current : undefined;
     const source =
-      entry.body ?? this.bodies.get(entry.watched ?? object) ?? (current?.recipe ? undefined : current?.manifest);
-    if (source && !product?.recipe) {
-      product = this.customiser.make(shipment, source, ingredients);
+      selected.body ??
+      this.bodies.get(selected.watched ?? object) ??
+      (current?.renderHash ? undefined : current?.manifest);
+    if (source && !product?.renderHash) {
+      product = this.customiser.make(shipment, source, inputs);
       if (product === undefined) return this.held(order);
     }
     if (product && this.isOversized(shipment, product)) return undefined;
     if (product) this.customiser.obstacles.clear(object.key, cluster);
-    const slot = product && slotOf(order, product);
-    if (slot && stored && sameSlot(slot, stored)) {
-      return compareRevisions(slot.resourceVersion, stored.resourceVersion) > 0 ? slot : stored;
+    const entry = product && entryOf(order, product);
+    if (entry && stored && sameManifestEntry(entry, stored)) {
+      return compareRevisions(entry.resourceVersion, stored.resourceVersion) > 0 ? entry : stored;
     }
-    if (slot && !this.customiser.mayDeliver(shipment, ingredients, stored?.recipe)) {
+    if (entry && !this.customiser.mayDeliver(shipment, inputs, stored?.renderHash)) {
       // Whoever wanted it before the grace may have gone with the transform.
-      if (mayReveal(ingredients, stored?.recipe)) this.spend(object, cluster);
+      if (mayReveal(inputs, stored?.renderHash)) this.spend(object, cluster);
       return undefined;
     }
     // A Secret that reaches the wrong cluster cannot be taken back, so it never goes on the caches' word.
-    const trusted = !isSecret(object) && order.clusterTrusted && this.trust.covers(entry, stored?.resourceVersion);
-    if (slot && (trusted || this.approvals.get(object)?.has(cluster))) return slot;
+    const trusted =
+      !isSecret(object) && order.clusterTrusted && this.freshness.covers(selected, stored?.resourceVersion);
+    if (entry && (trusted || this.approvals.get(object)?.has(cluster))) return entry;
     this.ask(order, !trusted);
     return undefined;
   }
@@ -132,7 +135,7 @@ export class Supplier {
     this.approvals.get(object)?.delete(cluster);
   }
 
-  forget({ object }: Entry): void {
+  forget({ object }: SelectedObject): void {
     this.bodies.delete(object);
     this.customiser.obstacles.clearObject(object.key);
   }
@@ -141,9 +144,9 @@ export class Supplier {
     this.approvals = new WeakMap();
   }
 
-  advance(): void {
-    for (const { lane, requests } of Object.values(this.queues)) {
-      if (!lane.free || requests.size === 0) continue;
+  reconcile(): void {
+    for (const { task, requests } of Object.values(this.queues)) {
+      if (!task.free || requests.size === 0) continue;
       const batch: Request[] = [];
       for (const [key, request] of requests) {
         requests.delete(key);
@@ -161,16 +164,16 @@ export class Supplier {
       const answers = this.read(batch).catch((error: unknown) =>
         batch.map((request) => ({ request, approved: [], error: messageOf(error) })),
       );
-      lane.run(answers, (all) => all.forEach((answer) => this.take(answer, approvals)));
+      task.run(answers, (all) => all.forEach((answer) => this.take(answer, approvals)));
     }
   }
 
   /** The version that was delivered stays, but how the member should treat it may still change. */
-  private held({ entry, stored, orphan, pulled, reported, clusterTrusted }: Order): Slot | undefined {
-    const createOnly = entry.modulation.createOnly ?? false;
+  private held({ selected, stored, orphan, pulled, reported, clusterTrusted }: Order): ManifestEntry | undefined {
+    const createOnly = selected.modulation.createOnly ?? false;
     if (stored === undefined) return undefined;
     // On the caches' word alone, an object can gain protection but not lose it.
-    return clusterTrusted && this.trust.isFresh(entry.asOf)
+    return clusterTrusted && this.freshness.isFresh(selected.asOf)
       ? {
           ...stored,
           createOnly,
@@ -181,15 +184,15 @@ export class Supplier {
       : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
   }
 
-  private ask({ entry, cluster, stored, handingOver }: Order, confirmed: boolean): void {
-    const { object, watched } = entry;
+  private ask({ selected, cluster, stored, handingOver }: Order, confirmed: boolean): void {
+    const { object, watched } = selected;
     const underWay = this.open.get(object);
     if (underWay) {
       underWay.clusters.add(cluster);
       return;
     }
     const { requests } =
-      this.queues[entry.body || watched || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
+      this.queues[selected.body || watched || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
     const earlier = requests.get(object.key);
     const request = { object, watched, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
     request.clusters.add(cluster);
@@ -234,18 +237,18 @@ export class Supplier {
 
   private judge(facts: ConfirmedFacts, request: Request, clusters: readonly string[]): Answer {
     const { object, handingOver } = request;
-    const [found, claim] = [facts.object(object), facts.claim(this.at.name)];
+    const [found, policy] = [facts.object(object), facts.policy(this.at.name)];
     const wanted = clusters.filter((cluster) => {
-      if (!handingOver) return claim !== 'unknown' && judgeDelivery(claim, object, cluster, facts) === 'yes';
+      if (!handingOver) return policy !== 'unknown' && matchDelivery(policy, object, cluster, facts) === 'yes';
       const names = wantedBy(facts, this.at.name, object, cluster);
       return names !== 'undecided' && names.length > 0;
     });
     const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
-    const sameClaim = claim !== 'unknown' && claim.version === this.at.hub.claim(this.at.name).version;
-    return { request, body: current ? facts.body(object) : undefined, approved: current && sameClaim ? wanted : [] };
+    const samePolicy = policy !== 'unknown' && policy.version === this.at.hub.policy(this.at.name).version;
+    return { request, body: current ? facts.body(object) : undefined, approved: current && samePolicy ? wanted : [] };
   }
 
-  private take({ request, body, approved, error }: Answer, approvals: Supplier['approvals']): void {
+  private take({ request, body, approved, error }: Answer, approvals: ManifestLoader['approvals']): void {
     const { object, clusters } = request;
     if (body) this.bodies.set(request.watched ?? object, body);
     if (approved.length > 0) approvals.set(object, new Set([...(approvals.get(object) ?? []), ...approved]));
@@ -270,7 +273,7 @@ export class Supplier {
     return !crds.synced || (crds.items.get(refTo(CRDS, '', typeKey(object)).key)?.generation ?? 1) > 1;
   }
 
-  private isOversized(shipment: Shipment, { manifest: { bytes } }: Product): boolean {
+  private isOversized(shipment: RenderRequest, { manifest: { bytes } }: Product): boolean {
     const limit = this.at.hub.settings.maxSizeWrapped;
     if (bytes <= limit) return false;
     const message =
@@ -281,20 +284,20 @@ export class Supplier {
   }
 }
 
-function isVersion(slot: Slot | undefined, object: ObjectInfo): slot is Slot {
+function isVersion(entry: ManifestEntry | undefined, object: ObjectInfo): entry is ManifestEntry {
   return (
-    slot?.uid === object.uid &&
-    slot.resourceVersion === object.resourceVersion &&
-    slot.manifest.apiVersion === apiVersionOf(object)
+    entry?.uid === object.uid &&
+    entry.resourceVersion === object.resourceVersion &&
+    entry.manifest.apiVersion === apiVersionOf(object)
   );
 }
 
-function slotOf(
-  { entry: { object, modulation }, orphan, pulled, reported }: Order,
-  { manifest, recipe }: Product,
-): Slot {
+function entryOf(
+  { selected: { object, modulation }, orphan, pulled, reported }: Order,
+  { manifest, renderHash }: Product,
+): ManifestEntry {
   const { uid, resourceVersion } = object;
   const createOnly = modulation.createOnly ?? false;
   const serverSide = pulled && needsServerSideApply(object, manifest);
-  return { ref: object, manifest, recipe, uid, resourceVersion, createOnly, serverSide, orphan, reported };
+  return { ref: object, manifest, renderHash, uid, resourceVersion, createOnly, serverSide, orphan, reported };
 }

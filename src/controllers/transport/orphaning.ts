@@ -1,29 +1,29 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { INVENTORY, KEPT_IN } from '../../api/marks.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
 import { isDirect } from '../../model/cluster-record.js';
-import { Lane } from '../../runtime/task.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { containersOf, holdsData, isContainerType, isKeptAsData } from '../../model/work/data.js';
-import { slotIn } from '../../model/work/packing.js';
+import { entryIn } from '../../model/work/packing.js';
+import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
+import { Task } from '../../runtime/task.js';
 import type { FleetFacts } from '../../stages/pack/release.js';
-import { isApplied, type Slot, type Work } from '../../model/work/work.js';
 
 // Well inside the 256 KiB that annotations may take. Past it the oldest go.
 const MOST_RECORDED = 500;
 
 /** Which objects one member must keep when the works let go of them, and when it is sure to. */
 export class Orphaning {
-  private readonly lane: Lane;
+  private readonly task: Task;
 
   constructor(
     private readonly at: Workplace,
     private readonly cluster: string,
     onStored: () => void,
   ) {
-    this.lane = new Lane(at.io, onStored);
+    this.task = new Task(at.io, onStored);
   }
 
   get direct(): boolean {
@@ -33,7 +33,7 @@ export class Orphaning {
 
   /** Why the Namespace or CRD of a kept object could not be recorded. */
   get error(): string | undefined {
-    return this.lane.error;
+    return this.task.error;
   }
 
   /**
@@ -46,12 +46,12 @@ export class Orphaning {
   }
 
   /** Whether an object that no policy wants on this member any more must be left there. */
-  mustStay(facts: FleetFacts, slot: Slot): boolean {
-    const { ref } = slot;
-    if (isKept(facts, slot)) return true;
+  mustStay(facts: FleetFacts, entry: ManifestEntry): boolean {
+    const { ref } = entry;
+    if (isKept(facts, entry)) return true;
     if (!holdsData(ref)) return false;
     // Of two policies that let go together, the one that keeps data wins, whichever is the last to.
-    if (this.at.hub.carriers(ref.key, this.cluster).some((work) => slotIn(work, ref.key)?.orphan)) return true;
+    if (this.at.hub.carriers(ref.key, this.cluster).some((work) => entryIn(work, ref.key)?.orphan)) return true;
     return isContainerType(ref) && !this.direct && this.holdsKept(facts, ref);
   }
 
@@ -67,23 +67,23 @@ export class Orphaning {
    * Once a kept object has left the works, nothing in them shows that its Namespace or CRD must stay, and an agent does
    * not look inside. So those are recorded on the ManagedCluster first. False until that is stored.
    */
-  recordContainers(slot: Slot): boolean {
+  recordContainers(manifestEntry: ManifestEntry): boolean {
     const { hub, io } = this.at;
     const record = hub.cluster(this.cluster);
     if (typeof record === 'string' || isDirect(record)) return record !== 'unknown';
     const recorded = recordedOn(record);
     const isOwned = ({ key }: ObjectRef): boolean =>
-      hub.carriers(key, this.cluster).some((work) => !slotIn(work, key)?.orphan);
-    const missing = containersOf(slot.ref)
-      .filter((container) => isMarked(hub, slot) || isOwned(container))
+      hub.carriers(key, this.cluster).some((work) => !entryIn(work, key)?.orphan);
+    const missing = containersOf(manifestEntry.ref)
+      .filter((container) => isMarked(hub, manifestEntry) || isOwned(container))
       .map(entryFor)
       .filter((entry) => !recorded.includes(entry));
-    if (missing.length === 0 || !this.lane.free) return missing.length === 0;
+    if (missing.length === 0 || !this.task.free) return missing.length === 0;
     const annotations = { [KEPT_IN]: [...recorded, ...missing].slice(-MOST_RECORDED).join(',') };
     const sent = hub.its.mergePatch(CLUSTERS, record, {
       metadata: { resourceVersion: record.resourceVersion, annotations },
     });
-    this.lane.run(writeThrough(hub.clusters, record, record, sent), () =>
+    this.task.run(writeThrough(hub.clusters, record, record, sent), () =>
       io.note(`Recorded that ${this.cluster} keeps objects in ${missing.join(' and ')}`),
     );
     return false;
@@ -93,8 +93,8 @@ export class Orphaning {
     const { works, addons } = this.at.hub;
     const record = facts.cluster(this.cluster);
     if (typeof record !== 'string' && isRecordedAsHolding(record, container)) return true;
-    return [...works.on(this.cluster), ...(addons?.worksOn(this.cluster) ?? [])].some(({ slots }) =>
-      slots.some((slot) => containersOf(slot.ref).some(({ key }) => key === container.key) && isKept(facts, slot)),
+    return [...works.on(this.cluster), ...(addons?.worksOn(this.cluster) ?? [])].some(({ entries }) =>
+      entries.some((entry) => containersOf(entry.ref).some(({ key }) => key === container.key) && isKept(facts, entry)),
     );
   }
 }
@@ -104,12 +104,12 @@ export function isRecordedAsHolding(cluster: ObjectInfo, container: ObjectRef): 
   return isContainerType(container) && recordedOn(cluster).includes(entryFor(container));
 }
 
-function isKept(facts: FleetFacts, slot: Slot): boolean {
-  return slot.orphan || isMarked(facts, slot);
+function isKept(facts: FleetFacts, entry: ManifestEntry): boolean {
+  return entry.orphan || isMarked(facts, entry);
 }
 
 /** The edit that marks an object may be the one that deselects it, so the hub's copy counts too. */
-function isMarked(facts: FleetFacts, { manifest, ref }: Slot): boolean {
+function isMarked(facts: FleetFacts, { manifest, ref }: ManifestEntry): boolean {
   if (manifest.markedToKeep) return true;
   const object = facts.object(ref);
   return typeof object !== 'string' && object.markedToKeep === true;

@@ -1,6 +1,6 @@
 import type { Io } from '../../runtime/behaviour.js';
+import { Task } from '../../runtime/task.js';
 import { obtain, SetMap } from '../../util/collections.js';
-import { Lane } from '../../runtime/task.js';
 
 /** Something that the caches say, and that consistent reads must bear out before it is acted on. */
 export interface Check {
@@ -11,7 +11,7 @@ export interface Check {
 }
 
 interface Pending {
-  readonly lane: Lane;
+  readonly task: Task;
   /** Object keys by cluster. */
   waiting: SetMap<string, string>;
 }
@@ -20,7 +20,7 @@ interface Pending {
 export class Gate {
   private passed = new Set<string>();
   private pending = new Map<string, Pending>();
-  private era = '';
+  private validSince = '';
 
   constructor(
     private readonly io: Io,
@@ -32,13 +32,13 @@ export class Gate {
   }
 
   errors(): string[] {
-    return this.busy().flatMap(({ lane }) => lane.error ?? []);
+    return this.busy().flatMap(({ task }) => task.error ?? []);
   }
 
   /** Checks count only within the era in which they began. */
-  enter(era: string): void {
-    if (era === this.era) return;
-    this.era = era;
+  enter(validSince: string): void {
+    if (validSince === this.validSince) return;
+    this.validSince = validSince;
     for (const pending of this.pending.values()) this.release(pending);
     this.passed = new Set();
     this.pending = new Map();
@@ -49,19 +49,19 @@ export class Gate {
     const { passed, pending: all } = this;
     if (passed.has(topic)) return true;
     const pending: Pending = obtain(all, topic, () => ({
-      lane: new Lane(this.io, () => this.release(pending)),
+      task: new Task(this.io, () => this.release(pending)),
       waiting: new SetMap(),
     }));
-    const { lane } = pending;
+    const { task } = pending;
     pending.waiting.add(cluster, key);
-    if (!lane.free) return false;
+    if (!task.free) return false;
     const early = notBefore - performance.now();
     if (early > 0) {
-      lane.rest(Math.ceil(early));
+      task.rest(Math.ceil(early));
       return false;
     }
-    lane.run(holds(), (held) => {
-      if (!held) return lane.backOff();
+    task.run(holds(), (held) => {
+      if (!held) return task.backOff();
       passed.add(topic);
       all.delete(topic);
     });
@@ -69,7 +69,7 @@ export class Gate {
   }
 
   private busy(): Pending[] {
-    return [...this.pending.values()].filter(({ lane }) => !lane.free);
+    return [...this.pending.values()].filter(({ task }) => !task.free);
   }
 
   private release(pending: Pending): void {

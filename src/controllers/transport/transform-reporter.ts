@@ -1,8 +1,8 @@
 import { typeKey } from '../../api/identity.js';
+import { unservedWarnings, type Transform } from '../../cache/transform-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { quote, someOf } from '../../util/text.js';
 import { SpecReporter, type Remarks } from '../spec-reporter.js';
-import { unservedWarnings, type Transform } from '../../cache/transform-cache.js';
 
 const MAX_ERRORS = 20;
 

@@ -1,34 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
 import { apiVersionOf } from '../../api/identity.js';
-import { owningPolicy } from '../../model/policy/binding-spec.js';
-import { asksForStatus } from '../../model/policy/modulation.js';
-import type { Decision, Entry } from '../../stages/select/selection.js';
-import type { Customiser } from './customiser.js';
+import { limitIn } from '../../features/guards/removal-limiter.js';
+import { isRestore } from '../../features/restore/restore.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { hasHealthCheck } from '../../model/health.js';
-import { isRestore } from '../../features/restore/restore.js';
-import { markOf, type Clearances, type Ruling } from '../../verify/removal-verifier.js';
-import { isLetGo } from '../../model/removal-ledger.js';
-import { limitIn } from '../../features/guards/removal-limiter.js';
-import type { Trust } from '../../verify/cache-freshness.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import { owningPolicy } from '../../model/policy/binding-spec.js';
+import { asksForStatus } from '../../model/policy/modulation.js';
+import { isLetGo } from '../../model/removal-ledger.js';
 import { isKeptAsData } from '../../model/work/data.js';
-import type { Holds } from './holds.js';
-import type { Orphaning } from './orphaning.js';
-import { homeOf, overflowOf, slotIn } from '../../model/work/packing.js';
-import { confirmRelease, release, type FleetFacts, type Release } from '../../stages/pack/release.js';
-import type { Supplier } from './manifest-loader.js';
-import type { Slot, Work } from '../../model/work/work.js';
+import { entryIn, homeOf, overflowOf } from '../../model/work/packing.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { Draft } from '../../model/work/work-text.js';
+import { confirmRelease, release, type FleetFacts, type Release } from '../../stages/pack/release.js';
+import type { Decision, SelectedObject } from '../../stages/select/selection.js';
+import type { CacheFreshness } from '../../verify/cache-freshness.js';
+import { markOf, type RemovalVerdict, type RemovalVerifier } from '../../verify/removal-verifier.js';
+import type { Customiser } from './customiser.js';
+import type { Holds } from './holds.js';
+import type { ManifestLoader } from './manifest-loader.js';
+import type { Orphaning } from './orphaning.js';
 
 /** What the mailboxes of one transport actor share. */
 export interface Office extends Workplace {
   /** Every decision so far, merged. */
   readonly wanted: () => Decision;
-  readonly trust: Trust;
+  readonly freshness: CacheFreshness;
   readonly customiser: Customiser;
-  readonly supplier: Supplier;
-  readonly clearances: Clearances;
+  readonly loader: ManifestLoader;
+  readonly removals: RemovalVerifier;
 }
 
 /** `orphaning`: the member is to keep the object, and the rule or the record that ensures it is not in force yet. */
@@ -45,13 +45,13 @@ export interface Review {
 /** An object that the caches would let go of. */
 interface Leaving {
   readonly key: string;
-  readonly slot: Slot;
+  readonly entry: ManifestEntry;
   readonly marked: boolean;
   readonly cached: Release;
 }
 
 /** Decides what one Binding's works in one mailbox should hold. It writes nothing. */
-export class Drafter {
+export class WorkPlanner {
   /** Keys of the objects that consistent reads have shown must stay on the member. The caches may never show it. */
   private readonly readAsKept = new Set<string>();
 
@@ -62,7 +62,7 @@ export class Drafter {
     private readonly orphaning: Orphaning,
   ) {}
 
-  entry(key: string): Entry | undefined {
+  selected(key: string): SelectedObject | undefined {
     const { entries, destinations } = this.office.wanted();
     return destinations.has(this.cluster) ? entries.get(key) : undefined;
   }
@@ -72,104 +72,105 @@ export class Drafter {
   }
 
   /** The slot for an object that needs a place, once its body is at hand. */
-  newSlot(entry: Entry): Slot | undefined {
-    if (!this.holds.admits(entry)) return undefined;
-    const { key } = entry.object;
+  newEntry(selected: SelectedObject): ManifestEntry | undefined {
+    if (!this.holds.admits(selected)) return undefined;
+    const { key } = selected.object;
     const home = homeOf(key, this.holders(key), this.office.hub.settings);
-    return this.supply(entry, home && slotIn(home, key));
+    return this.supply(selected, home && entryIn(home, key));
   }
 
-  review(work: Work, onRuling: () => void): Review {
-    const { hub, clearances } = this.office;
+  review(work: Work, onVerdict: () => void): Review {
+    const { hub, removals } = this.office;
     const review: Review = {
       draft: this.emptyDraft(work.name, work),
       outgrown: [],
       keeps: new Set(),
     };
     const overflow = overflowOf(work, hub.settings);
-    const slots = new Map<string, Slot>();
+    const entries = new Map<string, ManifestEntry>();
     const leaving: Leaving[] = [];
     let { bytes } = work;
-    for (const slot of work.slots) {
-      const { key } = slot.ref;
-      if (slots.has(key)) continue;
-      const entry = this.entry(key);
-      const atHome = entry !== undefined && homeOf(key, this.holders(key), hub.settings) === work;
-      let next = slot;
+    for (const entry of work.entries) {
+      const { key } = entry.ref;
+      if (entries.has(key)) continue;
+      const selected = this.selected(key);
+      const atHome = selected !== undefined && homeOf(key, this.holders(key), hub.settings) === work;
+      let next = entry;
       if (atHome) {
         this.readAsKept.delete(key);
-        next = this.supply(entry, slot) ?? slot;
+        next = this.supply(selected, entry) ?? entry;
       } else {
-        const verdict = release(hub, work, slot);
-        if (verdict.state === 'held' && entry === undefined) next = this.followed(slot, verdict.by) ?? slot;
-        let keep = this.reasonToKeep(hub, verdict, work, slot) ?? (this.mayRemove(key) ? undefined : 'guard');
-        if (keep === 'orphaning') next = this.withRule(slot);
-        const isLeftBehind = keep === undefined && verdict.state === 'unwanted' && slot.orphan;
-        if (isLeftBehind && !this.orphaning.recordContainers(slot)) keep = 'orphaning';
+        const verdict = release(hub, work, entry);
+        if (verdict.state === 'held' && selected === undefined) next = this.followed(entry, verdict.by) ?? entry;
+        let keep = this.reasonToKeep(hub, verdict, work, entry) ?? (this.mayRemove(key) ? undefined : 'guard');
+        if (keep === 'orphaning') next = this.withRule(entry);
+        const isLeftBehind = keep === undefined && verdict.state === 'unwanted' && entry.orphan;
+        if (isLeftBehind && !this.orphaning.recordContainers(entry)) keep = 'orphaning';
         if (keep) review.keeps.add(keep);
-        else leaving.push({ key, slot, cached: verdict, marked: work.removing.has(markOf(key)) });
+        else leaving.push({ key, entry, cached: verdict, marked: work.removing.has(markOf(key)) });
       }
-      const growth = next.manifest.bytes - slot.manifest.bytes;
+      const growth = next.manifest.bytes - entry.manifest.bytes;
       const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= hub.settings.maxSizeWrapped);
       if (fits) bytes += growth;
       else if (atHome) review.outgrown.push(key);
       // An object that is on its way out may need a rule, however large it is.
-      slots.set(key, fits || (!atHome && next.manifest === slot.manifest) ? next : slot);
+      entries.set(key, fits || (!atHome && next.manifest === entry.manifest) ? next : entry);
     }
-    const { guards, keepData } = this.office.wanted().claim;
-    const question = (facts: FleetFacts, { slot, cached }: Leaving): Ruling => {
-      const verdict = confirmRelease(facts, work, slot, cached);
-      const keep = this.reasonToKeep(facts, verdict, work, slot);
-      const claim = facts.claim(work.binding);
+    const { guards, keepData } = this.office.wanted().policy;
+    const question = (facts: FleetFacts, { entry, cached }: Leaving): RemovalVerdict => {
+      const verdict = confirmRelease(facts, work, entry, cached);
+      const keep = this.reasonToKeep(facts, verdict, work, entry);
+      const policy = facts.policy(work.binding);
       // A guard may have been set a moment ago, or the moment before the policy was deleted.
-      if (claim === 'unknown' || !isDeepStrictEqual(claim.guards, guards) || keep === 'undecided') return 'undecided';
-      if (claim.keepData !== keepData) return 'undecided';
+      if (policy === 'unknown' || !isDeepStrictEqual(policy.guards, guards) || keep === 'undecided') return 'undecided';
+      if (policy.keepData !== keepData) return 'undecided';
       // While removals are held, `reasonToKeep` does not look for keep marks, so its answer must not outlast the hold.
-      if (!this.mayRemove(slot.ref.key)) return 'undecided';
-      if (keep === 'orphaning' && verdict.state === 'unwanted') this.readAsKept.add(slot.ref.key);
+      if (!this.mayRemove(entry.ref.key)) return 'undecided';
+      if (keep === 'orphaning' && verdict.state === 'unwanted') this.readAsKept.add(entry.ref.key);
       return keep ? 'stay' : 'go';
     };
-    for (const [key, step] of clearances.review(work.key, leaving, question, onRuling)) {
-      if (step === 'remove') for (const known of [slots, this.readAsKept]) known.delete(key);
+    for (const [key, step] of removals.review(work.key, leaving, question, onVerdict)) {
+      if (step === 'remove') for (const known of [entries, this.readAsKept]) known.delete(key);
       if (step === 'mark') review.draft.removing.push(markOf(key));
     }
-    review.draft.slots.push(...slots.values());
+    review.draft.entries.push(...entries.values());
     return review;
   }
 
   /** A draft with the policy's settings, and no objects yet. */
   emptyDraft(name: string, base?: Work): Draft {
-    const applyOptions = this.office.wanted().claim.applyOptions ?? base?.applyOptions ?? {};
-    return { name, base, slots: [], removing: [], orphans: this.orphansOnDelete(base), applyOptions };
+    const applyOptions = this.office.wanted().policy.applyOptions ?? base?.applyOptions ?? {};
+    return { name, base, entries: [], removing: [], orphans: this.orphansOnDelete(base), applyOptions };
   }
 
   /** The works carry the wish too, for when the policy goes while Bindery is down and its finalizer is forced off. */
   private orphansOnDelete(work?: Work): boolean {
-    const { claim } = this.office.wanted();
-    return claim.uid === '' || claim.outlivesPolicy ? (work?.orphans ?? false) : claim.guards.orphans;
+    const { policy } = this.office.wanted();
+    return policy.uid === '' || policy.outlivesPolicy ? (work?.orphans ?? false) : policy.guards.orphans;
   }
 
-  private reasonToKeep(facts: FleetFacts, verdict: Release, work: Work, slot: Slot): Keep | undefined {
+  private reasonToKeep(facts: FleetFacts, verdict: Release, work: Work, entry: ManifestEntry): Keep | undefined {
     const { orphaning } = this;
     const { state } = verdict;
     if (state === 'takenOver') {
       // An agent deletes an object when the last work that owns it lets go, and a work with a rule does not own it.
-      const unowned = !orphaning.direct && slotIn(verdict.by, slot.ref.key)?.orphan;
-      return unowned && !this.isRuleInForce(work, slot) ? 'orphaning' : undefined;
+      const unowned = !orphaning.direct && entryIn(verdict.by, entry.ref.key)?.orphan;
+      return unowned && !this.isRuleInForce(work, entry) ? 'orphaning' : undefined;
     }
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
     const { hub, name } = this.office;
-    const { claim } = this.office.wanted();
-    const { key } = slot.ref;
-    if (claim.source === 'none' && this.orphansOnDelete(work)) {
+    const { policy: compiled } = this.office.wanted();
+    const { key } = entry.ref;
+    if (compiled.source === 'none' && this.orphansOnDelete(work)) {
       // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
       const last = hub.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
-      return slot.orphan && orphaning.isHeeded(work, key) && last ? undefined : 'orphaning';
+      return entry.orphan && orphaning.isHeeded(work, key) && last ? undefined : 'orphaning';
     }
     const policy = hub.policies.items.get(name)?.metadata;
-    if (limitIn(hub, claim) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
-    if (this.mayRemove(key) && this.mustStay(facts, work, slot) && !this.isRuleInForce(work, slot)) return 'orphaning';
-    return this.holds.keeps(slot) ? 'addon' : undefined;
+    if (limitIn(hub, compiled) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
+    if (this.mayRemove(key) && this.mustStay(facts, work, entry) && !this.isRuleInForce(work, entry))
+      return 'orphaning';
+    return this.holds.keeps(entry) ? 'addon' : undefined;
   }
 
   private mayRemove(key: string): boolean {
@@ -177,60 +178,66 @@ export class Drafter {
   }
 
   /** Whether the member is to keep an object that nothing wants, whatever rule its work has for it so far. */
-  private mustStay(facts: FleetFacts, work: Work, slot: Slot): boolean {
-    const { claim } = this.office.wanted();
+  private mustStay(facts: FleetFacts, work: Work, entry: ManifestEntry): boolean {
+    const { policy } = this.office.wanted();
     const binding = this.office.hub.bindings.items.get(work.binding)?.metadata;
     const isHandWritten = binding !== undefined && owningPolicy(binding) === undefined;
     // Once a policy is gone, a missing rule is the only record of its `keep-data: "false"`. KubeStellar writes no rules
     // at all, so a missing one says nothing of an object that only it has wrapped.
-    const isKnown = claim.uid !== '' || isHandWritten || claim.keepData !== undefined || slot.uid === '';
-    const asData = isKnown && work.pulled && isKeptAsData(slot.ref, claim.keepData, this.orphaning.direct);
-    return asData || this.readAsKept.has(slot.ref.key) || this.orphaning.mustStay(facts, slot);
+    const isKnown = policy.uid !== '' || isHandWritten || policy.keepData !== undefined || entry.uid === '';
+    const asData = isKnown && work.pulled && isKeptAsData(entry.ref, policy.keepData, this.orphaning.direct);
+    return asData || this.readAsKept.has(entry.ref.key) || this.orphaning.mustStay(facts, entry);
   }
 
   /** A rule that came with the object needs no wait, even if the member refuses the object. */
-  private isRuleInForce(work: Work, { orphan, ref: { key } }: Slot): boolean {
+  private isRuleInForce(work: Work, { orphan, ref: { key } }: ManifestEntry): boolean {
     return orphan && (!work.newRules.has(markOf(key)) || this.orphaning.isHeeded(work, key));
   }
 
   /** Under `CreateOnly` an agent lets go of the object even if an update of it would be refused. */
-  private withRule(slot: Slot): Slot {
-    return { ...slot, orphan: true, createOnly: slot.createOnly || (!slot.orphan && !this.orphaning.direct) };
+  private withRule(entry: ManifestEntry): ManifestEntry {
+    return { ...entry, orphan: true, createOnly: entry.createOnly || (!entry.orphan && !this.orphaning.direct) };
   }
 
-  private supply(entry: Entry, stored: Slot | undefined): Slot | undefined {
-    const { hub, name, trust, supplier } = this.office;
-    const { destinations, claim } = this.office.wanted();
+  private supply(selected: SelectedObject, stored: ManifestEntry | undefined): ManifestEntry | undefined {
+    const { hub, name, freshness, loader } = this.office;
+    const { destinations, policy } = this.office.wanted();
     const { cluster } = this;
     // The rule may stem from the `keep-data` of a policy that has gone ahead of its Binding.
-    const keepsRule = claim.outlivesPolicy === true && stored?.orphan === true;
-    return supplier.supply({
-      entry,
+    const keepsRule = policy.outlivesPolicy === true && stored?.orphan === true;
+    return loader.supply({
+      selected,
       cluster,
       stored,
-      orphan: keepsRule || this.orphaning.needsRule(entry.object, claim.keepData, entry.modulation.createOnly ?? false),
+      orphan:
+        keepsRule ||
+        this.orphaning.needsRule(selected.object, policy.keepData, selected.modulation.createOnly ?? false),
       pulled: !this.orphaning.direct,
-      reported: asksForStatus(entry.modulation) || isRestore(entry.object) || this.isHealthAwaited(entry.object),
-      clusterTrusted: hub.works.hasMailbox(name, cluster) || trust.isFresh(destinations.get(cluster) ?? -Infinity),
+      reported:
+        asksForStatus(selected.modulation) || isRestore(selected.object) || this.isHealthAwaited(selected.object),
+      clusterTrusted: hub.works.hasMailbox(name, cluster) || freshness.isFresh(destinations.get(cluster) ?? -Infinity),
       handingOver: false,
     });
   }
 
   /** An object that waits for another policy's work is kept up to date, or the two works would disagree on it. */
-  private followed(stored: Slot, heirs: readonly string[]): Slot | undefined {
-    const { hub, name, supplier } = this.office;
+  private followed(stored: ManifestEntry, newOwners: readonly string[]): ManifestEntry | undefined {
+    const { hub, name, loader } = this.office;
     const object = hub.object(stored.ref);
-    if (typeof object === 'string' || heirs.includes(name)) return undefined;
+    if (typeof object === 'string' || newOwners.includes(name)) return undefined;
     const modulation = { createOnly: stored.createOnly };
-    const entry = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
+    const selected = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
     const { cluster } = this;
-    const { claim } = this.office.wanted();
+    const { policy } = this.office.wanted();
     // The rule of a policy that takes over would be needed here at the end, so it is written at once.
-    const keepers = [...(claim.source === 'none' ? [] : [claim]), ...heirs.map((heir) => hub.claim(heir))];
+    const keepers = [
+      ...(policy.source === 'none' ? [] : [policy]),
+      ...newOwners.map((newOwner) => hub.policy(newOwner)),
+    ];
     const orphan =
       stored.orphan || keepers.some(({ keepData }) => this.orphaning.needsRule(object, keepData, stored.createOnly));
-    return supplier.supply({
-      entry,
+    return loader.supply({
+      selected,
       cluster,
       stored,
       orphan,

@@ -10,11 +10,11 @@ import { workText, type Draft, type Sender } from '../../model/work/work-text.js
 export function writeWork(hub: Hub, cluster: string, draft: Draft, sender: Sender): Promise<KubeObject | undefined> {
   const { base, name } = draft;
   const at = { namespace: cluster, name };
-  const text = (): string => workText(cluster, draft, sender, supersededText(hub, cluster, draft.slots));
+  const text = (): string => workText(cluster, draft, sender, supersededText(hub, cluster, draft.entries));
   let write: Promise<KubeObject | undefined>;
   if (base === undefined) {
     write = createWithNamespace(hub.its, WORKS, cluster, text());
-  } else if (draft.slots.length === 0) {
+  } else if (draft.entries.length === 0) {
     write = hub.its.delete(WORKS, at, { uid: base.metadata.uid, resourceVersion: base.resourceVersion });
   } else {
     write = hub.its.replace(WORKS, at, text());

@@ -2,20 +2,20 @@ import { apiVersionOf, groupOf, refTo } from '../../api/identity.js';
 import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
 import { WORKS } from '../../api/well-known.js';
+import type { Hub } from '../../cache/caches.js';
+import type { Catalog } from '../../model/catalog.js';
+import { hasHealthCheck } from '../../model/health.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';
 import { isKeptAsData } from '../../model/work/data.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { shortName } from '../../model/work/names.js';
 import { bytesOf } from '../../model/work/packing.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
-import { parseWork, type Slot, type Work } from '../../model/work/work.js';
+import { parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
 import { recordsText, reportedText } from '../../model/work/work-records.js';
 import { withSpec } from '../../model/work/work-text.js';
-import type { Hub } from '../../cache/caches.js';
 import { isRecord, parseJson } from '../../util/json.js';
-import { hasHealthCheck } from '../../model/health.js';
 import { digest } from '../../util/text.js';
-import type { Catalog } from '../../model/catalog.js';
 
 // A write costs by size, and a chart is written once.
 const FILL_BYTES = 200 * 1024;
@@ -46,7 +46,7 @@ export interface Rendering {
   readonly id: string;
   readonly inputs: string;
   readonly crdParts: number;
-  readonly parts: readonly (readonly Slot[])[];
+  readonly parts: readonly (readonly ManifestEntry[])[];
 }
 
 /** Of a CRD's spec. */
@@ -76,7 +76,7 @@ export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork 
 /** Splits a chart's manifests, which come with the CRDs first, into works. */
 export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manifest[], pulled: boolean): Rendering {
   const { maxSizeWrapped, maxNumWrapped } = hub.settings;
-  const parts: Slot[][] = [];
+  const parts: ManifestEntry[][] = [];
   let crdParts = 0;
   // A member takes the higher version while the works of two renderings overlap.
   const resourceVersion = String(Date.now());
@@ -117,7 +117,7 @@ export function addonWorkText(
   hub: Hub,
   cluster: string,
   part: Part,
-  slots: readonly Slot[],
+  entries: readonly ManifestEntry[],
   suffix = '',
 ): { name: string; text: string } {
   const { wdsName } = hub.settings;
@@ -129,11 +129,11 @@ export function addonWorkText(
     annotations: {
       [ADDON]: JSON.stringify(part),
       [HUB]: hub.identity,
-      [OBJECTS]: recordsText(slots),
-      [REPORT]: reportedText(slots),
+      [OBJECTS]: recordsText(entries),
+      [REPORT]: reportedText(entries),
     },
   };
-  return { name, text: withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, slots) };
+  return { name, text: withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, entries) };
 }
 
 function parsePart(text: string | undefined): Part | undefined {

@@ -1,12 +1,12 @@
 import { typeKey } from '../../api/identity.js';
 import { ADDON, WDS_LABEL } from '../../api/marks.js';
 import { SECRETS, WORKS } from '../../api/well-known.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import { admits } from '../../model/policy/type-test.js';
-import type { Hub } from '../../cache/caches.js';
-import { sum } from '../../util/collections.js';
 import { byName, Cache, IndexedCache, type Cached } from '../../cache/cache.js';
+import type { Hub } from '../../cache/caches.js';
 import type { ObjectCache } from '../../cache/object-cache.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { admits } from '../../model/policy/type-test.js';
+import { sum } from '../../util/collections.js';
 import { parseAddonWork, type AddonWork } from './addon-work.js';
 import {
   DEPLOYMENTS,
@@ -43,7 +43,7 @@ export class Addons {
   readonly works: IndexedCache<AddonWork>;
   readonly secrets: Cache<RegistrySecret>;
   private parsed: { byName: Map<string, Registration>; kinds: Set<string>; afterWorker: boolean } | undefined;
-  private readonly needs = new WeakMap<Claim, { basis: object; version: number; needs: Needs }>();
+  private readonly needs = new WeakMap<CompiledPolicy, { basis: object; version: number; needs: Needs }>();
 
   constructor(private readonly hub: Hub) {
     const { wds, its, settings } = hub;
@@ -123,36 +123,37 @@ export class Addons {
   }
 
   /** Judged again only when an object of a registered kind, or its labels, may have changed. */
-  needsOf(claim: Claim): Needs | 'unknown' {
+  needsOf(policy: CompiledPolicy): Needs | 'unknown' {
     const { hub } = this;
-    if (!this.stored.synced || claim.source === 'frozen') return 'unknown';
+    if (!this.stored.synced || policy.source === 'frozen') return 'unknown';
     const basis = this.parse();
-    const caches = claim.types.filter(({ kind }) => basis.kinds.has(kind)).map((type) => hub.cacheOf(type));
-    if (caches.length > 0 && claim.namespaceClass) caches.push(hub.namespaces);
+    const caches = policy.types.filter(({ kind }) => basis.kinds.has(kind)).map((type) => hub.cacheOf(type));
+    if (caches.length > 0 && policy.namespaceClass) caches.push(hub.namespaces);
     if (!caches.every((cache): cache is ObjectCache => cache?.synced ?? false)) return 'unknown';
     const version = sum(caches, (cache) => cache.selectionVersion);
-    const known = this.needs.get(claim);
+    const known = this.needs.get(policy);
     if (known?.basis === basis && known.version === version) return known.needs;
     const registrations = [...basis.byName.values()];
-    const needs = needsOf(this.pairsHeld(claim), parseExtensions(claim.extensions), registrations);
-    this.needs.set(claim, { basis, version, needs });
+    const needs = needsOf(this.pairsHeld(policy), parseExtensions(policy.extensions), registrations);
+    this.needs.set(policy, { basis, version, needs });
     return needs;
   }
 
-  private pairsHeld(claim: Claim): Iterable<Pair> {
+  private pairsHeld(policy: CompiledPolicy): Iterable<Pair> {
     const { hub } = this;
     const held = new Map<string, Pair>();
-    for (const type of claim.types.filter(({ kind }) => this.serves(kind))) {
-      const routes = claim.routes.filter(({ group, resources }) =>
+    for (const type of policy.types.filter(({ kind }) => this.serves(kind))) {
+      const routes = policy.routes.filter(({ group, resources }) =>
         admits({ group, resources: resources && new Set(resources) }, type),
       );
       const cache = hub.objects.get(typeKey(type));
-      const candidates = claim.listed
-        ? claim.listed.objects.flatMap((ref) => cache?.items.get(ref.key) ?? [])
+      const candidates = policy.listed
+        ? policy.listed.objects.flatMap((ref) => cache?.items.get(ref.key) ?? [])
         : routes.flatMap((route) => [...(cache?.candidates(route) ?? [])]);
       for (const object of candidates) {
         const pair = { kind: type.kind, type: object.specType ?? type.group };
-        if (!held.has(pairKey(pair)) && claim.judgeObject(object, hub).verdict === 'yes') held.set(pairKey(pair), pair);
+        if (!held.has(pairKey(pair)) && policy.matchObject(object, hub).verdict === 'yes')
+          held.set(pairKey(pair), pair);
       }
     }
     return held.values();

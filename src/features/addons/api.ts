@@ -1,4 +1,4 @@
-import type { Condition } from '../../api/conditions.js';
+import type { StoredCondition } from '../../api/conditions.js';
 import type { Metadata } from '../../api/object.js';
 import type { LabelSelector } from '../../api/policy.js';
 import { regularType } from '../../api/well-known.js';
@@ -38,7 +38,7 @@ export function pairKey({ kind, type }: Pair): string {
 export interface AddonStatus {
   readonly observedGeneration?: number;
   readonly errors?: readonly string[];
-  readonly conditions?: readonly Condition[];
+  readonly conditions?: readonly StoredCondition[];
 }
 
 export interface ResourceSpec extends Pair {

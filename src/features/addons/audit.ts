@@ -1,17 +1,17 @@
 import type { Hub } from '../../cache/caches.js';
-import type { Slot } from '../../model/work/work.js';
+import type { ManifestEntry } from '../../model/work/work.js';
 import type { AddonWork } from './addon-work.js';
 
 /** Tells of the objects that one work has brought or taken away. One that `others` carry too has done neither. */
-export function auditSlots(
+export function auditEntries(
   hub: Hub,
   { cluster, addon }: { cluster: string; addon: string },
   cause: 'AddonRequired' | 'AddonNotRequired' | 'AddonChanged',
-  slots: readonly Slot[],
+  entries: readonly ManifestEntry[],
   others: readonly AddonWork[],
 ): void {
-  const carried = new Set(others.flatMap((work) => (work.terminating ? [] : work.slots.map(({ ref }) => ref.key))));
-  for (const { ref, orphan } of slots.filter((slot) => !carried.has(slot.ref.key))) {
+  const carried = new Set(others.flatMap((work) => (work.terminating ? [] : work.entries.map(({ ref }) => ref.key))));
+  for (const { ref, orphan } of entries.filter((entry) => !carried.has(entry.ref.key))) {
     const { group, resource, namespace, name } = ref;
     const action = cause === 'AddonRequired' ? 'add' : orphan ? 'orphan' : 'remove';
     hub.telemetry.audit({ action, cause, cluster, group, resource, namespace, name, addon });

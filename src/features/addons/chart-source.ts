@@ -1,12 +1,12 @@
 import type { Metadata } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import { manifestOf } from '../../model/work/manifest.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { isDirect } from '../../model/cluster-record.js';
-import { Lane } from '../../runtime/task.js';
-import { quote } from '../../util/text.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import { manifestOf } from '../../model/work/manifest.js';
+import { Task } from '../../runtime/task.js';
+import { quote } from '../../util/text.js';
 import { renderingOf, type Rendering } from './addon-work.js';
 import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES, type Addons } from './addons.js';
 import type { ControllerDeployment } from './api.js';
@@ -42,7 +42,7 @@ export class ChartSource {
   private rendered: Rendering | undefined;
   /** The inputs that `invalid` is about, if it was rendering them that failed. */
   private failedInputs: string | undefined;
-  private readonly lane: Lane;
+  private readonly task: Task;
 
   constructor(
     private readonly at: Workplace,
@@ -50,7 +50,7 @@ export class ChartSource {
     private readonly registration: string,
     private readonly signal: AbortSignal,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   /** The hash of the present chart and values. Undefined while that is not known; `invalid` may say why. */
@@ -64,7 +64,7 @@ export class ChartSource {
     const { uid, generation } = deployment?.metadata ?? {};
     const basis = JSON.stringify([deploymentName, uid, generation, versions, member.resourceVersion]);
     if (basis === this.basis) return this.loaded?.inputs;
-    if (this.lane.running) return undefined;
+    if (this.task.running) return undefined;
     this.basis = basis;
     this.loaded = undefined;
     const access = this.accessBy(named, deploymentName);
@@ -85,7 +85,7 @@ export class ChartSource {
   /** Undefined until helm has run. */
   rendering(member: ObjectInfo): Rendering | undefined {
     const { loaded } = this;
-    if (loaded === undefined || this.lane.running || this.failedInputs === loaded.attempt) return undefined;
+    if (loaded === undefined || this.task.running || this.failedInputs === loaded.attempt) return undefined;
     if (this.rendered?.inputs === loaded.inputs) return this.rendered;
     const { hub } = this.at;
     const isNamespaced = (group: string, kind: string): boolean =>
@@ -144,7 +144,7 @@ export class ChartSource {
       (value) => ({ value }),
       (error: unknown) => ({ error }),
     );
-    this.lane.run(settled, (outcome) => {
+    this.task.run(settled, (outcome) => {
       if ('value' in outcome) return done(outcome.value);
       const { error } = outcome;
       const reason = (error as Partial<Invalid>).reason ?? 'ChartInvalid';

@@ -1,9 +1,9 @@
-import type { Finding } from '../../api/conditions.js';
+import type { Condition } from '../../api/conditions.js';
 import type { Hub } from '../../cache/caches.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
 import { firstAiling } from './workload-state.js';
 
-export function finding(type: string, holds: boolean, reason: string, message: string): Finding {
+export function finding(type: string, holds: boolean, reason: string, message: string): Condition {
   return { type, status: holds ? 'True' : 'False', reason, message };
 }
 
@@ -39,7 +39,7 @@ export class Release {
 
   /** Those of these works whose objects the member would take in place of this rendering's. */
   overruledBy(others: readonly AddonWork[]): AddonWork[] {
-    const versionOf = ({ slots }: AddonWork): number => Number(slots[0]?.resourceVersion);
+    const versionOf = ({ entries }: AddonWork): number => Number(entries[0]?.resourceVersion);
     const own = Math.max(...this.works.map(versionOf));
     return others.filter((work) => versionOf(work) > own);
   }
@@ -50,12 +50,12 @@ export class Release {
 }
 
 /** How an add-on stands on its member. `waiting` says what the rest of it waits for, once its CRDs are there. */
-export function releaseFindings(
+export function releaseConditions(
   hub: Hub,
   release: Release | undefined,
   crdsApplied: boolean,
   { waiting, unwritten }: { waiting: string | undefined; unwritten: string | undefined },
-): Finding[] {
+): Condition[] {
   const [failure] = release?.works.flatMap((work) => work.failures) ?? [];
   const crds = crdsApplied
     ? finding('CRDsApplied', true, 'Applied', 'Its CRDs, if it has any, are applied.')

@@ -1,7 +1,7 @@
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import type { Verdict } from '../../model/policy/verdict.js';
 import type { Hub } from '../../cache/caches.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { Verdict } from '../../model/policy/verdict.js';
 import type { Addons } from './addons.js';
 import type { Seed } from './api.js';
 import { isRequired, neededResources, type Needs } from './needs.js';
@@ -31,19 +31,19 @@ export function seedOf({ name, labels, options }: ObjectInfo): Seed {
 export function tenantsOn(hub: Hub, addons: Addons, cluster: string): Tenants {
   const needs = new Map<string, Needs>();
   const unjudged = new Set<string>();
-  for (const name of hub.claims.names()) {
-    const claim = hub.claim(name);
-    const verdict = claim.judgeCluster(cluster, hub);
+  for (const name of hub.policyIndex.names()) {
+    const policy = hub.policy(name);
+    const verdict = policy.matchCluster(cluster, hub);
     // What a suspended or faulty policy has delivered stays, and so does what that needs.
     const frozen =
-      (claim.guards.suspended || claim.problems.length > 0 || verdict === 'broken') &&
+      (policy.guards.suspended || policy.problems.length > 0 || verdict === 'broken') &&
       hub.works.hasMailbox(name, cluster);
-    const found = verdict === 'yes' ? addons.needsOf(claim) : undefined;
+    const found = verdict === 'yes' ? addons.needsOf(policy) : undefined;
     if (typeof found === 'object') needs.set(name, found);
     const unseen =
       hub.settings.restrictToNamespace !== undefined &&
       verdict === 'yes' &&
-      hub.works.inMailbox(name, cluster).some(({ slots }) => slots.some(({ ref }) => !hub.sees(ref)));
+      hub.works.inMailbox(name, cluster).some(({ entries }) => entries.some(({ ref }) => !hub.sees(ref)));
     if (frozen || unseen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
   }
   const listed = hub.policies.synced && hub.bindings.synced && hub.works.synced;
@@ -67,7 +67,7 @@ export function demandFor(hub: Hub, addons: Addons, name: string, cluster: strin
 }
 
 /** Whether a policy is taking its whole workload off the cluster, and how. */
-export function departureOf(hub: Hub, claim: Claim, cluster: string): 'delete' | 'migrate' | undefined {
-  if (claim.judgeCluster(cluster, hub) !== 'no') return undefined;
-  return hub.destinationsOf(claim).length > 0 ? 'migrate' : 'delete';
+export function departureOf(hub: Hub, policy: CompiledPolicy, cluster: string): 'delete' | 'migrate' | undefined {
+  if (policy.matchCluster(cluster, hub) !== 'no') return undefined;
+  return hub.destinationsOf(policy).length > 0 ? 'migrate' : 'delete';
 }

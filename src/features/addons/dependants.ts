@@ -1,11 +1,11 @@
 import { describe } from '../../api/identity.js';
 import { INVENTORY } from '../../api/marks.js';
+import type { Hub } from '../../cache/caches.js';
 import { groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
+import { parseInventory } from '../../model/work/inventory.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import type { Work } from '../../model/work/work.js';
-import type { Hub } from '../../cache/caches.js';
 import { parseJson } from '../../util/json.js';
-import { parseInventory } from '../../model/work/inventory.js';
 import type { AddonWork } from './addon-work.js';
 import { pairKey } from './api.js';
 import { pairOf } from './needs.js';
@@ -40,10 +40,10 @@ export class Dependence {
   /** An object among these works that needs the add-on and may still be on the member. */
   findIn(hub: Hub, cluster: string, works: Iterable<Work>): string | undefined {
     // The chart's own custom resources go with it.
-    const listed = new Set(this.works.flatMap(({ slots }) => slots.map(({ manifest }) => summaryOf(manifest).id)));
+    const listed = new Set(this.works.flatMap(({ entries }) => entries.map(({ manifest }) => summaryOf(manifest).id)));
     const recorded = new Map<string, string>();
-    for (const { slots, metadata } of works) {
-      for (const { manifest, ref } of slots) {
+    for (const { entries, metadata } of works) {
+      for (const { manifest, ref } of entries) {
         if (this.covers(manifest)) return describe(ref);
         listed.add(summaryOf(manifest).id);
       }

@@ -3,8 +3,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../kube/errors.js';
-import { quote } from '../../util/text.js';
 import { findIn, searchPath } from '../../util/programs.js';
+import { quote } from '../../util/text.js';
 import { Failure } from './failures.js';
 
 export const MAX_OUTPUT_MIB = 16;

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Finding } from '../../api/conditions.js';
+import { withConditions, type Condition } from '../../api/conditions.js';
 import { apiVersionOf } from '../../api/identity.js';
 import { ADDON } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import { shortName } from '../../model/work/names.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { writeThrough } from '../../cache/write-through.js';
-import { Lane } from '../../runtime/task.js';
+import type { Workplace } from '../../hub/workplace.js';
+import { shortName } from '../../model/work/names.js';
+import { Task } from '../../runtime/task.js';
 import { digest, storable } from '../../util/text.js';
 import type { Addons, Installation } from './addons.js';
 import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS, type ObjectReference } from './api.js';
@@ -15,14 +15,14 @@ import type { Users } from './record.js';
 
 /** Writes the ControllerInstallation of one add-on on one member. */
 export class InstallationWriter {
-  readonly lane: Lane;
+  readonly task: Task;
 
   constructor(
     private readonly at: Workplace,
     private readonly addons: Addons,
     private readonly registration: string,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   get stored(): Installation | undefined {
@@ -30,10 +30,10 @@ export class InstallationWriter {
   }
 
   /** Conditions that are not among the findings stay as they are. */
-  write(deployment: string | undefined, findings: readonly Finding[], neededBy: Users): void {
+  write(deployment: string | undefined, findings: readonly Condition[], neededBy: Users): void {
     const { hub } = this.at;
     const { stored } = this;
-    if (!this.lane.free) return;
+    if (!this.task.free) return;
     const deploymentRef = deployment === undefined ? undefined : referenceTo(DEPLOYMENTS, deployment);
     if (stored === undefined) return this.create(deploymentRef);
     const { name, resourceVersion, generation } = stored.metadata;
@@ -54,7 +54,7 @@ export class InstallationWriter {
   delete(): boolean {
     const metadata = this.stored?.metadata;
     if (metadata?.labels?.[ADDON] === undefined || metadata.deletionTimestamp !== undefined) return false;
-    if (this.lane.free) this.run(metadata.name, this.at.hub.wds.delete(INSTALLATIONS, metadata, metadata));
+    if (this.task.free) this.run(metadata.name, this.at.hub.wds.delete(INSTALLATIONS, metadata, metadata));
     return true;
   }
 
@@ -78,9 +78,9 @@ export class InstallationWriter {
 
   private run(name: string, sent: Parameters<typeof writeThrough>[3]): void {
     const { stored } = this;
-    this.lane.run(writeThrough(this.addons.installations, { name }, stored, sent), (written) => {
+    this.task.run(writeThrough(this.addons.installations, { name }, stored, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
-      if (written && written.metadata.resourceVersion === stored?.resourceVersion) this.lane.backOff();
+      if (written && written.metadata.resourceVersion === stored?.resourceVersion) this.task.backOff();
     });
   }
 }

@@ -1,19 +1,19 @@
-import type { Finding } from '../../api/conditions.js';
+import type { Condition } from '../../api/conditions.js';
 import { WORKS } from '../../api/well-known.js';
-import type { Slot, Work } from '../../model/work/work.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
-import { Lane } from '../../runtime/task.js';
-import { digest, someOf } from '../../util/text.js';
+import type { Workplace } from '../../hub/workplace.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
+import { Task } from '../../runtime/task.js';
+import { digest, someOf } from '../../util/text.js';
 import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, type Rendering } from './addon-work.js';
 import type { Addons } from './addons.js';
-import { auditSlots } from './audit.js';
+import { auditEntries } from './audit.js';
 import { ChartSource } from './chart-source.js';
+import { finding, Release, releaseConditions } from './conditions.js';
 import { DEFAULT_TIMEOUT_MS } from './defaults.js';
 import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
 import { Dependence, servedPairs } from './dependants.js';
-import { finding, Release, releaseFindings } from './conditions.js';
 import { InstallationWriter } from './installation-writer.js';
 import { reasonToStay } from './ordering.js';
 import { conditionOf, orderOf, orphanersIn, usersIn, withOrphaning, type Users } from './record.js';
@@ -27,7 +27,7 @@ const LONGEST_TIMER_MS = 3_600_000;
 export class Installer {
   /** It waits for something that only the policies' works or a guard can bring. */
   watchful = false;
-  private readonly lane: Lane;
+  private readonly task: Task;
   private readonly source: ChartSource;
   private readonly writer: InstallationWriter;
   private readonly uninstaller: Uninstaller;
@@ -43,21 +43,21 @@ export class Installer {
     private readonly name: string,
     signal: AbortSignal,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
     this.source = new ChartSource(at, addons, name, signal);
     this.writer = new InstallationWriter(at, addons, name);
-    this.uninstaller = new Uninstaller(at, addons, name, this.lane);
+    this.uninstaller = new Uninstaller(at, addons, name, this.task);
   }
 
   get problems(): string[] {
-    return [this.source.invalid?.message, this.lane.error, this.writer.lane.error].filter((each) => each !== undefined);
+    return [this.source.invalid?.message, this.task.error, this.writer.task.error].filter((each) => each !== undefined);
   }
 
   private get works(): AddonWork[] {
     return this.addons.worksOn(this.at.name, this.name);
   }
 
-  advance(demand: Demand): void {
+  reconcile(demand: Demand): void {
     const registration = this.addons.registrations.get(this.name);
     const member = this.at.hub.cluster(this.at.name);
     this.watchful = demand.required !== 'yes';
@@ -66,7 +66,7 @@ export class Installer {
     if (demand.required === 'yes' && registration && typeof member !== 'string') {
       return this.install(registration, member, demand);
     }
-    if (this.lane.free) this.uninstaller.spare(this.works);
+    if (this.task.free) this.uninstaller.spare(this.works);
     const [problem] = registration?.problems ?? [];
     if (problem === undefined || this.writer.stored === undefined) return;
     const valid = finding('Valid', false, 'RegistrationInvalid', problem);
@@ -85,7 +85,7 @@ export class Installer {
     const suffix = `-${digest(lost.metadata.uid, 5)}`;
     // Its copy has been removed since, as unwanted.
     if (works.some(({ name }) => name.endsWith(suffix))) return false;
-    if (this.lane.free) this.write(lost.part, lost.slots, suffix);
+    if (this.task.free) this.write(lost.part, lost.entries, suffix);
     return true;
   }
 
@@ -117,9 +117,9 @@ export class Installer {
       : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
     const shown = release ?? (invalid && releases[0]);
     const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
-    const findings = releaseFindings(this.at.hub, shown, crdsApplied || (this.hasNoCrds && invalid === undefined), {
+    const findings = releaseConditions(this.at.hub, shown, crdsApplied || (this.hasNoCrds && invalid === undefined), {
       waiting,
-      unwritten: this.lane.error,
+      unwritten: this.task.error,
     });
     this.writer.write(deployment, [required, valid, ...findings.map((each) => this.timed(each, registration))], users);
   }
@@ -146,7 +146,7 @@ export class Installer {
     // After a rollback the later rendering still wins on the member. If that is refused, this one is never applied.
     const outdated = release?.applied ? others : release?.complete ? release.overruledBy(others) : [];
     this.watchful ||= outdated.length > 0;
-    if (!this.lane.free || this.uninstaller.spare(works.filter((work) => !outdated.includes(work)))) return release;
+    if (!this.task.free || this.uninstaller.spare(works.filter((work) => !outdated.includes(work)))) return release;
     if (rendering) this.writeNext(registration, rendering, release, waiting === undefined);
     this.uninstaller.remove(outdated, 'AddonChanged', () => current.every((work) => this.works.includes(work)));
     return release;
@@ -160,24 +160,24 @@ export class Installer {
   ): void {
     const { id, inputs, crdParts, parts } = rendering;
     const index = parts.findIndex((_, place) => !release?.works.some(({ part }) => part?.index === place));
-    const slots = parts[index];
+    const entries = parts[index];
     const crdsApplied = crdParts === 0 || release?.crdsApplied;
-    if (slots === undefined || (index >= crdParts && !(mayRun && crdsApplied))) return;
+    if (entries === undefined || (index >= crdParts && !(mayRun && crdsApplied))) return;
     const pairs = servedPairs(registration);
     const part = { registration: this.name, inputs, rendering: id, index, crdParts, parts: parts.length, pairs };
-    this.write(part, slots);
+    this.write(part, entries);
   }
 
-  private write(part: Part, slots: readonly Slot[], suffix?: string): void {
+  private write(part: Part, entries: readonly ManifestEntry[], suffix?: string): void {
     const { hub, io, name: cluster } = this.at;
     const { works } = this;
-    const { name, text } = addonWorkText(hub, cluster, part, slots, suffix);
+    const { name, text } = addonWorkText(hub, cluster, part, entries, suffix);
     // One of that name is still being deleted.
     if (works.some((work) => work.name === name)) return;
     const sent = createWithNamespace(hub.its, WORKS, cluster, text);
-    this.lane.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () => {
+    this.task.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () => {
       io.note(`Wrote ${name}`);
-      if (suffix === undefined) auditSlots(hub, { cluster, addon: this.name }, 'AddonRequired', slots, works);
+      if (suffix === undefined) auditEntries(hub, { cluster, addon: this.name }, 'AddonRequired', entries, works);
     });
   }
 
@@ -205,10 +205,10 @@ export class Installer {
     const stillUnwanted = (workloads: readonly Work[]): boolean =>
       demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required === 'no' &&
       reasonToStay(hub, scope, workloads, what) === undefined;
-    if (this.lane.free && reason === undefined)
+    if (this.task.free && reason === undefined)
       this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
-    else if (this.lane.free) this.uninstaller.spare(works);
-    const stays = reason ? `It stays for now: ${reason}.` : (guard.reason ?? this.lane.error);
+    else if (this.task.free) this.uninstaller.spare(works);
+    const stays = reason ? `It stays for now: ${reason}.` : (guard.reason ?? this.task.error);
     const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
     // A workload that comes to need it must not find it healthy while it is going.
     const going =
@@ -225,7 +225,8 @@ export class Installer {
     const stored = usersIn(this.writer.stored);
     const leaving = Object.keys(stored).filter(
       (policy) =>
-        departureOf(hub, hub.claim(policy), cluster) && hub.works.on(cluster).some(({ binding }) => binding === policy),
+        departureOf(hub, hub.policy(policy), cluster) &&
+        hub.works.on(cluster).some(({ binding }) => binding === policy),
     );
     this.watchful ||= leaving.length > 0;
     const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(hub, stored)]);
@@ -237,7 +238,7 @@ export class Installer {
   }
 
   /** The wait is counted from the stored condition, so that it goes on through a failover. */
-  private timed(found: Finding, { resources }: Registration): Finding {
+  private timed(found: Condition, { resources }: Registration): Condition {
     const stored = conditionOf(this.writer.stored, 'Healthy');
     if (found.type !== 'Healthy' || found.status === 'True' || stored?.status !== 'False') return found;
     const timeouts = resources.map(({ reconcileTimeoutMs }) => reconcileTimeoutMs);

@@ -1,7 +1,7 @@
 import type { ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
-import { isLive } from '../../model/policy/compile.js';
 import type { Workplace } from '../../hub/workplace.js';
+import { isLive } from '../../model/policy/compile.js';
 import { isLostSince, lostCrdMessage } from '../../verify/own-crds.js';
 import type { AddonWork } from './addon-work.js';
 import type { Addons } from './addons.js';

@@ -1,7 +1,7 @@
 import { groupOf } from '../../api/identity.js';
 import { CRDS, NAMESPACES } from '../../api/well-known.js';
+import { DecodeError, decodeManifests, type Manifest } from '../../kube/yaml/decode.js';
 import { isRecord } from '../../util/json.js';
-import { decodeManifests, DecodeError, type Manifest } from '../../kube/yaml/decode.js';
 import { Failure } from './failures.js';
 
 export type IsNamespaced = (group: string, kind: string) => boolean;

@@ -1,5 +1,5 @@
 import { groupOf } from '../../api/identity.js';
-import { compileSelectors, judgeLabels } from '../../model/policy/selector.js';
+import { compileSelectors, matchLabels } from '../../model/policy/selector.js';
 import { both, either, type Verdict } from '../../model/policy/verdict.js';
 import { isRecord } from '../../util/json.js';
 import { quote, someOf } from '../../util/text.js';
@@ -106,7 +106,7 @@ function offered({ resources, deleting }: Registration, { labels, annotations }:
 }
 
 function selects({ seedSelector }: Registration, { labels = {} }: Seed): Verdict {
-  return judgeLabels(compileSelectors([seedSelector], 'seedSelector'), labels);
+  return matchLabels(compileSelectors([seedSelector], 'seedSelector'), labels);
 }
 
 function complaint(entries: readonly string[], fault: string, fix: string): string[] {

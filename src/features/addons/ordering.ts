@@ -1,8 +1,8 @@
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import type { Wait } from '../../model/wait.js';
-import type { Slot, Work } from '../../model/work/work.js';
 import type { Hub } from '../../cache/caches.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { isLetGo } from '../../model/removal-ledger.js';
+import type { Wait } from '../../model/wait.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { holdsCrds } from './addon-work.js';
 import type { Addons, Installation } from './addons.js';
 import { pairKey } from './api.js';
@@ -20,7 +20,7 @@ export interface AddonWait extends Wait {
 }
 
 /** The add-ons that a policy needs on a cluster, and that are not healthy there. */
-export function addonWaits(hub: Hub, claim: Claim, cluster: string): AddonWait[] | 'unknown' {
+export function addonWaits(hub: Hub, policy: CompiledPolicy, cluster: string): AddonWait[] | 'unknown' {
   const { addons } = hub;
   const record = hub.cluster(cluster);
   if (addons === undefined || record === 'absent') return [];
@@ -36,7 +36,7 @@ export function addonWaits(hub: Hub, claim: Claim, cluster: string): AddonWait[]
       },
     ];
   }
-  const needs = addons.needsOf(claim);
+  const needs = addons.needsOf(policy);
   if (blind || needs === 'unknown' || record === 'unknown') return 'unknown';
   return [...addons.registrations.values()].flatMap((registration) => {
     const resources = neededResources(registration, seedOf(record), needs);
@@ -93,7 +93,7 @@ export function reasonToStay(
   }
   for (const [policy, order] of Object.entries(users)) {
     const own = works.filter(({ binding }) => binding === policy);
-    const departure = own.length > 0 ? departureOf(hub, hub.claim(policy), cluster) : undefined;
+    const departure = own.length > 0 ? departureOf(hub, hub.policy(policy), cluster) : undefined;
     if (departure === undefined) continue;
     if (what === 'crds' || order[departure] === 'AfterKubeAPIServer')
       return `the workload of policy ${policy} goes first`;
@@ -104,21 +104,26 @@ export function reasonToStay(
 
 function isHeldByLimit(hub: Hub, policy: string, works: readonly Work[]): boolean {
   const metadata = hub.policies.items.get(policy)?.metadata;
-  const isHeld = ({ slots, cluster }: Work): boolean =>
-    slots.some(({ ref: { key } }) => !isLetGo(metadata, { key, cluster }));
-  return hub.claim(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
+  const isHeld = ({ entries, cluster }: Work): boolean =>
+    entries.some(({ ref: { key } }) => !isLetGo(metadata, { key, cluster }));
+  return hub.policy(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
 }
 
 /** Whether a workload that is leaving a cluster keeps this object until an add-on has gone. */
-export function isKeptForAddon(hub: Hub, claim: Claim, cluster: string, { manifest }: Slot): boolean {
+export function isKeptForAddon(
+  hub: Hub,
+  policy: CompiledPolicy,
+  cluster: string,
+  { manifest }: ManifestEntry,
+): boolean {
   const { addons } = hub;
-  const departure = addons && departureOf(hub, claim, cluster);
+  const departure = addons && departureOf(hub, policy, cluster);
   const record = hub.cluster(cluster);
   // A member that is gone or silent would keep the policy for ever.
   if (!addons || !departure || typeof record === 'string' || record.unreachable !== undefined) return false;
   if (!addons.synced) return true;
   const going = [...addons.installations.under(cluster)].flatMap(
-    (installation) => goesFirst(hub, addons, installation, claim.name, departure) ?? [],
+    (installation) => goesFirst(hub, addons, installation, policy.name, departure) ?? [],
   );
   // What needs one of them goes before it.
   return going.length > 0 && !going.some((dependence) => dependence.covers(manifest));

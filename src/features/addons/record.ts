@@ -1,4 +1,4 @@
-import type { Condition } from '../../api/conditions.js';
+import type { StoredCondition } from '../../api/conditions.js';
 import type { Hub } from '../../cache/caches.js';
 import { isRecord } from '../../util/json.js';
 import type { ControllerInstallation, Lifecycle } from './api.js';
@@ -16,7 +16,7 @@ interface User extends Pick<Lifecycle, 'delete' | 'migrate'> {
 export function withOrphaning(hub: Hub, users: Users): Users {
   return Object.fromEntries(
     Object.entries(users).map(([policy, { orphans, ...order }]) => {
-      const { uid, guards } = hub.claim(policy);
+      const { uid, guards } = hub.policy(policy);
       return [policy, (uid === '' ? orphans : guards.orphans) ? { ...order, orphans: true } : order];
     }),
   );
@@ -25,7 +25,7 @@ export function withOrphaning(hub: Hub, users: Users): Users {
 /** The deleted policies that have left their objects on the member. */
 export function orphanersIn(hub: Hub, users: Users): string[] {
   return Object.entries(withOrphaning(hub, users)).flatMap(([policy, { orphans }]) =>
-    orphans && hub.claim(policy).source === 'none' ? [policy] : [],
+    orphans && hub.policy(policy).source === 'none' ? [policy] : [],
   );
 }
 
@@ -45,6 +45,9 @@ export function orderOf(resources: readonly Resource[]): User {
   return { delete: turnOf('delete'), migrate: turnOf('migrate') };
 }
 
-export function conditionOf(installation: ControllerInstallation | undefined, type: string): Condition | undefined {
+export function conditionOf(
+  installation: ControllerInstallation | undefined,
+  type: string,
+): StoredCondition | undefined {
   return installation?.status?.conditions?.find((condition) => condition.type === type);
 }

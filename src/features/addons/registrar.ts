@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withConditions } from '../../api/conditions.js';
 import { ADDON, REGISTRATION_FINALIZER } from '../../api/marks.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
 import type { Behaviour } from '../../runtime/behaviour.js';
-import { Lane } from '../../runtime/task.js';
+import { Task } from '../../runtime/task.js';
 import { storable } from '../../util/text.js';
 import type { Addons } from './addons.js';
 import { REGISTRATIONS } from './api.js';
@@ -13,7 +13,7 @@ import { missingDeployment } from './registration.js';
 
 /** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
 export class Registrar implements Behaviour<object> {
-  private readonly lane: Lane;
+  private readonly task: Task;
   /** Its add-on then stays on the members, so its finalizer would keep the CRD from ever finishing. */
   private goesWithCrd: boolean | undefined;
 
@@ -21,23 +21,23 @@ export class Registrar implements Behaviour<object> {
     private readonly at: Workplace,
     private readonly addons: Addons,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   receive(): void {
     // Every turn compares the caches afresh.
   }
 
-  advance(): void {
+  reconcile(): void {
     const stored = this.addons.stored.items.get(this.at.name);
-    if (stored === undefined || !this.addons.synced || !this.lane.free) return;
+    if (stored === undefined || !this.addons.synced || !this.task.free) return;
     const { finalizers = [], deletionTimestamp, generation } = stored.metadata;
     const held = finalizers.includes(REGISTRATION_FINALIZER);
     if (!held && deletionTimestamp === undefined)
       return this.patch({ finalizers: [...finalizers, REGISTRATION_FINALIZER] });
     const going = held && deletionTimestamp !== undefined;
     if (going && this.goesWithCrd === undefined && this.isInstalled()) {
-      return this.lane.run(this.at.hub.ownCrds.read(REGISTRATIONS), (state) => (this.goesWithCrd = state === 'lost'));
+      return this.task.run(this.at.hub.ownCrds.read(REGISTRATIONS), (state) => (this.goesWithCrd = state === 'lost'));
     }
     if (!going) this.goesWithCrd = undefined;
     if (going && (this.goesWithCrd || !this.isInstalled())) {
@@ -54,8 +54,8 @@ export class Registrar implements Behaviour<object> {
   }
 
   inspect(): ReturnType<Behaviour<object>['inspect']> {
-    const problems = [...this.problems(), ...(this.lane.error === undefined ? [] : [this.lane.error])];
-    return { phase: problems.length > 0 ? 'failing' : this.lane.running ? 'writing' : 'idle', state: { problems } };
+    const problems = [...this.problems(), ...(this.task.error === undefined ? [] : [this.task.error])];
+    return { phase: problems.length > 0 ? 'failing' : this.task.running ? 'writing' : 'idle', state: { problems } };
   }
 
   private problems(): string[] {
@@ -80,9 +80,9 @@ export class Registrar implements Behaviour<object> {
     const stored = this.addons.stored.items.get(name);
     const body = { metadata: { ...metadata, resourceVersion: stored?.resourceVersion }, status };
     const sent = hub.wds.mergePatch(REGISTRATIONS, { name }, body, status && 'status');
-    this.lane.run(writeThrough(this.addons.stored, { name }, stored, sent), (written) => {
+    this.task.run(writeThrough(this.addons.stored, { name }, stored, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
-      if (written?.metadata.resourceVersion === stored?.resourceVersion) this.lane.backOff();
+      if (written?.metadata.resourceVersion === stored?.resourceVersion) this.task.backOff();
     });
   }
 }

@@ -1,7 +1,7 @@
 import type { LabelSelector } from '../../api/policy.js';
-import { canonicalJson, isRecord } from '../../util/json.js';
 import { obtain } from '../../util/collections.js';
 import { parseDurationMs } from '../../util/duration.js';
+import { canonicalJson, isRecord } from '../../util/json.js';
 import { quote } from '../../util/text.js';
 import {
   EXTENSION,
@@ -78,10 +78,10 @@ export function parseRegistrations(all: readonly ControllerRegistration[]): Regi
 export function conflicts(all: readonly ControllerRegistration[]): Map<string, Conflict[]> {
   const holders = new Map<string, string>();
   const found = new Map<string, Conflict[]>();
-  const claims = all.flatMap((object) =>
+  const policyIndex = all.flatMap((object) =>
     primariesOf(object).map((pair) => ({ name: object.metadata.name, pair, rank: rankOf(object, pair) })),
   );
-  for (const { name, pair } of claims.sort((a, b) => (a.rank < b.rank ? -1 : 1))) {
+  for (const { name, pair } of policyIndex.sort((a, b) => (a.rank < b.rank ? -1 : 1))) {
     const holder = obtain(holders, pairKey(pair), () => name);
     if (holder !== name) obtain(found, name, () => []).push({ pair, message: takenBy(holder, pair) });
   }
@@ -91,9 +91,9 @@ export function conflicts(all: readonly ControllerRegistration[]): Map<string, C
 /** The least wins: first the one whose status shows that it has the pair, so that no edit of another takes it away. */
 function rankOf({ metadata, status }: ControllerRegistration, pair: Pair): string {
   const lost = status === undefined || status.errors?.some((error) => error.includes(primaryFor(pair)));
-  const standing = lost ? 2 : Number(status.observedGeneration !== metadata.generation);
+  const syncState = lost ? 2 : Number(status.observedGeneration !== metadata.generation);
   // Timestamps count seconds, so the name breaks ties the same way on every replica.
-  return `${standing} ${metadata.creationTimestamp} ${metadata.name}`;
+  return `${syncState} ${metadata.creationTimestamp} ${metadata.name}`;
 }
 
 /** Why a create (no `old`) or an update must be refused. `others` may include the registration itself. */
@@ -113,7 +113,7 @@ export function admissionProblems(
       .filter(({ metadata }) => metadata.name !== next.metadata.name)
       .flatMap((other) => primariesOf(other).map((pair) => [pairKey(pair), other.metadata.name])),
   );
-  const claims = resourcesOf(next).flatMap((resource) => {
+  const policyIndex = resourcesOf(next).flatMap((resource) => {
     const key = pairKey(resource);
     if (wasPrimary.get(key) === resource.primary) return [];
     if (wasPrimary.has(key))
@@ -121,7 +121,7 @@ export function admissionProblems(
     const holder = resource.primary ? holders.get(key) : undefined;
     return holder === undefined ? [] : [takenBy(holder, resource)];
   });
-  return [...problemsOf(next), ...claims];
+  return [...problemsOf(next), ...policyIndex];
 }
 
 export function missingDeployment(name: string): string {

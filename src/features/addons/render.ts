@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { isRecord, stringifyJson } from '../../util/json.js';
 import type { Manifest } from '../../kube/yaml/decode.js';
+import { isRecord, stringifyJson } from '../../util/json.js';
 import { digest, quote } from '../../util/text.js';
 import type { ControllerDeployment } from './api.js';
 import { openArchive, type Archive, type Chart } from './chart.js';

@@ -1,8 +1,8 @@
 import type { Hub } from '../../cache/caches.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { Behaviour } from '../../runtime/behaviour.js';
+import { Requeue } from '../../runtime/requeue.js';
 import { obtain } from '../../util/collections.js';
-import { Recheck } from '../../runtime/requeue.js';
 import type { Addons } from './addons.js';
 import { demandFor, tenantsOn, type Tenants } from './demand.js';
 import { Installer } from './installer.js';
@@ -22,21 +22,21 @@ export function isSeed(hub: Hub, { stored, installations, works }: Addons, clust
 export class SeedKeeper implements Behaviour<SeedNews> {
   private readonly installers = new Map<string, Installer>();
   private readonly stopping = new AbortController();
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
   private tenants: Tenants | undefined;
 
   constructor(
     private readonly at: Workplace,
     private readonly addons: Addons,
   ) {
-    this.recheck = new Recheck(at.io, at.onNextChange, () => (this.tenants = undefined));
+    this.requeue = new Requeue(at.io, at.onNextChange, () => (this.tenants = undefined));
   }
 
   receive({ needs }: SeedNews): void {
     if (needs) this.tenants = undefined;
   }
 
-  advance(): void {
+  reconcile(): void {
     const { at, addons } = this;
     const { hub, name: cluster } = at;
     // Judged by half the lists, every installation would be written at each start, and then written back.
@@ -57,11 +57,11 @@ export class SeedKeeper implements Behaviour<SeedNews> {
         continue;
       }
       const installer = obtain(this.installers, name, () => new Installer(at, addons, name, this.stopping.signal));
-      installer.advance(demand);
+      installer.reconcile(demand);
       watchful ||= installer.watchful;
     }
     // Judging the policies again costs about as much as ten objects each.
-    if (watchful) this.recheck.arm(hub.policies.items.size * 10);
+    if (watchful) this.requeue.arm(hub.policies.items.size * 10);
   }
 
   inspect(): ReturnType<Behaviour<SeedNews>['inspect']> {

@@ -1,19 +1,19 @@
 import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { CLUSTERS, WORKS } from '../../api/well-known.js';
-import { versionOf } from '../../model/policy/from-policy.js';
-import { needsServerSideApply } from '../../model/work/strategy.js';
-import { isApplied, parseWork, type Slot, type Work } from '../../model/work/work.js';
-import { settingsFor } from '../../model/work/work-text.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { writeThrough } from '../../cache/write-through.js';
+import type { Workplace } from '../../hub/workplace.js';
 import { identityOf } from '../../kube/identity.js';
 import { isDirect } from '../../model/cluster-record.js';
-import type { Lane } from '../../runtime/task.js';
+import { versionOf } from '../../model/policy/from-policy.js';
+import { needsServerSideApply } from '../../model/work/strategy.js';
+import { isApplied, parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
+import { settingsFor } from '../../model/work/work-text.js';
+import type { Task } from '../../runtime/task.js';
 import type { AddonWork } from './addon-work.js';
 import type { Addons } from './addons.js';
 import { DEPLOYMENTS, REGISTRATIONS } from './api.js';
-import { auditSlots } from './audit.js';
+import { auditEntries } from './audit.js';
 import { requireOwnCrds } from './lost-crds.js';
 
 /**
@@ -25,7 +25,7 @@ export class Uninstaller {
     private readonly at: Workplace,
     private readonly addons: Addons,
     private readonly registration: string,
-    private readonly lane: Lane,
+    private readonly task: Task,
   ) {}
 
   /** Takes the mark off works that are wanted, and mends their update strategies. True if it has started to. */
@@ -58,13 +58,13 @@ export class Uninstaller {
       for (const work of living) {
         await writeThrough(this.addons.works, work.metadata, work, hub.its.delete(WORKS, work.metadata, work.metadata));
         const others = this.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
-        auditSlots(hub, { cluster, addon }, cause, work.slots, others);
+        auditEntries(hub, { cluster, addon }, cause, work.entries, others);
       }
       return true;
     };
-    this.lane.run(removal(), (removed) => {
+    this.task.run(removal(), (removed) => {
       if (removed) io.note(`Removed ${living.map(({ name }) => name).join(', ')}, confirmed as unwanted`);
-      else this.lane.backOff();
+      else this.task.backOff();
     });
   }
 
@@ -74,11 +74,11 @@ export class Uninstaller {
   }
 
   /** For a work that was on its way out, or was written without the strategies that an agent needs. */
-  private withStrategies({ slots }: AddonWork): Slot[] | undefined {
-    const lacks = ({ serverSide, ref, manifest }: Slot): boolean =>
+  private withStrategies({ entries }: AddonWork): ManifestEntry[] | undefined {
+    const lacks = ({ serverSide, ref, manifest }: ManifestEntry): boolean =>
       !serverSide && this.hasAgent && needsServerSideApply(ref, manifest);
-    if (!isFrozen(slots) && !slots.some(lacks)) return undefined;
-    return slots.map((slot) => ({ ...slot, createOnly: false, serverSide: slot.serverSide || lacks(slot) }));
+    if (!isFrozen(entries) && !entries.some(lacks)) return undefined;
+    return entries.map((entry) => ({ ...entry, createOnly: false, serverSide: entry.serverSide || lacks(entry) }));
   }
 
   /**
@@ -86,33 +86,33 @@ export class Uninstaller {
    * a work with a rule does not own it. Such a work gets the rules first, under `CreateOnly`, so that the agent does not
    * put the old version back. Undefined if it lacks no rule.
    */
-  private withRules(work: AddonWork): Slot[] | undefined {
+  private withRules(work: AddonWork): ManifestEntry[] | undefined {
     if (!work.pulled || !this.hasAgent) return undefined;
-    const all = this.addons.worksOn(work.cluster, this.registration).flatMap(({ slots }) => slots);
+    const all = this.addons.worksOn(work.cluster, this.registration).flatMap(({ entries }) => entries);
     const kept = new Set(
       all.flatMap(({ ref, orphan, manifest }) => (orphan || manifest.markedToKeep ? [ref.key] : [])),
     );
-    const slots = work.slots.map((slot) => ({ ...slot, createOnly: true, orphan: kept.has(slot.ref.key) }));
-    return slots.some(({ orphan }, index) => orphan && !work.slots[index]?.orphan) ? slots : undefined;
+    const entries = work.entries.map((entry) => ({ ...entry, createOnly: true, orphan: kept.has(entry.ref.key) }));
+    return entries.some(({ orphan }, index) => orphan && !work.entries[index]?.orphan) ? entries : undefined;
   }
 
   /** `settle` gives a work's objects as they are to be treated from now on, if that changes. */
   private mark(
     works: readonly AddonWork[],
     mark: string | null,
-    settle: (work: AddonWork) => Slot[] | undefined,
+    settle: (work: AddonWork) => ManifestEntry[] | undefined,
   ): void {
     const writes = works.map((work) => {
-      const slots = settle(work);
+      const entries = settle(work);
       const metadata = { resourceVersion: work.resourceVersion, annotations: { [REMOVING]: mark } };
       return writeThrough(
         this.addons.works,
         work.metadata,
         work,
-        this.at.hub.its.mergePatch(WORKS, work.metadata, { metadata, spec: slots && settingsFor(slots) }),
+        this.at.hub.its.mergePatch(WORKS, work.metadata, { metadata, spec: entries && settingsFor(entries) }),
       );
     });
-    this.lane.run(Promise.all(writes), () => undefined);
+    this.task.run(Promise.all(writes), () => undefined);
   }
 
   /** The policies' works in the mailbox. Undefined if the caches are out of date in anything else that counts. */
@@ -163,10 +163,10 @@ export class Uninstaller {
 }
 
 /** Only a work that has been given rules on its way out has `CreateOnly`. */
-function isFrozen(slots: readonly Slot[]): boolean {
-  return slots.some(({ createOnly }) => createOnly);
+function isFrozen(entries: readonly ManifestEntry[]): boolean {
+  return entries.some(({ createOnly }) => createOnly);
 }
 
 function awaitsAgent(work: Work): boolean {
-  return isFrozen(work.slots) && work.slots.some(({ orphan, ref }) => orphan && !isApplied(work, ref.key));
+  return isFrozen(work.entries) && work.entries.some(({ orphan, ref }) => orphan && !isApplied(work, ref.key));
 }

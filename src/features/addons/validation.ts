@@ -1,7 +1,7 @@
 import type { LabelSelector } from '../../api/policy.js';
 import { compileSelectors } from '../../model/policy/selector.js';
-import { isRecord } from '../../util/json.js';
 import { parseDurationMs } from '../../util/duration.js';
+import { isRecord } from '../../util/json.js';
 import { quote } from '../../util/text.js';
 import {
   DEPLOYMENT_POLICIES,

@@ -1,13 +1,13 @@
 import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
+import type { Hub } from '../../cache/caches.js';
+import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health.js';
 import { nameOf } from '../../model/object-id.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
-import type { Work } from '../../model/work/work.js';
-import type { Hub } from '../../cache/caches.js';
-import { parseJson } from '../../util/json.js';
-import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health.js';
 import { memberGeneration } from '../../model/status/currency.js';
+import type { Work } from '../../model/work/work.js';
+import { parseJson } from '../../util/json.js';
 import type { Demand } from './demand.js';
 
 /** What an add-on waits for. Undefined once the workload of one of its users has come far enough. */
@@ -34,7 +34,7 @@ function isWorkloadApplied(hub: Hub, policy: string, cluster: string): boolean {
   if (binding === undefined || works.some((work) => work.applied !== 'all')) return false;
   // The Binding shows what has not reached a work yet.
   const { entries, destinations } = contentsOfCached(binding);
-  const carried = new Set(works.flatMap(({ slots }) => slots.map(({ ref }) => ref.key)));
+  const carried = new Set(works.flatMap(({ entries: manifestEntries }) => manifestEntries.map(({ ref }) => ref.key)));
   return (
     destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key) || !isAwaited(hub, refOfKey(key)))
   );
@@ -49,9 +49,9 @@ function isAwaited(hub: Hub, ref: ObjectRef): boolean {
 /** The first of these works' objects that is not well, by its WorkStatus. */
 export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 'rollout'): string | undefined {
   for (const work of works) {
-    const { slots, cluster } = work;
-    for (const slot of slots) {
-      const { ref, manifest, reported } = slot;
+    const { entries, cluster } = work;
+    for (const entry of entries) {
+      const { ref, manifest, reported } = entry;
       const type = hub.catalog.find(ref);
       if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
       if (!reported && type.kind === 'CustomResourceDefinition') continue;
@@ -61,7 +61,7 @@ export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 
         return `${describe(ref)} has reported no status yet`;
       }
       const content = parseJson(manifest.text) as KubeObject;
-      const generation = memberGeneration(report, { work, slot }) || 1;
+      const generation = memberGeneration(report, { work, entry }) || 1;
       const live = { ...content, metadata: { ...content.metadata, generation }, status };
       const why = check === 'health' ? whyUnhealthy(live) : whyProgressing(live);
       if (why !== undefined) return `${describe(ref)}: ${why}`;

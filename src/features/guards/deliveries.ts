@@ -1,10 +1,10 @@
 import type { ObjectRef } from '../../api/identity.js';
-import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
-import { wantedBy } from '../../stages/pack/release.js';
-import type { Work } from '../../model/work/work.js';
 import type { Hub } from '../../cache/caches.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
 import type { Census } from '../../model/removal-ledger.js';
+import type { Work } from '../../model/work/work.js';
+import { wantedBy } from '../../stages/pack/release.js';
 
 export interface Recorded {
   readonly binding: string;
@@ -19,7 +19,7 @@ export interface Recorded {
 export function* deliveriesIn(hub: Hub, work: Work): Generator<Recorded> {
   const { binding, cluster, metadata } = work;
   const since = (work.hub ?? hub.identity) === hub.identity ? metadata.creationTimestamp : undefined;
-  for (const { ref } of work.slots) yield { binding, ref, cluster, holder: metadata.uid, since };
+  for (const { ref } of work.entries) yield { binding, ref, cluster, holder: metadata.uid, since };
 }
 
 /** What one name has delivered: by its works or, where another controller writes those, by its Binding. */

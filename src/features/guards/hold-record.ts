@@ -1,10 +1,10 @@
 import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
 import type { Labels } from '../../api/object.js';
 import { IDENTITY_NAMESPACE } from '../../api/well-known.js';
-import { isRecord, parseOrUndefined } from '../../util/json.js';
-import { sum } from '../../util/collections.js';
-import { count, digest } from '../../util/text.js';
 import { DeliverySet } from '../../model/delivery-set.js';
+import { sum } from '../../util/collections.js';
+import { isRecord, parseOrUndefined } from '../../util/json.js';
+import { count, digest } from '../../util/text.js';
 
 /** The deliveries that one count found unwanted, less those that an earlier hold lists. */
 export interface Hold {

@@ -1,6 +1,6 @@
+import { DeliverySet, MOST_SET_BYTES, type Delivery } from '../../model/delivery-set.js';
 import { sum } from '../../util/collections.js';
 import { digest } from '../../util/text.js';
-import { DeliverySet, MOST_SET_BYTES, type Delivery } from '../../model/delivery-set.js';
 import { NO_HOLD, type Hold, type HoldRecord } from './hold-record.js';
 
 const MOST_OBJECTS = 50;

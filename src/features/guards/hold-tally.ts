@@ -1,17 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { refOfKey, typeKey } from '../../api/identity.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
-import { containersOf, isContainerType } from '../../model/work/data.js';
-import { wantedBy, type FleetFacts } from '../../stages/pack/release.js';
-import type { Slot } from '../../model/work/work.js';
 import type { AnyCache, Hub } from '../../cache/caches.js';
+import type { Delivery, DeliverySet } from '../../model/delivery-set.js';
+import { containersOf, isContainerType } from '../../model/work/data.js';
+import type { ManifestEntry } from '../../model/work/work.js';
+import { wantedBy, type FleetFacts } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
 import { confirm } from '../../verify/confirm.js';
+import type { Incarnations } from '../../verify/own-crds.js';
 import { deliveriesIn, deliveriesOf, type Recorded } from './deliveries.js';
-import type { Delivery, DeliverySet } from '../../model/delivery-set.js';
 import { tokenIn, type Hold, type HoldRecord } from './hold-record.js';
 import type { Tally, Unwanted } from './hold-rules.js';
-import type { Incarnations } from '../../verify/own-crds.js';
 
 const SLICE_MS = 5;
 const OBJECTS_PER_CONFIRMATION = 512;
@@ -39,7 +39,7 @@ export async function tallyOf(
       const delivery = { key: recorded.ref.key, cluster: recorded.cluster, holder: recorded.holder };
       const cached = verdictOn(hub, recorded);
       // Resuming a policy starts no count, so what a suspended one has lost with a CRD must be held now.
-      const mayGo = cached === 'unwanted' || (cached === 'undecided' && hub.claim(name).guards.suspended);
+      const mayGo = cached === 'unwanted' || (cached === 'undecided' && hub.policy(name).guards.suspended);
       const takenBy = mayGo && crds && !freed.has(delivery) ? crdThatTook(hub, recorded, crds) : undefined;
       lostCrd ??= takenBy;
       const isDoubted = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref)));
@@ -66,9 +66,9 @@ export function controllersOf({ resolves, transports }: Hub): string[] {
 
 /** Whether deleting the delivery's object, a Namespace or a CRD, would take along one that has not been released. */
 export function takesHeldAlong({ works }: Hub, { key, cluster }: Delivery, freed: DeliverySet): boolean {
-  const isHeldInside = ({ ref }: Slot): boolean =>
+  const isHeldInside = ({ ref }: ManifestEntry): boolean =>
     containersOf(ref).some((container) => container.key === key) && !freed.has({ key: ref.key, cluster });
-  return isContainerType(refOfKey(key)) && works.on(cluster).some(({ slots }) => slots.some(isHeldInside));
+  return isContainerType(refOfKey(key)) && works.on(cluster).some(({ entries }) => entries.some(isHeldInside));
 }
 
 /** Whether a policy tells of a hold that the record lacks, because its replica did not or could not store it. */
@@ -151,9 +151,9 @@ function verdictOn(facts: FleetFacts, { binding, ref, cluster }: Recorded): 'wan
 }
 
 function crdThatTook(hub: Hub, { binding, cluster, since }: Recorded, crds: Incarnations): string | undefined {
-  const claim = hub.claim(binding);
-  const ofCluster = claim.judgeCluster(cluster, hub) === 'no' ? [CLUSTERS] : [];
-  const type = (claim.source === 'none' ? [POLICIES, BINDINGS] : ofCluster).find((each) => crds.wasLost(each, since));
+  const policy = hub.policy(binding);
+  const ofCluster = policy.matchCluster(cluster, hub) === 'no' ? [CLUSTERS] : [];
+  const type = (policy.source === 'none' ? [POLICIES, BINDINGS] : ofCluster).find((each) => crds.wasLost(each, since));
   return type && typeKey(type);
 }
 

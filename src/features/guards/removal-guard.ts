@@ -4,9 +4,9 @@ import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
 import type { Labels, Metadata } from '../../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../../api/well-known.js';
 import type { AnyCache, Hub } from '../../cache/caches.js';
-import { backoffMs } from '../../util/backoff.js';
 import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import { backoffMs } from '../../util/backoff.js';
 import {
   holdMessage,
   NO_HOLD,

@@ -1,18 +1,18 @@
 import { describe, refOfKey } from '../../api/identity.js';
 import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import { isLoading } from '../../controllers/policy/diagnosis.js';
-import type { RemovalLimit } from '../../model/policy/options.js';
-import type { Records } from '../../controllers/policy/records.js';
-import type { Selection } from '../../stages/select/selection.js';
 import type { Hub } from '../../cache/caches.js';
+import { isLoading } from '../../controllers/policy/diagnosis.js';
+import type { Records } from '../../controllers/policy/records.js';
 import type { Workplace } from '../../hub/workplace.js';
-import { Recheck } from '../../runtime/requeue.js';
+import type { Delivery } from '../../model/delivery-set.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { RemovalLimit } from '../../model/policy/options.js';
+import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
+import { Requeue } from '../../runtime/requeue.js';
+import type { Selection } from '../../stages/select/selection.js';
 import { count, someOf } from '../../util/text.js';
 import { censusOf, deliveriesOf } from './deliveries.js';
-import type { Delivery } from '../../model/delivery-set.js';
-import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
 import { replacementsOf } from './replacements.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
@@ -23,7 +23,7 @@ const COUNT_AFTER_MS = 20;
 const REST_PER_COUNT = 20;
 
 /** Only the binding controller counts. A transport that runs apart from it gets a Binding that is limited already. */
-export function limitIn({ resolves }: Hub, { guards }: Claim): RemovalLimit | undefined {
+export function limitIn({ resolves }: Hub, { guards }: CompiledPolicy): RemovalLimit | undefined {
   return resolves ? guards.limit : undefined;
 }
 
@@ -35,7 +35,7 @@ export class RemovalLimiter {
   private phase: 'counted' | 'resting' | 'due' = 'due';
   private changedSinceCount = true;
   private restMs = COUNT_AFTER_MS;
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
 
   constructor(
     private readonly at: Workplace,
@@ -43,11 +43,11 @@ export class RemovalLimiter {
     private readonly records: Records,
     private readonly onCount: () => void,
   ) {
-    this.recheck = new Recheck(at.io, at.onNextChange, () => this.touch());
+    this.requeue = new Requeue(at.io, at.onNextChange, () => this.touch());
   }
 
   private get limit(): RemovalLimit | undefined {
-    return limitIn(this.at.hub, this.selection.claim);
+    return limitIn(this.at.hub, this.selection.policy);
   }
 
   /** False until it is known whether what waits will be held. */
@@ -70,18 +70,18 @@ export class RemovalLimiter {
     else if (this.phase === 'counted') this.phase = 'due';
   }
 
-  advance(): void {
+  reconcile(): void {
     const { hub } = this.at;
     const { selection, records } = this;
     const { policy } = records;
     const { limit } = this;
-    const { suspended, orphans } = selection.claim.guards;
-    if (this.phase !== 'due' || !records.policyLane.free) return;
-    if (limit === undefined || policy === undefined || suspended || (orphans && selection.claim.source === 'none')) {
+    const { suspended, orphans } = selection.policy.guards;
+    if (this.phase !== 'due' || !records.policyTask.free) return;
+    if (limit === undefined || policy === undefined || suspended || (orphans && selection.policy.source === 'none')) {
       if (policy && hub.resolves && limit === undefined) this.store(policy.metadata, undefined, undefined);
       return this.conclude(undefined, undefined);
     }
-    if (selection.busy || isLoading(hub, selection.claim) || (hub.transports && !hub.works.synced)) return;
+    if (selection.busy || isLoading(hub, selection.policy) || (hub.transports && !hub.works.synced)) return;
     const now = performance.now();
     const census = this.census();
     const reckoning = reckon(policy.metadata, limit, census, Date.now());
@@ -93,7 +93,7 @@ export class RemovalLimiter {
       waiting.length > 0 ? burst : undefined,
       ledger.held ? holdMessage(policy.metadata, reckoning, replacementsOf(hub, this.at.name).length > 0) : undefined,
     );
-    if (census.unsure || census.unwanted.length > 0) this.recheck.arm(census.total);
+    if (census.unsure || census.unwanted.length > 0) this.requeue.arm(census.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
     const approvedText = approved.empty ? undefined : JSON.stringify(approved);
     if (waiting.length === 0 || ledger.held || quietInMs <= 0) {

@@ -1,10 +1,10 @@
 import { MAX_REMOVALS, SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import { guardsOf } from '../../model/policy/options.js';
-import { keyOf, type AgentStatus } from '../../model/work/agent-status.js';
 import type { Hub } from '../../cache/caches.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import { guardsOf } from '../../model/policy/options.js';
 import { isLetGo } from '../../model/removal-ledger.js';
+import { keyOf, type AgentStatus } from '../../model/work/agent-status.js';
 
 // The policy's limiter finds the replacements that wait for it by these words in a work's status.
 const COUNTS_AS_REMOVAL = `It counts as a removal under ${MAX_REMOVALS}`;

@@ -1,4 +1,4 @@
-import type { Condition } from '../../api/conditions.js';
+import type { StoredCondition } from '../../api/conditions.js';
 import type { KubeObject, Metadata, ResourceType } from '../../api/object.js';
 
 export const MANAGED_RESOURCES: ResourceType = {
@@ -39,7 +39,7 @@ export interface ResourceStatus {
   readonly observedGeneration?: number;
   readonly secretsDataChecksum?: string;
   readonly resources?: readonly Entry[];
-  readonly conditions?: readonly Condition[];
+  readonly conditions?: readonly StoredCondition[];
 }
 
 export interface ManagedResource {

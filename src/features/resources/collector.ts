@@ -1,15 +1,15 @@
 import type { KubeObject, ResourceType } from '../../api/object.js';
 import { CONFIG_MAPS, SECRETS } from '../../api/well-known.js';
-import { idOf, nameOf, show } from '../../model/object-id.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { ListOptions } from '../../kube/client.js';
 import { isConflict, isNotFound, messageOf } from '../../kube/errors.js';
+import { idOf, nameOf, show } from '../../model/object-id.js';
 import type { Behaviour } from '../../runtime/behaviour.js';
-import { Lane } from '../../runtime/task.js';
-import { Recheck } from '../../runtime/requeue.js';
+import { Requeue } from '../../runtime/requeue.js';
+import { Task } from '../../runtime/task.js';
 import { isLostSince } from '../../verify/own-crds.js';
 import { COLLECTABLE, isOn, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
-import type { Site } from './resource-caches.js';
+import type { ResourceCaches } from './resource-caches.js';
 
 const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
 const USERS = [
@@ -21,37 +21,37 @@ const PROMETHEUSES = { group: 'monitoring.coreos.com', version: 'v1', resource: 
 
 /** Deletes the target's ConfigMaps and Secrets that are labelled as collectable, once nothing refers to them. */
 export class Collector implements Behaviour<undefined> {
-  private readonly lane: Lane;
-  private readonly recheck: Recheck;
+  private readonly task: Task;
+  private readonly requeue: Requeue;
   private rounds = 0;
   private stopped = false;
   private firstCrd: string | undefined;
 
   constructor(
     private readonly at: Workplace,
-    private readonly site: Site,
+    private readonly site: ResourceCaches,
   ) {
-    this.lane = new Lane(at.io);
-    this.recheck = new Recheck(at.io, at.onNextChange, () => undefined);
+    this.task = new Task(at.io);
+    this.requeue = new Requeue(at.io, at.onNextChange, () => undefined);
   }
 
   receive(): void {
     // It works by the clock alone.
   }
 
-  advance(): void {
-    if (!this.lane.free) return;
-    if (!this.at.guard.permits) return this.recheck.arm(0);
-    this.lane.run(this.collect(), () => {
+  reconcile(): void {
+    if (!this.task.free) return;
+    if (!this.at.guard.permits) return this.requeue.arm(0);
+    this.task.run(this.collect(), () => {
       this.rounds += 1;
-      this.lane.rest(this.site.settings.garbageCollectorPeriodMs);
+      this.task.rest(this.site.settings.garbageCollectorPeriodMs);
     });
   }
 
   inspect(): ReturnType<Behaviour<undefined>['inspect']> {
-    const { lane, rounds } = this;
-    const phase = lane.running ? 'collecting' : lane.free ? 'held' : 'idle';
-    return { phase, state: { rounds, problems: [lane.error].filter(Boolean) } };
+    const { task, rounds } = this;
+    const phase = task.running ? 'collecting' : task.free ? 'held' : 'idle';
+    return { phase, state: { rounds, problems: [task.error].filter(Boolean) } };
   }
 
   stop(): void {

@@ -1,18 +1,18 @@
-import type { Finding } from '../../api/conditions.js';
+import type { Condition } from '../../api/conditions.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Applier } from '../../apply/applier.js';
 import type { Result } from '../../apply/action.js';
+import type { Applier } from '../../apply/applier.js';
+import { whyProgressing, whyUnhealthy } from '../../model/health.js';
 import { show, type Named } from '../../model/object-id.js';
 import { someOf } from '../../util/text.js';
 import { isOn, type ManagedResource } from './api.js';
-import { whyProgressing, whyUnhealthy } from '../../model/health.js';
 import type { OldPods } from './old-pods.js';
 import type { Plan, Wanted } from './plan.js';
 import type { Obstacle } from './sources.js';
 
 const MOST_NAMED = 5;
 
-type Found = (status: Finding['status'], reason: string, message: string) => Finding;
+type Found = (status: Condition['status'], reason: string, message: string) => Condition;
 
 const finder =
   (type: string): Found =>
@@ -27,21 +27,21 @@ export interface Outcome {
   readonly result: Result | undefined;
 }
 
-function unchecked(message: string): Finding[] {
+function unchecked(message: string): Condition[] {
   return [healthy, progressing].map((found) => found('Unknown', 'ChecksPending', message));
 }
 
-export function whileIgnored(): Finding[] {
+export function whileIgnored(): Condition[] {
   const words = ['ManagedResourceIgnored', 'The annotation resources.gardener.cloud/ignore is set.'] as const;
   return [applied('True', ...words), healthy('True', ...words), progressing('False', ...words)];
 }
 
-export function whileApplying(): Finding[] {
+export function whileApplying(): Condition[] {
   const message = 'The objects are being applied.';
   return [applied('Progressing', 'ApplyProgressing', message), ...unchecked(message)];
 }
 
-export function whileObstructed({ reason, message }: Obstacle): Finding[] {
+export function whileObstructed({ reason, message }: Obstacle): Condition[] {
   const stopped = 'Nothing is applied or pruned meanwhile.';
   return [applied('False', reason, `${message}. ${stopped}`), ...unchecked('The objects are not known.')];
 }
@@ -53,10 +53,10 @@ export function whileClearing(
   removals: readonly Outcome[],
   hold: string | undefined,
   keepsApplied: boolean,
-): Finding[] {
+): Condition[] {
   const gone = applied('Progressing', 'DeletionPending', 'This class has let go of the objects.');
   return [
-    ...(keepsApplied ? [] : [removalFinding(removals, hold) ?? gone]),
+    ...(keepsApplied ? [] : [removalCondition(removals, hold) ?? gone]),
     healthy('False', ...BEING_REMOVED),
     progressing('True', ...BEING_REMOVED),
   ];
@@ -74,12 +74,12 @@ export function whileServing(
   oldPods: OldPods,
   removals: readonly Outcome[],
   hold: string | undefined,
-): Finding[] {
+): Condition[] {
   const outcomes = [...wanted].map(([id, { object }]) => ({ object, result: applier.result(id) }));
   const failures = outcomes.filter(({ result }) => result?.state === 'failed');
   const first =
     failures.length === 0
-      ? (removalFinding(removals, hold) ?? applied('True', 'ApplySucceeded', 'All objects are applied.'))
+      ? (removalCondition(removals, hold) ?? applied('True', 'ApplySucceeded', 'All objects are applied.'))
       : failures.some(isStuck)
         ? applied('False', 'ApplyFailed', list(failures.filter(isStuck)))
         : applied('Progressing', 'ApplyProgressing', list(failures));
@@ -87,10 +87,10 @@ export function whileServing(
   const advice = 'correct the manifest, or install the CRD';
   const unpruned = `Nothing is pruned while the cluster does not serve ${someOf(kinds)}; ${advice}.`;
   const message = kinds.length > 0 && removals.length > 0 ? `${first.message} ${unpruned}` : first.message;
-  return [{ ...first, message }, ...healthFindings(wanted, applier, oldPods, first.status === 'True')];
+  return [{ ...first, message }, ...healthConditions(wanted, applier, oldPods, first.status === 'True')];
 }
 
-function removalFinding(removals: readonly Outcome[], hold: string | undefined): Finding | undefined {
+function removalCondition(removals: readonly Outcome[], hold: string | undefined): Condition | undefined {
   if (removals.length === 0) return undefined;
   if (removals.some(isStuck)) return applied('False', 'DeletionFailed', list(removals.filter(isStuck)));
   return applied('Progressing', 'DeletionPending', [list(removals), hold].filter(Boolean).join(' '));
@@ -110,15 +110,15 @@ function list(outcomes: readonly Outcome[]): string {
 }
 
 /** Trouble is told at once, but all is well only once everything is applied and pruned. */
-function healthFindings(
+function healthConditions(
   wanted: ReadonlyMap<string, Wanted>,
   applier: Applier,
   oldPods: OldPods,
   isApplied: boolean,
-): Finding[] {
+): Condition[] {
   let uncounted = false;
-  let sick: Finding | undefined;
-  let rolling: Finding | undefined;
+  let sick: Condition | undefined;
+  let rolling: Condition | undefined;
   for (const [id, { object, manifest }] of wanted) {
     const live = liveOf(id, applier);
     if (live === 'ran' || isOn(manifest.metadata, 'skip-health-check')) continue;

@@ -1,11 +1,18 @@
+import type { DesiredObject, Result } from '../../apply/action.js';
 import { Applier } from '../../apply/applier.js';
-import type { Result, Wish } from '../../apply/action.js';
-import { idOf } from '../../model/object-id.js';
 import type { Workplace } from '../../hub/workplace.js';
+import { idOf } from '../../model/object-id.js';
 import type { Behaviour } from '../../runtime/behaviour.js';
-import { Recheck } from '../../runtime/requeue.js';
+import { Requeue } from '../../runtime/requeue.js';
 import { isOn, OPERATION, type Entry, type ManagedResource } from './api.js';
-import { saysClearing, whileApplying, whileClearing, whileIgnored, whileObstructed, whileServing } from './conditions.js';
+import {
+  saysClearing,
+  whileApplying,
+  whileClearing,
+  whileIgnored,
+  whileObstructed,
+  whileServing,
+} from './conditions.js';
 import { inventoryOf, namedBy } from './inventory.js';
 import { JobRuns } from './job-runs.js';
 import { OldPods } from './old-pods.js';
@@ -13,9 +20,9 @@ import type { Plan, Wanted } from './plan.js';
 import { Planner } from './planner.js';
 import { Recorder } from './recorder.js';
 import { Releaser } from './releaser.js';
+import type { ResourceCaches } from './resource-caches.js';
 import { isHeld, isOwnFinalizer, roleOf, type Role } from './role.js';
 import { Rules } from './rules.js';
-import type { Site } from './resource-caches.js';
 import { Obstacle } from './sources.js';
 
 export interface ResourceNews {
@@ -36,7 +43,7 @@ export class Manager implements Behaviour<ResourceNews> {
   private readonly recorder: Recorder;
   private readonly rules: Rules;
   private readonly applier: Applier;
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
   private readonly oldPods: OldPods;
   private readonly releaser: Releaser;
   private readonly jobs = new JobRuns();
@@ -51,7 +58,7 @@ export class Manager implements Behaviour<ResourceNews> {
 
   constructor(
     private readonly at: Workplace,
-    private readonly site: Site,
+    private readonly site: ResourceCaches,
   ) {
     const { io, name } = at;
     const reportSoon = (): void => void (this.reportDue = true);
@@ -64,7 +71,7 @@ export class Manager implements Behaviour<ResourceNews> {
       () => this.applier.resync(),
     );
     this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
-    this.recheck = new Recheck(io, at.onNextChange, reportSoon);
+    this.requeue = new Requeue(io, at.onNextChange, reportSoon);
     this.oldPods = new OldPods(io, site.target.client, reportSoon);
     this.releaser = new Releaser(io, site, site.originOf(name));
     this.scheduleResync();
@@ -74,7 +81,7 @@ export class Manager implements Behaviour<ResourceNews> {
     this.planner.stale ||= secrets;
   }
 
-  advance(): void {
+  reconcile(): void {
     const { site, planner, recorder, applier } = this;
     const resource = site.get(this.at.name);
     if (resource === undefined) return;
@@ -83,10 +90,10 @@ export class Manager implements Behaviour<ResourceNews> {
     if (serving && !isHeld(site.settings.class, resource)) {
       this.follow({ resource, role: 'waiting', plan: undefined, mayRemove: false });
       site.workers.release(this.wake);
-      if (recorder.lane.free) recorder.hold(resource);
+      if (recorder.task.free) recorder.hold(resource);
       return;
     }
-    if (serving && resource.metadata.annotations?.[OPERATION] === 'reconcile' && recorder.lane.free) {
+    if (serving && resource.metadata.annotations?.[OPERATION] === 'reconcile' && recorder.task.free) {
       this.resync();
       recorder.acknowledgeOperation(resource);
     }
@@ -95,25 +102,25 @@ export class Manager implements Behaviour<ResourceNews> {
     const plan = outcome instanceof Obstacle ? undefined : outcome;
     const basis = { resource, role, plan, mayRemove: this.at.guard.permits };
     if (decided) this.follow(basis);
-    if (!basis.mayRemove && this.unwanted.size > 0) this.recheck.arm(this.unwanted.size);
+    if (!basis.mayRemove && this.unwanted.size > 0) this.requeue.arm(this.unwanted.size);
 
     const readDue = serving && planner.isDue(resource);
-    if (!readDue && !planner.lane.running && (!decided || applier.idle)) {
+    if (!readDue && !planner.task.running && (!decided || applier.idle)) {
       site.workers.release(this.wake);
     } else if (site.workers.take(this.wake)) {
       if (readDue) planner.read(resource);
-      if (decided) applier.advance();
+      if (decided) applier.reconcile();
     }
 
-    if (decided && this.reportDue && recorder.lane.free && (applier.idle || this.unannounced)) {
+    if (decided && this.reportDue && recorder.task.free && (applier.idle || this.unannounced)) {
       this.reportDue = false;
       this.oldPods.reset();
       if (outcome instanceof Obstacle) recorder.report(resource, whileObstructed(outcome));
       else this.report(basis);
     }
-    this.oldPods.advance();
+    this.oldPods.reconcile();
     // An apply that is still under way would put the origin back.
-    if (plan && applier.idle) this.releaser.advance(plan);
+    if (plan && applier.idle) this.releaser.reconcile(plan);
   }
 
   inspect(): ReturnType<Behaviour<ResourceNews>['inspect']> {
@@ -122,11 +129,11 @@ export class Manager implements Behaviour<ResourceNews> {
     const role = roleOf(site.settings.class, resource);
     const outcome = resource && planner.outcomeFor(resource);
     const obstacle = role === 'serving' && outcome instanceof Obstacle ? outcome.message : undefined;
-    const busy = outcome === undefined || !applier.idle || !recorder.lane.free || this.reportDue;
+    const busy = outcome === undefined || !applier.idle || !recorder.task.free || this.reportDue;
     const state = {
       objects: this.basis?.plan?.wanted.size ?? 0,
       removals: [...this.unwanted.keys()],
-      problems: [...new Set([obstacle, planner.lane.error, recorder.lane.error, this.releaser.lane.error])].filter(
+      problems: [...new Set([obstacle, planner.task.error, recorder.task.error, this.releaser.task.error])].filter(
         Boolean,
       ),
     };
@@ -135,7 +142,7 @@ export class Manager implements Behaviour<ResourceNews> {
 
   resync(rewrite = false): void {
     // Unless a read is under way, which would never be used if each outlasted the period.
-    this.planner.stale ||= !this.planner.lane.running;
+    this.planner.stale ||= !this.planner.task.running;
     this.applier.resync({ rewrite });
     this.oldPods.resync();
   }
@@ -178,7 +185,7 @@ export class Manager implements Behaviour<ResourceNews> {
     }
   }
 
-  private wishFor(id: string, wanted: Wanted, { spec }: ManagedResource, { revision }: Plan): Wish {
+  private wishFor(id: string, wanted: Wanted, { spec }: ManagedResource, { revision }: Plan): DesiredObject {
     return { ...this.rules.wishFor(wanted, spec, revision), had: this.jobs.hasRun(id, wanted) };
   }
 

@@ -1,7 +1,7 @@
 import { isPossibleName } from '../../api/identity.js';
+import type { Manifest } from '../../kube/yaml/decode.js';
 import { groupKind, idOf, type Named } from '../../model/object-id.js';
 import { PREFIX, type Entry, type ManagedResource, type ResourceSpec } from './api.js';
-import type { Manifest } from '../../kube/yaml/decode.js';
 
 // The whole inventory must fit in one object.
 const LONGEST_ANNOTATION = 1024;

@@ -1,10 +1,10 @@
 import type { KubeObject } from '../../api/object.js';
-import { recordsIn, valueAt } from '../../util/field-path.js';
-import { groupKind } from '../../model/object-id.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
+import { groupKind } from '../../model/object-id.js';
 import type { Io } from '../../runtime/behaviour.js';
-import { Lane } from '../../runtime/task.js';
+import { Task } from '../../runtime/task.js';
+import { recordsIn, valueAt } from '../../util/field-path.js';
 import { count } from '../../util/text.js';
 
 const PODS = { group: '', version: 'v1', resource: 'pods' };
@@ -23,7 +23,7 @@ interface Count {
  * so they are listed: after each change of one that has rolled out, at each resync, and while some remain.
  */
 export class OldPods {
-  private readonly lane: Lane;
+  private readonly task: Task;
   /** Both are by UID and generation. */
   private readonly counts = new Map<string, Count>();
   private readonly asked = new Map<string, KubeObject>();
@@ -33,7 +33,7 @@ export class OldPods {
     private readonly client: KubeClient,
     private readonly onCounted: () => void,
   ) {
-    this.lane = new Lane(io);
+    this.task = new Task(io);
   }
 
   /** Starts a report. What the last one did not ask about is forgotten. */
@@ -54,16 +54,16 @@ export class OldPods {
     return this.counts.get(key) ?? 'uncounted';
   }
 
-  advance(): void {
-    if (!this.lane.free) return;
+  reconcile(): void {
+    if (!this.task.free) return;
     const due = [...this.asked].filter(([key, { metadata }]) => {
       const known = this.counts.get(key);
       return known?.resourceVersion !== metadata.resourceVersion || known.why !== undefined;
     });
     if (due.length === 0) return;
-    this.lane.run(this.countAll(due), (found) => {
+    this.task.run(this.countAll(due), (found) => {
       for (const [key, each] of found) this.counts.set(key, each);
-      if ([...found.values()].some(({ why }) => why !== undefined)) this.lane.backOff();
+      if ([...found.values()].some(({ why }) => why !== undefined)) this.task.backOff();
       this.onCounted();
     });
   }

@@ -1,16 +1,16 @@
-import { valueAt } from '../../util/field-path.js';
-import { CRD_KIND, groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
 import type { Target } from '../../apply/target.js';
 import { messageOf } from '../../kube/errors.js';
-import { canonicalJson, encodedBytes } from '../../util/json.js';
 import { compareRevisions } from '../../kube/revision.js';
+import type { Manifest } from '../../kube/yaml/decode.js';
+import { CRD_KIND, groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
 import { sum } from '../../util/collections.js';
+import { valueAt } from '../../util/field-path.js';
+import { canonicalJson, encodedBytes } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import { option, type Entry, type ManagedResource } from './api.js';
-import type { Manifest } from '../../kube/yaml/decode.js';
 import { entryFor, identifier } from './inventory.js';
+import type { ResourceCaches } from './resource-caches.js';
 import { shaped } from './shaping.js';
-import type { Site } from './resource-caches.js';
 import { checksumOf, intentOf, manifestsIn, Obstacle, readSecrets, versionsOf, type Sourced } from './sources.js';
 
 // It is stored in the ManagedResource, and etcd takes no object over 1.5 MiB.
@@ -40,7 +40,7 @@ export interface Plan {
 }
 
 /** Rejects with an Obstacle. The last plan is reused if it was made from the same, and knew every kind. */
-export async function readPlan(site: Site, resource: ManagedResource, last: Plan | undefined): Promise<Plan> {
+export async function readPlan(site: ResourceCaches, resource: ManagedResource, last: Plan | undefined): Promise<Plan> {
   const secrets = await readSecrets(site, resource);
   const [intent, secretVersions, checksum] = [intentOf(resource), versionsOf(secrets), checksumOf(secrets)];
   if (last?.intent === intent && last.checksum === checksum && last.unknown.length === 0) {

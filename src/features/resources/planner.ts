@@ -1,45 +1,45 @@
-import { Lane, LostRace } from '../../runtime/task.js';
 import type { Io } from '../../runtime/behaviour.js';
+import { LostRace, Task } from '../../runtime/task.js';
 import type { ManagedResource } from './api.js';
 import { readPlan, type Plan } from './plan.js';
-import type { Site } from './resource-caches.js';
+import type { ResourceCaches } from './resource-caches.js';
 import { intentOf, Obstacle, readResource, readSecrets, versionsOf } from './sources.js';
 
 /** Keeps one ManagedResource's plan up with its spec and its Secrets. */
 export class Planner {
-  readonly lane: Lane;
+  readonly task: Task;
   /** The Secrets may have changed since they were read. */
   stale = true;
   private known: { readonly intent: string; readonly outcome: Plan | Obstacle } | undefined;
 
   constructor(
     private readonly io: Io,
-    private readonly site: Site,
+    private readonly site: ResourceCaches,
     private readonly onRead: () => void,
   ) {
-    this.lane = new Lane(io);
+    this.task = new Task(io);
   }
 
   /** Undefined until it has been read for this version. An obstacle stands while it is being read again. */
   outcomeFor(resource: ManagedResource): Plan | Obstacle | undefined {
     const outcome = this.known?.intent === intentOf(resource) ? this.known.outcome : undefined;
-    return outcome instanceof Obstacle || !(this.stale || this.lane.running) ? outcome : undefined;
+    return outcome instanceof Obstacle || !(this.stale || this.task.running) ? outcome : undefined;
   }
 
   isDue(resource: ManagedResource): boolean {
-    return this.lane.free && (this.stale || this.known?.intent !== intentOf(resource));
+    return this.task.free && (this.stale || this.known?.intent !== intentOf(resource));
   }
 
   read(cached: ManagedResource): void {
     this.stale = false;
-    this.lane.run(
+    this.task.run(
       this.readAll(cached),
       (known) => {
         const [before, now] = [this.known?.outcome, known?.outcome];
         this.known = known;
         if (now instanceof Obstacle && now.passing) {
           this.stale = true;
-          this.lane.backOff(now.message);
+          this.task.backOff(now.message);
         } else if (now instanceof Obstacle && !(before instanceof Obstacle && before.message === now.message)) {
           this.io.fail(now.message);
         }

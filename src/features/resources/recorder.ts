@@ -1,22 +1,22 @@
-import { withConditions, type Finding } from '../../api/conditions.js';
+import { withConditions, type Condition } from '../../api/conditions.js';
 import { writeThrough } from '../../cache/write-through.js';
-import { canonicalJson } from '../../util/json.js';
 import type { Io } from '../../runtime/behaviour.js';
-import { Lane } from '../../runtime/task.js';
+import { Task } from '../../runtime/task.js';
+import { canonicalJson } from '../../util/json.js';
 import { MANAGED_RESOURCES, OPERATION, type ManagedResource, type ResourceStatus } from './api.js';
+import type { ResourceCaches } from './resource-caches.js';
 import { finalizerOf, isOwnFinalizer } from './role.js';
-import type { Site } from './resource-caches.js';
 
 /** Writes a ManagedResource's status and finalizer, each only onto the version that it was decided from. */
 export class Recorder {
-  readonly lane: Lane;
+  readonly task: Task;
 
   constructor(
     io: Io,
-    private readonly site: Site,
+    private readonly site: ResourceCaches,
     onFree: () => void,
   ) {
-    this.lane = new Lane(io, onFree);
+    this.task = new Task(io, onFree);
   }
 
   hold(resource: ManagedResource): void {
@@ -34,7 +34,7 @@ export class Recorder {
   }
 
   /** Writes nothing if the status says all this already. */
-  report(resource: ManagedResource, findings: readonly Finding[], changes: ResourceStatus = {}): void {
+  report(resource: ManagedResource, findings: readonly Condition[], changes: ResourceStatus = {}): void {
     const { status: stored, metadata } = resource;
     const conditions = withConditions(stored.conditions ?? [], findings, new Date());
     const status = { ...changes, observedGeneration: metadata.generation, conditions };
@@ -50,9 +50,9 @@ export class Recorder {
     if (cache === undefined) return;
     const patch = { metadata: { ...metadata, resourceVersion: resource.resourceVersion }, status };
     const write = this.site.wds.mergePatch(MANAGED_RESOURCES, resource.metadata, patch, status && 'status');
-    this.lane.run(writeThrough(cache, resource.metadata, resource, write), (written) => {
+    this.task.run(writeThrough(cache, resource.metadata, resource, write), (written) => {
       // A CRD that drops some of it would otherwise be written to without pause.
-      if (written?.metadata.resourceVersion === resource.resourceVersion) this.lane.backOff();
+      if (written?.metadata.resourceVersion === resource.resourceVersion) this.task.backOff();
     });
   }
 }

@@ -1,27 +1,27 @@
-import { show, type Named } from '../../model/object-id.js';
 import { ApiError, isNotFound } from '../../kube/errors.js';
+import { show, type Named } from '../../model/object-id.js';
 import type { Io } from '../../runtime/behaviour.js';
-import { Lane } from '../../runtime/task.js';
+import { Task } from '../../runtime/task.js';
 import { option, ORIGIN } from './api.js';
 import type { Plan } from './plan.js';
-import type { Site } from './resource-caches.js';
+import type { ResourceCaches } from './resource-caches.js';
 
 /** Takes a ManagedResource's `origin` off the objects that have `mode: Ignore`, which are no longer its own. */
 export class Releaser {
-  readonly lane: Lane;
+  readonly task: Task;
   private released: Plan['ignored'] | undefined;
 
   constructor(
     private readonly io: Io,
-    private readonly site: Site,
+    private readonly site: ResourceCaches,
     private readonly origin: string,
   ) {
-    this.lane = new Lane(io);
+    this.task = new Task(io);
   }
 
-  advance({ ignored }: Plan): void {
-    if (ignored.length === 0 || ignored === this.released || !this.lane.free) return;
-    this.lane.run(this.releaseAll(ignored), () => (this.released = ignored));
+  reconcile({ ignored }: Plan): void {
+    if (ignored.length === 0 || ignored === this.released || !this.task.free) return;
+    this.task.run(this.releaseAll(ignored), () => (this.released = ignored));
   }
 
   private async releaseAll(objects: readonly Named[]): Promise<void> {

@@ -1,9 +1,9 @@
 import type { KubeObject } from '../../api/object.js';
 import { CONFIG_MAPS, IDENTITY_NAMESPACE, SECRETS } from '../../api/well-known.js';
 import { Target } from '../../apply/target.js';
+import { Cache, type Cached } from '../../cache/cache.js';
 import type { KubeClient } from '../../kube/client.js';
 import { SetMap } from '../../util/collections.js';
-import { Cache, type Cached } from '../../cache/cache.js';
 import { keyOf, MANAGED_BY, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
 import { inventoryOf } from './inventory.js';
 import { roleOf } from './role.js';
@@ -24,7 +24,7 @@ export interface Scope {
 }
 
 /** What the ManagedResources of one replica share: their caches, the target with its watches, and the workers. */
-export class Site {
+export class ResourceCaches {
   readonly settings: ResourceSettings;
   readonly target: Target;
   readonly workers: Workers;
@@ -36,8 +36,8 @@ export class Site {
   private readonly readers = new SetMap<string, string>();
   private readonly listers = new SetMap<string, string>();
 
-  static async open(wds: KubeClient, setup: ResourceSetup): Promise<Site> {
-    return new Site(wds, setup, await readClusterId(wds, setup.settings.clusterId));
+  static async open(wds: KubeClient, setup: ResourceSetup): Promise<ResourceCaches> {
+    return new ResourceCaches(wds, setup, await readClusterId(wds, setup.settings.clusterId));
   }
 
   private constructor(

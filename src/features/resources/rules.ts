@@ -1,20 +1,20 @@
 import type { KubeObject } from '../../api/object.js';
-import { recordsIn, valueAt } from '../../util/field-path.js';
-import type { ApplyRules, Deletion, Wish } from '../../apply/action.js';
-import { groupKind, idOf, nameOf } from '../../model/object-id.js';
+import type { ApplyRules, Deletion, DesiredObject } from '../../apply/action.js';
 import { appliedOf, RESOURCE_OWNER_PREFIX } from '../../apply/stamps.js';
 import type { Address } from '../../apply/target.js';
-import { isLive } from '../../model/policy/compile.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
+import { groupKind, idOf, nameOf } from '../../model/object-id.js';
+import { isLive } from '../../model/policy/compile.js';
 import { parseDurationMs } from '../../util/duration.js';
+import { recordsIn, valueAt } from '../../util/field-path.js';
 import { digest, quote, someOf } from '../../util/text.js';
 import { DeletionGate, type HoldCheck } from '../../verify/held-deletions.js';
 import { COLLECTABLE, isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
 import type { Wanted } from './plan.js';
+import type { ResourceCaches } from './resource-caches.js';
 import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
-import type { Site } from './resource-caches.js';
 
 const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
 
@@ -32,7 +32,7 @@ export class Rules implements ApplyRules {
   private goesWithCrd = false;
 
   constructor(
-    private readonly site: Site,
+    private readonly site: ResourceCaches,
     private readonly at: Workplace,
     private readonly confirmPlan: () => Promise<unknown>,
     retry: () => void,
@@ -50,7 +50,7 @@ export class Rules implements ApplyRules {
     this.goesWithCrd = going && (await this.at.hub.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
   }
 
-  wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): Wish {
+  wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): DesiredObject {
     const { metadata } = manifest;
     return {
       type: 'apply',
@@ -80,11 +80,11 @@ export class Rules implements ApplyRules {
 
   reasonToLeave(live: KubeObject): string | undefined {
     const origin = option(live.metadata, 'origin');
-    const [heir] = this.othersListing(idOf(nameOf(live)));
+    const [newOwner] = this.othersListing(idOf(nameOf(live)));
     if (origin === undefined && appliedOf(live)?.owner !== this.owner) return 'this ManagedResource never wrote it';
     if (origin !== undefined && origin !== this.origin) return `its origin is now ${quote(origin)}`;
     if (this.goesWithCrd) return 'the ManagedResource was deleted along with its CRD';
-    if (heir !== undefined) return `ManagedResource ${heir} lists it`;
+    if (newOwner !== undefined) return `ManagedResource ${newOwner} lists it`;
     if (isOn(live.metadata, 'keep-object')) return 'it is to be kept';
     const collectable =
       ['/ConfigMap', '/Secret'].includes(groupKind(live)) && live.metadata.labels?.[COLLECTABLE[0]] === COLLECTABLE[1];

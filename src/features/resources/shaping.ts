@@ -1,11 +1,11 @@
 import { APPLIED, CREATED_BY, LAST_APPLIED, REMOVING } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { REPLICAS } from '../../apply/counts.js';
-import { recordsIn, valueAt, withValue, type Path } from '../../util/field-path.js';
-import { groupKind } from '../../model/object-id.js';
 import { isOwned } from '../../apply/ownership.js';
-import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 import type { Manifest } from '../../kube/yaml/decode.js';
+import { groupKind } from '../../model/object-id.js';
+import { recordsIn, valueAt, withValue, type Path } from '../../util/field-path.js';
+import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 
 const TEMPLATE = ['spec', 'template'];
 const POD_TEMPLATES = new Map<string, string[]>([

@@ -4,10 +4,10 @@ import type { KubeObject } from '../../api/object.js';
 import { SECRETS } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
+import { DecodeError, decodeManifests, newBudget, type Manifest } from '../../kube/yaml/decode.js';
 import { quote } from '../../util/text.js';
 import { isOn, keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
-import { DecodeError, decodeManifests, newBudget, type Manifest } from '../../kube/yaml/decode.js';
-import type { Site } from './resource-caches.js';
+import type { ResourceCaches } from './resource-caches.js';
 
 /** Why a ManagedResource's objects cannot be known. Nothing is applied or pruned meanwhile. */
 export class Obstacle extends Error {
@@ -33,7 +33,10 @@ export function intentOf({ metadata }: ManagedResource): string {
 }
 
 /** A consistent read, which the cache takes too. */
-export async function readResource(site: Site, cached: ManagedResource): Promise<ManagedResource | undefined> {
+export async function readResource(
+  site: ResourceCaches,
+  cached: ManagedResource,
+): Promise<ManagedResource | undefined> {
   const cache = site.cacheOf(cached.key);
   const object = await site.wds.get(MANAGED_RESOURCES, cached.metadata);
   if (object === undefined) {
@@ -49,7 +52,11 @@ export async function readResource(site: Site, cached: ManagedResource): Promise
 }
 
 /** Consistent reads. */
-export async function readSecrets(site: Site, resource: ManagedResource, metadataOnly = false): Promise<KubeObject[]> {
+export async function readSecrets(
+  site: ResourceCaches,
+  resource: ManagedResource,
+  metadataOnly = false,
+): Promise<KubeObject[]> {
   const secrets: KubeObject[] = [];
   for (const name of secretNamesOf(resource)) {
     if (!isPossibleName(name)) {

@@ -1,12 +1,12 @@
 import { describe, refTo, type GroupResource, type ObjectRef } from '../../api/identity.js';
 import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../../api/marks.js';
-import { slotIn } from '../../model/work/packing.js';
-import type { Wait } from '../../model/wait.js';
 import type { Hub } from '../../cache/caches.js';
+import type { WorkStatusCache } from '../../cache/work-status-cache.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import type { Wait } from '../../model/wait.js';
+import { entryIn } from '../../model/work/packing.js';
 import { recordsIn } from '../../util/field-path.js';
 import { digest, quote, someOf } from '../../util/text.js';
-import type { ReportCache } from '../../cache/work-status-cache.js';
-import type { ObjectInfo } from '../../model/object-info.js';
 
 const STASH = 'stash.appscode.com';
 const RESOURCES = new Map([
@@ -36,7 +36,7 @@ export function restoreGate(
   hub: Hub,
   object: ObjectInfo,
   cluster: string,
-  reports: ReportCache = hub.workStatuses,
+  reports: WorkStatusCache = hub.workStatuses,
 ): Wait | Opening | 'unknown' | undefined {
   const text = object.options[WAIT_FOR_RESTORE];
   const repeat = isRestore(object) ? repeatOf(hub, object, cluster) : undefined;
@@ -85,15 +85,15 @@ function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | 
 
 function outcomeOf(
   hub: Hub,
-  reports: ReportCache,
+  reports: WorkStatusCache,
   restore: ObjectRef,
   cluster: string,
 ): { uid: string } | { why: string; failed: boolean } {
   const { failure } = reports;
   if (failure && failure.status !== 0)
     return { why: `whose status cannot be read. ${failure.error.message}`, failed: true };
-  const [slot] = hub.carriers(restore.key, cluster).flatMap((work) => slotIn(work, restore.key) ?? []);
-  if (slot === undefined) {
+  const [entry] = hub.carriers(restore.key, cluster).flatMap((work) => entryIn(work, restore.key) ?? []);
+  if (entry === undefined) {
     const fix = hub.catalog.find(restore)
       ? 'Create it, and have a policy select it'
       : "Install Stash's CRDs on the hub";
@@ -101,9 +101,9 @@ function outcomeOf(
   }
   const report = reports.reportFor(restore.key, cluster);
   // The outcome of an earlier restore of that name proves nothing.
-  const status = (report?.observation?.uid ?? slot.uid) === slot.uid ? report?.status : undefined;
+  const status = (report?.observation?.uid ?? entry.uid) === entry.uid ? report?.status : undefined;
   const phase = status?.phase;
-  if (phase === 'Succeeded') return { uid: slot.uid };
+  if (phase === 'Succeeded') return { uid: entry.uid };
   if (typeof phase !== 'string') return { why: 'which has not started.', failed: false };
   if (!FAILED_PHASES.includes(phase)) return { why: `which is ${quote(phase)}.`, failed: false };
   const errors = [status, ...recordsIn(status?.members)]

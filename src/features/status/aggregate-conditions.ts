@@ -1,5 +1,5 @@
-import { isRecord } from '../../util/json.js';
 import { minBy, obtain } from '../../util/collections.js';
+import { isRecord } from '../../util/json.js';
 
 export interface ReportedCondition {
   readonly type: string;

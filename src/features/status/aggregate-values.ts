@@ -1,7 +1,7 @@
 // The rules that hold for a status of any kind. Undefined means that a value is left out.
-import { isRecord } from '../../util/json.js';
-import { recordsIn } from '../../util/field-path.js';
 import { minBy, obtain } from '../../util/collections.js';
+import { recordsIn } from '../../util/field-path.js';
+import { isRecord } from '../../util/json.js';
 import { isConditionList, mergeConditions } from './aggregate-conditions.js';
 
 export type Status = Record<string, unknown>;

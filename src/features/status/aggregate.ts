@@ -5,7 +5,7 @@ import { isRecord } from '../../util/json.js';
 import { conditionsOf, TIMED_OUT } from './aggregate-conditions.js';
 import { amendJob } from './aggregate-job.js';
 import { amendAddresses, amendClaim, amendCollisions, amendPod, amendStatefulSet } from './aggregate-kinds.js';
-import { mergeFields, recordAt, type Status } from './aggregate-values.js';
+import { mergeFields, recordAt, Status } from './aggregate-values.js';
 
 export type { Status };
 

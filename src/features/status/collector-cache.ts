@@ -1,7 +1,7 @@
 import type { KubeObject } from '../../api/object.js';
 import { COLLECTORS } from '../../api/well-known.js';
-import type { KubeClient } from '../../kube/client.js';
 import { Cache } from '../../cache/cache.js';
+import type { KubeClient } from '../../kube/client.js';
 import { Collector } from './collect/collector.js';
 
 /** A StatusCollector. */

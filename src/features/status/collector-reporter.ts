@@ -1,7 +1,7 @@
+import { SpecReporter, type Remarks } from '../../controllers/spec-reporter.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { storable } from '../../util/text.js';
 import type { StoredCollector } from './collector-cache.js';
-import { SpecReporter, type Remarks } from '../../controllers/spec-reporter.js';
 
 /** Keeps one StatusCollector's status true. */
 export class CollectorReporter extends SpecReporter<StoredCollector> {

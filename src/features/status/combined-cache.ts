@@ -2,11 +2,11 @@ import { refTo, type ObjectRef } from '../../api/identity.js';
 import { SUBJECT, SUBJECT_LABEL_PREFIX } from '../../api/marks.js';
 import type { KubeObject, Labels, Metadata } from '../../api/object.js';
 import { COMBINED } from '../../api/well-known.js';
-import type { KubeClient } from '../../kube/client.js';
-import { canonicalJson } from '../../util/json.js';
-import { SetMap } from '../../util/collections.js';
-import { digest } from '../../util/text.js';
 import { Cache } from '../../cache/cache.js';
+import type { KubeClient } from '../../kube/client.js';
+import { SetMap } from '../../util/collections.js';
+import { canonicalJson } from '../../util/json.js';
+import { digest } from '../../util/text.js';
 
 /** A CombinedStatus. Every replica holds them all, so their results are kept only as a hash. */
 export interface Combined {

@@ -3,21 +3,21 @@ import { apiVersionOf } from '../../api/identity.js';
 import { LAST_APPLIED, STATUS_LABELS, SUBJECT } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { COMBINED, REPORT_NAMESPACE } from '../../api/well-known.js';
-import { without } from '../../model/strip/fields.js';
-import type { Workplace } from '../../hub/workplace.js';
+import type { WorkStatus } from '../../cache/work-status-cache.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
-import { obtain } from '../../util/collections.js';
-import { Lane } from '../../runtime/task.js';
+import type { Workplace } from '../../hub/workplace.js';
 import { isSecret } from '../../model/object-info.js';
-import { isConditionList } from './aggregate-conditions.js';
+import { isCurrent } from '../../model/status/currency.js';
+import { without } from '../../model/strip/fields.js';
+import { Task } from '../../runtime/task.js';
+import { Expected } from '../../stages/render/expected.js';
+import { obtain } from '../../util/collections.js';
 import type { Status } from './aggregate.js';
+import { isConditionList } from './aggregate-conditions.js';
 import type { Collector, Result, Row } from './collect/collector.js';
 import { hashOfResults, subjectLabels, type Combined } from './combined-cache.js';
-import { isCurrent } from '../../model/status/currency.js';
-import { Expected } from '../../stages/render/expected.js';
-import type { Report } from '../../cache/work-status-cache.js';
-import type { Subject } from './tracked-object.js';
 import type { Collection } from './status-request.js';
+import type { Subject } from './tracked-object.js';
 
 const NEVER = new Date(0);
 
@@ -25,7 +25,7 @@ type Visible = Record<string, unknown>;
 
 /** A row, and what it was computed from. */
 interface KnownRow {
-  readonly report: Report | undefined;
+  readonly report: WorkStatus | undefined;
   readonly obj: Visible | undefined;
   /** For a stale report, the hub object's generation. */
   readonly staleAt: number | undefined;
@@ -34,7 +34,7 @@ interface KnownRow {
 
 /** Keeps the CombinedStatuses of one object. A report costs the evaluation of its own row alone. */
 export class Combiner {
-  readonly lane: Lane;
+  readonly task: Task;
   private readonly rows = new WeakMap<Collector, Map<string, KnownRow>>();
   private visible: { of: KubeObject; obj: Visible } | undefined;
   private lastWritten = '';
@@ -44,14 +44,14 @@ export class Combiner {
     private readonly at: Workplace,
     private readonly subject: Subject,
   ) {
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
     this.expected = new Expected(at.hub, subject.ref);
   }
 
-  advance(object: KubeObject | 'absent', collections: readonly Collection[]): void {
+  reconcile(object: KubeObject | 'absent', collections: readonly Collection[]): void {
     const { hub } = this.at;
     const { ref } = this.subject;
-    if (!this.lane.free || !hub.combined.synced || !hub.collectors.synced) return;
+    if (!this.task.free || !hub.combined.synced || !hub.collectors.synced) return;
     const unwanted = new Set(hub.combined.bySubject.get(ref.key));
     const namespace = ref.namespace || REPORT_NAMESPACE;
     // Starts after the one written last, so that a result which keeps changing cannot starve the others.
@@ -67,7 +67,7 @@ export class Combiner {
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover) this.delete(leftover);
-    else this.lane.recover();
+    else this.task.recover();
   }
 
   /** Undefined if the turn ended first; the rows so far are kept for the next. */
@@ -98,7 +98,7 @@ export class Combiner {
     return results;
   }
 
-  private isStale(report: Report | undefined, object: KubeObject): boolean {
+  private isStale(report: WorkStatus | undefined, object: KubeObject): boolean {
     return !report || !this.expected.carriers(report.cluster, object).some((carried) => isCurrent(report, carried));
   }
 
@@ -145,9 +145,9 @@ export class Combiner {
       return createWithNamespace(hub.wds, COMBINED, at.namespace, body);
     });
     this.lastWritten = policy;
-    this.lane.run(writeThrough(hub.combined, at, stored, sent), (written) => {
+    this.task.run(writeThrough(hub.combined, at, stored, sent), (written) => {
       if (hashOfResults(written?.results) === hash) io.note(`Wrote its CombinedStatus for policy ${policy}`);
-      else this.lane.backOff(`The server changed CombinedStatus ${at.name} as it stored it. Look for a webhook.`);
+      else this.task.backOff(`The server changed CombinedStatus ${at.name} as it stored it. Look for a webhook.`);
     });
     return true;
   }
@@ -156,7 +156,7 @@ export class Combiner {
     const { hub, io } = this.at;
     const { metadata } = leftover;
     const sent = this.subject.inTurn(() => hub.wds.delete(COMBINED, metadata, metadata));
-    this.lane.run(writeThrough(hub.combined, metadata, leftover, sent), () =>
+    this.task.run(writeThrough(hub.combined, metadata, leftover, sent), () =>
       io.note(`Deleted CombinedStatus ${leftover.key}, which no policy asks for`),
     );
   }

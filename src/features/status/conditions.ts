@@ -1,9 +1,9 @@
-import type { Finding } from '../../api/conditions.js';
+import type { Condition } from '../../api/conditions.js';
 import { describe, refOfKey, typeKey } from '../../api/identity.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import type { Hub } from '../../cache/caches.js';
-import { count, quote, someOf } from '../../util/text.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
+import type { Hub } from '../../cache/caches.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { count, quote, someOf } from '../../util/text.js';
 
 const RETURNED = 'StatusReturned';
 const COLLECTORS_AVAILABLE = 'StatusCollectorsAvailable';
@@ -11,10 +11,10 @@ const COLLECTORS_AVAILABLE = 'StatusCollectorsAvailable';
 export const STATUS_CONDITIONS: readonly string[] = [RETURNED, COLLECTORS_AVAILABLE];
 
 /** What a policy's status says of its wishes for status. Undefined while that is not known yet. */
-export function statusFindings(hub: Hub, claim: Claim): Finding[] | undefined {
-  const { statusWish } = claim;
-  if (statusWish === undefined || !hub.returnsStatus) return [];
-  const caches = [hub.workStatuses, ...(statusWish.statusCollectors ? [hub.collectors, hub.combined] : [])];
+export function statusConditions(hub: Hub, policy: CompiledPolicy): Condition[] | undefined {
+  const { statusRequest } = policy;
+  if (statusRequest === undefined || !hub.returnsStatus) return [];
+  const caches = [hub.workStatuses, ...(statusRequest.statusCollectors ? [hub.collectors, hub.combined] : [])];
   const blind = caches.find(
     ({ failure, synced }) => failure && failure.status !== 0 && (!synced || failure.lastedMs >= TRANSIENT_MS),
   );
@@ -23,13 +23,13 @@ export function statusFindings(hub: Hub, claim: Claim): Finding[] | undefined {
     const message = `Cannot follow ${typeKey(blind.source.type)}, so no status is returned. ${blind.failure.error.message} ${fix}`;
     return [{ type: RETURNED, status: 'False', reason: 'CannotWatch', message }];
   }
-  if (hub.subjects.surveyed.get(claim.name) !== claim.version || !hub.workStatuses.synced) return undefined;
-  if (statusWish.statusCollectors === undefined) return [returnedFinding(hub, claim)];
+  if (hub.subjects.surveyed.get(policy.name) !== policy.version || !hub.workStatuses.synced) return undefined;
+  if (statusRequest.statusCollectors === undefined) return [returnedCondition(hub, policy)];
   if (!hub.collectors.synced) return undefined;
-  return [returnedFinding(hub, claim), collectorsFinding(hub, statusWish.statusCollectors)];
+  return [returnedCondition(hub, policy), collectorsCondition(hub, statusRequest.statusCollectors)];
 }
 
-function returnedFinding(hub: Hub, { name }: Claim): Finding {
+function returnedCondition(hub: Hub, { name }: CompiledPolicy): Condition {
   const miscounted = [...(hub.subjects.miscounted.get(name) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
   if (miscounted.length === 0) {
     return { type: RETURNED, status: 'True', reason: 'Returning', message: 'Status is returned as it is reported.' };
@@ -43,7 +43,7 @@ function returnedFinding(hub: Hub, { name }: Claim): Finding {
   return { type: RETURNED, status: 'False', reason: 'SingletonCount', message };
 }
 
-function collectorsFinding({ collectors }: Hub, names: readonly string[]): Finding {
+function collectorsCondition({ collectors }: Hub, names: readonly string[]): Condition {
   const type = COLLECTORS_AVAILABLE;
   const missing = names.filter((name) => !collectors.items.has(name)).map(quote);
   if (missing.length > 0) {

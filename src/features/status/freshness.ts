@@ -1,18 +1,18 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { BINDING_GENERATION } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import { contentsOfCached } from '../../model/policy/binding-spec.js';
-import { isApplied, type Slot } from '../../model/work/work.js';
+import type { WorkStatus } from '../../cache/work-status-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
-import { isRecord } from '../../util/json.js';
 import { compareRevisions } from '../../kube/revision.js';
-import { obtain } from '../../util/collections.js';
-import { recordsIn } from '../../util/field-path.js';
-import type { Status } from './aggregate.js';
+import { contentsOfCached } from '../../model/policy/binding-spec.js';
 import { contentOf } from '../../model/status/content.js';
 import { hasArrived, hasObserved, observedIn, WHOLE, type Carried } from '../../model/status/currency.js';
+import { isApplied, type ManifestEntry } from '../../model/work/work.js';
 import { Expected } from '../../stages/render/expected.js';
-import type { Report } from '../../cache/work-status-cache.js';
+import { obtain } from '../../util/collections.js';
+import { recordsIn } from '../../util/field-path.js';
+import { isRecord } from '../../util/json.js';
+import type { Status } from './aggregate.js';
 
 const SETTLE_MS = 1_000;
 
@@ -54,7 +54,12 @@ export class Freshness {
   }
 
   /** `status` with the hub's generations. `withheld` keeps the status as a whole from reading as current. */
-  translate(status: Status, object: KubeObject, reports: readonly (Report | undefined)[], withheld: boolean): Status {
+  translate(
+    status: Status,
+    object: KubeObject,
+    reports: readonly (WorkStatus | undefined)[],
+    withheld: boolean,
+  ): Status {
     const stored = isRecord(object.status) ? object.status : {};
     const generationFor = (field: string): number => {
       const before = observedIn(stored, field) ?? 0;
@@ -65,12 +70,12 @@ export class Freshness {
           .carriers(report.cluster, object)
           .find(
             (carried) =>
-              contentOf(carried.slot.manifest) === proven.get(report.cluster) ||
+              contentOf(carried.entry.manifest) === proven.get(report.cluster) ||
               (inherited
                 ? mayStillHold(report, carried, field)
                 : hasObserved(report, carried, field) && this.proves(report, carried, object)),
           );
-        if (proof) proven.set(report.cluster, contentOf(proof.slot.manifest));
+        if (proof) proven.set(report.cluster, contentOf(proof.entry.manifest));
         else proven.delete(report.cluster);
       }
       const current = reports.every((report) => report !== undefined && proven.has(report.cluster));
@@ -90,26 +95,26 @@ export class Freshness {
     return translated;
   }
 
-  private proves(report: Report, carried: Carried, object: KubeObject): boolean {
-    const { slot } = carried;
-    if (slot.createOnly && report.observation === undefined && this.generation > 1) return false;
-    return hasArrived(report, carried) && this.isPresent(carried, object) && this.hasSettled(slot);
+  private proves(report: WorkStatus, carried: Carried, object: KubeObject): boolean {
+    const { entry } = carried;
+    if (entry.createOnly && report.observation === undefined && this.generation > 1) return false;
+    return hasArrived(report, carried) && this.isPresent(carried, object) && this.hasSettled(entry);
   }
 
   /** A slot that was not written for this generation counts only once a write for an earlier one would have shown. */
-  private hasSettled({ resourceVersion }: Slot): boolean {
+  private hasSettled({ resourceVersion }: ManifestEntry): boolean {
     if (this.mayBeUndone === 'no' || compareRevisions(resourceVersion || '0', this.firstVersion) >= 0) return true;
     if (this.mayBeUndone === 'yes') this.at.io.after(SETTLE_MS, () => (this.mayBeUndone = 'no'));
     this.mayBeUndone = 'timed';
     return false;
   }
 
-  private isPresent({ work, slot }: Carried, object: KubeObject): boolean {
+  private isPresent({ work, entry: manifestEntry }: Carried, object: KubeObject): boolean {
     const { ref } = this;
     const { hub } = this.at;
     if (work.hub !== undefined) {
       const expected = this.expected.on(work.cluster, object);
-      return typeof expected !== 'string' && expected.hash === slot.manifest.hash;
+      return typeof expected !== 'string' && expected.hash === manifestEntry.manifest.hash;
     }
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = hub.bindings.items.get(work.binding);
@@ -135,11 +140,11 @@ export function withoutUndatedSuccess(status: Status): Status {
 }
 
 /** A stored proof is taken over unless the content has changed since, as a property may while no replica runs. */
-function mayStillHold(report: Report, carried: Carried, field: string): boolean {
+function mayStillHold(report: WorkStatus, carried: Carried, field: string): boolean {
   const { observation } = report;
-  const { work, slot } = carried;
-  const arrived = observation ? observation.hash === slot.manifest.hash : isApplied(work, slot.ref.key);
+  const { work, entry } = carried;
+  const arrived = observation ? observation.hash === entry.manifest.hash : isApplied(work, entry.ref.key);
   // If nothing customises the object, a generation that a direct member has not observed is an autoscaler's.
-  const isPlain = observation !== undefined && slot.recipe === undefined;
-  return (arrived || slot.createOnly) && (isPlain || hasObserved(report, carried, field));
+  const isPlain = observation !== undefined && entry.renderHash === undefined;
+  return (arrived || entry.createOnly) && (isPlain || hasObserved(report, carried, field));
 }

@@ -1,12 +1,12 @@
 import { refOfKey, typeKey } from '../../api/identity.js';
-import { isLoading } from '../../controllers/policy/diagnosis.js';
-import { asksForStatus } from '../../model/policy/modulation.js';
-import type { PolicyNews } from '../../controllers/policy/messages.js';
-import { Selection, type Decision } from '../../stages/select/selection.js';
 import type { Hub } from '../../cache/caches.js';
+import { isLoading } from '../../controllers/policy/diagnosis.js';
+import type { PolicyNews } from '../../controllers/policy/messages.js';
+import { asksForStatus } from '../../model/policy/modulation.js';
 import type { Behaviour, Io } from '../../runtime/behaviour.js';
+import { Selection, type Decision } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
-import { modeOf, statusWishFor } from './status-request.js';
+import { modeOf, statusRequestFor } from './status-request.js';
 
 // Long enough for the watch to show a mark that was being written as the wish ended.
 const RELEASE_TYPES_MS = 10_000;
@@ -24,7 +24,7 @@ export interface SurveyListeners {
  * Finds the objects whose status is asked for. Every replica runs one over all policies that ask, because an object's
  * status actor and its policies' actors may be anywhere.
  */
-export class Survey implements Behaviour<SurveyNews> {
+export class StatusIndexer implements Behaviour<SurveyNews> {
   private readonly selections = new Map<string, Selection>();
   private readonly keysByPolicy = new SetMap<string, string>();
   private readonly destinations = new Map<string, Decision['destinations']>();
@@ -48,15 +48,15 @@ export class Survey implements Behaviour<SurveyNews> {
     }
     miscounted.clear();
     surveyed.clear();
-    for (const name of hub.claims.names()) this.followClaim(name);
+    for (const name of hub.policyIndex.names()) this.followPolicy(name);
     this.releaseTypesLater();
   }
 
   receive(news: SurveyNews): void {
     for (const key of this.uncounted) this.dueKeys.add(key);
     this.uncounted.clear();
-    for (const [name, { claim, touches, namespaces, clusters }] of news) {
-      if (claim || !this.selections.has(name)) this.followClaim(name);
+    for (const [name, { policy, touches, namespaces, clusters }] of news) {
+      if (policy || !this.selections.has(name)) this.followPolicy(name);
       const selection = this.selections.get(name);
       if (selection === undefined) continue;
       // Without its body, which only the object's own actors need.
@@ -67,7 +67,7 @@ export class Survey implements Behaviour<SurveyNews> {
     }
   }
 
-  advance(): void {
+  reconcile(): void {
     const { hub, io } = this;
     for (const name of this.duePolicies) {
       const selection = this.selections.get(name);
@@ -85,9 +85,9 @@ export class Survey implements Behaviour<SurveyNews> {
       const selection = this.selections.get(name);
       if (selection?.busy) continue;
       this.duePolicies.delete(name);
-      if (selection === undefined || isLoading(hub, selection.claim)) continue;
-      if (hub.subjects.surveyed.get(name) === selection.claim.version) continue;
-      hub.subjects.surveyed.set(name, selection.claim.version);
+      if (selection === undefined || isLoading(hub, selection.policy)) continue;
+      if (hub.subjects.surveyed.get(name) === selection.policy.version) continue;
+      hub.subjects.surveyed.set(name, selection.policy.version);
       this.tell.policyChanged(name);
     }
   }
@@ -97,12 +97,12 @@ export class Survey implements Behaviour<SurveyNews> {
     return { phase, state: { policies: this.selections.size, objects: this.hub.subjects.size } };
   }
 
-  private followClaim(name: string): void {
-    const claim = this.hub.claim(name);
-    if (claim.statusWish) {
+  private followPolicy(name: string): void {
+    const policy = this.hub.policy(name);
+    if (policy.statusRequest) {
       const selection = this.selections.get(name);
-      if (selection) selection.reset(claim);
-      else this.selections.set(name, new Selection(claim, this.hub));
+      if (selection) selection.reset(policy);
+      else this.selections.set(name, new Selection(policy, this.hub));
       this.duePolicies.add(name);
       this.hub.subjects.followed.add(name);
       return;
@@ -133,7 +133,7 @@ export class Survey implements Behaviour<SurveyNews> {
 
   private recount(key: string): void {
     const { miscounted } = this.hub.subjects;
-    const wish = statusWishFor(this.hub, refOfKey(key));
+    const wish = statusRequestFor(this.hub, refOfKey(key));
     if (wish === 'unknown') return void this.uncounted.add(key);
     const names = modeOf(wish) === 'cleared' ? wish.singleton : [];
     for (const name of new Set([...names, ...(this.miscountedBy.get(key) ?? [])])) {
@@ -149,12 +149,12 @@ export class Survey implements Behaviour<SurveyNews> {
   }
 
   private releaseTypesLater(): void {
-    const { subjects, claims, objects } = this.hub;
+    const { subjects, policyIndex, objects } = this.hub;
     this.io.after(RELEASE_TYPES_MS, () => {
       const idle = [...subjects.types].filter((type) => {
         const cache = objects.get(type);
         const clean = cache === undefined || (cache.synced ? cache.reported.size === 0 : cache.failure?.status === 403);
-        return clean && claims.namesByType.get(type).size === 0;
+        return clean && policyIndex.namesByType.get(type).size === 0;
       });
       const released = idle.filter((type) => this.idleTypes.has(type));
       this.idleTypes = new Set(idle);

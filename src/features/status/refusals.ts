@@ -2,8 +2,8 @@
 import type { KubeObject } from '../../api/object.js';
 import { ApiError } from '../../kube/errors.js';
 import { isRecord } from '../../util/json.js';
-import { conditionsOf } from './aggregate-conditions.js';
 import { aggregate, type Status } from './aggregate.js';
+import { conditionsOf } from './aggregate-conditions.js';
 import { sameStatus } from './same-status.js';
 
 const MAX_ROUNDS = 16;

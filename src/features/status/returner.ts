@@ -5,15 +5,15 @@ import { CRDS, NAMESPACES } from '../../api/well-known.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { ServedType } from '../../kube/discovery.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
+import { LostRace, Task } from '../../runtime/task.js';
 import { canonicalJson, isRecord } from '../../util/json.js';
-import { Lane, LostRace } from '../../runtime/task.js';
 import { someOf } from '../../util/text.js';
 import { aggregate, hidesRollout, type Status } from './aggregate.js';
 import { Freshness, withoutUndatedSuccess } from './freshness.js';
 import { writeAccepted } from './refusals.js';
 import { sameStatus } from './same-status.js';
+import { modeOf, type StatusRequest } from './status-request.js';
 import type { Subject } from './tracked-object.js';
-import { modeOf, type StatusWish } from './status-request.js';
 
 // The hub's own API server acts on the status of these.
 const KEEP_THEIR_STATUS = [typeKey(NAMESPACES), typeKey(CRDS), 'resourcequotas'];
@@ -33,12 +33,12 @@ interface Sent {
 
 /** Writes one hub object's status, and the labels that go with it. */
 export class Returner {
-  readonly lane: Lane;
+  readonly task: Task;
   private freshness: Freshness | undefined;
   private sent: Sent | undefined;
   /** When the newest report came, and the newest that is already accounted for. */
   private readonly heard = { latest: 0, weighed: performance.now() };
-  private readonly truce: Lane;
+  private readonly truce: Task;
   /** The UID of an object whose status the server will not let go of, such as a finished Job. */
   private unclearable: string | undefined;
   /** What the hub refused of the status that was written last. */
@@ -48,18 +48,18 @@ export class Returner {
     private readonly at: Workplace,
     private readonly subject: Subject,
   ) {
-    this.lane = new Lane(at.io);
-    this.truce = new Lane(at.io);
+    this.task = new Task(at.io);
+    this.truce = new Task(at.io);
   }
 
   get error(): string | undefined {
     const calm = performance.now() - (this.sent?.at ?? 0) >= CALM_MS;
-    return this.lane.error ?? (calm ? undefined : this.truce.error) ?? this.omission;
+    return this.task.error ?? (calm ? undefined : this.truce.error) ?? this.omission;
   }
 
   /** The mark goes on before a status is written and comes off after it is cleared, so that none is ever forgotten. */
-  advance(object: KubeObject, type: ServedType, wish: StatusWish): void {
-    if (!this.lane.free) return;
+  reconcile(object: KubeObject, type: ServedType, wish: StatusRequest): void {
+    if (!this.task.free) return;
     const mode = KEEP_THEIR_STATUS.includes(typeKey(type)) ? 'cleared' : modeOf(wish);
     const labels = object.metadata.labels ?? {};
     const marked = SINGLETON_LABEL in labels || MULTI_LABEL in labels;
@@ -82,14 +82,14 @@ export class Returner {
   }
 
   private rest(): void {
-    this.lane.recover();
+    this.task.recover();
     this.heard.weighed = Math.max(this.heard.weighed, this.heard.latest);
   }
 
   /** Undefined while no cluster has a status to give. */
   private statusFor(
     object: KubeObject,
-    { qualified }: StatusWish,
+    { qualified }: StatusRequest,
     marked: boolean,
     builtIn: boolean,
   ): Status | undefined {
@@ -127,7 +127,7 @@ export class Returner {
       hub.wds.mergePatch(type, object.metadata, { metadata: { resourceVersion, labels } });
     this.run(send, 'label', (written) => {
       if (written.metadata.resourceVersion !== resourceVersion) return;
-      this.lane.backOff(`The server drops the status labels of ${this.shown}. Look for a mutating webhook.`);
+      this.task.backOff(`The server drops the status labels of ${this.shown}. Look for a mutating webhook.`);
     });
   }
 
@@ -200,7 +200,7 @@ export class Returner {
       const fix = error instanceof ApiError && error.status === 403 ? ' Grant Bindery patch on it and its status.' : '';
       throw new Error(`Cannot ${verb} ${this.shown}: ${messageOf(error)}${fix}`);
     });
-    this.lane.run(
+    this.task.run(
       written,
       (object) => {
         subject.take(object);
@@ -222,10 +222,10 @@ function hasMoved({ status }: KubeObject, reported: Status): boolean {
 }
 
 function advanced(status: Status, generation = 0): Status {
-  const advance = <T>(holder: T): T =>
+  const reconcile = <T>(holder: T): T =>
     (holder as Status | null)?.observedGeneration === generation
       ? { ...holder, observedGeneration: generation + 1 }
       : holder;
   const { conditions } = status;
-  return { ...advance(status), ...(Array.isArray(conditions) && { conditions: conditions.map(advance) }) };
+  return { ...reconcile(status), ...(Array.isArray(conditions) && { conditions: conditions.map(reconcile) }) };
 }

@@ -3,7 +3,7 @@ import type { Hub } from '../../cache/caches.js';
 import { SetMap } from '../../util/collections.js';
 
 /** Which objects' status is asked for, as one replica's survey has found it. */
-export class Subjects {
+export class StatusIndex {
   /** The policies that ask, by object key. */
   readonly askers = new SetMap<string, string>();
   /** By policy: the objects whose singleton status cannot be returned, each with its count of clusters. */

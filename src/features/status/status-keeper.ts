@@ -1,11 +1,11 @@
 import type { KubeObject, ResourceType } from '../../api/object.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { Behaviour } from '../../runtime/behaviour.js';
-import { Recheck } from '../../runtime/requeue.js';
+import { Requeue } from '../../runtime/requeue.js';
 import { Combiner } from './combiner.js';
 import { Returner } from './returner.js';
+import { modeOf, statusRequestFor } from './status-request.js';
 import { Subject } from './tracked-object.js';
-import { modeOf, statusWishFor } from './status-request.js';
 
 export interface StatusNews {
   /** The hub object as a watch brought it, or `changed` if it must be read. */
@@ -17,14 +17,14 @@ export class StatusKeeper implements Behaviour<StatusNews> {
   private readonly subject: Subject;
   private readonly returner: Returner;
   private readonly combiner: Combiner;
-  private readonly recheck: Recheck;
+  private readonly requeue: Requeue;
   private told: string | undefined;
 
   constructor(private readonly at: Workplace) {
     this.subject = new Subject(at);
     this.returner = new Returner(at, this.subject);
     this.combiner = new Combiner(at, this.subject);
-    this.recheck = new Recheck(at.io, at.onNextChange, () => undefined);
+    this.requeue = new Requeue(at.io, at.onNextChange, () => undefined);
   }
 
   receive({ object }: StatusNews): void {
@@ -32,28 +32,28 @@ export class StatusKeeper implements Behaviour<StatusNews> {
     else if (object) this.subject.take(object);
   }
 
-  advance(): void {
+  reconcile(): void {
     const { hub } = this.at;
     const { ref } = this.subject;
-    const wish = statusWishFor(hub, ref);
+    const wish = statusRequestFor(hub, ref);
     // Not knowing is not absence: nothing is cleared for want of a list.
-    if (wish === 'unknown') return this.recheck.arm(hub.subjects.size);
+    if (wish === 'unknown') return this.requeue.arm(hub.subjects.size);
     const needsReports = wish.qualified.length + wish.collections.length > 0;
     if (needsReports && !(hub.workStatuses.synced && hub.works.synced)) return;
     const object = this.subject.read();
     if (object === undefined) return;
     const type = hub.catalog.find(ref);
-    if (object !== 'absent' && type) this.returner.advance(object, type, wish);
-    this.combiner.advance(object, wish.collections);
+    if (object !== 'absent' && type) this.returner.reconcile(object, type, wish);
+    this.combiner.reconcile(object, wish.collections);
     if (object !== 'absent' && type) this.tellOfTrouble(object, type);
   }
 
   inspect(): ReturnType<Behaviour<StatusNews>['inspect']> {
-    const wish = statusWishFor(this.at.hub, this.subject.ref);
+    const wish = statusRequestFor(this.at.hub, this.subject.ref);
     const { subject, returner, combiner } = this;
-    const problems = [subject.lane.error, returner.error, combiner.lane.error].filter((error) => error !== undefined);
+    const problems = [subject.task.error, returner.error, combiner.task.error].filter((error) => error !== undefined);
     if (wish === 'unknown') return { phase: 'waiting', state: { problems } };
-    const busy = [subject, returner, combiner].some(({ lane }) => lane.running);
+    const busy = [subject, returner, combiner].some(({ task }) => task.running);
     const state = {
       status: modeOf(wish),
       clusters: wish.qualified,
@@ -70,7 +70,7 @@ export class StatusKeeper implements Behaviour<StatusNews> {
   /** The policies' actors may be on other replicas, so it is told on the object itself. */
   private tellOfTrouble({ metadata }: KubeObject, of: ResourceType): void {
     const { wds, telemetry } = this.at.hub;
-    const message = this.returner.error ?? this.combiner.lane.error;
+    const message = this.returner.error ?? this.combiner.task.error;
     if (message !== undefined && message !== this.told) {
       telemetry.notify({ client: wds, of, object: metadata, type: 'Warning', reason: 'StatusNotReturned', message });
     }

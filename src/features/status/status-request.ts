@@ -10,7 +10,7 @@ export interface Collection {
 }
 
 /** What all policies together ask of one object's status. */
-export interface StatusWish {
+export interface StatusRequest {
   /** The policies that want singleton status. */
   readonly singleton: readonly string[];
   readonly multi: boolean;
@@ -20,23 +20,23 @@ export interface StatusWish {
 }
 
 /** Judged from the caches, which every replica has of every policy. */
-export function statusWishFor(hub: Hub, ref: ObjectRef): StatusWish | 'unknown' {
+export function statusRequestFor(hub: Hub, ref: ObjectRef): StatusRequest | 'unknown' {
   const singleton: string[] = [];
   const reaches: (readonly string[])[] = [];
   const collections: Collection[] = [];
   let multi = false;
-  for (const claim of hub.claimsFor(ref)) {
-    if (claim.statusWish === undefined || claim !== hub.claim(claim.name)) continue;
-    const { verdict, modulation } = claim.judgeObject(ref, hub);
+  for (const policy of hub.policiesFor(ref)) {
+    if (policy.statusRequest === undefined || policy !== hub.policy(policy.name)) continue;
+    const { verdict, modulation } = policy.matchObject(ref, hub);
     if (verdict === 'unknown' || (verdict === 'yes' && !hub.clusters.synced)) return 'unknown';
     if (verdict !== 'yes') continue;
-    const clusters = hub.destinationsOf(claim);
-    if (modulation.wantSingletonReportedState) singleton.push(claim.name);
+    const clusters = hub.destinationsOf(policy);
+    if (modulation.wantSingletonReportedState) singleton.push(policy.name);
     if (modulation.wantMultiWECReportedState) multi = true;
     if (modulation.wantSingletonReportedState || modulation.wantMultiWECReportedState) reaches.push(clusters);
     if (modulation.statusCollectors) {
-      const policyUid = hub.policies.items.get(claim.name)?.metadata.uid ?? claim.uid;
-      collections.push({ policy: claim.name, policyUid, collectors: modulation.statusCollectors, clusters });
+      const policyUid = hub.policies.items.get(policy.name)?.metadata.uid ?? policy.uid;
+      collections.push({ policy: policy.name, policyUid, collectors: modulation.statusCollectors, clusters });
     }
   }
   const qualified = reaches.length > 1 ? [...new Set(reaches.flat())].sort() : (reaches[0] ?? []);
@@ -44,7 +44,7 @@ export function statusWishFor(hub: Hub, ref: ObjectRef): StatusWish | 'unknown' 
 }
 
 /** What becomes of the hub object's status. */
-export function modeOf({ multi, qualified }: StatusWish): 'copied' | 'aggregated' | 'cleared' {
+export function modeOf({ multi, qualified }: StatusRequest): 'copied' | 'aggregated' | 'cleared' {
   if (qualified.length === 1) return 'copied';
   return multi && qualified.length > 1 ? 'aggregated' : 'cleared';
 }

@@ -1,18 +1,18 @@
 import { refOfKey, typeKey, type GroupResource } from '../../api/identity.js';
 import type { Binding } from '../../api/policy.js';
-import { contentsOf } from '../../model/policy/binding-spec.js';
-import { asksForStatus } from '../../model/policy/modulation.js';
+import type { Change } from '../../cache/cache.js';
+import type { Hub } from '../../cache/caches.js';
+import type { WorkStatus } from '../../cache/work-status-cache.js';
 import { hasTemplates } from '../../controllers/transport/customiser.js';
 import { ALL } from '../../controllers/transport/messages.js';
-import type { Work } from '../../model/work/work.js';
-import type { Hub } from '../../cache/caches.js';
-import type { Post } from '../../runtime/behaviour.js';
-import type { Change } from '../../cache/cache.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import { contentsOf } from '../../model/policy/binding-spec.js';
+import { asksForStatus } from '../../model/policy/modulation.js';
+import type { Work } from '../../model/work/work.js';
+import type { Post } from '../../runtime/behaviour.js';
 import { hasSameSpec, type StoredCollector } from './collector-cache.js';
-import type { Report } from '../../cache/work-status-cache.js';
-import type { StatusNews } from './status-keeper.js';
 import { isSubject, subjectKeys } from './status-index.js';
+import type { StatusNews } from './status-keeper.js';
 
 export interface StatusRecipients {
   /** Starts or stops the object's status actor as needed, and gives its inbox if it runs here. */
@@ -48,12 +48,12 @@ export class StatusRouter {
   }
 
   workChanged({ before, after }: Change<Work>): void {
-    for (const { ref } of (after ?? before)?.slots ?? []) {
+    for (const { ref } of (after ?? before)?.entries ?? []) {
       if (this.hub.subjects.askers.get(ref.key).size > 0) this.wake(ref.key);
     }
   }
 
-  reportChanged({ before, after, listed }: Change<Report>): void {
+  reportChanged({ before, after, listed }: Change<WorkStatus>): void {
     for (const report of [before, after]) {
       if (report === undefined || !this.hub.workStatuses.isOfThisWds(report)) continue;
       if (listed) this.watch(report.subject);
@@ -95,7 +95,9 @@ export class StatusRouter {
     this.to.collectorChanged(name);
     if (!hub.collectors.synced || hasSameSpec(before, after)) return;
     const users = new Set(
-      [...hub.claims.names()].filter((policy) => hub.claim(policy).statusWish?.statusCollectors?.includes(name)),
+      [...hub.policyIndex.names()].filter((policy) =>
+        hub.policy(policy).statusRequest?.statusCollectors?.includes(name),
+      ),
     );
     for (const policy of users) this.to.policyChanged(policy);
     for (const key of users.size > 0 ? [...hub.subjects.askers.keys()] : []) {

@@ -1,30 +1,30 @@
 import { refOfKey, type ObjectRef } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
+import type { WorkStatus } from '../../cache/work-status-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { compareRevisions } from '../../kube/revision.js';
-import { Lane } from '../../runtime/task.js';
-import type { Report } from '../../cache/work-status-cache.js';
+import { Task } from '../../runtime/task.js';
 
 /** The hub object that a status actor is about. The caches hold its metadata only, so this keeps the whole. */
 export class Subject {
   readonly ref: ObjectRef;
-  readonly lane: Lane;
+  readonly task: Task;
   stopped = false;
   private copy: KubeObject | 'absent' | undefined;
   private forgotten = 0;
 
   constructor(private readonly at: Workplace) {
     this.ref = refOfKey(at.name);
-    this.lane = new Lane(at.io);
+    this.task = new Task(at.io);
   }
 
   /** Undefined until it has been read. */
   read(): KubeObject | 'absent' | undefined {
     const { hub } = this.at;
     if (hub.object(this.ref) === 'absent') return 'absent';
-    if (this.copy === undefined && this.lane.free) {
+    if (this.copy === undefined && this.task.free) {
       const { forgotten } = this;
-      this.lane.run(hub.wdsReader.getWorkload(this.ref, hub.catalog, { bulk: true }), (found) => {
+      this.task.run(hub.wdsReader.getWorkload(this.ref, hub.catalog, { bulk: true }), (found) => {
         // It changed while it was being read.
         if (forgotten !== this.forgotten) return;
         if (found) this.take(found);
@@ -45,7 +45,7 @@ export class Subject {
   }
 
   /** None if the member's copy is of an earlier object of this name, such as a Job that is about to run again. */
-  reportFrom(cluster: string, { metadata }: KubeObject): Report | undefined {
+  reportFrom(cluster: string, { metadata }: KubeObject): WorkStatus | undefined {
     const report = this.at.hub.workStatuses.reportFor(this.ref.key, cluster);
     const uid = report?.observation?.uid;
     return uid && uid !== metadata.uid ? undefined : report;

@@ -4,13 +4,13 @@ import { NAMESPACES } from '../../api/well-known.js';
 import { quote, someOf } from '../../util/text.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
-import { nameToken, viaNamespace, type Route } from './route.js';
 import type { Facts } from './compiled-policy.js';
 import { mergeModulations } from './modulation.js';
+import { nameToken, viaNamespace, type Route } from './route.js';
 import {
   compileSelectors,
-  judgeLabels,
   matchesAnything,
+  matchLabels,
   requiredTokens,
   whyNotLabels,
   type Selectors,
@@ -69,7 +69,7 @@ export class Clause {
     this.problems = [...ofTests, ...badNamespaces, ...badNames];
   }
 
-  judgeType(type: GroupResource): Verdict {
+  matchType(type: GroupResource): Verdict {
     return this.typeTest.judge(type);
   }
 
@@ -82,24 +82,24 @@ export class Clause {
   }
 
   /** The tests that need no more than the object's identity. */
-  judgeName(ref: GroupResource & { namespace: string; name: string }): Verdict {
+  matchName(ref: GroupResource & { namespace: string; name: string }): Verdict {
     const byNamespace = (this.namespaces?.has(ref.namespace) ?? true) ? 'yes' : this.otherNamespace;
     const verdict = both(byNamespace, (this.allowedNames?.has(ref.name) ?? true) ? 'yes' : this.otherName);
-    return verdict === 'no' ? 'no' : both(verdict, this.judgeType(ref));
+    return verdict === 'no' ? 'no' : both(verdict, this.matchType(ref));
   }
 
   judge(object: ObjectInfo, facts: Facts): Verdict {
-    let verdict = this.judgeName(object);
+    let verdict = this.matchName(object);
     if (verdict !== 'no' && this.objectSelectors) {
-      verdict = both(verdict, judgeLabels(this.objectSelectors, object.labels));
+      verdict = both(verdict, matchLabels(this.objectSelectors, object.labels));
     }
-    return verdict === 'no' ? 'no' : both(verdict, this.judgeNamespace(object.namespace, facts));
+    return verdict === 'no' ? 'no' : both(verdict, this.matchNamespace(object.namespace, facts));
   }
 
   /** A line for each test that the object does not pass. Empty exactly when `judge` says yes. */
   whyNot(object: ObjectInfo, facts: Facts): string[] {
     const { namespace, name } = object;
-    const reasons = this.judgeType(object) === 'yes' ? [] : this.whyNotType(object);
+    const reasons = this.matchType(object) === 'yes' ? [] : this.whyNotType(object);
     if (this.namespaces?.has(namespace) === false) {
       const where = namespace === '' ? 'it is in no namespace' : `its namespace is ${namespace}`;
       reasons.push(`${where}, the clause wants ${oneOf(this.namespaces)}`);
@@ -108,7 +108,7 @@ export class Clause {
       reasons.push(`its name is ${name}, the clause wants ${oneOf(this.allowedNames)}`);
     }
     if (this.objectSelectors) reasons.push(...whyNotLabels(this.objectSelectors, object.labels));
-    if (this.namespaceSelectors && this.judgeNamespace(namespace, facts) !== 'yes') {
+    if (this.namespaceSelectors && this.matchNamespace(namespace, facts) !== 'yes') {
       reasons.push(...whyNotNamespace(this.namespaceSelectors, namespace, facts));
     }
     return reasons;
@@ -153,13 +153,13 @@ export class Clause {
     return [`${typeKey(type)} belong to the hub or are outside --api-groups`];
   }
 
-  private judgeNamespace(name: string, facts: Facts): Verdict {
+  private matchNamespace(name: string, facts: Facts): Verdict {
     const selectors = this.namespaceSelectors;
     if (selectors === undefined || matchesAnything(selectors)) return 'yes';
     if (name === '') return selectors.problems.length > 0 ? 'broken' : 'no';
     const namespace = facts.object(refTo(NAMESPACES, '', name));
     // An object cannot exist without its namespace, so a missing one has only not been seen yet.
-    return typeof namespace === 'string' ? 'unknown' : judgeLabels(selectors, namespace.labels);
+    return typeof namespace === 'string' ? 'unknown' : matchLabels(selectors, namespace.labels);
   }
 }
 

@@ -1,13 +1,13 @@
 import { typeKey } from '../../api/identity.js';
 import type { Metadata, ResourceType } from '../../api/object.js';
 import type { Binding, BindingPolicy } from '../../api/policy.js';
+import { RouteIndex } from '../../cache/route-index.js';
 import { SetMap } from '../../util/collections.js';
 import type { Catalog } from '../catalog.js';
-import { BindingClaim } from './from-binding.js';
 import { contentsOf, owningPolicy } from './binding-spec.js';
-import { idleClaim, type Claim } from './compiled-policy.js';
-import { ClaimIndex } from '../../cache/route-index.js';
-import { PolicyClaim, versionOf } from './from-policy.js';
+import { idlePolicy, type CompiledPolicy } from './compiled-policy.js';
+import { CompiledBinding } from './from-binding.js';
+import { CompiledBindingPolicy, versionOf } from './from-policy.js';
 import { guardsOf, keepDataOf } from './options.js';
 
 export interface Stored {
@@ -17,9 +17,9 @@ export interface Stored {
 
 export interface Compiled {
   /** What the name's actors deliver. */
-  readonly feed: Claim;
+  readonly desired: CompiledPolicy;
   /** The feed and, when another controller resolves it, the policy: it shows what the Binding is about to list. */
-  readonly all: readonly Claim[];
+  readonly all: readonly CompiledPolicy[];
 }
 
 export function isLive<T extends { metadata: Metadata }>(object: T | undefined): object is T {
@@ -28,28 +28,28 @@ export function isLive<T extends { metadata: Metadata }>(object: T | undefined):
 
 /** The feed is fixed by configuration and by what is stored, never by who seems alive. */
 export function compile(name: string, { policy, binding }: Stored, resolves: boolean, catalog: Catalog): Compiled {
-  const ofPolicy = isLive(policy) ? new PolicyClaim(policy, catalog) : undefined;
-  let feed: Claim;
+  const ofPolicy = isLive(policy) ? new CompiledBindingPolicy(policy, catalog) : undefined;
+  let desired: CompiledPolicy;
   if (resolves && ofPolicy) {
-    feed = ofPolicy;
+    desired = ofPolicy;
   } else if (policy && !ofPolicy && guardsOf(policy.metadata).suspended) {
     // However it is being deleted, it waits to be resumed.
-    feed = idleClaim(name, 'frozen', policy.metadata);
+    desired = idlePolicy(name, 'frozen', policy.metadata);
   } else if (isLive(binding) && (!resolves || owningPolicy(binding.metadata) === undefined)) {
     // A policy that is being deleted still says what becomes of its objects, for as long as its Binding is left.
-    const going = policy && owningPolicy(binding.metadata) && idleClaim(name, 'none', policy.metadata);
-    feed = new BindingClaim(binding, ofPolicy ?? going, catalog);
+    const going = policy && owningPolicy(binding.metadata) && idlePolicy(name, 'none', policy.metadata);
+    desired = new CompiledBinding(binding, ofPolicy ?? going, catalog);
   } else {
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');
-    feed = idleClaim(name, keep ? 'frozen' : 'none', policy?.metadata);
+    desired = idlePolicy(name, keep ? 'frozen' : 'none', policy?.metadata);
     if (policy === undefined && binding) {
       // A Binding may be annotated the moment before it is deleted, or while its deletion waits.
       const keepData = keepDataOf(binding.metadata);
-      if (keepData !== undefined) feed = { ...feed, keepData, version: `${feed.version} ${keepData}` };
+      if (keepData !== undefined) desired = { ...desired, keepData, version: `${desired.version} ${keepData}` };
     }
   }
-  return { feed, all: ofPolicy && ofPolicy !== feed ? [feed, ofPolicy] : [feed] };
+  return { desired, all: ofPolicy && ofPolicy !== desired ? [desired, ofPolicy] : [desired] };
 }
 
 interface Known extends Compiled {
@@ -59,10 +59,10 @@ interface Known extends Compiled {
 }
 
 /** Every name's claim, on every replica, and the types that they need watched. */
-export class Claims {
-  readonly index = new ClaimIndex();
+export class PolicyIndex {
+  readonly index = new RouteIndex();
   readonly namesByType = new SetMap<string, string>();
-  readonly readersOfNamespaces = new Set<Claim>();
+  readonly readersOfNamespaces = new Set<CompiledPolicy>();
   /** Rises whenever a type may have come to be needed, or ceased to be. */
   typesVersion = 0;
   private readonly known = new Map<string, Known>();
@@ -73,8 +73,8 @@ export class Claims {
     return this.known.keys();
   }
 
-  feed(name: string): Claim {
-    return this.known.get(name)?.feed ?? idleClaim(name, 'none');
+  desired(name: string): CompiledPolicy {
+    return this.known.get(name)?.desired ?? idlePolicy(name, 'none');
   }
 
   /** Returns whether the name's decisions may have changed. */
@@ -85,10 +85,10 @@ export class Claims {
     let next: Known | undefined;
     if (stored.policy || stored.binding) {
       const compiled = compile(name, stored, this.resolves, catalog);
-      const watched = old?.feed.version === compiled.feed.version ? old.types : [];
+      const watched = old?.desired.version === compiled.desired.version ? old.types : [];
       const types = [
-        ...compiled.all.flatMap((claim) => claim.types),
-        ...suspects(compiled.feed, stored, watched, catalog),
+        ...compiled.all.flatMap((policy) => policy.types),
+        ...suspects(compiled.desired, stored, watched, catalog),
       ];
       next = { ...compiled, catalog, types, inputs: '' };
       next = { ...next, inputs: this.inputsOf(stored, next) };
@@ -101,7 +101,7 @@ export class Claims {
 
   // A Binding that is only this controller's record changes with every object, and is no input.
   private inputsOf({ policy, binding }: Stored, known: Known | undefined): string {
-    const matters = !this.resolves || !isLive(policy) || (known?.feed.problems.length ?? 0) > 0;
+    const matters = !this.resolves || !isLive(policy) || (known?.desired.problems.length ?? 0) > 0;
     const describe = ({ metadata }: { metadata: Metadata }): string =>
       [versionOf(metadata), metadata.deletionTimestamp, metadata.finalizers?.includes('orphan')].join();
     return [
@@ -113,37 +113,37 @@ export class Claims {
   private file(name: string, known: Known): void {
     this.known.set(name, known);
     for (const type of known.types) this.namesByType.add(typeKey(type), name);
-    for (const claim of known.all) {
-      this.index.add(claim);
-      if (claim.namespaceClass) this.readersOfNamespaces.add(claim);
+    for (const policy of known.all) {
+      this.index.add(policy);
+      if (policy.namespaceClass) this.readersOfNamespaces.add(policy);
     }
   }
 
   private unfile(name: string, known: Known): void {
     this.known.delete(name);
     for (const type of known.types) this.namesByType.delete(typeKey(type), name);
-    for (const claim of known.all) {
-      this.index.delete(claim);
-      this.readersOfNamespaces.delete(claim);
+    for (const policy of known.all) {
+      this.index.delete(policy);
+      this.readersOfNamespaces.delete(policy);
     }
   }
 }
 
 /** Delivered types that a faulty clause may have meant. They are watched, so that a deleted object still goes. */
 function suspects(
-  claim: Claim,
+  policy: CompiledPolicy,
   { binding }: Stored,
   watched: readonly ResourceType[],
   catalog: Catalog,
 ): ResourceType[] {
-  if (claim.source !== 'policy' || claim.problems.length === 0) return [];
+  if (policy.source !== 'policy' || policy.problems.length === 0) return [];
   // A type stays watched once it is: the works may still hold an object that the Binding has dropped.
   const delivered = new Set([...contentsOf(binding?.spec).entries.values(), ...watched].map(typeKey));
-  return catalog.deliverable.filter((type) => delivered.has(typeKey(type)) && claim.judgeType(type) === 'broken');
+  return catalog.deliverable.filter((type) => delivered.has(typeKey(type)) && policy.matchType(type) === 'broken');
 }
 
 function signatureOf(known: Known | undefined): string {
   if (known === undefined) return '';
-  const { version, uid, generation, problems, types } = known.feed;
+  const { version, uid, generation, problems, types } = known.desired;
   return JSON.stringify([version, uid, generation, problems, types.map((type) => `${typeKey(type)}/${type.version}`)]);
 }

@@ -3,16 +3,9 @@ import type { Labels, Metadata, ResourceType } from '../../api/object.js';
 import type { Modulation } from '../../api/policy.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
-import type { Route } from './route.js';
 import { PLAIN } from './modulation.js';
-import {
-  guardsOf,
-  guardsVersion,
-  keepDataOf,
-  optionProblems,
-  type ApplyOptions,
-  type Guards,
-} from './options.js';
+import { guardsOf, guardsVersion, keepDataOf, optionProblems, type ApplyOptions, type Guards } from './options.js';
+import type { Route } from './route.js';
 import { both, type Verdict } from './verdict.js';
 
 /** Not knowing is not absence, so the two are told apart everywhere. */
@@ -25,7 +18,7 @@ export interface Facts {
   cluster(name: string): Fact<ObjectInfo>;
 }
 
-export interface Judgement {
+export interface Match {
   readonly verdict: Verdict;
   readonly modulation: Modulation;
 }
@@ -37,7 +30,7 @@ export interface Origin {
 }
 
 /** What one name asks to have delivered, compiled from its policy or its Binding. Immutable. */
-export interface Claim extends Origin {
+export interface CompiledPolicy extends Origin {
   readonly name: string;
   /** `frozen` keeps what was delivered and adds nothing; `none` lets it all go. */
   readonly source: 'policy' | 'binding' | 'frozen' | 'none';
@@ -54,33 +47,33 @@ export interface Claim extends Origin {
   /** Its `bindery.dev/extensions`. */
   readonly extensions?: string | undefined;
   /** What it asks of the status of any of its objects, if it asks. */
-  readonly statusWish?: Modulation | undefined;
+  readonly statusRequest?: Modulation | undefined;
   /** The types that must be watched to judge it. */
   readonly types: readonly ResourceType[];
   readonly routes: readonly Route[];
   /** The objects and clusters that it names outright, if it is a Binding. */
   readonly listed?: { readonly objects: readonly ObjectRef[]; readonly clusters: readonly string[] };
-  judgeType(type: GroupResource): Verdict;
-  judgeObject(ref: ObjectRef, facts: Facts): Judgement;
-  judgeCluster(name: string, facts: Facts): Verdict;
+  matchType(type: GroupResource): Verdict;
+  matchObject(ref: ObjectRef, facts: Facts): Match;
+  matchCluster(name: string, facts: Facts): Verdict;
   /** Defined if it reads namespace labels: equal for labels that it treats alike. */
   readonly namespaceClass?: (labels: Labels) => string;
 }
 
-export function judged(verdict: Verdict): Judgement {
+export function judged(verdict: Verdict): Match {
   return { verdict, modulation: PLAIN };
 }
 
-export function judgeDelivery(claim: Claim, ref: ObjectRef, cluster: string, facts: Facts): Verdict {
-  const onCluster = claim.judgeCluster(cluster, facts);
-  return onCluster === 'no' ? 'no' : both(onCluster, claim.judgeObject(ref, facts).verdict);
+export function matchDelivery(policy: CompiledPolicy, ref: ObjectRef, cluster: string, facts: Facts): Verdict {
+  const onCluster = policy.matchCluster(cluster, facts);
+  return onCluster === 'no' ? 'no' : both(onCluster, policy.matchObject(ref, facts).verdict);
 }
 
 /**
  * A claim that selects nothing: it lets everything go, or keeps everything as it is. A policy that is going still
  * guards.
  */
-export function idleClaim(name: string, source: 'frozen' | 'none', policy?: Metadata): Claim {
+export function idlePolicy(name: string, source: 'frozen' | 'none', policy?: Metadata): CompiledPolicy {
   const verdict = source === 'none' ? 'no' : 'broken';
   return {
     name,
@@ -93,8 +86,8 @@ export function idleClaim(name: string, source: 'frozen' | 'none', policy?: Meta
     keepData: keepDataOf(policy),
     types: [],
     routes: [],
-    judgeType: () => verdict,
-    judgeObject: () => judged(verdict),
-    judgeCluster: () => verdict,
+    matchType: () => verdict,
+    matchObject: () => judged(verdict),
+    matchCluster: () => verdict,
   };
 }

@@ -1,15 +1,13 @@
-import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import { describe, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Binding, Modulation } from '../../api/policy.js';
+import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import { quote, someOf } from '../../util/text.js';
 import type { Catalog } from '../catalog.js';
-import { nameToken, type Route } from './route.js';
 import { contentsOf, owningPolicy, refOfEntry, type Contents } from './binding-spec.js';
-import { judged, type Claim, type Facts, type Judgement } from './compiled-policy.js';
-import { mergeModulations, statusWishOf } from './modulation.js';
-import { isBinderysOwn } from './own-objects.js';
+import { judged, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { versionOf } from './from-policy.js';
+import { mergeModulations, statusRequestOf } from './modulation.js';
 import {
   applyOptionsOf,
   bindingOptionProblems,
@@ -18,10 +16,12 @@ import {
   type ApplyOptions,
   type Guards,
 } from './options.js';
+import { isBinderysOwn } from './own-objects.js';
+import { nameToken, type Route } from './route.js';
 import type { Verdict } from './verdict.js';
 
 /** A stored Binding, taken at its word: one written by hand, or by a binding controller elsewhere. */
-export class BindingClaim implements Claim {
+export class CompiledBinding implements CompiledPolicy {
   readonly source = 'binding';
   readonly name: string;
   readonly uid: string;
@@ -32,7 +32,7 @@ export class BindingClaim implements Claim {
   readonly outlivesPolicy: boolean;
   readonly applyOptions: ApplyOptions | undefined;
   readonly extensions: string | undefined;
-  readonly statusWish: Modulation | undefined;
+  readonly statusRequest: Modulation | undefined;
   readonly problems: string[] = [];
   readonly types: ResourceType[] = [];
   readonly routes: readonly Route[];
@@ -43,7 +43,7 @@ export class BindingClaim implements Claim {
 
   constructor(
     { metadata, spec }: Binding,
-    private readonly policy: Claim | undefined,
+    private readonly policy: CompiledPolicy | undefined,
     catalog: Catalog,
   ) {
     this.name = metadata.name;
@@ -58,7 +58,7 @@ export class BindingClaim implements Claim {
     this.outlivesPolicy = this.resolvedElsewhere && policy === undefined;
     this.applyOptions = this.outlivesPolicy ? undefined : { ...policy?.applyOptions, ...applyOptionsOf(metadata) };
     this.contents = contentsOf(spec);
-    this.statusWish = statusWishOf(this.contents.entries.values());
+    this.statusRequest = statusRequestOf(this.contents.entries.values());
     const objects = [...this.contents.entries.values()].map(refOfEntry);
     this.listed = { objects, clusters: [...this.contents.destinations] };
     this.routes = objects.map(({ group, resource, namespace, name }) => ({
@@ -74,25 +74,25 @@ export class BindingClaim implements Claim {
     }
   }
 
-  judgeType(type: GroupResource): Verdict {
+  matchType(type: GroupResource): Verdict {
     return this.typeVerdicts.get(typeKey(type)) ?? 'no';
   }
 
-  judgeCluster(name: string): Verdict {
+  matchCluster(name: string): Verdict {
     return this.contents.destinations.has(name) ? 'yes' : 'no';
   }
 
-  judgeObject(ref: ObjectRef, facts: Facts): Judgement {
+  matchObject(ref: ObjectRef, facts: Facts): Match {
     const entry = this.contents.entries.get(ref.key);
     if (entry === undefined) return judged('no');
-    if (this.judgeType(ref) !== 'yes') return judged('broken');
+    if (this.matchType(ref) !== 'yes') return judged('broken');
     const object = facts.object(ref);
     if (object === 'unknown') return judged('unknown');
     // While the Binding lists it, it stays on the members.
     if (object === 'absent' || isBinderysOwn(object)) return judged('broken');
     // An edit that the Binding has not caught up with may be the one that deselects the object.
     const ahead = this.resolvedElsewhere && object.resourceVersion !== entry.resourceVersion;
-    if (ahead && this.policy?.judgeObject(ref, facts).verdict !== 'yes') return judged('unknown');
+    if (ahead && this.policy?.matchObject(ref, facts).verdict !== 'yes') return judged('unknown');
     return { verdict: 'yes', modulation: mergeModulations(entry) };
   }
 

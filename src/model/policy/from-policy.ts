@@ -1,15 +1,13 @@
-import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import { groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
 import type { Labels, Metadata, ResourceType } from '../../api/object.js';
 import type { BindingPolicy, Modulation } from '../../api/policy.js';
+import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
-import type { Route } from './route.js';
-import { judged, type Claim, type Facts, type Judgement } from './compiled-policy.js';
 import { Clause } from './clause.js';
-import { mergeModulations, statusWishOf } from './modulation.js';
+import { judged, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { excessIn } from './limits.js';
-import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
+import { mergeModulations, statusRequestOf } from './modulation.js';
 import {
   applyOptionsOf,
   guardsOf,
@@ -19,7 +17,9 @@ import {
   type ApplyOptions,
   type Guards,
 } from './options.js';
-import { compileSelectors, judgeLabels, matchesAnything, type Selectors } from './selector.js';
+import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
+import type { Route } from './route.js';
+import { compileSelectors, matchesAnything, matchLabels, type Selectors } from './selector.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
 // Owner references can form a ring.
@@ -37,7 +37,7 @@ export function versionOf(metadata: Metadata): string {
 }
 
 /** A BindingPolicy's selection rules. */
-export class PolicyClaim implements Claim {
+export class CompiledBindingPolicy implements CompiledPolicy {
   readonly source = 'policy';
   readonly name: string;
   readonly uid: string;
@@ -47,7 +47,7 @@ export class PolicyClaim implements Claim {
   readonly guards: Guards;
   readonly applyOptions: ApplyOptions;
   readonly extensions: string | undefined;
-  readonly statusWish: Modulation | undefined;
+  readonly statusRequest: Modulation | undefined;
   readonly problems: readonly string[];
   readonly types: readonly ResourceType[];
   readonly routes: readonly Route[];
@@ -82,31 +82,31 @@ export class PolicyClaim implements Claim {
       ...ofClauses,
       ...optionProblems(metadata),
     ];
-    this.statusWish = statusWishOf(this.clauses.map((clause) => clause.modulation));
+    this.statusRequest = statusRequestOf(this.clauses.map((clause) => clause.modulation));
     this.routes = this.clauses.flatMap((clause) => clause.routes());
     this.types = this.typesToWatch(catalog);
     const readers = this.clauses.flatMap(({ namespaceSelectors: of }) => (of && !matchesAnything(of) ? [of] : []));
     if (readers.length > 0) {
-      this.namespaceClass = (labels) => readers.map((selectors) => judgeLabels(selectors, labels)).join();
+      this.namespaceClass = (labels) => readers.map((selectors) => matchLabels(selectors, labels)).join();
     }
   }
 
-  judgeType(type: GroupResource): Verdict {
+  matchType(type: GroupResource): Verdict {
     if (this.tooLarge) return 'broken';
-    return this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeType(type)), 'no');
+    return this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.matchType(type)), 'no');
   }
 
-  judgeCluster(name: string, facts: Facts): Verdict {
+  matchCluster(name: string, facts: Facts): Verdict {
     if (this.tooLarge) return 'broken';
     if (this.clusterSelectors.valid.length + this.clusterSelectors.problems.length === 0) return 'no';
     const cluster = facts.cluster(name);
     if (typeof cluster === 'string') return cluster === 'absent' ? 'no' : 'unknown';
-    return judgeLabels(this.clusterSelectors, cluster.labels);
+    return matchLabels(this.clusterSelectors, cluster.labels);
   }
 
-  judgeObject(ref: ObjectRef, facts: Facts): Judgement {
+  matchObject(ref: ObjectRef, facts: Facts): Match {
     if (this.tooLarge) return judged('broken');
-    const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.judgeName(ref)), 'no');
+    const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.matchName(ref)), 'no');
     if (byName === 'no') return judged('no');
     const object = facts.object(ref);
     if (object === 'unknown') return judged(both(byName, 'unknown'));
@@ -171,7 +171,7 @@ export class PolicyClaim implements Claim {
   }
 
   private typesToWatch(catalog: Catalog): ResourceType[] {
-    const types = new Set(catalog.deliverable.filter((type) => this.judgeType(type) === 'yes'));
+    const types = new Set(catalog.deliverable.filter((type) => this.matchType(type) === 'yes'));
     if ([...types].some((type) => typeKey(type) === 'pods')) {
       for (const top of [...types]) {
         const between = POD_OWNERS_BETWEEN.get(typeKey(top));

@@ -19,7 +19,7 @@ export function asksForStatus(modulation: Modulation): boolean {
 }
 
 /** All that these ask of status, or undefined if none asks. */
-export function statusWishOf(parts: Iterable<Modulation>): Modulation | undefined {
+export function statusRequestOf(parts: Iterable<Modulation>): Modulation | undefined {
   let wish: Modulation | undefined;
   for (const part of parts) if (asksForStatus(part)) wish = mergeModulations(wish ?? PLAIN, part);
   return wish;

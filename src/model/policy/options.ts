@@ -1,8 +1,8 @@
 import { distance } from 'fastest-levenshtein';
 import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, RECREATE, SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import { parseFieldPaths } from '../ignore-fields.js';
 import { quote } from '../../util/text.js';
+import { parseFieldPaths } from '../ignore-fields.js';
 
 export interface RemovalLimit {
   readonly amount: number;

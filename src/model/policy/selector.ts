@@ -35,12 +35,12 @@ export function compileSelectors(selectors: readonly LabelSelector[], path: stri
   return { valid, problems };
 }
 
-export function judgeLabels(selectors: Selectors, labels: Labels): Verdict {
+export function matchLabels(selectors: Selectors, labels: Labels): Verdict {
   if (selectors.valid.some((selector) => selector.every((requirement) => meets(labels, requirement)))) return 'yes';
   return selectors.problems.length > 0 ? 'broken' : 'no';
 }
 
-/** The tests that the nearest selector fails, and the invalid selectors. Empty exactly when `judgeLabels` says yes. */
+/** The tests that the nearest selector fails, and the invalid selectors. Empty exactly when `matchLabels` says yes. */
 export function whyNotLabels(selectors: Selectors, labels: Labels): string[] {
   const failures = selectors.valid.map((selector) => selector.filter((requirement) => !meets(labels, requirement)));
   const nearest = minBy(failures, (failed) => failed.length);

@@ -1,6 +1,6 @@
-import type { Manifest } from '../work/manifest.js';
 import { canonicalJson, parseJson } from '../../util/json.js';
 import { digest } from '../../util/text.js';
+import type { Manifest } from '../work/manifest.js';
 
 const digests = new WeakMap<Manifest, string>();
 

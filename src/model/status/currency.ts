@@ -1,8 +1,8 @@
 // Whether a member's report is about the content that its work holds now.
-import { recordsIn } from '../../util/field-path.js';
-import { isApplied, type Slot, type Work } from '../work/work.js';
+import type { WorkStatus } from '../../cache/work-status-cache.js';
 import type { Status } from '../../features/status/aggregate.js';
-import type { Report } from '../../cache/work-status-cache.js';
+import { recordsIn } from '../../util/field-path.js';
+import { isApplied, type ManifestEntry, type Work } from '../work/work.js';
 import { latestObserved, supersededGeneration } from './superseded.js';
 
 /** Stands for the status as a whole, where a condition's type would. */
@@ -11,7 +11,7 @@ export const WHOLE = '';
 /** One object in one of a member's works. */
 export interface Carried {
   readonly work: Work;
-  readonly slot: Slot;
+  readonly entry: ManifestEntry;
 }
 
 export function observedIn(status: Status, field: string): number | undefined {
@@ -20,26 +20,26 @@ export function observedIn(status: Status, field: string): number | undefined {
 }
 
 /** Whether the member had the slot's manifest when it reported. */
-export function hasArrived({ observation }: Report, { work, slot }: Carried): boolean {
+export function hasArrived({ observation }: WorkStatus, { work, entry }: Carried): boolean {
   // The hash alone would take the report from before an edit for that of its undoing.
-  return isApplied(work, slot.ref.key) && (observation === undefined || observation.hash === slot.manifest.hash);
+  return isApplied(work, entry.ref.key) && (observation === undefined || observation.hash === entry.manifest.hash);
 }
 
 /** Whether the member's controller had seen the present copy when it wrote the status, or one of its conditions. */
-export function hasObserved(report: Report, carried: Carried, field: string): boolean {
+export function hasObserved(report: WorkStatus, carried: Carried, field: string): boolean {
   return (observedIn(report.status ?? {}, field) ?? -1) >= memberGeneration(report, carried);
 }
 
 /** A status without any `observedGeneration` cannot be dated, and counts once the manifest has arrived. */
-export function isCurrent(report: Report, carried: Carried): boolean {
+export function isCurrent(report: WorkStatus, carried: Carried): boolean {
   const observed = observedIn(report.status ?? {}, WHOLE) ?? latestObserved(report.status) ?? Infinity;
   return hasArrived(report, carried) && observed >= memberGeneration(report, carried);
 }
 
 /** The least that the generation of the member's copy can be. */
-export function memberGeneration({ status = {}, observation }: Report, { work, slot }: Carried): number {
+export function memberGeneration({ status = {}, observation }: WorkStatus, { work, entry }: Carried): number {
   if (observation) return observation.generation;
-  const superseded = supersededGeneration(work, slot) ?? Infinity;
+  const superseded = supersededGeneration(work, entry) ?? Infinity;
   // A lower generation is that of a copy which was made anew.
   const isSameCopy = (latestObserved(status) ?? 0) >= superseded;
   return Math.max(observedIn(status, WHOLE) ?? 0, isSameCopy ? superseded + 1 : 0);

@@ -1,6 +1,6 @@
 import type { Rollup } from '../../api/policy.js';
-import { describeRemoval, stillRemoving } from '../work/terminating-works.js';
 import type { Hub } from '../../cache/caches.js';
+import { describeRemoval, stillRemoving } from '../work/terminating-works.js';
 
 export type ClusterState = keyof Rollup;
 

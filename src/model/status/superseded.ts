@@ -1,12 +1,12 @@
 // A pull member's WorkStatus does not say which manifest its status is about. So when a work's content changes, the
 // work records the generation that the member had observed until then: a status with that generation is the old one.
 import { SUPERSEDED } from '../../api/marks.js';
-import { recordsIn } from '../../util/field-path.js';
-import { slotIn } from '../work/packing.js';
-import type { Slot, Work } from '../work/work.js';
 import type { Hub } from '../../cache/caches.js';
-import { isRecord, parseOrUndefined } from '../../util/json.js';
 import type { Status } from '../../features/status/aggregate.js';
+import { recordsIn } from '../../util/field-path.js';
+import { isRecord, parseOrUndefined } from '../../util/json.js';
+import { entryIn } from '../work/packing.js';
+import type { ManifestEntry, Work } from '../work/work.js';
 import { contentOf } from './content.js';
 
 /** A generation of the member's copy, and the content that the copy had then. */
@@ -15,17 +15,17 @@ type Superseded = readonly [generation: number, content: string];
 const parsed = new WeakMap<Work, unknown>();
 
 /** The annotation for a work that is about to hold these slots. */
-export function supersededText(hub: Hub, cluster: string, slots: readonly Slot[]): string | undefined {
-  const records = slots.flatMap((slot) => {
-    const record = slot.reported ? nextRecord(hub, cluster, slot) : undefined;
-    return record ? [[slot.manifest.hash, record] as const] : [];
+export function supersededText(hub: Hub, cluster: string, entries: readonly ManifestEntry[]): string | undefined {
+  const records = entries.flatMap((entry) => {
+    const record = entry.reported ? nextRecord(hub, cluster, entry) : undefined;
+    return record ? [[entry.manifest.hash, record] as const] : [];
   });
   return records.length > 0 ? JSON.stringify(Object.fromEntries(records)) : undefined;
 }
 
 /** The member's generation from before it was given this slot's content, if the work records one. */
-export function supersededGeneration(work: Work, slot: Slot): number | undefined {
-  return recordOf(work, slot)?.[0];
+export function supersededGeneration(work: Work, entry: ManifestEntry): number | undefined {
+  return recordOf(work, entry)?.[0];
 }
 
 /** The highest `observedGeneration` of a status and its conditions. */
@@ -36,11 +36,11 @@ export function latestObserved(status: Status = {}): number | undefined {
   return generations.length > 0 ? generations.reduce((a, b) => Math.max(a, b)) : undefined;
 }
 
-function nextRecord(hub: Hub, cluster: string, { ref, manifest }: Slot): Superseded | undefined {
+function nextRecord(hub: Hub, cluster: string, { ref, manifest }: ManifestEntry): Superseded | undefined {
   const report = hub.workStatuses.reportFor(ref.key, cluster);
   if (report?.observation) return undefined;
   const [work] = hub.carriers(ref.key, cluster);
-  const stored = work && slotIn(work, ref.key);
+  const stored = work && entryIn(work, ref.key);
   if (!work || !stored) return undefined;
   const generation = latestObserved(report?.status);
   let record = recordOf(work, stored);
@@ -49,7 +49,7 @@ function nextRecord(hub: Hub, cluster: string, { ref, manifest }: Slot): Superse
   return record && record[1] !== contentOf(manifest) ? record : undefined;
 }
 
-function recordOf(work: Work, { manifest }: Slot): Superseded | undefined {
+function recordOf(work: Work, { manifest }: ManifestEntry): Superseded | undefined {
   const text = work.metadata.annotations?.[SUPERSEDED];
   if (text === undefined) return undefined;
   if (!parsed.has(work)) parsed.set(work, parseOrUndefined(text));

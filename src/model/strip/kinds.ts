@@ -8,8 +8,9 @@ import {
   itemsOf,
   without,
   withoutItems,
+  type Draft,
+  type KindRule,
 } from './fields.js';
-import type { Draft, KindRule } from './fields.js';
 import { stripPod } from './pod.js';
 
 const BOUND_BY_CONTROLLER = 'pv.kubernetes.io/bound-by-controller';

@@ -1,6 +1,15 @@
 import type { KubeObject } from '../../api/object.js';
-import { authorOf, dropAnnotations, fieldsOf, filledInByHub, itemsOf, without, withoutItems } from './fields.js';
-import type { Draft, Fields } from './fields.js';
+import {
+  authorOf,
+  dropAnnotations,
+  fieldsOf,
+  filledInByHub,
+  itemsOf,
+  without,
+  withoutItems,
+  type Draft,
+  type Fields,
+} from './fields.js';
 import { withoutLabelKeyRequirements } from './label-keys.js';
 
 const SET_BY_ADMISSION_OR_SCHEDULER = [

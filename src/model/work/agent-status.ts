@@ -1,6 +1,6 @@
 import { describe, refTo, typeKey } from '../../api/identity.js';
 import { parseInventory } from './inventory.js';
-import type { Slot, Work } from './work.js';
+import type { ManifestEntry, Work } from './work.js';
 
 export interface Identifier {
   group?: string;
@@ -37,15 +37,15 @@ export function appliedOf(status: AgentStatus | undefined, generation: number | 
 /** A Job that is made again on the hub changes no spec, so only a direct member's inventory shows that it has come. */
 export function withoutReruns(
   applied: Work['applied'],
-  slots: readonly Slot[],
+  entries: readonly ManifestEntry[],
   inventory: string | undefined,
 ): Work['applied'] {
-  const jobs = slots.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
+  const jobs = entries.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
   if (jobs.length === 0 || inventory === undefined) return applied;
   const had = new Set([...parseInventory(inventory).values()].map((entry) => entry.had));
   const pending = jobs.filter(({ uid }) => !had.has(uid));
   if (pending.length === 0) return applied;
-  const keys = new Set(applied === 'all' ? slots.map(({ ref }) => ref.key) : applied);
+  const keys = new Set(applied === 'all' ? entries.map(({ ref }) => ref.key) : applied);
   for (const { ref } of pending) keys.delete(ref.key);
   return keys;
 }

@@ -1,6 +1,6 @@
 import { compareRevisions } from '../../kube/revision.js';
 import { sum } from '../../util/collections.js';
-import type { Slot, Work } from './work.js';
+import type { ManifestEntry, Work } from './work.js';
 
 export interface Limits {
   readonly maxSizeWrapped: number;
@@ -11,24 +11,28 @@ export interface Limits {
 const FILL_BYTES = 12 * 1024;
 const RECORD_BYTES = 100;
 
-export function bytesOf(slots: readonly Slot[]): number {
-  return sum(slots, (slot) => slot.manifest.bytes);
+export function bytesOf(entries: readonly ManifestEntry[]): number {
+  return sum(entries, (entry) => entry.manifest.bytes);
 }
 
 /** `bytes` spares the count, for a caller that asks of every work in a mailbox. */
-export function hasRoom(holder: { slots: readonly Slot[]; bytes?: number }, added: Slot, limits: Limits): boolean {
-  const { slots } = holder;
-  if (slots.length === 0) return true;
-  if (slots.length >= limits.maxNumWrapped) return false;
-  const bytes = (holder.bytes ?? bytesOf(slots)) + added.manifest.bytes;
-  return bytes <= limits.maxSizeWrapped && bytes + slots.length * RECORD_BYTES <= FILL_BYTES;
+export function hasRoom(
+  holder: { entries: readonly ManifestEntry[]; bytes?: number },
+  added: ManifestEntry,
+  limits: Limits,
+): boolean {
+  const { entries } = holder;
+  if (entries.length === 0) return true;
+  if (entries.length >= limits.maxNumWrapped) return false;
+  const bytes = (holder.bytes ?? bytesOf(entries)) + added.manifest.bytes;
+  return bytes <= limits.maxSizeWrapped && bytes + entries.length * RECORD_BYTES <= FILL_BYTES;
 }
 
 /** The keys that must move out of a work that was filled under higher limits. */
 export function overflowOf(work: Work, limits: Limits): Set<string> {
   const overflow = new Set<string>();
   let [bytes, count] = [0, 0];
-  for (const { ref, manifest } of work.slots) {
+  for (const { ref, manifest } of work.entries) {
     if (count >= limits.maxNumWrapped || bytes + manifest.bytes > limits.maxSizeWrapped) {
       overflow.add(ref.key);
     } else {
@@ -39,14 +43,14 @@ export function overflowOf(work: Work, limits: Limits): Set<string> {
   return overflow;
 }
 
-export function slotIn(work: Work, key: string): Slot | undefined {
-  return work.slots.find(({ ref }) => ref.key === key);
+export function entryIn(work: Work, key: string): ManifestEntry | undefined {
+  return work.entries.find(({ ref }) => ref.key === key);
 }
 
 /** Of one Binding's works that hold an object, the one that keeps it: the newest copy, then one that it fits in. */
 export function homeOf(key: string, holders: readonly Work[], limits: Limits): Work | undefined {
   if (holders.length < 2) return holders[0];
-  const version = (work: Work): string => slotIn(work, key)?.resourceVersion || '0';
+  const version = (work: Work): string => entryIn(work, key)?.resourceVersion || '0';
   const overflows = (work: Work): number => Number(overflowOf(work, limits).has(key));
   return holders.toSorted(
     (a, b) => compareRevisions(version(b), version(a)) || overflows(a) - overflows(b) || (a.name < b.name ? -1 : 1),

@@ -1,10 +1,10 @@
 import { describe } from '../../api/identity.js';
 import { INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
-import { show } from '../object-id.js';
 import type { Hub } from '../../cache/caches.js';
-import { parseInventory } from './inventory.js';
 import { someOf } from '../../util/text.js';
+import { show } from '../object-id.js';
 import type { Wait } from '../wait.js';
+import { parseInventory } from './inventory.js';
 import type { Work } from './work.js';
 
 /** A Binding's works that have been deleted, and whose members have yet to remove some object. Sorted by key. */
@@ -34,12 +34,12 @@ export function describeRemoval(hub: Hub, work: Work): string {
   return `${why.replace(/\.$/, '')}. ${wayOut}`;
 }
 
-function objectsToRemove(hub: Hub, { cluster, metadata, slots }: Work): string[] {
+function objectsToRemove(hub: Hub, { cluster, metadata, entries }: Work): string[] {
   // Any other finalizer is not the member's, and a cluster that has left the inventory keeps what it has.
   if (!metadata.finalizers?.includes(WORK_FINALIZER) || hub.cluster(cluster) === 'absent') return [];
   const inventory = metadata.annotations?.[INVENTORY];
   if (inventory !== undefined) return [...parseInventory(inventory).values()].filter(({ orphan }) => !orphan).map(show);
-  return slots
+  return entries
     .filter(({ ref, orphan }) => !orphan && hub.carriers(ref.key, cluster).length === 0)
     .map(({ ref }) => describe(ref));
 }

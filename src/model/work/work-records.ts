@@ -1,14 +1,14 @@
 import { isRecord, parseOrUndefined } from '../../util/json.js';
-import type { Slot } from './work.js';
+import type { ManifestEntry } from './work.js';
 
 /** By content hash, so that a manifest edited by hand no longer has a record. */
-export function recordsText(slots: readonly Slot[]): string {
-  const recorded = slots.filter((slot) => slot.uid !== '');
+export function recordsText(entries: readonly ManifestEntry[]): string {
+  const recorded = entries.filter((entry) => entry.uid !== '');
   return JSON.stringify(
     Object.fromEntries(
-      recorded.map(({ manifest, ref, uid, resourceVersion, recipe }) => [
+      recorded.map(({ manifest, ref, uid, resourceVersion, renderHash }) => [
         manifest.hash,
-        [ref.resource, uid, resourceVersion, ...(recipe ? [recipe.hash, ...recipe.reads] : [])],
+        [ref.resource, uid, resourceVersion, ...(renderHash ? [renderHash.hash, ...renderHash.reads] : [])],
       ]),
     ),
   );
@@ -24,8 +24,8 @@ export function recordsOf(text: string | undefined): Map<string, string[]> {
 }
 
 /** The places, from 0, of the manifests whose status is asked for. */
-export function reportedText(slots: readonly Slot[]): string | undefined {
-  return slots.flatMap(({ reported }, ordinal) => (reported ? [ordinal] : [])).join(',') || undefined;
+export function reportedText(entries: readonly ManifestEntry[]): string | undefined {
+  return entries.flatMap(({ reported }, ordinal) => (reported ? [ordinal] : [])).join(',') || undefined;
 }
 
 export function reportedOrdinals(text: string | undefined): Set<number> {

@@ -11,11 +11,9 @@ import {
   REPORT,
 } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
-import { applyOptionsOf, type ApplyOptions } from '../policy/options.js';
-import type { Recipe } from './render-hash.js';
 import { replacementsIn } from '../../features/guards/replacements.js';
-import { stampOf, type Stamp } from './stamp.js';
 import type { Catalog } from '../catalog.js';
+import { applyOptionsOf, type ApplyOptions } from '../policy/options.js';
 import {
   appliedOf,
   failuresOf,
@@ -28,16 +26,18 @@ import {
 import { manifestOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
 import { bytesOf } from './packing.js';
+import type { RenderHash } from './render-hash.js';
+import { stampOf, type Stamp } from './stamp.js';
 import { recordsOf, reportedOrdinals } from './work-records.js';
 
 /** One object in a work. */
-export interface Slot {
+export interface ManifestEntry {
   readonly ref: ObjectRef;
   readonly manifest: Manifest;
   /** The hub object that it was made from. Both are "" if the work does not say. */
   readonly uid: string;
   readonly resourceVersion: string;
-  readonly recipe?: Recipe | undefined;
+  readonly renderHash?: RenderHash | undefined;
   readonly createOnly: boolean;
   /** An agent is to update it by server-side apply, unless it is `createOnly`. */
   readonly serverSide: boolean;
@@ -60,7 +60,7 @@ export interface Work {
   /** The identity of the hub that wrote it. KubeStellar's works carry none. */
   readonly hub: string | undefined;
   readonly stamp: Stamp;
-  readonly slots: readonly Slot[];
+  readonly entries: readonly ManifestEntry[];
   /** Of all its manifests. */
   readonly bytes: number;
   /** Marks of the objects that its writer is about to remove. */
@@ -124,7 +124,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
   const records = recordsOf(annotations[OBJECTS]);
   const reported = reportedOrdinals(annotations[REPORT]);
-  const slots = (spec?.workload?.manifests ?? []).map((content, ordinal): Slot => {
+  const entries = (spec?.workload?.manifests ?? []).map((content, ordinal): ManifestEntry => {
     const manifest = manifestOf(content);
     const group = groupOf(manifest.apiVersion);
     const kind = content.kind ?? '';
@@ -132,11 +132,11 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     const resource = recorded ?? catalog.findKind(manifest.apiVersion, kind)?.resource;
     const type = { group, resource: resource ?? `${kind.toLowerCase()}s` };
     const ref = refTo(type, content.metadata?.namespace, content.metadata?.name ?? '');
-    const slot = { ref, manifest, uid, resourceVersion, recipe: hash ? { hash, reads } : undefined };
+    const entry = { ref, manifest, uid, resourceVersion, renderHash: hash ? { hash, reads } : undefined };
     const opaque = resource === undefined && catalog.failedGroups.has(group);
     const [createOnly, orphan] = [createOnlyKeys.has(ref.key), orphanKeys.has(ref.key)];
     return {
-      ...slot,
+      ...entry,
       createOnly,
       serverSide: serverSideKeys.has(ref.key),
       orphan,
@@ -155,30 +155,30 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     binding,
     hub: annotations[HUB],
     stamp: stampOf(metadata),
-    slots,
-    bytes: bytesOf(slots),
+    entries,
+    bytes: bytesOf(entries),
     removing: new Set(annotations[REMOVING]?.split(',')),
     newRules: annotations[NEW_RULES] ? new Set(annotations[NEW_RULES].split(',')) : NO_MARKS,
     orphans: annotations[ON_DELETE] === 'orphan',
     applyOptions: applyOptionsOf(metadata),
-    edited: label !== shortName(binding) || hasStrangeSettings(spec, slots),
+    edited: label !== shortName(binding) || hasStrangeSettings(spec, entries),
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
     observed: status?.conditions?.some((each) => each.observedGeneration === metadata.generation) ?? false,
-    applied: withoutReruns(appliedOf(status, metadata.generation), slots, annotations[INVENTORY]),
+    applied: withoutReruns(appliedOf(status, metadata.generation), entries, annotations[INVENTORY]),
     remarks: remarksOf(status),
     failures: failuresOf(status, metadata.generation),
     replacing: replacementsIn(status),
   };
 }
 
-function hasStrangeSettings(spec: StoredWork['spec'], slots: readonly Slot[]): boolean {
+function hasStrangeSettings(spec: StoredWork['spec'], entries: readonly ManifestEntry[]): boolean {
   const { executor, manifestConfigs = [], deleteOption } = spec ?? {};
   const rules = deleteOption?.selectivelyOrphans?.orphaningRules ?? [];
   return (
     executor !== undefined ||
-    manifestConfigs.length > slots.filter((slot) => slot.createOnly || slot.serverSide).length ||
-    rules.length > slots.filter((slot) => slot.orphan).length ||
+    manifestConfigs.length > entries.filter((entry) => entry.createOnly || entry.serverSide).length ||
+    rules.length > entries.filter((entry) => entry.orphan).length ||
     deleteOption?.ttlSecondsAfterFinished !== undefined ||
     (deleteOption?.propagationPolicy ?? 'SelectivelyOrphan') !== 'SelectivelyOrphan'
   );

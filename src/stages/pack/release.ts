@@ -1,16 +1,16 @@
 import type { ObjectRef } from '../../api/identity.js';
-import { judgeDelivery, type Claim, type Facts } from '../../model/policy/compiled-policy.js';
-import type { Verdict } from '../../model/policy/verdict.js';
 import { compareRevisions } from '../../kube/revision.js';
+import { matchDelivery, type CompiledPolicy, type Facts } from '../../model/policy/compiled-policy.js';
+import type { Verdict } from '../../model/policy/verdict.js';
+import { entryIn } from '../../model/work/packing.js';
+import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 import { markOf } from '../../verify/removal-verifier.js';
-import { slotIn } from '../../model/work/packing.js';
-import { isApplied, type Slot, type Work } from '../../model/work/work.js';
 
 /** What a removal is judged on, beyond one policy's own selection. */
 export interface FleetFacts extends Facts {
-  claim(name: string): Claim | 'unknown';
+  policy(name: string): CompiledPolicy | 'unknown';
   /** At least every claim that selects the object. */
-  claimsFor(ref: ObjectRef): Iterable<Claim> | 'unknown';
+  policiesFor(ref: ObjectRef): Iterable<CompiledPolicy> | 'unknown';
   /** With `only`, the key of the one work that is of interest: the others may be left out, and are not read. */
   carriers(objectKey: string, cluster: string, only?: string): readonly Work[];
 }
@@ -26,61 +26,61 @@ export type Release =
 
 /** The names that want the object on the cluster: its own if that does, or else every other that does. */
 export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, cluster: string): string[] | 'undecided' {
-  const own = facts.claim(binding);
+  const own = facts.policy(binding);
   if (own === 'unknown') return 'undecided';
-  const verdict = judgeDelivery(own, ref, cluster, facts);
+  const verdict = matchDelivery(own, ref, cluster, facts);
   if (verdict !== 'no' || own.guards.suspended) return verdict === 'yes' ? [binding] : 'undecided';
-  const others = facts.claimsFor(ref);
+  const others = facts.policiesFor(ref);
   if (others === 'unknown') return 'undecided';
-  const heirs: string[] = [];
+  const newOwners: string[] = [];
   let unsure = false;
-  for (const claim of others) {
-    if (claim.name === binding) continue;
+  for (const policy of others) {
+    if (policy.name === binding) continue;
     // A broken policy will not come to carry it, so waiting for one would let it stall every other.
-    const wish = judgeDelivery(claim, ref, cluster, facts);
-    if (wish === 'yes') heirs.push(claim.name);
+    const wish = matchDelivery(policy, ref, cluster, facts);
+    if (wish === 'yes') newOwners.push(policy.name);
     unsure ||= wish === 'unknown';
   }
-  return heirs.length === 0 && unsure ? 'undecided' : heirs;
+  return newOwners.length === 0 && unsure ? 'undecided' : newOwners;
 }
 
 /** Whether a work may drop an object, as far as the caches know. */
-export function release(facts: FleetFacts, work: Work, slot: Slot): Release {
-  return releaseAmong(facts, work, slot, facts.carriers(slot.ref.key, work.cluster));
+export function release(facts: FleetFacts, work: Work, entry: ManifestEntry): Release {
+  return releaseAmong(facts, work, entry, facts.carriers(entry.ref.key, work.cluster));
 }
 
 /**
  * The same, asked of consistent reads. Any number of policies may share an object, and one work that takes it over is
  * proof enough, so only the one that the caches have named is read.
  */
-export function confirmRelease(facts: FleetFacts, work: Work, slot: Slot, cached: Release): Release {
-  const named = cached.state === 'takenOver' ? facts.carriers(slot.ref.key, work.cluster, cached.by.key) : [];
-  return releaseAmong(facts, work, slot, named);
+export function confirmRelease(facts: FleetFacts, work: Work, entry: ManifestEntry, cached: Release): Release {
+  const named = cached.state === 'takenOver' ? facts.carriers(entry.ref.key, work.cluster, cached.by.key) : [];
+  return releaseAmong(facts, work, entry, named);
 }
 
-function releaseAmong(facts: FleetFacts, work: Work, slot: Slot, carriers: readonly Work[]): Release {
-  if (slot.opaque) return { state: 'undecided' };
-  const wishOf = (claim: Claim | 'unknown'): Verdict =>
-    claim === 'unknown' ? claim : judgeDelivery(claim, slot.ref, work.cluster, facts);
-  const own = facts.claim(work.binding);
+function releaseAmong(facts: FleetFacts, work: Work, entry: ManifestEntry, carriers: readonly Work[]): Release {
+  if (entry.opaque) return { state: 'undecided' };
+  const wishOf = (policy: CompiledPolicy | 'unknown'): Verdict =>
+    policy === 'unknown' ? policy : matchDelivery(policy, entry.ref, work.cluster, facts);
+  const own = facts.policy(work.binding);
   const wish = wishOf(own);
   const letsGo = wish === 'no' && own !== 'unknown' && !own.guards.suspended;
-  const isHeir = ({ binding }: Work): boolean =>
-    binding === work.binding ? wish === 'yes' : letsGo && wishOf(facts.claim(binding)) === 'yes';
+  const isNewOwner = ({ binding }: Work): boolean =>
+    binding === work.binding ? wish === 'yes' : letsGo && wishOf(facts.policy(binding)) === 'yes';
   // From the end, since policies that are deleted together mostly go in the order in which they came.
-  const by = carriers.findLast((other) => other.key !== work.key && isHeir(other) && takesOver(other, work, slot));
+  const by = carriers.findLast((other) => other.key !== work.key && isNewOwner(other) && takesOver(other, work, entry));
   if (by) return { state: 'takenOver', by };
-  const heirs = wantedBy(facts, work.binding, slot.ref, work.cluster);
-  if (heirs === 'undecided') return { state: 'undecided' };
-  return heirs.length === 0 ? { state: 'unwanted' } : { state: 'held', by: heirs };
+  const newOwners = wantedBy(facts, work.binding, entry.ref, work.cluster);
+  if (newOwners === 'undecided') return { state: 'undecided' };
+  return newOwners.length === 0 ? { state: 'unwanted' } : { state: 'held', by: newOwners };
 }
 
-function takesOver(heir: Work, work: Work, slot: Slot): boolean {
-  const { key } = slot.ref;
-  const copy = slotIn(heir, key);
+function takesOver(newOwner: Work, work: Work, entry: ManifestEntry): boolean {
+  const { key } = entry.ref;
+  const copy = entryIn(newOwner, key);
   // Each side marks before it looks at the other, so two works cannot both let go on the strength of the other.
-  if (copy === undefined || heir.removing.has(markOf(key))) return false;
-  const older = copy.manifest !== slot.manifest && compareRevisions(copy.resourceVersion, slot.resourceVersion) < 0;
+  if (copy === undefined || newOwner.removing.has(markOf(key))) return false;
+  const older = copy.manifest !== entry.manifest && compareRevisions(copy.resourceVersion, entry.resourceVersion) < 0;
   // The agent knows no order between works. If none ever took up the old one, there is nothing on the member to lose.
-  return !older && (!work.pulled || isApplied(heir, key));
+  return !older && (!work.pulled || isApplied(newOwner, key));
 }

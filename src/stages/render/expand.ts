@@ -1,8 +1,8 @@
-import { isRecord } from '../../util/json.js';
+import type { Properties } from '../../cache/property-cache.js';
 import { isPropertyName } from '../../model/property-names.js';
 import { isIdentity, pathText } from '../../model/transform-paths.js';
-import type { Properties } from '../../cache/property-cache.js';
 import { EVERY_PROPERTY } from '../../model/work/render-hash.js';
+import { isRecord } from '../../util/json.js';
 import { Budget, TemplateError } from './template/budget.js';
 import { render } from './template/evaluator.js';
 import type { Data } from './template/values.js';

@@ -1,14 +1,14 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { EXPAND_TEMPLATES } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import { follows, type Ingredients } from '../../controllers/transport/customiser.js';
-import type { Properties } from '../../cache/property-cache.js';
-import { tailor } from './render.js';
-import { prepare, type Manifest } from '../../model/work/manifest.js';
-import { slotIn } from '../../model/work/packing.js';
 import type { Hub } from '../../cache/caches.js';
+import type { Properties } from '../../cache/property-cache.js';
+import { follows, type RenderInputs } from '../../controllers/transport/customiser.js';
 import { contentOf } from '../../model/status/content.js';
 import type { Carried } from '../../model/status/currency.js';
+import { prepare, type Manifest } from '../../model/work/manifest.js';
+import { entryIn } from '../../model/work/packing.js';
+import { render } from './render.js';
 
 const prepared = new WeakMap<KubeObject, Manifest>();
 
@@ -27,7 +27,7 @@ export function expectedManifest(hub: Hub, object: KubeObject, ref: ObjectRef, c
 /** What each cluster should hold of one hub object. A change of its status alone expands no template again. */
 export class Expected {
   /** By cluster, or under "" if all clusters get the same. */
-  private readonly made = new Map<string, Ingredients & { source: Manifest; result: Expectation }>();
+  private readonly made = new Map<string, RenderInputs & { source: Manifest; result: Expectation }>();
 
   constructor(
     private readonly hub: Hub,
@@ -50,8 +50,8 @@ export class Expected {
     if (made?.source === source && made.removals.hash === removals.hash && made.properties === properties) {
       return made.result;
     }
-    const tailored = tailor(source, removals, properties);
-    const result = 'manifest' in tailored ? tailored.manifest : 'unmakeable';
+    const rendered = render(source, removals, properties);
+    const result = 'manifest' in rendered ? rendered.manifest : 'unmakeable';
     this.made.set(variant, { source, removals, properties, result });
     return result;
   }
@@ -59,11 +59,11 @@ export class Expected {
   /** The works that carry the object to a cluster, without those that are known to hold other content than they should. */
   carriers(cluster: string, object: KubeObject): Carried[] {
     return this.hub.carriers(this.ref.key, cluster).flatMap((work) => {
-      const slot = slotIn(work, this.ref.key);
+      const entry = entryIn(work, this.ref.key);
       // KubeStellar's transport wraps by rules of its own.
       const expected = work.hub === undefined ? 'unknown' : this.on(cluster, object);
-      if (slot === undefined || expected === 'unmakeable') return [];
-      return expected === 'unknown' || contentOf(expected) === contentOf(slot.manifest) ? [{ work, slot }] : [];
+      if (entry === undefined || expected === 'unmakeable') return [];
+      return expected === 'unknown' || contentOf(expected) === contentOf(entry.manifest) ? [{ work, entry }] : [];
     });
   }
 }

@@ -2,26 +2,26 @@ import type { BindingEntry, Modulation } from '../../api/policy.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { entryFor, refOfEntry, sameContents, sameEntry, type Contents } from '../../model/policy/binding-spec.js';
-import type { Claim, Facts } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
-import type { Entry } from './selection.js';
 import type { Verdict } from '../../model/policy/verdict.js';
+import type { SelectedObject } from './selection.js';
 
 /** An entry or a destination, with the way to judge it on any facts. */
 export interface Item {
   readonly key: string;
-  readonly judge: (claim: Claim, facts: Facts) => Verdict;
+  readonly judge: (policy: CompiledPolicy, facts: Facts) => Verdict;
 }
 
 export interface PlanInput {
   readonly stored: Contents;
-  readonly claim: Claim;
-  readonly entries: ReadonlyMap<string, Entry>;
+  readonly policy: CompiledPolicy;
+  readonly entries: ReadonlyMap<string, SelectedObject>;
   readonly destinations: ReadonlyMap<string, number>;
   readonly facts: Facts;
   /** Leaves out what the installed CRD would prune, which would otherwise be written for ever. */
   readonly storable: (modulation: Modulation) => Modulation;
-  readonly mayWriteEntry: (entry: Entry, storedVersion: string | undefined) => boolean;
+  readonly mayWriteEntry: (entry: SelectedObject, storedVersion: string | undefined) => boolean;
   readonly mayAddDestination: (cluster: string, asOf: number) => boolean;
 }
 
@@ -31,7 +31,7 @@ export interface Plan {
   readonly destinations: Set<string>;
   /** `status` if versions alone have moved, through changes that are not delivered. */
   change: 'none' | 'status' | 'content';
-  readonly unconfirmed: { entries: Entry[]; destinations: string[] };
+  readonly unconfirmed: { entries: SelectedObject[]; destinations: string[] };
   /** What the caches say is no longer selected. */
   readonly leaving: Item[];
   /** How much is kept because it cannot be judged. */
@@ -41,7 +41,7 @@ export interface Plan {
 const DESTINATION = 'cluster ';
 
 export function planBinding(input: PlanInput): Plan {
-  const { stored, claim, facts } = input;
+  const { stored, policy, facts } = input;
   const plan: Plan = {
     entries: new Map(stored.entries),
     destinations: new Set(stored.destinations),
@@ -71,15 +71,15 @@ export function planBinding(input: PlanInput): Plan {
     }
   }
   const weigh = (item: Item): void => {
-    if (item.judge(claim, facts) === 'no') plan.leaving.push(item);
+    if (item.judge(policy, facts) === 'no') plan.leaving.push(item);
     else plan.undecided += 1;
   };
   for (const [key, entry] of stored.entries) {
-    if (!input.entries.has(key)) weigh({ key, judge: (of, on) => of.judgeObject(refOfEntry(entry), on).verdict });
+    if (!input.entries.has(key)) weigh({ key, judge: (of, on) => of.matchObject(refOfEntry(entry), on).verdict });
   }
   for (const cluster of stored.destinations) {
     if (!input.destinations.has(cluster))
-      weigh({ key: DESTINATION + cluster, judge: (of, on) => of.judgeCluster(cluster, on) });
+      weigh({ key: DESTINATION + cluster, judge: (of, on) => of.matchCluster(cluster, on) });
   }
   return plan;
 }
@@ -115,7 +115,7 @@ export function deferCrossings(plan: Plan, stored: Contents): void {
   if (sameContents(plan, stored)) plan.change = 'none';
 }
 
-function differsInStatusAlone(had: BindingEntry, next: BindingEntry, { contentVersion }: Entry): boolean {
+function differsInStatusAlone(had: BindingEntry, next: BindingEntry, { contentVersion }: SelectedObject): boolean {
   return (
     had.version === next.version &&
     sameModulation(had, next) &&

@@ -1,13 +1,13 @@
 import type { KubeObject } from '../../api/object.js';
-import type { Claim, Facts } from '../../model/policy/compiled-policy.js';
-import { MAX_OWNER_DEPTH } from '../../model/policy/from-policy.js';
-import { addTouch, type Touch } from './selection.js';
-import { prepare, type Manifest } from '../../model/work/manifest.js';
 import type { Change } from '../../cache/cache.js';
-import type { ObjectCache } from '../../cache/object-cache.js';
-import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
 import type { Hub } from '../../cache/caches.js';
+import type { ObjectCache } from '../../cache/object-cache.js';
 import type { Recipients } from '../../hub/recipients.js';
+import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
+import { MAX_OWNER_DEPTH } from '../../model/policy/from-policy.js';
+import { prepare, type Manifest } from '../../model/work/manifest.js';
+import { addTouch, type Touch } from './selection.js';
 
 type State = ObjectInfo | undefined;
 
@@ -30,12 +30,12 @@ export class SelectionRouter {
   }
 
   clusterChanged(name: string, before: State, after: State): void {
-    const { catalog, claims } = this.hub;
+    const { catalog, policyIndex } = this.hub;
     const viewWith = (info: State): Facts => ({ catalog, object: () => 'unknown', cluster: () => info ?? 'absent' });
     const [then, now] = [viewWith(before), viewWith(after)];
-    for (const claim of claims.index.all()) {
-      if (claim.judgeCluster(name, then) === claim.judgeCluster(name, now)) continue;
-      this.to.policy(claim.name)?.((news) => news.clusters.add(name));
+    for (const policy of policyIndex.index.all()) {
+      if (policy.matchCluster(name, then) === policy.matchCluster(name, now)) continue;
+      this.to.policy(policy.name)?.((news) => news.clusters.add(name));
     }
   }
 
@@ -43,9 +43,9 @@ export class SelectionRouter {
   private route(touch: Touch, states: readonly State[]): void {
     const namespace = this.hub.namespaceOf(touch.ref);
     const labels = typeof namespace === 'string' ? undefined : namespace.labels;
-    const claims = new Set<Claim>();
-    for (const state of states) if (state) this.hub.claims.index.candidates(state, labels, claims);
-    for (const claim of claims) this.to.policy(claim.name)?.((news) => addTouch(news.touches, touch));
+    const policyIndex = new Set<CompiledPolicy>();
+    for (const state of states) if (state) this.hub.policyIndex.index.candidates(state, labels, policyIndex);
+    for (const policy of policyIndex) this.to.policy(policy.name)?.((news) => addTouch(news.touches, touch));
   }
 
   // Whether an object travels depends on whether its owners do.
@@ -59,9 +59,9 @@ export class SelectionRouter {
   }
 
   private namespaceChanged(name: string, before: State, after: State): void {
-    for (const { name: claim, namespaceClass } of this.hub.claims.readersOfNamespaces) {
+    for (const { name: policy, namespaceClass } of this.hub.policyIndex.readersOfNamespaces) {
       const classOf = (info: State): string | undefined => info && namespaceClass?.(info.labels);
-      if (classOf(before) !== classOf(after)) this.to.policy(claim)?.((news) => news.namespaces.add(name));
+      if (classOf(before) !== classOf(after)) this.to.policy(policy)?.((news) => news.namespaces.add(name));
     }
   }
 }

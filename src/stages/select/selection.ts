@@ -1,17 +1,17 @@
 import type { GroupResource, ObjectRef } from '../../api/identity.js';
 import type { Modulation } from '../../api/policy.js';
-import type { Manifest } from '../../model/work/manifest.js';
-import { SetMap } from '../../util/collections.js';
-import { mayBeCustom } from '../../model/catalog.js';
 import type { ObjectCache } from '../../cache/object-cache.js';
+import { mayBeCustom } from '../../model/catalog.js';
 import type { ObjectInfo } from '../../model/object-info.js';
-import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
-import { admits } from '../../model/policy/type-test.js';
-import type { Claim, Facts } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
+import { admits } from '../../model/policy/type-test.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
+import { SetMap } from '../../util/collections.js';
 
 /** A selected object. */
-export interface Entry {
+export interface SelectedObject {
   readonly object: ObjectInfo;
   readonly modulation: Modulation;
   /** How fresh the caches were that led to it. Older than a takeover, it is confirmed before it is written. */
@@ -45,10 +45,10 @@ export function addTouch(touches: Map<string, Touch>, touch: Touch): void {
 export interface Decision {
   /** Rises with each decision, so that a writer can say how far it has got. */
   serial: number;
-  claim: Claim;
+  policy: CompiledPolicy;
   /** If set, `entries` is everything, and replaces what was known. */
   whole: boolean;
-  entries: Map<string, Entry | undefined>;
+  entries: Map<string, SelectedObject | undefined>;
   /** Each with how fresh the caches were that led to it. */
   destinations: ReadonlyMap<string, number>;
 }
@@ -57,27 +57,27 @@ export interface SelectionView extends Facts {
   readonly namespaces: ObjectCache;
   readonly clusters: ObjectCache;
   cacheOf(type: GroupResource): ObjectCache | undefined;
-  claimAsOf(claim: Claim): number;
+  policyAsOf(policy: CompiledPolicy): number;
   readonly telemetry: Pick<Telemetry, 'matched'>;
 }
 
 /** The objects and clusters that one claim selects, kept up to date from the caches. */
 export class Selection {
-  readonly entries = new Map<string, Entry>();
+  readonly entries = new Map<string, SelectedObject>();
   destinations: ReadonlyMap<string, number> = new Map();
   serial = 0;
   private readonly keysByNamespace = new SetMap<string, string>();
   private readonly due = new Map<string, Touch>();
   private scans: Iterator<Touch>[] = [];
-  private changed = new Map<string, Entry | undefined>();
+  private changed = new Map<string, SelectedObject | undefined>();
   private whole = false;
   private destinationsChanged = false;
 
   constructor(
-    public claim: Claim,
+    public policy: CompiledPolicy,
     private readonly view: SelectionView,
   ) {
-    this.reset(claim);
+    this.reset(policy);
   }
 
   /** True while the entries mix two claims' verdicts, and must not be acted on. */
@@ -89,14 +89,14 @@ export class Selection {
     return this.whole || this.due.size > 0 || this.scans.length > 0;
   }
 
-  reset(claim: Claim): void {
-    this.claim = claim;
+  reset(policy: CompiledPolicy): void {
+    this.policy = policy;
     this.whole = true;
-    const asOf = Math.min(this.view.claimAsOf(claim), claim.namespaceClass ? this.view.namespaces.asOf : Infinity);
+    const asOf = Math.min(this.view.policyAsOf(policy), policy.namespaceClass ? this.view.namespaces.asOf : Infinity);
     this.scans = [touchAll(this.everythingInQuestion(), asOf)];
-    const clusters = claim.listed?.clusters ?? [...this.view.clusters.items.values()].map(({ name }) => name);
+    const clusters = policy.listed?.clusters ?? [...this.view.clusters.items.values()].map(({ name }) => name);
     this.destinations = new Map();
-    this.touchClusters(clusters, this.view.claimAsOf(claim));
+    this.touchClusters(clusters, this.view.policyAsOf(policy));
   }
 
   touch(touch: Touch): void {
@@ -106,17 +106,17 @@ export class Selection {
   touchNamespace(name: string): void {
     // An object that was deleted since is in no cache, and its event was routed by the namespace's new labels.
     this.scans.push(touchAll(this.selectedIn(name), this.view.namespaces.asOf));
-    for (const type of this.claim.types) {
+    for (const type of this.policy.types) {
       const objects = this.view.cacheOf(type)?.inNamespace(name);
       if (objects) this.scans.push(touchAll(objects, this.view.namespaces.asOf));
     }
   }
 
-  touchClusters(names: Iterable<string>, claimAsOf = Infinity): void {
-    const asOf = Math.min(claimAsOf, this.claim.listed ? Infinity : this.view.clusters.asOf);
+  touchClusters(names: Iterable<string>, policyAsOf = Infinity): void {
+    const asOf = Math.min(policyAsOf, this.policy.listed ? Infinity : this.view.clusters.asOf);
     let next: Map<string, number> | undefined;
     for (const name of names) {
-      const selected = this.claim.judgeCluster(name, this.view) === 'yes';
+      const selected = this.policy.matchCluster(name, this.view) === 'yes';
       if (selected === this.destinations.has(name)) continue;
       next ??= new Map(this.destinations);
       if (selected) next.set(name, asOf);
@@ -152,8 +152,8 @@ export class Selection {
     return { ...this.heading(), whole: true, entries: new Map(this.entries) };
   }
 
-  private heading(): Pick<Decision, 'serial' | 'claim' | 'destinations'> {
-    return { serial: this.serial, claim: this.claim, destinations: this.destinations };
+  private heading(): Pick<Decision, 'serial' | 'policy' | 'destinations'> {
+    return { serial: this.serial, policy: this.policy, destinations: this.destinations };
   }
 
   /** Events go before scans, so that a new object does not wait for the old ones. */
@@ -178,13 +178,13 @@ export class Selection {
 
   private *everythingInQuestion(): Generator<ObjectRef> {
     for (const { object } of [...this.entries.values()]) yield object;
-    if (this.claim.listed) {
-      yield* this.claim.listed.objects;
+    if (this.policy.listed) {
+      yield* this.policy.listed.objects;
       return;
     }
-    for (const route of this.claim.routes) {
+    for (const route of this.policy.routes) {
       const filter = { group: route.group, resources: route.resources && new Set(route.resources) };
-      for (const type of this.claim.types) {
+      for (const type of this.policy.types) {
         if (admits(filter, type)) yield* this.view.cacheOf(type)?.candidates(route) ?? [];
       }
     }
@@ -192,14 +192,14 @@ export class Selection {
 
   private judge({ ref, asOf, body: offered }: Touch): void {
     const old = this.entries.get(ref.key);
-    const { verdict, modulation } = this.claim.judgeObject(ref, this.view);
+    const { verdict, modulation } = this.policy.matchObject(ref, this.view);
     const object = verdict === 'yes' ? this.view.object(ref) : 'absent';
     if (typeof object === 'string') {
       if (this.entries.delete(ref.key)) this.changed.set(ref.key, undefined);
       this.keysByNamespace.delete(ref.namespace, ref.key);
       return;
     }
-    if (this.claim.namespaceClass) this.keysByNamespace.add(ref.namespace, ref.key);
+    if (this.policy.namespaceClass) this.keysByNamespace.add(ref.namespace, ref.key);
     if (old?.object === object && sameModulation(old.modulation, modulation)) return;
     const earlier = old?.body ?? old?.watched?.manifest;
     const kept = old?.object === object ? earlier : undefined;
@@ -208,7 +208,7 @@ export class Selection {
     const looksSame = old?.object.uid === object.uid && body !== undefined && body.hash === earlier?.hash;
     // An edit of a pruned field shows in the generation alone.
     const sameContent = looksSame && (!custom || old.object.generation === object.generation);
-    const entry: Entry = {
+    const entry: SelectedObject = {
       object,
       modulation,
       asOf: Math.min(asOf ?? Infinity, this.view.cacheOf(ref)?.asOf ?? -Infinity),

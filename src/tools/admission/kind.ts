@@ -1,5 +1,5 @@
-import type { ControllerRegistration } from '../../features/addons/api.js';
 import type { KubeObject, ResourceType } from '../../api/object.js';
+import type { ControllerRegistration } from '../../features/addons/api.js';
 import type { Catalog } from '../../model/catalog.js';
 
 export interface Findings {

@@ -1,17 +1,17 @@
-import { REGISTRATIONS } from '../../features/addons/api.js';
-import { withDefaults } from '../../features/addons/defaults.js';
-import { admissionProblems } from '../../features/addons/registration.js';
 import { isPossibleName } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
 import { BINDINGS, COLLECTORS, POLICIES, TRANSFORMS } from '../../api/well-known.js';
-import { owningPolicy } from '../../model/policy/binding-spec.js';
-import { compileSelectors } from '../../model/policy/selector.js';
 import { parseTransform, unservedWarnings } from '../../cache/transform-cache.js';
+import { REGISTRATIONS } from '../../features/addons/api.js';
+import { withDefaults } from '../../features/addons/defaults.js';
+import { admissionProblems } from '../../features/addons/registration.js';
 import { MANAGED_RESOURCES, resourceFrom, secretNamesOf } from '../../features/resources/api.js';
 import { ALL, DEFAULT_CLASS, type ResourceSettings } from '../../features/resources/settings.js';
-import { quote } from '../../util/text.js';
 import { Collector } from '../../features/status/collect/collector.js';
 import { DEFAULT_LIMIT } from '../../features/status/collect/query.js';
+import { owningPolicy } from '../../model/policy/binding-spec.js';
+import { compileSelectors } from '../../model/policy/selector.js';
+import { quote } from '../../util/text.js';
 import type { Findings, Kind, Surroundings } from './kind.js';
 import { checkBinding, checkPolicy } from './selection-rules.js';
 

@@ -1,10 +1,10 @@
+import type { Metadata } from '../../api/object.js';
+import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../../api/policy.js';
 import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import { needsOf, parseExtensions } from '../../features/addons/needs.js';
 import { parseRegistrations } from '../../features/addons/registration.js';
-import type { Metadata } from '../../api/object.js';
-import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../../api/policy.js';
-import { BindingClaim } from '../../model/policy/from-binding.js';
-import { PolicyClaim } from '../../model/policy/from-policy.js';
+import { CompiledBinding } from '../../model/policy/from-binding.js';
+import { CompiledBindingPolicy } from '../../model/policy/from-policy.js';
 import { excessIn } from '../../model/policy/limits.js';
 import { optionProblems } from '../../model/policy/options.js';
 import { compileSelectors, matchesAnything } from '../../model/policy/selector.js';
@@ -17,7 +17,7 @@ export function checkPolicy(policy: BindingPolicy, surroundings: Surroundings): 
   if (excess !== undefined) return { errors: [excess, ...optionProblems(policy.metadata)], warnings: [] };
   const clauses = policy.spec?.downsync ?? [];
   const { errors, warnings } = sortProblems(
-    (catalog) => new PolicyClaim(policy, catalog).problems,
+    (catalog) => new CompiledBindingPolicy(policy, catalog).problems,
     clauses.flatMap(mentionsIn),
     surroundings,
   );
@@ -38,7 +38,7 @@ function checkExtensions({ annotations }: Metadata, { registrations }: Surroundi
 export function checkBinding(binding: Binding, surroundings: Surroundings): Findings {
   const { clusterScope = [], namespaceScope = [] } = binding.spec?.workload ?? {};
   return sortProblems(
-    (catalog) => new BindingClaim(binding, undefined, catalog).problems,
+    (catalog) => new CompiledBinding(binding, undefined, catalog).problems,
     [...clusterScope, ...namespaceScope],
     surroundings,
   );

@@ -2,13 +2,13 @@ import pLimit from 'p-limit';
 import { apiVersionOf, groupOf } from '../../api/identity.js';
 import type { KubeObject, ObjectName, OwnerReference, ResourceType } from '../../api/object.js';
 import { CRDS } from '../../api/well-known.js';
-import { stripForDelivery } from '../../model/strip/strip.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
-import { canonicalJson } from '../../util/json.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
 import { ensureNamespace } from '../../kube/requests.js';
+import { stripForDelivery } from '../../model/strip/strip.js';
 import { obtain } from '../../util/collections.js';
+import { canonicalJson } from '../../util/json.js';
 import { bodyOf, kindKey, lacksFieldOwners, omissionOf, recordedStatusOf, stageOf, type Omission } from './rules.js';
 import { awaitTypes, servedTypes, type ServedTypes } from './types.js';
 

@@ -2,12 +2,12 @@ import { groupOf } from '../../api/identity.js';
 import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
+import { isHubGroup, isHubType } from '../../model/catalog.js';
+import { infoOf } from '../../model/object-info.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { isMadeByEachCluster } from '../../model/policy/own-objects.js';
 import { fieldsOf, itemsOf } from '../../model/strip/fields.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
-import { isHubGroup, isHubType } from '../../model/catalog.js';
-import { infoOf } from '../../model/object-info.js';
 
 export type Omission = 'terminating' | 'madeAgain';
 

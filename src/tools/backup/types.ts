@@ -1,10 +1,10 @@
 import { typeKey } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
-import { fieldsOf } from '../../model/strip/fields.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ensureCrds } from '../../kube/crds.js';
 import { discover, type ServedType } from '../../kube/discovery.js';
 import { poll } from '../../kube/requests.js';
+import { fieldsOf } from '../../model/strip/fields.js';
 import { kindKey, OWN_TYPES } from './rules.js';
 
 const SERVED_TIMEOUT_MS = 30_000;

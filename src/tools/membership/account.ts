@@ -4,9 +4,9 @@ import type { Metadata, ObjectName, ResourceType } from '../../api/object.js';
 import { IDENTITY_NAMESPACE, regularType, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import type { KubeClient } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
+import { ensureNamespace, listMetadata, unlessMissing } from '../../kube/requests.js';
 import { obtain } from '../../util/collections.js';
 import { digest, quote } from '../../util/text.js';
-import { ensureNamespace, listMetadata, unlessMissing } from '../../kube/requests.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const ROLES = regularType(RBAC, 'v1', 'Role', true);

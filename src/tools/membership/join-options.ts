@@ -1,11 +1,11 @@
 import { isDnsLabel } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE } from '../../api/well-known.js';
-import { compileSelectors } from '../../model/policy/selector.js';
 import type { KubeconfigSource } from '../../kube/kubeconfig.js';
-import { quote } from '../../util/text.js';
-import { isAccountName } from './account.js';
 import type { Say } from '../../kube/requests.js';
 import { LONGEST_TOKEN_MS, SHORTEST_TOKEN_MS } from '../../kube/token.js';
+import { compileSelectors } from '../../model/policy/selector.js';
+import { quote } from '../../util/text.js';
+import { isAccountName } from './account.js';
 
 const SPELLING = 'Use at most 63 lower-case letters, digits and "-", with a letter or digit at each end.';
 const RESERVED = ['default', SYSTEM_NAMESPACE, PROPERTIES_NAMESPACE];

@@ -4,14 +4,14 @@ import { KubeClient } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
 import { identityOf } from '../../kube/identity.js';
 import type { KubeconfigSource } from '../../kube/kubeconfig.js';
+import { secretOf, showSecretOf } from '../../kube/member-secret.js';
+import { isDenied, poll, probeIdentity, unlessMissing, withStoredClient, type Say } from '../../kube/requests.js';
+import { requestToken, SHORTEST_TOKEN_MS } from '../../kube/token.js';
 import { count, someOf } from '../../util/text.js';
 import { accountFor, removeAccount } from './account.js';
 import { checkName } from './join-options.js';
 import { deliveredTo, removeMailbox, removeWorks } from './mailbox.js';
 import { findAlias, readRecords, type Records } from './records.js';
-import { isDenied, poll, probeIdentity, unlessMissing, withStoredClient, type Say } from '../../kube/requests.js';
-import { secretOf, showSecretOf } from '../../kube/member-secret.js';
-import { requestToken, SHORTEST_TOKEN_MS } from '../../kube/token.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const PROGRESS_MS = 2_000;

@@ -1,16 +1,16 @@
 import { INVENTORY, MANAGED_LABEL } from '../../api/marks.js';
 import { NAMESPACES, SERVICE_ACCOUNTS, WORKS } from '../../api/well-known.js';
 import { contentsOf } from '../../apply/contents.js';
-import { show } from '../../model/object-id.js';
 import { FIELD_MANAGER } from '../../apply/ownership.js';
 import { Target } from '../../apply/target.js';
 import type { KubeClient } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
 import { objectPath } from '../../kube/paths.js';
+import { listMetadata, poll, wins } from '../../kube/requests.js';
 import { readMode, releaseMember } from '../../model/cluster-record.js';
+import { show } from '../../model/object-id.js';
 import { parseInventory } from '../../model/work/inventory.js';
 import { someOf } from '../../util/text.js';
-import { listMetadata, poll, wins } from '../../kube/requests.js';
 
 const PATIENCE_MS = 10_000;
 

@@ -2,8 +2,8 @@ import { DELIVERY, MEMBER_UID } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import { CLUSTERS, SECRETS, SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import type { KubeClient } from '../../kube/client.js';
-import { listMetadata, unlessMissing } from '../../kube/requests.js';
 import { clusterOfSecret, credentialsOf, secretOf, type Credentials } from '../../kube/member-secret.js';
+import { listMetadata, unlessMissing } from '../../kube/requests.js';
 
 /** What the ITS holds under one name. A join or a leave that was cut short leaves only the Secret. */
 export interface Records {

@@ -2,16 +2,16 @@ import { refOfKey } from '../../api/identity.js';
 import { MAX_REMOVALS } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import { POLICIES } from '../../api/well-known.js';
-import { slotIn } from '../../model/work/packing.js';
-import { judgeDelivery } from '../../model/policy/compiled-policy.js';
+import { censusOf, deliveriesOf } from '../../features/guards/deliveries.js';
+import { replacementsOf } from '../../features/guards/replacements.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isConflict } from '../../kube/errors.js';
-import { quote } from '../../util/text.js';
-import { censusOf, deliveriesOf } from '../../features/guards/deliveries.js';
 import { DeliverySet } from '../../model/delivery-set.js';
+import { matchDelivery } from '../../model/policy/compiled-policy.js';
 import { approving, storedIn } from '../../model/removal-ledger.js';
+import { entryIn } from '../../model/work/packing.js';
+import { quote } from '../../util/text.js';
 import { fateOf, isKeptOn, type Fate } from './fate.js';
-import { replacementsOf } from '../../features/guards/replacements.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
 
@@ -38,7 +38,7 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
   const { hub } = observer;
   const policy = hub.policies.items.get(name)?.metadata;
   if (policy === undefined) throw new Error(`There is no BindingPolicy ${quote(name)}; "kubectl get bp" lists them.`);
-  const { limit, suspended } = hub.claim(name).guards;
+  const { limit, suspended } = hub.policy(name).guards;
   if (limit === undefined) {
     throw new Error(
       `Policy ${name} is not annotated ${MAX_REMOVALS}, so there is nothing to approve. ` +
@@ -48,15 +48,15 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
   if (suspended) throw new Error(`Policy ${name} is suspended, so nothing is removed. Resume it first.`);
   await Promise.all([observer.load(hub.bindings), observer.loadOptional(hub.works)]);
   observer.compile();
-  await observer.loadFor([...hub.claims.index.all()]);
-  const [gap] = gapsIn(hub, [...cachesFor(hub, hub.claim(name)), hub.works, hub.bindings]);
+  await observer.loadFor([...hub.policyIndex.index.all()]);
+  const [gap] = gapsIn(hub, [...cachesFor(hub, hub.policy(name)), hub.works, hub.bindings]);
   if (gap !== undefined) throw new Error(`Cannot tell what is held: ${gap}`);
   const ownWorks = [...hub.works.clustersOf(name)].some((cluster) =>
     hub.works.inMailbox(name, cluster).some((work) => work.hub !== undefined),
   );
   const { unwanted } = censusOf(hub, deliveriesOf(hub, name, ownWorks ? 'works' : 'binding'));
   const replaced = replacementsOf(hub, name).filter(
-    ({ key, cluster }) => judgeDelivery(hub.claim(name), refOfKey(key), cluster, hub) === 'yes',
+    ({ key, cluster }) => matchDelivery(hub.policy(name), refOfKey(key), cluster, hub) === 'yes',
   );
   const held = [...unwanted, ...replaced].filter((delivery) => !storedIn(policy).ledger.granted.has(delivery));
   const set = DeliverySet.of(held);
@@ -65,9 +65,9 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
     .sort((a, b) => (`${a.cluster} ${a.key}` < `${b.cluster} ${b.key}` ? -1 : 1))
     .map(({ key, cluster }) => {
       const ref = refOfKey(key);
-      const slots = hub.carriers(key, cluster).flatMap((work) => (work.binding === name && slotIn(work, key)) || []);
+      const entries = hub.carriers(key, cluster).flatMap((work) => (work.binding === name && entryIn(work, key)) || []);
       const kept =
-        slots.some(({ orphan, manifest }) => orphan || manifest.markedToKeep) || isKeptOn(hub, name, ref, cluster);
+        entries.some(({ orphan, manifest }) => orphan || manifest.markedToKeep) || isKeptOn(hub, name, ref, cluster);
       const { group, resource, namespace } = ref;
       return { cluster, group, resource, namespace, name: ref.name, ...fateOf(ref, kept) };
     });

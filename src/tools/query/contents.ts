@@ -1,11 +1,11 @@
 import type { KubeObject } from '../../api/object.js';
-import { follows, hasTemplates, type Ingredients } from '../../controllers/transport/customiser.js';
-import type { Manifest } from '../../model/work/manifest.js';
-import type { Slot } from '../../model/work/work.js';
 import type { Hub } from '../../cache/caches.js';
+import { follows, hasTemplates, type RenderInputs } from '../../controllers/transport/customiser.js';
 import { messageOf } from '../../kube/errors.js';
-import { expectedManifest } from '../../stages/render/expected.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import type { ManifestEntry } from '../../model/work/work.js';
+import { expectedManifest } from '../../stages/render/expected.js';
 
 /** `unmakeable`: a template or a transform is at fault, so what was delivered stays. */
 export type Currency = 'current' | 'outdated' | 'unmakeable' | 'unread';
@@ -13,7 +13,7 @@ export type Currency = 'current' | 'outdated' | 'unmakeable' | 'unread';
 interface Body {
   readonly object: KubeObject | undefined;
   /** By cluster, or under "" if all clusters get the same. */
-  readonly made: Map<string, Ingredients & { manifest: Manifest | undefined }>;
+  readonly made: Map<string, RenderInputs & { manifest: Manifest | undefined }>;
 }
 
 /** Compares what works hold with what they should. Bodies are read only where a work's own record cannot tell. */
@@ -24,29 +24,29 @@ export class Contents {
   constructor(private readonly hub: Hub) {}
 
   /** After `unread`, call `readWanted` and ask again. */
-  judge(slot: Slot, object: ObjectInfo, cluster: string): Currency {
-    const ingredients = this.ingredientsFor(object, cluster);
-    if (ingredients === undefined) return 'unmakeable';
-    if (slot.uid !== '' && slot.uid !== object.uid) return 'outdated';
-    if (slot.resourceVersion === object.resourceVersion && follows(slot.recipe, ingredients)) return 'current';
+  judge(entry: ManifestEntry, object: ObjectInfo, cluster: string): Currency {
+    const inputs = this.inputsFor(object, cluster);
+    if (inputs === undefined) return 'unmakeable';
+    if (entry.uid !== '' && entry.uid !== object.uid) return 'outdated';
+    if (entry.resourceVersion === object.resourceVersion && follows(entry.renderHash, inputs)) return 'current';
     const expected = this.expected(object, cluster);
     if (typeof expected === 'string') return expected;
-    return expected.hash === slot.manifest.hash ? 'current' : 'outdated';
+    return expected.hash === entry.manifest.hash ? 'current' : 'outdated';
   }
 
   expected(object: ObjectInfo, cluster: string): Manifest | Exclude<Currency, 'current'> {
-    const ingredients = this.ingredientsFor(object, cluster);
-    if (ingredients === undefined) return 'unmakeable';
+    const inputs = this.inputsFor(object, cluster);
+    if (inputs === undefined) return 'unmakeable';
     const body = this.bodies.get(object);
     if (body === undefined) {
       this.wanted.add(object);
       return 'unread';
     }
     if (body.object === undefined) return 'outdated';
-    const variant = ingredients.properties ? cluster : '';
+    const variant = inputs.properties ? cluster : '';
     let made = body.made.get(variant);
-    if (made?.removals !== ingredients.removals || made.properties !== ingredients.properties) {
-      made = { ...ingredients, manifest: expectedManifest(this.hub, body.object, object, cluster) };
+    if (made?.removals !== inputs.removals || made.properties !== inputs.properties) {
+      made = { ...inputs, manifest: expectedManifest(this.hub, body.object, object, cluster) };
       body.made.set(variant, made);
     }
     return made.manifest ?? 'unmakeable';
@@ -80,7 +80,7 @@ export class Contents {
     return failed && `The contents of some objects are not known: ${messageOf(failed.reason)}`;
   }
 
-  private ingredientsFor(object: ObjectInfo, cluster: string): Ingredients | undefined {
+  private inputsFor(object: ObjectInfo, cluster: string): RenderInputs | undefined {
     const { transforms, properties } = this.hub;
     const removals = transforms.synced ? transforms.removalsFor(object) : undefined;
     if (removals === undefined || removals.obstacle !== undefined) return undefined;

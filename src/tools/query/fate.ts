@@ -1,8 +1,8 @@
 import type { ObjectRef } from '../../api/identity.js';
-import { holdsData, isKeptAsData } from '../../model/work/data.js';
-import { isRecordedAsHolding } from '../../controllers/transport/orphaning.js';
 import type { Hub } from '../../cache/caches.js';
+import { isRecordedAsHolding } from '../../controllers/transport/orphaning.js';
 import { isDirect } from '../../model/cluster-record.js';
+import { holdsData, isKeptAsData } from '../../model/work/data.js';
 
 /** What is notable about a removal. Each field is absent unless it is true. */
 export interface Fate {
@@ -15,7 +15,7 @@ export interface Fate {
 /** Whether the cluster would keep an object that a policy stops delivering, as far as the hub can tell. */
 export function isKeptOn(hub: Hub, policy: string, ref: ObjectRef, cluster: string): boolean {
   const [object, record] = [hub.object(ref), hub.cluster(cluster)];
-  const { keepData, guards, source } = hub.claim(policy);
+  const { keepData, guards, source } = hub.policy(policy);
   const direct = typeof record !== 'string' && isDirect(record);
   return (
     (typeof object !== 'string' && object.markedToKeep === true) ||

@@ -1,7 +1,7 @@
 import { typeKey } from '../../api/identity.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
 import type { AnyCache, Hub } from '../../cache/caches.js';
 import { isNotFound } from '../../kube/errors.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 
 /** A line for each of these caches that cannot be trusted. */
 export function gapsIn(hub: Hub, caches: readonly (AnyCache | undefined)[]): string[] {
@@ -15,7 +15,7 @@ export function gapsIn(hub: Hub, caches: readonly (AnyCache | undefined)[]): str
 }
 
 /** The caches that a claim's verdicts rest on. */
-export function cachesFor(hub: Hub, claim: Claim): (AnyCache | undefined)[] {
-  const namespaces = claim.namespaceClass ? [hub.namespaces] : [];
-  return [hub.policies, hub.clusters, ...namespaces, ...claim.types.map((type) => hub.cacheOf(type))];
+export function cachesFor(hub: Hub, policy: CompiledPolicy): (AnyCache | undefined)[] {
+  const namespaces = policy.namespaceClass ? [hub.namespaces] : [];
+  return [hub.policies, hub.clusters, ...namespaces, ...policy.types.map((type) => hub.cacheOf(type))];
 }

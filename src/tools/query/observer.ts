@@ -2,18 +2,18 @@ import { pino } from 'pino';
 import { typeKey } from '../../api/identity.js';
 import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
-import type { Claim } from '../../model/policy/compiled-policy.js';
-import { shortName } from '../../model/work/names.js';
+import type { Cache, Cached } from '../../cache/cache.js';
 import { Hub } from '../../cache/caches.js';
+import { follow } from '../../cache/follow.js';
 import type { KubeClient } from '../../kube/client.js';
 import { discover } from '../../kube/discovery.js';
 import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
 import { identityOf } from '../../kube/identity.js';
-import { obtain } from '../../util/collections.js';
-import type { Settings } from '../../model/settings.js';
-import type { Cache, Cached } from '../../cache/cache.js';
 import { Catalog } from '../../model/catalog.js';
-import { follow } from '../../cache/follow.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { Settings } from '../../model/settings.js';
+import { shortName } from '../../model/work/names.js';
+import { obtain } from '../../util/collections.js';
 
 export interface Servers {
   readonly wds: KubeClient;
@@ -99,16 +99,16 @@ export class Observer {
   }
 
   /** What it takes to judge these claims: the clusters, their types and, if they read those, the namespaces. */
-  async loadFor(claims: readonly Claim[]): Promise<void> {
+  async loadFor(policyIndex: readonly CompiledPolicy[]): Promise<void> {
     await Promise.all([
       this.load(this.hub.clusters),
-      ...claims.flatMap((claim) => claim.types).map((type) => this.loadType(type)),
-      ...(claims.some((claim) => claim.namespaceClass) ? [this.load(this.hub.namespaces)] : []),
+      ...policyIndex.flatMap((policy) => policy.types).map((type) => this.loadType(type)),
+      ...(policyIndex.some((policy) => policy.namespaceClass) ? [this.load(this.hub.namespaces)] : []),
     ]);
   }
 
   compile(): void {
-    compileClaims(this.hub);
+    compilePolicies(this.hub);
   }
 
   /** Discovery cannot be watched. If it fails, the types that are known stay. */
@@ -160,9 +160,9 @@ export class Observer {
 }
 
 /** Brings the claims up to date with the cached policies and Bindings. */
-export function compileClaims({ claims, policies, bindings, catalog }: Hub): void {
-  for (const name of new Set([...claims.names(), ...policies.items.keys(), ...bindings.items.keys()])) {
-    claims.update(name, { policy: policies.items.get(name), binding: bindings.items.get(name) }, catalog);
+export function compilePolicies({ policyIndex, policies, bindings, catalog }: Hub): void {
+  for (const name of new Set([...policyIndex.names(), ...policies.items.keys(), ...bindings.items.keys()])) {
+    policyIndex.update(name, { policy: policies.items.get(name), binding: bindings.items.get(name) }, catalog);
   }
 }
 

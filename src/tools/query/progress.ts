@@ -1,15 +1,15 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { BindingPolicy } from '../../api/policy.js';
-import { judgeDelivery, type Claim } from '../../model/policy/compiled-policy.js';
+import type { Hub } from '../../cache/caches.js';
 import { foreignWorksMessage } from '../../controllers/policy/diagnosis.js';
-import { Selection, type Entry } from '../../stages/select/selection.js';
 import { suspendedDeletionMessage } from '../../controllers/policy/suspension.js';
 import { hasTemplates } from '../../controllers/transport/customiser.js';
+import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { clusterState, type ClusterState } from '../../model/status/rollup.js';
 import { isApplied, type Work } from '../../model/work/work.js';
-import type { Hub } from '../../cache/caches.js';
+import { Selection, type SelectedObject } from '../../stages/select/selection.js';
 import { obtain } from '../../util/collections.js';
 import { someOf } from '../../util/text.js';
-import { clusterState, type ClusterState } from '../../model/status/rollup.js';
 import type { Contents } from './contents.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
@@ -54,11 +54,11 @@ const LAGS = {
 /** The progress of every policy that the observer sees, by name. */
 export async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
   const { hub } = observer;
-  const claimsNow = (): Claim[] => [...hub.policies.items.keys()].sort().map((name) => hub.claim(name));
+  const policiesNow = (): CompiledPolicy[] => [...hub.policies.items.keys()].sort().map((name) => hub.policy(name));
   observer.compile();
-  const claims = claimsNow();
-  await Promise.all([observer.loadFor(claims), observer.load(hub.works), observer.loadOptional(hub.transforms)]);
-  const select = (): Selection[] => claims.map((claim) => selectionOf(claim, hub));
+  const policyIndex = policiesNow();
+  await Promise.all([observer.loadFor(policyIndex), observer.load(hub.works), observer.loadOptional(hub.transforms)]);
+  const select = (): Selection[] => policyIndex.map((policy) => selectionOf(policy, hub));
   let selections = select();
   if (selections.some(isTemplated) && !hub.properties.synced) {
     await observer.load(hub.properties);
@@ -76,13 +76,14 @@ export async function readProgress(observer: Observer, contents: Contents): Prom
   }
   // A policy that was edited during the reads must not be called ready by its old rules.
   observer.compile();
-  const latest = claimsNow();
-  const same = latest.length === claims.length && latest.every((claim, at) => claim.version === claims[at]?.version);
+  const latest = policiesNow();
+  const same =
+    latest.length === policyIndex.length && latest.every((policy, at) => policy.version === policyIndex[at]?.version);
   return same ? progress : readProgress(observer, contents);
 }
 
-export function selectionOf(claim: Claim, hub: Hub): Selection {
-  const selection = new Selection(claim, hub);
+export function selectionOf(policy: CompiledPolicy, hub: Hub): Selection {
+  const selection = new Selection(policy, hub);
   selection.step(() => false);
   return selection;
 }
@@ -95,11 +96,11 @@ function hasReturnedStatus({ entries }: Selection): boolean {
   return [...entries.values()].some(isReturned);
 }
 
-function isReturned({ object, modulation }: Entry): boolean {
+function isReturned({ object, modulation }: SelectedObject): boolean {
   return object.reported && Boolean(modulation.wantSingletonReportedState || modulation.wantMultiWECReportedState);
 }
 
-function isCustomised({ transforms }: Hub, { object }: Entry): boolean {
+function isCustomised({ transforms }: Hub, { object }: SelectedObject): boolean {
   return hasTemplates(object) || (transforms.synced && transforms.removalsFor(object).hash !== '');
 }
 
@@ -111,15 +112,15 @@ function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread
       obtain(departing, work.binding, () => []).push(work);
   }
   return selections.map((selection) => {
-    const { claim, entries, destinations } = selection;
-    const { name } = claim;
+    const { policy: compiled, entries, destinations } = selection;
+    const { name } = compiled;
     const policy = hub.policies.items.get(name);
     const customising = [hub.transforms, ...(isTemplated(selection) ? [hub.properties] : [])];
     // One who may not read WorkStatuses can still wait for objects whose content changes only with their generation.
     const reports = [...entries.values()].some((entry) => isReturned(entry) && isCustomised(hub, entry))
       ? [hub.workStatuses]
       : [];
-    const unknown = gapsIn(hub, [...cachesFor(hub, claim), hub.works, ...customising, ...reports]);
+    const unknown = gapsIn(hub, [...cachesFor(hub, compiled), hub.works, ...customising, ...reports]);
     const going = departing.get(name) ?? [];
     const names = new Set([...destinations.keys(), ...hub.works.clustersOf(name), ...going.map((w) => w.cluster)]);
     const clusters = [...names].sort().flatMap((cluster): ClusterProgress[] => {
@@ -144,13 +145,17 @@ function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread
   });
 }
 
-function errorsOf(hub: Hub, { claim, destinations }: Selection, policy: BindingPolicy | undefined): string[] {
+function errorsOf(
+  hub: Hub,
+  { policy: compiled, destinations }: Selection,
+  policy: BindingPolicy | undefined,
+): string[] {
   if (policy?.metadata.deletionTimestamp !== undefined)
-    return [suspendedDeletionMessage(hub, claim.name) ?? 'It is being deleted.'];
+    return [suspendedDeletionMessage(hub, compiled.name) ?? 'It is being deleted.'];
   const nowhere = destinations.size === 0 && hub.clusters.synced;
-  const foreign = foreignWorksMessage(hub, claim.name);
+  const foreign = foreignWorksMessage(hub, compiled.name);
   return [
-    ...claim.problems,
+    ...compiled.problems,
     ...(nowhere
       ? ['No ManagedCluster matches spec.clusterSelectors; compare them with the labels of the clusters.']
       : []),
@@ -162,31 +167,35 @@ function errorsOf(hub: Hub, { claim, destinations }: Selection, policy: BindingP
 /** The objects that are not as they should be on one cluster, by what they lack. */
 function lagsOn(
   hub: Hub,
-  { claim, entries, destinations }: Selection,
+  { policy, entries, destinations }: Selection,
   cluster: string,
   contents: Contents,
   departing: readonly Work[],
 ): Map<keyof typeof LAGS, ObjectRef[]> {
   const lags = new Map<keyof typeof LAGS, ObjectRef[]>();
   const note = (lag: keyof typeof LAGS, ref: ObjectRef): void => void obtain(lags, lag, () => []).push(ref);
-  const wanted = destinations.has(cluster) ? entries : new Map<string, Entry>();
+  const wanted = destinations.has(cluster) ? entries : new Map<string, SelectedObject>();
   const carried = new Set<string>();
-  for (const work of [...hub.works.inMailbox(claim.name, cluster), ...departing.filter((w) => w.cluster === cluster)]) {
-    for (const slot of work.slots) {
-      const entry = wanted.get(slot.ref.key);
+  for (const work of [
+    ...hub.works.inMailbox(policy.name, cluster),
+    ...departing.filter((w) => w.cluster === cluster),
+  ]) {
+    for (const manifestEntry of work.entries) {
+      const entry = wanted.get(manifestEntry.ref.key);
       if (entry === undefined) {
-        if (judgeDelivery(claim, slot.ref, cluster, hub) === 'no') note('leaving', slot.ref);
+        if (matchDelivery(policy, manifestEntry.ref, cluster, hub) === 'no') note('leaving', manifestEntry.ref);
       } else if (!work.terminating) {
-        carried.add(slot.ref.key);
-        const sameTerms = slot.createOnly === (entry.modulation.createOnly ?? false);
-        const currency = sameTerms ? contents.judge(slot, entry.object, cluster) : 'outdated';
-        if (currency !== 'current') note(currency, slot.ref);
-        else if (!isApplied(work, slot.ref.key)) note('unapplied', slot.ref);
-        else if (isReturned(entry) && !slot.createOnly && hub.workStatuses.synced) {
+        carried.add(manifestEntry.ref.key);
+        const sameTerms = manifestEntry.createOnly === (entry.modulation.createOnly ?? false);
+        const currency = sameTerms ? contents.judge(manifestEntry, entry.object, cluster) : 'outdated';
+        if (currency !== 'current') note(currency, manifestEntry.ref);
+        else if (!isApplied(work, manifestEntry.ref.key)) note('unapplied', manifestEntry.ref);
+        else if (isReturned(entry) && !manifestEntry.createOnly && hub.workStatuses.synced) {
           const body = contents.bodyOf(entry.object);
-          const report = hub.workStatuses.reportFor(slot.ref.key, cluster);
-          if (body === 'unread') note('unread', slot.ref);
-          else if (body && overstates(body, report, { work, slot })) note('overstated', slot.ref);
+          const report = hub.workStatuses.reportFor(manifestEntry.ref.key, cluster);
+          if (body === 'unread') note('unread', manifestEntry.ref);
+          else if (body && overstates(body, report, { work, entry: manifestEntry }))
+            note('overstated', manifestEntry.ref);
         }
       }
     }

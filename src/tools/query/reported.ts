@@ -1,10 +1,10 @@
-import type { Condition } from '../../api/conditions.js';
+import type { StoredCondition } from '../../api/conditions.js';
 import type { BindingPolicy } from '../../api/policy.js';
 
 /** Conditions that mean trouble when they are true. Every other does when it is not. */
 const ALARMS = new Set(['RemovalsHeld', 'Suspended']);
 
-function isWell({ type, status }: Condition): boolean {
+function isWell({ type, status }: StoredCondition): boolean {
   return status === (ALARMS.has(type) ? 'False' : 'True');
 }
 

@@ -1,16 +1,16 @@
 import type { KubeObject } from '../../api/object.js';
+import type { WorkStatus } from '../../cache/work-status-cache.js';
+import { isRolledOut } from '../../features/status/aggregate.js';
 import { conditionsOf, isTrouble } from '../../features/status/aggregate-conditions.js';
 import { recordAt } from '../../features/status/aggregate-values.js';
-import { isRolledOut } from '../../features/status/aggregate.js';
 import { isCurrent, type Carried } from '../../model/status/currency.js';
-import type { Report } from '../../cache/work-status-cache.js';
 import { latestObserved } from '../../model/status/superseded.js';
 
 /**
  * Whether the status on a hub object passes for current, and promises more than this member has reported. A changed
  * property or transform raises no generation, so that is the case until the status controller has caught up.
  */
-export function overstates(object: KubeObject, report: Report | undefined, carried: Carried): boolean {
+export function overstates(object: KubeObject, report: WorkStatus | undefined, carried: Carried): boolean {
   const stored = recordAt(object, 'status');
   if ((latestObserved(stored) ?? 0) < (object.metadata.generation ?? Infinity)) return false;
   if (report?.status === undefined || !isCurrent(report, carried)) return true;

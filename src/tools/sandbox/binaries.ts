@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { findIn, searchPath } from '../../util/programs.js';
 import { installWithConda } from './conda.js';
 import { ENVTEST_BINARIES, installEnvtest, officialEnvtest, type EnvtestRelease } from './envtest.js';
-import { findIn, searchPath } from '../../util/programs.js';
 import { TempDir } from './temp-dir.js';
 
 const CONDA_PACKAGES = {

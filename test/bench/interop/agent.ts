@@ -4,7 +4,7 @@ import { eventually } from '../../support/api.js';
 import type { Hub } from '../hub.js';
 import { zeroRow, type Row } from '../report.js';
 import { Application } from './application.js';
-import { create, crdOf, define, itemOf, TYPES, type Item } from './objects.js';
+import { crdOf, create, define, itemOf, TYPES, type Item } from './objects.js';
 import type { PullMember } from './pull-member.js';
 
 const MAX_WORK_BYTES = 20_000;

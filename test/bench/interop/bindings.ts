@@ -1,7 +1,7 @@
 // Bindery and KubeStellar's manager each serve a hub of their own, and both hubs get the same writes.
 import assert from 'node:assert/strict';
-import { sum } from '../../../src/util/collections.js';
 import type { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
+import { sum } from '../../../src/util/collections.js';
 import { eventually } from '../../support/api.js';
 import { Hub } from '../hub.js';
 import { KubeStellar } from '../peers/kubestellar.js';

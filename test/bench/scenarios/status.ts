@@ -1,8 +1,14 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { eventually, until } from '../../support/api.js';
-import { createDeployment, DEPLOYMENT, deploymentsIn, reportsIn, rolledOut } from '../deployment.js';
-import { SELECTS_DEPLOYMENTS } from '../deployment.js';
+import {
+  createDeployment,
+  DEPLOYMENT,
+  deploymentsIn,
+  reportsIn,
+  rolledOut,
+  SELECTS_DEPLOYMENTS,
+} from '../deployment.js';
 import { assertSameSize, Floor, GROUP, storeCopy } from '../floor.js';
 import { CLUSTER, Hub, type Reachable } from '../hub.js';
 import { Observer } from '../observer.js';

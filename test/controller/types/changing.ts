@@ -3,8 +3,19 @@ import { eventually, until, type Json } from '../../support/api.js';
 import { CRDS } from '../../support/crds.js';
 import { expectOn } from '../../support/members.js';
 import type { TestCluster } from '../../support/servers.js';
-import { defineWidgets, deliver, east, group, hub, ready, scene, TEXT } from './setting.js';
-import { widget, widgetClause, widgets } from './setting.js';
+import {
+  defineWidgets,
+  deliver,
+  east,
+  group,
+  hub,
+  ready,
+  scene,
+  TEXT,
+  widget,
+  widgetClause,
+  widgets,
+} from './setting.js';
 
 const w = (version: string) => `${widgets(version)}/w`;
 const A = { a: TEXT };

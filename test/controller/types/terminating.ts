@@ -4,8 +4,21 @@ import { CRDS } from '../../support/crds.js';
 import { expectGoneFrom, expectOn } from '../../support/members.js';
 import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, workPath } from '../../support/scene.js';
 import { AGENT_FINALIZER, createWork, reportApplied } from '../../support/works.js';
-import { configMap, defineWidgets, deliver, east, group, hub, ready, scene, TEXT, WEB } from './setting.js';
-import { widget, widgetClause, widgets } from './setting.js';
+import {
+  configMap,
+  defineWidgets,
+  deliver,
+  east,
+  group,
+  hub,
+  ready,
+  scene,
+  TEXT,
+  WEB,
+  widget,
+  widgetClause,
+  widgets,
+} from './setting.js';
 
 const POLICY = `${POLICIES}/web`;
 const WORK_CRD = `${CRDS}/manifestworks.work.open-cluster-management.io`;

@@ -1,10 +1,10 @@
 // A StatusCollector, ready to run: a SELECT over one row for each cluster.
 import type { CelValue } from '@bufbuild/cel';
+import { compare } from '../../../util/collections.js';
 import { withBudget } from './budget.js';
 import { cellOf, numberOf, storableMessage, storedBytes, typeName, type Cell, type Numeric } from './cells.js';
-import { compare } from '../../../util/collections.js';
 import { combineGroups, type Values } from './groups.js';
-import { variablesOf, type RowInput, type Variables } from './inputs.js';
+import { RowInput, variablesOf, type Variables } from './inputs.js';
 import { readQuery, type Query } from './query.js';
 
 export type { RowInput };

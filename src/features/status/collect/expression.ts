@@ -1,8 +1,8 @@
 // Parses and checks one expression, and puts the meter into its loops.
 import type { CelValue, parse } from '@bufbuild/cel';
 import { messageOf } from '../../../kube/errors.js';
-import { isRecord } from '../../../util/json.js';
 import { sum } from '../../../util/collections.js';
+import { isRecord } from '../../../util/json.js';
 import { quote } from '../../../util/text.js';
 import { spend } from './budget.js';
 import { APPEND, environment, LOOP_START, LOOP_TURN } from './environment.js';

@@ -1,7 +1,7 @@
 // Reads a StatusCollector's spec, and names each mistake in it.
 import { messageOf } from '../../../kube/errors.js';
-import { isRecord } from '../../../util/json.js';
 import { sum } from '../../../util/collections.js';
+import { isRecord } from '../../../util/json.js';
 import { quote } from '../../../util/text.js';
 import { storableMessage, wellFormed } from './cells.js';
 import { Expression } from './expression.js';

@@ -1,13 +1,13 @@
 import { describe, isPossibleName, refTo } from '../../../api/identity.js';
 import type { ResourceType } from '../../../api/object.js';
-import { isLive } from '../../../model/policy/compile.js';
-import { PolicyClaim } from '../../../model/policy/from-policy.js';
-import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import type { Hub } from '../../../cache/caches.js';
+import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
+import { isLive } from '../../../model/policy/compile.js';
+import { CompiledBindingPolicy } from '../../../model/policy/from-policy.js';
+import { count, quote, someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
 import { gapsIn } from '../gaps.js';
 import { reportedProblems } from '../reported.js';
-import { count, quote, someOf } from '../../../util/text.js';
 import { readWaits, type WaitsOn } from './holds.js';
 import { reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import {
@@ -89,23 +89,24 @@ function verdictsOn(hub: Hub, { ref, info, facts }: Subject, cluster: string | u
       return { ...idle, reasons: ['the policy is being deleted'], problems: suspended ? [suspended] : [] };
     }
     // The feed is the stored Binding where another controller resolves the policy.
-    const claim = hub.claim(name).source === 'policy' ? hub.claim(name) : new PolicyClaim(policy, hub.catalog);
-    const { verdict } = claim.judgeObject(ref, facts);
-    const { reasons, distance } = reasonAbout(policy, claim, info, facts);
+    const compiled =
+      hub.policy(name).source === 'policy' ? hub.policy(name) : new CompiledBindingPolicy(policy, hub.catalog);
+    const { verdict } = compiled.matchObject(ref, facts);
+    const { reasons, distance } = reasonAbout(policy, compiled, info, facts);
     const selected = verdict === 'yes';
-    const clusters = selected ? [...hub.destinationsOf(claim)] : [];
+    const clusters = selected ? [...hub.destinationsOf(compiled)] : [];
     if (cluster) reasons.push(...whyNotCluster(policy, cluster, facts));
     else if (selected && clusters.length === 0 && hub.clusters.synced)
       reasons.push('spec.clusterSelectors match no cluster');
-    const problems = verdict === 'no' ? [] : [...claim.problems, ...reportedProblems(policy, claim.problems)];
+    const problems = verdict === 'no' ? [] : [...compiled.problems, ...reportedProblems(policy, compiled.problems)];
     return { name, selected, reasons, clusters, problems, distance: selected ? -1 : distance };
   });
   const ofBindings = [...hub.bindings.items.keys()].flatMap((name) => {
-    const claim = hub.claim(name);
-    const byHand = claim.source === 'binding' && !isLive(hub.policies.items.get(name));
-    if (!byHand || claim.judgeObject(ref, facts).verdict !== 'yes') return [];
-    const [reasons, clusters] = [['a Binding without a policy lists it'], [...hub.destinationsOf(claim)]];
-    return [{ name, selected: true, reasons, clusters, problems: [...claim.problems], distance: -1 }];
+    const compiled = hub.policy(name);
+    const byHand = compiled.source === 'binding' && !isLive(hub.policies.items.get(name));
+    if (!byHand || compiled.matchObject(ref, facts).verdict !== 'yes') return [];
+    const [reasons, clusters] = [['a Binding without a policy lists it'], [...hub.destinationsOf(compiled)]];
+    return [{ name, selected: true, reasons, clusters, problems: [...compiled.problems], distance: -1 }];
   });
   return [...ofPolicies, ...ofBindings]
     .sort((a, b) => a.distance - b.distance || (a.name < b.name ? -1 : 1))

@@ -1,15 +1,15 @@
-import { INSTALLATIONS, type ControllerInstallation } from '../../../features/addons/api.js';
-import { conditionOf, usersIn } from '../../../features/addons/record.js';
 import { WAIT_FOR_RESTORE } from '../../../api/marks.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { WORK_STATUSES } from '../../../api/well-known.js';
-import type { Wait } from '../../../model/wait.js';
 import type { Hub } from '../../../cache/caches.js';
-import type { KubeClient } from '../../../kube/client.js';
-import { take } from '../observer.js';
+import { WorkStatusCache } from '../../../cache/work-status-cache.js';
+import { INSTALLATIONS, type ControllerInstallation } from '../../../features/addons/api.js';
+import { conditionOf, usersIn } from '../../../features/addons/record.js';
 import { restoreGate } from '../../../features/restore/restore.js';
-import { ReportCache } from '../../../cache/work-status-cache.js';
+import type { KubeClient } from '../../../kube/client.js';
 import type { ObjectInfo } from '../../../model/object-info.js';
+import type { Wait } from '../../../model/wait.js';
+import { take } from '../observer.js';
 
 export type WaitsOn = (cluster: string, policies: readonly string[]) => Wait[];
 
@@ -42,11 +42,11 @@ function waitFor(installation: ControllerInstallation): Wait | undefined {
   return { cluster: seedRef.name, message, failed };
 }
 
-async function readReports(hub: Hub): Promise<ReportCache | undefined> {
+async function readReports(hub: Hub): Promise<WorkStatusCache | undefined> {
   if (hub.workStatuses.synced) return hub.workStatuses;
   const objects = await listAll(hub.its, WORK_STATUSES);
   if (objects === undefined) return undefined;
-  const reports = new ReportCache(hub.its, hub.settings.wdsName);
+  const reports = new WorkStatusCache(hub.its, hub.settings.wdsName);
   take(
     reports,
     objects.map((object) => reports.source.slim(object)),

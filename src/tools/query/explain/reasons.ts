@@ -1,16 +1,16 @@
 import { describe, typeKey } from '../../../api/identity.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import { SYSTEM_NAMESPACE } from '../../../api/well-known.js';
-import type { Claim, Facts } from '../../../model/policy/compiled-policy.js';
+import { isHubType } from '../../../model/catalog.js';
+import type { ObjectInfo } from '../../../model/object-info.js';
 import { Clause } from '../../../model/policy/clause.js';
-import { isBinderysOwn, isMadeByEachCluster } from '../../../model/policy/own-objects.js';
+import type { CompiledPolicy, Facts } from '../../../model/policy/compiled-policy.js';
 import { MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
 import { excessIn } from '../../../model/policy/limits.js';
+import { isBinderysOwn, isMadeByEachCluster } from '../../../model/policy/own-objects.js';
 import { compileSelectors, whyNotLabels } from '../../../model/policy/selector.js';
 import type { Verdict } from '../../../model/policy/verdict.js';
 import { minBy } from '../../../util/collections.js';
-import { isHubType } from '../../../model/catalog.js';
-import type { ObjectInfo } from '../../../model/object-info.js';
 import { ownerOf } from './subject.js';
 
 // A clause for another type is further off than one for this type that fails on every other test.
@@ -31,17 +31,22 @@ export function whyNeverSelected(object: ObjectInfo, { catalog }: Facts): string
 }
 
 /** Puts the claim's verdict on the object into words. The verdict itself is never made here. */
-export function reasonAbout(policy: BindingPolicy, claim: Claim, object: ObjectInfo, facts: Facts): Reasoning {
+export function reasonAbout(
+  policy: BindingPolicy,
+  compiled: CompiledPolicy,
+  object: ObjectInfo,
+  facts: Facts,
+): Reasoning {
   const never = whyNeverSelected(object, facts);
   if (never !== undefined) return { reasons: [never], distance: 0 };
   const excess = excessIn(policy.spec);
   if (excess !== undefined) return { reasons: [excess], distance: 0 };
-  const { verdict } = claim.judgeObject(object, facts);
+  const { verdict } = compiled.matchObject(object, facts);
   const tried = (policy.spec?.downsync ?? []).map((spec, index) => {
     const path = `spec.downsync[${index}]`;
     const clause = new Clause(spec, path, facts.catalog);
     const failed = clause.whyNot(object, facts);
-    return { path, clause, failed, distance: failed.length + (clause.judgeType(object) === 'no' ? OTHER_TYPE : 0) };
+    return { path, clause, failed, distance: failed.length + (clause.matchType(object) === 'no' ? OTHER_TYPE : 0) };
   });
   const matching = tried.filter(({ failed }) => failed.length === 0);
   if (verdict === 'yes') return { reasons: matching.map(({ path }) => `${path} matches`), distance: 0 };

@@ -1,8 +1,8 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { typeKey } from '../../../api/identity.js';
 import type { ServedType } from '../../../kube/discovery.js';
-import { quote, someOf } from '../../../util/text.js';
 import type { Catalog } from '../../../model/catalog.js';
+import { quote, someOf } from '../../../util/text.js';
 
 /** The type that kubectl would take this for: `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps`. */
 export function resolveType(catalog: Catalog, text: string): ServedType {

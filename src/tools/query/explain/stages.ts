@@ -1,18 +1,18 @@
-import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
-import { judgeDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
-import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
-import { hasTemplates } from '../../../controllers/transport/customiser.js';
-import type { Wait } from '../../../model/wait.js';
-import { isApplied, type Work } from '../../../model/work/work.js';
-import type { Hub } from '../../../cache/caches.js';
-import type { Contents } from '../contents.js';
-import { gapsIn } from '../gaps.js';
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../../../api/marks.js';
-import { someOf } from '../../../util/text.js';
+import type { Hub } from '../../../cache/caches.js';
+import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
+import { hasTemplates } from '../../../controllers/transport/customiser.js';
+import type { ObjectInfo } from '../../../model/object-info.js';
+import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
+import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
 import { isLetGo } from '../../../model/removal-ledger.js';
 import { clusterState } from '../../../model/status/rollup.js';
-import type { ObjectInfo } from '../../../model/object-info.js';
+import type { Wait } from '../../../model/wait.js';
+import { isApplied, type Work } from '../../../model/work/work.js';
+import { someOf } from '../../../util/text.js';
+import type { Contents } from '../contents.js';
+import { gapsIn } from '../gaps.js';
 
 export type StageName = 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status';
 
@@ -65,15 +65,15 @@ export function workStage({ hub, contents, object, cluster, policies, waits }: T
   const [gap] = gapsIn(hub, [hub.works, hub.transforms, ...(hasTemplates(object) ? [hub.properties] : [])]);
   if (gap !== undefined) return ends('unknown', gap);
   const carriers = hub.carriers(object.key, cluster);
-  const current = carriers.filter(({ slots }) =>
-    slots.some((slot) => slot.ref.key === object.key && contents.judge(slot, object, cluster) === 'current'),
+  const current = carriers.filter(({ entries }) =>
+    entries.some((entry) => entry.ref.key === object.key && contents.judge(entry, object, cluster) === 'current'),
   );
   if (current.length > 0) return { ...ends('done', `${namesOf(current)} holds its present version`), current };
   if (contents.expected(object, cluster) === 'unmakeable') {
     const { obstacle } = hub.transforms.removalsFor(object);
     return ends('stopped', obstacle ?? `its templates cannot be expanded with the properties of ${cluster}`);
   }
-  if (policies.every((name) => hub.claim(name).guards.suspended)) {
+  if (policies.every((name) => hub.policy(name).guards.suspended)) {
     return ends('stopped', `policy ${someOf(policies)} is suspended; take off its ${SUSPEND} annotation`);
   }
   if (carriers.length > 0) return ends('waiting', `${namesOf(carriers)} holds an older version`);
@@ -103,16 +103,16 @@ export function memberStage({ hub, object, cluster }: Trip, works: readonly [Wor
 export function leftoverStage(hub: Hub, facts: Facts, ref: ObjectRef, cluster: string): Stage | undefined {
   const carriers = hub.carriers(ref.key, cluster);
   if (carriers.length === 0) return undefined;
-  const claims = carriers.map(({ binding }) => hub.claim(binding));
-  const suspended = claims.find(({ guards }) => guards.suspended);
-  const limited = claims.find(({ name, guards }) => {
+  const policyIndex = carriers.map(({ binding }) => hub.policy(binding));
+  const suspended = policyIndex.find(({ guards }) => guards.suspended);
+  const limited = policyIndex.find(({ name, guards }) => {
     return guards.limit && !isLetGo(hub.policies.items.get(name)?.metadata, { key: ref.key, cluster });
   });
   let fate = 'its removal is under way, or held';
   if (suspended) {
     const deletion = suspendedDeletionMessage(hub, suspended.name);
     fate = `policy ${suspended.name} is suspended${deletion ? `. ${deletion}` : ''}`;
-  } else if (claims.some((claim) => judgeDelivery(claim, ref, cluster, facts) !== 'no')) {
+  } else if (policyIndex.some((policy) => matchDelivery(policy, ref, cluster, facts) !== 'no')) {
     fate = 'it stays until its policy can judge it';
   } else if (limited) fate = `${MAX_REMOVALS} has not let it go; see "bindery approve ${limited.name} --dry-run"`;
   return { stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${fate}` };

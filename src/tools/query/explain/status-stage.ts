@@ -1,23 +1,23 @@
-import type { Facts } from '../../../model/policy/compiled-policy.js';
-import { slotIn } from '../../../model/work/packing.js';
 import type { Hub } from '../../../cache/caches.js';
-import { gapsIn } from '../gaps.js';
-import { count, someOf } from '../../../util/text.js';
-import { isCurrent } from '../../../model/status/currency.js';
-import { modeOf, statusWishFor, type StatusWish } from '../../../features/status/status-request.js';
+import { modeOf, statusRequestFor, type StatusRequest } from '../../../features/status/status-request.js';
 import type { ObjectInfo } from '../../../model/object-info.js';
+import type { Facts } from '../../../model/policy/compiled-policy.js';
+import { isCurrent } from '../../../model/status/currency.js';
+import { entryIn } from '../../../model/work/packing.js';
+import { count, someOf } from '../../../util/text.js';
+import { gapsIn } from '../gaps.js';
 import type { Stage, Trip } from './stages.js';
 
 /** The controller's rule, asked of a view of the Hub in which the object is as it was just read. */
-export function wishFor(hub: Hub, facts: Facts, object: ObjectInfo): StatusWish | 'unknown' {
+export function wishFor(hub: Hub, facts: Facts, object: ObjectInfo): StatusRequest | 'unknown' {
   const view = Object.assign(Object.create(hub) as Hub, {
     object: (ref) => facts.object(ref),
     namespaceOf: () => 'unknown',
   } satisfies Partial<Hub>);
-  return statusWishFor(view, object);
+  return statusRequestFor(view, object);
 }
 
-export function statusStage({ hub, object, cluster }: Trip, wish: StatusWish | 'unknown'): Stage {
+export function statusStage({ hub, object, cluster }: Trip, wish: StatusRequest | 'unknown'): Stage {
   const ends = (state: Stage['state'], message: string): Stage => ({ stage: 'status', state, message });
   if (wish === 'unknown') return ends('unknown', 'what the policies ask of its status is not known');
   const returned = wish.qualified.includes(cluster);
@@ -39,9 +39,9 @@ export function statusStage({ hub, object, cluster }: Trip, wish: StatusWish | '
   const report = hub.workStatuses.reportFor(object.key, cluster);
   if (report === undefined) return ends('waiting', `${cluster} has written no WorkStatus for it yet`);
   const isAboutPresent = hub.carriers(object.key, cluster).some((work) => {
-    const slot = slotIn(work, object.key);
+    const entry = entryIn(work, object.key);
     // The member of a createOnly object is not meant to follow edits.
-    return slot !== undefined && (slot.createOnly || isCurrent(report, { work, slot }));
+    return entry !== undefined && (entry.createOnly || isCurrent(report, { work, entry }));
   });
   if (!isAboutPresent) {
     return ends(

@@ -1,11 +1,11 @@
 import { describe, refTo, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
-import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
-import { MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
 import type { Hub } from '../../../cache/caches.js';
 import { messageOf } from '../../../kube/errors.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object-info.js';
+import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
+import { MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
 
 /** One object with all that its selection rests on. */
 export interface Subject {

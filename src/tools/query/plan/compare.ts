@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS } from '../../../api/marks.js';
-import { judgeDelivery, type Claim } from '../../../model/policy/compiled-policy.js';
-import { hasTemplates } from '../../../controllers/transport/customiser.js';
-import { slotIn } from '../../../model/work/packing.js';
 import type { Hub } from '../../../cache/caches.js';
+import { hasTemplates } from '../../../controllers/transport/customiser.js';
+import type { ObjectInfo } from '../../../model/object-info.js';
+import { matchDelivery, type CompiledPolicy } from '../../../model/policy/compiled-policy.js';
+import { entryIn } from '../../../model/work/packing.js';
 import type { Contents } from '../contents.js';
 import { fateOf, isKeptOn, type Fate } from '../fate.js';
 import { selectionOf } from '../progress.js';
-import type { ObjectInfo } from '../../../model/object-info.js';
 import { transformsAlike } from './reach.js';
 
 export interface Change extends Fate {
@@ -26,7 +26,7 @@ export interface Side {
   readonly contents: Contents;
 }
 
-interface Wish {
+interface DesiredObject {
   readonly object: ObjectInfo;
   readonly createOnly: boolean;
 }
@@ -37,7 +37,7 @@ export class Comparison {
   readonly warnings = new Set<string>();
   /** What the edits would leave undeliverable. */
   readonly errors = new Set<string>();
-  readonly lacks = { claims: new Set<Claim>(), works: false, properties: false };
+  readonly lacks = { policyIndex: new Set<CompiledPolicy>(), works: false, properties: false };
 
   constructor(
     private readonly before: Side,
@@ -47,22 +47,22 @@ export class Comparison {
     const refs = new Map<string, ObjectRef>();
     for (const name of names) {
       for (const { hub } of [before, after]) {
-        for (const { object } of selectionOf(hub.claim(name), hub).entries.values()) refs.set(object.key, object);
+        for (const { object } of selectionOf(hub.policy(name), hub).entries.values()) refs.set(object.key, object);
       }
-      if (after.hub.claim(name).guards.suspended) {
+      if (after.hub.policy(name).guards.suspended) {
         this.warnings.add(`Policy ${name} is suspended, so what it would change is left out.`);
       }
-      if (!isStuck(before.hub.claim(name))) continue;
+      if (!isStuck(before.hub.policy(name))) continue;
       this.lacks.works = true;
       const works = [...before.hub.works.clustersOf(name)].flatMap((cluster) =>
         before.hub.works.inMailbox(name, cluster),
       );
-      for (const { ref } of works.flatMap(({ slots }) => slots)) refs.set(ref.key, ref);
+      for (const { ref } of works.flatMap(({ entries }) => entries)) refs.set(ref.key, ref);
     }
-    const faulty = [...before.hub.claims.names()].filter((name) => isStuck(before.hub.claim(name)));
+    const faulty = [...before.hub.policyIndex.names()].filter((name) => isStuck(before.hub.policy(name)));
     for (const ref of refs.values()) this.compare(ref, faulty);
     for (const name of this.changes.some(({ action }) => action === 'remove') ? names : []) {
-      if (after.hub.claim(name).guards.limit === undefined) continue;
+      if (after.hub.policy(name).guards.limit === undefined) continue;
       this.warnings.add(`Policy ${name} has ${MAX_REMOVALS}; removals past that would wait for "bindery approve".`);
     }
   }
@@ -89,15 +89,15 @@ export class Comparison {
   }
 
   /** By cluster, over every policy. */
-  private wishes(hub: Hub, ref: ObjectRef): Map<string, Wish> {
-    const wishes = new Map<string, Wish>();
+  private wishes(hub: Hub, ref: ObjectRef): Map<string, DesiredObject> {
+    const wishes = new Map<string, DesiredObject>();
     const object = hub.object(ref);
-    for (const claim of hub.claimsFor(ref)) {
-      if (claim.guards.suspended) continue;
-      const { verdict, modulation } = claim.judgeObject(ref, hub);
-      if (verdict === 'unknown') this.lacks.claims.add(claim);
+    for (const policy of hub.policiesFor(ref)) {
+      if (policy.guards.suspended) continue;
+      const { verdict, modulation } = policy.matchObject(ref, hub);
+      if (verdict === 'unknown') this.lacks.policyIndex.add(policy);
       if (verdict !== 'yes' || typeof object === 'string') continue;
-      for (const cluster of hub.destinationsOf(claim)) {
+      for (const cluster of hub.destinationsOf(policy)) {
         wishes.set(cluster, { object, createOnly: Boolean(modulation.createOnly || wishes.get(cluster)?.createOnly) });
       }
     }
@@ -106,25 +106,25 @@ export class Comparison {
 
   private keeps(name: string, ref: ObjectRef, cluster: string): boolean {
     const { hub } = this.before;
-    const claim = hub.claim(name);
-    const frozen = claim.guards.suspended || judgeDelivery(claim, ref, cluster, hub) === 'broken';
+    const policy = hub.policy(name);
+    const frozen = policy.guards.suspended || matchDelivery(policy, ref, cluster, hub) === 'broken';
     return frozen && this.isCarried(ref, cluster, name);
   }
 
   /** For what has been kept as it was, while the hub's object may have moved on. */
-  private isOutdated({ object, createOnly }: Wish, cluster: string): boolean {
-    const slots = this.before.hub.carriers(object.key, cluster).flatMap((work) => slotIn(work, object.key) ?? []);
+  private isOutdated({ object, createOnly }: DesiredObject, cluster: string): boolean {
+    const entries = this.before.hub.carriers(object.key, cluster).flatMap((work) => entryIn(work, object.key) ?? []);
     const expected = this.after.contents.expected(object, cluster);
     return (
-      !createOnly && typeof expected !== 'string' && slots.every(({ manifest }) => manifest.hash !== expected.hash)
+      !createOnly && typeof expected !== 'string' && entries.every(({ manifest }) => manifest.hash !== expected.hash)
     );
   }
 
   /** Whether a policy that has it there would be unable to judge it, and so keep it. */
   private staysHeld(ref: ObjectRef, cluster: string, keepers: readonly string[]): boolean {
     const after = this.after.hub;
-    const claims = [...keepers, ...this.senders(ref, cluster)].map((name) => after.claim(name));
-    return claims.some((claim) => claim.guards.suspended || judgeDelivery(claim, ref, cluster, after) !== 'no');
+    const policyIndex = [...keepers, ...this.senders(ref, cluster)].map((name) => after.policy(name));
+    return policyIndex.some((policy) => policy.guards.suspended || matchDelivery(policy, ref, cluster, after) !== 'no');
   }
 
   /** A rule that the works have already goes with the object, so what held before the edits counts too. */
@@ -136,14 +136,14 @@ export class Comparison {
 
   private senders(ref: ObjectRef, cluster: string): string[] {
     const { hub } = this.before;
-    return [...hub.claimsFor(ref)]
-      .filter((claim) => judgeDelivery(claim, ref, cluster, hub) === 'yes')
+    return [...hub.policiesFor(ref)]
+      .filter((policy) => matchDelivery(policy, ref, cluster, hub) === 'yes')
       .map(({ name }) => name);
   }
 
   private arrival(
     old: ObjectInfo | string,
-    { object, createOnly }: Wish,
+    { object, createOnly }: DesiredObject,
     cluster: string,
   ): 'add' | 'update' | undefined {
     const { before, after } = this;
@@ -185,6 +185,6 @@ export class Comparison {
 }
 
 /** A faulty or suspended policy keeps what it once delivered, and mending or resuming it lets that go. */
-function isStuck({ problems, guards }: Claim): boolean {
+function isStuck({ problems, guards }: CompiledPolicy): boolean {
   return problems.length > 0 || guards.suspended;
 }

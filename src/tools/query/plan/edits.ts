@@ -3,15 +3,23 @@ import pLimit from 'p-limit';
 import { apiVersionOf, groupOf, refTo, typeKey, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import type { BindingPolicy } from '../../../api/policy.js';
-import { BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES, PROPERTIES_NAMESPACE, TRANSFORMS } from '../../../api/well-known.js';
-import { excessIn } from '../../../model/policy/limits.js';
+import {
+  BINDINGS,
+  CLUSTERS,
+  CRDS,
+  NAMESPACES,
+  POLICIES,
+  PROPERTIES_NAMESPACE,
+  TRANSFORMS,
+} from '../../../api/well-known.js';
 import type { Hub } from '../../../cache/caches.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isNotFound, messageOf } from '../../../kube/errors.js';
-import type { Observer } from '../observer.js';
+import { Catalog } from '../../../model/catalog.js';
+import { excessIn } from '../../../model/policy/limits.js';
 import { minBy, obtain } from '../../../util/collections.js';
 import { quote } from '../../../util/text.js';
-import { Catalog } from '../../../model/catalog.js';
+import type { Observer } from '../observer.js';
 import { applied, type Target } from './applied.js';
 import { Schemas, typesDefinedBy, type Defined } from './schemas.js';
 import { PlanError, type Input } from './sources.js';

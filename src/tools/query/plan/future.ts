@@ -1,13 +1,13 @@
 import { typeKey, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
-import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
-import { Hub } from '../../../cache/caches.js';
-import { compileClaims, take } from '../observer.js';
 import type { Cache, Cached } from '../../../cache/cache.js';
-import type { Catalog } from '../../../model/catalog.js';
+import { Hub } from '../../../cache/caches.js';
 import { ObjectCache } from '../../../cache/object-cache.js';
+import type { Catalog } from '../../../model/catalog.js';
 import { infoOf, type ObjectInfo } from '../../../model/object-info.js';
+import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
+import { compilePolicies, take } from '../observer.js';
 import { applied, PLANNED_VERSION } from './applied.js';
 import { isPropertyMap, type Edit } from './edits.js';
 
@@ -29,7 +29,7 @@ export class Future {
       this.fill(cache, []);
     }
     this.catchUp();
-    compileClaims(this.hub);
+    compilePolicies(this.hub);
   }
 
   /** Takes over the caches that the present hub has read since the last call. */

@@ -1,5 +1,5 @@
-import { amountOf } from '../../../api/quantity.js';
 import { isDeepStrictEqual } from 'node:util';
+import { amountOf } from '../../../api/quantity.js';
 import { isRecord } from '../../../util/json.js';
 import { fieldSchema, type Schema } from './schemas.js';
 

@@ -1,7 +1,7 @@
 import { typeKey } from '../../../api/identity.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
-import type { Claim } from '../../../model/policy/compiled-policy.js';
 import type { AnyCache, Hub } from '../../../cache/caches.js';
+import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { Contents } from '../contents.js';
 import { gapsIn } from '../gaps.js';
 import type { Observer } from '../observer.js';
@@ -34,14 +34,15 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
   const faults = edits.flatMap((edit) => faultsOf(edit, future.hub));
   if (faults.length > 0) throw new PlanError(faults);
 
-  const claims = (names: Iterable<string>): Claim[] =>
-    [...names].flatMap((name) => [hub.claim(name), future.hub.claim(name)]);
-  if (claims(future.hub.claims.names()).some((claim) => claim.namespaceClass)) await observer.load(hub.namespaces);
+  const policyIndex = (names: Iterable<string>): CompiledPolicy[] =>
+    [...names].flatMap((name) => [hub.policy(name), future.hub.policy(name)]);
+  if (policyIndex(future.hub.policyIndex.names()).some((policy) => policy.namespaceClass))
+    await observer.load(hub.namespaces);
   future.catchUp();
   const names = namesInReach(hub, future.hub, changed);
-  const { changes, warnings } = await compare(observer, future, changed, names, claims(names));
+  const { changes, warnings } = await compare(observer, future, changed, names, policyIndex(names));
   const nowhere = edits.filter(
-    ({ ref }) => isOf(ref, POLICIES) && future.hub.destinationsOf(future.hub.claim(ref.name)).length === 0,
+    ({ ref }) => isOf(ref, POLICIES) && future.hub.destinationsOf(future.hub.policy(ref.name)).length === 0,
   );
   return {
     changes: changes.sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1)),
@@ -50,7 +51,9 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
         ([name, { input }]) => `${input.where()}: namespace ${name} does not exist; create it first.`,
       ),
       ...nowhere.map(({ input, ref }) => `${input.where()}: BindingPolicy ${ref.name} selects no cluster.`),
-      ...names.flatMap((name) => future.hub.claim(name).problems.map((problem) => `BindingPolicy ${name}: ${problem}`)),
+      ...names.flatMap((name) =>
+        future.hub.policy(name).problems.map((problem) => `BindingPolicy ${name}: ${problem}`),
+      ),
       ...warnings,
     ],
   };
@@ -62,19 +65,19 @@ async function compare(
   future: Future,
   edits: readonly Edit[],
   names: readonly string[],
-  claims: readonly Claim[],
+  policyIndex: readonly CompiledPolicy[],
 ): Promise<Comparison> {
   const { hub } = observer;
   const before: Side = { hub, contents: new Contents(hub) };
   const after: Side = { hub: future.hub, contents: new Contents(future.hub) };
   const needed = new Set<AnyCache | undefined>();
-  const loadTypes = async (of: readonly Claim[]): Promise<void> => {
-    const types = of.flatMap((claim) => claim.types).filter((type) => hub.catalog.find(type));
+  const loadTypes = async (of: readonly CompiledPolicy[]): Promise<void> => {
+    const types = of.flatMap((policy) => policy.types).filter((type) => hub.catalog.find(type));
     await Promise.all(types.map((type) => observer.loadType(type)));
     for (const type of types) needed.add(hub.cacheOf(type));
-    if (of.some((claim) => claim.namespaceClass)) needed.add(hub.namespaces);
+    if (of.some((policy) => policy.namespaceClass)) needed.add(hub.namespaces);
   };
-  await loadTypes(claims);
+  await loadTypes(policyIndex);
   for (;;) {
     requireKnown(hub, [...needed]);
     future.catchUp();
@@ -86,14 +89,14 @@ async function compare(
     const comparison = new Comparison(before, after, names);
     const { lacks, errors } = comparison;
     const had = needed.size;
-    await loadTypes([...lacks.claims]);
+    await loadTypes([...lacks.policyIndex]);
     if (lacks.works) await observer.load(hub.works).then(() => needed.add(hub.works));
     if (lacks.properties) await observer.load(hub.properties).then(() => needed.add(hub.properties));
     const reading = [before.contents, after.contents].filter((contents) => contents.wantsBodies);
     const [unread] = (await Promise.all(reading.map((contents) => contents.readWanted()))).filter(Boolean);
     if (unread !== undefined) throw new PlanError([unread]);
     if (needed.size > had || reading.length > 0) continue;
-    for (const { name } of lacks.claims) errors.add(`What ${name} selects is not known; see its status.`);
+    for (const { name } of lacks.policyIndex) errors.add(`What ${name} selects is not known; see its status.`);
     if (errors.size > 0) throw new PlanError([...errors]);
     return comparison;
   }
@@ -109,7 +112,7 @@ function faultsOf({ input, ref, type }: Edit, future: Hub): string[] {
   const problems = isOf(ref, TRANSFORMS)
     ? (future.transforms.items.get(ref.name)?.errors ?? [])
     : isOf(ref, POLICIES) || isOf(ref, BINDINGS)
-      ? future.claim(ref.name).problems
+      ? future.policy(ref.name).problems
       : [];
   return problems.map((problem) => `${input.where(pathIn(problem))}: ${type.kind} ${ref.name}: ${problem}`);
 }

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { typeKey, type GroupResource } from '../../../api/identity.js';
 import { CLUSTERS, NAMESPACES } from '../../../api/well-known.js';
-import type { Claim } from '../../../model/policy/compiled-policy.js';
+import type { Hub } from '../../../cache/caches.js';
 import { givesSameProperties } from '../../../cache/property-cache.js';
 import { sameRemovals } from '../../../cache/transform-cache.js';
-import type { Hub } from '../../../cache/caches.js';
+import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isPropertyMap, type Edit } from './edits.js';
 import { factsWith } from './future.js';
 
@@ -12,10 +12,10 @@ import { factsWith } from './future.js';
 export function namesInReach(before: Hub, after: Hub, edits: readonly Edit[]): string[] {
   const subjects = [...before.transforms.items.values(), ...after.transforms.items.values()].map((of) => of.subject);
   const transformed = subjects.filter((type) => !transformsAlike(before, after, type));
-  return [...new Set([...before.claims.names(), ...after.claims.names()])].filter((name) => {
-    const [was, will] = [before.claim(name), after.claim(name)];
+  return [...new Set([...before.policyIndex.names(), ...after.policyIndex.names()])].filter((name) => {
+    const [was, will] = [before.policy(name), after.policy(name)];
     if (!isDeepStrictEqual(signatureOf(was), signatureOf(will))) return true;
-    if (transformed.some((type) => will.judgeType(type) === 'yes')) return true;
+    if (transformed.some((type) => will.matchType(type) === 'yes')) return true;
     return edits.some((edit) => touches(edit, will, before, after));
   });
 }
@@ -24,23 +24,23 @@ export function transformsAlike(before: Hub, after: Hub, type: GroupResource): b
   return sameRemovals(before.transforms.removalsFor(type), after.transforms.removalsFor(type));
 }
 
-function signatureOf({ version, problems, types }: Claim): unknown {
+function signatureOf({ version, problems, types }: CompiledPolicy): unknown {
   return [version, problems, types.map(typeKey)];
 }
 
-function touches(edit: Edit, claim: Claim, before: Hub, after: Hub): boolean {
+function touches(edit: Edit, policy: CompiledPolicy, before: Hub, after: Hub): boolean {
   const { ref, live, next } = edit;
-  if (isPropertyMap(ref) && claim.judgeCluster(ref.name, after) === 'yes') return true;
+  if (isPropertyMap(ref) && policy.matchCluster(ref.name, after) === 'yes') return true;
   if (typeKey(ref) === typeKey(CLUSTERS)) {
-    const verdict = claim.judgeCluster(ref.name, after);
+    const verdict = policy.matchCluster(ref.name, after);
     const [was, will] = [before, after].map((hub) => hub.clusters.items.get(ref.key));
-    return verdict !== claim.judgeCluster(ref.name, before) || (verdict === 'yes' && !givesSameProperties(was, will));
+    return verdict !== policy.matchCluster(ref.name, before) || (verdict === 'yes' && !givesSameProperties(was, will));
   }
-  if (typeKey(ref) === typeKey(NAMESPACES) && claim.namespaceClass) {
-    if (claim.namespaceClass(live?.metadata.labels ?? {}) !== claim.namespaceClass(next.metadata.labels ?? {}))
+  if (typeKey(ref) === typeKey(NAMESPACES) && policy.namespaceClass) {
+    if (policy.namespaceClass(live?.metadata.labels ?? {}) !== policy.namespaceClass(next.metadata.labels ?? {}))
       return true;
   }
-  if (claim.judgeType(ref) === 'no') return false;
+  if (policy.matchType(ref) === 'no') return false;
   const views = [factsWith(before, edit, live), factsWith(after, edit, next)];
-  return views.some((facts) => claim.judgeObject(ref, facts).verdict !== 'no');
+  return views.some((facts) => policy.matchObject(ref, facts).verdict !== 'no');
 }

@@ -3,11 +3,11 @@ import { parse } from 'yaml';
 import { typeKey } from '../../../api/identity.js';
 import type { ResourceType } from '../../../api/object.js';
 import type { KubeClient } from '../../../kube/client.js';
-import { isRecord } from '../../../util/json.js';
-import { groupVersionPath } from '../../../kube/paths.js';
 import type { ServedType } from '../../../kube/discovery.js';
-import { packagePath } from '../../../util/package-root.js';
+import { groupVersionPath } from '../../../kube/paths.js';
 import { obtain } from '../../../util/collections.js';
+import { isRecord } from '../../../util/json.js';
+import { packagePath } from '../../../util/package-root.js';
 
 /** The part of an OpenAPI v3 schema that planning reads. */
 export interface Schema {

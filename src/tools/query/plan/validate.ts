@@ -1,8 +1,8 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { groupOf } from '../../../api/identity.js';
+import type { Manifest } from '../../../kube/yaml/decode.js';
 import { compileSelectors } from '../../../model/policy/selector.js';
 import { isRecord } from '../../../util/json.js';
-import type { Manifest } from '../../../kube/yaml/decode.js';
 import { quote } from '../../../util/text.js';
 import type { FieldPath } from './locate.js';
 import { fieldSchema, type Schema } from './schemas.js';
