@@ -1,6 +1,7 @@
 import { typeKey } from '../src/api/identity.js';
 import { APPROVED_REMOVALS, REMOVALS } from '../src/api/marks.js';
 import type { Metadata } from '../src/api/object.js';
+import { isRestore } from '../src/api/stash.js';
 import { IDENTITY_NAMESPACE } from '../src/api/well-known.js';
 import type { Change } from '../src/cache/cache.js';
 import type { Hub } from '../src/cache/caches.js';
@@ -9,7 +10,6 @@ import { givesSameProperties } from '../src/cache/property-cache.js';
 import { foreignWorksMessage } from '../src/controllers/policy/diagnosis.js';
 import { ALL, type TransportNews } from '../src/controllers/transport/messages.js';
 import { RemovalGuard } from '../src/features/guards/removal-guard.js';
-import { isRestore } from '../src/features/restore/restore.js';
 import type { StatusRouter } from '../src/features/status/status-router.js';
 import type { AddonRecipients, Recipients } from '../src/hub/recipients.js';
 import { WaitingRoom } from '../src/hub/waiting-room.js';

@@ -68,3 +68,5 @@ export const MULTI_LABEL = 'managed-by.kubestellar.io/multiwecstatus';
 
 /** These go on hub objects, so selecting by them or delivering them would feed back. */
 export const STATUS_LABELS: readonly string[] = [COUNT_LABEL, SINGLETON_LABEL, MULTI_LABEL];
+
+export const EXTENSIONS_ANNOTATION = 'bindery.dev/extensions';

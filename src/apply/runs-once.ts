@@ -1,4 +1,4 @@
-import { RESTORE_KINDS } from '../features/restore/restore.js';
+import { RESTORE_KINDS } from '../api/stash.js';
 import { groupKind } from '../model/object-id.js';
 import type { DesiredObject } from './action.js';
 

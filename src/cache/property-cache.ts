@@ -4,11 +4,9 @@ import { CLUSTERS, CONFIG_MAPS, PROPERTIES_NAMESPACE } from '../api/well-known.j
 import type { KubeClient } from '../kube/client.js';
 import { infoOf, type ObjectInfo } from '../model/object-info.js';
 import { isPropertyName } from '../model/property-names.js';
-import type { Reader } from '../verify/reader.js';
+import type { Properties } from '../model/work/render-hash.js';
 import { OnDemandCache } from './on-demand-cache.js';
-
-/** What templates may read of one cluster: bytes by name, in the order of the names. */
-export type Properties = ReadonlyMap<string, string>;
+import type { Reader } from './reader.js';
 
 /** The ConfigMap that is named after a cluster. */
 interface PropertyMap {

@@ -5,6 +5,7 @@ import { TRANSFORMS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Catalog } from '../model/catalog.js';
 import { parsePath, type Path } from '../model/transform-paths.js';
+import type { KnownRemovals, Removals } from '../model/work/render-hash.js';
 import { SetMap } from '../util/collections.js';
 import { digest, quote } from '../util/text.js';
 import { Cache } from './cache.js';
@@ -24,22 +25,6 @@ export interface Transform {
   readonly paths: readonly Path[];
   readonly errors: readonly string[];
   readonly status: TransformStatus | undefined;
-}
-
-/** What all the transforms of one type ask for together. */
-export interface Removals {
-  readonly paths: readonly Path[];
-  /** Equal for equal paths, and "" for none. */
-  readonly hash: string;
-  /** Why the type is held, if one of its transforms is invalid. */
-  readonly obstacle: string | undefined;
-}
-
-export interface KnownRemovals extends Removals {
-  /** The `performance.now()` at which this replica learned of them. */
-  readonly since: number;
-  /** Other removals came before them. */
-  readonly replacing: boolean;
 }
 
 const NONE: Removals = { paths: [], hash: '', obstacle: undefined };

@@ -1,53 +1,10 @@
-import { apiVersionOf, refTo, type ObjectRef } from '../api/identity.js';
-import { OBSERVED, WDS_LABEL } from '../api/marks.js';
-import type { KubeObject, Metadata } from '../api/object.js';
+import { WDS_LABEL } from '../api/marks.js';
 import { WORK_STATUSES } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { compareRevisions } from '../kube/revision.js';
-import { idOf } from '../model/object-id.js';
+import { parseWorkStatus, type WorkStatus } from '../model/status/work-status.js';
 import { SetMap } from '../util/collections.js';
-import { isRecord } from '../util/json.js';
 import { OnDemandCache } from './on-demand-cache.js';
-
-export interface SourceRef {
-  group: string;
-  version: string;
-  resource: string;
-  kind: string;
-  namespace: string;
-  name: string;
-}
-
-/** What a direct member's copy was when its status was read. */
-export interface Observation {
-  /** Of the manifest that was applied last. */
-  readonly hash: string;
-  /** The member's own. */
-  readonly generation: number;
-  /** Of the hub object, for a copy that stands for no other of that name. */
-  readonly uid: string | undefined;
-}
-
-/** A WorkStatus. */
-export interface WorkStatus {
-  readonly key: string;
-  readonly resourceVersion: string;
-  readonly metadata: Metadata;
-  readonly cluster: string;
-  readonly subject: ObjectRef;
-  /** The subject as a member's actor knows it. */
-  readonly id: string;
-  readonly status: Record<string, unknown> | undefined;
-  readonly updatedAt: Date;
-  /** `performance.now()` when this replica learned of it. */
-  readonly heardAt: number;
-  /** Only those that Bindery wrote have one. */
-  readonly observation: Observation | undefined;
-}
-
-export function observationText({ uid, hash, generation }: Observation): string {
-  return [generation, hash, uid].join(' ').trimEnd();
-}
 
 /** Every WorkStatus in the ITS, whoever wrote it. With transport alone, the first restore gate is their first use. */
 export class WorkStatusCache extends OnDemandCache<WorkStatus> {
@@ -60,7 +17,7 @@ export class WorkStatusCache extends OnDemandCache<WorkStatus> {
     client: KubeClient,
     private readonly wdsName: string,
   ) {
-    super({ client, type: WORK_STATUSES, slim: parseReport });
+    super({ client, type: WORK_STATUSES, slim: parseWorkStatus });
   }
 
   /** This WDS's, in one mailbox. */
@@ -107,24 +64,4 @@ function isPreferred(a: WorkStatus, b: WorkStatus): boolean {
   // A WorkStatus is born without a status, and must not hide the one that it replaces.
   if ((a.status === undefined) !== (b.status === undefined)) return b.status === undefined;
   return compareRevisions(a.resourceVersion, b.resourceVersion) > 0;
-}
-
-function parseReport(object: KubeObject): WorkStatus {
-  const { sourceRef } = (object.spec ?? {}) as { sourceRef?: Partial<SourceRef> };
-  const { group = '', version = '', resource = '', kind = '', namespace = '', name = '' } = sourceRef ?? {};
-  const { managedFields = [], ...metadata } = object.metadata;
-  const [generation, hash = '', uid] = metadata.annotations?.[OBSERVED]?.split(' ') ?? [];
-  const times = managedFields.flatMap(({ subresource, time }) => (subresource === 'status' && time ? [time] : []));
-  return {
-    key: `${metadata.namespace}/${metadata.name}`,
-    resourceVersion: metadata.resourceVersion,
-    metadata,
-    cluster: metadata.namespace ?? '',
-    subject: refTo({ group, resource }, namespace, name),
-    id: idOf({ apiVersion: apiVersionOf({ group, version }), kind, namespace, name }),
-    status: isRecord(object.status) ? object.status : undefined,
-    updatedAt: new Date(times.sort().at(-1) ?? metadata.creationTimestamp ?? 0),
-    heardAt: performance.now(),
-    observation: generation === undefined ? undefined : { uid, hash, generation: Number(generation) || 0 },
-  };
 }

@@ -1,6 +1,6 @@
-import type { WorkStatus } from '../cache/work-status-cache.js';
 import type { PolicyNews } from '../controllers/policy/messages.js';
 import type { TransportNews } from '../controllers/transport/messages.js';
+import type { WorkStatus } from '../model/status/work-status.js';
 import type { Post } from '../runtime/behaviour.js';
 
 /** Where events go. A name that another replica owns has no inbox here. */

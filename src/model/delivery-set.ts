@@ -1,6 +1,6 @@
 import { obtain, sum } from '../util/collections.js';
 import { isRecord } from '../util/json.js';
-import { markOf } from '../verify/removal-verifier.js';
+import { markOf } from './work/names.js';
 
 /** One object on one cluster. */
 export interface Delivery {

@@ -103,3 +103,7 @@ function pick(all: Labels | undefined, wanted: (key: string) => boolean): Labels
   if (keys.every(wanted)) return all;
   return keys.some(wanted) ? Object.fromEntries(Object.entries(all).filter(([key]) => wanted(key))) : NONE;
 }
+
+export function hasTemplates(object: ObjectInfo): boolean {
+  return object.options[EXPAND_TEMPLATES] === 'true';
+}

@@ -3,10 +3,10 @@ import type { Metadata } from '../api/object.js';
 import type { Hub } from '../cache/caches.js';
 import { compareRevisions } from '../kube/revision.js';
 import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
+import type { SelectedObject } from '../model/resolution.js';
 import { stampOf, type Stamp } from '../model/work/stamp.js';
 import type { Io, ShardLease } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
-import type { SelectedObject } from '../stages/select/selection.js';
 import { confirm } from './confirm.js';
 
 /**

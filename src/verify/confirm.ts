@@ -1,15 +1,7 @@
-import type { ObjectRef } from '../api/identity.js';
 import type { Hub } from '../cache/caches.js';
-import type { Manifest } from '../model/work/manifest.js';
-import type { FleetFacts } from '../stages/pack/release.js';
-import { LiveReads } from './live-reads.js';
+import { LiveReads, type ConfirmedFacts } from './live-reads.js';
 
 const MAX_ROUNDS = 4;
-
-export interface ConfirmedFacts extends FleetFacts {
-  /** The body of the version that `object` gave, if bodies were asked for. */
-  body(ref: ObjectRef): Manifest | undefined;
-}
 
 export interface Confirmed<T> {
   readonly result: T;

@@ -6,15 +6,15 @@ import type { Hub } from '../cache/caches.js';
 import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import type { Catalog } from '../model/catalog.js';
+import type { FleetFacts } from '../model/facts.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../model/object-info.js';
 import { owningPolicy } from '../model/policy/binding-spec.js';
 import { compile, isLive } from '../model/policy/compile.js';
 import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
 import { CompiledBindingPolicy, versionOf } from '../model/policy/from-policy.js';
-import { prepare } from '../model/work/manifest.js';
+import { prepare, type Manifest } from '../model/work/manifest.js';
 import { parseWork, type Work } from '../model/work/work.js';
 import { obtain } from '../util/collections.js';
-import type { ConfirmedFacts } from './confirm.js';
 
 // Up to this many objects are a single change, and are read ahead of bulk work.
 const FEW = 8;
@@ -262,4 +262,9 @@ export class LiveReads {
       },
     }));
   }
+}
+
+export interface ConfirmedFacts extends FleetFacts {
+  /** The body of the version that `object` gave, if bodies were asked for. */
+  body(ref: ObjectRef): Manifest | undefined;
 }

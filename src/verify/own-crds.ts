@@ -2,9 +2,9 @@ import { typeKey } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
 import { BINDINGS, CLUSTERS, CRDS, POLICIES } from '../api/well-known.js';
 import type { Hub } from '../cache/caches.js';
+import type { Reader } from '../cache/reader.js';
 import { discover } from '../kube/discovery.js';
 import { ApiError } from '../kube/errors.js';
-import type { Reader } from './reader.js';
 
 /** A CRD that is in service, or `lost` if it is terminating or gone. The fields are "" if it may not be read. */
 export type CrdState = { readonly uid: string; readonly createdAt: string } | 'lost';

@@ -1,18 +1,12 @@
 import type { Workplace } from '../hub/workplace.js';
+import type { FleetFacts } from '../model/facts.js';
 import { Task } from '../runtime/task.js';
-import type { FleetFacts } from '../stages/pack/release.js';
-import { digest } from '../util/text.js';
 import { confirm } from './confirm.js';
 
 const BATCH = 512;
 
 /** `go` if consistent reads agree that the thing may be removed, `stay` if they say that it is wanted. */
 export type RemovalVerdict = 'go' | 'stay' | 'undecided';
-
-/** How a holder's `bindery.dev/removing` annotation names a thing that is about to go. */
-export function markOf(key: string): string {
-  return digest(key, 8);
-}
 
 interface Ticket {
   state: 'queued' | 'asked' | RemovalVerdict;

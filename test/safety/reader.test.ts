@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { NAMESPACES } from '../../src/api/well-known.js';
+import { Reader } from '../../src/cache/reader.js';
 import { KubeClient } from '../../src/kube/client.js';
-import { Reader } from '../../src/verify/reader.js';
 import { until } from '../support/api.js';
 import { readOf } from '../support/mailbox-history.js';
 import { POLICIES, useScene } from '../support/scene.js';

@@ -3,17 +3,17 @@ import { expect, onTestFinished } from 'vitest';
 import type { Fitness } from '../../cluster/sharding/heartbeat-script.js';
 import { RedisRegistry } from '../../cluster/sharding/redis-registry.js';
 import { parseRedisUrl, type RedisSource } from '../../cluster/sharding/redis-url.js';
-import { SHARDS, type Registry, type Tenant } from '../../cluster/sharding/registry.js';
+import { SHARDS, type Registry, type ShardListener } from '../../cluster/sharding/registry.js';
 import type { ShardLease } from '../../src/runtime/behaviour.js';
 import { eventually } from './eventually.js';
 
 /** Records what a registry tells a replica. */
-export class RecordingTenant implements Tenant {
+export class RecordingTenant implements ShardListener {
   readonly leases = new Map<number, ShardLease>();
   readonly logs: string[] = [];
   gains = 0;
   losses = 0;
-  warmth: Tenant['warmth'] = 'warm';
+  warmth: ShardListener['warmth'] = 'warm';
   contact: Exclude<Fitness, 'warming'> = 'good';
   registry!: Registry;
   joined!: Promise<void>;

@@ -21,6 +21,7 @@ import {
   type Contents,
 } from '../../model/policy/binding-spec.js';
 import type { Verdict } from '../../model/policy/verdict.js';
+import { markOf } from '../../model/work/names.js';
 import { stampedMetadata, stampOf } from '../../model/work/stamp.js';
 import { Requeue } from '../../runtime/requeue.js';
 import type { Task } from '../../runtime/task.js';
@@ -35,7 +36,7 @@ import type { Selection } from '../../stages/select/selection.js';
 import { obtain } from '../../util/collections.js';
 import { count } from '../../util/text.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
-import { markOf, RemovalVerifier, type RemovalVerdict } from '../../verify/removal-verifier.js';
+import { RemovalVerifier, type RemovalVerdict } from '../../verify/removal-verifier.js';
 import { BindingApprovals } from './binding-approvals.js';
 
 type StoredBinding = Binding & Cached;

@@ -1,8 +1,9 @@
 import { RemovalLimiter } from '../../features/guards/removal-limiter.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { entryFor } from '../../model/policy/binding-spec.js';
+import type { Decision } from '../../model/resolution.js';
 import type { Behaviour, Post } from '../../runtime/behaviour.js';
-import { Selection, type Decision } from '../../stages/select/selection.js';
+import { Selection } from '../../stages/select/selection.js';
 import { count } from '../../util/text.js';
 import { addDecision, type TransportNews, type TransportReport } from '../transport/messages.js';
 import { BindingWriter } from './binding-writer.js';

@@ -1,12 +1,12 @@
 import { typeKey } from '../../api/identity.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { sameModulation } from '../../model/policy/modulation.js';
+import type { Decision, SelectedObject } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import { removalWaits } from '../../model/work/terminating-works.js';
 import type { Work } from '../../model/work/work.js';
 import type { Behaviour, Post } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
-import type { Decision, SelectedObject } from '../../stages/select/selection.js';
 import { compare, obtain, sum } from '../../util/collections.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier } from '../../verify/removal-verifier.js';

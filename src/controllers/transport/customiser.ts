@@ -1,16 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, typeKey } from '../../api/identity.js';
-import { EXPAND_TEMPLATES } from '../../api/marks.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
 import type { AnyCache } from '../../cache/caches.js';
-import { readProperties, type Properties } from '../../cache/property-cache.js';
-import type { KnownRemovals } from '../../cache/transform-cache.js';
+import { readProperties } from '../../cache/property-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
-import { isSecret, type ObjectInfo } from '../../model/object-info.js';
+import { hasTemplates, isSecret, type ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Manifest } from '../../model/work/manifest.js';
-import { hashOfInputs, removalsHashOf, type RenderHash } from '../../model/work/render-hash.js';
+import {
+  follows,
+  mayReveal,
+  type Properties,
+  type RenderHash,
+  type RenderInputs,
+} from '../../model/work/render-hash.js';
 import type { Failure } from '../../stages/render/expand.js';
 import { render, type Rendered } from '../../stages/render/render.js';
 import { quote } from '../../util/text.js';
@@ -28,13 +32,6 @@ export interface RenderRequest {
   readonly cluster: string;
   /** What is wrong with an object that is being handed over is told by the policy that takes it. */
   readonly handingOver: boolean;
-}
-
-/** What a shipment is customised with. */
-export interface RenderInputs {
-  readonly removals: KnownRemovals;
-  /** Undefined for an object without templates. */
-  readonly properties: Properties | undefined;
 }
 
 export interface Product {
@@ -162,21 +159,6 @@ export class Customiser {
     if (synced && (outage || failure.lastedMs < TRANSIENT_MS)) return undefined;
     return failure.error.message + (failure.status === 403 ? ' Grant Bindery get, list and watch on them.' : '');
   }
-}
-
-export function hasTemplates(object: ObjectInfo): boolean {
-  return object.options[EXPAND_TEMPLATES] === 'true';
-}
-
-/** Whether these ingredients would give what the recipe gave. */
-export function follows(renderHash: RenderHash | undefined, { removals, properties }: RenderInputs): boolean {
-  return (renderHash?.hash ?? '') === hashOfInputs(removals.hash, properties, renderHash?.reads ?? []);
-}
-
-/** Whether a field that was being removed might now go through. */
-export function mayReveal({ removals }: RenderInputs, delivered: RenderHash | undefined): boolean {
-  const earlier = removalsHashOf(delivered);
-  return removals.replacing || (earlier !== '' && earlier !== removals.hash);
 }
 
 /** Whether an error in a policy's status is a `failureMessage` about this cluster. */

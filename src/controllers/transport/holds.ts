@@ -5,10 +5,10 @@ import { pairKey } from '../../features/addons/api.js';
 import { addonWaits, isKeptForAddon } from '../../features/addons/ordering.js';
 import { openedOn, restoreGate } from '../../features/restore/restore.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import type { SelectedObject } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
-import type { SelectedObject } from '../../stages/select/selection.js';
 import type { Office } from './work-planner.js';
 
 // Some 50 KiB of annotation. Past it the oldest go, and what they let through has long been delivered.

@@ -6,16 +6,18 @@ import { compareRevisions } from '../../kube/revision.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import { isSecret, type ObjectInfo } from '../../model/object-info.js';
 import { matchDelivery } from '../../model/policy/compiled-policy.js';
+import type { SelectedObject } from '../../model/resolution.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
+import { follows, mayReveal } from '../../model/work/render-hash.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { sameManifestEntry } from '../../model/work/work-text.js';
 import { Task } from '../../runtime/task.js';
 import { wantedBy } from '../../stages/pack/release.js';
-import type { SelectedObject } from '../../stages/select/selection.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
-import { confirm, type ConfirmedFacts } from '../../verify/confirm.js';
-import { follows, mayReveal, type Customiser, type Product, type RenderRequest } from './customiser.js';
+import { confirm } from '../../verify/confirm.js';
+import type { ConfirmedFacts } from '../../verify/live-reads.js';
+import type { Customiser, Product, RenderRequest } from './customiser.js';
 
 const BATCH = 48;
 

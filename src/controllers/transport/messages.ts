@@ -1,6 +1,6 @@
+import type { Decision } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import type { Work } from '../../model/work/work.js';
-import type { Decision } from '../../stages/select/selection.js';
 
 export const ALL = '*';
 

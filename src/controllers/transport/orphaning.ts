@@ -4,12 +4,12 @@ import { CLUSTERS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { isDirect } from '../../model/cluster-record.js';
+import type { FleetFacts } from '../../model/facts.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { containersOf, holdsData, isContainerType, isKeptAsData } from '../../model/work/data.js';
 import { entryIn } from '../../model/work/packing.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
-import type { FleetFacts } from '../../stages/pack/release.js';
 
 // Well inside the 256 KiB that annotations may take. Past it the oldest go.
 const MOST_RECORDED = 500;

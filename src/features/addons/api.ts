@@ -11,7 +11,6 @@ export const INSTALLATIONS = regularType(GROUP, 'v1beta1', 'ControllerInstallati
 
 /** The kind of an add-on that accompanies a workload. An add-on of any other kind serves that kind's objects. */
 export const EXTENSION = 'Extension';
-export const EXTENSIONS_ANNOTATION = 'bindery.dev/extensions';
 export const WORKERLESS = 'bindery.dev/workerless';
 
 export const DEPLOYMENT_POLICIES = ['OnDemand', 'Always', 'AlwaysExceptNoShoots'] as const;

@@ -1,9 +1,10 @@
 import { groupOf } from '../../api/identity.js';
+import { EXTENSIONS_ANNOTATION } from '../../api/marks.js';
 import { compileSelectors, matchLabels } from '../../model/policy/selector.js';
 import { both, either, type Verdict } from '../../model/policy/verdict.js';
 import { isRecord } from '../../util/json.js';
 import { quote, someOf } from '../../util/text.js';
-import { EXTENSION, EXTENSIONS_ANNOTATION, pairKey, WORKERLESS, type Pair, type Seed } from './api.js';
+import { EXTENSION, pairKey, WORKERLESS, type Pair, type Seed } from './api.js';
 import type { Registration, Resource } from './registration.js';
 
 const ENTRY = /^-?[A-Za-z0-9][-\w./]{0,252}$/;

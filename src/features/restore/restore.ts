@@ -1,5 +1,6 @@
-import { describe, refTo, type GroupResource, type ObjectRef } from '../../api/identity.js';
+import { describe, refTo, type ObjectRef } from '../../api/identity.js';
 import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../../api/marks.js';
+import { isRestore, RESTORE_RESOURCES, STASH } from '../../api/stash.js';
 import type { Hub } from '../../cache/caches.js';
 import type { WorkStatusCache } from '../../cache/work-status-cache.js';
 import type { ObjectInfo } from '../../model/object-info.js';
@@ -7,19 +8,7 @@ import type { Wait } from '../../model/wait.js';
 import { entryIn } from '../../model/work/packing.js';
 import { recordsIn } from '../../util/field-path.js';
 import { digest, quote, someOf } from '../../util/text.js';
-
-const STASH = 'stash.appscode.com';
-const RESOURCES = new Map([
-  ['RestoreSession', 'restoresessions'],
-  ['RestoreBatch', 'restorebatches'],
-]);
 const FAILED_PHASES: readonly unknown[] = ['Failed', 'Invalid', 'Unknown'];
-
-export const RESTORE_KINDS: readonly string[] = [...RESOURCES.keys()].map((kind) => `${STASH}/${kind}`);
-
-export function isRestore({ group, resource }: GroupResource): boolean {
-  return group === STASH && [...RESOURCES.values()].includes(resource);
-}
 
 /** The restore has succeeded, and the member's record must say so before anything goes through. */
 export interface Opening {
@@ -77,7 +66,7 @@ function repeatOf(hub: Hub, restore: ObjectInfo, cluster: string): Wait | 'unkno
 
 function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | undefined {
   const [, kind = '', name = ''] = /^(\w+)\/([a-z0-9][-a-z0-9.]{0,252})$/.exec(text.trim()) ?? [];
-  const resource = RESOURCES.get(kind);
+  const resource = RESTORE_RESOURCES.get(kind);
   const ref =
     resource === undefined || namespace === '' ? undefined : refTo({ group: STASH, resource }, namespace, name);
   return ref?.key === key ? undefined : ref;

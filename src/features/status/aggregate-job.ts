@@ -1,7 +1,8 @@
 // A Job's status only moves forward: the API refuses to take back an outcome, a time or a count of ended Pods.
 import type { KubeObject } from '../../api/object.js';
+import type { Status } from '../../model/status/work-status.js';
 import { conditionsOf, latest, type ReportedCondition } from './aggregate-conditions.js';
-import { earliestTime, keepHighest, latestTime, put, recordAt, type Status } from './aggregate-values.js';
+import { earliestTime, keepHighest, latestTime, put, recordAt } from './aggregate-values.js';
 
 const OUTCOMES = new Set(['SuccessCriteriaMet', 'Complete', 'FailureTarget', 'Failed']);
 

@@ -1,7 +1,8 @@
 // What some built-in kinds need beyond the general rules. Each function changes `merged` in place.
 import type { KubeObject } from '../../api/object.js';
+import type { Status } from '../../model/status/work-status.js';
 import { canonicalJson } from '../../util/json.js';
-import { keepHighest, put, recordAt, recordsAt, type Status } from './aggregate-values.js';
+import { keepHighest, put, recordAt, recordsAt } from './aggregate-values.js';
 
 export function amendCollisions(merged: Status, _members: readonly Status[], object: KubeObject): void {
   keepHighest(merged, recordAt(object, 'status'), 'collisionCount');

@@ -1,10 +1,9 @@
 // The rules that hold for a status of any kind. Undefined means that a value is left out.
+import type { Status } from '../../model/status/work-status.js';
 import { minBy, obtain } from '../../util/collections.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord } from '../../util/json.js';
 import { isConditionList, mergeConditions } from './aggregate-conditions.js';
-
-export type Status = Record<string, unknown>;
 
 const TROUBLE_COUNTS = new Set([
   'unavailableReplicas',

@@ -1,13 +1,12 @@
 // One status for an object that runs on many clusters.
 import type { KubeObject } from '../../api/object.js';
 import { groupKind } from '../../model/object-id.js';
+import type { Status } from '../../model/status/work-status.js';
 import { isRecord } from '../../util/json.js';
 import { conditionsOf, TIMED_OUT } from './aggregate-conditions.js';
 import { amendJob } from './aggregate-job.js';
 import { amendAddresses, amendClaim, amendCollisions, amendPod, amendStatefulSet } from './aggregate-kinds.js';
-import { mergeFields, recordAt, Status } from './aggregate-values.js';
-
-export type { Status };
+import { mergeFields, recordAt } from './aggregate-values.js';
 
 /** Puts right what the general rules get wrong for a kind, or what its API would refuse. Changes `merged` in place. */
 type Amendment = (merged: Status, members: readonly Status[], object: KubeObject) => void;

@@ -1,18 +1,17 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { BINDING_GENERATION } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import type { WorkStatus } from '../../cache/work-status-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { compareRevisions } from '../../kube/revision.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
 import { contentOf } from '../../model/status/content.js';
 import { hasArrived, hasObserved, observedIn, WHOLE, type Carried } from '../../model/status/currency.js';
+import type { Status, WorkStatus } from '../../model/status/work-status.js';
 import { isApplied, type ManifestEntry } from '../../model/work/work.js';
 import { Expected } from '../../stages/render/expected.js';
 import { obtain } from '../../util/collections.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord } from '../../util/json.js';
-import type { Status } from './aggregate.js';
 
 const SETTLE_MS = 1_000;
 

@@ -3,8 +3,9 @@ import type { Hub } from '../../cache/caches.js';
 import { isLoading } from '../../controllers/policy/diagnosis.js';
 import type { PolicyNews } from '../../controllers/policy/messages.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
+import type { Decision } from '../../model/resolution.js';
 import type { Behaviour, Io } from '../../runtime/behaviour.js';
-import { Selection, type Decision } from '../../stages/select/selection.js';
+import { Selection } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
 import { modeOf, statusRequestFor } from './status-request.js';
 

@@ -1,8 +1,9 @@
 // A member may run an older or newer Kubernetes or CRD than the hub, whose validation then refuses its status.
 import type { KubeObject } from '../../api/object.js';
 import { ApiError } from '../../kube/errors.js';
+import type { Status } from '../../model/status/work-status.js';
 import { isRecord } from '../../util/json.js';
-import { aggregate, type Status } from './aggregate.js';
+import { aggregate } from './aggregate.js';
 import { conditionsOf } from './aggregate-conditions.js';
 import { sameStatus } from './same-status.js';
 

@@ -1,8 +1,8 @@
 import { refOfKey, type ObjectRef } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
-import type { WorkStatus } from '../../cache/work-status-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { compareRevisions } from '../../kube/revision.js';
+import type { WorkStatus } from '../../model/status/work-status.js';
 import { Task } from '../../runtime/task.js';
 
 /** The hub object that a status actor is about. The caches hold its metadata only, so this keeps the whole. */

@@ -1,13 +1,10 @@
-import { typeKey } from '../../api/identity.js';
-import type { Metadata, ResourceType } from '../../api/object.js';
+import type { Metadata } from '../../api/object.js';
 import type { Binding, BindingPolicy } from '../../api/policy.js';
-import { RouteIndex } from '../../cache/route-index.js';
-import { SetMap } from '../../util/collections.js';
 import type { Catalog } from '../catalog.js';
-import { contentsOf, owningPolicy } from './binding-spec.js';
+import { owningPolicy } from './binding-spec.js';
 import { idlePolicy, type CompiledPolicy } from './compiled-policy.js';
 import { CompiledBinding } from './from-binding.js';
-import { CompiledBindingPolicy, versionOf } from './from-policy.js';
+import { CompiledBindingPolicy } from './from-policy.js';
 import { guardsOf, keepDataOf } from './options.js';
 
 export interface Stored {
@@ -50,100 +47,4 @@ export function compile(name: string, { policy, binding }: Stored, resolves: boo
     }
   }
   return { desired, all: ofPolicy && ofPolicy !== desired ? [desired, ofPolicy] : [desired] };
-}
-
-interface Known extends Compiled {
-  readonly inputs: string;
-  readonly catalog: Catalog;
-  readonly types: readonly ResourceType[];
-}
-
-/** Every name's claim, on every replica, and the types that they need watched. */
-export class PolicyIndex {
-  readonly index = new RouteIndex();
-  readonly namesByType = new SetMap<string, string>();
-  readonly readersOfNamespaces = new Set<CompiledPolicy>();
-  /** Rises whenever a type may have come to be needed, or ceased to be. */
-  typesVersion = 0;
-  private readonly known = new Map<string, Known>();
-
-  constructor(private readonly resolves: boolean) {}
-
-  names(): Iterable<string> {
-    return this.known.keys();
-  }
-
-  desired(name: string): CompiledPolicy {
-    return this.known.get(name)?.desired ?? idlePolicy(name, 'none');
-  }
-
-  /** Returns whether the name's decisions may have changed. */
-  update(name: string, stored: Stored, catalog: Catalog): boolean {
-    const old = this.known.get(name);
-    const inputs = this.inputsOf(stored, old);
-    if (old?.inputs === inputs && old.catalog === catalog) return false;
-    let next: Known | undefined;
-    if (stored.policy || stored.binding) {
-      const compiled = compile(name, stored, this.resolves, catalog);
-      const watched = old?.desired.version === compiled.desired.version ? old.types : [];
-      const types = [
-        ...compiled.all.flatMap((policy) => policy.types),
-        ...suspects(compiled.desired, stored, watched, catalog),
-      ];
-      next = { ...compiled, catalog, types, inputs: '' };
-      next = { ...next, inputs: this.inputsOf(stored, next) };
-    }
-    if (old) this.unfile(name, old);
-    if (next) this.file(name, next);
-    if (old?.types.length || next?.types.length) this.typesVersion += 1;
-    return signatureOf(old) !== signatureOf(next);
-  }
-
-  // A Binding that is only this controller's record changes with every object, and is no input.
-  private inputsOf({ policy, binding }: Stored, known: Known | undefined): string {
-    const matters = !this.resolves || !isLive(policy) || (known?.desired.problems.length ?? 0) > 0;
-    const describe = ({ metadata }: { metadata: Metadata }): string =>
-      [versionOf(metadata), metadata.deletionTimestamp, metadata.finalizers?.includes('orphan')].join();
-    return [
-      policy && describe(policy),
-      matters && binding && [describe(binding), owningPolicy(binding.metadata)?.uid],
-    ].join(' ');
-  }
-
-  private file(name: string, known: Known): void {
-    this.known.set(name, known);
-    for (const type of known.types) this.namesByType.add(typeKey(type), name);
-    for (const policy of known.all) {
-      this.index.add(policy);
-      if (policy.namespaceClass) this.readersOfNamespaces.add(policy);
-    }
-  }
-
-  private unfile(name: string, known: Known): void {
-    this.known.delete(name);
-    for (const type of known.types) this.namesByType.delete(typeKey(type), name);
-    for (const policy of known.all) {
-      this.index.delete(policy);
-      this.readersOfNamespaces.delete(policy);
-    }
-  }
-}
-
-/** Delivered types that a faulty clause may have meant. They are watched, so that a deleted object still goes. */
-function suspects(
-  policy: CompiledPolicy,
-  { binding }: Stored,
-  watched: readonly ResourceType[],
-  catalog: Catalog,
-): ResourceType[] {
-  if (policy.source !== 'policy' || policy.problems.length === 0) return [];
-  // A type stays watched once it is: the works may still hold an object that the Binding has dropped.
-  const delivered = new Set([...contentsOf(binding?.spec).entries.values(), ...watched].map(typeKey));
-  return catalog.deliverable.filter((type) => delivered.has(typeKey(type)) && policy.matchType(type) === 'broken');
-}
-
-function signatureOf(known: Known | undefined): string {
-  if (known === undefined) return '';
-  const { version, uid, generation, problems, types } = known.desired;
-  return JSON.stringify([version, uid, generation, problems, types.map((type) => `${typeKey(type)}/${type.version}`)]);
 }

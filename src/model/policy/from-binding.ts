@@ -1,7 +1,7 @@
 import { describe, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
+import { EXTENSIONS_ANNOTATION } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Binding, Modulation } from '../../api/policy.js';
-import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import { quote, someOf } from '../../util/text.js';
 import type { Catalog } from '../catalog.js';
 import { contentsOf, owningPolicy, refOfEntry, type Contents } from './binding-spec.js';

@@ -1,7 +1,7 @@
 import { groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
+import { EXTENSIONS_ANNOTATION } from '../../api/marks.js';
 import type { Labels, Metadata, ResourceType } from '../../api/object.js';
 import type { BindingPolicy, Modulation } from '../../api/policy.js';
-import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { Clause } from './clause.js';

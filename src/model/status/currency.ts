@@ -1,9 +1,8 @@
 // Whether a member's report is about the content that its work holds now.
-import type { WorkStatus } from '../../cache/work-status-cache.js';
-import type { Status } from '../../features/status/aggregate.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isApplied, type ManifestEntry, type Work } from '../work/work.js';
 import { latestObserved, supersededGeneration } from './superseded.js';
+import type { Status, WorkStatus } from './work-status.js';
 
 /** Stands for the status as a whole, where a condition's type would. */
 export const WHOLE = '';

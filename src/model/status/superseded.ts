@@ -2,12 +2,12 @@
 // work records the generation that the member had observed until then: a status with that generation is the old one.
 import { SUPERSEDED } from '../../api/marks.js';
 import type { Hub } from '../../cache/caches.js';
-import type { Status } from '../../features/status/aggregate.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord, parseOrUndefined } from '../../util/json.js';
 import { entryIn } from '../work/packing.js';
 import type { ManifestEntry, Work } from '../work/work.js';
 import { contentOf } from './content.js';
+import type { Status } from './work-status.js';
 
 /** A generation of the member's copy, and the content that the copy had then. */
 type Superseded = readonly [generation: number, content: string];

@@ -1,4 +1,5 @@
 import { describe, refTo, typeKey } from '../../api/identity.js';
+import { MAX_REMOVALS } from '../../api/marks.js';
 import { parseInventory } from './inventory.js';
 import type { ManifestEntry, Work } from './work.js';
 
@@ -73,4 +74,14 @@ export function remarksOf(status: AgentStatus | undefined): string[] {
 
 export function keyOf({ group = '', resource = '', namespace, name = '' }: Partial<Identifier>): string {
   return refTo({ group, resource }, namespace, name).key;
+}
+
+// The policy's limiter finds the replacements that wait for it by these words in a work's status.
+export const COUNTS_AS_REMOVAL = `It counts as a removal under ${MAX_REMOVALS}`;
+
+/** The keys of the objects whose replacement waits for a limit. */
+export function replacementsIn(status: AgentStatus | undefined): string[] {
+  return (status?.resourceStatus?.manifests ?? [])
+    .filter(({ conditions }) => conditions.some(({ message }) => message?.includes(COUNTS_AS_REMOVAL)))
+    .map(({ resourceMeta }) => keyOf(resourceMeta));
 }

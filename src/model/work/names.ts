@@ -20,3 +20,8 @@ export function singleWorkName(bindingUid: string, wdsName: string, objectUid: s
 export function workKey(cluster: string, name: string): string {
   return `${cluster}/${name}`;
 }
+
+/** How a holder's `bindery.dev/removing` annotation names a thing that is about to go. */
+export function markOf(key: string): string {
+  return digest(key, 8);
+}

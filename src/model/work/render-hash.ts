@@ -1,5 +1,5 @@
-import type { Properties } from '../../cache/property-cache.js';
 import { digest } from '../../util/text.js';
+import type { Path } from '../transform-paths.js';
 
 /** How a manifest was made from its hub object. One that was not customised has no recipe. */
 export interface RenderHash {
@@ -20,4 +20,41 @@ export function hashOfInputs(removals: string, properties: Properties | undefine
 
 export function removalsHashOf(renderHash: RenderHash | undefined): string {
   return renderHash?.hash.split('.')[0] ?? '';
+}
+
+/** What templates may read of one cluster: bytes by name, in the order of the names. */
+export type Properties = ReadonlyMap<string, string>;
+
+/** What all the transforms of one type ask for together. */
+export interface Removals {
+  readonly paths: readonly Path[];
+  /** Equal for equal paths, and "" for none. */
+  readonly hash: string;
+  /** Why the type is held, if one of its transforms is invalid. */
+  readonly obstacle: string | undefined;
+}
+
+export interface KnownRemovals extends Removals {
+  /** The `performance.now()` at which this replica learned of them. */
+  readonly since: number;
+  /** Other removals came before them. */
+  readonly replacing: boolean;
+}
+
+/** What a shipment is customised with. */
+export interface RenderInputs {
+  readonly removals: KnownRemovals;
+  /** Undefined for an object without templates. */
+  readonly properties: Properties | undefined;
+}
+
+/** Whether these ingredients would give what the recipe gave. */
+export function follows(renderHash: RenderHash | undefined, { removals, properties }: RenderInputs): boolean {
+  return (renderHash?.hash ?? '') === hashOfInputs(removals.hash, properties, renderHash?.reads ?? []);
+}
+
+/** Whether a field that was being removed might now go through. */
+export function mayReveal({ removals }: RenderInputs, delivered: RenderHash | undefined): boolean {
+  const earlier = removalsHashOf(delivered);
+  return removals.replacing || (earlier !== '' && earlier !== removals.hash);
 }

@@ -1,9 +1,8 @@
 import { apiVersionOf } from '../../api/identity.js';
 import * as marks from '../../api/marks.js';
 import { WORKS } from '../../api/well-known.js';
-import { markOf } from '../../verify/removal-verifier.js';
 import { APPLY_OPTIONS, type ApplyOptions } from '../policy/options.js';
-import { shortName } from './names.js';
+import { markOf, shortName } from './names.js';
 import { stampedMetadata, type Stamp } from './stamp.js';
 import { isApplied, type ManifestEntry, type Work } from './work.js';
 import { recordsText, reportedText } from './work-records.js';

@@ -11,7 +11,6 @@ import {
   REPORT,
 } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
-import { replacementsIn } from '../../features/guards/replacements.js';
 import type { Catalog } from '../catalog.js';
 import { applyOptionsOf, type ApplyOptions } from '../policy/options.js';
 import {
@@ -19,6 +18,7 @@ import {
   failuresOf,
   keyOf,
   remarksOf,
+  replacementsIn,
   withoutReruns,
   type AgentStatus,
   type Identifier,

@@ -1,19 +1,11 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { compareRevisions } from '../../kube/revision.js';
-import { matchDelivery, type CompiledPolicy, type Facts } from '../../model/policy/compiled-policy.js';
+import type { FleetFacts } from '../../model/facts.js';
+import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
+import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
-import { markOf } from '../../verify/removal-verifier.js';
-
-/** What a removal is judged on, beyond one policy's own selection. */
-export interface FleetFacts extends Facts {
-  policy(name: string): CompiledPolicy | 'unknown';
-  /** At least every claim that selects the object. */
-  policiesFor(ref: ObjectRef): Iterable<CompiledPolicy> | 'unknown';
-  /** With `only`, the key of the one work that is of interest: the others may be left out, and are not read. */
-  carriers(objectKey: string, cluster: string, only?: string): readonly Work[];
-}
 
 export type Release =
   /** Nothing wants it there, so it leaves the member. */

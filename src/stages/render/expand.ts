@@ -1,7 +1,6 @@
-import type { Properties } from '../../cache/property-cache.js';
 import { isPropertyName } from '../../model/property-names.js';
 import { isIdentity, pathText } from '../../model/transform-paths.js';
-import { EVERY_PROPERTY } from '../../model/work/render-hash.js';
+import { EVERY_PROPERTY, type Properties } from '../../model/work/render-hash.js';
 import { isRecord } from '../../util/json.js';
 import { Budget, TemplateError } from './template/budget.js';
 import { render } from './template/evaluator.js';

@@ -2,12 +2,11 @@ import type { ObjectRef } from '../../api/identity.js';
 import { EXPAND_TEMPLATES } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Hub } from '../../cache/caches.js';
-import type { Properties } from '../../cache/property-cache.js';
-import { follows, type RenderInputs } from '../../controllers/transport/customiser.js';
 import { contentOf } from '../../model/status/content.js';
 import type { Carried } from '../../model/status/currency.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
 import { entryIn } from '../../model/work/packing.js';
+import { follows, type Properties, type RenderInputs } from '../../model/work/render-hash.js';
 import { render } from './render.js';
 
 const prepared = new WeakMap<KubeObject, Manifest>();

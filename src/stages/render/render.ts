@@ -1,9 +1,7 @@
 import type { Labels } from '../../api/object.js';
-import type { Properties } from '../../cache/property-cache.js';
-import type { Removals } from '../../cache/transform-cache.js';
 import { removeAt } from '../../model/transform-paths.js';
 import { manifestOf, type Manifest } from '../../model/work/manifest.js';
-import { hashOfInputs, type RenderHash } from '../../model/work/render-hash.js';
+import { hashOfInputs, type Properties, type Removals, type RenderHash } from '../../model/work/render-hash.js';
 import { sum } from '../../util/collections.js';
 import { parseJson } from '../../util/json.js';
 import { expand, type Failure } from './expand.js';

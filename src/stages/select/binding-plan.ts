@@ -5,7 +5,7 @@ import { entryFor, refOfEntry, sameContents, sameEntry, type Contents } from '..
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import type { Verdict } from '../../model/policy/verdict.js';
-import type { SelectedObject } from './selection.js';
+import type { SelectedObject } from '../../model/resolution.js';
 
 /** An entry or a destination, with the way to judge it on any facts. */
 export interface Item {

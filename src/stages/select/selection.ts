@@ -1,31 +1,14 @@
 import type { GroupResource, ObjectRef } from '../../api/identity.js';
-import type { Modulation } from '../../api/policy.js';
 import type { ObjectCache } from '../../cache/object-cache.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import { admits } from '../../model/policy/type-test.js';
+import type { Decision, SelectedObject } from '../../model/resolution.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
 import { SetMap } from '../../util/collections.js';
-
-/** A selected object. */
-export interface SelectedObject {
-  readonly object: ObjectInfo;
-  readonly modulation: Modulation;
-  /** How fresh the caches were that led to it. Older than a takeover, it is confirmed before it is written. */
-  readonly asOf: number;
-  /** This version's body, if a watch brought it. */
-  readonly body: Manifest | undefined;
-  /**
-   * In place of `body`, for a custom resource. A watch that is older than an edit of the CRD prunes the new fields, so
-   * the object must be read. This stays the same instance while only the status changes, so that one read will do.
-   */
-  readonly watched?: { readonly manifest: Manifest } | undefined;
-  /** Since this version, only what is not delivered (such as status) has changed. */
-  readonly contentVersion: string;
-}
 
 /** A reason to judge an object again. */
 export interface Touch {
@@ -39,18 +22,6 @@ export function addTouch(touches: Map<string, Touch>, touch: Touch): void {
   const earlier = touches.get(touch.ref.key);
   const asOf = Math.min(earlier?.asOf ?? Infinity, touch.asOf ?? Infinity);
   touches.set(touch.ref.key, earlier ? { ref: touch.ref, asOf, body: touch.body ?? earlier.body } : touch);
-}
-
-/** What changed since the last decision. */
-export interface Decision {
-  /** Rises with each decision, so that a writer can say how far it has got. */
-  serial: number;
-  policy: CompiledPolicy;
-  /** If set, `entries` is everything, and replaces what was known. */
-  whole: boolean;
-  entries: Map<string, SelectedObject | undefined>;
-  /** Each with how fresh the caches were that led to it. */
-  destinations: ReadonlyMap<string, number>;
 }
 
 export interface SelectionView extends Facts {

@@ -1,6 +1,6 @@
+import { EXTENSIONS_ANNOTATION } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../../api/policy.js';
-import { EXTENSIONS_ANNOTATION } from '../../features/addons/api.js';
 import { needsOf, parseExtensions } from '../../features/addons/needs.js';
 import { parseRegistrations } from '../../features/addons/registration.js';
 import { CompiledBinding } from '../../model/policy/from-binding.js';

@@ -1,9 +1,9 @@
 import type { KubeObject } from '../../api/object.js';
 import type { Hub } from '../../cache/caches.js';
-import { follows, hasTemplates, type RenderInputs } from '../../controllers/transport/customiser.js';
 import { messageOf } from '../../kube/errors.js';
-import type { ObjectInfo } from '../../model/object-info.js';
+import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
 import type { Manifest } from '../../model/work/manifest.js';
+import { follows, type RenderInputs } from '../../model/work/render-hash.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { expectedManifest } from '../../stages/render/expected.js';
 

@@ -1,10 +1,10 @@
 import type { KubeObject } from '../../api/object.js';
-import type { WorkStatus } from '../../cache/work-status-cache.js';
 import { isRolledOut } from '../../features/status/aggregate.js';
 import { conditionsOf, isTrouble } from '../../features/status/aggregate-conditions.js';
 import { recordAt } from '../../features/status/aggregate-values.js';
 import { isCurrent, type Carried } from '../../model/status/currency.js';
 import { latestObserved } from '../../model/status/superseded.js';
+import type { WorkStatus } from '../../model/status/work-status.js';
 
 /**
  * Whether the status on a hub object passes for current, and promises more than this member has reported. A changed

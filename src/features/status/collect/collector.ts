@@ -4,10 +4,8 @@ import { compare } from '../../../util/collections.js';
 import { withBudget } from './budget.js';
 import { cellOf, numberOf, storableMessage, storedBytes, typeName, type Cell, type Numeric } from './cells.js';
 import { combineGroups, type Values } from './groups.js';
-import { RowInput, variablesOf, type Variables } from './inputs.js';
+import { variablesOf, type RowInput, type Variables } from './inputs.js';
 import { readQuery, type Query } from './query.js';
-
-export type { RowInput };
 
 interface ColumnError {
   /** "" stands for the filter, or for the result as a whole. */

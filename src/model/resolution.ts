@@ -1,0 +1,33 @@
+import type { Modulation } from '../api/policy.js';
+import type { ObjectInfo } from './object-info.js';
+import type { CompiledPolicy } from './policy/compiled-policy.js';
+import type { Manifest } from './work/manifest.js';
+
+/** A selected object. */
+export interface SelectedObject {
+  readonly object: ObjectInfo;
+  readonly modulation: Modulation;
+  /** How fresh the caches were that led to it. Older than a takeover, it is confirmed before it is written. */
+  readonly asOf: number;
+  /** This version's body, if a watch brought it. */
+  readonly body: Manifest | undefined;
+  /**
+   * In place of `body`, for a custom resource. A watch that is older than an edit of the CRD prunes the new fields, so
+   * the object must be read. This stays the same instance while only the status changes, so that one read will do.
+   */
+  readonly watched?: { readonly manifest: Manifest } | undefined;
+  /** Since this version, only what is not delivered (such as status) has changed. */
+  readonly contentVersion: string;
+}
+
+/** What changed since the last decision. */
+export interface Decision {
+  /** Rises with each decision, so that a writer can say how far it has got. */
+  serial: number;
+  policy: CompiledPolicy;
+  /** If set, `entries` is everything, and replaces what was known. */
+  whole: boolean;
+  entries: Map<string, SelectedObject | undefined>;
+  /** Each with how fresh the caches were that led to it. */
+  destinations: ReadonlyMap<string, number>;
+}

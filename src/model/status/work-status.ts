@@ -1,0 +1,67 @@
+import { apiVersionOf, refTo, type ObjectRef } from '../../api/identity.js';
+import { OBSERVED } from '../../api/marks.js';
+import type { KubeObject, Metadata } from '../../api/object.js';
+import { isRecord } from '../../util/json.js';
+import { idOf } from '../object-id.js';
+
+export interface SourceRef {
+  group: string;
+  version: string;
+  resource: string;
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+/** What a direct member's copy was when its status was read. */
+export interface Observation {
+  /** Of the manifest that was applied last. */
+  readonly hash: string;
+  /** The member's own. */
+  readonly generation: number;
+  /** Of the hub object, for a copy that stands for no other of that name. */
+  readonly uid: string | undefined;
+}
+
+/** A WorkStatus. */
+export interface WorkStatus {
+  readonly key: string;
+  readonly resourceVersion: string;
+  readonly metadata: Metadata;
+  readonly cluster: string;
+  readonly subject: ObjectRef;
+  /** The subject as a member's actor knows it. */
+  readonly id: string;
+  readonly status: Record<string, unknown> | undefined;
+  readonly updatedAt: Date;
+  /** `performance.now()` when this replica learned of it. */
+  readonly heardAt: number;
+  /** Only those that Bindery wrote have one. */
+  readonly observation: Observation | undefined;
+}
+
+export function observationText({ uid, hash, generation }: Observation): string {
+  return [generation, hash, uid].join(' ').trimEnd();
+}
+
+export function parseWorkStatus(object: KubeObject): WorkStatus {
+  const { sourceRef } = (object.spec ?? {}) as { sourceRef?: Partial<SourceRef> };
+  const { group = '', version = '', resource = '', kind = '', namespace = '', name = '' } = sourceRef ?? {};
+  const { managedFields = [], ...metadata } = object.metadata;
+  const [generation, hash = '', uid] = metadata.annotations?.[OBSERVED]?.split(' ') ?? [];
+  const times = managedFields.flatMap(({ subresource, time }) => (subresource === 'status' && time ? [time] : []));
+  return {
+    key: `${metadata.namespace}/${metadata.name}`,
+    resourceVersion: metadata.resourceVersion,
+    metadata,
+    cluster: metadata.namespace ?? '',
+    subject: refTo({ group, resource }, namespace, name),
+    id: idOf({ apiVersion: apiVersionOf({ group, version }), kind, namespace, name }),
+    status: isRecord(object.status) ? object.status : undefined,
+    updatedAt: new Date(times.sort().at(-1) ?? metadata.creationTimestamp ?? 0),
+    heardAt: performance.now(),
+    observation: generation === undefined ? undefined : { uid, hash, generation: Number(generation) || 0 },
+  };
+}
+
+export type Status = Record<string, unknown>;
