@@ -1,7 +1,7 @@
 // A workload waits for a restore or an add-on while a replica leaves and another joins. The run stands in for Stash,
 // for the add-on's operator and for the member's namespace controller.
-import { pack } from '../addons/charts.js';
-import { registration } from '../addons/registrations.js';
+import { pack } from '../features/addons/charts.js';
+import { registration } from '../features/addons/registrations.js';
 import type { Aim, Outcome } from './faults.js';
 import { BY_HAND, COPY, copyId, hasHad, keyOf, WAIT_FOR_RESTORE } from './model.js';
 import { leftOfAddons } from './order-checker.js';

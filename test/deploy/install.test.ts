@@ -10,14 +10,14 @@ import { Child } from '../../src/tools/sandbox/child.js';
 import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
 import { LOOPBACK, reservePort } from '../../src/tools/sandbox/port.js';
 import { packagePath } from '../../src/util/package-root.js';
-import { configMap, pack } from '../addons/charts.js';
-import { isGuarded, MUTATING, VALIDATING } from '../admission/replicas.js';
+import { configMap, pack } from '../features/addons/charts.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
 import { CRDS } from '../support/crds.js';
 import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js';
 import { FaultProxy } from '../support/proxy.js';
 import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, Scene, WORKS } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
+import { isGuarded, MUTATING, VALIDATING } from '../tools/admission/replicas.js';
 import { CHART, helm } from './helm.js';
 import { launchPlan } from './pod.js';
 

@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { parseMemberWork } from '../../../src/controllers/member/member-work.js';
+import { WorkIndex } from '../../../src/controllers/member/work-index.js';
+import { idOf } from '../../../src/model/object-id.js';
+
+const ID = idOf({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'a' });
+
+/** Each work wants the one ConfigMap and has recorded it. They are named 0, 1 and so on, the oldest first. */
+function ledgerOf(...works: { hub?: string; had?: string; deleted?: boolean; options?: object }[]) {
+  const workIndex = new WorkIndex(false);
+  works.forEach(({ hub = 'one', had, deleted, options }, index) => {
+    const inventory = JSON.stringify([['v1', 'ConfigMap', 'shop', 'a', 0, had]]);
+    const annotations = { 'bindery.dev/hub': hub, 'bindery.dev/inventory': inventory, ...options };
+    const creationTimestamp = `2025-01-0${index + 1}T00:00:00Z`;
+    const deletionTimestamp = deleted ? creationTimestamp : undefined;
+    const metadata = { name: `${index}`, uid: `${index}`, resourceVersion: '1', creationTimestamp, deletionTimestamp };
+    const manifests = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'shop', name: 'a' } }];
+    const work = { metadata: { ...metadata, annotations }, spec: { workload: { manifests } } };
+    workIndex.put(metadata.name, parseMemberWork(work, undefined));
+  });
+  return workIndex;
+}
+
+test.each([
+  ['works of one hub', [{}, {}], true],
+  ['works of two hubs', [{}, { hub: 'two' }], false],
+  ["one hub, once the other's work is deleted", [{}, { hub: 'two', deleted: true }], true],
+  ['works that record a run', [{}, { had: 'uid', deleted: true }], false],
+  ['no work', [{ deleted: true }], false],
+])('whether an object has one outcome, if it is wanted by %s', (_by, works, expected) => {
+  expect(ledgerOf(...works).hasOneOutcome(ID)).toBe(expected);
+});
+
+test('only the works that no longer want a shared object are letting go of it', () => {
+  expect(ledgerOf({}, { deleted: true }, {}).worksLettingGo(ID)).toEqual(['1']);
+});
+
+test('the latest work of the longest-standing hub wins, with the options of all the works of that hub', () => {
+  const index = ledgerOf(
+    { options: { 'bindery.dev/drift': 'strict', 'bindery.dev/ignore-fields': 'data.b' } },
+    { options: { 'bindery.dev/ignore-fields': 'data.a' } },
+    { hub: 'two', options: { 'bindery.dev/recreate': 'true' } },
+  );
+  const { winner, wish } = index.merge(ID);
+  expect(winner.key).toBe('1');
+  expect(wish.options).toEqual({ strict: true, recreate: false, kept: false, ignoreFields: ['data.a', 'data.b'] });
+});

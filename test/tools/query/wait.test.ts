@@ -1,0 +1,139 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { binderyOn } from '../../cli/command.js';
+import { eventually } from '../../support/api.js';
+import { CLUSTERS, POLICIES, useScene, workPath } from '../../support/scene.js';
+import { useClusters } from '../../support/servers.js';
+import { AGENT_FINALIZER, expectValue, reportApplied } from '../../support/works.js';
+
+const { wds, its } = useClusters({ wds: {}, its: {} });
+const scene = useScene(wds, its);
+const TRANSFORMS = '/apis/control.kubestellar.io/v1alpha1/customtransforms';
+
+const wait = (...args: string[]) => binderyOn(scene, ['wait', 'web', ...args]);
+const check = (...args: string[]) => wait('--timeout=0', ...args).ended;
+
+async function applyAll(cluster?: string) {
+  for (const work of await scene.works(cluster)) await reportApplied(scene, work);
+}
+
+/** The policy `web` with the ConfigMaps `a` and `b`, applied on `east`. */
+async function delivered(options = {}) {
+  await scene.cluster('east', { region: 'east' });
+  for (const name of ['a', 'b']) await scene.configMap(name, { app: 'web' });
+  await scene.policy('web', [scene.clause({ app: 'web' })]);
+  const controller = await scene.start(options);
+  await scene.expectMailbox('east', ['a', 'b']);
+  await applyAll();
+  await scene.expectCondition('web', { type: 'Ready', status: 'True' });
+  return controller;
+}
+
+test('it shows each cluster arrive, by watching, and writes nothing', async () => {
+  await delivered();
+  await scene.cluster('west');
+  await scene.expectMailbox('west', ['a', 'b']);
+  const proxy = await scene.proxy(its);
+  const waiting = wait(`--its-kubeconfig=${proxy.kubeconfig}`);
+  await waiting.prints(/west: pending; not applied yet: configmaps scene-\d+\/a, .*\nweb: 1 of 2 clusters/);
+  await applyAll('west');
+
+  const { code, stdout, stderr } = await waiting.ended;
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(stdout).toMatch(/west: up to date\n.*\nweb is ready: 2 objects on 2 clusters.\n$/);
+  expect(stdout.match(/east: up to date/g)).toHaveLength(1);
+  expect(stdout).not.toContain('\u001b');
+  expect(proxy.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
+  expect(proxy.requests.filter(({ isWatch, path }) => !isWatch && path.endsWith('/manifestworks'))).toHaveLength(1);
+});
+
+test('a Ready from before an edit, an addition or a removal does not fool it', async () => {
+  await (await delivered()).stop();
+  expect((await check()).code).toBe(0);
+  await scene.api.patch(scene.path('configmaps', 'a'), { data: { value: '2' } });
+  await scene.api.patch(scene.path('configmaps', 'b'), { metadata: { labels: { app: 'db' } } });
+  await scene.configMap('c', { app: 'web' });
+
+  const { code, stderr } = await wait('--timeout=100ms').ended;
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/^bindery: Timed out: policy web is not ready.\n {2}east: pending/);
+  expect(stderr).toMatch(/older version: configmaps scene-\d+\/a\b/);
+  expect(stderr).toMatch(/not removed yet: configmaps scene-\d+\/b\b/);
+  expect(stderr).toMatch(/not in a ManifestWork yet: configmaps scene-\d+\/c\b/);
+
+  await scene.start();
+  await scene.expectMailbox('east', ['a', 'c']);
+  await expectValue(scene, 'east', 'a', '2');
+  expect((await check()).stderr).toMatch(/east: pending; not applied yet/);
+  await applyAll();
+  expect((await check()).code).toBe(0);
+});
+
+test('it goes by what is delivered: transforms, templates, and not what is stripped', async () => {
+  const controller = await delivered({ wdsName: 'other' });
+  const spec = { apiGroup: '', resource: 'configmaps', remove: ['$.data.private'] };
+  const type = { apiVersion: 'control.kubestellar.io/v1alpha1', kind: 'CustomTransform' };
+  await scene.api.create(TRANSFORMS, { ...type, metadata: { name: 'private' }, spec });
+  onTestFinished(() => scene.api.delete(`${TRANSFORMS}/private`));
+  const annotations = { 'control.kubestellar.io/expand-templates': 'true' };
+  await scene.api.patch(scene.path('configmaps', 'a'), { metadata: { annotations }, data: { value: '{{.region}}' } });
+  await expectValue(scene, 'east', 'a', 'east');
+  await controller.stop();
+  await applyAll();
+  await scene.api.patch(scene.path('configmaps', 'a'), { data: { private: 'x' } });
+  expect(await check('--wds-name=other')).toMatchObject({ code: 0, stderr: '' });
+
+  await its.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { region: 'far' } } });
+  const { code, stdout } = await check('--wds-name=other', '-o', 'json');
+  expect(code).toBe(1);
+  expect(JSON.parse(stdout).clusters).toEqual([
+    { name: 'east', state: 'pending', outstanding: [expect.stringMatching(/older version: configmaps \S+\/a$/)] },
+  ]);
+});
+
+test('a cluster that is no longer selected counts until its work has gone', async () => {
+  await delivered();
+  const [work] = await scene.works('east');
+  await its.api.patch(workPath(work), { metadata: { finalizers: [AGENT_FINALIZER] } });
+  await scene.cluster('west', { region: 'west' });
+  await scene.api.patch(`${POLICIES}/web`, { spec: { clusterSelectors: [{ matchLabels: { region: 'west' } }] } });
+  await scene.expectMailbox('west', ['a', 'b']);
+  await eventually(async () => expect((await its.api.get(workPath(work))).metadata.deletionTimestamp).toBeDefined());
+  await applyAll('west');
+  const waiting = wait();
+  await waiting.prints(/east: pending; not removed yet/);
+  await its.api.patch(workPath(work), { metadata: { finalizers: null } });
+  expect((await waiting.ended).code).toBe(0);
+});
+
+test('a cluster that is unreachable is waited for, though it has applied everything', async () => {
+  await delivered();
+  const available = (status: string) => {
+    const condition = { type: 'ManagedClusterConditionAvailable', status, reason: 'Probed', message: 'no lease' };
+    const conditions = [{ ...condition, lastTransitionTime: '2025-01-01T00:00:00Z' }];
+    return its.api.patch(`${CLUSTERS}/east/status`, { status: { conditions } });
+  };
+  await available('Unknown');
+  const waiting = wait();
+  await waiting.prints(/east: unreachable; no lease/);
+  await available('True');
+  expect((await waiting.ended).code).toBe(0);
+});
+
+test('what cannot be listed, or cannot be selected, is never success', async () => {
+  await delivered();
+  const proxy = await scene.proxy();
+  proxy.answer(({ path }) => path.endsWith('/configmaps'), 403);
+  const blind = await check(`--kubeconfig=${proxy.kubeconfig}`);
+  expect(blind).toMatchObject({ code: 1, stderr: expect.stringMatching(/configmaps are not known/) });
+  expect(blind.stderr).not.toMatch(/not removed/);
+
+  await scene.api.patch(`${POLICIES}/web`, { spec: { downsync: [scene.clause(), { resources: ['secrts'] }] } });
+  expect(await check()).toMatchObject({ code: 1, stderr: expect.stringMatching(/Did you mean "secrets"/) });
+});
+
+test('a missing policy, one with no clusters and a wrong ITS fail at once', async () => {
+  expect(await wait().ended).toMatchObject({ code: 1, stderr: expect.stringMatching(/no BindingPolicy "web"/) });
+  await scene.policy('web', [scene.clause()]);
+  expect(await wait().ended).toMatchObject({ code: 1, stderr: expect.stringMatching(/No ManagedCluster matches/) });
+  expect((await check(`--its-kubeconfig=${wds.kubeconfig}`)).stderr).toMatch(/not known.*give --its-kubeconfig/);
+});
