@@ -1,59 +1,12 @@
-import type { StoredCondition } from '../../api/conditions.js';
-import { groupOf } from '../../api/identity.js';
-import {
-  DRIFT,
-  HUB,
-  IGNORE_FIELDS,
-  INVENTORY,
-  OBJECTS,
-  RECREATE,
-  REPORT,
-  WDS_LABEL,
-  WORK_FINALIZER,
-} from '../../api/marks.js';
+import { DRIFT, HUB, IGNORE_FIELDS, INVENTORY, RECREATE, WDS_LABEL, WORK_FINALIZER } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
 import type { DesiredObject, DesiredOptions } from '../../apply/action.js';
 import type { Catalog } from '../../model/catalog.js';
-import { idOf, nameOf, type Named } from '../../model/object-id.js';
+import { idOf } from '../../model/object-id.js';
+import { decodeWorkManifests, matchWithWildcards } from '../../model/work/decode.js';
 import { parseInventory, type InventoryEntry } from '../../model/work/inventory.js';
-import { manifestOf } from '../../model/work/manifest.js';
-import { recordsOf, reportedOrdinals } from '../../model/work/work-records.js';
+import type { AgentStatus, ManifestWork } from '../../model/work/wire.js';
 import { parseJson } from '../../util/json.js';
-
-interface Identifier {
-  group?: string;
-  resource: string;
-  namespace?: string;
-  name: string;
-}
-
-interface ManifestConfig {
-  resourceIdentifier: Identifier;
-  updateStrategy?: { type?: string; serverSideApply?: { force?: boolean; ignoreFields?: unknown[] } };
-  feedbackRules?: unknown[];
-  conditionRules?: unknown[];
-}
-
-interface Spec {
-  workload?: { manifests?: Record<string, unknown>[] };
-  manifestConfigs?: ManifestConfig[];
-  deleteOption?: {
-    propagationPolicy?: string;
-    selectivelyOrphans?: { orphaningRules?: Identifier[] };
-    ttlSecondsAfterFinished?: number;
-  };
-  executor?: unknown;
-}
-
-export interface ManifestStatus {
-  resourceMeta: Partial<Identifier> & { ordinal: number; version?: string; kind?: string };
-  conditions: StoredCondition[];
-}
-
-export interface AgentReport {
-  conditions?: StoredCondition[];
-  resourceStatus?: { manifests?: ManifestStatus[] };
-}
 
 export interface Request {
   readonly id: string;
@@ -68,7 +21,7 @@ export interface MemberWork {
   readonly key: string;
   readonly resourceVersion: string;
   readonly metadata: Metadata;
-  /** Works of one author are ordered by their objects' versions. Those of two are not. */
+  /** The versions of objects can be compared only between works of the same author. */
   readonly author: string;
   /** In the order of its manifests. */
   readonly requests: readonly Request[];
@@ -79,7 +32,7 @@ export interface MemberWork {
   /** It names an executor, whose rights Bindery cannot take on, so nothing of it is applied or removed. */
   readonly refused: boolean;
   readonly unsupported: readonly string[];
-  readonly status: AgentReport;
+  readonly status: AgentStatus;
 }
 
 const STRATEGIES = new Map<string | undefined, DesiredObject['strategy']>([
@@ -88,16 +41,13 @@ const STRATEGIES = new Map<string | undefined, DesiredObject['strategy']>([
 ]);
 
 export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined): MemberWork {
-  const { spec = {}, status = {} } = object as { spec?: Spec; status?: AgentReport };
+  const { spec = {}, status = {} }: ManifestWork = object;
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
-  const records = recordsOf(annotations[OBJECTS]);
   const { manifestConfigs: configs = [], deleteOption, executor } = spec;
   const orphansAll = deleteOption?.propagationPolicy === 'Orphan';
-  const rules =
-    deleteOption?.propagationPolicy === 'SelectivelyOrphan' ? deleteOption.selectivelyOrphans?.orphaningRules : [];
-  const asked = reportedOrdinals(annotations[REPORT]);
-  // KubeStellar's transport does not say which, and its status add-on reports them all.
+  const orphansByRule = deleteOption?.propagationPolicy === 'SelectivelyOrphan';
+  // KubeStellar's transport does not say which objects to report on, and its status add-on reports them all.
   const reportsAll = annotations[HUB] === undefined && metadata.labels?.[WDS_LABEL] !== undefined;
   const options: DesiredOptions = {
     strict: annotations[DRIFT] === 'strict',
@@ -105,18 +55,14 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
     recreate: annotations[RECREATE] === 'true',
     kept: false,
   };
-  const requests = (spec.workload?.manifests ?? []).map((content, ordinal): Request => {
-    const manifest = manifestOf(content);
-    const named = nameOf(content);
-    const [recorded, uid, resourceVersion = ''] = records.get(manifest.hash) ?? [];
-    const resource = recorded ?? catalog?.findKind(named.apiVersion, named.kind)?.resource;
-    const { updateStrategy } = configs.find((config) => matches(config.resourceIdentifier, named, resource)) ?? {};
+  const requests = decodeWorkManifests(object, catalog, matchWithWildcards).map((decoded): Request => {
+    const { manifest, uid, resourceVersion } = decoded;
+    const updateStrategy = decoded.configs[0]?.updateStrategy;
     const strategy = STRATEGIES.get(updateStrategy?.type) ?? 'update';
-    const orphan =
-      orphansAll || strategy === 'readOnly' || (rules ?? []).some((rule) => matches(rule, named, resource));
+    const orphan = orphansAll || strategy === 'readOnly' || (orphansByRule && decoded.hasOrphaningRule);
     const wish: DesiredObject = {
       type: 'apply',
-      object: named,
+      object: decoded.object,
       hash: manifest.hash,
       manifest: () => parseJson(manifest.text) as Record<string, unknown>,
       strategy,
@@ -124,7 +70,7 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
       source: uid === undefined ? undefined : { uid, resourceVersion, hub: annotations[HUB] },
       options: orphan ? { ...options, kept: true } : options,
     };
-    return { id: idOf(named), wish, orphan, reported: reportsAll || asked.has(ordinal) };
+    return { id: idOf(decoded.object), wish, orphan, reported: reportsAll || decoded.reported };
   });
   const unsupported = Object.entries({
     executor: executor !== undefined,
@@ -147,16 +93,4 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
     unsupported: unsupported.flatMap(([field, used]) => (used ? [field] : [])),
     status,
   };
-}
-
-/** With its resource unknown, a rule for the same name is taken to mean it: every rule makes Bindery do less. */
-function matches(identifier: Identifier, object: Named, resource: string | undefined): boolean {
-  const like = (pattern: string, text: string): boolean =>
-    pattern.endsWith('*') ? text.startsWith(pattern.slice(0, -1)) : pattern === text;
-  return (
-    (identifier.group ?? '') === groupOf(object.apiVersion) &&
-    identifier.resource === (resource ?? identifier.resource) &&
-    like(identifier.namespace || 'default', object.namespace || 'default') &&
-    like(identifier.name, object.name)
-  );
 }

@@ -3,7 +3,8 @@ import { groupOf } from '../../api/identity.js';
 import type { Result } from '../../apply/action.js';
 import type { Catalog } from '../../model/catalog.js';
 import { idOf, show } from '../../model/object-id.js';
-import type { AgentReport, ManifestStatus, MemberWork } from './member-work.js';
+import type { AgentStatus, ManifestStatus } from '../../model/work/wire.js';
+import type { MemberWork } from './member-work.js';
 
 const MAX_MESSAGE_LENGTH = 1_000;
 const EXECUTOR = 'Bindery cannot act as the executor that this work names, and will not use its own wider rights.';
@@ -15,7 +16,7 @@ export function workStatusOf(
   stuck: readonly string[],
   catalog: Catalog | undefined,
   now: Date,
-): AgentReport {
+): AgentStatus {
   const observedGeneration = work.metadata.generation;
   const stored = new Map(
     work.status.resourceStatus?.manifests?.map((manifest) => [idOfStatus(manifest), manifest.conditions]),
@@ -29,20 +30,20 @@ export function workStatusOf(
     if (result === undefined) return [];
     const exists = 'live' in result && result.live !== undefined;
     const failure = result.state === 'failed' ? result : undefined;
-    const complaint = failure && `${show(object)}: ${failure.message}`;
-    if (complaint) failures.push(complaint);
-    if (complaint && failure.reason === 'Conflict') conflicts.push(complaint);
+    const problem = failure && `${show(object)}: ${failure.message}`;
+    if (problem) failures.push(problem);
+    if (problem && failure.reason === 'Conflict') conflicts.push(problem);
     if (result.state === 'applied' && result.remark) remarks.push(`${show(object)}: ${result.remark}`);
     // What ran once and has gone is not missing.
     if (!exists && failure) missing += 1;
-    const findings = [
-      finding(
+    const conditions = [
+      conditionOf(
         'Applied',
         !failure,
         ['AppliedManifestComplete', 'Apply manifest complete'],
         ['AppliedManifestFailed', failure?.message ?? ''],
       ),
-      finding(
+      conditionOf(
         'Available',
         exists,
         ['ResourceAvailable', 'Resource is available'],
@@ -62,16 +63,16 @@ export function workStatusOf(
       namespace,
       name,
     };
-    return [{ resourceMeta, conditions: withConditions(stored.get(id) ?? [], findings, now) }];
+    return [{ resourceMeta, conditions: withConditions(stored.get(id) ?? [], conditions, now) }];
   });
-  const findings = [
-    finding(
+  const conditions = [
+    conditionOf(
       'Applied',
       failures.length === 0 && !work.refused,
       ['AppliedManifestWorkComplete', 'Apply manifest work complete'],
       ['AppliedManifestWorkFailed', work.refused ? EXECUTOR : summary(failures)],
     ),
-    finding(
+    conditionOf(
       'Available',
       missing === 0 && !work.refused,
       ['ResourcesAvailable', 'All resources are available'],
@@ -80,29 +81,29 @@ export function workStatusOf(
         `${work.refused ? work.requests.length : missing} of ${work.requests.length} resources are not available`,
       ],
     ),
-    ...trouble('Conflict', 'AnotherHub', summary(conflicts)),
-    ...trouble('CountKept', 'PossibleDefault', summary(remarks)),
-    ...trouble('RemovalFailed', 'RemovalFailed', summary(stuck)),
-    ...trouble(
+    ...whileTrue('Conflict', 'AnotherHub', summary(conflicts)),
+    ...whileTrue('CountKept', 'PossibleDefault', summary(remarks)),
+    ...whileTrue('RemovalFailed', 'RemovalFailed', summary(stuck)),
+    ...whileTrue(
       'Unsupported',
       'UnsupportedField',
       work.unsupported.length > 0 ? `A direct member does not honour ${work.unsupported.join(', ')}.` : '',
     ),
   ].map((each) => ({ ...each, observedGeneration }));
   const kept = (work.status.conditions ?? []).filter(
-    ({ type }) => !TROUBLES.includes(type) || findings.some((each) => each.type === type),
+    ({ type }) => !WHILE_TRUE_TYPES.includes(type) || conditions.some((each) => each.type === type),
   );
-  return { conditions: withConditions(kept, findings, now), resourceStatus: { manifests } };
+  return { conditions: withConditions(kept, conditions, now), resourceStatus: { manifests } };
 }
 
 /** Conditions that are present only while they are true. */
-const TROUBLES = ['Conflict', 'CountKept', 'RemovalFailed', 'Unsupported'];
+const WHILE_TRUE_TYPES = ['Conflict', 'CountKept', 'RemovalFailed', 'Unsupported'];
 
-function trouble(type: string, reason: string, message: string): Condition[] {
+function whileTrue(type: string, reason: string, message: string): Condition[] {
   return message === '' ? [] : [{ type, status: 'True', reason, message }];
 }
 
-function finding(type: string, holds: boolean, yes: [string, string], no: [string, string]): Condition {
+function conditionOf(type: string, holds: boolean, yes: [string, string], no: [string, string]): Condition {
   const [reason, message] = holds ? yes : no;
   return {
     type,

@@ -1,20 +1,17 @@
-import { apiVersionOf, groupOf, refTo } from '../../api/identity.js';
 import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
-import { WORKS } from '../../api/well-known.js';
 import type { Hub } from '../../cache/caches.js';
 import type { Catalog } from '../../model/catalog.js';
 import { hasHealthCheck } from '../../model/health.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';
 import { isKeptAsData } from '../../model/work/data.js';
-import type { Manifest } from '../../model/work/manifest.js';
+import { manifestsOf, refOfManifest } from '../../model/work/decode.js';
+import { encodeWork, recordsText, reportedText } from '../../model/work/encode.js';
+import { bytesOf, type Manifest } from '../../model/work/manifest.js';
 import { shortName } from '../../model/work/names.js';
-import { bytesOf } from '../../model/work/packing.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
 import { parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
-import { recordsText, reportedText } from '../../model/work/work-records.js';
-import { withSpec } from '../../model/work/work-text.js';
-import { isRecord, parseJson } from '../../util/json.js';
+import { isRecord, parseJson, parseOrUndefined } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 
 // A write costs by size, and a chart is written once.
@@ -65,8 +62,7 @@ export function isDeletedByHand({ deletionTimestamp, annotations = {} }: Metadat
 }
 
 export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork {
-  const manifests = (object.spec as { workload?: { manifests?: KubeObject[] } } | undefined)?.workload?.manifests ?? [];
-  const defines = manifests
+  const defines = manifestsOf(object)
     .filter((manifest) => groupKind(nameOf(manifest)) === CRD_KIND)
     .map(({ spec }) => spec as Definition | undefined)
     .map((spec) => `${spec?.group}/${spec?.names?.kind}`);
@@ -88,11 +84,8 @@ export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manife
     if (manifest.bytes > maxSizeWrapped) {
       throw new Error(`its ${show(object)} has ${manifest.bytes} bytes, and a ManifestWork takes ${maxSizeWrapped}`);
     }
-    const resource =
-      hub.catalog.findKind(object.apiVersion, object.kind)?.resource ??
-      plurals.get(groupKind(object)) ??
-      `${object.kind.toLowerCase()}s`;
-    const ref = refTo({ group: groupOf(object.apiVersion), resource }, object.namespace, object.name);
+    const served = hub.catalog.findKind(object.apiVersion, object.kind);
+    const ref = refOfManifest(object, served?.resource ?? plurals.get(groupKind(object)));
     const isCrd = groupKind(object) === CRD_KIND;
     const defined = isCrd ? (content.spec as Definition | undefined) : undefined;
     if (defined) plurals.set(`${defined.group}/${defined.names?.kind}`, defined.names?.plural);
@@ -133,19 +126,15 @@ export function addonWorkText(
       [REPORT]: reportedText(entries),
     },
   };
-  return { name, text: withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, entries) };
+  return { name, text: encodeWork(metadata, entries) };
 }
 
 function parsePart(text: string | undefined): Part | undefined {
-  try {
-    const part: unknown = JSON.parse(text ?? '');
-    const sound =
-      isRecord(part) &&
-      [part.registration, part.inputs, part.rendering].every((field) => typeof field === 'string') &&
-      [part.index, part.crdParts, part.parts].every(Number.isInteger) &&
-      Array.isArray(part.pairs);
-    return sound ? (part as unknown as Part) : undefined;
-  } catch {
-    return undefined;
-  }
+  const part = parseOrUndefined(text);
+  const sound =
+    isRecord(part) &&
+    [part.registration, part.inputs, part.rendering].every((field) => typeof field === 'string') &&
+    [part.index, part.crdParts, part.parts].every(Number.isInteger) &&
+    Array.isArray(part.pairs);
+  return sound ? (part as unknown as Part) : undefined;
 }

@@ -1,3 +1,4 @@
+import { parseOrUndefined } from '../../util/json.js';
 import { idOf, type Named } from '../object-id.js';
 
 /** An object that a work may have put on its member. It is recorded before it is applied. */
@@ -15,12 +16,7 @@ export interface InventoryEntry extends Named {
  */
 export function parseInventory(text: string | undefined): Map<string, InventoryEntry> {
   const inventory = new Map<string, InventoryEntry>();
-  let rows: unknown;
-  try {
-    rows = JSON.parse(text ?? '[]');
-  } catch {
-    return inventory;
-  }
+  const rows = parseOrUndefined(text);
   for (const row of Array.isArray(rows) ? (rows as unknown[]) : []) {
     if (!Array.isArray(row) || ![0, 1, 2, 3].every((index) => typeof row[index] === 'string')) continue;
     const [apiVersion, kind, namespace, name, orphan, had, hub] = row as [string, string, string, string, ...unknown[]];

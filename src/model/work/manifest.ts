@@ -1,5 +1,6 @@
 import { isMarkedToKeep } from '../../api/keep-marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
+import { sum } from '../../util/collections.js';
 import { canonicalJson, encodedBytes } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import { stripForDelivery } from '../strip/strip.js';
@@ -41,4 +42,8 @@ export function manifestOf(content: Record<string, unknown>): Manifest {
 
 export function prepare(object: KubeObject): Manifest {
   return manifestOf(stripForDelivery(object));
+}
+
+export function bytesOf(entries: readonly { manifest: Manifest }[]): number {
+  return sum(entries, (entry) => entry.manifest.bytes);
 }

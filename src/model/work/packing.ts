@@ -1,5 +1,5 @@
 import { compareRevisions } from '../../kube/revision.js';
-import { sum } from '../../util/collections.js';
+import { bytesOf } from './manifest.js';
 import type { ManifestEntry, Work } from './work.js';
 
 export interface Limits {
@@ -10,10 +10,6 @@ export interface Limits {
 // A write costs by size, so works are filled only this far. Their objects may then grow up to the limit.
 const FILL_BYTES = 12 * 1024;
 const RECORD_BYTES = 100;
-
-export function bytesOf(entries: readonly ManifestEntry[]): number {
-  return sum(entries, (entry) => entry.manifest.bytes);
-}
 
 /** `bytes` spares the count, for a caller that asks of every work in a mailbox. */
 export function hasRoom(

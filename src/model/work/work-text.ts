@@ -1,14 +1,9 @@
-import { apiVersionOf } from '../../api/identity.js';
 import * as marks from '../../api/marks.js';
-import { WORKS } from '../../api/well-known.js';
 import { APPLY_OPTIONS, type ApplyOptions } from '../policy/options.js';
+import { encodeWork, recordsText, reportedText, updateStrategyOf } from './encode.js';
 import { markOf, shortName } from './names.js';
 import { stampedMetadata, type Stamp } from './stamp.js';
 import { isApplied, type ManifestEntry, type Work } from './work.js';
-import { recordsText, reportedText } from './work-records.js';
-
-const CREATE_ONLY = { type: 'CreateOnly' };
-const SERVER_SIDE = { type: 'ServerSideApply', serverSideApply: { force: true } };
 
 /** What a work should hold next. */
 export interface Draft {
@@ -21,6 +16,7 @@ export interface Draft {
   readonly applyOptions: ApplyOptions;
 }
 
+/** Who writes a work, as its labels and annotations record it. */
 export interface Sender {
   readonly binding: string;
   readonly bindingGeneration: number;
@@ -34,7 +30,7 @@ export function sameManifestEntry(a: ManifestEntry, b: ManifestEntry | undefined
     a.manifest.hash === b?.manifest.hash &&
     a.renderHash?.hash === b.renderHash?.hash &&
     a.uid === b.uid &&
-    strategyOf(a) === strategyOf(b) &&
+    updateStrategyOf(a) === updateStrategyOf(b) &&
     a.reported === b.reported &&
     a.orphan === b.orphan
   );
@@ -52,7 +48,7 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
   );
 }
 
-/** The request body. */
+/** The request body that stores a draft. */
 export function workText(cluster: string, draft: Draft, sender: Sender, superseded?: string): string {
   const { name, base, entries, removing, orphans, applyOptions } = draft;
   const metadata = {
@@ -76,9 +72,10 @@ export function workText(cluster: string, draft: Draft, sender: Sender, supersed
       [marks.WDS_LABEL]: sender.wdsName,
     },
   };
-  return withSpec({ apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, metadata }, entries);
+  return encodeWork(metadata, entries);
 }
 
+/** Marks the orphaning rules that this write adds to delivered objects, and earlier ones that are yet to be applied. */
 function newRulesIn(entries: readonly ManifestEntry[], base: Work): string[] {
   const owned = new Set(base.entries.flatMap(({ ref, orphan }) => (orphan ? [] : [ref.key])));
   return entries
@@ -86,38 +83,4 @@ function newRulesIn(entries: readonly ManifestEntry[], base: Work): string[] {
     .map(({ ref }) => ref.key)
     .filter((key) => owned.has(key) || (base.newRules.has(markOf(key)) && !isApplied(base, key)))
     .map(markOf);
-}
-
-/** Manifests are spliced in as text, so they are neither parsed nor encoded again. */
-export function withSpec(head: object, entries: readonly ManifestEntry[]): string {
-  const { manifestConfigs, deleteOption } = settingsFor(entries);
-  const spec = [`"workload":{"manifests":[${entries.map((entry) => entry.manifest.text).join(',')}]}`];
-  if (manifestConfigs) spec.push(`"manifestConfigs":${JSON.stringify(manifestConfigs)}`);
-  if (deleteOption) spec.push(`"deleteOption":${JSON.stringify(deleteOption)}`);
-  return `${JSON.stringify(head).slice(0, -1)},"spec":{${spec.join(',')}}}`;
-}
-
-/** The fields of a work's spec that say how to treat its objects. Null, as in a merge patch, if there is nothing to say. */
-export function settingsFor(entries: readonly ManifestEntry[]): {
-  manifestConfigs: object[] | null;
-  deleteOption: object | null;
-} {
-  const configs = entries.flatMap((entry) => {
-    const updateStrategy = strategyOf(entry);
-    return updateStrategy ? [{ resourceIdentifier: identifierOf(entry), updateStrategy }] : [];
-  });
-  const orphaningRules = entries.filter((entry) => entry.orphan).map(identifierOf);
-  const deleteOption = { propagationPolicy: 'SelectivelyOrphan', selectivelyOrphans: { orphaningRules } };
-  return {
-    manifestConfigs: configs.length > 0 ? configs : null,
-    deleteOption: orphaningRules.length > 0 ? deleteOption : null,
-  };
-}
-
-function strategyOf({ createOnly, serverSide }: ManifestEntry): object | undefined {
-  return createOnly ? CREATE_ONLY : serverSide ? SERVER_SIDE : undefined;
-}
-
-function identifierOf({ ref: { group, resource, namespace, name } }: ManifestEntry): object {
-  return { group, resource, namespace, name };
 }

@@ -1,34 +1,16 @@
-import { groupOf, refTo, type ObjectRef } from '../../api/identity.js';
-import {
-  BINDING_LABEL,
-  BINDING_NAME,
-  HUB,
-  INVENTORY,
-  NEW_RULES,
-  OBJECTS,
-  ON_DELETE,
-  REMOVING,
-  REPORT,
-} from '../../api/marks.js';
+import { typeKey, type ObjectRef } from '../../api/identity.js';
+import { BINDING_LABEL, BINDING_NAME, HUB, INVENTORY, NEW_RULES, ON_DELETE, REMOVING } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
 import type { Catalog } from '../catalog.js';
 import { applyOptionsOf, type ApplyOptions } from '../policy/options.js';
-import {
-  appliedOf,
-  failuresOf,
-  keyOf,
-  remarksOf,
-  replacementsIn,
-  withoutReruns,
-  type AgentStatus,
-  type Identifier,
-} from './agent-status.js';
-import { manifestOf, type Manifest } from './manifest.js';
+import { appliedOf, failuresOf, remarksOf, replacementsIn, type AppliedKeys } from './agent-status.js';
+import { decodeWorkManifests, matchExactly, type DecodedManifest } from './decode.js';
+import { parseInventory } from './inventory.js';
+import { bytesOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
-import { bytesOf } from './packing.js';
 import type { RenderHash } from './render-hash.js';
 import { stampOf, type Stamp } from './stamp.js';
-import { recordsOf, reportedOrdinals } from './work-records.js';
+import type { ManifestConfig, ManifestWork, WorkSpec } from './wire.js';
 
 /** One object in a work. */
 export interface ManifestEntry {
@@ -41,15 +23,15 @@ export interface ManifestEntry {
   readonly createOnly: boolean;
   /** An agent is to update it by server-side apply, unless it is `createOnly`. */
   readonly serverSide: boolean;
-  /** The member keeps it when the work lets go. */
+  /** It stays on the member when it leaves the work, or when the work is deleted. */
   readonly orphan: boolean;
   /** Its status is asked for. */
   readonly reported: boolean;
-  /** Discovery cannot tell its resource at present, so it can be neither judged nor removed. */
+  /** Discovery cannot tell its resource at present, so it can be neither matched against a policy nor removed. */
   readonly opaque?: boolean;
 }
 
-/** A ManifestWork that carries this WDS's name. */
+/** A ManifestWork that is labelled with this WDS's name, as the hub's side reads it. */
 export interface Work {
   readonly key: string;
   readonly cluster: string;
@@ -61,11 +43,11 @@ export interface Work {
   readonly hub: string | undefined;
   readonly stamp: Stamp;
   readonly entries: readonly ManifestEntry[];
-  /** Of all its manifests. */
+  /** The size of all its manifests together. */
   readonly bytes: number;
-  /** Marks of the objects that its writer is about to remove. */
+  /** The mark (see `markOf`) of each object that its writer is about to remove. */
   readonly removing: ReadonlySet<string>;
-  /** Marks of the objects whose orphaning rule came after they did, and may not have reached the member yet. */
+  /** The mark of each object whose orphaning rule was added after its delivery, and may not have reached the member yet. */
   readonly newRules: ReadonlySet<string>;
   /** Its objects are to stay on the member when its policy is deleted. */
   readonly orphans: boolean;
@@ -77,31 +59,14 @@ export interface Work {
   readonly pulled: boolean;
   /** The agent has reported on this generation, well or ill. */
   readonly observed: boolean;
-  /** `all`, or the keys of those objects that the agent has applied at this generation. */
-  readonly applied: 'all' | ReadonlySet<string>;
+  /** What the agent has applied at this generation. */
+  readonly applied: AppliedKeys;
   /** What the agent could not apply or remove at this generation, each with the object and the reason. */
   readonly failures: readonly string[];
   /** Counts that the member has kept, each with the object and the reason. */
   readonly remarks: readonly string[];
-  /** Keys of the objects that a direct member must delete and make anew, once `max-removals` lets it. */
+  /** Keys of the objects that a direct member must delete and make anew, once `max-removals` allows it. */
   readonly replacing: readonly string[];
-}
-
-interface StoredWork {
-  spec?: {
-    workload?: { manifests?: Partial<KubeObject>[] };
-    manifestConfigs?: {
-      resourceIdentifier: Identifier;
-      updateStrategy?: { type?: string; serverSideApply?: { force?: boolean; ignoreFields?: unknown } };
-    }[];
-    deleteOption?: {
-      propagationPolicy?: string;
-      selectivelyOrphans?: { orphaningRules?: Identifier[] };
-      ttlSecondsAfterFinished?: number;
-    };
-    executor?: unknown;
-  };
-  status?: AgentStatus;
 }
 
 const NO_MARKS: ReadonlySet<string> = new Set();
@@ -111,39 +76,10 @@ export function isApplied(work: Work, key: string): boolean {
 }
 
 export function parseWork(object: KubeObject, catalog: Catalog): Work {
-  const { spec, status } = object as StoredWork;
+  const { spec, status }: ManifestWork = object;
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
-  const configs = (spec?.manifestConfigs ?? []).filter((config) => config.updateStrategy?.type === 'CreateOnly');
-  const createOnlyKeys = new Set(configs.map((config) => keyOf(config.resourceIdentifier)));
-  const forced = (spec?.manifestConfigs ?? []).filter(
-    ({ updateStrategy: { type, serverSideApply: how } = {} }) =>
-      type === 'ServerSideApply' && how?.force && !how.ignoreFields,
-  );
-  const serverSideKeys = new Set(forced.map((config) => keyOf(config.resourceIdentifier)));
-  const orphanKeys = new Set(spec?.deleteOption?.selectivelyOrphans?.orphaningRules?.map(keyOf));
-  const records = recordsOf(annotations[OBJECTS]);
-  const reported = reportedOrdinals(annotations[REPORT]);
-  const entries = (spec?.workload?.manifests ?? []).map((content, ordinal): ManifestEntry => {
-    const manifest = manifestOf(content);
-    const group = groupOf(manifest.apiVersion);
-    const kind = content.kind ?? '';
-    const [recorded, uid = '', resourceVersion = '', hash, ...reads] = records.get(manifest.hash) ?? [];
-    const resource = recorded ?? catalog.findKind(manifest.apiVersion, kind)?.resource;
-    const type = { group, resource: resource ?? `${kind.toLowerCase()}s` };
-    const ref = refTo(type, content.metadata?.namespace, content.metadata?.name ?? '');
-    const entry = { ref, manifest, uid, resourceVersion, renderHash: hash ? { hash, reads } : undefined };
-    const opaque = resource === undefined && catalog.failedGroups.has(group);
-    const [createOnly, orphan] = [createOnlyKeys.has(ref.key), orphanKeys.has(ref.key)];
-    return {
-      ...entry,
-      createOnly,
-      serverSide: serverSideKeys.has(ref.key),
-      orphan,
-      reported: reported.has(ordinal),
-      opaque,
-    };
-  });
+  const entries = decodeWorkManifests(object, catalog, matchExactly).map((decoded) => entryOf(decoded, catalog));
   const label = metadata.labels?.[BINDING_LABEL] ?? '';
   const binding = annotations[BINDING_NAME] ?? label;
   return {
@@ -161,7 +97,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     newRules: annotations[NEW_RULES] ? new Set(annotations[NEW_RULES].split(',')) : NO_MARKS,
     orphans: annotations[ON_DELETE] === 'orphan',
     applyOptions: applyOptionsOf(metadata),
-    edited: label !== shortName(binding) || hasStrangeSettings(spec, entries),
+    edited: label !== shortName(binding) || hasForeignSettings(spec, entries),
     terminating: metadata.deletionTimestamp !== undefined,
     pulled: Boolean(metadata.finalizers?.length) || Boolean(status?.conditions?.length),
     observed: status?.conditions?.some((each) => each.observedGeneration === metadata.generation) ?? false,
@@ -172,7 +108,47 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   };
 }
 
-function hasStrangeSettings(spec: StoredWork['spec'], entries: readonly ManifestEntry[]): boolean {
+function entryOf(decoded: DecodedManifest, catalog: Catalog): ManifestEntry {
+  const { ref, manifest, uid = '', resourceVersion, renderHash, configs } = decoded;
+  return {
+    ref,
+    manifest,
+    uid,
+    resourceVersion,
+    renderHash,
+    createOnly: configs.some((config) => config.updateStrategy?.type === 'CreateOnly'),
+    serverSide: configs.some(isForcedApply),
+    orphan: decoded.hasOrphaningRule,
+    reported: decoded.reported,
+    opaque: decoded.guessed && catalog.failedGroups.has(ref.group),
+  };
+}
+
+/** The only form of server-side apply that Bindery writes. */
+function isForcedApply({ updateStrategy: { type, serverSideApply } = {} }: ManifestConfig): boolean {
+  return type === 'ServerSideApply' && Boolean(serverSideApply?.force) && !serverSideApply?.ignoreFields;
+}
+
+/**
+ * A Job that is deleted and created again on the hub has the same manifest, so the work's generation does not change
+ * and its status still says applied. Only a direct member's inventory shows whether the new Job has been run.
+ */
+function withoutReruns(
+  applied: AppliedKeys,
+  entries: readonly ManifestEntry[],
+  inventory: string | undefined,
+): AppliedKeys {
+  const jobs = entries.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
+  if (jobs.length === 0 || inventory === undefined) return applied;
+  const ran = new Set([...parseInventory(inventory).values()].map((entry) => entry.had));
+  const pending = jobs.filter(({ uid }) => !ran.has(uid));
+  if (pending.length === 0) return applied;
+  const keys = new Set(applied === 'all' ? entries.map(({ ref }) => ref.key) : applied);
+  for (const { ref } of pending) keys.delete(ref.key);
+  return keys;
+}
+
+function hasForeignSettings(spec: WorkSpec | undefined, entries: readonly ManifestEntry[]): boolean {
   const { executor, manifestConfigs = [], deleteOption } = spec ?? {};
   const rules = deleteOption?.selectivelyOrphans?.orphaningRules ?? [];
   return (
