@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeObject } from '../api/object.js';
+import type { KubeObject, ResourceType } from '../api/object.js';
 import type { Named } from '../model/object-id.js';
-import type { Address } from './target.js';
 
 /** An object that should be on the cluster. */
 export interface DesiredObject {
@@ -117,4 +116,12 @@ export function sameAction(a: Action | undefined, b: Action | undefined): boolea
     return a.hash === b.hash && a.source?.uid === b.source?.uid && sameTerms;
   }
   return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
+}
+
+/** Where an object is on this cluster. `type` has the manifest's version. */
+export interface Address {
+  readonly key: string;
+  readonly type: ResourceType;
+  readonly namespace: string | undefined;
+  readonly name: string;
 }

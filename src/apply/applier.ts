@@ -1,48 +1,43 @@
-import { ApiError, isNotFound, messageOf } from '../kube/errors.js';
+import { hasStatus, isNotFound, messageOf } from '../kube/errors.js';
 import { groupKind, idOf, show, type Named } from '../model/object-id.js';
 import type { Io } from '../runtime/behaviour.js';
-import { isFailure, stalledMessage } from '../runtime/retry-limit.js';
+import { isFailure } from '../runtime/retry-limit.js';
 import { Task } from '../runtime/task.js';
+import { WorkQueue } from '../runtime/work-queue.js';
 import { backoffMs } from '../util/backoff.js';
 import { obtain } from '../util/collections.js';
-import { failed, sameAction, type Action, type ApplyRules, type Result, type Step } from './action.js';
-import { ApplyQueue } from './apply-queue.js';
+import { failed, sameAction, type Action, type Address, type ApplyRules, type Result, type Step } from './action.js';
+import { APPLIES_IN_FLIGHT, ApplyOrder, type Ordered } from './apply-order.js';
 import type { Memory } from './attempt.js';
 import { Autoscalers } from './autoscalers.js';
 import { ensure } from './ensure.js';
 import { remove } from './remove.js';
-import type { Address, Target, Tracker } from './target.js';
+import type { Target, Tracker } from './target.js';
 
 const MAX_BACKOFF_MS = 15_000;
 
-interface Item {
+interface Item extends Ordered {
   readonly id: string;
-  /** None while it is held: neither applied nor removed. */
+  /** Undefined while it is held: neither applied nor removed. */
   action?: Action;
   result?: Result;
-  phase: 'idle' | 'due' | 'running' | 'resting' | 'confirming';
-  /** When it last had a reason to be looked at. */
-  dueAt: number;
-  /** Something changed while it was running. */
-  again: boolean;
-  confirmed: boolean;
-  failures: number;
-  /** Refusals in a row, since its goal changed or a resync ended its stall. */
-  failedRequests: number;
-  hasStalled?: boolean;
+  /** Set from when an attempt asks for a confirmation until the next attempt starts. */
+  confirmation?: 'awaited' | 'given';
   readonly memory: Memory;
-  /** When its wish came, until that is met. */
-  wishedAt?: number;
-  place?: { readonly address: Address; readonly tracker: Tracker };
+  /** When its action was set, until that is first applied. */
+  desiredAt?: number;
+  watch?: { readonly key: string; readonly tracker: Tracker };
 }
 
-/** Brings a set of objects on one cluster to their goals, in dependency order, and keeps them there. */
+/** Carries out an action for each of a set of objects on one cluster, in dependency order, and repairs drift. */
 export class Applier {
   /** While true nothing new is started, as when the cluster cannot be reached. */
   paused = false;
   private readonly items = new Map<string, Item>();
-  private readonly agenda: ApplyQueue<Item>;
+  private readonly order: ApplyOrder<Item>;
+  private readonly queue: WorkQueue<Item>;
   private readonly autoscalers: Autoscalers;
+  /** The items that wait for the next confirmation to begin. */
   private readonly unconfirmed = new Set<Item>();
   private applyIsUnconfirmed = false;
   private readonly confirming: Task;
@@ -53,97 +48,91 @@ export class Applier {
     private readonly rules: ApplyRules,
     private readonly onResult: (id: string, result: Result) => void,
   ) {
-    // An object that has failed before takes no part in the order, or it would hold up the rest at each retry.
-    this.agenda = new ApplyQueue(io, ({ failures, result }) => failures === 0 && result === undefined);
+    this.order = new ApplyOrder(io);
+    const limits = { maxInFlight: APPLIES_IN_FLIGHT, maxBackoffMs: MAX_BACKOFF_MS, maxRequeues: rules.maxRequeues };
+    this.queue = new WorkQueue(io, { ...limits, dirty: this.order });
     this.autoscalers = new Autoscalers(target.client);
     this.confirming = new Task(io);
   }
 
   get idle(): boolean {
-    return this.agenda.empty && this.unconfirmed.size === 0 && !this.confirming.running;
+    return this.queue.idle && this.unconfirmed.size === 0 && !this.confirming.running;
   }
 
-  /** The result for the present goal, once there is one. */
+  /** The result of the present action, once there is one. */
   result(id: string): Result | undefined {
     return this.items.get(id)?.result;
   }
 
   /** The object as its watch shows it, whatever became of the last attempt. */
   seen(id: string): ReturnType<Tracker['read']> {
-    return this.items.get(id)?.place?.tracker.read() ?? 'unwatched';
+    return this.items.get(id)?.watch?.tracker.read() ?? 'unwatched';
   }
 
-  /** The caller must have recorded a wish in its inventory first. Undefined holds the object as it is. */
+  /** The caller must have recorded a desired object in its inventory first. Undefined holds the object as it is. */
   set(id: string, action: Action | undefined): void {
-    const item = obtain(this.items, id, () => newItem(id));
+    const item = obtain(this.items, id, (): Item => ({ id, dirtyAt: 0, memory: { repairs: { count: 0, lastAt: 0 } } }));
     if (sameAction(item.action, action)) {
       item.action = action;
       return;
     }
-    this.unqueue(item);
-    Object.assign(item, { action, result: undefined, confirmed: false, failures: 0, wishedAt: performance.now() });
-    Object.assign(item, { failedRequests: 0, hasStalled: false });
+    this.order.delete(item);
+    this.queue.forget(item);
+    this.unconfirmed.delete(item);
+    Object.assign(item, { action, result: undefined, confirmation: undefined, desiredAt: performance.now() });
     if (action?.type === 'discard') item.memory.met = undefined;
-    this.makeDue(item);
+    this.enqueue(item);
   }
 
   forget(id: string): void {
     const item = this.items.get(id);
     if (item === undefined) return;
     this.set(id, undefined);
-    if (item.phase === 'running') return;
-    item.place?.tracker.stop();
+    if (this.queue.isRunning(item)) return;
+    item.watch?.tracker.stop();
     this.items.delete(id);
   }
 
-  /** Looks at every object again, for what no watch shows. */
+  /** Reconciles every object again, for what no watch shows. */
   resync({ rewrite = false } = {}): void {
+    this.queue.renewRetries();
     for (const item of this.items.values()) {
       item.memory.rewrite = rewrite;
-      if (this.isStalled(item)) item.failedRequests = 0;
-      if (item.result?.state !== 'left') this.makeDue(item);
+      if (item.result?.state !== 'left') this.enqueue(item);
     }
   }
 
   stop(): void {
     for (const item of this.items.values()) {
       item.action = undefined;
-      item.place?.tracker.stop();
+      item.watch?.tracker.stop();
     }
     this.items.clear();
   }
 
   reconcile(): void {
     if (this.paused) return;
-    for (const item of this.agenda.take()) this.start(item);
+    for (const item of this.order) {
+      if (this.queue.full) break;
+      if (item.action) this.start(item, item.action);
+    }
     this.confirmWaiting();
   }
 
-  private makeDue(item: Item): void {
-    if (item.phase === 'running') item.again = true;
-    if (item.phase === 'running' || item.phase === 'confirming' || item.action === undefined) return;
-    item.phase = 'due';
-    item.dueAt = performance.now();
-    this.agenda.add(item, item.action);
+  private enqueue(item: Item): void {
+    if (item.confirmation !== 'awaited') this.queue.addNow(item);
   }
 
-  private unqueue(item: Item): void {
-    if (item.action) this.agenda.withdraw(item, item.action);
-    this.unconfirmed.delete(item);
-    if (item.phase !== 'running') item.phase = 'idle';
-  }
-
-  private start(item: Item): void {
-    const { action, confirmed } = item;
-    if (action === undefined) return this.agenda.finish(item);
-    Object.assign(item, { phase: 'running', again: false, confirmed: false });
-    this.io.run(this.attempt(item, action, confirmed), (outcome) => {
-      this.agenda.finish(item);
-      if (this.agenda.empty) this.autoscalers.forget();
-      item.phase = 'idle';
+  private start(item: Item, action: Action): void {
+    const confirmed = item.confirmation === 'given';
+    item.confirmation = undefined;
+    this.order.started(item);
+    this.queue.process(item, this.attempt(item, action, confirmed), (outcome, changed) => {
+      this.order.finished(item);
+      if (this.queue.idle) this.autoscalers.forget();
       if (sameAction(item.action, action))
-        this.take(item, outcome.ok ? outcome.value : this.failure(item, outcome.error));
-      else if (item.action) this.makeDue(item);
+        this.onStep(item, outcome.ok ? outcome.value : this.failure(item, outcome.error), changed);
+      else if (item.action) this.enqueue(item);
       else this.forget(item.id);
     });
   }
@@ -162,17 +151,18 @@ export class Applier {
     }
     if (action.type === 'discard' && this.isWantedUnderAnotherId(action.object, address))
       return { state: 'left', why: 'it is still wanted' };
+    // The applier was stopped during the reads above. A watch that began now would never be stopped.
     if (this.items.get(item.id) !== item) return { state: 'confirm' };
-    const tracker = item.place?.address.key === address.key ? item.place.tracker : this.track(item, address);
+    const tracker = item.watch?.key === address.key ? item.watch.tracker : this.track(item, address);
     await tracker.ready();
-    // Its goal changed while it waited, so the result is not used.
+    // Its action changed while it waited, so nothing may be written. The step that is returned is not used.
     if (!sameAction(item.action, action)) return { state: 'confirm' };
     const note = (text: string): void => this.io.note(text);
     const isPending = (object: Named): boolean => {
       const other = this.items.get(idOf(object));
       return other !== undefined && other.result?.state !== 'left';
     };
-    const isAutoscaled = (): Promise<boolean> => this.autoscalers.target(address, item.dueAt);
+    const isAutoscaled = (): Promise<boolean> => this.autoscalers.target(address, item.dirtyAt);
     const shared = { target, rules, address, tracker, memory: item.memory, confirmed, isPending, isAutoscaled, note };
     try {
       return await (action.type === 'apply' ? ensure({ ...shared, action }) : remove({ ...shared, action }));
@@ -183,20 +173,19 @@ export class Applier {
   }
 
   private track(item: Item, address: Address): Tracker {
-    item.place?.tracker.stop();
-    let told = false;
+    item.watch?.tracker.stop();
+    let isPosted = false;
     const tracker = this.target.track(address, () => {
-      if (told) return;
-      told = true;
+      if (isPosted) return;
+      isPosted = true;
       this.io.soon(() => {
-        told = false;
-        const { action, phase, result } = item;
-        // A refused object waits out its pause: its own status, changing all the time, is no reason to try again.
-        const resting = phase === 'resting' && result?.state === 'failed' && result.reason === 'Refused';
-        if (action && !resting && result?.state !== 'left' && result?.state !== 'gone') this.makeDue(item);
+        isPosted = false;
+        // A refused object waits out its backoff: its own status, changing all the time, is no reason to try again.
+        const backsOff = isRefused(item.result) && !this.queue.taskOf(item).free;
+        if (item.action && !backsOff && !isFinal(item.result)) this.enqueue(item);
       });
     });
-    item.place = { address, tracker };
+    item.watch = { key: address.key, tracker };
     return tracker;
   }
 
@@ -212,77 +201,62 @@ export class Applier {
   }
 
   private failure(item: Item, error: unknown): Result {
-    const { maxRequeues = Infinity } = this.rules;
     const message = this.rules.explain?.(error) ?? messageOf(error);
-    if (error instanceof ApiError && (error.status === 0 || error.status === 401))
-      return failed('Unreachable', message);
-    if (!isFailure(error)) return failed('Refused', message);
-    item.failedRequests += 1;
-    // It stays so until a success, or each resync would rewrite the status twice.
-    item.hasStalled ||= this.isStalled(item);
-    return failed('Refused', item.hasStalled ? stalledMessage(maxRequeues, message) : message);
+    if (hasStatus(error, 0, 401)) return failed('Unreachable', message);
+    return failed('Refused', isFailure(error) ? this.queue.taskOf(item).countRefusal(message) : message);
   }
 
-  private isStalled({ failedRequests }: Item): boolean {
-    return failedRequests > (this.rules.maxRequeues ?? Infinity);
-  }
-
-  private take(item: Item, step: Step): void {
+  /** `changed` says that the object or its action changed during the attempt. */
+  private onStep(item: Item, step: Step, changed = false): void {
     if (step.state === 'confirm') {
-      item.phase = 'confirming';
+      item.confirmation = 'awaited';
       this.unconfirmed.add(item);
       this.applyIsUnconfirmed ||= item.action?.type === 'apply';
       return;
     }
-    const result = step.state === 'wait' ? step.result : step;
-    const news =
-      result.state === 'failed' && !(item.result?.state === 'failed' && item.result.message === result.message);
-    if (news && item.action && result.reason !== 'Waiting')
-      this.io.fail(`${show(item.action.object)}: ${result.message}`);
-    if (result.state === 'applied' && item.wishedAt !== undefined) {
-      this.rules.met?.(item.wishedAt);
-      item.wishedAt = undefined;
+    const { result, delayMs } = step.state === 'wait' ? step : { result: step, delayMs: undefined };
+    this.record(item, result);
+    if (result.state === 'failed') {
+      const task = this.queue.taskOf(item);
+      const backoffMs = task.nextBackoffMs();
+      // A stalled item has no timer: only a new action, its watch or a resync starts it again.
+      if (!(isRefused(result) && task.isOutOfRetries)) task.rest(delayMs ?? backoffMs);
+      else if (changed) this.enqueue(item);
+    } else {
+      this.queue.forget(item);
+      if (changed && !isFinal(result)) this.enqueue(item);
+      else if (delayMs !== undefined) this.queue.taskOf(item).rest(delayMs);
     }
-    item.result = result;
-    item.failures = result.state === 'failed' ? item.failures + 1 : 0;
-    if (result.state !== 'failed') Object.assign(item, { failedRequests: 0, hasStalled: false });
-    if (result.state === 'failed' && result.reason === 'Refused' && this.isStalled(item)) {
-      // With no timer, only a new goal, its watch or a resync makes it due.
-      if (item.again) this.makeDue(item);
-    } else if (result.state === 'failed' || step.state === 'wait') {
-      this.rest(
-        item,
-        step.state === 'wait' ? step.delayMs : backoffMs(item.failures, { baseMs: 25, maxMs: MAX_BACKOFF_MS }),
-      );
-    } else if (item.again && result.state !== 'left' && result.state !== 'gone') {
-      this.makeDue(item);
-    }
-    if (item.again && (result.state === 'deleting' || result.state === 'applied')) this.makeDue(item);
     this.onResult(item.id, result);
   }
 
-  private rest(item: Item, delayMs: number): void {
-    const { result } = item;
-    item.phase = 'resting';
-    this.io.after(delayMs, () => {
-      if (item.phase === 'resting' && item.result === result) this.makeDue(item);
-    });
+  private record(item: Item, result: Result): void {
+    const lastFailure = item.result?.state === 'failed' ? item.result.message : undefined;
+    if (result.state === 'failed' && result.reason !== 'Waiting' && result.message !== lastFailure && item.action)
+      this.io.fail(`${show(item.action.object)}: ${result.message}`);
+    if (result.state === 'applied' && item.desiredAt !== undefined) {
+      this.rules.met?.(item.desiredAt);
+      item.desiredAt = undefined;
+    }
+    item.result = result;
   }
 
   /** One confirmation serves every object that asked before it began. */
   private confirmWaiting(): void {
     if (!this.confirming.free || this.unconfirmed.size === 0) return;
     // A confirmation reads much. While many removals are being marked, they gather to share one.
-    if (!this.applyIsUnconfirmed && this.agenda.gathersRemovals()) return;
+    if (!this.applyIsUnconfirmed && this.order.gathersRemovals()) return;
     this.applyIsUnconfirmed = false;
     const batch = [...this.unconfirmed].map((item) => ({ item, action: item.action }));
     this.unconfirmed.clear();
     const resume = (confirmed: boolean, error?: unknown): void => {
       for (const { item, action } of batch) {
-        if (item.phase !== 'confirming' || this.unconfirmed.has(item) || !sameAction(item.action, action)) continue;
-        Object.assign(item, { phase: 'idle', confirmed });
-        if (confirmed) this.makeDue(item);
-        else this.take(item, failed('Waiting', `it cannot be confirmed on the hub: ${messageOf(error)}`));
+        // An item that has asked again since, or for another action, needs reads that begin later than these did.
+        const isStale = this.unconfirmed.has(item) || !sameAction(item.action, action);
+        if (item.confirmation !== 'awaited' || isStale) continue;
+        item.confirmation = confirmed ? 'given' : undefined;
+        if (confirmed) this.enqueue(item);
+        else this.onStep(item, failed('Waiting', `it cannot be confirmed on the hub: ${messageOf(error)}`));
       }
     };
     this.confirming.run(
@@ -293,7 +267,10 @@ export class Applier {
   }
 }
 
-function newItem(id: string): Item {
-  const memory = { repairs: { count: 0, lastAt: 0 } };
-  return { id, phase: 'idle', dueAt: 0, again: false, confirmed: false, failures: 0, failedRequests: 0, memory };
+function isRefused(result: Result | undefined): boolean {
+  return result?.state === 'failed' && result.reason === 'Refused';
+}
+
+function isFinal(result: Result | undefined): boolean {
+  return result?.state === 'left' || result?.state === 'gone';
 }

@@ -2,9 +2,9 @@ import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
 import type { Named } from '../model/object-id.js';
-import type { Action, ApplyRules } from './action.js';
+import type { Action, Address, ApplyRules } from './action.js';
 import { UPDATE_MANAGER } from './ownership.js';
-import type { Address, Target, Tracker } from './target.js';
+import type { Target, Tracker } from './target.js';
 
 /** How many conflicts one attempt meets before it gives up. */
 export const RACES = 4;

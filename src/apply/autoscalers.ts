@@ -1,7 +1,7 @@
 import { groupOf } from '../api/identity.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
-import type { Address } from './target.js';
+import type { Address } from './action.js';
 
 const AUTOSCALERS = { group: 'autoscaling', version: 'v1', resource: 'horizontalpodautoscalers' };
 

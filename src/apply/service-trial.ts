@@ -2,7 +2,7 @@ import type { KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { recordsIn, valueAt, withValue } from '../util/field-path.js';
-import type { Address } from './target.js';
+import type { Address } from './action.js';
 
 type Fields = Record<string, unknown>;
 

@@ -8,7 +8,7 @@ import type { Reflector } from '../kube/reflector.js';
 import { Catalog, isHubGroup, mayBeCustom } from '../model/catalog.js';
 import type { Named } from '../model/object-id.js';
 import { obtain, SetMap } from '../util/collections.js';
-import type { DesiredObject, Result } from './action.js';
+import type { Address, DesiredObject, Result } from './action.js';
 import { inServedVersion, versionOf, type VersionChooser } from './versions.js';
 
 // While an object is sent in another version than its own, the cluster may come to serve that one.
@@ -19,14 +19,6 @@ export interface Live {
   readonly resourceVersion: string;
   /** Without a ConfigMap's or Secret's data, which nothing here reads. */
   readonly object: KubeObject;
-}
-
-/** Where an object is on this cluster. `type` has the manifest's version. */
-export interface Address {
-  readonly key: string;
-  readonly type: ResourceType;
-  readonly namespace: string | undefined;
-  readonly name: string;
 }
 
 interface Watch {

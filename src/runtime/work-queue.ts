@@ -1,65 +1,155 @@
 import type { KubeObject } from '../api/object.js';
 import { obtain } from '../util/collections.js';
-import type { Io } from './behaviour.js';
-import { Task } from './task.js';
+import type { Io, Outcome } from './behaviour.js';
+import { Task, type RetryOptions } from './task.js';
 
 const WRITES_IN_FLIGHT = 4;
 
-/** Keys that may need a write to the hub: a few writes at a time, and one for each key, with a backoff of its own. */
-export class WorkQueue {
-  readonly due = new Set<string>();
-  private readonly tasks = new Map<string, Task>();
-  private writing = 0;
+/** Holds the dirty keys, and yields them in the order in which they are to start. A `Set` is first in, first out. */
+export interface DirtyKeys<Key> extends Iterable<Key> {
+  readonly size: number;
+  has(key: Key): boolean;
+  add(key: Key): unknown;
+  delete(key: Key): unknown;
+}
 
-  constructor(private readonly io: Io) {}
+/**
+ * Keys that may need I/O, as in client-go's work queue: a key that is added many times is dirty once, a few keys run at
+ * a time, no key runs twice at once, and each has a backoff and a stall of its own. Its owner drains it in `reconcile`:
+ *
+ *     for (const key of queue.take()) {
+ *       const write = startWriteIfNeeded(key);
+ *       if (write) queue.run(key, write, onWritten);
+ *       else queue.forget(key);
+ *     }
+ *
+ * An owner with a loop of its own goes through `dirty`, and asks `full` and `isFree`.
+ */
+export class WorkQueue<Key = string> {
+  readonly dirty: DirtyKeys<Key>;
+  private readonly running = new Map<Key, { changed: boolean }>();
+  private readonly tasks = new Map<Key, Task>();
 
-  get idle(): boolean {
-    return this.due.size + this.writing === 0;
+  constructor(
+    private readonly io: Io,
+    private readonly options: RetryOptions & { readonly maxInFlight?: number; readonly dirty?: DirtyKeys<Key> } = {},
+  ) {
+    this.dirty = options.dirty ?? new Set();
   }
 
+  get due(): Set<Key> {
+    return this.dirty as Set<Key>;
+  }
+
+  get idle(): boolean {
+    return this.dirty.size + this.running.size === 0;
+  }
+
+  get full(): boolean {
+    return this.running.size >= (this.options.maxInFlight ?? WRITES_IN_FLIGHT);
+  }
+
+  /** One for each key whose last `run` failed. */
   get errors(): string[] {
     return [...new Set([...this.tasks.values()].flatMap(({ error }) => error ?? []))];
   }
 
-  /** Takes out each of the keys that may be written now. The rest stay for a later turn. */
-  *take(keys: Set<string> = this.due): Generator<string> {
+  isRunning(key: Key): boolean {
+    return this.running.has(key);
+  }
+
+  /** False while the key is running, backing off or stalled. */
+  isFree(key: Key): boolean {
+    return !this.running.has(key) && this.tasks.get(key)?.free !== false;
+  }
+
+  /** Marks the key dirty. It still waits out its backoff. */
+  add(key: Key): void {
+    const run = this.running.get(key);
+    if (run) run.changed = true;
+    else this.dirty.add(key);
+  }
+
+  /** As `add`, but ends the key's backoff. */
+  addNow(key: Key): void {
+    this.tasks.get(key)?.resume();
+    this.add(key);
+  }
+
+  /** Takes out each key that may start now. The rest stay for a later turn. */
+  *take(keys: DirtyKeys<Key> = this.dirty): Generator<Key> {
     for (const key of keys) {
-      if (this.writing >= WRITES_IN_FLIGHT || this.io.yields()) return;
-      if (this.tasks.get(key)?.free === false) continue;
+      if (this.full || this.io.yields()) return;
+      if (!this.isFree(key)) continue;
       keys.delete(key);
       yield key;
     }
   }
 
-  /** However the write ends, the key is due again. A reply at version `unchanged` means that it had no effect. */
-  run(
-    key: string,
-    write: Promise<KubeObject | undefined>,
-    unchanged: string | undefined,
-    failed?: (error: unknown) => void,
-  ): void {
-    const task = obtain(this.tasks, key, () => new Task(this.io));
-    const ended = (): void => {
-      this.writing -= 1;
-      this.due.add(key);
+  /** Runs the work as `Task.run` does. However it ends, the key is dirty again, so that its result is looked at. */
+  runTask<T>(key: Key, work: Promise<T>, onSuccess: (value: T) => void, onFailure?: (error: unknown) => void): void {
+    const end = (): void => {
+      this.running.delete(key);
+      this.dirty.add(key);
     };
-    this.writing += 1;
-    task.run(
-      write,
-      (written) => {
-        ended();
-        // The server pruned or undid it. Trying again at once would spin.
-        if (written && written.metadata.resourceVersion === unchanged) task.backOff();
+    this.running.set(key, { changed: false });
+    this.taskOf(key).run(
+      work,
+      (value) => {
+        end();
+        onSuccess(value);
       },
       (error) => {
-        ended();
-        failed?.(error);
+        end();
+        onFailure?.(error);
       },
     );
   }
 
-  /** Drops the key's error and backoff. */
-  forget(key: string): void {
+  /** Runs a write of an object that is at version `before`, and backs off if the server pruned or undid all of it. */
+  run(
+    key: Key,
+    write: Promise<KubeObject | undefined>,
+    before: string | undefined,
+    onFailure?: (error: unknown) => void,
+  ): void {
+    const onSuccess = (written: KubeObject | undefined): void => {
+      if (written && written.metadata.resourceVersion === before) this.taskOf(key).backOff();
+    };
+    this.runTask(key, write, onSuccess, onFailure);
+  }
+
+  /**
+   * Runs work whose owner tells success from failure itself, and then calls `add`, `forget` or the key's task.
+   * `changed` says that the key was added while it ran.
+   */
+  process<T>(key: Key, work: Promise<T>, onOutcome: (outcome: Outcome<T>, changed: boolean) => void): void {
+    const run = { changed: false };
+    this.dirty.delete(key);
+    this.running.set(key, run);
+    this.io.run(work, (outcome) => {
+      this.running.delete(key);
+      onOutcome(outcome, run.changed);
+    });
+  }
+
+  /** The key's backoff and stall. When a pause of this task ends, the key is dirty. */
+  taskOf(key: Key): Task {
+    return obtain(this.tasks, key, () => new Task(this.io, () => this.add(key), this.options));
+  }
+
+  /** Gives each key that is out of retries as many again. */
+  renewRetries(): void {
+    for (const task of this.tasks.values()) task.renewRetries();
+  }
+
+  /** Drops the key's error, backoff and stall. A dirty key stays dirty. */
+  forget(key: Key): void {
+    this.tasks.get(key)?.resume();
     this.tasks.delete(key);
+  }
+
+  forgetAll(): void {
+    for (const key of this.tasks.keys()) this.forget(key);
   }
 }

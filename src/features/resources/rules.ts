@@ -1,7 +1,6 @@
 import type { KubeObject } from '../../api/object.js';
-import type { ApplyRules, Deletion, DesiredObject } from '../../apply/action.js';
+import type { Address, ApplyRules, Deletion, DesiredObject } from '../../apply/action.js';
 import { appliedOf, RESOURCE_OWNER_PREFIX } from '../../apply/stamps.js';
-import type { Address } from '../../apply/target.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';

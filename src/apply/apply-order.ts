@@ -1,0 +1,97 @@
+import { RANK_COUNT, rankOf } from '../model/object-id.js';
+import type { Io } from '../runtime/behaviour.js';
+import type { DirtyKeys } from '../runtime/work-queue.js';
+import { sum } from '../util/collections.js';
+import type { Action, Result } from './action.js';
+
+export const APPLIES_IN_FLIGHT = 8;
+// Order is for a smooth start, not for safety, so one request that hangs must not hold up every later rank.
+const RANK_TIMEOUT_MS = 2_000;
+const GATHER_MS = 1_000;
+
+export interface Ordered {
+  /** Delete the item from the order before you change this. */
+  readonly action?: Action | undefined;
+  readonly result?: Result | undefined;
+  /** When it last had a reason to be reconciled. */
+  dirtyAt: number;
+}
+
+/** The applier's dirty items in dependency order. It yields no item while one of an earlier rank is running. */
+export class ApplyOrder<Item extends Ordered> implements DirtyKeys<Item> {
+  /** Applies in rising rank, then removals in falling rank. */
+  private readonly stages = Array.from({ length: 2 * RANK_COUNT }, () => new Set<Item>());
+  private readonly running = new Map<Item, { stage: number; blocks: boolean }>();
+  private isTimingRank = false;
+  private gathering: { over: boolean } | undefined;
+
+  constructor(private readonly io: Io) {}
+
+  get size(): number {
+    return sum(this.stages, ({ size }) => size);
+  }
+
+  has(item: Item): boolean {
+    return this.stages[stageOf(item)]?.has(item) ?? false;
+  }
+
+  add(item: Item): void {
+    item.dirtyAt = performance.now();
+    this.stages[stageOf(item)]?.add(item);
+  }
+
+  delete(item: Item): void {
+    this.stages[stageOf(item)]?.delete(item);
+  }
+
+  *[Symbol.iterator](): Generator<Item> {
+    // Applies and removals are ordered apart, so that a hanging removal holds up no change.
+    for (const first of [0, RANK_COUNT]) {
+      for (let stage = first; stage < first + RANK_COUNT; stage += 1) {
+        yield* this.stages[stage] ?? [];
+        if (this.blocks(stage, first + RANK_COUNT)) break;
+      }
+    }
+  }
+
+  started(item: Item): void {
+    // Later ranks wait only for an item's first result. One that keeps failing would hold them up at each retry.
+    this.running.set(item, { stage: stageOf(item), blocks: item.result === undefined });
+  }
+
+  finished(item: Item): void {
+    this.running.delete(item);
+  }
+
+  /** True while removals take every place, but not for long at a time: they may all be hanging. */
+  gathersRemovals(): boolean {
+    const { running } = this;
+    const busy = running.size >= APPLIES_IN_FLIGHT && [...running.values()].every(({ stage }) => stage >= RANK_COUNT);
+    if (!busy || this.gathering?.over) {
+      this.gathering = undefined;
+    } else if (this.gathering === undefined) {
+      const gathering = (this.gathering = { over: false as boolean });
+      this.io.after(GATHER_MS, () => (gathering.over = true));
+    }
+    return this.gathering !== undefined;
+  }
+
+  private blocks(stage: number, end: number): boolean {
+    const blockers = [...this.running.values()].filter((run) => run.stage === stage && run.blocks);
+    if (blockers.length === 0) return false;
+    if (!this.isTimingRank && this.stages.slice(stage + 1, end).some(({ size }) => size > 0)) {
+      this.isTimingRank = true;
+      this.io.after(RANK_TIMEOUT_MS, () => {
+        this.isTimingRank = false;
+        for (const run of blockers) run.blocks = false;
+      });
+    }
+    return true;
+  }
+}
+
+/** An item with no action is in no stage, so it is never dirty. */
+function stageOf({ action }: Ordered): number {
+  if (action === undefined) return -1;
+  return action.type === 'apply' ? rankOf(action.object) : 2 * RANK_COUNT - 1 - rankOf(action.object);
+}
