@@ -12,22 +12,22 @@ export interface StoredCondition extends Condition {
   lastUpdateTime?: string;
 }
 
-/** Sets `findings` among `present`. Conditions of other types stay, and so does each time that is still true. */
+/** Sets `updates` among `present`. Conditions of other types stay, and a timestamp changes only with its condition. */
 export function withConditions(
   present: readonly StoredCondition[],
-  findings: readonly Condition[],
+  updates: readonly Condition[],
   now: Date,
 ): StoredCondition[] {
   const time = timestampOf(now);
   const conditions = new Map(present.map((condition) => [condition.type, condition]));
-  for (const finding of findings) {
-    const old = conditions.get(finding.type);
-    const sameStatus = old?.status === finding.status;
-    const sameWords = sameStatus && old.reason === finding.reason && old.message === finding.message;
-    if (sameWords && (finding.observedGeneration ?? old.observedGeneration) === old.observedGeneration) continue;
+  for (const update of updates) {
+    const old = conditions.get(update.type);
+    const sameStatus = old?.status === update.status;
+    const sameText = sameStatus && old.reason === update.reason && old.message === update.message;
+    if (sameText && (update.observedGeneration ?? old.observedGeneration) === old.observedGeneration) continue;
     // KubeStellar v0.22 requires lastUpdateTime; later schemas prune it.
-    conditions.set(finding.type, {
-      ...finding,
+    conditions.set(update.type, {
+      ...update,
       lastTransitionTime: sameStatus ? old.lastTransitionTime : time,
       lastUpdateTime: time,
     });

@@ -66,7 +66,7 @@ export const COUNT_LABEL = 'kubestellar.io/executing-count';
 export const SINGLETON_LABEL = 'managed-by.kubestellar.io/singletonstatus';
 export const MULTI_LABEL = 'managed-by.kubestellar.io/multiwecstatus';
 
-/** These go on hub objects, so selecting by them or delivering them would feed back. */
+/** Bindery writes these on hub objects, so selecting by them or delivering them would cause a loop. */
 export const STATUS_LABELS: readonly string[] = [COUNT_LABEL, SINGLETON_LABEL, MULTI_LABEL];
 
 export const EXTENSIONS_ANNOTATION = 'bindery.dev/extensions';

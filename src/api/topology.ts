@@ -3,7 +3,7 @@ import type { Labels } from './object.js';
 
 // The prefix is Bindery's own, so that no selector which was written without it matches differently.
 const DOMAIN = 'topology.bindery.dev';
-// It changes often, and under this prefix a change does not have add-ons' charts rendered again.
+// The node count changes often. A change to a label with this prefix does not make add-ons' charts render again.
 const NODES = `${OWN_PREFIX}nodes`;
 const REGION = `${DOMAIN}/region`;
 const IN_REGION = `region.${DOMAIN}/`;
@@ -30,7 +30,7 @@ export function topologyLabels(nodes: readonly Place[]): Labels {
   return labels;
 }
 
-/** Whether the nodes say anything of what this label is about. A node that has just come may not be labelled yet. */
+/** Whether any node has the zone or region that this label comes from. A new node may not be labelled yet. */
 export function isSpokenOf(key: string, nodes: readonly Place[]): boolean {
   return key === NODES || nodes.some((node) => (key.startsWith(IN_ZONE) ? node.zone : node.region));
 }

@@ -2,10 +2,11 @@ import { DELIVERY, INVENTORY, LEAVING, MEMBER_FINALIZER, OBSERVED, WORK_FINALIZE
 import type { Metadata } from '../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
-import { ApiError, isNotFound } from '../kube/errors.js';
+import { ApiError } from '../kube/errors.js';
+import { unlessMissing } from '../kube/requests.js';
 import { infoOf, type ObjectInfo } from './object-info.js';
 
-/** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` lets go and removes nothing. */
+/** `clearing` removes everything, as `leave --delete-workloads` asks. `departing` forgets it, and removes nothing. */
 export type Mode = 'serving' | 'clearing' | 'departing';
 
 export function isDirect(cluster: ObjectInfo): boolean {
@@ -33,10 +34,10 @@ export async function releaseMember(its: KubeClient, name: string): Promise<void
   for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
     for (const { metadata } of items.filter((work) => work.metadata.annotations?.[INVENTORY] !== undefined)) {
       const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
-      await its.mergePatch(WORKS, metadata, { metadata: patch }).catch(unlessNotFound);
+      await unlessMissing(its.mergePatch(WORKS, metadata, { metadata: patch }));
     }
   }
-  await deleteReports(its, name).catch((error: unknown) => {
+  await deleteWorkStatuses(its, name).catch((error: unknown) => {
     // Where they cannot be listed, none was written.
     if (!(error instanceof ApiError && (error.status === 403 || error.status === 404))) throw error;
   });
@@ -44,17 +45,15 @@ export async function releaseMember(its: KubeClient, name: string): Promise<void
   await its.mergePatch(CLUSTERS, { name }, { metadata: withoutFinalizer(cluster.metadata, MEMBER_FINALIZER) });
 }
 
-/** Nobody would keep them true. */
-async function deleteReports(its: KubeClient, namespace: string): Promise<void> {
+/** Deletes those that Bindery wrote, since nobody will keep them up to date. */
+async function deleteWorkStatuses(its: KubeClient, namespace: string): Promise<void> {
   for await (const { items } of its.list(WORK_STATUSES, { namespace, metadataOnly: true })) {
-    for (const { metadata } of items.filter((report) => report.metadata.annotations?.[OBSERVED] !== undefined)) {
-      await its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }).catch(unlessNotFound);
+    for (const { metadata } of items.filter(
+      (workStatus) => workStatus.metadata.annotations?.[OBSERVED] !== undefined,
+    )) {
+      await unlessMissing(its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }));
     }
   }
-}
-
-function unlessNotFound(error: unknown): void {
-  if (!isNotFound(error)) throw error;
 }
 
 function withoutFinalizer(metadata: Metadata, finalizer: string): object {

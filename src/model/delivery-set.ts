@@ -13,14 +13,14 @@ export const MOST_SET_BYTES = 90_000;
 const MARK_BYTES = 9;
 
 /**
- * Deliveries as an annotation holds them: `[{clusters, objects}]`, where each object, by its mark, leaves each
- * cluster.
+ * Deliveries as an annotation holds them: `[{clusters, objects}]`. A group stands for each of its objects, named by
+ * `markOf`, on each of its clusters.
  */
 export class DeliverySet {
   private readonly clustersByMark = new Map<string, Set<string>[]>();
   private readonly groups: { clusters: string[]; objects: string }[] = [];
 
-  /** What is damaged is skipped, which lets nothing go. */
+  /** A damaged group is skipped, which permits no removal. */
   constructor(stored: unknown) {
     for (const group of Array.isArray(stored) ? stored.filter(isRecord) : []) {
       if (!Array.isArray(group.clusters) || typeof group.objects !== 'string') continue;
@@ -31,13 +31,13 @@ export class DeliverySet {
   }
 
   /** As many of the deliveries as fit. */
-  static of(deliveries: Iterable<Delivery>, mostBytes = MOST_SET_BYTES): DeliverySet {
+  static of(deliveries: Iterable<Delivery>, maxBytes = MOST_SET_BYTES): DeliverySet {
     const clustersByKey = new Map<string, string[]>();
     for (const { key, cluster } of deliveries) obtain(clustersByKey, key, () => []).push(cluster);
     const sorted = [...clustersByKey].sort(([a], [b]) => (a < b ? -1 : 1));
     return DeliverySet.pack(
       sorted.map(([key, clusters]) => [markOf(key), clusters]),
-      mostBytes,
+      maxBytes,
     );
   }
 
@@ -50,14 +50,14 @@ export class DeliverySet {
     return DeliverySet.pack(clustersByMark, MOST_SET_BYTES);
   }
 
-  private static pack(clustersByMark: Iterable<[string, string[]]>, mostBytes: number): DeliverySet {
+  private static pack(clustersByMark: Iterable<[string, string[]]>, maxBytes: number): DeliverySet {
     const marksByClusters = new Map<string, string[]>();
     let bytes = 0;
     for (const [mark, clusters] of clustersByMark) {
       if (clusters.length === 0) continue;
       const group = JSON.stringify([...new Set(clusters)].sort());
       bytes += MARK_BYTES + (marksByClusters.has(group) ? 0 : group.length + 30);
-      if (bytes > mostBytes) break;
+      if (bytes > maxBytes) break;
       obtain(marksByClusters, group, () => []).push(mark);
     }
     return new DeliverySet(
@@ -72,7 +72,7 @@ export class DeliverySet {
     return this.clustersByMark.size;
   }
 
-  /** In deliveries. */
+  /** The number of deliveries. */
   get size(): number {
     return sum([...this.clustersByMark.values()].flat(), (clusters) => clusters.size);
   }

@@ -1,4 +1,5 @@
 import { groupOf } from '../api/identity.js';
+import type { KubeObject, ObjectName } from '../api/object.js';
 
 /** An object as a manifest or an inventory names it. */
 export interface Named {
@@ -22,15 +23,11 @@ export function idOf(object: Named): string {
 }
 
 export function nameOf(manifest: Record<string, unknown>): Named {
-  const {
-    apiVersion = '',
-    kind = '',
-    metadata,
-  } = manifest as { apiVersion?: string; kind?: string; metadata?: Partial<Named> };
+  const { apiVersion = '', kind = '', metadata } = manifest as Partial<KubeObject>;
   return { apiVersion, kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
 }
 
-export function show({ kind, namespace, name }: Named): string {
+export function show({ kind, namespace, name }: ObjectName & { kind: string }): string {
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
 }
 

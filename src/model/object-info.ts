@@ -1,5 +1,5 @@
 import type { StoredCondition } from '../api/conditions.js';
-import { refTo, type ObjectRef } from '../api/identity.js';
+import { refTo, type GroupResource, type ObjectRef } from '../api/identity.js';
 import { isMarkedToKeep } from '../api/keep-marks.js';
 import { EXPAND_TEMPLATES, OWN_PREFIX, STATUS_LABELS } from '../api/marks.js';
 import type { KubeObject, Labels, Metadata, OwnerReference, ResourceType } from '../api/object.js';
@@ -20,7 +20,7 @@ export interface ObjectInfo extends ObjectRef {
   readonly finalizers: readonly string[] | undefined;
   readonly controller: OwnerReference | undefined;
   readonly serviceAccountToken: boolean;
-  /** It has a label of status return. */
+  /** It has one of the labels that status return writes. */
   readonly reported: boolean;
   /** It asks not to be deleted. Few do, so the field is absent from the others. */
   readonly markedToKeep?: true;
@@ -33,7 +33,7 @@ export interface ObjectInfo extends ObjectRef {
 const NONE: Labels = Object.freeze({});
 
 /** Selection needs a Secret's `type`, which is not metadata. */
-export function needsWholeObject(type: { group: string; resource: string }): boolean {
+export function needsWholeObject(type: GroupResource): boolean {
   return isSecret(type);
 }
 
@@ -67,7 +67,7 @@ export function clusterInfoOf({ metadata, status }: KubeObject): ObjectInfo {
   return { ...infoOf(CLUSTERS, metadata), unreachable: down ? available.message || 'it is not available' : undefined };
 }
 
-export function isSecret({ group, resource }: { group: string; resource: string }): boolean {
+export function isSecret({ group, resource }: GroupResource): boolean {
   return group === '' && resource === 'secrets';
 }
 

@@ -7,20 +7,21 @@ import type { RemovalLimit } from './policy/options.js';
 
 /** Removals this close together count as one change, so that `kubectl delete --all` cannot slip through one by one. */
 export const WINDOW_MS = 600_000;
-// Spending within one such step shares an entry, which bounds their number.
+// Removals within one such step share an entry of `spent`, which bounds its length.
 const STEP_MS = 10_000;
 
 /** What a policy with a limit has removed and may remove. It is stored on the policy before anything goes. */
 export interface Ledger {
   readonly granted: DeliverySet;
-  /** When, in ms since 1970, and how many. */
+  /** When removals were granted, in ms since 1970, and how many. */
   readonly spent: readonly (readonly [time: number, removals: number])[];
-  /** A hold does not run out with the window. */
+  /** The limit was exceeded. This is stored so that the hold does not end when the window passes. */
   readonly held: boolean;
-  /** An approval has left these out, so they stay held however few they are. */
+  /** An approval left out the removals that are still held, so they stay held however few they are. */
   readonly reviewed: boolean;
   /**
-   * For a percentage: the deliveries from before anything was unwanted, less those let go. Additions do not dilute it.
+   * What a percentage is taken of: the deliveries from before anything was unwanted, less the removals granted since.
+   * It is stored so that an edit which also adds objects cannot raise the limit.
    */
   readonly base: number | undefined;
 }
@@ -89,7 +90,7 @@ export interface Reckoning {
   readonly allowed: number;
 }
 
-/** What should be stored next. Leave that is no longer needed is dropped, so that it serves no later removal. */
+/** What should be stored next. A grant or approval that is not needed is dropped, so that no later removal uses it. */
 export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted }: Census, now: number): Reckoning {
   const { ledger, approved } = storedIn(policy);
   const granted = unwanted.filter((delivery) => ledger.granted.has(delivery));
@@ -103,7 +104,7 @@ export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted 
   const held = waiting.length > 0 && (ledger.reviewed || counted + waiting.length > allowed);
   const next = DeliverySet.of(held ? granted : [...granted, ...waiting]);
   const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
-  // Old entries are dropped only beside another change: rest is silent.
+  // Old entries are dropped only along with another change, so that the passing of time causes no write.
   const kept = added > 0 || (held && !ledger.held) ? spent : ledger.spent;
   return {
     ledger: {

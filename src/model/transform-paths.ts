@@ -1,4 +1,4 @@
-import { isRecord } from '../util/json.js';
+import { isRecord, parseOrUndefined } from '../util/json.js';
 import { isPropertyName } from './property-names.js';
 
 /** The keys that lead from an object to one of its fields. */
@@ -15,7 +15,7 @@ export function parsePath(text: string): Path | string {
   for (let at = 1; at < text.length; at = STEP.lastIndex) {
     STEP.lastIndex = at;
     const [, name, literal] = STEP.exec(text) ?? [];
-    const key = name ?? unquote(literal);
+    const key = name ?? (parseOrUndefined(literal) as string | undefined);
     if (key === undefined) {
       return `cannot be read at character ${at + 1}: each step is .name or ["name"], with no index, * or filter`;
     }
@@ -41,12 +41,4 @@ export function removeAt(object: unknown, [key, ...rest]: Path): void {
 export function pathText(path: readonly (string | number)[]): string {
   const isName = (key: string | number): boolean => typeof key === 'string' && isPropertyName(key);
   return `$${path.map((key) => (isName(key) ? `.${key}` : `[${JSON.stringify(key)}]`)).join('')}`;
-}
-
-function unquote(literal: string | undefined): string | undefined {
-  try {
-    return literal && (JSON.parse(literal) as string);
-  } catch {
-    return undefined;
-  }
 }

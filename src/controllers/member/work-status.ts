@@ -9,7 +9,7 @@ import type { MemberWork } from './member-work.js';
 const MAX_MESSAGE_LENGTH = 1_000;
 const EXECUTOR = 'Bindery cannot act as the executor that this work names, and will not use its own wider rights.';
 
-/** A work's status as OCM's agent words it. `results` go with its requests; `stuck` are removals that fail. */
+/** A work's status as OCM's agent words it. `results` are in the order of its requests; `stuck` are failed removals. */
 export function workStatusOf(
   work: MemberWork,
   results: readonly Result[],
@@ -34,7 +34,7 @@ export function workStatusOf(
     if (problem) failures.push(problem);
     if (problem && failure.reason === 'Conflict') conflicts.push(problem);
     if (result.state === 'applied' && result.remark) remarks.push(`${show(object)}: ${result.remark}`);
-    // What ran once and has gone is not missing.
+    // An object that ran once and has since been deleted does not count as missing.
     if (!exists && failure) missing += 1;
     const conditions = [
       conditionOf(

@@ -35,12 +35,12 @@ export function contentsOf(spec: BindingSpec | undefined): Contents {
   };
 }
 
-const remembered = new WeakMap<Binding, Contents>();
+const contentsCache = new WeakMap<Binding, Contents>();
 
-/** For a caller that asks once for each object or cluster. */
+/** `contentsOf`, for a caller that would otherwise index the same Binding again for each object or cluster. */
 export function contentsOfCached(binding: Binding | undefined): Contents {
-  const contents = (binding && remembered.get(binding)) ?? contentsOf(binding?.spec);
-  if (binding) remembered.set(binding, contents);
+  const contents = (binding && contentsCache.get(binding)) ?? contentsOf(binding?.spec);
+  if (binding) contentsCache.set(binding, contents);
   return contents;
 }
 

@@ -1,4 +1,4 @@
-import { isPossibleName, refTo, typeKey, type GroupResource } from '../../api/identity.js';
+import { isDnsLabel, isPossibleName, refTo, typeKey, type GroupResource } from '../../api/identity.js';
 import type { DownsyncClause, Modulation } from '../../api/policy.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import { quote, someOf } from '../../util/text.js';
@@ -18,8 +18,6 @@ import {
 import { admits, compileTypeTest, type TypeFilter, type TypeTest } from './type-test.js';
 import { both, type Verdict } from './verdict.js';
 
-// "" is the namespace of a cluster-scoped object.
-const NAMESPACE_NAME = /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/;
 const RBAC_RESOURCES = ['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'];
 
 /** One `downsync` entry: six tests, all of which an object must pass. */
@@ -34,7 +32,7 @@ export class Clause {
   private readonly allowedNames: ReadonlySet<string> | undefined;
   private readonly writtenNames: ReadonlySet<string>;
   private readonly empty: boolean;
-  /** The verdicts on a namespace and a name that are not listed: `broken` if a list holds a slip. */
+  /** The verdicts on a namespace and a name that are not listed: `broken` if a list holds a typo. */
   private readonly otherNamespace: Verdict;
   private readonly otherName: Verdict;
 
@@ -53,12 +51,13 @@ export class Clause {
     }
     if (objectSelectors?.length) this.objectSelectors = compileSelectors(objectSelectors, `${path}.objectSelectors`);
     this.modulation = mergeModulations(spec);
-    const badNamespaces = slipsIn(this.namespaces, `${path}.namespaces`, (name) => !NAMESPACE_NAME.test(name));
+    // "" is the namespace of a cluster-scoped object.
+    const badNamespaces = typosIn(this.namespaces, `${path}.namespaces`, (name) => name !== '' && !isDnsLabel(name));
     // Only RBAC objects may have a star or a space in their names.
     const mayBeRbac = RBAC_RESOURCES.some((resource) =>
       admits(this.filter, { group: 'rbac.authorization.k8s.io', resource }),
     );
-    const badNames = slipsIn(
+    const badNames = typosIn(
       this.allowedNames,
       `${path}.objectNames`,
       (name) => !isPossibleName(name) || (!mayBeRbac && /[*,\s]/.test(name)),
@@ -70,7 +69,7 @@ export class Clause {
   }
 
   matchType(type: GroupResource): Verdict {
-    return this.typeTest.judge(type);
+    return this.typeTest.match(type);
   }
 
   mayHaveMeant(type: GroupResource): boolean {
@@ -88,7 +87,7 @@ export class Clause {
     return verdict === 'no' ? 'no' : both(verdict, this.matchType(ref));
   }
 
-  judge(object: ObjectInfo, facts: Facts): Verdict {
+  matchObject(object: ObjectInfo, facts: Facts): Verdict {
     let verdict = this.matchName(object);
     if (verdict !== 'no' && this.objectSelectors) {
       verdict = both(verdict, matchLabels(this.objectSelectors, object.labels));
@@ -96,7 +95,7 @@ export class Clause {
     return verdict === 'no' ? 'no' : both(verdict, this.matchNamespace(object.namespace, facts));
   }
 
-  /** A line for each test that the object does not pass. Empty exactly when `judge` says yes. */
+  /** A line for each test that the object does not pass. Empty exactly when `matchObject` says yes. */
   whyNot(object: ObjectInfo, facts: Facts): string[] {
     const { namespace, name } = object;
     const reasons = this.matchType(object) === 'yes' ? [] : this.whyNotType(object);
@@ -171,29 +170,27 @@ function whyNotNamespace(selectors: Selectors, name: string, facts: Facts): stri
 }
 
 function oneOf(names: ReadonlySet<string>): string {
-  return `${names.size > 1 ? 'one of ' : ''}${someOf(
-    [...names].map((name) => name || '""'),
-    5,
-  )}`;
+  const shown = [...names].map((name) => name || '""');
+  return `${names.size > 1 ? 'one of ' : ''}${someOf(shown, 5)}`;
 }
 
 function restriction(list: readonly string[] | undefined): ReadonlySet<string> | undefined {
   return list?.length && !list.includes('*') ? new Set(list) : undefined;
 }
 
-function slipsIn(names: ReadonlySet<string> | undefined, path: string, isSlip: (name: string) => boolean): string[] {
+function typosIn(names: ReadonlySet<string> | undefined, path: string, isTypo: (name: string) => boolean): string[] {
   return [...(names ?? [])]
-    .filter(isSlip)
+    .filter(isTypo)
     .map((name) => `${path}: nothing can be called ${quote(name)}. List each name in full; "*" works only alone.`);
 }
 
-// The server drops misspelt fields, so an empty clause is far more often a slip than a wish.
+// The server drops misspelt fields, so an empty clause is far more often a typo than intended.
 function emptyClauseTest(path: string): TypeTest {
   return {
     problems: [
       `${path} has no test, so it would match everything and is ignored. ` +
         'Check its field names, or write resources: ["*"] if that is meant.',
     ],
-    judge: () => 'broken',
+    match: () => 'broken',
   };
 }

@@ -15,7 +15,7 @@ export interface Stored {
 export interface Compiled {
   /** What the name's actors deliver. */
   readonly desired: CompiledPolicy;
-  /** The feed and, when another controller resolves it, the policy: it shows what the Binding is about to list. */
+  /** `desired` and, if another controller writes the Binding, the policy, which shows what it is about to list. */
   readonly all: readonly CompiledPolicy[];
 }
 
@@ -23,19 +23,22 @@ export function isLive<T extends { metadata: Metadata }>(object: T | undefined):
   return object !== undefined && object.metadata.deletionTimestamp === undefined;
 }
 
-/** The feed is fixed by configuration and by what is stored, never by who seems alive. */
+/**
+ * Chooses whether the BindingPolicy or the Binding says what is delivered. `resolves` is false if another controller
+ * writes the Bindings. The choice never depends on whether that controller seems alive, so all replicas agree on it.
+ */
 export function compile(name: string, { policy, binding }: Stored, resolves: boolean, catalog: Catalog): Compiled {
   const ofPolicy = isLive(policy) ? new CompiledBindingPolicy(policy, catalog) : undefined;
   let desired: CompiledPolicy;
   if (resolves && ofPolicy) {
     desired = ofPolicy;
   } else if (policy && !ofPolicy && guardsOf(policy.metadata).suspended) {
-    // However it is being deleted, it waits to be resumed.
+    // A suspended policy removes nothing until it is resumed, even when it is deleted.
     desired = idlePolicy(name, 'frozen', policy.metadata);
   } else if (isLive(binding) && (!resolves || owningPolicy(binding.metadata) === undefined)) {
     // A policy that is being deleted still says what becomes of its objects, for as long as its Binding is left.
-    const going = policy && owningPolicy(binding.metadata) && idlePolicy(name, 'none', policy.metadata);
-    desired = new CompiledBinding(binding, ofPolicy ?? going, catalog);
+    const deletedPolicy = policy && owningPolicy(binding.metadata) && idlePolicy(name, 'none', policy.metadata);
+    desired = new CompiledBinding(binding, ofPolicy ?? deletedPolicy, catalog);
   } else {
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');

@@ -8,10 +8,10 @@ import { guardsOf, guardsVersion, keepDataOf, optionProblems, type ApplyOptions,
 import type { Route } from './route.js';
 import { both, type Verdict } from './verdict.js';
 
-/** Not knowing is not absence, so the two are told apart everywhere. */
+/** `absent` means known not to exist, and can justify a removal. `unknown`, as from an unsynced cache, never can. */
 export type Fact<T> = T | 'absent' | 'unknown';
 
-/** What selection is judged on. The caches give one such view and consistent reads another; the rules are the same. */
+/** What a policy is matched against: the caches or, to confirm a removal, live reads. The rules are the same. */
 export interface Facts {
   readonly catalog: Catalog;
   object(ref: ObjectRef): Fact<ObjectInfo>;
@@ -29,13 +29,18 @@ export interface Origin {
   readonly generation: number;
 }
 
-/** What one name asks to have delivered, compiled from its policy or its Binding. Immutable. */
+/**
+ * What should be delivered under one name, as functions that match objects and clusters. A BindingPolicy and its
+ * Binding share the name, and `compile` chooses between them, so no later stage needs to know which it was. It does no
+ * I/O and is immutable: an edit, or a change of the served types, compiles a new one.
+ */
 export interface CompiledPolicy extends Origin {
   readonly name: string;
-  /** `frozen` keeps what was delivered and adds nothing; `none` lets it all go. */
+  /** What it was compiled from. `frozen` keeps what was delivered and adds nothing; `none` selects nothing. */
   readonly source: 'policy' | 'binding' | 'frozen' | 'none';
-  /** Equal for claims that were compiled from the same wishes. */
+  /** Equal for two that were compiled from the same spec and annotations. */
   readonly version: string;
+  /** What the user must mend, as `status.errors` shows it. */
   readonly problems: readonly string[];
   /** Its `bindery.dev/keep-data`, if it has one. */
   readonly keepData: boolean | undefined;
@@ -46,21 +51,22 @@ export interface CompiledPolicy extends Origin {
   readonly applyOptions?: ApplyOptions | undefined;
   /** Its `bindery.dev/extensions`. */
   readonly extensions?: string | undefined;
-  /** What it asks of the status of any of its objects, if it asks. */
+  /** All that it asks of status return, for any of its objects. Undefined if it asks for nothing. */
   readonly statusRequest?: Modulation | undefined;
-  /** The types that must be watched to judge it. */
+  /** The types that must be watched to match it. */
   readonly types: readonly ResourceType[];
+  /** Lets an index find the objects that it may select, without matching them all. */
   readonly routes: readonly Route[];
   /** The objects and clusters that it names outright, if it is a Binding. */
   readonly listed?: { readonly objects: readonly ObjectRef[]; readonly clusters: readonly string[] };
   matchType(type: GroupResource): Verdict;
   matchObject(ref: ObjectRef, facts: Facts): Match;
   matchCluster(name: string, facts: Facts): Verdict;
-  /** Defined if it reads namespace labels: equal for labels that it treats alike. */
+  /** Defined if it has namespace selectors. Gives equal text for sets of labels that they match alike. */
   readonly namespaceClass?: (labels: Labels) => string;
 }
 
-export function judged(verdict: Verdict): Match {
+export function plainMatch(verdict: Verdict): Match {
   return { verdict, modulation: PLAIN };
 }
 
@@ -70,8 +76,8 @@ export function matchDelivery(policy: CompiledPolicy, ref: ObjectRef, cluster: s
 }
 
 /**
- * A claim that selects nothing: it lets everything go, or keeps everything as it is. A policy that is going still
- * guards.
+ * A policy that selects nothing, so that what was delivered is all removed (`none`) or all kept (`frozen`). The guards
+ * of a BindingPolicy that is being deleted still apply.
  */
 export function idlePolicy(name: string, source: 'frozen' | 'none', policy?: Metadata): CompiledPolicy {
   const verdict = source === 'none' ? 'no' : 'broken';
@@ -87,7 +93,7 @@ export function idlePolicy(name: string, source: 'frozen' | 'none', policy?: Met
     types: [],
     routes: [],
     matchType: () => verdict,
-    matchObject: () => judged(verdict),
+    matchObject: () => plainMatch(verdict),
     matchCluster: () => verdict,
   };
 }

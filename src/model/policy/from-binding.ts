@@ -5,7 +5,7 @@ import type { Binding, Modulation } from '../../api/policy.js';
 import { quote, someOf } from '../../util/text.js';
 import type { Catalog } from '../catalog.js';
 import { contentsOf, owningPolicy, refOfEntry, type Contents } from './binding-spec.js';
-import { judged, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
+import { plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { versionOf } from './from-policy.js';
 import { mergeModulations, statusRequestOf } from './modulation.js';
 import {
@@ -20,7 +20,7 @@ import { isBinderysOwn } from './own-objects.js';
 import { nameToken, type Route } from './route.js';
 import type { Verdict } from './verdict.js';
 
-/** A stored Binding, taken at its word: one written by hand, or by a binding controller elsewhere. */
+/** A Binding that was written by hand or by another controller. It selects exactly what it lists. */
 export class CompiledBinding implements CompiledPolicy {
   readonly source = 'binding';
   readonly name: string;
@@ -84,15 +84,16 @@ export class CompiledBinding implements CompiledPolicy {
 
   matchObject(ref: ObjectRef, facts: Facts): Match {
     const entry = this.contents.entries.get(ref.key);
-    if (entry === undefined) return judged('no');
-    if (this.matchType(ref) !== 'yes') return judged('broken');
+    if (entry === undefined) return plainMatch('no');
+    if (this.matchType(ref) !== 'yes') return plainMatch('broken');
     const object = facts.object(ref);
-    if (object === 'unknown') return judged('unknown');
-    // While the Binding lists it, it stays on the members.
-    if (object === 'absent' || isBinderysOwn(object)) return judged('broken');
-    // An edit that the Binding has not caught up with may be the one that deselects the object.
+    if (object === 'unknown') return plainMatch('unknown');
+    // It cannot be delivered, but while the Binding lists it, earlier copies stay on the members.
+    if (object === 'absent' || isBinderysOwn(object)) return plainMatch('broken');
+    // The object has been edited since the other controller listed it. That edit may deselect it, and its new content
+    // must then not reach these clusters. So wait for the Binding, unless the policy shows that it is still selected.
     const ahead = this.resolvedElsewhere && object.resourceVersion !== entry.resourceVersion;
-    if (ahead && this.policy?.matchObject(ref, facts).verdict !== 'yes') return judged('unknown');
+    if (ahead && this.policy?.matchObject(ref, facts).verdict !== 'yes') return plainMatch('unknown');
     return { verdict: 'yes', modulation: mergeModulations(entry) };
   }
 

@@ -5,7 +5,7 @@ import type { BindingPolicy, Modulation } from '../../api/policy.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { Clause } from './clause.js';
-import { judged, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
+import { plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { excessIn } from './limits.js';
 import { mergeModulations, statusRequestOf } from './modulation.js';
 import {
@@ -22,16 +22,16 @@ import type { Route } from './route.js';
 import { compileSelectors, matchesAnything, matchLabels, type Selectors } from './selector.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
-// Owner references can form a ring.
+// Owner references can form a cycle.
 export const MAX_OWNER_DEPTH = 8;
 
-/** A Pod's way up to these leads through a type that the policy may not select, which must then be watched too. */
+/** Between a Pod and these owners is another type, which must be watched even if the policy does not select it. */
 const POD_OWNERS_BETWEEN = new Map<string, GroupResource>([
   ['deployments.apps', { group: 'apps', resource: 'replicasets' }],
   ['cronjobs.batch', { group: 'batch', resource: 'jobs' }],
 ]);
 
-/** Changes whenever the claim that is compiled from this policy or Binding could. Needs metadata alone. */
+/** Changes whenever compiling this policy or Binding could give another result. */
 export function versionOf(metadata: Metadata): string {
   return `${metadata.uid}/${metadata.generation}/${guardsVersion(metadata)}${metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? ''}`;
 }
@@ -105,18 +105,18 @@ export class CompiledBindingPolicy implements CompiledPolicy {
   }
 
   matchObject(ref: ObjectRef, facts: Facts): Match {
-    if (this.tooLarge) return judged('broken');
+    if (this.tooLarge) return plainMatch('broken');
     const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.matchName(ref)), 'no');
-    if (byName === 'no') return judged('no');
+    if (byName === 'no') return plainMatch('no');
     const object = facts.object(ref);
-    if (object === 'unknown') return judged(both(byName, 'unknown'));
-    if (object === 'absent' || object.terminating || isBinderysOwn(object)) return judged('no');
+    if (object === 'unknown') return plainMatch(both(byName, 'unknown'));
+    if (object === 'absent' || object.terminating || isBinderysOwn(object)) return plainMatch('no');
 
     const { matched, named, modulations } = this.match(object, facts);
-    if (matched === 'no') return judged('no');
-    const unnamed = named === 'yes' || isMadeByEachCluster(object) ? 'no' : this.judgeAlone(object, facts);
+    if (matched === 'no') return plainMatch('no');
+    const unnamed = named === 'yes' || isMadeByEachCluster(object) ? 'no' : this.matchWithoutOwner(object, facts);
     const verdict = either(named, both(matched, unnamed));
-    if (verdict !== 'yes') return judged(verdict);
+    if (verdict !== 'yes') return plainMatch(verdict);
     const [first, ...others] = modulations;
     return { verdict, modulation: first && others.length === 0 ? first : mergeModulations(...modulations) };
   }
@@ -127,24 +127,24 @@ export class CompiledBindingPolicy implements CompiledPolicy {
     let named: Verdict = 'no';
     const modulations: Modulation[] = [];
     for (const clause of this.clauses) {
-      const verdict = clause.judge(object, facts);
+      const verdict = clause.matchObject(object, facts);
       if (verdict === 'no') continue;
       matched = either(matched, verdict);
       if (clause.names(object.name)) named = either(named, verdict);
       if (verdict === 'yes') modulations.push(clause.modulation);
-      // A clause that cannot be judged may be the one that protects the member's copy from being overwritten.
+      // A clause that is undecided may be the one that protects the member's copy from being overwritten.
       else if (clause.modulation.createOnly) modulations.push({ createOnly: true });
     }
     return { matched, named, modulations };
   }
 
-  /** `yes` if no controlling owner travels, however far up. An owner that does will make the object on the member. */
-  private judgeAlone(object: ObjectInfo, facts: Facts): Verdict {
+  /** `yes` if no controlling owner is selected, however far up. One that is will create the object on the member. */
+  private matchWithoutOwner(object: ObjectInfo, facts: Facts): Verdict {
     let verdict: Verdict = 'yes';
     for (let depth = 0, child = object; depth < MAX_OWNER_DEPTH; depth += 1) {
       const owner = this.ownerOf(child, facts);
       if (typeof owner === 'string') return both(verdict, owner);
-      // In a ring each would be left for another to make, and none would travel.
+      // In a cycle each would be left for another to create, and none would be delivered.
       if (owner.uid === object.uid) return 'yes';
       const { matched, named } = this.match(owner, facts);
       verdict = both(verdict, opposite(isBinderysOwn(owner) ? 'no' : isMadeByEachCluster(owner) ? named : matched));
@@ -153,7 +153,7 @@ export class CompiledBindingPolicy implements CompiledPolicy {
     return verdict;
   }
 
-  /** The controlling owner or, where the chain ends, whether that end lets the object travel. */
+  /** The controlling owner or, where the chain ends, whether the object may be delivered. */
   private ownerOf({ controller, namespace }: ObjectInfo, facts: Facts): ObjectInfo | Verdict {
     if (controller === undefined) return 'yes';
     const type = facts.catalog.findKind(controller.apiVersion, controller.kind);
@@ -161,7 +161,7 @@ export class CompiledBindingPolicy implements CompiledPolicy {
       return this.clauses.some((clause) => clause.isBlindTo(groupOf(controller.apiVersion))) ? 'unknown' : 'yes';
     }
     if (!this.types.some((watched) => watched.group === type.group && watched.resource === type.resource)) {
-      // A slip in the owner's resource name must not send out what the owner makes.
+      // A typo in the owner's resource name must not cause what the owner creates to be delivered.
       return this.clauses.some((clause) => clause.mayHaveMeant(type)) ? 'broken' : 'yes';
     }
     const owner = facts.object(refTo(type, type.namespaced ? namespace : '', controller.name));

@@ -9,7 +9,7 @@ const LIMITS = {
   'names, labels and values': 100_000,
 };
 
-/** What a policy has too much of, if anything. It only counts, and takes a spec that has passed no schema. */
+/** What a policy has too much of, if anything. It only counts, and is safe on a spec that no schema has validated. */
 export function excessIn(spec: BindingPolicy['spec']): string | undefined {
   const clauses = listOf(spec?.downsync);
   const selectorLists = (): (readonly (LabelSelector | null)[])[] => [
@@ -18,13 +18,11 @@ export function excessIn(spec: BindingPolicy['spec']): string | undefined {
   ];
   const names = (): number =>
     sum(clauses, (clause) => sum([clause?.namespaces, clause?.objectNames, clause?.statusCollectors], lengthOf));
+  const resources = (): number => sum(clauses, (clause) => lengthOf(clause?.resources));
   return (
     excess('clauses', clauses.length) ??
     excess('selectors', sum(selectorLists(), lengthOf)) ??
-    excess(
-      'resources',
-      sum(clauses, (clause) => lengthOf(clause?.resources)),
-    ) ??
+    excess('resources', resources()) ??
     excess('names, labels and values', names() + sum(selectorLists().flat(), termsIn))
   );
 }

@@ -2,7 +2,7 @@ import type { Modulation } from '../../api/policy.js';
 
 export const PLAIN: Modulation = Object.freeze({});
 
-/** Flags are ORed and collectors united. The result is normal: false and empty values are left out. */
+/** Flags are ORed and collectors united. In the result, false and empty values are left out. */
 export function mergeModulations(...parts: readonly Modulation[]): Modulation {
   const merged: Modulation = {};
   const collectors = new Set(parts.flatMap((part) => part.statusCollectors ?? []));
@@ -20,9 +20,9 @@ export function asksForStatus(modulation: Modulation): boolean {
 
 /** All that these ask of status, or undefined if none asks. */
 export function statusRequestOf(parts: Iterable<Modulation>): Modulation | undefined {
-  let wish: Modulation | undefined;
-  for (const part of parts) if (asksForStatus(part)) wish = mergeModulations(wish ?? PLAIN, part);
-  return wish;
+  let request: Modulation | undefined;
+  for (const part of parts) if (asksForStatus(part)) request = mergeModulations(request ?? PLAIN, part);
+  return request;
 }
 
 export function sameModulation(a: Modulation, b: Modulation): boolean {

@@ -28,7 +28,7 @@ export function guardsOf(metadata: Pick<Metadata, 'annotations'> | undefined): G
   };
 }
 
-/** Undefined if it is not said. A value that is misspelt keeps. */
+/** Undefined if the annotation is absent. A misspelt value counts as "true", which deletes less. */
 export function keepDataOf(metadata: Pick<Metadata, 'annotations'> | undefined): boolean | undefined {
   const text = metadata?.annotations?.[KEEP_DATA];
   return text === undefined ? undefined : text !== 'false';
@@ -49,8 +49,8 @@ export function applyOptionsOf({ annotations = {} }: Pick<Metadata, 'annotations
 /** Differs whenever the options, or what is wrong with them, could. */
 export function guardsVersion(metadata: Pick<Metadata, 'annotations'> | undefined): string {
   const values = OPTIONS.map((key) => metadata?.annotations?.[key]);
-  const slips = slipsIn(metadata?.annotations, OPTIONS);
-  return slips.length === 0 && values.every((value) => value === undefined) ? '' : JSON.stringify([values, slips]);
+  const typos = typosIn(metadata?.annotations, OPTIONS);
+  return typos.length === 0 && values.every((value) => value === undefined) ? '' : JSON.stringify([values, typos]);
 }
 
 /** For each option, what is wrong with a value of it. */
@@ -71,7 +71,7 @@ const CHECKS = new Map<string, (text: string) => string[]>([
 
 export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>, options = OPTIONS): string[] {
   return [
-    ...slipsIn(annotations, options).map(
+    ...typosIn(annotations, options).map(
       ([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`,
     ),
     ...options.flatMap((key) => {
@@ -93,7 +93,7 @@ function oneOf(values: readonly string[], fallback: string): (text: string) => s
 }
 
 /** Keys that are nearly an option's, each with the one that was probably meant. */
-function slipsIn(annotations: Metadata['annotations'], options: readonly string[]): [string, string][] {
+function typosIn(annotations: Metadata['annotations'], options: readonly string[]): [string, string][] {
   return Object.keys(annotations ?? {})
     .filter((key) => key.startsWith('bindery') && key.length < 40 && !OPTIONS.includes(key))
     .sort()

@@ -26,12 +26,12 @@ const MADE_BY_EACH_CLUSTER = new Map<string, (object: ObjectInfo) => boolean>([
   ['customresourcedefinitions.apiextensions.k8s.io', ({ name }) => isHubGroup(name.slice(name.indexOf('.') + 1))],
 ]);
 
-/** Skipped unless a clause names it: the hub's copy would be wrong anywhere else. */
+/** Such an object is skipped unless a clause names it, since the hub's copy would be wrong on any other cluster. */
 export function isMadeByEachCluster(object: ObjectInfo): boolean {
   return MADE_BY_EACH_CLUSTER.get(typeKey(object))?.(object) ?? false;
 }
 
-/** Never selected: members' credentials live there. */
+/** Bindery's namespace and its contents are never selected, since they hold the members' credentials. */
 export function isBinderysOwn(object: ObjectRef): boolean {
   return (typeKey(object) === 'namespaces' ? object.name : object.namespace) === SYSTEM_NAMESPACE;
 }

@@ -1,4 +1,4 @@
-/** What an object must have for one way of matching it to be worth testing. Both indexes work from these. */
+/** One way in which a policy may select an object, as necessary conditions that an index can look up. */
 export interface Route {
   /** Undefined means any, here and below. */
   readonly group: string | undefined;

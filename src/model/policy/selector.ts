@@ -28,9 +28,9 @@ export function compileSelectors(selectors: readonly LabelSelector[], path: stri
   const problems: string[] = [];
   selectors.forEach((selector, index) => {
     const requirements = requirementsOf(selector);
-    const fault = requirements.map(faultOf).find((found) => found !== undefined);
-    if (fault === undefined) valid.push(requirements);
-    else problems.push(`${path}[${index}] is invalid: ${fault}.`);
+    const problem = requirements.map(problemOf).find((found) => found !== undefined);
+    if (problem === undefined) valid.push(requirements);
+    else problems.push(`${path}[${index}] is invalid: ${problem}.`);
   });
   return { valid, problems };
 }
@@ -89,7 +89,7 @@ function mismatch(labels: Labels, { key, operator, values }: Requirement): strin
   return `${has}, the selector wants ${values.size > 1 ? 'one of ' : ''}${listed}`;
 }
 
-function faultOf({ key, operator, values }: Requirement): string | undefined {
+function problemOf({ key, operator, values }: Requirement): string | undefined {
   if (!isLabelKey(key)) return `${quote(key)} is not a label key; after an optional DNS prefix and "/", ${SPELLING}`;
   if (operator === 'In' || operator === 'NotIn') {
     if (values.size === 0) return `operator ${operator} on ${quote(key)} has no values; give at least one`;

@@ -13,11 +13,11 @@ export interface TypeFilter {
 
 export interface TypeTest {
   readonly problems: readonly string[];
-  /** Groups that do not answer, and may hold a type that it admits. Each is among the problems. */
+  /** Groups whose discovery failed, and that may hold a type that it admits. Each is among the problems. */
   readonly blindTo?: readonly string[];
   /** The keys of the types that a misspelt name is close to. */
   readonly nearMisses?: ReadonlySet<string>;
-  readonly judge: (type: GroupResource) => Verdict;
+  readonly match: (type: GroupResource) => Verdict;
 }
 
 export function admits({ group, resources }: TypeFilter, type: GroupResource): boolean {
@@ -25,9 +25,9 @@ export function admits({ group, resources }: TypeFilter, type: GroupResource): b
 }
 
 /**
- * A name that nothing serves may be a slip for one that was right a moment ago, so whatever it could have meant is
- * judged `broken` and stays delivered. That is its near misses or, failing those, any type of the clause's
- * group.
+ * A user who edits `deployments` into `deploymnets` must not thereby delete every Deployment. So whatever a name that
+ * is not served could have meant is `broken`, and stays delivered: its near misses or, if it has none, any type of the
+ * clause's group.
  */
 export function compileTypeTest(filter: TypeFilter, path: string, catalog: Catalog): TypeTest {
   const problems: string[] = [];
@@ -68,14 +68,14 @@ export function compileTypeTest(filter: TypeFilter, path: string, catalog: Catal
     if (mayMeanAnything) reportFailed();
   }
 
-  const judge = (type: GroupResource): Verdict => {
+  const match = (type: GroupResource): Verdict => {
     if (admits(filter, type)) return isHubType(type) ? 'no' : catalog.allows(type.group) ? 'yes' : 'broken';
     if (problems.length === 0 || isHubType(type)) return 'no';
-    // With no resources named, the slip is in the group itself.
+    // With no resources named, the typo is in the group itself.
     const inReach = filter.resources === undefined || (filter.group ?? type.group) === type.group;
     return nearMisses.has(typeKey(type)) || (mayMeanAnything && inReach) ? 'broken' : 'no';
   };
-  return { problems, blindTo, nearMisses, judge };
+  return { problems, blindTo, nearMisses, match };
 }
 
 function obstacleTo(served: readonly ServedType[], catalog: Catalog): string | undefined {
@@ -90,9 +90,9 @@ function suggestions(resource: string, catalog: Catalog): ServedType[] {
   const aliases = (type: ServedType): string[] => [type.resource, typeKey(type), type.kind.toLowerCase()];
   const exact = catalog.types.filter((type) => aliases(type).includes(word) || type.shortNames.includes(word));
   if (exact.length > 0) return exact;
-  const slips = word.length > 5 ? 2 : 1;
+  const typos = word.length > 5 ? 2 : 1;
   return catalog.types.filter(
-    (type) => Math.abs(type.resource.length - word.length) <= slips && distance(type.resource, word) <= slips,
+    (type) => Math.abs(type.resource.length - word.length) <= typos && distance(type.resource, word) <= typos,
   );
 }
 

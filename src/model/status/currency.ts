@@ -1,4 +1,4 @@
-// Whether a member's report is about the content that its work holds now.
+// Whether a WorkStatus describes the manifest that its work holds at present, rather than an earlier one.
 import { recordsIn } from '../../util/field-path.js';
 import { isApplied, type ManifestEntry, type Work } from '../work/work.js';
 import { latestObserved, supersededGeneration } from './superseded.js';
@@ -18,21 +18,21 @@ export function observedIn(status: Status, field: string): number | undefined {
   return typeof holder?.observedGeneration === 'number' ? holder.observedGeneration : undefined;
 }
 
-/** Whether the member had the slot's manifest when it reported. */
+/** Whether the member had the entry's manifest when it reported. */
 export function hasArrived({ observation }: WorkStatus, { work, entry }: Carried): boolean {
-  // The hash alone would take the report from before an edit for that of its undoing.
+  // The hash is not enough. After an edit from A to B and back, the status of the first A has the hash of the second.
   return isApplied(work, entry.ref.key) && (observation === undefined || observation.hash === entry.manifest.hash);
 }
 
 /** Whether the member's controller had seen the present copy when it wrote the status, or one of its conditions. */
-export function hasObserved(report: WorkStatus, carried: Carried, field: string): boolean {
-  return (observedIn(report.status ?? {}, field) ?? -1) >= memberGeneration(report, carried);
+export function hasObserved(workStatus: WorkStatus, carried: Carried, field: string): boolean {
+  return (observedIn(workStatus.status ?? {}, field) ?? -1) >= memberGeneration(workStatus, carried);
 }
 
 /** A status without any `observedGeneration` cannot be dated, and counts once the manifest has arrived. */
-export function isCurrent(report: WorkStatus, carried: Carried): boolean {
-  const observed = observedIn(report.status ?? {}, WHOLE) ?? latestObserved(report.status) ?? Infinity;
-  return hasArrived(report, carried) && observed >= memberGeneration(report, carried);
+export function isCurrent(workStatus: WorkStatus, carried: Carried): boolean {
+  const observed = observedIn(workStatus.status ?? {}, WHOLE) ?? latestObserved(workStatus.status) ?? Infinity;
+  return hasArrived(workStatus, carried) && observed >= memberGeneration(workStatus, carried);
 }
 
 /** The least that the generation of the member's copy can be. */

@@ -15,22 +15,22 @@ export interface SourceRef {
 
 /** What a direct member's copy was when its status was read. */
 export interface Observation {
-  /** Of the manifest that was applied last. */
+  /** The hash of the manifest that was applied last. */
   readonly hash: string;
-  /** The member's own. */
+  /** The generation of the copy, not of the hub object. */
   readonly generation: number;
-  /** Of the hub object, for a copy that stands for no other of that name. */
+  /** The hub object's UID, if the copy cannot stand for a later object of the same name. */
   readonly uid: string | undefined;
 }
 
-/** A WorkStatus. */
+/** The status of one object's copy on one member, as the cache holds it. */
 export interface WorkStatus {
   readonly key: string;
   readonly resourceVersion: string;
   readonly metadata: Metadata;
   readonly cluster: string;
   readonly subject: ObjectRef;
-  /** The subject as a member's actor knows it. */
+  /** How a member's actor identifies the object; see `idOf`. */
   readonly id: string;
   readonly status: Record<string, unknown> | undefined;
   readonly updatedAt: Date;

@@ -3,12 +3,12 @@ import type { KubeObject } from '../../api/object.js';
 export type Fields = Record<string, unknown>;
 
 /** The copy being stripped. Only its top level and its metadata are its own; all below is shared with the cache. */
-export interface Draft {
+export interface Stripped {
   metadata: { name: string; namespace?: string; labels?: Fields; annotations?: Fields };
   [field: string]: unknown;
 }
 
-export type KindRule = (draft: Draft, original: KubeObject) => void;
+export type KindRule = (copy: Stripped, original: KubeObject) => void;
 
 export function fieldsOf(value: unknown): Fields {
   return typeof value === 'object' && value !== null ? (value as Fields) : {};
@@ -30,12 +30,12 @@ export function withoutItems(parent: Fields, key: string, unwanted: (item: Field
   return kept.length === 0 ? without(parent, [key]) : { ...parent, [key]: kept };
 }
 
-export function dropAnnotations(draft: Draft, keys: readonly string[]): void {
-  draft.metadata.annotations = without(draft.metadata.annotations, keys);
+export function dropAnnotations(copy: Stripped, keys: readonly string[]): void {
+  copy.metadata.annotations = without(copy.metadata.annotations, keys);
 }
 
-export function dropLabels(draft: Draft, keys: readonly string[]): void {
-  draft.metadata.labels = without(draft.metadata.labels, keys);
+export function dropLabels(copy: Stripped, keys: readonly string[]): void {
+  copy.metadata.labels = without(copy.metadata.labels, keys);
 }
 
 /** A field's name, or the key fields of a list item. */

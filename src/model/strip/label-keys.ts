@@ -14,14 +14,14 @@ const TERMS = [
  * `mismatchLabelKeys` that the Pod has as a label. A member would append them again, and then refuse the repeated key.
  */
 export function withoutLabelKeyRequirements(spec: Fields, labels: Fields): Fields {
-  const mend = (value: unknown, path: readonly string[]): unknown => {
-    if (Array.isArray(value)) return value.map((item) => mend(item, path));
+  const restore = (value: unknown, path: readonly string[]): unknown => {
+    if (Array.isArray(value)) return value.map((item) => restore(item, path));
     const [field, ...rest] = path;
     const fields = fieldsOf(value);
     if (field === undefined) return asWritten(fields, labels);
-    return fields[field] === undefined ? value : { ...fields, [field]: mend(fields[field], rest) };
+    return fields[field] === undefined ? value : { ...fields, [field]: restore(fields[field], rest) };
   };
-  return fieldsOf(TERMS.reduce<unknown>(mend, spec));
+  return fieldsOf(TERMS.reduce<unknown>(restore, spec));
 }
 
 function asWritten(term: Fields, labels: Fields): Fields {

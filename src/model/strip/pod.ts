@@ -7,8 +7,8 @@ import {
   itemsOf,
   without,
   withoutItems,
-  type Draft,
   type Fields,
+  type Stripped,
 } from './fields.js';
 import { withoutLabelKeyRequirements } from './label-keys.js';
 
@@ -26,13 +26,13 @@ const SET_BY_ADMISSION_OR_SCHEDULER = [
 const ACCOUNT = ['serviceAccount', 'serviceAccountName'];
 const LIMIT_RANGER = 'kubernetes.io/limit-ranger';
 
-export function stripPod(draft: Draft, pod: KubeObject): void {
+export function stripPod(copy: Stripped, pod: KubeObject): void {
   const isInjected = ({ name }: Fields): boolean =>
     String(name).startsWith('kube-api-access-') && authorOf(pod, 'spec', 'volumes', { name }) !== 'user';
   const filledIn = filledInByHub(pod, SET_BY_ADMISSION_OR_SCHEDULER);
   if (filledInByHub(pod, ACCOUNT).length === ACCOUNT.length) filledIn.push(...ACCOUNT);
   // No Pod can be created with ephemeral containers.
-  const kept = without(draft.spec, [...filledIn, 'ephemeralContainers']);
+  const kept = without(copy.spec, [...filledIn, 'ephemeralContainers']);
   const spec = withoutItems(kept, 'volumes', isInjected);
   for (const list of ['initContainers', 'containers']) {
     if (spec[list] === undefined) continue;
@@ -40,8 +40,8 @@ export function stripPod(draft: Draft, pod: KubeObject): void {
       withoutDefaultLimits(withoutItems(container, 'volumeMounts', isInjected), list, pod),
     );
   }
-  draft.spec = withoutLabelKeyRequirements(spec, pod.metadata.labels ?? {});
-  dropAnnotations(draft, [LIMIT_RANGER]);
+  copy.spec = withoutLabelKeyRequirements(spec, pod.metadata.labels ?? {});
+  dropAnnotations(copy, [LIMIT_RANGER]);
 }
 
 function withoutDefaultLimits(container: Fields, list: string, pod: KubeObject): Fields {

@@ -1,7 +1,7 @@
 import { groupOf } from '../../api/identity.js';
 import { HELD_REMOVALS, LAST_APPLIED, STATUS_LABELS } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import { without, type Draft } from './fields.js';
+import { without, type Stripped } from './fields.js';
 import { KIND_RULES } from './kinds.js';
 
 /**
@@ -10,7 +10,7 @@ import { KIND_RULES } from './kinds.js';
  */
 export function stripForDelivery(object: KubeObject): Record<string, unknown> {
   const { name, namespace, labels, annotations } = object.metadata;
-  const draft: Draft = {
+  const copy: Stripped = {
     ...object,
     metadata: {
       name,
@@ -19,12 +19,12 @@ export function stripForDelivery(object: KubeObject): Record<string, unknown> {
       annotations: without(annotations, [LAST_APPLIED, HELD_REMOVALS]),
     },
   };
-  delete draft.status;
+  delete copy.status;
 
-  KIND_RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`)?.(draft, object);
+  KIND_RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`)?.(copy, object);
 
   // The server drops these from a manifest when empty, so the stored work would never equal the wanted one.
-  if (Object.keys(draft.metadata.labels ?? {}).length === 0) delete draft.metadata.labels;
-  if (Object.keys(draft.metadata.annotations ?? {}).length === 0) delete draft.metadata.annotations;
-  return draft;
+  if (Object.keys(copy.metadata.labels ?? {}).length === 0) delete copy.metadata.labels;
+  if (Object.keys(copy.metadata.annotations ?? {}).length === 0) delete copy.metadata.annotations;
+  return copy;
 }

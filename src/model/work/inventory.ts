@@ -3,9 +3,9 @@ import { idOf, type Named } from '../object-id.js';
 
 /** An object that a work may have put on its member. It is recorded before it is applied. */
 export interface InventoryEntry extends Named {
-  /** It stays on the member when the work lets go. The rule that said so leaves the work with the object. */
+  /** It stays on the member when it leaves the work. This is recorded since its orphaning rule leaves with it. */
   readonly orphan: boolean;
-  /** For what runs once: the hub object that the member has had. */
+  /** For an object that runs once, such as a Job: the UID of the hub object that the member has run. */
   readonly had: string | undefined;
   /** The identity of the hub that `had` is a UID of, if it was recorded. */
   readonly hub?: string | undefined;

@@ -5,7 +5,7 @@ import { canonicalJson, encodedBytes } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import { stripForDelivery } from '../strip/strip.js';
 
-/** An object as it travels. One instance serves every work that carries it, however many clusters there are. */
+/** An object as it is delivered. One instance serves every work that carries it, however many clusters there are. */
 export interface Manifest {
   readonly text: string;
   readonly hash: string;

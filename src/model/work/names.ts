@@ -21,7 +21,7 @@ export function workKey(cluster: string, name: string): string {
   return `${cluster}/${name}`;
 }
 
-/** How a holder's `bindery.dev/removing` annotation names a thing that is about to go. */
+/** A short hash that stands for a key in annotations, such as `bindery.dev/removing`. */
 export function markOf(key: string): string {
   return digest(key, 8);
 }

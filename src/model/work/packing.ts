@@ -11,7 +11,7 @@ export interface Limits {
 const FILL_BYTES = 12 * 1024;
 const RECORD_BYTES = 100;
 
-/** `bytes` spares the count, for a caller that asks of every work in a mailbox. */
+/** A caller that asks about every work of a cluster passes `bytes`, so that they are not summed again. */
 export function hasRoom(
   holder: { entries: readonly ManifestEntry[]; bytes?: number },
   added: ManifestEntry,

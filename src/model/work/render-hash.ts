@@ -1,7 +1,7 @@
 import { digest } from '../../util/text.js';
 import type { Path } from '../transform-paths.js';
 
-/** How a manifest was made from its hub object. One that was not customised has no recipe. */
+/** How a manifest was made from its hub object. One that was not customised has none. */
 export interface RenderHash {
   /** The hash of the removals; then, if templates were expanded, a dot and the hash of the properties they read. */
   readonly hash: string;
@@ -16,10 +16,6 @@ export function hashOfInputs(removals: string, properties: Properties | undefine
   if (properties === undefined) return removals;
   const read = reads.includes(EVERY_PROPERTY) ? [...properties] : reads.map((name) => [name, properties.get(name)]);
   return `${removals}.${digest(JSON.stringify(read), 12)}`;
-}
-
-export function removalsHashOf(renderHash: RenderHash | undefined): string {
-  return renderHash?.hash.split('.')[0] ?? '';
 }
 
 /** What templates may read of one cluster: bytes by name, in the order of the names. */
@@ -41,20 +37,20 @@ export interface KnownRemovals extends Removals {
   readonly replacing: boolean;
 }
 
-/** What a shipment is customised with. */
+/** What an object is rendered with, for one cluster. */
 export interface RenderInputs {
   readonly removals: KnownRemovals;
   /** Undefined for an object without templates. */
   readonly properties: Properties | undefined;
 }
 
-/** Whether these ingredients would give what the recipe gave. */
+/** Whether rendering with these inputs would give the same manifest as the rendering that was recorded. */
 export function follows(renderHash: RenderHash | undefined, { removals, properties }: RenderInputs): boolean {
   return (renderHash?.hash ?? '') === hashOfInputs(removals.hash, properties, renderHash?.reads ?? []);
 }
 
-/** Whether a field that was being removed might now go through. */
+/** Whether a field that the earlier transforms removed might be delivered under these. */
 export function mayReveal({ removals }: RenderInputs, delivered: RenderHash | undefined): boolean {
-  const earlier = removalsHashOf(delivered);
+  const earlier = delivered?.hash.split('.')[0] ?? '';
   return removals.replacing || (earlier !== '' && earlier !== removals.hash);
 }

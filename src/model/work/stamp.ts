@@ -2,8 +2,9 @@ import { EPOCH, SOURCE } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { Origin } from '../policy/compiled-policy.js';
 
-// An epoch is a time. One further ahead was written by hand, and outbidding it would spoil the shard for good.
-const MOST_CLOCK_SKEW_MS = 365 * 24 * 3_600_000;
+// An epoch is a time. One that is further ahead than this was written by hand, and is ignored: a replica that raised
+// its own epoch past it would leave the shard's epoch in the far future for good.
+const MAX_CLOCK_SKEW_MS = 365 * 24 * 3_600_000;
 
 /** Who wrote a Binding or a work last, and from which generation of which policy. */
 export interface Stamp extends Origin {
@@ -13,7 +14,7 @@ export interface Stamp extends Origin {
 export function stampOf({ annotations }: Metadata): Stamp {
   const [uid = '', generation] = annotations?.[SOURCE]?.split('/') ?? [];
   const epoch = Number(annotations?.[EPOCH]);
-  const plausible = Number.isInteger(epoch) && epoch < Date.now() + MOST_CLOCK_SKEW_MS;
+  const plausible = Number.isInteger(epoch) && epoch < Date.now() + MAX_CLOCK_SKEW_MS;
   return { uid, generation: Number(generation) || 0, epoch: plausible ? epoch : 0 };
 }
 

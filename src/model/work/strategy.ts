@@ -4,7 +4,7 @@ import { parseJson } from '../../util/json.js';
 import type { Manifest } from './manifest.js';
 
 /**
- * A member fills in fields of these that must then stay: a Job's selector, a claim's volume, a volume's claim. By
+ * A member fills in fields of these that must then stay: a Job's selector, a PVC's volume, a volume's PVC. By
  * default OCM's agent replaces the whole object, which the server refuses, or which unbinds the volume.
  */
 const COMPLETED_BY_THE_MEMBER = ['jobs.batch', 'persistentvolumeclaims', 'persistentvolumes'];

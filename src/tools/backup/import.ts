@@ -6,14 +6,15 @@ import type { KubeClient } from '../../kube/client.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
 import { ensureNamespace } from '../../kube/requests.js';
+import { groupKind } from '../../model/object-id.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
 import { obtain } from '../../util/collections.js';
 import { canonicalJson } from '../../util/json.js';
-import { bodyOf, kindKey, lacksFieldOwners, omissionOf, recordedStatusOf, stageOf, type Omission } from './rules.js';
+import { bodyOf, lacksFieldOwners, omissionOf, recordedStatusOf, stageOf, type Omission } from './rules.js';
 import { awaitTypes, servedTypes, type ServedTypes } from './types.js';
 
 const MANAGER = 'bindery-import';
-const AT_ONCE = 8;
+const CONCURRENCY = 8;
 
 export type Outcome = 'created' | 'present' | 'failed' | Omission;
 
@@ -81,9 +82,9 @@ class Import {
       });
     let waiting = objects;
     for (let ready = waiting.filter(isReady); ready.length > 0; ready = waiting.filter(isReady)) {
-      await pLimit(AT_ONCE).map(ready, async (object) => {
+      await pLimit(CONCURRENCY).map(ready, async (object) => {
         try {
-          this.settle(object, await this.importOne(object));
+          this.record(object, await this.importOne(object));
         } catch (error) {
           // Without an answer, every other object would only fail in the same way, and as slowly.
           if (error instanceof ApiError && [0, 401].includes(error.status)) throw error;
@@ -96,7 +97,7 @@ class Import {
   }
 
   private async importOne(saved: KubeObject): Promise<Outcome> {
-    const served = this.types.get(kindKey(saved));
+    const served = this.types.get(groupKind(saved));
     const omission = served?.verbs.includes('create') === false ? 'madeAgain' : omissionOf(saved, served);
     if (omission) return omission;
     const type = this.typeOf(saved);
@@ -159,7 +160,7 @@ class Import {
   private async ownersOf(saved: KubeObject, at: ObjectName): Promise<OwnerReference[] | 'terminating'> {
     const owners: OwnerReference[] = [];
     for (const reference of saved.metadata.ownerReferences ?? []) {
-      const type = this.types.get(kindKey(reference));
+      const type = this.types.get(groupKind(reference));
       const place = { name: reference.name, namespace: type?.namespaced ? at.namespace : undefined };
       const owner = type && (await this.client.get(type, place, { metadataOnly: true }));
       const inFiles = this.savedOwner(saved, reference);
@@ -188,7 +189,7 @@ class Import {
 
   /** In the version in which the object was saved. */
   private typeOf(saved: KubeObject): ResourceType | undefined {
-    const type = this.types.get(kindKey(saved));
+    const type = this.types.get(groupKind(saved));
     return type && { ...type, version: saved.apiVersion.slice(saved.apiVersion.indexOf('/') + 1) };
   }
 
@@ -196,7 +197,7 @@ class Import {
     return this.outcomes.get(object) === 'created' || this.outcomes.get(object) === 'present';
   }
 
-  private settle(object: KubeObject, outcome: Outcome): void {
+  private record(object: KubeObject, outcome: Outcome): void {
     this.outcomes.set(object, outcome);
     this.report.counts[outcome] += 1;
     if (outcome !== 'terminating') return;
@@ -204,7 +205,7 @@ class Import {
   }
 
   private fail(object: KubeObject, cause: string): void {
-    this.settle(object, 'failed');
+    this.record(object, 'failed');
     this.report.failures.push(`${nameOf(object, object.metadata)} was not imported: ${cause}.`);
   }
 }

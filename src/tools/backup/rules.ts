@@ -3,6 +3,7 @@ import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
 import { isHubGroup, isHubType } from '../../model/catalog.js';
+import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../../model/object-id.js';
 import { infoOf } from '../../model/object-info.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { isMadeByEachCluster } from '../../model/policy/own-objects.js';
@@ -17,13 +18,13 @@ export const OWN_TYPES: readonly ResourceType[] = [POLICIES, BINDINGS, TRANSFORM
 const WORKLOAD_GROUPS = ['', 'apps', 'batch'];
 const MADE_BY_WORKLOADS = ['/Pod', 'apps/ReplicaSet', 'apps/ControllerRevision', 'batch/Job'];
 // A new hub may never make its own, or not with what the user added.
-const WORTH_KEEPING = ['/ServiceAccount', '/Secret', 'apiextensions.k8s.io/CustomResourceDefinition'];
+const WORTH_KEEPING = ['/ServiceAccount', '/Secret', CRD_KIND];
 // Which of their fields the old hub filled in can be told only from managedFields.
 const FILLED_IN = ['/Service', '/PersistentVolumeClaim', '/Pod', 'networking.k8s.io/Ingress'];
 
 /** In order of creation. Whatever is not named comes with `*`. */
 const STAGES: readonly (readonly string[])[] = [
-  ['/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition'],
+  [NAMESPACE_KIND, CRD_KIND],
   // Admission looks these up.
   ['/ServiceAccount', 'scheduling.k8s.io/PriorityClass', 'node.k8s.io/RuntimeClass'],
   ['rbac.authorization.k8s.io/Role', 'rbac.authorization.k8s.io/ClusterRole', 'pinned Service'],
@@ -38,10 +39,6 @@ const STAGES: readonly (readonly string[])[] = [
   ],
 ];
 
-export function kindKey({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
-  return `${groupOf(apiVersion)}/${kind}`;
-}
-
 /** Why an object is not imported, if it is not. `type` is undefined if the new hub does not serve it. */
 export function omissionOf(saved: KubeObject, type: ResourceType | undefined): Omission | undefined {
   if (isMadeAgain(saved, type)) return 'madeAgain';
@@ -50,7 +47,7 @@ export function omissionOf(saved: KubeObject, type: ResourceType | undefined): O
 
 export function stageOf(saved: KubeObject): number {
   // An address or port that the user chose must be taken before the server gives it to another Service.
-  const key = kindKey(saved) === '/Service' && isPinned(saved) ? 'pinned Service' : kindKey(saved);
+  const key = groupKind(saved) === '/Service' && isPinned(saved) ? 'pinned Service' : groupKind(saved);
   const named = STAGES.findIndex((kinds) => kinds.includes(key) || kinds.includes(groupOf(saved.apiVersion)));
   return named === -1 ? STAGES.findIndex((kinds) => kinds.includes('*')) : named;
 }
@@ -61,7 +58,7 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
   const metadata = fieldsOf(body.metadata);
   const { finalizers, annotations } = saved.metadata;
   // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
-  const suspend = kindKey(saved) === 'batch/Job' ? fieldsOf(saved.spec).suspend : undefined;
+  const suspend = groupKind(saved) === 'batch/Job' ? fieldsOf(saved.spec).suspend : undefined;
   const allAnnotations = { ...fieldsOf(metadata.annotations), [LAST_APPLIED]: annotations?.[LAST_APPLIED] };
   return {
     ...body,
@@ -73,17 +70,17 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
 /** The part of its status that is a record of Bindery's, and cannot be observed again. */
 export function recordedStatusOf(saved: KubeObject): object | undefined {
   const status = fieldsOf(saved.status);
-  if (kindKey(saved) === 'core.gardener.cloud/ControllerInstallation') return saved.status ? status : undefined;
-  const isResource = kindKey(saved) === 'resources.gardener.cloud/ManagedResource';
+  if (groupKind(saved) === 'core.gardener.cloud/ControllerInstallation') return saved.status ? status : undefined;
+  const isResource = groupKind(saved) === 'resources.gardener.cloud/ManagedResource';
   return isResource && status.resources ? { resources: status.resources } : undefined;
 }
 
 export function lacksFieldOwners(saved: KubeObject): boolean {
-  return FILLED_IN.includes(kindKey(saved)) && Boolean(saved.metadata.uid) && !saved.metadata.managedFields;
+  return FILLED_IN.includes(groupKind(saved)) && Boolean(saved.metadata.uid) && !saved.metadata.managedFields;
 }
 
 function isMadeAgain(saved: KubeObject, type: ResourceType | undefined): boolean {
-  const key = kindKey(saved);
+  const key = groupKind(saved);
   const { metadata } = saved;
   if (key === `${BINDINGS.group}/${BINDINGS.kind}`) return owningPolicy(metadata) !== undefined;
   if (OWN_TYPES.some(({ group, kind }) => key === `${group}/${kind}`)) return false;

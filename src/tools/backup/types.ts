@@ -4,12 +4,13 @@ import type { KubeClient } from '../../kube/client.js';
 import { ensureCrds } from '../../kube/crds.js';
 import { discover, type ServedType } from '../../kube/discovery.js';
 import { poll } from '../../kube/requests.js';
+import { groupKind } from '../../model/object-id.js';
 import { fieldsOf } from '../../model/strip/fields.js';
-import { kindKey, OWN_TYPES } from './rules.js';
+import { OWN_TYPES } from './rules.js';
 
 const SERVED_TIMEOUT_MS = 30_000;
 
-/** By `kindKey`. */
+/** By `groupKind`. */
 export type ServedTypes = ReadonlyMap<string, ServedType>;
 
 export async function servedTypes(client: KubeClient): Promise<ServedTypes> {
@@ -22,7 +23,7 @@ export async function awaitTypes(
   objects: readonly KubeObject[],
   crds: readonly KubeObject[],
 ): Promise<{ types: ServedTypes; problems: string[] }> {
-  const used = new Set(objects.map(kindKey));
+  const used = new Set(objects.map(groupKind));
   const coming = crds
     .map(({ spec }) => `${String(fieldsOf(spec).group)}/${String(fieldsOf(fieldsOf(spec).names).kind)}`)
     .filter((key) => used.has(key));

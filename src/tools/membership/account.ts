@@ -5,6 +5,7 @@ import { IDENTITY_NAMESPACE, regularType, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE } f
 import type { KubeClient } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import { ensureNamespace, listMetadata, unlessMissing } from '../../kube/requests.js';
+import { show } from '../../model/object-id.js';
 import { obtain } from '../../util/collections.js';
 import { digest, quote } from '../../util/text.js';
 
@@ -63,10 +64,10 @@ export async function grantAccount(member: KubeClient, account: ObjectName, righ
   await apply(member, account, { ...account, type: SERVICE_ACCOUNTS }, { automountServiceAccountToken: false });
   const wanted = grantsFor(account, rights);
   for (const [grant, content] of wanted) await apply(member, account, grant, content);
-  const kept = new Set(wanted.map(([grant]) => show(grant)));
-  const stale = (await grantsOf(member, account)).filter((grant) => !kept.has(show(grant)));
+  const kept = new Set(wanted.map(([grant]) => showGrant(grant)));
+  const stale = (await grantsOf(member, account)).filter((grant) => !kept.has(showGrant(grant)));
   await revoke(member, stale);
-  return stale.map(show);
+  return stale.map(showGrant);
 }
 
 /** False if there was nothing to remove. The client may be the account's own. */
@@ -75,11 +76,10 @@ export async function removeAccount(member: KubeClient, account: ObjectName): Pr
   const found = await member.get(SERVICE_ACCOUNTS, account, { metadataOnly: true });
   const isMain = ({ type, name }: Grant): boolean => type === CLUSTER_ROLE_BINDINGS && name !== account.name;
 
-  await revoke(
-    member,
-    grants.filter((grant) => !isMain(grant)),
-  );
-  // A server remembers a good token for some seconds, but forgets a binding at once. So the binding goes last.
+  const others = grants.filter((grant) => !isMain(grant));
+  await revoke(member, others);
+  // The account may be removing itself. The server accepts its token for some seconds after it is deleted, but its
+  // rights end as soon as the main binding is. So that binding goes last.
   if (found) await unlessMissing(member.delete(SERVICE_ACCOUNTS, account, { uid: found.metadata.uid }));
   await revoke(member, grants.filter(isMain));
   return found !== undefined || grants.length > 0;
@@ -130,6 +130,6 @@ async function apply(member: KubeClient, account: ObjectName, grant: Grant, cont
   });
 }
 
-function show({ type, namespace, name }: Grant): string {
-  return `${type.kind} ${namespace ? `${namespace}/` : ''}${name}`;
+function showGrant(grant: Grant): string {
+  return show({ ...grant, kind: grant.type.kind });
 }

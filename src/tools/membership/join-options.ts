@@ -41,8 +41,8 @@ export function checkName(name: string): void {
 export function checkJoinOptions(options: JoinOptions): void {
   const { labels, clusterRole, namespaces, clusterServer, tokenDurationMs = SHORTEST_TOKEN_MS } = options;
   checkName(options.name);
-  const [fault] = compileSelectors([{ matchLabels: labels }], '').problems;
-  if (fault !== undefined) throw new Error(`--label: ${fault.slice(fault.indexOf('"'))}`);
+  const [problem] = compileSelectors([{ matchLabels: labels }], '').problems;
+  if (problem !== undefined) throw new Error(`--label: ${problem.slice(problem.indexOf('"'))}`);
   if (clusterRole !== undefined && !/^(?!\.\.?$)[^/%]+$/.test(clusterRole)) {
     throw new Error(`--cluster-role: ${quote(clusterRole)} is not the name of a ClusterRole.`);
   }
@@ -55,10 +55,10 @@ export function checkJoinOptions(options: JoinOptions): void {
   if (!(tokenDurationMs >= SHORTEST_TOKEN_MS && tokenDurationMs <= LONGEST_TOKEN_MS)) {
     throw new Error('--token-duration is out of range. Kubernetes issues tokens for 10m at least, 2^32 s at most.');
   }
-  const stranger = options.removeAccounts?.find((account) => !isAccountName(account));
-  if (stranger !== undefined) {
+  const invalidAccount = options.removeAccounts?.find((account) => !isAccountName(account));
+  if (invalidAccount !== undefined) {
     throw new Error(
-      `--remove-account: ${quote(stranger)} is not a hub's account. Give a name that bindery join printed.`,
+      `--remove-account: ${quote(invalidAccount)} is not a hub's account. Give a name that bindery join printed.`,
     );
   }
   if (clusterServer !== undefined && !(/^https:\/\/[^@?#\s]+$/.test(clusterServer) && URL.canParse(clusterServer))) {

@@ -17,9 +17,9 @@ import { findAlias, readRecords, type Records } from './records.js';
 
 // Renewal starts halfway, so a member or the controller may be away for half of it.
 const DEFAULT_TOKEN_MS = 30 * 24 * 3_600_000;
-const PATIENCE_MS = 10_000;
+const RETRY_TIMEOUT_MS = 10_000;
 
-interface Joining {
+interface JoinContext {
   readonly options: JoinOptions;
   readonly its: KubeClient;
   readonly member: KubeClient;
@@ -47,8 +47,8 @@ export async function joinCluster(options: JoinOptions): Promise<void> {
   }
 }
 
-async function enrol(joining: Joining, itsUid: string): Promise<void> {
-  const { options, its, member } = joining;
+async function enrol(context: JoinContext, itsUid: string): Promise<void> {
+  const { options, its, member } = context;
   const { name, cluster, clusterServer, say } = options;
   const rights: Rights = { clusterRole: options.clusterRole ?? 'cluster-admin', namespaces: options.namespaces };
   const address = await readAddress(cluster.path, cluster.context, clusterServer ?? member.server);
@@ -56,8 +56,8 @@ async function enrol(joining: Joining, itsUid: string): Promise<void> {
   if (options.removeAccounts?.includes(account.name)) {
     throw new Error(`--remove-account: ${account.name} is this hub's own account. To remove it, run bindery leave.`);
   }
-  await refuseAlias(joining);
-  refuseTakenName(joining);
+  await refuseAlias(context);
+  refuseTakenName(context);
   await checkRole(member, rights);
 
   const problems = await ensureCrds(its, [CLUSTERS, WORKS].map(typeKey));
@@ -73,26 +73,26 @@ async function enrol(joining: Joining, itsUid: string): Promise<void> {
   const token = await requestToken(member, account, askedMs);
   const kubeconfig = kubeconfigText(name, address, token.text);
   // Another address may work only from where the controller runs.
-  if (clusterServer === undefined) await tryOut(kubeconfig, name);
-  await forgetPredecessor(joining);
-  await storeSecret(joining, kubeconfig, token, askedMs);
+  if (clusterServer === undefined) await verifyToken(kubeconfig, name);
+  await clearOldInventories(context);
+  await storeSecret(context, kubeconfig, token, askedMs);
   say?.(`${showSecretOf(name)} holds its token. The controller renews it before ${expiryOf(token).toISOString()}.`);
 
   await ensureNamespace(its, name);
-  await storeCluster(joining);
+  await storeCluster(context);
   say?.(`ManagedCluster ${name} and its mailbox, namespace ${name}, are on ${its.server}.`);
   for (const warning of [...warningsAbout(address), warningAboutLife(token, askedMs)]) if (warning) say?.(warning);
   // This comes last, so that a join which fails leaves the cluster with the hub that it had.
   await settleOtherAccounts(member, account, options);
 }
 
-async function refuseAlias({ options: { name }, its, member, memberUid }: Joining): Promise<void> {
+async function refuseAlias({ options: { name }, its, member, memberUid }: JoinContext): Promise<void> {
   const alias = await findAlias(its, name, memberUid);
   if (alias === undefined) return;
   throw new Error(`${member.server} has already joined as ${alias}. Use that name, or run "bindery leave ${alias}".`);
 }
 
-function refuseTakenName({ options: { name, replace }, memberUid, records }: Joining): void {
+function refuseTakenName({ options: { name, replace }, memberUid, records }: JoinContext): void {
   if (records.cluster?.deletionTimestamp !== undefined) {
     throw new Error(`ManagedCluster ${name} is being deleted. Finish that with "bindery leave ${name}", then join.`);
   }
@@ -113,10 +113,10 @@ function refuseTakenName({ options: { name, replace }, memberUid, records }: Joi
 }
 
 /** A gateway in front of a cluster may take the user's credentials and no ServiceAccount's. */
-async function tryOut(kubeconfig: string, name: string): Promise<void> {
+async function verifyToken(kubeconfig: string, name: string): Promise<void> {
   let failure: unknown;
   await withStoredClient(kubeconfig, name, (client) =>
-    poll(PATIENCE_MS, async () => {
+    poll(RETRY_TIMEOUT_MS, async () => {
       failure = await probeIdentity(client).then(
         () => undefined,
         (error: unknown) => error,
@@ -132,34 +132,34 @@ async function tryOut(kubeconfig: string, name: string): Promise<void> {
   );
 }
 
-/** Inventories that describe another cluster, or an earlier membership, must neither remove nor withhold anything. */
-async function forgetPredecessor({ options: { name, say }, its, memberUid, records }: Joining): Promise<void> {
+/** An inventory of another cluster, or of an earlier membership, would wrongly delete objects or count Jobs as run. */
+async function clearOldInventories({ options: { name, say }, its, memberUid, records }: JoinContext): Promise<void> {
   if (records.cluster) {
     if ((records.memberUid ?? memberUid) === memberUid) return;
     await its.mergePatch(CLUSTERS, { name }, { metadata: { annotations: { [DELIVERY]: null } } });
     say?.(`The cluster that was ${name} keeps its workloads and Bindery's account, if it still exists.`);
   }
-  if (await poll(PATIENCE_MS, () => wins(releaseMember(its, name)))) return;
+  if (await poll(RETRY_TIMEOUT_MS, () => wins(releaseMember(its, name)))) return;
   throw new Error(`The ManifestWorks in namespace ${name} keep changing. Run bindery join again.`);
 }
 
-async function storeSecret(joining: Joining, kubeconfig: string, token: Token, askedMs: number): Promise<void> {
-  const { its, memberUid, records } = joining;
+async function storeSecret(context: JoinContext, kubeconfig: string, token: Token, askedMs: number): Promise<void> {
+  const { its, memberUid, records } = context;
   const notes = { memberUid, askedMs };
-  const secret = secretOf(joining.options.name);
+  const secret = secretOf(context.options.name);
   if (records.credentials) {
     await its.mergePatch(SECRETS, secret, secretBody(kubeconfig, token, notes, { uid: records.credentials.uid }));
     return;
   }
   const { metadata } = await its.create(SECRETS, secret.namespace, secretBody(kubeconfig, token, notes, secret));
   // Of two joins at once under different names, at least one now sees the other's Secret.
-  await refuseAlias(joining).catch(async (error: unknown) => {
+  await refuseAlias(context).catch(async (error: unknown) => {
     await its.delete(SECRETS, secret, { uid: metadata.uid });
     throw error;
   });
 }
 
-async function storeCluster({ options: { name, labels }, its, memberUid, records }: Joining): Promise<void> {
+async function storeCluster({ options: { name, labels }, its, memberUid, records }: JoinContext): Promise<void> {
   const annotations = { [DELIVERY]: 'direct', [MEMBER_UID]: memberUid };
   const spec = { hubAcceptsClient: true };
   if (records.cluster) {

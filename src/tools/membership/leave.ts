@@ -15,7 +15,7 @@ import { findAlias, readRecords, type Records } from './records.js';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const PROGRESS_MS = 2_000;
-const MOST_NAMED = 10;
+const MAX_NAMED = 10;
 
 export interface LeaveOptions {
   name: string;
@@ -28,12 +28,12 @@ export interface LeaveOptions {
   say?: Say;
 }
 
-interface Leaving {
+interface LeaveContext {
   readonly name: string;
   readonly say: Say;
   readonly its: KubeClient;
   readonly records: Records;
-  /** The user's own way to the member. */
+  /** A client for the member with the user's own credentials. */
   readonly admin: KubeClient | undefined;
 }
 
@@ -45,23 +45,23 @@ export async function leaveCluster(options: LeaveOptions): Promise<string[]> {
   const admin = options.cluster && (await KubeClient.connect(options.cluster));
   try {
     const records = await readRecords(its, name);
-    const leaving = { name, say, its, records, admin };
+    const context = { name, say, its, records, admin };
     if (records.pulls) {
       throw new Error(`ManagedCluster ${name} is a pull member. Remove it with Open Cluster Management's own tools.`);
     }
-    await refuseStranger(leaving);
+    await refuseOtherCluster(context);
     if (records.cluster === undefined && records.credentials === undefined) {
       say(`${name} is not a member of ${its.server}.`);
-      if (admin) await dismissAccount(leaving);
+      if (admin) await removeOwnAccount(context);
       return [];
     }
-    const staying = deleteWorkloads ? await awaitDeletion(leaving, timeoutMs) : await deliveredTo(its, name);
+    const staying = deleteWorkloads ? await awaitDeletion(context, timeoutMs) : await deliveredTo(its, name);
     if (staying.length > 0) {
       // Once the inventories are forgotten, this is the only list of what the user wanted gone.
-      const names = someOf(staying, deleteWorkloads ? Infinity : MOST_NAMED);
+      const names = someOf(staying, deleteWorkloads ? Infinity : MAX_NAMED);
       say(`Leaving ${count(staying.length, 'object')} on ${name}: ${names}.`);
     }
-    await removeRecords(leaving);
+    await removeRecords(context);
     return deleteWorkloads ? staying : [];
   } finally {
     its.close();
@@ -70,7 +70,7 @@ export async function leaveCluster(options: LeaveOptions): Promise<string[]> {
 }
 
 /** The account has one name on every member, so a wrong kubeconfig would cut another member off. */
-async function refuseStranger({ name, its, records, admin }: Leaving): Promise<void> {
+async function refuseOtherCluster({ name, its, records, admin }: LeaveContext): Promise<void> {
   const uid = admin && (await probeIdentity(admin).catch(() => undefined));
   if (admin === undefined || uid === undefined) return;
   const alias = await findAlias(its, name, uid);
@@ -81,8 +81,8 @@ async function refuseStranger({ name, its, records, admin }: Leaving): Promise<v
 }
 
 /** Resolves to what remains on a member that cannot be reached. Rejects if it can, since waiting may still help. */
-async function awaitDeletion(leaving: Leaving, timeoutMs: number): Promise<string[]> {
-  const { name, say, its, records } = leaving;
+async function awaitDeletion(context: LeaveContext, timeoutMs: number): Promise<string[]> {
+  const { name, say, its, records } = context;
   let remaining = await deliveredTo(its, name);
   if (records.cluster === undefined || records.cluster.deletionTimestamp !== undefined) {
     say(`ManagedCluster ${name} was deleted earlier, which keeps the workloads. To delete them, join again first.`);
@@ -91,11 +91,11 @@ async function awaitDeletion(leaving: Leaving, timeoutMs: number): Promise<strin
   const total = remaining.length;
   const metadata = { uid: records.cluster.uid, annotations: { [LEAVING]: 'delete-workloads' } };
   await its.mergePatch(CLUSTERS, { name }, { metadata });
-  let toldAt = -Infinity;
+  let printedAt = -Infinity;
   const done = await poll(timeoutMs, async () => {
     remaining = await deliveredTo(its, name);
-    if (remaining.length > 0 && performance.now() - toldAt > PROGRESS_MS) {
-      toldAt = performance.now();
+    if (remaining.length > 0 && performance.now() - printedAt > PROGRESS_MS) {
+      printedAt = performance.now();
       say(`Waiting for the controller to delete ${count(remaining.length, 'object')} from ${name}.`);
     }
     return remaining.length === 0;
@@ -105,23 +105,23 @@ async function awaitDeletion(leaving: Leaving, timeoutMs: number): Promise<strin
     return [];
   }
   // Progress shows that the controller reaches the member, even if this machine does not.
-  const absence = remaining.length < total ? undefined : await whyGone(leaving);
-  if (absence === undefined) {
+  const whyUnreachable = remaining.length < total ? undefined : await probeMember(context);
+  if (whyUnreachable === undefined) {
     throw new Error(
-      `${name} can be reached, but no controller has deleted ${someOf(remaining, MOST_NAMED)} in time. It stays a ` +
+      `${name} can be reached, but no controller has deleted ${someOf(remaining, MAX_NAMED)} in time. It stays a ` +
         'member, and nothing is forgotten. Check that "bindery run" is running, and look for a refused deletion in ' +
         `the RemovalFailed conditions of "kubectl get manifestworks -n ${name} -o yaml"; then run this again. ` +
         'To keep what remains, leave without --delete-workloads.',
     );
   }
-  say(`Giving up on ${name}: ${absence}.`);
+  say(`Giving up on ${name}: ${whyUnreachable}.`);
   return remaining;
 }
 
-/** Undefined if the member answers, even with a refusal. */
-async function whyGone(leaving: Leaving): Promise<string | undefined> {
+/** Resolves to why the member cannot be reached, or to undefined if it answers, even with a refusal. */
+async function probeMember(context: LeaveContext): Promise<string | undefined> {
   try {
-    await visit(leaving, () => Promise.resolve());
+    await withMember(context, () => Promise.resolve());
     return undefined;
   } catch (error) {
     return isDenied(error) ? undefined : sentence(error);
@@ -129,8 +129,8 @@ async function whyGone(leaving: Leaving): Promise<string | undefined> {
 }
 
 /** The ManagedCluster goes first, so that no controller removes anything. The Secret, last, lets a rerun resume. */
-async function removeRecords(leaving: Leaving): Promise<void> {
-  const { name, say, its, records } = leaving;
+async function removeRecords(context: LeaveContext): Promise<void> {
+  const { name, say, its, records } = context;
   const { cluster, credentials } = records;
   if (cluster) await unlessMissing(its.delete(CLUSTERS, { name }, { uid: cluster.uid }));
   const works = await removeWorks(its, name);
@@ -139,21 +139,21 @@ async function removeRecords(leaving: Leaving): Promise<void> {
   else say(`Removed ManagedCluster ${name} from ${its.server}.`);
   const whyKept = works.length > 0 ? `it still holds ManifestWork ${someOf(works)}` : await removeMailbox(its, name);
   say(whyKept === undefined ? `Removed its mailbox, namespace ${name}.` : `Kept namespace ${name}: ${whyKept}.`);
-  if (leaving.admin || records.memberUid !== undefined) await dismissAccount(leaving);
+  if (context.admin || records.memberUid !== undefined) await removeOwnAccount(context);
   if (credentials === undefined) return;
   await unlessMissing(its.delete(SECRETS, secretOf(name), { uid: credentials.uid }));
   say(`Removed ${showSecretOf(name)}.`);
 }
 
-async function dismissAccount(leaving: Leaving): Promise<void> {
-  const { name, say, its, records, admin } = leaving;
+async function removeOwnAccount(context: LeaveContext): Promise<void> {
+  const { name, say, its, records, admin } = context;
   const account = accountFor(await identityOf(its));
   const what = `ServiceAccount ${account.namespace}/${account.name}`;
   const { credentials } = records;
   try {
-    const removed = await visit(leaving, async (member) => {
+    const removed = await withMember(context, async (member) => {
       if (admin || credentials?.renewal === undefined) return removeAccount(member, account);
-      // The last request is made after the account has gone. The server remembers a token longest when it is new.
+      // The last request is made after the account has gone. The server caches a token's validity from its first use.
       const fresh = await requestToken(member, account, SHORTEST_TOKEN_MS);
       const kubeconfig = credentials.kubeconfig.replaceAll(credentials.renewal.token.text, fresh.text);
       return withStoredClient(kubeconfig, name, (client) => removeAccount(client, account));
@@ -167,7 +167,10 @@ async function dismissAccount(leaving: Leaving): Promise<void> {
 }
 
 /** Acts on the member once it has shown itself to be the one that joined. */
-async function visit<T>({ name, records, admin }: Leaving, act: (member: KubeClient) => Promise<T>): Promise<T> {
+async function withMember<T>(
+  { name, records, admin }: LeaveContext,
+  act: (member: KubeClient) => Promise<T>,
+): Promise<T> {
   const checkAndAct = async (member: KubeClient): Promise<T> => {
     const uid = await probeIdentity(member);
     if ((records.memberUid ?? uid) !== uid) throw new Error(`Another cluster now answers at ${member.server}`);

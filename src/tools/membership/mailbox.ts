@@ -12,7 +12,7 @@ import { show } from '../../model/object-id.js';
 import { parseInventory } from '../../model/work/inventory.js';
 import { someOf } from '../../util/text.js';
 
-const PATIENCE_MS = 10_000;
+const RETRY_TIMEOUT_MS = 10_000;
 
 /** What the works' inventories hold, but for objects that are to be kept in any case. */
 export async function deliveredTo(its: KubeClient, name: string): Promise<string[]> {
@@ -26,7 +26,7 @@ export async function deliveredTo(its: KubeClient, name: string): Promise<string
 export async function removeWorks(its: KubeClient, name: string): Promise<string[]> {
   let left: string[] = [];
   let emptyRounds = 0;
-  await poll(PATIENCE_MS, async () => {
+  await poll(RETRY_TIMEOUT_MS, async () => {
     if ((await readMode(its, name)) !== 'departing') throw new Error(`${name} has joined again meanwhile, and stays.`);
     const released = await wins(releaseMember(its, name));
     const works = await listMetadata(its, WORKS, { namespace: name });
@@ -34,7 +34,7 @@ export async function removeWorks(its: KubeClient, name: string): Promise<string
     for (const work of released ? works : []) {
       if (work.deletionTimestamp === undefined) await wins(its.delete(WORKS, work, work));
     }
-    // A controller that has not yet heard of the departure writes its works again.
+    // A controller that has not yet seen the departure writes its works again, so one empty list is not enough.
     emptyRounds = released && works.length === 0 ? emptyRounds + 1 : 0;
     return emptyRounds > 1;
   });
@@ -52,9 +52,10 @@ export async function removeMailbox(its: KubeClient, name: string): Promise<stri
     const contents = await contentsOfMailbox(its, name);
     if (contents.length > 0) return `it holds ${someOf(contents)}`;
     const terminating = await its.delete(NAMESPACES, { name }, { uid: mailbox.metadata.uid });
-    // With no controller manager, which would have made that account, the name would stay unusable for ever.
-    const unattended = (await its.get(SERVICE_ACCOUNTS, { namespace: name, name: 'default' })) === undefined;
-    if (terminating && unattended && (await contentsOfMailbox(its, name)).length === 0) {
+    // A controller manager would have created the default account. Without one, nothing finishes the namespace's
+    // deletion, and its name would stay unusable.
+    const noControllerManager = (await its.get(SERVICE_ACCOUNTS, { namespace: name, name: 'default' })) === undefined;
+    if (terminating && noControllerManager && (await contentsOfMailbox(its, name)).length === 0) {
       const body = { ...terminating, spec: { finalizers: [] } };
       await wins(its.request('PUT', `${objectPath(NAMESPACES, { name })}/finalize`, { body }));
     }

@@ -98,7 +98,7 @@ test('reasons and verdicts agree, for any policy, object, owner and cluster', ()
 
     for (const spec of downsync) {
       const compiled = new Clause(spec, 'clause', hub.catalog);
-      expect(compiled.whyNot(object, hub).length === 0).toBe(compiled.judge(object, hub) === 'yes');
+      expect(compiled.whyNot(object, hub).length === 0).toBe(compiled.matchObject(object, hub) === 'yes');
     }
     const { verdict } = hub.policy('p').matchObject(object, hub);
     expect(reasons).not.toEqual([]);

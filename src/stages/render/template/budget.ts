@@ -13,7 +13,7 @@ const MAX_DEPTH = 100;
 const MAX_BYTES = 500 * 1024;
 const BYTES_PER_STEP = 16;
 
-/** What all the templates of one object may use together. It counts and never times, so every replica agrees. */
+/** What all the templates of one object may use together. It counts steps, not time, so that every replica agrees. */
 export class Budget {
   private steps = 0;
   private depth = 0;

@@ -50,15 +50,8 @@ export function callFunction(name: string, args: readonly Argument[], budget: Bu
 }
 
 function variadic(run: (values: Value[], budget: Budget) => Value): Builtin {
-  return {
-    least: 0,
-    most: Infinity,
-    run: (args, budget) =>
-      run(
-        args.map((argument) => argument()),
-        budget,
-      ),
-  };
+  const evaluate = (argument: Argument): Value => argument();
+  return { least: 0, most: Infinity, run: (args, budget) => run(args.map(evaluate), budget) };
 }
 
 function eager(least: number, most: number, run: (first: Value, rest: Value[], budget: Budget) => Value): Builtin {

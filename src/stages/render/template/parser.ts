@@ -8,7 +8,7 @@ import { fromBytes, toBytes, type Value } from './values.js';
 const END: Token = { kind: 'end', text: '', spaced: false };
 const CONSTANTS = new Map<string, Value>(Object.entries({ true: true, false: false, nil: null }));
 
-interface Place {
+interface Context {
   readonly scope: Scope;
   readonly inLoop: boolean;
   readonly atTop?: boolean;
@@ -57,30 +57,30 @@ class Parser {
   }
 
   /** Stops at the end of the text, or before the word `end` or `else`. */
-  private list(place: Place): Node[] {
+  private list(context: Context): Node[] {
     const nodes: Node[] = [];
     while (this.peek() !== END) {
       const token = this.next();
       if (token.kind === 'text') nodes.push({ type: 'text', bytes: toBytes(token.text) });
       else if (this.sees('end') || this.sees('else')) break;
-      else if (place.atTop && this.take('define')) this.define(this.name(), '}}');
-      else nodes.push(this.action(place));
+      else if (context.atTop && this.take('define')) this.define(this.name(), '}}');
+      else nodes.push(this.action(context));
     }
     return nodes;
   }
 
-  private action(place: Place): Node {
-    for (const type of ['if', 'with', 'range'] as const) if (this.take(type)) return this.branch(type, place);
+  private action(context: Context): Node {
+    for (const type of ['if', 'with', 'range'] as const) if (this.take(type)) return this.branch(type, context);
     for (const type of ['break', 'continue'] as const) {
       if (!this.take(type)) continue;
-      if (!place.inLoop) throw new TemplateError('break or continue outside a range');
+      if (!context.inLoop) throw new TemplateError('break or continue outside a range');
       this.expect('}}');
       return { type };
     }
     const isBlock = this.take('block');
-    if (!isBlock && !this.take('template')) return { type: 'action', pipeline: this.pipeline(place.scope, '}}') };
+    if (!isBlock && !this.take('template')) return { type: 'action', pipeline: this.pipeline(context.scope, '}}') };
     const name = this.name();
-    const pipeline = !isBlock && this.take('}}') ? undefined : this.pipeline(place.scope, '}}');
+    const pipeline = !isBlock && this.take('}}') ? undefined : this.pipeline(context.scope, '}}');
     if (isBlock) this.define(name);
     return { type: 'template', name, pipeline };
   }
@@ -100,7 +100,7 @@ class Parser {
     else if (!isBlank(body)) throw new TemplateError('a template is defined twice', name);
   }
 
-  private branch(type: Branch['type'], { scope: outer, inLoop }: Place): Branch {
+  private branch(type: Branch['type'], { scope: outer, inLoop }: Context): Branch {
     return this.budget.nested(() => {
       const scope = new Scope(outer);
       const pipeline = this.pipeline(scope, '}}', type === 'range');

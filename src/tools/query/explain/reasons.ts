@@ -57,7 +57,9 @@ export function reasonAbout(
     const cause = isMadeByEachCluster(object)
       ? 'each cluster makes its own; name it in objectNames to send it anyway'
       : whyLeftToOwner(object, verdict, clauses, facts);
-    const undecided = tried.filter(({ clause }) => clause.names(object.name) && clause.judge(object, facts) !== 'no');
+    const undecided = tried.filter(
+      ({ clause }) => clause.names(object.name) && clause.matchObject(object, facts) !== 'no',
+    );
     return {
       reasons: [`${first.path} matches, but ${cause}`, ...undecided.flatMap(failedTests), ...held],
       distance: 0,
@@ -65,7 +67,7 @@ export function reasonAbout(
   }
   const distance = minBy(tried, (each) => each.distance)?.distance;
   if (distance === undefined) return { reasons: ['spec.downsync has no clause'], distance: Infinity };
-  const nearest = tried.filter((each) => each.distance === distance || each.clause.judge(object, facts) !== 'no');
+  const nearest = tried.filter((each) => each.distance === distance || each.clause.matchObject(object, facts) !== 'no');
   return { reasons: [...nearest.flatMap(failedTests), ...held], distance };
 }
 
@@ -104,5 +106,5 @@ function whyLeftToOwner(object: ObjectInfo, verdict: Verdict, clauses: readonly 
 
 function travels(owner: ObjectInfo, clauses: readonly Clause[], facts: Facts): boolean {
   const able = isMadeByEachCluster(owner) ? clauses.filter((clause) => clause.names(owner.name)) : clauses;
-  return !isBinderysOwn(owner) && able.some((clause) => clause.judge(owner, facts) === 'yes');
+  return !isBinderysOwn(owner) && able.some((clause) => clause.matchObject(owner, facts) === 'yes');
 }
