@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import type { Named } from '../model/object-id.js';
+import type { Fields } from '../util/json.js';
 
 /** An object that should be on the cluster. */
 export interface DesiredObject {
   readonly type: 'apply';
   readonly object: Named;
-  /** Equal for wishes with the same manifest. */
+  /** Equal whenever the manifest is. */
   readonly hash: string;
-  readonly manifest: () => Record<string, unknown>;
+  readonly manifest: () => Fields;
   readonly strategy: 'update' | 'createOnly' | 'readOnly';
   /** Takes fields from other managers. Otherwise a conflict is reported. */
   readonly force: boolean;
@@ -22,7 +23,7 @@ export interface DesiredObject {
 }
 
 export interface DesiredOptions {
-  /** What is added with kubectl on the cluster goes. */
+  /** Fields that are added with kubectl on the cluster are removed. */
   readonly strict: boolean;
   /** Each is a value of `bindery.dev/ignore-fields`. */
   readonly ignoreFields: readonly string[];
@@ -32,11 +33,11 @@ export interface DesiredOptions {
   readonly kept: boolean;
 }
 
-/** How a wish treats an object that exists already. */
+/** Rules of its own for updating an object that exists already, as a ManagedResource has. */
 export interface Updating {
   /** The manifest, with the live values that are to survive. */
-  adapt(manifest: Record<string, unknown>, live: KubeObject, autoscaled: boolean): Record<string, unknown>;
-  /** Why the object is not this wish's to change, if it is not. */
+  adapt(manifest: Fields, live: KubeObject, autoscaled: boolean): Fields;
+  /** Why the object is not the caller's to change, if it is not. */
   reasonToYield(live: KubeObject): string | undefined;
   /** The keys that others have set, and that must go. */
   strays(live: KubeObject): { labels: string[]; annotations: string[] };
@@ -64,15 +65,20 @@ export type Result =
 
 type FailureReason = 'Refused' | 'Unreachable' | 'Conflict' | 'Contested' | 'NotServed' | 'Waiting';
 
-/** What one attempt ends in. `confirm` asks for the goal to be checked by consistent reads, and for another attempt. */
-export type Step =
-  | Result
-  | { readonly state: 'confirm' }
-  | { readonly state: 'wait'; readonly delayMs: number; readonly result: Result };
+/** What one attempt ends in. `confirm` asks for consistent reads of the hub, and then for another attempt. */
+export type Step = (Result & { readonly requeueAfterMs?: number | undefined }) | { readonly state: 'confirm' };
+
+/** Where an object is on this cluster. `type` has the manifest's version. */
+export interface Address {
+  readonly key: string;
+  readonly type: ResourceType;
+  readonly namespace: string | undefined;
+  readonly name: string;
+}
 
 /** A deletion that is about to be sent. */
 export interface Deletion {
-  /** A wish means that the object is deleted in order to be made anew. */
+  /** An `apply` means that the object is deleted in order to be made anew. */
   readonly action: Action;
   readonly address: Address;
   readonly live: KubeObject;
@@ -88,7 +94,7 @@ export interface ApplyRules {
   readonly predecessor?: string;
   /** Refused retries after which an object waits for a change or a resync. Undefined is no limit. */
   readonly maxRequeues?: number | undefined;
-  /** Brings the goals up to date with consistent reads. Rejects if it cannot. */
+  /** Reads the hub consistently, and sets every action that has changed before it resolves. Rejects if it cannot. */
   confirm(): Promise<unknown>;
   /** Undefined if the object may be deleted, or else why it is left. */
   reasonToLeave(live: KubeObject): string | undefined;
@@ -100,10 +106,16 @@ export interface ApplyRules {
   finalizeAfterMs?(live: KubeObject): number | undefined;
   /** Runs when the applier has created or deleted an object. */
   did?(action: 'add' | 'remove', address: Address): void;
-  /** Runs when a new wish is first met. `since` is when it came. */
+  /** Runs when a new desired object is first seen to be applied. `since` is when it was set. */
   met?(since: number): void;
-  /** Words a refusal, in place of the server's own message. */
+  /** The message for a refusal, in place of the server's own. */
   explain?(error: unknown): string;
+}
+
+/** What a decision about a desired object knows, apart from the live object. */
+export interface ApplyContext {
+  readonly action: DesiredObject;
+  readonly rules: Pick<ApplyRules, 'owner' | 'overrules'>;
 }
 
 export function failed(reason: FailureReason, message: string, live?: KubeObject): Result {
@@ -112,16 +124,8 @@ export function failed(reason: FailureReason, message: string, live?: KubeObject
 
 export function sameAction(a: Action | undefined, b: Action | undefined): boolean {
   if (a?.type === 'apply' && b?.type === 'apply') {
-    const sameTerms = a.strategy === b.strategy && a.force === b.force && isDeepStrictEqual(a.options, b.options);
-    return a.hash === b.hash && a.source?.uid === b.source?.uid && sameTerms;
+    const sameOptions = a.strategy === b.strategy && a.force === b.force && isDeepStrictEqual(a.options, b.options);
+    return a.hash === b.hash && a.source?.uid === b.source?.uid && sameOptions;
   }
   return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
-}
-
-/** Where an object is on this cluster. `type` has the manifest's version. */
-export interface Address {
-  readonly key: string;
-  readonly type: ResourceType;
-  readonly namespace: string | undefined;
-  readonly name: string;
 }

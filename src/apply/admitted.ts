@@ -1,17 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
-import { ApiError } from '../kube/errors.js';
+import { ignoring } from '../kube/errors.js';
 import { collectionPath } from '../kube/paths.js';
 import { recordsIn, valueAt, type Path } from '../util/field-path.js';
-import { isRecord } from '../util/json.js';
+import { isRecord, type Fields } from '../util/json.js';
 import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
 import { childrenOf } from './field-set.js';
 import { allFields, setAt } from './ownership.js';
 import { patternOf } from './yielding.js';
-
-type Fields = Record<string, unknown>;
 
 /**
  * Admission may change a field when an object is created, after which the field is immutable and every update that
@@ -26,14 +24,9 @@ export async function asAdmitted(
   // Under its own name the server would answer only that the object exists.
   const metadata = { ...(manifest.metadata as object), name: undefined, generateName: `${address.name.slice(0, 50)}-` };
   const request = { body: { ...manifest, metadata }, query: { dryRun: 'All' } };
-  try {
-    const path = collectionPath(address.type, address.namespace);
-    const trial = await target.client.request<KubeObject>('POST', path, request);
-    return cede(manifest, live, admittedPaths(manifest, trial, live, ['spec']).map(patternOf));
-  } catch (error) {
-    if (error instanceof ApiError && [400, 403, 422].includes(error.status)) return manifest;
-    throw error;
-  }
+  const path = collectionPath(address.type, address.namespace);
+  const trial = await target.client.request<KubeObject>('POST', path, request).catch(ignoring(400, 403, 422));
+  return trial ? cede(manifest, live, admittedPaths(manifest, trial, live, ['spec']).map(patternOf)) : manifest;
 }
 
 /** The smallest parts that can be ceded, so that Bindery still owns the rest and can remove what the hub drops. */

@@ -80,7 +80,7 @@ export class Applier {
     this.queue.forget(item);
     this.unconfirmed.delete(item);
     Object.assign(item, { action, result: undefined, confirmation: undefined, desiredAt: performance.now() });
-    if (action?.type === 'discard') item.memory.met = undefined;
+    if (action?.type === 'discard') item.memory.appliedHash = undefined;
     this.enqueue(item);
   }
 
@@ -214,18 +214,18 @@ export class Applier {
       this.applyIsUnconfirmed ||= item.action?.type === 'apply';
       return;
     }
-    const { result, delayMs } = step.state === 'wait' ? step : { result: step, delayMs: undefined };
+    const { requeueAfterMs, ...result } = step;
     this.record(item, result);
     if (result.state === 'failed') {
       const task = this.queue.taskOf(item);
       const backoffMs = task.nextBackoffMs();
       // A stalled item has no timer: only a new action, its watch or a resync starts it again.
-      if (!(isRefused(result) && task.isOutOfRetries)) task.rest(delayMs ?? backoffMs);
+      if (!(isRefused(result) && task.isOutOfRetries)) task.rest(requeueAfterMs ?? backoffMs);
       else if (changed) this.enqueue(item);
     } else {
       this.queue.forget(item);
       if (changed && !isFinal(result)) this.enqueue(item);
-      else if (delayMs !== undefined) this.queue.taskOf(item).rest(delayMs);
+      else if (requeueAfterMs !== undefined) this.queue.taskOf(item).rest(requeueAfterMs);
     }
     this.onResult(item.id, result);
   }

@@ -7,20 +7,20 @@ import { UPDATE_MANAGER } from './ownership.js';
 import type { Target, Tracker } from './target.js';
 
 /** How many conflicts one attempt meets before it gives up. */
-export const RACES = 4;
+export const MAX_CONFLICTS = 4;
 
 /** What is remembered of one object between attempts. All of it can be lost at the cost of a read or an idle write. */
 export interface Memory {
   /** Bindery's fields just after its last apply, for a manifest that the server does not store word for word. */
   baseline?: string;
   /** The state in which the object last needed no write, so that a change of its status alone costs no comparison. */
-  judged?: { readonly state: string; readonly remark: string | undefined };
+  verified?: { readonly state: string; readonly remark: string | undefined };
   /** The UID and stamp that the object had before its replacement was confirmed. */
   replacing?: string;
   /** While an edit of its count waits for an autoscaler to go: when to look for the autoscaler again. */
   poll?: { readonly at: number; readonly delayMs: number };
-  /** The hash of the last wish that the object was seen to meet. */
-  met?: string;
+  /** The hash of the last manifest that the object was seen to match. Undefined if it has never been seen. */
+  appliedHash?: string;
   /** The removal mark that was on the object before the removal was confirmed. */
   mark?: string;
   /** Lets the created-by mark be put back, if `kubectl replace` takes it off. */
@@ -35,14 +35,15 @@ export interface Memory {
   repairs: { count: number; lastAt: number };
 }
 
-export interface Attempt<G extends Action> {
-  readonly action: G;
+/** What one reconcile of one object works with. */
+export interface Attempt<A extends Action> {
+  readonly action: A;
   readonly target: Target;
   readonly rules: ApplyRules;
   readonly address: Address;
   readonly tracker: Tracker;
   readonly memory: Memory;
-  /** The goal has been confirmed since the last attempt asked for that. */
+  /** The last attempt asked for a confirmation, and the action has not changed with it. */
   readonly confirmed: boolean;
   /** Whether the applier still has something to do for an object. */
   readonly isPending: (object: Named) => boolean;
@@ -52,10 +53,8 @@ export interface Attempt<G extends Action> {
 }
 
 /** The object now, from the watch if that shows it. */
-export async function readLive(
-  { target, address, tracker }: Attempt<Action>,
-  fresh = false,
-): Promise<KubeObject | undefined> {
+export async function readLive(attempt: Attempt<Action>, fresh = false): Promise<KubeObject | undefined> {
+  const { target, address, tracker } = attempt;
   const seen = tracker.read();
   if (!fresh && typeof seen !== 'string') return seen;
   const live = await target.client.get(target.preferred(address), address);
@@ -63,43 +62,43 @@ export async function readLive(
   return live;
 }
 
-/** The object with its data and in the manifest's version. It keeps the version that was judged, as a precondition. */
-export async function readWhole({ target, address }: Attempt<Action>, judged: KubeObject): Promise<KubeObject> {
+/**
+ * The object with its data, and in the manifest's API version. It keeps the resourceVersion of `seen`, on which the
+ * decision to write was based, so that a write of it conflicts if the object has changed since.
+ */
+export async function readWhole({ target, address }: Attempt<Action>, seen: KubeObject): Promise<KubeObject> {
   const whole = await target.client.request<KubeObject>('GET', objectPath(address.type, address));
-  const { uid, resourceVersion } = judged.metadata;
+  const { uid, resourceVersion } = seen.metadata;
   return { ...whole, metadata: { ...whole.metadata, uid, resourceVersion } };
 }
 
-/** Tells of a create or a delete once it is answered. One that is not is left for `tellIfUnanswered`. */
-export async function told<T>(attempt: Attempt<Action>, action: 'add' | 'remove', write: Promise<T>): Promise<T> {
+/** Reports a create or a delete to the rules once it is answered. One that is not is left for `reportIfUnanswered`. */
+export async function reportWrite<T>(
+  attempt: Attempt<Action>,
+  action: 'add' | 'remove',
+  write: Promise<T>,
+): Promise<T> {
   const answer = await write.catch((error: unknown) => {
     if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = action;
     throw error;
   });
   attempt.memory.unanswered = action;
-  tellIfUnanswered(attempt, action);
+  reportIfUnanswered(attempt, action);
   return answer;
 }
 
-/** Call on seeing that the object is there, or has gone. */
-export function tellIfUnanswered({ memory, rules, address }: Attempt<Action>, action: 'add' | 'remove'): void {
+/** Call on seeing that the object is there, or has gone: an unanswered create or delete then did happen. */
+export function reportIfUnanswered({ memory, rules, address }: Attempt<Action>, action: 'add' | 'remove'): void {
   if (memory.unanswered === action) rules.did?.(action, address);
   memory.unanswered = undefined;
 }
 
-/** Changes only this version of the object. */
-export async function patchMetadata(
-  { target, address, tracker }: Attempt<Action>,
-  live: KubeObject,
-  changes: object,
-): Promise<KubeObject> {
+/** Conflicts if the object has changed since `live`. */
+export async function patchMetadata(attempt: Attempt<Action>, live: KubeObject, changes: object): Promise<KubeObject> {
+  const { target, address, tracker } = attempt;
   const { uid, resourceVersion } = live.metadata;
   const patch = { metadata: { ...changes, uid, resourceVersion } };
-  const written = await target.client.request<KubeObject>('PATCH', objectPath(target.preferred(address), address), {
-    body: patch,
-    contentType: 'application/merge-patch+json',
-    query: { fieldManager: UPDATE_MANAGER },
-  });
+  const written = await target.client.mergePatch(target.preferred(address), address, patch, undefined, UPDATE_MANAGER);
   tracker.observe(written);
   return written;
 }

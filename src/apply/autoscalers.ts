@@ -1,6 +1,6 @@
 import { groupOf } from '../api/identity.js';
 import type { KubeClient } from '../kube/client.js';
-import { ApiError } from '../kube/errors.js';
+import { hasStatus } from '../kube/errors.js';
 import type { Address } from './action.js';
 
 const AUTOSCALERS = { group: 'autoscaling', version: 'v1', resource: 'horizontalpodautoscalers' };
@@ -11,7 +11,7 @@ interface Scaled {
   name?: string;
 }
 
-/** What HorizontalPodAutoscalers target. The objects of a namespace that are due together share one list. */
+/** What HorizontalPodAutoscalers target. The objects of a namespace that are dirty together share one list. */
 export class Autoscalers {
   private readonly lists = new Map<string, { startedAt: number; scaled: Promise<Scaled[]> }>();
 
@@ -36,14 +36,11 @@ export class Autoscalers {
 
   private async scaledIn(namespace: string): Promise<Scaled[]> {
     const scaled: Scaled[] = [];
+    const pages = this.client.list<{ spec?: { scaleTargetRef?: Scaled } }>(AUTOSCALERS, { namespace });
     try {
-      for await (const { items } of this.client.list<{ spec?: { scaleTargetRef?: Scaled } }>(AUTOSCALERS, {
-        namespace,
-      })) {
-        scaled.push(...items.flatMap(({ spec }) => spec?.scaleTargetRef ?? []));
-      }
+      for await (const { items } of pages) scaled.push(...items.flatMap(({ spec }) => spec?.scaleTargetRef ?? []));
     } catch (error) {
-      if (!(error instanceof ApiError && [403, 404].includes(error.status))) throw error;
+      if (!hasStatus(error, 403, 404)) throw error;
     }
     return scaled;
   }

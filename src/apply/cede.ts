@@ -1,11 +1,9 @@
 import type { KubeObject } from '../api/object.js';
 import { EVERY, type Pattern, type PatternStep } from '../model/ignore-fields.js';
 import { obtain } from '../util/collections.js';
-import { isRecord, stringifyJson } from '../util/json.js';
+import { isRecord, stringifyJson, type Fields } from '../util/json.js';
 import { childOf, extract, extractItem, hasItems, isLeaf, itemKeys, type FieldSet } from './field-set.js';
 import { allFields, ownFields } from './ownership.js';
-
-type Fields = Record<string, unknown>;
 
 /** Who owns what below a node. Inside an atomic value, ownership is of the whole. */
 type Owners = { readonly own: FieldSet | undefined; readonly all: FieldSet | undefined } | 'atomic';
@@ -15,9 +13,8 @@ type Owners = { readonly own: FieldSet | undefined; readonly all: FieldSet | und
  * What is in `own` is sent with its live value, since leaving it out would remove it.
  */
 export function cede(manifest: Fields, live: KubeObject, patterns: readonly Pattern[], own = ownFields(live)): Fields {
-  return patterns.length === 0
-    ? manifest
-    : (cedeBelow(manifest, live, { own, all: allFields(live) }, patterns) as Fields);
+  if (patterns.length === 0) return manifest;
+  return cedeBelow(manifest, live, { own, all: allFields(live) }, patterns) as Fields;
 }
 
 function cedeBelow(wanted: unknown, live: unknown, given: Owners, patterns: readonly Pattern[]): unknown {

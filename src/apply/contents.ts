@@ -8,8 +8,8 @@ import { infoOf } from '../model/object-info.js';
 import { isMadeByEachCluster } from '../model/policy/own-objects.js';
 import type { Target } from './target.js';
 
-// Records of other objects, which nobody would miss.
-const BY_PRODUCTS = new Set(['events', 'events.events.k8s.io']);
+// Events only tell of other objects, so nobody would miss them.
+const EVENTS = new Set(['events', 'events.events.k8s.io']);
 // Controllers publish these in every namespace, and would publish them again.
 const CA_BUNDLES = new Set(['istio-ca-root-cert', 'istio-ca-crl', 'openshift-service-ca.crt']);
 // OpenShift gives every namespace these accounts and their RoleBindings.
@@ -28,8 +28,8 @@ export function holds(container: Named, object: Named, catalog: Catalog | undefi
 }
 
 /**
- * The objects that would go with a Namespace or a CRD, and be missed. Those that the caller looks after are, whoever
- * else could make them. Rejects unless every type could be listed.
+ * The objects that would be deleted with a Namespace or a CRD, less those that the cluster would make again by itself.
+ * One that `isLookedAfter` always counts. Rejects unless every type could be listed.
  */
 export async function contentsOf(
   target: Target,
@@ -38,19 +38,8 @@ export async function contentsOf(
 ): Promise<Named[]> {
   const catalog = await target.rediscover();
   const isNamespace = groupKind(container) === NAMESPACE_KIND;
-  const [failure] = [...catalog.failedGroups].filter(([group]) => isNamespace || container.name.endsWith(`.${group}`));
-  if (failure) throw new Error(`Cannot tell whether it is empty: ${failure[1]}`);
-  const types = catalog.types.filter((type) =>
-    isNamespace
-      ? type.namespaced &&
-        ['list', 'delete'].every((verb) => type.verbs.includes(verb)) &&
-        !BY_PRODUCTS.has(typeKey(type))
-      : typeKey(type) === container.name,
-  );
-  if (!isNamespace && types.length === 0)
-    throw new Error('Cannot tell whether it has objects: its type is not served.');
   const options = { namespace: isNamespace ? container.name : undefined, metadataOnly: true };
-  const lists = types.map(async (type) => {
+  const lists = typesWithin(container, catalog).map(async (type) => {
     const found: Named[] = [];
     for await (const { items } of target.client.list(type, options)) {
       for (const item of items) {
@@ -65,11 +54,24 @@ export async function contentsOf(
   return (await Promise.all(lists)).flat();
 }
 
+/** The types whose objects may be deleted with the Namespace or CRD. Throws if discovery may have missed one. */
+export function typesWithin(container: Named, catalog: Catalog): ServedType[] {
+  const isNamespace = groupKind(container) === NAMESPACE_KIND;
+  const [failure] = [...catalog.failedGroups].filter(([group]) => isNamespace || container.name.endsWith(`.${group}`));
+  if (failure) throw new Error(`Cannot tell whether it is empty: ${failure[1]}`);
+  const isDeletable = ({ verbs }: ServedType): boolean => verbs.includes('list') && verbs.includes('delete');
+  const types = catalog.types.filter((type) =>
+    isNamespace ? type.namespaced && isDeletable(type) && !EVENTS.has(typeKey(type)) : typeKey(type) === container.name,
+  );
+  if (isNamespace || types.length > 0) return types;
+  throw new Error('Cannot tell whether it has objects: its type is not served.');
+}
+
 /**
  * Made by the cluster, or for another object of the namespace, which then counts in its place. A token Secret is
  * neither: since Kubernetes 1.24 only people make those.
  */
-function isDerived(type: ServedType, { metadata }: KubeObject, catalog: Catalog): boolean {
+export function isDerived(type: ServedType, { metadata }: KubeObject, catalog: Catalog): boolean {
   const owners = metadata.ownerReferences ?? [];
   if (isMarkedToKeep(metadata)) return false;
   return (

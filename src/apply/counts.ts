@@ -1,11 +1,12 @@
 import type { KubeObject } from '../api/object.js';
 import { groupKind, nameOf } from '../model/object-id.js';
 import { valueAt } from '../util/field-path.js';
+import type { Fields } from '../util/json.js';
 import { otherManagers } from './ownership.js';
 
 export const REPLICAS = ['spec', 'replicas'];
 
-/** The hub fills in this for each count, and keeps no record of whether the user wrote it. */
+/** The hub's default for each count. It keeps no record of whether the user wrote the count or left it out. */
 const DEFAULT_COUNT = 1;
 const COUNTS = new Map([
   ['autoscaling/HorizontalPodAutoscaler', ['spec', 'minReplicas']],
@@ -45,7 +46,7 @@ export function decideCount(facts: CountFacts): CountDecision {
   const applied = { count: wanted, kept: false };
   const wouldLower = wanted === DEFAULT_COUNT && typeof present === 'number' && present > wanted;
   if (wouldLower && (isAdopting || record?.kept)) return { ceded: 'kept', record: { count: wanted, kept: true } };
-  // A stamp with no count cannot tell what a change of the manifest was, so any but the default may be an edit.
+  // A stamp with no count does not show whether a new manifest changed the count. Any but the default may be an edit.
   const mayBeEdited = hasChanged && wanted !== DEFAULT_COUNT && typeof present === 'number';
   const last = record ?? (mayBeEdited ? { count: present, kept: false } : applied);
   const isEdited = last.count !== wanted;
@@ -55,11 +56,11 @@ export function decideCount(facts: CountFacts): CountDecision {
   return scaler === undefined || isEdited || isLeftOver ? { record: applied } : { ceded: 'scaled', record: applied };
 }
 
-export function countPathOf(manifest: Record<string, unknown>): string[] {
+export function countPathOf(manifest: Fields): string[] {
   return COUNTS.get(groupKind(nameOf(manifest))) ?? REPLICAS;
 }
 
-export function countOf(manifest: Record<string, unknown>): number | undefined {
+export function countOf(manifest: Fields): number | undefined {
   const count = valueAt(manifest, countPathOf(manifest));
   return typeof count === 'number' ? count : undefined;
 }
@@ -71,7 +72,7 @@ export function scalerOf(live: KubeObject): string | undefined {
   )?.manager;
 }
 
-export function keptCountMessage(manifest: Record<string, unknown>): string {
+export function keptCountMessage(manifest: Fields): string {
   return (
     `${countPathOf(manifest).join('.')} stays as it was found on the cluster, since the hub's ${DEFAULT_COUNT} may be ` +
     `only a default. Set another count on the hub, or scale it to ${DEFAULT_COUNT} on the cluster`

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.js';
 import { failed, type Action, type Result } from './action.js';
-import { told, type Attempt } from './attempt.js';
+import { reportWrite, type Attempt } from './attempt.js';
 
 /**
  * The only place where the applier deletes. Removals and replacements alike must have been confirmed, and pass the
@@ -19,7 +19,7 @@ export async function deleteLive(
   }
   if (action.type === 'discard') await rules.beforeDelete?.(live);
   const write = target.client.delete(target.preferred(address), address, live.metadata, propagationPolicy);
-  const lingering = await (action.type === 'discard' ? told(attempt, 'remove', write) : write);
+  const lingering = await (action.type === 'discard' ? reportWrite(attempt, 'remove', write) : write);
   tracker.observe(lingering);
   return lingering ? { state: 'deleting', live: lingering } : { state: 'gone' };
 }

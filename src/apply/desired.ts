@@ -2,6 +2,7 @@ import { ADOPTED, DRIFT, IGNORE_FIELDS, RECREATE } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { parseFieldPaths, type Pattern } from '../model/ignore-fields.js';
 import { valueAt } from '../util/field-path.js';
+import type { Fields } from '../util/json.js';
 import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
@@ -11,10 +12,8 @@ import { appliedOf, creatorOf, isReplacedOnHub, stamped, withoutStringData } fro
 import { addedByHand, foundFields, stillFound } from './strict-drift.js';
 import { withoutTheirs } from './yielding.js';
 
-type Fields = Record<string, unknown>;
-
-/** A wish's manifest, and what its own annotations and its policies ask for. */
-export interface Terms {
+/** A desired object's manifest, and what its own annotations and its policies ask for. */
+export interface ParsedManifest {
   readonly manifest: Fields;
   readonly strict: boolean;
   readonly recreate: boolean;
@@ -24,18 +23,18 @@ export interface Terms {
 }
 
 /** What an object should be, given what it is now. */
-export interface Desired {
+export interface DesiredState {
   /** With Bindery's marks, and with ceded fields as the member has them. */
   readonly body: Fields;
   readonly count: CountDecision | undefined;
   /** Fields of others that must go. */
   readonly unwanted: FieldSet | undefined;
-  /** Strict drift goes by the record of what was found at adoption, and that must be written. */
+  /** The stored record of what was found at adoption is out of date. Strict drift relies on it, so it is written. */
   readonly hasOldRecord: boolean;
   readonly remark: string | undefined;
 }
 
-export function termsOf({ manifest: read, options }: DesiredObject): Terms {
+export function parseManifest({ manifest: read, options }: DesiredObject): ParsedManifest {
   const manifest = withoutStringData(read());
   const [drift, recreate, ignoreFields] = [DRIFT, RECREATE, IGNORE_FIELDS].map((key) => {
     const value = valueAt(manifest, ['metadata', 'annotations', key]);
@@ -52,9 +51,13 @@ export function termsOf({ manifest: read, options }: DesiredObject): Terms {
   };
 }
 
-export function desiredFor(attempt: Attempt<DesiredObject>, terms: Terms, live: KubeObject | undefined): Desired {
+export function desiredStateFor(
+  attempt: Attempt<DesiredObject>,
+  parsed: ParsedManifest,
+  live: KubeObject | undefined,
+): DesiredState {
   const { action, memory, rules } = attempt;
-  const { manifest, strict, ignored } = terms;
+  const { manifest, strict, ignored } = parsed;
   const wanted = countOf(manifest);
   if (live === undefined) {
     const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false }, found: undefined };
@@ -62,9 +65,9 @@ export function desiredFor(attempt: Attempt<DesiredObject>, terms: Terms, live: 
     return { body, count: undefined, unwanted: undefined, hasOldRecord: false, remark: undefined };
   }
   const applied = appliedOf(live);
-  // A ManagedResource's manifests have no defaults of the hub's, and Gardener's rules for what is found.
+  // Adoption does not apply to a ManagedResource: the hub has filled in no defaults, and Gardener's rules decide.
   const isFound = !action.updating && creatorOf(attempt, live) !== rules.owner;
-  const isAdopting = isFound && applied === undefined && memory.met === undefined;
+  const isAdopting = isFound && applied === undefined && memory.appliedHash === undefined;
   const countPath = countPathOf(manifest);
   const isAutoscaled = memory.autoscaled ?? false;
   const facts = { present: valueAt(live, countPath), record: applied?.count, scaler: scalerOf(live) };
@@ -84,11 +87,6 @@ export function desiredFor(attempt: Attempt<DesiredObject>, terms: Terms, live: 
   const hasOldRecord = strict && found !== live.metadata.annotations?.[ADOPTED];
   const body = stamped(attempt, content, live, { count: count?.record, found });
   const unwanted = strict && !isRecording ? addedByHand(manifest, live, found, ignored) : undefined;
-  return {
-    body,
-    count,
-    unwanted,
-    hasOldRecord,
-    remark: count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined,
-  };
+  const remark = count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined;
+  return { body, count, unwanted, hasOldRecord, remark };
 }

@@ -83,10 +83,7 @@ export function extract(value: unknown, set: FieldSet | undefined, all: FieldSet
       return part === undefined ? [] : [part];
     });
   }
-  const parts = Object.entries(value).map(([name, child]) => [
-    name,
-    extract(child, set[`f:${name}`], all?.[`f:${name}`]),
-  ]);
+  const parts = Object.entries(value).map(([key, child]) => [key, extract(child, set[`f:${key}`], all?.[`f:${key}`])]);
   return Object.fromEntries(parts.filter(([, part]) => part !== undefined));
 }
 

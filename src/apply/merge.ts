@@ -1,10 +1,8 @@
 import type { KubeObject } from '../api/object.js';
-import { isRecord } from '../util/json.js';
+import { isRecord, type Fields } from '../util/json.js';
 import { childOf, fieldSetOf, hasItems, isLeaf, itemKeys, SELF, type FieldSet } from './field-set.js';
 import { allFields, contentOf, isBlank, isOwnEntry, ownFields } from './ownership.js';
 import { ownEntry } from './takeover.js';
-
-type Fields = Record<string, unknown>;
 
 /** A field or list item that the member's object has, and that is not Bindery's. */
 export interface Addition {
@@ -43,10 +41,8 @@ export function mergeForUpdate(
     }
     if (isKeyed && (wanted === undefined || Array.isArray(wanted))) {
       const items = itemsOf(node, wanted ?? [], present).filter((item) => !isOmitted(item));
-      return unlessEmptied(
-        node,
-        items.map((item, index) => merge(item, [...location, String(index)])),
-      );
+      const merged = items.map((item, index) => merge(item, [...location, String(index)]));
+      return unlessEmptied(node, merged);
     }
     if (!isRecord(present) || isLeaf(all) || !(wanted === undefined || isRecord(wanted))) return wanted;
     const fields = Object.keys({ ...present, ...wanted }).map((name) => {
@@ -60,7 +56,7 @@ export function mergeForUpdate(
   const { status, metadata, ...content } = live;
   const root = { wanted: manifest, live: { ...content, metadata }, own: ownFields(live), all, id: '' };
   const merged = merge(root, []) as Fields;
-  // An update owns only what it changes, so the rest of the manifest is claimed here.
+  // An update owns only what it changes, so Bindery's entry is written out to cover the whole manifest.
   const own = ownEntry(live, fieldSetOf(contentOf(manifest), all));
   const others = (metadata.managedFields ?? []).filter((entry) => !isOwnEntry(entry));
   const managedFields = [{ ...own, apiVersion: manifest.apiVersion }, ...others];

@@ -1,6 +1,14 @@
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
-import { invalidFields, isUnmergeable } from './refusal.js';
+import type { ApiError } from '../kube/errors.js';
+import type { Fields } from '../util/json.js';
+import { invalidFields, isUnmergeable, silentRefusal } from './refusal.js';
 import { inOneVersion, takeOver } from './takeover.js';
+
+/** What the cluster has stored. */
+export interface Written {
+  readonly object: KubeObject;
+  readonly lacksEmptyValue: boolean;
+}
 
 export type NextStep =
   /** Server-side apply. */
@@ -12,24 +20,37 @@ export type NextStep =
   | { readonly action: 'cede' }
   /** Make it anew if that is allowed, and otherwise say how it could be. */
   | { readonly action: 'recreate' }
+  /** As `recreate`, for a change that is not sent because the server would not say that it refuses it. */
+  | { readonly action: 'refuse'; readonly refusal: ApiError; readonly live: KubeObject }
+  /** `restoreEmptyValues` is a plain update after an apply, which removes a list or a map that it empties. */
+  | { readonly action: 'done' | 'restoreEmptyValues'; readonly written: Written }
   | { readonly action: 'report' };
 
 export interface WriteFacts {
-  readonly manifest: Record<string, unknown>;
+  readonly manifest: Fields;
   readonly live: KubeObject | undefined;
   /** The server's refusal of the last write. Undefined at first, and after a step that may have removed its cause. */
   readonly refusal?: unknown;
+  readonly written?: Written | undefined;
+  /** The action brings its own rules for updates, as a ManagedResource's does. */
+  readonly hasOwnRules?: boolean;
   /** Whether fields may be taken from other managers. */
   readonly force: boolean;
   readonly tried: ReadonlySet<NextStep['action']>;
 }
 
 /** What to do next to get a manifest onto a cluster. Only an apply is ever repeated, so the steps come to an end. */
-export function nextStep({ manifest, live, refusal, force, tried }: WriteFacts): NextStep {
+export function nextStep({ manifest, live, refusal, written, hasOwnRules, force, tried }: WriteFacts): NextStep {
+  if (written) {
+    const mayRestore = live !== undefined && force && !tried.has('restoreEmptyValues');
+    return { action: mayRestore && written.lacksEmptyValue ? 'restoreEmptyValues' : 'done', written };
+  }
   if (live === undefined) {
     if (refusal === undefined) return { action: 'apply' };
     return { action: isUnmergeable(refusal) && !tried.has('update') ? 'update' : 'report' };
   }
+  const silent = tried.size === 0 && !hasOwnRules && silentRefusal(manifest, live);
+  if (silent) return { action: 'refuse', refusal: silent, live };
   if (refusal === undefined) {
     const managedFields = force && !tried.has('takeOwnership') && takeOver(live, manifest);
     return managedFields ? { action: 'takeOwnership', managedFields } : { action: 'apply' };

@@ -1,12 +1,10 @@
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
-import { isRecord, stringifyJson } from '../util/json.js';
+import { FIELD_MANAGER } from '../kube/client.js';
+import { isRecord, stringifyJson, type Fields } from '../util/json.js';
 import { childOf, childrenOf, hasItems, isLeaf, itemKeys, partsOf, union, type FieldSet } from './field-set.js';
 
-export const FIELD_MANAGER = 'bindery';
 /** For the applier's plain writes. Any other under the name `bindery`, as with `--field-manager`, is drift. */
 export const UPDATE_MANAGER = 'bindery-update';
-
-type Fields = Record<string, unknown>;
 
 export function isOwnEntry({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
   return manager === (operation === 'Apply' ? FIELD_MANAGER : UPDATE_MANAGER) && !subresource;
@@ -28,9 +26,8 @@ export function allFields(live: KubeObject): FieldSet | undefined {
 }
 
 export function isUpdatedBy(updater: string, live: KubeObject): boolean {
-  return (live.metadata.managedFields ?? []).some(
-    ({ manager, operation }) => manager === updater && operation !== 'Apply',
-  );
+  const entries = live.metadata.managedFields ?? [];
+  return entries.some(({ manager, operation }) => manager === updater && operation !== 'Apply');
 }
 
 /** The part of a manifest that a field manager can own. */

@@ -2,6 +2,7 @@ import { RECREATE } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../model/object-id.js';
 import { valueAt } from '../util/field-path.js';
+import type { Fields } from '../util/json.js';
 import { isOwned } from './ownership.js';
 
 const inGroup = (group: string, kinds: string): string[] => kinds.split(' ').map((kind) => `${group}/${kind}`);
@@ -31,7 +32,7 @@ const STATELESS = new Set([
 ]);
 
 export interface RecreateFacts {
-  readonly manifest: Record<string, unknown>;
+  readonly manifest: Fields;
   /** With its data. */
   readonly live: KubeObject;
   readonly isCreated: boolean;
@@ -67,14 +68,8 @@ export function reasonNotToRecreate(facts: RecreateFacts): string | undefined {
   return risk && `${risk}, so it is made anew only if it or its policy is annotated ${RECREATE}: "true". Or ${BY_HAND}`;
 }
 
-function riskOf({
-  manifest,
-  live,
-  isCreated,
-  isReplacedOnHub,
-  isKept,
-  hasCededData,
-}: RecreateFacts): string | undefined {
+function riskOf(facts: RecreateFacts): string | undefined {
+  const { manifest, live, isCreated, isReplacedOnHub, isKept, hasCededData } = facts;
   if (!isCreated) return 'Bindery did not create it';
   if (isKept) return 'It is marked to be kept';
   if (!STATELESS.has(groupKind(live))) return `A ${live.kind} may hold data`;
@@ -84,7 +79,7 @@ function riskOf({
   return isReplacedOnHub ? undefined : 'It was not replaced on the hub';
 }
 
-function hasDataOfOthers(manifest: Record<string, unknown>, live: KubeObject): boolean {
+function hasDataOfOthers(manifest: Fields, live: KubeObject): boolean {
   return ['data', 'binaryData'].some((field) =>
     Object.keys(live[field] ?? {}).some(
       (key) => valueAt(manifest, [field, key]) === undefined && !isOwned(live, [field, key]),
@@ -92,7 +87,7 @@ function hasDataOfOthers(manifest: Record<string, unknown>, live: KubeObject): b
   );
 }
 
-/** Deleting a StatefulSet that owns its claims would delete them too, so its Pods and claims are left to the new one. */
+/** Deleting a StatefulSet that owns its PVCs would delete them too, so its Pods and PVCs are left to the new one. */
 export function propagationFor(live: KubeObject): string {
   const whenDeleted = valueAt(live, ['spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted']);
   return whenDeleted === 'Delete' ? 'Orphan' : 'Background';

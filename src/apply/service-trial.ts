@@ -2,9 +2,8 @@ import type { KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { recordsIn, valueAt, withValue } from '../util/field-path.js';
+import type { Fields } from '../util/json.js';
 import type { Address } from './action.js';
-
-type Fields = Record<string, unknown>;
 
 const PORTS = ['spec', 'ports'];
 

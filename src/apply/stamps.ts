@@ -1,7 +1,7 @@
 import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
-import { isRecord } from '../util/json.js';
-import type { DesiredObject } from './action.js';
+import { isRecord, type Fields } from '../util/json.js';
+import type { ApplyContext, DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import type { CountRecord } from './counts.js';
 
@@ -30,10 +30,7 @@ function textOf({ owner, hash, uid, resourceVersion, hub, count }: Applied): str
   return [owner, hash, uid, resourceVersion, hub, count?.count, count?.kept ? KEPT : ''].join(' ').trimEnd();
 }
 
-function stampFor(
-  { action: { hash, source }, rules: { owner } }: Attempt<DesiredObject>,
-  count: Applied['count'],
-): Applied {
+function stampFor({ action: { hash, source }, rules: { owner } }: ApplyContext, count: Applied['count']): Applied {
   const { uid = '', resourceVersion = '', hub = '' } = source ?? {};
   return { owner, hash, uid, resourceVersion, hub, count };
 }
@@ -43,10 +40,8 @@ export function isCreatedBy(owner: string, live: KubeObject): boolean {
 }
 
 /** Who counts as having created the object. With `--adopt`, this hub succeeds any other that did. */
-export function creatorOf(
-  { action, rules, memory }: Attempt<DesiredObject>,
-  live: KubeObject | undefined,
-): string | undefined {
+export function creatorOf(attempt: Attempt<DesiredObject>, live: KubeObject | undefined): string | undefined {
+  const { action, rules, memory } = attempt;
   if (live === undefined || live.metadata.uid === memory.createdUid) return rules.owner;
   const creator = live.metadata.annotations?.[CREATED_BY];
   const succeeds = rules.overrules && !action.updating && creator?.startsWith(RESOURCE_OWNER_PREFIX) === false;
@@ -55,19 +50,16 @@ export function creatorOf(
 
 /**
  * Whether the hub's object was deleted and created again since the live one was applied. On a hub that was rebuilt
- * every UID is new, which means nothing. A stamp that names no hub may be of such a one if Bindery is adopting.
+ * every UID is new, which means nothing. With `--adopt`, a stamp that names no hub may be from a rebuilt one.
  */
-export function isReplacedOnHub({ action: { source, had }, rules }: Attempt<DesiredObject>, live: KubeObject): boolean {
+export function isReplacedOnHub({ action: { source, had }, rules }: ApplyContext, live: KubeObject): boolean {
   const applied = appliedOf(live);
   if (applied?.owner !== rules.owner || !applied.uid || !source?.uid || had) return false;
   return applied.uid !== source.uid && (applied.hub === '' ? !rules.overrules : applied.hub === source.hub);
 }
 
 /** The marks to change on an object whose content needs no write, although its hub or its hub object is another. */
-export function newMarks(
-  attempt: Attempt<DesiredObject>,
-  live: KubeObject,
-): Record<string, string | undefined> | undefined {
+export function newMarks(attempt: Attempt<DesiredObject>, live: KubeObject): Fields | undefined {
   const { action, rules } = attempt;
   const applied = appliedOf(live);
   if (applied === undefined || action.updating || (applied.owner !== rules.owner && !rules.overrules)) return undefined;
@@ -84,10 +76,10 @@ export function newMarks(
 /** The manifest as it is sent: at its address, with Bindery's marks, and with nothing that only a server may set. */
 export function stamped(
   attempt: Attempt<DesiredObject>,
-  manifest: Record<string, unknown>,
+  manifest: Fields,
   live: KubeObject | undefined,
   records: { count: CountRecord | undefined; found: string | undefined },
-): Record<string, unknown> {
+): Fields {
   const { target, address } = attempt;
   const given = isRecord(manifest.metadata) ? manifest.metadata : {};
   const annotations = {
@@ -100,19 +92,13 @@ export function stamped(
   };
   const labels = { ...(given.labels as object | undefined), [target.label[0]]: target.label[1] };
   const { finalizers, ownerReferences } = given;
-  const metadata = {
-    name: address.name,
-    namespace: address.namespace,
-    labels,
-    annotations,
-    finalizers,
-    ownerReferences,
-  };
+  const { name, namespace } = address;
+  const metadata = { name, namespace, labels, annotations, finalizers, ownerReferences };
   return { ...manifest, status: undefined, metadata };
 }
 
 /** The server moves stringData into data, where nobody would own it and no edit would be seen. */
-export function withoutStringData(manifest: Record<string, unknown>): Record<string, unknown> {
+export function withoutStringData(manifest: Fields): Fields {
   const { stringData, ...rest } = manifest;
   if (manifest.apiVersion !== 'v1' || manifest.kind !== 'Secret' || !isRecord(stringData)) return manifest;
   if (Object.values(stringData).some((value) => typeof value !== 'string')) return manifest;

@@ -3,14 +3,13 @@ import { OWN_PREFIX } from '../api/marks.js';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
 import type { Pattern } from '../model/ignore-fields.js';
 import { groupKind } from '../model/object-id.js';
+import type { Fields } from '../util/json.js';
 import { digest } from '../util/text.js';
 import { cede } from './cede.js';
 import { REPLICAS } from './counts.js';
 import { childrenOf, isLeaf, itemKeys, partsOf, SELF, type FieldSet } from './field-set.js';
 import { allFields, fieldsOf } from './ownership.js';
 import { remainder } from './takeover.js';
-
-type Fields = Record<string, unknown>;
 
 const DIGEST_LENGTH = 8;
 // Annotations have 256 KiB between them.
@@ -46,10 +45,8 @@ export function stillFound(record: string, manifest: Fields, live: KubeObject): 
   const now = foundFields(manifest, live);
   if (record === TOO_MANY || now === TOO_MANY) return record;
   const present = new Set(now.split(' '));
-  return record
-    .split(' ')
-    .filter((field) => present.has(field))
-    .join(' ');
+  const fields = record.split(' ');
+  return fields.filter((field) => present.has(field)).join(' ');
 }
 
 /** What only kubectl owns, the manifest lacks, and is not in the record of what was found at adoption. */
@@ -71,12 +68,8 @@ export function addedByHand(
   const holdsFound = (set: FieldSet, path: string): boolean =>
     found.has(digest(path, DIGEST_LENGTH)) ||
     childrenOf(set).some(([key, child]) => holdsFound(child, `${path}/${key}`));
-  const added = (
-    set: FieldSet,
-    at: Record<'others' | 'all', FieldSet | undefined>,
-    wanted: unknown,
-    path: string,
-  ): FieldSet => {
+  type Owners = Record<'others' | 'all', FieldSet | undefined>;
+  const added = (set: FieldSet, at: Owners, wanted: unknown, path: string): FieldSet => {
     const parts = partsOf(at.all, wanted);
     const children = childrenOf(set).flatMap(([key, child]): [string, FieldSet][] => {
       const [others, inner] = [at.others?.[key], `${path}/${key}`];
@@ -93,7 +86,7 @@ export function addedByHand(
   return isLeaf(fields) ? undefined : fields;
 }
 
-/** The whole object for a plain update that removes these fields, and their managers' claim to them. */
+/** The whole object for a plain update that removes these fields, and takes them out of managedFields. */
 export function withoutAdded(live: KubeObject, added: FieldSet): Fields {
   const all = allFields(live);
   const object = without(live, added, all) as KubeObject;

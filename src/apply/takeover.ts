@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.js';
+import { FIELD_MANAGER } from '../kube/client.js';
+import type { Fields } from '../util/json.js';
 import { childrenOf, isItemKey, isLeaf, partsOf, SELF, type FieldSet } from './field-set.js';
-import { allFields, FIELD_MANAGER, isOwnEntry, ownFields } from './ownership.js';
-
-type Fields = Record<string, unknown>;
+import { allFields, isOwnEntry, ownFields } from './ownership.js';
 
 /**
  * An apply removes a field that it no longer has only if nobody else owns it, and kubectl or Helm still own all that

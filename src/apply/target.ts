@@ -12,7 +12,7 @@ import type { Address, DesiredObject, Result } from './action.js';
 import { inServedVersion, versionOf, type VersionChooser } from './versions.js';
 
 // While an object is sent in another version than its own, the cluster may come to serve that one.
-const VERSIONS_TRUSTED_MS = 5_000;
+const DISCOVERY_FRESH_MS = 5_000;
 
 export interface Live {
   readonly key: string;
@@ -72,7 +72,7 @@ export class Target {
     const { apiVersion, kind, name } = object;
     let served = this.known?.findKind(apiVersion, kind);
     if (served === undefined) {
-      // One that is under way may have begun before the CRD was made.
+      // A discovery that is under way may have begun before the CRD was made.
       await this.discovering;
       const catalog = await this.rediscover();
       served = catalog.findKind(apiVersion, kind);
@@ -85,18 +85,18 @@ export class Target {
     return { key: refTo(served, namespace, name).key, type, namespace, name };
   }
 
-  /** The wish in a version that the cluster serves, or why there is none. Call it before `locate`. */
-  async negotiate(wish: DesiredObject): Promise<DesiredObject | Result> {
-    const { object } = wish;
+  /** The desired object in a version that the cluster serves, or why there is none. Call it before `locate`. */
+  async negotiate(desired: DesiredObject): Promise<DesiredObject | Result> {
+    const { object } = desired;
     if (this.known?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
-    if (!this.lacksVersion(object)) return wish;
+    if (!this.lacksVersion(object)) return desired;
     const convert = (catalog: Catalog): Promise<DesiredObject | Result> =>
-      inServedVersion(wish, catalog, this.chooseVersion);
-    if (this.known && performance.now() - this.discoveredAt < VERSIONS_TRUSTED_MS) {
+      inServedVersion(desired, catalog, this.chooseVersion);
+    if (this.known && performance.now() - this.discoveredAt < DISCOVERY_FRESH_MS) {
       const converted = await convert(this.known);
       if (!('state' in converted)) return converted;
     }
-    // One that is under way may have begun before the CRD was edited.
+    // A discovery that is under way may have begun before the CRD was edited.
     await this.discovering;
     return convert(await this.rediscover());
   }
@@ -129,6 +129,7 @@ export class Target {
       },
       ready: async () => {
         await settled(current());
+        // If that watch was forbidden, `current` has moved to one of the namespace alone.
         await settled(current());
       },
       observe: (object) => {
@@ -194,7 +195,7 @@ export class Target {
       namespace,
       labelSelector: this.label.join('='),
       slim: (object) => liveOf(type, object),
-      // A member may be a hub in its turn.
+      // A member may itself be a hub, on which the hub's own types are CRDs.
       schemaMayChange: mayBeCustom(type) || isHubGroup(type.group),
     });
     const tell = (key: string): void => [...listeners.get(key)].forEach((listen) => listen());

@@ -1,13 +1,12 @@
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
+import type { Fields } from '../util/json.js';
 import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { mergeForUpdate, type Addition } from './merge.js';
 import { UPDATE_MANAGER } from './ownership.js';
 import { invalidFields } from './refusal.js';
-
-type Fields = Record<string, unknown>;
 
 const MAX_ROUNDS = 8;
 const MAX_RESTORED = 32;
@@ -45,6 +44,7 @@ export async function updatePlainly(
     answer = await put(omitted, 'All').catch(ifInvalid);
   }
   if (omitted.length > MAX_RESTORED) throw first;
+  // Put back each addition that turns out not to clash.
   for (const id of omitted.length > 1 ? omitted : []) {
     const fewer = omitted.filter((other) => other !== id);
     if (fewer.length > 0 && !((await put(fewer, 'All').catch(ifInvalid)) instanceof ApiError)) omitted = fewer;

@@ -6,24 +6,24 @@ import { failed, type DesiredObject, type Result } from './action.js';
 export type VersionChoice = { readonly version: string } | { readonly obstacle: string };
 
 /** Chooses among the versions that the cluster serves, for a manifest that is in none of them. */
-export type VersionChooser = (wish: DesiredObject, served: readonly string[]) => Promise<VersionChoice>;
+export type VersionChooser = (desired: DesiredObject, served: readonly string[]) => Promise<VersionChoice>;
 
 export function versionOf(apiVersion: string): string {
   return apiVersion.slice(apiVersion.indexOf('/') + 1);
 }
 
-/** The wish keeps its hash, which names the manifest that it was made from. */
+/** The converted object keeps its hash, which names the manifest that it was made from. */
 export async function inServedVersion(
-  wish: DesiredObject,
+  desired: DesiredObject,
   catalog: Catalog,
   choose: VersionChooser | undefined,
 ): Promise<DesiredObject | Result> {
-  const { object } = wish;
+  const { object } = desired;
   const type = catalog.findKind(object.apiVersion, object.kind);
   const served = type ? catalog.versionsOf(type) : [];
   const own = versionOf(object.apiVersion);
-  if (type === undefined || served.includes(own)) return wish;
-  const choice = (await choose?.(wish, served)) ?? {
+  if (type === undefined || served.includes(own)) return desired;
+  const choice = (await choose?.(desired, served)) ?? {
     obstacle: 'write the manifest in one of those, or upgrade the type',
   };
   if ('obstacle' in choice) {
@@ -31,5 +31,5 @@ export async function inServedVersion(
     return failed('NotServed', `${mismatch}; ${choice.obstacle}`);
   }
   const apiVersion = apiVersionOf({ group: type.group, version: choice.version });
-  return { ...wish, object: { ...object, apiVersion }, manifest: () => ({ ...wish.manifest(), apiVersion }) };
+  return { ...desired, object: { ...object, apiVersion }, manifest: () => ({ ...desired.manifest(), apiVersion }) };
 }

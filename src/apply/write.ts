@@ -2,48 +2,60 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
 import { isConflict } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
-import { stringifyJson } from '../util/json.js';
+import { stringifyJson, type Fields } from '../util/json.js';
 import type { DesiredObject } from './action.js';
 import { asAdmitted } from './admitted.js';
-import { patchMetadata, readWhole, told, type Attempt } from './attempt.js';
-import { nextStep, type NextStep } from './next-step.js';
+import { patchMetadata, readWhole, reportWrite, type Attempt } from './attempt.js';
+import { lacksEmptyValue } from './drift.js';
+import { nextStep, type NextStep, type Written } from './next-step.js';
 import { createPlainly, updatePlainly } from './update.js';
 
-type Fields = Record<string, unknown>;
-
-// An apply creates a missing object whatever version it names, and no object has this one. So it can only create.
+// An apply creates a missing object whatever version it names, and no object has this one, so it can only create.
 const NO_SUCH_VERSION = '1';
 // The server reads an apply as YAML, which refuses these characters or takes them for line breaks.
 const NOT_PLAIN_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
-export type Written =
-  | { readonly written: KubeObject }
-  /** The cluster will not take it as a change of `live`, which is whole. */
-  | { readonly refusal: unknown; readonly live: KubeObject };
+/** The cluster will not take the manifest as a change of `live`, which has its data. */
+export interface Refused {
+  readonly refusal: unknown;
+  readonly live: KubeObject;
+}
 
 /** Takes the steps that `nextStep` names, until the object is written or cannot be. A lost race rejects at once. */
 export async function write(
   attempt: Attempt<DesiredObject>,
   body: Fields,
   found: KubeObject | undefined,
-): Promise<Written> {
+): Promise<Written | Refused> {
+  const { action } = attempt;
+  const { force, updating } = action;
   const tried = new Set<NextStep['action']>();
   let [manifest, live] = [body, found];
   let refusal: unknown;
+  let stored: KubeObject | undefined;
   for (;;) {
-    const step = nextStep({ manifest, live, refusal, force: attempt.action.force, tried });
+    const written = stored && { object: stored, lacksEmptyValue: lacksEmptyValue(action, body, stored) };
+    const step = nextStep({ manifest, live, refusal, written, hasOwnRules: updating !== undefined, force, tried });
     tried.add(step.action);
     if (step.action === 'report') throw refusal;
+    if (step.action === 'done') return step.written;
+    if (step.action === 'refuse') return step;
     try {
       if (live === undefined) {
         const creating = step.action === 'apply' ? apply(attempt, manifest, live) : createPlainly(attempt, manifest);
-        return { written: await told(attempt, 'add', creating) };
+        stored = await reportWrite(attempt, 'add', creating);
+        continue;
       }
       switch (step.action) {
         case 'apply':
-          return { written: await apply(attempt, manifest, live) };
+          stored = await apply(attempt, manifest, live);
+          break;
         case 'update':
-          return { written: await updatePlainly(attempt, manifest, await readWhole(attempt, live)) };
+          stored = await updatePlainly(attempt, manifest, await readWhole(attempt, live));
+          break;
+        case 'restoreEmptyValues':
+          stored = await updatePlainly(attempt, body, step.written.object);
+          break;
         case 'recreate':
           return { refusal, live: await readWhole(attempt, live) };
         case 'takeOwnership':
@@ -59,7 +71,7 @@ export async function write(
         }
       }
     } catch (error) {
-      if (isConflict(error) || step.action === 'recreate') throw error;
+      if (isConflict(error) || step.action === 'recreate' || step.action === 'restoreEmptyValues') throw error;
       refusal = error;
     }
   }

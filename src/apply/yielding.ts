@@ -4,11 +4,10 @@ import { amountOf } from '../api/quantity.js';
 import type { Pattern } from '../model/ignore-fields.js';
 import { groupKind, nameOf } from '../model/object-id.js';
 import { recordsIn, valueAt, withValue, type Path } from '../util/field-path.js';
+import type { Fields } from '../util/json.js';
 import { cede } from './cede.js';
 import { isBlank, isOwned, otherManagers } from './ownership.js';
 import { appliedOf } from './stamps.js';
-
-type Fields = Record<string, unknown>;
 
 /** Managers that write what a person asked for. At adoption the hub's value replaces theirs. */
 const INSTALLER = /^(helm|before-first-apply|(argocd|kustomize|helm)-controller)$/;

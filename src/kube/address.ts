@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
-import { readStoredCredentials } from './credentials.js';
-import { isTrue, readKubeconfigs, textField } from './kubeconfig-file.js';
+import { inlineClusterFields, readStoredCredentials } from './credentials.js';
+import { readKubeconfigs, textField } from './kubeconfig-file.js';
 
 /** A kubeconfig's cluster entry that names no file. */
 export type Address = Readonly<Record<string, string | boolean | undefined>> & { readonly server: string };
@@ -12,14 +12,7 @@ export async function readAddress(path: string, context: string | undefined, ser
   const cluster = config.cluster.get(textField(chosen?.fields ?? {}, 'cluster') ?? '');
   if (cluster === undefined) throw new Error(`Kubeconfig ${path} changed while it was read. Try again.`);
   const { ca } = await readStoredCredentials(cluster, { file: path, fields: {} });
-  const { fields } = cluster;
-  return {
-    server,
-    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
-    'tls-server-name': textField(fields, 'tls-server-name'),
-    'proxy-url': textField(fields, 'proxy-url'),
-    'insecure-skip-tls-verify': isTrue(fields, 'insecure-skip-tls-verify') || undefined,
-  };
+  return { server, ...inlineClusterFields(cluster, ca) };
 }
 
 export function kubeconfigText(name: string, cluster: Address, token: string): string {

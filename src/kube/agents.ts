@@ -6,7 +6,7 @@ import { isTrue, kubeconfigError, textField, type Entry } from './kubeconfig-fil
 import { parseProxyUrl, proxyFromEnvironment } from './proxy-environment.js';
 import { secureContextFor, type TlsFiles } from './trust.js';
 
-/** Gives a maker of agents that share one parsed set of certificates. */
+/** Parses the certificates once, and returns a function that makes agents which share them. */
 export type AgentFactory = (files: TlsFiles) => (options: http.AgentOptions) => http.Agent;
 
 export async function agentFactory({ file, fields }: Entry, server: URL): Promise<AgentFactory> {
@@ -18,13 +18,8 @@ export async function agentFactory({ file, fields }: Entry, server: URL): Promis
   const named = textField(fields, 'proxy-url');
   const proxy = named === undefined ? proxyFromEnvironment(server) : parseProxyUrl(named);
   if (proxy === undefined) {
-    if (named !== undefined) {
-      throw kubeconfigError(
-        file,
-        "the cluster's proxy-url is not an http, https or socks5 URL",
-        'Correct or remove it',
-      );
-    }
+    const cause = "the cluster's proxy-url is not an http, https or socks5 URL";
+    if (named !== undefined) throw kubeconfigError(file, cause, 'Correct or remove it');
     return (files) => {
       const tls = tlsFor(files);
       return (options) => new (secure ? https : http).Agent({ ...options, ...tls });

@@ -6,7 +6,7 @@ export const MOST_ANSWER_BYTES = 64 * 2 ** 20;
 /** The reason of an answer that was given up for its size. */
 export const ANSWER_TOO_LARGE = 'AnswerTooLarge';
 
-/** Resolves to undefined, and closes the connection, once the body passes `mostBytes`. The caller hears of errors. */
+/** Resolves to undefined, and closes the connection, once the body passes `mostBytes`. The caller must listen for errors. */
 export function readBody(stream: IncomingMessage, mostBytes: number): Promise<string | undefined> {
   return new Promise((resolve) => {
     const chunks: Buffer[] = [];

@@ -39,6 +39,7 @@ interface ListBody {
   items: KubeObject[] | null;
 }
 
+export const FIELD_MANAGER = 'bindery';
 const PROBE_NAME = 'bindery-system';
 const FIELD_MANAGED_METHODS = new Set(['POST', 'PUT', 'PATCH']);
 const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
@@ -70,7 +71,7 @@ export class KubeClient {
     return this.transport.lastAnswerAt;
   }
 
-  /** Tells of the end of every request. The status is 0 if no answer came. */
+  /** Calls the listener at the end of every request. The status is 0 if no answer came. */
   onAnswer(listener: (method: string, status: number) => void): void {
     this.transport.onAnswer = listener;
   }
@@ -156,9 +157,10 @@ export class KubeClient {
     at: ObjectName,
     patch: object,
     subresource?: 'status',
+    fieldManager = FIELD_MANAGER,
   ): Promise<T> {
-    const contentType = 'application/merge-patch+json';
-    return this.requestObject('PATCH', pathTo(type, at, subresource), { body: patch, contentType });
+    const options = { body: patch, contentType: 'application/merge-patch+json', query: { fieldManager } };
+    return this.requestObject('PATCH', pathTo(type, at, subresource), options);
   }
 
   async jsonPatch(type: ResourcePath, at: ObjectName, steps: object[], subresource?: 'status'): Promise<KubeObject> {
@@ -210,7 +212,7 @@ export class KubeClient {
       method,
       path,
       name: method === 'POST' ? (body as Partial<KubeObject> | undefined)?.metadata?.name : undefined,
-      query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: 'bindery', ...query } : query,
+      query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: FIELD_MANAGER, ...query } : query,
       body: body === undefined || typeof body === 'string' ? body : stringifyJson(body),
     };
     const send = (): Promise<Answer> => this.transport.send(call);

@@ -29,7 +29,7 @@ export interface CrdSchema {
 }
 
 const REVISION = 'bindery.dev/schema-revision';
-// `kubectl apply` of another CRD over ours leaves our annotations in place. The generation gives that away.
+// `kubectl apply` of another CRD over ours leaves our annotations in place, but raises the generation past this one.
 const INSTALLED_GENERATION = 'bindery.dev/installed-generation';
 const WRITE_ATTEMPTS = 5;
 const SERVED_TIMEOUT_MS = 15_000;

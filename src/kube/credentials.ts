@@ -3,16 +3,10 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import type { User } from '@kubernetes/client-node/dist/config_types.js';
+import { recordsIn } from '../util/field-path.js';
 import { isRecord, stringifyJson } from '../util/json.js';
-import {
-  decodeText,
-  EXEC_EXTENSION,
-  fileProblem,
-  isTrue,
-  kubeconfigError,
-  textField,
-  type Entry,
-} from './kubeconfig-file.js';
+import { decodeText } from '../util/text.js';
+import { EXEC_EXTENSION, fileProblem, isTrue, kubeconfigError, textField, type Entry } from './kubeconfig-file.js';
 
 export interface Credentials {
   headers: Record<string, string | string[]>;
@@ -97,7 +91,7 @@ async function readNamedFile(entry: Entry, field: string): Promise<string | unde
   }
 }
 
-/** The user takes the cluster's present authority, which a plugin may ask to be told. */
+/** Builds the library's `User` from the cluster's present CA, which an exec plugin may ask to be told. */
 function pluginUser(cluster: Entry, { file, fields }: Entry): ((ca: string | undefined) => User) | undefined {
   const { exec, 'auth-provider': authProvider } = fields;
   if (isRecord(exec)) {
@@ -124,14 +118,22 @@ function pluginUser(cluster: Entry, { file, fields }: Entry): ((ca: string | und
   throw kubeconfigError(file, "the user's auth-provider is not supported", "Use your provider's exec plugin");
 }
 
-function clusterInfo({ fields }: Entry, ca: string | undefined): object {
-  const extensions = Array.isArray(fields.extensions) ? fields.extensions.filter(isRecord) : [];
+/** The fields of a cluster's entry that say how to reach its server, with the CA as data. */
+export function inlineClusterFields({ fields }: Entry, ca?: string): Record<string, string | boolean | undefined> {
+  return {
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    'tls-server-name': textField(fields, 'tls-server-name'),
+    'proxy-url': textField(fields, 'proxy-url'),
+    'insecure-skip-tls-verify': isTrue(fields, 'insecure-skip-tls-verify') || undefined,
+  };
+}
+
+function clusterInfo(cluster: Entry, ca: string | undefined): object {
+  const { fields } = cluster;
+  const extensions = recordsIn(fields.extensions);
   return {
     server: fields.server,
-    'tls-server-name': textField(fields, 'tls-server-name'),
-    'insecure-skip-tls-verify': isTrue(fields, 'insecure-skip-tls-verify') || undefined,
-    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
-    'proxy-url': textField(fields, 'proxy-url'),
+    ...inlineClusterFields(cluster, ca),
     'disable-compression': isTrue(fields, 'disable-compression') || undefined,
     config: extensions.find(({ name }) => name === EXEC_EXTENSION)?.extension ?? null,
   };

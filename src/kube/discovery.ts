@@ -111,21 +111,13 @@ function readAggregatedGroup({ metadata, versions = [] }: AggregatedGroup): Grou
     return { name: group, failure: `the API server cannot reach ${apiVersion}; repair or delete its APIService` };
   }
   const types = versions.flatMap(({ version, resources }) =>
-    (resources ?? []).flatMap(
-      ({ resource, responseKind, scope, singularResource, shortNames, verbs, subresources }) => {
-        // An entry with no kind is there only to hold subresources.
-        if (!responseKind?.kind) return [];
-        const facts = {
-          name: resource,
-          kind: responseKind.kind,
-          namespaced: scope === 'Namespaced',
-          shortNames,
-          verbs,
-        };
-        const hasStatus = subresources?.some(({ subresource }) => subresource === 'status') ?? false;
-        return servedType(group, version, { ...facts, singularName: singularResource }, hasStatus);
-      },
-    ),
+    (resources ?? []).flatMap(({ resource: name, responseKind, scope, singularResource, subresources, ...rest }) => {
+      // An entry with no kind is there only to hold subresources.
+      if (!responseKind?.kind) return [];
+      const legacy = { ...rest, name, kind: responseKind.kind, namespaced: scope === 'Namespaced' };
+      const hasStatus = subresources?.some(({ subresource }) => subresource === 'status') ?? false;
+      return servedType(group, version, { ...legacy, singularName: singularResource }, hasStatus);
+    }),
   );
   return { name: group, types };
 }

@@ -9,7 +9,7 @@ export interface StatusDetails {
 }
 
 /** A request, as far as an error needs to know it. */
-export interface Attempt {
+export interface RequestSummary {
   server: string;
   method: string;
   path: string;
@@ -39,6 +39,13 @@ export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
+/** For a `catch` that takes these statuses for no result, and passes every other error on. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}
+
 export function isConflict(error: unknown): boolean {
   return hasStatus(error, 409);
 }
@@ -66,17 +73,17 @@ const MAX_CAUSE_LENGTH = 1000;
 const VERBS: Readonly<Record<string, string>> = { GET: 'get', POST: 'create', PUT: 'update' };
 
 /** A failure that the server did not put into words. */
-export function requestError(attempt: Attempt, reason: string, cause: string, status = 0): ApiError {
-  return new ApiError(`${describe(attempt)}: ${cause}`, { status, reason });
+export function requestError(request: RequestSummary, reason: string, cause: string, status = 0): ApiError {
+  return new ApiError(`${describe(request)}: ${cause}`, { status, reason });
 }
 
 /** The server's refusal. A body that is not a Status, such as a proxy's page, is never quoted. */
-export function statusError(attempt: Attempt, status: number, body: unknown, retryAfter?: string): ApiError {
+export function statusError(request: RequestSummary, status: number, body: unknown, retryAfter?: string): ApiError {
   const isStatus = isRecord(body) && body.kind === 'Status';
   const answer = isStatus ? body : {};
   const text = textOf(answer.message) ?? '';
   const reason = status === 500 && TOO_LARGE_TEXT.test(text) ? TOO_LARGE : textOf(answer.reason) || 'Unknown';
-  const confidential = mayEchoSecret(attempt);
+  const confidential = mayEchoSecret(request);
   const rawDetails = isRecord(answer.details) ? answer.details : undefined;
   const details = rawDetails && readDetails(rawDetails, confidential);
 
@@ -84,7 +91,7 @@ export function statusError(attempt: Attempt, status: number, body: unknown, ret
   if (!isStatus) cause = 'the answer is not a Kubernetes Status';
   if (status === 401) cause = 'the credentials were refused; renew those in the kubeconfig';
   const heading = reason === 'Unknown' ? `HTTP ${status}` : `${status} ${reason}`;
-  return new ApiError(`${describe(attempt)}: ${heading}${cause && `: ${cause.slice(0, MAX_CAUSE_LENGTH)}`}`, {
+  return new ApiError(`${describe(request)}: ${heading}${cause && `: ${cause.slice(0, MAX_CAUSE_LENGTH)}`}`, {
     status,
     reason,
     details,
@@ -92,7 +99,7 @@ export function statusError(attempt: Attempt, status: number, body: unknown, ret
   });
 }
 
-function describe({ server, method, path, watch, name: createdName }: Attempt): string {
+function describe({ server, method, path, watch, name: createdName }: RequestSummary): string {
   const target = parsePath(path);
   let verb = VERBS[method] ?? method.toLowerCase();
   if (!target) return `Cannot ${verb} ${path} on ${server}`;
@@ -103,7 +110,7 @@ function describe({ server, method, path, watch, name: createdName }: Attempt): 
   return `Cannot ${verb} ${target.resource}${where} on ${server}`;
 }
 
-function mayEchoSecret({ method, path }: Attempt): boolean {
+function mayEchoSecret({ method, path }: RequestSummary): boolean {
   const resource = parsePath(path)?.resource.split('.')[0];
   return resource === 'secrets' || (resource === 'manifestworks' && method !== 'GET');
 }

@@ -2,6 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import type { Tags } from 'yaml';
 import { obtain } from '../util/collections.js';
 import { isRecord } from '../util/json.js';
+import { decodeText } from '../util/text.js';
 
 type Section = 'cluster' | 'user' | 'context';
 
@@ -65,13 +66,6 @@ export function fileProblem(error: unknown): string {
   if (code === 'ENOENT') return 'does not exist';
   if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') return 'is not UTF-8 or UTF-16 text; save it as UTF-8';
   return code === 'EISDIR' ? 'is a directory' : `cannot be read (${code})`;
-}
-
-export function decodeText(bytes: Buffer, { fatal = false } = {}): string {
-  const littleEndian = (bytes[0] === 0xff && bytes[1] === 0xfe) || bytes[1] === 0;
-  const bigEndian = (bytes[0] === 0xfe && bytes[1] === 0xff) || bytes[0] === 0;
-  const text = new TextDecoder(littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8', { fatal }).decode(bytes);
-  return text.replace(/\r\n?/g, '\n');
 }
 
 async function readText(file: string): Promise<string> {

@@ -3,9 +3,10 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createSecureContext } from 'node:tls';
+import { decodeText } from '../util/text.js';
 import { agentFactory, type AgentFactory } from './agents.js';
 import { credentialSource, readStoredCredentials, type CredentialSource } from './credentials.js';
-import { decodeText, kubeconfigError, readKubeconfigs, textField, type Entry } from './kubeconfig-file.js';
+import { kubeconfigError, readKubeconfigs, textField, type Entry } from './kubeconfig-file.js';
 
 export interface KubeconfigSource {
   path?: string;
@@ -44,11 +45,8 @@ export async function connectionFromText(text: string, origin: string): Promise<
   const target = await selectContext([origin], undefined, () => Promise.resolve(decodeText(Buffer.from(text))));
   const outside = OUTSIDE_FIELDS.find((field) => target.cluster.fields[field] ?? target.user.fields[field]);
   if (outside === undefined) return connectionTo(target);
-  throw kubeconfigError(
-    origin,
-    `it uses ${outside}, which names a program or a file`,
-    'Put the credentials in the kubeconfig itself',
-  );
+  const cause = `it uses ${outside}, which names a program or a file`;
+  throw kubeconfigError(origin, cause, 'Put the credentials in the kubeconfig itself');
 }
 
 /** Where kubectl looks when it is given no path. */

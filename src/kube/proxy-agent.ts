@@ -113,7 +113,7 @@ function portOf(url: URL): number {
   return Number(url.port) || (DEFAULT_PORTS[url.protocol] ?? SOCKS_PORT);
 }
 
-/** Whoever uses the socket hears of its errors. One that comes between two users must not end the process. */
+/** Whoever uses the socket listens for its errors. One that comes between two users must not end the process. */
 function guarded<T extends Socket>(socket: T, signal: AbortSignal): T {
   signal.addEventListener('abort', () => socket.destroy(new Error('the connection was given up')));
   return socket.on('error', () => undefined);

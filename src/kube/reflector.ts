@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import { backoffMs } from '../util/backoff.js';
 import type { KubeClient } from './client.js';
-import { ApiError, messageOf } from './errors.js';
+import { ApiError, hasStatus, ignoring, messageOf } from './errors.js';
 import { collectionPath } from './paths.js';
 import { compareRevisions } from './revision.js';
 import { WATCH_BROKEN, watchOnce, type WatchEvent } from './watch.js';
@@ -108,7 +108,7 @@ export class Reflector<T> {
 
       // Set before anyone is told, so that they can cut it short.
       const pause = (this.pause = new AbortController());
-      const expired = error instanceof ApiError && error.status === 410;
+      const expired = hasStatus(error, 410);
       if (error && !expired) this.report(error);
       if (!signal.aborted) this.releaseWaiters();
       const retryAfterMs = Math.min((error instanceof ApiError && error.retryAfterMs) || 0, MAX_RETRY_AFTER_MS);
@@ -162,14 +162,10 @@ export class Reflector<T> {
     const { position } = this;
     if (position.next === 'list' || position.revision === '') return undefined;
     if (position.next === 'watch') return position.revision;
-    try {
-      const current = await this.client.currentRevision(this.type, signal, this.options.probeNamespace);
-      return compareRevisions(current, position.revision) >= 0 ? position.revision : undefined;
-    } catch (error) {
-      // An account that is confined to a namespace may list there, but not where the revision is read.
-      if (error instanceof ApiError && error.status === 403) return undefined;
-      throw error;
-    }
+    // An account that is confined to a namespace may list there, but not where the revision is read.
+    const reading = this.client.currentRevision(this.type, signal, this.options.probeNamespace);
+    const current = await reading.catch(ignoring(403));
+    return current !== undefined && compareRevisions(current, position.revision) >= 0 ? position.revision : undefined;
   }
 
   private async list(signal: AbortSignal): Promise<string> {
@@ -178,13 +174,8 @@ export class Reflector<T> {
     const items: T[] = [];
     let resourceVersion = '';
     const startedAt = performance.now();
-    for await (const page of this.client.list(this.type, {
-      namespace,
-      labelSelector,
-      fieldSelector,
-      metadataOnly,
-      signal,
-    })) {
+    const options = { namespace, labelSelector, fieldSelector, metadataOnly, signal };
+    for await (const page of this.client.list(this.type, options)) {
       // Emptied, or the suspended generator would hold this page while it reads the next.
       for (const object of page.items.splice(0)) items.push(slim(object));
       resourceVersion = page.resourceVersion;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, Metadata, ResourcePath } from '../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../api/well-known.js';
 import { KubeClient, type ListOptions } from './client.js';
-import { ApiError, isConflict, isNotFound, requestError } from './errors.js';
+import { hasStatus, ignoring, isNotFound, requestError } from './errors.js';
 import { connectionFromText } from './kubeconfig.js';
 import { showSecretOf } from './member-secret.js';
 import { objectPath } from './paths.js';
@@ -15,13 +15,8 @@ const PROBE_TIMEOUT_MS = 5_000;
 export type Say = (line: string) => void;
 
 /** Undefined for any 404, so also while the type's CRD is not installed. */
-export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  }
+export function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch(ignoring(404));
 }
 
 export async function listMetadata(client: KubeClient, type: ResourcePath, options?: ListOptions): Promise<Metadata[]> {
@@ -48,18 +43,12 @@ export async function poll(timeoutMs: number, isDone: () => Promise<boolean>): P
 
 /** False if somebody else, such as a running controller, changed or removed the object first. */
 export async function wins(write: Promise<unknown>): Promise<boolean> {
-  try {
-    await write;
-    return true;
-  } catch (error) {
-    if (isConflict(error) || isNotFound(error)) return false;
-    throw error;
-  }
+  return (await write.then(() => true, ignoring(404, 409))) ?? false;
 }
 
 /** The server has answered, but does not accept the credentials or lets them do too little. */
 export function isDenied(error: unknown): boolean {
-  return error instanceof ApiError && [401, 403].includes(error.status);
+  return hasStatus(error, 401, 403);
 }
 
 /** Acts on a member through the kubeconfig that its Secret holds, or is about to. */
@@ -80,12 +69,12 @@ export async function probeIdentity(client: KubeClient): Promise<string> {
     return (await client.request<KubeObject>('GET', path, { signal })).metadata.uid;
   } catch (error) {
     if (!signal.aborted) throw error;
-    const attempt = { server: client.server, method: 'GET', path };
-    throw requestError(attempt, 'Timeout', `no answer came in ${PROBE_TIMEOUT_MS / 1000} s`);
+    const request = { server: client.server, method: 'GET', path };
+    throw requestError(request, 'Timeout', `no answer came in ${PROBE_TIMEOUT_MS / 1000} s`);
   }
 }
 
-/** Waits out one that is being deleted, as a mailbox is just after a leave. */
+/** Creates the namespace if it is missing. Waits for one that is being deleted to go, as a mailbox is just after a leave. */
 export async function ensureNamespace(client: KubeClient, name: string): Promise<void> {
   const usable = await poll(NAMESPACE_PATIENCE_MS, async () => {
     const found = await client.get(NAMESPACES, { name }, { metadataOnly: true });

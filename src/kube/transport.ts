@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import { parseOrUndefined } from '../util/json.js';
 import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES, readBody } from './answer-body.js';
-import { ApiError, messageOf, requestError, statusError, type Attempt } from './errors.js';
+import { ApiError, messageOf, requestError, statusError, type RequestSummary } from './errors.js';
 import type { Connection } from './kubeconfig.js';
 import { queryString, type Query } from './paths.js';
 import { Sessions, type Session } from './sessions.js';
@@ -15,7 +15,7 @@ const MAX_THROTTLED_RETRIES = 3;
 const MAX_THROTTLED_WAIT_MS = 5000;
 const DEFAULT_THROTTLED_WAIT_MS = 1000;
 
-export interface Call extends Attempt {
+export interface Call extends RequestSummary {
   query?: Query;
   body?: string;
   contentType?: string;

@@ -2,7 +2,7 @@ import type { KubeObject } from '../api/object.js';
 import { isRecord, parseOrUndefined } from '../util/json.js';
 import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES } from './answer-body.js';
 import { hasMetadata, type KubeClient } from './client.js';
-import { requestError, statusError, type ApiError, type Attempt } from './errors.js';
+import { requestError, statusError, type ApiError, type RequestSummary } from './errors.js';
 import { LineSplitter } from './lines.js';
 
 export interface WatchEvent {
@@ -31,7 +31,7 @@ export const WATCH_BROKEN = 'WatchBroken';
 export async function watchOnce(client: KubeClient, options: WatchOptions): Promise<{ proven: boolean }> {
   const { path, labelSelector, fieldSelector, resourceVersion, idleMs, signal } = options;
   signal.throwIfAborted();
-  const attempt: Attempt = { server: client.server, method: 'GET', path, watch: true };
+  const request: RequestSummary = { server: client.server, method: 'GET', path, watch: true };
   const timeoutSeconds = Math.max(1, Math.floor((idleMs / 1000) * (0.7 + Math.random() * 0.2)));
   const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds, allowWatchBookmarks: true };
   const lines = new LineSplitter();
@@ -50,14 +50,14 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
   }, idleMs);
 
   const consume = async (chunk: Buffer): Promise<void> => {
-    const batch = readBatch(lines.push(chunk), attempt);
+    const batch = readBatch(lines.push(chunk), request);
     if (batch.resourceVersion !== undefined) {
       carried = true;
       await options.onBatch(batch.events, batch.resourceVersion);
     }
     if (batch.error) throw batch.error;
     if (lines.pendingLength > MOST_ANSWER_BYTES) {
-      throw requestError(attempt, ANSWER_TOO_LARGE, describeExcess('an event', MOST_ANSWER_BYTES), 200);
+      throw requestError(request, ANSWER_TOO_LARGE, describeExcess('an event', MOST_ANSWER_BYTES), 200);
     }
   };
 
@@ -78,8 +78,8 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
     if (lines.midLine || silent) throw new Error('cut short');
     return { proven: carried && performance.now() - startedAt >= timeoutSeconds * 1000 };
   } catch (error) {
-    if (silent) throw requestError(attempt, opened ? WATCH_BROKEN : 'Timeout', `nothing came for ${idleMs / 1000} s`);
-    throw opened && !applying ? requestError(attempt, WATCH_BROKEN, 'the connection broke') : error;
+    if (silent) throw requestError(request, opened ? WATCH_BROKEN : 'Timeout', `nothing came for ${idleMs / 1000} s`);
+    throw opened && !applying ? requestError(request, WATCH_BROKEN, 'the connection broke') : error;
   } finally {
     clearTimeout(idleTimer);
     signal.removeEventListener('abort', end);
@@ -90,7 +90,7 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
 /** The events before an error still count. */
 function readBatch(
   lines: string[],
-  attempt: Attempt,
+  request: RequestSummary,
 ): { events: WatchEvent[]; resourceVersion?: string; error?: ApiError } {
   const events: WatchEvent[] = [];
   let resourceVersion: string | undefined;
@@ -98,11 +98,11 @@ function readBatch(
     const event = parseOrUndefined(line);
     const { type, object } = isRecord(event) ? event : {};
     if (type === 'ERROR' && isRecord(object)) {
-      return { events, resourceVersion, error: statusError(attempt, Number(object.code) || 500, object) };
+      return { events, resourceVersion, error: statusError(request, Number(object.code) || 500, object) };
     }
     const known = type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED' || type === 'BOOKMARK';
     if (!known || !hasMetadata(object)) {
-      const error = requestError(attempt, 'InvalidAnswer', 'the answer is not a stream of watch events', 200);
+      const error = requestError(request, 'InvalidAnswer', 'the answer is not a stream of watch events', 200);
       return { events, resourceVersion, error };
     }
     if (type !== 'BOOKMARK') events.push({ deleted: type === 'DELETED', object });

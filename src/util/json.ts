@@ -1,5 +1,8 @@
 import { randomUUID } from 'node:crypto';
 
+/** A JSON object of any shape. */
+export type Fields = Record<string, unknown>;
+
 // Big integers pass through the native parser and printer as strings with a prefix that no user can guess.
 // Parsers written in JavaScript build strings letter by letter, and those keep 32 bytes of heap for each.
 const MARKER = `bigint-${randomUUID()}:`;

@@ -23,3 +23,11 @@ export function someOf(items: readonly string[], most = 3): string {
   const shown = items.slice(0, most).join(', ');
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
 }
+
+/** UTF-8, or UTF-16 as Windows saves it, with every line ending made a line feed. */
+export function decodeText(bytes: Uint8Array, { fatal = false } = {}): string {
+  const littleEndian = (bytes[0] === 0xff && bytes[1] === 0xfe) || bytes[1] === 0;
+  const bigEndian = (bytes[0] === 0xfe && bytes[1] === 0xff) || bytes[0] === 0;
+  const text = new TextDecoder(littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8', { fatal }).decode(bytes);
+  return text.replace(/\r\n?/g, '\n');
+}

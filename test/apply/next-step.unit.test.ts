@@ -15,6 +15,11 @@ const manifest = { apiVersion: 'v1', data: { a: '1' } };
 const ours = liveWith({}, applied(both));
 const shared = liveWith({}, applied(both), updated('helm', both));
 const inOldVersion = liveWith({}, { ...applied(both), apiVersion: 'v1beta1' });
+const headless = {
+  ...liveWith({ spec: { clusterIP: 'None' } }, applied({ 'f:spec': { 'f:clusterIP': {} } })),
+  kind: 'Service',
+};
+const lacking = { object: ours, lacksEmptyValue: true };
 
 test.each([
   ['a new object is applied', {}, 'apply'],
@@ -54,6 +59,13 @@ test.each([
     { live: ours, refusal: refusal(500, 'failed calling webhook') },
     'report',
   ],
+  ['a Service that would silently stay headless is not sent', { live: headless }, 'refuse'],
+  ["unless a ManagedResource's rules apply", { live: headless, hasOwnRules: true }, 'apply'],
+  ['a stored object is done', { live: ours, written: { object: ours, lacksEmptyValue: false } }, 'done'],
+  ['an empty value that the apply removed is put back', { live: ours, written: lacking }, 'restoreEmptyValues'],
+  ['but only once', { live: ours, written: lacking, tried: ['restoreEmptyValues'] }, 'done'],
+  ['and not without force', { live: ours, written: lacking, force: false }, 'done'],
+  ['nor in a new object', { written: lacking }, 'done'],
 ])('%s', (_promise, given, action) => {
   const facts = { manifest, live: undefined, force: true, ...given, tried: new Set(given.tried) };
   expect(nextStep(facts).action).toBe(action);

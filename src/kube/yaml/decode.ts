@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { brotliDecompress } from 'node:zlib';
 import { isRecord } from '../../util/json.js';
-import { quote } from '../../util/text.js';
+import { decodeText, quote } from '../../util/text.js';
 import { documentsOf, type Budget } from './documents.js';
 import { Flaw } from './values.js';
 
@@ -81,21 +81,17 @@ async function decompress(bytes: Uint8Array, budget: Budget): Promise<Uint8Array
 }
 
 function textOf(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  let encoding = 'utf-8';
-  if ((first === 0xff && second === 0xfe) || second === 0) encoding = 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || first === 0) encoding = 'utf-16be';
   try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = decodeText(bytes, { fatal: true });
     // Files that were joined bring a byte order mark each.
-    if (!text.includes('\0')) return text.replace(/\r\n?/g, '\n').replace(/(?<=^|\n)\uFEFF/g, '');
+    if (!text.includes('\0')) return text.replace(/(?<=^|\n)\uFEFF/g, '');
   } catch {
     // Refused below.
   }
   throw new DecodeError('it is not UTF-8 or UTF-16 text; save it as UTF-8, or end its name in ".br" if it is Brotli');
 }
 
-/** For offsets that never fall. */
+/** Gives the line of each offset. The offsets must be asked for in rising order. */
 function lineCounter(text: string): (offset: number) => number {
   let [line, end] = [1, text.indexOf('\n')];
   return (offset) => {
@@ -160,10 +156,10 @@ function flawInSecret(secret: Record<string, unknown>): string | undefined {
     const map = secret[field] ?? {};
     if (!isRecord(map)) return `is a Secret whose ${field} is not a map; give it keys and values`;
     for (const [key, value] of Object.entries(map)) {
-      const subject = `is a Secret whose ${field} key ${quote(key)}`;
+      const which = `is a Secret whose ${field} key ${quote(key)}`;
       if (value === null) continue;
-      if (typeof value !== 'string') return `${subject} is not text; quote its value`;
-      if (field === 'data' && !isBase64(value)) return `${subject} is not base64; encode it, or move it to stringData`;
+      if (typeof value !== 'string') return `${which} is not text; quote its value`;
+      if (field === 'data' && !isBase64(value)) return `${which} is not base64; encode it, or move it to stringData`;
     }
   }
   return undefined;

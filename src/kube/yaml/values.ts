@@ -54,10 +54,8 @@ export class YamlValues {
       result = { value: scalarOf(node), size: (node.source?.length ?? 0) + 3, depth: 0 };
     } else if (isSeq(node)) {
       const items = node.items.map((item) => this.read(item, level + 1));
-      result = around(
-        items,
-        items.map(({ value }) => value),
-      );
+      const values = items.map(({ value }) => value);
+      result = around(items, values);
     } else {
       result = this.readMap(node, level);
     }

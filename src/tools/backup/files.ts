@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import type { KubeObject } from '../../api/object.js';
-import { decodeText, fileProblem } from '../../kube/kubeconfig-file.js';
+import { fileProblem } from '../../kube/kubeconfig-file.js';
 import { DecodeError, decodeManifests } from '../../kube/yaml/decode.js';
+import { decodeText } from '../../util/text.js';
 
 // A List as kubectl prints it in YAML: only its own keys and the dashes of its items start in the first column.
 const KUBECTL_LIST = /^apiVersion: v1\nitems:\n(?=- )([^]*?)^kind: List\nmetadata:.*\n?(?: .*\n?)*/m;

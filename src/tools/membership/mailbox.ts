@@ -1,9 +1,8 @@
 import { INVENTORY, MANAGED_LABEL } from '../../api/marks.js';
 import { NAMESPACES, SERVICE_ACCOUNTS, WORKS } from '../../api/well-known.js';
 import { contentsOf } from '../../apply/contents.js';
-import { FIELD_MANAGER } from '../../apply/ownership.js';
 import { Target } from '../../apply/target.js';
-import type { KubeClient } from '../../kube/client.js';
+import { FIELD_MANAGER, type KubeClient } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
 import { objectPath } from '../../kube/paths.js';
 import { listMetadata, poll, wins } from '../../kube/requests.js';

@@ -1,6 +1,6 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
-import { decodeText } from '../../../kube/kubeconfig-file.js';
 import type { Decoded } from '../../../kube/yaml/decode.js';
+import { decodeText } from '../../../util/text.js';
 
 export type FieldPath = readonly (string | number)[];
 
