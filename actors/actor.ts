@@ -1,8 +1,11 @@
 import { dispatch, spawn, stop, type Ref } from 'nact';
 import { messageOf } from '../src/kube/errors.js';
-import type { Behaviour, Io, Outcome, Post } from '../src/runtime/behaviour.js';
+import type { WakeKey } from '../src/model/wake-keys.js';
+import type { ActorKind, Behaviour, Inspection, Io, Message, Outcome, Send } from '../src/runtime/behaviour.js';
 import { RetryLimit } from '../src/runtime/retry-limit.js';
 import { backoffMs } from '../src/util/backoff.js';
+import { SetMap } from '../src/util/collections.js';
+import { Batch } from './batch.js';
 import { Journal } from './journal.js';
 import type { ActorSystem } from './system.js';
 import { joinQueue, leaveQueue, loopIsOverdue } from './turns.js';
@@ -11,37 +14,32 @@ const TURN_MS = 4;
 // A crash after this long counts as a first one again.
 const STABLE_MS = 30_000;
 
-export interface ActorSpec<News> {
-  readonly kind: string;
-  readonly name: string;
-  readonly noNews: () => News;
-  /** Called at the start and after each crash. It rebuilds its state from the caches. */
-  readonly create: (io: Io, post: Post<News>) => Behaviour<News>;
-  /** For an actor whose lanes may stall: whether this news is a reason to try again, and not an echo of its status. */
-  readonly isChange?: (news: News) => boolean;
-}
-
 /** What can be asked of an actor of any kind. */
-export type AnyActor = Pick<Actor<unknown>, 'journal' | 'restarts' | 'inboxDepth' | 'inspect' | 'stop'> & {
-  readonly spec: { readonly kind: string; readonly name: string };
-};
+export type AnyActor = Pick<Actor<never>, 'kind' | 'name' | 'journal' | 'restarts' | 'inboxDepth' | 'inspect' | 'stop'>;
 
-type Message = { type: 'start' | 'news' | 'turn' } | { type: 'heard'; life: object; heard: () => void };
+type Envelope<M extends Message> =
+  | { type: 'start' | 'turn' }
+  /** The batch stays open to further messages until it is read. */
+  | { type: 'messages'; batch: Batch<M> }
+  /** Code of the behaviour's own, for which it left a callback with its `Io`. */
+  | { type: 'callback'; life: object; callback: () => void };
 
 let spawned = 0;
 
-/** A nact actor around a behaviour: it turns the behaviour's I/O and timers into messages, and restarts it alone. */
-export class Actor<News> {
+/** A nact actor around a behaviour. It turns the behaviour's I/O and timers into messages, and restarts it alone. */
+export class Actor<M extends Message> {
+  readonly kind: string;
   readonly journal: Journal;
   restarts = 0;
-  /** Messages that wait in the inbox. */
+  /** Envelopes that wait in nact's inbox. */
   inboxDepth = 0;
-  private readonly ref: Ref<Message>;
-  private behaviour: Behaviour<News> | undefined;
-  /** Replaced at each crash, so that what an earlier life started is not heard. */
+  private readonly ref: Ref<Envelope<M>>;
+  private behaviour: Behaviour<M> | undefined;
+  /** Replaced at each crash, so that no callback of an earlier life runs. */
   private life: object = {};
-  private requeues: RetryLimit | undefined;
-  private news: News | undefined;
+  private retryLimit: RetryLimit | undefined;
+  private unread: Batch<M> | undefined;
+  private readonly watches = new SetMap<WakeKey, () => void>();
   private readonly timers = new Set<NodeJS.Timeout>();
   private readonly inFlight = new Set<Promise<unknown>>();
   private turn = { endsAt: 0, wanted: false, queued: false };
@@ -50,41 +48,27 @@ export class Actor<News> {
 
   constructor(
     private readonly system: ActorSystem,
-    readonly spec: ActorSpec<News>,
+    readonly name: string,
+    private readonly spec: ActorKind<M>,
   ) {
-    this.journal = new Journal(system.log, spec);
-    const handle = (_state: undefined, message: Message): undefined => void this.handle(message);
+    this.kind = spec.kind;
+    this.journal = new Journal(system.log, this);
+    const handle = (_state: undefined, envelope: Envelope<M>): undefined => void this.handle(envelope);
     // nact rejects "/" and ":" in names, and a stopped actor's name would catch messages that were meant for it.
-    this.ref = spawn(system.system, handle, `${spec.kind}-${(spawned += 1)}`, {
-      onCrash: (_message, error, context) => {
+    this.ref = spawn(system.root, handle, `${spec.kind}-${(spawned += 1)}`, {
+      onCrash: (_envelope, error, context) => {
         this.crashed(error);
         system.onCrash(spec.kind);
         return context.resume;
       },
     });
-    this.send({ type: 'start' });
+    this.dispatch({ type: 'start' });
     system.resyncs.add(this.resync);
   }
 
-  private readonly resync = (): void => {
-    if (this.requeues === undefined && this.behaviour?.resync === undefined) return;
-    const heard = (): void => {
-      this.requeues?.renew();
-      this.behaviour?.resync?.();
-    };
-    this.send({ type: 'heard', life: this.life, heard });
-  };
+  readonly send: Send<M> = (message) => this.openBatch().add(message);
 
-  readonly post: Post<News> = (write) => {
-    if (this.stopped) return;
-    if (this.news === undefined) {
-      this.news = this.spec.noNews();
-      this.send({ type: 'news' });
-    }
-    write(this.news);
-  };
-
-  inspect(): ReturnType<Behaviour<News>['inspect']> {
+  inspect(): Inspection {
     return this.behaviour?.inspect() ?? { phase: this.restarts > 0 ? 'restarting' : 'starting', state: {} };
   }
 
@@ -97,76 +81,117 @@ export class Actor<News> {
     await Promise.allSettled(this.inFlight);
   }
 
-  private send(message: Message): void {
-    if (this.stopped) return;
-    this.inboxDepth += 1;
-    dispatch(this.ref, message);
+  private openBatch(): Batch<M> {
+    if (this.unread === undefined) this.dispatch({ type: 'messages', batch: (this.unread = new Batch(this.spec)) });
+    return this.unread;
   }
 
-  private handle(message: Message): void {
+  private dispatch(envelope: Envelope<M>): void {
+    if (this.stopped) return;
+    this.inboxDepth += 1;
+    dispatch(this.ref, envelope);
+  }
+
+  private handle(envelope: Envelope<M>): void {
     this.inboxDepth -= 1;
     const overdue = loopIsOverdue();
     this.turn.endsAt = performance.now() + TURN_MS;
-    if (message.type === 'start') {
+    if (envelope.type === 'start') {
       const { maxRequeues } = this.system;
-      if (this.spec.isChange && maxRequeues !== undefined) this.requeues = new RetryLimit(maxRequeues);
-      this.behaviour = this.spec.create(this.ioFor(this.life), this.post);
-    } else if (message.type === 'turn') {
+      if (this.spec.isChange && maxRequeues !== undefined) this.retryLimit = new RetryLimit(maxRequeues);
+      this.behaviour = this.spec.create({ name: this.name, io: this.ioFor(this.life) }, this.send);
+    } else if (envelope.type === 'turn') {
       this.turn.queued = false;
-    } else if (message.type === 'heard') {
-      if (message.life !== this.life) return;
-      message.heard();
+    } else if (envelope.type === 'callback') {
+      if (envelope.life !== this.life) return;
+      envelope.callback();
     }
-    // Whatever the message: with news unread, a behaviour would take a filled cache for one that it has been through.
-    const { news } = this;
-    this.news = undefined;
-    if (news !== undefined) this.behaviour?.receive(news);
-    if (news !== undefined && this.requeues && this.spec.isChange?.(news)) this.requeues.renew();
+    // A batch that is still in nact's inbox is read now too. The caches already show its changes, and a behaviour
+    // that reconciled without it would believe that it had been through them.
+    this.readBatch();
     this.turn.wanted = overdue;
     if (!overdue) {
-      leaveQueue(this.wake);
+      leaveQueue(this.takeTurn);
       this.behaviour?.reconcile();
     }
     // It can be stopped by what it does in its own turn, such as meeting a higher epoch.
-    if (this.turn.wanted && !this.stopped) joinQueue(this.wake);
+    if (this.turn.wanted && !this.stopped) joinQueue(this.takeTurn);
   }
 
-  private readonly wake = (): void => {
+  private readBatch(): void {
+    const batch = this.unread;
+    this.unread = undefined;
+    let changed = false;
+    for (const message of batch?.messages.values() ?? []) {
+      this.behaviour?.receive?.(message);
+      changed ||= this.spec.isChange?.(message) ?? false;
+    }
+    for (const key of batch?.wakeKeys ?? []) for (const callback of [...this.watches.get(key)]) callback();
+    if (changed) this.retryLimit?.renew();
+  }
+
+  private readonly wake = (key: WakeKey): void => void this.openBatch().wakeKeys.add(key);
+
+  private readonly takeTurn = (): void => {
     if (this.turn.queued) return;
     this.turn.queued = true;
-    this.send({ type: 'turn' });
+    this.dispatch({ type: 'turn' });
+  };
+
+  private readonly resync = (): void => {
+    if (this.retryLimit === undefined && this.behaviour?.resync === undefined) return;
+    const callback = (): void => {
+      this.retryLimit?.renew();
+      this.behaviour?.resync?.();
+    };
+    this.dispatch({ type: 'callback', life: this.life, callback });
   };
 
   private ioFor(life: object): Io {
+    const soon = (callback: () => void): void => this.dispatch({ type: 'callback', life, callback });
     return {
-      run: <T>(work: Promise<T>, heard: (outcome: Outcome<T>) => void): void => {
-        const tell = (outcome: Outcome<T>): void => {
+      run: <T>(work: Promise<T>, onResult: (outcome: Outcome<T>) => void): void => {
+        const ended = (outcome: Outcome<T>): void => {
           this.inFlight.delete(work);
-          this.send({ type: 'heard', life, heard: () => heard(outcome) });
+          soon(() => onResult(outcome));
         };
         this.inFlight.add(work);
         work.then(
-          (value) => tell({ ok: true, value }),
-          (error: unknown) => tell({ ok: false, error }),
+          (value) => ended({ ok: true, value }),
+          (error: unknown) => ended({ ok: false, error }),
         );
       },
-      after: (delayMs, heard): void => {
-        if (life === this.life) this.later(delayMs, { type: 'heard', life, heard });
-      },
-      soon: (heard): void => this.send({ type: 'heard', life, heard }),
-      yields: (): boolean => (this.turn.wanted ||= performance.now() > this.turn.endsAt),
-      note: (text): void => this.journal.note(text),
-      fail: (text): void => this.journal.fail(text),
-      requeues: this.requeues,
+      after: (delayMs, callback) =>
+        life === this.life ? this.later(delayMs, { type: 'callback', life, callback }) : nothing,
+      soon,
+      watch: (key, callback = nothing) => (life === this.life ? this.watch(key, () => callback()) : nothing),
+      yields: () => (this.turn.wanted ||= performance.now() > this.turn.endsAt),
+      note: (text) => this.journal.note(text),
+      fail: (text) => this.journal.fail(text),
+      requeues: this.retryLimit,
     };
   }
 
-  private later(delayMs: number, message: Message): void {
-    const timer = setTimeout(() => {
+  private watch(key: WakeKey, callback: () => void): () => void {
+    this.watches.add(key, callback);
+    this.system.watchers.add(key, this.wake);
+    return () => {
+      this.watches.delete(key, callback);
+      if (this.watches.get(key).size === 0) this.system.watchers.delete(key, this.wake);
+    };
+  }
+
+  private later(delayMs: number, envelope: Envelope<M>): () => void {
+    const cancel = (): void => {
+      clearTimeout(timer);
       this.timers.delete(timer);
-      this.send(message);
+    };
+    const timer = setTimeout(() => {
+      cancel();
+      this.dispatch(envelope);
     }, delayMs);
     this.timers.add(timer);
+    return cancel;
   }
 
   private crashed(error: unknown): void {
@@ -180,10 +205,14 @@ export class Actor<News> {
 
   private endLife(): void {
     this.behaviour?.stop?.();
-    this.behaviour = this.requeues = undefined;
+    this.behaviour = this.retryLimit = undefined;
     this.life = {};
-    leaveQueue(this.wake);
+    leaveQueue(this.takeTurn);
     for (const timer of this.timers) clearTimeout(timer);
     this.timers.clear();
+    for (const key of this.watches.keys()) this.system.watchers.delete(key, this.wake);
+    this.watches.clear();
   }
 }
+
+function nothing(): void {}

@@ -1,22 +1,36 @@
-import { Member, type MemberNews } from '../src/controllers/member/controller.js';
-import { Actor, type AnyActor } from './actor.js';
-import type { ActorSystem } from './system.js';
-import type { WorkplaceFor } from './workplace.js';
+import { SYSTEM_NAMESPACE, WORKS } from '../src/api/well-known.js';
+import { byName, Cache } from '../src/cache/cache.js';
+import { MemberController, type MemberMessage } from '../src/controllers/member/controller.js';
+import { needsActor } from '../src/model/cluster-record.js';
+import type { ActorManager } from './manager.js';
 
-/** The one actor of a direct member. */
-export class MemberActor {
-  readonly member: Actor<MemberNews>;
-
-  constructor(system: ActorSystem, name: string, workplace: WorkplaceFor) {
-    this.member = new Actor<MemberNews>(system, {
-      kind: 'member',
-      name,
-      noNews: () => ({ works: new Set(), reports: new Set(), cluster: false }),
-      create: (io, post) => new Member(workplace(io), post),
-    });
-  }
-
-  actors(): AnyActor[] {
-    return [this.member];
-  }
+/** Adds an actor for each direct member. It watches its own mailbox, and is told of its cluster and WorkStatuses. */
+export function addMemberActors(manager: ActorManager): void {
+  const { caches, services } = manager;
+  const { clusters, workStatuses } = caches;
+  const names = (): string[] => [...clusters.items.values()].map(({ name }) => name);
+  const actors = manager.addActors<MemberMessage>({
+    kind: 'member',
+    names,
+    exists: (name) => {
+      const cluster = caches.cluster(name);
+      return typeof cluster !== 'string' && needsActor(cluster);
+    },
+    create: (context, send) =>
+      new MemberController({ ...services, ...context, memberGates: manager.memberGates }, send),
+  });
+  clusters.on('change', ({ before, after }) => actors.sync((after ?? before)?.name ?? '', { type: 'clusterChanged' }));
+  workStatuses.use();
+  workStatuses.on('change', ({ before, after }) => {
+    for (const own of [before, after]) {
+      if (own?.observation) actors.send(own.cluster, { type: 'workStatusChanged', key: own.id });
+    }
+  });
+  workStatuses.on('health', () => {
+    for (const name of names()) actors.send(name, { type: 'listed' });
+  });
+  if (caches.followedAs('required').includes(caches.works)) return;
+  // This watch of a namespace with no works only tells when their CRD has gone.
+  const source = { client: services.its, type: WORKS, namespace: SYSTEM_NAMESPACE, slim: byName<object> };
+  caches.follow(new Cache(source), 'private');
 }

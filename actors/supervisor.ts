@@ -1,69 +1,64 @@
-import { shardOf } from '../cluster/sharding/registry.js';
-import type { ShardLease } from '../src/runtime/behaviour.js';
-import type { AnyActor } from './actor.js';
+import type { Message, ShardContext, ShardedActors, ShardedKind, ShardLease } from '../src/runtime/behaviour.js';
+import { Actor } from './actor.js';
+import type { ActorSystem } from './system.js';
 
-/** The actors that run for one name, on one replica. */
-export interface ActorGroup {
-  actors(): AnyActor[];
-}
-
-/** A kind of thing that has actors which write, and so needs one owner at a time. */
-export interface ShardedKind<Group extends ActorGroup> {
-  /** The first is hashed with the name to give the shard. The rest share it. */
-  readonly actorKinds: readonly [string, ...string[]];
-  names(): Iterable<string>;
-  exists(name: string): boolean;
-  /** `late` if the name came after its shard did, so that the tenure's start says nothing of who wrote for it last. */
-  spawn(name: string, lease: ShardLease, late: boolean): Group;
+/** The shards that this replica holds. */
+export interface Shards {
+  readonly leases: ReadonlyMap<number, ShardLease>;
+  shardOf(kind: string, name: string): number;
 }
 
 /** Runs one kind's actors for exactly those names that exist and fall in a shard which this replica holds. */
-export class ActorSupervisor<Group extends ActorGroup> {
-  private readonly groups = new Map<string, { group: Group; shard: number }>();
+export class ActorSupervisor<M extends Message> implements ShardedActors<M> {
+  readonly running = new Map<string, { actor: Actor<M>; shard: number }>();
 
   constructor(
-    readonly kind: ShardedKind<Group>,
-    private readonly leases: ReadonlyMap<number, ShardLease>,
+    private readonly system: ActorSystem,
+    private readonly shards: Shards,
+    readonly spec: ShardedKind<M>,
   ) {}
 
-  get(name: string): Group | undefined {
-    return this.groups.get(name)?.group;
-  }
-
   shardOf(name: string): number {
-    return shardOf(this.kind.actorKinds[0], name);
+    return this.shards.shardOf(this.spec.shardedWith ?? this.spec.kind, name);
   }
 
-  *running(): Generator<{ actor: AnyActor; shard: number }> {
-    for (const { group, shard } of this.groups.values()) for (const actor of group.actors()) yield { actor, shard };
+  send(name: string, message: M): void {
+    this.running.get(name)?.actor.send(message);
   }
 
-  /** Call when a name may have come or gone. */
-  place(name: string, late = true): void {
-    const running = this.groups.has(name);
-    if (this.kind.exists(name) === running) return;
-    if (running) {
-      void this.stop(name);
-      return;
-    }
+  sync(name: string, message?: M): void {
+    this.startOrStop(name, 'name');
+    if (message) this.send(name, message);
+  }
+
+  shardsGained(): void {
+    for (const name of this.spec.names()) this.startOrStop(name, 'shard');
+  }
+
+  /** Resolves when the writes of the actors that it stops have ended. */
+  async shardsLost(): Promise<void> {
+    const lost = [...this.running].filter(([, { shard }]) => !this.shards.leases.has(shard));
+    await Promise.all(lost.map(([name]) => this.stop(name)));
+  }
+
+  private startOrStop(name: string, cause: ShardContext['cause']): void {
+    const exists = this.spec.exists(name);
+    if (exists === this.running.has(name)) return;
+    if (!exists) return void this.stop(name);
     const shard = this.shardOf(name);
-    const lease = this.leases.get(shard);
-    if (lease) this.groups.set(name, { group: this.kind.spawn(name, lease, late), shard });
-  }
-
-  placeAll(): void {
-    for (const name of this.kind.names()) this.place(name, false);
-  }
-
-  /** Stops the actors of shards that are no longer held. Resolves when their writes have ended. */
-  async evict(): Promise<void> {
-    const evicted = [...this.groups].filter(([, { shard }]) => !this.leases.has(shard));
-    await Promise.all(evicted.map(([name]) => this.stop(name)));
+    const lease = this.shards.leases.get(shard);
+    if (lease === undefined) return;
+    const actor: Actor<M> = new Actor<M>(this.system, name, {
+      ...this.spec,
+      create: (context, send) =>
+        this.spec.create({ ...context, lease, cause: actor.restarts > 0 ? 'crash' : cause }, send),
+    });
+    this.running.set(name, { actor, shard });
   }
 
   private async stop(name: string): Promise<void> {
-    const actors = this.get(name)?.actors() ?? [];
-    this.groups.delete(name);
-    await Promise.all(actors.map((actor) => actor.stop()));
+    const actor = this.running.get(name)?.actor;
+    this.running.delete(name);
+    await actor?.stop();
   }
 }

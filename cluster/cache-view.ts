@@ -1,6 +1,6 @@
 import { refTo } from '../src/api/identity.js';
-import type { Hub } from '../src/cache/caches.js';
 import type { ObjectCache } from '../src/cache/object-cache.js';
+import type { Hub } from '../src/hub/hub.js';
 import type { ObjectInfo } from '../src/model/object-info.js';
 
 /** A copy of what the controller has cached of an object: metadata, never its data. */

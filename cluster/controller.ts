@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino, type Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { Hub } from '../src/cache/caches.js';
-import { resourceSettingsFrom, type ResourceOptions } from '../src/features/resources/settings.js';
+import type { Hub } from '../src/hub/hub.js';
 import { KubeClient } from '../src/kube/client.js';
 import { messageOf } from '../src/kube/errors.js';
-import { settingsFrom, type ControllerName } from '../src/model/settings.js';
+import { settingsFrom, type ControllerName, type Kubeconfig, type ResourceOptions } from '../src/model/settings.js';
 import { AuditLog } from '../src/runtime/telemetry/audit.js';
 import { EventRecorder } from '../src/runtime/telemetry/events.js';
 import { webhookSettingsFrom, type WebhookOptions } from '../src/tools/admission/settings.js';
@@ -13,6 +12,7 @@ import { backoffMs } from '../src/util/backoff.js';
 import { viewOf, type CacheView } from './cache-view.js';
 import { installCrds, openHub, type Connections } from './connect.js';
 import { CrdInstaller } from './crd-installer.js';
+import { FEATURES } from './features.js';
 import type { Inspector } from './inspection/inspector.js';
 import { Instruments } from './instruments.js';
 import { createMetrics } from './metrics.js';
@@ -22,9 +22,6 @@ import { Webhooks } from './webhooks.js';
 
 // Every write is conditional, so one that is cut off does no harm.
 const DRAIN_MS = 1_000;
-
-/** A kubeconfig file's path, or a path and a context. Either may be left to kubectl's rules. */
-export type Kubeconfig = string | { path?: string; context?: string };
 
 export interface ControllerOptions extends ReplicationOptions {
   /** The API server that holds workloads and policies. */
@@ -50,7 +47,7 @@ export interface ControllerOptions extends ReplicationOptions {
   /** Most writes in flight to each API server. It defaults to no limit. */
   numThreads?: number;
   /** For the `resources` controller, which needs `namespaces`. The target defaults to the WDS. */
-  resources?: ResourceOptions & { target?: Kubeconfig };
+  resources?: ResourceOptions;
   /** @internal Whoever sets this must serve `webhookEndpoint()` before `start()`. */
   webhooks?: WebhookOptions;
   /** A file to append a JSON line to for each addition and removal, or `-` for stdout. */
@@ -72,13 +69,15 @@ export class Controller {
 
   private constructor(
     connections: Connections,
+    /** By the name under which they are metered. */
+    private readonly otherClients: ReadonlyMap<'target', KubeClient>,
     private readonly replication: Replication,
     audit: AuditLog | undefined,
   ) {
-    const { wds, its, resources, log } = connections;
+    const { wds, its, log } = connections;
     const telemetry = new Instruments(this.gauges, new EventRecorder(replication.id, log), audit);
     // A client that serves twice is counted under the last of its names.
-    if (resources) telemetry.meter(resources.target, 'target');
+    for (const [name, client] of otherClients) telemetry.meter(client, name);
     telemetry.meter(its, 'its');
     telemetry.meter(wds, 'wds');
     this.connections = { ...connections, telemetry };
@@ -88,22 +87,30 @@ export class Controller {
   static async create(options: ControllerOptions = {}): Promise<Controller> {
     const settings = settingsFrom(options);
     const replication = replicationFrom(options);
-    const served = settings.controllers.includes('resources')
-      ? resourceSettingsFrom(options.resources, settings.restrictToNamespace)
-      : undefined;
     const guards = webhookSettingsFrom(options.webhooks ?? {}, settings.wdsName);
     const connect = (source: Kubeconfig): Promise<KubeClient> =>
       KubeClient.connect(typeof source === 'string' ? { path: source } : source, settings.numThreads);
     const wds = await connect(options.wds ?? {});
     const its = options.its === undefined ? wds : await connect(options.its);
-    const target = options.resources?.target;
-    const resources = served && { settings: served, target: target === undefined ? wds : await connect(target) };
+    const otherClients = new Map<'target', KubeClient>();
+    const connectOther = async (source: Kubeconfig, name: 'target'): Promise<KubeClient> => {
+      const client = await connect(source);
+      otherClients.set(name, client);
+      return client;
+    };
+    const config = { settings, resources: options.resources, wds, its, connect: connectOther };
+    const features = await Promise.all(FEATURES.map(async (load) => (await load()).feature(config)));
     const log = options.logger ?? pino({ level: 'warn' }, pino.destination(2));
     const audit = options.auditLog === undefined ? undefined : new AuditLog(options.auditLog, replication.id, log);
-    const controller = new Controller({ wds, its, settings, resources, log }, replication, audit);
+    const controller = new Controller({ wds, its, settings, features, log }, otherClients, replication, audit);
     if (guards) {
       const { Webhooks } = await import('./webhooks.js');
-      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub);
+      controller.webhooks = new Webhooks(
+        controller.connections,
+        guards,
+        options.resources,
+        () => controller.session?.hub,
+      );
     }
     return controller;
   }
@@ -133,7 +140,7 @@ export class Controller {
     await Promise.race([session?.stop(), sleep(DRAIN_MS, undefined, { ref: false })]);
     this.connections.wds.close();
     this.connections.its.close();
-    this.connections.resources?.target.close();
+    for (const client of this.otherClients.values()) client.close();
   }
 
   /** `notes` say why it is not ready, and what an operator should know if it is. */
@@ -159,12 +166,12 @@ export class Controller {
   }
 
   private async openSession(onReady: () => void): Promise<void> {
-    const { log } = this.connections;
+    const { log, features } = this.connections;
     const hub = await this.waitForHub();
-    const registry = hub && (await createRegistry(this.replication, hub));
+    const registry = hub && (await createRegistry(this.replication, hub, features));
     if (!hub || !registry || this.stopping.signal.aborted) return;
     const crds = new CrdInstaller(this.connections);
-    const session = new Session(hub, registry, {
+    const session = new Session(hub, features, registry, {
       typeMissing: (source) => crds.restore(source),
       ready: () => {
         log.info({ hub: hub.identity }, 'Ready');

@@ -1,5 +1,5 @@
 import { typeKey } from '../src/api/identity.js';
-import type { AnyCache } from '../src/cache/caches.js';
+import type { AnyCache } from '../src/cache/cache.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { messageOf } from '../src/kube/errors.js';
 import { ownCrds, type Connections } from './connect.js';
@@ -14,7 +14,9 @@ export class CrdInstaller {
   /** Does nothing for a type that Bindery would not have installed at its start. */
   restore({ client, type }: AnyCache['source']): void {
     const name = typeKey(type);
-    const isOwn = ownCrds(this.connections).some((group) => group.client === client && group.names.includes(name));
+    const isOwn = ownCrds(this.connections).some(
+      (group) => group.client === client && group.types.map(typeKey).includes(name),
+    );
     if (!isOwn || this.running.has(name)) return;
     this.running.add(name);
     void ensureCrds(client, [name])

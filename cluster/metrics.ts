@@ -2,7 +2,7 @@ import { Gauge, Registry } from 'prom-client';
 import { typeKey } from '../src/api/identity.js';
 import type { BindingPolicy } from '../src/api/policy.js';
 import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
-import type { AnyCache } from '../src/cache/caches.js';
+import type { AnyCache } from '../src/cache/cache.js';
 import { sum } from '../src/util/collections.js';
 import type { Session } from './session.js';
 
@@ -47,20 +47,20 @@ export function createMetrics(session: () => Session | undefined): Registry {
   gauge('bindery_shards_owned', 'Shards that this replica owns.', (running) => shardsOf(running, running.registry.id));
   gauge('bindery_shards_unowned', 'Shards that no live replica owns.', (running) => shardsOf(running, undefined));
   labelled('bindery_actors', 'Actors that run on this replica.', 'kind', (running) =>
-    running.running().map(({ actor }) => [actor.spec.kind, 1]),
+    running.running().map(({ actor }) => [actor.kind, 1]),
   );
   labelled('bindery_inbox_depth', "Messages that wait in this replica's actors' inboxes.", 'kind', (running) =>
-    running.running().map(({ actor }) => [actor.spec.kind, actor.inboxDepth]),
+    running.running().map(({ actor }) => [actor.kind, actor.inboxDepth]),
   );
   labelled('bindery_members', 'Direct members that this replica serves.', 'state', (running) => [
     ...MEMBER_STATES.map((state): Sample => [state, 0]),
     ...running
       .running()
-      .flatMap(({ actor }): Sample[] => (actor.spec.kind === 'member' ? [[actor.inspect().phase, 1]] : [])),
+      .flatMap(({ actor }): Sample[] => (actor.kind === 'member' ? [[actor.inspect().phase, 1]] : [])),
   ]);
   gauge('bindery_member_tokens_expiring', "This replica's members whose token is in its last quarter.", (running) =>
     sum(running.running(), ({ actor }) =>
-      Number(actor.spec.kind === 'member' && actor.inspect().state.tokenExpiring === true),
+      Number(actor.kind === 'member' && actor.inspect().state.tokenExpiring === true),
     ),
   );
   gauge('bindery_clusters_unreachable', 'ManagedClusters that are reported as not available.', ({ hub }) =>
@@ -71,7 +71,7 @@ export function createMetrics(session: () => Session | undefined): Registry {
     ...[...hub.policies.items.values()].map((policy): Sample => [stateOf(policy), 1]),
   ]);
   const watches = ({ hub }: Session, read: (cache: AnyCache) => number): Sample[] => {
-    const caches = [...hub.caches(), ...hub.statusCaches()];
+    const caches = [...hub.forDelivery(), ...hub.followedAs('optional')];
     // The clusters' properties are ConfigMaps too.
     const nameOf = (cache: AnyCache): string =>
       cache === hub.properties ? PROPERTIES_NAMESPACE : typeKey(cache.source.type);

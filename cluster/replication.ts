@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { CLUSTERS, POLICIES } from '../src/api/well-known.js';
-import type { Hub } from '../src/cache/caches.js';
-import { digest } from '../src/util/text.js';
+import type { Feature } from '../src/features/feature.js';
+import type { Hub } from '../src/hub/hub.js';
 import { HubContact, type Timing } from './sharding/hub-contact.js';
 import { LocalRegistry } from './sharding/local-registry.js';
 import { parseRedisUrl, type RedisTarget } from './sharding/redis-url.js';
@@ -46,7 +46,11 @@ export function replicationFrom(options: ReplicationOptions): Replication {
   return { id, leaseMs, renewMs, redis: url === undefined ? undefined : parseRedisUrl({ url, password, caFile }) };
 }
 
-export async function createRegistry(replication: Replication, hub: Hub): Promise<Registry> {
+export async function createRegistry(
+  replication: Replication,
+  hub: Hub,
+  features: readonly Feature[],
+): Promise<Registry> {
   const { id, redis: target, leaseMs, renewMs } = replication;
   if (target === undefined) return new LocalRegistry(id);
   // A replica that runs alone need not load a Redis client.
@@ -60,8 +64,6 @@ export async function createRegistry(replication: Replication, hub: Hub): Promis
   );
   // A replica can stand in only for one that serves the same hub with the same controllers.
   const parts = [hub.identity, hub.settings.wdsName, [...new Set(hub.settings.controllers)].sort().join('+')];
-  const served = hub.site?.settings;
-  if (served) parts.push(digest(JSON.stringify([served.class, served.namespaces, served.garbageCollector]), 12));
-  const group = parts.join(':');
+  const group = [...parts, ...features.flatMap(({ shardGroup }) => shardGroup ?? [])].join(':');
   return new RedisRegistry({ id, target, group, leaseMs, renewMs, hubContact: () => contact.check(), log: hub.log });
 }

@@ -1,4 +1,6 @@
-import type { Hub } from '../src/cache/caches.js';
+import { resourceSettingsFrom } from '../src/features/resources/settings.js';
+import type { Hub } from '../src/hub/hub.js';
+import type { ResourceOptions } from '../src/model/settings.js';
 import { Keeper } from '../src/tools/admission/keeper.js';
 import { guardedKinds } from '../src/tools/admission/kinds.js';
 import { review } from '../src/tools/admission/review.js';
@@ -13,11 +15,15 @@ export class Webhooks {
   private readonly keeper: Keeper;
 
   constructor(
-    { wds, settings: { apiGroups, controllers }, resources, log }: Connections,
+    { wds, settings: { apiGroups, controllers }, log }: Connections,
     settings: WebhookSettings,
+    resources: ResourceOptions | undefined,
     currentHub: () => Hub | undefined,
   ) {
-    const kinds = guardedKinds(resources?.settings, controllers.includes('addons'));
+    const kinds = guardedKinds(
+      controllers.includes('resources') ? resourceSettingsFrom(resources) : undefined,
+      controllers.includes('addons'),
+    );
     this.keeper = new Keeper(wds, settings, kinds, log);
     this.endpoint = {
       handler: webhookRoutes(settings.phases, (phase, request) => {

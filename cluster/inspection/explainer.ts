@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { isPossibleName } from '../../src/api/identity.js';
-import type { Hub } from '../../src/cache/caches.js';
+import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
 import { explain, type Query } from '../../src/tools/query/explain/explain.js';
 import { resolveType } from '../../src/tools/query/explain/resolve-type.js';

@@ -1,6 +1,6 @@
 import { setImmediate as nextPass } from 'node:timers/promises';
 import { typeKey } from '../../src/api/identity.js';
-import type { Hub } from '../../src/cache/caches.js';
+import type { Hub } from '../../src/hub/hub.js';
 import type { Work } from '../../src/model/work/work.js';
 import { obtain } from '../../src/util/collections.js';
 import { GOOD_WHEN_TRUE, LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';

@@ -1,4 +1,4 @@
-import type { Hub } from '../../src/cache/caches.js';
+import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
 import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../console/wire.js';
 import type { Holder, Registry } from '../sharding/registry.js';

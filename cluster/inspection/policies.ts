@@ -1,6 +1,6 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
-import type { Hub } from '../../src/cache/caches.js';
 import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
+import type { Hub } from '../../src/hub/hub.js';
 import { hasTemplates } from '../../src/model/object-info.js';
 import type { Verdict } from '../../src/model/policy/verdict.js';
 import { clusterState } from '../../src/model/status/rollup.js';

@@ -24,21 +24,21 @@ export function comparePositions(a: Position, b: Position): number {
 
 /** One replica's answer about its own actors. */
 export function answer(question: Question, replica: string, running: readonly Running[]): unknown {
-  const positionOf = ({ actor: { spec } }: Running): Position => [spec.kind, spec.name, replica];
+  const positionOf = ({ actor }: Running): Position => [actor.kind, actor.name, replica];
   switch (question.type) {
     case 'count':
       return running.length;
     case 'list': {
       const { kind, after, limit } = question;
       return running
-        .filter((each) => (kind ?? each.actor.spec.kind) === each.actor.spec.kind)
+        .filter((each) => (kind ?? each.actor.kind) === each.actor.kind)
         .filter((each) => after === undefined || comparePositions(positionOf(each), after) > 0)
         .sort((a, b) => comparePositions(positionOf(a), positionOf(b)))
         .slice(0, limit)
         .map((each) => itemOf(each, replica));
     }
     case 'get': {
-      const found = running.find(({ actor: { spec } }) => spec.kind === question.kind && spec.name === question.name);
+      const found = running.find(({ actor }) => actor.kind === question.kind && actor.name === question.name);
       if (found === undefined) return null;
       const { actor } = found;
       return {
@@ -54,8 +54,8 @@ export function answer(question: Question, replica: string, running: readonly Ru
 
 function itemOf({ actor, shard, epoch }: Running, replica: string): ActorItem {
   return {
-    kind: actor.spec.kind,
-    name: actor.spec.name,
+    kind: actor.kind,
+    name: actor.name,
     replica,
     shard: shard ?? null,
     epoch: epoch ?? null,

@@ -199,13 +199,13 @@ export class Target {
       schemaMayChange: mayBeCustom(type) || isHubGroup(type.group),
     });
     const tell = (key: string): void => [...listeners.get(key)].forEach((listen) => listen());
-    cache.onChange = ({ before, after }) => tell((after ?? before)?.key ?? '');
-    cache.onHealth = () => {
+    cache.on('change', ({ before, after }) => tell((after ?? before)?.key ?? ''));
+    cache.on('health', () => {
       // Its version may have been dropped. If discovery fails, the watch's next failure asks again.
       if (cache.failure?.status === 404) this.rediscover().catch(() => undefined);
       // What was read one by one while the watch was down may have changed since.
       if (!cache.failure) [...listeners.keys()].forEach(tell);
-    };
+    });
     return { cache, reflector: follow(cache) };
   }
 

@@ -1,8 +1,10 @@
+import { EventEmitter } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { isSameOutage } from '../kube/outage.js';
+import type { ReflectorSink } from '../kube/reflector.js';
 import { compareRevisions } from '../kube/revision.js';
 import { SetMap } from '../util/collections.js';
 
@@ -36,6 +38,9 @@ export interface Change<T> {
   readonly listed?: boolean;
 }
 
+export type ListInfo = Parameters<ReflectorSink<unknown>['replace']>[1];
+export type WatchedChange = Parameters<ReflectorSink<unknown>['apply']>[0][number];
+
 /** What an informer lets others ask of it. */
 export interface Refresher {
   relist(): void;
@@ -48,8 +53,32 @@ export const TRANSIENT_MS = 1_000;
 // A takeover probes every cache. All at once, they would each open a connection just when the server is needed most.
 const probeQueues = new WeakMap<KubeClient, LimitFunction>();
 
-/** One type's objects, as its informer last saw them. */
-export class Cache<T extends Cached> {
+/** What is known of any cache, whatever it holds. */
+export type AnyCache = Readonly<
+  Pick<Cache<Cached>, 'synced' | 'failure' | 'asOf' | 'heardAt' | 'refresher' | 'catchUp'>
+> & {
+  readonly source: { readonly type: ResourceType; readonly client: KubeClient };
+};
+
+/** A cache as its readers see it. Only the reply to a write gets in this way, by `writeThrough`. */
+export type Lister<T extends Cached> = AnyCache &
+  Readonly<Pick<Cache<T>, 'source' | 'observe' | 'forget'>> & { readonly items: ReadonlyMap<string, T> };
+
+/** The key of the item that has changed. */
+export function keyOfChange({ before, after }: Change<Cached>): string {
+  return (after ?? before)?.key ?? '';
+}
+
+/** Whether its first list has neither arrived nor failed yet. */
+export function isListing(cache: AnyCache): boolean {
+  return !cache.synced && cache.failure === undefined;
+}
+
+/**
+ * One type's objects, as its informer last saw them. It emits `change` for each item, and `health` after each list
+ * and whenever its watch fails or recovers.
+ */
+export class Cache<T extends Cached> extends EventEmitter<{ change: [Change<T>]; health: [firstList: boolean] }> {
   readonly items = new Map<string, T>();
   synced = false;
   /** `lastedMs` is for how long attempts have met this same kind of answer. */
@@ -59,8 +88,6 @@ export class Cache<T extends Cached> {
   /** `performance.now()` when its list or watch last brought anything, if only a bookmark. */
   heardAt = performance.now();
   refresher: Refresher | undefined;
-  onChange: (change: Change<T>) => void = () => undefined;
-  onHealth: (firstList: boolean) => void = () => undefined;
 
   /** Keys that the next list replaces even if their version is the same. */
   protected readonly stale = new Set<string>();
@@ -78,14 +105,18 @@ export class Cache<T extends Cached> {
   /** The last version of each item that was found gone ahead of the watch, which must not bring it back. */
   private readonly forgotten = new Map<string, { resourceVersion: string; at: number }>();
 
-  /** By key, what each item was before a change on which `onChange` threw. */
+  /** By key, what each item was before a change on which a listener threw. */
   private readonly unrouted = new Map<string, T | undefined>();
   private firstListIsUntold = false;
 
-  constructor(readonly source: Source<T>) {}
+  constructor(readonly source: Source<T>) {
+    super();
+    // Each feature subscribes, and there is no leak to warn of.
+    this.setMaxListeners(0);
+  }
 
   /** Takes a complete list, one step per item so that the caller can pause. */
-  *replace(items: readonly T[], list: { resourceVersion: string; startedAt: number }): Generator<void> {
+  *replace(items: readonly T[], list: ListInfo): Generator<void> {
     if (!this.synced) {
       this.firstListIsUntold = true;
       this.asOf = list.startedAt;
@@ -115,11 +146,11 @@ export class Cache<T extends Cached> {
     this.observed.clear();
     this.reach(list.resourceVersion);
     this.synced = true;
-    this.onHealth(this.firstListIsUntold);
+    this.emit('health', this.firstListIsUntold);
     this.firstListIsUntold = false;
   }
 
-  *apply(events: readonly { deleted: boolean; object: KubeObject }[], revision: string): Generator<void> {
+  *apply(events: readonly WatchedChange[], revision: string): Generator<void> {
     for (const { deleted, object } of events) {
       const { uid, resourceVersion } = object.metadata;
       const echo = this.observed.get(resourceVersion);
@@ -148,7 +179,7 @@ export class Cache<T extends Cached> {
     const earlier = this.failure?.status === status ? this.failure.error : undefined;
     const worded = earlier && error && isSameOutage(earlier.message, error.message) ? earlier : error;
     this.failure = worded && { error: worded, status, since, lastedMs: now - since };
-    this.onHealth(false);
+    this.emit('health', false);
   }
 
   /** Takes the reply to a write or a read, unless the watch has already been past it. */
@@ -220,7 +251,7 @@ export class Cache<T extends Cached> {
   private route(key: string, change: Change<T>): void {
     this.unrouted.delete(key);
     try {
-      if (change.before ?? change.after) this.onChange(change);
+      if (change.before ?? change.after) this.emit('change', change);
     } catch (error) {
       this.unrouted.set(key, change.before);
       throw error;

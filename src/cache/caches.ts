@@ -1,14 +1,16 @@
-import pLimit from 'p-limit';
-import type { Logger } from 'pino';
+import { EventEmitter } from 'node:events';
 import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
-import type { Labels, ResourceType } from '../api/object.js';
+import type { Metadata, ResourceType } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
-import { API_SERVICES, BINDINGS, CLUSTERS, CRDS, NAMESPACES, POLICIES } from '../api/well-known.js';
-import type { Addons } from '../features/addons/addons.js';
-import type { ResourceCaches } from '../features/resources/resource-caches.js';
-import { CollectorCache } from '../features/status/collector-cache.js';
-import { CombinedCache } from '../features/status/combined-cache.js';
-import { StatusIndex } from '../features/status/status-index.js';
+import {
+  API_SERVICES,
+  BINDINGS,
+  CLUSTERS,
+  CRDS,
+  NAMESPACES,
+  POLICIES,
+  PROPERTIES_NAMESPACE,
+} from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import type { CrdSchema } from '../kube/crds.js';
 import type { Catalog } from '../model/catalog.js';
@@ -17,128 +19,154 @@ import type { ObjectInfo } from '../model/object-info.js';
 import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
 import type { Settings } from '../model/settings.js';
 import type { Work } from '../model/work/work.js';
-import type { ShardLease } from '../runtime/behaviour.js';
-import { SILENT, type Telemetry } from '../runtime/telemetry/telemetry.js';
-import type { SelectionView } from '../stages/select/selection.js';
-import { OwnCrds } from '../verify/own-crds.js';
-import { byName, Cache, type Cached } from './cache.js';
+import { byName, Cache, keyOfChange, type AnyCache, type Cached, type Change, type Lister } from './cache.js';
 import { ObjectCache } from './object-cache.js';
 import { PolicyIndex } from './policy-index.js';
-import { PropertyCache } from './property-cache.js';
-import { Reader } from './reader.js';
-import { TransformCache } from './transform-cache.js';
+import { givesSameProperties, PropertyCache } from './property-cache.js';
+import { ALL, TransformCache } from './transform-cache.js';
 import { WorkCache } from './work-cache.js';
 import { WorkStatusCache } from './work-status-cache.js';
 
-const STATUS_WRITES_IN_FLIGHT = 8;
+/**
+ * What depends on a cache. `required`: no delivery starts until it is listed. `optional`: delivery goes on without it,
+ * and the readiness probe tells why it is missing. `private`: only its owner.
+ */
+type Importance = 'required' | 'optional' | 'private';
 
-/** What is known of any cache, whatever it holds. */
-export type AnyCache = Pick<Cache<Cached>, 'synced' | 'failure' | 'heardAt' | 'refresher' | 'catchUp'> & {
-  readonly source: { readonly type: ResourceType; readonly client: KubeClient };
-};
+type Stored = Cached & { readonly metadata: Metadata };
 
-export interface HubOptions {
-  readonly wds: KubeClient;
-  readonly its: KubeClient;
-  readonly settings: Settings;
-  readonly identity: string;
-  readonly itsIdentity: string;
-  readonly catalog: Catalog;
-  readonly log: Logger;
-  readonly telemetry?: Telemetry;
+/** The change of a stored object that made a policy compile differently. There is none if discovery did. */
+export interface PolicyCause {
+  readonly of: 'policy' | 'binding';
+  readonly change: Change<Stored>;
+  readonly earlier: CompiledPolicy;
 }
 
-/** One replica's warm view of the WDS and the ITS. Actors read it; informers and replies to writes fill it. */
-export class Hub implements FleetFacts, SelectionView {
-  readonly wds: KubeClient;
-  readonly its: KubeClient;
-  readonly wdsReader: Reader;
-  readonly itsReader: Reader;
-  readonly settings: Settings;
-  readonly identity: string;
-  /** Marks what is applied to members: every WDS that shares the ITS serves them alike. */
-  readonly itsIdentity: string;
-  readonly log: Logger;
-  readonly telemetry: Telemetry;
-  /** Whether the binding, the transport and the status controller are on. */
-  readonly resolves: boolean;
-  readonly transports: boolean;
-  readonly returnsStatus: boolean;
+interface CacheEvents {
+  /** A cache needs an informer. */
+  follow: [cache: Cache<Cached>, name: string];
+  /** A compiled policy has changed. */
+  policy: [name: string, cause?: PolicyCause];
+  /** Other types of workload may need to be watched. */
+  types: [];
+  /** Discovery has found other types. */
+  catalog: [];
+  /** The `change` and `health` events of every cache in `objects`. */
+  object: [change: Change<ObjectInfo>, cache: ObjectCache];
+  objectsHealth: [cache: ObjectCache, firstList: boolean];
+  /** The `health` event of every required cache. */
+  health: [cache: AnyCache, firstList: boolean];
+  /** What CustomTransforms take out of this type has changed, or of every type if it is `ALL`. */
+  transforms: [type: string];
+  /** What templates read of this cluster has changed, or of every cluster if it is `ALL`. */
+  properties: [cluster: string];
+}
 
+/** The members of `Caches` that a controller reads. It can fill no cache through them, and replace none. */
+export type CacheReader<Name extends keyof Caches> = { readonly [N in Name]: ReadOnly<Caches[N]> };
+
+type ReadOnly<T> = T extends Cache<infer Item> ? Lister<Item> & Readonly<Omit<T, keyof Cache<Item>>> : T;
+
+/** One replica's caches of the WDS and the ITS, and the facts that they give. Informers and replies to writes fill them. */
+export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   catalog: Catalog;
   /** Which fields the installed CRDs store, if they could be read. */
   schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
-  /** Set if the resources controller is on. */
-  site: ResourceCaches | undefined;
-  /** Set if the addons controller is on. */
-  addons: Addons | undefined;
-  /** Hears the annotations of the WDS's `kube-system`, whenever a confirmation reads it. */
-  onIdentityRead: (annotations: Labels | undefined) => void = () => undefined;
-  readonly ownCrds = new OwnCrds(this);
   readonly policyIndex: PolicyIndex;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
   readonly works: WorkCache;
+  /** Caches of the ManifestWorks that features write, which belong to no Binding. */
+  readonly featureWorks: { readonly items: ReadonlyMap<string, Work>; inCluster(cluster: string): readonly Work[] }[] =
+    [];
   readonly transforms: TransformCache;
   readonly properties: PropertyCache;
   readonly workStatuses: WorkStatusCache;
-  readonly collectors: CollectorCache;
-  readonly combined: CombinedCache;
-  readonly subjects = new StatusIndex();
-  readonly statusWrites = pLimit(STATUS_WRITES_IN_FLIGHT);
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
   readonly crds: ObjectCache;
   readonly apiServices: ObjectCache;
-  /** By type key: the three above, and the types that some claim needs. */
+  /** By type key: the three above, and the types of workload that are watched. */
   readonly objects = new Map<string, ObjectCache>();
+  /** Whether the caches of workloads keep each object's `spec.type`, for which whole objects must be listed. */
+  keepsSpecTypes = false;
+  /** Sets of type keys that are watched beside the policies' own. While there is none, no workload is watched. */
+  readonly watchedTypes: ReadonlySet<string>[] = [];
+  private readonly onlyNamespace: string | undefined;
+  private readonly followed = new Map<AnyCache, Importance>();
   /** Stands in for each type that `--restrict-to-namespace` hides wholly. It is never listed, and never loading. */
   private readonly hidden: ObjectCache;
   private readonly destinations = new WeakMap<CompiledPolicy, { version: number; names: string[] }>();
 
-  constructor({ wds, its, settings, identity, itsIdentity, catalog, log, telemetry = SILENT }: HubOptions) {
-    this.wds = wds;
-    this.its = its;
-    this.wdsReader = new Reader(wds);
-    this.itsReader = its === wds ? this.wdsReader : new Reader(its);
-    this.settings = settings;
-    this.identity = identity;
-    this.itsIdentity = itsIdentity;
+  constructor(hub: { wds: KubeClient; its: KubeClient; settings: Settings; identity: string }, catalog: Catalog) {
+    super();
+    // Each feature subscribes, and there is no leak to warn of.
+    this.setMaxListeners(0);
+    const { wds, its, settings, identity } = hub;
+    this.onlyNamespace = settings.restrictToNamespace;
     this.catalog = catalog;
-    this.log = log;
-    this.telemetry = telemetry;
-    this.resolves = settings.controllers.includes('binding');
-    this.transports = settings.controllers.includes('transport');
-    this.returnsStatus = settings.controllers.includes('status');
-    this.policyIndex = new PolicyIndex(this.resolves);
+    this.policyIndex = new PolicyIndex(settings.controllers.includes('binding'));
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
+    this.policies.on('change', (change) => this.recompile(keyOfChange(change), { of: 'policy', change }));
+    this.bindings.on('change', (change) => this.recompile(keyOfChange(change), { of: 'binding', change }));
     this.works = new WorkCache(its, settings, identity, () => this.catalog);
     this.transforms = new TransformCache(wds);
+    this.transforms.onRemovalsChange = (type) => this.emit('transforms', type);
+    this.transforms.on('health', (firstList) => firstList && this.emit('transforms', ALL));
     this.properties = new PropertyCache(its);
+    this.properties.onFirstUse = () => this.followProperties();
     this.workStatuses = new WorkStatusCache(its, settings.wdsName);
-    this.workStatuses.followed = settings.controllers.some((name) => ['member', 'status', 'addons'].includes(name));
-    this.collectors = new CollectorCache(wds);
-    this.combined = new CombinedCache(wds);
+    this.workStatuses.onFirstUse = () => this.follow(this.workStatuses, 'optional');
     this.clusters = new ObjectCache(its, CLUSTERS);
-    this.namespaces = new ObjectCache(wds, NAMESPACES);
-    this.crds = new ObjectCache(wds, CRDS);
-    this.apiServices = new ObjectCache(wds, API_SERVICES);
+    this.namespaces = this.addObjects(new ObjectCache(wds, NAMESPACES));
+    this.crds = this.addObjects(new ObjectCache(wds, CRDS));
+    this.apiServices = this.addObjects(new ObjectCache(wds, API_SERVICES));
     this.hidden = Object.assign(new ObjectCache(wds, NAMESPACES), { synced: true });
-    for (const cache of [this.namespaces, this.crds, this.apiServices]) {
-      this.objects.set(typeKey(cache.source.type), cache);
-    }
+  }
+
+  /** Has an informer keep the cache filled, unless one does already. */
+  follow<T extends Cached>(cache: Cache<T>, importance: Importance, name = typeKey(cache.source.type)): void {
+    if (this.followed.has(cache)) return;
+    this.followed.set(cache, importance);
+    if (importance === 'required') cache.on('health', (firstList) => this.emit('health', cache, firstList));
+    this.emit('follow', cache as unknown as Cache<Cached>, name);
+  }
+
+  followedAs(importance: Importance): AnyCache[] {
+    return [...this.followed].flatMap(([cache, its]) => (its === importance ? [cache] : []));
+  }
+
+  /** Every cache that some delivery may depend on. */
+  forDelivery(): AnyCache[] {
+    return [
+      ...this.followedAs('required'),
+      ...(this.properties.followed ? [this.properties] : []),
+      ...this.objects.values(),
+    ];
+  }
+
+  /** Has each cache find out how far the server has got, for a writer that may have missed what others wrote. */
+  catchUp(): void {
+    for (const cache of this.forDelivery()) if (cache !== this.works) cache.catchUp();
+  }
+
+  setCatalog(catalog: Catalog): void {
+    this.catalog = catalog;
+    this.works.reparseOpaque();
+    for (const name of [...this.policyIndex.names()]) this.recompile(name);
+    this.emit('catalog');
   }
 
   /** Under `--restrict-to-namespace`, only that Namespace and what is in it. Of the rest nothing is known. */
   sees(ref: ObjectRef): boolean {
-    const only = this.settings.restrictToNamespace;
+    const only = this.onlyNamespace;
     return only === undefined || only === (typeKey(ref) === typeKey(NAMESPACES) ? ref.name : ref.namespace);
   }
 
   /** Whether it can see any object of the type. */
   seesType(type: GroupResource): boolean {
-    if (this.settings.restrictToNamespace === undefined || typeKey(type) === typeKey(NAMESPACES)) return true;
+    if (this.onlyNamespace === undefined || typeKey(type) === typeKey(NAMESPACES)) return true;
     return this.catalog.find(type)?.namespaced ?? true;
   }
 
@@ -146,10 +174,13 @@ export class Hub implements FleetFacts, SelectionView {
     return this.seesType(type) ? this.objects.get(typeKey(type)) : this.hidden;
   }
 
-  /** An empty cache for the workloads of a type that it sees. */
-  newCache(type: ResourceType): ObjectCache {
-    const namespace = this.settings.restrictToNamespace;
-    return new ObjectCache(this.wds, type, { namespace, specTypes: this.addons !== undefined });
+  /** Adds an empty cache for the workloads of a type that it sees. */
+  addType(type: ResourceType): ObjectCache {
+    const cache = new ObjectCache(this.policies.source.client, type, {
+      namespace: this.onlyNamespace,
+      specTypes: this.keepsSpecTypes,
+    });
+    return this.addObjects(cache);
   }
 
   object(ref: ObjectRef): Fact<ObjectInfo> {
@@ -172,7 +203,7 @@ export class Hub implements FleetFacts, SelectionView {
     return this.policyIndex.desired(name);
   }
 
-  /** The clusters that a claim selects, sorted. */
+  /** The clusters that a policy selects, sorted. */
   destinationsOf(policy: CompiledPolicy): readonly string[] {
     const version = this.clusters.selectionVersion;
     let known = this.destinations.get(policy);
@@ -192,7 +223,7 @@ export class Hub implements FleetFacts, SelectionView {
     return this.policiesMatching(ref, this.object(ref), this.namespaceOf(ref));
   }
 
-  /** At least every claim that selects the object, given these facts about it and its namespace. */
+  /** At least every policy that selects the object, given these facts about it and its namespace. */
   policiesMatching(ref: ObjectRef, object: Fact<ObjectInfo>, namespace: Fact<ObjectInfo>): Iterable<CompiledPolicy> {
     if (object === 'absent') return [];
     if (object === 'unknown' || namespace === 'unknown') {
@@ -209,48 +240,30 @@ export class Hub implements FleetFacts, SelectionView {
     return this.works.carriers(objectKey, cluster);
   }
 
-  caches(): AnyCache[] {
-    const fixed = [
-      this.policies,
-      this.bindings,
-      this.clusters,
-      ...(this.transports || this.returnsStatus ? [this.works, this.transforms] : []),
-    ];
-    return [
-      ...fixed,
-      ...(this.addons?.essentials ?? []),
-      ...(this.properties.followed ? [this.properties] : []),
-      ...this.objects.values(),
-    ];
+  private followProperties(): void {
+    const { properties, clusters } = this;
+    this.follow(properties, 'private', PROPERTIES_NAMESPACE);
+    properties.on('change', (change) => this.emit('properties', keyOfChange(change)));
+    properties.on('health', () => this.emit('properties', ALL));
+    clusters.on('health', () => this.emit('properties', ALL));
+    clusters.on('change', ({ before, after }) => {
+      if (!givesSameProperties(before, after)) this.emit('properties', (after ?? before)?.name ?? '');
+    });
   }
 
-  /** No delivery depends on these, so none waits for them. */
-  statusCaches(): AnyCache[] {
-    if (this.returnsStatus) return [this.workStatuses, this.collectors, this.combined];
-    return this.workStatuses.followed ? [this.workStatuses] : [];
+  private addObjects(cache: ObjectCache): ObjectCache {
+    this.objects.set(typeKey(cache.source.type), cache);
+    cache.on('change', (change) => this.emit('object', change, cache));
+    return cache.on('health', (firstList) => this.emit('objectsHealth', cache, firstList));
   }
 
-  catchUp(): void {
-    for (const cache of this.caches()) if (cache !== this.works) cache.catchUp();
-  }
-
-  /** For a writer that has missed what others wrote until now: the caches must catch up before it trusts them. */
-  doubting(lease: ShardLease): ShardLease {
-    const since = performance.now();
-    this.catchUp();
-    return {
-      get epoch() {
-        return lease.epoch;
-      },
-      since,
-      meet: (epoch) => lease.meet(epoch),
-    };
-  }
-
-  /** A consistent read was older than a cache: the hub was restored from a backup. */
-  wentBack(): void {
-    this.log.warn('The hub holds an older version than was seen before, as after a restore; listing everything again');
-    for (const cache of [...this.caches(), ...this.statusCaches()]) cache.refresher?.relist();
+  private recompile(name: string, cause?: Omit<PolicyCause, 'earlier'>): void {
+    const { policyIndex } = this;
+    const [earlier, typesVersion] = [this.policy(name), policyIndex.typesVersion];
+    const stored = { policy: this.policies.items.get(name), binding: this.bindings.items.get(name) };
+    const changed = policyIndex.update(name, stored, this.catalog);
+    if (policyIndex.typesVersion !== typesVersion) this.emit('types');
+    if (changed) this.emit('policy', name, cause && { ...cause, earlier });
   }
 }
 

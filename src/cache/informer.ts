@@ -1,8 +1,8 @@
 import { isNotFound, messageOf } from '../kube/errors.js';
 import { isSameOutage } from '../kube/outage.js';
 import type { Reflector } from '../kube/reflector.js';
-import type { Behaviour, Io, Post } from '../runtime/behaviour.js';
-import type { Cache, Cached } from './cache.js';
+import type { Behaviour, Inspection, Io, Send } from '../runtime/behaviour.js';
+import type { Cache, Cached, ListInfo, WatchedChange } from './cache.js';
 import { follow } from './follow.js';
 
 interface Job {
@@ -10,13 +10,20 @@ interface Job {
   readonly done?: () => void;
 }
 
-/** The reflector waits for each job, so there is at most one batch in here. */
-export interface InformerNews {
-  jobs: Job[];
-}
+/** Each has a key of its own, so none is merged. The reflector awaits each batch, so few are ever unread. */
+export type InformerMessage<T> = { readonly key: string } & (
+  | { readonly type: 'listed'; readonly items: readonly T[]; readonly list: ListInfo; readonly done: () => void }
+  | {
+      readonly type: 'watched';
+      readonly events: readonly WatchedChange[];
+      readonly revision: string;
+      readonly done: () => void;
+    }
+  | { readonly type: 'healthChanged'; readonly error: Error | undefined }
+);
 
 /** Feeds one type's lists and events into its cache, from where they are routed. */
-export class Informer<T extends Cached> implements Behaviour<InformerNews> {
+export class Informer<T extends Cached> implements Behaviour<InformerMessage<T>> {
   private readonly reflector: Reflector<T>;
   private readonly jobs: Job[] = [];
   private announced = false;
@@ -24,19 +31,25 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
   constructor(
     private readonly cache: Cache<T>,
     private readonly io: Io,
-    post: Post<InformerNews>,
+    send: Send<InformerMessage<T>>,
     /** Runs whenever a list or a watch finds that the type is not served. */
     private readonly onMissing: () => void,
   ) {
-    this.reflector = follow(
-      cache,
-      (steps) => new Promise((done) => post((news) => news.jobs.push({ steps, done }))),
-      (error) => post((news) => news.jobs.push({ steps: this.noteHealth(error) })),
-    );
+    let sent = 0;
+    const key = (): string => String((sent += 1));
+    this.reflector = follow(cache, {
+      replace: (items, list) => new Promise((done) => send({ type: 'listed', key: key(), items, list, done })),
+      apply: (events, revision) => new Promise((done) => send({ type: 'watched', key: key(), events, revision, done })),
+      health: (error) => send({ type: 'healthChanged', key: key(), error }),
+    });
   }
 
-  receive({ jobs }: InformerNews): void {
-    this.jobs.push(...jobs);
+  receive(message: InformerMessage<T>): void {
+    const { cache, jobs } = this;
+    if (message.type === 'listed') jobs.push({ steps: cache.replace(message.items, message.list), done: message.done });
+    else if (message.type === 'watched')
+      jobs.push({ steps: cache.apply(message.events, message.revision), done: message.done });
+    else jobs.push({ steps: this.noteHealth(message.error) });
   }
 
   reconcile(): void {
@@ -47,7 +60,7 @@ export class Informer<T extends Cached> implements Behaviour<InformerNews> {
     }
   }
 
-  inspect(): ReturnType<Behaviour<InformerNews>['inspect']> {
+  inspect(): Inspection {
     const { failure, synced, items } = this.cache;
     return { phase: failure ? 'failing' : synced ? 'watching' : 'listing', state: { objects: items.size } };
   }

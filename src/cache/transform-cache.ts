@@ -119,3 +119,5 @@ function removalsOf(transforms: readonly Transform[]): Removals {
 export function sameRemovals(a: Removals, b: Removals): boolean {
   return a.hash === b.hash && a.obstacle === b.obstacle;
 }
+
+export const ALL = '*';

@@ -54,7 +54,7 @@ export class WorkCache extends Cache<Work> {
   }
 
   /** All of this WDS's name in a mailbox, even those that are being deleted or are another hub's. */
-  on(cluster: string): Work[] {
+  inCluster(cluster: string): Work[] {
     return this.resolve(this.byCluster.get(cluster));
   }
 

@@ -21,7 +21,7 @@ export class WorkStatusCache extends OnDemandCache<WorkStatus> {
   }
 
   /** This WDS's, in one mailbox. */
-  on(cluster: string): ReadonlySet<WorkStatus> {
+  inCluster(cluster: string): ReadonlySet<WorkStatus> {
     return this.byCluster.get(cluster);
   }
 

@@ -4,14 +4,14 @@ import type { KubeClient } from '../kube/client.js';
 import { ApiError, isConflict, isNotFound } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import { LostRace } from '../runtime/task.js';
-import type { Cache, Cached } from './cache.js';
+import type { Cached, Lister } from './cache.js';
 
 /**
  * Awaits a conditional write and puts its result in the cache, so that the next decision need not wait for the watch.
  * If it lost a race, the winner's version is read instead. `base` is the version that it was computed from.
  */
 export async function writeThrough<T extends Cached>(
-  cache: Cache<T>,
+  cache: Lister<T>,
   at: ObjectName,
   base: T | undefined,
   write: Promise<KubeObject | undefined>,

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Cache, Cached } from '../cache/cache.js';
 import { writeThrough } from '../cache/write-through.js';
 import type { Workplace } from '../hub/workplace.js';
-import type { Behaviour } from '../runtime/behaviour.js';
+import type { Behaviour, Inspection } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
 
 /** A cluster-scoped object whose status says only what is wrong with its spec. */
@@ -18,7 +18,7 @@ export interface Remarks {
 }
 
 /** Keeps one such object's status true. Its news says nothing: any post makes it look again. */
-export abstract class SpecReporter<T extends Reviewed> implements Behaviour<object> {
+export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
   private readonly task: Task;
 
   protected constructor(
@@ -26,10 +26,6 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour<obje
     private readonly cache: Cache<T>,
   ) {
     this.task = new Task(at.io);
-  }
-
-  receive(): void {
-    // Every turn compares the cache afresh.
   }
 
   reconcile(): void {
@@ -53,7 +49,7 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour<obje
     });
   }
 
-  inspect(): ReturnType<Behaviour<object>['inspect']> {
+  inspect(): Inspection {
     const { error, running } = this.task;
     const stored = this.cache.items.get(this.at.name);
     const problems = [...(stored ? this.remarksOn(stored).errors : []), ...(error === undefined ? [] : [error])];

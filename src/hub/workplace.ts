@@ -1,14 +1,10 @@
-import type { Hub } from '../cache/caches.js';
-import type { RemovalGuard } from '../features/guards/removal-guard.js';
-import type { Io, ShardLease } from '../runtime/behaviour.js';
+import type { Caches } from '../cache/caches.js';
+import type { Services } from '../controllers/services.js';
+import type { ShardContext } from '../runtime/behaviour.js';
+import type { Hub } from './hub.js';
 
-/** What a writing actor is given to work with. */
-export interface Workplace {
-  /** The name of what it serves: a policy and its Binding, a member, a ManagedResource, and so on. */
-  readonly name: string;
+/** Transitional: each controller is being given its own dependencies in its place. */
+export interface Workplace extends ShardContext, Services {
   readonly hub: Hub;
-  readonly guard: RemovalGuard;
-  readonly io: Io;
-  readonly lease: ShardLease;
-  readonly onNextChange: (wake: () => void) => void;
+  readonly caches: Caches;
 }

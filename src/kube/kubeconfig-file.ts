@@ -12,7 +12,7 @@ export interface Entry {
   fields: Record<string, unknown>;
 }
 
-export type Kubeconfig = Record<Section, Map<string, Entry>> & { currentContext?: string };
+export type KubeconfigFile = Record<Section, Map<string, Entry>> & { currentContext?: string };
 
 /** The name of a cluster's extension that its exec plugin is given. */
 export const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
@@ -37,8 +37,8 @@ export function kubeconfigError(file: string, cause: string, fix: string): Error
 export async function readKubeconfigs(
   files: string[],
   read: (file: string) => Promise<string> = readText,
-): Promise<Kubeconfig> {
-  const merged: Kubeconfig = { cluster: new Map(), user: new Map(), context: new Map() };
+): Promise<KubeconfigFile> {
+  const merged: KubeconfigFile = { cluster: new Map(), user: new Map(), context: new Map() };
   let empty = true;
   for (const file of files) {
     for (const document of await readDocuments(file, await read(file))) {
@@ -115,7 +115,7 @@ function restoreExtensionTypes(document: unknown, typed: unknown): void {
   }
 }
 
-function addEntries(merged: Kubeconfig, section: Section, document: Record<string, unknown>, file: string): void {
+function addEntries(merged: KubeconfigFile, section: Section, document: Record<string, unknown>, file: string): void {
   const items = document[`${section}s`] ?? [];
   if (!Array.isArray(items)) {
     throw kubeconfigError(file, `"${section}s" is not a list`, 'Start each of its entries with "- "');

@@ -1,6 +1,7 @@
 import type { Modulation } from '../api/policy.js';
 import type { ObjectInfo } from './object-info.js';
 import type { CompiledPolicy } from './policy/compiled-policy.js';
+import type { Wait } from './wait.js';
 import type { Manifest } from './work/manifest.js';
 
 /** A selected object. */
@@ -30,4 +31,22 @@ export interface Decision {
   entries: Map<string, SelectedObject | undefined>;
   /** Each with how fresh the caches were that led to it. */
   destinations: ReadonlyMap<string, number>;
+}
+
+export interface TransportReport {
+  /** The last decision that is wholly in the mailboxes. */
+  readonly settledSerial: number;
+  readonly problems: readonly string[];
+  /** The clusters that some of those problems are about. */
+  readonly undelivered: readonly string[];
+  /** The clusters where it keeps objects until another work has taken them over. */
+  readonly handingOver: readonly string[];
+  /** The clusters whose agents have yet to let go of the objects that are to stay. */
+  readonly orphaning: readonly string[];
+  /** How many works keep objects because a gate has paused removals. */
+  readonly paused: number;
+  /** What objects wait for, on their way to a cluster or from it. */
+  readonly waits: readonly Wait[];
+  /** No work of this Binding is left with an object to remove, and none is being written. */
+  readonly empty: boolean;
 }

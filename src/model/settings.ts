@@ -94,3 +94,23 @@ function positive(name: string, value: number): number {
   if (!Number.isSafeInteger(value) || value < 1) throw new Error(`${name} is ${value}: give a whole number above 0.`);
   return value;
 }
+
+/** A kubeconfig file's path, or a path and a context. Either may be left to kubectl's rules. */
+export type Kubeconfig = string | { path?: string; context?: string };
+
+export interface ResourceOptions {
+  /** Where ManagedResources and their Secrets are read; `['*']` for everywhere. */
+  namespaces?: readonly string[];
+  /** `*` takes every class. */
+  class?: string;
+  /** Goes in front of each origin. `<cluster>` and `<default>` read it from the WDS. */
+  clusterId?: string;
+  alwaysUpdate?: boolean;
+  workers?: number;
+  syncPeriodMs?: number;
+  garbageCollector?: boolean;
+  garbageCollectorPeriodMs?: number;
+  garbageCollectorMinAgeMs?: number;
+  /** The cluster that objects are applied to. It defaults to the WDS. */
+  target?: Kubeconfig;
+}

@@ -20,6 +20,10 @@ export class SetMap<K, V> {
     obtain(this.sets, key, () => new Set<V>()).add(value);
   }
 
+  clear(): void {
+    this.sets.clear();
+  }
+
   delete(key: K, value: V): void {
     const set = this.sets.get(key);
     if (set?.delete(value) && set.size === 0) this.sets.delete(key);

@@ -1,13 +1,12 @@
 import { REMOVING } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
-import type { Hub } from '../cache/caches.js';
+import type { Hub } from '../hub/hub.js';
 import { compareRevisions } from '../kube/revision.js';
 import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../model/resolution.js';
 import { stampOf, type Stamp } from '../model/work/stamp.js';
 import type { Io, ShardLease } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
-import { confirm } from './confirm.js';
 
 /**
  * Whether a writer may act on the caches alone. It may not after a takeover or someone else's write, because the
@@ -76,7 +75,7 @@ export class CacheFreshness {
     if (this.task.free) {
       const { validSince } = this;
       this.task.run(
-        confirm(this.hub, (facts) => facts.policy(policy.name)),
+        this.hub.verifier.confirm((facts) => facts.policy(policy.name)),
         ({ result, error }) => {
           if (result !== 'unknown' && result.version === policy.version) {
             if (validSince === this.validSince) this.overruled.add(question);

@@ -1,41 +1,37 @@
-import type { Workplace } from '../hub/workplace.js';
+import type { Deletion, Gates, Hold } from '../model/gates.js';
+import type { Io } from '../runtime/behaviour.js';
 import { Requeue } from '../runtime/requeue.js';
 
-/** Why one deletion must wait, if it must. */
-export interface HoldCheck {
-  /** By the caches. */
-  cached(): string | undefined;
-  /** By consistent reads. It is asked only if the caches allow the deletion. */
-  confirmed(): Promise<string | undefined>;
-}
-
-/** Checks an applier's deletions, and has those that waited tried again as soon as their reason changes. */
-export class DeletionGate {
-  private readonly waiting = new Map<string, { check: HoldCheck; reason: string | undefined }>();
+/** Asks the gates about an applier's deletions, and has those that were held tried again once their hold changes. */
+export class HeldDeletions {
+  /** With what the caches said of each. */
+  private readonly waiting = new Map<string, { deletion: Deletion; hold: Hold; cached: string | undefined }>();
   private readonly requeue: Requeue;
 
   constructor(
-    { io, onNextChange }: Pick<Workplace, 'io' | 'onNextChange'>,
+    io: Io,
+    private readonly gates: Pick<Gates, 'holdDeletion' | 'confirmDeletion'>,
     private readonly retry: () => void,
   ) {
-    this.requeue = new Requeue(io, onNextChange, () => this.review());
+    this.requeue = new Requeue(io, () => this.review());
   }
 
-  async reasonToHold(id: string, check: HoldCheck): Promise<string | undefined> {
-    this.waiting.delete(id);
-    const reason = check.cached() ?? (await check.confirmed());
-    if (reason === undefined) return undefined;
-    this.waiting.set(id, { check, reason: check.cached() });
-    this.requeue.arm(this.waiting.size);
-    return reason;
+  async reasonToHold(id: string, deletion: Deletion): Promise<string | undefined> {
+    const { gates, waiting } = this;
+    waiting.delete(id);
+    const hold = gates.holdDeletion(deletion) ?? (await gates.confirmDeletion(deletion));
+    if (hold === undefined) return undefined;
+    waiting.set(id, { deletion, hold, cached: gates.holdDeletion(deletion)?.message });
+    this.requeue.on(hold.wakeOn, waiting.size);
+    return hold.message ?? `It is held by the ${hold.gate} gate.`;
   }
 
   private review(): void {
-    if ([...this.waiting.values()].some(({ check, reason }) => check.cached() !== reason)) {
+    const waiting = [...this.waiting.values()];
+    if (waiting.some(({ deletion, cached }) => this.gates.holdDeletion(deletion)?.message !== cached)) {
       this.waiting.clear();
-      this.retry();
-    } else if (this.waiting.size > 0) {
-      this.requeue.arm(this.waiting.size);
+      return this.retry();
     }
+    for (const { hold } of waiting) this.requeue.on(hold.wakeOn, waiting.length);
   }
 }

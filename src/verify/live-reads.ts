@@ -1,8 +1,9 @@
 import { refTo, typeKey, type ObjectRef } from '../api/identity.js';
-import type { KubeObject, Metadata } from '../api/object.js';
+import type { KubeObject, Labels, Metadata } from '../api/object.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { BINDINGS, CLUSTERS, IDENTITY_NAMESPACE, NAMESPACES, POLICIES, WORKS } from '../api/well-known.js';
-import type { Hub } from '../cache/caches.js';
+import type { Caches } from '../cache/caches.js';
+import type { Reader } from '../cache/reader.js';
 import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import type { Catalog } from '../model/catalog.js';
@@ -15,6 +16,7 @@ import { CompiledBindingPolicy, versionOf } from '../model/policy/from-policy.js
 import { prepare, type Manifest } from '../model/work/manifest.js';
 import { parseWork, type Work } from '../model/work/work.js';
 import { obtain } from '../util/collections.js';
+import type { OwnCrds } from './own-crds.js';
 
 // Up to this many objects are a single change, and are read ahead of bulk work.
 const FEW = 8;
@@ -37,6 +39,19 @@ const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string
 const changesVersion = (changes: PolicyChanges): string =>
   [...changes].map(([name, policy]) => `${name} ${policy?.version}`).join();
 
+interface LiveSources {
+  readonly identity: string;
+  readonly resolves: boolean;
+  readonly caches: Caches;
+  readonly verifier: {
+    readonly wds: Reader;
+    readonly its: Reader;
+    readonly ownCrds: OwnCrds;
+    onIdentityRead(annotations: Labels | undefined): void;
+    wentBack(): void;
+  };
+}
+
 /** The facts that one confirmation depends on. */
 export class LiveReads {
   error: string | undefined;
@@ -46,10 +61,10 @@ export class LiveReads {
   private objectCount = 0;
 
   constructor(
-    private readonly hub: Hub,
+    private readonly from: LiveSources,
     private readonly withBodies: boolean,
   ) {
-    this.catalog = hub.catalog;
+    this.catalog = from.caches.catalog;
   }
 
   get complete(): boolean {
@@ -60,7 +75,8 @@ export class LiveReads {
   facts(mode: 'guess' | 'strict'): ConfirmedFacts {
     const valueOf = <T>(reading: LiveRead<T>): T | 'unknown' =>
       mode === 'guess' || reading.state === 'firm' ? reading.value : 'unknown';
-    const object = (ref: ObjectRef): Fact<ObjectInfo> => (this.hub.sees(ref) ? valueOf(this.object(ref)) : 'unknown');
+    const object = (ref: ObjectRef): Fact<ObjectInfo> =>
+      this.from.caches.sees(ref) ? valueOf(this.object(ref)) : 'unknown';
     return {
       catalog: this.catalog,
       object,
@@ -79,12 +95,12 @@ export class LiveReads {
         const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];
         if (policies === 'unknown' || bindings === 'unknown') return 'unknown';
         const namespace = ref.namespace === '' ? 'absent' : object(refTo(NAMESPACES, '', ref.namespace));
-        const cached = [...this.hub.policiesMatching(ref, subject, namespace)];
+        const cached = [...this.from.caches.policiesMatching(ref, subject, namespace)];
         const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
       carriers: (objectKey, cluster, only) =>
-        this.hub
+        this.from.caches
           .carriers(objectKey, cluster)
           .filter(({ key }) => key === (only ?? key))
           .flatMap((cached) => {
@@ -119,10 +135,10 @@ export class LiveReads {
   // An empty cluster behind the same address would truthfully say that everything is gone.
   private async doubtAboutHub(): Promise<string | undefined> {
     try {
-      const found = await this.hub.wdsReader.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
-      if (found?.metadata.uid !== this.hub.identity) return 'The WDS is no longer the hub that it was.';
+      const found = await this.from.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      if (found?.metadata.uid !== this.from.identity) return 'The WDS is no longer the hub that it was.';
       // It carries the stored hold, which this replica's watch may not have shown yet.
-      this.hub.onIdentityRead(found.metadata.annotations);
+      this.from.verifier.onIdentityRead(found.metadata.annotations);
       return undefined;
     } catch (error) {
       return messageOf(error);
@@ -138,16 +154,16 @@ export class LiveReads {
     return this.reading(ref.key, () => {
       this.objectCount += 1;
       return {
-        value: this.hub.object(ref),
+        value: this.from.caches.object(ref),
         role: typeKey(ref) === 'namespaces' ? 'context' : 'object',
         versionOf: infoVersion,
         read: async () => {
-          const cached = this.hub.object(ref);
+          const cached = this.from.caches.object(ref);
           const options = { metadataOnly: !this.withBodies && !needsWholeObject(ref), bulk: this.objectCount > FEW };
-          const found = await this.hub.wdsReader.getWorkload(ref, this.catalog, options);
+          const found = await this.from.verifier.wds.getWorkload(ref, this.catalog, options);
           const type = this.catalog.find(ref);
           if (found === undefined || type === undefined) return 'absent';
-          if (compareRevisions(found.metadata.resourceVersion, infoVersion(cached)) < 0) this.hub.wentBack();
+          if (compareRevisions(found.metadata.resourceVersion, infoVersion(cached)) < 0) this.from.verifier.wentBack();
           if (this.withBodies) this.wholes.set(ref.key, found);
           return infoOf(type, found.metadata, found.type);
         },
@@ -157,13 +173,13 @@ export class LiveReads {
 
   private cluster(name: string): LiveRead<ObjectInfo | 'absent'> {
     return this.reading(`cluster ${name}`, () => ({
-      value: this.hub.cluster(name),
+      value: this.from.caches.cluster(name),
       role: 'context',
       versionOf: infoVersion,
       read: async () => {
         const found =
-          name === '' ? undefined : await this.hub.itsReader.get(CLUSTERS, { name }, { metadataOnly: true });
-        if (!isLive(found)) await this.hub.ownCrds.vouchFor(CLUSTERS);
+          name === '' ? undefined : await this.from.verifier.its.get(CLUSTERS, { name }, { metadataOnly: true });
+        if (!isLive(found)) await this.from.verifier.ownCrds.vouchFor(CLUSTERS);
         return found ? infoOf(CLUSTERS, found.metadata) : 'absent';
       },
     }));
@@ -171,11 +187,12 @@ export class LiveReads {
 
   private policy(name: string): LiveRead<CompiledPolicy> {
     return this.reading(`claim ${name}`, () => ({
-      value: this.hub.policy(name),
+      value: this.from.caches.policy(name),
       role: 'context',
       versionOf: (compiled) => compiled.version,
       read: async () => {
-        const { wdsReader, resolves, ownCrds } = this.hub;
+        const { resolves } = this.from;
+        const { wds: wdsReader, ownCrds } = this.from.verifier;
         const policy = await wdsReader.get<BindingPolicy>(POLICIES, { name });
         const binding = resolves && isLive(policy) ? undefined : await wdsReader.get<Binding>(BINDINGS, { name });
         const { desired } = compile(name, { policy, binding }, resolves, this.catalog);
@@ -192,19 +209,19 @@ export class LiveReads {
       role: 'context',
       versionOf: changesVersion,
       read: async () => {
-        const listed = await this.hub.wdsReader.policies(this.hub.policies.items.size);
+        const listed = await this.from.verifier.wds.policies(this.from.caches.policies.items.size);
         const live = listed.filter((metadata) => isLive({ metadata }));
         const changes: PolicyChanges = new Map();
         const names = new Set(live.map(({ name }) => name));
-        for (const name of this.hub.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
+        for (const name of this.from.caches.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
         const outdated = live.filter((metadata) => {
-          const cached = this.hub.policies.items.get(metadata.name);
+          const cached = this.from.caches.policies.items.get(metadata.name);
           if (cached?.resourceVersion === metadata.resourceVersion && cached.metadata.uid === metadata.uid)
             return false;
           return cached === undefined || versionOf(cached.metadata) !== versionOf(metadata);
         });
         const policies = await Promise.all(
-          outdated.map(({ name }) => this.hub.wdsReader.get<BindingPolicy>(POLICIES, { name })),
+          outdated.map(({ name }) => this.from.verifier.wds.get<BindingPolicy>(POLICIES, { name })),
         );
         outdated.forEach(({ name }, index) => {
           const policy = policies[index];
@@ -222,7 +239,11 @@ export class LiveReads {
       role: 'context',
       versionOf: changesVersion,
       read: async () => {
-        const { wdsReader, resolves, bindings, policies } = this.hub;
+        const {
+          resolves,
+          caches: { bindings, policies },
+          verifier: { wds: wdsReader },
+        } = this.from;
         const counts = (metadata: Metadata | undefined): metadata is Metadata =>
           metadata !== undefined && isLive({ metadata }) && !(resolves && owningPolicy(metadata));
         const listed = (await wdsReader.bindings(bindings.items.size)).filter(counts);
@@ -256,9 +277,9 @@ export class LiveReads {
       role: 'object',
       versionOf: () => '',
       read: async () => {
-        const found = await this.hub.itsReader.get(WORKS, { namespace: cached.cluster, name: cached.name });
+        const found = await this.from.verifier.its.get(WORKS, { namespace: cached.cluster, name: cached.name });
         const work = found && parseWork(found, this.catalog);
-        return work && this.hub.works.isOurs(work) ? work : 'absent';
+        return work && this.from.caches.works.isOurs(work) ? work : 'absent';
       },
     }));
   }

@@ -1,7 +1,7 @@
 import { typeKey } from '../api/identity.js';
 import type { ResourceType } from '../api/object.js';
 import { BINDINGS, CLUSTERS, CRDS, POLICIES } from '../api/well-known.js';
-import type { Hub } from '../cache/caches.js';
+import type { CacheReader } from '../cache/caches.js';
 import type { Reader } from '../cache/reader.js';
 import { discover } from '../kube/discovery.js';
 import { ApiError } from '../kube/errors.js';
@@ -48,7 +48,11 @@ export class OwnCrds {
   private readonly counted = new Map<ResourceType, string>();
   private readonly lost = new Set<ResourceType>();
 
-  constructor(private readonly hub: Hub) {}
+  constructor(
+    private readonly wds: Reader,
+    private readonly its: Reader,
+    private readonly caches: CacheReader<'policies' | 'bindings' | 'clusters'>,
+  ) {}
 
   /** As last read. */
   seemsLost(type: ResourceType): boolean {
@@ -56,7 +60,7 @@ export class OwnCrds {
   }
 
   async read(type: ResourceType): Promise<CrdState> {
-    const state = await readCrdState(type === CLUSTERS ? this.hub.itsReader : this.hub.wdsReader, type);
+    const state = await readCrdState(type === CLUSTERS ? this.its : this.wds, type);
     if (state === 'lost') this.lost.add(type);
     else this.lost.delete(type);
     return state;
@@ -75,7 +79,7 @@ export class OwnCrds {
   async readAll(): Promise<Incarnations> {
     const states = new Map<ResourceType, CrdState>();
     const replaced = new Set<ResourceType>();
-    const { policies, bindings, clusters } = this.hub;
+    const { policies, bindings, clusters } = this.caches;
     const caches = [[POLICIES, policies] as const, [BINDINGS, bindings] as const, [CLUSTERS, clusters] as const];
     await Promise.allSettled(
       caches.map(async ([type, cache]) => {

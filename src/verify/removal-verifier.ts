@@ -1,7 +1,7 @@
-import type { Workplace } from '../hub/workplace.js';
 import type { FleetFacts } from '../model/facts.js';
+import type { Io } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
-import { confirm } from './confirm.js';
+import type { Verifier } from './verifier.js';
 
 const BATCH = 512;
 
@@ -26,7 +26,7 @@ export class RemovalVerifier {
   private readonly task: Task;
   private readonly pause: Task;
 
-  constructor(private readonly at: Workplace) {
+  constructor(private readonly at: { io: Io; verifier: Verifier }) {
     this.task = new Task(at.io);
     this.pause = new Task(at.io, () => this.unpark());
   }
@@ -92,7 +92,7 @@ export class RemovalVerifier {
       ticket.state = 'asked';
       if (batch.push(ticket) === BATCH) break;
     }
-    const rulings = confirm(this.at.hub, (facts) => batch.map((ticket) => ticket.question(facts)));
+    const rulings = this.at.verifier.confirm((facts) => batch.map((ticket) => ticket.question(facts)));
     this.task.run(rulings, ({ result, error }) => {
       batch.forEach((ticket, index) => {
         ticket.state = result[index] ?? 'undecided';

@@ -4,33 +4,37 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Actor } from '../../actors/actor.js';
 import { ActorSystem } from '../../actors/system.js';
 import type { Behaviour, Io } from '../../src/runtime/behaviour.js';
+import { Requeue } from '../../src/runtime/requeue.js';
 import { until } from '../support/api.js';
 
-function openStage() {
+type Said = { type: 'said'; key: string; times?: number };
+
+function openSystem() {
   const system = new ActorSystem(pino({ level: 'silent' }));
   onTestFinished(() => system.close());
   return system;
 }
 
 /** An actor that keeps what it hears, and crashes on "crash". */
-function listener(system: ActorSystem, more: (io: Io) => Partial<Behaviour<string[]>> = () => ({})) {
+function listener(system: ActorSystem, more: (io: Io) => Partial<Behaviour<Said>> = () => ({})) {
   const heard: string[][] = [];
   const lives: Io[] = [];
-  const actor = new Actor<string[]>(system, {
+  const actor = new Actor<Said>(system, 'any/name:at-all', {
     kind: 'test',
-    name: 'any/name:at-all',
-    noNews: () => [],
-    create: (io) => {
+    create: ({ io }) => {
       lives.push(io);
-      const receive = (news: string[]) => {
-        if (news.includes('crash')) throw new Error('as asked');
-        heard.push(news);
+      const inbox: string[] = [];
+      const receive = ({ key, times }: Said) => {
+        if (key === 'crash') throw new Error('as asked');
+        inbox.push(times ? `${key} x${times}` : key);
       };
-      return { receive, reconcile: () => {}, inspect: () => ({ phase: 'up', state: {} }), ...more(io) };
+      const reconcile = () => void (inbox.length > 0 && heard.push(inbox.splice(0)));
+      return { receive, reconcile, inspect: () => ({ phase: 'up', state: {} }), ...more(io) };
     },
+    merge: (earlier, later) => ({ ...later, times: (earlier.times ?? 1) + 1 }),
   });
   onTestFinished(() => actor.stop());
-  return { actor, heard, lives, tell: (text: string) => actor.post((news) => news.push(text)) };
+  return { actor, heard, lives, tell: (key: string) => actor.send({ type: 'said', key }) };
 }
 
 function deferred() {
@@ -38,17 +42,40 @@ function deferred() {
   return { promise: new Promise<void>((done) => (resolve = done)), resolve };
 }
 
-test('unread news merges into one message', async () => {
-  const { actor, heard, tell, lives } = listener(openStage());
+test('unread messages travel as one batch, in which those with the same key are merged', async () => {
+  const { actor, heard, tell, lives } = listener(openSystem());
   await until(() => lives[0]);
-  for (const text of ['a', 'b', 'c']) tell(text);
+  for (const text of ['a', 'b', 'a', 'c', 'a']) tell(text);
   expect(actor.inboxDepth).toBe(1);
   await until(() => heard[0]);
-  expect(heard).toEqual([['a', 'b', 'c']]);
+  expect(heard).toEqual([['a x3', 'b', 'c']]);
+});
+
+test('a key wakes the actors that watch it, and no others', async () => {
+  const system = openSystem();
+  const woken: string[] = [];
+  const [a, b] = ['a', 'b'].map((key) => listener(system, (io) => (io.watch(key, () => woken.push(key)), {})));
+  await until(() => a!.lives[0] && b!.lives[0]);
+  system.wake('a');
+  expect([a!.actor.inboxDepth, b!.actor.inboxDepth]).toEqual([1, 0]);
+  await until(() => woken[0]);
+  expect(woken).toEqual(['a']);
+  await Promise.all([a!.actor.stop(), b!.actor.stop()]);
+  expect(system.watchers.size).toBe(0);
+});
+
+test('a requeue waits for any of its keys, once, and then watches none', async () => {
+  const system = openSystem();
+  let due = 0;
+  const { lives } = listener(system, (io) => (new Requeue(io, () => (due += 1)).on(['a', 'b']), {}));
+  await until(() => lives[0]);
+  for (const key of ['a', 'b']) system.wake(key);
+  await until(() => due > 0);
+  expect([due, system.watchers.size]).toEqual([1, 0]);
 });
 
 test('a crash restarts that actor alone', async () => {
-  const system = openStage();
+  const system = openSystem();
   const [crasher, sibling] = [listener(system), listener(system)];
   crasher.tell('crash');
   await until(() => crasher.lives[1]);
@@ -62,7 +89,7 @@ test('an actor that cannot start is tried again after ever longer pauses', async
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] });
   onTestFinished(() => void vi.useRealTimers());
   const starts: number[] = [];
-  const { actor } = listener(openStage(), () => {
+  const { actor } = listener(openSystem(), () => {
     starts.push(Date.now());
     throw new Error('as asked');
   });
@@ -77,7 +104,7 @@ test('an actor that cannot start is tried again after ever longer pauses', async
 });
 
 test("an earlier life's I/O and timers are not heard", async () => {
-  const { lives, tell } = listener(openStage());
+  const { lives, tell } = listener(openSystem());
   const heard: string[] = [];
   const work = deferred();
   const first = await until(() => lives[0]);
@@ -92,7 +119,7 @@ test("an earlier life's I/O and timers are not heard", async () => {
 });
 
 test('long work yields to other actors, and goes on by itself', async () => {
-  const system = openStage();
+  const system = openSystem();
   const other = listener(system);
   let turns = 0;
   listener(system, (io) => ({
@@ -106,7 +133,7 @@ test('long work yields to other actors, and goes on by itself', async () => {
 });
 
 test('among hundreds of actors with endless work, each gets turns and few wait in an inbox', async () => {
-  const system = openStage();
+  const system = openSystem();
   const turns = Array<number>(200).fill(0);
   let deepest = 0;
   const actors = turns.map((_, index) =>
@@ -124,7 +151,7 @@ test('among hundreds of actors with endless work, each gets turns and few wait i
 });
 
 test('actors that are stopped in their own turn leave the queue to the others', async () => {
-  const system = openStage();
+  const system = openSystem();
   let stopped = 0;
   for (let count = 0; count < 70; count++) {
     const { actor } = listener(system, (io) => ({
@@ -146,7 +173,7 @@ test('actors that are stopped in their own turn leave the queue to the others', 
 });
 
 test('stopping waits for the I/O in flight, and hears nothing more', async () => {
-  const { actor, lives, tell, heard } = listener(openStage());
+  const { actor, lives, tell, heard } = listener(openSystem());
   const order: string[] = [];
   const work = deferred();
   (await until(() => lives[0])).run(work.promise, () => order.push('heard'));

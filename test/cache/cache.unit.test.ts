@@ -148,11 +148,13 @@ test.each([
 ])('%s on which a listener throws is routed again by the list that follows', (_what, event, deleted, items, change) => {
   const { cache, watch, list } = listed();
   const heard: unknown[] = [];
-  cache.onChange = () => {
+  cache.removeAllListeners().on('change', () => {
     throw new Error('broken');
-  };
+  });
   expect(() => watch(event, deleted)).toThrow('broken');
-  cache.onChange = ({ before, after }) => heard.push([before?.resourceVersion, after?.resourceVersion]);
+  cache
+    .removeAllListeners()
+    .on('change', ({ before, after }) => heard.push([before?.resourceVersion, after?.resourceVersion]));
   list(items, 12);
   list(items, 12);
   expect(heard).toEqual([change]);
@@ -162,10 +164,10 @@ test('a change on which a listener always throws holds up no other, and is route
   const { cache, watch } = listed();
   const heard: unknown[] = [];
   let broken = true;
-  cache.onChange = ({ after }) => {
+  cache.removeAllListeners().on('change', ({ after }) => {
     if (broken && after?.key === 'a') throw new Error('broken');
     heard.push(after?.key);
-  };
+  });
   expect(() => cache.observe(object('a@12'))).toThrow('broken');
   watch('a@12');
   watch('b@13');
@@ -180,7 +182,7 @@ test('a first list on which a listener throws is announced as the first again', 
   const onHealth = vi.fn().mockImplementationOnce(() => {
     throw new Error('broken');
   });
-  cache.onHealth = onHealth;
+  cache.removeAllListeners().on('health', onHealth);
   expect(list).toThrow('broken');
   list();
   list();

@@ -5,13 +5,13 @@ import type { Applier } from '../../apply/applier.js';
 import { holds } from '../../apply/contents.js';
 import { runsOnce } from '../../apply/runs-once.js';
 import { appliedOf } from '../../apply/stamps.js';
-import { isDeletedByHand } from '../../features/addons/addon-work.js';
-import { Dependence } from '../../features/addons/dependants.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { Catalog } from '../../model/catalog.js';
 import { isContainer } from '../../model/object-id.js';
+import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { InventoryEntry } from '../../model/work/inventory.js';
 import { wantedBy } from '../../stages/pack/release.js';
+import type { MemberGate } from './member-gate.js';
 import type { MemberWork, Request } from './member-work.js';
 import type { Teardown } from './teardown.js';
 import { WorkIndex } from './work-index.js';
@@ -21,14 +21,14 @@ export class MemberActions {
   readonly index: WorkIndex;
   /** Everything is to go, whatever the works say. */
   clearing = false;
-  /** Objects that no work wants and that may not go yet. Any change on the hub may release them. */
-  readonly held = new Set<string>();
+  /** Objects that no work wants and that may not go yet, with the keys that may release them. */
+  readonly held = new Map<string, readonly WakeKey[]>();
   /** Namespaces and CRDs that no work wants but that hold wanted objects, with a work that wants one. */
   readonly hosts = new Map<string, string>();
   private readonly discards = new Set<string>();
 
   constructor(
-    private readonly at: Workplace,
+    private readonly at: Workplace & { memberGates: readonly MemberGate[] },
     private readonly catalog: () => Catalog | undefined,
     private readonly teardown: Pick<Teardown, 'causeFor'>,
   ) {
@@ -59,10 +59,9 @@ export class MemberActions {
       this.hosts.set(id, host.key);
       return 'hold';
     }
-    const stays = (work: MemberWork): boolean =>
-      isOfAddon(work) ? this.isAddonNeeded(id, work) : this.isStillSelected(object, work);
-    if (!orphan && (!this.at.guard.permitsSome || works.some(stays))) {
-      this.held.add(id);
+    const wakeOn = orphan ? undefined : this.holdOf(id, object, works);
+    if (wakeOn) {
+      this.held.set(id, wakeOn);
       return 'hold';
     }
     this.discards.add(id);
@@ -133,32 +132,24 @@ export class MemberActions {
     }
     const host = this.hosts.get(id);
     if (host !== undefined) return this.index.recordsOf(id).has(host);
-    if (result?.state === 'deleting') return isOfAddon(work) || !this.keepsAnAddon(entry);
+    if (result?.state === 'deleting')
+      return !this.at.memberGates.some((gate) => gate.awaitsFinalizers(entry, work, this.at.name));
     return result?.state === 'gone' || result?.state === 'left';
   }
 
-  /** Only its add-on can take the finalizers off such an object, so it is recorded until it is gone. */
-  private keepsAnAddon(object: InventoryEntry): boolean {
-    const { hub, name } = this.at;
-    // A Namespace never finishes without a controller manager.
-    if (hub.addons === undefined || isContainer(object)) return false;
-    return !hub.addons.synced || new Dependence(undefined, hub.addons.worksOn(name)).mayCover(object);
-  }
-
-  private isAddonNeeded(id: string, { key, metadata, requests }: MemberWork): boolean {
-    const { hub, name } = this.at;
-    const { addons } = hub;
-    if (addons === undefined || metadata.annotations?.[HUB] !== hub.identity) return false;
-    // Its copy is about to be written.
-    if (!this.clearing) return isDeletedByHand(metadata) && requests.some((request) => request.id === id);
-    if (!addons.synced) return true;
-    const registration = addons.worksOn(name).find((work) => work.name === key)?.part?.registration;
-    const dependence = new Dependence(undefined, registration === undefined ? [] : addons.worksOn(name, registration));
-    return [...this.index.works.values()].some(
-      (work) =>
-        !isOfAddon(work) &&
-        [...work.inventory.values()].some((entry) => !isContainer(entry) && dependence.mayCover(entry)),
-    );
+  /** The keys that wake the object, if it may not be deleted yet. */
+  private holdOf(id: string, object: InventoryEntry, works: readonly MemberWork[]): readonly WakeKey[] | undefined {
+    const { hub, gates, memberGates, name: cluster } = this.at;
+    const { apiVersion, kind } = object;
+    const type = hub.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
+    const ref = type && refTo(type, object.namespace, object.name);
+    const mailbox = { cluster, works: this.index.works, clearing: this.clearing };
+    const hold =
+      gates.holdDeletion({ delivery: ref && { key: ref.key, cluster } }) ??
+      works.flatMap((work) => memberGates.flatMap((gate) => gate.holdDelete(id, work, mailbox) ?? []))[0];
+    if (hold) return hold.wakeOn;
+    if (!works.some((work) => !isOfAddon(work) && this.isStillSelected(object, work))) return undefined;
+    return ref ? deliveryKeys(ref, cluster) : [wakeKey.lists];
   }
 
   /** A work that was deleted or emptied by hand is about to be written again, and must not cost an object its UID. */

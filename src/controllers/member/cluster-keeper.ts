@@ -3,7 +3,7 @@ import { withConditions, type Condition, type StoredCondition } from '../../api/
 import { MEMBER_FINALIZER } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { isSameOutage } from '../../kube/outage.js';

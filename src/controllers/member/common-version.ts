@@ -2,7 +2,7 @@ import { refTo, typeKey } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
 import type { DesiredObject } from '../../apply/action.js';
 import type { VersionChoice } from '../../apply/versions.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { isRecord } from '../../util/json.js';
 import { someOf } from '../../util/text.js';
@@ -31,7 +31,8 @@ export async function commonVersion(hub: Hub, wish: DesiredObject, served: reado
   const type = hub.catalog.findKind(wish.object.apiVersion, wish.object.kind);
   if (type === undefined) return { obstacle: `the hub does not serve the type. ${FIX}` };
   const crd = hub.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
-  const spec = crd && (specs.get(crd) ?? (await hub.wdsReader.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
+  const spec =
+    crd && (specs.get(crd) ?? (await hub.verifier.wds.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
   if (crd && spec) specs.set(crd, spec);
   return chooseVersion(wish.manifest(), { hub: hub.catalog.versionsOf(type), member: served }, spec);
 }

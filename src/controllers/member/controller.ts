@@ -2,16 +2,17 @@ import { WORKS } from '../../api/well-known.js';
 import type { Result } from '../../apply/action.js';
 import { Applier } from '../../apply/applier.js';
 import type { Target } from '../../apply/target.js';
-import { Cache } from '../../cache/cache.js';
+import { Cache, keyOfChange } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { Reflector } from '../../kube/reflector.js';
 import { modeOf, readMode, type Mode } from '../../model/cluster-record.js';
-import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import type { Behaviour, Inspection, Send } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { MemberActions } from './actions.js';
 import { ClusterKeeper } from './cluster-keeper.js';
 import { MemberLink, type Reach } from './link.js';
+import type { MemberGate } from './member-gate.js';
 import { parseMemberWork, type MemberWork } from './member-work.js';
 import { Reporter } from './reporter.js';
 import { memberRules } from './rules.js';
@@ -23,15 +24,18 @@ import { WorkKeeper } from './work-keeper.js';
 // `--resync-period` takes its place.
 const RESYNC_MS = 300_000;
 
-export interface MemberNews {
-  works: Set<string>;
-  /** The objects whose WorkStatuses have changed. */
-  reports: Set<string>;
-  cluster: boolean;
-}
+/** All that can happen to a member's actor. */
+export type MemberMessage =
+  /** The key is the name of a work in its mailbox. */
+  | { readonly type: 'workChanged'; readonly key: string }
+  /** The key is the id of the object that one of its own WorkStatuses is about. */
+  | { readonly type: 'workStatusChanged'; readonly key: string }
+  | { readonly type: 'clusterChanged' }
+  /** A list of its works or of the WorkStatuses has arrived or failed. */
+  | { readonly type: 'listed' };
 
 /** Serves one direct member as OCM's work agent would: applies its mailbox, and reports on it. */
-export class Member implements Behaviour<MemberNews> {
+export class MemberController implements Behaviour<MemberMessage> {
   private readonly mailbox: Cache<MemberWork>;
   private readonly reflector: Reflector<MemberWork>;
   private readonly link: MemberLink;
@@ -50,8 +54,8 @@ export class Member implements Behaviour<MemberNews> {
   private lastReach: Reach | undefined;
 
   constructor(
-    private readonly at: Workplace,
-    post: Post<MemberNews>,
+    private readonly at: Workplace & { memberGates: readonly MemberGate[] },
+    send: Send<MemberMessage>,
   ) {
     const { hub, io, name } = at;
     this.mode = modeOf(hub.cluster(name));
@@ -62,8 +66,8 @@ export class Member implements Behaviour<MemberNews> {
       namespace: name,
       slim: (work) => parseMemberWork(work, this.link.target?.catalog ?? hub.catalog),
     });
-    this.mailbox.onChange = ({ before, after }): void => post((news) => news.works.add((after ?? before)?.key ?? ''));
-    this.mailbox.onHealth = (): void => post(() => undefined);
+    this.mailbox.on('change', (change) => send({ type: 'workChanged', key: keyOfChange(change) }));
+    this.mailbox.on('health', () => send({ type: 'listed' }));
     this.reflector = follow(this.mailbox);
     this.teardown = new Teardown(at, (work, cause) => {
       if (cause === 'withMailbox') this.actions.index.rememberRuns(work);
@@ -76,21 +80,22 @@ export class Member implements Behaviour<MemberNews> {
     this.reporter = new Reporter(at, this.actions);
     this.topology = new Topology(at);
     this.clusterKeeper = new ClusterKeeper(at);
-    this.requeue = new Requeue(io, at.onNextChange, () => this.touch(this.actions.held));
+    this.requeue = new Requeue(io, () => this.touch(this.actions.held.keys()));
     if (hub.settings.resyncPeriodMs === 0) this.scheduleResync();
   }
 
-  receive({ works, reports, cluster }: MemberNews): void {
+  receive(message: MemberMessage): void {
     const { actions } = this;
-    for (const name of works) {
+    if (message.type === 'workChanged') {
+      const { key: name } = message;
       const work = this.mailbox.items.get(name);
       this.teardown.put(name, work);
       this.touch(actions.index.put(name, work));
       this.keeper.touch(name);
-    }
-    for (const id of reports) this.reporter.touch(id);
-    if (works.size > 0) this.touch(actions.hosts.keys());
-    if (cluster) {
+      this.touch(actions.hosts.keys());
+    } else if (message.type === 'workStatusChanged') {
+      this.reporter.touch(message.key);
+    } else if (message.type === 'clusterChanged') {
       this.clusterKeeper.clusterChanged();
       this.topology.touch();
     }
@@ -112,19 +117,20 @@ export class Member implements Behaviour<MemberNews> {
     const applier = this.applying?.applier;
     for (const id of this.dueIds) {
       const action = actions.decide(id);
+      const wakeOn = actions.held.get(id);
+      if (wakeOn) this.requeue.on(wakeOn, actions.held.size);
       if (action === 'none') applier?.forget(id);
       else applier?.set(id, action === 'hold' ? undefined : action);
       this.touchWorks(id);
       this.reporter.touch(id);
     }
     this.dueIds.clear();
-    if (actions.held.size > 0) this.requeue.arm(actions.held.size);
     applier?.reconcile();
     this.reporter.reconcile(applier);
     this.keeper.reconcile(applier);
   }
 
-  inspect(): ReturnType<Behaviour<MemberNews>['inspect']> {
+  inspect(): Inspection {
     const { link, actions, mailbox, mode } = this;
     const { reach } = link;
     const busy = !this.keeper.idle || this.applying?.applier.idle === false;
@@ -139,7 +145,7 @@ export class Member implements Behaviour<MemberNews> {
     ];
     const state = {
       works: [...actions.index.works.keys()].sort(),
-      heldRemovals: [...actions.held],
+      heldRemovals: [...actions.held.keys()],
       problems: problems.filter(Boolean),
       topologyUnknown: this.topology.obstacle,
       tokenExpiresAt: link.token?.expiresAt,

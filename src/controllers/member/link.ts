@@ -53,7 +53,8 @@ export class MemberLink {
       fieldSelector: `metadata.name=${secretOf(name).name}`,
       slim: credentialsOf,
     });
-    this.secrets.onChange = this.secrets.onHealth = (): void => io.soon(() => undefined);
+    const wake = (): void => io.soon(() => undefined);
+    this.secrets.on('change', wake).on('health', wake);
     this.reflector = follow(this.secrets);
     this.renewal = new Renewal(at, this.secrets);
   }

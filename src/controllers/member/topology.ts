@@ -96,19 +96,21 @@ export class Topology {
         this.touch();
       });
     };
-    nodes.onChange = ({ before, after }): void => {
+    nodes.on('change', ({ before, after }) => {
       if (!before || !after || before.region !== after.region || before.zone !== after.zone) changed();
-    };
-    nodes.onHealth = changed;
-    const reflector = follow(nodes, undefined, (error) => {
-      nodes.setHealth(error);
-      if (error === undefined) this.refusals = 0;
-      if (nodes.failure?.status !== 403) return;
-      if (this.refusals === 0) io.note(`Its topology is not known. ${nodes.failure.error.message}`);
-      reflector.stop();
-      io.after(backoffMs((this.refusals += 1), REFUSED_BACKOFF), () => {
-        if (this.sight?.reflector === reflector) reflector.start();
-      });
+    });
+    nodes.on('health', changed);
+    const reflector = follow(nodes, {
+      health: (error) => {
+        nodes.setHealth(error);
+        if (error === undefined) this.refusals = 0;
+        if (nodes.failure?.status !== 403) return;
+        if (this.refusals === 0) io.note(`Its topology is not known. ${nodes.failure.error.message}`);
+        reflector.stop();
+        io.after(backoffMs((this.refusals += 1), REFUSED_BACKOFF), () => {
+          if (this.sight?.reflector === reflector) reflector.start();
+        });
+      },
     });
     return { client, nodes, reflector };
   }

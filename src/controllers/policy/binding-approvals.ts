@@ -3,7 +3,6 @@ import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { Task } from '../../runtime/task.js';
 import type { Plan } from '../../stages/select/binding-plan.js';
-import { confirm } from '../../verify/confirm.js';
 
 const BATCH = 256;
 
@@ -54,7 +53,7 @@ export class BindingApprovals {
     const clusters = this.pause.free || objects.length > 0 ? unconfirmed.destinations : [];
     if (!this.task.free || objects.length + clusters.length === 0) return;
     const { approved } = this;
-    const answers = confirm(this.at.hub, (facts) => {
+    const answers = this.at.hub.verifier.confirm((facts) => {
       const found = facts.policy(policy.name);
       const holds = found !== 'unknown' && found.version === policy.version;
       const isCurrent = (object: ObjectInfo): boolean => {

@@ -6,7 +6,6 @@ import type { Binding, Modulation } from '../../api/policy.js';
 import { BINDINGS } from '../../api/well-known.js';
 import type { Cached } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { RemovalLimiter } from '../../features/guards/removal-limiter.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { isTooLarge } from '../../kube/errors.js';
 import {
@@ -21,6 +20,7 @@ import {
   type Contents,
 } from '../../model/policy/binding-spec.js';
 import type { Verdict } from '../../model/policy/verdict.js';
+import { wakeKey } from '../../model/wake-keys.js';
 import { markOf } from '../../model/work/names.js';
 import { stampedMetadata, stampOf } from '../../model/work/stamp.js';
 import { Requeue } from '../../runtime/requeue.js';
@@ -38,6 +38,7 @@ import { count } from '../../util/text.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier, type RemovalVerdict } from '../../verify/removal-verifier.js';
 import { BindingApprovals } from './binding-approvals.js';
+import type { PolicyGate } from './policy-gate.js';
 
 type StoredBinding = Binding & Cached;
 /** How much of the selection a write holds. A fallback is what is left to write when the whole is too large. */
@@ -84,12 +85,12 @@ export class BindingWriter {
     private readonly selection: Selection,
     /** Shared with the other writes to the Binding. */
     private readonly task: Task,
-    private readonly limiter: RemovalLimiter,
+    private readonly policyGates: readonly PolicyGate[],
   ) {
     this.freshness = new CacheFreshness(at.hub, at.lease, at.io);
     this.approvals = new BindingApprovals(at, () => this.touch());
     this.removals = new RemovalVerifier(at);
-    this.requeue = new Requeue(at.io, at.onNextChange, () => this.touch());
+    this.requeue = new Requeue(at.io, () => this.touch());
   }
 
   problems(): string[] {
@@ -191,14 +192,17 @@ export class BindingWriter {
 
   /** Takes out of the plan what is cleared to go, and returns the mark for what is not yet. */
   private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
-    const { guard, name } = this.at;
+    const { gates, name } = this.at;
     const { guards } = this.selection.policy;
-    const freed = guard.permitsSome ? plan.leaving.filter((item) => guard.permits || this.isFreed(plan, item.key)) : [];
-    const leaving = freed.length > 0 && this.limiter.permits() ? freed : [];
-    this.holding = plan.leaving.length > leaving.length && (guard.reason ?? this.limiter.reason) !== undefined;
-    const kept = plan.undecided + plan.leaving.length - leaving.length;
-    if (kept > 0) this.requeue.arm(plan.entries.size);
-    else this.requeue.disarm();
+    const hold = plan.leaving.length > 0 ? gates.holdDeletion({}) : undefined;
+    const freed = plan.leaving.filter((item) => !hold || this.isFreed(plan, item.key));
+    const leaving = freed.length > 0 && this.policyGates.every((gate) => gate.permits()) ? freed : [];
+    const paused = hold?.state === 'paused' || this.policyGates.some((gate) => gate.reason !== undefined);
+    this.holding = plan.leaving.length > leaving.length && paused;
+    const kept = [...plan.undecided, ...(plan.leaving.length > leaving.length ? plan.leaving : [])];
+    const keys = kept.flatMap((item) => item.wakeOn());
+    if (kept.length > 0) this.requeue.on([...keys, ...(hold?.wakeOn ?? []), wakeKey.policy(name)], plan.entries.size);
+    else this.requeue.cancel();
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
     const steps = this.removals.review(
       name,
@@ -218,8 +222,10 @@ export class BindingWriter {
     return marking.sort().join(',') || undefined;
   }
 
+  /** Whether a release has freed it, while other removals stay held. */
   private isFreed(plan: Plan, key: string): boolean {
-    return deliveriesLeavingWith(plan, key).every((delivery) => this.at.guard.permitsRemovalOf(delivery));
+    const deliveries = deliveriesLeavingWith(plan, key);
+    return deliveries.length > 0 && deliveries.every((delivery) => !this.at.gates.holdDeletion({ delivery }));
   }
 
   private isInOrder(stored: StoredBinding | undefined, mark: string | undefined): boolean {

@@ -1,23 +1,24 @@
-import { RemovalLimiter } from '../../features/guards/removal-limiter.js';
-import type { Workplace } from '../../hub/workplace.js';
+import { isLoading } from '../../cache/policy-caches.js';
+import { pauseMessage } from '../../model/gates.js';
 import { entryFor } from '../../model/policy/binding-spec.js';
-import type { Decision } from '../../model/resolution.js';
-import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import type { TransportReport } from '../../model/resolution.js';
+import { wakeKey } from '../../model/wake-keys.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Selection } from '../../stages/select/selection.js';
 import { count } from '../../util/text.js';
-import { addDecision, type TransportNews, type TransportReport } from '../transport/messages.js';
 import { BindingWriter } from './binding-writer.js';
+import type { PolicyDependencies } from './dependencies.js';
 import {
   cacheProblems,
   deletingMessage,
   foreignWorksMessage,
-  isLoading,
   missingObjectProblems,
-  needsProblems,
   type SyncState,
 } from './diagnosis.js';
-import type { PolicyNews } from './messages.js';
+import type { PolicyMessage } from './messages.js';
+import type { PolicyGate, PolicyHandle } from './policy-gate.js';
 import { Records } from './records.js';
+import { ScopeNotice } from './scope-notice.js';
 import { StatusWriter } from './status-writer.js';
 import { suspendedDeletionMessage } from './suspension.js';
 
@@ -25,43 +26,65 @@ import { suspendedDeletionMessage } from './suspension.js';
 const FIRST_LISTS_MS = 1_000;
 
 /** Owns one name's resolution: hands each decision to its transport actor, and records it in the Binding. */
-export class Policy implements Behaviour<PolicyNews> {
+export class PolicyController implements Behaviour<PolicyMessage> {
   private readonly selection: Selection;
   private readonly records: Records;
-  private readonly limiter: RemovalLimiter;
+  private readonly policyGates: readonly PolicyGate[];
   private readonly writer: BindingWriter;
   private readonly status: StatusWriter;
+  private readonly scopeNotice: ScopeNotice;
   private report: TransportReport | undefined;
-  /** The first decision that the present claim made with all its lists in. */
+  /** The first decision that the present policy made with all its lists in. */
   private goal: number | undefined;
   private waitsForLists = true;
 
-  constructor(
-    private readonly at: Workplace,
-    private readonly toTransport: Post<TransportNews>,
-  ) {
-    this.selection = new Selection(at.hub.policy(at.name), at.hub);
-    this.records = new Records(at);
-    this.limiter = new RemovalLimiter(at, this.selection, this.records, () => this.writer.touch());
-    this.writer = new BindingWriter(at, this.selection, this.records.bindingTask, this.limiter);
-    this.status = new StatusWriter(at, this.records, this.selection, () => this.syncState());
-    at.io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
+  constructor(private readonly at: PolicyDependencies) {
+    const { name, io, hub, telemetry } = at;
+    const selection = (this.selection = new Selection(hub.policy(name), hub, (objects) => telemetry.matched(objects)));
+    const records = (this.records = new Records(at));
+    const handle: PolicyHandle = {
+      name,
+      io,
+      selection,
+      canAnnotate: () => records.policyTask.free,
+      annotate: (annotations) => records.annotatePolicy(annotations),
+      changed: () => this.writer.touch(),
+    };
+    this.policyGates = at.policyGates.map((create) => create(handle));
+    this.writer = new BindingWriter(at, selection, records.bindingTask, this.policyGates);
+    this.status = new StatusWriter(at, records, selection, () => this.syncState());
+    this.scopeNotice = new ScopeNotice(at);
+    io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
+    for (const key of [wakeKey.sharedLists, ...at.conditionSources.flatMap((source) => source.wakeOn(name))])
+      io.watch(key);
   }
 
-  receive(news: PolicyNews): void {
+  receive(message: PolicyMessage): void {
     const { selection, writer } = this;
-    if (news.policy) {
-      selection.reset(this.at.hub.policy(this.at.name));
-      writer.policyChanged();
-      this.goal = undefined;
+    switch (message.type) {
+      case 'objectChanged':
+      case 'namespaceChanged':
+      case 'clusterChanged':
+        return selection.receive(message);
+      case 'transportStarted':
+        if (!selection.resetting) this.at.onDecision(selection.everything());
+        return;
+      case 'statusInputChanged':
+        return;
+      case 'policyChanged':
+        selection.receive(message);
+        writer.policyChanged();
+        this.goal = undefined;
+        break;
+      case 'bindingChanged':
+        writer.bindingChanged(message.before, message.after);
+        break;
+      case 'transportReported':
+        this.report = message.report;
+        break;
+      case 'annotationsChanged':
     }
-    for (const touch of news.touches.values()) selection.touch(touch);
-    for (const namespace of news.namespaces) selection.touchNamespace(namespace);
-    selection.touchClusters(news.clusters);
-    if (news.binding) writer.bindingChanged(news.binding.before, news.binding.after);
-    if (news.policy || news.leave || news.report || news.binding) this.limiter.touch();
-    this.report = news.report ?? this.report;
-    if (news.resend && !selection.resetting) this.handOn(selection.everything());
+    for (const gate of this.policyGates) gate.invalidate();
   }
 
   reconcile(): void {
@@ -69,27 +92,30 @@ export class Policy implements Behaviour<PolicyNews> {
     const { selection, records } = this;
     const decision = selection.step(() => io.yields());
     if (decision) {
-      this.handOn(decision);
+      this.at.onDecision(decision);
       this.writer.decided();
-      this.limiter.touch();
+      for (const gate of this.policyGates) gate.invalidate();
     }
     if (decision?.whole) this.noteResolved();
     const { policy } = selection;
     if (this.goal === undefined && !selection.busy && !isLoading(hub, policy)) this.goal = selection.serial;
     // The news of a newer claim is on its way.
     if (policy.version !== hub.policy(name).version) return;
-    this.limiter.reconcile();
+    for (const gate of this.policyGates) gate.reconcile();
     const { suspended } = policy.guards;
-    const gone = hub.transports ? (this.report?.empty ?? false) : policy.source === 'none' && this.limiter.permits();
+    const gone = hub.transports
+      ? (this.report?.empty ?? false)
+      : policy.source === 'none' && this.policyGates.every((gate) => gate.permits());
     records.reconcile(policy, gone && !suspended);
     const { binding } = records;
     const early = binding === undefined && this.goal === undefined && this.waitsForLists;
     if (policy.source === 'policy' && !early && !suspended && binding?.metadata.deletionTimestamp === undefined)
       this.writer.reconcile(binding);
     this.status.reconcile();
+    this.scopeNotice.reconcile();
   }
 
-  inspect(): ReturnType<Behaviour<PolicyNews>['inspect']> {
+  inspect(): Inspection {
     const { policy, entries, destinations } = this.selection;
     const { errors, settled, held } = this.syncState();
     const problems = [...errors, ...cacheProblems(this.at.hub, policy), ...(held === undefined ? [] : [held])];
@@ -109,10 +135,6 @@ export class Policy implements Behaviour<PolicyNews> {
     };
   }
 
-  private handOn(decision: Decision): void {
-    this.toTransport((news) => addDecision(news, decision));
-  }
-
   private noteResolved(): void {
     const { policy, entries, destinations } = this.selection;
     const selected = `${count(entries.size, 'object')} for ${count(destinations.size, 'cluster')}`;
@@ -123,12 +145,12 @@ export class Policy implements Behaviour<PolicyNews> {
   }
 
   private syncState(): SyncState {
-    const { hub, guard, name } = this.at;
-    const { selection, writer, records, limiter, report, goal } = this;
+    const { hub, gates, conditionSources, name } = this.at;
+    const { selection, writer, records, policyGates, report, goal } = this;
     const writes = selection.policy.source === 'policy';
     const errors = [
       ...selection.policy.problems,
-      ...needsProblems(hub, selection.policy),
+      ...conditionSources.flatMap((source) => source.problems?.(selection.policy) ?? []),
       ...missingObjectProblems(hub, selection),
       foreignWorksMessage(hub, name),
       ...(writes ? writer.problems() : []),
@@ -139,23 +161,14 @@ export class Policy implements Behaviour<PolicyNews> {
     const { suspended } = selection.policy.guards;
     const written =
       (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
-    const settled = suspended ? goal !== undefined : written && limiter.decided;
-    const holding = (writes && writer.holding) || records.holding || report?.holding;
+    const settled = suspended ? goal !== undefined : written && policyGates.every((gate) => gate.decided);
+    const holding = (writes && writer.holding) || records.holding || (report?.paused ?? 0) > 0;
     const going = selection.policy.source === 'none' ? deletingMessage(report) : undefined;
     const deleting = suspended ? suspendedDeletionMessage(hub, name) : going;
     const undelivered = report?.undelivered ?? [];
     const waits = report?.waits ?? [];
-    const limited = limiter.reason;
-    const held = (holding ? guard.reason : undefined) ?? limited;
-    return {
-      errors,
-      settled,
-      suspended,
-      undelivered,
-      waits,
-      held,
-      limited: held !== undefined && held === limited,
-      deleting,
-    };
+    const held =
+      (holding ? pauseMessage(gates.holdDeletion({})) : undefined) ?? policyGates.find((gate) => gate.reason)?.reason;
+    return { errors, settled, suspended, undelivered, waits, held, deleting };
   }
 }

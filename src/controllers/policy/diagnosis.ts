@@ -2,31 +2,17 @@ import type { Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
 import { HUB, SUSPEND } from '../../api/marks.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
-import type { AnyCache, Hub } from '../../cache/caches.js';
-import { addonWaits } from '../../features/addons/ordering.js';
+import { cachesOf } from '../../cache/policy-caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { TransportReport } from '../../model/resolution.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../model/status/rollup.js';
 import type { Wait } from '../../model/wait.js';
 import { stillRemoving } from '../../model/work/terminating-works.js';
 import type { Selection } from '../../stages/select/selection.js';
 import { count, someOf, storable } from '../../util/text.js';
-import type { TransportReport } from '../transport/messages.js';
 
 const FAILURES_PER_CLUSTER = 3;
-
-function cachesOf(hub: Hub, policy: CompiledPolicy): (AnyCache | undefined)[] {
-  return [
-    ...policy.types.map((type) => hub.cacheOf(type)),
-    ...(policy.source === 'policy' ? [hub.clusters] : []),
-    ...(policy.namespaceClass ? [hub.namespaces] : []),
-    ...(hub.transports ? [hub.works] : []),
-  ];
-}
-
-/** Whether some list that the claim depends on has neither arrived nor failed yet. */
-export function isLoading(hub: Hub, policy: CompiledPolicy): boolean {
-  return cachesOf(hub, policy).some((cache) => cache === undefined || (!cache.synced && cache.failure === undefined));
-}
 
 export function cacheProblems(hub: Hub, policy: CompiledPolicy): string[] {
   return [...new Set(cachesOf(hub, policy))].flatMap((cache) => {
@@ -64,20 +50,6 @@ export function missingObjectProblems(hub: Hub, { policy, entries }: Selection):
   return [`spec.workload lists ${someOf(missing.map(describe))}, which the hub does not have; create or remove them.`];
 }
 
-export function needsProblems({ addons }: Hub, policy: CompiledPolicy): readonly string[] {
-  const needs = policy.extensions === undefined ? undefined : addons?.needsOf(policy);
-  return typeof needs === 'object' ? needs.problems : [];
-}
-
-/** With the add-ons that have failed, although nothing is held back for them. */
-export function allWaits(hub: Hub, { policy, destinations }: Selection, { waits }: SyncState): Wait[] {
-  const ofAddons = [...(hub.addons ? destinations.keys() : [])].sort().flatMap((cluster) => {
-    const found = addonWaits(hub, policy, cluster);
-    return found === 'unknown' ? [] : found.filter(({ failed }) => failed);
-  });
-  return [...waits, ...ofAddons];
-}
-
 export function describeWait({ cluster, message }: Wait): string {
   return `Cluster ${cluster}: ${message}`;
 }
@@ -91,8 +63,6 @@ export interface SyncState {
   readonly waits: readonly Wait[];
   /** Why its removals are held, if they are. */
   readonly held: string | undefined;
-  /** They are held by its own `max-removals`. */
-  readonly limited: boolean;
   readonly suspended: boolean;
   /** What its deletion waits for, if it is being deleted. */
   readonly deleting?: string;

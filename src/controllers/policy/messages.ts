@@ -1,21 +1,26 @@
 import type { Metadata } from '../../api/object.js';
-import type { Touch } from '../../stages/select/selection.js';
-import type { TransportReport } from '../transport/messages.js';
+import type { TransportReport } from '../../model/resolution.js';
+import { mergeDirty, type SelectionMessage } from '../../stages/select/selection.js';
 
-/** A policy actor's unread news. It is bounded by the number of objects, however many events there were. */
-export interface PolicyNews {
-  policy: boolean;
-  touches: Map<string, Touch>;
-  namespaces: Set<string>;
-  clusters: Set<string>;
-  binding?: { before: Metadata | undefined; after: Metadata | undefined };
-  report?: TransportReport;
-  /** The policy's record of what may be removed has changed. */
-  leave?: boolean;
-  /** The transport actor has restarted, and needs the whole decision. */
-  resend: boolean;
+/** All that can happen to a policy's actor. */
+export type PolicyMessage =
+  | SelectionMessage
+  | { readonly type: 'bindingChanged'; readonly before: Metadata | undefined; readonly after: Metadata | undefined }
+  | { readonly type: 'annotationsChanged' }
+  /** Something that only its status or its finalizer depends on has changed. */
+  | { readonly type: 'statusInputChanged' }
+  | { readonly type: 'transportReported'; readonly report: TransportReport }
+  /** Its transport actor has started or restarted, and needs the whole decision. */
+  | { readonly type: 'transportStarted' };
+
+export function mergePolicyMessages(earlier: PolicyMessage, later: PolicyMessage): PolicyMessage {
+  if (earlier.type === 'objectChanged' && later.type === 'objectChanged')
+    return { ...later, ...mergeDirty(earlier, later) };
+  if (earlier.type === 'bindingChanged' && later.type === 'bindingChanged') return { ...later, before: earlier.before };
+  return later;
 }
 
-export function noPolicyNews(): PolicyNews {
-  return { policy: false, touches: new Map(), namespaces: new Set(), clusters: new Set(), resend: false };
+export function isPolicyChange(message: PolicyMessage): boolean {
+  if (message.type === 'bindingChanged') return message.before?.generation !== message.after?.generation;
+  return !['statusInputChanged', 'transportReported', 'transportStarted'].includes(message.type);
 }

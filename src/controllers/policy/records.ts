@@ -8,8 +8,8 @@ import type { Workplace } from '../../hub/workplace.js';
 import { isPolicyReference, owningPolicy } from '../../model/policy/binding-spec.js';
 import { isLive } from '../../model/policy/compile.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { Requeue } from '../../runtime/requeue.js';
 import { Task } from '../../runtime/task.js';
-import { confirm } from '../../verify/confirm.js';
 
 type Stored = Cached & { metadata: Metadata };
 
@@ -19,8 +19,10 @@ export class Records {
   readonly bindingTask: Task;
   /** The Binding is to be deleted, and removals are held. */
   holding = false;
+  private readonly requeue: Requeue;
 
   constructor(private readonly at: Workplace) {
+    this.requeue = new Requeue(at.io);
     this.policyTask = new Task(at.io);
     this.bindingTask = new Task(at.io);
   }
@@ -56,7 +58,7 @@ export class Records {
   }
 
   private tendBinding(policy: CompiledPolicy, worksGone: boolean): void {
-    const { hub, guard } = this.at;
+    const { hub, gates } = this.at;
     const { binding } = this;
     this.holding = false;
     if (binding === undefined) return;
@@ -72,8 +74,10 @@ export class Records {
       const ownerReferences = binding.metadata.ownerReferences?.filter((owner) => !isPolicyReference(owner));
       this.patch(hub.bindings, this.bindingTask, binding, { metadata: { ownerReferences } });
     } else if (policy.source === 'none' && hub.resolves) {
-      this.holding = guard.reason !== undefined;
-      if (guard.permits && worksGone) this.deleteBinding(binding, policy);
+      const hold = gates.holdDeletion({});
+      this.holding = hold?.state === 'paused';
+      if (hold) this.requeue.on(hold.wakeOn);
+      else if (worksGone) this.deleteBinding(binding, policy);
     }
   }
 
@@ -86,7 +90,7 @@ export class Records {
     if (!policy.metadata.finalizers?.includes(POLICY_FINALIZER)) return;
     if (!orphaned && !cleared) return this.letGoWithCrd('policy', policy);
     this.policyTask.run(
-      this.at.hub.wdsReader.get<Binding>(BINDINGS, { name: this.at.name }, { metadataOnly: true }),
+      this.at.hub.verifier.wds.get<Binding>(BINDINGS, { name: this.at.name }, { metadataOnly: true }),
       (found) => {
         if (found && owningPolicy(found.metadata)) this.policyTask.backOff();
         else this.setFinalizer('policy', policy, false);
@@ -99,7 +103,10 @@ export class Records {
    * Another transport knows no hold, and would remove everything once the Binding went, so with one it must stay.
    */
   private letGoWithCrd(of: 'policy' | 'binding', stored: Stored): void {
-    const { ownCrds, transports } = this.at.hub;
+    const {
+      transports,
+      verifier: { ownCrds },
+    } = this.at.hub;
     const [type, task] = of === 'policy' ? [POLICIES, this.policyTask] : [BINDINGS, this.bindingTask];
     const finalizer = of === 'policy' ? POLICY_FINALIZER : BINDING_FINALIZER;
     if (!transports || !ownCrds.seemsLost(type) || !stored.metadata.finalizers?.includes(finalizer)) return;
@@ -109,11 +116,11 @@ export class Records {
   }
 
   private deleteBinding(binding: Binding & Cached, policy: CompiledPolicy): void {
-    const { hub, guard, io, name } = this.at;
+    const { hub, gates, io, name } = this.at;
     const { uid, resourceVersion } = binding.metadata;
     const deleteIfOrphan = async (): Promise<string | undefined | true> => {
-      const { result, error } = await confirm(hub, (facts) => facts.policy(name));
-      if (result === 'unknown' || result.version !== policy.version || !guard.permits) return error;
+      const { result, error } = await hub.verifier.confirm((facts) => facts.policy(name));
+      if (result === 'unknown' || result.version !== policy.version || gates.holdDeletion({})) return error;
       await writeThrough(hub.bindings, { name }, binding, hub.wds.delete(BINDINGS, { name }, { uid, resourceVersion }));
       return true;
     };

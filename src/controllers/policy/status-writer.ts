@@ -3,14 +3,12 @@ import { withConditions, type Condition } from '../../api/conditions.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Binding, BindingPolicy, ReportedStatus } from '../../api/policy.js';
 import { BINDINGS, POLICIES } from '../../api/well-known.js';
-import { STATUS_CONDITIONS, statusConditions } from '../../features/status/conditions.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { CrdSchema } from '../../kube/crds.js';
 import { rollupOf } from '../../model/status/rollup.js';
 import type { Selection } from '../../stages/select/selection.js';
 import { storable } from '../../util/text.js';
+import type { PolicyDependencies } from './dependencies.js';
 import {
-  allWaits,
   cacheProblems,
   clusterStates,
   describeWait,
@@ -31,8 +29,6 @@ const DELAY_MS = 500;
 // Until a generation has settled its problems are only partly known, and a restart must not make them flicker.
 const PATIENCE_MS = 2_000;
 const SUSPENDED = 'Suspended';
-/** Conditions that are present only while they apply. */
-const PASSING = [SUSPENDED, ...STATUS_CONDITIONS];
 
 /** Keeps the status of a policy and of its Binding true. */
 export class StatusWriter {
@@ -40,7 +36,7 @@ export class StatusWriter {
   private patience: { version: string; over: boolean } | undefined;
 
   constructor(
-    private readonly at: Workplace,
+    private readonly at: PolicyDependencies,
     private readonly records: Records,
     private readonly selection: Selection,
     private readonly syncState: () => SyncState,
@@ -70,12 +66,14 @@ export class StatusWriter {
     const syncState = this.syncState();
     if (policy.version !== hub.policy(policy.name).version || !(syncState.settled || this.isOutOfPatience())) return;
     const ofCaches = cacheProblems(hub, policy);
-    // The survey says when it has caught up.
-    const ofStatus = statusConditions(hub, policy);
-    if (ofStatus === undefined && !this.isOutOfPatience()) return;
-    if (hub.resolves) this.writePolicy(syncState, ofCaches, ofStatus ?? []);
+    const { conditionSources } = this.at;
+    const view = { policy, held: syncState.held, storedConditions: this.records.policy?.status?.conditions ?? [] };
+    const answers = conditionSources.map((source) => source.conditions?.(view) ?? []);
+    if (answers.includes('unknown') && !this.isOutOfPatience()) return;
+    const ofFeatures = answers.flatMap((answer) => (answer === 'unknown' ? [] : answer));
+    if (hub.resolves) this.writePolicy(syncState, ofCaches, ofFeatures);
     // A Binding's status belongs to whoever delivers it. Trouble with a cache is told once, on the policy if there is one.
-    const alone = [...ofCaches, ...syncState.waits.map(describeWait), ...problemsIn(ofStatus ?? [])];
+    const alone = [...ofCaches, ...syncState.waits.map(describeWait), ...this.problemsIn(ofFeatures)];
     if (hub.transports) this.writeBinding(policy.source === 'binding' ? withErrors(syncState, alone) : syncState);
   }
 
@@ -89,8 +87,8 @@ export class StatusWriter {
     return this.patience.over;
   }
 
-  private writePolicy(own: SyncState, ofCaches: readonly string[], ofStatus: readonly Condition[]): void {
-    const { hub, guard } = this.at;
+  private writePolicy(own: SyncState, ofCaches: readonly string[], ofFeatures: readonly Condition[]): void {
+    const { hub, conditionSources } = this.at;
     const { policy, binding, policyTask } = this.records;
     if (policy === undefined || !policyTask.free) return;
     const ofOtherTransport = hub.transports ? [] : (binding?.status?.errors ?? []);
@@ -103,25 +101,18 @@ export class StatusWriter {
     const synced = syncedCondition(syncState);
     // They are errors, but not of syncing: the mailboxes hold what they should.
     const failures = memberFailures(hub, this.at.name);
-    const waits = allWaits(hub, this.selection, syncState);
+    const ofSources = conditionSources.flatMap(({ waits }) =>
+      waits
+        ? [...this.selection.destinations.keys()].sort().flatMap((cluster) => waits(this.selection.policy, cluster))
+        : [],
+    );
+    const waits = [...syncState.waits, ...ofSources];
     const states = clusterStates(hub, this.selection, { ...syncState, waits });
     const findings = [
       synced,
       readyCondition(hub, states, synced, failures, waits, memberRemark(hub, this.at.name)),
-      ...ofStatus,
+      ...ofFeatures,
     ];
-    const held = guard.tripped ? guard.reason : syncState.held;
-    if (held !== undefined) {
-      const unlimited = hub.settings.holdRemovals ? 'Flag' : 'HoldUnreadable';
-      findings.push({
-        type: 'RemovalsHeld',
-        status: 'True',
-        reason: guard.tripped ? 'MassRemoval' : syncState.limited ? 'MaxRemovals' : unlimited,
-        message: held,
-      });
-    } else if (guard.decided && policy.status?.conditions?.some(({ type }) => type === 'RemovalsHeld')) {
-      findings.push({ type: 'RemovalsHeld', status: 'False', reason: 'Released', message: 'Removals go ahead.' });
-    }
     if (syncState.suspended) {
       const [reason, message] = syncState.deleting
         ? ['Deleting', syncState.deleting]
@@ -140,11 +131,12 @@ export class StatusWriter {
       withErrors(syncState, [
         ...failures,
         ...waits.filter(({ failed }) => failed).map(describeWait),
-        ...problemsIn(ofStatus),
+        ...this.problemsIn(ofFeatures),
       ]),
       findings,
       counts,
       schema,
+      this.optionalTypes,
     );
     if (patch) this.records.writeStatus('policy', policy, patch, () => this.notify(POLICIES, policy, patch));
   }
@@ -164,10 +156,23 @@ export class StatusWriter {
       [syncedCondition(syncState)],
       {},
       this.at.hub.schemas.binding,
+      this.optionalTypes,
     );
     const alone = this.records.policy === undefined || !this.at.hub.resolves;
     if (patch)
       this.records.writeStatus('binding', binding, patch, () => alone && this.notify(BINDINGS, binding, patch));
+  }
+
+  /** Conditions that are present only while they apply. */
+  private get optionalTypes(): string[] {
+    return [SUSPENDED, ...this.at.conditionSources.flatMap((source) => source.optionalTypes ?? [])];
+  }
+
+  private problemsIn(conditions: readonly Condition[]): string[] {
+    const { optionalTypes } = this;
+    return conditions.flatMap(({ type, status, message }) =>
+      status === 'False' && optionalTypes.includes(type) ? [message] : [],
+    );
   }
 
   private notify(
@@ -182,10 +187,6 @@ export class StatusWriter {
   }
 }
 
-function problemsIn(findings: readonly Condition[]): string[] {
-  return findings.flatMap(({ status, message }) => (status === 'False' ? [message] : []));
-}
-
 function withErrors(syncState: SyncState, more: readonly string[]): SyncState {
   return { ...syncState, errors: [...syncState.errors, ...more] };
 }
@@ -198,6 +199,7 @@ function patchFor(
   findings: readonly Condition[],
   counts: Pick<ReportedStatus, 'objects' | 'clusters' | 'rollup'>,
   schema: CrdSchema | undefined,
+  optionalTypes: readonly string[],
 ): Record<string, unknown> | undefined {
   const all = [...new Set(syncState.errors)];
   const errors = all.slice(0, MAX_ERRORS).map((error) => storable(error));
@@ -206,7 +208,7 @@ function patchFor(
   // If the CRD may not be read, a status with no conditions shows that they are pruned.
   const keepsConditions = schema?.keeps('status.conditions') ?? (stored === undefined || 'conditions' in stored);
   const lasting = (stored?.conditions ?? []).filter(
-    ({ type }) => !PASSING.includes(type) || findings.some((finding) => finding.type === type),
+    ({ type }) => !optionalTypes.includes(type) || findings.some((finding) => finding.type === type),
   );
   const conditions = keepsConditions && withConditions(lasting, brief, new Date());
   const status = {

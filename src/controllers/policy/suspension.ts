@@ -1,7 +1,7 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import { MAX_REMOVALS, ON_DELETE, SUSPEND } from '../../api/marks.js';
-import type { Hub } from '../../cache/caches.js';
 import { deliveriesOf } from '../../features/guards/deliveries.js';
+import type { Hub } from '../../hub/hub.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { matchDelivery } from '../../model/policy/compiled-policy.js';
 import { guardsOf } from '../../model/policy/options.js';

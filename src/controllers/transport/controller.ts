@@ -1,20 +1,23 @@
 import { typeKey } from '../../api/identity.js';
+import { isListing } from '../../cache/cache.js';
+import { ALL } from '../../cache/transform-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { sameModulation } from '../../model/policy/modulation.js';
-import type { Decision, SelectedObject } from '../../model/resolution.js';
+import type { Decision, SelectedObject, TransportReport } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
+import { wakeKey } from '../../model/wake-keys.js';
 import { removalWaits } from '../../model/work/terminating-works.js';
 import type { Work } from '../../model/work/work.js';
-import type { Behaviour, Post } from '../../runtime/behaviour.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { compare, obtain, sum } from '../../util/collections.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier } from '../../verify/removal-verifier.js';
-import type { PolicyNews } from '../policy/messages.js';
 import { Customiser } from './customiser.js';
+import { waitsOf } from './holds.js';
 import { Mailbox } from './mailbox.js';
 import { ManifestLoader } from './manifest-loader.js';
-import { ALL, type TransportNews, type TransportReport } from './messages.js';
+import type { TransportMessage } from './messages.js';
 import type { Office } from './work-planner.js';
 
 const SLOTS_PER_WORK = 20;
@@ -23,23 +26,24 @@ const FEW_MAILBOXES = 8;
 const REPORT_PAUSE_MS = 100;
 
 /** Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. */
-export class Transport implements Behaviour<TransportNews> {
+export class TransportController implements Behaviour<TransportMessage> {
   private wanted: Decision | undefined;
   private readonly office: Office;
   private readonly mailboxes = new Map<string, Mailbox>();
-  private readonly requeue: Requeue;
+  /** Somebody else has written one of its works since the last turn. */
+  private sawOtherWriter = false;
   private settledSerial = 0;
   private lastReport = '';
   private reportedAt = -Infinity;
   private reportIsOwed = false;
 
-  constructor(
-    at: Workplace,
-    private readonly toPolicy: Post<PolicyNews>,
-  ) {
+  constructor(private readonly at: Workplace & { onReport(report: TransportReport): void }) {
     const freshness = new CacheFreshness(at.hub, at.lease, at.io);
     const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
     const customiser = new Customiser(at, freshness, () => this.office.wanted().policy, touch);
+    const requeue = new Requeue(at.io, () => {
+      for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
+    });
     this.office = {
       ...at,
       wanted: () => this.wanted as Decision,
@@ -47,38 +51,36 @@ export class Transport implements Behaviour<TransportNews> {
       customiser,
       loader: new ManifestLoader(at, freshness, customiser, touch),
       removals: new RemovalVerifier(at),
+      requeue,
     };
-    this.requeue = new Requeue(at.io, at.onNextChange, () => {
-      for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
-    });
-    toPolicy((news) => (news.resend = true));
+    at.io.watch(wakeKey.sharedLists);
   }
 
-  receive(news: TransportNews): void {
-    const { decision, works } = news;
-    if (decision && (decision.whole || this.wanted)) this.decide(decision);
-    this.redo(news);
-    const { hub, freshness, loader, removals } = this.office;
-    let foreign = false;
-    for (const { before, after } of works.values()) {
-      const work = after ?? before;
-      if (work === undefined) continue;
-      const mailbox = this.mailbox(work.cluster);
-      mailbox.touchWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
-      const concerned = [before, after].some((version) => version && hub.works.isOurs(version));
-      const ownDeletion = mailbox.writing.get(work.name)?.entries.length === 0;
-      foreign ||= concerned && !ownDeletion && freshness.isForeign(before?.metadata, after?.metadata);
-      // The policy's Ready condition follows what agents report.
-      if (readinessOf(before) !== readinessOf(after)) this.lastReport = '';
+  receive(message: TransportMessage): void {
+    switch (message.type) {
+      case 'decided':
+        if (message.decision.whole || this.wanted) this.decide(message.decision);
+        return;
+      case 'workChanged':
+        return this.workChanged(message.before, message.after);
+      case 'deliveryModeChanged':
+        return this.mailboxes.get(message.key)?.touchAll();
+      case 'transformsChanged':
+        return this.transformsChanged(message.key);
+      case 'propertiesChanged':
+        return this.propertiesChanged(message.key);
+      case 'bindingReplaced':
     }
-    if (!foreign) return;
-    freshness.invalidate();
-    loader.revokeApprovals();
-    removals.revokeAll();
   }
 
   reconcile(): void {
-    const { hub, name, io, loader, removals } = this.office;
+    const { hub, name, io, freshness, loader, removals, requeue } = this.office;
+    if (this.sawOtherWriter) {
+      this.sawOtherWriter = false;
+      freshness.invalidate();
+      loader.revokeApprovals();
+      removals.revokeAll();
+    }
     if (this.wanted === undefined || this.loading) return;
     if (this.wanted.policy.guards.suspended || hub.policy(name).guards.suspended) return this.report(this.wanted);
     for (const mailbox of this.mailboxes.values()) {
@@ -93,19 +95,20 @@ export class Transport implements Behaviour<TransportNews> {
     loader.reconcile();
     removals.reconcile();
     const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
-    // What a terminating work waits for also changes with its cluster, of which this actor has no news.
-    const terminating = hub.works.terminatingOf(name).length;
-    if (waiting + terminating > 0) this.requeue.arm(waiting + terminating);
-    else this.requeue.disarm();
+    // What a terminating work waits for also changes with its cluster, and with other policies' works there.
+    const terminating = hub.works.terminatingOf(name);
+    const keys = terminating.flatMap(({ cluster }) => [wakeKey.cluster(cluster), wakeKey.mailbox(cluster)]);
+    if (waiting + terminating.length > 0) requeue.on(keys, waiting + terminating.length);
+    else requeue.cancel();
     if (!this.putsOffReport()) this.report(this.wanted);
   }
 
-  inspect(): ReturnType<Behaviour<TransportNews>['inspect']> {
+  inspect(): Inspection {
     const { hub, name } = this.office;
     const mailboxes = [...this.mailboxes.values()].map(({ cluster, keeping }) => ({
       cluster,
       works: hub.works.inMailbox(name, cluster).map((work) => work.name),
-      waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons]))],
+      waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons.keys()]))],
     }));
     const working = this.wanted?.policy.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
     const phase = this.wanted === undefined || this.loading ? 'starting' : working;
@@ -125,9 +128,8 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private get loading(): boolean {
-    const { works, clusters, transforms, addons } = this.office.hub;
-    const needed = [clusters, transforms, ...(addons?.essentials ?? [])];
-    return !works.synced || needed.some((cache) => !cache.synced && cache.failure === undefined);
+    const { hub } = this.office;
+    return !hub.works.synced || hub.followedAs('required').some(isListing);
   }
 
   private get idle(): boolean {
@@ -139,18 +141,30 @@ export class Transport implements Behaviour<TransportNews> {
     return obtain(this.mailboxes, cluster, () => new Mailbox(this.office, cluster));
   }
 
-  /** Looks again at the mailboxes whose objects may now be wrapped differently. */
-  private redo({ switched, transformed, properties }: TransportNews): void {
-    if (!switched && !transformed && !properties) return;
+  private workChanged(before: Work | undefined, after: Work | undefined): void {
+    const { hub, freshness } = this.office;
+    const work = after ?? before;
+    if (work === undefined) return;
+    const mailbox = this.mailbox(work.cluster);
+    mailbox.touchWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
+    const concerned = [before, after].some((version) => version && hub.works.isOurs(version));
+    const ownDeletion = mailbox.writing.get(work.name)?.entries.length === 0;
+    this.sawOtherWriter ||= concerned && !ownDeletion && freshness.isForeign(before?.metadata, after?.metadata);
+    // The policy's Ready condition follows what agents report.
+    if (readinessOf(before) !== readinessOf(after)) this.lastReport = '';
+  }
+
+  private transformsChanged(type: string): void {
+    const selectsType = type === ALL || this.wanted?.policy.types.some((each) => typeKey(each) === type);
+    for (const mailbox of this.mailboxes.values()) if (selectsType || mailbox.keeping.size > 0) mailbox.touchAll();
+  }
+
+  private propertiesChanged(cluster: string): void {
     const { customiser } = this.office;
-    if (properties?.has(ALL)) customiser.propertiesChanged();
-    const types = this.wanted?.policy.types.map(typeKey) ?? [];
-    const everywhere = [ALL, ...types].some((type) => transformed?.has(type));
-    for (const [cluster, mailbox] of this.mailboxes) {
-      const expanded = customiser.hasTemplates && (properties?.has(ALL) || properties?.has(cluster));
-      const kept = transformed && mailbox.keeping.size > 0;
-      if (everywhere || expanded || kept || switched?.has(cluster)) mailbox.touchAll();
-    }
+    if (cluster === ALL) customiser.propertiesChanged();
+    if (!customiser.hasTemplates) return;
+    for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)])
+      mailbox?.touchAll();
   }
 
   private decide(decision: Decision): void {
@@ -214,32 +228,30 @@ export class Transport implements Behaviour<TransportNews> {
   }
 
   private report(wanted: Decision): void {
-    const { hub, guard, name } = this.office;
-    let guarded = false;
+    const { hub, name } = this.office;
+    let checking = false;
     const { idle } = this;
     const handingOver = new Set<string>();
     const orphaning = new Set<string>();
-    let limited = 0;
+    let paused = 0;
     const removals = removalWaits(hub, name);
     const waits: Wait[] = [...removals];
     for (const [cluster, mailbox] of this.mailboxes) {
       for (const reasons of mailbox.keeping.values()) {
-        guarded ||= reasons.has('guard');
         if (reasons.has('handover')) handingOver.add(cluster);
         if (reasons.has('orphaning')) orphaning.add(cluster);
-        if (reasons.has('limit')) limited += 1;
       }
-      waits.push(...mailbox.holds.waits());
-      if ([...mailbox.keeping.values()].some((reasons) => reasons.has('addon'))) {
-        waits.push({ cluster, message: 'Its objects go once the add-ons that are to go first have.', failed: false });
-      }
+      const holds = [...mailbox.keeping.values()].flatMap((reasons) =>
+        [...reasons.values()].flatMap((hold) => hold ?? []),
+      );
+      checking ||= !mailbox.holds.explained || holds.some(({ state }) => state === 'checking');
+      paused += holds.filter(({ state }) => state === 'paused').length;
+      waits.push(...mailbox.holds.waits(), ...waitsOf(cluster, holds));
       if (idle) mailbox.decidedAt = undefined;
       const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
-    const holding = guarded && guard.reason !== undefined;
-    const explained = [...this.mailboxes.values()].every(({ holds }) => holds.explained);
-    if (idle && explained && guarded === holding) this.settledSerial = wanted.serial;
+    if (idle && !checking) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0 && removals.length === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,
@@ -248,17 +260,16 @@ export class Transport implements Behaviour<TransportNews> {
         .filter((mailbox) => mailbox.troubled)
         .map(({ cluster }) => cluster)
         .sort(),
-      holding,
       handingOver: [...handingOver].sort(),
       orphaning: [...orphaning].sort(),
-      limited,
+      paused,
       waits: waits.sort((a, b) => compare(a.cluster, b.cluster)),
       empty,
     };
     const text = JSON.stringify(report);
     if (text === this.lastReport) return;
     this.lastReport = text;
-    this.toPolicy((news) => (news.report = report));
+    this.at.onReport(report);
   }
 }
 

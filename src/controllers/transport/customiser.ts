@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, typeKey } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
-import { TRANSIENT_MS } from '../../cache/cache.js';
-import type { AnyCache } from '../../cache/caches.js';
+import { TRANSIENT_MS, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { hasTemplates, isSecret, type ObjectInfo } from '../../model/object-info.js';
@@ -19,7 +18,6 @@ import type { Failure } from '../../stages/render/expand.js';
 import { render, type Rendered } from '../../stages/render/render.js';
 import { quote } from '../../util/text.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
-import { confirm } from '../../verify/confirm.js';
 import { Obstacles } from './obstacles.js';
 import { Gate } from './render-checks.js';
 
@@ -120,7 +118,7 @@ export class Customiser {
     };
     if (!this.gate.admits(ofTransforms, object.key, cluster)) return false;
     const holds = async (): Promise<boolean> =>
-      isDeepStrictEqual(await readProperties(hub.itsReader, cluster), properties);
+      isDeepStrictEqual(await readProperties(hub.verifier.its, cluster), properties);
     return properties === undefined || this.gate.admits({ topic: cluster, holds }, object.key, cluster);
   }
 
@@ -130,7 +128,7 @@ export class Customiser {
   }
 
   private async stillStands(policy: CompiledPolicy): Promise<boolean> {
-    const { result, error } = await confirm(this.at.hub, (facts) => facts.policy(policy.name));
+    const { result, error } = await this.at.hub.verifier.confirm((facts) => facts.policy(policy.name));
     if (error !== undefined) throw new Error(error);
     return result !== 'unknown' && result.version === policy.version;
   }

@@ -1,26 +1,21 @@
-import { RESTORED } from '../../api/marks.js';
 import { CLUSTERS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
-import { pairKey } from '../../features/addons/api.js';
-import { addonWaits, isKeptForAddon } from '../../features/addons/ordering.js';
-import { openedOn, restoreGate } from '../../features/restore/restore.js';
+import type { Destination, Hold, RemovalCause } from '../../model/gates.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
+import { wakeKey } from '../../model/wake-keys.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
 import type { Office } from './work-planner.js';
 
-// Some 50 KiB of annotation. Past it the oldest go, and what they let through has long been delivered.
-const MOST_OPENINGS = 4_000;
 const MOST_SHOWN = 3;
 
-/** The objects that wait for an add-on or a restore before they first go to one cluster. Nothing delivered is held. */
+/** Asks the gates about one mailbox's objects, and remembers the additions and updates that they hold back. */
 export class Holds {
-  /** With no wait, an object is held only until something is read or stored. */
-  private readonly held = new Map<string, Wait | undefined>();
+  private readonly held = new Map<string, Hold>();
   private readonly task: Task;
-  private ofAddons: ReturnType<typeof addonWaits> | undefined;
+  private destination: Destination | undefined;
 
   constructor(
     private readonly office: Office,
@@ -40,25 +35,25 @@ export class Holds {
 
   /** False while it holds something and cannot yet say why. */
   get explained(): boolean {
-    return this.task.error !== undefined || ![...this.held.values()].includes(undefined);
+    return this.task.error !== undefined || [...this.held.values()].every(({ state }) => state !== 'checking');
   }
 
-  /** Failures first, and in an order that a restart repeats. */
+  /** Failures come first, and the order is one that a restart repeats. */
   waits(): Wait[] {
     const { cluster, task } = this;
-    const waits = new Map([...this.held.values()].flatMap((wait) => (wait ? [[wait.message, wait] as const] : [])));
-    const unstored = task.error === undefined || this.held.size === 0 ? [] : [task.error];
-    return [
-      ...waits.values(),
-      ...unstored.map((why) => ({ cluster, message: `A restore cannot be recorded. ${why}`, failed: true })),
-    ]
+    const unstored = [...this.held.values()].map((hold): Hold =>
+      hold.record && task.error !== undefined
+        ? { ...hold, state: 'failed', message: `${hold.record.failed} ${task.error}` }
+        : hold,
+    );
+    return waitsOf(cluster, unstored)
       .sort((a, b) => Number(b.failed) - Number(a.failed) || (a.message < b.message ? -1 : 1))
       .slice(0, MOST_SHOWN);
   }
 
-  /** Call at the start of each turn: add-ons are judged once for all its objects. */
+  /** Call at the start of each pass over the mailbox. */
   refresh(): void {
-    this.ofAddons = undefined;
+    this.destination = undefined;
   }
 
   forget(key: string): void {
@@ -66,51 +61,51 @@ export class Holds {
   }
 
   admits({ object }: SelectedObject): boolean {
-    const { hub } = this.office;
+    const { hub, gates } = this.office;
+    const isDelivered = hub.carriers(object.key, this.cluster).length > 0;
+    return this.note(object, isDelivered ? undefined : gates.holdAdd(object, this.to));
+  }
+
+  admitsUpdate({ object }: SelectedObject): boolean {
+    return this.note(object, this.office.gates.holdUpdate(object, this.to));
+  }
+
+  removalHold(entry: ManifestEntry, cause: RemovalCause): Hold | undefined {
+    return this.office.gates.holdRemoval(entry, this.to, cause);
+  }
+
+  private get to(): Destination {
+    const { policy } = this.office.wanted();
+    if (this.destination?.policy !== policy) this.destination = { policy, cluster: this.cluster };
+    return this.destination;
+  }
+
+  private note(object: ObjectInfo, hold: Hold | undefined): boolean {
     this.held.delete(object.key);
-    // It is on the member already, through another work.
-    if (hub.carriers(object.key, this.cluster).length > 0) return true;
-    const { wait, holds } = this.judgeAddons(object);
-    const gate = holds ? undefined : restoreGate(hub, object, this.cluster);
-    if (typeof gate === 'object' && 'marks' in gate && !this.store(gate.marks)) return true;
-    if (holds || gate) this.held.set(object.key, typeof gate === 'object' && 'message' in gate ? gate : wait);
-    return !this.held.has(object.key);
+    if (hold === undefined) return true;
+    this.held.set(object.key, hold);
+    // Another policy's work may take the object there meanwhile.
+    this.office.requeue.on([...hold.wakeOn, wakeKey.object(object)]);
+    if (hold.record) this.store(hold.record);
+    return false;
   }
 
-  /** Whether an unwanted object must stay until an add-on has gone. */
-  keeps(entry: ManifestEntry): boolean {
-    return isKeptForAddon(this.office.hub, this.office.wanted().policy, this.cluster, entry);
-  }
-
-  private judgeAddons(object: ObjectInfo): { wait: Wait | undefined; holds: boolean } {
-    const { hub, name } = this.office;
-    const waits = (this.ofAddons ??= addonWaits(hub, this.office.wanted().policy, this.cluster));
-    // A workload that runs must stay whole: its edits and removals go on, and may refer to its new objects.
-    const running = hub.works.hasMailbox(name, this.cluster) && hub.addons?.synced;
-    const kind = hub.catalog.find(object)?.kind ?? '';
-    if (waits === 'unknown') return { wait: undefined, holds: !running || (hub.addons?.serves(kind) ?? false) };
-    const pair = pairKey({ kind, type: object.specType ?? object.group });
-    const holding = waits.filter(({ holds, pairs }) => holds && (!running || pairs.includes(pair)));
-    const wait = holding.find(({ failed }) => failed) ?? holding[0];
-    return {
-      wait: wait && { cluster: wait.cluster, message: wait.message, failed: wait.failed },
-      holds: wait !== undefined,
-    };
-  }
-
-  /** False if there is no ManagedCluster to store it on. */
-  private store(marks: readonly string[]): boolean {
-    const { hub } = this.office;
+  private store({ annotations, done }: NonNullable<Hold['record']>): void {
+    const { hub, io } = this.office;
     const record = hub.cluster(this.cluster);
-    if (typeof record === 'string') return record === 'unknown';
-    if (!this.task.free) return true;
-    const annotations = { [RESTORED]: [...openedOn(record), ...marks].slice(-MOST_OPENINGS).join(',') };
+    if (typeof record === 'string' || !this.task.free) return;
     const sent = hub.its.mergePatch(CLUSTERS, record, {
       metadata: { resourceVersion: record.resourceVersion, annotations },
     });
-    this.task.run(writeThrough(hub.clusters, record, record, sent), () =>
-      this.office.io.note(`Recorded that a restore has succeeded on ${this.cluster}`),
-    );
-    return true;
+    this.task.run(writeThrough(hub.clusters, record, record, sent), () => io.note(done));
   }
+}
+
+/** What the policy's status shows of these holds: each message once. */
+export function waitsOf(cluster: string, holds: readonly Hold[]): Wait[] {
+  const waits = new Map<string, Wait>();
+  for (const { state, message = '' } of holds) {
+    if (state === 'waiting' || state === 'failed') waits.set(message, { cluster, message, failed: state === 'failed' });
+  }
+  return [...waits.values()];
 }

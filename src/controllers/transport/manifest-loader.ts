@@ -15,7 +15,6 @@ import { sameManifestEntry } from '../../model/work/work-text.js';
 import { Task } from '../../runtime/task.js';
 import { wantedBy } from '../../stages/pack/release.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
-import { confirm } from '../../verify/confirm.js';
 import type { ConfirmedFacts } from '../../verify/live-reads.js';
 import type { Customiser, Product, RenderRequest } from './customiser.js';
 
@@ -213,9 +212,9 @@ export class ManifestLoader {
     const { hub } = this.at;
     const { object, watched } = request;
     try {
-      const found = await hub.wdsReader.getWorkload(object, hub.catalog, { bulk });
+      const found = await hub.verifier.wds.getWorkload(object, hub.catalog, { bulk });
       const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
-      if (order < 0) hub.wentBack();
+      if (order < 0) hub.verifier.wentBack();
       const body = found && (order === 0 || watched) ? prepare(found) : undefined;
       // Any other version has not been judged, unless only its status is newer. Its event is on the way.
       const judged = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
@@ -229,8 +228,7 @@ export class ManifestLoader {
     if (requests.length === 0) return [];
     // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
     const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
-    const { result, error } = await confirm(
-      this.at.hub,
+    const { result, error } = await this.at.hub.verifier.confirm(
       (facts) => asked.map(({ request, clusters }) => this.judge(facts, request, clusters)),
       { bodies: true },
     );

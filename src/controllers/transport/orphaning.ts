@@ -90,12 +90,16 @@ export class Orphaning {
   }
 
   private holdsKept(facts: FleetFacts, container: ObjectRef): boolean {
-    const { works, addons } = this.at.hub;
+    const { works, featureWorks } = this.at.hub;
     const record = facts.cluster(this.cluster);
     if (typeof record !== 'string' && isRecordedAsHolding(record, container)) return true;
-    return [...works.on(this.cluster), ...(addons?.worksOn(this.cluster) ?? [])].some(({ entries }) =>
-      entries.some((entry) => containersOf(entry.ref).some(({ key }) => key === container.key) && isKept(facts, entry)),
-    );
+    return [works, ...featureWorks]
+      .flatMap((cache) => cache.inCluster(this.cluster))
+      .some(({ entries }) =>
+        entries.some(
+          (entry) => containersOf(entry.ref).some(({ key }) => key === container.key) && isKept(facts, entry),
+        ),
+      );
   }
 }
 

@@ -1,7 +1,7 @@
 import { typeKey } from '../../api/identity.js';
 import { HUB, INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
 import { CRDS, WORKS } from '../../api/well-known.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { messageOf } from '../../kube/errors.js';
 import { wins } from '../../kube/requests.js';
 
@@ -25,8 +25,8 @@ export class PullWorkReleaser {
   }
 
   private check(): void {
-    const { works, addons, log } = this.hub;
-    const watched = [...works.items.values(), ...(addons?.works.items.values() ?? [])];
+    const { works, featureWorks, log } = this.hub;
+    const watched = [works, ...featureWorks].flatMap(({ items }) => [...items.values()]);
     if (this.running || !watched.some(({ terminating }) => terminating)) return;
     this.running = true;
     void this.release()

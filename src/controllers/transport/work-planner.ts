@@ -1,20 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { apiVersionOf } from '../../api/identity.js';
-import { isRestore } from '../../api/stash.js';
-import { limitIn } from '../../features/guards/removal-limiter.js';
 import type { Workplace } from '../../hub/workplace.js';
 import type { FleetFacts } from '../../model/facts.js';
-import { hasHealthCheck } from '../../model/health.js';
-import type { ObjectInfo } from '../../model/object-info.js';
+import type { Hold } from '../../model/gates.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
-import { isLetGo } from '../../model/removal-ledger.js';
 import type { Decision, SelectedObject } from '../../model/resolution.js';
+import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { isKeptAsData } from '../../model/work/data.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn, homeOf, overflowOf } from '../../model/work/packing.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { Draft } from '../../model/work/work-text.js';
+import type { Requeue } from '../../runtime/requeue.js';
 import { confirmRelease, release, type Release } from '../../stages/pack/release.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { RemovalVerdict, RemovalVerifier } from '../../verify/removal-verifier.js';
@@ -31,17 +28,18 @@ export interface Office extends Workplace {
   readonly customiser: Customiser;
   readonly loader: ManifestLoader;
   readonly removals: RemovalVerifier;
+  readonly requeue: Requeue;
 }
 
 /** `orphaning`: the member is to keep the object, and the rule or the record that ensures it is not in force yet. */
-type Keep = 'undecided' | 'handover' | 'guard' | 'limit' | 'orphaning' | 'addon';
+type Keep = 'undecided' | 'handover' | 'orphaning' | Hold;
 
 export interface Review {
   readonly draft: Draft;
   /** Keys that no longer fit, and must be added elsewhere before they are removed here. */
   readonly outgrown: string[];
-  /** Why it keeps objects that it does not want, if it does. */
-  readonly keeps: Set<Keep>;
+  /** Why it keeps objects that it does not want, if it does. A gate's name comes with its hold. */
+  readonly keeps: Map<string, Hold | undefined>;
 }
 
 /** An object that the caches would let go of. */
@@ -86,7 +84,7 @@ export class WorkPlanner {
     const review: Review = {
       draft: this.emptyDraft(work.name, work),
       outgrown: [],
-      keeps: new Set(),
+      keeps: new Map(),
     };
     const overflow = overflowOf(work, hub.settings);
     const entries = new Map<string, ManifestEntry>();
@@ -101,14 +99,17 @@ export class WorkPlanner {
       if (atHome) {
         this.readAsKept.delete(key);
         next = this.supply(selected, entry) ?? entry;
+        if (next.manifest.hash !== entry.manifest.hash && !this.holds.admitsUpdate(selected)) next = entry;
       } else {
         const verdict = release(hub, work, entry);
         if (verdict.state === 'held' && selected === undefined) next = this.followed(entry, verdict.by) ?? entry;
-        let keep = this.reasonToKeep(hub, verdict, work, entry) ?? (this.mayRemove(key) ? undefined : 'guard');
+        let keep = this.reasonToKeep(hub, verdict, work, entry);
         if (keep === 'orphaning') next = this.withRule(entry);
         const isLeftBehind = keep === undefined && verdict.state === 'unwanted' && entry.orphan;
         if (isLeftBehind && !this.orphaning.recordContainers(entry)) keep = 'orphaning';
-        if (keep) review.keeps.add(keep);
+        if (keep) this.office.requeue.on(this.wakeKeys(keep, entry));
+        if (typeof keep === 'string') review.keeps.set(keep, undefined);
+        else if (keep) review.keeps.set(keep.gate, keep);
         else leaving.push({ key, entry, cached: verdict, marked: work.removing.has(markOf(key)) });
       }
       const growth = next.manifest.bytes - entry.manifest.bytes;
@@ -126,8 +127,8 @@ export class WorkPlanner {
       // A guard may have been set a moment ago, or the moment before the policy was deleted.
       if (policy === 'unknown' || !isDeepStrictEqual(policy.guards, guards) || keep === 'undecided') return 'undecided';
       if (policy.keepData !== keepData) return 'undecided';
-      // While removals are held, `reasonToKeep` does not look for keep marks, so its answer must not outlast the hold.
-      if (!this.mayRemove(entry.ref.key)) return 'undecided';
+      // While a gate holds it, `reasonToKeep` does not look for keep marks, so its answer must not outlast the hold.
+      if (typeof keep === 'object') return 'undecided';
       if (keep === 'orphaning' && verdict.state === 'unwanted') this.readAsKept.add(entry.ref.key);
       return keep ? 'stay' : 'go';
     };
@@ -157,7 +158,7 @@ export class WorkPlanner {
     if (state === 'takenOver') {
       // An agent deletes an object when the last work that owns it lets go, and a work with a rule does not own it.
       const unowned = !orphaning.direct && entryIn(verdict.by, entry.ref.key)?.orphan;
-      return unowned && !this.isRuleInForce(work, entry) ? 'orphaning' : undefined;
+      return unowned && !this.isRuleInForce(work, entry) ? 'orphaning' : this.holds.removalHold(entry, 'moved');
     }
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
     const { hub, name } = this.office;
@@ -166,17 +167,20 @@ export class WorkPlanner {
     if (compiled.source === 'none' && this.orphansOnDelete(work)) {
       // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
       const last = hub.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
-      return entry.orphan && orphaning.isHeeded(work, key) && last ? undefined : 'orphaning';
+      return entry.orphan && orphaning.isHeeded(work, key) && last
+        ? this.holds.removalHold(entry, 'orphaned')
+        : 'orphaning';
     }
-    const policy = hub.policies.items.get(name)?.metadata;
-    if (limitIn(hub, compiled) && !isLetGo(policy, { key, cluster: this.cluster })) return 'limit';
-    if (this.mayRemove(key) && this.mustStay(facts, work, entry) && !this.isRuleInForce(work, entry))
-      return 'orphaning';
-    return this.holds.keeps(entry) ? 'addon' : undefined;
+    const hold = this.holds.removalHold(entry, 'unwanted');
+    return hold ?? (this.mustStay(facts, work, entry) && !this.isRuleInForce(work, entry) ? 'orphaning' : undefined);
   }
 
-  private mayRemove(key: string): boolean {
-    return this.office.guard.permitsRemovalOf({ key, cluster: this.cluster });
+  private wakeKeys(keep: Keep, { ref }: ManifestEntry): WakeKey[] {
+    const { cluster, office } = this;
+    // Whatever holds it, it may come to be wanted or taken over.
+    const keys = [...deliveryKeys(ref, cluster), wakeKey.policy(office.name)];
+    if (typeof keep === 'object') return [...keys, ...keep.wakeOn];
+    return keep === 'orphaning' ? [...keys, wakeKey.mailbox(cluster)] : keys;
   }
 
   /** Whether the member is to keep an object that nothing wants, whatever rule its work has for it so far. */
@@ -215,8 +219,7 @@ export class WorkPlanner {
         keepsRule ||
         this.orphaning.needsRule(selected.object, policy.keepData, selected.modulation.createOnly ?? false),
       pulled: !this.orphaning.direct,
-      reported:
-        asksForStatus(selected.modulation) || isRestore(selected.object) || this.isHealthAwaited(selected.object),
+      reported: asksForStatus(selected.modulation) || this.office.gates.needsStatus(selected.object),
       clusterTrusted: hub.works.hasMailbox(name, cluster) || freshness.isFresh(destinations.get(cluster) ?? -Infinity),
       handingOver: false,
     });
@@ -248,11 +251,5 @@ export class WorkPlanner {
       clusterTrusted: true,
       handingOver: true,
     });
-  }
-
-  private isHealthAwaited(object: ObjectInfo): boolean {
-    const { addons, catalog } = this.office.hub;
-    const type = addons?.watchesHealth ? catalog.find(object) : undefined;
-    return type !== undefined && hasHealthCheck({ apiVersion: apiVersionOf(type), kind: type.kind });
   }
 }

@@ -1,8 +1,8 @@
 import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { WORKS } from '../../api/well-known.js';
-import type { Hub } from '../../cache/caches.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
+import type { Hub } from '../../hub/hub.js';
 import { supersededText } from '../../model/status/superseded.js';
 import { workText, type Draft, type Sender } from '../../model/work/work-text.js';
 

@@ -1,6 +1,6 @@
 import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Catalog } from '../../model/catalog.js';
 import { hasHealthCheck } from '../../model/health.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';

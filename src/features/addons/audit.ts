@@ -1,4 +1,4 @@
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import type { AddonWork } from './addon-work.js';
 

@@ -107,7 +107,7 @@ export class ChartSource {
     const [chart, member] = await Promise.all([
       this.addons.renderer.load(deployment, access, this.signal),
       // The cache has neither all its annotations nor its version.
-      hub.itsReader
+      hub.verifier.its
         .get<{ metadata: Metadata; status?: { version?: { kubernetes?: string } } }>(CLUSTERS, { name })
         .catch((error: unknown) =>
           Promise.reject(Object.assign(new Error(messageOf(error)), { reason: 'MemberUnread' })),

@@ -1,5 +1,5 @@
 import type { Condition } from '../../api/conditions.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
 import { firstAiling } from './workload-state.js';
 

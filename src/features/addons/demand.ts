@@ -1,4 +1,4 @@
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';

@@ -1,6 +1,6 @@
 import { describe } from '../../api/identity.js';
 import { INVENTORY } from '../../api/marks.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
 import { parseInventory } from '../../model/work/inventory.js';
 import type { Manifest } from '../../model/work/manifest.js';
@@ -53,7 +53,7 @@ export class Dependence {
       }
     }
     // For a pull member, only its status add-on tells that an object lingers.
-    for (const { id, subject, observation } of hub.workStatuses.on(cluster)) {
+    for (const { id, subject, observation } of hub.workStatuses.inCluster(cluster)) {
       if (observation === undefined && this.defined.has(id.split('/', 2).join('/')))
         recorded.set(id, describe(subject));
     }

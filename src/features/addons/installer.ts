@@ -2,6 +2,7 @@ import type { Condition } from '../../api/conditions.js';
 import { WORKS } from '../../api/well-known.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
 import type { Workplace } from '../../hub/workplace.js';
+import { pauseMessage } from '../../model/gates.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
@@ -188,7 +189,7 @@ export class Installer {
   }
 
   private uninstall(registration: Registration | undefined): void {
-    const { hub, guard, name: cluster } = this.at;
+    const { hub, gates, name: cluster } = this.at;
     const { works, addons, name } = this;
     const { stored } = this.writer;
     if (works.length === 0 && (this.writer.delete() || stored === undefined)) return;
@@ -201,14 +202,14 @@ export class Installer {
     };
     const running = works.filter((work) => !holdsCrds(work));
     const what = running.length > 0 ? 'controller' : 'crds';
-    const reason = reasonToStay(hub, scope, hub.works.on(cluster), what);
+    const reason = reasonToStay(hub, scope, hub.works.inCluster(cluster), what);
     const stillUnwanted = (workloads: readonly Work[]): boolean =>
       demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required === 'no' &&
       reasonToStay(hub, scope, workloads, what) === undefined;
     if (this.task.free && reason === undefined)
       this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
     else if (this.task.free) this.uninstaller.spare(works);
-    const stays = reason ? `It stays for now: ${reason}.` : (guard.reason ?? this.task.error);
+    const stays = reason ? `It stays for now: ${reason}.` : (pauseMessage(gates.holdDeletion({})) ?? this.task.error);
     const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
     // A workload that comes to need it must not find it healthy while it is going.
     const going =
@@ -226,7 +227,7 @@ export class Installer {
     const leaving = Object.keys(stored).filter(
       (policy) =>
         departureOf(hub, hub.policy(policy), cluster) &&
-        hub.works.on(cluster).some(({ binding }) => binding === policy),
+        hub.works.inCluster(cluster).some(({ binding }) => binding === policy),
     );
     this.watchful ||= leaving.length > 0;
     const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(hub, stored)]);

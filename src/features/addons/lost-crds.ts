@@ -26,7 +26,8 @@ export async function requireOwnCrds(
   const checks = missing.map(async ([type, isMissing]) => {
     // One that is terminating is an object of the present CRD, however new that is.
     if (!isMissing && !(type === REGISTRATIONS && !isLive(stored))) return;
-    if (isLostSince(await hub.ownCrds.read(type), isMissing ? since : undefined)) throw new Error(lostCrdMessage(type));
+    if (isLostSince(await hub.verifier.ownCrds.read(type), isMissing ? since : undefined))
+      throw new Error(lostCrdMessage(type));
   });
-  await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => hub.ownCrds.vouchFor(type))]);
+  await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => hub.verifier.ownCrds.vouchFor(type))]);
 }

@@ -1,6 +1,6 @@
 import { groupOf } from '../../api/identity.js';
 import { CRDS, NAMESPACES } from '../../api/well-known.js';
-import { DecodeError, decodeManifests, type Manifest } from '../../kube/yaml/decode.js';
+import { DecodeError, decodeManifests, type DecodedManifest } from '../../kube/yaml/decode.js';
 import { isRecord } from '../../util/json.js';
 import { Failure } from './failures.js';
 
@@ -11,29 +11,29 @@ export async function manifestsFrom(
   output: Buffer,
   namespace: string,
   isNamespaced: IsNamespaced,
-): Promise<Manifest[]> {
+): Promise<DecodedManifest[]> {
   const rendered = (await decode(output)).filter(belongsToInstall);
   const ownScopes = new Map(rendered.filter(isCrd).flatMap(scopeOf));
   const home = { apiVersion: 'v1', kind: NAMESPACES.kind, metadata: { name: namespace } };
   // Of two with one identity the later wins, so a chart may bring the Namespace itself.
-  const byIdentity = new Map<string, Manifest>();
+  const byIdentity = new Map<string, DecodedManifest>();
   for (const manifest of [home, ...rendered]) {
     const { kind } = manifest;
     const group = groupOf(manifest.apiVersion);
     const namespaced =
       !isCrd(manifest) && !isNamespace(manifest) && (ownScopes.get(`${group}/${kind}`) ?? isNamespaced(group, kind));
-    const { namespace: stated, ...metadata }: Manifest['metadata'] = manifest.metadata;
+    const { namespace: stated, ...metadata }: DecodedManifest['metadata'] = manifest.metadata;
     const placed = namespaced ? stated || namespace : undefined;
     byIdentity.set(`${group}/${kind}/${placed ?? ''}/${metadata.name}`, {
       ...manifest,
       metadata: placed ? { ...metadata, namespace: placed } : metadata,
     });
   }
-  const rank = (manifest: Manifest): number => (isCrd(manifest) ? 0 : isNamespace(manifest) ? 1 : 2);
+  const rank = (manifest: DecodedManifest): number => (isCrd(manifest) ? 0 : isNamespace(manifest) ? 1 : 2);
   return [...byIdentity.values()].sort((a, b) => rank(a) - rank(b));
 }
 
-async function decode(output: Buffer): Promise<Manifest[]> {
+async function decode(output: Buffer): Promise<DecodedManifest[]> {
   try {
     return (await decodeManifests('chart.yaml', output)).map(({ manifest }) => manifest);
   } catch (error) {
@@ -52,20 +52,20 @@ function placeOf(output: Buffer, line = 0): string {
 }
 
 /** Applied like any other object, a hook for tests, deletion or rollback would run at once. */
-function belongsToInstall({ metadata }: Manifest): boolean {
+function belongsToInstall({ metadata }: DecodedManifest): boolean {
   const hooks = metadata.annotations?.['helm.sh/hook'];
   return hooks === undefined || /install|upgrade/i.test(hooks);
 }
 
-function scopeOf({ spec }: Manifest): [string, boolean][] {
+function scopeOf({ spec }: DecodedManifest): [string, boolean][] {
   if (!isRecord(spec) || !isRecord(spec.names)) return [];
   return [[`${String(spec.group)}/${String(spec.names.kind)}`, spec.scope !== 'Cluster']];
 }
 
-function isCrd(manifest: Manifest): boolean {
+function isCrd(manifest: DecodedManifest): boolean {
   return manifest.kind === CRDS.kind && groupOf(manifest.apiVersion) === CRDS.group;
 }
 
-function isNamespace(manifest: Manifest): boolean {
+function isNamespace(manifest: DecodedManifest): boolean {
   return manifest.kind === NAMESPACES.kind && groupOf(manifest.apiVersion) === NAMESPACES.group;
 }

@@ -1,4 +1,4 @@
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { isLetGo } from '../../model/removal-ledger.js';
 import type { Wait } from '../../model/wait.js';
@@ -146,7 +146,7 @@ function goesFirst(
   const registration = addons.registrations.get(name);
   const dependence = new Dependence(registration, works);
   // If it stays for another policy's sake, this one would wait for ever.
-  const others = hub.works.on(cluster).filter(({ binding }) => binding !== policy);
+  const others = hub.works.inCluster(cluster).filter(({ binding }) => binding !== policy);
   return reasonToStay(hub, { cluster, registration, users, dependence }, others, 'controller') === undefined
     ? dependence
     : undefined;

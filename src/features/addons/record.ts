@@ -1,5 +1,5 @@
 import type { StoredCondition } from '../../api/conditions.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { isRecord } from '../../util/json.js';
 import type { ControllerInstallation, Lifecycle } from './api.js';
 import type { Resource } from './registration.js';

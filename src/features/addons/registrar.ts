@@ -3,7 +3,7 @@ import { withConditions } from '../../api/conditions.js';
 import { ADDON, REGISTRATION_FINALIZER } from '../../api/marks.js';
 import { writeThrough } from '../../cache/write-through.js';
 import type { Workplace } from '../../hub/workplace.js';
-import type { Behaviour } from '../../runtime/behaviour.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { storable } from '../../util/text.js';
 import type { Addons } from './addons.js';
@@ -12,7 +12,7 @@ import { finding } from './conditions.js';
 import { missingDeployment } from './registration.js';
 
 /** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
-export class Registrar implements Behaviour<object> {
+export class Registrar implements Behaviour {
   private readonly task: Task;
   /** Its add-on then stays on the members, so its finalizer would keep the CRD from ever finishing. */
   private goesWithCrd: boolean | undefined;
@@ -24,10 +24,6 @@ export class Registrar implements Behaviour<object> {
     this.task = new Task(at.io);
   }
 
-  receive(): void {
-    // Every turn compares the caches afresh.
-  }
-
   reconcile(): void {
     const stored = this.addons.stored.items.get(this.at.name);
     if (stored === undefined || !this.addons.synced || !this.task.free) return;
@@ -37,7 +33,10 @@ export class Registrar implements Behaviour<object> {
       return this.patch({ finalizers: [...finalizers, REGISTRATION_FINALIZER] });
     const going = held && deletionTimestamp !== undefined;
     if (going && this.goesWithCrd === undefined && this.isInstalled()) {
-      return this.task.run(this.at.hub.ownCrds.read(REGISTRATIONS), (state) => (this.goesWithCrd = state === 'lost'));
+      return this.task.run(
+        this.at.hub.verifier.ownCrds.read(REGISTRATIONS),
+        (state) => (this.goesWithCrd = state === 'lost'),
+      );
     }
     if (!going) this.goesWithCrd = undefined;
     if (going && (this.goesWithCrd || !this.isInstalled())) {
@@ -53,7 +52,7 @@ export class Registrar implements Behaviour<object> {
     if (!isDeepStrictEqual(status, { errors: null, ...stored.status })) this.patch({}, status);
   }
 
-  inspect(): ReturnType<Behaviour<object>['inspect']> {
+  inspect(): Inspection {
     const problems = [...this.problems(), ...(this.task.error === undefined ? [] : [this.task.error])];
     return { phase: problems.length > 0 ? 'failing' : this.task.running ? 'writing' : 'idle', state: { problems } };
   }

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { Manifest } from '../../kube/yaml/decode.js';
+import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { isRecord, stringifyJson } from '../../util/json.js';
 import { digest, quote } from '../../util/text.js';
 import type { ControllerDeployment } from './api.js';
@@ -60,8 +60,8 @@ export class Renderer {
   }
 
   /** Every call runs helm, so a chart with random parts gives another result each time. See `inputsHash`. */
-  render(chart: Chart, target: Target, isNamespaced: IsNamespaced, signal?: AbortSignal): Promise<Manifest[]> {
-    const work = async (): Promise<Manifest[]> => {
+  render(chart: Chart, target: Target, isNamespaced: IsNamespaced, signal?: AbortSignal): Promise<DecodedManifest[]> {
+    const work = async (): Promise<DecodedManifest[]> => {
       let outcome = await this.template(chart, target, valuesFor(chart, target.seed), signal);
       // A chart that was not written for Gardener may forbid the values that it does not know.
       if (outcome.type === 'failed' && refusesIdentity(outcome.stderr)) {

@@ -1,16 +1,18 @@
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Workplace } from '../../hub/workplace.js';
-import type { Behaviour } from '../../runtime/behaviour.js';
+import { wakeKey } from '../../model/wake-keys.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { obtain } from '../../util/collections.js';
 import type { Addons } from './addons.js';
 import { demandFor, tenantsOn, type Tenants } from './demand.js';
 import { Installer } from './installer.js';
 
-export interface SeedNews {
-  /** What the policies need here may have changed. */
-  needs: boolean;
-}
+export type SeedMessage =
+  /** What the policies need on this member may have changed. */
+  | { readonly type: 'needsChanged' }
+  /** One of its ControllerInstallations, add-on works or WorkStatuses has changed. */
+  | { readonly type: 'installationChanged' };
 
 /** A member has this actor while any add-on is registered, and until nothing of one is left. */
 export function isSeed(hub: Hub, { stored, installations, works }: Addons, cluster: string): boolean {
@@ -19,7 +21,7 @@ export function isSeed(hub: Hub, { stored, installations, works }: Addons, clust
 }
 
 /** Owns the add-ons of one member. */
-export class SeedKeeper implements Behaviour<SeedNews> {
+export class SeedKeeper implements Behaviour<SeedMessage> {
   private readonly installers = new Map<string, Installer>();
   private readonly stopping = new AbortController();
   private readonly requeue: Requeue;
@@ -29,11 +31,11 @@ export class SeedKeeper implements Behaviour<SeedNews> {
     private readonly at: Workplace,
     private readonly addons: Addons,
   ) {
-    this.requeue = new Requeue(at.io, at.onNextChange, () => (this.tenants = undefined));
+    this.requeue = new Requeue(at.io, () => (this.tenants = undefined));
   }
 
-  receive({ needs }: SeedNews): void {
-    if (needs) this.tenants = undefined;
+  receive({ type }: SeedMessage): void {
+    if (type === 'needsChanged') this.tenants = undefined;
   }
 
   reconcile(): void {
@@ -60,11 +62,18 @@ export class SeedKeeper implements Behaviour<SeedNews> {
       installer.reconcile(demand);
       watchful ||= installer.watchful;
     }
+    if (!watchful) return;
+    const policies = [...tenants.needs.keys(), ...hub.works.inCluster(cluster).map(({ binding }) => binding)];
+    const keys = [
+      wakeKey.mailbox(cluster),
+      ...policies.map(wakeKey.policy),
+      ...(at.gates.holdDeletion({})?.wakeOn ?? []),
+    ];
     // Judging the policies again costs about as much as ten objects each.
-    if (watchful) this.requeue.arm(hub.policies.items.size * 10);
+    this.requeue.on(keys, hub.policies.items.size * 10);
   }
 
-  inspect(): ReturnType<Behaviour<SeedNews>['inspect']> {
+  inspect(): Inspection {
     const problems = [...this.installers.values()].flatMap((installer) => installer.problems);
     const waiting = [...this.installers.values()].some(({ watchful }) => watchful);
     const phase = problems.length > 0 ? 'failing' : waiting ? 'waiting' : 'idle';

@@ -43,10 +43,10 @@ export class Uninstaller {
     cause: 'AddonNotRequired' | 'AddonChanged',
     stillUnwanted: (workloads: readonly Work[]) => boolean,
   ): void {
-    const { hub, guard, io, name: cluster } = this.at;
+    const { hub, gates, io, name: cluster } = this.at;
     const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
-    if (living.length === 0 || !guard.permits) return;
+    if (living.length === 0 || gates.holdDeletion({})) return;
     const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})) || this.withRules(work));
     if (unmarked.length > 0) return this.mark(unmarked, 'all', (work) => this.withRules(work));
     if (hub.cluster(cluster) !== 'absent' && living.some(awaitsAgent)) return;
@@ -54,7 +54,7 @@ export class Uninstaller {
       const workloads = await this.readIfCurrent();
       if (workloads === undefined || !stillUnwanted(workloads)) return false;
       await requireOwnCrds(this.at, this.addons, addon, living);
-      if ((await guard.confirmedReasonToHold()) !== undefined) return false;
+      if (await gates.confirmDeletion({})) return false;
       for (const work of living) {
         await writeThrough(this.addons.works, work.metadata, work, hub.its.delete(WORKS, work.metadata, work.metadata));
         const others = this.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
@@ -136,14 +136,14 @@ export class Uninstaller {
       name: string | undefined,
       cached: () => string | undefined,
     ): Promise<boolean> => {
-      const reader = type === CLUSTERS ? hub.itsReader : hub.wdsReader;
+      const reader = type === CLUSTERS ? hub.verifier.its : hub.verifier.wds;
       const found = name === undefined ? undefined : await reader.get(type, { name }, { metadataOnly: true });
       return found?.metadata.resourceVersion === cached();
     };
     const deployment = addons.registrations.get(registration)?.deployment;
     const [identity, policies, ...current] = await Promise.all([
       identityOf(hub.wds),
-      hub.wdsReader.policies(hub.policies.items.size),
+      hub.verifier.wds.policies(hub.policies.items.size),
       isCurrent(REGISTRATIONS, registration, () => addons.stored.items.get(registration)?.resourceVersion),
       isCurrent(DEPLOYMENTS, deployment, () => addons.deployments.items.get(deployment ?? '')?.resourceVersion),
       isCurrent(CLUSTERS, cluster, () => {

@@ -1,7 +1,7 @@
 import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health.js';
 import { nameOf } from '../../model/object-id.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';

@@ -1,8 +1,9 @@
 import type { ObjectRef } from '../../api/identity.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
 import type { Census } from '../../model/removal-ledger.js';
+import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import type { Work } from '../../model/work/work.js';
 import { wantedBy } from '../../stages/pack/release.js';
 
@@ -47,18 +48,20 @@ export function censusOf(
   hub: Hub,
   deliveries: Iterable<Recorded>,
   isSelected: (delivery: Delivery) => boolean = () => false,
-): Census & { unsure: boolean } {
+): Census & { unsure: boolean; wakeOn: WakeKey[] } {
   const unwanted = new Map<string, Delivery>();
+  const wakeOn: WakeKey[] = [];
   let total = 0;
   let unsure = false;
   for (const { binding, ref, cluster } of deliveries) {
     const delivery = { key: ref.key, cluster };
     total += 1;
     if (isSelected(delivery)) continue;
+    wakeOn.push(...deliveryKeys(ref, cluster));
     const names = wantedBy(hub, binding, ref, cluster);
     // One that another policy is to take over may yet be dropped by that policy too.
     if (names === 'undecided' || names.length > 0) unsure = true;
     else unwanted.set(`${cluster}/${ref.key}`, delivery);
   }
-  return { total, unwanted: [...unwanted.values()], unsure };
+  return { total, unwanted: [...unwanted.values()], unsure, wakeOn };
 }

@@ -7,7 +7,7 @@ import { isRecord, parseOrUndefined } from '../../util/json.js';
 import { count, digest } from '../../util/text.js';
 
 /** The deliveries that one count found unwanted, less those that an earlier hold lists. */
-export interface Hold {
+export interface StoredHold {
   /** Releases this hold and every earlier one: together they are what its message named. */
   readonly token: string;
   /** `relist`, `leftOver` for what a release did not name, or the name of the hub's own CRD that was deleted. */
@@ -27,7 +27,7 @@ export interface Hold {
 /** The automatic hold, as an annotation of the WDS's `kube-system` stores it. */
 export interface HoldRecord {
   /** Oldest first. Removals are held while there is one. */
-  readonly holds: readonly Hold[];
+  readonly holds: readonly StoredHold[];
   /** Released deliveries, which may go although later holds stand, and which no later count holds again. */
   readonly freed: DeliverySet;
   /** The tokens of holds that have ended. They release nothing any more. */
@@ -66,7 +66,7 @@ export function releasedTokens(annotations: Labels | undefined): string[] {
   return annotations?.[RELEASE_REMOVALS]?.split(',') ?? [];
 }
 
-export function holdMessage(holds: readonly Hold[]): string | undefined {
+export function holdMessage(holds: readonly StoredHold[]): string | undefined {
   const last = holds.at(-1);
   if (last === undefined) return undefined;
   const objects = sum(holds, (hold) => hold.objects);
@@ -84,7 +84,7 @@ export function holdMessage(holds: readonly Hold[]): string | undefined {
 }
 
 /** For a count that may turn out to be a mass removal once the rest can be judged. */
-export function provisionalMessage({ objects, token }: Hold, unjudged: number): string {
+export function provisionalMessage({ objects, token }: StoredHold, unjudged: number): string {
   return (
     `Removals are held: after a start or a relist, nothing selects ${count(objects, 'object')}, and ${unjudged} more ` +
     `cannot be judged yet. Mend what the policies' errors name, ${releaseAdvice(token)}`

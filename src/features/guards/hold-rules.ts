@@ -1,7 +1,7 @@
 import { DeliverySet, MOST_SET_BYTES, type Delivery } from '../../model/delivery-set.js';
 import { sum } from '../../util/collections.js';
 import { digest } from '../../util/text.js';
-import { NO_HOLD, type Hold, type HoldRecord } from './hold-record.js';
+import { NO_HOLD, type HoldRecord, type StoredHold } from './hold-record.js';
 
 const MOST_OBJECTS = 50;
 const MOST_HOLDS = 20;
@@ -34,7 +34,7 @@ export interface Occasion {
 export interface HoldDecision {
   readonly record: HoldRecord;
   /** Holds until what is unjudged is known. It is not stored: a replica that starts meanwhile finds the same. */
-  readonly provisional?: Hold;
+  readonly provisional?: StoredHold;
 }
 
 /** The record that should be stored next. */
@@ -51,7 +51,7 @@ export function decideHold(stored: HoldRecord, tally: Tally, { counting, cause, 
   return { record: withoutStaleReleases(withReleases(record, tally, released), tally) };
 }
 
-export function withoutHolds(record: HoldRecord, ended: readonly Hold[]): HoldRecord {
+export function withoutHolds(record: HoldRecord, ended: readonly StoredHold[]): HoldRecord {
   if (ended.length === 0) return record;
   return {
     ...record,
@@ -61,7 +61,7 @@ export function withoutHolds(record: HoldRecord, ended: readonly Hold[]): HoldRe
 }
 
 /** Adds the holds that the record lacks, unless it says that they have ended. */
-export function withKnownHolds(record: HoldRecord, known: readonly Hold[]): HoldRecord {
+export function withKnownHolds(record: HoldRecord, known: readonly StoredHold[]): HoldRecord {
   const tokens = [...record.spent, ...record.holds.map(({ token }) => token)];
   const missing = known.filter(({ token }) => !tokens.includes(token));
   if (missing.length === 0) return record;
@@ -90,11 +90,11 @@ function tokenFor({ freed, spent }: HoldRecord, { unwanted }: Tally): string {
   return token;
 }
 
-function holdFor(record: HoldRecord, tally: Tally, deliveries: readonly Unwanted[], cause: string): Hold {
+function holdFor(record: HoldRecord, tally: Tally, deliveries: readonly Unwanted[], cause: string): StoredHold {
   const used = sum(record.holds, ({ set }) => set.bytes);
   const set = DeliverySet.of(deliveries, record.holds.length < MOST_HOLDS ? MOST_SET_BYTES - used : 0);
   // What an earlier hold had no room for is in its counts already.
-  const counted = (field: 'objects' | 'deliveries', listed: (hold: Hold) => number): number =>
+  const counted = (field: 'objects' | 'deliveries', listed: (hold: StoredHold) => number): number =>
     sum(record.holds, (hold) => (hold.partial ? Math.max(0, hold[field] - listed(hold)) : 0));
   return {
     token: tokenFor(record, tally),
@@ -109,7 +109,7 @@ function holdFor(record: HoldRecord, tally: Tally, deliveries: readonly Unwanted
   };
 }
 
-function withHold(record: HoldRecord, hold: Hold): HoldRecord {
+function withHold(record: HoldRecord, hold: StoredHold): HoldRecord {
   const { holds } = record;
   if (holds.some(({ token }) => token === hold.token)) return record;
   const last = holds.at(-1);
@@ -135,7 +135,7 @@ function withReleases(record: HoldRecord, tally: Tally, released: readonly strin
 }
 
 /** Other controllers than those that counted cannot see what else has become unwanted, and would free that too. */
-function mayRelease({ by }: Tally, hold: Hold): boolean {
+function mayRelease({ by }: Tally, hold: StoredHold): boolean {
   return by.some((controller) => hold.by.length === 0 || hold.by.includes(controller));
 }
 

@@ -1,17 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { refOfKey, typeKey } from '../../api/identity.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
-import type { AnyCache, Hub } from '../../cache/caches.js';
+import type { AnyCache } from '../../cache/cache.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Delivery, DeliverySet } from '../../model/delivery-set.js';
 import type { FleetFacts } from '../../model/facts.js';
 import { containersOf, isContainerType } from '../../model/work/data.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { wantedBy } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
-import { confirm } from '../../verify/confirm.js';
 import type { Incarnations } from '../../verify/own-crds.js';
 import { deliveriesIn, deliveriesOf, type Recorded } from './deliveries.js';
-import { tokenIn, type Hold, type HoldRecord } from './hold-record.js';
+import { tokenIn, type HoldRecord, type StoredHold } from './hold-record.js';
 import type { Tally, Unwanted } from './hold-rules.js';
 
 const SLICE_MS = 5;
@@ -69,7 +69,7 @@ export function controllersOf({ resolves, transports }: Hub): string[] {
 export function takesHeldAlong({ works }: Hub, { key, cluster }: Delivery, freed: DeliverySet): boolean {
   const isHeldInside = ({ ref }: ManifestEntry): boolean =>
     containersOf(ref).some((container) => container.key === key) && !freed.has({ key: ref.key, cluster });
-  return isContainerType(refOfKey(key)) && works.on(cluster).some(({ entries }) => entries.some(isHeldInside));
+  return isContainerType(refOfKey(key)) && works.inCluster(cluster).some(({ entries }) => entries.some(isHeldInside));
 }
 
 /** Whether a policy tells of a hold that the record lacks, because its replica did not or could not store it. */
@@ -87,7 +87,7 @@ export function isHoldReported(hub: Hub, { holds, spent }: HoldRecord): boolean 
  * Whether everything that a hold lists is selected again, or is delivered no longer. A replica whose watch is late
  * still sees the lost objects, so what the caches say is confirmed. `unconfirmed` is worth asking again.
  */
-export async function standingOf(hub: Hub, hold: Hold): Promise<'stands' | 'over' | 'unconfirmed'> {
+export async function standingOf(hub: Hub, hold: StoredHold): Promise<'stands' | 'over' | 'unconfirmed'> {
   const controllers = controllersOf(hub);
   if (controllers.length === 0 || !hold.by.every((name) => controllers.includes(name))) return 'stands';
   const byWorks = hold.by.length === 0 ? hub.transports : hold.by.includes('transport');
@@ -107,13 +107,13 @@ export async function standingOf(hub: Hub, hold: Hold): Promise<'stands' | 'over
   const byObject = [...byKey.values()];
   for (let start = 0; start < byObject.length; start += OBJECTS_PER_CONFIRMATION) {
     const batch = byObject.slice(start, start + OBJECTS_PER_CONFIRMATION).flat();
-    const { result } = await confirm(hub, (facts) => batch.map((recorded) => verdictOn(facts, recorded)));
+    const { result } = await hub.verifier.confirm((facts) => batch.map((recorded) => verdictOn(facts, recorded)));
     if (result.some((verdict) => verdict !== 'wanted')) return 'unconfirmed';
   }
   return 'over';
 }
 
-async function heldIfAllWanted(hub: Hub, hold: Hold, byWorks: boolean): Promise<Recorded[] | undefined> {
+async function heldIfAllWanted(hub: Hub, hold: StoredHold, byWorks: boolean): Promise<Recorded[] | undefined> {
   // A work that is being deleted, or that is another hub's without --adopt, still has its objects on the member.
   const holders = byWorks
     ? [...hub.works.items.values()].map((work) => deliveriesIn(hub, work))

@@ -3,7 +3,8 @@ import pLimit from 'p-limit';
 import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
 import type { Labels, Metadata } from '../../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../../api/well-known.js';
-import type { AnyCache, Hub } from '../../cache/caches.js';
+import type { AnyCache } from '../../cache/cache.js';
+import type { Hub } from '../../hub/hub.js';
 import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { backoffMs } from '../../util/backoff.js';
@@ -65,8 +66,8 @@ export class RemovalGuard {
     private readonly hub: Hub,
     private readonly onChange: () => void,
   ) {
-    hub.ownCrds.onChange = (): void => this.recount();
-    hub.onIdentityRead = (annotations): void => this.observe(annotations);
+    hub.verifier.ownCrds.onChange = (): void => this.recount();
+    hub.verifier.onIdentityRead = (annotations): void => this.observe(annotations);
   }
 
   /** Why removals are held, and how to release them. */
@@ -84,11 +85,6 @@ export class RemovalGuard {
 
   get permits(): boolean {
     return this.isOpen && !this.tripped;
-  }
-
-  /** As `permits`, or else a release has freed some deliveries while others stay held. */
-  get permitsSome(): boolean {
-    return this.isOpen && (!this.tripped || !this.record.freed.empty);
   }
 
   /** False while it has yet to find out whether removals are held. */
@@ -188,7 +184,7 @@ export class RemovalGuard {
   private async review(asked: RemovalGuard['due']): Promise<'done' | 'otherHub'> {
     const { hub } = this;
     const counts = controllersOf(hub).length > 0;
-    const crds = asked.count && counts ? await withinSettling(hub.ownCrds.readAll()) : undefined;
+    const crds = asked.count && counts ? await withinSettling(hub.verifier.ownCrds.readAll()) : undefined;
     if (asked.count) await withinSettling(this.settle());
     const stored = asked.count || asked.record || asked.read || !this.stored ? await this.read() : this.stored;
     if (stored.uid !== hub.identity) return 'otherHub';
@@ -226,7 +222,7 @@ export class RemovalGuard {
 
   /** Resolves when every informer has a watch open, or has just tried and failed. */
   private async settle(): Promise<void> {
-    const settling = this.hub.caches().map(async (cache) => {
+    const settling = this.hub.forDelivery().map(async (cache) => {
       this.lagging.add(cache);
       await cache.refresher?.settle();
       this.lagging.delete(cache);
@@ -277,7 +273,7 @@ export class RemovalGuard {
   private read(): Promise<Metadata> {
     return (this.nextRead ??= this.reads(async () => {
       this.nextRead = undefined;
-      const found = await this.hub.wdsReader.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      const found = await this.hub.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
       if (found === undefined) throw new Error('it does not exist');
       return found.metadata;
     }));

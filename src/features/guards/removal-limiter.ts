@@ -1,19 +1,17 @@
 import { describe, refOfKey } from '../../api/identity.js';
 import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import type { Hub } from '../../cache/caches.js';
-import { isLoading } from '../../controllers/policy/diagnosis.js';
-import type { Records } from '../../controllers/policy/records.js';
-import type { Workplace } from '../../hub/workplace.js';
+import { isLoading } from '../../cache/policy-caches.js';
+import type { PolicyGate, PolicyHandle } from '../../controllers/policy/policy-gate.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RemovalLimit } from '../../model/policy/options.js';
 import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
 import { Requeue } from '../../runtime/requeue.js';
-import type { Selection } from '../../stages/select/selection.js';
 import { count, someOf } from '../../util/text.js';
 import { censusOf, deliveriesOf } from './deliveries.js';
-import { replacementsOf } from './replacements.js';
+import { replacementsKey, replacementsOf } from './replacements.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
 const QUIET_MS = 400;
@@ -28,7 +26,7 @@ export function limitIn({ resolves }: Hub, { guards }: CompiledPolicy): RemovalL
 }
 
 /** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
-export class RemovalLimiter {
+export class RemovalLimiter implements PolicyGate {
   /** Why removals are held, and how to release them. */
   reason: string | undefined;
   private waiting: { removals: number; since: number; changedAt: number } | undefined;
@@ -38,16 +36,19 @@ export class RemovalLimiter {
   private readonly requeue: Requeue;
 
   constructor(
-    private readonly at: Workplace,
-    private readonly selection: Selection,
-    private readonly records: Records,
-    private readonly onCount: () => void,
+    private readonly at: PolicyHandle,
+    private readonly hub: Hub,
   ) {
-    this.requeue = new Requeue(at.io, at.onNextChange, () => this.touch());
+    this.requeue = new Requeue(at.io, () => this.invalidate());
+    at.io.watch(replacementsKey(at.name), () => this.invalidate());
+  }
+
+  private get stored(): Metadata | undefined {
+    return this.hub.policies.items.get(this.at.name)?.metadata;
   }
 
   private get limit(): RemovalLimit | undefined {
-    return limitIn(this.at.hub, this.selection.policy);
+    return limitIn(this.hub, this.at.selection.policy);
   }
 
   /** False until it is known whether what waits will be held. */
@@ -59,55 +60,58 @@ export class RemovalLimiter {
   /** Whether everything that is unwanted just now has leave to go. */
   permits(): boolean {
     if (this.limit === undefined) return true;
-    const { hub } = this.at;
+    const { hub } = this;
     if (this.reason !== undefined || (hub.transports && !hub.works.synced)) return false;
-    return this.census().unwanted.every((delivery) => isLetGo(this.records.policy?.metadata, delivery));
+    return this.census().unwanted.every((delivery) => isLetGo(this.stored, delivery));
   }
 
-  touch(): void {
+  invalidate(): void {
     this.changedSinceCount = true;
     if (this.phase === 'counted' && this.limit) this.countAfter(this.restMs);
     else if (this.phase === 'counted') this.phase = 'due';
   }
 
   reconcile(): void {
-    const { hub } = this.at;
-    const { selection, records } = this;
-    const { policy } = records;
+    const { hub } = this;
+    const { selection } = this.at;
+    const policy = this.stored;
     const { limit } = this;
     const { suspended, orphans } = selection.policy.guards;
-    if (this.phase !== 'due' || !records.policyTask.free) return;
+    if (this.phase !== 'due' || !this.at.canAnnotate()) return;
     if (limit === undefined || policy === undefined || suspended || (orphans && selection.policy.source === 'none')) {
-      if (policy && hub.resolves && limit === undefined) this.store(policy.metadata, undefined, undefined);
+      if (policy && hub.resolves && limit === undefined) this.store(policy, undefined, undefined);
       return this.conclude(undefined, undefined);
     }
     if (selection.busy || isLoading(hub, selection.policy) || (hub.transports && !hub.works.synced)) return;
     const now = performance.now();
     const census = this.census();
-    const reckoning = reckon(policy.metadata, limit, census, Date.now());
+    const reckoning = reckon(policy, limit, census, Date.now());
     const { ledger, approved, waiting } = reckoning;
     this.restMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * REST_PER_COUNT);
     const same = this.waiting?.removals === waiting.length ? this.waiting : undefined;
     const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
     this.conclude(
       waiting.length > 0 ? burst : undefined,
-      ledger.held ? holdMessage(policy.metadata, reckoning, replacementsOf(hub, this.at.name).length > 0) : undefined,
+      ledger.held ? holdMessage(policy, reckoning, replacementsOf(hub, this.at.name).length > 0) : undefined,
     );
-    if (census.unsure || census.unwanted.length > 0) this.requeue.arm(census.total);
+    if (census.wakeOn.length > 0) this.requeue.on(census.wakeOn, census.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
     const approvedText = approved.empty ? undefined : JSON.stringify(approved);
     if (waiting.length === 0 || ledger.held || quietInMs <= 0) {
-      return this.store(policy.metadata, ledgerText(ledger), approvedText);
+      return this.store(policy, ledgerText(ledger), approvedText);
     }
-    const stored = storedIn(policy.metadata).ledger;
+    const stored = storedIn(policy).ledger;
     if (!limit.percent || stored.base !== undefined) return this.countAfter(quietInMs);
     // The limit came with this very change, whose additions are about to land.
-    this.store(policy.metadata, ledgerText({ ...stored, base: census.total }), approvedText);
+    this.store(policy, ledgerText({ ...stored, base: census.total }), approvedText);
   }
 
   private census(): ReturnType<typeof censusOf> {
-    const { hub, name } = this.at;
-    const { entries, destinations } = this.selection;
+    const {
+      hub,
+      at: { name },
+    } = this;
+    const { entries, destinations } = this.at.selection;
     const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);
     const census = censusOf(hub, deliveriesOf(hub, name), isSelected);
     return { ...census, unwanted: [...census.unwanted, ...replacementsOf(hub, name).filter(isSelected)] };
@@ -116,7 +120,7 @@ export class RemovalLimiter {
   private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
     const changed = reason !== this.reason || (waiting === undefined) !== (this.waiting === undefined);
     Object.assign(this, { waiting, reason, changedSinceCount: false, phase: 'counted' });
-    if (changed) this.onCount();
+    if (changed) this.at.changed();
   }
 
   private countAfter(delayMs: number): void {
@@ -126,7 +130,7 @@ export class RemovalLimiter {
 
   private store({ annotations }: Metadata, ledger: string | undefined, approved: string | undefined): void {
     if (annotations?.[REMOVALS] === ledger && annotations?.[APPROVED_REMOVALS] === approved) return;
-    this.records.annotatePolicy({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
+    this.at.annotate({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
     // Whatever becomes of the write, it is counted again.
     this.phase = 'due';
   }

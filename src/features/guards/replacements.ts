@@ -1,9 +1,10 @@
 import { SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { guardsOf } from '../../model/policy/options.js';
 import { isLetGo } from '../../model/removal-ledger.js';
+import type { WakeKey } from '../../model/wake-keys.js';
 import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 
 /** Why a policy does not let a member delete one of its objects in order to make it anew. */
@@ -19,4 +20,9 @@ export function replacementsOf({ works }: Hub, binding: string): Delivery[] {
   return [...works.clustersOf(binding)].flatMap((cluster) =>
     works.inMailbox(binding, cluster).flatMap(({ replacing }) => replacing.map((key) => ({ key, cluster }))),
   );
+}
+
+/** Announced when a work of this policy has, or had, a replacement that waits for its limit. */
+export function replacementsKey(policy: string): WakeKey {
+  return `replacements of ${policy}`;
 }

@@ -4,7 +4,7 @@ import type { Workplace } from '../../hub/workplace.js';
 import type { ListOptions } from '../../kube/client.js';
 import { isConflict, isNotFound, messageOf } from '../../kube/errors.js';
 import { idOf, nameOf, show } from '../../model/object-id.js';
-import type { Behaviour } from '../../runtime/behaviour.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { Task } from '../../runtime/task.js';
 import { isLostSince } from '../../verify/own-crds.js';
@@ -20,7 +20,7 @@ const USERS = [
 const PROMETHEUSES = { group: 'monitoring.coreos.com', version: 'v1', resource: 'prometheuses' };
 
 /** Deletes the target's ConfigMaps and Secrets that are labelled as collectable, once nothing refers to them. */
-export class Collector implements Behaviour<undefined> {
+export class Collector implements Behaviour {
   private readonly task: Task;
   private readonly requeue: Requeue;
   private rounds = 0;
@@ -32,23 +32,20 @@ export class Collector implements Behaviour<undefined> {
     private readonly site: ResourceCaches,
   ) {
     this.task = new Task(at.io);
-    this.requeue = new Requeue(at.io, at.onNextChange, () => undefined);
-  }
-
-  receive(): void {
-    // It works by the clock alone.
+    this.requeue = new Requeue(at.io);
   }
 
   reconcile(): void {
     if (!this.task.free) return;
-    if (!this.at.guard.permits) return this.requeue.arm(0);
+    const hold = this.at.gates.holdDeletion({});
+    if (hold) return this.requeue.on(hold.wakeOn);
     this.task.run(this.collect(), () => {
       this.rounds += 1;
       this.task.rest(this.site.settings.garbageCollectorPeriodMs);
     });
   }
 
-  inspect(): ReturnType<Behaviour<undefined>['inspect']> {
+  inspect(): Inspection {
     const { task, rounds } = this;
     const phase = task.running ? 'collecting' : task.free ? 'held' : 'idle';
     return { phase, state: { rounds, problems: [task.error].filter(Boolean) } };
@@ -72,7 +69,7 @@ export class Collector implements Behaviour<undefined> {
     }
     const used = candidates.length > 0 ? await this.references() : new Set<string>();
     // Read last: the ManagedResources that referred to a candidate, or listed it, may have gone with their CRD.
-    const crd = await at.hub.ownCrds.read(MANAGED_RESOURCES);
+    const crd = await at.hub.verifier.ownCrds.read(MANAGED_RESOURCES);
     if (crd === 'lost') return;
     this.firstCrd ??= crd.uid;
     for (const { type, object } of candidates) {
@@ -80,7 +77,7 @@ export class Collector implements Behaviour<undefined> {
       if (crd.uid !== this.firstCrd && isLostSince(crd, object.metadata.creationTimestamp)) continue;
       // One that a ManagedResource lists would only be made again.
       if (used.has(idOf(named)) || site.listing(idOf(named)).length > 0) continue;
-      if ((await at.guard.confirmedReasonToHold()) !== undefined || this.stopped) return;
+      if ((await at.gates.confirmDeletion({})) || this.stopped) return;
       try {
         await site.target.client.delete(type, named, object.metadata);
         at.io.note(`Deleted ${show(named)}: nothing refers to it`);

@@ -1,8 +1,9 @@
 import type { DesiredObject, Result } from '../../apply/action.js';
 import { Applier } from '../../apply/applier.js';
 import type { Workplace } from '../../hub/workplace.js';
+import { pauseMessage } from '../../model/gates.js';
 import { idOf } from '../../model/object-id.js';
-import type { Behaviour } from '../../runtime/behaviour.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { isOn, OPERATION, type Entry, type ManagedResource } from './api.js';
 import {
@@ -25,9 +26,7 @@ import { isHeld, isOwnFinalizer, roleOf, type Role } from './role.js';
 import { Rules } from './rules.js';
 import { Obstacle } from './sources.js';
 
-export interface ResourceNews {
-  secrets: boolean;
-}
+export type ResourceMessage = { readonly type: 'resourceChanged' } | { readonly type: 'secretChanged' };
 
 /** What the applier's goals were set from. There is no plan unless it is serving. */
 interface Basis {
@@ -38,7 +37,7 @@ interface Basis {
 }
 
 /** Serves one ManagedResource: applies what its Secrets hold, prunes the rest of its inventory, and reports. */
-export class Manager implements Behaviour<ResourceNews> {
+export class ResourceController implements Behaviour<ResourceMessage> {
   private readonly planner: Planner;
   private readonly recorder: Recorder;
   private readonly rules: Rules;
@@ -71,14 +70,14 @@ export class Manager implements Behaviour<ResourceNews> {
       () => this.applier.resync(),
     );
     this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
-    this.requeue = new Requeue(io, at.onNextChange, reportSoon);
+    this.requeue = new Requeue(io, reportSoon);
     this.oldPods = new OldPods(io, site.target.client, reportSoon);
     this.releaser = new Releaser(io, site, site.originOf(name));
     this.scheduleResync();
   }
 
-  receive({ secrets }: ResourceNews): void {
-    this.planner.stale ||= secrets;
+  receive({ type }: ResourceMessage): void {
+    this.planner.stale ||= type === 'secretChanged';
   }
 
   reconcile(): void {
@@ -100,9 +99,10 @@ export class Manager implements Behaviour<ResourceNews> {
     const outcome = serving ? planner.outcomeFor(resource) : undefined;
     const decided = !serving || outcome !== undefined;
     const plan = outcome instanceof Obstacle ? undefined : outcome;
-    const basis = { resource, role, plan, mayRemove: this.at.guard.permits };
+    const hold = this.at.gates.holdDeletion({});
+    const basis = { resource, role, plan, mayRemove: hold === undefined };
     if (decided) this.follow(basis);
-    if (!basis.mayRemove && this.unwanted.size > 0) this.requeue.arm(this.unwanted.size);
+    if (hold && this.unwanted.size > 0) this.requeue.on(hold.wakeOn, this.unwanted.size);
 
     const readDue = serving && planner.isDue(resource);
     if (!readDue && !planner.task.running && (!decided || applier.idle)) {
@@ -123,7 +123,7 @@ export class Manager implements Behaviour<ResourceNews> {
     if (plan && applier.idle) this.releaser.reconcile(plan);
   }
 
-  inspect(): ReturnType<Behaviour<ResourceNews>['inspect']> {
+  inspect(): Inspection {
     const { planner, recorder, applier, site } = this;
     const resource = site.get(this.at.name);
     const role = roleOf(site.settings.class, resource);
@@ -210,7 +210,7 @@ export class Manager implements Behaviour<ResourceNews> {
       ...[...(plan?.wanted ?? [])].map(([id, wanted]) => this.jobs.entryFor(id, wanted)),
       ...remaining.map(({ entry }) => entry),
     ];
-    const hold = this.at.guard.reason;
+    const hold = pauseMessage(this.at.gates.holdDeletion({}));
     if (plan) {
       const findings = this.unannounced ? whileApplying() : whileServing(plan, applier, this.oldPods, remaining, hold);
       recorder.report(resource, findings, { resources, secretsDataChecksum: plan.checksum });

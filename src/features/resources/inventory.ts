@@ -1,5 +1,5 @@
 import { isPossibleName } from '../../api/identity.js';
-import type { Manifest } from '../../kube/yaml/decode.js';
+import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { groupKind, idOf, type Named } from '../../model/object-id.js';
 import { PREFIX, type Entry, type ManagedResource, type ResourceSpec } from './api.js';
 
@@ -30,7 +30,7 @@ export function inventoryOf(resource: ManagedResource): ReadonlyMap<string, Entr
 }
 
 /** Tools copy a whole Secret into its annotations, so of those only Gardener's own are recorded. */
-export function entryFor(object: Named, { metadata }: Manifest): Entry {
+export function entryFor(object: Named, { metadata }: DecodedManifest): Entry {
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([key, value]) => value.length <= LONGEST_ANNOTATION && (groupKind(object) !== '/Secret' || key.startsWith(PREFIX)),
   );

@@ -1,7 +1,7 @@
 import type { Target } from '../../apply/target.js';
 import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
-import type { Manifest } from '../../kube/yaml/decode.js';
+import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { CRD_KIND, groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
 import { sum } from '../../util/collections.js';
 import { valueAt } from '../../util/field-path.js';
@@ -18,7 +18,7 @@ const MAX_INVENTORY_BYTES = 2 ** 20;
 
 export interface Wanted {
   readonly object: Named;
-  readonly manifest: Manifest;
+  readonly manifest: DecodedManifest;
   readonly hash: string;
   readonly entry: Entry;
 }
@@ -83,13 +83,16 @@ export async function readPlan(site: ResourceCaches, resource: ManagedResource, 
  * Names each object as it will be stored: in `default` if it needs a namespace, and in none if it needs none.
  * Gives undefined for an unknown kind.
  */
-async function placer(target: Target, found: readonly Sourced[]): Promise<(manifest: Manifest) => Named | undefined> {
+async function placer(
+  target: Target,
+  found: readonly Sourced[],
+): Promise<(manifest: DecodedManifest) => Named | undefined> {
   const defined = new Map<string, boolean>();
   for (const { manifest } of found.filter((each) => groupKind(each.manifest) === CRD_KIND)) {
     const read = (...path: string[]): string => String(valueAt(manifest.spec, path));
     defined.set(`${read('group')}/${read('names', 'kind')}`, read('scope') !== 'Cluster');
   }
-  const isNamespaced = (manifest: Manifest): boolean | undefined =>
+  const isNamespaced = (manifest: DecodedManifest): boolean | undefined =>
     defined.get(groupKind(manifest)) ?? target.catalog?.findKind(manifest.apiVersion, manifest.kind)?.namespaced;
   if (found.some(({ manifest }) => isNamespaced(manifest) === undefined)) {
     await target.rediscover().catch((error: unknown) => {

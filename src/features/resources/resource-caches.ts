@@ -82,18 +82,18 @@ export class ResourceCaches {
     const client = this.wds;
     const resources = new Cache({ client, type: MANAGED_RESOURCES, namespace, slim: resourceFrom });
     const secrets = new Cache({ client, type: SECRETS, namespace, listMetadataOnly: true, slim: versionOf });
-    resources.onChange = ({ before, after }): void => {
+    resources.on('change', ({ before, after }) => {
       if (before) this.index('delete', before);
       if (after) this.index('add', after);
       this.onResource((after ?? before)?.key ?? '');
-    };
-    secrets.onChange = ({ before, after }): void => {
+    });
+    secrets.on('change', ({ before, after }) => {
       for (const key of this.readers.get((after ?? before)?.key ?? '')) this.onSecret(key);
-    };
+    });
     // One that was read, and deleted before the first list, makes no event.
-    secrets.onHealth = (firstList): void => {
+    secrets.on('health', (firstList) => {
       if (firstList) for (const key of resources.items.keys()) this.onSecret(key);
-    };
+    });
     return { resources, secrets };
   }
 

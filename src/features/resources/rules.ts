@@ -9,7 +9,7 @@ import { isLive } from '../../model/policy/compile.js';
 import { parseDurationMs } from '../../util/duration.js';
 import { recordsIn, valueAt } from '../../util/field-path.js';
 import { digest, quote, someOf } from '../../util/text.js';
-import { DeletionGate, type HoldCheck } from '../../verify/held-deletions.js';
+import { HeldDeletions } from '../../verify/held-deletions.js';
 import { COLLECTABLE, isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
 import type { Wanted } from './plan.js';
 import type { ResourceCaches } from './resource-caches.js';
@@ -27,7 +27,7 @@ export class Rules implements ApplyRules {
   readonly maxRequeues: number | undefined;
   private readonly key: string;
   private readonly origin: string;
-  private readonly gate: DeletionGate;
+  private readonly gate: HeldDeletions;
   private goesWithCrd = false;
 
   constructor(
@@ -40,13 +40,13 @@ export class Rules implements ApplyRules {
     this.origin = site.originOf(at.name);
     this.owner = RESOURCE_OWNER_PREFIX + digest(this.origin, 16);
     this.maxRequeues = at.hub.settings.maxNumRequeues;
-    this.gate = new DeletionGate(at, retry);
+    this.gate = new HeldDeletions(at.io, at.gates, retry);
   }
 
   async confirm(): Promise<void> {
     await this.confirmPlan();
     const going = !isLive(this.site.get(this.key));
-    this.goesWithCrd = going && (await this.at.hub.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
+    this.goesWithCrd = going && (await this.at.hub.verifier.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
   }
 
   wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): DesiredObject {
@@ -91,9 +91,7 @@ export class Rules implements ApplyRules {
   }
 
   reasonToHold({ address }: Deletion): Promise<string | undefined> {
-    const { guard } = this.at;
-    const check: HoldCheck = { cached: () => guard.reasonToHold(), confirmed: () => guard.confirmedReasonToHold() };
-    return this.gate.reasonToHold(address.key, check);
+    return this.gate.reasonToHold(address.key, {});
   }
 
   async beforeDelete(live: KubeObject): Promise<void> {

@@ -1,21 +1,7 @@
+import type { ResourceOptions } from '../../model/settings.js';
 import { quote } from '../../util/text.js';
 
-export interface ResourceOptions {
-  /** Where ManagedResources and their Secrets are read; `['*']` for everywhere. */
-  namespaces?: readonly string[];
-  /** `*` takes every class. */
-  class?: string;
-  /** Goes in front of each origin. `<cluster>` and `<default>` read it from the WDS. */
-  clusterId?: string;
-  alwaysUpdate?: boolean;
-  workers?: number;
-  syncPeriodMs?: number;
-  garbageCollector?: boolean;
-  garbageCollectorPeriodMs?: number;
-  garbageCollectorMinAgeMs?: number;
-}
-
-export type ResourceSettings = Readonly<Required<ResourceOptions>>;
+export type ResourceSettings = Readonly<Required<Omit<ResourceOptions, 'target'>>>;
 
 export const ALL = '*';
 export const DEFAULT_CLASS = 'resources';

@@ -2,7 +2,7 @@ import { APPLIED, CREATED_BY, LAST_APPLIED, REMOVING } from '../../api/marks.js'
 import type { KubeObject } from '../../api/object.js';
 import { REPLICAS } from '../../apply/counts.js';
 import { isOwned } from '../../apply/ownership.js';
-import type { Manifest } from '../../kube/yaml/decode.js';
+import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { groupKind } from '../../model/object-id.js';
 import { recordsIn, valueAt, withValue, type Path } from '../../util/field-path.js';
 import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
@@ -30,7 +30,7 @@ const NEVER_STRAY = new Set([
 ]);
 
 /** The manifest with what its ManagedResource adds. */
-export function shaped(given: Manifest, { injectLabels = {} }: ResourceSpec, origin: string): Manifest {
+export function shaped(given: DecodedManifest, { injectLabels = {} }: ResourceSpec, origin: string): DecodedManifest {
   const label = <T>(value: T, path: Path, labels = injectLabels): T => {
     const at = [...path, 'metadata', 'labels'];
     return withValue(value, at, { ...(valueAt(value, at) as object | undefined), ...labels });
@@ -51,7 +51,7 @@ export function shaped(given: Manifest, { injectLabels = {} }: ResourceSpec, ori
  * `body` with the live values that survive an update. One that Bindery owns is sent again, since leaving it out
  * would remove it. Any other is left out, so that its owner keeps it.
  */
-export function withSurvivors<T>(body: T, manifest: Manifest, live: KubeObject, autoscaled: boolean): T {
+export function withSurvivors<T>(body: T, manifest: DecodedManifest, live: KubeObject, autoscaled: boolean): T {
   return survivorsOf(manifest, autoscaled).reduce((result, path) => {
     const value = valueAt(live, path);
     if (value === undefined && path !== CLAIM_TEMPLATES) return result;
@@ -59,7 +59,7 @@ export function withSurvivors<T>(body: T, manifest: Manifest, live: KubeObject, 
   }, body);
 }
 
-function survivorsOf(manifest: Manifest, autoscaled: boolean): Path[] {
+function survivorsOf(manifest: DecodedManifest, autoscaled: boolean): Path[] {
   const paths: Path[] = [];
   const template = POD_TEMPLATES.get(groupKind(manifest));
   const lacksReplicas = template !== undefined && (valueAt(manifest, REPLICAS) ?? null) === null;
@@ -80,7 +80,7 @@ function survivorsOf(manifest: Manifest, autoscaled: boolean): Path[] {
 }
 
 export function straysOf(
-  manifest: Manifest,
+  manifest: DecodedManifest,
   spec: ResourceSpec,
   live: KubeObject,
 ): { labels: string[]; annotations: string[] } {

@@ -4,7 +4,7 @@ import type { KubeObject } from '../../api/object.js';
 import { SECRETS } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
-import { DecodeError, decodeManifests, newBudget, type Manifest } from '../../kube/yaml/decode.js';
+import { DecodeError, decodeManifests, newBudget, type DecodedManifest } from '../../kube/yaml/decode.js';
 import { quote } from '../../util/text.js';
 import { isOn, keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
 import type { ResourceCaches } from './resource-caches.js';
@@ -22,7 +22,7 @@ export class Obstacle extends Error {
 }
 
 export interface Sourced {
-  readonly manifest: Manifest;
+  readonly manifest: DecodedManifest;
   /** Its Secret, key, document and line. */
   readonly where: string;
 }

@@ -1,8 +1,8 @@
 import { describe, refTo, type ObjectRef } from '../../api/identity.js';
 import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../../api/marks.js';
 import { isRestore, RESTORE_RESOURCES, STASH } from '../../api/stash.js';
-import type { Hub } from '../../cache/caches.js';
 import type { WorkStatusCache } from '../../cache/work-status-cache.js';
+import type { Hub } from '../../hub/hub.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { Wait } from '../../model/wait.js';
 import { entryIn } from '../../model/work/packing.js';
@@ -64,7 +64,7 @@ function repeatOf(hub: Hub, restore: ObjectInfo, cluster: string): Wait | 'unkno
   return { cluster, message, failed: true };
 }
 
-function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | undefined {
+export function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | undefined {
   const [, kind = '', name = ''] = /^(\w+)\/([a-z0-9][-a-z0-9.]{0,252})$/.exec(text.trim()) ?? [];
   const resource = RESTORE_RESOURCES.get(kind);
   const ref =

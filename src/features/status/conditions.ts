@@ -1,7 +1,7 @@
 import type { Condition } from '../../api/conditions.js';
 import { describe, refOfKey, typeKey } from '../../api/identity.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { count, quote, someOf } from '../../util/text.js';
 
@@ -13,7 +13,7 @@ export const STATUS_CONDITIONS: readonly string[] = [RETURNED, COLLECTORS_AVAILA
 /** What a policy's status says of its wishes for status. Undefined while that is not known yet. */
 export function statusConditions(hub: Hub, policy: CompiledPolicy): Condition[] | undefined {
   const { statusRequest } = policy;
-  if (statusRequest === undefined || !hub.returnsStatus) return [];
+  if (statusRequest === undefined) return [];
   const caches = [hub.workStatuses, ...(statusRequest.statusCollectors ? [hub.collectors, hub.combined] : [])];
   const blind = caches.find(
     ({ failure, synced }) => failure && failure.status !== 0 && (!synced || failure.lastedMs >= TRANSIENT_MS),

@@ -1,19 +1,24 @@
 import { refOfKey, typeKey } from '../../api/identity.js';
-import type { Hub } from '../../cache/caches.js';
-import { isLoading } from '../../controllers/policy/diagnosis.js';
-import type { PolicyNews } from '../../controllers/policy/messages.js';
+import { isLoading } from '../../cache/policy-caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
 import type { Decision } from '../../model/resolution.js';
-import type { Behaviour, Io } from '../../runtime/behaviour.js';
-import { Selection } from '../../stages/select/selection.js';
+import { wakeKey } from '../../model/wake-keys.js';
+import type { Behaviour, Inspection, Io } from '../../runtime/behaviour.js';
+import { Selection, type SelectionMessage } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
 import { modeOf, statusRequestFor } from './status-request.js';
 
 // Long enough for the watch to show a mark that was being written as the wish ended.
 const RELEASE_TYPES_MS = 10_000;
 
-/** By policy, what its own actor hears. */
-export type SurveyNews = Map<string, PolicyNews>;
+/** A copy of what one policy's own actor is told. */
+export interface IndexerMessage {
+  readonly type: 'selectionChanged';
+  readonly key: string;
+  readonly policy: string;
+  readonly change: SelectionMessage;
+}
 
 export interface SurveyListeners {
   subjectChanged(key: string): void;
@@ -25,7 +30,7 @@ export interface SurveyListeners {
  * Finds the objects whose status is asked for. Every replica runs one over all policies that ask, because an object's
  * status actor and its policies' actors may be anywhere.
  */
-export class StatusIndexer implements Behaviour<SurveyNews> {
+export class StatusIndexer implements Behaviour<IndexerMessage> {
   private readonly selections = new Map<string, Selection>();
   private readonly keysByPolicy = new SetMap<string, string>();
   private readonly destinations = new Map<string, Decision['destinations']>();
@@ -51,21 +56,18 @@ export class StatusIndexer implements Behaviour<SurveyNews> {
     surveyed.clear();
     for (const name of hub.policyIndex.names()) this.followPolicy(name);
     this.releaseTypesLater();
+    io.watch(wakeKey.lists, () => {
+      for (const name of this.selections.keys()) this.duePolicies.add(name);
+      this.countAgain();
+    });
   }
 
-  receive(news: SurveyNews): void {
-    for (const key of this.uncounted) this.dueKeys.add(key);
-    this.uncounted.clear();
-    for (const [name, { policy, touches, namespaces, clusters }] of news) {
-      if (policy || !this.selections.has(name)) this.followPolicy(name);
-      const selection = this.selections.get(name);
-      if (selection === undefined) continue;
-      // Without its body, which only the object's own actors need.
-      for (const { ref } of touches.values()) selection.touch({ ref });
-      for (const namespace of namespaces) selection.touchNamespace(namespace);
-      selection.touchClusters(clusters);
-      this.duePolicies.add(name);
-    }
+  receive({ policy, change }: IndexerMessage): void {
+    this.countAgain();
+    const known = this.selections.get(policy);
+    if (change.type === 'policyChanged' || known === undefined) this.followPolicy(policy);
+    known?.receive(change);
+    this.duePolicies.add(policy);
   }
 
   reconcile(): void {
@@ -93,17 +95,24 @@ export class StatusIndexer implements Behaviour<SurveyNews> {
     }
   }
 
-  inspect(): ReturnType<Behaviour<SurveyNews>['inspect']> {
+  inspect(): Inspection {
     const phase = this.duePolicies.size + this.dueKeys.size > 0 ? 'surveying' : 'idle';
     return { phase, state: { policies: this.selections.size, objects: this.hub.subjects.size } };
+  }
+
+  private countAgain(): void {
+    for (const key of this.uncounted) this.dueKeys.add(key);
+    this.uncounted.clear();
   }
 
   private followPolicy(name: string): void {
     const policy = this.hub.policy(name);
     if (policy.statusRequest) {
-      const selection = this.selections.get(name);
-      if (selection) selection.reset(policy);
-      else this.selections.set(name, new Selection(policy, this.hub));
+      obtain(
+        this.selections,
+        name,
+        () => new Selection(policy, this.hub, (objects) => this.hub.telemetry.matched(objects)),
+      );
       this.duePolicies.add(name);
       this.hub.subjects.followed.add(name);
       return;

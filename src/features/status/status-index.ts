@@ -1,5 +1,5 @@
 import { refOfKey } from '../../api/identity.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { SetMap } from '../../util/collections.js';
 
 /** Which objects' status is asked for, as one replica's survey has found it. */

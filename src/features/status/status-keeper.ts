@@ -1,19 +1,21 @@
 import type { KubeObject, ResourceType } from '../../api/object.js';
 import type { Workplace } from '../../hub/workplace.js';
-import type { Behaviour } from '../../runtime/behaviour.js';
+import { selectionKeys } from '../../model/wake-keys.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { Combiner } from './combiner.js';
 import { Returner } from './returner.js';
 import { modeOf, statusRequestFor } from './status-request.js';
 import { Subject } from './tracked-object.js';
 
-export interface StatusNews {
-  /** The hub object as a watch brought it, or `changed` if it must be read. */
-  object?: KubeObject | 'changed';
-}
+export type StatusMessage =
+  /** The hub object has changed. It is included if a watch brought it, and must otherwise be read. */
+  | { readonly type: 'objectChanged'; readonly object: KubeObject | undefined }
+  /** A policy, work, WorkStatus, collector or CombinedStatus that concerns the object has changed. */
+  | { readonly type: 'inputChanged' };
 
 /** Owns one hub object's status and its CombinedStatuses, whichever policies ask for them. */
-export class StatusKeeper implements Behaviour<StatusNews> {
+export class StatusKeeper implements Behaviour<StatusMessage> {
   private readonly subject: Subject;
   private readonly returner: Returner;
   private readonly combiner: Combiner;
@@ -24,12 +26,13 @@ export class StatusKeeper implements Behaviour<StatusNews> {
     this.subject = new Subject(at);
     this.returner = new Returner(at, this.subject);
     this.combiner = new Combiner(at, this.subject);
-    this.requeue = new Requeue(at.io, at.onNextChange, () => undefined);
+    this.requeue = new Requeue(at.io);
   }
 
-  receive({ object }: StatusNews): void {
-    if (object === 'changed') this.subject.forget();
-    else if (object) this.subject.take(object);
+  receive(message: StatusMessage): void {
+    if (message.type !== 'objectChanged') return;
+    if (message.object) this.subject.take(message.object);
+    else this.subject.forget();
   }
 
   reconcile(): void {
@@ -37,7 +40,7 @@ export class StatusKeeper implements Behaviour<StatusNews> {
     const { ref } = this.subject;
     const wish = statusRequestFor(hub, ref);
     // Not knowing is not absence: nothing is cleared for want of a list.
-    if (wish === 'unknown') return this.requeue.arm(hub.subjects.size);
+    if (wish === 'unknown') return this.requeue.on(selectionKeys(ref), hub.subjects.size);
     const needsReports = wish.qualified.length + wish.collections.length > 0;
     if (needsReports && !(hub.workStatuses.synced && hub.works.synced)) return;
     const object = this.subject.read();
@@ -48,7 +51,7 @@ export class StatusKeeper implements Behaviour<StatusNews> {
     if (object !== 'absent' && type) this.tellOfTrouble(object, type);
   }
 
-  inspect(): ReturnType<Behaviour<StatusNews>['inspect']> {
+  inspect(): Inspection {
     const wish = statusRequestFor(this.at.hub, this.subject.ref);
     const { subject, returner, combiner } = this;
     const problems = [subject.task.error, returner.error, combiner.task.error].filter((error) => error !== undefined);

@@ -1,5 +1,5 @@
 import type { ObjectRef } from '../../api/identity.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 
 /** One policy's wish for a CombinedStatus of an object. */
 export interface Collection {

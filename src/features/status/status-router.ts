@@ -1,22 +1,21 @@
 import { refOfKey, typeKey, type GroupResource } from '../../api/identity.js';
 import type { Binding } from '../../api/policy.js';
 import type { Change } from '../../cache/cache.js';
-import type { Hub } from '../../cache/caches.js';
-import { ALL } from '../../controllers/transport/messages.js';
+import { ALL } from '../../cache/transform-cache.js';
+import type { Hub } from '../../hub/hub.js';
 import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
 import { contentsOf } from '../../model/policy/binding-spec.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
 import type { WorkStatus } from '../../model/status/work-status.js';
 import type { Work } from '../../model/work/work.js';
-import type { Post } from '../../runtime/behaviour.js';
+import type { Changed, ShardedActors } from '../../runtime/behaviour.js';
 import { hasSameSpec, type StoredCollector } from './collector-cache.js';
 import { isSubject, subjectKeys } from './status-index.js';
-import type { StatusNews } from './status-keeper.js';
+import type { StatusMessage } from './status-keeper.js';
 
 export interface StatusRecipients {
-  /** Starts or stops the object's status actor as needed, and gives its inbox if it runs here. */
-  subject(key: string): Post<StatusNews> | undefined;
-  collectorChanged(name: string): void;
+  readonly objects: ShardedActors<StatusMessage>;
+  readonly collectors: ShardedActors<Changed>;
   policyChanged(name: string): void;
   typesChanged(): void;
 }
@@ -27,15 +26,24 @@ export class StatusRouter {
     private readonly hub: Hub,
     private readonly to: StatusRecipients,
   ) {
-    hub.combined.onChange = ({ before, after }) => {
+    const wakeAll = (): void => this.wakeAll();
+    hub.on('health', wakeAll).on('catalog', wakeAll);
+    hub.on('object', (change) => this.objectChanged(change));
+    hub.on('properties', (cluster) => (cluster === ALL ? wakeAll() : this.propertiesChanged()));
+    hub.on('transforms', (type) => this.removalsChanged(type));
+    hub.namespaces.on('health', wakeAll);
+    hub.bindings.on('change', ({ after, listed }) => listed && after && this.bindingListed(after));
+    hub.works.on('change', (change) => this.workChanged(change));
+    hub.workStatuses.on('change', (change) => this.reportChanged(change)).on('health', wakeAll);
+    hub.combined.on('change', ({ before, after }) => {
       for (const key of new Set([before?.subject, after?.subject])) if (key !== undefined) this.wake(key);
-    };
-    hub.collectors.onChange = (change) => this.collectorChanged(change);
-    hub.combined.onHealth = (): void => this.wakeAll();
-    hub.collectors.onHealth = (): void => {
-      for (const name of hub.collectors.items.keys()) to.collectorChanged(name);
-      this.wakeAll();
-    };
+    });
+    hub.combined.on('health', wakeAll);
+    hub.collectors.on('change', (change) => this.collectorChanged(change));
+    hub.collectors.on('health', () => {
+      for (const name of hub.collectors.items.keys()) to.collectors.sync(name, { type: 'changed' });
+      wakeAll();
+    });
   }
 
   objectChanged({ before, after, whole }: Change<ObjectInfo>): void {
@@ -43,7 +51,7 @@ export class StatusRouter {
     if (object === undefined) return;
     if (after?.reported) this.hub.subjects.types.add(typeKey(after));
     if (!before?.reported && !isSubject(this.hub, object.key)) return;
-    this.to.subject(object.key)?.((news) => (news.object = (after && whole) ?? 'changed'));
+    this.to.objects.sync(object.key, { type: 'objectChanged', object: after && whole });
   }
 
   workChanged({ before, after }: Change<Work>): void {
@@ -85,13 +93,13 @@ export class StatusRouter {
   }
 
   wake(key: string): void {
-    this.to.subject(key)?.(() => undefined);
+    this.to.objects.sync(key, { type: 'inputChanged' });
   }
 
   private collectorChanged({ before, after }: Change<StoredCollector>): void {
     const { hub } = this;
     const name = (after ?? before)?.key ?? '';
-    this.to.collectorChanged(name);
+    this.to.collectors.sync(name, { type: 'changed' });
     if (!hub.collectors.synced || hasSameSpec(before, after)) return;
     const users = new Set(
       [...hub.policyIndex.names()].filter((policy) =>

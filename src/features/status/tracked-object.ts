@@ -24,7 +24,7 @@ export class Subject {
     if (hub.object(this.ref) === 'absent') return 'absent';
     if (this.copy === undefined && this.task.free) {
       const { forgotten } = this;
-      this.task.run(hub.wdsReader.getWorkload(this.ref, hub.catalog, { bulk: true }), (found) => {
+      this.task.run(hub.verifier.wds.getWorkload(this.ref, hub.catalog, { bulk: true }), (found) => {
         // It changed while it was being read.
         if (forgotten !== this.forgotten) return;
         if (found) this.take(found);

@@ -12,7 +12,7 @@ const KIND = /^[A-Za-z][-A-Za-z\d]{0,62}$/;
 const NAME = /^(?!\.\.?$)[^/%\p{Cc}]{1,253}$/u;
 const NAMESPACE = /^(?:[a-z\d][-a-z\d]{0,62})?$/;
 
-export interface Manifest {
+export interface DecodedManifest {
   readonly apiVersion: string;
   readonly kind: string;
   readonly metadata: {
@@ -31,7 +31,7 @@ export interface Position {
 }
 
 export interface Decoded extends Position {
-  readonly manifest: Manifest;
+  readonly manifest: DecodedManifest;
 }
 
 /** Its message never quotes the input, which may be a Secret's. */
@@ -105,12 +105,12 @@ function* unpack(
   offset: number,
   itemOffsets?: readonly number[],
   label = 'it',
-): Generator<{ manifest: Manifest; offset: number }> {
+): Generator<{ manifest: DecodedManifest; offset: number }> {
   const list = listOf(value);
   if (list === undefined) {
     const flaw = flawIn(value);
     if (flaw !== undefined) throw new Flaw(`${label} ${flaw}`, offset);
-    yield { manifest: value as Manifest, offset };
+    yield { manifest: value as DecodedManifest, offset };
     return;
   }
   for (const [index, item] of list.entries()) {

@@ -1,5 +1,5 @@
 import type { Rollup } from '../../api/policy.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { describeRemoval, stillRemoving } from '../work/terminating-works.js';
 
 export type ClusterState = keyof Rollup;

@@ -1,7 +1,7 @@
 // A pull member's WorkStatus does not say which manifest its status is about. So when a work's content changes, the
 // work records the generation that the member had observed until then: a status with that generation is the old one.
 import { SUPERSEDED } from '../../api/marks.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord, parseOrUndefined } from '../../util/json.js';
 import { entryIn } from '../work/packing.js';

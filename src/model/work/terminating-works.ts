@@ -1,6 +1,6 @@
 import { describe } from '../../api/identity.js';
 import { INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { someOf } from '../../util/text.js';
 import { show } from '../object-id.js';
 import type { Wait } from '../wait.js';

@@ -1,7 +1,7 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { EXPAND_TEMPLATES } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { contentOf } from '../../model/status/content.js';
 import type { Carried } from '../../model/status/currency.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';

@@ -6,11 +6,14 @@ import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.j
 import { sameModulation } from '../../model/policy/modulation.js';
 import type { Verdict } from '../../model/policy/verdict.js';
 import type { SelectedObject } from '../../model/resolution.js';
+import { selectionKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 
 /** An entry or a destination, with the way to judge it on any facts. */
 export interface Item {
   readonly key: string;
   readonly judge: (policy: CompiledPolicy, facts: Facts) => Verdict;
+  /** What its verdict, and its removal, depend on. */
+  readonly wakeOn: () => WakeKey[];
 }
 
 export interface PlanInput {
@@ -34,8 +37,8 @@ export interface Plan {
   readonly unconfirmed: { entries: SelectedObject[]; destinations: string[] };
   /** What the caches say is no longer selected. */
   readonly leaving: Item[];
-  /** How much is kept because it cannot be judged. */
-  undecided: number;
+  /** What is kept because it cannot be judged. */
+  readonly undecided: Item[];
 }
 
 const DESTINATION = 'cluster ';
@@ -48,7 +51,7 @@ export function planBinding(input: PlanInput): Plan {
     change: 'none',
     unconfirmed: { entries: [], destinations: [] },
     leaving: [],
-    undecided: 0,
+    undecided: [],
   };
   for (const [key, entry] of input.entries) {
     const had = stored.entries.get(key);
@@ -72,14 +75,22 @@ export function planBinding(input: PlanInput): Plan {
   }
   const weigh = (item: Item): void => {
     if (item.judge(policy, facts) === 'no') plan.leaving.push(item);
-    else plan.undecided += 1;
+    else plan.undecided.push(item);
   };
   for (const [key, entry] of stored.entries) {
-    if (!input.entries.has(key)) weigh({ key, judge: (of, on) => of.matchObject(refOfEntry(entry), on).verdict });
+    if (input.entries.has(key)) continue;
+    const ref = refOfEntry(entry);
+    weigh({ key, judge: (of, on) => of.matchObject(ref, on).verdict, wakeOn: () => selectionKeys(ref) });
   }
   for (const cluster of stored.destinations) {
-    if (!input.destinations.has(cluster))
-      weigh({ key: DESTINATION + cluster, judge: (of, on) => of.matchCluster(cluster, on) });
+    if (input.destinations.has(cluster)) continue;
+    const wakeOn = (): WakeKey[] => [
+      wakeKey.cluster(cluster),
+      wakeKey.mailbox(cluster),
+      wakeKey.selectors,
+      wakeKey.lists,
+    ];
+    weigh({ key: DESTINATION + cluster, judge: (of, on) => of.matchCluster(cluster, on), wakeOn });
   }
   return plan;
 }

@@ -1,5 +1,5 @@
-import type { GroupResource, ObjectRef } from '../../api/identity.js';
-import type { ObjectCache } from '../../cache/object-cache.js';
+import type { ObjectRef } from '../../api/identity.js';
+import type { CacheReader } from '../../cache/caches.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
@@ -7,30 +7,30 @@ import { sameModulation } from '../../model/policy/modulation.js';
 import { admits } from '../../model/policy/type-test.js';
 import type { Decision, SelectedObject } from '../../model/resolution.js';
 import type { Manifest } from '../../model/work/manifest.js';
-import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
 import { SetMap } from '../../util/collections.js';
 
 /** A reason to judge an object again. */
-export interface Touch {
+export interface DirtyObject {
   readonly ref: ObjectRef;
   /** Freshness of the cache that gave the reason, if not the object's own. */
   readonly asOf?: number;
   readonly body?: { readonly of: ObjectInfo; readonly make: () => Manifest };
 }
 
-export function addTouch(touches: Map<string, Touch>, touch: Touch): void {
-  const earlier = touches.get(touch.ref.key);
-  const asOf = Math.min(earlier?.asOf ?? Infinity, touch.asOf ?? Infinity);
-  touches.set(touch.ref.key, earlier ? { ref: touch.ref, asOf, body: touch.body ?? earlier.body } : touch);
+/** All that can alter a selection. */
+export type SelectionMessage =
+  | { readonly type: 'policyChanged' }
+  | ({ readonly type: 'objectChanged'; readonly key: string } & DirtyObject)
+  /** The labels of the namespace with this key match differently. */
+  | { readonly type: 'namespaceChanged'; readonly key: string }
+  | { readonly type: 'clusterChanged'; readonly key: string };
+
+export function mergeDirty(earlier: DirtyObject, later: DirtyObject): DirtyObject {
+  const asOf = Math.min(earlier.asOf ?? Infinity, later.asOf ?? Infinity);
+  return { ref: later.ref, asOf, body: later.body ?? earlier.body };
 }
 
-export interface SelectionView extends Facts {
-  readonly namespaces: ObjectCache;
-  readonly clusters: ObjectCache;
-  cacheOf(type: GroupResource): ObjectCache | undefined;
-  policyAsOf(policy: CompiledPolicy): number;
-  readonly telemetry: Pick<Telemetry, 'matched'>;
-}
+export type SelectionView = Facts & CacheReader<'namespaces' | 'clusters' | 'cacheOf' | 'policy' | 'policyAsOf'>;
 
 /** The objects and clusters that one claim selects, kept up to date from the caches. */
 export class Selection {
@@ -38,17 +38,20 @@ export class Selection {
   destinations: ReadonlyMap<string, number> = new Map();
   serial = 0;
   private readonly keysByNamespace = new SetMap<string, string>();
-  private readonly due = new Map<string, Touch>();
-  private scans: Iterator<Touch>[] = [];
+  private readonly due = new Map<string, DirtyObject>();
+  private readonly dueClusters = new Set<string>();
+  private scans: Iterator<DirtyObject>[] = [];
   private changed = new Map<string, SelectedObject | undefined>();
   private whole = false;
   private destinationsChanged = false;
 
+  /** `onMatch` hears how many objects each step has matched against the policy. */
   constructor(
     public policy: CompiledPolicy,
     private readonly view: SelectionView,
+    private readonly onMatch?: (objects: number) => void,
   ) {
-    this.reset(policy);
+    this.reset();
   }
 
   /** True while the entries mix two claims' verdicts, and must not be acted on. */
@@ -57,11 +60,27 @@ export class Selection {
   }
 
   get busy(): boolean {
-    return this.whole || this.due.size > 0 || this.scans.length > 0;
+    return this.whole || this.due.size + this.dueClusters.size > 0 || this.scans.length > 0;
   }
 
-  reset(policy: CompiledPolicy): void {
-    this.policy = policy;
+  receive(message: SelectionMessage): void {
+    switch (message.type) {
+      case 'policyChanged':
+        this.policy = this.view.policy(this.policy.name);
+        return this.reset();
+      case 'objectChanged': {
+        const earlier = this.due.get(message.key);
+        return void this.due.set(message.key, earlier ? mergeDirty(earlier, message) : message);
+      }
+      case 'namespaceChanged':
+        return this.touchNamespace(message.key);
+      case 'clusterChanged':
+        return void this.dueClusters.add(message.key);
+    }
+  }
+
+  private reset(): void {
+    const { policy } = this;
     this.whole = true;
     const asOf = Math.min(this.view.policyAsOf(policy), policy.namespaceClass ? this.view.namespaces.asOf : Infinity);
     this.scans = [touchAll(this.everythingInQuestion(), asOf)];
@@ -70,11 +89,7 @@ export class Selection {
     this.touchClusters(clusters, this.view.policyAsOf(policy));
   }
 
-  touch(touch: Touch): void {
-    addTouch(this.due, touch);
-  }
-
-  touchNamespace(name: string): void {
+  private touchNamespace(name: string): void {
     // An object that was deleted since is in no cache, and its event was routed by the namespace's new labels.
     this.scans.push(touchAll(this.selectedIn(name), this.view.namespaces.asOf));
     for (const type of this.policy.types) {
@@ -83,7 +98,7 @@ export class Selection {
     }
   }
 
-  touchClusters(names: Iterable<string>, policyAsOf = Infinity): void {
+  private touchClusters(names: Iterable<string>, policyAsOf = Infinity): void {
     const asOf = Math.min(policyAsOf, this.policy.listed ? Infinity : this.view.clusters.asOf);
     let next: Map<string, number> | undefined;
     for (const name of names) {
@@ -103,13 +118,15 @@ export class Selection {
    * clusters.
    */
   step(yields: () => boolean): Decision | undefined {
+    this.touchClusters(this.dueClusters);
+    this.dueClusters.clear();
     let judged = 0;
     for (const next of this.takeDue()) {
       this.judge(next);
       judged += 1;
       if (yields()) break;
     }
-    if (judged > 0) this.view.telemetry.matched(judged);
+    if (judged > 0) this.onMatch?.(judged);
     if (this.whole && this.scans.length > 0) return undefined;
     if (!this.whole && this.changed.size === 0 && !this.destinationsChanged) return undefined;
     this.serial += 1;
@@ -128,7 +145,7 @@ export class Selection {
   }
 
   /** Events go before scans, so that a new object does not wait for the old ones. */
-  private *takeDue(): Generator<Touch> {
+  private *takeDue(): Generator<DirtyObject> {
     for (const [key, touch] of this.due) {
       this.due.delete(key);
       yield touch;
@@ -161,7 +178,7 @@ export class Selection {
     }
   }
 
-  private judge({ ref, asOf, body: offered }: Touch): void {
+  private judge({ ref, asOf, body: offered }: DirtyObject): void {
     const old = this.entries.get(ref.key);
     const { verdict, modulation } = this.policy.matchObject(ref, this.view);
     const object = verdict === 'yes' ? this.view.object(ref) : 'absent';
@@ -192,6 +209,6 @@ export class Selection {
   }
 }
 
-function* touchAll(refs: Iterable<ObjectRef>, asOf: number): Generator<Touch> {
+function* touchAll(refs: Iterable<ObjectRef>, asOf: number): Generator<DirtyObject> {
   for (const ref of refs) yield { ref, asOf };
 }

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../api/object.js';
-import type { Hub } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
 import { messageOf } from '../../kube/errors.js';
 import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
 import type { Manifest } from '../../model/work/manifest.js';
@@ -70,11 +70,11 @@ export class Contents {
 
   /** Resolves to why, if some could not be read. */
   async readWanted(): Promise<string | undefined> {
-    const { wdsReader, catalog } = this.hub;
+    const { verifier, catalog } = this.hub;
     const wanted = [...this.wanted];
     this.wanted.clear();
     const reads = await Promise.allSettled(
-      wanted.map(async (object) => this.hold(object, await wdsReader.getWorkload(object, catalog, {}))),
+      wanted.map(async (object) => this.hold(object, await verifier.wds.getWorkload(object, catalog, {}))),
     );
     const failed = reads.find((read) => read.status === 'rejected');
     return failed && `The contents of some objects are not known: ${messageOf(failed.reason)}`;

@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../../api/identity.js';
-import type { Hub } from '../../cache/caches.js';
 import { isRecordedAsHolding } from '../../controllers/transport/orphaning.js';
+import type { Hub } from '../../hub/hub.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { holdsData, isKeptAsData } from '../../model/work/data.js';
 

@@ -1,5 +1,6 @@
 import { typeKey } from '../../api/identity.js';
-import type { AnyCache, Hub } from '../../cache/caches.js';
+import type { AnyCache } from '../../cache/cache.js';
+import type { Hub } from '../../hub/hub.js';
 import { isNotFound } from '../../kube/errors.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 

@@ -3,8 +3,8 @@ import { typeKey } from '../../api/identity.js';
 import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Cache, Cached } from '../../cache/cache.js';
-import { Hub } from '../../cache/caches.js';
 import { follow } from '../../cache/follow.js';
+import { Hub } from '../../hub/hub.js';
 import type { KubeClient } from '../../kube/client.js';
 import { discover } from '../../kube/discovery.js';
 import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
@@ -93,9 +93,7 @@ export class Observer {
 
   loadType(type: ResourceType): Promise<void> {
     if (!this.hub.seesType(type)) return Promise.resolve();
-    const cache = this.hub.cacheOf(type) ?? this.hub.newCache(type);
-    this.hub.objects.set(typeKey(type), cache);
-    return this.load(cache);
+    return this.load(this.hub.cacheOf(type) ?? this.hub.addType(type));
   }
 
   /** What it takes to judge these claims: the clusters, their types and, if they read those, the namespaces. */
@@ -117,8 +115,7 @@ export class Observer {
     const discovery = await discover(hub.wds).catch(() => undefined);
     const catalog = discovery && new Catalog(discovery, hub.settings.apiGroups);
     if (catalog === undefined || catalog.signature === hub.catalog.signature) return;
-    hub.catalog = catalog;
-    hub.works.reparseOpaque();
+    hub.setCatalog(catalog);
   }
 
   /** Resolves once a followed cache has changed since the last call, or after `atLatestMs`. */
@@ -138,11 +135,12 @@ export class Observer {
     const { client, type, slim, listMetadataOnly: metadataOnly, ...scope } = cache.source;
     this.announce(`Reading ${typeKey(type)}`);
     if (this.options.follow) {
-      cache.onChange = cache.onHealth = (): void => {
+      const wake = (): void => {
         this.changed = true;
         this.wake();
       };
-      return follow(cache, undefined, health).settle();
+      cache.on('change', wake).on('health', wake);
+      return follow(cache, { health }).settle();
     }
     try {
       const items: T[] = [];

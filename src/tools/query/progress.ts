@@ -1,8 +1,8 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { BindingPolicy } from '../../api/policy.js';
-import type { Hub } from '../../cache/caches.js';
 import { foreignWorksMessage } from '../../controllers/policy/diagnosis.js';
 import { suspendedDeletionMessage } from '../../controllers/policy/suspension.js';
+import type { Hub } from '../../hub/hub.js';
 import { hasTemplates } from '../../model/object-info.js';
 import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';

@@ -1,12 +1,10 @@
-import { pino } from 'pino';
-import { Router } from '../../../actors/router.js';
-import { typeKey } from '../../../src/api/identity.js';
-import { Hub } from '../../../src/cache/caches.js';
-import { ObjectCache } from '../../../src/cache/object-cache.js';
-import { noPolicyNews, type PolicyNews } from '../../../src/controllers/policy/messages.js';
+import { Batch } from '../../../actors/batch.js';
+import { Caches } from '../../../src/cache/caches.js';
+import { mergePolicyMessages } from '../../../src/controllers/policy/messages.js';
 import { Catalog } from '../../../src/model/catalog.js';
 import { settingsFrom } from '../../../src/model/settings.js';
-import { Selection } from '../../../src/stages/select/selection.js';
+import { Selection, type SelectionMessage } from '../../../src/stages/select/selection.js';
+import { routeSelections } from '../../../src/stages/select/selection-router.js';
 import type { Json } from '../../support/api.js';
 
 function served(group: string, resource: string, kind: string, namespaced = true, shortNames: string[] = []) {
@@ -36,42 +34,25 @@ export function controlledBy(resource: string, { name, uid }: Json) {
   return { ownerReferences: [{ apiVersion: group ? `${group}/v1` : 'v1', kind, name, uid, controller: true }] };
 }
 
-/** The real caches, router, index and selections, fed by hand. A policy reads its news only when given a turn. */
+/** The real caches, router, index and selections, fed by hand. A policy reads its inbox only when given a turn. */
 export class World {
-  readonly hub: Hub;
-  readonly news = new Map<string, PolicyNews>();
+  readonly hub: Caches;
+  readonly inboxes = new Map<string, Batch<SelectionMessage>>();
   readonly selections = new Map<string, Selection>();
   private revision = 0;
 
   constructor({ apiGroups, failedGroups = [] }: { apiGroups?: string[]; failedGroups?: string[] } = {}) {
     const noClient: Json = {};
     const failed = new Map(failedGroups.map((group) => [group, 'no answer']));
-    const hub = (this.hub = new Hub({
-      itsIdentity: 'its',
-      wds: noClient,
-      its: noClient,
-      settings: settingsFrom({ controllers: ['binding'] }),
-      identity: 'hub',
-      catalog: new Catalog({ types: TYPES, failedGroups: failed }, apiGroups),
-      log: pino({ level: 'silent' }),
-    }));
-    for (const type of TYPES) {
-      if (!hub.cacheOf(type)) hub.objects.set(typeKey(type), new ObjectCache(noClient, type));
-    }
-    for (const cache of hub.caches()) cache.synced = true;
-    const ignore = () => undefined;
-    new Router(hub, {
-      clusterChanged: () => undefined,
-      policy: (name) => (write) => {
-        if (!this.news.has(name)) this.news.set(name, noPolicyNews());
-        write(this.news.get(name)!);
-      },
-      transport: ignore,
-      nameChanged: ignore,
-      typesChanged: ignore,
-      apiChanged: ignore,
-      listed: ignore,
-      identityChanged: ignore,
+    const hub = (this.hub = new Caches(
+      { wds: noClient, its: noClient, settings: settingsFrom({ controllers: ['binding'] }), identity: 'hub' },
+      new Catalog({ types: TYPES, failedGroups: failed }, apiGroups),
+    ));
+    for (const type of TYPES) if (!hub.cacheOf(type)) hub.addType(type);
+    for (const cache of [hub.policies, hub.bindings, hub.clusters, ...hub.objects.values()]) cache.synced = true;
+    routeSelections(hub, (name, message) => {
+      if (!this.inboxes.has(name)) this.inboxes.set(name, new Batch({ merge: mergePolicyMessages as Json }));
+      this.inboxes.get(name)!.add(message);
     });
   }
 
@@ -88,17 +69,14 @@ export class World {
     return metadata;
   }
 
-  /** Lets every policy read its news and judge at most this many objects. */
+  /** Lets every policy read its inbox and match at most this many objects. */
   turn(judgements = Infinity) {
-    for (const [name, news] of this.news) {
+    for (const [name, { messages }] of this.inboxes) {
       const selection = this.selections.get(name) ?? new Selection(this.hub.policy(name), this.hub);
       this.selections.set(name, selection);
-      if (news.policy) selection.reset(this.hub.policy(name));
-      for (const touch of news.touches.values()) selection.touch(touch);
-      for (const namespace of news.namespaces) selection.touchNamespace(namespace);
-      selection.touchClusters(news.clusters);
+      for (const message of messages.values()) selection.receive(message);
     }
-    this.news.clear();
+    this.inboxes.clear();
     for (const selection of this.selections.values()) {
       let left = judgements;
       selection.step(() => --left <= 0);

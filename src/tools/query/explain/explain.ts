@@ -1,7 +1,7 @@
 import { describe, isPossibleName, refTo } from '../../../api/identity.js';
 import type { ResourceType } from '../../../api/object.js';
-import type { Hub } from '../../../cache/caches.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
+import type { Hub } from '../../../hub/hub.js';
 import { isLive } from '../../../model/policy/compile.js';
 import { CompiledBindingPolicy } from '../../../model/policy/from-policy.js';
 import { count, quote, someOf } from '../../../util/text.js';

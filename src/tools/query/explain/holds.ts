@@ -1,11 +1,11 @@
 import { WAIT_FOR_RESTORE } from '../../../api/marks.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { WORK_STATUSES } from '../../../api/well-known.js';
-import type { Hub } from '../../../cache/caches.js';
 import { WorkStatusCache } from '../../../cache/work-status-cache.js';
 import { INSTALLATIONS, type ControllerInstallation } from '../../../features/addons/api.js';
 import { conditionOf, usersIn } from '../../../features/addons/record.js';
 import { restoreGate } from '../../../features/restore/restore.js';
+import type { Hub } from '../../../hub/hub.js';
 import type { KubeClient } from '../../../kube/client.js';
 import type { ObjectInfo } from '../../../model/object-info.js';
 import type { Wait } from '../../../model/wait.js';

@@ -1,7 +1,7 @@
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../../../api/marks.js';
-import type { Hub } from '../../../cache/caches.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
+import type { Hub } from '../../../hub/hub.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
 import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';

@@ -1,5 +1,5 @@
-import type { Hub } from '../../../cache/caches.js';
 import { modeOf, statusRequestFor, type StatusRequest } from '../../../features/status/status-request.js';
+import type { Hub } from '../../../hub/hub.js';
 import type { ObjectInfo } from '../../../model/object-info.js';
 import type { Facts } from '../../../model/policy/compiled-policy.js';
 import { isCurrent } from '../../../model/status/currency.js';

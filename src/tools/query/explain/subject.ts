@@ -1,7 +1,7 @@
 import { describe, refTo, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
-import type { Hub } from '../../../cache/caches.js';
+import type { Hub } from '../../../hub/hub.js';
 import { messageOf } from '../../../kube/errors.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object-info.js';
 import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';

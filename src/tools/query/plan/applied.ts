@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { refTo, typeKey } from '../../../api/identity.js';
 import { LAST_APPLIED } from '../../../api/marks.js';
 import type { KubeObject, Labels, ManagedFieldsEntry, ResourceType } from '../../../api/object.js';
-import type { Manifest } from '../../../kube/yaml/decode.js';
+import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { fieldsOf, itemsOf, without, type Fields } from '../../../model/strip/fields.js';
 import { isRecord, parseJson, stringifyJson } from '../../../util/json.js';
 import { merge } from './merge.js';
@@ -19,7 +19,7 @@ export interface Target {
 }
 
 /** The object as the server would hold it after `kubectl apply`. It is `live` itself if nothing would change. */
-export function applied(manifest: Manifest, live: KubeObject | undefined, target: Target): KubeObject {
+export function applied(manifest: DecodedManifest, live: KubeObject | undefined, target: Target): KubeObject {
   const { type, namespace, schema } = target;
   const file = asSent(manifest, target);
   const last = lastApplied(live);
@@ -48,7 +48,7 @@ function isBuiltIn(schema: Schema | undefined): boolean {
 }
 
 /** Without what the server ignores in a request, which a file that was exported from one still has. */
-function asSent(manifest: Manifest, { type, namespace }: Target): Fields {
+function asSent(manifest: DecodedManifest, { type, namespace }: Target): Fields {
   const metadata = without(manifest.metadata, [...SERVER_METADATA, 'namespace', 'annotations']);
   if (namespace !== '') metadata.namespace = namespace;
   // kubectl always sends annotations, so leaving them out removes only those that it applied before.
@@ -66,11 +66,11 @@ function asSent(manifest: Manifest, { type, namespace }: Target): Fields {
   return { ...without(sent, ['stringData']), data: Object.fromEntries([...unwrapped, ...encoded]) };
 }
 
-function lastApplied(live: KubeObject | undefined): Manifest | undefined {
+function lastApplied(live: KubeObject | undefined): DecodedManifest | undefined {
   try {
     const last = parseJson(live?.metadata.annotations?.[LAST_APPLIED] ?? '');
     // Keys that came as stringData stay in data when a later file leaves them out.
-    return isRecord(last) && isRecord(last.metadata) ? (without(last, ['stringData']) as Manifest) : undefined;
+    return isRecord(last) && isRecord(last.metadata) ? (without(last, ['stringData']) as DecodedManifest) : undefined;
   } catch {
     return undefined;
   }

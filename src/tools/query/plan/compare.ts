@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS } from '../../../api/marks.js';
-import type { Hub } from '../../../cache/caches.js';
+import type { Hub } from '../../../hub/hub.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { matchDelivery, type CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { entryIn } from '../../../model/work/packing.js';

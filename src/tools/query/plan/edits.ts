@@ -12,7 +12,7 @@ import {
   PROPERTIES_NAMESPACE,
   TRANSFORMS,
 } from '../../../api/well-known.js';
-import type { Hub } from '../../../cache/caches.js';
+import type { Hub } from '../../../hub/hub.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isNotFound, messageOf } from '../../../kube/errors.js';
 import { Catalog } from '../../../model/catalog.js';

@@ -1,6 +1,7 @@
 import { typeKey } from '../../../api/identity.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
-import type { AnyCache, Hub } from '../../../cache/caches.js';
+import type { AnyCache } from '../../../cache/cache.js';
+import type { Hub } from '../../../hub/hub.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { Contents } from '../contents.js';
 import { gapsIn } from '../gaps.js';

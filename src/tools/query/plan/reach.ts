@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { typeKey, type GroupResource } from '../../../api/identity.js';
 import { CLUSTERS, NAMESPACES } from '../../../api/well-known.js';
-import type { Hub } from '../../../cache/caches.js';
 import { givesSameProperties } from '../../../cache/property-cache.js';
 import { sameRemovals } from '../../../cache/transform-cache.js';
+import type { Hub } from '../../../hub/hub.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isPropertyMap, type Edit } from './edits.js';
 import { factsWith } from './future.js';

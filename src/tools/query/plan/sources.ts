@@ -3,7 +3,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { fileProblem } from '../../../kube/kubeconfig-file.js';
-import { DecodeError, decodeManifests, newBudget, type Manifest } from '../../../kube/yaml/decode.js';
+import { DecodeError, decodeManifests, newBudget, type DecodedManifest } from '../../../kube/yaml/decode.js';
 import type { Budget } from '../../../kube/yaml/documents.js';
 import { fieldLocator, type FieldPath } from './locate.js';
 
@@ -11,7 +11,7 @@ const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;
 
 /** One object of a file. */
 export interface Input {
-  readonly manifest: Manifest;
+  readonly manifest: DecodedManifest;
   /** `file:line` of the object, or of one of its fields. */
   readonly where: (path?: FieldPath) => string;
 }

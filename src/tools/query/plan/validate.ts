@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { groupOf } from '../../../api/identity.js';
-import type { Manifest } from '../../../kube/yaml/decode.js';
+import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { compileSelectors } from '../../../model/policy/selector.js';
 import { isRecord } from '../../../util/json.js';
 import { quote } from '../../../util/text.js';
@@ -36,7 +36,7 @@ const SHAPES: Readonly<Record<string, { holds: (value: unknown) => boolean; fix:
 };
 
 /** What the server would drop or refuse. No message quotes a field's value. */
-export function fieldErrors(manifest: Manifest, schema: Schema | undefined): FieldError[] {
+export function fieldErrors(manifest: DecodedManifest, schema: Schema | undefined): FieldError[] {
   const body = Object.fromEntries(Object.entries(manifest).filter(([key]) => ![...IDENTITY, 'status'].includes(key)));
   const { problems } = compileSelectors([{ matchLabels: manifest.metadata.labels ?? {} }], 'labels');
   return [
@@ -53,7 +53,7 @@ export function pathIn(message: string): FieldPath {
   return steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step));
 }
 
-function nameErrors({ apiVersion, metadata }: Manifest): FieldError[] {
+function nameErrors({ apiVersion, metadata }: DecodedManifest): FieldError[] {
   // Some of Kubernetes' own groups, such as RBAC's, allow more.
   if (groupOf(apiVersion).endsWith('.k8s.io') || /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(metadata.name)) return [];
   return [{ path: ['metadata', 'name'], message: 'its name may hold only lower-case letters, digits, "-" and ".".' }];

@@ -1,0 +1,40 @@
+import { keyOfChange } from '../src/cache/cache.js';
+import { ALL } from '../src/cache/transform-cache.js';
+import type { TransportMessage } from '../src/controllers/transport/messages.js';
+import { TransformReporter } from '../src/controllers/transport/transform-reporter.js';
+import { isDirect } from '../src/model/cluster-record.js';
+import type { Changed, Send } from '../src/runtime/behaviour.js';
+import type { ActorManager } from './manager.js';
+/** Tells every transport actor when an object may have to be rendered or wrapped differently for some cluster. */
+export function routeRenderInputs(manager: ActorManager, sendToAll: Send<TransportMessage>): void {
+  const { caches } = manager;
+  caches.follow(caches.works, 'required');
+  caches.follow(caches.transforms, 'required');
+  caches.clusters.on('change', ({ before, after }) => {
+    if ((before !== undefined && isDirect(before)) === (after !== undefined && isDirect(after))) return;
+    sendToAll({ type: 'deliveryModeChanged', key: (after ?? before)?.name ?? '' });
+  });
+  caches.on('properties', (key) => sendToAll({ type: 'propertiesChanged', key }));
+  caches.on('transforms', (key) => sendToAll({ type: 'transformsChanged', key }));
+  manager.replan = () => sendToAll({ type: 'transformsChanged', key: ALL });
+  addTransformActors(manager);
+}
+
+/** A CustomTransform's actor writes only its status. Transport actors read transforms from the cache. */
+function addTransformActors(manager: ActorManager): void {
+  const { caches, services } = manager;
+  const { transforms } = caches;
+  const actors = manager.addActors<Changed>({
+    kind: 'transform',
+    names: () => transforms.items.keys(),
+    exists: (name) => transforms.items.has(name),
+    create: (context) => new TransformReporter({ ...services, ...context }),
+  });
+  // Each one's status also speaks of the other transforms of its type, and of what the hub serves.
+  const changed = (): void => {
+    for (const name of transforms.items.keys()) actors.send(name, { type: 'changed' });
+  };
+  transforms.on('change', (change) => actors.sync(keyOfChange(change)));
+  transforms.on('change', changed).on('health', changed);
+  caches.on('catalog', changed);
+}

@@ -1,0 +1,10 @@
+import type { FeatureFactory } from '../src/features/feature.js';
+
+/** Every feature, one to a line, in the order in which their gates are asked. Nothing else in the core names one. */
+export const FEATURES: readonly (() => Promise<{ feature: FeatureFactory }>)[] = [
+  () => import('../src/features/guards/feature.js'),
+  () => import('../src/features/status/feature.js'),
+  () => import('../src/features/resources/feature.js'),
+  () => import('../src/features/addons/feature.js'),
+  () => import('../src/features/restore/feature.js'),
+];

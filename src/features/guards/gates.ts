@@ -1,0 +1,61 @@
+import type { Metadata } from '../../api/object.js';
+import { POLICIES } from '../../api/well-known.js';
+import type { Hub } from '../../hub/hub.js';
+import { messageOf } from '../../kube/errors.js';
+import type { Delivery } from '../../model/delivery-set.js';
+import type { DeliveryGate, Hold } from '../../model/gates.js';
+import { isLetGo } from '../../model/removal-ledger.js';
+import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import type { RemovalGuard } from './removal-guard.js';
+import { limitIn } from './removal-limiter.js';
+import { reasonToHoldReplacement } from './replacements.js';
+
+/** Announced whenever the hold on all removals starts, ends or changes its reason. */
+export const HOLD_KEY: WakeKey = 'removal hold';
+
+/** Keeps an unwanted object in its work until the policy's record of removals lets it go. */
+export function limitGate(hub: Hub): DeliveryGate {
+  return {
+    holdRemoval: ({ ref: { key } }, { policy, cluster }, cause) => {
+      if (cause !== 'unwanted' || !limitIn(hub, policy)) return undefined;
+      if (isLetGo(hub.policies.items.get(policy.name)?.metadata, { key, cluster })) return undefined;
+      return { gate: 'limit', state: 'paused', wakeOn: [wakeKey.policy(policy.name)] };
+    },
+  };
+}
+
+/** Obeys the hold on all removals. A replacement also obeys its policies' suspension and limits. */
+export function holdGate(guard: RemovalGuard, hub: Hub): DeliveryGate {
+  const holdFor = (message: string | undefined, policies: readonly string[] = []): Hold | undefined => {
+    if (message === undefined) return undefined;
+    const state = guard.reason === undefined ? 'checking' : 'paused';
+    return { gate: 'guard', state, message, wakeOn: [HOLD_KEY, ...policies.map(wakeKey.policy)] };
+  };
+  const reasonOf = (policies: ({ metadata: Metadata } | undefined)[], delivery: Delivery): string | undefined =>
+    policies.map((policy) => reasonToHoldReplacement(policy?.metadata, delivery)).find(Boolean);
+  return {
+    holdRemoval: ({ ref: { key } }, { cluster }) => holdFor(guard.reasonToHold({ key, cluster })),
+    holdDeletion: ({ delivery, replacedFor }) => {
+      if (!delivery || !replacedFor) return holdFor(guard.reasonToHold(delivery));
+      const names = replacedFor();
+      return holdFor(
+        guard.reason ??
+          reasonOf(
+            names.map((name) => hub.policies.items.get(name)),
+            delivery,
+          ),
+        names,
+      );
+    },
+    confirmDeletion: async ({ delivery, replacedFor }) => {
+      if (!delivery || !replacedFor) return holdFor(await guard.confirmedReasonToHold(delivery));
+      const names = replacedFor();
+      const reads = names.map((name) => hub.verifier.wds.get(POLICIES, { name }, { metadataOnly: true }));
+      const ofPolicies = await Promise.all(reads).then(
+        (found) => reasonOf(found, delivery),
+        (error: unknown) => `Its policy cannot be read: ${messageOf(error)}`,
+      );
+      return holdFor(ofPolicies ?? (await guard.confirmedReasonToHold()), names);
+    },
+  };
+}

@@ -1,0 +1,60 @@
+import { typeKey } from '../../api/identity.js';
+import { IDENTITY_NAMESPACE } from '../../api/well-known.js';
+import type { Cache, Change } from '../../cache/cache.js';
+import type { PolicyCause } from '../../cache/caches.js';
+import type { Hub } from '../../hub/hub.js';
+import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
+import type { Work } from '../../model/work/work.js';
+import type { RemovalGuard } from './removal-guard.js';
+
+/**
+ * Has the guard count again whenever a list shows that something went while no watch was open, which is how a bad
+ * restore looks. Any other change may end a hold, and only prompts a review.
+ */
+export function recountOnLoss(guard: RemovalGuard, hub: Hub): void {
+  const { policies, bindings, works, clusters, namespaces } = hub;
+  const changed = (mayBeLoss = false): void => (mayBeLoss ? guard.recount() : guard.reviewSoon());
+  const wasDeselected = ({ before, after, listed }: Change<ObjectInfo>): boolean =>
+    listed === true && before !== undefined && !selectsAlike(before, after);
+  // A relist found an API gone. Its objects count as gone only once discovery agrees.
+  let apiWentUnwatched = false;
+
+  for (const cache of [policies, bindings, works, clusters]) (cache as Cache<never>).on('health', changed);
+  hub.on('objectsHealth', (cache, firstList) => {
+    changed(firstList && (cache === namespaces || isDelivered(hub, typeKey(cache.source.type))));
+  });
+  hub.on('catalog', () => {
+    changed(apiWentUnwatched);
+    apiWentUnwatched = false;
+  });
+  hub.on('policy', (_name, cause) =>
+    changed(cause && isUnwatched(cause) && (cause.of === 'policy' ? policies : bindings).synced),
+  );
+  policies.on('change', () => changed());
+  works.on('change', ({ before, listed }) => changed(listed && before === undefined && works.synced));
+  clusters.on('change', (change) => changed(wasDeselected(change)));
+  hub.on('object', (change, cache) => {
+    const { after, listed } = change;
+    changed(wasDeselected(change));
+    if (cache === namespaces && after?.name === IDENTITY_NAMESPACE && after.uid === hub.identity)
+      guard.observe(after.options);
+    if ((cache === hub.crds || cache === hub.apiServices) && cache.synced && listed && !after) apiWentUnwatched = true;
+  });
+}
+
+function isUnwatched({ of, earlier, change: { before, after, whole, listed } }: PolicyCause): boolean {
+  // After a restore, a write can find a live object gone before the relist does.
+  const foundGone = after === undefined && whole === undefined && before?.metadata.deletionTimestamp === undefined;
+  return listed === true || (foundGone && (of === 'policy' || earlier.source === 'binding'));
+}
+
+/** A type that is listed for a new policy has nothing to lose. One whose list failed at the start may have. */
+function isDelivered({ policyIndex, bindings, works }: Hub, type: string): boolean {
+  const holdsType = (work: Work): boolean => work.entries.some(({ ref }) => typeKey(ref) === type);
+  return [...policyIndex.namesByType.get(type)].some((name) => {
+    // After a restore, the Binding knows nothing of what was delivered since.
+    if ([...works.clustersOf(name)].some((cluster) => works.inMailbox(name, cluster).some(holdsType))) return true;
+    const workload = bindings.items.get(name)?.spec?.workload;
+    return [workload?.clusterScope, workload?.namespaceScope].some((list) => list?.some((of) => typeKey(of) === type));
+  });
+}

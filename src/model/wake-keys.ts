@@ -1,0 +1,32 @@
+import { refTo, type ObjectRef } from '../api/identity.js';
+import { NAMESPACES } from '../api/well-known.js';
+
+/** Names something that can change. An actor that waits for it is woken when it does, and by nothing else. */
+export type WakeKey = string;
+
+/** The keys that the caches announce. A feature may announce keys of its own. */
+export const wakeKey = {
+  /** The object on the hub, one of its owners, a ManifestWork that carries it, or a WorkStatus about it. */
+  object: (ref: Pick<ObjectRef, 'key'>): WakeKey => ref.key,
+  cluster: (name: string): WakeKey => `cluster ${name}`,
+  /** Any ManifestWork or WorkStatus in the cluster's mailbox. */
+  mailbox: (cluster: string): WakeKey => `mailbox ${cluster}`,
+  /** The stored BindingPolicy or Binding of this name. */
+  policy: (name: string): WakeKey => `policy ${name}`,
+  /** What some policy selects. */
+  selectors: 'any selector',
+  /** Some cache has been filled, has failed or has recovered, or the hub serves other types. */
+  lists: 'any list',
+  /** The same, but only of the caches that every policy reads. */
+  sharedLists: 'shared lists',
+} as const;
+
+/** What decides which policies select an object. */
+export function selectionKeys(ref: ObjectRef): WakeKey[] {
+  return [wakeKey.object(ref), wakeKey.object(refTo(NAMESPACES, '', ref.namespace)), wakeKey.selectors, wakeKey.lists];
+}
+
+/** What decides whether an object is wanted on a cluster, and which ManifestWorks carry it there. */
+export function deliveryKeys(ref: ObjectRef, cluster: string): WakeKey[] {
+  return [...selectionKeys(ref), wakeKey.cluster(cluster)];
+}
