@@ -46,7 +46,7 @@ try {
   const { hub } = controller.inspector() as Inspector;
   await until(() => hub.clusters.synced);
   // No actor is to act on them.
-  hub.works.onChange = () => undefined;
+  hub.works.removeAllListeners();
   for (const policy of numbered('policy', 1_000)) {
     hub.policies.items.get(policy)!.status = { observedGeneration: 1 };
     for (const cluster of numbered('cluster', 100)) hub.works.observe(workFor(policy, cluster));

@@ -289,7 +289,7 @@ test.each<[string, (n: number) => Json]>([
   const labels = { team: 'shop', app: 'v7', v7: '' };
   world.put('namespaces', { name: 'v7', labels });
   for (let n = 0; n < 1000; n++) world.put('policies', { name: `p${n}` }, { spec: { downsync: [clause(n)] } });
-  world.news.clear();
+  world.inboxes.clear();
   world.put('configmaps', { namespace: 'v7', name: 'v7', labels });
-  expect([...world.news.keys()]).toEqual(['p7']);
+  expect([...world.inboxes.keys()]).toEqual(['p7']);
 });
