@@ -5,7 +5,6 @@ import { addPolicyActors } from '../actors/policy.js';
 import { typeKey } from '../src/api/identity.js';
 import { IDENTITY_NAMESPACE } from '../src/api/well-known.js';
 import { isListing, type AnyCache } from '../src/cache/cache.js';
-import { foreignWorksMessage } from '../src/controllers/policy/diagnosis.js';
 import { PullWorkReleaser } from '../src/controllers/transport/pull-work-releaser.js';
 import type { Feature } from '../src/features/feature.js';
 import type { Hub } from '../src/hub/hub.js';
@@ -91,7 +90,7 @@ export class Session implements ShardListener {
         ({ failure, source }) => failure?.error.message ?? `Listing ${typeKey(source.type)}.`,
       ),
       registry.trouble,
-      foreignWorksMessage(hub),
+      hub.works.foreignMessage(),
       ...unlisted(hub.followedAs('optional')).map(({ failure }) => failure?.error.message),
       ...manager.notes.flatMap((ofFeature) => ofFeature()),
     ];
@@ -108,7 +107,7 @@ export class Session implements ShardListener {
 
   private listed(cache: AnyCache): void {
     const { hub } = this;
-    const foreign = cache === hub.works ? foreignWorksMessage(hub) : undefined;
+    const foreign = cache === hub.works ? hub.works.foreignMessage() : undefined;
     if (foreign !== undefined) hub.log.warn(foreign);
     if (this.phase !== 'listing' || !hub.policies.synced || !hub.bindings.synced) return;
     this.phase = 'warming';

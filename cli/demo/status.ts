@@ -1,7 +1,7 @@
 import { apiVersionOf } from '../../src/api/identity.js';
 import type { Rollup } from '../../src/api/policy.js';
 import { COLLECTORS, COMBINED, POLICIES } from '../../src/api/well-known.js';
-import { describeRollup } from '../../src/model/status/rollup.js';
+import { describeRollup } from '../../src/cache/rollup.js';
 import { APP, DEPLOYMENTS, IN_APP } from './application.js';
 import type { Cluster } from './cluster.js';
 import { note, printTable } from './terminal.js';

@@ -1,11 +1,11 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
+import { clusterState } from '../../src/cache/rollup.js';
+import { stillRemoving } from '../../src/cache/terminating-works.js';
 import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
 import type { Hub } from '../../src/hub/hub.js';
 import { hasTemplates } from '../../src/model/object-info.js';
 import type { Verdict } from '../../src/model/policy/verdict.js';
-import { clusterState } from '../../src/model/status/rollup.js';
 import { follows } from '../../src/model/work/render-hash.js';
-import { stillRemoving } from '../../src/model/work/terminating-works.js';
 import type { Work } from '../../src/model/work/work.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 

@@ -76,6 +76,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
   readonly works: WorkCache;
+  /** Whether Bindery writes the works. If another transport does, no policy depends on their cache. */
+  readonly delivers: boolean;
   /** Caches of the ManifestWorks that features write, which belong to no Binding. */
   readonly featureWorks: { readonly items: ReadonlyMap<string, Work>; inCluster(cluster: string): readonly Work[] }[] =
     [];
@@ -105,6 +107,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     const { wds, its, settings, identity } = hub;
     this.onlyNamespace = settings.restrictToNamespace;
     this.catalog = catalog;
+    this.delivers = settings.controllers.includes('transport');
     this.policyIndex = new PolicyIndex(settings.controllers.includes('binding'));
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });

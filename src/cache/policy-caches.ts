@@ -1,17 +1,20 @@
-import type { Hub } from '../hub/hub.js';
 import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import { isListing, type AnyCache } from './cache.js';
+import type { CacheReader } from './caches.js';
 
-export function cachesOf(hub: Hub, policy: CompiledPolicy): (AnyCache | undefined)[] {
+export type PolicyCaches = CacheReader<'cacheOf' | 'clusters' | 'namespaces' | 'works' | 'delivers'>;
+
+/** The caches that a policy's outcome depends on. One for a type that is not watched yet is undefined. */
+export function cachesOf(caches: PolicyCaches, policy: CompiledPolicy): (AnyCache | undefined)[] {
   return [
-    ...policy.types.map((type) => hub.cacheOf(type)),
-    ...(policy.source === 'policy' ? [hub.clusters] : []),
-    ...(policy.namespaceClass ? [hub.namespaces] : []),
-    ...(hub.transports ? [hub.works] : []),
+    ...policy.types.map((type) => caches.cacheOf(type)),
+    ...(policy.source === 'policy' ? [caches.clusters] : []),
+    ...(policy.namespaceClass ? [caches.namespaces] : []),
+    ...(caches.delivers ? [caches.works] : []),
   ];
 }
 
-/** Whether some list that the claim depends on has neither arrived nor failed yet. */
-export function isLoading(hub: Hub, policy: CompiledPolicy): boolean {
-  return cachesOf(hub, policy).some((cache) => cache === undefined || isListing(cache));
+/** Whether some list that the policy depends on has neither arrived nor failed yet. */
+export function isLoading(caches: PolicyCaches, policy: CompiledPolicy): boolean {
+  return cachesOf(caches, policy).some((cache) => cache === undefined || isListing(cache));
 }

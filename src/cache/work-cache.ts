@@ -1,10 +1,11 @@
-import { BINDING_LABEL, WDS_LABEL } from '../api/marks.js';
+import { BINDING_LABEL, HUB, WDS_LABEL } from '../api/marks.js';
 import { WORKS } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Catalog } from '../model/catalog.js';
 import type { Settings } from '../model/settings.js';
 import { parseWork, type Work } from '../model/work/work.js';
 import { SetMap } from '../util/collections.js';
+import { count, someOf } from '../util/text.js';
 import { Cache } from './cache.js';
 
 /** Every work that carries this WDS's name. The indexes hold only those that are Bindery's to change. */
@@ -72,6 +73,21 @@ export class WorkCache extends Cache<Work> {
     const [own, all] = [this.byMailbox.get(`${cluster}/${binding}`), this.byObject.get(`${cluster}/${objectKey}`)];
     const [fewer, more] = own.size < all.size ? [own, all] : [all, own];
     return this.resolve([...fewer].filter((key) => more.has(key)));
+  }
+
+  /** Says which works another hub wrote, of one Binding or of all. */
+  foreignMessage(binding?: string): string | undefined {
+    const { foreign } = this;
+    const keys = [...(binding === undefined ? foreign.keys() : [binding])]
+      .flatMap((name) => [...foreign.get(name)])
+      .sort();
+    if (keys.length === 0) return undefined;
+    const other = this.items.get(keys[0] ?? '')?.hub;
+    return (
+      `The hub's identity differs: ${count(keys.length, 'ManifestWork')} (${someOf(keys)}) came from hub ${other} ` +
+      `(annotation ${HUB}) and this WDS is ${this.hub}, so they are left alone. ` +
+      'Check the WDS kubeconfig and --wds-name, or start with --adopt to take them over.'
+    );
   }
 
   /** After discovery has changed: works with objects whose resource could not be told are read again. */

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Cache, Cached } from '../cache/cache.js';
+import type { Cached, Lister } from '../cache/cache.js';
 import { writeThrough } from '../cache/write-through.js';
-import type { Workplace } from '../hub/workplace.js';
-import type { Behaviour, Inspection } from '../runtime/behaviour.js';
+import type { ActorContext, Behaviour, Inspection } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
 
 /** A cluster-scoped object whose status says only what is wrong with its spec. */
@@ -22,8 +21,8 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
   private readonly task: Task;
 
   protected constructor(
-    protected readonly at: Workplace,
-    private readonly cache: Cache<T>,
+    private readonly at: ActorContext,
+    private readonly cache: Lister<T>,
   ) {
     this.task = new Task(at.io);
   }

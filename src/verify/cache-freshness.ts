@@ -1,12 +1,13 @@
 import { REMOVING } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
-import type { Hub } from '../hub/hub.js';
+import type { CacheReader } from '../cache/caches.js';
 import { compareRevisions } from '../kube/revision.js';
 import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../model/resolution.js';
 import { stampOf, type Stamp } from '../model/work/stamp.js';
 import type { Io, ShardLease } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
+import type { Verifier } from './verifier.js';
 
 /**
  * Whether a writer may act on the caches alone. It may not after a takeover or someone else's write, because the
@@ -18,13 +19,14 @@ export class CacheFreshness {
   private readonly overruled = new Set<string>();
   private readonly task: Task;
 
+  private readonly lease: ShardLease;
+
   constructor(
-    private readonly hub: Hub,
-    private readonly lease: ShardLease,
-    io: Io,
+    private readonly deps: { io: Io; lease: ShardLease; verifier: Verifier; caches: CacheReader<'catchUp'> },
   ) {
-    this.invalidatedAt = lease.since;
-    this.task = new Task(io);
+    this.lease = deps.lease;
+    this.invalidatedAt = deps.lease.since;
+    this.task = new Task(deps.io);
   }
 
   get error(): string | undefined {
@@ -39,7 +41,7 @@ export class CacheFreshness {
   invalidate(): void {
     this.invalidatedAt = performance.now();
     this.overruled.clear();
-    this.hub.catchUp();
+    this.deps.caches.catchUp();
   }
 
   /** Whether another writer has changed what this one decides on. An agent's status or finalizer is no such change. */
@@ -75,7 +77,7 @@ export class CacheFreshness {
     if (this.task.free) {
       const { validSince } = this;
       this.task.run(
-        this.hub.verifier.confirm((facts) => facts.policy(policy.name)),
+        this.deps.verifier.confirm((facts) => facts.policy(policy.name)),
         ({ result, error }) => {
           if (result !== 'unknown' && result.version === policy.version) {
             if (validSince === this.validSince) this.overruled.add(question);

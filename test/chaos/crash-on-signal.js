@@ -3,17 +3,25 @@ import { pathToFileURL } from 'node:url';
 
 // The replica may be of another build, and the classes must be the ones that it runs.
 const load = (path) => import(new URL(`../src/${path}`, pathToFileURL(process.argv[1])).href);
-const { Policy } = await load('binding/policy.js');
-const { Transport } = await load('delivery/transport.js');
-const { Member } = await load('member/member.js');
+
+/** Builds of format version 1 keep the class in another file, and call its step `advance`. */
+async function controllerOf(kind, earlierPath) {
+  const module = await load(`controllers/${kind}/controller.js`).catch(() => load(earlierPath));
+  const { prototype } = Object.values(module).find((each) => each.prototype?.inspect);
+  return { prototype, step: 'reconcile' in prototype ? 'reconcile' : 'advance' };
+}
+
+const Policy = await controllerOf('policy', 'binding/policy.js');
+const Transport = await controllerOf('transport', 'delivery/transport.js');
+const Member = await controllerOf('member', 'member/member.js');
 
 let signals = 0;
 
-function plant({ prototype }, message) {
-  const { advance } = prototype;
-  prototype.advance = function () {
-    prototype.advance = advance;
-    advance.call(this);
+function plant({ prototype, step }, message) {
+  const original = prototype[step];
+  prototype[step] = function () {
+    prototype[step] = original;
+    original.call(this);
     throw new Error(message);
   };
 }

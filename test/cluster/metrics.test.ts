@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import type { Controller } from '../../cluster/controller.js';
-import { Policy } from '../../src/controllers/policy/controller.js';
+import { PolicyController } from '../../src/controllers/policy/controller.js';
 import { packagePath } from '../../src/util/package-root.js';
 import { eventually, until, type Json } from '../support/api.js';
 import { editThrough, expectWeb, stageWeb, WEB } from '../support/mailbox-history.js';
@@ -110,7 +110,7 @@ test('a crash is counted, and every kind of actor has a series before its first'
   for (const { name, labels } of parseSamples(await controller.metrics())) {
     if (name === 'bindery_actors') expect(await valueOf(controller, 'bindery_actor_restarts_total', labels)).toBe(0);
   }
-  const crash = vi.spyOn(Policy.prototype, 'advance').mockImplementationOnce(() => {
+  const crash = vi.spyOn(PolicyController.prototype, 'reconcile').mockImplementationOnce(() => {
     throw new Error('A planted crash');
   });
   onTestFinished(() => crash.mockRestore());
@@ -127,8 +127,8 @@ test('a message counts towards its inbox until it is taken', async () => {
   const depth = () => valueOf(controller, 'bindery_inbox_depth', { kind: 'transport' });
   const depths: unknown[] = [];
   // Scrapes just after the policy's turn, before its transport has had one.
-  const { reconcile } = Policy.prototype;
-  const spy = vi.spyOn(Policy.prototype, 'advance').mockImplementation(function (this: Policy) {
+  const { reconcile } = PolicyController.prototype;
+  const spy = vi.spyOn(PolicyController.prototype, 'reconcile').mockImplementation(function (this: Policy) {
     reconcile.call(this);
     void depth().then((value) => depths.push(value));
   });

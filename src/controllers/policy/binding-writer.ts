@@ -87,7 +87,7 @@ export class BindingWriter {
     private readonly task: Task,
     private readonly policyGates: readonly PolicyGate[],
   ) {
-    this.freshness = new CacheFreshness(at.hub, at.lease, at.io);
+    this.freshness = new CacheFreshness(at);
     this.approvals = new BindingApprovals(at, () => this.touch());
     this.removals = new RemovalVerifier(at);
     this.requeue = new Requeue(at.io, () => this.touch());

@@ -8,13 +8,7 @@ import { Selection } from '../../stages/select/selection.js';
 import { count } from '../../util/text.js';
 import { BindingWriter } from './binding-writer.js';
 import type { PolicyDependencies } from './dependencies.js';
-import {
-  cacheProblems,
-  deletingMessage,
-  foreignWorksMessage,
-  missingObjectProblems,
-  type SyncState,
-} from './diagnosis.js';
+import { cacheProblems, deletingMessage, missingObjectProblems, type SyncState } from './diagnosis.js';
 import type { PolicyMessage } from './messages.js';
 import type { PolicyGate, PolicyHandle } from './policy-gate.js';
 import { Records } from './records.js';
@@ -152,7 +146,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       ...selection.policy.problems,
       ...conditionSources.flatMap((source) => source.problems?.(selection.policy) ?? []),
       ...missingObjectProblems(hub, selection),
-      foreignWorksMessage(hub, name),
+      hub.works.foreignMessage(name),
       ...(writes ? writer.problems() : []),
       records.bindingTask.error,
       ...(report?.problems ?? []),

@@ -1,16 +1,16 @@
 import type { Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
-import { HUB, SUSPEND } from '../../api/marks.js';
+import { SUSPEND } from '../../api/marks.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
 import { cachesOf } from '../../cache/policy-caches.js';
+import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../cache/rollup.js';
+import { stillRemoving } from '../../cache/terminating-works.js';
 import type { Hub } from '../../hub/hub.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { TransportReport } from '../../model/resolution.js';
-import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../model/status/rollup.js';
 import type { Wait } from '../../model/wait.js';
-import { stillRemoving } from '../../model/work/terminating-works.js';
 import type { Selection } from '../../stages/select/selection.js';
-import { count, someOf, storable } from '../../util/text.js';
+import { someOf, storable } from '../../util/text.js';
 
 const FAILURES_PER_CLUSTER = 3;
 
@@ -24,21 +24,6 @@ export function cacheProblems(hub: Hub, policy: CompiledPolicy): string[] {
     const fix = status === 403 ? ' Grant Bindery get, list and watch on them.' : '';
     return [`Cannot follow ${typeKey(cache.source.type)}; what was delivered stays. ${error.message}${fix}`];
   });
-}
-
-/** Says which works another hub wrote, of one Binding or of all. */
-export function foreignWorksMessage(hub: Hub, binding?: string): string | undefined {
-  const { foreign } = hub.works;
-  const keys = [...(binding === undefined ? foreign.keys() : [binding])]
-    .flatMap((name) => [...foreign.get(name)])
-    .sort();
-  if (keys.length === 0) return undefined;
-  const other = hub.works.items.get(keys[0] ?? '')?.hub;
-  return (
-    `The hub's identity differs: ${count(keys.length, 'ManifestWork')} (${someOf(keys)}) came from hub ${other} ` +
-    `(annotation ${HUB}) and this WDS is ${hub.identity}, so they are left alone. ` +
-    'Check the WDS kubeconfig and --wds-name, or start with --adopt to take them over.'
-  );
 }
 
 /** What a hand-written Binding lists that the hub does not have. */

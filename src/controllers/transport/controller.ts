@@ -1,12 +1,12 @@
 import { typeKey } from '../../api/identity.js';
 import { isListing } from '../../cache/cache.js';
+import { removalWaits } from '../../cache/terminating-works.js';
 import { ALL } from '../../cache/transform-cache.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import type { Decision, SelectedObject, TransportReport } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import { wakeKey } from '../../model/wake-keys.js';
-import { removalWaits } from '../../model/work/terminating-works.js';
 import type { Work } from '../../model/work/work.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
@@ -38,7 +38,7 @@ export class TransportController implements Behaviour<TransportMessage> {
   private reportIsOwed = false;
 
   constructor(private readonly at: Workplace & { onReport(report: TransportReport): void }) {
-    const freshness = new CacheFreshness(at.hub, at.lease, at.io);
+    const freshness = new CacheFreshness(at);
     const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
     const customiser = new Customiser(at, freshness, () => this.office.wanted().policy, touch);
     const requeue = new Requeue(at.io, () => {

@@ -8,8 +8,8 @@ const MAX_ERRORS = 20;
 
 /** Keeps one CustomTransform's status true. */
 export class TransformReporter extends SpecReporter<Transform> {
-  constructor(at: Workplace) {
-    super(at, at.hub.transforms);
+  constructor(private readonly deps: Workplace) {
+    super(deps, deps.hub.transforms);
   }
 
   protected remarksOn(transform: Transform): Remarks {
@@ -17,7 +17,7 @@ export class TransformReporter extends SpecReporter<Transform> {
   }
 
   private warningsAbout({ key, subject }: Transform): string[] {
-    const { transforms, catalog } = this.at.hub;
+    const { transforms, catalog } = this.deps.hub;
     const others = transforms.namesFor(subject).filter((name) => name !== key);
     const type = quote(typeKey(subject));
     const warnings: string[] = [];

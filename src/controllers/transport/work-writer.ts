@@ -3,8 +3,8 @@ import type { KubeObject } from '../../api/object.js';
 import { WORKS } from '../../api/well-known.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
 import type { Hub } from '../../hub/hub.js';
-import { supersededText } from '../../model/status/superseded.js';
 import { workText, type Draft, type Sender } from '../../model/work/work-text.js';
+import { supersededText } from '../../stages/pack/superseded.js';
 
 /** Creates, replaces or deletes a work, on condition that it is still as the draft found it. */
 export function writeWork(hub: Hub, cluster: string, draft: Draft, sender: Sender): Promise<KubeObject | undefined> {

@@ -5,11 +5,11 @@ import type { StoredCollector } from './collector-cache.js';
 
 /** Keeps one StatusCollector's status true. */
 export class CollectorReporter extends SpecReporter<StoredCollector> {
-  constructor(at: Workplace) {
-    super(at, at.hub.collectors);
+  constructor(private readonly deps: Workplace) {
+    super(deps, deps.hub.collectors);
   }
 
   protected remarksOn({ key }: StoredCollector): Remarks {
-    return { errors: (this.at.hub.collectors.collector(key)?.errors ?? []).map((error) => storable(error)) };
+    return { errors: (this.deps.hub.collectors.collector(key)?.errors ?? []).map((error) => storable(error)) };
   }
 }

@@ -1,27 +1,15 @@
 // A pull member's WorkStatus does not say which manifest its status is about. So when a work's content changes, the
 // work records the generation that the member had observed until then: a status with that generation is the old one.
 import { SUPERSEDED } from '../../api/marks.js';
-import type { Hub } from '../../hub/hub.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord, parseOrUndefined } from '../../util/json.js';
-import { entryIn } from '../work/packing.js';
 import type { ManifestEntry, Work } from '../work/work.js';
-import { contentOf } from './content.js';
 import type { Status } from './work-status.js';
 
 /** A generation of the member's copy, and the content that the copy had then. */
-type Superseded = readonly [generation: number, content: string];
+export type Superseded = readonly [generation: number, content: string];
 
 const parsed = new WeakMap<Work, unknown>();
-
-/** The annotation for a work that is about to hold these slots. */
-export function supersededText(hub: Hub, cluster: string, entries: readonly ManifestEntry[]): string | undefined {
-  const records = entries.flatMap((entry) => {
-    const record = entry.reported ? nextRecord(hub, cluster, entry) : undefined;
-    return record ? [[entry.manifest.hash, record] as const] : [];
-  });
-  return records.length > 0 ? JSON.stringify(Object.fromEntries(records)) : undefined;
-}
 
 /** The member's generation from before it was given this slot's content, if the work records one. */
 export function supersededGeneration(work: Work, entry: ManifestEntry): number | undefined {
@@ -36,20 +24,7 @@ export function latestObserved(status: Status = {}): number | undefined {
   return generations.length > 0 ? generations.reduce((a, b) => Math.max(a, b)) : undefined;
 }
 
-function nextRecord(hub: Hub, cluster: string, { ref, manifest }: ManifestEntry): Superseded | undefined {
-  const report = hub.workStatuses.reportFor(ref.key, cluster);
-  if (report?.observation) return undefined;
-  const [work] = hub.carriers(ref.key, cluster);
-  const stored = work && entryIn(work, ref.key);
-  if (!work || !stored) return undefined;
-  const generation = latestObserved(report?.status);
-  let record = recordOf(work, stored);
-  if (generation !== undefined && generation !== record?.[0]) record = [generation, contentOf(stored.manifest)];
-  // A change that is undone may never have reached the member, whose generation then stays as it is.
-  return record && record[1] !== contentOf(manifest) ? record : undefined;
-}
-
-function recordOf(work: Work, { manifest }: ManifestEntry): Superseded | undefined {
+export function recordOf(work: Work, { manifest }: ManifestEntry): Superseded | undefined {
   const text = work.metadata.annotations?.[SUPERSEDED];
   if (text === undefined) return undefined;
   if (!parsed.has(work)) parsed.set(work, parseOrUndefined(text));

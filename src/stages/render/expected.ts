@@ -1,13 +1,15 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { EXPAND_TEMPLATES } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Hub } from '../../hub/hub.js';
+import type { CacheReader } from '../../cache/caches.js';
 import { contentOf } from '../../model/status/content.js';
 import type { Carried } from '../../model/status/currency.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
 import { entryIn } from '../../model/work/packing.js';
 import { follows, type Properties, type RenderInputs } from '../../model/work/render-hash.js';
 import { render } from './render.js';
+
+export type RenderCaches = CacheReader<'transforms' | 'properties' | 'cluster' | 'carriers'>;
 
 const prepared = new WeakMap<KubeObject, Manifest>();
 
@@ -18,8 +20,13 @@ type Expectation = Manifest | 'unknown' | 'unmakeable';
  * What a cluster's work should hold of this version of a hub object. Versions cannot tell that: an edit may change
  * nothing that is delivered. Undefined if it cannot be made, or not yet.
  */
-export function expectedManifest(hub: Hub, object: KubeObject, ref: ObjectRef, cluster: string): Manifest | undefined {
-  const expected = new Expected(hub, ref).on(cluster, object);
+export function expectedManifest(
+  caches: RenderCaches,
+  object: KubeObject,
+  ref: ObjectRef,
+  cluster: string,
+): Manifest | undefined {
+  const expected = new Expected(caches, ref).on(cluster, object);
   return typeof expected === 'string' ? undefined : expected;
 }
 
@@ -29,16 +36,16 @@ export class Expected {
   private readonly made = new Map<string, RenderInputs & { source: Manifest; result: Expectation }>();
 
   constructor(
-    private readonly hub: Hub,
+    private readonly caches: RenderCaches,
     private readonly ref: ObjectRef,
   ) {}
 
   on(cluster: string, object: KubeObject): Expectation {
-    const { hub } = this;
-    if (!hub.transforms.synced) return 'unknown';
-    const removals = hub.transforms.removalsFor(this.ref);
+    const { caches } = this;
+    if (!caches.transforms.synced) return 'unknown';
+    const removals = caches.transforms.removalsFor(this.ref);
     const templated = object.metadata.annotations?.[EXPAND_TEMPLATES] === 'true';
-    const properties = templated ? propertiesOf(hub, cluster) : undefined;
+    const properties = templated ? propertiesOf(caches, cluster) : undefined;
     if (removals.obstacle !== undefined) return 'unmakeable';
     if (templated && properties === undefined) return 'unknown';
     const source = prepared.get(object) ?? prepare(object);
@@ -57,7 +64,7 @@ export class Expected {
 
   /** The works that carry the object to a cluster, without those that are known to hold other content than they should. */
   carriers(cluster: string, object: KubeObject): Carried[] {
-    return this.hub.carriers(this.ref.key, cluster).flatMap((work) => {
+    return this.caches.carriers(this.ref.key, cluster).flatMap((work) => {
       const entry = entryIn(work, this.ref.key);
       // KubeStellar's transport wraps by rules of its own.
       const expected = work.hub === undefined ? 'unknown' : this.on(cluster, object);
@@ -67,8 +74,8 @@ export class Expected {
   }
 }
 
-function propertiesOf(hub: Hub, name: string): Properties | undefined {
-  hub.properties.use();
-  const cluster = hub.cluster(name);
-  return typeof cluster === 'string' || !hub.properties.synced ? undefined : hub.properties.of(cluster);
+function propertiesOf(caches: RenderCaches, name: string): Properties | undefined {
+  caches.properties.use();
+  const cluster = caches.cluster(name);
+  return typeof cluster === 'string' || !caches.properties.synced ? undefined : caches.properties.of(cluster);
 }

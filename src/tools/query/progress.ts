@@ -1,12 +1,11 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { BindingPolicy } from '../../api/policy.js';
-import { foreignWorksMessage } from '../../controllers/policy/diagnosis.js';
+import { clusterState, type ClusterState } from '../../cache/rollup.js';
 import { suspendedDeletionMessage } from '../../controllers/policy/suspension.js';
 import type { Hub } from '../../hub/hub.js';
 import { hasTemplates } from '../../model/object-info.js';
 import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
-import { clusterState, type ClusterState } from '../../model/status/rollup.js';
 import { isApplied, type Work } from '../../model/work/work.js';
 import { Selection } from '../../stages/select/selection.js';
 import { obtain } from '../../util/collections.js';
@@ -154,7 +153,7 @@ function errorsOf(
   if (policy?.metadata.deletionTimestamp !== undefined)
     return [suspendedDeletionMessage(hub, compiled.name) ?? 'It is being deleted.'];
   const nowhere = destinations.size === 0 && hub.clusters.synced;
-  const foreign = foreignWorksMessage(hub, compiled.name);
+  const foreign = hub.works.foreignMessage(compiled.name);
   return [
     ...compiled.problems,
     ...(nowhere

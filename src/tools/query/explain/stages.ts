@@ -1,12 +1,12 @@
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../../../api/marks.js';
+import { clusterState } from '../../../cache/rollup.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import type { Hub } from '../../../hub/hub.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
 import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
 import { isLetGo } from '../../../model/removal-ledger.js';
-import { clusterState } from '../../../model/status/rollup.js';
 import type { Wait } from '../../../model/wait.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
 import { someOf } from '../../../util/text.js';
