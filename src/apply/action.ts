@@ -17,8 +17,8 @@ export interface DesiredObject {
   readonly source?: { readonly uid: string; readonly resourceVersion: string; readonly hub?: string | undefined };
   /** What its policies ask for. The object's own annotations add to that. */
   readonly options?: DesiredOptions;
-  /** The cluster has had this object, and must not be given it again if it goes. */
-  readonly had?: boolean;
+  /** It runs once, and has run on the cluster. If it goes, it must not be created again. */
+  readonly hasRun?: boolean;
   readonly updating?: Updating;
 }
 
@@ -105,9 +105,9 @@ export interface ApplyRules {
   /** How long a deletion may wait before the object's finalizers are taken off. Undefined is for ever. */
   finalizeAfterMs?(live: KubeObject): number | undefined;
   /** Runs when the applier has created or deleted an object. */
-  did?(action: 'add' | 'remove', address: Address): void;
+  onWritten?(action: 'add' | 'remove', address: Address): void;
   /** Runs when a new desired object is first seen to be applied. `since` is when it was set. */
-  met?(since: number): void;
+  onApplied?(since: number): void;
   /** The message for a refusal, in place of the server's own. */
   explain?(error: unknown): string;
 }

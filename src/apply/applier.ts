@@ -220,12 +220,12 @@ export class Applier {
       const task = this.queue.taskOf(item);
       const backoffMs = task.nextBackoffMs();
       // A stalled item has no timer: only a new action, its watch or a resync starts it again.
-      if (!(isRefused(result) && task.isOutOfRetries)) task.rest(requeueAfterMs ?? backoffMs);
+      if (!(isRefused(result) && task.isOutOfRetries)) task.pause(requeueAfterMs ?? backoffMs);
       else if (changed) this.enqueue(item);
     } else {
       this.queue.forget(item);
       if (changed && !isFinal(result)) this.enqueue(item);
-      else if (requeueAfterMs !== undefined) this.queue.taskOf(item).rest(requeueAfterMs);
+      else if (requeueAfterMs !== undefined) this.queue.taskOf(item).pause(requeueAfterMs);
     }
     this.onResult(item.id, result);
   }
@@ -235,7 +235,7 @@ export class Applier {
     if (result.state === 'failed' && result.reason !== 'Waiting' && result.message !== lastFailure && item.action)
       this.io.fail(`${show(item.action.object)}: ${result.message}`);
     if (result.state === 'applied' && item.desiredAt !== undefined) {
-      this.rules.met?.(item.desiredAt);
+      this.rules.onApplied?.(item.desiredAt);
       item.desiredAt = undefined;
     }
     item.result = result;

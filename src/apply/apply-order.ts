@@ -1,5 +1,6 @@
 import { RANK_COUNT, rankOf } from '../model/object-id.js';
 import type { Io } from '../runtime/behaviour.js';
+import { Debounce } from '../runtime/debounce.js';
 import type { DirtyKeys } from '../runtime/work-queue.js';
 import { sum } from '../util/collections.js';
 import type { Action, Result } from './action.js';
@@ -22,10 +23,16 @@ export class ApplyOrder<Item extends Ordered> implements DirtyKeys<Item> {
   /** Applies in rising rank, then removals in falling rank. */
   private readonly stages = Array.from({ length: 2 * RANK_COUNT }, () => new Set<Item>());
   private readonly running = new Map<Item, { stage: number; blocks: boolean }>();
-  private isTimingRank = false;
-  private gathering: { over: boolean } | undefined;
+  private readonly rankTimer: Debounce;
+  /** The runs that stop blocking when `rankTimer` ends. */
+  private timed: { blocks: boolean }[] = [];
+  private readonly gatherTimer: Debounce;
+  private isGathering = false;
 
-  constructor(private readonly io: Io) {}
+  constructor(io: Io) {
+    this.rankTimer = new Debounce(io, () => this.timed.forEach((run) => (run.blocks = false)));
+    this.gatherTimer = new Debounce(io);
+  }
 
   get size(): number {
     return sum(this.stages, ({ size }) => size);
@@ -67,24 +74,18 @@ export class ApplyOrder<Item extends Ordered> implements DirtyKeys<Item> {
   gathersRemovals(): boolean {
     const { running } = this;
     const busy = running.size >= APPLIES_IN_FLIGHT && [...running.values()].every(({ stage }) => stage >= RANK_COUNT);
-    if (!busy || this.gathering?.over) {
-      this.gathering = undefined;
-    } else if (this.gathering === undefined) {
-      const gathering = (this.gathering = { over: false as boolean });
-      this.io.after(GATHER_MS, () => (gathering.over = true));
-    }
-    return this.gathering !== undefined;
+    if (busy && !this.isGathering) this.gatherTimer.schedule(GATHER_MS);
+    if (!busy) this.gatherTimer.cancel();
+    this.isGathering = this.gatherTimer.pending;
+    return this.isGathering;
   }
 
   private blocks(stage: number, end: number): boolean {
     const blockers = [...this.running.values()].filter((run) => run.stage === stage && run.blocks);
     if (blockers.length === 0) return false;
-    if (!this.isTimingRank && this.stages.slice(stage + 1, end).some(({ size }) => size > 0)) {
-      this.isTimingRank = true;
-      this.io.after(RANK_TIMEOUT_MS, () => {
-        this.isTimingRank = false;
-        for (const run of blockers) run.blocks = false;
-      });
+    if (!this.rankTimer.pending && this.stages.slice(stage + 1, end).some(({ size }) => size > 0)) {
+      this.timed = blockers;
+      this.rankTimer.schedule(RANK_TIMEOUT_MS);
     }
     return true;
   }

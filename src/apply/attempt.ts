@@ -89,7 +89,7 @@ export async function reportWrite<T>(
 
 /** Call on seeing that the object is there, or has gone: an unanswered create or delete then did happen. */
 export function reportIfUnanswered({ memory, rules, address }: Attempt<Action>, action: 'add' | 'remove'): void {
-  if (memory.unanswered === action) rules.did?.(action, address);
+  if (memory.unanswered === action) rules.onWritten?.(action, address);
   memory.unanswered = undefined;
 }
 

@@ -20,7 +20,7 @@ export async function ensure(attempt: Attempt<DesiredObject>): Promise<Step> {
     return live ? { state: 'applied', live } : failed('Waiting', 'it is read-only, and does not exist');
   }
   // A new object costs one request: only if the create conflicts is it read.
-  const isNew = tracker.read() === 'unseen' && !action.had && attempt.memory.appliedHash === undefined;
+  const isNew = tracker.read() === 'unseen' && !action.hasRun && attempt.memory.appliedHash === undefined;
   let live = isNew ? undefined : await readLive(attempt);
   for (let race = 1; ; race += 1) {
     try {
@@ -35,7 +35,7 @@ export async function ensure(attempt: Attempt<DesiredObject>): Promise<Step> {
 
 async function create(attempt: Attempt<DesiredObject>): Promise<Step> {
   const { action, memory, confirmed, target, address, rules } = attempt;
-  if (action.had) return { state: 'applied' };
+  if (action.hasRun) return { state: 'applied' };
   if (memory.appliedHash !== undefined) {
     // A replica with newer caches may have removed it on purpose, so the hub is read before it is put back.
     if (!confirmed) return repairBackoff(attempt, undefined) ?? { state: 'confirm' };
@@ -63,7 +63,7 @@ async function update(attempt: Attempt<DesiredObject>, found: KubeObject): Promi
   if (live.metadata.annotations?.[REMOVING] !== undefined) {
     live = await patchMetadata(attempt, live, { annotations: { [REMOVING]: null } });
   }
-  if (live.metadata.deletionTimestamp !== undefined && !action.had) {
+  if (live.metadata.deletionTimestamp !== undefined && !action.hasRun) {
     memory.appliedHash ??= '';
     return failed('Waiting', 'it is being deleted, and will be made again once its finalizers let it go', live);
   }

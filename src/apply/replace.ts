@@ -47,7 +47,7 @@ export async function replaceInvalid(
         isCreated: isCreatedBy(rules.owner, live),
         isReplacedOnHub: isReplacedOnHub(attempt, live),
         isUnchangedOnHub: (appliedOf(live)?.hash ?? attempt.memory.appliedHash) === action.hash,
-        hasRun: action.had === true || (runsOnce(action) && isRestored(action, live)),
+        hasRun: action.hasRun === true || (runsOnce(action) && isRestored(action, live)),
         isKept: isKept(action, live),
         hasKeptCount: desired.count?.ceded === 'kept',
         hasCededData: !isDeepStrictEqual(cede(manifest, live, cededData, allFields(live)), manifest),

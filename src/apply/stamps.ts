@@ -52,9 +52,9 @@ export function creatorOf(attempt: Attempt<DesiredObject>, live: KubeObject | un
  * Whether the hub's object was deleted and created again since the live one was applied. On a hub that was rebuilt
  * every UID is new, which means nothing. With `--adopt`, a stamp that names no hub may be from a rebuilt one.
  */
-export function isReplacedOnHub({ action: { source, had }, rules }: ApplyContext, live: KubeObject): boolean {
+export function isReplacedOnHub({ action: { source, hasRun }, rules }: ApplyContext, live: KubeObject): boolean {
   const applied = appliedOf(live);
-  if (applied?.owner !== rules.owner || !applied.uid || !source?.uid || had) return false;
+  if (applied?.owner !== rules.owner || !applied.uid || !source?.uid || hasRun) return false;
   return applied.uid !== source.uid && (applied.hub === '' ? !rules.overrules : applied.hub === source.hub);
 }
 

@@ -84,7 +84,7 @@ export class Task {
 
   backOff(error?: string): void {
     this.report(error);
-    this.rest(this.nextBackoffMs());
+    this.pause(this.nextBackoffMs());
   }
 
   /** Counts a failure, and says how long to wait after it. */
@@ -106,7 +106,7 @@ export class Task {
     if (this.isOutOfRetries) this.refusals = 0;
   }
 
-  rest(delayMs: number): void {
+  pause(delayMs: number): void {
     const { resumptions } = this;
     this.phase = 'paused';
     this.io.after(delayMs, () => {
@@ -123,7 +123,7 @@ export class Task {
   }
 
   /** Forgets earlier failures. A pause runs on. */
-  recover(): void {
+  reset(): void {
     this.failures = this.refusals = 0;
     this.error = this.lastLogged = undefined;
     this.hasStalled = false;

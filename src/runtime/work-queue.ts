@@ -37,10 +37,6 @@ export class WorkQueue<Key = string> {
     this.dirty = options.dirty ?? new Set();
   }
 
-  get due(): Set<Key> {
-    return this.dirty as Set<Key>;
-  }
-
   get idle(): boolean {
     return this.dirty.size + this.running.size === 0;
   }
@@ -51,7 +47,7 @@ export class WorkQueue<Key = string> {
 
   /** One for each key whose last `run` failed. */
   get errors(): string[] {
-    return [...new Set([...this.tasks.values()].flatMap(({ error }) => error ?? []))];
+    return [...this.tasks.values()].flatMap(({ error }) => error ?? []);
   }
 
   isRunning(key: Key): boolean {
@@ -87,7 +83,7 @@ export class WorkQueue<Key = string> {
   }
 
   /** Runs the work as `Task.run` does. However it ends, the key is dirty again, so that its result is looked at. */
-  runTask<T>(key: Key, work: Promise<T>, onSuccess: (value: T) => void, onFailure?: (error: unknown) => void): void {
+  run<T>(key: Key, work: Promise<T>, onSuccess: (value: T) => void, onFailure?: (error: unknown) => void): void {
     const end = (): void => {
       this.running.delete(key);
       this.dirty.add(key);
@@ -107,7 +103,7 @@ export class WorkQueue<Key = string> {
   }
 
   /** Runs a write of an object that is at version `before`, and backs off if the server pruned or undid all of it. */
-  run(
+  write(
     key: Key,
     write: Promise<KubeObject | undefined>,
     before: string | undefined,
@@ -116,7 +112,7 @@ export class WorkQueue<Key = string> {
     const onSuccess = (written: KubeObject | undefined): void => {
       if (written && written.metadata.resourceVersion === before) this.taskOf(key).backOff();
     };
-    this.runTask(key, write, onSuccess, onFailure);
+    this.run(key, write, onSuccess, onFailure);
   }
 
   /**

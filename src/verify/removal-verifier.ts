@@ -36,7 +36,7 @@ export class RemovalVerifier {
   }
 
   get error(): string | undefined {
-    if (this.idle) this.pause.recover();
+    if (this.idle) this.pause.reset();
     return this.pause.error;
   }
 

@@ -48,7 +48,7 @@ test.each([
   ['the same Job does not', { source: { ...source, uid: 'old' } }, false],
   ['nor one that came back with a snapshot', { source: { ...source, resourceVersion: '5' } }, false],
   ['nor one from a hub that was rebuilt', { source: { ...source, hub: 'rebuilt' } }, false],
-  ['nor one that the cluster has had', { had: true }, false],
+  ['nor one that the cluster has run', { hasRun: true }, false],
   ['nor one that is only ever created', { strategy: 'createOnly' }, false],
   ['no other kind is deleted for that', { object: { apiVersion: 'v1', kind: 'ConfigMap' } }, false],
   ['nor a Job that Bindery did not create', { creator: 'another' }, false],

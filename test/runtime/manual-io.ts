@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 
 /** An `Io` whose timers fire only when the test says so. */
 export function manualIo(more = {}) {
-  const timers: { delayMs: number; fire: () => void }[] = [];
+  const timers: { fire: () => void }[] = [];
   const failures: string[] = [];
   const io = {
     run: (work, onOutcome) =>
@@ -10,7 +10,11 @@ export function manualIo(more = {}) {
         (value) => onOutcome({ ok: true, value }),
         (error) => onOutcome({ ok: false, error }),
       ),
-    after: (delayMs, fire) => void timers.push({ delayMs, fire }),
+    after: (_delayMs, callback) => {
+      const timer = { fire: callback };
+      timers.push(timer);
+      return () => (timer.fire = () => undefined);
+    },
     soon: (callback) => queueMicrotask(callback),
     yields: () => false,
     note: () => undefined,

@@ -18,7 +18,7 @@ async function play(script: string, { maxRequeues = undefined, yields = false, .
     const started = [];
     for (const key of queue.take()) {
       started.push(key);
-      queue.run(key, new Promise((resolve, reject) => pending.set(key, { resolve, reject })), '1');
+      queue.write(key, new Promise((resolve, reject) => pending.set(key, { resolve, reject })), '1');
     }
     return started;
   };

@@ -38,7 +38,7 @@ export class Reporter {
   }
 
   get problems(): string[] {
-    return this.queue.errors.slice(0, 3);
+    return [...new Set(this.queue.errors)].slice(0, 3);
   }
 
   /** Every object must be touched after this. */
@@ -53,13 +53,13 @@ export class Reporter {
     const asked = this.actions.index.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
     if (asked && runsOnce(asked)) this.finalStatuses?.follow(id, asked.object);
     else this.finalStatuses?.forget(id);
-    if (asked || hub.workStatuses.own(name, id).size > 0) this.queue.due.add(id);
+    if (asked || hub.workStatuses.own(name, id).size > 0) this.queue.add(id);
   }
 
   reconcile(applier: Applier | undefined): void {
     const { hub, name } = this.at;
     if (!hub.workStatuses.synced) return;
-    if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.queue.due.add(id);
+    if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.queue.add(id);
     this.swept = true;
     for (const id of this.queue.take()) if (!this.tend(id, applier)) this.queue.forget(id);
   }
@@ -153,7 +153,7 @@ export class Reporter {
   private run(id: string, name: string, stored: WorkStatus | undefined, sent: Promise<KubeObject | undefined>): void {
     const { hub, name: namespace } = this.at;
     const write = writeThrough(hub.workStatuses, { namespace, name }, stored, sent);
-    this.queue.run(id, write, stored?.resourceVersion, (error) => {
+    this.queue.write(id, write, stored?.resourceVersion, (error) => {
       if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
     });
   }

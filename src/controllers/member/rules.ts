@@ -24,7 +24,7 @@ export function memberRules(
     overrules: settings.adopt,
     maxRequeues: settings.maxNumRequeues,
     confirm,
-    met: (since) => telemetry.took('apply', since),
+    onApplied: (since) => telemetry.took('apply', since),
     reasonToLeave: (live) => {
       if (isMarkedToKeep(live.metadata)) return 'it is marked to be kept';
       return isCreatedBy(owner, live) ? undefined : 'Bindery did not create it';

@@ -79,7 +79,7 @@ export class Topology {
     if (patch === undefined) return;
     this.task.run(
       this.write(sight.client, identity, cluster, patch),
-      () => this.task.rest(PAUSE_MS),
+      () => this.task.pause(PAUSE_MS),
       () => this.touch(),
     );
   }

@@ -101,7 +101,7 @@ export class WorkIndex {
     const { chosen } = this.summaryOf(id);
     if (chosen === undefined) return undefined;
     const { wish } = chosen;
-    return { ...chosen, wish: { ...wish, had: runsOnce(wish) && this.runOf(id, wish) !== undefined } };
+    return { ...chosen, wish: { ...wish, hasRun: runsOnce(wish) && this.runOf(id, wish) !== undefined } };
   }
 
   /**

@@ -8,7 +8,7 @@ import { writeThrough } from '../../cache/write-through.js';
 import type { Workplace } from '../../hub/workplace.js';
 import { show } from '../../model/object-id.js';
 import { inventoryText } from '../../model/work/inventory.js';
-import { WorkQueue } from '../../runtime/work-queue.js';
+import { WorkQueue, type DirtyKeys } from '../../runtime/work-queue.js';
 import type { MemberActions } from './actions.js';
 import type { MemberLink } from './link.js';
 import type { MemberWork } from './member-work.js';
@@ -37,16 +37,16 @@ export class WorkKeeper {
   }
 
   touch(name: string): void {
-    this.queue.due.add(name);
+    this.queue.add(name);
   }
 
   reconcile(applier: Applier | undefined): void {
-    this.visit(this.queue.due, (work) => {
+    this.visit(this.queue.dirty, (work) => {
       if (!this.writeInventory(work, applier)) this.statusDue.add(work.key);
     });
     if (this.statusTimer === 'rung') {
       // A work counts as applied only once its inventory says what has run.
-      this.visit(this.statusDue, (work) => this.queue.due.has(work.key) || this.writeStatus(work, applier));
+      this.visit(this.statusDue, (work) => this.queue.dirty.has(work.key) || this.writeStatus(work, applier));
       if (this.statusDue.size === 0) this.statusTimer = 'off';
     } else if (this.statusTimer === 'off' && this.statusDue.size > 0) {
       this.statusTimer = 'running';
@@ -54,7 +54,7 @@ export class WorkKeeper {
     }
   }
 
-  private visit(names: Set<string>, tend: (work: MemberWork) => unknown): void {
+  private visit(names: DirtyKeys<string>, tend: (work: MemberWork) => unknown): void {
     for (const name of this.queue.take(names)) {
       const work = this.actions.index.works.get(name);
       if (work) tend(work);
@@ -109,6 +109,6 @@ export class WorkKeeper {
     const sent = hub.its.mergePatch(WORKS, work.metadata, body, status && 'status');
     const write = writeThrough(this.mailbox, work.metadata, work, sent);
     // The reply to the write that lets a work go is the work as it last was.
-    this.queue.run(work.key, write, work.terminating ? undefined : resourceVersion);
+    this.queue.write(work.key, write, work.terminating ? undefined : resourceVersion);
   }
 }

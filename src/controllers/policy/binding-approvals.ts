@@ -42,7 +42,7 @@ export class BindingApprovals {
 
   ask(policy: CompiledPolicy, unconfirmed: Plan['unconfirmed']): void {
     if (unconfirmed.entries.length + unconfirmed.destinations.length === 0) {
-      this.pause.recover();
+      this.pause.reset();
       return;
     }
     // The newest first, so that a fresh change does not wait for a backlog.

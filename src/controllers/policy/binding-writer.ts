@@ -134,7 +134,7 @@ export class BindingWriter {
     const { size } = this.selection.entries;
     if (this.headStart === 'given' || size <= COSTLY_ENTRIES || !this.at.hub.transports) return false;
     this.headStart = 'given';
-    this.task.rest(size * HEAD_START_PER_ENTRY_MS);
+    this.task.pause(size * HEAD_START_PER_ENTRY_MS);
     return true;
   }
 
@@ -292,7 +292,7 @@ export class BindingWriter {
           if (isNews) return;
           this.task.backOff(`The server changed Binding ${name} as it stored it. Look for a mutating webhook.`);
         } else if (size > COSTLY_ENTRIES) {
-          this.task.rest((performance.now() - startedAt) / 2);
+          this.task.pause((performance.now() - startedAt) / 2);
         }
       },
       () => {

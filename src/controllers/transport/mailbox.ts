@@ -60,7 +60,7 @@ export class Mailbox {
       return [`Cannot record on ManagedCluster ${this.cluster} what it keeps: ${unrecorded}`];
     // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
     if (this.idle && this.office.loader.idle) {
-      this.creating.recover();
+      this.creating.reset();
       this.tasks.clear();
       return [];
     }

@@ -91,7 +91,7 @@ export class ManifestLoader {
   }
 
   problems(): string[] {
-    if (this.idle) this.pause.recover();
+    if (this.idle) this.pause.reset();
     return [...this.customiser.problems(), ...(this.pause.error === undefined ? [] : [this.pause.error])];
   }
 

@@ -57,7 +57,7 @@ export class Gate {
     if (!task.free) return false;
     const early = notBefore - performance.now();
     if (early > 0) {
-      task.rest(Math.ceil(early));
+      task.pause(Math.ceil(early));
       return false;
     }
     task.run(holds(), (held) => {

@@ -41,7 +41,7 @@ export class Collector implements Behaviour {
     if (hold) return this.requeue.on(hold.wakeOn);
     this.task.run(this.collect(), () => {
       this.rounds += 1;
-      this.task.rest(this.site.settings.garbageCollectorPeriodMs);
+      this.task.pause(this.site.settings.garbageCollectorPeriodMs);
     });
   }
 

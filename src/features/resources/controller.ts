@@ -186,7 +186,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
   }
 
   private wishFor(id: string, wanted: Wanted, { spec }: ManagedResource, { revision }: Plan): DesiredObject {
-    return { ...this.rules.wishFor(wanted, spec, revision), had: this.jobs.hasRun(id, wanted) };
+    return { ...this.rules.wishFor(wanted, spec, revision), hasRun: this.jobs.hasRun(id, wanted) };
   }
 
   private heard(id: string, result: Result): void {

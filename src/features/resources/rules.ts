@@ -72,7 +72,7 @@ export class Rules implements ApplyRules {
     };
   }
 
-  did(action: 'add' | 'remove', { type: { group, resource }, namespace = '', name }: Address): void {
+  onWritten(action: 'add' | 'remove', { type: { group, resource }, namespace = '', name }: Address): void {
     const cause = action === 'add' ? 'Listed' : 'NoLongerListed';
     this.at.hub.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
   }

@@ -66,7 +66,7 @@ export class Combiner {
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover) this.delete(leftover);
-    else this.task.recover();
+    else this.task.reset();
   }
 
   /** Undefined if the turn ended first; the rows so far are kept for the next. */

@@ -83,7 +83,7 @@ export class Returner {
   }
 
   private rest(): void {
-    this.task.recover();
+    this.task.reset();
     this.heard.weighed = Math.max(this.heard.weighed, this.heard.latest);
   }
 
@@ -151,7 +151,7 @@ export class Returner {
     const replaced = sent !== undefined && sent.stored !== canonicalJson(object.status ?? {});
     const rewrites = replaced && performance.now() - sent.at < CALM_MS ? sent.rewrites + 1 : 0;
     if (!truce.free) return;
-    if (rewrites === 0) truce.recover();
+    if (rewrites === 0) truce.reset();
     if (rewrites > FREE_REWRITES) {
       truce.backOff(
         `Something else on the hub keeps writing the status of ${this.shown}. ` +
