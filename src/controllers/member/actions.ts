@@ -5,13 +5,12 @@ import type { Applier } from '../../apply/applier.js';
 import { holds } from '../../apply/contents.js';
 import { runsOnce } from '../../apply/runs-once.js';
 import { appliedOf } from '../../apply/stamps.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { Catalog } from '../../model/catalog.js';
 import { isContainer } from '../../model/object-id.js';
 import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { InventoryEntry } from '../../model/work/inventory.js';
 import { wantedBy } from '../../stages/pack/release.js';
-import type { MemberGate } from './member-gate.js';
+import type { MemberDependencies } from './dependencies.js';
 import type { MemberWork, Request } from './member-work.js';
 import type { Teardown } from './teardown.js';
 import { WorkIndex } from './work-index.js';
@@ -28,11 +27,11 @@ export class MemberActions {
   private readonly discards = new Set<string>();
 
   constructor(
-    private readonly at: Workplace & { memberGates: readonly MemberGate[] },
+    private readonly deps: MemberDependencies,
     private readonly catalog: () => Catalog | undefined,
     private readonly teardown: Pick<Teardown, 'causeFor'>,
   ) {
-    this.index = new WorkIndex(at.hub.settings.adopt);
+    this.index = new WorkIndex(deps.settings.adopt);
   }
 
   /** `hold` is neither applied nor removed; `none` is in no work and no inventory. */
@@ -133,15 +132,15 @@ export class MemberActions {
     const host = this.hosts.get(id);
     if (host !== undefined) return this.index.recordsOf(id).has(host);
     if (result?.state === 'deleting')
-      return !this.at.memberGates.some((gate) => gate.awaitsFinalizers(entry, work, this.at.name));
+      return !this.deps.memberGates.some((gate) => gate.awaitsFinalizers(entry, work, this.deps.name));
     return result?.state === 'gone' || result?.state === 'left';
   }
 
   /** The keys that wake the object, if it may not be deleted yet. */
   private holdOf(id: string, object: InventoryEntry, works: readonly MemberWork[]): readonly WakeKey[] | undefined {
-    const { hub, gates, memberGates, name: cluster } = this.at;
+    const { caches, gates, memberGates, name: cluster } = this.deps;
     const { apiVersion, kind } = object;
-    const type = hub.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
+    const type = caches.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
     const ref = type && refTo(type, object.namespace, object.name);
     const mailbox = { cluster, works: this.index.works, clearing: this.clearing };
     const hold =
@@ -154,15 +153,15 @@ export class MemberActions {
 
   /** A work that was deleted or emptied by hand is about to be written again, and must not cost an object its UID. */
   private isStillSelected(object: InventoryEntry, { metadata: { annotations } }: MemberWork): boolean {
-    const { hub, name } = this.at;
-    if (this.clearing || !hub.transports || annotations?.[HUB] !== hub.identity) return false;
+    const { caches, identity, name } = this.deps;
+    if (this.clearing || !caches.delivers || annotations?.[HUB] !== identity) return false;
     const { apiVersion, kind } = object;
     // A type that the hub does not list may still exist there, as when its group does not answer. The member knows
     // its resource, by which the hub can tell the two apart.
-    const type = hub.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
-    if (type === undefined) return hub.catalog.failedGroups.has(groupOf(apiVersion));
-    if (hub.catalog.find(type) === undefined && !hub.crds.synced) return true;
-    const names = wantedBy(hub, annotations[BINDING_NAME] ?? '', refTo(type, object.namespace, object.name), name);
+    const type = caches.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
+    if (type === undefined) return caches.catalog.failedGroups.has(groupOf(apiVersion));
+    if (caches.catalog.find(type) === undefined && !caches.crds.synced) return true;
+    const names = wantedBy(caches, annotations[BINDING_NAME] ?? '', refTo(type, object.namespace, object.name), name);
     return names === 'undecided' || names.length > 0;
   }
 }

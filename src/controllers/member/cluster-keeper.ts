@@ -3,14 +3,13 @@ import { withConditions, type Condition, type StoredCondition } from '../../api/
 import { MEMBER_FINALIZER } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import type { Hub } from '../../hub/hub.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { isSameOutage } from '../../kube/outage.js';
 import { modeOf, preconditionsOf, releaseMember, type Mode } from '../../model/cluster-record.js';
 import { infoOf, type ObjectInfo } from '../../model/object-info.js';
 import { Task } from '../../runtime/task.js';
 import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
+import type { MemberDependencies } from './dependencies.js';
 import type { Reach } from './link.js';
 
 const AVAILABLE = 'ManagedClusterConditionAvailable';
@@ -46,9 +45,9 @@ export class ClusterKeeper {
   private timers = 0;
   private seen: ObjectInfo | string;
 
-  constructor(private readonly at: Workplace) {
-    this.task = new Task(at.io);
-    this.seen = at.hub.cluster(at.name);
+  constructor(private readonly deps: MemberDependencies) {
+    this.task = new Task(deps.io);
+    this.seen = deps.caches.cluster(deps.name);
   }
 
   get error(): string | undefined {
@@ -61,17 +60,17 @@ export class ClusterKeeper {
 
   /** The cache holds no status, so any change that may have been to that costs a read. */
   clusterChanged(): void {
-    const cluster = this.at.hub.cluster(this.at.name);
+    const cluster = this.deps.caches.cluster(this.deps.name);
     this.due ||= !isRelabelled(this.seen, cluster);
     this.seen = cluster;
   }
 
   reconcile(mode: Mode, reach: Reach): void {
-    const { hub, io, name } = this.at;
+    const { io, its, name } = this.deps;
     if (!this.due || !this.task.free) return;
     this.due = false;
     const write =
-      mode === 'departing' ? releaseMember(hub.its, name).then(() => undefined) : recordMember(hub, name, reach);
+      mode === 'departing' ? releaseMember(its, name).then(() => undefined) : recordMember(this.deps, name, reach);
     this.task.run(
       write,
       (renewInMs) => {
@@ -97,8 +96,8 @@ function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): 
  * Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
  * Resolves to when the cluster's Lease is next due, if OCM's controllers run on the hub.
  */
-async function recordMember(hub: Hub, name: string, reach: Reach): Promise<number | undefined> {
-  const { its } = hub;
+async function recordMember(deps: MemberDependencies, name: string, reach: Reach): Promise<number | undefined> {
+  const { its } = deps;
   let cluster = await its.get<Cluster>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return undefined;
   const { finalizers = [] } = cluster.metadata;
@@ -115,12 +114,12 @@ async function recordMember(hub: Hub, name: string, reach: Reach): Promise<numbe
     const fix = 'Grant Bindery "get" and "patch" on it.';
     throw new Error(`The Lease of ManagedCluster ${name} has lapsed. ${messageOf(error)}. ${fix}`, { cause: error });
   });
-  if (reach.state !== 'unknown') await recordStatus(hub, cluster, reach);
+  if (reach.state !== 'unknown') await recordStatus(deps, cluster, reach);
   const acceptedByOcm = stored.some(({ type, message }) => type === ACCEPTED.type && message !== ACCEPTED.message);
   return hasLease || acceptedByOcm ? periodMs : undefined;
 }
 
-async function recordStatus({ its, telemetry }: Hub, cluster: Cluster, reach: Reach): Promise<void> {
+async function recordStatus({ its, telemetry }: MemberDependencies, cluster: Cluster, reach: Reach): Promise<void> {
   const { name } = cluster.metadata;
   const stored = cluster.status?.conditions ?? [];
   const findings = conditionsFor(reach, stored);

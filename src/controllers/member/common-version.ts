@@ -2,10 +2,10 @@ import { refTo, typeKey } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
 import type { DesiredObject } from '../../apply/action.js';
 import type { VersionChoice } from '../../apply/versions.js';
-import type { Hub } from '../../hub/hub.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { isRecord } from '../../util/json.js';
 import { someOf } from '../../util/text.js';
+import type { MemberDependencies } from './dependencies.js';
 
 interface Schema {
   properties?: Record<string, Schema>;
@@ -27,14 +27,18 @@ const FIX = 'Upgrade the type on the cluster, or deliver its CRD too';
 const specs = new WeakMap<ObjectInfo, CrdSpec>();
 
 /** Finds a version that the hub and a member both serve, and in which the hub would give this very manifest. */
-export async function commonVersion(hub: Hub, wish: DesiredObject, served: readonly string[]): Promise<VersionChoice> {
-  const type = hub.catalog.findKind(wish.object.apiVersion, wish.object.kind);
+export async function commonVersion(
+  deps: MemberDependencies,
+  wish: DesiredObject,
+  served: readonly string[],
+): Promise<VersionChoice> {
+  const type = deps.caches.catalog.findKind(wish.object.apiVersion, wish.object.kind);
   if (type === undefined) return { obstacle: `the hub does not serve the type. ${FIX}` };
-  const crd = hub.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
+  const crd = deps.caches.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
   const spec =
-    crd && (specs.get(crd) ?? (await hub.verifier.wds.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
+    crd && (specs.get(crd) ?? (await deps.verifier.wds.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
   if (crd && spec) specs.set(crd, spec);
-  return chooseVersion(wish.manifest(), { hub: hub.catalog.versionsOf(type), member: served }, spec);
+  return chooseVersion(wish.manifest(), { hub: deps.caches.catalog.versionsOf(type), member: served }, spec);
 }
 
 /**

@@ -4,15 +4,14 @@ import { Applier } from '../../apply/applier.js';
 import type { Target } from '../../apply/target.js';
 import { Cache, keyOfChange } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { Reflector } from '../../kube/reflector.js';
 import { modeOf, readMode, type Mode } from '../../model/cluster-record.js';
 import type { Behaviour, Inspection, Send } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { MemberActions } from './actions.js';
 import { ClusterKeeper } from './cluster-keeper.js';
+import type { MemberDependencies } from './dependencies.js';
 import { MemberLink, type Reach } from './link.js';
-import type { MemberGate } from './member-gate.js';
 import { parseMemberWork, type MemberWork } from './member-work.js';
 import { Reporter } from './reporter.js';
 import { memberRules } from './rules.js';
@@ -54,34 +53,34 @@ export class MemberController implements Behaviour<MemberMessage> {
   private lastReach: Reach | undefined;
 
   constructor(
-    private readonly at: Workplace & { memberGates: readonly MemberGate[] },
+    private readonly deps: MemberDependencies,
     send: Send<MemberMessage>,
   ) {
-    const { hub, io, name } = at;
-    this.mode = modeOf(hub.cluster(name));
-    this.link = new MemberLink(at);
+    const { caches, io, its, name, settings } = deps;
+    this.mode = modeOf(caches.cluster(name));
+    this.link = new MemberLink(deps);
     this.mailbox = new Cache({
-      client: hub.its,
+      client: its,
       type: WORKS,
       namespace: name,
-      slim: (work) => parseMemberWork(work, this.link.target?.catalog ?? hub.catalog),
+      slim: (work) => parseMemberWork(work, this.link.target?.catalog ?? caches.catalog),
     });
     this.mailbox.on('change', (change) => send({ type: 'workChanged', key: keyOfChange(change) }));
     this.mailbox.on('health', () => send({ type: 'listed' }));
     this.reflector = follow(this.mailbox);
-    this.teardown = new Teardown(at, (work, cause) => {
+    this.teardown = new Teardown(deps, (work, cause) => {
       if (cause === 'withMailbox') this.actions.index.rememberRuns(work);
       this.touch(work.inventory.keys());
       this.keeper.touch(work.key);
     });
-    this.actions = new MemberActions(at, () => this.link.target?.catalog, this.teardown);
+    this.actions = new MemberActions(deps, () => this.link.target?.catalog, this.teardown);
     this.actions.clearing = this.mode === 'clearing';
-    this.keeper = new WorkKeeper(at, this.mailbox, this.actions, this.link);
-    this.reporter = new Reporter(at, this.actions);
-    this.topology = new Topology(at);
-    this.clusterKeeper = new ClusterKeeper(at);
+    this.keeper = new WorkKeeper(deps, this.mailbox, this.actions, this.link);
+    this.reporter = new Reporter(deps, this.actions);
+    this.topology = new Topology(deps);
+    this.clusterKeeper = new ClusterKeeper(deps);
     this.requeue = new Requeue(io, () => this.touch(this.actions.held.keys()));
-    if (hub.settings.resyncPeriodMs === 0) this.scheduleResync();
+    if (settings.resyncPeriodMs === 0) this.scheduleResync();
   }
 
   receive(message: MemberMessage): void {
@@ -99,7 +98,7 @@ export class MemberController implements Behaviour<MemberMessage> {
       this.clusterKeeper.clusterChanged();
       this.topology.touch();
     }
-    const mode = modeOf(this.at.hub.cluster(this.at.name));
+    const mode = modeOf(this.deps.caches.cluster(this.deps.name));
     if (mode === this.mode) return;
     this.mode = mode;
     actions.clearing = mode === 'clearing';
@@ -195,13 +194,13 @@ export class MemberController implements Behaviour<MemberMessage> {
     const { target, reach } = this.link;
     if (target !== this.applying?.target) {
       this.applying?.applier.stop();
-      const rules = memberRules(this.at, this.actions.index, {
+      const rules = memberRules(this.deps, this.actions.index, {
         confirm: () => this.readMailbox(),
         retry: () => this.applying?.applier.resync(),
       });
       this.applying = target && {
         target,
-        applier: new Applier(this.at.io, target, rules, (id, result) => this.heard(id, result)),
+        applier: new Applier(this.deps.io, target, rules, (id, result) => this.heard(id, result)),
       };
       this.reporter.connect(target);
       this.touchEverything();
@@ -228,7 +227,7 @@ export class MemberController implements Behaviour<MemberMessage> {
   }
 
   private scheduleResync(): void {
-    this.at.io.after(RESYNC_MS, () => {
+    this.deps.io.after(RESYNC_MS, () => {
       this.clusterKeeper.touch();
       this.applying?.applier.resync();
       this.scheduleResync();
@@ -239,19 +238,19 @@ export class MemberController implements Behaviour<MemberMessage> {
    * Brings the cached works up to a consistent read. The cluster is read last: one that is leaving keeps its objects.
    */
   private async readMailbox(): Promise<void> {
-    const { hub, name } = this.at;
+    const { its, name } = this.deps;
     const { mailbox, mode } = this;
     const gone = new Map(mailbox.items);
-    for await (const { items } of hub.its.list(WORKS, { namespace: name, metadataOnly: true })) {
+    for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
       const changed = items.filter(
         ({ metadata }) => mailbox.items.get(metadata.name)?.resourceVersion !== metadata.resourceVersion,
       );
       for (const { metadata } of items) gone.delete(metadata.name);
-      for (const work of await Promise.all(changed.map(({ metadata }) => hub.its.get(WORKS, metadata)))) {
+      for (const work of await Promise.all(changed.map(({ metadata }) => its.get(WORKS, metadata)))) {
         if (work) mailbox.observe(work);
       }
     }
     for (const work of gone.values()) mailbox.forget(work);
-    if ((await readMode(hub.its, name)) !== mode) throw new Error(`ManagedCluster ${name} has changed.`);
+    if ((await readMode(its, name)) !== mode) throw new Error(`ManagedCluster ${name} has changed.`);
   }
 }

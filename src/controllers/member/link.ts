@@ -3,7 +3,6 @@ import { SECRETS, SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import { Target } from '../../apply/target.js';
 import { Cache } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { KubeClient } from '../../kube/client.js';
 import { ApiError, messageOf } from '../../kube/errors.js';
 import { connectionFromText } from '../../kube/kubeconfig.js';
@@ -16,6 +15,7 @@ import { Task } from '../../runtime/task.js';
 import { backoffMs } from '../../util/backoff.js';
 import { storable } from '../../util/text.js';
 import { commonVersion } from './common-version.js';
+import type { MemberDependencies } from './dependencies.js';
 import { Renewal } from './token-renewal.js';
 
 const VERSION_INTERVAL_MS = 60_000;
@@ -43,11 +43,11 @@ export class MemberLink {
   private failures = 0;
   private stopped = false;
 
-  constructor(private readonly at: Workplace) {
-    const { hub, io, name } = at;
+  constructor(private readonly deps: MemberDependencies) {
+    const { io, its, name } = deps;
     this.task = new Task(io);
     this.secrets = new Cache({
-      client: hub.its,
+      client: its,
       type: SECRETS,
       namespace: SYSTEM_NAMESPACE,
       fieldSelector: `metadata.name=${secretOf(name).name}`,
@@ -56,7 +56,7 @@ export class MemberLink {
     const wake = (): void => io.soon(() => undefined);
     this.secrets.on('change', wake).on('health', wake);
     this.reflector = follow(this.secrets);
-    this.renewal = new Renewal(at, this.secrets);
+    this.renewal = new Renewal(deps, this.secrets);
   }
 
   get token(): Renewal['expiry'] {
@@ -70,7 +70,7 @@ export class MemberLink {
 
   reconcile(): void {
     const { synced, failure, items } = this.secrets;
-    const where = showSecretOf(this.at.name);
+    const where = showSecretOf(this.deps.name);
     const [credentials] = items.values();
     if (credentials?.kubeconfig !== this.using?.kubeconfig || credentials?.memberUid !== this.using?.memberUid) {
       this.disconnect();
@@ -115,8 +115,8 @@ export class MemberLink {
   }
 
   private probe(credentials: Credentials, where: string): void {
-    const { io, hub } = this.at;
-    const intervalMs = hub.settings.readinessProbeIntervalMs;
+    const { io, settings } = this.deps;
+    const intervalMs = settings.readinessProbeIntervalMs;
     const { using } = this;
     this.probeDue = false;
     this.task.run(this.check(credentials, where), (found) => {
@@ -135,15 +135,15 @@ export class MemberLink {
 
   /** Each probe asks who the member is, so that a cluster rebuilt at the same address is not taken for the old one. */
   private async check({ kubeconfig, memberUid, renewal }: Credentials, where: string): Promise<Reach> {
-    const { hub } = this.at;
+    const { identity, itsIdentity, telemetry } = this.deps;
     const { using } = this;
     try {
       const target = this.target ?? (await this.connect(kubeconfig, where));
       if (this.stopped || this.using !== using) return { state: 'unknown' };
       this.target = target;
-      hub.telemetry.meter(target.client, 'member');
+      telemetry.meter(target.client, 'member');
       const uid = await probeIdentity(target.client);
-      if (uid === hub.identity || uid === hub.itsIdentity) {
+      if (uid === identity || uid === itsIdentity) {
         return { state: 'down', why: `${where} leads to the hub itself, which cannot be its own member.` };
       }
       if ((memberUid ?? uid) !== uid) {
@@ -165,9 +165,9 @@ export class MemberLink {
   }
 
   private async connect(kubeconfig: string, where: string): Promise<Target> {
-    const { hub } = this.at;
-    const client = new KubeClient(await connectionFromText(kubeconfig, where), hub.settings.numThreads);
-    return new Target(client, MANAGED_LABEL, (wish, served) => commonVersion(hub, wish, served));
+    const { settings } = this.deps;
+    const client = new KubeClient(await connectionFromText(kubeconfig, where), settings.numThreads);
+    return new Target(client, MANAGED_LABEL, (wish, served) => commonVersion(this.deps, wish, served));
   }
 
   /** A member that does not say is still up, and keeps the version that it had. */

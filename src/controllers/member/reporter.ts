@@ -9,13 +9,13 @@ import { runsOnce } from '../../apply/runs-once.js';
 import { appliedOf } from '../../apply/stamps.js';
 import type { Target } from '../../apply/target.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { ApiError } from '../../kube/errors.js';
 import { observationText, type SourceRef, type WorkStatus } from '../../model/status/work-status.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { isRecord } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import type { MemberActions } from './actions.js';
+import type { MemberDependencies } from './dependencies.js';
 import { FinalStatusCache } from './final-status-cache.js';
 import type { Demand } from './work-index.js';
 
@@ -31,10 +31,10 @@ export class Reporter {
   private finalStatuses: FinalStatusCache | undefined;
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: MemberDependencies,
     private readonly actions: MemberActions,
   ) {
-    this.queue = new WorkQueue(at.io);
+    this.queue = new WorkQueue(deps.io);
   }
 
   get problems(): string[] {
@@ -49,36 +49,36 @@ export class Reporter {
   }
 
   touch(id: string): void {
-    const { hub, name } = this.at;
+    const { caches, name } = this.deps;
     const asked = this.actions.index.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
     if (asked && runsOnce(asked)) this.finalStatuses?.follow(id, asked.object);
     else this.finalStatuses?.forget(id);
-    if (asked || hub.workStatuses.own(name, id).size > 0) this.queue.add(id);
+    if (asked || caches.workStatuses.own(name, id).size > 0) this.queue.add(id);
   }
 
   reconcile(applier: Applier | undefined): void {
-    const { hub, name } = this.at;
-    if (!hub.workStatuses.synced) return;
-    if (!this.swept) for (const { id } of hub.workStatuses.own(name)) this.queue.add(id);
+    const { caches, name } = this.deps;
+    if (!caches.workStatuses.synced) return;
+    if (!this.swept) for (const { id } of caches.workStatuses.own(name)) this.queue.add(id);
     this.swept = true;
     for (const id of this.queue.take()) if (!this.tend(id, applier)) this.queue.forget(id);
   }
 
   /** Starts one write, if any is needed. */
   private tend(id: string, applier: Applier | undefined): boolean {
-    const { hub, name: cluster } = this.at;
+    const { caches, its, name: cluster } = this.deps;
     const live = this.liveOf(id, applier);
-    const unwanted = new Set(hub.workStatuses.own(cluster, id));
+    const unwanted = new Set(caches.workStatuses.own(cluster, id));
     for (const [wds, askers] of live === 'absent' ? [] : this.askersOf(id)) {
       const name = nameFor(wds, id, askers[0].request.wish);
-      const stored = hub.workStatuses.items.get(`${cluster}/${name}`);
+      const stored = caches.workStatuses.items.get(`${cluster}/${name}`);
       if (stored) unwanted.delete(stored);
       if (this.update(id, name, stored, askers, live as KubeObject | undefined)) return true;
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover === undefined) return false;
     const { metadata } = leftover;
-    this.run(id, metadata.name, leftover, hub.its.delete(WORK_STATUSES, metadata, metadata));
+    this.run(id, metadata.name, leftover, its.delete(WORK_STATUSES, metadata, metadata));
     return true;
   }
 
@@ -111,7 +111,7 @@ export class Reporter {
     askers: Askers,
     live: KubeObject | undefined,
   ): boolean {
-    const { hub, name: namespace } = this.at;
+    const { its, name: namespace } = this.deps;
     const [{ work, request }] = askers;
     const sourceRef = this.sourceRefOf(request.wish, live);
     const observed = live ? observationOf(request.wish, live) : stored?.metadata.annotations?.[OBSERVED];
@@ -126,15 +126,15 @@ export class Reporter {
     const status = live === undefined ? stored?.status : isRecord(live.status) ? live.status : undefined;
     let sent: Promise<KubeObject>;
     if (stored === undefined) {
-      sent = hub.its.create(WORK_STATUSES, namespace, { ...type, metadata: { ...at, ...marks }, spec: { sourceRef } });
+      sent = its.create(WORK_STATUSES, namespace, { ...type, metadata: { ...at, ...marks }, spec: { sourceRef } });
     } else if (sourceRef && stored.id !== id) {
       const metadata = { resourceVersion: stored.resourceVersion };
-      sent = hub.its.mergePatch(WORK_STATUSES, at, { metadata, spec: { sourceRef } });
+      sent = its.mergePatch(WORK_STATUSES, at, { metadata, spec: { sourceRef } });
     } else if (!isDeepStrictEqual(status, stored.status)) {
       // Before the observation, which must never vouch for the status of an earlier object.
-      sent = hub.its.replace(WORK_STATUSES, at, { ...type, metadata: stored.metadata, status }, 'status');
+      sent = its.replace(WORK_STATUSES, at, { ...type, metadata: stored.metadata, status }, 'status');
     } else if (!isDeepStrictEqual({ ...stored.metadata, ...marks }, stored.metadata)) {
-      sent = hub.its.mergePatch(WORK_STATUSES, at, { metadata: { ...marks, resourceVersion: stored.resourceVersion } });
+      sent = its.mergePatch(WORK_STATUSES, at, { metadata: { ...marks, resourceVersion: stored.resourceVersion } });
     } else {
       return false;
     }
@@ -151,8 +151,8 @@ export class Reporter {
   }
 
   private run(id: string, name: string, stored: WorkStatus | undefined, sent: Promise<KubeObject | undefined>): void {
-    const { hub, name: namespace } = this.at;
-    const write = writeThrough(hub.workStatuses, { namespace, name }, stored, sent);
+    const { caches, name: namespace } = this.deps;
+    const write = writeThrough(caches.workStatuses, { namespace, name }, stored, sent);
     this.queue.write(id, write, stored?.resourceVersion, (error) => {
       if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
     });
@@ -160,12 +160,12 @@ export class Reporter {
 
   /** Once for each kind of refusal, which is likely to be the same for every object. */
   private tellOfRefusal({ status, message }: ApiError): void {
-    const { hub, name } = this.at;
-    const object = hub.cluster(name);
+    const { caches, its, name, telemetry } = this.deps;
+    const object = caches.cluster(name);
     if (this.refusals.has(status) || typeof object === 'string') return;
     this.refusals.add(status);
-    hub.telemetry.notify({
-      client: hub.its,
+    telemetry.notify({
+      client: its,
       of: CLUSTERS,
       object,
       type: 'Warning',

@@ -4,21 +4,20 @@ import { BINDING_LABEL, BINDING_NAME, HUB, WDS_LABEL } from '../../api/marks.js'
 import type { Metadata } from '../../api/object.js';
 import type { ApplyRules, Deletion } from '../../apply/action.js';
 import { isCreatedBy } from '../../apply/stamps.js';
-import type { Hub } from '../../hub/hub.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { Deletion as GatedDeletion } from '../../model/gates.js';
 import { idOf } from '../../model/object-id.js';
 import { HeldDeletions } from '../../verify/held-deletions.js';
+import type { MemberDependencies } from './dependencies.js';
 import type { WorkIndex } from './work-index.js';
 
 /** How a direct member uses the applier. `retry` has the applier look again at what waits. */
 export function memberRules(
-  at: Workplace,
+  deps: MemberDependencies,
   index: WorkIndex,
   { confirm, retry }: { confirm: () => Promise<unknown>; retry: () => void },
 ): ApplyRules {
-  const { itsIdentity: owner, settings, telemetry } = at.hub;
-  const gate = new HeldDeletions(at.io, at.gates, retry);
+  const { itsIdentity: owner, settings, telemetry } = deps;
+  const gate = new HeldDeletions(deps.io, deps.gates, retry);
   return {
     owner,
     overrules: settings.adopt,
@@ -29,21 +28,21 @@ export function memberRules(
       if (isMarkedToKeep(live.metadata)) return 'it is marked to be kept';
       return isCreatedBy(owner, live) ? undefined : 'Bindery did not create it';
     },
-    reasonToHold: (deletion) => gate.reasonToHold(deletion.address.key, deletionOf(at, index, deletion)),
+    reasonToHold: (deletion) => gate.reasonToHold(deletion.address.key, deletionOf(deps, index, deletion)),
   };
 }
 
-function deletionOf({ hub, name: cluster }: Workplace, index: WorkIndex, { action, address }: Deletion): GatedDeletion {
-  const delivery = { key: refTo(address.type, address.namespace, address.name).key, cluster };
+function deletionOf(deps: MemberDependencies, index: WorkIndex, { action, address }: Deletion): GatedDeletion {
+  const delivery = { key: refTo(address.type, address.namespace, address.name).key, cluster: deps.name };
   // A removal has passed its policy's guards already, when the work let go of the object.
   if (action.type === 'discard') return { delivery };
   const replacedFor = (): string[] =>
-    index.demandsFor(idOf(action.object)).flatMap(({ work }) => policyOf(hub, work.metadata) ?? []);
+    index.demandsFor(idOf(action.object)).flatMap(({ work }) => policyOf(deps, work.metadata) ?? []);
   return { delivery, replacedFor };
 }
 
 /** Undefined for a work of an add-on, or of another hub. */
-function policyOf({ identity, settings }: Hub, { labels, annotations }: Metadata): string | undefined {
+function policyOf({ identity, settings }: MemberDependencies, { labels, annotations }: Metadata): string | undefined {
   const ours =
     labels?.[WDS_LABEL] === settings.wdsName && (settings.adopt || (annotations?.[HUB] ?? identity) === identity);
   return ours ? (annotations?.[BINDING_NAME] ?? labels[BINDING_LABEL]) : undefined;

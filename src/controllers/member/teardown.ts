@@ -1,10 +1,10 @@
 import { typeKey } from '../../api/identity.js';
 import type { ResourceType } from '../../api/object.js';
 import { CRDS, NAMESPACES, WORKS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { Task } from '../../runtime/task.js';
+import type { MemberDependencies } from './dependencies.js';
 import type { MemberWork } from './member-work.js';
 
 // A work that is stuck already gets no event when its namespace or its CRD is deleted later.
@@ -24,10 +24,10 @@ export class Teardown {
   private timerIsSet = false;
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: MemberDependencies,
     private readonly onCause: (work: MemberWork, cause: DeletionCause) => void,
   ) {
-    this.task = new Task(at.io);
+    this.task = new Task(deps.io);
   }
 
   get error(): string | undefined {
@@ -56,9 +56,9 @@ export class Teardown {
     this.due = false;
     const asked = [...this.terminating.values()].filter(({ work }) => work.inventory.size > 0);
     if (asked.length === 0) return;
-    const { hub, name } = this.at;
+    const { its, name } = this.deps;
     this.task.run(
-      Promise.all([isTerminating(hub.its, NAMESPACES, name), isTerminating(hub.its, CRDS, typeKey(WORKS))]),
+      Promise.all([isTerminating(its, NAMESPACES, name), isTerminating(its, CRDS, typeKey(WORKS))]),
       (answers) => {
         const cause = answers.includes(true) ? 'withMailbox' : 'itself';
         for (const each of asked.filter((known) => known.cause !== cause)) {
@@ -74,7 +74,7 @@ export class Teardown {
   private recheckLater(): void {
     if (this.timerIsSet) return;
     this.timerIsSet = true;
-    this.at.io.after(RECHECK_MS, () => {
+    this.deps.io.after(RECHECK_MS, () => {
       this.timerIsSet = false;
       this.due = true;
     });

@@ -1,11 +1,11 @@
 import { SECRETS } from '../../api/well-known.js';
 import type { Cache } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import { secretBody, secretOf, showSecretOf, type Credentials } from '../../kube/member-secret.js';
 import { expiryOf, requestToken, type Token } from '../../kube/token.js';
 import { Task } from '../../runtime/task.js';
+import type { MemberDependencies } from './dependencies.js';
 
 // If the member's clock is far behind, every token looks old from the start.
 const LEAST_AGE_MS = 60_000;
@@ -17,10 +17,10 @@ export class Renewal {
   private attempted: Token | undefined;
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: MemberDependencies,
     private readonly secrets: Cache<Credentials>,
   ) {
-    this.task = new Task(at.io);
+    this.task = new Task(deps.io);
   }
 
   /** Why the token in use is overdue, if it is. */
@@ -29,7 +29,7 @@ export class Renewal {
     const token = credentials && this.dueToken(credentials);
     if (token === undefined || token.text !== this.attempted?.text || this.task.error === undefined) return undefined;
     return (
-      `The token in ${showSecretOf(this.at.name)} expires at ${expiryOf(token).toISOString()} and cannot be renewed: ` +
+      `The token in ${showSecretOf(this.deps.name)} expires at ${expiryOf(token).toISOString()} and cannot be renewed: ` +
       `${this.task.error}. If that lasts, run bindery join again.`
     );
   }
@@ -50,7 +50,7 @@ export class Renewal {
     this.attempted = token;
     this.task.run(this.renew(credentials, token, member), (fresh) => {
       this.renewedAt = Date.now();
-      this.at.io.note(`Renewed the token, which now lasts until ${expiryOf(fresh).toISOString()}`);
+      this.deps.io.note(`Renewed the token, which now lasts until ${expiryOf(fresh).toISOString()}`);
     });
   }
 
@@ -70,8 +70,8 @@ export class Renewal {
       { memberUid },
       { uid, resourceVersion },
     );
-    const secret = secretOf(this.at.name);
-    await writeThrough(this.secrets, secret, credentials, this.at.hub.its.mergePatch(SECRETS, secret, body));
+    const secret = secretOf(this.deps.name);
+    await writeThrough(this.secrets, secret, credentials, this.deps.its.mergePatch(SECRETS, secret, body));
     return fresh;
   }
 }

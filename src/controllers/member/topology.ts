@@ -5,13 +5,13 @@ import { CLUSTERS, NODES } from '../../api/well-known.js';
 import { Cache, type Cached } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Reflector } from '../../kube/reflector.js';
 import { probeIdentity } from '../../kube/requests.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { Task } from '../../runtime/task.js';
 import { backoffMs } from '../../util/backoff.js';
+import type { MemberDependencies } from './dependencies.js';
 
 const MOST_LABELS = 200;
 // A cluster that scales adds many nodes at once, and each write makes every policy look at it again.
@@ -40,8 +40,8 @@ export class Topology {
   private refusals = 0;
   private crowded = false;
 
-  constructor(private readonly at: Workplace) {
-    this.task = new Task(at.io);
+  constructor(private readonly deps: MemberDependencies) {
+    this.task = new Task(deps.io);
   }
 
   /** Why the labels are not kept up to date. */
@@ -71,7 +71,7 @@ export class Topology {
   /** `identity` is the member's, as its last probe found it. */
   reconcile(identity: string): void {
     const { sight } = this;
-    const cluster = this.at.hub.cluster(this.at.name);
+    const cluster = this.deps.caches.cluster(this.deps.name);
     if (!this.due || !this.task.free || !sight?.nodes.synced || sight.nodes.failure) return;
     if (typeof cluster === 'string') return;
     this.due = false;
@@ -85,7 +85,7 @@ export class Topology {
   }
 
   private watch(client: KubeClient): Sight {
-    const { io } = this.at;
+    const { io } = this.deps;
     const nodes = new Cache({ client, type: NODES, listMetadataOnly: true, slim: nodeOf });
     let told = false;
     const changed = (): void => {
@@ -119,7 +119,7 @@ export class Topology {
    * Losing a label can take workloads off the cluster, so that is confirmed: by a list, and that it is the member's.
    */
   private async write(client: KubeClient, identity: string, cluster: ObjectInfo, guess: Patch): Promise<void> {
-    const { hub } = this.at;
+    const { caches, its } = this.deps;
     let patch: Patch | undefined = guess;
     if (Object.values(guess.labels).includes(null)) {
       const nodes: Node[] = [];
@@ -128,8 +128,8 @@ export class Topology {
     }
     if (patch === undefined) return;
     const { name, uid, resourceVersion } = cluster;
-    const sent = hub.its.mergePatch(CLUSTERS, { name }, { metadata: { ...patch, uid, resourceVersion } });
-    await writeThrough(hub.clusters, { name }, cluster, sent);
+    const sent = its.mergePatch(CLUSTERS, { name }, { metadata: { ...patch, uid, resourceVersion } });
+    await writeThrough(caches.clusters, { name }, cluster, sent);
   }
 
   private patchFor({ labels, options }: ObjectInfo, nodes: readonly Place[]): Patch | undefined {

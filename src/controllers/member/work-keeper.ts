@@ -5,11 +5,11 @@ import { failed, type Result } from '../../apply/action.js';
 import type { Applier } from '../../apply/applier.js';
 import type { Cache } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { show } from '../../model/object-id.js';
 import { inventoryText } from '../../model/work/inventory.js';
 import { WorkQueue, type DirtyKeys } from '../../runtime/work-queue.js';
 import type { MemberActions } from './actions.js';
+import type { MemberDependencies } from './dependencies.js';
 import type { MemberLink } from './link.js';
 import type { MemberWork } from './member-work.js';
 import { workStatusOf } from './work-status.js';
@@ -24,12 +24,12 @@ export class WorkKeeper {
   private statusTimer: 'off' | 'running' | 'rung' = 'off';
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: MemberDependencies,
     private readonly mailbox: Cache<MemberWork>,
     private readonly actions: MemberActions,
     private readonly link: MemberLink,
   ) {
-    this.queue = new WorkQueue(at.io);
+    this.queue = new WorkQueue(deps.io);
   }
 
   get idle(): boolean {
@@ -50,7 +50,7 @@ export class WorkKeeper {
       if (this.statusDue.size === 0) this.statusTimer = 'off';
     } else if (this.statusTimer === 'off' && this.statusDue.size > 0) {
       this.statusTimer = 'running';
-      this.at.io.after(STATUS_DELAY_MS, () => (this.statusTimer = 'rung'));
+      this.deps.io.after(STATUS_DELAY_MS, () => (this.statusTimer = 'rung'));
     }
   }
 
@@ -103,10 +103,10 @@ export class WorkKeeper {
   }
 
   private patch(work: MemberWork, metadata: object, status?: object): void {
-    const { hub } = this.at;
+    const { its } = this.deps;
     const { uid, resourceVersion } = work.metadata;
     const body = { metadata: { ...metadata, uid, resourceVersion }, status };
-    const sent = hub.its.mergePatch(WORKS, work.metadata, body, status && 'status');
+    const sent = its.mergePatch(WORKS, work.metadata, body, status && 'status');
     const write = writeThrough(this.mailbox, work.metadata, work, sent);
     // The reply to the write that lets a work go is the work as it last was.
     this.queue.write(work.key, write, work.terminating ? undefined : resourceVersion);

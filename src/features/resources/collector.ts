@@ -1,6 +1,5 @@
 import type { KubeObject, ResourceType } from '../../api/object.js';
 import { CONFIG_MAPS, SECRETS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { ListOptions } from '../../kube/client.js';
 import { isConflict, isNotFound, messageOf } from '../../kube/errors.js';
 import { idOf, nameOf, show } from '../../model/object-id.js';
@@ -9,7 +8,7 @@ import { Requeue } from '../../runtime/requeue.js';
 import { Task } from '../../runtime/task.js';
 import { isLostSince } from '../../verify/own-crds.js';
 import { COLLECTABLE, isOn, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
-import type { ResourceCaches } from './resource-caches.js';
+import type { ResourceDependencies } from './dependencies.js';
 
 const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
 const USERS = [
@@ -27,21 +26,18 @@ export class Collector implements Behaviour {
   private stopped = false;
   private firstCrd: string | undefined;
 
-  constructor(
-    private readonly at: Workplace,
-    private readonly site: ResourceCaches,
-  ) {
-    this.task = new Task(at.io);
-    this.requeue = new Requeue(at.io);
+  constructor(private readonly deps: ResourceDependencies) {
+    this.task = new Task(deps.io);
+    this.requeue = new Requeue(deps.io);
   }
 
   reconcile(): void {
     if (!this.task.free) return;
-    const hold = this.at.gates.holdDeletion({});
+    const hold = this.deps.gates.holdDeletion({});
     if (hold) return this.requeue.on(hold.wakeOn);
     this.task.run(this.collect(), () => {
       this.rounds += 1;
-      this.task.pause(this.site.settings.garbageCollectorPeriodMs);
+      this.task.pause(this.deps.caches.settings.garbageCollectorPeriodMs);
     });
   }
 
@@ -57,8 +53,9 @@ export class Collector implements Behaviour {
 
   /** References are listed after the candidates, and all of them before anything is deleted. */
   private async collect(): Promise<void> {
-    const { site, at } = this;
-    const bornBefore = Date.now() - site.settings.garbageCollectorMinAgeMs;
+    const { deps } = this;
+    const { caches } = deps;
+    const bornBefore = Date.now() - caches.settings.garbageCollectorMinAgeMs;
     const candidates: { type: ResourceType; object: KubeObject }[] = [];
     for (const type of [CONFIG_MAPS, SECRETS]) {
       for await (const object of this.all(type, { labelSelector: COLLECTABLE.join('='), metadataOnly: true })) {
@@ -69,20 +66,20 @@ export class Collector implements Behaviour {
     }
     const used = candidates.length > 0 ? await this.references() : new Set<string>();
     // Read last: the ManagedResources that referred to a candidate, or listed it, may have gone with their CRD.
-    const crd = await at.hub.verifier.ownCrds.read(MANAGED_RESOURCES);
+    const crd = await deps.verifier.ownCrds.read(MANAGED_RESOURCES);
     if (crd === 'lost') return;
     this.firstCrd ??= crd.uid;
     for (const { type, object } of candidates) {
       const named = nameOf(object);
       if (crd.uid !== this.firstCrd && isLostSince(crd, object.metadata.creationTimestamp)) continue;
       // One that a ManagedResource lists would only be made again.
-      if (used.has(idOf(named)) || site.listing(idOf(named)).length > 0) continue;
-      if ((await at.gates.confirmDeletion({})) || this.stopped) return;
+      if (used.has(idOf(named)) || caches.listing(idOf(named)).length > 0) continue;
+      if ((await deps.gates.confirmDeletion({})) || this.stopped) return;
       try {
-        await site.target.client.delete(type, named, object.metadata);
-        at.io.note(`Deleted ${show(named)}: nothing refers to it`);
+        await caches.target.client.delete(type, named, object.metadata);
+        deps.io.note(`Deleted ${show(named)}: nothing refers to it`);
       } catch (error) {
-        if (!isConflict(error) && !isNotFound(error)) at.io.fail(messageOf(error));
+        if (!isConflict(error) && !isNotFound(error)) deps.io.fail(messageOf(error));
       }
     }
   }
@@ -98,7 +95,7 @@ export class Collector implements Behaviour {
       }
     };
     for (const type of USERS) for await (const user of this.all(type, { metadataOnly: true })) addAnnotated(user);
-    const catalog = await this.site.target.rediscover();
+    const catalog = await this.deps.caches.target.rediscover();
     // The target need not have these types. If their group does not answer, the list fails and nothing is deleted.
     const ifServed = (type: typeof PROMETHEUSES, options: ListOptions): AsyncIterable<KubeObject> | [] => {
       const served = catalog.find(type) ?? (catalog.failedGroups.has(type.group) ? type : undefined);
@@ -113,6 +110,6 @@ export class Collector implements Behaviour {
   }
 
   private async *all(type: (typeof USERS)[number], options: ListOptions): AsyncGenerator<KubeObject> {
-    for await (const { items } of this.site.target.client.list(type, options)) yield* items;
+    for await (const { items } of this.deps.caches.target.client.list(type, options)) yield* items;
   }
 }

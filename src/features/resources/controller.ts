@@ -1,6 +1,5 @@
 import type { DesiredObject, Result } from '../../apply/action.js';
 import { Applier } from '../../apply/applier.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { pauseMessage } from '../../model/gates.js';
 import { idOf } from '../../model/object-id.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
@@ -14,6 +13,7 @@ import {
   whileObstructed,
   whileServing,
 } from './conditions.js';
+import type { ResourceDependencies } from './dependencies.js';
 import { inventoryOf, namedBy } from './inventory.js';
 import { JobRuns } from './job-runs.js';
 import { OldPods } from './old-pods.js';
@@ -21,7 +21,6 @@ import type { Plan, Wanted } from './plan.js';
 import { Planner } from './planner.js';
 import { Recorder } from './recorder.js';
 import { Releaser } from './releaser.js';
-import type { ResourceCaches } from './resource-caches.js';
 import { isHeld, isOwnFinalizer, roleOf, type Role } from './role.js';
 import { Rules } from './rules.js';
 import { Obstacle } from './sources.js';
@@ -53,26 +52,22 @@ export class ResourceController implements Behaviour<ResourceMessage> {
   /** The inventory lacks a wanted object, or the status is for an earlier plan or role. */
   private unannounced = false;
   private reportDue = true;
-  private readonly wake = (): void => this.at.io.soon(() => undefined);
+  private readonly wake = (): void => this.deps.io.soon(() => undefined);
 
-  constructor(
-    private readonly at: Workplace,
-    private readonly site: ResourceCaches,
-  ) {
-    const { io, name } = at;
+  constructor(private readonly deps: ResourceDependencies) {
+    const { caches, io, name } = deps;
     const reportSoon = (): void => void (this.reportDue = true);
-    this.planner = new Planner(io, site, reportSoon);
-    this.recorder = new Recorder(io, site, reportSoon);
+    this.planner = new Planner(io, caches, reportSoon);
+    this.recorder = new Recorder(io, caches, reportSoon);
     this.rules = new Rules(
-      site,
-      at,
+      deps,
       () => this.planner.confirm(this.basis?.resource, this.basis?.plan),
       () => this.applier.resync(),
     );
-    this.applier = new Applier(io, site.target, this.rules, (id, result) => this.heard(id, result));
+    this.applier = new Applier(io, caches.target, this.rules, (id, result) => this.heard(id, result));
     this.requeue = new Requeue(io, reportSoon);
-    this.oldPods = new OldPods(io, site.target.client, reportSoon);
-    this.releaser = new Releaser(io, site, site.originOf(name));
+    this.oldPods = new OldPods(io, caches.target.client, reportSoon);
+    this.releaser = new Releaser(io, caches, caches.originOf(name));
     this.scheduleResync();
   }
 
@@ -81,14 +76,15 @@ export class ResourceController implements Behaviour<ResourceMessage> {
   }
 
   reconcile(): void {
-    const { site, planner, recorder, applier } = this;
-    const resource = site.get(this.at.name);
+    const { planner, recorder, applier } = this;
+    const { caches } = this.deps;
+    const resource = caches.get(this.deps.name);
     if (resource === undefined) return;
-    const role = roleOf(site.settings.class, resource);
+    const role = roleOf(caches.settings.class, resource);
     const serving = role === 'serving';
-    if (serving && !isHeld(site.settings.class, resource)) {
+    if (serving && !isHeld(caches.settings.class, resource)) {
       this.follow({ resource, role: 'waiting', plan: undefined, mayRemove: false });
-      site.workers.release(this.wake);
+      caches.workers.release(this.wake);
       if (recorder.task.free) recorder.hold(resource);
       return;
     }
@@ -99,15 +95,15 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     const outcome = serving ? planner.outcomeFor(resource) : undefined;
     const decided = !serving || outcome !== undefined;
     const plan = outcome instanceof Obstacle ? undefined : outcome;
-    const hold = this.at.gates.holdDeletion({});
+    const hold = this.deps.gates.holdDeletion({});
     const basis = { resource, role, plan, mayRemove: hold === undefined };
     if (decided) this.follow(basis);
     if (hold && this.unwanted.size > 0) this.requeue.on(hold.wakeOn, this.unwanted.size);
 
     const readDue = serving && planner.isDue(resource);
     if (!readDue && !planner.task.running && (!decided || applier.idle)) {
-      site.workers.release(this.wake);
-    } else if (site.workers.take(this.wake)) {
+      caches.workers.release(this.wake);
+    } else if (caches.workers.take(this.wake)) {
       if (readDue) planner.read(resource);
       if (decided) applier.reconcile();
     }
@@ -124,9 +120,10 @@ export class ResourceController implements Behaviour<ResourceMessage> {
   }
 
   inspect(): Inspection {
-    const { planner, recorder, applier, site } = this;
-    const resource = site.get(this.at.name);
-    const role = roleOf(site.settings.class, resource);
+    const { planner, recorder, applier } = this;
+    const { caches } = this.deps;
+    const resource = caches.get(this.deps.name);
+    const role = roleOf(caches.settings.class, resource);
     const outcome = resource && planner.outcomeFor(resource);
     const obstacle = role === 'serving' && outcome instanceof Obstacle ? outcome.message : undefined;
     const busy = outcome === undefined || !applier.idle || !recorder.task.free || this.reportDue;
@@ -149,7 +146,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
 
   stop(): void {
     this.applier.stop();
-    this.site.workers.release(this.wake);
+    this.deps.caches.workers.release(this.wake);
   }
 
   /** Gives the applier its goals. An object is applied only once the stored inventory lists it. */
@@ -210,14 +207,14 @@ export class ResourceController implements Behaviour<ResourceMessage> {
       ...[...(plan?.wanted ?? [])].map(([id, wanted]) => this.jobs.entryFor(id, wanted)),
       ...remaining.map(({ entry }) => entry),
     ];
-    const hold = pauseMessage(this.at.gates.holdDeletion({}));
+    const hold = pauseMessage(this.deps.gates.holdDeletion({}));
     if (plan) {
       const findings = this.unannounced ? whileApplying() : whileServing(plan, applier, this.oldPods, remaining, hold);
       recorder.report(resource, findings, { resources, secretsDataChecksum: plan.checksum });
     } else if (role === 'clearing') {
       const isDeleted = resource.metadata.deletionTimestamp !== undefined;
       const isHeldByOthers = resource.metadata.finalizers?.some(
-        (each) => !isOwnFinalizer(this.site.settings.class, each),
+        (each) => !isOwnFinalizer(this.deps.caches.settings.class, each),
       );
       // One that outlives this finalizer must not go on reading as healthy. The next class must not inherit an
       // inventory that may be of another cluster.
@@ -232,8 +229,8 @@ export class ResourceController implements Behaviour<ResourceMessage> {
   }
 
   private scheduleResync(): void {
-    const { syncPeriodMs, alwaysUpdate } = this.site.settings;
-    this.at.io.after(syncPeriodMs, () => {
+    const { syncPeriodMs, alwaysUpdate } = this.deps.caches.settings;
+    this.deps.io.after(syncPeriodMs, () => {
       this.resync(alwaysUpdate);
       this.scheduleResync();
     });

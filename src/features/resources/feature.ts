@@ -19,37 +19,37 @@ export const feature: FeatureFactory = async ({
   if (!controllers.includes('resources')) return {};
   const settings = resourceSettingsFrom(options, restrictToNamespace);
   const target = options?.target === undefined ? wds : await connect(options.target, 'target');
-  let site: ResourceCaches;
+  let caches: ResourceCaches;
   return {
     crds: [{ client: wds, types: [MANAGED_RESOURCES] }],
     shardGroup: digest(JSON.stringify([settings.class, settings.namespaces, settings.garbageCollector]), 12),
-    prepare: async () => void (site = await ResourceCaches.open(wds, { settings, target })),
-    start: (manager) => start(manager, site),
+    prepare: async () => void (caches = await ResourceCaches.open(wds, { settings, target })),
+    start: (manager) => start(manager, caches),
   };
 };
 
-function start(manager: Manager, site: ResourceCaches): void {
-  const { caches, services } = manager;
-  for (const [scope, { resources, secrets }] of site.scopes) {
-    caches.follow(resources, 'private', `${typeKey(MANAGED_RESOURCES)}/${scope}`);
-    caches.follow(secrets, 'private', `${typeKey(SECRETS)}/${scope}`);
+function start(manager: Manager, caches: ResourceCaches): void {
+  const { services } = manager;
+  for (const [scope, { resources, secrets }] of caches.scopes) {
+    manager.caches.follow(resources, 'private', `${typeKey(MANAGED_RESOURCES)}/${scope}`);
+    manager.caches.follow(secrets, 'private', `${typeKey(SECRETS)}/${scope}`);
   }
   // The name is the ManagedResource's `namespace/name`.
   const actors = manager.addActors<ResourceMessage>({
     kind: 'resource',
-    names: () => site.keys(),
-    exists: (name) => roleOf(site.settings.class, site.get(name)) !== 'none',
-    create: (context) => new ResourceController({ ...services, ...context }, site),
+    names: () => caches.keys(),
+    exists: (name) => roleOf(caches.settings.class, caches.get(name)) !== 'none',
+    create: (context) => new ResourceController({ ...services, ...context, caches: caches }),
   });
-  site.onResource = (key) => actors.sync(key, { type: 'resourceChanged' });
-  site.onSecret = (key) => actors.send(key, { type: 'secretChanged' });
-  const collectors = site.settings.garbageCollector ? ['garbage'] : [];
+  caches.onResource = (key) => actors.sync(key, { type: 'resourceChanged' });
+  caches.onSecret = (key) => actors.send(key, { type: 'secretChanged' });
+  const collectors = caches.settings.garbageCollector ? ['garbage'] : [];
   manager.addActors({
     kind: 'collector',
     names: () => collectors,
     exists: (name) => collectors.includes(name),
-    create: (context) => new Collector({ ...services, ...context }, site),
+    create: (context) => new Collector({ ...services, ...context, caches: caches }),
   });
-  manager.notes.push(() => site.troubles());
-  manager.onResync(() => site.target.resync());
+  manager.notes.push(() => caches.troubles());
+  manager.onResync(() => caches.target.resync());
 }

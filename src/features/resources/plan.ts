@@ -40,14 +40,18 @@ export interface Plan {
 }
 
 /** Rejects with an Obstacle. The last plan is reused if it was made from the same, and knew every kind. */
-export async function readPlan(site: ResourceCaches, resource: ManagedResource, last: Plan | undefined): Promise<Plan> {
-  const secrets = await readSecrets(site, resource);
+export async function readPlan(
+  caches: ResourceCaches,
+  resource: ManagedResource,
+  last: Plan | undefined,
+): Promise<Plan> {
+  const secrets = await readSecrets(caches, resource);
   const [intent, secretVersions, checksum] = [intentOf(resource), versionsOf(secrets), checksumOf(secrets)];
   if (last?.intent === intent && last.checksum === checksum && last.unknown.length === 0) {
     return { ...last, secretVersions };
   }
   const found = await manifestsIn(secrets);
-  const place = await placer(site.target, found);
+  const place = await placer(caches.target, found);
   const identify = identifier(resource.spec);
   const mentioned = new Map<string, { where: string; hash: string }>();
   const wanted = new Map<string, Wanted>();
@@ -58,7 +62,7 @@ export async function readPlan(site: ResourceCaches, resource: ManagedResource, 
     const placed = place(given);
     const object = placed ?? nameOf(given);
     if (placed === undefined) unknown.push(object);
-    const manifest = shaped(given, resource.spec, site.originOf(resource.key));
+    const manifest = shaped(given, resource.spec, caches.originOf(resource.key));
     const hash = digest(canonicalJson([manifest, forceOverwriteLabels, forceOverwriteAnnotations]), 16);
     const twin = mentioned.get(identify(object));
     if (twin && twin.hash !== hash) {

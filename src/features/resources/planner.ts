@@ -14,7 +14,7 @@ export class Planner {
 
   constructor(
     private readonly io: Io,
-    private readonly site: ResourceCaches,
+    private readonly caches: ResourceCaches,
     private readonly onRead: () => void,
   ) {
     this.task = new Task(io);
@@ -52,8 +52,8 @@ export class Planner {
   /** Rejects unless consistent reads show that the ManagedResource, and the Secrets of a plan, are still the same. */
   async confirm(cached: ManagedResource | undefined, plan: Plan | undefined): Promise<void> {
     const [resource, secrets] = await Promise.all([
-      cached && readResource(this.site, cached),
-      cached && plan && readSecrets(this.site, cached, true).catch(() => undefined),
+      cached && readResource(this.caches, cached),
+      cached && plan && readSecrets(this.caches, cached, true).catch(() => undefined),
     ]);
     const sameSecrets = plan === undefined || (secrets !== undefined && versionsOf(secrets) === plan.secretVersions);
     if (resource && cached && intentOf(resource) === intentOf(cached) && sameSecrets) return;
@@ -62,10 +62,10 @@ export class Planner {
   }
 
   private async readAll(cached: ManagedResource): Promise<Planner['known']> {
-    const resource = await readResource(this.site, cached);
+    const resource = await readResource(this.caches, cached);
     if (resource === undefined) return undefined;
     const last = this.known?.outcome instanceof Obstacle ? undefined : this.known?.outcome;
-    const outcome = await readPlan(this.site, resource, last).catch((error: unknown) => {
+    const outcome = await readPlan(this.caches, resource, last).catch((error: unknown) => {
       if (error instanceof Obstacle) return error;
       throw error;
     });

@@ -13,19 +13,21 @@ export class Recorder {
 
   constructor(
     io: Io,
-    private readonly site: ResourceCaches,
+    private readonly caches: ResourceCaches,
     onFree: () => void,
   ) {
     this.task = new Task(io, onFree);
   }
 
   hold(resource: ManagedResource): void {
-    const finalizers = [...(resource.metadata.finalizers ?? []), finalizerOf(this.site.settings.class)];
+    const finalizers = [...(resource.metadata.finalizers ?? []), finalizerOf(this.caches.settings.class)];
     this.write(resource, { finalizers });
   }
 
   release(resource: ManagedResource): void {
-    const finalizers = resource.metadata.finalizers?.filter((each) => !isOwnFinalizer(this.site.settings.class, each));
+    const finalizers = resource.metadata.finalizers?.filter(
+      (each) => !isOwnFinalizer(this.caches.settings.class, each),
+    );
     this.write(resource, { finalizers });
   }
 
@@ -46,10 +48,10 @@ export class Recorder {
   }
 
   private write(resource: ManagedResource, metadata: object, status?: ResourceStatus): void {
-    const cache = this.site.cacheOf(resource.key);
+    const cache = this.caches.cacheOf(resource.key);
     if (cache === undefined) return;
     const patch = { metadata: { ...metadata, resourceVersion: resource.resourceVersion }, status };
-    const write = this.site.wds.mergePatch(MANAGED_RESOURCES, resource.metadata, patch, status && 'status');
+    const write = this.caches.wds.mergePatch(MANAGED_RESOURCES, resource.metadata, patch, status && 'status');
     this.task.run(writeThrough(cache, resource.metadata, resource, write), (written) => {
       // A CRD that drops some of it would otherwise be written to without pause.
       if (written?.metadata.resourceVersion === resource.resourceVersion) this.task.backOff();

@@ -13,7 +13,7 @@ export class Releaser {
 
   constructor(
     private readonly io: Io,
-    private readonly site: ResourceCaches,
+    private readonly caches: ResourceCaches,
     private readonly origin: string,
   ) {
     this.task = new Task(io);
@@ -34,7 +34,7 @@ export class Releaser {
   }
 
   private async release(object: Named): Promise<void> {
-    const { target } = this.site;
+    const { target } = this.caches;
     const address = await target.locate(object);
     const live = address && (await target.client.get(target.preferred(address), address, { metadataOnly: true }));
     if (!address || !live || option(live.metadata, 'origin') !== this.origin) return;

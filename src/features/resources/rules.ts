@@ -1,7 +1,6 @@
 import type { KubeObject } from '../../api/object.js';
 import type { Address, ApplyRules, Deletion, DesiredObject } from '../../apply/action.js';
 import { appliedOf, RESOURCE_OWNER_PREFIX } from '../../apply/stamps.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
 import { groupKind, idOf, nameOf } from '../../model/object-id.js';
@@ -11,8 +10,8 @@ import { recordsIn, valueAt } from '../../util/field-path.js';
 import { digest, quote, someOf } from '../../util/text.js';
 import { HeldDeletions } from '../../verify/held-deletions.js';
 import { COLLECTABLE, isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
+import type { ResourceDependencies } from './dependencies.js';
 import type { Wanted } from './plan.js';
-import type { ResourceCaches } from './resource-caches.js';
 import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
 
 const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
@@ -31,22 +30,21 @@ export class Rules implements ApplyRules {
   private goesWithCrd = false;
 
   constructor(
-    private readonly site: ResourceCaches,
-    private readonly at: Workplace,
+    private readonly deps: ResourceDependencies,
     private readonly confirmPlan: () => Promise<unknown>,
     retry: () => void,
   ) {
-    this.key = at.name;
-    this.origin = site.originOf(at.name);
+    this.key = deps.name;
+    this.origin = deps.caches.originOf(deps.name);
     this.owner = RESOURCE_OWNER_PREFIX + digest(this.origin, 16);
-    this.maxRequeues = at.hub.settings.maxNumRequeues;
-    this.gate = new HeldDeletions(at.io, at.gates, retry);
+    this.maxRequeues = deps.settings.maxNumRequeues;
+    this.gate = new HeldDeletions(deps.io, deps.gates, retry);
   }
 
   async confirm(): Promise<void> {
     await this.confirmPlan();
-    const going = !isLive(this.site.get(this.key));
-    this.goesWithCrd = going && (await this.at.hub.verifier.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
+    const going = !isLive(this.deps.caches.get(this.key));
+    this.goesWithCrd = going && (await this.deps.verifier.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
   }
 
   wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): DesiredObject {
@@ -74,7 +72,7 @@ export class Rules implements ApplyRules {
 
   onWritten(action: 'add' | 'remove', { type: { group, resource }, namespace = '', name }: Address): void {
     const cause = action === 'add' ? 'Listed' : 'NoLongerListed';
-    this.at.hub.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
+    this.deps.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
   }
 
   reasonToLeave(live: KubeObject): string | undefined {
@@ -87,7 +85,7 @@ export class Rules implements ApplyRules {
     if (isOn(live.metadata, 'keep-object')) return 'it is to be kept';
     const collectable =
       ['/ConfigMap', '/Secret'].includes(groupKind(live)) && live.metadata.labels?.[COLLECTABLE[0]] === COLLECTABLE[1];
-    return collectable && this.site.settings.garbageCollector ? 'it is for the garbage collector' : undefined;
+    return collectable && this.deps.caches.settings.garbageCollector ? 'it is for the garbage collector' : undefined;
   }
 
   reasonToHold({ address }: Deletion): Promise<string | undefined> {
@@ -95,8 +93,8 @@ export class Rules implements ApplyRules {
   }
 
   async beforeDelete(live: KubeObject): Promise<void> {
-    if (groupKind(live) === 'apps/StatefulSet' && this.site.get(this.key)?.spec.deletePersistentVolumeClaims) {
-      await deleteClaims(this.site.target.client, live);
+    if (groupKind(live) === 'apps/StatefulSet' && this.deps.caches.get(this.key)?.spec.deletePersistentVolumeClaims) {
+      await deleteClaims(this.deps.caches.target.client, live);
     }
   }
 
@@ -119,12 +117,14 @@ export class Rules implements ApplyRules {
 
   private reasonToYield(id: string, live: KubeObject): string | undefined {
     if (this.newcomers.has(id)) return undefined;
-    const holder = this.othersListing(id).find((key) => this.site.originOf(key) === option(live.metadata, 'origin'));
+    const holder = this.othersListing(id).find(
+      (key) => this.deps.caches.originOf(key) === option(live.metadata, 'origin'),
+    );
     return holder && `ManagedResource ${holder} lists it too, and has taken it; drop it from one`;
   }
 
   private othersListing(id: string): string[] {
-    return this.site.listing(id).filter((key) => key !== this.key);
+    return this.deps.caches.listing(id).filter((key) => key !== this.key);
   }
 }
 

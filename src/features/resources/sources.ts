@@ -34,11 +34,11 @@ export function intentOf({ metadata }: ManagedResource): string {
 
 /** A consistent read, which the cache takes too. */
 export async function readResource(
-  site: ResourceCaches,
+  caches: ResourceCaches,
   cached: ManagedResource,
 ): Promise<ManagedResource | undefined> {
-  const cache = site.cacheOf(cached.key);
-  const object = await site.wds.get(MANAGED_RESOURCES, cached.metadata);
+  const cache = caches.cacheOf(cached.key);
+  const object = await caches.wds.get(MANAGED_RESOURCES, cached.metadata);
   if (object === undefined) {
     cache?.forget(cached);
     return undefined;
@@ -53,7 +53,7 @@ export async function readResource(
 
 /** Consistent reads. */
 export async function readSecrets(
-  site: ResourceCaches,
+  caches: ResourceCaches,
   resource: ManagedResource,
   metadataOnly = false,
 ): Promise<KubeObject[]> {
@@ -63,7 +63,7 @@ export async function readSecrets(
       throw new Obstacle('CannotReadSecret', `spec.secretRefs has the name ${quote(name)}, which no Secret can have`);
     }
     const at = { namespace: resource.metadata.namespace, name };
-    const secret = await site.wds.get(SECRETS, at, { metadataOnly }).catch((error: unknown) => {
+    const secret = await caches.wds.get(SECRETS, at, { metadataOnly }).catch((error: unknown) => {
       throw new Obstacle('CannotReadSecret', messageOf(error), true);
     });
     if (secret === undefined) {
