@@ -1,17 +1,30 @@
 import { isIPv6 } from 'node:net';
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { BindAddress } from '../cluster/http/listeners.js';
 import { parseDurationMs } from '../src/util/duration.js';
 
 /** An option that can also be set by a variable: --wds-name by BINDERY_WDS_NAME. */
-export function flag(usage: string, description: string): Option {
+export function flag<T>(usage: string, description: string, parse?: (text: string, earlier: T) => T): Option {
   const option = new Option(usage, description);
+  if (parse) option.argParser(parse);
   return option.env(`BINDERY_${option.name().toUpperCase().replaceAll('-', '_')}`);
+}
+
+export function durationFlag(name: string, description: string): Option {
+  return flag(`${name} <duration>`, description, parseDuration);
+}
+
+export function countFlag(name: string, description: string): Option {
+  return flag(`${name} <count>`, description, parseWholeNumber);
+}
+
+export function withOptions(command: Command, options: readonly Option[]): Command {
+  return options.reduce((each, option) => each.addOption(option), command);
 }
 
 /** The value is optional, not absent: commander would read any variable as true, even "false". */
 export function booleanFlag(name: string, description: string): Option {
-  return flag(`${name} [boolean]`, description).argParser(parseBoolean);
+  return flag(`${name} [boolean]`, description, parseBoolean);
 }
 
 export function parseBoolean(text: string): boolean {

@@ -2,7 +2,7 @@ import { Argument, InvalidArgumentError, Option, type Command } from 'commander'
 import type { ApproveFlags } from './approve.js';
 import { SCRIPTS } from './completion.js';
 import type { ExplainFlags } from './explain.js';
-import { flag, parseBoolean, parseDuration } from './flags.js';
+import { durationFlag, flag, parseBoolean, withOptions } from './flags.js';
 import { hubFlags } from './hub-flags.js';
 import type { PlanFlags } from './plan.js';
 import type { StatusFlags } from './status.js';
@@ -104,7 +104,7 @@ function addWait(program: Command): void {
     program,
     'wait',
     'wait until a policy, with its objects as they are now, is applied on every cluster',
-    [flag('--timeout <duration>', 'how long to wait; 0 checks once').argParser(parseDuration).default(WAIT_MS, '5m')],
+    [durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m')],
     ['wait web', 'wait web --timeout=30s', 'wait web --timeout=0 -o json'],
   )
     .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
@@ -115,9 +115,8 @@ function addWait(program: Command): void {
 }
 
 function hubCommand(program: Command, name: string, description: string, own: Option[], examples: string[]): Command {
-  const command = program.command(name).description(description);
   const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
-  for (const option of [...own, output, ...hubFlags()]) command.addOption(option);
+  const command = withOptions(program.command(name).description(description), [...own, output, ...hubFlags()]);
   const lines = examples.map((example) => `  ${program.name()} ${example}`);
   return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
 }

@@ -37,7 +37,7 @@ export function hubFlags(): Option[] {
     new Option('--context <name>', "kubectl's name for --wds-context"),
     ...serverFlags(),
     flag('--wds-name <name>', "the controller's --wds-name").default(DEFAULTS.wdsName),
-    flag('--api-groups <list>', "the controller's --api-groups").argParser(parseApiGroups),
+    flag('--api-groups <list>', "the controller's --api-groups", parseApiGroups),
     flag('--restrict-to-namespace <name>', "the controller's --restrict-to-namespace"),
   ];
 }

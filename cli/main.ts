@@ -6,7 +6,7 @@ import { Command } from 'commander';
 import { packagePath } from '../src/util/package-root.js';
 import type { ActorsFlags } from './actors.js';
 import { complete } from './completion.js';
-import { booleanFlag, flag, parseHttpUrl } from './flags.js';
+import { booleanFlag, flag, parseHttpUrl, withOptions } from './flags.js';
 import { addHubCommands } from './hub-commands.js';
 import type { ImportFlags } from './import.js';
 import { joinFlags, leaveFlags, type JoinFlags, type LeaveFlags } from './membership-flags.js';
@@ -30,34 +30,19 @@ const program = new Command(isPlugin ? 'kubectl bindery' : 'bindery')
     outputError: (text) => printError(text.replace(/^error: /, '').replace('\n(Did you mean', ' (Did you mean')),
   });
 
-const runCommand = program
-  .command('run')
+withOptions(program.command('run'), runFlags())
   .description('run the controller')
-  .action(async (flags: RunFlags) => {
-    const { run } = await import('./run.js');
-    await run(flags);
-  });
-for (const option of runFlags()) runCommand.addOption(option);
+  .action(async (flags: RunFlags) => (await import('./run.js')).run(flags));
 
-const joinCommand = program
-  .command('join')
+withOptions(program.command('join'), joinFlags())
   .description('make a cluster a member, with no agent on it')
   .argument('<name>', 'its name on the hub')
-  .action(async (name: string, flags: JoinFlags) => {
-    const { join } = await import('./join.js');
-    await join(name, flags);
-  });
-for (const option of joinFlags()) joinCommand.addOption(option);
+  .action(async (name: string, flags: JoinFlags) => (await import('./join.js')).join(name, flags));
 
-const leaveCommand = program
-  .command('leave')
+withOptions(program.command('leave'), leaveFlags())
   .description('take a member off the hub; its workloads stay unless you say otherwise')
   .argument('<name>', 'its name on the hub')
-  .action(async (name: string, flags: LeaveFlags) => {
-    const { leave } = await import('./leave.js');
-    await leave(name, flags);
-  });
-for (const option of leaveFlags()) leaveCommand.addOption(option);
+  .action(async (name: string, flags: LeaveFlags) => (await import('./leave.js')).leave(name, flags));
 
 addHubCommands(program);
 
@@ -78,26 +63,21 @@ program
   .description('list the actors of every replica, or show what one last did')
   .argument('[kind/name]', 'one actor, such as policy/web')
   .addOption(
-    flag('--inspect-url <url>', "any replica's inspection address")
-      .argParser(parseHttpUrl)
-      .default(new URL(`http://127.0.0.1:${INSPECT_PORT}`), `http://127.0.0.1:${INSPECT_PORT}`),
+    flag('--inspect-url <url>', "any replica's inspection address", parseHttpUrl).default(
+      new URL(`http://127.0.0.1:${INSPECT_PORT}`),
+      `http://127.0.0.1:${INSPECT_PORT}`,
+    ),
   )
   .addOption(flag('--inspect-token <token>', 'its token, if it has one'))
   .addOption(flag('--kind <kind>', 'only this kind, such as policy, transport or informer'))
   .addOption(flag('-o, --output <format>', 'how to print').choices(['table', 'json']).default('table'))
-  .action(async (which: string | undefined, flags: ActorsFlags) => {
-    const { actors } = await import('./actors.js');
-    await actors(which, flags);
-  });
+  .action(async (which: string | undefined, flags: ActorsFlags) => (await import('./actors.js')).actors(which, flags));
 
 program
   .command('demo')
   .description('try Bindery on local API servers that are removed afterwards')
   .addOption(booleanFlag('--keep', 'leave it running, and print the kubeconfigs'))
-  .action(async ({ keep = false }: { keep?: boolean }) => {
-    const { runDemo } = await import('./demo.js');
-    await runDemo({ keep });
-  });
+  .action(async ({ keep = false }: { keep?: boolean }) => (await import('./demo.js')).runDemo({ keep }));
 
 // A reader that has gone, such as `head`, is no error, and must not change the exit code.
 for (const stream of [process.stdout, process.stderr]) {

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Option } from 'commander';
-import { booleanFlag, flag, parseDuration, parseList } from './flags.js';
+import { booleanFlag, durationFlag, flag, parseList } from './flags.js';
 
 interface SharedFlags {
   itsKubeconfig?: string;
@@ -29,25 +29,21 @@ export interface LeaveFlags extends SharedFlags {
 export function joinFlags(): Option[] {
   return [
     ...itsFlags(),
-    flag('--cluster-kubeconfig <file>', "an administrator's way to the cluster; its credentials are not stored")
-      .argParser(parsePath)
-      .makeOptionMandatory(),
+    flag(
+      '--cluster-kubeconfig <file>',
+      "an administrator's way to the cluster; its credentials are not stored",
+      parsePath,
+    ).makeOptionMandatory(),
     contextFlag('cluster'),
     flag('--wds-kubeconfig <file>', 'a separate WDS, so that it is refused as a member'),
     contextFlag('wds'),
     flag('--cluster-server <url>', "the address by which the controller reaches it; without it, the kubeconfig's"),
-    flag('--label <key=value>', 'a label for policies to select it by; repeat it, or use commas').argParser(addLabels),
+    flag('--label <key=value>', 'a label for policies to select it by; repeat it, or use commas', addLabels),
     flag('--cluster-role <name>', "Bindery's rights on the cluster (default: cluster-admin)"),
-    flag('--namespaces <list>', 'grant those rights only in these namespaces').argParser(
-      (text, earlier: string[] = []) => [...new Set([...earlier, ...parseList(text)])],
-    ),
-    flag('--token-duration <duration>', 'the life of each token; at least 10m (default: 720h)').argParser(
-      parseDuration,
-    ),
+    flag('--namespaces <list>', 'grant those rights only in these namespaces', addToList),
+    durationFlag('--token-duration', 'the life of each token; at least 10m (default: 720h)'),
     booleanFlag('--replace', 'take the name from a pull member or another cluster, as after a rebuild'),
-    flag('--remove-account <name>', 'remove the account of a hub that is gone; repeat it, or use commas').argParser(
-      (text, earlier: string[] = []) => [...new Set([...earlier, ...parseList(text)])],
-    ),
+    flag('--remove-account <name>', 'remove the account of a hub that is gone; repeat it, or use commas', addToList),
   ];
 }
 
@@ -55,7 +51,7 @@ export function leaveFlags(): Option[] {
   return [
     ...itsFlags(),
     booleanFlag('--delete-workloads', 'first have the controller delete what it created there'),
-    flag('--timeout <duration>', 'how long to wait for that (default: 1m)').argParser(parseDuration),
+    durationFlag('--timeout', 'how long to wait for that (default: 1m)'),
     flag('--cluster-kubeconfig <file>', "an administrator's way to the cluster, to remove a narrowed account"),
     contextFlag('cluster'),
   ];
@@ -76,6 +72,10 @@ function contextFlag(server: string): Option {
 function parsePath(text: string): string {
   if (text === '') throw new InvalidArgumentError('Give the path of a kubeconfig.');
   return text;
+}
+
+function addToList(text: string, earlier: string[] = []): string[] {
+  return [...new Set([...earlier, ...parseList(text)])];
 }
 
 function addLabels(text: string, earlier: Record<string, string> = {}): Record<string, string> {

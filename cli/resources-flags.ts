@@ -1,6 +1,6 @@
 import type { Option } from 'commander';
 import type { ControllerOptions } from '../cluster/controller.js';
-import { booleanFlag, flag, parseDuration, parseList, parseWholeNumber } from './flags.js';
+import { booleanFlag, countFlag, durationFlag, flag, parseList } from './flags.js';
 import { optionalSource } from './hub-flags.js';
 
 export interface ResourcesFlags {
@@ -18,10 +18,10 @@ export interface ResourcesFlags {
 }
 
 export function resourcesFlags(): Option[] {
-  const duration = (name: string, description: string): Option =>
-    flag(`${name} <duration>`, description).argParser(parseDuration);
   return [
-    flag('--resources-namespaces <list>', 'where the resources controller reads ManagedResources; * for all').argParser(
+    flag(
+      '--resources-namespaces <list>',
+      'where the resources controller reads ManagedResources; * for all',
       parseList,
     ),
     flag('--resources-target-kubeconfig <file>', "the server for ManagedResources' objects; without it, the WDS"),
@@ -29,13 +29,11 @@ export function resourcesFlags(): Option[] {
     flag('--resource-class <class>', 'the class of ManagedResources to serve; * for all (default: resources)'),
     flag('--cluster-id <id>', 'goes in front of origin annotations; <cluster> or <default> reads it from the WDS'),
     booleanFlag('--resources-always-update', 'write each object every sync period, even if nothing differs'),
-    flag('--resources-workers <count>', 'most ManagedResources worked on at once (default: 5)').argParser(
-      parseWholeNumber,
-    ),
-    duration('--resources-sync-period', 'time between checks for what no watch shows (default: 1m)'),
+    countFlag('--resources-workers', 'most ManagedResources worked on at once (default: 5)'),
+    durationFlag('--resources-sync-period', 'time between checks for what no watch shows (default: 1m)'),
     booleanFlag('--resources-garbage-collector', 'delete collectable ConfigMaps and Secrets that nothing refers to'),
-    duration('--resources-garbage-collector-period', 'time between collections (default: 1h)'),
-    duration('--resources-garbage-collector-min-age', 'the least age of what is collected (default: 10m)'),
+    durationFlag('--resources-garbage-collector-period', 'time between collections (default: 1h)'),
+    durationFlag('--resources-garbage-collector-min-age', 'the least age of what is collected (default: 10m)'),
   ];
 }
 

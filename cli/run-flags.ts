@@ -4,10 +4,11 @@ import type { BindAddress } from '../cluster/http/listeners.js';
 import { DEFAULTS } from '../src/model/settings.js';
 import {
   booleanFlag,
+  countFlag,
+  durationFlag,
   flag,
   parseApiGroups,
   parseBindAddress,
-  parseDuration,
   parseList,
   parseWholeNumber,
 } from './flags.js';
@@ -45,40 +46,31 @@ export function runFlags(): Option[] {
   return [
     ...serverFlags(),
     flag('--wds-name <name>', 'tells this WDS from others that share the ITS').default(DEFAULTS.wdsName),
-    flag('--api-groups <list>', 'watch only these groups, such as core,apps').argParser(parseApiGroups),
+    flag('--api-groups <list>', 'watch only these groups, such as core,apps', parseApiGroups),
     flag('--restrict-to-namespace <name>', 'read workloads in this namespace alone; what came from others stays'),
     booleanFlag('--hold-removals', 'remove nothing from any cluster'),
     booleanFlag('--adopt', 'take over ManifestWorks that another hub wrote under this WDS name'),
-    flag('--controllers <list>', 'the stages to run; resources and addons are off until named')
-      .argParser(parseList)
-      .default(DEFAULTS.controllers, DEFAULTS.controllers.join(',')),
-    flag('--max-size-wrapped <bytes>', 'most bytes of objects in one ManifestWork; can only be lowered')
-      .argParser(parseWholeNumber)
-      .default(DEFAULTS.maxSizeWrapped),
-    flag('--max-num-wrapped <count>', 'most objects in one ManifestWork')
-      .argParser(parseWholeNumber)
-      .default(DEFAULTS.maxNumWrapped),
-    flag('--resync-period <duration>', 'time between fresh lists of everything (default: 0s, for never)').argParser(
-      parseDuration,
+    flag('--controllers <list>', 'the stages to run; resources and addons are off until named', parseList).default(
+      DEFAULTS.controllers,
+      DEFAULTS.controllers.join(','),
     ),
-    flag('--readiness-probe-interval <duration>', 'time between probes of a direct member (default: 10s)').argParser(
-      parseDuration,
-    ),
-    flag('--max-num-requeues <count>', 'failed retries before a write stalls (default: no limit)').argParser(
+    flag(
+      '--max-size-wrapped <bytes>',
+      'most bytes of objects in one ManifestWork; can only be lowered',
       parseWholeNumber,
-    ),
-    flag('--num-threads <count>', 'most writes in flight to each server (default: no limit)').argParser(
-      parseWholeNumber,
-    ),
+    ).default(DEFAULTS.maxSizeWrapped),
+    countFlag('--max-num-wrapped', 'most objects in one ManifestWork').default(DEFAULTS.maxNumWrapped),
+    durationFlag('--resync-period', 'time between fresh lists of everything (default: 0s, for never)'),
+    durationFlag('--readiness-probe-interval', 'time between probes of a direct member (default: 10s)'),
+    countFlag('--max-num-requeues', 'failed retries before a write stalls (default: no limit)'),
+    countFlag('--num-threads', 'most writes in flight to each server (default: no limit)'),
     ...resourcesFlags(),
     flag('--replica-id <id>', "this replica's name; without it, the host name and process id"),
     flag('--redis-url <url>', 'share the work with other replicas: redis://, rediss:// or redis+sentinel://'),
     flag('--redis-password <password>', "overrides the URL's; best given as the variable"),
     flag('--redis-ca-file <file>', "certificates to trust for rediss://, in place of the system's"),
-    flag('--lease-duration <duration>', 'how long a silent replica keeps its shards (default: 3s)').argParser(
-      parseDuration,
-    ),
-    flag('--lease-renew-interval <duration>', 'time between heartbeats (default: 500ms)').argParser(parseDuration),
+    durationFlag('--lease-duration', 'how long a silent replica keeps its shards (default: 3s)'),
+    durationFlag('--lease-renew-interval', 'time between heartbeats (default: 500ms)'),
     addressFlag('--health-probe-bind-address', '/healthz and /readyz', 8081),
     addressFlag('--metrics-bind-address', '/metrics', 8080),
     addressFlag('--inspect-bind-address', 'inspection', INSPECT_PORT),
@@ -93,9 +85,10 @@ export function runFlags(): Option[] {
 
 function addressFlag(name: string, paths: string, port: number): Option {
   const host = '127.0.0.1';
-  return flag(`${name} <host:port>`, `where to serve ${paths}; 0 for nowhere`)
-    .argParser(parseBindAddress)
-    .default({ host, port, isDefault: true } satisfies BindAddress, `${host}:${port}`);
+  return flag(`${name} <host:port>`, `where to serve ${paths}; 0 for nowhere`, parseBindAddress).default(
+    { host, port, isDefault: true } satisfies BindAddress,
+    `${host}:${port}`,
+  );
 }
 
 export function controllerOptions(flags: RunFlags): ControllerOptions {

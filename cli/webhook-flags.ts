@@ -21,7 +21,8 @@ export function webhookFlags(): Option[] {
     flag(
       '--webhook-bind-address <host:port>',
       `where to serve the webhooks (default: ${DEFAULT_ADDRESS.host}:${DEFAULT_ADDRESS.port})`,
-    ).argParser(parseBindAddress),
+      parseBindAddress,
+    ),
     flag('--webhook-url <url>', 'where the WDS reaches them: https://HOST:PORT'),
     flag('--webhook-service <service>', 'or the Service by which it does: NAMESPACE/NAME[:PORT]'),
   ];

@@ -9,23 +9,15 @@ export function healthRoutes(readiness: () => { ready: boolean; notes: string[] 
     const lines = ready ? ['ok', ...notes] : notes;
     return { status: ready ? 200 : 503, body: `${lines.join('\n') || 'not ready'}\n` };
   };
-  return byPath(
-    new Map([
-      ['/healthz', (): Reply => OK],
-      ['/readyz', readyz],
-    ]),
-  );
+  return byPath({ '/healthz': () => OK, '/readyz': readyz });
 }
 
 export function metricsRoutes(metrics: () => Promise<string>): Handler {
-  return byPath(
-    new Map([
-      ['/metrics', async (): Promise<Reply> => ({ status: 200, body: await metrics(), contentType: PROMETHEUS_TEXT })],
-    ]),
-  );
+  return byPath({ '/metrics': async () => ({ status: 200, body: await metrics(), contentType: PROMETHEUS_TEXT }) });
 }
 
-function byPath(routes: ReadonlyMap<string, () => Reply | Promise<Reply>>): Handler {
+function byPath(handlers: Record<string, () => Reply | Promise<Reply>>): Handler {
+  const routes = new Map(Object.entries(handlers));
   return ({ url }) =>
     routes.get(url?.split('?')[0] ?? '')?.() ?? {
       status: 404,

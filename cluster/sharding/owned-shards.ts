@@ -9,9 +9,9 @@ const DRAIN_MS = 60;
 // A rival that has been quiet for this long is a new one.
 const RIVALRY_MS = 60_000;
 
-interface Holding {
+interface OwnedShard {
   epoch: number;
-  /** `yielded` has met a higher epoch, and waits for Redis's word. */
+  /** `yielded` has met a higher epoch, and waits for Redis to say who owns it. */
   phase: 'serving' | 'yielded' | 'draining';
   /** The highest epoch of another's that it has met. */
   met: number;
@@ -22,7 +22,7 @@ interface Holding {
 
 /** The shards that one replica holds, and the starting and stopping of their actors. */
 export class OwnedShards {
-  private readonly held = new Map<number, Holding>();
+  private readonly held = new Map<number, OwnedShard>();
 
   constructor(
     private readonly listener: ShardListener,
@@ -33,7 +33,8 @@ export class OwnedShards {
     private readonly onRival: () => void,
   ) {}
 
-  claims(): Pick<Heartbeat, 'held' | 'raise'> {
+  /** What the next heartbeat says of them. */
+  report(): Pick<Heartbeat, 'held' | 'raise'> {
     const all = [...this.held];
     const due = all.filter(([, { phase, raiseAt }]) => phase === 'yielded' && raiseAt <= performance.now());
     return {
@@ -42,8 +43,8 @@ export class OwnedShards {
     };
   }
 
-  /** Takes Redis's word. `claimed` is what the heartbeat said, which may be behind a release made since. */
-  settle(granted: ReadonlyMap<number, number>, claimed: Heartbeat['held'], quota: number): void {
+  /** Takes Redis's answer. `reported` is what the heartbeat said, which may be behind a release made since. */
+  settle(granted: ReadonlyMap<number, number>, reported: Heartbeat['held'], quota: number): void {
     const taken = [...this.held].filter(([shard, { epoch }]) => {
       const now = granted.get(shard);
       return now === undefined || (now !== epoch && this.held.get(shard)?.phase !== 'yielded');
@@ -53,9 +54,9 @@ export class OwnedShards {
 
     const starting: number[] = [];
     for (const [shard, epoch] of granted) {
-      const holding = this.held.get(shard);
-      if (holding?.epoch === epoch || (holding === undefined && claimed[shard] === epoch)) continue;
-      this.held.set(shard, { met: 0, yields: 0, yieldedAt: 0, raiseAt: 0, ...holding, epoch, phase: 'serving' });
+      const owned = this.held.get(shard);
+      if (owned?.epoch === epoch || (owned === undefined && reported[shard] === epoch)) continue;
+      this.held.set(shard, { met: 0, yields: 0, yieldedAt: 0, raiseAt: 0, ...owned, epoch, phase: 'serving' });
       starting.push(shard);
     }
     this.start(starting);
@@ -69,15 +70,15 @@ export class OwnedShards {
     const rested = [...this.held].filter(
       ([, { phase, yieldedAt }]) => phase === 'yielded' && performance.now() - yieldedAt >= this.leaseMs,
     );
-    for (const [, holding] of rested) holding.phase = 'serving';
+    for (const [, owned] of rested) owned.phase = 'serving';
     this.start(rested.map(([shard]) => shard));
   }
 
   async release(shards: readonly number[] = [...this.held.keys()]): Promise<void> {
     const owned = new Map(shards.map((shard) => [shard, this.held.get(shard)]));
-    for (const holding of owned.values()) if (holding) holding.phase = 'draining';
+    for (const shardState of owned.values()) if (shardState) shardState.phase = 'draining';
     await Promise.race([this.listener.lost(shards), sleep(DRAIN_MS)]);
-    for (const [shard, holding] of owned) if (this.held.get(shard) === holding) this.held.delete(shard);
+    for (const [shard, shardState] of owned) if (this.held.get(shard) === shardState) this.held.delete(shard);
     this.onChange();
   }
 
@@ -92,13 +93,13 @@ export class OwnedShards {
   }
 
   private meet(shard: number, epoch: number, other: number): boolean {
-    const holding = this.held.get(shard);
-    if (holding?.epoch !== epoch || holding.phase !== 'serving') return true;
-    if (other <= Math.max(epoch, holding.met)) return false;
+    const owned = this.held.get(shard);
+    if (owned?.epoch !== epoch || owned.phase !== 'serving') return true;
+    if (other <= Math.max(epoch, owned.met)) return false;
     const now = performance.now();
-    const yields = holding.yields > 0 && now - holding.yieldedAt < RIVALRY_MS ? holding.yields + 1 : 1;
+    const yields = owned.yields > 0 && now - owned.yieldedAt < RIVALRY_MS ? owned.yields + 1 : 1;
     const raiseAt = yields === 1 ? now : now + backoffMs(yields, { maxMs: this.leaseMs });
-    Object.assign(holding, { phase: 'yielded', met: other, yields, yieldedAt: now, raiseAt });
+    Object.assign(owned, { phase: 'yielded', met: other, yields, yieldedAt: now, raiseAt });
     void this.listener.lost([shard]);
     if (yields > 1) this.onRival();
     this.onChange();

@@ -141,7 +141,7 @@ export class RedisRegistry implements Registry {
       leaseMs,
       renewMs,
       fitness: listener.warmth === 'warming' && contact !== 'lost' ? 'warming' : contact,
-      ...owned.claims(),
+      ...owned.report(),
       recovering: this.steadyOn !== link.connections,
       waited: !this.joined && this.troubled,
       leaving: this.leaving,

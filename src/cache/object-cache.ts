@@ -15,7 +15,7 @@ const NONE: readonly ObjectInfo[] = [];
 export class ObjectCache extends Cache<ObjectInfo> {
   /** The keys of the objects that have a label of status return. */
   readonly reported = new Set<string>();
-  /** Rises whenever a selector might judge some object differently. */
+  /** Rises whenever a selector might match some object differently. */
   selectionVersion = 0;
   private readonly keysByToken = new SetMap<string, string>();
   private readonly keysByOwner = new SetMap<string, string>();

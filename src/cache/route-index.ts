@@ -13,7 +13,7 @@ interface Filing {
   readonly route: Route;
 }
 
-/** Finds the claims that may select an object, at a cost that does not grow with those that cannot. */
+/** Finds the policies that may select an object, at a cost that does not grow with those that cannot. */
 export class RouteIndex {
   /** By type and namespace, then by token. */
   private readonly scopes = new Map<string, SetMap<string, Filing>>();

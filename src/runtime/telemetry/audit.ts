@@ -1,4 +1,4 @@
-import { closeSync, openSync, writeSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { messageOf } from '../../kube/errors.js';
 
@@ -60,11 +60,6 @@ export class AuditLog {
 
   private append(text: string): void {
     if (this.path === STDOUT) return void process.stdout.write(text);
-    const file = openSync(this.path, 'a', 0o600);
-    try {
-      for (let rest = Buffer.from(text); rest.length > 0;) rest = rest.subarray(writeSync(file, rest));
-    } finally {
-      closeSync(file);
-    }
+    appendFileSync(this.path, Buffer.from(text), { mode: 0o600 });
   }
 }
