@@ -1,9 +1,11 @@
 import { ADDON, HUB, OBJECTS, REMOVING, REPORT, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
-import type { Hub } from '../../hub/hub.js';
+import type { CacheReader } from '../../cache/caches.js';
+import type { Services } from '../../controllers/services.js';
 import type { Catalog } from '../../model/catalog.js';
 import { hasHealthCheck } from '../../model/health.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';
+import type { Settings } from '../../model/settings.js';
 import { isKeptAsData } from '../../model/work/data.js';
 import { manifestsOf, refOfManifest } from '../../model/work/decode.js';
 import { encodeWork, recordsText, reportedText } from '../../model/work/encode.js';
@@ -70,8 +72,13 @@ export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork 
 }
 
 /** Splits a chart's manifests, which come with the CRDs first, into works. */
-export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manifest[], pulled: boolean): Rendering {
-  const { maxSizeWrapped, maxNumWrapped } = hub.settings;
+export function renderingOf(
+  { settings, caches }: { settings: Settings; caches: CacheReader<'catalog'> },
+  inputs: string,
+  manifests: readonly Manifest[],
+  pulled: boolean,
+): Rendering {
+  const { maxSizeWrapped, maxNumWrapped } = settings;
   const parts: ManifestEntry[][] = [];
   let crdParts = 0;
   // A member takes the higher version while the works of two renderings overlap.
@@ -84,7 +91,7 @@ export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manife
     if (manifest.bytes > maxSizeWrapped) {
       throw new Error(`its ${show(object)} has ${manifest.bytes} bytes, and a ManifestWork takes ${maxSizeWrapped}`);
     }
-    const served = hub.catalog.findKind(object.apiVersion, object.kind);
+    const served = caches.catalog.findKind(object.apiVersion, object.kind);
     const ref = refOfManifest(object, served?.resource ?? plurals.get(groupKind(object)));
     const isCrd = groupKind(object) === CRD_KIND;
     const defined = isCrd ? (content.spec as Definition | undefined) : undefined;
@@ -107,13 +114,13 @@ export function renderingOf(hub: Hub, inputs: string, manifests: readonly Manife
 }
 
 export function addonWorkText(
-  hub: Hub,
+  { settings, identity }: Pick<Services, 'settings' | 'identity'>,
   cluster: string,
   part: Part,
   entries: readonly ManifestEntry[],
   suffix = '',
 ): { name: string; text: string } {
-  const { wdsName } = hub.settings;
+  const { wdsName } = settings;
   const name = `addon-${shortName(part.registration)}-${wdsName}-${part.rendering}-${part.index}${suffix}`;
   const metadata = {
     name,
@@ -121,7 +128,7 @@ export function addonWorkText(
     labels: { [ADDON]: shortName(part.registration), [WDS_LABEL]: wdsName },
     annotations: {
       [ADDON]: JSON.stringify(part),
-      [HUB]: hub.identity,
+      [HUB]: identity,
       [OBJECTS]: recordsText(entries),
       [REPORT]: reportedText(entries),
     },

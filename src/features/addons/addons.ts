@@ -1,9 +1,10 @@
 import { typeKey } from '../../api/identity.js';
 import { ADDON, WDS_LABEL } from '../../api/marks.js';
-import { SECRETS, WORKS } from '../../api/well-known.js';
+import { NAMESPACES, SECRETS, WORKS } from '../../api/well-known.js';
 import { byName, Cache, IndexedCache, type Cached } from '../../cache/cache.js';
+import type { CacheReader } from '../../cache/caches.js';
 import type { ObjectCache } from '../../cache/object-cache.js';
-import type { Hub } from '../../hub/hub.js';
+import type { Services } from '../../controllers/services.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { admits } from '../../model/policy/type-test.js';
 import { sum } from '../../util/collections.js';
@@ -26,6 +27,24 @@ export const GARDEN_NAMESPACE = 'garden';
 export const ROLE_LABEL = 'gardener.cloud/role';
 export const ROLES = { pullSecret: 'helm-pull-secret', caBundle: 'oci-ca-bundle' } as const;
 
+/** The core's caches, as far as the add-ons read them. */
+export type CoreCaches = CacheReader<
+  | 'catalog'
+  | 'object'
+  | 'objects'
+  | 'cacheOf'
+  | 'sees'
+  | 'namespaces'
+  | 'cluster'
+  | 'policy'
+  | 'policies'
+  | 'policyIndex'
+  | 'destinationsOf'
+  | 'bindings'
+  | 'works'
+  | 'workStatuses'
+>;
+
 export type Installation = ControllerInstallation & Cached;
 
 interface RegistrySecret extends Cached {
@@ -45,8 +64,8 @@ export class Addons {
   private parsed: { byName: Map<string, Registration>; kinds: Set<string>; afterWorker: boolean } | undefined;
   private readonly needs = new WeakMap<CompiledPolicy, { basis: object; version: number; needs: Needs }>();
 
-  constructor(private readonly hub: Hub) {
-    const { wds, its, settings } = hub;
+  constructor(private readonly deps: Pick<Services, 'wds' | 'its' | 'settings' | 'identity'> & { caches: CoreCaches }) {
+    const { wds, its, settings, caches } = deps;
     this.stored = new Cache({ client: wds, type: REGISTRATIONS, slim: byName<ControllerRegistration> });
     this.deployments = new Cache({ client: wds, type: DEPLOYMENTS, slim: byName<ControllerDeployment> });
     this.installations = new IndexedCache(
@@ -58,7 +77,7 @@ export class Addons {
         client: its,
         type: WORKS,
         labelSelector: `${WDS_LABEL}=${settings.wdsName},${ADDON}`,
-        slim: (work) => parseAddonWork(work, hub.catalog),
+        slim: (work) => parseAddonWork(work, caches.catalog),
       },
       ({ cluster }) => cluster,
     );
@@ -115,7 +134,7 @@ export class Addons {
 
   /** With those that are being deleted. Another hub's are left out. */
   worksOn(cluster: string, registration?: string): AddonWork[] {
-    const { identity, settings } = this.hub;
+    const { identity, settings } = this.deps;
     return [...this.works.under(cluster)].filter(
       ({ part, hub }) =>
         part && (registration ?? part.registration) === part.registration && (settings.adopt || hub === identity),
@@ -124,13 +143,13 @@ export class Addons {
 
   /** Judged again only when an object of a registered kind, or its labels, may have changed. */
   needsOf(policy: CompiledPolicy): Needs | 'unknown' {
-    const { hub } = this;
+    const { caches } = this.deps;
     if (!this.stored.synced || policy.source === 'frozen') return 'unknown';
     const basis = this.parse();
-    const caches = policy.types.filter(({ kind }) => basis.kinds.has(kind)).map((type) => hub.cacheOf(type));
-    if (caches.length > 0 && policy.namespaceClass) caches.push(hub.namespaces);
-    if (!caches.every((cache): cache is ObjectCache => cache?.synced ?? false)) return 'unknown';
-    const version = sum(caches, (cache) => cache.selectionVersion);
+    const read = policy.types.filter(({ kind }) => basis.kinds.has(kind)).map((type) => caches.cacheOf(type));
+    if (read.length > 0 && policy.namespaceClass) read.push(caches.cacheOf(NAMESPACES));
+    if (!read.every((cache): cache is ObjectCache => cache?.synced ?? false)) return 'unknown';
+    const version = sum(read, (cache) => cache.selectionVersion);
     const known = this.needs.get(policy);
     if (known?.basis === basis && known.version === version) return known.needs;
     const registrations = [...basis.byName.values()];
@@ -140,19 +159,19 @@ export class Addons {
   }
 
   private pairsHeld(policy: CompiledPolicy): Iterable<Pair> {
-    const { hub } = this;
+    const { caches } = this.deps;
     const held = new Map<string, Pair>();
     for (const type of policy.types.filter(({ kind }) => this.serves(kind))) {
       const routes = policy.routes.filter(({ group, resources }) =>
         admits({ group, resources: resources && new Set(resources) }, type),
       );
-      const cache = hub.objects.get(typeKey(type));
+      const cache = caches.objects.get(typeKey(type));
       const candidates = policy.listed
         ? policy.listed.objects.flatMap((ref) => cache?.items.get(ref.key) ?? [])
         : routes.flatMap((route) => [...(cache?.candidates(route) ?? [])]);
       for (const object of candidates) {
         const pair = { kind: type.kind, type: object.specType ?? type.group };
-        if (!held.has(pairKey(pair)) && policy.matchObject(object, hub).verdict === 'yes')
+        if (!held.has(pairKey(pair)) && policy.matchObject(object, caches).verdict === 'yes')
           held.set(pairKey(pair), pair);
       }
     }

@@ -1,10 +1,10 @@
-import type { Hub } from '../../hub/hub.js';
 import type { ManifestEntry } from '../../model/work/work.js';
+import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
 import type { AddonWork } from './addon-work.js';
 
 /** Tells of the objects that one work has brought or taken away. One that `others` carry too has done neither. */
 export function auditEntries(
-  hub: Hub,
+  telemetry: Telemetry,
   { cluster, addon }: { cluster: string; addon: string },
   cause: 'AddonRequired' | 'AddonNotRequired' | 'AddonChanged',
   entries: readonly ManifestEntry[],
@@ -14,6 +14,6 @@ export function auditEntries(
   for (const { ref, orphan } of entries.filter((entry) => !carried.has(entry.ref.key))) {
     const { group, resource, namespace, name } = ref;
     const action = cause === 'AddonRequired' ? 'add' : orphan ? 'orphan' : 'remove';
-    hub.telemetry.audit({ action, cause, cluster, group, resource, namespace, name, addon });
+    telemetry.audit({ action, cause, cluster, group, resource, namespace, name, addon });
   }
 }

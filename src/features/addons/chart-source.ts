@@ -1,6 +1,5 @@
 import type { Metadata } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { isDirect } from '../../model/cluster-record.js';
 import type { ObjectInfo } from '../../model/object-info.js';
@@ -8,9 +7,10 @@ import { manifestOf } from '../../model/work/manifest.js';
 import { Task } from '../../runtime/task.js';
 import { quote } from '../../util/text.js';
 import { renderingOf, type Rendering } from './addon-work.js';
-import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES, type Addons } from './addons.js';
+import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES } from './addons.js';
 import type { ControllerDeployment } from './api.js';
 import type { Chart } from './chart.js';
+import type { AddonDependencies } from './dependencies.js';
 import { inputsHash, type Target } from './inputs.js';
 import type { RegistryAccess } from './oci.js';
 import { missingDeployment } from './registration.js';
@@ -45,17 +45,16 @@ export class ChartSource {
   private readonly task: Task;
 
   constructor(
-    private readonly at: Workplace,
-    private readonly addons: Addons,
+    private readonly deps: AddonDependencies,
     private readonly registration: string,
     private readonly signal: AbortSignal,
   ) {
-    this.task = new Task(at.io);
+    this.task = new Task(deps.io);
   }
 
   /** The hash of the present chart and values. Undefined while that is not known; `invalid` may say why. */
   inputs(deploymentName: string, member: ObjectInfo): string | undefined {
-    const { deployments, secrets } = this.addons;
+    const { deployments, secrets } = this.deps.addons;
     const deployment = deployments.items.get(deploymentName);
     const { pullSecretRef, caBundleSecretRef } = deployment?.helm?.ociRepository ?? {};
     const named = { pullSecret: pullSecretRef?.name, caBundle: caBundleSecretRef?.name };
@@ -87,27 +86,27 @@ export class ChartSource {
     const { loaded } = this;
     if (loaded === undefined || this.task.running || this.failedInputs === loaded.attempt) return undefined;
     if (this.rendered?.inputs === loaded.inputs) return this.rendered;
-    const { hub } = this.at;
+    const { caches } = this.deps;
     const isNamespaced = (group: string, kind: string): boolean =>
-      hub.catalog.findKind(`${group}/`, kind)?.namespaced ?? true;
-    const rendering = this.addons.renderer
+      caches.catalog.findKind(`${group}/`, kind)?.namespaced ?? true;
+    const rendering = this.deps.addons.renderer
       .render(loaded.chart, loaded.target, isNamespaced, this.signal)
-      .then((manifests) => renderingOf(hub, loaded.inputs, manifests.map(manifestOf), !isDirect(member)));
+      .then((manifests) => renderingOf(this.deps, loaded.inputs, manifests.map(manifestOf), !isDirect(member)));
     const done = (rendered: Rendering): void => {
       this.rendered = rendered;
       this.invalid = this.failedInputs = undefined;
-      this.at.io.note(`Rendered the chart of add-on ${this.registration}`);
+      this.deps.io.note(`Rendered the chart of add-on ${this.registration}`);
     };
     this.attempt(rendering, done, loaded.attempt);
     return undefined;
   }
 
   private async load(deployment: ControllerDeployment, access: RegistryAccess): Promise<Loaded> {
-    const { hub, name } = this.at;
+    const { verifier, name } = this.deps;
     const [chart, member] = await Promise.all([
-      this.addons.renderer.load(deployment, access, this.signal),
+      this.deps.addons.renderer.load(deployment, access, this.signal),
       // The cache has neither all its annotations nor its version.
-      hub.verifier.its
+      verifier.its
         .get<{ metadata: Metadata; status?: { version?: { kubernetes?: string } } }>(CLUSTERS, { name })
         .catch((error: unknown) =>
           Promise.reject(Object.assign(new Error(messageOf(error)), { reason: 'MemberUnread' })),
@@ -125,13 +124,13 @@ export class ChartSource {
     for (const use of ['pullSecret', 'caBundle'] as const) {
       const name = named[use];
       if (name === undefined) continue;
-      const secret = this.addons.secrets.items.get(name);
+      const secret = this.deps.addons.secrets.items.get(name);
       const encoded = secret?.role === ROLES[use] ? secret.data[KEYS[use]] : undefined;
       if (encoded === undefined) {
         const message =
           `ControllerDeployment ${quote(deployment)} needs Secret ${quote(name)} in namespace ${GARDEN_NAMESPACE}, ` +
           `with the key ${KEYS[use]} and the label ${ROLE_LABEL}=${ROLES[use]}. ` +
-          (this.addons.secrets.failure?.error.message ?? '');
+          (this.deps.addons.secrets.failure?.error.message ?? '');
         return { reason: 'SecretMissing', message: message.trimEnd() };
       }
       access[use] = Buffer.from(encoded, 'base64');
@@ -156,7 +155,7 @@ export class ChartSource {
           inputs,
         );
       if (!PASSING.includes(reason)) return;
-      this.at.io.after(RETRY_MS, () => {
+      this.deps.io.after(RETRY_MS, () => {
         this.basis = '';
         this.failedInputs = undefined;
       });
@@ -165,7 +164,7 @@ export class ChartSource {
 
   private fail(invalid: Invalid, inputs?: string): void {
     this.failedInputs = inputs;
-    if (invalid.message !== this.invalid?.message) this.at.io.fail(`Add-on ${this.registration}: ${invalid.message}`);
+    if (invalid.message !== this.invalid?.message) this.deps.io.fail(`Add-on ${this.registration}: ${invalid.message}`);
     this.invalid = invalid;
   }
 }

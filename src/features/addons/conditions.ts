@@ -1,6 +1,6 @@
 import type { Condition } from '../../api/conditions.js';
-import type { Hub } from '../../hub/hub.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
+import type { CoreCaches } from './addons.js';
 import { firstAiling } from './workload-state.js';
 
 export function finding(type: string, holds: boolean, reason: string, message: string): Condition {
@@ -51,7 +51,7 @@ export class Release {
 
 /** How an add-on stands on its member. `waiting` says what the rest of it waits for, once its CRDs are there. */
 export function releaseConditions(
-  hub: Hub,
+  caches: CoreCaches,
   release: Release | undefined,
   crdsApplied: boolean,
   { waiting, unwritten }: { waiting: string | undefined; unwritten: string | undefined },
@@ -73,7 +73,10 @@ export function releaseConditions(
       progressing,
     ];
   }
-  const [ailing, rolling] = [firstAiling(hub, release.works, 'health'), firstAiling(hub, release.works, 'rollout')];
+  const [ailing, rolling] = [
+    firstAiling(caches, release.works, 'health'),
+    firstAiling(caches, release.works, 'rollout'),
+  ];
   return [
     crds,
     finding('Installed', true, 'InstallationSuccessful', 'Every object of its chart is applied.'),

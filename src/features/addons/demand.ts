@@ -1,9 +1,9 @@
-import type { Hub } from '../../hub/hub.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
-import type { Addons } from './addons.js';
+import type { CoreCaches } from './addons.js';
 import type { Seed } from './api.js';
+import type { AddonView } from './dependencies.js';
 import { isRequired, neededResources, type Needs } from './needs.js';
 import type { Resource } from './registration.js';
 
@@ -28,31 +28,31 @@ export function seedOf({ name, labels, options }: ObjectInfo): Seed {
   return { name, labels, annotations: options };
 }
 
-export function tenantsOn(hub: Hub, addons: Addons, cluster: string): Tenants {
+export function tenantsOn({ caches, addons, settings }: AddonView, cluster: string): Tenants {
   const needs = new Map<string, Needs>();
   const unjudged = new Set<string>();
-  for (const name of hub.policyIndex.names()) {
-    const policy = hub.policy(name);
-    const verdict = policy.matchCluster(cluster, hub);
+  for (const name of caches.policyIndex.names()) {
+    const policy = caches.policy(name);
+    const verdict = policy.matchCluster(cluster, caches);
     // What a suspended or faulty policy has delivered stays, and so does what that needs.
     const frozen =
       (policy.guards.suspended || policy.problems.length > 0 || verdict === 'broken') &&
-      hub.works.hasMailbox(name, cluster);
+      caches.works.hasMailbox(name, cluster);
     const found = verdict === 'yes' ? addons.needsOf(policy) : undefined;
     if (typeof found === 'object') needs.set(name, found);
     const unseen =
-      hub.settings.restrictToNamespace !== undefined &&
+      settings.restrictToNamespace !== undefined &&
       verdict === 'yes' &&
-      hub.works.inMailbox(name, cluster).some(({ entries }) => entries.some(({ ref }) => !hub.sees(ref)));
+      caches.works.inMailbox(name, cluster).some(({ entries }) => entries.some(({ ref }) => !caches.sees(ref)));
     if (frozen || unseen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
   }
-  const listed = hub.policies.synced && hub.bindings.synced && hub.works.synced;
+  const listed = caches.policies.synced && caches.bindings.synced && caches.works.synced;
   return { needs, unjudged, unsure: !listed || unjudged.size > 0 };
 }
 
-export function demandFor(hub: Hub, addons: Addons, name: string, cluster: string, tenants: Tenants): Demand {
+export function demandFor({ caches, addons }: AddonView, name: string, cluster: string, tenants: Tenants): Demand {
   const registration = addons.registrations.get(name);
-  const record = hub.cluster(cluster);
+  const record = caches.cluster(cluster);
   const users = new Map<string, Resource[]>();
   const { unjudged } = tenants;
   if (record === 'unknown' || !addons.synced) return { required: 'unknown', users, unjudged };
@@ -67,7 +67,11 @@ export function demandFor(hub: Hub, addons: Addons, name: string, cluster: strin
 }
 
 /** Whether a policy is taking its whole workload off the cluster, and how. */
-export function departureOf(hub: Hub, policy: CompiledPolicy, cluster: string): 'delete' | 'migrate' | undefined {
-  if (policy.matchCluster(cluster, hub) !== 'no') return undefined;
-  return hub.destinationsOf(policy).length > 0 ? 'migrate' : 'delete';
+export function departureOf(
+  caches: CoreCaches,
+  policy: CompiledPolicy,
+  cluster: string,
+): 'delete' | 'migrate' | undefined {
+  if (policy.matchCluster(cluster, caches) !== 'no') return undefined;
+  return caches.destinationsOf(policy).length > 0 ? 'migrate' : 'delete';
 }

@@ -1,12 +1,12 @@
 import { describe } from '../../api/identity.js';
 import { INVENTORY } from '../../api/marks.js';
-import type { Hub } from '../../hub/hub.js';
 import { groupKind, idOf, nameOf, show, type Named } from '../../model/object-id.js';
 import { parseInventory } from '../../model/work/inventory.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import type { Work } from '../../model/work/work.js';
 import { parseJson } from '../../util/json.js';
 import type { AddonWork } from './addon-work.js';
+import type { CoreCaches } from './addons.js';
 import { pairKey } from './api.js';
 import { pairOf } from './needs.js';
 import type { Registration } from './registration.js';
@@ -38,7 +38,7 @@ export class Dependence {
   }
 
   /** An object among these works that needs the add-on and may still be on the member. */
-  findIn(hub: Hub, cluster: string, works: Iterable<Work>): string | undefined {
+  findIn(caches: CoreCaches, cluster: string, works: Iterable<Work>): string | undefined {
     // The chart's own custom resources go with it.
     const listed = new Set(this.works.flatMap(({ entries }) => entries.map(({ manifest }) => summaryOf(manifest).id)));
     const recorded = new Map<string, string>();
@@ -53,7 +53,7 @@ export class Dependence {
       }
     }
     // For a pull member, only its status add-on tells that an object lingers.
-    for (const { id, subject, observation } of hub.workStatuses.inCluster(cluster)) {
+    for (const { id, subject, observation } of caches.workStatuses.inCluster(cluster)) {
       if (observation === undefined && this.defined.has(id.split('/', 2).join('/')))
         recorded.set(id, describe(subject));
     }

@@ -27,25 +27,26 @@ export const feature: FeatureFactory = ({ settings, wds, its }) => {
 };
 
 function start(manager: Manager): void {
-  const { hub } = manager.services;
-  const addons = (hub.addons = new Addons(hub));
-  hub.keepsSpecTypes = true;
-  hub.workStatuses.use();
-  hub.follow(addons.stored, 'required');
-  hub.follow(addons.deployments, 'required');
-  hub.follow(addons.installations, 'required');
-  hub.follow(addons.works, 'required', 'addon-works');
-  hub.follow(addons.secrets, 'private', 'registry-secrets');
-  hub.featureWorks.push({ items: addons.works.items, inCluster: (cluster) => addons.worksOn(cluster) });
-  manager.gates.push(addonGate(hub, addons));
-  manager.memberGates.push(addonMemberGate(hub, addons));
+  const { caches, services } = manager;
+  const addons = (services.hub.addons = new Addons(services));
+  const view = { ...services, addons };
+  caches.keepsSpecTypes = true;
+  caches.workStatuses.use();
+  caches.follow(addons.stored, 'required');
+  caches.follow(addons.deployments, 'required');
+  caches.follow(addons.installations, 'required');
+  caches.follow(addons.works, 'required', 'addon-works');
+  caches.follow(addons.secrets, 'private', 'registry-secrets');
+  caches.featureWorks.push({ items: addons.works.items, inCluster: (cluster) => addons.worksOn(cluster) });
+  manager.gates.push(addonGate(view));
+  manager.memberGates.push(addonMemberGate(view));
   manager.conditionSources.push({
     problems: (policy) => {
       const needs = policy.extensions === undefined ? undefined : addons.needsOf(policy);
       return typeof needs === 'object' ? needs.problems : [];
     },
     waits: (policy, cluster) => {
-      const waits = addonWaits(hub, policy, cluster);
+      const waits = addonWaits(view, policy, cluster);
       return waits === 'unknown' ? [] : waits.filter(({ failed }) => failed);
     },
     wakeOn: (name) => [REGISTRATIONS_KEY, userKey(name)],
@@ -58,11 +59,11 @@ function userKey(policy: string): WakeKey {
 }
 
 function addActors(manager: Manager, addons: Addons): void {
-  const { services } = manager;
-  const { hub } = services;
+  const { caches } = manager;
+  const services = { ...manager.services, addons };
   const seedNames = (): Set<string> =>
     new Set([
-      ...[...hub.clusters.items.values()].map(({ name }) => name),
+      ...[...caches.clusters.items.values()].map(({ name }) => name),
       ...addons.installations.groups(),
       ...addons.works.groups(),
     ]);
@@ -70,13 +71,13 @@ function addActors(manager: Manager, addons: Addons): void {
     kind: 'registration',
     names: () => addons.stored.items.keys(),
     exists: (name) => addons.stored.items.has(name),
-    create: (context) => new Registrar({ ...services, ...context }, addons),
+    create: (context) => new Registrar({ ...services, ...context }),
   });
   const seeds = manager.addActors<SeedMessage>({
     kind: 'addons',
     names: seedNames,
-    exists: (name) => isSeed(hub, addons, name),
-    create: (context) => new SeedKeeper({ ...services, ...context }, addons),
+    exists: (name) => isSeed(services, name),
+    create: (context) => new SeedKeeper({ ...services, ...context }),
   });
   const registrationChanged = (name = ''): void => registrars.send(name, { type: 'changed' });
   const installationChanged = (cluster = ''): void => {
@@ -93,17 +94,19 @@ function addActors(manager: Manager, addons: Addons): void {
     for (const name of addons.stored.items.keys()) registrationChanged(name);
   };
 
-  hub
+  caches
     .on('policy', needsChanged)
     .on('catalog', needsChanged)
     .on('objectsHealth', needsChanged)
     .on('health', chartsChanged);
-  hub.on('object', ({ before, after }, cache) => {
-    if (!selectsAlike(before, after) && (cache === hub.namespaces || addons.serves(cache.source.type.kind)))
+  caches.on('object', ({ before, after }, cache) => {
+    if (!selectsAlike(before, after) && (cache === caches.namespaces || addons.serves(cache.source.type.kind)))
       needsChanged();
   });
-  hub.clusters.on('change', ({ before, after }) => seeds.sync((after ?? before)?.name ?? '', { type: 'needsChanged' }));
-  hub.workStatuses.on('health', needsChanged).on('change', ({ before, after }) => {
+  caches.clusters.on('change', ({ before, after }) =>
+    seeds.sync((after ?? before)?.name ?? '', { type: 'needsChanged' }),
+  );
+  caches.workStatuses.on('health', needsChanged).on('change', ({ before, after }) => {
     const cluster = (after ?? before)?.cluster ?? '';
     if (addons.works.under(cluster).size > 0) seeds.send(cluster, { type: 'installationChanged' });
   });

@@ -2,15 +2,14 @@ import { apiVersionOf } from '../../api/identity.js';
 import { ADDON, HUB } from '../../api/marks.js';
 import type { MailboxView, MemberGate } from '../../controllers/member/member-gate.js';
 import type { MemberWork } from '../../controllers/member/member-work.js';
-import type { Hub } from '../../hub/hub.js';
 import type { DeliveryGate, Destination } from '../../model/gates.js';
 import { hasHealthCheck } from '../../model/health.js';
 import { isContainer } from '../../model/object-id.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { isDeletedByHand } from './addon-work.js';
-import type { Addons } from './addons.js';
 import { pairKey } from './api.js';
 import { Dependence } from './dependants.js';
+import type { AddonView } from './dependencies.js';
 import { addonWaits, isKeptForAddon } from './ordering.js';
 
 /** Announced whenever what some policy needs of the add-ons may have changed. */
@@ -22,16 +21,17 @@ function keysFor(cluster: string): WakeKey[] {
 }
 
 /** Keeps a workload from a cluster until its add-ons are ready, and on it until those that go first have gone. */
-export function addonGate(hub: Hub, addons: Addons): DeliveryGate {
+export function addonGate(view: AddonView): DeliveryGate {
+  const { caches, addons } = view;
   const known = new WeakMap<Destination, ReturnType<typeof addonWaits>>();
   return {
     holdAdd: (object, to) => {
       const { policy, cluster } = to;
-      const waits = known.get(to) ?? addonWaits(hub, policy, cluster);
+      const waits = known.get(to) ?? addonWaits(view, policy, cluster);
       known.set(to, waits);
       // A workload that runs must stay whole: its edits and removals go on, and may refer to its new objects.
-      const running = hub.works.hasMailbox(policy.name, cluster) && addons.synced;
-      const kind = hub.catalog.find(object)?.kind ?? '';
+      const running = caches.works.hasMailbox(policy.name, cluster) && addons.synced;
+      const kind = caches.catalog.find(object)?.kind ?? '';
       const hold = { gate: 'addon', wakeOn: keysFor(cluster) };
       if (waits === 'unknown') return !running || addons.serves(kind) ? { ...hold, state: 'checking' } : undefined;
       const pair = pairKey({ kind, type: object.specType ?? object.group });
@@ -40,21 +40,21 @@ export function addonGate(hub: Hub, addons: Addons): DeliveryGate {
       return wait && { ...hold, state: wait.failed ? 'failed' : 'waiting', message: wait.message };
     },
     holdRemoval: (entry, { policy, cluster }, cause) => {
-      if (cause !== 'unwanted' || !isKeptForAddon(hub, policy, cluster, entry)) return undefined;
+      if (cause !== 'unwanted' || !isKeptForAddon(view, policy, cluster, entry)) return undefined;
       const message = 'Its objects go once the add-ons that are to go first have.';
       return { gate: 'addon', state: 'waiting', message, wakeOn: keysFor(cluster) };
     },
     needsStatus: (object) => {
-      const type = addons.watchesHealth ? hub.catalog.find(object) : undefined;
+      const type = addons.watchesHealth ? caches.catalog.find(object) : undefined;
       return type !== undefined && hasHealthCheck({ apiVersion: apiVersionOf(type), kind: type.kind });
     },
   };
 }
 
 /** Keeps an add-on on a direct member for as long as objects there need it to take their finalizers off. */
-export function addonMemberGate(hub: Hub, addons: Addons): MemberGate {
+export function addonMemberGate({ addons, identity }: AddonView): MemberGate {
   const isNeeded = (id: string, work: MemberWork, { cluster, works, clearing }: MailboxView): boolean => {
-    if (!isOfAddon(work) || work.metadata.annotations?.[HUB] !== hub.identity) return false;
+    if (!isOfAddon(work) || work.metadata.annotations?.[HUB] !== identity) return false;
     // A copy of a work that was deleted by hand is about to be written.
     if (!clearing) return isDeletedByHand(work.metadata) && work.requests.some((request) => request.id === id);
     if (!addons.synced) return true;

@@ -5,12 +5,12 @@ import { ADDON } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { shortName } from '../../model/work/names.js';
 import { Task } from '../../runtime/task.js';
 import { digest, storable } from '../../util/text.js';
-import type { Addons, Installation } from './addons.js';
+import type { Installation } from './addons.js';
 import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS, type ObjectReference } from './api.js';
+import type { AddonDependencies } from './dependencies.js';
 import type { Users } from './record.js';
 
 /** Writes the ControllerInstallation of one add-on on one member. */
@@ -18,20 +18,19 @@ export class InstallationWriter {
   readonly task: Task;
 
   constructor(
-    private readonly at: Workplace,
-    private readonly addons: Addons,
+    private readonly deps: AddonDependencies,
     private readonly registration: string,
   ) {
-    this.task = new Task(at.io);
+    this.task = new Task(deps.io);
   }
 
   get stored(): Installation | undefined {
-    return this.addons.installation(this.registration, this.at.name);
+    return this.deps.addons.installation(this.registration, this.deps.name);
   }
 
   /** Conditions that are not among the findings stay as they are. */
   write(deployment: string | undefined, findings: readonly Condition[], neededBy: Users): void {
-    const { hub } = this.at;
+    const { wds } = this.deps;
     const { stored } = this;
     if (!this.task.free) return;
     const deploymentRef = deployment === undefined ? undefined : referenceTo(DEPLOYMENTS, deployment);
@@ -39,7 +38,7 @@ export class InstallationWriter {
     const { name, resourceVersion, generation } = stored.metadata;
     if (stored.spec.deploymentRef?.name !== deployment) {
       const patch = { metadata: { resourceVersion }, spec: { deploymentRef: deploymentRef ?? null } };
-      return this.run(name, hub.wds.mergePatch(INSTALLATIONS, { name }, patch));
+      return this.run(name, wds.mergePatch(INSTALLATIONS, { name }, patch));
     }
     const brief = findings.map((finding) => ({ ...finding, message: storable(finding.message) }));
     const conditions = withConditions(stored.status?.conditions ?? [], brief, new Date());
@@ -47,19 +46,19 @@ export class InstallationWriter {
     if (isDeepStrictEqual(status, stored.status)) return;
     const { spec, metadata } = stored;
     const body = { apiVersion: apiVersionOf(INSTALLATIONS), kind: INSTALLATIONS.kind, metadata, spec, status };
-    this.run(name, hub.wds.replace(INSTALLATIONS, { name }, body, 'status'));
+    this.run(name, wds.replace(INSTALLATIONS, { name }, body, 'status'));
   }
 
   /** False if there is none of Bindery's own left to delete. */
   delete(): boolean {
     const metadata = this.stored?.metadata;
     if (metadata?.labels?.[ADDON] === undefined || metadata.deletionTimestamp !== undefined) return false;
-    if (this.task.free) this.run(metadata.name, this.at.hub.wds.delete(INSTALLATIONS, metadata, metadata));
+    if (this.task.free) this.run(metadata.name, this.deps.wds.delete(INSTALLATIONS, metadata, metadata));
     return true;
   }
 
   private create(deploymentRef: ObjectReference | undefined): void {
-    const { hub, name: cluster } = this.at;
+    const { wds, name: cluster } = this.deps;
     const { registration } = this;
     // "a-b" on "c" is not "a" on "b-c".
     const name = `${shortName(registration)}-${shortName(cluster)}-${digest(`${registration} ${cluster}`, 5)}`;
@@ -73,12 +72,12 @@ export class InstallationWriter {
         deploymentRef,
       },
     };
-    this.run(name, hub.wds.create(INSTALLATIONS, undefined, body));
+    this.run(name, wds.create(INSTALLATIONS, undefined, body));
   }
 
   private run(name: string, sent: Parameters<typeof writeThrough>[3]): void {
     const { stored } = this;
-    this.task.run(writeThrough(this.addons.installations, { name }, stored, sent), (written) => {
+    this.task.run(writeThrough(this.deps.addons.installations, { name }, stored, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
       if (written && written.metadata.resourceVersion === stored?.resourceVersion) this.task.backOff();
     });

@@ -1,20 +1,19 @@
 import type { Condition } from '../../api/conditions.js';
 import { WORKS } from '../../api/well-known.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { pauseMessage } from '../../model/gates.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
 import { digest, someOf } from '../../util/text.js';
 import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, type Rendering } from './addon-work.js';
-import type { Addons } from './addons.js';
 import { auditEntries } from './audit.js';
 import { ChartSource } from './chart-source.js';
 import { finding, Release, releaseConditions } from './conditions.js';
 import { DEFAULT_TIMEOUT_MS } from './defaults.js';
 import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
 import { Dependence, servedPairs } from './dependants.js';
+import type { AddonDependencies } from './dependencies.js';
 import { InstallationWriter } from './installation-writer.js';
 import { reasonToStay } from './ordering.js';
 import { conditionOf, orderOf, orphanersIn, usersIn, withOrphaning, type Users } from './record.js';
@@ -39,15 +38,14 @@ export class Installer {
   private alarmAt: number | undefined;
 
   constructor(
-    private readonly at: Workplace,
-    private readonly addons: Addons,
+    private readonly deps: AddonDependencies,
     private readonly name: string,
     signal: AbortSignal,
   ) {
-    this.task = new Task(at.io);
-    this.source = new ChartSource(at, addons, name, signal);
-    this.writer = new InstallationWriter(at, addons, name);
-    this.uninstaller = new Uninstaller(at, addons, name, this.task);
+    this.task = new Task(deps.io);
+    this.source = new ChartSource(deps, name, signal);
+    this.writer = new InstallationWriter(deps, name);
+    this.uninstaller = new Uninstaller(deps, name, this.task);
   }
 
   get problems(): string[] {
@@ -55,12 +53,12 @@ export class Installer {
   }
 
   private get works(): AddonWork[] {
-    return this.addons.worksOn(this.at.name, this.name);
+    return this.deps.addons.worksOn(this.deps.name, this.name);
   }
 
   reconcile(demand: Demand): void {
-    const registration = this.addons.registrations.get(this.name);
-    const member = this.at.hub.cluster(this.at.name);
+    const registration = this.deps.addons.registrations.get(this.name);
+    const member = this.deps.caches.cluster(this.deps.name);
     this.watchful = demand.required !== 'yes';
     if (typeof member !== 'string' && this.replaceDeleted()) return;
     if (demand.required === 'no') return this.uninstall(registration);
@@ -118,10 +116,15 @@ export class Installer {
       : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
     const shown = release ?? (invalid && releases[0]);
     const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
-    const findings = releaseConditions(this.at.hub, shown, crdsApplied || (this.hasNoCrds && invalid === undefined), {
-      waiting,
-      unwritten: this.task.error,
-    });
+    const findings = releaseConditions(
+      this.deps.caches,
+      shown,
+      crdsApplied || (this.hasNoCrds && invalid === undefined),
+      {
+        waiting,
+        unwritten: this.task.error,
+      },
+    );
     this.writer.write(deployment, [required, valid, ...findings.map((each) => this.timed(each, registration))], users);
   }
 
@@ -170,42 +173,43 @@ export class Installer {
   }
 
   private write(part: Part, entries: readonly ManifestEntry[], suffix?: string): void {
-    const { hub, io, name: cluster } = this.at;
+    const { its, io, name: cluster } = this.deps;
     const { works } = this;
-    const { name, text } = addonWorkText(hub, cluster, part, entries, suffix);
+    const { name, text } = addonWorkText(this.deps, cluster, part, entries, suffix);
     // One of that name is still being deleted.
     if (works.some((work) => work.name === name)) return;
-    const sent = createWithNamespace(hub.its, WORKS, cluster, text);
-    this.task.run(writeThrough(this.addons.works, { namespace: cluster, name }, undefined, sent), () => {
+    const sent = createWithNamespace(its, WORKS, cluster, text);
+    this.task.run(writeThrough(this.deps.addons.works, { namespace: cluster, name }, undefined, sent), () => {
       io.note(`Wrote ${name}`);
-      if (suffix === undefined) auditEntries(hub, { cluster, addon: this.name }, 'AddonRequired', entries, works);
+      if (suffix === undefined)
+        auditEntries(this.deps.telemetry, { cluster, addon: this.name }, 'AddonRequired', entries, works);
     });
   }
 
   /** Undefined if the add-on may run: it does already, or some workload that needs it has come far enough. */
   private workloadToWaitFor({ policy }: Registration, { users }: Demand): string | undefined {
     const runs = this.works.some((work) => !work.terminating && !holdsCrds(work));
-    return policy !== 'OnDemand' || runs ? undefined : awaitedWorkload(this.at.hub, this.at.name, users);
+    return policy !== 'OnDemand' || runs ? undefined : awaitedWorkload(this.deps.caches, this.deps.name, users);
   }
 
   private uninstall(registration: Registration | undefined): void {
-    const { hub, gates, name: cluster } = this.at;
-    const { works, addons, name } = this;
+    const { caches, gates, name: cluster } = this.deps;
+    const { works, name } = this;
     const { stored } = this.writer;
     if (works.length === 0 && (this.writer.delete() || stored === undefined)) return;
-    const users = withOrphaning(hub, usersIn(stored));
+    const users = withOrphaning(caches, usersIn(stored));
     const scope = {
       cluster,
-      registration: hub.cluster(cluster) === 'absent' ? undefined : registration,
+      registration: caches.cluster(cluster) === 'absent' ? undefined : registration,
       users,
       dependence: new Dependence(registration, works),
     };
     const running = works.filter((work) => !holdsCrds(work));
     const what = running.length > 0 ? 'controller' : 'crds';
-    const reason = reasonToStay(hub, scope, hub.works.inCluster(cluster), what);
+    const reason = reasonToStay(caches, scope, caches.works.inCluster(cluster), what);
     const stillUnwanted = (workloads: readonly Work[]): boolean =>
-      demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required === 'no' &&
-      reasonToStay(hub, scope, workloads, what) === undefined;
+      demandFor(this.deps, name, cluster, tenantsOn(this.deps, cluster)).required === 'no' &&
+      reasonToStay(caches, scope, workloads, what) === undefined;
     if (this.task.free && reason === undefined)
       this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
     else if (this.task.free) this.uninstaller.spare(works);
@@ -222,20 +226,20 @@ export class Installer {
 
   /** Those that need it, and those that did and are still leaving, cannot be judged, or have left their objects. */
   private usersNow(demand: Demand): Users {
-    const { hub, name: cluster } = this.at;
+    const { caches, name: cluster } = this.deps;
     const stored = usersIn(this.writer.stored);
     const leaving = Object.keys(stored).filter(
       (policy) =>
-        departureOf(hub, hub.policy(policy), cluster) &&
-        hub.works.inCluster(cluster).some(({ binding }) => binding === policy),
+        departureOf(caches, caches.policy(policy), cluster) &&
+        caches.works.inCluster(cluster).some(({ binding }) => binding === policy),
     );
     this.watchful ||= leaving.length > 0;
-    const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(hub, stored)]);
+    const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(caches, stored)]);
     const users = [
       ...Object.entries(stored).filter(([policy]) => kept.has(policy)),
       ...[...demand.users].map(([policy, resources]) => [policy, orderOf(resources)] as const),
     ];
-    return withOrphaning(hub, Object.fromEntries(users));
+    return withOrphaning(caches, Object.fromEntries(users));
   }
 
   /** The wait is counted from the stored condition, so that it goes on through a failover. */
@@ -251,7 +255,7 @@ export class Installer {
     }
     if (this.alarmAt !== deadline) {
       this.alarmAt = deadline;
-      this.at.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.alarmAt = undefined));
+      this.deps.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.alarmAt = undefined));
     }
     return found;
   }

@@ -1,16 +1,14 @@
 import type { ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { isLive } from '../../model/policy/compile.js';
 import { isLostSince, lostCrdMessage } from '../../verify/own-crds.js';
 import type { AddonWork } from './addon-work.js';
-import type { Addons } from './addons.js';
 import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from './api.js';
+import type { AddonDependencies } from './dependencies.js';
 
 /** Rejects if an add-on's works may seem unwanted only because one of the hub's own CRDs was deleted. */
 export async function requireOwnCrds(
-  { hub, name: cluster }: Workplace,
-  addons: Addons,
+  { caches, addons, verifier, name: cluster }: AddonDependencies,
   registration: string,
   works: readonly AddonWork[],
 ): Promise<void> {
@@ -21,13 +19,13 @@ export async function requireOwnCrds(
     [REGISTRATIONS, stored === undefined],
     [DEPLOYMENTS, deployment !== undefined && !addons.deployments.items.has(deployment)],
     [INSTALLATIONS, addons.installation(registration, cluster) === undefined],
-    [CLUSTERS, hub.cluster(cluster) === 'absent'],
+    [CLUSTERS, caches.cluster(cluster) === 'absent'],
   ];
   const checks = missing.map(async ([type, isMissing]) => {
     // One that is terminating is an object of the present CRD, however new that is.
     if (!isMissing && !(type === REGISTRATIONS && !isLive(stored))) return;
-    if (isLostSince(await hub.verifier.ownCrds.read(type), isMissing ? since : undefined))
+    if (isLostSince(await verifier.ownCrds.read(type), isMissing ? since : undefined))
       throw new Error(lostCrdMessage(type));
   });
-  await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => hub.verifier.ownCrds.vouchFor(type))]);
+  await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => verifier.ownCrds.vouchFor(type))]);
 }

@@ -1,13 +1,13 @@
-import type { Hub } from '../../hub/hub.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { isLetGo } from '../../model/removal-ledger.js';
 import type { Wait } from '../../model/wait.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { holdsCrds } from './addon-work.js';
-import type { Addons, Installation } from './addons.js';
+import type { CoreCaches, Installation } from './addons.js';
 import { pairKey } from './api.js';
 import { demandFor, departureOf, seedOf, tenantsOn } from './demand.js';
 import { Dependence } from './dependants.js';
+import type { AddonView } from './dependencies.js';
 import { neededResources } from './needs.js';
 import { conditionOf, orphanersIn, usersIn, type Users } from './record.js';
 import type { Registration } from './registration.js';
@@ -20,10 +20,13 @@ export interface AddonWait extends Wait {
 }
 
 /** The add-ons that a policy needs on a cluster, and that are not healthy there. */
-export function addonWaits(hub: Hub, policy: CompiledPolicy, cluster: string): AddonWait[] | 'unknown' {
-  const { addons } = hub;
-  const record = hub.cluster(cluster);
-  if (addons === undefined || record === 'absent') return [];
+export function addonWaits(
+  { caches, addons }: AddonView,
+  policy: CompiledPolicy,
+  cluster: string,
+): AddonWait[] | 'unknown' {
+  const record = caches.cluster(cluster);
+  if (record === 'absent') return [];
   const blind = addons.essentials.find(({ synced }) => !synced);
   if (blind?.failure) {
     return [
@@ -80,74 +83,74 @@ interface Presence {
 
 /** Why the add-on must stay although it is not required. Its CRDs stay for as long as any workload that used it. */
 export function reasonToStay(
-  hub: Hub,
+  caches: CoreCaches,
   { cluster, registration, users, dependence }: Presence,
   works: readonly Work[],
   what: 'controller' | 'crds',
 ): string | undefined {
-  const dependant = dependence.findIn(hub, cluster, works);
+  const dependant = dependence.findIn(caches, cluster, works);
   if (dependant !== undefined) return `${dependant} still needs it`;
-  const [orphaner] = registration && !registration.deleting ? orphanersIn(hub, users) : [];
+  const [orphaner] = registration && !registration.deleting ? orphanersIn(caches, users) : [];
   if (orphaner !== undefined) {
     return `policy ${orphaner} has left its objects there. Once they are gone, delete this ControllerInstallation`;
   }
   for (const [policy, order] of Object.entries(users)) {
     const own = works.filter(({ binding }) => binding === policy);
-    const departure = own.length > 0 ? departureOf(hub, hub.policy(policy), cluster) : undefined;
+    const departure = own.length > 0 ? departureOf(caches, caches.policy(policy), cluster) : undefined;
     if (departure === undefined) continue;
     if (what === 'crds' || order[departure] === 'AfterKubeAPIServer')
       return `the workload of policy ${policy} goes first`;
-    if (isHeldByLimit(hub, policy, own)) return `the removals of policy ${policy} wait for approval`;
+    if (isHeldByLimit(caches, policy, own)) return `the removals of policy ${policy} wait for approval`;
   }
   return undefined;
 }
 
-function isHeldByLimit(hub: Hub, policy: string, works: readonly Work[]): boolean {
-  const metadata = hub.policies.items.get(policy)?.metadata;
+function isHeldByLimit(caches: CoreCaches, policy: string, works: readonly Work[]): boolean {
+  const metadata = caches.policies.items.get(policy)?.metadata;
   const isHeld = ({ entries, cluster }: Work): boolean =>
     entries.some(({ ref: { key } }) => !isLetGo(metadata, { key, cluster }));
-  return hub.policy(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
+  return caches.policy(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
 }
 
 /** Whether a workload that is leaving a cluster keeps this object until an add-on has gone. */
 export function isKeptForAddon(
-  hub: Hub,
+  view: AddonView,
   policy: CompiledPolicy,
   cluster: string,
   { manifest }: ManifestEntry,
 ): boolean {
-  const { addons } = hub;
-  const departure = addons && departureOf(hub, policy, cluster);
-  const record = hub.cluster(cluster);
+  const { caches, addons } = view;
+  const departure = departureOf(caches, policy, cluster);
+  const record = caches.cluster(cluster);
   // A member that is gone or silent would keep the policy for ever.
-  if (!addons || !departure || typeof record === 'string' || record.unreachable !== undefined) return false;
+  if (!departure || typeof record === 'string' || record.unreachable !== undefined) return false;
   if (!addons.synced) return true;
   const going = [...addons.installations.under(cluster)].flatMap(
-    (installation) => goesFirst(hub, addons, installation, policy.name, departure) ?? [],
+    (installation) => goesFirst(view, installation, policy.name, departure) ?? [],
   );
   // What needs one of them goes before it.
   return going.length > 0 && !going.some((dependence) => dependence.covers(manifest));
 }
 
 function goesFirst(
-  hub: Hub,
-  addons: Addons,
+  view: AddonView,
   installation: Installation,
   policy: string,
   departure: 'delete' | 'migrate',
 ): Dependence | undefined {
+  const { caches, addons } = view;
   const { registrationRef, seedRef } = installation.spec;
   const [name, cluster] = [registrationRef.name, seedRef.name];
   const users = usersIn(installation);
   const works = addons.worksOn(cluster, name);
   if (!Object.hasOwn(users, policy) || users[policy]?.[departure] !== 'BeforeKubeAPIServer' || works.every(holdsCrds))
     return undefined;
-  if (demandFor(hub, addons, name, cluster, tenantsOn(hub, addons, cluster)).required !== 'no') return undefined;
+  if (demandFor(view, name, cluster, tenantsOn(view, cluster)).required !== 'no') return undefined;
   const registration = addons.registrations.get(name);
   const dependence = new Dependence(registration, works);
   // If it stays for another policy's sake, this one would wait for ever.
-  const others = hub.works.inCluster(cluster).filter(({ binding }) => binding !== policy);
-  return reasonToStay(hub, { cluster, registration, users, dependence }, others, 'controller') === undefined
+  const others = caches.works.inCluster(cluster).filter(({ binding }) => binding !== policy);
+  return reasonToStay(caches, { cluster, registration, users, dependence }, others, 'controller') === undefined
     ? dependence
     : undefined;
 }

@@ -1,6 +1,6 @@
 import type { StoredCondition } from '../../api/conditions.js';
-import type { Hub } from '../../hub/hub.js';
 import { isRecord } from '../../util/json.js';
+import type { CoreCaches } from './addons.js';
 import type { ControllerInstallation, Lifecycle } from './api.js';
 import type { Resource } from './registration.js';
 
@@ -13,19 +13,19 @@ interface User extends Pick<Lifecycle, 'delete' | 'migrate'> {
 }
 
 /** With `orphans` as each policy says, for as long as there is a policy to say it. */
-export function withOrphaning(hub: Hub, users: Users): Users {
+export function withOrphaning(caches: CoreCaches, users: Users): Users {
   return Object.fromEntries(
     Object.entries(users).map(([policy, { orphans, ...order }]) => {
-      const { uid, guards } = hub.policy(policy);
+      const { uid, guards } = caches.policy(policy);
       return [policy, (uid === '' ? orphans : guards.orphans) ? { ...order, orphans: true } : order];
     }),
   );
 }
 
 /** The deleted policies that have left their objects on the member. */
-export function orphanersIn(hub: Hub, users: Users): string[] {
-  return Object.entries(withOrphaning(hub, users)).flatMap(([policy, { orphans }]) =>
-    orphans && hub.policy(policy).source === 'none' ? [policy] : [],
+export function orphanersIn(caches: CoreCaches, users: Users): string[] {
+  return Object.entries(withOrphaning(caches, users)).flatMap(([policy, { orphans }]) =>
+    orphans && caches.policy(policy).source === 'none' ? [policy] : [],
   );
 }
 

@@ -2,13 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { withConditions } from '../../api/conditions.js';
 import { ADDON, REGISTRATION_FINALIZER } from '../../api/marks.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { storable } from '../../util/text.js';
-import type { Addons } from './addons.js';
 import { REGISTRATIONS } from './api.js';
 import { finding } from './conditions.js';
+import type { AddonDependencies } from './dependencies.js';
 import { missingDeployment } from './registration.js';
 
 /** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
@@ -17,16 +16,13 @@ export class Registrar implements Behaviour {
   /** Its add-on then stays on the members, so its finalizer would keep the CRD from ever finishing. */
   private goesWithCrd: boolean | undefined;
 
-  constructor(
-    private readonly at: Workplace,
-    private readonly addons: Addons,
-  ) {
-    this.task = new Task(at.io);
+  constructor(private readonly deps: AddonDependencies) {
+    this.task = new Task(deps.io);
   }
 
   reconcile(): void {
-    const stored = this.addons.stored.items.get(this.at.name);
-    if (stored === undefined || !this.addons.synced || !this.task.free) return;
+    const stored = this.deps.addons.stored.items.get(this.deps.name);
+    if (stored === undefined || !this.deps.addons.synced || !this.task.free) return;
     const { finalizers = [], deletionTimestamp, generation } = stored.metadata;
     const held = finalizers.includes(REGISTRATION_FINALIZER);
     if (!held && deletionTimestamp === undefined)
@@ -34,7 +30,7 @@ export class Registrar implements Behaviour {
     const going = held && deletionTimestamp !== undefined;
     if (going && this.goesWithCrd === undefined && this.isInstalled()) {
       return this.task.run(
-        this.at.hub.verifier.ownCrds.read(REGISTRATIONS),
+        this.deps.verifier.ownCrds.read(REGISTRATIONS),
         (state) => (this.goesWithCrd = state === 'lost'),
       );
     }
@@ -58,28 +54,27 @@ export class Registrar implements Behaviour {
   }
 
   private problems(): string[] {
-    const { problems = [], deployment } = this.addons.registrations.get(this.at.name) ?? {};
-    if (deployment === undefined || this.addons.deployments.items.has(deployment)) return [...problems];
+    const { problems = [], deployment } = this.deps.addons.registrations.get(this.deps.name) ?? {};
+    if (deployment === undefined || this.deps.addons.deployments.items.has(deployment)) return [...problems];
     return [...problems, missingDeployment(deployment)];
   }
 
   private isInstalled(): boolean {
-    const { name } = this.at;
-    const { installations, works } = this.addons;
+    const { name } = this.deps;
+    const { installations, works } = this.deps.addons;
     return (
       [...installations.items.values()].some(
         ({ spec, metadata }) => spec.registrationRef.name === name && metadata.labels?.[ADDON],
-      ) ||
-      [...works.items.values()].some(({ part, hub }) => part?.registration === name && hub === this.at.hub.identity)
+      ) || [...works.items.values()].some(({ part, hub }) => part?.registration === name && hub === this.deps.identity)
     );
   }
 
   private patch(metadata: object, status?: object): void {
-    const { hub, name } = this.at;
-    const stored = this.addons.stored.items.get(name);
+    const { wds, name } = this.deps;
+    const stored = this.deps.addons.stored.items.get(name);
     const body = { metadata: { ...metadata, resourceVersion: stored?.resourceVersion }, status };
-    const sent = hub.wds.mergePatch(REGISTRATIONS, { name }, body, status && 'status');
-    this.task.run(writeThrough(this.addons.stored, { name }, stored, sent), (written) => {
+    const sent = wds.mergePatch(REGISTRATIONS, { name }, body, status && 'status');
+    this.task.run(writeThrough(this.deps.addons.stored, { name }, stored, sent), (written) => {
       // The server pruned or undid it. Trying again at once would spin.
       if (written?.metadata.resourceVersion === stored?.resourceVersion) this.task.backOff();
     });

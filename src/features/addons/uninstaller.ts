@@ -2,7 +2,6 @@ import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { CLUSTERS, WORKS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { identityOf } from '../../kube/identity.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { versionOf } from '../../model/policy/from-policy.js';
@@ -11,9 +10,9 @@ import { needsServerSideApply } from '../../model/work/strategy.js';
 import { isApplied, parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
 import type { Task } from '../../runtime/task.js';
 import type { AddonWork } from './addon-work.js';
-import type { Addons } from './addons.js';
 import { DEPLOYMENTS, REGISTRATIONS } from './api.js';
 import { auditEntries } from './audit.js';
+import type { AddonDependencies } from './dependencies.js';
 import { requireOwnCrds } from './lost-crds.js';
 
 /**
@@ -22,8 +21,7 @@ import { requireOwnCrds } from './lost-crds.js';
  */
 export class Uninstaller {
   constructor(
-    private readonly at: Workplace,
-    private readonly addons: Addons,
+    private readonly deps: AddonDependencies,
     private readonly registration: string,
     private readonly task: Task,
   ) {}
@@ -43,22 +41,27 @@ export class Uninstaller {
     cause: 'AddonNotRequired' | 'AddonChanged',
     stillUnwanted: (workloads: readonly Work[]) => boolean,
   ): void {
-    const { hub, gates, io, name: cluster } = this.at;
+    const { caches, its, gates, io, name: cluster } = this.deps;
     const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
     if (living.length === 0 || gates.holdDeletion({})) return;
     const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})) || this.withRules(work));
     if (unmarked.length > 0) return this.mark(unmarked, 'all', (work) => this.withRules(work));
-    if (hub.cluster(cluster) !== 'absent' && living.some(awaitsAgent)) return;
+    if (caches.cluster(cluster) !== 'absent' && living.some(awaitsAgent)) return;
     const removal = async (): Promise<boolean> => {
       const workloads = await this.readIfCurrent();
       if (workloads === undefined || !stillUnwanted(workloads)) return false;
-      await requireOwnCrds(this.at, this.addons, addon, living);
+      await requireOwnCrds(this.deps, addon, living);
       if (await gates.confirmDeletion({})) return false;
       for (const work of living) {
-        await writeThrough(this.addons.works, work.metadata, work, hub.its.delete(WORKS, work.metadata, work.metadata));
-        const others = this.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
-        auditEntries(hub, { cluster, addon }, cause, work.entries, others);
+        await writeThrough(
+          this.deps.addons.works,
+          work.metadata,
+          work,
+          its.delete(WORKS, work.metadata, work.metadata),
+        );
+        const others = this.deps.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
+        auditEntries(this.deps.telemetry, { cluster, addon }, cause, work.entries, others);
       }
       return true;
     };
@@ -69,7 +72,7 @@ export class Uninstaller {
   }
 
   private get hasAgent(): boolean {
-    const cluster = this.at.hub.cluster(this.at.name);
+    const cluster = this.deps.caches.cluster(this.deps.name);
     return typeof cluster !== 'string' && !isDirect(cluster);
   }
 
@@ -88,7 +91,7 @@ export class Uninstaller {
    */
   private withRules(work: AddonWork): ManifestEntry[] | undefined {
     if (!work.pulled || !this.hasAgent) return undefined;
-    const all = this.addons.worksOn(work.cluster, this.registration).flatMap(({ entries }) => entries);
+    const all = this.deps.addons.worksOn(work.cluster, this.registration).flatMap(({ entries }) => entries);
     const kept = new Set(
       all.flatMap(({ ref, orphan, manifest }) => (orphan || manifest.markedToKeep ? [ref.key] : [])),
     );
@@ -106,10 +109,10 @@ export class Uninstaller {
       const entries = settle(work);
       const metadata = { resourceVersion: work.resourceVersion, annotations: { [REMOVING]: mark } };
       return writeThrough(
-        this.addons.works,
+        this.deps.addons.works,
         work.metadata,
         work,
-        this.at.hub.its.mergePatch(WORKS, work.metadata, { metadata, spec: entries && settingsFor(entries) }),
+        this.deps.its.mergePatch(WORKS, work.metadata, { metadata, spec: entries && settingsFor(entries) }),
       );
     });
     this.task.run(Promise.all(writes), () => undefined);
@@ -117,18 +120,18 @@ export class Uninstaller {
 
   /** The policies' works in the mailbox. Undefined if the caches are out of date in anything else that counts. */
   private async readIfCurrent(): Promise<Work[] | undefined> {
-    const { hub, name: cluster } = this.at;
-    const { addons, registration } = this;
+    const { caches, identity, its, settings, verifier, wds, addons, name: cluster } = this.deps;
+    const { registration } = this;
     const workloads: Work[] = [];
     const own = new Map<string, string>();
-    for await (const { items } of hub.its.list(WORKS, {
+    for await (const { items } of its.list(WORKS, {
       namespace: cluster,
-      labelSelector: `${WDS_LABEL}=${hub.settings.wdsName}`,
+      labelSelector: `${WDS_LABEL}=${settings.wdsName}`,
     })) {
       for (const item of items) {
         if (item.metadata.labels?.[BINDING_LABEL] === undefined)
           own.set(item.metadata.name, item.metadata.resourceVersion);
-        else workloads.push(parseWork(item, hub.catalog));
+        else workloads.push(parseWork(item, caches.catalog));
       }
     }
     const isCurrent = async (
@@ -136,29 +139,29 @@ export class Uninstaller {
       name: string | undefined,
       cached: () => string | undefined,
     ): Promise<boolean> => {
-      const reader = type === CLUSTERS ? hub.verifier.its : hub.verifier.wds;
+      const reader = type === CLUSTERS ? verifier.its : verifier.wds;
       const found = name === undefined ? undefined : await reader.get(type, { name }, { metadataOnly: true });
       return found?.metadata.resourceVersion === cached();
     };
     const deployment = addons.registrations.get(registration)?.deployment;
-    const [identity, policies, ...current] = await Promise.all([
-      identityOf(hub.wds),
-      hub.verifier.wds.policies(hub.policies.items.size),
+    const [presentIdentity, policies, ...current] = await Promise.all([
+      identityOf(wds),
+      verifier.wds.policies(caches.policies.items.size),
       isCurrent(REGISTRATIONS, registration, () => addons.stored.items.get(registration)?.resourceVersion),
       isCurrent(DEPLOYMENTS, deployment, () => addons.deployments.items.get(deployment ?? '')?.resourceVersion),
       isCurrent(CLUSTERS, cluster, () => {
-        const record = hub.cluster(cluster);
+        const record = caches.cluster(cluster);
         return typeof record === 'string' ? undefined : record.resourceVersion;
       }),
     ]);
     const samePolicies = policies.every((metadata) => {
-      const cached = hub.policies.items.get(metadata.name);
+      const cached = caches.policies.items.get(metadata.name);
       return cached !== undefined && versionOf(cached.metadata) === versionOf(metadata);
     });
     const sameWorks = addons
       .worksOn(cluster, registration)
       .every((work) => own.get(work.name) === work.resourceVersion);
-    return identity === hub.identity && samePolicies && sameWorks && current.every(Boolean) ? workloads : undefined;
+    return presentIdentity === identity && samePolicies && sameWorks && current.every(Boolean) ? workloads : undefined;
   }
 }
 

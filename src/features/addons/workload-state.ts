@@ -1,26 +1,26 @@
 import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Hub } from '../../hub/hub.js';
 import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health.js';
 import { nameOf } from '../../model/object-id.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
 import { memberGeneration } from '../../model/status/currency.js';
 import type { Work } from '../../model/work/work.js';
 import { parseJson } from '../../util/json.js';
+import type { CoreCaches } from './addons.js';
 import type { Demand } from './demand.js';
 
 /** What an add-on waits for. Undefined once the workload of one of its users has come far enough. */
-export function awaitedWorkload(hub: Hub, cluster: string, users: Demand['users']): string | undefined {
+export function awaitedWorkload(caches: CoreCaches, cluster: string, users: Demand['users']): string | undefined {
   let why: string | undefined;
   for (const [name, resources] of [...users].sort(([a], [b]) => (a < b ? 1 : -1))) {
     const turns = resources.map(({ lifecycle }) => lifecycle.reconcile);
     if (turns.includes('BeforeKubeAPIServer')) return undefined;
     why = `It waits until the workload of policy ${name} is applied.`;
-    if (!isWorkloadApplied(hub, name, cluster)) continue;
+    if (!isWorkloadApplied(caches, name, cluster)) continue;
     const ailing = turns.includes('AfterKubeAPIServer')
       ? undefined
-      : firstAiling(hub, hub.works.inMailbox(name, cluster), 'health');
+      : firstAiling(caches, caches.works.inMailbox(name, cluster), 'health');
     if (ailing === undefined) return undefined;
     why = `It waits until the workload of policy ${name} is healthy; ${ailing}.`;
   }
@@ -28,34 +28,39 @@ export function awaitedWorkload(hub: Hub, cluster: string, users: Demand['users'
 }
 
 /** Whether all that a policy selects is applied on the cluster. */
-function isWorkloadApplied(hub: Hub, policy: string, cluster: string): boolean {
-  const binding = hub.bindings.items.get(policy);
-  const works = hub.works.inMailbox(policy, cluster);
+function isWorkloadApplied(caches: CoreCaches, policy: string, cluster: string): boolean {
+  const binding = caches.bindings.items.get(policy);
+  const works = caches.works.inMailbox(policy, cluster);
   if (binding === undefined || works.some((work) => work.applied !== 'all')) return false;
   // The Binding shows what has not reached a work yet.
   const { entries, destinations } = contentsOfCached(binding);
   const carried = new Set(works.flatMap(({ entries: manifestEntries }) => manifestEntries.map(({ ref }) => ref.key)));
   return (
-    destinations.has(cluster) && [...entries.keys()].every((key) => carried.has(key) || !isAwaited(hub, refOfKey(key)))
+    destinations.has(cluster) &&
+    [...entries.keys()].every((key) => carried.has(key) || !isAwaited(caches, refOfKey(key)))
   );
 }
 
 /** Not one that Bindery may not read, nor one behind a restore gate: the restore may need the add-on. */
-function isAwaited(hub: Hub, ref: ObjectRef): boolean {
-  const object = hub.object(ref);
-  return hub.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
+function isAwaited(caches: CoreCaches, ref: ObjectRef): boolean {
+  const object = caches.object(ref);
+  return caches.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
 }
 
 /** The first of these works' objects that is not well, by its WorkStatus. */
-export function firstAiling(hub: Hub, works: readonly Work[], check: 'health' | 'rollout'): string | undefined {
+export function firstAiling(
+  caches: CoreCaches,
+  works: readonly Work[],
+  check: 'health' | 'rollout',
+): string | undefined {
   for (const work of works) {
     const { entries, cluster } = work;
     for (const entry of entries) {
       const { ref, manifest, reported } = entry;
-      const type = hub.catalog.find(ref);
+      const type = caches.catalog.find(ref);
       if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
       if (!reported && type.kind === 'CustomResourceDefinition') continue;
-      const report = hub.workStatuses.reportFor(ref.key, cluster);
+      const report = caches.workStatuses.reportFor(ref.key, cluster);
       const { status, observation } = report ?? {};
       if (report === undefined || (observation && observation.hash !== manifest.hash)) {
         return `${describe(ref)} has reported no status yet`;

@@ -1,12 +1,12 @@
-import type { Hub } from '../../hub/hub.js';
 import type { ConditionSource } from '../../model/condition-source.js';
+import type { Settings } from '../../model/settings.js';
 import { HOLD_KEY } from './gates.js';
 import type { RemovalGuard } from './removal-guard.js';
 
 const type = 'RemovalsHeld';
 
 /** A hold that a count has started is shown on every policy, and any other only on those that it holds up. */
-export function removalsHeld(guard: RemovalGuard, { settings }: Hub): ConditionSource {
+export function removalsHeld(guard: RemovalGuard, settings: Settings): ConditionSource {
   return {
     wakeOn: () => [HOLD_KEY],
     conditions: ({ held, storedConditions }) => {

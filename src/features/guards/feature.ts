@@ -9,14 +9,14 @@ import { recountOnLoss } from './triggers.js';
 /** Holds removals that look like an accident: most of the fleet at once, or more than a policy's `max-removals`. */
 export const feature: FeatureFactory = () => ({
   start: (manager) => {
-    const { hub } = manager.services;
-    const guard = new RemovalGuard(hub, () => manager.wake(HOLD_KEY));
-    recountOnLoss(guard, hub);
-    manager.gates.push(limitGate(hub), holdGate(guard, hub));
-    manager.policyGates.push((policy) => new RemovalLimiter(policy, hub));
-    manager.conditionSources.push(removalsHeld(guard, hub));
+    const { caches, services } = manager;
+    const guard = new RemovalGuard(services, () => manager.wake(HOLD_KEY));
+    recountOnLoss(guard, caches, services.identity);
+    manager.gates.push(limitGate(services), holdGate(guard, services));
+    manager.policyGates.push((policy) => new RemovalLimiter(policy, services));
+    manager.conditionSources.push(removalsHeld(guard, services.settings));
     manager.notes.push(() => [guard.reason]);
-    hub.works.on('change', ({ before, after }) => {
+    caches.works.on('change', ({ before, after }) => {
       for (const work of [before, after]) if (work?.replacing.length) manager.wake(replacementsKey(work.binding));
     });
   },

@@ -1,11 +1,11 @@
 import type { Metadata } from '../../api/object.js';
 import { POLICIES } from '../../api/well-known.js';
-import type { Hub } from '../../hub/hub.js';
 import { messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { DeliveryGate, Hold } from '../../model/gates.js';
 import { isLetGo } from '../../model/removal-ledger.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import type { GuardDependencies } from './dependencies.js';
 import type { RemovalGuard } from './removal-guard.js';
 import { limitIn } from './removal-limiter.js';
 import { reasonToHoldReplacement } from './replacements.js';
@@ -14,18 +14,18 @@ import { reasonToHoldReplacement } from './replacements.js';
 export const HOLD_KEY: WakeKey = 'removal hold';
 
 /** Keeps an unwanted object in its work until the policy's record of removals lets it go. */
-export function limitGate(hub: Hub): DeliveryGate {
+export function limitGate({ caches, settings }: GuardDependencies): DeliveryGate {
   return {
     holdRemoval: ({ ref: { key } }, { policy, cluster }, cause) => {
-      if (cause !== 'unwanted' || !limitIn(hub, policy)) return undefined;
-      if (isLetGo(hub.policies.items.get(policy.name)?.metadata, { key, cluster })) return undefined;
+      if (cause !== 'unwanted' || !limitIn(settings, policy)) return undefined;
+      if (isLetGo(caches.policies.items.get(policy.name)?.metadata, { key, cluster })) return undefined;
       return { gate: 'limit', state: 'paused', wakeOn: [wakeKey.policy(policy.name)] };
     },
   };
 }
 
 /** Obeys the hold on all removals. A replacement also obeys its policies' suspension and limits. */
-export function holdGate(guard: RemovalGuard, hub: Hub): DeliveryGate {
+export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDependencies): DeliveryGate {
   const holdFor = (message: string | undefined, policies: readonly string[] = []): Hold | undefined => {
     if (message === undefined) return undefined;
     const state = guard.reason === undefined ? 'checking' : 'paused';
@@ -41,7 +41,7 @@ export function holdGate(guard: RemovalGuard, hub: Hub): DeliveryGate {
       return holdFor(
         guard.reason ??
           reasonOf(
-            names.map((name) => hub.policies.items.get(name)),
+            names.map((name) => caches.policies.items.get(name)),
             delivery,
           ),
         names,
@@ -50,7 +50,7 @@ export function holdGate(guard: RemovalGuard, hub: Hub): DeliveryGate {
     confirmDeletion: async ({ delivery, replacedFor }) => {
       if (!delivery || !replacedFor) return holdFor(await guard.confirmedReasonToHold(delivery));
       const names = replacedFor();
-      const reads = names.map((name) => hub.verifier.wds.get(POLICIES, { name }, { metadataOnly: true }));
+      const reads = names.map((name) => verifier.wds.get(POLICIES, { name }, { metadataOnly: true }));
       const ofPolicies = await Promise.all(reads).then(
         (found) => reasonOf(found, delivery),
         (error: unknown) => `Its policy cannot be read: ${messageOf(error)}`,

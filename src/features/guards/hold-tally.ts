@@ -2,7 +2,6 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { refOfKey, typeKey } from '../../api/identity.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
 import type { AnyCache } from '../../cache/cache.js';
-import type { Hub } from '../../hub/hub.js';
 import type { Delivery, DeliverySet } from '../../model/delivery-set.js';
 import type { FleetFacts } from '../../model/facts.js';
 import { containersOf, isContainerType } from '../../model/work/data.js';
@@ -11,6 +10,7 @@ import { wantedBy } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
 import type { Incarnations } from '../../verify/own-crds.js';
 import { deliveriesIn, deliveriesOf, type Recorded } from './deliveries.js';
+import type { GuardCaches, GuardDependencies } from './dependencies.js';
 import { tokenIn, type HoldRecord, type StoredHold } from './hold-record.js';
 import type { Tally, Unwanted } from './hold-rules.js';
 
@@ -19,63 +19,64 @@ const OBJECTS_PER_CONFIRMATION = 512;
 
 /** Judges every delivery by the caches. `lostCrd` names the hub's own CRD that took an unwanted one's reason along. */
 export async function tallyOf(
-  hub: Hub,
+  deps: GuardDependencies,
   { freed }: HoldRecord,
   crds: Incarnations | undefined,
   isBehind: (cache: AnyCache) => boolean,
 ): Promise<Tally & { lostCrd: string | undefined }> {
+  const { caches } = deps;
   const unwanted: Unwanted[] = [];
   const unjudged: Delivery[] = [];
   const wantedAgain: Delivery[] = [];
   let total = 0;
   let lostCrd: string | undefined;
-  const by = controllersOf(hub);
-  const names = by.length === 0 ? [] : [...(hub.transports ? hub.works.bindings() : hub.bindings.items.keys())];
-  const allBehind = [hub.policies, hub.bindings, hub.clusters].some(isBehind);
-  const behind = new Set([...hub.objects].flatMap(([type, cache]) => (isBehind(cache) ? [type] : [])));
+  const by = controllersOf(deps);
+  const names = by.length === 0 ? [] : [...(caches.delivers ? caches.works.bindings() : caches.bindings.items.keys())];
+  const allBehind = [caches.policies, caches.bindings, caches.clusters].some(isBehind);
+  const behind = new Set([...caches.objects].flatMap(([type, cache]) => (isBehind(cache) ? [type] : [])));
   const pause = pacer();
   for (const name of names) {
-    for (const recorded of deliveriesOf(hub, name)) {
+    for (const recorded of deliveriesOf(caches, name)) {
       if (pause()) await nextTurn();
       const delivery = { key: recorded.ref.key, cluster: recorded.cluster, holder: recorded.holder };
-      const cached = verdictOn(hub, recorded);
+      const cached = verdictOn(caches, recorded);
       // Resuming a policy starts no count, so what a suspended one has lost with a CRD must be held now.
-      const mayGo = cached === 'unwanted' || (cached === 'undecided' && hub.policy(name).guards.suspended);
-      const takenBy = mayGo && crds && !freed.has(delivery) ? crdThatTook(hub, recorded, crds) : undefined;
+      const mayGo = cached === 'unwanted' || (cached === 'undecided' && caches.policy(name).guards.suspended);
+      const takenBy = mayGo && crds && !freed.has(delivery) ? crdThatTook(deps, recorded, crds) : undefined;
       lostCrd ??= takenBy;
       const isDoubted = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref)));
       const verdict = takenBy ? 'unwanted' : isDoubted ? 'undecided' : cached;
       // What is out of sight always seems wanted, and would hide the loss of everything that is in sight.
-      if (verdict !== 'unwanted' && !hub.sees(recorded.ref)) continue;
+      if (verdict !== 'unwanted' && !caches.sees(recorded.ref)) continue;
       total += 1;
       if (verdict === 'unwanted') unwanted.push(delivery);
       if (verdict === 'undecided') unjudged.push(delivery);
       // A transport that runs apart goes by the Binding, which lists a released object until that is taken out.
-      if (verdict === 'wanted' && hub.resolves && freed.has(delivery)) wantedAgain.push(delivery);
+      if (verdict === 'wanted' && by.includes('binding') && freed.has(delivery)) wantedAgain.push(delivery);
     }
   }
-  return { by, mailboxes: mailboxesOf(hub), total, unwanted, unjudged, wantedAgain, lostCrd };
+  return { by, mailboxes: mailboxesOf(deps), total, unwanted, unjudged, wantedAgain, lostCrd };
 }
 
-function mailboxesOf({ itsIdentity, settings }: Hub): string {
+function mailboxesOf({ itsIdentity, settings }: GuardDependencies): string {
   return `${itsIdentity}/${settings.wdsName}`;
 }
 
-export function controllersOf({ resolves, transports }: Hub): string[] {
-  return [...(resolves ? ['binding'] : []), ...(transports ? ['transport'] : [])];
+export function controllersOf({ settings }: GuardDependencies): string[] {
+  return (['binding', 'transport'] as const).filter((name) => settings.controllers.includes(name));
 }
 
 /** Whether deleting the delivery's object, a Namespace or a CRD, would take along one that has not been released. */
-export function takesHeldAlong({ works }: Hub, { key, cluster }: Delivery, freed: DeliverySet): boolean {
+export function takesHeldAlong({ works }: GuardCaches, { key, cluster }: Delivery, freed: DeliverySet): boolean {
   const isHeldInside = ({ ref }: ManifestEntry): boolean =>
     containersOf(ref).some((container) => container.key === key) && !freed.has({ key: ref.key, cluster });
   return isContainerType(refOfKey(key)) && works.inCluster(cluster).some(({ entries }) => entries.some(isHeldInside));
 }
 
 /** Whether a policy tells of a hold that the record lacks, because its replica did not or could not store it. */
-export function isHoldReported(hub: Hub, { holds, spent }: HoldRecord): boolean {
+export function isHoldReported(caches: GuardCaches, { holds, spent }: HoldRecord): boolean {
   const known = [...spent, ...holds.map(({ token }) => token)];
-  return [...hub.policies.items.values()].some(({ status }) =>
+  return [...caches.policies.items.values()].some(({ status }) =>
     status?.conditions?.some(({ type, status: holding, message }) => {
       const token = type === 'RemovalsHeld' && holding === 'True' ? tokenIn(message) : undefined;
       return token !== undefined && !known.includes(token);
@@ -87,19 +88,23 @@ export function isHoldReported(hub: Hub, { holds, spent }: HoldRecord): boolean 
  * Whether everything that a hold lists is selected again, or is delivered no longer. A replica whose watch is late
  * still sees the lost objects, so what the caches say is confirmed. `unconfirmed` is worth asking again.
  */
-export async function standingOf(hub: Hub, hold: StoredHold): Promise<'stands' | 'over' | 'unconfirmed'> {
-  const controllers = controllersOf(hub);
+export async function standingOf(
+  deps: GuardDependencies,
+  hold: StoredHold,
+): Promise<'stands' | 'over' | 'unconfirmed'> {
+  const { caches } = deps;
+  const controllers = controllersOf(deps);
   if (controllers.length === 0 || !hold.by.every((name) => controllers.includes(name))) return 'stands';
-  const byWorks = hold.by.length === 0 ? hub.transports : hold.by.includes('transport');
-  if (byWorks && !hub.works.synced) return 'stands';
-  let held = await heldIfAllWanted(hub, hold, byWorks);
+  const byWorks = hold.by.length === 0 ? caches.delivers : hold.by.includes('transport');
+  if (byWorks && !caches.works.synced) return 'stands';
+  let held = await heldIfAllWanted(caches, hold, byWorks);
   if (held === undefined) return 'stands';
   const found = new Set(held.map(({ ref, cluster }) => `${cluster}/${ref.key}`)).size;
   if (hold.partial || found < hold.set.size) {
     // A process with another ITS or `--wds-name` finds none of the works, although they are still there.
-    if (byWorks && hold.mailboxes !== '' && hold.mailboxes !== mailboxesOf(hub)) return 'stands';
-    if (!(await knowsEveryHolder(hub, byWorks))) return 'unconfirmed';
-    held = await heldIfAllWanted(hub, hold, byWorks);
+    if (byWorks && hold.mailboxes !== '' && hold.mailboxes !== mailboxesOf(deps)) return 'stands';
+    if (!(await knowsEveryHolder(caches, byWorks))) return 'unconfirmed';
+    held = await heldIfAllWanted(caches, hold, byWorks);
     if (held === undefined) return 'stands';
   }
   const byKey = new Map<string, Recorded[]>();
@@ -107,33 +112,37 @@ export async function standingOf(hub: Hub, hold: StoredHold): Promise<'stands' |
   const byObject = [...byKey.values()];
   for (let start = 0; start < byObject.length; start += OBJECTS_PER_CONFIRMATION) {
     const batch = byObject.slice(start, start + OBJECTS_PER_CONFIRMATION).flat();
-    const { result } = await hub.verifier.confirm((facts) => batch.map((recorded) => verdictOn(facts, recorded)));
+    const { result } = await deps.verifier.confirm((facts) => batch.map((recorded) => verdictOn(facts, recorded)));
     if (result.some((verdict) => verdict !== 'wanted')) return 'unconfirmed';
   }
   return 'over';
 }
 
-async function heldIfAllWanted(hub: Hub, hold: StoredHold, byWorks: boolean): Promise<Recorded[] | undefined> {
+async function heldIfAllWanted(
+  caches: GuardCaches,
+  hold: StoredHold,
+  byWorks: boolean,
+): Promise<Recorded[] | undefined> {
   // A work that is being deleted, or that is another hub's without --adopt, still has its objects on the member.
   const holders = byWorks
-    ? [...hub.works.items.values()].map((work) => deliveriesIn(hub, work))
-    : [...hub.bindings.items.keys()].map((name) => deliveriesOf(hub, name, 'binding'));
+    ? [...caches.works.items.values()].map((work) => deliveriesIn(work))
+    : [...caches.bindings.items.keys()].map((name) => deliveriesOf(caches, name, 'binding'));
   const held: Recorded[] = [];
   const pause = pacer();
   for (const deliveries of holders) {
     for (const recorded of deliveries) {
       if (pause()) await nextTurn();
       const { ref, cluster } = recorded;
-      if (!(hold.partial && hub.sees(ref)) && !hold.set.has({ key: ref.key, cluster })) continue;
-      if (verdictOn(hub, recorded) !== 'wanted') return undefined;
+      if (!(hold.partial && caches.sees(ref)) && !hold.set.has({ key: ref.key, cluster })) continue;
+      if (verdictOn(caches, recorded) !== 'wanted') return undefined;
       held.push(recorded);
     }
   }
   return held;
 }
 
-async function knowsEveryHolder(hub: Hub, byWorks: boolean): Promise<boolean> {
-  const cache = byWorks ? hub.works : hub.bindings;
+async function knowsEveryHolder(caches: GuardCaches, byWorks: boolean): Promise<boolean> {
+  const cache = byWorks ? caches.works : caches.bindings;
   const { client, type, labelSelector } = cache.source;
   const cached = (): Map<string, number | undefined> =>
     new Map([...cache.items.values()].map(({ metadata }) => [metadata.uid, metadata.generation]));
@@ -151,9 +160,16 @@ function verdictOn(facts: FleetFacts, { binding, ref, cluster }: Recorded): 'wan
   return names === 'undecided' ? names : names.length > 0 ? 'wanted' : 'unwanted';
 }
 
-function crdThatTook(hub: Hub, { binding, cluster, since }: Recorded, crds: Incarnations): string | undefined {
-  const policy = hub.policy(binding);
-  const ofCluster = policy.matchCluster(cluster, hub) === 'no' ? [CLUSTERS] : [];
+function crdThatTook(
+  { caches, identity }: GuardDependencies,
+  recorded: Recorded,
+  crds: Incarnations,
+): string | undefined {
+  const { binding, cluster } = recorded;
+  // An adopted work is older than everything on this hub.
+  const since = (recorded.hub ?? identity) === identity ? recorded.since : undefined;
+  const policy = caches.policy(binding);
+  const ofCluster = policy.matchCluster(cluster, caches) === 'no' ? [CLUSTERS] : [];
   const type = (policy.source === 'none' ? [POLICIES, BINDINGS] : ofCluster).find((each) => crds.wasLost(each, since));
   return type && typeKey(type);
 }

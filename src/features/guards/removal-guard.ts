@@ -4,10 +4,10 @@ import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
 import type { Labels, Metadata } from '../../api/object.js';
 import { IDENTITY_NAMESPACE, NAMESPACES } from '../../api/well-known.js';
 import type { AnyCache } from '../../cache/cache.js';
-import type { Hub } from '../../hub/hub.js';
 import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { backoffMs } from '../../util/backoff.js';
+import type { GuardDependencies } from './dependencies.js';
 import {
   holdMessage,
   NO_HOLD,
@@ -63,16 +63,16 @@ export class RemovalGuard {
   private nextRead: Promise<Metadata> | undefined;
 
   constructor(
-    private readonly hub: Hub,
+    private readonly deps: GuardDependencies,
     private readonly onChange: () => void,
   ) {
-    hub.verifier.ownCrds.onChange = (): void => this.recount();
-    hub.verifier.onIdentityRead = (annotations): void => this.observe(annotations);
+    deps.verifier.ownCrds.onChange = (): void => this.recount();
+    deps.verifier.onIdentityRead = (annotations): void => this.observe(annotations);
   }
 
   /** Why removals are held, and how to release them. */
   get reason(): string | undefined {
-    if (this.hub.settings.holdRemovals)
+    if (this.deps.settings.holdRemovals)
       return 'Removals are held by --hold-removals. Restart without it to release them.';
     const message = holdMessage(this.record.holds);
     return message === undefined ? (this.provisional ?? this.unreadable) : (this.unstored ?? '') + message;
@@ -93,13 +93,15 @@ export class RemovalGuard {
   }
 
   private get isOpen(): boolean {
-    return !this.closed && !this.hub.settings.holdRemovals;
+    return !this.closed && !this.deps.settings.holdRemovals;
   }
 
   permitsRemovalOf(delivery: Delivery | undefined): boolean {
     if (this.permits) return true;
     const { freed } = this.record;
-    return this.isOpen && delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.hub, delivery, freed);
+    return (
+      this.isOpen && delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.deps.caches, delivery, freed)
+    );
   }
 
   /** Why a deletion must wait, as far as this replica knows. Only a delivery can have been released by itself. */
@@ -114,7 +116,7 @@ export class RemovalGuard {
     if (!this.permitsRemovalOf(delivery)) return this.reasonToHold(delivery);
     try {
       const { uid, annotations } = await this.read();
-      if (uid !== this.hub.identity) return 'The WDS is no longer the hub that it was.';
+      if (uid !== this.deps.identity) return 'The WDS is no longer the hub that it was.';
       this.observe(annotations);
     } catch (error) {
       return unreadableMessage(error);
@@ -155,10 +157,16 @@ export class RemovalGuard {
   }
 
   private async reviewUntilStill(): Promise<void> {
-    const { hub, due } = this;
+    const { deps, due } = this;
+    const { caches } = deps;
     await nextTurn();
     // Until both are listed everything looks unwanted. Their first lists start a count.
-    while (Object.values(due).includes(true) && hub.policies.synced && hub.bindings.synced && !hub.wds.closed.aborted) {
+    while (
+      Object.values(due).includes(true) &&
+      caches.policies.synced &&
+      caches.bindings.synced &&
+      !deps.wds.closed.aborted
+    ) {
       const [asked, before] = [{ ...due }, this.summary()];
       Object.assign(due, { count: false, record: false, read: false, review: false });
       try {
@@ -182,27 +190,28 @@ export class RemovalGuard {
   }
 
   private async review(asked: RemovalGuard['due']): Promise<'done' | 'otherHub'> {
-    const { hub } = this;
-    const counts = controllersOf(hub).length > 0;
-    const crds = asked.count && counts ? await withinSettling(hub.verifier.ownCrds.readAll()) : undefined;
+    const { deps } = this;
+    const { caches } = deps;
+    const counts = controllersOf(deps).length > 0;
+    const crds = asked.count && counts ? await withinSettling(deps.verifier.ownCrds.readAll()) : undefined;
     if (asked.count) await withinSettling(this.settle());
     const stored = asked.count || asked.record || asked.read || !this.stored ? await this.read() : this.stored;
-    if (stored.uid !== hub.identity) return 'otherHub';
+    if (stored.uid !== deps.identity) return 'otherHub';
     const known = this.recordIn(stored, counts);
-    const standings = await Promise.all(known.holds.map((hold) => standingOf(hub, hold).catch(() => 'unconfirmed')));
+    const standings = await Promise.all(known.holds.map((hold) => standingOf(deps, hold).catch(() => 'unconfirmed')));
     const base = withoutHolds(
       known,
       known.holds.filter((_, index) => standings[index] === 'over'),
     );
     const counting = asked.count || this.provisional !== undefined;
     const startedAt = performance.now();
-    const tally = await tallyOf(hub, base, crds, (cache) => this.lagging.has(cache) || cache.failure !== undefined);
+    const tally = await tallyOf(deps, base, crds, (cache) => this.lagging.has(cache) || cache.failure !== undefined);
     // A list came in while it counted, so the tally is of no one moment.
     if (this.due.count) return 'done';
-    const goesOn = counting && (this.lossGoesOn || isHoldReported(hub, withKnownHolds(base, this.record.holds)));
+    const goesOn = counting && (this.lossGoesOn || isHoldReported(caches, withKnownHolds(base, this.record.holds)));
     const cause = tally.lostCrd ?? (goesOn ? 'relist' : undefined);
     // Without the works, nothing would seem left to release or to hold.
-    const blind = hub.transports && !hub.works.synced;
+    const blind = caches.delivers && !caches.works.synced;
     const released = blind ? [] : releasedTokens(stored.annotations);
     const { record, provisional } = decideHold(base, tally, { counting, cause, released });
     this.restMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * REST_PER_REVIEW), MOST_REST_MS);
@@ -222,7 +231,7 @@ export class RemovalGuard {
 
   /** Resolves when every informer has a watch open, or has just tried and failed. */
   private async settle(): Promise<void> {
-    const settling = this.hub.forDelivery().map(async (cache) => {
+    const settling = this.deps.caches.forDelivery().map(async (cache) => {
       this.lagging.add(cache);
       await cache.refresher?.settle();
       this.lagging.delete(cache);
@@ -248,7 +257,7 @@ export class RemovalGuard {
       const patch = { metadata: { uid, resourceVersion, annotations: { [HELD_REMOVALS]: text } } };
       const same =
         text === annotations?.[HELD_REMOVALS] || text === JSON.stringify(parseHoldRecord(annotations?.[HELD_REMOVALS]));
-      const written = same ? stored : (await this.hub.wds.mergePatch(NAMESPACES, { name }, patch)).metadata;
+      const written = same ? stored : (await this.deps.wds.mergePatch(NAMESPACES, { name }, patch)).metadata;
       this.unstored = undefined;
       return written;
     } catch (error) {
@@ -265,15 +274,15 @@ export class RemovalGuard {
     Object.assign(this, { stored, record, provisional });
     const message = holdMessage(record.holds) ?? provisional;
     if (message === before) return;
-    if (message === undefined) this.hub.log.info('Removals are no longer held');
-    else this.hub.log.warn((this.unstored ?? '') + message);
+    if (message === undefined) this.deps.log.info('Removals are no longer held');
+    else this.deps.log.warn((this.unstored ?? '') + message);
   }
 
   /** Callers share a request that has not been sent yet, so that many deletions cost few. */
   private read(): Promise<Metadata> {
     return (this.nextRead ??= this.reads(async () => {
       this.nextRead = undefined;
-      const found = await this.hub.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      const found = await this.deps.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
       if (found === undefined) throw new Error('it does not exist');
       return found.metadata;
     }));

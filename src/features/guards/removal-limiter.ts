@@ -3,14 +3,15 @@ import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../../api/
 import type { Metadata } from '../../api/object.js';
 import { isLoading } from '../../cache/policy-caches.js';
 import type { PolicyGate, PolicyHandle } from '../../controllers/policy/policy-gate.js';
-import type { Hub } from '../../hub/hub.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RemovalLimit } from '../../model/policy/options.js';
 import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
+import type { Settings } from '../../model/settings.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { count, someOf } from '../../util/text.js';
 import { censusOf, deliveriesOf } from './deliveries.js';
+import type { GuardDependencies } from './dependencies.js';
 import { replacementsKey, replacementsOf } from './replacements.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
@@ -21,8 +22,8 @@ const COUNT_AFTER_MS = 20;
 const REST_PER_COUNT = 20;
 
 /** Only the binding controller counts. A transport that runs apart from it gets a Binding that is limited already. */
-export function limitIn({ resolves }: Hub, { guards }: CompiledPolicy): RemovalLimit | undefined {
-  return resolves ? guards.limit : undefined;
+export function limitIn({ controllers }: Settings, { guards }: CompiledPolicy): RemovalLimit | undefined {
+  return controllers.includes('binding') ? guards.limit : undefined;
 }
 
 /** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
@@ -36,19 +37,19 @@ export class RemovalLimiter implements PolicyGate {
   private readonly requeue: Requeue;
 
   constructor(
-    private readonly at: PolicyHandle,
-    private readonly hub: Hub,
+    private readonly actor: PolicyHandle,
+    private readonly deps: Pick<GuardDependencies, 'caches' | 'settings'>,
   ) {
-    this.requeue = new Requeue(at.io, () => this.invalidate());
-    at.io.watch(replacementsKey(at.name), () => this.invalidate());
+    this.requeue = new Requeue(actor.io, () => this.invalidate());
+    actor.io.watch(replacementsKey(actor.name), () => this.invalidate());
   }
 
   private get stored(): Metadata | undefined {
-    return this.hub.policies.items.get(this.at.name)?.metadata;
+    return this.deps.caches.policies.items.get(this.actor.name)?.metadata;
   }
 
   private get limit(): RemovalLimit | undefined {
-    return limitIn(this.hub, this.at.selection.policy);
+    return limitIn(this.deps.settings, this.actor.selection.policy);
   }
 
   /** False until it is known whether what waits will be held. */
@@ -60,8 +61,8 @@ export class RemovalLimiter implements PolicyGate {
   /** Whether everything that is unwanted just now has leave to go. */
   permits(): boolean {
     if (this.limit === undefined) return true;
-    const { hub } = this;
-    if (this.reason !== undefined || (hub.transports && !hub.works.synced)) return false;
+    const { caches } = this.deps;
+    if (this.reason !== undefined || (caches.delivers && !caches.works.synced)) return false;
     return this.census().unwanted.every((delivery) => isLetGo(this.stored, delivery));
   }
 
@@ -72,17 +73,18 @@ export class RemovalLimiter implements PolicyGate {
   }
 
   reconcile(): void {
-    const { hub } = this;
-    const { selection } = this.at;
+    const { caches } = this.deps;
+    const { selection } = this.actor;
     const policy = this.stored;
     const { limit } = this;
     const { suspended, orphans } = selection.policy.guards;
-    if (this.phase !== 'due' || !this.at.canAnnotate()) return;
+    if (this.phase !== 'due' || !this.actor.canAnnotate()) return;
     if (limit === undefined || policy === undefined || suspended || (orphans && selection.policy.source === 'none')) {
-      if (policy && hub.resolves && limit === undefined) this.store(policy, undefined, undefined);
+      if (policy && this.deps.settings.controllers.includes('binding') && limit === undefined)
+        this.store(policy, undefined, undefined);
       return this.conclude(undefined, undefined);
     }
-    if (selection.busy || isLoading(hub, selection.policy) || (hub.transports && !hub.works.synced)) return;
+    if (selection.busy || isLoading(caches, selection.policy) || (caches.delivers && !caches.works.synced)) return;
     const now = performance.now();
     const census = this.census();
     const reckoning = reckon(policy, limit, census, Date.now());
@@ -92,7 +94,7 @@ export class RemovalLimiter implements PolicyGate {
     const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
     this.conclude(
       waiting.length > 0 ? burst : undefined,
-      ledger.held ? holdMessage(policy, reckoning, replacementsOf(hub, this.at.name).length > 0) : undefined,
+      ledger.held ? holdMessage(policy, reckoning, replacementsOf(caches, this.actor.name).length > 0) : undefined,
     );
     if (census.wakeOn.length > 0) this.requeue.on(census.wakeOn, census.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
@@ -107,30 +109,28 @@ export class RemovalLimiter implements PolicyGate {
   }
 
   private census(): ReturnType<typeof censusOf> {
-    const {
-      hub,
-      at: { name },
-    } = this;
-    const { entries, destinations } = this.at.selection;
+    const { caches } = this.deps;
+    const { name } = this.actor;
+    const { entries, destinations } = this.actor.selection;
     const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);
-    const census = censusOf(hub, deliveriesOf(hub, name), isSelected);
-    return { ...census, unwanted: [...census.unwanted, ...replacementsOf(hub, name).filter(isSelected)] };
+    const census = censusOf(caches, deliveriesOf(caches, name), isSelected);
+    return { ...census, unwanted: [...census.unwanted, ...replacementsOf(caches, name).filter(isSelected)] };
   }
 
   private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
     const changed = reason !== this.reason || (waiting === undefined) !== (this.waiting === undefined);
     Object.assign(this, { waiting, reason, changedSinceCount: false, phase: 'counted' });
-    if (changed) this.at.changed();
+    if (changed) this.actor.changed();
   }
 
   private countAfter(delayMs: number): void {
     this.phase = 'resting';
-    this.at.io.after(delayMs, () => (this.phase = 'due'));
+    this.actor.io.after(delayMs, () => (this.phase = 'due'));
   }
 
   private store({ annotations }: Metadata, ledger: string | undefined, approved: string | undefined): void {
     if (annotations?.[REMOVALS] === ledger && annotations?.[APPROVED_REMOVALS] === approved) return;
-    this.at.annotate({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
+    this.actor.annotate({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
     // Whatever becomes of the write, it is counted again.
     this.phase = 'due';
   }

@@ -1,6 +1,6 @@
 import { SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import type { Hub } from '../../hub/hub.js';
+import type { CacheReader } from '../../cache/caches.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { guardsOf } from '../../model/policy/options.js';
 import { isLetGo } from '../../model/removal-ledger.js';
@@ -16,7 +16,7 @@ export function reasonToHoldReplacement(policy: Metadata | undefined, delivery: 
   return `${COUNTS_AS_REMOVAL} of policy ${policy.name}. Past that limit it needs: bindery approve ${policy.name}`;
 }
 
-export function replacementsOf({ works }: Hub, binding: string): Delivery[] {
+export function replacementsOf({ works }: CacheReader<'works'>, binding: string): Delivery[] {
   return [...works.clustersOf(binding)].flatMap((cluster) =>
     works.inMailbox(binding, cluster).flatMap(({ replacing }) => replacing.map((key) => ({ key, cluster }))),
   );

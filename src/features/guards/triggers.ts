@@ -1,8 +1,7 @@
 import { typeKey } from '../../api/identity.js';
 import { IDENTITY_NAMESPACE } from '../../api/well-known.js';
 import type { Cache, Change } from '../../cache/cache.js';
-import type { PolicyCause } from '../../cache/caches.js';
-import type { Hub } from '../../hub/hub.js';
+import type { Caches, PolicyCause } from '../../cache/caches.js';
 import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
 import type { Work } from '../../model/work/work.js';
 import type { RemovalGuard } from './removal-guard.js';
@@ -11,8 +10,8 @@ import type { RemovalGuard } from './removal-guard.js';
  * Has the guard count again whenever a list shows that something went while no watch was open, which is how a bad
  * restore looks. Any other change may end a hold, and only prompts a review.
  */
-export function recountOnLoss(guard: RemovalGuard, hub: Hub): void {
-  const { policies, bindings, works, clusters, namespaces } = hub;
+export function recountOnLoss(guard: RemovalGuard, caches: Caches, identity: string): void {
+  const { policies, bindings, works, clusters, namespaces } = caches;
   const changed = (mayBeLoss = false): void => (mayBeLoss ? guard.recount() : guard.reviewSoon());
   const wasDeselected = ({ before, after, listed }: Change<ObjectInfo>): boolean =>
     listed === true && before !== undefined && !selectsAlike(before, after);
@@ -20,25 +19,26 @@ export function recountOnLoss(guard: RemovalGuard, hub: Hub): void {
   let apiWentUnwatched = false;
 
   for (const cache of [policies, bindings, works, clusters]) (cache as Cache<never>).on('health', changed);
-  hub.on('objectsHealth', (cache, firstList) => {
-    changed(firstList && (cache === namespaces || isDelivered(hub, typeKey(cache.source.type))));
+  caches.on('objectsHealth', (cache, firstList) => {
+    changed(firstList && (cache === namespaces || isDelivered(caches, typeKey(cache.source.type))));
   });
-  hub.on('catalog', () => {
+  caches.on('catalog', () => {
     changed(apiWentUnwatched);
     apiWentUnwatched = false;
   });
-  hub.on('policy', (_name, cause) =>
+  caches.on('policy', (_name, cause) =>
     changed(cause && isUnwatched(cause) && (cause.of === 'policy' ? policies : bindings).synced),
   );
   policies.on('change', () => changed());
   works.on('change', ({ before, listed }) => changed(listed && before === undefined && works.synced));
   clusters.on('change', (change) => changed(wasDeselected(change)));
-  hub.on('object', (change, cache) => {
+  caches.on('object', (change, cache) => {
     const { after, listed } = change;
     changed(wasDeselected(change));
-    if (cache === namespaces && after?.name === IDENTITY_NAMESPACE && after.uid === hub.identity)
+    if (cache === namespaces && after?.name === IDENTITY_NAMESPACE && after.uid === identity)
       guard.observe(after.options);
-    if ((cache === hub.crds || cache === hub.apiServices) && cache.synced && listed && !after) apiWentUnwatched = true;
+    if ((cache === caches.crds || cache === caches.apiServices) && cache.synced && listed && !after)
+      apiWentUnwatched = true;
   });
 }
 
@@ -49,7 +49,7 @@ function isUnwatched({ of, earlier, change: { before, after, whole, listed } }: 
 }
 
 /** A type that is listed for a new policy has nothing to lose. One whose list failed at the start may have. */
-function isDelivered({ policyIndex, bindings, works }: Hub, type: string): boolean {
+function isDelivered({ policyIndex, bindings, works }: Caches, type: string): boolean {
   const holdsType = (work: Work): boolean => work.entries.some(({ ref }) => typeKey(ref) === type);
   return [...policyIndex.namesByType.get(type)].some((name) => {
     // After a restore, the Binding knows nothing of what was delivered since.

@@ -21,7 +21,7 @@ export async function readWaits(hub: Hub, object: ObjectInfo): Promise<WaitsOn> 
     WAIT_FOR_RESTORE in object.options ? readReports(hub) : undefined,
   ]);
   return (cluster, policies) => {
-    const gate = reports && restoreGate(hub, object, cluster, reports);
+    const gate = reports && restoreGate({ caches: hub, settings: hub.settings }, object, cluster, reports);
     const ofAddons = installations
       .filter(
         (each) => each.spec.seedRef.name === cluster && policies.some((name) => Object.hasOwn(usersIn(each), name)),
