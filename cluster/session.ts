@@ -46,7 +46,7 @@ export class Session implements ShardListener {
     hub.namespaces.on('change', ({ after }) => {
       if (after?.name === IDENTITY_NAMESPACE && after.uid !== identity) events.identityChanged();
     });
-    if (settings.controllers.includes('transport')) this.releaser = new PullWorkReleaser(hub);
+    if (settings.controllers.includes('transport')) this.releaser = new PullWorkReleaser(this.manager.services);
     if (settings.resyncPeriodMs > 0)
       this.resyncTimer = setInterval(() => manager.resync(), settings.resyncPeriodMs).unref();
     this.inspector = new Inspector(registry, hub, (kind, name) =>

@@ -16,20 +16,20 @@ export interface Remarks {
   readonly warnings?: readonly string[];
 }
 
-/** Keeps one such object's status true. Its news says nothing: any post makes it look again. */
+/** Keeps one such object's status true. Any message makes it compare the status afresh. */
 export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
   private readonly task: Task;
 
   protected constructor(
-    private readonly at: ActorContext,
+    private readonly context: ActorContext,
     private readonly cache: Lister<T>,
   ) {
-    this.task = new Task(at.io);
+    this.task = new Task(context.io);
   }
 
   reconcile(): void {
     const { cache, task } = this;
-    const { name, io } = this.at;
+    const { name, io } = this.context;
     const stored = cache.items.get(name);
     if (stored === undefined || !cache.synced || !task.free) return;
     const { errors, warnings } = this.remarksOn(stored);
@@ -50,7 +50,7 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
 
   inspect(): Inspection {
     const { error, running } = this.task;
-    const stored = this.cache.items.get(this.at.name);
+    const stored = this.cache.items.get(this.context.name);
     const problems = [...(stored ? this.remarksOn(stored).errors : []), ...(error === undefined ? [] : [error])];
     return { phase: problems.length > 0 ? 'failing' : running ? 'writing' : 'idle', state: { problems } };
   }

@@ -3,14 +3,14 @@ import { storedIn } from '../../model/removal-ledger.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { AuditEntry } from '../../runtime/telemetry/audit.js';
 import { release } from '../../stages/pack/release.js';
-import type { Office, WorkPlanner } from './work-planner.js';
+import type { MailboxContext, WorkPlanner } from './work-planner.js';
 
 /** Tells what has come into one mailbox or left it, once the cache shows that: a write's reply can be lost. */
 export class Auditor {
   private readonly expected = new Map<string, AuditEntry>();
 
   constructor(
-    private readonly office: Office,
+    private readonly context: MailboxContext,
     private readonly planner: WorkPlanner,
     private readonly cluster: string,
   ) {}
@@ -29,14 +29,14 @@ export class Auditor {
   reconcile(final: boolean): void {
     for (const [key, entry] of this.expected) {
       const happened = this.planner.holders(key).length > 0 === (entry.action === 'add');
-      if (happened) this.office.hub.telemetry.audit(entry);
+      if (happened) this.context.telemetry.audit(entry);
       if (happened || final) this.expected.delete(key);
     }
   }
 
   private note(ref: ObjectRef, what: Pick<AuditEntry, 'action' | 'cause' | 'approved'>): void {
     const { group, resource, namespace, name } = ref;
-    const { name: policy, generation } = this.office.wanted().policy;
+    const { name: policy, generation } = this.context.wanted().policy;
     this.expected.set(ref.key, {
       ...what,
       cluster: this.cluster,
@@ -50,23 +50,23 @@ export class Auditor {
   }
 
   private endOf(entry: ManifestEntry, work: Work | undefined): Pick<AuditEntry, 'action' | 'cause' | 'approved'> {
-    const { hub, name } = this.office;
+    const { caches, name } = this.context;
     const { ref, orphan } = entry;
-    const state = work && release(hub, work, entry).state;
+    const state = work && release(caches, work, entry).state;
     if (state === 'takenOver' || state === 'held') return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
-    const policy = hub.policies.items.get(name)?.metadata;
+    const policy = caches.policies.items.get(name)?.metadata;
     const approved = policy && storedIn(policy).approved.has({ key: ref.key, cluster: this.cluster });
     return { action: orphan ? 'orphan' : 'remove', cause: this.causeOfEnd(ref), ...(approved && { approved }) };
   }
 
   private causeOfEnd(ref: ObjectRef): string {
-    const { hub } = this.office;
-    const { policy, destinations } = this.office.wanted();
+    const { caches } = this.context;
+    const { policy, destinations } = this.context.wanted();
     if (policy.source === 'none') return 'PolicyDeleted';
     if (!destinations.has(this.cluster)) {
-      return hub.cluster(this.cluster) === 'absent' && !policy.listed ? 'ClusterDeleted' : 'ClusterDeselected';
+      return caches.cluster(this.cluster) === 'absent' && !policy.listed ? 'ClusterDeleted' : 'ClusterDeselected';
     }
-    const object = hub.object(ref);
+    const object = caches.object(ref);
     return object === 'absent' || (object !== 'unknown' && object.terminating) ? 'ObjectDeleted' : 'ObjectDeselected';
   }
 }

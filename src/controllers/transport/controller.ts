@@ -2,7 +2,6 @@ import { typeKey } from '../../api/identity.js';
 import { isListing } from '../../cache/cache.js';
 import { removalWaits } from '../../cache/terminating-works.js';
 import { ALL } from '../../cache/transform-cache.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import type { Decision, SelectedObject, TransportReport } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
@@ -14,11 +13,12 @@ import { compare, obtain, sum } from '../../util/collections.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier } from '../../verify/removal-verifier.js';
 import { Customiser } from './customiser.js';
+import type { TransportDependencies } from './dependencies.js';
 import { waitsOf } from './holds.js';
 import { Mailbox } from './mailbox.js';
 import { ManifestLoader } from './manifest-loader.js';
 import type { TransportMessage } from './messages.js';
-import type { Office } from './work-planner.js';
+import type { MailboxContext } from './work-planner.js';
 
 const SLOTS_PER_WORK = 20;
 // A report walks every mailbox. With more than this many, one after each write would cost more than the writes.
@@ -28,7 +28,7 @@ const REPORT_PAUSE_MS = 100;
 /** Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. */
 export class TransportController implements Behaviour<TransportMessage> {
   private wanted: Decision | undefined;
-  private readonly office: Office;
+  private readonly context: MailboxContext;
   private readonly mailboxes = new Map<string, Mailbox>();
   /** Somebody else has written one of its works since the last turn. */
   private sawOtherWriter = false;
@@ -37,23 +37,23 @@ export class TransportController implements Behaviour<TransportMessage> {
   private reportedAt = -Infinity;
   private reportIsOwed = false;
 
-  constructor(private readonly at: Workplace & { onReport(report: TransportReport): void }) {
-    const freshness = new CacheFreshness(at);
+  constructor(private readonly deps: TransportDependencies) {
+    const freshness = new CacheFreshness(deps);
     const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
-    const customiser = new Customiser(at, freshness, () => this.office.wanted().policy, touch);
-    const requeue = new Requeue(at.io, () => {
+    const customiser = new Customiser(deps, freshness, () => this.context.wanted().policy, touch);
+    const requeue = new Requeue(deps.io, () => {
       for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
     });
-    this.office = {
-      ...at,
+    this.context = {
+      ...deps,
       wanted: () => this.wanted as Decision,
       freshness,
       customiser,
-      loader: new ManifestLoader(at, freshness, customiser, touch),
-      removals: new RemovalVerifier(at),
+      loader: new ManifestLoader(deps, freshness, customiser, touch),
+      removals: new RemovalVerifier(deps),
       requeue,
     };
-    at.io.watch(wakeKey.sharedLists);
+    deps.io.watch(wakeKey.sharedLists);
   }
 
   receive(message: TransportMessage): void {
@@ -74,7 +74,7 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   reconcile(): void {
-    const { hub, name, io, freshness, loader, removals, requeue } = this.office;
+    const { caches, name, io, freshness, loader, removals, requeue } = this.context;
     if (this.sawOtherWriter) {
       this.sawOtherWriter = false;
       freshness.invalidate();
@@ -82,7 +82,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       removals.revokeAll();
     }
     if (this.wanted === undefined || this.loading) return;
-    if (this.wanted.policy.guards.suspended || hub.policy(name).guards.suspended) return this.report(this.wanted);
+    if (this.wanted.policy.guards.suspended || caches.policy(name).guards.suspended) return this.report(this.wanted);
     for (const mailbox of this.mailboxes.values()) {
       if (mailbox.idle) continue;
       mailbox.reconcile();
@@ -96,7 +96,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     removals.reconcile();
     const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
     // What a terminating work waits for also changes with its cluster, and with other policies' works there.
-    const terminating = hub.works.terminatingOf(name);
+    const terminating = caches.works.terminatingOf(name);
     const keys = terminating.flatMap(({ cluster }) => [wakeKey.cluster(cluster), wakeKey.mailbox(cluster)]);
     if (waiting + terminating.length > 0) requeue.on(keys, waiting + terminating.length);
     else requeue.cancel();
@@ -104,10 +104,10 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   inspect(): Inspection {
-    const { hub, name } = this.office;
+    const { caches, name } = this.context;
     const mailboxes = [...this.mailboxes.values()].map(({ cluster, keeping }) => ({
       cluster,
-      works: hub.works.inMailbox(name, cluster).map((work) => work.name),
+      works: caches.works.inMailbox(name, cluster).map((work) => work.name),
       waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons.keys()]))],
     }));
     const working = this.wanted?.policy.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
@@ -122,32 +122,32 @@ export class TransportController implements Behaviour<TransportMessage> {
       this.reportedAt = performance.now();
       return false;
     }
-    if (!this.reportIsOwed) this.office.io.after(waitMs, () => (this.reportIsOwed = false));
+    if (!this.reportIsOwed) this.context.io.after(waitMs, () => (this.reportIsOwed = false));
     this.reportIsOwed = true;
     return true;
   }
 
   private get loading(): boolean {
-    const { hub } = this.office;
-    return !hub.works.synced || hub.followedAs('required').some(isListing);
+    const { caches } = this.context;
+    return !caches.works.synced || caches.followedAs('required').some(isListing);
   }
 
   private get idle(): boolean {
-    const { loader, removals } = this.office;
+    const { loader, removals } = this.context;
     return loader.idle && removals.idle && [...this.mailboxes.values()].every((mailbox) => mailbox.idle);
   }
 
   private mailbox(cluster: string): Mailbox {
-    return obtain(this.mailboxes, cluster, () => new Mailbox(this.office, cluster));
+    return obtain(this.mailboxes, cluster, () => new Mailbox(this.context, cluster));
   }
 
   private workChanged(before: Work | undefined, after: Work | undefined): void {
-    const { hub, freshness } = this.office;
+    const { caches, freshness } = this.context;
     const work = after ?? before;
     if (work === undefined) return;
     const mailbox = this.mailbox(work.cluster);
     mailbox.touchWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
-    const concerned = [before, after].some((version) => version && hub.works.isOurs(version));
+    const concerned = [before, after].some((version) => version && caches.works.isOurs(version));
     const ownDeletion = mailbox.writing.get(work.name)?.entries.length === 0;
     this.sawOtherWriter ||= concerned && !ownDeletion && freshness.isForeign(before?.metadata, after?.metadata);
     // The policy's Ready condition follows what agents report.
@@ -160,7 +160,7 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   private propertiesChanged(cluster: string): void {
-    const { customiser } = this.office;
+    const { customiser } = this.context;
     if (cluster === ALL) customiser.propertiesChanged();
     if (!customiser.hasTemplates) return;
     for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)])
@@ -168,7 +168,7 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   private decide(decision: Decision): void {
-    const { hub, name, loader, customiser } = this.office;
+    const { caches, name, loader, customiser } = this.context;
     const earlier = this.wanted;
     const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
     const changed = decision.whole ? [] : this.keysToDeliver(decision);
@@ -189,7 +189,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       for (const cluster of new Set([
         ...this.mailboxes.keys(),
         ...decision.destinations.keys(),
-        ...hub.works.clustersOf(name),
+        ...caches.works.clustersOf(name),
       ])) {
         const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
         if (moved) customiser.obstacles.clearCluster(cluster);
@@ -216,25 +216,25 @@ export class TransportController implements Behaviour<TransportMessage> {
       );
     };
     const quiet =
-      [...entries].every(isStatusAlone) && this.idle && this.office.customiser.obstacles.messages().length === 0;
+      [...entries].every(isStatusAlone) && this.idle && this.context.customiser.obstacles.messages().length === 0;
     return quiet ? [] : [...entries.keys()];
   }
 
   private problems(): string[] {
-    const { loader, removals, freshness } = this.office;
+    const { loader, removals, freshness } = this.context;
     const ofMailboxes = [...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems());
     const ofReads = [removals.error, this.idle ? undefined : freshness.error].filter((error) => error !== undefined);
     return [...loader.problems(), ...ofMailboxes, ...ofReads];
   }
 
   private report(wanted: Decision): void {
-    const { hub, name } = this.office;
+    const { caches, name } = this.context;
     let checking = false;
     const { idle } = this;
     const handingOver = new Set<string>();
     const orphaning = new Set<string>();
     let paused = 0;
-    const removals = removalWaits(hub, name);
+    const removals = removalWaits(caches, name);
     const waits: Wait[] = [...removals];
     for (const [cluster, mailbox] of this.mailboxes) {
       for (const reasons of mailbox.keeping.values()) {
@@ -248,11 +248,11 @@ export class TransportController implements Behaviour<TransportMessage> {
       paused += holds.filter(({ state }) => state === 'paused').length;
       waits.push(...mailbox.holds.waits(), ...waitsOf(cluster, holds));
       if (idle) mailbox.decidedAt = undefined;
-      const needed = wanted.destinations.has(cluster) || hub.works.hasMailbox(name, cluster);
+      const needed = wanted.destinations.has(cluster) || caches.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
     if (idle && !checking) this.settledSerial = wanted.serial;
-    const empty = this.mailboxes.size === 0 && hub.works.clustersOf(name).size === 0 && removals.length === 0;
+    const empty = this.mailboxes.size === 0 && caches.works.clustersOf(name).size === 0 && removals.length === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,
       problems: this.problems(),
@@ -269,7 +269,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     const text = JSON.stringify(report);
     if (text === this.lastReport) return;
     this.lastReport = text;
-    this.at.onReport(report);
+    this.deps.onReport(report);
   }
 }
 

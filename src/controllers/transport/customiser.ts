@@ -3,7 +3,6 @@ import { describe, typeKey } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
 import { TRANSIENT_MS, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { hasTemplates, isSecret, type ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Manifest } from '../../model/work/manifest.js';
@@ -18,6 +17,7 @@ import type { Failure } from '../../stages/render/expand.js';
 import { render, type Rendered } from '../../stages/render/render.js';
 import { quote } from '../../util/text.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
+import type { TransportDependencies } from './dependencies.js';
 import { Obstacles } from './obstacles.js';
 import { Gate } from './render-checks.js';
 
@@ -48,12 +48,12 @@ export class Customiser {
   private readonly made = new WeakMap<Manifest, Map<string, Rendered>>();
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: TransportDependencies,
     private readonly freshness: CacheFreshness,
     private readonly policy: () => CompiledPolicy,
     onAnswer: (key: string, cluster: string) => void,
   ) {
-    this.gate = new Gate(at.io, onAnswer);
+    this.gate = new Gate(deps.io, onAnswer);
   }
 
   get idle(): boolean {
@@ -61,7 +61,7 @@ export class Customiser {
   }
 
   problems(): string[] {
-    const { transforms } = this.at.hub;
+    const { transforms } = this.deps.caches;
     const trouble = this.troubleWith(transforms);
     const effect = transforms.synced ? 'changes to them are missed' : 'nothing is delivered';
     return [
@@ -78,7 +78,7 @@ export class Customiser {
 
   /** Undefined if the object must stay as it was delivered. */
   inputsFor(shipment: RenderRequest): RenderInputs | undefined {
-    const { transforms } = this.at.hub;
+    const { transforms } = this.deps.caches;
     if (!transforms.synced) return undefined;
     const removals = transforms.removalsFor(shipment.object);
     if (removals.obstacle !== undefined) return this.hold(shipment, removals.obstacle);
@@ -106,7 +106,7 @@ export class Customiser {
    * Removals that replace others count only if the policy has outlived that change by the grace.
    */
   mayDeliver({ object, cluster }: RenderRequest, inputs: RenderInputs, delivered: RenderHash | undefined): boolean {
-    const { hub } = this.at;
+    const { caches } = this.deps;
     const { removals, properties } = inputs;
     const policy = this.policy();
     this.gate.enter(`${policy.version} ${this.freshness.validSince}`);
@@ -114,11 +114,12 @@ export class Customiser {
     const ofTransforms = {
       topic: `${typeKey(object)} ${removals.since} ${loosening}`,
       notBefore: loosening ? removals.since + GRACE_MS : 0,
-      holds: async () => (await hub.transforms.confirm(object, removals)) && (!loosening || this.stillStands(policy)),
+      holds: async () =>
+        (await caches.transforms.confirm(object, removals)) && (!loosening || this.stillStands(policy)),
     };
     if (!this.gate.admits(ofTransforms, object.key, cluster)) return false;
     const holds = async (): Promise<boolean> =>
-      isDeepStrictEqual(await readProperties(hub.verifier.its, cluster), properties);
+      isDeepStrictEqual(await readProperties(this.deps.verifier.its, cluster), properties);
     return properties === undefined || this.gate.admits({ topic: cluster, holds }, object.key, cluster);
   }
 
@@ -128,32 +129,32 @@ export class Customiser {
   }
 
   private async stillStands(policy: CompiledPolicy): Promise<boolean> {
-    const { result, error } = await this.at.hub.verifier.confirm((facts) => facts.policy(policy.name));
+    const { result, error } = await this.deps.verifier.confirm((facts) => facts.policy(policy.name));
     if (error !== undefined) throw new Error(error);
     return result !== 'unknown' && result.version === policy.version;
   }
 
   private propertiesFor(shipment: RenderRequest): Properties | undefined {
-    const { hub } = this.at;
+    const { caches } = this.deps;
     this.hasTemplates = true;
-    hub.properties.use();
-    const unread = [hub.properties, hub.clusters].find((cache) => !cache.synced || cache.failure !== undefined);
+    caches.properties.use();
+    const unread = [caches.properties, caches.clusters].find((cache) => !cache.synced || cache.failure !== undefined);
     if (unread) {
       const trouble = this.troubleWith(unread);
       this.awaitsProperties ||= trouble === undefined;
-      const what = unread === hub.clusters ? 'ManagedClusters' : `the ConfigMaps in ${PROPERTIES_NAMESPACE}`;
+      const what = unread === caches.clusters ? 'ManagedClusters' : `the ConfigMaps in ${PROPERTIES_NAMESPACE}`;
       const message = `Cannot follow ${what}, so objects with templates stay as they were delivered. ${trouble}`;
       return trouble === undefined ? undefined : this.hold(shipment, message);
     }
-    const cluster = hub.cluster(shipment.cluster);
-    if (typeof cluster !== 'string') return hub.properties.of(cluster);
+    const cluster = caches.cluster(shipment.cluster);
+    if (typeof cluster !== 'string') return caches.properties.of(cluster);
     return this.hold(shipment, `Cannot expand templates for cluster ${shipment.cluster}: create its ManagedCluster.`);
   }
 
   private troubleWith({ failure, synced, source }: AnyCache): string | undefined {
     if (failure === undefined) return undefined;
     // That the WDS is unreachable can only be written to it once that is no longer true.
-    const outage = failure.status === 0 && source.client === this.at.hub.wds;
+    const outage = failure.status === 0 && source.client === this.deps.wds;
     if (synced && (outage || failure.lastedMs < TRANSIENT_MS)) return undefined;
     return failure.error.message + (failure.status === 403 ? ' Grant Bindery get, list and watch on them.' : '');
   }

@@ -7,7 +7,7 @@ import type { Wait } from '../../model/wait.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
-import type { Office } from './work-planner.js';
+import type { MailboxContext } from './work-planner.js';
 
 const MOST_SHOWN = 3;
 
@@ -18,11 +18,11 @@ export class Holds {
   private destination: Destination | undefined;
 
   constructor(
-    private readonly office: Office,
+    private readonly context: MailboxContext,
     private readonly cluster: string,
     onStored: () => void,
   ) {
-    this.task = new Task(office.io, onStored);
+    this.task = new Task(context.io, onStored);
   }
 
   get keys(): Iterable<string> {
@@ -61,21 +61,21 @@ export class Holds {
   }
 
   admits({ object }: SelectedObject): boolean {
-    const { hub, gates } = this.office;
-    const isDelivered = hub.carriers(object.key, this.cluster).length > 0;
+    const { caches, gates } = this.context;
+    const isDelivered = caches.carriers(object.key, this.cluster).length > 0;
     return this.note(object, isDelivered ? undefined : gates.holdAdd(object, this.to));
   }
 
   admitsUpdate({ object }: SelectedObject): boolean {
-    return this.note(object, this.office.gates.holdUpdate(object, this.to));
+    return this.note(object, this.context.gates.holdUpdate(object, this.to));
   }
 
   removalHold(entry: ManifestEntry, cause: RemovalCause): Hold | undefined {
-    return this.office.gates.holdRemoval(entry, this.to, cause);
+    return this.context.gates.holdRemoval(entry, this.to, cause);
   }
 
   private get to(): Destination {
-    const { policy } = this.office.wanted();
+    const { policy } = this.context.wanted();
     if (this.destination?.policy !== policy) this.destination = { policy, cluster: this.cluster };
     return this.destination;
   }
@@ -85,19 +85,19 @@ export class Holds {
     if (hold === undefined) return true;
     this.held.set(object.key, hold);
     // Another policy's work may take the object there meanwhile.
-    this.office.requeue.on([...hold.wakeOn, wakeKey.object(object)]);
+    this.context.requeue.on([...hold.wakeOn, wakeKey.object(object)]);
     if (hold.record) this.store(hold.record);
     return false;
   }
 
   private store({ annotations, done }: NonNullable<Hold['record']>): void {
-    const { hub, io } = this.office;
-    const record = hub.cluster(this.cluster);
+    const { caches, io } = this.context;
+    const record = caches.cluster(this.cluster);
     if (typeof record === 'string' || !this.task.free) return;
-    const sent = hub.its.mergePatch(CLUSTERS, record, {
+    const sent = this.context.its.mergePatch(CLUSTERS, record, {
       metadata: { resourceVersion: record.resourceVersion, annotations },
     });
-    this.task.run(writeThrough(hub.clusters, record, record, sent), () => io.note(done));
+    this.task.run(writeThrough(caches.clusters, record, record, sent), () => io.note(done));
   }
 }
 

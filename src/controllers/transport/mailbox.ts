@@ -9,7 +9,7 @@ import { count, someOf } from '../../util/text.js';
 import { Auditor } from './auditor.js';
 import { Holds } from './holds.js';
 import { Orphaning } from './orphaning.js';
-import { WorkPlanner, type Office, type Review } from './work-planner.js';
+import { WorkPlanner, type MailboxContext, type Review } from './work-planner.js';
 import { isWatched, writeWork } from './work-writer.js';
 
 const WRITES_IN_FLIGHT = 4;
@@ -35,14 +35,14 @@ export class Mailbox {
   private readonly taken = new Set<string>();
 
   constructor(
-    private readonly office: Office,
+    private readonly context: MailboxContext,
     readonly cluster: string,
   ) {
-    this.holds = new Holds(office, cluster, () => this.touchWaiting());
-    this.orphaning = new Orphaning(office, cluster, () => this.touchWaiting());
-    this.planner = new WorkPlanner(office, cluster, this.holds, this.orphaning);
-    this.auditor = new Auditor(office, this.planner, cluster);
-    this.creating = new Task(office.io);
+    this.holds = new Holds(context, cluster, () => this.touchWaiting());
+    this.orphaning = new Orphaning(context, cluster, () => this.touchWaiting());
+    this.planner = new WorkPlanner(context, cluster, this.holds, this.orphaning);
+    this.auditor = new Auditor(context, this.planner, cluster);
+    this.creating = new Task(context.io);
   }
 
   get idle(): boolean {
@@ -51,7 +51,7 @@ export class Mailbox {
   }
 
   get troubled(): boolean {
-    return this.problems().length > 0 || this.office.customiser.obstacles.concern(this.cluster);
+    return this.problems().length > 0 || this.context.customiser.obstacles.concern(this.cluster);
   }
 
   problems(): string[] {
@@ -59,7 +59,7 @@ export class Mailbox {
     if (unrecorded !== undefined)
       return [`Cannot record on ManagedCluster ${this.cluster} what it keeps: ${unrecorded}`];
     // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
-    if (this.idle && this.office.loader.idle) {
+    if (this.idle && this.context.loader.idle) {
       this.creating.reset();
       this.tasks.clear();
       return [];
@@ -97,15 +97,15 @@ export class Mailbox {
       if (this.writing.size + drafts.size >= WRITES_IN_FLIGHT) break;
       const draft = this.review(name);
       if (draft?.base && this.differs(draft.base, draft)) drafts.set(name, draft);
-      if (this.office.io.yields()) break;
+      if (this.context.io.yields()) break;
     }
     this.assignUnassigned(drafts);
-    this.auditor.reconcile(drafts.size === 0 && this.idle && this.office.loader.idle);
+    this.auditor.reconcile(drafts.size === 0 && this.idle && this.context.loader.idle);
     for (const draft of drafts.values()) this.write(draft);
   }
 
   private works(): Work[] {
-    return this.office.hub.works.inMailbox(this.office.name, this.cluster);
+    return this.context.caches.works.inMailbox(this.context.name, this.cluster);
   }
 
   private locateDue(): void {
@@ -113,7 +113,7 @@ export class Mailbox {
       this.everythingDue = false;
       for (const { name } of this.works()) this.dueWorks.add(name);
       for (const key of [...this.unassigned, ...this.holds.keys]) this.dueKeys.add(key);
-      const { entries, destinations } = this.office.wanted();
+      const { entries, destinations } = this.context.wanted();
       if (destinations.has(this.cluster)) for (const key of entries.keys()) this.dueKeys.add(key);
     }
     for (const key of this.dueKeys) {
@@ -128,15 +128,15 @@ export class Mailbox {
 
   /** Undefined if the work is gone, or cannot be written just now; it then stays due. */
   private review(name: string): Draft | undefined {
-    const { hub, freshness, removals } = this.office;
+    const { caches, freshness, removals } = this.context;
     if (this.writing.has(name) || this.tasks.get(name)?.free === false) return undefined;
-    const work = hub.works.items.get(workKey(this.cluster, name));
-    if (work === undefined || !hub.works.isOurs(work) || work.binding !== this.office.name) {
+    const work = caches.works.items.get(workKey(this.cluster, name));
+    if (work === undefined || !caches.works.isOurs(work) || work.binding !== this.context.name) {
       for (const known of [this.dueWorks, this.keeping, this.tasks]) known.delete(name);
       removals.revoke(workKey(this.cluster, name));
       return undefined;
     }
-    if (!freshness.mayOverwrite(work.stamp, this.office.wanted().policy)) {
+    if (!freshness.mayOverwrite(work.stamp, this.context.wanted().policy)) {
       this.dueWorks.add(name);
       return undefined;
     }
@@ -145,16 +145,14 @@ export class Mailbox {
     for (const key of outgrown) this.unassigned.add(key);
     if (keeps.size > 0) this.keeping.set(name, keeps);
     else this.keeping.delete(name);
-    if (!this.differs(work, draft) && this.office.loader.idle) this.tasks.delete(name);
+    if (!this.differs(work, draft) && this.context.loader.idle) this.tasks.delete(name);
     return draft;
   }
 
   private differs(work: Work, draft: Draft): boolean {
     if (!matchesDraft(work, draft) || draft.entries.length === 0) return true;
     // A work that is only waiting to go is not claimed for this hub, which may turn out to be the wrong one.
-    return (
-      (work.edited || work.hub !== this.office.hub.identity) && this.office.wanted().destinations.has(this.cluster)
-    );
+    return (work.edited || work.hub !== this.context.identity) && this.context.wanted().destinations.has(this.cluster);
   }
 
   private assignUnassigned(drafts: Map<string, Draft>): void {
@@ -172,13 +170,13 @@ export class Mailbox {
         inFlight.add(key);
       }
       // The drafts are few and small, and to stop halfway through one would cost a write for the rest.
-      if (entry === undefined && this.office.io.yields()) return;
+      if (entry === undefined && this.context.io.yields()) return;
     }
   }
 
   /** Undefined if the object must wait for a write to end. */
   private draftWithRoom(entry: ManifestEntry, drafts: Map<string, Draft>): Draft | undefined {
-    const { settings } = this.office.hub;
+    const { settings } = this.context;
     const takes = (holder: Work | Draft): boolean =>
       hasRoom(holder, entry, settings) && !holder.entries.some(({ ref }) => ref.key === entry.ref.key);
     const single = settings.maxNumWrapped === 1;
@@ -198,22 +196,23 @@ export class Mailbox {
   }
 
   private freeName(first: ManifestEntry): string | undefined {
-    const { hub, name: binding } = this.office;
-    const { wdsName, maxNumWrapped } = hub.settings;
-    const uid = hub.bindings.items.get(binding)?.metadata.uid;
+    const { caches, name: binding } = this.context;
+    const { wdsName, maxNumWrapped } = this.context.settings;
+    const uid = caches.bindings.items.get(binding)?.metadata.uid;
     if (maxNumWrapped === 1 && uid === undefined) return undefined;
     for (let number = 0; ; number += 1) {
       const name =
         maxNumWrapped === 1
           ? singleWorkName(uid ?? '', wdsName, first.uid, number)
           : numberedWorkName(binding, wdsName, number);
-      const used = this.taken.has(name) || this.writing.has(name) || hub.works.items.has(workKey(this.cluster, name));
+      const used =
+        this.taken.has(name) || this.writing.has(name) || caches.works.items.has(workKey(this.cluster, name));
       if (!used) return name;
     }
   }
 
   private write(draft: Draft): void {
-    const { hub, io, freshness, loader, removals, name: binding } = this.office;
+    const { caches, io, freshness, loader, removals, name: binding } = this.context;
     const { name, base, entries } = draft;
     const before = new Map(base?.entries.map((entry) => [entry.ref.key, entry]));
     const changed = entries.filter((entry) => !sameManifestEntry(entry, before.get(entry.ref.key)));
@@ -224,12 +223,12 @@ export class Mailbox {
     const delivers = changed.length + removed.length > 0;
     if (delivers) this.decidedAt = undefined;
     this.auditor.expect(changed, removed, base);
-    const written = writeWork(hub, this.cluster, draft, {
+    const written = writeWork(this.context, this.cluster, draft, {
       binding,
-      bindingGeneration: hub.bindings.items.get(binding)?.metadata.generation ?? 0,
-      wdsName: hub.settings.wdsName,
-      hub: hub.identity,
-      stamp: freshness.stamp(this.office.wanted().policy, base?.stamp),
+      bindingGeneration: caches.bindings.items.get(binding)?.metadata.generation ?? 0,
+      wdsName: this.context.settings.wdsName,
+      hub: this.context.identity,
+      stamp: freshness.stamp(this.context.wanted().policy, base?.stamp),
     });
     const task = base ? obtain(this.tasks, name, () => new Task(io)) : this.creating;
     const ended = (): void => {
@@ -241,10 +240,10 @@ export class Mailbox {
       written,
       (stored) => {
         ended();
-        if (delivers && decidedAt !== undefined) hub.telemetry.took('wrap', decidedAt);
+        if (delivers && decidedAt !== undefined) this.context.telemetry.took('wrap', decidedAt);
         this.auditor.reconcile(false);
         io.note(`${workKey(this.cluster, name)}: ${summary(changed, removed, draft)}`);
-        const work = hub.works.items.get(workKey(this.cluster, name));
+        const work = caches.works.items.get(workKey(this.cluster, name));
         const altered = entries.length > 0 && work?.resourceVersion === stored?.metadata.resourceVersion;
         if (altered && work && !matchesDraft(work, draft)) {
           task.backOff(`the server changed ManifestWork ${name} as it stored it. Look for a mutating webhook.`);
@@ -254,7 +253,7 @@ export class Mailbox {
         ended();
         this.decidedAt = decidedAt ?? this.decidedAt;
         removals.revoke(workKey(this.cluster, name));
-        if (error instanceof LostRace && error.winner && !isWatched(hub, error.winner)) this.taken.add(name);
+        if (error instanceof LostRace && error.winner && !isWatched(this.context, error.winner)) this.taken.add(name);
       },
     );
   }

@@ -1,6 +1,5 @@
 import { apiVersionOf, describe, refTo, typeKey, type ObjectRef } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
 import { mayBeCustom } from '../../model/catalog.js';
@@ -17,6 +16,7 @@ import { wantedBy } from '../../stages/pack/release.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { ConfirmedFacts } from '../../verify/live-reads.js';
 import type { Customiser, Product, RenderRequest } from './customiser.js';
+import type { TransportDependencies } from './dependencies.js';
 
 const BATCH = 48;
 
@@ -72,14 +72,14 @@ export class ManifestLoader {
   private readonly pause: Task;
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: TransportDependencies,
     private readonly freshness: CacheFreshness,
     private readonly customiser: Customiser,
     private readonly onAnswer: (key: string, cluster: string) => void,
   ) {
-    const queue = (): Queue => ({ task: new Task(at.io), requests: new Map() });
+    const queue = (): Queue => ({ task: new Task(deps.io), requests: new Map() });
     this.queues = { changes: queue(), additions: queue(), checks: queue() };
-    this.pause = new Task(at.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
+    this.pause = new Task(deps.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
   }
 
   get idle(): boolean {
@@ -209,12 +209,12 @@ export class ManifestLoader {
   }
 
   private async fetch(request: Request, bulk: boolean): Promise<Answer> {
-    const { hub } = this.at;
+    const { caches } = this.deps;
     const { object, watched } = request;
     try {
-      const found = await hub.verifier.wds.getWorkload(object, hub.catalog, { bulk });
+      const found = await this.deps.verifier.wds.getWorkload(object, caches.catalog, { bulk });
       const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
-      if (order < 0) hub.verifier.wentBack();
+      if (order < 0) this.deps.verifier.wentBack();
       const body = found && (order === 0 || watched) ? prepare(found) : undefined;
       // Any other version has not been judged, unless only its status is newer. Its event is on the way.
       const judged = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
@@ -228,7 +228,7 @@ export class ManifestLoader {
     if (requests.length === 0) return [];
     // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
     const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
-    const { result, error } = await this.at.hub.verifier.confirm(
+    const { result, error } = await this.deps.verifier.confirm(
       (facts) => asked.map(({ request, clusters }) => this.judge(facts, request, clusters)),
       { bodies: true },
     );
@@ -237,14 +237,14 @@ export class ManifestLoader {
 
   private judge(facts: ConfirmedFacts, request: Request, clusters: readonly string[]): Answer {
     const { object, handingOver } = request;
-    const [found, policy] = [facts.object(object), facts.policy(this.at.name)];
+    const [found, policy] = [facts.object(object), facts.policy(this.deps.name)];
     const wanted = clusters.filter((cluster) => {
       if (!handingOver) return policy !== 'unknown' && matchDelivery(policy, object, cluster, facts) === 'yes';
-      const names = wantedBy(facts, this.at.name, object, cluster);
+      const names = wantedBy(facts, this.deps.name, object, cluster);
       return names !== 'undecided' && names.length > 0;
     });
     const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
-    const samePolicy = policy !== 'unknown' && policy.version === this.at.hub.policy(this.at.name).version;
+    const samePolicy = policy !== 'unknown' && policy.version === this.deps.caches.policy(this.deps.name).version;
     return { request, body: current ? facts.body(object) : undefined, approved: current && samePolicy ? wanted : [] };
   }
 
@@ -269,12 +269,12 @@ export class ManifestLoader {
   /** An edit of a CRD can add a default to its objects or drop a field from them, and changes none of their versions. */
   private mayReadDifferently(object: ObjectInfo): boolean {
     if (!mayBeCustom(object)) return false;
-    const { crds } = this.at.hub;
+    const { crds } = this.deps.caches;
     return !crds.synced || (crds.items.get(refTo(CRDS, '', typeKey(object)).key)?.generation ?? 1) > 1;
   }
 
   private isOversized(shipment: RenderRequest, { manifest: { bytes } }: Product): boolean {
-    const limit = this.at.hub.settings.maxSizeWrapped;
+    const limit = this.deps.settings.maxSizeWrapped;
     if (bytes <= limit) return false;
     const message =
       `${describe(shipment.object)} is too large to wrap: ${bytes} bytes as the server encodes it, and a ManifestWork takes ${limit} ` +

@@ -2,7 +2,6 @@ import type { ObjectRef } from '../../api/identity.js';
 import { INVENTORY, KEPT_IN } from '../../api/marks.js';
 import { CLUSTERS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { isDirect } from '../../model/cluster-record.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { ObjectInfo } from '../../model/object-info.js';
@@ -10,6 +9,7 @@ import { containersOf, holdsData, isContainerType, isKeptAsData } from '../../mo
 import { entryIn } from '../../model/work/packing.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
+import type { TransportDependencies } from './dependencies.js';
 
 // Well inside the 256 KiB that annotations may take. Past it the oldest go.
 const MOST_RECORDED = 500;
@@ -19,15 +19,15 @@ export class Orphaning {
   private readonly task: Task;
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: TransportDependencies,
     private readonly cluster: string,
     onStored: () => void,
   ) {
-    this.task = new Task(at.io, onStored);
+    this.task = new Task(deps.io, onStored);
   }
 
   get direct(): boolean {
-    const cluster = this.at.hub.cluster(this.cluster);
+    const cluster = this.deps.caches.cluster(this.cluster);
     return typeof cluster !== 'string' && isDirect(cluster);
   }
 
@@ -51,7 +51,7 @@ export class Orphaning {
     if (isKept(facts, entry)) return true;
     if (!holdsData(ref)) return false;
     // Of two policies that let go together, the one that keeps data wins, whichever is the last to.
-    if (this.at.hub.carriers(ref.key, this.cluster).some((work) => entryIn(work, ref.key)?.orphan)) return true;
+    if (this.deps.caches.carriers(ref.key, this.cluster).some((work) => entryIn(work, ref.key)?.orphan)) return true;
     return isContainerType(ref) && !this.direct && this.holdsKept(facts, ref);
   }
 
@@ -60,7 +60,7 @@ export class Orphaning {
     if (!work.pulled || isApplied(work, key) || (work.observed && this.direct)) return true;
     // Nobody applies the works of a direct member that has left, or of a cluster whose agent has let go of them.
     const { finalizers = [], annotations = {} } = work.metadata;
-    return this.at.hub.cluster(this.cluster) === 'absent' && (finalizers.length === 0 || INVENTORY in annotations);
+    return this.deps.caches.cluster(this.cluster) === 'absent' && (finalizers.length === 0 || INVENTORY in annotations);
   }
 
   /**
@@ -68,29 +68,29 @@ export class Orphaning {
    * not look inside. So those are recorded on the ManagedCluster first. False until that is stored.
    */
   recordContainers(manifestEntry: ManifestEntry): boolean {
-    const { hub, io } = this.at;
-    const record = hub.cluster(this.cluster);
+    const { caches, io } = this.deps;
+    const record = caches.cluster(this.cluster);
     if (typeof record === 'string' || isDirect(record)) return record !== 'unknown';
     const recorded = recordedOn(record);
     const isOwned = ({ key }: ObjectRef): boolean =>
-      hub.carriers(key, this.cluster).some((work) => !entryIn(work, key)?.orphan);
+      caches.carriers(key, this.cluster).some((work) => !entryIn(work, key)?.orphan);
     const missing = containersOf(manifestEntry.ref)
-      .filter((container) => isMarked(hub, manifestEntry) || isOwned(container))
+      .filter((container) => isMarked(caches, manifestEntry) || isOwned(container))
       .map(entryFor)
       .filter((entry) => !recorded.includes(entry));
     if (missing.length === 0 || !this.task.free) return missing.length === 0;
     const annotations = { [KEPT_IN]: [...recorded, ...missing].slice(-MOST_RECORDED).join(',') };
-    const sent = hub.its.mergePatch(CLUSTERS, record, {
+    const sent = this.deps.its.mergePatch(CLUSTERS, record, {
       metadata: { resourceVersion: record.resourceVersion, annotations },
     });
-    this.task.run(writeThrough(hub.clusters, record, record, sent), () =>
+    this.task.run(writeThrough(caches.clusters, record, record, sent), () =>
       io.note(`Recorded that ${this.cluster} keeps objects in ${missing.join(' and ')}`),
     );
     return false;
   }
 
   private holdsKept(facts: FleetFacts, container: ObjectRef): boolean {
-    const { works, featureWorks } = this.at.hub;
+    const { works, featureWorks } = this.deps.caches;
     const record = facts.cluster(this.cluster);
     if (typeof record !== 'string' && isRecordedAsHolding(record, container)) return true;
     return [works, ...featureWorks]

@@ -1,9 +1,10 @@
 import { typeKey } from '../../api/identity.js';
 import { HUB, INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
 import { CRDS, WORKS } from '../../api/well-known.js';
-import type { Hub } from '../../hub/hub.js';
+import type { CacheReader } from '../../cache/caches.js';
 import { messageOf } from '../../kube/errors.js';
 import { wins } from '../../kube/requests.js';
+import type { Services } from '../services.js';
 
 const INTERVAL_MS = 5_000;
 
@@ -16,7 +17,11 @@ export class PullWorkReleaser {
   private readonly timer: NodeJS.Timeout;
   private running = false;
 
-  constructor(private readonly hub: Hub) {
+  constructor(
+    private readonly deps: Pick<Services, 'its' | 'identity' | 'log'> & {
+      readonly caches: CacheReader<'works' | 'featureWorks'>;
+    },
+  ) {
     this.timer = setInterval(() => this.check(), INTERVAL_MS).unref();
   }
 
@@ -25,8 +30,8 @@ export class PullWorkReleaser {
   }
 
   private check(): void {
-    const { works, featureWorks, log } = this.hub;
-    const watched = [works, ...featureWorks].flatMap(({ items }) => [...items.values()]);
+    const { caches, log } = this.deps;
+    const watched = [caches.works, ...caches.featureWorks].flatMap(({ items }) => [...items.values()]);
     if (this.running || !watched.some(({ terminating }) => terminating)) return;
     this.running = true;
     void this.release()
@@ -35,7 +40,7 @@ export class PullWorkReleaser {
   }
 
   private async release(): Promise<void> {
-    const { its, identity } = this.hub;
+    const { its, identity } = this.deps;
     const crd = await its.get(CRDS, { name: typeKey(WORKS) }, { metadataOnly: true });
     if (crd?.metadata.deletionTimestamp === undefined) return;
     for await (const { items } of its.list(WORKS)) {

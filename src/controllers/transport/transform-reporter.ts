@@ -1,6 +1,7 @@
 import { typeKey } from '../../api/identity.js';
+import type { CacheReader } from '../../cache/caches.js';
 import { unservedWarnings, type Transform } from '../../cache/transform-cache.js';
-import type { Workplace } from '../../hub/workplace.js';
+import type { ActorContext } from '../../runtime/behaviour.js';
 import { quote, someOf } from '../../util/text.js';
 import { SpecReporter, type Remarks } from '../spec-reporter.js';
 
@@ -8,8 +9,8 @@ const MAX_ERRORS = 20;
 
 /** Keeps one CustomTransform's status true. */
 export class TransformReporter extends SpecReporter<Transform> {
-  constructor(private readonly deps: Workplace) {
-    super(deps, deps.hub.transforms);
+  constructor(private readonly deps: ActorContext & { readonly caches: CacheReader<'transforms' | 'catalog'> }) {
+    super(deps, deps.caches.transforms);
   }
 
   protected remarksOn(transform: Transform): Remarks {
@@ -17,7 +18,7 @@ export class TransformReporter extends SpecReporter<Transform> {
   }
 
   private warningsAbout({ key, subject }: Transform): string[] {
-    const { transforms, catalog } = this.deps.hub;
+    const { transforms, catalog } = this.deps.caches;
     const others = transforms.namesFor(subject).filter((name) => name !== key);
     const type = quote(typeKey(subject));
     const warnings: string[] = [];

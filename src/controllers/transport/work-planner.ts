@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Workplace } from '../../hub/workplace.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { Hold } from '../../model/gates.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
@@ -16,12 +15,13 @@ import { confirmRelease, release, type Release } from '../../stages/pack/release
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { RemovalVerdict, RemovalVerifier } from '../../verify/removal-verifier.js';
 import type { Customiser } from './customiser.js';
+import type { TransportDependencies } from './dependencies.js';
 import type { Holds } from './holds.js';
 import type { ManifestLoader } from './manifest-loader.js';
 import type { Orphaning } from './orphaning.js';
 
 /** What the mailboxes of one transport actor share. */
-export interface Office extends Workplace {
+export interface MailboxContext extends TransportDependencies {
   /** Every decision so far, merged. */
   readonly wanted: () => Decision;
   readonly freshness: CacheFreshness;
@@ -56,37 +56,37 @@ export class WorkPlanner {
   private readonly readAsKept = new Set<string>();
 
   constructor(
-    private readonly office: Office,
+    private readonly context: MailboxContext,
     private readonly cluster: string,
     private readonly holds: Holds,
     private readonly orphaning: Orphaning,
   ) {}
 
   selected(key: string): SelectedObject | undefined {
-    const { entries, destinations } = this.office.wanted();
+    const { entries, destinations } = this.context.wanted();
     return destinations.has(this.cluster) ? entries.get(key) : undefined;
   }
 
   holders(key: string): Work[] {
-    return this.office.hub.works.holders(this.office.name, key, this.cluster);
+    return this.context.caches.works.holders(this.context.name, key, this.cluster);
   }
 
   /** The slot for an object that needs a place, once its body is at hand. */
   newEntry(selected: SelectedObject): ManifestEntry | undefined {
     if (!this.holds.admits(selected)) return undefined;
     const { key } = selected.object;
-    const home = homeOf(key, this.holders(key), this.office.hub.settings);
+    const home = homeOf(key, this.holders(key), this.context.settings);
     return this.supply(selected, home && entryIn(home, key));
   }
 
   review(work: Work, onVerdict: () => void): Review {
-    const { hub, removals } = this.office;
+    const { caches, removals } = this.context;
     const review: Review = {
       draft: this.emptyDraft(work.name, work),
       outgrown: [],
       keeps: new Map(),
     };
-    const overflow = overflowOf(work, hub.settings);
+    const overflow = overflowOf(work, this.context.settings);
     const entries = new Map<string, ManifestEntry>();
     const leaving: Leaving[] = [];
     let { bytes } = work;
@@ -94,32 +94,32 @@ export class WorkPlanner {
       const { key } = entry.ref;
       if (entries.has(key)) continue;
       const selected = this.selected(key);
-      const atHome = selected !== undefined && homeOf(key, this.holders(key), hub.settings) === work;
+      const atHome = selected !== undefined && homeOf(key, this.holders(key), this.context.settings) === work;
       let next = entry;
       if (atHome) {
         this.readAsKept.delete(key);
         next = this.supply(selected, entry) ?? entry;
         if (next.manifest.hash !== entry.manifest.hash && !this.holds.admitsUpdate(selected)) next = entry;
       } else {
-        const verdict = release(hub, work, entry);
+        const verdict = release(caches, work, entry);
         if (verdict.state === 'held' && selected === undefined) next = this.followed(entry, verdict.by) ?? entry;
-        let keep = this.reasonToKeep(hub, verdict, work, entry);
+        let keep = this.reasonToKeep(caches, verdict, work, entry);
         if (keep === 'orphaning') next = this.withRule(entry);
         const isLeftBehind = keep === undefined && verdict.state === 'unwanted' && entry.orphan;
         if (isLeftBehind && !this.orphaning.recordContainers(entry)) keep = 'orphaning';
-        if (keep) this.office.requeue.on(this.wakeKeys(keep, entry));
+        if (keep) this.context.requeue.on(this.wakeKeys(keep, entry));
         if (typeof keep === 'string') review.keeps.set(keep, undefined);
         else if (keep) review.keeps.set(keep.gate, keep);
         else leaving.push({ key, entry, cached: verdict, marked: work.removing.has(markOf(key)) });
       }
       const growth = next.manifest.bytes - entry.manifest.bytes;
-      const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= hub.settings.maxSizeWrapped);
+      const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= this.context.settings.maxSizeWrapped);
       if (fits) bytes += growth;
       else if (atHome) review.outgrown.push(key);
       // An object that is on its way out may need a rule, however large it is.
       entries.set(key, fits || (!atHome && next.manifest === entry.manifest) ? next : entry);
     }
-    const { guards, keepData } = this.office.wanted().policy;
+    const { guards, keepData } = this.context.wanted().policy;
     const question = (facts: FleetFacts, { entry, cached }: Leaving): RemovalVerdict => {
       const verdict = confirmRelease(facts, work, entry, cached);
       const keep = this.reasonToKeep(facts, verdict, work, entry);
@@ -142,13 +142,13 @@ export class WorkPlanner {
 
   /** A draft with the policy's settings, and no objects yet. */
   emptyDraft(name: string, base?: Work): Draft {
-    const applyOptions = this.office.wanted().policy.applyOptions ?? base?.applyOptions ?? {};
+    const applyOptions = this.context.wanted().policy.applyOptions ?? base?.applyOptions ?? {};
     return { name, base, entries: [], removing: [], orphans: this.orphansOnDelete(base), applyOptions };
   }
 
   /** The works carry the wish too, for when the policy goes while Bindery is down and its finalizer is forced off. */
   private orphansOnDelete(work?: Work): boolean {
-    const { policy } = this.office.wanted();
+    const { policy } = this.context.wanted();
     return policy.uid === '' || policy.outlivesPolicy ? (work?.orphans ?? false) : policy.guards.orphans;
   }
 
@@ -161,12 +161,12 @@ export class WorkPlanner {
       return unowned && !this.isRuleInForce(work, entry) ? 'orphaning' : this.holds.removalHold(entry, 'moved');
     }
     if (state !== 'unwanted') return state === 'held' ? 'handover' : 'undecided';
-    const { hub, name } = this.office;
-    const { policy: compiled } = this.office.wanted();
+    const { caches, name } = this.context;
+    const { policy: compiled } = this.context.wanted();
     const { key } = entry.ref;
     if (compiled.source === 'none' && this.orphansOnDelete(work)) {
       // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
-      const last = hub.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
+      const last = caches.carriers(key, this.cluster).every((other) => other.orphans || other.binding === name);
       return entry.orphan && orphaning.isHeeded(work, key) && last
         ? this.holds.removalHold(entry, 'orphaned')
         : 'orphaning';
@@ -176,17 +176,17 @@ export class WorkPlanner {
   }
 
   private wakeKeys(keep: Keep, { ref }: ManifestEntry): WakeKey[] {
-    const { cluster, office } = this;
+    const { cluster, context } = this;
     // Whatever holds it, it may come to be wanted or taken over.
-    const keys = [...deliveryKeys(ref, cluster), wakeKey.policy(office.name)];
+    const keys = [...deliveryKeys(ref, cluster), wakeKey.policy(context.name)];
     if (typeof keep === 'object') return [...keys, ...keep.wakeOn];
     return keep === 'orphaning' ? [...keys, wakeKey.mailbox(cluster)] : keys;
   }
 
   /** Whether the member is to keep an object that nothing wants, whatever rule its work has for it so far. */
   private mustStay(facts: FleetFacts, work: Work, entry: ManifestEntry): boolean {
-    const { policy } = this.office.wanted();
-    const binding = this.office.hub.bindings.items.get(work.binding)?.metadata;
+    const { policy } = this.context.wanted();
+    const binding = this.context.caches.bindings.items.get(work.binding)?.metadata;
     const isHandWritten = binding !== undefined && owningPolicy(binding) === undefined;
     // Once a policy is gone, a missing rule is the only record of its `keep-data: "false"`. KubeStellar writes no rules
     // at all, so a missing one says nothing of an object that only it has wrapped.
@@ -206,8 +206,8 @@ export class WorkPlanner {
   }
 
   private supply(selected: SelectedObject, stored: ManifestEntry | undefined): ManifestEntry | undefined {
-    const { hub, name, freshness, loader } = this.office;
-    const { destinations, policy } = this.office.wanted();
+    const { caches, name, freshness, loader } = this.context;
+    const { destinations, policy } = this.context.wanted();
     const { cluster } = this;
     // The rule may stem from the `keep-data` of a policy that has gone ahead of its Binding.
     const keepsRule = policy.outlivesPolicy === true && stored?.orphan === true;
@@ -219,25 +219,26 @@ export class WorkPlanner {
         keepsRule ||
         this.orphaning.needsRule(selected.object, policy.keepData, selected.modulation.createOnly ?? false),
       pulled: !this.orphaning.direct,
-      reported: asksForStatus(selected.modulation) || this.office.gates.needsStatus(selected.object),
-      clusterTrusted: hub.works.hasMailbox(name, cluster) || freshness.isFresh(destinations.get(cluster) ?? -Infinity),
+      reported: asksForStatus(selected.modulation) || this.context.gates.needsStatus(selected.object),
+      clusterTrusted:
+        caches.works.hasMailbox(name, cluster) || freshness.isFresh(destinations.get(cluster) ?? -Infinity),
       handingOver: false,
     });
   }
 
   /** An object that waits for another policy's work is kept up to date, or the two works would disagree on it. */
   private followed(stored: ManifestEntry, newOwners: readonly string[]): ManifestEntry | undefined {
-    const { hub, name, loader } = this.office;
-    const object = hub.object(stored.ref);
+    const { caches, name, loader } = this.context;
+    const object = caches.object(stored.ref);
     if (typeof object === 'string' || newOwners.includes(name)) return undefined;
     const modulation = { createOnly: stored.createOnly };
     const selected = { object, modulation, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
     const { cluster } = this;
-    const { policy } = this.office.wanted();
+    const { policy } = this.context.wanted();
     // The rule of a policy that takes over would be needed here at the end, so it is written at once.
     const keepers = [
       ...(policy.source === 'none' ? [] : [policy]),
-      ...newOwners.map((newOwner) => hub.policy(newOwner)),
+      ...newOwners.map((newOwner) => caches.policy(newOwner)),
     ];
     const orphan =
       stored.orphan || keepers.some(({ keepData }) => this.orphaning.needsRule(object, keepData, stored.createOnly));
