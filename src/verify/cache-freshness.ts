@@ -2,12 +2,20 @@ import { REMOVING } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
 import type { CacheReader } from '../cache/caches.js';
 import { compareRevisions } from '../kube/revision.js';
+import type { FleetFacts } from '../model/facts.js';
 import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../model/resolution.js';
 import { stampOf, type Stamp } from '../model/work/stamp.js';
 import type { Io, ShardLease } from '../runtime/behaviour.js';
-import { Task } from '../runtime/task.js';
+import { Confirmations } from './confirmations.js';
 import type { Verifier } from './verifier.js';
+
+interface FreshnessDependencies {
+  readonly io: Io;
+  readonly lease: ShardLease;
+  readonly verifier: Pick<Verifier, 'confirm'>;
+  readonly caches: CacheReader<'catchUp'>;
+}
 
 /**
  * Whether a writer may act on the caches alone. It may not after a takeover or someone else's write, because the
@@ -15,22 +23,22 @@ import type { Verifier } from './verifier.js';
  */
 export class CacheFreshness {
   private invalidatedAt: number;
-  /** Stamps that seemed newer than the claim, and that a consistent read has since shown are not. */
-  private readonly overruled = new Set<string>();
-  private readonly task: Task;
+  /** That a cached policy is the latest, although a stored stamp seems to come from a newer one. */
+  private readonly latestPolicies: Confirmations<string, CompiledPolicy>;
 
-  private readonly lease: ShardLease;
-
-  constructor(
-    private readonly deps: { io: Io; lease: ShardLease; verifier: Verifier; caches: CacheReader<'catchUp'> },
-  ) {
-    this.lease = deps.lease;
+  constructor(private readonly deps: FreshnessDependencies) {
     this.invalidatedAt = deps.lease.since;
-    this.task = new Task(deps.io);
+    this.latestPolicies = new Confirmations(deps.io, {
+      read: async (policies) => {
+        const answers = await deps.verifier.confirm((facts) => policies.map((policy) => isLatest(policy, facts)));
+        if (answers.result.every(Boolean)) this.latestPolicies.recover();
+        return answers;
+      },
+    });
   }
 
   get error(): string | undefined {
-    return this.task.error;
+    return this.latestPolicies.error;
   }
 
   /** Confirmations that began under another value are void. */
@@ -40,7 +48,7 @@ export class CacheFreshness {
 
   invalidate(): void {
     this.invalidatedAt = performance.now();
-    this.overruled.clear();
+    this.latestPolicies.revokeAll();
     this.deps.caches.catchUp();
   }
 
@@ -49,7 +57,7 @@ export class CacheFreshness {
     if (after === undefined) return before !== undefined && before.deletionTimestamp === undefined;
     const { epoch } = stampOf(after);
     if (after.deletionTimestamp !== undefined) return before?.deletionTimestamp === undefined;
-    if (epoch === this.lease.epoch) return false;
+    if (epoch === this.deps.lease.epoch) return false;
     return (
       before?.uid !== after.uid ||
       before.generation !== after.generation ||
@@ -70,28 +78,25 @@ export class CacheFreshness {
 
   /** False while the stored object may come from a newer policy than the cache has. It then finds out. */
   mayOverwrite(stored: Stamp, policy: CompiledPolicy): boolean {
-    if (this.lease.meet(stored.epoch)) return false;
+    if (this.deps.lease.meet(stored.epoch)) return false;
     const behind = stored.uid === '' || (stored.uid === policy.uid && stored.generation <= policy.generation);
-    const question = `${stored.uid}/${stored.generation} ${policy.version}`;
-    if (behind || this.overruled.has(question)) return true;
-    if (this.task.free) {
-      const { validSince } = this;
-      this.task.run(
-        this.deps.verifier.confirm((facts) => facts.policy(policy.name)),
-        ({ result, error }) => {
-          if (result !== 'unknown' && result.version === policy.version) {
-            if (validSince === this.validSince) this.overruled.add(question);
-          } else {
-            this.task.backOff(error);
-          }
-        },
-      );
+    const key = `${stored.uid}/${stored.generation} ${policy.version}`;
+    if (behind || this.latestPolicies.isConfirmed(key)) return true;
+    if (this.latestPolicies.idle) {
+      this.latestPolicies.ask(key, policy);
+      this.latestPolicies.reconcile();
     }
     return false;
   }
 
   stamp(policy: CompiledPolicy, stored: Stamp | undefined): Stamp {
     const { uid, generation } = policy.uid === '' && stored ? stored : policy;
-    return { uid, generation, epoch: this.lease.epoch };
+    return { uid, generation, epoch: this.deps.lease.epoch };
   }
+}
+
+/** Whether the facts show the policy at the very version that was compiled. */
+export function isLatest(policy: CompiledPolicy, facts: Pick<FleetFacts, 'policy'>): boolean {
+  const found = facts.policy(policy.name);
+  return found !== 'unknown' && found.version === policy.version;
 }

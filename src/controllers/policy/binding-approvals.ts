@@ -1,77 +1,63 @@
-import type { Workplace } from '../../hub/workplace.js';
+import type { FleetFacts } from '../../model/facts.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { Task } from '../../runtime/task.js';
+import type { Io } from '../../runtime/behaviour.js';
 import type { Plan } from '../../stages/select/binding-plan.js';
+import { isLatest } from '../../verify/cache-freshness.js';
+import { Confirmations } from '../../verify/confirmations.js';
+import type { Verifier } from '../../verify/verifier.js';
 
 const BATCH = 256;
 
-/** Confirms the additions to a Binding that its writer may not take on the caches' word. */
-export class BindingApprovals {
-  private approved = { objects: new WeakSet<ObjectInfo>(), clusters: new Set<string>() };
-  private refused = new WeakSet<ObjectInfo>();
-  private readonly task: Task;
-  private readonly pause: Task;
+/** One version of an object, or the name of a cluster. */
+type Addition = ObjectInfo | string;
 
-  constructor(
-    private readonly at: Workplace,
-    onAnswer: () => void,
-  ) {
-    this.task = new Task(at.io, onAnswer);
-    this.pause = new Task(at.io, () => {
-      this.refused = new WeakSet();
-      onAnswer();
+/** Confirms the additions to a Binding that its writer may not take from the caches alone. */
+export class BindingApprovals {
+  private readonly confirmations: Confirmations<Addition, { addition: Addition; policy: CompiledPolicy }>;
+
+  constructor({ io, verifier }: { io: Io; verifier: Pick<Verifier, 'confirm'> }, onChange: () => void) {
+    this.confirmations = new Confirmations(io, {
+      read: (asked) =>
+        verifier.confirm((facts) => asked.map(({ addition, policy }) => selects(policy, addition, facts))),
+      onChange,
     });
   }
 
   get error(): string | undefined {
-    return this.pause.error;
+    return this.confirmations.error;
   }
 
-  hasObject(object: ObjectInfo): boolean {
-    return this.approved.objects.has(object);
-  }
-
-  hasCluster(cluster: string): boolean {
-    return this.approved.clusters.has(cluster);
+  has(addition: Addition): boolean {
+    return this.confirmations.isConfirmed(addition);
   }
 
   revoke(): void {
-    this.approved = { objects: new WeakSet(), clusters: new Set() };
+    this.confirmations.revokeAll();
   }
 
-  ask(policy: CompiledPolicy, unconfirmed: Plan['unconfirmed']): void {
-    if (unconfirmed.entries.length + unconfirmed.destinations.length === 0) {
-      this.pause.reset();
-      return;
-    }
+  /** Takes all that is unconfirmed, and reads one batch of it. Nothing is queued, as the next plan may differ. */
+  ask(policy: CompiledPolicy, { entries, destinations }: Plan['unconfirmed']): void {
+    const { confirmations } = this;
+    if (entries.length + destinations.length === 0) return confirmations.recover();
+    if (!confirmations.canStart) return;
     // The newest first, so that a fresh change does not wait for a backlog.
-    const objects = unconfirmed.entries
+    const objects = entries
       .map(({ object }) => object)
-      .filter((object) => !this.refused.has(object))
+      .filter((object) => !confirmations.get(object))
       .slice(-BATCH);
-    const clusters = this.pause.free || objects.length > 0 ? unconfirmed.destinations : [];
-    if (!this.task.free || objects.length + clusters.length === 0) return;
-    const { approved } = this;
-    const answers = this.at.hub.verifier.confirm((facts) => {
-      const found = facts.policy(policy.name);
-      const holds = found !== 'unknown' && found.version === policy.version;
-      const isCurrent = (object: ObjectInfo): boolean => {
-        const read = facts.object(object);
-        return typeof read !== 'string' && read.resourceVersion === object.resourceVersion;
-      };
-      return {
-        objects: objects.map(
-          (object) => holds && isCurrent(object) && policy.matchObject(object, facts).verdict === 'yes',
-        ),
-        clusters: clusters.filter((cluster) => holds && policy.matchCluster(cluster, facts) === 'yes'),
-      };
-    });
-    this.task.run(answers, ({ result, error }) => {
-      objects.forEach((object, index) => (result.objects[index] ? approved.objects : this.refused).add(object));
-      for (const cluster of result.clusters) approved.clusters.add(cluster);
-      const all = result.objects.every(Boolean) && result.clusters.length === clusters.length;
-      if (!all && this.pause.free) this.pause.backOff(error);
-    });
+    // While the others back off, clusters are read only along with an object that is read anyway.
+    if (objects.length === 0 && !confirmations.idle) return;
+    for (const cluster of destinations) confirmations.revoke(cluster);
+    for (const addition of [...objects, ...destinations]) confirmations.ask(addition, { addition, policy });
+    confirmations.reconcile();
   }
+}
+
+function selects(policy: CompiledPolicy, addition: Addition, facts: FleetFacts): boolean {
+  if (!isLatest(policy, facts)) return false;
+  if (typeof addition === 'string') return policy.matchCluster(addition, facts) === 'yes';
+  const found = facts.object(addition);
+  const isCurrent = typeof found !== 'string' && found.resourceVersion === addition.resourceVersion;
+  return isCurrent && policy.matchObject(addition, facts).verdict === 'yes';
 }

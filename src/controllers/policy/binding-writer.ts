@@ -185,8 +185,8 @@ export class BindingWriter {
       facts: this.at.hub,
       storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
       mayWriteEntry: (entry, version) =>
-        first || this.freshness.covers(entry, version) || this.approvals.hasObject(entry.object),
-      mayAddDestination: (cluster, asOf) => first || this.freshness.isFresh(asOf) || this.approvals.hasCluster(cluster),
+        first || this.freshness.covers(entry, version) || this.approvals.has(entry.object),
+      mayAddDestination: (cluster, asOf) => first || this.freshness.isFresh(asOf) || this.approvals.has(cluster),
     });
   }
 
