@@ -16,6 +16,8 @@ export interface Hold {
    */
   readonly state: 'checking' | 'waiting' | 'failed' | 'paused';
   readonly message?: string | undefined;
+  /** Set if the gate lets some deliveries through nonetheless, so that it is worth asking about each one. */
+  readonly hasExceptions?: boolean;
   /** The gate is asked again when one of these changes. */
   readonly wakeOn: readonly WakeKey[];
   /** Annotations that must be stored on the ManagedCluster before the gate opens, and how to tell either outcome. */

@@ -74,7 +74,7 @@ export class MemberActions {
     if (!work.terminating && !this.clearing) {
       for (const { id, wish, orphan } of work.requests) {
         if (work.refused && !work.inventory.has(id)) continue;
-        inventory.set(id, { ...wish.object, orphan, had: undefined, ...this.index.runOf(id, wish) });
+        inventory.set(id, { ...wish.object, orphan, ranForUid: undefined, ...this.index.runOf(id, wish) });
       }
       for (const [id, host] of this.hosts) {
         const [entry] = this.index.recordsOf(id).values();
@@ -98,7 +98,7 @@ export class MemberActions {
     // An object that was created runs, even if the cluster dropped one of its fields.
     const refused = result.state === 'failed' && result.reason === 'Refused' ? result.live : undefined;
     const isCreated = refused && wish.source && appliedOf(refused)?.uid === wish.source.uid;
-    if (result.state === 'applied' || isCreated) this.index.noteHad(id, wish);
+    if (result.state === 'applied' || isCreated) this.index.noteRun(id, wish);
   }
 
   /**
@@ -126,7 +126,10 @@ export class MemberActions {
     if (demands.length > 0) {
       return demands.some(({ work: newOwner, request }) => {
         const copy = newOwner.key === work.key ? undefined : newOwner.inventory.get(id);
-        return copy !== undefined && (copy.had === entry.had || copy.had === this.index.runOf(id, request.wish)?.had);
+        return (
+          copy !== undefined &&
+          (copy.ranForUid === entry.ranForUid || copy.ranForUid === this.index.runOf(id, request.wish)?.ranForUid)
+        );
       });
     }
     const host = this.hosts.get(id);
@@ -143,8 +146,9 @@ export class MemberActions {
     const type = caches.catalog.findKind(apiVersion, kind) ?? this.catalog()?.findKind(apiVersion, kind);
     const ref = type && refTo(type, object.namespace, object.name);
     const mailbox = { cluster, works: this.index.works, clearing: this.clearing };
+    const ofAll = gates.holdDeletion({});
     const hold =
-      gates.holdDeletion({ delivery: ref && { key: ref.key, cluster } }) ??
+      (ofAll?.hasExceptions ? undefined : ofAll) ??
       works.flatMap((work) => memberGates.flatMap((gate) => gate.holdDelete(id, work, mailbox) ?? []))[0];
     if (hold) return hold.wakeOn;
     if (!works.some((work) => !isOfAddon(work) && this.isStillSelected(object, work))) return undefined;

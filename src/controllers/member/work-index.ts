@@ -28,7 +28,7 @@ interface Summary {
 }
 
 /** That the member has had a hub object which runs once. */
-type Run = Pick<InventoryEntry, 'had' | 'hub'>;
+type Run = Pick<InventoryEntry, 'ranForUid' | 'hub'>;
 
 /** One mailbox's works, by object: which want it, and which have it in their inventories. */
 export class WorkIndex {
@@ -36,7 +36,7 @@ export class WorkIndex {
   private readonly demands = new Map<string, Map<string, Demand>>();
   private readonly records = new Map<string, Map<string, InventoryEntry>>();
   /** What has run once and is perhaps not stored yet. */
-  private readonly had = new Map<string, string>();
+  private readonly ranForUid = new Map<string, string>();
   /** What has run once for works that went with their mailbox, until new works have recorded it. */
   private readonly unrecorded = new Map<string, Run>();
   /** Each work that shares an object asks about it, so the answer is worked out once for all of them. */
@@ -55,11 +55,12 @@ export class WorkIndex {
       obtain(this.demands, request.id, () => new Map()).set(name, { work, request });
     }
     for (const [id, entry] of work?.inventory ?? []) obtain(this.records, id, () => new Map()).set(name, entry);
-    for (const [id, { had }] of work && !work.terminating ? work.inventory : []) if (had) this.unrecorded.delete(id);
+    for (const [id, { ranForUid }] of work && !work.terminating ? work.inventory : [])
+      if (ranForUid) this.unrecorded.delete(id);
     const ids = [old, work].flatMap((each) =>
       each ? [...each.requests.map(({ id }) => id), ...each.inventory.keys()] : [],
     );
-    for (const id of ids) if (!this.demands.has(id) && !this.records.has(id)) this.had.delete(id);
+    for (const id of ids) if (!this.demands.has(id) && !this.records.has(id)) this.ranForUid.delete(id);
     for (const id of ids) this.summaries.delete(id);
     return ids;
   }
@@ -90,7 +91,7 @@ export class WorkIndex {
   /** Whether the applier's result is all that the works which want it need: they have one author, and it has no runs. */
   hasOneOutcome(id: string): boolean {
     const { hasOneAuthor, runs } = this.summaryOf(id);
-    return hasOneAuthor && runs.length === 0 && !this.had.has(id) && !this.unrecorded.has(id);
+    return hasOneAuthor && runs.length === 0 && !this.ranForUid.has(id) && !this.unrecorded.has(id);
   }
 
   /**
@@ -109,23 +110,24 @@ export class WorkIndex {
    * a rebuilt hub every object has a new UID. One that names no hub may be such a run if Bindery is adopting.
    */
   runOf(id: string, wish: DesiredObject): Run | undefined {
-    const [had, hub] = [markOfRun(wish), wish.source?.hub];
+    const [ranForUid, hub] = [markOfRun(wish), wish.source?.hub];
     const unrecorded = this.unrecorded.get(id);
     const runs = [...this.summaryOf(id).runs, ...(unrecorded ? [unrecorded] : [])];
-    const recorded = runs.find((run) => run.had === had);
+    const recorded = runs.find((run) => run.ranForUid === ranForUid);
     if (recorded) return recorded;
     const isOfAnotherHub = (run: Run): boolean => (run.hub === undefined ? this.isAdopting : run.hub !== hub);
     const isInherited = hub !== undefined && runs.length > 0 && runs.every(isOfAnotherHub);
-    return isInherited || this.had.get(id) === had ? { had, hub } : undefined;
+    return isInherited || this.ranForUid.get(id) === ranForUid ? { ranForUid, hub } : undefined;
   }
 
   /** Call before a work's inventory is dropped although its objects are still wanted. */
   rememberRuns(work: MemberWork): void {
-    for (const [id, { had, hub }] of work.inventory) if (had !== undefined) this.unrecorded.set(id, { had, hub });
+    for (const [id, { ranForUid, hub }] of work.inventory)
+      if (ranForUid !== undefined) this.unrecorded.set(id, { ranForUid, hub });
   }
 
-  noteHad(id: string, wish: DesiredObject): void {
-    this.had.set(id, markOfRun(wish));
+  noteRun(id: string, wish: DesiredObject): void {
+    this.ranForUid.set(id, markOfRun(wish));
   }
 
   /** A live work that wants an object for which `isInside` holds. One of `preferred` if any does. */
@@ -144,7 +146,8 @@ export class WorkIndex {
     const demands = [...(this.demands.get(id)?.values() ?? [])];
     const records = this.recordsOf(id);
     const runs = new Map<string, Run>();
-    for (const { had, hub } of records.values()) if (had !== undefined) runs.set(had, { had, hub });
+    for (const { ranForUid, hub } of records.values())
+      if (ranForUid !== undefined) runs.set(ranForUid, { ranForUid, hub });
     const author = demands[0]?.work.author;
     const hasOneAuthor = author !== undefined && demands.every(({ work }) => work.author === author);
     const summary = { demands, chosen: choose(id, demands), runs: [...runs.values()], hasOneAuthor };

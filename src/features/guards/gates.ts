@@ -26,17 +26,21 @@ export function limitGate({ caches, settings }: GuardDependencies): DeliveryGate
 
 /** Obeys the hold on all removals. A replacement also obeys its policies' suspension and limits. */
 export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDependencies): DeliveryGate {
-  const holdFor = (message: string | undefined, policies: readonly string[] = []): Hold | undefined => {
+  const holdFor = (message: string | undefined, keys: readonly WakeKey[]): Hold | undefined => {
     if (message === undefined) return undefined;
     const state = guard.reason === undefined ? 'checking' : 'paused';
-    return { gate: 'guard', state, message, wakeOn: [HOLD_KEY, ...policies.map(wakeKey.policy)] };
+    return { gate: 'guard', state, message, hasExceptions: guard.permitsFreed, wakeOn: [HOLD_KEY, ...keys] };
   };
+  // A freed Namespace or CRD still waits for the held objects in it, which leave with the cluster's works.
+  const keysOf = (delivery?: Delivery): WakeKey[] =>
+    delivery && guard.permitsFreed ? [wakeKey.mailbox(delivery.cluster)] : [];
   const reasonOf = (policies: ({ metadata: Metadata } | undefined)[], delivery: Delivery): string | undefined =>
     policies.map((policy) => reasonToHoldReplacement(policy?.metadata, delivery)).find(Boolean);
   return {
-    holdRemoval: ({ ref: { key } }, { cluster }) => holdFor(guard.reasonToHold({ key, cluster })),
+    holdRemoval: ({ ref: { key } }, { cluster }) =>
+      holdFor(guard.reasonToHold({ key, cluster }), keysOf({ key, cluster })),
     holdDeletion: ({ delivery, replacedFor }) => {
-      if (!delivery || !replacedFor) return holdFor(guard.reasonToHold(delivery));
+      if (!delivery || !replacedFor) return holdFor(guard.reasonToHold(delivery), keysOf(delivery));
       const names = replacedFor();
       return holdFor(
         guard.reason ??
@@ -44,18 +48,18 @@ export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDepende
             names.map((name) => caches.policies.items.get(name)),
             delivery,
           ),
-        names,
+        names.map(wakeKey.policy),
       );
     },
     confirmDeletion: async ({ delivery, replacedFor }) => {
-      if (!delivery || !replacedFor) return holdFor(await guard.confirmedReasonToHold(delivery));
+      if (!delivery || !replacedFor) return holdFor(await guard.confirmedReasonToHold(delivery), keysOf(delivery));
       const names = replacedFor();
       const reads = names.map((name) => verifier.wds.get(POLICIES, { name }, { metadataOnly: true }));
       const ofPolicies = await Promise.all(reads).then(
         (found) => reasonOf(found, delivery),
         (error: unknown) => `Its policy cannot be read: ${messageOf(error)}`,
       );
-      return holdFor(ofPolicies ?? (await guard.confirmedReasonToHold()), names);
+      return holdFor(ofPolicies ?? (await guard.confirmedReasonToHold()), names.map(wakeKey.policy));
     },
   };
 }

@@ -87,6 +87,11 @@ export class RemovalGuard {
     return this.isOpen && !this.tripped;
   }
 
+  /** A release has freed some deliveries, which may go while the rest stay held. */
+  get permitsFreed(): boolean {
+    return this.isOpen && !this.record.freed.empty;
+  }
+
   /** False while it has yet to find out whether removals are held. */
   get decided(): boolean {
     return !this.closed;

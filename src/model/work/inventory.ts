@@ -6,27 +6,33 @@ export interface InventoryEntry extends Named {
   /** It stays on the member when it leaves the work. This is recorded since its orphaning rule leaves with it. */
   readonly orphan: boolean;
   /** For an object that runs once, such as a Job: the UID of the hub object that the member has run. */
-  readonly had: string | undefined;
-  /** The identity of the hub that `had` is a UID of, if it was recorded. */
+  readonly ranForUid: string | undefined;
+  /** The identity of the hub that `ranForUid` is a UID of, if it was recorded. */
   readonly hub?: string | undefined;
 }
 
 /**
- * Each entry is `[apiVersion, kind, namespace, name, orphan?, had?, hub?]`. A damaged one is skipped, which removes nothing.
+ * Each entry is `[apiVersion, kind, namespace, name, orphan?, ranForUid?, hub?]`. A damaged one is skipped, which removes nothing.
  */
 export function parseInventory(text: string | undefined): Map<string, InventoryEntry> {
   const inventory = new Map<string, InventoryEntry>();
   const rows = parseOrUndefined(text);
   for (const row of Array.isArray(rows) ? (rows as unknown[]) : []) {
     if (!Array.isArray(row) || ![0, 1, 2, 3].every((index) => typeof row[index] === 'string')) continue;
-    const [apiVersion, kind, namespace, name, orphan, had, hub] = row as [string, string, string, string, ...unknown[]];
+    const [apiVersion, kind, namespace, name, orphan, ranForUid, hub] = row as [
+      string,
+      string,
+      string,
+      string,
+      ...unknown[],
+    ];
     const entry = {
       apiVersion,
       kind,
       namespace,
       name,
       orphan: Boolean(orphan),
-      had: typeof had === 'string' ? had : undefined,
+      ranForUid: typeof ranForUid === 'string' ? ranForUid : undefined,
       hub: typeof hub === 'string' ? hub : undefined,
     };
     inventory.set(idOf(entry), entry);
@@ -37,8 +43,8 @@ export function parseInventory(text: string | undefined): Map<string, InventoryE
 export function inventoryText(inventory: ReadonlyMap<string, InventoryEntry>): string {
   const rows = [...inventory]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, { apiVersion, kind, namespace, name, orphan, had, hub }]) => {
-      const extras = had === undefined ? (orphan ? [1] : []) : [Number(orphan), had, ...(hub ? [hub] : [])];
+    .map(([, { apiVersion, kind, namespace, name, orphan, ranForUid, hub }]) => {
+      const extras = ranForUid === undefined ? (orphan ? [1] : []) : [Number(orphan), ranForUid, ...(hub ? [hub] : [])];
       return [apiVersion, kind, namespace, name, ...extras];
     });
   return JSON.stringify(rows);

@@ -140,7 +140,7 @@ function withoutReruns(
 ): AppliedKeys {
   const jobs = entries.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
   if (jobs.length === 0 || inventory === undefined) return applied;
-  const ran = new Set([...parseInventory(inventory).values()].map((entry) => entry.had));
+  const ran = new Set([...parseInventory(inventory).values()].map((entry) => entry.ranForUid));
   const pending = jobs.filter(({ uid }) => !ran.has(uid));
   if (pending.length === 0) return applied;
   const keys = new Set(applied === 'all' ? entries.map(({ ref }) => ref.key) : applied);
