@@ -1,7 +1,7 @@
 import {
   explain as explainObject,
+  type ClusterPath,
   type Explanation,
-  type Journey,
   type PolicyVerdict,
 } from '../src/tools/query/explain/explain.js';
 import { resolveType } from '../src/tools/query/explain/resolve-type.js';
@@ -35,28 +35,16 @@ export async function explain(what: string, second: string | undefined, flags: E
   const explanation = await withServers(flags, (servers) =>
     withActivity(async (onActivity) => {
       const observer = await Observer.open(servers, { onActivity });
-      const { hub } = observer;
-      const type = resolveType(hub.catalog, kind);
+      const { caches } = observer;
+      const type = resolveType(caches.catalog, kind);
       await Promise.all([
-        observer.load(hub.clusters),
-        observer.load(hub.works),
-        observer.loadOptional(hub.bindings),
-        observer.loadOptional(hub.transforms),
-        observer.load(hub.properties),
+        observer.load(caches.clusters),
+        observer.load(caches.works),
+        observer.loadOptional(caches.bindings),
+        observer.loadOptional(caches.transforms),
+        observer.load(caches.properties),
       ]);
-      observer.compile();
-      if (
-        [...hub.policyIndex.names()].some(
-          (each) => hub.policy(each).statusRequest && hub.policy(each).matchType(type) !== 'no',
-        )
-      ) {
-        await Promise.all([
-          observer.loadOptional(hub.workStatuses),
-          observer.loadOptional(hub.collectors),
-          observer.loadOptional(hub.combined),
-        ]);
-      }
-      return explainObject(hub, { type, namespace: await namespaceFrom(flags), name, cluster: flags.cluster });
+      return explainObject(observer, { type, namespace: await namespaceFrom(flags), name, cluster: flags.cluster });
     }),
   );
   const { object, summary, clusters } = explanation;
@@ -75,7 +63,7 @@ function linesOf({ object, summary, policies, clusters, unknown }: Explanation):
     [paint('bold', oneLine(summary)), ...unknown.map((gap) => paint('yellow', oneLine(gap)))],
     ...[...selecting, ...others.slice(0, NEAREST_SHOWN)].map(policyLines),
     ...(hidden > 0 ? [[`${hidden} more that do not select it are listed by -o yaml.`]] : []),
-    ...clusters.map(journeyLines),
+    ...clusters.map(pathLines),
   ];
   return sections.flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
 }
@@ -88,7 +76,7 @@ function policyLines({ name, selected, reasons, problems }: PolicyVerdict): stri
   ];
 }
 
-function journeyLines({ name, stages, stopsAt }: Journey): string[] {
+function pathLines({ name, stages, stopsAt }: ClusterPath): string[] {
   return [
     `Cluster ${oneLine(name)}: ${stopsAt === null ? 'applied' : `stops at ${stopsAt}`}`,
     ...stages.map(

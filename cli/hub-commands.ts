@@ -1,9 +1,9 @@
-import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
-import type { ApproveFlags } from './approve.js';
+import { Argument, type Command, type Option } from 'commander';
 import { SCRIPTS } from './completion.js';
 import type { ExplainFlags } from './explain.js';
-import { durationFlag, flag, parseBoolean, withOptions } from './flags.js';
-import { hubFlags } from './hub-flags.js';
+import { durationFlag, flag, parseBoolean } from './flags.js';
+import { addApprove } from './guards-flags.js';
+import { hubCommand, parsePolicy } from './hub-flags.js';
 import type { PlanFlags } from './plan.js';
 import type { StatusFlags } from './status.js';
 import type { WaitFlags } from './wait.js';
@@ -13,22 +13,6 @@ const WAIT_MS = 5 * 60_000;
 /** The commands that need only a kubeconfig. */
 export function addHubCommands(program: Command): void {
   for (const add of [addApprove, addStatus, addWait, addExplain, addPlan, addCompletion]) add(program);
-}
-
-function addApprove(program: Command): void {
-  hubCommand(
-    program,
-    'approve',
-    "show the removals that a policy's max-removals holds, and release exactly those",
-    // No variables: one left in a shell must not answer for the user.
-    [new Option('--dry-run', 'only show them'), new Option('-y, --yes', 'do not ask, even on a terminal')],
-    ['approve web --dry-run', 'approve web', 'approve web -o json'],
-  )
-    .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
-    .action(async (policy: string, flags: ApproveFlags) => {
-      const { approve } = await import('./approve.js');
-      process.exitCode = await approve(policy, flags);
-    });
 }
 
 function addStatus(program: Command): void {
@@ -114,13 +98,6 @@ function addWait(program: Command): void {
     });
 }
 
-function hubCommand(program: Command, name: string, description: string, own: Option[], examples: string[]): Command {
-  const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
-  const command = withOptions(program.command(name).description(description), [...own, output, ...hubFlags()]);
-  const lines = examples.map((example) => `  ${program.name()} ${example}`);
-  return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
-}
-
 function namespaceFlag(): Option {
   return flag('-n, --namespace <name>', "without it, the context's namespace");
 }
@@ -129,11 +106,4 @@ function namespaceFlag(): Option {
 function isOn(command: Command, name: string): boolean {
   const source = command.getOptionValueSource(name);
   return source === 'env' ? parseBoolean(process.env[`BINDERY_${name.toUpperCase()}`] ?? '') : source === 'cli';
-}
-
-/** Takes `bindingpolicy/web` too, as `kubectl get -o name` prints it. */
-function parsePolicy(text: string): string {
-  const name = text.replace(/^(?:bindingpolicy|bindingpolicies|bp|policy)(?:\.control\.kubestellar\.io)?\//i, '');
-  if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) return name;
-  throw new InvalidArgumentError('Give the name of a BindingPolicy: lower-case letters, digits, "-" and ".".');
 }

@@ -1,8 +1,8 @@
-import { Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { KubeconfigSource } from '../src/kube/kubeconfig.js';
 import { DEFAULTS, settingsFrom } from '../src/model/settings.js';
 import type { Servers } from '../src/tools/query/observer.js';
-import { flag, parseApiGroups } from './flags.js';
+import { flag, parseApiGroups, withOptions } from './flags.js';
 
 /** What the controller and the commands must agree on. */
 export interface ServerFlags {
@@ -30,7 +30,7 @@ export function serverFlags(): Option[] {
 }
 
 /** How a command finds the hub. Cheap to import, so that --help stays quick. */
-export function hubFlags(): Option[] {
+function hubFlags(): Option[] {
   return [
     // These two have no variables, so that what is typed outranks BINDERY_WDS_KUBECONFIG and BINDERY_WDS_CONTEXT.
     new Option('--kubeconfig <file>', "kubectl's name for --wds-kubeconfig"),
@@ -40,6 +40,26 @@ export function hubFlags(): Option[] {
     flag('--api-groups <list>', "the controller's --api-groups", parseApiGroups),
     flag('--restrict-to-namespace <name>', "the controller's --restrict-to-namespace"),
   ];
+}
+
+export function hubCommand(
+  program: Command,
+  name: string,
+  description: string,
+  own: Option[],
+  examples: string[],
+): Command {
+  const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
+  const command = withOptions(program.command(name).description(description), [...own, output, ...hubFlags()]);
+  const lines = examples.map((example) => `  ${program.name()} ${example}`);
+  return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+}
+
+/** Takes `bindingpolicy/web` too, as `kubectl get -o name` prints it. */
+export function parsePolicy(text: string): string {
+  const name = text.replace(/^(?:bindingpolicy|bindingpolicies|bp|policy)(?:\.control\.kubestellar\.io)?\//i, '');
+  if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) return name;
+  throw new InvalidArgumentError('Give the name of a BindingPolicy: lower-case letters, digits, "-" and ".".');
 }
 
 export function wdsSource(flags: HubFlags): KubeconfigSource {

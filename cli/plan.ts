@@ -1,9 +1,9 @@
 import { describe, refTo } from '../src/api/identity.js';
-import { describeFate } from '../src/tools/query/fate.js';
 import { Observer } from '../src/tools/query/observer.js';
 import type { Change } from '../src/tools/query/plan/compare.js';
 import { plan as planInputs, type Plan } from '../src/tools/query/plan/plan.js';
 import { PlanError, readInputs } from '../src/tools/query/plan/sources.js';
+import { describeEffect } from '../src/tools/query/removal.js';
 import { count } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { namespaceFrom } from './namespace.js';
@@ -59,9 +59,9 @@ function linesOf(changes: readonly Change[]): string[] {
   if (changes.length === 0) return ['No cluster would change.'];
   const lines = changes.flatMap((change, index) => {
     const { sign, colour } = ACTIONS[change.action];
-    const fate = describeFate(change);
+    const effect = describeEffect(change);
     const object = oneLine(describe(refTo(change, change.namespace, change.name)));
-    const line = paint(colour, `  ${sign} ${object}${fate && ` (${fate})`}`);
+    const line = paint(colour, `  ${sign} ${object}${effect && ` (${effect})`}`);
     return change.cluster === changes[index - 1]?.cluster ? [line] : [paint('bold', oneLine(change.cluster)), line];
   });
   const totals = Object.keys(ACTIONS).map(

@@ -49,7 +49,7 @@ export class Session implements ShardListener {
     if (settings.controllers.includes('transport')) this.releaser = new PullWorkReleaser(this.manager.services);
     if (settings.resyncPeriodMs > 0)
       this.resyncTimer = setInterval(() => manager.resync(), settings.resyncPeriodMs).unref();
-    this.inspector = new Inspector(registry, hub, (kind, name) =>
+    this.inspector = new Inspector(registry, services, (kind, name) =>
       manager.supervisors.find(({ spec }) => spec.kind === kind && spec.exists(name))?.shardOf(name),
     );
   }

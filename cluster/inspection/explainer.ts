@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { isPossibleName } from '../../src/api/identity.js';
-import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
 import { explain, type Query } from '../../src/tools/query/explain/explain.js';
 import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
+import type { QuerySource } from '../../src/tools/query/feature.js';
 import { quote } from '../../src/util/text.js';
 import type { Explained } from '../console/wire.js';
 import { Refusal } from './refusal.js';
@@ -12,17 +12,17 @@ const MOST_WAITING = 8;
 
 /** Explains one object at a time, since each costs reads of the hub and a pass over every policy. */
 export class Explainer {
-  private readonly inTurn = pLimit(1);
+  private readonly oneAtATime = pLimit(1);
 
-  constructor(private readonly hub: Hub) {}
+  constructor(private readonly source: QuerySource) {}
 
   async answer(parameters: URLSearchParams): Promise<Explained> {
     const query = this.queryOf(parameters);
-    if (this.inTurn.pendingCount >= MOST_WAITING) {
+    if (this.oneAtATime.pendingCount >= MOST_WAITING) {
       throw new Refusal(429, 'Too many explanations are waiting. Ask again shortly.', { 'retry-after': '1' });
     }
     try {
-      return await this.inTurn(() => explain(this.hub, query));
+      return await this.oneAtATime(() => explain(this.source, query));
     } catch (error) {
       throw new Refusal(502, `Cannot explain ${quote(query.name)}: ${messageOf(error)}`);
     }
@@ -36,7 +36,7 @@ export class Explainer {
     if (impossible !== undefined) throw new Refusal(400, `No object or namespace can be named ${quote(impossible)}.`);
     try {
       return {
-        type: resolveType(this.hub.catalog, type),
+        type: resolveType(this.source.caches.catalog, type),
         namespace,
         name,
         cluster: parameters.get('cluster') || undefined,

@@ -1,5 +1,5 @@
-import type { Hub } from '../../src/hub/hub.js';
 import { messageOf } from '../../src/kube/errors.js';
+import type { QuerySource } from '../../src/tools/query/feature.js';
 import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../console/wire.js';
 import type { Holder, Registry } from '../sharding/registry.js';
 import { Explainer } from './explainer.js';
@@ -20,12 +20,12 @@ export class Inspector {
 
   constructor(
     private readonly registry: Registry,
-    readonly hub: Hub,
+    readonly source: QuerySource,
     /** The shard of a sharded actor that should be running somewhere. */
     private readonly expectedShard: (kind: string, name: string) => number | undefined,
   ) {
-    this.grid = new Grid(hub);
-    this.explainer = new Explainer(hub);
+    this.grid = new Grid(source.caches, source.settings.wdsName);
+    this.explainer = new Explainer(source);
   }
 
   async replicas(): Promise<ReplicaList> {

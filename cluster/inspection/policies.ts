@@ -1,17 +1,23 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
+import type { CacheReader } from '../../src/cache/caches.js';
 import { clusterState } from '../../src/cache/rollup.js';
-import { stillRemoving } from '../../src/cache/terminating-works.js';
+import { stillRemoving, type MailboxCaches } from '../../src/cache/terminating-works.js';
 import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
-import type { Hub } from '../../src/hub/hub.js';
-import { hasTemplates } from '../../src/model/object-info.js';
-import type { Verdict } from '../../src/model/policy/verdict.js';
+import type { Facts } from '../../src/model/policy/compiled-policy.js';
 import { follows } from '../../src/model/work/render-hash.js';
 import type { Work } from '../../src/model/work/work.js';
+import type { RenderCaches } from '../../src/stages/render/expected.js';
+import { renderInputsFor } from '../../src/tools/query/contents.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
 const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties or transforms.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
+
+export type GridCaches = Facts &
+  MailboxCaches &
+  RenderCaches &
+  CacheReader<'policies' | 'bindings' | 'policy' | 'clusters'>;
 
 export interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
   readonly objects: number;
@@ -20,8 +26,8 @@ export interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
 }
 
 /** What the caches say of a policy, or of a Binding that was written by hand. */
-export function summaryOf(hub: Hub, name: string): Summary | undefined {
-  const [policy, binding] = [hub.policies.items.get(name), hub.bindings.items.get(name)];
+export function summaryOf(caches: GridCaches, name: string): Summary | undefined {
+  const [policy, binding] = [caches.policies.items.get(name), caches.bindings.items.get(name)];
   if (policy === undefined && binding === undefined) return undefined;
   const status: ReportedStatus | undefined = (policy ?? binding)?.status;
   const { clusterScope = [], namespaceScope = [] } = binding?.spec?.workload ?? {};
@@ -35,32 +41,32 @@ export function summaryOf(hub: Hub, name: string): Summary | undefined {
       message,
       lastTransitionTime,
     })),
-    // The claim's own are known here even while no replica writes the status.
-    errors: [...new Set([...hub.policy(name).problems, ...(status?.errors ?? [])])],
+    // Mistakes in the spec are known here even while no replica writes the status.
+    errors: [...new Set([...caches.policy(name).problems, ...(status?.errors ?? [])])],
   };
 }
 
-export function inventory(hub: Hub): string[] {
-  return [...hub.clusters.items.values()].map(({ name }) => name);
+export function inventory(caches: GridCaches): string[] {
+  return [...caches.clusters.items.values()].map(({ name }) => name);
 }
 
 /** The clusters that it has works for or names outright. The inventory may lack them. */
-export function namedClusters(hub: Hub, policy: string): string[] {
-  const leaving = stillRemoving(hub, policy).map(({ cluster }) => cluster);
-  return [...hub.works.clustersOf(policy), ...leaving, ...(hub.policy(policy).listed?.clusters ?? [])];
+export function namedClusters(caches: GridCaches, policy: string): string[] {
+  const leaving = stillRemoving(caches, policy).map(({ cluster }) => cluster);
+  return [...caches.works.clustersOf(policy), ...leaving, ...(caches.policy(policy).listed?.clusters ?? [])];
 }
 
 /** Undefined if the policy neither selects the cluster nor has anything left there. */
 export function cellOf(
-  hub: Hub,
+  caches: GridCaches,
   policy: string,
   cluster: string,
-  verdict: Verdict,
   { objects, observed, conditions, errors }: Summary,
 ): { state: State; message?: string } | undefined {
-  const hasWorks = hub.works.hasMailbox(policy, cluster) || stillRemoving(hub, policy, cluster).length > 0;
+  const verdict = caches.policy(policy).matchCluster(cluster, caches);
+  const hasWorks = caches.works.hasMailbox(policy, cluster) || stillRemoving(caches, policy, cluster).length > 0;
   if (verdict !== 'yes' && !hasWorks) return undefined;
-  const cell = clusterState(hub, policy, cluster, objects > 0);
+  const cell = clusterState(caches, policy, cluster, objects > 0);
   if (cell.state !== 'upToDate') return cell;
   if (verdict === 'no') return { state: 'pending', message: LEAVING };
   const paused = conditions.find(({ reason }) => reason === 'ReconcilePaused');
@@ -68,31 +74,28 @@ export function cellOf(
   // Only the replica that delivers the policy knows that a template fails, and it tells the others through status.
   const unexpanded = errors.find((error) => isExpansionFailure(error, cluster));
   if (unexpanded !== undefined) return { state: 'failing', message: unexpanded };
-  if (hub.works.inMailbox(policy, cluster).some((work) => isOutdated(hub, work))) {
+  if (caches.works.inMailbox(policy, cluster).some((work) => isOutdated(caches, work))) {
     return { state: 'pending', message: RECUSTOMISING };
   }
   return observed ? cell : { state: 'pending', message: UNRESOLVED };
 }
 
 /** A changed property or transform raises no generation, so the policy's status cannot show that it is behind. */
-function isOutdated(hub: Hub, work: Work): boolean {
-  const cluster = hub.cluster(work.cluster);
-  if (work.hub === undefined || !hub.transforms.synced || typeof cluster === 'string') return false;
+function isOutdated(caches: GridCaches, work: Work): boolean {
+  if (work.hub === undefined || typeof caches.cluster(work.cluster) === 'string') return false;
   return work.entries.some(({ ref, renderHash, uid }) => {
-    const object = hub.object(ref);
-    if (uid === '' || typeof object === 'string' || (hasTemplates(object) && !hub.properties.synced)) return false;
-    const properties = hasTemplates(object) ? hub.properties.of(cluster) : undefined;
-    return !follows(renderHash, { removals: hub.transforms.removalsFor(ref), properties });
+    const object = caches.object(ref);
+    const inputs = uid === '' || typeof object === 'string' ? undefined : renderInputsFor(caches, object, work.cluster);
+    return inputs !== undefined && !follows(renderHash, inputs);
   });
 }
 
-export function policyDetail(hub: Hub, name: string): PolicyDetail | undefined {
-  const summary = summaryOf(hub, name);
+export function policyDetail(caches: GridCaches, name: string): PolicyDetail | undefined {
+  const summary = summaryOf(caches, name);
   if (summary === undefined) return undefined;
-  const policy = hub.policy(name);
-  const candidates = new Set([...inventory(hub), ...namedClusters(hub, name)]);
+  const candidates = new Set([...inventory(caches), ...namedClusters(caches, name)]);
   const clusters = [...candidates].sort().flatMap((cluster) => {
-    const cell = cellOf(hub, name, cluster, policy.matchCluster(cluster, hub), summary);
+    const cell = cellOf(caches, name, cluster, summary);
     return cell ? [{ name: cluster, state: cell.state, message: cell.message }] : [];
   });
   return { name, conditions: summary.conditions, errors: summary.errors, clusters };

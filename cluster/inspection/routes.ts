@@ -68,7 +68,7 @@ async function route(inspector: Inspector, path: string, query: URLSearchParams)
   if (path === '/api/v1/explain') return inspector.explainer.answer(query);
   const [, policy] = /^\/api\/v1\/policies\/(.+)$/.exec(path) ?? [];
   if (policy !== undefined) {
-    const detail = policyDetail(inspector.hub, decode(policy));
+    const detail = policyDetail(inspector.source.caches, decode(policy));
     if (detail === undefined) throw new Refusal(404, `There is no policy named ${decode(policy)}.`);
     return detail;
   }

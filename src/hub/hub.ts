@@ -1,10 +1,6 @@
-import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { Caches } from '../cache/caches.js';
 import type { Addons } from '../features/addons/addons.js';
-import { CollectorCache } from '../features/status/collector-cache.js';
-import { CombinedCache } from '../features/status/combined-cache.js';
-import { StatusIndex } from '../features/status/status-index.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Settings } from '../model/settings.js';
 import { SILENT, type Telemetry } from '../runtime/telemetry/telemetry.js';
@@ -23,10 +19,6 @@ export class Hub extends Caches {
   readonly transports: boolean;
   readonly verifier: Verifier;
   addons: Addons | undefined;
-  readonly collectors: CollectorCache;
-  readonly combined: CombinedCache;
-  readonly subjects = new StatusIndex();
-  readonly statusWrites = pLimit(8);
 
   constructor(
     options: Pick<Hub, 'wds' | 'its' | 'settings' | 'identity' | 'itsIdentity' | 'catalog' | 'log'> & {
@@ -46,7 +38,5 @@ export class Hub extends Caches {
     this.resolves = this.settings.controllers.includes('binding');
     this.transports = this.settings.controllers.includes('transport');
     this.verifier = new Verifier(options, this);
-    this.collectors = new CollectorCache(this.wds);
-    this.combined = new CombinedCache(this.wds);
   }
 }

@@ -30,7 +30,7 @@ export function amendPod(merged: Status, members: readonly Status[], object: Kub
   }
 }
 
-export function amendClaim(merged: Status): void {
+export function amendVolumeClaim(merged: Status): void {
   merged.phase ??= 'Pending';
 }
 

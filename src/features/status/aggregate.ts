@@ -5,7 +5,7 @@ import type { Status } from '../../model/status/work-status.js';
 import { isRecord } from '../../util/json.js';
 import { conditionsOf, TIMED_OUT } from './aggregate-conditions.js';
 import { amendJob } from './aggregate-job.js';
-import { amendAddresses, amendClaim, amendCollisions, amendPod, amendStatefulSet } from './aggregate-kinds.js';
+import { amendAddresses, amendCollisions, amendPod, amendStatefulSet, amendVolumeClaim } from './aggregate-kinds.js';
 import { mergeFields, recordAt } from './aggregate-values.js';
 
 /** Puts right what the general rules get wrong for a kind, or what its API would refuse. Changes `merged` in place. */
@@ -17,7 +17,7 @@ const AMENDMENTS = new Map<string, Amendment>([
   ['apps/StatefulSet', amendStatefulSet],
   ['batch/Job', amendJob],
   ['/Pod', amendPod],
-  ['/PersistentVolumeClaim', amendClaim],
+  ['/PersistentVolumeClaim', amendVolumeClaim],
   ['/Service', amendAddresses],
   ['networking.k8s.io/Ingress', amendAddresses],
 ]);

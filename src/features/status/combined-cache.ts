@@ -14,20 +14,20 @@ export interface Combined {
   readonly resourceVersion: string;
   readonly metadata: Metadata;
   /** The key of the object that it is about, if it says. */
-  readonly subject: string | undefined;
+  readonly objectKey: string | undefined;
   readonly resultsHash: string;
 }
 
 export class CombinedCache extends Cache<Combined> {
-  readonly bySubject = new SetMap<string, Combined>();
+  readonly byObject = new SetMap<string, Combined>();
 
   constructor(client: KubeClient) {
     super({ client, type: COMBINED, slim: parseCombined });
   }
 
   protected override reindex(before: Combined | undefined, after: Combined | undefined): void {
-    if (before?.subject !== undefined) this.bySubject.delete(before.subject, before);
-    if (after?.subject !== undefined) this.bySubject.add(after.subject, after);
+    if (before?.objectKey !== undefined) this.byObject.delete(before.objectKey, before);
+    if (after?.objectKey !== undefined) this.byObject.add(after.objectKey, after);
   }
 }
 
@@ -35,7 +35,7 @@ export function hashOfResults(results: unknown): string {
   return digest(canonicalJson(results ?? []), 24);
 }
 
-export function subjectLabels({ group, resource, namespace, name }: ObjectRef, policy: string): Labels {
+export function labelsFor({ group, resource, namespace, name }: ObjectRef, policy: string): Labels {
   const values = { 'api-group': group, resource, namespace, name, 'binding-policy': policy };
   return Object.fromEntries(
     Object.entries(values).map(([key, value]) => [SUBJECT_LABEL_PREFIX + key, asLabelValue(value)]),
@@ -59,7 +59,7 @@ function parseCombined(object: KubeObject): Combined {
     key: `${metadata.namespace}/${metadata.name}`,
     resourceVersion: metadata.resourceVersion,
     metadata,
-    subject: metadata.annotations?.[SUBJECT] ?? labelled,
+    objectKey: metadata.annotations?.[SUBJECT] ?? labelled,
     resultsHash: hashOfResults(object.results),
   };
 }

@@ -1,36 +1,40 @@
 import type { Condition } from '../../api/conditions.js';
 import { describe, refOfKey, typeKey } from '../../api/identity.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
-import type { Hub } from '../../hub/hub.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { count, quote, someOf } from '../../util/text.js';
+import type { StatusDependencies } from './dependencies.js';
+import type { StatusIndex } from './status-index.js';
 
 const RETURNED = 'StatusReturned';
 const COLLECTORS_AVAILABLE = 'StatusCollectorsAvailable';
 /** Present only while the policy asks for what they are about. */
 export const STATUS_CONDITIONS: readonly string[] = [RETURNED, COLLECTORS_AVAILABLE];
 
-/** What a policy's status says of its wishes for status. Undefined while that is not known yet. */
-export function statusConditions(hub: Hub, policy: CompiledPolicy): Condition[] | undefined {
+type Sources = Pick<StatusDependencies, 'caches' | 'collectors' | 'combined' | 'index'>;
+
+/** What a policy's status says of the status that it asks for. */
+export function statusConditions(sources: Sources, policy: CompiledPolicy): Condition[] | 'unknown' {
+  const { caches, collectors, combined, index } = sources;
   const { statusRequest } = policy;
   if (statusRequest === undefined) return [];
-  const caches = [hub.workStatuses, ...(statusRequest.statusCollectors ? [hub.collectors, hub.combined] : [])];
-  const blind = caches.find(
+  const needed = [caches.workStatuses, ...(statusRequest.statusCollectors ? [collectors, combined] : [])];
+  const failing = needed.find(
     ({ failure, synced }) => failure && failure.status !== 0 && (!synced || failure.lastedMs >= TRANSIENT_MS),
   );
-  if (blind?.failure) {
-    const fix = blind.failure.status === 404 ? 'Install their CRD.' : 'Grant Bindery get, list and watch on them.';
-    const message = `Cannot follow ${typeKey(blind.source.type)}, so no status is returned. ${blind.failure.error.message} ${fix}`;
+  if (failing?.failure) {
+    const fix = failing.failure.status === 404 ? 'Install their CRD.' : 'Grant Bindery get, list and watch on them.';
+    const message = `Cannot follow ${typeKey(failing.source.type)}, so no status is returned. ${failing.failure.error.message} ${fix}`;
     return [{ type: RETURNED, status: 'False', reason: 'CannotWatch', message }];
   }
-  if (hub.subjects.surveyed.get(policy.name) !== policy.version || !hub.workStatuses.synced) return undefined;
-  if (statusRequest.statusCollectors === undefined) return [returnedCondition(hub, policy)];
-  if (!hub.collectors.synced) return undefined;
-  return [returnedCondition(hub, policy), collectorsCondition(hub, statusRequest.statusCollectors)];
+  if (index.indexedVersions.get(policy.name) !== policy.version || !caches.workStatuses.synced) return 'unknown';
+  if (statusRequest.statusCollectors === undefined) return [returnedCondition(index, policy)];
+  if (!collectors.synced) return 'unknown';
+  return [returnedCondition(index, policy), collectorsCondition(sources, statusRequest.statusCollectors)];
 }
 
-function returnedCondition(hub: Hub, { name }: CompiledPolicy): Condition {
-  const miscounted = [...(hub.subjects.miscounted.get(name) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+function returnedCondition(index: StatusIndex, { name }: CompiledPolicy): Condition {
+  const miscounted = [...(index.miscounted.get(name) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
   if (miscounted.length === 0) {
     return { type: RETURNED, status: 'True', reason: 'Returning', message: 'Status is returned as it is reported.' };
   }
@@ -43,7 +47,7 @@ function returnedCondition(hub: Hub, { name }: CompiledPolicy): Condition {
   return { type: RETURNED, status: 'False', reason: 'SingletonCount', message };
 }
 
-function collectorsCondition({ collectors }: Hub, names: readonly string[]): Condition {
+function collectorsCondition({ collectors }: Sources, names: readonly string[]): Condition {
   const type = COLLECTORS_AVAILABLE;
   const missing = names.filter((name) => !collectors.items.has(name)).map(quote);
   if (missing.length > 0) {

@@ -1,14 +1,21 @@
+import pLimit from 'p-limit';
 import { refOfKey } from '../../api/identity.js';
 import { COLLECTORS, COMBINED, TRANSFORMS, WORK_STATUSES, WORKS } from '../../api/well-known.js';
+import { SpecReporter, type Remarks } from '../../controllers/spec-reporter.js';
 import type { WakeKey } from '../../model/wake-keys.js';
-import type { Changed } from '../../runtime/behaviour.js';
+import type { ActorContext, Changed } from '../../runtime/behaviour.js';
+import { storable } from '../../util/text.js';
 import type { FeatureFactory, Manager } from '../feature.js';
-import { CollectorReporter } from './collector-reporter.js';
+import { CollectorCache, type StoredCollector } from './collector-cache.js';
+import { CombinedCache } from './combined-cache.js';
 import { STATUS_CONDITIONS, statusConditions } from './conditions.js';
-import { StatusIndexer, type IndexerMessage } from './indexer.js';
-import { isSubject, subjectKeys } from './status-index.js';
-import { StatusKeeper, type StatusMessage } from './status-keeper.js';
-import { StatusRouter } from './status-router.js';
+import type { StatusDependencies } from './dependencies.js';
+import { StatusIndexer, type IndexerMessage, type IndexListeners } from './indexer.js';
+import { StatusReconciler, type StatusMessage } from './reconciler.js';
+import { WritableStatusIndex } from './status-index.js';
+import { isTracked, routeChanges, trackedKeys } from './status-router.js';
+
+const WRITES_AT_ONCE = 8;
 
 /** Brings the members' status back: into the hub's objects, and into CombinedStatuses. */
 export const feature: FeatureFactory = ({ settings, wds, its }) => {
@@ -25,48 +32,67 @@ export const feature: FeatureFactory = ({ settings, wds, its }) => {
 };
 
 function start(manager: Manager): void {
-  const { services } = manager;
-  const { hub } = services;
-  hub.follow(hub.works, 'required');
-  hub.follow(hub.transforms, 'required');
-  hub.workStatuses.use();
-  hub.follow(hub.collectors, 'optional');
-  hub.follow(hub.combined, 'optional');
-  hub.watchedTypes.push(hub.subjects.types);
-  const collectors = manager.addActors<Changed>({
+  const { services, caches } = manager;
+  const collectors = new CollectorCache(services.wds);
+  const combined = new CombinedCache(services.wds);
+  const index = new WritableStatusIndex();
+  const deps = { ...services, collectors, combined, index, limitWrites: pLimit(WRITES_AT_ONCE) };
+  caches.follow(caches.works, 'required');
+  caches.follow(caches.transforms, 'required');
+  caches.workStatuses.use();
+  caches.follow(collectors, 'optional');
+  caches.follow(combined, 'optional');
+  caches.watchedTypes.push(index.retainedTypes);
+
+  const reporters = manager.addActors<Changed>({
     kind: 'statuscollector',
-    names: () => hub.collectors.items.keys(),
-    exists: (name) => hub.collectors.items.has(name),
-    create: (context) => new CollectorReporter({ ...services, ...context }),
+    names: () => collectors.items.keys(),
+    exists: (name) => collectors.items.has(name),
+    create: (context) => new CollectorReporter(context, collectors),
   });
   // The name is the hub object's key.
   const objects = manager.addActors<StatusMessage>({
     kind: 'status',
-    names: () => subjectKeys(hub),
-    exists: (key) => hub.sees(refOfKey(key)) && isSubject(hub, key),
-    create: (context) => new StatusKeeper({ ...services, ...context }),
+    names: () => trackedKeys(deps),
+    exists: (key) => caches.sees(refOfKey(key)) && isTracked(deps, key),
+    create: (context) => new StatusReconciler({ ...deps, ...context }),
   });
-  const tell = {
-    policyChanged: (name: string): void => manager.wake(conditionsKey(name)),
-    typesChanged: (): void => void hub.emit('types'),
+  const listeners: IndexListeners = {
+    objectChanged: (key) => objects.sync(key, { type: 'inputChanged' }),
+    policyChanged: (name) => manager.wake(conditionsKey(name)),
+    typesChanged: () => void caches.emit('types'),
   };
-  const router = new StatusRouter(hub, { ...tell, objects, collectors });
-  const toIndexer = manager.addActor<IndexerMessage>('status', {
+  const indexer = manager.addActor<IndexerMessage>('status', {
     kind: 'survey',
-    create: ({ io }) => new StatusIndexer(hub, io, { ...tell, subjectChanged: (key) => router.wake(key) }),
+    create: ({ io }) => new StatusIndexer({ ...deps, io }, listeners),
   });
+  routeChanges(deps, { ...listeners, objects, reporters, indexer });
   manager.onSelection((policy, message) => {
-    if (hub.policy(policy).statusRequest === undefined && !hub.subjects.followed.has(policy)) return;
+    if (caches.policy(policy).statusRequest === undefined && !index.indexedVersions.has(policy)) return;
     const key = `${policy} ${message.type} ${'key' in message ? message.key : ''}`;
     // The body is left out, since only the object's own actors need it.
     const change = message.type === 'objectChanged' ? { ...message, body: undefined } : message;
-    toIndexer({ type: 'selectionChanged', key, policy, change });
+    indexer({ type: 'selectionChanged', key, policy, change });
   });
   manager.conditionSources.push({
     optionalTypes: STATUS_CONDITIONS,
-    conditions: ({ policy }) => statusConditions(hub, policy) ?? 'unknown',
+    conditions: ({ policy }) => statusConditions(deps, policy),
     wakeOn: (name) => [conditionsKey(name)],
   });
+}
+
+/** Keeps one StatusCollector's status true. */
+class CollectorReporter extends SpecReporter<StoredCollector> {
+  constructor(
+    context: ActorContext,
+    private readonly collectors: StatusDependencies['collectors'],
+  ) {
+    super(context, collectors);
+  }
+
+  protected remarksOn({ key }: StoredCollector): Remarks {
+    return { errors: (this.collectors.collector(key)?.errors ?? []).map((error) => storable(error)) };
+  }
 }
 
 function conditionsKey(policy: string): WakeKey {

@@ -1,17 +1,18 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { BINDING_GENERATION } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { compareRevisions } from '../../kube/revision.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
 import { contentOf } from '../../model/status/content.js';
 import { hasArrived, hasObserved, observedIn, WHOLE, type Carried } from '../../model/status/currency.js';
 import type { Status, WorkStatus } from '../../model/status/work-status.js';
 import { isApplied, type ManifestEntry } from '../../model/work/work.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Expected } from '../../stages/render/expected.js';
 import { obtain } from '../../util/collections.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord } from '../../util/json.js';
+import type { StatusDependencies } from './dependencies.js';
 
 const SETTLE_MS = 1_000;
 
@@ -30,22 +31,27 @@ export class Freshness {
   private readonly generation: number;
   private readonly firstVersion: string;
   private inherits: boolean;
-  /** An edit that is undone at once leaves the works as they were, until its own write lands. */
-  private mayBeUndone: 'yes' | 'timed' | 'no';
+  /**
+   * After an edit that is undone at once, the works hold the right content only until the first edit's write lands.
+   * So a work that is older than this generation proves nothing until such a write would have shown.
+   */
+  private mayBeUndone: boolean;
+  private readonly settle: Debounce;
 
   /** `inherited`: the stored status is Bindery's, so what it says of this generation was proven earlier. */
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: Pick<StatusDependencies, 'caches' | 'io'>,
     private readonly ref: ObjectRef,
     { metadata }: KubeObject,
     start: 'new' | 'inherited' | 'edited',
   ) {
-    this.expected = new Expected(at.hub, ref);
+    this.expected = new Expected(deps.caches, ref);
     this.uid = metadata.uid;
     this.generation = metadata.generation ?? 0;
     this.firstVersion = metadata.resourceVersion;
     this.inherits = start === 'inherited';
-    this.mayBeUndone = start === 'edited' ? 'yes' : 'no';
+    this.mayBeUndone = start === 'edited';
+    this.settle = new Debounce(deps.io, () => (this.mayBeUndone = false));
   }
 
   isFor({ metadata }: KubeObject): boolean {
@@ -100,23 +106,21 @@ export class Freshness {
     return hasArrived(report, carried) && this.isPresent(carried, object) && this.hasSettled(entry);
   }
 
-  /** A slot that was not written for this generation counts only once a write for an earlier one would have shown. */
   private hasSettled({ resourceVersion }: ManifestEntry): boolean {
-    if (this.mayBeUndone === 'no' || compareRevisions(resourceVersion || '0', this.firstVersion) >= 0) return true;
-    if (this.mayBeUndone === 'yes') this.at.io.after(SETTLE_MS, () => (this.mayBeUndone = 'no'));
-    this.mayBeUndone = 'timed';
+    if (!this.mayBeUndone || compareRevisions(resourceVersion || '0', this.firstVersion) >= 0) return true;
+    this.settle.schedule(SETTLE_MS);
     return false;
   }
 
   private isPresent({ work, entry: manifestEntry }: Carried, object: KubeObject): boolean {
     const { ref } = this;
-    const { hub } = this.at;
+    const { caches } = this.deps;
     if (work.hub !== undefined) {
       const expected = this.expected.on(work.cluster, object);
       return typeof expected !== 'string' && expected.hash === manifestEntry.manifest.hash;
     }
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
-    const binding = hub.bindings.items.get(work.binding);
+    const binding = caches.bindings.items.get(work.binding);
     const entry = contentsOfCached(binding).entries.get(ref.key);
     return (
       work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&

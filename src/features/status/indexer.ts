@@ -1,29 +1,40 @@
 import { refOfKey, typeKey } from '../../api/identity.js';
-import { isLoading } from '../../cache/policy-caches.js';
-import type { Hub } from '../../hub/hub.js';
+import type { CacheReader } from '../../cache/caches.js';
+import { isLoading, type PolicyCaches } from '../../cache/policy-caches.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
 import type { Decision } from '../../model/resolution.js';
 import { wakeKey } from '../../model/wake-keys.js';
-import type { Behaviour, Inspection, Io } from '../../runtime/behaviour.js';
-import { Selection, type SelectionMessage } from '../../stages/select/selection.js';
+import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
+import { Selection, type SelectionMessage, type SelectionView } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
-import { modeOf, statusRequestFor } from './status-request.js';
+import type { StatusDependencies } from './dependencies.js';
+import type { WritableStatusIndex } from './status-index.js';
+import { modeOf, statusRequestFor, type RequestCaches } from './status-request.js';
 
-// Long enough for the watch to show a mark that was being written as the wish ended.
+// Long enough for the watch to show a status label that was being written when the request for it ended.
 const RELEASE_TYPES_MS = 10_000;
 
-/** A copy of what one policy's own actor is told. */
-export interface IndexerMessage {
-  readonly type: 'selectionChanged';
-  readonly key: string;
-  readonly policy: string;
-  readonly change: SelectionMessage;
-}
+export type IndexerMessage =
+  /** A copy of what one policy's own actor is told. */
+  | {
+      readonly type: 'selectionChanged';
+      readonly key: string;
+      readonly policy: string;
+      readonly change: SelectionMessage;
+    }
+  /** Some object of the type with this key may hold a status that Bindery wrote. */
+  | { readonly type: 'typeHasStatus'; readonly key: string };
 
-export interface SurveyListeners {
-  subjectChanged(key: string): void;
+/** Each is told that the index says something else of that object or policy, or of the types. */
+export interface IndexListeners {
+  objectChanged(key: string): void;
   policyChanged(name: string): void;
   typesChanged(): void;
+}
+
+interface IndexerDependencies extends Pick<StatusDependencies, 'io' | 'telemetry'> {
+  readonly caches: RequestCaches & SelectionView & PolicyCaches & CacheReader<'policyIndex' | 'objects'>;
+  readonly index: WritableStatusIndex;
 }
 
 /**
@@ -42,19 +53,14 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
   private idleTypes = new Set<string>();
 
   constructor(
-    private readonly hub: Hub,
-    private readonly io: Io,
-    private readonly tell: SurveyListeners,
+    private readonly deps: IndexerDependencies,
+    private readonly listeners: IndexListeners,
   ) {
-    const { askers, miscounted, surveyed } = hub.subjects;
-    // After a crash, what the earlier life found is looked at again.
-    for (const key of [...askers.keys()]) {
-      this.dueKeys.add(key);
-      for (const name of [...askers.get(key)]) askers.delete(key, name);
-    }
-    miscounted.clear();
-    surveyed.clear();
-    for (const name of hub.policyIndex.names()) this.followPolicy(name);
+    const { caches, index, io } = deps;
+    // After a crash the index is built again, and every object that was in it is looked at again.
+    for (const key of index.requestedBy.keys()) this.dueKeys.add(key);
+    for (const entries of [index.requestedBy, index.miscounted, index.indexedVersions]) entries.clear();
+    for (const name of caches.policyIndex.names()) this.followPolicy(name);
     this.releaseTypesLater();
     io.watch(wakeKey.lists, () => {
       for (const name of this.selections.keys()) this.duePolicies.add(name);
@@ -62,7 +68,9 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
     });
   }
 
-  receive({ policy, change }: IndexerMessage): void {
+  receive(message: IndexerMessage): void {
+    if (message.type === 'typeHasStatus') return this.retainType(message.key);
+    const { policy, change } = message;
     this.countAgain();
     const known = this.selections.get(policy);
     if (change.type === 'policyChanged' || known === undefined) this.followPolicy(policy);
@@ -71,33 +79,33 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
   }
 
   reconcile(): void {
-    const { hub, io } = this;
+    const { caches, index, io } = this.deps;
     for (const name of this.duePolicies) {
       const selection = this.selections.get(name);
       const decision = selection?.step(() => io.yields());
-      if (decision) this.take(name, decision);
+      if (decision) this.applyDecision(name, decision);
       if (io.yields()) break;
     }
     for (const key of this.dueKeys) {
       this.dueKeys.delete(key);
       this.recount(key);
-      this.tell.subjectChanged(key);
+      this.listeners.objectChanged(key);
       if (io.yields()) return;
     }
     for (const name of this.duePolicies) {
       const selection = this.selections.get(name);
       if (selection?.busy) continue;
       this.duePolicies.delete(name);
-      if (selection === undefined || isLoading(hub, selection.policy)) continue;
-      if (hub.subjects.surveyed.get(name) === selection.policy.version) continue;
-      hub.subjects.surveyed.set(name, selection.policy.version);
-      this.tell.policyChanged(name);
+      if (selection === undefined || isLoading(caches, selection.policy)) continue;
+      if (index.indexedVersions.get(name) === selection.policy.version) continue;
+      index.indexedVersions.set(name, selection.policy.version);
+      this.listeners.policyChanged(name);
     }
   }
 
   inspect(): Inspection {
     const phase = this.duePolicies.size + this.dueKeys.size > 0 ? 'surveying' : 'idle';
-    return { phase, state: { policies: this.selections.size, objects: this.hub.subjects.size } };
+    return { phase, state: { policies: this.selections.size, objects: this.deps.index.requestedBy.size } };
   }
 
   private countAgain(): void {
@@ -106,23 +114,19 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
   }
 
   private followPolicy(name: string): void {
-    const policy = this.hub.policy(name);
+    const { caches, index, telemetry } = this.deps;
+    const policy = caches.policy(name);
     if (policy.statusRequest) {
-      obtain(
-        this.selections,
-        name,
-        () => new Selection(policy, this.hub, (objects) => this.hub.telemetry.matched(objects)),
-      );
+      obtain(this.selections, name, () => new Selection(policy, caches, (objects) => telemetry.matched(objects)));
       this.duePolicies.add(name);
-      this.hub.subjects.followed.add(name);
+      if (!index.indexedVersions.has(name)) index.indexedVersions.set(name, undefined);
       return;
     }
     for (const key of [...this.keysByPolicy.get(name)]) this.setAsked(name, key, false);
-    const { surveyed, followed } = this.hub.subjects;
-    for (const known of [this.selections, this.destinations, surveyed, followed]) known.delete(name);
+    for (const known of [this.selections, this.destinations, index.indexedVersions]) known.delete(name);
   }
 
-  private take(name: string, { whole, entries, destinations }: Decision): void {
+  private applyDecision(name: string, { whole, entries, destinations }: Decision): void {
     const moved = this.destinations.get(name) !== destinations;
     this.destinations.set(name, destinations);
     for (const key of whole || moved ? [...this.keysByPolicy.get(name)] : []) {
@@ -130,46 +134,54 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
     }
     for (const [key, entry] of entries) {
       const asked = entry !== undefined && asksForStatus(entry.modulation);
-      if (asked) this.hub.subjects.types.add(typeKey(entry.object));
+      if (asked) this.retainType(typeKey(entry.object));
       if (asked || this.keysByPolicy.get(name).has(key)) this.setAsked(name, key, asked);
     }
   }
 
   private setAsked(name: string, key: string, asked: boolean): void {
     this.keysByPolicy[asked ? 'add' : 'delete'](name, key);
-    this.hub.subjects.askers[asked ? 'add' : 'delete'](key, name);
+    this.deps.index.requestedBy[asked ? 'add' : 'delete'](key, name);
     this.dueKeys.add(key);
   }
 
   private recount(key: string): void {
-    const { miscounted } = this.hub.subjects;
-    const wish = statusRequestFor(this.hub, refOfKey(key));
-    if (wish === 'unknown') return void this.uncounted.add(key);
-    const names = modeOf(wish) === 'cleared' ? wish.singleton : [];
+    const { miscounted } = this.deps.index;
+    const request = statusRequestFor(this.deps.caches, refOfKey(key));
+    if (request === 'unknown') return void this.uncounted.add(key);
+    const names = modeOf(request) === 'cleared' ? request.singleton : [];
     for (const name of new Set([...names, ...(this.miscountedBy.get(key) ?? [])])) {
       const counts = obtain(miscounted, name, () => new Map<string, number>());
       const before = counts.get(key);
-      if (names.includes(name)) counts.set(key, wish.qualified.length);
+      if (names.includes(name)) counts.set(key, request.qualified.length);
       else counts.delete(key);
       if (counts.size === 0) miscounted.delete(name);
-      if (counts.get(key) !== before) this.tell.policyChanged(name);
+      if (counts.get(key) !== before) this.listeners.policyChanged(name);
     }
     if (names.length > 0) this.miscountedBy.set(key, names);
     else this.miscountedBy.delete(key);
   }
 
+  private retainType(type: string): void {
+    const { retainedTypes } = this.deps.index;
+    if (retainedTypes.has(type)) return;
+    retainedTypes.add(type);
+    this.listeners.typesChanged();
+  }
+
+  /** A type is released once two checks in a row have found no policy that needs it, and no status left in it. */
   private releaseTypesLater(): void {
-    const { subjects, policyIndex, objects } = this.hub;
-    this.io.after(RELEASE_TYPES_MS, () => {
-      const idle = [...subjects.types].filter((type) => {
-        const cache = objects.get(type);
+    const { caches, index, io } = this.deps;
+    io.after(RELEASE_TYPES_MS, () => {
+      const idle = [...index.retainedTypes].filter((type) => {
+        const cache = caches.objects.get(type);
         const clean = cache === undefined || (cache.synced ? cache.reported.size === 0 : cache.failure?.status === 403);
-        return clean && policyIndex.namesByType.get(type).size === 0;
+        return clean && caches.policyIndex.namesByType.get(type).size === 0;
       });
       const released = idle.filter((type) => this.idleTypes.has(type));
       this.idleTypes = new Set(idle);
-      for (const type of released) subjects.types.delete(type);
-      if (released.length > 0) this.tell.typesChanged();
+      for (const type of released) index.retainedTypes.delete(type);
+      if (released.length > 0) this.listeners.typesChanged();
       this.releaseTypesLater();
     });
   }

@@ -1,32 +1,20 @@
-import { refOfKey } from '../../api/identity.js';
-import type { Hub } from '../../hub/hub.js';
 import { SetMap } from '../../util/collections.js';
 
-/** Which objects' status is asked for, as one replica's survey has found it. */
-export class StatusIndex {
-  /** The policies that ask, by object key. */
-  readonly askers = new SetMap<string, string>();
+/** Which objects' status is asked for. Each replica has one, which only its `StatusIndexer` writes. */
+export interface StatusIndex {
+  /** By object key: the policies that ask. */
+  readonly requestedBy: Pick<SetMap<string, string>, 'get' | 'keys' | 'size'>;
   /** By policy: the objects whose singleton status cannot be returned, each with its count of clusters. */
-  readonly miscounted = new Map<string, Map<string, number>>();
-  /** The policies that the survey follows. */
-  readonly followed = new Set<string>();
-  /** By policy: the version of its claim that the survey has been through. */
-  readonly surveyed = new Map<string, string>();
+  readonly miscounted: ReadonlyMap<string, ReadonlyMap<string, number>>;
+  /** By policy that the indexer follows: the version of it that has been indexed to the end, if any has. */
+  readonly indexedVersions: ReadonlyMap<string, string | undefined>;
   /** Types that stay watched although no policy may need them, because some object may still hold a status. */
-  readonly types = new Set<string>();
-
-  get size(): number {
-    return this.askers.size;
-  }
+  readonly retainedTypes: ReadonlySet<string>;
 }
 
-/** An object has a status actor while its status is asked for, and until nothing of that is left. */
-export function isSubject(hub: Hub, key: string): boolean {
-  if (hub.subjects.askers.get(key).size + hub.combined.bySubject.get(key).size > 0) return true;
-  return hub.cacheOf(refOfKey(key))?.reported.has(key) ?? false;
-}
-
-export function subjectKeys({ subjects, combined, objects }: Hub): Set<string> {
-  const reported = [...objects.values()].flatMap((cache) => [...cache.reported]);
-  return new Set([...subjects.askers.keys(), ...combined.bySubject.keys(), ...reported]);
+export class WritableStatusIndex implements StatusIndex {
+  readonly requestedBy = new SetMap<string, string>();
+  readonly miscounted = new Map<string, Map<string, number>>();
+  readonly indexedVersions = new Map<string, string | undefined>();
+  readonly retainedTypes = new Set<string>();
 }

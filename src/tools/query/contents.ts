@@ -1,30 +1,37 @@
 import type { KubeObject } from '../../api/object.js';
-import type { Hub } from '../../hub/hub.js';
+import type { CacheReader } from '../../cache/caches.js';
+import type { Reader } from '../../cache/reader.js';
 import { messageOf } from '../../kube/errors.js';
 import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { follows, type RenderInputs } from '../../model/work/render-hash.js';
 import type { ManifestEntry } from '../../model/work/work.js';
-import { expectedManifest } from '../../stages/render/expected.js';
+import { Expected, type RenderCaches } from '../../stages/render/expected.js';
 
 /** `unmakeable`: a template or a transform is at fault, so what was delivered stays. */
-export type Currency = 'current' | 'outdated' | 'unmakeable' | 'unread';
+export type ContentState = 'current' | 'outdated' | 'unmakeable' | 'unread';
 
-interface Body {
-  readonly object: KubeObject | undefined;
-  /** By cluster, or under "" if all clusters get the same. */
-  readonly made: Map<string, RenderInputs & { manifest: Manifest | undefined }>;
+export type ContentCaches = RenderCaches & CacheReader<'catalog'>;
+
+/** What an object is rendered with for a cluster. Undefined while that is not known. */
+export function renderInputsFor(caches: RenderCaches, object: ObjectInfo, cluster: string): RenderInputs | undefined {
+  const { transforms, properties } = caches;
+  if (!transforms.synced) return undefined;
+  const removals = transforms.removalsFor(object);
+  if (!hasTemplates(object)) return { removals, properties: undefined };
+  const info = caches.cluster(cluster);
+  return typeof info === 'string' || !properties.synced ? undefined : { removals, properties: properties.of(info) };
 }
 
 /** Compares what works hold with what they should. Bodies are read only where a work's own record cannot tell. */
 export class Contents {
-  private readonly bodies = new WeakMap<ObjectInfo, Body>();
+  private readonly bodies = new WeakMap<ObjectInfo, { object: KubeObject | undefined; expected: Expected }>();
   private readonly wanted = new Set<ObjectInfo>();
 
-  constructor(private readonly hub: Hub) {}
+  constructor(private readonly caches: ContentCaches) {}
 
   /** After `unread`, call `readWanted` and ask again. */
-  judge(entry: ManifestEntry, object: ObjectInfo, cluster: string): Currency {
+  compare(entry: ManifestEntry, object: ObjectInfo, cluster: string): ContentState {
     const inputs = this.inputsFor(object, cluster);
     if (inputs === undefined) return 'unmakeable';
     if (entry.uid !== '' && entry.uid !== object.uid) return 'outdated';
@@ -34,22 +41,12 @@ export class Contents {
     return expected.hash === entry.manifest.hash ? 'current' : 'outdated';
   }
 
-  expected(object: ObjectInfo, cluster: string): Manifest | Exclude<Currency, 'current'> {
-    const inputs = this.inputsFor(object, cluster);
-    if (inputs === undefined) return 'unmakeable';
-    const body = this.bodies.get(object);
-    if (body === undefined) {
-      this.wanted.add(object);
-      return 'unread';
-    }
-    if (body.object === undefined) return 'outdated';
-    const variant = inputs.properties ? cluster : '';
-    let made = body.made.get(variant);
-    if (made?.removals !== inputs.removals || made.properties !== inputs.properties) {
-      made = { ...inputs, manifest: expectedManifest(this.hub, body.object, object, cluster) };
-      body.made.set(variant, made);
-    }
-    return made.manifest ?? 'unmakeable';
+  expected(object: ObjectInfo, cluster: string): Manifest | Exclude<ContentState, 'current'> {
+    if (this.inputsFor(object, cluster) === undefined) return 'unmakeable';
+    const body = this.bodyOf(object);
+    if (body === undefined || body === 'unread') return body ?? 'outdated';
+    const expected = this.bodies.get(object)?.expected.on(cluster, body);
+    return typeof expected === 'object' ? expected : 'unmakeable';
   }
 
   /** Undefined if the hub no longer has it. After `unread`, call `readWanted` and ask again. */
@@ -60,32 +57,28 @@ export class Contents {
   }
 
   /** For a body that the caller has already. */
-  hold(object: ObjectInfo, body: KubeObject | undefined): void {
-    this.bodies.set(object, { object: body, made: new Map() });
+  setBody(object: ObjectInfo, body: KubeObject | undefined): void {
+    this.bodies.set(object, { object: body, expected: new Expected(this.caches, object) });
   }
 
   get wantsBodies(): boolean {
     return this.wanted.size > 0;
   }
 
-  /** Resolves to why, if some could not be read. */
-  async readWanted(): Promise<string | undefined> {
-    const { verifier, catalog } = this.hub;
+  /** Reads the bodies that were found missing. Resolves to an error message if some could not be read. */
+  async readWanted(reader: Reader): Promise<string | undefined> {
+    const { catalog } = this.caches;
     const wanted = [...this.wanted];
     this.wanted.clear();
     const reads = await Promise.allSettled(
-      wanted.map(async (object) => this.hold(object, await verifier.wds.getWorkload(object, catalog, {}))),
+      wanted.map(async (object) => this.setBody(object, await reader.getWorkload(object, catalog, {}))),
     );
     const failed = reads.find((read) => read.status === 'rejected');
     return failed && `The contents of some objects are not known: ${messageOf(failed.reason)}`;
   }
 
   private inputsFor(object: ObjectInfo, cluster: string): RenderInputs | undefined {
-    const { transforms, properties } = this.hub;
-    const removals = transforms.synced ? transforms.removalsFor(object) : undefined;
-    if (removals === undefined || removals.obstacle !== undefined) return undefined;
-    if (!hasTemplates(object)) return { removals, properties: undefined };
-    const info = this.hub.cluster(cluster);
-    return typeof info === 'string' || !properties.synced ? undefined : { removals, properties: properties.of(info) };
+    const inputs = renderInputsFor(this.caches, object, cluster);
+    return inputs?.removals.obstacle === undefined ? inputs : undefined;
   }
 }

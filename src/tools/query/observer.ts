@@ -1,18 +1,19 @@
-import { pino } from 'pino';
 import { typeKey } from '../../api/identity.js';
 import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Cache, Cached } from '../../cache/cache.js';
+import { Caches } from '../../cache/caches.js';
 import { follow } from '../../cache/follow.js';
-import { Hub } from '../../hub/hub.js';
+import { Reader } from '../../cache/reader.js';
 import type { KubeClient } from '../../kube/client.js';
-import { discover } from '../../kube/discovery.js';
+import { discover, type Discovery } from '../../kube/discovery.js';
 import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
 import { identityOf } from '../../kube/identity.js';
 import { Catalog } from '../../model/catalog.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Settings } from '../../model/settings.js';
 import { shortName } from '../../model/work/names.js';
+import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { obtain } from '../../util/collections.js';
 
 export interface Servers {
@@ -29,45 +30,49 @@ export interface ObserverOptions {
   readonly onActivity?: (what: string) => void;
 }
 
-/** A Hub for a command: it reads what it is asked to, by consistent lists, and writes nothing. */
+/** A command's caches. It fills only those that it is asked to, by consistent lists, and writes nothing. */
 export class Observer {
+  readonly wds: KubeClient;
+  readonly its: KubeClient;
+  readonly settings: Settings;
+  readonly caches: Caches;
+  readonly reader: Reader;
   private readonly loads = new Map<object, Promise<void>>();
   private changed = false;
   private wake: () => void = () => undefined;
+  private readonly timeout = new Debounce(PLAIN_TIMERS, () => this.wake());
 
   private constructor(
-    readonly hub: Hub,
+    servers: Servers,
+    readonly identity: string,
+    discovery: Discovery,
     private readonly options: ObserverOptions,
   ) {
+    ({ wds: this.wds, its: this.its } = servers);
+    // One who may not read the hub's identity goes by the WDS name alone.
+    this.settings = { ...servers.settings, adopt: identity === '' };
+    this.caches = new Caches(this, new Catalog(discovery, this.settings.apiGroups));
+    this.reader = new Reader(this.wds);
     const { policy } = options;
     if (policy === undefined) return;
-    Object.assign(hub.policies.source, { fieldSelector: `metadata.name=${policy.replace(/[\\,=]/g, '\\$&')}` });
-    const labelSelector = `${WDS_LABEL}=${hub.settings.wdsName},${BINDING_LABEL}=${shortName(policy)}`;
-    Object.assign(hub.works.source, { labelSelector });
+    Object.assign(this.caches.policies.source, { fieldSelector: `metadata.name=${policy.replace(/[\\,=]/g, '\\$&')}` });
+    const labelSelector = `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}=${shortName(policy)}`;
+    Object.assign(this.caches.works.source, { labelSelector });
   }
 
   /** Resolves once the policies are read and compiled. Rejects if they cannot be, since nothing else makes sense. */
-  static async open({ wds, its, settings }: Servers, options: ObserverOptions = {}): Promise<Observer> {
+  static async open(servers: Servers, options: ObserverOptions = {}): Promise<Observer> {
+    const { wds } = servers;
     options.onActivity?.('Reading the API types');
     const [discovery, identity] = await Promise.all([discover(wds), identityOf(wds).catch(unlessForbidden)]);
-    const hub = new Hub({
-      wds,
-      its,
-      // One who may not read the hub's identity goes by the WDS name alone.
-      settings: { ...settings, adopt: identity === '' },
-      identity,
-      itsIdentity: identity,
-      catalog: new Catalog(discovery, settings.apiGroups),
-      log: pino({ enabled: false }),
-    });
-    const observer = new Observer(hub, options);
-    await observer.load(hub.policies);
-    const error = hub.policies.synced ? undefined : hub.policies.failure?.error;
+    const observer = new Observer(servers, identity, discovery, options);
+    const { policies } = observer.caches;
+    await observer.load(policies);
+    const error = policies.synced ? undefined : policies.failure?.error;
     if (isNotFound(error)) {
       throw new Error(`${wds.server} serves no BindingPolicies. Point --kubeconfig or --context at Bindery's hub.`);
     }
     if (error) throw new Error(`Cannot list BindingPolicies. ${error.message}`);
-    observer.compile();
     return observer;
   }
 
@@ -85,55 +90,44 @@ export class Observer {
   loadOptional<T extends Cached>(cache: Cache<T>): Promise<void> {
     return obtain(this.loads, cache, () =>
       this.fill(cache, (error) => {
-        if (isNotFound(error)) take(cache, [], '0');
+        if (isNotFound(error)) setItems(cache, [], '0');
         cache.setHealth(isNotFound(error) ? undefined : error);
       }),
     );
   }
 
   loadType(type: ResourceType): Promise<void> {
-    if (!this.hub.seesType(type)) return Promise.resolve();
-    return this.load(this.hub.cacheOf(type) ?? this.hub.addType(type));
+    if (!this.caches.seesType(type)) return Promise.resolve();
+    return this.load(this.caches.cacheOf(type) ?? this.caches.addType(type));
   }
 
-  /** What it takes to judge these claims: the clusters, their types and, if they read those, the namespaces. */
-  async loadFor(policyIndex: readonly CompiledPolicy[]): Promise<void> {
+  /** Loads what these policies select from: the clusters, their types and, if they read those, the namespaces. */
+  async loadFor(policies: readonly CompiledPolicy[]): Promise<void> {
     await Promise.all([
-      this.load(this.hub.clusters),
-      ...policyIndex.flatMap((policy) => policy.types).map((type) => this.loadType(type)),
-      ...(policyIndex.some((policy) => policy.namespaceClass) ? [this.load(this.hub.namespaces)] : []),
+      this.load(this.caches.clusters),
+      ...policies.flatMap((policy) => policy.types).map((type) => this.loadType(type)),
+      ...(policies.some((policy) => policy.namespaceClass) ? [this.load(this.caches.namespaces)] : []),
     ]);
-  }
-
-  compile(): void {
-    compilePolicies(this.hub);
   }
 
   /** Discovery cannot be watched. If it fails, the types that are known stay. */
   async rediscover(): Promise<void> {
-    const { hub } = this;
-    const discovery = await discover(hub.wds).catch(() => undefined);
-    const catalog = discovery && new Catalog(discovery, hub.settings.apiGroups);
-    if (catalog === undefined || catalog.signature === hub.catalog.signature) return;
-    hub.setCatalog(catalog);
+    const discovery = await discover(this.wds).catch(() => undefined);
+    const catalog = discovery && new Catalog(discovery, this.settings.apiGroups);
+    if (catalog && catalog.signature !== this.caches.catalog.signature) this.caches.setCatalog(catalog);
   }
 
   /** Resolves once a followed cache has changed since the last call, or after `atLatestMs`. */
   async nextChange(atLatestMs?: number): Promise<void> {
-    if (!this.changed) {
-      let timer: NodeJS.Timeout | undefined;
-      await new Promise<void>((resolve) => {
-        this.wake = resolve;
-        if (atLatestMs !== undefined) timer = setTimeout(resolve, atLatestMs).unref();
-      });
-      clearTimeout(timer);
-    }
+    if (atLatestMs !== undefined) this.timeout.schedule(atLatestMs);
+    if (!this.changed) await new Promise<void>((resolve) => (this.wake = resolve));
+    this.timeout.cancel();
     this.changed = false;
   }
 
-  private async fill<T extends Cached>(cache: Cache<T>, health: (error: Error | undefined) => void): Promise<void> {
-    const { client, type, slim, listMetadataOnly: metadataOnly, ...scope } = cache.source;
-    this.announce(`Reading ${typeKey(type)}`);
+  private fill<T extends Cached>(cache: Cache<T>, health: (error: Error | undefined) => void): Promise<void> {
+    const activity = `Reading ${typeKey(cache.source.type)}`;
+    this.announce(activity);
     if (this.options.follow) {
       const wake = (): void => {
         this.changed = true;
@@ -142,30 +136,27 @@ export class Observer {
       cache.on('change', wake).on('health', wake);
       return follow(cache, { health }).settle();
     }
-    try {
-      const items: T[] = [];
-      let revision = '';
-      for await (const page of client.list(type, { ...scope, metadataOnly })) {
-        items.push(...page.items.map((object) => slim(object)));
-        revision = page.resourceVersion;
-        this.announce(`Reading ${typeKey(type)} (${items.length})`);
-      }
-      take(cache, items, revision);
-    } catch (error) {
-      health(error instanceof Error ? error : new Error(messageOf(error)));
-    }
+    return listInto(cache, (items) => this.announce(`${activity} (${items})`)).catch((error: unknown) =>
+      health(error instanceof Error ? error : new Error(messageOf(error))),
+    );
   }
 }
 
-/** Brings the claims up to date with the cached policies and Bindings. */
-export function compilePolicies({ policyIndex, policies, bindings, catalog }: Hub): void {
-  for (const name of new Set([...policyIndex.names(), ...policies.items.keys(), ...bindings.items.keys()])) {
-    policyIndex.update(name, { policy: policies.items.get(name), binding: bindings.items.get(name) }, catalog);
+/** Fills a cache from one list. `onPage` hears how many items have come so far. */
+export async function listInto<T extends Cached>(cache: Cache<T>, onPage?: (items: number) => void): Promise<void> {
+  const { client, type, slim, listMetadataOnly: metadataOnly, ...scope } = cache.source;
+  const items: T[] = [];
+  let revision = '';
+  for await (const page of client.list(type, { ...scope, metadataOnly })) {
+    items.push(...page.items.map((object) => slim(object)));
+    revision = page.resourceVersion;
+    onPage?.(items.length);
   }
+  setItems(cache, items, revision);
 }
 
 /** Makes the cache hold exactly these items. */
-export function take<T extends Cached>(cache: Cache<T>, items: readonly T[], resourceVersion: string): void {
+export function setItems<T extends Cached>(cache: Cache<T>, items: readonly T[], resourceVersion: string): void {
   const steps = cache.replace(items, { resourceVersion, startedAt: performance.now() });
   while (!steps.next().done);
 }

@@ -1,20 +1,23 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
-import type { BindingPolicy } from '../../api/policy.js';
+import type { CacheReader } from '../../cache/caches.js';
+import type { PolicyCaches } from '../../cache/policy-caches.js';
 import { clusterState, type ClusterState } from '../../cache/rollup.js';
-import { suspendedDeletionMessage } from '../../controllers/policy/suspension.js';
-import type { Hub } from '../../hub/hub.js';
+import type { MailboxCaches } from '../../cache/terminating-works.js';
+import { suspendedDeletionMessage, type SuspensionCaches } from '../../controllers/policy/suspension.js';
 import { hasTemplates } from '../../model/object-info.js';
 import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
+import type { Carried } from '../../model/status/currency.js';
 import { isApplied, type Work } from '../../model/work/work.js';
-import { Selection } from '../../stages/select/selection.js';
-import { obtain } from '../../util/collections.js';
+import type { RenderCaches } from '../../stages/render/expected.js';
+import { Selection, type SelectionView } from '../../stages/select/selection.js';
+import { obtain, SetMap } from '../../util/collections.js';
 import { someOf } from '../../util/text.js';
 import type { Contents } from './contents.js';
+import type { QueryFeature } from './feature.js';
 import { cachesFor, gapsIn } from './gaps.js';
 import type { Observer } from './observer.js';
 import { failedWait, reportedProblems } from './reported.js';
-import { overstates } from './returned-status.js';
 
 export interface ClusterProgress {
   readonly name: string;
@@ -25,7 +28,7 @@ export interface ClusterProgress {
   readonly remarks?: readonly string[];
 }
 
-/** How far a policy has got, judged by the hub's present objects and not by the policy's status. */
+/** How far a policy has got, worked out from the hub's present objects and not from the policy's status. */
 export interface Progress {
   readonly name: string;
   readonly ready: boolean;
@@ -41,6 +44,7 @@ export interface Progress {
   readonly reported: readonly string[];
 }
 
+const NO_CLUSTER = 'No ManagedCluster matches spec.clusterSelectors; compare them with the labels of the clusters.';
 const LAGS = {
   missing: 'not in a ManifestWork yet',
   outdated: 'the ManifestWork holds an older version',
@@ -51,155 +55,185 @@ const LAGS = {
   leaving: 'not removed yet',
 } as const;
 
-/** The progress of every policy that the observer sees, by name. */
-export async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
-  const { hub } = observer;
-  const policiesNow = (): CompiledPolicy[] => [...hub.policies.items.keys()].sort().map((name) => hub.policy(name));
-  observer.compile();
-  const policyIndex = policiesNow();
-  await Promise.all([observer.loadFor(policyIndex), observer.load(hub.works), observer.loadOptional(hub.transforms)]);
-  const select = (): Selection[] => policyIndex.map((policy) => selectionOf(policy, hub));
-  let selections = select();
-  if (selections.some(isTemplated) && !hub.properties.synced) {
-    await observer.load(hub.properties);
-    selections = select();
-  }
-  if (selections.some(hasReturnedStatus) && !hub.workStatuses.synced) {
-    await observer.loadOptional(hub.workStatuses);
-    selections = select();
-  }
-  let progress = assessAll(hub, selections, contents, undefined);
-  if (contents.wantsBodies) {
-    observer.announce('Comparing objects with their ManifestWorks');
-    const unread = await contents.readWanted();
-    progress = assessAll(hub, select(), contents, unread);
-  }
-  // A policy that was edited during the reads must not be called ready by its old rules.
-  observer.compile();
-  const latest = policiesNow();
-  const same =
-    latest.length === policyIndex.length && latest.every((policy, at) => policy.version === policyIndex[at]?.version);
-  return same ? progress : readProgress(observer, contents);
+type Lag = keyof typeof LAGS;
+
+type ProgressCaches = SelectionView &
+  PolicyCaches &
+  MailboxCaches &
+  RenderCaches &
+  SuspensionCaches &
+  CacheReader<'workStatuses'>;
+
+interface Sources {
+  readonly caches: ProgressCaches;
+  readonly contents: Contents;
+  readonly features: readonly QueryFeature[];
 }
 
-export function selectionOf(policy: CompiledPolicy, hub: Hub): Selection {
-  const selection = new Selection(policy, hub);
+/** The progress of every policy that the observer sees, by name. */
+export async function readProgress(
+  observer: Observer,
+  contents: Contents,
+  features: readonly QueryFeature[],
+): Promise<Progress[]> {
+  const { caches } = observer;
+  const sources = { caches, contents, features };
+  const presentPolicies = (): CompiledPolicy[] =>
+    [...caches.policies.items.keys()].sort().map((name) => caches.policy(name));
+  const policies = presentPolicies();
+  await Promise.all([
+    observer.loadFor(policies),
+    observer.load(caches.works),
+    observer.loadOptional(caches.transforms),
+  ]);
+  const select = (): Selection[] => policies.map((policy) => selectionOf(policy, caches));
+  let selections = select();
+  if (!caches.properties.synced && selections.some((selection) => selectsAny(selection, isTemplated))) {
+    await observer.load(caches.properties);
+    selections = select();
+  }
+  if (!caches.workStatuses.synced && selections.some((selection) => selectsAny(selection, isReturned))) {
+    await observer.loadOptional(caches.workStatuses);
+    selections = select();
+  }
+  let progress = progressOfAll(sources, selections, undefined);
+  if (contents.wantsBodies) {
+    observer.announce('Comparing objects with their ManifestWorks');
+    const unread = await contents.readWanted(observer.reader);
+    progress = progressOfAll(sources, select(), unread);
+  }
+  // The watches run during each await above. If they have brought an edit of a policy, `progress` follows its old rules,
+  // and may call it ready too early. Nothing may be awaited between working `progress` out and this check.
+  const latest = presentPolicies();
+  const same = latest.length === policies.length && latest.every(({ version }, i) => version === policies[i]?.version);
+  return same ? progress : readProgress(observer, contents, features);
+}
+
+export function selectionOf(policy: CompiledPolicy, caches: SelectionView): Selection {
+  const selection = new Selection(policy, caches);
   selection.step(() => false);
   return selection;
 }
 
-function isTemplated({ entries }: Selection): boolean {
-  return [...entries.values()].some(({ object }) => hasTemplates(object));
+function selectsAny({ entries }: Selection, test: (entry: SelectedObject) => boolean): boolean {
+  return [...entries.values()].some(test);
 }
 
-function hasReturnedStatus({ entries }: Selection): boolean {
-  return [...entries.values()].some(isReturned);
+function isTemplated({ object }: SelectedObject): boolean {
+  return hasTemplates(object);
 }
 
 function isReturned({ object, modulation }: SelectedObject): boolean {
   return object.reported && Boolean(modulation.wantSingletonReportedState || modulation.wantMultiWECReportedState);
 }
 
-function isCustomised({ transforms }: Hub, { object }: SelectedObject): boolean {
-  return hasTemplates(object) || (transforms.synced && transforms.removalsFor(object).hash !== '');
-}
-
-function assessAll(hub: Hub, selections: Selection[], contents: Contents, unread: string | undefined): Progress[] {
-  // The cache's indexes leave out works that are being deleted, whose objects are still on the member.
-  const departing = new Map<string, Work[]>();
-  for (const work of hub.works.items.values()) {
-    if (work.terminating && hub.cluster(work.cluster) !== 'absent')
-      obtain(departing, work.binding, () => []).push(work);
+/** `unread` says why some bodies could not be read. */
+function progressOfAll(sources: Sources, selections: readonly Selection[], unread: string | undefined): Progress[] {
+  const { caches } = sources;
+  // The mailboxes leave out works that are being deleted, whose objects are still on the member.
+  const terminating = new SetMap<string, Work>();
+  for (const work of caches.works.items.values()) {
+    if (work.terminating && caches.cluster(work.cluster) !== 'absent') terminating.add(work.binding, work);
   }
-  return selections.map((selection) => {
-    const { policy: compiled, entries, destinations } = selection;
-    const { name } = compiled;
-    const policy = hub.policies.items.get(name);
-    const customising = [hub.transforms, ...(isTemplated(selection) ? [hub.properties] : [])];
+  return selections.map((each) => progressOf(sources, each, [...terminating.get(each.policy.name)], unread));
+}
+
+function progressOf(sources: Sources, selection: Selection, terminating: Work[], unread: string | undefined): Progress {
+  const { caches } = sources;
+  const { works, transforms } = caches;
+  const { policy, entries, destinations } = selection;
+  const { name } = policy;
+  const isCustomised = (entry: SelectedObject): boolean =>
+    isTemplated(entry) || (transforms.synced && transforms.removalsFor(entry.object).hash !== '');
+  const unknown = gapsIn(caches, [
+    ...cachesFor(caches, policy),
+    works,
+    transforms,
+    selectsAny(selection, isTemplated) ? caches.properties : undefined,
     // One who may not read WorkStatuses can still wait for objects whose content changes only with their generation.
-    const reports = [...entries.values()].some((entry) => isReturned(entry) && isCustomised(hub, entry))
-      ? [hub.workStatuses]
-      : [];
-    const unknown = gapsIn(hub, [...cachesFor(hub, compiled), hub.works, ...customising, ...reports]);
-    const going = departing.get(name) ?? [];
-    const names = new Set([...destinations.keys(), ...hub.works.clustersOf(name), ...going.map((w) => w.cluster)]);
-    const clusters = [...names].sort().flatMap((cluster): ClusterProgress[] => {
-      const lags = lagsOn(hub, selection, cluster, contents, going);
-      if (lags.has('unread') && unread !== undefined && !unknown.includes(unread)) unknown.push(unread);
-      const selected = destinations.has(cluster);
-      if (!selected && lags.size === 0) return [];
-      if (!hub.works.synced) return [{ name: cluster, state: 'unknown', outstanding: ['its works are not known'] }];
-      const { state, message } = clusterState(hub, name, cluster, selected && entries.size > 0);
-      const lines = [...lags].map(([lag, refs]) => `${LAGS[lag]}: ${someOf(refs.map(describe).sort())}`);
-      const outstanding = state === 'upToDate' || (state === 'pending' && lines.length > 0) ? [] : [message ?? state];
-      outstanding.push(...lines);
-      if (state !== 'upToDate') return [{ name: cluster, state, outstanding }];
-      const remarks = hub.works.inMailbox(name, cluster).flatMap((work) => work.remarks);
-      const shown = lines.length > 0 ? 'pending' : unknown.length > 0 ? 'unknown' : state;
-      return [{ name: cluster, state: shown, outstanding, ...(remarks.length > 0 && { remarks }) }];
-    });
-    const errors = errorsOf(hub, selection, policy);
-    const ready = errors.length + unknown.length === 0 && clusters.every(({ state }) => state === 'upToDate');
-    const reported = reportedProblems(policy, errors);
-    return { name, ready, objects: entries.size, destinations: destinations.size, clusters, errors, unknown, reported };
+    selectsAny(selection, (entry) => isReturned(entry) && isCustomised(entry)) ? caches.workStatuses : undefined,
+  ]);
+  const names = new Set([
+    ...destinations.keys(),
+    ...works.clustersOf(name),
+    ...terminating.map((work) => work.cluster),
+  ]);
+  const clusters = [...names].sort().flatMap((cluster): ClusterProgress[] => {
+    const mailbox = works.inMailbox(name, cluster);
+    const lags = lagsOn(sources, selection, cluster, [
+      ...mailbox,
+      ...terminating.filter((work) => work.cluster === cluster),
+    ]);
+    if (lags.has('unread') && unread !== undefined && !unknown.includes(unread)) unknown.push(unread);
+    const selected = destinations.has(cluster);
+    if (!selected && lags.size === 0) return [];
+    if (!works.synced) return [{ name: cluster, state: 'unknown', outstanding: ['its works are not known'] }];
+    const { state, message } = clusterState(caches, name, cluster, selected && entries.size > 0);
+    const lines = [...lags].map(([lag, refs]) => `${LAGS[lag]}: ${someOf(refs.map(describe).sort())}`);
+    const outstanding = state === 'upToDate' || (state === 'pending' && lines.length > 0) ? [] : [message ?? state];
+    outstanding.push(...lines);
+    if (state !== 'upToDate') return [{ name: cluster, state, outstanding }];
+    const remarks = mailbox.flatMap((work) => work.remarks);
+    const shown = lines.length > 0 ? 'pending' : unknown.length > 0 ? 'unknown' : state;
+    return [{ name: cluster, state: shown, outstanding, ...(remarks.length > 0 && { remarks }) }];
   });
+  const errors = errorsOf(caches, selection);
+  const ready = errors.length + unknown.length === 0 && clusters.every(({ state }) => state === 'upToDate');
+  const reported = reportedProblems(caches.policies.items.get(name), errors);
+  return { name, ready, objects: entries.size, destinations: destinations.size, clusters, errors, unknown, reported };
 }
 
-function errorsOf(
-  hub: Hub,
-  { policy: compiled, destinations }: Selection,
-  policy: BindingPolicy | undefined,
-): string[] {
+function errorsOf(caches: ProgressCaches, { policy: { name, problems }, destinations }: Selection): string[] {
+  const policy = caches.policies.items.get(name);
   if (policy?.metadata.deletionTimestamp !== undefined)
-    return [suspendedDeletionMessage(hub, compiled.name) ?? 'It is being deleted.'];
-  const nowhere = destinations.size === 0 && hub.clusters.synced;
-  const foreign = hub.works.foreignMessage(compiled.name);
+    return [suspendedDeletionMessage(caches, name) ?? 'It is being deleted.'];
+  const selectsNoCluster = destinations.size === 0 && caches.clusters.synced;
   return [
-    ...compiled.problems,
-    ...(nowhere
-      ? ['No ManagedCluster matches spec.clusterSelectors; compare them with the labels of the clusters.']
-      : []),
-    ...(foreign === undefined ? [] : [foreign]),
+    ...problems,
+    selectsNoCluster ? NO_CLUSTER : undefined,
+    caches.works.foreignMessage(name),
     ...(policy ? failedWait(policy) : []),
-  ];
+  ].filter((error) => error !== undefined);
 }
 
-/** The objects that are not as they should be on one cluster, by what they lack. */
+/** The objects that are not as they should be in one cluster's works, by what they lack. */
 function lagsOn(
-  hub: Hub,
-  { policy, entries, destinations }: Selection,
+  sources: Sources,
+  selection: Selection,
   cluster: string,
-  contents: Contents,
-  departing: readonly Work[],
-): Map<keyof typeof LAGS, ObjectRef[]> {
-  const lags = new Map<keyof typeof LAGS, ObjectRef[]>();
-  const note = (lag: keyof typeof LAGS, ref: ObjectRef): void => void obtain(lags, lag, () => []).push(ref);
-  const wanted = destinations.has(cluster) ? entries : new Map<string, SelectedObject>();
+  works: readonly Work[],
+): Map<Lag, ObjectRef[]> {
+  const lags = new Map<Lag, ObjectRef[]>();
+  const note = (lag: Lag | undefined, ref: ObjectRef): void => void (lag && obtain(lags, lag, () => []).push(ref));
+  const wanted = selection.destinations.has(cluster) ? selection.entries : new Map<string, SelectedObject>();
   const carried = new Set<string>();
-  for (const work of [
-    ...hub.works.inMailbox(policy.name, cluster),
-    ...departing.filter((w) => w.cluster === cluster),
-  ]) {
-    for (const manifestEntry of work.entries) {
-      const entry = wanted.get(manifestEntry.ref.key);
-      if (entry === undefined) {
-        if (matchDelivery(policy, manifestEntry.ref, cluster, hub) === 'no') note('leaving', manifestEntry.ref);
+  for (const work of works) {
+    for (const entry of work.entries) {
+      const { ref } = entry;
+      const selected = wanted.get(ref.key);
+      if (selected === undefined) {
+        if (matchDelivery(selection.policy, ref, cluster, sources.caches) === 'no') note('leaving', ref);
       } else if (!work.terminating) {
-        carried.add(manifestEntry.ref.key);
-        const sameTerms = manifestEntry.createOnly === (entry.modulation.createOnly ?? false);
-        const currency = sameTerms ? contents.judge(manifestEntry, entry.object, cluster) : 'outdated';
-        if (currency !== 'current') note(currency, manifestEntry.ref);
-        else if (!isApplied(work, manifestEntry.ref.key)) note('unapplied', manifestEntry.ref);
-        else if (isReturned(entry) && !manifestEntry.createOnly && hub.workStatuses.synced) {
-          const body = contents.bodyOf(entry.object);
-          const report = hub.workStatuses.reportFor(manifestEntry.ref.key, cluster);
-          if (body === 'unread') note('unread', manifestEntry.ref);
-          else if (body && overstates(body, report, { work, entry: manifestEntry }))
-            note('overstated', manifestEntry.ref);
-        }
+        carried.add(ref.key);
+        note(lagOf(sources, selected, { work, entry }), ref);
       }
     }
   }
   for (const [key, { object }] of wanted) if (!carried.has(key)) note('missing', object);
   return lags;
+}
+
+/** What a selected object that is in a work still lacks, if anything. */
+function lagOf({ caches, contents, features }: Sources, selected: SelectedObject, carried: Carried): Lag | undefined {
+  const { object, modulation } = selected;
+  const { work, entry } = carried;
+  if (entry.createOnly !== (modulation.createOnly ?? false)) return 'outdated';
+  const state = contents.compare(entry, object, work.cluster);
+  if (state !== 'current') return state;
+  if (!isApplied(work, object.key)) return 'unapplied';
+  if (!isReturned(selected) || entry.createOnly || !caches.workStatuses.synced) return undefined;
+  const body = contents.bodyOf(object);
+  if (body === undefined || body === 'unread') return body;
+  const report = caches.workStatuses.reportFor(object.key, work.cluster);
+  return features.some((feature) => feature.overstates?.(body, report, carried)) ? 'overstated' : undefined;
 }

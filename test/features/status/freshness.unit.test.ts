@@ -22,11 +22,11 @@ function afterUndoing(start: 'new' | 'edited' = 'edited') {
   let work: Json;
   let report: Json;
   const transforms = { synced: true, removalsFor: () => ({ paths: [], hash: '' }) };
-  const at: Json = {
-    hub: { carriers: () => [work], transforms },
+  const deps: Json = {
+    caches: { carriers: () => [work], transforms },
     io: { after: (_ms: number, heard: () => void) => timers.push(heard) },
   };
-  const freshness = new Freshness(at, REF, UNDONE, start);
+  const freshness = new Freshness(deps, REF, UNDONE, start);
   const scene = {
     timers,
     /** The work gets this hub version, and the member applies and observes it. */

@@ -105,20 +105,20 @@ export class Collector {
 
   private evaluate(variables: Variables): Row {
     const cells: Cell[] = [];
-    const subjects: Numeric[] = [];
+    const numbers: Numeric[] = [];
     const errors: ColumnError[] = [];
     for (const { name, role, expression } of this.query.columns) {
       try {
         const value = expression ? expression.evaluate(variables) : 1;
         if (role === 'select') cells.push(cellOf(value));
         else if (role === 'groupBy') cells.push(groupCell(value));
-        else subjects.push(numberOf(value));
+        else numbers.push(numberOf(value));
       } catch (error) {
         errors.push(columnError(name, error));
         cells.push({ type: 'Null' });
       }
     }
-    return this.selects || errors.length === 0 ? { values: { cells, subjects }, errors } : { errors };
+    return this.selects || errors.length === 0 ? { values: { cells, numbers }, errors } : { errors };
   }
 }
 

@@ -7,7 +7,7 @@ export interface Values {
   /** Those of `select` or of `groupBy`. */
   readonly cells: Cell[];
   /** One for each of `combinedFields`. */
-  readonly subjects: readonly Numeric[];
+  readonly numbers: readonly Numeric[];
 }
 
 /** One row of cells for each group, sorted by the groups' values. Without `groupBy` there is always one. */
@@ -26,7 +26,7 @@ export function combineGroups(columns: readonly Column[], rows: readonly Values[
         numberCell(
           reduce(
             type,
-            group.rows.map((row) => row.subjects[index] ?? 0),
+            group.rows.map((row) => row.numbers[index] ?? 0),
           ),
         ),
       ),

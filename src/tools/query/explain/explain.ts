@@ -1,26 +1,18 @@
 import { describe, isPossibleName, refTo } from '../../../api/identity.js';
 import type { ResourceType } from '../../../api/object.js';
+import type { CacheReader } from '../../../cache/caches.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
-import type { Hub } from '../../../hub/hub.js';
 import { isLive } from '../../../model/policy/compile.js';
 import { CompiledBindingPolicy } from '../../../model/policy/from-policy.js';
 import { count, quote, someOf } from '../../../util/text.js';
-import { Contents } from '../contents.js';
+import { Contents, type ContentCaches } from '../contents.js';
+import type { FeatureExplanation, QuerySource } from '../feature.js';
+import { loadFeatures } from '../features.js';
 import { gapsIn } from '../gaps.js';
 import { reportedProblems } from '../reported.js';
-import { readWaits, type WaitsOn } from './holds.js';
+import { readLiveObject, type LiveObject } from './live-object.js';
 import { reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
-import {
-  bindingStage,
-  leftoverStage,
-  memberStage,
-  workStage,
-  type Stage,
-  type StageName,
-  type Trip,
-} from './stages.js';
-import { statusStage, wishFor } from './status-stage.js';
-import { readSubject, type Subject } from './subject.js';
+import { bindingStage, leftoverStage, workStages, type Stage, type StageCaches, type StageName } from './stages.js';
 
 export interface Query {
   readonly type: ResourceType;
@@ -37,11 +29,11 @@ export interface PolicyVerdict {
   readonly reasons: string[];
   /** Where it sends the object. */
   readonly clusters: string[];
-  /** For a policy that selects or may select the object: what is not well with it. */
+  /** For a policy that selects or may select the object: what is wrong with it. */
   readonly problems: string[];
 }
 
-export interface Journey {
+export interface ClusterPath {
   readonly name: string;
   readonly stages: Stage[];
   /** Null if the object has gone all the way. */
@@ -53,59 +45,67 @@ export interface Explanation {
   readonly summary: string;
   /** Those that select it come first, then the nearest. */
   readonly policies: PolicyVerdict[];
-  readonly clusters: Journey[];
+  readonly clusters: ClusterPath[];
   /** What could not be read. */
   readonly unknown: string[];
 }
 
-/** An object's way from the policies to the members. It reads the object afresh, and changes nothing in the Hub. */
-export async function explain(hub: Hub, { type, namespace, name, cluster }: Query): Promise<Explanation> {
+type ExplainCaches = StageCaches & ContentCaches & CacheReader<'destinationsOf'>;
+
+/** An object's way from the policies to the members. It reads the object afresh, and puts nothing of it in the caches. */
+export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
+  const { caches, wds } = source;
   if (type.namespaced && !isPossibleName(namespace)) throw new Error(`${quote(namespace)} is not a namespace.`);
   const ref = refTo(type, type.namespaced ? namespace : '', name);
-  const subject = await readSubject(hub, type, ref);
-  const policies = verdictsOn(hub, subject, cluster);
-  const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...holdersOf(hub, ref.key)];
-  const { info } = subject;
-  const waitsOn: WaitsOn = info && policies.some(({ selected }) => selected) ? await readWaits(hub, info) : () => [];
-  const journeyTo = journeys(hub, subject, policies, waitsOn);
-  const clusters = [...new Set(names)].sort().map(journeyTo);
+  const live = await readLiveObject(wds, caches, type, ref);
+  const policies = verdictsOn(caches, live, cluster);
+  const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...holdersOf(caches, ref.key)];
+  const ofFeatures: FeatureExplanation[] = [];
+  if (live.info && policies.some(({ selected }) => selected)) {
+    for (const feature of await loadFeatures()) ofFeatures.push(await feature.explain(source, live.info, live.facts));
+  }
+  const clusters = pathsTo([...new Set(names)].sort(), caches, live, policies, ofFeatures);
   const { group, resource } = ref;
   return {
-    object: { group, resource, kind: type.kind, namespace: ref.namespace, name, exists: subject.info !== undefined },
-    summary: `${describe(ref)} ${outcomeOf(subject, policies, clusters)}.`,
+    object: { group, resource, kind: type.kind, namespace: ref.namespace, name, exists: live.info !== undefined },
+    summary: `${describe(ref)} ${outcomeOf(live, policies, clusters)}.`,
     policies,
     clusters,
-    unknown: [...subject.unknown, ...gapsIn(hub, [hub.policies, hub.clusters, hub.bindings, hub.works])],
+    unknown: [...live.unknown, ...gapsIn(caches, [caches.policies, caches.clusters, caches.bindings, caches.works])],
   };
 }
 
-function verdictsOn(hub: Hub, { ref, info, facts }: Subject, cluster: string | undefined): PolicyVerdict[] {
-  const ofPolicies = [...hub.policies.items.values()].map((policy) => {
+function verdictsOn(
+  caches: ExplainCaches,
+  { ref, info, facts }: LiveObject,
+  cluster: string | undefined,
+): PolicyVerdict[] {
+  const ofPolicies = [...caches.policies.items.values()].map((policy) => {
     const { name } = policy.metadata;
     const idle = { name, selected: false, clusters: [], problems: [], distance: Infinity };
     if (info === undefined) return { ...idle, reasons: ['the hub has no such object'] };
     if (policy.metadata.deletionTimestamp !== undefined) {
-      const suspended = suspendedDeletionMessage(hub, name);
+      const suspended = suspendedDeletionMessage(caches, name);
       return { ...idle, reasons: ['the policy is being deleted'], problems: suspended ? [suspended] : [] };
     }
-    // The feed is the stored Binding where another controller resolves the policy.
+    // If another controller resolves the policy, the caches have compiled its Binding, which gives no reasons.
     const compiled =
-      hub.policy(name).source === 'policy' ? hub.policy(name) : new CompiledBindingPolicy(policy, hub.catalog);
+      caches.policy(name).source === 'policy' ? caches.policy(name) : new CompiledBindingPolicy(policy, caches.catalog);
     const { verdict } = compiled.matchObject(ref, facts);
     const { reasons, distance } = reasonAbout(policy, compiled, info, facts);
     const selected = verdict === 'yes';
-    const clusters = selected ? [...hub.destinationsOf(compiled)] : [];
+    const clusters = selected ? [...caches.destinationsOf(compiled)] : [];
     if (cluster) reasons.push(...whyNotCluster(policy, cluster, facts));
-    else if (selected && clusters.length === 0 && hub.clusters.synced)
+    else if (selected && clusters.length === 0 && caches.clusters.synced)
       reasons.push('spec.clusterSelectors match no cluster');
     const problems = verdict === 'no' ? [] : [...compiled.problems, ...reportedProblems(policy, compiled.problems)];
     return { name, selected, reasons, clusters, problems, distance: selected ? -1 : distance };
   });
-  const ofBindings = [...hub.bindings.items.keys()].flatMap((name) => {
-    const compiled = hub.policy(name);
-    const byHand = compiled.source === 'binding' && !isLive(hub.policies.items.get(name));
+  const ofBindings = [...caches.bindings.items.keys()].flatMap((name) => {
+    const compiled = caches.policy(name);
+    const byHand = compiled.source === 'binding' && !isLive(caches.policies.items.get(name));
     if (!byHand || compiled.matchObject(ref, facts).verdict !== 'yes') return [];
-    const [reasons, clusters] = [['a Binding without a policy lists it'], [...hub.destinationsOf(compiled)]];
+    const [reasons, clusters] = [['a Binding without a policy lists it'], [...caches.destinationsOf(compiled)]];
     return [{ name, selected: true, reasons, clusters, problems: [...compiled.problems], distance: -1 }];
   });
   return [...ofPolicies, ...ofBindings]
@@ -113,42 +113,44 @@ function verdictsOn(hub: Hub, { ref, info, facts }: Subject, cluster: string | u
     .map(({ distance: _distance, ...verdict }) => verdict);
 }
 
-function holdersOf(hub: Hub, key: string): string[] {
-  const mailboxes = new Set([...hub.works.bindings()].flatMap((name) => [...hub.works.clustersOf(name)]));
-  return [...mailboxes].filter((cluster) => hub.carriers(key, cluster).length > 0);
+function holdersOf(caches: ExplainCaches, key: string): string[] {
+  const mailboxes = new Set([...caches.works.bindings()].flatMap((name) => [...caches.works.clustersOf(name)]));
+  return [...mailboxes].filter((cluster) => caches.carriers(key, cluster).length > 0);
 }
 
-function journeys(
-  hub: Hub,
-  subject: Subject,
+function pathsTo(
+  names: readonly string[],
+  caches: ExplainCaches,
+  live: LiveObject,
   verdicts: readonly PolicyVerdict[],
-  waitsOn: WaitsOn,
-): (cluster: string) => Journey {
-  const { ref, info, body, facts } = subject;
+  ofFeatures: readonly FeatureExplanation[],
+): ClusterPath[] {
+  const { ref, info, body, facts } = live;
   const selecting = verdicts.filter(({ selected }) => selected);
-  const contents = new Contents(hub);
-  if (info) contents.hold(info, body);
-  const wish = info && selecting.length > 0 ? wishFor(hub, facts, info) : 'unknown';
+  const contents = new Contents(caches);
+  if (info) contents.setBody(info, body);
   const clause: Stage =
     selecting.length > 0
       ? { stage: 'clause', state: 'done', message: `${someOf(selecting.map(({ name }) => name))} selects it` }
       : {
           stage: 'clause',
-          state: subject.unknown.length > 0 ? 'unknown' : 'stopped',
-          message: `it ${whyUnselected(subject, verdicts)}`,
+          state: live.unknown.length > 0 ? 'unknown' : 'stopped',
+          message: `it ${whyUnselected(live, verdicts)}`,
         };
 
-  return (cluster) => {
+  return names.map((cluster) => {
     const policies = selecting.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => name);
     const stages = [clause];
     if (info && policies.length > 0) {
       stages.push({ stage: 'policy', state: 'done', message: `${someOf(policies)} selects cluster ${cluster}` });
-      stages.push(
-        ...deliveryStages({ hub, contents, object: info, cluster, policies, waits: waitsOn(cluster, policies) }, wish),
-      );
+      const waits = ofFeatures.flatMap((each) => each.waits?.(cluster, policies) ?? []);
+      const input = { caches, contents, object: info, cluster, policies, waits };
+      stages.push(bindingStage(input), ...workStages(input));
+      const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');
+      if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []));
     } else {
-      if (selecting.length > 0) stages.push(refusal(hub, subject, selecting, cluster));
-      const leftover = leftoverStage(hub, facts, ref, cluster);
+      if (selecting.length > 0) stages.push(unselectedClusterStage(caches, live, selecting, cluster));
+      const leftover = leftoverStage(caches, facts, ref, cluster);
       if (leftover) stages.push(leftover);
     }
     // The Binding is written beside the works, so one that lags stops nothing.
@@ -157,27 +159,24 @@ function journeys(
       ({ stage, state }) => !['done', 'skipped'].includes(state) && !(stage === 'binding' && overtaken),
     );
     return { name: cluster, stages, stopsAt: stop?.stage ?? null };
-  };
+  });
 }
 
-function deliveryStages(trip: Trip, wish: ReturnType<typeof wishFor>): Stage[] {
-  const { stage, current } = workStage(trip);
-  const [first, ...others] = current;
-  if (first === undefined) return [bindingStage(trip), stage];
-  const member = memberStage(trip, [first, ...others]);
-  return [bindingStage(trip), stage, member, ...(member.state === 'done' ? [statusStage(trip, wish)] : [])];
-}
-
-function refusal(hub: Hub, { facts }: Subject, selecting: readonly PolicyVerdict[], cluster: string): Stage {
+function unselectedClusterStage(
+  caches: ExplainCaches,
+  { facts }: LiveObject,
+  selecting: readonly PolicyVerdict[],
+  cluster: string,
+): Stage {
   const reasons = selecting.map(({ name }) => {
-    const policy = hub.policies.items.get(name);
+    const policy = caches.policies.items.get(name);
     return `${name}: ${policy ? whyNotCluster(policy, cluster, facts).join('; ') : `${cluster} is not a destination`}`;
   });
   const state = facts.cluster(cluster) === 'unknown' ? 'unknown' : 'stopped';
   return { stage: 'policy', state, message: someOf(reasons) };
 }
 
-function whyUnselected({ info, facts, unknown }: Subject, verdicts: readonly PolicyVerdict[]): string {
+function whyUnselected({ info, facts, unknown }: LiveObject, verdicts: readonly PolicyVerdict[]): string {
   if (info === undefined) return 'does not exist on the hub';
   const never = whyNeverSelected(info, facts);
   if (never !== undefined) return `is skipped: ${never}`;
@@ -185,11 +184,11 @@ function whyUnselected({ info, facts, unknown }: Subject, verdicts: readonly Pol
   return verdicts.length === 0 ? 'is not selected, since there is no policy' : 'is selected by no policy';
 }
 
-function outcomeOf(subject: Subject, verdicts: readonly PolicyVerdict[], journeys: readonly Journey[]): string {
-  if (!verdicts.some(({ selected }) => selected)) return whyUnselected(subject, verdicts);
-  if (journeys.length === 0) return 'is selected, but not for any known cluster';
-  const arrived = journeys.filter(({ stopsAt }) => stopsAt === null).map(({ name }) => name);
-  const stops = journeys.flatMap(({ name, stopsAt }) => (stopsAt ? [`at ${stopsAt} for ${name}`] : []));
+function outcomeOf(live: LiveObject, verdicts: readonly PolicyVerdict[], paths: readonly ClusterPath[]): string {
+  if (!verdicts.some(({ selected }) => selected)) return whyUnselected(live, verdicts);
+  if (paths.length === 0) return 'is selected, but not for any known cluster';
+  const arrived = paths.filter(({ stopsAt }) => stopsAt === null).map(({ name }) => name);
+  const stops = paths.flatMap(({ name, stopsAt }) => (stopsAt ? [`at ${stopsAt} for ${name}`] : []));
   return [
     ...(arrived.length > 0 ? [`is applied on ${count(arrived.length, 'cluster')} (${someOf(arrived)})`] : []),
     ...(stops.length > 0 ? [`stops ${someOf(stops)}`] : []),

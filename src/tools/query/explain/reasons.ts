@@ -11,7 +11,7 @@ import { isBinderysOwn, isMadeByEachCluster } from '../../../model/policy/own-ob
 import { compileSelectors, whyNotLabels } from '../../../model/policy/selector.js';
 import type { Verdict } from '../../../model/policy/verdict.js';
 import { minBy } from '../../../util/collections.js';
-import { ownerOf } from './subject.js';
+import { ownerOf } from './live-object.js';
 
 // A clause for another type is further off than one for this type that fails on every other test.
 const OTHER_TYPE = 100;
@@ -30,7 +30,7 @@ export function whyNeverSelected(object: ObjectInfo, { catalog }: Facts): string
   return object.terminating ? 'it is being deleted (terminating), so it counts as gone' : undefined;
 }
 
-/** Puts the claim's verdict on the object into words. The verdict itself is never made here. */
+/** Puts the compiled policy's verdict on the object into words. The verdict itself is never made here. */
 export function reasonAbout(
   policy: BindingPolicy,
   compiled: CompiledPolicy,
@@ -96,7 +96,7 @@ function whyLeftToOwner(object: ObjectInfo, verdict: Verdict, clauses: readonly 
     if (owner === 'absent' || owner.uid !== child.controller?.uid) {
       return `its owner ${describe(ref)} is missing, so it is due to be collected; remove the reference, or ${fix}`;
     }
-    if (verdict === 'no' && travels(owner, clauses, facts)) {
+    if (verdict === 'no' && isSelected(owner, clauses, facts)) {
       return `its owner ${describe(ref)} is selected too, and makes it on each cluster; ${fix}`;
     }
     child = owner;
@@ -104,7 +104,7 @@ function whyLeftToOwner(object: ObjectInfo, verdict: Verdict, clauses: readonly 
   return 'it cannot be told whether its owner is selected too';
 }
 
-function travels(owner: ObjectInfo, clauses: readonly Clause[], facts: Facts): boolean {
+function isSelected(owner: ObjectInfo, clauses: readonly Clause[], facts: Facts): boolean {
   const able = isMadeByEachCluster(owner) ? clauses.filter((clause) => clause.names(owner.name)) : clauses;
   return !isBinderysOwn(owner) && able.some((clause) => clause.matchObject(owner, facts) === 'yes');
 }

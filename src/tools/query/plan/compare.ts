@@ -1,27 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS } from '../../../api/marks.js';
-import type { Hub } from '../../../hub/hub.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { matchDelivery, type CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { entryIn } from '../../../model/work/packing.js';
-import type { Contents } from '../contents.js';
-import { fateOf, isKeptOn, type Fate } from '../fate.js';
+import { renderInputsFor, type Contents } from '../contents.js';
 import { selectionOf } from '../progress.js';
-import { transformsAlike } from './reach.js';
+import { effectOf, isKeptOn, type Removal } from '../removal.js';
+import { transformsAlike, type PlanCaches } from './reach.js';
 
-export interface Change extends Fate {
-  readonly cluster: string;
+export interface Change extends Removal {
   readonly action: 'add' | 'update' | 'remove';
-  readonly group: string;
-  readonly resource: string;
-  readonly namespace: string;
-  readonly name: string;
 }
 
 /** The hub before or after the edits. */
 export interface Side {
-  readonly hub: Hub;
+  readonly caches: PlanCaches;
   readonly contents: Contents;
 }
 
@@ -36,7 +30,7 @@ export class Comparison {
   readonly warnings = new Set<string>();
   /** What the edits would leave undeliverable. */
   readonly errors = new Set<string>();
-  readonly lacks = { policyIndex: new Set<CompiledPolicy>(), works: false, properties: false };
+  readonly lacks = { policies: new Set<CompiledPolicy>(), works: false, properties: false };
 
   constructor(
     private readonly before: Side,
@@ -45,102 +39,105 @@ export class Comparison {
   ) {
     const refs = new Map<string, ObjectRef>();
     for (const name of names) {
-      for (const { hub } of [before, after]) {
-        for (const { object } of selectionOf(hub.policy(name), hub).entries.values()) refs.set(object.key, object);
+      for (const { caches } of [before, after]) {
+        for (const { object } of selectionOf(caches.policy(name), caches).entries.values())
+          refs.set(object.key, object);
       }
-      if (after.hub.policy(name).guards.suspended) {
+      if (after.caches.policy(name).guards.suspended) {
         this.warnings.add(`Policy ${name} is suspended, so what it would change is left out.`);
       }
-      if (!isStuck(before.hub.policy(name))) continue;
+      if (!isStuck(before.caches.policy(name))) continue;
       this.lacks.works = true;
-      const works = [...before.hub.works.clustersOf(name)].flatMap((cluster) =>
-        before.hub.works.inMailbox(name, cluster),
+      const works = [...before.caches.works.clustersOf(name)].flatMap((cluster) =>
+        before.caches.works.inMailbox(name, cluster),
       );
       for (const { ref } of works.flatMap(({ entries }) => entries)) refs.set(ref.key, ref);
     }
-    const faulty = [...before.hub.policyIndex.names()].filter((name) => isStuck(before.hub.policy(name)));
-    for (const ref of refs.values()) this.compare(ref, faulty);
+    const stuck = [...before.caches.policyIndex.names()].filter((name) => isStuck(before.caches.policy(name)));
+    for (const ref of refs.values()) this.compare(ref, stuck);
     for (const name of this.changes.some(({ action }) => action === 'remove') ? names : []) {
-      if (after.hub.policy(name).guards.limit === undefined) continue;
+      if (after.caches.policy(name).guards.limit === undefined) continue;
       this.warnings.add(`Policy ${name} has ${MAX_REMOVALS}; removals past that would wait for "bindery approve".`);
     }
   }
 
-  private compare(ref: ObjectRef, faulty: readonly string[]): void {
-    const [was, will] = [this.wishes(this.before.hub, ref), this.wishes(this.after.hub, ref)];
-    const stranded = faulty.flatMap((name) => [...this.before.hub.works.clustersOf(name)]);
+  private compare(ref: ObjectRef, stuck: readonly string[]): void {
+    const [was, will] = [this.desiredByCluster(this.before.caches, ref), this.desiredByCluster(this.after.caches, ref)];
+    const stranded = stuck.flatMap((name) => [...this.before.caches.works.clustersOf(name)]);
     for (const cluster of new Set([...was.keys(), ...will.keys(), ...stranded])) {
       const [old, next] = [was.get(cluster), will.get(cluster)];
-      const keepers = faulty.filter((name) => this.keeps(name, ref, cluster));
+      const holders = stuck.filter((name) => this.keeps(name, ref, cluster));
       let action: Change['action'] | undefined;
-      if (next && !old && keepers.length > 0 && this.isOutdated(next, cluster)) action = 'update';
+      if (next && !old && holders.length > 0 && this.isOutdated(next, cluster)) action = 'update';
       else if (next)
-        action = this.arrival(
-          old?.object ?? (keepers.length > 0 ? this.before.hub.object(ref) : 'absent'),
+        action = this.actionFor(
+          old?.object ?? (holders.length > 0 ? this.before.caches.object(ref) : 'absent'),
           next,
           cluster,
         );
-      else if (old || keepers.length > 0) action = this.staysHeld(ref, cluster, keepers) ? undefined : 'remove';
+      else if (old || holders.length > 0) action = this.staysHeld(ref, cluster, holders) ? undefined : 'remove';
       const { group, resource, namespace, name } = ref;
-      const fate = action === 'remove' ? fateOf(ref, this.isKept(ref, cluster, keepers)) : {};
-      if (action) this.changes.push({ cluster, action, group, resource, namespace, name, ...fate });
+      const effect = action === 'remove' ? effectOf(ref, this.isKept(ref, cluster, holders)) : {};
+      if (action) this.changes.push({ cluster, action, group, resource, namespace, name, ...effect });
     }
   }
 
-  /** By cluster, over every policy. */
-  private wishes(hub: Hub, ref: ObjectRef): Map<string, DesiredObject> {
-    const wishes = new Map<string, DesiredObject>();
-    const object = hub.object(ref);
-    for (const policy of hub.policiesFor(ref)) {
+  private desiredByCluster(caches: PlanCaches, ref: ObjectRef): Map<string, DesiredObject> {
+    const desired = new Map<string, DesiredObject>();
+    const object = caches.object(ref);
+    for (const policy of caches.policiesFor(ref)) {
       if (policy.guards.suspended) continue;
-      const { verdict, modulation } = policy.matchObject(ref, hub);
-      if (verdict === 'unknown') this.lacks.policyIndex.add(policy);
+      const { verdict, modulation } = policy.matchObject(ref, caches);
+      if (verdict === 'unknown') this.lacks.policies.add(policy);
       if (verdict !== 'yes' || typeof object === 'string') continue;
-      for (const cluster of hub.destinationsOf(policy)) {
-        wishes.set(cluster, { object, createOnly: Boolean(modulation.createOnly || wishes.get(cluster)?.createOnly) });
+      for (const cluster of caches.destinationsOf(policy)) {
+        desired.set(cluster, {
+          object,
+          createOnly: Boolean(modulation.createOnly || desired.get(cluster)?.createOnly),
+        });
       }
     }
-    return wishes;
+    return desired;
   }
 
   private keeps(name: string, ref: ObjectRef, cluster: string): boolean {
-    const { hub } = this.before;
-    const policy = hub.policy(name);
-    const frozen = policy.guards.suspended || matchDelivery(policy, ref, cluster, hub) === 'broken';
+    const { caches } = this.before;
+    const policy = caches.policy(name);
+    const frozen = policy.guards.suspended || matchDelivery(policy, ref, cluster, caches) === 'broken';
     return frozen && this.isCarried(ref, cluster, name);
   }
 
   /** For what has been kept as it was, while the hub's object may have moved on. */
   private isOutdated({ object, createOnly }: DesiredObject, cluster: string): boolean {
-    const entries = this.before.hub.carriers(object.key, cluster).flatMap((work) => entryIn(work, object.key) ?? []);
+    const entries = this.before.caches.carriers(object.key, cluster).flatMap((work) => entryIn(work, object.key) ?? []);
     const expected = this.after.contents.expected(object, cluster);
     return (
       !createOnly && typeof expected !== 'string' && entries.every(({ manifest }) => manifest.hash !== expected.hash)
     );
   }
 
-  /** Whether a policy that has it there would be unable to judge it, and so keep it. */
-  private staysHeld(ref: ObjectRef, cluster: string, keepers: readonly string[]): boolean {
-    const after = this.after.hub;
-    const policyIndex = [...keepers, ...this.senders(ref, cluster)].map((name) => after.policy(name));
-    return policyIndex.some((policy) => policy.guards.suspended || matchDelivery(policy, ref, cluster, after) !== 'no');
+  /** Whether a policy that has it there would be unable to tell whether it selects it, and so keep it. */
+  private staysHeld(ref: ObjectRef, cluster: string, holders: readonly string[]): boolean {
+    const after = this.after.caches;
+    const policies = [...holders, ...this.senders(ref, cluster)].map((name) => after.policy(name));
+    return policies.some((policy) => policy.guards.suspended || matchDelivery(policy, ref, cluster, after) !== 'no');
   }
 
-  /** A rule that the works have already goes with the object, so what held before the edits counts too. */
-  private isKept(ref: ObjectRef, cluster: string, keepers: readonly string[]): boolean {
-    return [...keepers, ...this.senders(ref, cluster)].every((name) =>
-      [this.before, this.after].some(({ hub }) => isKeptOn(hub, name, ref, cluster)),
+  /** An orphan rule that is already in a work still applies, so the policy before the edits counts too. */
+  private isKept(ref: ObjectRef, cluster: string, holders: readonly string[]): boolean {
+    return [...holders, ...this.senders(ref, cluster)].every((name) =>
+      [this.before, this.after].some(({ caches }) => isKeptOn(caches, name, ref, cluster)),
     );
   }
 
   private senders(ref: ObjectRef, cluster: string): string[] {
-    const { hub } = this.before;
-    return [...hub.policiesFor(ref)]
-      .filter((policy) => matchDelivery(policy, ref, cluster, hub) === 'yes')
+    const { caches } = this.before;
+    return [...caches.policiesFor(ref)]
+      .filter((policy) => matchDelivery(policy, ref, cluster, caches) === 'yes')
       .map(({ name }) => name);
   }
 
-  private arrival(
+  private actionFor(
     old: ObjectInfo | string,
     { object, createOnly }: DesiredObject,
     cluster: string,
@@ -149,15 +146,15 @@ export class Comparison {
     const templated = hasTemplates(object) || (typeof old !== 'string' && hasTemplates(old));
     if (templated) this.lacks.properties = true;
     if (old === object && !this.isCustomisedAnew(object, cluster)) return undefined;
-    const plain = !templated && after.hub.transforms.removalsFor(object).obstacle === undefined;
+    const plain = !templated && after.caches.transforms.removalsFor(object).obstacle === undefined;
     if (typeof old === 'string' && plain) return 'add';
     const next = after.contents.expected(object, cluster);
     const previous = typeof old === 'string' ? undefined : before.contents.expected(old, cluster);
     if (next === 'unmakeable') {
       const cause =
-        after.hub.transforms.removalsFor(object).obstacle ?? "Mend its templates or the cluster's properties.";
-      const findings = previous === 'unmakeable' && old === object ? this.warnings : this.errors;
-      findings.add(`${describe(object)} could not be customised for cluster ${cluster}. ${cause}`);
+        after.caches.transforms.removalsFor(object).obstacle ?? "Mend its templates or the cluster's properties.";
+      const messages = previous === 'unmakeable' && old === object ? this.warnings : this.errors;
+      messages.add(`${describe(object)} could not be customised for cluster ${cluster}. ${cause}`);
     }
     if (typeof next === 'string' || previous === 'unread') return undefined;
     if (previous === undefined || (previous === 'unmakeable' && !this.isCarried(object, cluster))) return 'add';
@@ -168,18 +165,17 @@ export class Comparison {
   }
 
   private isCustomisedAnew(object: ObjectInfo, cluster: string): boolean {
-    if (!transformsAlike(this.before.hub, this.after.hub, object)) return true;
+    if (!transformsAlike(this.before.caches, this.after.caches, object)) return true;
     if (!hasTemplates(object)) return false;
-    const [was, will] = [this.before, this.after].map(({ hub }) => {
-      const info = hub.cluster(cluster);
-      return typeof info === 'string' || !hub.properties.synced ? undefined : hub.properties.of(info);
-    });
+    const [was, will] = [this.before, this.after].map(
+      ({ caches }) => renderInputsFor(caches, object, cluster)?.properties,
+    );
     return !isDeepStrictEqual(was, will);
   }
 
   private isCarried(ref: ObjectRef, cluster: string, by?: string): boolean {
     this.lacks.works = true;
-    return this.before.hub.carriers(ref.key, cluster).some(({ binding }) => (by ?? binding) === binding);
+    return this.before.caches.carriers(ref.key, cluster).some(({ binding }) => (by ?? binding) === binding);
   }
 }
 

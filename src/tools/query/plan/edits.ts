@@ -12,14 +12,13 @@ import {
   PROPERTIES_NAMESPACE,
   TRANSFORMS,
 } from '../../../api/well-known.js';
-import type { Hub } from '../../../hub/hub.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isNotFound, messageOf } from '../../../kube/errors.js';
 import { Catalog } from '../../../model/catalog.js';
 import { excessIn } from '../../../model/policy/limits.js';
 import { minBy, obtain } from '../../../util/collections.js';
 import { quote } from '../../../util/text.js';
-import type { Observer } from '../observer.js';
+import type { Observer, Servers } from '../observer.js';
 import { applied, type Target } from './applied.js';
 import { Schemas, typesDefinedBy, type Defined } from './schemas.js';
 import { PlanError, type Input } from './sources.js';
@@ -62,20 +61,20 @@ export async function readEdits(
   inputs: readonly Input[],
   namespacing: Namespacing,
 ): Promise<{ edits: Edit[]; catalog: Catalog }> {
-  const { hub } = observer;
+  const { caches } = observer;
   const defined = inputs.flatMap((input) => (isOf(input, CRDS) ? typesDefinedBy(input.manifest) : []));
   const added = new Map(
-    defined.flatMap(({ type }) => (hub.catalog.find(type) ? [] : [[typeKey(type), type] as const])),
+    defined.flatMap(({ type }) => (caches.catalog.find(type) ? [] : [[typeKey(type), type] as const])),
   );
-  const { types, failedGroups } = hub.catalog;
+  const { types, failedGroups } = caches.catalog;
   const discovery = { types: [...types, ...added.values()], failedGroups: new Map(failedGroups) };
-  const catalog = new Catalog(discovery, hub.settings.apiGroups);
+  const catalog = new Catalog(discovery, observer.settings.apiGroups);
 
   const schemas = new Schemas();
   const errors: string[] = [];
   const byObject = new Map<string, [Placed, ...Placed[]]>();
   for (const input of inputs) {
-    const placed = await place(input, { hub, catalog, defined, schemas, namespacing });
+    const placed = await place(input, { servers: observer, catalog, defined, schemas, namespacing });
     if (Array.isArray(placed)) errors.push(...placed);
     else if (byObject.has(placed.ref.key)) byObject.get(placed.ref.key)?.push(placed);
     else byObject.set(placed.ref.key, [placed]);
@@ -86,7 +85,7 @@ export async function readEdits(
   const edits = await pLimit(READS_AT_ONCE).map(byObject.values(), async ([first, ...later]): Promise<Edit[]> => {
     observer.announce(`Reading object ${(begun += 1)} of ${byObject.size}`);
     try {
-      const live = added.has(typeKey(first.type)) ? undefined : await readLive(first, hub.catalog, defined);
+      const live = added.has(typeKey(first.type)) ? undefined : await readLive(first, caches.catalog, defined);
       const once = applied(first.input.manifest, live, first);
       const next = later.reduce((object, placed) => applied(placed.input.manifest, object, placed), once);
       return [{ ...(later.at(-1) ?? first), live, next }];
@@ -115,7 +114,7 @@ export async function missingNamespaces(edits: readonly Edit[]): Promise<Map<str
 }
 
 interface Context {
-  readonly hub: Hub;
+  readonly servers: Servers;
   readonly catalog: Catalog;
   readonly defined: readonly Defined[];
   readonly schemas: Schemas;
@@ -125,7 +124,7 @@ interface Context {
 /** Where an input belongs, or what is wrong with it. */
 async function place(
   input: Input,
-  { hub, catalog, defined, schemas, namespacing }: Context,
+  { servers, catalog, defined, schemas, namespacing }: Context,
 ): Promise<Placed | string[]> {
   const { apiVersion, kind, metadata } = input.manifest;
   const excess = isOf(input, POLICIES) ? excessIn(input.manifest.spec as BindingPolicy['spec']) : undefined;
@@ -140,7 +139,7 @@ async function place(
     return [`${where}: its namespace is ${namespace}, but --namespace is ${namespacing.namespace}; drop one of them.`];
   }
   const ref = refTo(type, namespace, metadata.name);
-  const client = served === CLUSTERS || isPropertyMap(ref) ? hub.its : hub.wds;
+  const client = served === CLUSTERS || isPropertyMap(ref) ? servers.its : servers.wds;
   const own = OWN_TYPES.some((each) => isOf(input, each));
   const schema = own
     ? await schemas.ofOwn(type)

@@ -1,15 +1,15 @@
 import { typeKey } from '../../../api/identity.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { AnyCache } from '../../../cache/cache.js';
-import type { Hub } from '../../../hub/hub.js';
+import type { CacheReader } from '../../../cache/caches.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { Contents } from '../contents.js';
-import { gapsIn } from '../gaps.js';
+import { gapsIn, type GapCaches } from '../gaps.js';
 import type { Observer } from '../observer.js';
 import { Comparison, type Change, type Side } from './compare.js';
 import { missingNamespaces, readEdits, type Edit, type Namespacing } from './edits.js';
-import { Future } from './future.js';
 import { namesInReach } from './reach.js';
+import { Simulation } from './simulation.js';
 import { PlanError, type Input } from './sources.js';
 import { pathIn } from './validate.js';
 
@@ -20,30 +20,30 @@ export interface Plan {
 
 /** What applying the inputs would change on each cluster. Rejects with a PlanError if any part cannot be told. */
 export async function plan(observer: Observer, inputs: readonly Input[], namespacing: Namespacing): Promise<Plan> {
-  const { hub } = observer;
+  const { caches } = observer;
   const [{ edits, catalog }] = await Promise.all([
     readEdits(observer, inputs, namespacing),
-    observer.load(hub.clusters),
-    observer.loadOptional(hub.bindings),
-    observer.loadOptional(hub.transforms),
+    observer.load(caches.clusters),
+    observer.loadOptional(caches.bindings),
+    observer.loadOptional(caches.transforms),
   ]);
-  requireKnown(hub, [hub.clusters, hub.bindings, hub.transforms]);
-  observer.compile();
+  requireKnown(caches, [caches.clusters, caches.bindings, caches.transforms]);
   const changed = edits.filter(({ live, next }) => live !== next);
   const missing = await missingNamespaces(changed);
-  const future = new Future(hub, catalog, changed, [...missing.keys()]);
-  const faults = edits.flatMap((edit) => faultsOf(edit, future.hub));
-  if (faults.length > 0) throw new PlanError(faults);
+  const simulation = new Simulation(observer, catalog, changed, [...missing.keys()]);
+  const problems = edits.flatMap((edit) => problemsOf(edit, simulation.caches));
+  if (problems.length > 0) throw new PlanError(problems);
 
-  const policyIndex = (names: Iterable<string>): CompiledPolicy[] =>
-    [...names].flatMap((name) => [hub.policy(name), future.hub.policy(name)]);
-  if (policyIndex(future.hub.policyIndex.names()).some((policy) => policy.namespaceClass))
-    await observer.load(hub.namespaces);
-  future.catchUp();
-  const names = namesInReach(hub, future.hub, changed);
-  const { changes, warnings } = await compare(observer, future, changed, names, policyIndex(names));
+  const versionsOf = (names: Iterable<string>): CompiledPolicy[] =>
+    [...names].flatMap((name) => [caches.policy(name), simulation.caches.policy(name)]);
+  if (versionsOf(simulation.caches.policyIndex.names()).some((policy) => policy.namespaceClass))
+    await observer.load(caches.namespaces);
+  simulation.catchUp();
+  const names = namesInReach(caches, simulation.caches, changed);
+  const { changes, warnings } = await compare(observer, simulation, changed, names, versionsOf(names));
   const nowhere = edits.filter(
-    ({ ref }) => isOf(ref, POLICIES) && future.hub.destinationsOf(future.hub.policy(ref.name)).length === 0,
+    ({ ref }) =>
+      isOf(ref, POLICIES) && simulation.caches.destinationsOf(simulation.caches.policy(ref.name)).length === 0,
   );
   return {
     changes: changes.sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1)),
@@ -53,7 +53,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
       ),
       ...nowhere.map(({ input, ref }) => `${input.where()}: BindingPolicy ${ref.name} selects no cluster.`),
       ...names.flatMap((name) =>
-        future.hub.policy(name).problems.map((problem) => `BindingPolicy ${name}: ${problem}`),
+        simulation.caches.policy(name).problems.map((problem) => `BindingPolicy ${name}: ${problem}`),
       ),
       ...warnings,
     ],
@@ -63,57 +63,59 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
 /** Compares, reads what the comparison lacked, and compares again until it lacks nothing that can be had. */
 async function compare(
   observer: Observer,
-  future: Future,
+  simulation: Simulation,
   edits: readonly Edit[],
   names: readonly string[],
-  policyIndex: readonly CompiledPolicy[],
+  policies: readonly CompiledPolicy[],
 ): Promise<Comparison> {
-  const { hub } = observer;
-  const before: Side = { hub, contents: new Contents(hub) };
-  const after: Side = { hub: future.hub, contents: new Contents(future.hub) };
+  const { caches } = observer;
+  const before: Side = { caches, contents: new Contents(caches) };
+  const after: Side = { caches: simulation.caches, contents: new Contents(simulation.caches) };
   const needed = new Set<AnyCache | undefined>();
   const loadTypes = async (of: readonly CompiledPolicy[]): Promise<void> => {
-    const types = of.flatMap((policy) => policy.types).filter((type) => hub.catalog.find(type));
+    const types = of.flatMap((policy) => policy.types).filter((type) => caches.catalog.find(type));
     await Promise.all(types.map((type) => observer.loadType(type)));
-    for (const type of types) needed.add(hub.cacheOf(type));
-    if (of.some((policy) => policy.namespaceClass)) needed.add(hub.namespaces);
+    for (const type of types) needed.add(caches.cacheOf(type));
+    if (of.some((policy) => policy.namespaceClass)) needed.add(caches.namespaces);
   };
-  await loadTypes(policyIndex);
+  await loadTypes(policies);
   for (;;) {
-    requireKnown(hub, [...needed]);
-    future.catchUp();
+    requireKnown(caches, [...needed]);
+    simulation.catchUp();
     for (const { ref, next } of edits) {
-      const info = future.hub.object(ref);
+      const info = simulation.caches.object(ref);
       if (typeof info !== 'string' && info.resourceVersion === next.metadata.resourceVersion)
-        after.contents.hold(info, next);
+        after.contents.setBody(info, next);
     }
     const comparison = new Comparison(before, after, names);
     const { lacks, errors } = comparison;
     const had = needed.size;
-    await loadTypes([...lacks.policyIndex]);
-    if (lacks.works) await observer.load(hub.works).then(() => needed.add(hub.works));
-    if (lacks.properties) await observer.load(hub.properties).then(() => needed.add(hub.properties));
+    await loadTypes([...lacks.policies]);
+    if (lacks.works) await observer.load(caches.works).then(() => needed.add(caches.works));
+    if (lacks.properties) await observer.load(caches.properties).then(() => needed.add(caches.properties));
     const reading = [before.contents, after.contents].filter((contents) => contents.wantsBodies);
-    const [unread] = (await Promise.all(reading.map((contents) => contents.readWanted()))).filter(Boolean);
+    const [unread] = (await Promise.all(reading.map((contents) => contents.readWanted(observer.reader)))).filter(
+      Boolean,
+    );
     if (unread !== undefined) throw new PlanError([unread]);
     if (needed.size > had || reading.length > 0) continue;
-    for (const { name } of lacks.policyIndex) errors.add(`What ${name} selects is not known; see its status.`);
+    for (const { name } of lacks.policies) errors.add(`What ${name} selects is not known; see its status.`);
     if (errors.size > 0) throw new PlanError([...errors]);
     return comparison;
   }
 }
 
-function requireKnown(hub: Hub, caches: readonly (AnyCache | undefined)[]): void {
-  const gaps = gapsIn(hub, caches);
+function requireKnown(caches: GapCaches, needed: readonly (AnyCache | undefined)[]): void {
+  const gaps = gapsIn(caches, needed);
   if (gaps.length > 0) throw new PlanError(gaps);
 }
 
 /** What the controller would report of a policy, a Binding or a transform from the files. */
-function faultsOf({ input, ref, type }: Edit, future: Hub): string[] {
+function problemsOf({ input, ref, type }: Edit, after: CacheReader<'transforms' | 'policy'>): string[] {
   const problems = isOf(ref, TRANSFORMS)
-    ? (future.transforms.items.get(ref.name)?.errors ?? [])
+    ? (after.transforms.items.get(ref.name)?.errors ?? [])
     : isOf(ref, POLICIES) || isOf(ref, BINDINGS)
-      ? future.policy(ref.name).problems
+      ? after.policy(ref.name).problems
       : [];
   return problems.map((problem) => `${input.where(pathIn(problem))}: ${type.kind} ${ref.name}: ${problem}`);
 }

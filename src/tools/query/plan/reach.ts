@@ -1,26 +1,32 @@
 import { isDeepStrictEqual } from 'node:util';
 import { typeKey, type GroupResource } from '../../../api/identity.js';
 import { CLUSTERS, NAMESPACES } from '../../../api/well-known.js';
+import type { CacheReader } from '../../../cache/caches.js';
 import { givesSameProperties } from '../../../cache/property-cache.js';
 import { sameRemovals } from '../../../cache/transform-cache.js';
-import type { Hub } from '../../../hub/hub.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
+import type { RenderCaches } from '../../../stages/render/expected.js';
+import type { SelectionView } from '../../../stages/select/selection.js';
 import { isPropertyMap, type Edit } from './edits.js';
-import { factsWith } from './future.js';
+import { factsWith } from './simulation.js';
 
-/** The names whose deliveries the edits could change. Only their types need to be listed. */
-export function namesInReach(before: Hub, after: Hub, edits: readonly Edit[]): string[] {
-  const subjects = [...before.transforms.items.values(), ...after.transforms.items.values()].map((of) => of.subject);
-  const transformed = subjects.filter((type) => !transformsAlike(before, after, type));
+export type PlanCaches = SelectionView &
+  RenderCaches &
+  CacheReader<'policyIndex' | 'policiesFor' | 'destinationsOf' | 'works'>;
+
+/** The policies whose deliveries the edits could change. Only their types need to be listed. */
+export function namesInReach(before: PlanCaches, after: PlanCaches, edits: readonly Edit[]): string[] {
+  const types = [...before.transforms.items.values(), ...after.transforms.items.values()].map((of) => of.subject);
+  const transformed = types.filter((type) => !transformsAlike(before, after, type));
   return [...new Set([...before.policyIndex.names(), ...after.policyIndex.names()])].filter((name) => {
     const [was, will] = [before.policy(name), after.policy(name)];
     if (!isDeepStrictEqual(signatureOf(was), signatureOf(will))) return true;
     if (transformed.some((type) => will.matchType(type) === 'yes')) return true;
-    return edits.some((edit) => touches(edit, will, before, after));
+    return edits.some((edit) => affects(edit, will, before, after));
   });
 }
 
-export function transformsAlike(before: Hub, after: Hub, type: GroupResource): boolean {
+export function transformsAlike(before: PlanCaches, after: PlanCaches, type: GroupResource): boolean {
   return sameRemovals(before.transforms.removalsFor(type), after.transforms.removalsFor(type));
 }
 
@@ -28,12 +34,12 @@ function signatureOf({ version, problems, types }: CompiledPolicy): unknown {
   return [version, problems, types.map(typeKey)];
 }
 
-function touches(edit: Edit, policy: CompiledPolicy, before: Hub, after: Hub): boolean {
+function affects(edit: Edit, policy: CompiledPolicy, before: PlanCaches, after: PlanCaches): boolean {
   const { ref, live, next } = edit;
   if (isPropertyMap(ref) && policy.matchCluster(ref.name, after) === 'yes') return true;
   if (typeKey(ref) === typeKey(CLUSTERS)) {
     const verdict = policy.matchCluster(ref.name, after);
-    const [was, will] = [before, after].map((hub) => hub.clusters.items.get(ref.key));
+    const [was, will] = [before, after].map((caches) => caches.clusters.items.get(ref.key));
     return verdict !== policy.matchCluster(ref.name, before) || (verdict === 'yes' && !givesSameProperties(was, will));
   }
   if (typeKey(ref) === typeKey(NAMESPACES) && policy.namespaceClass) {

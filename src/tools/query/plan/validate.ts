@@ -82,16 +82,16 @@ function* check(value: unknown, schema: Schema | undefined, path: FieldPath): Ge
 }
 
 function unknownField(field: string, parent: FieldPath, { properties = {} }: Schema): string {
-  const subject = `unknown field ${quote(field)}${parent.length > 0 ? ` in ${textOf(parent)}` : ''}.`;
+  const problem = `unknown field ${quote(field)}${parent.length > 0 ? ` in ${textOf(parent)}` : ''}.`;
   if (parent.length === 0 && USER_METADATA.includes(field))
-    return `${subject} Did you mean to indent it under metadata?`;
+    return `${problem} Did you mean to indent it under metadata?`;
   const known = Object.keys(properties);
   const word = field.slice(0, 100).toLowerCase();
   const lower = known.map((name) => name.toLowerCase());
   const nearest = closest(word, ['', ...lower]);
   const meant = distance(word, nearest) <= Math.max(2, word.length / 4) ? known[lower.indexOf(nearest)] : undefined;
-  if (meant !== undefined) return `${subject} Did you mean ${quote(meant)}?`;
-  return `${subject} Check its indentation, or use one of ${known.join(', ')}.`;
+  if (meant !== undefined) return `${problem} Did you mean ${quote(meant)}?`;
+  return `${problem} Check its indentation, or use one of ${known.join(', ')}.`;
 }
 
 function textOf(path: FieldPath): string {

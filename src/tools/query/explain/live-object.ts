@@ -1,14 +1,14 @@
 import { describe, refTo, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
-import type { Hub } from '../../../hub/hub.js';
+import type { KubeClient } from '../../../kube/client.js';
 import { messageOf } from '../../../kube/errors.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object-info.js';
 import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
 import { MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
 
 /** One object with all that its selection rests on. */
-export interface Subject {
+export interface LiveObject {
   readonly ref: ObjectRef;
   /** Both are undefined if the hub has no such object. */
   readonly info: ObjectInfo | undefined;
@@ -18,19 +18,23 @@ export interface Subject {
   readonly unknown: readonly string[];
 }
 
-/** Reads the object, its namespace and its owners afresh, since the Hub caches only types that some policy selects. */
-export async function readSubject(hub: Hub, type: ResourceType, ref: ObjectRef): Promise<Subject> {
-  const { catalog, wds } = hub;
+/** Reads the object, its namespace and its owners afresh, since the caches hold only types that some policy selects. */
+export async function readLiveObject(
+  wds: KubeClient,
+  caches: Facts,
+  type: ResourceType,
+  ref: ObjectRef,
+): Promise<LiveObject> {
   const known = new Map<string, Fact<ObjectInfo>>();
   const unknown: string[] = [];
-  const read = async (of: ResourceType, at: ObjectRef): Promise<ObjectInfo | undefined> => {
+  const read = async (of: ResourceType, wanted: ObjectRef): Promise<ObjectInfo | undefined> => {
     try {
-      const found = await wds.get(of, at, { metadataOnly: !needsWholeObject(of) });
+      const found = await wds.get(of, wanted, { metadataOnly: !needsWholeObject(of) });
       const info = found && infoOf(of, found.metadata, found.type);
-      known.set(at.key, info ?? 'absent');
+      known.set(wanted.key, info ?? 'absent');
       return info;
     } catch (error) {
-      unknown.push(`${describe(at)} is not known: ${messageOf(error)}`);
+      unknown.push(`${describe(wanted)} is not known: ${messageOf(error)}`);
       return undefined;
     }
   };
@@ -40,13 +44,13 @@ export async function readSubject(hub: Hub, type: ResourceType, ref: ObjectRef):
   known.set(ref.key, info ?? 'absent');
   if (info && ref.namespace !== '') await read(NAMESPACES, refTo(NAMESPACES, '', ref.namespace));
   for (let depth = 0, child = info; child !== undefined && depth < MAX_OWNER_DEPTH; depth += 1) {
-    const owner = ownerOf(child, hub);
+    const owner = ownerOf(child, caches);
     child = owner && !known.has(owner.ref.key) ? await read(owner.type, owner.ref) : undefined;
   }
   const facts: Facts = {
-    catalog,
+    catalog: caches.catalog,
     object: ({ key }) => known.get(key) ?? 'unknown',
-    cluster: (name) => hub.cluster(name),
+    cluster: (name) => caches.cluster(name),
   };
   return { ref, info, body, facts, unknown };
 }

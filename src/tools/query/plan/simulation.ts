@@ -2,48 +2,49 @@ import { typeKey, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
 import type { Cache, Cached } from '../../../cache/cache.js';
+import { Caches } from '../../../cache/caches.js';
 import { ObjectCache } from '../../../cache/object-cache.js';
-import { Hub } from '../../../hub/hub.js';
 import type { Catalog } from '../../../model/catalog.js';
 import { infoOf, type ObjectInfo } from '../../../model/object-info.js';
 import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
-import { compilePolicies, take } from '../observer.js';
+import type { QuerySource } from '../feature.js';
+import { setItems } from '../observer.js';
 import { applied, PLANNED_VERSION } from './applied.js';
 import { isPropertyMap, type Edit } from './edits.js';
 
-/** The hub as it would be after some edits: a second Hub, filled from the first and never from a server. */
-export class Future {
-  readonly hub: Hub;
+/** The hub as it would be after some edits: a second set of caches, filled from the first and never from a server. */
+export class Simulation {
+  readonly caches: Caches;
 
   constructor(
-    private readonly present: Hub,
+    private readonly source: QuerySource,
     catalog: Catalog,
     private readonly edits: readonly Edit[],
     /** Namespaces that the edits take for granted. */
     private readonly assumed: readonly string[],
   ) {
-    this.hub = new Hub({ ...present, catalog });
-    for (const type of catalog.types.filter((each) => present.catalog.find(each) === undefined)) {
-      const cache = new ObjectCache(present.wds, type);
-      this.hub.objects.set(typeKey(type), cache);
+    this.caches = new Caches(source, catalog);
+    for (const type of catalog.types.filter((each) => source.caches.catalog.find(each) === undefined)) {
+      const cache = new ObjectCache(source.wds, type);
+      this.caches.objects.set(typeKey(type), cache);
       this.fill(cache, []);
     }
     this.catchUp();
-    compilePolicies(this.hub);
   }
 
-  /** Takes over the caches that the present hub has read since the last call. */
+  /** Copies the caches that the source has filled since the last call. */
   catchUp(): void {
-    const { hub, present } = this;
-    this.copy(present.policies, hub.policies);
-    this.copy(present.bindings, hub.bindings);
-    this.copy(present.clusters, hub.clusters);
-    this.copy(present.transforms, hub.transforms);
-    this.copy(present.properties, hub.properties);
+    const { caches } = this;
+    const { wds, caches: present } = this.source;
+    this.copy(present.policies, caches.policies);
+    this.copy(present.bindings, caches.bindings);
+    this.copy(present.clusters, caches.clusters);
+    this.copy(present.transforms, caches.transforms);
+    this.copy(present.properties, caches.properties);
     for (const [key, cache] of present.objects) {
-      const twin = hub.objects.get(key) ?? new ObjectCache(present.wds, cache.source.type);
-      hub.objects.set(key, twin);
-      this.copy(cache, twin);
+      const copy = caches.objects.get(key) ?? new ObjectCache(wds, cache.source.type);
+      caches.objects.set(key, copy);
+      this.copy(cache, copy);
     }
   }
 
@@ -59,17 +60,17 @@ export class Future {
       .map(({ next }) => next);
     const objects = [...edited, ...(type === NAMESPACES ? this.assumed.map(bareNamespace) : [])];
     const byKey = new Map([...items, ...objects.map((object) => slim(object))].map((item) => [item.key, item]));
-    take(cache, [...byKey.values()], PLANNED_VERSION);
+    setItems(cache, [...byKey.values()], PLANNED_VERSION);
   }
 }
 
 /** The hub's facts, with one object as given, whether or not its type has been listed. */
-export function factsWith(hub: Hub, { type, ref }: Edit, object: KubeObject | undefined): Facts {
+export function factsWith(caches: Facts, { type, ref }: Edit, object: KubeObject | undefined): Facts {
   const fact: Fact<ObjectInfo> = object ? infoOf(type, object.metadata, object.type) : 'absent';
   return {
-    catalog: hub.catalog,
-    object: (other: ObjectRef) => (other.key === ref.key ? fact : hub.object(other)),
-    cluster: (name) => hub.cluster(name),
+    catalog: caches.catalog,
+    object: (other: ObjectRef) => (other.key === ref.key ? fact : caches.object(other)),
+    cluster: (name) => caches.cluster(name),
   };
 }
 

@@ -4,7 +4,6 @@ import { LAST_APPLIED, STATUS_LABELS, SUBJECT } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { COMBINED, REPORT_NAMESPACE } from '../../api/well-known.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { isSecret } from '../../model/object-info.js';
 import { isCurrent } from '../../model/status/currency.js';
 import type { Status, WorkStatus } from '../../model/status/work-status.js';
@@ -14,9 +13,10 @@ import { Expected } from '../../stages/render/expected.js';
 import { obtain } from '../../util/collections.js';
 import { isConditionList } from './aggregate-conditions.js';
 import type { Collector, Result, Row } from './collect/collector.js';
-import { hashOfResults, subjectLabels, type Combined } from './combined-cache.js';
-import type { Collection } from './status-request.js';
-import type { Subject } from './tracked-object.js';
+import { hashOfResults, labelsFor, type Combined } from './combined-cache.js';
+import type { StatusDependencies } from './dependencies.js';
+import type { CollectorRequest } from './status-request.js';
+import type { TrackedObject } from './tracked-object.js';
 
 const NEVER = new Date(0);
 
@@ -32,7 +32,7 @@ interface KnownRow {
 }
 
 /** Keeps the CombinedStatuses of one object. A report costs the evaluation of its own row alone. */
-export class Combiner {
+export class CombinedWriter {
   readonly task: Task;
   private readonly rows = new WeakMap<Collector, Map<string, KnownRow>>();
   private visible: { of: KubeObject; obj: Visible } | undefined;
@@ -40,29 +40,30 @@ export class Combiner {
   private readonly expected: Expected;
 
   constructor(
-    private readonly at: Workplace,
-    private readonly subject: Subject,
+    private readonly deps: StatusDependencies,
+    private readonly tracked: TrackedObject,
   ) {
-    this.task = new Task(at.io);
-    this.expected = new Expected(at.hub, subject.ref);
+    this.task = new Task(deps.io);
+    this.expected = new Expected(deps.caches, tracked.ref);
   }
 
-  reconcile(object: KubeObject | 'absent', collections: readonly Collection[]): void {
-    const { hub } = this.at;
-    const { ref } = this.subject;
-    if (!this.task.free || !hub.combined.synced || !hub.collectors.synced) return;
-    const unwanted = new Set(hub.combined.bySubject.get(ref.key));
+  reconcile(object: KubeObject | 'absent', requests: readonly CollectorRequest[]): void {
+    const { collectors, combined } = this.deps;
+    const { ref } = this.tracked;
+    if (!this.task.free || !combined.synced || !collectors.synced) return;
+    const unwanted = new Set(combined.byObject.get(ref.key));
     const namespace = ref.namespace || REPORT_NAMESPACE;
     // Starts after the one written last, so that a result which keeps changing cannot starve the others.
-    const turn = collections.findIndex(({ policy }) => policy === this.lastWritten) + 1;
-    for (const collection of object === 'absent' ? [] : [...collections.slice(turn), ...collections.slice(0, turn)]) {
-      const results = this.resultsFor(object as KubeObject, collection);
+    const turn = requests.findIndex(({ policy }) => policy === this.lastWritten) + 1;
+    for (const request of [...requests.slice(turn), ...requests.slice(0, turn)]) {
+      if (object === 'absent') break;
+      const results = this.resultsFor(object, request);
       if (results === undefined) return;
       if (results.length === 0) continue;
-      const name = `${(object as KubeObject).metadata.uid}.${collection.policyUid}`;
-      const stored = hub.combined.items.get(`${namespace}/${name}`);
+      const name = `${object.metadata.uid}.${request.policyUid}`;
+      const stored = combined.items.get(`${namespace}/${name}`);
       if (stored) unwanted.delete(stored);
-      if (this.write({ namespace, name }, stored, collection.policy, results)) return;
+      if (this.write({ namespace, name }, stored, request.policy, results)) return;
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover) this.delete(leftover);
@@ -70,18 +71,18 @@ export class Combiner {
   }
 
   /** Undefined if the turn ended first; the rows so far are kept for the next. */
-  private resultsFor(object: KubeObject, { collectors, clusters }: Collection): Result[] | undefined {
-    const { hub, io } = this.at;
+  private resultsFor(object: KubeObject, { collectors: names, clusters }: CollectorRequest): Result[] | undefined {
+    const { caches, collectors, io } = this.deps;
     const results: Result[] = [];
-    for (const name of collectors) {
-      const collector = hub.collectors.collector(name);
+    for (const name of names) {
+      const collector = collectors.collector(name);
       if (collector === undefined || collector.errors.length > 0) continue;
       const known = this.rows.get(collector) ?? new Map<string, KnownRow>();
       this.rows.set(collector, known);
       const obj = collector.readsObject ? this.visibleOf(object) : undefined;
       const rows = new Map<string, Row>();
       for (const cluster of clusters) {
-        const report = this.subject.reportFrom(cluster, object);
+        const report = this.tracked.reportFrom(cluster, object);
         const old = known.get(cluster);
         const staleAt = this.isStale(report, object) ? (object.metadata.generation ?? 0) : undefined;
         const current = old !== undefined && old.report === report && old.obj === obj && old.staleAt === staleAt;
@@ -90,7 +91,7 @@ export class Combiner {
         if (!current && io.yields()) return undefined;
       }
       for (const cluster of known.size > rows.size ? known.keys() : []) {
-        if (hub.cluster(cluster) === 'absent' && !rows.has(cluster)) known.delete(cluster);
+        if (caches.cluster(cluster) === 'absent' && !rows.has(cluster)) known.delete(cluster);
       }
       results.push(collector.combine(rows));
     }
@@ -105,7 +106,7 @@ export class Combiner {
   private visibleOf(object: KubeObject): Visible {
     if (this.visible?.of === object) return this.visible.obj;
     const { labels, annotations } = object.metadata;
-    const secret = isSecret(this.subject.ref);
+    const secret = isSecret(this.tracked.ref);
     const metadata = {
       ...without(object.metadata, ['managedFields', 'resourceVersion']),
       ...(labels && { labels: without(labels, STATUS_LABELS) }),
@@ -123,39 +124,39 @@ export class Combiner {
 
   /** False if it is stored as it should be. */
   private write(
-    at: { namespace: string; name: string },
+    id: { namespace: string; name: string },
     stored: Combined | undefined,
     policy: string,
     results: readonly Result[],
   ): boolean {
-    const { hub, io } = this.at;
-    const { ref } = this.subject;
-    const labels = { ...stored?.metadata.labels, ...subjectLabels(ref, policy) };
+    const { wds, combined, io } = this.deps;
+    const { ref } = this.tracked;
+    const labels = { ...stored?.metadata.labels, ...labelsFor(ref, policy) };
     const hash = hashOfResults(results);
-    const same = stored?.resultsHash === hash && stored.subject === ref.key;
+    const same = stored?.resultsHash === hash && stored.objectKey === ref.key;
     if (same && isDeepStrictEqual(labels, stored.metadata.labels)) return false;
     const annotations = { ...stored?.metadata.annotations, [SUBJECT]: ref.key };
     // An empty entry turns field tracking off, which halves the cost of replacing a large object.
-    const metadata = { ...stored?.metadata, ...at, labels, annotations, managedFields: stored && [{}] };
+    const metadata = { ...stored?.metadata, ...id, labels, annotations, managedFields: stored && [{}] };
     const body = { apiVersion: apiVersionOf(COMBINED), kind: COMBINED.kind, metadata, results };
-    const sent = this.subject.inTurn(() => {
-      if (stored) return hub.wds.replace(COMBINED, at, body);
-      if (ref.namespace) return hub.wds.create(COMBINED, at.namespace, body);
-      return createWithNamespace(hub.wds, COMBINED, at.namespace, body);
+    const sent = this.tracked.limited(() => {
+      if (stored) return wds.replace(COMBINED, id, body);
+      if (ref.namespace) return wds.create(COMBINED, id.namespace, body);
+      return createWithNamespace(wds, COMBINED, id.namespace, body);
     });
     this.lastWritten = policy;
-    this.task.run(writeThrough(hub.combined, at, stored, sent), (written) => {
+    this.task.run(writeThrough(combined, id, stored, sent), (written) => {
       if (hashOfResults(written?.results) === hash) io.note(`Wrote its CombinedStatus for policy ${policy}`);
-      else this.task.backOff(`The server changed CombinedStatus ${at.name} as it stored it. Look for a webhook.`);
+      else this.task.backOff(`The server changed CombinedStatus ${id.name} as it stored it. Look for a webhook.`);
     });
     return true;
   }
 
   private delete(leftover: Combined): void {
-    const { hub, io } = this.at;
+    const { wds, combined, io } = this.deps;
     const { metadata } = leftover;
-    const sent = this.subject.inTurn(() => hub.wds.delete(COMBINED, metadata, metadata));
-    this.task.run(writeThrough(hub.combined, metadata, leftover, sent), () =>
+    const sent = this.tracked.limited(() => wds.delete(COMBINED, metadata, metadata));
+    this.task.run(writeThrough(combined, metadata, leftover, sent), () =>
       io.note(`Deleted CombinedStatus ${leftover.key}, which no policy asks for`),
     );
   }
@@ -167,14 +168,14 @@ function evaluate(collector: Collector, name: string, inputs: Omit<KnownRow, 'ro
   const row = collector.row({
     inventory: { name },
     obj,
-    returned: { status: staleAt === undefined ? status : keptBehind(status, staleAt) },
+    returned: { status: staleAt === undefined ? status : withOlderGeneration(status, staleAt) },
     propagation: { lastReturnedUpdateTimestamp: report?.updatedAt ?? NEVER, stale: staleAt !== undefined },
   });
   return { ...inputs, row };
 }
 
 /** A query that compares `observedGeneration` with the hub object's generation must not find a stale status current. */
-function keptBehind(status: Status, generation: number): Status {
+function withOlderGeneration(status: Status, generation: number): Status {
   const lower = (holder: Status): Status =>
     generation > 0 && Number(holder.observedGeneration) >= generation
       ? { ...holder, observedGeneration: generation - 1 }

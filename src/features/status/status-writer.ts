@@ -2,7 +2,6 @@ import { describe, typeKey } from '../../api/identity.js';
 import { COUNT_LABEL, MULTI_LABEL, SINGLETON_LABEL } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CRDS, NAMESPACES } from '../../api/well-known.js';
-import type { Workplace } from '../../hub/workplace.js';
 import type { ServedType } from '../../kube/discovery.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
 import type { Status } from '../../model/status/work-status.js';
@@ -10,68 +9,74 @@ import { LostRace, Task } from '../../runtime/task.js';
 import { canonicalJson, isRecord } from '../../util/json.js';
 import { someOf } from '../../util/text.js';
 import { aggregate, hidesRollout } from './aggregate.js';
+import type { StatusDependencies } from './dependencies.js';
 import { Freshness, withoutUndatedSuccess } from './freshness.js';
 import { writeAccepted } from './refusals.js';
 import { sameStatus } from './same-status.js';
 import { modeOf, type StatusRequest } from './status-request.js';
-import type { Subject } from './tracked-object.js';
+import type { TrackedObject } from './tracked-object.js';
 
 // The hub's own API server acts on the status of these.
 const KEEP_THEIR_STATUS = [typeKey(NAMESPACES), typeKey(CRDS), 'resourcequotas'];
 const STARTS_ONCE = ['jobs.batch', 'pods'];
 const FREE_REWRITES = 3;
-const CALM_MS = 30_000;
+const REWRITE_WINDOW_MS = 30_000;
 
 /** The last status that was sent, so that one which the server stores differently is not sent for ever. */
 interface Sent {
   readonly wanted: string;
   /** What the server made of it. */
   readonly stored: string;
-  readonly at: number;
+  readonly sentAt: number;
   /** How often in a row somebody else has replaced it. */
   readonly rewrites: number;
 }
 
 /** Writes one hub object's status, and the labels that go with it. */
-export class Returner {
+export class StatusWriter {
   readonly task: Task;
   private freshness: Freshness | undefined;
   private sent: Sent | undefined;
-  /** When the newest report came, and the newest that is already accounted for. */
-  private readonly heard = { latest: 0, weighed: performance.now() };
-  private readonly truce: Task;
+  /** For the latency metric: when the newest report came, and the newest one that is already measured. */
+  private readonly reportTimes = { latest: 0, measured: performance.now() };
+  /** Slows the writes down while something else keeps replacing the status. */
+  private readonly repairBackoff: Task;
   /** The UID of an object whose status the server will not let go of, such as a finished Job. */
   private unclearable: string | undefined;
   /** What the hub refused of the status that was written last. */
   private omission: string | undefined;
 
   constructor(
-    private readonly at: Workplace,
-    private readonly subject: Subject,
+    private readonly deps: StatusDependencies,
+    private readonly tracked: TrackedObject,
   ) {
-    this.task = new Task(at.io);
-    this.truce = new Task(at.io);
+    this.task = new Task(deps.io);
+    this.repairBackoff = new Task(deps.io);
   }
 
   get error(): string | undefined {
-    const calm = performance.now() - (this.sent?.at ?? 0) >= CALM_MS;
-    return this.task.error ?? (calm ? undefined : this.truce.error) ?? this.omission;
+    const isQuiet = performance.now() - (this.sent?.sentAt ?? 0) >= REWRITE_WINDOW_MS;
+    return this.task.error ?? (isQuiet ? undefined : this.repairBackoff.error) ?? this.omission;
   }
 
-  /** The mark goes on before a status is written and comes off after it is cleared, so that none is ever forgotten. */
-  reconcile(object: KubeObject, type: ServedType, wish: StatusRequest): void {
+  /**
+   * The label goes on before a status is written, and comes off after it is cleared. So after a crash between the two
+   * writes, the label still shows the next replica which status it has to clear.
+   */
+  reconcile(object: KubeObject, type: ServedType, request: StatusRequest): void {
     if (!this.task.free) return;
-    const mode = KEEP_THEIR_STATUS.includes(typeKey(type)) ? 'cleared' : modeOf(wish);
+    const keepsItsStatus = KEEP_THEIR_STATUS.includes(typeKey(type));
+    const mode = keepsItsStatus ? 'cleared' : modeOf(request);
     const labels = object.metadata.labels ?? {};
     const marked = SINGLETON_LABEL in labels || MULTI_LABEL in labels;
-    const builtIn = !this.at.hub.hasCrd(type);
-    const wanted = mode === 'cleared' ? undefined : this.statusFor(object, wish, marked, builtIn);
-    if (marked && wanted === undefined && !KEEP_THEIR_STATUS.includes(typeKey(type))) {
+    const builtIn = !this.deps.caches.hasCrd(type);
+    const wanted = mode === 'cleared' ? undefined : this.statusFor(object, request, marked, builtIn);
+    if (marked && wanted === undefined && !keepsItsStatus) {
       const cleared = this.unclearable === object.metadata.uid || this.isStored(object, {}, builtIn);
       if (!cleared) return this.clear(object, type);
     }
     const marks = {
-      [COUNT_LABEL]: wish.singleton.length > 0 ? String(wish.qualified.length) : null,
+      [COUNT_LABEL]: request.singleton.length > 0 ? String(request.qualified.length) : null,
       [SINGLETON_LABEL]: wanted && mode === 'copied' ? 'true' : null,
       [MULTI_LABEL]: wanted && mode === 'aggregated' ? 'true' : null,
     };
@@ -79,12 +84,12 @@ export class Returner {
       return this.label(object, type, marks);
     }
     if (wanted && !this.isStored(object, wanted, builtIn)) this.write(object, type, wanted);
-    else this.rest();
+    else this.markSynced();
   }
 
-  private rest(): void {
+  private markSynced(): void {
     this.task.reset();
-    this.heard.weighed = Math.max(this.heard.weighed, this.heard.latest);
+    this.reportTimes.measured = Math.max(this.reportTimes.measured, this.reportTimes.latest);
   }
 
   /** Undefined while no cluster has a status to give. */
@@ -94,9 +99,9 @@ export class Returner {
     marked: boolean,
     builtIn: boolean,
   ): Status | undefined {
-    const { ref } = this.subject;
-    const reports = qualified.map((cluster) => this.subject.reportFrom(cluster, object));
-    this.heard.latest = reports.reduce((latest, report) => Math.max(latest, report?.heardAt ?? 0), 0);
+    const { ref } = this.tracked;
+    const reports = qualified.map((cluster) => this.tracked.reportFrom(cluster, object));
+    this.reportTimes.latest = reports.reduce((latest, report) => Math.max(latest, report?.heardAt ?? 0), 0);
     const statuses = reports.map((report) => report?.status);
     if (statuses.every((status) => status === undefined)) return undefined;
     const [only = {}] = statuses;
@@ -106,7 +111,7 @@ export class Returner {
         : only;
     if (!this.freshness?.isFor(object)) {
       const start = this.freshness ? 'edited' : marked ? 'inherited' : 'new';
-      this.freshness = new Freshness(this.at, ref, object, start);
+      this.freshness = new Freshness(this.deps, ref, object, start);
     }
     const withheld = statuses.length > 1 && hidesRollout(object, status, statuses);
     const translated = this.freshness.translate(status, object, reports, withheld);
@@ -122,10 +127,9 @@ export class Returner {
   }
 
   private label(object: KubeObject, type: ServedType, labels: object): void {
-    const { hub } = this.at;
     const { resourceVersion } = object.metadata;
     const send = (): Promise<KubeObject> =>
-      hub.wds.mergePatch(type, object.metadata, { metadata: { resourceVersion, labels } });
+      this.deps.wds.mergePatch(type, object.metadata, { metadata: { resourceVersion, labels } });
     this.run(send, 'label', (written) => {
       if (written.metadata.resourceVersion !== resourceVersion) return;
       this.task.backOff(`The server drops the status labels of ${this.shown}. Look for a mutating webhook.`);
@@ -142,18 +146,18 @@ export class Returner {
     this.run(send, 'clear the status of', (written) => {
       this.remember({}, written, 0);
       this.omission = undefined;
-      this.at.io.note(written === object ? 'The server does not let its status be cleared' : 'Cleared its status');
+      this.deps.io.note(written === object ? 'The server does not let its status be cleared' : 'Cleared its status');
     });
   }
 
   private write(object: KubeObject, type: ServedType, wanted: Status): void {
-    const { sent, truce } = this;
+    const { sent, repairBackoff } = this;
     const replaced = sent !== undefined && sent.stored !== canonicalJson(object.status ?? {});
-    const rewrites = replaced && performance.now() - sent.at < CALM_MS ? sent.rewrites + 1 : 0;
-    if (!truce.free) return;
-    if (rewrites === 0) truce.reset();
+    const rewrites = replaced && performance.now() - sent.sentAt < REWRITE_WINDOW_MS ? sent.rewrites + 1 : 0;
+    if (!repairBackoff.free) return;
+    if (rewrites === 0) repairBackoff.reset();
     if (rewrites > FREE_REWRITES) {
-      truce.backOff(
+      repairBackoff.backOff(
         `Something else on the hub keeps writing the status of ${this.shown}. ` +
           'Turn that controller off on the hub, or use a StatusCollector instead.',
       );
@@ -174,14 +178,20 @@ export class Returner {
       // The generation that this write made inherits what was proven.
       if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
       this.remember(wanted, written, rewrites);
-      if (this.heard.latest > this.heard.weighed) this.at.hub.telemetry.took('status', this.heard.latest);
-      this.rest();
-      this.at.io.note('Wrote its status');
+      if (this.reportTimes.latest > this.reportTimes.measured)
+        this.deps.telemetry.took('status', this.reportTimes.latest);
+      this.markSynced();
+      this.deps.io.note('Wrote its status');
     });
   }
 
   private remember(wanted: Status, { status }: KubeObject, rewrites: number): void {
-    this.sent = { wanted: canonicalJson(wanted), stored: canonicalJson(status ?? {}), at: performance.now(), rewrites };
+    this.sent = {
+      wanted: canonicalJson(wanted),
+      stored: canonicalJson(status ?? {}),
+      sentAt: performance.now(),
+      rewrites,
+    };
   }
 
   private patchStatus({ metadata }: KubeObject, type: ServedType, status: Status | null): Promise<KubeObject> {
@@ -191,12 +201,12 @@ export class Returner {
       { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
       { op: 'add', path: '/status', value },
     ];
-    return this.at.hub.wds.jsonPatch(type, metadata, operations, type.hasStatus ? 'status' : undefined);
+    return this.deps.wds.jsonPatch(type, metadata, operations, type.hasStatus ? 'status' : undefined);
   }
 
   private run(send: () => Promise<KubeObject>, verb: string, done: (written: KubeObject) => void): void {
-    const { subject } = this;
-    const written = subject.inTurn(send).catch((error: unknown) => {
+    const { tracked } = this;
+    const written = tracked.limited(send).catch((error: unknown) => {
       if (isConflict(error) || isNotFound(error)) throw new LostRace(undefined);
       const fix = error instanceof ApiError && error.status === 403 ? ' Grant Bindery patch on it and its status.' : '';
       throw new Error(`Cannot ${verb} ${this.shown}: ${messageOf(error)}${fix}`);
@@ -204,15 +214,15 @@ export class Returner {
     this.task.run(
       written,
       (object) => {
-        subject.take(object);
+        tracked.observe(object);
         done(object);
       },
-      (error) => error instanceof LostRace && subject.forget(),
+      (error) => error instanceof LostRace && tracked.invalidate(),
     );
   }
 
   private get shown(): string {
-    return describe(this.subject.ref);
+    return describe(this.tracked.ref);
   }
 }
 
@@ -223,10 +233,10 @@ function hasMoved({ status }: KubeObject, reported: Status): boolean {
 }
 
 function advanced(status: Status, generation = 0): Status {
-  const reconcile = <T>(holder: T): T =>
+  const raise = <T>(holder: T): T =>
     (holder as Status | null)?.observedGeneration === generation
       ? { ...holder, observedGeneration: generation + 1 }
       : holder;
   const { conditions } = status;
-  return { ...reconcile(status), ...(Array.isArray(conditions) && { conditions: conditions.map(reconcile) }) };
+  return { ...raise(status), ...(Array.isArray(conditions) && { conditions: conditions.map(raise) }) };
 }

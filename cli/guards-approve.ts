@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline/promises';
 import { typeKey } from '../src/api/identity.js';
-import { readApproval, release } from '../src/tools/query/approval.js';
-import { describeFate } from '../src/tools/query/fate.js';
+import { readApproval, release } from '../src/tools/query/features/guards-approval.js';
 import { Observer } from '../src/tools/query/observer.js';
+import { describeEffect } from '../src/tools/query/removal.js';
 import { count } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { printData, printLines, warn, withActivity, type Format } from './output.js';
@@ -23,13 +23,13 @@ export function approve(name: string, flags: ApproveFlags): Promise<number> {
     const { removals, remaining } = approval;
     const asTable = flags.output === 'table';
     if (asTable && removals.length > 0) {
-      const noted = removals.some(describeFate);
+      const noted = removals.some(describeEffect);
       const rows = removals.map((each) => [
         each.cluster,
         typeKey(each),
         each.namespace,
         each.name,
-        ...(noted ? [describeFate(each)] : []),
+        ...(noted ? [describeEffect(each)] : []),
       ]);
       process.stdout.write(table(['CLUSTER', 'RESOURCE', 'NAMESPACE', 'NAME', ...(noted ? ['NOTE'] : [])], rows));
     }

@@ -1,21 +1,31 @@
 import type { ObjectRef } from '../../api/identity.js';
+import type { CacheReader } from '../../cache/caches.js';
 import { isRecordedAsHolding } from '../../controllers/transport/orphaning.js';
-import type { Hub } from '../../hub/hub.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { holdsData, isKeptAsData } from '../../model/work/data.js';
 
-/** What is notable about a removal. Each field is absent unless it is true. */
-export interface Fate {
+/** An object that leaves a cluster. Each of the last two fields is absent unless it is true. */
+export interface Removal {
+  readonly cluster: string;
+  readonly group: string;
+  readonly resource: string;
+  readonly namespace: string;
+  readonly name: string;
   /** The object is no longer delivered, but the cluster keeps it. */
   readonly kept?: true;
-  /** It deletes a Namespace, a CRD, a claim or a volume, and so what that holds. */
+  /** It deletes a Namespace, a CRD, a PersistentVolumeClaim or a volume, and with it all that is stored there. */
   readonly takesData?: true;
 }
 
 /** Whether the cluster would keep an object that a policy stops delivering, as far as the hub can tell. */
-export function isKeptOn(hub: Hub, policy: string, ref: ObjectRef, cluster: string): boolean {
-  const [object, record] = [hub.object(ref), hub.cluster(cluster)];
-  const { keepData, guards, source } = hub.policy(policy);
+export function isKeptOn(
+  caches: CacheReader<'object' | 'cluster' | 'policy'>,
+  policy: string,
+  ref: ObjectRef,
+  cluster: string,
+): boolean {
+  const [object, record] = [caches.object(ref), caches.cluster(cluster)];
+  const { keepData, guards, source } = caches.policy(policy);
   const direct = typeof record !== 'string' && isDirect(record);
   return (
     (typeof object !== 'string' && object.markedToKeep === true) ||
@@ -25,12 +35,12 @@ export function isKeptOn(hub: Hub, policy: string, ref: ObjectRef, cluster: stri
   );
 }
 
-export function fateOf(ref: ObjectRef, kept: boolean): Fate {
+export function effectOf(ref: ObjectRef, kept: boolean): Pick<Removal, 'kept' | 'takesData'> {
   if (kept) return { kept };
   return holdsData(ref) ? { takesData: true } : {};
 }
 
 /** For people. Empty for a plain removal. */
-export function describeFate({ kept, takesData }: Fate): string {
+export function describeEffect({ kept, takesData }: Removal): string {
   return takesData ? 'deletes data' : kept ? 'stays on the cluster' : '';
 }

@@ -1,0 +1,21 @@
+import { WAIT_FOR_RESTORE } from '../../../api/marks.js';
+import { WorkStatusCache } from '../../../cache/work-status-cache.js';
+import { restoreGate } from '../../../features/restore/restore.js';
+import type { QueryFeature } from '../feature.js';
+import { listInto } from '../observer.js';
+
+/** Asks the restore gate what it holds an object back for. */
+export const feature: QueryFeature = {
+  async explain(source, object) {
+    if (!(WAIT_FOR_RESTORE in object.options)) return {};
+    const { caches, its, settings } = source;
+    const reports = caches.workStatuses.synced ? caches.workStatuses : new WorkStatusCache(its, settings.wdsName);
+    if (!reports.synced) await listInto(reports).catch(() => undefined);
+    return {
+      waits: (cluster) => {
+        const outcome = reports.synced ? restoreGate(source, object, cluster, reports) : undefined;
+        return typeof outcome === 'object' && 'message' in outcome ? [outcome] : [];
+      },
+    };
+  },
+};
