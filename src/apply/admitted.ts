@@ -4,7 +4,6 @@ import { ignoring } from '../kube/errors.js';
 import { collectionPath } from '../kube/paths.js';
 import { recordsIn, valueAt, type Path } from '../util/field-path.js';
 import { isRecord, type Fields } from '../util/json.js';
-import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
 import { childrenOf } from './field-set.js';
@@ -16,11 +15,7 @@ import { patternOf } from './yielding.js';
  * has the hub's value is refused. A dry run shows what admission makes of the manifest. Where that is what the live
  * object has, the object is right, and the field is ceded.
  */
-export async function asAdmitted(
-  { target, address }: Attempt<DesiredObject>,
-  manifest: Fields,
-  live: KubeObject,
-): Promise<Fields> {
+export async function asAdmitted({ target, address }: Attempt, manifest: Fields, live: KubeObject): Promise<Fields> {
   // Under its own name the server would answer only that the object exists.
   const metadata = { ...(manifest.metadata as object), name: undefined, generateName: `${address.name.slice(0, 50)}-` };
   const request = { body: { ...manifest, metadata }, query: { dryRun: 'All' } };

@@ -144,10 +144,8 @@ export class Applier {
     const address = await target.locate(action.object);
     if (address === undefined) {
       if (action.type === 'discard') return { state: 'gone' };
-      return failed(
-        'NotServed',
-        `the cluster does not serve ${action.object.apiVersion} ${action.object.kind}; install or deliver its CRD`,
-      );
+      const { apiVersion, kind } = action.object;
+      return failed('NotServed', `the cluster does not serve ${apiVersion} ${kind}; install or deliver its CRD`);
     }
     if (action.type === 'discard' && this.isWantedUnderAnotherId(action.object, address))
       return { state: 'left', why: 'it is still wanted' };
@@ -192,12 +190,8 @@ export class Applier {
   // A manifest of a cluster-scoped kind may name any namespace, which the id cannot know to ignore.
   private isWantedUnderAnotherId(object: Named, address: Address): boolean {
     if (address.namespace !== undefined) return false;
-    return [...this.items.values()].some(
-      ({ action }) =>
-        action?.type === 'apply' &&
-        action.object.name === object.name &&
-        groupKind(action.object) === groupKind(object),
-    );
+    const isSame = (other: Named): boolean => other.name === object.name && groupKind(other) === groupKind(object);
+    return [...this.items.values()].some(({ action }) => action?.type === 'apply' && isSame(action.object));
   }
 
   private failure(item: Item, error: unknown): Result {

@@ -2,7 +2,7 @@ import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
 import type { Named } from '../model/object-id.js';
-import type { Action, Address, ApplyRules } from './action.js';
+import type { Action, Address, ApplyRules, DesiredObject } from './action.js';
 import { UPDATE_MANAGER } from './ownership.js';
 import type { Target, Tracker } from './target.js';
 
@@ -36,7 +36,7 @@ export interface Memory {
 }
 
 /** What one reconcile of one object works with. */
-export interface Attempt<A extends Action> {
+export interface Attempt<A extends Action = DesiredObject> {
   readonly action: A;
   readonly target: Target;
   readonly rules: ApplyRules;
@@ -73,17 +73,13 @@ export async function readWhole({ target, address }: Attempt<Action>, seen: Kube
 }
 
 /** Reports a create or a delete to the rules once it is answered. One that is not is left for `reportIfUnanswered`. */
-export async function reportWrite<T>(
-  attempt: Attempt<Action>,
-  action: 'add' | 'remove',
-  write: Promise<T>,
-): Promise<T> {
+export async function reportWrite<T>(attempt: Attempt<Action>, kind: 'add' | 'remove', write: Promise<T>): Promise<T> {
   const answer = await write.catch((error: unknown) => {
-    if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = action;
+    if (error instanceof ApiError && (error.status === 0 || error.status >= 500)) attempt.memory.unanswered = kind;
     throw error;
   });
-  attempt.memory.unanswered = action;
-  reportIfUnanswered(attempt, action);
+  attempt.memory.unanswered = kind;
+  reportIfUnanswered(attempt, kind);
   return answer;
 }
 

@@ -6,10 +6,10 @@ import { isOfData } from '../model/ignore-fields.js';
 import { show } from '../model/object-id.js';
 import { valueAt } from '../util/field-path.js';
 import { quote } from '../util/text.js';
-import { failed, type DesiredObject, type Result, type Step } from './action.js';
+import { failed, type Result, type Step } from './action.js';
 import { readWhole, reportIfUnanswered, type Attempt } from './attempt.js';
 import { REPLICAS } from './counts.js';
-import { desiredStateFor, parseManifest, type DesiredState, type ParsedManifest } from './desired.js';
+import { desiredStateFor, parseManifest, type DesiredState } from './desired.js';
 import { baselineOf, droppedField, isAsDesired, stateDigest } from './drift.js';
 import type { FieldSet } from './field-set.js';
 import { fingerprintOf, otherManagers } from './ownership.js';
@@ -23,7 +23,7 @@ const FIRST_POLL_MS = 250;
 const LONGEST_POLL_MS = 60_000;
 
 /** Updates the content of an object that is this hub's to write, if it differs from the manifest. */
-export async function updateContent(attempt: Attempt<DesiredObject>, seen: KubeObject): Promise<Step> {
+export async function updateContent(attempt: Attempt, seen: KubeObject): Promise<Step> {
   const { action, memory, rules, confirmed } = attempt;
   const applied = appliedOf(seen);
   const ours = applied?.owner === rules.owner;
@@ -55,19 +55,19 @@ export async function updateContent(attempt: Attempt<DesiredObject>, seen: KubeO
   const isOlder = ours && compareRevisions(applied.resourceVersion || '0', action.source?.resourceVersion ?? '') > 0;
   if (isOlder && applied.hash !== action.hash && !confirmed) return { state: 'confirm' };
   const isRepair = memory.appliedHash === action.hash && !memory.rewrite;
-  return (isRepair ? repairBackoff(attempt, live) : undefined) ?? send(attempt, parsed, desired, live, isRepair);
+  return (isRepair ? repairBackoff(attempt, live) : undefined) ?? send(attempt, desired, live, isRepair);
 }
 
+/** Creates the object, or updates `live`. */
 export async function send(
-  attempt: Attempt<DesiredObject>,
-  parsed: ParsedManifest,
+  attempt: Attempt,
   desired: DesiredState,
-  live: KubeObject | undefined,
+  live?: KubeObject,
   isRepair = false,
 ): Promise<Step> {
   const { action, tracker, memory, note } = attempt;
   const outcome = await write(attempt, desired.body, live);
-  if ('refusal' in outcome) return replaceInvalid(attempt, parsed, desired, outcome);
+  if ('refusal' in outcome) return replaceInvalid(attempt, desired, outcome);
   const written = outcome.object;
   // Only a repair that was written counts. To report refused ones as a fight would hide the refusal.
   if (isRepair) noteRepair(attempt, 'it was changed on the cluster');
@@ -78,10 +78,9 @@ export async function send(
   note(`${live ? 'Updated' : 'Created'} ${show(action.object)}`);
   const dropped = droppedField(action, desired.body, written);
   if (dropped === undefined) {
-    const unwanted = desired.unwanted && desiredStateFor(attempt, parsed, written).unwanted;
-    return unwanted
-      ? removeAdded(attempt, desired, written, unwanted)
-      : settled(attempt, desired, written, fingerprint);
+    const unwanted = desired.unwanted && desiredStateFor(attempt, desired.parsed, written).unwanted;
+    if (unwanted) return removeAdded(attempt, desired, written, unwanted);
+    return settled(attempt, desired, written, fingerprint);
   }
   const causes = 'its CRD or Kubernetes version lacks that field, or admission removes it';
   const fix = `Upgrade the cluster, or cede the field with ${IGNORE_FIELDS}`;
@@ -89,12 +88,7 @@ export async function send(
 }
 
 /** Removes what was added with kubectl in a write of its own, so that a field which cannot go holds up no edit. */
-async function removeAdded(
-  attempt: Attempt<DesiredObject>,
-  desired: DesiredState,
-  live: KubeObject,
-  added: FieldSet,
-): Promise<Step> {
+async function removeAdded(attempt: Attempt, desired: DesiredState, live: KubeObject, added: FieldSet): Promise<Step> {
   const { target, address, tracker } = attempt;
   const backoff = repairBackoff(attempt, live);
   if (backoff) return backoff;
@@ -116,12 +110,7 @@ async function removeAdded(
 }
 
 /** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
-function settled(
-  attempt: Attempt<DesiredObject>,
-  { count, remark }: DesiredState,
-  live: KubeObject,
-  fingerprint?: string,
-): Step {
+function settled(attempt: Attempt, { count, remark }: DesiredState, live: KubeObject, fingerprint?: string): Step {
   const { action, memory } = attempt;
   memory.verified = { state: stateDigest(action, live, fingerprint), remark };
   const result = markApplied(attempt, live, remark);
@@ -137,7 +126,7 @@ function settled(
   return { ...result, requeueAfterMs: Math.ceil(memory.poll.at - now) };
 }
 
-export function markApplied(attempt: Attempt<DesiredObject>, live: KubeObject, remark?: string): Result {
+export function markApplied(attempt: Attempt, live: KubeObject, remark?: string): Result {
   const { action, memory, rules } = attempt;
   reportIfUnanswered(attempt, 'add');
   memory.appliedHash = action.hash;

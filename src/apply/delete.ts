@@ -6,11 +6,7 @@ import { reportWrite, type Attempt } from './attempt.js';
  * The only place where the applier deletes. Removals and replacements alike must have been confirmed, and pass the
  * same holds. The request names the UID and version of `live`, so it cannot hit an object that has changed since.
  */
-export async function deleteLive(
-  attempt: Attempt<Action>,
-  live: KubeObject,
-  propagationPolicy?: string,
-): Promise<Result> {
+export async function deleteLive(attempt: Attempt<Action>, live: KubeObject, propagation?: string): Promise<Result> {
   const { action, target, address, tracker, rules } = attempt;
   const hold = await rules.reasonToHold({ action, address, live });
   if (hold !== undefined) {
@@ -18,7 +14,7 @@ export async function deleteLive(
     return failed('Waiting', `${wait}. ${hold}`, live);
   }
   if (action.type === 'discard') await rules.beforeDelete?.(live);
-  const write = target.client.delete(target.preferred(address), address, live.metadata, propagationPolicy);
+  const write = target.client.delete(target.preferred(address), address, live.metadata, propagation);
   const lingering = await (action.type === 'discard' ? reportWrite(attempt, 'remove', write) : write);
   tracker.observe(lingering);
   return lingering ? { state: 'deleting', live: lingering } : { state: 'gone' };

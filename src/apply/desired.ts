@@ -24,6 +24,7 @@ export interface ParsedManifest {
 
 /** What an object should be, given what it is now. */
 export interface DesiredState {
+  readonly parsed: ParsedManifest;
   /** With Bindery's marks, and with ceded fields as the member has them. */
   readonly body: Fields;
   readonly count: CountDecision | undefined;
@@ -51,18 +52,14 @@ export function parseManifest({ manifest: read, options }: DesiredObject): Parse
   };
 }
 
-export function desiredStateFor(
-  attempt: Attempt<DesiredObject>,
-  parsed: ParsedManifest,
-  live: KubeObject | undefined,
-): DesiredState {
+export function desiredStateFor(attempt: Attempt, parsed: ParsedManifest, live?: KubeObject): DesiredState {
   const { action, memory, rules } = attempt;
   const { manifest, strict, ignored } = parsed;
   const wanted = countOf(manifest);
   if (live === undefined) {
     const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false }, found: undefined };
     const body = stamped(attempt, withoutTheirs(manifest, live, true), live, records);
-    return { body, count: undefined, unwanted: undefined, hasOldRecord: false, remark: undefined };
+    return { parsed, body, count: undefined, unwanted: undefined, hasOldRecord: false, remark: undefined };
   }
   const applied = appliedOf(live);
   // Adoption does not apply to a ManagedResource: the hub has filled in no defaults, and Gardener's rules decide.
@@ -88,5 +85,5 @@ export function desiredStateFor(
   const body = stamped(attempt, content, live, { count: count?.record, found });
   const unwanted = strict && !isRecording ? addedByHand(manifest, live, found, ignored) : undefined;
   const remark = count?.ceded === 'kept' ? keptCountMessage(manifest) : undefined;
-  return { body, count, unwanted, hasOldRecord, remark };
+  return { parsed, body, count, unwanted, hasOldRecord, remark };
 }

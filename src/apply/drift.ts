@@ -12,11 +12,7 @@ import type { Written } from './next-step.js';
 import { fingerprintOf, isBlank, ownFields, ownsAll } from './ownership.js';
 
 /** Whether an object that was applied from this manifest needs no repair. */
-export function isAsDesired(
-  { action, memory }: Attempt<DesiredObject>,
-  desired: DesiredState,
-  live: KubeObject,
-): boolean {
+export function isAsDesired({ action, memory }: Attempt, desired: DesiredState, live: KubeObject): boolean {
   if (desired.hasOldRecord || droppedField(action, desired.body, live) !== undefined) return false;
   const stored = { object: live, lacksEmptyValue: lacksEmptyValue(action, desired.body, live) };
   if (memory.baseline === baselineOf(action, desired, stored, fingerprintOf(live))) return true;

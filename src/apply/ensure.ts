@@ -2,7 +2,7 @@ import { CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
 import { ApiError, ignoring, isConflict } from '../kube/errors.js';
-import { failed, type ApplyContext, type DesiredObject, type Step } from './action.js';
+import { failed, type ApplyContext, type Step } from './action.js';
 import { disown, MAX_CONFLICTS, patchMetadata, readLive, type Attempt } from './attempt.js';
 import { markApplied, misannotated, send, updateContent } from './converge.js';
 import { mayRerun } from './decide-replacement.js';
@@ -13,7 +13,7 @@ import { rerun } from './replace.js';
 import { appliedOf, newMarks } from './stamps.js';
 
 /** Brings one object to its desired state, and writes nothing if it is in that state already. */
-export async function ensure(attempt: Attempt<DesiredObject>): Promise<Step> {
+export async function ensure(attempt: Attempt): Promise<Step> {
   const { action, tracker } = attempt;
   if (action.strategy === 'readOnly') {
     const live = await readLive(attempt);
@@ -33,30 +33,30 @@ export async function ensure(attempt: Attempt<DesiredObject>): Promise<Step> {
   }
 }
 
-async function create(attempt: Attempt<DesiredObject>): Promise<Step> {
+async function create(attempt: Attempt): Promise<Step> {
   const { action, memory, confirmed, target, address, rules } = attempt;
   if (action.hasRun) return { state: 'applied' };
   if (memory.appliedHash !== undefined) {
     // A replica with newer caches may have removed it on purpose, so the hub is read before it is put back.
-    if (!confirmed) return repairBackoff(attempt, undefined) ?? { state: 'confirm' };
+    if (!confirmed) return repairBackoff(attempt) ?? { state: 'confirm' };
     noteRepair(attempt, 'it was deleted on the cluster');
   }
   const parsed = parseManifest(action);
   if (parsed.problem !== undefined) return misannotated(parsed.problem);
-  const desired = desiredStateFor(attempt, parsed, undefined);
+  const desired = desiredStateFor(attempt, parsed);
   try {
-    return await send(attempt, parsed, desired, undefined);
+    return await send(attempt, desired);
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 404 && error.details?.kind === 'namespaces')) throw error;
   }
   const metadata = { name: address.namespace, annotations: { [CREATED_BY]: rules.owner } };
   const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata };
   await target.client.create(NAMESPACES, undefined, namespace).catch(ignoring(409));
-  return send(attempt, parsed, desired, undefined);
+  return send(attempt, desired);
 }
 
 /** Settles whose object it is, and then its content. */
-async function update(attempt: Attempt<DesiredObject>, found: KubeObject): Promise<Step> {
+async function update(attempt: Attempt, found: KubeObject): Promise<Step> {
   const { action, memory, rules, confirmed } = attempt;
   let live = found;
   // Another replica may have confirmed a removal and be about to delete. With the mark gone, its delete conflicts.

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.js';
 import { show } from '../model/object-id.js';
-import { failed, type DesiredObject, type Step } from './action.js';
+import { failed, type Step } from './action.js';
 import type { Attempt } from './attempt.js';
 import { otherManagers } from './ownership.js';
 
@@ -13,10 +13,7 @@ function repairBackoffMs(repairs: number): number {
 }
 
 /** An object that keeps changing back is repaired ever more rarely, and the fight is reported. */
-export function repairBackoff(
-  { memory: { repairs } }: Attempt<DesiredObject>,
-  live: KubeObject | undefined,
-): Step | undefined {
+export function repairBackoff({ memory: { repairs } }: Attempt, live?: KubeObject): Step | undefined {
   const sinceMs = performance.now() - repairs.lastAt;
   if (sinceMs > repairBackoffMs(repairs.count) + CALM_MS) repairs.count = 0;
   const delayMs = repairBackoffMs(repairs.count) - sinceMs;
@@ -29,7 +26,7 @@ export function repairBackoff(
   return { ...failed('Contested', message, live), requeueAfterMs: delayMs };
 }
 
-export function noteRepair({ action, memory, note }: Attempt<DesiredObject>, why: string): void {
+export function noteRepair({ action, memory, note }: Attempt, why: string): void {
   memory.repairs = { count: memory.repairs.count + 1, lastAt: performance.now() };
   note(`Repairing ${show(action.object)}: ${why}`);
 }

@@ -1,7 +1,7 @@
 import { ADOPTED, APPLIED, CREATED_BY, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { isRecord, type Fields } from '../util/json.js';
-import type { ApplyContext, DesiredObject } from './action.js';
+import type { ApplyContext } from './action.js';
 import type { Attempt } from './attempt.js';
 import type { CountRecord } from './counts.js';
 
@@ -40,7 +40,7 @@ export function isCreatedBy(owner: string, live: KubeObject): boolean {
 }
 
 /** Who counts as having created the object. With `--adopt`, this hub succeeds any other that did. */
-export function creatorOf(attempt: Attempt<DesiredObject>, live: KubeObject | undefined): string | undefined {
+export function creatorOf(attempt: Attempt, live: KubeObject | undefined): string | undefined {
   const { action, rules, memory } = attempt;
   if (live === undefined || live.metadata.uid === memory.createdUid) return rules.owner;
   const creator = live.metadata.annotations?.[CREATED_BY];
@@ -59,7 +59,7 @@ export function isReplacedOnHub({ action: { source, hasRun }, rules }: ApplyCont
 }
 
 /** The marks to change on an object whose content needs no write, although its hub or its hub object is another. */
-export function newMarks(attempt: Attempt<DesiredObject>, live: KubeObject): Fields | undefined {
+export function newMarks(attempt: Attempt, live: KubeObject): Fields | undefined {
   const { action, rules } = attempt;
   const applied = appliedOf(live);
   if (applied === undefined || action.updating || (applied.owner !== rules.owner && !rules.overrules)) return undefined;
@@ -75,7 +75,7 @@ export function newMarks(attempt: Attempt<DesiredObject>, live: KubeObject): Fie
 
 /** The manifest as it is sent: at its address, with Bindery's marks, and with nothing that only a server may set. */
 export function stamped(
-  attempt: Attempt<DesiredObject>,
+  attempt: Attempt,
   manifest: Fields,
   live: KubeObject | undefined,
   records: { count: CountRecord | undefined; found: string | undefined },

@@ -90,15 +90,13 @@ export class Target {
     const { object } = desired;
     if (this.known?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
     if (!this.lacksVersion(object)) return desired;
-    const convert = (catalog: Catalog): Promise<DesiredObject | Result> =>
-      inServedVersion(desired, catalog, this.chooseVersion);
     if (this.known && performance.now() - this.discoveredAt < DISCOVERY_FRESH_MS) {
-      const converted = await convert(this.known);
+      const converted = await inServedVersion(desired, this.known, this.chooseVersion);
       if (!('state' in converted)) return converted;
     }
     // A discovery that is under way may have begun before the CRD was edited.
     await this.discovering;
-    return convert(await this.rediscover());
+    return inServedVersion(desired, await this.rediscover(), this.chooseVersion);
   }
 
   /** The type in the version that the cluster prefers, which is still served when the manifest's is not. */
@@ -177,18 +175,13 @@ export class Target {
   private join(scope: string, address: Address, listener: () => void): Watch {
     const watch = obtain(this.watches, scope, () => {
       const namespace = this.confined.has(typeKey(address.type)) ? address.namespace : undefined;
-      const listeners = new SetMap<string, () => void>();
-      return { listeners, ...this.open(this.preferred(address), namespace, listeners) };
+      return this.open(this.preferred(address), namespace, new SetMap());
     });
     watch.listeners.add(address.key, listener);
     return watch;
   }
 
-  private open(
-    type: ResourceType,
-    namespace: string | undefined,
-    listeners: Watch['listeners'],
-  ): Omit<Watch, 'listeners'> {
+  private open(type: ResourceType, namespace: string | undefined, listeners: Watch['listeners']): Watch {
     const cache = new Cache<Live>({
       client: this.client,
       type,
@@ -206,7 +199,7 @@ export class Target {
       // What was read one by one while the watch was down may have changed since.
       if (!cache.failure) [...listeners.keys()].forEach(tell);
     });
-    return { cache, reflector: follow(cache) };
+    return { cache, reflector: follow(cache), listeners };
   }
 
   private quit(scope: string, address: Address, listener: () => void): void {

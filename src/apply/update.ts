@@ -2,7 +2,6 @@ import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Fields } from '../util/json.js';
-import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { mergeForUpdate, type Addition } from './merge.js';
 import { UPDATE_MANAGER } from './ownership.js';
@@ -13,7 +12,7 @@ const MAX_RESTORED = 32;
 // Unlike an apply, these requests would drop an unknown field and still succeed.
 const QUERY = { fieldValidation: 'Strict', fieldManager: UPDATE_MANAGER };
 
-export function createPlainly({ target, address }: Attempt<DesiredObject>, manifest: Fields): Promise<KubeObject> {
+export function createPlainly({ target, address }: Attempt, manifest: Fields): Promise<KubeObject> {
   const path = collectionPath(address.type, address.namespace);
   return target.client.request('POST', path, { body: manifest, query: QUERY });
 }
@@ -22,11 +21,7 @@ export function createPlainly({ target, address }: Attempt<DesiredObject>, manif
  * Writes the manifest over `live`, which must be whole and in the manifest's version, by a plain update. If the result
  * is invalid, as with two choices of a one-of, it finds by dry runs which additions of others clash, and drops those.
  */
-export async function updatePlainly(
-  attempt: Attempt<DesiredObject>,
-  manifest: Fields,
-  live: KubeObject,
-): Promise<KubeObject> {
+export async function updatePlainly(attempt: Attempt, manifest: Fields, live: KubeObject): Promise<KubeObject> {
   const { target, address } = attempt;
   const put = (omitted: Iterable<string>, dryRun?: 'All'): Promise<KubeObject> => {
     const body = mergeForUpdate(manifest, live, new Set(omitted)).object;

@@ -23,9 +23,8 @@ export async function inServedVersion(
   const served = type ? catalog.versionsOf(type) : [];
   const own = versionOf(object.apiVersion);
   if (type === undefined || served.includes(own)) return desired;
-  const choice = (await choose?.(desired, served)) ?? {
-    obstacle: 'write the manifest in one of those, or upgrade the type',
-  };
+  const obstacle = 'write the manifest in one of those, or upgrade the type';
+  const choice = (await choose?.(desired, served)) ?? { obstacle };
   if ('obstacle' in choice) {
     const mismatch = `it is in version ${own}, and the cluster serves ${typeKey(type)} only in ${served.join(', ')}`;
     return failed('NotServed', `${mismatch}; ${choice.obstacle}`);

@@ -3,7 +3,6 @@ import type { KubeObject } from '../api/object.js';
 import { isConflict } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
 import { stringifyJson, type Fields } from '../util/json.js';
-import type { DesiredObject } from './action.js';
 import { asAdmitted } from './admitted.js';
 import { patchMetadata, readWhole, reportWrite, type Attempt } from './attempt.js';
 import { lacksEmptyValue } from './drift.js';
@@ -22,11 +21,7 @@ export interface Refused {
 }
 
 /** Takes the steps that `nextStep` names, until the object is written or cannot be. A lost race rejects at once. */
-export async function write(
-  attempt: Attempt<DesiredObject>,
-  body: Fields,
-  found: KubeObject | undefined,
-): Promise<Written | Refused> {
+export async function write(attempt: Attempt, body: Fields, found: KubeObject | undefined): Promise<Written | Refused> {
   const { action } = attempt;
   const { force, updating } = action;
   const tried = new Set<NextStep['action']>();
@@ -77,7 +72,7 @@ export async function write(
   }
 }
 
-function apply(attempt: Attempt<DesiredObject>, manifest: Fields, live: KubeObject | undefined): Promise<KubeObject> {
+function apply(attempt: Attempt, manifest: Fields, live: KubeObject | undefined): Promise<KubeObject> {
   const { action, target, address } = attempt;
   const conditions = { uid: live?.metadata.uid, resourceVersion: live?.metadata.resourceVersion ?? NO_SUCH_VERSION };
   const json = stringifyJson({ ...manifest, metadata: { ...(manifest.metadata as object), ...conditions } });

@@ -91,12 +91,9 @@ export function statusError(request: RequestSummary, status: number, body: unkno
   if (!isStatus) cause = 'the answer is not a Kubernetes Status';
   if (status === 401) cause = 'the credentials were refused; renew those in the kubeconfig';
   const heading = reason === 'Unknown' ? `HTTP ${status}` : `${status} ${reason}`;
-  return new ApiError(`${describe(request)}: ${heading}${cause && `: ${cause.slice(0, MAX_CAUSE_LENGTH)}`}`, {
-    status,
-    reason,
-    details,
-    retryAfterMs: readRetryAfterMs(retryAfter ?? rawDetails?.retryAfterSeconds),
-  });
+  const retryAfterMs = readRetryAfterMs(retryAfter ?? rawDetails?.retryAfterSeconds);
+  const message = `${describe(request)}: ${heading}${cause && `: ${cause.slice(0, MAX_CAUSE_LENGTH)}`}`;
+  return new ApiError(message, { status, reason, details, retryAfterMs });
 }
 
 function describe({ server, method, path, watch, name: createdName }: RequestSummary): string {

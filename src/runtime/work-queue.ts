@@ -84,21 +84,16 @@ export class WorkQueue<Key = string> {
 
   /** Runs the work as `Task.run` does. However it ends, the key is dirty again, so that its result is looked at. */
   run<T>(key: Key, work: Promise<T>, onSuccess: (value: T) => void, onFailure?: (error: unknown) => void): void {
-    const end = (): void => {
+    const end = <V>(value: V, callback?: (value: V) => void): void => {
       this.running.delete(key);
       this.dirty.add(key);
+      callback?.(value);
     };
     this.running.set(key, { changed: false });
     this.taskOf(key).run(
       work,
-      (value) => {
-        end();
-        onSuccess(value);
-      },
-      (error) => {
-        end();
-        onFailure?.(error);
-      },
+      (value) => end(value, onSuccess),
+      (error) => end(error, onFailure),
     );
   }
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { decideCount } from '../../src/apply/counts.js';
-import { propagationFor, reasonNotToRecreate } from '../../src/apply/recreate.js';
+import { propagationFor, reasonNotToRecreate } from '../../src/apply/decide-replacement.js';
 import { appliedOf, isReplacedOnHub } from '../../src/apply/stamps.js';
 import { applied, liveWith } from './objects.js';
 
