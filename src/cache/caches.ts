@@ -17,6 +17,7 @@ import type { Catalog } from '../model/catalog.js';
 import type { FleetFacts } from '../model/facts.js';
 import type { ObjectInfo } from '../model/object-info.js';
 import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
+import { desiredSourceFor, type DesiredSource } from '../model/policy/desired-source.js';
 import type { Settings } from '../model/settings.js';
 import type { Work } from '../model/work/work.js';
 import { byName, Cache, keyOfChange, type AnyCache, type Cached, type Change, type Lister } from './cache.js';
@@ -72,6 +73,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   catalog: Catalog;
   /** Which fields the installed CRDs store, if they could be read. */
   schemas: { policy?: CrdSchema; binding?: CrdSchema } = {};
+  readonly desiredSource: DesiredSource;
   readonly policyIndex: PolicyIndex;
   readonly policies: Cache<BindingPolicy & Cached>;
   readonly bindings: Cache<Binding & Cached>;
@@ -108,7 +110,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     this.onlyNamespace = settings.restrictToNamespace;
     this.catalog = catalog;
     this.delivers = settings.controllers.includes('transport');
-    this.policyIndex = new PolicyIndex(settings.controllers.includes('binding'));
+    this.desiredSource = desiredSourceFor(settings);
+    this.policyIndex = new PolicyIndex(this.desiredSource);
     this.policies = new Cache({ client: wds, type: POLICIES, slim: byName<BindingPolicy> });
     this.bindings = new Cache({ client: wds, type: BINDINGS, slim: byName<Binding> });
     this.policies.on('change', (change) => this.recompile(keyOfChange(change), { of: 'policy', change }));

@@ -4,60 +4,61 @@ import type { Catalog } from '../model/catalog.js';
 import { contentsOf, owningPolicy } from '../model/policy/binding-spec.js';
 import { compile, isLive, type Compiled, type Stored } from '../model/policy/compile.js';
 import { idlePolicy, type CompiledPolicy } from '../model/policy/compiled-policy.js';
+import type { DesiredSource } from '../model/policy/desired-source.js';
 import { versionOf } from '../model/policy/from-policy.js';
 import { SetMap } from '../util/collections.js';
 import { RouteIndex } from './route-index.js';
 
-interface Known extends Compiled {
+interface IndexEntry extends Compiled {
   readonly inputs: string;
   readonly catalog: Catalog;
   readonly types: readonly ResourceType[];
 }
 
-/** Every name's claim, on every replica, and the types that they need watched. */
+/** Every name's compiled policy, on every replica, and the types that they need watched. */
 export class PolicyIndex {
   readonly index = new RouteIndex();
   readonly namesByType = new SetMap<string, string>();
   readonly readersOfNamespaces = new Set<CompiledPolicy>();
   /** Rises whenever a type may have come to be needed, or ceased to be. */
   typesVersion = 0;
-  private readonly known = new Map<string, Known>();
+  private readonly entries = new Map<string, IndexEntry>();
 
-  constructor(private readonly resolves: boolean) {}
+  constructor(private readonly source: DesiredSource) {}
 
   names(): Iterable<string> {
-    return this.known.keys();
+    return this.entries.keys();
   }
 
   desired(name: string): CompiledPolicy {
-    return this.known.get(name)?.desired ?? idlePolicy(name, 'none');
+    return this.entries.get(name)?.desired ?? idlePolicy(name, 'none');
   }
 
   /** Returns whether the name's decisions may have changed. */
   update(name: string, stored: Stored, catalog: Catalog): boolean {
-    const old = this.known.get(name);
+    const old = this.entries.get(name);
     const inputs = this.inputsOf(stored, old);
     if (old?.inputs === inputs && old.catalog === catalog) return false;
-    let next: Known | undefined;
+    let next: IndexEntry | undefined;
     if (stored.policy || stored.binding) {
-      const compiled = compile(name, stored, this.resolves, catalog);
+      const compiled = compile(name, stored, this.source, catalog);
       const watched = old?.desired.version === compiled.desired.version ? old.types : [];
       const types = [
         ...compiled.all.flatMap((policy) => policy.types),
-        ...suspects(compiled.desired, stored, watched, catalog),
+        ...typesOfBrokenClauses(compiled.desired, stored, watched, catalog),
       ];
       next = { ...compiled, catalog, types, inputs: '' };
       next = { ...next, inputs: this.inputsOf(stored, next) };
     }
-    if (old) this.unfile(name, old);
-    if (next) this.file(name, next);
+    if (old) this.remove(name, old);
+    if (next) this.add(name, next);
     if (old?.types.length || next?.types.length) this.typesVersion += 1;
     return signatureOf(old) !== signatureOf(next);
   }
 
-  // A Binding that is only this controller's record changes with every object, and is no input.
-  private inputsOf({ policy, binding }: Stored, known: Known | undefined): string {
-    const matters = !this.resolves || !isLive(policy) || (known?.desired.problems.length ?? 0) > 0;
+  /** A Binding that only records its policy's selection changes with every object, so it is left out if it can be. */
+  private inputsOf({ policy, binding }: Stored, entry: IndexEntry | undefined): string {
+    const matters = !isLive(this.source.managed(policy)) || (entry?.desired.problems.length ?? 0) > 0;
     const describe = ({ metadata }: { metadata: Metadata }): string =>
       [versionOf(metadata), metadata.deletionTimestamp, metadata.finalizers?.includes('orphan')].join();
     return [
@@ -66,27 +67,27 @@ export class PolicyIndex {
     ].join(' ');
   }
 
-  private file(name: string, known: Known): void {
-    this.known.set(name, known);
-    for (const type of known.types) this.namesByType.add(typeKey(type), name);
-    for (const policy of known.all) {
+  private add(name: string, entry: IndexEntry): void {
+    this.entries.set(name, entry);
+    for (const type of entry.types) this.namesByType.add(typeKey(type), name);
+    for (const policy of entry.all) {
       this.index.add(policy);
       if (policy.namespaceClass) this.readersOfNamespaces.add(policy);
     }
   }
 
-  private unfile(name: string, known: Known): void {
-    this.known.delete(name);
-    for (const type of known.types) this.namesByType.delete(typeKey(type), name);
-    for (const policy of known.all) {
+  private remove(name: string, entry: IndexEntry): void {
+    this.entries.delete(name);
+    for (const type of entry.types) this.namesByType.delete(typeKey(type), name);
+    for (const policy of entry.all) {
       this.index.delete(policy);
       this.readersOfNamespaces.delete(policy);
     }
   }
 }
 
-/** Delivered types that a faulty clause may have meant. They are watched, so that a deleted object still goes. */
-function suspects(
+/** Delivered types that a broken clause may have meant. They are watched, so that a deleted object is still removed. */
+function typesOfBrokenClauses(
   policy: CompiledPolicy,
   { binding }: Stored,
   watched: readonly ResourceType[],
@@ -98,8 +99,8 @@ function suspects(
   return catalog.deliverable.filter((type) => delivered.has(typeKey(type)) && policy.matchType(type) === 'broken');
 }
 
-function signatureOf(known: Known | undefined): string {
-  if (known === undefined) return '';
-  const { version, uid, generation, problems, types } = known.desired;
+function signatureOf(entry: IndexEntry | undefined): string {
+  if (entry === undefined) return '';
+  const { version, uid, generation, problems, types } = entry.desired;
   return JSON.stringify([version, uid, generation, problems, types.map((type) => `${typeKey(type)}/${type.version}`)]);
 }

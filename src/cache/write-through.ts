@@ -3,7 +3,7 @@ import { NAMESPACES } from '../api/well-known.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, isConflict, isNotFound } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
-import { LostRace } from '../runtime/task.js';
+import { LostRace, type Task } from '../runtime/task.js';
 import type { Cached, Lister } from './cache.js';
 
 /**
@@ -34,6 +34,22 @@ export async function writeThrough<T extends Cached>(
     record(winner);
     throw new LostRace(winner);
   }
+}
+
+/**
+ * Runs a write of an object that is at version `before`. If it is still at that version afterwards, the server has
+ * pruned or undone the whole write. Trying again at once would spin, so the task backs off.
+ */
+export function runWrite(
+  task: Task,
+  write: Promise<KubeObject | undefined>,
+  before: string | undefined,
+  onWritten?: () => void,
+): void {
+  task.run(write, (written) => {
+    if (written && written.metadata.resourceVersion === before) task.backOff();
+    else onWritten?.();
+  });
 }
 
 /** For a namespace that is Bindery's to make. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Cached, Lister } from '../cache/cache.js';
-import { writeThrough } from '../cache/write-through.js';
+import { runWrite, writeThrough } from '../cache/write-through.js';
 import type { ActorContext, Behaviour, Inspection } from '../runtime/behaviour.js';
 import { Task } from '../runtime/task.js';
 
@@ -41,11 +41,9 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
     if (isDeepStrictEqual(status, { errors: null, ...(warnings && { warnings: null }), ...stored.status })) return;
     const patch = { metadata: { resourceVersion: stored.resourceVersion }, status };
     const write = cache.source.client.mergePatch(cache.source.type, { name }, patch, 'status');
-    task.run(writeThrough(cache, { name }, stored, write), (written) => {
-      // The server pruned or undid it. Trying again at once would spin.
-      if (written?.metadata.resourceVersion === stored.resourceVersion) task.backOff();
-      else io.note('Wrote its status');
-    });
+    runWrite(task, writeThrough(cache, { name }, stored, write), stored.resourceVersion, () =>
+      io.note('Wrote its status'),
+    );
   }
 
   inspect(): Inspection {

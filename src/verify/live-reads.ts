@@ -9,7 +9,6 @@ import { compareRevisions } from '../kube/revision.js';
 import type { Catalog } from '../model/catalog.js';
 import type { FleetFacts } from '../model/facts.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../model/object-info.js';
-import { owningPolicy } from '../model/policy/binding-spec.js';
 import { compile, isLive } from '../model/policy/compile.js';
 import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
 import { CompiledBindingPolicy, versionOf } from '../model/policy/from-policy.js';
@@ -39,9 +38,27 @@ const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string
 const changesVersion = (changes: PolicyChanges): string =>
   [...changes].map(([name, policy]) => `${name} ${policy?.version}`).join();
 
+const isLiveMetadata = (metadata: Metadata): boolean => isLive({ metadata });
+
+/** Compares a cache with a consistent list, and has `read` compile each listed object that is new or has changed. */
+async function changesBetween(
+  cached: readonly Metadata[],
+  listed: readonly Metadata[],
+  read: (name: string) => Promise<CompiledPolicy | undefined>,
+): Promise<PolicyChanges> {
+  const unlisted = new Map(cached.map((metadata) => [metadata.name, metadata]));
+  const outdated = listed.filter((metadata) => {
+    const known = unlisted.get(metadata.name);
+    unlisted.delete(metadata.name);
+    if (known?.resourceVersion === metadata.resourceVersion && known.uid === metadata.uid) return false;
+    return known === undefined || versionOf(known) !== versionOf(metadata);
+  });
+  const changed = await Promise.all(outdated.map(async ({ name }) => [name, await read(name)] as const));
+  return new Map([...[...unlisted.keys()].map((name) => [name, undefined] as const), ...changed]);
+}
+
 interface LiveSources {
   readonly identity: string;
-  readonly resolves: boolean;
   readonly caches: Caches;
   readonly verifier: {
     readonly wds: Reader;
@@ -191,84 +208,48 @@ export class LiveReads {
       role: 'context',
       versionOf: (compiled) => compiled.version,
       read: async () => {
-        const { resolves } = this.from;
-        const { wds: wdsReader, ownCrds } = this.from.verifier;
-        const policy = await wdsReader.get<BindingPolicy>(POLICIES, { name });
-        const binding = resolves && isLive(policy) ? undefined : await wdsReader.get<Binding>(BINDINGS, { name });
-        const { desired } = compile(name, { policy, binding }, resolves, this.catalog);
+        const { desiredSource } = this.from.caches;
+        const { wds, ownCrds } = this.from.verifier;
+        const policy = await wds.get<BindingPolicy>(POLICIES, { name });
+        const binding = isLive(desiredSource.managed(policy)) ? undefined : await wds.get<Binding>(BINDINGS, { name });
+        const { desired } = compile(name, { policy, binding }, desiredSource, this.catalog);
         if (desired.source === 'none') await Promise.all([POLICIES, BINDINGS].map((type) => ownCrds.vouchFor(type)));
         return desired;
       },
     }));
   }
 
-  // The policy that an object moves to may be newer than this replica's cache.
+  /** The policy that an object moves to may be newer than this replica's cache. */
   private policyChanges(): LiveRead<PolicyChanges> {
-    return this.reading('policies', () => ({
-      value: new Map() as PolicyChanges,
-      role: 'context',
-      versionOf: changesVersion,
-      read: async () => {
-        const listed = await this.from.verifier.wds.policies(this.from.caches.policies.items.size);
-        const live = listed.filter((metadata) => isLive({ metadata }));
-        const changes: PolicyChanges = new Map();
-        const names = new Set(live.map(({ name }) => name));
-        for (const name of this.from.caches.policies.items.keys()) if (!names.has(name)) changes.set(name, undefined);
-        const outdated = live.filter((metadata) => {
-          const cached = this.from.caches.policies.items.get(metadata.name);
-          if (cached?.resourceVersion === metadata.resourceVersion && cached.metadata.uid === metadata.uid)
-            return false;
-          return cached === undefined || versionOf(cached.metadata) !== versionOf(metadata);
-        });
-        const policies = await Promise.all(
-          outdated.map(({ name }) => this.from.verifier.wds.get<BindingPolicy>(POLICIES, { name })),
-        );
-        outdated.forEach(({ name }, index) => {
-          const policy = policies[index];
-          changes.set(name, isLive(policy) ? new CompiledBindingPolicy(policy, this.catalog) : undefined);
-        });
-        return changes;
-      },
-    }));
+    const { caches, verifier } = this.from;
+    return this.changes('policies', async () => {
+      const listed = await verifier.wds.policies(caches.policies.items.size);
+      const cached = [...caches.policies.items.values()].map(({ metadata }) => metadata);
+      return changesBetween(cached, listed.filter(isLiveMetadata), async (name) => {
+        const policy = await verifier.wds.get<BindingPolicy>(POLICIES, { name });
+        return isLive(policy) ? new CompiledBindingPolicy(policy, this.catalog) : undefined;
+      });
+    });
   }
 
-  // So may a Binding that is taken at its word: one written by hand, or by a binding controller elsewhere.
+  /** So may a Binding that says what is desired: one written by hand, or by another binding controller. */
   private bindingChanges(): LiveRead<PolicyChanges> {
-    return this.reading('bindings', () => ({
-      value: new Map() as PolicyChanges,
-      role: 'context',
-      versionOf: changesVersion,
-      read: async () => {
-        const {
-          resolves,
-          caches: { bindings, policies },
-          verifier: { wds: wdsReader },
-        } = this.from;
-        const counts = (metadata: Metadata | undefined): metadata is Metadata =>
-          metadata !== undefined && isLive({ metadata }) && !(resolves && owningPolicy(metadata));
-        const listed = (await wdsReader.bindings(bindings.items.size)).filter(counts);
-        const changes: PolicyChanges = new Map();
-        const names = new Set(listed.map(({ name }) => name));
-        for (const [name, { metadata }] of bindings.items) {
-          if (counts(metadata) && !names.has(name)) changes.set(name, undefined);
-        }
-        const outdated = listed.filter((metadata) => {
-          const cached = bindings.items.get(metadata.name)?.metadata;
-          return !counts(cached) || versionOf(cached) !== versionOf(metadata);
-        });
-        const found = await Promise.all(outdated.map(({ name }) => wdsReader.get<Binding>(BINDINGS, { name })));
-        outdated.forEach(({ name }, index) => {
-          const { desired } = compile(
-            name,
-            { policy: policies.items.get(name), binding: found[index] },
-            resolves,
-            this.catalog,
-          );
-          changes.set(name, desired.source === 'binding' ? desired : undefined);
-        });
-        return changes;
-      },
-    }));
+    const { caches, verifier } = this.from;
+    const { bindings, policies, desiredSource } = caches;
+    const isInput = (metadata: Metadata): boolean => isLiveMetadata(metadata) && desiredSource.isInput(metadata);
+    return this.changes('bindings', async () => {
+      const listed = await verifier.wds.bindings(bindings.items.size);
+      const cached = [...bindings.items.values()].map(({ metadata }) => metadata);
+      return changesBetween(cached.filter(isInput), listed.filter(isInput), async (name) => {
+        const binding = await verifier.wds.get<Binding>(BINDINGS, { name });
+        const { desired } = compile(name, { policy: policies.items.get(name), binding }, desiredSource, this.catalog);
+        return desired.source === 'binding' ? desired : undefined;
+      });
+    });
+  }
+
+  private changes(key: string, read: () => Promise<PolicyChanges>): LiveRead<PolicyChanges> {
+    return this.reading(key, () => ({ value: new Map(), role: 'context', versionOf: changesVersion, read }));
   }
 
   private work(cached: Work): LiveRead<Work | 'absent'> {

@@ -3,7 +3,6 @@ import type { Labels } from '../api/object.js';
 import type { Caches } from '../cache/caches.js';
 import { Reader } from '../cache/reader.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Settings } from '../model/settings.js';
 import { LiveReads, type ConfirmedFacts } from './live-reads.js';
 import { OwnCrds } from './own-crds.js';
 
@@ -24,7 +23,7 @@ export class Verifier {
   onIdentityRead: (annotations: Labels | undefined) => void = () => undefined;
 
   constructor(
-    private readonly hub: { wds: KubeClient; its: KubeClient; settings: Settings; identity: string; log: Logger },
+    private readonly hub: { wds: KubeClient; its: KubeClient; identity: string; log: Logger },
     private readonly caches: Caches,
   ) {
     this.wds = new Reader(hub.wds);
@@ -40,9 +39,7 @@ export class Verifier {
    * they were; otherwise the round is repeated. Whatever could not be read, or would not hold still, is `unknown`.
    */
   async confirm<T>(question: (facts: ConfirmedFacts) => T, { bodies = false } = {}): Promise<Confirmed<T>> {
-    const { identity, settings } = this.hub;
-    const resolves = settings.controllers.includes('binding');
-    const reads = new LiveReads({ identity, resolves, caches: this.caches, verifier: this }, bodies);
+    const reads = new LiveReads({ identity: this.hub.identity, caches: this.caches, verifier: this }, bodies);
     question(reads.facts('guess'));
     for (let round = 1; ; round += 1) {
       await reads.readAll();

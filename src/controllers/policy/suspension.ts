@@ -1,7 +1,7 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import { MAX_REMOVALS, ON_DELETE, SUSPEND } from '../../api/marks.js';
 import type { CacheReader } from '../../cache/caches.js';
-import { deliveriesOf } from '../../features/guards/deliveries.js';
+import { deliveriesOf } from '../../cache/deliveries.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { matchDelivery, type Facts } from '../../model/policy/compiled-policy.js';
 import { guardsOf } from '../../model/policy/options.js';

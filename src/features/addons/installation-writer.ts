@@ -4,7 +4,7 @@ import { apiVersionOf } from '../../api/identity.js';
 import { ADDON } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import { writeThrough } from '../../cache/write-through.js';
+import { runWrite, writeThrough } from '../../cache/write-through.js';
 import { shortName } from '../../model/work/names.js';
 import { Task } from '../../runtime/task.js';
 import { digest, storable } from '../../util/text.js';
@@ -77,10 +77,7 @@ export class InstallationWriter {
 
   private run(name: string, sent: Parameters<typeof writeThrough>[3]): void {
     const { stored } = this;
-    this.task.run(writeThrough(this.deps.addons.installations, { name }, stored, sent), (written) => {
-      // The server pruned or undid it. Trying again at once would spin.
-      if (written && written.metadata.resourceVersion === stored?.resourceVersion) this.task.backOff();
-    });
+    runWrite(this.task, writeThrough(this.deps.addons.installations, { name }, stored, sent), stored?.resourceVersion);
   }
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withConditions } from '../../api/conditions.js';
 import { ADDON, REGISTRATION_FINALIZER } from '../../api/marks.js';
-import { writeThrough } from '../../cache/write-through.js';
+import { runWrite, writeThrough } from '../../cache/write-through.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { storable } from '../../util/text.js';
@@ -74,9 +74,6 @@ export class Registrar implements Behaviour {
     const stored = this.deps.addons.stored.items.get(name);
     const body = { metadata: { ...metadata, resourceVersion: stored?.resourceVersion }, status };
     const sent = wds.mergePatch(REGISTRATIONS, { name }, body, status && 'status');
-    this.task.run(writeThrough(this.deps.addons.stored, { name }, stored, sent), (written) => {
-      // The server pruned or undid it. Trying again at once would spin.
-      if (written?.metadata.resourceVersion === stored?.resourceVersion) this.task.backOff();
-    });
+    runWrite(this.task, writeThrough(this.deps.addons.stored, { name }, stored, sent), stored?.resourceVersion);
   }
 }

@@ -1,50 +1,9 @@
-import type { ObjectRef } from '../../api/identity.js';
-import type { CacheReader } from '../../cache/caches.js';
+import type { Recorded } from '../../cache/deliveries.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { FleetFacts } from '../../model/facts.js';
-import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
 import type { Census } from '../../model/removal-ledger.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
-import type { Work } from '../../model/work/work.js';
 import { wantedBy } from '../../stages/pack/release.js';
-
-export interface Recorded {
-  readonly binding: string;
-  readonly ref: ObjectRef;
-  readonly cluster: string;
-  /** The UID of the work or Binding that records it. */
-  readonly holder: string;
-  /** When its holder was created. */
-  readonly since: string | undefined;
-  /** The identity of the hub that wrote its work. */
-  readonly hub?: string | undefined;
-}
-
-export function* deliveriesIn(work: Work): Generator<Recorded> {
-  const { binding, cluster, metadata } = work;
-  const { uid: holder, creationTimestamp: since } = metadata;
-  for (const { ref } of work.entries) yield { binding, ref, cluster, holder, since, hub: work.hub };
-}
-
-/** What one name has delivered: by its works or, where another controller writes those, by its Binding. */
-export function* deliveriesOf(
-  caches: CacheReader<'works' | 'bindings' | 'delivers'>,
-  binding: string,
-  by: 'works' | 'binding' = caches.delivers ? 'works' : 'binding',
-): Generator<Recorded> {
-  if (by === 'works') {
-    for (const cluster of [...caches.works.clustersOf(binding)]) {
-      for (const work of caches.works.inMailbox(binding, cluster)) yield* deliveriesIn(work);
-    }
-    return;
-  }
-  const stored = caches.bindings.items.get(binding);
-  const { uid: holder = '', creationTimestamp: since } = stored?.metadata ?? {};
-  const { entries, destinations } = contentsOf(stored?.spec);
-  for (const ref of [...entries.values()].map(refOfEntry)) {
-    for (const cluster of destinations) yield { binding, ref, cluster, holder, since };
-  }
-}
 
 /** `isSelected` spares the judging of what is known to be wanted. `unsure` if any could not be judged. */
 export function censusOf(

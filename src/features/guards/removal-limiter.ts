@@ -1,6 +1,7 @@
 import { describe, refOfKey } from '../../api/identity.js';
 import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
+import { deliveriesOf } from '../../cache/deliveries.js';
 import { isLoading } from '../../cache/policy-caches.js';
 import type { PolicyGate, PolicyHandle } from '../../controllers/policy/policy-gate.js';
 import type { Delivery } from '../../model/delivery-set.js';
@@ -10,7 +11,7 @@ import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from
 import type { Settings } from '../../model/settings.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { count, someOf } from '../../util/text.js';
-import { censusOf, deliveriesOf } from './deliveries.js';
+import { censusOf } from './deliveries.js';
 import type { GuardDependencies } from './dependencies.js';
 import { replacementsKey, replacementsOf } from './replacements.js';
 

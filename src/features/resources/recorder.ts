@@ -1,5 +1,5 @@
 import { withConditions, type Condition } from '../../api/conditions.js';
-import { writeThrough } from '../../cache/write-through.js';
+import { runWrite, writeThrough } from '../../cache/write-through.js';
 import type { Io } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { canonicalJson } from '../../util/json.js';
@@ -52,9 +52,6 @@ export class Recorder {
     if (cache === undefined) return;
     const patch = { metadata: { ...metadata, resourceVersion: resource.resourceVersion }, status };
     const write = this.caches.wds.mergePatch(MANAGED_RESOURCES, resource.metadata, patch, status && 'status');
-    this.task.run(writeThrough(cache, resource.metadata, resource, write), (written) => {
-      // A CRD that drops some of it would otherwise be written to without pause.
-      if (written?.metadata.resourceVersion === resource.resourceVersion) this.task.backOff();
-    });
+    runWrite(this.task, writeThrough(cache, resource.metadata, resource, write), resource.resourceVersion);
   }
 }

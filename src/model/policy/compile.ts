@@ -3,6 +3,7 @@ import type { Binding, BindingPolicy } from '../../api/policy.js';
 import type { Catalog } from '../catalog.js';
 import { owningPolicy } from './binding-spec.js';
 import { idlePolicy, type CompiledPolicy } from './compiled-policy.js';
+import type { DesiredSource } from './desired-source.js';
 import { CompiledBinding } from './from-binding.js';
 import { CompiledBindingPolicy } from './from-policy.js';
 import { guardsOf, keepDataOf } from './options.js';
@@ -23,19 +24,16 @@ export function isLive<T extends { metadata: Metadata }>(object: T | undefined):
   return object !== undefined && object.metadata.deletionTimestamp === undefined;
 }
 
-/**
- * Chooses whether the BindingPolicy or the Binding says what is delivered. `resolves` is false if another controller
- * writes the Bindings. The choice never depends on whether that controller seems alive, so all replicas agree on it.
- */
-export function compile(name: string, { policy, binding }: Stored, resolves: boolean, catalog: Catalog): Compiled {
+/** Chooses whether the BindingPolicy or the Binding says what is delivered. */
+export function compile(name: string, { policy, binding }: Stored, source: DesiredSource, catalog: Catalog): Compiled {
   const ofPolicy = isLive(policy) ? new CompiledBindingPolicy(policy, catalog) : undefined;
   let desired: CompiledPolicy;
-  if (resolves && ofPolicy) {
+  if (ofPolicy && source.managed(policy)) {
     desired = ofPolicy;
   } else if (policy && !ofPolicy && guardsOf(policy.metadata).suspended) {
     // A suspended policy removes nothing until it is resumed, even when it is deleted.
     desired = idlePolicy(name, 'frozen', policy.metadata);
-  } else if (isLive(binding) && (!resolves || owningPolicy(binding.metadata) === undefined)) {
+  } else if (isLive(binding) && source.isInput(binding.metadata)) {
     // A policy that is being deleted still says what becomes of its objects, for as long as its Binding is left.
     const deletedPolicy = policy && owningPolicy(binding.metadata) && idlePolicy(name, 'none', policy.metadata);
     desired = new CompiledBinding(binding, ofPolicy ?? deletedPolicy, catalog);

@@ -1,0 +1,91 @@
+import { refOfKey } from '../../api/identity.js';
+import { MAX_REMOVALS } from '../../api/marks.js';
+import type { Metadata } from '../../api/object.js';
+import { POLICIES } from '../../api/well-known.js';
+import { deliveriesOf } from '../../cache/deliveries.js';
+import { censusOf } from '../../features/guards/deliveries.js';
+import { replacementsOf } from '../../features/guards/replacements.js';
+import type { KubeClient } from '../../kube/client.js';
+import { isConflict } from '../../kube/errors.js';
+import { DeliverySet } from '../../model/delivery-set.js';
+import { matchDelivery } from '../../model/policy/compiled-policy.js';
+import { approving, storedIn } from '../../model/removal-ledger.js';
+import { entryIn } from '../../model/work/packing.js';
+import { quote } from '../../util/text.js';
+import { fateOf, type Fate } from './fate.js';
+import { cachesFor, gapsIn } from './gaps.js';
+import type { Observer } from './observer.js';
+import { isKeptOn } from './removal.js';
+
+const ATTEMPTS = 5;
+
+export interface Removal extends Fate {
+  readonly cluster: string;
+  readonly group: string;
+  readonly resource: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** The removals that wait for a user's word. */
+export interface Approval {
+  readonly policy: Metadata;
+  readonly set: DeliverySet;
+  readonly removals: readonly Removal[];
+  /** How many more do not fit in one approval. */
+  readonly remaining: number;
+}
+
+export async function readApproval(observer: Observer, name: string): Promise<Approval> {
+  const { hub } = observer;
+  const policy = hub.policies.items.get(name)?.metadata;
+  if (policy === undefined) throw new Error(`There is no BindingPolicy ${quote(name)}; "kubectl get bp" lists them.`);
+  const { limit, suspended } = hub.policy(name).guards;
+  if (limit === undefined) {
+    throw new Error(
+      `Policy ${name} is not annotated ${MAX_REMOVALS}, so there is nothing to approve. ` +
+        'If "bindery status" shows RemovalsHeld, that message says how to end the hold.',
+    );
+  }
+  if (suspended) throw new Error(`Policy ${name} is suspended, so nothing is removed. Resume it first.`);
+  await Promise.all([observer.load(hub.bindings), observer.loadOptional(hub.works)]);
+  observer.compile();
+  await observer.loadFor([...hub.policyIndex.index.all()]);
+  const [gap] = gapsIn(hub, [...cachesFor(hub, hub.policy(name)), hub.works, hub.bindings]);
+  if (gap !== undefined) throw new Error(`Cannot tell what is held: ${gap}`);
+  const ownWorks = [...hub.works.clustersOf(name)].some((cluster) =>
+    hub.works.inMailbox(name, cluster).some((work) => work.hub !== undefined),
+  );
+  const { unwanted } = censusOf(hub, deliveriesOf(hub, name, ownWorks ? 'works' : 'binding'));
+  const replaced = replacementsOf(hub, name).filter(
+    ({ key, cluster }) => matchDelivery(hub.policy(name), refOfKey(key), cluster, hub) === 'yes',
+  );
+  const held = [...unwanted, ...replaced].filter((delivery) => !storedIn(policy).ledger.granted.has(delivery));
+  const set = DeliverySet.of(held);
+  const removals = held
+    .filter((delivery) => set.has(delivery))
+    .sort((a, b) => (`${a.cluster} ${a.key}` < `${b.cluster} ${b.key}` ? -1 : 1))
+    .map(({ key, cluster }) => {
+      const ref = refOfKey(key);
+      const entries = hub.carriers(key, cluster).flatMap((work) => (work.binding === name && entryIn(work, key)) || []);
+      const kept =
+        entries.some(({ orphan, manifest }) => orphan || manifest.markedToKeep) || isKeptOn(hub, name, ref, cluster);
+      const { group, resource, namespace } = ref;
+      return { cluster, group, resource, namespace, name: ref.name, ...fateOf(ref, kept) };
+    });
+  return { policy, set, removals, remaining: held.length - removals.length };
+}
+
+/** The set is stored by name, so whatever has become unwanted since it was read is no part of it. */
+export async function release(wds: KubeClient, { policy: { name, uid }, set }: Approval): Promise<void> {
+  for (let attempt = 1; ; attempt += 1) {
+    const present = (await wds.get(POLICIES, { name }, { metadataOnly: true }))?.metadata;
+    if (present?.uid !== uid) throw new Error(`Policy ${name} has been deleted meanwhile; nothing is released.`);
+    const metadata = { resourceVersion: present.resourceVersion, annotations: approving(present, set) };
+    try {
+      return void (await wds.mergePatch(POLICIES, { name }, { metadata }));
+    } catch (error) {
+      if (!isConflict(error) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
