@@ -6,7 +6,10 @@ import type { RemovalGuard } from './removal-guard.js';
 const type = 'RemovalsHeld';
 
 /** A hold that a count has started is shown on every policy, and any other only on those that it holds up. */
-export function removalsHeld(guard: RemovalGuard, settings: Settings): ConditionSource {
+export function removalsHeld(
+  guard: Pick<RemovalGuard, 'tripped' | 'reason' | 'decided'>,
+  settings: Settings,
+): ConditionSource {
   return {
     wakeOn: () => [HOLD_KEY],
     conditions: ({ held, storedConditions }) => {

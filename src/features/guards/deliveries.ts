@@ -5,25 +5,23 @@ import type { Census } from '../../model/removal-ledger.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import { wantedBy } from '../../stages/pack/release.js';
 
-/** `isSelected` spares the judging of what is known to be wanted. `unsure` if any could not be judged. */
+/** Counts the deliveries and finds the unwanted ones. `isSelected` skips those that are known to be wanted. */
 export function censusOf(
   facts: FleetFacts,
   deliveries: Iterable<Recorded>,
   isSelected: (delivery: Delivery) => boolean = () => false,
-): Census & { unsure: boolean; wakeOn: WakeKey[] } {
+): Census & { wakeOn: WakeKey[] } {
   const unwanted = new Map<string, Delivery>();
   const wakeOn: WakeKey[] = [];
   let total = 0;
-  let unsure = false;
   for (const { binding, ref, cluster } of deliveries) {
     const delivery = { key: ref.key, cluster };
     total += 1;
     if (isSelected(delivery)) continue;
+    // This includes one that another policy is to take over, since that policy may yet drop it too.
     wakeOn.push(...deliveryKeys(ref, cluster));
     const names = wantedBy(facts, binding, ref, cluster);
-    // One that another policy is to take over may yet be dropped by that policy too.
-    if (names === 'undecided' || names.length > 0) unsure = true;
-    else unwanted.set(`${cluster}/${ref.key}`, delivery);
+    if (names !== 'undecided' && names.length === 0) unwanted.set(`${cluster}/${ref.key}`, delivery);
   }
-  return { total, unwanted: [...unwanted.values()], unsure, wakeOn };
+  return { total, unwanted: [...unwanted.values()], wakeOn };
 }

@@ -2,23 +2,13 @@ import type { CacheReader } from '../../cache/caches.js';
 import type { Services } from '../../controllers/services.js';
 import type { FleetFacts } from '../../model/facts.js';
 
+type Listers = 'policies' | 'bindings' | 'works' | 'clusters' | 'namespaces' | 'objects';
+
+export type GuardCaches = CacheReader<keyof FleetFacts | Listers | 'delivers' | 'cacheOf' | 'sees' | 'forDelivery'>;
+
 export interface GuardDependencies extends Pick<
   Services,
   'wds' | 'settings' | 'identity' | 'itsIdentity' | 'log' | 'verifier'
 > {
-  readonly caches: CacheReader<
-    | keyof FleetFacts
-    | 'policies'
-    | 'bindings'
-    | 'works'
-    | 'delivers'
-    | 'clusters'
-    | 'namespaces'
-    | 'objects'
-    | 'cacheOf'
-    | 'sees'
-    | 'forDelivery'
-  >;
+  readonly caches: GuardCaches;
 }
-
-export type GuardCaches = GuardDependencies['caches'];

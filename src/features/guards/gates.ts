@@ -1,4 +1,3 @@
-import type { Metadata } from '../../api/object.js';
 import { POLICIES } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
@@ -26,40 +25,34 @@ export function limitGate({ caches, settings }: GuardDependencies): DeliveryGate
 
 /** Obeys the hold on all removals. A replacement also obeys its policies' suspension and limits. */
 export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDependencies): DeliveryGate {
-  const holdFor = (message: string | undefined, keys: readonly WakeKey[]): Hold | undefined => {
+  const holdFor = (message?: string, delivery?: Delivery, policies: readonly string[] = []): Hold | undefined => {
     if (message === undefined) return undefined;
-    const state = guard.reason === undefined ? 'checking' : 'paused';
-    return { gate: 'guard', state, message, hasExceptions: guard.permitsFreed, wakeOn: [HOLD_KEY, ...keys] };
+    // A released Namespace or CRD stays for as long as the mailbox has a held object that would go with it.
+    const wakeOn = [
+      HOLD_KEY,
+      ...(delivery ? [wakeKey.mailbox(delivery.cluster)] : []),
+      ...policies.map(wakeKey.policy),
+    ];
+    return { gate: 'guard', state: guard.reason === undefined ? 'checking' : 'paused', message, wakeOn };
   };
-  // A freed Namespace or CRD still waits for the held objects in it, which leave with the cluster's works.
-  const keysOf = (delivery?: Delivery): WakeKey[] =>
-    delivery && guard.permitsFreed ? [wakeKey.mailbox(delivery.cluster)] : [];
-  const reasonOf = (policies: ({ metadata: Metadata } | undefined)[], delivery: Delivery): string | undefined =>
-    policies.map((policy) => reasonToHoldReplacement(policy?.metadata, delivery)).find(Boolean);
+  const holdOf = (delivery?: Delivery): Hold | undefined => holdFor(guard.reasonToHold(delivery), delivery);
   return {
-    holdRemoval: ({ ref: { key } }, { cluster }) =>
-      holdFor(guard.reasonToHold({ key, cluster }), keysOf({ key, cluster })),
+    holdRemoval: ({ ref: { key } }, { cluster }) => holdOf({ key, cluster }),
     holdDeletion: ({ delivery, replacedFor }) => {
-      if (!delivery || !replacedFor) return holdFor(guard.reasonToHold(delivery), keysOf(delivery));
+      if (!delivery || !replacedFor) return holdOf(delivery);
       const names = replacedFor();
-      return holdFor(
-        guard.reason ??
-          reasonOf(
-            names.map((name) => caches.policies.items.get(name)),
-            delivery,
-          ),
-        names.map(wakeKey.policy),
-      );
+      const policies = names.map((name) => caches.policies.items.get(name));
+      return holdFor(guard.reason ?? reasonToHoldReplacement(policies, delivery), delivery, names);
     },
     confirmDeletion: async ({ delivery, replacedFor }) => {
-      if (!delivery || !replacedFor) return holdFor(await guard.confirmedReasonToHold(delivery), keysOf(delivery));
+      if (!delivery || !replacedFor) return holdFor(await guard.confirmedReasonToHold(delivery), delivery);
       const names = replacedFor();
       const reads = names.map((name) => verifier.wds.get(POLICIES, { name }, { metadataOnly: true }));
       const ofPolicies = await Promise.all(reads).then(
-        (found) => reasonOf(found, delivery),
+        (policies) => reasonToHoldReplacement(policies, delivery),
         (error: unknown) => `Its policy cannot be read: ${messageOf(error)}`,
       );
-      return holdFor(ofPolicies ?? (await guard.confirmedReasonToHold()), names.map(wakeKey.policy));
+      return holdFor(ofPolicies ?? (await guard.confirmedReasonToHold()), delivery, names);
     },
   };
 }

@@ -42,9 +42,8 @@ export function parseHoldRecord(text: string | undefined): HoldRecord {
   const { holds, freed, spent } = isRecord(stored) ? stored : {};
   // Nobody can tell what a damaged record held, so it holds everything.
   const damaged = { token: digest(text, 10), cause: 'damaged', partial: true };
-  const isHold = (hold: unknown): boolean => isRecord(hold) && typeof hold.token === 'string';
-  const listed: Record<string, unknown>[] =
-    Array.isArray(holds) && holds.every(isHold) ? holds.filter(isRecord) : [damaged];
+  const isHold = (hold: unknown): hold is Record<string, unknown> => isRecord(hold) && typeof hold.token === 'string';
+  const listed: Record<string, unknown>[] = Array.isArray(holds) && holds.every(isHold) ? holds : [damaged];
   return {
     holds: listed.map((hold) => ({
       token: String(hold.token),
@@ -83,15 +82,15 @@ export function holdMessage(holds: readonly StoredHold[]): string | undefined {
   return `Removals are held: ${why ?? ofCrd}, ${releaseAdvice(last.token)}`;
 }
 
-/** For a count that may turn out to be a mass removal once the rest can be judged. */
-export function provisionalMessage({ objects, token }: StoredHold, unjudged: number): string {
+/** For a count that may turn out to be a mass removal once its undecided deliveries are decided. */
+export function provisionalMessage({ objects, token }: StoredHold, undecided: number): string {
   return (
-    `Removals are held: after a start or a relist, nothing selects ${count(objects, 'object')}, and ${unjudged} more ` +
+    `Removals are held: after a start or a relist, nothing selects ${count(objects, 'object')}, and ${undecided} more ` +
     `cannot be judged yet. Mend what the policies' errors name, ${releaseAdvice(token)}`
   );
 }
 
-/** The token in a message of `holdMessage`, which a policy's condition repeats. */
+/** Finds the token in a message of `holdMessage`, as a policy's RemovalsHeld condition repeats it. */
 export function tokenIn(message: string): string | undefined {
   return /no longer selected, which is .*release-removals=(\w+)/.exec(message)?.[1];
 }

@@ -13,17 +13,17 @@ export interface Unwanted extends Delivery {
 }
 
 /** What one replica's caches say of everything that is delivered. */
-export interface Tally {
+export interface DeliveryCount {
   readonly by: readonly string[];
   readonly mailboxes: string;
   readonly total: number;
   readonly unwanted: readonly Unwanted[];
-  readonly unjudged: readonly Delivery[];
+  readonly undecided: readonly Delivery[];
   /** Released deliveries that are selected again, so that their release must not serve a later loss. */
   readonly wantedAgain: readonly Delivery[];
 }
 
-export interface Occasion {
+export interface ReviewOptions {
   /** True after a start or a relist. Changes that were watched start no hold. */
   readonly counting: boolean;
   /** A cause for which anything unwanted is held, however little it is. */
@@ -33,22 +33,28 @@ export interface Occasion {
 
 export interface HoldDecision {
   readonly record: HoldRecord;
-  /** Holds until what is unjudged is known. It is not stored: a replica that starts meanwhile finds the same. */
+  /**
+   * Holds until the undecided deliveries are decided. It is not stored: a replica that starts meanwhile finds the same.
+   */
   readonly provisional?: StoredHold;
 }
 
 /** The record that should be stored next. */
-export function decideHold(stored: HoldRecord, tally: Tally, { counting, cause, released }: Occasion): HoldDecision {
+export function decideHold(
+  stored: HoldRecord,
+  count: DeliveryCount,
+  { counting, cause, released }: ReviewOptions,
+): HoldDecision {
   let record = stored;
-  const fresh = counting ? unlisted(record, tally) : [];
+  const fresh = counting ? unlisted(record, count) : [];
   if (fresh.length > 0) {
-    const hold = holdFor(record, tally, fresh, cause ?? 'relist');
-    const certain = record.holds.length > 0 || cause !== undefined || isMass(fresh, tally.total);
-    const possible = isMass([...fresh, ...tally.unjudged], tally.total);
+    const hold = holdFor(record, count, fresh, cause ?? 'relist');
+    const certain = record.holds.length > 0 || cause !== undefined || isMass(fresh, count.total);
+    const possible = isMass([...fresh, ...count.undecided], count.total);
     if (certain || (possible && released.includes(hold.token))) record = withHold(record, hold);
     else if (possible) return { record, provisional: hold };
   }
-  return { record: withoutStaleReleases(withReleases(record, tally, released), tally) };
+  return { record: withoutStaleReleases(withReleases(record, count, released), count) };
 }
 
 export function withoutHolds(record: HoldRecord, ended: readonly StoredHold[]): HoldRecord {
@@ -78,32 +84,32 @@ function objectsIn(deliveries: readonly Delivery[]): number {
   return new Set(deliveries.map(({ key }) => key)).size;
 }
 
-function unlisted({ holds, freed }: HoldRecord, { unwanted }: Tally): Unwanted[] {
+function unlisted({ holds, freed }: HoldRecord, { unwanted }: DeliveryCount): Unwanted[] {
   return unwanted.filter((delivery) => !freed.has(delivery) && !holds.some(({ set }) => set.has(delivery)));
 }
 
-/** The same on every replica, and of no use for another incident. */
-function tokenFor({ freed, spent }: HoldRecord, { unwanted }: Tally): string {
+/** Every replica derives the same token, and a token that was given for one incident cannot release another. */
+function tokenFor({ freed, spent }: HoldRecord, { unwanted }: DeliveryCount): string {
   const lines = unwanted.filter((delivery) => !freed.has(delivery)).map(({ holder, key }) => `${holder} ${key}`);
   let token = digest(lines.sort().join(), 10);
   while (spent.includes(token)) token = digest(token, 10);
   return token;
 }
 
-function holdFor(record: HoldRecord, tally: Tally, deliveries: readonly Unwanted[], cause: string): StoredHold {
+function holdFor(record: HoldRecord, count: DeliveryCount, deliveries: readonly Unwanted[], cause: string): StoredHold {
   const used = sum(record.holds, ({ set }) => set.bytes);
   const set = DeliverySet.of(deliveries, record.holds.length < MOST_HOLDS ? MOST_SET_BYTES - used : 0);
   // What an earlier hold had no room for is in its counts already.
   const counted = (field: 'objects' | 'deliveries', listed: (hold: StoredHold) => number): number =>
     sum(record.holds, (hold) => (hold.partial ? Math.max(0, hold[field] - listed(hold)) : 0));
   return {
-    token: tokenFor(record, tally),
+    token: tokenFor(record, count),
     cause,
-    by: tally.by,
-    mailboxes: tally.mailboxes,
+    by: count.by,
+    mailboxes: count.mailboxes,
     objects: Math.max(0, objectsIn(deliveries) - counted('objects', (hold) => hold.set.objects)),
     deliveries: Math.max(0, deliveries.length - counted('deliveries', (hold) => hold.set.size)),
-    total: tally.total,
+    total: count.total,
     set,
     partial: !deliveries.every((delivery) => set.has(delivery)),
   };
@@ -114,36 +120,37 @@ function withHold(record: HoldRecord, hold: StoredHold): HoldRecord {
   if (holds.some(({ token }) => token === hold.token)) return record;
   const last = holds.at(-1);
   if (last === undefined || holds.length <= MOST_HOLDS) return { ...record, holds: [...holds, hold] };
-  // The last one lists nothing, so only its counts need to be carried on.
+  // Past MOST_HOLDS a hold lists no deliveries, so only its counts need to be carried on.
   const merged = { ...hold, objects: last.objects + hold.objects, deliveries: last.deliveries + hold.deliveries };
   return { ...withoutHolds(record, [last]), holds: [...holds.slice(0, -1), merged] };
 }
 
-function withReleases(record: HoldRecord, tally: Tally, released: readonly string[]): HoldRecord {
-  const index = record.holds.findLastIndex((hold) => released.includes(hold.token) && mayRelease(tally, hold));
+function withReleases(record: HoldRecord, count: DeliveryCount, released: readonly string[]): HoldRecord {
+  const index = record.holds.findLastIndex((hold) => released.includes(hold.token) && mayRelease(count, hold));
   const last = record.holds[index];
   if (last === undefined) return record;
   const ended = record.holds.slice(0, index + 1);
   const freed = DeliverySet.union([...ended.map(({ set }) => set), record.freed]);
   const next = { ...withoutHolds(record, ended), freed };
-  // The token is a digest of everything that it named, so it can vouch for a set that is too large to list.
-  if (next.holds.length > 0 || tokenFor(record, tally) === last.token) return next;
-  // Deletions that were watched start no hold, so they prolong one only once. On a busy hub it would never end.
+  // The token is a digest of all that was unwanted. If it still matches, nothing has been added, even to a partial set.
+  if (next.holds.length > 0 || tokenFor(record, count) === last.token) return next;
+  // What has become unwanted since the token was given is held anew, but only once: on a busy hub, ordinary deletions
+  // would otherwise prolong the hold for ever.
   if (ended.every(({ cause, partial }) => cause === 'leftOver' && !partial)) return next;
-  const rest = unlisted(next, tally);
-  return rest.length === 0 ? next : withHold(next, holdFor(next, tally, rest, 'leftOver'));
+  const rest = unlisted(next, count);
+  return rest.length === 0 ? next : withHold(next, holdFor(next, count, rest, 'leftOver'));
 }
 
-/** Other controllers than those that counted cannot see what else has become unwanted, and would free that too. */
-function mayRelease({ by }: Tally, hold: StoredHold): boolean {
+/** A process with other controllers cannot see what else has become unwanted, so its release would free that too. */
+function mayRelease({ by }: DeliveryCount, hold: StoredHold): boolean {
   return by.some((controller) => hold.by.length === 0 || hold.by.includes(controller));
 }
 
 /** Forgets released deliveries that no longer need their release, so that it cannot serve a later loss. */
-function withoutStaleReleases(record: HoldRecord, { unwanted, unjudged, wantedAgain }: Tally): HoldRecord {
+function withoutStaleReleases(record: HoldRecord, { unwanted, undecided, wantedAgain }: DeliveryCount): HoldRecord {
   const { holds, freed } = record;
   if (freed.empty) return record;
   // While a hold stands, a direct member still needs the release after its works have let go.
-  const needed = holds.length > 0 || [...unwanted, ...unjudged].some((delivery) => freed.has(delivery));
+  const needed = holds.length > 0 || [...unwanted, ...undecided].some((delivery) => freed.has(delivery));
   return { ...record, freed: needed ? freed.without(wantedAgain) : NO_HOLD.freed };
 }

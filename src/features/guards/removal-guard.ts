@@ -6,7 +6,9 @@ import { IDENTITY_NAMESPACE, NAMESPACES } from '../../api/well-known.js';
 import type { AnyCache } from '../../cache/cache.js';
 import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { backoffMs } from '../../util/backoff.js';
+import { controllersOf, countDeliveries, isHoldReported, stateOfHold, takesHeldAlong } from './counting.js';
 import type { GuardDependencies } from './dependencies.js';
 import {
   holdMessage,
@@ -17,14 +19,13 @@ import {
   type HoldRecord,
 } from './hold-record.js';
 import { decideHold, withKnownHolds, withoutHolds } from './hold-rules.js';
-import { controllersOf, isHoldReported, standingOf, takesHeldAlong, tallyOf } from './hold-tally.js';
 
 // A type whose list hangs must not hold every removal for ever. It is counted again when it does arrive.
 const SETTLE_MS = 5_000;
 const REVIEW_MS = 100;
-// Reviewing takes at most about one part in this many of the time.
-const REST_PER_REVIEW = 10;
-const MOST_REST_MS = 5_000;
+// After a review the guard pauses this many times as long as it took, which bounds its share of the CPU.
+const PAUSE_PER_REVIEW = 10;
+const MAX_PAUSE_MS = 5_000;
 // A server that is restarting refuses for a moment, which is not worth a write to every policy.
 const QUIET_FAILURES = 3;
 const THE_RECORD = `Namespace ${IDENTITY_NAMESPACE} of the WDS`;
@@ -36,7 +37,7 @@ const THE_RECORD = `Namespace ${IDENTITY_NAMESPACE} of the WDS`;
 export class RemovalGuard {
   /** What this replica obeys. It is ahead of the stored record while that cannot be written. */
   private record = NO_HOLD;
-  /** The message of a hold that lasts only until the rest can be judged, and is not stored. */
+  /** The message of a hold that is not stored, and lasts only until the undecided deliveries are decided. */
   private provisional: string | undefined;
   /** `kube-system` as last read or written. */
   private stored: Metadata | undefined;
@@ -44,7 +45,7 @@ export class RemovalGuard {
   private unstored: string | undefined;
   /** Why the record cannot be read. */
   private unreadable: string | undefined;
-  /** The last count under a hold could not judge everything, so what the next one finds belongs to the same loss. */
+  /** The last count under a hold left deliveries undecided, so what the next one finds is part of the same loss. */
   private lossGoesOn = false;
   /** Nothing is removed from the moment that a count or a changed record is due, until it has been dealt with. */
   private closed = true;
@@ -56,8 +57,11 @@ export class RemovalGuard {
   /** Caches whose list is under way. They may still show what has been lost. */
   private readonly lagging = new Set<AnyCache>();
   private running: Promise<void> | undefined;
-  private timer: NodeJS.Timeout | undefined;
-  private restMs = REVIEW_MS;
+  private readonly reviewTimer = new Debounce(PLAIN_TIMERS, () => {
+    this.due.review = true;
+    this.run();
+  });
+  private pauseMs = REVIEW_MS;
   private failures = 0;
   private readonly reads = pLimit(1);
   private nextRead: Promise<Metadata> | undefined;
@@ -83,10 +87,6 @@ export class RemovalGuard {
     return this.record.holds.length > 0 || this.provisional !== undefined;
   }
 
-  get permits(): boolean {
-    return this.isOpen && !this.tripped;
-  }
-
   /** A release has freed some deliveries, which may go while the rest stay held. */
   get permitsFreed(): boolean {
     return this.isOpen && !this.record.freed.empty;
@@ -97,19 +97,16 @@ export class RemovalGuard {
     return !this.closed;
   }
 
-  private get isOpen(): boolean {
-    return !this.closed && !this.deps.settings.holdRemovals;
-  }
-
-  permitsRemovalOf(delivery: Delivery | undefined): boolean {
-    if (this.permits) return true;
+  private permitsRemovalOf(delivery: Delivery | undefined): boolean {
+    if (this.closed || this.deps.settings.holdRemovals) return false;
+    if (!this.tripped) return true;
     const { freed } = this.record;
-    return (
-      this.isOpen && delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.deps.caches, delivery, freed)
-    );
+    return delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.deps.caches, delivery, freed);
   }
 
-  /** Why a deletion must wait, as far as this replica knows. Only a delivery can have been released by itself. */
+  /**
+   * Why a deletion must wait, as far as this replica knows. A `delivery` may have been released while others are held.
+   */
   reasonToHold(delivery?: Delivery): string | undefined {
     return this.permitsRemovalOf(delivery) ? undefined : (this.reason ?? 'Deliveries are being counted.');
   }
@@ -146,22 +143,19 @@ export class RemovalGuard {
 
   /** Call after any change: it may have ended a hold, or the need for a release. */
   reviewSoon(): void {
-    if (this.tripped || !this.record.freed.empty) this.reviewAfter(this.restMs);
+    if (this.tripped || !this.record.freed.empty) this.reviewAfter(this.pauseMs);
   }
 
   private reviewAfter(delayMs: number): void {
-    this.timer ??= setTimeout(() => {
-      this.timer = undefined;
-      this.due.review = true;
-      this.run();
-    }, delayMs).unref();
+    // A stream of changes must not cut short the backoff after a failed write.
+    if (!this.reviewTimer.pending) this.reviewTimer.schedule(delayMs);
   }
 
   private run(): void {
-    this.running ??= this.reviewUntilStill();
+    this.running ??= this.reviewWhileDue();
   }
 
-  private async reviewUntilStill(): Promise<void> {
+  private async reviewWhileDue(): Promise<void> {
     const { deps, due } = this;
     const { caches } = deps;
     await nextTurn();
@@ -175,7 +169,7 @@ export class RemovalGuard {
       const [asked, before] = [{ ...due }, this.summary()];
       Object.assign(due, { count: false, record: false, read: false, review: false });
       try {
-        // Another cluster at the same address would make everything look unwanted. The guard then stays closed.
+        // If another cluster answers at the same address, everything looks unwanted. The guard then stays closed.
         if ((await this.review(asked)) === 'otherHub') return void (this.closed = true);
         this.unreadable = undefined;
         this.closed = due.count || due.record;
@@ -184,7 +178,11 @@ export class RemovalGuard {
         this.failures += 1;
         if (this.failures > QUIET_FAILURES && this.closed) this.unreadable ??= unreadableMessage(error);
       }
-      if (this.summary() !== before) this.onChange();
+      if (this.summary() !== before) {
+        this.onChange();
+        // Objects may have come back while the hold was being stored, when there was none yet to review.
+        this.reviewSoon();
+      }
       if (this.failures > 0 && due.read) await sleep(backoffMs(this.failures, { maxMs: 1_000 }), 0, { ref: false });
     }
     this.running = undefined;
@@ -203,34 +201,40 @@ export class RemovalGuard {
     const stored = asked.count || asked.record || asked.read || !this.stored ? await this.read() : this.stored;
     if (stored.uid !== deps.identity) return 'otherHub';
     const known = this.recordIn(stored, counts);
-    const standings = await Promise.all(known.holds.map((hold) => standingOf(deps, hold).catch(() => 'unconfirmed')));
+    const states = await Promise.all(known.holds.map((hold) => stateOfHold(deps, hold).catch(() => 'unconfirmed')));
     const base = withoutHolds(
       known,
-      known.holds.filter((_, index) => standings[index] === 'over'),
+      known.holds.filter((_, index) => states[index] === 'over'),
     );
     const counting = asked.count || this.provisional !== undefined;
     const startedAt = performance.now();
-    const tally = await tallyOf(deps, base, crds, (cache) => this.lagging.has(cache) || cache.failure !== undefined);
-    // A list came in while it counted, so the tally is of no one moment.
+    const count = await countDeliveries(
+      deps,
+      base,
+      crds,
+      (cache) => this.lagging.has(cache) || cache.failure !== undefined,
+    );
+    // A list arrived during the count, which therefore mixes two moments. The next round counts again.
     if (this.due.count) return 'done';
     const goesOn = counting && (this.lossGoesOn || isHoldReported(caches, withKnownHolds(base, this.record.holds)));
-    const cause = tally.lostCrd ?? (goesOn ? 'relist' : undefined);
-    // Without the works, nothing would seem left to release or to hold.
-    const blind = caches.delivers && !caches.works.synced;
-    const released = blind ? [] : releasedTokens(stored.annotations);
-    const { record, provisional } = decideHold(base, tally, { counting, cause, released });
-    this.restMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * REST_PER_REVIEW), MOST_REST_MS);
+    const cause = count.lostCrd ?? (goesOn ? 'relist' : undefined);
+    // Until the works are listed nothing seems delivered, so a release would free deliveries that nobody has seen.
+    const worksUnknown = caches.delivers && !caches.works.synced;
+    const released = worksUnknown ? [] : releasedTokens(stored.annotations);
+    const { record, provisional } = decideHold(base, count, { counting, cause, released });
+    this.pauseMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * PAUSE_PER_REVIEW), MAX_PAUSE_MS);
     const written = counts ? await this.store(stored, record) : stored;
     if (written === 'conflict') {
       Object.assign(this.due, { count: this.due.count || asked.count, record: true });
       return 'done';
     }
-    if (asked.count) this.lossGoesOn = (goesOn || base.holds.length > 0) && (blind || tally.unjudged.length > 0);
-    this.adopt(written, record, provisional && provisionalMessage(provisional, tally.unjudged.length));
+    if (asked.count)
+      this.lossGoesOn = (goesOn || base.holds.length > 0) && (worksUnknown || count.undecided.length > 0);
+    this.adopt(written, record, provisional && provisionalMessage(provisional, count.undecided.length));
     crds?.accept();
-    const unfinished = this.unstored !== undefined || standings.includes('unconfirmed');
+    const unfinished = this.unstored !== undefined || states.includes('unconfirmed');
     this.failures = unfinished ? this.failures + 1 : 0;
-    if (unfinished) this.reviewAfter(backoffMs(this.failures, { maxMs: MOST_REST_MS }));
+    if (unfinished) this.reviewAfter(backoffMs(this.failures, { maxMs: MAX_PAUSE_MS }));
     return 'done';
   }
 
@@ -246,8 +250,8 @@ export class RemovalGuard {
   }
 
   /**
-   * A hold that has ended leaves its token in the record. One that is only missing still stands: it was never stored,
-   * or was taken off, or a restore has brought back an older record.
+   * A hold that has ended leaves its token in the record. One that is merely missing still applies: it was never
+   * stored, or somebody took the annotation off, or a restore has brought back an older record.
    */
   private recordIn({ annotations }: Metadata, counts: boolean): HoldRecord {
     const text = annotations?.[HELD_REMOVALS];

@@ -9,6 +9,7 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RemovalLimit } from '../../model/policy/options.js';
 import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
 import type { Settings } from '../../model/settings.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { count, someOf } from '../../util/text.js';
 import { censusOf } from './deliveries.js';
@@ -19,8 +20,8 @@ import { replacementsKey, replacementsOf } from './replacements.js';
 const QUIET_MS = 400;
 const LONGEST_WAIT_MS = 10_000;
 const COUNT_AFTER_MS = 20;
-// Counting takes at most one part in this many of the time.
-const REST_PER_COUNT = 20;
+// After a count the limiter pauses this many times as long as it took, which bounds its share of the CPU.
+const PAUSE_PER_COUNT = 20;
 
 /** Only the binding controller counts. A transport that runs apart from it gets a Binding that is limited already. */
 export function limitIn({ controllers }: Settings, { guards }: CompiledPolicy): RemovalLimit | undefined {
@@ -29,18 +30,19 @@ export function limitIn({ controllers }: Settings, { guards }: CompiledPolicy): 
 
 /** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
 export class RemovalLimiter implements PolicyGate {
-  /** Why removals are held, and how to release them. */
   reason: string | undefined;
   private waiting: { removals: number; since: number; changedAt: number } | undefined;
-  private phase: 'counted' | 'resting' | 'due' = 'due';
+  private countIsDue = true;
   private changedSinceCount = true;
-  private restMs = COUNT_AFTER_MS;
+  private pauseMs = COUNT_AFTER_MS;
   private readonly requeue: Requeue;
+  private readonly countTimer: Debounce;
 
   constructor(
     private readonly actor: PolicyHandle,
     private readonly deps: Pick<GuardDependencies, 'caches' | 'settings'>,
   ) {
+    this.countTimer = new Debounce(actor.io, () => (this.countIsDue = true));
     this.requeue = new Requeue(actor.io, () => this.invalidate());
     actor.io.watch(replacementsKey(actor.name), () => this.invalidate());
   }
@@ -53,13 +55,12 @@ export class RemovalLimiter implements PolicyGate {
     return limitIn(this.deps.settings, this.actor.selection.policy);
   }
 
-  /** False until it is known whether what waits will be held. */
   get decided(): boolean {
     const nothingWaits = !this.changedSinceCount && this.waiting === undefined;
     return this.limit === undefined || nothingWaits || this.reason !== undefined;
   }
 
-  /** Whether everything that is unwanted just now has leave to go. */
+  /** Whether everything that is unwanted just now has been granted or approved. */
   permits(): boolean {
     if (this.limit === undefined) return true;
     const { caches } = this.deps;
@@ -69,17 +70,17 @@ export class RemovalLimiter implements PolicyGate {
 
   invalidate(): void {
     this.changedSinceCount = true;
-    if (this.phase === 'counted' && this.limit) this.countAfter(this.restMs);
-    else if (this.phase === 'counted') this.phase = 'due';
+    if (this.countIsDue || this.countTimer.pending) return;
+    if (this.limit) this.countTimer.schedule(this.pauseMs);
+    else this.countIsDue = true;
   }
 
   reconcile(): void {
     const { caches } = this.deps;
     const { selection } = this.actor;
-    const policy = this.stored;
-    const { limit } = this;
+    const { limit, stored: policy } = this;
     const { suspended, orphans } = selection.policy.guards;
-    if (this.phase !== 'due' || !this.actor.canAnnotate()) return;
+    if (!this.countIsDue || !this.actor.canAnnotate()) return;
     if (limit === undefined || policy === undefined || suspended || (orphans && selection.policy.source === 'none')) {
       if (policy && this.deps.settings.controllers.includes('binding') && limit === undefined)
         this.store(policy, undefined, undefined);
@@ -90,7 +91,7 @@ export class RemovalLimiter implements PolicyGate {
     const census = this.census();
     const reckoning = reckon(policy, limit, census, Date.now());
     const { ledger, approved, waiting } = reckoning;
-    this.restMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * REST_PER_COUNT);
+    this.pauseMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * PAUSE_PER_COUNT);
     const same = this.waiting?.removals === waiting.length ? this.waiting : undefined;
     const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
     this.conclude(
@@ -104,8 +105,9 @@ export class RemovalLimiter implements PolicyGate {
       return this.store(policy, ledgerText(ledger), approvedText);
     }
     const stored = storedIn(policy).ledger;
-    if (!limit.percent || stored.base !== undefined) return this.countAfter(quietInMs);
-    // The limit came with this very change, whose additions are about to land.
+    if (!limit.percent || stored.base !== undefined) return this.countTimer.schedule(quietInMs);
+    // The edit that set a percentage may also add objects. Store the base before they land, or they would raise the
+    // limit.
     this.store(policy, ledgerText({ ...stored, base: census.total }), approvedText);
   }
 
@@ -120,20 +122,15 @@ export class RemovalLimiter implements PolicyGate {
 
   private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
     const changed = reason !== this.reason || (waiting === undefined) !== (this.waiting === undefined);
-    Object.assign(this, { waiting, reason, changedSinceCount: false, phase: 'counted' });
+    Object.assign(this, { waiting, reason, changedSinceCount: false, countIsDue: false });
     if (changed) this.actor.changed();
-  }
-
-  private countAfter(delayMs: number): void {
-    this.phase = 'resting';
-    this.actor.io.after(delayMs, () => (this.phase = 'due'));
   }
 
   private store({ annotations }: Metadata, ledger: string | undefined, approved: string | undefined): void {
     if (annotations?.[REMOVALS] === ledger && annotations?.[APPROVED_REMOVALS] === approved) return;
     this.actor.annotate({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
-    // Whatever becomes of the write, it is counted again.
-    this.phase = 'due';
+    // Whether the write succeeds or fails, the next count must start from what is stored.
+    this.countIsDue = true;
   }
 }
 

@@ -7,13 +7,18 @@ import { isLetGo } from '../../model/removal-ledger.js';
 import type { WakeKey } from '../../model/wake-keys.js';
 import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 
-/** Why a policy does not let a member delete one of its objects in order to make it anew. */
-export function reasonToHoldReplacement(policy: Metadata | undefined, delivery: Delivery): string | undefined {
-  const { suspended, limit } = guardsOf(policy);
-  if (policy === undefined) return undefined;
-  if (suspended) return `Policy ${policy.name} is suspended; take ${SUSPEND} off to resume it.`;
-  if (limit === undefined || isLetGo(policy, delivery)) return undefined;
-  return `${COUNTS_AS_REMOVAL} of policy ${policy.name}. Past that limit it needs: bindery approve ${policy.name}`;
+/** Why these policies do not let a member delete one of their objects in order to create it anew. */
+export function reasonToHoldReplacement(
+  policies: readonly ({ metadata: Metadata } | undefined)[],
+  delivery: Delivery,
+): string | undefined {
+  for (const policy of policies.flatMap((each) => each?.metadata ?? [])) {
+    const { suspended, limit } = guardsOf(policy);
+    if (suspended) return `Policy ${policy.name} is suspended; take ${SUSPEND} off to resume it.`;
+    if (limit === undefined || isLetGo(policy, delivery)) continue;
+    return `${COUNTS_AS_REMOVAL} of policy ${policy.name}. Past that limit it needs: bindery approve ${policy.name}`;
+  }
+  return undefined;
 }
 
 export function replacementsOf({ works }: CacheReader<'works'>, binding: string): Delivery[] {

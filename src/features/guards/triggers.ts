@@ -10,9 +10,16 @@ import type { RemovalGuard } from './removal-guard.js';
  * Has the guard count again whenever a list shows that something went while no watch was open, which is how a bad
  * restore looks. Any other change may end a hold, and only prompts a review.
  */
-export function recountOnLoss(guard: RemovalGuard, caches: Caches, identity: string): void {
+export function recountOnLoss(
+  guard: Pick<RemovalGuard, 'recount' | 'reviewSoon' | 'observe'>,
+  caches: Caches,
+  identity: string,
+): void {
   const { policies, bindings, works, clusters, namespaces } = caches;
-  const changed = (mayBeLoss = false): void => (mayBeLoss ? guard.recount() : guard.reviewSoon());
+  const changed = (mayBeLoss = false): void => {
+    if (mayBeLoss) guard.recount();
+    guard.reviewSoon();
+  };
   const wasDeselected = ({ before, after, listed }: Change<ObjectInfo>): boolean =>
     listed === true && before !== undefined && !selectsAlike(before, after);
   // A relist found an API gone. Its objects count as gone only once discovery agrees.
@@ -30,6 +37,7 @@ export function recountOnLoss(guard: RemovalGuard, caches: Caches, identity: str
     changed(cause && isUnwatched(cause) && (cause.of === 'policy' ? policies : bindings).synced),
   );
   policies.on('change', () => changed());
+  bindings.on('change', () => changed());
   works.on('change', ({ before, listed }) => changed(listed && before === undefined && works.synced));
   clusters.on('change', (change) => changed(wasDeselected(change)));
   caches.on('object', (change, cache) => {

@@ -1,21 +1,26 @@
 import { describe, expect, test } from 'vitest';
 import { holdMessage, NO_HOLD, parseHoldRecord, type HoldRecord } from '../../../src/features/guards/hold-record.js';
-import { decideHold, withKnownHolds, type Occasion, type Tally } from '../../../src/features/guards/hold-rules.js';
+import {
+  decideHold,
+  withKnownHolds,
+  type DeliveryCount,
+  type ReviewOptions,
+} from '../../../src/features/guards/hold-rules.js';
 
 const some = (prefix: string, length: number, cluster = 'east') =>
   Array.from({ length }, (_, index) => ({ key: `/configmaps/app/${prefix}-${index}`, cluster, holder: 'work' }));
 const [LOST, LATER] = [some('lost', 60), some('later', 50)];
 
 /** Each decision goes through the stored form, as it does between replicas. */
-function decide(record: HoldRecord, tally: Partial<Tally>, occasion: Partial<Occasion> = {}) {
-  const whole = { by: ['binding'], mailboxes: '', total: 110, unwanted: [], unjudged: [], wantedAgain: [], ...tally };
+function decide(record: HoldRecord, count: Partial<DeliveryCount>, occasion: Partial<ReviewOptions> = {}) {
+  const whole = { by: ['binding'], mailboxes: '', total: 110, unwanted: [], undecided: [], wantedAgain: [], ...count };
   const decision = decideHold(record, whole, { counting: false, released: [], ...occasion });
   return { ...decision, record: parseHoldRecord(JSON.stringify(decision.record)) };
 }
-const counted = (record: HoldRecord, tally: Partial<Tally>) => decide(record, tally, { counting: true }).record;
+const counted = (record: HoldRecord, count: Partial<DeliveryCount>) => decide(record, count, { counting: true }).record;
 const tokenOf = ({ holds }: HoldRecord) => holds.at(-1)!.token;
-const released = (record: HoldRecord, token: string, tally: Partial<Tally>) =>
-  decide(record, tally, { released: [token] }).record;
+const released = (record: HoldRecord, token: string, count: Partial<DeliveryCount>) =>
+  decide(record, count, { released: [token] }).record;
 
 const HELD = counted(NO_HOLD, { unwanted: LOST });
 
@@ -24,12 +29,12 @@ test.each([
   ['50 objects are not', { unwanted: LATER, total: 50 }, {}, 'open'],
   ['half is not', { unwanted: LOST, total: 120 }, {}, 'open'],
   ['what was watched is not', { unwanted: LOST }, { counting: false }, 'open'],
-  ['a few wait while the rest cannot be judged', { unwanted: some('a', 1), unjudged: LOST }, {}, 'provisional'],
-  ['what cannot be judged holds nothing by itself', { unjudged: LOST }, {}, 'open'],
+  ['a few wait while the rest cannot be judged', { unwanted: some('a', 1), undecided: LOST }, {}, 'provisional'],
+  ['what cannot be judged holds nothing by itself', { undecided: LOST }, {}, 'open'],
   ['one object that went with a CRD is held', { unwanted: some('a', 1) }, { cause: 'a.example.com' }, 'held'],
   ['a set whose token is given already is not', { unwanted: LOST }, { released: [tokenOf(HELD)] }, 'open'],
-])('%s', (_promise, tally, occasion, expected) => {
-  const { record, provisional } = decide(NO_HOLD, tally, { counting: true, ...occasion });
+])('%s', (_promise, count, occasion, expected) => {
+  const { record, provisional } = decide(NO_HOLD, count, { counting: true, ...occasion });
   expect(record.holds.length > 0 ? 'held' : provisional ? 'provisional' : 'open').toBe(expected);
 });
 

@@ -12,21 +12,24 @@ import { obtain } from '../../util/collections.js';
 import type { Incarnations } from '../../verify/own-crds.js';
 import type { GuardCaches, GuardDependencies } from './dependencies.js';
 import { tokenIn, type HoldRecord, type StoredHold } from './hold-record.js';
-import type { Tally, Unwanted } from './hold-rules.js';
+import type { DeliveryCount, Unwanted } from './hold-rules.js';
 
 const SLICE_MS = 5;
 const OBJECTS_PER_CONFIRMATION = 512;
 
-/** Judges every delivery by the caches. `lostCrd` names the hub's own CRD that took an unwanted one's reason along. */
-export async function tallyOf(
+/**
+ * Sorts every delivery by what the caches say. `lostCrd` names one of Bindery's own CRDs, if a delivery is unwanted
+ * because that CRD was deleted along with its policy, Binding or ManagedCluster.
+ */
+export async function countDeliveries(
   deps: GuardDependencies,
   { freed }: HoldRecord,
   crds: Incarnations | undefined,
   isBehind: (cache: AnyCache) => boolean,
-): Promise<Tally & { lostCrd: string | undefined }> {
+): Promise<DeliveryCount & { lostCrd: string | undefined }> {
   const { caches } = deps;
   const unwanted: Unwanted[] = [];
-  const unjudged: Delivery[] = [];
+  const undecided: Delivery[] = [];
   const wantedAgain: Delivery[] = [];
   let total = 0;
   let lostCrd: string | undefined;
@@ -42,20 +45,20 @@ export async function tallyOf(
       const cached = verdictOn(caches, recorded);
       // Resuming a policy starts no count, so what a suspended one has lost with a CRD must be held now.
       const mayGo = cached === 'unwanted' || (cached === 'undecided' && caches.policy(name).guards.suspended);
-      const takenBy = mayGo && crds && !freed.has(delivery) ? crdThatTook(deps, recorded, crds) : undefined;
-      lostCrd ??= takenBy;
-      const isDoubted = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref)));
-      const verdict = takenBy ? 'unwanted' : isDoubted ? 'undecided' : cached;
-      // What is out of sight always seems wanted, and would hide the loss of everything that is in sight.
+      const lostWith = mayGo && crds && !freed.has(delivery) ? lostCrdOf(deps, recorded, crds) : undefined;
+      lostCrd ??= lostWith;
+      const mayBeStale = cached === 'wanted' && (allBehind || behind.has(typeKey(recorded.ref)));
+      const verdict = lostWith ? 'unwanted' : mayBeStale ? 'undecided' : cached;
+      // What `--restrict-to-namespace` hides always seems wanted, and would swell the total until no loss seemed large.
       if (verdict !== 'unwanted' && !caches.sees(recorded.ref)) continue;
       total += 1;
       if (verdict === 'unwanted') unwanted.push(delivery);
-      if (verdict === 'undecided') unjudged.push(delivery);
+      if (verdict === 'undecided') undecided.push(delivery);
       // A transport that runs apart goes by the Binding, which lists a released object until that is taken out.
       if (verdict === 'wanted' && by.includes('binding') && freed.has(delivery)) wantedAgain.push(delivery);
     }
   }
-  return { by, mailboxes: mailboxesOf(deps), total, unwanted, unjudged, wantedAgain, lostCrd };
+  return { by, mailboxes: mailboxesOf(deps), total, unwanted, undecided, wantedAgain, lostCrd };
 }
 
 function mailboxesOf({ itsIdentity, settings }: GuardDependencies): string {
@@ -73,7 +76,9 @@ export function takesHeldAlong({ works }: GuardCaches, { key, cluster }: Deliver
   return isContainerType(refOfKey(key)) && works.inCluster(cluster).some(({ entries }) => entries.some(isHeldInside));
 }
 
-/** Whether a policy tells of a hold that the record lacks, because its replica did not or could not store it. */
+/**
+ * Whether a policy's condition shows a hold that the record lacks, because its replica did not or could not store it.
+ */
 export function isHoldReported(caches: GuardCaches, { holds, spent }: HoldRecord): boolean {
   const known = [...spent, ...holds.map(({ token }) => token)];
   return [...caches.policies.items.values()].some(({ status }) =>
@@ -88,24 +93,24 @@ export function isHoldReported(caches: GuardCaches, { holds, spent }: HoldRecord
  * Whether everything that a hold lists is selected again, or is delivered no longer. A replica whose watch is late
  * still sees the lost objects, so what the caches say is confirmed. `unconfirmed` is worth asking again.
  */
-export async function standingOf(
+export async function stateOfHold(
   deps: GuardDependencies,
   hold: StoredHold,
-): Promise<'stands' | 'over' | 'unconfirmed'> {
+): Promise<'active' | 'over' | 'unconfirmed'> {
   const { caches } = deps;
   const controllers = controllersOf(deps);
-  if (controllers.length === 0 || !hold.by.every((name) => controllers.includes(name))) return 'stands';
+  if (controllers.length === 0 || !hold.by.every((name) => controllers.includes(name))) return 'active';
   const byWorks = hold.by.length === 0 ? caches.delivers : hold.by.includes('transport');
-  if (byWorks && !caches.works.synced) return 'stands';
+  if (byWorks && !caches.works.synced) return 'active';
   let held = await heldIfAllWanted(caches, hold, byWorks);
-  if (held === undefined) return 'stands';
+  if (held === undefined) return 'active';
   const found = new Set(held.map(({ ref, cluster }) => `${cluster}/${ref.key}`)).size;
   if (hold.partial || found < hold.set.size) {
     // A process with another ITS or `--wds-name` finds none of the works, although they are still there.
-    if (byWorks && hold.mailboxes !== '' && hold.mailboxes !== mailboxesOf(deps)) return 'stands';
+    if (byWorks && hold.mailboxes !== '' && hold.mailboxes !== mailboxesOf(deps)) return 'active';
     if (!(await knowsEveryHolder(caches, byWorks))) return 'unconfirmed';
     held = await heldIfAllWanted(caches, hold, byWorks);
-    if (held === undefined) return 'stands';
+    if (held === undefined) return 'active';
   }
   const byKey = new Map<string, Recorded[]>();
   for (const recorded of held) obtain(byKey, recorded.ref.key, () => []).push(recorded);
@@ -155,12 +160,15 @@ async function knowsEveryHolder(caches: GuardCaches, byWorks: boolean): Promise<
   return true;
 }
 
-function verdictOn(facts: FleetFacts, { binding, ref, cluster }: Recorded): 'wanted' | 'unwanted' | 'undecided' {
+function verdictOn(
+  facts: FleetFacts,
+  { binding, ref, cluster }: Recorded,
+): 'wanted' | 'unwanted' | 'undecided' {
   const names = wantedBy(facts, binding, ref, cluster);
   return names === 'undecided' ? names : names.length > 0 ? 'wanted' : 'unwanted';
 }
 
-function crdThatTook(
+function lostCrdOf(
   { caches, identity }: GuardDependencies,
   recorded: Recorded,
   crds: Incarnations,
