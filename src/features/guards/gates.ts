@@ -27,13 +27,11 @@ export function limitGate({ caches, settings }: GuardDependencies): DeliveryGate
 export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDependencies): DeliveryGate {
   const holdFor = (message?: string, delivery?: Delivery, policies: readonly string[] = []): Hold | undefined => {
     if (message === undefined) return undefined;
+    const hasExceptions = guard.permitsFreed;
     // A released Namespace or CRD stays for as long as the mailbox has a held object that would go with it.
-    const wakeOn = [
-      HOLD_KEY,
-      ...(delivery ? [wakeKey.mailbox(delivery.cluster)] : []),
-      ...policies.map(wakeKey.policy),
-    ];
-    return { gate: 'guard', state: guard.reason === undefined ? 'checking' : 'paused', message, wakeOn };
+    const mailbox = delivery && hasExceptions ? [wakeKey.mailbox(delivery.cluster)] : [];
+    const wakeOn = [HOLD_KEY, ...mailbox, ...policies.map(wakeKey.policy)];
+    return { gate: 'guard', state: guard.reason === undefined ? 'checking' : 'paused', message, hasExceptions, wakeOn };
   };
   const holdOf = (delivery?: Delivery): Hold | undefined => holdFor(guard.reasonToHold(delivery), delivery);
   return {

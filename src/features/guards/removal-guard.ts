@@ -87,6 +87,10 @@ export class RemovalGuard {
     return this.record.holds.length > 0 || this.provisional !== undefined;
   }
 
+  private get isOpen(): boolean {
+    return !this.closed && !this.deps.settings.holdRemovals;
+  }
+
   /** A release has freed some deliveries, which may go while the rest stay held. */
   get permitsFreed(): boolean {
     return this.isOpen && !this.record.freed.empty;
@@ -98,15 +102,12 @@ export class RemovalGuard {
   }
 
   private permitsRemovalOf(delivery: Delivery | undefined): boolean {
-    if (this.closed || this.deps.settings.holdRemovals) return false;
-    if (!this.tripped) return true;
+    if (!this.isOpen || !this.tripped) return this.isOpen;
     const { freed } = this.record;
     return delivery !== undefined && freed.has(delivery) && !takesHeldAlong(this.deps.caches, delivery, freed);
   }
 
-  /**
-   * Why a deletion must wait, as far as this replica knows. A `delivery` may have been released while others are held.
-   */
+  /** Why a deletion must wait, as far as this replica knows. A `delivery` may have been released by itself. */
   reasonToHold(delivery?: Delivery): string | undefined {
     return this.permitsRemovalOf(delivery) ? undefined : (this.reason ?? 'Deliveries are being counted.');
   }
@@ -189,7 +190,7 @@ export class RemovalGuard {
   }
 
   private summary(): string {
-    return JSON.stringify([this.closed, this.reason, this.tripped, this.record.freed.size]);
+    return JSON.stringify([this.closed, this.reason, this.tripped, this.record.freed]);
   }
 
   private async review(asked: RemovalGuard['due']): Promise<'done' | 'otherHub'> {
