@@ -105,12 +105,7 @@ export class Controller {
     const controller = new Controller({ wds, its, settings, features, log }, otherClients, replication, audit);
     if (guards) {
       const { Webhooks } = await import('./webhooks.js');
-      controller.webhooks = new Webhooks(
-        controller.connections,
-        guards,
-        options.resources,
-        () => controller.session?.hub,
-      );
+      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub.catalog);
     }
     return controller;
   }

@@ -8,10 +8,10 @@ import type { Handler, Reply } from './listeners.js';
 const MAX_BODY_BYTES = 7 * 2 ** 20;
 const MAX_HELD_BYTES = 8 * MAX_BODY_BYTES;
 
-/** `judge` gives undefined while it cannot tell. The API server admits the object after any reply but a 200. */
+/** `answer` gives undefined while it cannot tell. The API server admits the object after any reply but a 200. */
 export function webhookRoutes(
   phases: readonly Phase[],
-  judge: (phase: Phase, request: AdmissionRequest) => AdmissionResponse | undefined,
+  answer: (phase: Phase, request: AdmissionRequest) => AdmissionResponse | undefined,
 ): Handler {
   const held = { bytes: 0 };
   return async (message) => {
@@ -22,7 +22,7 @@ export function webhookRoutes(
     if (typeof body !== 'string') return body;
     const request = requestIn(jsonIn(body));
     if (request === undefined) return refusal(400, 'the body is not an AdmissionReview');
-    const response = judge(phase, request);
+    const response = answer(phase, request);
     if (response === undefined) return refusal(503, 'this replica is not ready');
     const review = {
       apiVersion: 'admission.k8s.io/v1',

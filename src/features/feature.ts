@@ -5,6 +5,7 @@ import type { PolicyGateFactory } from '../controllers/policy/policy-gate.js';
 import type { Services } from '../controllers/services.js';
 import type { Hub } from '../hub/hub.js';
 import type { KubeClient } from '../kube/client.js';
+import type { Admission } from '../model/admission.js';
 import type { ConditionSource } from '../model/condition-source.js';
 import type { DeliveryGate } from '../model/gates.js';
 import type { Kubeconfig, ResourceOptions, Settings } from '../model/settings.js';
@@ -35,6 +36,8 @@ export interface Feature {
   readonly crds?: readonly CrdGroup[];
   /** Replicas share their shards only with those for which this is the same. */
   readonly shardGroup?: string;
+  /** Its rules for the admission webhooks. */
+  readonly admission?: Admission;
   /** Reads what `start` needs. It is tried until it succeeds. */
   prepare?(): Promise<void>;
   /** Runs before any cache is filled, and again with a new manager if the WDS turns out to be another hub. */

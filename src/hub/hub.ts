@@ -1,6 +1,5 @@
 import type { Logger } from 'pino';
 import { Caches } from '../cache/caches.js';
-import type { Addons } from '../features/addons/addons.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Settings } from '../model/settings.js';
 import { SILENT, type Telemetry } from '../runtime/telemetry/telemetry.js';
@@ -18,7 +17,6 @@ export class Hub extends Caches {
   readonly resolves: boolean;
   readonly transports: boolean;
   readonly verifier: Verifier;
-  addons: Addons | undefined;
 
   constructor(
     options: Pick<Hub, 'wds' | 'its' | 'settings' | 'identity' | 'itsIdentity' | 'catalog' | 'log'> & {

@@ -7,6 +7,7 @@ import type { Changed } from '../../runtime/behaviour.js';
 import { Debounce, MICROTASKS } from '../../runtime/debounce.js';
 import type { FeatureFactory, Manager } from '../feature.js';
 import { Addons } from './addons.js';
+import { admissionFor } from './admission.js';
 import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from './api.js';
 import { addonGate, addonMemberGate, NEEDS_KEY } from './gates.js';
 import { addonWaits } from './ordering.js';
@@ -16,19 +17,20 @@ import { isSeed, SeedKeeper, type SeedMessage } from './seed-keeper.js';
 
 /** Gardener's extensions: installs an add-on's chart on each member that needs it, in order with the workloads. */
 export const feature: FeatureFactory = ({ settings, wds, its }) => {
-  if (!settings.controllers.includes('addons')) return {};
+  if (!settings.controllers.includes('addons')) return { admission: admissionFor() };
+  let addons: Addons | undefined;
   return {
+    admission: admissionFor(() => [...(addons?.stored.items.values() ?? [])]),
     crds: [
       { client: its, types: [WORK_STATUSES], optional: true },
       { client: wds, types: [REGISTRATIONS, DEPLOYMENTS, INSTALLATIONS] },
     ],
-    start,
+    start: (manager) => start(manager, (addons = new Addons(manager.services))),
   };
 };
 
-function start(manager: Manager): void {
+function start(manager: Manager, addons: Addons): void {
   const { caches, services } = manager;
-  const addons = (services.hub.addons = new Addons(services));
   const view = { ...services, addons };
   caches.keepsSpecTypes = true;
   caches.workStatuses.use();

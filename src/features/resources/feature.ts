@@ -2,6 +2,7 @@ import { typeKey } from '../../api/identity.js';
 import { SECRETS } from '../../api/well-known.js';
 import { digest } from '../../util/text.js';
 import type { FeatureFactory, Manager } from '../feature.js';
+import { admissionFor } from './admission.js';
 import { MANAGED_RESOURCES } from './api.js';
 import { Collector } from './collector.js';
 import { ResourceController, type ResourceMessage } from './controller.js';
@@ -22,6 +23,7 @@ export const feature: FeatureFactory = async ({
   let caches: ResourceCaches;
   return {
     crds: [{ client: wds, types: [MANAGED_RESOURCES] }],
+    admission: admissionFor(settings),
     shardGroup: digest(JSON.stringify([settings.class, settings.namespaces, settings.garbageCollector]), 12),
     prepare: async () => void (caches = await ResourceCaches.open(wds, { settings, target })),
     start: (manager) => start(manager, caches),

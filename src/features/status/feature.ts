@@ -6,6 +6,7 @@ import type { WakeKey } from '../../model/wake-keys.js';
 import type { ActorContext, Changed } from '../../runtime/behaviour.js';
 import { storable } from '../../util/text.js';
 import type { FeatureFactory, Manager } from '../feature.js';
+import { admission } from './admission.js';
 import { CollectorCache, type StoredCollector } from './collector-cache.js';
 import { CombinedCache } from './combined-cache.js';
 import { STATUS_CONDITIONS, statusConditions } from './conditions.js';
@@ -19,8 +20,9 @@ const WRITES_AT_ONCE = 8;
 
 /** Brings the members' status back: into the hub's objects, and into CombinedStatuses. */
 export const feature: FeatureFactory = ({ settings, wds, its }) => {
-  if (!settings.controllers.includes('status')) return {};
+  if (!settings.controllers.includes('status')) return { admission };
   return {
+    admission,
     crds: [
       { client: wds, types: [COLLECTORS, COMBINED], optional: true },
       { client: its, types: [WORK_STATUSES], optional: true },

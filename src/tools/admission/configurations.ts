@@ -1,6 +1,6 @@
 import type { ResourceType } from '../../api/object.js';
 import { regularType } from '../../api/well-known.js';
-import type { Kind } from './kind.js';
+import type { AdmissionRule } from '../../model/admission.js';
 import type { Phase, Target } from './settings.js';
 
 const GROUP = 'admissionregistration.k8s.io';
@@ -24,11 +24,11 @@ const MAY_MATTER = {
 };
 
 /** A configuration's `webhooks`, with every default spelt out so that it equals what the server stores. */
-export function webhooksFor(phase: Phase, kinds: readonly Kind[], target: Target, caBundle: string): object[] {
+export function webhooksFor(phase: Phase, rules: readonly AdmissionRule[], target: Target, caBundle: string): object[] {
   const path = `/${phase}`;
   const address = 'origin' in target ? { url: target.origin + path } : { service: { ...target.service, path } };
-  return kinds
-    .filter((kind) => phase === 'validate' || (kind.defaults ?? kind.withDefaults) !== undefined)
+  return rules
+    .filter((rule) => phase === 'validate' || (rule.defaults ?? rule.withDefaults) !== undefined)
     .map(({ type, matchCondition }) => ({
       name: `${type.resource}.${phase}.bindery.dev`,
       clientConfig: { ...address, caBundle },

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { OWN_PREFIX } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { hasMetadata } from '../../kube/client.js';
+import type { AdmissionContext, AdmissionRule } from '../../model/admission.js';
 import { isRecord } from '../../util/json.js';
 import { quote } from '../../util/text.js';
-import type { Kind, Surroundings } from './kind.js';
 import type { Phase } from './settings.js';
 
 export interface AdmissionRequest {
@@ -36,18 +36,18 @@ export function requestIn(body: unknown): AdmissionRequest | undefined {
 export function review(
   phase: Phase,
   { resource, subResource, object, oldObject }: AdmissionRequest,
-  kinds: readonly Kind[],
-  surroundings: Surroundings,
+  rules: readonly AdmissionRule[],
+  context: AdmissionContext,
 ): AdmissionResponse {
-  const kind = kinds.find(({ type }) => type.group === resource.group && type.resource === resource.resource);
+  const rule = rules.find(({ type }) => type.group === resource.group && type.resource === resource.resource);
   // A deletion has no object.
-  if (kind === undefined || subResource || !hasMetadata(object) || kind.concerns?.(object) === false) return ALLOWED;
+  if (rule === undefined || subResource || !hasMetadata(object) || rule.concerns?.(object) === false) return ALLOWED;
   const old = hasMetadata(oldObject) ? oldObject : undefined;
-  return phase === 'mutate' ? fillDefaults(kind, object, old) : validate(kind, object, old, surroundings);
+  return phase === 'mutate' ? fillDefaults(rule, object, old) : validate(rule, object, old, context);
 }
 
 function fillDefaults(
-  { defaults = {}, withDefaults }: Kind,
+  { defaults = {}, withDefaults }: AdmissionRule,
   object: KubeObject,
   old: KubeObject | undefined,
 ): AdmissionResponse {
@@ -63,21 +63,21 @@ function fillDefaults(
 }
 
 function validate(
-  kind: Kind,
+  rule: AdmissionRule,
   object: KubeObject,
   old: KubeObject | undefined,
-  surroundings: Surroundings,
+  context: AdmissionContext,
 ): AdmissionResponse {
   const keepsSpec = old !== undefined && isDeepStrictEqual(object.spec, old.spec);
   if (keepsSpec && isDeepStrictEqual(optionsOf(object), optionsOf(old))) return ALLOWED;
-  const findings = kind.validate(object, old, surroundings);
+  const found = rule.validate(object, context, old);
   // It must stay possible to suspend a policy that is broken already, and to help a deletion along.
-  const before = keepsSpec ? kind.validate(old, undefined, surroundings).errors : [];
-  const excused = new Set(old?.metadata.deletionTimestamp && !kind.strictInDeletion ? findings.errors : before);
-  const errors = findings.errors.filter((error) => !excused.has(error));
-  const warnings = firstFew([...findings.errors.filter((error) => excused.has(error)), ...findings.warnings]);
+  const before = keepsSpec ? rule.validate(old, context).errors : [];
+  const excused = new Set(old?.metadata.deletionTimestamp && !rule.strictInDeletion ? found.errors : before);
+  const errors = found.errors.filter((error) => !excused.has(error));
+  const warnings = firstFew([...found.errors.filter((error) => excused.has(error)), ...(found.warnings ?? [])]);
   if (errors.length === 0) return { allowed: true, warnings };
-  const message = `${kind.type.kind} ${quote(object.metadata.name)} is invalid: ${firstFew(errors).join(' ')}`;
+  const message = `${rule.type.kind} ${quote(object.metadata.name)} is invalid: ${firstFew(errors).join(' ')}`;
   // Not 422: kubectl would show the causes of such a Status in place of its message.
   return { allowed: false, status: { code: 400, reason: 'BadRequest', message }, warnings };
 }

@@ -1,19 +1,19 @@
 import { expect, test } from 'vitest';
 import { POLICIES } from '../../../src/api/well-known.js';
+import { admissionFor } from '../../../src/features/addons/admission.js';
 import { REGISTRATIONS } from '../../../src/features/addons/api.js';
 import { Catalog } from '../../../src/model/catalog.js';
-import { guardedKinds } from '../../../src/tools/admission/kinds.js';
 import { review } from '../../../src/tools/admission/review.js';
+import { admissionRules } from '../../../src/tools/admission/rules.js';
 import type { Json } from '../../support/api.js';
 import { DNS, POSTGRES, registration } from './registrations.js';
 
 const catalog = new Catalog({ types: [], failedGroups: new Map() }, undefined);
 const stored = registration({ resources: [DNS] }, 'first');
 const ask = (request: Json, phase: 'validate' | 'mutate' = 'validate') =>
-  review(phase, { uid: 'a', resource: REGISTRATIONS, ...request }, guardedKinds(undefined, true), {
+  review(phase, { uid: 'a', resource: REGISTRATIONS, ...request }, admissionRules([admissionFor(() => [stored])]), {
     catalog,
     apiGroups: undefined,
-    registrations: [stored],
   });
 
 test('a second primary is refused, and a controller that only looks on is not', () => {
@@ -45,4 +45,18 @@ test.each([
   const object = { metadata: { name: 'a', annotations: { 'bindery.dev/extensions': text } }, spec: {} };
   const response = ask({ resource: POLICIES, object });
   expect([response.allowed, response.warnings?.length]).toEqual([allowed, warnings]);
+});
+
+test.each([
+  ['dsn', true],
+  ['dns audit', false],
+])('with the controller off, only the syntax of %j counts: it is admitted: %s', (text, allowed) => {
+  const object = { metadata: { name: 'a', annotations: { 'bindery.dev/extensions': text } }, spec: {} };
+  const rules = admissionRules([admissionFor()]);
+  const response = review('validate', { uid: 'a', resource: POLICIES, object }, rules, {
+    catalog,
+    apiGroups: undefined,
+  });
+  expect(response).toMatchObject({ allowed, warnings: [] });
+  expect(rules.map(({ type }) => type)).not.toContain(REGISTRATIONS);
 });

@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { webhookAddress } from '../../../cli/webhook-flags.js';
 import { COLLECTORS, CONFIG_MAPS, POLICIES } from '../../../src/api/well-known.js';
+import { admission } from '../../../src/features/status/admission.js';
 import { Catalog } from '../../../src/model/catalog.js';
 import { covers, issue } from '../../../src/tools/admission/certificates.js';
 import { replenished } from '../../../src/tools/admission/keyring.js';
-import { guardedKinds } from '../../../src/tools/admission/kinds.js';
 import { review } from '../../../src/tools/admission/review.js';
+import { admissionRules } from '../../../src/tools/admission/rules.js';
 import { webhookSettingsFrom } from '../../../src/tools/admission/settings.js';
 import type { Json } from '../../support/api.js';
 
@@ -13,7 +14,7 @@ const DAY_MS = 86_400_000;
 const types = [{ ...CONFIG_MAPS, singular: 'configmap', shortNames: [], verbs: ['list', 'watch'] }];
 const failedGroups = new Map([['metrics.k8s.io', 'no\u001b[2Janswer']]);
 const ask = (phase: 'validate' | 'mutate', request: Json, apiGroups?: string[]) =>
-  review(phase, { uid: 'a', resource: POLICIES, ...request }, guardedKinds(undefined), {
+  review(phase, { uid: 'a', resource: POLICIES, ...request }, admissionRules([admission]), {
     catalog: new Catalog({ types, failedGroups }, apiGroups),
     apiGroups,
   });

@@ -8,11 +8,11 @@ import type { KubeClient } from '../../kube/client.js';
 import { isConflict, messageOf } from '../../kube/errors.js';
 import { Reflector } from '../../kube/reflector.js';
 import { ensureNamespace } from '../../kube/requests.js';
+import type { AdmissionRule } from '../../model/admission.js';
 import { backoffMs } from '../../util/backoff.js';
 import { expiryOf, type KeyPair } from './certificates.js';
 import { CONFIGURATIONS, webhooksFor } from './configurations.js';
 import { bundleOf, dataOf, handoverDelayMs, keyringIn, replenished, type Keyring, type SecretData } from './keyring.js';
-import type { Kind } from './kind.js';
 import type { Phase, WebhookSettings } from './settings.js';
 
 const PERIOD_MS = 3_600_000;
@@ -23,11 +23,11 @@ const CALM_MS = 3 * PACE.maxMs;
  * Keeps the certificates' Secret and the webhook configurations right. Every replica runs one, and none leads: each
  * write is conditional, and whoever loses reads what won.
  */
-export class Keeper {
+export class WebhookInstaller {
   onServing: (pair: KeyPair) => void = () => undefined;
   /** It has a certificate, and has tried to publish its authority. */
   ready = false;
-  trouble: string | undefined;
+  problem: string | undefined;
   /** The last that was stored. It mends the Secret without a change of certificates. */
   private keyring: Keyring | undefined;
   private handover: { readonly cert: string; readonly dueAt: number } | undefined;
@@ -37,22 +37,22 @@ export class Keeper {
   private writes = 0;
   private streak = 0;
   private lastBusyAt = -Infinity;
-  private readonly secretAt: ObjectName;
+  private readonly secretName: ObjectName;
 
   constructor(
     private readonly client: KubeClient,
     private readonly settings: WebhookSettings,
-    private readonly kinds: readonly Kind[],
+    private readonly rules: readonly AdmissionRule[],
     private readonly log: Logger,
   ) {
-    this.secretAt = { namespace: SYSTEM_NAMESPACE, name: settings.secretName };
+    this.secretName = { namespace: SYSTEM_NAMESPACE, name: settings.secretName };
   }
 
   /** Resolves once the client is closed. */
   async run(): Promise<void> {
     const { closed } = this.client;
     closed.addEventListener('abort', () => this.changed.abort());
-    this.follow(SECRETS, this.secretAt);
+    this.follow(SECRETS, this.secretName);
     for (const phase of this.settings.phases) {
       this.follow(CONFIGURATIONS[phase], { name: this.settings.configurationName });
     }
@@ -82,27 +82,27 @@ export class Keeper {
 
   private async attempt(): Promise<boolean> {
     try {
-      await this.converge();
-      this.trouble = undefined;
+      await this.reconcile();
+      this.problem = undefined;
       return true;
     } catch (error) {
       if (isConflict(error) || this.client.closed.aborted) return false;
-      const trouble = `The webhooks may not be called: ${messageOf(error)}`;
-      if (trouble !== this.trouble) this.log.warn(trouble);
-      this.trouble = trouble;
+      const problem = `The webhooks may not be called: ${messageOf(error)}`;
+      if (problem !== this.problem) this.log.warn(problem);
+      this.problem = problem;
       return false;
     } finally {
       this.ready = this.keyring !== undefined;
     }
   }
 
-  private async converge(): Promise<void> {
+  private async reconcile(): Promise<void> {
     const { phases, configurationName: name } = this.settings;
     // Read before the Secret: a bundle that is out of date then meets a conflict, and never replaces a newer one.
     const found = await Promise.all(phases.map((phase) => this.client.get(CONFIGURATIONS[phase], { name })));
-    const keyring = await this.keepSecret();
+    const keyring = await this.reconcileSecret();
     const outcomes = await Promise.allSettled(
-      phases.map((phase, index) => this.keepConfiguration(phase, found[index], keyring)),
+      phases.map((phase, index) => this.reconcileConfiguration(phase, found[index], keyring)),
     );
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     if (keyring.next?.cert === this.handover?.cert) return;
@@ -110,13 +110,13 @@ export class Keeper {
     this.handover = keyring.next && { cert: keyring.next.cert, dueAt };
   }
 
-  private async keepSecret(): Promise<Keyring> {
-    const secret = await this.client.get(SECRETS, this.secretAt);
+  private async reconcileSecret(): Promise<Keyring> {
+    const secret = await this.client.get(SECRETS, this.secretName);
     const stored = keyringIn(secret?.data as SecretData | undefined);
     const keyring = await replenished(this.handedOver(stored) ?? this.keyring, this.settings.host, Date.now());
     if (keyring !== stored) {
       if (secret === undefined) await ensureNamespace(this.client, SYSTEM_NAMESPACE);
-      await this.write(SECRETS, this.secretAt, secret, { data: dataOf(keyring) });
+      await this.write(SECRETS, this.secretName, secret, { data: dataOf(keyring) });
     }
     const before = this.keyring?.serving.cert;
     if (keyring.serving.cert !== before) {
@@ -134,9 +134,9 @@ export class Keeper {
     return { authorities: keyring.authorities, serving: keyring.next };
   }
 
-  private async keepConfiguration(phase: Phase, found: KubeObject | undefined, keyring: Keyring): Promise<void> {
+  private async reconcileConfiguration(phase: Phase, found: KubeObject | undefined, keyring: Keyring): Promise<void> {
     const { target, configurationName: name } = this.settings;
-    const webhooks = webhooksFor(phase, this.kinds, target, bundleOf(keyring));
+    const webhooks = webhooksFor(phase, this.rules, target, bundleOf(keyring));
     if (isDeepStrictEqual(found?.webhooks, webhooks)) return;
     if (found && isDeepStrictEqual(this.written.get(phase), { webhooks, stored: found.webhooks })) return;
     const answer = await this.write(CONFIGURATIONS[phase], { name }, found, { webhooks });
@@ -145,16 +145,16 @@ export class Keeper {
 
   private async write(
     type: ResourceType,
-    at: ObjectName,
+    target: ObjectName,
     found: KubeObject | undefined,
     fields: object,
   ): Promise<KubeObject> {
     this.writes += 1;
-    const fresh = { apiVersion: apiVersionOf(type), kind: type.kind, metadata: at };
+    const fresh = { apiVersion: apiVersionOf(type), kind: type.kind, metadata: target };
     const written = await (found
-      ? this.client.replace(type, at, { ...found, ...fields })
-      : this.client.create(type, at.namespace, { ...fresh, ...fields }));
-    this.log.info(`${found ? 'Updated' : 'Created'} the ${type.kind} ${at.name}`);
+      ? this.client.replace(type, target, { ...found, ...fields })
+      : this.client.create(type, target.namespace, { ...fresh, ...fields }));
+    this.log.info(`${found ? 'Updated' : 'Created'} the ${type.kind} ${target.name}`);
     return written;
   }
 

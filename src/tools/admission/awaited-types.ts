@@ -2,8 +2,8 @@
 // it would be if every API group answered and every CRD that the object could mean were installed.
 import { typeKey } from '../../api/identity.js';
 import type { ServedType } from '../../kube/discovery.js';
+import type { AdmissionContext, Validation } from '../../model/admission.js';
 import { Catalog } from '../../model/catalog.js';
-import type { Findings, Surroundings } from './kind.js';
 
 /** A type as an object names it. Undefined means any. */
 export interface Mention {
@@ -18,18 +18,18 @@ const PLURAL = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const CRD_GROUP = /^[a-z0-9][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*)+$/;
 const SOME_GROUP = 'awaited.invalid';
 
-export function sortProblems(
+export function validationOf(
   problemsWith: (catalog: Catalog) => readonly string[],
   mentions: readonly Mention[],
-  surroundings: Surroundings,
-): Findings {
-  const present = problemsWith(surroundings.catalog);
+  context: AdmissionContext,
+): Required<Validation> {
+  const present = problemsWith(context.catalog);
   if (present.length === 0) return { errors: [], warnings: [] };
-  const lasting = new Set(problemsWith(hopedFor(mentions, surroundings)));
+  const lasting = new Set(problemsWith(withAwaitedTypes(mentions, context)));
   return { errors: [...lasting], warnings: present.filter((problem) => !lasting.has(problem)) };
 }
 
-function hopedFor(mentions: readonly Mention[], { catalog, apiGroups }: Surroundings): Catalog {
+function withAwaitedTypes(mentions: readonly Mention[], { catalog, apiGroups }: AdmissionContext): Catalog {
   const mayGrow = (group: string): boolean => CRD_GROUP.test(group) || catalog.failedGroups.has(group);
   const anyGroup = (apiGroups ?? [SOME_GROUP]).find(mayGrow);
   const awaited = new Map<string, ServedType>();
