@@ -13,13 +13,16 @@ export const DEFAULT_LEASE_SECONDS = 60;
  * there is one: a hub without those controllers has none, and nothing is written to it.
  */
 export async function renewLease(its: KubeClient, cluster: string, periodMs: number): Promise<boolean> {
-  const at = { namespace: cluster, name: NAME };
-  const lease = await its.get<{ metadata: { resourceVersion: string }; spec?: { renewTime?: string } }>(LEASES, at);
+  const address = { namespace: cluster, name: NAME };
+  const lease = await its.get<{ metadata: { resourceVersion: string }; spec?: { renewTime?: string } }>(
+    LEASES,
+    address,
+  );
   if (lease === undefined) return false;
   if (Date.now() - Date.parse(lease.spec?.renewTime ?? '') < periodMs / 2) return true;
   // The server insists on microseconds.
   const renewTime = new Date().toISOString().replace('Z', '000Z');
-  await its.mergePatch(LEASES, at, {
+  await its.mergePatch(LEASES, address, {
     metadata: { resourceVersion: lease.metadata.resourceVersion },
     spec: { renewTime },
   });

@@ -23,27 +23,27 @@ export interface CrdSpec {
 const KEPT_IN_A_RESOURCE = ['apiVersion', 'kind', 'metadata'];
 const FIX = 'Upgrade the type on the cluster, or deliver its CRD too';
 
-/** By the cached metadata of a CRD, so that each version of it is read once for all members. */
+/** The key is a CRD's cached metadata, so each version of the CRD is read once for all members. */
 const specs = new WeakMap<ObjectInfo, CrdSpec>();
 
-/** Finds a version that the hub and a member both serve, and in which the hub would give this very manifest. */
+/** Finds a version that the hub and a member both serve, and in which the manifest would read the same. */
 export async function commonVersion(
   deps: MemberDependencies,
-  wish: DesiredObject,
+  desired: DesiredObject,
   served: readonly string[],
 ): Promise<VersionChoice> {
-  const type = deps.caches.catalog.findKind(wish.object.apiVersion, wish.object.kind);
+  const type = deps.caches.catalog.findKind(desired.object.apiVersion, desired.object.kind);
   if (type === undefined) return { obstacle: `the hub does not serve the type. ${FIX}` };
   const crd = deps.caches.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
   const spec =
     crd && (specs.get(crd) ?? (await deps.verifier.wds.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
   if (crd && spec) specs.set(crd, spec);
-  return chooseVersion(wish.manifest(), { hub: deps.caches.catalog.versionsOf(type), member: served }, spec);
+  return chooseVersion(desired.manifest(), { hub: deps.caches.catalog.versionsOf(type), member: served }, spec);
 }
 
 /**
  * A CRD with no conversion webhook converts by changing `apiVersion` and pruning what the other schema lacks. So if
- * nothing would be pruned, the two versions of the object are the same. Of any other type that cannot be told.
+ * nothing would be pruned, the two versions of the object are the same. For other types there is no telling.
  */
 export function chooseVersion(
   manifest: Record<string, unknown>,
@@ -77,8 +77,8 @@ function prunedPaths(value: unknown, schema: Schema, path: string): string[] {
     if (schema['x-kubernetes-embedded-resource'] && KEPT_IN_A_RESOURCE.includes(field)) return [];
     const { properties = {}, additionalProperties } = schema;
     const child = Object.hasOwn(properties, field) ? properties[field] : additionalProperties;
-    const at = path === '' ? field : `${path}.${field}`;
-    if (child) return prunedPaths(inner, child === true ? {} : child, at);
-    return preserves ? [] : [at];
+    const fieldPath = path === '' ? field : `${path}.${field}`;
+    if (child) return prunedPaths(inner, child === true ? {} : child, fieldPath);
+    return preserves ? [] : [fieldPath];
   });
 }

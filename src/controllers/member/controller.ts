@@ -1,5 +1,5 @@
 import { WORKS } from '../../api/well-known.js';
-import type { Result } from '../../apply/action.js';
+import type { Action, Result } from '../../apply/action.js';
 import { Applier } from '../../apply/applier.js';
 import type { Target } from '../../apply/target.js';
 import { Cache, keyOfChange } from '../../cache/cache.js';
@@ -7,20 +7,21 @@ import { follow } from '../../cache/follow.js';
 import type { Reflector } from '../../kube/reflector.js';
 import { modeOf, readMode, type Mode } from '../../model/cluster-record.js';
 import type { Behaviour, Inspection, Send } from '../../runtime/behaviour.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
-import { MemberActions } from './actions.js';
-import { ClusterKeeper } from './cluster-keeper.js';
+import { memberApplyRules } from './apply-rules.js';
+import { ClusterWriter } from './cluster-writer.js';
+import { MemberConnection, type Reachability } from './connection.js';
+import type { MemberDecision } from './decide-action.js';
+import { DeletionCauses } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
-import { MemberLink, type Reach } from './link.js';
+import { MailboxWriter } from './mailbox-writer.js';
+import { MemberState } from './member-state.js';
 import { parseMemberWork, type MemberWork } from './member-work.js';
-import { Reporter } from './reporter.js';
-import { memberRules } from './rules.js';
-import { Teardown } from './teardown.js';
-import { Topology } from './topology.js';
-import { WorkKeeper } from './work-keeper.js';
+import { TopologyLabeler } from './topology-labeler.js';
+import { WorkStatusWriter } from './work-status-writer.js';
 
-// For what no watch shows: a read-only object, or a type that Bindery may write but not watch.
-// `--resync-period` takes its place.
+// Repairs drift that no watch shows, as of a type that Bindery may write but not watch. `--resync-period` replaces it.
 const RESYNC_MS = 300_000;
 
 /** All that can happen to a member's actor. */
@@ -37,126 +38,131 @@ export type MemberMessage =
 export class MemberController implements Behaviour<MemberMessage> {
   private readonly mailbox: Cache<MemberWork>;
   private readonly reflector: Reflector<MemberWork>;
-  private readonly link: MemberLink;
-  private readonly teardown: Teardown;
-  private readonly actions: MemberActions;
-  private readonly keeper: WorkKeeper;
-  private readonly reporter: Reporter;
-  private readonly topology: Topology;
-  private readonly clusterKeeper: ClusterKeeper;
+  private readonly connection: MemberConnection;
+  private readonly deletionCauses: DeletionCauses;
+  private readonly state: MemberState;
+  private readonly mailboxWriter: MailboxWriter;
+  private readonly workStatusWriter: WorkStatusWriter;
+  private readonly topology: TopologyLabeler;
+  private readonly clusterWriter: ClusterWriter;
   private readonly requeue: Requeue;
-  private readonly dueIds = new Set<string>();
-  /** For each object that has one outcome, the result that the works which want it were last told of. */
-  private readonly passedOn = new Map<string, Result>();
+  private readonly resyncTimer: Debounce;
+  private readonly dirtyIds = new Set<string>();
+  /** For each object that `hasOneOutcome`, the result for which all its works were last enqueued. */
+  private readonly lastResults = new Map<string, Result>();
   private mode: Mode;
   private applying: { readonly target: Target; readonly applier: Applier } | undefined;
-  private lastReach: Reach | undefined;
+  private lastReachability: Reachability | undefined;
 
   constructor(
     private readonly deps: MemberDependencies,
     send: Send<MemberMessage>,
   ) {
-    const { caches, io, its, name, settings } = deps;
+    const { caches, io, its, name } = deps;
     this.mode = modeOf(caches.cluster(name));
-    this.link = new MemberLink(deps);
+    this.connection = new MemberConnection(deps);
     this.mailbox = new Cache({
       client: its,
       type: WORKS,
       namespace: name,
-      slim: (work) => parseMemberWork(work, this.link.target?.catalog ?? caches.catalog),
+      slim: (work) => parseMemberWork(work, this.connection.target?.catalog ?? caches.catalog),
     });
     this.mailbox.on('change', (change) => send({ type: 'workChanged', key: keyOfChange(change) }));
     this.mailbox.on('health', () => send({ type: 'listed' }));
     this.reflector = follow(this.mailbox);
-    this.teardown = new Teardown(deps, (work, cause) => {
-      if (cause === 'withMailbox') this.actions.index.rememberRuns(work);
-      this.touch(work.inventory.keys());
-      this.keeper.touch(work.key);
+    this.deletionCauses = new DeletionCauses(deps, (work, cause) => {
+      if (cause === 'withMailbox') this.state.index.rememberRuns(work);
+      this.enqueue(work.inventory.keys());
+      this.mailboxWriter.enqueue(work.key);
     });
-    this.actions = new MemberActions(deps, () => this.link.target?.catalog, this.teardown);
-    this.actions.clearing = this.mode === 'clearing';
-    this.keeper = new WorkKeeper(deps, this.mailbox, this.actions, this.link);
-    this.reporter = new Reporter(deps, this.actions);
-    this.topology = new Topology(deps);
-    this.clusterKeeper = new ClusterKeeper(deps);
-    this.requeue = new Requeue(io, () => this.touch(this.actions.held.keys()));
-    if (settings.resyncPeriodMs === 0) this.scheduleResync();
+    this.state = new MemberState(deps, this.deletionCauses, this.connection);
+    this.state.clearing = this.mode === 'clearing';
+    this.mailboxWriter = new MailboxWriter(deps, this.mailbox, this.state, this.connection);
+    this.workStatusWriter = new WorkStatusWriter(deps, this.state);
+    this.topology = new TopologyLabeler(deps);
+    this.clusterWriter = new ClusterWriter(deps);
+    this.requeue = new Requeue(io, () => this.enqueue(this.state.held));
+    this.resyncTimer = new Debounce(io, () => {
+      this.clusterWriter.enqueue();
+      this.applying?.applier.resync();
+    });
   }
 
   receive(message: MemberMessage): void {
-    const { actions } = this;
+    const { state } = this;
     if (message.type === 'workChanged') {
       const { key: name } = message;
       const work = this.mailbox.items.get(name);
-      this.teardown.put(name, work);
-      this.touch(actions.index.put(name, work));
-      this.keeper.touch(name);
-      this.touch(actions.hosts.keys());
+      this.deletionCauses.put(name, work);
+      this.enqueue(state.index.put(name, work));
+      this.mailboxWriter.enqueue(name);
+      this.enqueue(state.readingAllWorks);
     } else if (message.type === 'workStatusChanged') {
-      this.reporter.touch(message.key);
+      this.workStatusWriter.enqueue(message.key);
     } else if (message.type === 'clusterChanged') {
-      this.clusterKeeper.clusterChanged();
-      this.topology.touch();
+      this.clusterWriter.clusterChanged();
+      this.topology.enqueue();
     }
     const mode = modeOf(this.deps.caches.cluster(this.deps.name));
     if (mode === this.mode) return;
     this.mode = mode;
-    actions.clearing = mode === 'clearing';
-    this.touchEverything();
+    state.clearing = mode === 'clearing';
+    this.enqueueAll();
   }
 
   reconcile(): void {
-    const { link, actions, mailbox } = this;
-    if (this.mode !== 'departing') link.reconcile();
-    this.followLink();
-    this.clusterKeeper.reconcile(this.mode, link.reach);
-    this.tendTopology();
+    const { connection, state, mailbox } = this;
+    if (this.deps.settings.resyncPeriodMs === 0) this.resyncTimer.schedule(RESYNC_MS);
+    if (this.mode !== 'departing') connection.reconcile();
+    this.followConnection();
+    this.clusterWriter.reconcile(this.mode, connection.reachability);
+    this.reconcileTopology();
     if (this.mode === 'departing' || !mailbox.synced) return;
-    this.teardown.reconcile();
+    this.deletionCauses.reconcile();
     const applier = this.applying?.applier;
-    for (const id of this.dueIds) {
-      const action = actions.decide(id);
-      const wakeOn = actions.held.get(id);
-      if (wakeOn) this.requeue.on(wakeOn, actions.held.size);
-      if (action === 'none') applier?.forget(id);
-      else applier?.set(id, action === 'hold' ? undefined : action);
-      this.touchWorks(id);
-      this.reporter.touch(id);
+    for (const id of this.dirtyIds) {
+      const decision = state.decide(id);
+      if (decision.action === 'hold') this.requeue.on(decision.wakeOn, state.held.size);
+      if (decision.action === 'nothing') applier?.forget(id);
+      else applier?.set(id, actionFor(decision));
+      this.enqueueWorks(id);
+      this.workStatusWriter.enqueue(id);
     }
-    this.dueIds.clear();
+    this.dirtyIds.clear();
     applier?.reconcile();
-    this.reporter.reconcile(applier);
-    this.keeper.reconcile(applier);
+    this.workStatusWriter.reconcile(applier);
+    this.mailboxWriter.reconcile(applier);
   }
 
   inspect(): Inspection {
-    const { link, actions, mailbox, mode } = this;
-    const { reach } = link;
-    const busy = !this.keeper.idle || this.applying?.applier.idle === false;
+    const { connection, mailbox, mode } = this;
+    const { reachability } = connection;
+    const busy = !this.mailboxWriter.idle || this.applying?.applier.idle === false;
     let phase = mode === 'serving' ? (busy ? 'applying' : 'idle') : mode;
-    if (mode !== 'departing' && reach.state !== 'up') phase = reach.state === 'down' ? 'unreachable' : 'connecting';
+    if (mode !== 'departing' && reachability.state !== 'up')
+      phase = reachability.state === 'down' ? 'unreachable' : 'connecting';
     const problems = [
-      reach.state === 'down' ? reach.why : undefined,
+      reachability.state === 'down' ? reachability.why : undefined,
       mailbox.failure?.error.message,
-      this.clusterKeeper.error,
-      this.teardown.error,
-      ...this.reporter.problems,
+      this.clusterWriter.error,
+      this.deletionCauses.error,
+      ...this.workStatusWriter.problems,
     ];
     const state = {
-      works: [...actions.index.works.keys()].sort(),
-      heldRemovals: [...actions.held.keys()],
+      works: [...this.state.index.works.keys()].sort(),
+      heldRemovals: [...this.state.held],
       problems: problems.filter(Boolean),
-      topologyUnknown: this.topology.obstacle,
-      tokenExpiresAt: link.token?.expiresAt,
-      tokenExpiring: link.token?.expiring,
+      topologyUnknown: this.topology.problem,
+      tokenExpiresAt: connection.renewer.expiry?.expiresAt,
+      tokenExpiring: connection.renewer.expiry?.expiring,
     };
     return { phase, state };
   }
 
   resync(): void {
     this.reflector.resync();
-    this.link.resync();
-    this.clusterKeeper.touch();
+    this.connection.resync();
+    this.clusterWriter.enqueue();
     this.topology.resync();
     this.applying?.applier.resync();
   }
@@ -165,77 +171,71 @@ export class MemberController implements Behaviour<MemberMessage> {
     this.topology.connect(undefined);
     this.reflector.stop();
     this.applying?.applier.stop();
-    this.reporter.connect(undefined);
-    this.link.stop();
+    this.workStatusWriter.connect(undefined);
+    this.connection.stop();
   }
 
-  private touch(ids: Iterable<string>): void {
-    for (const id of ids) this.dueIds.add(id);
+  private enqueue(ids: Iterable<string>): void {
+    for (const id of ids) this.dirtyIds.add(id);
   }
 
   /** When one of many works that share an object comes or goes, the others usually have nothing new to record. */
-  private touchWorks(id: string): void {
-    const { index, hosts } = this.actions;
+  private enqueueWorks(id: string): void {
+    const { index, hosts } = this.state;
     const result = index.hasOneOutcome(id) ? this.applying?.applier.result(id) : undefined;
-    const unchanged = result !== undefined && result === this.passedOn.get(id);
-    if (result) this.passedOn.set(id, result);
-    else this.passedOn.delete(id);
-    for (const name of unchanged ? index.worksLettingGo(id) : index.worksConcerned(id)) this.keeper.touch(name);
+    const unchanged = result !== undefined && result === this.lastResults.get(id);
+    if (result) this.lastResults.set(id, result);
+    else this.lastResults.delete(id);
+    for (const name of unchanged ? index.worksDropping(id) : index.worksWith(id)) this.mailboxWriter.enqueue(name);
     const host = hosts.get(id);
-    if (host !== undefined) this.keeper.touch(host);
+    if (host !== undefined) this.mailboxWriter.enqueue(host);
   }
 
-  private touchEverything(): void {
-    this.touch(this.actions.index.ids());
-    for (const name of this.actions.index.works.keys()) this.keeper.touch(name);
+  private enqueueAll(): void {
+    this.enqueue(this.state.index.ids());
+    for (const name of this.state.index.works.keys()) this.mailboxWriter.enqueue(name);
   }
 
-  private followLink(): void {
-    const { target, reach } = this.link;
+  /** Makes a new applier for each new client, and pauses it while the member is not reachable. */
+  private followConnection(): void {
+    const { target, reachability } = this.connection;
     if (target !== this.applying?.target) {
       this.applying?.applier.stop();
-      const rules = memberRules(this.deps, this.actions.index, {
+      const rules = memberApplyRules(this.deps, this.state.index, {
         confirm: () => this.readMailbox(),
         retry: () => this.applying?.applier.resync(),
       });
       this.applying = target && {
         target,
-        applier: new Applier(this.deps.io, target, rules, (id, result) => this.heard(id, result)),
+        applier: new Applier(this.deps.io, target, rules, (id, result) => this.onResult(id, result)),
       };
-      this.reporter.connect(target);
-      this.touchEverything();
+      this.workStatusWriter.connect(target);
+      this.enqueueAll();
     }
-    if (this.applying) this.applying.applier.paused = reach.state !== 'up';
-    if (JSON.stringify(reach) === JSON.stringify(this.lastReach)) return;
-    this.lastReach = reach;
-    this.clusterKeeper.touch();
-    this.touchEverything();
-    if (reach.state === 'up') this.applying?.applier.resync();
+    if (this.applying) this.applying.applier.paused = reachability.state !== 'up';
+    if (JSON.stringify(reachability) === JSON.stringify(this.lastReachability)) return;
+    this.lastReachability = reachability;
+    this.clusterWriter.enqueue();
+    this.enqueueAll();
+    if (reachability.state === 'up') this.applying?.applier.resync();
   }
 
-  private heard(id: string, result: Result): void {
-    if (result.state === 'failed' && result.reason === 'Unreachable') this.link.suspect();
-    this.actions.noteResult(id, result);
-    this.dueIds.add(id);
+  private onResult(id: string, result: Result): void {
+    if (result.state === 'failed' && result.reason === 'Unreachable') this.connection.probeSoon();
+    this.state.index.noteResult(id, result);
+    this.dirtyIds.add(id);
   }
 
-  private tendTopology(): void {
-    const { reach, target } = this.link;
-    const reached = reach.state === 'up' && this.mode !== 'departing';
+  private reconcileTopology(): void {
+    const { reachability, target } = this.connection;
+    const reached = reachability.state === 'up' && this.mode !== 'departing';
     this.topology.connect(reached ? target?.client : undefined);
-    if (reached) this.topology.reconcile(reach.identity);
-  }
-
-  private scheduleResync(): void {
-    this.deps.io.after(RESYNC_MS, () => {
-      this.clusterKeeper.touch();
-      this.applying?.applier.resync();
-      this.scheduleResync();
-    });
+    if (reached) this.topology.reconcile(reachability.identity);
   }
 
   /**
-   * Brings the cached works up to a consistent read. The cluster is read last: one that is leaving keeps its objects.
+   * Brings the cached works up to a consistent read, before a deletion. The ManagedCluster is read last. A cluster that
+   * leaves is marked first and loses its works afterwards, so a read that missed a work is sure to see the mark.
    */
   private async readMailbox(): Promise<void> {
     const { its, name } = this.deps;
@@ -253,4 +253,11 @@ export class MemberController implements Behaviour<MemberMessage> {
     for (const work of gone.values()) mailbox.forget(work);
     if ((await readMode(its, name)) !== mode) throw new Error(`ManagedCluster ${name} has changed.`);
   }
+}
+
+/** Undefined has the applier leave the object as it is. */
+function actionFor(decision: MemberDecision): Action | undefined {
+  if (decision.action === 'apply') return decision.desired;
+  if (decision.action !== 'discard' && decision.action !== 'orphan') return undefined;
+  return { type: 'discard', object: decision.object, orphan: decision.action === 'orphan' };
 }

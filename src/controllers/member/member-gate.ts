@@ -4,7 +4,7 @@ import type { MemberWork } from './member-work.js';
 
 /** For a feature whose works must leave a direct member in some order. */
 export interface MemberGate {
-  /** Asked before an object that `work` has let go of is deleted. */
+  /** Asked before an object that `work` has dropped is deleted. */
   holdDelete(id: string, work: MemberWork, mailbox: MailboxView): Hold | undefined;
   /** Whether an object that waits for its finalizers must stay in the work's inventory until it is gone. */
   awaitsFinalizers(object: Named, work: MemberWork, cluster: string): boolean;

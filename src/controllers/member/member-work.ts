@@ -8,9 +8,10 @@ import { parseInventory, type InventoryEntry } from '../../model/work/inventory.
 import type { AgentStatus, ManifestWork } from '../../model/work/wire.js';
 import { parseJson } from '../../util/json.js';
 
-export interface Request {
+/** What one manifest of a work asks of the member. */
+export interface ObjectRequest {
   readonly id: string;
-  readonly wish: DesiredObject;
+  readonly desired: DesiredObject;
   readonly orphan: boolean;
   /** Its status is asked for. */
   readonly reported: boolean;
@@ -24,8 +25,9 @@ export interface MemberWork {
   /** The versions of objects can be compared only between works of the same author. */
   readonly author: string;
   /** In the order of its manifests. */
-  readonly requests: readonly Request[];
+  readonly requests: readonly ObjectRequest[];
   readonly inventory: ReadonlyMap<string, InventoryEntry>;
+  /** It has the finalizer that keeps it until its inventory is empty. */
   readonly finalized: boolean;
   readonly terminating: boolean;
   readonly orphansAll: boolean;
@@ -55,12 +57,12 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
     recreate: annotations[RECREATE] === 'true',
     kept: false,
   };
-  const requests = decodeWorkManifests(object, catalog, matchWithWildcards).map((decoded): Request => {
+  const requests = decodeWorkManifests(object, catalog, matchWithWildcards).map((decoded): ObjectRequest => {
     const { manifest, uid, resourceVersion } = decoded;
     const updateStrategy = decoded.configs[0]?.updateStrategy;
     const strategy = STRATEGIES.get(updateStrategy?.type) ?? 'update';
     const orphan = orphansAll || strategy === 'readOnly' || (orphansByRule && decoded.hasOrphaningRule);
-    const wish: DesiredObject = {
+    const desired: DesiredObject = {
       type: 'apply',
       object: decoded.object,
       hash: manifest.hash,
@@ -70,7 +72,7 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
       source: uid === undefined ? undefined : { uid, resourceVersion, hub: annotations[HUB] },
       options: orphan ? { ...options, kept: true } : options,
     };
-    return { id: idOf(decoded.object), wish, orphan, reported: reportsAll || decoded.reported };
+    return { id: idOf(decoded.object), desired, orphan, reported: reportsAll || decoded.reported };
   });
   const unsupported = Object.entries({
     executor: executor !== undefined,

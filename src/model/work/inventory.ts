@@ -11,21 +11,16 @@ export interface InventoryEntry extends Named {
   readonly hub?: string | undefined;
 }
 
-/**
- * Each entry is `[apiVersion, kind, namespace, name, orphan?, ranForUid?, hub?]`. A damaged one is skipped, which removes nothing.
- */
+/** An entry as it is stored: `[apiVersion, kind, namespace, name, orphan?, ranForUid?, hub?]`. */
+type Row = [string, string, string, string, ...unknown[]];
+
+/** A damaged entry is skipped, which removes nothing. */
 export function parseInventory(text: string | undefined): Map<string, InventoryEntry> {
   const inventory = new Map<string, InventoryEntry>();
   const rows = parseOrUndefined(text);
   for (const row of Array.isArray(rows) ? (rows as unknown[]) : []) {
     if (!Array.isArray(row) || ![0, 1, 2, 3].every((index) => typeof row[index] === 'string')) continue;
-    const [apiVersion, kind, namespace, name, orphan, ranForUid, hub] = row as [
-      string,
-      string,
-      string,
-      string,
-      ...unknown[],
-    ];
+    const [apiVersion, kind, namespace, name, orphan, ranForUid, hub] = row as Row;
     const entry = {
       apiVersion,
       kind,

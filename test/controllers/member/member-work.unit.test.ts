@@ -31,7 +31,7 @@ test.each([
   ['the first config for an object wins', [{ type: 'Update' }, { type: 'CreateOnly' }], 'update', true],
 ])('on a member, %s', (_promise, strategies, strategy, force) => {
   const { requests } = parseMemberWork(storedWork(withStrategies(...strategies)), catalog);
-  expect(requests).toMatchObject([{ wish: { strategy, force } }]);
+  expect(requests).toMatchObject([{ desired: { strategy, force } }]);
 });
 
 test('a member refuses a work that names an executor', () => {

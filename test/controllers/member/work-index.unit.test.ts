@@ -6,7 +6,7 @@ import { idOf } from '../../../src/model/object-id.js';
 const ID = idOf({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'a' });
 
 /** Each work wants the one ConfigMap and has recorded it. They are named 0, 1 and so on, the oldest first. */
-function ledgerOf(...works: { hub?: string; had?: string; deleted?: boolean; options?: object }[]) {
+function indexOf(...works: { hub?: string; had?: string; deleted?: boolean; options?: object }[]) {
   const workIndex = new WorkIndex(false);
   works.forEach(({ hub = 'one', had, deleted, options }, index) => {
     const inventory = JSON.stringify([['v1', 'ConfigMap', 'shop', 'a', 0, had]]);
@@ -28,20 +28,20 @@ test.each([
   ['works that record a run', [{}, { had: 'uid', deleted: true }], false],
   ['no work', [{ deleted: true }], false],
 ])('whether an object has one outcome, if it is wanted by %s', (_by, works, expected) => {
-  expect(ledgerOf(...works).hasOneOutcome(ID)).toBe(expected);
+  expect(indexOf(...works).hasOneOutcome(ID)).toBe(expected);
 });
 
 test('only the works that no longer want a shared object are letting go of it', () => {
-  expect(ledgerOf({}, { deleted: true }, {}).worksLettingGo(ID)).toEqual(['1']);
+  expect(indexOf({}, { deleted: true }, {}).worksDropping(ID)).toEqual(['1']);
 });
 
 test('the latest work of the longest-standing hub wins, with the options of all the works of that hub', () => {
-  const index = ledgerOf(
+  const index = indexOf(
     { options: { 'bindery.dev/drift': 'strict', 'bindery.dev/ignore-fields': 'data.b' } },
     { options: { 'bindery.dev/ignore-fields': 'data.a' } },
     { hub: 'two', options: { 'bindery.dev/recreate': 'true' } },
   );
-  const { winner, wish } = index.merge(ID);
+  const { winner, desired } = index.merge(ID);
   expect(winner.key).toBe('1');
-  expect(wish.options).toEqual({ strict: true, recreate: false, kept: false, ignoreFields: ['data.a', 'data.b'] });
+  expect(desired.options).toEqual({ strict: true, recreate: false, kept: false, ignoreFields: ['data.a', 'data.b'] });
 });

@@ -96,7 +96,11 @@ test('the hub and a member both read a draft back as it was written', () => {
       draft.entries.map(({ manifest, uid, resourceVersion, createOnly, orphan, reported }) => ({
         orphan,
         reported,
-        wish: { hash: manifest.hash, source: { uid, resourceVersion }, strategy: createOnly ? 'createOnly' : 'update' },
+        desired: {
+          hash: manifest.hash,
+          source: { uid, resourceVersion },
+          strategy: createOnly ? 'createOnly' : 'update',
+        },
       })),
     );
   });

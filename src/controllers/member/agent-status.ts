@@ -10,7 +10,7 @@ const MAX_MESSAGE_LENGTH = 1_000;
 const EXECUTOR = 'Bindery cannot act as the executor that this work names, and will not use its own wider rights.';
 
 /** A work's status as OCM's agent words it. `results` are in the order of its requests; `stuck` are failed removals. */
-export function workStatusOf(
+export function agentStatusOf(
   work: MemberWork,
   results: readonly Result[],
   stuck: readonly string[],
@@ -25,7 +25,7 @@ export function workStatusOf(
   const conflicts: string[] = [];
   const remarks: string[] = [];
   let missing = 0;
-  const manifests = work.requests.flatMap(({ id, wish: { object } }, ordinal): ManifestStatus[] => {
+  const manifests = work.requests.flatMap(({ id, desired: { object } }, ordinal): ManifestStatus[] => {
     const result = results[ordinal];
     if (result === undefined) return [];
     const exists = 'live' in result && result.live !== undefined;

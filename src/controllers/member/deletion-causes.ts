@@ -2,12 +2,13 @@ import { typeKey } from '../../api/identity.js';
 import type { ResourceType } from '../../api/object.js';
 import { CRDS, NAMESPACES, WORKS } from '../../api/well-known.js';
 import type { KubeClient } from '../../kube/client.js';
-import { ApiError } from '../../kube/errors.js';
+import { ignoring } from '../../kube/errors.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
 import type { MemberDependencies } from './dependencies.js';
 import type { MemberWork } from './member-work.js';
 
-// A work that is stuck already gets no event when its namespace or its CRD is deleted later.
+// A work that is already terminating gets no event if its namespace or its CRD is deleted later.
 const RECHECK_MS = 5_000;
 
 /** `withMailbox`: it goes because its namespace or the ManifestWork CRD does, which says nothing of its objects. */
@@ -17,17 +18,18 @@ export type DeletionCause = 'unknown' | 'itself' | 'withMailbox';
  * Finds out why each terminating work is being deleted. A namespace or a CRD is marked before its contents are, and
  * cannot go while a work is left. So a read that begins after a work was seen terminating cannot miss the mark.
  */
-export class Teardown {
+export class DeletionCauses {
   private readonly terminating = new Map<string, { work: MemberWork; cause: DeletionCause }>();
   private readonly task: Task;
   private due = false;
-  private timerIsSet = false;
+  private readonly recheck: Debounce;
 
   constructor(
-    private readonly deps: MemberDependencies,
+    private readonly deps: Pick<MemberDependencies, 'io' | 'its' | 'name'>,
     private readonly onCause: (work: MemberWork, cause: DeletionCause) => void,
   ) {
     this.task = new Task(deps.io);
+    this.recheck = new Debounce(deps.io, () => (this.due = true));
   }
 
   get error(): string | undefined {
@@ -35,7 +37,7 @@ export class Teardown {
   }
 
   /** Undefined if the work is not terminating. */
-  causeFor({ key }: MemberWork): DeletionCause | undefined {
+  causeOf({ key }: MemberWork): DeletionCause | undefined {
     return this.terminating.get(key)?.cause;
   }
 
@@ -65,29 +67,15 @@ export class Teardown {
           each.cause = cause;
           this.onCause(each.work, cause);
         }
-        this.recheckLater();
+        this.recheck.schedule(RECHECK_MS);
       },
       () => (this.due = true),
     );
   }
-
-  private recheckLater(): void {
-    if (this.timerIsSet) return;
-    this.timerIsSet = true;
-    this.deps.io.after(RECHECK_MS, () => {
-      this.timerIsSet = false;
-      this.due = true;
-    });
-  }
 }
 
 async function isTerminating(its: KubeClient, type: ResourceType, name: string): Promise<boolean> {
-  try {
-    const found = await its.get(type, { name }, { metadataOnly: true });
-    return found?.metadata.deletionTimestamp !== undefined;
-  } catch (error) {
-    // A role that was written for an earlier release lacks this read, and its works must still be able to go.
-    if (error instanceof ApiError && error.status === 403) return false;
-    throw error;
-  }
+  // A role that was written for an earlier release lacks this read, and its works must still be able to go.
+  const found = await its.get(type, { name }, { metadataOnly: true }).catch(ignoring(403));
+  return found?.metadata.deletionTimestamp !== undefined;
 }

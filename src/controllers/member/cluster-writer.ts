@@ -7,10 +7,11 @@ import { messageOf } from '../../kube/errors.js';
 import { isSameOutage } from '../../kube/outage.js';
 import { modeOf, preconditionsOf, releaseMember, type Mode } from '../../model/cluster-record.js';
 import { infoOf, type ObjectInfo } from '../../model/object-info.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
 import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
+import type { Reachability } from './connection.js';
 import type { MemberDependencies } from './dependencies.js';
-import type { Reach } from './link.js';
 
 const AVAILABLE = 'ManagedClusterConditionAvailable';
 const ACCEPTED: Condition = {
@@ -39,14 +40,15 @@ interface Cluster extends KubeObject {
 }
 
 /** Writes a direct member's ManagedCluster: its finalizer and status while it is served, and its release after that. */
-export class ClusterKeeper {
+export class ClusterWriter {
   private readonly task: Task;
   private due = true;
-  private timers = 0;
+  private readonly leaseTimer: Debounce;
   private seen: ObjectInfo | string;
 
   constructor(private readonly deps: MemberDependencies) {
     this.task = new Task(deps.io);
+    this.leaseTimer = new Debounce(deps.io, () => this.enqueue());
     this.seen = deps.caches.cluster(deps.name);
   }
 
@@ -54,35 +56,37 @@ export class ClusterKeeper {
     return this.task.error;
   }
 
-  touch(): void {
+  enqueue(): void {
     this.due = true;
   }
 
-  /** The cache holds no status, so any change that may have been to that costs a read. */
+  /** The cache holds no status, so the cluster is read after any change that may have been to its status. */
   clusterChanged(): void {
     const cluster = this.deps.caches.cluster(this.deps.name);
     this.due ||= !isRelabelled(this.seen, cluster);
     this.seen = cluster;
   }
 
-  reconcile(mode: Mode, reach: Reach): void {
-    const { io, its, name } = this.deps;
+  reconcile(mode: Mode, reachability: Reachability): void {
+    const { its, name } = this.deps;
     if (!this.due || !this.task.free) return;
     this.due = false;
     const write =
-      mode === 'departing' ? releaseMember(its, name).then(() => undefined) : recordMember(this.deps, name, reach);
+      mode === 'departing'
+        ? releaseMember(its, name).then(() => undefined)
+        : recordMember(this.deps, name, reachability);
     this.task.run(
       write,
       (renewInMs) => {
-        const timer = (this.timers += 1);
-        if (renewInMs !== undefined) io.after(renewInMs, () => (this.due ||= timer === this.timers));
+        this.leaseTimer.cancel();
+        if (renewInMs !== undefined) this.leaseTimer.schedule(renewInMs);
       },
-      () => this.touch(),
+      () => this.enqueue(),
     );
   }
 }
 
-/** Its labels or annotations differ, and nothing that bears on what is written here. */
+/** Whether only its labels or annotations have changed, in no way that affects what is written here. */
 function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): boolean {
   if (typeof before === 'string' || typeof after === 'string') return false;
   const alike = (part: (cluster: ObjectInfo) => unknown): boolean => isDeepStrictEqual(part(before), part(after));
@@ -93,10 +97,14 @@ function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): 
 }
 
 /**
- * Holds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
+ * Adds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
  * Resolves to when the cluster's Lease is next due, if OCM's controllers run on the hub.
  */
-async function recordMember(deps: MemberDependencies, name: string, reach: Reach): Promise<number | undefined> {
+async function recordMember(
+  deps: MemberDependencies,
+  name: string,
+  reachability: Reachability,
+): Promise<number | undefined> {
   const { its } = deps;
   let cluster = await its.get<Cluster>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return undefined;
@@ -114,18 +122,22 @@ async function recordMember(deps: MemberDependencies, name: string, reach: Reach
     const fix = 'Grant Bindery "get" and "patch" on it.';
     throw new Error(`The Lease of ManagedCluster ${name} has lapsed. ${messageOf(error)}. ${fix}`, { cause: error });
   });
-  if (reach.state !== 'unknown') await recordStatus(deps, cluster, reach);
+  if (reachability.state !== 'unknown') await recordStatus(deps, cluster, reachability);
   const acceptedByOcm = stored.some(({ type, message }) => type === ACCEPTED.type && message !== ACCEPTED.message);
   return hasLease || acceptedByOcm ? periodMs : undefined;
 }
 
-async function recordStatus({ its, telemetry }: MemberDependencies, cluster: Cluster, reach: Reach): Promise<void> {
+async function recordStatus(
+  { its, telemetry }: MemberDependencies,
+  cluster: Cluster,
+  reachability: Reachability,
+): Promise<void> {
   const { name } = cluster.metadata;
   const stored = cluster.status?.conditions ?? [];
-  const findings = conditionsFor(reach, stored);
-  const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || findings.some((each) => each.type === type));
-  const conditions = withConditions(kept, findings, new Date());
-  const kubernetes = reach.state === 'up' ? reach.version : undefined;
+  const wanted = conditionsFor(reachability, stored);
+  const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || wanted.some((each) => each.type === type));
+  const conditions = withConditions(kept, wanted, new Date());
+  const kubernetes = reachability.state === 'up' ? reachability.version : undefined;
   const version = kubernetes && kubernetes !== cluster.status?.version?.kubernetes ? { kubernetes } : undefined;
   if (version === undefined && isDeepStrictEqual(stored, conditions)) return;
   await its.mergePatch(
@@ -134,26 +146,26 @@ async function recordStatus({ its, telemetry }: MemberDependencies, cluster: Clu
     { metadata: preconditionsOf(cluster.metadata), status: { conditions, version } },
     'status',
   );
-  // Going by the stored condition, a restart tells nothing twice.
+  // Events follow the stored condition, so that a restart does not repeat them.
   const was = stored.find(({ type }) => type === AVAILABLE)?.status;
   const about = { client: its, of: CLUSTERS, object: cluster.metadata };
-  if (reach.state === 'down' && was === 'True') {
-    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: reach.why });
-  } else if (reach.state === 'up' && was === 'False') {
+  if (reachability.state === 'down' && was === 'True') {
+    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: reachability.why });
+  } else if (reachability.state === 'up' && was === 'False') {
     telemetry.notify({ ...about, type: 'Normal', reason: 'Reachable', message: 'The cluster answers again.' });
   }
 }
 
-function conditionsFor(reach: Reach, stored: readonly StoredCondition[]): Condition[] {
+function conditionsFor(reachability: Reachability, stored: readonly StoredCondition[]): Condition[] {
   const type = AVAILABLE;
-  if (reach.state === 'down') {
-    const told = stored.find((each) => each.type === type && each.status === 'False')?.message ?? '';
-    const message = isSameOutage(told, reach.why) ? told : reach.why;
+  if (reachability.state === 'down') {
+    const storedMessage = stored.find((each) => each.type === type && each.status === 'False')?.message ?? '';
+    const message = isSameOutage(storedMessage, reachability.why) ? storedMessage : reachability.why;
     return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message }];
   }
-  const failure = reach.state === 'up' ? reach.renewalFailure : undefined;
+  const failure = reachability.state === 'up' ? reachability.renewalFailure : undefined;
   return [
-    // Where OCM's hub controller runs, acceptance is its to say, and it puts back its own words after any other's.
+    // OCM's hub controller owns this condition where it runs, and would undo every change to it.
     ...(stored.some((each) => each.type === ACCEPTED.type) ? [] : [ACCEPTED]),
     JOINED,
     { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },

@@ -9,11 +9,12 @@ import type { KubeClient } from '../../kube/client.js';
 import type { Reflector } from '../../kube/reflector.js';
 import { probeIdentity } from '../../kube/requests.js';
 import type { ObjectInfo } from '../../model/object-info.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
 import { backoffMs } from '../../util/backoff.js';
 import type { MemberDependencies } from './dependencies.js';
 
-const MOST_LABELS = 200;
+const MAX_LABELS = 200;
 // A cluster that scales adds many nodes at once, and each write makes every policy look at it again.
 const PAUSE_MS = 500;
 // A server that is starting refuses for a moment; a narrow account is refused for good, and should not keep asking.
@@ -21,7 +22,7 @@ const REFUSED_BACKOFF = { baseMs: 500, maxMs: 300_000 };
 
 type Node = Place & Cached;
 
-interface Sight {
+interface NodeInformer {
   readonly client: KubeClient;
   readonly nodes: Cache<Node>;
   readonly reflector: Reflector<Node>;
@@ -33,69 +34,66 @@ interface Patch {
 }
 
 /** Keeps a direct member's regions, zones and node count in the labels of its ManagedCluster. */
-export class Topology {
-  private sight: Sight | undefined;
+export class TopologyLabeler {
+  private informer: NodeInformer | undefined;
   private readonly task: Task;
+  private readonly nodesChanged: Debounce;
+  private readonly restart: Debounce;
   private due = true;
   private refusals = 0;
-  private crowded = false;
+  private hasTooManyLabels = false;
 
   constructor(private readonly deps: MemberDependencies) {
     this.task = new Task(deps.io);
+    this.nodesChanged = new Debounce(deps.io, () => this.enqueue());
+    this.restart = new Debounce(deps.io, () => this.informer?.reflector.start());
   }
 
   /** Why the labels are not kept up to date. */
-  get obstacle(): string | undefined {
-    const nodes = this.sight?.nodes;
+  get problem(): string | undefined {
+    const nodes = this.informer?.nodes;
     if (nodes?.failure) return nodes.failure.error.message;
     if (nodes?.synced && nodes.items.size === 0) return 'The cluster lists no nodes.';
-    return this.crowded ? `Its nodes name over ${MOST_LABELS} regions and zones.` : this.task.error;
+    return this.hasTooManyLabels ? `Its nodes name over ${MAX_LABELS} regions and zones.` : this.task.error;
   }
 
-  touch(): void {
+  enqueue(): void {
     this.due = true;
   }
 
   connect(client: KubeClient | undefined): void {
-    if (client === this.sight?.client) return;
-    this.sight?.reflector.stop();
-    this.sight = client && this.watch(client);
+    if (client === this.informer?.client) return;
+    this.informer?.reflector.stop();
+    this.restart.cancel();
+    this.informer = client && this.watch(client);
     this.refusals = 0;
   }
 
   resync(): void {
-    this.sight?.reflector.resync();
-    this.sight?.reflector.start();
+    this.informer?.reflector.resync();
+    this.informer?.reflector.start();
   }
 
   /** `identity` is the member's, as its last probe found it. */
   reconcile(identity: string): void {
-    const { sight } = this;
+    const { informer } = this;
     const cluster = this.deps.caches.cluster(this.deps.name);
-    if (!this.due || !this.task.free || !sight?.nodes.synced || sight.nodes.failure) return;
+    if (!this.due || !this.task.free || !informer?.nodes.synced || informer.nodes.failure) return;
     if (typeof cluster === 'string') return;
     this.due = false;
-    const patch = this.patchFor(cluster, [...sight.nodes.items.values()]);
+    const patch = this.patchFor(cluster, [...informer.nodes.items.values()]);
     if (patch === undefined) return;
     this.task.run(
-      this.write(sight.client, identity, cluster, patch),
+      this.write(informer.client, identity, cluster, patch),
       () => this.task.pause(PAUSE_MS),
-      () => this.touch(),
+      () => this.enqueue(),
     );
   }
 
-  private watch(client: KubeClient): Sight {
+  private watch(client: KubeClient): NodeInformer {
     const { io } = this.deps;
     const nodes = new Cache({ client, type: NODES, listMetadataOnly: true, slim: nodeOf });
-    let told = false;
-    const changed = (): void => {
-      if (told) return;
-      told = true;
-      io.soon(() => {
-        told = false;
-        this.touch();
-      });
-    };
+    const changed = (): void => this.nodesChanged.schedule();
     nodes.on('change', ({ before, after }) => {
       if (!before || !after || before.region !== after.region || before.zone !== after.zone) changed();
     });
@@ -107,16 +105,15 @@ export class Topology {
         if (nodes.failure?.status !== 403) return;
         if (this.refusals === 0) io.note(`Its topology is not known. ${nodes.failure.error.message}`);
         reflector.stop();
-        io.after(backoffMs((this.refusals += 1), REFUSED_BACKOFF), () => {
-          if (this.sight?.reflector === reflector) reflector.start();
-        });
+        this.restart.schedule(backoffMs((this.refusals += 1), REFUSED_BACKOFF));
       },
     });
     return { client, nodes, reflector };
   }
 
   /**
-   * Losing a label can take workloads off the cluster, so that is confirmed: by a list, and that it is the member's.
+   * Removing a label can take workloads off the cluster. So the nodes are listed afresh first, and the server is asked
+   * who it is afterwards, in case another cluster has taken the member's address.
    */
   private async write(client: KubeClient, identity: string, cluster: ObjectInfo, guess: Patch): Promise<void> {
     const { caches, its } = this.deps;
@@ -133,11 +130,11 @@ export class Topology {
   }
 
   private patchFor({ labels, options }: ObjectInfo, nodes: readonly Place[]): Patch | undefined {
-    const unspoken = Object.entries(labels).filter(([key]) => isTopologyLabel(key) && !isSpokenOf(key, nodes));
-    const wanted = { ...Object.fromEntries(unspoken), ...topologyLabels(nodes) };
-    this.crowded = Object.keys(wanted).length > MOST_LABELS;
-    // No nodes is also what a server says that is starting, or has lost its store.
-    if (nodes.length === 0 || this.crowded) return undefined;
+    const unreported = Object.entries(labels).filter(([key]) => isTopologyLabel(key) && !isSpokenOf(key, nodes));
+    const wanted = { ...Object.fromEntries(unreported), ...topologyLabels(nodes) };
+    this.hasTooManyLabels = Object.keys(wanted).length > MAX_LABELS;
+    // A server that is starting, or has lost its store, lists no nodes either.
+    if (nodes.length === 0 || this.hasTooManyLabels) return undefined;
     // A label is Bindery's only while it has the value that Bindery recorded.
     const recorded = new Set(options[TOPOLOGY]?.split(','));
     const isFree = (key: string): boolean => labels[key] === undefined || recorded.has(`${key}=${labels[key]}`);

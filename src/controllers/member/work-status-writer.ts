@@ -12,27 +12,28 @@ import { writeThrough } from '../../cache/write-through.js';
 import { ApiError } from '../../kube/errors.js';
 import { observationText, type SourceRef, type WorkStatus } from '../../model/status/work-status.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
+import { compare } from '../../util/collections.js';
 import { isRecord } from '../../util/json.js';
 import { digest } from '../../util/text.js';
-import type { MemberActions } from './actions.js';
 import type { MemberDependencies } from './dependencies.js';
 import { FinalStatusCache } from './final-status-cache.js';
-import type { Demand } from './work-index.js';
+import type { MemberState } from './member-state.js';
+import type { WorkRequest } from './work-index.js';
 
-/** The works of one WDS that ask for an object's status. They share a WorkStatus, so that a move leaves no gap. */
-type Askers = readonly [Demand, ...Demand[]];
+/** The works of one WDS that ask for an object's status. They share a WorkStatus, which outlasts a move between them. */
+type Requesters = readonly [WorkRequest, ...WorkRequest[]];
 
 /** Writes a WorkStatus for each object of one member whose status is asked for. */
-export class Reporter {
+export class WorkStatusWriter {
   private readonly queue: WorkQueue;
   private readonly refusals = new Set<number>();
-  private swept = false;
+  private hasQueuedStored = false;
   private target: Target | undefined;
   private finalStatuses: FinalStatusCache | undefined;
 
   constructor(
     private readonly deps: MemberDependencies,
-    private readonly actions: MemberActions,
+    private readonly state: MemberState,
   ) {
     this.queue = new WorkQueue(deps.io);
   }
@@ -41,16 +42,16 @@ export class Reporter {
     return [...new Set(this.queue.errors)].slice(0, 3);
   }
 
-  /** Every object must be touched after this. */
+  /** Every object must be enqueued after this. */
   connect(target: Target | undefined): void {
     this.finalStatuses?.stop();
     this.target = target;
     this.finalStatuses = target && new FinalStatusCache(target);
   }
 
-  touch(id: string): void {
+  enqueue(id: string): void {
     const { caches, name } = this.deps;
-    const asked = this.actions.index.demandsFor(id).find(({ request }) => request.reported)?.request.wish;
+    const asked = this.state.index.requestsFor(id).find(({ request }) => request.reported)?.request.desired;
     if (asked && runsOnce(asked)) this.finalStatuses?.follow(id, asked.object);
     else this.finalStatuses?.forget(id);
     if (asked || caches.workStatuses.own(name, id).size > 0) this.queue.add(id);
@@ -59,21 +60,21 @@ export class Reporter {
   reconcile(applier: Applier | undefined): void {
     const { caches, name } = this.deps;
     if (!caches.workStatuses.synced) return;
-    if (!this.swept) for (const { id } of caches.workStatuses.own(name)) this.queue.add(id);
-    this.swept = true;
-    for (const id of this.queue.take()) if (!this.tend(id, applier)) this.queue.forget(id);
+    if (!this.hasQueuedStored) for (const { id } of caches.workStatuses.own(name)) this.queue.add(id);
+    this.hasQueuedStored = true;
+    for (const id of this.queue.take()) if (!this.sync(id, applier)) this.queue.forget(id);
   }
 
-  /** Starts one write, if any is needed. */
-  private tend(id: string, applier: Applier | undefined): boolean {
+  /** Starts one write if any is needed, and returns whether it did. */
+  private sync(id: string, applier: Applier | undefined): boolean {
     const { caches, its, name: cluster } = this.deps;
     const live = this.liveOf(id, applier);
     const unwanted = new Set(caches.workStatuses.own(cluster, id));
-    for (const [wds, askers] of live === 'absent' ? [] : this.askersOf(id)) {
-      const name = nameFor(wds, id, askers[0].request.wish);
+    for (const [wds, requesters] of live === 'absent' ? [] : this.requestersOf(id)) {
+      const name = nameFor(wds, id, requesters[0].request.desired);
       const stored = caches.workStatuses.items.get(`${cluster}/${name}`);
       if (stored) unwanted.delete(stored);
-      if (this.update(id, name, stored, askers, live as KubeObject | undefined)) return true;
+      if (this.update(id, name, stored, requesters, live as KubeObject | undefined)) return true;
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover === undefined) return false;
@@ -92,13 +93,15 @@ export class Reporter {
     return this.finalStatuses?.newest(id, live) ?? live;
   }
 
-  private askersOf(id: string): Map<string, Askers> {
-    const byWds = new Map<string, Askers>();
-    const demands = this.actions.clearing ? [] : this.actions.index.demandsFor(id);
-    for (const demand of demands.filter(({ request }) => request.reported).sort(byWork)) {
-      const wds = demand.work.metadata.labels?.[WDS_LABEL] ?? '';
+  private requestersOf(id: string): Map<string, Requesters> {
+    const byWds = new Map<string, Requesters>();
+    const requests = this.state.clearing ? [] : this.state.index.requestsFor(id);
+    for (const each of requests
+      .filter(({ request }) => request.reported)
+      .sort((a, b) => compare(a.work.key, b.work.key))) {
+      const wds = each.work.metadata.labels?.[WDS_LABEL] ?? '';
       const earlier = byWds.get(wds);
-      byWds.set(wds, earlier ? [...earlier, demand] : [demand]);
+      byWds.set(wds, earlier ? [...earlier, each] : [each]);
     }
     return byWds;
   }
@@ -108,33 +111,35 @@ export class Reporter {
     id: string,
     name: string,
     stored: WorkStatus | undefined,
-    askers: Askers,
+    requesters: Requesters,
     live: KubeObject | undefined,
   ): boolean {
     const { its, name: namespace } = this.deps;
-    const [{ work, request }] = askers;
-    const sourceRef = this.sourceRefOf(request.wish, live);
-    const observed = live ? observationOf(request.wish, live) : stored?.metadata.annotations?.[OBSERVED];
+    const [{ work, request }] = requesters;
+    const sourceRef = this.sourceRefOf(request.desired, live);
+    const observed = live ? observationOf(request.desired, live) : stored?.metadata.annotations?.[OBSERVED];
     if (observed === undefined || (stored === undefined && sourceRef === undefined)) return false;
-    const at = { namespace, name };
+    const address = { namespace, name };
     const type = { apiVersion: apiVersionOf(WORK_STATUSES), kind: WORK_STATUSES.kind };
     const labels = { ...stored?.metadata.labels, ...work.metadata.labels };
-    const ownerReferences = askers.map(({ work: { metadata } }) => {
+    const ownerReferences = requesters.map(({ work: { metadata } }) => {
       return { apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, name: metadata.name, uid: metadata.uid };
     });
     const marks = { labels, ownerReferences, annotations: { ...stored?.metadata.annotations, [OBSERVED]: observed } };
     const status = live === undefined ? stored?.status : isRecord(live.status) ? live.status : undefined;
     let sent: Promise<KubeObject>;
     if (stored === undefined) {
-      sent = its.create(WORK_STATUSES, namespace, { ...type, metadata: { ...at, ...marks }, spec: { sourceRef } });
+      sent = its.create(WORK_STATUSES, namespace, { ...type, metadata: { ...address, ...marks }, spec: { sourceRef } });
     } else if (sourceRef && stored.id !== id) {
       const metadata = { resourceVersion: stored.resourceVersion };
-      sent = its.mergePatch(WORK_STATUSES, at, { metadata, spec: { sourceRef } });
+      sent = its.mergePatch(WORK_STATUSES, address, { metadata, spec: { sourceRef } });
     } else if (!isDeepStrictEqual(status, stored.status)) {
-      // Before the observation, which must never vouch for the status of an earlier object.
-      sent = its.replace(WORK_STATUSES, at, { ...type, metadata: stored.metadata, status }, 'status');
+      // The status goes before the annotation. Otherwise the hub could take an earlier object's status for this one's.
+      sent = its.replace(WORK_STATUSES, address, { ...type, metadata: stored.metadata, status }, 'status');
     } else if (!isDeepStrictEqual({ ...stored.metadata, ...marks }, stored.metadata)) {
-      sent = its.mergePatch(WORK_STATUSES, at, { metadata: { ...marks, resourceVersion: stored.resourceVersion } });
+      sent = its.mergePatch(WORK_STATUSES, address, {
+        metadata: { ...marks, resourceVersion: stored.resourceVersion },
+      });
     } else {
       return false;
     }
@@ -154,12 +159,12 @@ export class Reporter {
     const { caches, name: namespace } = this.deps;
     const write = writeThrough(caches.workStatuses, { namespace, name }, stored, sent);
     this.queue.write(id, write, stored?.resourceVersion, (error) => {
-      if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.tellOfRefusal(error);
+      if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.reportRefusal(error);
     });
   }
 
-  /** Once for each kind of refusal, which is likely to be the same for every object. */
-  private tellOfRefusal({ status, message }: ApiError): void {
+  /** Sends one Event for each HTTP status, since a refusal is likely to be the same for every object. */
+  private reportRefusal({ status, message }: ApiError): void {
     const { caches, its, name, telemetry } = this.deps;
     const object = caches.cluster(name);
     if (this.refusals.has(status) || typeof object === 'string') return;
@@ -175,18 +180,14 @@ export class Reporter {
   }
 }
 
-function observationOf(wish: DesiredObject, live: KubeObject): string {
+function observationOf(desired: DesiredObject, live: KubeObject): string {
   const applied = appliedOf(live);
-  // Any other object goes on as the member's copy of a hub object that is made again; a Job is replaced.
-  const uid = runsOnce(wish) && wish.strategy !== 'createOnly' ? applied?.uid : undefined;
+  // When a hub object is deleted and created again, only a Job's copy is replaced, so only its status names a UID.
+  const uid = runsOnce(desired) && desired.strategy !== 'createOnly' ? applied?.uid : undefined;
   return observationText({ uid, hash: applied?.hash ?? '', generation: live.metadata.generation ?? 0 });
 }
 
 function nameFor(wds: string, id: string, { object: { kind, name } }: DesiredObject): string {
   const readable = `${kind}-${name}`.toLowerCase().replace(/[^a-z0-9]+/g, '-');
   return `${readable.slice(0, 100).replace(/-$/, '')}-${digest(`${wds} ${id}`, 16)}`;
-}
-
-function byWork(a: Demand, b: Demand): number {
-  return a.work.key < b.work.key ? -1 : 1;
 }

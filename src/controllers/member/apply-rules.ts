@@ -11,13 +11,13 @@ import type { MemberDependencies } from './dependencies.js';
 import type { WorkIndex } from './work-index.js';
 
 /** How a direct member uses the applier. `retry` has the applier look again at what waits. */
-export function memberRules(
+export function memberApplyRules(
   deps: MemberDependencies,
   index: WorkIndex,
   { confirm, retry }: { confirm: () => Promise<unknown>; retry: () => void },
 ): ApplyRules {
   const { itsIdentity: owner, settings, telemetry } = deps;
-  const gate = new HeldDeletions(deps.io, deps.gates, retry);
+  const held = new HeldDeletions(deps.io, deps.gates, retry);
   return {
     owner,
     overrules: settings.adopt,
@@ -28,20 +28,20 @@ export function memberRules(
       if (isMarkedToKeep(live.metadata)) return 'it is marked to be kept';
       return isCreatedBy(owner, live) ? undefined : 'Bindery did not create it';
     },
-    reasonToHold: (deletion) => gate.reasonToHold(deletion.address.key, deletionOf(deps, index, deletion)),
+    reasonToHold: (deletion) => held.reasonToHold(deletion.address.key, deletionOf(deps, index, deletion)),
   };
 }
 
 function deletionOf(deps: MemberDependencies, index: WorkIndex, { action, address }: Deletion): GatedDeletion {
   const delivery = { key: refTo(address.type, address.namespace, address.name).key, cluster: deps.name };
-  // A removal has passed its policy's guards already, when the work let go of the object.
+  // A removal has passed its policy's guards already, when the work dropped the object.
   if (action.type === 'discard') return { delivery };
   const replacedFor = (): string[] =>
-    index.demandsFor(idOf(action.object)).flatMap(({ work }) => policyOf(deps, work.metadata) ?? []);
+    index.requestsFor(idOf(action.object)).flatMap(({ work }) => policyOf(deps, work.metadata) ?? []);
   return { delivery, replacedFor };
 }
 
-/** Undefined for a work of an add-on, or of another hub. */
+/** The name of the work's policy. Undefined for a work of an add-on, or of another hub. */
 function policyOf({ identity, settings }: MemberDependencies, { labels, annotations }: Metadata): string | undefined {
   const ours =
     labels?.[WDS_LABEL] === settings.wdsName && (settings.adopt || (annotations?.[HUB] ?? identity) === identity);

@@ -7,11 +7,11 @@ import { expiryOf, requestToken, type Token } from '../../kube/token.js';
 import { Task } from '../../runtime/task.js';
 import type { MemberDependencies } from './dependencies.js';
 
-// If the member's clock is far behind, every token looks old from the start.
-const LEAST_AGE_MS = 60_000;
+// If the member's clock is far behind, every new token looks old at once and would be renewed without pause.
+const MIN_AGE_MS = 60_000;
 
 /** Replaces a member's token halfway through its life, or sooner if its Secret asks. */
-export class Renewal {
+export class TokenRenewer {
   private readonly task: Task;
   private renewedAt = 0;
   private attempted: Token | undefined;
@@ -43,7 +43,7 @@ export class Renewal {
     return { expiresAt: end.toISOString(), expiring: end.getTime() - Date.now() < token.lifeMs / 4 };
   }
 
-  /** Needs no timer of its own: each probe of the member leads here. */
+  /** It needs no timer, since it is called after each probe of the member. */
   reconcile(credentials: Credentials, member: KubeClient): void {
     const token = this.dueToken(credentials);
     if (token === undefined || !this.task.free) return;
@@ -57,7 +57,7 @@ export class Renewal {
   private dueToken({ renewal }: Credentials): Token | undefined {
     if (renewal === undefined) return undefined;
     const { token, after } = renewal;
-    const halfway = Math.max(token.issuedAt + token.lifeMs / 2, this.renewedAt + LEAST_AGE_MS);
+    const halfway = Math.max(token.issuedAt + token.lifeMs / 2, this.renewedAt + MIN_AGE_MS);
     return Date.now() >= Math.min(after, halfway) ? token : undefined;
   }
 

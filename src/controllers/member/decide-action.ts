@@ -1,0 +1,103 @@
+import { groupOf, refTo } from '../../api/identity.js';
+import { ADDON, BINDING_NAME, HUB } from '../../api/marks.js';
+import type { DesiredObject } from '../../apply/action.js';
+import { holds } from '../../apply/contents.js';
+import type { Catalog } from '../../model/catalog.js';
+import { isContainer, type Named } from '../../model/object-id.js';
+import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import { wantedBy } from '../../stages/pack/release.js';
+import type { DeletionCause } from './deletion-causes.js';
+import type { MemberDependencies } from './dependencies.js';
+import type { MemberWork } from './member-work.js';
+import type { WorkIndex } from './work-index.js';
+
+/** What a member's decisions read. None of it needs a request. */
+export interface MemberFacts {
+  readonly deps: Pick<MemberDependencies, 'name' | 'identity' | 'caches' | 'gates' | 'memberGates'>;
+  readonly index: Pick<WorkIndex, 'works' | 'requestsFor' | 'entriesOf' | 'merge' | 'runOf' | 'findHost'>;
+  /** Everything is to go, whatever the works say. */
+  readonly clearing: boolean;
+  /** The types that the member serves, once it has been reached. */
+  readonly memberCatalog: Catalog | undefined;
+  readonly deletionCauses: { causeOf(work: MemberWork): DeletionCause | undefined };
+}
+
+export type MemberDecision =
+  | { readonly action: 'apply'; readonly desired: DesiredObject }
+  /** The applier confirms a `discard` before it deletes. An `orphan` only loses Bindery's marks. */
+  | { readonly action: 'discard' | 'orphan'; readonly object: Named }
+  /** It is a Namespace or a CRD that contains an object of this work, whose inventory takes it over. */
+  | { readonly action: 'host'; readonly work: string }
+  /** No work wants it, but it may not be deleted yet. */
+  | {
+      readonly action: 'hold';
+      readonly reason: 'gate' | 'memberGate' | 'stillSelected';
+      readonly wakeOn: readonly WakeKey[];
+    }
+  /** It waits for a write or a read of this actor's own, and so needs no wake key. */
+  | { readonly action: 'wait'; readonly reason: 'notInInventory' | 'mailboxMayBeGoing' }
+  /** It is in no work and no inventory. */
+  | { readonly action: 'nothing' };
+
+/** What to do with one object on a member. The first rule that fits decides, and deletion comes last. */
+export function decideAction(id: string, facts: MemberFacts): MemberDecision {
+  const { index, clearing } = facts;
+  if (!clearing && index.requestsFor(id).length > 0) {
+    const merged = index.merge(id);
+    // If it were applied first and the work were then deleted, nothing would record that it must be removed.
+    return merged?.recorded
+      ? { action: 'apply', desired: merged.desired }
+      : { action: 'wait', reason: 'notInInventory' };
+  }
+  const entries = index.entriesOf(id);
+  const [object] = entries.values();
+  if (object === undefined) return { action: 'nothing' };
+  const works = [...entries.keys()].flatMap((name) => index.works.get(name) ?? []);
+  if (works.some((work) => (facts.deletionCauses.causeOf(work) ?? 'itself') !== 'itself')) {
+    return { action: 'wait', reason: 'mailboxMayBeGoing' };
+  }
+  if ([...entries.values()].some((entry) => entry.orphan) || works.some((work) => work.orphansAll)) {
+    return { action: 'orphan', object };
+  }
+  if (!clearing && isContainer(object)) {
+    const host = index.findHost((inner) => holds(object, inner, facts.memberCatalog), entries.keys());
+    if (host) return { action: 'host', work: host.key };
+  }
+  return holdByGate(id, works, facts) ?? holdIfSelected(object, works, facts) ?? { action: 'discard', object };
+}
+
+function holdByGate(
+  id: string,
+  works: MemberWork[],
+  { deps, index, clearing }: MemberFacts,
+): MemberDecision | undefined {
+  // If the gate has exceptions, the applier asks it about each object, and the work's status tells why one waits.
+  const ofAll = deps.gates.holdDeletion({});
+  if (ofAll && !ofAll.hasExceptions) return { action: 'hold', reason: 'gate', wakeOn: ofAll.wakeOn };
+  const mailbox = { cluster: deps.name, works: index.works, clearing };
+  const [hold] = works.flatMap((work) => deps.memberGates.flatMap((gate) => gate.holdDelete(id, work, mailbox) ?? []));
+  return hold && { action: 'hold', reason: 'memberGate', wakeOn: hold.wakeOn };
+}
+
+/**
+ * If somebody deletes or empties a work while its policy still selects the object, the transport writes the work again.
+ * Deleting the object in between would cost it its UID and its data.
+ */
+function holdIfSelected(object: Named, works: MemberWork[], facts: MemberFacts): MemberDecision | undefined {
+  const { caches, identity, name: cluster } = facts.deps;
+  if (facts.clearing || !caches.delivers) return undefined;
+  const { apiVersion, kind, namespace, name } = object;
+  // A type that the hub does not list may still exist there, as when its group does not answer. The member knows
+  // its resource, by which the hub can tell the two apart.
+  const type = caches.catalog.findKind(apiVersion, kind) ?? facts.memberCatalog?.findKind(apiVersion, kind);
+  const ref = type && refTo(type, namespace, name);
+  const mayBeSelected = ({ metadata: { labels, annotations } }: MemberWork): boolean => {
+    if (labels?.[ADDON] !== undefined || annotations?.[HUB] !== identity) return false;
+    if (ref === undefined) return caches.catalog.failedGroups.has(groupOf(apiVersion));
+    if (caches.catalog.find(ref) === undefined && !caches.crds.synced) return true;
+    const policies = wantedBy(caches, annotations[BINDING_NAME] ?? '', ref, cluster);
+    return policies === 'undecided' || policies.length > 0;
+  };
+  if (!works.some(mayBeSelected)) return undefined;
+  return { action: 'hold', reason: 'stillSelected', wakeOn: ref ? deliveryKeys(ref, cluster) : [wakeKey.lists] };
+}

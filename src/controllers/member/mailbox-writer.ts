@@ -1,0 +1,133 @@
+import { isDeepStrictEqual } from 'node:util';
+import { INVENTORY, WORK_FINALIZER } from '../../api/marks.js';
+import { WORKS } from '../../api/well-known.js';
+import { failed, type Result } from '../../apply/action.js';
+import type { Applier } from '../../apply/applier.js';
+import type { Cache } from '../../cache/cache.js';
+import { writeThrough } from '../../cache/write-through.js';
+import { show } from '../../model/object-id.js';
+import { inventoryText } from '../../model/work/inventory.js';
+import { Debounce } from '../../runtime/debounce.js';
+import { WorkQueue, type DirtyKeys } from '../../runtime/work-queue.js';
+import { agentStatusOf } from './agent-status.js';
+import type { MemberConnection } from './connection.js';
+import { decideInventory } from './decide-inventory.js';
+import type { MemberDependencies } from './dependencies.js';
+import type { MemberState } from './member-state.js';
+import type { MemberWork, ObjectRequest } from './member-work.js';
+import type { MergedRequest } from './work-index.js';
+
+// Each status write can make the transport's next write of the work conflict, so a burst of results is written once.
+const STATUS_DELAY_MS = 20;
+
+/** Writes the finalizer, the inventory and the status of each ManifestWork in one mailbox. */
+export class MailboxWriter {
+  private readonly queue: WorkQueue;
+  private readonly statusDue = new Set<string>();
+  private readonly statusDelay: Debounce;
+  private isFlushingStatus = false;
+
+  constructor(
+    private readonly deps: MemberDependencies,
+    private readonly mailbox: Cache<MemberWork>,
+    private readonly state: MemberState,
+    private readonly connection: MemberConnection,
+  ) {
+    this.queue = new WorkQueue(deps.io);
+    this.statusDelay = new Debounce(deps.io, () => (this.isFlushingStatus = true));
+  }
+
+  get idle(): boolean {
+    return this.queue.idle && this.statusDue.size === 0;
+  }
+
+  enqueue(name: string): void {
+    this.queue.add(name);
+  }
+
+  reconcile(applier: Applier | undefined): void {
+    this.visit(this.queue.dirty, (work) => {
+      if (!this.writeInventory(work, applier)) this.statusDue.add(work.key);
+    });
+    if (this.isFlushingStatus) {
+      // The inventory goes first. Otherwise a Job could be reported as applied, and run again after a crash.
+      this.visit(this.statusDue, (work) => this.queue.dirty.has(work.key) || this.writeStatus(work, applier));
+      this.isFlushingStatus = this.statusDue.size > 0;
+    } else if (this.statusDue.size > 0) {
+      this.statusDelay.schedule(STATUS_DELAY_MS);
+    }
+  }
+
+  private visit(names: DirtyKeys<string>, sync: (work: MemberWork) => unknown): void {
+    for (const name of this.queue.take(names)) {
+      const work = this.state.index.works.get(name);
+      if (work) sync(work);
+      else this.queue.forget(name);
+    }
+  }
+
+  /** Returns whether a write was needed. */
+  private writeInventory(work: MemberWork, applier: Applier | undefined): boolean {
+    const inventory = decideInventory(work, this.state, (id) => applier?.result(id));
+    const { finalizers = [], annotations } = work.metadata;
+    const finalized = work.terminating ? work.finalized && inventory.size > 0 : true;
+    const text = inventoryText(inventory);
+    const recorded = !finalized || annotations?.[INVENTORY] === text;
+    if (finalized === work.finalized && recorded) return false;
+    const others = finalizers.filter((finalizer) => finalizer !== WORK_FINALIZER);
+    this.patch(work, {
+      annotations: { [INVENTORY]: text },
+      finalizers: finalized ? [...others, WORK_FINALIZER] : others,
+    });
+    return true;
+  }
+
+  private writeStatus(work: MemberWork, applier: Applier | undefined): void {
+    const { state, connection } = this;
+    const { reachability } = connection;
+    const reported = work.status.conditions?.find(({ type }) => type === 'Applied');
+    const isNew = reported?.observedGeneration !== work.metadata.generation;
+    // What was applied before an outage still counts as applied; the cluster's own condition tells of the outage.
+    const unreached = reachability.state === 'down' && isNew ? failed('Unreachable', reachability.why) : undefined;
+    const wanted = work.terminating || work.refused || state.clearing ? [] : work.requests;
+    const results = wanted.map(
+      (request) => conflictOf(work, request, state.index.merge(request.id)) ?? applier?.result(request.id) ?? unreached,
+    );
+    const stuck = [...work.inventory].flatMap(([id, entry]) => {
+      const result = state.clearing || state.index.requestsFor(id).length === 0 ? applier?.result(id) : undefined;
+      return result?.state === 'failed' ? [`${show(entry)}: ${result.message}`] : [];
+    });
+    if (results.includes(undefined) || ((work.terminating || state.clearing) && stuck.length === 0)) return;
+    // A generation that drops an object is not reported as applied until the removal has been tried, since it may fail.
+    const untried = (id: string): boolean => state.removals.has(id) && applier?.result(id) === undefined;
+    if (isNew && reachability.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
+    const status = agentStatusOf(work, results as Result[], stuck, state.memberCatalog, new Date());
+    const stored = {
+      conditions: work.status.conditions,
+      resourceStatus: { manifests: work.status.resourceStatus?.manifests ?? [] },
+    };
+    if (!isDeepStrictEqual(status, stored)) this.patch(work, {}, status);
+  }
+
+  private patch(work: MemberWork, metadata: object, status?: object): void {
+    const { its } = this.deps;
+    const { uid, resourceVersion } = work.metadata;
+    const body = { metadata: { ...metadata, uid, resourceVersion }, status };
+    const sent = its.mergePatch(WORKS, work.metadata, body, status && 'status');
+    const write = writeThrough(this.mailbox, work.metadata, work, sent);
+    // Removing the last finalizer returns the work at its old version, which must not count as a write that was undone.
+    this.queue.write(work.key, write, work.terminating ? undefined : resourceVersion);
+  }
+}
+
+/** Losing to a newer version from the same hub counts as applied. Losing to another hub's version is a conflict. */
+function conflictOf(
+  work: MemberWork,
+  { desired }: ObjectRequest,
+  merged: MergedRequest | undefined,
+): Result | undefined {
+  if (merged === undefined || merged.winner.author === work.author) return undefined;
+  if (desired.strategy !== 'update' || merged.desired.hash === desired.hash) return undefined;
+  const winner = `ManifestWork ${merged.winner.key}, of another hub or author`;
+  return failed('Conflict', `${winner}, was first and wants it differently`);
+}

@@ -1,0 +1,42 @@
+import type { Catalog } from '../../model/catalog.js';
+import type { MemberConnection } from './connection.js';
+import { decideAction, type MemberDecision } from './decide-action.js';
+import type { InventoryFacts } from './decide-inventory.js';
+import type { DeletionCauses } from './deletion-causes.js';
+import type { MemberDependencies } from './dependencies.js';
+import { WorkIndex } from './work-index.js';
+
+/** The facts of one member, and the ids of its objects by their last decision. */
+export class MemberState implements InventoryFacts {
+  readonly index: WorkIndex;
+  clearing = false;
+  readonly hosts = new Map<string, string>();
+  readonly held = new Set<string>();
+  /** Objects that the applier has been asked to discard or orphan. */
+  readonly removals = new Set<string>();
+  /** Objects whose decision rests on works that do not name them, so that a change to any work may alter it. */
+  readonly readingAllWorks = new Set<string>();
+
+  constructor(
+    readonly deps: MemberDependencies,
+    readonly deletionCauses: DeletionCauses,
+    private readonly connection: MemberConnection,
+  ) {
+    this.index = new WorkIndex(deps.settings.adopt);
+  }
+
+  get memberCatalog(): Catalog | undefined {
+    return this.connection.target?.catalog;
+  }
+
+  decide(id: string): MemberDecision {
+    const decision = decideAction(id, this);
+    const { action } = decision;
+    for (const ids of [this.hosts, this.held, this.removals, this.readingAllWorks]) ids.delete(id);
+    if (action === 'host') this.hosts.set(id, decision.work);
+    if (action === 'hold') this.held.add(id);
+    if (action === 'discard' || action === 'orphan') this.removals.add(id);
+    if (action === 'host' || (action === 'hold' && decision.reason === 'memberGate')) this.readingAllWorks.add(id);
+    return decision;
+  }
+}
