@@ -23,15 +23,11 @@ export function approve(name: string, flags: ApproveFlags): Promise<number> {
     const { removals, remaining } = approval;
     const asTable = flags.output === 'table';
     if (asTable && removals.length > 0) {
-      const noted = removals.some(describeEffect);
-      const rows = removals.map((each) => [
-        each.cluster,
-        typeKey(each),
-        each.namespace,
-        each.name,
-        ...(noted ? [describeEffect(each)] : []),
-      ]);
-      process.stdout.write(table(['CLUSTER', 'RESOURCE', 'NAMESPACE', 'NAME', ...(noted ? ['NOTE'] : [])], rows));
+      const header = ['CLUSTER', 'RESOURCE', 'NAMESPACE', 'NAME', ...(removals.some(describeEffect) ? ['NOTE'] : [])];
+      const rows = removals.map((each) =>
+        [each.cluster, typeKey(each), each.namespace, each.name, describeEffect(each)].slice(0, header.length),
+      );
+      process.stdout.write(table(header, rows));
     }
     const amount = count(removals.length, 'removal');
     const offered = removals.length > 0 && !flags.dryRun;

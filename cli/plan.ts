@@ -67,9 +67,6 @@ function linesOf(changes: readonly Change[]): string[] {
   const totals = Object.keys(ACTIONS).map(
     (name) => `${changes.filter(({ action }) => action === name).length} to ${name}`,
   );
-  return [
-    ...lines,
-    '',
-    `${totals.join(', ')}, on ${count(new Set(changes.map(({ cluster }) => cluster)).size, 'cluster')}.`,
-  ];
+  const clusters = new Set(changes.map(({ cluster }) => cluster));
+  return [...lines, '', `${totals.join(', ')}, on ${count(clusters.size, 'cluster')}.`];
 }

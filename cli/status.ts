@@ -36,11 +36,8 @@ export async function status(policy: string | undefined, flags: StatusFlags): Pr
       throw new Error(`There is no BindingPolicy ${quote(policy)}; "bindery status" lists them.`);
     }
     let shown: string | undefined;
-    for (
-      let found: Progress[] | undefined = first;
-      found;
-      found = (await Promise.race([updates.next(), closed]))?.value
-    ) {
+    const next = async (): Promise<Progress[] | undefined> => (await Promise.race([updates.next(), closed]))?.value;
+    for (let found: Progress[] | undefined = first; found; found = await next()) {
       const items = found
         .map((item) => ({ item, rank: rowsOf(item, true)[0]?.look.rank ?? 0 }))
         .sort((a, b) => a.rank - b.rank)
@@ -67,26 +64,19 @@ function separator(format: Format, first: boolean): string {
 function linesOf(items: readonly Progress[], policy: string | undefined): string[] {
   if (items.length === 0)
     return [policy === undefined ? 'There are no BindingPolicies.' : `There is no BindingPolicy ${policy}.`];
-  const rows = items.flatMap((item) => rowsOf(item, policy === undefined).map((row) => ({ ...row, item })));
-  const cells = rows.map(({ item, clusters, look, detail }) => [
-    item.name,
-    String(item.objects),
-    clusters,
-    look.words,
-    detail,
-  ]);
+  const rows = items.flatMap((item) => rowsOf(item, policy === undefined).map((row) => ({ ...item, ...row })));
+  const cells = rows.map((row) => [row.name, String(row.objects), row.clusters, row.look.words, row.detail]);
   const [header = '', ...lines] = table(['POLICY', 'OBJECTS', 'CLUSTERS', 'STATE', 'DETAIL'], cells).split('\n');
   return [header, ...rows.map(({ look }, index) => paint(look.colour, lines[index] ?? ''))];
 }
 
-/** Worst first. If `merged`, clusters that stand alike share a row. */
+/** Worst first. If `merged`, clusters with the same state and detail share a row. */
 function rowsOf({ clusters, errors, unknown, reported }: Progress, merged: boolean): Row[] {
   const groups = new Map<string, Omit<Row, 'clusters'> & { names: string[] }>();
   for (const { name, state, outstanding, remarks = [] } of clusters) {
     const detail = [...outstanding, ...remarks].join('; ');
-    obtain(groups, merged ? `${state} ${detail}` : name, () => ({ look: STATES[state], detail, names: [] })).names.push(
-      name,
-    );
+    const key = merged ? `${state} ${detail}` : name;
+    obtain(groups, key, () => ({ look: STATES[state], detail, names: [] })).names.push(name);
   }
   return [
     ...errors.map((detail) => ({ look: ERROR, clusters: '-', detail })),

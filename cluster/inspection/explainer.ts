@@ -34,13 +34,9 @@ export class Explainer {
     const namespace = parameters.get('namespace') || 'default';
     const impossible = [name, namespace].find((each) => !isPossibleName(each));
     if (impossible !== undefined) throw new Refusal(400, `No object or namespace can be named ${quote(impossible)}.`);
+    const cluster = parameters.get('cluster') || undefined;
     try {
-      return {
-        type: resolveType(this.source.caches.catalog, type),
-        namespace,
-        name,
-        cluster: parameters.get('cluster') || undefined,
-      };
+      return { type: resolveType(this.source.caches.catalog, type), namespace, name, cluster };
     } catch (error) {
       throw new Refusal(400, messageOf(error));
     }

@@ -3,9 +3,10 @@ import { typeKey } from '../../src/api/identity.js';
 import type { CacheReader } from '../../src/cache/caches.js';
 import type { Work } from '../../src/model/work/work.js';
 import { Debounce, PLAIN_TIMERS } from '../../src/runtime/debounce.js';
+import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { obtain } from '../../src/util/collections.js';
 import { GOOD_WHEN_TRUE, LETTERS, NOT_SELECTED, pack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
-import { cellOf, inventory, namedClusters, summaryOf, type GridCaches } from './policies.js';
+import { cellOf, inventory, namedClusters, summaryOf } from './policies.js';
 
 const SLICE_MS = 4;
 const LEAST_REST_MS = 200;
@@ -13,12 +14,12 @@ const LEAST_REST_MS = 200;
 const REST_PER_WORK = 4;
 const WORKS_PER_STEP = 1_000;
 /** A work that comes and goes within one build leaves no trace in a row's inputs, so no row is kept for ever. */
-const MEMORY_MS = 60_000;
+const ROW_LIFE_MS = 60_000;
 
-type Sources = GridCaches & CacheReader<'policyIndex' | 'delivers'>;
+type Sources = DeliveryCaches & CacheReader<'policyIndex'>;
 
-/** Caches replace what changes, so a row stands while it would be made from the very same objects. */
-interface Memory {
+/** A cache replaces each item that changes, so a row is reused while its inputs are the very same instances. */
+interface RowCache {
   /** What every row depends on. */
   shared: readonly unknown[];
   until: number;
@@ -29,9 +30,9 @@ interface Memory {
 export class Grid {
   private latest: Promise<PolicyGrid> | undefined;
   private staleAt = 0;
-  private readonly memory: Memory = { shared: [], until: 0, rows: new Map() };
+  private readonly cached: RowCache = { shared: [], until: 0, rows: new Map() };
   /** The rows hold on to works that the cache may have let go, so they are dropped when nobody asks any more. */
-  private readonly expiry = new Debounce(PLAIN_TIMERS, () => this.memory.rows.clear());
+  private readonly expiry = new Debounce(PLAIN_TIMERS, () => this.cached.rows.clear());
 
   constructor(
     private readonly caches: Sources,
@@ -47,7 +48,7 @@ export class Grid {
     this.staleAt = Infinity;
     let workedMs = 0;
     try {
-      const steps = buildGrid(this.caches, this.wdsName, this.memory);
+      const steps = buildGrid(this.caches, this.wdsName, this.cached);
       for (;;) {
         const startedAt = performance.now();
         let step = steps.next();
@@ -58,14 +59,14 @@ export class Grid {
       }
     } finally {
       this.expiry.cancel();
-      this.expiry.schedule(MEMORY_MS);
+      this.expiry.schedule(ROW_LIFE_MS);
       this.staleAt = performance.now() + Math.max(LEAST_REST_MS, REST_PER_WORK * workedMs);
     }
   }
 }
 
 /** Pauses after each policy, and after every so many works. */
-function* buildGrid(caches: Sources, wds: string, memory: Memory): Generator<void, PolicyGrid> {
+function* buildGrid(caches: Sources, wds: string, cached: RowCache): Generator<void, PolicyGrid> {
   // These are taken first. A list that arrives during the build is missing from the earlier rows, so its warning stays.
   const warnings = cacheWarnings(caches);
   const names = [...caches.policyIndex.names()].sort();
@@ -88,9 +89,9 @@ function* buildGrid(caches: Sources, wds: string, memory: Memory): Generator<voi
     ...caches.transforms.items.values(),
   ];
   const now = performance.now();
-  if (!same(shared, memory.shared) || now > memory.until)
-    Object.assign(memory, { shared, until: now + MEMORY_MS, rows: new Map() });
-  const rows: Memory['rows'] = new Map();
+  if (!same(shared, cached.shared) || now > cached.until)
+    Object.assign(cached, { shared, until: now + ROW_LIFE_MS, rows: new Map() });
+  const rows: RowCache['rows'] = new Map();
   for (const name of names) {
     const inputs = [
       caches.policy(name),
@@ -98,11 +99,11 @@ function* buildGrid(caches: Sources, wds: string, memory: Memory): Generator<voi
       caches.bindings.items.get(name),
       ...(works.get(name) ?? []),
     ];
-    const old = memory.rows.get(name);
+    const old = cached.rows.get(name);
     rows.set(name, old && same(old.inputs, inputs) ? old : { inputs, row: rowOf(caches, name, clusters) });
     yield;
   }
-  memory.rows = rows;
+  cached.rows = rows;
   const items = [...rows.values()].flatMap(({ row }) => row ?? []);
   return { wds, clusters, items, partial: warnings.length > 0, warnings };
 }

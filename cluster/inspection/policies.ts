@@ -1,32 +1,25 @@
 import type { ReportedStatus } from '../../src/api/policy.js';
-import type { CacheReader } from '../../src/cache/caches.js';
 import { clusterState } from '../../src/cache/rollup.js';
-import { stillRemoving, type MailboxCaches } from '../../src/cache/terminating-works.js';
+import { stillRemoving } from '../../src/cache/terminating-works.js';
 import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
-import type { Facts } from '../../src/model/policy/compiled-policy.js';
 import { follows } from '../../src/model/work/render-hash.js';
 import type { Work } from '../../src/model/work/work.js';
-import type { RenderCaches } from '../../src/stages/render/expected.js';
 import { renderInputsFor } from '../../src/tools/query/contents.js';
+import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
 const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties or transforms.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
 
-export type GridCaches = Facts &
-  MailboxCaches &
-  RenderCaches &
-  CacheReader<'policies' | 'bindings' | 'policy' | 'clusters'>;
-
-export interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
+interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
   readonly objects: number;
   /** Whether its status is for its present generation. Until then, works that are applied may be the old ones. */
   readonly observed: boolean;
 }
 
 /** What the caches say of a policy, or of a Binding that was written by hand. */
-export function summaryOf(caches: GridCaches, name: string): Summary | undefined {
+export function summaryOf(caches: DeliveryCaches, name: string): Summary | undefined {
   const [policy, binding] = [caches.policies.items.get(name), caches.bindings.items.get(name)];
   if (policy === undefined && binding === undefined) return undefined;
   const status: ReportedStatus | undefined = (policy ?? binding)?.status;
@@ -46,19 +39,19 @@ export function summaryOf(caches: GridCaches, name: string): Summary | undefined
   };
 }
 
-export function inventory(caches: GridCaches): string[] {
+export function inventory(caches: DeliveryCaches): string[] {
   return [...caches.clusters.items.values()].map(({ name }) => name);
 }
 
 /** The clusters that it has works for or names outright. The inventory may lack them. */
-export function namedClusters(caches: GridCaches, policy: string): string[] {
+export function namedClusters(caches: DeliveryCaches, policy: string): string[] {
   const leaving = stillRemoving(caches, policy).map(({ cluster }) => cluster);
   return [...caches.works.clustersOf(policy), ...leaving, ...(caches.policy(policy).listed?.clusters ?? [])];
 }
 
 /** Undefined if the policy neither selects the cluster nor has anything left there. */
 export function cellOf(
-  caches: GridCaches,
+  caches: DeliveryCaches,
   policy: string,
   cluster: string,
   { objects, observed, conditions, errors }: Summary,
@@ -81,7 +74,7 @@ export function cellOf(
 }
 
 /** A changed property or transform raises no generation, so the policy's status cannot show that it is behind. */
-function isOutdated(caches: GridCaches, work: Work): boolean {
+function isOutdated(caches: DeliveryCaches, work: Work): boolean {
   if (work.hub === undefined || typeof caches.cluster(work.cluster) === 'string') return false;
   return work.entries.some(({ ref, renderHash, uid }) => {
     const object = caches.object(ref);
@@ -90,7 +83,7 @@ function isOutdated(caches: GridCaches, work: Work): boolean {
   });
 }
 
-export function policyDetail(caches: GridCaches, name: string): PolicyDetail | undefined {
+export function policyDetail(caches: DeliveryCaches, name: string): PolicyDetail | undefined {
   const summary = summaryOf(caches, name);
   if (summary === undefined) return undefined;
   const candidates = new Set([...inventory(caches), ...namedClusters(caches, name)]);

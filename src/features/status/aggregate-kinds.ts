@@ -1,8 +1,9 @@
 // What some built-in kinds need beyond the general rules. Each function changes `merged` in place.
 import type { KubeObject } from '../../api/object.js';
 import type { Status } from '../../model/status/work-status.js';
+import { recordsIn } from '../../util/field-path.js';
 import { canonicalJson } from '../../util/json.js';
-import { keepHighest, put, recordAt, recordsAt } from './aggregate-values.js';
+import { keepHighest, put, recordAt } from './aggregate-values.js';
 
 export function amendCollisions(merged: Status, _members: readonly Status[], object: KubeObject): void {
   keepHighest(merged, recordAt(object, 'status'), 'collisionCount');
@@ -25,8 +26,8 @@ export function amendPod(merged: Status, members: readonly Status[], object: Kub
   const restarts = recordAt(object, 'spec').restartPolicy === 'Always';
   const lists = ['ephemeralContainerStatuses', ...(restarts ? [] : ['initContainerStatuses', 'containerStatuses'])];
   for (const field of lists) {
-    const ended = new Set(recordsAt(present, field).flatMap((each) => (hasEnded(each) ? [each.name] : [])));
-    if (recordsAt(merged, field).some((each) => ended.has(each.name) && !hasEnded(each))) put(merged, field, undefined);
+    const ended = new Set(recordsIn(present[field]).flatMap((each) => (hasEnded(each) ? [each.name] : [])));
+    if (recordsIn(merged[field]).some((each) => ended.has(each.name) && !hasEnded(each))) put(merged, field, undefined);
   }
 }
 
@@ -36,7 +37,7 @@ export function amendVolumeClaim(merged: Status): void {
 
 /** Each cluster has addresses of its own, and readers take any address for readiness: so all of them, or none. */
 export function amendAddresses(merged: Status, members: readonly Status[], object: KubeObject): void {
-  const lists = members.map((member) => recordsAt(recordAt(member, 'loadBalancer'), 'ingress'));
+  const lists = members.map((member) => recordsIn(recordAt(member, 'loadBalancer').ingress));
   const mayHaveAddresses = object.kind === 'Ingress' || recordAt(object, 'spec').type === 'LoadBalancer';
   const isReady = mayHaveAddresses && lists.length > 0 && lists.every((list) => list.length > 0);
   const distinct = new Map(lists.flat().map((address) => [canonicalJson(address), address]));

@@ -1,7 +1,6 @@
 // The rules that hold for a status of any kind. Undefined means that a value is left out.
 import type { Status } from '../../model/status/work-status.js';
 import { minBy, obtain } from '../../util/collections.js';
-import { recordsIn } from '../../util/field-path.js';
 import { isRecord } from '../../util/json.js';
 import { isConditionList, mergeConditions } from './aggregate-conditions.js';
 
@@ -37,10 +36,6 @@ export function mergeFields(members: readonly Status[], depth = 0): Status {
 export function recordAt(holder: Status, field: string): Status {
   const value = holder[field];
   return isRecord(value) ? value : {};
-}
-
-export function recordsAt(holder: Status, field: string): Status[] {
-  return recordsIn(holder[field]);
 }
 
 export function put(merged: Status, field: string, value: unknown): void {

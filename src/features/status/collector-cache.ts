@@ -4,7 +4,6 @@ import { Cache } from '../../cache/cache.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Collector } from './collect/collector.js';
 
-/** A StatusCollector. */
 export interface StoredCollector {
   readonly key: string;
   readonly resourceVersion: string;
@@ -26,7 +25,7 @@ export class CollectorCache extends Cache<StoredCollector> {
     return this.compiled.get(name);
   }
 
-  /** Every replica compiles at once: the first collector loads the CEL library, which must not fall into a takeover. */
+  /** Every replica compiles each one as it arrives, so that a takeover need not wait for the CEL library to load. */
   protected override reindex(before: StoredCollector | undefined, after: StoredCollector | undefined): void {
     if (hasSameSpec(before, after)) return;
     if (after) this.compiled.set(after.key, new Collector(after.key, after.spec));

@@ -102,7 +102,7 @@ export class CombinedWriter {
     return !report || !this.expected.carriers(report.cluster, object).some((carried) => isCurrent(report, carried));
   }
 
-  /** The same instance until the user changes the object, or returning its status would evaluate every row again. */
+  /** What a query sees as `obj`. A write of the status leaves the instance the same, so no row is evaluated again. */
   private visibleOf(object: KubeObject): Visible {
     if (this.visible?.of === object) return this.visible.obj;
     const { labels, annotations } = object.metadata;
@@ -115,10 +115,8 @@ export class CombinedWriter {
     };
     const hidden = secret ? ['status', 'data', 'stringData'] : ['status'];
     const obj = { ...without(object, hidden), metadata };
-    this.visible = {
-      of: object,
-      obj: this.visible && isDeepStrictEqual(obj, this.visible.obj) ? this.visible.obj : obj,
-    };
+    const earlier = this.visible?.obj;
+    this.visible = { of: object, obj: earlier && isDeepStrictEqual(obj, earlier) ? earlier : obj };
     return this.visible.obj;
   }
 

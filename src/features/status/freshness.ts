@@ -112,19 +112,19 @@ export class Freshness {
     return false;
   }
 
-  private isPresent({ work, entry: manifestEntry }: Carried, object: KubeObject): boolean {
+  private isPresent({ work, entry }: Carried, object: KubeObject): boolean {
     const { ref } = this;
     const { caches } = this.deps;
     if (work.hub !== undefined) {
       const expected = this.expected.on(work.cluster, object);
-      return typeof expected !== 'string' && expected.hash === manifestEntry.manifest.hash;
+      return typeof expected !== 'string' && expected.hash === entry.manifest.hash;
     }
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = caches.bindings.items.get(work.binding);
-    const entry = contentsOfCached(binding).entries.get(ref.key);
+    const listed = contentsOfCached(binding).entries.get(ref.key);
     return (
       work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&
-      compareRevisions(entry?.resourceVersion ?? '0', this.firstVersion) >= 0
+      compareRevisions(listed?.resourceVersion ?? '0', this.firstVersion) >= 0
     );
   }
 }

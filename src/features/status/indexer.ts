@@ -16,14 +16,9 @@ const RELEASE_TYPES_MS = 10_000;
 
 export type IndexerMessage =
   /** A copy of what one policy's own actor is told. */
-  | {
-      readonly type: 'selectionChanged';
-      readonly key: string;
-      readonly policy: string;
-      readonly change: SelectionMessage;
-    }
+  | Readonly<{ type: 'selectionChanged'; key: string; policy: string; change: SelectionMessage }>
   /** Some object of the type with this key may hold a status that Bindery wrote. */
-  | { readonly type: 'typeHasStatus'; readonly key: string };
+  | Readonly<{ type: 'typeHasStatus'; key: string }>;
 
 /** Each is told that the index says something else of that object or policy, or of the types. */
 export interface IndexListeners {
@@ -47,7 +42,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
   private readonly destinations = new Map<string, Decision['destinations']>();
   private readonly duePolicies = new Set<string>();
   private readonly dueKeys = new Set<string>();
-  /** Objects that could not be counted for want of a list. */
+  /** Objects whose clusters cannot be counted until some list arrives. */
   private readonly uncounted = new Set<string>();
   private readonly miscountedBy = new Map<string, readonly string[]>();
   private idleTypes = new Set<string>();
@@ -122,7 +117,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
       if (!index.indexedVersions.has(name)) index.indexedVersions.set(name, undefined);
       return;
     }
-    for (const key of [...this.keysByPolicy.get(name)]) this.setAsked(name, key, false);
+    for (const key of [...this.keysByPolicy.get(name)]) this.setRequested(name, key, false);
     for (const known of [this.selections, this.destinations, index.indexedVersions]) known.delete(name);
   }
 
@@ -130,18 +125,18 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
     const moved = this.destinations.get(name) !== destinations;
     this.destinations.set(name, destinations);
     for (const key of whole || moved ? [...this.keysByPolicy.get(name)] : []) {
-      this.setAsked(name, key, !whole || entries.has(key));
+      this.setRequested(name, key, !whole || entries.has(key));
     }
     for (const [key, entry] of entries) {
-      const asked = entry !== undefined && asksForStatus(entry.modulation);
-      if (asked) this.retainType(typeKey(entry.object));
-      if (asked || this.keysByPolicy.get(name).has(key)) this.setAsked(name, key, asked);
+      const requested = entry !== undefined && asksForStatus(entry.modulation);
+      if (requested) this.retainType(typeKey(entry.object));
+      if (requested || this.keysByPolicy.get(name).has(key)) this.setRequested(name, key, requested);
     }
   }
 
-  private setAsked(name: string, key: string, asked: boolean): void {
-    this.keysByPolicy[asked ? 'add' : 'delete'](name, key);
-    this.deps.index.requestedBy[asked ? 'add' : 'delete'](key, name);
+  private setRequested(name: string, key: string, requested: boolean): void {
+    this.keysByPolicy[requested ? 'add' : 'delete'](name, key);
+    this.deps.index.requestedBy[requested ? 'add' : 'delete'](key, name);
     this.dueKeys.add(key);
   }
 

@@ -53,12 +53,10 @@ export class StatusReconciler implements Behaviour<StatusMessage> {
 
   inspect(): Inspection {
     const request = statusRequestFor(this.deps.caches, this.tracked.ref);
-    const { tracked, statusWriter, combinedWriter } = this;
-    const problems = [tracked.task.error, statusWriter.error, combinedWriter.task.error].filter(
-      (error) => error !== undefined,
-    );
+    const parts = [this.tracked.task, this.statusWriter, this.combinedWriter.task];
+    const problems = parts.flatMap(({ error }) => error ?? []);
     if (request === 'unknown') return { phase: 'waiting', state: { problems } };
-    const busy = [tracked, statusWriter, combinedWriter].some(({ task }) => task.running);
+    const busy = [this.tracked, this.statusWriter, this.combinedWriter].some(({ task }) => task.running);
     const state = {
       status: modeOf(request),
       clusters: request.qualified,

@@ -18,28 +18,26 @@ interface Place {
   readonly key: string;
 }
 
-export interface Accepted {
-  readonly written: KubeObject;
-  /** The fields that the hub does not hold as the members reported them. */
-  readonly refused: readonly string[];
-}
-
 /**
  * Writes as much of a status as the hub accepts, since an earlier status that stays might read as healthy. It tries the
  * status as it is, then as its kind's rules want it, and then without each field that is refused. Null is no status.
+ * `refused` names the fields that the hub does not hold as the members reported them.
  */
 export async function writeAccepted(
   object: KubeObject,
   wanted: Status,
   write: (status: Status | null) => Promise<KubeObject>,
-): Promise<Accepted> {
+): Promise<{ written: KubeObject; refused: string[] }> {
   const placeholders = new Map<string, number>();
   const refused = new Set<string>();
   let status: Status | null = wanted;
   let firstRefusal: ApiError | undefined;
   for (let round = 1; ; round += 1) {
     try {
-      return { written: await write(status && heldBack(status, wanted, object)), refused: [...refused].sort() };
+      return {
+        written: await write(status && outdatedIfIncomplete(status, wanted, object)),
+        refused: [...refused].sort(),
+      };
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 422)) throw error;
       firstRefusal ??= error;
@@ -76,7 +74,7 @@ function withoutRefused(status: Status, fields: Iterable<string>, placeholders: 
     const dropped = isRequired ? places.pop() : place;
     if (dropped) dropped.holder[dropped.key] = DROPPED;
   }
-  return isRecord(root.status) ? (swept(root.status) as Status) : null;
+  return isRecord(root.status) ? (withoutDropped(root.status) as Status) : null;
 }
 
 /** The values on the way to a field such as `status.conditions[0].reason`, and its place if it alone is absent. */
@@ -100,15 +98,15 @@ function locate(root: Record<string, unknown>, field: string): { places: Place[]
   return { places };
 }
 
-function swept(value: unknown): unknown {
-  if (Array.isArray(value)) return value.filter((item) => item !== DROPPED).map(swept);
+function withoutDropped(value: unknown): unknown {
+  if (Array.isArray(value)) return value.filter((item) => item !== DROPPED).map(withoutDropped);
   if (!isRecord(value)) return value;
   const kept = Object.entries(value).filter(([, item]) => item !== DROPPED);
-  return Object.fromEntries(kept.map(([key, item]) => [key, swept(item)]));
+  return Object.fromEntries(kept.map(([key, item]) => [key, withoutDropped(item)]));
 }
 
 /** A condition that had to go may have told of trouble, so what is left must not pass for current. */
-function heldBack(status: Status, wanted: Status, { metadata: { generation = 1 } }: KubeObject): Status {
+function outdatedIfIncomplete(status: Status, wanted: Status, { metadata: { generation = 1 } }: KubeObject): Status {
   const kept = new Set(conditionsOf(status).map(({ type }) => type));
   if (status.observedGeneration !== generation || conditionsOf(wanted).every(({ type }) => kept.has(type)))
     return status;

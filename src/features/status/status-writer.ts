@@ -232,6 +232,7 @@ function hasMoved({ status }: KubeObject, reported: Status): boolean {
   return startTime !== undefined && startTime !== reported.startTime;
 }
 
+/** Moves each `observedGeneration` that is current on to the next generation. */
 function advanced(status: Status, generation = 0): Status {
   const raise = <T>(holder: T): T =>
     (holder as Status | null)?.observedGeneration === generation

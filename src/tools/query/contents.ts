@@ -11,8 +11,6 @@ import { Expected, type RenderCaches } from '../../stages/render/expected.js';
 /** `unmakeable`: a template or a transform is at fault, so what was delivered stays. */
 export type ContentState = 'current' | 'outdated' | 'unmakeable' | 'unread';
 
-export type ContentCaches = RenderCaches & CacheReader<'catalog'>;
-
 /** What an object is rendered with for a cluster. Undefined while that is not known. */
 export function renderInputsFor(caches: RenderCaches, object: ObjectInfo, cluster: string): RenderInputs | undefined {
   const { transforms, properties } = caches;
@@ -28,7 +26,7 @@ export class Contents {
   private readonly bodies = new WeakMap<ObjectInfo, { object: KubeObject | undefined; expected: Expected }>();
   private readonly wanted = new Set<ObjectInfo>();
 
-  constructor(private readonly caches: ContentCaches) {}
+  constructor(private readonly caches: RenderCaches & CacheReader<'catalog'>) {}
 
   /** After `unread`, call `readWanted` and ask again. */
   compare(entry: ManifestEntry, object: ObjectInfo, cluster: string): ContentState {

@@ -1,6 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Contents } from './contents.js';
-import { loadFeatures } from './features.js';
 import type { Observer } from './observer.js';
 import { readProgress, type Progress } from './progress.js';
 
@@ -11,11 +10,10 @@ const RETRY_MS = 2_000;
 /** The policies' progress now, and again after each change. Changes that come meanwhile are merged. */
 export async function* followProgress(observer: Observer): AsyncGenerator<Progress[], never> {
   const contents = new Contents(observer.caches);
-  const features = await loadFeatures();
   let discoveredAt = performance.now();
   for (;;) {
     const startedAt = performance.now();
-    const progress = await readProgress(observer, contents, features);
+    const progress = await readProgress(observer, contents);
     const costMs = performance.now() - startedAt;
     yield progress;
     await delay(Math.min(Math.max(costMs, LEAST_PAUSE_MS), RETRY_MS));

@@ -7,7 +7,7 @@ import { follow } from '../../cache/follow.js';
 import { Reader } from '../../cache/reader.js';
 import type { KubeClient } from '../../kube/client.js';
 import { discover, type Discovery } from '../../kube/discovery.js';
-import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
+import { ignoring, isNotFound, messageOf } from '../../kube/errors.js';
 import { identityOf } from '../../kube/identity.js';
 import { Catalog } from '../../model/catalog.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
@@ -15,14 +15,11 @@ import type { Settings } from '../../model/settings.js';
 import { shortName } from '../../model/work/names.js';
 import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { obtain } from '../../util/collections.js';
+import type { QuerySource } from './feature.js';
 
-export interface Servers {
-  readonly wds: KubeClient;
-  readonly its: KubeClient;
-  readonly settings: Settings;
-}
+export type Servers = Pick<QuerySource, 'wds' | 'its' | 'settings'>;
 
-export interface ObserverOptions {
+interface ObserverOptions {
   /** Keep the caches up to date by watches. Without it each is listed once. */
   readonly follow?: boolean;
   /** Read no other policy, and no other policy's works. */
@@ -31,7 +28,7 @@ export interface ObserverOptions {
 }
 
 /** A command's caches. It fills only those that it is asked to, by consistent lists, and writes nothing. */
-export class Observer {
+export class Observer implements QuerySource {
   readonly wds: KubeClient;
   readonly its: KubeClient;
   readonly settings: Settings;
@@ -64,7 +61,7 @@ export class Observer {
   static async open(servers: Servers, options: ObserverOptions = {}): Promise<Observer> {
     const { wds } = servers;
     options.onActivity?.('Reading the API types');
-    const [discovery, identity] = await Promise.all([discover(wds), identityOf(wds).catch(unlessForbidden)]);
+    const [discovery, identity = ''] = await Promise.all([discover(wds), identityOf(wds).catch(ignoring(403))]);
     const observer = new Observer(servers, identity, discovery, options);
     const { policies } = observer.caches;
     await observer.load(policies);
@@ -159,9 +156,4 @@ export async function listInto<T extends Cached>(cache: Cache<T>, onPage?: (item
 export function setItems<T extends Cached>(cache: Cache<T>, items: readonly T[], resourceVersion: string): void {
   const steps = cache.replace(items, { resourceVersion, startedAt: performance.now() });
   while (!steps.next().done);
-}
-
-function unlessForbidden(error: unknown): string {
-  if (error instanceof ApiError && error.status === 403) return '';
-  throw error;
 }

@@ -1,23 +1,21 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { CacheReader } from '../../cache/caches.js';
-import type { PolicyCaches } from '../../cache/policy-caches.js';
 import { clusterState, type ClusterState } from '../../cache/rollup.js';
-import type { MailboxCaches } from '../../cache/terminating-works.js';
-import { suspendedDeletionMessage, type SuspensionCaches } from '../../controllers/policy/suspension.js';
+import { suspendedDeletionMessage } from '../../controllers/policy/suspension.js';
 import { hasTemplates } from '../../model/object-info.js';
 import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import type { Carried } from '../../model/status/currency.js';
 import { isApplied, type Work } from '../../model/work/work.js';
-import type { RenderCaches } from '../../stages/render/expected.js';
 import { Selection, type SelectionView } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
 import { someOf } from '../../util/text.js';
 import type { Contents } from './contents.js';
 import type { QueryFeature } from './feature.js';
-import { cachesFor, gapsIn } from './gaps.js';
+import { loadFeatures } from './features.js';
 import type { Observer } from './observer.js';
 import { failedWait, reportedProblems } from './reported.js';
+import { cachesFor, gapsIn, type DeliveryCaches } from './views.js';
 
 export interface ClusterProgress {
   readonly name: string;
@@ -40,7 +38,7 @@ export interface Progress {
   readonly errors: readonly string[];
   /** What could not be read. */
   readonly unknown: readonly string[];
-  /** What the controller last said is not well. */
+  /** What the controller last reported as wrong. */
   readonly reported: readonly string[];
 }
 
@@ -57,27 +55,16 @@ const LAGS = {
 
 type Lag = keyof typeof LAGS;
 
-type ProgressCaches = SelectionView &
-  PolicyCaches &
-  MailboxCaches &
-  RenderCaches &
-  SuspensionCaches &
-  CacheReader<'workStatuses'>;
-
 interface Sources {
-  readonly caches: ProgressCaches;
+  readonly caches: DeliveryCaches & SelectionView & CacheReader<'workStatuses'>;
   readonly contents: Contents;
   readonly features: readonly QueryFeature[];
 }
 
 /** The progress of every policy that the observer sees, by name. */
-export async function readProgress(
-  observer: Observer,
-  contents: Contents,
-  features: readonly QueryFeature[],
-): Promise<Progress[]> {
+export async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
   const { caches } = observer;
-  const sources = { caches, contents, features };
+  const sources = { caches, contents, features: await loadFeatures() };
   const presentPolicies = (): CompiledPolicy[] =>
     [...caches.policies.items.keys()].sort().map((name) => caches.policy(name));
   const policies = presentPolicies();
@@ -106,7 +93,7 @@ export async function readProgress(
   // and may call it ready too early. Nothing may be awaited between working `progress` out and this check.
   const latest = presentPolicies();
   const same = latest.length === policies.length && latest.every(({ version }, i) => version === policies[i]?.version);
-  return same ? progress : readProgress(observer, contents, features);
+  return same ? progress : readProgress(observer, contents);
 }
 
 export function selectionOf(policy: CompiledPolicy, caches: SelectionView): Selection {
@@ -131,14 +118,14 @@ function isReturned({ object, modulation }: SelectedObject): boolean {
 function progressOfAll(sources: Sources, selections: readonly Selection[], unread: string | undefined): Progress[] {
   const { caches } = sources;
   // The mailboxes leave out works that are being deleted, whose objects are still on the member.
-  const terminating = new SetMap<string, Work>();
+  const deleted = new SetMap<string, Work>();
   for (const work of caches.works.items.values()) {
-    if (work.terminating && caches.cluster(work.cluster) !== 'absent') terminating.add(work.binding, work);
+    if (work.terminating && caches.cluster(work.cluster) !== 'absent') deleted.add(work.binding, work);
   }
-  return selections.map((each) => progressOf(sources, each, [...terminating.get(each.policy.name)], unread));
+  return selections.map((each) => progressOf(sources, each, [...deleted.get(each.policy.name)], unread));
 }
 
-function progressOf(sources: Sources, selection: Selection, terminating: Work[], unread: string | undefined): Progress {
+function progressOf(sources: Sources, selection: Selection, deleted: Work[], unread: string | undefined): Progress {
   const { caches } = sources;
   const { works, transforms } = caches;
   const { policy, entries, destinations } = selection;
@@ -153,17 +140,10 @@ function progressOf(sources: Sources, selection: Selection, terminating: Work[],
     // One who may not read WorkStatuses can still wait for objects whose content changes only with their generation.
     selectsAny(selection, (entry) => isReturned(entry) && isCustomised(entry)) ? caches.workStatuses : undefined,
   ]);
-  const names = new Set([
-    ...destinations.keys(),
-    ...works.clustersOf(name),
-    ...terminating.map((work) => work.cluster),
-  ]);
+  const names = new Set([...destinations.keys(), ...works.clustersOf(name), ...deleted.map((work) => work.cluster)]);
   const clusters = [...names].sort().flatMap((cluster): ClusterProgress[] => {
     const mailbox = works.inMailbox(name, cluster);
-    const lags = lagsOn(sources, selection, cluster, [
-      ...mailbox,
-      ...terminating.filter((work) => work.cluster === cluster),
-    ]);
+    const lags = lagsOn(sources, selection, cluster, [...mailbox, ...deleted]);
     if (lags.has('unread') && unread !== undefined && !unknown.includes(unread)) unknown.push(unread);
     const selected = destinations.has(cluster);
     if (!selected && lags.size === 0) return [];
@@ -183,7 +163,7 @@ function progressOf(sources: Sources, selection: Selection, terminating: Work[],
   return { name, ready, objects: entries.size, destinations: destinations.size, clusters, errors, unknown, reported };
 }
 
-function errorsOf(caches: ProgressCaches, { policy: { name, problems }, destinations }: Selection): string[] {
+function errorsOf(caches: DeliveryCaches, { policy: { name, problems }, destinations }: Selection): string[] {
   const policy = caches.policies.items.get(name);
   if (policy?.metadata.deletionTimestamp !== undefined)
     return [suspendedDeletionMessage(caches, name) ?? 'It is being deleted.'];
@@ -196,18 +176,13 @@ function errorsOf(caches: ProgressCaches, { policy: { name, problems }, destinat
   ].filter((error) => error !== undefined);
 }
 
-/** The objects that are not as they should be in one cluster's works, by what they lack. */
-function lagsOn(
-  sources: Sources,
-  selection: Selection,
-  cluster: string,
-  works: readonly Work[],
-): Map<Lag, ObjectRef[]> {
+/** The objects that are not as they should be on one cluster, by what they lack. */
+function lagsOn(sources: Sources, selection: Selection, cluster: string, works: Work[]): Map<Lag, ObjectRef[]> {
   const lags = new Map<Lag, ObjectRef[]>();
   const note = (lag: Lag | undefined, ref: ObjectRef): void => void (lag && obtain(lags, lag, () => []).push(ref));
   const wanted = selection.destinations.has(cluster) ? selection.entries : new Map<string, SelectedObject>();
   const carried = new Set<string>();
-  for (const work of works) {
+  for (const work of works.filter((each) => each.cluster === cluster)) {
     for (const entry of work.entries) {
       const { ref } = entry;
       const selected = wanted.get(ref.key);

@@ -1,6 +1,7 @@
 // Values in the form that an API server gives back unchanged. Any other would be written again for ever.
 import type { CelValue } from '@bufbuild/cel';
 import { encodedBytes, parseJson, stringifyJson } from '../../../util/json.js';
+import { storable } from '../../../util/text.js';
 import { CHARACTERS_PER_STEP, spend } from './budget.js';
 import { cel } from './library.js';
 
@@ -17,7 +18,7 @@ export type Numeric = number | bigint;
 const MAX_CELL_BYTES = 16 * 1024;
 const MAX_DEPTH = 32;
 const MAX_MESSAGE_LENGTH = 250;
-const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+export const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 
 export function cellOf(value: CelValue): Cell {
   if (value === null) return { type: 'Null' };
@@ -54,18 +55,13 @@ export function storedBytes(json: unknown): number {
   return encodedBytes(stringifyJson(json));
 }
 
-/** A server stores U+FFFD in place of half a surrogate pair. */
-export function wellFormed(text: string): string {
-  return text.replace(/\p{Surrogate}/gu, '\ufffd');
-}
-
 /** One short line. A message can quote a cluster's data. */
 export function storableMessage(message: string): string {
   const cut = message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH - 1)}…` : message;
-  return wellFormed(cut).replace(/\p{Cc}/gu, ' ');
+  return storable(cut).replace(/\p{Cc}/gu, ' ');
 }
 
-/** `least` counts bytes from below, to stop early on a value that is far too large. */
+/** `least` is a lower bound on the size, to stop early on a value that is far too large. */
 function jsonOf(value: CelValue, least: { bytes: number }, depth: number): unknown {
   const { isCelList, isCelMap, isCelUint } = cel();
   const length = typeof value === 'string' || value instanceof Uint8Array ? value.length : 0;
@@ -74,7 +70,7 @@ function jsonOf(value: CelValue, least: { bytes: number }, depth: number): unkno
   spend(1 + length / CHARACTERS_PER_STEP);
 
   if (value === null || typeof value === 'boolean') return value;
-  if (typeof value === 'string') return wellFormed(value);
+  if (typeof value === 'string') return storable(value, Infinity);
   if (typeof value === 'number' || typeof value === 'bigint') return jsonNumber(value);
   if (isCelUint(value)) return jsonNumber(value.value);
   if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');

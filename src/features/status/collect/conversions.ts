@@ -1,8 +1,8 @@
 // The library converts text by JavaScript's rules, to which "" is 0 and "0x10" is 16. These go by CEL's.
 import type { CelFunc } from '@bufbuild/cel';
+import { DECIMAL } from './cells.js';
 import { cel } from './library.js';
 
-const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?$/i;
 const INFINITE = /^[-+]?inf(?:inity)?$/i;
 const DURATION = /^[-+]?(?:0|(?:(?:\d+(?:\.\d*)?|\.\d+)(?:ns|us|µs|μs|ms|s|m|h))+)$/;
 const TIME = /^(\d{4}-\d\d-\d\d)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)$/;

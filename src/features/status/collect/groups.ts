@@ -20,20 +20,11 @@ export function combineGroups(columns: readonly Column[], rows: readonly Values[
   return [...groups.values()]
     .sort((a, b) => compareRows(a.cells, b.cells))
     .slice(0, limit)
-    .map((group) => [
-      ...group.cells,
-      ...aggregators.map((type, index) =>
-        numberCell(
-          reduce(
-            type,
-            group.rows.map((row) => row.numbers[index] ?? 0),
-          ),
-        ),
-      ),
-    ]);
+    .map((group) => [...group.cells, ...aggregators.map((type, index) => numberCell(reduce(type, group.rows, index)))]);
 }
 
-function reduce(type: Aggregator, values: readonly Numeric[]): Numeric {
+function reduce(type: Aggregator, rows: readonly Values[], index: number): Numeric {
+  const values = rows.map(({ numbers }) => numbers[index] ?? 0);
   switch (type) {
     case 'COUNT':
       return values.length;

@@ -2,8 +2,8 @@
 import { messageOf } from '../../../kube/errors.js';
 import { sum } from '../../../util/collections.js';
 import { isRecord } from '../../../util/json.js';
-import { quote } from '../../../util/text.js';
-import { storableMessage, wellFormed } from './cells.js';
+import { quote, storable } from '../../../util/text.js';
+import { storableMessage } from './cells.js';
 import { Expression } from './expression.js';
 
 const AGGREGATORS = ['COUNT', 'SUM', 'AVG', 'MIN', 'MAX'] as const;
@@ -116,7 +116,7 @@ class QueryReader {
       this.fault(`${path}.name`, `it is over ${MAX_NAME_LENGTH} characters long. Shorten it`);
     else if (this.names.has(name)) this.fault(`${path}.name`, `${quote(name)} is taken by another column. Rename one`);
     this.names.add(name);
-    return wellFormed(name.slice(0, MAX_NAME_LENGTH));
+    return storable(name.slice(0, MAX_NAME_LENGTH));
   }
 
   private expression(path: string, text: unknown): Expression | undefined {

@@ -5,14 +5,14 @@ import { suspendedDeletionMessage } from '../../../controllers/policy/suspension
 import { isLive } from '../../../model/policy/compile.js';
 import { CompiledBindingPolicy } from '../../../model/policy/from-policy.js';
 import { count, quote, someOf } from '../../../util/text.js';
-import { Contents, type ContentCaches } from '../contents.js';
+import { Contents } from '../contents.js';
 import type { FeatureExplanation, QuerySource } from '../feature.js';
 import { loadFeatures } from '../features.js';
-import { gapsIn } from '../gaps.js';
 import { reportedProblems } from '../reported.js';
+import { gapsIn, type DeliveryCaches } from '../views.js';
 import { readLiveObject, type LiveObject } from './live-object.js';
 import { reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
-import { bindingStage, leftoverStage, workStages, type Stage, type StageCaches, type StageName } from './stages.js';
+import { bindingStage, leftoverStage, workStages, type Stage, type StageName } from './stages.js';
 
 export interface Query {
   readonly type: ResourceType;
@@ -50,7 +50,7 @@ export interface Explanation {
   readonly unknown: string[];
 }
 
-type ExplainCaches = StageCaches & ContentCaches & CacheReader<'destinationsOf'>;
+type ExplainCaches = DeliveryCaches & CacheReader<'destinationsOf'>;
 
 /** An object's way from the policies to the members. It reads the object afresh, and puts nothing of it in the caches. */
 export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
@@ -75,11 +75,7 @@ export async function explain(source: QuerySource, { type, namespace, name, clus
   };
 }
 
-function verdictsOn(
-  caches: ExplainCaches,
-  { ref, info, facts }: LiveObject,
-  cluster: string | undefined,
-): PolicyVerdict[] {
+function verdictsOn(caches: ExplainCaches, { ref, info, facts }: LiveObject, cluster?: string): PolicyVerdict[] {
   const ofPolicies = [...caches.policies.items.values()].map((policy) => {
     const { name } = policy.metadata;
     const idle = { name, selected: false, clusters: [], problems: [], distance: Infinity };
@@ -125,22 +121,16 @@ function pathsTo(
   verdicts: readonly PolicyVerdict[],
   ofFeatures: readonly FeatureExplanation[],
 ): ClusterPath[] {
-  const { ref, info, body, facts } = live;
+  const { info, body } = live;
   const selecting = verdicts.filter(({ selected }) => selected);
   const contents = new Contents(caches);
   if (info) contents.setBody(info, body);
-  const clause: Stage =
-    selecting.length > 0
-      ? { stage: 'clause', state: 'done', message: `${someOf(selecting.map(({ name }) => name))} selects it` }
-      : {
-          stage: 'clause',
-          state: live.unknown.length > 0 ? 'unknown' : 'stopped',
-          message: `it ${whyUnselected(live, verdicts)}`,
-        };
-
+  const state = selecting.length > 0 ? 'done' : live.unknown.length > 0 ? 'unknown' : 'stopped';
+  const selectedBy = someOf(selecting.map(({ name }) => name));
+  const message = state === 'done' ? `${selectedBy} selects it` : `it ${whyUnselected(live, verdicts)}`;
   return names.map((cluster) => {
     const policies = selecting.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => name);
-    const stages = [clause];
+    const stages: Stage[] = [{ stage: 'clause', state, message }];
     if (info && policies.length > 0) {
       stages.push({ stage: 'policy', state: 'done', message: `${someOf(policies)} selects cluster ${cluster}` });
       const waits = ofFeatures.flatMap((each) => each.waits?.(cluster, policies) ?? []);
@@ -149,8 +139,8 @@ function pathsTo(
       const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');
       if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []));
     } else {
-      if (selecting.length > 0) stages.push(unselectedClusterStage(caches, live, selecting, cluster));
-      const leftover = leftoverStage(caches, facts, ref, cluster);
+      if (selecting.length > 0) stages.push(notSentStage(caches, selecting, cluster));
+      const leftover = leftoverStage(caches, live, cluster);
       if (leftover) stages.push(leftover);
     }
     // The Binding is written beside the works, so one that lags stops nothing.
@@ -162,17 +152,12 @@ function pathsTo(
   });
 }
 
-function unselectedClusterStage(
-  caches: ExplainCaches,
-  { facts }: LiveObject,
-  selecting: readonly PolicyVerdict[],
-  cluster: string,
-): Stage {
+function notSentStage(caches: ExplainCaches, selecting: readonly PolicyVerdict[], cluster: string): Stage {
   const reasons = selecting.map(({ name }) => {
     const policy = caches.policies.items.get(name);
-    return `${name}: ${policy ? whyNotCluster(policy, cluster, facts).join('; ') : `${cluster} is not a destination`}`;
+    return `${name}: ${policy ? whyNotCluster(policy, cluster, caches).join('; ') : `${cluster} is not a destination`}`;
   });
-  const state = facts.cluster(cluster) === 'unknown' ? 'unknown' : 'stopped';
+  const state = caches.cluster(cluster) === 'unknown' ? 'unknown' : 'stopped';
   return { stage: 'policy', state, message: someOf(reasons) };
 }
 

@@ -6,6 +6,7 @@ import { messageOf } from '../../../kube/errors.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object-info.js';
 import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
 import { MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
+import { withObjects } from '../views.js';
 
 /** One object with all that its selection rests on. */
 export interface LiveObject {
@@ -47,12 +48,7 @@ export async function readLiveObject(
     const owner = ownerOf(child, caches);
     child = owner && !known.has(owner.ref.key) ? await read(owner.type, owner.ref) : undefined;
   }
-  const facts: Facts = {
-    catalog: caches.catalog,
-    object: ({ key }) => known.get(key) ?? 'unknown',
-    cluster: (name) => caches.cluster(name),
-  };
-  return { ref, info, body, facts, unknown };
+  return { ref, info, body, facts: withObjects(caches, ({ key }) => known.get(key) ?? 'unknown'), unknown };
 }
 
 /** Where the controlling owner would be, if there is one and its type is served. */

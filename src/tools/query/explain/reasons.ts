@@ -16,7 +16,7 @@ import { ownerOf } from './live-object.js';
 // A clause for another type is further off than one for this type that fails on every other test.
 const OTHER_TYPE = 100;
 
-export interface Reasoning {
+interface Reasoning {
   readonly reasons: string[];
   /** How many tests stand between the object and the nearest clause. */
   readonly distance: number;

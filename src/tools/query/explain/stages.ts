@@ -1,18 +1,17 @@
-import { describe, type ObjectRef } from '../../../api/identity.js';
+import { describe } from '../../../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../../../api/marks.js';
 import { clusterState } from '../../../cache/rollup.js';
-import type { MailboxCaches } from '../../../cache/terminating-works.js';
-import { suspendedDeletionMessage, type SuspensionCaches } from '../../../controllers/policy/suspension.js';
+import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
-import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
+import { matchDelivery } from '../../../model/policy/compiled-policy.js';
 import { isLetGo } from '../../../model/removal-ledger.js';
 import type { Wait } from '../../../model/wait.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
-import type { RenderCaches } from '../../../stages/render/expected.js';
 import { someOf } from '../../../util/text.js';
 import type { Contents } from '../contents.js';
-import { gapsIn, type GapCaches } from '../gaps.js';
+import { gapsIn, type DeliveryCaches } from '../views.js';
+import type { LiveObject } from './live-object.js';
 
 export type StageName = 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status';
 
@@ -23,11 +22,9 @@ export interface Stage {
   readonly message: string;
 }
 
-export type StageCaches = GapCaches & MailboxCaches & RenderCaches & SuspensionCaches;
-
 /** An object that some policies send to one cluster. */
 export interface StageInput {
-  readonly caches: StageCaches;
+  readonly caches: DeliveryCaches;
   readonly contents: Contents;
   readonly object: ObjectInfo;
   readonly cluster: string;
@@ -37,22 +34,17 @@ export interface StageInput {
 }
 
 export function bindingStage({ caches, object, cluster, policies }: StageInput): Stage {
-  const stage = 'binding';
+  const ends = (state: Stage['state'], message: string): Stage => ({ stage: 'binding', state, message });
   const [gap] = gapsIn(caches, [caches.bindings]);
-  if (gap !== undefined) return { stage, state: 'unknown', message: gap };
+  if (gap !== undefined) return ends('unknown', gap);
   const listing = policies.filter((name) => {
     const { entries, destinations } = contentsOfCached(caches.bindings.items.get(name));
     return entries.has(object.key) && destinations.has(cluster);
   });
-  if (listing.length > 0)
-    return { stage, state: 'done', message: `Binding ${someOf(listing)} lists it for ${cluster}` };
+  if (listing.length > 0) return ends('done', `Binding ${someOf(listing)} lists it for ${cluster}`);
   const errors = policies.flatMap((name) => caches.policies.items.get(name)?.status?.errors ?? []);
   const tooLarge = errors.find((error) => error.includes(TOO_LARGE_TO_STORE));
-  return {
-    stage,
-    state: 'waiting',
-    message: tooLarge ?? `Binding ${someOf(policies)} does not list it for ${cluster} yet`,
-  };
+  return ends('waiting', tooLarge ?? `Binding ${someOf(policies)} does not list it for ${cluster} yet`);
 }
 
 /** The stage of the ManifestWork and, if that holds the object's present version, the member's. */
@@ -98,7 +90,7 @@ function memberStage({ caches, object, cluster }: StageInput, works: readonly Wo
 }
 
 /** For an object that no policy sends to the cluster: why works there still hold it, if any do. */
-export function leftoverStage(caches: StageCaches, facts: Facts, ref: ObjectRef, cluster: string): Stage | undefined {
+export function leftoverStage(caches: DeliveryCaches, { facts, ref }: LiveObject, cluster: string): Stage | undefined {
   const carriers = caches.carriers(ref.key, cluster);
   if (carriers.length === 0) return undefined;
   const policies = carriers.map(({ binding }) => caches.policy(binding));

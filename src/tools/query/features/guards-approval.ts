@@ -12,14 +12,14 @@ import { matchDelivery } from '../../../model/policy/compiled-policy.js';
 import { approving, storedIn } from '../../../model/removal-ledger.js';
 import { entryIn } from '../../../model/work/packing.js';
 import { quote } from '../../../util/text.js';
-import { cachesFor, gapsIn } from '../gaps.js';
 import type { Observer } from '../observer.js';
 import { effectOf, isKeptOn, type Removal } from '../removal.js';
+import { cachesFor, gapsIn } from '../views.js';
 
 const ATTEMPTS = 5;
 
 /** The removals that wait for a user's approval. */
-export interface Approval {
+interface Approval {
   readonly policy: Metadata;
   readonly set: DeliverySet;
   readonly removals: readonly Removal[];
@@ -68,7 +68,7 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
   return { policy, set, removals, remaining: held.length - removals.length };
 }
 
-/** The set is stored by name, so an object that has become unwanted since the user saw the list is not released with it. */
+/** The set names each removal, so one that has come up since the user saw the list is not released with it. */
 export async function release(wds: KubeClient, { policy: { name, uid }, set }: Approval): Promise<void> {
   for (let attempt = 1; ; attempt += 1) {
     const present = (await wds.get(POLICIES, { name }, { metadataOnly: true }))?.metadata;

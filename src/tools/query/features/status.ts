@@ -1,10 +1,10 @@
 import type { KubeObject } from '../../../api/object.js';
-import type { CacheReader } from '../../../cache/caches.js';
 import { isRolledOut } from '../../../features/status/aggregate.js';
 import { conditionsOf, isTrouble } from '../../../features/status/aggregate-conditions.js';
 import { recordAt } from '../../../features/status/aggregate-values.js';
 import { CollectorCache } from '../../../features/status/collector-cache.js';
 import { CombinedCache } from '../../../features/status/combined-cache.js';
+import type { StatusDependencies } from '../../../features/status/dependencies.js';
 import { modeOf, statusRequestFor, type StatusRequest } from '../../../features/status/status-request.js';
 import type { ObjectInfo } from '../../../model/object-info.js';
 import { isCurrent, type Carried } from '../../../model/status/currency.js';
@@ -14,13 +14,7 @@ import { entryIn } from '../../../model/work/packing.js';
 import { count, someOf } from '../../../util/text.js';
 import type { Stage } from '../explain/stages.js';
 import type { QueryFeature } from '../feature.js';
-import { gapsIn, type GapCaches } from '../gaps.js';
-
-interface StatusCaches {
-  readonly caches: GapCaches & CacheReader<'workStatuses' | 'carriers'>;
-  readonly collectors: CollectorCache;
-  readonly combined: CombinedCache;
-}
+import { gapsIn } from '../views.js';
 
 /** Adds the stage in which an object's status comes back, and has `wait` look at the status that was returned. */
 export const feature: QueryFeature = {
@@ -30,7 +24,7 @@ export const feature: QueryFeature = {
     const followed = caches.followedAs('optional');
     const collectors = followed.find((cache) => cache instanceof CollectorCache) ?? new CollectorCache(wds);
     const combined = followed.find((cache) => cache instanceof CombinedCache) ?? new CombinedCache(wds);
-    const policies = [...caches.policyIndex.index.all()];
+    const policies = [...caches.policyIndex.names()].map((name) => caches.policy(name));
     if (policies.some((policy) => policy.statusRequest && policy.matchType(object) !== 'no')) {
       await Promise.all([
         source.loadOptional?.(caches.workStatuses),
@@ -45,7 +39,7 @@ export const feature: QueryFeature = {
 };
 
 function statusStage(
-  { caches, collectors, combined }: StatusCaches,
+  { caches, collectors, combined }: Pick<StatusDependencies, 'caches' | 'collectors' | 'combined'>,
   object: ObjectInfo,
   cluster: string,
   request: StatusRequest | 'unknown',
@@ -76,10 +70,8 @@ function statusStage(
     return entry !== undefined && (entry.createOnly || isCurrent(report, { work, entry }));
   });
   if (!isAboutPresent) {
-    return ends(
-      'waiting',
-      `WorkStatus ${report.key} is older than the content; its controller on ${cluster} has not reported a newer observedGeneration`,
-    );
+    const cause = `its controller on ${cluster} has not reported a newer observedGeneration`;
+    return ends('waiting', `WorkStatus ${report.key} is older than the content; ${cause}`);
   }
   const written = collecting.length > 0 ? [...combined.byObject.get(object.key)].map(({ key }) => key) : [];
   if (written.length < collecting.length) return ends('waiting', 'its CombinedStatus is not written yet');

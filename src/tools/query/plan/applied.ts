@@ -4,7 +4,7 @@ import { LAST_APPLIED } from '../../../api/marks.js';
 import type { KubeObject, Labels, ManagedFieldsEntry, ResourceType } from '../../../api/object.js';
 import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { fieldsOf, itemsOf, without, type Fields } from '../../../model/strip/fields.js';
-import { isRecord, parseJson, stringifyJson } from '../../../util/json.js';
+import { isRecord, parseOrUndefined, stringifyJson } from '../../../util/json.js';
 import { merge } from './merge.js';
 import type { Schema } from './schemas.js';
 import { SERVER_METADATA } from './validate.js';
@@ -55,25 +55,18 @@ function asSent(manifest: DecodedManifest, { type, namespace }: Target): Fields 
   metadata.annotations = without(manifest.metadata.annotations, [LAST_APPLIED]);
   const sent: Fields = { ...without(manifest, ['status']), metadata };
   if (typeKey(type) !== 'secrets') return sent;
-  const encoded = Object.entries(fieldsOf(sent.stringData)).map(([key, text]): [string, string] => [
-    key,
-    Buffer.from(typeof text === 'string' ? text : '').toString('base64'),
-  ]);
-  const unwrapped = Object.entries(fieldsOf(sent.data)).map(([key, text]): [string, unknown] => [
-    key,
-    typeof text === 'string' ? text.replace(/[\r\n]/g, '') : text,
-  ]);
-  return { ...without(sent, ['stringData']), data: Object.fromEntries([...unwrapped, ...encoded]) };
+  const data = new Map(Object.entries(fieldsOf(sent.data)));
+  for (const [key, text] of data) if (typeof text === 'string') data.set(key, text.replace(/[\r\n]/g, ''));
+  for (const [key, text] of Object.entries(fieldsOf(sent.stringData))) {
+    data.set(key, Buffer.from(typeof text === 'string' ? text : '').toString('base64'));
+  }
+  return { ...without(sent, ['stringData']), data: Object.fromEntries(data) };
 }
 
 function lastApplied(live: KubeObject | undefined): DecodedManifest | undefined {
-  try {
-    const last = parseJson(live?.metadata.annotations?.[LAST_APPLIED] ?? '');
-    // Keys that came as stringData stay in data when a later file leaves them out.
-    return isRecord(last) && isRecord(last.metadata) ? (without(last, ['stringData']) as DecodedManifest) : undefined;
-  } catch {
-    return undefined;
-  }
+  const last = parseOrUndefined(live?.metadata.annotations?.[LAST_APPLIED]);
+  // Keys that came as stringData stay in data when a later file leaves them out.
+  return isRecord(last) && isRecord(last.metadata) ? (without(last, ['stringData']) as DecodedManifest) : undefined;
 }
 
 /** The labels that a server adds, since policies can select by them. */

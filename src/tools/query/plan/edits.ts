@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import pLimit from 'p-limit';
-import { apiVersionOf, groupOf, refTo, typeKey, type ObjectRef } from '../../../api/identity.js';
+import { apiVersionOf, groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import {
@@ -16,7 +16,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { isNotFound, messageOf } from '../../../kube/errors.js';
 import { Catalog } from '../../../model/catalog.js';
 import { excessIn } from '../../../model/policy/limits.js';
-import { minBy, obtain } from '../../../util/collections.js';
+import { minBy } from '../../../util/collections.js';
 import { quote } from '../../../util/text.js';
 import type { Observer, Servers } from '../observer.js';
 import { applied, type Target } from './applied.js';
@@ -51,6 +51,10 @@ interface Placed extends Target {
   readonly client: KubeClient;
 }
 
+export function isOfType(ref: GroupResource, type: GroupResource): boolean {
+  return typeKey(ref) === typeKey(type);
+}
+
 export function isPropertyMap(ref: ObjectRef): boolean {
   return typeKey(ref) === 'configmaps' && ref.namespace === PROPERTIES_NAMESPACE;
 }
@@ -64,7 +68,7 @@ export async function readEdits(
   const { caches } = observer;
   const defined = inputs.flatMap((input) => (isOf(input, CRDS) ? typesDefinedBy(input.manifest) : []));
   const added = new Map(
-    defined.flatMap(({ type }) => (caches.catalog.find(type) ? [] : [[typeKey(type), type] as const])),
+    defined.filter(({ type }) => !caches.catalog.find(type)).map(({ type }) => [typeKey(type), type]),
   );
   const { types, failedGroups } = caches.catalog;
   const discovery = { types: [...types, ...added.values()], failedGroups: new Map(failedGroups) };
@@ -98,19 +102,18 @@ export async function readEdits(
   return { edits: edits.flat(), catalog };
 }
 
-/** The namespaces that neither the hub nor the files have, each with the first object that needs it. */
-export async function missingNamespaces(edits: readonly Edit[]): Promise<Map<string, Edit>> {
-  const inFiles = new Set(edits.filter(({ ref }) => typeKey(ref) === 'namespaces').map(({ ref }) => ref.name));
-  const needed = new Map<string, Edit>();
-  for (const edit of edits) {
-    const { namespace } = edit.ref;
-    if (!edit.live && namespace !== '' && !inFiles.has(namespace)) obtain(needed, namespace, () => edit);
-  }
-  for (const [name, { client }] of needed) {
+/** The namespaces that neither the hub nor the files have, each with the place of the first object that needs it. */
+export async function missingNamespaces(edits: readonly Edit[]): Promise<Map<string, string>> {
+  const checked = new Set(['', ...edits.filter(({ ref }) => isOfType(ref, NAMESPACES)).map(({ ref }) => ref.name)]);
+  const missing = new Map<string, string>();
+  for (const { ref, live, client, input } of edits) {
+    const name = ref.namespace;
+    if (live || checked.has(name)) continue;
+    checked.add(name);
     const exists = await client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean, () => true);
-    if (exists) needed.delete(name);
+    if (!exists) missing.set(name, input.where());
   }
-  return needed;
+  return missing;
 }
 
 interface Context {
@@ -122,13 +125,11 @@ interface Context {
 }
 
 /** Where an input belongs, or what is wrong with it. */
-async function place(
-  input: Input,
-  { servers, catalog, defined, schemas, namespacing }: Context,
-): Promise<Placed | string[]> {
+async function place(input: Input, context: Context): Promise<Placed | string[]> {
+  const { servers, catalog, defined, schemas, namespacing } = context;
   const { apiVersion, kind, metadata } = input.manifest;
   const excess = isOf(input, POLICIES) ? excessIn(input.manifest.spec as BindingPolicy['spec']) : undefined;
-  // To find a field's line the file would be parsed again.
+  // No field is named, since finding its line would parse this oversized file again.
   if (excess !== undefined) return [`${input.where()}: ${kind} ${metadata.name}: ${excess}`];
   const served = isOf(input, CLUSTERS) ? CLUSTERS : catalog.findKind(apiVersion, kind);
   if (served === undefined) return [`${input.where(['kind'])}: ${whyUnserved(apiVersion, kind, catalog)}`];
@@ -166,7 +167,7 @@ async function readLive(
 }
 
 function definitionOf(type: ResourceType, defined: readonly Defined[]): Defined | undefined {
-  return defined.findLast((each) => typeKey(each.type) === typeKey(type) && each.type.version === type.version);
+  return defined.findLast((each) => isOfType(each.type, type) && each.type.version === type.version);
 }
 
 function isOf({ manifest }: Input, type: ResourceType): boolean {

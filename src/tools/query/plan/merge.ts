@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { amountOf } from '../../../api/quantity.js';
+import { itemsOf } from '../../../model/strip/fields.js';
 import { isRecord } from '../../../util/json.js';
 import { fieldSchema, type Schema } from './schemas.js';
 
 /** One field as the file has it, as it was last applied, and as the server has it. */
-export interface Versions {
+interface Versions {
   readonly file: unknown;
   readonly last: unknown;
   readonly live: unknown;
@@ -28,7 +29,7 @@ const ITEM_DEFAULTS = new Map<string, unknown>([
 export function merge({ file, last, live }: Versions, schema: Schema | undefined, builtIn: boolean): unknown {
   if (isRecord(file)) return mergeMaps(file, isRecord(last) ? last : {}, isRecord(live) ? live : {}, schema, builtIn);
   if (!Array.isArray(file)) return isSameQuantity(file, live, schema) ? live : file;
-  const [earlier, present] = [listOf(last), listOf(live)];
+  const [earlier, present] = [itemsOf(last), itemsOf(live)];
   if (builtIn && schema?.['x-kubernetes-patch-strategy']?.includes('merge')) {
     return mergeLists(file, earlier, present, schema);
   }
@@ -90,7 +91,7 @@ function mergeLists(file: unknown[], last: unknown[], live: unknown[], schema: S
   const queue = [...wanted].map(([key, item]) =>
     merge({ file: item, last: earlier.get(key), live: present.get(key) }, schema.items, true),
   );
-  // The file's items take the places of their live twins, in the file's order. Others' items stay where they are.
+  // The file's items take the places of the live items with the same keys, in the file's order. Others' items stay where they are.
   const placed = [...present].flatMap(([key, item]) =>
     wanted.has(key) ? queue.splice(0, 1) : earlier.has(key) ? [] : [item],
   );
@@ -123,8 +124,4 @@ function isSameQuantity(file: unknown, live: unknown, schema: Schema | undefined
   if (!schema?.definition?.endsWith('.Quantity')) return false;
   const amount = amountOf(file);
   return amount !== undefined && amount === amountOf(live);
-}
-
-function listOf(value: unknown): unknown[] {
-  return Array.isArray(value) ? (value as unknown[]) : [];
 }

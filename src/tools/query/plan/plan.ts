@@ -1,13 +1,12 @@
-import { typeKey } from '../../../api/identity.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { AnyCache } from '../../../cache/cache.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { Contents } from '../contents.js';
-import { gapsIn, type GapCaches } from '../gaps.js';
 import type { Observer } from '../observer.js';
-import { Comparison, type Change, type Side } from './compare.js';
-import { missingNamespaces, readEdits, type Edit, type Namespacing } from './edits.js';
+import { gapsIn, type GapCaches } from '../views.js';
+import { Comparison, type Change } from './compare.js';
+import { isOfType, missingNamespaces, readEdits, type Edit, type Namespacing } from './edits.js';
 import { namesInReach } from './reach.js';
 import { Simulation } from './simulation.js';
 import { PlanError, type Input } from './sources.js';
@@ -31,36 +30,32 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
   const changed = edits.filter(({ live, next }) => live !== next);
   const missing = await missingNamespaces(changed);
   const simulation = new Simulation(observer, catalog, changed, [...missing.keys()]);
-  const problems = edits.flatMap((edit) => problemsOf(edit, simulation.caches));
+  const after = simulation.caches;
+  const problems = edits.flatMap((edit) => problemsOf(edit, after));
   if (problems.length > 0) throw new PlanError(problems);
 
   const versionsOf = (names: Iterable<string>): CompiledPolicy[] =>
-    [...names].flatMap((name) => [caches.policy(name), simulation.caches.policy(name)]);
-  if (versionsOf(simulation.caches.policyIndex.names()).some((policy) => policy.namespaceClass))
+    [...names].flatMap((name) => [caches.policy(name), after.policy(name)]);
+  if (versionsOf(after.policyIndex.names()).some((policy) => policy.namespaceClass))
     await observer.load(caches.namespaces);
   simulation.catchUp();
-  const names = namesInReach(caches, simulation.caches, changed);
+  const names = namesInReach(caches, after, changed);
   const { changes, warnings } = await compare(observer, simulation, changed, names, versionsOf(names));
   const nowhere = edits.filter(
-    ({ ref }) =>
-      isOf(ref, POLICIES) && simulation.caches.destinationsOf(simulation.caches.policy(ref.name)).length === 0,
+    ({ ref }) => isOfType(ref, POLICIES) && after.destinationsOf(after.policy(ref.name)).length === 0,
   );
   return {
     changes: changes.sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1)),
     warnings: [
-      ...[...missing].map(
-        ([name, { input }]) => `${input.where()}: namespace ${name} does not exist; create it first.`,
-      ),
+      ...[...missing].map(([name, where]) => `${where}: namespace ${name} does not exist; create it first.`),
       ...nowhere.map(({ input, ref }) => `${input.where()}: BindingPolicy ${ref.name} selects no cluster.`),
-      ...names.flatMap((name) =>
-        simulation.caches.policy(name).problems.map((problem) => `BindingPolicy ${name}: ${problem}`),
-      ),
+      ...names.flatMap((name) => after.policy(name).problems.map((problem) => `BindingPolicy ${name}: ${problem}`)),
       ...warnings,
     ],
   };
 }
 
-/** Compares, reads what the comparison lacked, and compares again until it lacks nothing that can be had. */
+/** Only a comparison finds out what must be read. So this compares, reads, and compares again until nothing is new. */
 async function compare(
   observer: Observer,
   simulation: Simulation,
@@ -69,8 +64,8 @@ async function compare(
   policies: readonly CompiledPolicy[],
 ): Promise<Comparison> {
   const { caches } = observer;
-  const before: Side = { caches, contents: new Contents(caches) };
-  const after: Side = { caches: simulation.caches, contents: new Contents(simulation.caches) };
+  const after = simulation.caches;
+  const contents = { before: new Contents(caches), after: new Contents(after) };
   const needed = new Set<AnyCache | undefined>();
   const loadTypes = async (of: readonly CompiledPolicy[]): Promise<void> => {
     const types = of.flatMap((policy) => policy.types).filter((type) => caches.catalog.find(type));
@@ -83,20 +78,18 @@ async function compare(
     requireKnown(caches, [...needed]);
     simulation.catchUp();
     for (const { ref, next } of edits) {
-      const info = simulation.caches.object(ref);
+      const info = after.object(ref);
       if (typeof info !== 'string' && info.resourceVersion === next.metadata.resourceVersion)
-        after.contents.setBody(info, next);
+        contents.after.setBody(info, next);
     }
-    const comparison = new Comparison(before, after, names);
+    const comparison = new Comparison(caches, after, contents, names);
     const { lacks, errors } = comparison;
     const had = needed.size;
     await loadTypes([...lacks.policies]);
     if (lacks.works) await observer.load(caches.works).then(() => needed.add(caches.works));
     if (lacks.properties) await observer.load(caches.properties).then(() => needed.add(caches.properties));
-    const reading = [before.contents, after.contents].filter((contents) => contents.wantsBodies);
-    const [unread] = (await Promise.all(reading.map((contents) => contents.readWanted(observer.reader)))).filter(
-      Boolean,
-    );
+    const reading = [contents.before, contents.after].filter(({ wantsBodies }) => wantsBodies);
+    const unread = (await Promise.all(reading.map((each) => each.readWanted(observer.reader)))).find(Boolean);
     if (unread !== undefined) throw new PlanError([unread]);
     if (needed.size > had || reading.length > 0) continue;
     for (const { name } of lacks.policies) errors.add(`What ${name} selects is not known; see its status.`);
@@ -112,16 +105,12 @@ function requireKnown(caches: GapCaches, needed: readonly (AnyCache | undefined)
 
 /** What the controller would report of a policy, a Binding or a transform from the files. */
 function problemsOf({ input, ref, type }: Edit, after: CacheReader<'transforms' | 'policy'>): string[] {
-  const problems = isOf(ref, TRANSFORMS)
+  const problems = isOfType(ref, TRANSFORMS)
     ? (after.transforms.items.get(ref.name)?.errors ?? [])
-    : isOf(ref, POLICIES) || isOf(ref, BINDINGS)
+    : isOfType(ref, POLICIES) || isOfType(ref, BINDINGS)
       ? after.policy(ref.name).problems
       : [];
   return problems.map((problem) => `${input.where(pathIn(problem))}: ${type.kind} ${ref.name}: ${problem}`);
-}
-
-function isOf(ref: Edit['ref'], type: Edit['type']): boolean {
-  return typeKey(ref) === typeKey(type);
 }
 
 function sortKey({ cluster, group, resource, namespace, name }: Change): string {

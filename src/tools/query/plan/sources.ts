@@ -29,7 +29,7 @@ export async function readInputs(names: readonly string[], recursive: boolean, s
   const inputs: Input[] = [];
   const errors: string[] = [];
   const trying = async (name: string, read: () => Promise<unknown>): Promise<void> => {
-    await read().catch((error: unknown) => errors.push(flawIn(name, error)));
+    await read().catch((error: unknown) => errors.push(problemIn(name, error)));
   };
   const add = async (file: string, stream: Readable): Promise<void> => {
     const bytes = await readUpTo(stream, budget);
@@ -81,7 +81,7 @@ async function readUpTo(stream: Readable, budget: Budget): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-function flawIn(file: string, error: unknown): string {
+function problemIn(file: string, error: unknown): string {
   if (!(error instanceof DecodeError)) return `${file}: the file ${fileProblem(error)}.`;
   return `${file}${error.position ? `:${error.position.line}` : ''}: ${error.reason}.`;
 }

@@ -2,8 +2,13 @@ import { typeKey } from '../../api/identity.js';
 import type { AnyCache } from '../../cache/cache.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { PolicyCaches } from '../../cache/policy-caches.js';
+import type { SuspensionCaches } from '../../controllers/policy/suspension.js';
 import { isNotFound } from '../../kube/errors.js';
-import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
+import type { RenderCaches } from '../../stages/render/expected.js';
+
+/** What it takes to tell how far an object has got on its way to a cluster. */
+export type DeliveryCaches = SuspensionCaches & RenderCaches & CacheReader<'clusters'>;
 
 export type GapCaches = CacheReader<'clusters' | 'works'>;
 
@@ -19,10 +24,12 @@ export function gapsIn(caches: GapCaches, needed: readonly (AnyCache | undefined
 }
 
 /** The caches that a policy's verdicts rest on. */
-export function cachesFor(
-  caches: PolicyCaches & CacheReader<'policies'>,
-  policy: CompiledPolicy,
-): (AnyCache | undefined)[] {
+export function cachesFor(caches: DeliveryCaches & PolicyCaches, policy: CompiledPolicy): (AnyCache | undefined)[] {
   const namespaces = policy.namespaceClass ? [caches.namespaces] : [];
   return [caches.policies, caches.clusters, ...namespaces, ...policy.types.map((type) => caches.cacheOf(type))];
+}
+
+/** The same facts about types and clusters, with other answers about objects. */
+export function withObjects(facts: Facts, object: Facts['object']): Facts {
+  return { catalog: facts.catalog, object, cluster: (name) => facts.cluster(name) };
 }
