@@ -4,7 +4,6 @@ import type { Io } from '../runtime/behaviour.js';
 import { isFailure } from '../runtime/retry-limit.js';
 import { Task } from '../runtime/task.js';
 import { WorkQueue } from '../runtime/work-queue.js';
-import { backoffMs } from '../util/backoff.js';
 import { obtain } from '../util/collections.js';
 import { failed, sameAction, type Action, type Address, type ApplyRules, type Result, type Step } from './action.js';
 import { APPLIES_IN_FLIGHT, ApplyOrder, type Ordered } from './apply-order.js';
