@@ -7,28 +7,28 @@ import { show, type Named } from '../../model/object-id.js';
 import { someOf } from '../../util/text.js';
 import { isOn, type ManagedResource } from './api.js';
 import type { OldPods } from './old-pods.js';
-import type { Plan, Wanted } from './plan.js';
-import type { Obstacle } from './sources.js';
+import type { Plan, PlannedObject } from './plan.js';
+import type { PlanError } from './sources.js';
 
-const MOST_NAMED = 5;
+const MAX_NAMED = 5;
 
-type Found = (status: Condition['status'], reason: string, message: string) => Condition;
+type ConditionMaker = (status: Condition['status'], reason: string, message: string) => Condition;
 
-const finder =
-  (type: string): Found =>
+const conditionOf =
+  (type: string): ConditionMaker =>
   (status, reason, message) => ({ type, status, reason, message });
-const applied = finder('ResourcesApplied');
-const healthy = finder('ResourcesHealthy');
-const progressing = finder('ResourcesProgressing');
+const applied = conditionOf('ResourcesApplied');
+const healthy = conditionOf('ResourcesHealthy');
+const progressing = conditionOf('ResourcesProgressing');
 
-export interface Outcome {
+export interface ObjectResult {
   readonly object: Named;
   /** None while its removal is held. */
   readonly result: Result | undefined;
 }
 
 function unchecked(message: string): Condition[] {
-  return [healthy, progressing].map((found) => found('Unknown', 'ChecksPending', message));
+  return [healthy, progressing].map((make) => make('Unknown', 'ChecksPending', message));
 }
 
 export function whileIgnored(): Condition[] {
@@ -41,7 +41,7 @@ export function whileApplying(): Condition[] {
   return [applied('Progressing', 'ApplyProgressing', message), ...unchecked(message)];
 }
 
-export function whileObstructed({ reason, message }: Obstacle): Condition[] {
+export function whileUnplanned({ reason, message }: PlanError): Condition[] {
   const stopped = 'Nothing is applied or pruned meanwhile.';
   return [applied('False', reason, `${message}. ${stopped}`), ...unchecked('The objects are not known.')];
 }
@@ -50,7 +50,7 @@ const BEING_REMOVED = ['DeletionPending', 'The objects are being removed.'] as c
 
 /** `keepsApplied` is for a deletion that leaves the objects, which are then still as they were applied. */
 export function whileClearing(
-  removals: readonly Outcome[],
+  removals: readonly ObjectResult[],
   hold: string | undefined,
   keepsApplied: boolean,
 ): Condition[] {
@@ -63,7 +63,7 @@ export function whileClearing(
 }
 
 /** Whether the stored conditions are those of `whileClearing`. */
-export function saysClearing({ status }: ManagedResource): boolean {
+export function reportsClearing({ status }: ManagedResource): boolean {
   const { type, reason } = healthy('False', ...BEING_REMOVED);
   return status.conditions?.some((condition) => condition.type === type && condition.reason === reason) ?? false;
 }
@@ -72,7 +72,7 @@ export function whileServing(
   { wanted, unknown }: Plan,
   applier: Applier,
   oldPods: OldPods,
-  removals: readonly Outcome[],
+  removals: readonly ObjectResult[],
   hold: string | undefined,
 ): Condition[] {
   const outcomes = [...wanted].map(([id, { object }]) => ({ object, result: applier.result(id) }));
@@ -90,56 +90,56 @@ export function whileServing(
   return [{ ...first, message }, ...healthConditions(wanted, applier, oldPods, first.status === 'True')];
 }
 
-function removalCondition(removals: readonly Outcome[], hold: string | undefined): Condition | undefined {
+function removalCondition(removals: readonly ObjectResult[], hold: string | undefined): Condition | undefined {
   if (removals.length === 0) return undefined;
   if (removals.some(isStuck)) return applied('False', 'DeletionFailed', list(removals.filter(isStuck)));
   return applied('Progressing', 'DeletionPending', [list(removals), hold].filter(Boolean).join(' '));
 }
 
-function isStuck({ result }: Outcome): boolean {
+function isStuck({ result }: ObjectResult): boolean {
   return result?.state === 'failed' && result.reason !== 'Waiting';
 }
 
-function list(outcomes: readonly Outcome[]): string {
-  const lines = outcomes.slice(0, MOST_NAMED).map(({ object, result }) => {
+function list(outcomes: readonly ObjectResult[]): string {
+  const lines = outcomes.slice(0, MAX_NAMED).map(({ object, result }) => {
     if (result?.state === 'failed') return `${show(object)}: ${result.message}.`;
     if (result?.state !== 'deleting') return `${show(object)} is to be deleted.`;
     return `${show(object)} waits for ${result.live.metadata.finalizers?.join(', ') ?? 'its contents to go'}.`;
   });
-  return [...lines, ...(outcomes.length > MOST_NAMED ? [`And ${outcomes.length - MOST_NAMED} more.`] : [])].join(' ');
+  return [...lines, ...(outcomes.length > MAX_NAMED ? [`And ${outcomes.length - MAX_NAMED} more.`] : [])].join(' ');
 }
 
-/** Trouble is told at once, but all is well only once everything is applied and pruned. */
+/** A fault is reported at once, but health only once everything is applied and pruned. */
 function healthConditions(
-  wanted: ReadonlyMap<string, Wanted>,
+  wanted: ReadonlyMap<string, PlannedObject>,
   applier: Applier,
   oldPods: OldPods,
   isApplied: boolean,
 ): Condition[] {
   let uncounted = false;
-  let sick: Condition | undefined;
+  let unhealthy: Condition | undefined;
   let rolling: Condition | undefined;
   for (const [id, { object, manifest }] of wanted) {
     const live = liveOf(id, applier);
     if (live === 'ran' || isOn(manifest.metadata, 'skip-health-check')) continue;
     if (live === 'unwatched') return unchecked(`${show(object)} cannot be seen.`);
     if (live === 'unseen') {
-      sick ??= healthy('False', `${object.kind}Missing`, `${show(object)} is missing.`);
+      unhealthy ??= healthy('False', `${object.kind}Missing`, `${show(object)} is missing.`);
     } else if (!isOn(live.metadata, 'skip-health-check')) {
-      const [illness, unfinished] = [whyUnhealthy(live), whyProgressing(live)];
+      const [why, unfinished] = [whyUnhealthy(live), whyProgressing(live)];
       const pods = unfinished === undefined ? oldPods.countFor(live) : { why: unfinished };
       uncounted ||= pods === 'uncounted';
       const rollout = pods === 'uncounted' ? undefined : pods.why;
-      if (illness) sick ??= healthy('False', `${object.kind}Unhealthy`, `${show(object)} is unhealthy: ${illness}.`);
+      if (why) unhealthy ??= healthy('False', `${object.kind}Unhealthy`, `${show(object)} is unhealthy: ${why}.`);
       if (rollout) rolling ??= progressing('True', `${object.kind}Progressing`, `${show(object)}: ${rollout}.`);
     }
   }
   const pending = ['Unknown', 'ChecksPending', 'Not all objects are applied or pruned yet.'] as const;
-  sick ??= isApplied ? healthy('True', 'ResourcesHealthy', 'All objects are healthy.') : healthy(...pending);
+  unhealthy ??= isApplied ? healthy('True', 'ResourcesHealthy', 'All objects are healthy.') : healthy(...pending);
   if (!isApplied) rolling ??= progressing(...pending);
   // The stored condition stands until the Pods are counted, so that a restart writes nothing.
   if (!uncounted) rolling ??= progressing('False', 'ResourcesRolledOut', 'All objects have rolled out.');
-  return rolling ? [sick, rolling] : [sick];
+  return rolling ? [unhealthy, rolling] : [unhealthy];
 }
 
 function liveOf(id: string, applier: Applier): KubeObject | 'ran' | 'unseen' | 'unwatched' {

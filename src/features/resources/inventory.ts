@@ -4,7 +4,7 @@ import { groupKind, idOf, type Named } from '../../model/object-id.js';
 import { PREFIX, type Entry, type ManagedResource, type ResourceSpec } from './api.js';
 
 // The whole inventory must fit in one object.
-const LONGEST_ANNOTATION = 1024;
+const MAX_ANNOTATION_LENGTH = 1024;
 
 const BUILT_IN_EQUIVALENCES = [
   ...['Deployment', 'DaemonSet', 'ReplicaSet', 'StatefulSet'].map((kind) => [`extensions/${kind}`, `apps/${kind}`]),
@@ -32,7 +32,8 @@ export function inventoryOf(resource: ManagedResource): ReadonlyMap<string, Entr
 /** Tools copy a whole Secret into its annotations, so of those only Gardener's own are recorded. */
 export function entryFor(object: Named, { metadata }: DecodedManifest): Entry {
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
-    ([key, value]) => value.length <= LONGEST_ANNOTATION && (groupKind(object) !== '/Secret' || key.startsWith(PREFIX)),
+    ([key, value]) =>
+      value.length <= MAX_ANNOTATION_LENGTH && (groupKind(object) !== '/Secret' || key.startsWith(PREFIX)),
   );
   return {
     ...object,
@@ -42,7 +43,7 @@ export function entryFor(object: Named, { metadata }: DecodedManifest): Entry {
   };
 }
 
-/** Gives the same text for all the names of one object. */
+/** Returns a function that gives one text for all the equivalent kinds under which an object can be named. */
 export function identifier({ equivalences = [] }: ResourceSpec): (object: Named) => string {
   const parents = new Map<string, string>();
   const rootOf = (kind: string): string => {

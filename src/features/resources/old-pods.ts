@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
-import { ApiError } from '../../kube/errors.js';
+import { hasStatus } from '../../kube/errors.js';
 import { groupKind } from '../../model/object-id.js';
 import type { Io } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
@@ -71,19 +71,22 @@ export class OldPods {
   private async countAll(due: readonly [string, KubeObject][]): Promise<Map<string, Count>> {
     const found = new Map<string, Count>();
     for (const [key, deployment] of due) {
-      found.set(key, { why: await this.judge(deployment), resourceVersion: deployment.metadata.resourceVersion });
+      found.set(key, {
+        why: await this.whyUnfinished(deployment),
+        resourceVersion: deployment.metadata.resourceVersion,
+      });
     }
     return found;
   }
 
-  private async judge(deployment: KubeObject): Promise<string | undefined> {
+  private async whyUnfinished(deployment: KubeObject): Promise<string | undefined> {
     const options = { namespace: deployment.metadata.namespace, labelSelector: selectorOf(deployment) };
     let running = 0;
     try {
       for await (const { items } of this.client.list(PODS, options)) running += items.filter(mayRun).length;
     } catch (error) {
       // The right to list Pods is optional, and without it the Deployment's status is all that there is.
-      if (error instanceof ApiError && error.status === 403) return undefined;
+      if (hasStatus(error, 403)) return undefined;
       return 'its Pods cannot be listed';
     }
     const surplus = running - Number(valueAt(deployment, ['spec', 'replicas']) ?? 1);
@@ -92,23 +95,20 @@ export class OldPods {
 }
 
 function selectorOf(deployment: KubeObject): string {
-  const at = (field: string): unknown => valueAt(deployment, ['spec', 'selector', field]);
-  const expressions = recordsIn(at('matchExpressions')).map(({ key, operator, values }) => {
+  const selector = (field: string): unknown => valueAt(deployment, ['spec', 'selector', field]);
+  const expressions = recordsIn(selector('matchExpressions')).map(({ key, operator, values }) => {
     if (!Array.isArray(values) || values.length === 0) return `${operator === 'Exists' ? '' : '!'}${String(key)}`;
     return `${String(key)} ${String(operator).toLowerCase()} (${values.join()})`;
   });
-  return [...Object.entries(at('matchLabels') ?? {}).map((label) => label.join('=')), ...expressions].join();
+  return [...Object.entries(selector('matchLabels') ?? {}).map((label) => label.join('=')), ...expressions].join();
 }
 
-/** Not a Pod that has ended or been given up, which may stay for long. */
+/** False for a Pod that has ended or been given up, since its object may stay for long. */
 function mayRun(pod: KubeObject): boolean {
-  const {
-    phase,
-    reason = '',
-    conditions,
-  } = (pod.status ?? {}) as { phase?: string; reason?: string; conditions?: unknown };
-  const isOver = recordsIn(conditions).some(({ type, status, reason: cause }) =>
-    type === 'DisruptionTarget' ? status === 'True' : type === 'Ready' && cause === 'PodCompleted',
+  const status = (pod.status ?? {}) as { phase?: string; reason?: string; conditions?: unknown };
+  const { phase, reason = '', conditions } = status;
+  const isOver = recordsIn(conditions).some((each) =>
+    each.type === 'DisruptionTarget' ? each.status === 'True' : each.type === 'Ready' && each.reason === 'PodCompleted',
   );
   return phase !== 'Succeeded' && phase !== 'Failed' && !ABANDONED.test(reason) && !isOver;
 }

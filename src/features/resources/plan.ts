@@ -11,12 +11,20 @@ import { option, type Entry, type ManagedResource } from './api.js';
 import { entryFor, identifier } from './inventory.js';
 import type { ResourceCaches } from './resource-caches.js';
 import { shaped } from './shaping.js';
-import { checksumOf, intentOf, manifestsIn, Obstacle, readSecrets, versionsOf, type Sourced } from './sources.js';
+import {
+  checksumOf,
+  manifestsIn,
+  PlanError,
+  readSecrets,
+  specVersionOf,
+  versionsOf,
+  type SourcedManifest,
+} from './sources.js';
 
 // It is stored in the ManagedResource, and etcd takes no object over 1.5 MiB.
 const MAX_INVENTORY_BYTES = 2 ** 20;
 
-export interface Wanted {
+export interface PlannedObject {
   readonly object: Named;
   readonly manifest: DecodedManifest;
   readonly hash: string;
@@ -25,12 +33,12 @@ export interface Wanted {
 
 /** What one version of a ManagedResource and its Secrets asks for. */
 export interface Plan {
-  readonly intent: string;
+  readonly specVersion: string;
   readonly secretVersions: string;
-  /** The newest version among them. */
+  /** The newest resourceVersion of the ManagedResource and its Secrets. */
   readonly revision: string;
   readonly checksum: string;
-  readonly wanted: ReadonlyMap<string, Wanted>;
+  readonly wanted: ReadonlyMap<string, PlannedObject>;
   /** Objects of a kind that is neither served nor defined here. Each may be a running object, misspelt. */
   readonly unknown: readonly Named[];
   /** Objects with `mode: Ignore`. */
@@ -39,34 +47,37 @@ export interface Plan {
   mentions(object: Named): boolean;
 }
 
-/** Rejects with an Obstacle. The last plan is reused if it was made from the same, and knew every kind. */
+/** Rejects with a PlanError. The last plan is reused if it had the same inputs and knew every kind. */
 export async function readPlan(
   caches: ResourceCaches,
   resource: ManagedResource,
   last: Plan | undefined,
 ): Promise<Plan> {
   const secrets = await readSecrets(caches, resource);
-  const [intent, secretVersions, checksum] = [intentOf(resource), versionsOf(secrets), checksumOf(secrets)];
-  if (last?.intent === intent && last.checksum === checksum && last.unknown.length === 0) {
+  const [specVersion, secretVersions, checksum] = [specVersionOf(resource), versionsOf(secrets), checksumOf(secrets)];
+  if (last?.specVersion === specVersion && last.checksum === checksum && last.unknown.length === 0) {
     return { ...last, secretVersions };
   }
   const found = await manifestsIn(secrets);
-  const place = await placer(caches.target, found);
+  const nameAsStored = await namerFor(caches.target, found);
   const identify = identifier(resource.spec);
   const mentioned = new Map<string, { where: string; hash: string }>();
-  const wanted = new Map<string, Wanted>();
+  const wanted = new Map<string, PlannedObject>();
   const unknown: Named[] = [];
   const ignored: Named[] = [];
   const { forceOverwriteLabels = false, forceOverwriteAnnotations = false } = resource.spec;
   for (const { manifest: given, where } of found) {
-    const placed = place(given);
+    const placed = nameAsStored(given);
     const object = placed ?? nameOf(given);
     if (placed === undefined) unknown.push(object);
     const manifest = shaped(given, resource.spec, caches.originOf(resource.key));
     const hash = digest(canonicalJson([manifest, forceOverwriteLabels, forceOverwriteAnnotations]), 16);
-    const twin = mentioned.get(identify(object));
-    if (twin && twin.hash !== hash) {
-      throw new Obstacle('DecodingFailed', `${where}: ${show(object)} differs from that in ${twin.where}; drop one`);
+    const duplicate = mentioned.get(identify(object));
+    if (duplicate && duplicate.hash !== hash) {
+      throw new PlanError(
+        'DecodingFailed',
+        `${where}: ${show(object)} differs from that in ${duplicate.where}; drop one`,
+      );
     }
     mentioned.set(identify(object), { where, hash });
     if (option(manifest.metadata, 'mode') === 'Ignore') ignored.push(object);
@@ -74,22 +85,22 @@ export async function readPlan(
   }
   if (sum(wanted.values(), ({ entry }) => encodedBytes(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
     const advice = 'split them between several ManagedResources';
-    throw new Obstacle('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
+    throw new PlanError('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
   }
   const revision = secrets
     .map(({ metadata }) => metadata.resourceVersion)
     .reduce((newest, each) => (compareRevisions(each, newest) > 0 ? each : newest), resource.resourceVersion);
   const mentions = (object: Named): boolean => mentioned.has(identify(object));
-  return { intent, secretVersions, revision, checksum, wanted, unknown, ignored, mentions };
+  return { specVersion, secretVersions, revision, checksum, wanted, unknown, ignored, mentions };
 }
 
 /**
  * Names each object as it will be stored: in `default` if it needs a namespace, and in none if it needs none.
  * Gives undefined for an unknown kind.
  */
-async function placer(
+async function namerFor(
   target: Target,
-  found: readonly Sourced[],
+  found: readonly SourcedManifest[],
 ): Promise<(manifest: DecodedManifest) => Named | undefined> {
   const defined = new Map<string, boolean>();
   for (const { manifest } of found.filter((each) => groupKind(each.manifest) === CRD_KIND)) {
@@ -100,7 +111,7 @@ async function placer(
     defined.get(groupKind(manifest)) ?? target.catalog?.findKind(manifest.apiVersion, manifest.kind)?.namespaced;
   if (found.some(({ manifest }) => isNamespaced(manifest) === undefined)) {
     await target.rediscover().catch((error: unknown) => {
-      throw new Obstacle('ApplyFailed', messageOf(error), true);
+      throw new PlanError('ApplyFailed', messageOf(error), true);
     });
   }
   return (manifest) => {

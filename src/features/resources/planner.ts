@@ -3,14 +3,14 @@ import { LostRace, Task } from '../../runtime/task.js';
 import type { ManagedResource } from './api.js';
 import { readPlan, type Plan } from './plan.js';
 import type { ResourceCaches } from './resource-caches.js';
-import { intentOf, Obstacle, readResource, readSecrets, versionsOf } from './sources.js';
+import { PlanError, readResource, readSecrets, specVersionOf, versionsOf } from './sources.js';
 
-/** Keeps one ManagedResource's plan up with its spec and its Secrets. */
+/** Keeps one ManagedResource's plan up to date with its spec and its Secrets. */
 export class Planner {
   readonly task: Task;
   /** The Secrets may have changed since they were read. */
   stale = true;
-  private known: { readonly intent: string; readonly outcome: Plan | Obstacle } | undefined;
+  private known: { readonly specVersion: string; readonly outcome: Plan | PlanError } | undefined;
 
   constructor(
     private readonly io: Io,
@@ -20,14 +20,14 @@ export class Planner {
     this.task = new Task(io);
   }
 
-  /** Undefined until it has been read for this version. An obstacle stands while it is being read again. */
-  outcomeFor(resource: ManagedResource): Plan | Obstacle | undefined {
-    const outcome = this.known?.intent === intentOf(resource) ? this.known.outcome : undefined;
-    return outcome instanceof Obstacle || !(this.stale || this.task.running) ? outcome : undefined;
+  /** Undefined until it has been read for this version. An error stands while it is being read again. */
+  outcomeFor(resource: ManagedResource): Plan | PlanError | undefined {
+    const outcome = this.known?.specVersion === specVersionOf(resource) ? this.known.outcome : undefined;
+    return outcome instanceof PlanError || !(this.stale || this.task.running) ? outcome : undefined;
   }
 
   isDue(resource: ManagedResource): boolean {
-    return this.task.free && (this.stale || this.known?.intent !== intentOf(resource));
+    return this.task.free && (this.stale || this.known?.specVersion !== specVersionOf(resource));
   }
 
   read(cached: ManagedResource): void {
@@ -37,10 +37,10 @@ export class Planner {
       (known) => {
         const [before, now] = [this.known?.outcome, known?.outcome];
         this.known = known;
-        if (now instanceof Obstacle && now.passing) {
+        if (now instanceof PlanError && now.transient) {
           this.stale = true;
           this.task.backOff(now.message);
-        } else if (now instanceof Obstacle && !(before instanceof Obstacle && before.message === now.message)) {
+        } else if (now instanceof PlanError && !(before instanceof PlanError && before.message === now.message)) {
           this.io.fail(now.message);
         }
         this.onRead();
@@ -56,7 +56,7 @@ export class Planner {
       cached && plan && readSecrets(this.caches, cached, true).catch(() => undefined),
     ]);
     const sameSecrets = plan === undefined || (secrets !== undefined && versionsOf(secrets) === plan.secretVersions);
-    if (resource && cached && intentOf(resource) === intentOf(cached) && sameSecrets) return;
+    if (resource && cached && specVersionOf(resource) === specVersionOf(cached) && sameSecrets) return;
     this.stale = true;
     throw new LostRace(undefined);
   }
@@ -64,11 +64,11 @@ export class Planner {
   private async readAll(cached: ManagedResource): Promise<Planner['known']> {
     const resource = await readResource(this.caches, cached);
     if (resource === undefined) return undefined;
-    const last = this.known?.outcome instanceof Obstacle ? undefined : this.known?.outcome;
+    const last = this.known?.outcome instanceof PlanError ? undefined : this.known?.outcome;
     const outcome = await readPlan(this.caches, resource, last).catch((error: unknown) => {
-      if (error instanceof Obstacle) return error;
+      if (error instanceof PlanError) return error;
       throw error;
     });
-    return { intent: intentOf(resource), outcome };
+    return { specVersion: specVersionOf(resource), outcome };
   }
 }

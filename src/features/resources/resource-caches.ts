@@ -8,46 +8,34 @@ import { keyOf, MANAGED_BY, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type
 import { inventoryOf } from './inventory.js';
 import { roleOf } from './role.js';
 import { ALL, type ResourceSettings } from './settings.js';
-import { Workers } from './workers.js';
 
 const CLUSTER_IDENTITY = 'cluster-identity';
 
-export interface ResourceSetup {
-  readonly settings: ResourceSettings;
-  readonly target: KubeClient;
-}
-
-export interface Scope {
+interface Scope {
   readonly resources: Cache<ManagedResource>;
   /** Versions only: an actor reads the data that it needs. */
   readonly secrets: Cache<Cached>;
 }
 
-/** What the ManagedResources of one replica share: their caches, the target with its watches, and the workers. */
+/** What the ManagedResources of one replica share: their caches, and the target with its watches. */
 export class ResourceCaches {
-  readonly settings: ResourceSettings;
-  readonly target: Target;
-  readonly workers: Workers;
   /** By namespace, or one under `*`. */
   readonly scopes = new Map<string, Scope>();
-  onResource: (key: string) => void = () => undefined;
-  /** A Secret of this ManagedResource may have changed. */
-  onSecret: (key: string) => void = () => undefined;
-  private readonly readers = new SetMap<string, string>();
+  /** The keys of the ManagedResources that refer to each Secret, and of those whose inventory has each object. */
+  readonly secretUsers = new SetMap<string, string>();
   private readonly listers = new SetMap<string, string>();
 
-  static async open(wds: KubeClient, setup: ResourceSetup): Promise<ResourceCaches> {
-    return new ResourceCaches(wds, setup, await readClusterId(wds, setup.settings.clusterId));
+  static async open(wds: KubeClient, target: KubeClient, settings: ResourceSettings): Promise<ResourceCaches> {
+    const clusterId = await readClusterId(wds, settings.clusterId);
+    return new ResourceCaches(wds, new Target(target, MANAGED_BY), settings, clusterId);
   }
 
   private constructor(
     readonly wds: KubeClient,
-    { settings, target }: ResourceSetup,
+    readonly target: Target,
+    readonly settings: ResourceSettings,
     private readonly clusterId: string,
   ) {
-    this.settings = settings;
-    this.target = new Target(target, MANAGED_BY);
-    this.workers = new Workers(settings.workers);
     for (const name of settings.namespaces) this.scopes.set(name, this.scopeFor(name === ALL ? undefined : name));
   }
 
@@ -73,7 +61,7 @@ export class ResourceCaches {
   }
 
   /** Why ManagedResources or their Secrets cannot be watched. */
-  troubles(): string[] {
+  problems(): string[] {
     const caches = [...this.scopes.values()].flatMap(({ resources, secrets }) => [resources, secrets]);
     return caches.flatMap(({ failure }) => failure?.error.message ?? []);
   }
@@ -85,21 +73,13 @@ export class ResourceCaches {
     resources.on('change', ({ before, after }) => {
       if (before) this.index('delete', before);
       if (after) this.index('add', after);
-      this.onResource((after ?? before)?.key ?? '');
-    });
-    secrets.on('change', ({ before, after }) => {
-      for (const key of this.readers.get((after ?? before)?.key ?? '')) this.onSecret(key);
-    });
-    // One that was read, and deleted before the first list, makes no event.
-    secrets.on('health', (firstList) => {
-      if (firstList) for (const key of resources.items.keys()) this.onSecret(key);
     });
     return { resources, secrets };
   }
 
   private index(change: 'add' | 'delete', resource: ManagedResource): void {
     const { key, metadata } = resource;
-    for (const name of secretNamesOf(resource)) this.readers[change](keyOf({ ...metadata, name }), key);
+    for (const name of secretNamesOf(resource)) this.secretUsers[change](keyOf({ ...metadata, name }), key);
     for (const id of inventoryOf(resource).keys()) this.listers[change](id, key);
   }
 }
@@ -110,8 +90,10 @@ function versionOf({ metadata }: KubeObject): Cached {
 
 async function readClusterId(wds: KubeClient, given: string): Promise<string> {
   if (given !== '<cluster>' && given !== '<default>') return given;
-  const at = { namespace: IDENTITY_NAMESPACE, name: CLUSTER_IDENTITY };
-  const id = (await wds.get<{ data?: Record<string, string> }>(CONFIG_MAPS, at))?.data?.[CLUSTER_IDENTITY] ?? '';
+  const address = { namespace: IDENTITY_NAMESPACE, name: CLUSTER_IDENTITY };
+  const id = (await wds.get<{ data?: Record<string, string> }>(CONFIG_MAPS, address))?.data?.[CLUSTER_IDENTITY] ?? '';
   if (id !== '' || given === '<default>') return id;
-  throw new Error(`--cluster-id=<cluster> needs the key ${CLUSTER_IDENTITY} in ConfigMap ${keyOf(at)}; create it.`);
+  throw new Error(
+    `--cluster-id=<cluster> needs the key ${CLUSTER_IDENTITY} in ConfigMap ${keyOf(address)}; create it.`,
+  );
 }

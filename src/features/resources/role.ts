@@ -3,7 +3,7 @@ import { ALL, DEFAULT_CLASS } from './settings.js';
 
 const FINALIZER = `${PREFIX}gardener-resource-manager`;
 
-/** What a controller of one class does with a ManagedResource. `waiting` is for another class to let go of it. */
+/** What a controller of one class does with a ManagedResource. `waiting` is for another class to remove its finalizer. */
 export type Role = 'none' | 'waiting' | 'ignoring' | 'serving' | 'clearing';
 
 export function finalizerOf(ownClass: string): string {
@@ -14,7 +14,7 @@ export function isOwnFinalizer(ownClass: string, finalizer: string): boolean {
   return ownClass === ALL ? finalizer.startsWith(FINALIZER) : finalizer === finalizerOf(ownClass);
 }
 
-export function isHeld(ownClass: string, { metadata }: ManagedResource): boolean {
+export function hasFinalizer(ownClass: string, { metadata }: ManagedResource): boolean {
   return metadata.finalizers?.some((finalizer) => isOwnFinalizer(ownClass, finalizer)) ?? false;
 }
 
@@ -22,10 +22,10 @@ export function roleOf(ownClass: string, resource: ManagedResource | undefined):
   if (resource === undefined) return 'none';
   const { metadata, spec } = resource;
   const responsible = ownClass === ALL || ownClass === (spec.class || DEFAULT_CLASS);
-  const held = isHeld(ownClass, resource);
-  if (metadata.deletionTimestamp !== undefined) return held ? 'clearing' : 'none';
-  if (!held && !responsible) return 'none';
-  if (!held && isHeld(ALL, resource)) return 'waiting';
+  const finalized = hasFinalizer(ownClass, resource);
+  if (metadata.deletionTimestamp !== undefined) return finalized ? 'clearing' : 'none';
+  if (!finalized && !responsible) return 'none';
+  if (!finalized && hasFinalizer(ALL, resource)) return 'waiting';
   if (isOn(metadata, 'ignore')) return 'ignoring';
   return responsible ? 'serving' : 'clearing';
 }

@@ -1,3 +1,4 @@
+import { isDnsLabel } from '../../api/identity.js';
 import type { ResourceOptions } from '../../model/settings.js';
 import { quote } from '../../util/text.js';
 
@@ -6,7 +7,7 @@ export type ResourceSettings = Readonly<Required<Omit<ResourceOptions, 'target'>
 export const ALL = '*';
 export const DEFAULT_CLASS = 'resources';
 
-const LEAST_PERIOD_MS = 100;
+const MIN_PERIOD_MS = 100;
 const WEEK_MS = 7 * 24 * 3_600_000;
 
 export function resourceSettingsFrom(given: ResourceOptions = {}, restrictToNamespace?: string): ResourceSettings {
@@ -16,12 +17,12 @@ export function resourceSettingsFrom(given: ResourceOptions = {}, restrictToName
     clusterId: given.clusterId ?? '',
     alwaysUpdate: given.alwaysUpdate ?? false,
     workers: given.workers ?? 5,
-    syncPeriodMs: duration('sync-period', given.syncPeriodMs ?? 60_000, LEAST_PERIOD_MS),
+    syncPeriodMs: duration('sync-period', given.syncPeriodMs ?? 60_000, MIN_PERIOD_MS),
     garbageCollector: given.garbageCollector ?? false,
     garbageCollectorPeriodMs: duration(
       'garbage-collector-period',
       given.garbageCollectorPeriodMs ?? 3_600_000,
-      LEAST_PERIOD_MS,
+      MIN_PERIOD_MS,
     ),
     garbageCollectorMinAgeMs: duration('garbage-collector-min-age', given.garbageCollectorMinAgeMs ?? 600_000, 0),
   };
@@ -48,12 +49,12 @@ function namespacesFrom(given: readonly string[]): string[] {
       'The resources controller needs --resources-namespaces: list those whose users may have its rights, or give "*".',
     );
   }
-  const invalid = names.find((name) => name !== ALL && !/^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(name));
+  const invalid = names.find((name) => name !== ALL && !isDnsLabel(name));
   if (invalid !== undefined) throw new Error(`--resources-namespaces: ${quote(invalid)} is not a namespace's name.`);
   return names.includes(ALL) ? [ALL] : names;
 }
 
-function duration(name: string, valueMs: number, leastMs: number): number {
-  if (valueMs >= leastMs && valueMs <= WEEK_MS) return valueMs;
-  throw new Error(`--resources-${name} is ${valueMs} ms: give from ${leastMs}ms up to 168h.`);
+function duration(name: string, valueMs: number, minMs: number): number {
+  if (valueMs >= minMs && valueMs <= WEEK_MS) return valueMs;
+  throw new Error(`--resources-${name} is ${valueMs} ms: give from ${minMs}ms up to 168h.`);
 }

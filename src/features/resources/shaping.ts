@@ -32,8 +32,8 @@ const NEVER_STRAY = new Set([
 /** The manifest with what its ManagedResource adds. */
 export function shaped(given: DecodedManifest, { injectLabels = {} }: ResourceSpec, origin: string): DecodedManifest {
   const label = <T>(value: T, path: Path, labels = injectLabels): T => {
-    const at = [...path, 'metadata', 'labels'];
-    return withValue(value, at, { ...(valueAt(value, at) as object | undefined), ...labels });
+    const labelsPath = [...path, 'metadata', 'labels'];
+    return withValue(value, labelsPath, { ...(valueAt(value, labelsPath) as object | undefined), ...labels });
   };
   const annotations = Object.entries(given.metadata.annotations ?? {}).filter(([key]) => key !== LAST_APPLIED);
   let manifest = withValue(given, ['metadata', 'annotations'], {
@@ -71,14 +71,15 @@ function survivorsOf(manifest: DecodedManifest, autoscaled: boolean): Path[] {
   for (const list of ['containers', 'initContainers']) {
     for (const { name } of recordsIn(valueAt(manifest, [...template, 'spec', list]))) {
       for (const bound of ['requests', 'limits']) {
-        const at = [...template, 'spec', list, { name }, 'resources', bound];
-        paths.push([...at, 'cpu'], [...at, 'memory']);
+        const path = [...template, 'spec', list, { name }, 'resources', bound];
+        paths.push([...path, 'cpu'], [...path, 'memory']);
       }
     }
   }
   return paths;
 }
 
+/** The labels and annotations that others have added, and that `forceOverwrite...` removes. */
 export function straysOf(
   manifest: DecodedManifest,
   spec: ResourceSpec,

@@ -10,29 +10,29 @@ import { isOn, keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type Manag
 import type { ResourceCaches } from './resource-caches.js';
 
 /** Why a ManagedResource's objects cannot be known. Nothing is applied or pruned meanwhile. */
-export class Obstacle extends Error {
+export class PlanError extends Error {
   constructor(
     readonly reason: 'CannotReadSecret' | 'DecodingFailed' | 'ApplyFailed',
     message: string,
-    /** It may pass with no change to the ManagedResource or its Secrets. */
-    readonly passing = false,
+    /** It may end with no change to the ManagedResource or its Secrets. */
+    readonly transient = false,
   ) {
     super(message);
   }
 }
 
-export interface Sourced {
+export interface SourcedManifest {
   readonly manifest: DecodedManifest;
   /** Its Secret, key, document and line. */
   readonly where: string;
 }
 
 /** Equal for versions of a ManagedResource that ask for the same. */
-export function intentOf({ metadata }: ManagedResource): string {
+export function specVersionOf({ metadata }: ManagedResource): string {
   return [metadata.uid, metadata.generation, metadata.deletionTimestamp, isOn(metadata, 'ignore')].join(' ');
 }
 
-/** A consistent read, which the cache takes too. */
+/** Reads the ManagedResource consistently, and brings the cache up to that read. */
 export async function readResource(
   caches: ResourceCaches,
   cached: ManagedResource,
@@ -51,7 +51,7 @@ export async function readResource(
   return resourceFrom(object);
 }
 
-/** Consistent reads. */
+/** Reads its Secrets consistently, in the order of `secretRefs`. */
 export async function readSecrets(
   caches: ResourceCaches,
   resource: ManagedResource,
@@ -60,16 +60,16 @@ export async function readSecrets(
   const secrets: KubeObject[] = [];
   for (const name of secretNamesOf(resource)) {
     if (!isPossibleName(name)) {
-      throw new Obstacle('CannotReadSecret', `spec.secretRefs has the name ${quote(name)}, which no Secret can have`);
+      throw new PlanError('CannotReadSecret', `spec.secretRefs has the name ${quote(name)}, which no Secret can have`);
     }
-    const at = { namespace: resource.metadata.namespace, name };
-    const secret = await caches.wds.get(SECRETS, at, { metadataOnly }).catch((error: unknown) => {
-      throw new Obstacle('CannotReadSecret', messageOf(error), true);
+    const address = { namespace: resource.metadata.namespace, name };
+    const secret = await caches.wds.get(SECRETS, address, { metadataOnly }).catch((error: unknown) => {
+      throw new PlanError('CannotReadSecret', messageOf(error), true);
     });
     if (secret === undefined) {
-      throw new Obstacle(
+      throw new PlanError(
         'CannotReadSecret',
-        `Secret ${keyOf(at)} does not exist; create it, or drop it from secretRefs`,
+        `Secret ${keyOf(address)} does not exist; create it, or drop it from secretRefs`,
       );
     }
     secrets.push(secret);
@@ -88,15 +88,15 @@ export function checksumOf(secrets: readonly KubeObject[]): string {
   return hash.digest('hex');
 }
 
-export async function manifestsIn(secrets: readonly KubeObject[]): Promise<Sourced[]> {
+export async function manifestsIn(secrets: readonly KubeObject[]): Promise<SourcedManifest[]> {
   const budget = newBudget();
-  const found: Sourced[] = [];
+  const found: SourcedManifest[] = [];
   for (const secret of secrets) {
     for (const [key, base64] of dataOf(secret)) {
       const source = `Secret ${keyOf(secret.metadata)}, key ${quote(key)}`;
       const decoded = await decodeManifests(key, Buffer.from(base64, 'base64'), budget).catch((error: unknown) => {
-        if (!(error instanceof DecodeError)) throw new Obstacle('DecodingFailed', `${source}: it cannot be decoded`);
-        throw new Obstacle('DecodingFailed', `${source}${error.position ? ',' : ':'} ${error.message}`);
+        if (!(error instanceof DecodeError)) throw new PlanError('DecodingFailed', `${source}: it cannot be decoded`);
+        throw new PlanError('DecodingFailed', `${source}${error.position ? ',' : ':'} ${error.message}`);
       });
       for (const { manifest, document, line } of decoded) {
         found.push({ manifest, where: `${source}, document ${document}, line ${line}` });

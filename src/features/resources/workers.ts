@@ -1,25 +1,25 @@
-type Wake = () => void;
-
-/** Bounds how many ManagedResources a replica works on at once. Each is known by the function that wakes it. */
+/** Bounds how many ManagedResources a replica works on at once. They are served first come, first served. */
 export class Workers {
-  private readonly busy = new Set<Wake>();
-  private readonly queue = new Set<Wake>();
+  private readonly busy = new Set<string>();
+  private readonly queue = new Set<string>();
 
-  constructor(private readonly most: number) {}
+  constructor(
+    private readonly max: number,
+    private readonly onAcquired: (name: string) => void,
+  ) {}
 
-  /** If false, `wake` is called when its turn has come. */
-  take(wake: Wake): boolean {
-    if (this.busy.has(wake)) return true;
-    (this.busy.size < this.most ? this.busy : this.queue).add(wake);
-    return this.busy.has(wake);
+  /** If false, the name is queued, and `onAcquired` is called once it has a worker. */
+  acquire(name: string): boolean {
+    if (!this.busy.has(name)) (this.busy.size < this.max ? this.busy : this.queue).add(name);
+    return this.busy.has(name);
   }
 
-  release(wake: Wake): void {
-    this.queue.delete(wake);
+  release(name: string): void {
+    this.queue.delete(name);
     const [next] = this.queue;
-    if (!this.busy.delete(wake) || next === undefined) return;
+    if (!this.busy.delete(name) || next === undefined) return;
     this.queue.delete(next);
     this.busy.add(next);
-    next();
+    this.onAcquired(next);
   }
 }

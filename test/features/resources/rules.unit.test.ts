@@ -74,12 +74,11 @@ test('equivalences that overlap merge, with the built-in ones too', () => {
 });
 
 test('workers are handed on in the order of asking', () => {
-  const workers = new Workers(1);
   const woken: string[] = [];
-  const [a, b, c] = ['a', 'b', 'c'].map((name) => () => void woken.push(name)) as Json;
-  expect([a, b, c, a].map((wake) => workers.take(wake))).toEqual([true, false, false, true]);
-  workers.release(a);
-  expect([woken, workers.take(c), workers.take(b)]).toEqual([['b'], false, true]);
+  const workers = new Workers(1, (name) => woken.push(name));
+  expect(['a', 'b', 'c', 'a'].map((name) => workers.acquire(name))).toEqual([true, false, false, true]);
+  workers.release('a');
+  expect([woken, workers.acquire('c'), workers.acquire('b')]).toEqual([['b'], false, true]);
 });
 
 test.each([

@@ -7,8 +7,8 @@ import { MANAGED_RESOURCES, OPERATION, type ManagedResource, type ResourceStatus
 import type { ResourceCaches } from './resource-caches.js';
 import { finalizerOf, isOwnFinalizer } from './role.js';
 
-/** Writes a ManagedResource's status and finalizer, each only onto the version that it was decided from. */
-export class Recorder {
+/** Writes a ManagedResource's status and finalizer, each on condition of the version that it was decided from. */
+export class ResourceWriter {
   readonly task: Task;
 
   constructor(
@@ -19,12 +19,12 @@ export class Recorder {
     this.task = new Task(io, onFree);
   }
 
-  hold(resource: ManagedResource): void {
+  addFinalizer(resource: ManagedResource): void {
     const finalizers = [...(resource.metadata.finalizers ?? []), finalizerOf(this.caches.settings.class)];
     this.write(resource, { finalizers });
   }
 
-  release(resource: ManagedResource): void {
+  removeFinalizer(resource: ManagedResource): void {
     const finalizers = resource.metadata.finalizers?.filter(
       (each) => !isOwnFinalizer(this.caches.settings.class, each),
     );
@@ -36,15 +36,15 @@ export class Recorder {
   }
 
   /** Writes nothing if the status says all this already. */
-  report(resource: ManagedResource, findings: readonly Condition[], changes: ResourceStatus = {}): void {
+  report(resource: ManagedResource, wanted: readonly Condition[], changes: ResourceStatus = {}): void {
     const { status: stored, metadata } = resource;
-    const conditions = withConditions(stored.conditions ?? [], findings, new Date());
+    const conditions = withConditions(stored.conditions ?? [], wanted, new Date());
     const status = { ...changes, observedGeneration: metadata.generation, conditions };
     // The inventory may be large, so it is sent only if it differs.
-    const news = Object.entries(status).filter(
+    const changed = Object.entries(status).filter(
       ([field, value]) => canonicalJson(value) !== canonicalJson(stored[field as keyof ResourceStatus]),
     );
-    if (news.length > 0) this.write(resource, {}, Object.fromEntries(news));
+    if (changed.length > 0) this.write(resource, {}, Object.fromEntries(changed));
   }
 
   private write(resource: ManagedResource, metadata: object, status?: ResourceStatus): void {

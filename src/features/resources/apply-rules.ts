@@ -1,53 +1,52 @@
 import type { KubeObject } from '../../api/object.js';
 import type { Address, ApplyRules, Deletion, DesiredObject } from '../../apply/action.js';
-import { appliedOf, RESOURCE_OWNER_PREFIX } from '../../apply/stamps.js';
+import { RESOURCE_OWNER_PREFIX } from '../../apply/stamps.js';
 import type { KubeClient } from '../../kube/client.js';
-import { ApiError, isNotFound, messageOf } from '../../kube/errors.js';
+import { ApiError, ignoring, messageOf } from '../../kube/errors.js';
 import { groupKind, idOf, nameOf } from '../../model/object-id.js';
 import { isLive } from '../../model/policy/compile.js';
 import { parseDurationMs } from '../../util/duration.js';
 import { recordsIn, valueAt } from '../../util/field-path.js';
-import { digest, quote, someOf } from '../../util/text.js';
+import { digest, someOf } from '../../util/text.js';
 import { HeldDeletions } from '../../verify/held-deletions.js';
-import { COLLECTABLE, isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
+import { isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
+import { reasonToLeave } from './decide-deletion.js';
 import type { ResourceDependencies } from './dependencies.js';
-import type { Wanted } from './plan.js';
+import type { PlannedObject } from './plan.js';
 import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
 
 const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
 
 /** How one ManagedResource uses the applier. */
-export class Rules implements ApplyRules {
+export class ResourceApplyRules implements ApplyRules {
   readonly owner: string;
   readonly overrules = true;
   readonly predecessor = 'gardener-resource-manager';
-  /** Newly listed objects, which are taken even from another ManagedResource. Once each, so that two never fight. */
-  readonly newcomers = new Set<string>();
+  /** These are taken even from another ManagedResource, but only once each, so that two never fight over one. */
+  readonly newlyListed = new Set<string>();
   readonly maxRequeues: number | undefined;
-  private readonly key: string;
   private readonly origin: string;
-  private readonly gate: HeldDeletions;
-  private goesWithCrd = false;
+  private readonly held: HeldDeletions;
+  private isDeletedWithCrd = false;
 
   constructor(
     private readonly deps: ResourceDependencies,
     private readonly confirmPlan: () => Promise<unknown>,
     retry: () => void,
   ) {
-    this.key = deps.name;
     this.origin = deps.caches.originOf(deps.name);
     this.owner = RESOURCE_OWNER_PREFIX + digest(this.origin, 16);
     this.maxRequeues = deps.settings.maxNumRequeues;
-    this.gate = new HeldDeletions(deps.io, deps.gates, retry);
+    this.held = new HeldDeletions(deps.io, deps.gates, retry);
   }
 
   async confirm(): Promise<void> {
     await this.confirmPlan();
-    const going = !isLive(this.deps.caches.get(this.key));
-    this.goesWithCrd = going && (await this.deps.verifier.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
+    const going = !isLive(this.deps.caches.get(this.deps.name));
+    this.isDeletedWithCrd = going && (await this.deps.verifier.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
   }
 
-  wishFor({ object, manifest, hash }: Wanted, spec: ResourceSpec, revision: string): DesiredObject {
+  desiredObject({ object, manifest, hash }: PlannedObject, spec: ResourceSpec, revision: string): DesiredObject {
     const { metadata } = manifest;
     return {
       type: 'apply',
@@ -72,38 +71,35 @@ export class Rules implements ApplyRules {
 
   onWritten(action: 'add' | 'remove', { type: { group, resource }, namespace = '', name }: Address): void {
     const cause = action === 'add' ? 'Listed' : 'NoLongerListed';
-    this.deps.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.key });
+    this.deps.telemetry.audit({ action, cause, group, resource, namespace, name, managedResource: this.deps.name });
   }
 
   reasonToLeave(live: KubeObject): string | undefined {
-    const origin = option(live.metadata, 'origin');
+    const { owner, origin, isDeletedWithCrd } = this;
     const [newOwner] = this.othersListing(idOf(nameOf(live)));
-    if (origin === undefined && appliedOf(live)?.owner !== this.owner) return 'this ManagedResource never wrote it';
-    if (origin !== undefined && origin !== this.origin) return `its origin is now ${quote(origin)}`;
-    if (this.goesWithCrd) return 'the ManagedResource was deleted along with its CRD';
-    if (newOwner !== undefined) return `ManagedResource ${newOwner} lists it`;
-    if (isOn(live.metadata, 'keep-object')) return 'it is to be kept';
-    const collectable =
-      ['/ConfigMap', '/Secret'].includes(groupKind(live)) && live.metadata.labels?.[COLLECTABLE[0]] === COLLECTABLE[1];
-    return collectable && this.deps.caches.settings.garbageCollector ? 'it is for the garbage collector' : undefined;
+    const { garbageCollector } = this.deps.caches.settings;
+    return reasonToLeave(live, { owner, origin, isDeletedWithCrd, newOwner, garbageCollector });
   }
 
   reasonToHold({ address }: Deletion): Promise<string | undefined> {
-    return this.gate.reasonToHold(address.key, {});
+    return this.held.reasonToHold(address.key, {});
   }
 
   async beforeDelete(live: KubeObject): Promise<void> {
-    if (groupKind(live) === 'apps/StatefulSet' && this.deps.caches.get(this.key)?.spec.deletePersistentVolumeClaims) {
+    if (
+      groupKind(live) === 'apps/StatefulSet' &&
+      this.deps.caches.get(this.deps.name)?.spec.deletePersistentVolumeClaims
+    ) {
       await deleteClaims(this.deps.caches.target.client, live);
     }
   }
 
   finalizeAfterMs(live: KubeObject): number | undefined {
-    const patienceMs = parseDurationMs(option(live.metadata, 'finalize-deletion-after') ?? '');
-    return this.reasonToLeave(live) === undefined ? patienceMs : undefined;
+    const delayMs = parseDurationMs(option(live.metadata, 'finalize-deletion-after') ?? '');
+    return this.reasonToLeave(live) === undefined ? delayMs : undefined;
   }
 
-  /** The server quotes what it refuses, and every manifest here is a Secret's value. */
+  /** The server quotes the values that it refuses. Every manifest here comes from a Secret, so they are cut out. */
   explain(error: unknown): string {
     const message = messageOf(error);
     const causes = error instanceof ApiError && error.status === 422 ? (error.details?.causes ?? []) : [];
@@ -116,7 +112,7 @@ export class Rules implements ApplyRules {
   }
 
   private reasonToYield(id: string, live: KubeObject): string | undefined {
-    if (this.newcomers.has(id)) return undefined;
+    if (this.newlyListed.has(id)) return undefined;
     const holder = this.othersListing(id).find(
       (key) => this.deps.caches.originOf(key) === option(live.metadata, 'origin'),
     );
@@ -124,7 +120,7 @@ export class Rules implements ApplyRules {
   }
 
   private othersListing(id: string): string[] {
-    return this.deps.caches.listing(id).filter((key) => key !== this.key);
+    return this.deps.caches.listing(id).filter((key) => key !== this.deps.name);
   }
 }
 
@@ -140,9 +136,7 @@ async function deleteClaims(client: KubeClient, set: KubeObject): Promise<void> 
   for await (const { items } of client.list(CLAIMS, { namespace, labelSelector, metadataOnly: true })) {
     for (const { metadata } of items) {
       if (!stems.includes(/^(.*)-\d+$/.exec(metadata.name)?.[1] ?? '') || isOn(metadata, 'keep-object')) continue;
-      await client.delete(CLAIMS, metadata, { uid: metadata.uid }).catch((error: unknown) => {
-        if (!isNotFound(error)) throw error;
-      });
+      await client.delete(CLAIMS, metadata, { uid: metadata.uid }).catch(ignoring(404));
     }
   }
 }

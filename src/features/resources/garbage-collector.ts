@@ -1,13 +1,13 @@
 import type { KubeObject, ResourceType } from '../../api/object.js';
 import { CONFIG_MAPS, SECRETS } from '../../api/well-known.js';
 import type { ListOptions } from '../../kube/client.js';
-import { isConflict, isNotFound, messageOf } from '../../kube/errors.js';
+import { hasStatus, messageOf } from '../../kube/errors.js';
 import { idOf, nameOf, show } from '../../model/object-id.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { Task } from '../../runtime/task.js';
-import { isLostSince } from '../../verify/own-crds.js';
-import { COLLECTABLE, isOn, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
+import { COLLECTABLE, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
+import { decideGarbage, isGarbageCandidate } from './decide-deletion.js';
 import type { ResourceDependencies } from './dependencies.js';
 
 const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
@@ -19,14 +19,14 @@ const USERS = [
 const PROMETHEUSES = { group: 'monitoring.coreos.com', version: 'v1', resource: 'prometheuses' };
 
 /** Deletes the target's ConfigMaps and Secrets that are labelled as collectable, once nothing refers to them. */
-export class Collector implements Behaviour {
+export class GarbageCollector implements Behaviour {
   private readonly task: Task;
   private readonly requeue: Requeue;
   private rounds = 0;
   private stopped = false;
-  private firstCrd: string | undefined;
+  private firstCrdUid: string | undefined;
 
-  constructor(private readonly deps: ResourceDependencies) {
+  constructor(private readonly deps: Omit<ResourceDependencies, 'workers'>) {
     this.task = new Task(deps.io);
     this.requeue = new Requeue(deps.io);
   }
@@ -51,35 +51,32 @@ export class Collector implements Behaviour {
     this.stopped = true;
   }
 
-  /** References are listed after the candidates, and all of them before anything is deleted. */
+  /** References are listed after the candidates, so that none is missed which existed when a candidate was listed. */
   private async collect(): Promise<void> {
     const { deps } = this;
     const { caches } = deps;
-    const bornBefore = Date.now() - caches.settings.garbageCollectorMinAgeMs;
+    const createdBefore = Date.now() - caches.settings.garbageCollectorMinAgeMs;
     const candidates: { type: ResourceType; object: KubeObject }[] = [];
     for (const type of [CONFIG_MAPS, SECRETS]) {
       for await (const object of this.all(type, { labelSelector: COLLECTABLE.join('='), metadataOnly: true })) {
-        const { creationTimestamp = '', deletionTimestamp } = object.metadata;
-        if (deletionTimestamp || isOn(object.metadata, 'keep-object')) continue;
-        if (Date.parse(creationTimestamp) < bornBefore) candidates.push({ type, object });
+        if (isGarbageCandidate(object, createdBefore)) candidates.push({ type, object });
       }
     }
-    const used = candidates.length > 0 ? await this.references() : new Set<string>();
-    // Read last: the ManagedResources that referred to a candidate, or listed it, may have gone with their CRD.
+    const referenced = candidates.length > 0 ? await this.references() : new Set<string>();
+    // This is read last, since the ManagedResources that used a candidate may have gone with their CRD.
     const crd = await deps.verifier.ownCrds.read(MANAGED_RESOURCES);
     if (crd === 'lost') return;
-    this.firstCrd ??= crd.uid;
+    this.firstCrdUid ??= crd.uid;
+    const facts = { referenced, listing: (id: string) => caches.listing(id), crd, firstCrdUid: this.firstCrdUid };
     for (const { type, object } of candidates) {
+      if (decideGarbage(object, facts) !== 'delete') continue;
       const named = nameOf(object);
-      if (crd.uid !== this.firstCrd && isLostSince(crd, object.metadata.creationTimestamp)) continue;
-      // One that a ManagedResource lists would only be made again.
-      if (used.has(idOf(named)) || caches.listing(idOf(named)).length > 0) continue;
       if ((await deps.gates.confirmDeletion({})) || this.stopped) return;
       try {
         await caches.target.client.delete(type, named, object.metadata);
         deps.io.note(`Deleted ${show(named)}: nothing refers to it`);
       } catch (error) {
-        if (!isConflict(error) && !isNotFound(error)) deps.io.fail(messageOf(error));
+        if (!hasStatus(error, 404, 409)) deps.io.fail(messageOf(error));
       }
     }
   }

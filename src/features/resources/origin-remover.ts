@@ -1,22 +1,17 @@
-import { ApiError, isNotFound } from '../../kube/errors.js';
+import { ignoring } from '../../kube/errors.js';
 import { show, type Named } from '../../model/object-id.js';
-import type { Io } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { option, ORIGIN } from './api.js';
+import type { ResourceDependencies } from './dependencies.js';
 import type { Plan } from './plan.js';
-import type { ResourceCaches } from './resource-caches.js';
 
-/** Takes a ManagedResource's `origin` off the objects that have `mode: Ignore`, which are no longer its own. */
-export class Releaser {
+/** Takes a ManagedResource's `origin` off the objects that have `mode: Ignore`, since it gives them up. */
+export class OriginRemover {
   readonly task: Task;
   private released: Plan['ignored'] | undefined;
 
-  constructor(
-    private readonly io: Io,
-    private readonly caches: ResourceCaches,
-    private readonly origin: string,
-  ) {
-    this.task = new Task(io);
+  constructor(private readonly deps: ResourceDependencies) {
+    this.task = new Task(deps.io);
   }
 
   reconcile({ ignored }: Plan): void {
@@ -25,21 +20,18 @@ export class Releaser {
   }
 
   private async releaseAll(objects: readonly Named[]): Promise<void> {
-    for (const object of objects) {
-      await this.release(object).catch((error: unknown) => {
-        // An ignored object may be of a kind that Bindery has no right to.
-        if (!isNotFound(error) && !(error instanceof ApiError && error.status === 403)) throw error;
-      });
-    }
+    // An ignored object may be of a kind that Bindery has no right to.
+    for (const object of objects) await this.release(object).catch(ignoring(403, 404));
   }
 
   private async release(object: Named): Promise<void> {
-    const { target } = this.caches;
+    const { caches, io, name } = this.deps;
+    const { target } = caches;
     const address = await target.locate(object);
     const live = address && (await target.client.get(target.preferred(address), address, { metadataOnly: true }));
-    if (!address || !live || option(live.metadata, 'origin') !== this.origin) return;
+    if (!address || !live || option(live.metadata, 'origin') !== caches.originOf(name)) return;
     const metadata = { resourceVersion: live.metadata.resourceVersion, annotations: { [ORIGIN]: null } };
     await target.client.mergePatch(target.preferred(address), address, { metadata });
-    this.io.note(`Released ${show(object)}, which is to be ignored`);
+    io.note(`Released ${show(object)}, which is to be ignored`);
   }
 }
