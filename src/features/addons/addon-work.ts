@@ -138,10 +138,10 @@ export function addonWorkText(
 
 function parsePart(text: string | undefined): Part | undefined {
   const part = parseOrUndefined(text);
-  const sound =
+  const isValid =
     isRecord(part) &&
     [part.registration, part.inputs, part.rendering].every((field) => typeof field === 'string') &&
     [part.index, part.crdParts, part.parts].every(Number.isInteger) &&
     Array.isArray(part.pairs);
-  return sound ? (part as unknown as Part) : undefined;
+  return isValid ? (part as unknown as Part) : undefined;
 }

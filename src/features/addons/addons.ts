@@ -1,7 +1,7 @@
 import { typeKey } from '../../api/identity.js';
 import { ADDON, WDS_LABEL } from '../../api/marks.js';
 import { NAMESPACES, SECRETS, WORKS } from '../../api/well-known.js';
-import { byName, Cache, IndexedCache, type Cached } from '../../cache/cache.js';
+import { byName, Cache, IndexedCache, type AnyCache, type Cached } from '../../cache/cache.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { ObjectCache } from '../../cache/object-cache.js';
 import type { Services } from '../../controllers/services.js';
@@ -29,21 +29,10 @@ export const ROLES = { pullSecret: 'helm-pull-secret', caBundle: 'oci-ca-bundle'
 
 /** The core's caches, as far as the add-ons read them. */
 export type CoreCaches = CacheReader<
-  | 'catalog'
-  | 'object'
-  | 'objects'
-  | 'cacheOf'
-  | 'sees'
-  | 'namespaces'
-  | 'cluster'
-  | 'policy'
-  | 'policies'
-  | 'policyIndex'
-  | 'destinationsOf'
-  | 'bindings'
-  | 'works'
-  | 'workStatuses'
+  Listers | 'catalog' | 'object' | 'cluster' | 'policy' | 'cacheOf' | 'sees' | 'destinationsOf'
 >;
+
+type Listers = 'objects' | 'clusters' | 'policies' | 'policyIndex' | 'bindings' | 'works' | 'workStatuses';
 
 export type Installation = ControllerInstallation & Cached;
 
@@ -57,7 +46,7 @@ export class Addons {
   readonly renderer = new Renderer();
   readonly stored: Cache<ControllerRegistration & Cached>;
   readonly deployments: Cache<ControllerDeployment & Cached>;
-  /** Both by cluster. */
+  /** This and `works` are indexed by cluster. */
   readonly installations: IndexedCache<Installation>;
   readonly works: IndexedCache<AddonWork>;
   readonly secrets: Cache<RegistrySecret>;
@@ -95,8 +84,8 @@ export class Addons {
     });
   }
 
-  /** Those that nothing may be decided without. */
-  get essentials(): [typeof this.stored, typeof this.deployments, typeof this.installations, typeof this.works] {
+  /** Nothing may be decided until these are listed. */
+  get essentials(): AnyCache[] {
     return [this.stored, this.deployments, this.installations, this.works];
   }
 
@@ -121,7 +110,7 @@ export class Addons {
     this.parsed = undefined;
   }
 
-  /** Bindery's own if there is one. One that a user made serves as well, but is never deleted. */
+  /** The installation that Bindery made, or else one that a user made, which is used as well but never deleted. */
   installation(registration: string, cluster: string): Installation | undefined {
     const found = [...this.installations.under(cluster)].filter(
       ({ spec }) => spec.registrationRef.name === registration,
@@ -132,7 +121,7 @@ export class Addons {
     );
   }
 
-  /** With those that are being deleted. Another hub's are left out. */
+  /** This includes works that are being deleted, and leaves out another hub's. */
   worksOn(cluster: string, registration?: string): AddonWork[] {
     const { identity, settings } = this.deps;
     return [...this.works.under(cluster)].filter(
@@ -141,7 +130,7 @@ export class Addons {
     );
   }
 
-  /** Judged again only when an object of a registered kind, or its labels, may have changed. */
+  /** Cached until the policy, a registration, or the labels of an object of a registered kind may have changed. */
   needsOf(policy: CompiledPolicy): Needs | 'unknown' {
     const { caches } = this.deps;
     if (!this.stored.synced || policy.source === 'frozen') return 'unknown';

@@ -14,15 +14,15 @@ export const EXTENSION = 'Extension';
 export const WORKERLESS = 'bindery.dev/workerless';
 
 export const DEPLOYMENT_POLICIES = ['OnDemand', 'Always', 'AlwaysExceptNoShoots'] as const;
-export const REMOVAL_TURNS = ['BeforeKubeAPIServer', 'AfterKubeAPIServer'] as const;
-export const TURNS = [...REMOVAL_TURNS, 'AfterWorker'] as const;
+export const REMOVAL_PHASES = ['BeforeKubeAPIServer', 'AfterKubeAPIServer'] as const;
+export const PHASES = [...REMOVAL_PHASES, 'AfterWorker'] as const;
 
 export type DeploymentPolicy = (typeof DEPLOYMENT_POLICIES)[number];
 
 export interface Lifecycle {
-  readonly reconcile: (typeof TURNS)[number];
-  readonly delete: (typeof REMOVAL_TURNS)[number];
-  readonly migrate: (typeof REMOVAL_TURNS)[number];
+  readonly reconcile: (typeof PHASES)[number];
+  readonly delete: (typeof REMOVAL_PHASES)[number];
+  readonly migrate: (typeof REMOVAL_PHASES)[number];
 }
 
 export interface Pair {

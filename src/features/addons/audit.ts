@@ -2,7 +2,7 @@ import type { ManifestEntry } from '../../model/work/work.js';
 import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
 import type { AddonWork } from './addon-work.js';
 
-/** Tells of the objects that one work has brought or taken away. One that `others` carry too has done neither. */
+/** Logs the objects that one work has added or removed, except those that `others` carry too. */
 export function auditEntries(
   telemetry: Telemetry,
   { cluster, addon }: { cluster: string; addon: string },

@@ -18,7 +18,7 @@ import { ChartError } from './render.js';
 
 const KEYS = { pullSecret: '.dockerconfigjson', caBundle: 'bundle.crt' } as const;
 // These may pass by themselves. Any other failure waits for a change, since helm would only say the same again.
-const PASSING = ['PullFailed', 'HelmUnavailable', 'MemberUnread'];
+const TRANSIENT = ['PullFailed', 'HelmUnavailable', 'MemberUnread'];
 const RETRY_MS = 5_000;
 
 export interface Invalid {
@@ -74,7 +74,7 @@ export class ChartSource {
     } else {
       this.attempt(this.load(deployment, access), (loaded) => {
         this.loaded = loaded;
-        // That it loads says nothing new of a chart that failed to render.
+        // A chart that failed to render is still invalid, although it loads.
         if (loaded.attempt !== this.failedInputs) this.invalid = this.failedInputs = undefined;
       });
     }
@@ -148,13 +148,10 @@ export class ChartSource {
       const { error } = outcome;
       const reason = (error as Partial<Invalid>).reason ?? 'ChartInvalid';
       const known = error instanceof ChartError || reason === 'MemberUnread';
+      const message = known ? messageOf(error) : `Cannot deliver the chart: ${messageOf(error)}.`;
       // An outage of the hub is no fault of the chart's.
-      if (reason !== 'MemberUnread')
-        this.fail(
-          { reason, message: known ? messageOf(error) : `Cannot deliver the chart: ${messageOf(error)}.` },
-          inputs,
-        );
-      if (!PASSING.includes(reason)) return;
+      if (reason !== 'MemberUnread') this.fail({ reason, message }, inputs);
+      if (!TRANSIENT.includes(reason)) return;
       this.deps.io.after(RETRY_MS, () => {
         this.basis = '';
         this.failedInputs = undefined;

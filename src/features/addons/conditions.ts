@@ -1,10 +1,10 @@
 import type { Condition } from '../../api/conditions.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
 import type { CoreCaches } from './addons.js';
-import { firstAiling } from './workload-state.js';
+import { firstProblem } from './workload-state.js';
 
-export function finding(type: string, holds: boolean, reason: string, message: string): Condition {
-  return { type, status: holds ? 'True' : 'False', reason, message };
+export function condition(type: string, isTrue: boolean, reason: string, message: string): Condition {
+  return { type, status: isTrue ? 'True' : 'False', reason, message };
 }
 
 /** The works of one rendering. */
@@ -49,7 +49,7 @@ export class Release {
   }
 }
 
-/** How an add-on stands on its member. `waiting` says what the rest of it waits for, once its CRDs are there. */
+/** An installation's conditions. `waiting` says what the rest of the chart waits for once its CRDs are applied. */
 export function releaseConditions(
   caches: CoreCaches,
   release: Release | undefined,
@@ -58,33 +58,28 @@ export function releaseConditions(
 ): Condition[] {
   const [failure] = release?.works.flatMap((work) => work.failures) ?? [];
   const crds = crdsApplied
-    ? finding('CRDsApplied', true, 'Applied', 'Its CRDs, if it has any, are applied.')
-    : finding('CRDsApplied', false, 'NotApplied', 'Its CRDs are not applied yet.');
+    ? condition('CRDsApplied', true, 'Applied', 'Its CRDs, if it has any, are applied.')
+    : condition('CRDsApplied', false, 'NotApplied', 'Its CRDs are not applied yet.');
   if (!release?.applied) {
     let [reason, message] = ['Installing', 'Its ManifestWorks are not applied yet.'];
     if (failure !== undefined) [reason, message] = ['ApplyFailed', `The member refuses it: ${failure}`];
     else if (unwritten !== undefined) [reason, message] = ['ApplyFailed', `The hub refuses it: ${unwritten}`];
     else if (waiting !== undefined && crdsApplied) [reason, message] = ['WaitingForWorkload', waiting];
-    const progressing = finding('Progressing', true, reason, message);
-    return [
-      crds,
-      finding('Installed', false, reason, message),
-      finding('Healthy', false, reason, message),
-      progressing,
-    ];
+    const pending = ['Installed', 'Healthy'].map((type) => condition(type, false, reason, message));
+    return [crds, ...pending, condition('Progressing', true, reason, message)];
   }
-  const [ailing, rolling] = [
-    firstAiling(caches, release.works, 'health'),
-    firstAiling(caches, release.works, 'rollout'),
+  const [unhealthy, rolling] = [
+    firstProblem(caches, release.works, 'health'),
+    firstProblem(caches, release.works, 'rollout'),
   ];
   return [
     crds,
-    finding('Installed', true, 'InstallationSuccessful', 'Every object of its chart is applied.'),
-    ailing === undefined
-      ? finding('Healthy', true, 'ControllerHealthy', 'Every object of its chart is healthy.')
-      : finding('Healthy', false, 'ControllerNotHealthy', `${ailing}.`),
+    condition('Installed', true, 'InstallationSuccessful', 'Every object of its chart is applied.'),
+    unhealthy === undefined
+      ? condition('Healthy', true, 'ControllerHealthy', 'Every object of its chart is healthy.')
+      : condition('Healthy', false, 'ControllerNotHealthy', `${unhealthy}.`),
     rolling === undefined
-      ? finding('Progressing', false, 'ControllerRolledOut', 'It has rolled out.')
-      : finding('Progressing', true, 'ControllerNotRolledOut', `${rolling}.`),
+      ? condition('Progressing', false, 'ControllerRolledOut', 'It has rolled out.')
+      : condition('Progressing', true, 'ControllerNotRolledOut', `${rolling}.`),
   ];
 }

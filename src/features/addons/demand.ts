@@ -7,13 +7,13 @@ import type { AddonView } from './dependencies.js';
 import { isRequired, neededResources, type Needs } from './needs.js';
 import type { Resource } from './registration.js';
 
-/** The Bindings that go to one member. */
-export interface Tenants {
+/** What the policies that go to one member need there. */
+export interface SeedNeeds {
   readonly needs: ReadonlyMap<string, Needs>;
-  /** Some Binding cannot be judged, so nothing may be removed. */
-  readonly unsure: boolean;
-  /** Those that cannot. What is stored of them stands. */
-  readonly unjudged: ReadonlySet<string>;
+  /** Some policy is undecided or not listed yet, so no add-on may be removed. */
+  readonly incomplete: boolean;
+  /** The policies whose needs cannot be told. What an installation records of them is kept. */
+  readonly undecided: ReadonlySet<string>;
 }
 
 /** Whether one member should have one add-on. */
@@ -21,16 +21,16 @@ export interface Demand {
   readonly required: Verdict;
   /** By policy, the resources through which it needs the add-on. */
   readonly users: ReadonlyMap<string, readonly Resource[]>;
-  readonly unjudged: ReadonlySet<string>;
+  readonly undecided: ReadonlySet<string>;
 }
 
 export function seedOf({ name, labels, options }: ObjectInfo): Seed {
   return { name, labels, annotations: options };
 }
 
-export function tenantsOn({ caches, addons, settings }: AddonView, cluster: string): Tenants {
+export function needsOn({ caches, addons, settings }: AddonView, cluster: string): SeedNeeds {
   const needs = new Map<string, Needs>();
-  const unjudged = new Set<string>();
+  const undecided = new Set<string>();
   for (const name of caches.policyIndex.names()) {
     const policy = caches.policy(name);
     const verdict = policy.matchCluster(cluster, caches);
@@ -44,26 +44,26 @@ export function tenantsOn({ caches, addons, settings }: AddonView, cluster: stri
       settings.restrictToNamespace !== undefined &&
       verdict === 'yes' &&
       caches.works.inMailbox(name, cluster).some(({ entries }) => entries.some(({ ref }) => !caches.sees(ref)));
-    if (frozen || unseen || found === 'unknown' || verdict === 'unknown') unjudged.add(name);
+    if (frozen || unseen || found === 'unknown' || verdict === 'unknown') undecided.add(name);
   }
   const listed = caches.policies.synced && caches.bindings.synced && caches.works.synced;
-  return { needs, unjudged, unsure: !listed || unjudged.size > 0 };
+  return { needs, undecided, incomplete: !listed || undecided.size > 0 };
 }
 
-export function demandFor({ caches, addons }: AddonView, name: string, cluster: string, tenants: Tenants): Demand {
+export function demandFor({ caches, addons }: AddonView, name: string, cluster: string, seedNeeds: SeedNeeds): Demand {
   const registration = addons.registrations.get(name);
   const record = caches.cluster(cluster);
   const users = new Map<string, Resource[]>();
-  const { unjudged } = tenants;
-  if (record === 'unknown' || !addons.synced) return { required: 'unknown', users, unjudged };
-  if (record === 'absent' || registration === undefined) return { required: 'no', users, unjudged };
+  const { undecided } = seedNeeds;
+  if (record === 'unknown' || !addons.synced) return { required: 'unknown', users, undecided };
+  if (record === 'absent' || registration === undefined) return { required: 'no', users, undecided };
   const seed = seedOf(record);
-  for (const [policy, needs] of tenants.needs) {
+  for (const [policy, needs] of seedNeeds.needs) {
     const resources = neededResources(registration, seed, needs);
     if (resources.length > 0) users.set(policy, resources);
   }
-  const required = isRequired(registration, seed, [...tenants.needs.values()]);
-  return { required: required === 'no' && tenants.unsure ? 'unknown' : required, users, unjudged };
+  const required = isRequired(registration, seed, [...seedNeeds.needs.values()]);
+  return { required: required === 'no' && seedNeeds.incomplete ? 'unknown' : required, users, undecided };
 }
 
 /** Whether a policy is taking its whole workload off the cluster, and how. */

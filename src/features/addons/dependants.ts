@@ -12,7 +12,7 @@ import { pairOf } from './needs.js';
 import type { Registration } from './registration.js';
 
 /** What cannot do without one add-on: the pairs that it serves, and the kinds that its CRDs define. */
-export class Dependence {
+export class Dependants {
   private readonly pairs: ReadonlySet<string>;
   private readonly kinds: ReadonlySet<string>;
   private readonly defined: ReadonlySet<string>;
@@ -61,7 +61,7 @@ export class Dependence {
   }
 }
 
-/** A controller that only looks on is not needed to run an object, or to delete it. */
+/** A controller that is not primary is not needed to run an object, or to delete it. */
 export function servedPairs(registration: Registration | undefined): string[] {
   return registration?.resources.filter(({ primary }) => primary).map(pairKey) ?? [];
 }

@@ -5,20 +5,12 @@ import type { MemberWork } from '../../controllers/member/member-work.js';
 import type { DeliveryGate, Destination } from '../../model/gates.js';
 import { hasHealthCheck } from '../../model/health.js';
 import { isContainer } from '../../model/object-id.js';
-import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { isDeletedByHand } from './addon-work.js';
 import { pairKey } from './api.js';
-import { Dependence } from './dependants.js';
+import { Dependants } from './dependants.js';
 import type { AddonView } from './dependencies.js';
 import { addonWaits, isKeptForAddon } from './ordering.js';
-
-/** Announced whenever what some policy needs of the add-ons may have changed. */
-export const NEEDS_KEY: WakeKey = 'add-on needs';
-
-/** A change to an add-on's installation or works is announced under its member's mailbox. */
-function keysFor(cluster: string): WakeKey[] {
-  return [NEEDS_KEY, wakeKey.mailbox(cluster), wakeKey.cluster(cluster), wakeKey.lists];
-}
+import { memberKeys, orderKeys } from './wake-keys.js';
 
 /** Keeps a workload from a cluster until its add-ons are ready, and on it until those that go first have gone. */
 export function addonGate(view: AddonView): DeliveryGate {
@@ -29,10 +21,11 @@ export function addonGate(view: AddonView): DeliveryGate {
       const { policy, cluster } = to;
       const waits = known.get(to) ?? addonWaits(view, policy, cluster);
       known.set(to, waits);
-      // A workload that runs must stay whole: its edits and removals go on, and may refer to its new objects.
+      // A workload that already runs gets its edits and removals, which may refer to its new objects. So of those, only
+      // the ones that the add-on itself serves are held.
       const running = caches.works.hasMailbox(policy.name, cluster) && addons.synced;
       const kind = caches.catalog.find(object)?.kind ?? '';
-      const hold = { gate: 'addon', wakeOn: keysFor(cluster) };
+      const hold = { gate: 'addon', wakeOn: memberKeys(cluster) };
       if (waits === 'unknown') return !running || addons.serves(kind) ? { ...hold, state: 'checking' } : undefined;
       const pair = pairKey({ kind, type: object.specType ?? object.group });
       const holding = waits.filter(({ holds, pairs }) => holds && (!running || pairs.includes(pair)));
@@ -42,7 +35,12 @@ export function addonGate(view: AddonView): DeliveryGate {
     holdRemoval: (entry, { policy, cluster }, cause) => {
       if (cause !== 'unwanted' || !isKeptForAddon(view, policy, cluster, entry)) return undefined;
       const message = 'Its objects go once the add-ons that are to go first have.';
-      return { gate: 'addon', state: 'waiting', message, wakeOn: keysFor(cluster) };
+      return {
+        gate: 'addon',
+        state: 'waiting',
+        message,
+        wakeOn: [...memberKeys(cluster), ...orderKeys(caches, cluster)],
+      };
     },
     needsStatus: (object) => {
       const type = addons.watchesHealth ? caches.catalog.find(object) : undefined;
@@ -59,23 +57,23 @@ export function addonMemberGate({ addons, identity }: AddonView): MemberGate {
     if (!clearing) return isDeletedByHand(work.metadata) && work.requests.some((request) => request.id === id);
     if (!addons.synced) return true;
     const registration = addons.worksOn(cluster).find(({ name }) => name === work.key)?.part?.registration;
-    const dependence = new Dependence(
-      undefined,
-      registration === undefined ? [] : addons.worksOn(cluster, registration),
-    );
+    const own = registration === undefined ? [] : addons.worksOn(cluster, registration);
+    const dependants = new Dependants(undefined, own);
     return [...works.values()].some(
       (other) =>
         !isOfAddon(other) &&
-        [...other.inventory.values()].some((each) => !isContainer(each) && dependence.mayCover(each)),
+        [...other.inventory.values()].some((each) => !isContainer(each) && dependants.mayCover(each)),
     );
   };
   return {
     holdDelete: (id, work, mailbox) =>
-      isNeeded(id, work, mailbox) ? { gate: 'addon', state: 'waiting', wakeOn: keysFor(mailbox.cluster) } : undefined,
+      isNeeded(id, work, mailbox)
+        ? { gate: 'addon', state: 'waiting', wakeOn: memberKeys(mailbox.cluster) }
+        : undefined,
     awaitsFinalizers: (object, work, cluster) => {
-      // A Namespace never finishes without a controller manager.
+      // Without a controller manager on the member, a Namespace stays terminating for ever.
       if (isOfAddon(work) || isContainer(object)) return false;
-      return !addons.synced || new Dependence(undefined, addons.worksOn(cluster)).mayCover(object);
+      return !addons.synced || new Dependants(undefined, addons.worksOn(cluster)).mayCover(object);
     },
   };
 }

@@ -28,8 +28,8 @@ export class InstallationWriter {
     return this.deps.addons.installation(this.registration, this.deps.name);
   }
 
-  /** Conditions that are not among the findings stay as they are. */
-  write(deployment: string | undefined, findings: readonly Condition[], neededBy: Users): void {
+  /** Conditions of other types stay as they are. */
+  write(deployment: string | undefined, updates: readonly Condition[], neededBy: Users): void {
     const { wds } = this.deps;
     const { stored } = this;
     if (!this.task.free) return;
@@ -40,7 +40,7 @@ export class InstallationWriter {
       const patch = { metadata: { resourceVersion }, spec: { deploymentRef: deploymentRef ?? null } };
       return this.run(name, wds.mergePatch(INSTALLATIONS, { name }, patch));
     }
-    const brief = findings.map((finding) => ({ ...finding, message: storable(finding.message) }));
+    const brief = updates.map((condition) => ({ ...condition, message: storable(condition.message) }));
     const conditions = withConditions(stored.status?.conditions ?? [], brief, new Date());
     const status = { ...stored.status, observedGeneration: generation, conditions, providerStatus: { neededBy } };
     if (isDeepStrictEqual(status, stored.status)) return;
@@ -60,7 +60,7 @@ export class InstallationWriter {
   private create(deploymentRef: ObjectReference | undefined): void {
     const { wds, name: cluster } = this.deps;
     const { registration } = this;
-    // "a-b" on "c" is not "a" on "b-c".
+    // The digest tells add-on "a-b" on cluster "c" from add-on "a" on cluster "b-c".
     const name = `${shortName(registration)}-${shortName(cluster)}-${digest(`${registration} ${cluster}`, 5)}`;
     const body = {
       apiVersion: apiVersionOf(INSTALLATIONS),

@@ -9,14 +9,14 @@ import { digest, someOf } from '../../util/text.js';
 import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, type Rendering } from './addon-work.js';
 import { auditEntries } from './audit.js';
 import { ChartSource } from './chart-source.js';
-import { finding, Release, releaseConditions } from './conditions.js';
+import { condition, Release, releaseConditions } from './conditions.js';
 import { DEFAULT_TIMEOUT_MS } from './defaults.js';
-import { demandFor, departureOf, tenantsOn, type Demand } from './demand.js';
-import { Dependence, servedPairs } from './dependants.js';
+import { demandFor, departureOf, needsOn, type Demand } from './demand.js';
+import { Dependants, servedPairs } from './dependants.js';
 import type { AddonDependencies } from './dependencies.js';
 import { InstallationWriter } from './installation-writer.js';
 import { reasonToStay } from './ordering.js';
-import { conditionOf, orderOf, orphanersIn, usersIn, withOrphaning, type Users } from './record.js';
+import { conditionOf, orderOf, orphaningUsers, usersIn, withOrphaning, type Users } from './record.js';
 import type { Registration } from './registration.js';
 import { Uninstaller } from './uninstaller.js';
 import { awaitedWorkload } from './workload-state.js';
@@ -25,17 +25,17 @@ const LONGEST_TIMER_MS = 3_600_000;
 
 /** Installs, upgrades and removes one add-on on one member. */
 export class Installer {
-  /** It waits for something that only the policies' works or a guard can bring. */
-  watchful = false;
+  /** It waits for a change outside its own installation and works: of a policy, a workload or a hold on removals. */
+  isWaiting = false;
   private readonly task: Task;
   private readonly source: ChartSource;
   private readonly writer: InstallationWriter;
   private readonly uninstaller: Uninstaller;
   /** Known from the rendering alone, while no work is written. */
   private hasNoCrds = false;
-  /** Helm is at work, and until it ends it is not known whether the chart is sound. */
+  /** Helm is running, and until it ends it is not known whether the chart is valid. */
   private rendering = false;
-  private alarmAt: number | undefined;
+  private timerDueAt: number | undefined;
 
   constructor(
     private readonly deps: AddonDependencies,
@@ -59,16 +59,16 @@ export class Installer {
   reconcile(demand: Demand): void {
     const registration = this.deps.addons.registrations.get(this.name);
     const member = this.deps.caches.cluster(this.deps.name);
-    this.watchful = demand.required !== 'yes';
+    this.isWaiting = demand.required !== 'yes';
     if (typeof member !== 'string' && this.replaceDeleted()) return;
     if (demand.required === 'no') return this.uninstall(registration);
     if (demand.required === 'yes' && registration && typeof member !== 'string') {
       return this.install(registration, member, demand);
     }
-    if (this.task.free) this.uninstaller.spare(this.works);
+    if (this.task.free) this.uninstaller.unmark(this.works);
     const [problem] = registration?.problems ?? [];
     if (problem === undefined || this.writer.stored === undefined) return;
-    const valid = finding('Valid', false, 'RegistrationInvalid', problem);
+    const valid = condition('Valid', false, 'RegistrationInvalid', problem);
     this.writer.write(registration?.deployment, [valid], usersIn(this.writer.stored));
   }
 
@@ -93,39 +93,31 @@ export class Installer {
     const users = this.usersNow(demand);
     const names = Object.keys(users).sort();
     const why = names.length > 0 ? `It is needed by ${someOf(names)}.` : `Its policy is ${registration.policy}.`;
-    const required = finding('Required', true, 'InstallationRequired', why);
+    const required = condition('Required', true, 'InstallationRequired', why);
     if (deployment === undefined) {
-      const valid = finding(
-        'Valid',
-        true,
-        'NoDeployment',
-        'Its registration names no deployment, so nothing is installed.',
-      );
-      return this.writer.write(deployment, [required, valid], users);
+      const message = 'Its registration names no deployment, so nothing is installed.';
+      return this.writer.write(deployment, [required, condition('Valid', true, 'NoDeployment', message)], users);
     }
     const inputs = this.source.inputs(deployment, member);
     const waiting = this.workloadToWaitFor(registration, demand);
     const releases = Release.all(this.works);
     const release = inputs === undefined ? releases[0] : this.deliver(registration, member, inputs, waiting);
     const { invalid } = this.source;
-    // Nothing is said until the chart is known, so that a restart says nothing new.
+    // No condition is written until the chart is known, so that a restart does not make them flicker.
     const unknown = (inputs === undefined || this.rendering) && invalid === undefined;
     if (unknown && this.writer.stored) return;
     const valid = invalid
-      ? finding('Valid', false, invalid.reason, invalid.message)
-      : finding('Valid', true, 'RegistrationValid', 'Its chart can be read.');
+      ? condition('Valid', false, invalid.reason, invalid.message)
+      : condition('Valid', true, 'RegistrationValid', 'Its chart can be read.');
     const shown = release ?? (invalid && releases[0]);
     const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
-    const findings = releaseConditions(
-      this.deps.caches,
-      shown,
-      crdsApplied || (this.hasNoCrds && invalid === undefined),
-      {
-        waiting,
-        unwritten: this.task.error,
-      },
+    const hasCrds = crdsApplied || (this.hasNoCrds && invalid === undefined);
+    const conditions = releaseConditions(this.deps.caches, shown, hasCrds, { waiting, unwritten: this.task.error });
+    this.writer.write(
+      deployment,
+      [required, valid, ...conditions.map((each) => this.withTimeout(each, registration))],
+      users,
     );
-    this.writer.write(deployment, [required, valid, ...findings.map((each) => this.timed(each, registration))], users);
   }
 
   /** Starts the next write, if one is due. Returns the works of the present chart and values. */
@@ -144,13 +136,14 @@ export class Installer {
     this.rendering = !written && rendering === undefined;
     if (rendering) release = candidates.find(({ part }) => part?.rendering === rendering.id);
     this.hasNoCrds = rendering?.crdParts === 0;
-    this.watchful ||= waiting !== undefined;
+    this.isWaiting ||= waiting !== undefined;
     const current = release?.works ?? [];
     const others = works.filter((work) => !current.includes(work));
-    // After a rollback the later rendering still wins on the member. If that is refused, this one is never applied.
+    // After a rollback the member still prefers the later rendering. If it refuses that one, this one would never be
+    // applied, so the later one must go first.
     const outdated = release?.applied ? others : release?.complete ? release.overruledBy(others) : [];
-    this.watchful ||= outdated.length > 0;
-    if (!this.task.free || this.uninstaller.spare(works.filter((work) => !outdated.includes(work)))) return release;
+    this.isWaiting ||= outdated.length > 0;
+    if (!this.task.free || this.uninstaller.unmark(works.filter((work) => !outdated.includes(work)))) return release;
     if (rendering) this.writeNext(registration, rendering, release, waiting === undefined);
     this.uninstaller.remove(outdated, 'AddonChanged', () => current.every((work) => this.works.includes(work)));
     return release;
@@ -173,16 +166,15 @@ export class Installer {
   }
 
   private write(part: Part, entries: readonly ManifestEntry[], suffix?: string): void {
-    const { its, io, name: cluster } = this.deps;
+    const { addons, its, telemetry, io, name: cluster } = this.deps;
     const { works } = this;
     const { name, text } = addonWorkText(this.deps, cluster, part, entries, suffix);
     // One of that name is still being deleted.
     if (works.some((work) => work.name === name)) return;
     const sent = createWithNamespace(its, WORKS, cluster, text);
-    this.task.run(writeThrough(this.deps.addons.works, { namespace: cluster, name }, undefined, sent), () => {
+    this.task.run(writeThrough(addons.works, { namespace: cluster, name }, undefined, sent), () => {
       io.note(`Wrote ${name}`);
-      if (suffix === undefined)
-        auditEntries(this.deps.telemetry, { cluster, addon: this.name }, 'AddonRequired', entries, works);
+      if (suffix === undefined) auditEntries(telemetry, { cluster, addon: this.name }, 'AddonRequired', entries, works);
     });
   }
 
@@ -202,29 +194,32 @@ export class Installer {
       cluster,
       registration: caches.cluster(cluster) === 'absent' ? undefined : registration,
       users,
-      dependence: new Dependence(registration, works),
+      dependants: new Dependants(registration, works),
     };
     const running = works.filter((work) => !holdsCrds(work));
     const what = running.length > 0 ? 'controller' : 'crds';
     const reason = reasonToStay(caches, scope, caches.works.inCluster(cluster), what);
     const stillUnwanted = (workloads: readonly Work[]): boolean =>
-      demandFor(this.deps, name, cluster, tenantsOn(this.deps, cluster)).required === 'no' &&
+      demandFor(this.deps, name, cluster, needsOn(this.deps, cluster)).required === 'no' &&
       reasonToStay(caches, scope, workloads, what) === undefined;
     if (this.task.free && reason === undefined)
       this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
-    else if (this.task.free) this.uninstaller.spare(works);
+    else if (this.task.free) this.uninstaller.unmark(works);
     const stays = reason ? `It stays for now: ${reason}.` : (pauseMessage(gates.holdDeletion({})) ?? this.task.error);
-    const findings = [finding('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
+    const conditions = [condition('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
     // A workload that comes to need it must not find it healthy while it is going.
     const going =
       running.every((work) => work.terminating) || (reason === undefined && running.some((work) => work.terminating));
     const ended = ['CRDsApplied', 'Installed', 'Healthy'].map((type) =>
-      finding(type, false, 'Uninstalled', 'It is not installed.'),
+      condition(type, false, 'Uninstalled', 'It is not installed.'),
     );
-    if (stored) this.writer.write(stored.spec.deploymentRef?.name, going ? [...findings, ...ended] : findings, users);
+    if (stored)
+      this.writer.write(stored.spec.deploymentRef?.name, going ? [...conditions, ...ended] : conditions, users);
   }
 
-  /** Those that need it, and those that did and are still leaving, cannot be judged, or have left their objects. */
+  /**
+   * The policies that need it, and those that did and are still leaving, are undecided, or have orphaned their objects.
+   */
   private usersNow(demand: Demand): Users {
     const { caches, name: cluster } = this.deps;
     const stored = usersIn(this.writer.stored);
@@ -233,8 +228,8 @@ export class Installer {
         departureOf(caches, caches.policy(policy), cluster) &&
         caches.works.inCluster(cluster).some(({ binding }) => binding === policy),
     );
-    this.watchful ||= leaving.length > 0;
-    const kept = new Set([...leaving, ...demand.unjudged, ...orphanersIn(caches, stored)]);
+    this.isWaiting ||= leaving.length > 0;
+    const kept = new Set([...leaving, ...demand.undecided, ...orphaningUsers(caches, stored)]);
     const users = [
       ...Object.entries(stored).filter(([policy]) => kept.has(policy)),
       ...[...demand.users].map(([policy, resources]) => [policy, orderOf(resources)] as const),
@@ -243,7 +238,7 @@ export class Installer {
   }
 
   /** The wait is counted from the stored condition, so that it goes on through a failover. */
-  private timed(found: Condition, { resources }: Registration): Condition {
+  private withTimeout(found: Condition, { resources }: Registration): Condition {
     const stored = conditionOf(this.writer.stored, 'Healthy');
     if (found.type !== 'Healthy' || found.status === 'True' || stored?.status !== 'False') return found;
     const timeouts = resources.map(({ reconcileTimeoutMs }) => reconcileTimeoutMs);
@@ -253,9 +248,9 @@ export class Installer {
       const message = `It is not healthy after its reconcileTimeout of ${timeoutMs / 1000} s. ${found.message}`;
       return { ...found, reason: 'TimedOut', message };
     }
-    if (this.alarmAt !== deadline) {
-      this.alarmAt = deadline;
-      this.deps.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.alarmAt = undefined));
+    if (this.timerDueAt !== deadline) {
+      this.timerDueAt = deadline;
+      this.deps.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.timerDueAt = undefined));
     }
     return found;
   }

@@ -36,24 +36,24 @@ export function parseExtensions(text: string | undefined): Extensions {
   const bad = [...entries].filter((entry) => !ENTRY.test(entry));
   const wanted = new Set(good.filter((entry) => !entry.startsWith('-')));
   const declined = new Set(good.filter((entry) => entry.startsWith('-')).map((entry) => entry.slice(1)));
-  const torn = [...wanted].filter((type) => declined.has(type));
-  for (const type of torn) {
+  const contradictory = [...wanted].filter((type) => declined.has(type));
+  for (const type of contradictory) {
     wanted.delete(type);
     declined.delete(type);
   }
   const problems = [
-    ...complaint(bad, 'has text that is not a type', 'separate types with commas, and put "-" before one to opt out'),
-    ...complaint(torn, 'both asks for and opts out of', 'keep one of the two'),
+    ...problemWith(bad, 'has text that is not a type', 'separate types with commas, and put "-" before one to opt out'),
+    ...problemWith(contradictory, 'both asks for and opts out of', 'keep one of the two'),
   ];
   return { wanted, declined, problems };
 }
 
-/** `held` are the pairs of the Binding's objects. */
+/** `held` are the kinds and types of the objects that the policy selects. */
 export function needsOf(held: Iterable<Pair>, extensions: Extensions, registrations: readonly Registration[]): Needs {
   const heldKeys = new Set(Array.from(held, pairKey));
   const unregistered = new Set(extensions.wanted);
   for (const { resources } of registrations) for (const { type } of resources) unregistered.delete(type);
-  const judge = (resource: Resource, { deleting, problems }: Registration): Verdict => {
+  const matchResource = (resource: Resource, { deleting, problems }: Registration): Verdict => {
     if (heldKeys.has(pairKey(resource)) || extensions.wanted.has(resource.type)) return 'yes';
     if (extensions.declined.has(resource.type)) return 'no';
     // The text that cannot be read may be meant to ask for it, or to opt out of it.
@@ -65,12 +65,12 @@ export function needsOf(held: Iterable<Pair>, extensions: Extensions, registrati
   const pairs = new Map<string, Verdict>();
   for (const registration of registrations) {
     for (const resource of registration.resources) {
-      const verdict = either(pairs.get(pairKey(resource)) ?? 'no', judge(resource, registration));
+      const verdict = either(pairs.get(pairKey(resource)) ?? 'no', matchResource(resource, registration));
       if (verdict !== 'no') pairs.set(pairKey(resource), verdict);
     }
   }
   const fix = 'correct the spelling, or register it';
-  const unknown = complaint([...unregistered], 'asks for a type that no ControllerRegistration has', fix);
+  const unknown = problemWith([...unregistered], 'asks for a type that no ControllerRegistration has', fix);
   return { pairs, problems: [...extensions.problems, ...unknown] };
 }
 
@@ -110,7 +110,7 @@ function selects({ seedSelector }: Registration, { labels = {} }: Seed): Verdict
   return matchLabels(compileSelectors([seedSelector], 'seedSelector'), labels);
 }
 
-function complaint(entries: readonly string[], fault: string, fix: string): string[] {
+function problemWith(entries: readonly string[], fault: string, fix: string): string[] {
   if (entries.length === 0) return [];
   return [`The annotation ${EXTENSIONS_ANNOTATION} ${fault}: ${someOf(entries.map(quote))}; ${fix}.`];
 }

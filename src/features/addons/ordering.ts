@@ -5,11 +5,11 @@ import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { holdsCrds } from './addon-work.js';
 import type { CoreCaches, Installation } from './addons.js';
 import { pairKey } from './api.js';
-import { demandFor, departureOf, seedOf, tenantsOn } from './demand.js';
-import { Dependence } from './dependants.js';
+import { demandFor, departureOf, needsOn, seedOf } from './demand.js';
+import { Dependants } from './dependants.js';
 import type { AddonView } from './dependencies.js';
 import { neededResources } from './needs.js';
-import { conditionOf, orphanersIn, usersIn, type Users } from './record.js';
+import { conditionOf, orphaningUsers, usersIn, type Users } from './record.js';
 import type { Registration } from './registration.js';
 
 export interface AddonWait extends Wait {
@@ -27,20 +27,13 @@ export function addonWaits(
 ): AddonWait[] | 'unknown' {
   const record = caches.cluster(cluster);
   if (record === 'absent') return [];
-  const blind = addons.essentials.find(({ synced }) => !synced);
-  if (blind?.failure) {
-    return [
-      {
-        cluster,
-        message: `It is not known which add-ons it needs. ${blind.failure.error.message}`,
-        failed: true,
-        holds: true,
-        pairs: [],
-      },
-    ];
+  const unlisted = addons.essentials.find(({ synced }) => !synced);
+  if (unlisted?.failure) {
+    const message = `It is not known which add-ons it needs. ${unlisted.failure.error.message}`;
+    return [{ cluster, message, failed: true, holds: true, pairs: [] }];
   }
   const needs = addons.needsOf(policy);
-  if (blind || needs === 'unknown' || record === 'unknown') return 'unknown';
+  if (unlisted || needs === 'unknown' || record === 'unknown') return 'unknown';
   return [...addons.registrations.values()].flatMap((registration) => {
     const resources = neededResources(registration, seedOf(record), needs);
     if (resources.length === 0 || registration.deployment === undefined) return [];
@@ -59,9 +52,9 @@ function waitFor(
   const invalid = problem ?? (valid?.status === 'False' ? valid.message : undefined);
   // One that runs goes on running, whatever is wrong with its next version.
   const ready = first ? healthy?.status === 'True' : crds?.status === 'True' || invalid !== undefined;
-  // Each start pulls the chart again, so a registry that is away says nothing of what runs.
-  const sound = invalid === undefined || (problem === undefined && valid?.reason === 'PullFailed');
-  if (sound && healthy?.status === 'True') return undefined;
+  // Each start pulls the chart again, so a registry that is down says nothing about the version that runs.
+  const isValid = invalid === undefined || (problem === undefined && valid?.reason === 'PullFailed');
+  if (isValid && healthy?.status === 'True') return undefined;
   const failed = invalid !== undefined || healthy?.reason === 'TimedOut';
   const why = invalid ?? healthy?.message ?? 'It is about to be installed.';
   return {
@@ -74,25 +67,25 @@ function waitFor(
 }
 
 /** One add-on on one member. */
-interface Presence {
+interface InstalledAddon {
   readonly cluster: string;
   readonly registration: Registration | undefined;
   readonly users: Users;
-  readonly dependence: Dependence;
+  readonly dependants: Dependants;
 }
 
 /** Why the add-on must stay although it is not required. Its CRDs stay for as long as any workload that used it. */
 export function reasonToStay(
   caches: CoreCaches,
-  { cluster, registration, users, dependence }: Presence,
+  { cluster, registration, users, dependants }: InstalledAddon,
   works: readonly Work[],
   what: 'controller' | 'crds',
 ): string | undefined {
-  const dependant = dependence.findIn(caches, cluster, works);
+  const dependant = dependants.findIn(caches, cluster, works);
   if (dependant !== undefined) return `${dependant} still needs it`;
-  const [orphaner] = registration && !registration.deleting ? orphanersIn(caches, users) : [];
-  if (orphaner !== undefined) {
-    return `policy ${orphaner} has left its objects there. Once they are gone, delete this ControllerInstallation`;
+  const [orphaning] = registration && !registration.deleting ? orphaningUsers(caches, users) : [];
+  if (orphaning !== undefined) {
+    return `policy ${orphaning} has left its objects there. Once they are gone, delete this ControllerInstallation`;
   }
   for (const [policy, order] of Object.entries(users)) {
     const own = works.filter(({ binding }) => binding === policy);
@@ -128,8 +121,8 @@ export function isKeptForAddon(
   const going = [...addons.installations.under(cluster)].flatMap(
     (installation) => goesFirst(view, installation, policy.name, departure) ?? [],
   );
-  // What needs one of them goes before it.
-  return going.length > 0 && !going.some((dependence) => dependence.covers(manifest));
+  // An object that needs one of those add-ons must go before it, and so is not kept.
+  return going.length > 0 && !going.some((dependants) => dependants.covers(manifest));
 }
 
 function goesFirst(
@@ -137,7 +130,7 @@ function goesFirst(
   installation: Installation,
   policy: string,
   departure: 'delete' | 'migrate',
-): Dependence | undefined {
+): Dependants | undefined {
   const { caches, addons } = view;
   const { registrationRef, seedRef } = installation.spec;
   const [name, cluster] = [registrationRef.name, seedRef.name];
@@ -145,12 +138,11 @@ function goesFirst(
   const works = addons.worksOn(cluster, name);
   if (!Object.hasOwn(users, policy) || users[policy]?.[departure] !== 'BeforeKubeAPIServer' || works.every(holdsCrds))
     return undefined;
-  if (demandFor(view, name, cluster, tenantsOn(view, cluster)).required !== 'no') return undefined;
+  if (demandFor(view, name, cluster, needsOn(view, cluster)).required !== 'no') return undefined;
   const registration = addons.registrations.get(name);
-  const dependence = new Dependence(registration, works);
-  // If it stays for another policy's sake, this one would wait for ever.
+  const dependants = new Dependants(registration, works);
+  // If the add-on stays for another policy's sake, this policy would wait for ever.
   const others = caches.works.inCluster(cluster).filter(({ binding }) => binding !== policy);
-  return reasonToStay(caches, { cluster, registration, users, dependence }, others, 'controller') === undefined
-    ? dependence
-    : undefined;
+  const reason = reasonToStay(caches, { cluster, registration, users, dependants }, others, 'controller');
+  return reason === undefined ? dependants : undefined;
 }

@@ -23,7 +23,7 @@ export function withOrphaning(caches: CoreCaches, users: Users): Users {
 }
 
 /** The deleted policies that have left their objects on the member. */
-export function orphanersIn(caches: CoreCaches, users: Users): string[] {
+export function orphaningUsers(caches: CoreCaches, users: Users): string[] {
   return Object.entries(withOrphaning(caches, users)).flatMap(([policy, { orphans }]) =>
     orphans && caches.policy(policy).source === 'none' ? [policy] : [],
   );
@@ -38,11 +38,11 @@ export function usersIn(installation: ControllerInstallation | undefined): Users
 
 /** The add-on outlasts the workload if any of its resources says so. */
 export function orderOf(resources: readonly Resource[]): User {
-  const turnOf = (step: 'delete' | 'migrate'): Lifecycle['delete'] =>
+  const phaseOf = (step: 'delete' | 'migrate'): Lifecycle['delete'] =>
     resources.some(({ lifecycle }) => lifecycle[step] === 'AfterKubeAPIServer')
       ? 'AfterKubeAPIServer'
       : 'BeforeKubeAPIServer';
-  return { delete: turnOf('delete'), migrate: turnOf('migrate') };
+  return { delete: phaseOf('delete'), migrate: phaseOf('migrate') };
 }
 
 export function conditionOf(

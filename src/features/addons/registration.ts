@@ -74,26 +74,29 @@ export function parseRegistrations(all: readonly ControllerRegistration[]): Regi
   });
 }
 
-/** By name, the registrations that claim to be primary for a pair that another has. */
+/** By name, the registrations that are primary for a pair that another already has. */
 export function conflicts(all: readonly ControllerRegistration[]): Map<string, Conflict[]> {
   const holders = new Map<string, string>();
   const found = new Map<string, Conflict[]>();
-  const policyIndex = all.flatMap((object) =>
+  const primaries = all.flatMap((object) =>
     primariesOf(object).map((pair) => ({ name: object.metadata.name, pair, rank: rankOf(object, pair) })),
   );
-  for (const { name, pair } of policyIndex.sort((a, b) => (a.rank < b.rank ? -1 : 1))) {
+  for (const { name, pair } of primaries.sort((a, b) => (a.rank < b.rank ? -1 : 1))) {
     const holder = obtain(holders, pairKey(pair), () => name);
     if (holder !== name) obtain(found, name, () => []).push({ pair, message: takenBy(holder, pair) });
   }
   return found;
 }
 
-/** The least wins: first the one whose status shows that it has the pair, so that no edit of another takes it away. */
+/**
+ * The lowest rank wins. A registration whose status shows that it has the pair comes first, so that no edit of another
+ * takes the pair away.
+ */
 function rankOf({ metadata, status }: ControllerRegistration, pair: Pair): string {
   const lost = status === undefined || status.errors?.some((error) => error.includes(primaryFor(pair)));
-  const syncState = lost ? 2 : Number(status.observedGeneration !== metadata.generation);
+  const rank = lost ? 2 : Number(status.observedGeneration !== metadata.generation);
   // Timestamps count seconds, so the name breaks ties the same way on every replica.
-  return `${syncState} ${metadata.creationTimestamp} ${metadata.name}`;
+  return `${rank} ${metadata.creationTimestamp} ${metadata.name}`;
 }
 
 /** Why a create (no `old`) or an update must be refused. `others` may include the registration itself. */
@@ -113,7 +116,7 @@ export function admissionProblems(
       .filter(({ metadata }) => metadata.name !== next.metadata.name)
       .flatMap((other) => primariesOf(other).map((pair) => [pairKey(pair), other.metadata.name])),
   );
-  const policyIndex = resourcesOf(next).flatMap((resource) => {
+  const ofPrimaries = resourcesOf(next).flatMap((resource) => {
     const key = pairKey(resource);
     if (wasPrimary.get(key) === resource.primary) return [];
     if (wasPrimary.has(key))
@@ -121,7 +124,7 @@ export function admissionProblems(
     const holder = resource.primary ? holders.get(key) : undefined;
     return holder === undefined ? [] : [takenBy(holder, resource)];
   });
-  return [...problemsOf(next), ...policyIndex];
+  return [...problemsOf(next), ...ofPrimaries];
 }
 
 export function missingDeployment(name: string): string {

@@ -1,23 +1,24 @@
 import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
-import { CLUSTERS, WORKS } from '../../api/well-known.js';
+import { BINDINGS, CLUSTERS, POLICIES, WORKS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { identityOf } from '../../kube/identity.js';
 import { isDirect } from '../../model/cluster-record.js';
+import { isLive } from '../../model/policy/compile.js';
 import { versionOf } from '../../model/policy/from-policy.js';
 import { settingsFor } from '../../model/work/encode.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
 import { isApplied, parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
 import type { Task } from '../../runtime/task.js';
+import { isLostSince, lostCrdMessage } from '../../verify/own-crds.js';
 import type { AddonWork } from './addon-work.js';
-import { DEPLOYMENTS, REGISTRATIONS } from './api.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from './api.js';
 import { auditEntries } from './audit.js';
 import type { AddonDependencies } from './dependencies.js';
-import { requireOwnCrds } from './lost-crds.js';
 
 /**
- * Removes an add-on's works as every removal goes: mark, confirm by consistent reads, delete the marked version.
- * An owner that still wants a work clears its mark, so a deletion that is sent late meets a conflict.
+ * Removes an add-on's works in three steps: mark them, confirm by consistent reads, and delete the marked version. If a
+ * new owner of the shard still wants a work it clears the mark, so the old owner's late deletion meets a conflict.
  */
 export class Uninstaller {
   constructor(
@@ -27,7 +28,7 @@ export class Uninstaller {
   ) {}
 
   /** Takes the mark off works that are wanted, and mends their update strategies. True if it has started to. */
-  spare(works: readonly AddonWork[]): boolean {
+  unmark(works: readonly AddonWork[]): boolean {
     const marked = works.filter(
       (work) => !work.terminating && (REMOVING in (work.metadata.annotations ?? {}) || this.withStrategies(work)),
     );
@@ -41,7 +42,7 @@ export class Uninstaller {
     cause: 'AddonNotRequired' | 'AddonChanged',
     stillUnwanted: (workloads: readonly Work[]) => boolean,
   ): void {
-    const { caches, its, gates, io, name: cluster } = this.deps;
+    const { caches, addons, its, telemetry, gates, io, name: cluster } = this.deps;
     const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
     if (living.length === 0 || gates.holdDeletion({})) return;
@@ -51,17 +52,12 @@ export class Uninstaller {
     const removal = async (): Promise<boolean> => {
       const workloads = await this.readIfCurrent();
       if (workloads === undefined || !stillUnwanted(workloads)) return false;
-      await requireOwnCrds(this.deps, addon, living);
+      await this.requireOwnCrds(living);
       if (await gates.confirmDeletion({})) return false;
       for (const work of living) {
-        await writeThrough(
-          this.deps.addons.works,
-          work.metadata,
-          work,
-          its.delete(WORKS, work.metadata, work.metadata),
-        );
-        const others = this.deps.addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
-        auditEntries(this.deps.telemetry, { cluster, addon }, cause, work.entries, others);
+        await writeThrough(addons.works, work.metadata, work, its.delete(WORKS, work.metadata, work.metadata));
+        const others = addons.worksOn(cluster, addon).filter(({ name }) => name !== work.name);
+        auditEntries(telemetry, { cluster, addon }, cause, work.entries, others);
       }
       return true;
     };
@@ -76,7 +72,10 @@ export class Uninstaller {
     return typeof cluster !== 'string' && !isDirect(cluster);
   }
 
-  /** For a work that was on its way out, or was written without the strategies that an agent needs. */
+  /**
+   * Mends the update strategies of a work that was on its way out, or was written for a direct member. Undefined if
+   * right.
+   */
   private withStrategies({ entries }: AddonWork): ManifestEntry[] | undefined {
     const lacks = ({ serverSide, ref, manifest }: ManifestEntry): boolean =>
       !serverSide && this.hasAgent && needsServerSideApply(ref, manifest);
@@ -85,9 +84,9 @@ export class Uninstaller {
   }
 
   /**
-   * An agent deletes what a deleted work owns. That may be an object which only the next version marks to be kept, as
-   * a work with a rule does not own it. Such a work gets the rules first, under `CreateOnly`, so that the agent does not
-   * put the old version back. Undefined if it lacks no rule.
+   * OCM's agent deletes whatever a deleted work owns. If only the chart's next version marks an object to be kept, the
+   * old work has no orphaning rule for it and is its only owner. So the old work gets the rules first, under
+   * `CreateOnly` so that the agent does not put the old version back. Undefined if it lacks no rule.
    */
   private withRules(work: AddonWork): ManifestEntry[] | undefined {
     if (!work.pulled || !this.hasAgent) return undefined;
@@ -99,21 +98,18 @@ export class Uninstaller {
     return entries.some(({ orphan }, index) => orphan && !work.entries[index]?.orphan) ? entries : undefined;
   }
 
-  /** `settle` gives a work's objects as they are to be treated from now on, if that changes. */
+  /** `newEntries` gives a work's objects as they are to be treated from now on, if that changes. */
   private mark(
     works: readonly AddonWork[],
     mark: string | null,
-    settle: (work: AddonWork) => ManifestEntry[] | undefined,
+    newEntries: (work: AddonWork) => ManifestEntry[] | undefined,
   ): void {
+    const { addons, its } = this.deps;
     const writes = works.map((work) => {
-      const entries = settle(work);
+      const entries = newEntries(work);
       const metadata = { resourceVersion: work.resourceVersion, annotations: { [REMOVING]: mark } };
-      return writeThrough(
-        this.deps.addons.works,
-        work.metadata,
-        work,
-        this.deps.its.mergePatch(WORKS, work.metadata, { metadata, spec: entries && settingsFor(entries) }),
-      );
+      const sent = its.mergePatch(WORKS, work.metadata, { metadata, spec: entries && settingsFor(entries) });
+      return writeThrough(addons.works, work.metadata, work, sent);
     });
     this.task.run(Promise.all(writes), () => undefined);
   }
@@ -124,10 +120,8 @@ export class Uninstaller {
     const { registration } = this;
     const workloads: Work[] = [];
     const own = new Map<string, string>();
-    for await (const { items } of its.list(WORKS, {
-      namespace: cluster,
-      labelSelector: `${WDS_LABEL}=${settings.wdsName}`,
-    })) {
+    const labelSelector = `${WDS_LABEL}=${settings.wdsName}`;
+    for await (const { items } of its.list(WORKS, { namespace: cluster, labelSelector })) {
       for (const item of items) {
         if (item.metadata.labels?.[BINDING_LABEL] === undefined)
           own.set(item.metadata.name, item.metadata.resourceVersion);
@@ -162,6 +156,28 @@ export class Uninstaller {
       .worksOn(cluster, registration)
       .every((work) => own.get(work.name) === work.resourceVersion);
     return presentIdentity === identity && samePolicies && sameWorks && current.every(Boolean) ? workloads : undefined;
+  }
+
+  /** Rejects if the works may seem unwanted only because one of Bindery's own CRDs was deleted, with its objects. */
+  private async requireOwnCrds(works: readonly AddonWork[]): Promise<void> {
+    const { caches, addons, verifier, name: cluster } = this.deps;
+    const { registration } = this;
+    const [since] = works.flatMap(({ metadata }) => metadata.creationTimestamp ?? []).sort();
+    const stored = addons.stored.items.get(registration);
+    const deployment = addons.registrations.get(registration)?.deployment;
+    const missing: [ResourceType, boolean][] = [
+      [REGISTRATIONS, stored === undefined],
+      [DEPLOYMENTS, deployment !== undefined && !addons.deployments.items.has(deployment)],
+      [INSTALLATIONS, addons.installation(registration, cluster) === undefined],
+      [CLUSTERS, caches.cluster(cluster) === 'absent'],
+    ];
+    const checks = missing.map(async ([type, isMissing]) => {
+      // A terminating registration is an object of the present CRD, however new that CRD is.
+      if (!isMissing && !(type === REGISTRATIONS && !isLive(stored))) return;
+      if (isLostSince(await verifier.ownCrds.read(type), isMissing ? since : undefined))
+        throw new Error(lostCrdMessage(type));
+    });
+    await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => verifier.ownCrds.vouchFor(type))]);
   }
 }
 

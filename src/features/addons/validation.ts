@@ -7,8 +7,8 @@ import {
   DEPLOYMENT_POLICIES,
   EXTENSION,
   pairKey,
-  REMOVAL_TURNS,
-  TURNS,
+  PHASES,
+  REMOVAL_PHASES,
   type ControllerRegistration,
   type ResourceSpec,
 } from './api.js';
@@ -66,9 +66,9 @@ function resourceProblems(resource: ResourceSpec, path: string): string[] {
   }
   return [
     ...problems,
-    ...oneOf(`${path}.lifecycle.reconcile`, lifecycle?.reconcile, TURNS),
-    ...oneOf(`${path}.lifecycle.delete`, lifecycle?.delete, REMOVAL_TURNS),
-    ...oneOf(`${path}.lifecycle.migrate`, lifecycle?.migrate, REMOVAL_TURNS),
+    ...oneOf(`${path}.lifecycle.reconcile`, lifecycle?.reconcile, PHASES),
+    ...oneOf(`${path}.lifecycle.delete`, lifecycle?.delete, REMOVAL_PHASES),
+    ...oneOf(`${path}.lifecycle.migrate`, lifecycle?.migrate, REMOVAL_PHASES),
   ];
 }
 

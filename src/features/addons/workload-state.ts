@@ -14,15 +14,15 @@ import type { Demand } from './demand.js';
 export function awaitedWorkload(caches: CoreCaches, cluster: string, users: Demand['users']): string | undefined {
   let why: string | undefined;
   for (const [name, resources] of [...users].sort(([a], [b]) => (a < b ? 1 : -1))) {
-    const turns = resources.map(({ lifecycle }) => lifecycle.reconcile);
-    if (turns.includes('BeforeKubeAPIServer')) return undefined;
+    const phases = resources.map(({ lifecycle }) => lifecycle.reconcile);
+    if (phases.includes('BeforeKubeAPIServer')) return undefined;
     why = `It waits until the workload of policy ${name} is applied.`;
     if (!isWorkloadApplied(caches, name, cluster)) continue;
-    const ailing = turns.includes('AfterKubeAPIServer')
+    const unhealthy = phases.includes('AfterKubeAPIServer')
       ? undefined
-      : firstAiling(caches, caches.works.inMailbox(name, cluster), 'health');
-    if (ailing === undefined) return undefined;
-    why = `It waits until the workload of policy ${name} is healthy; ${ailing}.`;
+      : firstProblem(caches, caches.works.inMailbox(name, cluster), 'health');
+    if (unhealthy === undefined) return undefined;
+    why = `It waits until the workload of policy ${name} is healthy; ${unhealthy}.`;
   }
   return why;
 }
@@ -41,14 +41,17 @@ function isWorkloadApplied(caches: CoreCaches, policy: string, cluster: string):
   );
 }
 
-/** Not one that Bindery may not read, nor one behind a restore gate: the restore may need the add-on. */
+/**
+ * An add-on does not wait for an object that Bindery may not read, nor for one behind a restore that may need the
+ * add-on.
+ */
 function isAwaited(caches: CoreCaches, ref: ObjectRef): boolean {
   const object = caches.object(ref);
   return caches.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
 }
 
-/** The first of these works' objects that is not well, by its WorkStatus. */
-export function firstAiling(
+/** Why the first of these works' objects is not healthy or not rolled out, by its WorkStatus. */
+export function firstProblem(
   caches: CoreCaches,
   works: readonly Work[],
   check: 'health' | 'rollout',

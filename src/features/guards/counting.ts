@@ -55,7 +55,8 @@ export async function countDeliveries(
       if (verdict === 'unwanted') unwanted.push(delivery);
       if (verdict === 'undecided') undecided.push(delivery);
       // A transport that runs apart goes by the Binding, which lists a released object until that is taken out.
-      if (verdict === 'wanted' && by.includes('binding') && freed.has(delivery)) wantedAgain.push(delivery);
+      if (verdict === 'wanted' && caches.desiredSource.writesBindings && freed.has(delivery))
+        wantedAgain.push(delivery);
     }
   }
   return { by, mailboxes: mailboxesOf(deps), total, unwanted, undecided, wantedAgain, lostCrd };
@@ -160,10 +161,7 @@ async function knowsEveryHolder(caches: GuardCaches, byWorks: boolean): Promise<
   return true;
 }
 
-function verdictOn(
-  facts: FleetFacts,
-  { binding, ref, cluster }: Recorded,
-): 'wanted' | 'unwanted' | 'undecided' {
+function verdictOn(facts: FleetFacts, { binding, ref, cluster }: Recorded): 'wanted' | 'unwanted' | 'undecided' {
   const names = wantedBy(facts, binding, ref, cluster);
   return names === 'undecided' ? names : names.length > 0 ? 'wanted' : 'unwanted';
 }

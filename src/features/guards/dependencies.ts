@@ -4,7 +4,9 @@ import type { FleetFacts } from '../../model/facts.js';
 
 type Listers = 'policies' | 'bindings' | 'works' | 'clusters' | 'namespaces' | 'objects';
 
-export type GuardCaches = CacheReader<keyof FleetFacts | Listers | 'delivers' | 'cacheOf' | 'sees' | 'forDelivery'>;
+export type GuardCaches = CacheReader<
+  keyof FleetFacts | Listers | 'delivers' | 'desiredSource' | 'cacheOf' | 'sees' | 'forDelivery'
+>;
 
 export interface GuardDependencies extends Pick<
   Services,

@@ -12,8 +12,8 @@ export const feature: FeatureFactory = () => ({
     const { caches, services } = manager;
     const guard = new RemovalGuard(services, () => manager.wake(HOLD_KEY));
     recountOnLoss(guard, caches, services.identity);
-    manager.gates.push(limitGate(services), holdGate(guard, services));
-    manager.policyGates.push((policy) => new RemovalLimiter(policy, services));
+    manager.gates.push(limitGate(caches), holdGate(guard, services));
+    manager.policyGates.push((policy) => new RemovalLimiter(policy, caches));
     manager.conditionSources.push(removalsHeld(guard, services.settings));
     manager.notes.push(() => [guard.reason]);
     caches.works.on('change', ({ before, after }) => {

@@ -4,7 +4,7 @@ import type { Delivery } from '../../model/delivery-set.js';
 import type { DeliveryGate, Hold } from '../../model/gates.js';
 import { isLetGo } from '../../model/removal-ledger.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
-import type { GuardDependencies } from './dependencies.js';
+import type { GuardCaches, GuardDependencies } from './dependencies.js';
 import type { RemovalGuard } from './removal-guard.js';
 import { limitIn } from './removal-limiter.js';
 import { reasonToHoldReplacement } from './replacements.js';
@@ -13,10 +13,10 @@ import { reasonToHoldReplacement } from './replacements.js';
 export const HOLD_KEY: WakeKey = 'removal hold';
 
 /** Keeps an unwanted object in its work until the policy's record of removals lets it go. */
-export function limitGate({ caches, settings }: GuardDependencies): DeliveryGate {
+export function limitGate(caches: GuardCaches): DeliveryGate {
   return {
     holdRemoval: ({ ref: { key } }, { policy, cluster }, cause) => {
-      if (cause !== 'unwanted' || !limitIn(settings, policy)) return undefined;
+      if (cause !== 'unwanted' || !limitIn(caches, policy)) return undefined;
       if (isLetGo(caches.policies.items.get(policy.name)?.metadata, { key, cluster })) return undefined;
       return { gate: 'limit', state: 'paused', wakeOn: [wakeKey.policy(policy.name)] };
     },

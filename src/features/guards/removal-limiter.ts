@@ -8,12 +8,11 @@ import type { Delivery } from '../../model/delivery-set.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RemovalLimit } from '../../model/policy/options.js';
 import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
-import type { Settings } from '../../model/settings.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { count, someOf } from '../../util/text.js';
 import { censusOf } from './deliveries.js';
-import type { GuardDependencies } from './dependencies.js';
+import type { GuardCaches } from './dependencies.js';
 import { replacementsKey, replacementsOf } from './replacements.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
@@ -24,8 +23,8 @@ const COUNT_AFTER_MS = 20;
 const PAUSE_PER_COUNT = 20;
 
 /** Only the binding controller counts. A transport that runs apart from it gets a Binding that is limited already. */
-export function limitIn({ controllers }: Settings, { guards }: CompiledPolicy): RemovalLimit | undefined {
-  return controllers.includes('binding') ? guards.limit : undefined;
+export function limitIn({ desiredSource }: GuardCaches, { guards }: CompiledPolicy): RemovalLimit | undefined {
+  return desiredSource.writesBindings ? guards.limit : undefined;
 }
 
 /** Lets a policy's removals go as far as its `max-removals` allows, and holds them past that. */
@@ -40,7 +39,7 @@ export class RemovalLimiter implements PolicyGate {
 
   constructor(
     private readonly actor: PolicyHandle,
-    private readonly deps: Pick<GuardDependencies, 'caches' | 'settings'>,
+    private readonly caches: GuardCaches,
   ) {
     this.countTimer = new Debounce(actor.io, () => (this.countIsDue = true));
     this.requeue = new Requeue(actor.io, () => this.invalidate());
@@ -48,11 +47,11 @@ export class RemovalLimiter implements PolicyGate {
   }
 
   private get stored(): Metadata | undefined {
-    return this.deps.caches.policies.items.get(this.actor.name)?.metadata;
+    return this.caches.policies.items.get(this.actor.name)?.metadata;
   }
 
   private get limit(): RemovalLimit | undefined {
-    return limitIn(this.deps.settings, this.actor.selection.policy);
+    return limitIn(this.caches, this.actor.selection.policy);
   }
 
   get decided(): boolean {
@@ -63,7 +62,7 @@ export class RemovalLimiter implements PolicyGate {
   /** Whether everything that is unwanted just now has been granted or approved. */
   permits(): boolean {
     if (this.limit === undefined) return true;
-    const { caches } = this.deps;
+    const { caches } = this;
     if (this.reason !== undefined || (caches.delivers && !caches.works.synced)) return false;
     return this.census().unwanted.every((delivery) => isLetGo(this.stored, delivery));
   }
@@ -76,13 +75,13 @@ export class RemovalLimiter implements PolicyGate {
   }
 
   reconcile(): void {
-    const { caches } = this.deps;
+    const { caches } = this;
     const { selection } = this.actor;
     const { limit, stored: policy } = this;
     const { suspended, orphans } = selection.policy.guards;
     if (!this.countIsDue || !this.actor.canAnnotate()) return;
     if (limit === undefined || policy === undefined || suspended || (orphans && selection.policy.source === 'none')) {
-      if (policy && this.deps.settings.controllers.includes('binding') && limit === undefined)
+      if (policy && caches.desiredSource.writesBindings && limit === undefined)
         this.store(policy, undefined, undefined);
       return this.conclude(undefined, undefined);
     }
@@ -112,7 +111,7 @@ export class RemovalLimiter implements PolicyGate {
   }
 
   private census(): ReturnType<typeof censusOf> {
-    const { caches } = this.deps;
+    const { caches } = this;
     const { name } = this.actor;
     const { entries, destinations } = this.actor.selection;
     const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);

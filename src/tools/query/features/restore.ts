@@ -1,6 +1,6 @@
 import { WAIT_FOR_RESTORE } from '../../../api/marks.js';
 import { WorkStatusCache } from '../../../cache/work-status-cache.js';
-import { restoreGate } from '../../../features/restore/restore.js';
+import { holdForRestore } from '../../../features/restore/gate.js';
 import type { QueryFeature } from '../feature.js';
 import { listInto } from '../observer.js';
 
@@ -13,8 +13,8 @@ export const feature: QueryFeature = {
     if (!reports.synced) await listInto(reports).catch(() => undefined);
     return {
       waits: (cluster) => {
-        const outcome = reports.synced ? restoreGate(source, object, cluster, reports) : undefined;
-        return typeof outcome === 'object' && 'message' in outcome ? [outcome] : [];
+        const hold = reports.synced ? holdForRestore(source, object, cluster, reports) : undefined;
+        return hold?.message === undefined ? [] : [{ cluster, message: hold.message, failed: hold.state === 'failed' }];
       },
     };
   },

@@ -6,14 +6,14 @@ import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { storable } from '../../util/text.js';
 import { REGISTRATIONS } from './api.js';
-import { finding } from './conditions.js';
+import { condition } from './conditions.js';
 import type { AddonDependencies } from './dependencies.js';
 import { missingDeployment } from './registration.js';
 
-/** Keeps one ControllerRegistration's status true, and keeps it for as long as it is installed anywhere. */
-export class Registrar implements Behaviour {
+/** Writes one ControllerRegistration's status, and keeps a finalizer on it for as long as it is installed anywhere. */
+export class RegistrationController implements Behaviour {
   private readonly task: Task;
-  /** Its add-on then stays on the members, so its finalizer would keep the CRD from ever finishing. */
+  /** Its CRD is being deleted. The add-on then stays on the members, so the finalizer would block the CRD for ever. */
   private goesWithCrd: boolean | undefined;
 
   constructor(private readonly deps: AddonDependencies) {
@@ -41,8 +41,8 @@ export class Registrar implements Behaviour {
     const errors = this.problems().map((problem) => storable(problem));
     const valid =
       errors[0] === undefined
-        ? finding('Valid', true, 'RegistrationValid', 'It can be installed.')
-        : finding('Valid', false, 'RegistrationInvalid', errors[0]);
+        ? condition('Valid', true, 'RegistrationValid', 'It can be installed.')
+        : condition('Valid', false, 'RegistrationInvalid', errors[0]);
     const conditions = withConditions(stored.status?.conditions ?? [], [valid], new Date());
     const status = { observedGeneration: generation, errors: errors.length > 0 ? errors : null, conditions };
     if (!isDeepStrictEqual(status, { errors: null, ...stored.status })) this.patch({}, status);

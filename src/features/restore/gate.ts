@@ -1,0 +1,67 @@
+import { describe } from '../../api/identity.js';
+import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../../api/marks.js';
+import { isRestore } from '../../api/stash.js';
+import { isListing } from '../../cache/cache.js';
+import type { CacheReader } from '../../cache/caches.js';
+import type { Hold } from '../../model/gates.js';
+import type { ObjectInfo } from '../../model/object-info.js';
+import type { Settings } from '../../model/settings.js';
+import { wakeKey } from '../../model/wake-keys.js';
+import { digest, quote } from '../../util/text.js';
+import { outcomeOf, restoreNamed, type Reports } from './outcome.js';
+
+// Some 50 KiB of annotation. Past it the oldest marks go, and what they let through has long been delivered.
+const MOST_MARKS = 4_000;
+
+export interface RestoreView {
+  readonly caches: CacheReader<'catalog' | 'cluster' | 'carriers' | 'workStatuses'>;
+  readonly settings: Pick<Settings, 'wdsName'>;
+}
+
+/**
+ * Decides from the caches alone. A success is recorded on the ManagedCluster as two marks: that of the restore's name
+ * keeps the gate open after the restore is deleted, and that of its UID keeps the restore from running again.
+ */
+export function holdForRestore(
+  { caches, settings }: RestoreView,
+  object: ObjectInfo,
+  cluster: string,
+  reports: Reports = caches.workStatuses,
+): Hold | undefined {
+  const text = object.options[WAIT_FOR_RESTORE];
+  if (text === undefined && !isRestore(object)) return undefined;
+  const restore = restoreNamed(text ?? '', object);
+  // There is a key for everything that is read below: both objects with their works and status, the cluster, and the lists.
+  const wakeOn = [wakeKey.object(restore ?? object), wakeKey.object(object), wakeKey.cluster(cluster), wakeKey.lists];
+  const hold = (state: Hold['state'], message?: string): Hold => ({ gate: 'restore', state, message, wakeOn });
+
+  const member = caches.cluster(cluster);
+  const options = typeof member === 'string' ? {} : member.options;
+  const marks = options[RESTORED]?.split(',') ?? [];
+  // A cluster that is rebuilt and joins under its old name has another UID, and has restored nothing.
+  const markOf = (what: string): string => digest(`${settings.wdsName} ${options[MEMBER_UID]} ${what}`, 12);
+
+  if (isRestore(object) && member === 'unknown') return hold('checking');
+  // A restore that is deselected and selected again would write over the data that has been in use since.
+  if (isRestore(object) && marks.includes(markOf(object.uid))) {
+    const fix = 'Delete it, or create it anew to restore once more.';
+    return hold('failed', `${describe(object)} has succeeded there before, and is not run again. ${fix}`);
+  }
+  if (text === undefined) return undefined;
+  if (restore === undefined) {
+    const fix = 'write RestoreSession/NAME or RestoreBatch/NAME, of another object in the same namespace';
+    return hold('failed', `${describe(object)} is held back, as its ${WAIT_FOR_RESTORE} is ${quote(text)}: ${fix}.`);
+  }
+  if (marks.includes(markOf(restore.key))) return undefined;
+
+  reports.use();
+  if (member === 'unknown' || isListing(reports)) return hold('checking');
+  const outcome = outcomeOf(caches, reports, restore, cluster);
+  if (outcome.state !== 'succeeded')
+    return hold(outcome.state, `${describe(object)} waits for ${text.trim()}, ${outcome.why}`);
+  // With no ManagedCluster there is nowhere to record the success.
+  if (member === 'absent') return undefined;
+  const annotations = { [RESTORED]: [...marks, markOf(restore.key), markOf(outcome.uid)].slice(-MOST_MARKS).join(',') };
+  const done = `Recorded that a restore has succeeded on ${cluster}`;
+  return { ...hold('checking'), record: { annotations, done, failed: 'A restore cannot be recorded.' } };
+}

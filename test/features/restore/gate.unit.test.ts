@@ -1,0 +1,73 @@
+import { expect, test } from 'vitest';
+import { MEMBER_UID, WAIT_FOR_RESTORE } from '../../../src/api/marks.js';
+import { holdForRestore } from '../../../src/features/restore/gate.js';
+import type { Json } from '../../support/api.js';
+import { Fleet } from '../fleet.js';
+
+const holdOf = (fleet: Fleet, text = 'RestoreSession/r') =>
+  holdForRestore(fleet, fleet.object('ConfigMap', 'app', { [WAIT_FOR_RESTORE]: text }), 'c');
+
+function run(fleet: Fleet, status?: Json) {
+  fleet.work('restore', 'RestoreSession', 'r');
+  if (status) fleet.report('RestoreSession', 'r', status);
+}
+
+/** The restore succeeds, and the marks that the gate asks for are stored. */
+function record(fleet: Fleet, more: Json = {}) {
+  run(fleet, { phase: 'Succeeded' });
+  fleet.put(fleet.caches.clusters, { name: 'c', annotations: { ...holdOf(fleet)?.record?.annotations, ...more } });
+  fleet.work('restore', 'ConfigMap', 'other');
+}
+
+test.each<[string, (fleet: Fleet) => unknown, string | undefined, RegExp?]>([
+  ['an object waits for a restore that is not delivered', () => 0, 'waiting', /not delivered there/],
+  ['and for one that has not started', (fleet) => run(fleet), 'waiting', /has not started/],
+  ['and for one that runs', (fleet) => run(fleet, { phase: 'Running' }), 'waiting', /is "Running"/],
+  [
+    'a failed restore is quoted',
+    (fleet) => run(fleet, { phase: 'Failed', stats: [{ error: 'x' }] }),
+    'failed',
+    /Failed: "x"/,
+  ],
+  ['nothing is said before status is listed', (fleet) => (fleet.caches.workStatuses.synced = false), 'checking'],
+  ['a success lets nothing through until it is recorded', (fleet) => run(fleet, { phase: 'Succeeded' }), 'checking'],
+  ['a recorded success outlasts the restore', (fleet) => record(fleet), undefined],
+  [
+    'a rebuilt cluster has restored nothing',
+    (fleet) => record(fleet, { [MEMBER_UID]: 'new' }),
+    'waiting',
+    /not delivered/,
+  ],
+])('%s', (_promise, arrange, state, message) => {
+  const fleet = new Fleet();
+  arrange(fleet);
+  const hold = holdOf(fleet);
+  expect([hold?.state, hold?.message]).toEqual([state, message && expect.stringMatching(message)]);
+});
+
+test.each(['r', 'Job/r', 'RestoreSession/a/b'])('the annotation %j holds the object as a failure', (text) => {
+  expect(holdOf(new Fleet(), text)).toMatchObject({
+    state: 'failed',
+    message: expect.stringContaining('write Restore'),
+  });
+});
+
+test('a restore that has succeeded on a cluster is not sent there again, but a new one of its name is', () => {
+  const fleet = new Fleet();
+  const { uid } = fleet.work('restore', 'RestoreSession', 'r');
+  const restore = fleet.object('RestoreSession', 'r');
+  record(fleet);
+  expect(holdForRestore(fleet, { ...restore, uid }, 'c')?.message).toMatch(/is not run again/);
+  expect(holdForRestore(fleet, restore, 'c')).toBeUndefined();
+});
+
+test.each<[string, (fleet: Fleet) => unknown, boolean]>([
+  ["the restore's delivery", (fleet) => run(fleet), true],
+  ["the restore's status", (fleet) => fleet.report('RestoreSession', 'r', {}), true],
+  ['the list of WorkStatuses', (fleet) => fleet.list(fleet.caches.workStatuses), true],
+  ['the ManagedCluster', (fleet) => fleet.put(fleet.caches.clusters, { name: 'c' }), true],
+  ["another object's status", (fleet) => fleet.report('RestoreSession', 'other', {}), false],
+])('a change of %s wakes the hold: %s', async (_what, change, woken) => {
+  const fleet = new Fleet();
+  expect(await fleet.wakes(holdOf(fleet), () => change(fleet))).toBe(woken);
+});
