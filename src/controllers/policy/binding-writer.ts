@@ -6,7 +6,6 @@ import type { Binding, Modulation } from '../../api/policy.js';
 import { BINDINGS } from '../../api/well-known.js';
 import type { Cached } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
 import { isTooLarge } from '../../kube/errors.js';
 import {
   contentsOf,
@@ -23,13 +22,15 @@ import type { Verdict } from '../../model/policy/verdict.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import { markOf } from '../../model/work/names.js';
 import { stampedMetadata, stampOf } from '../../model/work/stamp.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import type { Task } from '../../runtime/task.js';
 import {
+  allowedRemovals,
   deferCrossings,
-  deliveriesLeavingWith,
   planBinding,
-  removeFrom,
+  takeRemovals,
+  withoutAdditions,
   type Plan,
 } from '../../stages/select/binding-plan.js';
 import type { Selection } from '../../stages/select/selection.js';
@@ -38,6 +39,7 @@ import { count } from '../../util/text.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier, type RemovalVerdict } from '../../verify/removal-verifier.js';
 import { BindingApprovals } from './binding-approvals.js';
+import type { PolicyDependencies } from './dependencies.js';
 import type { PolicyGate } from './policy-gate.js';
 
 type StoredBinding = Binding & Cached;
@@ -49,8 +51,6 @@ const TOO_LARGE_RETRY_MS = 60_000;
 // Past this many entries a write takes the server long enough to hold up the works, which matter more.
 const COSTLY_ENTRIES = 100;
 const HEAD_START_PER_ENTRY_MS = 0.03;
-// Keeps the mark well inside what annotations may hold; the rest leave in later rounds.
-const MAX_MARKS = 4_000;
 const EMPTY: Contents = contentsOf(undefined);
 const REMOVAL_VERDICTS: Record<Verdict, RemovalVerdict> = {
   no: 'go',
@@ -68,10 +68,13 @@ export class BindingWriter {
   private due = true;
   /** When the oldest decision came that no write has taken up yet. */
   private decidedAt: number | undefined;
-  private statusOnly: 'none' | 'waiting' | 'due' = 'none';
+  /** Versions that have moved only through a change of status are written late, and together. */
+  private readonly statusOnly: Debounce;
+  private statusOnlyDue = false;
   private headStart: 'owed' | 'given' = 'owed';
   private tooLarge: { entries: number; retry: boolean } | undefined;
-  /** What a Binding that was deleted by hand held, so that entries which cannot be judged come back too. */
+  private readonly tooLargeRetry: Debounce;
+  /** What a Binding that was deleted by hand held, so that entries which cannot be matched come back too. */
   private lastStored: StoredBinding | undefined;
   /** Entry fields that the server was seen to drop, for when its CRD may not be read. */
   private readonly pruned = new Set<string>();
@@ -79,46 +82,50 @@ export class BindingWriter {
   private readonly approvals: BindingApprovals;
   private readonly removals: RemovalVerifier;
   private readonly requeue: Requeue;
+  /** The Binding's finalizer waits for the works to go, so it has one only if Bindery writes them. */
+  private readonly finalizers: readonly string[];
 
   constructor(
-    private readonly at: Workplace,
+    private readonly deps: PolicyDependencies,
     private readonly selection: Selection,
     /** Shared with the other writes to the Binding. */
     private readonly task: Task,
     private readonly policyGates: readonly PolicyGate[],
   ) {
-    this.freshness = new CacheFreshness(at);
-    this.approvals = new BindingApprovals(at, () => this.touch());
-    this.removals = new RemovalVerifier(at);
-    this.requeue = new Requeue(at.io, () => this.touch());
+    this.freshness = new CacheFreshness(deps);
+    this.approvals = new BindingApprovals(deps, () => this.markDirty());
+    this.removals = new RemovalVerifier(deps);
+    this.requeue = new Requeue(deps.io, () => this.markDirty());
+    this.statusOnly = new Debounce(deps.io, () => (this.due = this.statusOnlyDue = true));
+    this.tooLargeRetry = new Debounce(deps.io, () => this.retryTooLarge());
+    this.finalizers = deps.caches.delivers ? [BINDING_FINALIZER] : [];
   }
 
   problems(): string[] {
     const errors = [this.approvals.error, this.removals.error, this.due ? this.freshness.error : undefined];
     const tooLarge =
       this.tooLarge &&
-      `Binding ${this.at.name} ${TOO_LARGE_TO_STORE}, so it is out of date. ` +
-        `${this.at.hub.transports ? 'Delivery goes on without it. ' : ''}Split the policy to have it recorded.`;
+      `Binding ${this.deps.name} ${TOO_LARGE_TO_STORE}, so it is out of date. ` +
+        `${this.deps.caches.delivers ? 'Delivery goes on without it. ' : ''}Split the policy to have it recorded.`;
     return [tooLarge, ...errors].filter((problem) => problem !== undefined);
   }
 
-  touch(): void {
+  markDirty(): void {
     this.due = true;
   }
 
   decided(): void {
     this.decidedAt ??= performance.now();
-    this.touch();
+    this.markDirty();
   }
 
   policyChanged(): void {
-    if (this.tooLarge) this.tooLarge.retry = true;
     this.approvals.revoke();
-    this.touch();
+    this.retryTooLarge();
   }
 
   bindingChanged(before: Metadata | undefined, after: Metadata | undefined): void {
-    this.touch();
+    this.markDirty();
     if (!this.freshness.isForeign(before, after)) return;
     this.freshness.invalidate();
     this.approvals.revoke();
@@ -132,7 +139,7 @@ export class BindingWriter {
 
   private givesHeadStart(): boolean {
     const { size } = this.selection.entries;
-    if (this.headStart === 'given' || size <= COSTLY_ENTRIES || !this.at.hub.transports) return false;
+    if (this.headStart === 'given' || size <= COSTLY_ENTRIES || !this.deps.caches.delivers) return false;
     this.headStart = 'given';
     this.task.pause(size * HEAD_START_PER_ENTRY_MS);
     return true;
@@ -145,25 +152,25 @@ export class BindingWriter {
     this.headStart = 'owed';
     const isOfThisPolicy = this.lastStored && owningPolicy(this.lastStored.metadata)?.uid === policy.uid;
     this.lastStored = stored ?? (isOfThisPolicy ? this.lastStored : undefined);
-    const had = contentsOf(this.lastStored?.spec);
-    const plan = this.plan(had);
+    const before = contentsOf(this.lastStored?.spec);
+    const plan = this.plan(before);
     this.approvals.ask(policy, plan.unconfirmed);
-    const mark = this.takeRemovals(plan, stored);
-    if (!this.at.hub.transports && !this.holding) deferCrossings(plan, had);
+    const mark = takeRemovals(plan, this.reviewRemovals(plan, stored));
+    if (!this.deps.caches.delivers && !this.holding) deferCrossings(plan, before);
     const unconfirmed = plan.unconfirmed.entries.length + plan.unconfirmed.destinations.length;
     const complete = unconfirmed === 0 && (plan.leaving.length === 0 || this.holding);
-    const urgent = plan.change === 'content' || !this.isInOrder(stored, mark);
+    const urgent = plan.change === 'content' || !this.hasMetadata(stored, mark);
     if (!urgent) this.tooLarge = undefined;
     // A Binding that cannot take its additions can still shed what has left, until the rest fits.
     const blocked = this.tooLarge && !this.tooLarge.retry && plan.entries.size >= this.tooLarge.entries;
     if (blocked) {
-      const shed = stored ? within(had, plan) : EMPTY;
-      if (this.isInOrder(stored, mark) && sameContents(shed, had)) this.settledSerial = serial;
+      const shed = stored ? withoutAdditions(plan, before) : EMPTY;
+      if (this.hasMetadata(stored, mark) && sameContents(shed, before)) this.settledSerial = serial;
       else this.write(stored, shed, mark, 'fallback');
-    } else if (urgent || (plan.change === 'status' && this.statusOnly === 'due')) {
+    } else if (urgent || (plan.change === 'status' && this.statusOnlyDue)) {
       this.write(stored, plan, mark, complete ? 'complete' : 'partial');
     } else {
-      if (plan.change === 'status') this.scheduleStatusOnly();
+      if (plan.change === 'status') this.statusOnly.schedule(STATUS_ONLY_DELAY_MS);
       if (complete) this.settledSerial = serial;
       if (complete) this.decidedAt = undefined;
     }
@@ -171,18 +178,19 @@ export class BindingWriter {
 
   private plan(stored: Contents): Plan {
     const { policy, entries, destinations } = this.selection;
-    const schema = this.at.hub.schemas.binding;
+    const { caches } = this.deps;
+    const schema = caches.schemas.binding;
     const storable = new Map<Modulation, Modulation>();
     const keeps = ([field]: [string, unknown]): boolean =>
       schema?.keeps(`spec.workload.clusterScope.${field}`) ?? !this.pruned.has(field);
-    // Nobody's write can be newer than the first record of a new policy, and no delivery goes by it.
-    const first = this.at.hub.transports && !this.lastStored && !this.at.hub.policies.items.get(policy.name)?.status;
+    // A new policy's first Binding overwrites nobody's, and Bindery delivers nothing from it, so it is not confirmed.
+    const first = caches.delivers && !this.lastStored && !caches.policies.items.get(policy.name)?.status;
     return planBinding({
       stored,
       policy,
       entries,
       destinations,
-      facts: this.at.hub,
+      facts: caches,
       storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
       mayWriteEntry: (entry, version) =>
         first || this.freshness.covers(entry, version) || this.approvals.has(entry.object),
@@ -190,45 +198,33 @@ export class BindingWriter {
     });
   }
 
-  /** Takes out of the plan what is cleared to go, and returns the mark for what is not yet. */
-  private takeRemovals(plan: Plan, stored: StoredBinding | undefined): string | undefined {
-    const { gates, name } = this.at;
+  /** The next step for each removal that the gates allow. Whatever must stay for now is requeued. */
+  private reviewRemovals(plan: Plan, stored: StoredBinding | undefined): Map<string, 'mark' | 'remove' | 'keep'> {
+    const { gates, name } = this.deps;
     const { guards } = this.selection.policy;
-    const hold = plan.leaving.length > 0 ? gates.holdDeletion({}) : undefined;
-    const freed = plan.leaving.filter((item) => !hold || this.isFreed(plan, item.key));
-    const leaving = freed.length > 0 && this.policyGates.every((gate) => gate.permits()) ? freed : [];
-    const paused = hold?.state === 'paused' || this.policyGates.some((gate) => gate.reason !== undefined);
-    this.holding = plan.leaving.length > leaving.length && paused;
-    const kept = [...plan.undecided, ...(plan.leaving.length > leaving.length ? plan.leaving : [])];
+    const permits = (): boolean => this.policyGates.every((gate) => gate.permits());
+    const { allowed, hold } = allowedRemovals(plan, { holdDeletion: gates.holdDeletion, permits });
+    const someHeld = plan.leaving.length > allowed.length;
+    this.holding = someHeld && (hold?.state === 'paused' || this.policyGates.some((gate) => gate.reason !== undefined));
+    const kept = [...plan.undecided, ...(someHeld ? plan.leaving : [])];
     const keys = kept.flatMap((item) => item.wakeOn());
     if (kept.length > 0) this.requeue.on([...keys, ...(hold?.wakeOn ?? []), wakeKey.policy(name)], plan.entries.size);
     else this.requeue.cancel();
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
-    const steps = this.removals.review(
+    return this.removals.review(
       name,
-      leaving.map((item) => ({ ...item, marked: marks.has(markOf(item.key)) })),
-      (facts, { judge }) => {
+      allowed.map((item) => ({ ...item, marked: marks.has(markOf(item.key)) })),
+      (facts, { match }) => {
         const policy = facts.policy(name);
+        // The gates went by the cached guards, so a policy that was suspended or limited since confirms nothing.
         if (policy === 'unknown' || !isDeepStrictEqual(policy.guards, guards)) return 'undecided';
-        return REMOVAL_VERDICTS[judge(policy, facts)];
+        return REMOVAL_VERDICTS[match(policy, facts)];
       },
-      () => this.touch(),
+      () => this.markDirty(),
     );
-    const marking: string[] = [];
-    for (const [key, step] of steps) {
-      if (step === 'remove') removeFrom(plan, key);
-      if (step === 'mark' && marking.length < MAX_MARKS) marking.push(markOf(key));
-    }
-    return marking.sort().join(',') || undefined;
   }
 
-  /** Whether a release has freed it, while other removals stay held. */
-  private isFreed(plan: Plan, key: string): boolean {
-    const deliveries = deliveriesLeavingWith(plan, key);
-    return deliveries.length > 0 && deliveries.every((delivery) => !this.at.gates.holdDeletion({ delivery }));
-  }
-
-  private isInOrder(stored: StoredBinding | undefined, mark: string | undefined): boolean {
+  private hasMetadata(stored: StoredBinding | undefined, mark: string | undefined): boolean {
     if (stored === undefined) return false;
     const { metadata } = stored;
     const owner = owningPolicy(metadata);
@@ -236,21 +232,12 @@ export class BindingWriter {
       owner?.uid === this.selection.policy.uid &&
       owner.controller === true &&
       metadata.annotations?.[REMOVING] === mark &&
-      (!this.at.hub.transports || (metadata.finalizers?.includes(BINDING_FINALIZER) ?? false))
+      this.finalizers.every((finalizer) => metadata.finalizers?.includes(finalizer))
     );
   }
 
-  private scheduleStatusOnly(): void {
-    if (this.statusOnly !== 'none') return;
-    this.statusOnly = 'waiting';
-    this.at.io.after(STATUS_ONLY_DELAY_MS, () => {
-      this.statusOnly = 'due';
-      this.touch();
-    });
-  }
-
   private write(stored: StoredBinding | undefined, contents: Contents, mark: string | undefined, extent: Extent): void {
-    const { hub, io, name } = this.at;
+    const { caches, wds, telemetry, io, name } = this.deps;
     const { policy, serial } = this.selection;
     const base = stored?.metadata;
     const others = base?.ownerReferences?.filter((owner) => !isPolicyReference(owner) && !owner.controller) ?? [];
@@ -258,7 +245,7 @@ export class BindingWriter {
       ...stampedMetadata(base, this.freshness.stamp(policy, undefined), { [REMOVING]: mark }),
       name,
       ownerReferences: [ownerReferenceTo(policy), ...others],
-      finalizers: [...new Set([...(base?.finalizers ?? []), ...(hub.transports ? [BINDING_FINALIZER] : [])])],
+      finalizers: [...new Set([...(base?.finalizers ?? []), ...this.finalizers])],
     };
     const body = JSON.stringify({
       apiVersion: apiVersionOf(BINDINGS),
@@ -266,56 +253,50 @@ export class BindingWriter {
       metadata,
       spec: specOf(contents),
     });
-    const sent = stored ? hub.wds.replace(BINDINGS, { name }, body) : hub.wds.create(BINDINGS, undefined, body);
+    const sent = stored ? wds.replace(BINDINGS, { name }, body) : wds.create(BINDINGS, undefined, body);
     const { size } = contents.entries;
     const startedAt = performance.now();
     const decidedAt = extent === 'complete' ? this.decidedAt : undefined;
     if (extent !== 'partial') this.decidedAt = undefined;
-    if (this.statusOnly === 'due') this.statusOnly = 'none';
+    this.statusOnlyDue = false;
     const refusedForSize = (error: unknown): undefined => {
       if (!isTooLarge(error) || extent === 'fallback') throw error;
     };
     this.task.run(
-      writeThrough(hub.bindings, { name }, stored, sent).catch(refusedForSize),
+      writeThrough(caches.bindings, { name }, stored, sent).catch(refusedForSize),
       (written) => {
-        this.touch();
+        this.markDirty();
         if (written === undefined) return this.noteTooLarge(size);
         if (extent !== 'fallback') this.tooLarge = undefined;
         if (extent === 'complete') this.settledSerial = serial;
-        if (decidedAt !== undefined) hub.telemetry.took('resolve', decidedAt);
+        if (decidedAt !== undefined) telemetry.took('resolve', decidedAt);
         io.note(`Wrote the Binding: ${count(size, 'object')} for ${count(contents.destinations.size, 'cluster')}`);
         const kept = contentsOf((written as Binding).spec);
         if (!sameContents(contents, kept)) {
-          const dropped = hub.schemas.binding ? [] : droppedFields(contents, kept);
-          const isNews = dropped.some((field) => !this.pruned.has(field));
+          const dropped = caches.schemas.binding ? [] : droppedFields(contents, kept);
+          const isNew = dropped.some((field) => !this.pruned.has(field));
           for (const field of dropped) this.pruned.add(field);
-          if (isNews) return;
+          if (isNew) return;
           this.task.backOff(`The server changed Binding ${name} as it stored it. Look for a mutating webhook.`);
         } else if (size > COSTLY_ENTRIES) {
           this.task.pause((performance.now() - startedAt) / 2);
         }
       },
       () => {
-        this.touch();
+        this.markDirty();
         this.removals.revoke(name);
       },
     );
   }
 
   private noteTooLarge(entries: number): void {
-    const tooLarge = { entries, retry: false };
-    this.tooLarge = tooLarge;
-    this.at.io.after(TOO_LARGE_RETRY_MS, () => {
-      tooLarge.retry = true;
-      this.touch();
-    });
+    this.tooLarge = { entries, retry: false };
+    this.tooLargeRetry.cancel();
+    this.tooLargeRetry.schedule(TOO_LARGE_RETRY_MS);
   }
-}
 
-/** What was stored, less what the plan has dropped. */
-function within(stored: Contents, plan: Plan): Contents {
-  return {
-    entries: new Map([...stored.entries].filter(([key]) => plan.entries.has(key))),
-    destinations: new Set([...stored.destinations].filter((cluster) => plan.destinations.has(cluster))),
-  };
+  private retryTooLarge(): void {
+    if (this.tooLarge) this.tooLarge.retry = true;
+    this.markDirty();
+  }
 }

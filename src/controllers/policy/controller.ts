@@ -9,47 +9,54 @@ import { count } from '../../util/text.js';
 import { BindingWriter } from './binding-writer.js';
 import type { PolicyDependencies } from './dependencies.js';
 import { cacheProblems, deletingMessage, missingObjectProblems, type SyncState } from './diagnosis.js';
+import { LifecycleWriter } from './lifecycle-writer.js';
 import type { PolicyMessage } from './messages.js';
+import { patchersFor, type Patchers } from './patcher.js';
 import type { PolicyGate, PolicyHandle } from './policy-gate.js';
-import { Records } from './records.js';
 import { ScopeNotice } from './scope-notice.js';
 import { StatusWriter } from './status-writer.js';
 import { suspendedDeletionMessage } from './suspension.js';
 
-// A first Binding waits this long for its lists, so that it is not born empty.
+// A first Binding waits this long for its lists, so that it is not created empty.
 const FIRST_LISTS_MS = 1_000;
 
 /** Owns one name's resolution: hands each decision to its transport actor, and records it in the Binding. */
 export class PolicyController implements Behaviour<PolicyMessage> {
   private readonly selection: Selection;
-  private readonly records: Records;
+  private readonly patchers: Patchers;
   private readonly policyGates: readonly PolicyGate[];
-  private readonly writer: BindingWriter;
+  /** There is none if another controller writes the Bindings. */
+  private readonly writer: BindingWriter | undefined;
+  private readonly lifecycle: LifecycleWriter;
   private readonly status: StatusWriter;
   private readonly scopeNotice: ScopeNotice;
   private report: TransportReport | undefined;
   /** The first decision that the present policy made with all its lists in. */
-  private goal: number | undefined;
+  private firstFullSerial: number | undefined;
   private waitsForLists = true;
 
-  constructor(private readonly at: PolicyDependencies) {
-    const { name, io, hub, telemetry } = at;
-    const selection = (this.selection = new Selection(hub.policy(name), hub, (objects) => telemetry.matched(objects)));
-    const records = (this.records = new Records(at));
+  constructor(private readonly deps: PolicyDependencies) {
+    const { name, io, caches, telemetry, conditionSources } = deps;
+    const selection = (this.selection = new Selection(caches.policy(name), caches, (objects) =>
+      telemetry.matched(objects),
+    ));
+    const { policy, binding } = (this.patchers = patchersFor(deps));
     const handle: PolicyHandle = {
       name,
       io,
       selection,
-      canAnnotate: () => records.policyTask.free,
-      annotate: (annotations) => records.annotatePolicy(annotations),
-      changed: () => this.writer.touch(),
+      canAnnotate: () => policy.task.free,
+      annotate: (annotations) => policy.stored && policy.patch(policy.stored, { metadata: { annotations } }),
+      changed: () => this.writer?.markDirty(),
     };
-    this.policyGates = at.policyGates.map((create) => create(handle));
-    this.writer = new BindingWriter(at, selection, records.bindingTask, this.policyGates);
-    this.status = new StatusWriter(at, records, selection, () => this.syncState());
-    this.scopeNotice = new ScopeNotice(at);
+    this.policyGates = deps.policyGates.map((create) => create(handle));
+    if (caches.desiredSource.writesBindings)
+      this.writer = new BindingWriter(deps, selection, binding.task, this.policyGates);
+    this.lifecycle = new LifecycleWriter(deps, this.patchers);
+    this.status = new StatusWriter(deps, this.patchers, selection, () => this.syncState());
+    this.scopeNotice = new ScopeNotice(deps);
     io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
-    for (const key of [wakeKey.sharedLists, ...at.conditionSources.flatMap((source) => source.wakeOn(name))])
+    for (const key of [wakeKey.sharedLists, ...conditionSources.flatMap((source) => source.wakeOn(name))])
       io.watch(key);
   }
 
@@ -61,17 +68,17 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       case 'clusterChanged':
         return selection.receive(message);
       case 'transportStarted':
-        if (!selection.resetting) this.at.onDecision(selection.everything());
+        if (!selection.resetting) this.deps.onDecision(selection.everything());
         return;
       case 'statusInputChanged':
         return;
       case 'policyChanged':
         selection.receive(message);
-        writer.policyChanged();
-        this.goal = undefined;
+        writer?.policyChanged();
+        this.firstFullSerial = undefined;
         break;
       case 'bindingChanged':
-        writer.bindingChanged(message.before, message.after);
+        writer?.bindingChanged(message.before, message.after);
         break;
       case 'transportReported':
         this.report = message.report;
@@ -82,29 +89,30 @@ export class PolicyController implements Behaviour<PolicyMessage> {
   }
 
   reconcile(): void {
-    const { hub, io, name } = this.at;
-    const { selection, records } = this;
+    const { caches, io, name } = this.deps;
+    const { selection } = this;
     const decision = selection.step(() => io.yields());
     if (decision) {
-      this.at.onDecision(decision);
-      this.writer.decided();
+      this.deps.onDecision(decision);
+      this.writer?.decided();
       for (const gate of this.policyGates) gate.invalidate();
     }
     if (decision?.whole) this.noteResolved();
     const { policy } = selection;
-    if (this.goal === undefined && !selection.busy && !isLoading(hub, policy)) this.goal = selection.serial;
-    // The news of a newer claim is on its way.
-    if (policy.version !== hub.policy(name).version) return;
+    if (this.firstFullSerial === undefined && !selection.busy && !isLoading(caches, policy))
+      this.firstFullSerial = selection.serial;
+    // A `policyChanged` message is on its way, and nothing is written from a policy that is out of date.
+    if (policy.version !== caches.policy(name).version) return;
     for (const gate of this.policyGates) gate.reconcile();
     const { suspended } = policy.guards;
-    const gone = hub.transports
+    const gone = caches.delivers
       ? (this.report?.empty ?? false)
       : policy.source === 'none' && this.policyGates.every((gate) => gate.permits());
-    records.reconcile(policy, gone && !suspended);
-    const { binding } = records;
-    const early = binding === undefined && this.goal === undefined && this.waitsForLists;
+    this.lifecycle.reconcile(policy, gone && !suspended);
+    const binding = this.patchers.binding.stored;
+    const early = binding === undefined && this.firstFullSerial === undefined && this.waitsForLists;
     if (policy.source === 'policy' && !early && !suspended && binding?.metadata.deletionTimestamp === undefined)
-      this.writer.reconcile(binding);
+      this.writer?.reconcile(binding);
     this.status.reconcile();
     this.scopeNotice.reconcile();
   }
@@ -112,7 +120,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
   inspect(): Inspection {
     const { policy, entries, destinations } = this.selection;
     const { errors, settled, held } = this.syncState();
-    const problems = [...errors, ...cacheProblems(this.at.hub, policy), ...(held === undefined ? [] : [held])];
+    const problems = [...errors, ...cacheProblems(this.deps, policy), ...(held === undefined ? [] : [held])];
     const working = problems.length > 0 ? 'failing' : settled ? 'synced' : 'resolving';
     const phase = policy.guards.suspended ? 'suspended' : policy.source === 'none' ? 'removing' : working;
     return {
@@ -132,37 +140,38 @@ export class PolicyController implements Behaviour<PolicyMessage> {
   private noteResolved(): void {
     const { policy, entries, destinations } = this.selection;
     const selected = `${count(entries.size, 'object')} for ${count(destinations.size, 'cluster')}`;
-    const wish = { policy: 'the policy', binding: 'the Binding' }[policy.source as string];
-    this.at.io.note(
-      wish ? `Generation ${policy.generation} of ${wish} selects ${selected}` : 'Nothing selects for this name',
+    const source = { policy: 'the policy', binding: 'the Binding' }[policy.source as string];
+    this.deps.io.note(
+      source ? `Generation ${policy.generation} of ${source} selects ${selected}` : 'Nothing selects for this name',
     );
   }
 
   private syncState(): SyncState {
-    const { hub, gates, conditionSources, name } = this.at;
-    const { selection, writer, records, policyGates, report, goal } = this;
-    const writes = selection.policy.source === 'policy';
+    const { caches, gates, conditionSources, name } = this.deps;
+    const { selection, policyGates, report, firstFullSerial } = this;
+    const { policy } = selection;
+    const { suspended } = policy.guards;
+    const writer = policy.source === 'policy' ? this.writer : undefined;
     const errors = [
-      ...selection.policy.problems,
-      ...conditionSources.flatMap((source) => source.problems?.(selection.policy) ?? []),
-      ...missingObjectProblems(hub, selection),
-      hub.works.foreignMessage(name),
-      ...(writes ? writer.problems() : []),
-      records.bindingTask.error,
+      ...policy.problems,
+      ...conditionSources.flatMap((source) => source.problems?.(policy) ?? []),
+      ...missingObjectProblems(caches, selection),
+      caches.works.foreignMessage(name),
+      ...(writer?.problems() ?? []),
+      this.patchers.binding.task.error,
       ...(report?.problems ?? []),
     ].filter((error) => error !== undefined);
-    const reached = (serial: number | undefined): boolean => goal !== undefined && (serial ?? 0) >= goal;
-    const { suspended } = selection.policy.guards;
-    const written =
-      (!writes || reached(writer.settledSerial)) && reached(hub.transports ? report?.settledSerial : goal);
-    const settled = suspended ? goal !== undefined : written && policyGates.every((gate) => gate.decided);
-    const holding = (writes && writer.holding) || records.holding || (report?.paused ?? 0) > 0;
-    const going = selection.policy.source === 'none' ? deletingMessage(report) : undefined;
-    const deleting = suspended ? suspendedDeletionMessage(hub, name) : going;
-    const undelivered = report?.undelivered ?? [];
-    const waits = report?.waits ?? [];
+    const delivered = caches.delivers ? (report?.settledSerial ?? 0) : Infinity;
+    const written = Math.min(writer?.settledSerial ?? Infinity, delivered);
+    const settled =
+      firstFullSerial !== undefined &&
+      (suspended || (written >= firstFullSerial && policyGates.every((gate) => gate.decided)));
+    const holding = writer?.holding === true || this.lifecycle.holding || (report?.paused ?? 0) > 0;
     const held =
       (holding ? pauseMessage(gates.holdDeletion({})) : undefined) ?? policyGates.find((gate) => gate.reason)?.reason;
+    const going = policy.source === 'none' ? deletingMessage(report) : undefined;
+    const deleting = suspended ? suspendedDeletionMessage(caches, name) : going;
+    const { undelivered = [], waits = [] } = report ?? {};
     return { errors, settled, suspended, undelivered, waits, held, deleting };
   }
 }

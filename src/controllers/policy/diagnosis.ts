@@ -2,11 +2,11 @@ import type { Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
 import { SUSPEND } from '../../api/marks.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
-import { cachesOf } from '../../cache/policy-caches.js';
+import { cachesOf, type PolicyCaches } from '../../cache/policy-caches.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../cache/rollup.js';
-import { stillRemoving } from '../../cache/terminating-works.js';
-import type { Hub } from '../../hub/hub.js';
-import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { stillRemoving, type MailboxCaches } from '../../cache/terminating-works.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import type { TransportReport } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import type { Selection } from '../../stages/select/selection.js';
@@ -14,12 +14,15 @@ import { someOf, storable } from '../../util/text.js';
 
 const FAILURES_PER_CLUSTER = 3;
 
-export function cacheProblems(hub: Hub, policy: CompiledPolicy): string[] {
-  return [...new Set(cachesOf(hub, policy))].flatMap((cache) => {
+export function cacheProblems(
+  { caches, wds }: { caches: PolicyCaches; wds: KubeClient },
+  policy: CompiledPolicy,
+): string[] {
+  return [...new Set(cachesOf(caches, policy))].flatMap((cache) => {
     if (cache?.failure === undefined) return [];
     const { error, status, lastedMs } = cache.failure;
-    // That the WDS is unreachable can only be written to it once that is no longer true.
-    const outage = status === 0 && cache.source.client === hub.wds;
+    // An outage of the WDS could be reported there only once it is over, so it is not reported.
+    const outage = status === 0 && cache.source.client === wds;
     if (cache.synced && (outage || lastedMs < TRANSIENT_MS)) return [];
     const fix = status === 403 ? ' Grant Bindery get, list and watch on them.' : '';
     return [`Cannot follow ${typeKey(cache.source.type)}; what was delivered stays. ${error.message}${fix}`];
@@ -27,9 +30,9 @@ export function cacheProblems(hub: Hub, policy: CompiledPolicy): string[] {
 }
 
 /** What a hand-written Binding lists that the hub does not have. */
-export function missingObjectProblems(hub: Hub, { policy, entries }: Selection): string[] {
+export function missingObjectProblems(caches: Facts, { policy, entries }: Selection): string[] {
   const missing = (policy.listed?.objects ?? []).filter(
-    (ref) => !entries.has(ref.key) && policy.matchType(ref) === 'yes' && hub.object(ref) === 'absent',
+    (ref) => !entries.has(ref.key) && policy.matchType(ref) === 'yes' && caches.object(ref) === 'absent',
   );
   if (missing.length === 0) return [];
   return [`spec.workload lists ${someOf(missing.map(describe))}, which the hub does not have; create or remove them.`];
@@ -53,7 +56,8 @@ export interface SyncState {
   readonly deleting?: string;
 }
 
-export const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
+export const SUSPENDED = 'Suspended';
+const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
 
 export function deletingMessage({
   handingOver = [],
@@ -81,12 +85,17 @@ export function syncedCondition({ errors, settled, held, suspended, deleting }: 
   return { type, status: 'True', reason: 'ReconcileSuccess', message: 'Everything that is selected is written.' };
 }
 
+export function suspendedCondition({ deleting }: SyncState): Condition {
+  const reason = deleting ? 'Deleting' : 'Annotated';
+  return { type: SUSPENDED, status: 'True', reason, message: deleting ?? SUSPENDED_MESSAGE };
+}
+
 /** What the members have refused. A few for each, so that one dead cluster cannot crowd out the rest. */
-export function memberFailures(hub: Hub, name: string): string[] {
-  const removing = stillRemoving(hub, name);
-  const clusters = new Set([...hub.works.clustersOf(name), ...removing.map(({ cluster }) => cluster)]);
+export function memberFailures(caches: MailboxCaches, name: string): string[] {
+  const removing = stillRemoving(caches, name);
+  const clusters = new Set([...caches.works.clustersOf(name), ...removing.map(({ cluster }) => cluster)]);
   return [...clusters].sort().flatMap((cluster) => {
-    const failures = [...hub.works.inMailbox(name, cluster), ...removing.filter((work) => work.cluster === cluster)]
+    const failures = [...caches.works.inMailbox(name, cluster), ...removing.filter((work) => work.cluster === cluster)]
       .flatMap((work) => work.failures)
       .sort();
     const more = failures.length - FAILURES_PER_CLUSTER;
@@ -98,20 +107,24 @@ export function memberFailures(hub: Hub, name: string): string[] {
   });
 }
 
-/** The first count that a member has kept in place of the hub's, as a sentence; or nothing. */
-export function memberRemark(hub: Hub, name: string): string {
-  const remarks = [...hub.works.clustersOf(name)].flatMap((cluster) =>
-    hub.works.inMailbox(name, cluster).flatMap((work) => work.remarks.map((text) => `Cluster ${cluster}: ${text}`)),
+/** Tells of the first replica count that a member has kept in place of the hub's, if there is one. */
+export function memberRemark(caches: MailboxCaches, name: string): string {
+  const remarks = [...caches.works.clustersOf(name)].flatMap((cluster) =>
+    caches.works.inMailbox(name, cluster).flatMap((work) => work.remarks.map((text) => `Cluster ${cluster}: ${text}`)),
   );
   const [first] = remarks.sort();
   return first === undefined ? '' : `${storable(first, 700)}${remarks.length > 1 ? ' (and others)' : ''}. `;
 }
 
-/** How each destination stands. The works alone cannot show a change that has not reached them. */
-export function clusterStates(hub: Hub, selection: Selection, syncState: SyncState): Map<string, ClusterState> {
+/** The state of each destination. The works alone cannot show a change that has not reached them. */
+export function clusterStates(
+  caches: MailboxCaches,
+  selection: Selection,
+  syncState: SyncState,
+): Map<string, ClusterState> {
   const { policy, entries, destinations } = selection;
   const stateOf = (cluster: string): ClusterState => {
-    const { state } = clusterState(hub, policy.name, cluster, entries.size > 0);
+    const { state } = clusterState(caches, policy.name, cluster, entries.size > 0);
     if (state === 'unreachable' || state === 'failing') return state;
     if (syncState.undelivered.includes(cluster)) return 'failing';
     const waits = syncState.waits.filter((wait) => wait.cluster === cluster);
@@ -121,26 +134,30 @@ export function clusterStates(hub: Hub, selection: Selection, syncState: SyncSta
   return new Map([...destinations.keys()].sort().map((cluster) => [cluster, stateOf(cluster)]));
 }
 
-export function readyCondition(
-  hub: Hub,
-  states: ReadonlyMap<string, ClusterState>,
-  synced: Condition,
-  [failure]: readonly string[],
-  waits: readonly Wait[],
-  remark: string,
-): Condition {
+/** How far the members have got with a policy's works. */
+export interface Rollout {
+  readonly states: ReadonlyMap<string, ClusterState>;
+  readonly failures: readonly string[];
+  readonly waits: readonly Wait[];
+  readonly remark: string;
+}
+
+/** There is no `rollout` if another controller delivers the Binding. */
+export function readyCondition(synced: Condition, rollout: Rollout | undefined): Condition {
   const type = 'Ready';
   // KubeStellar's CRD has no place for the counts but here.
-  const counts = `Clusters: ${describeRollup(rollupOf(states.values()))}.`;
+  const counts = rollout && `Clusters: ${describeRollup(rollupOf(rollout.states.values()))}.`;
   const unready = (reason: string, why: string): Condition => {
-    return { type, status: 'False', reason, message: hub.transports ? `${why} ${counts}` : why };
+    return { type, status: 'False', reason, message: counts ? `${why} ${counts}` : why };
   };
-  const clustersThatAre = (wanted: ClusterState): string =>
-    someOf([...states].flatMap(([cluster, state]) => (state === wanted ? [cluster] : [])));
   if (synced.status !== 'True') return unready('NotSynced', 'See the Synced condition.');
-  if (!hub.transports) {
+  if (rollout === undefined) {
     return { type, status: 'Unknown', reason: 'TransportOff', message: 'Another controller delivers this Binding.' };
   }
+  const { states, failures, waits, remark } = rollout;
+  const clustersThatAre = (wanted: ClusterState): string =>
+    someOf([...states].flatMap(([cluster, state]) => (state === wanted ? [cluster] : [])));
+  const [failure] = failures;
   if (failure !== undefined) return unready('ApplyFailed', `${storable(failure, 800).replace(/\.$/, '')}.`);
   const failedWait = waits.find(({ failed }) => failed);
   if (failedWait) return unready('WaitFailed', storable(describeWait(failedWait), 900));

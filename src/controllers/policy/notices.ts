@@ -1,36 +1,36 @@
 import type { Condition, StoredCondition } from '../../api/conditions.js';
 import type { Notice } from '../../runtime/telemetry/events.js';
 
-type Told = Pick<Notice, 'type' | 'reason' | 'message'>;
+type PolicyEvent = Pick<Notice, 'type' | 'reason' | 'message'>;
 
-const warning = (reason: string, { message }: Condition): Told => ({ type: 'Warning', reason, message });
-const normal = (reason: string, message: string): Told => ({ type: 'Normal', reason, message });
+const warning = (reason: string, { message }: Condition): PolicyEvent => ({ type: 'Warning', reason, message });
+const normal = (reason: string, message: string): PolicyEvent => ({ type: 'Normal', reason, message });
 
-/** The Events for a change of a policy's conditions. Going by the stored ones, a restart tells nothing twice. */
-export function noticesFor(stored: readonly StoredCondition[], findings: readonly Condition[]): Told[] {
-  const before = new Map(stored.map((condition) => [condition.type, condition]));
-  const told = findings.flatMap((finding) => {
-    const old = before.get(finding.type);
-    const changed = old?.reason !== finding.reason || old.message !== finding.message;
-    return (changed && noticeFor(finding, old)) || [];
+/** The Events for a change of a policy's conditions. It compares with the stored ones, so a restart repeats none. */
+export function noticesFor(stored: readonly StoredCondition[], updates: readonly Condition[]): PolicyEvent[] {
+  const before = new Map(stored.map((old) => [old.type, old]));
+  const events = updates.flatMap((condition) => {
+    const old = before.get(condition.type);
+    const changed = old?.reason !== condition.reason || old.message !== condition.message;
+    return (changed && noticeFor(condition, old)) || [];
   });
-  const resumed = before.has('Suspended') && !findings.some(({ type }) => type === 'Suspended');
-  return resumed ? [...told, normal('Resumed', 'Delivery goes on.')] : told;
+  const resumed = before.has('Suspended') && !updates.some(({ type }) => type === 'Suspended');
+  return resumed ? [...events, normal('Resumed', 'Delivery goes on.')] : events;
 }
 
-function noticeFor(finding: Condition, old: StoredCondition | undefined): Told | undefined {
-  const { type, status, reason, message } = finding;
+function noticeFor(condition: Condition, old: StoredCondition | undefined): PolicyEvent | undefined {
+  const { type, status, reason, message } = condition;
   switch (type) {
     case 'Synced':
-      if (reason === 'ReconcileError') return warning(reason, finding);
+      if (reason === 'ReconcileError') return warning(reason, condition);
       return old?.reason === 'ReconcileError' && status === 'True' ? normal('Recovered', message) : undefined;
     case 'Ready':
-      return ['ApplyFailed', 'WaitFailed', 'Unreachable'].includes(reason) ? warning(reason, finding) : undefined;
+      return ['ApplyFailed', 'WaitFailed', 'Unreachable'].includes(reason) ? warning(reason, condition) : undefined;
     case 'RemovalsHeld':
-      return status === 'True' ? warning(type, finding) : normal('RemovalsReleased', message);
+      return status === 'True' ? warning(type, condition) : normal('RemovalsReleased', message);
     case 'Suspended':
-      return reason === 'Deleting' ? warning('DeletionSuspended', finding) : normal(type, message);
+      return reason === 'Deleting' ? warning('DeletionSuspended', condition) : normal(type, message);
     default:
-      return status === 'False' ? warning(reason, finding) : undefined;
+      return status === 'False' ? warning(reason, condition) : undefined;
   }
 }

@@ -11,7 +11,7 @@ export interface PolicyHandle extends ActorContext {
   changed(): void;
 }
 
-/** A gate that judges all of a policy's removals together, and so needs state of its own in the policy's actor. */
+/** A gate that decides on all of a policy's removals together, and so needs state of its own in the policy's actor. */
 export interface PolicyGate {
   /** False until it is known whether removals will be held. The policy is not reported as synced until then. */
   readonly decided: boolean;

@@ -2,71 +2,72 @@ import { isDeepStrictEqual } from 'node:util';
 import { withConditions, type Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
 import type { Binding, BindingPolicy } from '../../api/policy.js';
-import type { Cache, Cached } from '../../cache/cache.js';
-import { writeThrough } from '../../cache/write-through.js';
-import type { Workplace } from '../../hub/workplace.js';
+import type { Cached } from '../../cache/cache.js';
 import { contentsOf, refOfEntry } from '../../model/policy/binding-spec.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { Task } from '../../runtime/task.js';
 import { count, someOf, storable } from '../../util/text.js';
+import type { PolicyDependencies } from './dependencies.js';
+import { patchersFor, type Patcher, type Patchers } from './patcher.js';
 
 /** Present only while it is false. */
 const IN_SCOPE = 'InScope';
 
-/** Says on a policy, or on a Binding that has none, what `--restrict-to-namespace` hides of it. */
+/**
+ * Says on a policy, or on a Binding that has none, what `--restrict-to-namespace` hides of it. It is not a
+ * `ConditionSource`, because those are written on policies alone, and a false one is also an error and an Event.
+ */
 export class ScopeNotice {
-  private readonly task: Task;
-  private known: { policy: CompiledPolicy; binding: Binding | undefined; finding: Condition | undefined } | undefined;
+  /** Its own, so that it never holds up a finalizer or the Binding's spec. */
+  private readonly patchers: Patchers;
+  private known: { policy: CompiledPolicy; binding: Binding | undefined; condition: Condition | undefined } | undefined;
 
-  constructor(private readonly at: Workplace) {
-    this.task = new Task(at.io);
+  constructor(private readonly deps: PolicyDependencies) {
+    this.patchers = patchersFor(deps);
   }
 
   reconcile(): void {
-    const { hub, name } = this.at;
-    if (!this.task.free) return;
-    if (hub.resolves && hub.policies.items.has(name)) this.tell(hub.policies);
-    else if (hub.transports) this.tell(hub.bindings);
+    const { desiredSource, delivers } = this.deps.caches;
+    const { policy, binding } = this.patchers;
+    if (desiredSource.managed(policy.stored)) this.write(policy);
+    else if (delivers) this.write(binding);
   }
 
-  private tell<T extends (Binding | BindingPolicy) & Cached>(cache: Cache<T>): void {
-    const { name } = this.at;
-    const stored = cache.items.get(name);
+  private write<T extends (Binding | BindingPolicy) & Cached>(patcher: Patcher<T>): void {
+    const { stored } = patcher;
     const present = stored?.status?.conditions;
     // It waits for the first status, which also shows whether the CRD keeps conditions.
-    if (stored === undefined || present === undefined) return;
-    const finding = this.finding();
-    const conditions = finding
-      ? withConditions(present, [finding], new Date())
+    if (!patcher.task.free || stored === undefined || present === undefined) return;
+    const condition = this.condition();
+    const conditions = condition
+      ? withConditions(present, [condition], new Date())
       : present.filter(({ type }) => type !== IN_SCOPE);
     if (isDeepStrictEqual(conditions, present)) return;
-    const { client, type } = cache.source;
-    const { uid, resourceVersion } = stored.metadata;
-    const patch = { metadata: { uid, resourceVersion }, status: { conditions } };
-    const sent = client.mergePatch(type, { name }, patch, 'status');
-    this.task.run(writeThrough(cache, { name }, stored, sent), (written) => {
-      if (written?.metadata.resourceVersion === resourceVersion) this.task.backOff();
-    });
+    // A patcher does not notice that a write to a terminating object was undone, and no debounce paces this one.
+    patcher.patch(
+      stored,
+      { status: { conditions } },
+      () => patcher.stored?.resourceVersion === stored.resourceVersion && patcher.task.backOff(),
+    );
   }
 
-  private finding(): Condition | undefined {
-    const { hub, name } = this.at;
-    if (hub.settings.restrictToNamespace === undefined) return undefined;
-    const [policy, binding] = [hub.policy(name), hub.bindings.items.get(name)];
+  private condition(): Condition | undefined {
+    const { caches, name } = this.deps;
+    if (this.deps.settings.restrictToNamespace === undefined) return undefined;
+    const [policy, binding] = [caches.policy(name), caches.bindings.items.get(name)];
     if (this.known?.policy !== policy || this.known.binding !== binding) {
-      this.known = { policy, binding, finding: this.judge(policy, binding) };
+      this.known = { policy, binding, condition: this.conditionFor(policy, binding) };
     }
-    return this.known.finding;
+    return this.known.condition;
   }
 
-  private judge(policy: CompiledPolicy, binding: Binding | undefined): Condition | undefined {
-    const { hub } = this.at;
-    const only = hub.settings.restrictToNamespace;
+  private conditionFor(policy: CompiledPolicy, binding: Binding | undefined): Condition | undefined {
+    const { caches } = this.deps;
+    const only = this.deps.settings.restrictToNamespace;
     const entries = [...contentsOf(binding?.spec).entries.values()].map(refOfEntry);
-    const kept = entries.filter((ref) => !hub.sees(ref)).map(describe);
+    const kept = entries.filter((ref) => !caches.sees(ref)).map(describe);
     const named = policy.routes.flatMap(({ namespaces = [], resources = [] }) => [
       ...namespaces.filter((each) => each !== '' && each !== only).map((each) => `namespace ${each}`),
-      ...policy.types.filter((type) => resources.includes(type.resource) && !hub.seesType(type)).map(typeKey),
+      ...policy.types.filter((type) => resources.includes(type.resource) && !caches.seesType(type)).map(typeKey),
     ]);
     if (kept.length + named.length === 0) return undefined;
     const effect =

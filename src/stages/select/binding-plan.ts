@@ -1,17 +1,19 @@
 import type { BindingEntry, Modulation } from '../../api/policy.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import type { Gates, Hold } from '../../model/gates.js';
 import { entryFor, refOfEntry, sameContents, sameEntry, type Contents } from '../../model/policy/binding-spec.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import type { Verdict } from '../../model/policy/verdict.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import { selectionKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import { markOf } from '../../model/work/names.js';
 
-/** An entry or a destination, with the way to judge it on any facts. */
-export interface Item {
+/** An entry or a destination, and how to match it against the caches or against live reads. */
+export interface StoredItem {
   readonly key: string;
-  readonly judge: (policy: CompiledPolicy, facts: Facts) => Verdict;
+  readonly match: (policy: CompiledPolicy, facts: Facts) => Verdict;
   /** What its verdict, and its removal, depend on. */
   readonly wakeOn: () => WakeKey[];
 }
@@ -36,13 +38,16 @@ export interface Plan {
   change: 'none' | 'status' | 'content';
   readonly unconfirmed: { entries: SelectedObject[]; destinations: string[] };
   /** What the caches say is no longer selected. */
-  readonly leaving: Item[];
-  /** What is kept because it cannot be judged. */
-  readonly undecided: Item[];
+  readonly leaving: StoredItem[];
+  /** What is kept because the caches cannot tell whether it is selected. */
+  readonly undecided: StoredItem[];
 }
 
 const DESTINATION = 'cluster ';
+// Keeps the mark well inside what annotations may hold; the rest leave in later rounds.
+const MAX_MARKS = 4_000;
 
+/** What a Binding gains at once, what it gains once that is confirmed, and what it may come to lose. */
 export function planBinding(input: PlanInput): Plan {
   const { stored, policy, facts } = input;
   const plan: Plan = {
@@ -54,15 +59,16 @@ export function planBinding(input: PlanInput): Plan {
     undecided: [],
   };
   for (const [key, entry] of input.entries) {
-    const had = stored.entries.get(key);
+    const before = stored.entries.get(key);
     const next = entryFor(entry.object, input.storable(entry.modulation));
-    if (had && sameEntry(had, next)) continue;
-    if (!input.mayWriteEntry(entry, had?.resourceVersion)) {
+    if (before && sameEntry(before, next)) continue;
+    if (!input.mayWriteEntry(entry, before?.resourceVersion)) {
       plan.unconfirmed.entries.push(entry);
       continue;
     }
     plan.entries.set(key, next);
-    if (plan.change !== 'content') plan.change = had && differsInStatusAlone(had, next, entry) ? 'status' : 'content';
+    if (plan.change !== 'content')
+      plan.change = before && differsInStatusAlone(before, next, entry) ? 'status' : 'content';
   }
   for (const [cluster, asOf] of input.destinations) {
     if (stored.destinations.has(cluster)) continue;
@@ -73,14 +79,14 @@ export function planBinding(input: PlanInput): Plan {
       plan.unconfirmed.destinations.push(cluster);
     }
   }
-  const weigh = (item: Item): void => {
-    if (item.judge(policy, facts) === 'no') plan.leaving.push(item);
+  const classify = (item: StoredItem): void => {
+    if (item.match(policy, facts) === 'no') plan.leaving.push(item);
     else plan.undecided.push(item);
   };
   for (const [key, entry] of stored.entries) {
     if (input.entries.has(key)) continue;
     const ref = refOfEntry(entry);
-    weigh({ key, judge: (of, on) => of.matchObject(ref, on).verdict, wakeOn: () => selectionKeys(ref) });
+    classify({ key, match: (of, on) => of.matchObject(ref, on).verdict, wakeOn: () => selectionKeys(ref) });
   }
   for (const cluster of stored.destinations) {
     if (input.destinations.has(cluster)) continue;
@@ -90,24 +96,58 @@ export function planBinding(input: PlanInput): Plan {
       wakeKey.selectors,
       wakeKey.lists,
     ];
-    weigh({ key: DESTINATION + cluster, judge: (of, on) => of.matchCluster(cluster, on), wakeOn });
+    classify({ key: DESTINATION + cluster, match: (of, on) => of.matchCluster(cluster, on), wakeOn });
   }
   return plan;
 }
 
-export function deliveriesLeavingWith({ entries, destinations }: Plan, key: string): Delivery[] {
+export interface RemovalGates {
+  readonly holdDeletion: Gates['holdDeletion'];
+  /** Whether the policy's own gates let it drop everything that has left. It is asked only if something could go. */
+  readonly permits: () => boolean;
+}
+
+/** The leaving items that the gates let through to be marked and confirmed, and the hold on the rest. */
+export function allowedRemovals(plan: Plan, gates: RemovalGates): { allowed: StoredItem[]; hold: Hold | undefined } {
+  const hold = plan.leaving.length > 0 ? gates.holdDeletion({}) : undefined;
+  // A user may release some deliveries while the others stay held. An item goes once all of its own are released.
+  const isReleased = ({ key }: StoredItem): boolean => {
+    const deliveries = deliveriesLeavingWith(plan, key);
+    return deliveries.length > 0 && deliveries.every((delivery) => !gates.holdDeletion({ delivery }));
+  };
+  const released = hold ? plan.leaving.filter(isReleased) : plan.leaving;
+  return { allowed: released.length > 0 && gates.permits() ? released : [], hold };
+}
+
+function deliveriesLeavingWith({ entries, destinations }: Plan, key: string): Delivery[] {
   if (entries.has(key)) return [...destinations].map((cluster) => ({ key, cluster }));
   return [...entries.keys()].map((entry) => ({ key: entry, cluster: key.slice(DESTINATION.length) }));
 }
 
-export function removeFrom(plan: Plan, key: string): void {
-  if (!plan.entries.delete(key)) plan.destinations.delete(key.slice(DESTINATION.length));
-  plan.change = 'content';
+/** Takes the confirmed removals out of the plan, and returns the Binding's mark for those that are not confirmed yet. */
+export function takeRemovals(plan: Plan, steps: ReadonlyMap<string, 'mark' | 'remove' | 'keep'>): string | undefined {
+  const marks: string[] = [];
+  for (const [key, step] of steps) {
+    if (step === 'mark' && marks.length < MAX_MARKS) marks.push(markOf(key));
+    if (step !== 'remove') continue;
+    if (!plan.entries.delete(key)) plan.destinations.delete(key.slice(DESTINATION.length));
+    plan.change = 'content';
+  }
+  return marks.sort().join(',') || undefined;
+}
+
+/** What is stored, less what the plan has dropped. */
+export function withoutAdditions(plan: Plan, stored: Contents): Contents {
+  return {
+    entries: new Map([...stored.entries].filter(([key]) => plan.entries.has(key))),
+    destinations: new Set([...stored.destinations].filter((cluster) => plan.destinations.has(cluster))),
+  };
 }
 
 /**
- * Whoever reads a Binding sends every entry to every destination. So new clusters wait until the leaving entries are
- * out, and new versions until the leaving clusters are.
+ * Another transport sends every entry of a Binding to every destination, and removals take longer than additions. If one
+ * edit swapped both the objects and the clusters, the old objects would reach the new clusters meanwhile. So new
+ * clusters wait until the leaving entries are out, and new versions until the leaving clusters are.
  */
 export function deferCrossings(plan: Plan, stored: Contents): void {
   const entriesLeave = plan.leaving.some(({ key }) => plan.entries.has(key));
@@ -119,18 +159,18 @@ export function deferCrossings(plan: Plan, stored: Contents): void {
     if (!stored.destinations.has(cluster)) plan.destinations.delete(cluster);
   }
   for (const key of clustersLeave ? plan.entries.keys() : []) {
-    const had = stored.entries.get(key);
-    if (had) plan.entries.set(key, had);
+    const before = stored.entries.get(key);
+    if (before) plan.entries.set(key, before);
     else plan.entries.delete(key);
   }
   if (sameContents(plan, stored)) plan.change = 'none';
 }
 
-function differsInStatusAlone(had: BindingEntry, next: BindingEntry, { contentVersion }: SelectedObject): boolean {
+function differsInStatusAlone(before: BindingEntry, next: BindingEntry, { contentVersion }: SelectedObject): boolean {
   return (
-    had.version === next.version &&
-    sameModulation(had, next) &&
-    compareRevisions(had.resourceVersion, contentVersion) >= 0 &&
-    compareRevisions(had.resourceVersion, next.resourceVersion) < 0
+    before.version === next.version &&
+    sameModulation(before, next) &&
+    compareRevisions(before.resourceVersion, contentVersion) >= 0 &&
+    compareRevisions(before.resourceVersion, next.resourceVersion) < 0
   );
 }

@@ -1,7 +1,14 @@
 import { refTo } from '../../api/identity.js';
 import type { OwnerReference } from '../../api/object.js';
 import type { BindingEntry, BindingSpec, Modulation } from '../../api/policy.js';
-import { contentsOf, entryFor, ownerReferenceTo, sameContents, sameEntry, specOf } from '../../model/policy/binding-spec.js';
+import {
+  contentsOf,
+  entryFor,
+  ownerReferenceTo,
+  sameContents,
+  sameEntry,
+  specOf,
+} from '../../model/policy/binding-spec.js';
 import { mergeModulations } from '../../model/policy/modulation.js';
 
 export interface ObjectIdentifier {
@@ -21,7 +28,7 @@ export interface NotedPolicy {
 interface Resolution {
   owner: OwnerReference;
   singletonForAll: boolean;
-  singletonWished: boolean;
+  singletonWanted: boolean;
   entries: Map<string, BindingEntry>;
   destinations: Set<string>;
 }
@@ -30,7 +37,7 @@ interface Resolution {
 export class BindingPolicyResolver {
   private readonly resolutions = new Map<string, Resolution>();
 
-  /** Makes a resolution if there is none, and updates its owner and its wish for singleton status. */
+  /** Makes a resolution if there is none, and updates its owner and whether it wants singleton status. */
   noteBindingPolicy({ metadata, spec }: NotedPolicy): void {
     const singletonForAll = spec?.wantSingletonReportedState === true;
     this.resolutions.set(metadata.name, {
@@ -39,7 +46,7 @@ export class BindingPolicyResolver {
       ...this.resolutions.get(metadata.name),
       owner: ownerReferenceTo(metadata),
       singletonForAll,
-      singletonWished: singletonForAll || (spec?.downsync ?? []).some((clause) => clause.wantSingletonReportedState),
+      singletonWanted: singletonForAll || (spec?.downsync ?? []).some((clause) => clause.wantSingletonReportedState),
     });
   }
 
@@ -47,9 +54,9 @@ export class BindingPolicyResolver {
   generateBinding(key: string): BindingSpec | undefined {
     const resolution = this.resolutions.get(key);
     if (resolution === undefined) return undefined;
-    const wish = { wantSingletonReportedState: resolution.singletonForAll };
+    const forAll = { wantSingletonReportedState: resolution.singletonForAll };
     const entries = [...resolution.entries].map(
-      ([id, entry]) => [id, entryFor(entry, mergeModulations(entry, wish))] as const,
+      ([id, entry]) => [id, entryFor(entry, mergeModulations(entry, forAll))] as const,
     );
     return specOf({ entries: new Map(entries), destinations: resolution.destinations });
   }
@@ -111,10 +118,10 @@ export class BindingPolicyResolver {
     return this.resolutions.has(key);
   }
 
-  /** Whether it is wished for and there is exactly one destination. False for an unknown policy. */
+  /** Whether it is wanted and there is exactly one destination. False for an unknown policy. */
   resolutionRequiresSingletonReportedState(key: string): boolean {
     const resolution = this.resolutions.get(key);
-    return resolution !== undefined && resolution.singletonWished && resolution.destinations.size === 1;
+    return resolution !== undefined && resolution.singletonWanted && resolution.destinations.size === 1;
   }
 
   deleteResolution(key: string): void {

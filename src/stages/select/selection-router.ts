@@ -17,9 +17,9 @@ export type SelectionListener = (policy: string, message: SelectionMessage) => v
  * Tells each policy of the changes in the caches that may alter its selection, and tells no other policy. `onDirty`
  * hears of each object that has changed, or whose owner has.
  */
-export function routeSelections(caches: Caches, tell: SelectionListener, onDirty?: (ref: ObjectRef) => void): void {
-  const router = new SelectionRouter(caches, tell, onDirty);
-  caches.on('policy', (name) => tell(name, { type: 'policyChanged' }));
+export function routeSelections(caches: Caches, notify: SelectionListener, onDirty?: (ref: ObjectRef) => void): void {
+  const router = new SelectionRouter(caches, notify, onDirty);
+  caches.on('policy', (name) => notify(name, { type: 'policyChanged' }));
   caches.on('object', (change, cache) => router.objectChanged(change, cache));
   caches.clusters.on('change', ({ before, after }) =>
     router.clusterChanged((after ?? before)?.name ?? '', before, after),
@@ -29,7 +29,7 @@ export function routeSelections(caches: Caches, tell: SelectionListener, onDirty
 class SelectionRouter {
   constructor(
     private readonly caches: CacheReader<'catalog' | 'policyIndex' | 'namespaces' | 'namespaceOf' | 'objects'>,
-    private readonly tell: SelectionListener,
+    private readonly notify: SelectionListener,
     private readonly onDirty?: (ref: ObjectRef) => void,
   ) {}
 
@@ -51,17 +51,17 @@ class SelectionRouter {
     const [then, now] = [viewWith(before), viewWith(after)];
     for (const policy of policyIndex.index.all()) {
       if (policy.matchCluster(name, then) === policy.matchCluster(name, now)) continue;
-      this.tell(policy.name, { type: 'clusterChanged', key: name });
+      this.notify(policy.name, { type: 'clusterChanged', key: name });
     }
   }
 
-  /** Tells the policies that may match any of these states: those that match now, and those that matched before. */
+  /** Tells the policies that may match any of these states: those that match it, and those that matched it before. */
   private route(dirty: DirtyObject, states: readonly State[]): void {
     const namespace = this.caches.namespaceOf(dirty.ref);
     const labels = typeof namespace === 'string' ? undefined : namespace.labels;
     const policies = new Set<CompiledPolicy>();
     for (const state of states) if (state) this.caches.policyIndex.index.candidates(state, labels, policies);
-    for (const { name } of policies) this.tell(name, { type: 'objectChanged', key: dirty.ref.key, ...dirty });
+    for (const { name } of policies) this.notify(name, { type: 'objectChanged', key: dirty.ref.key, ...dirty });
     this.onDirty?.(dirty.ref);
   }
 
@@ -78,7 +78,7 @@ class SelectionRouter {
   private namespaceChanged(key: string, before: State, after: State): void {
     for (const { name, namespaceClass } of this.caches.policyIndex.readersOfNamespaces) {
       const classOf = (info: State): string | undefined => info && namespaceClass?.(info.labels);
-      if (classOf(before) !== classOf(after)) this.tell(name, { type: 'namespaceChanged', key });
+      if (classOf(before) !== classOf(after)) this.notify(name, { type: 'namespaceChanged', key });
     }
   }
 }

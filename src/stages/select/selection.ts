@@ -9,7 +9,7 @@ import type { Decision, SelectedObject } from '../../model/resolution.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { SetMap } from '../../util/collections.js';
 
-/** A reason to judge an object again. */
+/** A reason to match an object again. */
 export interface DirtyObject {
   readonly ref: ObjectRef;
   /** Freshness of the cache that gave the reason, if not the object's own. */
@@ -32,14 +32,14 @@ export function mergeDirty(earlier: DirtyObject, later: DirtyObject): DirtyObjec
 
 export type SelectionView = Facts & CacheReader<'namespaces' | 'clusters' | 'cacheOf' | 'policy' | 'policyAsOf'>;
 
-/** The objects and clusters that one claim selects, kept up to date from the caches. */
+/** The objects and clusters that one policy selects, kept up to date from the caches. */
 export class Selection {
   readonly entries = new Map<string, SelectedObject>();
   destinations: ReadonlyMap<string, number> = new Map();
   serial = 0;
   private readonly keysByNamespace = new SetMap<string, string>();
-  private readonly due = new Map<string, DirtyObject>();
-  private readonly dueClusters = new Set<string>();
+  private readonly dirtyObjects = new Map<string, DirtyObject>();
+  private readonly dirtyClusters = new Set<string>();
   private scans: Iterator<DirtyObject>[] = [];
   private changed = new Map<string, SelectedObject | undefined>();
   private whole = false;
@@ -54,13 +54,13 @@ export class Selection {
     this.reset();
   }
 
-  /** True while the entries mix two claims' verdicts, and must not be acted on. */
+  /** True while the entries mix what two versions of the policy select, and must not be acted on. */
   get resetting(): boolean {
     return this.whole;
   }
 
   get busy(): boolean {
-    return this.whole || this.due.size + this.dueClusters.size > 0 || this.scans.length > 0;
+    return this.whole || this.dirtyObjects.size + this.dirtyClusters.size > 0 || this.scans.length > 0;
   }
 
   receive(message: SelectionMessage): void {
@@ -69,13 +69,13 @@ export class Selection {
         this.policy = this.view.policy(this.policy.name);
         return this.reset();
       case 'objectChanged': {
-        const earlier = this.due.get(message.key);
-        return void this.due.set(message.key, earlier ? mergeDirty(earlier, message) : message);
+        const earlier = this.dirtyObjects.get(message.key);
+        return void this.dirtyObjects.set(message.key, earlier ? mergeDirty(earlier, message) : message);
       }
       case 'namespaceChanged':
-        return this.touchNamespace(message.key);
+        return this.rescanNamespace(message.key);
       case 'clusterChanged':
-        return void this.dueClusters.add(message.key);
+        return void this.dirtyClusters.add(message.key);
     }
   }
 
@@ -83,22 +83,22 @@ export class Selection {
     const { policy } = this;
     this.whole = true;
     const asOf = Math.min(this.view.policyAsOf(policy), policy.namespaceClass ? this.view.namespaces.asOf : Infinity);
-    this.scans = [touchAll(this.everythingInQuestion(), asOf)];
+    this.scans = [allAsDirty(this.candidates(), asOf)];
     const clusters = policy.listed?.clusters ?? [...this.view.clusters.items.values()].map(({ name }) => name);
     this.destinations = new Map();
-    this.touchClusters(clusters, this.view.policyAsOf(policy));
+    this.matchClusters(clusters, this.view.policyAsOf(policy));
   }
 
-  private touchNamespace(name: string): void {
+  private rescanNamespace(name: string): void {
     // An object that was deleted since is in no cache, and its event was routed by the namespace's new labels.
-    this.scans.push(touchAll(this.selectedIn(name), this.view.namespaces.asOf));
+    this.scans.push(allAsDirty(this.selectedIn(name), this.view.namespaces.asOf));
     for (const type of this.policy.types) {
       const objects = this.view.cacheOf(type)?.inNamespace(name);
-      if (objects) this.scans.push(touchAll(objects, this.view.namespaces.asOf));
+      if (objects) this.scans.push(allAsDirty(objects, this.view.namespaces.asOf));
     }
   }
 
-  private touchClusters(names: Iterable<string>, policyAsOf = Infinity): void {
+  private matchClusters(names: Iterable<string>, policyAsOf = Infinity): void {
     const asOf = Math.min(policyAsOf, this.policy.listed ? Infinity : this.view.clusters.asOf);
     let next: Map<string, number> | undefined;
     for (const name of names) {
@@ -114,41 +114,41 @@ export class Selection {
   }
 
   /**
-   * Judges what is due until `yields`. A new claim's verdicts come out at once, or old objects could reach new
-   * clusters.
+   * Matches what is dirty until `yields`. After an edit of the policy nothing comes out until all is matched, since
+   * otherwise the objects of the old version could reach the clusters of the new one.
    */
   step(yields: () => boolean): Decision | undefined {
-    this.touchClusters(this.dueClusters);
-    this.dueClusters.clear();
-    let judged = 0;
-    for (const next of this.takeDue()) {
-      this.judge(next);
-      judged += 1;
+    this.matchClusters(this.dirtyClusters);
+    this.dirtyClusters.clear();
+    let matched = 0;
+    for (const next of this.takeDirty()) {
+      this.match(next);
+      matched += 1;
       if (yields()) break;
     }
-    if (judged > 0) this.onMatch?.(judged);
+    if (matched > 0) this.onMatch?.(matched);
     if (this.whole && this.scans.length > 0) return undefined;
     if (!this.whole && this.changed.size === 0 && !this.destinationsChanged) return undefined;
     this.serial += 1;
-    const decision = this.whole ? this.everything() : { ...this.heading(), whole: false, entries: this.changed };
+    const decision = this.whole ? this.everything() : { ...this.header(), whole: false, entries: this.changed };
     this.changed = new Map();
     this.whole = this.destinationsChanged = false;
     return decision;
   }
 
   everything(): Decision {
-    return { ...this.heading(), whole: true, entries: new Map(this.entries) };
+    return { ...this.header(), whole: true, entries: new Map(this.entries) };
   }
 
-  private heading(): Pick<Decision, 'serial' | 'policy' | 'destinations'> {
+  private header(): Pick<Decision, 'serial' | 'policy' | 'destinations'> {
     return { serial: this.serial, policy: this.policy, destinations: this.destinations };
   }
 
   /** Events go before scans, so that a new object does not wait for the old ones. */
-  private *takeDue(): Generator<DirtyObject> {
-    for (const [key, touch] of this.due) {
-      this.due.delete(key);
-      yield touch;
+  private *takeDirty(): Generator<DirtyObject> {
+    for (const [key, dirty] of this.dirtyObjects) {
+      this.dirtyObjects.delete(key);
+      yield dirty;
     }
     for (let scan = this.scans.at(-1); scan !== undefined; scan = this.scans.at(-1)) {
       const next = scan.next();
@@ -164,7 +164,7 @@ export class Selection {
     }
   }
 
-  private *everythingInQuestion(): Generator<ObjectRef> {
+  private *candidates(): Generator<ObjectRef> {
     for (const { object } of [...this.entries.values()]) yield object;
     if (this.policy.listed) {
       yield* this.policy.listed.objects;
@@ -178,7 +178,7 @@ export class Selection {
     }
   }
 
-  private judge({ ref, asOf, body: offered }: DirtyObject): void {
+  private match({ ref, asOf, body: offered }: DirtyObject): void {
     const old = this.entries.get(ref.key);
     const { verdict, modulation } = this.policy.matchObject(ref, this.view);
     const object = verdict === 'yes' ? this.view.object(ref) : 'absent';
@@ -209,6 +209,6 @@ export class Selection {
   }
 }
 
-function* touchAll(refs: Iterable<ObjectRef>, asOf: number): Generator<DirtyObject> {
+function* allAsDirty(refs: Iterable<ObjectRef>, asOf: number): Generator<DirtyObject> {
   for (const ref of refs) yield { ref, asOf };
 }

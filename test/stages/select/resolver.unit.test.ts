@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import { withConditions } from '../../../src/api/conditions.js';
-import { syncedCondition } from '../../../src/controllers/policy/diagnosis.js';
 import { BindingPolicyResolver } from '../../../src/stages/select/resolver.js';
 
 const object = (name: string, namespace?: string, resource = 'configmaps', group = '') => ({
@@ -104,15 +103,6 @@ test('a Binding is sorted by type, then by the bytes of namespace/name, and comp
   expect(resolver.compareBinding('p', { ...spec, workload: {} })).toBe(false);
   spec.workload!.clusterScope![0]!.resourceVersion = '2';
   expect(resolver.compareBinding('p', spec)).toBe(false);
-});
-
-test.each([
-  [{ errors: [], settled: true, held: undefined }, 'True', 'ReconcileSuccess'],
-  [{ errors: [], settled: false, held: undefined }, 'False', 'Reconciling'],
-  [{ errors: [], settled: true, held: 'held' }, 'False', 'ReconcilePaused'],
-  [{ errors: ['bad'], settled: true, held: 'held' }, 'False', 'ReconcileError'],
-])('%j is Synced=%s for %s', (syncState, status, reason) => {
-  expect(syncedCondition(syncState)).toMatchObject({ status, reason });
 });
 
 test("a condition keeps its transition time until its status changes, and others' conditions stay", () => {
