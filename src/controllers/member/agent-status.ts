@@ -1,6 +1,7 @@
 import { withConditions, type Condition } from '../../api/conditions.js';
 import { groupOf } from '../../api/identity.js';
 import type { Result } from '../../apply/action.js';
+import { versionOf } from '../../apply/versions.js';
 import type { Catalog } from '../../model/catalog.js';
 import { idOf, show } from '../../model/object-id.js';
 import type { AgentStatus, ManifestStatus } from '../../model/work/wire.js';
@@ -37,58 +38,34 @@ export function agentStatusOf(
     // An object that ran once and has since been deleted does not count as missing.
     if (!exists && failure) missing += 1;
     const conditions = [
-      conditionOf(
-        'Applied',
-        !failure,
-        ['AppliedManifestComplete', 'Apply manifest complete'],
-        ['AppliedManifestFailed', failure?.message ?? ''],
-      ),
-      conditionOf(
-        'Available',
-        exists,
-        ['ResourceAvailable', 'Resource is available'],
-        ['ResourceNotAvailable', 'Resource is not available'],
-      ),
+      failure
+        ? conditionOf('Applied', 'False', 'AppliedManifestFailed', failure.message)
+        : conditionOf('Applied', 'True', 'AppliedManifestComplete', 'Apply manifest complete'),
+      exists
+        ? conditionOf('Available', 'True', 'ResourceAvailable', 'Resource is available')
+        : conditionOf('Available', 'False', 'ResourceNotAvailable', 'Resource is not available'),
     ];
     const { apiVersion, kind, name } = object;
     const type = catalog?.findKind(apiVersion, kind);
     const namespace = type ? (type.namespaced ? object.namespace || 'default' : '') : object.namespace;
-    const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
-    const resourceMeta = {
-      ordinal,
-      group: groupOf(apiVersion),
-      version,
-      kind,
-      resource: type?.resource ?? '',
-      namespace,
-      name,
-    };
+    const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
+    const resourceMeta = { ordinal, group, version, kind, resource: type?.resource ?? '', namespace, name };
     return [{ resourceMeta, conditions: withConditions(stored.get(id) ?? [], conditions, now) }];
   });
+  const total = work.requests.length;
+  const unavailable = `${work.refused ? total : missing} of ${total} resources are not available`;
+  const unsupported = work.unsupported.join(', ');
   const conditions = [
-    conditionOf(
-      'Applied',
-      failures.length === 0 && !work.refused,
-      ['AppliedManifestWorkComplete', 'Apply manifest work complete'],
-      ['AppliedManifestWorkFailed', work.refused ? EXECUTOR : summary(failures)],
-    ),
-    conditionOf(
-      'Available',
-      missing === 0 && !work.refused,
-      ['ResourcesAvailable', 'All resources are available'],
-      [
-        'ResourcesNotAvailable',
-        `${work.refused ? work.requests.length : missing} of ${work.requests.length} resources are not available`,
-      ],
-    ),
+    failures.length === 0 && !work.refused
+      ? conditionOf('Applied', 'True', 'AppliedManifestWorkComplete', 'Apply manifest work complete')
+      : conditionOf('Applied', 'False', 'AppliedManifestWorkFailed', work.refused ? EXECUTOR : summary(failures)),
+    missing === 0 && !work.refused
+      ? conditionOf('Available', 'True', 'ResourcesAvailable', 'All resources are available')
+      : conditionOf('Available', 'False', 'ResourcesNotAvailable', unavailable),
     ...whileTrue('Conflict', 'AnotherHub', summary(conflicts)),
     ...whileTrue('CountKept', 'PossibleDefault', summary(remarks)),
     ...whileTrue('RemovalFailed', 'RemovalFailed', summary(stuck)),
-    ...whileTrue(
-      'Unsupported',
-      'UnsupportedField',
-      work.unsupported.length > 0 ? `A direct member does not honour ${work.unsupported.join(', ')}.` : '',
-    ),
+    ...whileTrue('Unsupported', 'UnsupportedField', unsupported && `A direct member does not honour ${unsupported}.`),
   ].map((each) => ({ ...each, observedGeneration }));
   const kept = (work.status.conditions ?? []).filter(
     ({ type }) => !WHILE_TRUE_TYPES.includes(type) || conditions.some((each) => each.type === type),
@@ -103,14 +80,9 @@ function whileTrue(type: string, reason: string, message: string): Condition[] {
   return message === '' ? [] : [{ type, status: 'True', reason, message }];
 }
 
-function conditionOf(type: string, holds: boolean, yes: [string, string], no: [string, string]): Condition {
-  const [reason, message] = holds ? yes : no;
-  return {
-    type,
-    status: holds ? 'True' : 'False',
-    reason,
-    message: Buffer.from(message.slice(0, MAX_MESSAGE_LENGTH)).toString(),
-  };
+/** The trip through UTF-8 mends a surrogate pair that the cut has split. */
+function conditionOf(type: string, status: 'True' | 'False', reason: string, message: string): Condition {
+  return { type, status, reason, message: Buffer.from(message.slice(0, MAX_MESSAGE_LENGTH)).toString() };
 }
 
 function summary([first = '', ...rest]: readonly string[]): string {

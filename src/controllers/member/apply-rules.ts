@@ -14,7 +14,8 @@ import type { WorkIndex } from './work-index.js';
 export function memberApplyRules(
   deps: MemberDependencies,
   index: WorkIndex,
-  { confirm, retry }: { confirm: () => Promise<unknown>; retry: () => void },
+  confirm: () => Promise<unknown>,
+  retry: () => void,
 ): ApplyRules {
   const { itsIdentity: owner, settings, telemetry } = deps;
   const held = new HeldDeletions(deps.io, deps.gates, retry);

@@ -22,9 +22,7 @@ export async function renewLease(its: KubeClient, cluster: string, periodMs: num
   if (Date.now() - Date.parse(lease.spec?.renewTime ?? '') < periodMs / 2) return true;
   // The server insists on microseconds.
   const renewTime = new Date().toISOString().replace('Z', '000Z');
-  await its.mergePatch(LEASES, address, {
-    metadata: { resourceVersion: lease.metadata.resourceVersion },
-    spec: { renewTime },
-  });
+  const metadata = { resourceVersion: lease.metadata.resourceVersion };
+  await its.mergePatch(LEASES, address, { metadata, spec: { renewTime } });
   return true;
 }

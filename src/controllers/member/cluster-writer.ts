@@ -10,7 +10,7 @@ import { infoOf, type ObjectInfo } from '../../model/object-info.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
 import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
-import type { Reachability } from './connection.js';
+import type { MemberHealth } from './connection.js';
 import type { MemberDependencies } from './dependencies.js';
 
 const AVAILABLE = 'ManagedClusterConditionAvailable';
@@ -67,14 +67,12 @@ export class ClusterWriter {
     this.seen = cluster;
   }
 
-  reconcile(mode: Mode, reachability: Reachability): void {
+  reconcile(mode: Mode, health: MemberHealth): void {
     const { its, name } = this.deps;
     if (!this.due || !this.task.free) return;
     this.due = false;
     const write =
-      mode === 'departing'
-        ? releaseMember(its, name).then(() => undefined)
-        : recordMember(this.deps, name, reachability);
+      mode === 'departing' ? releaseMember(its, name).then(() => undefined) : recordMember(this.deps, name, health);
     this.task.run(
       write,
       (renewInMs) => {
@@ -100,11 +98,7 @@ function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): 
  * Adds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
  * Resolves to when the cluster's Lease is next due, if OCM's controllers run on the hub.
  */
-async function recordMember(
-  deps: MemberDependencies,
-  name: string,
-  reachability: Reachability,
-): Promise<number | undefined> {
+async function recordMember(deps: MemberDependencies, name: string, health: MemberHealth): Promise<number | undefined> {
   const { its } = deps;
   let cluster = await its.get<Cluster>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return undefined;
@@ -122,7 +116,7 @@ async function recordMember(
     const fix = 'Grant Bindery "get" and "patch" on it.';
     throw new Error(`The Lease of ManagedCluster ${name} has lapsed. ${messageOf(error)}. ${fix}`, { cause: error });
   });
-  if (reachability.state !== 'unknown') await recordStatus(deps, cluster, reachability);
+  if (health.state !== 'unknown') await recordStatus(deps, cluster, health);
   const acceptedByOcm = stored.some(({ type, message }) => type === ACCEPTED.type && message !== ACCEPTED.message);
   return hasLease || acceptedByOcm ? periodMs : undefined;
 }
@@ -130,40 +124,36 @@ async function recordMember(
 async function recordStatus(
   { its, telemetry }: MemberDependencies,
   cluster: Cluster,
-  reachability: Reachability,
+  health: MemberHealth,
 ): Promise<void> {
   const { name } = cluster.metadata;
   const stored = cluster.status?.conditions ?? [];
-  const wanted = conditionsFor(reachability, stored);
+  const wanted = conditionsFor(health, stored);
   const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || wanted.some((each) => each.type === type));
   const conditions = withConditions(kept, wanted, new Date());
-  const kubernetes = reachability.state === 'up' ? reachability.version : undefined;
+  const kubernetes = health.state === 'up' ? health.version : undefined;
   const version = kubernetes && kubernetes !== cluster.status?.version?.kubernetes ? { kubernetes } : undefined;
   if (version === undefined && isDeepStrictEqual(stored, conditions)) return;
-  await its.mergePatch(
-    CLUSTERS,
-    { name },
-    { metadata: preconditionsOf(cluster.metadata), status: { conditions, version } },
-    'status',
-  );
+  const patch = { metadata: preconditionsOf(cluster.metadata), status: { conditions, version } };
+  await its.mergePatch(CLUSTERS, { name }, patch, 'status');
   // Events follow the stored condition, so that a restart does not repeat them.
   const was = stored.find(({ type }) => type === AVAILABLE)?.status;
   const about = { client: its, of: CLUSTERS, object: cluster.metadata };
-  if (reachability.state === 'down' && was === 'True') {
-    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: reachability.why });
-  } else if (reachability.state === 'up' && was === 'False') {
+  if (health.state === 'down' && was === 'True') {
+    telemetry.notify({ ...about, type: 'Warning', reason: 'Unreachable', message: health.why });
+  } else if (health.state === 'up' && was === 'False') {
     telemetry.notify({ ...about, type: 'Normal', reason: 'Reachable', message: 'The cluster answers again.' });
   }
 }
 
-function conditionsFor(reachability: Reachability, stored: readonly StoredCondition[]): Condition[] {
+function conditionsFor(health: MemberHealth, stored: readonly StoredCondition[]): Condition[] {
   const type = AVAILABLE;
-  if (reachability.state === 'down') {
+  if (health.state === 'down') {
     const storedMessage = stored.find((each) => each.type === type && each.status === 'False')?.message ?? '';
-    const message = isSameOutage(storedMessage, reachability.why) ? storedMessage : reachability.why;
+    const message = isSameOutage(storedMessage, health.why) ? storedMessage : health.why;
     return [{ type, status: 'False', reason: 'ManagedClusterKubeAPIServerUnavailable', message }];
   }
-  const failure = reachability.state === 'up' ? reachability.renewalFailure : undefined;
+  const failure = health.state === 'up' ? health.renewalFailure : undefined;
   return [
     // OCM's hub controller owns this condition where it runs, and would undo every change to it.
     ...(stored.some((each) => each.type === ACCEPTED.type) ? [] : [ACCEPTED]),

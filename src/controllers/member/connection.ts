@@ -23,14 +23,14 @@ const VERSION_INTERVAL_MS = 60_000;
 const VERSION_TIMEOUT_MS = 2_000;
 const MAX_RETRY_MS = 2_000;
 
-export type Reachability =
+export type MemberHealth =
   | { readonly state: 'unknown' }
   | { readonly state: 'up'; readonly identity: string; readonly version?: string; readonly renewalFailure?: string }
   | { readonly state: 'down'; readonly why: string };
 
 /** Makes a client for one member from its kubeconfig Secret, and probes whether the member can be reached. */
 export class MemberConnection {
-  reachability: Reachability = { state: 'unknown' };
+  health: MemberHealth = { state: 'unknown' };
   /** Replaced when the kubeconfig is, so that watches use a new token too. */
   target: Target | undefined;
   readonly renewer: TokenRenewer;
@@ -63,29 +63,27 @@ export class MemberConnection {
 
   /** Call when a request has failed in a way that may mean an outage. */
   probeSoon(): void {
-    if (this.reachability.state === 'up') this.probeDue = true;
+    if (this.health.state === 'up') this.probeDue = true;
   }
 
   reconcile(): void {
     const { synced, failure, items } = this.secrets;
     const where = showSecretOf(this.deps.name);
     const [credentials] = items.values();
-    if (
-      credentials?.kubeconfig !== this.credentials?.kubeconfig ||
-      credentials?.memberUid !== this.credentials?.memberUid
-    ) {
+    const used = this.credentials;
+    if (credentials?.kubeconfig !== used?.kubeconfig || credentials?.memberUid !== used?.memberUid) {
       this.disconnect();
       this.credentials = credentials;
     }
     if (credentials === undefined) {
-      if (synced) this.reachability = { state: 'down', why: `${where} does not exist; run bindery join.` };
-      else if (failure) this.reachability = this.keepingWording({ state: 'down', why: failure.error.message });
+      if (synced) this.health = { state: 'down', why: `${where} does not exist; run bindery join.` };
+      else if (failure) this.health = this.keepingWording({ state: 'down', why: failure.error.message });
     } else if (this.probeDue && this.task.free) {
       this.probe(credentials, where);
     }
-    if (credentials && this.target && this.reachability.state === 'up') {
+    if (credentials && this.target && this.health.state === 'up') {
       this.renewer.reconcile(credentials, this.target.client);
-      this.reachability = { ...this.reachability, renewalFailure: this.renewer.failure };
+      this.health = { ...this.health, renewalFailure: this.renewer.failure };
     }
   }
 
@@ -102,17 +100,15 @@ export class MemberConnection {
   }
 
   /** An outage keeps its first wording, since each new one would be written to the hub. */
-  private keepingWording(found: Reachability): Reachability {
-    const { reachability } = this;
-    return reachability.state === 'down' && found.state === 'down' && isSameOutage(reachability.why, found.why)
-      ? reachability
-      : found;
+  private keepingWording(found: MemberHealth): MemberHealth {
+    const { health } = this;
+    return health.state === 'down' && found.state === 'down' && isSameOutage(health.why, found.why) ? health : found;
   }
 
   private disconnect(): void {
     this.target?.client.close();
     this.target = undefined;
-    this.reachability = { state: 'unknown' };
+    this.health = { state: 'unknown' };
     this.probeDue = true;
     this.failures = 0;
   }
@@ -120,19 +116,16 @@ export class MemberConnection {
   private probe(credentials: Credentials, where: string): void {
     const { io, settings } = this.deps;
     const intervalMs = settings.readinessProbeIntervalMs;
-    const { credentials: used } = this;
+    const used = this.credentials;
     this.probeDue = false;
     this.task.run(this.check(credentials, where), (found) => {
       if (this.credentials !== used) return;
-      const reachability = this.keepingWording(found);
-      if (
-        reachability.state === 'down' &&
-        (this.reachability.state !== 'down' || this.reachability.why !== reachability.why)
-      )
-        io.fail(reachability.why);
-      if (reachability.state === 'up' && this.reachability.state === 'down') this.target?.reconnect();
-      this.reachability = reachability;
-      this.failures = reachability.state === 'up' ? 0 : this.failures + 1;
+      const health = this.keepingWording(found);
+      if (health.state === 'down' && (this.health.state !== 'down' || this.health.why !== health.why))
+        io.fail(health.why);
+      if (health.state === 'up' && this.health.state === 'down') this.target?.reconnect();
+      this.health = health;
+      this.failures = health.state === 'up' ? 0 : this.failures + 1;
       const delayMs =
         this.failures === 0 ? intervalMs : backoffMs(this.failures, { maxMs: Math.min(intervalMs, MAX_RETRY_MS) });
       this.probeTimer.cancel();
@@ -141,9 +134,9 @@ export class MemberConnection {
   }
 
   /** Each probe asks who the member is, so that a cluster rebuilt at the same address is not taken for the old one. */
-  private async check({ kubeconfig, memberUid, renewal }: Credentials, where: string): Promise<Reachability> {
+  private async check({ kubeconfig, memberUid, renewal }: Credentials, where: string): Promise<MemberHealth> {
     const { identity, itsIdentity, telemetry } = this.deps;
-    const { credentials: used } = this;
+    const used = this.credentials;
     try {
       const target = this.target ?? (await this.connect(kubeconfig, where));
       if (this.stopped || this.credentials !== used) return { state: 'unknown' };
@@ -154,10 +147,8 @@ export class MemberConnection {
         return { state: 'down', why: `${where} leads to the hub itself, which cannot be its own member.` };
       }
       if ((memberUid ?? uid) !== uid) {
-        return {
-          state: 'down',
-          why: `${where} leads to another cluster than the one that joined; run bindery join again, with --replace.`,
-        };
+        const fix = 'run bindery join again, with --replace';
+        return { state: 'down', why: `${where} leads to another cluster than the one that joined; ${fix}.` };
       }
       if (target.catalog === undefined) await target.rediscover();
       return { state: 'up', identity: uid, version: await this.version(target.client) };
@@ -172,14 +163,13 @@ export class MemberConnection {
   }
 
   private async connect(kubeconfig: string, where: string): Promise<Target> {
-    const { settings } = this.deps;
-    const client = new KubeClient(await connectionFromText(kubeconfig, where), settings.numThreads);
+    const client = new KubeClient(await connectionFromText(kubeconfig, where), this.deps.settings.numThreads);
     return new Target(client, MANAGED_LABEL, (desired, served) => commonVersion(this.deps, desired, served));
   }
 
   /** A member that does not answer `/version` is still up, and keeps its last known version. */
   private async version(client: KubeClient): Promise<string | undefined> {
-    const known = this.reachability.state === 'up' ? this.reachability.version : undefined;
+    const known = this.health.state === 'up' ? this.health.version : undefined;
     if (known !== undefined && performance.now() - this.versionReadAt < VERSION_INTERVAL_MS) return known;
     this.versionReadAt = performance.now();
     const signal = AbortSignal.timeout(VERSION_TIMEOUT_MS);

@@ -11,7 +11,7 @@ import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { memberApplyRules } from './apply-rules.js';
 import { ClusterWriter } from './cluster-writer.js';
-import { MemberConnection, type Reachability } from './connection.js';
+import { MemberConnection, type MemberHealth } from './connection.js';
 import type { MemberDecision } from './decide-action.js';
 import { DeletionCauses } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
@@ -51,8 +51,10 @@ export class MemberController implements Behaviour<MemberMessage> {
   /** For each object that `hasOneOutcome`, the result for which all its works were last enqueued. */
   private readonly lastResults = new Map<string, Result>();
   private mode: Mode;
-  private applying: { readonly target: Target; readonly applier: Applier } | undefined;
-  private lastReachability: Reachability | undefined;
+  /** The member that `applier` was made for. */
+  private target: Target | undefined;
+  private applier: Applier | undefined;
+  private lastHealth: MemberHealth | undefined;
 
   constructor(
     private readonly deps: MemberDependencies,
@@ -77,25 +79,24 @@ export class MemberController implements Behaviour<MemberMessage> {
     });
     this.state = new MemberState(deps, this.deletionCauses, this.connection);
     this.state.clearing = this.mode === 'clearing';
-    this.mailboxWriter = new MailboxWriter(deps, this.mailbox, this.state, this.connection);
+    this.mailboxWriter = new MailboxWriter(deps, this.mailbox, this.state);
     this.workStatusWriter = new WorkStatusWriter(deps, this.state);
     this.topology = new TopologyLabeler(deps);
     this.clusterWriter = new ClusterWriter(deps);
     this.requeue = new Requeue(io, () => this.enqueue(this.state.held));
     this.resyncTimer = new Debounce(io, () => {
       this.clusterWriter.enqueue();
-      this.applying?.applier.resync();
+      this.applier?.resync();
     });
   }
 
   receive(message: MemberMessage): void {
     const { state } = this;
     if (message.type === 'workChanged') {
-      const { key: name } = message;
-      const work = this.mailbox.items.get(name);
-      this.deletionCauses.put(name, work);
-      this.enqueue(state.index.put(name, work));
-      this.mailboxWriter.enqueue(name);
+      const work = this.mailbox.items.get(message.key);
+      this.deletionCauses.put(message.key, work);
+      this.enqueue(state.index.put(message.key, work));
+      this.mailboxWriter.enqueue(message.key);
       this.enqueue(state.readingAllWorks);
     } else if (message.type === 'workStatusChanged') {
       this.workStatusWriter.enqueue(message.key);
@@ -115,11 +116,11 @@ export class MemberController implements Behaviour<MemberMessage> {
     if (this.deps.settings.resyncPeriodMs === 0) this.resyncTimer.schedule(RESYNC_MS);
     if (this.mode !== 'departing') connection.reconcile();
     this.followConnection();
-    this.clusterWriter.reconcile(this.mode, connection.reachability);
+    this.clusterWriter.reconcile(this.mode, connection.health);
     this.reconcileTopology();
     if (this.mode === 'departing' || !mailbox.synced) return;
     this.deletionCauses.reconcile();
-    const applier = this.applying?.applier;
+    const { applier } = this;
     for (const id of this.dirtyIds) {
       const decision = state.decide(id);
       if (decision.action === 'hold') this.requeue.on(decision.wakeOn, state.held.size);
@@ -136,13 +137,12 @@ export class MemberController implements Behaviour<MemberMessage> {
 
   inspect(): Inspection {
     const { connection, mailbox, mode } = this;
-    const { reachability } = connection;
-    const busy = !this.mailboxWriter.idle || this.applying?.applier.idle === false;
+    const { health } = connection;
+    const busy = !this.mailboxWriter.idle || this.applier?.idle === false;
     let phase = mode === 'serving' ? (busy ? 'applying' : 'idle') : mode;
-    if (mode !== 'departing' && reachability.state !== 'up')
-      phase = reachability.state === 'down' ? 'unreachable' : 'connecting';
+    if (mode !== 'departing' && health.state !== 'up') phase = health.state === 'down' ? 'unreachable' : 'connecting';
     const problems = [
-      reachability.state === 'down' ? reachability.why : undefined,
+      health.state === 'down' ? health.why : undefined,
       mailbox.failure?.error.message,
       this.clusterWriter.error,
       this.deletionCauses.error,
@@ -164,13 +164,13 @@ export class MemberController implements Behaviour<MemberMessage> {
     this.connection.resync();
     this.clusterWriter.enqueue();
     this.topology.resync();
-    this.applying?.applier.resync();
+    this.applier?.resync();
   }
 
   stop(): void {
     this.topology.connect(undefined);
     this.reflector.stop();
-    this.applying?.applier.stop();
+    this.applier?.stop();
     this.workStatusWriter.connect(undefined);
     this.connection.stop();
   }
@@ -182,7 +182,7 @@ export class MemberController implements Behaviour<MemberMessage> {
   /** When one of many works that share an object comes or goes, the others usually have nothing new to record. */
   private enqueueWorks(id: string): void {
     const { index, hosts } = this.state;
-    const result = index.hasOneOutcome(id) ? this.applying?.applier.result(id) : undefined;
+    const result = index.hasOneOutcome(id) ? this.applier?.result(id) : undefined;
     const unchanged = result !== undefined && result === this.lastResults.get(id);
     if (result) this.lastResults.set(id, result);
     else this.lastResults.delete(id);
@@ -198,26 +198,22 @@ export class MemberController implements Behaviour<MemberMessage> {
 
   /** Makes a new applier for each new client, and pauses it while the member is not reachable. */
   private followConnection(): void {
-    const { target, reachability } = this.connection;
-    if (target !== this.applying?.target) {
-      this.applying?.applier.stop();
-      const rules = memberApplyRules(this.deps, this.state.index, {
-        confirm: () => this.readMailbox(),
-        retry: () => this.applying?.applier.resync(),
-      });
-      this.applying = target && {
-        target,
-        applier: new Applier(this.deps.io, target, rules, (id, result) => this.onResult(id, result)),
-      };
+    const { target, health } = this.connection;
+    if (target !== this.target) {
+      this.applier?.stop();
+      const retry = (): void => this.applier?.resync();
+      const rules = memberApplyRules(this.deps, this.state.index, () => this.readMailbox(), retry);
+      this.target = target;
+      this.applier = target && new Applier(this.deps.io, target, rules, (id, result) => this.onResult(id, result));
       this.workStatusWriter.connect(target);
       this.enqueueAll();
     }
-    if (this.applying) this.applying.applier.paused = reachability.state !== 'up';
-    if (JSON.stringify(reachability) === JSON.stringify(this.lastReachability)) return;
-    this.lastReachability = reachability;
+    if (this.applier) this.applier.paused = health.state !== 'up';
+    if (JSON.stringify(health) === JSON.stringify(this.lastHealth)) return;
+    this.lastHealth = health;
     this.clusterWriter.enqueue();
     this.enqueueAll();
-    if (reachability.state === 'up') this.applying?.applier.resync();
+    if (health.state === 'up') this.applier?.resync();
   }
 
   private onResult(id: string, result: Result): void {
@@ -227,10 +223,10 @@ export class MemberController implements Behaviour<MemberMessage> {
   }
 
   private reconcileTopology(): void {
-    const { reachability, target } = this.connection;
-    const reached = reachability.state === 'up' && this.mode !== 'departing';
+    const { health, target } = this.connection;
+    const reached = health.state === 'up' && this.mode !== 'departing';
     this.topology.connect(reached ? target?.client : undefined);
-    if (reached) this.topology.reconcile(reachability.identity);
+    if (reached) this.topology.reconcile(health.identity);
   }
 
   /**

@@ -10,7 +10,6 @@ import { inventoryText } from '../../model/work/inventory.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { WorkQueue, type DirtyKeys } from '../../runtime/work-queue.js';
 import { agentStatusOf } from './agent-status.js';
-import type { MemberConnection } from './connection.js';
 import { decideInventory } from './decide-inventory.js';
 import type { MemberDependencies } from './dependencies.js';
 import type { MemberState } from './member-state.js';
@@ -31,7 +30,6 @@ export class MailboxWriter {
     private readonly deps: MemberDependencies,
     private readonly mailbox: Cache<MemberWork>,
     private readonly state: MemberState,
-    private readonly connection: MemberConnection,
   ) {
     this.queue = new WorkQueue(deps.io);
     this.statusDelay = new Debounce(deps.io, () => (this.isFlushingStatus = true));
@@ -83,12 +81,12 @@ export class MailboxWriter {
   }
 
   private writeStatus(work: MemberWork, applier: Applier | undefined): void {
-    const { state, connection } = this;
-    const { reachability } = connection;
+    const { state } = this;
+    const { health } = state.connection;
     const reported = work.status.conditions?.find(({ type }) => type === 'Applied');
     const isNew = reported?.observedGeneration !== work.metadata.generation;
     // What was applied before an outage still counts as applied; the cluster's own condition tells of the outage.
-    const unreached = reachability.state === 'down' && isNew ? failed('Unreachable', reachability.why) : undefined;
+    const unreached = health.state === 'down' && isNew ? failed('Unreachable', health.why) : undefined;
     const wanted = work.terminating || work.refused || state.clearing ? [] : work.requests;
     const results = wanted.map(
       (request) => conflictOf(work, request, state.index.merge(request.id)) ?? applier?.result(request.id) ?? unreached,
@@ -100,7 +98,7 @@ export class MailboxWriter {
     if (results.includes(undefined) || ((work.terminating || state.clearing) && stuck.length === 0)) return;
     // A generation that drops an object is not reported as applied until the removal has been tried, since it may fail.
     const untried = (id: string): boolean => state.removals.has(id) && applier?.result(id) === undefined;
-    if (isNew && reachability.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
+    if (isNew && health.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
     const status = agentStatusOf(work, results as Result[], stuck, state.memberCatalog, new Date());
     const stored = {
       conditions: work.status.conditions,
@@ -110,10 +108,9 @@ export class MailboxWriter {
   }
 
   private patch(work: MemberWork, metadata: object, status?: object): void {
-    const { its } = this.deps;
     const { uid, resourceVersion } = work.metadata;
     const body = { metadata: { ...metadata, uid, resourceVersion }, status };
-    const sent = its.mergePatch(WORKS, work.metadata, body, status && 'status');
+    const sent = this.deps.its.mergePatch(WORKS, work.metadata, body, status && 'status');
     const write = writeThrough(this.mailbox, work.metadata, work, sent);
     // Removing the last finalizer returns the work at its old version, which must not count as a write that was undone.
     this.queue.write(work.key, write, work.terminating ? undefined : resourceVersion);

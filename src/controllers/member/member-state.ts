@@ -20,7 +20,7 @@ export class MemberState implements InventoryFacts {
   constructor(
     readonly deps: MemberDependencies,
     readonly deletionCauses: DeletionCauses,
-    private readonly connection: MemberConnection,
+    readonly connection: MemberConnection,
   ) {
     this.index = new WorkIndex(deps.settings.adopt);
   }

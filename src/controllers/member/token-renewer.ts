@@ -64,12 +64,8 @@ export class TokenRenewer {
   private async renew(credentials: Credentials, old: Token, member: KubeClient): Promise<Token> {
     const { kubeconfig, memberUid, askedMs, uid, resourceVersion } = credentials;
     const fresh = await requestToken(member, old.account, askedMs ?? old.lifeMs);
-    const body = secretBody(
-      kubeconfig.replaceAll(old.text, fresh.text),
-      fresh,
-      { memberUid },
-      { uid, resourceVersion },
-    );
+    const renewed = kubeconfig.replaceAll(old.text, fresh.text);
+    const body = secretBody(renewed, fresh, { memberUid }, { uid, resourceVersion });
     const secret = secretOf(this.deps.name);
     await writeThrough(this.secrets, secret, credentials, this.deps.its.mergePatch(SECRETS, secret, body));
     return fresh;

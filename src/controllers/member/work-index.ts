@@ -4,7 +4,7 @@ import { appliedOf } from '../../apply/stamps.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { Named } from '../../model/object-id.js';
 import type { InventoryEntry } from '../../model/work/inventory.js';
-import { obtain } from '../../util/collections.js';
+import { compare, obtain } from '../../util/collections.js';
 import type { MemberWork, ObjectRequest } from './member-work.js';
 
 /** One work's request for an object. */
@@ -175,11 +175,8 @@ function choose(id: string, requests: readonly WorkRequest[]): MergedRequest | u
     ? 'createOnly'
     : winner.request.desired.strategy;
   const desired = { ...winner.request.desired, strategy, options: mergeOptions(peers) };
-  return {
-    desired,
-    winner: winner.work,
-    recorded: usable.some(({ work }) => work.finalized && work.inventory.has(id)),
-  };
+  const recorded = usable.some(({ work }) => work.finalized && work.inventory.has(id));
+  return { desired, winner: winner.work, recorded };
 }
 
 /** Hundreds of works may share an object, and each change of one runs this and `firstBy`, so both make one pass. */
@@ -197,13 +194,8 @@ function mergeOptions(requests: readonly WorkRequest[]): DesiredOptions {
   return { ...flags, ignoreFields: [...ignoreFields].sort() };
 }
 
-function firstBy(
-  requests: readonly WorkRequest[],
-  compare: (a: WorkRequest, b: WorkRequest) => number,
-): WorkRequest | undefined {
-  return requests.length === 0
-    ? undefined
-    : requests.reduce((first, next) => (compare(next, first) < 0 ? next : first));
+function firstBy<T>(items: readonly T[], order: (a: T, b: T) => number): T | undefined {
+  return items.length === 0 ? undefined : items.reduce((first, next) => (order(next, first) < 0 ? next : first));
 }
 
 function runUidOf(desired: DesiredObject): string {
@@ -215,9 +207,7 @@ function versionOf({ request }: WorkRequest): string {
 }
 
 function byAge({ work: a }: WorkRequest, { work: b }: WorkRequest): number {
-  const left = a.metadata.creationTimestamp ?? '';
-  const right = b.metadata.creationTimestamp ?? '';
-  return (left === right ? a.key < b.key : left < right) ? -1 : 1;
+  return compare(a.metadata.creationTimestamp ?? '', b.metadata.creationTimestamp ?? '') || compare(a.key, b.key);
 }
 
 function removeFrom<T>(index: Map<string, Map<string, T>>, id: string, name: string): void {

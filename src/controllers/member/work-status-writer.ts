@@ -8,6 +8,7 @@ import type { Applier } from '../../apply/applier.js';
 import { runsOnce } from '../../apply/runs-once.js';
 import { appliedOf } from '../../apply/stamps.js';
 import type { Target } from '../../apply/target.js';
+import { versionOf } from '../../apply/versions.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { ApiError } from '../../kube/errors.js';
 import { observationText, type SourceRef, type WorkStatus } from '../../model/status/work-status.js';
@@ -28,7 +29,6 @@ export class WorkStatusWriter {
   private readonly queue: WorkQueue;
   private readonly refusals = new Set<number>();
   private hasQueuedStored = false;
-  private target: Target | undefined;
   private finalStatuses: FinalStatusCache | undefined;
 
   constructor(
@@ -45,7 +45,6 @@ export class WorkStatusWriter {
   /** Every object must be enqueued after this. */
   connect(target: Target | undefined): void {
     this.finalStatuses?.stop();
-    this.target = target;
     this.finalStatuses = target && new FinalStatusCache(target);
   }
 
@@ -96,9 +95,8 @@ export class WorkStatusWriter {
   private requestersOf(id: string): Map<string, Requesters> {
     const byWds = new Map<string, Requesters>();
     const requests = this.state.clearing ? [] : this.state.index.requestsFor(id);
-    for (const each of requests
-      .filter(({ request }) => request.reported)
-      .sort((a, b) => compare(a.work.key, b.work.key))) {
+    const reported = requests.filter(({ request }) => request.reported);
+    for (const each of reported.sort((a, b) => compare(a.work.key, b.work.key))) {
       const wds = each.work.metadata.labels?.[WDS_LABEL] ?? '';
       const earlier = byWds.get(wds);
       byWds.set(wds, earlier ? [...earlier, each] : [each]);
@@ -137,9 +135,8 @@ export class WorkStatusWriter {
       // The status goes before the annotation. Otherwise the hub could take an earlier object's status for this one's.
       sent = its.replace(WORK_STATUSES, address, { ...type, metadata: stored.metadata, status }, 'status');
     } else if (!isDeepStrictEqual({ ...stored.metadata, ...marks }, stored.metadata)) {
-      sent = its.mergePatch(WORK_STATUSES, address, {
-        metadata: { ...marks, resourceVersion: stored.resourceVersion },
-      });
+      const metadata = { ...marks, resourceVersion: stored.resourceVersion };
+      sent = its.mergePatch(WORK_STATUSES, address, { metadata });
     } else {
       return false;
     }
@@ -149,9 +146,9 @@ export class WorkStatusWriter {
 
   private sourceRefOf({ object }: DesiredObject, live: KubeObject | undefined): SourceRef | undefined {
     const { apiVersion, kind, name } = object;
-    const resource = this.target?.catalog?.findKind(apiVersion, kind)?.resource;
+    const resource = this.state.memberCatalog?.findKind(apiVersion, kind)?.resource;
     if (resource === undefined || live === undefined) return undefined;
-    const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
+    const version = versionOf(apiVersion);
     return { group: groupOf(apiVersion), version, resource, kind, namespace: live.metadata.namespace ?? '', name };
   }
 
@@ -169,14 +166,7 @@ export class WorkStatusWriter {
     const object = caches.cluster(name);
     if (this.refusals.has(status) || typeof object === 'string') return;
     this.refusals.add(status);
-    telemetry.notify({
-      client: its,
-      of: CLUSTERS,
-      object,
-      type: 'Warning',
-      reason: 'StatusNotReturned',
-      message,
-    });
+    telemetry.notify({ client: its, of: CLUSTERS, object, type: 'Warning', reason: 'StatusNotReturned', message });
   }
 }
 

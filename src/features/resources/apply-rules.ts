@@ -9,10 +9,10 @@ import { parseDurationMs } from '../../util/duration.js';
 import { recordsIn, valueAt } from '../../util/field-path.js';
 import { digest, someOf } from '../../util/text.js';
 import { HeldDeletions } from '../../verify/held-deletions.js';
-import { isOn, MANAGED_RESOURCES, option, type ResourceSpec } from './api.js';
+import { isOn, MANAGED_RESOURCES, option, type ManagedResource } from './api.js';
 import { reasonToLeave } from './decide-deletion.js';
 import type { ResourceDependencies } from './dependencies.js';
-import type { PlannedObject } from './plan.js';
+import type { Plan, PlannedObject } from './plan.js';
 import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
 
 const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
@@ -46,7 +46,8 @@ export class ResourceApplyRules implements ApplyRules {
     this.isDeletedWithCrd = going && (await this.deps.verifier.ownCrds.read(MANAGED_RESOURCES)) === 'lost';
   }
 
-  desiredObject({ object, manifest, hash }: PlannedObject, spec: ResourceSpec, revision: string): DesiredObject {
+  desiredObject(planned: PlannedObject, { revision }: Plan, { spec }: ManagedResource, hasRun: boolean): DesiredObject {
+    const { object, manifest, hash } = planned;
     const { metadata } = manifest;
     return {
       type: 'apply',
@@ -55,6 +56,7 @@ export class ResourceApplyRules implements ApplyRules {
       manifest: () => manifest,
       strategy: isOn(metadata, 'ignore') ? 'createOnly' : 'update',
       force: true,
+      hasRun,
       // With no UID, a Job is not run again when its ManagedResource is made anew.
       source: { uid: '', resourceVersion: revision },
       updating: {
@@ -113,9 +115,8 @@ export class ResourceApplyRules implements ApplyRules {
 
   private reasonToYield(id: string, live: KubeObject): string | undefined {
     if (this.newlyListed.has(id)) return undefined;
-    const holder = this.othersListing(id).find(
-      (key) => this.deps.caches.originOf(key) === option(live.metadata, 'origin'),
-    );
+    const origin = option(live.metadata, 'origin');
+    const holder = this.othersListing(id).find((key) => this.deps.caches.originOf(key) === origin);
     return holder && `ManagedResource ${holder} lists it too, and has taken it; drop it from one`;
   }
 

@@ -1,11 +1,11 @@
-import type { DesiredObject, Result } from '../../apply/action.js';
+import type { Result } from '../../apply/action.js';
 import { Applier } from '../../apply/applier.js';
 import { pauseMessage } from '../../model/gates.js';
 import { idOf } from '../../model/object-id.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
-import { OPERATION, type Entry, type ManagedResource } from './api.js';
+import { OPERATION, type Entry } from './api.js';
 import { ResourceApplyRules } from './apply-rules.js';
 import {
   reportsClearing,
@@ -21,10 +21,9 @@ import { inventoryOf, namedBy } from './inventory.js';
 import { JobRuns } from './job-runs.js';
 import { OldPods } from './old-pods.js';
 import { OriginRemover } from './origin-remover.js';
-import type { Plan, PlannedObject } from './plan.js';
 import { Planner } from './planner.js';
 import { ResourceWriter } from './resource-writer.js';
-import { hasFinalizer, isOwnFinalizer, roleOf } from './role.js';
+import { hasFinalizer, otherFinalizers, roleOf } from './role.js';
 import { PlanError } from './sources.js';
 
 export type ResourceMessage =
@@ -127,12 +126,11 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     const outcome = resource && planner.outcomeFor(resource);
     const planError = role === 'serving' && outcome instanceof PlanError ? outcome.message : undefined;
     const busy = outcome === undefined || !applier.idle || !writer.task.free || this.reportDue;
+    const problems = [planError, planner.task.error, writer.task.error, this.originRemover.task.error];
     const state = {
       objects: this.inputs?.plan?.wanted.size ?? 0,
       removals: [...this.unwanted.keys()],
-      problems: [...new Set([planError, planner.task.error, writer.task.error, this.originRemover.task.error])].filter(
-        Boolean,
-      ),
+      problems: [...new Set(problems)].filter(Boolean),
     };
     return { phase: role !== 'serving' ? role : planError ? 'blocked' : busy ? 'applying' : 'idle', state };
   }
@@ -173,20 +171,12 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     this.statusIsOutdated =
       status.observedGeneration !== metadata.generation || status.secretsDataChecksum !== plan.checksum;
     for (const [id, wanted] of plan.wanted) {
-      applier.set(id, inventory.has(id) ? this.desiredObject(id, wanted, resource, plan) : undefined);
+      const hasRun = this.jobs.hasRun(id, wanted);
+      applier.set(id, inventory.has(id) ? rules.desiredObject(wanted, plan, resource, hasRun) : undefined);
       if (inventory.has(id)) continue;
       rules.newlyListed.add(id);
       this.statusIsOutdated = true;
     }
-  }
-
-  private desiredObject(
-    id: string,
-    wanted: PlannedObject,
-    { spec }: ManagedResource,
-    { revision }: Plan,
-  ): DesiredObject {
-    return { ...this.rules.desiredObject(wanted, spec, revision), hasRun: this.jobs.hasRun(id, wanted) };
   }
 
   private onResult(id: string, result: Result): void {
@@ -196,7 +186,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     const wanted = plan?.wanted.get(id);
     if (result.state !== 'applied' || !resource || !plan || !wanted) return;
     this.jobs.noteApplied(id, wanted);
-    if (this.jobs.hasRun(id, wanted)) this.applier.set(id, this.desiredObject(id, wanted, resource, plan));
+    if (this.jobs.hasRun(id, wanted)) this.applier.set(id, this.rules.desiredObject(wanted, plan, resource, true));
     // Its kind has come to be served, so pruning may go on.
     this.planner.stale ||= plan.unknown.some((object) => idOf(object) === id);
   }
@@ -218,9 +208,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
       writer.report(resource, conditions, { resources, secretsDataChecksum: plan.checksum });
     } else if (role === 'clearing') {
       const isDeleted = resource.metadata.deletionTimestamp !== undefined;
-      const hasOtherFinalizers = resource.metadata.finalizers?.some(
-        (each) => !isOwnFinalizer(this.deps.caches.settings.class, each),
-      );
+      const hasOtherFinalizers = otherFinalizers(this.deps.caches.settings.class, resource).length > 0;
       // The status is cleared before the finalizer goes, if the ManagedResource will outlive that. Otherwise it would
       // still read as healthy, and its next class would inherit an inventory that may be of another cluster.
       const isSettled =

@@ -14,14 +14,9 @@ import { resourceSettingsFrom } from './settings.js';
 import { Workers } from './workers.js';
 
 /** Gardener's ManagedResources: applies the objects in their Secrets to one target cluster. */
-export const feature: FeatureFactory = async ({
-  settings: { controllers, restrictToNamespace },
-  resources: options,
-  wds,
-  connect,
-}) => {
-  if (!controllers.includes('resources')) return {};
-  const settings = resourceSettingsFrom(options, restrictToNamespace);
+export const feature: FeatureFactory = async ({ settings: shared, resources: options, wds, connect }) => {
+  if (!shared.controllers.includes('resources')) return {};
+  const settings = resourceSettingsFrom(options, shared.restrictToNamespace);
   const target = options?.target === undefined ? wds : await connect(options.target, 'target');
   let caches: ResourceCaches;
   return {

@@ -5,7 +5,7 @@ import { Task } from '../../runtime/task.js';
 import { canonicalJson } from '../../util/json.js';
 import { MANAGED_RESOURCES, OPERATION, type ManagedResource, type ResourceStatus } from './api.js';
 import type { ResourceCaches } from './resource-caches.js';
-import { finalizerOf, isOwnFinalizer } from './role.js';
+import { finalizerOf, otherFinalizers } from './role.js';
 
 /** Writes a ManagedResource's status and finalizer, each on condition of the version that it was decided from. */
 export class ResourceWriter {
@@ -25,10 +25,7 @@ export class ResourceWriter {
   }
 
   removeFinalizer(resource: ManagedResource): void {
-    const finalizers = resource.metadata.finalizers?.filter(
-      (each) => !isOwnFinalizer(this.caches.settings.class, each),
-    );
-    this.write(resource, { finalizers });
+    this.write(resource, { finalizers: otherFinalizers(this.caches.settings.class, resource) });
   }
 
   acknowledgeOperation(resource: ManagedResource): void {

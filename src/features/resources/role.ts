@@ -10,12 +10,16 @@ export function finalizerOf(ownClass: string): string {
   return ownClass === DEFAULT_CLASS || ownClass === ALL ? FINALIZER : `${FINALIZER}-${ownClass}`;
 }
 
-export function isOwnFinalizer(ownClass: string, finalizer: string): boolean {
+function isOwnFinalizer(ownClass: string, finalizer: string): boolean {
   return ownClass === ALL ? finalizer.startsWith(FINALIZER) : finalizer === finalizerOf(ownClass);
 }
 
 export function hasFinalizer(ownClass: string, { metadata }: ManagedResource): boolean {
   return metadata.finalizers?.some((finalizer) => isOwnFinalizer(ownClass, finalizer)) ?? false;
+}
+
+export function otherFinalizers(ownClass: string, { metadata }: ManagedResource): string[] {
+  return metadata.finalizers?.filter((finalizer) => !isOwnFinalizer(ownClass, finalizer)) ?? [];
 }
 
 export function roleOf(ownClass: string, resource: ManagedResource | undefined): Role {

@@ -9,10 +9,7 @@ import { isOn, MANAGED_BY, ORIGIN, type ResourceSpec } from './api.js';
 
 const TEMPLATE = ['spec', 'template'];
 const POD_TEMPLATES = new Map<string, string[]>([
-  ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind): [string, string[]] => [
-    `apps/${kind}`,
-    TEMPLATE,
-  ]),
+  ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind) => [`apps/${kind}`, TEMPLATE] as const),
   ['/ReplicationController', TEMPLATE],
   ['batch/Job', TEMPLATE],
   ['batch/CronJob', ['spec', 'jobTemplate', ...TEMPLATE]],

@@ -67,10 +67,8 @@ export async function readSecrets(
       throw new PlanError('CannotReadSecret', messageOf(error), true);
     });
     if (secret === undefined) {
-      throw new PlanError(
-        'CannotReadSecret',
-        `Secret ${keyOf(address)} does not exist; create it, or drop it from secretRefs`,
-      );
+      const fix = 'create it, or drop it from secretRefs';
+      throw new PlanError('CannotReadSecret', `Secret ${keyOf(address)} does not exist; ${fix}`);
     }
     secrets.push(secret);
   }
