@@ -14,7 +14,7 @@ async function ruleIds(file: string, code: string) {
 
 test.each([
   ['src/cache/a.ts', "import '../../actors/b.js';"],
-  ['src/util/a.ts', "import '../support/api.js';"],
+  ['src/util/a.ts', "import '../../test/support/b.js';"],
   ['src/util/a.ts', "export type B = import('../../cluster/b.js').B;"],
   ['src/model/a.ts', "import type { B } from '../cache/b.js';\nexport type A = B;"],
   ['actors/a.ts', "export * from '../cluster/b.js';"],

@@ -13,6 +13,7 @@ import {
 } from '../support/mailbox-history.js';
 import { NAMESPACES, useScene } from '../support/scene.js';
 import { startCluster, useCluster, type TestCluster } from '../support/servers.js';
+import { expectWatched, watchedFor, watchScopes } from '../support/watches.js';
 
 // The WDS has an etcd of its own, so that it can go back while the ITS does not.
 const wds = {} as TestCluster;
@@ -33,14 +34,16 @@ test('restarts of the WDS and the ITS remove and rewrite nothing', async () => {
   await scene.start({ wds: proxies[0]!.kubeconfig, its: proxies[1]!.kubeconfig });
   await expectWeb(scene, ['a', 'b']);
   const watches = () => proxies.flatMap((proxy) => proxy.openWatches);
-  await until(() => watches().length === 12);
+  await expectWatched(watchedFor('configmaps'), ...proxies);
+  const before = watchScopes(...proxies);
   for (const proxy of proxies) proxy.requests.length = 0;
 
   for (const { server } of [wds, its]) {
     const since = Date.now();
     await server.stop();
     await server.start();
-    await until(() => watches().length === 12 && watches().some(({ time }) => time > since));
+    await until(() => watches().some(({ time }) => time > since));
+    await eventually(() => expect(watchScopes(...proxies)).toEqual(before));
   }
   await editThrough(scene, 'a');
   await expectWeb(scene, ['a', 'b']);

@@ -15,6 +15,7 @@ import {
 import type { Match } from '../support/proxy.js';
 import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, useScene } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
+import { expectWatched, watchedFor, watchScopes } from '../support/watches.js';
 
 const scene = useScene(useCluster());
 const API_SERVICES = '/apis/apiregistration.k8s.io/v1/apiservices';
@@ -122,20 +123,19 @@ test('a create, an update and a delete whose replies are lost each take effect o
   expect(losses.map(({ hits }) => hits.length)).toEqual([1, 1, 1, 1, 1]);
 });
 
-test('when the server returns there is one watch for each type', async () => {
+test('when the server returns each watch is open again, and none twice', async () => {
   await stageWeb(scene, ['a']);
   const { proxy } = await startProxied();
   await expectWeb(scene, ['a']);
-  const watched = () => proxy.openWatches.map(({ path }) => path).sort();
-  await until(() => watched().length === 12);
-  const before = watched();
+  await expectWatched(watchedFor('configmaps'), proxy);
+  const before = watchScopes(proxy);
   const outage = proxy.answer(() => true, 503);
   proxy.dropConnections();
   await until(() => outage.hits.filter(about('configmaps')).length >= 2);
   outage.remove();
   await editThrough(scene, 'a');
-  await eventually(() => expect(watched()).toEqual(before));
-  expect(new Set(before).size).toBe(12);
+  await eventually(() => expect(watchScopes(proxy)).toEqual(before));
+  expect([...new Set(before)]).toEqual(before);
 });
 
 test('a change made while the connections were silent arrives once they break', async () => {

@@ -16,6 +16,7 @@ import {
 import type { FaultProxy, Match } from '../support/proxy.js';
 import { BINDINGS, CLUSTERS, entriesOf, NAMESPACES, POLICIES, useScene, WORKS } from '../support/scene.js';
 import { useCluster } from '../support/servers.js';
+import { expectWatched, WATCHED_FROM_START, watchedFor, watchScopes } from '../support/watches.js';
 
 const scene = useScene(useCluster());
 const OPEN = { open: 'yes' };
@@ -241,7 +242,7 @@ describe('nothing goes back in time', () => {
     await scene.cluster('west');
     await scene.configMap('a', WEB);
     const { proxy, controller } = await startProxied();
-    await until(() => proxy.openWatches.length === 8);
+    await expectWatched(WATCHED_FROM_START, proxy);
     const works = await record(WORKS);
     proxy.pauseWatches(about('managedclusters'));
     const pauses = ['manifestworks', 'bindings', 'bindingpolicies'].map((resource) =>
@@ -269,9 +270,10 @@ test('rest is silent: a restart and a relist write nothing', async () => {
   await until(async () => (await scene.api.get(`${BINDINGS}/web`)).status);
   await first.stop();
   const { proxy } = await startProxied();
-  await until(() => proxy.openWatches.length === 12);
+  await expectWatched(watchedFor('configmaps'), proxy);
+  const before = watchScopes(proxy);
   proxy.expireWatches();
-  await until(() => proxy.openWatches.length === 12);
+  await eventually(() => expect(watchScopes(proxy)).toEqual(before));
   await scene.policy('sentinel', [scene.clause({ app: 'none' })]);
   await scene.expectSynced('sentinel');
   expect(writesOf(proxy).filter((write) => !write.includes('sentinel'))).toEqual([`POST ${BINDINGS}`]);

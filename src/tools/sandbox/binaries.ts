@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { findIn, searchPath } from '../../util/programs.js';
-import { installWithConda } from './conda.js';
-import { ENVTEST_BINARIES, installEnvtest, officialEnvtest, type EnvtestRelease } from './envtest.js';
+import { findConda, installWithConda } from './conda.js';
+import { ENVTEST_BINARIES, installRelease, officialEnvtest, type Release } from './release.js';
 import { TempDir } from './temp-dir.js';
 
 const CONDA_PACKAGES = {
@@ -11,7 +11,6 @@ const CONDA_PACKAGES = {
   'kube-controller-manager': 'kubernetes-server=1.34',
   kubectl: 'kubernetes-client=1.34',
   etcd: 'etcd',
-  etcdctl: 'etcd',
   'redis-server': 'redis-server',
   helm: 'kubernetes-helm',
 } as const;
@@ -22,7 +21,8 @@ export interface BinaryOptions {
   /** Hears a line for each step of an installation. The default writes to stderr. */
   onProgress?: (line: string) => void;
   env?: NodeJS.ProcessEnv;
-  envtest?: EnvtestRelease;
+  /** What to download, in place of the envtest release, on a machine without conda. */
+  release?: Release;
 }
 
 /** Looks in KUBEBUILDER_ASSETS, then on PATH, then in the cache. Installs nothing. */
@@ -47,9 +47,9 @@ export async function ensureBinaries<Name extends BinaryName>(
 
 /** Each installation fills a folder of its own and then links to it, so two at once never see half of the other's. */
 async function install(names: BinaryName[], options: BinaryOptions): Promise<void> {
-  const { env = process.env, onProgress = (line: string): void => void process.stderr.write(`${line}\n`) } = options;
-  const conda = ['micromamba', 'mamba', 'conda'].map((tool) => findIn(searchPath(env), tool)).find(Boolean);
-  const unavailable = conda ? [] : names.filter((name) => !ENVTEST_BINARIES.includes(name));
+  const { env = process.env, release, onProgress = console.error } = options;
+  const conda = findConda(env);
+  const unavailable = conda ? [] : names.filter((name) => !(release?.programs ?? ENVTEST_BINARIES).includes(name));
   if (unavailable.length > 0) {
     throw new Error(`Cannot find ${unavailable.join(', ')}, nor micromamba, mamba or conda. ${remedy(unavailable)}`);
   }
@@ -62,7 +62,7 @@ async function install(names: BinaryName[], options: BinaryOptions): Promise<voi
     const packages = [...new Set(names.map((name) => CONDA_PACKAGES[name]))];
     const bin = conda
       ? await installWithConda(conda, packages, target.path, env, onProgress)
-      : await installEnvtest(options.envtest ?? officialEnvtest(), target.path, onProgress);
+      : await installRelease(release ?? officialEnvtest(), target.path, onProgress);
     const linked = Object.keys(CONDA_PACKAGES).filter((name) => link(join(bin, name), join(links, name)));
     if (linked.length > 0) target.keep();
     else await target.remove();
@@ -91,6 +91,6 @@ function remedy(names: string[]): string {
   return `Put ${names.join(', ')} on PATH or in the folder that KUBEBUILDER_ASSETS names.`;
 }
 
-function cacheDir(env: NodeJS.ProcessEnv): string {
+export function cacheDir(env: NodeJS.ProcessEnv): string {
   return resolve(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'bindery');
 }

@@ -1,8 +1,13 @@
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { findIn, searchPath } from '../../util/programs.js';
 import { Child } from './child.js';
 
 const PROGRESS_EVERY_MS = 5_000;
+
+export function findConda(env: NodeJS.ProcessEnv): string | undefined {
+  return ['micromamba', 'mamba', 'conda'].map((tool) => findIn(searchPath(env), tool)).find(Boolean);
+}
 
 /** Installs conda-forge packages under `dir` with micromamba, mamba or conda. Returns the folder of programs. */
 export async function installWithConda(

@@ -1,22 +1,9 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { pino } from 'pino';
 import { chromium } from 'playwright-core';
 import { serve } from '../../../cluster/http/listeners.js';
 import type { Inspector } from '../../../cluster/inspection/inspector.js';
 import { inspectionRoutes } from '../../../cluster/inspection/routes.js';
-
-export function findChromium({ CHROMIUM_PATH, PATH = '' } = process.env): string {
-  const onPath = PATH.split(delimiter).flatMap((folder) =>
-    ['chromium', 'chromium-browser'].map((name) => join(folder, name)),
-  );
-  const found = (CHROMIUM_PATH ? [CHROMIUM_PATH] : onPath).find((path) => existsSync(path));
-  if (found) return found;
-  throw new Error(
-    `The console's tests need Chromium, and there is none ${CHROMIUM_PATH ? `at ${CHROMIUM_PATH}` : 'on PATH'}. ` +
-      'Install it with "apt-get install chromium", or set CHROMIUM_PATH to a Chromium or Chrome program.',
-  );
-}
+import { findChromium } from '../../support/chromium.js';
 
 /** It asks nothing of the network by itself, and can look up no name. */
 export function launchChromium() {

@@ -5,6 +5,7 @@ import { findBinary } from '../../../src/tools/sandbox/binaries.js';
 import { eventually, until, type Json } from '../../support/api.js';
 import { CRDS } from '../../support/crds.js';
 import { BINDINGS, CLUSTERS, entriesOf, NAMESPACES, POLICIES, WORKS } from '../../support/scene.js';
+import { expectWatched, watchedFor } from '../../support/watches.js';
 import { BINDING, deliver, entry, expectDelivered, gone, POLICY, relabel, scene, WEB } from './resolve-support.js';
 
 describe.each(['running', 'down'])('while Bindery is %s', (mode) => {
@@ -264,27 +265,10 @@ test('a Binding too large to store is named, stops no delivery, and is written o
 test('only types that a policy can select, within --api-groups, are watched', async () => {
   const proxy = await scene.proxy();
   await deliver({ wds: proxy.kubeconfig, apiGroups: [''] });
-  const always = [
-    'apiservices',
-    'bindingpolicies',
-    'bindings',
-    'combinedstatuses',
-    'customresourcedefinitions',
-    'customtransforms',
-    'managedclusters',
-    'manifestworks',
-    'namespaces',
-    'statuscollectors',
-    'workstatuses',
-  ];
-  const expectWatched = (type: string) =>
-    eventually(() =>
-      expect(proxy.openWatches.map(({ path }) => path.split('/').at(-1)).sort()).toEqual([...always, type].sort()),
-    );
-  await expectWatched('configmaps');
+  await expectWatched(watchedFor('configmaps'), proxy);
   await scene.api.patch(POLICY, { spec: { downsync: [scene.clause({}, { resources: ['secrets', 'deployments'] })] } });
   await scene.expectError('p', /"deployments".*--api-groups/);
-  await expectWatched('secrets');
+  await expectWatched(watchedFor('secrets'), proxy);
   await expectDelivered([]);
   expect(proxy.requests.filter(({ path }) => path.startsWith('/apis/apps/'))).toEqual([]);
 });

@@ -7,6 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { ensureBinaries, findBinary } from '../../../src/tools/sandbox/binaries.js';
+import { ENVTEST_BINARIES } from '../../../src/tools/sandbox/release.js';
 import { TempDir } from '../../../src/tools/sandbox/temp-dir.js';
 
 let temp: TempDir;
@@ -37,9 +38,11 @@ async function bareMachine() {
     progress,
     onProgress: (line: string) => void progress.push(line),
     env: { PATH: at('path'), XDG_CACHE_HOME: temp.path },
-    envtest: {
+    release: {
       url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/envtest.tar.gz`,
-      sha512: createHash('sha512').update(archive).digest('hex'),
+      checksum: createHash('sha512').update(archive).digest('hex'),
+      programs: ENVTEST_BINARIES,
+      folder: 'controller-tools/envtest',
     },
   };
 }
@@ -57,7 +60,7 @@ test('with no conda the envtest release is installed, with progress, and only on
   const machine = await bareMachine();
   const { etcd } = await ensureBinaries(['etcd'], machine);
   expect(execFileSync(etcd, { encoding: 'utf8' })).toBe('downloaded\n');
-  expect(machine.progress.splice(0).join()).toContain(machine.envtest.url);
+  expect(machine.progress.splice(0).join()).toContain(machine.release.url);
   await ensureBinaries(['etcd'], machine);
   expect(machine.progress).toEqual([]);
 });
@@ -78,10 +81,10 @@ test('an installation deleted by hand is made again', async () => {
 });
 
 test('a download that is wrong or missing installs nothing', async () => {
-  const { envtest, ...machine } = await bareMachine();
-  const install = (change: object) => ensureBinaries(['etcd'], { ...machine, envtest: { ...envtest, ...change } });
-  await expect(install({ sha512: '00' })).rejects.toThrow(/checksum[^]*KUBEBUILDER_ASSETS/);
-  await expect(install({ url: `${envtest.url}.absent` })).rejects.toThrow('answered 404');
+  const { release, ...machine } = await bareMachine();
+  const install = (change: object) => ensureBinaries(['etcd'], { ...machine, release: { ...release, ...change } });
+  await expect(install({ checksum: '00' })).rejects.toThrow(/checksum[^]*KUBEBUILDER_ASSETS/);
+  await expect(install({ url: `${release.url}.absent` })).rejects.toThrow('answered 404');
   expect(installations()).toEqual([]);
 });
 

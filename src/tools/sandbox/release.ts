@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Child } from './child.js';
 
@@ -26,44 +26,51 @@ const SHA512_BY_PLATFORM: Record<string, string> = {
 };
 const PROGRESS_EVERY_BYTES = 10 * 2 ** 20;
 
-export interface EnvtestRelease {
+/** The name that Go gives this kind of machine. */
+export const PLATFORM = `${process.platform}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
+
+/** A download from a program's makers. */
+export interface Release {
   url: string;
-  sha512: string;
+  programs: readonly string[];
+  /** A SHA-256 or SHA-512 sum, in hexadecimal. */
+  checksum: string;
+  /** The archive's folder of programs. A release without one is a bare program. */
+  folder?: string;
 }
 
 /** The Kubernetes project's archive of test servers for this machine. */
-export function officialEnvtest(): EnvtestRelease {
-  const platform = `${process.platform}-${process.arch === 'x64' ? 'amd64' : process.arch}`;
-  const sha512 = SHA512_BY_PLATFORM[platform];
-  if (!sha512) throw new Error(`no envtest release is known for ${platform}.`);
-  return { url: `${RELEASES}/envtest-${VERSION}/envtest-${VERSION}-${platform}.tar.gz`, sha512 };
+export function officialEnvtest(): Release {
+  const checksum = SHA512_BY_PLATFORM[PLATFORM];
+  if (!checksum) throw new Error(`no envtest release is known for ${PLATFORM}.`);
+  const url = `${RELEASES}/envtest-${VERSION}/envtest-${VERSION}-${PLATFORM}.tar.gz`;
+  return { url, programs: ENVTEST_BINARIES, checksum, folder: 'controller-tools/envtest' };
 }
 
-/** Downloads, checks and unpacks the archive under `dir`. Returns the folder of programs. */
-export async function installEnvtest(
-  release: EnvtestRelease,
+/** Downloads, checks and unpacks the release under `dir`. Returns the folder of programs. */
+export async function installRelease(
+  { url, checksum, folder }: Release,
   dir: string,
   onProgress: (line: string) => void,
 ): Promise<string> {
-  const archive = join(dir, 'envtest.tar.gz');
-  onProgress(`  downloading ${release.url}`);
-  const sha512 = await download(release.url, archive, onProgress);
-  if (sha512 !== release.sha512) {
-    throw new Error(`${release.url} has the SHA-512 checksum ${sha512}, not ${release.sha512}.`);
-  }
-  await new Child('tar', ['-xzf', archive, '-C', dir], join(dir, 'install.log')).succeeded();
-  await rm(archive);
-  return join(dir, 'controller-tools', 'envtest');
+  const file = join(dir, basename(url));
+  onProgress(`  downloading ${url}`);
+  const algorithm = checksum.length === 64 ? 'SHA-256' : 'SHA-512';
+  const found = await download(url, file, createHash(algorithm), onProgress);
+  if (found !== checksum) throw new Error(`${url} has the ${algorithm} checksum ${found}, not ${checksum}.`);
+  if (folder === undefined) return dir;
+  await new Child('tar', ['-xzf', file, '-C', dir], join(dir, 'install.log')).succeeded();
+  await rm(file);
+  return join(dir, folder);
 }
 
-async function download(url: string, path: string, onProgress: (line: string) => void): Promise<string> {
+async function download(url: string, path: string, hash: Hash, onProgress: (line: string) => void): Promise<string> {
   const response = await fetch(url).catch((error: Error) => {
     const reason = error.cause instanceof Error ? error.cause.message : error.message;
     throw new Error(`${url} cannot be reached (${reason}).`, { cause: error });
   });
   if (!response.ok || !response.body) throw new Error(`${url} answered ${response.status}.`);
 
-  const hash = createHash('sha512');
   async function* measure(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
     let bytes = 0;
     let reported = 0;
@@ -77,6 +84,6 @@ async function download(url: string, path: string, onProgress: (line: string) =>
       yield chunk;
     }
   }
-  await pipeline(measure(response.body), createWriteStream(path));
+  await pipeline(measure(response.body), createWriteStream(path, { mode: 0o755 }));
   return hash.digest('hex');
 }
