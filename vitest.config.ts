@@ -1,22 +1,45 @@
+import { availableParallelism, totalmem } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { LongestFirst } from './test/support/sequencer.js';
 
 const UNIT = 'test/**/*.unit.test.ts';
+const BYTES_PER_WORKER = 2.5 * 2 ** 30;
+
+// Tests of servers spend about half their time waiting, so it takes more workers than cores to keep the cores busy.
+const integrationWorkers = Math.max(
+  2,
+  Math.min(8, 2 * availableParallelism(), Math.floor(totalmem() / BYTES_PER_WORKER)),
+);
+
+// A worker keeps its modules from one file to the next, and with them its compiled code and its shared servers.
+const shared = { isolate: false, setupFiles: ['test/support/each-file.ts'], testTimeout: 120_000 };
 
 export default defineConfig({
   test: {
-    // Most files start real servers, which need the other cores and can be slow to get them.
-    maxWorkers: 2,
+    sequence: { sequencer: LongestFirst },
     projects: [
-      // These files share their workers and modules, since loading takes longer than their tests do.
-      { test: { name: 'unit', include: [UNIT], isolate: false, unstubEnvs: true, testTimeout: 60_000 } },
       {
         test: {
+          ...shared,
+          name: 'unit',
+          include: [UNIT],
+          unstubEnvs: true,
+          maxWorkers: 2,
+          sequence: { groupOrder: 1 },
+        },
+      },
+      {
+        test: {
+          ...shared,
           name: 'integration',
           include: ['test/**/*.test.ts'],
           exclude: [UNIT],
           globalSetup: ['test/support/global-setup.ts'],
-          testTimeout: 120_000,
           hookTimeout: 240_000,
+          maxWorkers: integrationWorkers,
+          sequence: { groupOrder: 2 },
+          // The servers are Go programs, and collect their garbage less often with this.
+          env: { GOGC: '300' },
         },
       },
     ],

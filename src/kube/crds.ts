@@ -68,9 +68,12 @@ function keeps(schema: Schema, path: readonly string[]): boolean {
   return keeps(child === true ? {} : child, rest);
 }
 
+const shipped = new Map<string, Crd>();
+
 async function ensureCrd(client: KubeClient, name: string, terminatingWillDo: boolean): Promise<string | undefined> {
-  const file = packagePath('k8s', 'crds', `${name}.yaml`);
-  const wanted = parse(await readFile(file, 'utf8')) as Crd;
+  const wanted =
+    shipped.get(name) ?? (parse(await readFile(packagePath('k8s', 'crds', `${name}.yaml`), 'utf8')) as Crd);
+  shipped.set(name, wanted);
   try {
     const installed = await install(client, wanted);
     if (terminatingWillDo && installed.metadata.deletionTimestamp) return undefined;

@@ -7,6 +7,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ensureBinaries, findBinary } from '../../src/tools/sandbox/binaries.js';
 import { packagePath } from '../../src/util/package-root.js';
 import { eventually, until } from '../support/eventually.js';
+import { MAIN } from './command.js';
 
 const STARTED_MS = 100_000;
 
@@ -16,7 +17,7 @@ beforeAll(() => ensureBinaries(['redis-server', 'kubectl']).then(() => undefined
 /** Everything that the demo starts names its temporary folder on its command line. */
 function demo(args: string[], env: object = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'demo-test-'));
-  const child = spawn(process.execPath, ['--import', 'tsx', 'cli/main.ts', 'demo', ...args], {
+  const child = spawn(process.execPath, [MAIN, 'demo', ...args], {
     cwd: packagePath(),
     env: { ...process.env, TMPDIR: dir, ...env },
     detached: true,

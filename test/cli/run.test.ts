@@ -8,6 +8,7 @@ import { packagePath } from '../../src/util/package-root.js';
 import { eventually, until } from '../support/api.js';
 import { FaultProxy } from '../support/proxy.js';
 import { useCluster } from '../support/servers.js';
+import { MAIN } from './command.js';
 
 // So that no test reaches the developer's own cluster or ports.
 const ISOLATED = {
@@ -19,7 +20,7 @@ const ISOLATED = {
 };
 
 function bindery(args: string[], env: object = {}) {
-  const child = spawn(process.execPath, ['--import', 'tsx', 'cli/main.ts', ...args], {
+  const child = spawn(process.execPath, [MAIN, ...args], {
     cwd: packagePath(),
     env: { PATH: process.env.PATH, ...ISOLATED, ...env },
   });

@@ -9,7 +9,7 @@ const TYPE = { group: '', version: 'v1', resource: 'configmaps', kind: 'ConfigMa
 const isWatch: Match = (request) => request.isWatch;
 const isProbe: Match = ({ path }) => path.includes('bindery-system');
 
-const hub = useCluster();
+const hub = useCluster({ exclusive: true });
 let proxy: FaultProxy;
 let client: KubeClient;
 let namespace: string;

@@ -1,9 +1,14 @@
-import { afterAll, beforeAll } from 'vitest';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll } from 'vitest';
 import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
+import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
 import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Api } from './api.js';
+import { SharedServer } from './shared-servers.js';
 
 export interface TestCluster {
+  /** The file's own, for its folder and its Redis. A shared server is not on this sandbox's etcd. */
   sandbox: Sandbox;
   server: ApiServer;
   /** An administrator's client. */
@@ -13,7 +18,9 @@ export interface TestCluster {
 }
 
 export interface ClusterOptions {
-  /** More flags for kube-apiserver. */
+  /** For a test that stops the server or restores its etcd: the server is started for this file, and never shared. */
+  exclusive?: boolean;
+  /** More flags for kube-apiserver. They imply `exclusive`. */
   flags?: string[];
   /** Also runs kube-controller-manager with these, such as `garbagecollector` and `namespace`. */
   controllers?: string[];
@@ -24,19 +31,39 @@ export function useCluster(options: ClusterOptions = {}): TestCluster {
   return useClusters({ hub: options }).hub;
 }
 
-/** Like `useCluster`, for several clusters on one etcd: `const { wds, its } = useClusters({ wds: {}, its: {} })`. */
+/** Like `useCluster`, for several clusters: `const { wds, its } = useClusters({ wds: {}, its: {} })`. */
 export function useClusters<Name extends string>(wanted: Record<Name, ClusterOptions>): Record<Name, TestCluster> {
   const names = Object.keys(wanted) as Name[];
   const clusters = Object.fromEntries(names.map((name) => [name, {}])) as Record<Name, TestCluster>;
+  const borrowed: SharedServer[] = [];
   let sandbox: Sandbox | undefined;
+  let hasFailed = false;
+
+  async function provide(home: Sandbox, name: Name): Promise<TestCluster> {
+    const { exclusive, flags, controllers } = wanted[name];
+    const shared = exclusive || flags ? undefined : await SharedServer.borrow();
+    if (!shared) return startCluster(home, name, wanted[name]);
+    borrowed.push(shared);
+    const { server } = shared;
+    if (controllers) await home.startControllerManager(server, controllers);
+    mkdirSync(join(home.dir, name));
+    const kubeconfig = join(home.dir, name, 'kubeconfig');
+    writeKubeconfig(kubeconfig, name, server);
+    return { sandbox: home, server, api: new Api(server), kubeconfig };
+  }
 
   beforeAll(async () => {
-    const started = (sandbox = await Sandbox.start());
-    await Promise.all(
-      names.map(async (name) => Object.assign(clusters[name], await startCluster(started, name, wanted[name]))),
-    );
+    const home = (sandbox = await Sandbox.start());
+    await Promise.all(names.map(async (name) => Object.assign(clusters[name], await provide(home, name))));
   });
-  afterAll(() => sandbox?.close());
+  afterEach(({ task }) => void (hasFailed ||= task.result?.state === 'fail'));
+  afterAll(async () => {
+    await sandbox?.close();
+    for (const name of names) clusters[name].api?.close();
+    // A test that failed may have left a controller running, which would write into the next file's tests.
+    if (hasFailed) await Promise.all(borrowed.map((shared) => shared.discard()));
+    else for (const shared of borrowed) shared.giveBack();
+  });
   return clusters;
 }
 

@@ -25,7 +25,7 @@ beforeAll(async () => {
   Object.assign(wds, await startCluster(sandbox, 'wds'));
 });
 afterAll(() => sandbox?.close());
-const its = useCluster();
+const its = useCluster({ exclusive: true });
 const scene = useScene(wds, its);
 
 test('restarts of the WDS and the ITS remove and rewrite nothing', async () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { packagePath } from '../../../src/util/package-root.js';
 import { eventually, until, type Json } from '../../support/api.js';
 import { CRDS } from '../../support/crds.js';
 import { BINDINGS, POLICIES, useScene } from '../../support/scene.js';

@@ -15,6 +15,7 @@ vi.spyOn(prototype, 'args').mockImplementation(function (this: ApiServer) {
 });
 
 export const hub = useCluster({
+  exclusive: true,
   controllers: [
     'clusterrole-aggregation',
     'deployment',

@@ -7,7 +7,7 @@ import { ensureBinaries } from '../../../src/tools/sandbox/binaries.js';
 import { Api, eventually } from '../../support/api.js';
 import { useClusters } from '../../support/servers.js';
 
-const { hub, other } = useClusters({ hub: {}, other: {} });
+const { hub, other } = useClusters({ hub: { exclusive: true }, other: { exclusive: true } });
 const configMaps = '/api/v1/namespaces/default/configmaps';
 
 test('kubectl reaches the server through the kubeconfig, with TLS verified', async () => {
