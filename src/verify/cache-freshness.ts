@@ -18,12 +18,13 @@ interface FreshnessDependencies {
 }
 
 /**
- * Whether a writer may act on the caches alone. It may not after a takeover or someone else's write, because the
- * other writer's caches may have been ahead: until they have caught up with that moment, each difference is confirmed.
+ * Whether a writer may act on the caches alone. Suppose that replica A sees version 2 of an object and writes it, and
+ * replica B takes over with a cache that still has version 1. B would see a difference and write version 1 back. So
+ * after a takeover or another's write, each difference is confirmed until the caches have caught up with that moment.
  */
 export class CacheFreshness {
   private invalidatedAt: number;
-  /** That a cached policy is the latest, although a stored stamp seems to come from a newer one. */
+  /** Confirms that a cached policy is the latest, although a stored stamp seems to come from a newer one. */
   private readonly latestPolicies: Confirmations<string, CompiledPolicy>;
 
   constructor(private readonly deps: FreshnessDependencies) {
@@ -76,7 +77,7 @@ export class CacheFreshness {
     return forward && this.isFresh(entry.asOf);
   }
 
-  /** False while the stored object may come from a newer policy than the cache has. It then finds out. */
+  /** False while the stored object may come from a newer policy than the cache has. It then starts a read. */
   mayOverwrite(stored: Stamp, policy: CompiledPolicy): boolean {
     if (this.deps.lease.meet(stored.epoch)) return false;
     const behind = stored.uid === '' || (stored.uid === policy.uid && stored.generation <= policy.generation);

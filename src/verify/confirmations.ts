@@ -4,14 +4,14 @@ import { obtain } from '../util/collections.js';
 import type { Confirmed } from './verifier.js';
 
 /** A question is `queued`, then `reading`, and then `confirmed` until it is revoked or `refused` until a backoff ends. */
-export interface Confirmation<Key, Question, Answer> {
+interface Confirmation<Key, Question, Answer> {
   readonly key: Key;
   readonly question: Question;
   state: 'queued' | 'reading' | 'confirmed' | 'refused';
   answer?: Answer | undefined;
 }
 
-export interface ConfirmationOptions<Question, Answer> {
+interface ConfirmationOptions<Question, Answer> {
   readonly batchSize?: number;
   /** Answers the questions, in their order, from consistent reads. Its `error` says why some could not be answered. */
   read(questions: readonly Question[]): Promise<Confirmed<readonly Answer[]>>;

@@ -4,7 +4,7 @@ import { Requeue } from '../runtime/requeue.js';
 
 /** Asks the gates about an applier's deletions, and has those that were held tried again once their hold changes. */
 export class HeldDeletions {
-  /** With what the caches said of each. */
+  /** `cached` is the message of the hold that the caches alone gave. The deletions are retried when one changes. */
   private readonly waiting = new Map<string, { deletion: Deletion; hold: Hold; cached: string | undefined }>();
   private readonly requeue: Requeue;
 

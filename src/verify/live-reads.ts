@@ -17,7 +17,7 @@ import { parseWork, type Work } from '../model/work/work.js';
 import { obtain } from '../util/collections.js';
 import type { OwnCrds } from './own-crds.js';
 
-// Up to this many objects are a single change, and are read ahead of bulk work.
+// Up to this many objects count as a single change, and are read ahead of bulk work.
 const FEW = 8;
 
 /** One fact: guessed from the caches at first, then read. */
@@ -30,7 +30,7 @@ interface LiveRead<T> {
   readonly versionOf: (value: T) => string;
 }
 
-/** Policies, or Bindings, whose cached claims are out of date: the new claim, or none. */
+/** Policies, or Bindings, that are out of date in the cache, by name: what each compiles to, or undefined if it has gone. */
 type PolicyChanges = Map<string, CompiledPolicy | undefined>;
 
 const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string' ? fact : fact.resourceVersion);
@@ -104,15 +104,15 @@ export class LiveReads {
         return whole && mode === 'strict' ? prepare(whole) : undefined;
       },
       policiesFor: (ref) => {
-        const subject = object(ref);
-        if (subject === 'absent') return [];
-        // Others' edits need not pause for this one: after the last round, their latest state serves.
+        const info = object(ref);
+        if (info === 'absent') return [];
+        // On a busy hub some policy is always being edited, so these lists need not hold still: the last one read serves.
         const latest = ({ value, state }: LiveRead<PolicyChanges>): PolicyChanges | 'unknown' =>
           mode === 'strict' && state === 'guessed' ? 'unknown' : value;
         const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];
         if (policies === 'unknown' || bindings === 'unknown') return 'unknown';
         const namespace = ref.namespace === '' ? 'absent' : object(refTo(NAMESPACES, '', ref.namespace));
-        const cached = [...this.from.caches.policiesMatching(ref, subject, namespace)];
+        const cached = [...this.from.caches.policiesMatching(ref, info, namespace)];
         const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
@@ -131,9 +131,9 @@ export class LiveReads {
     const all = [...this.readings.values()];
     await Promise.all(all.filter(({ role }) => role === 'object').map((reading) => this.refresh(reading)));
     const context = all.filter(({ role }) => role === 'context').map((reading) => this.refresh(reading));
-    const [doubt] = await Promise.all([this.doubtAboutHub(), ...context]);
-    if (doubt === undefined) return;
-    this.error = doubt;
+    const [wrongHub] = await Promise.all([this.checkIdentity(), ...context]);
+    if (wrongHub === undefined) return;
+    this.error = wrongHub;
     for (const reading of all) Object.assign(reading, { value: 'unknown', state: 'firm' });
   }
 
@@ -141,16 +141,16 @@ export class LiveReads {
     const before = reading.value;
     try {
       const value = await reading.read();
-      const held = before !== 'unknown' && reading.versionOf(before) === reading.versionOf(value);
-      Object.assign(reading, { value, state: reading.role === 'object' || held ? 'firm' : 'moved' });
+      const unchanged = before !== 'unknown' && reading.versionOf(before) === reading.versionOf(value);
+      Object.assign(reading, { value, state: reading.role === 'object' || unchanged ? 'firm' : 'moved' });
     } catch (error) {
       this.error ??= messageOf(error);
       Object.assign(reading, { value: 'unknown', state: 'firm' });
     }
   }
 
-  // An empty cluster behind the same address would truthfully say that everything is gone.
-  private async doubtAboutHub(): Promise<string | undefined> {
+  /** Returns an error unless this is still the same hub. An empty one at its address would say that all is gone. */
+  private async checkIdentity(): Promise<string | undefined> {
     try {
       const found = await this.from.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
       if (found?.metadata.uid !== this.from.identity) return 'The WDS is no longer the hub that it was.';
@@ -203,7 +203,7 @@ export class LiveReads {
   }
 
   private policy(name: string): LiveRead<CompiledPolicy> {
-    return this.reading(`claim ${name}`, () => ({
+    return this.reading(`policy ${name}`, () => ({
       value: this.from.caches.policy(name),
       role: 'context',
       versionOf: (compiled) => compiled.version,

@@ -31,10 +31,10 @@ export function lostCrdMessage(type: ResourceType): string {
   return `CRD ${typeKey(type)} was deleted, so its objects did not go on purpose. Create them again once it is back.`;
 }
 
-/** What one count has read of the CRDs. */
+/** The CRDs as they were read for one count of the deliveries that are about to be removed. */
 export interface Incarnations {
   wasLost(type: ResourceType, since: string | undefined): boolean;
-  /** Call once whatever went with a CRD is held. From then on the present CRDs are believed. */
+  /** Call once the removals that a lost CRD caused are held. From then on `vouchFor` accepts these CRDs. */
   accept(): void;
 }
 
@@ -43,7 +43,7 @@ export interface Incarnations {
  * look as if each had been deleted on purpose.
  */
 export class OwnCrds {
-  /** A CRD is not what the last count found. */
+  /** Called when a CRD is not the one that was last accepted. */
   onChange: () => void = () => undefined;
   private readonly counted = new Map<ResourceType, string>();
   private readonly lost = new Set<ResourceType>();
@@ -54,7 +54,7 @@ export class OwnCrds {
     private readonly caches: CacheReader<'policies' | 'bindings' | 'clusters'>,
   ) {}
 
-  /** As last read. */
+  /** Whether the CRD was lost when it was last read. */
   seemsLost(type: ResourceType): boolean {
     return this.lost.has(type);
   }
@@ -66,7 +66,7 @@ export class OwnCrds {
     return state;
   }
 
-  /** Call after reading that an object of the type is gone or going. Rejects unless that can be believed. */
+  /** Call after reading that an object of the type is gone or going. Rejects if it may have gone with its CRD. */
   async vouchFor(type: ResourceType): Promise<void> {
     const state = await this.read(type);
     const changed = this.counted.get(type) !== versionOf(state);
@@ -75,7 +75,7 @@ export class OwnCrds {
     if (changed) throw new Error(`CRD ${typeKey(type)} may have been installed again; deliveries are being counted.`);
   }
 
-  /** One that cannot be read is left out, and `vouchFor` goes on doubting it. */
+  /** A CRD that cannot be read is left out, so `accept` does not accept it. */
   async readAll(): Promise<Incarnations> {
     const states = new Map<ResourceType, CrdState>();
     const replaced = new Set<ResourceType>();

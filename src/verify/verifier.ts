@@ -19,7 +19,7 @@ export class Verifier {
   readonly wds: Reader;
   readonly its: Reader;
   readonly ownCrds: OwnCrds;
-  /** Hears the annotations of the WDS's `kube-system`, whenever a confirmation reads it. */
+  /** Called with the annotations of the WDS's `kube-system`, whenever a confirmation reads it. */
   onIdentityRead: (annotations: Labels | undefined) => void = () => undefined;
 
   constructor(

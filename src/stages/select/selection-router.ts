@@ -15,7 +15,7 @@ export type SelectionListener = (policy: string, message: SelectionMessage) => v
 
 /**
  * Tells each policy of the changes in the caches that may alter its selection, and tells no other policy. `onDirty`
- * hears of each object that has changed, or whose owner has.
+ * is called for each object that has changed, or whose owner has.
  */
 export function routeSelections(caches: Caches, notify: SelectionListener, onDirty?: (ref: ObjectRef) => void): void {
   const router = new SelectionRouter(caches, notify, onDirty);

@@ -45,7 +45,7 @@ export class Selection {
   private whole = false;
   private destinationsChanged = false;
 
-  /** `onMatch` hears how many objects each step has matched against the policy. */
+  /** `onMatch` is told how many objects each step has matched against the policy. */
   constructor(
     public policy: CompiledPolicy,
     private readonly view: SelectionView,
