@@ -3,7 +3,7 @@ import { Task } from '../runtime/task.js';
 import { obtain } from '../util/collections.js';
 import type { Confirmed } from './verifier.js';
 
-/** A question is `queued`, then `reading`, and then `confirmed` until it is revoked or `refused` until a backoff ends. */
+/** After its reads a question is `confirmed` until it is revoked, or `refused` until a backoff ends. */
 interface Confirmation<Key, Question, Answer> {
   readonly key: Key;
   readonly question: Question;
@@ -91,7 +91,7 @@ export class Confirmations<Key, Question = Key, Answer = boolean> {
     this.entries.delete(key);
   }
 
-  /** Voids every answer that confirms or is being read. Queued questions stay, and refused ones wait out the backoff. */
+  /** Voids every answer that confirms or is being read. Queued and refused questions stay as they are. */
   revokeAll(): void {
     for (const { key, state } of this.entries.values()) {
       if (state === 'confirmed' || state === 'reading') this.entries.delete(key);

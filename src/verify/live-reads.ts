@@ -30,7 +30,7 @@ interface LiveRead<T> {
   readonly versionOf: (value: T) => string;
 }
 
-/** Policies, or Bindings, that are out of date in the cache, by name: what each compiles to, or undefined if it has gone. */
+/** Policies, or Bindings, that the cache is wrong about, by name: what each compiles to, or undefined if it is gone. */
 type PolicyChanges = Map<string, CompiledPolicy | undefined>;
 
 const infoVersion = (fact: Fact<ObjectInfo>): string => (typeof fact === 'string' ? fact : fact.resourceVersion);
@@ -106,7 +106,7 @@ export class LiveReads {
       policiesFor: (ref) => {
         const info = object(ref);
         if (info === 'absent') return [];
-        // On a busy hub some policy is always being edited, so these lists need not hold still: the last one read serves.
+        // On a busy hub some policy is always being edited, so these lists need not hold still. The last read serves.
         const latest = ({ value, state }: LiveRead<PolicyChanges>): PolicyChanges | 'unknown' =>
           mode === 'strict' && state === 'guessed' ? 'unknown' : value;
         const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];

@@ -25,7 +25,7 @@ export type RemovalStep = 'mark' | 'confirm' | 'wait' | 'remove' | 'keep';
  * 3. A wakes up. The holder's resourceVersion has not changed, so A's write succeeds and deletes a wanted object.
  *
  * So A first writes a mark on the holder, then confirms, and then removes on condition that the holder is still at the
- * marked version. In step 2, B finds a mark on a holder whose items are all wanted and clears it, so that A's late write
+ * marked version. In step 2, B finds a mark on a holder whose items are all wanted and clears it, so A's late write
  * meets a conflict. This holds only if the mark has stood since before the reads began: a `go` for a holder that has no
  * mark is void, and the removal starts over.
  */

@@ -203,12 +203,13 @@ export class BindingWriter {
     const { gates, name } = this.deps;
     const { guards } = this.selection.policy;
     const permits = (): boolean => this.policyGates.every((gate) => gate.permits());
-    const { allowed, hold } = allowedRemovals(plan, { holdDeletion: gates.holdDeletion, permits });
+    const { allowed, holds } = allowedRemovals(plan, { holdDeletion: gates.holdDeletion, permits });
     const someHeld = plan.leaving.length > allowed.length;
-    this.holding = someHeld && (hold?.state === 'paused' || this.policyGates.some((gate) => gate.reason !== undefined));
+    this.holding =
+      someHeld && (holds[0]?.state === 'paused' || this.policyGates.some((gate) => gate.reason !== undefined));
     const kept = [...plan.undecided, ...(someHeld ? plan.leaving : [])];
-    const keys = kept.flatMap((item) => item.wakeOn());
-    if (kept.length > 0) this.requeue.on([...keys, ...(hold?.wakeOn ?? []), wakeKey.policy(name)], plan.entries.size);
+    const keys = [...kept.flatMap((item) => item.wakeOn()), ...holds.flatMap((hold) => hold.wakeOn)];
+    if (kept.length > 0) this.requeue.on([...keys, wakeKey.policy(name)], plan.entries.size);
     else this.requeue.cancel();
     const marks = new Set(stored?.metadata.annotations?.[REMOVING]?.split(','));
     return this.removals.review(

@@ -2,7 +2,7 @@ import { BINDING_FINALIZER, POLICY_FINALIZER } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 
-/** What decides a name's finalizers and its Binding's deletion. The works go first, then the Binding, then the policy. */
+/** What decides a name's finalizers and its Binding's deletion. The works go, then the Binding, then the policy. */
 export interface LifecycleFacts {
   readonly source: CompiledPolicy['source'];
   /** The policy's objects are to stay on the clusters when it is deleted. */

@@ -34,7 +34,7 @@ export function suspendedDeletionMessage(caches: SuspensionCaches, name: string)
   );
 }
 
-/** The policy keeps it as data, it has a keep mark, its work has a rule to leave it, or another policy delivers it too. */
+/** The policy keeps it as data, it has a keep mark, its work has a rule to leave it, or another policy delivers it. */
 function staysAnyway(caches: SuspensionCaches, name: string, ref: ObjectRef, cluster: string): boolean {
   if (caches.policy(name).keepData === true && holdsData(ref)) return true;
   return caches

@@ -107,16 +107,20 @@ export interface RemovalGates {
   readonly permits: () => boolean;
 }
 
-/** The leaving items that the gates let through to be marked and confirmed, and the hold on the rest. */
-export function allowedRemovals(plan: Plan, gates: RemovalGates): { allowed: StoredItem[]; hold: Hold | undefined } {
-  const hold = plan.leaving.length > 0 ? gates.holdDeletion({}) : undefined;
-  // A user may release some deliveries while the others stay held. An item goes once all of its own are released.
-  const isReleased = ({ key }: StoredItem): boolean => {
-    const deliveries = deliveriesLeavingWith(plan, key);
-    return deliveries.length > 0 && deliveries.every((delivery) => !gates.holdDeletion({ delivery }));
+/** The leaving items that the gates let through to be marked and confirmed, and the holds on the rest. */
+export function allowedRemovals(plan: Plan, gates: RemovalGates): { allowed: StoredItem[]; holds: Hold[] } {
+  const onAll = plan.leaving.length > 0 ? gates.holdDeletion({}) : undefined;
+  const holds = onAll ? [onAll] : [];
+  const isHeld = (delivery: Delivery): boolean => {
+    const hold = gates.holdDeletion({ delivery });
+    if (hold) holds.push(hold);
+    return hold !== undefined;
   };
-  const released = hold ? plan.leaving.filter(isReleased) : plan.leaving;
-  return { allowed: released.length > 0 && gates.permits() ? released : [], hold };
+  // A user may release some deliveries while the others stay held. An item goes once none of its own is held.
+  const released = plan.leaving.filter(
+    ({ key }) => !onAll || (onAll.hasExceptions && !deliveriesLeavingWith(plan, key).some(isHeld)),
+  );
+  return { allowed: released.length > 0 && gates.permits() ? released : [], holds };
 }
 
 function deliveriesLeavingWith({ entries, destinations }: Plan, key: string): Delivery[] {
@@ -124,7 +128,7 @@ function deliveriesLeavingWith({ entries, destinations }: Plan, key: string): De
   return [...entries.keys()].map((entry) => ({ key: entry, cluster: key.slice(DESTINATION.length) }));
 }
 
-/** Takes the confirmed removals out of the plan, and returns the Binding's mark for those that are not confirmed yet. */
+/** Takes the confirmed removals out of the plan, and returns the Binding's mark for those still to be confirmed. */
 export function takeRemovals(plan: Plan, steps: ReadonlyMap<string, 'mark' | 'remove' | 'keep'>): string | undefined {
   const marks: string[] = [];
   for (const [key, step] of steps) {
@@ -145,7 +149,7 @@ export function withoutAdditions(plan: Plan, stored: Contents): Contents {
 }
 
 /**
- * Another transport sends every entry of a Binding to every destination, and removals take longer than additions. If one
+ * Another transport sends every entry of a Binding to every destination, and removals lag behind additions. If one
  * edit swapped both the objects and the clusters, the old objects would reach the new clusters meanwhile. So new
  * clusters wait until the leaving entries are out, and new versions until the leaving clusters are.
  */

@@ -10,13 +10,20 @@ const nameIn = ({ key }) => key.at(-1);
 const objectAt = ([name, resourceVersion]: string) => ({ ...TYPE, namespace: 'ns', name, resourceVersion });
 
 /** It lists object `a` at version 1, and cluster `x`. */
-const stored = contentsOf({
+const STORED = contentsOf({
   workload: { namespaceScope: [objectAt('a1')] },
   destinations: [{ clusterId: 'x' }],
 } as never);
 
 /** `verdict` is what the policy says of whatever is stored and not selected. */
-function plan({ objects = ['a1'], clusters = ['x'], verdict = 'no', fresh = true, contentVersion = '' } = {}) {
+function plan({
+  objects = ['a1'],
+  clusters = ['x'],
+  verdict = 'no',
+  fresh = true,
+  contentVersion = '',
+  stored = STORED,
+} = {}) {
   const selected = objects
     .map(objectAt)
     .map((object) => ({ object, modulation: {}, contentVersion: contentVersion || object.resourceVersion }));
@@ -38,6 +45,7 @@ const summary = ({ entries, destinations, change, leaving, undecided, unconfirme
   undecided: undecided.map(nameIn),
   unconfirmed: [...unconfirmed.entries.map(({ object }) => object.name), ...unconfirmed.destinations],
 });
+const NO_CLUSTER = { ...STORED, destinations: new Set<string>() };
 const NOTHING = { objects: [], clusters: [] };
 
 test.each([
@@ -61,12 +69,15 @@ test.each([
 test.each([
   ['with no hold, all that has left may go', NOTHING, undefined, true, ['a', 'x']],
   ['a hold keeps it all', NOTHING, [], true, []],
-  ["so does the policy's own gate", NOTHING, undefined, false, []],
+  ['even an object that has no cluster', { objects: [], stored: NO_CLUSTER, clusters: [] }, [], true, []],
+  ['unless something was released', { objects: [], stored: NO_CLUSTER, clusters: [] }, ['y'], true, ['a']],
+  ["the policy's own gate keeps it all", NOTHING, undefined, false, []],
   ['a release lets its object go', { objects: [] }, ['x'], true, ['a']],
   ['but not while it is held on another cluster', { objects: [], clusters: ['x', 'y'] }, ['x'], true, []],
   ["nor past the policy's own gate", { objects: [] }, ['x'], false, []],
 ])('%s', (_promise, given, releasedOn: string[] | undefined, permits, expected) => {
-  const holdDeletion = ({ delivery }) => (!releasedOn || releasedOn.includes(delivery?.cluster) ? undefined : {});
+  const hold = { hasExceptions: releasedOn?.length !== 0 };
+  const holdDeletion = ({ delivery }) => (!releasedOn || releasedOn.includes(delivery?.cluster) ? undefined : hold);
   const { allowed } = allowedRemovals(plan(given), { holdDeletion, permits: () => permits } as never);
   expect(allowed.map(nameIn)).toEqual(expected);
 });
@@ -88,6 +99,6 @@ test.each([
   ['one object may replace another at once', { objects: ['b2'] }, 'a1 b2 x'],
 ])('under another transport, %s', (_promise, given, lists) => {
   const planned = plan(given);
-  deferCrossings(planned, stored);
+  deferCrossings(planned, STORED);
   expect(summary(planned).lists).toBe(lists);
 });
