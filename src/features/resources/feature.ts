@@ -14,10 +14,11 @@ import { resourceSettingsFrom } from './settings.js';
 import { Workers } from './workers.js';
 
 /** Gardener's ManagedResources: applies the objects in their Secrets to one target cluster. */
-export const feature: FeatureFactory = async ({ settings: shared, resources: options, wds, connect }) => {
+export const feature: FeatureFactory = async (config) => {
+  const { settings: shared, resources: options, wds } = config;
   if (!shared.controllers.includes('resources')) return {};
   const settings = resourceSettingsFrom(options, shared.restrictToNamespace);
-  const target = options?.target === undefined ? wds : await connect(options.target, 'target');
+  const target = options?.target === undefined ? wds : await config.connect(options.target, 'target');
   let caches: ResourceCaches;
   return {
     crds: [{ client: wds, types: [MANAGED_RESOURCES] }],
