@@ -18,21 +18,16 @@ const ROW_LIFE_MS = 60_000;
 
 type Sources = DeliveryCaches & CacheReader<'policyIndex'>;
 
-/** A cache replaces each item that changes, so a row is reused while its inputs are the very same instances. */
-interface RowCache {
-  /** What every row depends on. */
-  shared: readonly unknown[];
-  until: number;
-  rows: Map<string, { inputs: readonly unknown[]; row: PolicyRow | undefined }>;
-}
-
 /** Every policy against every cluster, from this replica's caches. It costs nothing while nobody asks. */
 export class Grid {
   private latest: Promise<PolicyGrid> | undefined;
   private staleAt = 0;
-  private readonly cached: RowCache = { shared: [], until: 0, rows: new Map() };
+  /** A cache replaces each item that changes, so a row is reused while its inputs are the very same instances. */
+  private rows = new Map<string, { inputs: readonly unknown[]; row: PolicyRow | undefined }>();
+  /** The inputs of every row, and when the rows are to be made anew whatever their inputs. */
+  private shared = { inputs: [] as readonly unknown[], until: 0 };
   /** The rows hold on to works that the cache may have let go, so they are dropped when nobody asks any more. */
-  private readonly expiry = new Debounce(PLAIN_TIMERS, () => this.cached.rows.clear());
+  private readonly expiry = new Debounce(PLAIN_TIMERS, () => this.rows.clear());
 
   constructor(
     private readonly caches: Sources,
@@ -48,7 +43,7 @@ export class Grid {
     this.staleAt = Infinity;
     let workedMs = 0;
     try {
-      const steps = buildGrid(this.caches, this.wdsName, this.cached);
+      const steps = this.steps();
       for (;;) {
         const startedAt = performance.now();
         let step = steps.next();
@@ -63,49 +58,53 @@ export class Grid {
       this.staleAt = performance.now() + Math.max(LEAST_REST_MS, REST_PER_WORK * workedMs);
     }
   }
-}
 
-/** Pauses after each policy, and after every so many works. */
-function* buildGrid(caches: Sources, wds: string, cached: RowCache): Generator<void, PolicyGrid> {
-  // These are taken first. A list that arrives during the build is missing from the earlier rows, so its warning stays.
-  const warnings = cacheWarnings(caches);
-  const names = [...caches.policyIndex.names()].sort();
-  const known = new Set(inventory(caches));
-  for (const name of names) {
-    for (const cluster of namedClusters(caches, name)) known.add(cluster);
-    yield;
-  }
-  const clusters = [...known].sort();
-  const works = new Map<string, Work[]>();
-  for (const [index, work] of [...caches.works.items.values()].entries()) {
-    obtain(works, work.binding, () => []).push(work);
-    if (index % WORKS_PER_STEP === 0) yield;
-  }
-  const shared = [
-    caches.clusters.synced,
-    ...clusters,
-    ...caches.clusters.items.values(),
-    ...caches.properties.items.values(),
-    ...caches.transforms.items.values(),
-  ];
-  const now = performance.now();
-  if (!same(shared, cached.shared) || now > cached.until)
-    Object.assign(cached, { shared, until: now + ROW_LIFE_MS, rows: new Map() });
-  const rows: RowCache['rows'] = new Map();
-  for (const name of names) {
-    const inputs = [
-      caches.policy(name),
-      caches.policies.items.get(name),
-      caches.bindings.items.get(name),
-      ...(works.get(name) ?? []),
+  /** Pauses after each policy, and after every so many works. */
+  private *steps(): Generator<void, PolicyGrid> {
+    const { caches } = this;
+    const { policies, bindings } = caches;
+    // A list that arrives during the build is missing from the earlier rows, so the warnings are taken first.
+    const warnings = cacheWarnings(caches);
+    const names = [...caches.policyIndex.names()].sort();
+    const known = new Set(inventory(caches));
+    for (const name of names) {
+      for (const cluster of namedClusters(caches, name)) known.add(cluster);
+      yield;
+    }
+    const clusters = [...known].sort();
+    const works = new Map<string, Work[]>();
+    for (const [index, work] of [...caches.works.items.values()].entries()) {
+      obtain(works, work.binding, () => []).push(work);
+      if (index % WORKS_PER_STEP === 0) yield;
+    }
+    const shared = [
+      caches.clusters.synced,
+      ...clusters,
+      ...caches.clusters.items.values(),
+      ...caches.properties.items.values(),
+      ...caches.transforms.items.values(),
     ];
-    const old = cached.rows.get(name);
-    rows.set(name, old && same(old.inputs, inputs) ? old : { inputs, row: rowOf(caches, name, clusters) });
-    yield;
+    const now = performance.now();
+    if (!same(shared, this.shared.inputs) || now > this.shared.until) {
+      this.shared = { inputs: shared, until: now + ROW_LIFE_MS };
+      this.rows.clear();
+    }
+    const rows: typeof this.rows = new Map();
+    for (const name of names) {
+      const inputs = [
+        caches.policy(name),
+        policies.items.get(name),
+        bindings.items.get(name),
+        ...(works.get(name) ?? []),
+      ];
+      const old = this.rows.get(name);
+      rows.set(name, old && same(old.inputs, inputs) ? old : { inputs, row: rowOf(caches, name, clusters) });
+      yield;
+    }
+    this.rows = rows;
+    const items = [...rows.values()].flatMap(({ row }) => row ?? []);
+    return { wds: this.wdsName, clusters, items, partial: warnings.length > 0, warnings };
   }
-  cached.rows = rows;
-  const items = [...rows.values()].flatMap(({ row }) => row ?? []);
-  return { wds, clusters, items, partial: warnings.length > 0, warnings };
 }
 
 function same(a: readonly unknown[], b: readonly unknown[]): boolean {

@@ -22,11 +22,11 @@ const AMENDMENTS = new Map<string, Amendment>([
   ['networking.k8s.io/Ingress', amendAddresses],
 ]);
 
-/**
- * `statuses` are sorted by cluster, with undefined for one that has not reported. `object` is the hub's, with its
- * present status, since some fields may not change once they are written.
- */
-export function aggregate(object: KubeObject, statuses: readonly (Status | undefined)[]): Status {
+/** Sorted by cluster, with undefined for one that has not reported. */
+type Statuses = readonly (Status | undefined)[];
+
+/** `object` is the hub's, with its present status, since some fields may not change once they are written. */
+export function aggregate(object: KubeObject, statuses: Statuses): Status {
   const members = statuses.map((status) => status ?? {});
   const merged = mergeFields(members);
   AMENDMENTS.get(groupKind(object))?.(merged, members, object);
@@ -34,11 +34,7 @@ export function aggregate(object: KubeObject, statuses: readonly (Status | undef
 }
 
 /** Whether `kubectl rollout status` would call `aggregated` finished although some member is not, or is silent. */
-export function hidesRollout(
-  object: KubeObject,
-  aggregated: Status,
-  statuses: readonly (Status | undefined)[],
-): boolean {
+export function hidesRollout(object: KubeObject, aggregated: Status, statuses: Statuses): boolean {
   return isRolledOut(object, aggregated) && statuses.some((status) => !status || !isRolledOut(object, status));
 }
 

@@ -59,12 +59,7 @@ export class Freshness {
   }
 
   /** `status` with the hub's generations. `withheld` keeps the status as a whole from reading as current. */
-  translate(
-    status: Status,
-    object: KubeObject,
-    reports: readonly (WorkStatus | undefined)[],
-    withheld: boolean,
-  ): Status {
+  translate(status: Status, object: KubeObject, reports: (WorkStatus | undefined)[], withheld: boolean): Status {
     const stored = isRecord(object.status) ? object.status : {};
     const generationFor = (field: string): number => {
       const before = observedIn(stored, field) ?? 0;

@@ -8,7 +8,7 @@ import { conditionsOf } from './aggregate-conditions.js';
 import { sameStatus } from './same-status.js';
 
 const MAX_ROUNDS = 16;
-/** Tried in turn for a field that the hub requires, since a refusal does not say which type it has. None promises anything. */
+/** Harmless values, tried in turn for a field that the hub requires, since a refusal does not give its type. */
 const PLACEHOLDERS: readonly unknown[] = ['', 'Unknown', '1970-01-01T00:00:00Z', 0, false, [], {}];
 /** Takes the place of a list's item until the round is over, so that the other refusals' indexes still hold. */
 const DROPPED = Symbol('dropped');

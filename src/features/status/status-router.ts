@@ -65,7 +65,7 @@ export function routeChanges(sources: Sources, to: Recipients): void {
     if (!before?.reported && !isTracked(sources, key)) return;
     to.objects.sync(key, { type: 'objectChanged', object: after && whole });
   });
-  // These two change what a member should hold, which no work shows while its policy is suspended or its template fails.
+  // These two change what a member should hold. No work shows that while its policy is suspended or a template fails.
   caches.on('transforms', (type) => wakeWhere((key) => type === ALL || typeKey(refOfKey(key)) === type));
   caches.on('properties', (cluster) => {
     if (cluster === ALL) return wakeAll();

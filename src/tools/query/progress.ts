@@ -64,15 +64,12 @@ interface Sources {
 /** The progress of every policy that the observer sees, by name. */
 export async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
   const { caches } = observer;
+  const { works, transforms } = caches;
   const sources = { caches, contents, features: await loadFeatures() };
   const presentPolicies = (): CompiledPolicy[] =>
     [...caches.policies.items.keys()].sort().map((name) => caches.policy(name));
   const policies = presentPolicies();
-  await Promise.all([
-    observer.loadFor(policies),
-    observer.load(caches.works),
-    observer.loadOptional(caches.transforms),
-  ]);
+  await Promise.all([observer.loadFor(policies), observer.load(works), observer.loadOptional(transforms)]);
   const select = (): Selection[] => policies.map((policy) => selectionOf(policy, caches));
   let selections = select();
   if (!caches.properties.synced && selections.some((selection) => selectsAny(selection, isTemplated))) {
@@ -89,8 +86,8 @@ export async function readProgress(observer: Observer, contents: Contents): Prom
     const unread = await contents.readWanted(observer.reader);
     progress = progressOfAll(sources, select(), unread);
   }
-  // The watches run during each await above. If they have brought an edit of a policy, `progress` follows its old rules,
-  // and may call it ready too early. Nothing may be awaited between working `progress` out and this check.
+  // The watches run during each await above. If they have brought an edit of a policy, `progress` follows its old
+  // rules, and may call it ready too early. Nothing may be awaited between working `progress` out and this check.
   const latest = presentPolicies();
   const same = latest.length === policies.length && latest.every(({ version }, i) => version === policies[i]?.version);
   return same ? progress : readProgress(observer, contents);

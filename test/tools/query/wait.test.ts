@@ -1,6 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { KubeClient } from '../../../src/kube/client.js';
+import { settingsFrom } from '../../../src/model/settings.js';
+import { followProgress } from '../../../src/tools/query/follow-progress.js';
+import { Observer } from '../../../src/tools/query/observer.js';
 import { binderyOn } from '../../cli/command.js';
-import { eventually } from '../../support/api.js';
+import { eventually, until } from '../../support/api.js';
 import { CLUSTERS, POLICIES, useScene, workPath } from '../../support/scene.js';
 import { useClusters } from '../../support/servers.js';
 import { AGENT_FINALIZER, expectValue, reportApplied } from '../../support/works.js';
@@ -66,6 +70,30 @@ test('a Ready from before an edit, an addition or a removal does not fool it', a
   expect((await check()).stderr).toMatch(/east: pending; not applied yet/);
   await applyAll();
   expect((await check()).code).toBe(0);
+});
+
+test('a policy that is edited while its works are being read is not ready by its old rules', async () => {
+  await (await delivered()).stop();
+  await scene.configMap('c', { app: 'db' });
+  const proxy = await scene.proxy(its);
+  const held = proxy.hold(({ path }) => path.endsWith('/manifestworks'));
+  const servers = {
+    wds: await KubeClient.connect({ path: wds.kubeconfig }),
+    its: await KubeClient.connect({ path: proxy.kubeconfig }),
+    settings: settingsFrom({}),
+  };
+  onTestFinished(() => [servers.wds, servers.its].forEach((client) => client.close()));
+  const observer = await Observer.open(servers, { policy: 'web', follow: true });
+  const first = followProgress(observer).next();
+  await until(() => held.hits.length > 0);
+
+  const downsync = [scene.clause({ app: 'web' }), scene.clause({ app: 'db' })];
+  await scene.api.patch(`${POLICIES}/web`, { spec: { downsync } });
+  await until(() => observer.caches.policies.items.get('web')?.metadata.generation === 2);
+  held.remove();
+
+  const outstanding = [expect.stringMatching(/^not in a ManifestWork yet: configmaps scene-\d+\/c$/)];
+  expect((await first).value).toMatchObject([{ ready: false, objects: 3, clusters: [{ outstanding }] }]);
 });
 
 test('it goes by what is delivered: transforms, templates, and not what is stripped', async () => {

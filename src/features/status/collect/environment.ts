@@ -78,28 +78,20 @@ function replacements(): CelFunc[] {
       if (seconds < FIRST_SECOND || seconds > LAST_SECOND) throw new Error('timestamp out of range');
       return timestampFromDate(new Date(Number(seconds) * 1000));
     }),
-    celMethod('split', STRING, [STRING], list, function (separator) {
-      return split(this, separator, -1);
-    }),
-    celMethod('split', STRING, [STRING, INT], list, function (separator, most) {
-      return split(this, separator, Number(most));
-    }),
-    celMethod('replace', STRING, [STRING, STRING], STRING, function (old, fresh) {
-      return replace(this, old, fresh, -1);
-    }),
-    celMethod('replace', STRING, [STRING, STRING, INT], STRING, function (old, fresh, most) {
-      return replace(this, old, fresh, Number(most));
-    }),
+    celMethod('split', STRING, [STRING], list, split),
+    celMethod('split', STRING, [STRING, INT], list, split),
+    celMethod('replace', STRING, [STRING, STRING], STRING, replace),
+    celMethod('replace', STRING, [STRING, STRING, INT], STRING, replace),
   ];
 }
 
-function split(text: string, separator: string, most: number): string[] {
-  return most === 0 ? [] : atMost(pieces(text, separator), separator, most);
+function split(this: string, separator: string, most = -1n): string[] {
+  return most === 0n ? [] : atMost(pieces(this, separator), separator, Number(most));
 }
 
-function replace(text: string, old: string, fresh: string, most: number): string {
-  const parts = old === '' ? ['', ...pieces(text, ''), ''] : pieces(text, old);
-  const kept = atMost(parts, old, most < 0 ? most : most + 1);
+function replace(this: string, old: string, fresh: string, most = -1n): string {
+  const parts = old === '' ? ['', ...pieces(this, ''), ''] : pieces(this, old);
+  const kept = atMost(parts, old, Number(most < 0n ? most : most + 1n));
   spend((kept.length * fresh.length) / CHARACTERS_PER_STEP);
   return kept.join(fresh);
 }

@@ -62,12 +62,10 @@ class QueryReader {
   private fits(entries: readonly Record<string, unknown>[], filter: unknown): boolean {
     const texts = [filter, ...entries.flatMap(({ def, subject }) => [def, subject])];
     const length = sum(texts, (text) => (typeof text === 'string' ? text.length : 0));
-    const excesses = [
-      ...(entries.length > MAX_COLUMNS ? [`${entries.length} columns, and the limit is ${MAX_COLUMNS}`] : []),
-      ...(length > MAX_TOTAL_LENGTH
-        ? [`${length} characters of expressions, and the limit is ${MAX_TOTAL_LENGTH}`]
-        : []),
-    ];
+    const excesses: string[] = [];
+    if (entries.length > MAX_COLUMNS) excesses.push(`${entries.length} columns, and the limit is ${MAX_COLUMNS}`);
+    if (length > MAX_TOTAL_LENGTH)
+      excesses.push(`${length} characters of expressions, and the limit is ${MAX_TOTAL_LENGTH}`);
     this.errors.push(...excesses.map((excess) => `spec: it has ${excess}. Split it into several collectors.`));
     return excesses.length === 0;
   }
@@ -94,10 +92,8 @@ class QueryReader {
     const role = AGGREGATORS.find((each) => each === type);
     const column = { name: this.name(path, name), role: role ?? 'COUNT' };
     if (!role) {
-      this.fault(
-        `${path}.type`,
-        `${quote(typeof type === 'string' ? type : '')} is unknown. Use one of ${AGGREGATORS.join(', ')}`,
-      );
+      const given = quote(typeof type === 'string' ? type : '');
+      this.fault(`${path}.type`, `${given} is unknown. Use one of ${AGGREGATORS.join(', ')}`);
     } else if (role === 'COUNT') {
       if (!isAbsent(subject))
         this.fault(`${path}.subject`, 'COUNT takes none. Remove it, and use filter to choose rows');

@@ -52,7 +52,7 @@ export interface Explanation {
 
 type ExplainCaches = DeliveryCaches & CacheReader<'destinationsOf'>;
 
-/** An object's way from the policies to the members. It reads the object afresh, and puts nothing of it in the caches. */
+/** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
 export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
   const { caches, wds } = source;
   if (type.namespaced && !isPossibleName(namespace)) throw new Error(`${quote(namespace)} is not a namespace.`);

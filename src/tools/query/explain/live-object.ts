@@ -52,10 +52,8 @@ export async function readLiveObject(
 }
 
 /** Where the controlling owner would be, if there is one and its type is served. */
-export function ownerOf(
-  { controller, namespace }: ObjectInfo,
-  { catalog }: Pick<Facts, 'catalog'>,
-): { type: ResourceType; ref: ObjectRef } | undefined {
+export function ownerOf(object: ObjectInfo, { catalog }: Facts): { type: ResourceType; ref: ObjectRef } | undefined {
+  const { controller, namespace } = object;
   const type = controller && catalog.findKind(controller.apiVersion, controller.kind);
   return type && { type, ref: refTo(type, type.namespaced ? namespace : '', controller.name) };
 }

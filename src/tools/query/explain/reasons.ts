@@ -60,10 +60,8 @@ export function reasonAbout(
     const undecided = tried.filter(
       ({ clause }) => clause.names(object.name) && clause.matchObject(object, facts) !== 'no',
     );
-    return {
-      reasons: [`${first.path} matches, but ${cause}`, ...undecided.flatMap(failedTests), ...held],
-      distance: 0,
-    };
+    const reasons = [`${first.path} matches, but ${cause}`, ...undecided.flatMap(failedTests), ...held];
+    return { reasons, distance: 0 };
   }
   const distance = minBy(tried, (each) => each.distance)?.distance;
   if (distance === undefined) return { reasons: ['spec.downsync has no clause'], distance: Infinity };

@@ -150,11 +150,8 @@ async function place(input: Input, context: Context): Promise<Placed | string[]>
   return errors.map(({ path, message }) => `${input.where(path)}: ${kind} ${metadata.name}: ${message}`);
 }
 
-async function readLive(
-  { client, type, ref }: Placed,
-  catalog: Catalog,
-  defined: readonly Defined[],
-): Promise<KubeObject | undefined> {
+async function readLive(placed: Placed, catalog: Catalog, defined: Defined[]): Promise<KubeObject | undefined> {
+  const { client, type, ref } = placed;
   try {
     return await client.get(type, ref);
   } catch (error) {

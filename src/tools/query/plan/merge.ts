@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { amountOf } from '../../../api/quantity.js';
 import { itemsOf } from '../../../model/strip/fields.js';
-import { isRecord } from '../../../util/json.js';
+import { isRecord, type Fields } from '../../../util/json.js';
 import { fieldSchema, type Schema } from './schemas.js';
 
 /** One field as the file has it, as it was last applied, and as the server has it. */
@@ -37,13 +37,7 @@ export function merge({ file, last, live }: Versions, schema: Schema | undefined
   return file.map((item: unknown) => merge({ file: item, last: undefined, live: undefined }, schema?.items, builtIn));
 }
 
-function mergeMaps(
-  file: Record<string, unknown>,
-  last: Record<string, unknown>,
-  live: Record<string, unknown>,
-  schema: Schema | undefined,
-  builtIn: boolean,
-): Record<string, unknown> {
+function mergeMaps(file: Fields, last: Fields, live: Fields, schema: Schema | undefined, builtIn: boolean): Fields {
   const [earlier, present] = [new Map(Object.entries(last)), new Map(Object.entries(live))];
   const merged = new Map(present);
   for (const [field, value] of earlier) if (value !== null && !Object.hasOwn(file, field)) merged.delete(field);
