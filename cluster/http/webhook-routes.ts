@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { requestIn, type AdmissionRequest, type AdmissionResponse } from '../../src/tools/admission/review.js';
 import type { Phase } from '../../src/tools/admission/settings.js';
-import { parseJson } from '../../src/util/json.js';
+import { parseOrUndefined } from '../../src/util/json.js';
 import type { Handler, Reply } from './listeners.js';
 
 // A review holds two versions of an object, and the API server takes none over 3 MiB.
@@ -20,7 +20,7 @@ export function webhookRoutes(
     if (message.method !== 'POST') return refusal(405, 'use POST', { allow: 'POST' });
     const body = await readBody(message, held);
     if (typeof body !== 'string') return body;
-    const request = requestIn(jsonIn(body));
+    const request = requestIn(parseOrUndefined(body));
     if (request === undefined) return refusal(400, 'the body is not an AdmissionReview');
     const response = answer(phase, request);
     if (response === undefined) return refusal(503, 'this replica is not ready');
@@ -52,14 +52,6 @@ async function readBody(message: IncomingMessage, held: { bytes: number }): Prom
     return refusal(400, 'the body was cut short');
   } finally {
     held.bytes -= bytes;
-  }
-}
-
-function jsonIn(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
   }
 }
 

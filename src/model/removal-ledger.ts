@@ -11,7 +11,7 @@ export const WINDOW_MS = 600_000;
 const STEP_MS = 10_000;
 
 /** What a policy with a limit has removed and may remove. It is stored on the policy before anything goes. */
-export interface Ledger {
+export interface RemovalRecord {
   readonly granted: DeliverySet;
   /** When removals were granted, in ms since 1970, and how many. */
   readonly spent: readonly (readonly [time: number, removals: number])[];
@@ -27,7 +27,7 @@ export interface Ledger {
 }
 
 interface Stored {
-  readonly ledger: Ledger;
+  readonly record: RemovalRecord;
   readonly approved: DeliverySet;
 }
 
@@ -36,15 +36,15 @@ const parsed = new WeakMap<Metadata, Stored>();
 export function storedIn(metadata: Metadata): Stored {
   let stored = parsed.get(metadata);
   if (stored === undefined) {
-    const [ledger, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) =>
+    const [record, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) =>
       parseOrUndefined(metadata.annotations?.[key]),
     );
-    const { granted, spent, held, reviewed, base } = isRecord(ledger) ? ledger : {};
+    const { granted, spent, held, reviewed, base } = isRecord(record) ? record : {};
     const entries = (Array.isArray(spent) ? spent : []).filter(
       (entry): entry is [number, number] => Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger),
     );
     stored = {
-      ledger: {
+      record: {
         granted: new DeliverySet(granted),
         spent: entries,
         held: held === true,
@@ -58,7 +58,7 @@ export function storedIn(metadata: Metadata): Stored {
   return stored;
 }
 
-export function ledgerText({ granted, spent, held, reviewed, base }: Ledger): string | undefined {
+export function recordText({ granted, spent, held, reviewed, base }: RemovalRecord): string | undefined {
   const text = JSON.stringify({
     granted: granted.empty ? undefined : granted,
     spent: spent.length > 0 ? spent : undefined,
@@ -71,18 +71,18 @@ export function ledgerText({ granted, spent, held, reviewed, base }: Ledger): st
 
 export function isLetGo(policy: Metadata | undefined, delivery: Delivery): boolean {
   const stored = policy && storedIn(policy);
-  return stored !== undefined && (stored.ledger.granted.has(delivery) || stored.approved.has(delivery));
+  return stored !== undefined && (stored.record.granted.has(delivery) || stored.approved.has(delivery));
 }
 
-export interface Census {
+export interface DeliveryTotals {
   /** Everything that the policy has delivered and not yet removed. */
   readonly total: number;
   /** Those of them that nothing selects. */
   readonly unwanted: readonly Delivery[];
 }
 
-export interface Reckoning {
-  readonly ledger: Ledger;
+export interface LimitDecision {
+  readonly record: RemovalRecord;
   readonly approved: DeliverySet;
   /** Unwanted, and neither granted nor approved so far. */
   readonly waiting: readonly Delivery[];
@@ -91,27 +91,32 @@ export interface Reckoning {
 }
 
 /** What should be stored next. A grant or approval that is not needed is dropped, so that no later removal uses it. */
-export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted }: Census, now: number): Reckoning {
-  const { ledger, approved } = storedIn(policy);
-  const granted = unwanted.filter((delivery) => ledger.granted.has(delivery));
+export function decideLimit(
+  policy: Metadata,
+  limit: RemovalLimit,
+  { total, unwanted }: DeliveryTotals,
+  now: number,
+): LimitDecision {
+  const { record, approved } = storedIn(policy);
+  const granted = unwanted.filter((delivery) => record.granted.has(delivery));
   const stillApproved = unwanted.filter((delivery) => approved.has(delivery));
   const waiting = unwanted.filter((delivery) => !isLetGo(policy, delivery));
-  const spent = ledger.spent.filter(([time]) => now - time < WINDOW_MS);
+  const spent = record.spent.filter(([time]) => now - time < WINDOW_MS);
   const recent = sum(spent, ([, removals]) => removals);
-  const base = unwanted.length === 0 ? total : Math.min(ledger.base ?? Infinity, total - granted.length);
+  const base = unwanted.length === 0 ? total : Math.min(record.base ?? Infinity, total - granted.length);
   const allowed = limit.percent ? Math.floor(((base + recent) * limit.amount) / 100) : limit.amount;
-  const counted = ledger.held ? sum(ledger.spent, ([, removals]) => removals) : recent;
-  const held = waiting.length > 0 && (ledger.reviewed || counted + waiting.length > allowed);
+  const counted = record.held ? sum(record.spent, ([, removals]) => removals) : recent;
+  const held = waiting.length > 0 && (record.reviewed || counted + waiting.length > allowed);
   const next = DeliverySet.of(held ? granted : [...granted, ...waiting]);
   const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
   // Old entries are dropped only along with another change, so that the passing of time causes no write.
-  const kept = added > 0 || (held && !ledger.held) ? spent : ledger.spent;
+  const kept = added > 0 || (held && !record.held) ? spent : record.spent;
   return {
-    ledger: {
+    record: {
       granted: next,
       spent: added > 0 ? withSpent(kept, added, now) : kept,
       held,
-      reviewed: held && ledger.reviewed,
+      reviewed: held && record.reviewed,
       base: limit.percent ? Math.max(0, base - added) : undefined,
     },
     approved: DeliverySet.of(stillApproved),
@@ -123,11 +128,11 @@ export function reckon(policy: Metadata, limit: RemovalLimit, { total, unwanted 
 
 /** The annotations that release these deliveries. Somebody has looked at them, so the count starts again. */
 export function approving(policy: Metadata, approved: DeliverySet): Record<string, string | null> {
-  const ledger = ledgerText({ ...storedIn(policy).ledger, spent: [], reviewed: true });
-  return { [APPROVED_REMOVALS]: JSON.stringify(approved), [REMOVALS]: ledger ?? null };
+  const record = recordText({ ...storedIn(policy).record, spent: [], reviewed: true });
+  return { [APPROVED_REMOVALS]: JSON.stringify(approved), [REMOVALS]: record ?? null };
 }
 
-function withSpent(spent: Ledger['spent'], removals: number, now: number): Ledger['spent'] {
+function withSpent(spent: RemovalRecord['spent'], removals: number, now: number): RemovalRecord['spent'] {
   const time = Math.ceil(now / STEP_MS) * STEP_MS;
   const last = spent.at(-1);
   return last?.[0] === time ? [...spent.slice(0, -1), [time, last[1] + removals]] : [...spent, [time, removals]];

@@ -1,15 +1,15 @@
 import { expect, test } from 'vitest';
 import { DeliverySet } from '../../src/model/delivery-set.js';
 import { guardsOf, optionProblems } from '../../src/model/policy/options.js';
-import { approving, isLetGo, ledgerText, reckon, WINDOW_MS } from '../../src/model/removal-ledger.js';
+import { approving, decideLimit, isLetGo, recordText, WINDOW_MS } from '../../src/model/removal-ledger.js';
 
 const NOW = 1_800_000_000_000;
 const on = (cluster: string, ...keys: string[]) => keys.map((key) => ({ key, cluster }));
-const policyWith = (ledger?: string) => ({
+const policyWith = (record?: string) => ({
   name: 'web',
   uid: 'u',
   resourceVersion: '1',
-  annotations: ledger === undefined ? undefined : { 'bindery.dev/removals': ledger },
+  annotations: record === undefined ? undefined : { 'bindery.dev/removals': record },
 });
 const limitOf = (text: string) => guardsOf({ annotations: { 'bindery.dev/max-removals': text } }).limit!;
 
@@ -18,7 +18,7 @@ function history(limit: string, total: number, steps: [number, string[]][]) {
   let policy = policyWith();
   return steps.map(([after, keys]) => {
     const unwanted = on('east', ...keys);
-    policy = policyWith(ledgerText(reckon(policy, limitOf(limit), { total, unwanted }, NOW + after).ledger));
+    policy = policyWith(recordText(decideLimit(policy, limitOf(limit), { total, unwanted }, NOW + after).record));
     const gone = unwanted.filter((delivery) => isLetGo(policy, delivery));
     total -= gone.length;
     return gone.map(({ key }) => key).join('');
@@ -98,9 +98,9 @@ test.each<[string, string, [number, string[]][], string[]]>([
 test('additions do not dilute a percentage, whether they come with the change or during its hold', () => {
   let policy = policyWith();
   const held = (total: number, ...keys: string[]) => {
-    const { ledger } = reckon(policy, limitOf('50%'), { total, unwanted: on('east', ...keys) }, NOW);
-    policy = policyWith(ledgerText(ledger));
-    return ledger.held;
+    const { record } = decideLimit(policy, limitOf('50%'), { total, unwanted: on('east', ...keys) }, NOW);
+    policy = policyWith(recordText(record));
+    return record.held;
   };
   expect([held(4), held(8, ...'abcd'), held(100, ...'abcd'), held(100), held(100, ...'abcd')]).toEqual([
     false,
@@ -116,8 +116,8 @@ test('what an approval did not show stays held, even within the limit', () => {
     ...policyWith(),
     annotations: approving(policyWith(), DeliverySet.of(on('east', ...'abc'))) as Record<string, string>,
   };
-  const { ledger, waiting } = reckon(policy, limitOf('2'), { total: 10, unwanted: on('east', ...'abcd') }, NOW);
-  expect([ledger.held, ledger.granted.empty, waiting]).toEqual([true, true, on('east', 'd')]);
+  const { record, waiting } = decideLimit(policy, limitOf('2'), { total: 10, unwanted: on('east', ...'abcd') }, NOW);
+  expect([record.held, record.granted.empty, waiting]).toEqual([true, true, on('east', 'd')]);
 });
 
 test("a guard's misspelt name is reported, and Bindery's other annotations are not", () => {

@@ -34,7 +34,7 @@ export function pairKey({ kind, type }: Pair): string {
   return `${kind}/${type}`;
 }
 
-export interface AddonStatus {
+interface AddonStatus {
   readonly observedGeneration?: number;
   readonly errors?: readonly string[];
   readonly conditions?: readonly StoredCondition[];

@@ -12,7 +12,7 @@ import { neededResources } from './needs.js';
 import { conditionOf, orphaningUsers, usersIn, type Users } from './record.js';
 import type { Registration } from './registration.js';
 
-export interface AddonWait extends Wait {
+interface AddonWait extends Wait {
   /** The workload's new objects stay out of the mailbox. Otherwise it is the add-on that comes second. */
   readonly holds: boolean;
   /** What the add-on serves, by `pairKey`. */

@@ -15,7 +15,7 @@ const TIMEOUT_MS = 60_000;
 const AT_ONCE = 2;
 const CHARTS_KEPT = 64;
 
-export interface RendererOptions {
+interface RendererOptions {
   /** The default is the `helm` on PATH. */
   readonly helmPath?: string;
   /** For one run of helm. */

@@ -29,9 +29,7 @@ export class Uninstaller {
 
   /** Takes the mark off works that are wanted, and mends their update strategies. True if it has started to. */
   unmark(works: readonly AddonWork[]): boolean {
-    const marked = works.filter(
-      (work) => !work.terminating && (REMOVING in (work.metadata.annotations ?? {}) || this.withStrategies(work)),
-    );
+    const marked = works.filter((work) => !work.terminating && (isMarked(work) || this.withStrategies(work)));
     if (marked.length > 0) this.mark(marked, null, (work) => this.withStrategies(work));
     return marked.length > 0;
   }
@@ -46,7 +44,7 @@ export class Uninstaller {
     const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
     if (living.length === 0 || gates.holdDeletion({})) return;
-    const unmarked = living.filter((work) => !(REMOVING in (work.metadata.annotations ?? {})) || this.withRules(work));
+    const unmarked = living.filter((work) => !isMarked(work) || this.withRules(work));
     if (unmarked.length > 0) return this.mark(unmarked, 'all', (work) => this.withRules(work));
     if (caches.cluster(cluster) !== 'absent' && living.some(awaitsAgent)) return;
     const removal = async (): Promise<boolean> => {
@@ -72,10 +70,7 @@ export class Uninstaller {
     return typeof cluster !== 'string' && !isDirect(cluster);
   }
 
-  /**
-   * Mends the update strategies of a work that was on its way out, or was written for a direct member. Undefined if
-   * right.
-   */
+  /** Mends the strategies of a work that was on its way out, or was written for a direct member, if it needs that. */
   private withStrategies({ entries }: AddonWork): ManifestEntry[] | undefined {
     const lacks = ({ serverSide, ref, manifest }: ManifestEntry): boolean =>
       !serverSide && this.hasAgent && needsServerSideApply(ref, manifest);
@@ -84,9 +79,9 @@ export class Uninstaller {
   }
 
   /**
-   * OCM's agent deletes whatever a deleted work owns. If only the chart's next version marks an object to be kept, the
-   * old work has no orphaning rule for it and is its only owner. So the old work gets the rules first, under
-   * `CreateOnly` so that the agent does not put the old version back. Undefined if it lacks no rule.
+   * OCM's agent deletes what a deleted work owns. That may be an object which only the chart's next version marks to be
+   * kept, since the new work has an orphaning rule and so does not own it. The old work therefore gets the rules first,
+   * under `CreateOnly` so that the agent does not put the old version back. Undefined if it lacks no rule.
    */
   private withRules(work: AddonWork): ManifestEntry[] | undefined {
     if (!work.pulled || !this.hasAgent) return undefined;
@@ -179,6 +174,10 @@ export class Uninstaller {
     });
     await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => verifier.ownCrds.vouchFor(type))]);
   }
+}
+
+function isMarked({ metadata }: Work): boolean {
+  return REMOVING in (metadata.annotations ?? {});
 }
 
 /** Only a work that has been given rules on its way out has `CreateOnly`. */

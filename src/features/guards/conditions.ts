@@ -1,3 +1,4 @@
+import type { Condition } from '../../api/conditions.js';
 import type { ConditionSource } from '../../model/condition-source.js';
 import type { Settings } from '../../model/settings.js';
 import { HOLD_KEY } from './gates.js';
@@ -12,7 +13,7 @@ export function removalsHeld(
 ): ConditionSource {
   return {
     wakeOn: () => [HOLD_KEY],
-    conditions: ({ held, storedConditions }) => {
+    conditions: ({ held, storedConditions }): Condition[] => {
       const message = guard.tripped ? guard.reason : held;
       if (message === undefined) {
         const released = guard.decided && storedConditions.some((condition) => condition.type === type);

@@ -28,7 +28,7 @@ export interface StoredHold {
 export interface HoldRecord {
   /** Oldest first. Removals are held while there is one. */
   readonly holds: readonly StoredHold[];
-  /** Released deliveries, which may go although later holds stand, and which no later count holds again. */
+  /** Released deliveries, which may go although later holds remain, and which no later count holds again. */
   readonly freed: DeliverySet;
   /** The tokens of holds that have ended. They release nothing any more. */
   readonly spent: readonly string[];

@@ -31,7 +31,7 @@ export interface ReviewOptions {
   readonly released: readonly string[];
 }
 
-export interface HoldDecision {
+interface HoldDecision {
   readonly record: HoldRecord;
   /**
    * Holds until the undecided deliveries are decided. It is not stored: a replica that starts meanwhile finds the same.
@@ -150,7 +150,7 @@ function mayRelease({ by }: DeliveryCount, hold: StoredHold): boolean {
 function withoutStaleReleases(record: HoldRecord, { unwanted, undecided, wantedAgain }: DeliveryCount): HoldRecord {
   const { holds, freed } = record;
   if (freed.empty) return record;
-  // While a hold stands, a direct member still needs the release after its works have let go.
+  // While a hold remains, a direct member still needs the release after its works have let go.
   const needed = holds.length > 0 || [...unwanted, ...undecided].some((delivery) => freed.has(delivery));
   return { ...record, freed: needed ? freed.without(wantedAgain) : NO_HOLD.freed };
 }

@@ -7,13 +7,20 @@ import type { PolicyGate, PolicyHandle } from '../../controllers/policy/policy-g
 import type { Delivery } from '../../model/delivery-set.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RemovalLimit } from '../../model/policy/options.js';
-import { isLetGo, ledgerText, reckon, storedIn, WINDOW_MS, type Reckoning } from '../../model/removal-ledger.js';
+import {
+  decideLimit,
+  isLetGo,
+  recordText,
+  storedIn,
+  WINDOW_MS,
+  type LimitDecision,
+} from '../../model/removal-ledger.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { count, someOf } from '../../util/text.js';
-import { censusOf } from './deliveries.js';
 import type { GuardCaches } from './dependencies.js';
 import { replacementsKey, replacementsOf } from './replacements.js';
+import { totalsOf } from './totals.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
 const QUIET_MS = 400;
@@ -64,7 +71,7 @@ export class RemovalLimiter implements PolicyGate {
     if (this.limit === undefined) return true;
     const { caches } = this;
     if (this.reason !== undefined || (caches.delivers && !caches.works.synced)) return false;
-    return this.census().unwanted.every((delivery) => isLetGo(this.stored, delivery));
+    return this.totals().unwanted.every((delivery) => isLetGo(this.stored, delivery));
   }
 
   invalidate(): void {
@@ -87,36 +94,36 @@ export class RemovalLimiter implements PolicyGate {
     }
     if (selection.busy || isLoading(caches, selection.policy) || (caches.delivers && !caches.works.synced)) return;
     const now = performance.now();
-    const census = this.census();
-    const reckoning = reckon(policy, limit, census, Date.now());
-    const { ledger, approved, waiting } = reckoning;
+    const totals = this.totals();
+    const decision = decideLimit(policy, limit, totals, Date.now());
+    const { record, approved, waiting } = decision;
     this.pauseMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * PAUSE_PER_COUNT);
     const same = this.waiting?.removals === waiting.length ? this.waiting : undefined;
     const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
     this.conclude(
       waiting.length > 0 ? burst : undefined,
-      ledger.held ? holdMessage(policy, reckoning, replacementsOf(caches, this.actor.name).length > 0) : undefined,
+      record.held ? holdMessage(policy, decision, replacementsOf(caches, this.actor.name).length > 0) : undefined,
     );
-    if (census.wakeOn.length > 0) this.requeue.on(census.wakeOn, census.total);
+    if (totals.wakeOn.length > 0) this.requeue.on(totals.wakeOn, totals.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
     const approvedText = approved.empty ? undefined : JSON.stringify(approved);
-    if (waiting.length === 0 || ledger.held || quietInMs <= 0) {
-      return this.store(policy, ledgerText(ledger), approvedText);
+    if (waiting.length === 0 || record.held || quietInMs <= 0) {
+      return this.store(policy, recordText(record), approvedText);
     }
-    const stored = storedIn(policy).ledger;
+    const stored = storedIn(policy).record;
     if (!limit.percent || stored.base !== undefined) return this.countTimer.schedule(quietInMs);
     // The edit that set a percentage may also add objects. Store the base before they land, or they would raise the
     // limit.
-    this.store(policy, ledgerText({ ...stored, base: census.total }), approvedText);
+    this.store(policy, recordText({ ...stored, base: totals.total }), approvedText);
   }
 
-  private census(): ReturnType<typeof censusOf> {
+  private totals(): ReturnType<typeof totalsOf> {
     const { caches } = this;
     const { name } = this.actor;
     const { entries, destinations } = this.actor.selection;
     const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);
-    const census = censusOf(caches, deliveriesOf(caches, name), isSelected);
-    return { ...census, unwanted: [...census.unwanted, ...replacementsOf(caches, name).filter(isSelected)] };
+    const totals = totalsOf(caches, deliveriesOf(caches, name), isSelected);
+    return { ...totals, unwanted: [...totals.unwanted, ...replacementsOf(caches, name).filter(isSelected)] };
   }
 
   private conclude(waiting: RemovalLimiter['waiting'], reason: string | undefined): void {
@@ -125,20 +132,20 @@ export class RemovalLimiter implements PolicyGate {
     if (changed) this.actor.changed();
   }
 
-  private store({ annotations }: Metadata, ledger: string | undefined, approved: string | undefined): void {
-    if (annotations?.[REMOVALS] === ledger && annotations?.[APPROVED_REMOVALS] === approved) return;
-    this.actor.annotate({ [REMOVALS]: ledger ?? null, [APPROVED_REMOVALS]: approved ?? null });
+  private store({ annotations }: Metadata, record: string | undefined, approved: string | undefined): void {
+    if (annotations?.[REMOVALS] === record && annotations?.[APPROVED_REMOVALS] === approved) return;
+    this.actor.annotate({ [REMOVALS]: record ?? null, [APPROVED_REMOVALS]: approved ?? null });
     // Whether the write succeeds or fails, the next count must start from what is stored.
     this.countIsDue = true;
   }
 }
 
-function holdMessage(policy: Metadata, { waiting, recent, allowed, ledger }: Reckoning, replaces: boolean): string {
+function holdMessage(policy: Metadata, { waiting, recent, allowed, record }: LimitDecision, replaces: boolean): string {
   const objects = [...new Set(waiting.map(({ key }) => key))].sort().map((key) => describe(refOfKey(key)));
   const clusters = [...new Set(waiting.map(({ cluster }) => cluster))].sort();
   const earlier = recent > 0 ? `, after ${recent} in the ${WINDOW_MS / 60_000} minutes before,` : '';
   const limit = `the limit of ${allowed} (${MAX_REMOVALS}: ${policy.annotations?.[MAX_REMOVALS]?.slice(0, 20)})`;
-  const cause = ledger.reviewed ? ' came too late for the last approval' : `${earlier} would pass ${limit}`;
+  const cause = record.reviewed ? ' came too late for the last approval' : `${earlier} would pass ${limit}`;
   const toKeep = policy.deletionTimestamp ? `Annotate ${ON_DELETE}=orphan to keep them` : 'Select them again';
   return (
     `${count(waiting.length, 'removal')}${cause}, so ${someOf(objects)} stay on ${someOf(clusters)}. ` +

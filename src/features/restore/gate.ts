@@ -13,7 +13,7 @@ import { outcomeOf, restoreNamed, type Reports } from './outcome.js';
 // Some 50 KiB of annotation. Past it the oldest marks go, and what they let through has long been delivered.
 const MOST_MARKS = 4_000;
 
-export interface RestoreView {
+interface RestoreView {
   readonly caches: CacheReader<'catalog' | 'cluster' | 'carriers' | 'workStatuses'>;
   readonly settings: Pick<Settings, 'wdsName'>;
 }

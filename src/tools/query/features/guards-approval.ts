@@ -3,8 +3,8 @@ import { MAX_REMOVALS } from '../../../api/marks.js';
 import type { Metadata } from '../../../api/object.js';
 import { POLICIES } from '../../../api/well-known.js';
 import { deliveriesOf } from '../../../cache/deliveries.js';
-import { censusOf } from '../../../features/guards/deliveries.js';
 import { replacementsOf } from '../../../features/guards/replacements.js';
+import { totalsOf } from '../../../features/guards/totals.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isConflict } from '../../../kube/errors.js';
 import { DeliverySet } from '../../../model/delivery-set.js';
@@ -46,11 +46,11 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
   const ownWorks = [...caches.works.clustersOf(name)].some((cluster) =>
     caches.works.inMailbox(name, cluster).some((work) => work.hub !== undefined),
   );
-  const { unwanted } = censusOf(caches, deliveriesOf(caches, name, ownWorks ? 'works' : 'binding'));
+  const { unwanted } = totalsOf(caches, deliveriesOf(caches, name, ownWorks ? 'works' : 'binding'));
   const replaced = replacementsOf(caches, name).filter(
     ({ key, cluster }) => matchDelivery(caches.policy(name), refOfKey(key), cluster, caches) === 'yes',
   );
-  const held = [...unwanted, ...replaced].filter((delivery) => !storedIn(policy).ledger.granted.has(delivery));
+  const held = [...unwanted, ...replaced].filter((delivery) => !storedIn(policy).record.granted.has(delivery));
   const set = DeliverySet.of(held);
   const removals = held
     .filter((delivery) => set.has(delivery))

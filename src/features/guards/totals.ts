@@ -1,16 +1,16 @@
 import type { Recorded } from '../../cache/deliveries.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { FleetFacts } from '../../model/facts.js';
-import type { Census } from '../../model/removal-ledger.js';
+import type { DeliveryTotals } from '../../model/removal-ledger.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import { wantedBy } from '../../stages/pack/release.js';
 
 /** Counts the deliveries and finds the unwanted ones. `isSelected` skips those that are known to be wanted. */
-export function censusOf(
+export function totalsOf(
   facts: FleetFacts,
   deliveries: Iterable<Recorded>,
   isSelected: (delivery: Delivery) => boolean = () => false,
-): Census & { wakeOn: WakeKey[] } {
+): DeliveryTotals & { wakeOn: WakeKey[] } {
   const unwanted = new Map<string, Delivery>();
   const wakeOn: WakeKey[] = [];
   let total = 0;
