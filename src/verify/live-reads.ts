@@ -249,7 +249,12 @@ export class LiveReads {
   }
 
   private changes(key: string, read: () => Promise<PolicyChanges>): LiveRead<PolicyChanges> {
-    return this.reading(key, () => ({ value: new Map(), role: 'context', versionOf: changesVersion, read }));
+    return this.reading(key, () => ({
+      value: new Map() as PolicyChanges,
+      role: 'context',
+      versionOf: changesVersion,
+      read,
+    }));
   }
 
   private work(cached: Work): LiveRead<Work | 'absent'> {
