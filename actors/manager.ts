@@ -15,6 +15,7 @@ import { announceChanges } from './wake-ups.js';
 /** Holds one replica's actors, and what the features have plugged into the seams. */
 export class ActorManager implements Manager {
   readonly services: Manager['services'];
+  readonly caches: Caches;
   readonly gates: DeliveryGate[] = [];
   readonly policyGates: PolicyGateFactory[] = [];
   readonly memberGates: MemberGate[] = [];
@@ -32,10 +33,10 @@ export class ActorManager implements Manager {
 
   constructor(
     services: Omit<Manager['services'], 'gates'>,
-    readonly caches: Caches,
     private readonly shards: Shards,
   ) {
-    const { log, telemetry, settings } = services;
+    const { caches, log, telemetry, settings } = services;
+    this.caches = caches;
     this.services = { ...services, gates: allGates(this.gates) };
     this.system = new ActorSystem(log, (kind) => telemetry.restarted(kind), settings.maxNumRequeues);
     announceChanges(caches, (key) => this.wake(key));

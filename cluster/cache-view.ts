@@ -1,6 +1,6 @@
 import { refTo } from '../src/api/identity.js';
+import type { Caches } from '../src/cache/caches.js';
 import type { ObjectCache } from '../src/cache/object-cache.js';
-import type { Hub } from '../src/hub/hub.js';
 import type { ObjectInfo } from '../src/model/object-info.js';
 
 /** A copy of what the controller has cached of an object: metadata, never its data. */
@@ -34,25 +34,25 @@ export interface CacheView {
   clusters(): CachedObject[];
 }
 
-export function viewOf(hub: () => Hub | undefined): CacheView {
+export function viewOf(caches: () => Caches | undefined): CacheView {
   const copies = (cache: ObjectCache): CachedObject[] => [...cache.items.values()].map(copy);
   return {
     types: () =>
-      [...(hub()?.objects.values() ?? [])]
+      [...(caches()?.objects.values() ?? [])]
         .filter((cache) => cache.synced)
         .map(({ source: { type } }) => ({ group: type.group, resource: type.resource })),
     list: (type) => {
-      const cache = hub()?.cacheOf(type);
+      const cache = caches()?.cacheOf(type);
       return cache?.synced ? copies(cache) : undefined;
     },
     get: (type, name, namespace) => {
-      const object = hub()
+      const object = caches()
         ?.cacheOf(type)
         ?.items.get(refTo(type, namespace, name).key);
       return object && copy(object);
     },
     clusters: () => {
-      const cache = hub()?.clusters;
+      const cache = caches()?.clusters;
       return cache ? copies(cache) : [];
     },
   };

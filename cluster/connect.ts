@@ -2,9 +2,9 @@ import type { Logger } from 'pino';
 import { typeKey } from '../src/api/identity.js';
 import type { ResourceType } from '../src/api/object.js';
 import { BINDINGS, CLUSTERS, POLICIES, TRANSFORMS, WORK_STATUSES, WORKS } from '../src/api/well-known.js';
+import { Caches } from '../src/cache/caches.js';
 import { readSchemas } from '../src/cache/discovery.js';
-import type { CrdGroup, Feature } from '../src/features/feature.js';
-import { Hub } from '../src/hub/hub.js';
+import type { CrdGroup, Feature, Manager } from '../src/features/feature.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { discover } from '../src/kube/discovery.js';
@@ -12,6 +12,7 @@ import { identityOf } from '../src/kube/identity.js';
 import { Catalog } from '../src/model/catalog.js';
 import type { Settings } from '../src/model/settings.js';
 import type { Telemetry } from '../src/runtime/telemetry/telemetry.js';
+import { Verifier } from '../src/verify/verifier.js';
 
 export interface Connections {
   readonly wds: KubeClient;
@@ -19,8 +20,10 @@ export interface Connections {
   readonly settings: Settings;
   readonly features: readonly Feature[];
   readonly log: Logger;
-  readonly telemetry?: Telemetry;
+  readonly telemetry: Telemetry;
 }
+
+export type HubServices = Omit<Manager['services'], 'gates'>;
 
 /** The CRDs that the controllers and features need, each once, by the server that holds them. */
 export function ownCrds({ wds, its, settings, features }: Connections): CrdGroup[] {
@@ -37,10 +40,7 @@ export function ownCrds({ wds, its, settings, features }: Connections): CrdGroup
   return groups.map((group, at) => ({ ...group, types: group.types.filter((type) => isFirst(type, at)) }));
 }
 
-/**
- * Rejects with a line for each CRD that delivery needs and that is not served. Status return can do without, and says
- * so.
- */
+/** Rejects with a line for each CRD that delivery needs and that is not served. An optional one is only warned of. */
 export async function installCrds(connections: Connections, terminatingWillDo = false): Promise<void> {
   const groups = ownCrds(connections);
   const results = await Promise.all(
@@ -52,14 +52,15 @@ export async function installCrds(connections: Connections, terminatingWillDo = 
 }
 
 /** Learns what must be known before anything is watched: which hub this is, and what it serves. */
-export async function openHub(connections: Connections): Promise<Hub> {
-  const { wds, its, settings } = connections;
+export async function openHub(connections: Connections): Promise<HubServices> {
+  const { wds, its, settings, features, log, telemetry } = connections;
   // A CRD that is being deleted may be waiting for finalizers that only a running Bindery takes off.
   await installCrds(connections, true);
   const [identity, discovery] = await Promise.all([identityOf(wds), discover(wds)]);
   const itsIdentity = its === wds || !settings.controllers.includes('member') ? identity : await identityOf(its);
-  const hub = new Hub({ ...connections, identity, itsIdentity, catalog: new Catalog(discovery, settings.apiGroups) });
-  hub.schemas = await readSchemas(wds);
-  for (const feature of connections.features) await feature.prepare?.();
-  return hub;
+  const hub = { wds, its, settings, log, telemetry, identity, itsIdentity };
+  const caches = new Caches(hub, new Catalog(discovery, settings.apiGroups));
+  caches.schemas = await readSchemas(wds);
+  for (const feature of features) await feature.prepare?.();
+  return { ...hub, caches, verifier: new Verifier(hub, caches) };
 }

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino, type Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { Hub } from '../src/hub/hub.js';
 import { KubeClient } from '../src/kube/client.js';
 import { messageOf } from '../src/kube/errors.js';
 import { settingsFrom, type ControllerName, type Kubeconfig, type ResourceOptions } from '../src/model/settings.js';
@@ -10,7 +9,7 @@ import { EventRecorder } from '../src/runtime/telemetry/events.js';
 import { webhookSettingsFrom, type WebhookOptions } from '../src/tools/admission/settings.js';
 import { backoffMs } from '../src/util/backoff.js';
 import { viewOf, type CacheView } from './cache-view.js';
-import { installCrds, openHub, type Connections } from './connect.js';
+import { installCrds, openHub, type Connections, type HubServices } from './connect.js';
 import { CrdInstaller } from './crd-installer.js';
 import { FEATURES } from './features.js';
 import type { Inspector } from './inspection/inspector.js';
@@ -58,7 +57,7 @@ export interface ControllerOptions extends ReplicationOptions {
 
 /** One replica of Bindery. */
 export class Controller {
-  readonly cache: CacheView = viewOf(() => this.session?.hub);
+  readonly cache: CacheView = viewOf(() => this.session?.caches);
   private readonly gauges: Registry = createMetrics(() => this.session);
   private readonly stopping = new AbortController();
   private connections: Connections;
@@ -68,7 +67,7 @@ export class Controller {
   private started: Promise<void> | undefined;
 
   private constructor(
-    connections: Connections,
+    connections: Omit<Connections, 'telemetry'>,
     /** By the name under which they are metered. */
     private readonly otherClients: ReadonlyMap<'target', KubeClient>,
     private readonly replication: Replication,
@@ -105,7 +104,7 @@ export class Controller {
     const controller = new Controller({ wds, its, settings, features, log }, otherClients, replication, audit);
     if (guards) {
       const { Webhooks } = await import('./webhooks.js');
-      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.hub.catalog);
+      controller.webhooks = new Webhooks(controller.connections, guards, () => controller.session?.caches.catalog);
     }
     return controller;
   }
@@ -175,7 +174,7 @@ export class Controller {
       identityChanged: () => {
         if (this.session !== session) return;
         log.warn("The hub's identity has changed: the WDS is now another cluster. Starting afresh against it");
-        // Leave to adopt was given to the hub that this controller started against.
+        // `--adopt` was meant for the hub that this controller started against, and must not carry over to another.
         this.connections = { ...this.connections, settings: { ...this.connections.settings, adopt: false } };
         this.session = undefined;
         void session.stop();
@@ -185,7 +184,7 @@ export class Controller {
     this.session = session;
   }
 
-  private async waitForHub(): Promise<Hub | undefined> {
+  private async waitForHub(): Promise<HubServices | undefined> {
     const { signal } = this.stopping;
     this.obstacle = 'Connecting to the hub.';
     for (let failures = 1; !signal.aborted; failures += 1) {

@@ -63,19 +63,19 @@ export function createMetrics(session: () => Session | undefined): Registry {
       Number(actor.kind === 'member' && actor.inspect().state.tokenExpiring === true),
     ),
   );
-  gauge('bindery_clusters_unreachable', 'ManagedClusters that are reported as not available.', ({ hub }) =>
-    sum(hub.clusters.items.values(), ({ unreachable }) => Number(unreachable !== undefined)),
+  gauge('bindery_clusters_unreachable', 'ManagedClusters that are reported as not available.', ({ caches }) =>
+    sum(caches.clusters.items.values(), ({ unreachable }) => Number(unreachable !== undefined)),
   );
-  labelled('bindery_policies', 'All BindingPolicies, by what their status says.', 'state', ({ hub }) => [
+  labelled('bindery_policies', 'All BindingPolicies, by what their status says.', 'state', ({ caches }) => [
     ...POLICY_STATES.map((state): Sample => [state, 0]),
-    ...[...hub.policies.items.values()].map((policy): Sample => [stateOf(policy), 1]),
+    ...[...caches.policies.items.values()].map((policy): Sample => [stateOf(policy), 1]),
   ]);
-  const watches = ({ hub }: Session, read: (cache: AnyCache) => number): Sample[] => {
-    const caches = [...hub.forDelivery(), ...hub.followedAs('optional')];
+  const watches = ({ caches }: Session, read: (cache: AnyCache) => number): Sample[] => {
+    const watched = [...caches.forDelivery(), ...caches.followedAs('optional')];
     // The clusters' properties are ConfigMaps too.
     const nameOf = (cache: AnyCache): string =>
-      cache === hub.properties ? PROPERTIES_NAMESPACE : typeKey(cache.source.type);
-    return caches.map((cache) => [nameOf(cache), read(cache)]);
+      cache === caches.properties ? PROPERTIES_NAMESPACE : typeKey(cache.source.type);
+    return watched.map((cache) => [nameOf(cache), read(cache)]);
   };
   labelled('bindery_watch_age_seconds', 'Time since a watch last brought anything.', 'resource', (running) =>
     watches(running, ({ heardAt }) => (performance.now() - heardAt) / 1000),

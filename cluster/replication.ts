@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { CLUSTERS, POLICIES } from '../src/api/well-known.js';
 import type { Feature } from '../src/features/feature.js';
-import type { Hub } from '../src/hub/hub.js';
+import type { HubServices } from './connect.js';
 import { HubContact, type Timing } from './sharding/hub-contact.js';
 import { LocalRegistry } from './sharding/local-registry.js';
 import { parseRedisUrl, type RedisTarget } from './sharding/redis-url.js';
@@ -48,7 +48,7 @@ export function replicationFrom(options: ReplicationOptions): Replication {
 
 export async function createRegistry(
   replication: Replication,
-  hub: Hub,
+  hub: HubServices,
   features: readonly Feature[],
 ): Promise<Registry> {
   const { id, redis: target, leaseMs, renewMs } = replication;

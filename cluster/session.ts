@@ -5,10 +5,11 @@ import { addPolicyActors } from '../actors/policy.js';
 import { typeKey } from '../src/api/identity.js';
 import { IDENTITY_NAMESPACE } from '../src/api/well-known.js';
 import { isListing, type AnyCache } from '../src/cache/cache.js';
+import type { Caches } from '../src/cache/caches.js';
 import { PullWorkReleaser } from '../src/controllers/transport/pull-work-releaser.js';
 import type { Feature } from '../src/features/feature.js';
-import type { Hub } from '../src/hub/hub.js';
 import type { ShardLease } from '../src/runtime/behaviour.js';
+import type { HubServices } from './connect.js';
 import { Inspector } from './inspection/inspector.js';
 import { answer, type Question, type Running } from './inspection/reports.js';
 import { shardOf, type Registry, type ShardListener } from './sharding/registry.js';
@@ -21,6 +22,7 @@ interface SessionEvents {
 
 /** Everything that runs against one hub. If the WDS turns out to be another hub, the controller starts a new one. */
 export class Session implements ShardListener {
+  readonly caches: Caches;
   readonly inspector: Inspector;
   private readonly manager: ActorManager;
   private readonly leases = new Map<number, ShardLease>();
@@ -29,24 +31,24 @@ export class Session implements ShardListener {
   private phase: 'listing' | 'warming' | 'warm' | 'stopped' = 'listing';
 
   constructor(
-    readonly hub: Hub,
+    private readonly services: HubServices,
     features: readonly Feature[],
     readonly registry: Registry,
     private readonly events: SessionEvents,
   ) {
-    const { wds, its, settings, identity, itsIdentity, log, telemetry, verifier } = hub;
-    const services = { wds, its, settings, identity, itsIdentity, log, telemetry, verifier, hub, caches: hub };
-    const manager = (this.manager = new ActorManager(services, hub, { leases: this.leases, shardOf }));
+    const { settings, identity } = services;
+    const caches = (this.caches = services.caches);
+    const manager = (this.manager = new ActorManager(services, { leases: this.leases, shardOf }));
     addInformers(manager, (source) => events.typeMissing(source));
     addPolicyActors(manager);
     for (const feature of features) feature.start?.(manager);
     if (settings.controllers.includes('member')) addMemberActors(manager);
 
-    hub.on('health', (cache, firstList) => firstList && this.listed(cache));
-    hub.namespaces.on('change', ({ after }) => {
+    caches.on('health', (cache, firstList) => firstList && this.listed(cache));
+    caches.namespaces.on('change', ({ after }) => {
       if (after?.name === IDENTITY_NAMESPACE && after.uid !== identity) events.identityChanged();
     });
-    if (settings.controllers.includes('transport')) this.releaser = new PullWorkReleaser(this.manager.services);
+    if (settings.controllers.includes('transport')) this.releaser = new PullWorkReleaser(services);
     if (settings.resyncPeriodMs > 0)
       this.resyncTimer = setInterval(() => manager.resync(), settings.resyncPeriodMs).unref();
     this.inspector = new Inspector(registry, services, (kind, name) =>
@@ -55,7 +57,7 @@ export class Session implements ShardListener {
   }
 
   get warmth(): ShardListener['warmth'] {
-    if (this.phase === 'warming' && !this.hub.forDelivery().some(isListing)) this.phase = 'warm';
+    if (this.phase === 'warming' && !this.caches.forDelivery().some(isListing)) this.phase = 'warm';
     return this.phase === 'warm' ? 'warm' : 'warming';
   }
 
@@ -63,7 +65,7 @@ export class Session implements ShardListener {
     for (const [shard, lease] of leases) this.leases.set(shard, lease);
     for (const supervisor of this.manager.supervisors) supervisor.shardsGained();
     // The last owner's caches may have been ahead of these.
-    this.hub.catchUp();
+    this.caches.catchUp();
   }
 
   async lost(shards: readonly number[]): Promise<void> {
@@ -83,15 +85,15 @@ export class Session implements ShardListener {
   }
 
   readiness(): { ready: boolean; notes: string[] } {
-    const { hub, registry, manager } = this;
+    const { caches, registry, manager } = this;
     const unlisted = (caches: AnyCache[]): AnyCache[] => caches.filter(({ synced }) => !synced);
     const notes = [
-      ...unlisted([hub.policies, hub.bindings]).map(
+      ...unlisted([caches.policies, caches.bindings]).map(
         ({ failure, source }) => failure?.error.message ?? `Listing ${typeKey(source.type)}.`,
       ),
       registry.trouble,
-      hub.works.foreignMessage(),
-      ...unlisted(hub.followedAs('optional')).map(({ failure }) => failure?.error.message),
+      caches.works.foreignMessage(),
+      ...unlisted(caches.followedAs('optional')).map(({ failure }) => failure?.error.message),
       ...manager.notes.flatMap((ofFeature) => ofFeature()),
     ];
     return { ready: registry.joined, notes: notes.filter((note) => note !== undefined) };
@@ -106,10 +108,10 @@ export class Session implements ShardListener {
   }
 
   private listed(cache: AnyCache): void {
-    const { hub } = this;
-    const foreign = cache === hub.works ? hub.works.foreignMessage() : undefined;
-    if (foreign !== undefined) hub.log.warn(foreign);
-    if (this.phase !== 'listing' || !hub.policies.synced || !hub.bindings.synced) return;
+    const { caches } = this;
+    const foreign = cache === caches.works ? caches.works.foreignMessage() : undefined;
+    if (foreign !== undefined) this.services.log.warn(foreign);
+    if (this.phase !== 'listing' || !caches.policies.synced || !caches.bindings.synced) return;
     this.phase = 'warming';
     void this.registry.join(this).then(() => this.events.ready());
   }

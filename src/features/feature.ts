@@ -3,7 +3,6 @@ import type { Caches } from '../cache/caches.js';
 import type { MemberGate } from '../controllers/member/member-gate.js';
 import type { PolicyGateFactory } from '../controllers/policy/policy-gate.js';
 import type { Services } from '../controllers/services.js';
-import type { Hub } from '../hub/hub.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Admission } from '../model/admission.js';
 import type { ConditionSource } from '../model/condition-source.js';
@@ -49,7 +48,8 @@ export type FeatureFactory = (config: FeatureConfig) => Feature | Promise<Featur
 
 /** The seams, as a feature sees them while it starts. */
 export interface Manager {
-  readonly services: Services & { readonly hub: Hub; readonly caches: Caches };
+  /** Spread into an actor's dependencies, whose own type picks from them. */
+  readonly services: Services & { readonly caches: Caches };
   /** To subscribe to, and to have caches of the feature's own filled. */
   readonly caches: Caches;
   addActors<M extends Message>(kind: ShardedKind<M>): ShardedActors<M>;
