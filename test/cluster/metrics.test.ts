@@ -128,7 +128,7 @@ test('a message counts towards its inbox until it is taken', async () => {
   const depths: unknown[] = [];
   // Scrapes just after the policy's turn, before its transport has had one.
   const { reconcile } = PolicyController.prototype;
-  const spy = vi.spyOn(PolicyController.prototype, 'reconcile').mockImplementation(function (this: Policy) {
+  const spy = vi.spyOn(PolicyController.prototype, 'reconcile').mockImplementation(function (this: PolicyController) {
     reconcile.call(this);
     void depth().then((value) => depths.push(value));
   });

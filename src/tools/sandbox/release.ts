@@ -2,6 +2,7 @@ import { createHash, type Hash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Child } from './child.js';
 
@@ -71,19 +72,12 @@ async function download(url: string, path: string, hash: Hash, onProgress: (line
   });
   if (!response.ok || !response.body) throw new Error(`${url} answered ${response.status}.`);
 
-  async function* measure(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-    let bytes = 0;
-    let reported = 0;
-    for await (const chunk of chunks) {
-      hash.update(chunk);
-      bytes += chunk.length;
-      if (bytes - reported >= PROGRESS_EVERY_BYTES) {
-        reported = bytes;
-        onProgress(`  ${Math.round(bytes / 2 ** 20)} MiB so far`);
-      }
-      yield chunk;
-    }
-  }
-  await pipeline(measure(response.body), createWriteStream(path, { mode: 0o755 }));
+  let bytes = 0;
+  const body = Readable.fromWeb(response.body).on('data', (chunk: Buffer) => {
+    hash.update(chunk);
+    bytes += chunk.length;
+    if (bytes % PROGRESS_EVERY_BYTES < chunk.length) onProgress(`  ${Math.round(bytes / 2 ** 20)} MiB so far`);
+  });
+  await pipeline(body, createWriteStream(path, { mode: 0o755 }));
   return hash.digest('hex');
 }

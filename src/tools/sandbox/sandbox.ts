@@ -30,12 +30,10 @@ export class Sandbox {
   static async start(options: BinaryOptions = {}): Promise<Sandbox> {
     const programs = await ensureBinaries(['etcd', 'kube-apiserver'], options);
     const sandbox = new Sandbox(programs, [await reservePort(), await reservePort()], options);
-    try {
-      await sandbox.etcd.start();
-    } catch (error) {
+    await sandbox.etcd.start().catch(async (error: unknown) => {
       await sandbox.close();
       throw error;
-    }
+    });
     return sandbox;
   }
 

@@ -43,28 +43,28 @@ const sandbox = await Sandbox.start();
 const { controller, stop } = await startCrowd(await startCluster(sandbox, 'hub'));
 const browser = await launchChromium();
 try {
-  const { hub } = controller.inspector() as Inspector;
-  await until(() => hub.clusters.synced);
+  const { caches, settings } = (controller.inspector() as Inspector).source;
+  await until(() => caches.clusters.synced);
   // No actor is to act on them.
-  hub.works.removeAllListeners();
+  caches.works.removeAllListeners();
   for (const policy of numbered('policy', 1_000)) {
-    hub.policies.items.get(policy)!.status = { observedGeneration: 1 };
-    for (const cluster of numbered('cluster', 100)) hub.works.observe(workFor(policy, cluster));
+    caches.policies.items.get(policy)!.status = { observedGeneration: 1 };
+    for (const cluster of numbered('cluster', 100)) caches.works.observe(workFor(policy, cluster));
   }
-  await new Grid(hub).read();
+  await new Grid(caches, settings.wdsName).read();
 
   const pauses: number[] = [];
   let building = true;
   const watching = (async () => {
     while (building) pauses.push(...(await timed(1, () => new Promise(setImmediate))).filter((ms) => ms > 1));
   })();
-  show('Building the grid', await timed(10, () => new Grid(hub).read()));
-  const grid = new Grid(hub);
+  show('Building the grid', await timed(10, () => new Grid(caches, settings.wdsName).read()));
+  const grid = new Grid(caches, settings.wdsName);
   let last = await grid.read();
   const rebuilds = [];
   while (rebuilds.length < 10) {
     await delay(300);
-    hub.works.observe(workFor(`policy-00${rebuilds.length}`, 'cluster-000', '1000000'));
+    caches.works.observe(workFor(`policy-00${rebuilds.length}`, 'cluster-000', '1000000'));
     const before = last;
     const times = await timed(1, async () => (last = await grid.read()));
     // While it rests, it gives the last answer again.

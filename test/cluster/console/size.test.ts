@@ -39,7 +39,8 @@ test('1,000 policies by 100 clusters are built in slices, sent compactly and dra
   await expectRows(page, numbered('policy', 510).slice(500));
 
   expect((await (await fetch(`${url}/api/v1/policies`)).text()).length).toBeLessThan(100_000);
-  const grid = new Grid((controller.inspector() as Inspector).hub);
+  const { caches, settings } = (controller.inspector() as Inspector).source;
+  const grid = new Grid(caches, settings.wdsName);
   let loopTurned = false;
   setImmediate(() => (loopTurned = true));
   const [one, other] = await Promise.all([grid.read(), grid.read()]);

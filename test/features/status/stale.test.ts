@@ -1,7 +1,7 @@
-// A changed property or transform changes what a member holds, but raises no generation on the hub.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import type { Inspector } from '../../../cluster/inspection/inspector.js';
 import { policyDetail } from '../../../cluster/inspection/policies.js';
 import { findBinary } from '../../../src/tools/sandbox/binaries.js';
 import { binderyOn } from '../../cli/command.js';
@@ -111,7 +111,7 @@ test('a property that changes while no replica runs, while suspended, or so that
   await status.report(east, status.path('web'), rolledOut(2));
   await expectObserved(1);
 
-  const cell = () => policyDetail((controller as Json).session.hub, 'web')?.clusters[0]?.state;
+  const cell = () => policyDetail((controller.inspector() as Inspector).source.caches, 'web')?.clusters[0]?.state;
   await setTag(null);
   await expectObserved(undefined);
   await eventually(() => expect(cell()).toBe('failing'));

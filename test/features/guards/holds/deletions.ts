@@ -159,10 +159,12 @@ test('every view of a suspended policy that is being deleted says so, and what r
   });
   const commands = [['status'], ['wait', 'web', '--timeout=0'], ['explain', 'cm/a', '-n', scene.namespace]];
   for (const output of await Promise.all(commands.map((args) => bindery(...args)))) expect(output).toMatch(words);
-  const inspector = controller.inspector() as Inspector;
+  const { caches, settings } = (controller.inspector() as Inspector).source;
   await eventually(async () => {
-    expect(policyDetail(inspector.hub, 'web')?.conditions).toContainEqual(expect.objectContaining({ message }));
-    expect((await new Grid(inspector.hub).read()).items).toMatchObject([{ flags: ['Deleting', 'Suspended'] }]);
+    expect(policyDetail(caches, 'web')?.conditions).toContainEqual(expect.objectContaining({ message }));
+    expect((await new Grid(caches, settings.wdsName).read()).items).toMatchObject([
+      { flags: ['Deleting', 'Suspended'] },
+    ]);
   });
 
   await annotate('on-delete', 'orphan');
