@@ -1,4 +1,4 @@
-import { stored } from './storage.js';
+import { stored } from './dom.js';
 
 const TOKEN_KEY = 'bindery-token';
 const TIMEOUT_MS = 5_000;

@@ -28,9 +28,8 @@ export function setAttributes(element: Element, attributes: Record<string, strin
 export function fill(parent: Element, ...children: Child[]): void {
   const wanted = present(children).map((child) => (typeof child === 'string' ? new Text(child) : child));
   const { childNodes } = parent;
-  if (wanted.length === childNodes.length && wanted.every((child, at) => child.isEqualNode(childNodes.item(at))))
-    return;
-  parent.replaceChildren(...wanted);
+  const differs = wanted.some((child, at) => !child.isEqualNode(childNodes.item(at)));
+  if (differs || wanted.length !== childNodes.length) parent.replaceChildren(...wanted);
 }
 
 /** One element's children, each kept for as long as its key is shown. */
@@ -61,4 +60,13 @@ export class Keyed<View extends { readonly element: HTMLElement }> {
 
 function present(children: readonly Child[]): (Node | string)[] {
   return children.filter((child): child is Node | string => Boolean(child));
+}
+
+/** A browser that blocks storage throws on each use of it. The console then works on, and remembers nothing. */
+export function stored<T>(use: () => T): T | undefined {
+  try {
+    return use();
+  } catch {
+    return undefined;
+  }
 }

@@ -12,14 +12,6 @@ const MARKS: Record<ExplainedStage['state'], State | 'none'> = {
   unknown: 'unreachable',
   skipped: 'none',
 };
-const STAGE_NAMES: Record<string, string> = {
-  clause: 'Clause',
-  policy: 'Policy',
-  binding: 'Binding',
-  manifestWork: 'ManifestWork',
-  member: 'Member',
-  status: 'Status',
-};
 
 /** Asks why an object is, or is not, on the clusters. The answer takes the policy's place until it is closed. */
 export class ExplainBox {
@@ -102,20 +94,15 @@ function section(title: string, ...children: Child[]): HTMLElement {
 function journey({ name, stages, stopsAt }: Explained['clusters'][number], open: boolean): HTMLElement {
   const stop = stages.find(({ stage }) => stage === stopsAt);
   const outcome = stop ? `Stops at ${nameOf(stop)}` : 'Applied';
-  const element = h(
+  const facts = stages.map((each) => fact(MARKS[each.state], nameOf(each), each.state, each.message));
+  return h(
     'details',
-    { class: 'journey' },
+    { class: 'journey', ...(open && { open: '' }) },
     h('summary', {}, mark(MARKS[stop?.state ?? 'done']), h('b', {}, name), h('span', { class: 'aside' }, outcome)),
-    h(
-      'ol',
-      { class: 'facts' },
-      ...stages.map((each) => fact(MARKS[each.state], nameOf(each), each.state, each.message)),
-    ),
+    h('ol', { class: 'facts' }, ...facts),
   );
-  element.open = open;
-  return element;
 }
 
 function nameOf({ stage }: ExplainedStage): string {
-  return STAGE_NAMES[stage] ?? stage;
+  return stage.charAt(0).toUpperCase() + stage.slice(1);
 }

@@ -1,11 +1,11 @@
 import type { Api, Failure } from './api.js';
 
-/** Follows one route, with one request in flight. It rests while the tab is hidden. */
+/** Follows one route, with one request in flight. It pauses while the tab is hidden. */
 export class Feed<T> {
   /** The last answer. It outlives a failure, unless the thing is gone. */
   data: T | undefined;
   failure: Failure | undefined;
-  heardAt: Date | undefined;
+  answeredAt: Date | undefined;
   private path: string | undefined;
   private etag: string | undefined;
   private timer: number | undefined;
@@ -19,13 +19,13 @@ export class Feed<T> {
     document.addEventListener('visibilitychange', () => this.refresh());
   }
 
-  /** Turns to another thing, or with no path to nothing. */
+  /** Drops the last answer and polls another route. With no path, it stops. */
   follow(path?: string): void {
     this.data = this.failure = undefined;
     this.turnTo(path);
   }
 
-  /** Turns to another view of the same thing, which stays on show until the answer comes. */
+  /** Polls another page of the same data. The last answer stays on show until the new one comes. */
   turnTo(path: string | undefined): void {
     this.path = path;
     this.etag = undefined;
@@ -47,7 +47,7 @@ export class Feed<T> {
       this.etag = undefined;
       if (answer.failure.status === 404) this.data = undefined;
     } else {
-      this.heardAt = new Date();
+      this.answeredAt = new Date();
       if (answer === 'unchanged') return;
       this.failure = undefined;
       this.data = answer.data;

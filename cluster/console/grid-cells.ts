@@ -6,14 +6,10 @@ import { count, figure, mark, STATE_NAMES } from './words.js';
 export const NAMES = '';
 
 export function makeHeading(cluster: string): HTMLElement {
+  const role = 'columnheader';
   return cluster === NAMES
-    ? h(
-        'div',
-        { role: 'columnheader', class: 'name' },
-        h('span', {}, 'Policy'),
-        h('span', { class: 'objects' }, 'Objects'),
-      )
-    : h('div', { role: 'columnheader', class: 'cell', title: cluster }, h('span', {}, cluster));
+    ? h('div', { role, class: 'name' }, h('span', {}, 'Policy'), h('span', { class: 'objects' }, 'Objects'))
+    : h('div', { role, class: 'cell', title: cluster }, h('span', {}, cluster));
 }
 
 export function makeCell(cluster: string): HTMLElement {

@@ -58,14 +58,9 @@ export class GridView {
     const [policy, cluster] = [this.table.rows[row]?.name, this.keys[column]];
     this.table = table;
     this.keys = [NAMES, ...table.columns.map(({ name }) => name)];
-    const found = {
-      row: this.visited ? table.rows.findIndex(({ name }) => name === policy) : 0,
-      column: this.keys.indexOf(cluster ?? NAMES),
-    };
-    this.cursor = this.within({
-      row: found.row < 0 ? row : found.row,
-      column: found.column < 0 ? column : found.column,
-    });
+    const newRow = this.visited ? table.rows.findIndex(({ name }) => name === policy) : 0;
+    const newColumn = this.keys.indexOf(cluster ?? NAMES);
+    this.cursor = this.within({ row: newRow < 0 ? row : newRow, column: newColumn < 0 ? column : newColumn });
     this.render();
     if (followed) this.reveal();
     if (focused) this.cursorCell()?.focus({ preventScroll: true });
@@ -152,9 +147,8 @@ export class GridView {
 
   private inView(place: Place): boolean {
     const { top, left } = this.scrollFor(place);
-    return (
-      Math.abs(top - this.element.scrollTop) < ROW_PX && Math.abs(left - this.element.scrollLeft) < this.widths.column
-    );
+    const { scrollTop, scrollLeft } = this.element;
+    return Math.abs(top - scrollTop) < ROW_PX && Math.abs(left - scrollLeft) < this.widths.column;
   }
 
   private reveal(): void {
@@ -177,14 +171,12 @@ export class GridView {
 
   private render(): void {
     this.measure();
-    const { table, cursor, widths } = this;
+    const { table, cursor, widths, visited } = this;
     const { scrollTop, scrollLeft, clientHeight, clientWidth } = this.element;
     const rows = span(scrollTop / ROW_PX, (clientHeight - HEAD_PX) / ROW_PX, table.rows.length, [cursor.row]);
-    const columns = span(scrollLeft / widths.column, (clientWidth - widths.name) / widths.column, this.keys.length, [
-      0,
-      cursor.column,
-    ]);
-    this.lay(this.head, columns, (cell, at) => cell.classList.toggle('current', this.visited && at === cursor.column));
+    const columnsInView = (clientWidth - widths.name) / widths.column;
+    const columns = span(scrollLeft / widths.column, columnsInView, this.keys.length, [0, cursor.column]);
+    this.draw(this.head, columns, (cell, at) => cell.classList.toggle('current', visited && at === cursor.column));
     this.lines.show(rows.map((at) => table.rows[at]?.name ?? ''));
     for (const index of rows) {
       const row = table.rows[index];
@@ -192,7 +184,7 @@ export class GridView {
       if (!row || !line) continue;
       line.element.style.top = `${index * ROW_PX}px`;
       setAttributes(line.element, { 'aria-rowindex': `${index + 2}`, 'aria-selected': `${row.name === this.opened}` });
-      this.lay(line, columns, (cell, at) => {
+      this.draw(line, columns, (cell, at) => {
         setAttributes(cell, { tabindex: index === cursor.row && at === cursor.column ? '0' : '-1' });
         const column = table.columns[at - 1];
         if (column) paintCell(cell, row, column);
@@ -201,7 +193,7 @@ export class GridView {
     }
   }
 
-  private lay({ cells }: Line, columns: readonly number[], paint: (cell: HTMLElement, at: number) => void): void {
+  private draw({ cells }: Line, columns: readonly number[], paint: (cell: HTMLElement, at: number) => void): void {
     cells.show(columns.map((at) => this.keys[at] ?? NAMES));
     for (const at of columns) {
       const cell = cells.get(this.keys[at] ?? NAMES)?.element;

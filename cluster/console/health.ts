@@ -9,16 +9,16 @@ const LABELS = { waiting: 'Connecting', live: 'Live', partial: 'Partial', lost: 
 export function showHealth(replicas: Feed<ReplicaList>, grid: Feed<PolicyGrid>): void {
   const failed = [replicas, grid].find(({ failure }) => failure !== undefined && failure.status !== 401);
   const notes = failed ? [lossOf(failed, replicas.data?.answeredBy)] : gapsIn(replicas.data, grid.data);
-  const heard = [replicas, grid].every(({ data, failure }) => data && !failure);
-  const health = failed ? 'lost' : !heard ? 'waiting' : notes.length > 0 ? 'partial' : 'live';
+  const loaded = [replicas, grid].every(({ data, failure }) => data && !failure);
+  const health = failed ? 'lost' : !loaded ? 'waiting' : notes.length > 0 ? 'partial' : 'live';
   document.body.dataset.health = health;
   fill(byId('health'), LABELS[health]);
   fill(byId('notices'), ...notes.map((note) => h('p', {}, note)));
 }
 
-function lossOf({ failure, heardAt }: Pick<Feed<unknown>, 'failure' | 'heardAt'>, replica: string | undefined): string {
+function lossOf({ failure, answeredAt }: Feed<unknown>, replica: string | undefined): string {
   const what = replica === undefined ? 'The replica cannot be read.' : `Lost replica ${replica}.`;
-  const age = heardAt ? ` What is shown is from ${clock(heardAt)}.` : '';
+  const age = answeredAt ? ` What is shown is from ${clock(answeredAt)}.` : '';
   return `${what} ${failure?.message}${age} Trying again…`;
 }
 

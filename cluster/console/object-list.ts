@@ -21,11 +21,8 @@ export class ObjectList {
   }
 
   get query(): string {
-    return new URLSearchParams({
-      limit: `${PAGE}`,
-      offset: `${this.offset}`,
-      match: this.filter.value.trim(),
-    }).toString();
+    const page = { limit: `${PAGE}`, offset: `${this.offset}`, match: this.filter.value.trim() };
+    return new URLSearchParams(page).toString();
   }
 
   reset(): void {

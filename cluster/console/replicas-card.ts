@@ -38,7 +38,7 @@ export class ReplicasCard {
       this.leftAt.set(id, Infinity);
       for (const shard of ownedShards) owners[shard] = id;
     }
-    if (this.owners.some((owner, shard) => owner !== owners[shard])) this.tell(owners, now);
+    if (this.owners.some((owner, shard) => owner !== owners[shard])) this.showHandover(owners, now);
     this.owners = owners;
     this.render(list);
   }
@@ -49,7 +49,7 @@ export class ReplicasCard {
     if (this.list) this.render(this.list);
   }
 
-  private tell(owners: readonly string[], now: number): void {
+  private showHandover(owners: readonly string[], now: number): void {
     const before = now - this.handover.at < HANDOVER_MS ? this.handover.owners : this.owners;
     this.handover = { at: now, owners: before };
     const moved = owners.flatMap((owner, shard) => (owner === before[shard] ? [] : [shard]));

@@ -1,5 +1,4 @@
-import { byId, setAttributes } from './dom.js';
-import { stored } from './storage.js';
+import { byId, setAttributes, stored } from './dom.js';
 
 const THEME_KEY = 'bindery-theme';
 
