@@ -1,8 +1,7 @@
 import type { ActorDetail, ActorItem, Completeness } from '../cluster/console/wire.js';
 import { messageOf } from '../src/kube/errors.js';
 import { isRecord } from '../src/util/json.js';
-import { printData, warn } from './output.js';
-import { table } from './table.js';
+import { printData, table, warn } from './output.js';
 
 const TIMEOUT_MS = 10_000;
 const ERROR_WIDTH = 80;
@@ -20,7 +19,7 @@ type Page = Completeness & { items: ActorItem[]; continue?: string };
 export async function actors(which: string | undefined, flags: ActorsFlags): Promise<void> {
   const found = which === undefined ? await list(flags) : await get<ActorDetail & Completeness>(flags, pathOf(which));
   if (flags.output === 'json') printData('json', found);
-  else process.stdout.write('items' in found ? tableOf(found.items) : tableOf([found]) + storyOf(found));
+  else process.stdout.write('items' in found ? tableOf(found.items) : tableOf([found]) + recentOf(found));
   const gaps = found.unreachable.map(({ replica, reason }) => `replica ${replica} is missing, as ${reason}`);
   if (found.partial) warn(`this answer is partial: ${gaps.join('; ') || 'some shards are changing hands'}`);
 }
@@ -79,7 +78,7 @@ function tableOf(items: readonly ActorItem[]): string {
   return table(['KIND', 'NAME', 'REPLICA', 'SHARD', 'EPOCH', 'PHASE', 'INBOX', 'RESTARTS', 'LAST ERROR'], rows);
 }
 
-function storyOf({ recent }: ActorDetail): string {
+function recentOf({ recent }: ActorDetail): string {
   const rows = recent.map(({ time, text }) => [time, text]);
   return rows.length === 0 ? '' : `\n${table(['TIME', 'WHAT AND WHY'], rows)}`;
 }

@@ -5,8 +5,7 @@ import { Observer } from '../src/tools/query/observer.js';
 import { describeEffect } from '../src/tools/query/removal.js';
 import { count } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
-import { printData, printLines, warn, withActivity, type Format } from './output.js';
-import { table } from './table.js';
+import { printData, printLines, table, warn, withActivity, type Format } from './output.js';
 
 export interface ApproveFlags extends HubFlags {
   dryRun?: boolean;

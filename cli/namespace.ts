@@ -10,7 +10,6 @@ export async function namespaceFrom(flags: HubFlags & { namespace?: string }): P
   const files = (path ? [path] : defaultKubeconfigs()).filter((file) => existsSync(file));
   if (files.length === 0) return 'default';
   const config = await readKubeconfigs(files);
-  return (
-    textField(config.context.get(context || (config.currentContext ?? ''))?.fields ?? {}, 'namespace') ?? 'default'
-  );
+  const chosen = config.context.get(context || (config.currentContext ?? ''));
+  return textField(chosen?.fields ?? {}, 'namespace') ?? 'default';
 }

@@ -5,9 +5,8 @@ import type { Progress } from '../src/tools/query/progress.js';
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
-import { isTerminal, paint, printData, printLines, withActivity, type Format } from './output.js';
+import { isTerminal, paint, printData, printLines, table, withActivity, type Format } from './output.js';
 import { STATES } from './states.js';
-import { table } from './table.js';
 
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 const ERROR = { words: 'error', colour: 'red', rank: -1 } as const;

@@ -5,6 +5,7 @@ import { Child } from '../../src/tools/sandbox/child.js';
 const MAIN = fileURLToPath(new URL(`../main${extname(import.meta.url)}`, import.meta.url));
 /** What makes Node run this same `bindery`. */
 export const NODE_ARGS: readonly string[] = [...process.execArgv, MAIN];
+const LISTENERS = ['--health-probe-bind-address=0', '--metrics-bind-address=0', '--inspect-bind-address=127.0.0.1:0'];
 const LOG_TAIL_LINES = 10;
 
 /** A real `bindery run` process. */
@@ -22,12 +23,7 @@ export class Replica {
   ) {
     // The user's own settings could point it at a real cluster.
     const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !key.startsWith('BINDERY_')));
-    const listeners = [
-      '--health-probe-bind-address=0',
-      '--metrics-bind-address=0',
-      '--inspect-bind-address=127.0.0.1:0',
-    ];
-    const args = [...NODE_ARGS, 'run', `--replica-id=${id}`, ...listeners, ...flags];
+    const args = [...NODE_ARGS, 'run', `--replica-id=${id}`, ...LISTENERS, ...flags];
     this.logPath = join(dir, `${id}.log`);
     this.child = new Child(process.execPath, args, this.logPath, env);
     this.failed = new Promise((_, reject) => {

@@ -1,3 +1,4 @@
+import { SHARDS } from '../../cluster/sharding/registry.js';
 import type { StoredCondition } from '../../src/api/conditions.js';
 import type { KubeObject } from '../../src/api/object.js';
 import { CLUSTERS, CONFIG_MAPS, POLICIES } from '../../src/api/well-known.js';
@@ -5,7 +6,6 @@ import { compareRevisions } from '../../src/kube/revision.js';
 import { joinCluster } from '../../src/tools/membership/join.js';
 import { APP, APP_TYPES, DEPLOYMENTS, IN_APP, kindsOn, pageOn, SERVICES, setPage } from './application.js';
 import type { Cluster } from './cluster.js';
-import { killOwner } from './failover.js';
 import { returnStatus, showRollup } from './status.js';
 import { note, printTable } from './terminal.js';
 import type { World } from './world.js';
@@ -17,6 +17,7 @@ interface Step {
 }
 
 const NEW_PAGE = 'Hello again';
+const LAST_PAGE = 'Still here';
 
 /** Each step starts from where the last one ended. */
 export const STORY: readonly Step[] = [
@@ -75,6 +76,24 @@ async function drift(world: World): Promise<void> {
   await world.measure(() => paris.client.delete(DEPLOYMENTS, IN_APP, { uid }), {
     'paris has the Deployment again': () => (deployment() ?? uid) !== uid,
   });
+}
+
+async function killOwner(world: World): Promise<void> {
+  await showOwners(world);
+  const owner = await world.fleet.ownerOf(APP);
+  note(`kill -9 ${owner.id}`);
+  await world.measure(() => world.fleet.kill(owner).then(() => setPage(world.hub, LAST_PAGE)), {
+    [`Both members have "${LAST_PAGE}", counting from the kill`]: () =>
+      world.members.every((member) => pageOn(member) === LAST_PAGE),
+  });
+  await showOwners(world);
+}
+
+async function showOwners({ fleet }: World): Promise<void> {
+  const shares = await fleet.shares();
+  const owner = await fleet.ownerOf(APP);
+  const policyOf = (id: string): string => (id === owner.id ? `, with the policy ${APP}` : '');
+  printTable(shares.map(({ id, shards }) => [id, `${shards} of ${SHARDS} shards${policyOf(id)}`]));
 }
 
 async function deselectService(world: World): Promise<void> {

@@ -1,28 +1,24 @@
-import { paint, printLines } from '../output.js';
-import { table } from '../table.js';
-
-function print(line: string): void {
-  printLines([line]);
-}
+import { paint, printLines, table } from '../output.js';
 
 export function heading(text: string): void {
-  print(`\n${paint('bold', text)}`);
+  printLines([`\n${paint('bold', text)}`]);
 }
 
 export function note(text: string): void {
-  print(`   ${paint('dim', text)}`);
+  printLines([`   ${paint('dim', text)}`]);
 }
 
 export function outcome(text: string, elapsedMs: number): void {
-  print(`   ${paint('green', '✓')} ${text} ${paint('green', `(${Math.round(elapsedMs)} ms)`)}`);
+  printLines([`   ${paint('green', '✓')} ${text} ${paint('green', `(${Math.round(elapsedMs)} ms)`)}`]);
 }
 
 export function printTable([first = [], ...rest]: readonly (readonly string[])[]): void {
-  for (const line of table(first, rest).trimEnd().split('\n')) print(`     ${line}`);
+  const lines = table(first, rest).trimEnd().split('\n');
+  printLines(lines.map((line) => `     ${line}`));
 }
 
 export function commands(lines: readonly string[]): void {
-  for (const line of lines) print(`   ${paint('cyan', line)}`);
+  printLines(lines.map((line) => `   ${paint('cyan', line)}`));
 }
 
 export function shellWord(text: string): string {

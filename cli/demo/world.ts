@@ -3,8 +3,6 @@ import { readFile } from 'node:fs/promises';
 import { parseAllDocuments } from 'yaml';
 import type { KubeObject } from '../../src/api/object.js';
 import { CLUSTERS, COMBINED, POLICIES } from '../../src/api/well-known.js';
-import { discover } from '../../src/kube/discovery.js';
-import { Catalog } from '../../src/model/catalog.js';
 import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { packagePath } from '../../src/util/package-root.js';
 import { APP_TYPES, DEPLOYMENTS } from './application.js';
@@ -20,7 +18,6 @@ export class World {
     readonly hub: Cluster,
     readonly members: readonly [berlin: Cluster, paris: Cluster],
     readonly fleet: Fleet,
-    private readonly catalog: Catalog,
     private readonly changes: EventEmitter,
   ) {}
 
@@ -38,15 +35,15 @@ export class World {
       Cluster.watch(servers[1], APP_TYPES, onChange),
       Cluster.watch(servers[2], APP_TYPES, onChange),
     ]);
-    return new World(hub, members, fleet, new Catalog(await discover(hub.client), undefined), changes);
+    return new World(hub, members, fleet, changes);
   }
 
   /** Creates the objects of a file in k8s/examples on the hub. */
   async create(file: string): Promise<void> {
     const text = await readFile(packagePath('k8s', 'examples', file), 'utf8');
     for (const object of parseAllDocuments(text).map((document) => document.toJS() as KubeObject)) {
-      const type = this.catalog.findKind(object.apiVersion, object.kind);
-      if (type === undefined) throw new Error(`The demo's hub does not serve ${object.kind}, which ${file} holds.`);
+      const type = [...APP_TYPES, POLICIES].find(({ kind }) => kind === object.kind);
+      if (type === undefined) throw new Error(`The demo does not know the kind ${object.kind}, which ${file} holds.`);
       await this.hub.client.create(type, object.metadata.namespace, object);
     }
   }
