@@ -48,9 +48,10 @@ export async function serve(listeners: readonly Listener[], logger: Logger): Pro
   const close = (): void => {
     for (const server of open.keys()) server.close().closeAllConnections();
   };
-  for (const { flag, serves, address, handler, tls } of wanted) {
+  for (const listener of wanted) {
+    const { flag, serves, address, tls } = listener;
     try {
-      open.set(await listen(address, { handler, tls }, logger), serves);
+      open.set(await listen(address, listener, logger), serves);
     } catch (error) {
       const problem =
         `Cannot serve ${serves} on ${formatAddress(address.host ?? '', address.port)}: ${messageOf(error)}. ` +
@@ -69,11 +70,7 @@ export async function serve(listeners: readonly Listener[], logger: Logger): Pro
   return close;
 }
 
-async function listen(
-  { host, port }: BindAddress,
-  { handler, tls }: Pick<Listener, 'handler' | 'tls'>,
-  logger: Logger,
-): Promise<Server> {
+async function listen({ host, port }: BindAddress, { handler, tls }: Listener, logger: Logger): Promise<Server> {
   const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     try {
       send(response, await handler(request));
@@ -95,13 +92,10 @@ function secureServer(tls: NonNullable<Listener['tls']>): Server {
   return server;
 }
 
-function send(
-  response: ServerResponse,
-  { status, body, contentType = 'text/plain; charset=utf-8', headers }: Reply,
-): void {
-  response
-    .writeHead(status, { ...headers, 'content-type': contentType, 'x-content-type-options': 'nosniff' })
-    .end(body);
+function send(response: ServerResponse, reply: Reply): void {
+  const { status, body, contentType = 'text/plain; charset=utf-8', headers } = reply;
+  response.writeHead(status, { ...headers, 'content-type': contentType, 'x-content-type-options': 'nosniff' });
+  response.end(body);
 }
 
 function formatAddress(host: string, port: number): string {

@@ -4,8 +4,7 @@ import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../conso
 import type { Holder, Registry } from '../sharding/registry.js';
 import { Explainer } from './explainer.js';
 import { Grid } from './grid.js';
-import type { ObjectPage } from './object-page.js';
-import { comparePositions, type Position, type Question } from './reports.js';
+import { comparePositions, type ObjectPage, type Position, type Question } from './reports.js';
 
 export interface ActorList extends Completeness {
   items: ActorItem[];

@@ -1,6 +1,14 @@
 import type { AnyActor } from '../../actors/actor.js';
-import type { ActorDetail, ActorItem } from '../console/wire.js';
-import { paged, type ObjectPage } from './object-page.js';
+import { describe, refTo } from '../../src/api/identity.js';
+import { compare } from '../../src/util/collections.js';
+import type { ActorDetail, ActorItem, ListedObject } from '../console/wire.js';
+
+export interface ObjectPage {
+  readonly offset: number;
+  readonly limit: number;
+  /** Text that `TYPE NAMESPACE/NAME` must contain, in any case. */
+  readonly match: string;
+}
 
 /** An actor's place in a listing. */
 export type Position = readonly [kind: string, name: string, replica: string];
@@ -18,8 +26,7 @@ export interface Running {
 }
 
 export function comparePositions(a: Position, b: Position): number {
-  const index = a.findIndex((part, at) => part !== b[at]);
-  return index < 0 ? 0 : (a[index] ?? '') < (b[index] ?? '') ? -1 : 1;
+  return compare(a[0], b[0]) || compare(a[1], b[1]) || compare(a[2], b[2]);
 }
 
 /** One replica's answer about its own actors. */
@@ -64,4 +71,22 @@ function itemOf({ actor, shard, epoch }: Running, replica: string): ActorItem {
     restarts: actor.restarts,
     lastError: actor.journal.lastError ?? null,
   };
+}
+
+/** Cuts a policy's objects to one page where its actor runs, so that the rest never crosses Redis. */
+export function paged(
+  state: ActorDetail['state'],
+  page: ObjectPage | undefined,
+): Pick<ActorDetail, 'state' | 'matching'> {
+  if (page === undefined) return { state };
+  // `objects` is a getter that builds the list, so it is read once.
+  const whole = { ...state };
+  if (!Array.isArray(whole.objects)) return { state: whole };
+  const match = page.match.toLowerCase();
+  const matching = (whole.objects as ListedObject[])
+    .map((object) => ({ object, text: describe(refTo(object, object.namespace, object.name)).toLowerCase() }))
+    .filter(({ text }) => text.includes(match))
+    .sort((a, b) => compare(a.text, b.text));
+  const objects = matching.slice(page.offset, page.offset + page.limit).map(({ object }) => object);
+  return { state: { ...whole, objects }, matching: matching.length };
 }

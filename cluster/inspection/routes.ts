@@ -1,14 +1,14 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { parseOrUndefined } from '../../src/util/json.js';
 import { digest } from '../../src/util/text.js';
 import type { Handler, Reply } from '../http/listeners.js';
 import { consoleFile, isConsolePath } from './console-files.js';
 import type { Inspector } from './inspector.js';
-import type { ObjectPage } from './object-page.js';
 import { policyDetail } from './policies.js';
 import { Refusal } from './refusal.js';
-import type { Position } from './reports.js';
+import type { ObjectPage, Position } from './reports.js';
 
 const DEFAULT_LIMIT = 500;
 const MAX_LIMIT = 5_000;
@@ -74,11 +74,7 @@ async function route(inspector: Inspector, path: string, query: URLSearchParams)
   }
   if (path === '/api/v1/actors') {
     const kind = query.get('kind') || undefined;
-    const { next, ...page } = await inspector.actors(
-      kind,
-      limitOf(query.get('limit')),
-      positionOf(query.get('continue')),
-    );
+    const { next, ...page } = await inspector.actors(kind, limitOf(query), positionOf(query));
     return { ...page, continue: next && Buffer.from(JSON.stringify(next)).toString('base64url') };
   }
   const [, kind, name] = /^\/api\/v1\/actors\/([^/]+)\/(.+)$/.exec(path) ?? [];
@@ -92,24 +88,22 @@ function pageOf(query: URLSearchParams): ObjectPage | undefined {
   if (!['limit', 'offset', 'match'].some((name) => query.has(name))) return undefined;
   const offset = query.get('offset') || '0';
   if (!/^\d{1,9}$/.test(offset)) throw new Refusal(400, 'offset must be a whole number of at most 9 digits.');
-  return { limit: limitOf(query.get('limit')), offset: Number(offset), match: query.get('match') ?? '' };
+  return { limit: limitOf(query), offset: Number(offset), match: query.get('match') ?? '' };
 }
 
-function limitOf(text: string | null): number {
+function limitOf(query: URLSearchParams): number {
+  const text = query.get('limit');
   if (!text) return DEFAULT_LIMIT;
   if (!/^\d+$/.test(text) || Number(text) === 0) throw new Refusal(400, 'limit must be a whole number above 0.');
   return Math.min(Number(text), MAX_LIMIT);
 }
 
-function positionOf(token: string | null): Position | undefined {
+function positionOf(query: URLSearchParams): Position | undefined {
+  const token = query.get('continue');
   if (!token) return undefined;
-  try {
-    const [kind, name, replica] = JSON.parse(Buffer.from(token, 'base64url').toString()) as unknown[];
-    if (typeof kind === 'string' && typeof name === 'string' && typeof replica === 'string')
-      return [kind, name, replica];
-  } catch {
-    // Refused below.
-  }
+  const parsed = parseOrUndefined(Buffer.from(token, 'base64url').toString());
+  const [kind, name, replica] = Array.isArray(parsed) ? (parsed as unknown[]) : [];
+  if (typeof kind === 'string' && typeof name === 'string' && typeof replica === 'string') return [kind, name, replica];
   throw new Refusal(400, 'continue must be the value that the previous page gave.');
 }
 
@@ -126,10 +120,6 @@ function sha256(text: string): Buffer {
 }
 
 function json(status: number, body: object, headers?: Record<string, string>): Reply {
-  return {
-    status,
-    body: `${JSON.stringify(body)}\n`,
-    contentType: 'application/json',
-    headers: { ...headers, 'cache-control': 'no-store' },
-  };
+  const uncached = { ...headers, 'cache-control': 'no-store' };
+  return { status, body: `${JSON.stringify(body)}\n`, contentType: 'application/json', headers: uncached };
 }

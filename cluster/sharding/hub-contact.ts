@@ -26,7 +26,7 @@ export class HubContact {
     for (const [client, type] of this.servers) {
       silentMs = Math.max(silentMs, now - client.lastAnswerAt);
       if (now - client.lastAnswerAt < renewMs / 2) continue;
-      // That it does not exist is answer enough, and one that only a replica with its rights is given.
+      // A 404 is enough: it shows that the server answers, and that this replica still has the right to read.
       client
         .request('GET', objectPath(type, { name: 'bindery-probe' }), { signal: AbortSignal.timeout(leaseMs) })
         .catch(() => undefined);

@@ -13,10 +13,11 @@ interface OwnedShard {
   epoch: number;
   /** `yielded` has met a higher epoch, and waits for Redis to say who owns it. */
   phase: 'serving' | 'yielded' | 'draining';
-  /** The highest epoch of another's that it has met. */
-  met: number;
+  /** The highest epoch that it has seen on another replica's write. */
+  rivalEpoch: number;
   yields: number;
   yieldedAt: number;
+  /** From when heartbeats ask Redis for an epoch above the rival's. */
   raiseAt: number;
 }
 
@@ -39,16 +40,15 @@ export class OwnedShards {
     const due = all.filter(([, { phase, raiseAt }]) => phase === 'yielded' && raiseAt <= performance.now());
     return {
       held: Object.fromEntries(all.map(([shard, { epoch }]) => [shard, epoch])),
-      raise: Object.fromEntries(due.map(([shard, { met }]) => [shard, met])),
+      raise: Object.fromEntries(due.map(([shard, { rivalEpoch }]) => [shard, rivalEpoch])),
     };
   }
 
   /** Takes Redis's answer. `reported` is what the heartbeat said, which may be behind a release made since. */
   settle(granted: ReadonlyMap<number, number>, reported: Heartbeat['held'], quota: number): void {
-    const taken = [...this.held].filter(([shard, { epoch }]) => {
-      const now = granted.get(shard);
-      return now === undefined || (now !== epoch && this.held.get(shard)?.phase !== 'yielded');
-    });
+    const taken = [...this.held].filter(
+      ([shard, { epoch, phase }]) => !granted.has(shard) || (granted.get(shard) !== epoch && phase !== 'yielded'),
+    );
     for (const [shard] of taken) this.held.delete(shard);
     if (taken.length > 0) void this.listener.lost(taken.map(([shard]) => shard));
 
@@ -56,7 +56,7 @@ export class OwnedShards {
     for (const [shard, epoch] of granted) {
       const owned = this.held.get(shard);
       if (owned?.epoch === epoch || (owned === undefined && reported[shard] === epoch)) continue;
-      this.held.set(shard, { met: 0, yields: 0, yieldedAt: 0, raiseAt: 0, ...owned, epoch, phase: 'serving' });
+      this.held.set(shard, { rivalEpoch: 0, yields: 0, yieldedAt: 0, raiseAt: 0, ...owned, epoch, phase: 'serving' });
       starting.push(shard);
     }
     this.start(starting);
@@ -66,12 +66,12 @@ export class OwnedShards {
   }
 
   /** With Redis away, the rival may be dead for all anyone knows, so a shard is yielded for one lease only. */
-  workOnAlone(): void {
-    const rested = [...this.held].filter(
+  resumeYielded(): void {
+    const expired = [...this.held].filter(
       ([, { phase, yieldedAt }]) => phase === 'yielded' && performance.now() - yieldedAt >= this.leaseMs,
     );
-    for (const [, owned] of rested) owned.phase = 'serving';
-    this.start(rested.map(([shard]) => shard));
+    for (const [, owned] of expired) owned.phase = 'serving';
+    this.start(expired.map(([shard]) => shard));
   }
 
   async release(shards: readonly number[] = [...this.held.keys()]): Promise<void> {
@@ -95,11 +95,11 @@ export class OwnedShards {
   private meet(shard: number, epoch: number, other: number): boolean {
     const owned = this.held.get(shard);
     if (owned?.epoch !== epoch || owned.phase !== 'serving') return true;
-    if (other <= Math.max(epoch, owned.met)) return false;
+    if (other <= Math.max(epoch, owned.rivalEpoch)) return false;
     const now = performance.now();
     const yields = owned.yields > 0 && now - owned.yieldedAt < RIVALRY_MS ? owned.yields + 1 : 1;
     const raiseAt = yields === 1 ? now : now + backoffMs(yields, { maxMs: this.leaseMs });
-    Object.assign(owned, { phase: 'yielded', met: other, yields, yieldedAt: now, raiseAt });
+    Object.assign(owned, { phase: 'yielded', rivalEpoch: other, yields, yieldedAt: now, raiseAt });
     void this.listener.lost([shard]);
     if (yields > 1) this.onRival();
     this.onChange();

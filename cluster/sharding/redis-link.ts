@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Redis, type RedisOptions } from 'ioredis';
 import { messageOf } from '../../src/kube/errors.js';
-import { isRecord } from '../../src/util/json.js';
+import { isRecord, parseOrUndefined } from '../../src/util/json.js';
 import { HEARTBEAT_SCRIPT, type Heartbeat, type HeartbeatReply } from './heartbeat-script.js';
 import type { RedisTarget } from './redis-url.js';
 
@@ -12,7 +12,7 @@ const CLUSTER_UNSUPPORTED = 'it is a node of a Redis Cluster, which is not suppo
 
 export interface LinkListener {
   /** Another replica changed something, or the connection is back. */
-  nudged(): void;
+  heartbeatDue(): void;
   answer(request: unknown): unknown;
 }
 
@@ -58,12 +58,12 @@ export class RedisLink {
     this.commands.defineCommand('heartbeat', { numberOfKeys: 3, lua: HEARTBEAT_SCRIPT });
     this.commands.on('ready', () => {
       this.connections += 1;
-      listener.nudged();
+      listener.heartbeatDue();
     });
     this.subscriber = new Redis(options);
     this.subscriber.on('ready', () => this.subscribe());
     this.subscriber.on('close', () => (this.subscription = 'none'));
-    this.subscriber.on('message', (channel: string, text: string) => this.hear(channel, text));
+    this.subscriber.on('message', (channel: string, text: string) => this.receive(channel, text));
     for (const connection of [this.commands, this.subscriber]) {
       connection.on('error', (error: Error) => (this.connectionError = messageOf(error)));
     }
@@ -81,7 +81,7 @@ export class RedisLink {
       const reply = JSON.parse(
         await this.commands.heartbeat(...keys, JSON.stringify(beat), this.prefix, String(this.target.options.db ?? 0)),
       ) as HeartbeatReply;
-      // It has died in silence, or still listens to a master that has been replaced.
+      // The subscriber's connection has died in silence, or still listens to a master that has been replaced.
       if (!reply.duplicate && !reply.subscribed) this.subscriber.disconnect(true);
       return reply;
     } catch (error) {
@@ -121,7 +121,7 @@ export class RedisLink {
     this.subscriber.subscribe(`${this.prefix}all`, this.prefix + this.token).then(
       () => {
         this.subscription = 'made';
-        this.listener.nudged();
+        this.listener.heartbeatDue();
       },
       (error: unknown) => {
         this.subscription = 'none';
@@ -135,13 +135,13 @@ export class RedisLink {
     return this.commands.publish(this.prefix + token, JSON.stringify(message));
   }
 
-  private hear(channel: string, text: string): void {
+  private receive(channel: string, text: string): void {
     if (channel === `${this.prefix}all`) {
-      if (text !== this.token) this.listener.nudged();
+      if (text !== this.token) this.listener.heartbeatDue();
       return;
     }
-    const message = parseMessage(text);
-    if (typeof message?.id !== 'string') return;
+    const message = parseOrUndefined(text);
+    if (!isRecord(message) || typeof message.id !== 'string') return;
     if (typeof message.from !== 'string') {
       this.calls.get(message.id)?.(message);
       return;
@@ -164,14 +164,5 @@ export class RedisLink {
       ? CLUSTER_UNSUPPORTED
       : secrets.reduce((text, secret) => text.replaceAll(secret, '***'), cause);
     return new Error(`Cannot use Redis at ${this.target.label}: ${safe}`);
-  }
-}
-
-function parseMessage(text: string): Record<string, unknown> | undefined {
-  try {
-    const message: unknown = JSON.parse(text);
-    return isRecord(message) ? message : undefined;
-  } catch {
-    return undefined;
   }
 }

@@ -39,11 +39,12 @@ export class RedisRegistry implements Registry {
   private tokens = new Map<string, string>();
   private parts: Parts | undefined;
   private leaving = false;
-  private troubled = false;
+  private hadTrouble = false;
   private warnedOfRivalAt = -Infinity;
-  private nudge = new AbortController();
+  /** Aborting it ends the wait for the next heartbeat. */
+  private pause = new AbortController();
   /** The connection that carried the last heartbeat, if that succeeded. */
-  private steadyOn: number | undefined;
+  private lastGoodConnection: number | undefined;
 
   constructor(private readonly options: RedisRegistryOptions) {
     this.id = options.id;
@@ -52,16 +53,16 @@ export class RedisRegistry implements Registry {
 
   join(listener: ShardListener): Promise<void> {
     const { target, group, leaseMs } = this.options;
-    const nudged = (): void => this.nudge.abort();
+    const heartbeatDue = (): void => this.pause.abort();
     // The braces keep the keys in one slot, should they ever be on a Redis Cluster.
     const link = new RedisLink(target, `bindery:{${group}}:`, this.token, leaseMs / 2, {
-      nudged,
+      heartbeatDue,
       answer: (request) => listener.answer(request),
     });
     const parts = (this.parts = {
       listener,
       link,
-      owned: new OwnedShards(listener, leaseMs, nudged, () => this.warnOfRival()),
+      owned: new OwnedShards(listener, leaseMs, heartbeatDue, () => this.warnOfRival()),
     });
     return new Promise((joined) => void this.beatUntilLeaving(parts, joined));
   }
@@ -78,7 +79,7 @@ export class RedisRegistry implements Registry {
     if (parts === undefined || this.leaving) return;
     this.leaving = true;
     this.joined = false;
-    this.nudge.abort();
+    this.pause.abort();
     await parts.owned.release();
     // If Redis cannot be told, the others will see the subscription go.
     const told = parts.link.heartbeat(this.heartbeat(parts)).catch(() => undefined);
@@ -90,14 +91,14 @@ export class RedisRegistry implements Registry {
   private async beatUntilLeaving(parts: Parts, onJoined: () => void): Promise<void> {
     const startedAt = performance.now();
     while (!this.leaving) {
-      const { signal } = (this.nudge = new AbortController());
+      const { signal } = (this.pause = new AbortController());
       const beatAt = performance.now();
       let dueMs = this.options.renewMs;
       try {
         dueMs = await this.beat(parts);
       } catch (error) {
-        this.steadyOn = undefined;
-        parts.owned.workOnAlone();
+        this.lastGoodConnection = undefined;
+        parts.owned.resumeYielded();
         // The first attempts come before the connection has had a chance.
         if (this.joined || beatAt - startedAt > this.options.leaseMs / 3) this.report(messageOf(error));
       }
@@ -114,7 +115,7 @@ export class RedisRegistry implements Registry {
     const { connections } = link;
     const reply = await link.heartbeat(heartbeat);
     if (this.leaving) return 0;
-    this.steadyOn = connections;
+    this.lastGoodConnection = connections;
     this.joined = !reply.duplicate;
     if (reply.duplicate) {
       owned.settle(new Map(), heartbeat.held, 0);
@@ -142,8 +143,8 @@ export class RedisRegistry implements Registry {
       renewMs,
       fitness: listener.warmth === 'warming' && contact !== 'lost' ? 'warming' : contact,
       ...owned.report(),
-      recovering: this.steadyOn !== link.connections,
-      waited: !this.joined && this.troubled,
+      recovering: this.lastGoodConnection !== link.connections,
+      waited: !this.joined && this.hadTrouble,
       leaving: this.leaving,
     };
   }
@@ -177,6 +178,6 @@ export class RedisRegistry implements Registry {
     if (trouble === undefined) log.info(`Joined as ${this.id} through ${target.label}`);
     else log.warn(this.joined ? `${trouble}. This replica keeps its shards and works on.` : trouble);
     this.trouble = trouble;
-    this.troubled ||= trouble !== undefined;
+    this.hadTrouble ||= trouble !== undefined;
   }
 }

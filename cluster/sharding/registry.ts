@@ -24,7 +24,7 @@ export interface Holder {
   readonly epoch: number;
 }
 
-/** Who is there and who owns what, as this replica last heard it. */
+/** Who is there and who owns what, as of this replica's last heartbeat. */
 export interface Roster {
   readonly replicas: readonly string[];
   /** By shard; undefined where nobody owns it. */

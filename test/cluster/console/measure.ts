@@ -5,7 +5,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Grid } from '../../../cluster/inspection/grid.js';
 import type { Inspector } from '../../../cluster/inspection/inspector.js';
-import { paged } from '../../../cluster/inspection/object-page.js';
+import { paged } from '../../../cluster/inspection/reports.js';
 import { BINDING_LABEL } from '../../../src/api/marks.js';
 import { entryFor } from '../../../src/model/policy/binding-spec.js';
 import { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
