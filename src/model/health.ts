@@ -5,8 +5,6 @@ import { CRD_KIND, groupKind } from './object-id.js';
 /** Undefined if all is well, or else what is not. */
 type Check = (live: KubeObject) => string | undefined;
 
-const UNOBSERVED = 'its controller has not seen its latest change';
-
 const numberAt = (live: KubeObject, ...path: string[]): number => Number(valueAt(live, path) ?? 0);
 const replicasOf = (live: KubeObject): number => Number(valueAt(live, ['spec', 'replicas']) ?? 1);
 
@@ -30,8 +28,12 @@ function atLeast(field: string, needed: (live: KubeObject) => number, state: str
   };
 }
 
-const observed: Check = (live) =>
-  numberAt(live, 'status', 'observedGeneration') < (live.metadata.generation ?? 0) ? UNOBSERVED : undefined;
+function whyUnobserved(live: KubeObject, report: unknown): string | undefined {
+  const isBehind = Number(valueAt(report, ['observedGeneration']) ?? 0) < (live.metadata.generation ?? 0);
+  return isBehind ? 'its controller has not seen its latest change' : undefined;
+}
+
+const observed: Check = (live) => whyUnobserved(live, live.status);
 
 const ready = atLeast('readyReplicas', replicasOf, 'ready');
 const noReplicaFailure = condition('ReplicaFailure', 'False', 'optional');
@@ -59,11 +61,7 @@ const hasAddress: Check = (live) =>
 
 /** The Prometheus operator dates each condition, and not the status as a whole. */
 function currentCondition(type: string): Check {
-  return (live) =>
-    condition(type, 'True')(live) ??
-    (Number(conditionOf(live, type)?.observedGeneration ?? 0) < (live.metadata.generation ?? 0)
-      ? UNOBSERVED
-      : undefined);
+  return (live) => condition(type, 'True')(live) ?? whyUnobserved(live, conditionOf(live, type));
 }
 
 const stateIsReady: Check = (live) => {
@@ -126,14 +124,14 @@ export function hasHealthCheck(object: Pick<KubeObject, 'apiVersion' | 'kind'>):
 }
 
 export function whyUnhealthy(live: KubeObject): string | undefined {
-  return live.metadata.deletionTimestamp === undefined ? firstOf(HEALTH, live) : 'it is being deleted';
+  return live.metadata.deletionTimestamp === undefined ? firstProblem(HEALTH, live) : 'it is being deleted';
 }
 
 export function whyProgressing(live: KubeObject): string | undefined {
-  return firstOf(ROLLOUT, live);
+  return firstProblem(ROLLOUT, live);
 }
 
-function firstOf(checks: ReadonlyMap<string, Check[]>, live: KubeObject): string | undefined {
+function firstProblem(checks: ReadonlyMap<string, Check[]>, live: KubeObject): string | undefined {
   return checks
     .get(groupKind(live))
     ?.map((check) => check(live))

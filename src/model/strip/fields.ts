@@ -1,6 +1,5 @@
 import type { KubeObject } from '../../api/object.js';
-
-export type Fields = Record<string, unknown>;
+import type { Fields } from '../../util/json.js';
 
 /** The copy being stripped. Only its top level and its metadata are its own; all below is shared with the cache. */
 export interface Stripped {

@@ -19,7 +19,7 @@ const JOB_UID_LABELS = ['controller-uid', 'batch.kubernetes.io/controller-uid'];
 const GENERATED_TOKEN_NAME = /-token-[bcdfghjklmnpqrstvwxz2456789]{5}$/;
 
 /** What the hub's server and controllers fill in, by `group/Kind`. */
-export const KIND_RULES: ReadonlyMap<string, KindRule> = new Map([
+export const KIND_RULES: ReadonlyMap<string, KindRule> = new Map<string, KindRule>([
   ['/Namespace', stripNamespace],
   ['/PersistentVolume', stripVolume],
   ['/PersistentVolumeClaim', stripClaim],
@@ -27,7 +27,7 @@ export const KIND_RULES: ReadonlyMap<string, KindRule> = new Map([
   ['/Secret', stripSecret],
   ['/Service', stripService],
   ['/ServiceAccount', stripServiceAccount],
-  ['apps/DaemonSet', stripDaemonSet],
+  ['apps/DaemonSet', (copy) => dropAnnotations(copy, ['deprecated.daemonset.template.generation'])],
   ['apps/Deployment', stripRolloutNotes],
   ['apps/ReplicaSet', stripRolloutNotes],
   ['batch/Job', stripJob],
@@ -96,10 +96,6 @@ function stripServiceAccount(copy: Stripped): void {
   const { secrets } = withoutItems(copy, 'secrets', ({ name }) => GENERATED_TOKEN_NAME.test(String(name)));
   if (secrets === undefined) delete copy.secrets;
   else copy.secrets = secrets;
-}
-
-function stripDaemonSet(copy: Stripped): void {
-  dropAnnotations(copy, ['deprecated.daemonset.template.generation']);
 }
 
 function stripRolloutNotes(copy: Stripped): void {

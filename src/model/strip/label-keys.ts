@@ -1,4 +1,5 @@
-import { fieldsOf, itemsOf, withoutItems, type Fields } from './fields.js';
+import type { Fields } from '../../util/json.js';
+import { fieldsOf, itemsOf, withoutItems } from './fields.js';
 
 /** The paths in a Pod's spec that lead to terms with label keys. Lists on the way are entered. */
 const TERMS = [

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../api/object.js';
+import type { Fields } from '../../util/json.js';
 import {
   authorOf,
   dropAnnotations,
@@ -7,7 +8,6 @@ import {
   itemsOf,
   without,
   withoutItems,
-  type Fields,
   type Stripped,
 } from './fields.js';
 import { withoutLabelKeyRequirements } from './label-keys.js';

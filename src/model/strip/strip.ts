@@ -1,6 +1,6 @@
-import { groupOf } from '../../api/identity.js';
 import { HELD_REMOVALS, LAST_APPLIED, STATUS_LABELS } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
+import { groupKind } from '../object-id.js';
 import { without, type Stripped } from './fields.js';
 import { KIND_RULES } from './kinds.js';
 
@@ -21,7 +21,7 @@ export function stripForDelivery(object: KubeObject): Record<string, unknown> {
   };
   delete copy.status;
 
-  KIND_RULES.get(`${groupOf(object.apiVersion)}/${object.kind}`)?.(copy, object);
+  KIND_RULES.get(groupKind(object))?.(copy, object);
 
   // The server drops these from a manifest when empty, so the stored work would never equal the wanted one.
   if (Object.keys(copy.metadata.labels ?? {}).length === 0) delete copy.metadata.labels;

@@ -22,10 +22,10 @@ export interface Notice {
   readonly message: string;
 }
 
-/** With the time at which it was told: a merged repeat is written late, and must not pass for newer than it is. */
+/** With the time at which it was recorded: a merged repeat is written late, and must not pass for newer than it is. */
 type Dated = Notice & { readonly time: Date };
 
-/** Writes Kubernetes Events: one for each object and reason, whichever replica tells of it, with a count. */
+/** Writes Kubernetes Events: one for each object and reason, whichever replica records it, with a count. */
 export class EventRecorder {
   /** Events that are being written or were just now, with the repeats that have come since. */
   private readonly open = new Map<string, { latest: Dated; repeats: number }>();
@@ -69,11 +69,8 @@ export class EventRecorder {
     });
   }
 
-  private async write(
-    name: string,
-    { client, of, object, type, reason, message, time }: Dated,
-    count: number,
-  ): Promise<void> {
+  private async write(name: string, notice: Dated, count: number): Promise<void> {
+    const { client, of, object, type, reason, message, time } = notice;
     // Where `kubectl describe` looks for the Events of a cluster-scoped object.
     const at = { name, namespace: object.namespace || 'default' };
     const lastTimestamp = timestampOf(time);

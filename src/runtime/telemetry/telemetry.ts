@@ -2,10 +2,10 @@ import type { KubeClient } from '../../kube/client.js';
 import type { AuditEntry } from './audit.js';
 import type { Notice } from './events.js';
 
-/** Change to Binding; change to ManifestWork; ManifestWork to member; WorkStatus to hub object. */
+/** In order, the time from: a change to its Binding, and to its work; a work to the member; a WorkStatus to the hub. */
 export type Stage = 'resolve' | 'wrap' | 'apply' | 'status';
 
-/** Where the rules tell what they have done. Nothing here can fail, or make its caller wait. */
+/** Where the controllers report what they have done. Nothing here can fail, or make its caller wait. */
 export interface Telemetry {
   /** `since` is a `performance.now()`. */
   took(stage: Stage, since: number): void;

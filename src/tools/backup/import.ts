@@ -3,10 +3,10 @@ import { apiVersionOf, groupOf } from '../../api/identity.js';
 import type { KubeObject, ObjectName, OwnerReference, ResourceType } from '../../api/object.js';
 import { CRDS } from '../../api/well-known.js';
 import type { KubeClient } from '../../kube/client.js';
-import { ApiError, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
-import { collectionPath, objectPath } from '../../kube/paths.js';
+import { hasStatus, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
+import { collectionPath } from '../../kube/paths.js';
 import { ensureNamespace } from '../../kube/requests.js';
-import { groupKind } from '../../model/object-id.js';
+import { groupKind, show } from '../../model/object-id.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
 import { obtain } from '../../util/collections.js';
 import { canonicalJson } from '../../util/json.js';
@@ -87,7 +87,7 @@ class Import {
           this.record(object, await this.importOne(object));
         } catch (error) {
           // Without an answer, every other object would only fail in the same way, and as slowly.
-          if (error instanceof ApiError && [0, 401].includes(error.status)) throw error;
+          if (hasStatus(error, 0, 401)) throw error;
           this.fail(object, messageOf(error).replace(/\.$/, ''));
         }
       });
@@ -100,23 +100,20 @@ class Import {
     const served = this.types.get(groupKind(saved));
     const omission = served?.verbs.includes('create') === false ? 'madeAgain' : omissionOf(saved, served);
     if (omission) return omission;
-    const type = this.typeOf(saved);
-    if (type === undefined)
-      throw new Error('the server does not serve its kind. Install its CRD, or add that to the files');
-    const at = {
-      name: saved.metadata.name,
-      namespace: type.namespaced ? saved.metadata.namespace || 'default' : undefined,
-    };
+    if (!served) throw new Error('the server does not serve its kind. Install its CRD, or add that to the files');
+    // The object is written in the version in which it was saved.
+    const type = { ...served, version: saved.apiVersion.slice(saved.apiVersion.indexOf('/') + 1) };
+    const namespace = type.namespaced ? saved.metadata.namespace || 'default' : undefined;
+    const at = { name: saved.metadata.name, namespace };
 
     const found = await this.client.get(type, at).catch((error: unknown) => {
       // A missing object is no error, so a 404 here is about the version.
-      if (!isNotFound(error) || served === undefined || served.version === type.version) throw error;
+      if (!isNotFound(error) || served.version === type.version) throw error;
       throw new Error(`the server does not serve ${saved.apiVersion}. Convert it to ${apiVersionOf(served)}`);
     });
     if (found) return this.revisit(type, saved, found);
     const owners = await this.ownersOf(saved, at);
     if (owners === 'terminating') return owners;
-    const { namespace } = at;
     if (namespace) await obtain(this.namespaces, namespace, () => ensureNamespace(this.client, namespace));
     try {
       const request = { body: bodyOf(saved, owners), query: { fieldManager: MANAGER } };
@@ -144,16 +141,12 @@ class Import {
   /** A create can set neither status nor the fields' owners, on which later applies and what members are sent depend. */
   private async finish(type: ResourceType, saved: KubeObject, made: KubeObject): Promise<void> {
     const { uid } = made.metadata;
-    const patch = (path: string, body: object): Promise<unknown> =>
-      this.client.request('PATCH', objectPath(type, made.metadata) + path, {
-        body,
-        contentType: 'application/merge-patch+json',
-        query: { fieldManager: MANAGER },
-      });
+    const patch = (body: object, subresource?: 'status'): Promise<unknown> =>
+      this.client.mergePatch(type, made.metadata, body, subresource, MANAGER);
     const status = recordedStatusOf(saved);
-    if (status && made.status === undefined) await patch('/status', { metadata: { uid }, status });
+    if (status && made.status === undefined) await patch({ metadata: { uid }, status }, 'status');
     const managedFields = saved.metadata.managedFields?.filter(({ subresource }) => subresource !== 'status');
-    if (managedFields?.length) await patch('', { metadata: { uid, managedFields } });
+    if (managedFields?.length) await patch({ metadata: { uid, managedFields } });
   }
 
   /** With their new UIDs. Under an old one, the hub's garbage collector would delete the object. */
@@ -187,12 +180,6 @@ class Import {
     return this.saved.get(nameOf(reference, { namespace, name })) ?? this.saved.get(nameOf(reference, { name }));
   }
 
-  /** In the version in which the object was saved. */
-  private typeOf(saved: KubeObject): ResourceType | undefined {
-    const type = this.types.get(groupKind(saved));
-    return type && { ...type, version: saved.apiVersion.slice(saved.apiVersion.indexOf('/') + 1) };
-  }
-
   private isOnServer(object: KubeObject): boolean {
     return this.outcomes.get(object) === 'created' || this.outcomes.get(object) === 'present';
   }
@@ -212,5 +199,5 @@ class Import {
 
 function nameOf({ apiVersion, kind }: { apiVersion: string; kind: string }, { namespace, name }: ObjectName): string {
   const group = groupOf(apiVersion);
-  return `${kind}${group && `.${group}`} ${namespace ? `${namespace}/` : ''}${name}`;
+  return show({ kind: group ? `${kind}.${group}` : kind, namespace, name });
 }

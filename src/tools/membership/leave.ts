@@ -124,7 +124,7 @@ async function probeMember(context: LeaveContext): Promise<string | undefined> {
     await withMember(context, () => Promise.resolve());
     return undefined;
   } catch (error) {
-    return isDenied(error) ? undefined : sentence(error);
+    return isDenied(error) ? undefined : causeOf(error);
   }
 }
 
@@ -161,7 +161,7 @@ async function removeOwnAccount(context: LeaveContext): Promise<void> {
     if (removed) say(`Removed ${what} and its rights from the cluster.`);
   } catch (error) {
     say(`Left on the cluster: ${what}, with the roles and bindings labelled ${ACCOUNT_LABEL}=${account.name}.`);
-    say(`${sentence(error)}.`);
+    say(`${causeOf(error)}.`);
     say(`If the cluster still exists, remove them with: bindery leave ${name} --cluster-kubeconfig=FILE`);
   }
 }
@@ -181,6 +181,6 @@ async function withMember<T>(
   return withStoredClient(records.credentials.kubeconfig, name, checkAndAct);
 }
 
-function sentence(error: unknown): string {
+function causeOf(error: unknown): string {
   return messageOf(error).replace(/\.$/, '');
 }

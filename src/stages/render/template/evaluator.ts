@@ -71,7 +71,7 @@ class Evaluator {
     for (const [key, item] of itemsOf(value, variables.length)) {
       this.budget.step();
       empty = false;
-      variables.forEach((name, index) => holder(scope, name).set(name, index < variables.length - 1 ? key : item));
+      variables.forEach((name, index) => scope.declaring(name).set(name, index < variables.length - 1 ? key : item));
       if (this.list(body, item, new Scope(scope)) === 'break') break;
     }
     // In Go, a break in the else part ends this range and not the one around it.
@@ -82,7 +82,7 @@ class Evaluator {
     let piped: Value[] = [];
     for (const command of commands) piped = [this.command(command, piped, dot, scope)];
     const [value = null] = piped;
-    for (const name of variables) (assigns ? holder(scope, name) : scope.variables).set(name, value);
+    for (const name of variables) (assigns ? scope.declaring(name) : scope.variables).set(name, value);
     return value;
   }
 
@@ -93,11 +93,8 @@ class Evaluator {
       return this.term(head, dot, scope);
     }
     const given = [...terms, ...piped.map((value): Term => ({ type: 'constant', value }))];
-    const result = callFunction(
-      head.name,
-      given.map((term) => () => this.charged(this.term(term, dot, scope))),
-      this.budget,
-    );
+    const args = given.map((term) => () => this.charged(this.term(term, dot, scope)));
+    const result = callFunction(head.name, args, this.budget);
     // `and` and `or` may leave arguments unread, and those count too.
     this.budget.step(given.length);
     return this.charged(result);
@@ -116,7 +113,7 @@ class Evaluator {
       case 'dot':
         return dot;
       case 'variable':
-        return holder(scope, term.name).get(term.name) ?? null;
+        return scope.declaring(term.name).get(term.name) ?? null;
       case 'function':
         return this.command([term], [], dot, scope);
       case 'group':
@@ -125,12 +122,6 @@ class Evaluator {
         return term.names.reduce(fieldOf, this.term(term.of, dot, scope));
     }
   }
-}
-
-function holder(scope: Scope, name: string): Map<string, Value> {
-  const found = scope.holderOf(name);
-  if (found === undefined) throw new TemplateError('undefined variable', name);
-  return found.variables;
 }
 
 function fieldOf(value: Value, name: string): Value {

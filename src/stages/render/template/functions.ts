@@ -19,7 +19,7 @@ const BUILTINS = new Map<string, Builtin>(
     or: firstThatIs(true),
     not: eager(1, 1, (value) => !isTrue(value)),
     len: eager(1, 1, length),
-    index: eager(1, Infinity, (value, rest) => rest.reduce(itemAt, notNil(value))),
+    index: eager(1, Infinity, (value, rest) => rest.reduce(itemAt, value ?? refuse('index', value))),
     slice: eager(1, 3, slice),
     call: eager(1, Infinity, (value) => refuse('call', value)),
     eq: eager(2, Infinity, (value, rest) => rest.some((other) => equal(value, other))),
@@ -77,10 +77,6 @@ function firstThatIs(truth: boolean): Builtin {
 
 function refuse(verb: string, value: Value): never {
   throw new TemplateError(`cannot ${verb} a value of type ${typeOf(value)}`);
-}
-
-function notNil(value: Value): Value {
-  return value ?? refuse('index', value);
 }
 
 function length(value: Value): bigint {

@@ -170,7 +170,7 @@ class Parser {
       case 'number':
         return { type: 'constant', value: numberOf(text) };
       case 'variable':
-        if (scope.holderOf(text) === undefined) throw new TemplateError('undefined variable', text);
+        scope.declaring(text); // Throws if no block does.
         return { type: 'variable', name: text };
       case 'word':
         if (CONSTANTS.has(text)) return { type: 'constant', value: CONSTANTS.get(text) ?? null };

@@ -1,3 +1,4 @@
+import { TemplateError } from './budget.js';
 import type { Value } from './values.js';
 
 export type Term =
@@ -47,7 +48,10 @@ export class Scope {
     return scope;
   }
 
-  holderOf(name: string): Scope | undefined {
-    return this.variables.has(name) ? this : this.outer?.holderOf(name);
+  /** The variables of the nearest block that declares this one. */
+  declaring(name: string): Map<string, Value> {
+    if (this.variables.has(name)) return this.variables;
+    if (this.outer === undefined) throw new TemplateError('undefined variable', name);
+    return this.outer.declaring(name);
   }
 }
