@@ -82,9 +82,8 @@ export async function complete(program: Command, words: readonly string[]): Prom
 function policyNames(flags: HubFlags): Promise<string[]> {
   return withServers(flags, async ({ wds }) => {
     const names: string[] = [];
-    for await (const { items } of wds.list(POLICIES, { metadataOnly: true, signal: AbortSignal.timeout(LOOKUP_MS) })) {
-      names.push(...items.map(({ metadata }) => metadata.name));
-    }
+    const options = { metadataOnly: true, signal: AbortSignal.timeout(LOOKUP_MS) };
+    for await (const { metadata } of wds.listItems(POLICIES, options)) names.push(metadata.name);
     return names;
   });
 }

@@ -41,13 +41,11 @@ export async function contentsOf(
   const options = { namespace: isNamespace ? container.name : undefined, metadataOnly: true };
   const lists = typesWithin(container, catalog).map(async (type) => {
     const found: Named[] = [];
-    for await (const { items } of target.client.list(type, options)) {
-      for (const item of items) {
-        const { namespace = '', name, deletionTimestamp } = item.metadata;
-        const object = { apiVersion: apiVersionOf(type), kind: type.kind, namespace, name };
-        const isMissed = !isNamespace || !isDerived(type, item, catalog) || isLookedAfter?.(object);
-        if (isMissed && !deletionTimestamp) found.push(object);
-      }
+    for await (const item of target.client.listItems(type, options)) {
+      const { namespace = '', name, deletionTimestamp } = item.metadata;
+      const object = { apiVersion: apiVersionOf(type), kind: type.kind, namespace, name };
+      const isMissed = !isNamespace || !isDerived(type, item, catalog) || isLookedAfter?.(object);
+      if (isMissed && !deletionTimestamp) found.push(object);
     }
     return found;
   });

@@ -29,14 +29,12 @@ export function withoutAllocationsOf(live: KubeObject, service: Fields): Fields 
 export async function checkAddressesAreFree(client: KubeClient, at: Address, service: Fields): Promise<void> {
   const wanted = addressesOf(service);
   if (wanted.length === 0) return;
-  for await (const { items } of client.list(at.type)) {
-    for (const other of items) {
-      const { namespace, name } = other.metadata;
-      const taken = addressesOf(other).find((address) => wanted.includes(address));
-      if (taken === undefined || (namespace === at.namespace && name === at.name)) continue;
-      const message = `Its address ${taken} belongs to Service ${namespace}/${name} on the cluster; choose another`;
-      throw new ApiError(message, { status: 422, reason: 'Invalid' });
-    }
+  for await (const other of client.listItems(at.type)) {
+    const { namespace, name } = other.metadata;
+    const taken = addressesOf(other).find((address) => wanted.includes(address));
+    if (taken === undefined || (namespace === at.namespace && name === at.name)) continue;
+    const message = `Its address ${taken} belongs to Service ${namespace}/${name} on the cluster; choose another`;
+    throw new ApiError(message, { status: 422, reason: 'Invalid' });
   }
 }
 

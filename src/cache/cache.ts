@@ -4,8 +4,9 @@ import type { KubeObject, ResourceType } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { isSameOutage } from '../kube/outage.js';
-import type { ReflectorSink } from '../kube/reflector.js';
+import type { ReflectorOptions, ReflectorSink } from '../kube/reflector.js';
 import { compareRevisions } from '../kube/revision.js';
+import type { WatchEvent } from '../kube/watch.js';
 import { SetMap } from '../util/collections.js';
 
 export interface Cached {
@@ -13,20 +14,9 @@ export interface Cached {
   readonly resourceVersion: string;
 }
 
-export interface Source<T> {
+export interface Source<T> extends ReflectorOptions<T> {
   readonly client: KubeClient;
   readonly type: ResourceType;
-  readonly slim: (object: KubeObject) => T;
-  readonly listMetadataOnly?: boolean;
-  readonly namespace?: string;
-  readonly probeNamespace?: string;
-  readonly labelSelector?: string;
-  readonly fieldSelector?: string;
-  /**
-   * A watch that is older than an edit of the type's CRD prunes the new fields, until the server ends it some seconds
-   * later. A list then follows, and replaces even the items whose versions are the same.
-   */
-  readonly schemaMayChange?: boolean;
 }
 
 export interface Change<T> {
@@ -39,7 +29,6 @@ export interface Change<T> {
 }
 
 export type ListInfo = Parameters<ReflectorSink<unknown>['replace']>[1];
-export type WatchedChange = Parameters<ReflectorSink<unknown>['apply']>[0][number];
 
 /** What an informer lets others ask of it. */
 export interface Refresher {
@@ -129,6 +118,8 @@ export class Cache<T extends Cached> extends EventEmitter<{ change: [Change<T>];
     const gone = new Set(this.items.keys());
     for (const item of items) {
       gone.delete(item.key);
+      // A watch that is older than an edit of the type's CRD prunes the new fields, until the server ends it some
+      // seconds later. So the list that follows replaces even the items whose versions are the same.
       const unchanged =
         !this.stale.delete(item.key) &&
         !this.source.schemaMayChange &&
@@ -150,7 +141,7 @@ export class Cache<T extends Cached> extends EventEmitter<{ change: [Change<T>];
     this.firstListIsUntold = false;
   }
 
-  *apply(events: readonly WatchedChange[], revision: string): Generator<void> {
+  *apply(events: readonly WatchEvent[], revision: string): Generator<void> {
     for (const { deleted, object } of events) {
       const { uid, resourceVersion } = object.metadata;
       const echo = this.observed.get(resourceVersion);

@@ -11,7 +11,7 @@ import { Task } from '../runtime/task.js';
 import type { Caches } from './caches.js';
 
 // Discovery trails the CRD event that announces a change, so it is asked again at growing intervals.
-const FIRST_ECHO_MS = 50;
+const FIRST_RETRY_MS = 50;
 const PERIOD_MS = 60_000;
 const PERIOD_WHILE_FAILING_MS = 5_000;
 
@@ -45,7 +45,7 @@ export class DiscoveryPoller implements Behaviour {
 
   receive(): void {
     this.due = true;
-    this.intervalMs = FIRST_ECHO_MS;
+    this.intervalMs = FIRST_RETRY_MS;
   }
 
   reconcile(): void {

@@ -1,8 +1,9 @@
 import { isNotFound, messageOf } from '../kube/errors.js';
 import { isSameOutage } from '../kube/outage.js';
 import type { Reflector } from '../kube/reflector.js';
+import type { WatchEvent } from '../kube/watch.js';
 import type { Behaviour, Inspection, Io, Send } from '../runtime/behaviour.js';
-import type { Cache, Cached, ListInfo, WatchedChange } from './cache.js';
+import type { Cache, Cached, ListInfo } from './cache.js';
 import { follow } from './follow.js';
 
 interface Job {
@@ -11,14 +12,9 @@ interface Job {
 }
 
 /** Each has a key of its own, so none is merged. The reflector awaits each batch, so few are ever unread. */
-export type InformerMessage<T> = { readonly key: string } & (
-  | { readonly type: 'listed'; readonly items: readonly T[]; readonly list: ListInfo; readonly done: () => void }
-  | {
-      readonly type: 'watched';
-      readonly events: readonly WatchedChange[];
-      readonly revision: string;
-      readonly done: () => void;
-    }
+export type InformerMessage<T> = { readonly key: string; readonly done?: () => void } & (
+  | { readonly type: 'listed'; readonly items: readonly T[]; readonly list: ListInfo }
+  | { readonly type: 'watched'; readonly events: readonly WatchEvent[]; readonly revision: string }
   | { readonly type: 'healthChanged'; readonly error: Error | undefined }
 );
 
@@ -46,9 +42,9 @@ export class Informer<T extends Cached> implements Behaviour<InformerMessage<T>>
 
   receive(message: InformerMessage<T>): void {
     const { cache, jobs } = this;
-    if (message.type === 'listed') jobs.push({ steps: cache.replace(message.items, message.list), done: message.done });
-    else if (message.type === 'watched')
-      jobs.push({ steps: cache.apply(message.events, message.revision), done: message.done });
+    const { type, done } = message;
+    if (type === 'listed') jobs.push({ steps: cache.replace(message.items, message.list), done });
+    else if (type === 'watched') jobs.push({ steps: cache.apply(message.events, message.revision), done });
     else jobs.push({ steps: this.noteHealth(message.error) });
   }
 

@@ -21,11 +21,8 @@ export class ObjectCache extends Cache<ObjectInfo> {
   private readonly keysByOwner = new SetMap<string, string>();
 
   /** `specTypes` keeps each object's `spec.type`, for which whole objects must be listed. */
-  constructor(
-    client: KubeClient,
-    type: ResourceType,
-    { specTypes, namespace }: { specTypes?: boolean; namespace?: string } = {},
-  ) {
+  constructor(client: KubeClient, type: ResourceType, options: { specTypes?: boolean; namespace?: string } = {}) {
+    const { specTypes, namespace } = options;
     const withSpec = specTypes && typeKey(type) !== 'configmaps';
     const slim = (object: KubeObject): ObjectInfo => {
       if (type === CLUSTERS) return clusterInfoOf(object);
@@ -67,14 +64,14 @@ export class ObjectCache extends Cache<ObjectInfo> {
     else if (before?.reported) this.reported.delete(before.key);
     if (selectsAlike(before, after)) return;
     this.selectionVersion += 1;
-    if (before) this.file(before, 'delete');
-    if (after) this.file(after, 'add');
+    if (before) this.index(before, 'delete');
+    if (after) this.index(after, 'add');
   }
 
-  private file({ key, labels, namespace, controller }: ObjectInfo, how: 'add' | 'delete'): void {
-    for (const label in labels) this.keysByToken[how](labelToken(label, labels[label] ?? ''), key);
-    this.keysByToken[how](namespaceToken(namespace), key);
-    if (controller) this.keysByOwner[how](controller.uid, key);
+  private index({ key, labels, namespace, controller }: ObjectInfo, change: 'add' | 'delete'): void {
+    for (const label in labels) this.keysByToken[change](labelToken(label, labels[label] ?? ''), key);
+    this.keysByToken[change](namespaceToken(namespace), key);
+    if (controller) this.keysByOwner[change](controller.uid, key);
   }
 
   private *withTokens(tokens: readonly string[]): Generator<ObjectInfo> {

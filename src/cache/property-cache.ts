@@ -5,6 +5,7 @@ import type { KubeClient } from '../kube/client.js';
 import { infoOf, type ObjectInfo } from '../model/object-info.js';
 import { isPropertyName } from '../model/property-names.js';
 import type { Properties } from '../model/work/render-hash.js';
+import { compare } from '../util/collections.js';
 import { OnDemandCache } from './on-demand-cache.js';
 import type { Reader } from './reader.js';
 
@@ -15,7 +16,7 @@ interface PropertyMap {
   readonly entries: readonly [string, string][];
 }
 
-/** The first template is its first use. */
+/** The ConfigMaps with the clusters' properties. The first object with templates starts its watch. */
 export class PropertyCache extends OnDemandCache<PropertyMap> {
   private readonly merged = new WeakMap<ObjectInfo, { map: PropertyMap | undefined; properties: Properties }>();
 
@@ -49,7 +50,7 @@ export function givesSameProperties(a: ObjectInfo | undefined, b: ObjectInfo | u
 function merge({ name, labels, options }: ObjectInfo, map: PropertyMap | undefined): Properties {
   const fromCluster = [{ clusterName: name }, labels, options].flatMap((source) => entriesOf(source, 'utf8'));
   const lastWins = new Map([...fromCluster, ...(map?.entries ?? [])]);
-  return new Map([...lastWins].sort(([a], [b]) => (a < b ? -1 : 1)));
+  return new Map([...lastWins].sort(([a], [b]) => compare(a, b)));
 }
 
 function parseMap({ metadata, data, binaryData }: KubeObject): PropertyMap {

@@ -10,7 +10,7 @@ import type { Catalog } from '../model/catalog.js';
 // Leaves most of the client's sockets to writes.
 const READS_IN_FLIGHT = 12;
 const MANY_POLICIES = 100;
-// About what listing one costs.
+// About what each policy adds to the time of a list.
 const GATHER_PER_POLICY_MS = 0.4;
 const MOST_GATHER_MS = 1_000;
 const GATHER_STEP_MS = 15;
@@ -49,7 +49,7 @@ export class Reader {
     return this.gathered(BINDINGS, expected);
   }
 
-  /** One change can cause removals in many policies. A long list waits for their other reads, to serve them all. */
+  /** One change can cause removals in many policies, so a long list waits for their other reads and serves them all. */
   private gathered(type: ResourceType, expected: number): Promise<Metadata[]> {
     const gathering: Queue = async (list) => {
       const endsAt = performance.now() + Math.min(expected * GATHER_PER_POLICY_MS, MOST_GATHER_MS);
@@ -61,9 +61,7 @@ export class Reader {
     };
     return this.share(`all ${typeKey(type)}`, gathering, async () => {
       const found: Metadata[] = [];
-      for await (const page of this.client.list(type, { metadataOnly: true })) {
-        found.push(...page.items.map((item) => item.metadata));
-      }
+      for await (const { metadata } of this.client.listItems(type, { metadataOnly: true })) found.push(metadata);
       return found;
     });
   }
@@ -85,8 +83,8 @@ export class Reader {
   }
 
   private async isAggregated(group: string): Promise<boolean> {
-    for await (const page of this.client.list<{ spec?: { group?: string; service?: object } }>(API_SERVICES)) {
-      if (page.items.some(({ spec }) => spec?.group === group && spec.service)) return true;
+    for await (const { spec } of this.client.listItems<{ spec?: { group?: string; service?: object } }>(API_SERVICES)) {
+      if (spec?.group === group && spec.service) return true;
     }
     return false;
   }

@@ -5,10 +5,10 @@ import { labelKeyToken, labelToken, nameToken, viaNamespace, type Route } from '
 import { minBy, obtain, SetMap, sum } from '../util/collections.js';
 
 const ANY = '*';
-// Past this, a route is filed more widely, so that the index grows with the sum of its lists and not their product.
-const MAX_FILINGS_PER_ROUTE = 256;
+// Past this, a route is indexed more widely, so that the index grows with the sum of its lists and not their product.
+const MAX_ENTRIES_PER_ROUTE = 256;
 
-interface Filing {
+interface IndexedRoute {
   readonly policy: CompiledPolicy;
   readonly route: Route;
 }
@@ -16,36 +16,36 @@ interface Filing {
 /** Finds the policies that may select an object, at a cost that does not grow with those that cannot. */
 export class RouteIndex {
   /** By type and namespace, then by token. */
-  private readonly scopes = new Map<string, SetMap<string, Filing>>();
-  private readonly filings = new Map<CompiledPolicy, [scope: string, token: string, filing: Filing][]>();
+  private readonly scopes = new Map<string, SetMap<string, IndexedRoute>>();
+  private readonly entries = new Map<CompiledPolicy, [scope: string, token: string, indexed: IndexedRoute][]>();
 
   add(policy: CompiledPolicy): void {
-    const filings: [string, string, Filing][] = [];
-    const perRoute = Math.max(1, Math.floor((MAX_FILINGS_PER_ROUTE * 16) / Math.max(16, policy.routes.length)));
+    const entries: [string, string, IndexedRoute][] = [];
+    const perRoute = Math.max(1, Math.floor((MAX_ENTRIES_PER_ROUTE * 16) / Math.max(16, policy.routes.length)));
     for (const route of policy.routes) {
-      const { scopes, tokens } = this.fileUnder(route, perRoute);
-      const filing = { policy, route };
+      const { scopes, tokens } = this.indexKeysOf(route, perRoute);
+      const indexed = { policy, route };
       for (const scope of scopes) {
         for (const token of tokens) {
-          obtain(this.scopes, scope, () => new SetMap<string, Filing>()).add(token, filing);
-          filings.push([scope, token, filing]);
+          obtain(this.scopes, scope, () => new SetMap<string, IndexedRoute>()).add(token, indexed);
+          entries.push([scope, token, indexed]);
         }
       }
     }
-    this.filings.set(policy, filings);
+    this.entries.set(policy, entries);
   }
 
   delete(policy: CompiledPolicy): void {
-    for (const [scope, token, filing] of this.filings.get(policy) ?? []) {
+    for (const [scope, token, indexed] of this.entries.get(policy) ?? []) {
       const byToken = this.scopes.get(scope);
-      byToken?.delete(token, filing);
+      byToken?.delete(token, indexed);
       if (byToken?.size === 0) this.scopes.delete(scope);
     }
-    this.filings.delete(policy);
+    this.entries.delete(policy);
   }
 
   all(): Iterable<CompiledPolicy> {
-    return this.filings.keys();
+    return this.entries.keys();
   }
 
   candidates(
@@ -72,7 +72,7 @@ export class RouteIndex {
     return found;
   }
 
-  private fileUnder(route: Route, budget: number): { scopes: string[]; tokens: readonly string[] } {
+  private indexKeysOf(route: Route, budget: number): { scopes: string[]; tokens: readonly string[] } {
     let types = route.resources ?? [route.group === undefined ? ANY : `${route.group}/`];
     let namespaces = route.namespaces ?? [ANY];
     if (types.length * namespaces.length > budget) namespaces = [ANY];
@@ -86,7 +86,7 @@ export class RouteIndex {
   }
 }
 
-/** A route is filed under one of its requirements only, so the others are checked here. */
+/** A route is indexed under one of its requirements only, so the others are checked here. */
 function leadsTo({ group, resources, namespaces, anyOf }: Route, object: ObjectInfo, tokens: Set<string>): boolean {
   return (
     (group ?? object.group) === object.group &&

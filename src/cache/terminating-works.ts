@@ -4,6 +4,7 @@ import { show } from '../model/object-id.js';
 import type { Wait } from '../model/wait.js';
 import { parseInventory } from '../model/work/inventory.js';
 import type { Work } from '../model/work/work.js';
+import { compare } from '../util/collections.js';
 import { someOf } from '../util/text.js';
 import type { CacheReader } from './caches.js';
 
@@ -14,7 +15,7 @@ export function stillRemoving(caches: MailboxCaches, binding: string, cluster?: 
   return caches.works
     .terminatingOf(binding)
     .filter((work) => (cluster ?? work.cluster) === work.cluster && objectsToRemove(caches, work).length > 0)
-    .sort((a, b) => (a.key < b.key ? -1 : 1));
+    .sort((a, b) => compare(a.key, b.key));
 }
 
 /** One for each cluster. */

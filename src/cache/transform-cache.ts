@@ -6,7 +6,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { Catalog } from '../model/catalog.js';
 import { parsePath, type Path } from '../model/transform-paths.js';
 import type { KnownRemovals, Removals } from '../model/work/render-hash.js';
-import { SetMap } from '../util/collections.js';
+import { compare, SetMap } from '../util/collections.js';
 import { digest, quote } from '../util/text.js';
 import { Cache } from './cache.js';
 
@@ -21,7 +21,7 @@ export interface Transform {
   readonly key: string;
   readonly resourceVersion: string;
   readonly generation: number | undefined;
-  readonly subject: GroupResource;
+  readonly target: GroupResource;
   readonly paths: readonly Path[];
   readonly errors: readonly string[];
   readonly status: TransformStatus | undefined;
@@ -58,26 +58,26 @@ export class TransformCache extends Cache<Transform> {
       this.nextList = undefined;
       return this.list();
     });
-    const found = (await this.nextList).filter(({ subject }) => typeKey(subject) === typeKey(type));
+    const found = (await this.nextList).filter(({ target }) => typeKey(target) === typeKey(type));
     return sameRemovals(removalsOf(found), removals);
   }
 
   protected override reindex(before: Transform | undefined, after: Transform | undefined): void {
-    if (before) this.namesByType.delete(typeKey(before.subject), before.key);
-    if (after) this.namesByType.add(typeKey(after.subject), after.key);
-    for (const { subject } of [before, after].filter((transform) => transform !== undefined)) {
-      const earlier = this.removals.get(typeKey(subject));
-      const now = removalsOf(this.namesFor(subject).flatMap((name) => this.items.get(name) ?? []));
+    if (before) this.namesByType.delete(typeKey(before.target), before.key);
+    if (after) this.namesByType.add(typeKey(after.target), after.key);
+    for (const { target } of [before, after].filter((transform) => transform !== undefined)) {
+      const earlier = this.removals.get(typeKey(target));
+      const now = removalsOf(this.namesFor(target).flatMap((name) => this.items.get(name) ?? []));
       if (sameRemovals(earlier ?? NONE, now)) continue;
       const replacing = earlier !== undefined && this.synced;
-      this.removals.set(typeKey(subject), { ...now, since: performance.now(), replacing });
-      this.onRemovalsChange(typeKey(subject));
+      this.removals.set(typeKey(target), { ...now, since: performance.now(), replacing });
+      this.onRemovalsChange(typeKey(target));
     }
   }
 
   private async list(): Promise<Transform[]> {
     const objects: KubeObject[] = [];
-    for await (const page of this.source.client.list(TRANSFORMS)) objects.push(...page.items);
+    for await (const object of this.source.client.listItems(TRANSFORMS)) objects.push(object);
     for (const object of objects) this.observe(object);
     return objects.map(parseTransform);
   }
@@ -93,25 +93,25 @@ export function parseTransform(object: KubeObject): Transform {
     if (typeof path === 'string') errors.push(`spec.remove[${index}] ${quote(text)} ${path}.`);
     else paths.push(path);
   });
-  const subject = { group: spec.apiGroup ?? '', resource: spec.resource ?? '' };
+  const target = { group: spec.apiGroup ?? '', resource: spec.resource ?? '' };
   const status = object.status as TransformStatus | undefined;
-  return { key: name, resourceVersion, generation, subject, paths, errors, status };
+  return { key: name, resourceVersion, generation, target, paths, errors, status };
 }
 
 /** Empty if the hub serves the type, or its group does not answer. */
-export function unservedWarnings(subject: GroupResource, catalog: Catalog): string[] {
-  if (catalog.find(subject) || catalog.failedGroups.has(subject.group)) return [];
+export function unservedWarnings(target: GroupResource, catalog: Catalog): string[] {
+  if (catalog.find(target) || catalog.failedGroups.has(target.group)) return [];
   const fix = 'Check apiGroup, and give resource as the lower-case plural.';
-  return [`The hub does not serve ${quote(typeKey(subject))}. ${fix}`];
+  return [`The hub does not serve ${quote(typeKey(target))}. ${fix}`];
 }
 
 function removalsOf(transforms: readonly Transform[]): Removals {
   const paths = transforms.flatMap((transform) => transform.paths);
   const texts = [...new Set(paths.map((path) => JSON.stringify(path)))].sort();
-  const [invalid] = transforms.filter(({ errors }) => errors.length > 0).sort((a, b) => (a.key < b.key ? -1 : 1));
+  const [invalid] = transforms.filter(({ errors }) => errors.length > 0).sort((a, b) => compare(a.key, b.key));
   const obstacle =
     invalid &&
-    `All ${typeKey(invalid.subject)} stay as they were delivered until CustomTransform ${invalid.key} is mended: ` +
+    `All ${typeKey(invalid.target)} stay as they were delivered until CustomTransform ${invalid.key} is mended: ` +
       `${invalid.errors[0]}`;
   return { paths, hash: texts.length === 0 ? '' : digest(texts.join(), 10), obstacle };
 }
@@ -120,4 +120,5 @@ export function sameRemovals(a: Removals, b: Removals): boolean {
   return a.hash === b.hash && a.obstacle === b.obstacle;
 }
 
+/** In a change event, stands for every type or every cluster. */
 export const ALL = '*';

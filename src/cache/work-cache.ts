@@ -10,13 +10,13 @@ import { Cache } from './cache.js';
 
 /** Every work that carries this WDS's name. The indexes hold only those that are Bindery's to change. */
 export class WorkCache extends Cache<Work> {
-  private readonly byMailbox = new SetMap<string, string>();
+  private readonly byMailbox = new SetMap<string, Work>();
   private readonly clustersByBinding = new SetMap<string, string>();
-  private readonly byCluster = new SetMap<string, string>();
-  private readonly byObject = new SetMap<string, string>();
-  private readonly terminating = new SetMap<string, string>();
+  private readonly byCluster = new SetMap<string, Work>();
+  private readonly byObject = new SetMap<string, Work>();
+  private readonly terminating = new SetMap<string, Work>();
   /** Keys of the works that another hub wrote, by Binding. */
-  readonly foreign = new SetMap<string, string>();
+  private readonly foreign = new SetMap<string, string>();
 
   constructor(
     client: KubeClient,
@@ -39,7 +39,7 @@ export class WorkCache extends Cache<Work> {
 
   /** The Binding's works that are being deleted. Their objects may still be on the members. */
   terminatingOf(binding: string): Work[] {
-    return this.resolve(this.terminating.get(binding));
+    return [...this.terminating.get(binding)];
   }
 
   bindings(): Iterable<string> {
@@ -51,12 +51,12 @@ export class WorkCache extends Cache<Work> {
   }
 
   inMailbox(binding: string, cluster: string): Work[] {
-    return this.resolve(this.byMailbox.get(`${cluster}/${binding}`));
+    return [...this.byMailbox.get(`${cluster}/${binding}`)];
   }
 
   /** All of this WDS's name in a mailbox, even those that are being deleted or are another hub's. */
   inCluster(cluster: string): Work[] {
-    return this.resolve(this.byCluster.get(cluster));
+    return [...this.byCluster.get(cluster)];
   }
 
   hasMailbox(binding: string, cluster: string): boolean {
@@ -65,14 +65,14 @@ export class WorkCache extends Cache<Work> {
 
   /** The works, of any Binding, that take the object to the cluster. */
   carriers(objectKey: string, cluster: string): Work[] {
-    return this.resolve(this.byObject.get(`${cluster}/${objectKey}`));
+    return [...this.byObject.get(`${cluster}/${objectKey}`)];
   }
 
   /** Those of one Binding. It may have many works, or many Bindings may share the object, so the fewer are searched. */
   holders(binding: string, objectKey: string, cluster: string): Work[] {
     const [own, all] = [this.byMailbox.get(`${cluster}/${binding}`), this.byObject.get(`${cluster}/${objectKey}`)];
     const [fewer, more] = own.size < all.size ? [own, all] : [all, own];
-    return this.resolve([...fewer].filter((key) => more.has(key)));
+    return [...fewer].filter((work) => more.has(work));
   }
 
   /** Says which works another hub wrote, of one Binding or of all. */
@@ -98,42 +98,27 @@ export class WorkCache extends Cache<Work> {
   }
 
   protected override reindex(before: Work | undefined, after: Work | undefined): void {
-    if (before) this.unfile(before);
-    if (after) this.file(after);
+    if (before) this.index(before, 'delete');
+    if (after) this.index(after, 'add');
   }
 
   private isOfThisHub(work: Work): boolean {
     return this.settings.adopt || (work.hub ?? this.hub) === this.hub;
   }
 
-  private file(work: Work): void {
-    this.byCluster.add(work.cluster, work.key);
-    if (!this.isOurs(work)) {
-      if (!work.terminating) this.foreign.add(work.binding, work.key);
-      else if (this.isOfThisHub(work)) this.terminating.add(work.binding, work.key);
-      return;
+  private index(work: Work, change: 'add' | 'delete'): void {
+    const { cluster, binding } = work;
+    this.byCluster[change](cluster, work);
+    if (this.isOurs(work)) {
+      const mailbox = `${cluster}/${binding}`;
+      this.byMailbox[change](mailbox, work);
+      if (this.byMailbox.get(mailbox).size > 0) this.clustersByBinding.add(binding, cluster);
+      else this.clustersByBinding.delete(binding, cluster);
+      for (const { ref } of work.entries) this.byObject[change](`${cluster}/${ref.key}`, work);
+    } else if (!work.terminating) {
+      this.foreign[change](binding, work.key);
+    } else if (this.isOfThisHub(work)) {
+      this.terminating[change](binding, work);
     }
-    this.byMailbox.add(`${work.cluster}/${work.binding}`, work.key);
-    this.clustersByBinding.add(work.binding, work.cluster);
-    for (const entry of work.entries) this.byObject.add(`${work.cluster}/${entry.ref.key}`, work.key);
-  }
-
-  private unfile(work: Work): void {
-    const mailbox = `${work.cluster}/${work.binding}`;
-    this.byCluster.delete(work.cluster, work.key);
-    this.foreign.delete(work.binding, work.key);
-    this.terminating.delete(work.binding, work.key);
-    this.byMailbox.delete(mailbox, work.key);
-    if (this.byMailbox.get(mailbox).size === 0) this.clustersByBinding.delete(work.binding, work.cluster);
-    for (const entry of work.entries) this.byObject.delete(`${work.cluster}/${entry.ref.key}`, work.key);
-  }
-
-  private resolve(keys: Iterable<string>): Work[] {
-    const works: Work[] = [];
-    for (const key of keys) {
-      const work = this.items.get(key);
-      if (work) works.push(work);
-    }
-    return works;
   }
 }

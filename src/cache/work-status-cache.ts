@@ -6,10 +6,10 @@ import { parseWorkStatus, type WorkStatus } from '../model/status/work-status.js
 import { SetMap } from '../util/collections.js';
 import { OnDemandCache } from './on-demand-cache.js';
 
-/** Every WorkStatus in the ITS, whoever wrote it. With transport alone, the first restore gate is their first use. */
+/** Every WorkStatus in the ITS, whoever wrote it. Without status return, the first restore gate starts its watch. */
 export class WorkStatusCache extends OnDemandCache<WorkStatus> {
   private readonly byCluster = new SetMap<string, WorkStatus>();
-  private readonly bySubject = new SetMap<string, WorkStatus>();
+  private readonly byObject = new SetMap<string, WorkStatus>();
   private readonly ownById = new SetMap<string, WorkStatus>();
   private readonly ownByCluster = new SetMap<string, WorkStatus>();
 
@@ -28,7 +28,7 @@ export class WorkStatusCache extends OnDemandCache<WorkStatus> {
   /** If there are several, as after a member has changed agents, the one written last. */
   reportFor(objectKey: string, cluster: string): WorkStatus | undefined {
     let latest: WorkStatus | undefined;
-    for (const report of this.bySubject.get(`${cluster}/${objectKey}`)) {
+    for (const report of this.byObject.get(`${cluster}/${objectKey}`)) {
       if (latest === undefined || isPreferred(report, latest)) latest = report;
     }
     return latest;
@@ -44,14 +44,14 @@ export class WorkStatusCache extends OnDemandCache<WorkStatus> {
   }
 
   protected override reindex(before: WorkStatus | undefined, after: WorkStatus | undefined): void {
-    if (before) this.file(before, 'delete');
-    if (after) this.file(after, 'add');
+    if (before) this.index(before, 'delete');
+    if (after) this.index(after, 'add');
   }
 
-  private file(report: WorkStatus, change: 'add' | 'delete'): void {
+  private index(report: WorkStatus, change: 'add' | 'delete'): void {
     const { cluster, subject, id, observation } = report;
     if (this.isOfThisWds(report)) {
-      this.bySubject[change](`${cluster}/${subject.key}`, report);
+      this.byObject[change](`${cluster}/${subject.key}`, report);
       this.byCluster[change](cluster, report);
     }
     if (observation === undefined) return;

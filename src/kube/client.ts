@@ -132,6 +132,11 @@ export class KubeClient {
     }
   }
 
+  /** As `list`, for a caller that has no use for the pages. */
+  async *listItems<T = KubeObject>(type: ResourcePath, options?: ListOptions): AsyncGenerator<T> {
+    for await (const { items } of this.list<T>(type, options)) yield* items;
+  }
+
   /** The store's present revision, from a consistent list that reads next to nothing, in `namespace` if given. */
   async currentRevision(type: ResourceType, signal?: AbortSignal, namespace = PROBE_NAME): Promise<string> {
     const scope = type.namespaced ? { namespace } : { fieldSelector: `metadata.name=${PROBE_NAME}` };

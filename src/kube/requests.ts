@@ -22,9 +22,7 @@ export function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
 export async function listMetadata(client: KubeClient, type: ResourcePath, options?: ListOptions): Promise<Metadata[]> {
   const found: Metadata[] = [];
   try {
-    for await (const { items } of client.list(type, { ...options, metadataOnly: true })) {
-      found.push(...items.map(({ metadata }) => metadata));
-    }
+    for await (const item of client.listItems(type, { ...options, metadataOnly: true })) found.push(item.metadata);
   } catch (error) {
     if (!isNotFound(error)) throw error;
   }

@@ -31,11 +31,10 @@ export async function readMode(its: KubeClient, name: string): Promise<Mode> {
 export async function releaseMember(its: KubeClient, name: string): Promise<void> {
   const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
   if (cluster && modeOf(infoOf(CLUSTERS, cluster.metadata)) !== 'departing') return;
-  for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
-    for (const { metadata } of items.filter((work) => work.metadata.annotations?.[INVENTORY] !== undefined)) {
-      const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
-      await unlessMissing(its.mergePatch(WORKS, metadata, { metadata: patch }));
-    }
+  for await (const { metadata } of its.listItems(WORKS, { namespace: name, metadataOnly: true })) {
+    if (metadata.annotations?.[INVENTORY] === undefined) continue;
+    const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
+    await unlessMissing(its.mergePatch(WORKS, metadata, { metadata: patch }));
   }
   await deleteWorkStatuses(its, name).catch((error: unknown) => {
     // Where they cannot be listed, none was written.
@@ -47,12 +46,9 @@ export async function releaseMember(its: KubeClient, name: string): Promise<void
 
 /** Deletes those that Bindery wrote, since nobody will keep them up to date. */
 async function deleteWorkStatuses(its: KubeClient, namespace: string): Promise<void> {
-  for await (const { items } of its.list(WORK_STATUSES, { namespace, metadataOnly: true })) {
-    for (const { metadata } of items.filter(
-      (workStatus) => workStatus.metadata.annotations?.[OBSERVED] !== undefined,
-    )) {
-      await unlessMissing(its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }));
-    }
+  for await (const { metadata } of its.listItems(WORK_STATUSES, { namespace, metadataOnly: true })) {
+    if (metadata.annotations?.[OBSERVED] === undefined) continue;
+    await unlessMissing(its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }));
   }
 }
 

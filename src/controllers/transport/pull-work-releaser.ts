@@ -43,14 +43,12 @@ export class PullWorkReleaser {
     const { its, identity } = this.deps;
     const crd = await its.get(CRDS, { name: typeKey(WORKS) }, { metadataOnly: true });
     if (crd?.metadata.deletionTimestamp === undefined) return;
-    for await (const { items } of its.list(WORKS)) {
-      for (const work of items) {
-        const { annotations = {}, finalizers = [], deletionTimestamp } = work.metadata;
-        const isPulled = annotations[INVENTORY] === undefined && finalizers.includes(WORK_FINALIZER);
-        if (!isPulled || annotations[HUB] !== identity || deletionTimestamp === undefined) continue;
-        const metadata = { ...work.metadata, finalizers: finalizers.filter((each) => each !== WORK_FINALIZER) };
-        await wins(its.replace(WORKS, metadata, { ...work, metadata }));
-      }
+    for await (const work of its.listItems(WORKS)) {
+      const { annotations = {}, finalizers = [], deletionTimestamp } = work.metadata;
+      const isPulled = annotations[INVENTORY] === undefined && finalizers.includes(WORK_FINALIZER);
+      if (!isPulled || annotations[HUB] !== identity || deletionTimestamp === undefined) continue;
+      const metadata = { ...work.metadata, finalizers: finalizers.filter((each) => each !== WORK_FINALIZER) };
+      await wins(its.replace(WORKS, metadata, { ...work, metadata }));
     }
   }
 }

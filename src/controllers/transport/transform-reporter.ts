@@ -17,14 +17,14 @@ export class TransformReporter extends SpecReporter<Transform> {
     return { errors: transform.errors.slice(0, MAX_ERRORS), warnings: this.warningsAbout(transform) };
   }
 
-  private warningsAbout({ key, subject }: Transform): string[] {
+  private warningsAbout({ key, target }: Transform): string[] {
     const { transforms, catalog } = this.deps.caches;
-    const others = transforms.namesFor(subject).filter((name) => name !== key);
-    const type = quote(typeKey(subject));
+    const others = transforms.namesFor(target).filter((name) => name !== key);
+    const type = quote(typeKey(target));
     const warnings: string[] = [];
     if (others.length > 0) {
       warnings.push(`Other CustomTransforms name ${type} too (${someOf(others)}); the removals of all of them apply.`);
     }
-    return [...warnings, ...unservedWarnings(subject, catalog)];
+    return [...warnings, ...unservedWarnings(target, catalog)];
   }
 }

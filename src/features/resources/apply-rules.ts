@@ -134,10 +134,8 @@ async function deleteClaims(client: KubeClient, set: KubeObject): Promise<void> 
   if (stems.length === 0) return;
   const labels = Object.entries(valueAt(set, ['spec', 'selector', 'matchLabels']) ?? {});
   const labelSelector = labels.map((label) => label.join('=')).join();
-  for await (const { items } of client.list(CLAIMS, { namespace, labelSelector, metadataOnly: true })) {
-    for (const { metadata } of items) {
-      if (!stems.includes(/^(.*)-\d+$/.exec(metadata.name)?.[1] ?? '') || isOn(metadata, 'keep-object')) continue;
-      await client.delete(CLAIMS, metadata, { uid: metadata.uid }).catch(ignoring(404));
-    }
+  for await (const { metadata } of client.listItems(CLAIMS, { namespace, labelSelector, metadataOnly: true })) {
+    if (!stems.includes(/^(.*)-\d+$/.exec(metadata.name)?.[1] ?? '') || isOn(metadata, 'keep-object')) continue;
+    await client.delete(CLAIMS, metadata, { uid: metadata.uid }).catch(ignoring(404));
   }
 }

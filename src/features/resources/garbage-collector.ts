@@ -57,8 +57,9 @@ export class GarbageCollector implements Behaviour {
     const { caches } = deps;
     const createdBefore = Date.now() - caches.settings.garbageCollectorMinAgeMs;
     const candidates: { type: ResourceType; object: KubeObject }[] = [];
+    const options = { labelSelector: COLLECTABLE.join('='), metadataOnly: true };
     for (const type of [CONFIG_MAPS, SECRETS]) {
-      for await (const object of this.all(type, { labelSelector: COLLECTABLE.join('='), metadataOnly: true })) {
+      for await (const object of caches.target.client.listItems(type, options)) {
         if (isGarbageCandidate(object, createdBefore)) candidates.push({ type, object });
       }
     }
@@ -91,12 +92,15 @@ export class GarbageCollector implements Behaviour {
         if (kind !== undefined) add(kind === 'secret' ? 'Secret' : 'ConfigMap', user, name);
       }
     };
-    for (const type of USERS) for await (const user of this.all(type, { metadataOnly: true })) addAnnotated(user);
-    const catalog = await this.deps.caches.target.rediscover();
+    const { target } = this.deps.caches;
+    for (const type of USERS) {
+      for await (const user of target.client.listItems(type, { metadataOnly: true })) addAnnotated(user);
+    }
+    const catalog = await target.rediscover();
     // The target need not have these types. If their group does not answer, the list fails and nothing is deleted.
     const ifServed = (type: typeof PROMETHEUSES, options: ListOptions): AsyncIterable<KubeObject> | [] => {
       const served = catalog.find(type) ?? (catalog.failedGroups.has(type.group) ? type : undefined);
-      return served ? this.all(served, options) : [];
+      return served ? target.client.listItems(served, options) : [];
     };
     for await (const user of ifServed(PROMETHEUSES, { metadataOnly: true })) addAnnotated(user);
     for await (const user of ifServed(MANAGED_RESOURCES, {})) {
@@ -104,9 +108,5 @@ export class GarbageCollector implements Behaviour {
       for (const name of secretNamesOf(resourceFrom(user))) add('Secret', user, name);
     }
     return used;
-  }
-
-  private async *all(type: (typeof USERS)[number], options: ListOptions): AsyncGenerator<KubeObject> {
-    for await (const { items } of this.deps.caches.target.client.list(type, options)) yield* items;
   }
 }

@@ -36,8 +36,8 @@ export function admissionRules(features: readonly Admission[]): AdmissionRule[] 
 }
 
 function checkTransform(object: KubeObject, { catalog }: AdmissionContext): Validation {
-  const { errors, subject } = parseTransform(object);
-  return { errors, warnings: unservedWarnings(subject, catalog) };
+  const { errors, target } = parseTransform(object);
+  return { errors, warnings: unservedWarnings(target, catalog) };
 }
 
 function checkPolicy(policy: BindingPolicy, context: AdmissionContext, features: readonly Admission[]): Validation {

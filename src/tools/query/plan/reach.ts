@@ -15,7 +15,7 @@ export type PlanCaches = DeliveryCaches & SelectionView & CacheReader<'policyInd
 
 /** The policies whose deliveries the edits could change. Only their types need to be listed. */
 export function namesInReach(before: PlanCaches, after: PlanCaches, edits: readonly Edit[]): string[] {
-  const types = [...before.transforms.items.values(), ...after.transforms.items.values()].map((of) => of.subject);
+  const types = [...before.transforms.items.values(), ...after.transforms.items.values()].map((of) => of.target);
   const transformed = types.filter((type) => !transformsAlike(before, after, type));
   return [...new Set([...before.policyIndex.names(), ...after.policyIndex.names()])].filter((name) => {
     const [was, will] = [before.policy(name), after.policy(name)];
