@@ -2,9 +2,8 @@ import type { ReportedStatus } from '../../src/api/policy.js';
 import { clusterState } from '../../src/cache/rollup.js';
 import { stillRemoving } from '../../src/cache/terminating-works.js';
 import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
-import { follows } from '../../src/model/work/render-hash.js';
 import type { Work } from '../../src/model/work/work.js';
-import { renderInputsFor } from '../../src/tools/query/contents.js';
+import { follows, renderInputsFor } from '../../src/stages/render/render.js';
 import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import type { PolicyDetail, State } from '../console/wire.js';
 

@@ -18,6 +18,7 @@ import type { FleetFacts } from '../model/facts.js';
 import type { ObjectInfo } from '../model/object-info.js';
 import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
 import { desiredSourceFor, type DesiredSource } from '../model/policy/desired-source.js';
+import type { Verdict } from '../model/policy/verdict.js';
 import type { Settings } from '../model/settings.js';
 import type { Work } from '../model/work/work.js';
 import { byName, Cache, keyOfChange, type AnyCache, type Cached, type Change, type Lister } from './cache.js';
@@ -240,6 +241,16 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
 
   namespaceOf(ref: ObjectRef): Fact<ObjectInfo> {
     return ref.namespace === '' ? 'absent' : factIn(this.namespaces, refTo(NAMESPACES, '', ref.namespace).key);
+  }
+
+  placementOf(policy: CompiledPolicy, cluster: string): Verdict {
+    return policy.matchCluster(cluster, this);
+  }
+
+  worksOf(binding: string, cluster: string, objectKey?: string): Work[] | 'unknown' {
+    const { works } = this;
+    if (!works.synced) return 'unknown';
+    return objectKey === undefined ? works.inMailbox(binding, cluster) : works.holders(binding, objectKey, cluster);
   }
 
   carriers(objectKey: string, cluster: string): Work[] {

@@ -1,12 +1,17 @@
 import type { ObjectRef } from '../api/identity.js';
 import type { CompiledPolicy, Facts } from './policy/compiled-policy.js';
+import type { Verdict } from './policy/verdict.js';
 import type { Work } from './work/work.js';
 
-/** What a removal is judged on, beyond one policy's own selection. */
+/** What a removal is decided on, beyond one policy's own selection. The caches give it, and so do live reads. */
 export interface FleetFacts extends Facts {
   policy(name: string): CompiledPolicy | 'unknown';
-  /** At least every claim that selects the object. */
+  /** At least every policy that selects the object. */
   policiesFor(ref: ObjectRef): Iterable<CompiledPolicy> | 'unknown';
-  /** With `only`, the key of the one work that is of interest: the others may be left out, and are not read. */
+  /** Whether the policy's objects go to the cluster. */
+  placementOf(policy: CompiledPolicy, cluster: string): Verdict;
+  /** A Binding's works on the cluster, or only those that hold the object. `unknown` until the works are listed. */
+  worksOf(binding: string, cluster: string, objectKey?: string): readonly Work[] | 'unknown';
+  /** The works of any Binding that hold the object. With `only`, a work's key, the others may be left out unread. */
   carriers(objectKey: string, cluster: string, only?: string): readonly Work[];
 }

@@ -104,6 +104,6 @@ function pick(all: Labels | undefined, wanted: (key: string) => boolean): Labels
   return keys.some(wanted) ? Object.fromEntries(Object.entries(all).filter(([key]) => wanted(key))) : NONE;
 }
 
-export function hasTemplates(object: ObjectInfo): boolean {
+export function hasTemplates(object: Pick<ObjectInfo, 'options'>): boolean {
   return object.options[EXPAND_TEMPLATES] === 'true';
 }

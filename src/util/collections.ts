@@ -30,7 +30,11 @@ export class SetMap<K, V> {
   }
 }
 
-export function obtain<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+export function obtain<K, V>(
+  map: Pick<Map<K, V>, 'get'> & { set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
   let value = map.get(key);
   if (value === undefined) map.set(key, (value = make()));
   return value;

@@ -94,7 +94,7 @@ export class LiveReads {
       mode === 'guess' || reading.state === 'firm' ? reading.value : 'unknown';
     const object = (ref: ObjectRef): Fact<ObjectInfo> =>
       this.from.caches.sees(ref) ? valueOf(this.object(ref)) : 'unknown';
-    return {
+    const facts: ConfirmedFacts = {
       catalog: this.catalog,
       object,
       cluster: (name) => valueOf(this.cluster(name)),
@@ -116,6 +116,13 @@ export class LiveReads {
         const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
+      placementOf: (policy, cluster) => policy.matchCluster(cluster, facts),
+      worksOf: (binding, cluster, objectKey) => {
+        const cached = this.from.caches.worksOf(binding, cluster, objectKey);
+        if (cached === 'unknown') return cached;
+        const works = cached.map((work) => valueOf(this.work(work)));
+        return works.includes('unknown') ? 'unknown' : works.filter((work) => typeof work !== 'string');
+      },
       carriers: (objectKey, cluster, only) =>
         this.from.caches
           .carriers(objectKey, cluster)
@@ -125,6 +132,7 @@ export class LiveReads {
             return typeof work === 'string' ? [] : [work];
           }),
     };
+    return facts;
   }
 
   async readAll(): Promise<void> {

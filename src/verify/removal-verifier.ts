@@ -80,7 +80,7 @@ export class RemovalVerifier {
     const steps = new Map<string, 'mark' | 'remove' | 'keep'>();
     for (const item of leaving) {
       let removal = earlier?.get(item.key);
-      const step = nextRemovalStep(item.marked, this.stateOf(removal));
+      const step = nextRemovalStep(item.marked, this.stateOf(holder, item.key));
       if (step === 'confirm') {
         removal = { question: (facts) => question(facts, item), onVerdict };
         this.confirmations.ask(removal, removal);
@@ -115,7 +115,8 @@ export class RemovalVerifier {
     this.confirmations.reconcile();
   }
 
-  private stateOf(removal: Removal | undefined): RemovalState {
+  stateOf(holder: string, key: string): RemovalState {
+    const removal = this.holders.get(holder)?.get(key);
     const confirmation = removal && this.confirmations.get(removal);
     return confirmation ? (confirmation.answer ?? 'pending') : 'unasked';
   }

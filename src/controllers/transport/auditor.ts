@@ -2,68 +2,68 @@ import type { ObjectRef } from '../../api/identity.js';
 import { storedIn } from '../../model/removal-ledger.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { AuditEntry } from '../../runtime/telemetry/audit.js';
+import type { DesiredWorks } from '../../stages/pack/plan.js';
 import { release } from '../../stages/pack/release.js';
-import type { MailboxContext, WorkPlanner } from './work-planner.js';
+import type { TransportDependencies } from './dependencies.js';
 
-/** Tells what has come into one mailbox or left it, once the cache shows that: a write's reply can be lost. */
+type Outcome = Pick<AuditEntry, 'action' | 'cause' | 'approved'>;
+
+/** Logs what has come into one mailbox or left it. It waits for the cache to show that, as a write's reply can be lost. */
 export class Auditor {
   private readonly expected = new Map<string, AuditEntry>();
 
   constructor(
-    private readonly context: MailboxContext,
-    private readonly planner: WorkPlanner,
+    private readonly deps: TransportDependencies,
     private readonly cluster: string,
   ) {}
 
   /** Call as a write starts. A move between two works of one policy is neither an addition nor a removal. */
-  expect(written: readonly ManifestEntry[], removed: readonly ManifestEntry[], base: Work | undefined): void {
-    for (const { ref } of written) {
-      if (this.planner.holders(ref.key).length === 0) this.note(ref, { action: 'add', cause: 'Selected' });
-    }
+  expect(desired: DesiredWorks, written: ManifestEntry[], removed: ManifestEntry[], base: Work | undefined): void {
+    const { name: policy, generation } = desired.policy;
+    const note = ({ key, group, resource, namespace, name }: ObjectRef, outcome: Outcome): unknown =>
+      this.expected.set(key, {
+        ...outcome,
+        cluster: this.cluster,
+        group,
+        resource,
+        namespace,
+        name,
+        policy,
+        generation,
+      });
+    for (const { ref } of written) if (!this.isStored(ref.key)) note(ref, { action: 'add', cause: 'Selected' });
     for (const entry of removed) {
-      if (this.planner.selected(entry.ref.key) === undefined) this.note(entry.ref, this.endOf(entry, base));
+      if (!desired.selected(entry.ref.key)) note(entry.ref, this.removalOf(desired, entry, base));
     }
   }
 
   /** `final` if no write is under way or due, so that what has not happened will not. */
   reconcile(final: boolean): void {
     for (const [key, entry] of this.expected) {
-      const happened = this.planner.holders(key).length > 0 === (entry.action === 'add');
-      if (happened) this.context.telemetry.audit(entry);
+      const happened = this.isStored(key) === (entry.action === 'add');
+      if (happened) this.deps.telemetry.audit(entry);
       if (happened || final) this.expected.delete(key);
     }
   }
 
-  private note(ref: ObjectRef, what: Pick<AuditEntry, 'action' | 'cause' | 'approved'>): void {
-    const { group, resource, namespace, name } = ref;
-    const { name: policy, generation } = this.context.wanted().policy;
-    this.expected.set(ref.key, {
-      ...what,
-      cluster: this.cluster,
-      group,
-      resource,
-      namespace,
-      name,
-      policy,
-      generation,
-    });
+  private isStored(key: string): boolean {
+    return this.deps.caches.works.holders(this.deps.name, key, this.cluster).length > 0;
   }
 
-  private endOf(entry: ManifestEntry, work: Work | undefined): Pick<AuditEntry, 'action' | 'cause' | 'approved'> {
-    const { caches, name } = this.context;
+  private removalOf(desired: DesiredWorks, entry: ManifestEntry, work: Work | undefined): Outcome {
+    const { caches, name } = this.deps;
     const { ref, orphan } = entry;
     const state = work && release(caches, work, entry).state;
-    if (state === 'takenOver' || state === 'held') return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
+    if (state === 'takenOver' || state === 'wanted') return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
     const policy = caches.policies.items.get(name)?.metadata;
     const approved = policy && storedIn(policy).approved.has({ key: ref.key, cluster: this.cluster });
-    return { action: orphan ? 'orphan' : 'remove', cause: this.causeOfEnd(ref), ...(approved && { approved }) };
+    return { action: orphan ? 'orphan' : 'remove', cause: this.causeOf(desired, ref), ...(approved && { approved }) };
   }
 
-  private causeOfEnd(ref: ObjectRef): string {
-    const { caches } = this.context;
-    const { policy, destinations } = this.context.wanted();
+  private causeOf({ policy, isDestination }: DesiredWorks, ref: ObjectRef): string {
+    const { caches } = this.deps;
     if (policy.source === 'none') return 'PolicyDeleted';
-    if (!destinations.has(this.cluster)) {
+    if (!isDestination) {
       return caches.cluster(this.cluster) === 'absent' && !policy.listed ? 'ClusterDeleted' : 'ClusterDeselected';
     }
     const object = caches.object(ref);

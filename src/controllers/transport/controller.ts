@@ -4,55 +4,55 @@ import { removalWaits } from '../../cache/terminating-works.js';
 import { ALL } from '../../cache/transform-cache.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import type { Decision, SelectedObject, TransportReport } from '../../model/resolution.js';
-import type { Wait } from '../../model/wait.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import type { Work } from '../../model/work/work.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { compare, obtain, sum } from '../../util/collections.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier } from '../../verify/removal-verifier.js';
 import { Customiser } from './customiser.js';
 import type { TransportDependencies } from './dependencies.js';
-import { waitsOf } from './holds.js';
-import { Mailbox } from './mailbox.js';
+import { Mailbox, type MailboxServices } from './mailbox.js';
 import { ManifestLoader } from './manifest-loader.js';
 import type { TransportMessage } from './messages.js';
-import type { MailboxContext } from './work-planner.js';
 
-const SLOTS_PER_WORK = 20;
+// A work that keeps entries is planned again whole, which costs about as much as this many objects.
+const OBJECTS_PER_WORK = 20;
 // A report walks every mailbox. With more than this many, one after each write would cost more than the writes.
 const FEW_MAILBOXES = 8;
 const REPORT_PAUSE_MS = 100;
 
-/** Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. */
+/**
+ * Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. It only gathers facts and
+ * does I/O: `planWorks` decides what goes into a work, and `decideRemoval` what may leave it.
+ */
 export class TransportController implements Behaviour<TransportMessage> {
   private wanted: Decision | undefined;
-  private readonly context: MailboxContext;
+  private readonly shared: MailboxServices;
+  private readonly customiser: Customiser;
   private readonly mailboxes = new Map<string, Mailbox>();
   /** Somebody else has written one of its works since the last turn. */
   private sawOtherWriter = false;
   private settledSerial = 0;
   private lastReport = '';
   private reportedAt = -Infinity;
-  private reportIsOwed = false;
+  private readonly nextReport: Debounce;
 
   constructor(private readonly deps: TransportDependencies) {
     const freshness = new CacheFreshness(deps);
-    const touch = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.touch(key);
-    const customiser = new Customiser(deps, freshness, () => this.context.wanted().policy, touch);
-    const requeue = new Requeue(deps.io, () => {
-      for (const mailbox of this.mailboxes.values()) mailbox.touchWaiting();
-    });
-    this.context = {
-      ...deps,
-      wanted: () => this.wanted as Decision,
+    const wanted = (): Decision => this.wanted as Decision;
+    const enqueue = (key: string, cluster: string): void => this.mailboxes.get(cluster)?.enqueueObject(key);
+    this.customiser = new Customiser(deps, freshness, () => wanted().policy, enqueue);
+    this.shared = {
+      wanted,
       freshness,
-      customiser,
-      loader: new ManifestLoader(deps, freshness, customiser, touch),
+      loader: new ManifestLoader(deps, freshness, this.customiser, enqueue),
       removals: new RemovalVerifier(deps),
-      requeue,
+      requeue: new Requeue(deps.io, () => this.mailboxes.forEach((mailbox) => mailbox.enqueueHeld())),
     };
+    this.nextReport = new Debounce(deps.io);
     deps.io.watch(wakeKey.sharedLists);
   }
 
@@ -64,7 +64,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       case 'workChanged':
         return this.workChanged(message.before, message.after);
       case 'deliveryModeChanged':
-        return this.mailboxes.get(message.key)?.touchAll();
+        return this.mailboxes.get(message.key)?.enqueueAll();
       case 'transformsChanged':
         return this.transformsChanged(message.key);
       case 'propertiesChanged':
@@ -74,8 +74,10 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   reconcile(): void {
-    const { caches, name, io, freshness, loader, removals, requeue } = this.context;
+    const { caches, name, io } = this.deps;
+    const { freshness, loader, removals, requeue } = this.shared;
     if (this.sawOtherWriter) {
+      // That writer's caches may have been ahead of these, and it may have cleared a removal mark and set it again.
       this.sawOtherWriter = false;
       freshness.invalidate();
       loader.revokeApprovals();
@@ -87,14 +89,17 @@ export class TransportController implements Behaviour<TransportMessage> {
       if (mailbox.idle) continue;
       mailbox.reconcile();
       if (!io.yields()) continue;
-      // To the back, so that a busy mailbox cannot use up every turn.
+      // It goes to the back, so that a busy mailbox cannot use up every turn.
       this.mailboxes.delete(mailbox.cluster);
       this.mailboxes.set(mailbox.cluster, mailbox);
       break;
     }
     loader.reconcile();
     removals.reconcile();
-    const waiting = sum(this.mailboxes.values(), ({ keeping, holds }) => keeping.size * SLOTS_PER_WORK + holds.size);
+    const waiting = sum(
+      this.mailboxes.values(),
+      ({ holds }) => holds.removals.size * OBJECTS_PER_WORK + holds.changes.size,
+    );
     // What a terminating work waits for also changes with its cluster, and with other policies' works there.
     const terminating = caches.works.terminatingOf(name);
     const keys = terminating.flatMap(({ cluster }) => [wakeKey.cluster(cluster), wakeKey.mailbox(cluster)]);
@@ -104,11 +109,11 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   inspect(): Inspection {
-    const { caches, name } = this.context;
-    const mailboxes = [...this.mailboxes.values()].map(({ cluster, keeping }) => ({
+    const { caches, name } = this.deps;
+    const mailboxes = [...this.mailboxes.values()].map(({ cluster, holds }) => ({
       cluster,
       works: caches.works.inMailbox(name, cluster).map((work) => work.name),
-      waitingFor: [...new Set([...keeping.values()].flatMap((reasons) => [...reasons.keys()]))],
+      waitingFor: [...new Set([...holds.removals.values()].flatMap((reasons) => [...reasons.keys()]))],
     }));
     const working = this.wanted?.policy.guards.suspended ? 'suspended' : this.idle ? 'idle' : 'delivering';
     const phase = this.wanted === undefined || this.loading ? 'starting' : working;
@@ -122,31 +127,31 @@ export class TransportController implements Behaviour<TransportMessage> {
       this.reportedAt = performance.now();
       return false;
     }
-    if (!this.reportIsOwed) this.context.io.after(waitMs, () => (this.reportIsOwed = false));
-    this.reportIsOwed = true;
+    this.nextReport.schedule(waitMs);
     return true;
   }
 
   private get loading(): boolean {
-    const { caches } = this.context;
+    const { caches } = this.deps;
     return !caches.works.synced || caches.followedAs('required').some(isListing);
   }
 
   private get idle(): boolean {
-    const { loader, removals } = this.context;
+    const { loader, removals } = this.shared;
     return loader.idle && removals.idle && [...this.mailboxes.values()].every((mailbox) => mailbox.idle);
   }
 
   private mailbox(cluster: string): Mailbox {
-    return obtain(this.mailboxes, cluster, () => new Mailbox(this.context, cluster));
+    return obtain(this.mailboxes, cluster, () => new Mailbox(this.deps, this.shared, cluster));
   }
 
   private workChanged(before: Work | undefined, after: Work | undefined): void {
-    const { caches, freshness } = this.context;
+    const { caches } = this.deps;
+    const { freshness } = this.shared;
     const work = after ?? before;
     if (work === undefined) return;
     const mailbox = this.mailbox(work.cluster);
-    mailbox.touchWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
+    mailbox.enqueueWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
     const concerned = [before, after].some((version) => version && caches.works.isOurs(version));
     const ownDeletion = mailbox.writing.get(work.name)?.entries.length === 0;
     this.sawOtherWriter ||= concerned && !ownDeletion && freshness.isForeign(before?.metadata, after?.metadata);
@@ -156,19 +161,22 @@ export class TransportController implements Behaviour<TransportMessage> {
 
   private transformsChanged(type: string): void {
     const selectsType = type === ALL || this.wanted?.policy.types.some((each) => typeKey(each) === type);
-    for (const mailbox of this.mailboxes.values()) if (selectsType || mailbox.keeping.size > 0) mailbox.touchAll();
+    for (const mailbox of this.mailboxes.values())
+      if (selectsType || mailbox.holds.removals.size > 0) mailbox.enqueueAll();
   }
 
   private propertiesChanged(cluster: string): void {
-    const { customiser } = this.context;
+    const { customiser } = this;
     if (cluster === ALL) customiser.propertiesChanged();
     if (!customiser.hasTemplates) return;
     for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)])
-      mailbox?.touchAll();
+      mailbox?.enqueueAll();
   }
 
   private decide(decision: Decision): void {
-    const { caches, name, loader, customiser } = this.context;
+    const { caches, name } = this.deps;
+    const { loader } = this.shared;
+    const { customiser } = this;
     const earlier = this.wanted;
     const entries = decision.whole || earlier === undefined ? new Map<string, never>() : earlier.entries;
     const changed = decision.whole ? [] : this.keysToDeliver(decision);
@@ -193,17 +201,17 @@ export class TransportController implements Behaviour<TransportMessage> {
       ])) {
         const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
         if (moved) customiser.obstacles.clearCluster(cluster);
-        if (decision.whole || moved) this.mailbox(cluster).touchAll();
+        if (decision.whole || moved) this.mailbox(cluster).enqueueAll();
       }
     }
     const now = performance.now();
     for (const mailbox of this.mailboxes.values()) {
-      for (const key of changed) mailbox.touch(key);
+      for (const key of changed) mailbox.enqueueObject(key);
       if (!mailbox.idle) mailbox.decidedAt ??= now;
     }
   }
 
-  /** With nothing under way, a change of status alone need not be weighed again for each cluster. */
+  /** With nothing under way, a change of status alone need not be planned for each cluster. */
   private keysToDeliver({ entries }: Decision): string[] {
     const isStatusAlone = ([key, selected]: [string, SelectedObject | undefined]): boolean => {
       const old = this.wanted?.entries.get(key);
@@ -215,55 +223,47 @@ export class TransportController implements Behaviour<TransportMessage> {
         sameModulation(old.modulation, selected.modulation)
       );
     };
-    const quiet =
-      [...entries].every(isStatusAlone) && this.idle && this.context.customiser.obstacles.messages().length === 0;
+    const quiet = [...entries].every(isStatusAlone) && this.idle && this.customiser.obstacles.messages().length === 0;
     return quiet ? [] : [...entries.keys()];
   }
 
   private problems(): string[] {
-    const { loader, removals, freshness } = this.context;
+    const { loader, removals, freshness } = this.shared;
     const ofMailboxes = [...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems());
     const ofReads = [removals.error, this.idle ? undefined : freshness.error].filter((error) => error !== undefined);
     return [...loader.problems(), ...ofMailboxes, ...ofReads];
   }
 
   private report(wanted: Decision): void {
-    const { caches, name } = this.context;
-    let checking = false;
+    const { caches, name } = this.deps;
     const { idle } = this;
-    const handingOver = new Set<string>();
-    const orphaning = new Set<string>();
-    let paused = 0;
     const removals = removalWaits(caches, name);
-    const waits: Wait[] = [...removals];
+    const mailboxes = [...this.mailboxes.values()];
+    const clustersWhere = (test: (mailbox: Mailbox) => boolean): string[] =>
+      mailboxes
+        .filter(test)
+        .map(({ cluster }) => cluster)
+        .sort();
     for (const [cluster, mailbox] of this.mailboxes) {
-      for (const reasons of mailbox.keeping.values()) {
-        if (reasons.has('handover')) handingOver.add(cluster);
-        if (reasons.has('orphaning')) orphaning.add(cluster);
-      }
-      const holds = [...mailbox.keeping.values()].flatMap((reasons) =>
-        [...reasons.values()].flatMap((hold) => hold ?? []),
-      );
-      checking ||= !mailbox.holds.explained || holds.some(({ state }) => state === 'checking');
-      paused += holds.filter(({ state }) => state === 'paused').length;
-      waits.push(...mailbox.holds.waits(), ...waitsOf(cluster, holds));
       if (idle) mailbox.decidedAt = undefined;
       const needed = wanted.destinations.has(cluster) || caches.works.hasMailbox(name, cluster);
       if (mailbox.idle && !needed) this.mailboxes.delete(cluster);
     }
-    if (idle && !checking) this.settledSerial = wanted.serial;
+    if (idle && !mailboxes.some(({ holds }) => holds.checking)) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && caches.works.clustersOf(name).size === 0 && removals.length === 0;
     const report: TransportReport = {
       settledSerial: this.settledSerial,
       problems: this.problems(),
       undelivered: [...this.mailboxes.values()]
-        .filter((mailbox) => mailbox.troubled)
+        .filter((mailbox) => mailbox.problems().length > 0 || this.customiser.obstacles.concern(mailbox.cluster))
         .map(({ cluster }) => cluster)
         .sort(),
-      handingOver: [...handingOver].sort(),
-      orphaning: [...orphaning].sort(),
-      paused,
-      waits: waits.sort((a, b) => compare(a.cluster, b.cluster)),
+      handingOver: clustersWhere(({ holds }) => holds.keepsFor('handover')),
+      orphaning: clustersWhere(({ holds }) => holds.keepsFor('orphaning')),
+      paused: sum(mailboxes, ({ holds }) => holds.ofRemovals().filter(({ state }) => state === 'paused').length),
+      waits: [...removals, ...mailboxes.flatMap(({ holds }) => holds.waits())].sort((a, b) =>
+        compare(a.cluster, b.cluster),
+      ),
       empty,
     };
     const text = JSON.stringify(report);

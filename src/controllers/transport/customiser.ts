@@ -3,61 +3,44 @@ import { describe, typeKey } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
 import { TRANSIENT_MS, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
-import { hasTemplates, isSecret, type ObjectInfo } from '../../model/object-info.js';
+import { hasTemplates, isSecret } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { RenderFailure } from '../../model/renderer.js';
 import type { Manifest } from '../../model/work/manifest.js';
-import {
-  follows,
-  mayReveal,
-  type Properties,
-  type RenderHash,
-  type RenderInputs,
-} from '../../model/work/render-hash.js';
-import type { Failure } from '../../stages/render/expand.js';
-import { render, type Rendered } from '../../stages/render/render.js';
+import { mayReveal, type RenderInputs } from '../../model/work/render-hash.js';
+import type { ManifestEntry } from '../../model/work/work.js';
+import type { EntryRequest } from '../../stages/pack/plan.js';
+import { render, renderInputsFor } from '../../stages/render/render.js';
 import { quote } from '../../util/text.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { TransportDependencies } from './dependencies.js';
 import { Obstacles } from './obstacles.js';
-import { Gate } from './render-checks.js';
+import { RenderChecks } from './render-checks.js';
 
 // Time for the other half of a `kubectl delete` that names a transform and its policy.
 const GRACE_MS = 1_000;
 
-/** One object on its way to one cluster. */
-export interface RenderRequest {
-  readonly object: ObjectInfo;
-  readonly cluster: string;
-  /** What is wrong with an object that is being handed over is told by the policy that takes it. */
-  readonly handingOver: boolean;
-}
+export type Content = Pick<ManifestEntry, 'manifest' | 'renderHash'>;
 
-export interface Product {
-  readonly manifest: Manifest;
-  readonly renderHash?: RenderHash | undefined;
-}
-
-/** Customises one transport actor's objects, and decides when the result may be delivered. */
+/** Renders one transport actor's objects, decides when the result may be delivered, and says what is in the way. */
 export class Customiser {
   readonly obstacles = new Obstacles();
   hasTemplates = false;
   /** Templated objects wait for the properties, and nothing is reported as wrong with those yet. */
   private awaitsProperties = false;
-  private readonly gate: Gate;
-  /** By cluster, or under "" if all clusters get the same. */
-  private readonly made = new WeakMap<Manifest, Map<string, Rendered>>();
+  private readonly checks: RenderChecks;
 
   constructor(
     private readonly deps: TransportDependencies,
     private readonly freshness: CacheFreshness,
     private readonly policy: () => CompiledPolicy,
-    onAnswer: (key: string, cluster: string) => void,
+    enqueue: (key: string, cluster: string) => void,
   ) {
-    this.gate = new Gate(deps.io, onAnswer);
+    this.checks = new RenderChecks(deps.io, enqueue);
   }
 
   get idle(): boolean {
-    return this.gate.idle && !this.awaitsProperties;
+    return this.checks.idle && !this.awaitsProperties;
   }
 
   problems(): string[] {
@@ -66,7 +49,7 @@ export class Customiser {
     const effect = transforms.synced ? 'changes to them are missed' : 'nothing is delivered';
     return [
       ...(trouble === undefined ? [] : [`Cannot follow CustomTransforms, so ${effect}. ${trouble}`]),
-      ...this.gate.errors().map((error) => `Delivery waits until its customisation can be confirmed: ${error}`),
+      ...this.checks.errors().map((error) => `Delivery waits until its customisation can be confirmed: ${error}`),
       ...this.obstacles.messages(),
     ];
   }
@@ -76,79 +59,74 @@ export class Customiser {
     this.awaitsProperties = false;
   }
 
-  /** Undefined if the object must stay as it was delivered. */
-  inputsFor(shipment: RenderRequest): RenderInputs | undefined {
-    const { transforms } = this.deps.caches;
-    if (!transforms.synced) return undefined;
-    const removals = transforms.removalsFor(shipment.object);
-    if (removals.obstacle !== undefined) return this.hold(shipment, removals.obstacle);
-    const templated = hasTemplates(shipment.object);
-    const properties = templated ? this.propertiesFor(shipment) : undefined;
-    return templated && properties === undefined ? undefined : { removals, properties };
+  inputsFor(request: EntryRequest): RenderInputs | 'blocked' {
+    const { caches } = this.deps;
+    const { selected, cluster } = request;
+    if (!caches.transforms.synced) return 'blocked';
+    const { obstacle } = caches.transforms.removalsFor(selected.object);
+    if (obstacle !== undefined) return this.block(request, obstacle);
+    if (hasTemplates(selected.object)) {
+      this.hasTemplates = true;
+      caches.properties.use();
+      const unread = [caches.properties, caches.clusters].find((cache) => !cache.synced || cache.failure !== undefined);
+      if (unread) return this.waitFor(unread, request);
+    }
+    return (
+      renderInputsFor(caches, selected.object, cluster) ??
+      this.block(request, `Cannot expand templates for cluster ${cluster}: create its ManagedCluster.`)
+    );
   }
 
-  /** Undefined if the object must stay as it was delivered. */
-  make(shipment: RenderRequest, source: Manifest, inputs: RenderInputs): Product | undefined {
-    if (follows(undefined, inputs)) return { manifest: source };
-    const variant = inputs.properties ? shipment.cluster : '';
-    const variants = this.made.get(source) ?? new Map<string, Rendered>();
-    let result = variants.get(variant);
-    if (result === undefined || !follows(result.renderHash, inputs)) {
-      result = render(source, inputs.removals, inputs.properties);
-      this.made.set(source, variants.set(variant, result));
-    }
-    return 'failure' in result ? this.hold(shipment, failureMessage(shipment, result.failure)) : result;
+  render(request: EntryRequest, source: Manifest, inputs: RenderInputs): Content | 'blocked' {
+    const result = render(source, request.cluster, inputs);
+    return 'failure' in result ? this.block(request, failureMessage(request, result.failure)) : result;
   }
 
   /**
-   * Whether the ingredients are known to be current. They are read once for each version of the policy, which may have
-   * come in one `kubectl apply` with them, and again after another writer, whose caches may have been ahead.
-   * Removals that replace others count only if the policy has outlived that change by the grace.
+   * Whether the inputs are known to be current. They are read once for each version of the policy, which may have come
+   * in one `kubectl apply` with them, and again after another writer, whose caches may have been ahead.
+   *
+   * One `kubectl delete` may remove a transform and then its policy, and to deliver in between would send the fields
+   * that the transform took out. So a change that may reveal a field counts only if the policy outlives it by the grace.
    */
-  mayDeliver({ object, cluster }: RenderRequest, inputs: RenderInputs, delivered: RenderHash | undefined): boolean {
-    const { caches } = this.deps;
+  mayDeliver({ selected: { object }, cluster, stored }: EntryRequest, inputs: RenderInputs): boolean {
+    const { caches, verifier } = this.deps;
     const { removals, properties } = inputs;
     const policy = this.policy();
-    this.gate.enter(`${policy.version} ${this.freshness.validSince}`);
-    const loosening = mayReveal(inputs, delivered);
+    this.checks.setValidFor(`${policy.version} ${this.freshness.validSince}`);
+    const reveals = mayReveal(inputs, stored?.renderHash);
     const ofTransforms = {
-      topic: `${typeKey(object)} ${removals.since} ${loosening}`,
-      notBefore: loosening ? removals.since + GRACE_MS : 0,
-      holds: async () =>
-        (await caches.transforms.confirm(object, removals)) && (!loosening || this.stillStands(policy)),
+      topic: `${typeKey(object)} ${removals.since} ${reveals}`,
+      notBefore: reveals ? removals.since + GRACE_MS : 0,
+      read: async () => (await caches.transforms.confirm(object, removals)) && (!reveals || this.isUnchanged(policy)),
     };
-    if (!this.gate.admits(ofTransforms, object.key, cluster)) return false;
-    const holds = async (): Promise<boolean> =>
-      isDeepStrictEqual(await readProperties(this.deps.verifier.its, cluster), properties);
-    return properties === undefined || this.gate.admits({ topic: cluster, holds }, object.key, cluster);
+    if (!this.checks.hasPassed(ofTransforms, object.key, cluster)) return false;
+    const read = async (): Promise<boolean> =>
+      isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
+    return properties === undefined || this.checks.hasPassed({ topic: cluster, read }, object.key, cluster);
   }
 
-  hold({ object, cluster, handingOver }: RenderRequest, message: string): undefined {
-    if (!handingOver) this.obstacles.note(object.key, cluster, message);
-    return undefined;
+  /** What is wrong with an object that is being handed over is reported by the policy that takes it. */
+  block({ selected, cluster, handingOver }: EntryRequest, message: string): 'blocked' {
+    if (!handingOver) this.obstacles.note(selected.object.key, cluster, message);
+    return 'blocked';
   }
 
-  private async stillStands(policy: CompiledPolicy): Promise<boolean> {
+  private async isUnchanged(policy: CompiledPolicy): Promise<boolean> {
     const { result, error } = await this.deps.verifier.confirm((facts) => facts.policy(policy.name));
     if (error !== undefined) throw new Error(error);
     return result !== 'unknown' && result.version === policy.version;
   }
 
-  private propertiesFor(shipment: RenderRequest): Properties | undefined {
-    const { caches } = this.deps;
-    this.hasTemplates = true;
-    caches.properties.use();
-    const unread = [caches.properties, caches.clusters].find((cache) => !cache.synced || cache.failure !== undefined);
-    if (unread) {
-      const trouble = this.troubleWith(unread);
-      this.awaitsProperties ||= trouble === undefined;
-      const what = unread === caches.clusters ? 'ManagedClusters' : `the ConfigMaps in ${PROPERTIES_NAMESPACE}`;
-      const message = `Cannot follow ${what}, so objects with templates stay as they were delivered. ${trouble}`;
-      return trouble === undefined ? undefined : this.hold(shipment, message);
-    }
-    const cluster = caches.cluster(shipment.cluster);
-    if (typeof cluster !== 'string') return caches.properties.of(cluster);
-    return this.hold(shipment, `Cannot expand templates for cluster ${shipment.cluster}: create its ManagedCluster.`);
+  private waitFor(unread: AnyCache, request: EntryRequest): 'blocked' {
+    const trouble = this.troubleWith(unread);
+    this.awaitsProperties ||= trouble === undefined;
+    if (trouble === undefined) return 'blocked';
+    const what = unread === this.deps.caches.clusters ? 'ManagedClusters' : `the ConfigMaps in ${PROPERTIES_NAMESPACE}`;
+    return this.block(
+      request,
+      `Cannot follow ${what}, so objects with templates stay as they were delivered. ${trouble}`,
+    );
   }
 
   private troubleWith({ failure, synced, source }: AnyCache): string | undefined {
@@ -165,10 +143,10 @@ export function isExpansionFailure(error: string, cluster: string): boolean {
   return error.startsWith('Cannot expand ') && error.includes(` for cluster ${cluster} at `);
 }
 
-function failureMessage({ object, cluster }: RenderRequest, { field, error }: Failure): string {
-  const subject = error.subject === undefined || isSecret(object) ? '' : `: ${quote(error.subject)}`;
+function failureMessage({ selected: { object }, cluster }: EntryRequest, { field, error }: RenderFailure): string {
+  const quoted = error.subject === undefined || isSecret(object) ? '' : `: ${quote(error.subject)}`;
   return (
-    `Cannot expand ${describe(object)} for cluster ${cluster} at ${field}: ${error.message}${subject}. ` +
+    `Cannot expand ${describe(object)} for cluster ${cluster} at ${field}: ${error.message}${quoted}. ` +
     "Mend the template or the cluster's properties; a version that was delivered stays."
   );
 }

@@ -1,111 +1,112 @@
 import { CLUSTERS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
-import type { Destination, Hold, RemovalCause } from '../../model/gates.js';
-import type { ObjectInfo } from '../../model/object-info.js';
-import type { SelectedObject } from '../../model/resolution.js';
+import type { Hold } from '../../model/gates.js';
 import type { Wait } from '../../model/wait.js';
 import { wakeKey } from '../../model/wake-keys.js';
-import type { ManifestEntry } from '../../model/work/work.js';
+import type { Requeue } from '../../runtime/requeue.js';
 import { Task } from '../../runtime/task.js';
-import type { MailboxContext } from './work-planner.js';
+import type { Plan } from '../../stages/pack/plan.js';
+import type { TransportDependencies } from './dependencies.js';
 
 const MOST_SHOWN = 3;
 
-/** Asks the gates about one mailbox's objects, and remembers the additions and updates that they hold back. */
+/** Remembers what the plans of one mailbox hold back, and has it planned again when one of its wake keys changes. */
 export class Holds {
-  private readonly held = new Map<string, Hold>();
-  private readonly task: Task;
-  private destination: Destination | undefined;
+  /** By work: each reason why it keeps entries that it does not need. A gate's name comes with its hold. */
+  readonly removals = new Map<string, Map<string, Hold | undefined>>();
+  /** The additions and updates that gates hold back, by the object's key. */
+  readonly changes = new Map<string, Hold>();
+  private readonly annotators: Record<keyof Plan['holds'], { readonly task: Task; failed?: string }>;
 
   constructor(
-    private readonly context: MailboxContext,
+    private readonly deps: TransportDependencies,
     private readonly cluster: string,
-    onStored: () => void,
+    private readonly requeue: Requeue,
+    onRecorded: () => void,
   ) {
-    this.task = new Task(context.io, onStored);
+    this.annotators = {
+      removals: { task: new Task(deps.io, onRecorded) },
+      changes: { task: new Task(deps.io, onRecorded) },
+    };
   }
 
-  get keys(): Iterable<string> {
-    return this.held.keys();
+  /** Why a removal's record could not be stored. */
+  get problem(): string | undefined {
+    const { task, failed } = this.annotators.removals;
+    return this.removals.size > 0 && task.error !== undefined ? `${failed} ${task.error}` : undefined;
   }
 
-  get size(): number {
-    return this.held.size;
+  /** True while a gate holds something and cannot yet say why. */
+  get checking(): boolean {
+    const changes = this.annotators.changes.task.error === undefined ? this.changes.values() : [];
+    return [...changes, ...this.ofRemovals()].some(({ state }) => state === 'checking');
   }
 
-  /** False while it holds something and cannot yet say why. */
-  get explained(): boolean {
-    return this.task.error !== undefined || [...this.held.values()].every(({ state }) => state !== 'checking');
+  ofRemovals(): Hold[] {
+    return [...this.removals.values()].flatMap((reasons) => [...reasons.values()].flatMap((hold) => hold ?? []));
+  }
+
+  keepsFor(reason: 'handover' | 'orphaning'): boolean {
+    return [...this.removals.values()].some((reasons) => reasons.has(reason));
   }
 
   /** Failures come first, and the order is one that a restart repeats. */
   waits(): Wait[] {
-    const { cluster, task } = this;
-    const unstored = [...this.held.values()].map((hold): Hold =>
-      hold.record && task.error !== undefined
-        ? { ...hold, state: 'failed', message: `${hold.record.failed} ${task.error}` }
+    const { error } = this.annotators.changes.task;
+    const changes = [...this.changes.values()].map((hold): Hold =>
+      hold.record && error !== undefined
+        ? { ...hold, state: 'failed', message: `${hold.record.failed} ${error}` }
         : hold,
     );
-    return waitsOf(cluster, unstored)
+    const shown = this.waitsOf(changes)
       .sort((a, b) => Number(b.failed) - Number(a.failed) || (a.message < b.message ? -1 : 1))
       .slice(0, MOST_SHOWN);
+    return [...shown, ...this.waitsOf(this.ofRemovals())];
   }
 
-  /** Call at the start of each pass over the mailbox. */
-  refresh(): void {
-    this.destination = undefined;
+  update({ removals, changes }: Plan['holds']): void {
+    for (const [work, entries] of removals) {
+      const reasons = new Map<string, Hold | undefined>();
+      for (const kept of entries) {
+        const hold = 'hold' in kept ? kept.hold : undefined;
+        reasons.set(hold?.gate ?? (kept.action === 'keep' ? kept.reason : 'orphaning'), hold);
+        this.requeue.on(kept.wakeOn);
+        this.annotateCluster('removals', kept.action === 'recordContainers' ? kept.record : hold?.record);
+      }
+      if (reasons.size > 0) this.removals.set(work, reasons);
+      else this.removals.delete(work);
+    }
+    for (const [key, hold] of changes) {
+      this.changes.delete(key);
+      if (hold === 'allowed') continue;
+      this.changes.set(key, hold);
+      // Another policy's work may take the object to the cluster meanwhile.
+      this.requeue.on([...hold.wakeOn, wakeKey.object({ key })]);
+      this.annotateCluster('changes', hold.record);
+    }
   }
 
-  forget(key: string): void {
-    this.held.delete(key);
+  /** The record was computed in this turn from the cached ManagedCluster, so the patch is conditional on that version. */
+  private annotateCluster(purpose: keyof Plan['holds'], record: Hold['record']): void {
+    const { caches, its, io } = this.deps;
+    const annotator = this.annotators[purpose];
+    if (record === undefined || !annotator.task.free) return;
+    const cluster = caches.cluster(this.cluster);
+    if (typeof cluster === 'string') return;
+    const metadata = { resourceVersion: cluster.resourceVersion, annotations: record.annotations };
+    const write = writeThrough(caches.clusters, cluster, cluster, its.mergePatch(CLUSTERS, cluster, { metadata }));
+    annotator.failed = record.failed;
+    annotator.task.run(write, () => io.note(record.done));
   }
 
-  admits({ object }: SelectedObject): boolean {
-    const { caches, gates } = this.context;
-    const isDelivered = caches.carriers(object.key, this.cluster).length > 0;
-    return this.note(object, isDelivered ? undefined : gates.holdAdd(object, this.to));
+  /** What the policy's status shows of these holds: each message once. */
+  private waitsOf(holds: readonly Hold[]): Wait[] {
+    const { cluster } = this;
+    const waits = new Map<string, Wait>();
+    for (const { state, message = '' } of holds) {
+      if (state === 'waiting' || state === 'failed')
+        waits.set(message, { cluster, message, failed: state === 'failed' });
+    }
+    return [...waits.values()];
   }
-
-  admitsUpdate({ object }: SelectedObject): boolean {
-    return this.note(object, this.context.gates.holdUpdate(object, this.to));
-  }
-
-  removalHold(entry: ManifestEntry, cause: RemovalCause): Hold | undefined {
-    return this.context.gates.holdRemoval(entry, this.to, cause);
-  }
-
-  private get to(): Destination {
-    const { policy } = this.context.wanted();
-    if (this.destination?.policy !== policy) this.destination = { policy, cluster: this.cluster };
-    return this.destination;
-  }
-
-  private note(object: ObjectInfo, hold: Hold | undefined): boolean {
-    this.held.delete(object.key);
-    if (hold === undefined) return true;
-    this.held.set(object.key, hold);
-    // Another policy's work may take the object there meanwhile.
-    this.context.requeue.on([...hold.wakeOn, wakeKey.object(object)]);
-    if (hold.record) this.store(hold.record);
-    return false;
-  }
-
-  private store({ annotations, done }: NonNullable<Hold['record']>): void {
-    const { caches, io } = this.context;
-    const record = caches.cluster(this.cluster);
-    if (typeof record === 'string' || !this.task.free) return;
-    const sent = this.context.its.mergePatch(CLUSTERS, record, {
-      metadata: { resourceVersion: record.resourceVersion, annotations },
-    });
-    this.task.run(writeThrough(caches.clusters, record, record, sent), () => io.note(done));
-  }
-}
-
-/** What the policy's status shows of these holds: each message once. */
-export function waitsOf(cluster: string, holds: readonly Hold[]): Wait[] {
-  const waits = new Map<string, Wait>();
-  for (const { state, message = '' } of holds) {
-    if (state === 'waiting' || state === 'failed') waits.set(message, { cluster, message, failed: state === 'failed' });
-  }
-  return [...waits.values()];
 }

@@ -1,139 +1,115 @@
 import { apiVersionOf, describe, refTo, typeKey, type ObjectRef } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
-import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import { isSecret, type ObjectInfo } from '../../model/object-info.js';
-import { matchDelivery } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
-import { prepare, type Manifest } from '../../model/work/manifest.js';
-import { follows, mayReveal } from '../../model/work/render-hash.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import { mayReveal } from '../../model/work/render-hash.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { sameManifestEntry } from '../../model/work/work-text.js';
-import { Task } from '../../runtime/task.js';
-import { wantedBy } from '../../stages/pack/release.js';
+import type { EntryRequest, LoadedEntry } from '../../stages/pack/plan.js';
+import { follows } from '../../stages/render/render.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
-import type { ConfirmedFacts } from '../../verify/live-reads.js';
-import type { Customiser, Product, RenderRequest } from './customiser.js';
+import { Confirmations } from '../../verify/confirmations.js';
+import { readBodies, type BodyAnswer, type BodyRequest } from './body-reader.js';
+import type { Content, Customiser } from './customiser.js';
 import type { TransportDependencies } from './dependencies.js';
 
 const BATCH = 48;
 
-/** One object, as a mailbox wants it. */
-export interface Order {
-  readonly selected: SelectedObject;
-  readonly cluster: string;
-  readonly orphan: boolean;
-  /** An agent applies the cluster's works, and not Bindery. */
-  readonly pulled: boolean;
-  /** Its status is to be reported. */
-  readonly reported: boolean;
-  /** What the mailbox holds of it now. */
-  readonly stored: ManifestEntry | undefined;
-  /** The destination was chosen from fresh caches, or already has works. */
-  readonly clusterTrusted: boolean;
-  /** It is kept only until another policy's work takes over, so any policy's wish will do. */
-  readonly handingOver: boolean;
-}
-
-interface Request {
-  readonly object: ObjectInfo;
-  readonly watched: SelectedObject['watched'];
-  readonly clusters: Set<string>;
-  confirmed: boolean;
-  handingOver: boolean;
-}
-
-interface Answer {
-  readonly request: Request;
-  readonly body?: Manifest;
-  readonly approved: readonly string[];
-  readonly error?: string;
-}
-
-interface Queue {
-  readonly task: Task;
-  readonly requests: Map<string, Request>;
-}
-
 /**
- * Gives a transport actor the manifests to write: reads the bodies that no watch brought, and confirms where needed.
+ * Gives a transport actor the entries to write. It reads the bodies that no watch brought and, where the caches may not
+ * be relied on, has live reads confirm that the version is selected for the cluster.
  */
 export class ManifestLoader {
-  /** By an entry's `watched` if it has that, and otherwise by its object. */
+  /** By a selected object's `watched` if it has that, and otherwise by its object. */
   private readonly bodies = new WeakMap<object, Manifest>();
+  /** The clusters for which each version has been confirmed. */
   private approvals = new WeakMap<ObjectRef, Set<string>>();
-  /** Apart, so that a single change waits for no backlog, and a new object for no check of the delivered ones. */
-  private readonly queues: Record<'changes' | 'additions' | 'checks', Queue>;
-  /** Requests that are under way, or that wait to be tried again. */
-  private readonly open = new Map<ObjectInfo, Request>();
-  private readonly parked: Request[] = [];
-  private readonly pause: Task;
+  /** Each answer names the approvals of the time when its reads began, so that revoking them voids it too. */
+  private readonly reads: Confirmations<ObjectInfo, BodyRequest, BodyAnswer & { into: ManifestLoader['approvals'] }>;
+  /** The requests whose reads have not begun, by the object's key. A request for a later version replaces one. */
+  private readonly queued = new Map<string, BodyRequest>();
 
   constructor(
     private readonly deps: TransportDependencies,
     private readonly freshness: CacheFreshness,
     private readonly customiser: Customiser,
-    private readonly onAnswer: (key: string, cluster: string) => void,
+    private readonly enqueue: (key: string, cluster: string) => void,
   ) {
-    const queue = (): Queue => ({ task: new Task(deps.io), requests: new Map() });
-    this.queues = { changes: queue(), additions: queue(), checks: queue() };
-    this.pause = new Task(deps.io, () => this.parked.splice(0).forEach((request) => this.close(request)));
+    this.reads = new Confirmations(deps.io, {
+      batchSize: BATCH,
+      read: async (batch) => {
+        for (const { object } of batch) this.queued.delete(object.key);
+        const into = this.approvals;
+        const result = (await readBodies(deps, batch)).map((answer) => ({ ...answer, into }));
+        return { result, error: result.find((answer) => !isComplete(answer))?.error };
+      },
+      confirms: (answer) => isComplete(answer),
+      onChange: (request) => this.onResult(request),
+    });
   }
 
   get idle(): boolean {
-    return (
-      this.open.size === 0 &&
-      this.customiser.idle &&
-      Object.values(this.queues).every(({ requests }) => requests.size === 0)
-    );
+    return this.reads.idle && this.customiser.idle;
   }
 
   problems(): string[] {
-    if (this.idle) this.pause.reset();
-    return [...this.customiser.problems(), ...(this.pause.error === undefined ? [] : [this.pause.error])];
+    if (this.idle) this.reads.recover();
+    return [...this.customiser.problems(), ...(this.reads.error === undefined ? [] : [this.reads.error])];
   }
 
-  /** The slot to write, or undefined if there is none yet. `onAnswer` then tells when to ask again. */
-  supply(order: Order): ManifestEntry | undefined {
-    const { selected, cluster, stored, handingOver } = order;
+  /**
+   * After `loading`, the object is enqueued when it is time to ask again. `isClusterFresh` says that the cluster was
+   * chosen from fresh caches, or has works already.
+   */
+  entryFor(request: EntryRequest, isClusterFresh: boolean): LoadedEntry {
+    const { customiser, freshness } = this;
+    const { selected, cluster, stored } = request;
     const { object } = selected;
-    const shipment = { object, cluster, handingOver };
-    const inputs = this.customiser.inputsFor(shipment);
-    if (inputs === undefined) return this.held(order);
+    const inputs = customiser.inputsFor(request);
+    if (inputs === 'blocked') return this.withStoredContent(request, isClusterFresh);
     const current = isVersion(stored, object) && !this.mayReadDifferently(object) ? stored : undefined;
-    let product: Product | undefined = current && follows(current.renderHash, inputs) ? current : undefined;
+    let content: Content | undefined = current && follows(current.renderHash, inputs) ? current : undefined;
     const source =
       selected.body ??
       this.bodies.get(selected.watched ?? object) ??
       (current?.renderHash ? undefined : current?.manifest);
-    if (source && !product?.renderHash) {
-      product = this.customiser.make(shipment, source, inputs);
-      if (product === undefined) return this.held(order);
+    if (source && !content?.renderHash) {
+      const rendered = customiser.render(request, source, inputs);
+      if (rendered === 'blocked') return this.withStoredContent(request, isClusterFresh);
+      content = rendered;
     }
-    if (product && this.isOversized(shipment, product)) return undefined;
-    if (product) this.customiser.obstacles.clear(object.key, cluster);
-    const entry = product && entryOf(order, product);
+    const limit = this.deps.settings.maxSizeWrapped;
+    if (content && content.manifest.bytes > limit) {
+      return customiser.block(request, oversizeMessage(object, content.manifest, limit));
+    }
+    if (content) customiser.obstacles.clear(object.key, cluster);
+    const entry = content && entryOf(request, content);
     if (entry && stored && sameManifestEntry(entry, stored)) {
       return compareRevisions(entry.resourceVersion, stored.resourceVersion) > 0 ? entry : stored;
     }
-    if (entry && !this.customiser.mayDeliver(shipment, inputs, stored?.renderHash)) {
-      // Whoever wanted it before the grace may have gone with the transform.
-      if (mayReveal(inputs, stored?.renderHash)) this.spend(object, cluster);
-      return undefined;
+    if (entry && !customiser.mayDeliver(request, inputs)) {
+      // The policy that selected the object may have been deleted along with the transform, so ask again afterwards.
+      if (mayReveal(inputs, stored?.renderHash)) this.spendApproval(object, cluster);
+      return 'loading';
     }
-    // A Secret that reaches the wrong cluster cannot be taken back, so it never goes on the caches' word.
-    const trusted =
-      !isSecret(object) && order.clusterTrusted && this.freshness.covers(selected, stored?.resourceVersion);
-    if (entry && (trusted || this.approvals.get(object)?.has(cluster))) return entry;
-    this.ask(order, !trusted);
-    return undefined;
+    // A Secret that reaches the wrong cluster cannot be taken back, so the caches alone never send one.
+    const isFresh = !isSecret(object) && isClusterFresh && freshness.covers(selected, stored?.resourceVersion);
+    if (entry && (isFresh || this.approvals.get(object)?.has(cluster))) return entry;
+    this.ask(request, !isFresh);
+    return 'loading';
   }
 
   /** An approval is good for one write. */
-  spend(object: ObjectRef, cluster: string): void {
+  spendApproval(object: ObjectRef, cluster: string): void {
     this.approvals.get(object)?.delete(cluster);
+  }
+
+  revokeApprovals(): void {
+    this.approvals = new WeakMap();
   }
 
   forget({ object }: SelectedObject): void {
@@ -141,129 +117,51 @@ export class ManifestLoader {
     this.customiser.obstacles.clearObject(object.key);
   }
 
-  revokeApprovals(): void {
-    this.approvals = new WeakMap();
-  }
-
   reconcile(): void {
-    for (const { task, requests } of Object.values(this.queues)) {
-      if (!task.free || requests.size === 0) continue;
-      const batch: Request[] = [];
-      for (const [key, request] of requests) {
-        requests.delete(key);
-        const underWay = this.open.get(request.object);
-        // Two mailboxes may have asked through different queues. One read serves both.
-        if (underWay) {
-          for (const cluster of request.clusters) underWay.clusters.add(cluster);
-          continue;
-        }
-        batch.push(request);
-        this.open.set(request.object, request);
-        if (batch.length === BATCH) break;
-      }
-      const { approvals } = this;
-      const answers = this.read(batch).catch((error: unknown) =>
-        batch.map((request) => ({ request, approved: [], error: messageOf(error) })),
-      );
-      task.run(answers, (all) => all.forEach((answer) => this.take(answer, approvals)));
-    }
+    this.reads.reconcile();
   }
 
   /** The version that was delivered stays, but how the member should treat it may still change. */
-  private held({ selected, stored, orphan, pulled, reported, clusterTrusted }: Order): ManifestEntry | undefined {
+  private withStoredContent(request: EntryRequest, isClusterFresh: boolean): LoadedEntry {
+    const { selected, stored, orphan, pulled, reported } = request;
     const createOnly = selected.modulation.createOnly ?? false;
-    if (stored === undefined) return undefined;
-    // On the caches' word alone, an object can gain protection but not lose it.
-    return clusterTrusted && this.freshness.isFresh(selected.asOf)
-      ? {
-          ...stored,
-          createOnly,
-          serverSide: pulled && needsServerSideApply(stored.ref, stored.manifest),
-          orphan,
-          reported,
-        }
-      : { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
+    if (stored === undefined) return 'blocked';
+    // From caches that may be stale, an object can gain protection but not lose it.
+    if (!isClusterFresh || !this.freshness.isFresh(selected.asOf)) {
+      return { ...stored, createOnly: createOnly || stored.createOnly, orphan: orphan || stored.orphan };
+    }
+    const serverSide = pulled && needsServerSideApply(stored.ref, stored.manifest);
+    return { ...stored, createOnly, serverSide, orphan, reported };
   }
 
-  private ask({ selected, cluster, stored, handingOver }: Order, confirmed: boolean): void {
-    const { object, watched } = selected;
-    const underWay = this.open.get(object);
-    if (underWay) {
-      underWay.clusters.add(cluster);
-      return;
-    }
-    const { requests } =
-      this.queues[selected.body || watched || handingOver ? 'changes' : stored ? 'checks' : 'additions'];
-    const earlier = requests.get(object.key);
-    const request = { object, watched, clusters: earlier?.clusters ?? new Set<string>(), confirmed, handingOver };
+  private ask({ selected, cluster, stored, handingOver }: EntryRequest, confirm: boolean): void {
+    const { object, watched, body } = selected;
+    const known = this.reads.get(object);
+    if (known && known.state !== 'queued') return void known.question.clusters.add(cluster);
+    const earlier = this.queued.get(object.key);
+    if (earlier && !known) this.reads.revoke(earlier.object);
+    const request = known?.question ?? {
+      object,
+      watched,
+      clusters: earlier?.clusters ?? new Set(),
+      confirm,
+      handingOver,
+    };
+    Object.assign(request, { confirm: confirm || earlier?.confirm === true, handingOver });
     request.clusters.add(cluster);
-    request.confirmed ||= earlier?.confirmed ?? false;
-    requests.set(object.key, request);
+    this.queued.set(object.key, request);
+    // With three queues, a single change waits for no backlog, and a new object for no check of the delivered ones.
+    this.reads.ask(object, request, body || watched || handingOver ? 'changes' : stored ? 'checks' : 'additions');
   }
 
-  private async read(batch: readonly Request[]): Promise<Answer[]> {
-    const doubted = batch.filter((request) => request.confirmed);
-    const plain = batch.filter((request) => !request.confirmed).map((request) => this.fetch(request, batch.length > 8));
-    const [confirmed, ...fetched] = await Promise.all([this.confirm(doubted), ...plain]);
-    return [...confirmed, ...fetched];
-  }
-
-  private async fetch(request: Request, bulk: boolean): Promise<Answer> {
-    const { caches } = this.deps;
-    const { object, watched } = request;
-    try {
-      const found = await this.deps.verifier.wds.getWorkload(object, caches.catalog, { bulk });
-      const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
-      if (order < 0) this.deps.verifier.wentBack();
-      const body = found && (order === 0 || watched) ? prepare(found) : undefined;
-      // Any other version has not been judged, unless only its status is newer. Its event is on the way.
-      const judged = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
-      return { request, body: judged ? body : undefined, approved: [] };
-    } catch (error) {
-      return { request, approved: [], error: messageOf(error) };
-    }
-  }
-
-  private async confirm(requests: readonly Request[]): Promise<Answer[]> {
-    if (requests.length === 0) return [];
-    // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
-    const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
-    const { result, error } = await this.deps.verifier.confirm(
-      (facts) => asked.map(({ request, clusters }) => this.judge(facts, request, clusters)),
-      { bodies: true },
-    );
-    return result.map((answer) => ({ ...answer, error }));
-  }
-
-  private judge(facts: ConfirmedFacts, request: Request, clusters: readonly string[]): Answer {
-    const { object, handingOver } = request;
-    const [found, policy] = [facts.object(object), facts.policy(this.deps.name)];
-    const wanted = clusters.filter((cluster) => {
-      if (!handingOver) return policy !== 'unknown' && matchDelivery(policy, object, cluster, facts) === 'yes';
-      const names = wantedBy(facts, this.deps.name, object, cluster);
-      return names !== 'undecided' && names.length > 0;
-    });
-    const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
-    const samePolicy = policy !== 'unknown' && policy.version === this.deps.caches.policy(this.deps.name).version;
-    return { request, body: current ? facts.body(object) : undefined, approved: current && samePolicy ? wanted : [] };
-  }
-
-  private take({ request, body, approved, error }: Answer, approvals: ManifestLoader['approvals']): void {
-    const { object, clusters } = request;
-    if (body) this.bodies.set(request.watched ?? object, body);
-    if (approved.length > 0) approvals.set(object, new Set([...(approvals.get(object) ?? []), ...approved]));
-    if (body && (!request.confirmed || approved.length === clusters.size)) {
-      this.close(request);
-      return;
-    }
-    for (const cluster of approved) this.onAnswer(object.key, cluster);
-    this.parked.push(request);
-    if (this.pause.free) this.pause.backOff(error);
-  }
-
-  private close(request: Request): void {
-    this.open.delete(request.object);
-    for (const cluster of request.clusters) this.onAnswer(request.object.key, cluster);
+  /** The request's reads have ended or, if it has no answer, its backoff has. */
+  private onResult({ object, watched, clusters }: BodyRequest): void {
+    const { state, answer } = this.reads.get(object) ?? {};
+    if (answer?.body) this.bodies.set(watched ?? object, answer.body);
+    if (answer?.approved.length)
+      answer.into.set(object, new Set([...(answer.into.get(object) ?? []), ...answer.approved]));
+    if (state === 'confirmed') this.reads.revoke(object);
+    for (const cluster of answer && state === 'refused' ? answer.approved : clusters) this.enqueue(object.key, cluster);
   }
 
   /** An edit of a CRD can add a default to its objects or drop a field from them, and changes none of their versions. */
@@ -272,16 +170,10 @@ export class ManifestLoader {
     const { crds } = this.deps.caches;
     return !crds.synced || (crds.items.get(refTo(CRDS, '', typeKey(object)).key)?.generation ?? 1) > 1;
   }
+}
 
-  private isOversized(shipment: RenderRequest, { manifest: { bytes } }: Product): boolean {
-    const limit = this.deps.settings.maxSizeWrapped;
-    if (bytes <= limit) return false;
-    const message =
-      `${describe(shipment.object)} is too large to wrap: ${bytes} bytes as the server encodes it, and a ManifestWork takes ${limit} ` +
-      '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.';
-    this.customiser.hold(shipment, message);
-    return true;
-  }
+function isComplete({ request, body, approved }: BodyAnswer): boolean {
+  return body !== undefined && (!request.confirm || approved.length === request.clusters.size);
 }
 
 function isVersion(entry: ManifestEntry | undefined, object: ObjectInfo): entry is ManifestEntry {
@@ -293,11 +185,19 @@ function isVersion(entry: ManifestEntry | undefined, object: ObjectInfo): entry 
 }
 
 function entryOf(
-  { selected: { object, modulation }, orphan, pulled, reported }: Order,
-  { manifest, renderHash }: Product,
+  { selected, orphan, pulled, reported }: EntryRequest,
+  { manifest, renderHash }: Content,
 ): ManifestEntry {
+  const { object, modulation } = selected;
   const { uid, resourceVersion } = object;
   const createOnly = modulation.createOnly ?? false;
   const serverSide = pulled && needsServerSideApply(object, manifest);
   return { ref: object, manifest, renderHash, uid, resourceVersion, createOnly, serverSide, orphan, reported };
+}
+
+function oversizeMessage(object: ObjectInfo, { bytes }: Manifest, limit: number): string {
+  return (
+    `${describe(object)} is too large to wrap: ${bytes} bytes as the server encodes it, and a ManifestWork takes ${limit} ` +
+    '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.'
+  );
 }

@@ -2,7 +2,7 @@ import { obtain } from '../../util/collections.js';
 
 const MAX_SHOWN = 10;
 
-/** Why objects are held back, by object and cluster. */
+/** Why objects cannot be delivered, by object and cluster. */
 export class Obstacles {
   private readonly byObject = new Map<string, Map<string, string>>();
   private shown: string[] | undefined;

@@ -1,4 +1,3 @@
-import { digest } from '../../util/text.js';
 import type { Path } from '../transform-paths.js';
 
 /** How a manifest was made from its hub object. One that was not customised has none. */
@@ -10,13 +9,6 @@ export interface RenderHash {
 }
 
 export const EVERY_PROPERTY = '*';
-
-/** `properties` is undefined for an object without templates. */
-export function hashOfInputs(removals: string, properties: Properties | undefined, reads: readonly string[]): string {
-  if (properties === undefined) return removals;
-  const read = reads.includes(EVERY_PROPERTY) ? [...properties] : reads.map((name) => [name, properties.get(name)]);
-  return `${removals}.${digest(JSON.stringify(read), 12)}`;
-}
 
 /** What templates may read of one cluster: bytes by name, in the order of the names. */
 export type Properties = ReadonlyMap<string, string>;
@@ -42,11 +34,6 @@ export interface RenderInputs {
   readonly removals: KnownRemovals;
   /** Undefined for an object without templates. */
   readonly properties: Properties | undefined;
-}
-
-/** Whether rendering with these inputs would give the same manifest as the rendering that was recorded. */
-export function follows(renderHash: RenderHash | undefined, { removals, properties }: RenderInputs): boolean {
-  return (renderHash?.hash ?? '') === hashOfInputs(removals.hash, properties, renderHash?.reads ?? []);
 }
 
 /** Whether a field that the earlier transforms removed might be delivered under these. */

@@ -4,7 +4,7 @@ import { latestObserved, recordOf, type Superseded } from '../../model/status/su
 import { entryIn } from '../../model/work/packing.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 
-/** The annotation for a work that is about to hold these slots. */
+/** The annotation for a work that is about to hold these entries. */
 export function supersededText(
   caches: CacheReader<'workStatuses' | 'carriers'>,
   cluster: string,

@@ -1,4 +1,5 @@
 import { isPropertyName } from '../../model/property-names.js';
+import type { RenderFailure } from '../../model/renderer.js';
 import { isIdentity, pathText } from '../../model/transform-paths.js';
 import { EVERY_PROPERTY, type Properties } from '../../model/work/render-hash.js';
 import { isRecord } from '../../util/json.js';
@@ -9,16 +10,11 @@ import type { Data } from './template/values.js';
 // The names go into the work's annotations, where room is short.
 const MAX_READS_LENGTH = 200;
 
-export interface Failure {
-  readonly field: string;
-  readonly error: TemplateError;
-}
-
 /** Expands the templates in an object's string values, in place. After a failure the object is of no use. */
 export function expand(
   object: Record<string, unknown>,
   properties: Properties,
-): { reads: string[]; failure: Failure | undefined } {
+): { reads: string[]; failure: RenderFailure | undefined } {
   const names = new Set<string>();
   let entries: [string, string][] | undefined;
   const data: Data = {
@@ -40,7 +36,7 @@ export function expand(
       path.pop();
     }
   };
-  let failure: Failure | undefined;
+  let failure: RenderFailure | undefined;
   try {
     visit(object);
   } catch (error) {

@@ -1,36 +1,57 @@
-import type { Labels } from '../../api/object.js';
-import { removeAt } from '../../model/transform-paths.js';
-import { manifestOf, type Manifest } from '../../model/work/manifest.js';
-import { hashOfInputs, type Properties, type Removals, type RenderHash } from '../../model/work/render-hash.js';
-import { sum } from '../../util/collections.js';
-import { parseJson } from '../../util/json.js';
-import { expand, type Failure } from './expand.js';
-import { TemplateError } from './template/budget.js';
+import type { GroupResource } from '../../api/identity.js';
+import type { CacheReader } from '../../cache/caches.js';
+import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
+import type { Renderer, RenderResult } from '../../model/renderer.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import type { RenderHash, RenderInputs } from '../../model/work/render-hash.js';
+import { obtain } from '../../util/collections.js';
+import { RENDERERS } from './renderers.js';
 
-// The server checks this of each manifest, and would refuse the whole work.
-const MAX_ANNOTATION_BYTES = 256 * 1024;
+/** There is no hash if no renderer had anything to do. */
+type Rendered = RenderResult & { readonly renderHash?: RenderHash };
 
-export type Rendered = { readonly renderHash: RenderHash } & (
-  { readonly manifest: Manifest } | { readonly failure: Failure }
-);
+/** The last result for each source: by cluster, or under "" if all clusters get the same. */
+const results = new WeakMap<Manifest, Map<string, Rendered>>();
 
-/** Removes fields, then expands templates if there are properties. */
-export function render(source: Manifest, removals: Removals, properties: Properties | undefined): Rendered {
-  const object = parseJson(source.text) as { metadata: { labels?: Labels; annotations?: Labels } };
-  for (const path of removals.paths) removeAt(object, path);
-  const { reads = [], failure } = properties ? expand(object, properties) : {};
-  const renderHash = { hash: hashOfInputs(removals.hash, properties, reads), reads };
-  if (failure) return { renderHash, failure };
-  const { metadata } = object;
-  if (
-    sum(Object.entries(metadata.annotations ?? {}).flat(), (text) => Buffer.byteLength(text)) > MAX_ANNOTATION_BYTES
-  ) {
-    const error = new TemplateError(`the annotations grow past ${MAX_ANNOTATION_BYTES} bytes`);
-    return { renderHash, failure: { field: '$.metadata.annotations', error } };
+/** What an object is rendered with for a cluster. Undefined while the caches cannot tell. */
+export function renderInputsFor(
+  caches: CacheReader<'transforms' | 'properties' | 'cluster'>,
+  object: GroupResource & Pick<ObjectInfo, 'options'>,
+  cluster: string,
+): RenderInputs | undefined {
+  const { transforms, properties } = caches;
+  if (!transforms.synced) return undefined;
+  const removals = transforms.removalsFor(object);
+  if (!hasTemplates(object)) return { removals, properties: undefined };
+  const info = caches.cluster(cluster);
+  return typeof info === 'string' || !properties.synced ? undefined : { removals, properties: properties.of(info) };
+}
+
+/** Runs the renderers, unless the last result for this source and cluster came from the same inputs. */
+export function render(source: Manifest, cluster: string, inputs: RenderInputs): Rendered {
+  if (follows(undefined, inputs)) return { manifest: source };
+  const variants = obtain(results, source, () => new Map<string, Rendered>());
+  const variant = inputs.properties ? cluster : '';
+  const last = variants.get(variant);
+  if (last && follows(last.renderHash, inputs)) return last;
+  let result: RenderResult = { manifest: source };
+  const reads: string[] = [];
+  for (const renderer of RENDERERS) {
+    if ('failure' in result) break;
+    const step: ReturnType<Renderer['render']> = renderer.render(result.manifest, inputs);
+    reads.push(...(step.reads ?? []));
+    result = step;
   }
-  // The server drops these from a manifest when empty, so the stored work would never equal the wanted one.
-  for (const field of ['labels', 'annotations'] as const) {
-    if (Object.keys(metadata[field] ?? {}).length === 0) delete metadata[field];
-  }
-  return { renderHash, manifest: manifestOf(object) };
+  const rendered = { ...result, renderHash: { hash: hashOf(inputs, reads), reads } };
+  variants.set(variant, rendered);
+  return rendered;
+}
+
+/** Whether rendering with these inputs would give the same manifest as the rendering that was recorded. */
+export function follows(renderHash: RenderHash | undefined, inputs: RenderInputs): boolean {
+  return (renderHash?.hash ?? '') === hashOf(inputs, renderHash?.reads ?? []);
+}
+
+function hashOf(inputs: RenderInputs, reads: readonly string[]): string {
+  return RENDERERS.flatMap((renderer) => renderer.hashOfInputs(inputs, reads) ?? []).join('.');
 }

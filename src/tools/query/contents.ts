@@ -2,24 +2,15 @@ import type { KubeObject } from '../../api/object.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { Reader } from '../../cache/reader.js';
 import { messageOf } from '../../kube/errors.js';
-import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
+import type { ObjectInfo } from '../../model/object-info.js';
 import type { Manifest } from '../../model/work/manifest.js';
-import { follows, type RenderInputs } from '../../model/work/render-hash.js';
+import type { RenderInputs } from '../../model/work/render-hash.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { Expected, type RenderCaches } from '../../stages/render/expected.js';
+import { follows, renderInputsFor } from '../../stages/render/render.js';
 
 /** `unmakeable`: a template or a transform is at fault, so what was delivered stays. */
 export type ContentState = 'current' | 'outdated' | 'unmakeable' | 'unread';
-
-/** What an object is rendered with for a cluster. Undefined while that is not known. */
-export function renderInputsFor(caches: RenderCaches, object: ObjectInfo, cluster: string): RenderInputs | undefined {
-  const { transforms, properties } = caches;
-  if (!transforms.synced) return undefined;
-  const removals = transforms.removalsFor(object);
-  if (!hasTemplates(object)) return { removals, properties: undefined };
-  const info = caches.cluster(cluster);
-  return typeof info === 'string' || !properties.synced ? undefined : { removals, properties: properties.of(info) };
-}
 
 /** Compares what works hold with what they should. Bodies are read only where a work's own record cannot tell. */
 export class Contents {

@@ -1,8 +1,8 @@
 import type { ObjectRef } from '../../api/identity.js';
 import type { CacheReader } from '../../cache/caches.js';
-import { isRecordedAsHolding } from '../../controllers/transport/orphaning.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { holdsData, isKeptAsData } from '../../model/work/data.js';
+import { isRecordedAsHolding } from '../../stages/pack/orphaning.js';
 
 /** An object that leaves a cluster. Each of the last two fields is absent unless it is true. */
 export interface Removal {

@@ -1,0 +1,84 @@
+import { messageOf } from '../../kube/errors.js';
+import { compareRevisions } from '../../kube/revision.js';
+import type { SelectedObject } from '../../model/resolution.js';
+import { prepare, type Manifest } from '../../model/work/manifest.js';
+import { isWanted, wantedBy } from '../../stages/pack/release.js';
+import type { ConfirmedFacts } from '../../verify/live-reads.js';
+import type { TransportDependencies } from './dependencies.js';
+
+// Up to this many objects are a single change, and are read ahead of bulk work.
+const FEW = 8;
+
+/** Asks for one version of an object. */
+export interface BodyRequest extends Pick<SelectedObject, 'object' | 'watched'> {
+  readonly clusters: Set<string>;
+  /** Live reads must also show that this version is selected for each of the clusters. */
+  confirm: boolean;
+  handingOver: boolean;
+}
+
+export interface BodyAnswer {
+  readonly request: BodyRequest;
+  /** Missing if the hub has another version. */
+  readonly body?: Manifest | undefined;
+  /** The clusters for which it was confirmed. */
+  readonly approved: readonly string[];
+  readonly error?: string | undefined;
+}
+
+/** Answers the requests, in their order, from live reads. It never rejects. */
+export async function readBodies(deps: TransportDependencies, batch: readonly BodyRequest[]): Promise<BodyAnswer[]> {
+  const toConfirm = batch.filter((request) => request.confirm);
+  const plain = batch.filter((request) => !request.confirm).map((request) => fetch(deps, request, batch.length > FEW));
+  try {
+    const answers = (await Promise.all([confirm(deps, toConfirm), ...plain])).flat();
+    return answers.sort((a, b) => batch.indexOf(a.request) - batch.indexOf(b.request));
+  } catch (error) {
+    return batch.map((request) => ({ request, approved: [], error: messageOf(error) }));
+  }
+}
+
+async function fetch(
+  { verifier, caches }: TransportDependencies,
+  request: BodyRequest,
+  bulk: boolean,
+): Promise<BodyAnswer> {
+  const { object, watched } = request;
+  try {
+    const found = await verifier.wds.getWorkload(object, caches.catalog, { bulk });
+    const order = found ? compareRevisions(found.metadata.resourceVersion, object.resourceVersion) : NaN;
+    if (order < 0) verifier.wentBack();
+    const body = found && (order === 0 || watched) ? prepare(found) : undefined;
+    // Any other version may not be selected, unless only its status is newer. Its watch event is on the way.
+    const isSelected = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
+    return { request, body: isSelected ? body : undefined, approved: [] };
+  } catch (error) {
+    return { request, approved: [], error: messageOf(error) };
+  }
+}
+
+async function confirm(
+  { verifier, caches, name }: TransportDependencies,
+  requests: BodyRequest[],
+): Promise<BodyAnswer[]> {
+  if (requests.length === 0) return [];
+  const answer = (facts: ConfirmedFacts, request: BodyRequest, clusters: string[]): BodyAnswer => {
+    const { object, handingOver } = request;
+    const [found, policy] = [facts.object(object), facts.policy(name)];
+    const wanted = clusters.filter((cluster) => {
+      if (!handingOver) return policy !== 'unknown' && isWanted(policy, object, cluster, facts) === 'yes';
+      const names = wantedBy(facts, name, object, cluster);
+      return names !== 'undecided' && names.length > 0;
+    });
+    const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
+    const samePolicy = policy !== 'unknown' && policy.version === caches.policy(name).version;
+    return { request, body: current ? facts.body(object) : undefined, approved: current && samePolicy ? wanted : [] };
+  };
+  // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
+  const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
+  const { result, error } = await verifier.confirm(
+    (facts) => asked.map(({ request, clusters }) => answer(facts, request, clusters)),
+    { bodies: true },
+  );
+  return result.map((each) => ({ ...each, error }));
+}

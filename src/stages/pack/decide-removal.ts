@@ -1,0 +1,149 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { FleetFacts } from '../../model/facts.js';
+import type { Destination, Gates, Hold, RemovalCause } from '../../model/gates.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import { entryIn } from '../../model/work/packing.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
+import type { RemovalVerdict } from '../../verify/removal-verifier.js';
+import {
+  containerRecord,
+  isDirectCluster,
+  isRuleApplied,
+  isRuleInForce,
+  mustStay,
+  orphansOnDelete,
+  type MailboxFacts,
+} from './orphaning.js';
+import { release } from './release.js';
+
+export interface RemovalFacts extends MailboxFacts {
+  /** The work that holds the entry. */
+  readonly work: Work;
+  readonly from: Destination;
+  /** Set when the caches have said `remove`, and live reads are asked in their place. */
+  readonly live?: { readonly reads: FleetFacts; readonly newOwner: Work | undefined };
+}
+
+/** Why an entry stays in its work for now. */
+type Keep =
+  /** Some fact is `unknown`, or the policy is broken or suspended. */
+  | { readonly action: 'keep'; readonly reason: 'undecided' }
+  /** It is still wanted on the cluster, and stays until another work has taken it over. */
+  | { readonly action: 'keep'; readonly reason: 'handover'; readonly newOwners: readonly string[] }
+  | { readonly action: 'keep'; readonly reason: 'heldByGate'; readonly hold: Hold }
+  /** The member is to keep the object, so it stays until it has an orphaning rule and that is in force. */
+  | { readonly action: 'addOrphaningRule'; readonly cause: RemovalCause }
+  /** See `containerRecord`. There is no record to store while the ManagedCluster is `unknown`. */
+  | { readonly action: 'recordContainers'; readonly record: Hold['record'] };
+
+export type Kept = Keep & { readonly wakeOn: readonly WakeKey[] };
+
+type Remove = { readonly action: 'remove'; readonly newOwner?: Work };
+
+/** An entry that the caches would remove. `marked` says whether the stored work has its removal mark. */
+export interface Removal {
+  readonly key: string;
+  readonly marked: boolean;
+  readonly entry: ManifestEntry;
+  readonly newOwner: Work | undefined;
+}
+
+/**
+ * Whether an entry may leave a work that no longer needs it. To leave it out deletes the object from the cluster, so
+ * this is asked twice:
+ *
+ * 1. `planWorks` asks it of the caches. On `remove` the entry stays, and the work is written with a removal mark.
+ * 2. Once the mark is stored, `confirmRemoval` asks it of live reads.
+ * 3. If both say `remove`, `planWorks` leaves the entry out, in a write that is conditional on the marked version.
+ *
+ * `nextRemovalStep` tells why the mark comes first. The gates are asked both times.
+ */
+export function decideRemoval(entry: ManifestEntry, facts: RemovalFacts, gates: Gates): Remove | Kept {
+  const decision = decide(entry, facts, gates);
+  if (decision.action === 'remove') return decision;
+  const { cluster, binding } = facts.work;
+  // Whatever keeps it, it may come to be wanted or taken over.
+  const wakeOn = [...deliveryKeys(entry.ref, cluster), wakeKey.policy(binding)];
+  if (decision.action !== 'keep') wakeOn.push(wakeKey.mailbox(cluster));
+  else if (decision.reason === 'heldByGate') wakeOn.push(...decision.hold.wakeOn);
+  return { ...decision, wakeOn };
+}
+
+/**
+ * Asks live reads about a removal that was planned under the policy `planned`. `mustStay` is a `stay` that the caller
+ * adds to `readAsKept`, so that the next plan gives the object its orphaning rule.
+ */
+export function confirmRemoval(
+  { entry, newOwner }: Removal,
+  planned: CompiledPolicy,
+  reads: FleetFacts,
+  facts: RemovalFacts,
+  gates: Gates,
+): RemovalVerdict | 'mustStay' {
+  const decision = decide(entry, { ...facts, live: { reads, newOwner } }, gates);
+  const policy = reads.policy(facts.work.binding);
+  // A user may have set a guard or `keep-data` a moment ago, or the moment before deleting the policy.
+  if (policy === 'unknown' || !isDeepStrictEqual(policy.guards, planned.guards)) return 'undecided';
+  if (policy.keepData !== planned.keepData) return 'undecided';
+  switch (decision.action) {
+    case 'remove':
+    case 'recordContainers':
+      // The record is decided from the caches alone, and they are asked again before the entry is left out.
+      return 'go';
+    case 'addOrphaningRule':
+      return decision.cause === 'moved' ? 'stay' : 'mustStay';
+    case 'keep':
+      // Keep marks are not read while a gate holds the entry, so this answer must not outlast the hold.
+      return decision.reason === 'handover' ? 'stay' : 'undecided';
+  }
+}
+
+function decide(entry: ManifestEntry, facts: RemovalFacts, gates: Gates): Remove | Keep {
+  const { caches, live, work, from } = facts;
+  const { key } = entry.ref;
+  const fleet = live?.reads ?? caches;
+  // Until the works are listed, an empty list of carriers does not mean that there are none.
+  if (caches.worksOf(work.binding, work.cluster, key) === 'unknown') return { action: 'keep', reason: 'undecided' };
+  // Any number of policies may share an object, and one work that takes it over is proof enough. So the only work that
+  // is read live is the one that the caches have named.
+  const named = live && (live.newOwner ? fleet.carriers(key, work.cluster, live.newOwner.key) : []);
+  const released = release(fleet, work, entry, named);
+  if (released.state === 'undecided') return { action: 'keep', reason: 'undecided' };
+  if (released.state === 'wanted') return { action: 'keep', reason: 'handover', newOwners: released.by };
+
+  if (released.state === 'takenOver') {
+    // An agent deletes an object when the last work that owns it lets go, and a work with a rule does not own it.
+    const unowned = !isDirectCluster(caches, work.cluster) && entryIn(released.by, key)?.orphan;
+    if (unowned && !isRuleInForce(caches, work, entry)) return { action: 'addOrphaningRule', cause: 'moved' };
+    return heldBy(gates.holdRemoval(entry, from, 'moved')) ?? { action: 'remove', newOwner: released.by };
+  }
+
+  if (from.policy.source === 'none' && orphansOnDelete(from.policy, work)) {
+    // A policy that is deleted along with this one would otherwise inherit the object, and remove it.
+    const last = caches.carriers(key, work.cluster).every((other) => other.orphans || other.binding === work.binding);
+    const isSafe = entry.orphan && isRuleApplied(caches, work, key) && last;
+    if (!isSafe) return { action: 'addOrphaningRule', cause: 'orphaned' };
+    return heldBy(gates.holdRemoval(entry, from, 'orphaned')) ?? removeOrRecord(entry, facts);
+  }
+
+  const hold = gates.holdRemoval(entry, from, 'unwanted');
+  // A paused removal may be a mistake that is yet to be undone, so it gets no rule. One that only waits its turn does.
+  const isDue = hold === undefined || hold.state === 'waiting';
+  if (isDue && mustStay(entry, work, from.policy, facts, fleet) && !isRuleInForce(caches, work, entry)) {
+    return { action: 'addOrphaningRule', cause: 'unwanted' };
+  }
+  return heldBy(hold) ?? removeOrRecord(entry, facts);
+}
+
+function heldBy(hold: Hold | undefined): Keep | undefined {
+  return hold && { action: 'keep', reason: 'heldByGate', hold };
+}
+
+function removeOrRecord(entry: ManifestEntry, { caches, work }: RemovalFacts): Remove | Keep {
+  const cluster = caches.cluster(work.cluster);
+  if (!entry.orphan || cluster === 'absent') return { action: 'remove' };
+  if (cluster === 'unknown') return { action: 'recordContainers', record: undefined };
+  const record = containerRecord(caches, cluster, entry);
+  return record ? { action: 'recordContainers', record } : { action: 'remove' };
+}
