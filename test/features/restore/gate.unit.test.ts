@@ -61,13 +61,13 @@ test('a restore that has succeeded on a cluster is not sent there again, but a n
   expect(holdForRestore(fleet, restore, 'c')).toBeUndefined();
 });
 
-test.each<[string, (fleet: Fleet) => unknown, boolean]>([
-  ["the restore's delivery", (fleet) => run(fleet), true],
-  ["the restore's status", (fleet) => fleet.report('RestoreSession', 'r', {}), true],
-  ['the list of WorkStatuses', (fleet) => fleet.list(fleet.caches.workStatuses), true],
-  ['the ManagedCluster', (fleet) => fleet.put(fleet.caches.clusters, { name: 'c' }), true],
-  ["another object's status", (fleet) => fleet.report('RestoreSession', 'other', {}), false],
-])('a change of %s wakes the hold: %s', async (_what, change, woken) => {
+test.each<[string, boolean, (fleet: Fleet) => unknown]>([
+  ["the restore's delivery", true, (fleet) => run(fleet)],
+  ["the restore's status", true, (fleet) => fleet.report('RestoreSession', 'r', {})],
+  ['the list of WorkStatuses', true, (fleet) => fleet.list(fleet.caches.workStatuses)],
+  ['the ManagedCluster', true, (fleet) => fleet.put(fleet.caches.clusters, { name: 'c' })],
+  ["another object's status", false, (fleet) => fleet.report('RestoreSession', 'other', {})],
+])('a change of %s wakes the hold: %s', async (_what, woken, change) => {
   const fleet = new Fleet();
   expect(await fleet.wakes(holdOf(fleet), () => change(fleet))).toBe(woken);
 });
