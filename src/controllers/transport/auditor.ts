@@ -1,5 +1,5 @@
 import type { ObjectRef } from '../../api/identity.js';
-import { storedIn } from '../../model/removal-ledger.js';
+import { storedIn } from '../../model/removal-record.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { AuditEntry } from '../../runtime/telemetry/audit.js';
 import type { DesiredWorks } from '../../stages/pack/plan.js';

@@ -1,5 +1,5 @@
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { isLetGo } from '../../model/removal-ledger.js';
+import { isLetGo } from '../../model/removal-record.js';
 import type { Wait } from '../../model/wait.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { holdsCrds } from './addon-work.js';

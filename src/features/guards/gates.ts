@@ -2,7 +2,7 @@ import { POLICIES } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { DeliveryGate, Hold } from '../../model/gates.js';
-import { isLetGo } from '../../model/removal-ledger.js';
+import { isLetGo } from '../../model/removal-record.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { GuardCaches, GuardDependencies } from './dependencies.js';
 import type { RemovalGuard } from './removal-guard.js';

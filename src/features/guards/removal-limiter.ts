@@ -14,7 +14,7 @@ import {
   storedIn,
   WINDOW_MS,
   type LimitDecision,
-} from '../../model/removal-ledger.js';
+} from '../../model/removal-record.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { count, someOf } from '../../util/text.js';

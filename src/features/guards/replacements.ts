@@ -3,7 +3,7 @@ import type { Metadata } from '../../api/object.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { guardsOf } from '../../model/policy/options.js';
-import { isLetGo } from '../../model/removal-ledger.js';
+import { isLetGo } from '../../model/removal-record.js';
 import type { WakeKey } from '../../model/wake-keys.js';
 import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 

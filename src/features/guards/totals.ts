@@ -1,7 +1,7 @@
 import type { Recorded } from '../../cache/deliveries.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { FleetFacts } from '../../model/facts.js';
-import type { DeliveryTotals } from '../../model/removal-ledger.js';
+import type { DeliveryTotals } from '../../model/removal-record.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import { wantedBy } from '../../stages/pack/release.js';
 

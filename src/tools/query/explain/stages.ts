@@ -5,7 +5,7 @@ import { suspendedDeletionMessage } from '../../../controllers/policy/suspension
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
 import { matchDelivery } from '../../../model/policy/compiled-policy.js';
-import { isLetGo } from '../../../model/removal-ledger.js';
+import { isLetGo } from '../../../model/removal-record.js';
 import type { Wait } from '../../../model/wait.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
 import { someOf } from '../../../util/text.js';

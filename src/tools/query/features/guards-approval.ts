@@ -9,7 +9,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { isConflict } from '../../../kube/errors.js';
 import { DeliverySet } from '../../../model/delivery-set.js';
 import { matchDelivery } from '../../../model/policy/compiled-policy.js';
-import { approving, storedIn } from '../../../model/removal-ledger.js';
+import { approving, storedIn } from '../../../model/removal-record.js';
 import { entryIn } from '../../../model/work/packing.js';
 import { quote } from '../../../util/text.js';
 import type { Observer } from '../observer.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DeliverySet } from '../../src/model/delivery-set.js';
 import { guardsOf, optionProblems } from '../../src/model/policy/options.js';
-import { approving, decideLimit, isLetGo, recordText, WINDOW_MS } from '../../src/model/removal-ledger.js';
+import { approving, decideLimit, isLetGo, recordText, WINDOW_MS } from '../../src/model/removal-record.js';
 
 const NOW = 1_800_000_000_000;
 const on = (cluster: string, ...keys: string[]) => keys.map((key) => ({ key, cluster }));
