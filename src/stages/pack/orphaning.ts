@@ -21,7 +21,7 @@ export interface MailboxFacts {
   /** Keys of the objects that live reads have shown must stay on the member. The caches may never show it. */
   readonly readAsKept: ReadonlySet<string>;
   /** The cluster's works of every policy and feature, even those that are being deleted. */
-  allWorks(): readonly Work[];
+  readonly allWorks: () => readonly Work[];
 }
 
 /** Whether Bindery applies the cluster's works itself. Otherwise OCM's agent does. */

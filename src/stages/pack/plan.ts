@@ -12,7 +12,7 @@ export interface DesiredWorks extends Destination {
   /** False if the policy does not select the cluster, and so wants nothing there. */
   readonly isDestination: boolean;
   readonly bindingUid: string | undefined;
-  selected(key: string): SelectedObject | undefined;
+  readonly selected: (key: string) => SelectedObject | undefined;
 }
 
 /** What is to be looked at in that cluster's mailbox. Every other work is left as it is. */
