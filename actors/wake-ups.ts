@@ -26,7 +26,7 @@ export function announceChanges(caches: Caches, wake: (key: WakeKey) => void): v
     for (const status of [before, after]) {
       if (status === undefined) continue;
       wake(wakeKey.mailbox(status.cluster));
-      wake(wakeKey.object(status.subject));
+      wake(wakeKey.object(status.ref));
     }
   });
 }

@@ -31,7 +31,7 @@ export function topologyLabels(nodes: readonly Place[]): Labels {
 }
 
 /** Whether any node has the zone or region that this label comes from. A new node may not be labelled yet. */
-export function isSpokenOf(key: string, nodes: readonly Place[]): boolean {
+export function hasSourceFor(key: string, nodes: readonly Place[]): boolean {
   return key === NODES || nodes.some((node) => (key.startsWith(IN_ZONE) ? node.zone : node.region));
 }
 

@@ -6,11 +6,11 @@ import { show } from '../model/object-id.js';
 import { failed, type Discard, type Result, type Step } from './action.js';
 import { MAX_CONFLICTS, patchMetadata, readLive, reportIfUnanswered, type Attempt } from './attempt.js';
 import { contentsOf } from './contents.js';
-import { decideFinalizers, decideRemoval, type RemovalFacts } from './decide-removal.js';
+import { decideDeletion, decideFinalizers, type DeletionFacts } from './decide-deletion.js';
 import { deleteLive } from './delete.js';
 import { appliedOf } from './stamps.js';
 
-/** Removes one object, by the steps that `decideRemoval` names. */
+/** Removes one object, by the steps that `decideDeletion` names. */
 export async function remove(attempt: Attempt<Discard>): Promise<Step> {
   const { action, rules, memory, confirmed } = attempt;
   for (let race = 1; ; race += 1) {
@@ -27,10 +27,10 @@ export async function remove(attempt: Attempt<Discard>): Promise<Step> {
   }
 }
 
-async function removeLive(attempt: Attempt<Discard>, facts: RemovalFacts): Promise<Step> {
+async function removeLive(attempt: Attempt<Discard>, facts: DeletionFacts): Promise<Step> {
   const { action, target, memory, isPending, note } = attempt;
   const { live } = facts;
-  const decision = decideRemoval(facts);
+  const decision = decideDeletion(facts);
   switch (decision.action) {
     case 'mark':
       memory.mark = randomBytes(6).toString('hex');

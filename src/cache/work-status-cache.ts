@@ -49,7 +49,7 @@ export class WorkStatusCache extends OnDemandCache<WorkStatus> {
   }
 
   private index(report: WorkStatus, change: 'add' | 'delete'): void {
-    const { cluster, subject, id, observation } = report;
+    const { cluster, ref: subject, id, observation } = report;
     if (this.isOfThisWds(report)) {
       this.byObject[change](`${cluster}/${subject.key}`, report);
       this.byCluster[change](cluster, report);

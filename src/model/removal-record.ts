@@ -69,7 +69,7 @@ export function recordText({ granted, spent, held, reviewed, base }: RemovalReco
   return text === '{}' ? undefined : text;
 }
 
-export function isLetGo(policy: Metadata | undefined, delivery: Delivery): boolean {
+export function isRemovalPermitted(policy: Metadata | undefined, delivery: Delivery): boolean {
   const stored = policy && storedIn(policy);
   return stored !== undefined && (stored.record.granted.has(delivery) || stored.approved.has(delivery));
 }
@@ -100,7 +100,7 @@ export function decideLimit(
   const { record, approved } = storedIn(policy);
   const granted = unwanted.filter((delivery) => record.granted.has(delivery));
   const stillApproved = unwanted.filter((delivery) => approved.has(delivery));
-  const waiting = unwanted.filter((delivery) => !isLetGo(policy, delivery));
+  const waiting = unwanted.filter((delivery) => !isRemovalPermitted(policy, delivery));
   const spent = record.spent.filter(([time]) => now - time < WINDOW_MS);
   const recent = sum(spent, ([, removals]) => removals);
   const base = unwanted.length === 0 ? total : Math.min(record.base ?? Infinity, total - granted.length);

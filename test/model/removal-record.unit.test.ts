@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DeliverySet } from '../../src/model/delivery-set.js';
 import { guardsOf, optionProblems } from '../../src/model/policy/options.js';
-import { approving, decideLimit, isLetGo, recordText, WINDOW_MS } from '../../src/model/removal-record.js';
+import { approving, decideLimit, isRemovalPermitted, recordText, WINDOW_MS } from '../../src/model/removal-record.js';
 
 const NOW = 1_800_000_000_000;
 const on = (cluster: string, ...keys: string[]) => keys.map((key) => ({ key, cluster }));
@@ -19,7 +19,7 @@ function history(limit: string, total: number, steps: [number, string[]][]) {
   return steps.map(([after, keys]) => {
     const unwanted = on('east', ...keys);
     policy = policyWith(recordText(decideLimit(policy, limitOf(limit), { total, unwanted }, NOW + after).record));
-    const gone = unwanted.filter((delivery) => isLetGo(policy, delivery));
+    const gone = unwanted.filter((delivery) => isRemovalPermitted(policy, delivery));
     total -= gone.length;
     return gone.map(({ key }) => key).join('');
   });
@@ -143,7 +143,7 @@ test('a stored set holds exactly its pairs, and no more than fits an annotation'
 test.each(['', '{', '[]', 'null', '{"granted":[{"clusters":7}],"spent":[["x"]]}'])(
   'a damaged record %j lets nothing go',
   (text) => {
-    expect(isLetGo(policyWith(text), { key: 'a', cluster: 'east' })).toBe(false);
+    expect(isRemovalPermitted(policyWith(text), { key: 'a', cluster: 'east' })).toBe(false);
   },
 );
 

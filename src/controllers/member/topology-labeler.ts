@@ -1,6 +1,6 @@
 import { TOPOLOGY } from '../../api/marks.js';
 import type { KubeObject, Labels } from '../../api/object.js';
-import { isSpokenOf, isTopologyLabel, placeOf, topologyLabels, type Place } from '../../api/topology.js';
+import { hasSourceFor, isTopologyLabel, placeOf, topologyLabels, type Place } from '../../api/topology.js';
 import { CLUSTERS, NODES } from '../../api/well-known.js';
 import { Cache, type Cached } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
@@ -130,7 +130,7 @@ export class TopologyLabeler {
   }
 
   private patchFor({ labels, options }: ObjectInfo, nodes: readonly Place[]): Patch | undefined {
-    const unreported = Object.entries(labels).filter(([key]) => isTopologyLabel(key) && !isSpokenOf(key, nodes));
+    const unreported = Object.entries(labels).filter(([key]) => isTopologyLabel(key) && !hasSourceFor(key, nodes));
     const wanted = { ...Object.fromEntries(unreported), ...topologyLabels(nodes) };
     this.hasTooManyLabels = Object.keys(wanted).length > MAX_LABELS;
     // A server that is starting, or has lost its store, lists no nodes either.

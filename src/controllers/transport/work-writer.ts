@@ -2,8 +2,8 @@ import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { WORKS } from '../../api/well-known.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
+import { workText, type Draft } from '../../model/work/draft.js';
 import type { Stamp } from '../../model/work/stamp.js';
-import { workText, type Draft } from '../../model/work/work-text.js';
 import { supersededText } from '../../stages/pack/superseded.js';
 import type { TransportDependencies } from './dependencies.js';
 

@@ -53,7 +53,7 @@ export class Dependants {
       }
     }
     // For a pull member, only its status add-on tells that an object lingers.
-    for (const { id, subject, observation } of caches.workStatuses.inCluster(cluster)) {
+    for (const { id, ref: subject, observation } of caches.workStatuses.inCluster(cluster)) {
       if (observation === undefined && this.defined.has(id.split('/', 2).join('/')))
         recorded.set(id, describe(subject));
     }

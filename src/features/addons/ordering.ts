@@ -1,5 +1,5 @@
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { isLetGo } from '../../model/removal-record.js';
+import { isRemovalPermitted } from '../../model/removal-record.js';
 import type { Wait } from '../../model/wait.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { holdsCrds } from './addon-work.js';
@@ -101,7 +101,7 @@ export function reasonToStay(
 function isHeldByLimit(caches: CoreCaches, policy: string, works: readonly Work[]): boolean {
   const metadata = caches.policies.items.get(policy)?.metadata;
   const isHeld = ({ entries, cluster }: Work): boolean =>
-    entries.some(({ ref: { key } }) => !isLetGo(metadata, { key, cluster }));
+    entries.some(({ ref: { key } }) => !isRemovalPermitted(metadata, { key, cluster }));
   return caches.policy(policy).guards.limit !== undefined && works.some((work) => !work.terminating && isHeld(work));
 }
 

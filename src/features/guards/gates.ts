@@ -2,7 +2,7 @@ import { POLICIES } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { DeliveryGate, Hold } from '../../model/gates.js';
-import { isLetGo } from '../../model/removal-record.js';
+import { isRemovalPermitted } from '../../model/removal-record.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { GuardCaches, GuardDependencies } from './dependencies.js';
 import type { RemovalGuard } from './removal-guard.js';
@@ -17,7 +17,7 @@ export function limitGate(caches: GuardCaches): DeliveryGate {
   return {
     holdRemoval: ({ ref: { key } }, { policy, cluster }, cause) => {
       if (cause !== 'unwanted' || !limitIn(caches, policy)) return undefined;
-      if (isLetGo(caches.policies.items.get(policy.name)?.metadata, { key, cluster })) return undefined;
+      if (isRemovalPermitted(caches.policies.items.get(policy.name)?.metadata, { key, cluster })) return undefined;
       return { gate: 'limit', state: 'paused', wakeOn: [wakeKey.policy(policy.name)] };
     },
   };

@@ -9,7 +9,7 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RemovalLimit } from '../../model/policy/options.js';
 import {
   decideLimit,
-  isLetGo,
+  isRemovalPermitted,
   recordText,
   storedIn,
   WINDOW_MS,
@@ -71,7 +71,7 @@ export class RemovalLimiter implements PolicyGate {
     if (this.limit === undefined) return true;
     const { caches } = this;
     if (this.reason !== undefined || (caches.delivers && !caches.works.synced)) return false;
-    return this.totals().unwanted.every((delivery) => isLetGo(this.stored, delivery));
+    return this.totals().unwanted.every((delivery) => isRemovalPermitted(this.stored, delivery));
   }
 
   invalidate(): void {

@@ -3,7 +3,7 @@ import type { Metadata } from '../../api/object.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { guardsOf } from '../../model/policy/options.js';
-import { isLetGo } from '../../model/removal-record.js';
+import { isRemovalPermitted } from '../../model/removal-record.js';
 import type { WakeKey } from '../../model/wake-keys.js';
 import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 
@@ -15,7 +15,7 @@ export function reasonToHoldReplacement(
   for (const policy of policies.flatMap((each) => each?.metadata ?? [])) {
     const { suspended, limit } = guardsOf(policy);
     if (suspended) return `Policy ${policy.name} is suspended; take ${SUSPEND} off to resume it.`;
-    if (limit === undefined || isLetGo(policy, delivery)) continue;
+    if (limit === undefined || isRemovalPermitted(policy, delivery)) continue;
     return `${COUNTS_AS_REMOVAL} of policy ${policy.name}. Past that limit it needs: bindery approve ${policy.name}`;
   }
   return undefined;

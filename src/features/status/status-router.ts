@@ -85,8 +85,8 @@ export function routeChanges(sources: Sources, to: Recipients): void {
   caches.workStatuses.on('change', ({ before, after, listed }) => {
     for (const report of [before, after]) {
       if (report === undefined || !caches.workStatuses.isOfThisWds(report)) continue;
-      if (listed) retainIfDeliverable(report.subject);
-      wakeIfRequested(report.subject);
+      if (listed) retainIfDeliverable(report.ref);
+      wakeIfRequested(report.ref);
     }
   });
   combined.on('change', ({ before, after }) => {

@@ -101,7 +101,7 @@ export class StatusWriter {
   ): Status | undefined {
     const { ref } = this.tracked;
     const reports = qualified.map((cluster) => this.tracked.reportFrom(cluster, object));
-    this.reportTimes.latest = reports.reduce((latest, report) => Math.max(latest, report?.heardAt ?? 0), 0);
+    this.reportTimes.latest = reports.reduce((latest, report) => Math.max(latest, report?.receivedAt ?? 0), 0);
     const statuses = reports.map((report) => report?.status);
     if (statuses.every((status) => status === undefined)) return undefined;
     const [only = {}] = statuses;

@@ -29,13 +29,13 @@ export interface WorkStatus {
   readonly resourceVersion: string;
   readonly metadata: Metadata;
   readonly cluster: string;
-  readonly subject: ObjectRef;
+  readonly ref: ObjectRef;
   /** How a member's actor identifies the object; see `idOf`. */
   readonly id: string;
   readonly status: Record<string, unknown> | undefined;
   readonly updatedAt: Date;
   /** `performance.now()` when this replica learned of it. */
-  readonly heardAt: number;
+  readonly receivedAt: number;
   /** Only those that Bindery wrote have one. */
   readonly observation: Observation | undefined;
 }
@@ -55,11 +55,11 @@ export function parseWorkStatus(object: KubeObject): WorkStatus {
     resourceVersion: metadata.resourceVersion,
     metadata,
     cluster: metadata.namespace ?? '',
-    subject: refTo({ group, resource }, namespace, name),
+    ref: refTo({ group, resource }, namespace, name),
     id: idOf({ apiVersion: apiVersionOf({ group, version }), kind, namespace, name }),
     status: isRecord(object.status) ? object.status : undefined,
     updatedAt: new Date(times.sort().at(-1) ?? metadata.creationTimestamp ?? 0),
-    heardAt: performance.now(),
+    receivedAt: performance.now(),
     observation: generation === undefined ? undefined : { uid, hash, generation: Number(generation) || 0 },
   };
 }

@@ -1,7 +1,7 @@
+import { matchesDraft, type Draft } from '../../model/work/draft.js';
 import { numberedWorkName, singleWorkName } from '../../model/work/names.js';
 import { hasRoom } from '../../model/work/packing.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
-import { matchesDraft, type Draft } from '../../model/work/work-text.js';
 import type { DesiredWorks, Pass, Plan, PlanFacts, StoredWorks } from './plan.js';
 import { emptyDraft, newEntry, planEntries } from './plan-entries.js';
 

@@ -1,8 +1,8 @@
 import type { Destination, Gates, Hold } from '../../model/gates.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import type { Settings } from '../../model/settings.js';
+import type { Draft } from '../../model/work/draft.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
-import type { Draft } from '../../model/work/work-text.js';
 import type { RemovalState } from '../../verify/removal-verifier.js';
 import type { Kept, Removal } from './decide-removal.js';
 import type { MailboxFacts } from './orphaning.js';

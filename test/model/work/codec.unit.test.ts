@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { refTo } from '../../../src/api/identity.js';
 import { parseMemberWork } from '../../../src/controllers/member/member-work.js';
+import { matchesDraft, workText } from '../../../src/model/work/draft.js';
 import { manifestOf } from '../../../src/model/work/manifest.js';
 import { parseWork } from '../../../src/model/work/work.js';
-import { matchesDraft, workText } from '../../../src/model/work/work-text.js';
 import { parseJson } from '../../../src/util/json.js';
 import { catalog, configMap, recordOf, storedWork, withRule, withStrategies } from './stored-work.js';
 

@@ -5,7 +5,7 @@ import { suspendedDeletionMessage } from '../../../controllers/policy/suspension
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
 import { matchDelivery } from '../../../model/policy/compiled-policy.js';
-import { isLetGo } from '../../../model/removal-record.js';
+import { isRemovalPermitted } from '../../../model/removal-record.js';
 import type { Wait } from '../../../model/wait.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
 import { someOf } from '../../../util/text.js';
@@ -96,7 +96,7 @@ export function leftoverStage(caches: DeliveryCaches, { facts, ref }: LiveObject
   const policies = carriers.map(({ binding }) => caches.policy(binding));
   const suspended = policies.find(({ guards }) => guards.suspended);
   const limited = policies.find(({ name, guards }) => {
-    return guards.limit && !isLetGo(caches.policies.items.get(name)?.metadata, { key: ref.key, cluster });
+    return guards.limit && !isRemovalPermitted(caches.policies.items.get(name)?.metadata, { key: ref.key, cluster });
   });
   let why = 'its removal is under way, or held';
   if (suspended) {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { REMOVING } from '../../src/api/marks.js';
-import { decideFinalizers, decideRemoval } from '../../src/apply/decide-removal.js';
+import { decideDeletion, decideFinalizers } from '../../src/apply/decide-deletion.js';
 
 const named = (kind: string, name: string, apiVersion = 'v1') => ({ apiVersion, kind, namespace: '', name });
 const discard = (object, orphan = false) => ({ type: 'discard', object, orphan });
@@ -52,7 +52,7 @@ test.each([
     markBefore: 'm',
     contents: 'unlisted',
   };
-  expect(decideRemoval({ ...facts, ...given })).toEqual(expected);
+  expect(decideDeletion({ ...facts, ...given })).toEqual(expected);
 });
 
 test.each([

@@ -6,7 +6,7 @@ import type { Discard } from './action.js';
 
 const LONGEST_WAIT_MS = 3_600_000;
 
-export interface RemovalFacts {
+export interface DeletionFacts {
   readonly action: Discard;
   readonly live: KubeObject;
   /** From `ApplyRules`. */
@@ -19,7 +19,7 @@ export interface RemovalFacts {
   readonly contents: 'unlisted' | readonly { readonly object: Named; readonly pending: boolean }[];
 }
 
-export type RemovalDecision =
+export type DeletionDecision =
   | { readonly action: 'mark' | 'listContents' | 'delete' | 'awaitDeletion' }
   /** `mark` is the one that the object must still have afterwards, if it is to be deleted. */
   | { readonly action: 'confirm'; readonly mark?: string }
@@ -30,7 +30,7 @@ export type RemovalDecision =
  * may come to want the object just after the confirmation has read the hub. That replica takes the mark off, so this
  * one either sees that the mark has changed, or sends a delete that fails on the object's version.
  */
-export function decideRemoval(facts: RemovalFacts): RemovalDecision {
+export function decideDeletion(facts: DeletionFacts): DeletionDecision {
   const { action, live, reasonToLeave, confirmed, markBefore, contents } = facts;
   if (live.metadata.deletionTimestamp !== undefined) return { action: 'awaitDeletion' };
   const why = action.orphan ? 'it is to be kept' : reasonToLeave;
@@ -49,7 +49,7 @@ export function decideRemoval(facts: RemovalFacts): RemovalDecision {
 
 /** For an object that is being deleted. Without `delayMs`, only its watch ends the wait. */
 export function decideFinalizers(
-  { action, live }: Pick<RemovalFacts, 'action' | 'live'>,
+  { action, live }: Pick<DeletionFacts, 'action' | 'live'>,
   timeoutMs: number | undefined,
   now: number,
 ): { readonly action: 'wait'; readonly delayMs?: number } | { readonly action: 'removeFinalizers' } {
