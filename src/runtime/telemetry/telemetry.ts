@@ -17,15 +17,3 @@ export interface Telemetry {
   notify(notice: Notice): void;
   audit(entry: AuditEntry): void;
 }
-
-const ignore = (): void => undefined;
-
-/** For a view of the hub that only reads. */
-export const SILENT: Telemetry = {
-  took: ignore,
-  meter: ignore,
-  matched: ignore,
-  restarted: ignore,
-  notify: ignore,
-  audit: ignore,
-};
