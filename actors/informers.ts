@@ -19,8 +19,9 @@ export function addInformers(manager: ActorManager, onMissing: (source: AnyCache
       create: ({ io }, send) => new Informer(cache, io, send, () => onMissing(cache.source)),
     });
   caches.on('follow', (cache, name) => manager.stopped || spawn(cache, name));
-  for (const cache of [caches.policies, caches.bindings, caches.clusters])
-    caches.follow(cache as Cache<never>, 'required');
+  caches.follow(caches.policies, 'required');
+  caches.follow(caches.bindings, 'required');
+  caches.follow(caches.clusters, 'required');
   for (const cache of caches.objects.values()) caches.follow(cache, 'private');
 
   const discovery = manager.addActor<Changed>('wds', {
@@ -51,5 +52,8 @@ export function addInformers(manager: ActorManager, onMissing: (source: AnyCache
       if (!caches.objects.has(key)) ofWorkloads.set(key, spawn(caches.addType(type), key));
     }
   });
-  caches.on('types', () => caches.watchedTypes.length > 0 && syncTypes.schedule());
+  caches.on('types', () => {
+    // A replica that only serves members or ManagedResources reads no workload.
+    if (caches.delivers || caches.desiredSource.writesBindings || caches.watchedTypes.length > 0) syncTypes.schedule();
+  });
 }

@@ -1,4 +1,5 @@
 import type { Caches } from '../src/cache/caches.js';
+import { ALL } from '../src/cache/transform-cache.js';
 import type { MemberGate } from '../src/controllers/member/member-gate.js';
 import type { PolicyGateFactory } from '../src/controllers/policy/policy-gate.js';
 import type { Manager } from '../src/features/feature.js';
@@ -21,12 +22,9 @@ export class ActorManager implements Manager {
   readonly memberGates: MemberGate[] = [];
   readonly conditionSources: ConditionSource[] = [];
   readonly notes: (() => readonly (string | undefined)[])[] = [];
-  readonly supervisors: Pick<ActorSupervisor<never>, 'running' | 'shardOf' | 'shardsGained' | 'shardsLost' | 'spec'>[] =
-    [];
+  readonly supervisors: ActorSupervisor<Message>[] = [];
   /** The actors that run on every replica. */
   readonly unsharded = new Set<AnyActor>();
-  /** It does nothing unless the transport controller is on. */
-  replan: () => void = () => undefined;
   stopped = false;
   private readonly system: ActorSystem;
   private readonly selectionListeners: SelectionListener[] = [];
@@ -46,7 +44,7 @@ export class ActorManager implements Manager {
 
   addActors<M extends Message>(kind: ShardedKind<M>): ShardedActors<M> {
     const supervisor = new ActorSupervisor(this.system, this.shards, kind);
-    this.supervisors.push(supervisor as unknown as ActorSupervisor<never>);
+    this.supervisors.push(supervisor as unknown as ActorSupervisor<Message>);
     return supervisor;
   }
 
@@ -70,6 +68,10 @@ export class ActorManager implements Manager {
 
   wake(key: WakeKey): void {
     this.system.wake(key);
+  }
+
+  replan(): void {
+    this.caches.emit('transforms', ALL);
   }
 
   resync(): void {

@@ -15,10 +15,8 @@ import { routeRenderInputs } from './transport.js';
  */
 export function addPolicyActors(manager: ActorManager): void {
   const { caches, services } = manager;
-  const { policies, bindings, works, clusters, policyIndex } = caches;
-  const { controllers } = services.settings;
-  const delivers = controllers.includes('transport');
-  const isOn = delivers || controllers.includes('binding');
+  const { policies, bindings, works, policyIndex, delivers } = caches;
+  const isOn = delivers || caches.desiredSource.writesBindings;
   const isWritten = (name: string): boolean =>
     bindings.items.has(name) || (delivers && works.clustersOf(name).size > 0);
   const names = (): Set<string> => new Set([...policyIndex.names(), ...works.bindings()]);
@@ -80,7 +78,6 @@ export function addPolicyActors(manager: ActorManager): void {
   };
   const statusInputChanged = (name: string): void => policyActors.send(name, { type: 'statusInputChanged' });
 
-  if (isOn) caches.watchedTypes.push(new Set());
   manager.onSelection((name, message) => policyActors.send(name, message));
   policies.on('change', (change) => {
     const same = isDeepStrictEqual(change.before?.metadata.annotations, change.after?.metadata.annotations);
@@ -102,10 +99,10 @@ export function addPolicyActors(manager: ActorManager): void {
       sync(name);
     }
   });
-  clusters.on('change', ({ before, after }) => {
+  caches.on('cluster', (cluster, { before, after }) => {
     if (before?.unreachable === after?.unreachable) return;
     for (const policy of policyIndex.index.all()) {
-      if (policy.matchCluster((after ?? before)?.name ?? '', caches) === 'yes') statusInputChanged(policy.name);
+      if (policy.matchCluster(cluster, caches) === 'yes') statusInputChanged(policy.name);
     }
   });
   caches.on('objectsHealth', ({ source }) => {

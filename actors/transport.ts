@@ -1,5 +1,4 @@
 import { keyOfChange } from '../src/cache/cache.js';
-import { ALL } from '../src/cache/transform-cache.js';
 import type { TransportMessage } from '../src/controllers/transport/messages.js';
 import { TransformReporter } from '../src/controllers/transport/transform-reporter.js';
 import { isDirect } from '../src/model/cluster-record.js';
@@ -10,13 +9,12 @@ export function routeRenderInputs(manager: ActorManager, sendToAll: Send<Transpo
   const { caches } = manager;
   caches.follow(caches.works, 'required');
   caches.follow(caches.transforms, 'required');
-  caches.clusters.on('change', ({ before, after }) => {
-    if ((before !== undefined && isDirect(before)) === (after !== undefined && isDirect(after))) return;
-    sendToAll({ type: 'deliveryModeChanged', key: (after ?? before)?.name ?? '' });
+  caches.on('cluster', (key, { before, after }) => {
+    const [was, is] = [before, after].map((cluster) => cluster !== undefined && isDirect(cluster));
+    if (was !== is) sendToAll({ type: 'deliveryModeChanged', key });
   });
   caches.on('properties', (key) => sendToAll({ type: 'propertiesChanged', key }));
   caches.on('transforms', (key) => sendToAll({ type: 'transformsChanged', key }));
-  manager.replan = () => sendToAll({ type: 'transformsChanged', key: ALL });
   addTransformActors(manager);
 }
 

@@ -17,7 +17,7 @@ export function announceChanges(caches: Caches, wake: (key: WakeKey) => void): v
   caches.on('policy', () => wake(wakeKey.selectors));
   caches.policies.on('change', (change) => wake(wakeKey.policy(keyOfChange(change))));
   caches.bindings.on('change', (change) => wake(wakeKey.policy(keyOfChange(change))));
-  caches.clusters.on('change', ({ before, after }) => wake(wakeKey.cluster((after ?? before)?.name ?? '')));
+  caches.on('cluster', (name) => wake(wakeKey.cluster(name)));
   caches.works.on('change', ({ before, after }) => {
     wake(wakeKey.mailbox((after ?? before)?.cluster ?? ''));
     for (const work of [before, after]) for (const { ref } of work?.entries ?? []) wake(wakeKey.object(ref));

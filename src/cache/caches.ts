@@ -49,6 +49,7 @@ interface CacheEvents {
   follow: [cache: Cache<Cached>, name: string];
   /** A compiled policy has changed. */
   policy: [name: string, cause?: PolicyCause];
+  cluster: [name: string, change: Change<ObjectInfo>];
   /** Other types of workload may need to be watched. */
   types: [];
   /** Discovery has found other types. */
@@ -58,7 +59,7 @@ interface CacheEvents {
   objectsHealth: [cache: ObjectCache, firstList: boolean];
   /** The `health` event of every required cache. */
   health: [cache: AnyCache, firstList: boolean];
-  /** What CustomTransforms take out of this type has changed, or of every type if it is `ALL`. */
+  /** Objects of this type, or of every type if it is `ALL`, may have to be delivered differently. */
   transforms: [type: string];
   /** What templates read of this cluster has changed, or of every cluster if it is `ALL`. */
   properties: [cluster: string];
@@ -69,7 +70,7 @@ export type CacheReader<Name extends keyof Caches> = { readonly [N in Name]: Rea
 
 type ReadOnly<T> = T extends Cache<infer Item> ? Lister<Item> & Readonly<Omit<T, keyof Cache<Item>>> : T;
 
-/** One replica's caches of the WDS and the ITS, and the facts that they give. Informers and replies to writes fill them. */
+/** One replica's caches of the hub, and the facts that they give. Only the root, features and tools see it whole. */
 export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   catalog: Catalog;
   /** Which fields the installed CRDs store, if they could be read. */
@@ -95,7 +96,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   readonly objects = new Map<string, ObjectCache>();
   /** Whether the caches of workloads keep each object's `spec.type`, for which whole objects must be listed. */
   keepsSpecTypes = false;
-  /** Sets of type keys that are watched beside the policies' own. While there is none, no workload is watched. */
+  /** Sets of type keys that are watched beside the policies' own. */
   readonly watchedTypes: ReadonlySet<string>[] = [];
   private readonly onlyNamespace: string | undefined;
   private readonly followed = new Map<AnyCache, Importance>();
@@ -126,6 +127,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     this.workStatuses = new WorkStatusCache(its, settings.wdsName);
     this.workStatuses.onFirstUse = () => this.follow(this.workStatuses, 'optional');
     this.clusters = new ObjectCache(its, CLUSTERS);
+    this.clusters.on('change', (change) => this.emit('cluster', (change.after ?? change.before)?.name ?? '', change));
     this.namespaces = this.addObjects(new ObjectCache(wds, NAMESPACES));
     this.crds = this.addObjects(new ObjectCache(wds, CRDS));
     this.apiServices = this.addObjects(new ObjectCache(wds, API_SERVICES));
@@ -263,9 +265,10 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     properties.on('change', (change) => this.emit('properties', keyOfChange(change)));
     properties.on('health', () => this.emit('properties', ALL));
     clusters.on('health', () => this.emit('properties', ALL));
-    clusters.on('change', ({ before, after }) => {
-      if (!givesSameProperties(before, after)) this.emit('properties', (after ?? before)?.name ?? '');
-    });
+    this.on(
+      'cluster',
+      (name, { before, after }) => givesSameProperties(before, after) || this.emit('properties', name),
+    );
   }
 
   private addObjects(cache: ObjectCache): ObjectCache {
