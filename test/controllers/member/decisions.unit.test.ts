@@ -31,7 +31,7 @@ function work(name, { wants = [], lists = [], hub = 'hub', metadata = {}, spec =
 }
 
 function policy(name, verdict) {
-  return { ...idlePolicy(name, 'none'), matchCluster: () => 'yes', matchObject: () => ({ verdict }) };
+  return { ...idlePolicy(name, 'none'), matchObject: () => ({ verdict }) };
 }
 
 /** By default no policy selects anything, and no gate holds anything. `selects` has each policy's verdict. */
@@ -47,6 +47,7 @@ function facts(works, { selects = {}, caches = {}, hold, memberGate, cause = 'it
       catalog,
       delivers: true,
       crds: { synced: true },
+      placementOf: () => 'yes',
       policy: (name) => policy(name, selects[name] ?? 'no'),
       policiesFor: () => Object.entries(selects).map(([name, verdict]) => policy(name, verdict)),
       ...caches,
