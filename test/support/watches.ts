@@ -8,19 +8,18 @@ export const WATCHED_FROM_START = [
   'apiservices',
   'bindingpolicies',
   'bindings',
+  'combinedstatuses',
   'customresourcedefinitions',
   'customtransforms',
   'managedclusters',
   'manifestworks',
   'namespaces',
+  'statuscollectors',
+  'workstatuses',
 ];
 
 /** What it watches once it has a policy, which selects these types. */
-export const watchedFor = (...types: string[]) => [
-  ...WATCHED_FROM_START,
-  ...['combinedstatuses', 'statuscollectors', 'workstatuses'],
-  ...types,
-];
+export const watchedFor = (...types: string[]) => [...WATCHED_FROM_START, ...types];
 
 /** Waits until these types are watched, and no other. */
 export function expectWatched(types: string[], ...proxies: FaultProxy[]) {
