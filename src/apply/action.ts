@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject, ResourceType } from '../api/object.js';
-import type { Named } from '../model/object-id.js';
+import { RESTORE_KINDS } from '../api/stash.js';
+import { groupKind, type Named } from '../model/object-id.js';
 import type { Fields } from '../util/json.js';
 
 /** An object that should be on the cluster. */
@@ -128,4 +129,8 @@ export function sameAction(a: Action | undefined, b: Action | undefined): boolea
     return a.hash === b.hash && a.source?.uid === b.source?.uid && sameOptions;
   }
   return a?.type === 'discard' && b?.type === 'discard' ? a.orphan === b.orphan : a === b;
+}
+
+export function runsOnce(desired: Pick<DesiredObject, 'object' | 'strategy'>): boolean {
+  return desired.strategy === 'createOnly' || ['batch/Job', ...RESTORE_KINDS].includes(groupKind(desired.object));
 }

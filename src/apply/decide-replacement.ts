@@ -9,12 +9,11 @@ import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../model/object-id.js';
 import { valueAt } from '../util/field-path.js';
 import type { Fields } from '../util/json.js';
 import { storable } from '../util/text.js';
-import type { ApplyContext, DesiredObject } from './action.js';
+import { runsOnce, type ApplyContext, type DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede } from './cede.js';
 import { parseManifest, type DesiredState } from './desired.js';
 import { allFields, isOwned } from './ownership.js';
-import { runsOnce } from './runs-once.js';
 import { appliedOf, isCreatedBy, isReplacedOnHub } from './stamps.js';
 
 const inGroup = (group: string, kinds: string): string[] => kinds.split(' ').map((kind) => `${group}/${kind}`);

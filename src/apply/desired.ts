@@ -5,12 +5,11 @@ import { valueAt } from '../util/field-path.js';
 import type { Fields } from '../util/json.js';
 import type { DesiredObject } from './action.js';
 import type { Attempt } from './attempt.js';
-import { cede } from './cede.js';
+import { cede, withoutTheirs } from './cede.js';
 import { countOf, countPathOf, decideCount, keptCountMessage, scalerOf, type CountDecision } from './counts.js';
 import type { FieldSet } from './field-set.js';
 import { appliedOf, creatorOf, isReplacedOnHub, stamped, withoutStringData } from './stamps.js';
 import { addedByHand, foundFields, stillFound } from './strict-drift.js';
-import { withoutTheirs } from './yielding.js';
 
 /** A desired object's manifest, and what its own annotations and its policies ask for. */
 export interface ParsedManifest {

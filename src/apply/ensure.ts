@@ -1,16 +1,34 @@
-import { CREATED_BY, REMOVING } from '../api/marks.js';
+import { ADOPTED, CREATED_BY, IGNORE_FIELDS, REMOVING } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
 import { NAMESPACES } from '../api/well-known.js';
-import { ApiError, ignoring, isConflict } from '../kube/errors.js';
-import { failed, type ApplyContext, type Step } from './action.js';
-import { disown, MAX_CONFLICTS, patchMetadata, readLive, type Attempt } from './attempt.js';
-import { markApplied, misannotated, send, updateContent } from './converge.js';
+import { ApiError, hasStatus, ignoring, isConflict, messageOf } from '../kube/errors.js';
+import { compareRevisions } from '../kube/revision.js';
+import { isOfData } from '../model/ignore-fields.js';
+import { show } from '../model/object-id.js';
+import { valueAt } from '../util/field-path.js';
+import { quote } from '../util/text.js';
+import { failed, type ApplyContext, type Result, type Step } from './action.js';
+import {
+  disown,
+  MAX_CONFLICTS,
+  noteRepair,
+  patchMetadata,
+  readLive,
+  readWhole,
+  repairBackoff,
+  reportIfUnanswered,
+  type Attempt,
+} from './attempt.js';
+import { REPLICAS } from './counts.js';
 import { mayRerun } from './decide-replacement.js';
-import { desiredStateFor, parseManifest } from './desired.js';
-import { isUpdatedBy } from './ownership.js';
-import { noteRepair, repairBackoff } from './repairs.js';
-import { rerun } from './replace.js';
-import { appliedOf, newMarks } from './stamps.js';
+import { desiredStateFor, parseManifest, type DesiredState } from './desired.js';
+import { baselineOf, droppedField, isAsDesired, stateDigest } from './drift.js';
+import type { FieldSet } from './field-set.js';
+import { fingerprintOf, isUpdatedBy, otherManagers } from './ownership.js';
+import { replaceInvalid, rerun } from './replace.js';
+import { appliedOf, isCreatedBy, newMarks } from './stamps.js';
+import { withoutAdded } from './strict-drift.js';
+import { write } from './write.js';
 
 /** Brings one object to its desired state, and writes nothing if it is in that state already. */
 export async function ensure(attempt: Attempt): Promise<Step> {
@@ -115,4 +133,127 @@ export function decideUpdate({ action, rules }: ApplyContext, live: KubeObject):
 
 function removalOf(keys: readonly string[]): Record<string, null> {
   return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 60_000;
+
+/** Updates the content of an object that is this hub's to write, if it differs from the manifest. */
+export async function updateContent(attempt: Attempt, seen: KubeObject): Promise<Step> {
+  const { action, memory, rules, confirmed } = attempt;
+  const applied = appliedOf(seen);
+  const ours = applied?.owner === rules.owner;
+  const isFromThisManifest = ours && applied.hash === action.hash && !memory.rewrite;
+  const { verified } = memory;
+  if (isFromThisManifest && !memory.poll && verified?.state === stateDigest(action, seen))
+    return markApplied(attempt, seen, verified.remark);
+
+  const parsed = parseManifest(action);
+  if (parsed.problem !== undefined) return misannotated(parsed.problem, seen);
+  // The watch drops a ConfigMap's and a Secret's data, and a ceded key is sent with the value that it has.
+  const live = parsed.ignored.some(isOfData) ? await readWhole(attempt, seen) : seen;
+  // A count that no autoscaler has written yet is still the hub's, unless Gardener's rules apply.
+  const mayBeAutoscaled =
+    valueAt(live, REPLICAS) !== undefined &&
+    (action.updating !== undefined || otherManagers(live, REPLICAS).length > 0);
+  memory.autoscaled &&= mayBeAutoscaled;
+  let desired = desiredStateFor(attempt, parsed, live);
+  let isRight = isFromThisManifest && isAsDesired(attempt, desired, live);
+  if (mayBeAutoscaled && (!isRight || (memory.poll && performance.now() >= memory.poll.at))) {
+    memory.autoscaled = await attempt.isAutoscaled();
+    desired = desiredStateFor(attempt, parsed, live);
+    isRight = isFromThisManifest && isAsDesired(attempt, desired, live);
+  }
+  if (isRight)
+    return desired.unwanted ? removeAdded(attempt, desired, live, desired.unwanted) : settled(attempt, desired, live);
+
+  // A replica whose caches lag must not write over what another has applied from a newer version of the hub's object.
+  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', action.source?.resourceVersion ?? '') > 0;
+  if (isOlder && applied.hash !== action.hash && !confirmed) return { state: 'confirm' };
+  const isRepair = memory.appliedHash === action.hash && !memory.rewrite;
+  return (isRepair ? repairBackoff(attempt, live) : undefined) ?? send(attempt, desired, live, isRepair);
+}
+
+/** Creates the object, or updates `live`. */
+export async function send(
+  attempt: Attempt,
+  desired: DesiredState,
+  live?: KubeObject,
+  isRepair = false,
+): Promise<Step> {
+  const { action, tracker, memory, note } = attempt;
+  const outcome = await write(attempt, desired.body, live);
+  if ('refusal' in outcome) return replaceInvalid(attempt, desired, outcome);
+  const written = outcome.object;
+  // Only a repair that was written counts. To report refused ones as a fight would hide the refusal.
+  if (isRepair) noteRepair(attempt, 'it was changed on the cluster');
+  tracker.observe(written);
+  const fingerprint = fingerprintOf(written);
+  memory.baseline = baselineOf(action, desired, outcome, fingerprint);
+  memory.rewrite = false;
+  note(`${live ? 'Updated' : 'Created'} ${show(action.object)}`);
+  const dropped = droppedField(action, desired.body, written);
+  if (dropped === undefined) {
+    const unwanted = desired.unwanted && desiredStateFor(attempt, desired.parsed, written).unwanted;
+    if (unwanted) return removeAdded(attempt, desired, written, unwanted);
+    return settled(attempt, desired, written, fingerprint);
+  }
+  const causes = 'its CRD or Kubernetes version lacks that field, or admission removes it';
+  const fix = `Upgrade the cluster, or cede the field with ${IGNORE_FIELDS}`;
+  return failed('Refused', `the cluster drops ${quote(dropped)}: ${causes}. ${fix}`, written);
+}
+
+/** Removes what was added with kubectl in a write of its own, so that a field which cannot go holds up no edit. */
+async function removeAdded(attempt: Attempt, desired: DesiredState, live: KubeObject, added: FieldSet): Promise<Step> {
+  const { target, address, tracker } = attempt;
+  const backoff = repairBackoff(attempt, live);
+  if (backoff) return backoff;
+  try {
+    const body = withoutAdded(await readWhole(attempt, live), added);
+    const written = await target.client.replace(address.type, address, body);
+    noteRepair(attempt, 'fields were added with kubectl on the cluster');
+    tracker.observe(written);
+    const step = settled(attempt, desired, written);
+    // A list of the hub's that was empty may have gone with the last addition, so the next event compares it again.
+    attempt.memory.verified = undefined;
+    return step;
+  } catch (error) {
+    if (!hasStatus(error, 422)) throw error;
+    const cause = attempt.rules.explain?.(error) ?? messageOf(error);
+    const fix = `Cede them with ${IGNORE_FIELDS}, or delete it on the cluster`;
+    return failed('Refused', `fields that were added with kubectl cannot be removed. ${fix}. ${cause}`, live);
+  }
+}
+
+/** No watch shows a member's own autoscalers, so an edit that waits for one to go looks again, ever more rarely. */
+function settled(attempt: Attempt, { count, remark }: DesiredState, live: KubeObject, fingerprint?: string): Step {
+  const { action, memory } = attempt;
+  memory.verified = { state: stateDigest(action, live, fingerprint), remark };
+  const result = markApplied(attempt, live, remark);
+  if (count?.ceded !== 'awaited') {
+    memory.poll = undefined;
+    return result;
+  }
+  const now = performance.now();
+  if (memory.poll === undefined || now >= memory.poll.at) {
+    const delayMs = memory.poll ? Math.min(2 * memory.poll.delayMs, LONGEST_POLL_MS) : FIRST_POLL_MS;
+    memory.poll = { at: now + delayMs, delayMs };
+  }
+  return { ...result, requeueAfterMs: Math.ceil(memory.poll.at - now) };
+}
+
+export function markApplied(attempt: Attempt, live: KubeObject, remark?: string): Result {
+  const { action, memory, rules } = attempt;
+  reportIfUnanswered(attempt, 'add');
+  memory.appliedHash = action.hash;
+  if (isCreatedBy(rules.owner, live)) memory.createdUid = live.metadata.uid;
+  const found = live.metadata.annotations?.[ADOPTED];
+  if (found !== undefined) memory.adopted = { uid: live.metadata.uid, found };
+  return { state: 'applied', live, remark };
+}
+
+/** Writing it anyway could overwrite the very field that the annotation was meant to protect. */
+export function misannotated(problem: string, live?: KubeObject): Result {
+  const cause = problem.replace(/\.$/, '');
+  return failed('Refused', `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${cause}`, live);
 }

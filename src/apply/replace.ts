@@ -1,11 +1,13 @@
 import { APPLIED } from '../api/marks.js';
 import type { KubeObject } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { collectionPath } from '../kube/paths.js';
 import { groupKind, show } from '../model/object-id.js';
 import { isFailure } from '../runtime/retry-limit.js';
+import { recordsIn, valueAt, withValue } from '../util/field-path.js';
 import type { Fields } from '../util/json.js';
-import { failed, type Step } from './action.js';
+import { failed, type Address, type Step } from './action.js';
 import type { Attempt } from './attempt.js';
 import {
   decideRecreate,
@@ -19,7 +21,6 @@ import {
 } from './decide-replacement.js';
 import { deleteLive } from './delete.js';
 import { desiredStateFor, parseManifest, type DesiredState, type ParsedManifest } from './desired.js';
-import { checkAddressesAreFree, withoutAllocationsOf } from './service-trial.js';
 import type { Refused } from './write.js';
 
 /** Makes anew an object whose update was refused as invalid, if that is allowed. Otherwise rejects with the way out. */
@@ -86,4 +87,42 @@ async function refusalToCreate(attempt: Attempt, body: Fields, live: KubeObject)
     if (error instanceof ApiError && isFailure(error)) return error;
     throw error;
   }
+}
+
+const PORTS = ['spec', 'ports'];
+
+/** In a dry run, a Service would clash with the addresses and ports that its deletion is about to free. */
+export function withoutAllocationsOf(live: KubeObject, service: Fields): Fields {
+  const held = new Set(recordsIn(valueAt(live, PORTS)).map(({ nodePort }) => nodePort));
+  const ports = recordsIn(valueAt(service, PORTS)).map((port) =>
+    held.has(port.nodePort) ? { ...port, nodePort: undefined } : port,
+  );
+  const isHeld = (field: string): boolean => {
+    const value = valueAt(service, ['spec', field]);
+    return value !== 'None' && value === valueAt(live, ['spec', field]);
+  };
+  const freed = [
+    ...(isHeld('clusterIP') ? ['clusterIP', 'clusterIPs'] : []),
+    ...(isHeld('healthCheckNodePort') ? ['healthCheckNodePort'] : []),
+  ];
+  const rest = freed.reduce((result, field) => withValue(result, ['spec', field], undefined), service);
+  return ports.length > 0 ? withValue(rest, PORTS, ports) : rest;
+}
+
+/** A dry run accepts any address of the cluster's range, even one that is taken. */
+export async function checkAddressesAreFree(client: KubeClient, at: Address, service: Fields): Promise<void> {
+  const wanted = addressesOf(service);
+  if (wanted.length === 0) return;
+  for await (const other of client.listItems(at.type)) {
+    const { namespace, name } = other.metadata;
+    const taken = addressesOf(other).find((address) => wanted.includes(address));
+    if (taken === undefined || (namespace === at.namespace && name === at.name)) continue;
+    const message = `Its address ${taken} belongs to Service ${namespace}/${name} on the cluster; choose another`;
+    throw new ApiError(message, { status: 422, reason: 'Invalid' });
+  }
+}
+
+function addressesOf(service: Fields): string[] {
+  const addresses = ['clusterIP', 'clusterIPs'].flatMap((field) => valueAt(service, ['spec', field]) ?? []);
+  return addresses.map(String).filter((address) => address !== 'None' && address !== '');
 }

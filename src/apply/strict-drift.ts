@@ -8,8 +8,7 @@ import { digest } from '../util/text.js';
 import { cede } from './cede.js';
 import { REPLICAS } from './counts.js';
 import { childrenOf, isLeaf, itemKeys, partsOf, SELF, type FieldSet } from './field-set.js';
-import { allFields, fieldsOf } from './ownership.js';
-import { remainder } from './takeover.js';
+import { allFields, fieldsOf, remainder } from './ownership.js';
 
 const DIGEST_LENGTH = 8;
 // Annotations have 256 KiB between them.

@@ -1,4 +1,4 @@
-import { groupOf, refTo, typeKey } from '../api/identity.js';
+import { apiVersionOf, groupOf, refTo, typeKey } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import { Cache } from '../cache/cache.js';
 import { follow } from '../cache/follow.js';
@@ -8,8 +8,7 @@ import type { Reflector } from '../kube/reflector.js';
 import { Catalog, isHubGroup, mayBeCustom } from '../model/catalog.js';
 import type { Named } from '../model/object-id.js';
 import { obtain, SetMap } from '../util/collections.js';
-import type { Address, DesiredObject, Result } from './action.js';
-import { inServedVersion, versionOf, type VersionChooser } from './versions.js';
+import { failed, type Address, type DesiredObject, type Result } from './action.js';
 
 // While an object is sent in another version than its own, the cluster may come to serve that one.
 const DISCOVERY_FRESH_MS = 5_000;
@@ -215,4 +214,35 @@ function liveOf(type: ResourceType, whole: KubeObject): Live {
   const { namespace, name, resourceVersion } = whole.metadata;
   const object = type.group === '' ? { ...whole, data: undefined, binaryData: undefined } : whole;
   return { key: refTo(type, namespace, name).key, resourceVersion, object };
+}
+
+/** A version in which the manifest says the same, word for word; or the rest of a sentence that says why not. */
+export type VersionChoice = { readonly version: string } | { readonly obstacle: string };
+
+/** Chooses among the versions that the cluster serves, for a manifest that is in none of them. */
+export type VersionChooser = (desired: DesiredObject, served: readonly string[]) => Promise<VersionChoice>;
+
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.indexOf('/') + 1);
+}
+
+/** The converted object keeps its hash, which names the manifest that it was made from. */
+export async function inServedVersion(
+  desired: DesiredObject,
+  catalog: Catalog,
+  choose: VersionChooser | undefined,
+): Promise<DesiredObject | Result> {
+  const { object } = desired;
+  const type = catalog.findKind(object.apiVersion, object.kind);
+  const served = type ? catalog.versionsOf(type) : [];
+  const own = versionOf(object.apiVersion);
+  if (type === undefined || served.includes(own)) return desired;
+  const obstacle = 'write the manifest in one of those, or upgrade the type';
+  const choice = (await choose?.(desired, served)) ?? { obstacle };
+  if ('obstacle' in choice) {
+    const mismatch = `it is in version ${own}, and the cluster serves ${typeKey(type)} only in ${served.join(', ')}`;
+    return failed('NotServed', `${mismatch}; ${choice.obstacle}`);
+  }
+  const apiVersion = apiVersionOf({ group: type.group, version: choice.version });
+  return { ...desired, object: { ...object, apiVersion }, manifest: () => ({ ...desired.manifest(), apiVersion }) };
 }

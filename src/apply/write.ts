@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/object.js';
-import { isConflict } from '../kube/errors.js';
-import { objectPath } from '../kube/paths.js';
-import { stringifyJson, type Fields } from '../util/json.js';
-import { asAdmitted } from './admitted.js';
+import { ignoring, isConflict } from '../kube/errors.js';
+import { collectionPath, objectPath } from '../kube/paths.js';
+import { recordsIn, valueAt, type Path } from '../util/field-path.js';
+import { isRecord, stringifyJson, type Fields } from '../util/json.js';
 import { patchMetadata, readWhole, reportWrite, type Attempt } from './attempt.js';
+import { cede, patternOf } from './cede.js';
 import { lacksEmptyValue } from './drift.js';
+import { childrenOf } from './field-set.js';
 import { nextStep, type NextStep, type Written } from './next-step.js';
+import { allFields, setAt } from './ownership.js';
 import { createPlainly, updatePlainly } from './update.js';
 
 // An apply creates a missing object whatever version it names, and no object has this one, so it can only create.
@@ -82,4 +85,28 @@ function apply(attempt: Attempt, manifest: Fields, live: KubeObject | undefined)
     // An apply refuses unknown fields in any case. To look for warnings, the server would parse the body twice.
     query: { force: action.force, fieldValidation: 'Ignore' },
   });
+}
+
+/**
+ * Admission may change a field when an object is created, after which the field is immutable and every update that
+ * has the hub's value is refused. A dry run shows what admission makes of the manifest. Where that is what the live
+ * object has, the object is right, and the field is ceded.
+ */
+export async function asAdmitted({ target, address }: Attempt, manifest: Fields, live: KubeObject): Promise<Fields> {
+  // Under its own name the server would answer only that the object exists.
+  const metadata = { ...(manifest.metadata as object), name: undefined, generateName: `${address.name.slice(0, 50)}-` };
+  const request = { body: { ...manifest, metadata }, query: { dryRun: 'All' } };
+  const path = collectionPath(address.type, address.namespace);
+  const trial = await target.client.request<KubeObject>('POST', path, request).catch(ignoring(400, 403, 422));
+  return trial ? cede(manifest, live, admittedPaths(manifest, trial, live, ['spec']).map(patternOf)) : manifest;
+}
+
+/** The smallest parts that can be ceded, so that Bindery still owns the rest and can remove what the hub drops. */
+function admittedPaths(manifest: Fields, trial: KubeObject, live: KubeObject, path: Path): Path[] {
+  const [wanted, admitted, present] = [manifest, trial, live].map((object) => valueAt(object, path));
+  if (isDeepStrictEqual(wanted, present)) return [];
+  const steps = isRecord(wanted) ? Object.keys(wanted) : recordsIn(wanted).filter(({ name }) => name !== undefined);
+  const isWhole = steps.length === 0 || childrenOf(path.reduce(setAt, allFields(live))).length === 0;
+  if (isWhole && isDeepStrictEqual(admitted, present)) return [path];
+  return steps.flatMap((step) => admittedPaths(manifest, trial, live, [...path, step]));
 }

@@ -1,5 +1,4 @@
-import { isNotFound, messageOf } from '../kube/errors.js';
-import { isSameOutage } from '../kube/outage.js';
+import { isNotFound, isSameOutage, messageOf } from '../kube/errors.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { WatchEvent } from '../kube/watch.js';
 import type { Behaviour, Inspection, Io, Send } from '../runtime/behaviour.js';

@@ -3,12 +3,11 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { apiVersionOf } from '../api/identity.js';
 import type { KubeObject, ObjectName, ResourcePath, ResourceType } from '../api/object.js';
 import { isRecord, parseJson, stringifyJson } from '../util/json.js';
-import { ANSWER_TOO_LARGE } from './answer-body.js';
 import { ApiError, requestError } from './errors.js';
 import { loadConnection, type Connection, type KubeconfigSource } from './kubeconfig.js';
 import { FIRST_PAGE_SIZE, MOST_PAGE_BYTES, nextPageSize, reducedPageSize } from './paging.js';
 import { collectionPath, objectPath, type Query } from './paths.js';
-import { Transport, type Answer, type Call } from './transport.js';
+import { ANSWER_TOO_LARGE, Transport, type Answer, type Call } from './transport.js';
 
 export interface RequestOptions {
   query?: Query;

@@ -4,7 +4,6 @@ import https from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import { parseOrUndefined } from '../util/json.js';
-import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES, readBody } from './answer-body.js';
 import { ApiError, messageOf, requestError, statusError, type RequestSummary } from './errors.js';
 import type { Connection } from './kubeconfig.js';
 import { queryString, type Query } from './paths.js';
@@ -201,4 +200,30 @@ function interruptible<T>(flight: Flight, step: () => Promise<T>): Promise<T> {
     flight.interrupt = reject;
     step().then(resolve, reject);
   });
+}
+
+/** The bound on any answer, and on any line of a watch. An object that etcd stores is under 10 MiB as JSON. */
+export const MOST_ANSWER_BYTES = 64 * 2 ** 20;
+
+/** The reason of an answer that was given up for its size. */
+export const ANSWER_TOO_LARGE = 'AnswerTooLarge';
+
+/** Resolves to undefined, and closes the connection, once the body passes `mostBytes`. The caller must listen for errors. */
+export function readBody(stream: IncomingMessage, mostBytes: number): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    stream.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes <= mostBytes) return void chunks.push(chunk);
+      chunks.length = 0;
+      resolve(undefined);
+      stream.destroy();
+    });
+    stream.on('end', () => resolve(Buffer.concat(chunks.splice(0)).toString()));
+  });
+}
+
+export function describeExcess(what: string, mostBytes: number): string {
+  return `${what} is over ${mostBytes / 2 ** 20} MiB, which Bindery does not read; check the server address`;
 }

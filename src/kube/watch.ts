@@ -1,9 +1,9 @@
+import { StringDecoder } from 'node:string_decoder';
 import type { KubeObject } from '../api/object.js';
 import { isRecord, parseOrUndefined } from '../util/json.js';
-import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES } from './answer-body.js';
 import { hasMetadata, type KubeClient } from './client.js';
 import { requestError, statusError, type ApiError, type RequestSummary } from './errors.js';
-import { LineSplitter } from './lines.js';
+import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES } from './transport.js';
 
 export interface WatchEvent {
   deleted: boolean;
@@ -109,4 +109,33 @@ function readBatch(
     resourceVersion = object.metadata.resourceVersion ?? '';
   }
   return { events, resourceVersion };
+}
+
+/** Splits UTF-8 chunks into lines. Each byte is searched once, and no chunk is kept. */
+export class LineSplitter {
+  private readonly decoder = new StringDecoder();
+  private unfinished = '';
+
+  /** The lines that this chunk completes, without blank ones. */
+  push(chunk: Buffer): string[] {
+    const lines: string[] = [];
+    let start = 0;
+    for (let end = chunk.indexOf(0x0a); end !== -1; end = chunk.indexOf(0x0a, start)) {
+      const line = this.unfinished + this.decoder.end(chunk.subarray(start, end));
+      if (line.trim()) lines.push(line);
+      this.unfinished = '';
+      start = end + 1;
+    }
+    this.unfinished += this.decoder.write(chunk.subarray(start));
+    return lines;
+  }
+
+  /** The characters of the line that has yet to end. */
+  get pendingLength(): number {
+    return this.unfinished.length;
+  }
+
+  get midLine(): boolean {
+    return this.unfinished !== '';
+  }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isSameOutage } from '../../src/kube/outage.js';
+import { isSameOutage } from '../../src/kube/errors.js';
 
 const failure = (cause: string, server = 'https://a:6443') =>
   `Cannot get namespaces kube-system on ${server}: ${cause}`;

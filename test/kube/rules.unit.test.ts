@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { LineSplitter } from '../../src/kube/lines.js';
 import { nextPageSize } from '../../src/kube/paging.js';
 import { proxyFromEnvironment } from '../../src/kube/proxy-environment.js';
 import { compareRevisions } from '../../src/kube/revision.js';
+import { LineSplitter } from '../../src/kube/watch.js';
 import { backoffMs } from '../../src/util/backoff.js';
 import { canonicalJson, parseJson, stringifyJson } from '../../src/util/json.js';
 

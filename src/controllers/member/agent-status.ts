@@ -1,7 +1,7 @@
 import { withConditions, type Condition } from '../../api/conditions.js';
 import { groupOf } from '../../api/identity.js';
 import type { Result } from '../../apply/action.js';
-import { versionOf } from '../../apply/versions.js';
+import { versionOf } from '../../apply/target.js';
 import type { Catalog } from '../../model/catalog.js';
 import { idOf, show } from '../../model/object-id.js';
 import type { AgentStatus, ManifestStatus } from '../../model/work/wire.js';

@@ -3,8 +3,7 @@ import { withConditions, type Condition, type StoredCondition } from '../../api/
 import { MEMBER_FINALIZER } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CLUSTERS } from '../../api/well-known.js';
-import { messageOf } from '../../kube/errors.js';
-import { isSameOutage } from '../../kube/outage.js';
+import { isSameOutage, messageOf } from '../../kube/errors.js';
 import { modeOf, preconditionsOf, releaseMember, type Mode } from '../../model/cluster-record.js';
 import { infoOf, type ObjectInfo } from '../../model/object-info.js';
 import { Debounce } from '../../runtime/debounce.js';

@@ -1,7 +1,7 @@
 import { refTo, typeKey } from '../../api/identity.js';
 import { CRDS } from '../../api/well-known.js';
 import type { DesiredObject } from '../../apply/action.js';
-import type { VersionChoice } from '../../apply/versions.js';
+import type { VersionChoice } from '../../apply/target.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { isRecord } from '../../util/json.js';
 import { someOf } from '../../util/text.js';

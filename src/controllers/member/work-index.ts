@@ -1,5 +1,4 @@
-import type { DesiredObject, DesiredOptions, Result } from '../../apply/action.js';
-import { runsOnce } from '../../apply/runs-once.js';
+import { runsOnce, type DesiredObject, type DesiredOptions, type Result } from '../../apply/action.js';
 import { appliedOf } from '../../apply/stamps.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { Named } from '../../model/object-id.js';

@@ -2,7 +2,7 @@ import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, POLICIES, WORKS } from '../../api/well-known.js';
 import { writeThrough } from '../../cache/write-through.js';
-import { identityOf } from '../../kube/identity.js';
+import { identityOf } from '../../kube/requests.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { isLive } from '../../model/policy/compile.js';
 import { versionOf } from '../../model/policy/from-policy.js';
