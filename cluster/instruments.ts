@@ -50,7 +50,7 @@ export class Instruments implements Telemetry {
   }
 
   meter(client: KubeClient, server: Parameters<Telemetry['meter']>[1]): void {
-    client.onAnswer((method, code) => this.requests.inc({ server, method, code }));
+    client.onAnswer = (method, code) => this.requests.inc({ server, method, code });
   }
 
   matched(objects: number): void {

@@ -25,12 +25,9 @@ export function withConditions(
     const sameStatus = old?.status === update.status;
     const sameText = sameStatus && old.reason === update.reason && old.message === update.message;
     if (sameText && (update.observedGeneration ?? old.observedGeneration) === old.observedGeneration) continue;
+    const lastTransitionTime = sameStatus ? old.lastTransitionTime : time;
     // KubeStellar v0.22 requires lastUpdateTime; later schemas prune it.
-    conditions.set(update.type, {
-      ...update,
-      lastTransitionTime: sameStatus ? old.lastTransitionTime : time,
-      lastUpdateTime: time,
-    });
+    conditions.set(update.type, { ...update, lastTransitionTime, lastUpdateTime: time });
   }
   return [...conditions.values()];
 }

@@ -1,5 +1,5 @@
 import type { StoredCondition } from './conditions.js';
-import type { Metadata } from './object.js';
+import type { Metadata, ObjectName, ResourcePath } from './object.js';
 
 export interface LabelSelector {
   matchLabels?: Record<string, string>;
@@ -50,12 +50,7 @@ export interface BindingPolicy {
   status?: ReportedStatus;
 }
 
-export interface BindingEntry extends Modulation {
-  group: string;
-  version: string;
-  resource: string;
-  namespace?: string;
-  name: string;
+export interface BindingEntry extends Modulation, ResourcePath, ObjectName {
   resourceVersion: string;
 }
 

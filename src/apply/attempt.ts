@@ -99,21 +99,12 @@ export async function patchMetadata(attempt: Attempt<Action>, live: KubeObject, 
   return written;
 }
 
-/** Takes a manager's plain updates off the record. Their fields stay, until an apply that shared them drops them. */
-export function disown(attempt: Attempt<Action>, live: KubeObject, updater: string): Promise<KubeObject> {
-  const others = live.metadata.managedFields?.filter(
-    ({ manager, operation }) => manager !== updater || operation === 'Apply',
-  );
-  // The server ignores an empty list.
-  return patchMetadata(attempt, live, { managedFields: others?.length ? others : [{}] });
-}
-
 const FREE_REPAIRS = 5;
 const CALM_MS = 10_000;
-const MAX_BACKOFF_MS = 300_000;
+const MAX_REPAIR_BACKOFF_MS = 300_000;
 
 function repairBackoffMs(repairs: number): number {
-  return repairs < FREE_REPAIRS ? 0 : Math.min(1_000 * 2 ** (repairs - FREE_REPAIRS), MAX_BACKOFF_MS);
+  return repairs < FREE_REPAIRS ? 0 : Math.min(1_000 * 2 ** (repairs - FREE_REPAIRS), MAX_REPAIR_BACKOFF_MS);
 }
 
 /** An object that keeps changing back is repaired ever more rarely, and the fight is reported. */

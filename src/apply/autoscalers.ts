@@ -1,15 +1,12 @@
 import { groupOf } from '../api/identity.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
+import type { Named } from '../model/object-id.js';
 import type { Address } from './action.js';
 
 const AUTOSCALERS = { group: 'autoscaling', version: 'v1', resource: 'horizontalpodautoscalers' };
 
-interface Scaled {
-  apiVersion?: string;
-  kind?: string;
-  name?: string;
-}
+type Scaled = Partial<Named>;
 
 /** What HorizontalPodAutoscalers target. The objects of a namespace that are dirty together share one list. */
 export class Autoscalers {
@@ -24,10 +21,8 @@ export class Autoscalers {
     if (list === undefined || list.startedAt <= since) {
       this.lists.set(namespace, (list = { startedAt: performance.now(), scaled: this.scaledIn(namespace) }));
     }
-    return (await list.scaled).some(
-      (ref) =>
-        ref.name === name && ref.kind === type.kind && (!ref.apiVersion || groupOf(ref.apiVersion) === type.group),
-    );
+    const refs = (await list.scaled).filter((ref) => ref.name === name && ref.kind === type.kind);
+    return refs.some(({ apiVersion }) => !apiVersion || groupOf(apiVersion) === type.group);
   }
 
   forget(): void {

@@ -100,6 +100,7 @@ const SIZES = new Map([
   ['/PersistentVolumeClaim', ['spec', 'resources', 'requests', 'storage']],
   ['/PersistentVolume', ['spec', 'capacity', 'storage']],
 ]);
+const SELECTORS = ['namespaceSelector', 'objectSelector'];
 const TOLERATIONS = ['spec', 'tolerations'];
 const GATES = ['spec', 'schedulingGates'];
 
@@ -129,9 +130,7 @@ function injectablePaths({ kind, webhooks }: Fields): Path[] {
   if (kind === 'CustomResourceDefinition') return [['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']];
   return recordsIn(webhooks).flatMap((hook) => [
     ['webhooks', hook, 'clientConfig', 'caBundle'],
-    ...['namespaceSelector', 'objectSelector'].flatMap((name) =>
-      isBlank(hook[name]) ? [['webhooks', hook, name]] : [],
-    ),
+    ...SELECTORS.filter((name) => isBlank(hook[name])).map((name) => ['webhooks', hook, name]),
   ]);
 }
 

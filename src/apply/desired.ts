@@ -56,7 +56,7 @@ export function desiredStateFor(attempt: Attempt, parsed: ParsedManifest, live?:
   const { manifest, strict, ignored } = parsed;
   const wanted = countOf(manifest);
   if (live === undefined) {
-    const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false }, found: undefined };
+    const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false } };
     const body = stamped(attempt, withoutTheirs(manifest, live, true), live, records);
     return { parsed, body, count: undefined, unwanted: undefined, hasOldRecord: false, remark: undefined };
   }

@@ -9,7 +9,6 @@ import { valueAt } from '../util/field-path.js';
 import { quote } from '../util/text.js';
 import { failed, type ApplyContext, type Result, type Step } from './action.js';
 import {
-  disown,
   MAX_CONFLICTS,
   noteRepair,
   patchMetadata,
@@ -24,11 +23,14 @@ import { mayRerun } from './decide-replacement.js';
 import { desiredStateFor, parseManifest, type DesiredState } from './desired.js';
 import { baselineOf, droppedField, isAsDesired, stateDigest } from './drift.js';
 import type { FieldSet } from './field-set.js';
-import { fingerprintOf, isUpdatedBy, otherManagers } from './ownership.js';
+import { fingerprintOf, otherManagers, withoutUpdatesBy } from './ownership.js';
 import { replaceInvalid, rerun } from './replace.js';
 import { appliedOf, isCreatedBy, newMarks } from './stamps.js';
 import { withoutAdded } from './strict-drift.js';
 import { write } from './write.js';
+
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 60_000;
 
 /** Brings one object to its desired state, and writes nothing if it is in that state already. */
 export async function ensure(attempt: Attempt): Promise<Step> {
@@ -97,8 +99,9 @@ async function update(attempt: Attempt, found: KubeObject): Promise<Step> {
   if (decision.action === 'accept') return markApplied(attempt, live);
   if (decision.action === 'conflict') return failed('Conflict', decision.why, live);
   // Only after the first apply, which would give every field of an object with no manager to a made-up one.
-  if (decision.isOurs && rules.predecessor !== undefined && isUpdatedBy(rules.predecessor, live)) {
-    live = await disown(attempt, live, rules.predecessor);
+  const managedFields = decision.isOurs && rules.predecessor !== undefined && withoutUpdatesBy(rules.predecessor, live);
+  if (managedFields) {
+    live = await patchMetadata(attempt, live, { managedFields });
     memory.baseline = undefined;
   }
   const strays = action.updating?.strays(live);
@@ -135,11 +138,8 @@ function removalOf(keys: readonly string[]): Record<string, null> {
   return Object.fromEntries(keys.map((key) => [key, null]));
 }
 
-const FIRST_POLL_MS = 250;
-const LONGEST_POLL_MS = 60_000;
-
 /** Updates the content of an object that is this hub's to write, if it differs from the manifest. */
-export async function updateContent(attempt: Attempt, seen: KubeObject): Promise<Step> {
+async function updateContent(attempt: Attempt, seen: KubeObject): Promise<Step> {
   const { action, memory, rules, confirmed } = attempt;
   const applied = appliedOf(seen);
   const ours = applied?.owner === rules.owner;
@@ -175,12 +175,7 @@ export async function updateContent(attempt: Attempt, seen: KubeObject): Promise
 }
 
 /** Creates the object, or updates `live`. */
-export async function send(
-  attempt: Attempt,
-  desired: DesiredState,
-  live?: KubeObject,
-  isRepair = false,
-): Promise<Step> {
+async function send(attempt: Attempt, desired: DesiredState, live?: KubeObject, isRepair = false): Promise<Step> {
   const { action, tracker, memory, note } = attempt;
   const outcome = await write(attempt, desired.body, live);
   if ('refusal' in outcome) return replaceInvalid(attempt, desired, outcome);
@@ -242,7 +237,7 @@ function settled(attempt: Attempt, { count, remark }: DesiredState, live: KubeOb
   return { ...result, requeueAfterMs: Math.ceil(memory.poll.at - now) };
 }
 
-export function markApplied(attempt: Attempt, live: KubeObject, remark?: string): Result {
+function markApplied(attempt: Attempt, live: KubeObject, remark?: string): Result {
   const { action, memory, rules } = attempt;
   reportIfUnanswered(attempt, 'add');
   memory.appliedHash = action.hash;
@@ -253,7 +248,7 @@ export function markApplied(attempt: Attempt, live: KubeObject, remark?: string)
 }
 
 /** Writing it anyway could overwrite the very field that the annotation was meant to protect. */
-export function misannotated(problem: string, live?: KubeObject): Result {
+function misannotated(problem: string, live?: KubeObject): Result {
   const cause = problem.replace(/\.$/, '');
   return failed('Refused', `it is not written until its annotation ${IGNORE_FIELDS} is mended: ${cause}`, live);
 }

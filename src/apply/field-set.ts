@@ -11,9 +11,7 @@ export interface FieldSet {
 export const SELF = '.';
 
 export function childrenOf(set: FieldSet | undefined): [string, FieldSet][] {
-  return Object.entries(set ?? {}).filter(
-    (entry): entry is [string, FieldSet] => entry[0] !== SELF && entry[1] !== undefined,
-  );
+  return Object.entries(set ?? {}).filter(([key, child]) => key !== SELF && child) as [string, FieldSet][];
 }
 
 export function isLeaf(set: FieldSet | undefined): boolean {
@@ -44,9 +42,8 @@ export function childOf(value: unknown, key: string): unknown {
 
 /** The key of each item, spelt as in the set if the set has it. Items that repeat a key share it. */
 export function itemKeys(set: FieldSet | undefined, list: readonly unknown[]): string[] {
-  const known = childrenOf(set).flatMap(([key]) =>
-    isItemKey(key) ? [{ key, id: JSON.parse(key.slice(2)) as unknown }] : [],
-  );
+  const items = childrenOf(set).filter(([key]) => isItemKey(key));
+  const known = items.map(([key]) => ({ key, id: JSON.parse(key.slice(2)) as unknown }));
   // The server escapes some characters that JSON.stringify does not.
   const spellings = new Map(known.map(({ key, id }) => [key.slice(0, 2) + canonicalJson(id), key]));
   const fields = [...new Set(known.flatMap(({ id }) => (isRecord(id) ? Object.keys(id) : [])))];
@@ -77,11 +74,8 @@ export function extract(value: unknown, set: FieldSet | undefined, all: FieldSet
   if (set === undefined || value === undefined || typeof value !== 'object' || value === null) return set && value;
   if (isLeaf(all)) return value;
   if (Array.isArray(value)) {
-    const keys = itemKeys(all, value);
-    return value.flatMap((item: unknown, index) => {
-      const part = extractItem(item, keys[index] ?? '', set, all);
-      return part === undefined ? [] : [part];
-    });
+    const items = itemKeys(all, value).map((key, index) => extractItem(value[index], key, set, all));
+    return items.filter((item) => item !== undefined);
   }
   const parts = Object.entries(value).map(([key, child]) => [key, extract(child, set[`f:${key}`], all?.[`f:${key}`])]);
   return Object.fromEntries(parts.filter(([, part]) => part !== undefined));

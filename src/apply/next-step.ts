@@ -75,7 +75,7 @@ const NOT_MERGEABLE = [
 ];
 
 /** Server-side apply could not work on the object at all, as with a list that repeats a key. A plain write may. */
-export function isUnmergeable(error: unknown): boolean {
+function isUnmergeable(error: unknown): boolean {
   return hasStatus(error, 400, 500) && NOT_MERGEABLE.some((words) => words.test(messageOf(error)));
 }
 
@@ -91,7 +91,7 @@ export function invalidFields(error: unknown): string[] {
  * A Service cannot become headless or stop being so, but the server may not say that. It accepts an update that drops
  * `clusterIP: None` and puts that back, and it drops the connection on some that add it.
  */
-export function silentRefusal(manifest: Fields, live: KubeObject): ApiError | undefined {
+function silentRefusal(manifest: Fields, live: KubeObject): ApiError | undefined {
   if (groupKind(live) !== '/Service' || valueAt(manifest, ['spec', 'type']) === 'ExternalName') return undefined;
   const path = ['spec', 'clusterIP'];
   const [wanted, present] = [valueAt(manifest, path), valueAt(live, path)];

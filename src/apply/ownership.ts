@@ -37,9 +37,16 @@ export function allFields(live: KubeObject): FieldSet | undefined {
   return fieldsOf(live, ({ subresource }) => subresource !== 'status');
 }
 
-export function isUpdatedBy(updater: string, live: KubeObject): boolean {
+/**
+ * The managedFields without a manager's plain updates, or undefined if it has none. Their fields stay, until an apply
+ * that shared them drops them.
+ */
+export function withoutUpdatesBy(updater: string, live: KubeObject): ManagedFieldsEntry[] | undefined {
   const entries = live.metadata.managedFields ?? [];
-  return entries.some(({ manager, operation }) => manager === updater && operation !== 'Apply');
+  const others = entries.filter(({ manager, operation }) => manager !== updater || operation === 'Apply');
+  if (others.length === entries.length) return undefined;
+  // The server ignores an empty list.
+  return others.length > 0 ? others : [{}];
 }
 
 /** The part of a manifest that a field manager can own. */

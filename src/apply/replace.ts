@@ -92,7 +92,7 @@ async function refusalToCreate(attempt: Attempt, body: Fields, live: KubeObject)
 const PORTS = ['spec', 'ports'];
 
 /** In a dry run, a Service would clash with the addresses and ports that its deletion is about to free. */
-export function withoutAllocationsOf(live: KubeObject, service: Fields): Fields {
+function withoutAllocationsOf(live: KubeObject, service: Fields): Fields {
   const held = new Set(recordsIn(valueAt(live, PORTS)).map(({ nodePort }) => nodePort));
   const ports = recordsIn(valueAt(service, PORTS)).map((port) =>
     held.has(port.nodePort) ? { ...port, nodePort: undefined } : port,
@@ -110,7 +110,7 @@ export function withoutAllocationsOf(live: KubeObject, service: Fields): Fields 
 }
 
 /** A dry run accepts any address of the cluster's range, even one that is taken. */
-export async function checkAddressesAreFree(client: KubeClient, at: Address, service: Fields): Promise<void> {
+async function checkAddressesAreFree(client: KubeClient, at: Address, service: Fields): Promise<void> {
   const wanted = addressesOf(service);
   if (wanted.length === 0) return;
   for await (const other of client.listItems(at.type)) {

@@ -16,6 +16,9 @@ export interface Applied {
   readonly count: CountRecord | undefined;
 }
 
+/** What is stored on the object about its count, and about the fields that it had at adoption. */
+type Records = { readonly count?: CountRecord; readonly found?: string };
+
 const KEPT = 'kept';
 export const RESOURCE_OWNER_PREFIX = 'resource-';
 
@@ -74,12 +77,7 @@ export function newMarks(attempt: Attempt, live: KubeObject): Fields | undefined
 }
 
 /** The manifest as it is sent: at its address, with Bindery's marks, and with nothing that only a server may set. */
-export function stamped(
-  attempt: Attempt,
-  manifest: Fields,
-  live: KubeObject | undefined,
-  records: { count: CountRecord | undefined; found: string | undefined },
-): Fields {
+export function stamped(attempt: Attempt, manifest: Fields, live: KubeObject | undefined, records: Records): Fields {
   const { target, address } = attempt;
   const given = isRecord(manifest.metadata) ? manifest.metadata : {};
   const annotations = {
@@ -102,8 +100,7 @@ export function withoutStringData(manifest: Fields): Fields {
   const { stringData, ...rest } = manifest;
   if (manifest.apiVersion !== 'v1' || manifest.kind !== 'Secret' || !isRecord(stringData)) return manifest;
   if (Object.values(stringData).some((value) => typeof value !== 'string')) return manifest;
-  const encoded = Object.entries(stringData).map(
-    ([key, value]) => [key, Buffer.from(value as string).toString('base64')] as const,
-  );
+  const encode = (text: unknown): string => Buffer.from(text as string).toString('base64');
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, encode(text)] as const);
   return { ...rest, data: { ...(manifest.data as object | undefined), ...Object.fromEntries(encoded) } };
 }

@@ -1,9 +1,9 @@
 import { apiVersionOf, groupOf, refTo, typeKey } from '../api/identity.js';
 import type { KubeObject, ResourceType } from '../api/object.js';
-import { Cache } from '../cache/cache.js';
+import { Cache, type Cached } from '../cache/cache.js';
 import { follow } from '../cache/follow.js';
 import type { KubeClient } from '../kube/client.js';
-import { discover, type ServedType } from '../kube/discovery.js';
+import { discover } from '../kube/discovery.js';
 import type { Reflector } from '../kube/reflector.js';
 import { Catalog, isHubGroup, mayBeCustom } from '../model/catalog.js';
 import type { Named } from '../model/object-id.js';
@@ -13,9 +13,7 @@ import { failed, type Address, type DesiredObject, type Result } from './action.
 // While an object is sent in another version than its own, the cluster may come to serve that one.
 const DISCOVERY_FRESH_MS = 5_000;
 
-export interface Live {
-  readonly key: string;
-  readonly resourceVersion: string;
+export interface Live extends Cached {
   /** Without a ConfigMap's or Secret's data, which nothing here reads. */
   readonly object: KubeObject;
 }
@@ -40,7 +38,8 @@ export interface Tracker {
 
 /** A cluster that objects are applied to: its types, and a watch on each type of which something is tracked. */
 export class Target {
-  private known: Catalog | undefined;
+  /** The types, as last discovered. */
+  catalog: Catalog | undefined;
   private discoveredAt = -Infinity;
   private discovering: Promise<Catalog> | undefined;
   private readonly watches = new Map<string, Watch>();
@@ -54,11 +53,6 @@ export class Target {
     private readonly chooseVersion?: VersionChooser,
   ) {}
 
-  /** The types, as last discovered. */
-  get catalog(): Catalog | undefined {
-    return this.known;
-  }
-
   rediscover(): Promise<Catalog> {
     this.discovering ??= discover(this.client)
       .then((discovery) => this.adopt(new Catalog(discovery, undefined)))
@@ -69,7 +63,7 @@ export class Target {
   /** Undefined if the cluster does not serve the kind. Rejects if it cannot tell. */
   async locate(object: Named): Promise<Address | undefined> {
     const { apiVersion, kind, name } = object;
-    let served = this.known?.findKind(apiVersion, kind);
+    let served = this.catalog?.findKind(apiVersion, kind);
     if (served === undefined) {
       // A discovery that is under way may have begun before the CRD was made.
       await this.discovering;
@@ -87,20 +81,20 @@ export class Target {
   /** The desired object in a version that the cluster serves, or why there is none. Call it before `locate`. */
   async negotiate(desired: DesiredObject): Promise<DesiredObject | Result> {
     const { object } = desired;
-    if (this.known?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
+    if (this.catalog?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
     if (!this.lacksVersion(object)) return desired;
-    if (this.known && performance.now() - this.discoveredAt < DISCOVERY_FRESH_MS) {
-      const converted = await inServedVersion(desired, this.known, this.chooseVersion);
+    if (this.catalog && performance.now() - this.discoveredAt < DISCOVERY_FRESH_MS) {
+      const converted = await this.inServedVersion(desired, this.catalog);
       if (!('state' in converted)) return converted;
     }
     // A discovery that is under way may have begun before the CRD was edited.
     await this.discovering;
-    return inServedVersion(desired, await this.rediscover(), this.chooseVersion);
+    return this.inServedVersion(desired, await this.rediscover());
   }
 
   /** The type in the version that the cluster prefers, which is still served when the manifest's is not. */
-  preferred({ type }: Address): ServedType | ResourceType {
-    return this.known?.find(type) ?? type;
+  preferred({ type }: Address): ResourceType {
+    return this.catalog?.find(type) ?? type;
   }
 
   track(address: Address, onChange: () => void): Tracker {
@@ -149,13 +143,30 @@ export class Target {
     for (const { reflector } of this.watches.values()) reflector.resync();
   }
 
+  /** The converted object keeps its hash, which names the manifest that it was made from. */
+  private async inServedVersion(desired: DesiredObject, catalog: Catalog): Promise<DesiredObject | Result> {
+    const { object } = desired;
+    const type = catalog.findKind(object.apiVersion, object.kind);
+    const served = type ? catalog.versionsOf(type) : [];
+    const own = versionOf(object.apiVersion);
+    if (type === undefined || served.includes(own)) return desired;
+    const obstacle = 'write the manifest in one of those, or upgrade the type';
+    const choice = (await this.chooseVersion?.(desired, served)) ?? { obstacle };
+    if ('obstacle' in choice) {
+      const mismatch = `it is in version ${own}, and the cluster serves ${typeKey(type)} only in ${served.join(', ')}`;
+      return failed('NotServed', `${mismatch}; ${choice.obstacle}`);
+    }
+    const apiVersion = apiVersionOf({ group: type.group, version: choice.version });
+    return { ...desired, object: { ...object, apiVersion }, manifest: () => ({ ...desired.manifest(), apiVersion }) };
+  }
+
   private lacksVersion({ apiVersion, kind }: Named): boolean {
-    const served = this.known?.findKind(apiVersion, kind);
-    return served !== undefined && !this.known?.versionsOf(served).includes(versionOf(apiVersion));
+    const served = this.catalog?.findKind(apiVersion, kind);
+    return served !== undefined && !this.catalog?.versionsOf(served).includes(versionOf(apiVersion));
   }
 
   private adopt(catalog: Catalog): Catalog {
-    this.known = catalog;
+    this.catalog = catalog;
     this.discoveredAt = performance.now();
     for (const watch of this.watches.values()) {
       const { type, namespace } = watch.cache.source;
@@ -224,25 +235,4 @@ export type VersionChooser = (desired: DesiredObject, served: readonly string[])
 
 export function versionOf(apiVersion: string): string {
   return apiVersion.slice(apiVersion.indexOf('/') + 1);
-}
-
-/** The converted object keeps its hash, which names the manifest that it was made from. */
-export async function inServedVersion(
-  desired: DesiredObject,
-  catalog: Catalog,
-  choose: VersionChooser | undefined,
-): Promise<DesiredObject | Result> {
-  const { object } = desired;
-  const type = catalog.findKind(object.apiVersion, object.kind);
-  const served = type ? catalog.versionsOf(type) : [];
-  const own = versionOf(object.apiVersion);
-  if (type === undefined || served.includes(own)) return desired;
-  const obstacle = 'write the manifest in one of those, or upgrade the type';
-  const choice = (await choose?.(desired, served)) ?? { obstacle };
-  if ('obstacle' in choice) {
-    const mismatch = `it is in version ${own}, and the cluster serves ${typeKey(type)} only in ${served.join(', ')}`;
-    return failed('NotServed', `${mismatch}; ${choice.obstacle}`);
-  }
-  const apiVersion = apiVersionOf({ group: type.group, version: choice.version });
-  return { ...desired, object: { ...object, apiVersion }, manifest: () => ({ ...desired.manifest(), apiVersion }) };
 }

@@ -71,6 +71,8 @@ export interface Addition {
   readonly location: readonly string[];
 }
 
+type Merged = { object: Fields; additions: Addition[] };
+
 interface Node {
   readonly wanted: unknown;
   readonly live: unknown;
@@ -83,11 +85,7 @@ interface Node {
  * What server-side apply would make of the manifest, for a plain update: the manifest, and what others have added to
  * the live object, less the additions in `omitted`. The live object's managedFields tell how each list is keyed.
  */
-export function mergeForUpdate(
-  manifest: Fields,
-  live: KubeObject,
-  omitted: ReadonlySet<string> = new Set(),
-): { object: Fields; additions: Addition[] } {
+export function mergeForUpdate(manifest: Fields, live: KubeObject, omitted: ReadonlySet<string> = new Set()): Merged {
   const additions: Addition[] = [];
   const isOmitted = (node: Node): boolean => node.wanted === undefined && omitted.has(node.id);
 

@@ -92,7 +92,7 @@ function apply(attempt: Attempt, manifest: Fields, live: KubeObject | undefined)
  * has the hub's value is refused. A dry run shows what admission makes of the manifest. Where that is what the live
  * object has, the object is right, and the field is ceded.
  */
-export async function asAdmitted({ target, address }: Attempt, manifest: Fields, live: KubeObject): Promise<Fields> {
+async function asAdmitted({ target, address }: Attempt, manifest: Fields, live: KubeObject): Promise<Fields> {
   // Under its own name the server would answer only that the object exists.
   const metadata = { ...(manifest.metadata as object), name: undefined, generateName: `${address.name.slice(0, 50)}-` };
   const request = { body: { ...manifest, metadata }, query: { dryRun: 'All' } };

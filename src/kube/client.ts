@@ -9,14 +9,12 @@ import { FIRST_PAGE_SIZE, MOST_PAGE_BYTES, nextPageSize, reducedPageSize } from 
 import { collectionPath, objectPath, type Query } from './paths.js';
 import { ANSWER_TOO_LARGE, Transport, type Answer, type Call } from './transport.js';
 
-export interface RequestOptions {
-  query?: Query;
+export interface RequestOptions extends Pick<Call, 'query' | 'contentType' | 'accept' | 'signal' | 'mostBytes'> {
   /** A string is JSON text, and is sent as it is. */
   body?: unknown;
-  contentType?: string;
-  accept?: string;
-  signal?: AbortSignal;
 }
+
+type Body = object | string;
 
 export interface ListOptions {
   namespace?: string;
@@ -32,6 +30,8 @@ export interface Page<T> {
   resourceVersion: string;
 }
 
+type JsonAnswer = { body: unknown; characters: number };
+
 interface ListBody {
   kind?: string;
   metadata: { resourceVersion?: string; continue?: string };
@@ -45,11 +45,7 @@ const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,a
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 /** A keep-alive JSON client for one API server. Objects pass through it as written. */
-export class KubeClient {
-  readonly server: string;
-  /** Aborts on close(). */
-  readonly closed: AbortSignal;
-  private readonly transport: Transport;
+export class KubeClient extends Transport {
   private readonly writes: LimitFunction | undefined;
 
   /** Makes no request. */
@@ -59,35 +55,19 @@ export class KubeClient {
 
   /** Past `writesInFlight`, a write waits its turn, and its deadline starts then. Reads never wait. */
   constructor(connection: Connection, writesInFlight?: number) {
+    super(connection);
     this.writes = writesInFlight === undefined ? undefined : pLimit(writesInFlight);
-    this.server = connection.server;
-    this.transport = new Transport(connection);
-    this.closed = this.transport.closed;
-  }
-
-  /** `performance.now()` when the server last gave an answer that showed it to be usable. */
-  get lastAnswerAt(): number {
-    return this.transport.lastAnswerAt;
-  }
-
-  /** Calls the listener at the end of every request. The status is 0 if no answer came. */
-  onAnswer(listener: (method: string, status: number) => void): void {
-    this.transport.onAnswer = listener;
   }
 
   /** The path must be URL-encoded already. */
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    return (await this.exchange(method, path, options)).body as T;
+    return (await this.exchangeJson(method, path, options)).body as T;
   }
 
   /** Undefined only when the server says that this very object is absent. Any other 404 throws. */
-  async get<T = KubeObject>(
-    type: ResourcePath,
-    at: ObjectName,
-    options: { metadataOnly?: boolean } = {},
-  ): Promise<T | undefined> {
+  async get<T = KubeObject>(type: ResourcePath, at: ObjectName, { metadataOnly = false } = {}): Promise<T | undefined> {
     try {
-      const accept = options.metadataOnly ? METADATA : undefined;
+      const accept = metadataOnly ? METADATA : undefined;
       const object = await this.requestObject<KubeObject>('GET', objectPath(type, at), { accept });
       return setType(object, type, kindOf(type)) as T;
     } catch (error) {
@@ -111,10 +91,13 @@ export class KubeClient {
       const startedAt = performance.now();
       // A page of one cannot shrink, so it has the larger bound of any answer. That also serves a server that cannot page.
       const mostBytes = limit > 1 ? MOST_PAGE_BYTES : undefined;
-      const answer = await this.exchange('GET', path, { query, accept, signal, mostBytes }).catch((error: unknown) => {
-        if (mostBytes !== undefined && error instanceof ApiError && error.reason === ANSWER_TOO_LARGE) return undefined;
-        throw error;
-      });
+      const answer = await this.exchangeJson('GET', path, { query, accept, signal, mostBytes }).catch(
+        (error: unknown) => {
+          if (mostBytes !== undefined && error instanceof ApiError && error.reason === ANSWER_TOO_LARGE)
+            return undefined;
+          throw error;
+        },
+      );
       if (answer === undefined) {
         limit = reducedPageSize(limit);
         continue;
@@ -143,16 +126,11 @@ export class KubeClient {
     return (first.value as Page<KubeObject>).resourceVersion;
   }
 
-  async create<T = KubeObject>(type: ResourcePath, namespace: string | undefined, body: object | string): Promise<T> {
+  async create<T = KubeObject>(type: ResourcePath, namespace: string | undefined, body: Body): Promise<T> {
     return this.requestObject('POST', collectionPath(type, namespace), { body });
   }
 
-  async replace<T = KubeObject>(
-    type: ResourcePath,
-    at: ObjectName,
-    body: object | string,
-    subresource?: 'status',
-  ): Promise<T> {
+  async replace<T = KubeObject>(type: ResourcePath, at: ObjectName, body: Body, subresource?: 'status'): Promise<T> {
     return this.requestObject('PUT', pathTo(type, at, subresource), { body });
   }
 
@@ -191,24 +169,10 @@ export class KubeClient {
   /** Resolves once the headers have come. There is no deadline: the caller ends it with the signal. */
   async openWatch(path: string, query: Query, signal: AbortSignal): Promise<IncomingMessage> {
     const call = { server: this.server, method: 'GET', path, watch: true, query: { ...query, watch: true }, signal };
-    return (await this.transport.send(call)).stream;
+    return (await this.send(call)).stream;
   }
 
-  /** For when a connection has gone silent: the next request then opens a new one. */
-  dropIdleSockets(): void {
-    this.transport.dropIdleSockets();
-  }
-
-  /** Aborts everything, so that the process can exit. */
-  close(): void {
-    this.transport.close();
-  }
-
-  private async exchange(
-    method: string,
-    path: string,
-    options: RequestOptions & Pick<Call, 'mostBytes'>,
-  ): Promise<{ body: unknown; characters: number }> {
+  private async exchangeJson(method: string, path: string, options: RequestOptions): Promise<JsonAnswer> {
     const { body, query } = options;
     const call: Call = {
       ...options,
@@ -219,7 +183,7 @@ export class KubeClient {
       query: FIELD_MANAGED_METHODS.has(method) ? { fieldManager: FIELD_MANAGER, ...query } : query,
       body: body === undefined || typeof body === 'string' ? body : stringifyJson(body),
     };
-    const send = (): Promise<Answer> => this.transport.send(call);
+    const send = (): Promise<Answer> => this.send(call);
     const { status, text } = await (this.writes && method !== 'GET' ? this.writes(send) : send());
     try {
       return { body: parseJson(text), characters: text.length };

@@ -11,7 +11,7 @@ interface Schema {
   properties?: Record<string, Schema>;
   additionalProperties?: Schema | boolean;
   items?: Schema;
-  'x-kubernetes-preserve-unknown-fields'?: boolean;
+  [PRESERVES]?: boolean;
 }
 
 interface Crd extends KubeObject {
@@ -28,12 +28,14 @@ export interface CrdSchema {
   keeps(path: string): boolean;
 }
 
+const PRESERVES = 'x-kubernetes-preserve-unknown-fields';
 const REVISION = 'bindery.dev/schema-revision';
 // `kubectl apply` of another CRD over ours leaves our annotations in place, but raises the generation past this one.
 const INSTALLED_GENERATION = 'bindery.dev/installed-generation';
 const WRITE_ATTEMPTS = 5;
 const SERVED_TIMEOUT_MS = 15_000;
 const POLL_MS = 50;
+const shipped = new Map<string, Crd>();
 
 /**
  * Installs the named CRDs that are absent, upgrades those that Bindery installed, and waits until they are served.
@@ -59,16 +61,12 @@ export async function readCrdSchema(client: KubeClient, name: string, version: s
 function keeps(schema: Schema, path: readonly string[]): boolean {
   const [field, ...rest] = path;
   if (field === undefined) return true;
-  const preserves = schema['x-kubernetes-preserve-unknown-fields'] === true;
-  if (schema.items) {
-    return keeps(preserves ? { ...schema.items, 'x-kubernetes-preserve-unknown-fields': true } : schema.items, path);
-  }
+  const preserves = schema[PRESERVES] === true;
+  if (schema.items) return keeps(preserves ? { ...schema.items, [PRESERVES]: true } : schema.items, path);
   const child = schema.properties?.[field] ?? schema.additionalProperties;
   if (!child) return preserves;
   return keeps(child === true ? {} : child, rest);
 }
-
-const shipped = new Map<string, Crd>();
 
 async function ensureCrd(client: KubeClient, name: string, terminatingWillDo: boolean): Promise<string | undefined> {
   const wanted =
@@ -80,7 +78,8 @@ async function ensureCrd(client: KubeClient, name: string, terminatingWillDo: bo
     const obstacle = await waitUntilServed(client, wanted, installed);
     return obstacle && `The CRD ${name} is not served: ${obstacle}`;
   } catch (error) {
-    const { status, message } = answerOf(error);
+    if (!isAnswer(error)) throw error;
+    const { status, message } = error;
     if (status === 401) return `The CRD ${name} cannot be checked: ${message}.`;
     if (status === 429 || status >= 500) {
       return `The CRD ${name} cannot be checked: ${message}. Check the API server's health.`;
@@ -150,7 +149,7 @@ async function isServed(client: KubeClient, wanted: Crd): Promise<boolean> {
     const list = await client.request<{ resources?: { name: string }[] | null }>('GET', path);
     return list.resources?.some(({ name }) => name === wanted.spec.names.plural) ?? false;
   } catch (error) {
-    answerOf(error);
+    if (!isAnswer(error)) throw error;
     return false;
   }
 }
@@ -160,8 +159,6 @@ function versionOf(wanted: Crd): string | undefined {
   return wanted.spec.versions[0]?.name;
 }
 
-/** Throws again any error that is not the server's answer. */
-function answerOf(error: unknown): ApiError {
-  if (error instanceof ApiError && error.status !== 0) return error;
-  throw error;
+function isAnswer(error: unknown): error is ApiError {
+  return error instanceof ApiError && error.status !== 0;
 }

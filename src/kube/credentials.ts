@@ -3,16 +3,14 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { Authenticator } from '@kubernetes/client-node/dist/auth.js';
 import type { User } from '@kubernetes/client-node/dist/config_types.js';
-import { recordsIn } from '../util/field-path.js';
+import { valueAt } from '../util/field-path.js';
 import { isRecord, stringifyJson } from '../util/json.js';
 import { decodeText } from '../util/text.js';
 import { EXEC_EXTENSION, fileProblem, isTrue, kubeconfigError, textField, type Entry } from './kubeconfig-file.js';
+import type { TlsFiles } from './trust.js';
 
-export interface Credentials {
+export interface Credentials extends TlsFiles {
   headers: Record<string, string | string[]>;
-  ca?: string;
-  cert?: string;
-  key?: string;
 }
 
 /** Reads the present credentials. `refused` says that the server turned the last ones down, so no cache may answer. */
@@ -98,19 +96,12 @@ function pluginUser(cluster: Entry, { file, fields }: Entry): ((ca: string | und
     const command = textField(exec, 'command');
     if (!command) throw kubeconfigError(file, "the user's exec has no command", 'Add one');
     return (ca) => {
-      const spec = {
-        interactive: false,
-        cluster: isTrue(exec, 'provideClusterInfo') ? clusterInfo(cluster, ca) : undefined,
-      };
+      const details = isTrue(exec, 'provideClusterInfo') ? clusterInfo(cluster, ca) : undefined;
+      const spec = { interactive: false, cluster: details };
       const info = stringifyJson({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
-      return {
-        name: 'user',
-        exec: {
-          command: /[\\/]/.test(command) ? resolve(dirname(file), command) : command,
-          args: exec.args ?? [],
-          env: [exec.env ?? [], { name: 'KUBERNETES_EXEC_INFO', value: info }].flat(),
-        },
-      };
+      const env = [exec.env ?? [], { name: 'KUBERNETES_EXEC_INFO', value: info }].flat();
+      const program = /[\\/]/.test(command) ? resolve(dirname(file), command) : command;
+      return { name: 'user', exec: { command: program, args: exec.args ?? [], env } };
     };
   }
   if (!isRecord(authProvider)) return undefined;
@@ -130,12 +121,11 @@ export function inlineClusterFields({ fields }: Entry, ca?: string): Record<stri
 
 function clusterInfo(cluster: Entry, ca: string | undefined): object {
   const { fields } = cluster;
-  const extensions = recordsIn(fields.extensions);
   return {
     server: fields.server,
     ...inlineClusterFields(cluster, ca),
     'disable-compression': isTrue(fields, 'disable-compression') || undefined,
-    config: extensions.find(({ name }) => name === EXEC_EXTENSION)?.extension ?? null,
+    config: valueAt(fields.extensions, [{ name: EXEC_EXTENSION }, 'extension']) ?? null,
   };
 }
 

@@ -22,21 +22,19 @@ export interface Discovery {
   failedGroups: Map<string, string>;
 }
 
-/** Types are in order of preference. */
-type Group = { name: string; types: ServedType[] } | { name: string; failure: string };
+/** Types are in order of preference. A group that failed has none. */
+type Group = { name: string; types: ServedType[]; failure?: string };
 
 interface AggregatedGroup {
   metadata?: { name?: string };
   versions?: { version: string; freshness?: string; resources?: AggregatedResource[] }[];
 }
 
-interface AggregatedResource {
+interface AggregatedResource extends Pick<LegacyResource, 'shortNames' | 'verbs'> {
   resource: string;
   responseKind?: { kind?: string };
   scope: string;
   singularResource?: string;
-  shortNames?: string[];
-  verbs?: string[];
   subresources?: { subresource: string }[];
 }
 
@@ -49,13 +47,12 @@ interface LegacyResource {
   verbs?: string[];
 }
 
+type LegacyGroup = { name: string; versions: { version: string }[]; preferredVersion?: { version: string } };
+
 type Root =
   | { kind: 'APIGroupDiscoveryList'; items?: AggregatedGroup[] }
   | { kind: 'APIVersions'; versions: string[] }
-  | {
-      kind: 'APIGroupList';
-      groups: { name: string; versions: { version: string }[]; preferredVersion?: { version: string } }[];
-    };
+  | { kind: 'APIGroupList'; groups: LegacyGroup[] };
 
 const ACCEPT = ['v2', 'v2beta1']
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
@@ -71,10 +68,7 @@ export async function discover(client: KubeClient): Promise<Discovery> {
   const versions = new Map<string, string[]>();
   const failedGroups = new Map<string, string>();
   for (const group of groups.flat()) {
-    if ('failure' in group) {
-      failedGroups.set(group.name, group.failure);
-      continue;
-    }
+    if (group.failure !== undefined) failedGroups.set(group.name, group.failure);
     for (const type of group.types) {
       const key = typeKey(type);
       if (!types.has(key)) types.set(key, type);
@@ -108,7 +102,8 @@ function readAggregatedGroup({ metadata, versions = [] }: AggregatedGroup): Grou
   const stale = versions.find(({ freshness }) => freshness === 'Stale');
   if (stale) {
     const apiVersion = apiVersionOf({ group, version: stale.version });
-    return { name: group, failure: `the API server cannot reach ${apiVersion}; repair or delete its APIService` };
+    const failure = `the API server cannot reach ${apiVersion}; repair or delete its APIService`;
+    return { name: group, types: [], failure };
   }
   const types = versions.flatMap(({ version, resources }) =>
     (resources ?? []).flatMap(({ resource: name, responseKind, scope, singularResource, subresources, ...rest }) => {
@@ -135,20 +130,13 @@ async function readLegacyGroup(client: KubeClient, name: string, versions: strin
   try {
     return { name, types: (await Promise.all(versions.map(readVersion))).flat() };
   } catch (error) {
-    return { name, failure: signal.aborted ? `no answer came in ${GROUP_DEADLINE_MS / 1000} s` : messageOf(error) };
+    const failure = signal.aborted ? `no answer came in ${GROUP_DEADLINE_MS / 1000} s` : messageOf(error);
+    return { name, types: [], failure };
   }
 }
 
-function servedType(group: string, version: string, resource: LegacyResource, hasStatus: boolean): ServedType {
-  return {
-    group,
-    version,
-    resource: resource.name,
-    kind: resource.kind,
-    namespaced: resource.namespaced,
-    singular: resource.singularName || resource.kind.toLowerCase(),
-    shortNames: resource.shortNames ?? [],
-    verbs: resource.verbs ?? [],
-    hasStatus,
-  };
+function servedType(group: string, version: string, listed: LegacyResource, hasStatus: boolean): ServedType {
+  const { name: resource, kind, namespaced, singularName, shortNames, verbs } = listed;
+  const names = { singular: singularName || kind.toLowerCase(), shortNames: shortNames ?? [] };
+  return { group, version, resource, kind, namespaced, ...names, verbs: verbs ?? [], hasStatus };
 }

@@ -1,7 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import type { Tags } from 'yaml';
 import { obtain } from '../util/collections.js';
-import { isRecord } from '../util/json.js';
+import { recordsIn, valueAt } from '../util/field-path.js';
+import { isRecord, type Fields } from '../util/json.js';
 import { decodeText } from '../util/text.js';
 
 type Section = 'cluster' | 'user' | 'context';
@@ -9,7 +10,7 @@ type Section = 'cluster' | 'user' | 'context';
 /** A named cluster, user or context, with the file that its relative paths start from. */
 export interface Entry {
   file: string;
-  fields: Record<string, unknown>;
+  fields: Fields;
 }
 
 export type KubeconfigFile = Record<Section, Map<string, Entry>> & { currentContext?: string };
@@ -34,10 +35,7 @@ export function kubeconfigError(file: string, cause: string, fix: string): Error
 }
 
 /** Merges as kubectl does: the first definition of a name wins. */
-export async function readKubeconfigs(
-  files: string[],
-  read: (file: string) => Promise<string> = readText,
-): Promise<KubeconfigFile> {
+export async function readKubeconfigs(files: string[], read = readText): Promise<KubeconfigFile> {
   const merged: KubeconfigFile = { cluster: new Map(), user: new Map(), context: new Map() };
   let empty = true;
   for (const file of files) {
@@ -51,13 +49,13 @@ export async function readKubeconfigs(
   return merged;
 }
 
-export function textField(fields: Record<string, unknown>, key: string): string | undefined {
+export function textField(fields: Fields, key: string): string | undefined {
   const value = fields[key];
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
 /** kubectl reads YAML 1.1, which has several spellings of true. */
-export function isTrue(fields: Record<string, unknown>, key: string): boolean {
+export function isTrue(fields: Fields, key: string): boolean {
   return /^(?:true|yes|y|on)$/i.test(textField(fields, key) ?? '');
 }
 
@@ -80,7 +78,7 @@ async function readBytes(file: string): Promise<Buffer> {
   return (await stat(file)).isFIFO() ? obtain(piped, file, () => readFile(file)) : readFile(file);
 }
 
-async function readDocuments(file: string, text: string): Promise<Record<string, unknown>[]> {
+async function readDocuments(file: string, text: string): Promise<Fields[]> {
   const { parseAllDocuments } = await import('yaml');
   // The failsafe schema reads every scalar as text, so a name or a token such as 0123 stays as written.
   const options = { schema: 'failsafe', customTags: ['null' as const], merge: true, logLevel: 'silent' as const };
@@ -105,9 +103,7 @@ async function readDocuments(file: string, text: string): Promise<Record<string,
 /** A plugin decodes its extension into numbers and booleans, so there scalars must not all be text. */
 function restoreExtensionTypes(document: unknown, typed: unknown): void {
   const clustersOf = (config: unknown): unknown[] =>
-    isRecord(config) && Array.isArray(config.clusters)
-      ? config.clusters.map((item: unknown) => (isRecord(item) ? item.cluster : undefined))
-      : [];
+    recordsIn(valueAt(config, ['clusters'])).map((item) => item.cluster);
   const sources = clustersOf(typed);
   for (const [index, cluster] of clustersOf(document).entries()) {
     const source = sources[index];
@@ -115,7 +111,7 @@ function restoreExtensionTypes(document: unknown, typed: unknown): void {
   }
 }
 
-function addEntries(merged: KubeconfigFile, section: Section, document: Record<string, unknown>, file: string): void {
+function addEntries(merged: KubeconfigFile, section: Section, document: Fields, file: string): void {
   const items = document[`${section}s`] ?? [];
   if (!Array.isArray(items)) {
     throw kubeconfigError(file, `"${section}s" is not a list`, 'Start each of its entries with "- "');

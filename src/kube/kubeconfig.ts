@@ -24,14 +24,8 @@ export interface Connection {
 type Target = { cluster: Entry; user: Entry };
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
-const OUTSIDE_FIELDS = [
-  'exec',
-  'auth-provider',
-  'tokenFile',
-  'client-certificate',
-  'client-key',
-  'certificate-authority',
-];
+const PROGRAM_FIELDS = ['exec', 'auth-provider'];
+const FILE_FIELDS = ['tokenFile', 'client-certificate', 'client-key', 'certificate-authority'];
 const MAX_STORED_BYTES = 256 * 1024;
 
 /** Makes no request and runs no credential plugin. */
@@ -43,7 +37,8 @@ export async function loadConnection(source: KubeconfigSource): Promise<Connecti
 export async function connectionFromText(text: string, origin: string): Promise<Connection> {
   if (text.length > MAX_STORED_BYTES) throw kubeconfigError(origin, 'it is over 256 KiB', 'Keep one context in it');
   const target = await selectContext([origin], undefined, () => Promise.resolve(decodeText(Buffer.from(text))));
-  const outside = OUTSIDE_FIELDS.find((field) => target.cluster.fields[field] ?? target.user.fields[field]);
+  const { cluster, user } = target;
+  const outside = [...PROGRAM_FIELDS, ...FILE_FIELDS].find((field) => cluster.fields[field] ?? user.fields[field]);
   if (outside === undefined) return connectionTo(target);
   const cause = `it uses ${outside}, which names a program or a file`;
   throw kubeconfigError(origin, cause, 'Put the credentials in the kubeconfig itself');
@@ -73,8 +68,8 @@ async function findTarget({ path, context }: KubeconfigSource): Promise<Target> 
   if (files.length > 0) return selectContext(files, context);
 
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
-  if (!context && host && port && existsSync(join(SERVICE_ACCOUNT, 'token'))) {
-    const file = join(SERVICE_ACCOUNT, 'token');
+  const file = join(SERVICE_ACCOUNT, 'token');
+  if (!context && host && port && existsSync(file)) {
     const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
     return {
       cluster: { file, fields: { server, 'certificate-authority': 'ca.crt' } },
@@ -85,11 +80,7 @@ async function findTarget({ path, context }: KubeconfigSource): Promise<Target> 
   throw kubeconfigError(candidates.join(', '), cause, 'Give the path of a kubeconfig, or set KUBECONFIG');
 }
 
-async function selectContext(
-  files: string[],
-  wanted: string | undefined,
-  read?: () => Promise<string>,
-): Promise<Target> {
+async function selectContext(files: string[], wanted?: string, read?: () => Promise<string>): Promise<Target> {
   const config = await readKubeconfigs(files, read);
   const where = files.join(', ');
   const choose = 'Choose one from "kubectl config get-contexts"';

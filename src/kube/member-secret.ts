@@ -52,13 +52,11 @@ export function credentialsOf({ metadata, data }: KubeObject): Credentials {
 /** A body for a create or a merge patch. `kubeconfig` holds `token`. */
 export function secretBody(kubeconfig: string, token: Token, { memberUid, askedMs }: Notes, metadata: object): object {
   const duration = askedMs === undefined ? undefined : formatDuration(askedMs);
-  return {
-    metadata: {
-      ...metadata,
-      annotations: { [MEMBER_UID]: memberUid, [RENEW_AFTER]: renewAfter(token), [TOKEN_DURATION]: duration },
-    },
-    data: { [KUBECONFIG_KEY]: Buffer.from(kubeconfig).toString('base64') },
-  };
+  // By the local clock, so that a member whose clock is wrong does not make every new token look due.
+  const renewAfter = new Date(Date.now() + token.lifeMs / 2).toISOString();
+  const annotations = { [MEMBER_UID]: memberUid, [RENEW_AFTER]: renewAfter, [TOKEN_DURATION]: duration };
+  const data = { [KUBECONFIG_KEY]: Buffer.from(kubeconfig).toString('base64') };
+  return { metadata: { ...metadata, annotations }, data };
 }
 
 /** The API server issues none that lives less long. */
@@ -83,22 +81,13 @@ export function tokenIn(kubeconfig: string): Token | undefined {
 
 /** The server may grant a shorter life than was asked for. */
 export async function requestToken(member: KubeClient, account: ObjectName, lifeMs: number): Promise<Token> {
-  const spec = {
-    expirationSeconds: Math.round(Math.min(Math.max(lifeMs, SHORTEST_TOKEN_MS), LONGEST_TOKEN_MS) / 1000),
-  };
-  const { status } = await member.request<{ status?: { token?: string } }>(
-    'POST',
-    `${objectPath(SERVICE_ACCOUNTS, account)}/token`,
-    { body: { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest', spec } },
-  );
+  const expirationSeconds = Math.round(Math.min(Math.max(lifeMs, SHORTEST_TOKEN_MS), LONGEST_TOKEN_MS) / 1000);
+  const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest', spec: { expirationSeconds } };
+  const path = `${objectPath(SERVICE_ACCOUNTS, account)}/token`;
+  const { status } = await member.request<{ status?: { token?: string } }>('POST', path, { body });
   const token = parseToken(status?.token ?? '');
   if (token) return token;
   throw new Error(`${member.server} issued a token that is not a ServiceAccount's JWT; check the server address.`);
-}
-
-/** By the local clock, so that a member whose clock is wrong does not make every new token look due. */
-export function renewAfter({ lifeMs }: Token): string {
-  return new Date(Date.now() + lifeMs / 2).toISOString();
 }
 
 export function expiryOf({ issuedAt, lifeMs }: Token): Date {

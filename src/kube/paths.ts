@@ -16,12 +16,9 @@ export function objectPath(type: ResourcePath, at: ObjectName): string {
 }
 
 export function queryString(query: Query | undefined): string {
-  let text = '';
-  for (const [key, value] of Object.entries(query ?? {})) {
-    if (value === undefined || value === '') continue;
-    text += `${text ? '&' : '?'}${encodeURIComponent(key)}=${encodeURIComponent(value)}`;
-  }
-  return text;
+  const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined && value !== '');
+  const pairs = given.map(([key, value]) => `${encodeURIComponent(key)}=${encodeURIComponent(String(value))}`);
+  return pairs.length > 0 ? `?${pairs.join('&')}` : '';
 }
 
 /** What a path addresses, or undefined if it is no resource's. The parts stay URL-encoded. */

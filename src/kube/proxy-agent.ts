@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import net, { type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
-import tls, { type SecureContext } from 'node:tls';
+import tls, { type ConnectionOptions, type SecureContext } from 'node:tls';
 import { Agent } from 'agent-base';
 import { SocksClient } from 'socks';
 import { messageOf } from './errors.js';
@@ -16,7 +16,7 @@ export interface ProxyRoute {
   readonly tryDirectFirst: boolean;
   readonly files: TlsFiles;
   /** How the server's certificate is checked. */
-  readonly tls: tls.ConnectionOptions;
+  readonly tls: ConnectionOptions;
 }
 
 type Dial = (signal: AbortSignal) => Promise<Socket>;
@@ -97,7 +97,7 @@ export class ProxyAgent extends Agent {
     const socket = await dialTcp(proxy, signal);
     if (proxy.protocol.startsWith('socks')) return socksTunnel(socket, proxy, server);
     if (proxy.protocol === 'http:') return httpTunnel(socket, proxy, server);
-    const options: tls.ConnectionOptions = {
+    const options: ConnectionOptions = {
       secureContext: (this.proxyContext ??= proxyContextFor(files)),
       rejectUnauthorized: this.route.tls.rejectUnauthorized,
       // kubectl checks a proxy against the cluster's tls-server-name, so that name is accepted too.
@@ -125,12 +125,7 @@ async function dialTcp(url: URL, signal: AbortSignal): Promise<Socket> {
   return socket;
 }
 
-async function shakeHands(
-  socket: Socket,
-  url: URL,
-  options: tls.ConnectionOptions,
-  signal: AbortSignal,
-): Promise<Socket> {
+async function shakeHands(socket: Socket, url: URL, options: ConnectionOptions, signal: AbortSignal): Promise<Socket> {
   const host = hostOf(url);
   const servername = net.isIP(host) ? undefined : host;
   const secure = guarded(tls.connect({ socket, host, servername, ALPNProtocols: ['http/1.1'], ...options }), signal);
@@ -159,7 +154,6 @@ async function httpTunnel(socket: Socket, proxy: URL, server: URL): Promise<Sock
   const request = http.request({ method: 'CONNECT', path: target, headers, createConnection: () => socket });
   const [{ statusCode }] = (await once(request.end(), 'connect')) as [http.IncomingMessage];
   if (statusCode === 200) return socket;
-  throw new Error(
-    `it answered HTTP ${statusCode}${statusCode === 407 ? "; check the user and password in the proxy's URL" : ''}`,
-  );
+  const fix = statusCode === 407 ? "; check the user and password in the proxy's URL" : '';
+  throw new Error(`it answered HTTP ${statusCode}${fix}`);
 }

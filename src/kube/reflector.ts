@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ResourceType } from '../api/object.js';
 import { backoffMs } from '../util/backoff.js';
-import type { KubeClient } from './client.js';
+import type { KubeClient, ListOptions } from './client.js';
 import { ApiError, hasStatus, ignoring, messageOf } from './errors.js';
 import { collectionPath } from './paths.js';
 import { compareRevisions } from './revision.js';
@@ -17,16 +17,13 @@ export interface ReflectorSink<T> {
   health(error: Error | undefined): void;
 }
 
-export interface ReflectorOptions<T> {
+export interface ReflectorOptions<T> extends Pick<ListOptions, 'namespace' | 'labelSelector' | 'fieldSelector'> {
   /** Applied page by page, so that a list never holds whole objects. */
   slim: (object: KubeObject) => T;
   /** For the list only: a watch always carries whole objects. */
   listMetadataOnly?: boolean;
-  namespace?: string;
   /** Where the store's revision is read, for an account that may read nowhere else. */
   probeNamespace?: string;
-  labelSelector?: string;
-  fieldSelector?: string;
   /** The type may be a CRD's. The server ends its watches early when the CRD is edited, and they are not resumed. */
   schemaMayChange?: boolean;
   /** A watch that carries nothing for this long is taken for dead. Over 1 s, the server's least timeout. */
@@ -108,8 +105,7 @@ export class Reflector<T> {
 
       // Set before anyone is told, so that they can cut it short.
       const pause = (this.pause = new AbortController());
-      const expired = hasStatus(error, 410);
-      if (error && !expired) this.report(error);
+      if (error && !hasStatus(error, 410)) this.report(error);
       if (!signal.aborted) this.releaseWaiters();
       const retryAfterMs = Math.min((error instanceof ApiError && error.retryAfterMs) || 0, MAX_RETRY_AFTER_MS);
       const delayMs = retryAfterMs + backoffMs(++failures, { maxMs: MAX_BACKOFF_MS });

@@ -40,10 +40,13 @@ const STALE_SOCKET = 'StaleSocket';
 
 /** HTTP to one API server: sockets, deadlines, and the retries that are always safe. */
 export class Transport {
+  readonly server: string;
   private readonly closing = new AbortController();
+  /** Aborts on close(). */
   readonly closed: AbortSignal = this.closing.signal;
+  /** `performance.now()` when the server last gave an answer that showed it to be usable. */
   lastAnswerAt = performance.now();
-  /** The status is 0 if no answer came. */
+  /** Called at the end of every request. The status is 0 if no answer came. */
   onAnswer: ((method: string, status: number) => void) | undefined;
   private readonly sessions: Sessions;
   private readonly address: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
@@ -51,6 +54,7 @@ export class Transport {
   private readonly cancellers = new Set<() => void>();
 
   constructor(connection: Connection) {
+    this.server = connection.server;
     const url = new URL(connection.server);
     const { protocol, hostname, port } = urlToHttpOptions(url);
     this.address = { protocol, hostname, port };
@@ -60,7 +64,7 @@ export class Transport {
   }
 
   /** Resolves to a 2xx answer, or rejects with an ApiError. A watch has no deadline but its signal. */
-  async send(call: Call): Promise<Answer> {
+  protected async send(call: Call): Promise<Answer> {
     const flight: Flight = {};
     const cancel = (reason: string, cause: string): void => {
       flight.cancelled ??= requestError(call, reason, cause);
@@ -91,10 +95,12 @@ export class Transport {
     }
   }
 
+  /** For when a connection has gone silent: the next request then opens a new one. */
   dropIdleSockets(): void {
     this.sessions.dropIdleSockets();
   }
 
+  /** Aborts everything, so that the process can exit. */
   close(): void {
     this.closing.abort();
     for (const cancel of this.cancellers) cancel();
@@ -209,7 +215,7 @@ export const MOST_ANSWER_BYTES = 64 * 2 ** 20;
 export const ANSWER_TOO_LARGE = 'AnswerTooLarge';
 
 /** Resolves to undefined, and closes the connection, once the body passes `mostBytes`. The caller must listen for errors. */
-export function readBody(stream: IncomingMessage, mostBytes: number): Promise<string | undefined> {
+function readBody(stream: IncomingMessage, mostBytes: number): Promise<string | undefined> {
   return new Promise((resolve) => {
     const chunks: Buffer[] = [];
     let bytes = 0;

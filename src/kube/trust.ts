@@ -23,12 +23,11 @@ const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 let system: { readonly settings: string; readonly roots: string[]; readonly context: SecureContext } | undefined;
 
 /** Trusts `ca`, or else the system's authorities. As for kubectl, a trusted certificate need not be a root. */
-export function secureContextFor({ ca, cert, key }: TlsFiles): SecureContext {
-  if (ca !== undefined) return contextOf(ca, { cert, key });
+export function secureContextFor(files: TlsFiles): SecureContext {
+  if (files.ca !== undefined) return contextOf(files.ca, files);
+  const { context, roots } = systemTrust();
   // Parsing hundreds of authorities is slow, so all connections without a client certificate share one context.
-  return cert === undefined && key === undefined
-    ? systemTrust().context
-    : contextOf(systemTrust().roots, { cert, key });
+  return files.cert === undefined && files.key === undefined ? context : contextOf(roots, files);
 }
 
 /** An https proxy may be signed by the cluster's authority, as kubectl expects, or by one of the system's. */
@@ -51,9 +50,8 @@ function systemTrust(): NonNullable<typeof system> {
   ];
   // From 22.15, Node can also read the stores of macOS and Windows, which are not files.
   const native = (tls as { getCACertificates?: (store: string) => string[] }).getCACertificates?.('system') ?? [];
-  const found = [...rootCertificates, ...native, ...files.map(readOrNothing)].flatMap(
-    (text) => text.match(CERTIFICATE) ?? [],
-  );
+  const texts = [...rootCertificates, ...native, ...files.map(readOrNothing)];
+  const found = texts.flatMap((text) => text.match(CERTIFICATE) ?? []);
   const roots = [...new Map(found.map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
   return (system = { settings, roots, context: contextOf(roots, {}) });
 }

@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { KubeObject } from '../api/object.js';
 import { isRecord, parseOrUndefined } from '../util/json.js';
-import { hasMetadata, type KubeClient } from './client.js';
+import { hasMetadata, type KubeClient, type ListOptions } from './client.js';
 import { requestError, statusError, type ApiError, type RequestSummary } from './errors.js';
 import { ANSWER_TOO_LARGE, describeExcess, MOST_ANSWER_BYTES } from './transport.js';
 
@@ -10,10 +10,8 @@ export interface WatchEvent {
   object: KubeObject;
 }
 
-export interface WatchOptions {
+export interface WatchOptions extends Pick<ListOptions, 'labelSelector' | 'fieldSelector'> {
   path: string;
-  labelSelector?: string;
-  fieldSelector?: string;
   resourceVersion: string;
   idleMs: number;
   signal: AbortSignal;
@@ -56,7 +54,7 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
       await options.onBatch(batch.events, batch.resourceVersion);
     }
     if (batch.error) throw batch.error;
-    if (lines.pendingLength > MOST_ANSWER_BYTES) {
+    if (lines.unfinished.length > MOST_ANSWER_BYTES) {
       throw requestError(request, ANSWER_TOO_LARGE, describeExcess('an event', MOST_ANSWER_BYTES), 200);
     }
   };
@@ -75,7 +73,7 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
       applying = false;
       idleTimer.refresh();
     }
-    if (lines.midLine || silent) throw new Error('cut short');
+    if (lines.unfinished !== '' || silent) throw new Error('cut short');
     return { proven: carried && performance.now() - startedAt >= timeoutSeconds * 1000 };
   } catch (error) {
     if (silent) throw requestError(request, opened ? WATCH_BROKEN : 'Timeout', `nothing came for ${idleMs / 1000} s`);
@@ -88,10 +86,9 @@ export async function watchOnce(client: KubeClient, options: WatchOptions): Prom
 }
 
 /** The events before an error still count. */
-function readBatch(
-  lines: string[],
-  request: RequestSummary,
-): { events: WatchEvent[]; resourceVersion?: string; error?: ApiError } {
+type Batch = { events: WatchEvent[]; resourceVersion?: string; error?: ApiError };
+
+function readBatch(lines: string[], request: RequestSummary): Batch {
   const events: WatchEvent[] = [];
   let resourceVersion: string | undefined;
   for (const line of lines) {
@@ -113,8 +110,9 @@ function readBatch(
 
 /** Splits UTF-8 chunks into lines. Each byte is searched once, and no chunk is kept. */
 export class LineSplitter {
+  /** The line that has yet to end. */
+  unfinished = '';
   private readonly decoder = new StringDecoder();
-  private unfinished = '';
 
   /** The lines that this chunk completes, without blank ones. */
   push(chunk: Buffer): string[] {
@@ -128,14 +126,5 @@ export class LineSplitter {
     }
     this.unfinished += this.decoder.write(chunk.subarray(start));
     return lines;
-  }
-
-  /** The characters of the line that has yet to end. */
-  get pendingLength(): number {
-    return this.unfinished.length;
-  }
-
-  get midLine(): boolean {
-    return this.unfinished !== '';
   }
 }

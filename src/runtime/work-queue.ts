@@ -5,6 +5,8 @@ import { Task, type RetryOptions } from './task.js';
 
 const WRITES_IN_FLIGHT = 4;
 
+type OnFailure = (error: unknown) => void;
+
 /** Holds the dirty keys, and yields them in the order in which they are to start. A `Set` is first in, first out. */
 export interface DirtyKeys<Key> extends Iterable<Key> {
   readonly size: number;
@@ -83,7 +85,7 @@ export class WorkQueue<Key = string> {
   }
 
   /** Runs the work as `Task.run` does. However it ends, the key is dirty again, so that its result is looked at. */
-  run<T>(key: Key, work: Promise<T>, onSuccess: (value: T) => void, onFailure?: (error: unknown) => void): void {
+  run<T>(key: Key, work: Promise<T>, onSuccess: (value: T) => void, onFailure?: OnFailure): void {
     const end = <V>(value: V, callback?: (value: V) => void): void => {
       this.running.delete(key);
       this.dirty.add(key);
@@ -98,12 +100,7 @@ export class WorkQueue<Key = string> {
   }
 
   /** Runs a write of an object that is at version `before`, and backs off if the server pruned or undid all of it. */
-  write(
-    key: Key,
-    write: Promise<KubeObject | undefined>,
-    before: string | undefined,
-    onFailure?: (error: unknown) => void,
-  ): void {
+  write(key: Key, write: Promise<KubeObject | undefined>, before: string | undefined, onFailure?: OnFailure): void {
     const onSuccess = (written: KubeObject | undefined): void => {
       if (written && written.metadata.resourceVersion === before) this.taskOf(key).backOff();
     };

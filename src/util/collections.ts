@@ -30,11 +30,9 @@ export class SetMap<K, V> {
   }
 }
 
-export function obtain<K, V>(
-  map: Pick<Map<K, V>, 'get'> & { set(key: K, value: V): unknown },
-  key: K,
-  make: () => V,
-): V {
+type MapOrWeakMap<K, V> = { get(key: K): V | undefined; set(key: K, value: V): unknown };
+
+export function obtain<K, V>(map: MapOrWeakMap<K, V>, key: K, make: () => V): V {
   let value = map.get(key);
   if (value === undefined) map.set(key, (value = make()));
   return value;

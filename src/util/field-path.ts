@@ -23,7 +23,6 @@ export function withValue<T>(value: T, [step, ...rest]: Path, leaf: unknown): T 
     return { ...parent, [step]: withValue(parent[step], rest, leaf) } as T;
   }
   if (!Array.isArray(value)) return value;
-  return value.map((item: unknown) =>
-    valueAt(item, ['name']) === step.name ? withValue(item, rest, leaf) : item,
-  ) as T;
+  const isNamed = (item: unknown): boolean => valueAt(item, ['name']) === step.name;
+  return value.map((item: unknown) => (isNamed(item) ? withValue(item, rest, leaf) : item)) as T;
 }

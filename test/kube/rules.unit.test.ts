@@ -56,7 +56,7 @@ test('lines are the same wherever the chunks are cut', () => {
     const splitter = new LineSplitter();
     const lines = [];
     for (let at = 0; at < bytes.length; at += size) lines.push(...splitter.push(bytes.subarray(at, at + size)));
-    expect([lines, splitter.midLine]).toEqual([['é😀 one', '日本語'], true]);
+    expect([lines, splitter.unfinished !== '']).toEqual([['é😀 one', '日本語'], true]);
   }
 });
 

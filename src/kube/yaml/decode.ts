@@ -100,12 +100,9 @@ function lineCounter(text: string): (offset: number) => number {
   };
 }
 
-function* unpack(
-  value: unknown,
-  offset: number,
-  itemOffsets?: readonly number[],
-  label = 'it',
-): Generator<{ manifest: DecodedManifest; offset: number }> {
+type Found = { manifest: DecodedManifest; offset: number };
+
+function* unpack(value: unknown, offset: number, itemOffsets?: readonly number[], label = 'it'): Generator<Found> {
   const list = listOf(value);
   if (list === undefined) {
     const flaw = flawIn(value);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Composer, isMap, isNode, isSeq, Lexer, Parser, type Document, type ErrorCode } from 'yaml';
-import { parseJson } from '../../util/json.js';
+import { parseOrUndefined } from '../../util/json.js';
 import { Flaw, MAX_DEPTH, TOO_DEEP, YamlValues } from './values.js';
 
 // An API server takes no larger request, and a parser needs many times a document's size in memory.
@@ -66,12 +66,8 @@ function* jsonDocuments(text: string): Generator<Parsed> {
     } else if (char === '"') {
       quoted = true;
     } else if ((char === '}' || char === ']') && (depth -= 1) === 0) {
-      let value: unknown;
-      try {
-        value = parseJson(text.slice(offset, at + 1));
-      } catch {
-        throw flaw(offset);
-      }
+      const value = parseOrUndefined(text.slice(offset, at + 1));
+      if (value === undefined) throw flaw(offset);
       yield { value, offset };
     }
   }

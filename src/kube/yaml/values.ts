@@ -1,4 +1,5 @@
 import { isAlias, isMap, isScalar, isSeq, type Scalar, type YAMLMap } from 'yaml';
+import { sum } from '../../util/collections.js';
 import { isRecord } from '../../util/json.js';
 
 export const MAX_DEPTH = 100;
@@ -90,11 +91,8 @@ export class YamlValues {
 }
 
 function around(parts: readonly Sized[], value: unknown): Sized {
-  return {
-    value,
-    size: parts.reduce((total, { size }) => total + size, 2),
-    depth: parts.reduce((deepest, { depth }) => Math.max(deepest, depth), 0) + 1,
-  };
+  const deepest = parts.reduce((most, { depth }) => Math.max(most, depth), 0);
+  return { value, size: sum(parts, ({ size }) => size) + 2, depth: deepest + 1 };
 }
 
 function scalarOf({ source: text = '', tag, type, range }: Scalar): unknown {
