@@ -1,5 +1,5 @@
 import { obtain, sum } from '../util/collections.js';
-import { isRecord } from '../util/json.js';
+import { isRecord, parseJson } from '../util/json.js';
 import { markOf } from './work/names.js';
 
 /** One object on one cluster. */
@@ -11,6 +11,8 @@ export interface Delivery {
 /** Keeps two such sets well inside the 256 KiB that annotations may take. */
 export const MOST_SET_BYTES = 90_000;
 const MARK_BYTES = 9;
+
+type Entry = [mark: string, clusters: string[]];
 
 /**
  * Deliveries as an annotation holds them: `[{clusters, objects}]`. A group stands for each of its objects, named by
@@ -35,10 +37,8 @@ export class DeliverySet {
     const clustersByKey = new Map<string, string[]>();
     for (const { key, cluster } of deliveries) obtain(clustersByKey, key, () => []).push(cluster);
     const sorted = [...clustersByKey].sort(([a], [b]) => (a < b ? -1 : 1));
-    return DeliverySet.pack(
-      sorted.map(([key, clusters]) => [markOf(key), clusters]),
-      maxBytes,
-    );
+    const marked = sorted.map(([key, clusters]): Entry => [markOf(key), clusters]);
+    return DeliverySet.pack(marked, maxBytes);
   }
 
   /** As much as fits, from the earlier sets first. */
@@ -50,7 +50,7 @@ export class DeliverySet {
     return DeliverySet.pack(clustersByMark, MOST_SET_BYTES);
   }
 
-  private static pack(clustersByMark: Iterable<[string, string[]]>, maxBytes: number): DeliverySet {
+  private static pack(clustersByMark: Iterable<Entry>, maxBytes: number): DeliverySet {
     const marksByClusters = new Map<string, string[]>();
     let bytes = 0;
     for (const [mark, clusters] of clustersByMark) {
@@ -60,12 +60,8 @@ export class DeliverySet {
       if (bytes > maxBytes) break;
       obtain(marksByClusters, group, () => []).push(mark);
     }
-    return new DeliverySet(
-      [...marksByClusters].map(([group, marks]) => ({
-        clusters: JSON.parse(group) as string[],
-        objects: marks.join(','),
-      })),
-    );
+    const groups = [...marksByClusters].map(([list, marks]) => ({ clusters: parseJson(list), objects: marks.join() }));
+    return new DeliverySet(groups);
   }
 
   get objects(): number {
@@ -92,17 +88,15 @@ export class DeliverySet {
   without(deliveries: readonly Delivery[]): DeliverySet {
     if (deliveries.length === 0) return this;
     const dropped = new Set(deliveries.map(({ key, cluster }) => `${markOf(key)} ${cluster}`));
-    return DeliverySet.pack(
-      this.entries().map(([mark, clusters]) => [mark, clusters.filter((each) => !dropped.has(`${mark} ${each}`))]),
-      Infinity,
-    );
+    const kept = ([mark, clusters]: Entry): Entry => [mark, clusters.filter((each) => !dropped.has(`${mark} ${each}`))];
+    return DeliverySet.pack(this.entries().map(kept), Infinity);
   }
 
   toJSON(): object {
     return this.groups;
   }
 
-  private entries(): [mark: string, clusters: string[]][] {
+  private entries(): Entry[] {
     return [...this.clustersByMark].map(([mark, groups]) => [mark, groups.flatMap((clusters) => [...clusters])]);
   }
 }

@@ -1,6 +1,6 @@
 import { APPROVED_REMOVALS, REMOVALS } from '../api/marks.js';
 import type { Metadata } from '../api/object.js';
-import { sum } from '../util/collections.js';
+import { obtain, sum } from '../util/collections.js';
 import { isRecord, parseOrUndefined } from '../util/json.js';
 import { DeliverySet, type Delivery } from './delivery-set.js';
 import type { RemovalLimit } from './policy/options.js';
@@ -34,28 +34,24 @@ interface Stored {
 const parsed = new WeakMap<Metadata, Stored>();
 
 export function storedIn(metadata: Metadata): Stored {
-  let stored = parsed.get(metadata);
-  if (stored === undefined) {
-    const [record, approved] = [REMOVALS, APPROVED_REMOVALS].map((key) =>
-      parseOrUndefined(metadata.annotations?.[key]),
-    );
-    const { granted, spent, held, reviewed, base } = isRecord(record) ? record : {};
-    const entries = (Array.isArray(spent) ? spent : []).filter(
-      (entry): entry is [number, number] => Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger),
-    );
-    stored = {
-      record: {
-        granted: new DeliverySet(granted),
-        spent: entries,
-        held: held === true,
-        reviewed: reviewed === true,
-        base: Number.isInteger(base) ? (base as number) : undefined,
-      },
-      approved: new DeliverySet(approved),
-    };
-    parsed.set(metadata, stored);
-  }
-  return stored;
+  return obtain(parsed, metadata, () => ({
+    record: parseRecord(metadata.annotations?.[REMOVALS]),
+    approved: new DeliverySet(parseOrUndefined(metadata.annotations?.[APPROVED_REMOVALS])),
+  }));
+}
+
+function parseRecord(text: string | undefined): RemovalRecord {
+  const record = parseOrUndefined(text);
+  const { granted, spent, held, reviewed, base } = isRecord(record) ? record : {};
+  const isPair = (entry: unknown): entry is [number, number] =>
+    Array.isArray(entry) && entry.length === 2 && entry.every(Number.isInteger);
+  return {
+    granted: new DeliverySet(granted),
+    spent: Array.isArray(spent) ? spent.filter(isPair) : [],
+    held: held === true,
+    reviewed: reviewed === true,
+    base: Number.isInteger(base) ? (base as number) : undefined,
+  };
 }
 
 export function recordText({ granted, spent, held, reviewed, base }: RemovalRecord): string | undefined {
@@ -91,12 +87,8 @@ export interface LimitDecision {
 }
 
 /** What should be stored next. A grant or approval that is not needed is dropped, so that no later removal uses it. */
-export function decideLimit(
-  policy: Metadata,
-  limit: RemovalLimit,
-  { total, unwanted }: DeliveryTotals,
-  now: number,
-): LimitDecision {
+export function decideLimit(policy: Metadata, limit: RemovalLimit, totals: DeliveryTotals, now: number): LimitDecision {
+  const { total, unwanted } = totals;
   const { record, approved } = storedIn(policy);
   const granted = unwanted.filter((delivery) => record.granted.has(delivery));
   const stillApproved = unwanted.filter((delivery) => approved.has(delivery));
@@ -111,19 +103,14 @@ export function decideLimit(
   const added = held ? 0 : waiting.filter((delivery) => next.has(delivery)).length;
   // Old entries are dropped only along with another change, so that the passing of time causes no write.
   const kept = added > 0 || (held && !record.held) ? spent : record.spent;
-  return {
-    record: {
-      granted: next,
-      spent: added > 0 ? withSpent(kept, added, now) : kept,
-      held,
-      reviewed: held && record.reviewed,
-      base: limit.percent ? Math.max(0, base - added) : undefined,
-    },
-    approved: DeliverySet.of(stillApproved),
-    waiting,
-    recent: counted,
-    allowed,
+  const nextRecord = {
+    granted: next,
+    spent: added > 0 ? withSpent(kept, added, now) : kept,
+    held,
+    reviewed: held && record.reviewed,
+    base: limit.percent ? Math.max(0, base - added) : undefined,
   };
+  return { record: nextRecord, approved: DeliverySet.of(stillApproved), waiting, recent: counted, allowed };
 }
 
 /** The annotations that release these deliveries. Somebody has looked at them, so the count starts again. */

@@ -13,6 +13,7 @@ import { bytesOf, type Manifest } from '../../model/work/manifest.js';
 import { shortName } from '../../model/work/names.js';
 import { needsServerSideApply } from '../../model/work/strategy.js';
 import { parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
+import type { Telemetry } from '../../runtime/telemetry/telemetry.js';
 import { isRecord, parseJson, parseOrUndefined } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 
@@ -144,4 +145,20 @@ function parsePart(text: string | undefined): Part | undefined {
     [part.index, part.crdParts, part.parts].every(Number.isInteger) &&
     Array.isArray(part.pairs);
   return isValid ? (part as unknown as Part) : undefined;
+}
+
+/** Logs the objects that one work has added or removed, except those that `others` carry too. */
+export function auditEntries(
+  telemetry: Telemetry,
+  { cluster, addon }: { cluster: string; addon: string },
+  cause: 'AddonRequired' | 'AddonNotRequired' | 'AddonChanged',
+  entries: readonly ManifestEntry[],
+  others: readonly AddonWork[],
+): void {
+  const carried = new Set(others.flatMap((work) => (work.terminating ? [] : work.entries.map(({ ref }) => ref.key))));
+  for (const { ref, orphan } of entries.filter((entry) => !carried.has(entry.ref.key))) {
+    const { group, resource, namespace, name } = ref;
+    const action = cause === 'AddonRequired' ? 'add' : orphan ? 'orphan' : 'remove';
+    telemetry.audit({ action, cause, cluster, group, resource, namespace, name, addon });
+  }
 }

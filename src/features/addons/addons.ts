@@ -7,7 +7,8 @@ import type { ObjectCache } from '../../cache/object-cache.js';
 import type { Services } from '../../controllers/services.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { admits } from '../../model/policy/type-test.js';
-import { sum } from '../../util/collections.js';
+import type { ActorContext } from '../../runtime/behaviour.js';
+import { compare, sum } from '../../util/collections.js';
 import { parseAddonWork, type AddonWork } from './addon-work.js';
 import {
   DEPLOYMENTS,
@@ -33,6 +34,16 @@ export type CoreCaches = CacheReader<
 >;
 
 type Listers = 'objects' | 'clusters' | 'policies' | 'policyIndex' | 'bindings' | 'works' | 'workStatuses';
+
+/** What decisions about add-ons read. */
+export interface AddonView extends Pick<Services, 'settings' | 'identity'> {
+  readonly caches: CoreCaches;
+  readonly addons: Addons;
+}
+
+/** What the two kinds of actor need. `name` is that of a member or of a ControllerRegistration. */
+export interface AddonDependencies
+  extends AddonView, ActorContext, Pick<Services, 'wds' | 'its' | 'telemetry' | 'verifier' | 'gates'> {}
 
 export type Installation = ControllerInstallation & Cached;
 
@@ -111,23 +122,17 @@ export class Addons {
   }
 
   /** The installation that Bindery made, or else one that a user made, which is used as well but never deleted. */
-  installation(registration: string, cluster: string): Installation | undefined {
-    const found = [...this.installations.under(cluster)].filter(
-      ({ spec }) => spec.registrationRef.name === registration,
-    );
-    return (
-      found.find(({ metadata }) => metadata.labels?.[ADDON] !== undefined) ??
-      found.sort((a, b) => (a.key < b.key ? -1 : 1))[0]
-    );
+  installation(name: string, cluster: string): Installation | undefined {
+    const found = [...this.installations.under(cluster)].filter(({ spec }) => spec.registrationRef.name === name);
+    const own = found.find(({ metadata }) => metadata.labels?.[ADDON] !== undefined);
+    return own ?? found.sort((a, b) => compare(a.key, b.key))[0];
   }
 
   /** This includes works that are being deleted, and leaves out another hub's. */
   worksOn(cluster: string, registration?: string): AddonWork[] {
     const { identity, settings } = this.deps;
-    return [...this.works.under(cluster)].filter(
-      ({ part, hub }) =>
-        part && (registration ?? part.registration) === part.registration && (settings.adopt || hub === identity),
-    );
+    const own = [...this.works.under(cluster)].filter(({ part, hub }) => part && (settings.adopt || hub === identity));
+    return registration === undefined ? own : own.filter(({ part }) => part?.registration === registration);
   }
 
   /** Cached until the policy, a registration, or the labels of an object of a registered kind may have changed. */

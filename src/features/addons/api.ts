@@ -18,6 +18,7 @@ export const REMOVAL_PHASES = ['BeforeKubeAPIServer', 'AfterKubeAPIServer'] as c
 export const PHASES = [...REMOVAL_PHASES, 'AfterWorker'] as const;
 
 export type DeploymentPolicy = (typeof DEPLOYMENT_POLICIES)[number];
+export type Departure = 'delete' | 'migrate';
 
 export interface Lifecycle {
   readonly reconcile: (typeof PHASES)[number];
@@ -85,8 +86,6 @@ export interface ObjectReference {
   readonly name: string;
   readonly apiVersion?: string;
   readonly kind?: string;
-  readonly uid?: string;
-  readonly resourceVersion?: string;
 }
 
 export interface ControllerInstallation {

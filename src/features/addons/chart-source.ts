@@ -7,24 +7,17 @@ import { manifestOf } from '../../model/work/manifest.js';
 import { Task } from '../../runtime/task.js';
 import { quote } from '../../util/text.js';
 import { renderingOf, type Rendering } from './addon-work.js';
-import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES } from './addons.js';
+import { GARDEN_NAMESPACE, ROLE_LABEL, ROLES, type AddonDependencies } from './addons.js';
 import type { ControllerDeployment } from './api.js';
-import type { Chart } from './chart.js';
-import type { AddonDependencies } from './dependencies.js';
-import { inputsHash, type Target } from './inputs.js';
+import { inputsHash, type Chart, type Target } from './chart.js';
+import { Failure } from './failures.js';
 import type { RegistryAccess } from './oci.js';
 import { missingDeployment } from './registration.js';
-import { ChartError } from './render.js';
 
 const KEYS = { pullSecret: '.dockerconfigjson', caBundle: 'bundle.crt' } as const;
 // These may pass by themselves. Any other failure waits for a change, since helm would only say the same again.
 const TRANSIENT = ['PullFailed', 'HelmUnavailable', 'MemberUnread'];
 const RETRY_MS = 5_000;
-
-export interface Invalid {
-  readonly reason: string;
-  readonly message: string;
-}
 
 interface Loaded {
   readonly chart: Chart;
@@ -36,21 +29,19 @@ interface Loaded {
 
 /** The chart of one add-on for one member: loaded when its inputs may have changed, rendered only when asked. */
 export class ChartSource {
-  invalid: Invalid | undefined;
+  invalid: Failure | undefined;
   private basis = '';
   private loaded: Loaded | undefined;
   private rendered: Rendering | undefined;
   /** The inputs that `invalid` is about, if it was rendering them that failed. */
   private failedInputs: string | undefined;
-  private readonly task: Task;
 
   constructor(
     private readonly deps: AddonDependencies,
     private readonly registration: string,
     private readonly signal: AbortSignal,
-  ) {
-    this.task = new Task(deps.io);
-  }
+    private readonly task = new Task(deps.io),
+  ) {}
 
   /** The hash of the present chart and values. Undefined while that is not known; `invalid` may say why. */
   inputs(deploymentName: string, member: ObjectInfo): string | undefined {
@@ -68,8 +59,8 @@ export class ChartSource {
     this.loaded = undefined;
     const access = this.accessBy(named, deploymentName);
     if (deployment === undefined) {
-      this.fail({ reason: 'DeploymentMissing', message: missingDeployment(deploymentName) });
-    } else if ('reason' in access) {
+      this.fail(new Failure('DeploymentMissing', missingDeployment(deploymentName)));
+    } else if (access instanceof Failure) {
       this.fail(access);
     } else {
       this.attempt(this.load(deployment, access), (loaded) => {
@@ -108,9 +99,7 @@ export class ChartSource {
       // The cache has neither all its annotations nor its version.
       verifier.its
         .get<{ metadata: Metadata; status?: { version?: { kubernetes?: string } } }>(CLUSTERS, { name })
-        .catch((error: unknown) =>
-          Promise.reject(Object.assign(new Error(messageOf(error)), { reason: 'MemberUnread' })),
-        ),
+        .catch((error: unknown) => Promise.reject(new Failure('MemberUnread', messageOf(error)))),
     ]);
     const { labels, annotations } = member?.metadata ?? {};
     const seed = { name, labels, annotations, kubernetesVersion: member?.status?.version?.kubernetes };
@@ -119,8 +108,8 @@ export class ChartSource {
     return { chart, target, inputs, attempt: `${inputs} ${seed.kubernetesVersion}` };
   }
 
-  private accessBy(named: Record<keyof typeof KEYS, string | undefined>, deployment: string): RegistryAccess | Invalid {
-    const access: { -readonly [Use in keyof RegistryAccess]: RegistryAccess[Use] } = {};
+  private accessBy(named: Record<keyof typeof KEYS, string | undefined>, deployment: string): RegistryAccess | Failure {
+    const access: Partial<Record<keyof RegistryAccess, Buffer>> = {};
     for (const use of ['pullSecret', 'caBundle'] as const) {
       const name = named[use];
       if (name === undefined) continue;
@@ -131,7 +120,7 @@ export class ChartSource {
           `ControllerDeployment ${quote(deployment)} needs Secret ${quote(name)} in namespace ${GARDEN_NAMESPACE}, ` +
           `with the key ${KEYS[use]} and the label ${ROLE_LABEL}=${ROLES[use]}. ` +
           (this.deps.addons.secrets.failure?.error.message ?? '');
-        return { reason: 'SecretMissing', message: message.trimEnd() };
+        return new Failure('SecretMissing', message.trimEnd());
       }
       access[use] = Buffer.from(encoded, 'base64');
     }
@@ -139,19 +128,14 @@ export class ChartSource {
   }
 
   private attempt<T>(work: Promise<T>, done: (value: T) => void, inputs?: string): void {
-    const settled = work.then(
-      (value) => ({ value }),
-      (error: unknown) => ({ error }),
+    const outcome = work.catch((error: unknown) =>
+      error instanceof Failure ? error : new Failure('ChartInvalid', `Cannot deliver the chart: ${messageOf(error)}.`),
     );
-    this.task.run(settled, (outcome) => {
-      if ('value' in outcome) return done(outcome.value);
-      const { error } = outcome;
-      const reason = (error as Partial<Invalid>).reason ?? 'ChartInvalid';
-      const known = error instanceof ChartError || reason === 'MemberUnread';
-      const message = known ? messageOf(error) : `Cannot deliver the chart: ${messageOf(error)}.`;
+    this.task.run(outcome, (result) => {
+      if (!(result instanceof Failure)) return done(result);
       // An outage of the hub is no fault of the chart's.
-      if (reason !== 'MemberUnread') this.fail({ reason, message }, inputs);
-      if (!TRANSIENT.includes(reason)) return;
+      if (result.reason !== 'MemberUnread') this.fail(result, inputs);
+      if (!TRANSIENT.includes(result.reason)) return;
       this.deps.io.after(RETRY_MS, () => {
         this.basis = '';
         this.failedInputs = undefined;
@@ -159,7 +143,7 @@ export class ChartSource {
     });
   }
 
-  private fail(invalid: Invalid, inputs?: string): void {
+  private fail(invalid: Failure, inputs?: string): void {
     this.failedInputs = inputs;
     if (invalid.message !== this.invalid?.message) this.deps.io.fail(`Add-on ${this.registration}: ${invalid.message}`);
     this.invalid = invalid;

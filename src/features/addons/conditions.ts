@@ -1,4 +1,5 @@
 import type { Condition } from '../../api/conditions.js';
+import { whyProgressing, whyUnhealthy } from '../../model/health.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
 import type { CoreCaches } from './addons.js';
 import { firstProblem } from './workload-state.js';
@@ -68,10 +69,8 @@ export function releaseConditions(
     const pending = ['Installed', 'Healthy'].map((type) => condition(type, false, reason, message));
     return [crds, ...pending, condition('Progressing', true, reason, message)];
   }
-  const [unhealthy, rolling] = [
-    firstProblem(caches, release.works, 'health'),
-    firstProblem(caches, release.works, 'rollout'),
-  ];
+  const unhealthy = firstProblem(caches, release.works, whyUnhealthy);
+  const rolling = firstProblem(caches, release.works, whyProgressing);
   return [
     crds,
     condition('Installed', true, 'InstallationSuccessful', 'Every object of its chart is applied.'),

@@ -1,9 +1,8 @@
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
-import type { CoreCaches } from './addons.js';
-import type { Seed } from './api.js';
-import type { AddonView } from './dependencies.js';
+import type { AddonView, CoreCaches } from './addons.js';
+import type { Departure, Seed } from './api.js';
 import { isRequired, neededResources, type Needs } from './needs.js';
 import type { Resource } from './registration.js';
 
@@ -67,11 +66,7 @@ export function demandFor({ caches, addons }: AddonView, name: string, cluster: 
 }
 
 /** Whether a policy is taking its whole workload off the cluster, and how. */
-export function departureOf(
-  caches: CoreCaches,
-  policy: CompiledPolicy,
-  cluster: string,
-): 'delete' | 'migrate' | undefined {
+export function departureOf(caches: CoreCaches, policy: CompiledPolicy, cluster: string): Departure | undefined {
   if (policy.matchCluster(cluster, caches) !== 'no') return undefined;
   return caches.destinationsOf(policy).length > 0 ? 'migrate' : 'delete';
 }

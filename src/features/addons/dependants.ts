@@ -4,6 +4,7 @@ import { groupKind, idOf, nameOf, show, type Named } from '../../model/object-id
 import { parseInventory } from '../../model/work/inventory.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import type { Work } from '../../model/work/work.js';
+import { obtain } from '../../util/collections.js';
 import { parseJson } from '../../util/json.js';
 import type { AddonWork } from './addon-work.js';
 import type { CoreCaches } from './addons.js';
@@ -21,8 +22,7 @@ export class Dependants {
     registration: Registration | undefined,
     private readonly works: readonly AddonWork[],
   ) {
-    const served = servedPairs(registration);
-    this.pairs = new Set([...served, ...works.flatMap(({ part }) => part?.pairs ?? [])]);
+    this.pairs = new Set([...servedPairs(registration), ...works.flatMap(({ part }) => part?.pairs ?? [])]);
     this.kinds = new Set([...this.pairs].map((pair) => pair.slice(0, pair.indexOf('/'))));
     this.defined = new Set(works.flatMap((work) => work.defines));
   }
@@ -53,9 +53,8 @@ export class Dependants {
       }
     }
     // For a pull member, only its status add-on tells that an object lingers.
-    for (const { id, ref: subject, observation } of caches.workStatuses.inCluster(cluster)) {
-      if (observation === undefined && this.defined.has(id.split('/', 2).join('/')))
-        recorded.set(id, describe(subject));
+    for (const { id, ref, observation } of caches.workStatuses.inCluster(cluster)) {
+      if (observation === undefined && this.defined.has(id.split('/', 2).join('/'))) recorded.set(id, describe(ref));
     }
     return [...recorded].find(([id]) => !listed.has(id))?.[1];
   }
@@ -69,12 +68,9 @@ export function servedPairs(registration: Registration | undefined): string[] {
 const summaries = new WeakMap<Manifest, { id: string; kind: string; pair: string }>();
 
 function summaryOf(manifest: Manifest): { id: string; kind: string; pair: string } {
-  let summary = summaries.get(manifest);
-  if (summary === undefined) {
+  return obtain(summaries, manifest, () => {
     const content = parseJson(manifest.text) as Record<string, unknown>;
     const named = nameOf(content);
-    summary = { id: idOf(named), kind: groupKind(named), pair: pairKey(pairOf({ ...named, spec: content.spec })) };
-    summaries.set(manifest, summary);
-  }
-  return summary;
+    return { id: idOf(named), kind: groupKind(named), pair: pairKey(pairOf({ ...named, spec: content.spec })) };
+  });
 }

@@ -7,9 +7,9 @@ import type { Changed, ShardedActors } from '../../runtime/behaviour.js';
 import { Debounce, MICROTASKS } from '../../runtime/debounce.js';
 import type { Manager } from '../feature.js';
 import type { Addons } from './addons.js';
-import { usersIn } from './record.js';
+import { addonKey } from './gates.js';
+import { usersIn } from './installation.js';
 import { seedNames, type SeedMessage } from './seed-controller.js';
-import { addonKey } from './wake-keys.js';
 
 interface Actors {
   readonly seeds: ShardedActors<SeedMessage>;

@@ -2,12 +2,12 @@
 // to words of ours, and a piece of it is shown only if it is a place in the chart or stands in the chart's own source.
 import { quote, someOf } from '../../util/text.js';
 
-export type Reason = 'HelmUnavailable' | 'ChartInvalid' | 'PullFailed' | 'RenderFailed';
+type HelmReason = 'HelmUnavailable' | 'ChartInvalid' | 'PullFailed' | 'RenderFailed';
 
-/** A cause and its fix. It names no deployment, since several may share the pull that failed. */
+/** Why a chart cannot be delivered, and the fix. Its message never quotes values, credentials or rendered data. */
 export class Failure extends Error {
   constructor(
-    readonly reason: Reason,
+    readonly reason: HelmReason | 'DeploymentMissing' | 'SecretMissing' | 'MemberUnread',
     message: string,
   ) {
     super(message);
@@ -19,6 +19,7 @@ const PLACE = new RegExp(String.raw`^(?:template: |(?:parse|execution) error (?:
 const INCLUDED = new RegExp(String.raw`error calling include:\s+(?:template: )?(${FILE}):(\d+)`, 'g');
 const BAD_YAML = new RegExp(String.raw`^YAML parse error on (${FILE}):(?: [^:]*: yaml: line (\d+))?`);
 
+const TEMPLATE_FAILED = 'the template failed; correct it or helm.values';
 const TEMPLATE_CAUSES: [RegExp, string][] = [
   [/^parse error/, 'the template cannot be parsed; correct its syntax and the names of its functions'],
   [/^execution error/, 'the chart refuses its values; correct helm.values'],
@@ -51,7 +52,8 @@ const PULL_CAUSES: [RegExp, string][] = [
 export function explainRender(stderr: string, source: string): string {
   const error = errorIn(stderr);
   const [, template, line] = PLACE.exec(error) ?? [];
-  if (template) return `${template}, line ${line}${includedIn(error)}${hintIn(error, source)}: ${templateCause(error)}`;
+  if (template)
+    return `${template}, line ${line}${includedIn(error)}${hintIn(error, source)}: ${causeIn(error, TEMPLATE_CAUSES) ?? TEMPLATE_FAILED}`;
   const [, file, renderedLine] = BAD_YAML.exec(error) ?? [];
   if (file) {
     const place = renderedLine ? `${file}, line ${renderedLine} of the rendered document` : file;
@@ -60,9 +62,8 @@ export function explainRender(stderr: string, source: string): string {
   if (error.startsWith("values don't meet")) {
     return `the chart's values.schema.json refuses the values${refusedIn(error)}; correct helm.values`;
   }
-  return (
-    causeIn(error, CHART_CAUSES) ?? 'helm refused the chart; run "helm template" on it with these values to see why'
-  );
+  const unexplained = 'helm refused the chart; run "helm template" on it with these values to see why';
+  return causeIn(error, CHART_CAUSES) ?? unexplained;
 }
 
 export function explainPull(stderr: string): string {
@@ -81,10 +82,6 @@ function errorIn(stderr: string): string {
 
 function causeIn(error: string, causes: readonly [RegExp, string][]): string | undefined {
   return causes.find(([pattern]) => pattern.test(error))?.[1];
-}
-
-function templateCause(error: string): string {
-  return causeIn(error, TEMPLATE_CAUSES) ?? 'the template failed; correct it or helm.values';
 }
 
 function includedIn(error: string): string {

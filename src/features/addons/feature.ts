@@ -5,11 +5,10 @@ import { Addons } from './addons.js';
 import { admissionFor } from './admission.js';
 import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from './api.js';
 import { routeEvents } from './events.js';
-import { addonGate, addonMemberGate } from './gates.js';
+import { addonGate, addonKey, addonMemberGate } from './gates.js';
 import { addonWaits } from './ordering.js';
 import { RegistrationController } from './registration-controller.js';
 import { isSeed, SeedController, seedNames, type SeedMessage } from './seed-controller.js';
-import { addonKey } from './wake-keys.js';
 
 /** Gardener's extensions: installs an add-on's chart on each member that needs it, in order with the workloads. */
 export const feature: FeatureFactory = ({ settings, wds, its }) => {
@@ -44,7 +43,7 @@ function start(manager: Manager, addons: Addons): void {
       return typeof needs === 'object' ? needs.problems : [];
     },
     waits: (policy, cluster) => {
-      const waits = addonWaits(deps, policy, cluster);
+      const waits = addonWaits(deps, { policy, cluster });
       return waits === 'unknown' ? [] : waits.filter(({ failed }) => failed);
     },
     wakeOn: (name) => [addonKey.registrations, addonKey.user(name)],

@@ -4,13 +4,35 @@ import type { MailboxView, MemberGate } from '../../controllers/member/member-ga
 import type { MemberWork } from '../../controllers/member/member-work.js';
 import type { DeliveryGate, Destination } from '../../model/gates.js';
 import { hasHealthCheck } from '../../model/health.js';
-import { isContainer } from '../../model/object-id.js';
+import { isContainer, type Named } from '../../model/object-id.js';
+import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import { obtain } from '../../util/collections.js';
 import { isDeletedByHand } from './addon-work.js';
+import type { AddonView, CoreCaches } from './addons.js';
 import { pairKey } from './api.js';
 import { Dependants } from './dependants.js';
-import type { AddonView } from './dependencies.js';
 import { addonWaits, isKeptForAddon } from './ordering.js';
-import { memberKeys, orderKeys } from './wake-keys.js';
+
+export const addonKey = {
+  /** What some policy needs of the add-ons, on any member. */
+  needs: 'add-on needs',
+  /** The spec or the status of any ControllerRegistration. */
+  registrations: 'add-on registrations',
+  /** The labels or the presence of any cluster, which decide whether a workload that leaves is moving or being deleted. */
+  clusters: 'add-on clusters',
+  /** Any ControllerInstallation that this policy needs. */
+  user: (policy: string): WakeKey => `add-ons of ${policy}`,
+} as const;
+
+/** What decides how a member's add-ons stand. Their installations and works are announced under its mailbox. */
+export function memberKeys(cluster: string): WakeKey[] {
+  return [addonKey.needs, wakeKey.mailbox(cluster), wakeKey.cluster(cluster), wakeKey.lists];
+}
+
+/** What also decides which goes first, an add-on or a workload: where each policy there goes, and what it has approved. */
+export function orderKeys({ works }: CoreCaches, cluster: string): WakeKey[] {
+  return [addonKey.clusters, ...works.inCluster(cluster).map(({ binding }) => wakeKey.policy(binding))];
+}
 
 /** Keeps a workload from a cluster until its add-ons are ready, and on it until those that go first have gone. */
 export function addonGate(view: AddonView): DeliveryGate {
@@ -19,8 +41,7 @@ export function addonGate(view: AddonView): DeliveryGate {
   return {
     holdAdd: (object, to) => {
       const { policy, cluster } = to;
-      const waits = known.get(to) ?? addonWaits(view, policy, cluster);
-      known.set(to, waits);
+      const waits = obtain(known, to, () => addonWaits(view, to));
       // A workload that already runs gets its edits and removals, which may refer to its new objects. So of those, only
       // the ones that the add-on itself serves are held.
       const running = caches.works.hasMailbox(policy.name, cluster) && addons.synced;
@@ -32,15 +53,11 @@ export function addonGate(view: AddonView): DeliveryGate {
       const wait = holding.find(({ failed }) => failed) ?? holding[0];
       return wait && { ...hold, state: wait.failed ? 'failed' : 'waiting', message: wait.message };
     },
-    holdRemoval: (entry, { policy, cluster }, cause) => {
-      if (cause !== 'unwanted' || !isKeptForAddon(view, policy, cluster, entry)) return undefined;
+    holdRemoval: ({ manifest }, from, cause) => {
+      if (cause !== 'unwanted' || !isKeptForAddon(view, from, manifest)) return undefined;
       const message = 'Its objects go once the add-ons that are to go first have.';
-      return {
-        gate: 'addon',
-        state: 'waiting',
-        message,
-        wakeOn: [...memberKeys(cluster), ...orderKeys(caches, cluster)],
-      };
+      const wakeOn = [...memberKeys(from.cluster), ...orderKeys(caches, from.cluster)];
+      return { gate: 'addon', state: 'waiting', message, wakeOn };
     },
     needsStatus: (object) => {
       const type = addons.watchesHealth ? caches.catalog.find(object) : undefined;
@@ -59,11 +76,9 @@ export function addonMemberGate({ addons, identity }: AddonView): MemberGate {
     const registration = addons.worksOn(cluster).find(({ name }) => name === work.key)?.part?.registration;
     const own = registration === undefined ? [] : addons.worksOn(cluster, registration);
     const dependants = new Dependants(undefined, own);
-    return [...works.values()].some(
-      (other) =>
-        !isOfAddon(other) &&
-        [...other.inventory.values()].some((each) => !isContainer(each) && dependants.mayCover(each)),
-    );
+    const workloads = [...works.values()].filter((other) => !isOfAddon(other));
+    const isDependant = (object: Named): boolean => !isContainer(object) && dependants.mayCover(object);
+    return workloads.some(({ inventory }) => [...inventory.values()].some(isDependant));
   };
   return {
     holdDelete: (id, work, mailbox) =>

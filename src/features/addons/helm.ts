@@ -11,7 +11,9 @@ export const MAX_OUTPUT_MIB = 16;
 const MAX_STDERR_BYTES = 64 * 1024;
 
 export interface HelmSettings {
-  readonly path: string | undefined;
+  /** The default is the `helm` on PATH. */
+  readonly helmPath?: string | undefined;
+  /** For one run of helm. */
   readonly timeoutMs: number;
 }
 
@@ -37,7 +39,7 @@ export async function runHelm<T>(
   finish: (outcome: Outcome, dir: string) => T | Promise<T>,
 ): Promise<T> {
   run.signal?.throwIfAborted();
-  const program = settings.path ? resolve(settings.path) : findIn(searchPath(process.env), 'helm');
+  const program = settings.helmPath ? resolve(settings.helmPath) : findIn(searchPath(process.env), 'helm');
   if (!program) throw new Failure('HelmUnavailable', "helm is not on Bindery's PATH; install it there");
   const dir = await mkdtemp(join(tmpdir(), 'bindery-helm-')).catch(unwritable);
   try {

@@ -6,17 +6,31 @@ import type { ObjectInfo } from '../../model/object-info.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { Task } from '../../runtime/task.js';
 import { digest, someOf } from '../../util/text.js';
-import { addonWorkText, holdsCrds, isDeletedByHand, type AddonWork, type Part, type Rendering } from './addon-work.js';
-import { auditEntries } from './audit.js';
+import {
+  addonWorkText,
+  auditEntries,
+  holdsCrds,
+  isDeletedByHand,
+  type AddonWork,
+  type Part,
+  type Rendering,
+} from './addon-work.js';
+import type { AddonDependencies } from './addons.js';
 import { ChartSource } from './chart-source.js';
 import { condition, Release, releaseConditions } from './conditions.js';
 import { DEFAULT_TIMEOUT_MS } from './defaults.js';
 import { demandFor, departureOf, needsOn, type Demand } from './demand.js';
 import { Dependants, servedPairs } from './dependants.js';
-import type { AddonDependencies } from './dependencies.js';
-import { InstallationWriter } from './installation-writer.js';
+import {
+  conditionOf,
+  InstallationWriter,
+  orderOf,
+  orphaningUsers,
+  usersIn,
+  withOrphaning,
+  type Users,
+} from './installation.js';
 import { reasonToStay } from './ordering.js';
-import { conditionOf, orderOf, orphaningUsers, usersIn, withOrphaning, type Users } from './record.js';
 import type { Registration } from './registration.js';
 import { Uninstaller } from './uninstaller.js';
 import { awaitedWorkload } from './workload-state.js';
@@ -75,10 +89,9 @@ export class Installer {
   /** Copies a work that was deleted by hand: rendering again would change its passwords. True while one is due. */
   private replaceDeleted(): boolean {
     const { works } = this;
+    const living = works.filter((work) => !work.terminating);
     const hasCopy = ({ part }: AddonWork): boolean =>
-      works.some(
-        (other) => !other.terminating && other.part?.rendering === part?.rendering && other.part?.index === part?.index,
-      );
+      living.some((other) => other.part?.rendering === part?.rendering && other.part?.index === part?.index);
     const lost = works.find((work) => isDeletedByHand(work.metadata) && !hasCopy(work));
     if (lost?.part === undefined) return false;
     const suffix = `-${digest(lost.metadata.uid, 5)}`;
@@ -101,7 +114,7 @@ export class Installer {
     const inputs = this.source.inputs(deployment, member);
     const waiting = this.workloadToWaitFor(registration, demand);
     const releases = Release.all(this.works);
-    const release = inputs === undefined ? releases[0] : this.deliver(registration, member, inputs, waiting);
+    const release = inputs === undefined ? releases[0] : this.deliver(member, inputs, waiting);
     const { invalid } = this.source;
     // No condition is written until the chart is known, so that a restart does not make them flicker.
     const unknown = (inputs === undefined || this.rendering) && invalid === undefined;
@@ -113,20 +126,12 @@ export class Installer {
     const crdsApplied = (release?.crdsApplied ?? false) || releases.some((each) => each.crdsApplied);
     const hasCrds = crdsApplied || (this.hasNoCrds && invalid === undefined);
     const conditions = releaseConditions(this.deps.caches, shown, hasCrds, { waiting, unwritten: this.task.error });
-    this.writer.write(
-      deployment,
-      [required, valid, ...conditions.map((each) => this.withTimeout(each, registration))],
-      users,
-    );
+    const timed = conditions.map((each) => this.withTimeout(each, registration));
+    this.writer.write(deployment, [required, valid, ...timed], users);
   }
 
   /** Starts the next write, if one is due. Returns the works of the present chart and values. */
-  private deliver(
-    registration: Registration,
-    member: ObjectInfo,
-    inputs: string,
-    waiting: string | undefined,
-  ): Release | undefined {
+  private deliver(member: ObjectInfo, inputs: string, waiting: string | undefined): Release | undefined {
     const { works } = this;
     const candidates = Release.all(works).filter(({ part }) => part?.inputs === inputs);
     let [release] = candidates;
@@ -144,23 +149,18 @@ export class Installer {
     const outdated = release?.applied ? others : release?.complete ? release.overruledBy(others) : [];
     this.isWaiting ||= outdated.length > 0;
     if (!this.task.free || this.uninstaller.unmark(works.filter((work) => !outdated.includes(work)))) return release;
-    if (rendering) this.writeNext(registration, rendering, release, waiting === undefined);
+    if (rendering) this.writeNext(rendering, release, waiting === undefined);
     this.uninstaller.remove(outdated, 'AddonChanged', () => current.every((work) => this.works.includes(work)));
     return release;
   }
 
-  private writeNext(
-    registration: Registration,
-    rendering: Rendering,
-    release: Release | undefined,
-    mayRun: boolean,
-  ): void {
+  private writeNext(rendering: Rendering, release: Release | undefined, mayRun: boolean): void {
     const { id, inputs, crdParts, parts } = rendering;
     const index = parts.findIndex((_, place) => !release?.works.some(({ part }) => part?.index === place));
     const entries = parts[index];
     const crdsApplied = crdParts === 0 || release?.crdsApplied;
     if (entries === undefined || (index >= crdParts && !(mayRun && crdsApplied))) return;
-    const pairs = servedPairs(registration);
+    const pairs = servedPairs(this.deps.addons.registrations.get(this.name));
     const part = { registration: this.name, inputs, rendering: id, index, crdParts, parts: parts.length, pairs };
     this.write(part, entries);
   }
@@ -190,12 +190,9 @@ export class Installer {
     const { stored } = this.writer;
     if (works.length === 0 && (this.writer.delete() || stored === undefined)) return;
     const users = withOrphaning(caches, usersIn(stored));
-    const scope = {
-      cluster,
-      registration: caches.cluster(cluster) === 'absent' ? undefined : registration,
-      users,
-      dependants: new Dependants(registration, works),
-    };
+    const dependants = new Dependants(registration, works);
+    const isGone = caches.cluster(cluster) === 'absent';
+    const scope = { cluster, registration: isGone ? undefined : registration, users, dependants };
     const running = works.filter((work) => !holdsCrds(work));
     const what = running.length > 0 ? 'controller' : 'crds';
     const reason = reasonToStay(caches, scope, caches.works.inCluster(cluster), what);
@@ -210,24 +207,19 @@ export class Installer {
     // A workload that comes to need it must not find it healthy while it is going.
     const going =
       running.every((work) => work.terminating) || (reason === undefined && running.some((work) => work.terminating));
-    const ended = ['CRDsApplied', 'Installed', 'Healthy'].map((type) =>
-      condition(type, false, 'Uninstalled', 'It is not installed.'),
-    );
-    if (stored)
-      this.writer.write(stored.spec.deploymentRef?.name, going ? [...conditions, ...ended] : conditions, users);
+    const ended = going ? ['CRDsApplied', 'Installed', 'Healthy'] : [];
+    conditions.push(...ended.map((type) => condition(type, false, 'Uninstalled', 'It is not installed.')));
+    if (stored) this.writer.write(stored.spec.deploymentRef?.name, conditions, users);
   }
 
-  /**
-   * The policies that need it, and those that did and are still leaving, are undecided, or have orphaned their objects.
-   */
+  /** The policies that need it, and those that did and are leaving, undecided, or have orphaned their objects. */
   private usersNow(demand: Demand): Users {
     const { caches, name: cluster } = this.deps;
     const stored = usersIn(this.writer.stored);
-    const leaving = Object.keys(stored).filter(
-      (policy) =>
-        departureOf(caches, caches.policy(policy), cluster) &&
-        caches.works.inCluster(cluster).some(({ binding }) => binding === policy),
-    );
+    const isLeaving = (policy: string): boolean =>
+      departureOf(caches, caches.policy(policy), cluster) !== undefined &&
+      caches.works.inCluster(cluster).some(({ binding }) => binding === policy);
+    const leaving = Object.keys(stored).filter(isLeaving);
     this.isWaiting ||= leaving.length > 0;
     const kept = new Set([...leaving, ...demand.undecided, ...orphaningUsers(caches, stored)]);
     const users = [

@@ -1,8 +1,12 @@
 import { groupOf } from '../../api/identity.js';
-import { CRDS, NAMESPACES } from '../../api/well-known.js';
+import { NAMESPACES } from '../../api/well-known.js';
 import { DecodeError, decodeManifests, type DecodedManifest } from '../../kube/yaml/decode.js';
+import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../../model/object-id.js';
 import { isRecord } from '../../util/json.js';
 import { Failure } from './failures.js';
+
+/** These come first, in this order, and have no namespace. */
+const RANKS = new Map([CRD_KIND, NAMESPACE_KIND].map((type, rank) => [type, rank]));
 
 export type IsNamespaced = (group: string, kind: string) => boolean;
 
@@ -13,23 +17,22 @@ export async function manifestsFrom(
   isNamespaced: IsNamespaced,
 ): Promise<DecodedManifest[]> {
   const rendered = (await decode(output)).filter(belongsToInstall);
-  const ownScopes = new Map(rendered.filter(isCrd).flatMap(scopeOf));
+  const ownScopes = new Map(rendered.flatMap(scopeOf));
   const home = { apiVersion: 'v1', kind: NAMESPACES.kind, metadata: { name: namespace } };
   // Of two with one identity the later wins, so a chart may bring the Namespace itself.
   const byIdentity = new Map<string, DecodedManifest>();
   for (const manifest of [home, ...rendered]) {
-    const { kind } = manifest;
-    const group = groupOf(manifest.apiVersion);
+    const type = groupKind(manifest);
     const namespaced =
-      !isCrd(manifest) && !isNamespace(manifest) && (ownScopes.get(`${group}/${kind}`) ?? isNamespaced(group, kind));
+      !RANKS.has(type) && (ownScopes.get(type) ?? isNamespaced(groupOf(manifest.apiVersion), manifest.kind));
     const { namespace: stated, ...metadata }: DecodedManifest['metadata'] = manifest.metadata;
     const placed = namespaced ? stated || namespace : undefined;
-    byIdentity.set(`${group}/${kind}/${placed ?? ''}/${metadata.name}`, {
+    byIdentity.set(`${type}/${placed ?? ''}/${metadata.name}`, {
       ...manifest,
       metadata: placed ? { ...metadata, namespace: placed } : metadata,
     });
   }
-  const rank = (manifest: DecodedManifest): number => (isCrd(manifest) ? 0 : isNamespace(manifest) ? 1 : 2);
+  const rank = (manifest: DecodedManifest): number => RANKS.get(groupKind(manifest)) ?? RANKS.size;
   return [...byIdentity.values()].sort((a, b) => rank(a) - rank(b));
 }
 
@@ -57,15 +60,7 @@ function belongsToInstall({ metadata }: DecodedManifest): boolean {
   return hooks === undefined || /install|upgrade/i.test(hooks);
 }
 
-function scopeOf({ spec }: DecodedManifest): [string, boolean][] {
-  if (!isRecord(spec) || !isRecord(spec.names)) return [];
+function scopeOf({ apiVersion, kind, spec }: DecodedManifest): [string, boolean][] {
+  if (groupKind({ apiVersion, kind }) !== CRD_KIND || !isRecord(spec) || !isRecord(spec.names)) return [];
   return [[`${String(spec.group)}/${String(spec.names.kind)}`, spec.scope !== 'Cluster']];
-}
-
-function isCrd(manifest: DecodedManifest): boolean {
-  return manifest.kind === CRDS.kind && groupOf(manifest.apiVersion) === CRDS.group;
-}
-
-function isNamespace(manifest: DecodedManifest): boolean {
-  return manifest.kind === NAMESPACES.kind && groupOf(manifest.apiVersion) === NAMESPACES.group;
 }

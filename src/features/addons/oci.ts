@@ -1,6 +1,6 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isRecord, parseJson } from '../../util/json.js';
+import { isRecord, parseOrUndefined, stringifyJson } from '../../util/json.js';
 import { quote } from '../../util/text.js';
 import type { OciRepository } from './api.js';
 import { explainPull, Failure } from './failures.js';
@@ -37,10 +37,8 @@ export function referenceOf({ ref, repository, tag, digest }: OciRepository): st
 /** Helm takes any other tag for a range of versions, and knows a registry's `_` only as `+`. */
 function versionOf(tag: string): string {
   if (/^v?\d+(?:\.\d+){0,2}(?:[-+_].+)?$/.test(tag)) return tag.replace('_', '+');
-  throw new Failure(
-    'ChartInvalid',
-    `helm cannot pull the tag ${quote(tag)}; give a version such as 1.0.0, or a digest`,
-  );
+  const fix = 'give a version such as 1.0.0, or a digest';
+  throw new Failure('ChartInvalid', `helm cannot pull the tag ${quote(tag)}; ${fix}`);
 }
 
 /** A CA bundle says that even a loopback registry has TLS. */
@@ -48,26 +46,21 @@ export function usesPlainHttp(reference: string, { caBundle }: RegistryAccess): 
   return !caBundle && LOOPBACK.test(reference.slice(0, reference.indexOf('/')));
 }
 
-export function pull(
-  settings: HelmSettings,
-  reference: string,
-  access: RegistryAccess,
-  signal: AbortSignal,
-): Promise<Buffer> {
+export function pull(helm: HelmSettings, origin: string, access: RegistryAccess, signal: AbortSignal): Promise<Buffer> {
   const { pullSecret, caBundle } = access;
   const files = { 'registry.json': registryConfig(pullSecret), ...(caBundle && { 'ca.crt': caBundle }) };
   const args = ['pull', '--registry-config=registry.json'];
   if (caBundle) args.push('--ca-file=ca.crt');
-  if (usesPlainHttp(reference, access)) args.push('--plain-http');
+  if (usesPlainHttp(origin, access)) args.push('--plain-http');
   // Within the reference, helm refuses a version that has a "+".
-  const [, repository = reference, version] = /^([^@]+):([^:/@]+)$/.exec(reference) ?? [];
+  const [, repository = origin, version] = /^([^@]+):([^:/@]+)$/.exec(origin) ?? [];
   if (version) args.push(`--version=${version}`);
   args.push('--', `oci://${repository}`);
-  const failure = (cause: string): Failure => new Failure('PullFailed', `pulling ${reference} failed: ${cause}`);
+  const failure = (cause: string): Failure => new Failure('PullFailed', `pulling ${origin} failed: ${cause}`);
 
-  return runHelm(settings, { args, files, inherit: NETWORK_SETTINGS, signal }, async (outcome, dir) => {
+  return runHelm(helm, { args, files, inherit: NETWORK_SETTINGS, signal }, async (outcome, dir) => {
     if (outcome.type === 'failed') throw failure(explainPull(outcome.stderr));
-    if (outcome.type !== 'done') throw failure(`it took over ${settings.timeoutMs / 1000} s; check the registry`);
+    if (outcome.type !== 'done') throw failure(`it took over ${helm.timeoutMs / 1000} s; check the registry`);
     const name = (await readdir(dir)).find((file) => file.endsWith('.tgz'));
     if (name === undefined) throw failure('it holds no chart; push one with "helm push"');
     const { size } = await stat(join(dir, name));
@@ -79,14 +72,8 @@ export function pull(
 /** Only `auths` is kept, since the other fields of a Docker configuration name programs to run. */
 function registryConfig(pullSecret: Uint8Array | undefined): string {
   if (!pullSecret) return '{}';
-  try {
-    const config = parseJson(new TextDecoder().decode(pullSecret));
-    if (isRecord(config) && isRecord(config.auths)) return JSON.stringify({ auths: config.auths });
-  } catch {
-    // Refused below.
-  }
-  throw new Failure(
-    'PullFailed',
-    'the pull secret is not a Docker configuration with "auths"; make it with "kubectl create secret docker-registry"',
-  );
+  const config = parseOrUndefined(new TextDecoder().decode(pullSecret));
+  if (isRecord(config) && isRecord(config.auths)) return stringifyJson({ auths: config.auths });
+  const fix = 'make it with "kubectl create secret docker-registry"';
+  throw new Failure('PullFailed', `the pull secret is not a Docker configuration with "auths"; ${fix}`);
 }

@@ -1,15 +1,15 @@
-import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { Destination } from '../../model/gates.js';
 import { isRemovalPermitted } from '../../model/removal-record.js';
 import type { Wait } from '../../model/wait.js';
-import type { ManifestEntry, Work } from '../../model/work/work.js';
+import type { Manifest } from '../../model/work/manifest.js';
+import type { Work } from '../../model/work/work.js';
 import { holdsCrds } from './addon-work.js';
-import type { CoreCaches, Installation } from './addons.js';
+import type { Addons, AddonView, CoreCaches, Installation } from './addons.js';
 import { pairKey } from './api.js';
 import { demandFor, departureOf, needsOn, seedOf } from './demand.js';
 import { Dependants } from './dependants.js';
-import type { AddonView } from './dependencies.js';
+import { conditionOf, orphaningUsers, usersIn, type Users } from './installation.js';
 import { neededResources } from './needs.js';
-import { conditionOf, orphaningUsers, usersIn, type Users } from './record.js';
 import type { Registration } from './registration.js';
 
 interface AddonWait extends Wait {
@@ -20,11 +20,7 @@ interface AddonWait extends Wait {
 }
 
 /** The add-ons that a policy needs on a cluster, and that are not healthy there. */
-export function addonWaits(
-  { caches, addons }: AddonView,
-  policy: CompiledPolicy,
-  cluster: string,
-): AddonWait[] | 'unknown' {
+export function addonWaits({ caches, addons }: AddonView, { policy, cluster }: Destination): AddonWait[] | 'unknown' {
   const record = caches.cluster(cluster);
   if (record === 'absent') return [];
   const unlisted = addons.essentials.find(({ synced }) => !synced);
@@ -38,16 +34,15 @@ export function addonWaits(
     const resources = neededResources(registration, seedOf(record), needs);
     if (resources.length === 0 || registration.deployment === undefined) return [];
     const first = resources.some(({ lifecycle }) => lifecycle.reconcile === 'BeforeKubeAPIServer');
-    return waitFor(registration, addons.installation(registration.name, cluster), first, cluster) ?? [];
+    return waitFor(addons, registration, cluster, first) ?? [];
   });
 }
 
-function waitFor(
-  { name, resources, problems: [problem] }: Registration,
-  installation: Installation | undefined,
-  first: boolean,
-  cluster: string,
-): AddonWait | undefined {
+/** `first` if the add-on must be healthy before the workload goes. Otherwise its CRDs are enough. */
+function waitFor(addons: Addons, registration: Registration, cluster: string, first: boolean): AddonWait | undefined {
+  const { name, resources, problems } = registration;
+  const [problem] = problems;
+  const installation = addons.installation(name, cluster);
   const [valid, crds, healthy] = ['Valid', 'CRDsApplied', 'Healthy'].map((type) => conditionOf(installation, type));
   const invalid = problem ?? (valid?.status === 'False' ? valid.message : undefined);
   // One that runs goes on running, whatever is wrong with its next version.
@@ -57,13 +52,8 @@ function waitFor(
   if (isValid && healthy?.status === 'True') return undefined;
   const failed = invalid !== undefined || healthy?.reason === 'TimedOut';
   const why = invalid ?? healthy?.message ?? 'It is about to be installed.';
-  return {
-    cluster,
-    message: `Add-on ${name} ${failed ? 'has failed' : 'is not ready'}. ${why}`,
-    failed,
-    holds: !ready,
-    pairs: resources.map(pairKey),
-  };
+  const message = `Add-on ${name} ${failed ? 'has failed' : 'is not ready'}. ${why}`;
+  return { cluster, message, failed, holds: !ready, pairs: resources.map(pairKey) };
 }
 
 /** One add-on on one member. */
@@ -106,38 +96,27 @@ function isHeldByLimit(caches: CoreCaches, policy: string, works: readonly Work[
 }
 
 /** Whether a workload that is leaving a cluster keeps this object until an add-on has gone. */
-export function isKeptForAddon(
-  view: AddonView,
-  policy: CompiledPolicy,
-  cluster: string,
-  { manifest }: ManifestEntry,
-): boolean {
+export function isKeptForAddon(view: AddonView, { policy, cluster }: Destination, manifest: Manifest): boolean {
   const { caches, addons } = view;
   const departure = departureOf(caches, policy, cluster);
   const record = caches.cluster(cluster);
   // A member that is gone or silent would keep the policy for ever.
   if (!departure || typeof record === 'string' || record.unreachable !== undefined) return false;
   if (!addons.synced) return true;
-  const going = [...addons.installations.under(cluster)].flatMap(
-    (installation) => goesFirst(view, installation, policy.name, departure) ?? [],
-  );
+  const going = [...addons.installations.under(cluster)]
+    .filter((installation) => usersIn(installation)[policy.name]?.[departure] === 'BeforeKubeAPIServer')
+    .flatMap((installation) => dependantsIfGoing(view, installation, policy.name) ?? []);
   // An object that needs one of those add-ons must go before it, and so is not kept.
   return going.length > 0 && !going.some((dependants) => dependants.covers(manifest));
 }
 
-function goesFirst(
-  view: AddonView,
-  installation: Installation,
-  policy: string,
-  departure: 'delete' | 'migrate',
-): Dependants | undefined {
+/** What depends on an add-on that is free to go, but for this policy's workload. */
+function dependantsIfGoing(view: AddonView, installation: Installation, policy: string): Dependants | undefined {
   const { caches, addons } = view;
-  const { registrationRef, seedRef } = installation.spec;
-  const [name, cluster] = [registrationRef.name, seedRef.name];
+  const [name, cluster] = [installation.spec.registrationRef.name, installation.spec.seedRef.name];
   const users = usersIn(installation);
   const works = addons.worksOn(cluster, name);
-  if (!Object.hasOwn(users, policy) || users[policy]?.[departure] !== 'BeforeKubeAPIServer' || works.every(holdsCrds))
-    return undefined;
+  if (works.every(holdsCrds)) return undefined;
   if (demandFor(view, name, cluster, needsOn(view, cluster)).required !== 'no') return undefined;
   const registration = addons.registrations.get(name);
   const dependants = new Dependants(registration, works);

@@ -5,20 +5,20 @@ import { runWrite, writeThrough } from '../../cache/write-through.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { storable } from '../../util/text.js';
+import type { AddonDependencies } from './addons.js';
 import { REGISTRATIONS } from './api.js';
 import { condition } from './conditions.js';
-import type { AddonDependencies } from './dependencies.js';
 import { missingDeployment } from './registration.js';
 
 /** Writes one ControllerRegistration's status, and keeps a finalizer on it for as long as it is installed anywhere. */
 export class RegistrationController implements Behaviour {
-  private readonly task: Task;
   /** Its CRD is being deleted. The add-on then stays on the members, so the finalizer would block the CRD for ever. */
   private goesWithCrd: boolean | undefined;
 
-  constructor(private readonly deps: AddonDependencies) {
-    this.task = new Task(deps.io);
-  }
+  constructor(
+    private readonly deps: AddonDependencies,
+    private readonly task = new Task(deps.io),
+  ) {}
 
   reconcile(): void {
     const stored = this.deps.addons.stored.items.get(this.deps.name);
@@ -29,10 +29,8 @@ export class RegistrationController implements Behaviour {
       return this.patch({ finalizers: [...finalizers, REGISTRATION_FINALIZER] });
     const going = held && deletionTimestamp !== undefined;
     if (going && this.goesWithCrd === undefined && this.isInstalled()) {
-      return this.task.run(
-        this.deps.verifier.ownCrds.read(REGISTRATIONS),
-        (state) => (this.goesWithCrd = state === 'lost'),
-      );
+      const read = this.deps.verifier.ownCrds.read(REGISTRATIONS);
+      return this.task.run(read, (state) => (this.goesWithCrd = state === 'lost'));
     }
     if (!going) this.goesWithCrd = undefined;
     if (going && (this.goesWithCrd || !this.isInstalled())) {
@@ -60,13 +58,10 @@ export class RegistrationController implements Behaviour {
   }
 
   private isInstalled(): boolean {
-    const { name } = this.deps;
-    const { installations, works } = this.deps.addons;
-    return (
-      [...installations.items.values()].some(
-        ({ spec, metadata }) => spec.registrationRef.name === name && metadata.labels?.[ADDON],
-      ) || [...works.items.values()].some(({ part, hub }) => part?.registration === name && hub === this.deps.identity)
-    );
+    const { name, identity, addons } = this.deps;
+    const installations = [...addons.installations.items.values()].filter(({ metadata }) => metadata.labels?.[ADDON]);
+    if (installations.some(({ spec }) => spec.registrationRef.name === name)) return true;
+    return [...addons.works.items.values()].some(({ part, hub }) => part?.registration === name && hub === identity);
   }
 
   private patch(metadata: object, status?: object): void {

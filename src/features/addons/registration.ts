@@ -42,7 +42,7 @@ export interface Registration {
   readonly problems: readonly string[];
 }
 
-export interface Conflict {
+interface Conflict {
   readonly pair: Pair;
   readonly message: string;
 }

@@ -3,10 +3,18 @@ import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { isRecord, stringifyJson } from '../../util/json.js';
 import { digest, quote } from '../../util/text.js';
 import type { ControllerDeployment } from './api.js';
-import { openArchive, type Archive, type Chart } from './chart.js';
-import { explainRender, Failure, refusesIdentity, type Reason } from './failures.js';
+import {
+  kubeVersionOf,
+  namespaceOf,
+  openArchive,
+  releaseOf,
+  valuesFor,
+  type Archive,
+  type Chart,
+  type Target,
+} from './chart.js';
+import { explainRender, Failure, refusesIdentity } from './failures.js';
 import { MAX_OUTPUT_MIB, runHelm, type HelmSettings, type Outcome } from './helm.js';
-import { kubeVersionOf, namespaceOf, releaseOf, valuesFor, type Target } from './inputs.js';
 import { manifestsFrom, type IsNamespaced } from './manifests.js';
 import { pull, referenceOf, type RegistryAccess } from './oci.js';
 import { SharedResults, unlessAborted } from './shared-results.js';
@@ -15,24 +23,7 @@ const TIMEOUT_MS = 60_000;
 const AT_ONCE = 2;
 const CHARTS_KEPT = 64;
 
-interface RendererOptions {
-  /** The default is the `helm` on PATH. */
-  readonly helmPath?: string;
-  /** For one run of helm. */
-  readonly timeoutMs?: number;
-}
-
-/** Its message never quotes values, credentials or rendered data. */
-export class ChartError extends Error {
-  readonly reason: Reason;
-
-  constructor(deployment: string, { reason, message }: Failure) {
-    super(`Cannot render ControllerDeployment ${quote(deployment)}: ${message}.`);
-    this.reason = reason;
-  }
-}
-
-/** One serves a whole process. Its methods reject with a ChartError, or with the reason of their signal. */
+/** One serves a whole process. Its methods reject with a Failure, or with the reason of their signal. */
 export class Renderer {
   private readonly settings: HelmSettings;
   private readonly archives = new SharedResults<Archive>(CHARTS_KEPT);
@@ -40,8 +31,8 @@ export class Renderer {
   private readonly pulls = pLimit(AT_ONCE);
   private readonly renderings = pLimit(AT_ONCE);
 
-  constructor({ helmPath, timeoutMs = TIMEOUT_MS }: RendererOptions = {}) {
-    this.settings = { path: helmPath, timeoutMs };
+  constructor({ helmPath, timeoutMs = TIMEOUT_MS }: Partial<HelmSettings> = {}) {
+    this.settings = { helmPath, timeoutMs };
   }
 
   /** Decodes or pulls the deployment's chart, unless that has been done already. */
@@ -50,12 +41,15 @@ export class Renderer {
     return naming(name, async () => {
       const values = deployment.helm?.values ?? {};
       if (!isRecord(values)) throw new Failure('ChartInvalid', 'helm.values is not a map; give it keys and values');
-      const { origin, fetch } = this.sourceOf(deployment, access);
+      const { origin, rawChart } = sourceOf(deployment);
       // What one set of credentials has pulled is not for a deployment that lacks them.
       const grants = [access.pullSecret, access.caBundle].map((bytes) => Buffer.from(bytes ?? []).toString('hex'));
       const key = digest([origin, ...grants].join(' '), 64);
-      const archive = await this.archives.get(key, async (shared) => openArchive(await fetch(shared)), signal);
-      return { deployment: name, origin, archive, values };
+      const open = async (shared: AbortSignal): Promise<Archive> => {
+        if (rawChart !== undefined) return openArchive(Buffer.from(rawChart, 'base64'));
+        return openArchive(await this.pulls(() => pull(this.settings, origin, access, shared)));
+      };
+      return { deployment: name, origin, archive: await this.archives.get(key, open, signal), values };
     });
   }
 
@@ -71,21 +65,6 @@ export class Renderer {
       return manifestsFrom(outcome.stdout, namespaceOf(target.registration), isNamespaced);
     };
     return naming(chart.deployment, () => unlessAborted(this.renderings(work), signal));
-  }
-
-  private sourceOf(
-    { helm }: ControllerDeployment,
-    access: RegistryAccess,
-  ): { origin: string; fetch: (signal: AbortSignal) => Uint8Array | Promise<Uint8Array> } {
-    const { rawChart, ociRepository } = helm ?? {};
-    if (typeof rawChart === 'string' && !ociRepository) {
-      return { origin: digest(rawChart.replace(/\s/g, ''), 64), fetch: () => Buffer.from(rawChart, 'base64') };
-    }
-    if (rawChart || !ociRepository) {
-      throw new Failure('ChartInvalid', 'it needs one chart; give either helm.rawChart or helm.ociRepository');
-    }
-    const origin = referenceOf(ociRepository);
-    return { origin, fetch: (signal) => this.pulls(() => pull(this.settings, origin, access, signal)) };
   }
 
   private template(chart: Chart, target: Target, values: object, signal?: AbortSignal): Promise<Outcome> {
@@ -109,11 +88,21 @@ export class Renderer {
   }
 }
 
+function sourceOf({ helm }: ControllerDeployment): { origin: string; rawChart?: string } {
+  const { rawChart, ociRepository } = helm ?? {};
+  if (typeof rawChart === 'string' && !ociRepository)
+    return { origin: digest(rawChart.replace(/\s/g, ''), 64), rawChart };
+  if (ociRepository && !rawChart) return { origin: referenceOf(ociRepository) };
+  throw new Failure('ChartInvalid', 'it needs one chart; give either helm.rawChart or helm.ociRepository');
+}
+
+/** The deployment is named only here, since several may share the pull that failed. */
 async function naming<T>(deployment: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    throw error instanceof Failure ? new ChartError(deployment, error) : error;
+    if (!(error instanceof Failure)) throw error;
+    throw new Failure(error.reason, `Cannot render ControllerDeployment ${quote(deployment)}: ${error.message}.`);
   }
 }
 

@@ -3,10 +3,10 @@ import { wakeKey } from '../../model/wake-keys.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { obtain } from '../../util/collections.js';
+import type { AddonDependencies, AddonView } from './addons.js';
 import { demandFor, needsOn, type SeedNeeds } from './demand.js';
-import type { AddonDependencies, AddonView } from './dependencies.js';
+import { orderKeys } from './gates.js';
 import { Installer } from './installer.js';
-import { orderKeys } from './wake-keys.js';
 
 export type SeedMessage =
   /** What the policies need on this member may have changed. */

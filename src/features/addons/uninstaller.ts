@@ -1,6 +1,8 @@
+import { refTo } from '../../api/identity.js';
 import { BINDING_LABEL, REMOVING, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, POLICIES, WORKS } from '../../api/well-known.js';
+import type { Cached, Lister } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { identityOf } from '../../kube/requests.js';
 import { isDirect } from '../../model/cluster-record.js';
@@ -11,10 +13,13 @@ import { needsServerSideApply } from '../../model/work/strategy.js';
 import { isApplied, parseWork, type ManifestEntry, type Work } from '../../model/work/work.js';
 import type { Task } from '../../runtime/task.js';
 import { isLostSince, lostCrdMessage } from '../../verify/own-crds.js';
-import type { AddonWork } from './addon-work.js';
+import type { Verifier } from '../../verify/verifier.js';
+import { auditEntries, type AddonWork } from './addon-work.js';
+import type { AddonDependencies } from './addons.js';
 import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS } from './api.js';
-import { auditEntries } from './audit.js';
-import type { AddonDependencies } from './dependencies.js';
+
+/** Gives a work's objects as they are to be treated from now on, if that changes. */
+type NewEntries = (work: AddonWork) => ManifestEntry[] | undefined;
 
 /**
  * Removes an add-on's works in three steps: mark them, confirm by consistent reads, and delete the marked version. If a
@@ -86,19 +91,12 @@ export class Uninstaller {
   private withRules(work: AddonWork): ManifestEntry[] | undefined {
     if (!work.pulled || !this.hasAgent) return undefined;
     const all = this.deps.addons.worksOn(work.cluster, this.registration).flatMap(({ entries }) => entries);
-    const kept = new Set(
-      all.flatMap(({ ref, orphan, manifest }) => (orphan || manifest.markedToKeep ? [ref.key] : [])),
-    );
+    const kept = new Set(all.filter((entry) => entry.orphan || entry.manifest.markedToKeep).map(({ ref }) => ref.key));
     const entries = work.entries.map((entry) => ({ ...entry, createOnly: true, orphan: kept.has(entry.ref.key) }));
     return entries.some(({ orphan }, index) => orphan && !work.entries[index]?.orphan) ? entries : undefined;
   }
 
-  /** `newEntries` gives a work's objects as they are to be treated from now on, if that changes. */
-  private mark(
-    works: readonly AddonWork[],
-    mark: string | null,
-    newEntries: (work: AddonWork) => ManifestEntry[] | undefined,
-  ): void {
+  private mark(works: readonly AddonWork[], mark: string | null, newEntries: NewEntries): void {
     const { addons, its } = this.deps;
     const writes = works.map((work) => {
       const entries = newEntries(work);
@@ -118,30 +116,18 @@ export class Uninstaller {
     const labelSelector = `${WDS_LABEL}=${settings.wdsName}`;
     for await (const { items } of its.list(WORKS, { namespace: cluster, labelSelector })) {
       for (const item of items) {
-        if (item.metadata.labels?.[BINDING_LABEL] === undefined)
-          own.set(item.metadata.name, item.metadata.resourceVersion);
+        const { name, labels, resourceVersion } = item.metadata;
+        if (labels?.[BINDING_LABEL] === undefined) own.set(name, resourceVersion);
         else workloads.push(parseWork(item, caches.catalog));
       }
     }
-    const isCurrent = async (
-      type: ResourceType,
-      name: string | undefined,
-      cached: () => string | undefined,
-    ): Promise<boolean> => {
-      const reader = type === CLUSTERS ? verifier.its : verifier.wds;
-      const found = name === undefined ? undefined : await reader.get(type, { name }, { metadataOnly: true });
-      return found?.metadata.resourceVersion === cached();
-    };
     const deployment = addons.registrations.get(registration)?.deployment;
     const [presentIdentity, policies, ...current] = await Promise.all([
       identityOf(wds),
       verifier.wds.policies(caches.policies.items.size),
-      isCurrent(REGISTRATIONS, registration, () => addons.stored.items.get(registration)?.resourceVersion),
-      isCurrent(DEPLOYMENTS, deployment, () => addons.deployments.items.get(deployment ?? '')?.resourceVersion),
-      isCurrent(CLUSTERS, cluster, () => {
-        const record = caches.cluster(cluster);
-        return typeof record === 'string' ? undefined : record.resourceVersion;
-      }),
+      isCurrent(verifier.wds, addons.stored, registration),
+      deployment === undefined || isCurrent(verifier.wds, addons.deployments, deployment),
+      isCurrent(verifier.its, caches.clusters, cluster, refTo(CLUSTERS, '', cluster).key),
     ]);
     const samePolicies = policies.every((metadata) => {
       const cached = caches.policies.items.get(metadata.name);
@@ -174,6 +160,12 @@ export class Uninstaller {
     });
     await Promise.all([...checks, ...[POLICIES, BINDINGS, CLUSTERS].map((type) => verifier.ownCrds.vouchFor(type))]);
   }
+}
+
+/** Whether the cache has the object as a consistent read finds it, or lacks it as the server does. */
+async function isCurrent(reader: Verifier['wds'], cache: Lister<Cached>, name: string, key = name): Promise<boolean> {
+  const found = await reader.get(cache.source.type, { name }, { metadataOnly: true });
+  return found?.metadata.resourceVersion === cache.items.get(key)?.resourceVersion;
 }
 
 function isMarked({ metadata }: Work): boolean {

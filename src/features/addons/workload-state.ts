@@ -1,7 +1,7 @@
 import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health.js';
+import { hasHealthCheck, whyUnhealthy } from '../../model/health.js';
 import { nameOf } from '../../model/object-id.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
 import { memberGeneration } from '../../model/status/currency.js';
@@ -18,9 +18,8 @@ export function awaitedWorkload(caches: CoreCaches, cluster: string, users: Dema
     if (phases.includes('BeforeKubeAPIServer')) return undefined;
     why = `It waits until the workload of policy ${name} is applied.`;
     if (!isWorkloadApplied(caches, name, cluster)) continue;
-    const unhealthy = phases.includes('AfterKubeAPIServer')
-      ? undefined
-      : firstProblem(caches, caches.works.inMailbox(name, cluster), 'health');
+    if (phases.includes('AfterKubeAPIServer')) return undefined;
+    const unhealthy = firstProblem(caches, caches.works.inMailbox(name, cluster));
     if (unhealthy === undefined) return undefined;
     why = `It waits until the workload of policy ${name} is healthy; ${unhealthy}.`;
   }
@@ -34,36 +33,26 @@ function isWorkloadApplied(caches: CoreCaches, policy: string, cluster: string):
   if (binding === undefined || works.some((work) => work.applied !== 'all')) return false;
   // The Binding shows what has not reached a work yet.
   const { entries, destinations } = contentsOfCached(binding);
-  const carried = new Set(works.flatMap(({ entries: manifestEntries }) => manifestEntries.map(({ ref }) => ref.key)));
-  return (
-    destinations.has(cluster) &&
-    [...entries.keys()].every((key) => carried.has(key) || !isAwaited(caches, refOfKey(key)))
-  );
+  const carried = new Set(works.flatMap((work) => work.entries.map(({ ref }) => ref.key)));
+  const isMissing = (key: string): boolean => !carried.has(key) && isAwaited(caches, refOfKey(key));
+  return destinations.has(cluster) && ![...entries.keys()].some(isMissing);
 }
 
-/**
- * An add-on does not wait for an object that Bindery may not read, nor for one behind a restore that may need the
- * add-on.
- */
+/** An add-on waits neither for an object that Bindery may not read, nor for one whose restore may need the add-on. */
 function isAwaited(caches: CoreCaches, ref: ObjectRef): boolean {
   const object = caches.object(ref);
   return caches.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
 }
 
-/** Why the first of these works' objects is not healthy or not rolled out, by its WorkStatus. */
-export function firstProblem(
-  caches: CoreCaches,
-  works: readonly Work[],
-  check: 'health' | 'rollout',
-): string | undefined {
+/** What `check` finds wrong with the first of these works' objects that fails it, by its WorkStatus. */
+export function firstProblem(caches: CoreCaches, works: readonly Work[], check = whyUnhealthy): string | undefined {
   for (const work of works) {
-    const { entries, cluster } = work;
-    for (const entry of entries) {
+    for (const entry of work.entries) {
       const { ref, manifest, reported } = entry;
       const type = caches.catalog.find(ref);
       if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
       if (!reported && type.kind === 'CustomResourceDefinition') continue;
-      const report = caches.workStatuses.reportFor(ref.key, cluster);
+      const report = caches.workStatuses.reportFor(ref.key, work.cluster);
       const { status, observation } = report ?? {};
       if (report === undefined || (observation && observation.hash !== manifest.hash)) {
         return `${describe(ref)} has reported no status yet`;
@@ -71,7 +60,7 @@ export function firstProblem(
       const content = parseJson(manifest.text) as KubeObject;
       const generation = memberGeneration(report, { work, entry }) || 1;
       const live = { ...content, metadata: { ...content.metadata, generation }, status };
-      const why = check === 'health' ? whyUnhealthy(live) : whyProgressing(live);
+      const why = check(live);
       if (why !== undefined) return `${describe(ref)}: ${why}`;
     }
   }

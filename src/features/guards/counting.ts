@@ -2,7 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { refOfKey, typeKey } from '../../api/identity.js';
 import { BINDINGS, CLUSTERS, POLICIES } from '../../api/well-known.js';
 import type { AnyCache } from '../../cache/cache.js';
+import type { CacheReader } from '../../cache/caches.js';
 import { deliveriesIn, deliveriesOf, type Recorded } from '../../cache/deliveries.js';
+import type { Services } from '../../controllers/services.js';
 import type { Delivery, DeliverySet } from '../../model/delivery-set.js';
 import type { FleetFacts } from '../../model/facts.js';
 import { containersOf, isContainerType } from '../../model/work/data.js';
@@ -10,12 +12,26 @@ import type { ManifestEntry } from '../../model/work/work.js';
 import { wantedBy } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
 import type { Incarnations } from '../../verify/own-crds.js';
-import type { GuardCaches, GuardDependencies } from './dependencies.js';
 import { tokenIn, type HoldRecord, type StoredHold } from './hold-record.js';
 import type { DeliveryCount, Unwanted } from './hold-rules.js';
 
 const SLICE_MS = 5;
 const OBJECTS_PER_CONFIRMATION = 512;
+
+type Listers = 'policies' | 'bindings' | 'works' | 'clusters' | 'namespaces' | 'objects';
+
+export type GuardCaches = CacheReader<
+  keyof FleetFacts | Listers | 'delivers' | 'desiredSource' | 'cacheOf' | 'sees' | 'forDelivery'
+>;
+
+export interface GuardDependencies extends Pick<
+  Services,
+  'wds' | 'settings' | 'identity' | 'itsIdentity' | 'log' | 'verifier'
+> {
+  readonly caches: GuardCaches;
+}
+
+type HoldState = 'active' | 'over' | 'unconfirmed';
 
 /**
  * Sorts every delivery by what the caches say. `lostCrd` names one of Bindery's own CRDs, if a delivery is unwanted
@@ -77,9 +93,7 @@ export function takesHeldAlong({ works }: GuardCaches, { key, cluster }: Deliver
   return isContainerType(refOfKey(key)) && works.inCluster(cluster).some(({ entries }) => entries.some(isHeldInside));
 }
 
-/**
- * Whether a policy's condition shows a hold that the record lacks, because its replica did not or could not store it.
- */
+/** Whether a policy's condition shows a hold that the record lacks, as when its replica could not store it. */
 export function isHoldReported(caches: GuardCaches, { holds, spent }: HoldRecord): boolean {
   const known = [...spent, ...holds.map(({ token }) => token)];
   return [...caches.policies.items.values()].some(({ status }) =>
@@ -94,23 +108,20 @@ export function isHoldReported(caches: GuardCaches, { holds, spent }: HoldRecord
  * Whether everything that a hold lists is selected again, or is delivered no longer. A replica whose watch is late
  * still sees the lost objects, so what the caches say is confirmed. `unconfirmed` is worth asking again.
  */
-export async function stateOfHold(
-  deps: GuardDependencies,
-  hold: StoredHold,
-): Promise<'active' | 'over' | 'unconfirmed'> {
+export async function stateOfHold(deps: GuardDependencies, hold: StoredHold): Promise<HoldState> {
   const { caches } = deps;
   const controllers = controllersOf(deps);
   if (controllers.length === 0 || !hold.by.every((name) => controllers.includes(name))) return 'active';
   const byWorks = hold.by.length === 0 ? caches.delivers : hold.by.includes('transport');
   if (byWorks && !caches.works.synced) return 'active';
-  let held = await heldIfAllWanted(caches, hold, byWorks);
+  let held = await heldIfWanted(caches, hold, byWorks);
   if (held === undefined) return 'active';
   const found = new Set(held.map(({ ref, cluster }) => `${cluster}/${ref.key}`)).size;
   if (hold.partial || found < hold.set.size) {
     // A process with another ITS or `--wds-name` finds none of the works, although they are still there.
     if (byWorks && hold.mailboxes !== '' && hold.mailboxes !== mailboxesOf(deps)) return 'active';
     if (!(await knowsEveryHolder(caches, byWorks))) return 'unconfirmed';
-    held = await heldIfAllWanted(caches, hold, byWorks);
+    held = await heldIfWanted(caches, hold, byWorks);
     if (held === undefined) return 'active';
   }
   const byKey = new Map<string, Recorded[]>();
@@ -124,11 +135,7 @@ export async function stateOfHold(
   return 'over';
 }
 
-async function heldIfAllWanted(
-  caches: GuardCaches,
-  hold: StoredHold,
-  byWorks: boolean,
-): Promise<Recorded[] | undefined> {
+async function heldIfWanted(caches: GuardCaches, hold: StoredHold, byWorks: boolean): Promise<Recorded[] | undefined> {
   // A work that is being deleted, or that is another hub's without --adopt, still has its objects on the member.
   const holders = byWorks
     ? [...caches.works.items.values()].map((work) => deliveriesIn(work))
@@ -166,11 +173,8 @@ function verdictOn(facts: FleetFacts, { binding, ref, cluster }: Recorded): 'wan
   return names === 'undecided' ? names : names.length > 0 ? 'wanted' : 'unwanted';
 }
 
-function lostCrdOf(
-  { caches, identity }: GuardDependencies,
-  recorded: Recorded,
-  crds: Incarnations,
-): string | undefined {
+function lostCrdOf(deps: GuardDependencies, recorded: Recorded, crds: Incarnations): string | undefined {
+  const { caches, identity } = deps;
   const { binding, cluster } = recorded;
   // An adopted work is older than everything on this hub.
   const since = (recorded.hub ?? identity) === identity ? recorded.since : undefined;

@@ -1,9 +1,7 @@
 import type { FeatureFactory } from '../feature.js';
-import { removalsHeld } from './conditions.js';
-import { HOLD_KEY, holdGate, limitGate } from './gates.js';
+import { HOLD_KEY, holdGate, limitGate, removalsHeld } from './gates.js';
 import { RemovalGuard } from './removal-guard.js';
-import { RemovalLimiter } from './removal-limiter.js';
-import { replacementsKey } from './replacements.js';
+import { RemovalLimiter, replacementsKey } from './removal-limiter.js';
 import { recountOnLoss } from './triggers.js';
 
 /** Holds removals that look like an accident: most of the fleet at once, or more than a policy's `max-removals`. */

@@ -1,13 +1,15 @@
+import type { Condition } from '../../api/conditions.js';
 import { POLICIES } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
+import type { ConditionSource } from '../../model/condition-source.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import type { DeliveryGate, Hold } from '../../model/gates.js';
 import { isRemovalPermitted } from '../../model/removal-record.js';
+import type { Settings } from '../../model/settings.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
-import type { GuardCaches, GuardDependencies } from './dependencies.js';
+import type { GuardCaches, GuardDependencies } from './counting.js';
 import type { RemovalGuard } from './removal-guard.js';
-import { limitIn } from './removal-limiter.js';
-import { reasonToHoldReplacement } from './replacements.js';
+import { limitIn, reasonToHoldReplacement } from './removal-limiter.js';
 
 /** Announced whenever the hold on all removals starts, ends or changes its reason. */
 export const HOLD_KEY: WakeKey = 'removal hold';
@@ -51,6 +53,23 @@ export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDepende
         (error: unknown) => `Its policy cannot be read: ${messageOf(error)}`,
       );
       return holdFor(ofPolicies ?? (await guard.confirmedReasonToHold()), delivery, names);
+    },
+  };
+}
+
+/** A hold that a count has started is shown on every policy, and any other only on those that it holds up. */
+export function removalsHeld(guard: RemovalGuard, settings: Settings): ConditionSource {
+  const type = 'RemovalsHeld';
+  return {
+    wakeOn: () => [HOLD_KEY],
+    conditions: ({ held, storedConditions }): Condition[] => {
+      const message = guard.tripped ? guard.reason : held;
+      if (message === undefined) {
+        const released = guard.decided && storedConditions.some((condition) => condition.type === type);
+        return released ? [{ type, status: 'False', reason: 'Released', message: 'Removals go ahead.' }] : [];
+      }
+      const ofGuard = guard.tripped ? 'MassRemoval' : settings.holdRemovals ? 'Flag' : 'HoldUnreadable';
+      return [{ type, status: 'True', reason: message === guard.reason ? ofGuard : 'MaxRemovals', message }];
     },
   };
 }

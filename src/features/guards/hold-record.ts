@@ -96,10 +96,8 @@ export function tokenIn(message: string): string | undefined {
 }
 
 function releaseAdvice(token: string): string {
-  return (
-    'or release the removals on the WDS with: ' +
-    `kubectl annotate namespace ${IDENTITY_NAMESPACE} --overwrite ${RELEASE_REMOVALS}=${token}`
-  );
+  const command = `kubectl annotate namespace ${IDENTITY_NAMESPACE} --overwrite ${RELEASE_REMOVALS}=${token}`;
+  return `or release the removals on the WDS with: ${command}`;
 }
 
 function stringsIn(value: unknown): string[] {

@@ -33,18 +33,13 @@ export interface ReviewOptions {
 
 interface HoldDecision {
   readonly record: HoldRecord;
-  /**
-   * Holds until the undecided deliveries are decided. It is not stored: a replica that starts meanwhile finds the same.
-   */
+  /** Holds until the undecided deliveries are decided. It is not stored, since a new replica finds the same. */
   readonly provisional?: StoredHold;
 }
 
 /** The record that should be stored next. */
-export function decideHold(
-  stored: HoldRecord,
-  count: DeliveryCount,
-  { counting, cause, released }: ReviewOptions,
-): HoldDecision {
+export function decideHold(stored: HoldRecord, count: DeliveryCount, options: ReviewOptions): HoldDecision {
+  const { counting, cause, released } = options;
   let record = stored;
   const fresh = counting ? unlisted(record, count) : [];
   if (fresh.length > 0) {
@@ -59,11 +54,8 @@ export function decideHold(
 
 export function withoutHolds(record: HoldRecord, ended: readonly StoredHold[]): HoldRecord {
   if (ended.length === 0) return record;
-  return {
-    ...record,
-    holds: record.holds.filter((hold) => !ended.includes(hold)),
-    spent: [...record.spent, ...ended.map(({ token }) => token)].slice(-MOST_SPENT),
-  };
+  const holds = record.holds.filter((hold) => !ended.includes(hold));
+  return { ...record, holds, spent: [...record.spent, ...ended.map(({ token }) => token)].slice(-MOST_SPENT) };
 }
 
 /** Adds the holds that the record lacks, unless it says that they have ended. */

@@ -8,8 +8,14 @@ import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { backoffMs } from '../../util/backoff.js';
-import { controllersOf, countDeliveries, isHoldReported, stateOfHold, takesHeldAlong } from './counting.js';
-import type { GuardDependencies } from './dependencies.js';
+import {
+  controllersOf,
+  countDeliveries,
+  isHoldReported,
+  stateOfHold,
+  takesHeldAlong,
+  type GuardDependencies,
+} from './counting.js';
 import {
   holdMessage,
   NO_HOLD,
@@ -161,12 +167,8 @@ export class RemovalGuard {
     const { caches } = deps;
     await nextTurn();
     // Until both are listed everything looks unwanted. Their first lists start a count.
-    while (
-      Object.values(due).includes(true) &&
-      caches.policies.synced &&
-      caches.bindings.synced &&
-      !deps.wds.closed.aborted
-    ) {
+    const canReview = (): boolean => caches.policies.synced && caches.bindings.synced && !deps.wds.closed.aborted;
+    while (Object.values(due).includes(true) && canReview()) {
       const [asked, before] = [{ ...due }, this.summary()];
       Object.assign(due, { count: false, record: false, read: false, review: false });
       try {
@@ -203,18 +205,12 @@ export class RemovalGuard {
     if (stored.uid !== deps.identity) return 'otherHub';
     const known = this.recordIn(stored, counts);
     const states = await Promise.all(known.holds.map((hold) => stateOfHold(deps, hold).catch(() => 'unconfirmed')));
-    const base = withoutHolds(
-      known,
-      known.holds.filter((_, index) => states[index] === 'over'),
-    );
+    const ended = known.holds.filter((_, index) => states[index] === 'over');
+    const base = withoutHolds(known, ended);
     const counting = asked.count || this.provisional !== undefined;
     const startedAt = performance.now();
-    const count = await countDeliveries(
-      deps,
-      base,
-      crds,
-      (cache) => this.lagging.has(cache) || cache.failure !== undefined,
-    );
+    const isBehind = (cache: AnyCache): boolean => this.lagging.has(cache) || cache.failure !== undefined;
+    const count = await countDeliveries(deps, base, crds, isBehind);
     // A list arrived during the count, which therefore mixes two moments. The next round counts again.
     if (this.due.count) return 'done';
     const goesOn = counting && (this.lossGoesOn || isHoldReported(caches, withKnownHolds(base, this.record.holds)));

@@ -1,26 +1,30 @@
 import { describe, refOfKey } from '../../api/identity.js';
-import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS } from '../../api/marks.js';
+import { APPROVED_REMOVALS, MAX_REMOVALS, ON_DELETE, REMOVALS, SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
-import { deliveriesOf } from '../../cache/deliveries.js';
+import type { CacheReader } from '../../cache/caches.js';
+import { deliveriesOf, type Recorded } from '../../cache/deliveries.js';
 import { isLoading } from '../../cache/policy-caches.js';
 import type { PolicyGate, PolicyHandle } from '../../controllers/policy/policy-gate.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import type { FleetFacts } from '../../model/facts.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import type { RemovalLimit } from '../../model/policy/options.js';
+import { guardsOf, type RemovalLimit } from '../../model/policy/options.js';
 import {
   decideLimit,
   isRemovalPermitted,
   recordText,
   storedIn,
   WINDOW_MS,
+  type DeliveryTotals,
   type LimitDecision,
 } from '../../model/removal-record.js';
+import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
+import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
+import { wantedBy } from '../../stages/pack/release.js';
 import { count, someOf } from '../../util/text.js';
-import type { GuardCaches } from './dependencies.js';
-import { replacementsKey, replacementsOf } from './replacements.js';
-import { totalsOf } from './totals.js';
+import type { GuardCaches } from './counting.js';
 
 // A burst is counted whole: nothing goes until no more has come for this long, or for the longest wait.
 const QUIET_MS = 400;
@@ -100,10 +104,9 @@ export class RemovalLimiter implements PolicyGate {
     this.pauseMs = Math.max(COUNT_AFTER_MS, (performance.now() - now) * PAUSE_PER_COUNT);
     const same = this.waiting?.removals === waiting.length ? this.waiting : undefined;
     const burst = same ?? { removals: waiting.length, since: this.waiting?.since ?? now, changedAt: now };
-    this.conclude(
-      waiting.length > 0 ? burst : undefined,
-      record.held ? holdMessage(policy, decision, replacementsOf(caches, this.actor.name).length > 0) : undefined,
-    );
+    const replaces = record.held && replacementsOf(caches, this.actor.name).length > 0;
+    const reason = record.held ? holdMessage(policy, decision, replaces) : undefined;
+    this.conclude(waiting.length > 0 ? burst : undefined, reason);
     if (totals.wakeOn.length > 0) this.requeue.on(totals.wakeOn, totals.total);
     const quietInMs = Math.min(burst.changedAt + QUIET_MS, burst.since + LONGEST_WAIT_MS) - now;
     const approvedText = approved.empty ? undefined : JSON.stringify(approved);
@@ -112,8 +115,7 @@ export class RemovalLimiter implements PolicyGate {
     }
     const stored = storedIn(policy).record;
     if (!limit.percent || stored.base !== undefined) return this.countTimer.schedule(quietInMs);
-    // The edit that set a percentage may also add objects. Store the base before they land, or they would raise the
-    // limit.
+    // The edit that set a percentage may also add objects. Store the base first, or they would raise the limit.
     this.store(policy, recordText({ ...stored, base: totals.total }), approvedText);
   }
 
@@ -152,4 +154,50 @@ function holdMessage(policy: Metadata, { waiting, recent, allowed, record }: Lim
     (replaces ? 'An object that must be deleted and made anew counts as a removal. ' : '') +
     `${toKeep}, or review and release them with: bindery approve ${policy.name}`
   );
+}
+
+/** Counts the deliveries and finds the unwanted ones. `isSelected` skips those that are known to be wanted. */
+export function totalsOf(
+  facts: FleetFacts,
+  deliveries: Iterable<Recorded>,
+  isSelected: (delivery: Delivery) => boolean = () => false,
+): DeliveryTotals & { wakeOn: WakeKey[] } {
+  const unwanted = new Map<string, Delivery>();
+  const wakeOn: WakeKey[] = [];
+  let total = 0;
+  for (const { binding, ref, cluster } of deliveries) {
+    const delivery = { key: ref.key, cluster };
+    total += 1;
+    if (isSelected(delivery)) continue;
+    // This includes one that another policy is to take over, since that policy may yet drop it too.
+    wakeOn.push(...deliveryKeys(ref, cluster));
+    const names = wantedBy(facts, binding, ref, cluster);
+    if (names !== 'undecided' && names.length === 0) unwanted.set(`${cluster}/${ref.key}`, delivery);
+  }
+  return { total, unwanted: [...unwanted.values()], wakeOn };
+}
+
+/** Why these policies do not let a member delete one of their objects in order to create it anew. */
+export function reasonToHoldReplacement(
+  policies: readonly ({ metadata: Metadata } | undefined)[],
+  delivery: Delivery,
+): string | undefined {
+  for (const policy of policies.flatMap((each) => each?.metadata ?? [])) {
+    const { suspended, limit } = guardsOf(policy);
+    if (suspended) return `Policy ${policy.name} is suspended; take ${SUSPEND} off to resume it.`;
+    if (limit === undefined || isRemovalPermitted(policy, delivery)) continue;
+    return `${COUNTS_AS_REMOVAL} of policy ${policy.name}. Past that limit it needs: bindery approve ${policy.name}`;
+  }
+  return undefined;
+}
+
+export function replacementsOf({ works }: CacheReader<'works'>, binding: string): Delivery[] {
+  return [...works.clustersOf(binding)].flatMap((cluster) =>
+    works.inMailbox(binding, cluster).flatMap(({ replacing }) => replacing.map((key) => ({ key, cluster }))),
+  );
+}
+
+/** Announced when a work of this policy has, or had, a replacement that waits for its limit. */
+export function replacementsKey(policy: string): WakeKey {
+  return `replacements of ${policy}`;
 }

@@ -10,11 +10,7 @@ import type { RemovalGuard } from './removal-guard.js';
  * Has the guard count again whenever a list shows that something went while no watch was open, which is how a bad
  * restore looks. Any other change may end a hold, and only prompts a review.
  */
-export function recountOnLoss(
-  guard: Pick<RemovalGuard, 'recount' | 'reviewSoon' | 'observe'>,
-  caches: Caches,
-  identity: string,
-): void {
+export function recountOnLoss(guard: RemovalGuard, caches: Caches, identity: string): void {
   const { policies, bindings, works, clusters, namespaces } = caches;
   const changed = (mayBeLoss = false): void => {
     if (mayBeLoss) guard.recount();

@@ -1,17 +1,23 @@
-import { describe } from '../../api/identity.js';
+import { describe, refTo, type ObjectRef } from '../../api/identity.js';
 import { MEMBER_UID, RESTORED, WAIT_FOR_RESTORE } from '../../api/marks.js';
-import { isRestore } from '../../api/stash.js';
+import { isRestore, RESTORE_RESOURCES, STASH } from '../../api/stash.js';
 import { isListing } from '../../cache/cache.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { Hold } from '../../model/gates.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { Settings } from '../../model/settings.js';
 import { wakeKey } from '../../model/wake-keys.js';
-import { digest, quote } from '../../util/text.js';
-import { outcomeOf, restoreNamed, type Reports } from './outcome.js';
+import { entryIn } from '../../model/work/packing.js';
+import { recordsIn } from '../../util/field-path.js';
+import { digest, quote, someOf } from '../../util/text.js';
 
 // Some 50 KiB of annotation. Past it the oldest marks go, and what they let through has long been delivered.
 const MOST_MARKS = 4_000;
+const FAILED_PHASES: readonly unknown[] = ['Failed', 'Invalid', 'Unknown'];
+
+type Reports = CacheReader<'workStatuses'>['workStatuses'];
+
+type Outcome = { state: 'succeeded'; uid: string } | { state: 'waiting' | 'failed'; why: string };
 
 interface RestoreView {
   readonly caches: CacheReader<'catalog' | 'cluster' | 'carriers' | 'workStatuses'>;
@@ -64,4 +70,39 @@ export function holdForRestore(
   const annotations = { [RESTORED]: [...marks, markOf(restore.key), markOf(outcome.uid)].slice(-MOST_MARKS).join(',') };
   const done = `Recorded that a restore has succeeded on ${cluster}`;
   return { ...hold('checking'), record: { annotations, done, failed: 'A restore cannot be recorded.' } };
+}
+
+/** The restore that an object's annotation names. Undefined if it is malformed, or names the object itself. */
+function restoreNamed(text: string, { key, namespace }: ObjectRef): ObjectRef | undefined {
+  const [, kind = '', name = ''] = /^(\w+)\/([a-z0-9][-a-z0-9.]{0,252})$/.exec(text.trim()) ?? [];
+  const resource = RESTORE_RESOURCES.get(kind);
+  const ref =
+    resource === undefined || namespace === '' ? undefined : refTo({ group: STASH, resource }, namespace, name);
+  return ref?.key === key ? undefined : ref;
+}
+
+/** How far a restore has come on a cluster, by its WorkStatus. */
+function outcomeOf(caches: RestoreView['caches'], reports: Reports, restore: ObjectRef, cluster: string): Outcome {
+  const { failure } = reports;
+  if (failure && failure.status !== 0)
+    return { state: 'failed', why: `whose status cannot be read. ${failure.error.message}` };
+  const [entry] = caches.carriers(restore.key, cluster).flatMap((work) => entryIn(work, restore.key) ?? []);
+  if (entry === undefined) {
+    const fix = caches.catalog.find(restore)
+      ? 'Create it, and have a policy select it'
+      : "Install Stash's CRDs on the hub";
+    return { state: 'waiting', why: `which is not delivered there. ${fix}.` };
+  }
+  const report = reports.reportFor(restore.key, cluster);
+  // The outcome of an earlier restore of that name proves nothing.
+  const status = (report?.observation?.uid ?? entry.uid) === entry.uid ? report?.status : undefined;
+  const phase = status?.phase;
+  if (phase === 'Succeeded') return { state: 'succeeded', uid: entry.uid };
+  if (typeof phase !== 'string') return { state: 'waiting', why: 'which has not started.' };
+  if (!FAILED_PHASES.includes(phase)) return { state: 'waiting', why: `which is ${quote(phase)}.` };
+  const errors = [status, ...recordsIn(status?.members)]
+    .flatMap((part) => recordsIn(part?.stats))
+    .flatMap(({ error }) => (typeof error === 'string' && error !== '' ? [quote(error)] : []));
+  const cause = errors.length > 0 ? `: ${someOf(errors)}` : '';
+  return { state: 'failed', why: `which has ended as ${phase}${cause}. Mend it, then delete it and create it again.` };
 }

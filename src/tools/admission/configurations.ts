@@ -11,6 +11,7 @@ export const CONFIGURATIONS: Readonly<Record<Phase, ResourceType>> = {
 };
 
 const TIMEOUT_SECONDS = 5;
+const ON_WRITES = { operations: ['CREATE', 'UPDATE'], scope: '*' };
 
 function differs(field: string): string {
   const [now, before] = [`object.${field}`, `oldObject.${field}`];
@@ -32,15 +33,7 @@ export function webhooksFor(phase: Phase, rules: readonly AdmissionRule[], targe
     .map(({ type, matchCondition }) => ({
       name: `${type.resource}.${phase}.bindery.dev`,
       clientConfig: { ...address, caBundle },
-      rules: [
-        {
-          operations: ['CREATE', 'UPDATE'],
-          apiGroups: [type.group],
-          apiVersions: [type.version],
-          resources: [type.resource],
-          scope: '*',
-        },
-      ],
+      rules: [{ ...ON_WRITES, apiGroups: [type.group], apiVersions: [type.version], resources: [type.resource] }],
       matchConditions: [...(matchCondition ? [matchCondition] : []), MAY_MATTER],
       // The controller copes with invalid objects, so a stopped Bindery need lock nobody out.
       failurePolicy: 'Ignore',

@@ -37,22 +37,19 @@ export class WebhookInstaller {
   private writes = 0;
   private streak = 0;
   private lastBusyAt = -Infinity;
-  private readonly secretName: ObjectName;
 
   constructor(
     private readonly client: KubeClient,
     private readonly settings: WebhookSettings,
     private readonly rules: readonly AdmissionRule[],
     private readonly log: Logger,
-  ) {
-    this.secretName = { namespace: SYSTEM_NAMESPACE, name: settings.secretName };
-  }
+  ) {}
 
   /** Resolves once the client is closed. */
   async run(): Promise<void> {
     const { closed } = this.client;
     closed.addEventListener('abort', () => this.changed.abort());
-    this.follow(SECRETS, this.secretName);
+    this.follow(SECRETS, this.settings.secret);
     for (const phase of this.settings.phases) {
       this.follow(CONFIGURATIONS[phase], { name: this.settings.configurationName });
     }
@@ -111,12 +108,12 @@ export class WebhookInstaller {
   }
 
   private async reconcileSecret(): Promise<Keyring> {
-    const secret = await this.client.get(SECRETS, this.secretName);
+    const secret = await this.client.get(SECRETS, this.settings.secret);
     const stored = keyringIn(secret?.data as SecretData | undefined);
     const keyring = await replenished(this.handedOver(stored) ?? this.keyring, this.settings.host, Date.now());
     if (keyring !== stored) {
       if (secret === undefined) await ensureNamespace(this.client, SYSTEM_NAMESPACE);
-      await this.write(SECRETS, this.secretName, secret, { data: dataOf(keyring) });
+      await this.write(SECRETS, this.settings.secret, { data: dataOf(keyring) }, secret);
     }
     const before = this.keyring?.serving.cert;
     if (keyring.serving.cert !== before) {
@@ -139,22 +136,17 @@ export class WebhookInstaller {
     const webhooks = webhooksFor(phase, this.rules, target, bundleOf(keyring));
     if (isDeepStrictEqual(found?.webhooks, webhooks)) return;
     if (found && isDeepStrictEqual(this.written.get(phase), { webhooks, stored: found.webhooks })) return;
-    const answer = await this.write(CONFIGURATIONS[phase], { name }, found, { webhooks });
+    const answer = await this.write(CONFIGURATIONS[phase], { name }, { webhooks }, found);
     this.written.set(phase, { webhooks, stored: answer.webhooks });
   }
 
-  private async write(
-    type: ResourceType,
-    target: ObjectName,
-    found: KubeObject | undefined,
-    fields: object,
-  ): Promise<KubeObject> {
+  private async write(type: ResourceType, at: ObjectName, fields: object, found?: KubeObject): Promise<KubeObject> {
     this.writes += 1;
-    const fresh = { apiVersion: apiVersionOf(type), kind: type.kind, metadata: target };
+    const fresh = { apiVersion: apiVersionOf(type), kind: type.kind, metadata: at };
     const written = await (found
-      ? this.client.replace(type, target, { ...found, ...fields })
-      : this.client.create(type, target.namespace, { ...fresh, ...fields }));
-    this.log.info(`${found ? 'Updated' : 'Created'} the ${type.kind} ${target.name}`);
+      ? this.client.replace(type, at, { ...found, ...fields })
+      : this.client.create(type, at.namespace, { ...fresh, ...fields }));
+    this.log.info(`${found ? 'Updated' : 'Created'} the ${type.kind} ${at.name}`);
     return written;
   }
 

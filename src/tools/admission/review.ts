@@ -43,18 +43,14 @@ export function review(
   // A deletion has no object.
   if (rule === undefined || subResource || !hasMetadata(object) || rule.concerns?.(object) === false) return ALLOWED;
   const old = hasMetadata(oldObject) ? oldObject : undefined;
-  return phase === 'mutate' ? fillDefaults(rule, object, old) : validate(rule, object, old, context);
+  return phase === 'mutate' ? fillDefaults(rule, object, old) : validate(rule, context, object, old);
 }
 
-function fillDefaults(
-  { defaults = {}, withDefaults }: AdmissionRule,
-  object: KubeObject,
-  old: KubeObject | undefined,
-): AdmissionResponse {
+function fillDefaults(rule: AdmissionRule, object: KubeObject, old?: KubeObject): AdmissionResponse {
   const { spec } = object;
   // An update that leaves the spec alone must not start a new generation.
   if (!isRecord(spec) || isDeepStrictEqual(spec, old?.spec)) return ALLOWED;
-  const filled = withDefaults?.(object).spec ?? { ...defaults, ...spec };
+  const filled = rule.withDefaults?.(object).spec ?? { ...rule.defaults, ...spec };
   const patch = Object.entries(filled)
     .filter(([field, value]: [string, unknown]) => !isDeepStrictEqual(spec[field], value))
     .map(([field, value]: [string, unknown]) => ({ op: 'add', path: `/spec/${field}`, value }));
@@ -62,17 +58,12 @@ function fillDefaults(
   return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
 
-function validate(
-  rule: AdmissionRule,
-  object: KubeObject,
-  old: KubeObject | undefined,
-  context: AdmissionContext,
-): AdmissionResponse {
+function validate(rule: AdmissionRule, wds: AdmissionContext, object: KubeObject, old?: KubeObject): AdmissionResponse {
   const keepsSpec = old !== undefined && isDeepStrictEqual(object.spec, old.spec);
   if (keepsSpec && isDeepStrictEqual(optionsOf(object), optionsOf(old))) return ALLOWED;
-  const found = rule.validate(object, context, old);
+  const found = rule.validate(object, wds, old);
   // It must stay possible to suspend a policy that is broken already, and to help a deletion along.
-  const before = keepsSpec ? rule.validate(old, context).errors : [];
+  const before = keepsSpec ? rule.validate(old, wds).errors : [];
   const excused = new Set(old?.metadata.deletionTimestamp && !rule.strictInDeletion ? found.errors : before);
   const errors = found.errors.filter((error) => !excused.has(error));
   const warnings = firstFew([...found.errors.filter((error) => excused.has(error)), ...(found.warnings ?? [])]);

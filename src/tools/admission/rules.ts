@@ -3,6 +3,7 @@ import type { Binding, BindingPolicy, DownsyncClause, LabelSelector } from '../.
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../api/well-known.js';
 import { parseTransform, unservedWarnings } from '../../cache/transform-cache.js';
 import type { Admission, AdmissionContext, AdmissionRule, Validation } from '../../model/admission.js';
+import type { Catalog } from '../../model/catalog.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { CompiledBinding } from '../../model/policy/from-binding.js';
 import { CompiledBindingPolicy } from '../../model/policy/from-policy.js';
@@ -44,11 +45,8 @@ function checkPolicy(policy: BindingPolicy, context: AdmissionContext, features:
   const excess = excessIn(policy.spec);
   if (excess !== undefined) return { errors: [excess, ...optionProblems(policy.metadata)] };
   const clauses = policy.spec?.downsync ?? [];
-  const { errors, warnings } = validationOf(
-    (catalog) => new CompiledBindingPolicy(policy, catalog).problems,
-    clauses.flatMap(mentionsIn),
-    context,
-  );
+  const problemsWith = (catalog: Catalog): readonly string[] => new CompiledBindingPolicy(policy, catalog).problems;
+  const { errors, warnings } = validationOf(problemsWith, clauses.flatMap(mentionsIn), context);
   const ofFeatures = features.flatMap((feature) => feature.checkPolicy?.(policy.metadata) ?? []);
   return {
     errors: [...new Set([...errors, ...optionProblems(policy.metadata), ...ofFeatures.flatMap((each) => each.errors)])],
@@ -58,26 +56,20 @@ function checkPolicy(policy: BindingPolicy, context: AdmissionContext, features:
 
 function checkBinding(binding: Binding, context: AdmissionContext): Validation {
   const { clusterScope = [], namespaceScope = [] } = binding.spec?.workload ?? {};
-  return validationOf(
-    (catalog) => new CompiledBinding(binding, undefined, catalog).problems,
-    [...clusterScope, ...namespaceScope],
-    context,
-  );
+  const problemsWith = (catalog: Catalog): readonly string[] =>
+    new CompiledBinding(binding, undefined, catalog).problems;
+  return validationOf(problemsWith, [...clusterScope, ...namespaceScope], context);
 }
 
 function mentionsIn({ apiGroup, resources = [] }: DownsyncClause): Mention[] {
-  return (admitsAll(resources) ? [undefined] : resources).map((resource) => ({
-    group: apiGroup ?? undefined,
-    resource,
-  }));
+  const named = admitsAll(resources) ? [undefined] : resources;
+  return named.map((resource) => ({ group: apiGroup ?? undefined, resource }));
 }
 
 function breadthWarning(clause: DownsyncClause, index: number): string[] {
   const { apiGroup, resources, namespaces, objectNames, namespaceSelectors, objectSelectors } = clause;
-  const [lists, selectors] = [
-    [resources, namespaces, objectNames],
-    [namespaceSelectors, objectSelectors],
-  ];
+  const lists = [resources, namespaces, objectNames];
+  const selectors = [namespaceSelectors, objectSelectors];
   const hasGroup = typeof apiGroup === 'string';
   // A clause with no test at all is an error already.
   if (!hasGroup && [...lists, ...selectors].every((list) => !list?.length)) return [];

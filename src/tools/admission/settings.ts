@@ -1,3 +1,5 @@
+import type { ObjectName } from '../../api/object.js';
+import { SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import { quote } from '../../util/text.js';
 
 export type Phase = 'validate' | 'mutate';
@@ -22,7 +24,7 @@ export interface WebhookSettings {
   /** What the serving certificate must be for. */
   readonly host: string;
   readonly configurationName: string;
-  readonly secretName: string;
+  readonly secret: ObjectName;
 }
 
 const LABEL = '[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?';
@@ -36,7 +38,8 @@ export function webhookSettingsFrom(options: WebhookOptions, wdsName: string): W
   if (options.mutating) phases.push('mutate');
   if (phases.length === 0) return undefined;
   const name = `bindery-${wdsName}`;
-  return { phases, ...addressFrom(options), configurationName: name, secretName: `${name}-webhook-tls` };
+  const secret = { namespace: SYSTEM_NAMESPACE, name: `${name}-webhook-tls` };
+  return { phases, ...addressFrom(options), configurationName: name, secret };
 }
 
 function addressFrom({ url, service }: WebhookOptions): Pick<WebhookSettings, 'target' | 'host'> {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { inputsHash } from '../../../src/features/addons/inputs.js';
+import { inputsHash } from '../../../src/features/addons/chart.js';
 import { Renderer } from '../../../src/features/addons/render.js';
 import type { Json } from '../../support/api.js';
 import { deploymentOf, rawDeployment, TARGET } from './charts.js';

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { namespaceOf } from '../../../src/features/addons/inputs.js';
+import { namespaceOf } from '../../../src/features/addons/chart.js';
 import { Renderer } from '../../../src/features/addons/render.js';
 import { ensureBinaries } from '../../../src/tools/sandbox/binaries.js';
 import { until, type Json } from '../../support/api.js';

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { APPROVED_REMOVALS, MAX_REMOVALS, SUSPEND } from '../../../src/api/marks.js';
-import { removalsHeld } from '../../../src/features/guards/conditions.js';
-import { HOLD_KEY, holdGate, limitGate } from '../../../src/features/guards/gates.js';
+import { HOLD_KEY, holdGate, limitGate, removalsHeld } from '../../../src/features/guards/gates.js';
 import { DeliverySet } from '../../../src/model/delivery-set.js';
 import { wakeKey } from '../../../src/model/wake-keys.js';
 import type { Json } from '../../support/api.js';

@@ -1,6 +1,6 @@
 import { byName, Cache } from '../../../cache/cache.js';
 import { INSTALLATIONS, type ControllerInstallation } from '../../../features/addons/api.js';
-import { conditionOf, usersIn } from '../../../features/addons/record.js';
+import { conditionOf, usersIn } from '../../../features/addons/installation.js';
 import type { Wait } from '../../../model/wait.js';
 import type { QueryFeature } from '../feature.js';
 import { listInto } from '../observer.js';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Condition } from '../../api/conditions.js';
+import { withConditions, type Condition, type StoredCondition } from '../../api/conditions.js';
 import { apiVersionOf } from '../../api/identity.js';
 import { ADDON } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
@@ -7,22 +7,73 @@ import { CLUSTERS } from '../../api/well-known.js';
 import { runWrite, writeThrough } from '../../cache/write-through.js';
 import { shortName } from '../../model/work/names.js';
 import { Task } from '../../runtime/task.js';
+import { isRecord } from '../../util/json.js';
 import { digest, storable } from '../../util/text.js';
-import type { Installation } from './addons.js';
-import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS, type ObjectReference } from './api.js';
-import type { AddonDependencies } from './dependencies.js';
-import type { Users } from './record.js';
+import type { AddonDependencies, CoreCaches, Installation } from './addons.js';
+import {
+  DEPLOYMENTS,
+  INSTALLATIONS,
+  REGISTRATIONS,
+  type ControllerInstallation,
+  type Departure,
+  type Lifecycle,
+  type ObjectReference,
+} from './api.js';
+import type { Resource } from './registration.js';
+
+const TYPE_META = { apiVersion: apiVersionOf(INSTALLATIONS), kind: INSTALLATIONS.kind };
+
+/** By policy, the order in which it and the add-on go. Stored, because a policy that is deleted no longer says. */
+export type Users = Readonly<Record<string, User>>;
+
+interface User extends Pick<Lifecycle, Departure> {
+  /** Its objects stay on the member when it is deleted, and go on needing the add-on. */
+  readonly orphans?: true;
+}
+
+/** With `orphans` as each policy says, for as long as there is a policy to say it. */
+export function withOrphaning(caches: CoreCaches, users: Users): Users {
+  return Object.fromEntries(
+    Object.entries(users).map(([policy, { orphans, ...order }]) => {
+      const { uid, guards } = caches.policy(policy);
+      return [policy, (uid === '' ? orphans : guards.orphans) ? { ...order, orphans: true } : order];
+    }),
+  );
+}
+
+/** The deleted policies that have left their objects on the member. */
+export function orphaningUsers(caches: CoreCaches, users: Users): string[] {
+  return Object.entries(withOrphaning(caches, users)).flatMap(([policy, { orphans }]) =>
+    orphans && caches.policy(policy).source === 'none' ? [policy] : [],
+  );
+}
+
+export function usersIn(installation: ControllerInstallation | undefined): Users {
+  const users = installation?.status?.providerStatus?.neededBy;
+  if (!isRecord(users)) return {};
+  return Object.fromEntries(Object.entries(users).filter(([, order]) => isRecord(order))) as Users;
+}
+
+/** The add-on outlasts the workload if any of its resources says so. */
+export function orderOf(resources: readonly Resource[]): User {
+  const phaseOf = (step: Departure): Lifecycle['delete'] =>
+    resources.some(({ lifecycle }) => lifecycle[step] === 'AfterKubeAPIServer')
+      ? 'AfterKubeAPIServer'
+      : 'BeforeKubeAPIServer';
+  return { delete: phaseOf('delete'), migrate: phaseOf('migrate') };
+}
+
+export function conditionOf(stored: ControllerInstallation | undefined, type: string): StoredCondition | undefined {
+  return stored?.status?.conditions?.find((condition) => condition.type === type);
+}
 
 /** Writes the ControllerInstallation of one add-on on one member. */
 export class InstallationWriter {
-  readonly task: Task;
-
   constructor(
     private readonly deps: AddonDependencies,
     private readonly registration: string,
-  ) {
-    this.task = new Task(deps.io);
-  }
+    readonly task = new Task(deps.io),
+  ) {}
 
   get stored(): Installation | undefined {
     return this.deps.addons.installation(this.registration, this.deps.name);
@@ -45,8 +96,7 @@ export class InstallationWriter {
     const status = { ...stored.status, observedGeneration: generation, conditions, providerStatus: { neededBy } };
     if (isDeepStrictEqual(status, stored.status)) return;
     const { spec, metadata } = stored;
-    const body = { apiVersion: apiVersionOf(INSTALLATIONS), kind: INSTALLATIONS.kind, metadata, spec, status };
-    this.run(name, wds.replace(INSTALLATIONS, { name }, body, 'status'));
+    this.run(name, wds.replace(INSTALLATIONS, { name }, { ...TYPE_META, metadata, spec, status }, 'status'));
   }
 
   /** False if there is none of Bindery's own left to delete. */
@@ -62,17 +112,10 @@ export class InstallationWriter {
     const { registration } = this;
     // The digest tells add-on "a-b" on cluster "c" from add-on "a" on cluster "b-c".
     const name = `${shortName(registration)}-${shortName(cluster)}-${digest(`${registration} ${cluster}`, 5)}`;
-    const body = {
-      apiVersion: apiVersionOf(INSTALLATIONS),
-      kind: INSTALLATIONS.kind,
-      metadata: { name, labels: { [ADDON]: shortName(registration) } },
-      spec: {
-        registrationRef: referenceTo(REGISTRATIONS, registration),
-        seedRef: referenceTo(CLUSTERS, cluster),
-        deploymentRef,
-      },
-    };
-    this.run(name, wds.create(INSTALLATIONS, undefined, body));
+    const metadata = { name, labels: { [ADDON]: shortName(registration) } };
+    const registrationRef = referenceTo(REGISTRATIONS, registration);
+    const spec = { registrationRef, seedRef: referenceTo(CLUSTERS, cluster), deploymentRef };
+    this.run(name, wds.create(INSTALLATIONS, undefined, { ...TYPE_META, metadata, spec }));
   }
 
   private run(name: string, sent: Parameters<typeof writeThrough>[3]): void {
