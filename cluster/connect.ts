@@ -8,7 +8,7 @@ import type { CrdGroup, Feature, Manager } from '../src/features/feature.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { ensureCrds } from '../src/kube/crds.js';
 import { discover } from '../src/kube/discovery.js';
-import { identityOf } from '../src/kube/requests.js';
+import { identityOf } from '../src/kube/identity.js';
 import { Catalog } from '../src/model/catalog.js';
 import type { Settings } from '../src/model/settings.js';
 import type { Telemetry } from '../src/runtime/telemetry/telemetry.js';

@@ -39,12 +39,11 @@ export function hasSourceFor(key: string, nodes: readonly Place[]): boolean {
 export function topologyProperties(labels: Labels = {}): Labels {
   const nodes = labels[NODES];
   if (nodes === undefined) return {};
-  const under = (prefix: string): string =>
-    Object.keys(labels)
-      .filter((key) => key.startsWith(prefix) && labels[key] === 'true')
-      .map((key) => key.slice(prefix.length))
-      .sort()
-      .join();
+  const marked = Object.keys(labels).filter((key) => labels[key] === 'true');
+  const under = (prefix: string): string => {
+    const names = marked.filter((key) => key.startsWith(prefix)).map((key) => key.slice(prefix.length));
+    return names.sort().join();
+  };
   return {
     topologyNodes: nodes,
     topologyRegion: labels[REGION] ?? '',

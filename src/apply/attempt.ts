@@ -1,9 +1,9 @@
 import type { KubeObject } from '../api/object.js';
 import { ApiError } from '../kube/errors.js';
 import { objectPath } from '../kube/paths.js';
-import { show, type Named } from '../model/object-id.js';
-import { failed, type Action, type Address, type ApplyRules, type DesiredObject, type Step } from './action.js';
-import { otherManagers, UPDATE_MANAGER } from './ownership.js';
+import type { Named } from '../model/object-id.js';
+import type { Action, Address, ApplyRules, DesiredObject } from './action.js';
+import { UPDATE_MANAGER } from './ownership.js';
 import type { Target, Tracker } from './target.js';
 
 /** How many conflicts one attempt meets before it gives up. */
@@ -97,31 +97,4 @@ export async function patchMetadata(attempt: Attempt<Action>, live: KubeObject, 
   const written = await target.client.mergePatch(target.preferred(address), address, patch, undefined, UPDATE_MANAGER);
   tracker.observe(written);
   return written;
-}
-
-const FREE_REPAIRS = 5;
-const CALM_MS = 10_000;
-const MAX_REPAIR_BACKOFF_MS = 300_000;
-
-function repairBackoffMs(repairs: number): number {
-  return repairs < FREE_REPAIRS ? 0 : Math.min(1_000 * 2 ** (repairs - FREE_REPAIRS), MAX_REPAIR_BACKOFF_MS);
-}
-
-/** An object that keeps changing back is repaired ever more rarely, and the fight is reported. */
-export function repairBackoff({ memory: { repairs } }: Attempt, live?: KubeObject): Step | undefined {
-  const sinceMs = performance.now() - repairs.lastAt;
-  if (sinceMs > repairBackoffMs(repairs.count) + CALM_MS) repairs.count = 0;
-  const delayMs = repairBackoffMs(repairs.count) - sinceMs;
-  if (delayMs <= 0) return undefined;
-  const managers = live ? otherManagers(live, []).filter(({ subresource }) => subresource !== 'status') : [];
-  const rivals = [...new Set(managers.map(({ manager }) => manager))];
-  const who = rivals.length > 0 ? rivals.sort().join(' or ') : 'something on the cluster';
-  const advice = 'Stop that, or leave the field out on the hub';
-  const message = `${who} keeps ${live ? 'changing' : 'deleting'} it, so it is repaired ever more rarely. ${advice}`;
-  return { ...failed('Contested', message, live), requeueAfterMs: delayMs };
-}
-
-export function noteRepair({ action, memory, note }: Attempt, why: string): void {
-  memory.repairs = { count: memory.repairs.count + 1, lastAt: performance.now() };
-  note(`Repairing ${show(action.object)}: ${why}`);
 }

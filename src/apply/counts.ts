@@ -67,14 +67,12 @@ export function countOf(manifest: Fields): number | undefined {
 
 /** An autoscaler writes through the scale subresource. So does `kubectl scale`, which is an edit like any other. */
 export function scalerOf(live: KubeObject): string | undefined {
-  return otherManagers(live, REPLICAS).find(
-    ({ manager, subresource }) => subresource === 'scale' && !manager.startsWith('kubectl'),
-  )?.manager;
+  const scalers = otherManagers(live, REPLICAS).filter(({ subresource }) => subresource === 'scale');
+  return scalers.find(({ manager }) => !manager.startsWith('kubectl'))?.manager;
 }
 
 export function keptCountMessage(manifest: Fields): string {
-  return (
-    `${countPathOf(manifest).join('.')} stays as it was found on the cluster, since the hub's ${DEFAULT_COUNT} may be ` +
-    `only a default. Set another count on the hub, or scale it to ${DEFAULT_COUNT} on the cluster`
-  );
+  const cause = `the hub's ${DEFAULT_COUNT} may be only a default`;
+  const fix = `Set another count on the hub, or scale it to ${DEFAULT_COUNT} on the cluster`;
+  return `${countPathOf(manifest).join('.')} stays as it was found on the cluster, since ${cause}. ${fix}`;
 }

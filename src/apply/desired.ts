@@ -3,7 +3,7 @@ import type { KubeObject } from '../api/object.js';
 import { parseFieldPaths, type Pattern } from '../model/ignore-fields.js';
 import { valueAt } from '../util/field-path.js';
 import type { Fields } from '../util/json.js';
-import type { DesiredObject } from './action.js';
+import type { DesiredObject, DesiredOptions } from './action.js';
 import type { Attempt } from './attempt.js';
 import { cede, withoutTheirs } from './cede.js';
 import { countOf, countPathOf, decideCount, keptCountMessage, scalerOf, type CountDecision } from './counts.js';
@@ -12,10 +12,8 @@ import { appliedOf, creatorOf, isReplacedOnHub, stamped, withoutStringData } fro
 import { addedByHand, foundFields, stillFound } from './strict-drift.js';
 
 /** A desired object's manifest, and what its own annotations and its policies ask for. */
-export interface ParsedManifest {
+export interface ParsedManifest extends Pick<DesiredOptions, 'strict' | 'recreate'> {
   readonly manifest: Fields;
-  readonly strict: boolean;
-  readonly recreate: boolean;
   readonly ignored: readonly Pattern[];
   /** What is wrong with the object's own annotation. A policy's is reported on the policy. */
   readonly problem: string | undefined;
@@ -26,12 +24,12 @@ export interface DesiredState {
   readonly parsed: ParsedManifest;
   /** With Bindery's marks, and with ceded fields as the member has them. */
   readonly body: Fields;
-  readonly count: CountDecision | undefined;
+  readonly count?: CountDecision;
   /** Fields of others that must go. */
-  readonly unwanted: FieldSet | undefined;
+  readonly unwanted?: FieldSet;
   /** The stored record of what was found at adoption is out of date. Strict drift relies on it, so it is written. */
-  readonly hasOldRecord: boolean;
-  readonly remark: string | undefined;
+  readonly hasOldRecord?: boolean;
+  readonly remark?: string;
 }
 
 export function parseManifest({ manifest: read, options }: DesiredObject): ParsedManifest {
@@ -57,8 +55,7 @@ export function desiredStateFor(attempt: Attempt, parsed: ParsedManifest, live?:
   const wanted = countOf(manifest);
   if (live === undefined) {
     const records = { count: wanted === undefined ? undefined : { count: wanted, kept: false } };
-    const body = stamped(attempt, withoutTheirs(manifest, live, true), live, records);
-    return { parsed, body, count: undefined, unwanted: undefined, hasOldRecord: false, remark: undefined };
+    return { parsed, body: stamped(attempt, withoutTheirs(manifest, live, true), live, records) };
   }
   const applied = appliedOf(live);
   // Adoption does not apply to a ManagedResource: the hub has filled in no defaults, and Gardener's rules decide.

@@ -8,22 +8,14 @@ import { show } from '../model/object-id.js';
 import { valueAt } from '../util/field-path.js';
 import { quote } from '../util/text.js';
 import { failed, type ApplyContext, type Result, type Step } from './action.js';
-import {
-  MAX_CONFLICTS,
-  noteRepair,
-  patchMetadata,
-  readLive,
-  readWhole,
-  repairBackoff,
-  reportIfUnanswered,
-  type Attempt,
-} from './attempt.js';
+import { MAX_CONFLICTS, patchMetadata, readLive, readWhole, reportIfUnanswered, type Attempt } from './attempt.js';
 import { REPLICAS } from './counts.js';
 import { mayRerun } from './decide-replacement.js';
 import { desiredStateFor, parseManifest, type DesiredState } from './desired.js';
 import { baselineOf, droppedField, isAsDesired, stateDigest } from './drift.js';
 import type { FieldSet } from './field-set.js';
 import { fingerprintOf, otherManagers, withoutUpdatesBy } from './ownership.js';
+import { noteRepair, repairBackoff } from './repairs.js';
 import { replaceInvalid, rerun } from './replace.js';
 import { appliedOf, isCreatedBy, newMarks } from './stamps.js';
 import { withoutAdded } from './strict-drift.js';

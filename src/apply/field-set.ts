@@ -96,3 +96,23 @@ export function fieldSetOf(value: unknown, all: FieldSet | undefined): FieldSet 
   });
   return Object.fromEntries(children);
 }
+
+/** `theirs` without what is in `own` and not in `wanted`. A list's item goes whole; a map keeps what is only theirs. */
+export function remainder(
+  theirs: FieldSet | undefined,
+  own: FieldSet | undefined,
+  all: FieldSet | undefined,
+  wanted: unknown,
+): FieldSet | undefined {
+  if (theirs === undefined || own === undefined) return theirs;
+  const parts = partsOf(all, wanted);
+  const children = childrenOf(theirs).flatMap(([key, child]) => {
+    const isDropped = own[key] !== undefined && !parts.has(key);
+    if (isDropped && (isItemKey(key) || isLeaf(child))) return [];
+    const rest = isLeaf(child) ? child : remainder(child, own[key], all?.[key], parts.get(key));
+    return rest === undefined ? [] : [[key, rest] as const];
+  });
+  const keepsSelf = SELF in theirs && (children.length > 0 || wanted !== undefined);
+  if (children.length === 0) return keepsSelf ? {} : undefined;
+  return { ...(keepsSelf && { [SELF]: {} }), ...Object.fromEntries(children) };
+}

@@ -3,7 +3,8 @@ import { ApiError, hasStatus, messageOf } from '../kube/errors.js';
 import { groupKind } from '../model/object-id.js';
 import { valueAt } from '../util/field-path.js';
 import type { Fields } from '../util/json.js';
-import { inOneVersion, isOwned, takeOver } from './ownership.js';
+import { isOwned } from './ownership.js';
+import { inOneVersion, takeOver } from './takeover.js';
 
 /** What the cluster has stored. */
 export interface Written {

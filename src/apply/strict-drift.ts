@@ -7,8 +7,8 @@ import type { Fields } from '../util/json.js';
 import { digest } from '../util/text.js';
 import { cede } from './cede.js';
 import { REPLICAS } from './counts.js';
-import { childrenOf, isLeaf, itemKeys, partsOf, SELF, type FieldSet } from './field-set.js';
-import { allFields, fieldsOf, remainder } from './ownership.js';
+import { childrenOf, isLeaf, itemKeys, partsOf, remainder, SELF, type FieldSet } from './field-set.js';
+import { allFields, fieldsOf } from './ownership.js';
 
 const DIGEST_LENGTH = 8;
 // Annotations have 256 KiB between them.
@@ -104,9 +104,8 @@ function without(value: unknown, set: FieldSet | undefined, all: FieldSet | unde
     const kept = items.filter((item) => item !== undefined);
     return kept.length > 0 ? kept : undefined;
   }
-  const fields = Object.entries(value ?? {}).map(
-    ([name, child]) => [name, without(child, set[`f:${name}`], all?.[`f:${name}`])] as const,
-  );
+  const restOf = (name: string, child: unknown): unknown => without(child, set[`f:${name}`], all?.[`f:${name}`]);
+  const fields = Object.entries(value ?? {}).map(([name, child]) => [name, restOf(name, child)] as const);
   const kept = fields.filter(([, child]) => child !== undefined);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }

@@ -82,7 +82,8 @@ export class Target {
   async negotiate(desired: DesiredObject): Promise<DesiredObject | Result> {
     const { object } = desired;
     if (this.catalog?.findKind(object.apiVersion, object.kind) === undefined) await this.locate(object);
-    if (!this.lacksVersion(object)) return desired;
+    const type = this.catalog?.findKind(object.apiVersion, object.kind);
+    if (type === undefined || this.catalog?.versionsOf(type).includes(versionOf(object.apiVersion))) return desired;
     if (this.catalog && performance.now() - this.discoveredAt < DISCOVERY_FRESH_MS) {
       const converted = await this.inServedVersion(desired, this.catalog);
       if (!('state' in converted)) return converted;
@@ -158,11 +159,6 @@ export class Target {
     }
     const apiVersion = apiVersionOf({ group: type.group, version: choice.version });
     return { ...desired, object: { ...object, apiVersion }, manifest: () => ({ ...desired.manifest(), apiVersion }) };
-  }
-
-  private lacksVersion({ apiVersion, kind }: Named): boolean {
-    const served = this.catalog?.findKind(apiVersion, kind);
-    return served !== undefined && !this.catalog?.versionsOf(served).includes(versionOf(apiVersion));
   }
 
   private adopt(catalog: Catalog): Catalog {

@@ -5,7 +5,8 @@ import { isRecord, type Fields } from '../util/json.js';
 import type { Attempt } from './attempt.js';
 import { childOf, fieldSetOf, hasItems, isLeaf, itemKeys, SELF, type FieldSet } from './field-set.js';
 import { invalidFields } from './next-step.js';
-import { allFields, contentOf, isBlank, isOwnEntry, ownEntry, ownFields, UPDATE_MANAGER } from './ownership.js';
+import { allFields, contentOf, isBlank, isOwnEntry, ownFields, UPDATE_MANAGER } from './ownership.js';
+import { ownEntry } from './takeover.js';
 
 const MAX_ROUNDS = 8;
 const MAX_RESTORED = 32;

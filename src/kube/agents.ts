@@ -37,10 +37,7 @@ function verification(fields: Entry['fields']): ConnectionOptions {
   const rejectUnauthorized = !isTrue(fields, 'insecure-skip-tls-verify');
   const name = textField(fields, 'tls-server-name');
   if (name === undefined) return { rejectUnauthorized };
-  return {
-    rejectUnauthorized,
-    // TLS has no way to send an address as the server's name.
-    servername: isIP(name) ? '' : name,
-    checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
-  };
+  // TLS has no way to send an address as the server's name.
+  const servername = isIP(name) ? '' : name;
+  return { rejectUnauthorized, servername, checkServerIdentity: (_host, cert) => checkServerIdentity(name, cert) };
 }

@@ -69,7 +69,7 @@ export class KubeClient extends Transport {
     try {
       const accept = metadataOnly ? METADATA : undefined;
       const object = await this.requestObject<KubeObject>('GET', objectPath(type, at), { accept });
-      return setType(object, type, kindOf(type)) as T;
+      return setType(object, type) as T;
     } catch (error) {
       const notFound = error instanceof ApiError && error.status === 404 && error.reason === 'NotFound';
       if (notFound && error.details?.name === at.name) return undefined;
@@ -91,13 +91,11 @@ export class KubeClient extends Transport {
       const startedAt = performance.now();
       // A page of one cannot shrink, so it has the larger bound of any answer. That also serves a server that cannot page.
       const mostBytes = limit > 1 ? MOST_PAGE_BYTES : undefined;
-      const answer = await this.exchangeJson('GET', path, { query, accept, signal, mostBytes }).catch(
-        (error: unknown) => {
-          if (mostBytes !== undefined && error instanceof ApiError && error.reason === ANSWER_TOO_LARGE)
-            return undefined;
-          throw error;
-        },
-      );
+      const reading = this.exchangeJson('GET', path, { query, accept, signal, mostBytes });
+      const answer = await reading.catch((error: unknown) => {
+        if (mostBytes !== undefined && error instanceof ApiError && error.reason === ANSWER_TOO_LARGE) return undefined;
+        throw error;
+      });
       if (answer === undefined) {
         limit = reducedPageSize(limit);
         continue;
@@ -107,7 +105,7 @@ export class KubeClient extends Transport {
       if (!isList(body)) throw this.unexpected('GET', path, 'a list');
       if (token && body.metadata.continue === token) throw this.unexpected('GET', path, 'the next page');
       const items = body.items ?? [];
-      for (const item of items) setType(item, type, kindOf(type) ?? item.kind ?? body.kind?.replace(/List$/, ''));
+      for (const item of items) setType(item, type, item.kind ?? body.kind?.replace(/List$/, ''));
       token = body.metadata.continue;
       yield { items: items as T[], resourceVersion: body.metadata.resourceVersion ?? '' };
       if (!token) return;
@@ -216,11 +214,9 @@ function isList(body: unknown): body is ListBody {
   return hasMetadata(body) && (body.items === null || (Array.isArray(body.items) && body.items.every(hasMetadata)));
 }
 
-function kindOf(type: ResourcePath): string | undefined {
-  return (type as Partial<ResourceType>).kind;
-}
-
-function setType(object: KubeObject, type: ResourcePath, kind: string | undefined): KubeObject {
+/** The type's own kind, if it has one, comes before `otherKind`. */
+function setType(object: KubeObject, type: ResourcePath & { kind?: string }, otherKind?: string): KubeObject {
+  const kind = type.kind ?? otherKind;
   object.apiVersion = apiVersionOf(type);
   if (kind) object.kind = kind;
   return object;

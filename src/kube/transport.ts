@@ -9,6 +9,7 @@ import type { Connection } from './kubeconfig.js';
 import { queryString, type Query } from './paths.js';
 import { Sessions, type Session } from './sessions.js';
 
+const JSON_TYPE = 'application/json';
 const DEADLINE_MS = 30_000;
 const MAX_THROTTLED_RETRIES = 3;
 const MAX_THROTTLED_WAIT_MS = 5000;
@@ -187,17 +188,10 @@ export class Transport {
 }
 
 function headersOf(call: Call, session: Session): http.OutgoingHttpHeaders {
-  const headers: http.OutgoingHttpHeaders = {
-    ...session.credentials.headers,
-    'User-Agent': 'bindery',
-    Accept: call.accept ?? 'application/json',
-  };
-  if (call.body !== undefined) {
-    headers['Content-Type'] = call.contentType ?? 'application/json';
-    // Node does not frame the body of a DELETE unless it is told the length.
-    headers['Content-Length'] = Buffer.byteLength(call.body);
-  }
-  return headers;
+  const headers = { ...session.credentials.headers, 'User-Agent': 'bindery', Accept: call.accept ?? JSON_TYPE };
+  if (call.body === undefined) return headers;
+  // Node does not frame the body of a DELETE unless it is told the length.
+  return { ...headers, 'Content-Type': call.contentType ?? JSON_TYPE, 'Content-Length': Buffer.byteLength(call.body) };
 }
 
 function interruptible<T>(flight: Flight, step: () => Promise<T>): Promise<T> {

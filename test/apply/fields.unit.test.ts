@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { cede } from '../../src/apply/cede.js';
-import { ownsAll, takeOver } from '../../src/apply/ownership.js';
+import { ownsAll } from '../../src/apply/ownership.js';
 import { addedByHand, foundFields } from '../../src/apply/strict-drift.js';
+import { takeOver } from '../../src/apply/takeover.js';
 import { mergeForUpdate, nearestTo } from '../../src/apply/update.js';
 import { withSurvivors } from '../../src/features/resources/shaping.js';
 import { EVERY, parseFieldPaths } from '../../src/model/ignore-fields.js';

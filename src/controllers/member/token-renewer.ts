@@ -2,15 +2,8 @@ import { SECRETS } from '../../api/well-known.js';
 import type { Cache } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
 import type { KubeClient } from '../../kube/client.js';
-import {
-  expiryOf,
-  requestToken,
-  secretBody,
-  secretOf,
-  showSecretOf,
-  type Credentials,
-  type Token,
-} from '../../kube/member-secret.js';
+import { secretBody, secretOf, showSecretOf, type Credentials } from '../../kube/member-secret.js';
+import { expiryOf, requestToken, type Token } from '../../kube/token.js';
 import { Task } from '../../runtime/task.js';
 import type { MemberDependencies } from './dependencies.js';
 

@@ -4,7 +4,7 @@ import type { ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, POLICIES, WORKS } from '../../api/well-known.js';
 import type { Cached, Lister } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
-import { identityOf } from '../../kube/requests.js';
+import { identityOf } from '../../kube/identity.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { isLive } from '../../model/policy/compile.js';
 import { versionOf } from '../../model/policy/from-policy.js';

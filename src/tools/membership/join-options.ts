@@ -1,8 +1,8 @@
 import { isDnsLabel } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE, SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import type { KubeconfigSource } from '../../kube/kubeconfig.js';
-import { LONGEST_TOKEN_MS, SHORTEST_TOKEN_MS } from '../../kube/member-secret.js';
 import type { Say } from '../../kube/requests.js';
+import { LONGEST_TOKEN_MS, SHORTEST_TOKEN_MS } from '../../kube/token.js';
 import { compileSelectors } from '../../model/policy/selector.js';
 import { quote } from '../../util/text.js';
 import { isAccountName } from './account.js';

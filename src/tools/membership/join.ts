@@ -5,24 +5,10 @@ import { kubeconfigText, readAddress, warningsAbout } from '../../kube/address.j
 import { KubeClient } from '../../kube/client.js';
 import { ensureCrds } from '../../kube/crds.js';
 import { messageOf } from '../../kube/errors.js';
-import {
-  expiryOf,
-  requestToken,
-  secretBody,
-  secretOf,
-  showSecretOf,
-  warningAboutLife,
-  type Token,
-} from '../../kube/member-secret.js';
-import {
-  ensureNamespace,
-  identityOf,
-  isDenied,
-  poll,
-  probeIdentity,
-  wins,
-  withStoredClient,
-} from '../../kube/requests.js';
+import { identityOf } from '../../kube/identity.js';
+import { secretBody, secretOf, showSecretOf } from '../../kube/member-secret.js';
+import { ensureNamespace, isDenied, poll, probeIdentity, wins, withStoredClient } from '../../kube/requests.js';
+import { expiryOf, requestToken, warningAboutLife, type Token } from '../../kube/token.js';
 import { releaseMember } from '../../model/cluster-record.js';
 import { accountFor, checkRole, grantAccount, type Rights } from './account.js';
 import { checkJoinOptions, type JoinOptions } from './join-options.js';

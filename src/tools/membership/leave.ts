@@ -2,17 +2,11 @@ import { ACCOUNT_LABEL, LEAVING } from '../../api/marks.js';
 import { CLUSTERS, SECRETS } from '../../api/well-known.js';
 import { KubeClient } from '../../kube/client.js';
 import { messageOf } from '../../kube/errors.js';
+import { identityOf } from '../../kube/identity.js';
 import type { KubeconfigSource } from '../../kube/kubeconfig.js';
-import { requestToken, secretOf, SHORTEST_TOKEN_MS, showSecretOf } from '../../kube/member-secret.js';
-import {
-  identityOf,
-  isDenied,
-  poll,
-  probeIdentity,
-  unlessMissing,
-  withStoredClient,
-  type Say,
-} from '../../kube/requests.js';
+import { secretOf, showSecretOf } from '../../kube/member-secret.js';
+import { isDenied, poll, probeIdentity, unlessMissing, withStoredClient, type Say } from '../../kube/requests.js';
+import { requestToken, SHORTEST_TOKEN_MS } from '../../kube/token.js';
 import { count, someOf } from '../../util/text.js';
 import { accountFor, removeAccount } from './account.js';
 import { checkName } from './join-options.js';

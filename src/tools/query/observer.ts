@@ -8,7 +8,7 @@ import { Reader } from '../../cache/reader.js';
 import type { KubeClient } from '../../kube/client.js';
 import { discover, type Discovery } from '../../kube/discovery.js';
 import { ignoring, isNotFound, messageOf } from '../../kube/errors.js';
-import { identityOf } from '../../kube/requests.js';
+import { identityOf } from '../../kube/identity.js';
 import { Catalog } from '../../model/catalog.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Settings } from '../../model/settings.js';
