@@ -123,18 +123,10 @@ export function addonWorkText(
 ): { name: string; text: string } {
   const { wdsName } = settings;
   const name = `addon-${shortName(part.registration)}-${wdsName}-${part.rendering}-${part.index}${suffix}`;
-  const metadata = {
-    name,
-    namespace: cluster,
-    labels: { [ADDON]: shortName(part.registration), [WDS_LABEL]: wdsName },
-    annotations: {
-      [ADDON]: JSON.stringify(part),
-      [HUB]: identity,
-      [OBJECTS]: recordsText(entries),
-      [REPORT]: reportedText(entries),
-    },
-  };
-  return { name, text: encodeWork(metadata, entries) };
+  const labels = { [ADDON]: shortName(part.registration), [WDS_LABEL]: wdsName };
+  const ofEntries = { [OBJECTS]: recordsText(entries), [REPORT]: reportedText(entries) };
+  const annotations = { [ADDON]: JSON.stringify(part), [HUB]: identity, ...ofEntries };
+  return { name, text: encodeWork({ name, namespace: cluster, labels, annotations }, entries) };
 }
 
 function parsePart(text: string | undefined): Part | undefined {

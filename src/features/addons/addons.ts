@@ -72,13 +72,9 @@ export class Addons {
       { client: wds, type: INSTALLATIONS, slim: byName<ControllerInstallation> },
       ({ spec }) => spec.seedRef.name,
     );
+    const labelSelector = `${WDS_LABEL}=${settings.wdsName},${ADDON}`;
     this.works = new IndexedCache(
-      {
-        client: its,
-        type: WORKS,
-        labelSelector: `${WDS_LABEL}=${settings.wdsName},${ADDON}`,
-        slim: (work) => parseAddonWork(work, caches.catalog),
-      },
+      { client: its, type: WORKS, labelSelector, slim: (work) => parseAddonWork(work, caches.catalog) },
       ({ cluster }) => cluster,
     );
     this.secrets = new Cache({

@@ -2,11 +2,10 @@ import { EXTENSIONS_ANNOTATION } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { Admission, AdmissionRule, Validation } from '../../model/admission.js';
 import { REGISTRATIONS, type ControllerRegistration } from './api.js';
-import { withDefaults } from './defaults.js';
 import { needsOf, parseExtensions } from './needs.js';
-import { admissionProblems, parseRegistrations } from './registration.js';
+import { admissionProblems, parseRegistrations, withDefaults } from './registration.js';
 
-/** With the add-on controller off there are no `registrations`, and only the syntax of a policy's extensions is checked. */
+/** With add-ons off there are no `registrations`, and only the syntax of a policy's extensions is checked. */
 export function admissionFor(registrations?: () => readonly ControllerRegistration[]): Admission {
   const checkPolicy = ({ annotations }: Metadata): Validation => {
     const extensions = parseExtensions(annotations?.[EXTENSIONS_ANNOTATION]);

@@ -82,18 +82,12 @@ export interface ControllerDeployment {
   };
 }
 
-export interface ObjectReference {
-  readonly name: string;
-  readonly apiVersion?: string;
-  readonly kind?: string;
-}
-
 export interface ControllerInstallation {
   readonly metadata: Metadata;
   readonly spec: {
-    readonly registrationRef: ObjectReference;
-    readonly seedRef: ObjectReference;
-    readonly deploymentRef?: ObjectReference;
+    readonly registrationRef: Pick<Metadata, 'name'>;
+    readonly seedRef: Pick<Metadata, 'name'>;
+    readonly deploymentRef?: Pick<Metadata, 'name'>;
   };
   readonly status?: AddonStatus & { readonly providerStatus?: Readonly<Record<string, unknown>> };
 }

@@ -46,7 +46,7 @@ export async function openArchive(bytes: Uint8Array): Promise<Archive> {
 }
 
 /** One action to a line, without comments. */
-export function actionsIn(text: Buffer): string {
+function actionsIn(text: Buffer): string {
   const actions = new Set<string>();
   for (let start = text.indexOf('{{'), end; start !== -1; start = text.indexOf('{{', end)) {
     if ((end = text.indexOf('}}', start)) === -1) break;
@@ -60,12 +60,16 @@ export function namespaceOf(registration: string): string {
   return legalName(`extension-${registration}`, 63);
 }
 
-export function releaseOf(registration: string): string {
-  return legalName(registration, 53);
+/** Helm's arguments, with the values on its standard input and the chart in `chart.tgz`. */
+export function templateArgs({ registration, seed }: Target): string[] {
+  const version = kubeVersionOf(seed);
+  const args = ['template', '--include-crds', '--skip-tests', '--values=-', `--namespace=${namespaceOf(registration)}`];
+  if (version) args.push(`--kube-version=${version}`);
+  return [...args, '--', legalName(registration, 53), './chart.tgz'];
 }
 
 /** Without a vendor's suffix, which a chart's version constraint would take for a pre-release. */
-export function kubeVersionOf({ kubernetesVersion = '' }: Seed): string | undefined {
+function kubeVersionOf({ kubernetesVersion = '' }: Seed): string | undefined {
   const [, minor, patch = '.0'] = /^v?(\d{1,4}\.\d{1,4})(\.\d{1,4})?/.exec(kubernetesVersion) ?? [];
   return minor && `v${minor}${patch}`;
 }
@@ -105,15 +109,13 @@ function readBy(actions: string, field: 'labels' | 'annotations', map: Labels): 
   // As in `range` or `toYaml`: followed by no key, and not merely tested by `if`.
   const wholeMap = new RegExp(`(?<!\\bif \\$?\\.Values\\.gardener)\\.seed\\.${field}\\b(?!\\)?(?:\\.| +"))`);
   const readsAll = wholeMap.test(actions);
-  return Object.fromEntries(
-    Object.entries(map).filter(([key]) => isNamed(key) || (readsAll && !key.startsWith(OWN_PREFIX))),
-  );
+  const isRead = (key: string): boolean => isNamed(key) || (readsAll && !key.startsWith(OWN_PREFIX));
+  return Object.fromEntries(Object.entries(map).filter(([key]) => isRead(key)));
 }
 
 function annotationsOf({ annotations = {} }: Seed): Labels {
-  return Object.fromEntries(
-    Object.entries(annotations).filter(([key]) => key !== LAST_APPLIED && !key.startsWith(OWN_PREFIX)),
-  );
+  const entries = Object.entries(annotations);
+  return Object.fromEntries(entries.filter(([key]) => key !== LAST_APPLIED && !key.startsWith(OWN_PREFIX)));
 }
 
 function textsIn(value: unknown): string[] {

@@ -16,7 +16,7 @@ interface Actors {
   readonly registrations: ShardedActors<Changed>;
 }
 
-/** Turns changes in the caches into messages for the add-ons' actors, and into wake keys for whoever waits on a gate. */
+/** Turns changes in the caches into messages for the add-ons' actors, and wake keys for whoever waits on a gate. */
 export function routeEvents(manager: Manager, addons: Addons, { seeds, registrations }: Actors): void {
   const { caches } = manager;
   const registrationChanged = (name = ''): void => registrations.send(name, { type: 'changed' });

@@ -19,7 +19,6 @@ const PLACE = new RegExp(String.raw`^(?:template: |(?:parse|execution) error (?:
 const INCLUDED = new RegExp(String.raw`error calling include:\s+(?:template: )?(${FILE}):(\d+)`, 'g');
 const BAD_YAML = new RegExp(String.raw`^YAML parse error on (${FILE}):(?: [^:]*: yaml: line (\d+))?`);
 
-const TEMPLATE_FAILED = 'the template failed; correct it or helm.values';
 const TEMPLATE_CAUSES: [RegExp, string][] = [
   [/^parse error/, 'the template cannot be parsed; correct its syntax and the names of its functions'],
   [/^execution error/, 'the chart refuses its values; correct helm.values'],
@@ -52,8 +51,10 @@ const PULL_CAUSES: [RegExp, string][] = [
 export function explainRender(stderr: string, source: string): string {
   const error = errorIn(stderr);
   const [, template, line] = PLACE.exec(error) ?? [];
-  if (template)
-    return `${template}, line ${line}${includedIn(error)}${hintIn(error, source)}: ${causeIn(error, TEMPLATE_CAUSES) ?? TEMPLATE_FAILED}`;
+  if (template) {
+    const cause = causeIn(error, TEMPLATE_CAUSES) ?? 'the template failed; correct it or helm.values';
+    return `${template}, line ${line}${includedIn(error)}${hintIn(error, source)}: ${cause}`;
+  }
   const [, file, renderedLine] = BAD_YAML.exec(error) ?? [];
   if (file) {
     const place = renderedLine ? `${file}, line ${renderedLine} of the rendered document` : file;

@@ -10,15 +10,7 @@ import { Task } from '../../runtime/task.js';
 import { isRecord } from '../../util/json.js';
 import { digest, storable } from '../../util/text.js';
 import type { AddonDependencies, CoreCaches, Installation } from './addons.js';
-import {
-  DEPLOYMENTS,
-  INSTALLATIONS,
-  REGISTRATIONS,
-  type ControllerInstallation,
-  type Departure,
-  type Lifecycle,
-  type ObjectReference,
-} from './api.js';
+import { DEPLOYMENTS, INSTALLATIONS, REGISTRATIONS, type ControllerInstallation, type Departure } from './api.js';
 import type { Resource } from './registration.js';
 
 const TYPE_META = { apiVersion: apiVersionOf(INSTALLATIONS), kind: INSTALLATIONS.kind };
@@ -26,19 +18,18 @@ const TYPE_META = { apiVersion: apiVersionOf(INSTALLATIONS), kind: INSTALLATIONS
 /** By policy, the order in which it and the add-on go. Stored, because a policy that is deleted no longer says. */
 export type Users = Readonly<Record<string, User>>;
 
-interface User extends Pick<Lifecycle, Departure> {
+interface User extends Pick<Resource['lifecycle'], Departure> {
   /** Its objects stay on the member when it is deleted, and go on needing the add-on. */
   readonly orphans?: true;
 }
 
 /** With `orphans` as each policy says, for as long as there is a policy to say it. */
 export function withOrphaning(caches: CoreCaches, users: Users): Users {
-  return Object.fromEntries(
-    Object.entries(users).map(([policy, { orphans, ...order }]) => {
-      const { uid, guards } = caches.policy(policy);
-      return [policy, (uid === '' ? orphans : guards.orphans) ? { ...order, orphans: true } : order];
-    }),
-  );
+  const entries = Object.entries(users).map(([policy, { orphans, ...order }]): [string, User] => {
+    const { uid, guards } = caches.policy(policy);
+    return [policy, (uid === '' ? orphans : guards.orphans) ? { ...order, orphans: true } : order];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** The deleted policies that have left their objects on the member. */
@@ -56,7 +47,7 @@ export function usersIn(installation: ControllerInstallation | undefined): Users
 
 /** The add-on outlasts the workload if any of its resources says so. */
 export function orderOf(resources: readonly Resource[]): User {
-  const phaseOf = (step: Departure): Lifecycle['delete'] =>
+  const phaseOf = (step: Departure): User[Departure] =>
     resources.some(({ lifecycle }) => lifecycle[step] === 'AfterKubeAPIServer')
       ? 'AfterKubeAPIServer'
       : 'BeforeKubeAPIServer';
@@ -107,7 +98,7 @@ export class InstallationWriter {
     return true;
   }
 
-  private create(deploymentRef: ObjectReference | undefined): void {
+  private create(deploymentRef: object | undefined): void {
     const { wds, name: cluster } = this.deps;
     const { registration } = this;
     // The digest tells add-on "a-b" on cluster "c" from add-on "a" on cluster "b-c".
@@ -124,6 +115,6 @@ export class InstallationWriter {
   }
 }
 
-function referenceTo(type: ResourceType, name: string): ObjectReference {
+function referenceTo(type: ResourceType, name: string): { apiVersion: string; kind: string; name: string } {
   return { apiVersion: apiVersionOf(type), kind: type.kind, name };
 }

@@ -4,6 +4,7 @@ import { createWithNamespace, writeThrough } from '../../cache/write-through.js'
 import { pauseMessage } from '../../model/gates.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
+import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
 import { digest, someOf } from '../../util/text.js';
 import {
@@ -18,7 +19,6 @@ import {
 import type { AddonDependencies } from './addons.js';
 import { ChartSource } from './chart-source.js';
 import { condition, Release, releaseConditions } from './conditions.js';
-import { DEFAULT_TIMEOUT_MS } from './defaults.js';
 import { demandFor, departureOf, needsOn, type Demand } from './demand.js';
 import { Dependants, servedPairs } from './dependants.js';
 import {
@@ -31,7 +31,7 @@ import {
   type Users,
 } from './installation.js';
 import { reasonToStay } from './ordering.js';
-import type { Registration } from './registration.js';
+import { DEFAULT_TIMEOUT_MS, type Registration } from './registration.js';
 import { Uninstaller } from './uninstaller.js';
 import { awaitedWorkload } from './workload-state.js';
 
@@ -45,11 +45,11 @@ export class Installer {
   private readonly source: ChartSource;
   private readonly writer: InstallationWriter;
   private readonly uninstaller: Uninstaller;
+  private readonly timeout: Debounce;
   /** Known from the rendering alone, while no work is written. */
   private hasNoCrds = false;
   /** Helm is running, and until it ends it is not known whether the chart is valid. */
   private rendering = false;
-  private timerDueAt: number | undefined;
 
   constructor(
     private readonly deps: AddonDependencies,
@@ -60,6 +60,7 @@ export class Installer {
     this.source = new ChartSource(deps, name, signal);
     this.writer = new InstallationWriter(deps, name);
     this.uninstaller = new Uninstaller(deps, name, this.task);
+    this.timeout = new Debounce(deps.io);
   }
 
   get problems(): string[] {
@@ -240,10 +241,7 @@ export class Installer {
       const message = `It is not healthy after its reconcileTimeout of ${timeoutMs / 1000} s. ${found.message}`;
       return { ...found, reason: 'TimedOut', message };
     }
-    if (this.timerDueAt !== deadline) {
-      this.timerDueAt = deadline;
-      this.deps.io.after(Math.min(deadline - Date.now(), LONGEST_TIMER_MS), () => (this.timerDueAt = undefined));
-    }
+    this.timeout.schedule(Math.min(deadline - Date.now(), LONGEST_TIMER_MS));
     return found;
   }
 }

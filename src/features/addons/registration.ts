@@ -12,8 +12,17 @@ import {
   type Pair,
   type ResourceSpec,
 } from './api.js';
-import { DEFAULT_POLICY, DEFAULT_TIMEOUT, EXTENSION_LIFECYCLE, withDefaults } from './defaults.js';
 import { isText, problemsOf } from './validation.js';
+
+const DEFAULT_POLICY: DeploymentPolicy = 'OnDemand';
+export const DEFAULT_TIMEOUT_MS = 180_000;
+/** As Gardener spells it. */
+const DEFAULT_TIMEOUT = `${DEFAULT_TIMEOUT_MS / 60_000}m0s`;
+const EXTENSION_LIFECYCLE: Lifecycle = {
+  reconcile: 'AfterKubeAPIServer',
+  delete: 'BeforeKubeAPIServer',
+  migrate: 'BeforeKubeAPIServer',
+};
 
 /** An add-on that serves the object itself has to be there for as long as the object is. */
 const SERVING_LIFECYCLE: Lifecycle = {
@@ -111,11 +120,8 @@ export function admissionProblems(
     return ['spec cannot change once deletion has started; let it finish, then create the registration again.'];
   }
   const wasPrimary = new Map((old ? resourcesOf(old) : []).map((resource) => [pairKey(resource), resource.primary]));
-  const holders = new Map(
-    others
-      .filter(({ metadata }) => metadata.name !== next.metadata.name)
-      .flatMap((other) => primariesOf(other).map((pair) => [pairKey(pair), other.metadata.name])),
-  );
+  const rest = others.filter(({ metadata }) => metadata.name !== next.metadata.name);
+  const holders = new Map(rest.flatMap((each) => primariesOf(each).map((pair) => [pairKey(pair), each.metadata.name])));
   const ofPrimaries = resourcesOf(next).flatMap((resource) => {
     const key = pairKey(resource);
     if (wasPrimary.get(key) === resource.primary) return [];
@@ -136,10 +142,8 @@ function specText(object: ControllerRegistration): string {
 }
 
 function takenBy(holder: string, pair: Pair): string {
-  return (
-    `ControllerRegistration ${quote(holder)} ${primaryFor(pair)} ` +
-    'remove the pair from one of the two, or register it here with primary: false.'
-  );
+  const fix = 'remove the pair from one of the two, or register it here with primary: false.';
+  return `ControllerRegistration ${quote(holder)} ${primaryFor(pair)} ${fix}`;
 }
 
 function primaryFor(pair: Pair): string {
@@ -173,4 +177,29 @@ function resourceFrom(spec: ResourceSpec): Resource {
       migrate: lifecycle?.migrate ?? defaults.migrate,
     },
   };
+}
+
+/**
+ * A copy with Gardener's defaults written out. A mutating webhook sees objects before the schema does, so whatever
+ * has the wrong shape is left for the schema to refuse.
+ */
+export function withDefaults<T extends ControllerRegistration>(registration: T): T {
+  if (!isRecord(registration.spec)) return registration;
+  const spec: Record<string, unknown> = { ...registration.spec };
+  if (Array.isArray(spec.resources)) spec.resources = spec.resources.map(resourceWithDefaults);
+  if (spec.deployment != null) spec.deployment = filled(spec.deployment, { policy: DEFAULT_POLICY });
+  return { ...registration, spec };
+}
+
+function resourceWithDefaults(resource: unknown): unknown {
+  if (!isRecord(resource) || resource.kind !== EXTENSION) return filled(resource, { primary: true });
+  const lifecycle = filled(resource.lifecycle ?? {}, EXTENSION_LIFECYCLE);
+  // Not copied from autoEnable: the copy would stay on after autoEnable was removed.
+  const enabling = resource.autoEnable == null ? { globallyEnabled: false } : {};
+  return filled({ ...resource, lifecycle }, { primary: true, reconcileTimeout: DEFAULT_TIMEOUT, ...enabling });
+}
+
+function filled(given: unknown, defaults: object): unknown {
+  if (!isRecord(given)) return given;
+  return { ...given, ...Object.fromEntries(Object.entries(defaults).filter(([field]) => given[field] == null)) };
 }

@@ -3,16 +3,7 @@ import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { isRecord, stringifyJson } from '../../util/json.js';
 import { digest, quote } from '../../util/text.js';
 import type { ControllerDeployment } from './api.js';
-import {
-  kubeVersionOf,
-  namespaceOf,
-  openArchive,
-  releaseOf,
-  valuesFor,
-  type Archive,
-  type Chart,
-  type Target,
-} from './chart.js';
+import { namespaceOf, openArchive, templateArgs, valuesFor, type Archive, type Chart, type Target } from './chart.js';
 import { explainRender, Failure, refusesIdentity } from './failures.js';
 import { MAX_OUTPUT_MIB, runHelm, type HelmSettings, type Outcome } from './helm.js';
 import { manifestsFrom, type IsNamespaced } from './manifests.js';
@@ -68,30 +59,22 @@ export class Renderer {
   }
 
   private template(chart: Chart, target: Target, values: object, signal?: AbortSignal): Promise<Outcome> {
-    const version = kubeVersionOf(target.seed);
-    const args = ['template', '--include-crds', '--skip-tests', '--values=-'];
-    args.push(`--namespace=${namespaceOf(target.registration)}`, ...(version ? [`--kube-version=${version}`] : []));
-    args.push('--', releaseOf(target.registration), './chart.tgz');
-    const run = { args, files: { 'chart.tgz': chart.archive.bytes }, stdin: asYaml(values), signal };
+    const files = { 'chart.tgz': chart.archive.bytes };
+    const run = { args: templateArgs(target), files, stdin: asYaml(values), signal };
     return runHelm(this.settings, run, (outcome) => outcome);
   }
 
   private explain(outcome: Exclude<Outcome, { type: 'done' }>, { archive }: Chart): string {
-    switch (outcome.type) {
-      case 'failed':
-        return explainRender(outcome.stderr, archive.actions);
-      case 'tooSlow':
-        return `helm took over ${this.settings.timeoutMs / 1000} s; look for a long loop in the templates`;
-      case 'tooLarge':
-        return `the manifests come to more than ${MAX_OUTPUT_MIB} MiB; split the chart`;
-    }
+    if (outcome.type === 'failed') return explainRender(outcome.stderr, archive.actions);
+    if (outcome.type === 'tooLarge') return `the manifests come to more than ${MAX_OUTPUT_MIB} MiB; split the chart`;
+    return `helm took over ${this.settings.timeoutMs / 1000} s; look for a long loop in the templates`;
   }
 }
 
 function sourceOf({ helm }: ControllerDeployment): { origin: string; rawChart?: string } {
   const { rawChart, ociRepository } = helm ?? {};
-  if (typeof rawChart === 'string' && !ociRepository)
-    return { origin: digest(rawChart.replace(/\s/g, ''), 64), rawChart };
+  const isRaw = typeof rawChart === 'string' && !ociRepository;
+  if (isRaw) return { origin: digest(rawChart.replace(/\s/g, ''), 64), rawChart };
   if (ociRepository && !rawChart) return { origin: referenceOf(ociRepository) };
   throw new Failure('ChartInvalid', 'it needs one chart; give either helm.rawChart or helm.ociRepository');
 }

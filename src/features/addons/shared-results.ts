@@ -14,7 +14,8 @@ export class SharedResults<T> {
   /** The work is aborted only when everybody who waits for it has given up. */
   async get(key: string, work: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
     signal?.throwIfAborted();
-    const entry = this.entries.get(key) ?? start(work);
+    const controller = new AbortController();
+    const entry = this.entries.get(key) ?? { result: work(controller.signal), controller, waiting: 0, done: false };
     this.entries.delete(key);
     this.entries.set(key, entry);
     const [oldest] = this.entries.keys();
@@ -31,11 +32,6 @@ export class SharedResults<T> {
       }
     }
   }
-}
-
-function start<T>(work: (signal: AbortSignal) => Promise<T>): Entry<T> {
-  const controller = new AbortController();
-  return { result: work(controller.signal), controller, waiting: 0, done: false };
 }
 
 /** Rejects as soon as `signal` aborts, even if the work is still in a queue. */

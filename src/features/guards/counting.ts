@@ -12,7 +12,7 @@ import type { ManifestEntry } from '../../model/work/work.js';
 import { wantedBy } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
 import type { Incarnations } from '../../verify/own-crds.js';
-import { tokenIn, type HoldRecord, type StoredHold } from './hold-record.js';
+import type { HoldRecord, StoredHold } from './hold-record.js';
 import type { DeliveryCount, Unwanted } from './hold-rules.js';
 
 const SLICE_MS = 5;
@@ -91,17 +91,6 @@ export function takesHeldAlong({ works }: GuardCaches, { key, cluster }: Deliver
   const isHeldInside = ({ ref }: ManifestEntry): boolean =>
     containersOf(ref).some((container) => container.key === key) && !freed.has({ key: ref.key, cluster });
   return isContainerType(refOfKey(key)) && works.inCluster(cluster).some(({ entries }) => entries.some(isHeldInside));
-}
-
-/** Whether a policy's condition shows a hold that the record lacks, as when its replica could not store it. */
-export function isHoldReported(caches: GuardCaches, { holds, spent }: HoldRecord): boolean {
-  const known = [...spent, ...holds.map(({ token }) => token)];
-  return [...caches.policies.items.values()].some(({ status }) =>
-    status?.conditions?.some(({ type, status: holding, message }) => {
-      const token = type === 'RemovalsHeld' && holding === 'True' ? tokenIn(message) : undefined;
-      return token !== undefined && !known.includes(token);
-    }),
-  );
 }
 
 /**

@@ -1,5 +1,5 @@
 import { HELD_REMOVALS, RELEASE_REMOVALS } from '../../api/marks.js';
-import type { Labels } from '../../api/object.js';
+import type { BindingPolicy } from '../../api/policy.js';
 import { IDENTITY_NAMESPACE } from '../../api/well-known.js';
 import { DeliverySet } from '../../model/delivery-set.js';
 import { sum } from '../../util/collections.js';
@@ -34,6 +34,9 @@ export interface HoldRecord {
   readonly spent: readonly string[];
 }
 
+/** Matches a message of `holdMessage`, as a policy's RemovalsHeld condition repeats it. */
+const TOKEN_IN_MESSAGE = /no longer selected, which is .*release-removals=(\w+)/;
+
 export const NO_HOLD: HoldRecord = { holds: [], freed: new DeliverySet([]), spent: [] };
 
 export function parseHoldRecord(text: string | undefined): HoldRecord {
@@ -61,10 +64,6 @@ export function parseHoldRecord(text: string | undefined): HoldRecord {
   };
 }
 
-export function releasedTokens(annotations: Labels | undefined): string[] {
-  return annotations?.[RELEASE_REMOVALS]?.split(',') ?? [];
-}
-
 export function holdMessage(holds: readonly StoredHold[]): string | undefined {
   const last = holds.at(-1);
   if (last === undefined) return undefined;
@@ -90,11 +89,6 @@ export function provisionalMessage({ objects, token }: StoredHold, undecided: nu
   );
 }
 
-/** Finds the token in a message of `holdMessage`, as a policy's RemovalsHeld condition repeats it. */
-export function tokenIn(message: string): string | undefined {
-  return /no longer selected, which is .*release-removals=(\w+)/.exec(message)?.[1];
-}
-
 function releaseAdvice(token: string): string {
   const command = `kubectl annotate namespace ${IDENTITY_NAMESPACE} --overwrite ${RELEASE_REMOVALS}=${token}`;
   return `or release the removals on the WDS with: ${command}`;
@@ -102,4 +96,15 @@ function releaseAdvice(token: string): string {
 
 function stringsIn(value: unknown): string[] {
   return Array.isArray(value) ? value.map(String) : [];
+}
+
+/** Whether a policy's condition shows a hold that the record lacks, as when its replica could not store it. */
+export function isHoldReported(policies: Iterable<BindingPolicy>, { holds, spent }: HoldRecord): boolean {
+  const known = [...spent, ...holds.map(({ token }) => token)];
+  return [...policies].some(({ status }) =>
+    status?.conditions?.some(({ type, status: holding, message }) => {
+      const token = type === 'RemovalsHeld' && holding === 'True' ? TOKEN_IN_MESSAGE.exec(message)?.[1] : undefined;
+      return token !== undefined && !known.includes(token);
+    }),
+  );
 }

@@ -8,20 +8,13 @@ import { ApiError, isConflict, messageOf } from '../../kube/errors.js';
 import type { Delivery } from '../../model/delivery-set.js';
 import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { backoffMs } from '../../util/backoff.js';
-import {
-  controllersOf,
-  countDeliveries,
-  isHoldReported,
-  stateOfHold,
-  takesHeldAlong,
-  type GuardDependencies,
-} from './counting.js';
+import { controllersOf, countDeliveries, stateOfHold, takesHeldAlong, type GuardDependencies } from './counting.js';
 import {
   holdMessage,
+  isHoldReported,
   NO_HOLD,
   parseHoldRecord,
   provisionalMessage,
-  releasedTokens,
   type HoldRecord,
 } from './hold-record.js';
 import { decideHold, withKnownHolds, withoutHolds } from './hold-rules.js';
@@ -213,11 +206,12 @@ export class RemovalGuard {
     const count = await countDeliveries(deps, base, crds, isBehind);
     // A list arrived during the count, which therefore mixes two moments. The next round counts again.
     if (this.due.count) return 'done';
-    const goesOn = counting && (this.lossGoesOn || isHoldReported(caches, withKnownHolds(base, this.record.holds)));
+    const allKnown = withKnownHolds(base, this.record.holds);
+    const goesOn = counting && (this.lossGoesOn || isHoldReported(caches.policies.items.values(), allKnown));
     const cause = count.lostCrd ?? (goesOn ? 'relist' : undefined);
     // Until the works are listed nothing seems delivered, so a release would free deliveries that nobody has seen.
     const worksUnknown = caches.delivers && !caches.works.synced;
-    const released = worksUnknown ? [] : releasedTokens(stored.annotations);
+    const released = worksUnknown ? [] : (stored.annotations?.[RELEASE_REMOVALS]?.split(',') ?? []);
     const { record, provisional } = decideHold(base, count, { counting, cause, released });
     this.pauseMs = Math.min(Math.max(REVIEW_MS, (performance.now() - startedAt) * PAUSE_PER_REVIEW), MAX_PAUSE_MS);
     const written = counts ? await this.store(stored, record) : stored;

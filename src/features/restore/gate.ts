@@ -37,7 +37,7 @@ export function holdForRestore(
   const text = object.options[WAIT_FOR_RESTORE];
   if (text === undefined && !isRestore(object)) return undefined;
   const restore = restoreNamed(text ?? '', object);
-  // There is a key for everything that is read below: both objects with their works and status, the cluster, and the lists.
+  // These cover all that is read below: both objects with their works and status, the cluster, and the lists.
   const wakeOn = [wakeKey.object(restore ?? object), wakeKey.object(object), wakeKey.cluster(cluster), wakeKey.lists];
   const hold = (state: Hold['state'], message?: string): Hold => ({ gate: 'restore', state, message, wakeOn });
 

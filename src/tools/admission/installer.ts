@@ -69,12 +69,9 @@ export class WebhookInstaller {
       if (error && error.message !== lastFailure) this.log.warn(`Webhooks: ${error.message}`);
       lastFailure = error?.message;
     };
-    new Reflector(
-      this.client,
-      type,
-      { replace: wake, apply: (events) => (events.length > 0 ? wake() : Promise.resolve()), health },
-      { namespace, fieldSelector: `metadata.name=${name}`, listMetadataOnly: true, slim: () => undefined },
-    ).start();
+    const apply = (events: readonly unknown[]): Promise<void> => (events.length > 0 ? wake() : Promise.resolve());
+    const selector = { namespace, fieldSelector: `metadata.name=${name}`, listMetadataOnly: true };
+    new Reflector(this.client, type, { replace: wake, apply, health }, { ...selector, slim: () => undefined }).start();
   }
 
   private async attempt(): Promise<boolean> {
@@ -98,10 +95,8 @@ export class WebhookInstaller {
     // Read before the Secret: a bundle that is out of date then meets a conflict, and never replaces a newer one.
     const found = await Promise.all(phases.map((phase) => this.client.get(CONFIGURATIONS[phase], { name })));
     const keyring = await this.reconcileSecret();
-    const outcomes = await Promise.allSettled(
-      phases.map((phase, index) => this.reconcileConfiguration(phase, found[index], keyring)),
-    );
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    const writes = phases.map((phase, index) => this.reconcileConfiguration(phase, found[index], keyring));
+    for (const outcome of await Promise.allSettled(writes)) if (outcome.status === 'rejected') throw outcome.reason;
     if (keyring.next?.cert === this.handover?.cert) return;
     const dueAt = performance.now() + handoverDelayMs(keyring, Date.now());
     this.handover = keyring.next && { cert: keyring.next.cert, dueAt };

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { withDefaults } from '../../../src/features/addons/defaults.js';
 import { isRequired, neededResources, needsOf, pairOf, parseExtensions } from '../../../src/features/addons/needs.js';
 import {
   admissionProblems,
   conflicts,
   parseRegistration,
   parseRegistrations,
+  withDefaults,
 } from '../../../src/features/addons/registration.js';
 import { problemsOf } from '../../../src/features/addons/validation.js';
 import type { Json } from '../../support/api.js';
