@@ -38,8 +38,7 @@ export class Holds {
 
   /** True while a gate holds something and cannot yet say why. */
   get checking(): boolean {
-    const changes = this.annotators.changes.task.error === undefined ? this.changes.values() : [];
-    return [...changes, ...this.ofRemovals()].some(({ state }) => state === 'checking');
+    return [...this.ofChanges(), ...this.ofRemovals()].some(({ state }) => state === 'checking');
   }
 
   ofRemovals(): Hold[] {
@@ -52,13 +51,7 @@ export class Holds {
 
   /** Failures come first, and the order is one that a restart repeats. */
   waits(): Wait[] {
-    const { error } = this.annotators.changes.task;
-    const changes = [...this.changes.values()].map((hold): Hold =>
-      hold.record && error !== undefined
-        ? { ...hold, state: 'failed', message: `${hold.record.failed} ${error}` }
-        : hold,
-    );
-    const shown = this.waitsOf(changes)
+    const shown = this.waitsOf(this.ofChanges())
       .sort((a, b) => Number(b.failed) - Number(a.failed) || (a.message < b.message ? -1 : 1))
       .slice(0, MOST_SHOWN);
     return [...shown, ...this.waitsOf(this.ofRemovals())];
@@ -84,6 +77,15 @@ export class Holds {
       this.requeue.on([...hold.wakeOn, wakeKey.object({ key })]);
       this.annotateCluster('changes', hold.record);
     }
+  }
+
+  /** A hold whose record cannot be stored counts as failed. */
+  private ofChanges(): Hold[] {
+    const { error } = this.annotators.changes.task;
+    return [...this.changes.values()].map((hold) => {
+      if (hold.record === undefined || error === undefined) return hold;
+      return { ...hold, state: 'failed', message: `${hold.record.failed} ${error}` };
+    });
   }
 
   /** The record was computed in this turn from the cached ManagedCluster, so the patch is conditional on that version. */
