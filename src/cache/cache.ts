@@ -311,3 +311,12 @@ export function byName<T>(object: KubeObject): T & Cached {
   const metadata = { ...object.metadata, managedFields: undefined };
   return { ...(object as T), metadata, key: metadata.name, resourceVersion: metadata.resourceVersion };
 }
+
+/** What a status should say of the cache's failure, if it has one that is worth a write. */
+export function troubleWith({ failure, synced, source }: AnyCache, wds: KubeClient): string | undefined {
+  if (failure === undefined) return undefined;
+  // That the WDS is unreachable can only be written to it once that is no longer true.
+  const outage = failure.status === 0 && source.client === wds;
+  if (synced && (outage || failure.lastedMs < TRANSIENT_MS)) return undefined;
+  return failure.error.message + (failure.status === 403 ? ' Grant Bindery get, list and watch on them.' : '');
+}

@@ -41,9 +41,8 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
     if (isDeepStrictEqual(status, { errors: null, ...(warnings && { warnings: null }), ...stored.status })) return;
     const patch = { metadata: { resourceVersion: stored.resourceVersion }, status };
     const write = cache.source.client.mergePatch(cache.source.type, { name }, patch, 'status');
-    runWrite(task, writeThrough(cache, { name }, stored, write), stored.resourceVersion, () =>
-      io.note('Wrote its status'),
-    );
+    const written = writeThrough(cache, { name }, stored, write);
+    runWrite(task, written, stored.resourceVersion, () => io.note('Wrote its status'));
   }
 
   inspect(): Inspection {

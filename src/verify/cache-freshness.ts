@@ -6,13 +6,11 @@ import type { FleetFacts } from '../model/facts.js';
 import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../model/resolution.js';
 import { stampOf, type Stamp } from '../model/work/stamp.js';
-import type { Io, ShardLease } from '../runtime/behaviour.js';
+import type { ShardContext } from '../runtime/behaviour.js';
 import { Confirmations } from './confirmations.js';
 import type { Verifier } from './verifier.js';
 
-interface FreshnessDependencies {
-  readonly io: Io;
-  readonly lease: ShardLease;
+interface FreshnessDependencies extends Pick<ShardContext, 'io' | 'lease'> {
   readonly verifier: Pick<Verifier, 'confirm'>;
   readonly caches: CacheReader<'catchUp'>;
 }
@@ -23,12 +21,13 @@ interface FreshnessDependencies {
  * after a takeover or another's write, each difference is confirmed until the caches have caught up with that moment.
  */
 export class CacheFreshness {
-  private invalidatedAt: number;
+  /** Confirmations that began under another value are void. */
+  validSince: number;
   /** Confirms that a cached policy is the latest, although a stored stamp seems to come from a newer one. */
   private readonly latestPolicies: Confirmations<string, CompiledPolicy>;
 
   constructor(private readonly deps: FreshnessDependencies) {
-    this.invalidatedAt = deps.lease.since;
+    this.validSince = deps.lease.since;
     this.latestPolicies = new Confirmations(deps.io, {
       read: async (policies) => {
         const answers = await deps.verifier.confirm((facts) => policies.map((policy) => isLatest(policy, facts)));
@@ -42,13 +41,8 @@ export class CacheFreshness {
     return this.latestPolicies.error;
   }
 
-  /** Confirmations that began under another value are void. */
-  get validSince(): number {
-    return this.invalidatedAt;
-  }
-
   invalidate(): void {
-    this.invalidatedAt = performance.now();
+    this.validSince = performance.now();
     this.latestPolicies.revokeAll();
     this.deps.caches.catchUp();
   }
@@ -68,7 +62,7 @@ export class CacheFreshness {
   }
 
   isFresh(asOf: number): boolean {
-    return asOf > this.invalidatedAt;
+    return asOf > this.validSince;
   }
 
   /** Whether the entry may replace the version that is stored, without a consistent read. */

@@ -11,14 +11,14 @@ import type { FleetFacts } from '../model/facts.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../model/object-info.js';
 import { compile, isLive } from '../model/policy/compile.js';
 import type { CompiledPolicy, Fact } from '../model/policy/compiled-policy.js';
-import { CompiledBindingPolicy, versionOf } from '../model/policy/from-policy.js';
+import { compilePolicy, versionOf } from '../model/policy/from-policy.js';
 import { prepare, type Manifest } from '../model/work/manifest.js';
 import { parseWork, type Work } from '../model/work/work.js';
 import { obtain } from '../util/collections.js';
 import type { OwnCrds } from './own-crds.js';
 
 // Up to this many objects count as a single change, and are read ahead of bulk work.
-const FEW = 8;
+export const FEW = 8;
 
 /** One fact: guessed from the caches at first, then read. */
 interface LiveRead<T> {
@@ -57,16 +57,13 @@ async function changesBetween(
   return new Map([...[...unlisted.keys()].map((name) => [name, undefined] as const), ...changed]);
 }
 
-interface LiveSources {
-  readonly identity: string;
-  readonly caches: Caches;
-  readonly verifier: {
-    readonly wds: Reader;
-    readonly its: Reader;
-    readonly ownCrds: OwnCrds;
-    onIdentityRead(annotations: Labels | undefined): void;
-    wentBack(): void;
-  };
+/** What live reads use of the `Verifier`. */
+interface Readers {
+  readonly wds: Reader;
+  readonly its: Reader;
+  readonly ownCrds: OwnCrds;
+  onIdentityRead(annotations: Labels | undefined): void;
+  wentBack(): void;
 }
 
 /** The facts that one confirmation depends on. */
@@ -78,10 +75,12 @@ export class LiveReads {
   private objectCount = 0;
 
   constructor(
-    private readonly from: LiveSources,
+    private readonly verifier: Readers,
+    private readonly caches: Caches,
+    private readonly identity: string,
     private readonly withBodies: boolean,
   ) {
-    this.catalog = from.caches.catalog;
+    this.catalog = caches.catalog;
   }
 
   get complete(): boolean {
@@ -93,7 +92,7 @@ export class LiveReads {
     const valueOf = <T>(reading: LiveRead<T>): T | 'unknown' =>
       mode === 'guess' || reading.state === 'firm' ? reading.value : 'unknown';
     const object = (ref: ObjectRef): Fact<ObjectInfo> =>
-      this.from.caches.sees(ref) ? valueOf(this.object(ref)) : 'unknown';
+      this.caches.sees(ref) ? valueOf(this.object(ref)) : 'unknown';
     const facts: ConfirmedFacts = {
       catalog: this.catalog,
       object,
@@ -112,25 +111,23 @@ export class LiveReads {
         const [policies, bindings] = [latest(this.policyChanges()), latest(this.bindingChanges())];
         if (policies === 'unknown' || bindings === 'unknown') return 'unknown';
         const namespace = ref.namespace === '' ? 'absent' : object(refTo(NAMESPACES, '', ref.namespace));
-        const cached = [...this.from.caches.policiesMatching(ref, info, namespace)];
+        const cached = [...this.caches.policiesMatching(ref, info, namespace)];
         const unchanged = cached.filter(({ source, name }) => !(source === 'binding' ? bindings : policies).has(name));
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
       placementOf: (policy, cluster) => policy.matchCluster(cluster, facts),
       worksOf: (binding, cluster, objectKey) => {
-        const cached = this.from.caches.worksOf(binding, cluster, objectKey);
+        const cached = this.caches.worksOf(binding, cluster, objectKey);
         if (cached === 'unknown') return cached;
         const works = cached.map((work) => valueOf(this.work(work)));
         return works.includes('unknown') ? 'unknown' : works.filter((work) => typeof work !== 'string');
       },
       carriers: (objectKey, cluster, only) =>
-        this.from.caches
+        this.caches
           .carriers(objectKey, cluster)
           .filter(({ key }) => key === (only ?? key))
-          .flatMap((cached) => {
-            const work = valueOf(this.work(cached));
-            return typeof work === 'string' ? [] : [work];
-          }),
+          .map((cached) => valueOf(this.work(cached)))
+          .filter((work) => typeof work !== 'string'),
     };
     return facts;
   }
@@ -160,10 +157,10 @@ export class LiveReads {
   /** Returns an error unless this is still the same hub. An empty one at its address would say that all is gone. */
   private async checkIdentity(): Promise<string | undefined> {
     try {
-      const found = await this.from.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
-      if (found?.metadata.uid !== this.from.identity) return 'The WDS is no longer the hub that it was.';
+      const found = await this.verifier.wds.get(NAMESPACES, { name: IDENTITY_NAMESPACE }, { metadataOnly: true });
+      if (found?.metadata.uid !== this.identity) return 'The WDS is no longer the hub that it was.';
       // It carries the stored hold, which this replica's watch may not have shown yet.
-      this.from.verifier.onIdentityRead(found.metadata.annotations);
+      this.verifier.onIdentityRead(found.metadata.annotations);
       return undefined;
     } catch (error) {
       return messageOf(error);
@@ -179,16 +176,16 @@ export class LiveReads {
     return this.reading(ref.key, () => {
       this.objectCount += 1;
       return {
-        value: this.from.caches.object(ref),
+        value: this.caches.object(ref),
         role: typeKey(ref) === 'namespaces' ? 'context' : 'object',
         versionOf: infoVersion,
         read: async () => {
-          const cached = this.from.caches.object(ref);
+          const cached = this.caches.object(ref);
           const options = { metadataOnly: !this.withBodies && !needsWholeObject(ref), bulk: this.objectCount > FEW };
-          const found = await this.from.verifier.wds.getWorkload(ref, this.catalog, options);
+          const found = await this.verifier.wds.getWorkload(ref, this.catalog, options);
           const type = this.catalog.find(ref);
           if (found === undefined || type === undefined) return 'absent';
-          if (compareRevisions(found.metadata.resourceVersion, infoVersion(cached)) < 0) this.from.verifier.wentBack();
+          if (compareRevisions(found.metadata.resourceVersion, infoVersion(cached)) < 0) this.verifier.wentBack();
           if (this.withBodies) this.wholes.set(ref.key, found);
           return infoOf(type, found.metadata, found.type);
         },
@@ -198,13 +195,12 @@ export class LiveReads {
 
   private cluster(name: string): LiveRead<ObjectInfo | 'absent'> {
     return this.reading(`cluster ${name}`, () => ({
-      value: this.from.caches.cluster(name),
+      value: this.caches.cluster(name),
       role: 'context',
       versionOf: infoVersion,
       read: async () => {
-        const found =
-          name === '' ? undefined : await this.from.verifier.its.get(CLUSTERS, { name }, { metadataOnly: true });
-        if (!isLive(found)) await this.from.verifier.ownCrds.vouchFor(CLUSTERS);
+        const found = name === '' ? undefined : await this.verifier.its.get(CLUSTERS, { name }, { metadataOnly: true });
+        if (!isLive(found)) await this.verifier.ownCrds.vouchFor(CLUSTERS);
         return found ? infoOf(CLUSTERS, found.metadata) : 'absent';
       },
     }));
@@ -212,12 +208,12 @@ export class LiveReads {
 
   private policy(name: string): LiveRead<CompiledPolicy> {
     return this.reading(`policy ${name}`, () => ({
-      value: this.from.caches.policy(name),
+      value: this.caches.policy(name),
       role: 'context',
       versionOf: (compiled) => compiled.version,
       read: async () => {
-        const { desiredSource } = this.from.caches;
-        const { wds, ownCrds } = this.from.verifier;
+        const { desiredSource } = this.caches;
+        const { wds, ownCrds } = this.verifier;
         const policy = await wds.get<BindingPolicy>(POLICIES, { name });
         const binding = isLive(desiredSource.managed(policy)) ? undefined : await wds.get<Binding>(BINDINGS, { name });
         const { desired } = compile(name, { policy, binding }, desiredSource, this.catalog);
@@ -229,20 +225,20 @@ export class LiveReads {
 
   /** The policy that an object moves to may be newer than this replica's cache. */
   private policyChanges(): LiveRead<PolicyChanges> {
-    const { caches, verifier } = this.from;
+    const { caches, verifier } = this;
     return this.changes('policies', async () => {
       const listed = await verifier.wds.policies(caches.policies.items.size);
       const cached = [...caches.policies.items.values()].map(({ metadata }) => metadata);
       return changesBetween(cached, listed.filter(isLiveMetadata), async (name) => {
         const policy = await verifier.wds.get<BindingPolicy>(POLICIES, { name });
-        return isLive(policy) ? new CompiledBindingPolicy(policy, this.catalog) : undefined;
+        return isLive(policy) ? compilePolicy(policy, this.catalog) : undefined;
       });
     });
   }
 
   /** So may a Binding that says what is desired: one written by hand, or by another binding controller. */
   private bindingChanges(): LiveRead<PolicyChanges> {
-    const { caches, verifier } = this.from;
+    const { caches, verifier } = this;
     const { bindings, policies, desiredSource } = caches;
     const isInput = (metadata: Metadata): boolean => isLiveMetadata(metadata) && desiredSource.isInput(metadata);
     return this.changes('bindings', async () => {
@@ -257,12 +253,8 @@ export class LiveReads {
   }
 
   private changes(key: string, read: () => Promise<PolicyChanges>): LiveRead<PolicyChanges> {
-    return this.reading(key, () => ({
-      value: new Map() as PolicyChanges,
-      role: 'context',
-      versionOf: changesVersion,
-      read,
-    }));
+    const value: PolicyChanges = new Map();
+    return this.reading(key, () => ({ value, role: 'context', versionOf: changesVersion, read }));
   }
 
   private work(cached: Work): LiveRead<Work | 'absent'> {
@@ -271,9 +263,9 @@ export class LiveReads {
       role: 'object',
       versionOf: () => '',
       read: async () => {
-        const found = await this.from.verifier.its.get(WORKS, { namespace: cached.cluster, name: cached.name });
+        const found = await this.verifier.its.get(WORKS, { namespace: cached.cluster, name: cached.name });
         const work = found && parseWork(found, this.catalog);
-        return work && this.from.caches.works.isOurs(work) ? work : 'absent';
+        return work && this.caches.works.isOurs(work) ? work : 'absent';
       },
     }));
   }

@@ -9,7 +9,7 @@ import { ApiError } from '../kube/errors.js';
 /** A CRD that is in service, or `lost` if it is terminating or gone. The fields are "" if it may not be read. */
 export type CrdState = { readonly uid: string; readonly createdAt: string } | 'lost';
 
-export async function readCrdState(reader: Reader, type: ResourceType): Promise<CrdState> {
+async function readCrdState(reader: Reader, type: ResourceType): Promise<CrdState> {
   try {
     const crd = await reader.get(CRDS, { name: typeKey(type) }, { metadataOnly: true });
     if (crd === undefined || crd.metadata.deletionTimestamp !== undefined) return 'lost';
@@ -96,9 +96,7 @@ export class OwnCrds {
         const state = states.get(type);
         return replaced.has(type) || (state !== undefined && isLostSince(state, since));
       },
-      accept: () => {
-        for (const [type, state] of states) this.counted.set(type, versionOf(state));
-      },
+      accept: () => states.forEach((state, type) => this.counted.set(type, versionOf(state))),
     };
   }
 }

@@ -39,7 +39,7 @@ export class Verifier {
    * they were; otherwise the round is repeated. Whatever could not be read, or would not hold still, is `unknown`.
    */
   async confirm<T>(question: (facts: ConfirmedFacts) => T, { bodies = false } = {}): Promise<Confirmed<T>> {
-    const reads = new LiveReads({ identity: this.hub.identity, caches: this.caches, verifier: this }, bodies);
+    const reads = new LiveReads(this, this.caches, this.hub.identity, bodies);
     question(reads.facts('guess'));
     for (let round = 1; ; round += 1) {
       await reads.readAll();
@@ -51,9 +51,8 @@ export class Verifier {
 
   /** A consistent read was older than a cache, so the hub was restored from a backup. */
   wentBack(): void {
-    this.hub.log.warn(
-      'The hub holds an older version than was seen before, as after a restore; listing everything again',
-    );
+    const { log } = this.hub;
+    log.warn('The hub holds an older version than was seen before, as after a restore; listing everything again');
     for (const cache of [...this.caches.forDelivery(), ...this.caches.followedAs('optional')])
       cache.refresher?.relist();
   }

@@ -51,13 +51,7 @@ const TOO_LARGE_RETRY_MS = 60_000;
 // Past this many entries a write takes the server long enough to hold up the works, which matter more.
 const COSTLY_ENTRIES = 100;
 const HEAD_START_PER_ENTRY_MS = 0.03;
-const EMPTY: Contents = contentsOf(undefined);
-const REMOVAL_VERDICTS: Record<Verdict, RemovalVerdict> = {
-  no: 'go',
-  yes: 'stay',
-  broken: 'stay',
-  unknown: 'undecided',
-};
+const VERDICTS: Record<Verdict, RemovalVerdict> = { no: 'go', yes: 'stay', broken: 'stay', unknown: 'undecided' };
 
 /** Keeps a policy's Binding equal to its selection. */
 export class BindingWriter {
@@ -72,7 +66,8 @@ export class BindingWriter {
   private readonly statusOnly: Debounce;
   private statusOnlyDue = false;
   private headStart: 'owed' | 'given' = 'owed';
-  private tooLarge: { entries: number; retry: boolean } | undefined;
+  /** The size that the server refused. It is not tried again while `tooLargeRetry` is pending. */
+  private tooLarge: { entries: number } | undefined;
   private readonly tooLargeRetry: Debounce;
   /** What a Binding that was deleted by hand held, so that entries which cannot be matched come back too. */
   private lastStored: StoredBinding | undefined;
@@ -97,7 +92,7 @@ export class BindingWriter {
     this.removals = new RemovalVerifier(deps);
     this.requeue = new Requeue(deps.io, () => this.markDirty());
     this.statusOnly = new Debounce(deps.io, () => (this.due = this.statusOnlyDue = true));
-    this.tooLargeRetry = new Debounce(deps.io, () => this.retryTooLarge());
+    this.tooLargeRetry = new Debounce(deps.io, () => this.markDirty());
     this.finalizers = deps.caches.delivers ? [BINDING_FINALIZER] : [];
   }
 
@@ -120,15 +115,16 @@ export class BindingWriter {
   }
 
   policyChanged(): void {
-    this.approvals.revoke();
-    this.retryTooLarge();
+    this.approvals.revokeAll();
+    this.tooLargeRetry.cancel();
+    this.markDirty();
   }
 
   bindingChanged(before: Metadata | undefined, after: Metadata | undefined): void {
     this.markDirty();
     if (!this.freshness.isForeign(before, after)) return;
     this.freshness.invalidate();
-    this.approvals.revoke();
+    this.approvals.revokeAll();
     this.removals.revokeAll();
   }
 
@@ -154,7 +150,7 @@ export class BindingWriter {
     this.lastStored = stored ?? (isOfThisPolicy ? this.lastStored : undefined);
     const before = contentsOf(this.lastStored?.spec);
     const plan = this.plan(before);
-    this.approvals.ask(policy, plan.unconfirmed);
+    this.approvals.readBatch(policy, plan.unconfirmed);
     const mark = takeRemovals(plan, this.reviewRemovals(plan, stored));
     if (!this.deps.caches.delivers && !this.holding) deferCrossings(plan, before);
     const unconfirmed = plan.unconfirmed.entries.length + plan.unconfirmed.destinations.length;
@@ -162,9 +158,9 @@ export class BindingWriter {
     const urgent = plan.change === 'content' || !this.hasMetadata(stored, mark);
     if (!urgent) this.tooLarge = undefined;
     // A Binding that cannot take its additions can still shed what has left, until the rest fits.
-    const blocked = this.tooLarge && !this.tooLarge.retry && plan.entries.size >= this.tooLarge.entries;
+    const blocked = this.tooLarge && this.tooLargeRetry.pending && plan.entries.size >= this.tooLarge.entries;
     if (blocked) {
-      const shed = stored ? withoutAdditions(plan, before) : EMPTY;
+      const shed = stored ? withoutAdditions(plan, before) : contentsOf(undefined);
       if (this.hasMetadata(stored, mark) && sameContents(shed, before)) this.settledSerial = serial;
       else this.write(stored, shed, mark, 'fallback');
     } else if (urgent || (plan.change === 'status' && this.statusOnlyDue)) {
@@ -193,8 +189,9 @@ export class BindingWriter {
       facts: caches,
       storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
       mayWriteEntry: (entry, version) =>
-        first || this.freshness.covers(entry, version) || this.approvals.has(entry.object),
-      mayAddDestination: (cluster, asOf) => first || this.freshness.isFresh(asOf) || this.approvals.has(cluster),
+        first || this.freshness.covers(entry, version) || this.approvals.isConfirmed(entry.object),
+      mayAddDestination: (cluster, asOf) =>
+        first || this.freshness.isFresh(asOf) || this.approvals.isConfirmed(cluster),
     });
   }
 
@@ -219,7 +216,7 @@ export class BindingWriter {
         const policy = facts.policy(name);
         // The gates went by the cached guards, so a policy that was suspended or limited since confirms nothing.
         if (policy === 'unknown' || !isDeepStrictEqual(policy.guards, guards)) return 'undecided';
-        return REMOVAL_VERDICTS[match(policy, facts)];
+        return VERDICTS[match(policy, facts)];
       },
       () => this.markDirty(),
     );
@@ -248,12 +245,8 @@ export class BindingWriter {
       ownerReferences: [ownerReferenceTo(policy), ...others],
       finalizers: [...new Set([...(base?.finalizers ?? []), ...this.finalizers])],
     };
-    const body = JSON.stringify({
-      apiVersion: apiVersionOf(BINDINGS),
-      kind: BINDINGS.kind,
-      metadata,
-      spec: specOf(contents),
-    });
+    const spec = specOf(contents);
+    const body = JSON.stringify({ apiVersion: apiVersionOf(BINDINGS), kind: BINDINGS.kind, metadata, spec });
     const sent = stored ? wds.replace(BINDINGS, { name }, body) : wds.create(BINDINGS, undefined, body);
     const { size } = contents.entries;
     const startedAt = performance.now();
@@ -267,7 +260,11 @@ export class BindingWriter {
       writeThrough(caches.bindings, { name }, stored, sent).catch(refusedForSize),
       (written) => {
         this.markDirty();
-        if (written === undefined) return this.noteTooLarge(size);
+        if (written === undefined) {
+          this.tooLarge = { entries: size };
+          this.tooLargeRetry.cancel();
+          return this.tooLargeRetry.schedule(TOO_LARGE_RETRY_MS);
+        }
         if (extent !== 'fallback') this.tooLarge = undefined;
         if (extent === 'complete') this.settledSerial = serial;
         if (decidedAt !== undefined) telemetry.took('resolve', decidedAt);
@@ -288,16 +285,5 @@ export class BindingWriter {
         this.removals.revoke(name);
       },
     );
-  }
-
-  private noteTooLarge(entries: number): void {
-    this.tooLarge = { entries, retry: false };
-    this.tooLargeRetry.cancel();
-    this.tooLargeRetry.schedule(TOO_LARGE_RETRY_MS);
-  }
-
-  private retryTooLarge(): void {
-    if (this.tooLarge) this.tooLarge.retry = true;
-    this.markDirty();
   }
 }

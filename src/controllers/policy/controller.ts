@@ -37,9 +37,8 @@ export class PolicyController implements Behaviour<PolicyMessage> {
 
   constructor(private readonly deps: PolicyDependencies) {
     const { name, io, caches, telemetry, conditionSources } = deps;
-    const selection = (this.selection = new Selection(caches.policy(name), caches, (objects) =>
-      telemetry.matched(objects),
-    ));
+    const selection = new Selection(caches.policy(name), caches, (objects) => telemetry.matched(objects));
+    this.selection = selection;
     const { policy, binding } = (this.patchers = patchersFor(deps));
     const handle: PolicyHandle = {
       name,
@@ -141,9 +140,8 @@ export class PolicyController implements Behaviour<PolicyMessage> {
     const { policy, entries, destinations } = this.selection;
     const selected = `${count(entries.size, 'object')} for ${count(destinations.size, 'cluster')}`;
     const source = { policy: 'the policy', binding: 'the Binding' }[policy.source as string];
-    this.deps.io.note(
-      source ? `Generation ${policy.generation} of ${source} selects ${selected}` : 'Nothing selects for this name',
-    );
+    if (source) this.deps.io.note(`Generation ${policy.generation} of ${source} selects ${selected}`);
+    else this.deps.io.note('Nothing selects for this name');
   }
 
   private syncState(): SyncState {

@@ -1,31 +1,24 @@
 import type { Condition } from '../../api/conditions.js';
 import { describe, typeKey } from '../../api/identity.js';
 import { SUSPEND } from '../../api/marks.js';
-import { TRANSIENT_MS } from '../../cache/cache.js';
-import { cachesOf, type PolicyCaches } from '../../cache/policy-caches.js';
+import { troubleWith } from '../../cache/cache.js';
+import { cachesOf } from '../../cache/policy-caches.js';
 import { clusterState, describeRollup, rollupOf, type ClusterState } from '../../cache/rollup.js';
 import { stillRemoving, type MailboxCaches } from '../../cache/terminating-works.js';
-import type { KubeClient } from '../../kube/client.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import type { TransportReport } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import type { Selection } from '../../stages/select/selection.js';
 import { someOf, storable } from '../../util/text.js';
+import type { PolicyDependencies } from './dependencies.js';
 
 const FAILURES_PER_CLUSTER = 3;
 
-export function cacheProblems(
-  { caches, wds }: { caches: PolicyCaches; wds: KubeClient },
-  policy: CompiledPolicy,
-): string[] {
+export function cacheProblems({ caches, wds }: PolicyDependencies, policy: CompiledPolicy): string[] {
   return [...new Set(cachesOf(caches, policy))].flatMap((cache) => {
-    if (cache?.failure === undefined) return [];
-    const { error, status, lastedMs } = cache.failure;
-    // An outage of the WDS could be reported there only once it is over, so it is not reported.
-    const outage = status === 0 && cache.source.client === wds;
-    if (cache.synced && (outage || lastedMs < TRANSIENT_MS)) return [];
-    const fix = status === 403 ? ' Grant Bindery get, list and watch on them.' : '';
-    return [`Cannot follow ${typeKey(cache.source.type)}; what was delivered stays. ${error.message}${fix}`];
+    const trouble = cache && troubleWith(cache, wds);
+    if (!cache || trouble === undefined) return [];
+    return [`Cannot follow ${typeKey(cache.source.type)}; what was delivered stays. ${trouble}`];
   });
 }
 
@@ -59,15 +52,12 @@ export interface SyncState {
 export const SUSPENDED = 'Suspended';
 const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
 
-export function deletingMessage({
-  handingOver = [],
-  orphaning = [],
-  waits: [wait] = [],
-}: Partial<TransportReport> = {}): string | undefined {
+export function deletingMessage(report: TransportReport | undefined): string | undefined {
+  const { handingOver = [], orphaning = [], waits = [] } = report ?? {};
   if (handingOver.length > 0) {
     return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied, which they never are while it is suspended.`;
   }
-  if (orphaning.length === 0) return wait && describeWait(wait);
+  if (orphaning.length === 0) return waits[0] && describeWait(waits[0]);
   return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;
 }
 
@@ -91,7 +81,7 @@ export function suspendedCondition({ deleting }: SyncState): Condition {
 }
 
 /** What the members have refused. A few for each, so that one dead cluster cannot crowd out the rest. */
-export function memberFailures(caches: MailboxCaches, name: string): string[] {
+function memberFailures(caches: MailboxCaches, name: string): string[] {
   const removing = stillRemoving(caches, name);
   const clusters = new Set([...caches.works.clustersOf(name), ...removing.map(({ cluster }) => cluster)]);
   return [...clusters].sort().flatMap((cluster) => {
@@ -99,16 +89,14 @@ export function memberFailures(caches: MailboxCaches, name: string): string[] {
       .flatMap((work) => work.failures)
       .sort();
     const more = failures.length - FAILURES_PER_CLUSTER;
-    const shown = [
-      ...failures.slice(0, FAILURES_PER_CLUSTER),
-      ...(more > 0 ? [`${more} more; see its ManifestWorks`] : []),
-    ];
+    const shown = failures.slice(0, FAILURES_PER_CLUSTER);
+    if (more > 0) shown.push(`${more} more; see its ManifestWorks`);
     return shown.map((failure) => `Cluster ${cluster}: ${failure}`);
   });
 }
 
 /** Tells of the first replica count that a member has kept in place of the hub's, if there is one. */
-export function memberRemark(caches: MailboxCaches, name: string): string {
+function memberRemark(caches: MailboxCaches, name: string): string {
   const remarks = [...caches.works.clustersOf(name)].flatMap((cluster) =>
     caches.works.inMailbox(name, cluster).flatMap((work) => work.remarks.map((text) => `Cluster ${cluster}: ${text}`)),
   );
@@ -116,30 +104,31 @@ export function memberRemark(caches: MailboxCaches, name: string): string {
   return first === undefined ? '' : `${storable(first, 700)}${remarks.length > 1 ? ' (and others)' : ''}. `;
 }
 
-/** The state of each destination. The works alone cannot show a change that has not reached them. */
-export function clusterStates(
-  caches: MailboxCaches,
-  selection: Selection,
-  syncState: SyncState,
-): Map<string, ClusterState> {
-  const { policy, entries, destinations } = selection;
-  const stateOf = (cluster: string): ClusterState => {
-    const { state } = clusterState(caches, policy.name, cluster, entries.size > 0);
-    if (state === 'unreachable' || state === 'failing') return state;
-    if (syncState.undelivered.includes(cluster)) return 'failing';
-    const waits = syncState.waits.filter((wait) => wait.cluster === cluster);
-    if (waits.some(({ failed }) => failed)) return 'failing';
-    return syncState.settled && waits.length === 0 ? state : 'pending';
-  };
-  return new Map([...destinations.keys()].sort().map((cluster) => [cluster, stateOf(cluster)]));
-}
-
 /** How far the members have got with a policy's works. */
-export interface Rollout {
+interface Rollout {
   readonly states: ReadonlyMap<string, ClusterState>;
   readonly failures: readonly string[];
   readonly waits: readonly Wait[];
   readonly remark: string;
+}
+
+/** The works alone cannot show a change that has not reached them, so a cluster's state also depends on `sync`. */
+export function rolloutOf(deps: PolicyDependencies, selection: Selection, sync: SyncState): Rollout {
+  const { caches, conditionSources, name } = deps;
+  const clusters = [...selection.destinations.keys()].sort();
+  const waits = [...sync.waits];
+  for (const source of conditionSources) {
+    for (const cluster of clusters) waits.push(...(source.waits?.(selection.policy, cluster) ?? []));
+  }
+  const stateOf = (cluster: string): ClusterState => {
+    const { state } = clusterState(caches, name, cluster, selection.entries.size > 0);
+    if (state === 'unreachable' || state === 'failing') return state;
+    const own = waits.filter((wait) => wait.cluster === cluster);
+    if (sync.undelivered.includes(cluster) || own.some(({ failed }) => failed)) return 'failing';
+    return sync.settled && own.length === 0 ? state : 'pending';
+  };
+  const states = new Map(clusters.map((cluster) => [cluster, stateOf(cluster)]));
+  return { states, waits, failures: memberFailures(caches, name), remark: memberRemark(caches, name) };
 }
 
 /** There is no `rollout` if another controller delivers the Binding. */

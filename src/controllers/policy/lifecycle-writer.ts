@@ -26,10 +26,8 @@ export class LifecycleWriter {
   }
 
   reconcile(compiled: CompiledPolicy, worksGone: boolean): void {
-    const {
-      delivers,
-      desiredSource: { writesBindings },
-    } = this.deps.caches;
+    const { delivers, desiredSource } = this.deps.caches;
+    const { writesBindings } = desiredSource;
     const facts = { source: compiled.source, orphans: compiled.guards.orphans, writesBindings, delivers, worksGone };
     if (this.patchers.binding.task.free) this.reconcileBinding(compiled, facts);
     if (this.patchers.policy.task.free) this.reconcilePolicy(facts);
@@ -63,10 +61,8 @@ export class LifecycleWriter {
     const policy = caches.desiredSource.managed(patcher.stored);
     if (policy === undefined) return;
     const gone = binding.stored === undefined && binding.task.free;
-    const step = nextPolicyStep(policy.metadata, {
-      ...facts,
-      binding: gone ? 'gone' : isLive(binding.stored) ? 'live' : 'going',
-    });
+    const state = gone ? 'gone' : isLive(binding.stored) ? 'live' : 'going';
+    const step = nextPolicyStep(policy.metadata, { ...facts, binding: state });
     if (step !== 'removeFinalizerIfNoBinding') return this.updateFinalizer(step, patcher, policy, POLICY_FINALIZER);
     // The cache may not show a Binding that another replica has just written for this policy.
     patcher.task.run(verifier.wds.get<Binding>(BINDINGS, { name }, { metadataOnly: true }), (found) => {
@@ -75,18 +71,13 @@ export class LifecycleWriter {
     });
   }
 
-  private updateFinalizer<T extends Stored>(
-    step: FinalizerStep,
-    patcher: Patcher<T>,
-    stored: T,
-    finalizer: string,
-  ): void {
+  private updateFinalizer<T extends Stored>(step: FinalizerStep, patcher: Patcher<T>, stored: T, name: string): void {
     const { ownCrds } = this.deps.verifier;
     const { type } = patcher.cache.source;
     const present = stored.metadata.finalizers ?? [];
     const remove = (): void =>
-      patcher.patch(stored, { metadata: { finalizers: present.filter((each) => each !== finalizer) } });
-    if (step === 'addFinalizer') patcher.patch(stored, { metadata: { finalizers: [...present, finalizer] } });
+      patcher.patch(stored, { metadata: { finalizers: present.filter((each) => each !== name) } });
+    if (step === 'addFinalizer') patcher.patch(stored, { metadata: { finalizers: [...present, name] } });
     if (step === 'removeFinalizer') remove();
     // Nothing is removed for an object that goes with its CRD, so its finalizer would keep the CRD from ever going.
     if (step === 'removeFinalizerIfCrdLost' && ownCrds.seemsLost(type)) {

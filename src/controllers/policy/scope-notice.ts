@@ -43,16 +43,14 @@ export class ScopeNotice {
       : present.filter(({ type }) => type !== IN_SCOPE);
     if (isDeepStrictEqual(conditions, present)) return;
     // A patcher does not notice that a write to a terminating object was undone, and no debounce paces this one.
-    patcher.patch(
-      stored,
-      { status: { conditions } },
-      () => patcher.stored?.resourceVersion === stored.resourceVersion && patcher.task.backOff(),
-    );
+    patcher.patch(stored, { status: { conditions } }, () => {
+      if (patcher.stored?.resourceVersion === stored.resourceVersion) patcher.task.backOff();
+    });
   }
 
   private condition(): Condition | undefined {
-    const { caches, name } = this.deps;
-    if (this.deps.settings.restrictToNamespace === undefined) return undefined;
+    const { caches, settings, name } = this.deps;
+    if (settings.restrictToNamespace === undefined) return undefined;
     const [policy, binding] = [caches.policy(name), caches.bindings.items.get(name)];
     if (this.known?.policy !== policy || this.known.binding !== binding) {
       this.known = { policy, binding, condition: this.conditionFor(policy, binding) };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withConditions, type Condition } from '../../api/conditions.js';
+import { withConditions, type Condition, type StoredCondition } from '../../api/conditions.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Binding, BindingPolicy, ReportedStatus } from '../../api/policy.js';
 import { BINDINGS, POLICIES } from '../../api/well-known.js';
@@ -8,22 +8,20 @@ import { rollupOf } from '../../cache/rollup.js';
 import type { CrdSchema } from '../../kube/crds.js';
 import { isLive } from '../../model/policy/compile.js';
 import { Debounce } from '../../runtime/debounce.js';
+import type { Notice } from '../../runtime/telemetry/events.js';
 import type { Selection } from '../../stages/select/selection.js';
 import { storable } from '../../util/text.js';
 import type { PolicyDependencies } from './dependencies.js';
 import {
   cacheProblems,
-  clusterStates,
   describeWait,
-  memberFailures,
-  memberRemark,
   readyCondition,
+  rolloutOf,
   SUSPENDED,
   suspendedCondition,
   syncedCondition,
   type SyncState,
 } from './diagnosis.js';
-import { noticesFor } from './notices.js';
 import type { Patchers } from './patcher.js';
 
 const MAX_ERRORS = 20;
@@ -99,33 +97,24 @@ export class StatusWriter {
   }
 
   private writePolicy(stored: BindingPolicy & Cached, state: SyncState, ofFeatures: readonly Condition[]): void {
-    const { caches, conditionSources, name } = this.deps;
-    const { policy, entries, destinations } = this.selection;
+    const { caches } = this.deps;
+    const { entries, destinations } = this.selection;
     const { metadata, status } = stored;
     if (!this.patchers.policy.task.free) return;
-    const nothingNew = !isLive({ metadata }) || (!state.settled && status?.observedGeneration === metadata.generation);
+    const nothingNew = !isLive(stored) || (!state.settled && status?.observedGeneration === metadata.generation);
     const paused = state.suspended || (state.held ?? state.deleting) !== undefined;
     if (nothingNew && state.errors.length === 0 && !paused) return;
-    const failures = memberFailures(caches, name);
-    const ofSources = conditionSources.flatMap(({ waits }) =>
-      waits ? [...destinations.keys()].sort().flatMap((cluster) => waits(policy, cluster)) : [],
-    );
-    const waits = [...state.waits, ...ofSources];
-    const states = clusterStates(caches, this.selection, { ...state, waits });
-    const rollout = caches.delivers ? { states, failures, waits, remark: memberRemark(caches, name) } : undefined;
+    const rollout = rolloutOf(this.deps, this.selection, state);
     const synced = syncedCondition(state);
-    const conditions = [synced, readyCondition(synced, rollout), ...ofFeatures];
+    const conditions = [synced, readyCondition(synced, caches.delivers ? rollout : undefined), ...ofFeatures];
     if (state.suspended) conditions.push(suspendedCondition(state));
     // These are listed as errors but leave `Synced` true, since the mailboxes hold what they should.
-    const more = [
-      ...failures,
-      ...waits.filter(({ failed }) => failed).map(describeWait),
-      ...this.problemsIn(ofFeatures),
-    ];
+    const failedWaits = rollout.waits.filter(({ failed }) => failed).map(describeWait);
+    const more = [...rollout.failures, ...failedWaits, ...this.problemsIn(ofFeatures)];
     const schema = caches.schemas.policy;
     const patch = this.patchFor(stored, schema, [...state.errors, ...more], conditions, {
       ...(schema?.keeps('status.objects') && { objects: entries.size, clusters: destinations.size }),
-      ...(schema?.keeps('status.rollup') && rollout && { rollup: rollupOf(states.values()) }),
+      ...(schema?.keeps('status.rollup') && caches.delivers && { rollup: rollupOf(rollout.states.values()) }),
     });
     if (patch) this.patchers.policy.patch(stored, { status: patch }, () => this.notify(POLICIES, stored, patch));
   }
@@ -166,10 +155,8 @@ export class StatusWriter {
       ...counts,
       ...(conditions && { conditions }),
     };
-    const storedFields: Record<string, unknown> = { ...stored };
-    const same = Object.entries(status).every(([field, value]) =>
-      isDeepStrictEqual(storedFields[field] ?? null, value),
-    );
+    const before: StatusPatch = { ...stored };
+    const same = Object.entries(status).every(([field, value]) => isDeepStrictEqual(before[field] ?? null, value));
     return same ? undefined : status;
   }
 
@@ -189,4 +176,38 @@ export class StatusWriter {
 
 function withErrors(state: SyncState, more: readonly string[]): SyncState {
   return { ...state, errors: [...state.errors, ...more] };
+}
+
+type PolicyEvent = Pick<Notice, 'type' | 'reason' | 'message'>;
+
+const warning = (reason: string, { message }: Condition): PolicyEvent => ({ type: 'Warning', reason, message });
+const normal = (reason: string, message: string): PolicyEvent => ({ type: 'Normal', reason, message });
+
+/** The Events for a change of a policy's conditions. It compares with the stored ones, so a restart repeats none. */
+function noticesFor(stored: readonly StoredCondition[], updates: readonly Condition[]): PolicyEvent[] {
+  const before = new Map(stored.map((old) => [old.type, old]));
+  const events = updates.flatMap((condition) => {
+    const old = before.get(condition.type);
+    const changed = old?.reason !== condition.reason || old.message !== condition.message;
+    return (changed && noticeFor(condition, old)) || [];
+  });
+  const resumed = before.has('Suspended') && !updates.some(({ type }) => type === 'Suspended');
+  return resumed ? [...events, normal('Resumed', 'Delivery goes on.')] : events;
+}
+
+function noticeFor(condition: Condition, old: StoredCondition | undefined): PolicyEvent | undefined {
+  const { type, status, reason, message } = condition;
+  switch (type) {
+    case 'Synced':
+      if (reason === 'ReconcileError') return warning(reason, condition);
+      return old?.reason === 'ReconcileError' && status === 'True' ? normal('Recovered', message) : undefined;
+    case 'Ready':
+      return ['ApplyFailed', 'WaitFailed', 'Unreachable'].includes(reason) ? warning(reason, condition) : undefined;
+    case 'RemovalsHeld':
+      return status === 'True' ? warning(type, condition) : normal('RemovalsReleased', message);
+    case 'Suspended':
+      return reason === 'Deleting' ? warning('DeletionSuspended', condition) : normal(type, message);
+    default:
+      return status === 'False' ? warning(reason, condition) : undefined;
+  }
 }

@@ -20,17 +20,9 @@ export class Auditor {
   /** Call as a write starts. A move between two works of one policy is neither an addition nor a removal. */
   expect(desired: DesiredWorks, written: ManifestEntry[], removed: ManifestEntry[], base: Work | undefined): void {
     const { name: policy, generation } = desired.policy;
+    const { cluster, expected } = this;
     const note = ({ key, group, resource, namespace, name }: ObjectRef, outcome: Outcome): unknown =>
-      this.expected.set(key, {
-        ...outcome,
-        cluster: this.cluster,
-        group,
-        resource,
-        namespace,
-        name,
-        policy,
-        generation,
-      });
+      expected.set(key, { ...outcome, cluster, group, resource, namespace, name, policy, generation });
     for (const { ref } of written) if (!this.isStored(ref.key)) note(ref, { action: 'add', cause: 'Selected' });
     for (const entry of removed) {
       if (!desired.selected(entry.ref.key)) note(entry.ref, this.removalOf(desired, entry, base));

@@ -3,11 +3,9 @@ import { compareRevisions } from '../../kube/revision.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
 import { isWanted, wantedBy } from '../../stages/pack/release.js';
-import type { ConfirmedFacts } from '../../verify/live-reads.js';
+import { isLatest } from '../../verify/cache-freshness.js';
+import { FEW, type ConfirmedFacts } from '../../verify/live-reads.js';
 import type { TransportDependencies } from './dependencies.js';
-
-// Up to this many objects are a single change, and are read ahead of bulk work.
-const FEW = 8;
 
 /** Asks for one version of an object. */
 export interface BodyRequest extends Pick<SelectedObject, 'object' | 'watched'> {
@@ -38,11 +36,8 @@ export async function readBodies(deps: TransportDependencies, batch: readonly Bo
   }
 }
 
-async function fetch(
-  { verifier, caches }: TransportDependencies,
-  request: BodyRequest,
-  bulk: boolean,
-): Promise<BodyAnswer> {
+async function fetch(deps: TransportDependencies, request: BodyRequest, bulk: boolean): Promise<BodyAnswer> {
+  const { verifier, caches } = deps;
   const { object, watched } = request;
   try {
     const found = await verifier.wds.getWorkload(object, caches.catalog, { bulk });
@@ -57,12 +52,12 @@ async function fetch(
   }
 }
 
-async function confirm(
-  { verifier, caches, name }: TransportDependencies,
-  requests: BodyRequest[],
-): Promise<BodyAnswer[]> {
+async function confirm(deps: TransportDependencies, requests: BodyRequest[]): Promise<BodyAnswer[]> {
+  const { verifier, caches, name } = deps;
   if (requests.length === 0) return [];
-  const answer = (facts: ConfirmedFacts, request: BodyRequest, clusters: string[]): BodyAnswer => {
+  // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
+  const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
+  const answer = (facts: ConfirmedFacts, { request, clusters }: (typeof asked)[number]): BodyAnswer => {
     const { object, handingOver } = request;
     const [found, policy] = [facts.object(object), facts.policy(name)];
     const wanted = clusters.filter((cluster) => {
@@ -71,14 +66,10 @@ async function confirm(
       return names !== 'undecided' && names.length > 0;
     });
     const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
-    const samePolicy = policy !== 'unknown' && policy.version === caches.policy(name).version;
+    const samePolicy = isLatest(caches.policy(name), facts);
     return { request, body: current ? facts.body(object) : undefined, approved: current && samePolicy ? wanted : [] };
   };
-  // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
-  const asked = requests.map((request) => ({ request, clusters: [...request.clusters] }));
-  const { result, error } = await verifier.confirm(
-    (facts) => asked.map(({ request, clusters }) => answer(facts, request, clusters)),
-    { bodies: true },
-  );
+  const answerAll = (facts: ConfirmedFacts): BodyAnswer[] => asked.map((each) => answer(facts, each));
+  const { result, error } = await verifier.confirm(answerAll, { bodies: true });
   return result.map((each) => ({ ...each, error }));
 }

@@ -96,10 +96,8 @@ export class TransportController implements Behaviour<TransportMessage> {
     }
     loader.reconcile();
     removals.reconcile();
-    const waiting = sum(
-      this.mailboxes.values(),
-      ({ holds }) => holds.removals.size * OBJECTS_PER_WORK + holds.changes.size,
-    );
+    const holds = [...this.mailboxes.values()].map((mailbox) => mailbox.holds);
+    const waiting = sum(holds, ({ removals, changes }) => removals.size * OBJECTS_PER_WORK + changes.size);
     // What a terminating work waits for also changes with its cluster, and with other policies' works there.
     const terminating = caches.works.terminatingOf(name);
     const keys = terminating.flatMap(({ cluster }) => [wakeKey.cluster(cluster), wakeKey.mailbox(cluster)]);
@@ -167,7 +165,7 @@ export class TransportController implements Behaviour<TransportMessage> {
 
   private propertiesChanged(cluster: string): void {
     const { customiser } = this;
-    if (cluster === ALL) customiser.propertiesChanged();
+    if (cluster === ALL) customiser.awaitsProperties = false;
     if (!customiser.hasTemplates) return;
     for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)])
       mailbox?.enqueueAll();
@@ -194,11 +192,8 @@ export class TransportController implements Behaviour<TransportMessage> {
       this.lastReport = '';
     }
     if (decision.whole || decision.destinations !== earlier?.destinations) {
-      for (const cluster of new Set([
-        ...this.mailboxes.keys(),
-        ...decision.destinations.keys(),
-        ...caches.works.clustersOf(name),
-      ])) {
+      const clusters = [...this.mailboxes.keys(), ...decision.destinations.keys(), ...caches.works.clustersOf(name)];
+      for (const cluster of new Set(clusters)) {
         const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
         if (moved) customiser.obstacles.clearCluster(cluster);
         if (decision.whole || moved) this.mailbox(cluster).enqueueAll();
@@ -215,13 +210,10 @@ export class TransportController implements Behaviour<TransportMessage> {
   private keysToDeliver({ entries }: Decision): string[] {
     const isStatusAlone = ([key, selected]: [string, SelectedObject | undefined]): boolean => {
       const old = this.wanted?.entries.get(key);
-      return (
-        old !== undefined &&
-        old.contentVersion === selected?.contentVersion &&
-        // One that is listed again at the same version may read differently, under a new schema.
-        old.object.resourceVersion !== selected.object.resourceVersion &&
-        sameModulation(old.modulation, selected.modulation)
-      );
+      if (old === undefined || old.contentVersion !== selected?.contentVersion) return false;
+      // One that is listed again at the same version may read differently, under a new schema.
+      const isNewVersion = old.object.resourceVersion !== selected.object.resourceVersion;
+      return isNewVersion && sameModulation(old.modulation, selected.modulation);
     };
     const quiet = [...entries].every(isStatusAlone) && this.idle && this.customiser.obstacles.messages().length === 0;
     return quiet ? [] : [...entries.keys()];
@@ -237,6 +229,7 @@ export class TransportController implements Behaviour<TransportMessage> {
   private report(wanted: Decision): void {
     const { caches, name } = this.deps;
     const { idle } = this;
+    const { obstacles } = this.customiser;
     const removals = removalWaits(caches, name);
     const mailboxes = [...this.mailboxes.values()];
     const clustersWhere = (test: (mailbox: Mailbox) => boolean): string[] =>
@@ -251,19 +244,16 @@ export class TransportController implements Behaviour<TransportMessage> {
     }
     if (idle && !mailboxes.some(({ holds }) => holds.checking)) this.settledSerial = wanted.serial;
     const empty = this.mailboxes.size === 0 && caches.works.clustersOf(name).size === 0 && removals.length === 0;
+    const isUndelivered = (each: Mailbox): boolean => each.problems().length > 0 || obstacles.concern(each.cluster);
+    const waits = [...removals, ...mailboxes.flatMap(({ holds }) => holds.waits())];
     const report: TransportReport = {
       settledSerial: this.settledSerial,
       problems: this.problems(),
-      undelivered: [...this.mailboxes.values()]
-        .filter((mailbox) => mailbox.problems().length > 0 || this.customiser.obstacles.concern(mailbox.cluster))
-        .map(({ cluster }) => cluster)
-        .sort(),
+      undelivered: clustersWhere(isUndelivered).filter((cluster) => this.mailboxes.has(cluster)),
       handingOver: clustersWhere(({ holds }) => holds.keepsFor('handover')),
       orphaning: clustersWhere(({ holds }) => holds.keepsFor('orphaning')),
       paused: sum(mailboxes, ({ holds }) => holds.ofRemovals().filter(({ state }) => state === 'paused').length),
-      waits: [...removals, ...mailboxes.flatMap(({ holds }) => holds.waits())].sort((a, b) =>
-        compare(a.cluster, b.cluster),
-      ),
+      waits: waits.sort((a, b) => compare(a.cluster, b.cluster)),
       empty,
     };
     const text = JSON.stringify(report);
@@ -275,7 +265,6 @@ export class TransportController implements Behaviour<TransportMessage> {
 
 function readinessOf(work: Work | undefined): string {
   if (work === undefined) return 'absent';
-  return work.applied === 'all' && work.failures.length === 0
-    ? `applied ${work.remarks.join()}`
-    : `pending ${work.failures.join()}`;
+  const isApplied = work.applied === 'all' && work.failures.length === 0;
+  return isApplied ? `applied ${work.remarks.join()}` : `pending ${work.failures.join()}`;
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, typeKey } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
-import { TRANSIENT_MS, type AnyCache } from '../../cache/cache.js';
+import { troubleWith, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
 import { hasTemplates, isSecret } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
@@ -12,7 +12,7 @@ import type { ManifestEntry } from '../../model/work/work.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
 import { render, renderInputsFor } from '../../stages/render/render.js';
 import { quote } from '../../util/text.js';
-import type { CacheFreshness } from '../../verify/cache-freshness.js';
+import { isLatest, type CacheFreshness } from '../../verify/cache-freshness.js';
 import type { TransportDependencies } from './dependencies.js';
 import { Obstacles } from './obstacles.js';
 import { RenderChecks } from './render-checks.js';
@@ -27,7 +27,7 @@ export class Customiser {
   readonly obstacles = new Obstacles();
   hasTemplates = false;
   /** Templated objects wait for the properties, and nothing is reported as wrong with those yet. */
-  private awaitsProperties = false;
+  awaitsProperties = false;
   private readonly checks: RenderChecks;
 
   constructor(
@@ -45,18 +45,13 @@ export class Customiser {
 
   problems(): string[] {
     const { transforms } = this.deps.caches;
-    const trouble = this.troubleWith(transforms);
+    const trouble = troubleWith(transforms, this.deps.wds);
     const effect = transforms.synced ? 'changes to them are missed' : 'nothing is delivered';
     return [
       ...(trouble === undefined ? [] : [`Cannot follow CustomTransforms, so ${effect}. ${trouble}`]),
       ...this.checks.errors().map((error) => `Delivery waits until its customisation can be confirmed: ${error}`),
       ...this.obstacles.messages(),
     ];
-  }
-
-  /** Call when the properties' caches have changed, and ask again for the templated objects. */
-  propertiesChanged(): void {
-    this.awaitsProperties = false;
   }
 
   inputsFor(request: EntryRequest): RenderInputs | 'blocked' {
@@ -113,28 +108,18 @@ export class Customiser {
   }
 
   private async isUnchanged(policy: CompiledPolicy): Promise<boolean> {
-    const { result, error } = await this.deps.verifier.confirm((facts) => facts.policy(policy.name));
+    const { result, error } = await this.deps.verifier.confirm((facts) => isLatest(policy, facts));
     if (error !== undefined) throw new Error(error);
-    return result !== 'unknown' && result.version === policy.version;
+    return result;
   }
 
   private waitFor(unread: AnyCache, request: EntryRequest): 'blocked' {
-    const trouble = this.troubleWith(unread);
+    const trouble = troubleWith(unread, this.deps.wds);
     this.awaitsProperties ||= trouble === undefined;
     if (trouble === undefined) return 'blocked';
     const what = unread === this.deps.caches.clusters ? 'ManagedClusters' : `the ConfigMaps in ${PROPERTIES_NAMESPACE}`;
-    return this.block(
-      request,
-      `Cannot follow ${what}, so objects with templates stay as they were delivered. ${trouble}`,
-    );
-  }
-
-  private troubleWith({ failure, synced, source }: AnyCache): string | undefined {
-    if (failure === undefined) return undefined;
-    // That the WDS is unreachable can only be written to it once that is no longer true.
-    const outage = failure.status === 0 && source.client === this.deps.wds;
-    if (synced && (outage || failure.lastedMs < TRANSIENT_MS)) return undefined;
-    return failure.error.message + (failure.status === 403 ? ' Grant Bindery get, list and watch on them.' : '');
+    const message = `Cannot follow ${what}, so objects with templates stay as they were delivered. ${trouble}`;
+    return this.block(request, message);
   }
 }
 

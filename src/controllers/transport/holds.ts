@@ -24,10 +24,8 @@ export class Holds {
     private readonly requeue: Requeue,
     onRecorded: () => void,
   ) {
-    this.annotators = {
-      removals: { task: new Task(deps.io, onRecorded) },
-      changes: { task: new Task(deps.io, onRecorded) },
-    };
+    const annotator = (): { task: Task } => ({ task: new Task(deps.io, onRecorded) });
+    this.annotators = { removals: annotator(), changes: annotator() };
   }
 
   /** Why a removal's record could not be stored. */
@@ -103,12 +101,8 @@ export class Holds {
 
   /** What the policy's status shows of these holds: each message once. */
   private waitsOf(holds: readonly Hold[]): Wait[] {
-    const { cluster } = this;
-    const waits = new Map<string, Wait>();
-    for (const { state, message = '' } of holds) {
-      if (state === 'waiting' || state === 'failed')
-        waits.set(message, { cluster, message, failed: state === 'failed' });
-    }
-    return [...waits.values()];
+    const shown = holds.filter(({ state }) => state === 'waiting' || state === 'failed');
+    const states = new Map(shown.map(({ message = '', state }) => [message, state]));
+    return [...states].map(([message, state]) => ({ cluster: this.cluster, message, failed: state === 'failed' }));
   }
 }

@@ -73,19 +73,16 @@ export class ManifestLoader {
     if (inputs === 'blocked') return this.withStoredContent(request, isClusterFresh);
     const current = isVersion(stored, object) && !this.mayReadDifferently(object) ? stored : undefined;
     let content: Content | undefined = current && follows(current.renderHash, inputs) ? current : undefined;
-    const source =
-      selected.body ??
-      this.bodies.get(selected.watched ?? object) ??
-      (current?.renderHash ? undefined : current?.manifest);
+    const unrendered = current?.renderHash ? undefined : current?.manifest;
+    const source = selected.body ?? this.bodies.get(selected.watched ?? object) ?? unrendered;
     if (source && !content?.renderHash) {
       const rendered = customiser.render(request, source, inputs);
       if (rendered === 'blocked') return this.withStoredContent(request, isClusterFresh);
       content = rendered;
     }
     const limit = this.deps.settings.maxSizeWrapped;
-    if (content && content.manifest.bytes > limit) {
-      return customiser.block(request, oversizeMessage(object, content.manifest, limit));
-    }
+    const bytes = content?.manifest.bytes ?? 0;
+    if (bytes > limit) return customiser.block(request, oversizeMessage(object, bytes, limit));
     if (content) customiser.obstacles.clear(object.key, cluster);
     const entry = content && entryOf(request, content);
     if (entry && stored && sameManifestEntry(entry, stored)) {
@@ -140,13 +137,8 @@ export class ManifestLoader {
     if (known && known.state !== 'queued') return void known.question.clusters.add(cluster);
     const earlier = this.queued.get(object.key);
     if (earlier && !known) this.reads.revoke(earlier.object);
-    const request = known?.question ?? {
-      object,
-      watched,
-      clusters: earlier?.clusters ?? new Set(),
-      confirm,
-      handingOver,
-    };
+    const clusters = earlier?.clusters ?? new Set<string>();
+    const request = known?.question ?? { object, watched, clusters, confirm, handingOver };
     Object.assign(request, { confirm: confirm || earlier?.confirm === true, handingOver });
     request.clusters.add(cluster);
     this.queued.set(object.key, request);
@@ -177,17 +169,12 @@ function isComplete({ request, body, approved }: BodyAnswer): boolean {
 }
 
 function isVersion(entry: ManifestEntry | undefined, object: ObjectInfo): entry is ManifestEntry {
-  return (
-    entry?.uid === object.uid &&
-    entry.resourceVersion === object.resourceVersion &&
-    entry.manifest.apiVersion === apiVersionOf(object)
-  );
+  if (entry?.uid !== object.uid) return false;
+  return entry.resourceVersion === object.resourceVersion && entry.manifest.apiVersion === apiVersionOf(object);
 }
 
-function entryOf(
-  { selected, orphan, pulled, reported }: EntryRequest,
-  { manifest, renderHash }: Content,
-): ManifestEntry {
+function entryOf(request: EntryRequest, { manifest, renderHash }: Content): ManifestEntry {
+  const { selected, orphan, pulled, reported } = request;
   const { object, modulation } = selected;
   const { uid, resourceVersion } = object;
   const createOnly = modulation.createOnly ?? false;
@@ -195,7 +182,7 @@ function entryOf(
   return { ref: object, manifest, renderHash, uid, resourceVersion, createOnly, serverSide, orphan, reported };
 }
 
-function oversizeMessage(object: ObjectInfo, { bytes }: Manifest, limit: number): string {
+function oversizeMessage(object: ObjectInfo, bytes: number, limit: number): string {
   return (
     `${describe(object)} is too large to wrap: ${bytes} bytes as the server encodes it, and a ManifestWork takes ${limit} ` +
     '(--max-size-wrapped). Make it smaller or deselect it; a version that was delivered stays.'

@@ -1,15 +1,11 @@
+import type { Change } from '../../cache/cache.js';
 import type { Decision } from '../../model/resolution.js';
 import type { Work } from '../../model/work/work.js';
 
 /** All that can happen to a transport actor. */
 export type TransportMessage =
   | { readonly type: 'decided'; readonly decision: Decision }
-  | {
-      readonly type: 'workChanged';
-      readonly key: string;
-      readonly before: Work | undefined;
-      readonly after: Work | undefined;
-    }
+  | ({ readonly type: 'workChanged'; readonly key: string } & Pick<Change<Work>, 'before' | 'after'>)
   /** The cluster with this key has switched between direct and pull delivery. */
   | { readonly type: 'deliveryModeChanged'; readonly key: string }
   /** The key is a type, or `ALL`. */

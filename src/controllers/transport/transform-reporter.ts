@@ -13,18 +13,12 @@ export class TransformReporter extends SpecReporter<Transform> {
     super(deps, deps.caches.transforms);
   }
 
-  protected remarksOn(transform: Transform): Remarks {
-    return { errors: transform.errors.slice(0, MAX_ERRORS), warnings: this.warningsAbout(transform) };
-  }
-
-  private warningsAbout({ key, target }: Transform): string[] {
+  protected remarksOn({ key, target, errors }: Transform): Remarks {
     const { transforms, catalog } = this.deps.caches;
     const others = transforms.namesFor(target).filter((name) => name !== key);
     const type = quote(typeKey(target));
-    const warnings: string[] = [];
-    if (others.length > 0) {
-      warnings.push(`Other CustomTransforms name ${type} too (${someOf(others)}); the removals of all of them apply.`);
-    }
-    return [...warnings, ...unservedWarnings(target, catalog)];
+    const shared = `Other CustomTransforms name ${type} too (${someOf(others)}); the removals of all of them apply.`;
+    const warnings = [...(others.length > 0 ? [shared] : []), ...unservedWarnings(target, catalog)];
+    return { errors: errors.slice(0, MAX_ERRORS), warnings };
   }
 }

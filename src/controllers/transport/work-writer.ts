@@ -2,10 +2,15 @@ import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { WORKS } from '../../api/well-known.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
+import { contentOf } from '../../model/status/content.js';
+import { latestObserved, recordOf, type Superseded } from '../../model/status/superseded.js';
 import { workText, type Draft } from '../../model/work/draft.js';
+import { entryIn } from '../../model/work/packing.js';
 import type { Stamp } from '../../model/work/stamp.js';
-import { supersededText } from '../../stages/pack/superseded.js';
+import type { ManifestEntry } from '../../model/work/work.js';
 import type { TransportDependencies } from './dependencies.js';
+
+type WriterCaches = TransportDependencies['caches'];
 
 /** Creates, replaces or deletes a work, on condition that it is still at the version that was planned from. */
 export function writeWork(
@@ -20,18 +25,37 @@ export function writeWork(
   const bindingGeneration = caches.bindings.items.get(binding)?.metadata.generation ?? 0;
   const sender = { binding, bindingGeneration, wdsName: settings.wdsName, hub: identity, stamp };
   const text = (): string => workText(cluster, draft, sender, supersededText(caches, cluster, draft.entries));
-  let write: Promise<KubeObject | undefined>;
-  if (base === undefined) {
-    write = createWithNamespace(its, WORKS, cluster, text());
-  } else if (draft.entries.length === 0) {
-    write = its.delete(WORKS, id, { uid: base.metadata.uid, resourceVersion: base.resourceVersion });
-  } else {
-    write = its.replace(WORKS, id, text());
-  }
-  return writeThrough(caches.works, id, base, write, (work) => isWatched(deps, work));
+  const send = (): Promise<KubeObject | undefined> => {
+    if (base === undefined) return createWithNamespace(its, WORKS, cluster, text());
+    if (draft.entries.length > 0) return its.replace(WORKS, id, text());
+    return its.delete(WORKS, id, { uid: base.metadata.uid, resourceVersion: base.resourceVersion });
+  };
+  return writeThrough(caches.works, id, base, send(), (work) => isWatched(deps, work));
 }
 
 /** Whether the cache of works would show it. A work that it would not is somebody else's. */
 export function isWatched(deps: TransportDependencies, { metadata: { labels } }: KubeObject): boolean {
   return labels?.[WDS_LABEL] === deps.settings.wdsName && labels[BINDING_LABEL] !== undefined;
+}
+
+/** The annotation for a work that is about to hold these entries. */
+function supersededText(caches: WriterCaches, cluster: string, entries: ManifestEntry[]): string | undefined {
+  const records = entries.flatMap((entry) => {
+    const record = entry.reported ? nextRecord(caches, cluster, entry) : undefined;
+    return record ? [[entry.manifest.hash, record] as const] : [];
+  });
+  return records.length > 0 ? JSON.stringify(Object.fromEntries(records)) : undefined;
+}
+
+function nextRecord(caches: WriterCaches, cluster: string, { ref, manifest }: ManifestEntry): Superseded | undefined {
+  const report = caches.workStatuses.reportFor(ref.key, cluster);
+  if (report?.observation) return undefined;
+  const [work] = caches.carriers(ref.key, cluster);
+  const stored = work && entryIn(work, ref.key);
+  if (!work || !stored) return undefined;
+  const generation = latestObserved(report?.status);
+  let record = recordOf(work, stored);
+  if (generation !== undefined && generation !== record?.[0]) record = [generation, contentOf(stored.manifest)];
+  // A change that is undone may never have reached the member, whose generation then stays as it is.
+  return record && record[1] !== contentOf(manifest) ? record : undefined;
 }

@@ -1,8 +1,8 @@
-import { refTo, type ObjectRef } from '../../api/identity.js';
+import { apiVersionOf, refTo, type ObjectRef } from '../../api/identity.js';
 import type { Metadata, OwnerReference } from '../../api/object.js';
 import type { Binding, BindingEntry, BindingSpec, Modulation } from '../../api/policy.js';
 import { POLICIES } from '../../api/well-known.js';
-import { compare } from '../../util/collections.js';
+import { compare, obtain } from '../../util/collections.js';
 import { sameModulation } from './modulation.js';
 
 /** Part of the error of a policy whose Binding cannot be stored. */
@@ -39,9 +39,7 @@ const contentsCache = new WeakMap<Binding, Contents>();
 
 /** `contentsOf`, for a caller that would otherwise index the same Binding again for each object or cluster. */
 export function contentsOfCached(binding: Binding | undefined): Contents {
-  const contents = (binding && contentsCache.get(binding)) ?? contentsOf(binding?.spec);
-  if (binding) contentsCache.set(binding, contents);
-  return contents;
+  return binding ? obtain(contentsCache, binding, () => contentsOf(binding.spec)) : contentsOf(undefined);
 }
 
 export function sameContents(a: Contents, b: Contents): boolean {
@@ -83,7 +81,7 @@ export function specOf({ entries, destinations }: Contents): BindingSpec {
 }
 
 export function ownerReferenceTo({ name, uid }: { name: string; uid: string }): OwnerReference {
-  const apiVersion = `${POLICIES.group}/${POLICIES.version}`;
+  const apiVersion = apiVersionOf(POLICIES);
   return { apiVersion, kind: POLICIES.kind, name, uid, controller: true, blockOwnerDeletion: true };
 }
 

@@ -18,6 +18,7 @@ import {
 import { admits, compileTypeTest, type TypeFilter, type TypeTest } from './type-test.js';
 import { both, type Verdict } from './verdict.js';
 
+const RBAC_GROUP = 'rbac.authorization.k8s.io';
 const RBAC_RESOURCES = ['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'];
 
 /** One `downsync` entry: six tests, all of which an object must pass. */
@@ -54,14 +55,9 @@ export class Clause {
     // "" is the namespace of a cluster-scoped object.
     const badNamespaces = typosIn(this.namespaces, `${path}.namespaces`, (name) => name !== '' && !isDnsLabel(name));
     // Only RBAC objects may have a star or a space in their names.
-    const mayBeRbac = RBAC_RESOURCES.some((resource) =>
-      admits(this.filter, { group: 'rbac.authorization.k8s.io', resource }),
-    );
-    const badNames = typosIn(
-      this.allowedNames,
-      `${path}.objectNames`,
-      (name) => !isPossibleName(name) || (!mayBeRbac && /[*,\s]/.test(name)),
-    );
+    const mayBeRbac = RBAC_RESOURCES.some((resource) => admits(this.filter, { group: RBAC_GROUP, resource }));
+    const isBadName = (name: string): boolean => !isPossibleName(name) || (!mayBeRbac && /[*,\s]/.test(name));
+    const badNames = typosIn(this.allowedNames, `${path}.objectNames`, isBadName);
     this.otherNamespace = badNamespaces.length > 0 ? 'broken' : 'no';
     this.otherName = badNames.length > 0 ? 'broken' : 'no';
     const ofTests = [this.typeTest, this.namespaceSelectors, this.objectSelectors].flatMap((of) => of?.problems ?? []);
@@ -130,16 +126,10 @@ export class Clause {
         common.push(perSelector.flatMap((required) => required[pick % required.length] ?? []).map(viaNamespace));
       }
     }
-    const { group, resources } = this.filter;
-    const scope = {
-      group,
-      resources: resources && [...resources],
-      namespaces: this.namespaces && [...this.namespaces],
-    };
-    return (this.objectSelectors?.valid ?? [[]]).map((selector) => ({
-      ...scope,
-      anyOf: [...requiredTokens(selector), ...common],
-    }));
+    const { group } = this.filter;
+    const [resources, namespaces] = [this.filter.resources, this.namespaces].map((names) => names && [...names]);
+    const selectors = this.objectSelectors?.valid ?? [[]];
+    return selectors.map((each) => ({ group, resources, namespaces, anyOf: [...requiredTokens(each), ...common] }));
   }
 
   private whyNotType(type: GroupResource): string[] {
@@ -186,11 +176,7 @@ function typosIn(names: ReadonlySet<string> | undefined, path: string, isTypo: (
 
 // The server drops misspelt fields, so an empty clause is far more often a typo than intended.
 function emptyClauseTest(path: string): TypeTest {
-  return {
-    problems: [
-      `${path} has no test, so it would match everything and is ignored. ` +
-        'Check its field names, or write resources: ["*"] if that is meant.',
-    ],
-    match: () => 'broken',
-  };
+  const fix = 'Check its field names, or write resources: ["*"] if that is meant.';
+  const problem = `${path} has no test, so it would match everything and is ignored. ${fix}`;
+  return { problems: [problem], match: () => 'broken' };
 }

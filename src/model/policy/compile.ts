@@ -4,8 +4,8 @@ import type { Catalog } from '../catalog.js';
 import { owningPolicy } from './binding-spec.js';
 import { idlePolicy, type CompiledPolicy } from './compiled-policy.js';
 import type { DesiredSource } from './desired-source.js';
-import { CompiledBinding } from './from-binding.js';
-import { CompiledBindingPolicy } from './from-policy.js';
+import { compileBinding } from './from-binding.js';
+import { compilePolicy } from './from-policy.js';
 import { guardsOf, keepDataOf } from './options.js';
 
 export interface Stored {
@@ -26,7 +26,7 @@ export function isLive<T extends { metadata: Metadata }>(object: T | undefined):
 
 /** Chooses whether the BindingPolicy or the Binding says what is delivered. */
 export function compile(name: string, { policy, binding }: Stored, source: DesiredSource, catalog: Catalog): Compiled {
-  const ofPolicy = isLive(policy) ? new CompiledBindingPolicy(policy, catalog) : undefined;
+  const ofPolicy = isLive(policy) ? compilePolicy(policy, catalog) : undefined;
   let desired: CompiledPolicy;
   if (ofPolicy && source.managed(policy)) {
     desired = ofPolicy;
@@ -36,7 +36,7 @@ export function compile(name: string, { policy, binding }: Stored, source: Desir
   } else if (isLive(binding) && source.isInput(binding.metadata)) {
     // A policy that is being deleted still says what becomes of its objects, for as long as its Binding is left.
     const deletedPolicy = policy && owningPolicy(binding.metadata) && idlePolicy(name, 'none', policy.metadata);
-    desired = new CompiledBinding(binding, ofPolicy ?? deletedPolicy, catalog);
+    desired = compileBinding(binding, ofPolicy ?? deletedPolicy, catalog);
   } else {
     // Its Binding is being written again elsewhere, or `kubectl delete --cascade=orphan` asked for it to stay.
     const keep = ofPolicy !== undefined || policy?.metadata.finalizers?.includes('orphan');

@@ -5,21 +5,12 @@ import type { BindingPolicy, Modulation } from '../../api/policy.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { Clause } from './clause.js';
-import { plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
+import { idlePolicy, plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { excessIn } from './limits.js';
 import { mergeModulations, statusRequestOf } from './modulation.js';
-import {
-  applyOptionsOf,
-  guardsOf,
-  guardsVersion,
-  keepDataOf,
-  optionProblems,
-  type ApplyOptions,
-  type Guards,
-} from './options.js';
+import { applyOptionsOf, guardsOf, guardsVersion, keepDataOf, optionProblems } from './options.js';
 import { isBinderysOwn, isMadeByEachCluster } from './own-objects.js';
-import type { Route } from './route.js';
-import { compileSelectors, matchesAnything, matchLabels, type Selectors } from './selector.js';
+import { compileSelectors, matchesAnything, matchLabels } from './selector.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
 // Owner references can form a cycle.
@@ -36,76 +27,71 @@ export function versionOf(metadata: Metadata): string {
   return `${metadata.uid}/${metadata.generation}/${guardsVersion(metadata)}${metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? ''}`;
 }
 
-/** A BindingPolicy's selection rules. */
-export class CompiledBindingPolicy implements CompiledPolicy {
-  readonly source = 'policy';
-  readonly name: string;
-  readonly uid: string;
-  readonly generation: number;
-  readonly version: string;
-  readonly keepData: boolean | undefined;
-  readonly guards: Guards;
-  readonly applyOptions: ApplyOptions;
-  readonly extensions: string | undefined;
-  readonly statusRequest: Modulation | undefined;
-  readonly problems: readonly string[];
-  readonly types: readonly ResourceType[];
-  readonly routes: readonly Route[];
-  readonly namespaceClass?: (labels: Labels) => string;
-  private readonly clauses: readonly Clause[];
-  private readonly clusterSelectors: Selectors;
-  /** Its spec is past a limit and is not read, so it could have meant anything. */
-  private readonly tooLarge: boolean;
+export function originOf({ name, uid, generation }: Metadata): Pick<CompiledPolicy, 'name' | 'uid' | 'generation'> {
+  return { name, uid, generation: generation ?? 0 };
+}
 
-  constructor({ metadata, spec: written }: BindingPolicy, catalog: Catalog) {
-    const excess = excessIn(written);
-    const spec = excess === undefined ? written : undefined;
-    this.tooLarge = excess !== undefined;
-    this.name = metadata.name;
-    this.uid = metadata.uid;
-    this.generation = metadata.generation ?? 0;
-    this.version = versionOf(metadata);
-    this.keepData = keepDataOf(metadata);
-    this.extensions = metadata.annotations?.[EXTENSIONS_ANNOTATION];
-    this.guards = guardsOf(metadata);
-    this.applyOptions = applyOptionsOf(metadata);
-    const downsync = spec?.downsync ?? [];
-    const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
-    this.clauses = downsync.map(
-      (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog),
-    );
-    this.clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
-    const ofClauses = this.clauses.flatMap((clause) => clause.problems);
-    this.problems = [
-      ...(excess === undefined ? [] : [excess]),
-      ...this.clusterSelectors.problems,
-      ...ofClauses,
-      ...optionProblems(metadata),
-    ];
-    this.statusRequest = statusRequestOf(this.clauses.map((clause) => clause.modulation));
-    this.routes = this.clauses.flatMap((clause) => clause.routes());
-    this.types = this.typesToWatch(catalog);
-    const readers = this.clauses.flatMap(({ namespaceSelectors: of }) => (of && !matchesAnything(of) ? [of] : []));
-    if (readers.length > 0) {
-      this.namespaceClass = (labels) => readers.map((selectors) => matchLabels(selectors, labels)).join();
-    }
+export function compilePolicy({ metadata, spec }: BindingPolicy, catalog: Catalog): CompiledPolicy {
+  const ofMetadata = {
+    ...originOf(metadata),
+    source: 'policy',
+    version: versionOf(metadata),
+    keepData: keepDataOf(metadata),
+    extensions: metadata.annotations?.[EXTENSIONS_ANNOTATION],
+    guards: guardsOf(metadata),
+    applyOptions: applyOptionsOf(metadata),
+  } as const;
+  const excess = excessIn(spec);
+  if (excess !== undefined) {
+    // A spec that is past a limit is not read, so it could have meant anything, and all that was delivered is kept.
+    return { ...idlePolicy(metadata.name, 'frozen'), ...ofMetadata, problems: [excess, ...optionProblems(metadata)] };
+  }
+  const everyClause = spec?.wantSingletonReportedState ? { wantSingletonReportedState: true } : {};
+  const clauses = (spec?.downsync ?? []).map(
+    (clause, index) => new Clause({ ...clause, ...everyClause }, `spec.downsync[${index}]`, catalog),
+  );
+  const clusterSelectors = compileSelectors(spec?.clusterSelectors ?? [], 'spec.clusterSelectors');
+  const matcher = new ObjectMatcher(clauses, catalog);
+  const readers = clauses.flatMap(({ namespaceSelectors: of }) => (of && !matchesAnything(of) ? [of] : []));
+  const namespaceClass = (labels: Labels): string => readers.map((selectors) => matchLabels(selectors, labels)).join();
+  return {
+    ...ofMetadata,
+    problems: [...clusterSelectors.problems, ...clauses.flatMap((each) => each.problems), ...optionProblems(metadata)],
+    statusRequest: statusRequestOf(clauses.map((clause) => clause.modulation)),
+    routes: clauses.flatMap((clause) => clause.routes()),
+    types: matcher.types,
+    namespaceClass: readers.length > 0 ? namespaceClass : undefined,
+    matchType: (type) => matcher.matchType(type),
+    matchObject: (ref, facts) => matcher.matchObject(ref, facts),
+    matchCluster: (name, facts) => {
+      if (clusterSelectors.valid.length + clusterSelectors.problems.length === 0) return 'no';
+      const cluster = facts.cluster(name);
+      if (typeof cluster === 'string') return cluster === 'absent' ? 'no' : 'unknown';
+      return matchLabels(clusterSelectors, cluster.labels);
+    },
+  };
+}
+
+/** Matches objects against a policy's clauses. */
+class ObjectMatcher {
+  /** The types that must be watched. */
+  readonly types: readonly ResourceType[];
+
+  constructor(
+    private readonly clauses: readonly Clause[],
+    catalog: Catalog,
+  ) {
+    const selected = catalog.deliverable.filter((type) => this.matchType(type) === 'yes');
+    const podOwners = selected.some((type) => typeKey(type) === 'pods') ? selected : [];
+    const between = podOwners.flatMap((type) => POD_OWNERS_BETWEEN.get(typeKey(type)) ?? []);
+    this.types = [...new Set([...selected, ...between.flatMap((type) => catalog.find(type) ?? [])])];
   }
 
   matchType(type: GroupResource): Verdict {
-    if (this.tooLarge) return 'broken';
     return this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.matchType(type)), 'no');
   }
 
-  matchCluster(name: string, facts: Facts): Verdict {
-    if (this.tooLarge) return 'broken';
-    if (this.clusterSelectors.valid.length + this.clusterSelectors.problems.length === 0) return 'no';
-    const cluster = facts.cluster(name);
-    if (typeof cluster === 'string') return cluster === 'absent' ? 'no' : 'unknown';
-    return matchLabels(this.clusterSelectors, cluster.labels);
-  }
-
   matchObject(ref: ObjectRef, facts: Facts): Match {
-    if (this.tooLarge) return plainMatch('broken');
     const byName = this.clauses.reduce<Verdict>((verdict, clause) => either(verdict, clause.matchName(ref)), 'no');
     if (byName === 'no') return plainMatch('no');
     const object = facts.object(ref);
@@ -168,17 +154,5 @@ export class CompiledBindingPolicy implements CompiledPolicy {
     if (owner === 'unknown') return 'unknown';
     // Either the owner's event is late, or the garbage collector is about to take this object.
     return owner === 'absent' || owner.uid !== controller.uid ? 'broken' : owner;
-  }
-
-  private typesToWatch(catalog: Catalog): ResourceType[] {
-    const types = new Set(catalog.deliverable.filter((type) => this.matchType(type) === 'yes'));
-    if ([...types].some((type) => typeKey(type) === 'pods')) {
-      for (const top of [...types]) {
-        const between = POD_OWNERS_BETWEEN.get(typeKey(top));
-        const type = between && catalog.find(between);
-        if (type) types.add(type);
-      }
-    }
-    return [...types];
   }
 }

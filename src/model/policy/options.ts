@@ -38,12 +38,13 @@ export function keepDataOf(metadata: Pick<Metadata, 'annotations'> | undefined):
 export type ApplyOptions = Readonly<Record<string, string>>;
 
 export const APPLY_OPTIONS = [DRIFT, IGNORE_FIELDS, RECREATE];
-const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, KEEP_DATA, ...APPLY_OPTIONS];
+/** A Binding has no guards of its own. */
+export const BINDING_OPTIONS = [KEEP_DATA, ...APPLY_OPTIONS];
+const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, ...BINDING_OPTIONS];
 
 export function applyOptionsOf({ annotations = {} }: Pick<Metadata, 'annotations'>): ApplyOptions {
-  return Object.fromEntries(
-    APPLY_OPTIONS.flatMap((key) => (key in annotations ? [[key, annotations[key] ?? '']] : [])),
-  );
+  const present = APPLY_OPTIONS.filter((key) => key in annotations);
+  return Object.fromEntries(present.map((key) => [key, annotations[key] ?? '']));
 }
 
 /** Differs whenever the options, or what is wrong with them, could. */
@@ -53,15 +54,11 @@ export function guardsVersion(metadata: Pick<Metadata, 'annotations'> | undefine
   return typos.length === 0 && values.every((value) => value === undefined) ? '' : JSON.stringify([values, typos]);
 }
 
+const LIMIT_FIX = 'write a count such as "5", or a percentage up to "100%". Until then every removal is held.';
+
 /** For each option, what is wrong with a value of it. */
 const CHECKS = new Map<string, (text: string) => string[]>([
-  [
-    MAX_REMOVALS,
-    (text) =>
-      parseLimit(text)
-        ? []
-        : ['write a count such as "5", or a percentage up to "100%". Until then every removal is held.'],
-  ],
+  [MAX_REMOVALS, (text) => (parseLimit(text) ? [] : [LIMIT_FIX])],
   [SUSPEND, oneOf(['true', 'false'], 'true')],
   [ON_DELETE, oneOf(['orphan', 'delete'], 'orphan')],
   [DRIFT, oneOf(['strict', 'default'], 'default')],
@@ -70,21 +67,14 @@ const CHECKS = new Map<string, (text: string) => string[]>([
 ]);
 
 export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>, options = OPTIONS): string[] {
-  return [
-    ...typosIn(annotations, options).map(
-      ([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`,
-    ),
-    ...options.flatMap((key) => {
-      const text = annotations[key];
-      if (text === undefined) return [];
-      return (CHECKS.get(key)?.(text) ?? []).map((problem) => `Annotation ${key} is ${quote(text)}: ${problem}`);
-    }),
-  ];
-}
-
-/** A Binding has no guards of its own, so only the other options are checked on it. */
-export function bindingOptionProblems(metadata: Pick<Metadata, 'annotations'>): string[] {
-  return optionProblems(metadata, [KEEP_DATA, ...APPLY_OPTIONS]);
+  const typos = typosIn(annotations, options);
+  const ofKeys = typos.map(([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`);
+  const ofValues = options.flatMap((key) => {
+    const text = annotations[key];
+    if (text === undefined) return [];
+    return (CHECKS.get(key)?.(text) ?? []).map((problem) => `Annotation ${key} is ${quote(text)}: ${problem}`);
+  });
+  return [...ofKeys, ...ofValues];
 }
 
 function oneOf(values: readonly string[], fallback: string): (text: string) => string[] {

@@ -62,14 +62,9 @@ export function requiredTokens(selector: Selector): string[][] {
 }
 
 function requirementsOf({ matchLabels, matchExpressions }: LabelSelector): Requirement[] {
-  return [
-    ...Object.entries(matchLabels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: new Set([value]) })),
-    ...(matchExpressions ?? []).map(({ key = '', operator = '', values }) => ({
-      key,
-      operator,
-      values: new Set(values),
-    })),
-  ];
+  const ofLabels = Object.entries(matchLabels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
+  const all = [...ofLabels, ...(matchExpressions ?? [])];
+  return all.map(({ key = '', operator = '', values }) => ({ key, operator, values: new Set(values) }));
 }
 
 function meets(labels: Labels, { key, operator, values }: Requirement): boolean {

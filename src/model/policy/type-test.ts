@@ -35,6 +35,7 @@ export function compileTypeTest(filter: TypeFilter, path: string, catalog: Catal
   let mayMeanAnything = false;
   const inGroup = catalog.types.filter((type) => filter.group === undefined || type.group === filter.group);
   const failed = [...catalog.failedGroups].filter(([group]) => (filter.group ?? group) === group);
+  const groupName = quote(filter.group ?? '');
   let blindTo: string[] = [];
   const reportFailed = (): void => {
     blindTo = failed.map(([group]) => group);
@@ -42,16 +43,14 @@ export function compileTypeTest(filter: TypeFilter, path: string, catalog: Catal
   };
 
   if (filter.group !== undefined && !catalog.allows(filter.group)) {
-    problems.push(`${path}: API group ${quote(filter.group)} is not watched; add it to --api-groups.`);
+    problems.push(`${path}: API group ${groupName} is not watched; add it to --api-groups.`);
   } else if (failed.length > 0 && (filter.group !== undefined || filter.resources === undefined)) {
     reportFailed();
   } else if (filter.resources === undefined && inGroup.length === 0) {
-    problems.push(`${path}: no API serves group ${quote(filter.group ?? '')}; fix apiGroup or install its CRDs.`);
+    problems.push(`${path}: no API serves group ${groupName}; fix apiGroup or install its CRDs.`);
     mayMeanAnything = true;
   } else if (filter.resources === undefined && inGroup.every(isHubType)) {
-    problems.push(
-      `${path}: API group ${quote(filter.group ?? '')} belongs to the hub and is never delivered; remove it.`,
-    );
+    problems.push(`${path}: API group ${groupName} belongs to the hub and is never delivered; remove it.`);
   } else {
     for (const resource of filter.resources ?? []) {
       const served = inGroup.filter((type) => type.resource === resource);

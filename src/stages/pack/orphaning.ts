@@ -39,13 +39,8 @@ export function orphansOnDelete(policy: CompiledPolicy, work: Work | undefined):
  * Whether an object that is wanted gets an orphaning rule. On a direct member a keep mark needs none, since Bindery
  * reads it from the member's copy. Under `createOnly` a later mark never reaches that copy.
  */
-export function needsRule(
-  object: ObjectInfo,
-  { keepData }: CompiledPolicy,
-  createOnly: boolean,
-  direct: boolean,
-): boolean {
-  return isKeptAsData(object, keepData, direct) || (object.markedToKeep === true && (createOnly || !direct));
+export function needsRule(object: ObjectInfo, policy: CompiledPolicy, createOnly: boolean, direct: boolean): boolean {
+  return isKeptAsData(object, policy.keepData, direct) || (object.markedToKeep === true && (createOnly || !direct));
 }
 
 /**

@@ -93,11 +93,7 @@ function isAllowed({ plan }: Pass, { key }: ObjectInfo, hold: Hold | undefined):
   return hold === undefined;
 }
 
-function requestFor(
-  { desired, facts }: Pass,
-  selected: SelectedObject,
-  stored: ManifestEntry | undefined,
-): EntryRequest {
+function requestFor({ desired, facts }: Pass, selected: SelectedObject, stored?: ManifestEntry): EntryRequest {
   const { policy, cluster } = desired;
   const { object, modulation } = selected;
   const direct = isDirectCluster(facts.caches, cluster);
@@ -124,11 +120,8 @@ function keptEntry(pass: Pass, stored: ManifestEntry, kept: Kept): ManifestEntry
   const contentVersion = object.resourceVersion;
   const selected = { object, modulation: { createOnly }, asOf: -Infinity, body: undefined, contentVersion };
   // The rule of a policy that takes over would be needed here at the end, so it is written at once.
-  const owners = [
-    ...(policy.source === 'none' ? [] : [policy]),
-    ...kept.newOwners.map((name) => facts.caches.policy(name)),
-  ];
-  const orphan =
-    stored.orphan || owners.some((each) => each !== 'unknown' && needsRule(object, each, createOnly, direct));
+  const newOwners = kept.newOwners.map((name) => facts.caches.policy(name)).filter((each) => each !== 'unknown');
+  const owners = policy.source === 'none' ? newOwners : [policy, ...newOwners];
+  const orphan = stored.orphan || owners.some((each) => needsRule(object, each, createOnly, direct));
   return updated(pass, { selected, cluster, stored, orphan, reported, pulled: !direct, handingOver: true }, stored);
 }

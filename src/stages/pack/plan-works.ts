@@ -31,9 +31,7 @@ export function planWorks(desired: DesiredWorks, stored: StoredWorks, facts: Pla
   return plan;
 }
 
-type Packing = Pass & { readonly stored: StoredWorks };
-
-function isFull({ stored, plan }: Packing): boolean {
+function isFull({ stored, plan }: Pass): boolean {
   return stored.writing.length + plan.writes.length >= WRITES_IN_FLIGHT;
 }
 
@@ -43,7 +41,7 @@ function needsWrite({ desired, facts }: Pass, work: Work, draft: Draft): boolean
   return (work.edited || work.hub !== facts.identity) && desired.isDestination;
 }
 
-function pack(pass: Packing): void {
+function pack(pass: Pass): void {
   const { desired, stored, facts, plan } = pass;
   let inFlight: Set<string> | undefined;
   for (const keys of [stored.unassigned, plan.outgrown]) {
@@ -66,7 +64,7 @@ function pack(pass: Packing): void {
 }
 
 /** `busy` if the object must wait for a write to end, or for the caches. */
-function draftWithRoom(pass: Packing, entry: ManifestEntry): Draft | 'busy' {
+function draftWithRoom(pass: Pass, entry: ManifestEntry): Draft | 'busy' {
   const { desired, stored, facts, plan } = pass;
   const { writes } = plan;
   const takes = (holder: Work | Draft): boolean =>

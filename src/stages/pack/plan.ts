@@ -74,6 +74,7 @@ export interface Plan {
 /** One call of `planWorks`: its inputs, and the plan so far. */
 export interface Pass {
   readonly desired: DesiredWorks;
+  readonly stored: StoredWorks;
   readonly facts: PlanFacts;
   readonly plan: Plan;
 }

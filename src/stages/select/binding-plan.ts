@@ -9,6 +9,7 @@ import type { Verdict } from '../../model/policy/verdict.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import { selectionKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { markOf } from '../../model/work/names.js';
+import type { Selection } from './selection.js';
 
 /** An entry or a destination, and how to match it against the caches or against live reads. */
 export interface StoredItem {
@@ -18,11 +19,8 @@ export interface StoredItem {
   readonly wakeOn: () => WakeKey[];
 }
 
-export interface PlanInput {
+export interface PlanInput extends Pick<Selection, 'policy' | 'entries' | 'destinations'> {
   readonly stored: Contents;
-  readonly policy: CompiledPolicy;
-  readonly entries: ReadonlyMap<string, SelectedObject>;
-  readonly destinations: ReadonlyMap<string, number>;
   readonly facts: Facts;
   /** Leaves out what the installed CRD would prune, which would otherwise be written for ever. */
   readonly storable: (modulation: Modulation) => Modulation;
@@ -90,19 +88,13 @@ export function planBinding(input: PlanInput): Plan {
   }
   for (const cluster of stored.destinations) {
     if (input.destinations.has(cluster)) continue;
-    const wakeOn = (): WakeKey[] => [
-      wakeKey.cluster(cluster),
-      wakeKey.mailbox(cluster),
-      wakeKey.selectors,
-      wakeKey.lists,
-    ];
-    classify({ key: DESTINATION + cluster, match: (of, on) => of.matchCluster(cluster, on), wakeOn });
+    const keys = [wakeKey.cluster(cluster), wakeKey.mailbox(cluster), wakeKey.selectors, wakeKey.lists];
+    classify({ key: DESTINATION + cluster, match: (of, on) => of.matchCluster(cluster, on), wakeOn: () => keys });
   }
   return plan;
 }
 
-export interface RemovalGates {
-  readonly holdDeletion: Gates['holdDeletion'];
+interface RemovalGates extends Pick<Gates, 'holdDeletion'> {
   /** Whether the policy's own gates let it drop everything that has left. It is asked only if something could go. */
   readonly permits: () => boolean;
 }

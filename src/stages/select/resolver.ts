@@ -8,6 +8,7 @@ import {
   sameContents,
   sameEntry,
   specOf,
+  type Contents,
 } from '../../model/policy/binding-spec.js';
 import { mergeModulations } from '../../model/policy/modulation.js';
 
@@ -70,13 +71,11 @@ export class BindingPolicyResolver {
   compareBinding(key: string, spec: BindingSpec): boolean {
     const resolution = this.resolutions.get(key);
     if (resolution === undefined) return false;
-    const bare = (entries: ReadonlyMap<string, BindingEntry>): Map<string, BindingEntry> =>
-      new Map([...entries].map(([id, entry]) => [id, entryFor(entry, {})]));
-    const given = contentsOf(spec);
-    return sameContents(
-      { ...resolution, entries: bare(resolution.entries) },
-      { ...given, entries: bare(given.entries) },
-    );
+    const bare = ({ entries, destinations }: Contents): Contents => ({
+      entries: new Map([...entries].map(([id, entry]) => [id, entryFor(entry, {})])),
+      destinations,
+    });
+    return sameContents(bare(resolution), bare(contentsOf(spec)));
   }
 
   /** Returns whether anything changed. Throws for an unknown policy. */
@@ -100,13 +99,9 @@ export class BindingPolicyResolver {
 
   /** A copy. Throws for an unknown policy. */
   getObjectIdentifiers(key: string): ObjectIdentifier[] {
-    return [...this.resolution(key).entries.values()].map(({ group, version, resource, namespace, name }) => ({
-      group,
-      version,
-      resource,
-      ...(namespace && { namespace }),
-      name,
-    }));
+    return [...this.resolution(key).entries.values()].map(({ group, version, resource, namespace, name }) => {
+      return { group, version, resource, ...(namespace && { namespace }), name };
+    });
   }
 
   /** Throws for an unknown policy. */

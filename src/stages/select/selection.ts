@@ -37,12 +37,13 @@ export class Selection {
   readonly entries = new Map<string, SelectedObject>();
   destinations: ReadonlyMap<string, number> = new Map();
   serial = 0;
+  /** True while the entries mix what two versions of the policy select, and must not be acted on. */
+  resetting = false;
   private readonly keysByNamespace = new SetMap<string, string>();
   private readonly dirtyObjects = new Map<string, DirtyObject>();
   private readonly dirtyClusters = new Set<string>();
   private scans: Iterator<DirtyObject>[] = [];
   private changed = new Map<string, SelectedObject | undefined>();
-  private whole = false;
   private destinationsChanged = false;
 
   /** `onMatch` is told how many objects each step has matched against the policy. */
@@ -54,13 +55,8 @@ export class Selection {
     this.reset();
   }
 
-  /** True while the entries mix what two versions of the policy select, and must not be acted on. */
-  get resetting(): boolean {
-    return this.whole;
-  }
-
   get busy(): boolean {
-    return this.whole || this.dirtyObjects.size + this.dirtyClusters.size > 0 || this.scans.length > 0;
+    return this.resetting || this.dirtyObjects.size + this.dirtyClusters.size > 0 || this.scans.length > 0;
   }
 
   receive(message: SelectionMessage): void {
@@ -81,7 +77,7 @@ export class Selection {
 
   private reset(): void {
     const { policy } = this;
-    this.whole = true;
+    this.resetting = true;
     const asOf = Math.min(this.view.policyAsOf(policy), policy.namespaceClass ? this.view.namespaces.asOf : Infinity);
     this.scans = [allAsDirty(this.candidates(), asOf)];
     const clusters = policy.listed?.clusters ?? [...this.view.clusters.items.values()].map(({ name }) => name);
@@ -127,21 +123,19 @@ export class Selection {
       if (yields()) break;
     }
     if (matched > 0) this.onMatch?.(matched);
-    if (this.whole && this.scans.length > 0) return undefined;
-    if (!this.whole && this.changed.size === 0 && !this.destinationsChanged) return undefined;
+    if (this.resetting && this.scans.length > 0) return undefined;
+    if (!this.resetting && this.changed.size === 0 && !this.destinationsChanged) return undefined;
     this.serial += 1;
-    const decision = this.whole ? this.everything() : { ...this.header(), whole: false, entries: this.changed };
+    const { serial, policy, destinations, changed: entries } = this;
+    const decision = this.resetting ? this.everything() : { serial, policy, destinations, whole: false, entries };
     this.changed = new Map();
-    this.whole = this.destinationsChanged = false;
+    this.resetting = this.destinationsChanged = false;
     return decision;
   }
 
   everything(): Decision {
-    return { ...this.header(), whole: true, entries: new Map(this.entries) };
-  }
-
-  private header(): Pick<Decision, 'serial' | 'policy' | 'destinations'> {
-    return { serial: this.serial, policy: this.policy, destinations: this.destinations };
+    const { serial, policy, destinations } = this;
+    return { serial, policy, destinations, whole: true, entries: new Map(this.entries) };
   }
 
   /** Events go before scans, so that a new object does not wait for the old ones. */

@@ -5,8 +5,8 @@ import { parseTransform, unservedWarnings } from '../../cache/transform-cache.js
 import type { Admission, AdmissionContext, AdmissionRule, Validation } from '../../model/admission.js';
 import type { Catalog } from '../../model/catalog.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
-import { CompiledBinding } from '../../model/policy/from-binding.js';
-import { CompiledBindingPolicy } from '../../model/policy/from-policy.js';
+import { compileBinding } from '../../model/policy/from-binding.js';
+import { compilePolicy } from '../../model/policy/from-policy.js';
 import { excessIn } from '../../model/policy/limits.js';
 import { optionProblems } from '../../model/policy/options.js';
 import { compileSelectors, matchesAnything } from '../../model/policy/selector.js';
@@ -45,7 +45,7 @@ function checkPolicy(policy: BindingPolicy, context: AdmissionContext, features:
   const excess = excessIn(policy.spec);
   if (excess !== undefined) return { errors: [excess, ...optionProblems(policy.metadata)] };
   const clauses = policy.spec?.downsync ?? [];
-  const problemsWith = (catalog: Catalog): readonly string[] => new CompiledBindingPolicy(policy, catalog).problems;
+  const problemsWith = (catalog: Catalog): readonly string[] => compilePolicy(policy, catalog).problems;
   const { errors, warnings } = validationOf(problemsWith, clauses.flatMap(mentionsIn), context);
   const ofFeatures = features.flatMap((feature) => feature.checkPolicy?.(policy.metadata) ?? []);
   return {
@@ -56,8 +56,7 @@ function checkPolicy(policy: BindingPolicy, context: AdmissionContext, features:
 
 function checkBinding(binding: Binding, context: AdmissionContext): Validation {
   const { clusterScope = [], namespaceScope = [] } = binding.spec?.workload ?? {};
-  const problemsWith = (catalog: Catalog): readonly string[] =>
-    new CompiledBinding(binding, undefined, catalog).problems;
+  const problemsWith = (catalog: Catalog): readonly string[] => compileBinding(binding, undefined, catalog).problems;
   return validationOf(problemsWith, [...clusterScope, ...namespaceScope], context);
 }
 

@@ -3,7 +3,7 @@ import type { ResourceType } from '../../../api/object.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { isLive } from '../../../model/policy/compile.js';
-import { CompiledBindingPolicy } from '../../../model/policy/from-policy.js';
+import { compilePolicy } from '../../../model/policy/from-policy.js';
 import { count, quote, someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
 import type { FeatureExplanation, QuerySource } from '../feature.js';
@@ -86,7 +86,7 @@ function verdictsOn(caches: ExplainCaches, { ref, info, facts }: LiveObject, clu
     }
     // If another controller resolves the policy, the caches have compiled its Binding, which gives no reasons.
     const compiled =
-      caches.policy(name).source === 'policy' ? caches.policy(name) : new CompiledBindingPolicy(policy, caches.catalog);
+      caches.policy(name).source === 'policy' ? caches.policy(name) : compilePolicy(policy, caches.catalog);
     const { verdict } = compiled.matchObject(ref, facts);
     const { reasons, distance } = reasonAbout(policy, compiled, info, facts);
     const selected = verdict === 'yes';
