@@ -22,8 +22,11 @@ export function idOf(object: Named): string {
   return `${groupKind(object)}/${object.namespace || 'default'}/${object.name}`;
 }
 
+/** A manifest that was written by hand may hold anything in place of its `apiVersion` or `kind`. */
 export function nameOf(manifest: Record<string, unknown>): Named {
-  const { apiVersion = '', kind = '', metadata } = manifest as Partial<KubeObject>;
+  const { metadata } = manifest as Partial<KubeObject>;
+  const apiVersion = typeof manifest.apiVersion === 'string' ? manifest.apiVersion : '';
+  const kind = typeof manifest.kind === 'string' ? manifest.kind : '';
   return { apiVersion, kind, namespace: metadata?.namespace ?? '', name: metadata?.name ?? '' };
 }
 

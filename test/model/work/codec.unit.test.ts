@@ -38,6 +38,8 @@ test.each([
   ['discovery names the resource of a manifest with no record', configMap, undefined, 'configmaps', '', false],
   ['a damaged record is skipped', configMap, ['secrets', 7], 'configmaps', '', false],
   ['the resource of a kind that is not served is guessed', policy('gone.example'), undefined, 'policys', '', false],
+  ['a manifest whose kind is null is read', { ...configMap, kind: null }, undefined, 's', '', false],
+  ['a manifest whose apiVersion is null is read', { ...configMap, apiVersion: null }, ['cms', 'u'], 'cms', 'u', false],
   ['a kind whose discovery failed is opaque', policy('down.example'), undefined, 'policys', '', true],
 ])('%s', (_promise, manifest, record, resource, uid, opaque) => {
   const { entries } = parseWork(storedWork({}, recordOf(manifest, record), manifest), catalog);
