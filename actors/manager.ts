@@ -1,6 +1,6 @@
 import type { Caches } from '../src/cache/caches.js';
 import { ALL } from '../src/cache/transform-cache.js';
-import type { MemberGate } from '../src/controllers/member/member-gate.js';
+import type { MemberGate } from '../src/controllers/member/dependencies.js';
 import type { PolicyGateFactory } from '../src/controllers/policy/policy-gate.js';
 import type { Manager } from '../src/features/feature.js';
 import type { ConditionSource } from '../src/model/condition-source.js';

@@ -1,7 +1,8 @@
+import { MEMBER_FINALIZER } from '../src/api/marks.js';
 import { SYSTEM_NAMESPACE, WORKS } from '../src/api/well-known.js';
 import { byName, Cache } from '../src/cache/cache.js';
 import { MemberController, type MemberMessage } from '../src/controllers/member/controller.js';
-import { needsActor } from '../src/model/cluster-record.js';
+import { modeOf } from '../src/model/cluster-record.js';
 import type { ActorManager } from './manager.js';
 
 /** Adds an actor for each direct member. It watches its own mailbox, and is told of its cluster and WorkStatuses. */
@@ -14,7 +15,8 @@ export function addMemberActors(manager: ActorManager): void {
     names,
     exists: (name) => {
       const cluster = caches.cluster(name);
-      return typeof cluster !== 'string' && needsActor(cluster);
+      if (typeof cluster === 'string') return false;
+      return modeOf(cluster) !== 'departing' || (cluster.finalizers?.includes(MEMBER_FINALIZER) ?? false);
     },
     create: (context, send) =>
       new MemberController({ ...services, ...context, memberGates: manager.memberGates }, send),

@@ -1,6 +1,6 @@
 import type { ResourceType } from '../api/object.js';
 import type { Caches } from '../cache/caches.js';
-import type { MemberGate } from '../controllers/member/member-gate.js';
+import type { MemberGate } from '../controllers/member/dependencies.js';
 import type { PolicyGateFactory } from '../controllers/policy/policy-gate.js';
 import type { Services } from '../controllers/services.js';
 import type { KubeClient } from '../kube/client.js';

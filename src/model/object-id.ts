@@ -39,26 +39,23 @@ export function isContainer(object: Named): boolean {
   return groupKind(object) === NAMESPACE_KIND || groupKind(object) === CRD_KIND;
 }
 
+const inGroup = (group: string, ...kinds: string[]): string[] => kinds.map((kind) => `${group}/${kind}`);
+
 const RANKS: readonly (readonly string[])[] = [
   [NAMESPACE_KIND, CRD_KIND],
   [
-    '/ServiceAccount',
-    '/ConfigMap',
-    '/Secret',
-    '/ResourceQuota',
-    '/LimitRange',
-    '/PersistentVolume',
-    '/PersistentVolumeClaim',
-    '/Service',
-  ]
-    .concat(['Role', 'ClusterRole'].map((kind) => `rbac.authorization.k8s.io/${kind}`))
-    .concat(['storage.k8s.io/StorageClass', 'scheduling.k8s.io/PriorityClass', 'networking.k8s.io/NetworkPolicy']),
-  ['RoleBinding', 'ClusterRoleBinding'].map((kind) => `rbac.authorization.k8s.io/${kind}`),
+    ...inGroup('', 'ServiceAccount', 'ConfigMap', 'Secret', 'Service'),
+    ...inGroup('', 'ResourceQuota', 'LimitRange', 'PersistentVolume', 'PersistentVolumeClaim'),
+    ...inGroup('rbac.authorization.k8s.io', 'Role', 'ClusterRole'),
+    ...['storage.k8s.io/StorageClass', 'scheduling.k8s.io/PriorityClass', 'networking.k8s.io/NetworkPolicy'],
+  ],
+  inGroup('rbac.authorization.k8s.io', 'RoleBinding', 'ClusterRoleBinding'),
   [],
   // These make the server call a workload, which must be there first.
-  ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration']
-    .map((kind) => `admissionregistration.k8s.io/${kind}`)
-    .concat(['apiregistration.k8s.io/APIService']),
+  [
+    ...inGroup('admissionregistration.k8s.io', 'MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'),
+    'apiregistration.k8s.io/APIService',
+  ],
 ];
 const RANK_OF = new Map(RANKS.flatMap((kinds, rank) => kinds.map((kind) => [kind, rank] as const)));
 const EVERYTHING_ELSE = RANKS.findIndex((kinds) => kinds.length === 0);

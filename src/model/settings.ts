@@ -22,7 +22,7 @@ export interface Settings {
   readonly numThreads: number | undefined;
 }
 
-const LEAST_PERIOD_MS = 100;
+const MIN_PERIOD_MS = 100;
 const WEEK_MS = 7 * 24 * 3_600_000;
 const DEFAULT_CONTROLLERS: readonly ControllerName[] = ['binding', 'transport', 'member', 'status'];
 const CONTROLLERS: readonly ControllerName[] = [...DEFAULT_CONTROLLERS, 'resources', 'addons'];
@@ -39,18 +39,15 @@ export const DEFAULTS = {
 
 export function settingsFrom(given: Partial<Settings>): Settings {
   const wdsName = given.wdsName ?? DEFAULTS.wdsName;
-  if (!/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/.test(wdsName) || wdsName.length > 63) {
-    throw new Error(
-      `The WDS name ${JSON.stringify(wdsName)} is not valid: use at most 63 lower-case letters, digits, "-" and ".".`,
-    );
+  if (wdsName.length > 63 || !wdsName.split('.').every(isDnsLabel)) {
+    const advice = 'use at most 63 lower-case letters, digits, "-" and "."';
+    throw new Error(`The WDS name ${JSON.stringify(wdsName)} is not valid: ${advice}.`);
   }
   const controllers = given.controllers ?? DEFAULTS.controllers;
   const unknown = controllers.find((name) => !CONTROLLERS.includes(name));
-  if (unknown !== undefined || controllers.length === 0) {
-    const cause =
-      unknown === undefined ? 'No controller is named' : `There is no controller ${JSON.stringify(unknown)}`;
-    throw new Error(`${cause}: choose from ${CONTROLLERS.join(', ')}.`);
-  }
+  const choices = `choose from ${CONTROLLERS.join(', ')}`;
+  if (unknown !== undefined) throw new Error(`There is no controller ${JSON.stringify(unknown)}: ${choices}.`);
+  if (controllers.length === 0) throw new Error(`No controller is named: ${choices}.`);
   if (controllers.includes('addons') && !controllers.includes('transport')) {
     throw new Error('The addons controller orders its work with deliveries, so add transport to the controllers.');
   }
@@ -60,9 +57,12 @@ export function settingsFrom(given: Partial<Settings>): Settings {
   }
   const maxNumWrapped = positive('max-num-wrapped', given.maxNumWrapped ?? DEFAULTS.maxNumWrapped);
   const { resyncPeriodMs = 0, readinessProbeIntervalMs = DEFAULTS.readinessProbeIntervalMs } = given;
-  const { maxNumRequeues, numThreads } = given;
+  const { maxNumRequeues, numThreads, restrictToNamespace } = given;
   if (maxNumRequeues !== undefined && !(Number.isSafeInteger(maxNumRequeues) && maxNumRequeues >= 0)) {
     throw new Error(`max-num-requeues is ${maxNumRequeues}: give a whole number, or leave it out for no limit.`);
+  }
+  if (restrictToNamespace && !isDnsLabel(restrictToNamespace)) {
+    throw new Error(`restrict-to-namespace is ${quote(restrictToNamespace)}: give the name of one namespace.`);
   }
   return {
     wdsName,
@@ -72,7 +72,7 @@ export function settingsFrom(given: Partial<Settings>): Settings {
     adopt: given.adopt ?? false,
     maxSizeWrapped,
     maxNumWrapped: Math.min(maxNumWrapped, DEFAULTS.maxNumWrapped),
-    restrictToNamespace: given.restrictToNamespace ? namespaceName(given.restrictToNamespace) : undefined,
+    restrictToNamespace: restrictToNamespace || undefined,
     resyncPeriodMs: resyncPeriodMs === 0 ? 0 : period('resync-period', resyncPeriodMs),
     readinessProbeIntervalMs: period('readiness-probe-interval', readinessProbeIntervalMs),
     maxNumRequeues,
@@ -80,17 +80,12 @@ export function settingsFrom(given: Partial<Settings>): Settings {
   };
 }
 
-function namespaceName(name: string): string {
-  if (isDnsLabel(name)) return name;
-  throw new Error(`restrict-to-namespace is ${quote(name)}: give the name of one namespace.`);
+export function period(name: string, valueMs: number, minMs = MIN_PERIOD_MS): number {
+  if (valueMs >= minMs && valueMs <= WEEK_MS) return valueMs;
+  throw new Error(`${name} is ${valueMs} ms: give from ${minMs}ms up to 168h.`);
 }
 
-function period(name: string, valueMs: number): number {
-  if (valueMs >= LEAST_PERIOD_MS && valueMs <= WEEK_MS) return valueMs;
-  throw new Error(`${name} is ${valueMs} ms: give from ${LEAST_PERIOD_MS}ms up to 168h.`);
-}
-
-function positive(name: string, value: number): number {
+export function positive(name: string, value: number): number {
   if (!Number.isSafeInteger(value) || value < 1) throw new Error(`${name} is ${value}: give a whole number above 0.`);
   return value;
 }

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { writeKubeconfig } from '../../src/tools/sandbox/api-server.js';
 import { Child } from '../../src/tools/sandbox/child.js';
-import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
 import type { RedisServer } from '../../src/tools/sandbox/redis.js';
 import { packagePath } from '../../src/util/package-root.js';
 import type { Json } from '../support/api.js';

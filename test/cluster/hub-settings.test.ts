@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Controller } from '../../cluster/controller.js';
-import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
+import { writeKubeconfig } from '../../src/tools/sandbox/api-server.js';
 import { bindery } from '../cli/command.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
 import { expectGoneFrom, expectOn } from '../support/members.js';

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import type { Endpoint } from '../../src/tools/sandbox/kubeconfig.js';
+import type { Endpoint } from '../../src/tools/sandbox/api-server.js';
 
 export { eventually, until } from './eventually.js';
 

@@ -6,8 +6,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
-import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
+import { writeKubeconfig, type ApiServer } from '../../src/tools/sandbox/api-server.js';
 import { statusBody, WatchStream } from './watch-stream.js';
 
 export interface ProxiedRequest {

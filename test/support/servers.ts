@@ -1,8 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll } from 'vitest';
-import type { ApiServer } from '../../src/tools/sandbox/api-server.js';
-import { writeKubeconfig } from '../../src/tools/sandbox/kubeconfig.js';
+import { writeKubeconfig, type ApiServer } from '../../src/tools/sandbox/api-server.js';
 import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Api } from './api.js';
 import { SharedServer } from './shared-servers.js';

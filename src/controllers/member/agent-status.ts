@@ -9,6 +9,8 @@ import type { MemberWork } from './member-work.js';
 
 const MAX_MESSAGE_LENGTH = 1_000;
 const EXECUTOR = 'Bindery cannot act as the executor that this work names, and will not use its own wider rights.';
+/** Conditions that are present only while they are true. */
+const WHILE_TRUE_TYPES = ['Conflict', 'CountKept', 'RemovalFailed', 'Unsupported'];
 
 /** A work's status as OCM's agent words it. `results` are in the order of its requests; `stuck` are failed removals. */
 export function agentStatusOf(
@@ -19,9 +21,7 @@ export function agentStatusOf(
   now: Date,
 ): AgentStatus {
   const observedGeneration = work.metadata.generation;
-  const stored = new Map(
-    work.status.resourceStatus?.manifests?.map((manifest) => [idOfStatus(manifest), manifest.conditions]),
-  );
+  const stored = new Map(work.status.resourceStatus?.manifests?.map((each) => [idOfStatus(each), each.conditions]));
   const failures: string[] = [];
   const conflicts: string[] = [];
   const remarks: string[] = [];
@@ -67,14 +67,10 @@ export function agentStatusOf(
     ...whileTrue('RemovalFailed', 'RemovalFailed', summary(stuck)),
     ...whileTrue('Unsupported', 'UnsupportedField', unsupported && `A direct member does not honour ${unsupported}.`),
   ].map((each) => ({ ...each, observedGeneration }));
-  const kept = (work.status.conditions ?? []).filter(
-    ({ type }) => !WHILE_TRUE_TYPES.includes(type) || conditions.some((each) => each.type === type),
-  );
+  const ended = WHILE_TRUE_TYPES.filter((type) => !conditions.some((each) => each.type === type));
+  const kept = (work.status.conditions ?? []).filter(({ type }) => !ended.includes(type));
   return { conditions: withConditions(kept, conditions, now), resourceStatus: { manifests } };
 }
-
-/** Conditions that are present only while they are true. */
-const WHILE_TRUE_TYPES = ['Conflict', 'CountKept', 'RemovalFailed', 'Unsupported'];
 
 function whileTrue(type: string, reason: string, message: string): Condition[] {
   return message === '' ? [] : [{ type, status: 'True', reason, message }];

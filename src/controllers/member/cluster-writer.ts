@@ -1,46 +1,38 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withConditions, type Condition, type StoredCondition } from '../../api/conditions.js';
-import { MEMBER_FINALIZER } from '../../api/marks.js';
-import type { KubeObject } from '../../api/object.js';
-import { CLUSTERS } from '../../api/well-known.js';
-import { isSameOutage, messageOf } from '../../kube/errors.js';
-import { modeOf, preconditionsOf, releaseMember, type Mode } from '../../model/cluster-record.js';
+import { INVENTORY, MEMBER_FINALIZER, OBSERVED, WORK_FINALIZER } from '../../api/marks.js';
+import type { KubeObject, Metadata } from '../../api/object.js';
+import { CLUSTERS, regularType, WORK_STATUSES, WORKS } from '../../api/well-known.js';
+import type { KubeClient } from '../../kube/client.js';
+import { ignoring, isSameOutage, messageOf } from '../../kube/errors.js';
+import { unlessMissing } from '../../kube/requests.js';
+import { modeOf, type Mode } from '../../model/cluster-record.js';
 import { infoOf, type ObjectInfo } from '../../model/object-info.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
-import { DEFAULT_LEASE_SECONDS, LEASE_LAPSED, renewLease } from './cluster-lease.js';
 import type { MemberHealth } from './connection.js';
 import type { MemberDependencies } from './dependencies.js';
 
 const AVAILABLE = 'ManagedClusterConditionAvailable';
-const ACCEPTED: Condition = {
-  type: 'HubAcceptedManagedCluster',
-  status: 'True',
-  reason: 'HubClusterAdminAccepted',
-  message: 'Accepted as a direct member',
-};
-const JOINED: Condition = {
-  type: 'ManagedClusterJoined',
-  status: 'True',
-  reason: 'ManagedClusterJoined',
-  message: 'Bindery has reached the cluster',
-};
+const ACCEPTED = trueCondition('HubAcceptedManagedCluster', 'HubClusterAdminAccepted', 'Accepted as a direct member');
+const JOINED = trueCondition('ManagedClusterJoined', 'ManagedClusterJoined', 'Bindery has reached the cluster');
 /** Present only while it is true. */
 const RENEWAL_FAILED = 'TokenRenewalFailed';
 
-interface ClusterStatus {
-  conditions?: StoredCondition[];
-  version?: { kubernetes?: string };
-}
+const LEASES = regularType('coordination.k8s.io', 'v1', 'Lease', true);
+const LEASE_NAME = 'managed-cluster-lease';
+/** The reason with which OCM's hub marks a cluster's availability unknown, after five missed renewals. */
+const LEASE_LAPSED = 'ManagedClusterLeaseUpdateStopped';
+const DEFAULT_LEASE_SECONDS = 60;
 
 interface Cluster extends KubeObject {
   spec?: { leaseDurationSeconds?: number };
-  status?: ClusterStatus;
+  status?: { conditions?: StoredCondition[]; version?: { kubernetes?: string } };
 }
 
 /** Writes a direct member's ManagedCluster: its finalizer and status while it is served, and its release after that. */
 export class ClusterWriter {
-  private readonly task: Task;
+  readonly task: Task;
   private due = true;
   private readonly leaseTimer: Debounce;
   private seen: ObjectInfo | string;
@@ -49,10 +41,6 @@ export class ClusterWriter {
     this.task = new Task(deps.io);
     this.leaseTimer = new Debounce(deps.io, () => this.enqueue());
     this.seen = deps.caches.cluster(deps.name);
-  }
-
-  get error(): string | undefined {
-    return this.task.error;
   }
 
   enqueue(): void {
@@ -70,10 +58,8 @@ export class ClusterWriter {
     const { its, name } = this.deps;
     if (!this.due || !this.task.free) return;
     this.due = false;
-    const write =
-      mode === 'departing' ? releaseMember(its, name).then(() => undefined) : recordMember(this.deps, name, health);
     this.task.run(
-      write,
+      mode === 'departing' ? releaseMember(its, name).then(() => undefined) : recordMember(this.deps, health),
       (renewInMs) => {
         this.leaseTimer.cancel();
         if (renewInMs !== undefined) this.leaseTimer.schedule(renewInMs);
@@ -97,8 +83,8 @@ function isRelabelled(before: ObjectInfo | string, after: ObjectInfo | string): 
  * Adds the finalizer, so that a deletion is seen before the works go, and reports whether the member answers.
  * Resolves to when the cluster's Lease is next due, if OCM's controllers run on the hub.
  */
-async function recordMember(deps: MemberDependencies, name: string, health: MemberHealth): Promise<number | undefined> {
-  const { its } = deps;
+async function recordMember(deps: MemberDependencies, health: MemberHealth): Promise<number | undefined> {
+  const { its, name } = deps;
   let cluster = await its.get<Cluster>(CLUSTERS, { name });
   if (cluster === undefined || modeOf(infoOf(CLUSTERS, cluster.metadata)) === 'departing') return undefined;
   const { finalizers = [] } = cluster.metadata;
@@ -120,12 +106,24 @@ async function recordMember(deps: MemberDependencies, name: string, health: Memb
   return hasLease || acceptedByOcm ? periodMs : undefined;
 }
 
-async function recordStatus(
-  { its, telemetry }: MemberDependencies,
-  cluster: Cluster,
-  health: MemberHealth,
-): Promise<void> {
-  const { name } = cluster.metadata;
+/**
+ * Renews the Lease that OCM's hub controllers make for a cluster, as the cluster's agent would. Resolves to whether
+ * there is one: a hub without those controllers has none, and nothing is written to it.
+ */
+async function renewLease(its: KubeClient, cluster: string, periodMs: number): Promise<boolean> {
+  const address = { namespace: cluster, name: LEASE_NAME };
+  const lease = await its.get<KubeObject & { spec?: { renewTime?: string } }>(LEASES, address);
+  if (lease === undefined) return false;
+  if (Date.now() - Date.parse(lease.spec?.renewTime ?? '') < periodMs / 2) return true;
+  // The server insists on microseconds.
+  const renewTime = new Date().toISOString().replace('Z', '000Z');
+  const metadata = { resourceVersion: lease.metadata.resourceVersion };
+  await its.mergePatch(LEASES, address, { metadata, spec: { renewTime } });
+  return true;
+}
+
+async function recordStatus(deps: MemberDependencies, cluster: Cluster, health: MemberHealth): Promise<void> {
+  const { its, name, telemetry } = deps;
   const stored = cluster.status?.conditions ?? [];
   const wanted = conditionsFor(health, stored);
   const kept = stored.filter(({ type }) => type !== RENEWAL_FAILED || wanted.some((each) => each.type === type));
@@ -157,7 +155,47 @@ function conditionsFor(health: MemberHealth, stored: readonly StoredCondition[])
     // OCM's hub controller owns this condition where it runs, and would undo every change to it.
     ...(stored.some((each) => each.type === ACCEPTED.type) ? [] : [ACCEPTED]),
     JOINED,
-    { type, status: 'True', reason: 'ManagedClusterAvailable', message: 'Managed cluster is available' },
-    ...(failure ? [{ type: RENEWAL_FAILED, status: 'True', reason: RENEWAL_FAILED, message: failure } as const] : []),
+    trueCondition(type, 'ManagedClusterAvailable', 'Managed cluster is available'),
+    ...(failure ? [trueCondition(RENEWAL_FAILED, RENEWAL_FAILED, failure)] : []),
   ];
+}
+
+function trueCondition(type: string, reason: string, message: string): Condition {
+  return { type, status: 'True', reason, message };
+}
+
+export async function readMode(its: KubeClient, name: string): Promise<Mode> {
+  const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
+  return modeOf(cluster && infoOf(CLUSTERS, cluster.metadata));
+}
+
+/** Forgets what was delivered, so that it stays on the member when the works go. Acts only if it is departing. */
+export async function releaseMember(its: KubeClient, name: string): Promise<void> {
+  const cluster = await its.get(CLUSTERS, { name }, { metadataOnly: true });
+  if (cluster && modeOf(infoOf(CLUSTERS, cluster.metadata)) !== 'departing') return;
+  for await (const { metadata } of its.listItems(WORKS, { namespace: name, metadataOnly: true })) {
+    if (metadata.annotations?.[INVENTORY] === undefined) continue;
+    const patch = { ...withoutFinalizer(metadata, WORK_FINALIZER), annotations: { [INVENTORY]: null } };
+    await unlessMissing(its.mergePatch(WORKS, metadata, { metadata: patch }));
+  }
+  // Where they cannot be listed, none was written.
+  await deleteWorkStatuses(its, name).catch(ignoring(403, 404));
+  if (!cluster?.metadata.finalizers?.includes(MEMBER_FINALIZER)) return;
+  await its.mergePatch(CLUSTERS, { name }, { metadata: withoutFinalizer(cluster.metadata, MEMBER_FINALIZER) });
+}
+
+/** Deletes those that Bindery wrote, since nobody will keep them up to date. */
+async function deleteWorkStatuses(its: KubeClient, namespace: string): Promise<void> {
+  for await (const { metadata } of its.listItems(WORK_STATUSES, { namespace, metadataOnly: true })) {
+    if (metadata.annotations?.[OBSERVED] === undefined) continue;
+    await unlessMissing(its.delete(WORK_STATUSES, metadata, { uid: metadata.uid }));
+  }
+}
+
+function withoutFinalizer(metadata: Metadata, finalizer: string): object {
+  return { ...preconditionsOf(metadata), finalizers: metadata.finalizers?.filter((each) => each !== finalizer) };
+}
+
+function preconditionsOf({ uid, resourceVersion }: Metadata): object {
+  return { uid, resourceVersion };
 }

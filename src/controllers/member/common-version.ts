@@ -32,13 +32,13 @@ export async function commonVersion(
   desired: DesiredObject,
   served: readonly string[],
 ): Promise<VersionChoice> {
-  const type = deps.caches.catalog.findKind(desired.object.apiVersion, desired.object.kind);
+  const { caches, verifier } = deps;
+  const type = caches.catalog.findKind(desired.object.apiVersion, desired.object.kind);
   if (type === undefined) return { obstacle: `the hub does not serve the type. ${FIX}` };
-  const crd = deps.caches.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
-  const spec =
-    crd && (specs.get(crd) ?? (await deps.verifier.wds.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
+  const crd = caches.crds.items.get(refTo(CRDS, '', typeKey(type)).key);
+  const spec = crd && (specs.get(crd) ?? (await verifier.wds.get<{ spec: CrdSpec }>(CRDS, { name: crd.name }))?.spec);
   if (crd && spec) specs.set(crd, spec);
-  return chooseVersion(desired.manifest(), { hub: deps.caches.catalog.versionsOf(type), member: served }, spec);
+  return chooseVersion(desired.manifest(), { hub: caches.catalog.versionsOf(type), member: served }, spec);
 }
 
 /**
@@ -50,9 +50,8 @@ export function chooseVersion(
   served: { hub: readonly string[]; member: readonly string[] },
   crd: CrdSpec | undefined,
 ): VersionChoice {
-  const because = (why: string): VersionChoice => ({
-    obstacle: `the hub serves ${served.hub.join(', ')}${why}. ${FIX}`,
-  });
+  const hubVersions = served.hub.join(', ');
+  const because = (why: string): VersionChoice => ({ obstacle: `the hub serves ${hubVersions}${why}. ${FIX}` });
   const common = served.member.filter((version) => served.hub.includes(version));
   if (common.length === 0) return because('');
   if (crd === undefined || (crd.conversion?.strategy ?? 'None') !== 'None') {

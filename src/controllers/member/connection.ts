@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { MANAGED_LABEL } from '../../api/marks.js';
 import { SECRETS, SYSTEM_NAMESPACE } from '../../api/well-known.js';
 import { Target } from '../../apply/target.js';
@@ -120,15 +121,13 @@ export class MemberConnection {
     this.task.run(this.check(credentials, where), (found) => {
       if (this.credentials !== used) return;
       const health = this.keepingWording(found);
-      if (health.state === 'down' && (this.health.state !== 'down' || this.health.why !== health.why))
-        io.fail(health.why);
+      if (health.state === 'down' && !isDeepStrictEqual(health, this.health)) io.fail(health.why);
       if (health.state === 'up' && this.health.state === 'down') this.target?.reconnect();
       this.health = health;
       this.failures = health.state === 'up' ? 0 : this.failures + 1;
-      const delayMs =
-        this.failures === 0 ? intervalMs : backoffMs(this.failures, { maxMs: Math.min(intervalMs, MAX_RETRY_MS) });
+      const maxMs = Math.min(intervalMs, MAX_RETRY_MS);
       this.probeTimer.cancel();
-      this.probeTimer.schedule(delayMs);
+      this.probeTimer.schedule(this.failures === 0 ? intervalMs : backoffMs(this.failures, { maxMs }));
     });
   }
 

@@ -5,14 +5,14 @@ import type { Target } from '../../apply/target.js';
 import { Cache, keyOfChange } from '../../cache/cache.js';
 import { follow } from '../../cache/follow.js';
 import type { Reflector } from '../../kube/reflector.js';
-import { modeOf, readMode, type Mode } from '../../model/cluster-record.js';
+import { modeOf, type Mode } from '../../model/cluster-record.js';
 import type { Behaviour, Inspection, Send } from '../../runtime/behaviour.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { memberApplyRules } from './apply-rules.js';
-import { ClusterWriter } from './cluster-writer.js';
+import { ClusterWriter, readMode } from './cluster-writer.js';
 import { MemberConnection, type MemberHealth } from './connection.js';
-import type { MemberDecision } from './decide-action.js';
+import type { MemberDecision } from './decisions.js';
 import { DeletionCauses } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
 import { MailboxWriter } from './mailbox-writer.js';
@@ -75,7 +75,7 @@ export class MemberController implements Behaviour<MemberMessage> {
     this.deletionCauses = new DeletionCauses(deps, (work, cause) => {
       if (cause === 'withMailbox') this.state.index.rememberRuns(work);
       this.enqueue(work.inventory.keys());
-      this.mailboxWriter.enqueue(work.key);
+      this.mailboxWriter.queue.add(work.key);
     });
     this.state = new MemberState(deps, this.deletionCauses, this.connection);
     this.state.clearing = this.mode === 'clearing';
@@ -96,7 +96,7 @@ export class MemberController implements Behaviour<MemberMessage> {
       const work = this.mailbox.items.get(message.key);
       this.deletionCauses.put(message.key, work);
       this.enqueue(state.index.put(message.key, work));
-      this.mailboxWriter.enqueue(message.key);
+      this.mailboxWriter.queue.add(message.key);
       this.enqueue(state.readingAllWorks);
     } else if (message.type === 'workStatusChanged') {
       this.workStatusWriter.enqueue(message.key);
@@ -117,8 +117,9 @@ export class MemberController implements Behaviour<MemberMessage> {
     if (this.mode !== 'departing') connection.reconcile();
     this.followConnection();
     this.clusterWriter.reconcile(this.mode, connection.health);
-    this.reconcileTopology();
-    if (this.mode === 'departing' || !mailbox.synced) return;
+    if (this.mode === 'departing') return this.topology.connect(undefined);
+    this.topology.reconcile(connection);
+    if (!mailbox.synced) return;
     this.deletionCauses.reconcile();
     const { applier } = this;
     for (const id of this.dirtyIds) {
@@ -144,9 +145,9 @@ export class MemberController implements Behaviour<MemberMessage> {
     const problems = [
       health.state === 'down' ? health.why : undefined,
       mailbox.failure?.error.message,
-      this.clusterWriter.error,
-      this.deletionCauses.error,
-      ...this.workStatusWriter.problems,
+      this.clusterWriter.task.error,
+      this.deletionCauses.task.error,
+      ...[...new Set(this.workStatusWriter.queue.errors)].slice(0, 3),
     ];
     const state = {
       works: [...this.state.index.works.keys()].sort(),
@@ -186,14 +187,14 @@ export class MemberController implements Behaviour<MemberMessage> {
     const unchanged = result !== undefined && result === this.lastResults.get(id);
     if (result) this.lastResults.set(id, result);
     else this.lastResults.delete(id);
-    for (const name of unchanged ? index.worksDropping(id) : index.worksWith(id)) this.mailboxWriter.enqueue(name);
+    for (const name of unchanged ? index.worksDropping(id) : index.worksWith(id)) this.mailboxWriter.queue.add(name);
     const host = hosts.get(id);
-    if (host !== undefined) this.mailboxWriter.enqueue(host);
+    if (host !== undefined) this.mailboxWriter.queue.add(host);
   }
 
   private enqueueAll(): void {
     this.enqueue(this.state.index.ids());
-    for (const name of this.state.index.works.keys()) this.mailboxWriter.enqueue(name);
+    for (const name of this.state.index.works.keys()) this.mailboxWriter.queue.add(name);
   }
 
   /** Makes a new applier for each new client, and pauses it while the member is not reachable. */
@@ -222,13 +223,6 @@ export class MemberController implements Behaviour<MemberMessage> {
     this.dirtyIds.add(id);
   }
 
-  private reconcileTopology(): void {
-    const { health, target } = this.connection;
-    const reached = health.state === 'up' && this.mode !== 'departing';
-    this.topology.connect(reached ? target?.client : undefined);
-    if (reached) this.topology.reconcile(health.identity);
-  }
-
   /**
    * Brings the cached works up to a consistent read, before a deletion. The ManagedCluster is read last. A cluster that
    * leaves is marked first and loses its works afterwards, so a read that missed a work is sure to see the mark.
@@ -238,13 +232,11 @@ export class MemberController implements Behaviour<MemberMessage> {
     const { mailbox, mode } = this;
     const gone = new Map(mailbox.items);
     for await (const { items } of its.list(WORKS, { namespace: name, metadataOnly: true })) {
-      const changed = items.filter(
-        ({ metadata }) => mailbox.items.get(metadata.name)?.resourceVersion !== metadata.resourceVersion,
-      );
-      for (const { metadata } of items) gone.delete(metadata.name);
-      for (const work of await Promise.all(changed.map(({ metadata }) => its.get(WORKS, metadata)))) {
-        if (work) mailbox.observe(work);
-      }
+      const listed = items.map(({ metadata }) => metadata);
+      for (const each of listed) gone.delete(each.name);
+      const changed = listed.filter((each) => mailbox.items.get(each.name)?.resourceVersion !== each.resourceVersion);
+      const works = await Promise.all(changed.map((each) => its.get(WORKS, each)));
+      for (const work of works) if (work) mailbox.observe(work);
     }
     for (const work of gone.values()) mailbox.forget(work);
     if ((await readMode(its, name)) !== mode) throw new Error(`ManagedCluster ${name} has changed.`);

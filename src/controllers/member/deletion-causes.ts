@@ -20,7 +20,7 @@ export type DeletionCause = 'unknown' | 'itself' | 'withMailbox';
  */
 export class DeletionCauses {
   private readonly terminating = new Map<string, { work: MemberWork; cause: DeletionCause }>();
-  private readonly task: Task;
+  readonly task: Task;
   private due = false;
   private readonly recheck: Debounce;
 
@@ -30,10 +30,6 @@ export class DeletionCauses {
   ) {
     this.task = new Task(deps.io);
     this.recheck = new Debounce(deps.io, () => (this.due = true));
-  }
-
-  get error(): string | undefined {
-    return this.task.error;
   }
 
   /** Undefined if the work is not terminating. */

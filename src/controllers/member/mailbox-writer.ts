@@ -10,18 +10,18 @@ import { inventoryText } from '../../model/work/inventory.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { WorkQueue, type DirtyKeys } from '../../runtime/work-queue.js';
 import { agentStatusOf } from './agent-status.js';
-import { decideInventory } from './decide-inventory.js';
+import { decideInventory } from './decisions.js';
 import type { MemberDependencies } from './dependencies.js';
 import type { MemberState } from './member-state.js';
 import type { MemberWork, ObjectRequest } from './member-work.js';
-import type { MergedRequest } from './work-index.js';
+import type { WorkIndex } from './work-index.js';
 
 // Each status write can make the transport's next write of the work conflict, so a burst of results is written once.
 const STATUS_DELAY_MS = 20;
 
 /** Writes the finalizer, the inventory and the status of each ManifestWork in one mailbox. */
 export class MailboxWriter {
-  private readonly queue: WorkQueue;
+  readonly queue: WorkQueue;
   private readonly statusDue = new Set<string>();
   private readonly statusDelay: Debounce;
   private isFlushingStatus = false;
@@ -37,10 +37,6 @@ export class MailboxWriter {
 
   get idle(): boolean {
     return this.queue.idle && this.statusDue.size === 0;
-  }
-
-  enqueue(name: string): void {
-    this.queue.add(name);
   }
 
   reconcile(applier: Applier | undefined): void {
@@ -73,10 +69,8 @@ export class MailboxWriter {
     const recorded = !finalized || annotations?.[INVENTORY] === text;
     if (finalized === work.finalized && recorded) return false;
     const others = finalizers.filter((finalizer) => finalizer !== WORK_FINALIZER);
-    this.patch(work, {
-      annotations: { [INVENTORY]: text },
-      finalizers: finalized ? [...others, WORK_FINALIZER] : others,
-    });
+    const wanted = finalized ? [...others, WORK_FINALIZER] : others;
+    this.patch(work, { annotations: { [INVENTORY]: text }, finalizers: wanted });
     return true;
   }
 
@@ -88,9 +82,7 @@ export class MailboxWriter {
     // What was applied before an outage still counts as applied; the cluster's own condition tells of the outage.
     const unreached = health.state === 'down' && isNew ? failed('Unreachable', health.why) : undefined;
     const wanted = work.terminating || work.refused || state.clearing ? [] : work.requests;
-    const results = wanted.map(
-      (request) => conflictOf(work, request, state.index.merge(request.id)) ?? applier?.result(request.id) ?? unreached,
-    );
+    const results = wanted.map((each) => conflictOf(work, each, state.index) ?? applier?.result(each.id) ?? unreached);
     const stuck = [...work.inventory].flatMap(([id, entry]) => {
       const result = state.clearing || state.index.requestsFor(id).length === 0 ? applier?.result(id) : undefined;
       return result?.state === 'failed' ? [`${show(entry)}: ${result.message}`] : [];
@@ -100,10 +92,8 @@ export class MailboxWriter {
     const untried = (id: string): boolean => state.removals.has(id) && applier?.result(id) === undefined;
     if (isNew && health.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
     const status = agentStatusOf(work, results as Result[], stuck, state.memberCatalog, new Date());
-    const stored = {
-      conditions: work.status.conditions,
-      resourceStatus: { manifests: work.status.resourceStatus?.manifests ?? [] },
-    };
+    const { conditions, resourceStatus } = work.status;
+    const stored = { conditions, resourceStatus: { manifests: resourceStatus?.manifests ?? [] } };
     if (!isDeepStrictEqual(status, stored)) this.patch(work, {}, status);
   }
 
@@ -118,11 +108,8 @@ export class MailboxWriter {
 }
 
 /** Losing to a newer version from the same hub counts as applied. Losing to another hub's version is a conflict. */
-function conflictOf(
-  work: MemberWork,
-  { desired }: ObjectRequest,
-  merged: MergedRequest | undefined,
-): Result | undefined {
+function conflictOf(work: MemberWork, { id, desired }: ObjectRequest, index: WorkIndex): Result | undefined {
+  const merged = index.merge(id);
   if (merged === undefined || merged.winner.author === work.author) return undefined;
   if (desired.strategy !== 'update' || merged.desired.hash === desired.hash) return undefined;
   const winner = `ManifestWork ${merged.winner.key}, of another hub or author`;

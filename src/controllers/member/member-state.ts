@@ -1,13 +1,12 @@
 import type { Catalog } from '../../model/catalog.js';
 import type { MemberConnection } from './connection.js';
-import { decideAction, type MemberDecision } from './decide-action.js';
-import type { InventoryFacts } from './decide-inventory.js';
+import { decideAction, type MemberDecision, type MemberFacts } from './decisions.js';
 import type { DeletionCauses } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
 import { WorkIndex } from './work-index.js';
 
 /** The facts of one member, and the ids of its objects by their last decision. */
-export class MemberState implements InventoryFacts {
+export class MemberState implements MemberFacts {
   readonly index: WorkIndex;
   clearing = false;
   readonly hosts = new Map<string, string>();

@@ -4,7 +4,7 @@ import type { DesiredObject, DesiredOptions } from '../../apply/action.js';
 import type { Catalog } from '../../model/catalog.js';
 import { idOf } from '../../model/object-id.js';
 import { decodeWorkManifests, matchWithWildcards } from '../../model/work/decode.js';
-import { parseInventory, type InventoryEntry } from '../../model/work/inventory.js';
+import { parseInventory, type Inventory } from '../../model/work/inventory.js';
 import type { AgentStatus, ManifestWork } from '../../model/work/wire.js';
 import { parseJson } from '../../util/json.js';
 
@@ -26,7 +26,7 @@ export interface MemberWork {
   readonly author: string;
   /** In the order of its manifests. */
   readonly requests: readonly ObjectRequest[];
-  readonly inventory: ReadonlyMap<string, InventoryEntry>;
+  readonly inventory: Inventory;
   /** It has the finalizer that keeps it until its inventory is empty. */
   readonly finalized: boolean;
   readonly terminating: boolean;
@@ -37,12 +37,7 @@ export interface MemberWork {
   readonly status: AgentStatus;
 }
 
-const STRATEGIES = new Map<string | undefined, DesiredObject['strategy']>([
-  ['CreateOnly', 'createOnly'],
-  ['ReadOnly', 'readOnly'],
-]);
-
-export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined): MemberWork {
+export function parseMemberWork(object: KubeObject, catalog: Catalog): MemberWork {
   const { spec = {}, status = {} }: ManifestWork = object;
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
@@ -59,8 +54,8 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
   };
   const requests = decodeWorkManifests(object, catalog, matchWithWildcards).map((decoded): ObjectRequest => {
     const { manifest, uid, resourceVersion } = decoded;
-    const updateStrategy = decoded.configs[0]?.updateStrategy;
-    const strategy = STRATEGIES.get(updateStrategy?.type) ?? 'update';
+    const { type, serverSideApply } = decoded.configs[0]?.updateStrategy ?? {};
+    const strategy = type === 'CreateOnly' ? 'createOnly' : type === 'ReadOnly' ? 'readOnly' : 'update';
     const orphan = orphansAll || strategy === 'readOnly' || (orphansByRule && decoded.hasOrphaningRule);
     const desired: DesiredObject = {
       type: 'apply',
@@ -68,7 +63,7 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog | undefined
       hash: manifest.hash,
       manifest: () => parseJson(manifest.text) as Record<string, unknown>,
       strategy,
-      force: updateStrategy?.type !== 'ServerSideApply' || (updateStrategy.serverSideApply?.force ?? false),
+      force: type !== 'ServerSideApply' || (serverSideApply?.force ?? false),
       source: uid === undefined ? undefined : { uid, resourceVersion, hub: annotations[HUB] },
       options: orphan ? { ...options, kept: true } : options,
     };

@@ -28,10 +28,8 @@ export class TokenRenewer {
     const [credentials] = this.secrets.items.values();
     const token = credentials && this.dueToken(credentials);
     if (token === undefined || token.text !== this.attempted?.text || this.task.error === undefined) return undefined;
-    return (
-      `The token in ${showSecretOf(this.deps.name)} expires at ${expiryOf(token).toISOString()} and cannot be renewed: ` +
-      `${this.task.error}. If that lasts, run bindery join again.`
-    );
+    const expires = `The token in ${showSecretOf(this.deps.name)} expires at ${expiryOf(token).toISOString()}`;
+    return `${expires} and cannot be renewed: ${this.task.error}. If that lasts, run bindery join again.`;
   }
 
   /** Renewal starts halfway, so a token in the last quarter of its life has been overdue for long. */

@@ -12,6 +12,7 @@ import type { ObjectInfo } from '../../model/object-info.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Task } from '../../runtime/task.js';
 import { backoffMs } from '../../util/backoff.js';
+import type { MemberConnection } from './connection.js';
 import type { MemberDependencies } from './dependencies.js';
 
 const MAX_LABELS = 200;
@@ -22,12 +23,6 @@ const REFUSED_BACKOFF = { baseMs: 500, maxMs: 300_000 };
 
 type Node = Place & Cached;
 
-interface NodeInformer {
-  readonly client: KubeClient;
-  readonly nodes: Cache<Node>;
-  readonly reflector: Reflector<Node>;
-}
-
 interface Patch {
   readonly labels: Record<string, string | null>;
   readonly annotations: Labels;
@@ -35,7 +30,7 @@ interface Patch {
 
 /** Keeps a direct member's regions, zones and node count in the labels of its ManagedCluster. */
 export class TopologyLabeler {
-  private informer: NodeInformer | undefined;
+  private informer: { client: KubeClient; nodes: Cache<Node>; reflector: Reflector<Node> } | undefined;
   private readonly task: Task;
   private readonly nodesChanged: Debounce;
   private readonly restart: Debounce;
@@ -74,8 +69,9 @@ export class TopologyLabeler {
     this.informer?.reflector.start();
   }
 
-  /** `identity` is the member's, as its last probe found it. */
-  reconcile(identity: string): void {
+  reconcile({ health, target }: MemberConnection): void {
+    if (health.state !== 'up') return this.connect(undefined);
+    this.connect(target?.client);
     const { informer } = this;
     const cluster = this.deps.caches.cluster(this.deps.name);
     if (!this.due || !this.task.free || !informer?.nodes.synced || informer.nodes.failure) return;
@@ -84,13 +80,13 @@ export class TopologyLabeler {
     const patch = this.patchFor(cluster, [...informer.nodes.items.values()]);
     if (patch === undefined) return;
     this.task.run(
-      this.write(informer.client, identity, cluster, patch),
+      this.write(informer.client, health.identity, cluster, patch),
       () => this.task.pause(PAUSE_MS),
       () => this.enqueue(),
     );
   }
 
-  private watch(client: KubeClient): NodeInformer {
+  private watch(client: KubeClient): TopologyLabeler['informer'] {
     const { io } = this.deps;
     const nodes = new Cache({ client, type: NODES, listMetadataOnly: true, slim: nodeOf });
     const changed = (): void => this.nodesChanged.schedule();
@@ -120,7 +116,7 @@ export class TopologyLabeler {
     let patch: Patch | undefined = guess;
     if (Object.values(guess.labels).includes(null)) {
       const nodes: Node[] = [];
-      for await (const { items } of client.list(NODES, { metadataOnly: true })) nodes.push(...items.map(nodeOf));
+      for await (const node of client.listItems(NODES, { metadataOnly: true })) nodes.push(nodeOf(node));
       patch = (await probeIdentity(client)) === identity ? this.patchFor(cluster, nodes) : undefined;
     }
     if (patch === undefined) return;
@@ -140,10 +136,8 @@ export class TopologyLabeler {
     const isFree = (key: string): boolean => labels[key] === undefined || recorded.has(`${key}=${labels[key]}`);
     const keys = [...new Set([...Object.keys(wanted), ...Object.keys(labels).filter(isTopologyLabel)])].filter(isFree);
     const changes = keys.filter((key) => labels[key] !== wanted[key]).map((key) => [key, wanted[key] ?? null] as const);
-    const record = keys
-      .flatMap((key) => (wanted[key] === undefined ? [] : [`${key}=${wanted[key]}`]))
-      .sort()
-      .join();
+    const pairs = keys.flatMap((key) => (wanted[key] === undefined ? [] : [`${key}=${wanted[key]}`]));
+    const record = pairs.sort().join();
     if (changes.length === 0 && record === (options[TOPOLOGY] ?? '')) return undefined;
     return { labels: Object.fromEntries(changes), annotations: { [TOPOLOGY]: record } };
   }

@@ -58,9 +58,8 @@ export class WorkIndex {
         obtain(this.requests, request.id, () => new Map()).set(name, { work, request });
       for (const [id, { ranForUid }] of work.inventory) if (ranForUid) this.unrecorded.delete(id);
     }
-    const ids = [old, work].flatMap((each) =>
-      each ? [...each.requests.map(({ id }) => id), ...each.inventory.keys()] : [],
-    );
+    const versions = [old, work].filter((each) => each !== undefined);
+    const ids = versions.flatMap(({ requests, inventory }) => [...requests.map(({ id }) => id), ...inventory.keys()]);
     for (const id of ids) if (!this.requests.has(id) && !this.entries.has(id)) this.recentRuns.delete(id);
     for (const id of ids) this.summaries.delete(id);
     return ids;
@@ -139,12 +138,11 @@ export class WorkIndex {
 
   /** A live work that wants an object for which `isInside` is true. The `preferred` works are tried first. */
   findHost(isInside: (object: Named) => boolean, preferred: Iterable<string>): MemberWork | undefined {
-    for (const name of [...preferred, ...[...this.works.keys()].sort()]) {
-      const work = this.works.get(name);
-      if (work && !work.terminating && !work.refused && work.requests.some(({ desired }) => isInside(desired.object)))
-        return work;
-    }
-    return undefined;
+    return [...preferred, ...[...this.works.keys()].sort()]
+      .flatMap((name) => this.works.get(name) ?? [])
+      .find(
+        (work) => !work.terminating && !work.refused && work.requests.some((each) => isInside(each.desired.object)),
+      );
   }
 
   private summaryOf(id: string): Summary {
@@ -170,9 +168,8 @@ function choose(id: string, requests: readonly WorkRequest[]): MergedRequest | u
   if (oldest === undefined) return undefined;
   const peers = writing.filter(({ work }) => work.author === oldest.work.author);
   const winner = firstBy(peers, (a, b) => compareRevisions(versionOf(b), versionOf(a)) || byAge(b, a)) ?? oldest;
-  const strategy = peers.some(({ request }) => request.desired.strategy === 'createOnly')
-    ? 'createOnly'
-    : winner.request.desired.strategy;
+  const createOnly = peers.some(({ request }) => request.desired.strategy === 'createOnly');
+  const strategy = createOnly ? 'createOnly' : winner.request.desired.strategy;
   const desired = { ...winner.request.desired, strategy, options: mergeOptions(peers) };
   const recorded = usable.some(({ work }) => work.finalized && work.inventory.has(id));
   return { desired, winner: winner.work, recorded };

@@ -1,21 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
-import { apiVersionOf, groupOf } from '../../api/identity.js';
+import { apiVersionOf, groupOf, refTo } from '../../api/identity.js';
 import { OBSERVED, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../../api/well-known.js';
 import { runsOnce, type DesiredObject } from '../../apply/action.js';
 import type { Applier } from '../../apply/applier.js';
 import { appliedOf } from '../../apply/stamps.js';
-import { versionOf, type Target } from '../../apply/target.js';
+import { versionOf, type Target, type Tracker } from '../../apply/target.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { ApiError } from '../../kube/errors.js';
+import { compareRevisions } from '../../kube/revision.js';
+import type { Named } from '../../model/object-id.js';
 import { observationText, type SourceRef, type WorkStatus } from '../../model/status/work-status.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { compare } from '../../util/collections.js';
 import { isRecord } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import type { MemberDependencies } from './dependencies.js';
-import { FinalStatusCache } from './final-status-cache.js';
 import type { MemberState } from './member-state.js';
 import type { WorkRequest } from './work-index.js';
 
@@ -24,7 +25,7 @@ type Requesters = readonly [WorkRequest, ...WorkRequest[]];
 
 /** Writes a WorkStatus for each object of one member whose status is asked for. */
 export class WorkStatusWriter {
-  private readonly queue: WorkQueue;
+  readonly queue: WorkQueue;
   private readonly refusals = new Set<number>();
   private hasQueuedStored = false;
   private finalStatuses: FinalStatusCache | undefined;
@@ -34,10 +35,6 @@ export class WorkStatusWriter {
     private readonly state: MemberState,
   ) {
     this.queue = new WorkQueue(deps.io);
-  }
-
-  get problems(): string[] {
-    return [...new Set(this.queue.errors)].slice(0, 3);
   }
 
   /** Every object must be enqueued after this. */
@@ -71,7 +68,7 @@ export class WorkStatusWriter {
       const name = nameFor(wds, id, requesters[0].request.desired);
       const stored = caches.workStatuses.items.get(`${cluster}/${name}`);
       if (stored) unwanted.delete(stored);
-      if (this.update(id, name, stored, requesters, live as KubeObject | undefined)) return true;
+      if (this.update(name, stored, requesters, live as KubeObject | undefined)) return true;
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover === undefined) return false;
@@ -103,24 +100,18 @@ export class WorkStatusWriter {
   }
 
   /** With no `live`, as in an outage or once a finished Job has gone, the last status stands. */
-  private update(
-    id: string,
-    name: string,
-    stored: WorkStatus | undefined,
-    requesters: Requesters,
-    live: KubeObject | undefined,
-  ): boolean {
+  private update(name: string, stored: WorkStatus | undefined, requesters: Requesters, live?: KubeObject): boolean {
     const { its, name: namespace } = this.deps;
     const [{ work, request }] = requesters;
-    const sourceRef = this.sourceRefOf(request.desired, live);
-    const observed = live ? observationOf(request.desired, live) : stored?.metadata.annotations?.[OBSERVED];
+    const { id, desired } = request;
+    const sourceRef = this.sourceRefOf(desired, live);
+    const observed = live ? observationOf(desired, live) : stored?.metadata.annotations?.[OBSERVED];
     if (observed === undefined || (stored === undefined && sourceRef === undefined)) return false;
     const address = { namespace, name };
     const type = { apiVersion: apiVersionOf(WORK_STATUSES), kind: WORK_STATUSES.kind };
     const labels = { ...stored?.metadata.labels, ...work.metadata.labels };
-    const ownerReferences = requesters.map(({ work: { metadata } }) => {
-      return { apiVersion: apiVersionOf(WORKS), kind: WORKS.kind, name: metadata.name, uid: metadata.uid };
-    });
+    const ofWorks = { apiVersion: apiVersionOf(WORKS), kind: WORKS.kind };
+    const ownerReferences = requesters.map(({ work }) => ({ ...ofWorks, name: work.key, uid: work.metadata.uid }));
     const marks = { labels, ownerReferences, annotations: { ...stored?.metadata.annotations, [OBSERVED]: observed } };
     const status = live === undefined ? stored?.status : isRecord(live.status) ? live.status : undefined;
     let sent: Promise<KubeObject>;
@@ -153,18 +144,55 @@ export class WorkStatusWriter {
   private run(id: string, name: string, stored: WorkStatus | undefined, sent: Promise<KubeObject | undefined>): void {
     const { caches, name: namespace } = this.deps;
     const write = writeThrough(caches.workStatuses, { namespace, name }, stored, sent);
-    this.queue.write(id, write, stored?.resourceVersion, (error) => {
-      if (error instanceof ApiError && [403, 413, 422].includes(error.status)) this.reportRefusal(error);
-    });
+    this.queue.write(id, write, stored?.resourceVersion, (error) => this.reportRefusal(error));
   }
 
   /** Sends one Event for each HTTP status, since a refusal is likely to be the same for every object. */
-  private reportRefusal({ status, message }: ApiError): void {
+  private reportRefusal(error: unknown): void {
+    if (!(error instanceof ApiError) || ![403, 413, 422].includes(error.status)) return;
+    const { status, message } = error;
     const { caches, its, name, telemetry } = this.deps;
     const object = caches.cluster(name);
     if (this.refusals.has(status) || typeof object === 'string') return;
     this.refusals.add(status);
     telemetry.notify({ client: its, of: CLUSTERS, object, type: 'Warning', reason: 'StatusNotReturned', message });
+  }
+}
+
+/** Keeps the last version of objects that run once: a Job can finish, and go by its TTL, between an actor's turns. */
+class FinalStatusCache {
+  private readonly tracked = new Map<string, { readonly tracker: Tracker; last?: KubeObject }>();
+
+  constructor(private readonly target: Target) {}
+
+  /** Tracks the object through the watch that the applier already has. */
+  follow(id: string, { apiVersion, kind, namespace: given, name }: Named): void {
+    const type = this.target.catalog?.findKind(apiVersion, kind);
+    if (type === undefined || this.tracked.has(id)) return;
+    const namespace = type.namespaced ? given || 'default' : undefined;
+    const tracker = this.target.track({ key: refTo(type, namespace, name).key, type, namespace, name }, () => {
+      const seen = tracker.read();
+      if (typeof seen === 'object') this.newest(id, seen);
+    });
+    this.tracked.set(id, { tracker });
+  }
+
+  /** Records `live` if it is newer than the last version seen, and returns the newer of the two. */
+  newest(id: string, live: KubeObject | undefined): KubeObject | undefined {
+    const tracked = this.tracked.get(id);
+    if (tracked === undefined) return live;
+    const held = tracked.last?.metadata.resourceVersion ?? '0';
+    if (live && compareRevisions(live.metadata.resourceVersion, held) > 0) tracked.last = live;
+    return tracked.last;
+  }
+
+  forget(id: string): void {
+    this.tracked.get(id)?.tracker.stop();
+    this.tracked.delete(id);
+  }
+
+  stop(): void {
+    for (const id of [...this.tracked.keys()]) this.forget(id);
   }
 }
 

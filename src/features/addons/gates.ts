@@ -1,6 +1,6 @@
 import { apiVersionOf } from '../../api/identity.js';
 import { ADDON, HUB } from '../../api/marks.js';
-import type { MailboxView, MemberGate } from '../../controllers/member/member-gate.js';
+import type { MailboxView, MemberGate } from '../../controllers/member/dependencies.js';
 import type { MemberWork } from '../../controllers/member/member-work.js';
 import type { DeliveryGate, Destination } from '../../model/gates.js';
 import { hasHealthCheck } from '../../model/health.js';

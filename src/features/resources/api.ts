@@ -1,13 +1,9 @@
 import type { StoredCondition } from '../../api/conditions.js';
-import type { KubeObject, Metadata, ResourceType } from '../../api/object.js';
+import type { KubeObject, Metadata } from '../../api/object.js';
+import { regularType } from '../../api/well-known.js';
+import type { DecodedManifest } from '../../kube/yaml/decode.js';
 
-export const MANAGED_RESOURCES: ResourceType = {
-  group: 'resources.gardener.cloud',
-  version: 'v1alpha1',
-  resource: 'managedresources',
-  kind: 'ManagedResource',
-  namespaced: true,
-};
+export const MANAGED_RESOURCES = regularType('resources.gardener.cloud', 'v1alpha1', 'ManagedResource', true);
 
 export const PREFIX = 'resources.gardener.cloud/';
 export const ORIGIN = `${PREFIX}origin`;
@@ -69,9 +65,7 @@ export function secretNamesOf({ spec }: ManagedResource): string[] {
   return [...new Set(spec.secretRefs?.map(({ name = '' }) => name))];
 }
 
-interface Annotated {
-  readonly annotations?: Record<string, string> | null;
-}
+type Annotated = Pick<DecodedManifest['metadata'], 'annotations'>;
 
 /** The value of an annotation under `resources.gardener.cloud/`. */
 export function option({ annotations }: Annotated, name: string): string | undefined {

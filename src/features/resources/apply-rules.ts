@@ -11,8 +11,9 @@ import { digest, someOf } from '../../util/text.js';
 import { HeldDeletions } from '../../verify/held-deletions.js';
 import { isOn, MANAGED_RESOURCES, option, type ManagedResource } from './api.js';
 import { reasonToLeave } from './decide-deletion.js';
-import type { ResourceDependencies } from './dependencies.js';
-import type { Plan, PlannedObject } from './plan.js';
+import type { PlannedObject } from './inventory.js';
+import type { Plan } from './plan.js';
+import type { ResourceDependencies } from './resource-caches.js';
 import { CLAIM_TEMPLATES, straysOf, withSurvivors } from './shaping.js';
 
 const CLAIMS = { group: '', version: 'v1', resource: 'persistentvolumeclaims' };
@@ -88,12 +89,9 @@ export class ResourceApplyRules implements ApplyRules {
   }
 
   async beforeDelete(live: KubeObject): Promise<void> {
-    if (
-      groupKind(live) === 'apps/StatefulSet' &&
-      this.deps.caches.get(this.deps.name)?.spec.deletePersistentVolumeClaims
-    ) {
-      await deleteClaims(this.deps.caches.target.client, live);
-    }
+    const { caches, name } = this.deps;
+    if (groupKind(live) !== 'apps/StatefulSet' || !caches.get(name)?.spec.deletePersistentVolumeClaims) return;
+    await deleteClaims(caches.target.client, live);
   }
 
   finalizeAfterMs(live: KubeObject): number | undefined {
@@ -128,9 +126,8 @@ export class ResourceApplyRules implements ApplyRules {
 /** A StatefulSet's claims have its selector's labels, and are named `<template>-<set>-<ordinal>`. */
 async function deleteClaims(client: KubeClient, set: KubeObject): Promise<void> {
   const { namespace, name } = set.metadata;
-  const stems = recordsIn(valueAt(set, CLAIM_TEMPLATES)).map(
-    (template) => `${String(valueAt(template, ['metadata', 'name']))}-${name}`,
-  );
+  const templates = recordsIn(valueAt(set, CLAIM_TEMPLATES));
+  const stems = templates.map((template) => `${String(valueAt(template, ['metadata', 'name']))}-${name}`);
   if (stems.length === 0) return;
   const labels = Object.entries(valueAt(set, ['spec', 'selector', 'matchLabels']) ?? {});
   const labelSelector = labels.map((label) => label.join('=')).join();

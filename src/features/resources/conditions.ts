@@ -7,16 +7,15 @@ import { show, type Named } from '../../model/object-id.js';
 import { someOf } from '../../util/text.js';
 import { isOn, type ManagedResource } from './api.js';
 import type { OldPods } from './old-pods.js';
-import type { Plan, PlannedObject } from './plan.js';
+import type { Plan } from './plan.js';
 import type { PlanError } from './sources.js';
 
 const MAX_NAMED = 5;
 
-type ConditionMaker = (status: Condition['status'], reason: string, message: string) => Condition;
+function conditionOf(type: string): (status: Condition['status'], reason: string, message: string) => Condition {
+  return (status, reason, message) => ({ type, status, reason, message });
+}
 
-const conditionOf =
-  (type: string): ConditionMaker =>
-  (status, reason, message) => ({ type, status, reason, message });
 const applied = conditionOf('ResourcesApplied');
 const healthy = conditionOf('ResourcesHealthy');
 const progressing = conditionOf('ResourcesProgressing');
@@ -49,17 +48,10 @@ export function whileUnplanned({ reason, message }: PlanError): Condition[] {
 const BEING_REMOVED = ['DeletionPending', 'The objects are being removed.'] as const;
 
 /** `keepsApplied` is for a deletion that leaves the objects, which are then still as they were applied. */
-export function whileClearing(
-  removals: readonly ObjectResult[],
-  hold: string | undefined,
-  keepsApplied: boolean,
-): Condition[] {
+export function whileClearing(removal: Condition | undefined, keepsApplied: boolean): Condition[] {
   const gone = applied('Progressing', 'DeletionPending', 'This class has let go of the objects.');
-  return [
-    ...(keepsApplied ? [] : [removalCondition(removals, hold) ?? gone]),
-    healthy('False', ...BEING_REMOVED),
-    progressing('True', ...BEING_REMOVED),
-  ];
+  const health = [healthy('False', ...BEING_REMOVED), progressing('True', ...BEING_REMOVED)];
+  return keepsApplied ? health : [removal ?? gone, ...health];
 }
 
 /** Whether the stored conditions are those of `whileClearing`. */
@@ -68,29 +60,24 @@ export function reportsClearing({ status }: ManagedResource): boolean {
   return status.conditions?.some((condition) => condition.type === type && condition.reason === reason) ?? false;
 }
 
-export function whileServing(
-  { wanted, unknown }: Plan,
-  applier: Applier,
-  oldPods: OldPods,
-  removals: readonly ObjectResult[],
-  hold: string | undefined,
-): Condition[] {
-  const outcomes = [...wanted].map(([id, { object }]) => ({ object, result: applier.result(id) }));
+export function whileServing(plan: Plan, applier: Applier, oldPods: OldPods, removal?: Condition): Condition[] {
+  const outcomes = [...plan.wanted].map(([id, { object }]) => ({ object, result: applier.result(id) }));
   const failures = outcomes.filter(({ result }) => result?.state === 'failed');
   const first =
     failures.length === 0
-      ? (removalCondition(removals, hold) ?? applied('True', 'ApplySucceeded', 'All objects are applied.'))
+      ? (removal ?? applied('True', 'ApplySucceeded', 'All objects are applied.'))
       : failures.some(isStuck)
         ? applied('False', 'ApplyFailed', list(failures.filter(isStuck)))
         : applied('Progressing', 'ApplyProgressing', list(failures));
-  const kinds = [...new Set(unknown.map(({ apiVersion, kind }) => `${apiVersion} ${kind}`))];
+  const kinds = [...new Set(plan.unknown.map(({ apiVersion, kind }) => `${apiVersion} ${kind}`))];
   const advice = 'correct the manifest, or install the CRD';
   const unpruned = `Nothing is pruned while the cluster does not serve ${someOf(kinds)}; ${advice}.`;
-  const message = kinds.length > 0 && removals.length > 0 ? `${first.message} ${unpruned}` : first.message;
-  return [{ ...first, message }, ...healthConditions(wanted, applier, oldPods, first.status === 'True')];
+  const message = kinds.length > 0 && removal ? `${first.message} ${unpruned}` : first.message;
+  return [{ ...first, message }, ...healthConditions(plan, applier, oldPods, first.status === 'True')];
 }
 
-function removalCondition(removals: readonly ObjectResult[], hold: string | undefined): Condition | undefined {
+/** What `ResourcesApplied` says for as long as objects remain to be removed. */
+export function removalCondition(removals: ObjectResult[], hold: string | undefined): Condition | undefined {
   if (removals.length === 0) return undefined;
   if (removals.some(isStuck)) return applied('False', 'DeletionFailed', list(removals.filter(isStuck)));
   return applied('Progressing', 'DeletionPending', [list(removals), hold].filter(Boolean).join(' '));
@@ -100,7 +87,7 @@ function isStuck({ result }: ObjectResult): boolean {
   return result?.state === 'failed' && result.reason !== 'Waiting';
 }
 
-function list(outcomes: readonly ObjectResult[]): string {
+function list(outcomes: ObjectResult[]): string {
   const lines = outcomes.slice(0, MAX_NAMED).map(({ object, result }) => {
     if (result?.state === 'failed') return `${show(object)}: ${result.message}.`;
     if (result?.state !== 'deleting') return `${show(object)} is to be deleted.`;
@@ -110,12 +97,7 @@ function list(outcomes: readonly ObjectResult[]): string {
 }
 
 /** A fault is reported at once, but health only once everything is applied and pruned. */
-function healthConditions(
-  wanted: ReadonlyMap<string, PlannedObject>,
-  applier: Applier,
-  oldPods: OldPods,
-  isApplied: boolean,
-): Condition[] {
+function healthConditions({ wanted }: Plan, applier: Applier, oldPods: OldPods, isApplied: boolean): Condition[] {
   let uncounted = false;
   let unhealthy: Condition | undefined;
   let rolling: Condition | undefined;

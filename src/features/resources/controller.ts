@@ -7,24 +7,15 @@ import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { OPERATION, type Entry } from './api.js';
 import { ResourceApplyRules } from './apply-rules.js';
-import {
-  reportsClearing,
-  whileApplying,
-  whileClearing,
-  whileIgnored,
-  whileServing,
-  whileUnplanned,
-} from './conditions.js';
+import * as conditions from './conditions.js';
 import { decidePrune, type PruneFacts } from './decide-deletion.js';
-import type { ResourceDependencies } from './dependencies.js';
-import { inventoryOf, namedBy } from './inventory.js';
-import { JobRuns } from './job-runs.js';
+import { inventoryOf, JobRuns, namedBy } from './inventory.js';
 import { OldPods } from './old-pods.js';
-import { OriginRemover } from './origin-remover.js';
-import { Planner } from './planner.js';
-import { ResourceWriter } from './resource-writer.js';
-import { hasFinalizer, otherFinalizers, roleOf } from './role.js';
+import { Planner } from './plan.js';
+import type { ResourceDependencies } from './resource-caches.js';
+import { finalizerOf, hasFinalizer, otherFinalizers, roleOf } from './role.js';
 import { PlanError } from './sources.js';
+import { OriginRemover, ResourceWriter } from './writers.js';
 
 export type ResourceMessage =
   | { readonly type: 'resourceChanged' }
@@ -57,11 +48,8 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     const reportSoon = (): void => void (this.reportDue = true);
     this.planner = new Planner(io, caches, reportSoon);
     this.writer = new ResourceWriter(io, caches, reportSoon);
-    this.rules = new ResourceApplyRules(
-      deps,
-      () => this.planner.confirm(this.inputs?.resource, this.inputs?.plan),
-      () => this.applier.resync(),
-    );
+    const confirm = (): Promise<void> => this.planner.confirm(this.inputs?.resource, this.inputs?.plan);
+    this.rules = new ResourceApplyRules(deps, confirm, () => this.applier.resync());
     this.applier = new Applier(io, caches.target, this.rules, (id, result) => this.onResult(id, result));
     this.requeue = new Requeue(io, reportSoon);
     this.oldPods = new OldPods(io, caches.target.client, reportSoon);
@@ -84,12 +72,13 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     if (serving && !hasFinalizer(caches.settings.class, resource)) {
       this.setActions({ resource, role: 'waiting', plan: undefined, mayRemove: false });
       workers.release(name);
-      if (writer.task.free) writer.addFinalizer(resource);
+      const finalizers = [...(resource.metadata.finalizers ?? []), finalizerOf(caches.settings.class)];
+      if (writer.task.free) writer.patch(resource, { finalizers });
       return;
     }
     if (serving && resource.metadata.annotations?.[OPERATION] === 'reconcile' && writer.task.free) {
       this.resync();
-      writer.acknowledgeOperation(resource);
+      writer.patch(resource, { annotations: { [OPERATION]: null } });
     }
     const outcome = serving ? planner.outcomeFor(resource) : undefined;
     const decided = !serving || outcome !== undefined;
@@ -110,7 +99,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     if (decided && this.reportDue && writer.task.free && (applier.idle || this.statusIsOutdated)) {
       this.reportDue = false;
       this.oldPods.reset();
-      if (outcome instanceof PlanError) writer.report(resource, whileUnplanned(outcome));
+      if (outcome instanceof PlanError) writer.report(resource, conditions.whileUnplanned(outcome));
       else this.report(inputs);
     }
     this.oldPods.reconcile();
@@ -165,7 +154,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
       applier.set(id, decision === 'hold' ? undefined : discard);
     }
     this.reportDue = true;
-    this.statusIsOutdated = role === 'clearing' && !reportsClearing(resource);
+    this.statusIsOutdated = role === 'clearing' && !conditions.reportsClearing(resource);
     if (plan === undefined) return;
     const { metadata, status } = resource;
     this.statusIsOutdated =
@@ -200,25 +189,25 @@ export class ResourceController implements Behaviour<ResourceMessage> {
       ...[...(plan?.wanted ?? [])].map(([id, wanted]) => this.jobs.entryFor(id, wanted)),
       ...remaining.map(({ entry }) => entry),
     ];
-    const hold = pauseMessage(this.deps.gates.holdDeletion({}));
+    const removal = conditions.removalCondition(remaining, pauseMessage(this.deps.gates.holdDeletion({})));
     if (plan) {
-      const conditions = this.statusIsOutdated
-        ? whileApplying()
-        : whileServing(plan, applier, this.oldPods, remaining, hold);
-      writer.report(resource, conditions, { resources, secretsDataChecksum: plan.checksum });
+      const current = this.statusIsOutdated
+        ? conditions.whileApplying()
+        : conditions.whileServing(plan, applier, this.oldPods, removal);
+      writer.report(resource, current, { resources, secretsDataChecksum: plan.checksum });
     } else if (role === 'clearing') {
       const isDeleted = resource.metadata.deletionTimestamp !== undefined;
-      const hasOtherFinalizers = otherFinalizers(this.deps.caches.settings.class, resource).length > 0;
+      const others = otherFinalizers(this.deps.caches.settings.class, resource);
       // The status is cleared before the finalizer goes, if the ManagedResource will outlive that. Otherwise it would
       // still read as healthy, and its next class would inherit an inventory that may be of another cluster.
       const isSettled =
-        (isDeleted && !hasOtherFinalizers) ||
-        (inventoryOf(resource).size === 0 && (!isDeleted || reportsClearing(resource)));
+        (isDeleted && others.length === 0) ||
+        (inventoryOf(resource).size === 0 && (!isDeleted || conditions.reportsClearing(resource)));
       const keepsApplied = isDeleted && resource.spec.keepObjects === true;
-      if (remaining.length === 0 && isSettled) writer.removeFinalizer(resource);
-      else writer.report(resource, whileClearing(remaining, hold, keepsApplied), { resources });
+      if (remaining.length === 0 && isSettled) writer.patch(resource, { finalizers: others });
+      else writer.report(resource, conditions.whileClearing(removal, keepsApplied), { resources });
     } else if (role === 'ignoring') {
-      writer.report(resource, whileIgnored());
+      writer.report(resource, conditions.whileIgnored());
     }
   }
 }

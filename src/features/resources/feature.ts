@@ -1,16 +1,19 @@
-import { typeKey } from '../../api/identity.js';
+import { isPossibleName, typeKey } from '../../api/identity.js';
+import type { KubeObject } from '../../api/object.js';
 import { SECRETS } from '../../api/well-known.js';
+import { Target } from '../../apply/target.js';
 import { keyOfChange } from '../../cache/cache.js';
+import type { AdmissionRule, Validation } from '../../model/admission.js';
+import { compileSelectors } from '../../model/policy/selector.js';
 import type { ShardedActors } from '../../runtime/behaviour.js';
-import { digest } from '../../util/text.js';
+import { digest, quote } from '../../util/text.js';
 import type { FeatureFactory, Manager } from '../feature.js';
-import { admissionFor } from './admission.js';
-import { MANAGED_RESOURCES } from './api.js';
+import { MANAGED_BY, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
 import { ResourceController, type ResourceMessage } from './controller.js';
 import { GarbageCollector } from './garbage-collector.js';
-import { ResourceCaches } from './resource-caches.js';
+import { readClusterId, ResourceCaches } from './resource-caches.js';
 import { roleOf } from './role.js';
-import { resourceSettingsFrom } from './settings.js';
+import { ALL, DEFAULT_CLASS, resourceSettingsFrom, type ResourceSettings } from './settings.js';
 import { Workers } from './workers.js';
 
 /** Gardener's ManagedResources: applies the objects in their Secrets to one target cluster. */
@@ -22,9 +25,12 @@ export const feature: FeatureFactory = async (config) => {
   let caches: ResourceCaches;
   return {
     crds: [{ client: wds, types: [MANAGED_RESOURCES] }],
-    admission: admissionFor(settings),
+    admission: { rules: [admissionRule(settings)] },
     shardGroup: digest(JSON.stringify([settings.class, settings.namespaces, settings.garbageCollector]), 12),
-    prepare: async () => void (caches = await ResourceCaches.open(wds, target, settings)),
+    prepare: async () => {
+      const clusterId = await readClusterId(wds, settings.clusterId);
+      caches = new ResourceCaches(wds, new Target(target, MANAGED_BY), settings, clusterId);
+    },
     start: (manager) => start(manager, caches),
   };
 };
@@ -58,4 +64,26 @@ function start(manager: Manager, caches: ResourceCaches): void {
   });
   manager.notes.push(() => caches.problems());
   manager.onResync(() => caches.target.resync());
+}
+
+/** Checks the ManagedResources of this controller's class and namespaces. */
+function admissionRule({ namespaces, class: ownClass }: ResourceSettings): AdmissionRule {
+  return {
+    type: MANAGED_RESOURCES,
+    concerns: (object) =>
+      [ALL, object.metadata.namespace ?? ''].some((namespace) => namespaces.includes(namespace)) &&
+      [ALL, resourceFrom(object).spec.class || DEFAULT_CLASS].includes(ownClass),
+    validate: checkManagedResource,
+    defaults: { class: DEFAULT_CLASS },
+  };
+}
+
+function checkManagedResource(object: KubeObject): Validation {
+  const resource = resourceFrom(object);
+  const ofNames = secretNamesOf(resource)
+    .filter((name) => !isPossibleName(name))
+    .map((name) => `spec.secretRefs has the name ${quote(name)}, which no Secret can have.`);
+  const { problems } = compileSelectors([{ matchLabels: resource.spec.injectLabels }], '');
+  const ofLabels = problems.map((problem) => problem.replace('[0]', 'spec.injectLabels'));
+  return { errors: [...ofNames, ...ofLabels] };
 }

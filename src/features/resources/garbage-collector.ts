@@ -8,7 +8,7 @@ import { Requeue } from '../../runtime/requeue.js';
 import { Task } from '../../runtime/task.js';
 import { COLLECTABLE, MANAGED_RESOURCES, resourceFrom, secretNamesOf } from './api.js';
 import { decideGarbage, isGarbageCandidate } from './decide-deletion.js';
-import type { ResourceDependencies } from './dependencies.js';
+import type { ResourceDependencies } from './resource-caches.js';
 
 const REFERENCE = /^reference\.resources\.gardener\.cloud\/(configmap|secret)-/;
 const USERS = [
@@ -53,8 +53,7 @@ export class GarbageCollector implements Behaviour {
 
   /** References are listed after the candidates, so that none is missed which existed when a candidate was listed. */
   private async collect(): Promise<void> {
-    const { deps } = this;
-    const { caches } = deps;
+    const { caches, gates, io, verifier } = this.deps;
     const createdBefore = Date.now() - caches.settings.garbageCollectorMinAgeMs;
     const candidates: { type: ResourceType; object: KubeObject }[] = [];
     const options = { labelSelector: COLLECTABLE.join('='), metadataOnly: true };
@@ -65,19 +64,19 @@ export class GarbageCollector implements Behaviour {
     }
     const referenced = candidates.length > 0 ? await this.references() : new Set<string>();
     // This is read last, since the ManagedResources that used a candidate may have gone with their CRD.
-    const crd = await deps.verifier.ownCrds.read(MANAGED_RESOURCES);
+    const crd = await verifier.ownCrds.read(MANAGED_RESOURCES);
     if (crd === 'lost') return;
     this.firstCrdUid ??= crd.uid;
     const facts = { referenced, listing: (id: string) => caches.listing(id), crd, firstCrdUid: this.firstCrdUid };
     for (const { type, object } of candidates) {
       if (decideGarbage(object, facts) !== 'delete') continue;
       const named = nameOf(object);
-      if ((await deps.gates.confirmDeletion({})) || this.stopped) return;
+      if ((await gates.confirmDeletion({})) || this.stopped) return;
       try {
         await caches.target.client.delete(type, named, object.metadata);
-        deps.io.note(`Deleted ${show(named)}: nothing refers to it`);
+        io.note(`Deleted ${show(named)}: nothing refers to it`);
       } catch (error) {
-        if (!hasStatus(error, 404, 409)) deps.io.fail(messageOf(error));
+        if (!hasStatus(error, 404, 409)) io.fail(messageOf(error));
       }
     }
   }

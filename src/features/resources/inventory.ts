@@ -1,6 +1,8 @@
 import { isPossibleName } from '../../api/identity.js';
+import { APPLIED } from '../../api/marks.js';
 import type { DecodedManifest } from '../../kube/yaml/decode.js';
 import { groupKind, idOf, type Named } from '../../model/object-id.js';
+import { obtain } from '../../util/collections.js';
 import { PREFIX, type Entry, type ManagedResource, type ResourceSpec } from './api.js';
 
 // The whole inventory must fit in one object.
@@ -11,6 +13,13 @@ const BUILT_IN_EQUIVALENCES = [
   ...['Ingress', 'NetworkPolicy'].map((kind) => [`extensions/${kind}`, `networking.k8s.io/${kind}`]),
 ];
 
+export interface PlannedObject {
+  readonly object: Named;
+  readonly manifest: DecodedManifest;
+  readonly hash: string;
+  readonly entry: Entry;
+}
+
 const inventories = new WeakMap<ManagedResource, ReadonlyMap<string, Entry>>();
 
 export function namedBy({ apiVersion, kind, namespace = '', name }: Entry): Named {
@@ -19,22 +28,19 @@ export function namedBy({ apiVersion, kind, namespace = '', name }: Entry): Name
 
 /** `status.resources` by id, without entries that can name no object. */
 export function inventoryOf(resource: ManagedResource): ReadonlyMap<string, Entry> {
-  let inventory = inventories.get(resource);
-  if (inventory === undefined) {
-    const entries = (resource.status.resources ?? []).filter(
-      ({ apiVersion, kind, name }: Partial<Entry>) => apiVersion && kind && isPossibleName(name ?? ''),
-    );
-    inventories.set(resource, (inventory = new Map(entries.map((entry) => [idOf(namedBy(entry)), entry]))));
-  }
-  return inventory;
+  return obtain(inventories, resource, () => {
+    const isSound = ({ apiVersion, kind, name }: Partial<Entry>): unknown =>
+      apiVersion && kind && isPossibleName(name ?? '');
+    const entries = (resource.status.resources ?? []).filter(isSound);
+    return new Map(entries.map((entry) => [idOf(namedBy(entry)), entry]));
+  });
 }
 
 /** Tools copy a whole Secret into its annotations, so of those only Gardener's own are recorded. */
 export function entryFor(object: Named, { metadata }: DecodedManifest): Entry {
-  const annotations = Object.entries(metadata.annotations ?? {}).filter(
-    ([key, value]) =>
-      value.length <= MAX_ANNOTATION_LENGTH && (groupKind(object) !== '/Secret' || key.startsWith(PREFIX)),
-  );
+  const annotations = Object.entries(metadata.annotations ?? {})
+    .filter(([, value]) => value.length <= MAX_ANNOTATION_LENGTH)
+    .filter(([key]) => groupKind(object) !== '/Secret' || key.startsWith(PREFIX));
   return {
     ...object,
     namespace: object.namespace || undefined,
@@ -57,4 +63,34 @@ export function identifier({ equivalences = [] }: ResourceSpec): (object: Named)
     for (const other of others) if (rootOf(other) !== rootOf(first)) parents.set(rootOf(other), rootOf(first));
   }
   return (object) => `${rootOf(groupKind(object))}/${object.namespace || 'default'}/${object.name}`;
+}
+
+/** Which version of each Job's manifest the cluster has run. The inventory keeps that across restarts. */
+export class JobRuns {
+  /** Hashes by id, which the stored inventory may not have yet. */
+  private readonly recent = new Map<string, string>();
+  private inventory: ReadonlyMap<string, Entry> = new Map();
+
+  setInventory(inventory: ReadonlyMap<string, Entry>): void {
+    this.inventory = inventory;
+    for (const id of this.recent.keys()) if (!inventory.has(id)) this.recent.delete(id);
+  }
+
+  noteApplied(id: string, { object, hash }: PlannedObject): void {
+    if (groupKind(object) === 'batch/Job') this.recent.set(id, hash);
+  }
+
+  hasRun(id: string, wanted: PlannedObject): boolean {
+    return this.lastRun(id, wanted) === wanted.hash;
+  }
+
+  entryFor(id: string, wanted: PlannedObject): Entry {
+    const [hash, { entry }] = [this.lastRun(id, wanted), wanted];
+    return hash === undefined ? entry : { ...entry, annotations: { ...entry.annotations, [APPLIED]: hash } };
+  }
+
+  private lastRun(id: string, { object }: PlannedObject): string | undefined {
+    if (groupKind(object) !== 'batch/Job') return undefined;
+    return this.recent.get(id) ?? this.inventory.get(id)?.annotations?.[APPLIED];
+  }
 }

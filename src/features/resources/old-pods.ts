@@ -71,10 +71,8 @@ export class OldPods {
   private async countAll(due: readonly [string, KubeObject][]): Promise<Map<string, Count>> {
     const found = new Map<string, Count>();
     for (const [key, deployment] of due) {
-      found.set(key, {
-        why: await this.whyUnfinished(deployment),
-        resourceVersion: deployment.metadata.resourceVersion,
-      });
+      const { resourceVersion } = deployment.metadata;
+      found.set(key, { why: await this.whyUnfinished(deployment), resourceVersion });
     }
     return found;
   }
@@ -86,8 +84,7 @@ export class OldPods {
       for await (const { items } of this.client.list(PODS, options)) running += items.filter(mayRun).length;
     } catch (error) {
       // The right to list Pods is optional, and without it the Deployment's status is all that there is.
-      if (hasStatus(error, 403)) return undefined;
-      return 'its Pods cannot be listed';
+      return hasStatus(error, 403) ? undefined : 'its Pods cannot be listed';
     }
     const surplus = running - Number(valueAt(deployment, ['spec', 'replicas']) ?? 1);
     return surplus > 0 ? `it still has ${count(surplus, 'old Pod')}` : undefined;

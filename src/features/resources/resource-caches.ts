@@ -1,15 +1,25 @@
 import type { KubeObject } from '../../api/object.js';
 import { CONFIG_MAPS, IDENTITY_NAMESPACE, SECRETS } from '../../api/well-known.js';
-import { Target } from '../../apply/target.js';
+import type { Target } from '../../apply/target.js';
 import { Cache, type Cached } from '../../cache/cache.js';
+import type { Services } from '../../controllers/services.js';
 import type { KubeClient } from '../../kube/client.js';
+import type { ActorContext } from '../../runtime/behaviour.js';
 import { SetMap } from '../../util/collections.js';
-import { keyOf, MANAGED_BY, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
+import { keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
 import { inventoryOf } from './inventory.js';
 import { roleOf } from './role.js';
 import { ALL, type ResourceSettings } from './settings.js';
+import type { Workers } from './workers.js';
 
 const CLUSTER_IDENTITY = 'cluster-identity';
+
+/** `name` is the ManagedResource's `namespace/name`. */
+export interface ResourceDependencies
+  extends ActorContext, Pick<Services, 'gates' | 'settings' | 'telemetry' | 'verifier'> {
+  readonly caches: ResourceCaches;
+  readonly workers: Workers;
+}
 
 interface Scope {
   readonly resources: Cache<ManagedResource>;
@@ -25,18 +35,22 @@ export class ResourceCaches {
   readonly secretUsers = new SetMap<string, string>();
   private readonly listers = new SetMap<string, string>();
 
-  static async open(wds: KubeClient, target: KubeClient, settings: ResourceSettings): Promise<ResourceCaches> {
-    const clusterId = await readClusterId(wds, settings.clusterId);
-    return new ResourceCaches(wds, new Target(target, MANAGED_BY), settings, clusterId);
-  }
-
-  private constructor(
+  constructor(
     readonly wds: KubeClient,
     readonly target: Target,
     readonly settings: ResourceSettings,
     private readonly clusterId: string,
   ) {
-    for (const name of settings.namespaces) this.scopes.set(name, this.scopeFor(name === ALL ? undefined : name));
+    for (const scope of settings.namespaces) {
+      const source = { client: wds, namespace: scope === ALL ? undefined : scope };
+      const resources = new Cache({ ...source, type: MANAGED_RESOURCES, slim: resourceFrom });
+      const secrets = new Cache({ ...source, type: SECRETS, listMetadataOnly: true, slim: versionOf });
+      resources.on('change', ({ before, after }) => {
+        if (before) this.index('delete', before);
+        if (after) this.index('add', after);
+      });
+      this.scopes.set(scope, { resources, secrets });
+    }
   }
 
   keys(): string[] {
@@ -66,17 +80,6 @@ export class ResourceCaches {
     return caches.flatMap(({ failure }) => failure?.error.message ?? []);
   }
 
-  private scopeFor(namespace: string | undefined): Scope {
-    const client = this.wds;
-    const resources = new Cache({ client, type: MANAGED_RESOURCES, namespace, slim: resourceFrom });
-    const secrets = new Cache({ client, type: SECRETS, namespace, listMetadataOnly: true, slim: versionOf });
-    resources.on('change', ({ before, after }) => {
-      if (before) this.index('delete', before);
-      if (after) this.index('add', after);
-    });
-    return { resources, secrets };
-  }
-
   private index(change: 'add' | 'delete', resource: ManagedResource): void {
     const { key, metadata } = resource;
     for (const name of secretNamesOf(resource)) this.secretUsers[change](keyOf({ ...metadata, name }), key);
@@ -88,12 +91,11 @@ function versionOf({ metadata }: KubeObject): Cached {
   return { key: keyOf(metadata), resourceVersion: metadata.resourceVersion };
 }
 
-async function readClusterId(wds: KubeClient, given: string): Promise<string> {
+export async function readClusterId(wds: KubeClient, given: string): Promise<string> {
   if (given !== '<cluster>' && given !== '<default>') return given;
   const address = { namespace: IDENTITY_NAMESPACE, name: CLUSTER_IDENTITY };
   const id = (await wds.get<{ data?: Record<string, string> }>(CONFIG_MAPS, address))?.data?.[CLUSTER_IDENTITY] ?? '';
   if (id !== '' || given === '<default>') return id;
-  throw new Error(
-    `--cluster-id=<cluster> needs the key ${CLUSTER_IDENTITY} in ConfigMap ${keyOf(address)}; create it.`,
-  );
+  const needed = `the key ${CLUSTER_IDENTITY} in ConfigMap ${keyOf(address)}`;
+  throw new Error(`--cluster-id=<cluster> needs ${needed}; create it.`);
 }

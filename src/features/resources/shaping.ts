@@ -32,11 +32,8 @@ export function shaped(given: DecodedManifest, { injectLabels = {} }: ResourceSp
     const labelsPath = [...path, 'metadata', 'labels'];
     return withValue(value, labelsPath, { ...(valueAt(value, labelsPath) as object | undefined), ...labels });
   };
-  const annotations = Object.entries(given.metadata.annotations ?? {}).filter(([key]) => key !== LAST_APPLIED);
-  let manifest = withValue(given, ['metadata', 'annotations'], {
-    ...Object.fromEntries(annotations),
-    [ORIGIN]: origin,
-  });
+  const kept = Object.entries(given.metadata.annotations ?? {}).filter(([key]) => key !== LAST_APPLIED);
+  let manifest = withValue(given, ['metadata', 'annotations'], { ...Object.fromEntries(kept), [ORIGIN]: origin });
   manifest = label(manifest, [], { ...injectLabels, [MANAGED_BY[0]]: MANAGED_BY[1] });
   const template = POD_TEMPLATES.get(groupKind(manifest));
   if (template === undefined || Object.keys(injectLabels).length === 0) return manifest;
@@ -76,13 +73,11 @@ function survivorsOf(manifest: DecodedManifest, autoscaled: boolean): Path[] {
   return paths;
 }
 
+type Marks = 'labels' | 'annotations';
+
 /** The labels and annotations that others have added, and that `forceOverwrite...` removes. */
-export function straysOf(
-  manifest: DecodedManifest,
-  spec: ResourceSpec,
-  live: KubeObject,
-): { labels: string[]; annotations: string[] } {
-  const strays = (field: 'labels' | 'annotations'): string[] =>
+export function straysOf(manifest: DecodedManifest, spec: ResourceSpec, live: KubeObject): Record<Marks, string[]> {
+  const strays = (field: Marks): string[] =>
     Object.keys(live.metadata[field] ?? {}).filter(
       (key) => !Object.hasOwn(manifest.metadata[field] ?? {}, key) && !NEVER_STRAY.has(key),
     );

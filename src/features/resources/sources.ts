@@ -5,6 +5,7 @@ import { SECRETS } from '../../api/well-known.js';
 import { messageOf } from '../../kube/errors.js';
 import { compareRevisions } from '../../kube/revision.js';
 import { DecodeError, decodeManifests, newBudget, type DecodedManifest } from '../../kube/yaml/decode.js';
+import { compare } from '../../util/collections.js';
 import { quote } from '../../util/text.js';
 import { isOn, keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type ManagedResource } from './api.js';
 import type { ResourceCaches } from './resource-caches.js';
@@ -19,12 +20,6 @@ export class PlanError extends Error {
   ) {
     super(message);
   }
-}
-
-export interface SourcedManifest {
-  readonly manifest: DecodedManifest;
-  /** Its Secret, key, document and line. */
-  readonly where: string;
 }
 
 /** Equal for versions of a ManagedResource that ask for the same. */
@@ -86,9 +81,10 @@ export function checksumOf(secrets: readonly KubeObject[]): string {
   return hash.digest('hex');
 }
 
-export async function manifestsIn(secrets: readonly KubeObject[]): Promise<SourcedManifest[]> {
+/** `where` names a manifest's Secret, key, document and line. */
+export async function manifestsIn(secrets: KubeObject[]): Promise<{ manifest: DecodedManifest; where: string }[]> {
   const budget = newBudget();
-  const found: SourcedManifest[] = [];
+  const found = [];
   for (const secret of secrets) {
     for (const [key, base64] of dataOf(secret)) {
       const source = `Secret ${keyOf(secret.metadata)}, key ${quote(key)}`;
@@ -105,7 +101,6 @@ export async function manifestsIn(secrets: readonly KubeObject[]): Promise<Sourc
 }
 
 function dataOf({ data }: KubeObject): [string, string][] {
-  return Object.entries((data ?? {}) as Record<string, string | null>)
-    .map(([key, value]): [string, string] => [key, value ?? ''])
-    .sort(([a], [b]) => (a < b ? -1 : 1));
+  const entries = Object.entries((data ?? {}) as Record<string, string | null>).sort(([a], [b]) => compare(a, b));
+  return entries.map(([key, value]) => [key, value ?? '']);
 }

@@ -19,9 +19,7 @@ export function appliedOf(status: AgentStatus | undefined, generation: number | 
 export function failuresOf(status: AgentStatus | undefined, generation: number | undefined): string[] {
   const current = (status?.conditions ?? []).filter((condition) => condition.observedGeneration === generation);
   const hasFailed = ({ type, status: holds }: Condition): boolean => type === 'Applied' && holds === 'False';
-  const removals = current
-    .filter(({ type }) => type === 'RemovalFailed')
-    .map(({ message }) => `cannot remove ${message}`);
+  const removals = current.flatMap(({ type, message }) => (type === 'RemovalFailed' ? `cannot remove ${message}` : []));
   const overall = current.find(hasFailed);
   if (overall === undefined) return removals;
   const applies = (status?.resourceStatus?.manifests ?? []).flatMap(({ resourceMeta, conditions }) => {

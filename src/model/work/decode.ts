@@ -60,35 +60,24 @@ export const matchWithWildcards: Matcher = (rules, identifierOf) => (ref, guesse
   return first === undefined ? NONE : [first];
 };
 
-export function decodeWorkManifests(
-  work: ManifestWork,
-  catalog: Catalog | undefined,
-  match: Matcher,
-): DecodedManifest[] {
+export function decodeWorkManifests(work: ManifestWork, catalog: Catalog, match: Matcher): DecodedManifest[] {
   const { metadata, spec } = work;
   const records = parseRecords(metadata.annotations?.[OBJECTS]);
-  const reported = new Set(metadata.annotations?.[REPORT]?.match(/\d+/g)?.map(Number));
+  const reportedOrdinals = new Set(metadata.annotations?.[REPORT]?.match(/\d+/g)?.map(Number));
   const configsFor = match(spec?.manifestConfigs ?? NONE, (config) => config.resourceIdentifier);
   const rulesFor = match(spec?.deleteOption?.selectivelyOrphans?.orphaningRules ?? NONE, (rule) => rule);
   return manifestsOf(work).map((content, ordinal) => {
     const manifest = manifestOf(content);
     const object = nameOf(content);
     const [recorded, uid, resourceVersion = '', hash, ...reads] = records.get(manifest.hash) ?? [];
-    const resource = recorded ?? catalog?.findKind(object.apiVersion, object.kind)?.resource;
+    const resource = recorded ?? catalog.findKind(object.apiVersion, object.kind)?.resource;
     const ref = refOfManifest(object, resource);
     const guessed = resource === undefined;
-    return {
-      manifest,
-      object,
-      ref,
-      guessed,
-      uid,
-      resourceVersion,
-      renderHash: hash ? { hash, reads } : undefined,
-      configs: configsFor(ref, guessed),
-      hasOrphaningRule: rulesFor(ref, guessed).length > 0,
-      reported: reported.has(ordinal),
-    };
+    const renderHash = hash ? { hash, reads } : undefined;
+    const configs = configsFor(ref, guessed);
+    const hasOrphaningRule = rulesFor(ref, guessed).length > 0;
+    const reported = reportedOrdinals.has(ordinal);
+    return { manifest, object, ref, guessed, uid, resourceVersion, renderHash, configs, hasOrphaningRule, reported };
   });
 }
 

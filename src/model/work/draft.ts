@@ -78,9 +78,6 @@ export function workText(cluster: string, draft: Draft, sender: Sender, supersed
 /** Marks the orphaning rules that this write adds to delivered objects, and earlier ones that are yet to be applied. */
 function newRulesIn(entries: readonly ManifestEntry[], base: Work): string[] {
   const owned = new Set(base.entries.flatMap(({ ref, orphan }) => (orphan ? [] : [ref.key])));
-  return entries
-    .filter(({ orphan }) => orphan)
-    .map(({ ref }) => ref.key)
-    .filter((key) => owned.has(key) || (base.newRules.has(markOf(key)) && !isApplied(base, key)))
-    .map(markOf);
+  const isNew = (key: string): boolean => owned.has(key) || (base.newRules.has(markOf(key)) && !isApplied(base, key));
+  return entries.filter(({ ref, orphan }) => orphan && isNew(ref.key)).map(({ ref }) => markOf(ref.key));
 }

@@ -1,10 +1,19 @@
-import { apiVersionOf } from '../../api/identity.js';
+import { apiVersionOf, typeKey, type ObjectRef } from '../../api/identity.js';
 import { WORKS } from '../../api/well-known.js';
-import type { DeleteOption, ManifestConfig, ResourceIdentifier, UpdateStrategy } from './wire.js';
+import { recordsIn, valueAt } from '../../util/field-path.js';
+import { parseJson } from '../../util/json.js';
+import type { Manifest } from './manifest.js';
+import type { ResourceIdentifier, UpdateStrategy, WorkSpec } from './wire.js';
 import type { ManifestEntry } from './work.js';
 
 const CREATE_ONLY = { type: 'CreateOnly' };
 const SERVER_SIDE = { type: 'ServerSideApply', serverSideApply: { force: true } };
+
+/**
+ * A member fills in fields of these that must then stay: a Job's selector, a PVC's volume, a volume's PVC. By
+ * default OCM's agent replaces the whole object, which the server refuses, or which unbinds the volume.
+ */
+const COMPLETED_BY_THE_MEMBER = ['jobs.batch', 'persistentvolumeclaims', 'persistentvolumes'];
 
 /** A work as a request body. Manifests are spliced in as text, so they are neither parsed nor encoded again. */
 export function encodeWork(metadata: object, entries: readonly ManifestEntry[]): string {
@@ -17,10 +26,7 @@ export function encodeWork(metadata: object, entries: readonly ManifestEntry[]):
 }
 
 /** The fields of a work's spec that say how to treat its objects. An empty one is null, as a merge patch needs it. */
-export function settingsFor(entries: readonly ManifestEntry[]): {
-  manifestConfigs: ManifestConfig[] | null;
-  deleteOption: DeleteOption | null;
-} {
+export function settingsFor(entries: readonly ManifestEntry[]): Partial<Record<keyof WorkSpec, object | null>> {
   const configs = entries.flatMap((entry) => {
     const updateStrategy = updateStrategyOf(entry);
     return updateStrategy ? [{ resourceIdentifier: identifierOf(entry), updateStrategy }] : [];
@@ -36,6 +42,22 @@ export function settingsFor(entries: readonly ManifestEntry[]): {
 /** Equal strategies are the same object, so they can be compared with `===`. */
 export function updateStrategyOf({ createOnly, serverSide }: ManifestEntry): UpdateStrategy | undefined {
   return createOnly ? CREATE_ONLY : serverSide ? SERVER_SIDE : undefined;
+}
+
+/** Whether a pull member's agent must be told to use server-side apply for an object that it is to update. */
+export function needsServerSideApply(ref: ObjectRef, manifest: Manifest): boolean {
+  return COMPLETED_BY_THE_MEMBER.includes(typeKey(ref)) && !(ref.resource === 'jobs' && repeatsKeys(manifest));
+}
+
+/** Server-side apply could not even create a Job that names a variable or a port twice. */
+function repeatsKeys(job: Manifest): boolean {
+  const pod = valueAt(parseJson(job.text), ['spec', 'template', 'spec']);
+  const containers = ['containers', 'initContainers'].flatMap((field) => recordsIn(valueAt(pod, [field])));
+  const lists = containers.flatMap(({ env, ports }) => [
+    recordsIn(env).map(({ name }) => name),
+    recordsIn(ports).map(({ containerPort, protocol = 'TCP' }) => JSON.stringify([containerPort, protocol])),
+  ]);
+  return lists.some((keys) => new Set(keys).size < keys.length);
 }
 
 /**

@@ -11,6 +11,9 @@ export interface InventoryEntry extends Named {
   readonly hub?: string | undefined;
 }
 
+/** Entries by the id of their object. */
+export type Inventory = ReadonlyMap<string, InventoryEntry>;
+
 /** An entry as it is stored: `[apiVersion, kind, namespace, name, orphan?, ranForUid?, hub?]`. */
 type Row = [string, string, string, string, ...unknown[]];
 
@@ -20,22 +23,15 @@ export function parseInventory(text: string | undefined): Map<string, InventoryE
   const rows = parseOrUndefined(text);
   for (const row of Array.isArray(rows) ? (rows as unknown[]) : []) {
     if (!Array.isArray(row) || ![0, 1, 2, 3].every((index) => typeof row[index] === 'string')) continue;
-    const [apiVersion, kind, namespace, name, orphan, ranForUid, hub] = row as Row;
-    const entry = {
-      apiVersion,
-      kind,
-      namespace,
-      name,
-      orphan: Boolean(orphan),
-      ranForUid: typeof ranForUid === 'string' ? ranForUid : undefined,
-      hub: typeof hub === 'string' ? hub : undefined,
-    };
+    const [apiVersion, kind, namespace, name, orphan, ...run] = row as Row;
+    const [ranForUid, hub] = run.map((value) => (typeof value === 'string' ? value : undefined));
+    const entry = { apiVersion, kind, namespace, name, orphan: Boolean(orphan), ranForUid, hub };
     inventory.set(idOf(entry), entry);
   }
   return inventory;
 }
 
-export function inventoryText(inventory: ReadonlyMap<string, InventoryEntry>): string {
+export function inventoryText(inventory: Inventory): string {
   const rows = [...inventory]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, { apiVersion, kind, namespace, name, orphan, ranForUid, hub }]) => {

@@ -1,11 +1,9 @@
 import { compareRevisions } from '../../kube/revision.js';
+import type { Settings } from '../settings.js';
 import { bytesOf } from './manifest.js';
 import type { ManifestEntry, Work } from './work.js';
 
-export interface Limits {
-  readonly maxSizeWrapped: number;
-  readonly maxNumWrapped: number;
-}
+export type Limits = Pick<Settings, 'maxSizeWrapped' | 'maxNumWrapped'>;
 
 // A write costs by size, so works are filled only this far. Their objects may then grow up to the limit.
 const FILL_BYTES = 12 * 1024;

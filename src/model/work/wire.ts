@@ -53,11 +53,7 @@ export interface ManifestStatus {
 }
 
 /** The `key` of the ObjectRef that the identifier spells out. */
-export function keyOfIdentifier({
-  group = '',
-  resource = '',
-  namespace,
-  name = '',
-}: Partial<ResourceIdentifier>): string {
+export function keyOfIdentifier(identifier: Partial<ResourceIdentifier>): string {
+  const { group = '', resource = '', namespace, name = '' } = identifier;
   return refTo({ group, resource }, namespace, name).key;
 }

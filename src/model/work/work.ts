@@ -109,19 +109,11 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
 }
 
 function entryOf(decoded: DecodedManifest, catalog: Catalog): ManifestEntry {
-  const { ref, manifest, uid = '', resourceVersion, renderHash, configs } = decoded;
-  return {
-    ref,
-    manifest,
-    uid,
-    resourceVersion,
-    renderHash,
-    createOnly: configs.some((config) => config.updateStrategy?.type === 'CreateOnly'),
-    serverSide: configs.some(isForcedApply),
-    orphan: decoded.hasOrphaningRule,
-    reported: decoded.reported,
-    opaque: decoded.guessed && catalog.failedGroups.has(ref.group),
-  };
+  const { ref, manifest, uid = '', resourceVersion, renderHash, configs, hasOrphaningRule: orphan, reported } = decoded;
+  const createOnly = configs.some((config) => config.updateStrategy?.type === 'CreateOnly');
+  const serverSide = configs.some(isForcedApply);
+  const opaque = decoded.guessed && catalog.failedGroups.has(ref.group);
+  return { ref, manifest, uid, resourceVersion, renderHash, createOnly, serverSide, orphan, reported, opaque };
 }
 
 /** The only form of server-side apply that Bindery writes. */
@@ -133,11 +125,7 @@ function isForcedApply({ updateStrategy: { type, serverSideApply } = {} }: Manif
  * A Job that is deleted and created again on the hub has the same manifest, so the work's generation does not change
  * and its status still says applied. Only a direct member's inventory shows whether the new Job has been run.
  */
-function withoutReruns(
-  applied: AppliedKeys,
-  entries: readonly ManifestEntry[],
-  inventory: string | undefined,
-): AppliedKeys {
+function withoutReruns(applied: AppliedKeys, entries: ManifestEntry[], inventory: string | undefined): AppliedKeys {
   const jobs = entries.filter(({ ref, uid, createOnly }) => uid !== '' && !createOnly && typeKey(ref) === 'jobs.batch');
   if (jobs.length === 0 || inventory === undefined) return applied;
   const ran = new Set([...parseInventory(inventory).values()].map((entry) => entry.ranForUid));

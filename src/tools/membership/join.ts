@@ -1,6 +1,7 @@
 import { apiVersionOf, typeKey } from '../../api/identity.js';
 import { DELIVERY, LEAVING, MEMBER_UID } from '../../api/marks.js';
 import { CLUSTERS, SECRETS, SYSTEM_NAMESPACE, WORKS } from '../../api/well-known.js';
+import { releaseMember } from '../../controllers/member/cluster-writer.js';
 import { kubeconfigText, readAddress, warningsAbout } from '../../kube/address.js';
 import { KubeClient } from '../../kube/client.js';
 import { ensureCrds } from '../../kube/crds.js';
@@ -9,7 +10,6 @@ import { identityOf } from '../../kube/identity.js';
 import { secretBody, secretOf, showSecretOf } from '../../kube/member-secret.js';
 import { ensureNamespace, isDenied, poll, probeIdentity, wins, withStoredClient } from '../../kube/requests.js';
 import { expiryOf, requestToken, warningAboutLife, type Token } from '../../kube/token.js';
-import { releaseMember } from '../../model/cluster-record.js';
 import { accountFor, checkRole, grantAccount, type Rights } from './account.js';
 import { checkJoinOptions, type JoinOptions } from './join-options.js';
 import { settleOtherAccounts } from './other-accounts.js';

@@ -1,49 +1,46 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeKubeconfig, type Endpoint } from './kubeconfig.js';
+import { kubeconfigText } from '../../kube/address.js';
 import { LOOPBACK } from './port.js';
-import { answersOk } from './probe.js';
-import { Server } from './server.js';
+import { answersOk, Server } from './server.js';
 
 // The two namespaces are made by a loop that /readyz does not wait for.
 const READY_PATHS = ['/readyz', '/api/v1/namespaces/kube-system', '/api/v1/namespaces/default'];
 
-interface Settings {
-  name: string;
-  dir: string;
-  port: number;
-  etcdUrl: string;
-  flags: readonly string[];
+/** What a client needs to reach an API server. `ca` is PEM text. */
+export interface Endpoint {
+  readonly url: string;
+  readonly ca: string;
+  readonly token: string;
+}
+
+/** Writes a self-contained kubeconfig whose one context is called `name`. */
+export function writeKubeconfig(path: string, name: string, { url, ca, token }: Endpoint): void {
+  const address = { server: url, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
+  writeFileSync(path, kubeconfigText(name, address, token), { mode: 0o600 });
 }
 
 export class ApiServer extends Server implements Endpoint {
-  readonly name: string;
   readonly url: string;
   /** The bearer token of a user in `system:masters`. */
   readonly token: string = randomBytes(24).toString('hex');
   /** The path of that user's kubeconfig. */
-  readonly kubeconfig: string;
+  readonly kubeconfig = join(this.dir, 'kubeconfig');
   /** The serving certificate and key, which the server makes on its first start. */
-  readonly certPath: string;
-  readonly keyPath: string;
-  readonly serviceAccountKeyPath: string;
-  private readonly tokensPath: string;
+  readonly certPath = join(this.dir, 'apiserver.crt');
+  readonly keyPath = join(this.dir, 'apiserver.key');
+  readonly serviceAccountKeyPath = join(this.dir, 'service-account.key');
+  private readonly tokensPath = join(this.dir, 'tokens.csv');
 
   constructor(
     program: string,
-    private readonly settings: Settings,
+    dir: string,
+    readonly name: string,
+    private readonly settings: { port: number; etcdUrl: string; flags: readonly string[] },
   ) {
-    const { name, dir, port } = settings;
-    super(program, join(dir, 'kube-apiserver.log'));
-    this.name = name;
-    this.url = `https://${LOOPBACK}:${port}`;
-    this.kubeconfig = join(dir, 'kubeconfig');
-    this.certPath = join(dir, 'apiserver.crt');
-    this.keyPath = join(dir, 'apiserver.key');
-    this.serviceAccountKeyPath = join(dir, 'service-account.key');
-    this.tokensPath = join(dir, 'tokens.csv');
-
+    super(program, dir);
+    this.url = `https://${LOOPBACK}:${settings.port}`;
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     writeFileSync(this.serviceAccountKeyPath, privateKey.export({ type: 'sec1', format: 'pem' }), { mode: 0o600 });
     writeFileSync(this.tokensPath, `${this.token},admin,admin,system:masters\n`, { mode: 0o600 });
@@ -61,14 +58,14 @@ export class ApiServer extends Server implements Endpoint {
   }
 
   protected args(): string[] {
-    const { dir, port, etcdUrl, flags } = this.settings;
+    const { port, etcdUrl, flags } = this.settings;
     return [
       `--etcd-servers=${etcdUrl}`,
       `--etcd-prefix=/${this.name}`,
       `--bind-address=${LOOPBACK}`,
       `--advertise-address=${LOOPBACK}`,
       `--secure-port=${port}`,
-      `--cert-dir=${dir}`,
+      `--cert-dir=${this.dir}`,
       // Endpoints may not hold a loopback address.
       '--endpoint-reconciler-type=none',
       '--service-cluster-ip-range=10.96.0.0/16',
@@ -93,5 +90,41 @@ export class ApiServer extends Server implements Endpoint {
       if (!(await answersOk(this.url + path, options))) return false;
     }
     return true;
+  }
+}
+
+export class ControllerManager extends Server {
+  constructor(
+    program: string,
+    dir: string,
+    private readonly apiServer: ApiServer,
+    private readonly controllers: readonly string[],
+  ) {
+    super(program, dir);
+  }
+
+  override async start(): Promise<void> {
+    // Readiness is read from the log, so an earlier run's lines must go.
+    if (this.pid === undefined) writeFileSync(this.logPath, '');
+    await super.start();
+  }
+
+  protected args(): string[] {
+    return [
+      `--kubeconfig=${this.apiServer.kubeconfig}`,
+      `--controllers=${this.controllers.join(',')}`,
+      `--service-account-private-key-file=${this.apiServer.serviceAccountKeyPath}`,
+      // The default is a system folder, which it would create.
+      `--flex-volume-plugin-dir=${this.dir}`,
+      '--secure-port=0',
+      '--leader-elect=false',
+      '--kube-api-qps=200',
+      '--kube-api-burst=400',
+    ];
+  }
+
+  // With no listener there is no health endpoint to ask.
+  protected isReady(): boolean {
+    return /Started controller|Caches are synced/.test(this.child?.log() ?? '');
   }
 }

@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { findIn, searchPath } from '../../util/programs.js';
-import { findConda, installWithConda } from './conda.js';
+import { Child } from './child.js';
 import { ENVTEST_BINARIES, installRelease, officialEnvtest, type Release } from './release.js';
 import { TempDir } from './temp-dir.js';
 
@@ -14,6 +15,7 @@ const CONDA_PACKAGES = {
   'redis-server': 'redis-server',
   helm: 'kubernetes-helm',
 } as const;
+const PROGRESS_EVERY_MS = 5_000;
 
 export type BinaryName = keyof typeof CONDA_PACKAGES;
 
@@ -71,6 +73,37 @@ async function install(names: BinaryName[], options: BinaryOptions): Promise<voi
     const reason = cause instanceof Error ? cause.message : String(cause);
     throw new Error(`Cannot install ${names.join(', ')}: ${reason}\n${remedy(names)}`, { cause });
   }
+}
+
+export function findConda(env: NodeJS.ProcessEnv): string | undefined {
+  return ['micromamba', 'mamba', 'conda'].map((tool) => findIn(searchPath(env), tool)).find(Boolean);
+}
+
+/** Installs conda-forge packages under `dir` with micromamba, mamba or conda. Returns the folder of programs. */
+async function installWithConda(
+  tool: string,
+  packages: readonly string[],
+  dir: string,
+  env: NodeJS.ProcessEnv,
+  onProgress: (line: string) => void,
+): Promise<string> {
+  const prefix = join(dir, 'env');
+  // A download cache of its own, so that two installations at once share nothing.
+  const downloads = join(dir, 'downloads');
+  const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...packages];
+
+  onProgress(`  ${basename(tool)} is fetching ${packages.join(', ')} from conda-forge`);
+  const startedAt = Date.now();
+  const elapsed = (): string => `${Math.round((Date.now() - startedAt) / 1000)} s`;
+  const ticker = setInterval(() => onProgress(`  still installing (${elapsed()})`), PROGRESS_EVERY_MS);
+  try {
+    await new Child(tool, args, join(dir, 'install.log'), { ...env, CONDA_PKGS_DIRS: downloads }).succeeded();
+  } finally {
+    clearInterval(ticker);
+  }
+  await rm(downloads, { recursive: true, force: true });
+  onProgress(`  installed in ${elapsed()}`);
+  return join(prefix, 'bin');
 }
 
 /** False if there is no such program, or another installation linked its own first. */

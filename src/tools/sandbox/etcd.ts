@@ -1,8 +1,7 @@
 import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LOOPBACK } from './port.js';
-import { answersOk } from './probe.js';
-import { Server } from './server.js';
+import { answersOk, Server } from './server.js';
 
 export interface Snapshot {
   readonly path: string;
@@ -11,17 +10,12 @@ export interface Snapshot {
 export class Etcd extends Server {
   readonly url: string;
   private readonly peerUrl: string;
-  private readonly dataDir: string;
+  private readonly dataDir = join(this.dir, 'data');
 
-  constructor(
-    program: string,
-    private readonly dir: string,
-    ports: { client: number; peer: number },
-  ) {
-    super(program, join(dir, 'etcd.log'));
+  constructor(program: string, dir: string, ports: { client: number; peer: number }) {
+    super(program, dir);
     this.url = `http://${LOOPBACK}:${ports.client}`;
     this.peerUrl = `http://${LOOPBACK}:${ports.peer}`;
-    this.dataDir = join(dir, 'data');
   }
 
   /** Copies the data while etcd is frozen. That needs no etcdctl, and clients keep their connections. */

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -14,7 +15,7 @@ export interface RedisSettings {
 /** A Redis that stores nothing, so that a restart empties it. */
 export class RedisServer extends Server {
   readonly url: string;
-  private readonly configPath: string;
+  private readonly configPath = join(this.dir, 'redis.conf');
 
   constructor(
     program: string,
@@ -22,9 +23,8 @@ export class RedisServer extends Server {
     readonly port: number,
     private readonly settings: RedisSettings,
   ) {
-    super(program, join(dir, 'redis.log'));
+    super(program, dir);
     this.url = `redis://${LOOPBACK}:${port}`;
-    this.configPath = join(dir, 'redis.conf');
     const storage = settings.sentinel ? [] : ['save ""', 'repl-diskless-sync-delay 0', 'repl-diskless-load swapdb'];
     const lines = [`bind ${LOOPBACK}`, `port ${port}`, `dir ${JSON.stringify(dir)}`, ...storage];
     writeFileSync(this.configPath, [...lines, ...(settings.config ?? []), ''].join('\n'));
@@ -35,13 +35,10 @@ export class RedisServer extends Server {
   }
 
   // It listens only once it is ready, and a bare connection needs neither a password nor TLS.
-  protected isReady(): Promise<boolean> {
-    return new Promise((resolve) => {
-      const socket = connect(this.port, LOOPBACK, () => {
-        socket.destroy();
-        resolve(true);
-      });
-      socket.on('error', () => resolve(false));
-    });
+  protected async isReady(): Promise<boolean> {
+    const socket = connect(this.port, LOOPBACK);
+    const connected = await once(socket, 'connect').catch(() => undefined);
+    socket.destroy();
+    return connected !== undefined;
   }
 }

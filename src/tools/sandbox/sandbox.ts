@@ -1,8 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { ApiServer } from './api-server.js';
+import { ApiServer, ControllerManager } from './api-server.js';
 import { ensureBinaries, type BinaryOptions } from './binaries.js';
-import { ControllerManager } from './controller-manager.js';
 import { Etcd, type Snapshot } from './etcd.js';
 import { reservePort, type Port } from './port.js';
 import { RedisServer, type RedisSettings } from './redis.js';
@@ -46,8 +45,8 @@ export class Sandbox {
   async startApiServer(name: string, flags: readonly string[] = []): Promise<ApiServer> {
     const port = await reservePort();
     this.ports.push(port);
-    const settings = { name, flags, dir: this.makeDir(`${name}-apiserver`), port: port.number, etcdUrl: this.etcd.url };
-    return this.add(new ApiServer(this.programs['kube-apiserver'], settings));
+    const settings = { flags, port: port.number, etcdUrl: this.etcd.url };
+    return this.add(new ApiServer(this.programs['kube-apiserver'], this.makeDir(`${name}-apiserver`), name, settings));
   }
 
   /** `controllers` are kube-controller-manager's names, such as `garbagecollector`, `namespace` or `deployment`. */

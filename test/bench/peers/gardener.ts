@@ -2,7 +2,7 @@ import { copyFileSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ApiServer } from '../../../src/tools/sandbox/api-server.js';
 import { LOOPBACK, reservePort } from '../../../src/tools/sandbox/port.js';
-import { answersOk } from '../../../src/tools/sandbox/probe.js';
+import { answersOk } from '../../../src/tools/sandbox/server.js';
 import { Contender } from '../contender.js';
 
 /** Gardener's resource manager, with one server as source and target. Its optional parts are off, as by default. */

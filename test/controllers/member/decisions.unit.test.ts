@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { ADDON, BINDING_NAME, HUB, INVENTORY, WORK_FINALIZER } from '../../../src/api/marks.js';
-import { decideAction } from '../../../src/controllers/member/decide-action.js';
-import { decideInventory } from '../../../src/controllers/member/decide-inventory.js';
+import { decideAction, decideInventory } from '../../../src/controllers/member/decisions.js';
 import { parseMemberWork } from '../../../src/controllers/member/member-work.js';
 import { WorkIndex } from '../../../src/controllers/member/work-index.js';
 import { Catalog } from '../../../src/model/catalog.js';

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { parseMemberWork } from '../../../src/controllers/member/member-work.js';
 import { WorkIndex } from '../../../src/controllers/member/work-index.js';
 import { idOf } from '../../../src/model/object-id.js';
+import { catalog } from '../../model/work/stored-work.js';
 
 const ID = idOf({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'a' });
 
@@ -16,7 +17,7 @@ function indexOf(...works: { hub?: string; had?: string; deleted?: boolean; opti
     const metadata = { name: `${index}`, uid: `${index}`, resourceVersion: '1', creationTimestamp, deletionTimestamp };
     const manifests = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace: 'shop', name: 'a' } }];
     const work = { metadata: { ...metadata, annotations }, spec: { workload: { manifests } } };
-    workIndex.put(metadata.name, parseMemberWork(work, undefined));
+    workIndex.put(metadata.name, parseMemberWork(work, catalog));
   });
   return workIndex;
 }

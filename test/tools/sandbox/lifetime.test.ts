@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { answersOk } from '../../../src/tools/sandbox/probe.js';
 import { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
+import { answersOk } from '../../../src/tools/sandbox/server.js';
 import { packagePath } from '../../../src/util/package-root.js';
 import { eventually } from '../../support/eventually.js';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { writeKubeconfig } from '../../../../src/tools/sandbox/kubeconfig.js';
+import { writeKubeconfig } from '../../../../src/tools/sandbox/api-server.js';
 import { tempDir } from '../../../cli/command.js';
 import type { Json } from '../../../support/api.js';
 import {

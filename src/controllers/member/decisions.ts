@@ -1,10 +1,11 @@
 import { groupOf, refTo } from '../../api/identity.js';
 import { ADDON, BINDING_NAME, HUB } from '../../api/marks.js';
-import type { DesiredObject } from '../../apply/action.js';
+import type { DesiredObject, Result } from '../../apply/action.js';
 import { holds } from '../../apply/contents.js';
 import type { Catalog } from '../../model/catalog.js';
 import { isContainer, type Named } from '../../model/object-id.js';
 import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import type { Inventory, InventoryEntry } from '../../model/work/inventory.js';
 import { wantedBy } from '../../stages/pack/release.js';
 import type { DeletionCause } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
@@ -20,6 +21,8 @@ export interface MemberFacts {
   /** The types that the member serves, once it has been reached. */
   readonly memberCatalog: Catalog | undefined;
   readonly deletionCauses: { causeOf(work: MemberWork): DeletionCause | undefined };
+  /** For each object whose decision is `host`, the name of that work. */
+  readonly hosts: ReadonlyMap<string, string>;
 }
 
 export type MemberDecision =
@@ -29,11 +32,7 @@ export type MemberDecision =
   /** It is a Namespace or a CRD that contains an object of this work, whose inventory takes it over. */
   | { readonly action: 'host'; readonly work: string }
   /** No work wants it, but it may not be deleted yet. */
-  | {
-      readonly action: 'hold';
-      readonly reason: 'gate' | 'memberGate' | 'stillSelected';
-      readonly wakeOn: readonly WakeKey[];
-    }
+  | { readonly action: 'hold'; readonly reason: 'gate' | 'memberGate' | 'stillSelected'; wakeOn: readonly WakeKey[] }
   /** It waits for a write or a read of this actor's own, and so needs no wake key. */
   | { readonly action: 'wait'; readonly reason: 'notInInventory' | 'mailboxMayBeGoing' }
   /** It is in no work and no inventory. */
@@ -45,9 +44,8 @@ export function decideAction(id: string, facts: MemberFacts): MemberDecision {
   if (!clearing && index.requestsFor(id).length > 0) {
     const merged = index.merge(id);
     // If it were applied first and the work were then deleted, nothing would record that it must be removed.
-    return merged?.recorded
-      ? { action: 'apply', desired: merged.desired }
-      : { action: 'wait', reason: 'notInInventory' };
+    if (!merged?.recorded) return { action: 'wait', reason: 'notInInventory' };
+    return { action: 'apply', desired: merged.desired };
   }
   const entries = index.entriesOf(id);
   const [object] = entries.values();
@@ -66,11 +64,8 @@ export function decideAction(id: string, facts: MemberFacts): MemberDecision {
   return holdByGate(id, works, facts) ?? holdIfSelected(object, works, facts) ?? { action: 'discard', object };
 }
 
-function holdByGate(
-  id: string,
-  works: MemberWork[],
-  { deps, index, clearing }: MemberFacts,
-): MemberDecision | undefined {
+function holdByGate(id: string, works: MemberWork[], facts: MemberFacts): MemberDecision | undefined {
+  const { deps, index, clearing } = facts;
   // If the gate has exceptions, the applier asks it about each object, and the work's status tells why one waits.
   const ofAll = deps.gates.holdDeletion({});
   if (ofAll && !ofAll.hasExceptions) return { action: 'hold', reason: 'gate', wakeOn: ofAll.wakeOn };
@@ -100,4 +95,53 @@ function holdIfSelected(object: Named, works: MemberWork[], facts: MemberFacts):
   };
   if (!works.some(mayBeSelected)) return undefined;
   return { action: 'hold', reason: 'stillSelected', wakeOn: ref ? deliveryKeys(ref, cluster) : [wakeKey.lists] };
+}
+
+type ResultOf = (id: string) => Result | undefined;
+
+/** What a work's inventory should hold: what it wants, what it hosts, and what it may not drop yet. */
+export function decideInventory(work: MemberWork, facts: MemberFacts, resultOf: ResultOf): Inventory {
+  const { index } = facts;
+  const inventory = new Map<string, InventoryEntry>();
+  // No work can be created in the mailbox until this one has gone, so it drops its objects and leaves them in place.
+  if (facts.deletionCauses.causeOf(work) === 'withMailbox') return inventory;
+  if (!work.terminating && !facts.clearing) {
+    for (const { id, desired, orphan } of work.requests) {
+      if (work.refused && !work.inventory.has(id)) continue;
+      inventory.set(id, { ...desired.object, orphan, ranForUid: undefined, ...index.runOf(id, desired) });
+    }
+    for (const [id, host] of facts.hosts) {
+      const [entry] = index.entriesOf(id).values();
+      if (host === work.key && entry) inventory.set(id, entry);
+    }
+  }
+  for (const [id, entry] of work.inventory) {
+    if (!inventory.has(id) && decideEntry(id, entry, work, facts, resultOf(id)) !== 'drop') inventory.set(id, entry);
+  }
+  return inventory;
+}
+
+/** An entry that its work does not want stays until another inventory has it, or the object is gone or orphaned. */
+function decideEntry(
+  id: string,
+  entry: InventoryEntry,
+  work: MemberWork,
+  { deps, index, clearing, hosts }: MemberFacts,
+  result: Result | undefined,
+): 'drop' | 'awaitNewOwner' | 'awaitFinalizers' | 'awaitRemoval' {
+  const requests = clearing ? [] : index.requestsFor(id);
+  if (requests.length > 0) {
+    const isTakenOver = requests.some(({ work: newOwner, request }) => {
+      const copy = newOwner.key === work.key ? undefined : newOwner.inventory.get(id);
+      // The record of a Job's run must move too, or the member would run the Job again.
+      return copy && [entry.ranForUid, index.runOf(id, request.desired)?.ranForUid].includes(copy.ranForUid);
+    });
+    return isTakenOver ? 'drop' : 'awaitNewOwner';
+  }
+  const host = hosts.get(id);
+  if (host !== undefined) return index.entriesOf(id).has(host) ? 'drop' : 'awaitNewOwner';
+  if (result?.state === 'deleting') {
+    return deps.memberGates.some((gate) => gate.awaitsFinalizers(entry, work, deps.name)) ? 'awaitFinalizers' : 'drop';
+  }
+  return result?.state === 'gone' || result?.state === 'left' ? 'drop' : 'awaitRemoval';
 }
