@@ -11,9 +11,9 @@ import { CollectorCache, type StoredCollector } from './collector-cache.js';
 import { CombinedCache } from './combined-cache.js';
 import { STATUS_CONDITIONS, statusConditions } from './conditions.js';
 import type { StatusDependencies } from './dependencies.js';
-import { StatusIndexer, type IndexerMessage, type IndexListeners } from './indexer.js';
+import { StatusIndexer, type IndexerMessage } from './indexer.js';
 import { StatusReconciler, type StatusMessage } from './reconciler.js';
-import { WritableStatusIndex } from './status-index.js';
+import { StatusIndex } from './status-index.js';
 import { isTracked, routeChanges, trackedKeys } from './status-router.js';
 
 const WRITES_AT_ONCE = 8;
@@ -37,7 +37,7 @@ function start(manager: Manager): void {
   const { services, caches } = manager;
   const collectors = new CollectorCache(services.wds);
   const combined = new CombinedCache(services.wds);
-  const index = new WritableStatusIndex();
+  const index = new StatusIndex();
   const deps = { ...services, collectors, combined, index, limitWrites: pLimit(WRITES_AT_ONCE) };
   caches.follow(caches.works, 'required');
   caches.follow(caches.transforms, 'required');
@@ -59,16 +59,11 @@ function start(manager: Manager): void {
     exists: (key) => caches.sees(refOfKey(key)) && isTracked(deps, key),
     create: (context) => new StatusReconciler({ ...deps, ...context }),
   });
-  const listeners: IndexListeners = {
-    objectChanged: (key) => objects.sync(key, { type: 'inputChanged' }),
-    policyChanged: (name) => manager.wake(conditionsKey(name)),
-    typesChanged: () => void caches.emit('types'),
-  };
   const indexer = manager.addActor<IndexerMessage>('status', {
     kind: 'survey',
-    create: ({ io }) => new StatusIndexer({ ...deps, io }, listeners),
+    create: ({ io }) => new StatusIndexer({ ...deps, io }),
   });
-  routeChanges(deps, { ...listeners, objects, reporters, indexer });
+  routeChanges(deps, { objects, reporters, policyChanged: (name) => manager.wake(conditionsKey(name)) });
   manager.onSelection((policy, message) => {
     if (caches.policy(policy).statusRequest === undefined && !index.indexedVersions.has(policy)) return;
     const key = `${policy} ${message.type} ${'key' in message ? message.key : ''}`;

@@ -8,28 +8,21 @@ import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Selection, type SelectionMessage, type SelectionView } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
 import type { StatusDependencies } from './dependencies.js';
-import type { WritableStatusIndex } from './status-index.js';
 import { modeOf, statusRequestFor, type RequestCaches } from './status-request.js';
 
 // Long enough for the watch to show a status label that was being written when the request for it ended.
 const RELEASE_TYPES_MS = 10_000;
 
-export type IndexerMessage =
-  /** A copy of what one policy's own actor is told. */
-  | Readonly<{ type: 'selectionChanged'; key: string; policy: string; change: SelectionMessage }>
-  /** Some object of the type with this key may hold a status that Bindery wrote. */
-  | Readonly<{ type: 'typeHasStatus'; key: string }>;
+/** A copy of what one policy's own actor is told. */
+export type IndexerMessage = Readonly<{
+  type: 'selectionChanged';
+  key: string;
+  policy: string;
+  change: SelectionMessage;
+}>;
 
-/** Each is told that the index says something else of that object or policy, or of the types. */
-export interface IndexListeners {
-  objectChanged(key: string): void;
-  policyChanged(name: string): void;
-  typesChanged(): void;
-}
-
-interface IndexerDependencies extends Pick<StatusDependencies, 'io' | 'telemetry'> {
+interface IndexerDependencies extends Pick<StatusDependencies, 'io' | 'telemetry' | 'index'> {
   readonly caches: RequestCaches & SelectionView & PolicyCaches & CacheReader<'policyIndex' | 'objects'>;
-  readonly index: WritableStatusIndex;
 }
 
 /**
@@ -47,10 +40,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
   private readonly miscountedBy = new Map<string, readonly string[]>();
   private idleTypes = new Set<string>();
 
-  constructor(
-    private readonly deps: IndexerDependencies,
-    private readonly listeners: IndexListeners,
-  ) {
+  constructor(private readonly deps: IndexerDependencies) {
     const { caches, index, io } = deps;
     // After a crash the index is built again, and every object that was in it is looked at again.
     for (const key of index.requestedBy.keys()) this.dueKeys.add(key);
@@ -63,9 +53,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
     });
   }
 
-  receive(message: IndexerMessage): void {
-    if (message.type === 'typeHasStatus') return this.retainType(message.key);
-    const { policy, change } = message;
+  receive({ policy, change }: IndexerMessage): void {
     this.countAgain();
     const known = this.selections.get(policy);
     if (change.type === 'policyChanged' || known === undefined) this.followPolicy(policy);
@@ -84,7 +72,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
     for (const key of this.dueKeys) {
       this.dueKeys.delete(key);
       this.recount(key);
-      this.listeners.objectChanged(key);
+      index.emit('object', key);
       if (io.yields()) return;
     }
     for (const name of this.duePolicies) {
@@ -94,7 +82,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
       if (selection === undefined || isLoading(caches, selection.policy)) continue;
       if (index.indexedVersions.get(name) === selection.policy.version) continue;
       index.indexedVersions.set(name, selection.policy.version);
-      this.listeners.policyChanged(name);
+      index.emit('policy', name);
     }
   }
 
@@ -129,7 +117,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
     }
     for (const [key, entry] of entries) {
       const requested = entry !== undefined && asksForStatus(entry.modulation);
-      if (requested) this.retainType(typeKey(entry.object));
+      if (requested) this.deps.index.retainType(typeKey(entry.object));
       if (requested || this.keysByPolicy.get(name).has(key)) this.setRequested(name, key, requested);
     }
   }
@@ -151,17 +139,10 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
       if (names.includes(name)) counts.set(key, request.qualified.length);
       else counts.delete(key);
       if (counts.size === 0) miscounted.delete(name);
-      if (counts.get(key) !== before) this.listeners.policyChanged(name);
+      if (counts.get(key) !== before) this.deps.index.emit('policy', name);
     }
     if (names.length > 0) this.miscountedBy.set(key, names);
     else this.miscountedBy.delete(key);
-  }
-
-  private retainType(type: string): void {
-    const { retainedTypes } = this.deps.index;
-    if (retainedTypes.has(type)) return;
-    retainedTypes.add(type);
-    this.listeners.typesChanged();
   }
 
   /** A type is released once two checks in a row have found no policy that needs it, and no status left in it. */
@@ -176,7 +157,7 @@ export class StatusIndexer implements Behaviour<IndexerMessage> {
       const released = idle.filter((type) => this.idleTypes.has(type));
       this.idleTypes = new Set(idle);
       for (const type of released) index.retainedTypes.delete(type);
-      if (released.length > 0) this.listeners.typesChanged();
+      if (released.length > 0) index.emit('types');
       this.releaseTypesLater();
     });
   }

@@ -1,20 +1,24 @@
+import { EventEmitter } from 'node:events';
 import { SetMap } from '../../util/collections.js';
 
-/** Which objects' status is asked for. Each replica has one, which only its `StatusIndexer` writes. */
-export interface StatusIndex {
+/**
+ * Which objects' status is asked for, as this replica's indexer has found it. Only the indexer writes its maps. Each
+ * event says that the index has changed for that object or policy, or that other types are retained.
+ */
+export class StatusIndex extends EventEmitter<{ object: [key: string]; policy: [name: string]; types: [] }> {
   /** By object key: the policies that ask. */
-  readonly requestedBy: Pick<SetMap<string, string>, 'get' | 'keys' | 'size'>;
-  /** By policy: the objects whose singleton status cannot be returned, each with its count of clusters. */
-  readonly miscounted: ReadonlyMap<string, ReadonlyMap<string, number>>;
-  /** By policy that the indexer follows: the version of it that has been indexed to the end, if any has. */
-  readonly indexedVersions: ReadonlyMap<string, string | undefined>;
-  /** Types that stay watched although no policy may need them, because some object may still hold a status. */
-  readonly retainedTypes: ReadonlySet<string>;
-}
-
-export class WritableStatusIndex implements StatusIndex {
   readonly requestedBy = new SetMap<string, string>();
+  /** By policy: the objects whose singleton status cannot be returned, each with its count of clusters. */
   readonly miscounted = new Map<string, Map<string, number>>();
+  /** By policy that the indexer follows: the version of it that has been indexed to the end, if any has. */
   readonly indexedVersions = new Map<string, string | undefined>();
+  /** Types that stay watched although no policy may need them, because some object may still hold a status. */
   readonly retainedTypes = new Set<string>();
+
+  /** Not a message: a crash of the indexer drops its messages, and a Binding or a WorkStatus is listed only once. */
+  retainType(type: string): void {
+    if (this.retainedTypes.has(type)) return;
+    this.retainedTypes.add(type);
+    this.emit('types');
+  }
 }

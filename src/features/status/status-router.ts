@@ -5,10 +5,9 @@ import { ALL } from '../../cache/transform-cache.js';
 import { hasTemplates } from '../../model/object-info.js';
 import { contentsOf } from '../../model/policy/binding-spec.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
-import type { Changed, Send, ShardedActors } from '../../runtime/behaviour.js';
+import type { Changed, ShardedActors } from '../../runtime/behaviour.js';
 import { hasSameSpec, type CollectorCache } from './collector-cache.js';
 import type { CombinedCache } from './combined-cache.js';
-import type { IndexerMessage, IndexListeners } from './indexer.js';
 import type { StatusMessage } from './reconciler.js';
 import type { StatusIndex } from './status-index.js';
 
@@ -19,10 +18,10 @@ interface Sources {
   readonly index: StatusIndex;
 }
 
-interface Recipients extends IndexListeners {
+interface Recipients {
   readonly objects: ShardedActors<StatusMessage>;
   readonly reporters: ShardedActors<Changed>;
-  readonly indexer: Send<IndexerMessage>;
+  readonly policyChanged: (name: string) => void;
 }
 
 /** An object has a status actor while its status is asked for, and until nothing that was written for it is left. */
@@ -39,29 +38,29 @@ export function trackedKeys({ caches, combined, index }: Sources): Set<string> {
 /** Turns each change in a cache into messages for the status actors that it concerns. */
 export function routeChanges(sources: Sources, to: Recipients): void {
   const { caches, collectors, combined, index } = sources;
+  const wake = (key: string): void => to.objects.sync(key, { type: 'inputChanged' });
   const wakeAll = (): void => {
-    for (const key of trackedKeys(sources)) to.objectChanged(key);
+    for (const key of trackedKeys(sources)) wake(key);
     for (const name of index.indexedVersions.keys()) to.policyChanged(name);
   };
   const wakeIfRequested = ({ key }: ObjectRef): void => {
-    if (index.requestedBy.get(key).size > 0) to.objectChanged(key);
+    if (index.requestedBy.get(key).size > 0) wake(key);
   };
   const wakeWhere = (isConcerned: (key: string) => boolean): void => {
-    for (const key of [...index.requestedBy.keys()].filter(isConcerned)) to.objectChanged(key);
-  };
-  const retain = (type: GroupResource): void => {
-    if (!index.retainedTypes.has(typeKey(type))) to.indexer({ type: 'typeHasStatus', key: typeKey(type) });
+    for (const key of [...index.requestedBy.keys()].filter(isConcerned)) wake(key);
   };
   const retainIfDeliverable = (type: GroupResource): void => {
     const served = caches.catalog.find(type);
-    if (served && caches.catalog.deliverable.includes(served)) retain(type);
+    if (served && caches.catalog.deliverable.includes(served)) index.retainType(typeKey(type));
   };
 
+  index.on('object', wake).on('policy', to.policyChanged);
+  index.on('types', () => caches.emit('types'));
   caches.on('health', wakeAll).on('catalog', wakeAll);
   for (const cache of [caches.namespaces, caches.workStatuses, combined] as const) cache.on('health', wakeAll);
   caches.on('object', ({ before, after, whole }) => {
     const key = keyOfChange({ before, after });
-    if (after?.reported) retain(after);
+    if (after?.reported) index.retainType(typeKey(after));
     if (!before?.reported && !isTracked(sources, key)) return;
     to.objects.sync(key, { type: 'objectChanged', object: after && whole });
   });
@@ -90,7 +89,7 @@ export function routeChanges(sources: Sources, to: Recipients): void {
     }
   });
   combined.on('change', ({ before, after }) => {
-    for (const key of new Set([before?.objectKey, after?.objectKey])) if (key !== undefined) to.objectChanged(key);
+    for (const key of new Set([before?.objectKey, after?.objectKey])) if (key !== undefined) wake(key);
   });
   collectors.on('health', () => {
     for (const name of collectors.items.keys()) to.reporters.sync(name, { type: 'changed' });
