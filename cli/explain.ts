@@ -5,7 +5,7 @@ import {
   type PolicyVerdict,
 } from '../src/tools/query/explain/explain.js';
 import { resolveType } from '../src/tools/query/explain/resolve-type.js';
-import type { Stage } from '../src/tools/query/explain/stages.js';
+import type { Stage } from '../src/tools/query/feature.js';
 import { Observer } from '../src/tools/query/observer.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { namespaceFrom } from './namespace.js';

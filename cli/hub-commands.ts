@@ -16,13 +16,9 @@ export function addHubCommands(program: Command): void {
 }
 
 function addStatus(program: Command): void {
-  hubCommand(
-    program,
-    'status',
-    'show how each policy stands on its clusters, problems first',
-    [flag('-w, --watch', 'show it again after each change')],
-    ['status', 'status web --watch', 'status -o json'],
-  )
+  const own = [flag('-w, --watch', 'show it again after each change')];
+  const examples = ['status', 'status web --watch', 'status -o json'];
+  hubCommand(program, 'status', 'show how each policy stands on its clusters, problems first', own, examples)
     .argument('[policy]', 'one BindingPolicy, with a row for each of its clusters', parsePolicy)
     .action(async (policy: string | undefined, flags: StatusFlags, command: Command) => {
       const { status } = await import('./status.js');
@@ -31,17 +27,14 @@ function addStatus(program: Command): void {
 }
 
 function addExplain(program: Command): void {
-  hubCommand(
-    program,
-    'explain',
-    "show an object's way to the clusters and where it stops, or why no policy selects it",
-    [namespaceFlag(), flag('--cluster <name>', 'only its way to this ManagedCluster, selected or not')],
-    [
-      'explain deploy/web -n shop',
-      'explain configmap settings --cluster=east',
-      'explain widgets.example.com/a -o json',
-    ],
-  )
+  const description = "show an object's way to the clusters and where it stops, or why no policy selects it";
+  const own = [namespaceFlag(), flag('--cluster <name>', 'only its way to this ManagedCluster, selected or not')];
+  const examples = [
+    'explain deploy/web -n shop',
+    'explain configmap settings --cluster=east',
+    'explain widgets.example.com/a -o json',
+  ];
+  hubCommand(program, 'explain', description, own, examples)
     .argument('<kind/name>', 'the object; the kind may be a short name, a plural or KIND.GROUP')
     .argument('[name]', 'its name, if the kind is given alone')
     .action(async (what: string, name: string | undefined, flags: ExplainFlags) => {
@@ -51,19 +44,16 @@ function addExplain(program: Command): void {
 }
 
 function addPlan(program: Command): void {
-  hubCommand(
-    program,
-    'plan',
-    'show what applying some files would change on each cluster; it writes nothing',
-    [
-      flag('-f, --filename <path>', 'a file, a directory, or - for standard input; may be repeated')
-        .argParser((path, earlier: string[] = []) => [...earlier, path])
-        .makeOptionMandatory(),
-      flag('-R, --recursive', 'read subdirectories too'),
-      namespaceFlag(),
-    ],
-    ['plan -f policy.yaml', 'plan -R -f manifests/ -n shop', 'plan -f - -o json < clusters.yaml'],
-  )
+  const description = 'show what applying some files would change on each cluster; it writes nothing';
+  const own = [
+    flag('-f, --filename <path>', 'a file, a directory, or - for standard input; may be repeated')
+      .argParser((path, earlier: string[] = []) => [...earlier, path])
+      .makeOptionMandatory(),
+    flag('-R, --recursive', 'read subdirectories too'),
+    namespaceFlag(),
+  ];
+  const examples = ['plan -f policy.yaml', 'plan -R -f manifests/ -n shop', 'plan -f - -o json < clusters.yaml'];
+  hubCommand(program, 'plan', description, own, examples)
     .addHelpText('after', '\nExits with 0 for no change, 1 for changes and 2 for an error.')
     // A script must never take an error for "there are changes".
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
@@ -84,13 +74,10 @@ function addCompletion(program: Command): void {
 }
 
 function addWait(program: Command): void {
-  hubCommand(
-    program,
-    'wait',
-    'wait until a policy, with its objects as they are now, is applied on every cluster',
-    [durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m')],
-    ['wait web', 'wait web --timeout=30s', 'wait web --timeout=0 -o json'],
-  )
+  const description = 'wait until a policy, with its objects as they are now, is applied on every cluster';
+  const own = [durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m')];
+  const examples = ['wait web', 'wait web --timeout=30s', 'wait web --timeout=0 -o json'];
+  hubCommand(program, 'wait', description, own, examples)
     .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
     .action(async (policy: string, flags: WaitFlags) => {
       const { wait } = await import('./wait.js');

@@ -73,12 +73,9 @@ export function optionalSource(path?: string, context?: string, otherPath?: stri
 
 /** Opens the clients for `work`, and closes them after it, which also ends every watch. */
 export async function withServers<T>(flags: HubFlags, work: (servers: Servers) => Promise<T>): Promise<T> {
-  const { itsKubeconfig, itsContext, wdsName, apiGroups, restrictToNamespace } = flags;
-  const settings = settingsFrom({
-    wdsName,
-    restrictToNamespace,
-    apiGroups: apiGroups === 'all' ? undefined : apiGroups,
-  });
+  const { itsKubeconfig, itsContext, wdsName, restrictToNamespace } = flags;
+  const apiGroups = flags.apiGroups === 'all' ? undefined : flags.apiGroups;
+  const settings = settingsFrom({ wdsName, restrictToNamespace, apiGroups });
   const { KubeClient } = await import('../src/kube/client.js');
   const source = wdsSource(flags);
   const wds = await KubeClient.connect(source);

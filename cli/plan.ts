@@ -64,9 +64,8 @@ function linesOf(changes: readonly Change[]): string[] {
     const line = paint(colour, `  ${sign} ${object}${effect && ` (${effect})`}`);
     return change.cluster === changes[index - 1]?.cluster ? [line] : [paint('bold', oneLine(change.cluster)), line];
   });
-  const totals = Object.keys(ACTIONS).map(
-    (name) => `${changes.filter(({ action }) => action === name).length} to ${name}`,
-  );
+  const totalOf = (action: string): string => `${changes.filter((each) => each.action === action).length} to ${action}`;
+  const totals = Object.keys(ACTIONS).map(totalOf);
   const clusters = new Set(changes.map(({ cluster }) => cluster));
   return [...lines, '', `${totals.join(', ')}, on ${count(clusters.size, 'cluster')}.`];
 }

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
-import { followProgress } from '../src/tools/query/follow-progress.js';
 import { Observer } from '../src/tools/query/observer.js';
-import type { Progress } from '../src/tools/query/progress.js';
+import { followProgress, type ClusterProgress, type Progress } from '../src/tools/query/progress.js';
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
@@ -37,13 +36,7 @@ export async function status(policy: string | undefined, flags: StatusFlags): Pr
     let shown: string | undefined;
     const next = async (): Promise<Progress[] | undefined> => (await Promise.race([updates.next(), closed]))?.value;
     for (let found: Progress[] | undefined = first; found; found = await next()) {
-      const items = found
-        .map((item) => ({ item, rank: rowsOf(item, true)[0]?.look.rank ?? 0 }))
-        .sort((a, b) => a.rank - b.rank)
-        .map(({ item }) => ({
-          ...item,
-          clusters: item.clusters.toSorted((a, b) => STATES[a.state].rank - STATES[b.state].rank),
-        }));
+      const items = worstFirst(found);
       const text = JSON.stringify(items);
       if (text === shown) continue;
       if (watch) process.stdout.write(separator(output, shown === undefined));
@@ -53,6 +46,14 @@ export async function status(policy: string | undefined, flags: StatusFlags): Pr
       if (!watch) return;
     }
   });
+}
+
+function worstFirst(policies: readonly Progress[]): Progress[] {
+  const byState = (a: ClusterProgress, b: ClusterProgress): number => STATES[a.state].rank - STATES[b.state].rank;
+  return policies
+    .map((item) => ({ item, rank: rowsOf(item, true)[0]?.look.rank ?? 0 }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ item }) => ({ ...item, clusters: item.clusters.toSorted(byState) }));
 }
 
 function separator(format: Format, first: boolean): string {

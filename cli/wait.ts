@@ -1,7 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { followProgress } from '../src/tools/query/follow-progress.js';
 import { Observer, type Servers } from '../src/tools/query/observer.js';
-import type { ClusterProgress, Progress } from '../src/tools/query/progress.js';
+import { followProgress, type ClusterProgress, type Progress } from '../src/tools/query/progress.js';
 import { count, quote } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { oneLine } from './one-line.js';

@@ -91,12 +91,8 @@ export class Grid {
     }
     const rows: typeof this.rows = new Map();
     for (const name of names) {
-      const inputs = [
-        caches.policy(name),
-        policies.items.get(name),
-        bindings.items.get(name),
-        ...(works.get(name) ?? []),
-      ];
+      const stored = [policies.items.get(name), bindings.items.get(name), ...(works.get(name) ?? [])];
+      const inputs = [caches.policy(name), ...stored];
       const old = this.rows.get(name);
       rows.set(name, old && same(old.inputs, inputs) ? old : { inputs, row: rowOf(caches, name, clusters) });
       yield;

@@ -12,6 +12,10 @@ export interface ActorList extends Completeness {
   next?: Position;
 }
 
+type ActorAnswer = ActorDetail & Completeness;
+/** By replica. */
+type Answers<T> = Completeness & { answers: Map<string, T> };
+
 /** Answers for every replica, by asking each. One that does not answer in time is named, and the rest still count. */
 export class Inspector {
   readonly grid: Grid;
@@ -30,22 +34,13 @@ export class Inspector {
   async replicas(): Promise<ReplicaList> {
     const { roster, trouble } = this.registry;
     const { answers, ...completeness } = await this.ask<number>(roster.replicas, { type: 'count' });
-    return {
-      items: roster.replicas.map((id) => {
-        const ownedShards = shardsOf(roster.holders, id);
-        return {
-          id,
-          shards: ownedShards.length,
-          ownedShards,
-          actors: answers.get(id) ?? null,
-          reachable: answers.has(id),
-        };
-      }),
-      unownedShards: shardsOf(roster.holders, undefined),
-      answeredBy: this.registry.id,
-      ...completeness,
-      registryError: trouble,
-    };
+    const items = roster.replicas.map((id) => {
+      const ownedShards = shardsOf(roster.holders, id);
+      const actors = answers.get(id) ?? null;
+      return { id, shards: ownedShards.length, ownedShards, actors, reachable: answers.has(id) };
+    });
+    const unownedShards = shardsOf(roster.holders, undefined);
+    return { items, unownedShards, answeredBy: this.registry.id, ...completeness, registryError: trouble };
   }
 
   async actors(kind: string | undefined, limit: number, after: Position | undefined): Promise<ActorList> {
@@ -59,12 +54,7 @@ export class Inspector {
   }
 
   /** `replica` picks among the actors that every replica runs; it defaults to this one. */
-  async actor(
-    kind: string,
-    name: string,
-    replica?: string,
-    page?: ObjectPage,
-  ): Promise<(ActorDetail & Completeness) | undefined> {
+  async actor(kind: string, name: string, replica?: string, page?: ObjectPage): Promise<ActorAnswer | undefined> {
     const shard = this.expectedShard(kind, name);
     const holder = shard === undefined ? undefined : this.registry.roster.holders[shard];
     const asked = shard === undefined ? (replica ?? this.registry.id) : holder?.replica;
@@ -92,10 +82,7 @@ export class Inspector {
     };
   }
 
-  private async ask<T>(
-    replicas: readonly string[],
-    question: Question,
-  ): Promise<Completeness & { answers: Map<string, T> }> {
+  private async ask<T>(replicas: readonly string[], question: Question): Promise<Answers<T>> {
     const answers = new Map<string, T>();
     const unreachable: Completeness['unreachable'] = [];
     await Promise.all(

@@ -5,11 +5,13 @@ import { isExpansionFailure } from '../../src/controllers/transport/customiser.j
 import type { Work } from '../../src/model/work/work.js';
 import { follows, renderInputsFor } from '../../src/stages/render/render.js';
 import type { DeliveryCaches } from '../../src/tools/query/views.js';
-import type { PolicyDetail, State } from '../console/wire.js';
+import type { PolicyDetail } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
 const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties or transforms.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
+
+type Cell = ReturnType<typeof clusterState>;
 
 interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
   readonly objects: number;
@@ -26,13 +28,9 @@ export function summaryOf(caches: DeliveryCaches, name: string): Summary | undef
   return {
     objects: status?.objects ?? clusterScope.length + namespaceScope.length,
     observed: status?.observedGeneration === (policy ?? binding)?.metadata.generation,
-    conditions: (status?.conditions ?? []).map(({ type, status: holds, reason, message, lastTransitionTime }) => ({
-      type,
-      status: holds,
-      reason,
-      message,
-      lastTransitionTime,
-    })),
+    conditions: (status?.conditions ?? []).map(({ type, status: holds, reason, message, lastTransitionTime }) => {
+      return { type, status: holds, reason, message, lastTransitionTime };
+    }),
     // Mistakes in the spec are known here even while no replica writes the status.
     errors: [...new Set([...caches.policy(name).problems, ...(status?.errors ?? [])])],
   };
@@ -49,12 +47,8 @@ export function namedClusters(caches: DeliveryCaches, policy: string): string[] 
 }
 
 /** Undefined if the policy neither selects the cluster nor has anything left there. */
-export function cellOf(
-  caches: DeliveryCaches,
-  policy: string,
-  cluster: string,
-  { objects, observed, conditions, errors }: Summary,
-): { state: State; message?: string } | undefined {
+export function cellOf(caches: DeliveryCaches, policy: string, cluster: string, summary: Summary): Cell | undefined {
+  const { objects, observed, conditions, errors } = summary;
   const verdict = caches.policy(policy).matchCluster(cluster, caches);
   const hasWorks = caches.works.hasMailbox(policy, cluster) || stillRemoving(caches, policy, cluster).length > 0;
   if (verdict !== 'yes' && !hasWorks) return undefined;

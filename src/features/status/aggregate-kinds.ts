@@ -3,13 +3,28 @@ import type { KubeObject } from '../../api/object.js';
 import type { Status } from '../../model/status/work-status.js';
 import { recordsIn } from '../../util/field-path.js';
 import { canonicalJson } from '../../util/json.js';
-import { keepHighest, put, recordAt } from './aggregate-values.js';
+import { conditionsOf, latest, type ReportedCondition } from './aggregate-conditions.js';
+import { earliestTime, keepHighest, latestTime, put, recordAt } from './aggregate-values.js';
 
-export function amendCollisions(merged: Status, _members: readonly Status[], object: KubeObject): void {
+/** Puts right what the general rules get wrong for a kind, or what its API would refuse. */
+type Amendment = (merged: Status, members: readonly Status[], object: KubeObject) => void;
+
+export const AMENDMENTS = new Map<string, Amendment>([
+  ['apps/Deployment', amendCollisions],
+  ['apps/DaemonSet', amendCollisions],
+  ['apps/StatefulSet', amendStatefulSet],
+  ['batch/Job', amendJob],
+  ['/Pod', amendPod],
+  ['/PersistentVolumeClaim', amendVolumeClaim],
+  ['/Service', amendAddresses],
+  ['networking.k8s.io/Ingress', amendAddresses],
+]);
+
+function amendCollisions(merged: Status, _members: readonly Status[], object: KubeObject): void {
   keepHighest(merged, recordAt(object, 'status'), 'collisionCount');
 }
 
-export function amendStatefulSet(merged: Status, members: readonly Status[], object: KubeObject): void {
+function amendStatefulSet(merged: Status, members: readonly Status[], object: KubeObject): void {
   amendCollisions(merged, members, object);
   // Readers take equal revisions, even two absent ones, for a finished rollout.
   const rolling = members.find((member) => member.currentRevision !== member.updateRevision);
@@ -17,7 +32,7 @@ export function amendStatefulSet(merged: Status, members: readonly Status[], obj
   for (const field of ['currentRevision', 'updateRevision']) put(merged, field, rolling[field]);
 }
 
-export function amendPod(merged: Status, members: readonly Status[], object: KubeObject): void {
+function amendPod(merged: Status, members: readonly Status[], object: KubeObject): void {
   const present = recordAt(object, 'status');
   merged.phase ??= members.length > 0 && members.every((member) => member.phase) ? 'Running' : 'Pending';
   put(merged, 'qosClass', present.qosClass ?? merged.qosClass);
@@ -31,12 +46,12 @@ export function amendPod(merged: Status, members: readonly Status[], object: Kub
   }
 }
 
-export function amendVolumeClaim(merged: Status): void {
+function amendVolumeClaim(merged: Status): void {
   merged.phase ??= 'Pending';
 }
 
 /** Each cluster has addresses of its own, and readers take any address for readiness: so all of them, or none. */
-export function amendAddresses(merged: Status, members: readonly Status[], object: KubeObject): void {
+function amendAddresses(merged: Status, members: readonly Status[], object: KubeObject): void {
   const lists = members.map((member) => recordsIn(recordAt(member, 'loadBalancer').ingress));
   const mayHaveAddresses = object.kind === 'Ingress' || recordAt(object, 'spec').type === 'LoadBalancer';
   const isReady = mayHaveAddresses && lists.length > 0 && lists.every((list) => list.length > 0);
@@ -46,4 +61,54 @@ export function amendAddresses(merged: Status, members: readonly Status[], objec
 
 function hasEnded(container: Status): boolean {
   return recordAt(container, 'state').terminated !== undefined;
+}
+
+const OUTCOMES = new Set(['SuccessCriteriaMet', 'Complete', 'FailureTarget', 'Failed']);
+
+/** A Job's status only moves forward: the API refuses to take back an outcome, a time or a count of ended Pods. */
+function amendJob(merged: Status, members: readonly Status[], object: KubeObject): void {
+  const present = recordAt(object, 'status');
+  const outcome = outcomeOf(members, present);
+  const conditions = [...conditionsOf(merged).filter(({ type }) => !OUTCOMES.has(type)), ...outcome];
+  put(merged, 'conditions', conditions.length > 0 ? conditions : undefined);
+  keepHighest(merged, present, 'succeeded');
+  keepHighest(merged, present, 'failed');
+  // These are the UIDs of Pods that the hub does not have.
+  delete merged.uncountedTerminatedPods;
+
+  const isComplete = outcome.some(({ type }) => type === 'Complete');
+  const isFinished = isComplete || outcome.some(({ type }) => type === 'Failed');
+  if (isFinished) for (const field of ['active', 'ready', 'terminating']) put(merged, field, undefined);
+
+  const started =
+    present.startTime ??
+    earliestTime(members.map((member) => member.startTime)) ??
+    (isFinished ? object.metadata.creationTimestamp : undefined);
+  // Clocks differ, and the hub's start may be that of a cluster that has gone.
+  const completed = present.completionTime ?? latestTime([started, ...members.map((member) => member.completionTime)]);
+  put(merged, 'startTime', started);
+  put(merged, 'completionTime', isComplete ? completed : undefined);
+}
+
+/** Only True conditions, since some readers go by the type alone. */
+function outcomeOf(members: readonly Status[], present: Status): ReportedCondition[] {
+  const written = conditionsOf(present).filter(({ type, status }) => OUTCOMES.has(type) && status === 'True');
+  if (holding([present], 'Complete').length + holding([present], 'Failed').length > 0) return written;
+
+  const [failureTarget] = holding([present], 'FailureTarget');
+  const [criteriaMet] = holding([present], 'SuccessCriteriaMet');
+  const failed = latest(holding(members, 'Failed'));
+  const failing = failureTarget ?? latest(holding(members, 'FailureTarget')) ?? failed;
+  if (failing && !criteriaMet) return [{ ...failing, type: 'FailureTarget' }, ...(failed ? [failed] : [])];
+
+  // SuccessCriteriaMet waits for Complete: once it is written, no member's failure could show.
+  const completions = holding(members, 'Complete');
+  const complete = completions.length === members.length ? latest(completions) : undefined;
+  return complete ? [criteriaMet ?? { ...complete, type: 'SuccessCriteriaMet' }, complete] : written;
+}
+
+function holding(statuses: readonly Status[], type: string): ReportedCondition[] {
+  return statuses.flatMap(
+    (status) => conditionsOf(status).find((each) => each.type === type && each.status === 'True') ?? [],
+  );
 }

@@ -4,23 +4,8 @@ import { groupKind } from '../../model/object-id.js';
 import type { Status } from '../../model/status/work-status.js';
 import { isRecord } from '../../util/json.js';
 import { conditionsOf, TIMED_OUT } from './aggregate-conditions.js';
-import { amendJob } from './aggregate-job.js';
-import { amendAddresses, amendCollisions, amendPod, amendStatefulSet, amendVolumeClaim } from './aggregate-kinds.js';
+import { AMENDMENTS } from './aggregate-kinds.js';
 import { mergeFields, recordAt } from './aggregate-values.js';
-
-/** Puts right what the general rules get wrong for a kind, or what its API would refuse. Changes `merged` in place. */
-type Amendment = (merged: Status, members: readonly Status[], object: KubeObject) => void;
-
-const AMENDMENTS = new Map<string, Amendment>([
-  ['apps/Deployment', amendCollisions],
-  ['apps/DaemonSet', amendCollisions],
-  ['apps/StatefulSet', amendStatefulSet],
-  ['batch/Job', amendJob],
-  ['/Pod', amendPod],
-  ['/PersistentVolumeClaim', amendVolumeClaim],
-  ['/Service', amendAddresses],
-  ['networking.k8s.io/Ingress', amendAddresses],
-]);
 
 /** Sorted by cluster, with undefined for one that has not reported. */
 type Statuses = readonly (Status | undefined)[];

@@ -11,21 +11,20 @@ import { without } from '../../model/strip/fields.js';
 import { Task } from '../../runtime/task.js';
 import { Expected } from '../../stages/render/expected.js';
 import { obtain } from '../../util/collections.js';
+import type { Fields } from '../../util/json.js';
 import { isConditionList } from './aggregate-conditions.js';
+import { hashOfResults, labelsFor, type Combined } from './caches.js';
 import type { Collector, Result, Row } from './collect/collector.js';
-import { hashOfResults, labelsFor, type Combined } from './combined-cache.js';
 import type { StatusDependencies } from './dependencies.js';
 import type { CollectorRequest } from './status-request.js';
 import type { TrackedObject } from './tracked-object.js';
 
 const NEVER = new Date(0);
 
-type Visible = Record<string, unknown>;
-
 /** A row, and what it was computed from. */
 interface KnownRow {
   readonly report: WorkStatus | undefined;
-  readonly obj: Visible | undefined;
+  readonly obj: Fields | undefined;
   /** For a stale report, the hub object's generation. */
   readonly staleAt: number | undefined;
   readonly row: Row;
@@ -35,9 +34,10 @@ interface KnownRow {
 export class CombinedWriter {
   readonly task: Task;
   private readonly rows = new WeakMap<Collector, Map<string, KnownRow>>();
-  private visible: { of: KubeObject; obj: Visible } | undefined;
+  private visible: { of: KubeObject; obj: Fields } | undefined;
   private lastWritten = '';
   private readonly expected: Expected;
+  private readonly namespace: string;
 
   constructor(
     private readonly deps: StatusDependencies,
@@ -45,14 +45,13 @@ export class CombinedWriter {
   ) {
     this.task = new Task(deps.io);
     this.expected = new Expected(deps.caches, tracked.ref);
+    this.namespace = tracked.ref.namespace || REPORT_NAMESPACE;
   }
 
   reconcile(object: KubeObject | 'absent', requests: readonly CollectorRequest[]): void {
     const { collectors, combined } = this.deps;
-    const { ref } = this.tracked;
     if (!this.task.free || !combined.synced || !collectors.synced) return;
-    const unwanted = new Set(combined.byObject.get(ref.key));
-    const namespace = ref.namespace || REPORT_NAMESPACE;
+    const unwanted = new Set(combined.byObject.get(this.tracked.ref.key));
     // Starts after the one written last, so that a result which keeps changing cannot starve the others.
     const turn = requests.findIndex(({ policy }) => policy === this.lastWritten) + 1;
     for (const request of [...requests.slice(turn), ...requests.slice(0, turn)]) {
@@ -61,9 +60,9 @@ export class CombinedWriter {
       if (results === undefined) return;
       if (results.length === 0) continue;
       const name = `${object.metadata.uid}.${request.policyUid}`;
-      const stored = combined.items.get(`${namespace}/${name}`);
+      const stored = combined.items.get(`${this.namespace}/${name}`);
       if (stored) unwanted.delete(stored);
-      if (this.write({ namespace, name }, stored, request.policy, results)) return;
+      if (this.write(name, stored, request.policy, results)) return;
     }
     const leftover = [...unwanted].find(({ metadata }) => metadata.deletionTimestamp === undefined);
     if (leftover) this.delete(leftover);
@@ -77,8 +76,7 @@ export class CombinedWriter {
     for (const name of names) {
       const collector = collectors.collector(name);
       if (collector === undefined || collector.errors.length > 0) continue;
-      const known = this.rows.get(collector) ?? new Map<string, KnownRow>();
-      this.rows.set(collector, known);
+      const known = obtain(this.rows, collector, () => new Map<string, KnownRow>());
       const obj = collector.readsObject ? this.visibleOf(object) : undefined;
       const rows = new Map<string, Row>();
       for (const cluster of clusters) {
@@ -103,7 +101,7 @@ export class CombinedWriter {
   }
 
   /** What a query sees as `obj`. A write of the status leaves the instance the same, so no row is evaluated again. */
-  private visibleOf(object: KubeObject): Visible {
+  private visibleOf(object: KubeObject): Fields {
     if (this.visible?.of === object) return this.visible.obj;
     const { labels, annotations } = object.metadata;
     const secret = isSecret(this.tracked.ref);
@@ -121,14 +119,10 @@ export class CombinedWriter {
   }
 
   /** False if it is stored as it should be. */
-  private write(
-    id: { namespace: string; name: string },
-    stored: Combined | undefined,
-    policy: string,
-    results: readonly Result[],
-  ): boolean {
+  private write(name: string, stored: Combined | undefined, policy: string, results: readonly Result[]): boolean {
     const { wds, combined, io } = this.deps;
     const { ref } = this.tracked;
+    const id = { namespace: this.namespace, name };
     const labels = { ...stored?.metadata.labels, ...labelsFor(ref, policy) };
     const hash = hashOfResults(results);
     const same = stored?.resultsHash === hash && stored.objectKey === ref.key;

@@ -2,6 +2,7 @@ import type { Condition } from '../../api/conditions.js';
 import { describe, refOfKey, typeKey } from '../../api/identity.js';
 import { TRANSIENT_MS } from '../../cache/cache.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { compare } from '../../util/collections.js';
 import { count, quote, someOf } from '../../util/text.js';
 import type { StatusDependencies } from './dependencies.js';
 import type { StatusIndex } from './status-index.js';
@@ -34,13 +35,11 @@ export function statusConditions(sources: Sources, policy: CompiledPolicy): Cond
 }
 
 function returnedCondition(index: StatusIndex, { name }: CompiledPolicy): Condition {
-  const miscounted = [...(index.miscounted.get(name) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+  const miscounted = [...(index.miscounted.get(name) ?? [])].sort(([a], [b]) => compare(a, b));
   if (miscounted.length === 0) {
     return { type: RETURNED, status: 'True', reason: 'Returning', message: 'Status is returned as it is reported.' };
   }
-  const objects = miscounted.map(
-    ([key, clusters]) => `${describe(refOfKey(key))} goes to ${count(clusters, 'cluster')}`,
-  );
+  const objects = miscounted.map(([key, reach]) => `${describe(refOfKey(key))} goes to ${count(reach, 'cluster')}`);
   const message =
     `Singleton status needs exactly one cluster, counted over all policies that ask for status, but ${someOf(objects)}. ` +
     'Select one cluster, or use wantMultiWECReportedState.';

@@ -4,8 +4,7 @@ import type { CacheReader } from '../../cache/caches.js';
 import type { Services } from '../../controllers/services.js';
 import type { ActorContext } from '../../runtime/behaviour.js';
 import type { RenderCaches } from '../../stages/render/expected.js';
-import type { CollectorCache, StoredCollector } from './collector-cache.js';
-import type { Combined, CombinedCache } from './combined-cache.js';
+import type { CollectorCache, Combined, CombinedCache, StoredCollector } from './caches.js';
 import type { StatusIndex } from './status-index.js';
 import type { RequestCaches } from './status-request.js';
 

@@ -7,8 +7,7 @@ import type { ActorContext, Changed } from '../../runtime/behaviour.js';
 import { storable } from '../../util/text.js';
 import type { FeatureFactory, Manager } from '../feature.js';
 import { admission } from './admission.js';
-import { CollectorCache, type StoredCollector } from './collector-cache.js';
-import { CombinedCache } from './combined-cache.js';
+import { CollectorCache, CombinedCache, type StoredCollector } from './caches.js';
 import { STATUS_CONDITIONS, statusConditions } from './conditions.js';
 import type { StatusDependencies } from './dependencies.js';
 import { StatusIndexer, type IndexerMessage } from './indexer.js';
@@ -21,16 +20,13 @@ const WRITES_AT_ONCE = 8;
 /** Brings the members' status back: into the hub's objects, and into CombinedStatuses. */
 export const feature: FeatureFactory = ({ settings, wds, its }) => {
   if (!settings.controllers.includes('status')) return { admission };
-  return {
-    admission,
-    crds: [
-      { client: wds, types: [COLLECTORS, COMBINED], optional: true },
-      { client: its, types: [WORK_STATUSES], optional: true },
-      { client: wds, types: [TRANSFORMS] },
-      { client: its, types: [WORKS] },
-    ],
-    start,
-  };
+  const crds = [
+    { client: wds, types: [COLLECTORS, COMBINED], optional: true },
+    { client: its, types: [WORK_STATUSES], optional: true },
+    { client: wds, types: [TRANSFORMS] },
+    { client: its, types: [WORKS] },
+  ];
+  return { admission, crds, start };
 };
 
 function start(manager: Manager): void {

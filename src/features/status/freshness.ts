@@ -3,8 +3,7 @@ import { BINDING_GENERATION } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
 import { compareRevisions } from '../../kube/revision.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
-import { contentOf } from '../../model/status/content.js';
-import { hasArrived, hasObserved, observedIn, WHOLE, type Carried } from '../../model/status/currency.js';
+import { contentOf, hasArrived, hasObserved, observedIn, WHOLE, type Carried } from '../../model/status/currency.js';
 import type { Status, WorkStatus } from '../../model/status/work-status.js';
 import { isApplied, type ManifestEntry } from '../../model/work/work.js';
 import { Debounce } from '../../runtime/debounce.js';
@@ -12,6 +11,7 @@ import { Expected } from '../../stages/render/expected.js';
 import { obtain } from '../../util/collections.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord } from '../../util/json.js';
+import { recordAt } from './aggregate-values.js';
 import type { StatusDependencies } from './dependencies.js';
 
 const SETTLE_MS = 1_000;
@@ -41,7 +41,7 @@ export class Freshness {
   /** `inherited`: the stored status is Bindery's, so what it says of this generation was proven earlier. */
   constructor(
     private readonly deps: Pick<StatusDependencies, 'caches' | 'io'>,
-    private readonly ref: ObjectRef,
+    ref: ObjectRef,
     { metadata }: KubeObject,
     start: 'new' | 'inherited' | 'edited',
   ) {
@@ -60,21 +60,18 @@ export class Freshness {
 
   /** `status` with the hub's generations. `withheld` keeps the status as a whole from reading as current. */
   translate(status: Status, object: KubeObject, reports: (WorkStatus | undefined)[], withheld: boolean): Status {
-    const stored = isRecord(object.status) ? object.status : {};
+    const stored = recordAt(object, 'status');
     const generationFor = (field: string): number => {
       const before = observedIn(stored, field) ?? 0;
       const inherited = this.inherits && before === this.generation;
       const proven = obtain(this.proven, field, () => new Map<string, string>());
       for (const report of reports.filter((each) => each !== undefined)) {
-        const proof = this.expected
-          .carriers(report.cluster, object)
-          .find(
-            (carried) =>
-              contentOf(carried.entry.manifest) === proven.get(report.cluster) ||
-              (inherited
-                ? mayStillHold(report, carried, field)
-                : hasObserved(report, carried, field) && this.proves(report, carried, object)),
-          );
+        const isProof = (carried: Carried): boolean => {
+          if (contentOf(carried.entry.manifest) === proven.get(report.cluster)) return true;
+          if (inherited) return mayStillHold(report, carried, field);
+          return hasObserved(report, carried, field) && this.proves(report, carried, object);
+        };
+        const proof = this.expected.carriers(report.cluster, object).find(isProof);
         if (proof) proven.set(report.cluster, contentOf(proof.entry.manifest));
         else proven.delete(report.cluster);
       }
@@ -108,7 +105,6 @@ export class Freshness {
   }
 
   private isPresent({ work, entry }: Carried, object: KubeObject): boolean {
-    const { ref } = this;
     const { caches } = this.deps;
     if (work.hub !== undefined) {
       const expected = this.expected.on(work.cluster, object);
@@ -116,7 +112,7 @@ export class Freshness {
     }
     // KubeStellar's transport wraps by rules of its own, but says which Binding it went by.
     const binding = caches.bindings.items.get(work.binding);
-    const listed = contentsOfCached(binding).entries.get(ref.key);
+    const listed = contentsOfCached(binding).entries.get(entry.ref.key);
     return (
       work.metadata.annotations?.[BINDING_GENERATION] === String(binding?.metadata.generation) &&
       compareRevisions(listed?.resourceVersion ?? '0', this.firstVersion) >= 0

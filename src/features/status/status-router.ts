@@ -6,17 +6,11 @@ import { hasTemplates } from '../../model/object-info.js';
 import { contentsOf } from '../../model/policy/binding-spec.js';
 import { asksForStatus } from '../../model/policy/modulation.js';
 import type { Changed, ShardedActors } from '../../runtime/behaviour.js';
-import { hasSameSpec, type CollectorCache } from './collector-cache.js';
-import type { CombinedCache } from './combined-cache.js';
+import { hasSameSpec, type CollectorCache, type CombinedCache } from './caches.js';
 import type { StatusMessage } from './reconciler.js';
 import type { StatusIndex } from './status-index.js';
 
-interface Sources {
-  readonly caches: Caches;
-  readonly collectors: CollectorCache;
-  readonly combined: CombinedCache;
-  readonly index: StatusIndex;
-}
+type Sources = Readonly<{ caches: Caches; collectors: CollectorCache; combined: CombinedCache; index: StatusIndex }>;
 
 interface Recipients {
   readonly objects: ShardedActors<StatusMessage>;

@@ -6,9 +6,10 @@ import type { ServedType } from '../../kube/discovery.js';
 import { ApiError, isConflict, isNotFound, messageOf } from '../../kube/errors.js';
 import type { Status } from '../../model/status/work-status.js';
 import { LostRace, Task } from '../../runtime/task.js';
-import { canonicalJson, isRecord } from '../../util/json.js';
+import { canonicalJson } from '../../util/json.js';
 import { someOf } from '../../util/text.js';
 import { aggregate, hidesRollout } from './aggregate.js';
+import { recordAt } from './aggregate-values.js';
 import type { StatusDependencies } from './dependencies.js';
 import { Freshness, withoutUndatedSuccess } from './freshness.js';
 import { writeAccepted } from './refusals.js';
@@ -70,7 +71,8 @@ export class StatusWriter {
     const labels = object.metadata.labels ?? {};
     const marked = SINGLETON_LABEL in labels || MULTI_LABEL in labels;
     const builtIn = !this.deps.caches.hasCrd(type);
-    const wanted = mode === 'cleared' ? undefined : this.statusFor(object, request, marked, builtIn);
+    const reported = mode === 'cleared' ? undefined : this.statusFor(object, request, marked);
+    const wanted = reported && builtIn ? withoutUndatedSuccess(reported) : reported;
     if (marked && wanted === undefined && !keepsItsStatus) {
       const cleared = this.unclearable === object.metadata.uid || this.isStored(object, {}, builtIn);
       if (!cleared) return this.clear(object, type);
@@ -93,29 +95,21 @@ export class StatusWriter {
   }
 
   /** Undefined while no cluster has a status to give. */
-  private statusFor(
-    object: KubeObject,
-    { qualified }: StatusRequest,
-    marked: boolean,
-    builtIn: boolean,
-  ): Status | undefined {
+  private statusFor(object: KubeObject, { qualified }: StatusRequest, marked: boolean): Status | undefined {
     const { ref } = this.tracked;
     const reports = qualified.map((cluster) => this.tracked.reportFrom(cluster, object));
     this.reportTimes.latest = reports.reduce((latest, report) => Math.max(latest, report?.receivedAt ?? 0), 0);
     const statuses = reports.map((report) => report?.status);
     if (statuses.every((status) => status === undefined)) return undefined;
     const [only = {}] = statuses;
-    const status =
-      statuses.length > 1 || (STARTS_ONCE.includes(typeKey(ref)) && hasMoved(object, only))
-        ? aggregate(object, statuses)
-        : only;
+    const needsMerge = statuses.length > 1 || (STARTS_ONCE.includes(typeKey(ref)) && hasMoved(object, only));
+    const status = needsMerge ? aggregate(object, statuses) : only;
     if (!this.freshness?.isFor(object)) {
       const start = this.freshness ? 'edited' : marked ? 'inherited' : 'new';
       this.freshness = new Freshness(this.deps, ref, object, start);
     }
     const withheld = statuses.length > 1 && hidesRollout(object, status, statuses);
-    const translated = this.freshness.translate(status, object, reports, withheld);
-    return builtIn ? withoutUndatedSuccess(translated) : translated;
+    return this.freshness.translate(status, object, reports, withheld);
   }
 
   private isStored(object: KubeObject, wanted: Status, builtIn: boolean): boolean {
@@ -186,12 +180,8 @@ export class StatusWriter {
   }
 
   private remember(wanted: Status, { status }: KubeObject, rewrites: number): void {
-    this.sent = {
-      wanted: canonicalJson(wanted),
-      stored: canonicalJson(status ?? {}),
-      sentAt: performance.now(),
-      rewrites,
-    };
+    const stored = canonicalJson(status ?? {});
+    this.sent = { wanted: canonicalJson(wanted), stored, sentAt: performance.now(), rewrites };
   }
 
   private patchStatus({ metadata }: KubeObject, type: ServedType, status: Status | null): Promise<KubeObject> {
@@ -211,14 +201,11 @@ export class StatusWriter {
       const fix = error instanceof ApiError && error.status === 403 ? ' Grant Bindery patch on it and its status.' : '';
       throw new Error(`Cannot ${verb} ${this.shown}: ${messageOf(error)}${fix}`);
     });
-    this.task.run(
-      written,
-      (object) => {
-        tracked.observe(object);
-        done(object);
-      },
-      (error) => error instanceof LostRace && tracked.invalidate(),
-    );
+    const onWritten = (object: KubeObject): void => {
+      tracked.observe(object);
+      done(object);
+    };
+    this.task.run(written, onWritten, (error) => error instanceof LostRace && tracked.invalidate());
   }
 
   private get shown(): string {
@@ -227,8 +214,8 @@ export class StatusWriter {
 }
 
 /** The server lets no Job or Pod start twice, so one that has changed clusters cannot simply be copied. */
-function hasMoved({ status }: KubeObject, reported: Status): boolean {
-  const startTime = isRecord(status) ? status.startTime : undefined;
+function hasMoved(object: KubeObject, reported: Status): boolean {
+  const { startTime } = recordAt(object, 'status');
   return startTime !== undefined && startTime !== reported.startTime;
 }
 

@@ -1,7 +1,11 @@
 // Whether a WorkStatus describes the manifest that its work holds at present, rather than an earlier one.
+import { SUPERSEDED } from '../../api/marks.js';
+import { obtain } from '../../util/collections.js';
 import { recordsIn } from '../../util/field-path.js';
+import { canonicalJson, isRecord, parseJson, parseOrUndefined } from '../../util/json.js';
+import { digest } from '../../util/text.js';
+import type { Manifest } from '../work/manifest.js';
 import { isApplied, type ManifestEntry, type Work } from '../work/work.js';
-import { latestObserved, supersededGeneration } from './superseded.js';
 import type { Status, WorkStatus } from './work-status.js';
 
 /** Stands for the status as a whole, where a condition's type would. */
@@ -38,8 +42,43 @@ export function isCurrent(workStatus: WorkStatus, carried: Carried): boolean {
 /** The least that the generation of the member's copy can be. */
 export function memberGeneration({ status = {}, observation }: WorkStatus, { work, entry }: Carried): number {
   if (observation) return observation.generation;
-  const superseded = supersededGeneration(work, entry) ?? Infinity;
+  const superseded = recordOf(work, entry)?.[0] ?? Infinity;
   // A lower generation is that of a copy which was made anew.
   const isSameCopy = (latestObserved(status) ?? 0) >= superseded;
   return Math.max(observedIn(status, WHOLE) ?? 0, isSameCopy ? superseded + 1 : 0);
+}
+
+/** A generation of the member's copy, and the content that the copy had then. */
+export type Superseded = readonly [generation: number, content: string];
+
+const parsed = new WeakMap<Work, unknown>();
+
+/** The highest `observedGeneration` of a status and its conditions. */
+export function latestObserved(status: Status = {}): number | undefined {
+  const generations = [status, ...recordsIn(status.conditions)]
+    .map(({ observedGeneration }) => observedGeneration)
+    .filter((generation) => typeof generation === 'number');
+  return generations.length > 0 ? generations.reduce((a, b) => Math.max(a, b)) : undefined;
+}
+
+/**
+ * A pull member's WorkStatus does not say which manifest its status is about. So when a work's content changes, the
+ * work records the generation that the member had observed until then: a status with that generation is the old one.
+ */
+export function recordOf(work: Work, { manifest }: ManifestEntry): Superseded | undefined {
+  const text = work.metadata.annotations?.[SUPERSEDED];
+  if (text === undefined) return undefined;
+  if (!parsed.has(work)) parsed.set(work, parseOrUndefined(text));
+  const records = parsed.get(work);
+  const record = isRecord(records) ? records[manifest.hash] : undefined;
+  const [generation, content] = Array.isArray(record) ? (record as unknown[]) : [];
+  return typeof generation === 'number' && typeof content === 'string' ? [generation, content] : undefined;
+}
+
+const digests = new WeakMap<Manifest, string>();
+
+/** Equal for manifests that differ only in metadata, since a new label starts no rollout. */
+export function contentOf(manifest: Manifest): string {
+  const content = (): string => canonicalJson({ ...(parseJson(manifest.text) as object), metadata: null });
+  return obtain(digests, manifest, () => digest(content(), 12));
 }

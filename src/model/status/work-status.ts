@@ -4,14 +4,7 @@ import type { KubeObject, Metadata } from '../../api/object.js';
 import { isRecord } from '../../util/json.js';
 import { idOf } from '../object-id.js';
 
-export interface SourceRef {
-  group: string;
-  version: string;
-  resource: string;
-  kind: string;
-  namespace: string;
-  name: string;
-}
+export type SourceRef = Record<'group' | 'version' | 'resource' | 'kind' | 'namespace' | 'name', string>;
 
 /** What a direct member's copy was when its status was read. */
 export interface Observation {
@@ -32,7 +25,7 @@ export interface WorkStatus {
   readonly ref: ObjectRef;
   /** How a member's actor identifies the object; see `idOf`. */
   readonly id: string;
-  readonly status: Record<string, unknown> | undefined;
+  readonly status: Status | undefined;
   readonly updatedAt: Date;
   /** `performance.now()` when this replica learned of it. */
   readonly receivedAt: number;

@@ -7,13 +7,20 @@ import type { Facts } from '../../model/policy/compiled-policy.js';
 import type { Carried } from '../../model/status/currency.js';
 import type { WorkStatus } from '../../model/status/work-status.js';
 import type { Wait } from '../../model/wait.js';
-import type { Stage } from './explain/stages.js';
 
 /** The caches that a query reads, and the servers behind them. A command has its own; the console, the controller's. */
 export interface QuerySource extends Pick<Services, 'wds' | 'its' | 'settings' | 'identity'> {
   readonly caches: Caches;
   /** Fills a cache. The controller has no such function, since its informers fill those that it needs. */
   loadOptional?<T extends Cached>(cache: Cache<T>): Promise<void>;
+}
+
+/** One step of an object's way to a cluster. */
+export interface Stage {
+  readonly stage: 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status';
+  /** `skipped` is a stage that nothing asks for. */
+  readonly state: 'done' | 'waiting' | 'stopped' | 'unknown' | 'skipped';
+  readonly message: string;
 }
 
 /** What a feature has to say of one selected object, for each cluster that some policies send it to. */

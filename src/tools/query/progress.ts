@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { CacheReader } from '../../cache/caches.js';
 import { clusterState, type ClusterState } from '../../cache/rollup.js';
@@ -10,7 +11,7 @@ import { isApplied, type Work } from '../../model/work/work.js';
 import { Selection, type SelectionView } from '../../stages/select/selection.js';
 import { obtain, SetMap } from '../../util/collections.js';
 import { someOf } from '../../util/text.js';
-import type { Contents } from './contents.js';
+import { Contents } from './contents.js';
 import type { QueryFeature } from './feature.js';
 import { loadFeatures } from './features.js';
 import type { Observer } from './observer.js';
@@ -42,6 +43,9 @@ export interface Progress {
   readonly reported: readonly string[];
 }
 
+const LEAST_PAUSE_MS = 20;
+// No watch tells when a type comes to be served, or when a read that failed would succeed.
+const RETRY_MS = 2_000;
 const NO_CLUSTER = 'No ManagedCluster matches spec.clusterSelectors; compare them with the labels of the clusters.';
 const LAGS = {
   missing: 'not in a ManifestWork yet',
@@ -61,8 +65,26 @@ interface Sources {
   readonly features: readonly QueryFeature[];
 }
 
+/** The policies' progress now, and again after each change. Changes that come meanwhile are merged. */
+export async function* followProgress(observer: Observer): AsyncGenerator<Progress[], never> {
+  const contents = new Contents(observer.caches);
+  let discoveredAt = performance.now();
+  for (;;) {
+    const startedAt = performance.now();
+    const progress = await readProgress(observer, contents);
+    const costMs = performance.now() - startedAt;
+    yield progress;
+    await delay(Math.min(Math.max(costMs, LEAST_PAUSE_MS), RETRY_MS));
+    const hasProblems = progress.some(({ errors, unknown }) => errors.length + unknown.length > 0);
+    await observer.nextChange(hasProblems ? RETRY_MS : undefined);
+    if (performance.now() - discoveredAt < RETRY_MS) continue;
+    await observer.rediscover();
+    discoveredAt = performance.now();
+  }
+}
+
 /** The progress of every policy that the observer sees, by name. */
-export async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
+async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
   const { caches } = observer;
   const { works, transforms } = caches;
   const sources = { caches, contents, features: await loadFeatures() };

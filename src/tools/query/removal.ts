@@ -1,8 +1,8 @@
 import type { ObjectRef } from '../../api/identity.js';
-import type { CacheReader } from '../../cache/caches.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { holdsData, isKeptAsData } from '../../model/work/data.js';
 import { isRecordedAsHolding } from '../../stages/pack/orphaning.js';
+import type { DeliveryCaches } from './views.js';
 
 /** An object that leaves a cluster. Each of the last two fields is absent unless it is true. */
 export interface Removal {
@@ -18,12 +18,7 @@ export interface Removal {
 }
 
 /** Whether the cluster would keep an object that a policy stops delivering, as far as the hub can tell. */
-export function isKeptOn(
-  caches: CacheReader<'object' | 'cluster' | 'policy'>,
-  policy: string,
-  ref: ObjectRef,
-  cluster: string,
-): boolean {
+export function isKeptOn(caches: DeliveryCaches, policy: string, ref: ObjectRef, cluster: string): boolean {
   const [object, record] = [caches.object(ref), caches.cluster(cluster)];
   const { keepData, guards, source } = caches.policy(policy);
   const direct = typeof record !== 'string' && isDirect(record);

@@ -8,12 +8,10 @@ import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.j
 import type { RenderCaches } from '../../stages/render/expected.js';
 
 /** What it takes to tell how far an object has got on its way to a cluster. */
-export type DeliveryCaches = SuspensionCaches & RenderCaches & CacheReader<'clusters'>;
-
-export type GapCaches = CacheReader<'clusters' | 'works'>;
+export type DeliveryCaches = SuspensionCaches & RenderCaches & CacheReader<'clusters' | 'destinationsOf'>;
 
 /** A line for each needed cache that is not filled, or whose list or watch has failed. */
-export function gapsIn(caches: GapCaches, needed: readonly (AnyCache | undefined)[]): string[] {
+export function gapsIn(caches: CacheReader<'clusters' | 'works'>, needed: readonly (AnyCache | undefined)[]): string[] {
   return [...new Set(needed)].flatMap((cache) => {
     if (cache === undefined || (cache.synced && cache.failure === undefined)) return [];
     const error = cache.failure?.error;

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { KubeClient } from '../../../src/kube/client.js';
 import { settingsFrom } from '../../../src/model/settings.js';
-import { followProgress } from '../../../src/tools/query/follow-progress.js';
 import { Observer } from '../../../src/tools/query/observer.js';
+import { followProgress } from '../../../src/tools/query/progress.js';
 import { binderyOn } from '../../cli/command.js';
 import { eventually, until } from '../../support/api.js';
 import { CLUSTERS, POLICIES, useScene, workPath } from '../../support/scene.js';

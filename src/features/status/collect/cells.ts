@@ -1,8 +1,9 @@
 // Values in the form that an API server gives back unchanged. Any other would be written again for ever.
 import type { CelValue } from '@bufbuild/cel';
-import { encodedBytes, parseJson, stringifyJson } from '../../../util/json.js';
+import { encodedBytes, parseJson, stringifyJson, type Fields } from '../../../util/json.js';
 import { storable } from '../../../util/text.js';
 import { CHARACTERS_PER_STEP, spend } from './budget.js';
+import { lengthOf } from './costs.js';
 import { cel } from './library.js';
 
 export type Cell =
@@ -11,7 +12,7 @@ export type Cell =
   | { type: 'Number'; float: string }
   | { type: 'String'; string: string }
   | { type: 'Array'; array: unknown[] }
-  | { type: 'Object'; object: Record<string, unknown> };
+  | { type: 'Object'; object: Fields };
 
 export type Numeric = number | bigint;
 
@@ -28,9 +29,7 @@ export function cellOf(value: CelValue): Cell {
   const json = jsonOf(value, { bytes: 0 }, 0);
   if (storedBytes(json) > MAX_CELL_BYTES) throw tooLarge();
   if (typeof json === 'string') return { type: 'String', string: json };
-  return Array.isArray(json)
-    ? { type: 'Array', array: json }
-    : { type: 'Object', object: json as Record<string, unknown> };
+  return Array.isArray(json) ? { type: 'Array', array: json } : { type: 'Object', object: json as Fields };
 }
 
 export function numberCell(value: Numeric): Cell {
@@ -64,7 +63,7 @@ export function storableMessage(message: string): string {
 /** `least` is a lower bound on the size, to stop early on a value that is far too large. */
 function jsonOf(value: CelValue, least: { bytes: number }, depth: number): unknown {
   const { isCelList, isCelMap, isCelUint } = cel();
-  const length = typeof value === 'string' || value instanceof Uint8Array ? value.length : 0;
+  const length = lengthOf(value);
   if ((least.bytes += 1 + length) > MAX_CELL_BYTES) throw tooLarge();
   if (depth > MAX_DEPTH) throw new Error(`the value is nested more than ${MAX_DEPTH} deep. Select a part of it`);
   spend(1 + length / CHARACTERS_PER_STEP);

@@ -1,11 +1,12 @@
 // A StatusCollector, ready to run: a SELECT over one row for each cluster.
 import type { CelValue } from '@bufbuild/cel';
-import { compare } from '../../../util/collections.js';
+import { compare, obtain } from '../../../util/collections.js';
+import { isRecord } from '../../../util/json.js';
 import { withBudget } from './budget.js';
 import { cellOf, numberOf, storableMessage, storedBytes, typeName, type Cell, type Numeric } from './cells.js';
 import { combineGroups, type Values } from './groups.js';
 import { variablesOf, type RowInput, type Variables } from './inputs.js';
-import { readQuery, type Query } from './query.js';
+import { QueryReader, type Query } from './query.js';
 
 interface ColumnError {
   /** "" stands for the filter, or for the result as a whole. */
@@ -13,9 +14,7 @@ interface ColumnError {
   error: string;
 }
 
-interface RowError extends ColumnError {
-  wec: { clusterId: string };
-}
+type RowError = ColumnError & { wec: { clusterId: string } };
 
 /** One cluster's part in a result. */
 export interface Row {
@@ -51,7 +50,7 @@ export class Collector {
     private readonly name: string,
     spec: unknown,
   ) {
-    const { errors, filter, columns } = (this.query = readQuery(spec));
+    const { errors, filter, columns } = (this.query = new QueryReader().read(isRecord(spec) ? spec : {}));
     this.errors = errors;
     this.readsObject = [filter, ...columns.map(({ expression }) => expression)].some((each) => each?.readsObject);
     this.selects = columns[0]?.role === 'select';
@@ -83,9 +82,7 @@ export class Collector {
     if (rowErrors.length > 0) result.rowErrors = rowErrors;
 
     const values = sorted.flatMap(([, row]) => row.values ?? []);
-    const table = this.selects
-      ? values.slice(0, limit).map(({ cells }) => cells)
-      : combineGroups(columns, values, limit);
+    const table = this.selects ? values.slice(0, limit).map((row) => row.cells) : combineGroups(columns, values, limit);
     const kept = rowsWithin(table, MAX_RESULT_BYTES - NOTICE_BYTES - storedBytes(result));
     if (kept.length > 0) result.rows = kept.map((cells) => ({ columns: cells }));
     if (kept.length < table.length) {
@@ -147,10 +144,7 @@ function someErrors(rows: readonly (readonly [string, Row])[]): RowError[] {
 
 function rowsWithin(table: Cell[][], bytes: number): Cell[][] {
   let left = bytes;
-  const end = table.findIndex((columns) => {
-    const size = rowBytes.get(columns) ?? storedBytes({ columns }) + 1;
-    rowBytes.set(columns, size);
-    return (left -= size) < 0;
-  });
+  const sizeOf = (columns: Cell[]): number => obtain(rowBytes, columns, () => storedBytes({ columns }) + 1);
+  const end = table.findIndex((columns) => (left -= sizeOf(columns)) < 0);
   return end < 0 ? table : table.slice(0, end);
 }

@@ -18,41 +18,36 @@ export function payForCall({ name, target }: CelFunc, operands: readonly CelValu
     case '_==_':
     case '_!=_':
       if (isCollection(first) && isCollection(second)) payForContents(first);
-      break;
+      return;
     case '@in':
       if (cel().isCelList(second)) payForContents(second);
-      break;
+      return;
     case 'contains':
     case 'indexOf':
     case 'lastIndexOf':
     case 'split':
     case 'replace':
-      spend((lengthOf(first) * lengthOf(second)) / COMPARISONS_PER_STEP);
-      break;
+      return spend((lengthOf(first) * lengthOf(second)) / COMPARISONS_PER_STEP);
     case 'join':
       payForContents(first);
       if (cel().isCelList(first)) spend((first.size * lengthOf(second)) / CHARACTERS_PER_STEP);
-      break;
+      return;
     case 'format':
       spend(lengthOf(first));
       if (cel().isCelList(second)) spend(second.size * INTL_STEPS);
-      payForContents(second, 4);
-      break;
+      return payForContents(second, 4);
     case 'lowerAscii':
     case 'upperAscii':
     case 'strings.quote':
       // These build their result letter by letter.
-      spend(lengthOf(first) / 4);
-      break;
+      return spend(lengthOf(first) / 4);
     case 'int':
     case 'uint':
     case 'double':
-      spend(lengthOf(first));
-      break;
+      return spend(lengthOf(first));
     case 'timestamp':
     case 'duration':
-      spend(TIME_STEPS + lengthOf(first));
-      break;
+      return spend(TIME_STEPS + lengthOf(first));
     case 'matches':
       if (typeof second === 'string') payForMatch(lengthOf(first), second);
   }
@@ -87,7 +82,7 @@ function payForMatch(textLength: number, pattern: string): void {
   spend(100 + 10 * size + 200 * foldedRanges + textLength * (2 + size / 4));
 }
 
-function lengthOf(value: CelValue): number {
+export function lengthOf(value: CelValue): number {
   return typeof value === 'string' || value instanceof Uint8Array ? value.length : 0;
 }
 

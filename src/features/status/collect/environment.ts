@@ -1,7 +1,7 @@
 // CEL's standard functions and its strings extension, each behind the meter.
 import type { CelEnv, CelFunc, CelInput, CelList, CelValue } from '@bufbuild/cel';
 import { CHARACTERS_PER_STEP, spend } from './budget.js';
-import { strictConversions } from './conversions.js';
+import { DECIMAL } from './cells.js';
 import { payForCall } from './costs.js';
 import { cel } from './library.js';
 
@@ -25,18 +25,22 @@ export function environment(): CelEnv {
 }
 
 function metered(func: CelFunc): CelFunc {
-  const { celFunc, celMethod, isCelError } = cel();
+  const { celFunc, celMethod } = cel();
   const call = (target: CelValue | undefined, args: CelValue[]): CelInput => {
     payForCall(func, target === undefined ? args : [target, ...args]);
-    const result = func.call(0, target, args) ?? null;
-    if (isCelError(result)) throw result;
-    return result;
+    return callOrThrow(func, target, args);
   };
   if (!func.target)
     return celFunc(func.name, func.arguments, func.result, (...args: CelValue[]) => call(undefined, args));
   return celMethod(func.name, func.target, func.arguments, func.result, function (...args: CelValue[]) {
     return call(this, args);
   });
+}
+
+function callOrThrow(func: CelFunc, target: CelValue | undefined, args: CelValue[]): CelInput {
+  const result = func.call(0, target, args) ?? null;
+  if (cel().isCelError(result)) throw result;
+  return result;
 }
 
 function loopFunctions(): CelFunc[] {
@@ -103,7 +107,44 @@ function pieces(text: string, separator: string): string[] {
 
 /** The last part holds the rest. A negative count is no limit. */
 function atMost(parts: string[], separator: string, most: number): string[] {
-  return most < 0 || parts.length <= most
-    ? parts
-    : [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
+  if (most < 0 || parts.length <= most) return parts;
+  return [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
+}
+
+const INFINITE = /^[-+]?inf(?:inity)?$/i;
+const DURATION = /^[-+]?(?:0|(?:(?:\d+(?:\.\d*)?|\.\d+)(?:ns|us|µs|μs|ms|s|m|h))+)$/;
+const TIME = /^(\d{4}-\d\d-\d\d)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)$/;
+
+/** For each conversion: whether it takes a text, and what it takes. */
+const CONVERSIONS: Record<string, readonly [(text: string) => boolean, string]> = {
+  int: [(text) => /^[-+]?\d+$/.test(text), 'a whole decimal number'],
+  uint: [(text) => /^\d+$/.test(text), 'a whole decimal number without a sign'],
+  double: [isDouble, 'a decimal number'],
+  duration: [(text) => DURATION.test(text), 'a duration such as 1h30m'],
+  timestamp: [isTime, 'an RFC 3339 time'],
+};
+
+/** The library converts text by JavaScript's rules, to which "" is 0 and "0x10" is 16. These go by CEL's. */
+function strictConversions(funcs: Iterable<CelFunc>): CelFunc[] {
+  const { celFunc, CelScalar } = cel();
+  return [...funcs].flatMap((func) => {
+    const rule = Object.hasOwn(CONVERSIONS, func.name) ? CONVERSIONS[func.name] : undefined;
+    if (rule === undefined || func.arguments[0] !== CelScalar.STRING) return [];
+    const [accepts, expected] = rule;
+    return celFunc(func.name, [CelScalar.STRING], func.result, (text) => {
+      if (!accepts(text)) throw new Error(`${func.name}() was given text that is not ${expected}`);
+      // JavaScript knows only the spelling "Infinity".
+      return callOrThrow(func, undefined, [INFINITE.test(text) ? text.replace(/inf.*/i, 'Infinity') : text]);
+    });
+  });
+}
+
+function isDouble(text: string): boolean {
+  return DECIMAL.test(text) ? Number.isFinite(Number(text)) : INFINITE.test(text) || /^nan$/i.test(text);
+}
+
+/** JavaScript reads 30 February as a day in March. */
+function isTime(text: string): boolean {
+  const day = TIME.exec(text)?.[1];
+  return day !== undefined && (new Date(day).toJSON() as string | null)?.startsWith(day) === true;
 }

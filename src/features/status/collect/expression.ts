@@ -127,10 +127,8 @@ export class Expression {
     const inner = [...locals, loop.iterVar, loop.accuVar];
     const turn = sum([loop.loopCondition, loop.loopStep], (part) => this.prepare(part, inner, depth + 1));
     const constantKind = { case: 'int64Value', value: BigInt(turn) } as const;
-    const steps: Node = {
-      ...node,
-      exprKind: { case: 'constExpr', value: { $typeName: 'cel.expr.Constant', constantKind } },
-    };
+    const constant = { $typeName: 'cel.expr.Constant', constantKind } as const;
+    const steps: Node = { ...node, exprKind: { case: 'constExpr', value: constant } };
     if (loop.accuInit?.exprKind.case === 'listExpr') appendInPlace(loop.loopStep);
     loop.iterRange &&= callTo(LOOP_START, node, [loop.iterRange]);
     // An error ends a loop only if its condition gives it.

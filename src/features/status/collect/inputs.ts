@@ -1,5 +1,6 @@
 // JSON as CEL sees it. Each object is converted once, and only when an expression reaches it.
 import type { CelInput } from '@bufbuild/cel';
+import { obtain } from '../../../util/collections.js';
 import { isRecord } from '../../../util/json.js';
 import { spend } from './budget.js';
 import { cel } from './library.js';
@@ -36,12 +37,7 @@ function convert(value: unknown): CelInput {
   if (typeof value === 'number') return Number.isSafeInteger(value) ? BigInt(value) : value;
   if (typeof value === 'bigint') return BigInt.asIntN(64, value) === value ? value : Number(value);
   if (!Array.isArray(value) && !isRecord(value)) return null;
-  let result = converted.get(value);
-  if (result === undefined) {
-    result = Array.isArray(value) ? cel().celList(value.map(convert)) : mapOf(value);
-    converted.set(value, result);
-  }
-  return result;
+  return obtain(converted, value, () => (Array.isArray(value) ? cel().celList(value.map(convert)) : mapOf(value)));
 }
 
 function mapOf(record: Record<string, unknown>): CelInput {

@@ -1,7 +1,7 @@
 // Reads a StatusCollector's spec, and names each mistake in it.
 import { messageOf } from '../../../kube/errors.js';
 import { sum } from '../../../util/collections.js';
-import { isRecord } from '../../../util/json.js';
+import { isRecord, type Fields } from '../../../util/json.js';
 import { quote, storable } from '../../../util/text.js';
 import { storableMessage } from './cells.js';
 import { Expression } from './expression.js';
@@ -29,15 +29,11 @@ const MAX_COLUMNS = 32;
 const MAX_NAME_LENGTH = 63;
 const MAX_TOTAL_LENGTH = 8192;
 
-export function readQuery(spec: unknown): Query {
-  return new QueryReader().read(isRecord(spec) ? spec : {});
-}
-
-class QueryReader {
+export class QueryReader {
   private readonly errors: string[] = [];
   private readonly names = new Set<string>();
 
-  read(spec: Record<string, unknown>): Query {
+  read(spec: Fields): Query {
     const select = this.list(spec, 'select');
     const groupBy = this.list(spec, 'groupBy');
     const combined = this.list(spec, 'combinedFields');
@@ -59,7 +55,7 @@ class QueryReader {
   }
 
   /** Asked before anything is parsed. */
-  private fits(entries: readonly Record<string, unknown>[], filter: unknown): boolean {
+  private fits(entries: readonly Fields[], filter: unknown): boolean {
     const texts = [filter, ...entries.flatMap(({ def, subject }) => [def, subject])];
     const length = sum(texts, (text) => (typeof text === 'string' ? text.length : 0));
     const excesses: string[] = [];
@@ -70,7 +66,7 @@ class QueryReader {
     return excesses.length === 0;
   }
 
-  private list(spec: Record<string, unknown>, field: string): Record<string, unknown>[] {
+  private list(spec: Fields, field: string): Fields[] {
     const value = spec[field] ?? [];
     if (Array.isArray(value) && value.every(isRecord)) return value;
     this.fault(field, 'it must be a list of columns');
@@ -83,12 +79,12 @@ class QueryReader {
     return 0;
   }
 
-  private column(role: 'select' | 'groupBy', index: number, { name, def }: Record<string, unknown>): Column {
+  private column(role: 'select' | 'groupBy', index: number, { name, def }: Fields): Column {
     const path = `${role}[${index}]`;
     return { name: this.name(path, name), role, expression: this.expression(`${path}.def`, def) };
   }
 
-  private combinedField(path: string, { name, type, subject }: Record<string, unknown>): Column {
+  private combinedField(path: string, { name, type, subject }: Fields): Column {
     const role = AGGREGATORS.find((each) => each === type);
     const column = { name: this.name(path, name), role: role ?? 'COUNT' };
     if (!role) {

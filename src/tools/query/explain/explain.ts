@@ -1,18 +1,17 @@
 import { describe, isPossibleName, refTo } from '../../../api/identity.js';
 import type { ResourceType } from '../../../api/object.js';
-import type { CacheReader } from '../../../cache/caches.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { isLive } from '../../../model/policy/compile.js';
 import { compilePolicy } from '../../../model/policy/from-policy.js';
 import { count, quote, someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
-import type { FeatureExplanation, QuerySource } from '../feature.js';
+import type { FeatureExplanation, QuerySource, Stage } from '../feature.js';
 import { loadFeatures } from '../features.js';
 import { reportedProblems } from '../reported.js';
 import { gapsIn, type DeliveryCaches } from '../views.js';
 import { readLiveObject, type LiveObject } from './live-object.js';
 import { reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
-import { bindingStage, leftoverStage, workStages, type Stage, type StageName } from './stages.js';
+import { bindingStage, leftoverStage, workStages } from './stages.js';
 
 export interface Query {
   readonly type: ResourceType;
@@ -37,7 +36,7 @@ export interface ClusterPath {
   readonly name: string;
   readonly stages: Stage[];
   /** Null if the object has gone all the way. */
-  readonly stopsAt: StageName | null;
+  readonly stopsAt: Stage['stage'] | null;
 }
 
 export interface Explanation {
@@ -50,14 +49,12 @@ export interface Explanation {
   readonly unknown: string[];
 }
 
-type ExplainCaches = DeliveryCaches & CacheReader<'destinationsOf'>;
-
 /** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
 export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
-  const { caches, wds } = source;
+  const { caches } = source;
   if (type.namespaced && !isPossibleName(namespace)) throw new Error(`${quote(namespace)} is not a namespace.`);
   const ref = refTo(type, type.namespaced ? namespace : '', name);
-  const live = await readLiveObject(wds, caches, type, ref);
+  const live = await readLiveObject(source, type, ref);
   const policies = verdictsOn(caches, live, cluster);
   const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...holdersOf(caches, ref.key)];
   const ofFeatures: FeatureExplanation[] = [];
@@ -75,7 +72,7 @@ export async function explain(source: QuerySource, { type, namespace, name, clus
   };
 }
 
-function verdictsOn(caches: ExplainCaches, { ref, info, facts }: LiveObject, cluster?: string): PolicyVerdict[] {
+function verdictsOn(caches: DeliveryCaches, { ref, info, facts }: LiveObject, cluster?: string): PolicyVerdict[] {
   const ofPolicies = [...caches.policies.items.values()].map((policy) => {
     const { name } = policy.metadata;
     const idle = { name, selected: false, clusters: [], problems: [], distance: Infinity };
@@ -85,8 +82,8 @@ function verdictsOn(caches: ExplainCaches, { ref, info, facts }: LiveObject, clu
       return { ...idle, reasons: ['the policy is being deleted'], problems: suspended ? [suspended] : [] };
     }
     // If another controller resolves the policy, the caches have compiled its Binding, which gives no reasons.
-    const compiled =
-      caches.policy(name).source === 'policy' ? caches.policy(name) : compilePolicy(policy, caches.catalog);
+    const cached = caches.policy(name);
+    const compiled = cached.source === 'policy' ? cached : compilePolicy(policy, caches.catalog);
     const { verdict } = compiled.matchObject(ref, facts);
     const { reasons, distance } = reasonAbout(policy, compiled, info, facts);
     const selected = verdict === 'yes';
@@ -109,14 +106,14 @@ function verdictsOn(caches: ExplainCaches, { ref, info, facts }: LiveObject, clu
     .map(({ distance: _distance, ...verdict }) => verdict);
 }
 
-function holdersOf(caches: ExplainCaches, key: string): string[] {
+function holdersOf(caches: DeliveryCaches, key: string): string[] {
   const mailboxes = new Set([...caches.works.bindings()].flatMap((name) => [...caches.works.clustersOf(name)]));
   return [...mailboxes].filter((cluster) => caches.carriers(key, cluster).length > 0);
 }
 
 function pathsTo(
   names: readonly string[],
-  caches: ExplainCaches,
+  caches: DeliveryCaches,
   live: LiveObject,
   verdicts: readonly PolicyVerdict[],
   ofFeatures: readonly FeatureExplanation[],
@@ -152,7 +149,7 @@ function pathsTo(
   });
 }
 
-function notSentStage(caches: ExplainCaches, selecting: readonly PolicyVerdict[], cluster: string): Stage {
+function notSentStage(caches: DeliveryCaches, selecting: readonly PolicyVerdict[], cluster: string): Stage {
   const reasons = selecting.map(({ name }) => {
     const policy = caches.policies.items.get(name);
     return `${name}: ${policy ? whyNotCluster(policy, cluster, caches).join('; ') : `${cluster} is not a destination`}`;

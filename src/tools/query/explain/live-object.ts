@@ -1,11 +1,11 @@
 import { describe, refTo, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
-import type { KubeClient } from '../../../kube/client.js';
 import { messageOf } from '../../../kube/errors.js';
 import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object-info.js';
 import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
 import { MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
+import type { QuerySource } from '../feature.js';
 import { withObjects } from '../views.js';
 
 /** One object with all that its selection rests on. */
@@ -20,12 +20,8 @@ export interface LiveObject {
 }
 
 /** Reads the object, its namespace and its owners afresh, since the caches hold only types that some policy selects. */
-export async function readLiveObject(
-  wds: KubeClient,
-  caches: Facts,
-  type: ResourceType,
-  ref: ObjectRef,
-): Promise<LiveObject> {
+export async function readLiveObject(source: QuerySource, type: ResourceType, ref: ObjectRef): Promise<LiveObject> {
+  const { wds, caches } = source;
   const known = new Map<string, Fact<ObjectInfo>>();
   const unknown: string[] = [];
   const read = async (of: ResourceType, wanted: ObjectRef): Promise<ObjectInfo | undefined> => {

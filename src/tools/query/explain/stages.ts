@@ -10,17 +10,9 @@ import type { Wait } from '../../../model/wait.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
 import { someOf } from '../../../util/text.js';
 import type { Contents } from '../contents.js';
+import type { Stage } from '../feature.js';
 import { gapsIn, type DeliveryCaches } from '../views.js';
 import type { LiveObject } from './live-object.js';
-
-export type StageName = 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status';
-
-export interface Stage {
-  readonly stage: StageName;
-  /** `skipped` is a stage that nothing asks for. */
-  readonly state: 'done' | 'waiting' | 'stopped' | 'unknown' | 'skipped';
-  readonly message: string;
-}
 
 /** An object that some policies send to one cluster. */
 export interface StageInput {

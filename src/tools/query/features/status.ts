@@ -1,20 +1,19 @@
+import type { ObjectRef } from '../../../api/identity.js';
 import type { KubeObject } from '../../../api/object.js';
 import { isRolledOut } from '../../../features/status/aggregate.js';
 import { conditionsOf, isTrouble } from '../../../features/status/aggregate-conditions.js';
 import { recordAt } from '../../../features/status/aggregate-values.js';
-import { CollectorCache } from '../../../features/status/collector-cache.js';
-import { CombinedCache } from '../../../features/status/combined-cache.js';
+import { CollectorCache, CombinedCache } from '../../../features/status/caches.js';
 import type { StatusDependencies } from '../../../features/status/dependencies.js';
 import { modeOf, statusRequestFor, type StatusRequest } from '../../../features/status/status-request.js';
-import type { ObjectInfo } from '../../../model/object-info.js';
-import { isCurrent, type Carried } from '../../../model/status/currency.js';
-import { latestObserved } from '../../../model/status/superseded.js';
+import { isCurrent, latestObserved, type Carried } from '../../../model/status/currency.js';
 import type { WorkStatus } from '../../../model/status/work-status.js';
 import { entryIn } from '../../../model/work/packing.js';
 import { count, someOf } from '../../../util/text.js';
-import type { Stage } from '../explain/stages.js';
-import type { QueryFeature } from '../feature.js';
+import type { QueryFeature, Stage } from '../feature.js';
 import { gapsIn } from '../views.js';
+
+type Sources = Pick<StatusDependencies, 'caches' | 'collectors' | 'combined'>;
 
 /** Adds the stage in which an object's status comes back, and has `wait` look at the status that was returned. */
 export const feature: QueryFeature = {
@@ -38,12 +37,8 @@ export const feature: QueryFeature = {
   overstates,
 };
 
-function statusStage(
-  { caches, collectors, combined }: Pick<StatusDependencies, 'caches' | 'collectors' | 'combined'>,
-  object: ObjectInfo,
-  cluster: string,
-  request: StatusRequest | 'unknown',
-): Stage {
+function statusStage(sources: Sources, object: ObjectRef, cluster: string, request: StatusRequest | 'unknown'): Stage {
+  const { caches, collectors, combined } = sources;
   const ends = (state: Stage['state'], message: string): Stage => ({ stage: 'status', state, message });
   if (request === 'unknown') return ends('unknown', 'what the policies ask of its status is not known');
   const returned = request.qualified.includes(cluster);

@@ -1,14 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
-import { describe, type ObjectRef } from '../../../api/identity.js';
+import { describe, typeKey, type GroupResource, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS } from '../../../api/marks.js';
-import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
-import { matchDelivery, type CompiledPolicy } from '../../../model/policy/compiled-policy.js';
+import type { KubeObject } from '../../../api/object.js';
+import { CLUSTERS, NAMESPACES } from '../../../api/well-known.js';
+import type { CacheReader } from '../../../cache/caches.js';
+import { givesSameProperties } from '../../../cache/property-cache.js';
+import { sameRemovals } from '../../../cache/transform-cache.js';
+import { hasTemplates, infoOf, type ObjectInfo } from '../../../model/object-info.js';
+import { matchDelivery, type CompiledPolicy, type Fact, type Facts } from '../../../model/policy/compiled-policy.js';
 import { entryIn } from '../../../model/work/packing.js';
 import { renderInputsFor } from '../../../stages/render/render.js';
+import type { SelectionView } from '../../../stages/select/selection.js';
 import type { Contents } from '../contents.js';
 import { selectionOf } from '../progress.js';
 import { effectOf, isKeptOn, type Removal } from '../removal.js';
-import { transformsAlike, type PlanCaches } from './reach.js';
+import { withObjects, type DeliveryCaches } from '../views.js';
+import { isOfType, isPropertyMap, type Edit } from './edits.js';
+
+type PlanCaches = DeliveryCaches & SelectionView & CacheReader<'policyIndex' | 'policiesFor'>;
 
 export interface Change extends Removal {
   readonly action: 'add' | 'update' | 'remove';
@@ -99,9 +108,8 @@ export class Comparison {
   private isOutdated({ object, createOnly }: DesiredObject, cluster: string): boolean {
     const entries = this.before.carriers(object.key, cluster).flatMap((work) => entryIn(work, object.key) ?? []);
     const expected = this.contents.after.expected(object, cluster);
-    return (
-      !createOnly && typeof expected !== 'string' && entries.every(({ manifest }) => manifest.hash !== expected.hash)
-    );
+    if (createOnly || typeof expected === 'string') return false;
+    return entries.every(({ manifest }) => manifest.hash !== expected.hash);
   }
 
   /** Whether a policy that has it there would be unable to tell whether it selects it, and so keep it. */
@@ -121,11 +129,8 @@ export class Comparison {
       .map(({ name }) => name);
   }
 
-  private actionFor(
-    old: ObjectInfo | string,
-    { object, createOnly }: DesiredObject,
-    cluster: string,
-  ): 'add' | 'update' | undefined {
+  private actionFor(old: Fact<ObjectInfo>, desired: DesiredObject, cluster: string): 'add' | 'update' | undefined {
+    const { object, createOnly } = desired;
     const { obstacle } = this.after.transforms.removalsFor(object);
     const templated = hasTemplates(object) || (typeof old !== 'string' && hasTemplates(old));
     if (templated) this.lacks.properties = true;
@@ -162,4 +167,45 @@ export class Comparison {
 /** A faulty or suspended policy keeps what it once delivered, and mending or resuming it lets that go. */
 function isStuck({ problems, guards }: CompiledPolicy): boolean {
   return problems.length > 0 || guards.suspended;
+}
+
+/** The policies whose deliveries the edits could change. Only their types need to be listed. */
+export function namesInReach(before: PlanCaches, after: PlanCaches, edits: readonly Edit[]): string[] {
+  const types = [...before.transforms.items.values(), ...after.transforms.items.values()].map((of) => of.target);
+  const transformed = types.filter((type) => !transformsAlike(before, after, type));
+  return [...new Set([...before.policyIndex.names(), ...after.policyIndex.names()])].filter((name) => {
+    const [was, will] = [before.policy(name), after.policy(name)];
+    if (!isDeepStrictEqual(signatureOf(was), signatureOf(will))) return true;
+    if (transformed.some((type) => will.matchType(type) === 'yes')) return true;
+    return edits.some((edit) => affects(edit, will, before, after));
+  });
+}
+
+function transformsAlike(before: PlanCaches, after: PlanCaches, type: GroupResource): boolean {
+  return sameRemovals(before.transforms.removalsFor(type), after.transforms.removalsFor(type));
+}
+
+function signatureOf({ version, problems, types }: CompiledPolicy): unknown {
+  return [version, problems, types.map(typeKey)];
+}
+
+function affects(edit: Edit, policy: CompiledPolicy, before: PlanCaches, after: PlanCaches): boolean {
+  const { ref, live, next } = edit;
+  if (isPropertyMap(ref) && policy.matchCluster(ref.name, after) === 'yes') return true;
+  if (isOfType(ref, CLUSTERS)) {
+    const verdict = policy.matchCluster(ref.name, after);
+    const [was, will] = [before, after].map((caches) => caches.clusters.items.get(ref.key));
+    return verdict !== policy.matchCluster(ref.name, before) || (verdict === 'yes' && !givesSameProperties(was, will));
+  }
+  const classOf = (namespace?: KubeObject): unknown => policy.namespaceClass?.(namespace?.metadata.labels ?? {});
+  if (isOfType(ref, NAMESPACES) && classOf(live) !== classOf(next)) return true;
+  if (policy.matchType(ref) === 'no') return false;
+  return maySelect(policy, before, edit, live) || maySelect(policy, after, edit, next);
+}
+
+/** Asks about one version of the edited object, whether or not its type has been listed. */
+function maySelect(policy: CompiledPolicy, facts: Facts, { type, ref }: Edit, object: KubeObject | undefined): boolean {
+  const fact = object ? infoOf(type, object.metadata, object.type) : 'absent';
+  const edited = withObjects(facts, (other) => (other.key === ref.key ? fact : facts.object(other)));
+  return policy.matchObject(ref, edited).verdict !== 'no';
 }

@@ -27,12 +27,15 @@ import { fieldErrors } from './validate.js';
 const READS_AT_ONCE = 8;
 const OWN_TYPES = [POLICIES, BINDINGS, TRANSFORMS];
 
-/** What the files would make of one object. */
-export interface Edit {
+/** An input, and where it belongs. */
+interface Placed extends Target {
   readonly input: Input;
-  readonly type: ResourceType;
   readonly ref: ObjectRef;
   readonly client: KubeClient;
+}
+
+/** What the files would make of one object. */
+export interface Edit extends Placed {
   readonly live: KubeObject | undefined;
   /** The same as `live` if nothing changes. */
   readonly next: KubeObject;
@@ -43,12 +46,6 @@ export interface Namespacing {
   readonly namespace: string;
   /** It was asked for, so an object that names another is a mistake. */
   readonly enforced: boolean;
-}
-
-interface Placed extends Target {
-  readonly input: Input;
-  readonly ref: ObjectRef;
-  readonly client: KubeClient;
 }
 
 export function isOfType(ref: GroupResource, type: GroupResource): boolean {
@@ -67,9 +64,8 @@ export async function readEdits(
 ): Promise<{ edits: Edit[]; catalog: Catalog }> {
   const { caches } = observer;
   const defined = inputs.flatMap((input) => (isOf(input, CRDS) ? typesDefinedBy(input.manifest) : []));
-  const added = new Map(
-    defined.filter(({ type }) => !caches.catalog.find(type)).map(({ type }) => [typeKey(type), type]),
-  );
+  const unserved = defined.filter(({ type }) => !caches.catalog.find(type));
+  const added = new Map(unserved.map(({ type }) => [typeKey(type), type]));
   const { types, failedGroups } = caches.catalog;
   const discovery = { types: [...types, ...added.values()], failedGroups: new Map(failedGroups) };
   const catalog = new Catalog(discovery, observer.settings.apiGroups);

@@ -1,13 +1,12 @@
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { AnyCache } from '../../../cache/cache.js';
-import type { CacheReader } from '../../../cache/caches.js';
+import type { CacheReader, Caches } from '../../../cache/caches.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { Contents } from '../contents.js';
 import type { Observer } from '../observer.js';
-import { gapsIn, type GapCaches } from '../views.js';
-import { Comparison, type Change } from './compare.js';
+import { gapsIn } from '../views.js';
+import { Comparison, namesInReach, type Change } from './compare.js';
 import { isOfType, missingNamespaces, readEdits, type Edit, type Namespacing } from './edits.js';
-import { namesInReach } from './reach.js';
 import { Simulation } from './simulation.js';
 import { PlanError, type Input } from './sources.js';
 import { pathIn } from './validate.js';
@@ -34,13 +33,11 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
   const problems = edits.flatMap((edit) => problemsOf(edit, after));
   if (problems.length > 0) throw new PlanError(problems);
 
-  const versionsOf = (names: Iterable<string>): CompiledPolicy[] =>
-    [...names].flatMap((name) => [caches.policy(name), after.policy(name)]);
-  if (versionsOf(after.policyIndex.names()).some((policy) => policy.namespaceClass))
-    await observer.load(caches.namespaces);
+  const readsNamespaces = simulation.versionsOf(after.policyIndex.names()).some((policy) => policy.namespaceClass);
+  if (readsNamespaces) await observer.load(caches.namespaces);
   simulation.catchUp();
   const names = namesInReach(caches, after, changed);
-  const { changes, warnings } = await compare(observer, simulation, changed, names, versionsOf(names));
+  const { changes, warnings } = await compare(observer, simulation, names);
   const nowhere = edits.filter(
     ({ ref }) => isOfType(ref, POLICIES) && after.destinationsOf(after.policy(ref.name)).length === 0,
   );
@@ -56,15 +53,9 @@ export async function plan(observer: Observer, inputs: readonly Input[], namespa
 }
 
 /** Only a comparison finds out what must be read. So this compares, reads, and compares again until nothing is new. */
-async function compare(
-  observer: Observer,
-  simulation: Simulation,
-  edits: readonly Edit[],
-  names: readonly string[],
-  policies: readonly CompiledPolicy[],
-): Promise<Comparison> {
+async function compare(observer: Observer, simulation: Simulation, names: readonly string[]): Promise<Comparison> {
   const { caches } = observer;
-  const after = simulation.caches;
+  const { caches: after, edits } = simulation;
   const contents = { before: new Contents(caches), after: new Contents(after) };
   const needed = new Set<AnyCache | undefined>();
   const loadTypes = async (of: readonly CompiledPolicy[]): Promise<void> => {
@@ -73,7 +64,7 @@ async function compare(
     for (const type of types) needed.add(caches.cacheOf(type));
     if (of.some((policy) => policy.namespaceClass)) needed.add(caches.namespaces);
   };
-  await loadTypes(policies);
+  await loadTypes(simulation.versionsOf(names));
   for (;;) {
     requireKnown(caches, [...needed]);
     simulation.catchUp();
@@ -98,18 +89,16 @@ async function compare(
   }
 }
 
-function requireKnown(caches: GapCaches, needed: readonly (AnyCache | undefined)[]): void {
+function requireKnown(caches: Caches, needed: readonly (AnyCache | undefined)[]): void {
   const gaps = gapsIn(caches, needed);
   if (gaps.length > 0) throw new PlanError(gaps);
 }
 
 /** What the controller would report of a policy, a Binding or a transform from the files. */
 function problemsOf({ input, ref, type }: Edit, after: CacheReader<'transforms' | 'policy'>): string[] {
-  const problems = isOfType(ref, TRANSFORMS)
-    ? (after.transforms.items.get(ref.name)?.errors ?? [])
-    : isOfType(ref, POLICIES) || isOfType(ref, BINDINGS)
-      ? after.policy(ref.name).problems
-      : [];
+  let problems: readonly string[] = [];
+  if (isOfType(ref, TRANSFORMS)) problems = after.transforms.items.get(ref.name)?.errors ?? [];
+  if (isOfType(ref, POLICIES) || isOfType(ref, BINDINGS)) problems = after.policy(ref.name).problems;
   return problems.map((problem) => `${input.where(pathIn(problem))}: ${type.kind} ${ref.name}: ${problem}`);
 }
 

@@ -5,6 +5,7 @@ import type { Cache, Cached } from '../../../cache/cache.js';
 import { Caches } from '../../../cache/caches.js';
 import { ObjectCache } from '../../../cache/object-cache.js';
 import type { Catalog } from '../../../model/catalog.js';
+import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { obtain } from '../../../util/collections.js';
 import type { QuerySource } from '../feature.js';
 import { setItems } from '../observer.js';
@@ -18,7 +19,7 @@ export class Simulation {
   constructor(
     private readonly source: QuerySource,
     catalog: Catalog,
-    private readonly edits: readonly Edit[],
+    readonly edits: readonly Edit[],
     /** Namespaces that the edits take for granted. */
     private readonly assumed: readonly string[],
   ) {
@@ -38,6 +39,11 @@ export class Simulation {
     this.copy(present.transforms, caches.transforms);
     this.copy(present.properties, caches.properties);
     for (const cache of present.objects.values()) this.copy(cache, this.cacheFor(cache.source.type));
+  }
+
+  /** Each of these policies as it is, and as it would be. */
+  versionsOf(names: Iterable<string>): CompiledPolicy[] {
+    return [...names].flatMap((name) => [this.source.caches.policy(name), this.caches.policy(name)]);
   }
 
   private cacheFor(type: ResourceType): ObjectCache {

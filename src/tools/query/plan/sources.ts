@@ -2,12 +2,21 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
 import { fileProblem } from '../../../kube/kubeconfig-file.js';
-import { DecodeError, decodeManifests, newBudget, type DecodedManifest } from '../../../kube/yaml/decode.js';
+import {
+  DecodeError,
+  decodeManifests,
+  newBudget,
+  type Decoded,
+  type DecodedManifest,
+} from '../../../kube/yaml/decode.js';
 import type { Budget } from '../../../kube/yaml/documents.js';
-import { fieldLocator, type FieldPath } from './locate.js';
+import { decodeText } from '../../../util/text.js';
 
 const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;
+
+export type FieldPath = readonly (string | number)[];
 
 /** One object of a file. */
 export interface Input {
@@ -39,15 +48,14 @@ export async function readInputs(names: readonly string[], recursive: boolean, s
       inputs.push({ manifest: decoded.manifest, where });
     }
   };
+  const addFiles = async (name: string): Promise<void> => {
+    for (const file of await filesIn(name, recursive)) {
+      if (budget.bytes >= 0) await trying(file, () => add(file, createReadStream(file)));
+    }
+  };
   for (const name of new Set(names)) {
     if (name === '-') await trying('stdin', () => add('stdin', stdin));
-    else {
-      await trying(name, async () => {
-        for (const file of await filesIn(name, recursive)) {
-          if (budget.bytes >= 0) await trying(file, () => add(file, createReadStream(file)));
-        }
-      });
-    }
+    else await trying(name, () => addFiles(name));
   }
   if (errors.length > 0) throw new PlanError(errors);
   if (inputs.length > 0) return inputs;
@@ -84,4 +92,39 @@ async function readUpTo(stream: Readable, budget: Budget): Promise<Buffer> {
 function problemIn(file: string, error: unknown): string {
   if (!(error instanceof DecodeError)) return `${file}: the file ${fileProblem(error)}.`;
   return `${file}${error.position ? `:${error.position.line}` : ''}: ${error.reason}.`;
+}
+
+/** Finds the line of a field, or else of the nearest thing around it. The file is parsed again only when asked. */
+function fieldLocator(bytes: Buffer): (object: Decoded, path: FieldPath) => number {
+  const lineCounter = new LineCounter();
+  let documents: Document[] | undefined;
+  const lineOf = (node: unknown): number => (isNode(node) && node.range ? lineCounter.linePos(node.range[0]).line : 0);
+  return ({ manifest, line: start }, path) => {
+    const options = { lineCounter, schema: 'failsafe', uniqueKeys: false, logLevel: 'silent' } as const;
+    documents ??= parseAllDocuments(decodeText(bytes).replace(/(?<=^|\n)\uFEFF/g, ''), options);
+    for (const document of documents) {
+      let node: unknown = objectsIn(document.contents).find(
+        (object) =>
+          isMap(object) &&
+          lineOf(object) >= start &&
+          object.getIn(['metadata', 'name']) === manifest.metadata.name &&
+          (object.get('kind') ?? manifest.kind) === manifest.kind,
+      );
+      if (node === undefined) continue;
+      let line = lineOf(node);
+      for (const step of path) {
+        if (isAlias(node)) node = node.resolve(document);
+        const pair = isMap(node) ? node.items.findLast(({ key }) => isScalar(key) && key.value === step) : undefined;
+        node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+        line = lineOf(pair?.key ?? node) || line;
+      }
+      return line;
+    }
+    return start;
+  };
+}
+
+function objectsIn(node: unknown): unknown[] {
+  const items: unknown = isMap(node) ? node.get('items') : node;
+  return [node, ...(isSeq(items) ? items.items.flatMap(objectsIn) : [])];
 }

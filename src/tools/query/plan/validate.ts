@@ -4,8 +4,8 @@ import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { compileSelectors } from '../../../model/policy/selector.js';
 import { isRecord } from '../../../util/json.js';
 import { quote } from '../../../util/text.js';
-import type { FieldPath } from './locate.js';
 import { fieldSchema, type Schema } from './schemas.js';
+import type { FieldPath } from './sources.js';
 
 export interface FieldError {
   readonly path: FieldPath;

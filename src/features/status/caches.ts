@@ -1,17 +1,52 @@
 import { refTo, type ObjectRef } from '../../api/identity.js';
 import { SUBJECT, SUBJECT_LABEL_PREFIX } from '../../api/marks.js';
 import type { KubeObject, Labels, Metadata } from '../../api/object.js';
-import { COMBINED } from '../../api/well-known.js';
-import { Cache } from '../../cache/cache.js';
+import { COLLECTORS, COMBINED } from '../../api/well-known.js';
+import { Cache, type Cached } from '../../cache/cache.js';
 import type { KubeClient } from '../../kube/client.js';
 import { SetMap } from '../../util/collections.js';
 import { canonicalJson } from '../../util/json.js';
 import { digest } from '../../util/text.js';
+import { Collector } from './collect/collector.js';
+
+export interface StoredCollector extends Cached {
+  readonly uid: string;
+  readonly generation: number;
+  readonly spec: unknown;
+  readonly status: { observedGeneration?: number; errors?: string[] } | undefined;
+}
+
+export class CollectorCache extends Cache<StoredCollector> {
+  private readonly compiled = new Map<string, Collector>();
+
+  constructor(client: KubeClient) {
+    super({ client, type: COLLECTORS, slim: parseCollector });
+  }
+
+  /** The same instance for as long as its spec stands. */
+  collector(name: string): Collector | undefined {
+    return this.compiled.get(name);
+  }
+
+  /** Every replica compiles each one as it arrives, so that a takeover need not wait for the CEL library to load. */
+  protected override reindex(before: StoredCollector | undefined, after: StoredCollector | undefined): void {
+    if (hasSameSpec(before, after)) return;
+    if (after) this.compiled.set(after.key, new Collector(after.key, after.spec));
+    else if (before) this.compiled.delete(before.key);
+  }
+}
+
+export function hasSameSpec(a: StoredCollector | undefined, b: StoredCollector | undefined): boolean {
+  return a?.uid === b?.uid && a?.generation === b?.generation;
+}
+
+function parseCollector({ metadata, spec, status }: KubeObject): StoredCollector {
+  const { name: key, resourceVersion, uid, generation = 0 } = metadata;
+  return { key, resourceVersion, uid, generation, spec, status: status as StoredCollector['status'] };
+}
 
 /** A CombinedStatus. Every replica holds them all, so their results are kept only as a hash. */
-export interface Combined {
-  readonly key: string;
-  readonly resourceVersion: string;
+export interface Combined extends Cached {
   readonly metadata: Metadata;
   /** The key of the object that it is about, if it says. */
   readonly objectKey: string | undefined;
