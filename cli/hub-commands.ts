@@ -16,9 +16,10 @@ export function addHubCommands(program: Command): void {
 }
 
 function addStatus(program: Command): void {
+  const description = 'show how each policy stands on its clusters, problems first';
   const own = [flag('-w, --watch', 'show it again after each change')];
   const examples = ['status', 'status web --watch', 'status -o json'];
-  hubCommand(program, 'status', 'show how each policy stands on its clusters, problems first', own, examples)
+  hubCommand(program.command('status').description(description), own, examples)
     .argument('[policy]', 'one BindingPolicy, with a row for each of its clusters', parsePolicy)
     .action(async (policy: string | undefined, flags: StatusFlags, command: Command) => {
       const { status } = await import('./status.js');
@@ -34,7 +35,7 @@ function addExplain(program: Command): void {
     'explain configmap settings --cluster=east',
     'explain widgets.example.com/a -o json',
   ];
-  hubCommand(program, 'explain', description, own, examples)
+  hubCommand(program.command('explain').description(description), own, examples)
     .argument('<kind/name>', 'the object; the kind may be a short name, a plural or KIND.GROUP')
     .argument('[name]', 'its name, if the kind is given alone')
     .action(async (what: string, name: string | undefined, flags: ExplainFlags) => {
@@ -53,7 +54,7 @@ function addPlan(program: Command): void {
     namespaceFlag(),
   ];
   const examples = ['plan -f policy.yaml', 'plan -R -f manifests/ -n shop', 'plan -f - -o json < clusters.yaml'];
-  hubCommand(program, 'plan', description, own, examples)
+  hubCommand(program.command('plan').description(description), own, examples)
     .addHelpText('after', '\nExits with 0 for no change, 1 for changes and 2 for an error.')
     // A script must never take an error for "there are changes".
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
@@ -77,7 +78,7 @@ function addWait(program: Command): void {
   const description = 'wait until a policy, with its objects as they are now, is applied on every cluster';
   const own = [durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m')];
   const examples = ['wait web', 'wait web --timeout=30s', 'wait web --timeout=0 -o json'];
-  hubCommand(program, 'wait', description, own, examples)
+  hubCommand(program.command('wait').description(description), own, examples)
     .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
     .action(async (policy: string, flags: WaitFlags) => {
       const { wait } = await import('./wait.js');

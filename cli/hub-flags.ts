@@ -29,9 +29,10 @@ export function serverFlags(): Option[] {
   ];
 }
 
-/** How a command finds the hub. Cheap to import, so that --help stays quick. */
-function hubFlags(): Option[] {
-  return [
+/** Adds a command's own flags, those that find the hub, and its examples. Cheap, so that --help stays quick. */
+export function hubCommand(command: Command, own: Option[], examples: string[]): Command {
+  const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
+  const hubFlags = [
     // These two have no variables, so that what is typed outranks BINDERY_WDS_KUBECONFIG and BINDERY_WDS_CONTEXT.
     new Option('--kubeconfig <file>', "kubectl's name for --wds-kubeconfig"),
     new Option('--context <name>', "kubectl's name for --wds-context"),
@@ -40,18 +41,8 @@ function hubFlags(): Option[] {
     flag('--api-groups <list>', "the controller's --api-groups", parseApiGroups),
     flag('--restrict-to-namespace <name>', "the controller's --restrict-to-namespace"),
   ];
-}
-
-export function hubCommand(
-  program: Command,
-  name: string,
-  description: string,
-  own: Option[],
-  examples: string[],
-): Command {
-  const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
-  const command = withOptions(program.command(name).description(description), [...own, output, ...hubFlags()]);
-  const lines = examples.map((example) => `  ${program.name()} ${example}`);
+  withOptions(command, [...own, output, ...hubFlags]);
+  const lines = examples.map((example) => `  ${command.parent?.name()} ${example}`);
   return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
 }
 

@@ -4,10 +4,17 @@ import { followProgress, type ClusterProgress, type Progress } from '../src/tool
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
-import { isTerminal, paint, printData, printLines, table, withActivity, type Format } from './output.js';
-import { STATES } from './states.js';
+import { isTerminal, paint, printData, printLines, table, withActivity, type Colour, type Format } from './output.js';
 
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';
+/** How each state of a cluster is shown. The lowest rank needs attention most. */
+export const STATES: Record<ClusterProgress['state'], { words: string; colour: Colour; rank: number }> = {
+  failing: { words: 'failing', colour: 'red', rank: 0 },
+  unreachable: { words: 'unreachable', colour: 'red', rank: 1 },
+  unknown: { words: 'not known', colour: 'yellow', rank: 2 },
+  pending: { words: 'pending', colour: 'yellow', rank: 3 },
+  upToDate: { words: 'up to date', colour: 'green', rank: 4 },
+};
 const ERROR = { words: 'error', colour: 'red', rank: -1 } as const;
 const REPORTED = { words: 'reported', colour: 'yellow', rank: 3.5 } as const;
 

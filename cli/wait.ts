@@ -5,7 +5,7 @@ import { count, quote } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { oneLine } from './one-line.js';
 import { paint, printData, printLines, warn, withActivity, type Format } from './output.js';
-import { STATES } from './states.js';
+import { STATES } from './status.js';
 
 // However short the timeout, one check gets this long, so that there is something to report.
 const FIRST_CHECK_MS = 10_000;

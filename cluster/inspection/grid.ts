@@ -77,13 +77,8 @@ export class Grid {
       obtain(works, work.binding, () => []).push(work);
       if (index % WORKS_PER_STEP === 0) yield;
     }
-    const shared = [
-      caches.clusters.synced,
-      ...clusters,
-      ...caches.clusters.items.values(),
-      ...caches.properties.items.values(),
-      ...caches.transforms.items.values(),
-    ];
+    const readByEveryRow = [caches.clusters.items, caches.properties.items, caches.transforms.items];
+    const shared = [caches.clusters.synced, ...clusters, ...readByEveryRow.flatMap((items) => [...items.values()])];
     const now = performance.now();
     if (!same(shared, this.shared.inputs) || now > this.shared.until) {
       this.shared = { inputs: shared, until: now + ROW_LIFE_MS };

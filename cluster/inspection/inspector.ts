@@ -1,10 +1,18 @@
+import pLimit from 'p-limit';
+import { isPossibleName } from '../../src/api/identity.js';
 import { messageOf } from '../../src/kube/errors.js';
+import type { Catalog } from '../../src/model/catalog.js';
+import { explain, type Query } from '../../src/tools/query/explain/explain.js';
+import { resolveType } from '../../src/tools/query/explain/resolve-type.js';
 import type { QuerySource } from '../../src/tools/query/feature.js';
-import type { ActorDetail, ActorItem, Completeness, ReplicaList } from '../console/wire.js';
+import { quote } from '../../src/util/text.js';
+import type { ActorDetail, ActorItem, Completeness, Explained, ReplicaList } from '../console/wire.js';
 import type { Holder, Registry } from '../sharding/registry.js';
-import { Explainer } from './explainer.js';
 import { Grid } from './grid.js';
+import { Refusal } from './refusal.js';
 import { comparePositions, type ObjectPage, type Position, type Question } from './reports.js';
+
+const MOST_WAITING = 8;
 
 export interface ActorList extends Completeness {
   items: ActorItem[];
@@ -19,7 +27,7 @@ type Answers<T> = Completeness & { answers: Map<string, T> };
 /** Answers for every replica, by asking each. One that does not answer in time is named, and the rest still count. */
 export class Inspector {
   readonly grid: Grid;
-  readonly explainer: Explainer;
+  private readonly explanations = pLimit(1);
 
   constructor(
     private readonly registry: Registry,
@@ -28,7 +36,19 @@ export class Inspector {
     private readonly expectedShard: (kind: string, name: string) => number | undefined,
   ) {
     this.grid = new Grid(source.caches, source.settings.wdsName);
-    this.explainer = new Explainer(source);
+  }
+
+  /** One object at a time, since each costs reads of the hub and a pass over every policy. */
+  async explain(parameters: URLSearchParams): Promise<Explained> {
+    const query = queryOf(parameters, this.source.caches.catalog);
+    if (this.explanations.pendingCount >= MOST_WAITING) {
+      throw new Refusal(429, 'Too many explanations are waiting. Ask again shortly.', { 'retry-after': '1' });
+    }
+    try {
+      return await this.explanations(() => explain(this.source, query));
+    } catch (error) {
+      throw new Refusal(502, `Cannot explain ${quote(query.name)}: ${messageOf(error)}`);
+    }
   }
 
   async replicas(): Promise<ReplicaList> {
@@ -85,15 +105,14 @@ export class Inspector {
   private async ask<T>(replicas: readonly string[], question: Question): Promise<Answers<T>> {
     const answers = new Map<string, T>();
     const unreachable: Completeness['unreachable'] = [];
-    await Promise.all(
-      replicas.map(async (replica) => {
-        try {
-          answers.set(replica, (await this.registry.call(replica, question)) as T);
-        } catch (error) {
-          unreachable.push({ replica, reason: messageOf(error) });
-        }
-      }),
-    );
+    const askOne = async (replica: string): Promise<void> => {
+      try {
+        answers.set(replica, (await this.registry.call(replica, question)) as T);
+      } catch (error) {
+        unreachable.push({ replica, reason: messageOf(error) });
+      }
+    };
+    await Promise.all(replicas.map(askOne));
     return { answers, partial: unreachable.length > 0, unreachable };
   }
 }
@@ -104,4 +123,18 @@ function shardsOf(holders: readonly (Holder | undefined)[], replica: string | un
 
 function positionOf({ kind, name, replica }: ActorItem): Position {
   return [kind, name, replica ?? ''];
+}
+
+function queryOf(parameters: URLSearchParams, catalog: Catalog): Query {
+  const [type, name] = [parameters.get('type'), parameters.get('name')];
+  if (!type || !name) throw new Refusal(400, 'Give the type and the name of an object.');
+  const namespace = parameters.get('namespace') || 'default';
+  const impossible = [name, namespace].find((each) => !isPossibleName(each));
+  if (impossible !== undefined) throw new Refusal(400, `No object or namespace can be named ${quote(impossible)}.`);
+  const cluster = parameters.get('cluster') || undefined;
+  try {
+    return { type: resolveType(catalog, type), namespace, name, cluster };
+  } catch (error) {
+    throw new Refusal(400, messageOf(error));
+  }
 }

@@ -65,7 +65,7 @@ function unlessUnchanged(request: IncomingMessage, reply: Reply): Reply {
 async function route(inspector: Inspector, path: string, query: URLSearchParams): Promise<object> {
   if (path === '/api/v1/replicas') return inspector.replicas();
   if (path === '/api/v1/policies') return inspector.grid.read();
-  if (path === '/api/v1/explain') return inspector.explainer.answer(query);
+  if (path === '/api/v1/explain') return inspector.explain(query);
   const [, policy] = /^\/api\/v1\/policies\/(.+)$/.exec(path) ?? [];
   if (policy !== undefined) {
     const detail = policyDetail(inspector.source.caches, decode(policy));

@@ -17,15 +17,11 @@ export interface StoredCollector extends Cached {
 }
 
 export class CollectorCache extends Cache<StoredCollector> {
-  private readonly compiled = new Map<string, Collector>();
+  /** By name. Each stays the same instance for as long as its spec stands. */
+  readonly compiled = new Map<string, Collector>();
 
   constructor(client: KubeClient) {
     super({ client, type: COLLECTORS, slim: parseCollector });
-  }
-
-  /** The same instance for as long as its spec stands. */
-  collector(name: string): Collector | undefined {
-    return this.compiled.get(name);
   }
 
   /** Every replica compiles each one as it arrives, so that a takeover need not wait for the CEL library to load. */

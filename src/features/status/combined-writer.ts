@@ -12,7 +12,7 @@ import { Task } from '../../runtime/task.js';
 import { Expected } from '../../stages/render/expected.js';
 import { obtain } from '../../util/collections.js';
 import type { Fields } from '../../util/json.js';
-import { isConditionList } from './aggregate-conditions.js';
+import { isConditionList } from './aggregate-values.js';
 import { hashOfResults, labelsFor, type Combined } from './caches.js';
 import type { Collector, Result, Row } from './collect/collector.js';
 import type { StatusDependencies } from './dependencies.js';
@@ -74,7 +74,7 @@ export class CombinedWriter {
     const { caches, collectors, io } = this.deps;
     const results: Result[] = [];
     for (const name of names) {
-      const collector = collectors.collector(name);
+      const collector = collectors.compiled.get(name);
       if (collector === undefined || collector.errors.length > 0) continue;
       const known = obtain(this.rows, collector, () => new Map<string, KnownRow>());
       const obj = collector.readsObject ? this.visibleOf(object) : undefined;
@@ -82,7 +82,8 @@ export class CombinedWriter {
       for (const cluster of clusters) {
         const report = this.tracked.reportFrom(cluster, object);
         const old = known.get(cluster);
-        const staleAt = this.isStale(report, object) ? (object.metadata.generation ?? 0) : undefined;
+        const isFresh = report && this.expected.carriers(cluster, object).some((carried) => isCurrent(report, carried));
+        const staleAt = isFresh ? undefined : (object.metadata.generation ?? 0);
         const current = old !== undefined && old.report === report && old.obj === obj && old.staleAt === staleAt;
         if (!current) known.delete(cluster);
         rows.set(cluster, obtain(known, cluster, () => evaluate(collector, cluster, { report, obj, staleAt })).row);
@@ -94,10 +95,6 @@ export class CombinedWriter {
       results.push(collector.combine(rows));
     }
     return results;
-  }
-
-  private isStale(report: WorkStatus | undefined, object: KubeObject): boolean {
-    return !report || !this.expected.carriers(report.cluster, object).some((carried) => isCurrent(report, carried));
   }
 
   /** What a query sees as `obj`. A write of the status leaves the instance the same, so no row is evaluated again. */
@@ -148,9 +145,8 @@ export class CombinedWriter {
     const { wds, combined, io } = this.deps;
     const { metadata } = leftover;
     const sent = this.tracked.limited(() => wds.delete(COMBINED, metadata, metadata));
-    this.task.run(writeThrough(combined, metadata, leftover, sent), () =>
-      io.note(`Deleted CombinedStatus ${leftover.key}, which no policy asks for`),
-    );
+    const note = `Deleted CombinedStatus ${leftover.key}, which no policy asks for`;
+    this.task.run(writeThrough(combined, metadata, leftover, sent), () => io.note(note));
   }
 }
 

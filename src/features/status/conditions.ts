@@ -54,7 +54,7 @@ function collectorsCondition({ collectors }: Sources, names: readonly string[]):
     return { type, status: 'False', reason: 'CollectorMissing', message };
   }
   for (const name of names) {
-    const [error] = collectors.collector(name)?.errors ?? [];
+    const [error] = collectors.compiled.get(name)?.errors ?? [];
     if (error === undefined) continue;
     const message = `StatusCollector ${name} is invalid, and is left out: ${error}`;
     return { type, status: 'False', reason: 'CollectorInvalid', message };

@@ -59,7 +59,7 @@ function start(manager: Manager): void {
     kind: 'survey',
     create: ({ io }) => new StatusIndexer({ ...deps, io }),
   });
-  routeChanges(deps, { objects, reporters, policyChanged: (name) => manager.wake(conditionsKey(name)) });
+  routeChanges(deps, { objects, reporters });
   manager.onSelection((policy, message) => {
     if (caches.policy(policy).statusRequest === undefined && !index.indexedVersions.has(policy)) return;
     const key = `${policy} ${message.type} ${'key' in message ? message.key : ''}`;
@@ -67,6 +67,8 @@ function start(manager: Manager): void {
     const change = message.type === 'objectChanged' ? { ...message, body: undefined } : message;
     indexer({ type: 'selectionChanged', key, policy, change });
   });
+  const conditionsKey = (policy: string): WakeKey => `status of ${policy}`;
+  index.on('policy', (name) => manager.wake(conditionsKey(name)));
   manager.conditionSources.push({
     optionalTypes: STATUS_CONDITIONS,
     conditions: ({ policy }) => statusConditions(deps, policy),
@@ -84,10 +86,6 @@ class CollectorReporter extends SpecReporter<StoredCollector> {
   }
 
   protected remarksOn({ key }: StoredCollector): Remarks {
-    return { errors: (this.collectors.collector(key)?.errors ?? []).map((error) => storable(error)) };
+    return { errors: (this.collectors.compiled.get(key)?.errors ?? []).map((error) => storable(error)) };
   }
-}
-
-function conditionsKey(policy: string): WakeKey {
-  return `status of ${policy}`;
 }

@@ -4,7 +4,7 @@ import { ApiError } from '../../kube/errors.js';
 import type { Status } from '../../model/status/work-status.js';
 import { isRecord } from '../../util/json.js';
 import { aggregate } from './aggregate.js';
-import { conditionsOf } from './aggregate-conditions.js';
+import { conditionsOf } from './aggregate-values.js';
 import { sameStatus } from './same-status.js';
 
 const MAX_ROUNDS = 16;
@@ -42,9 +42,8 @@ export async function writeAccepted(
       if (!(error instanceof ApiError && error.status === 422)) throw error;
       firstRefusal ??= error;
       const amended: Status | undefined = round === 1 ? aggregate(object, [wanted]) : undefined;
-      const fields = new Set(
-        error.details?.causes?.flatMap(({ field = '' }) => (/^status\b/.test(field) ? [field] : [])),
-      );
+      const causes = error.details?.causes ?? [];
+      const fields = new Set(causes.map(({ field = '' }) => field).filter((field) => /^status\b/.test(field)));
       if (amended && !sameStatus(amended, wanted, true)) {
         status = amended;
       } else if (status === null || fields.size === 0) {

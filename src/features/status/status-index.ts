@@ -2,8 +2,8 @@ import { EventEmitter } from 'node:events';
 import { SetMap } from '../../util/collections.js';
 
 /**
- * Which objects' status is asked for, as this replica's indexer has found it. Only the indexer writes its maps. Each
- * event says that the index has changed for that object or policy, or that other types are retained.
+ * Which objects' status is asked for, as this replica's indexer has found it. Only the indexer writes its maps. Its
+ * events ask for an object's status or a policy's conditions to be looked at again, or say that other types are retained.
  */
 export class StatusIndex extends EventEmitter<{ object: [key: string]; policy: [name: string]; types: [] }> {
   /** By object key: the policies that ask. */

@@ -12,11 +12,7 @@ import type { StatusIndex } from './status-index.js';
 
 type Sources = Readonly<{ caches: Caches; collectors: CollectorCache; combined: CombinedCache; index: StatusIndex }>;
 
-interface Recipients {
-  readonly objects: ShardedActors<StatusMessage>;
-  readonly reporters: ShardedActors<Changed>;
-  readonly policyChanged: (name: string) => void;
-}
+type Recipients = Readonly<{ objects: ShardedActors<StatusMessage>; reporters: ShardedActors<Changed> }>;
 
 /** An object has a status actor while its status is asked for, and until nothing that was written for it is left. */
 export function isTracked({ caches, combined, index }: Sources, key: string): boolean {
@@ -35,7 +31,7 @@ export function routeChanges(sources: Sources, to: Recipients): void {
   const wake = (key: string): void => to.objects.sync(key, { type: 'inputChanged' });
   const wakeAll = (): void => {
     for (const key of trackedKeys(sources)) wake(key);
-    for (const name of index.indexedVersions.keys()) to.policyChanged(name);
+    for (const name of index.indexedVersions.keys()) index.emit('policy', name);
   };
   const wakeIfRequested = ({ key }: ObjectRef): void => {
     if (index.requestedBy.get(key).size > 0) wake(key);
@@ -48,8 +44,7 @@ export function routeChanges(sources: Sources, to: Recipients): void {
     if (served && caches.catalog.deliverable.includes(served)) index.retainType(typeKey(type));
   };
 
-  index.on('object', wake).on('policy', to.policyChanged);
-  index.on('types', () => caches.emit('types'));
+  index.on('object', wake).on('types', () => caches.emit('types'));
   caches.on('health', wakeAll).on('catalog', wakeAll);
   for (const cache of [caches.namespaces, caches.workStatuses, combined] as const) cache.on('health', wakeAll);
   caches.on('object', ({ before, after, whole }) => {
@@ -96,7 +91,7 @@ export function routeChanges(sources: Sources, to: Recipients): void {
     const isUser = (policy: string): boolean =>
       caches.policy(policy).statusRequest?.statusCollectors?.includes(name) ?? false;
     const users = [...caches.policyIndex.names()].filter(isUser);
-    for (const policy of users) to.policyChanged(policy);
+    for (const policy of users) index.emit('policy', policy);
     if (users.length > 0) wakeWhere((key) => [...index.requestedBy.get(key)].some(isUser));
   });
 }

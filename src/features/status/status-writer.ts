@@ -122,8 +122,8 @@ export class StatusWriter {
 
   private label(object: KubeObject, type: ServedType, labels: object): void {
     const { resourceVersion } = object.metadata;
-    const send = (): Promise<KubeObject> =>
-      this.deps.wds.mergePatch(type, object.metadata, { metadata: { resourceVersion, labels } });
+    const patch = { metadata: { resourceVersion, labels } };
+    const send = (): Promise<KubeObject> => this.deps.wds.mergePatch(type, object.metadata, patch);
     this.run(send, 'label', (written) => {
       if (written.metadata.resourceVersion !== resourceVersion) return;
       this.task.backOff(`The server drops the status labels of ${this.shown}. Look for a mutating webhook.`);
@@ -172,8 +172,8 @@ export class StatusWriter {
       // The generation that this write made inherits what was proven.
       if (written.metadata.generation !== object.metadata.generation) this.freshness = undefined;
       this.remember(wanted, written, rewrites);
-      if (this.reportTimes.latest > this.reportTimes.measured)
-        this.deps.telemetry.took('status', this.reportTimes.latest);
+      const { latest, measured } = this.reportTimes;
+      if (latest > measured) this.deps.telemetry.took('status', latest);
       this.markSynced();
       this.deps.io.note('Wrote its status');
     });

@@ -85,12 +85,11 @@ export class Observer implements QuerySource {
 
   /** For a type of Bindery's own whose CRD need not be installed: without it there are no such objects. */
   loadOptional<T extends Cached>(cache: Cache<T>): Promise<void> {
-    return obtain(this.loads, cache, () =>
-      this.fill(cache, (error) => {
-        if (isNotFound(error)) setItems(cache, [], '0');
-        cache.setHealth(isNotFound(error) ? undefined : error);
-      }),
-    );
+    const health = (error: Error | undefined): void => {
+      if (isNotFound(error)) setItems(cache, [], '0');
+      cache.setHealth(isNotFound(error) ? undefined : error);
+    };
+    return obtain(this.loads, cache, () => this.fill(cache, health));
   }
 
   loadType(type: ResourceType): Promise<void> {

@@ -187,12 +187,8 @@ function errorsOf(caches: DeliveryCaches, { policy: { name, problems }, destinat
   if (policy?.metadata.deletionTimestamp !== undefined)
     return [suspendedDeletionMessage(caches, name) ?? 'It is being deleted.'];
   const selectsNoCluster = destinations.size === 0 && caches.clusters.synced;
-  return [
-    ...problems,
-    selectsNoCluster ? NO_CLUSTER : undefined,
-    caches.works.foreignMessage(name),
-    ...(policy ? failedWait(policy) : []),
-  ].filter((error) => error !== undefined);
+  const found = [selectsNoCluster ? NO_CLUSTER : undefined, caches.works.foreignMessage(name)];
+  return [...problems, ...found.filter((error) => error !== undefined), ...(policy ? failedWait(policy) : [])];
 }
 
 /** The objects that are not as they should be on one cluster, by what they lack. */

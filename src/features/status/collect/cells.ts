@@ -2,8 +2,7 @@
 import type { CelValue } from '@bufbuild/cel';
 import { encodedBytes, parseJson, stringifyJson, type Fields } from '../../../util/json.js';
 import { storable } from '../../../util/text.js';
-import { CHARACTERS_PER_STEP, spend } from './budget.js';
-import { lengthOf } from './costs.js';
+import { CHARACTERS_PER_STEP, lengthOf, spend } from './budget.js';
 import { cel } from './library.js';
 
 export type Cell =
@@ -17,6 +16,7 @@ export type Cell =
 export type Numeric = number | bigint;
 
 const MAX_CELL_BYTES = 16 * 1024;
+const TOO_LARGE = `the value is larger than ${MAX_CELL_BYTES / 1024} KiB. Select a part of it`;
 const MAX_DEPTH = 32;
 const MAX_MESSAGE_LENGTH = 250;
 export const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
@@ -27,7 +27,7 @@ export function cellOf(value: CelValue): Cell {
   if (typeof value === 'number' || typeof value === 'bigint') return numberCell(value);
   if (cel().isCelUint(value)) return numberCell(value.value);
   const json = jsonOf(value, { bytes: 0 }, 0);
-  if (storedBytes(json) > MAX_CELL_BYTES) throw tooLarge();
+  if (storedBytes(json) > MAX_CELL_BYTES) throw new Error(TOO_LARGE);
   if (typeof json === 'string') return { type: 'String', string: json };
   return Array.isArray(json) ? { type: 'Array', array: json } : { type: 'Object', object: json as Fields };
 }
@@ -64,7 +64,7 @@ export function storableMessage(message: string): string {
 function jsonOf(value: CelValue, least: { bytes: number }, depth: number): unknown {
   const { isCelList, isCelMap, isCelUint } = cel();
   const length = lengthOf(value);
-  if ((least.bytes += 1 + length) > MAX_CELL_BYTES) throw tooLarge();
+  if ((least.bytes += 1 + length) > MAX_CELL_BYTES) throw new Error(TOO_LARGE);
   if (depth > MAX_DEPTH) throw new Error(`the value is nested more than ${MAX_DEPTH} deep. Select a part of it`);
   spend(1 + length / CHARACTERS_PER_STEP);
 
@@ -89,8 +89,4 @@ function jsonNumber(value: Numeric): unknown {
 function numberText(value: Numeric): string {
   if (value === Infinity) return '+Inf';
   return value === -Infinity ? '-Inf' : String(value);
-}
-
-function tooLarge(): Error {
-  return new Error(`the value is larger than ${MAX_CELL_BYTES / 1024} KiB. Select a part of it`);
 }

@@ -1,8 +1,7 @@
 // CEL's standard functions and its strings extension, each behind the meter.
 import type { CelEnv, CelFunc, CelInput, CelList, CelValue } from '@bufbuild/cel';
-import { CHARACTERS_PER_STEP, spend } from './budget.js';
+import { CHARACTERS_PER_STEP, payForCall, spend } from './budget.js';
 import { DECIMAL } from './cells.js';
-import { payForCall } from './costs.js';
 import { cel } from './library.js';
 
 // No expression can spell these names; they are put into the parsed tree.

@@ -1,16 +1,19 @@
-import { describe, isPossibleName, refTo } from '../../../api/identity.js';
-import type { ResourceType } from '../../../api/object.js';
+import { describe, isPossibleName, refTo, type ObjectRef } from '../../../api/identity.js';
+import type { KubeObject, ResourceType } from '../../../api/object.js';
+import { NAMESPACES } from '../../../api/well-known.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
+import { messageOf } from '../../../kube/errors.js';
+import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object-info.js';
 import { isLive } from '../../../model/policy/compile.js';
-import { compilePolicy } from '../../../model/policy/from-policy.js';
+import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
+import { compilePolicy, MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
 import { count, quote, someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
 import type { FeatureExplanation, QuerySource, Stage } from '../feature.js';
 import { loadFeatures } from '../features.js';
 import { reportedProblems } from '../reported.js';
-import { gapsIn, type DeliveryCaches } from '../views.js';
-import { readLiveObject, type LiveObject } from './live-object.js';
-import { reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
+import { gapsIn, withObjects, type DeliveryCaches } from '../views.js';
+import { ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import { bindingStage, leftoverStage, workStages } from './stages.js';
 
 export interface Query {
@@ -47,6 +50,17 @@ export interface Explanation {
   readonly clusters: ClusterPath[];
   /** What could not be read. */
   readonly unknown: string[];
+}
+
+/** One object with all that its selection rests on. */
+interface LiveObject {
+  readonly ref: ObjectRef;
+  /** Both are undefined if the hub has no such object. */
+  readonly info: ObjectInfo | undefined;
+  readonly body: KubeObject | undefined;
+  readonly facts: Facts;
+  /** What could not be read. */
+  readonly unknown: readonly string[];
 }
 
 /** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
@@ -137,14 +151,12 @@ function pathsTo(
       if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []));
     } else {
       if (selecting.length > 0) stages.push(notSentStage(caches, selecting, cluster));
-      const leftover = leftoverStage(caches, live, cluster);
-      if (leftover) stages.push(leftover);
+      stages.push(...leftoverStage(caches, live.facts, live.ref, cluster));
     }
     // The Binding is written beside the works, so one that lags stops nothing.
     const overtaken = stages.some(({ stage, state }) => stage === 'manifestWork' && state !== 'waiting');
-    const stop = stages.find(
-      ({ stage, state }) => !['done', 'skipped'].includes(state) && !(stage === 'binding' && overtaken),
-    );
+    const counted = stages.filter(({ stage }) => !(stage === 'binding' && overtaken));
+    const stop = counted.find(({ state }) => state !== 'done' && state !== 'skipped');
     return { name: cluster, stages, stopsAt: stop?.stage ?? null };
   });
 }
@@ -175,4 +187,32 @@ function outcomeOf(live: LiveObject, verdicts: readonly PolicyVerdict[], paths: 
     ...(arrived.length > 0 ? [`is applied on ${count(arrived.length, 'cluster')} (${someOf(arrived)})`] : []),
     ...(stops.length > 0 ? [`stops ${someOf(stops)}`] : []),
   ].join(', and ');
+}
+
+/** Reads the object, its namespace and its owners afresh, since the caches hold only types that some policy selects. */
+async function readLiveObject(source: QuerySource, type: ResourceType, ref: ObjectRef): Promise<LiveObject> {
+  const { wds, caches } = source;
+  const known = new Map<string, Fact<ObjectInfo>>();
+  const unknown: string[] = [];
+  const read = async (of: ResourceType, wanted: ObjectRef): Promise<ObjectInfo | undefined> => {
+    try {
+      const found = await wds.get(of, wanted, { metadataOnly: !needsWholeObject(of) });
+      const info = found && infoOf(of, found.metadata, found.type);
+      known.set(wanted.key, info ?? 'absent');
+      return info;
+    } catch (error) {
+      unknown.push(`${describe(wanted)} is not known: ${messageOf(error)}`);
+      return undefined;
+    }
+  };
+
+  const body = await wds.get(type, ref);
+  const info = body && infoOf(type, body.metadata, body.type);
+  known.set(ref.key, info ?? 'absent');
+  if (info && ref.namespace !== '') await read(NAMESPACES, refTo(NAMESPACES, '', ref.namespace));
+  for (let depth = 0, child = info; child !== undefined && depth < MAX_OWNER_DEPTH; depth += 1) {
+    const owner = ownerOf(child, caches);
+    child = owner && !known.has(owner.ref.key) ? await read(owner.type, owner.ref) : undefined;
+  }
+  return { ref, info, body, facts: withObjects(caches, ({ key }) => known.get(key) ?? 'unknown'), unknown };
 }

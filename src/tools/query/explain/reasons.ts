@@ -1,4 +1,5 @@
-import { describe, typeKey } from '../../../api/identity.js';
+import { describe, refTo, typeKey, type ObjectRef } from '../../../api/identity.js';
+import type { ResourceType } from '../../../api/object.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import { SYSTEM_NAMESPACE } from '../../../api/well-known.js';
 import { isHubType } from '../../../model/catalog.js';
@@ -11,7 +12,6 @@ import { isBinderysOwn, isMadeByEachCluster } from '../../../model/policy/own-ob
 import { compileSelectors, whyNotLabels } from '../../../model/policy/selector.js';
 import type { Verdict } from '../../../model/policy/verdict.js';
 import { minBy } from '../../../util/collections.js';
-import { ownerOf } from './live-object.js';
 
 // A clause for another type is further off than one for this type that fails on every other test.
 const OTHER_TYPE = 100;
@@ -45,32 +45,27 @@ export function reasonAbout(
   const tried = (policy.spec?.downsync ?? []).map((spec, index) => {
     const path = `spec.downsync[${index}]`;
     const clause = new Clause(spec, path, facts.catalog);
-    const failed = clause.whyNot(object, facts);
+    const failed = clause.whyNot(object, facts).map((test) => `${path}: ${test}`);
     return { path, clause, failed, distance: failed.length + (clause.matchType(object) === 'no' ? OTHER_TYPE : 0) };
   });
   const matching = tried.filter(({ failed }) => failed.length === 0);
   if (verdict === 'yes') return { reasons: matching.map(({ path }) => `${path} matches`), distance: 0 };
   const held = verdict === 'broken' ? ['until that is mended it is not added, and a delivered copy stays'] : [];
+  const possible = tried.filter(({ clause }) => clause.matchObject(object, facts) !== 'no');
   const [first] = matching;
   if (first) {
     const clauses = tried.map(({ clause }) => clause);
     const cause = isMadeByEachCluster(object)
       ? 'each cluster makes its own; name it in objectNames to send it anyway'
       : whyLeftToOwner(object, verdict, clauses, facts);
-    const undecided = tried.filter(
-      ({ clause }) => clause.names(object.name) && clause.matchObject(object, facts) !== 'no',
-    );
-    const reasons = [`${first.path} matches, but ${cause}`, ...undecided.flatMap(failedTests), ...held];
+    const undecided = possible.filter(({ clause }) => clause.names(object.name));
+    const reasons = [`${first.path} matches, but ${cause}`, ...undecided.flatMap(({ failed }) => failed), ...held];
     return { reasons, distance: 0 };
   }
   const distance = minBy(tried, (each) => each.distance)?.distance;
   if (distance === undefined) return { reasons: ['spec.downsync has no clause'], distance: Infinity };
-  const nearest = tried.filter((each) => each.distance === distance || each.clause.matchObject(object, facts) !== 'no');
-  return { reasons: [...nearest.flatMap(failedTests), ...held], distance };
-}
-
-function failedTests({ path, failed }: { path: string; failed: readonly string[] }): string[] {
-  return failed.map((test) => `${path}: ${test}`);
+  const nearest = tried.filter((each) => each.distance === distance || possible.includes(each));
+  return { reasons: [...nearest.flatMap(({ failed }) => failed), ...held], distance };
 }
 
 /** Empty if the policy selects the cluster. */
@@ -105,4 +100,11 @@ function whyLeftToOwner(object: ObjectInfo, verdict: Verdict, clauses: readonly 
 function isSelected(owner: ObjectInfo, clauses: readonly Clause[], facts: Facts): boolean {
   const able = isMadeByEachCluster(owner) ? clauses.filter((clause) => clause.names(owner.name)) : clauses;
   return !isBinderysOwn(owner) && able.some((clause) => clause.matchObject(owner, facts) === 'yes');
+}
+
+/** Where the controlling owner would be, if there is one and its type is served. */
+export function ownerOf(object: ObjectInfo, { catalog }: Facts): { type: ResourceType; ref: ObjectRef } | undefined {
+  const { controller, namespace } = object;
+  const type = controller && catalog.findKind(controller.apiVersion, controller.kind);
+  return type && { type, ref: refTo(type, type.namespaced ? namespace : '', controller.name) };
 }

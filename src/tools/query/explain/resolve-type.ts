@@ -17,11 +17,8 @@ export function resolveType(catalog: Catalog, text: string): ServedType {
   if (found) return found;
   const silent = [...catalog.failedGroups.keys()].filter((failed) => group === '' || group.endsWith(failed));
   const hint = suggestion(catalog, word);
-  throw new Error(
-    silent.length > 0
-      ? `The type ${quote(text)} is not known, and API group ${someOf(silent)} does not answer. ${hint}`
-      : `The hub serves no type ${quote(text)}. ${hint}`,
-  );
+  if (silent.length === 0) throw new Error(`The hub serves no type ${quote(text)}. ${hint}`);
+  throw new Error(`The type ${quote(text)} is not known, and API group ${someOf(silent)} does not answer. ${hint}`);
 }
 
 function fullNames(type: ServedType): string[] {
@@ -32,7 +29,6 @@ function suggestion(catalog: Catalog, word: string): string {
   const name = word.slice(0, 100);
   const nearest = closest(name, ['', ...catalog.types.flatMap(fullNames)]);
   const type = catalog.types.find((each) => fullNames(each).includes(nearest));
-  return type && distance(name, nearest) <= 2
-    ? `Did you mean ${quote(typeKey(type))}?`
-    : '"kubectl api-resources" lists the types.';
+  if (type && distance(name, nearest) <= 2) return `Did you mean ${quote(typeKey(type))}?`;
+  return '"kubectl api-resources" lists the types.';
 }

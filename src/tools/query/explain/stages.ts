@@ -1,10 +1,10 @@
-import { describe } from '../../../api/identity.js';
+import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../../../api/marks.js';
 import { clusterState } from '../../../cache/rollup.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
-import { matchDelivery } from '../../../model/policy/compiled-policy.js';
+import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
 import { isRemovalPermitted } from '../../../model/removal-record.js';
 import type { Wait } from '../../../model/wait.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
@@ -12,7 +12,6 @@ import { someOf } from '../../../util/text.js';
 import type { Contents } from '../contents.js';
 import type { Stage } from '../feature.js';
 import { gapsIn, type DeliveryCaches } from '../views.js';
-import type { LiveObject } from './live-object.js';
 
 /** An object that some policies send to one cluster. */
 export interface StageInput {
@@ -82,9 +81,9 @@ function memberStage({ caches, object, cluster }: StageInput, works: readonly Wo
 }
 
 /** For an object that no policy sends to the cluster: why works there still hold it, if any do. */
-export function leftoverStage(caches: DeliveryCaches, { facts, ref }: LiveObject, cluster: string): Stage | undefined {
+export function leftoverStage(caches: DeliveryCaches, facts: Facts, ref: ObjectRef, cluster: string): Stage[] {
   const carriers = caches.carriers(ref.key, cluster);
-  if (carriers.length === 0) return undefined;
+  if (carriers.length === 0) return [];
   const policies = carriers.map(({ binding }) => caches.policy(binding));
   const suspended = policies.find(({ guards }) => guards.suspended);
   const limited = policies.find(({ name, guards }) => {
@@ -97,7 +96,7 @@ export function leftoverStage(caches: DeliveryCaches, { facts, ref }: LiveObject
   } else if (policies.some((policy) => matchDelivery(policy, ref, cluster, facts) !== 'no')) {
     why = 'it stays until its policy can judge it';
   } else if (limited) why = `${MAX_REMOVALS} has not let it go; see "bindery approve ${limited.name} --dry-run"`;
-  return { stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${why}` };
+  return [{ stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${why}` }];
 }
 
 function namesOf(works: readonly Work[]): string {

@@ -1,8 +1,7 @@
 import type { ObjectRef } from '../../../api/identity.js';
 import type { KubeObject } from '../../../api/object.js';
 import { isRolledOut } from '../../../features/status/aggregate.js';
-import { conditionsOf, isTrouble } from '../../../features/status/aggregate-conditions.js';
-import { recordAt } from '../../../features/status/aggregate-values.js';
+import { conditionsOf, isTrouble, recordAt } from '../../../features/status/aggregate-values.js';
 import { CollectorCache, CombinedCache } from '../../../features/status/caches.js';
 import type { StatusDependencies } from '../../../features/status/dependencies.js';
 import { modeOf, statusRequestFor, type StatusRequest } from '../../../features/status/status-request.js';

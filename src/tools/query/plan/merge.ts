@@ -61,8 +61,7 @@ function mergeMaps(file: Fields, last: Fields, live: Fields, schema: Schema | un
 
 /** Whether the server drops this value, which the live object lacks. An entry of a map, such as a label, is kept. */
 function isOmitted(value: unknown, last: unknown, field: string, parent: Schema | undefined): boolean {
-  if (!isEmpty(value)) return false;
-  if (parent?.properties === undefined) return false;
+  if (!isEmpty(value) || parent?.properties === undefined) return false;
   // Some fields tell false, 0 or {} from absent. One that was applied before and is absent now does not.
   const plain = value === '' || Array.isArray(value) || fieldSchema(parent, field)?.additionalProperties !== undefined;
   return plain || isDeepStrictEqual(value, last);
