@@ -3,7 +3,7 @@ import { SetMap } from '../../util/collections.js';
 
 /**
  * Which objects' status is asked for, as this replica's indexer has found it. Only the indexer writes its maps. Its
- * events ask for an object's status or a policy's conditions to be looked at again, or say that other types are retained.
+ * events ask for a new look at an object's status or a policy's conditions, or say that other types are retained.
  */
 export class StatusIndex extends EventEmitter<{ object: [key: string]; policy: [name: string]; types: [] }> {
   /** By object key: the policies that ask. */
