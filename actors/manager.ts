@@ -37,9 +37,9 @@ export class ActorManager implements Manager {
     this.caches = caches;
     this.services = { ...services, gates: allGates(this.gates) };
     this.system = new ActorSystem(log, (kind) => telemetry.restarted(kind), settings.maxNumRequeues);
-    announceChanges(caches, (key) => this.wake(key));
+    announceChanges(caches, this.system);
     const tell: SelectionListener = (name, message) => this.selectionListeners.forEach((each) => each(name, message));
-    routeSelections(caches, tell, (ref) => this.wake(wakeKey.object(ref)));
+    routeSelections(caches, tell, (ref) => this.system.wakePaced(wakeKey.object(ref)));
   }
 
   addActors<M extends Message>(kind: ShardedKind<M>): ShardedActors<M> {

@@ -1,12 +1,14 @@
 import { keyOfChange } from '../src/cache/cache.js';
 import type { Caches } from '../src/cache/caches.js';
 import { wakeKey, type WakeKey } from '../src/model/wake-keys.js';
+import type { ActorSystem } from './system.js';
 
 /** Announces each change in the caches under its keys, to the actors that wait for them. */
-export function announceChanges(caches: Caches, wake: (key: WakeKey) => void): void {
+export function announceChanges(caches: Caches, system: ActorSystem): void {
+  const wake = (key: WakeKey): void => system.wakePaced(key);
   const listsChanged = (shared: boolean): void => {
     wake(wakeKey.lists);
-    if (shared) wake(wakeKey.sharedLists);
+    if (shared) system.wake(wakeKey.sharedLists);
   };
   caches.on('health', () => listsChanged(true));
   caches.on('catalog', () => listsChanged(true));

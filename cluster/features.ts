@@ -1,6 +1,6 @@
 import type { FeatureFactory } from '../src/features/feature.js';
 
-/** Every feature, one to a line, in the order in which their gates are asked. Nothing else in the core names one. */
+/** Every feature, one to a line, in the order in which their gates are asked. No other core file imports one. */
 export const FEATURES: readonly (() => Promise<{ feature: FeatureFactory }>)[] = [
   () => import('../src/features/guards/feature.js'),
   () => import('../src/features/status/feature.js'),

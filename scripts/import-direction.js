@@ -37,7 +37,10 @@ const USERS_OF = new Map([
   ['ioredis', ['cluster/sharding/']],
 ]);
 
-const FEATURE_LIST = 'cluster/features.ts';
+/** A feature's folder and its views. Only these, its flags and the lists of features may import them. */
+const FEATURE_FILES = [/^src\/features\/([^/]+)\//, /^src\/tools\/query\/features\/([a-z]+)/];
+const FEATURE_FLAGS = /^cli\/([a-z]+)-/;
+const FEATURE_LISTS = ['cluster/features.ts', 'src/tools/query/features.ts'];
 
 /** The most specific folder that holds the file, and its layer. */
 function placeOf(file) {
@@ -53,12 +56,14 @@ function placeOf(file) {
 function layerObjection(file, target) {
   const [from, to] = [placeOf(file), placeOf(target)];
   if (!from || !to) return `${from ? target : file} is in no layer; see docs/architecture.md.`;
-  if (from.folder === to.folder) return undefined;
-  if (to.layer >= from.layer) return `${from.folder} may not import ${target}: only lower layers may be imported.`;
-  const feature = /^src\/features\/([^/]+)\//.exec(target)?.[1];
-  // A feature's flags and views have its name in their path, so that they can be found and deleted with it.
-  if (feature === undefined || file === FEATURE_LIST || new RegExp(`/${feature}[-./]`).test(file)) return undefined;
-  return `Only ${FEATURE_LIST} and files named for the feature may import ${to.folder}; use a seam.`;
+  if (from.folder !== to.folder && to.layer >= from.layer) {
+    return `${from.folder} may not import ${target}: only lower layers may be imported.`;
+  }
+  const featureOf = (path, patterns) => patterns.map((pattern) => pattern.exec(path)?.[1]).find(Boolean);
+  const feature = featureOf(target, FEATURE_FILES);
+  const isOwn = feature === featureOf(file, [...FEATURE_FILES, FEATURE_FLAGS]);
+  if (feature === undefined || isOwn || FEATURE_LISTS.includes(file)) return undefined;
+  return `Only the lists of features, and the flags and views of ${feature}, may import ${target}; use a seam.`;
 }
 
 function packageObjection(file, specifier) {

@@ -12,9 +12,10 @@ export interface Hold {
   /**
    * `checking`: the gate cannot tell yet, so the policy is not reported as synced.
    * `waiting`: it ends by itself. `failed`: it ends only when somebody mends the cause.
-   * `paused`: removals are held until somebody releases them.
+   * `paused`: it ends when somebody releases it.
    */
   readonly state: 'checking' | 'waiting' | 'failed' | 'paused';
+  /** The policy's `Ready` condition shows it. A paused removal has none if its feature reports it as a condition. */
   readonly message?: string | undefined;
   /** Set if the gate lets some deliveries through nonetheless, so that it is worth asking about each one. */
   readonly hasExceptions?: boolean;
@@ -34,7 +35,7 @@ export interface Destination {
 export type RemovalCause = 'unwanted' | 'moved' | 'orphaned';
 
 /** A deletion outside the works: of an object on a member or a ManagedResource's target, an add-on, or a Binding. */
-export interface Deletion {
+export interface GatedDeletion {
   /** Set if it is of one delivered object, which a user may have released by itself. */
   readonly delivery?: Delivery | undefined;
   /** Set if the object is deleted only to be created anew: the names of the policies that deliver it. */
@@ -49,14 +50,17 @@ export interface DeliveryGate {
   holdUpdate?(object: ObjectInfo, to: Destination): Hold | undefined;
   /** Asked before an object leaves a work, and again after the reads that confirm its removal. */
   holdRemoval?(entry: ManifestEntry, from: Destination, cause: RemovalCause): Hold | undefined;
-  holdDeletion?(deletion: Deletion): Hold | undefined;
+  holdDeletion?(deletion: GatedDeletion): Hold | undefined;
   /** As `holdDeletion`, from consistent reads. It is asked just before the request is sent. */
-  confirmDeletion?(deletion: Deletion): Promise<Hold | undefined>;
+  confirmDeletion?(deletion: GatedDeletion): Promise<Hold | undefined>;
   /** Whether the gate waits on this object's status, so that members must report it. */
   needsStatus?(object: ObjectInfo): boolean;
 }
 
-export type Gates = Required<DeliveryGate>;
+export interface Gates extends Required<DeliveryGate> {
+  /** The hold on deletions in general, for a caller with no one delivery to ask about. */
+  holdOnAll(): Hold | undefined;
+}
 
 /** Asks the gates in order, and answers with the first hold. */
 export function allGates(gates: readonly DeliveryGate[]): Gates {
@@ -70,6 +74,7 @@ export function allGates(gates: readonly DeliveryGate[]): Gates {
     holdUpdate: (object, to) => first((gate) => gate.holdUpdate?.(object, to)),
     holdRemoval: (entry, from, cause) => first((gate) => gate.holdRemoval?.(entry, from, cause)),
     holdDeletion: (deletion) => first((gate) => gate.holdDeletion?.(deletion)),
+    holdOnAll: () => first((gate) => gate.holdDeletion?.({})),
     confirmDeletion: async (deletion) => {
       let hold: Hold | undefined;
       for (const gate of gates) hold ??= await gate.confirmDeletion?.(deletion);

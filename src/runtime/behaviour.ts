@@ -3,14 +3,14 @@ import type { RetryLimit } from './retry-limit.js';
 
 export type Outcome<T> = { ok: true; value: T } | { ok: false; error: unknown };
 
-/** How an actor does I/O without awaiting it. Each callback runs in a later turn of the actor, and none after a crash. */
+/** How an actor does I/O without awaiting it. Each callback runs in a later turn, and none after a crash. */
 export interface Io {
   run<T>(work: Promise<T>, onResult: (outcome: Outcome<T>) => void): void;
   /** Returns a function that cancels the timer. */
   after(delayMs: number, callback: () => void): () => void;
   /** For the actor's own caches and clients, which call back outside its turns. */
   soon(callback: () => void): void;
-  /** Calls back whenever the key changes, until the returned function is called. With no callback it only reconciles. */
+  /** Gives the actor a turn whenever the key changes, until the returned function is called. */
   watch(key: WakeKey, callback?: () => void): () => void;
   /** True once this turn has had its share of the event loop. The actor is then given another turn. */
   yields(): boolean;
@@ -73,7 +73,7 @@ export interface ActorKind<M extends Message, Context = ActorContext> {
   create(context: Context, sendToSelf: Send<M>): Behaviour<M>;
   /** Combines an unread message with a later one of the same type and key, where the later one is not enough. */
   merge?(earlier: M, later: M): M;
-  /** For a kind that obeys `--max-num-requeues`: whether the message is a reason to retry, not an echo of its status. */
+  /** Set if the kind obeys `--max-num-requeues`. It says whether the message is a reason to try again. */
   isChange?(message: M): boolean;
 }
 
@@ -92,7 +92,7 @@ export interface ShardedKind<M extends Message> extends ActorKind<M, ShardContex
   exists(name: string): boolean;
 }
 
-/** The actors of one sharded kind. A message for a name that runs on another replica is dropped: that one has its own. */
+/** One kind's actors. A message for a name on another replica is dropped, since that replica sees the change too. */
 export interface ShardedActors<M extends Message> {
   send(name: string, message: M): void;
   /** Starts or stops the name's actor if the name has come or gone, and then sends the message, if there is one. */

@@ -1,11 +1,11 @@
-import type { Deletion, Gates, Hold } from '../model/gates.js';
+import type { GatedDeletion, Gates, Hold } from '../model/gates.js';
 import type { Io } from '../runtime/behaviour.js';
 import { Requeue } from '../runtime/requeue.js';
 
 /** Asks the gates about an applier's deletions, and has those that were held tried again once their hold changes. */
 export class HeldDeletions {
   /** `cached` is the message of the hold that the caches alone gave. The deletions are retried when one changes. */
-  private readonly waiting = new Map<string, { deletion: Deletion; hold: Hold; cached: string | undefined }>();
+  private readonly waiting = new Map<string, { deletion: GatedDeletion; hold: Hold; cached: string | undefined }>();
   private readonly requeue: Requeue;
 
   constructor(
@@ -16,7 +16,7 @@ export class HeldDeletions {
     this.requeue = new Requeue(io, () => this.review());
   }
 
-  async reasonToHold(id: string, deletion: Deletion): Promise<string | undefined> {
+  async reasonToHold(id: string, deletion: GatedDeletion): Promise<string | undefined> {
     const { gates, waiting } = this;
     waiting.delete(id);
     const hold = gates.holdDeletion(deletion) ?? (await gates.confirmDeletion(deletion));

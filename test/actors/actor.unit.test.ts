@@ -64,6 +64,21 @@ test('a key wakes the actors that watch it, and no others', async () => {
   expect(system.watchers.size).toBe(0);
 });
 
+test.each([
+  ['a few actors are woken at each change', 31, [500, 500]],
+  ['a crowd is woken at the first change, and once more for all the rest', 1_000, [1, 2]],
+])('%s', (_promise, actors, expected) => {
+  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const system = openSystem();
+  let woken = 0;
+  for (let count = 0; count < actors; count++) system.watchers.add('key', () => (woken += 1));
+  for (let change = 0; change < 500; change++) system.wakePaced('key');
+  const atOnce = woken / actors;
+  vi.runAllTimers();
+  expect([atOnce, woken / actors]).toEqual(expected);
+});
+
 test('a requeue waits for any of its keys, once, and then watches none', async () => {
   const system = openSystem();
   let due = 0;

@@ -24,7 +24,7 @@ test('troubleshooting names every condition type and reason in the source', () =
   const sources = readdirSync(packagePath('src'), { recursive: true, encoding: 'utf8' })
     .filter((path) => path.endsWith('.ts'))
     .map((path) => read(`src/${path}`))
-    .filter((text) => /import .*\bCondition\b.*conditions\.js|class PlanError extends/.test(text));
+    .filter((text) => /import .*\bCondition\b.*conditions\.js|class ReconcileError extends/.test(text));
   const words = new Set(
     sources.flatMap((text) => [...text.matchAll(/'([A-Z][a-z][A-Za-z]*)'/g)].map(([, word]) => word!)),
   );

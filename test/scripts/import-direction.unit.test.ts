@@ -50,6 +50,8 @@ test.each([
   ['another tool', 'src/tools/query/a.ts', '../membership/b.js', /only lower layers/],
   ['a feature from the root', 'cluster/controller.ts', '../src/features/guards/b.js', /use a seam/],
   ["a feature from another's flags", 'cli/addons-flags.ts', '../src/features/guards/b.js', /use a seam/],
+  ['a feature from a command of the same name', 'cli/status.ts', '../src/features/status/b.js', /use a seam/],
+  ["a feature's view from a query", 'src/tools/query/a.ts', './features/restore.js', /use a seam/],
   ['a file that imports this one', 'src/tools/sandbox/child.ts', './server.js', /cycle: \S+ -> \S+server.ts -> \S+$/],
   ['a file that leads back through another', 'src/tools/sandbox/child.ts', './etcd.js', /cycle: .*etcd.*server/],
   ['a file in no layer', 'cli/a.ts', '../src/misc/b.js', /^src\/misc\/b.ts is in no layer/],

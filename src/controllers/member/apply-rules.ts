@@ -4,7 +4,7 @@ import { BINDING_LABEL, BINDING_NAME, HUB, WDS_LABEL } from '../../api/marks.js'
 import type { Metadata } from '../../api/object.js';
 import type { ApplyRules, Deletion } from '../../apply/action.js';
 import { isCreatedBy } from '../../apply/stamps.js';
-import type { Deletion as GatedDeletion } from '../../model/gates.js';
+import type { GatedDeletion } from '../../model/gates.js';
 import { idOf } from '../../model/object-id.js';
 import { HeldDeletions } from '../../verify/held-deletions.js';
 import type { MemberDependencies } from './dependencies.js';

@@ -67,7 +67,7 @@ export function decideAction(id: string, facts: MemberFacts): MemberDecision {
 function holdByGate(id: string, works: MemberWork[], facts: MemberFacts): MemberDecision | undefined {
   const { deps, index, clearing } = facts;
   // If the gate has exceptions, the applier asks it about each object, and the work's status tells why one waits.
-  const ofAll = deps.gates.holdDeletion({});
+  const ofAll = deps.gates.holdOnAll();
   if (ofAll && !ofAll.hasExceptions) return { action: 'hold', reason: 'gate', wakeOn: ofAll.wakeOn };
   const mailbox = { cluster: deps.name, works: index.works, clearing };
   const [hold] = works.flatMap((work) => deps.memberGates.flatMap((gate) => gate.holdDelete(id, work, mailbox) ?? []));

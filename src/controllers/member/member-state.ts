@@ -1,4 +1,5 @@
 import type { Catalog } from '../../model/catalog.js';
+import { CRD_KIND, NAMESPACE_KIND } from '../../model/object-id.js';
 import type { MemberConnection } from './connection.js';
 import { decideAction, type MemberDecision, type MemberFacts } from './decisions.js';
 import type { DeletionCauses } from './deletion-causes.js';
@@ -35,7 +36,10 @@ export class MemberState implements MemberFacts {
     if (action === 'host') this.hosts.set(id, decision.work);
     if (action === 'hold') this.held.add(id);
     if (action === 'discard' || action === 'orphan') this.removals.add(id);
-    if (action === 'host' || (action === 'hold' && decision.reason === 'memberGate')) this.readingAllWorks.add(id);
+    // A work that arrives later may become the host of a Namespace or a CRD that is held.
+    const mayBeHosted = [NAMESPACE_KIND, CRD_KIND].some((kind) => id.startsWith(`${kind}/`));
+    const isHeldOnOthers = action === 'hold' && (mayBeHosted || decision.reason === 'memberGate');
+    if (action === 'host' || isHeldOnOthers) this.readingAllWorks.add(id);
     return decision;
   }
 }

@@ -38,7 +38,7 @@ import { obtain } from '../../util/collections.js';
 import { count } from '../../util/text.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier, type RemovalVerdict } from '../../verify/removal-verifier.js';
-import { BindingApprovals } from './binding-approvals.js';
+import { AdditionVerifier } from './binding-additions.js';
 import type { PolicyDependencies } from './dependencies.js';
 import type { PolicyGate } from './policy-gate.js';
 
@@ -74,7 +74,7 @@ export class BindingWriter {
   /** Entry fields that the server was seen to drop, for when its CRD may not be read. */
   private readonly pruned = new Set<string>();
   private readonly freshness: CacheFreshness;
-  private readonly approvals: BindingApprovals;
+  private readonly additions: AdditionVerifier;
   private readonly removals: RemovalVerifier;
   private readonly requeue: Requeue;
   /** The Binding's finalizer waits for the works to go, so it has one only if Bindery writes them. */
@@ -88,7 +88,7 @@ export class BindingWriter {
     private readonly policyGates: readonly PolicyGate[],
   ) {
     this.freshness = new CacheFreshness(deps);
-    this.approvals = new BindingApprovals(deps, () => this.markDirty());
+    this.additions = new AdditionVerifier(deps, () => this.markDirty());
     this.removals = new RemovalVerifier(deps);
     this.requeue = new Requeue(deps.io, () => this.markDirty());
     this.statusOnly = new Debounce(deps.io, () => (this.due = this.statusOnlyDue = true));
@@ -97,7 +97,7 @@ export class BindingWriter {
   }
 
   problems(): string[] {
-    const errors = [this.approvals.error, this.removals.error, this.due ? this.freshness.error : undefined];
+    const errors = [this.additions.error, this.removals.error, this.due ? this.freshness.error : undefined];
     const tooLarge =
       this.tooLarge &&
       `Binding ${this.deps.name} ${TOO_LARGE_TO_STORE}, so it is out of date. ` +
@@ -115,7 +115,7 @@ export class BindingWriter {
   }
 
   policyChanged(): void {
-    this.approvals.revokeAll();
+    this.additions.revokeAll();
     this.tooLargeRetry.cancel();
     this.markDirty();
   }
@@ -124,7 +124,7 @@ export class BindingWriter {
     this.markDirty();
     if (!this.freshness.isForeign(before, after)) return;
     this.freshness.invalidate();
-    this.approvals.revokeAll();
+    this.additions.revokeAll();
     this.removals.revokeAll();
   }
 
@@ -150,7 +150,7 @@ export class BindingWriter {
     this.lastStored = stored ?? (isOfThisPolicy ? this.lastStored : undefined);
     const before = contentsOf(this.lastStored?.spec);
     const plan = this.plan(before);
-    this.approvals.readBatch(policy, plan.unconfirmed);
+    this.additions.readBatch(policy, plan.unconfirmed);
     const mark = takeRemovals(plan, this.reviewRemovals(plan, stored));
     if (!this.deps.caches.delivers && !this.holding) deferCrossings(plan, before);
     const unconfirmed = plan.unconfirmed.entries.length + plan.unconfirmed.destinations.length;
@@ -167,6 +167,8 @@ export class BindingWriter {
       this.write(stored, plan, mark, complete ? 'complete' : 'partial');
     } else {
       if (plan.change === 'status') this.statusOnly.schedule(STATUS_ONLY_DELAY_MS);
+      // Everything that was confirmed is stored, and would otherwise be remembered until the policy is next edited.
+      else if (complete) this.additions.revokeAll();
       if (complete) this.settledSerial = serial;
       if (complete) this.decidedAt = undefined;
     }
@@ -189,9 +191,9 @@ export class BindingWriter {
       facts: caches,
       storable: (all) => obtain(storable, all, () => Object.fromEntries(Object.entries(all).filter(keeps))),
       mayWriteEntry: (entry, version) =>
-        first || this.freshness.covers(entry, version) || this.approvals.isConfirmed(entry.object),
+        first || this.freshness.covers(entry, version) || this.additions.isConfirmed(entry.object),
       mayAddDestination: (cluster, asOf) =>
-        first || this.freshness.isFresh(asOf) || this.approvals.isConfirmed(cluster),
+        first || this.freshness.isFresh(asOf) || this.additions.isConfirmed(cluster),
     });
   }
 
@@ -200,7 +202,7 @@ export class BindingWriter {
     const { gates, name } = this.deps;
     const { guards } = this.selection.policy;
     const permits = (): boolean => this.policyGates.every((gate) => gate.permits());
-    const { allowed, holds } = allowedRemovals(plan, { holdDeletion: gates.holdDeletion, permits });
+    const { allowed, holds } = allowedRemovals(plan, { ...gates, permits });
     const someHeld = plan.leaving.length > allowed.length;
     this.holding =
       someHeld && (holds[0]?.state === 'paused' || this.policyGates.some((gate) => gate.reason !== undefined));

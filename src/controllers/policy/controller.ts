@@ -166,7 +166,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       (suspended || (written >= firstFullSerial && policyGates.every((gate) => gate.decided)));
     const holding = writer?.holding === true || this.lifecycle.holding || (report?.paused ?? 0) > 0;
     const held =
-      (holding ? pauseMessage(gates.holdDeletion({})) : undefined) ?? policyGates.find((gate) => gate.reason)?.reason;
+      (holding ? pauseMessage(gates.holdOnAll()) : undefined) ?? policyGates.find((gate) => gate.reason)?.reason;
     const going = policy.source === 'none' ? deletingMessage(report) : undefined;
     const deleting = suspended ? suspendedDeletionMessage(caches, name) : going;
     const { undelivered = [], waits = [] } = report ?? {};

@@ -38,7 +38,7 @@ export class LifecycleWriter {
     const binding = patcher.stored;
     this.holding = false;
     if (binding === undefined) return;
-    const hold = facts.source === 'none' ? this.deps.gates.holdDeletion({}) : undefined;
+    const hold = facts.source === 'none' ? this.deps.gates.holdOnAll() : undefined;
     const step = nextBindingStep(binding.metadata, { ...facts, held: hold !== undefined });
     switch (step) {
       case 'removeOwner': {
@@ -92,7 +92,7 @@ export class LifecycleWriter {
     const confirmAndDelete = async (): Promise<string | undefined | true> => {
       const { result, error } = await verifier.confirm((facts) => isLatest(compiled, facts));
       // The reads may have brought a hold that the watch had not shown yet.
-      if (!result || gates.holdDeletion({})) return error;
+      if (!result || gates.holdOnAll()) return error;
       await writeThrough(caches.bindings, { name }, binding, wds.delete(BINDINGS, { name }, { uid, resourceVersion }));
       return true;
     };

@@ -20,7 +20,7 @@ export interface BodyAnswer {
   /** Missing if the hub has another version. */
   readonly body?: Manifest | undefined;
   /** The clusters for which it was confirmed. */
-  readonly approved: readonly string[];
+  readonly confirmed: readonly string[];
   readonly error?: string | undefined;
 }
 
@@ -32,7 +32,7 @@ export async function readBodies(deps: TransportDependencies, batch: readonly Bo
     const answers = (await Promise.all([confirm(deps, toConfirm), ...plain])).flat();
     return answers.sort((a, b) => batch.indexOf(a.request) - batch.indexOf(b.request));
   } catch (error) {
-    return batch.map((request) => ({ request, approved: [], error: messageOf(error) }));
+    return batch.map((request) => ({ request, confirmed: [], error: messageOf(error) }));
   }
 }
 
@@ -46,9 +46,9 @@ async function fetch(deps: TransportDependencies, request: BodyRequest, bulk: bo
     const body = found && (order === 0 || watched) ? prepare(found) : undefined;
     // Any other version may not be selected, unless only its status is newer. Its watch event is on the way.
     const isSelected = order === 0 || (found?.metadata.uid === object.uid && body?.hash === watched?.manifest.hash);
-    return { request, body: isSelected ? body : undefined, approved: [] };
+    return { request, body: isSelected ? body : undefined, confirmed: [] };
   } catch (error) {
-    return { request, approved: [], error: messageOf(error) };
+    return { request, confirmed: [], error: messageOf(error) };
   }
 }
 
@@ -67,7 +67,7 @@ async function confirm(deps: TransportDependencies, requests: BodyRequest[]): Pr
     });
     const current = typeof found !== 'string' && found.resourceVersion === object.resourceVersion;
     const samePolicy = isLatest(caches.policy(name), facts);
-    return { request, body: current ? facts.body(object) : undefined, approved: current && samePolicy ? wanted : [] };
+    return { request, body: current ? facts.body(object) : undefined, confirmed: current && samePolicy ? wanted : [] };
   };
   const answerAll = (facts: ConfirmedFacts): BodyAnswer[] => asked.map((each) => answer(facts, each));
   const { result, error } = await verifier.confirm(answerAll, { bodies: true });

@@ -80,7 +80,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       // That writer's caches may have been ahead of these, and it may have cleared a removal mark and set it again.
       this.sawOtherWriter = false;
       freshness.invalidate();
-      loader.revokeApprovals();
+      loader.revokeConfirmations();
       removals.revokeAll();
     }
     if (this.wanted === undefined || this.loading) return;
@@ -188,7 +188,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       else entries.delete(key);
     }
     if (decision.whole) {
-      loader.revokeApprovals();
+      loader.revokeConfirmations();
       this.lastReport = '';
     }
     if (decision.whole || decision.destinations !== earlier?.destinations) {

@@ -52,7 +52,8 @@ export class Holds {
     const shown = this.waitsOf(this.ofChanges())
       .sort((a, b) => Number(b.failed) - Number(a.failed) || (a.message < b.message ? -1 : 1))
       .slice(0, MOST_SHOWN);
-    return [...shown, ...this.waitsOf(this.ofRemovals())];
+    const ofRemovals = this.ofRemovals().filter(({ state, message }) => state !== 'paused' || message !== undefined);
+    return [...shown, ...this.waitsOf(ofRemovals)];
   }
 
   update({ removals, changes }: Plan['holds']): void {
@@ -101,7 +102,7 @@ export class Holds {
 
   /** What the policy's status shows of these holds: each message once. */
   private waitsOf(holds: readonly Hold[]): Wait[] {
-    const shown = holds.filter(({ state }) => state === 'waiting' || state === 'failed');
+    const shown = holds.filter(({ state }) => state !== 'checking');
     const states = new Map(shown.map(({ message = '', state }) => [message, state]));
     return [...states].map(([message, state]) => ({ cluster: this.cluster, message, failed: state === 'failed' }));
   }

@@ -220,7 +220,7 @@ export class Mailbox {
     const key = workKey(this.cluster, name);
     const before = new Map(base?.entries.map((entry) => [entry.ref.key, entry]));
     const changed = entries.filter((entry) => !sameManifestEntry(entry, before.get(entry.ref.key)));
-    for (const { ref } of changed) loader.spendApproval(ref, this.cluster);
+    for (const { ref } of changed) loader.spendConfirmation(ref, this.cluster);
     for (const { ref } of entries) before.delete(ref.key);
     const removed = [...before.values()];
     const { decidedAt } = this;

@@ -27,9 +27,13 @@ export class ManifestLoader {
   /** By a selected object's `watched` if it has that, and otherwise by its object. */
   private readonly bodies = new WeakMap<object, Manifest>();
   /** The clusters for which each version has been confirmed. */
-  private approvals = new WeakMap<ObjectRef, Set<string>>();
-  /** Each answer names the approvals of the time when its reads began, so that revoking them voids it too. */
-  private readonly reads: Confirmations<ObjectInfo, BodyRequest, BodyAnswer & { into: ManifestLoader['approvals'] }>;
+  private confirmedClusters = new WeakMap<ObjectRef, Set<string>>();
+  /** Each answer names the map that was in use when its reads began, so that replacing the map voids it too. */
+  private readonly reads: Confirmations<
+    ObjectInfo,
+    BodyRequest,
+    BodyAnswer & { into: ManifestLoader['confirmedClusters'] }
+  >;
   /** The requests whose reads have not begun, by the object's key. A request for a later version replaces one. */
   private readonly queued = new Map<string, BodyRequest>();
 
@@ -43,7 +47,7 @@ export class ManifestLoader {
       batchSize: BATCH,
       read: async (batch) => {
         for (const { object } of batch) this.queued.delete(object.key);
-        const into = this.approvals;
+        const into = this.confirmedClusters;
         const result = (await readBodies(deps, batch)).map((answer) => ({ ...answer, into }));
         return { result, error: result.find((answer) => !isComplete(answer))?.error };
       },
@@ -90,23 +94,23 @@ export class ManifestLoader {
     }
     if (entry && !customiser.mayDeliver(request, inputs)) {
       // The policy that selected the object may have been deleted along with the transform, so ask again afterwards.
-      if (mayReveal(inputs, stored?.renderHash)) this.spendApproval(object, cluster);
+      if (mayReveal(inputs, stored?.renderHash)) this.spendConfirmation(object, cluster);
       return 'loading';
     }
     // A Secret that reaches the wrong cluster cannot be taken back, so the caches alone never send one.
     const isFresh = !isSecret(object) && isClusterFresh && freshness.covers(selected, stored?.resourceVersion);
-    if (entry && (isFresh || this.approvals.get(object)?.has(cluster))) return entry;
+    if (entry && (isFresh || this.confirmedClusters.get(object)?.has(cluster))) return entry;
     this.ask(request, !isFresh);
     return 'loading';
   }
 
-  /** An approval is good for one write. */
-  spendApproval(object: ObjectRef, cluster: string): void {
-    this.approvals.get(object)?.delete(cluster);
+  /** A confirmation is good for one write. */
+  spendConfirmation(object: ObjectRef, cluster: string): void {
+    this.confirmedClusters.get(object)?.delete(cluster);
   }
 
-  revokeApprovals(): void {
-    this.approvals = new WeakMap();
+  revokeConfirmations(): void {
+    this.confirmedClusters = new WeakMap();
   }
 
   forget({ object }: SelectedObject): void {
@@ -150,10 +154,11 @@ export class ManifestLoader {
   private onResult({ object, watched, clusters }: BodyRequest): void {
     const { state, answer } = this.reads.get(object) ?? {};
     if (answer?.body) this.bodies.set(watched ?? object, answer.body);
-    if (answer?.approved.length)
-      answer.into.set(object, new Set([...(answer.into.get(object) ?? []), ...answer.approved]));
+    if (answer?.confirmed.length)
+      answer.into.set(object, new Set([...(answer.into.get(object) ?? []), ...answer.confirmed]));
     if (state === 'confirmed') this.reads.revoke(object);
-    for (const cluster of answer && state === 'refused' ? answer.approved : clusters) this.enqueue(object.key, cluster);
+    for (const cluster of answer && state === 'refused' ? answer.confirmed : clusters)
+      this.enqueue(object.key, cluster);
   }
 
   /** An edit of a CRD can add a default to its objects or drop a field from them, and changes none of their versions. */
@@ -164,8 +169,8 @@ export class ManifestLoader {
   }
 }
 
-function isComplete({ request, body, approved }: BodyAnswer): boolean {
-  return body !== undefined && (!request.confirm || approved.length === request.clusters.size);
+function isComplete({ request, body, confirmed }: BodyAnswer): boolean {
+  return body !== undefined && (!request.confirm || confirmed.length === request.clusters.size);
 }
 
 function isVersion(entry: ManifestEntry | undefined, object: ObjectInfo): entry is ManifestEntry {

@@ -203,7 +203,7 @@ export class Installer {
     if (this.task.free && reason === undefined)
       this.uninstaller.remove(what === 'crds' ? works : running, 'AddonNotRequired', stillUnwanted);
     else if (this.task.free) this.uninstaller.unmark(works);
-    const stays = reason ? `It stays for now: ${reason}.` : (pauseMessage(gates.holdDeletion({})) ?? this.task.error);
+    const stays = reason ? `It stays for now: ${reason}.` : (pauseMessage(gates.holdOnAll()) ?? this.task.error);
     const conditions = [condition('Required', false, 'InstallationNotRequired', stays ?? 'Nothing needs it here.')];
     // A workload that comes to need it must not find it healthy while it is going.
     const going =

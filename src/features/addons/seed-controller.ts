@@ -64,7 +64,7 @@ export class SeedController implements Behaviour<SeedMessage> {
     }
     if (!isWaiting) return;
     const policies = [...seedNeeds.needs.keys()].map(wakeKey.policy);
-    const held = gates.holdDeletion({})?.wakeOn ?? [];
+    const held = gates.holdOnAll()?.wakeOn ?? [];
     const keys = [wakeKey.mailbox(cluster), ...orderKeys(caches, cluster), ...policies, ...held];
     // Working out one policy's needs costs about as much as matching ten objects.
     this.requeue.on(keys, caches.policies.items.size * 10);

@@ -47,7 +47,7 @@ export class Uninstaller {
     const { caches, addons, its, telemetry, gates, io, name: cluster } = this.deps;
     const addon = this.registration;
     const living = works.filter((work) => !work.terminating);
-    if (living.length === 0 || gates.holdDeletion({})) return;
+    if (living.length === 0 || gates.holdOnAll()) return;
     const unmarked = living.filter((work) => !isMarked(work) || this.withRules(work));
     if (unmarked.length > 0) return this.mark(unmarked, 'all', (work) => this.withRules(work));
     if (caches.cluster(cluster) !== 'absent' && living.some(awaitsAgent)) return;

@@ -37,7 +37,10 @@ export function holdGate(guard: RemovalGuard, { caches, verifier }: GuardDepende
   };
   const holdOf = (delivery?: Delivery): Hold | undefined => holdFor(guard.reasonToHold(delivery), delivery);
   return {
-    holdRemoval: ({ ref: { key } }, { cluster }) => holdOf({ key, cluster }),
+    holdRemoval: ({ ref: { key } }, { cluster }) => {
+      const hold = holdOf({ key, cluster });
+      return hold && { ...hold, message: undefined };
+    },
     holdDeletion: ({ delivery, replacedFor }) => {
       if (!delivery || !replacedFor) return holdOf(delivery);
       const names = replacedFor();

@@ -8,7 +8,7 @@ import { someOf } from '../../util/text.js';
 import { isOn, type ManagedResource } from './api.js';
 import type { OldPods } from './old-pods.js';
 import type { Plan } from './plan.js';
-import type { PlanError } from './sources.js';
+import type { ReconcileError } from './sources.js';
 
 const MAX_NAMED = 5;
 
@@ -40,7 +40,7 @@ export function whileApplying(): Condition[] {
   return [applied('Progressing', 'ApplyProgressing', message), ...unchecked(message)];
 }
 
-export function whileUnplanned({ reason, message }: PlanError): Condition[] {
+export function whileUnplanned({ reason, message }: ReconcileError): Condition[] {
   const stopped = 'Nothing is applied or pruned meanwhile.';
   return [applied('False', reason, `${message}. ${stopped}`), ...unchecked('The objects are not known.')];
 }

@@ -14,7 +14,7 @@ import { OldPods } from './old-pods.js';
 import { Planner } from './plan.js';
 import type { ResourceDependencies } from './resource-caches.js';
 import { finalizerOf, hasFinalizer, otherFinalizers, roleOf } from './role.js';
-import { PlanError } from './sources.js';
+import { ReconcileError } from './sources.js';
 import { OriginRemover, ResourceWriter } from './writers.js';
 
 export type ResourceMessage =
@@ -82,8 +82,8 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     }
     const outcome = serving ? planner.outcomeFor(resource) : undefined;
     const decided = !serving || outcome !== undefined;
-    const plan = outcome instanceof PlanError ? undefined : outcome;
-    const hold = gates.holdDeletion({});
+    const plan = outcome instanceof ReconcileError ? undefined : outcome;
+    const hold = gates.holdOnAll();
     const inputs = { resource, role, plan, mayRemove: hold === undefined };
     if (decided) this.setActions(inputs);
     if (hold && this.unwanted.size > 0) this.requeue.on(hold.wakeOn, this.unwanted.size);
@@ -99,7 +99,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     if (decided && this.reportDue && writer.task.free && (applier.idle || this.statusIsOutdated)) {
       this.reportDue = false;
       this.oldPods.reset();
-      if (outcome instanceof PlanError) writer.report(resource, conditions.whileUnplanned(outcome));
+      if (outcome instanceof ReconcileError) writer.report(resource, conditions.whileUnplanned(outcome));
       else this.report(inputs);
     }
     this.oldPods.reconcile();
@@ -113,7 +113,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
     const resource = caches.get(this.deps.name);
     const role = roleOf(caches.settings.class, resource);
     const outcome = resource && planner.outcomeFor(resource);
-    const planError = role === 'serving' && outcome instanceof PlanError ? outcome.message : undefined;
+    const planError = role === 'serving' && outcome instanceof ReconcileError ? outcome.message : undefined;
     const busy = outcome === undefined || !applier.idle || !writer.task.free || this.reportDue;
     const problems = [planError, planner.task.error, writer.task.error, this.originRemover.task.error];
     const state = {
@@ -189,7 +189,7 @@ export class ResourceController implements Behaviour<ResourceMessage> {
       ...[...(plan?.wanted ?? [])].map(([id, wanted]) => this.jobs.entryFor(id, wanted)),
       ...remaining.map(({ entry }) => entry),
     ];
-    const removal = conditions.removalCondition(remaining, pauseMessage(this.deps.gates.holdDeletion({})));
+    const removal = conditions.removalCondition(remaining, pauseMessage(this.deps.gates.holdOnAll()));
     if (plan) {
       const current = this.statusIsOutdated
         ? conditions.whileApplying()

@@ -33,7 +33,7 @@ export class GarbageCollector implements Behaviour {
 
   reconcile(): void {
     if (!this.task.free) return;
-    const hold = this.deps.gates.holdDeletion({});
+    const hold = this.deps.gates.holdOnAll();
     if (hold) return this.requeue.on(hold.wakeOn);
     this.task.run(this.collect(), () => {
       this.rounds += 1;

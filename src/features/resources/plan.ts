@@ -13,7 +13,15 @@ import { option, type ManagedResource } from './api.js';
 import { entryFor, identifier, type PlannedObject } from './inventory.js';
 import type { ResourceCaches } from './resource-caches.js';
 import { shaped } from './shaping.js';
-import { checksumOf, manifestsIn, PlanError, readResource, readSecrets, specVersionOf, versionsOf } from './sources.js';
+import {
+  checksumOf,
+  manifestsIn,
+  readResource,
+  readSecrets,
+  ReconcileError,
+  specVersionOf,
+  versionsOf,
+} from './sources.js';
 
 // It is stored in the ManagedResource, and etcd takes no object over 1.5 MiB.
 const MAX_INVENTORY_BYTES = 2 ** 20;
@@ -39,7 +47,7 @@ export class Planner {
   readonly task: Task;
   /** The Secrets may have changed since they were read. */
   stale = true;
-  private known: { readonly specVersion: string; readonly outcome: Plan | PlanError } | undefined;
+  private known: { readonly specVersion: string; readonly outcome: Plan | ReconcileError } | undefined;
 
   constructor(
     private readonly io: Io,
@@ -50,9 +58,9 @@ export class Planner {
   }
 
   /** Undefined until it has been read for this version. An error stands while it is being read again. */
-  outcomeFor(resource: ManagedResource): Plan | PlanError | undefined {
+  outcomeFor(resource: ManagedResource): Plan | ReconcileError | undefined {
     const outcome = this.known?.specVersion === specVersionOf(resource) ? this.known.outcome : undefined;
-    return outcome instanceof PlanError || !(this.stale || this.task.running) ? outcome : undefined;
+    return outcome instanceof ReconcileError || !(this.stale || this.task.running) ? outcome : undefined;
   }
 
   isDue(resource: ManagedResource): boolean {
@@ -66,10 +74,13 @@ export class Planner {
       (known) => {
         const [before, now] = [this.known?.outcome, known?.outcome];
         this.known = known;
-        if (now instanceof PlanError && now.transient) {
+        if (now instanceof ReconcileError && now.transient) {
           this.stale = true;
           this.task.backOff(now.message);
-        } else if (now instanceof PlanError && !(before instanceof PlanError && before.message === now.message)) {
+        } else if (
+          now instanceof ReconcileError &&
+          !(before instanceof ReconcileError && before.message === now.message)
+        ) {
           this.io.fail(now.message);
         }
         this.onRead();
@@ -93,9 +104,9 @@ export class Planner {
   private async readAll(cached: ManagedResource): Promise<Planner['known']> {
     const resource = await readResource(this.caches, cached);
     if (resource === undefined) return undefined;
-    const last = this.known?.outcome instanceof PlanError ? undefined : this.known?.outcome;
+    const last = this.known?.outcome instanceof ReconcileError ? undefined : this.known?.outcome;
     const outcome = await readPlan(this.caches, resource, last).catch((error: unknown) => {
-      if (error instanceof PlanError) return error;
+      if (error instanceof ReconcileError) return error;
       throw error;
     });
     return { specVersion: specVersionOf(resource), outcome };
@@ -127,7 +138,7 @@ async function readPlan(caches: ResourceCaches, resource: ManagedResource, last?
     const duplicate = mentioned.get(identify(object));
     if (duplicate && duplicate.hash !== hash) {
       const message = `${where}: ${show(object)} differs from that in ${duplicate.where}; drop one`;
-      throw new PlanError('DecodingFailed', message);
+      throw new ReconcileError('DecodingFailed', message);
     }
     mentioned.set(identify(object), { where, hash });
     if (option(manifest.metadata, 'mode') === 'Ignore') ignored.push(object);
@@ -135,7 +146,7 @@ async function readPlan(caches: ResourceCaches, resource: ManagedResource, last?
   }
   if (sum(wanted.values(), ({ entry }) => encodedBytes(JSON.stringify(entry))) > MAX_INVENTORY_BYTES) {
     const advice = 'split them between several ManagedResources';
-    throw new PlanError('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
+    throw new ReconcileError('ApplyFailed', `Its ${wanted.size} objects would take over 1 MiB of status; ${advice}`);
   }
   const revisions = [resource, ...secrets].map(({ metadata }) => metadata.resourceVersion);
   const revision = revisions.reduce((newest, each) => (compareRevisions(each, newest) > 0 ? each : newest));
@@ -160,7 +171,7 @@ async function namerFor(
     defined.get(groupKind(manifest)) ?? target.catalog?.findKind(manifest.apiVersion, manifest.kind)?.namespaced;
   if (manifests.some((manifest) => isNamespaced(manifest) === undefined)) {
     await target.rediscover().catch((error: unknown) => {
-      throw new PlanError('ApplyFailed', messageOf(error), true);
+      throw new ReconcileError('ApplyFailed', messageOf(error), true);
     });
   }
   return (manifest) => {

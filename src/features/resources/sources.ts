@@ -11,7 +11,7 @@ import { isOn, keyOf, MANAGED_RESOURCES, resourceFrom, secretNamesOf, type Manag
 import type { ResourceCaches } from './resource-caches.js';
 
 /** Why a ManagedResource's objects cannot be known. Nothing is applied or pruned meanwhile. */
-export class PlanError extends Error {
+export class ReconcileError extends Error {
   constructor(
     readonly reason: 'CannotReadSecret' | 'DecodingFailed' | 'ApplyFailed',
     message: string,
@@ -55,15 +55,18 @@ export async function readSecrets(
   const secrets: KubeObject[] = [];
   for (const name of secretNamesOf(resource)) {
     if (!isPossibleName(name)) {
-      throw new PlanError('CannotReadSecret', `spec.secretRefs has the name ${quote(name)}, which no Secret can have`);
+      throw new ReconcileError(
+        'CannotReadSecret',
+        `spec.secretRefs has the name ${quote(name)}, which no Secret can have`,
+      );
     }
     const address = { namespace: resource.metadata.namespace, name };
     const secret = await caches.wds.get(SECRETS, address, { metadataOnly }).catch((error: unknown) => {
-      throw new PlanError('CannotReadSecret', messageOf(error), true);
+      throw new ReconcileError('CannotReadSecret', messageOf(error), true);
     });
     if (secret === undefined) {
       const fix = 'create it, or drop it from secretRefs';
-      throw new PlanError('CannotReadSecret', `Secret ${keyOf(address)} does not exist; ${fix}`);
+      throw new ReconcileError('CannotReadSecret', `Secret ${keyOf(address)} does not exist; ${fix}`);
     }
     secrets.push(secret);
   }
@@ -89,8 +92,9 @@ export async function manifestsIn(secrets: KubeObject[]): Promise<{ manifest: De
     for (const [key, base64] of dataOf(secret)) {
       const source = `Secret ${keyOf(secret.metadata)}, key ${quote(key)}`;
       const decoded = await decodeManifests(key, Buffer.from(base64, 'base64'), budget).catch((error: unknown) => {
-        if (!(error instanceof DecodeError)) throw new PlanError('DecodingFailed', `${source}: it cannot be decoded`);
-        throw new PlanError('DecodingFailed', `${source}${error.position ? ',' : ':'} ${error.message}`);
+        if (!(error instanceof DecodeError))
+          throw new ReconcileError('DecodingFailed', `${source}: it cannot be decoded`);
+        throw new ReconcileError('DecodingFailed', `${source}${error.position ? ',' : ':'} ${error.message}`);
       });
       for (const { manifest, document, line } of decoded) {
         found.push({ manifest, where: `${source}, document ${document}, line ${line}` });

@@ -94,14 +94,14 @@ export function planBinding(input: PlanInput): Plan {
   return plan;
 }
 
-interface RemovalGates extends Pick<Gates, 'holdDeletion'> {
+interface RemovalGates extends Pick<Gates, 'holdDeletion' | 'holdOnAll'> {
   /** Whether the policy's own gates let it drop everything that has left. It is asked only if something could go. */
   readonly permits: () => boolean;
 }
 
 /** The leaving items that the gates let through to be marked and confirmed, and the holds on the rest. */
 export function allowedRemovals(plan: Plan, gates: RemovalGates): { allowed: StoredItem[]; holds: Hold[] } {
-  const onAll = plan.leaving.length > 0 ? gates.holdDeletion({}) : undefined;
+  const onAll = plan.leaving.length > 0 ? gates.holdOnAll() : undefined;
   const holds = onAll ? [onAll] : [];
   const isHeld = (delivery: Delivery): boolean => {
     const hold = gates.holdDeletion({ delivery });

@@ -25,8 +25,9 @@ export interface Stage {
 
 /** What a feature has to say of one selected object, for each cluster that some policies send it to. */
 export interface FeatureExplanation {
-  /** What the feature holds the object back for. */
+  /** What the object waits for before it first goes there, and what an edit of it waits for after that. */
   readonly waits?: (cluster: string, policies: readonly string[]) => Wait[];
+  readonly updateWaits?: FeatureExplanation['waits'];
   /** A further stage, which follows once the member has applied the object. */
   readonly stage?: (cluster: string) => Stage;
 }

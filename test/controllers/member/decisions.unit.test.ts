@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { ADDON, BINDING_NAME, HUB, INVENTORY, WORK_FINALIZER } from '../../../src/api/marks.js';
 import { decideAction, decideInventory } from '../../../src/controllers/member/decisions.js';
+import { MemberState } from '../../../src/controllers/member/member-state.js';
 import { parseMemberWork } from '../../../src/controllers/member/member-work.js';
 import { WorkIndex } from '../../../src/controllers/member/work-index.js';
 import { Catalog } from '../../../src/model/catalog.js';
@@ -171,4 +172,15 @@ test.each([
 ])('an inventory %s', (_promise, works, given, state, expected) => {
   const inventory = decideInventory(works[0], facts(works, given), () => state && { state });
   expect([...inventory.values()]).toMatchObject(expected);
+});
+
+test.each([
+  ['a held Namespace is decided again when any work changes, since that may host it', SHOP, true],
+  ['another held object waits for its keys alone', PRICES, false],
+])('%s', (_promise, object, readsAllWorks) => {
+  const { deps, deletionCauses } = facts([], { hold: { gate: 'guard', state: 'paused', wakeOn: [] } });
+  const state = new MemberState({ ...deps, settings: { adopt: false } }, deletionCauses, {});
+  state.index.put('a', work('a', { lists: [object] }));
+  expect(state.decide(idOf(object)).action).toBe('hold');
+  expect(state.readingAllWorks.has(idOf(object))).toBe(readsAllWorks);
 });

@@ -27,3 +27,18 @@ test.each([
 ])('%s', (_promise, next, expected) => {
   expect(afterRefusedRecord(next)).toEqual(expected);
 });
+
+const PAUSED = { gate: 'freeze', state: 'paused', wakeOn: [] };
+
+test.each([
+  ['a paused addition or edit keeps the policy from being ready', 'changes', 'Frozen.', ['Frozen.']],
+  ['even if its gate gives no reason', 'changes', undefined, ['']],
+  ['so does a paused removal', 'removals', 'Frozen.', ['Frozen.']],
+  ['unless its feature reports it as a condition', 'removals', undefined, []],
+])('%s', (_promise, held, message, expected) => {
+  const holds = new Holds({ io: {} } as never, 'edge', { on: () => undefined } as never, () => undefined);
+  const hold = { ...PAUSED, message };
+  const answer = held === 'changes' ? hold : [{ action: 'keep', reason: 'heldByGate', hold, wakeOn: [] }];
+  holds.update({ removals: new Map(), changes: new Map(), [held]: new Map([['a', answer]]) });
+  expect(holds.waits().map((wait) => wait.message)).toEqual(expected);
+});

@@ -45,7 +45,9 @@ test.each<[string, Json, Json]>([
   const gate = holdGate(guard, fleet as Json);
   const hold = expected && { gate: 'guard', ...expected };
   expect(gate.holdDeletion?.({ delivery })).toEqual(hold);
-  expect(gate.holdRemoval?.(fleet.work('p', 'ConfigMap', 'a'), fleet.policy('p'), 'moved')).toEqual(hold);
+  expect(gate.holdRemoval?.(fleet.work('p', 'ConfigMap', 'a'), fleet.policy('p'), 'moved')).toEqual(
+    hold && { ...hold, message: undefined },
+  );
 });
 
 test.each<[string, Json, Json, RegExp?]>([

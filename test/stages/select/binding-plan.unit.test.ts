@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { refTo } from '../../../src/api/identity.js';
+import { allGates } from '../../../src/model/gates.js';
 import { contentsOf } from '../../../src/model/policy/binding-spec.js';
 import { markOf } from '../../../src/model/work/names.js';
 import { allowedRemovals, deferCrossings, planBinding, takeRemovals } from '../../../src/stages/select/binding-plan.js';
@@ -78,7 +79,10 @@ test.each([
 ])('%s', (_promise, given, releasedOn: string[] | undefined, permits, expected) => {
   const hold = { hasExceptions: releasedOn?.length !== 0 };
   const holdDeletion = ({ delivery }) => (!releasedOn || releasedOn.includes(delivery?.cluster) ? undefined : hold);
-  const { allowed } = allowedRemovals(plan(given), { holdDeletion, permits: () => permits } as never);
+  const { allowed } = allowedRemovals(plan(given), {
+    ...allGates([{ holdDeletion } as never]),
+    permits: () => permits,
+  } as never);
   expect(allowed.map(nameIn)).toEqual(expected);
 });
 

@@ -144,7 +144,8 @@ function pathsTo(
     const stages: Stage[] = [{ stage: 'clause', state, message }];
     if (info && policies.length > 0) {
       stages.push({ stage: 'policy', state: 'done', message: `${someOf(policies)} selects cluster ${cluster}` });
-      const waits = ofFeatures.flatMap((each) => each.waits?.(cluster, policies) ?? []);
+      const held = caches.carriers(info.key, cluster).length > 0 ? 'updateWaits' : 'waits';
+      const waits = ofFeatures.flatMap((each) => each[held]?.(cluster, policies) ?? []);
       const input = { caches, contents, object: info, cluster, policies, waits };
       stages.push(bindingStage(input), ...workStages(input));
       const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');

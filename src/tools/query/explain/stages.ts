@@ -20,7 +20,7 @@ export interface StageInput {
   readonly object: ObjectInfo;
   readonly cluster: string;
   readonly policies: readonly string[];
-  /** What holds it back, unless a work has it already. */
+  /** What holds it back, or its edit if a work has it already. */
   readonly waits: readonly Wait[];
 }
 
@@ -57,11 +57,11 @@ export function workStages(input: StageInput): Stage[] {
   if (policies.every((name) => caches.policy(name).guards.suspended)) {
     return ends('stopped', `policy ${someOf(policies)} is suspended; take off its ${SUSPEND} annotation`);
   }
-  if (carriers.length > 0) return ends('waiting', `${namesOf(carriers)} holds an older version`);
   if (waits.length > 0) {
     const why = waits.map(({ message }) => message).join(' ');
     return ends(waits.some(({ failed }) => failed) ? 'stopped' : 'waiting', `it is held back. ${why}`);
   }
+  if (carriers.length > 0) return ends('waiting', `${namesOf(carriers)} holds an older version`);
   return ends('waiting', `no ManifestWork in ${cluster} holds it yet`);
 }
 

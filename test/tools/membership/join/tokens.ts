@@ -163,7 +163,7 @@ describe('tokens', () => {
     writeFileSync(beside(east, 'token'), east.server.token);
     const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: 'touch', args: [marker] };
     const withUser = (user: Json) =>
-      JSON.stringify({ ...parse(readFileSync(proxy.kubeconfig, 'utf8')), users: [{ name: 'east', user }] });
+      JSON.stringify({ ...parse(readFileSync(proxy.kubeconfig, 'utf8')), users: [{ name: east.server.name, user }] });
     await addMember(scene, name(), { kubeconfig: east.kubeconfig });
     await scene.start();
     for (const [field, value] of Object.entries({ tokenFile: beside(east, 'token'), exec })) {

@@ -12,7 +12,7 @@ const BATCH = 256;
 type Addition = ObjectInfo | string;
 
 /** Confirms the additions to a Binding that its writer may not take from the caches alone. */
-export class BindingApprovals extends Confirmations<Addition, { addition: Addition; policy: CompiledPolicy }> {
+export class AdditionVerifier extends Confirmations<Addition, { addition: Addition; policy: CompiledPolicy }> {
   constructor({ io, verifier }: Pick<PolicyDependencies, 'io' | 'verifier'>, onChange: () => void) {
     super(io, {
       read: (asked) => verifier.confirm((facts) => asked.map((each) => selects(each.policy, each.addition, facts))),
