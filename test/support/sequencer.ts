@@ -1,6 +1,6 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** The files that take a minute or more. One that started last would leave the other workers with nothing to do. */
+/** The files that take half a minute or more. One that started last would leave the other workers with nothing to do. */
 const LONGEST = [
   'controllers/member/member',
   'chaos/chaos',
@@ -9,8 +9,24 @@ const LONGEST = [
   'controllers/transport/wrap',
   'tools/membership/join',
   'features/addons/lifecycle',
-  'cli/demo',
+  'features/status/return',
   'verify/faults',
+  'features/addons/install',
+  'cli/demo',
+  'differential/differential',
+  'features/guards/guards',
+  'verify/invariants',
+  'tools/backup/new-hub',
+  'cluster/replicas',
+  'deploy/install',
+  'verify/faults-restart',
+  'features/status/stale',
+  'features/resources/resources',
+  'controllers/policy/resolve',
+  'features/restore/restore',
+  'tools/admission/certificates',
+  'kube/reflector',
+  'kube/client',
 ];
 
 /** Vitest would go by the size of each file, unless it has the times of an earlier run. */

@@ -6,8 +6,12 @@ import { Api, eventually, type Json } from './api.js';
 
 // An idle server costs CPU too, and few files need more.
 const MOST_SHARED = 2;
-// Otherwise a server that lives for minutes would compact its history in the middle of some test.
-const FLAGS = ['--etcd-compaction-interval=0'];
+const FLAGS = [
+  // Otherwise a server that lives for minutes would compact its history in the middle of some test.
+  '--etcd-compaction-interval=0',
+  // It costs CPU on every request and at rest, and no test overloads a shared server.
+  '--enable-priority-and-fairness=false',
+];
 // A server makes these just after it is ready, and would be slow to make them again.
 const LATE_OBJECTS = ['namespaces/kube-public', 'namespaces/kube-node-lease', 'namespaces/default/services/kubernetes'];
 // These are read from the server's caches, which follow etcd with some delay.
