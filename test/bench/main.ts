@@ -7,7 +7,7 @@ import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 import { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { Bindery } from './contender.js';
 import { plotOf } from './plot.js';
-import { isCost, tablesOf, type Condition, type Row } from './report.js';
+import { isCost, tablesOf, type Finding, type Row } from './report.js';
 import type { Options, Scenario } from './scenario.js';
 import { busy } from './scenarios/busy.js';
 import { change } from './scenarios/change.js';
@@ -102,7 +102,7 @@ if (!options.kubestellarManager !== !options.kubestellarTransport) {
   command.error('error: KubeStellar is two programs. Give both --kubestellar-manager and --kubestellar-transport.');
 }
 
-function earlierResults(path: string | undefined): Record<string, Condition[]> {
+function earlierResults(path: string | undefined): Record<string, Finding[]> {
   if (path === undefined || !existsSync(path)) return {};
   try {
     const parsed = JSON.parse(readFileSync(path, 'utf8'));

@@ -20,8 +20,8 @@ export interface Cost {
   runs: Run[];
 }
 
-export type Condition = Row | Cost;
-export const isCost = (finding: Condition): finding is Cost => 'runs' in finding;
+export type Finding = Row | Cost;
+export const isCost = (finding: Finding): finding is Cost => 'runs' in finding;
 
 export function percentile(samples: number[], fraction: number): number {
   const sorted = samples.toSorted((a, b) => a - b);
@@ -96,7 +96,7 @@ export function zeroRow(what: string, count: number): Row {
 }
 
 /** In Markdown, to be pasted into the docs. */
-export function tablesOf(findings: Condition[]): string {
+export function tablesOf(findings: Finding[]): string {
   const rows = findings.flatMap((finding) => {
     if (isCost(finding)) return [];
     const { what, measured, baseline = '', ratio = '', target = '', met } = finding;

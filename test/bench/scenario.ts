@@ -1,5 +1,5 @@
 import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
-import type { Condition } from './report.js';
+import type { Finding } from './report.js';
 
 export interface Options {
   samples: number;
@@ -15,7 +15,7 @@ export interface Options {
 }
 
 /** Throws if Bindery's result is wrong, however fast it came. */
-export type Scenario = (sandbox: Sandbox, options: Options) => Promise<Condition[]>;
+export type Scenario = (sandbox: Sandbox, options: Options) => Promise<Finding[]>;
 
 /** Samples two sides in turn, and swaps who goes first, so that drift and noise fall on both alike. */
 export async function interleave<T>(options: Options, a: () => Promise<T>, b: () => Promise<T>): Promise<[T[], T[]]> {

@@ -5,7 +5,7 @@ import { Estate, policyName } from '../estate.js';
 import { Floor } from '../floor.js';
 import { Hub, POLICIES } from '../hub.js';
 import { KubeStellar } from '../peers/kubestellar.js';
-import { ratioRow, speedUpRow, zeroRow, type Condition } from '../report.js';
+import { ratioRow, speedUpRow, zeroRow, type Finding } from '../report.js';
 import { repeat, type Options, type Scenario } from '../scenario.js';
 import { costsOf, inTurn, timesOf } from '../turns.js';
 import { metered, rested, type Run } from '../usage.js';
@@ -43,7 +43,7 @@ async function coldStarts(
   peer: KubeStellar | undefined,
   { rounds }: Options,
   writesDuring: WritesDuring,
-): Promise<Condition[]> {
+): Promise<Finding[]> {
   const writes = new Map<Contender, number[]>();
   /** One edit waits for it. It ends when that has arrived and the controller has gone through everything else. */
   const start = (who: Contender) =>

@@ -5,7 +5,7 @@ import { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
 import { command } from '../../support/redis.js';
 import { Estate, type Shape } from '../estate.js';
 import { Hub } from '../hub.js';
-import { ratioRow, type Condition } from '../report.js';
+import { ratioRow, type Finding } from '../report.js';
 import type { Scenario } from '../scenario.js';
 import { timesOf } from '../turns.js';
 import { metered, type Run } from '../usage.js';
@@ -21,7 +21,7 @@ const POLL_MS = 200;
 
 export const growth: Scenario = async (_sandbox, { rounds }) => {
   const usual = await deliveries(USUAL, rounds);
-  const findings: Condition[] = [];
+  const findings: Finding[] = [];
   const costs = [{ what: 'First delivery, usual size', who: 'Bindery', runs: usual.runs }];
   let { longestGapMs } = usual;
   const peaks = (runs: Run[]) => runs.map(({ peakMib }) => peakMib);
