@@ -5,6 +5,7 @@ import { hasTemplates } from '../../model/object-info.js';
 import { contentOf, type Carried } from '../../model/status/currency.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
 import { entryIn } from '../../model/work/packing.js';
+import type { Removals } from '../../model/work/render-hash.js';
 import { obtain } from '../../util/collections.js';
 import { render, renderInputsFor } from './render.js';
 
@@ -19,6 +20,8 @@ const prepared = new WeakMap<KubeObject, Manifest>();
 export class Expected {
   /** Keeps the manifest alive, and with it its rendered forms, so that a change of status renders nothing again. */
   private source: Manifest | undefined;
+  /** For an object without templates. One report asks about every cluster, and they all get the same. */
+  private shared: { object: KubeObject; removals: Removals; expected: Manifest | 'unmakeable' } | undefined;
 
   constructor(
     private readonly caches: RenderCaches,
@@ -27,19 +30,23 @@ export class Expected {
 
   /** `unknown`: a cache is not filled yet. `unmakeable`: a template or a transform is at fault. */
   on(cluster: string, object: KubeObject): Manifest | 'unknown' | 'unmakeable' {
-    const { caches, ref } = this;
+    const { caches, ref, shared } = this;
     if (!caches.transforms.synced) return 'unknown';
+    const removals = caches.transforms.removalsFor(ref);
+    if (shared?.object === object && shared.removals === removals) return shared.expected;
     const info = { ...ref, options: object.metadata.annotations ?? {} };
     if (hasTemplates(info)) caches.properties.use();
-    if (caches.transforms.removalsFor(ref).obstacle !== undefined) return 'unmakeable';
+    if (removals.obstacle !== undefined) return 'unmakeable';
     const inputs = renderInputsFor(caches, info, cluster);
     if (inputs === undefined) return 'unknown';
     this.source = obtain(prepared, object, () => prepare(object));
     const rendered = render(this.source, cluster, inputs);
-    return 'manifest' in rendered ? rendered.manifest : 'unmakeable';
+    const expected = 'manifest' in rendered ? rendered.manifest : 'unmakeable';
+    if (inputs.properties === undefined) this.shared = { object, removals, expected };
+    return expected;
   }
 
-  /** The works that carry the object to a cluster, without those that are known to hold other content than they should. */
+  /** The works that carry the object to a cluster, without those that are known to hold the wrong content. */
   carriers(cluster: string, object: KubeObject): Carried[] {
     return this.caches.carriers(this.ref.key, cluster).flatMap((work) => {
       const entry = entryIn(work, this.ref.key);
