@@ -4,7 +4,7 @@ import { wakeKey, type WakeKey } from '../src/model/wake-keys.js';
 import type { ActorSystem } from './system.js';
 
 /** Announces each change in the caches under its keys, to the actors that wait for them. */
-export function announceChanges(caches: Caches, system: ActorSystem): void {
+export function announceChanges(caches: Caches, system: Pick<ActorSystem, 'wake' | 'wakePaced'>): void {
   const wake = (key: WakeKey): void => system.wakePaced(key);
   const listsChanged = (shared: boolean): void => {
     wake(wakeKey.lists);

@@ -18,6 +18,9 @@ const NEITHER = [
   'Warning',
   'Waiting',
   'NotServed',
+  'Lease',
+  // OCM writes this reason, and Bindery only reads it.
+  'ManagedClusterLeaseUpdateStopped',
 ];
 
 test('troubleshooting names every condition type and reason in the source', () => {

@@ -40,7 +40,7 @@ export class Fleet {
     for (const type of Object.values(TYPES)) if (!caches.cacheOf(type)) caches.addType(type);
     const { policies, bindings, works, clusters, workStatuses, objects } = caches;
     for (const cache of [policies, bindings, works, clusters, workStatuses, ...objects.values()]) cache.synced = true;
-    announceChanges(caches, this.wake);
+    announceChanges(caches, { wake: this.wake, wakePaced: this.wake });
     this.put(clusters, { name: 'c', labels: { env: 'c' } });
   }
 
