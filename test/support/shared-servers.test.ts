@@ -18,6 +18,10 @@ test('a server that is lent again has lost what was made, changed or deleted on 
   await api.create(WIDGETS, { apiVersion: 'example.com/v1', kind: 'Widget', metadata });
   await api.patch(SYSTEM, { metadata: { annotations: { used: 'yes' } } });
   await api.delete(VIEW);
+  // Together these are more than etcd gives in one answer.
+  for (const name of 'abcdef') {
+    await api.create('/api/v1/namespaces/used/configmaps', { metadata: { name }, data: { big: 'x'.repeat(900_000) } });
+  }
 
   first.giveBack();
   expect(await SharedServer.borrow()).toBe(first);

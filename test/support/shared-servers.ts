@@ -24,6 +24,8 @@ const CACHED_LISTS = [
   '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations',
 ];
 const MOST_OPERATIONS_IN_TRANSACTION = 128;
+// The gateway of etcd refuses an answer of over 4 MiB, and a test may leave much more than that behind.
+const KEYS_PER_PAGE = 2_000;
 
 let sandbox: Promise<Sandbox> | undefined;
 let started = 0;
@@ -34,6 +36,8 @@ export class SharedServer {
   private readonly api: Api;
   /** What the new server had in etcd: values by key, both in base64. */
   private pristine = new Map<string, string>();
+  /** The revision at which each key was last known to have that value. */
+  private revisions = new Map<string, string>();
   private pristineNames: string[][] = [];
 
   private constructor(
@@ -64,33 +68,43 @@ export class SharedServer {
 
   private async record() {
     for (const path of LATE_OBJECTS) await eventually(() => this.api.get(`/api/v1/${path}`));
-    this.pristine = await this.stored();
+    const stored = await this.stored({ withValues: true });
+    this.pristine = new Map(stored.map(({ key, value }) => [key, value]));
+    this.revisions = new Map(stored.map(({ key, mod_revision }) => [key, mod_revision]));
     this.pristineNames = await this.servedNames();
     return this;
   }
 
   /** It writes to etcd, where no finalizer, webhook or missing controller can hold up a deletion. */
   private async reset() {
-    const stored = await this.stored();
+    const stored = new Map((await this.stored()).map(({ key, mod_revision }) => [key, mod_revision]));
     const operations = [
       ...[...stored.keys()].filter((key) => !this.pristine.has(key)).map((key) => ({ request_delete_range: { key } })),
       ...[...this.pristine]
-        .filter(([key, value]) => stored.get(key) !== value)
+        .filter(([key]) => stored.get(key) !== this.revisions.get(key))
         .map(([key, value]) => ({ request_put: { key, value } })),
     ];
     while (operations.length > 0) {
-      await this.etcd('txn', { success: operations.splice(0, MOST_OPERATIONS_IN_TRANSACTION) });
+      const success: Json[] = operations.splice(0, MOST_OPERATIONS_IN_TRANSACTION);
+      const { header } = await this.etcd('txn', { success });
+      for (const { request_put: put } of success) if (put) this.revisions.set(put.key, header.revision);
     }
     await eventually(async () => expect(await this.servedNames()).toEqual(this.pristineNames));
     return this;
   }
 
-  private async stored(): Promise<Map<string, string>> {
+  private async stored({ withValues = false } = {}): Promise<Json[]> {
     const prefix = `/${this.server.name}`;
     // "0" follows "/" in ASCII, so this is every key under the prefix.
-    const { kvs } = await this.etcd('range', { key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) });
-    const isOwnLease = (key: string) => atob(key).startsWith(`${prefix}/leases/kube-system/apiserver-`);
-    return new Map(kvs.filter(({ key }: Json) => !isOwnLease(key)).map(({ key, value }: Json) => [key, value]));
+    const range = { range_end: btoa(`${prefix}0`), keys_only: !withValues, limit: KEYS_PER_PAGE };
+    const found: Json[] = [];
+    for (let from = `${prefix}/`, more = true; more;) {
+      const page = await this.etcd('range', { ...range, key: btoa(from) });
+      found.push(...page.kvs);
+      more = page.more;
+      from = `${atob(found.at(-1).key)}\0`;
+    }
+    return found.filter(({ key }) => !atob(key).startsWith(`${prefix}/leases/kube-system/apiserver-`));
   }
 
   private async servedNames(): Promise<string[][]> {
