@@ -1,5 +1,5 @@
 import type { Command, Option } from 'commander';
-import { POLICIES } from '../src/api/well-known.js';
+import { CLUSTERS, POLICIES } from '../src/api/well-known.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 
 const LOOKUP_MS = 3_000;
@@ -69,26 +69,32 @@ export async function complete(program: Command, words: readonly string[]): Prom
   }
   const help = command.createHelp();
   const options = help.visibleOptions(command);
-  const valuesOf = (option: Option, prefix: string): string[] =>
-    /<(?:file|path)>/.test(option.flags) ? [FILES] : matching((option.argChoices ?? []).map((value) => prefix + value));
+  const valuesOf = async (option: Option, prefix: string, before: readonly string[]): Promise<string[]> => {
+    if (/<(?:file|path)>/.test(option.flags)) return [FILES];
+    const values = option.long === '--cluster' ? await namesOnHub('clusters', command, before) : option.argChoices;
+    return matching((values ?? []).map((value) => prefix + value));
+  };
 
   const joined = options.find(({ long }) => current.startsWith(`${long}=`));
-  if (joined) return valuesOf(joined, `${joined.long}=`);
+  if (joined) return valuesOf(joined, `${joined.long}=`, words.slice(1, -1));
   const open = options.find(({ required, long, short }) => required && previous && [long, short].includes(previous));
-  if (open) return valuesOf(open, '');
+  if (open) return valuesOf(open, '', words.slice(1, -2));
   if (current.startsWith('-')) return matching(options.flatMap(({ long }) => long ?? []));
   if (command.commands.length > 0) return matching(help.visibleCommands(command).map((each) => each.name()));
   const [argument] = command.registeredArguments;
   if (argument?.name() !== 'policy') return matching(argument?.argChoices ?? []);
-  command.parseOptions(words.slice(1, -1));
-  return matching(await policyNames(command.opts<HubFlags>()).catch(() => []));
+  return matching(await namesOnHub('policies', command, words.slice(1, -1)));
 }
 
-function policyNames(flags: HubFlags): Promise<string[]> {
-  return withServers(flags, async ({ wds }) => {
-    const names: string[] = [];
+/** `typed` are the command's earlier words, whose flags say where the hub is. Policies among them are left out. */
+async function namesOnHub(of: 'policies' | 'clusters', command: Command, typed: readonly string[]): Promise<string[]> {
+  const { operands } = command.parseOptions([...typed]);
+  const names = await withServers(command.opts<HubFlags>(), async ({ wds, its }) => {
     const options = { metadataOnly: true, signal: AbortSignal.timeout(LOOKUP_MS) };
-    for await (const { metadata } of wds.listItems(POLICIES, options)) names.push(metadata.name);
-    return names;
-  });
+    const items = of === 'policies' ? wds.listItems(POLICIES, options) : its.listItems(CLUSTERS, options);
+    const found: string[] = [];
+    for await (const { metadata } of items) found.push(metadata.name);
+    return found;
+  }).catch(() => []);
+  return of === 'policies' ? names.filter((name) => !operands.includes(name)) : names;
 }

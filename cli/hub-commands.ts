@@ -4,7 +4,7 @@ import { addDoctor } from './doctor-flags.js';
 import type { ExplainFlags } from './explain.js';
 import { durationFlag, flag } from './flags.js';
 import { addApprove } from './guards-flags.js';
-import { hubCommand, isOn, namespaceFlag, parsePolicy } from './hub-flags.js';
+import { clustersFlag, hubCommand, isOn, namespaceFlag, parsePolicy } from './hub-flags.js';
 import { addPlan } from './plan-flags.js';
 import type { StatusFlags } from './status.js';
 import type { WaitFlags } from './wait.js';
@@ -18,8 +18,8 @@ export function addHubCommands(program: Command): void {
 
 function addStatus(program: Command): void {
   const description = 'show how each policy stands on its clusters, problems first';
-  const own = [flag('-w, --watch', 'show it again after each change')];
-  const examples = ['status', 'status web --watch', 'status -o json'];
+  const own = [flag('-w, --watch', 'show it again after each change'), clustersFlag('only this ManagedCluster')];
+  const examples = ['status', 'status web --watch', 'status --cluster=east', 'status -o json'];
   hubCommand(program.command('status').description(description), own, examples)
     .argument('[policy]', 'one BindingPolicy, with a row for each of its clusters', parsePolicy)
     .action(async (policy: string | undefined, flags: StatusFlags, command: Command) => {
@@ -55,13 +55,17 @@ function addCompletion(program: Command): void {
 }
 
 function addWait(program: Command): void {
-  const description = 'wait until a policy, with its objects as they are now, is applied on every cluster';
-  const own = [durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m')];
-  const examples = ['wait web', 'wait web --timeout=30s', 'wait web --timeout=0 -o json'];
+  const description = 'wait until policies, with their objects as they are now, are applied on every cluster';
+  const own = [
+    clustersFlag('only on this ManagedCluster, which each policy must select'),
+    durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m'),
+  ];
+  const examples = ['wait web', 'wait web db --cluster=east --timeout=30s', 'wait web --timeout=0 -o json'];
+  const addPolicy = (text: string, earlier: string[] = []): string[] => [...earlier, parsePolicy(text)];
   hubCommand(program.command('wait').description(description), own, examples)
-    .argument('<policy>', 'the name of a BindingPolicy', parsePolicy)
-    .action(async (policy: string, flags: WaitFlags) => {
+    .argument('<policy...>', 'the names of BindingPolicies', addPolicy)
+    .action(async (policies: string[], flags: WaitFlags) => {
       const { wait } = await import('./wait.js');
-      process.exitCode = await wait(policy, flags);
+      process.exitCode = await wait(policies, flags);
     });
 }

@@ -2,7 +2,9 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { KubeconfigSource } from '../src/kube/kubeconfig.js';
 import { DEFAULTS, settingsFrom } from '../src/model/settings.js';
 import type { Servers } from '../src/tools/query/observer.js';
-import { flag, parseApiGroups, parseBoolean, withOptions } from './flags.js';
+import { flag, parseApiGroups, parseBoolean, parseList, withOptions } from './flags.js';
+
+const OBJECT_NAME = /^[a-z0-9][-a-z0-9.]{0,252}$/;
 
 /** What the controller and the commands must agree on. */
 export interface ServerFlags {
@@ -50,6 +52,17 @@ export function namespaceFlag(): Option {
   return flag('-n, --namespace <name>', "without it, the context's namespace");
 }
 
+/** It has no variable: a BINDERY_CLUSTER that was set for `explain` must not hide the other clusters' failures. */
+export function clustersFlag(description: string): Option {
+  return new Option('--cluster <name>', `${description}; may be repeated`).argParser(addClusters);
+}
+
+function addClusters(text: string, earlier: string[] = []): string[] {
+  const names = parseList(text);
+  if (names.every((name) => OBJECT_NAME.test(name))) return [...new Set([...earlier, ...names])];
+  throw new InvalidArgumentError('Give the name of a ManagedCluster: lower-case letters, digits, "-" and ".".');
+}
+
 /** For a flag with no value; `booleanFlag` would swallow the next argument. Commander takes any variable for true. */
 export function isOn(command: Command, name: string): boolean {
   const source = command.getOptionValueSource(name);
@@ -60,7 +73,7 @@ export function isOn(command: Command, name: string): boolean {
 /** Takes `bindingpolicy/web` too, as `kubectl get -o name` prints it. */
 export function parsePolicy(text: string): string {
   const name = text.replace(/^(?:bindingpolicy|bindingpolicies|bp|policy)(?:\.control\.kubestellar\.io)?\//i, '');
-  if (/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) return name;
+  if (OBJECT_NAME.test(name)) return name;
   throw new InvalidArgumentError('Give the name of a BindingPolicy: lower-case letters, digits, "-" and ".".');
 }
 

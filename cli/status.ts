@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Observer } from '../src/tools/query/observer.js';
-import { followProgress, type ClusterProgress, type Progress } from '../src/tools/query/progress.js';
+import { followProgress, noSuchCluster, type ClusterProgress, type Progress } from '../src/tools/query/progress.js';
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
@@ -30,6 +30,7 @@ const REPORTED = { words: 'reported', colour: 'yellow', rank: 3.5 } as const;
 
 export interface StatusFlags extends HubFlags {
   watch?: boolean;
+  cluster?: string[];
   output: Format;
 }
 
@@ -40,12 +41,17 @@ interface Row {
 }
 
 export async function status(policy: string | undefined, flags: StatusFlags): Promise<void> {
-  const { watch = false, output } = flags;
+  const { watch = false, cluster: clusters, output } = flags;
+  const policies = policy === undefined ? undefined : [policy];
   const closed = once(process.stdout, 'error').then(() => undefined);
   await withServers(flags, async (servers) => {
     const { updates, first } = await withActivity(async (onActivity) => {
-      const all = followProgress(await Observer.open(servers, { policy, follow: watch, onActivity, onWarning: warn }));
-      return { updates: all, first: (await all.next()).value };
+      const observer = await Observer.open(servers, { policies, follow: watch, onActivity, onWarning: warn });
+      const all = followProgress(observer, { policies, clusters });
+      const { value } = await all.next();
+      const absent = clusters?.find((name) => observer.caches.cluster(name) === 'absent');
+      if (absent !== undefined && !watch) throw new Error(noSuchCluster(absent));
+      return { updates: all, first: value };
     });
     if (policy !== undefined && first.length === 0 && !watch) {
       throw new Error(`There is no BindingPolicy ${quote(policy)}; "bindery status" lists them.`);
@@ -58,7 +64,7 @@ export async function status(policy: string | undefined, flags: StatusFlags): Pr
       if (text === shown) continue;
       if (watch) process.stdout.write(separator(output, shown === undefined));
       shown = text;
-      if (output === 'table') printLines(linesOf(items, policy));
+      if (output === 'table') printLines(linesOf(items, policy, clusters));
       else printData(output, { items });
       if (!watch) return;
     }
@@ -78,9 +84,11 @@ function separator(format: Format, first: boolean): string {
   return isTerminal(process.stdout) ? CLEAR_SCREEN : first ? '' : '\n';
 }
 
-function linesOf(items: readonly Progress[], policy: string | undefined): string[] {
-  if (items.length === 0)
-    return [policy === undefined ? 'There are no BindingPolicies.' : `There is no BindingPolicy ${policy}.`];
+function linesOf(items: readonly Progress[], policy: string | undefined, clusters: string[] | undefined): string[] {
+  if (items.length === 0) {
+    if (policy !== undefined) return [`There is no BindingPolicy ${policy}.`];
+    return [clusters ? `No BindingPolicy selects ${clusters.join(' or ')}.` : 'There are no BindingPolicies.'];
+  }
   const rows = items.flatMap((item) => rowsOf(item, policy === undefined).map((row) => ({ ...item, ...row })));
   const cells = rows.map((row) => [row.name, String(row.objects), row.clusters, row.look.words, row.detail]);
   const [header = '', ...lines] = table(['POLICY', 'OBJECTS', 'CLUSTERS', 'STATE', 'DETAIL'], cells).split('\n');

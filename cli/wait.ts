@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Observer, type Servers } from '../src/tools/query/observer.js';
 import { followProgress, type ClusterProgress, type Progress } from '../src/tools/query/progress.js';
-import { count, quote } from '../src/util/text.js';
+import { count, quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { oneLine } from './one-line.js';
 import { paint, printData, printLines, warn, withActivity, type Format } from './output.js';
@@ -16,60 +16,78 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 type Updates = ReturnType<typeof followProgress>;
 
 interface Outcome {
-  readonly progress: Progress;
+  readonly items: readonly Progress[];
   readonly timedOut: boolean;
 }
 
 export interface WaitFlags extends HubFlags {
+  cluster?: string[];
   timeout: number;
   output: Format;
 }
 
-/** Resolves to the exit code: 0 only once the policy, as the hub has it now, is applied on all its clusters. */
-export async function wait(name: string, flags: WaitFlags): Promise<number> {
-  const { progress, timedOut } = await withServers(flags, (servers) => lastProgress(servers, name, flags));
-  const { ready, objects, destinations, clusters, errors, unknown, reported, lasting = [] } = progress;
-  if (flags.output !== 'table') printData(flags.output, progress);
-  else if (ready)
-    printLines([`${oneLine(name)} is ready: ${count(objects, 'object')} on ${count(destinations, 'cluster')}.`]);
-  if (ready && objects === 0) warn(`Policy ${name} selects no object. If it should, ask "bindery explain" about one.`);
-  if (ready) return 0;
+/** Resolves to the exit code: 0 only once all the policies, as the hub has them now, are applied at the same time. */
+export async function wait(names: readonly string[], flags: WaitFlags): Promise<number> {
+  const { items, timedOut } = await withServers(flags, (servers) => lastProgress(servers, [...new Set(names)], flags));
+  if (flags.output !== 'table') printData(flags.output, names.length === 1 ? items[0] : { items });
+  for (const progress of items) {
+    if (progress.ready) reportSuccess(progress, flags);
+    else reportFailure(progress, timedOut);
+  }
+  return items.every(({ ready }) => ready) ? 0 : 1;
+}
+
+function reportSuccess({ name, objects, clusters }: Progress, { output, cluster }: WaitFlags): void {
+  const where = cluster?.join(', ') ?? count(clusters.length, 'cluster');
+  if (output === 'table') printLines([`${oneLine(name)} is ready: ${count(objects, 'object')} on ${where}.`]);
+  if (objects === 0) warn(`Policy ${name} selects no object. If it should, ask "bindery explain" about one.`);
+}
+
+function reportFailure(progress: Progress, timedOut: boolean): void {
+  const { name, clusters, errors, unknown, reported, lasting = [] } = progress;
   const outlook = lasting.length > 0 ? ', and will not be until this is mended:' : '.';
   warn(`${timedOut ? 'Timed out: policy' : 'Policy'} ${name} is not ready${outlook}`);
   const behind = clusters.filter(({ state }) => state !== 'upToDate').map(clusterLine);
   const lines = new Set([...lasting, ...errors, ...unknown, ...behind, ...reported]);
   process.stderr.write([...lines].map((line) => `  ${oneLine(line)}\n`).join(''));
-  return 1;
 }
 
-async function lastProgress(servers: Servers, name: string, { timeout, output }: WaitFlags): Promise<Outcome> {
+async function lastProgress(servers: Servers, policies: readonly string[], flags: WaitFlags): Promise<Outcome> {
+  const { timeout, output, cluster: clusters } = flags;
   const deadline = after(timeout);
   const first = await withActivity((onActivity) => {
     const check = async (): Promise<{ updates: Updates; found: Progress[] }> => {
-      const options = { policy: name, follow: timeout > 0, onActivity, onWarning: warn };
-      const updates = followProgress(await Observer.open(servers, options));
+      const options = { policies, follow: timeout > 0, onActivity, onWarning: warn };
+      const updates = followProgress(await Observer.open(servers, options), { policies, clusters });
       return { updates, found: (await updates.next()).value };
     };
     return timeout === 0 ? check() : Promise.race([check(), after(Math.max(timeout, FIRST_CHECK_MS))]);
   });
-  if (first === undefined) throw new Error(`Timed out before the hub had answered; nothing is known of ${name}.`);
-  let progress = only(first.found, `There is no BindingPolicy ${quote(name)}; "bindery status" lists them.`);
-  const show = output === 'table' ? changePrinter() : (): void => undefined;
-  let settled: Promise<undefined> | undefined;
-  while (!progress.ready && !isHopeless(progress) && timeout > 0) {
-    show(progress);
-    settled = progress.lasting && (settled ?? after(SETTLE_MS));
-    const update = await Promise.race([first.updates.next(), deadline, settled ?? deadline]);
-    if (update === undefined) return { progress, timedOut: progress.lasting === undefined };
-    progress = only(update.value, `BindingPolicy ${quote(name)} was deleted.`);
-    if (progress.ready) show(progress);
+  if (first === undefined) {
+    throw new Error(`Timed out before the hub had answered; nothing is known of ${someOf(policies)}.`);
   }
-  return { progress, timedOut: false };
+  let items = inOrder(policies, first.found, (name) => `There is no BindingPolicy ${name}; "bindery status" lists them.`);
+  const show = output === 'table' ? changePrinter() : (): void => undefined;
+  const isDone = (): boolean => items.every(({ ready }) => ready);
+  const hasLasting = (): boolean => items.some(({ lasting }) => lasting);
+  let settled: Promise<undefined> | undefined;
+  while (!isDone() && !items.some(isHopeless) && timeout > 0) {
+    show(items);
+    settled = hasLasting() ? (settled ?? after(SETTLE_MS)) : undefined;
+    const update = await Promise.race([first.updates.next(), deadline, settled ?? deadline]);
+    if (update === undefined) return { items, timedOut: !hasLasting() };
+    items = inOrder(policies, update.value, (name) => `BindingPolicy ${name} was deleted.`);
+    if (isDone()) show(items);
+  }
+  return { items, timedOut: false };
 }
 
-function only([progress]: readonly Progress[], ifMissing: string): Progress {
-  if (progress === undefined) throw new Error(ifMissing);
-  return progress;
+function inOrder(names: readonly string[], found: Progress[], ifMissing: (quoted: string) => string): Progress[] {
+  return names.map((name) => {
+    const progress = found.find((each) => each.name === name);
+    if (progress === undefined) throw new Error(ifMissing(quote(name)));
+    return progress;
+  });
 }
 
 function after(ms: number): Promise<undefined> {
@@ -86,16 +104,20 @@ function clusterLine({ name, state, outstanding }: ClusterProgress): string {
 }
 
 /** Prints the lines that were not true the last time. */
-function changePrinter(): (progress: Progress) => void {
+function changePrinter(): (items: readonly Progress[]) => void {
   let previous = new Set<string>();
-  return ({ name, clusters, errors, unknown }) => {
-    const done = clusters.filter(({ state }) => state === 'upToDate').length;
-    const lines = [
-      ...[...errors, ...unknown].map((line) => paint('red', oneLine(line))),
-      ...clusters.map((cluster) => paint(STATES[cluster.state].colour, oneLine(clusterLine(cluster)))),
-      `${oneLine(name)}: ${done} of ${count(clusters.length, 'cluster')} up to date`,
-    ];
+  return (items) => {
+    const lines = items.flatMap((progress) => linesOf(progress, items.length > 1 ? `${progress.name}: ` : ''));
     printLines(lines.filter((line) => !previous.has(line)));
     previous = new Set(lines);
   };
+}
+
+function linesOf({ name, clusters, errors, unknown }: Progress, prefix: string): string[] {
+  const done = clusters.filter(({ state }) => state === 'upToDate').length;
+  return [
+    ...[...errors, ...unknown].map((line) => paint('red', oneLine(prefix + line))),
+    ...clusters.map((cluster) => paint(STATES[cluster.state].colour, oneLine(prefix + clusterLine(cluster)))),
+    `${oneLine(name)}: ${done} of ${count(clusters.length, 'cluster')} up to date`,
+  ];
 }

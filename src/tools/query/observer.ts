@@ -24,8 +24,8 @@ export type Servers = Pick<QuerySource, 'wds' | 'its' | 'settings'>;
 interface ObserverOptions {
   /** Keep the caches up to date by watches. Without it each is listed once. */
   readonly follow?: boolean;
-  /** Read no other policy, and no other policy's works. */
-  readonly policy?: string;
+  /** Read no other policy's works and, if there is only one, no other policy. */
+  readonly policies?: readonly string[] | undefined;
   readonly onActivity?: (what: string) => void;
   /** Hears what the command goes on without. */
   readonly onWarning?: (message: string) => void;
@@ -54,10 +54,13 @@ export class Observer implements QuerySource {
     this.settings = { ...servers.settings, adopt: identity === '' };
     this.caches = new Caches(this, new Catalog(discovery, this.settings.apiGroups));
     this.reader = new Reader(this.wds);
-    const { policy } = options;
-    if (policy === undefined) return;
-    Object.assign(this.caches.policies.source, { fieldSelector: `metadata.name=${policy.replace(/[\\,=]/g, '\\$&')}` });
-    const labelSelector = `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}=${shortName(policy)}`;
+    const { policies = [] } = options;
+    const [first, ...others] = policies;
+    if (first === undefined) return;
+    // A field selector cannot name several objects.
+    const fieldSelector = others.length === 0 ? `metadata.name=${first.replace(/[\\,=]/g, '\\$&')}` : undefined;
+    Object.assign(this.caches.policies.source, { fieldSelector });
+    const labelSelector = `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL} in (${policies.map(shortName).join()})`;
     Object.assign(this.caches.works.source, { labelSelector });
   }
 

@@ -1,21 +1,19 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { describe, type ObjectRef } from '../../api/identity.js';
-import type { CacheReader } from '../../cache/caches.js';
 import { envelopeProblems, type EnvelopeFacts } from '../../cache/envelope-problems.js';
 import { clusterState, type ClusterState } from '../../cache/rollup.js';
 import { suspendedDeletionMessage } from '../../controllers/policy/suspension.js';
 import { isFromEnvelope } from '../../model/envelope/source.js';
 import { hasTemplates } from '../../model/object-info.js';
-import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
-import type { Carried } from '../../model/status/currency.js';
-import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { Selection, type SelectionView } from '../../stages/select/selection.js';
-import { obtain, SetMap } from '../../util/collections.js';
-import { someOf } from '../../util/text.js';
+import { SetMap } from '../../util/collections.js';
+import { quote } from '../../util/text.js';
 import { Contents } from './contents.js';
-import type { QueryFeature } from './feature.js';
+import { whyNotCluster } from './explain/reasons.js';
 import { loadFeatures } from './features.js';
+import { describeLags, isReturned, lagsOn, undeliveredIn, type LagSources } from './lags.js';
 import { lastingFailuresOn, lastingProblems } from './lasting-failures.js';
 import type { Observer } from './observer.js';
 import { failedWait, reportedProblems } from './reported.js';
@@ -35,7 +33,7 @@ export interface Progress {
   readonly name: string;
   readonly ready: boolean;
   readonly objects: number;
-  /** How many clusters it selects. `clusters` also has those that it has yet to leave. */
+  /** How many clusters it selects. `clusters` has those in the scope, and those that it has yet to leave. */
   readonly destinations: number;
   readonly clusters: readonly ClusterProgress[];
   /** What is wrong with its selection, or with what it waits for. */
@@ -53,33 +51,26 @@ const LEAST_PAUSE_MS = 20;
 const RETRY_MS = 2_000;
 const MOST_LASTING = 10;
 const NO_CLUSTER = 'No ManagedCluster matches spec.clusterSelectors; compare them with the labels of the clusters.';
-const LAGS = {
-  missing: 'not in a ManifestWork yet',
-  outdated: 'the ManifestWork holds an older version',
-  unmakeable: 'cannot be customised',
-  unread: 'cannot be compared',
-  unapplied: 'not applied yet',
-  overstated: 'the status on the hub is from before the last change',
-  leaving: 'not removed yet',
-} as const;
 
-type Lag = keyof typeof LAGS;
+/** What is asked about. Without `policies` or `clusters`, that is all of them. */
+export interface Scope {
+  readonly policies?: readonly string[] | undefined;
+  /** A policy that is named must go to each of these. Any other is left out unless it has to do with one of them. */
+  readonly clusters?: readonly string[] | undefined;
+}
 
-const UNDELIVERED: readonly Lag[] = ['missing', 'outdated', 'unmakeable', 'unread'];
-
-interface Sources {
-  readonly caches: DeliveryCaches & SelectionView & EnvelopeFacts & CacheReader<'workStatuses'>;
-  readonly contents: Contents;
-  readonly features: readonly QueryFeature[];
+interface Sources extends LagSources {
+  readonly caches: LagSources['caches'] & EnvelopeFacts;
+  readonly scope: Scope;
 }
 
 /** The policies' progress now, and again after each change. Changes that come meanwhile are merged. */
-export async function* followProgress(observer: Observer): AsyncGenerator<Progress[], never> {
+export async function* followProgress(observer: Observer, scope: Scope = {}): AsyncGenerator<Progress[], never> {
   const contents = new Contents(observer.caches);
   let discoveredAt = performance.now();
   for (;;) {
     const startedAt = performance.now();
-    const progress = await readProgress(observer, contents);
+    const progress = await readProgress(observer, contents, scope);
     const costMs = performance.now() - startedAt;
     yield progress;
     await delay(Math.min(Math.max(costMs, LEAST_PAUSE_MS), RETRY_MS));
@@ -91,13 +82,16 @@ export async function* followProgress(observer: Observer): AsyncGenerator<Progre
   }
 }
 
-/** The progress of every policy that the observer sees, by name. */
-async function readProgress(observer: Observer, contents: Contents): Promise<Progress[]> {
+/** The progress of every policy in the scope, by name. */
+async function readProgress(observer: Observer, contents: Contents, scope: Scope): Promise<Progress[]> {
   const { caches } = observer;
   const { works, transforms } = caches;
-  const sources = { caches, contents, features: await loadFeatures() };
+  const sources = { caches, contents, scope, features: await loadFeatures() };
   const presentPolicies = (): CompiledPolicy[] =>
-    [...caches.policies.items.keys()].sort().map((name) => caches.policy(name));
+    [...caches.policies.items.keys()]
+      .filter((name) => scope.policies?.includes(name) ?? true)
+      .sort()
+      .map((name) => caches.policy(name));
   const policies = presentPolicies();
   await Promise.all([observer.loadFor(policies), observer.load(works), observer.loadOptional(transforms)]);
   const select = (): Selection[] => policies.map((policy) => selectionOf(policy, caches));
@@ -120,7 +114,7 @@ async function readProgress(observer: Observer, contents: Contents): Promise<Pro
   // rules, and may call it ready too early. Nothing may be awaited between working `progress` out and this check.
   const latest = presentPolicies();
   const same = latest.length === policies.length && latest.every(({ version }, i) => version === policies[i]?.version);
-  return same ? progress : readProgress(observer, contents);
+  return same ? progress : readProgress(observer, contents, scope);
 }
 
 export function selectionOf(policy: CompiledPolicy, caches: SelectionView): Selection {
@@ -137,23 +131,24 @@ function isTemplated({ object }: SelectedObject): boolean {
   return hasTemplates(object);
 }
 
-function isReturned({ object, modulation }: SelectedObject): boolean {
-  return object.reported && Boolean(modulation.wantSingletonReportedState || modulation.wantMultiWECReportedState);
-}
-
 /** `unread` says why some bodies could not be read. */
 function progressOfAll(sources: Sources, selections: readonly Selection[], unread: string | undefined): Progress[] {
-  const { caches } = sources;
+  const { caches, scope } = sources;
   // The mailboxes leave out works that are being deleted, whose objects are still on the member.
   const deleted = new SetMap<string, Work>();
   for (const work of caches.works.items.values()) {
     if (work.terminating && caches.cluster(work.cluster) !== 'absent') deleted.add(work.binding, work);
   }
-  return selections.map((each) => progressOf(sources, each, [...deleted.get(each.policy.name)], unread));
+  return selections.flatMap((selection) => {
+    const { policy } = selection;
+    const progress = progressOf(sources, selection, [...deleted.get(policy.name)], unread);
+    const maySelect = scope.clusters?.some((cluster) => policy.matchCluster(cluster, caches) !== 'no') ?? true;
+    return scope.policies !== undefined || maySelect || progress.clusters.length > 0 ? [progress] : [];
+  });
 }
 
 function progressOf(sources: Sources, selection: Selection, deleted: Work[], unread: string | undefined): Progress {
-  const { caches } = sources;
+  const { caches, scope } = sources;
   const { works, transforms } = caches;
   const { policy, entries, destinations } = selection;
   const { name } = policy;
@@ -171,9 +166,12 @@ function progressOf(sources: Sources, selection: Selection, deleted: Work[], unr
     // One who may not read WorkStatuses can still wait for objects whose content changes only with their generation.
     selectsAny(selection, (entry) => isReturned(entry) && isCustomised(entry)) ? caches.workStatuses : undefined,
   ]);
-  const names = new Set([...destinations.keys(), ...works.clustersOf(name), ...deleted.map((work) => work.cluster)]);
+  const all = new Set([...destinations.keys(), ...works.clustersOf(name), ...deleted.map((work) => work.cluster)]);
+  const names = scope.clusters?.filter((cluster) => all.has(cluster)) ?? all;
+  const required = (scope.policies && scope.clusters) ?? [];
+  const unselected = required.flatMap((cluster) => whyNoDestination(caches, selection, cluster));
   const ofEnvelopes = envelopeProblems(caches, policy, () => carried().map(({ ref }) => ref));
-  const failures = new Set([...lastingProblems(sources, policy), ...ofEnvelopes]);
+  const failures = new Set([...unselected, ...lastingProblems(sources, policy), ...ofEnvelopes]);
   const clusters = [...names].sort().flatMap((cluster): ClusterProgress[] => {
     const mailbox = works.inMailbox(name, cluster);
     const lags = lagsOn(sources, selection, cluster, [...mailbox, ...deleted]);
@@ -182,12 +180,11 @@ function progressOf(sources: Sources, selection: Selection, deleted: Work[], unr
     if (!selected && lags.size === 0) return [];
     if (!works.synced) return [{ name: cluster, state: 'unknown', outstanding: ['its works are not known'] }];
     if (selected && unknown.length === 0) {
-      const undelivered = UNDELIVERED.flatMap((lag) => lags.get(lag) ?? []);
-      const behind = { undelivered, unapplied: lags.get('unapplied') ?? [] };
+      const behind = { undelivered: undeliveredIn(lags), unapplied: lags.get('unapplied') ?? [] };
       for (const failure of lastingFailuresOn(sources, selection, cluster, behind)) failures.add(failure);
     }
     const { state, message } = clusterState(caches, name, cluster, selected && entries.size > 0);
-    const lines = [...lags].map(([lag, refs]) => `${LAGS[lag]}: ${someOf(refs.map(describe).sort())}`);
+    const lines = describeLags(lags);
     const outstanding = state === 'upToDate' || (state === 'pending' && lines.length > 0) ? [] : [message ?? state];
     outstanding.push(...lines);
     if (state !== 'upToDate') return [{ name: cluster, state, outstanding }];
@@ -195,7 +192,7 @@ function progressOf(sources: Sources, selection: Selection, deleted: Work[], unr
     const shown = lines.length > 0 ? 'pending' : unknown.length > 0 ? 'unknown' : state;
     return [{ name: cluster, state: shown, outstanding, ...(remarks.length > 0 && { remarks }) }];
   });
-  const errors = [...errorsOf(caches, selection), ...ofEnvelopes];
+  const errors = [...unselected, ...errorsOf(caches, selection), ...ofEnvelopes];
   const ready = errors.length + unknown.length === 0 && clusters.every(({ state }) => state === 'upToDate');
   const reported = reportedProblems(caches.policies.items.get(name), errors);
   const sizes = { objects: entries.size, destinations: destinations.size };
@@ -212,39 +209,15 @@ function errorsOf(caches: DeliveryCaches, { policy: { name, problems }, destinat
   return [...problems, ...found.filter((error) => error !== undefined), ...(policy ? failedWait(policy) : [])];
 }
 
-/** The objects that are not as they should be on one cluster, by what they lack. */
-function lagsOn(sources: Sources, selection: Selection, cluster: string, works: Work[]): Map<Lag, ObjectRef[]> {
-  const lags = new Map<Lag, ObjectRef[]>();
-  const note = (lag: Lag | undefined, ref: ObjectRef): void => void (lag && obtain(lags, lag, () => []).push(ref));
-  const wanted = selection.destinations.has(cluster) ? selection.entries : new Map<string, SelectedObject>();
-  const carried = new Set<string>();
-  for (const work of works.filter((each) => each.cluster === cluster)) {
-    for (const entry of work.entries) {
-      const { ref } = entry;
-      const selected = wanted.get(ref.key);
-      if (selected === undefined) {
-        if (matchDelivery(selection.policy, ref, cluster, sources.caches) === 'no') note('leaving', ref);
-      } else if (!work.terminating) {
-        carried.add(ref.key);
-        note(lagOf(sources, selected, { work, entry }), ref);
-      }
-    }
-  }
-  for (const [key, { object }] of wanted) if (!carried.has(key)) note('missing', object);
-  return lags;
+/** Why a policy can never be ready on a cluster that was asked about, if it cannot. */
+function whyNoDestination(caches: LagSources['caches'], { policy, destinations }: Selection, cluster: string): string[] {
+  if (destinations.has(cluster) || !caches.clusters.synced) return [];
+  if (caches.cluster(cluster) === 'absent') return [noSuchCluster(cluster)];
+  const stored = caches.policies.items.get(policy.name);
+  const reasons = stored ? whyNotCluster(stored, cluster, caches) : [];
+  return [`Cluster ${cluster} is not one of its destinations${reasons.length > 0 ? `: ${reasons.join('; ')}` : ''}.`];
 }
 
-/** What a selected object that is in a work still lacks, if anything. */
-function lagOf({ caches, contents, features }: Sources, selected: SelectedObject, carried: Carried): Lag | undefined {
-  const { object, modulation } = selected;
-  const { work, entry } = carried;
-  if (entry.createOnly !== (modulation.createOnly ?? false)) return 'outdated';
-  const state = contents.compare(entry, object, work.cluster);
-  if (state !== 'current') return state;
-  if (!isApplied(work, object.key)) return 'unapplied';
-  if (!isReturned(selected) || entry.createOnly || !caches.workStatuses.synced) return undefined;
-  const body = contents.bodyOf(object);
-  if (body === undefined || body === 'unread') return body;
-  const report = caches.workStatuses.reportFor(object.key, work.cluster);
-  return features.some((feature) => feature.overstates?.(body, report, carried)) ? 'overstated' : undefined;
+export function noSuchCluster(name: string): string {
+  return `There is no ManagedCluster ${quote(name)}; "kubectl get managedclusters" lists them.`;
 }

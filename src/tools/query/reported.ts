@@ -15,10 +15,13 @@ export function reportedProblems(policy: BindingPolicy | undefined, known: reado
   if (policy === undefined) return [];
   const { observedGeneration, conditions = [], errors = [] } = policy.status ?? {};
   const unseen = observedGeneration !== policy.metadata.generation;
-  const unhealthy = conditions.filter(({ type, status }) => status !== (BAD_WHEN_TRUE.has(type) ? 'False' : 'True'));
+  // Scripts take an empty list to mean that delivery is well, so health has a field of its own.
+  const unwell = conditions.filter(
+    ({ type, status }) => type !== 'Healthy' && status !== (BAD_WHEN_TRUE.has(type) ? 'False' : 'True'),
+  );
   return [
     ...(unseen ? ['The controller has not reported on this version of the policy yet; check that it is running.'] : []),
-    ...unhealthy
+    ...unwell
       .filter(({ type, message }) => !(type === 'Ready' && known.includes(message)))
       .map(({ type, status, reason, message }) => `${type} is ${status} (${reason}): ${message}`),
     ...errors.filter((error) => !known.includes(error) && !conditions.some(({ message }) => message.includes(error))),

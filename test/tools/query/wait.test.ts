@@ -84,7 +84,7 @@ test('a policy that is edited while its works are being read is not ready by its
     settings: settingsFrom({}),
   };
   onTestFinished(() => [servers.wds, servers.its].forEach((client) => client.close()));
-  const observer = await Observer.open(servers, { policy: 'web', follow: true });
+  const observer = await Observer.open(servers, { policies: ['web'], follow: true });
   const first = followProgress(observer).next();
   await until(() => held.hits.length > 0);
 
@@ -158,6 +158,52 @@ test('what cannot be listed, or cannot be selected, is never success', async () 
 
   await scene.api.patch(`${POLICIES}/web`, { spec: { downsync: [scene.clause(), { resources: ['secrts'] }] } });
   expect(await check()).toMatchObject({ code: 1, stderr: expect.stringMatching(/Did you mean "secrets"/) });
+});
+
+test('several policies are waited for together, and --cluster looks only at a destination', async () => {
+  await delivered();
+  await scene.cluster('west', { region: 'west' });
+  await scene.configMap('c', { app: 'db' });
+  await scene.policy('db', [scene.clause({ app: 'db' })], { clusterSelectors: [{ matchLabels: { region: 'east' } }] });
+  await scene.policy('unasked', [{ resources: ['secrts'] }], { clusterSelectors: [] });
+  await scene.expectMailbox('east', ['a', 'b', 'c']);
+  await scene.expectMailbox('west', ['a', 'b']);
+  const run = (...args: string[]) => binderyOn(scene, args, { env: { BINDERY_CLUSTER: 'east' } }).ended;
+
+  expect(await check('--cluster=east')).toEqual({ code: 0, stdout: 'web is ready: 2 objects on east.\n', stderr: '' });
+  expect((await check('--cluster=east', '--cluster=west')).code).toBe(1);
+  expect((await run('wait', 'web', '--timeout=0')).code).toBe(1);
+  const half = await check('db', '--cluster=east', '-o', 'json');
+  expect(half).toMatchObject({ code: 1, stderr: expect.stringMatching(/^bindery: Policy db is not ready/) });
+  expect(JSON.parse(half.stdout).items).toMatchObject([
+    { name: 'web', ready: true, destinations: 2, clusters: [{ name: 'east' }] },
+    { name: 'db', ready: false },
+  ]);
+
+  const both = wait('bindingpolicy/db');
+  await both.prints(/^db: east: pending; not applied yet/m);
+  await applyAll('east');
+  await both.prints(/^db: 1 of 1 cluster up to date/m);
+  expect(both.child.exitCode).toBeNull();
+  await applyAll('west');
+  expect(await both.ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/web is ready.*\ndb is ready.*\n$/) });
+
+  const refusals = {
+    'wait web db --cluster=west': /db is not ready.*\n.*west is not one of its destinations.*label region is west/,
+    'wait web --cluster=wets': /no ManagedCluster "wets"/,
+    'wait web --cluster=': /Give the name of a ManagedCluster/,
+    'wait web none': /no BindingPolicy "none"/,
+    'status --cluster=wets': /no ManagedCluster "wets"/,
+  };
+  for (const [line, message] of Object.entries(refusals)) {
+    expect(await run(...line.split(' ')), line).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+  }
+  expect((await run('status', '--cluster=west')).stdout).toMatch(/^POLICY.*\n(web .*\n)*web +2 +west +up to date\n$/);
+  const [db] = JSON.parse((await run('status', 'db', '--cluster=west', '-o', 'json')).stdout).items;
+  expect(db).toMatchObject({ ready: false, clusters: [], errors: [expect.stringMatching(/not one of its dest/)] });
+  expect((await run('__complete', 'wait', 'web', 'unasked', '')).stdout).toBe('db\n:4\n');
+  expect((await run('__complete', 'status', '--cluster', 'w')).stdout).toBe('west\n:4\n');
+  expect((await run('__complete', 'wait', 'db', '--cluster=e')).stdout).toBe('--cluster=east\n:4\n');
 });
 
 test('a missing policy, one with no clusters and a wrong ITS fail at once', async () => {
