@@ -1,17 +1,18 @@
 import type { Api } from './api.js';
 import { byId, fill, h, type Child } from './dom.js';
-import type { Explained, ExplainedStage, ListedObject, State } from './wire.js';
-import { clock, count, fact, mark, typeOf } from './words.js';
+import type { Explained, ExplainedStage, ListedObject } from './wire.js';
+import { clock, count, fact, mark, STATE_NAMES, typeOf, type ShownState } from './words.js';
 
 const TIMEOUT_MS = 30_000;
 const MOST_UNSELECTING = 5;
-const MARKS: Record<ExplainedStage['state'], State | 'none'> = {
+const MARKS: Record<ExplainedStage['state'], ShownState | 'none'> = {
   done: 'upToDate',
   waiting: 'pending',
   stopped: 'failing',
   unknown: 'unreachable',
   skipped: 'none',
 };
+const HEALTH_MARKS: typeof MARKS = { ...MARKS, waiting: 'progressing', stopped: 'unhealthy', unknown: 'healthUnknown' };
 
 /** Asks why an object is, or is not, on the clusters. The answer takes the policy's place until it is closed. */
 export class ExplainBox {
@@ -79,7 +80,7 @@ function sectionsOf({ unknown, policies, clusters }: Explained): Child[] {
   );
   const further = policies.length - shown.length;
   if (further > 0) verdicts.push(fact('none', count(further, 'more distant policy', 'more distant policies'), ''));
-  const stoppedFirst = clusters.toSorted((a, b) => Number(a.stopsAt === null) - Number(b.stopsAt === null));
+  const stoppedFirst = clusters.toSorted((a, b) => Number(!troubleOf(a)) - Number(!troubleOf(b)));
   return [
     ...unknown.map((text) => h('p', { class: 'notice' }, text)),
     clusters.length > 0 && section('Clusters', ...stoppedFirst.map((each, at) => journey(each, at === 0))),
@@ -91,14 +92,26 @@ function section(title: string, ...children: Child[]): HTMLElement {
   return h('details', { open: '' }, h('summary', {}, title), ...children);
 }
 
-function journey({ name, stages, stopsAt }: Explained['clusters'][number], open: boolean): HTMLElement {
-  const stop = stages.find(({ stage }) => stage === stopsAt);
-  const outcome = stop ? `Stops at ${nameOf(stop)}` : 'Applied';
-  const facts = stages.map((each) => fact(MARKS[each.state], nameOf(each), each.state, each.message));
+/** The stage where it stops or, if it has gone all the way and is not healthy, that of health. */
+function troubleOf({ stages, stopsAt }: Explained['clusters'][number]): ExplainedStage | undefined {
+  return stages.find(({ stage, state }) => stage === (stopsAt ?? 'health') && state !== 'done');
+}
+
+function markOf({ stage, state }: ExplainedStage): ShownState | 'none' {
+  return (stage === 'health' ? HEALTH_MARKS : MARKS)[state];
+}
+
+function journey(path: Explained['clusters'][number], open: boolean): HTMLElement {
+  const { name, stages, stopsAt } = path;
+  const trouble = troubleOf(path);
+  const state = trouble ? markOf(trouble) : 'upToDate';
+  const applied = trouble ? `Applied · ${STATE_NAMES[state]}` : 'Applied';
+  const outcome = trouble && stopsAt !== null ? `Stops at ${nameOf(trouble)}` : applied;
+  const facts = stages.map((each) => fact(markOf(each), nameOf(each), each.state, each.message));
   return h(
     'details',
     { class: 'journey', ...(open && { open: '' }) },
-    h('summary', {}, mark(MARKS[stop?.state ?? 'done']), h('b', {}, name), h('span', { class: 'aside' }, outcome)),
+    h('summary', {}, mark(state), h('b', {}, name), h('span', { class: 'aside' }, outcome)),
     h('ol', { class: 'facts' }, ...facts),
   );
 }

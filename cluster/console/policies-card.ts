@@ -1,14 +1,14 @@
 import { byId, fill, h, setAttributes } from './dom.js';
 import { GridView } from './grid-view.js';
 import { tableOf } from './table.js';
-import type { PolicyGrid, State } from './wire.js';
-import { count, figure, mark, STATE_NAMES, STATES } from './words.js';
+import { LETTERS, type PolicyGrid } from './wire.js';
+import { count, figure, mark, STATE_NAMES, STATES, type ShownState } from './words.js';
 
 /** The grid with its filters. The buttons that filter by state are also its legend. */
 export class PoliciesCard {
   readonly view: GridView;
   private grid: PolicyGrid | undefined;
-  private state: State | undefined;
+  private state: ShownState | undefined;
   private readonly policyFilter = byId<HTMLInputElement>('policy-filter');
   private readonly clusterFilter = byId<HTMLInputElement>('cluster-filter');
   private readonly chips = new Map(STATES.map((state) => [state, h('button', { type: 'button', class: 'chip' })]));
@@ -55,6 +55,8 @@ export class PoliciesCard {
     this.view.show(table);
     if (focused && table.rows.length === 0) this.policyFilter.focus();
     for (const [state, chip] of this.chips) {
+      // All seven would crowd the card, so those of health appear only when they have something to show.
+      chip.hidden = !(state in LETTERS || table.counts.has(state) || state === this.state);
       setAttributes(chip, { 'aria-pressed': `${state === this.state}` });
       fill(chip, mark(state), `${STATE_NAMES[state]} `, h('b', {}, figure(table.counts.get(state) ?? 0)));
     }

@@ -2,12 +2,18 @@ import type { Api } from './api.js';
 import { byId, fill, h } from './dom.js';
 import { Feed } from './feed.js';
 import { ObjectList } from './object-list.js';
-import type { ActorDetail, Completeness, ListedObject, Note, PolicyDetail, State } from './wire.js';
-import { clock, count, fact, STATE_NAMES, stateOfCondition, STATES } from './words.js';
+import type { ActorDetail, Completeness, ListedObject, Note, PolicyDetail } from './wire.js';
+import { clock, count, fact, shownState, STATE_NAMES, stateOfCondition, STATES, type ShownState } from './words.js';
 
 const MOST_CLUSTERS = 8;
 
 type Actor = ActorDetail & Completeness;
+
+interface ShownCluster {
+  readonly name: string;
+  readonly state: ShownState | 'none';
+  readonly messages: readonly (string | undefined)[];
+}
 
 /** One policy: its conditions, errors and clusters from its owner's caches, and its objects and decisions from its actors. */
 export class PolicyPanel {
@@ -80,20 +86,31 @@ export class PolicyPanel {
     return `Its objects and decisions are missing: ${why}.`;
   }
 
-  private clusterItems({ clusters }: PolicyDetail): HTMLElement[] {
+  private clusterItems(detail: PolicyDetail): HTMLElement[] {
+    const clusters = shownClusters(detail);
     const others = clusters.filter(({ name }) => name !== this.cluster);
     const troubled = STATES.flatMap((state) => others.filter((each) => each.state === state && state !== 'upToDate'));
-    const named: { name: string; state: State | 'none'; message?: string }[] = troubled.slice(0, MOST_CLUSTERS);
+    const named = troubled.slice(0, MOST_CLUSTERS);
     if (this.cluster !== undefined) {
-      named.unshift(clusters.find(({ name }) => name === this.cluster) ?? { name: this.cluster, state: 'none' });
+      const unselected: ShownCluster = { name: this.cluster, state: 'none', messages: [] };
+      named.unshift(clusters.find(({ name }) => name === this.cluster) ?? unselected);
     }
     const rest = STATES.flatMap((state) => {
       const amount = others.filter((each) => each.state === state && !named.includes(each)).length;
       const noun = named.length > 0 ? 'other cluster' : 'cluster';
       return amount > 0 ? [fact(state, count(amount, noun), STATE_NAMES[state])] : [];
     });
-    return [...named.map(({ name, state, message }) => fact(state, name, STATE_NAMES[state], message)), ...rest];
+    return [...named.map(({ name, state, messages }) => fact(state, name, STATE_NAMES[state], ...messages)), ...rest];
   }
+}
+
+function shownClusters({ clusters, health = [] }: PolicyDetail): ShownCluster[] {
+  const healthOn = new Map(health.map((each) => [each.name, each]));
+  return clusters.map(({ name, state, message }) => {
+    const own = healthOn.get(name);
+    const saysMore = state === 'upToDate' || own?.state === 'Failed';
+    return { name, state: shownState(state, own?.state), messages: [message, saysMore ? own?.message : undefined] };
+  });
 }
 
 function conditionItem(condition: PolicyDetail['conditions'][number]): HTMLElement {

@@ -52,8 +52,20 @@ export const NOT_SELECTED = '-';
 
 export type State = keyof typeof LETTERS;
 
+export const HEALTH_LETTERS = { Failed: 'f', Unknown: '?', Progressing: 'p', Healthy: 'h' } as const;
+
+export type HealthState = keyof typeof HEALTH_LETTERS;
+
 /** A policy's other conditions are worth a look while they are true. */
-export const GOOD_WHEN_TRUE = ['Synced', 'Ready', 'StatusReturned', 'StatusCollectorsAvailable', 'InScope'];
+export const GOOD_WHEN_TRUE = [
+  'Synced',
+  'Ready',
+  'Healthy',
+  'DependenciesFound',
+  'StatusReturned',
+  'StatusCollectorsAvailable',
+  'InScope',
+];
 
 export interface PolicyRow {
   name: string;
@@ -64,6 +76,8 @@ export interface PolicyRow {
   flags: string[];
   /** One letter for each cluster, packed. */
   cells: string;
+  /** The same for health. A replica of an earlier version sends none. */
+  health?: string;
 }
 
 export interface PolicyGrid {
@@ -80,6 +94,8 @@ export interface PolicyDetail {
   conditions: { type: string; status: string; reason: string; message: string; lastTransitionTime: string }[];
   errors: string[];
   clusters: { name: string; state: State; message?: string }[];
+  /** For each cluster that it selects. The message names the worst object, unless all are healthy. */
+  health?: { name: string; state: HealthState; message?: string }[];
   /** Why its owner has not answered for it. No cluster is then up to date. */
   unknown?: string;
 }

@@ -1,29 +1,55 @@
 import { h, type Child } from './dom.js';
-import { GOOD_WHEN_TRUE, type ListedObject, type PolicyDetail, type State } from './wire.js';
+import { GOOD_WHEN_TRUE, type HealthState, type ListedObject, type PolicyDetail, type State } from './wire.js';
+
+/** What a mark shows: how far delivery has got or, where that would hide something, health. */
+export type ShownState = State | 'unhealthy' | 'progressing' | 'healthUnknown';
 
 /** Worst first. */
-export const STATES: readonly State[] = ['failing', 'unreachable', 'pending', 'upToDate'];
+export const STATES: readonly ShownState[] = [
+  'failing',
+  'unhealthy',
+  'unreachable',
+  'pending',
+  'progressing',
+  'healthUnknown',
+  'upToDate',
+];
 
-export const STATE_NAMES: Record<State | 'none', string> = {
+export const STATE_NAMES: Record<ShownState | 'none', string> = {
   failing: 'Failing',
+  unhealthy: 'Unhealthy',
   unreachable: 'Unreachable',
   pending: 'Pending',
+  progressing: 'Progressing',
+  healthUnknown: 'Health unknown',
   upToDate: 'Up to date',
   none: 'Not selected',
 };
 
-export function stateOfCondition({ type, status, reason }: PolicyDetail['conditions'][number]): State | 'none' {
+const OF_HEALTH: Record<HealthState, ShownState> = {
+  Failed: 'unhealthy',
+  Progressing: 'progressing',
+  Unknown: 'healthUnknown',
+  Healthy: 'upToDate',
+};
+
+export function shownState(state: State, health: HealthState = 'Healthy'): ShownState {
+  return STATES.indexOf(OF_HEALTH[health]) < STATES.indexOf(state) ? OF_HEALTH[health] : state;
+}
+
+export function stateOfCondition({ type, status, reason }: PolicyDetail['conditions'][number]): ShownState | 'none' {
   if (!GOOD_WHEN_TRUE.includes(type)) return status === 'True' ? 'pending' : 'none';
   if (status === 'True') return 'upToDate';
+  if (type === 'Healthy') return OF_HEALTH[status === 'Unknown' ? status : reason === 'Failed' ? reason : 'Progressing'];
   return /Error|Failed/.test(reason) ? 'failing' : 'pending';
 }
 
 /** A state's shape and colour, for use beside words that say the same. */
-export function mark(state: State | 'none'): HTMLElement {
+export function mark(state: ShownState | 'none'): HTMLElement {
   return h('span', { class: 'mark', 'data-state': state, 'aria-hidden': 'true' });
 }
 
-export function fact(state: State | 'none', title: string, aside: string, ...details: Child[]): HTMLElement {
+export function fact(state: ShownState | 'none', title: string, aside: string, ...details: Child[]): HTMLElement {
   const lines = details.map((detail) => detail && h('p', {}, detail));
   return h('li', {}, mark(state), h('b', {}, title), h('span', { class: 'aside' }, aside), ...lines);
 }
