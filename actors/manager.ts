@@ -1,6 +1,7 @@
 import type { Caches } from '../src/cache/caches.js';
 import { ALL } from '../src/cache/transform-cache.js';
 import type { MemberGate } from '../src/controllers/member/dependencies.js';
+import type { MemberReporterFactory } from '../src/controllers/member/member-reporter.js';
 import type { PolicyGateFactory } from '../src/controllers/policy/policy-gate.js';
 import type { Manager } from '../src/features/feature.js';
 import type { ConditionSource } from '../src/model/condition-source.js';
@@ -20,6 +21,7 @@ export class ActorManager implements Manager {
   readonly gates: DeliveryGate[] = [];
   readonly policyGates: PolicyGateFactory[] = [];
   readonly memberGates: MemberGate[] = [];
+  readonly memberReporters: MemberReporterFactory[] = [];
   readonly conditionSources: ConditionSource[] = [];
   readonly notes: (() => readonly (string | undefined)[])[] = [];
   readonly supervisors: ActorSupervisor<Message>[] = [];

@@ -8,7 +8,7 @@ import type { ActorManager } from './manager.js';
 
 /** Adds an actor for each direct member. It watches its own mailbox, and is told of its cluster and WorkStatuses. */
 export function addMemberActors(manager: ActorManager): void {
-  const { caches, services } = manager;
+  const { caches, services, memberGates, memberReporters } = manager;
   const { clusters, workStatuses, partition } = caches;
   const names = (): string[] => [...clusters.items.values()].map(({ name }) => name);
   const actors = manager.addActors<MemberMessage>({
@@ -19,8 +19,7 @@ export function addMemberActors(manager: ActorManager): void {
       if (typeof cluster === 'string') return false;
       return modeOf(cluster) !== 'departing' || (cluster.finalizers?.includes(MEMBER_FINALIZER) ?? false);
     },
-    create: (context, send) =>
-      new MemberController({ ...services, ...context, memberGates: manager.memberGates }, send),
+    create: (context, send) => new MemberController({ ...services, ...context, memberGates, memberReporters }, send),
   });
   clusters.on('change', ({ before, after }) => actors.sync((after ?? before)?.name ?? '', { type: 'clusterChanged' }));
   const statusChanged = ({ before, after }: Change<WorkStatus>): void => {

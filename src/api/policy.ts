@@ -31,6 +31,14 @@ export interface Rollup {
   unreachable: number;
 }
 
+/** Counts of a policy's clusters, each by the worst of its objects there. */
+export interface HealthRollup {
+  healthy: number;
+  progressing: number;
+  failed: number;
+  unknown: number;
+}
+
 export interface ReportedStatus {
   observedGeneration: number;
   errors?: string[];
@@ -38,6 +46,7 @@ export interface ReportedStatus {
   objects?: number;
   clusters?: number;
   rollup?: Rollup;
+  health?: HealthRollup;
 }
 
 export interface BindingPolicy {

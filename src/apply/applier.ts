@@ -101,6 +101,12 @@ export class Applier {
     this.items.delete(id);
   }
 
+  /** Reconciles one object again, for what no watch shows. */
+  recheck(id: string): void {
+    const item = this.items.get(id);
+    if (item?.result?.state === 'applied') this.enqueue(item);
+  }
+
   /** Reconciles every object again, for what no watch shows. */
   resync({ rewrite = false } = {}): void {
     this.queue.renewRetries();

@@ -1,6 +1,7 @@
 import type { ResourceType } from '../api/object.js';
 import type { Caches } from '../cache/caches.js';
 import type { MemberGate } from '../controllers/member/dependencies.js';
+import type { MemberReporterFactory } from '../controllers/member/member-reporter.js';
 import type { PolicyGateFactory } from '../controllers/policy/policy-gate.js';
 import type { Services } from '../controllers/services.js';
 import type { KubeClient } from '../kube/client.js';
@@ -63,6 +64,8 @@ export interface Manager {
   readonly gates: DeliveryGate[];
   readonly policyGates: PolicyGateFactory[];
   readonly memberGates: MemberGate[];
+  /** Add to the status of each direct member's works. */
+  readonly memberReporters: MemberReporterFactory[];
   /** Add to each policy's status. */
   readonly conditionSources: ConditionSource[];
   /** What the readiness probe should tell an operator. */

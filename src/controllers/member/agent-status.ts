@@ -4,8 +4,8 @@ import type { Result } from '../../apply/action.js';
 import { versionOf } from '../../apply/target.js';
 import type { Catalog } from '../../model/catalog.js';
 import { idOf, show } from '../../model/object-id.js';
-import type { AgentStatus, ManifestStatus } from '../../model/work/wire.js';
-import type { MemberWork } from './member-work.js';
+import type { AgentStatus, FeedbackValue, ManifestStatus } from '../../model/work/wire.js';
+import type { MemberWork, ObjectRequest } from './member-work.js';
 
 const MAX_MESSAGE_LENGTH = 1_000;
 const EXECUTOR = 'Bindery cannot act as the executor that this work names, and will not use its own wider rights.';
@@ -22,6 +22,7 @@ export function agentStatusOf(
   stuck: readonly string[],
   catalog: Catalog | undefined,
   now: Date,
+  feedbackOn: (request: ObjectRequest) => FeedbackValue[],
 ): AgentStatus {
   const observedGeneration = work.metadata.generation;
   const stored = new Map(work.status.resourceStatus?.manifests?.map((each) => [idOfStatus(each), each.conditions]));
@@ -30,7 +31,8 @@ export function agentStatusOf(
   const rejections: string[] = [];
   const remarks: string[] = [];
   let missing = 0;
-  const manifests = work.requests.flatMap(({ id, desired: { object } }, ordinal): ManifestStatus[] => {
+  const manifests = work.requests.flatMap((request, ordinal): ManifestStatus[] => {
+    const { object } = request.desired;
     const result = results[ordinal];
     if (result === undefined) return [];
     const exists = 'live' in result && result.live !== undefined;
@@ -51,7 +53,9 @@ export function agentStatusOf(
     const namespace = type ? (type.namespaced ? object.namespace || 'default' : '') : object.namespace;
     const [group, version] = [groupOf(apiVersion), versionOf(apiVersion)];
     const resourceMeta = { ordinal, group, version, kind, resource: type?.resource ?? '', namespace, name };
-    return [{ resourceMeta, conditions: withConditions(stored.get(id) ?? [], conditions, now) }];
+    const values = feedbackOn(request);
+    const feedback = values.length > 0 && { statusFeedback: { values } };
+    return [{ resourceMeta, conditions: withConditions(stored.get(request.id) ?? [], conditions, now), ...feedback }];
   });
   const total = work.requests.length;
   const unavailable = `${work.refused ? total : missing} of ${total} resources are not available`;

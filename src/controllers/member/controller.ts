@@ -16,6 +16,7 @@ import type { MemberDecision } from './decisions.js';
 import { DeletionCauses } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
 import { MailboxWriter } from './mailbox-writer.js';
+import type { MemberReporter } from './member-reporter.js';
 import { MemberState } from './member-state.js';
 import { differsOnlyInStatus, parseMemberWork, type MemberWork } from './member-work.js';
 import { TopologyLabeler } from './topology-labeler.js';
@@ -54,6 +55,7 @@ export class MemberController implements Behaviour<MemberMessage> {
   /** The member that `applier` was made for. */
   private target: Target | undefined;
   private applier: Applier | undefined;
+  private reporters: readonly MemberReporter[] = [];
   private lastHealth: MemberHealth | undefined;
 
   constructor(
@@ -133,13 +135,14 @@ export class MemberController implements Behaviour<MemberMessage> {
       if (decision.action === 'hold') this.requeue.on(decision.wakeOn, state.held.size);
       if (decision.action === 'nothing') applier?.forget(id);
       else applier?.set(id, actionFor(decision));
+      for (const reporter of this.reporters) reporter.update(id);
       this.enqueueWorks(id);
       this.workStatusWriter.enqueue(id);
     }
     this.dirtyIds.clear();
     applier?.reconcile();
     this.workStatusWriter.reconcile(applier);
-    this.mailboxWriter.reconcile(applier);
+    this.mailboxWriter.reconcile(applier, this.reporters);
   }
 
   inspect(): Inspection {
@@ -178,6 +181,7 @@ export class MemberController implements Behaviour<MemberMessage> {
     this.topology.connect(undefined);
     this.reflector.stop();
     this.applier?.stop();
+    for (const reporter of this.reporters) reporter.stop();
     this.workStatusWriter.stop();
     this.connection.stop();
   }
@@ -213,6 +217,7 @@ export class MemberController implements Behaviour<MemberMessage> {
       this.target = target;
       this.applier = target && new Applier(this.deps.io, target, rules, (...outcome) => this.onResult(...outcome));
       this.workStatusWriter.connect(target);
+      this.connectReporters();
       this.enqueueAll();
     }
     if (this.applier) this.applier.paused = health.state !== 'up';
@@ -221,6 +226,18 @@ export class MemberController implements Behaviour<MemberMessage> {
     this.clusterWriter.enqueue();
     this.enqueueAll();
     if (health.state === 'up') this.applier?.resync();
+  }
+
+  private connectReporters(): void {
+    const { deps, target, applier, mailboxWriter } = this;
+    const { index } = this.state;
+    const changed = (id: string, isUrgent: boolean): void => {
+      for (const { work } of index.requestsFor(id)) mailboxWriter.enqueue(work.key);
+      if (isUrgent) mailboxWriter.hurry();
+    };
+    const handle = target && applier && { io: deps.io, index, target, applier, changed };
+    for (const reporter of this.reporters) reporter.stop();
+    this.reporters = handle ? deps.memberReporters.map((create) => create(handle)) : [];
   }
 
   private onResult(id: string, result: Result, action: Action | undefined): void {

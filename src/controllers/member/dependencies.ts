@@ -4,12 +4,14 @@ import type { Hold } from '../../model/gates.js';
 import type { Named } from '../../model/object-id.js';
 import type { ActorContext } from '../../runtime/behaviour.js';
 import type { Services } from '../services.js';
+import type { MemberReporterFactory } from './member-reporter.js';
 import type { MemberWork } from './member-work.js';
 
 /** `name` is that of the member's ManagedCluster, and of its mailbox namespace. */
 export interface MemberDependencies extends ActorContext, Omit<Services, 'wds' | 'log'> {
   readonly caches: FleetFacts & CacheReader<'catalog' | 'clusters' | 'crds' | 'delivers' | 'partition'>;
   readonly memberGates: readonly MemberGate[];
+  readonly memberReporters: readonly MemberReporterFactory[];
 }
 
 /** For a feature whose works must leave a direct member in some order. */

@@ -7,11 +7,13 @@ import type { Cache } from '../../cache/cache.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { show } from '../../model/object-id.js';
 import { inventoryText } from '../../model/work/inventory.js';
+import type { FeedbackValue } from '../../model/work/wire.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { WorkQueue, type DirtyKeys } from '../../runtime/work-queue.js';
 import { agentStatusOf } from './agent-status.js';
 import { decideInventory } from './decisions.js';
 import type { MemberDependencies } from './dependencies.js';
+import type { MemberReporter } from './member-reporter.js';
 import type { MemberState } from './member-state.js';
 import type { MemberWork, ObjectRequest } from './member-work.js';
 import { isAcrossMove, type WorkIndex } from './work-index.js';
@@ -61,7 +63,12 @@ export class MailboxWriter {
     this.queue.add(name);
   }
 
-  reconcile(applier: Applier | undefined): void {
+  /** Skips the delay before the next status write. Objects that are being applied still go first. */
+  hurry(): void {
+    this.statusDelays ||= 1;
+  }
+
+  reconcile(applier: Applier | undefined, reporters: readonly MemberReporter[]): void {
     this.visit(this.queue.dirty, (work) => {
       if (this.ownStatuses.get(work.key)?.resourceVersion === work.resourceVersion) return;
       // A part puts nothing on the member. Only an earlier release, which took it for an object, gives one a finalizer.
@@ -74,7 +81,8 @@ export class MailboxWriter {
     }
     if (this.isFlushingStatus) {
       // The inventory goes first. Otherwise a Job could be reported as applied, and run again after a crash.
-      this.visit(this.statusDue, (work) => this.queue.dirty.has(work.key) || this.writeStatus(work, applier));
+      const write = (work: MemberWork): void => this.writeStatus(work, applier, reporters);
+      this.visit(this.statusDue, (work) => this.queue.dirty.has(work.key) || write(work));
       this.isFlushingStatus = this.statusDue.size > 0;
     } else if (this.statusDue.size > 0) {
       this.statusDelay.schedule(STATUS_DELAY_MS);
@@ -103,7 +111,7 @@ export class MailboxWriter {
     return true;
   }
 
-  private writeStatus(work: MemberWork, applier: Applier | undefined): void {
+  private writeStatus(work: MemberWork, applier: Applier | undefined, reporters: readonly MemberReporter[]): void {
     const { state } = this;
     const { health } = state.connection;
     const reported = work.status.conditions?.find(({ type }) => type === 'Applied');
@@ -128,7 +136,9 @@ export class MailboxWriter {
     // A generation that drops an object is not reported as applied until the removal has been tried, since it may fail.
     const untried = (id: string): boolean => state.removals.has(id) && applier?.result(id) === undefined;
     if (isNew && health.state !== 'down' && [...work.inventory.keys()].some(untried)) return;
-    const status = agentStatusOf(work, results as Result[], stuck, state.memberCatalog, new Date());
+    const feedback = (each: ObjectRequest): FeedbackValue[] =>
+      reporters.flatMap((reporter) => reporter.feedback(work, each));
+    const status = agentStatusOf(work, results as Result[], stuck, state.memberCatalog, new Date(), feedback);
     const { conditions, resourceStatus } = work.status;
     const stored = { conditions, resourceStatus: { manifests: resourceStatus?.manifests ?? [] } };
     if (!isDeepStrictEqual(status, stored)) this.patch(work, {}, status);

@@ -1,23 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
-import { apiVersionOf, groupOf, refTo } from '../../api/identity.js';
+import { apiVersionOf, groupOf } from '../../api/identity.js';
 import { OBSERVED, SHARD_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { KubeObject, Labels } from '../../api/object.js';
 import { CLUSTERS, WORK_STATUSES, WORKS } from '../../api/well-known.js';
 import { runsOnce, type DesiredObject } from '../../apply/action.js';
 import type { Applier } from '../../apply/applier.js';
 import { appliedOf } from '../../apply/stamps.js';
-import { versionOf, type Target, type Tracker } from '../../apply/target.js';
+import { versionOf, type Target } from '../../apply/target.js';
 import type { WorkStatusCache } from '../../cache/work-status-cache.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { ApiError } from '../../kube/errors.js';
-import { compareRevisions } from '../../kube/revision.js';
-import type { Named } from '../../model/object-id.js';
 import { observationText, type SourceRef, type WorkStatus } from '../../model/status/work-status.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { compare } from '../../util/collections.js';
 import { isRecord } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import type { MemberDependencies } from './dependencies.js';
+import { FinalStatusCache } from './final-status-cache.js';
 import type { MemberState } from './member-state.js';
 import type { WorkRequest } from './work-index.js';
 
@@ -166,43 +165,6 @@ export class WorkStatusWriter {
     if (this.refusals.has(status) || typeof object === 'string') return;
     this.refusals.add(status);
     telemetry.notify({ client: its, of: CLUSTERS, object, type: 'Warning', reason: 'StatusNotReturned', message });
-  }
-}
-
-/** Keeps the last version of objects that run once: a Job can finish, and go by its TTL, between an actor's turns. */
-class FinalStatusCache {
-  private readonly tracked = new Map<string, { readonly tracker: Tracker; last?: KubeObject }>();
-
-  constructor(private readonly target: Target) {}
-
-  /** Tracks the object through the watch that the applier already has. */
-  follow(id: string, { apiVersion, kind, namespace: given, name }: Named): void {
-    const type = this.target.catalog?.findKind(apiVersion, kind);
-    if (type === undefined || this.tracked.has(id)) return;
-    const namespace = type.namespaced ? given || 'default' : undefined;
-    const tracker = this.target.track({ key: refTo(type, namespace, name).key, type, namespace, name }, () => {
-      const seen = tracker.read();
-      if (typeof seen === 'object') this.newest(id, seen);
-    });
-    this.tracked.set(id, { tracker });
-  }
-
-  /** Records `live` if it is newer than the last version seen, and returns the newer of the two. */
-  newest(id: string, live: KubeObject | undefined): KubeObject | undefined {
-    const tracked = this.tracked.get(id);
-    if (tracked === undefined) return live;
-    const held = tracked.last?.metadata.resourceVersion ?? '0';
-    if (live && compareRevisions(live.metadata.resourceVersion, held) > 0) tracked.last = live;
-    return tracked.last;
-  }
-
-  forget(id: string): void {
-    this.tracked.get(id)?.tracker.stop();
-    this.tracked.delete(id);
-  }
-
-  stop(): void {
-    for (const id of [...this.tracked.keys()]) this.forget(id);
   }
 }
 

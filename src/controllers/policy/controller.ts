@@ -57,6 +57,8 @@ export class PolicyController implements Behaviour<PolicyMessage> {
     io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
     for (const key of [...sharedKeys(name), ...conditionSources.flatMap((source) => source.wakeOn(name))])
       io.watch(key);
+    for (const key of conditionSources.flatMap((source) => source.urgentOn?.(name) ?? []))
+      io.watch(key, () => this.status.hurry());
   }
 
   receive(message: PolicyMessage): void {

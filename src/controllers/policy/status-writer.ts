@@ -5,6 +5,7 @@ import type { Binding, BindingPolicy, ReportedStatus } from '../../api/policy.js
 import type { Cached } from '../../cache/cache.js';
 import { rollupOf } from '../../cache/rollup.js';
 import type { CrdSchema } from '../../kube/crds.js';
+import type { Outcome } from '../../model/condition-source.js';
 import { isLive } from '../../model/policy/compile.js';
 import { Debounce } from '../../runtime/debounce.js';
 import type { Notice } from '../../runtime/telemetry/events.js';
@@ -29,6 +30,8 @@ const NEW_GENERATION_DELAY_MS = 10;
 const DELAY_MS = 500;
 // Until a generation has settled its problems are only partly known, and a restart must not make them flicker.
 const PATIENCE_MS = 2_000;
+// A look at an urgent change walks every cluster, so the next one waits this many times as long as the last one took.
+const URGENT_PAUSE_FACTOR = 5;
 
 type StatusPatch = Record<string, unknown>;
 /** Starts a write. */
@@ -38,6 +41,9 @@ type Write = () => void;
 export class StatusWriter {
   private due = false;
   private hasJustWritten = false;
+  private isUrgent = false;
+  private nextUrgentAt = 0;
+  private readonly urgentPause: Debounce;
   private readonly debounce: Debounce;
   /** Pending while the status of the policy at `patienceVersion` may still wait for what is unknown. */
   private readonly patience: Debounce;
@@ -53,7 +59,13 @@ export class StatusWriter {
   ) {
     this.debounce = new Debounce(deps.io, () => (this.due = true));
     this.patience = new Debounce(deps.io);
+    this.urgentPause = new Debounce(deps.io);
     this.optionalTypes = [SUSPENDED, ...deps.conditionSources.flatMap((source) => source.optionalTypes ?? [])];
+  }
+
+  /** An outcome may have a new reason. */
+  hurry(): void {
+    this.isUrgent = true;
   }
 
   /** Call after anything may have changed. */
@@ -64,6 +76,7 @@ export class StatusWriter {
       for (const write of this.writesFor(policy)) write();
       return;
     }
+    if (this.isUrgent && this.patchers.policy.task.free) this.writeUrgent(policy);
     // The reply to a write seldom leaves anything more to say, and finding that out now saves waking up for it.
     const isDone = this.hasJustWritten && this.writesFor(policy).length === 0;
     this.hasJustWritten = false;
@@ -73,8 +86,18 @@ export class StatusWriter {
     this.debounce.schedule(isNew ? NEW_GENERATION_DELAY_MS : DELAY_MS);
   }
 
+  private writeUrgent(managed: (BindingPolicy & Cached) | undefined): void {
+    const startedAt = performance.now();
+    if (startedAt < this.nextUrgentAt) return this.urgentPause.schedule(this.nextUrgentAt - startedAt);
+    this.isUrgent = false;
+    const writes = this.writesFor(managed, true);
+    // After a write the next one waits for its reply, which is pause enough.
+    if (writes.length === 0) this.nextUrgentAt = startedAt + URGENT_PAUSE_FACTOR * (performance.now() - startedAt);
+    for (const write of writes) write();
+  }
+
   /** `managed` is the stored policy, if there is one and its status is Bindery's to write. */
-  private writesFor(managed: (BindingPolicy & Cached) | undefined): Write[] {
+  private writesFor(managed: (BindingPolicy & Cached) | undefined, onlyUrgent = false): Write[] {
     const { caches, conditionSources } = this.deps;
     const { policy } = this.selection;
     // The last owner's status stands until this one has the works to say otherwise.
@@ -89,8 +112,8 @@ export class StatusWriter {
     // A Binding's status belongs to whoever delivers it. Another transport's errors are repeated on the policy.
     const ofOtherTransport = caches.delivers ? [] : (this.patchers.binding.stored?.status?.errors ?? []);
     const policyState = withErrors(state, [...ofCaches, ...ofOtherTransport]);
-    const ofPolicy = managed ? this.policyWrites(managed, policyState, ofFeatures) : [];
-    if (!caches.delivers) return ofPolicy;
+    const ofPolicy = managed ? this.policyWrites(managed, policyState, ofFeatures, onlyUrgent) : [];
+    if (!caches.delivers || onlyUrgent) return ofPolicy;
     // These are told once: on the policy if there is one, and otherwise on the Binding.
     const more = [...ofCaches, ...state.waits.map(describeWait), ...this.problemsIn(ofFeatures)];
     const bindingState = policy.source === 'binding' ? withErrors(state, more) : state;
@@ -107,9 +130,14 @@ export class StatusWriter {
     return !this.patience.pending;
   }
 
-  private policyWrites(stored: BindingPolicy & Cached, state: SyncState, ofFeatures: readonly Condition[]): Write[] {
-    const { caches } = this.deps;
-    const { entries, destinations } = this.selection;
+  private policyWrites(
+    stored: BindingPolicy & Cached,
+    state: SyncState,
+    ofFeatures: readonly Condition[],
+    onlyUrgent: boolean,
+  ): Write[] {
+    const { caches, conditionSources } = this.deps;
+    const { policy, entries, destinations } = this.selection;
     const { metadata, status } = stored;
     if (!this.patchers.policy.task.free) return [];
     const nothingNew = !isLive(stored) || (!state.settled && status?.observedGeneration === metadata.generation);
@@ -117,17 +145,28 @@ export class StatusWriter {
     if (nothingNew && state.errors.length === 0 && !paused) return [];
     const rollout = rolloutOf(this.deps, this.selection, state);
     const synced = syncedCondition(state);
-    const conditions = [synced, readyCondition(synced, caches.delivers ? rollout : undefined), ...ofFeatures];
+    const view = { policy, clusters: rollout.states, isSynced: synced.status === 'True' };
+    const answers = conditionSources.flatMap((source) => source.outcome?.(view, () => this.isOutOfPatience()) ?? []);
+    const outcomes = answers.filter((answer) => answer !== 'unknown');
+    if (outcomes.length < answers.length) return [];
+    const ofOutcomes = outcomes.map(({ condition }) => condition);
+    const isStored = ({ type, reason }: Condition): boolean =>
+      status?.conditions?.some((each) => each.type === type && each.reason === reason) ?? false;
+    if (onlyUrgent && ofOutcomes.every(isStored)) return [];
+    const ready = readyCondition(synced, caches.delivers ? rollout : undefined);
+    const conditions = [synced, ready, ...ofFeatures, ...ofOutcomes];
     if (state.suspended) conditions.push(suspendedCondition(state));
     // These are listed as errors but leave `Synced` true, since the mailboxes hold what they should.
     const failedWaits = rollout.waits.filter(({ failed }) => failed).map(describeWait);
     const more = [...rollout.failures, ...failedWaits, ...this.problemsIn(ofFeatures)];
     const schema = caches.schemas.policy;
+    const fields = outcomes.flatMap((outcome) => Object.entries(outcome.fields ?? {}));
     const patch = this.patchFor(stored, schema, [...state.errors, ...more], conditions, {
       ...(schema?.keeps('status.objects') && { objects: entries.size, clusters: destinations.size }),
       ...(schema?.keeps('status.rollup') && caches.delivers && { rollup: rollupOf(rollout.states.values()) }),
+      ...Object.fromEntries(fields.filter(([field]) => schema?.keeps(`status.${field}`))),
     });
-    return patch ? [() => this.write(this.patchers.policy, stored, patch, true)] : [];
+    return patch ? [() => this.write(this.patchers.policy, stored, patch, true, outcomes)] : [];
   }
 
   private bindingWrites(state: SyncState, sendsEvents: boolean): Write[] {
@@ -147,10 +186,11 @@ export class StatusWriter {
     stored: T,
     status: StatusPatch,
     sendsEvents: boolean,
+    outcomes: readonly Outcome[] = [],
   ): void {
     patcher.patch(stored, { status }, () => {
       this.hasJustWritten = true;
-      if (sendsEvents) this.notify(patcher.cache.source.type, stored, status);
+      if (sendsEvents) this.notify(patcher.cache.source.type, stored, status, outcomes);
     });
   }
 
@@ -189,9 +229,14 @@ export class StatusWriter {
     );
   }
 
-  private notify(of: ResourceType, { metadata, status }: Binding | BindingPolicy, patch: StatusPatch): void {
+  private notify(
+    of: ResourceType,
+    { metadata, status }: Binding | BindingPolicy,
+    patch: StatusPatch,
+    outcomes: readonly Outcome[],
+  ): void {
     const { wds, telemetry } = this.deps;
-    for (const notice of noticesFor(status?.conditions ?? [], (patch.conditions ?? []) as Condition[])) {
+    for (const notice of noticesFor(status?.conditions ?? [], (patch.conditions ?? []) as Condition[], outcomes)) {
       telemetry.notify({ client: wds, of, object: metadata, ...notice });
     }
   }
@@ -207,12 +252,17 @@ const warning = (reason: string, { message }: Condition): PolicyEvent => ({ type
 const normal = (reason: string, message: string): PolicyEvent => ({ type: 'Normal', reason, message });
 
 /** The Events for a change of a policy's conditions. It compares with the stored ones, so a restart repeats none. */
-function noticesFor(stored: readonly StoredCondition[], updates: readonly Condition[]): PolicyEvent[] {
+function noticesFor(
+  stored: readonly StoredCondition[],
+  updates: readonly Condition[],
+  outcomes: readonly Outcome[],
+): PolicyEvent[] {
   const before = new Map(stored.map((old) => [old.type, old]));
   const events = updates.flatMap((condition) => {
     const old = before.get(condition.type);
     const changed = old?.reason !== condition.reason || old.message !== condition.message;
-    return (changed && noticeFor(condition, old)) || [];
+    const outcome = outcomes.find((each) => each.condition.type === condition.type);
+    return (changed && (outcome ? outcome.eventFor(old) : noticeFor(condition, old))) || [];
   });
   const resumed = before.has('Suspended') && !updates.some(({ type }) => type === 'Suspended');
   return resumed ? [...events, normal('Resumed', 'Delivery goes on.')] : events;

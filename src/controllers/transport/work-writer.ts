@@ -44,7 +44,9 @@ export function isWatched(
 /** The annotation for a work that is about to hold these entries. */
 function supersededText(caches: WriterCaches, cluster: string, entries: ManifestEntry[]): string | undefined {
   const records = entries.flatMap((entry) => {
-    const record = entry.reported ? nextRecord(caches, cluster, entry) : undefined;
+    // A pull member's health is judged from whatever its add-on reports, whether or not a policy asks for that.
+    const isRead = entry.reported || caches.workStatuses.reportFor(entry.ref.key, cluster)?.status !== undefined;
+    const record = isRead ? nextRecord(caches, cluster, entry) : undefined;
     return record ? [[entry.manifest.hash, record] as const] : [];
   });
   return records.length > 0 ? JSON.stringify(Object.fromEntries(records)) : undefined;

@@ -50,6 +50,12 @@ export interface AgentStatus {
 export interface ManifestStatus {
   resourceMeta: Partial<ResourceIdentifier> & { ordinal: number; version?: string; kind?: string };
   conditions: StoredCondition[];
+  statusFeedback?: { values?: FeedbackValue[] };
+}
+
+export interface FeedbackValue {
+  name: string;
+  fieldValue?: { type: string; string?: string };
 }
 
 /** The `key` of the ObjectRef that the identifier spells out. */
