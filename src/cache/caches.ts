@@ -27,6 +27,7 @@ import { EnvelopeCache } from './envelope-cache.js';
 import { ObjectCache } from './object-cache.js';
 import { Partition } from './partition.js';
 import { PolicyIndex } from './policy-index.js';
+import { ProfileCache } from './profile-cache.js';
 import { givesSameProperties, PropertyCache } from './property-cache.js';
 import { ALL, TransformCache } from './transform-cache.js';
 import { WorkCache } from './work-cache.js';
@@ -73,6 +74,8 @@ interface CacheEvents {
   health: [cache: AnyCache, firstList: boolean];
   /** Objects of this type, or of every type if it is `ALL`, may have to be delivered differently. */
   transforms: [type: string];
+  /** `profiles` may answer differently for this type key, or for every type if it is `ALL`. */
+  profiles: [type: string];
   /** What templates read of this cluster has changed, or of every cluster if it is `ALL`. */
   properties: [cluster: string];
 }
@@ -100,6 +103,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   readonly featureWorks: { readonly items: ReadonlyMap<string, Work>; inCluster(cluster: string): readonly Work[] }[] =
     [];
   readonly transforms: TransformCache;
+  readonly profiles: ProfileCache;
   readonly properties: PropertyCache;
   readonly workStatuses: WorkStatusCache;
   readonly clusters: ObjectCache;
@@ -162,6 +166,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
       types: () => this.setCatalog(this.catalog),
       listed: () => [...this.policyIndex.names()].forEach((name) => this.emit('policy', name)),
     });
+    this.profiles = new ProfileCache(wds, this.crds, (type) => this.emit('profiles', type));
     this.hidden = Object.assign(new ObjectCache(wds, NAMESPACES), { synced: true });
   }
 

@@ -16,6 +16,8 @@ export const wakeKey = {
   policy: (name: string): WakeKey => `policy ${name}`,
   /** Whether the works and WorkStatuses of this shard are known. */
   shard: (shard: number): WakeKey => `shard ${shard}`,
+  /** What `caches.profiles` says of any type. */
+  profiles: 'any profile',
   /** What some policy selects. */
   selectors: 'any selector',
   /** Some cache has been filled, has failed or has recovered, or the hub serves other types. */

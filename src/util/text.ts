@@ -14,6 +14,11 @@ export function storable(text: string, most = 1_000): string {
   return Buffer.from(text.length > most ? `${text.slice(0, most)}…` : text).toString();
 }
 
+/** As `storable`, for text that others wrote and that a terminal may show. */
+export function oneLine(text: string, most = 400): string {
+  return storable(text, most).replace(/\p{Cc}/gu, ' ');
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }

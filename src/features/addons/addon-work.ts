@@ -3,7 +3,7 @@ import type { KubeObject, Metadata } from '../../api/object.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { Services } from '../../controllers/services.js';
 import type { Catalog } from '../../model/catalog.js';
-import { hasHealthCheck } from '../../model/health.js';
+import { hasHealthCheck } from '../../model/health/gardener.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';
 import type { Settings } from '../../model/settings.js';
 import { isKeptAsData } from '../../model/work/data.js';

@@ -1,5 +1,5 @@
 import type { Condition } from '../../api/conditions.js';
-import { whyProgressing, whyUnhealthy } from '../../model/health.js';
+import { whyProgressing, whyUnhealthy } from '../../model/health/gardener.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
 import type { CoreCaches } from './addons.js';
 import { firstProblem } from './workload-state.js';

@@ -3,7 +3,7 @@ import { ADDON, HUB } from '../../api/marks.js';
 import type { MailboxView, MemberGate } from '../../controllers/member/dependencies.js';
 import type { MemberWork } from '../../controllers/member/member-work.js';
 import type { DeliveryGate, Destination } from '../../model/gates.js';
-import { hasHealthCheck } from '../../model/health.js';
+import { hasHealthCheck } from '../../model/health/gardener.js';
 import { isContainer, type Named } from '../../model/object-id.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { obtain } from '../../util/collections.js';

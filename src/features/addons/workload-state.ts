@@ -1,7 +1,7 @@
 import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import { hasHealthCheck, whyUnhealthy } from '../../model/health.js';
+import { hasHealthCheck, whyUnhealthy } from '../../model/health/gardener.js';
 import { nameOf } from '../../model/object-id.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
 import { memberGeneration } from '../../model/status/currency.js';

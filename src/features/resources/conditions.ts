@@ -2,7 +2,7 @@ import type { Condition } from '../../api/conditions.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Result } from '../../apply/action.js';
 import type { Applier } from '../../apply/applier.js';
-import { whyProgressing, whyUnhealthy } from '../../model/health.js';
+import { whyProgressing, whyUnhealthy } from '../../model/health/gardener.js';
 import { show, type Named } from '../../model/object-id.js';
 import { someOf } from '../../util/text.js';
 import { isOn, type ManagedResource } from './api.js';

@@ -1,14 +1,16 @@
 import { ENVELOPES } from '../../api/envelope.js';
 import { typeKey } from '../../api/identity.js';
+import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
 import type { Cache, Cached } from '../../cache/cache.js';
 import { Caches } from '../../cache/caches.js';
 import { GRANT_ENVELOPES } from '../../cache/envelope-problems.js';
 import { follow } from '../../cache/follow.js';
+import { GRANT_PROFILES } from '../../cache/profile-cache.js';
 import { Reader } from '../../cache/reader.js';
 import type { KubeClient } from '../../kube/client.js';
-import { discover, type Discovery } from '../../kube/discovery.js';
+import { discover, type Discovery, type ServedType } from '../../kube/discovery.js';
 import { ignoring, isNotFound, messageOf } from '../../kube/errors.js';
 import { identityOf } from '../../kube/identity.js';
 import { Catalog } from '../../model/catalog.js';
@@ -54,6 +56,7 @@ export class Observer implements QuerySource {
     this.settings = { ...servers.settings, adopt: identity === '' };
     this.caches = new Caches(this, new Catalog(discovery, this.settings.apiGroups));
     this.reader = new Reader(this.wds);
+    this.caches.on('profiles', () => this.notice());
     const { policies = [] } = options;
     const [first, ...others] = policies;
     if (first === undefined) return;
@@ -113,6 +116,16 @@ export class Observer implements QuerySource {
     ]);
   }
 
+  /** Loads what the health rules read for objects of these types. It may be called again, as for more types. */
+  async loadProfiles(types: readonly ServedType[] = []): Promise<void> {
+    const { profiles, catalog } = this.caches;
+    const isNew = !profiles.expected && catalog.find(KIND_PROFILES) !== undefined;
+    profiles.expected ||= isNew;
+    await Promise.all([profiles.expected && this.loadOptional(profiles), profiles.schemas.load(types)]);
+    if (!isNew || profiles.failure?.status !== 403) return;
+    this.options.onWarning?.(`You may not list KindProfiles, so what depends on them is unknown. ${GRANT_PROFILES}`);
+  }
+
   /** Discovery cannot be watched. If it fails, the types that are known stay. */
   async rediscover(): Promise<void> {
     const discovery = await discover(this.wds).catch(() => undefined);
@@ -140,14 +153,16 @@ export class Observer implements QuerySource {
     this.options.onWarning?.(`You may not list Envelopes, so the objects in them are left out. ${GRANT_ENVELOPES}`);
   }
 
+  private notice(): void {
+    this.changed = true;
+    this.wake();
+  }
+
   private fill<T extends Cached>(cache: Cache<T>, health: (error: Error | undefined) => void): Promise<void> {
     const activity = `Reading ${typeKey(cache.source.type)}`;
     this.announce(activity);
     if (this.options.follow) {
-      const wake = (): void => {
-        this.changed = true;
-        this.wake();
-      };
+      const wake = (): void => this.notice();
       cache.on('change', wake).on('health', wake);
       return follow(cache, { health }).settle();
     }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { identifier } from '../../../src/features/resources/inventory.js';
 import { resourceSettingsFrom } from '../../../src/features/resources/settings.js';
 import { Workers } from '../../../src/features/resources/workers.js';
-import { whyProgressing, whyUnhealthy } from '../../../src/model/health.js';
+import { whyProgressing, whyUnhealthy } from '../../../src/model/health/gardener.js';
 import type { Json } from '../../support/api.js';
 
 const conditions = (...rows: string[]) => ({

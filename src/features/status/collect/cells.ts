@@ -1,9 +1,11 @@
 // Values in the form that an API server gives back unchanged. Any other would be written again for ever.
 import type { CelValue } from '@bufbuild/cel';
+import { CHARACTERS_PER_STEP, lengthOf, spend } from '../../../model/cel/budget.js';
+import { DECIMAL } from '../../../model/cel/environment.js';
+import { cel } from '../../../model/cel/library.js';
+import { typeName } from '../../../model/cel/values.js';
 import { encodedBytes, parseJson, stringifyJson, type Fields } from '../../../util/json.js';
 import { storable } from '../../../util/text.js';
-import { CHARACTERS_PER_STEP, lengthOf, spend } from './budget.js';
-import { cel } from './library.js';
 
 export type Cell =
   | { type: 'Null' }
@@ -19,7 +21,6 @@ const MAX_CELL_BYTES = 16 * 1024;
 const TOO_LARGE = `the value is larger than ${MAX_CELL_BYTES / 1024} KiB. Select a part of it`;
 const MAX_DEPTH = 32;
 const MAX_MESSAGE_LENGTH = 250;
-export const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 
 export function cellOf(value: CelValue): Cell {
   if (value === null) return { type: 'Null' };
@@ -43,10 +44,6 @@ export function numberOf(value: CelValue): Numeric {
   spend(value.length / CHARACTERS_PER_STEP);
   if (!DECIMAL.test(value)) throw new Error('the subject is a string that holds no number. It must give a number');
   return /^[-+]?\d{1,19}$/.test(value) ? BigInt(value) : Number(value);
-}
-
-export function typeName(value: CelValue): string {
-  return cel().celType(value).name;
 }
 
 /** The server writes some characters as six-byte escapes. */

@@ -1,18 +1,10 @@
 // A StatusCollector, ready to run: a SELECT over one row for each cluster.
 import type { CelValue } from '@bufbuild/cel';
+import { MAX_STEPS, withBudget } from '../../../model/cel/budget.js';
+import { typeName } from '../../../model/cel/values.js';
 import { compare, obtain } from '../../../util/collections.js';
 import { isRecord } from '../../../util/json.js';
-import { withBudget } from './budget.js';
-import {
-  cellOf,
-  numberCell,
-  numberOf,
-  storableMessage,
-  storedBytes,
-  typeName,
-  type Cell,
-  type Numeric,
-} from './cells.js';
+import { cellOf, numberCell, numberOf, storableMessage, storedBytes, type Cell, type Numeric } from './cells.js';
 import { variablesOf, type RowInput, type Variables } from './inputs.js';
 import { QueryReader, type Aggregator, type Column, type Query } from './query.js';
 
@@ -51,6 +43,9 @@ const MAX_RESULT_BYTES = 128 * 1024;
 const MAX_ROW_ERRORS = 20;
 /** Kept free for saying that rows were cut. */
 const NOTICE_BYTES = 256;
+const EXHAUSTED = new Error(
+  `the collector needs more than ${MAX_STEPS} steps for this cluster. Use fewer nested loops, or less data`,
+);
 const LEFT_OUT: Row = { errors: [] };
 const rowBytes = new WeakMap<Cell[], number>();
 
@@ -74,7 +69,7 @@ export class Collector {
   /** Never throws. The objects in `input` must not change afterwards, since their conversions are kept. */
   row(input: RowInput): Row {
     if (this.errors.length > 0) return LEFT_OUT;
-    return withBudget(() => {
+    return withBudget(EXHAUSTED, () => {
       try {
         const variables = variablesOf(input);
         return this.admits(variables) ? this.evaluate(variables) : LEFT_OUT;

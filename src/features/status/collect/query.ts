@@ -1,10 +1,11 @@
 // Reads a StatusCollector's spec, and names each mistake in it.
 import { messageOf } from '../../../kube/errors.js';
+import { Expression } from '../../../model/cel/expression.js';
 import { sum } from '../../../util/collections.js';
 import { isRecord, type Fields } from '../../../util/json.js';
 import { quote, storable } from '../../../util/text.js';
 import { storableMessage } from './cells.js';
-import { Expression } from './expression.js';
+import { VARIABLES } from './inputs.js';
 
 const AGGREGATORS = ['COUNT', 'SUM', 'AVG', 'MIN', 'MAX'] as const;
 export type Aggregator = (typeof AGGREGATORS)[number];
@@ -113,7 +114,7 @@ export class QueryReader {
 
   private expression(path: string, text: unknown): Expression | undefined {
     try {
-      return new Expression(typeof text === 'string' ? text : '');
+      return new Expression(typeof text === 'string' ? text : '', VARIABLES);
     } catch (error) {
       this.fault(path, messageOf(error));
       return undefined;

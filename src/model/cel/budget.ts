@@ -1,9 +1,9 @@
-// Evaluation is synchronous, so one meter serves every collector.
+// Evaluation is synchronous, so one meter serves every expression.
 import type { CelFunc, CelValue } from '@bufbuild/cel';
 import { cel } from './library.js';
 
-/** For all of one row's expressions together. A step is about the work of one operator. */
-const MAX_STEPS = 30_000;
+/** For all the expressions of one `withBudget` together. A step is about the work of one operator. */
+export const MAX_STEPS = 30_000;
 export const CHARACTERS_PER_STEP = 16;
 // What a call costs beyond its one step.
 const TIME_STEPS = 15;
@@ -12,16 +12,16 @@ const INTL_STEPS = 400;
 const COMPARISONS_PER_STEP = 256;
 const MAX_PATTERN_LENGTH = 256;
 
-const EXHAUSTED = new Error(
-  `the collector needs more than ${MAX_STEPS} steps for this cluster. Use fewer nested loops, or less data`,
-);
 let stepsLeft = 0;
+let exhausted = new Error('an expression was evaluated without a budget');
 
-export function withBudget<T>(work: () => T): T {
+/** `whenSpent` is thrown inside `work` once the budget is used up. */
+export function withBudget<T>(whenSpent: Error, work: () => T): T {
   const { stackTraceLimit } = Error;
   // A CEL error is an ordinary value that a loop can make thousands of, and the stack is most of its cost.
   Error.stackTraceLimit = 0;
   stepsLeft = MAX_STEPS;
+  exhausted = whenSpent;
   try {
     return work();
   } finally {
@@ -32,7 +32,7 @@ export function withBudget<T>(work: () => T): T {
 /** Throws once the budget is spent, and at each call after that. */
 export function spend(steps: number): void {
   stepsLeft -= steps;
-  if (stepsLeft < 0) throw EXHAUSTED;
+  if (stepsLeft < 0) throw exhausted;
 }
 
 /** Pays before a call, so that work which is too large never starts. `operands` begin with a method's target. */

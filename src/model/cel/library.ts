@@ -1,4 +1,4 @@
-// The CEL library is loaded with the first collector, so that a process that meets none does not pay for it.
+// The CEL library is loaded with the first expression, so that a process that meets none does not pay for it.
 import { createRequire } from 'node:module';
 import type * as Cel from '@bufbuild/cel';
 import type * as Extensions from '@bufbuild/cel/ext';

@@ -1,7 +1,6 @@
 // CEL's standard functions and its strings extension, each behind the meter.
 import type { CelEnv, CelFunc, CelInput, CelList, CelValue } from '@bufbuild/cel';
 import { CHARACTERS_PER_STEP, payForCall, spend } from './budget.js';
-import { DECIMAL } from './cells.js';
 import { cel } from './library.js';
 
 // No expression can spell these names; they are put into the parsed tree.
@@ -110,6 +109,7 @@ function atMost(parts: string[], separator: string, most: number): string[] {
   return [...parts.slice(0, most - 1), parts.slice(most - 1).join(separator)];
 }
 
+export const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 const INFINITE = /^[-+]?inf(?:inity)?$/i;
 const DURATION = /^[-+]?(?:0|(?:(?:\d+(?:\.\d*)?|\.\d+)(?:ns|us|µs|μs|ms|s|m|h))+)$/;
 const TIME = /^(\d{4}-\d\d-\d\d)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)$/;

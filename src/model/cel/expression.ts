@@ -1,17 +1,20 @@
 // Parses and checks one expression, and puts the meter into its loops.
-import type { CelValue, parse } from '@bufbuild/cel';
-import { messageOf } from '../../../kube/errors.js';
-import { sum } from '../../../util/collections.js';
-import { isRecord } from '../../../util/json.js';
-import { quote } from '../../../util/text.js';
+import type { CelInput, CelValue, parse } from '@bufbuild/cel';
+import { messageOf } from '../../kube/errors.js';
+import { sum } from '../../util/collections.js';
+import { isRecord } from '../../util/json.js';
+import { quote } from '../../util/text.js';
 import { spend } from './budget.js';
 import { APPEND, environment, LOOP_START, LOOP_TURN } from './environment.js';
-import type { Variables } from './inputs.js';
 import { cel } from './library.js';
 
 type Parsed = ReturnType<typeof parse>;
 type Node = NonNullable<Parsed['expr']>;
 type Kind<Case> = Extract<Node['exprKind'], { case: Case }>['value'];
+
+/** The variables that an expression may name, with their fields where those are fixed. */
+export type Declarations = ReadonlyMap<string, readonly string[] | undefined>;
+type Variables = Record<string, CelInput>;
 
 const MAX_LENGTH = 2048;
 const MAX_DEPTH = 64;
@@ -21,13 +24,6 @@ const LONG_GAP = /\s{129}/;
 const MAX_OPEN_BRACKETS = 32;
 /** Comments, raw strings and strings are matched only to step over the brackets in them. */
 const BRACKET = /\/\/.*|r("{3}|'{3}|"|')[^]*?\1|("{3}|'{3}|"|')(?:\\[^]|[^\\])*?\2|[()[\]{}]/gi;
-/** With their fields, where those are fixed. */
-const VARIABLES = new Map<string, readonly string[] | undefined>([
-  ['inventory', ['name']],
-  ['obj', undefined],
-  ['returned', ['status']],
-  ['propagation', ['lastReturnedUpdateTimestamp', 'stale']],
-]);
 const TYPES = new Set(['int', 'uint', 'double', 'bool', 'string', 'bytes', 'list', 'map', 'null_type', 'type']);
 const TIME_TYPES = /^google\.protobuf\.(Timestamp|Duration)$/;
 /** The library evaluates these itself, so its table of functions lacks them. */
@@ -41,7 +37,10 @@ export class Expression {
   private readonly run: (variables: Variables) => unknown;
 
   /** Throws an error that begins with the line and column of the first mistake. */
-  constructor(private readonly text: string) {
+  constructor(
+    readonly text: string,
+    private readonly declared: Declarations,
+  ) {
     const { expr, sourceInfo } = this.parse();
     if (!expr) throw this.mistake(0, 'it is empty. Write an expression');
     this.positions = sourceInfo?.positions ?? {};
@@ -139,14 +138,14 @@ export class Expression {
   private checkVariable(node: Node, name: string, locals: readonly string[]): void {
     if (locals.includes(name) || TYPES.has(name)) return;
     if (name === 'obj') this.readsObject = true;
-    if (VARIABLES.has(name)) return;
-    const advice = `Use one of ${[...VARIABLES.keys()].join(', ')}`;
+    if (this.declared.has(name)) return;
+    const advice = `Use ${this.declared.size > 1 ? 'one of ' : ''}${[...this.declared.keys()].join(', ')}`;
     throw this.mistake(this.offsetOf(node), `unknown variable ${quote(name)}. ${advice}`);
   }
 
   private checkField(node: Node, { operand, field }: Kind<'selectExpr'>, locals: readonly string[]): void {
     const name = dottedName(operand);
-    const known = locals.includes(name) ? undefined : VARIABLES.get(name);
+    const known = locals.includes(name) ? undefined : this.declared.get(name);
     if (known === undefined || known.includes(field)) return;
     const advice = `Use ${known.map((each) => `${name}.${each}`).join(' or ')}`;
     throw this.mistake(this.offsetOf(node), `${name} has no field ${quote(field)}. ${advice}`);

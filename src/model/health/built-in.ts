@@ -1,0 +1,189 @@
+// The rules for those of Kubernetes' own kinds whose status says whether they work.
+import type { KubeObject } from '../../api/object.js';
+import { recordsIn, valueAt } from '../../util/field-path.js';
+import type { Fields } from '../../util/json.js';
+import { CRD_KIND } from '../object-id.js';
+import {
+  atLeast,
+  condition,
+  conditionOf,
+  daemonsRolledOut,
+  describeCondition,
+  established,
+  firstProblem,
+  hasNoAddress,
+  loadBalancerHasAddress,
+  noReplicaFailure,
+  numberAt,
+  observed,
+  reasonIn,
+  statefulUpdates,
+  UNOBSERVED,
+  type Check,
+} from './checks.js';
+import { failed, HEALTHY, progressing, type Health } from './verdict.js';
+
+type Rule = (live: KubeObject) => Health;
+
+const UNLESS_INTENDED = 'if that is as intended, say so in a KindProfile named';
+
+/** Healthy once all the checks pass. */
+function until(reason: string, checks: readonly Check[]): Rule {
+  return (live) => {
+    const why = firstProblem(checks, live);
+    return why === undefined ? HEALTHY : progressing(why === UNOBSERVED ? 'NotObserved' : reason, why);
+  };
+}
+
+function failsIf(reason: string, check: Check, otherwise: Rule): Rule {
+  return (live) => {
+    const why = check(live);
+    return why === undefined ? otherwise(live) : failed(reason, why);
+  };
+}
+
+function conditionIs(type: string, status: 'True' | 'False', reasons?: readonly unknown[]): Check {
+  return (live) => {
+    const found = conditionOf(live, type);
+    return found?.status === status && (reasons?.includes(found.reason) ?? true) ? describeCondition(found) : undefined;
+  };
+}
+
+const phaseOf = (live: KubeObject): unknown => valueAt(live, ['status', 'phase']);
+
+/** A manifest may leave the count to an autoscaler on the member. The status then has the only count that is known. */
+function desired(live: KubeObject): number {
+  return Number(valueAt(live, ['spec', 'replicas']) ?? Math.max(1, numberAt(live, 'status', 'replicas')));
+}
+
+const ready = atLeast('readyReplicas', desired, 'ready');
+const available = atLeast('availableReplicas', desired, 'available');
+
+export const noOldPods: Check = (live) =>
+  numberAt(live, 'status', 'replicas') > numberAt(live, 'status', 'updatedReplicas')
+    ? 'it still has old Pods'
+    : undefined;
+
+const deploymentUpdated: Check = (live) => {
+  const why = atLeast('updatedReplicas', desired, 'updated')(live) ?? noOldPods(live);
+  return why !== undefined && valueAt(live, ['spec', 'paused']) === true ? `it is paused, and ${why}` : why;
+};
+
+const deadlineExceeded: Check = (live) => {
+  if (observed(live) !== undefined || conditionOf(live, 'Progressing')?.reason !== 'ProgressDeadlineExceeded') {
+    return undefined;
+  }
+  const detail = firstProblem([noReplicaFailure, available, deploymentUpdated], live);
+  return `its rollout has made no progress in time (ProgressDeadlineExceeded)${detail ? `: ${detail}` : ''}`;
+};
+
+const deployment = failsIf(
+  'ProgressDeadlineExceeded',
+  deadlineExceeded,
+  until('RollingOut', [
+    observed,
+    noReplicaFailure,
+    deploymentUpdated,
+    available,
+    condition('Available', 'True', 'optional'),
+  ]),
+);
+
+const statefulSet = until('RollingOut', [
+  observed,
+  atLeast('updatedReplicas', (live) => statefulUpdates(live, desired(live)), 'updated'),
+  ready,
+  (live) => (numberAt(live, 'spec', 'minReadySeconds') > 0 ? available(live) : undefined),
+]);
+
+const replicaSet = until('RollingOut', [observed, noReplicaFailure, ready, available]);
+
+const job: Rule = (live) => {
+  // FailureTarget is final too. Failed follows it only when the last Pod has ended.
+  const why = firstProblem([conditionIs('Failed', 'True'), conditionIs('FailureTarget', 'True')], live);
+  if (why !== undefined) return failed('JobFailed', why);
+  if (conditionOf(live, 'Complete')?.status === 'True') return HEALTHY;
+  const isSuspended = valueAt(live, ['spec', 'suspend']) === true;
+  return progressing('NotComplete', isSuspended ? 'it is suspended' : 'it has not completed');
+};
+
+const STUCK = ['CrashLoopBackOff', 'ImagePullBackOff', 'ErrImageNeverPull', 'InvalidImageName'];
+
+function whyStuck(container: Fields): string | undefined {
+  const waiting = STUCK.find((reason) => reason === valueAt(container, ['state', 'waiting', 'reason']));
+  const hasCrashed = (state: string): boolean => Number(valueAt(container, [state, 'terminated', 'exitCode'])) > 0;
+  // For part of each back-off the kubelet shows the last exit, and not that the container waits.
+  return waiting ?? (hasCrashed('state') && hasCrashed('lastState') ? 'CrashLoopBackOff' : undefined);
+}
+
+const pod: Rule = (live) => {
+  if (phaseOf(live) === 'Succeeded') return HEALTHY;
+  if (phaseOf(live) === 'Failed') return failed('PodFailed', `its phase is Failed${reasonIn(live.status)}`);
+  const containers = ['initContainerStatuses', 'containerStatuses'].flatMap((list) =>
+    recordsIn(valueAt(live, ['status', list])),
+  );
+  for (const container of containers) {
+    const reason = whyStuck(container);
+    if (reason) return failed(reason, `its container ${String(container.name)} is in ${reason}`);
+  }
+  const waiting = containers.find((container) => valueAt(container, ['state', 'waiting']) !== undefined);
+  const why = waiting
+    ? `its container ${String(waiting.name)} is waiting${reasonIn(valueAt(waiting, ['state', 'waiting']))}`
+    : firstProblem([condition('PodScheduled', 'True', 'optional'), condition('Ready', 'True')], live);
+  return why === undefined ? HEALTHY : progressing('NotReady', why);
+};
+
+// A claim that waits for its first Pod looks just like one whose StorageClass does not exist, so neither is Healthy.
+const claim: Rule = (live) => {
+  if (phaseOf(live) === 'Bound') return HEALTHY;
+  if (phaseOf(live) === 'Lost') return failed('VolumeLost', 'its volume is lost');
+  const why = 'it is not bound, and with WaitForFirstConsumer it stays so until a Pod uses it';
+  return progressing('NotBound', `${why}; ${UNLESS_INTENDED} persistentvolumeclaims`);
+};
+
+const volume: Rule = (live) => {
+  if (phaseOf(live) === 'Failed') return failed('VolumeFailed', `its phase is Failed${reasonIn(live.status)}`);
+  return (phaseOf(live) ?? 'Pending') === 'Pending' ? progressing('NotReady', 'it is not available yet') : HEALTHY;
+};
+
+// An Ingress whose controller publishes no address looks just like one that no controller serves.
+const ingress = until('NoAddress', [
+  (live) =>
+    hasNoAddress(live)
+      ? `no ingress controller has given it an address; ${UNLESS_INTENDED} ingresses.networking.k8s.io`
+      : undefined,
+]);
+
+const isScaling: Check = (live) => {
+  // autoscaling/v1 has no conditions, and sets desiredReplicas once it has read its target.
+  if (live.apiVersion === 'autoscaling/v1') {
+    return numberAt(live, 'status', 'desiredReplicas') > 0 ? undefined : 'it has not worked out a count yet';
+  }
+  const isTurnedOff = conditionOf(live, 'ScalingActive')?.reason === 'ScalingDisabled';
+  return condition('AbleToScale', 'True')(live) ?? (isTurnedOff ? undefined : condition('ScalingActive', 'True')(live));
+};
+
+// Metrics that cannot be read are no failure, since new Pods have none for their first minute.
+const autoscaler = failsIf(
+  'CannotScale',
+  conditionIs('ScalingActive', 'False', ['InvalidSelector', 'AmbiguousSelector', 'InvalidMetricSourceType']),
+  until('NotScaling', [isScaling]),
+);
+
+/** By `groupKind`. Kubernetes' other kinds are Healthy once they are applied. */
+export const BUILT_IN: ReadonlyMap<string, Rule> = new Map([
+  ['apps/Deployment', deployment],
+  ['apps/StatefulSet', statefulSet],
+  ['apps/DaemonSet', until('RollingOut', daemonsRolledOut)],
+  ['apps/ReplicaSet', replicaSet],
+  ['/ReplicationController', replicaSet],
+  ['batch/Job', job],
+  ['/Pod', pod],
+  ['/PersistentVolumeClaim', claim],
+  ['/PersistentVolume', volume],
+  ['/Service', until('NoAddress', [loadBalancerHasAddress])],
+  ['networking.k8s.io/Ingress', ingress],
+  ['autoscaling/HorizontalPodAutoscaler', autoscaler],
+  [CRD_KIND, failsIf('NamesRefused', conditionIs('NamesAccepted', 'False'), until('NotEstablished', established))],
+  ['apiregistration.k8s.io/APIService', until('NotAvailable', [condition('Available', 'True')])],
+]);
