@@ -6,6 +6,7 @@ import { compile, isLive, type Compiled, type Stored } from '../model/policy/com
 import { idlePolicy, type CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { DesiredSource } from '../model/policy/desired-source.js';
 import { versionOf } from '../model/policy/from-policy.js';
+import { vanishedStrategies } from '../model/policy/strategies.js';
 import { SetMap } from '../util/collections.js';
 import { RouteIndex } from './route-index.js';
 
@@ -62,7 +63,7 @@ export class PolicyIndex {
     const describe = ({ metadata }: { metadata: Metadata }): string =>
       [versionOf(metadata), metadata.deletionTimestamp, metadata.finalizers?.includes('orphan')].join();
     return [
-      policy && describe(policy),
+      policy && [describe(policy), vanishedStrategies(policy).length],
       matters && binding && [describe(binding), owningPolicy(binding.metadata)?.uid],
     ].join(' ');
   }

@@ -15,6 +15,7 @@ import { patchersFor, type Patchers } from './patcher.js';
 import type { PolicyGate, PolicyHandle } from './policy-gate.js';
 import { ScopeNotice } from './scope-notice.js';
 import { StatusWriter } from './status-writer.js';
+import { StrategyRecorder } from './strategy-recorder.js';
 import { suspendedDeletionMessage } from './suspension.js';
 
 // A first Binding waits this long for its lists, so that it is not created empty.
@@ -30,6 +31,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
   private readonly lifecycle: LifecycleWriter;
   private readonly status: StatusWriter;
   private readonly scopeNotice: ScopeNotice;
+  private readonly recorder: StrategyRecorder;
   private report: TransportReport | undefined;
   /** The first decision that the present policy made with all its lists in. */
   private firstFullSerial: number | undefined;
@@ -54,6 +56,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
     this.lifecycle = new LifecycleWriter(deps, this.patchers);
     this.status = new StatusWriter(deps, this.patchers, selection, () => this.syncState());
     this.scopeNotice = new ScopeNotice(deps);
+    this.recorder = new StrategyRecorder(deps, policy);
     io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
     for (const key of [...sharedKeys(name), ...conditionSources.flatMap((source) => source.wakeOn(name))])
       io.watch(key);
@@ -92,6 +95,8 @@ export class PolicyController implements Behaviour<PolicyMessage> {
   reconcile(): void {
     const { caches, io, name } = this.deps;
     const { selection } = this;
+    this.recorder.reconcile();
+    if (this.recorder.pending) return this.status.reconcile();
     const decision = selection.step(() => io.yields());
     if (decision) {
       this.deps.onDecision(decision);
@@ -158,6 +163,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       ...missingObjectProblems(caches, selection),
       caches.works.foreignMessage(name),
       ...(writer?.problems() ?? []),
+      this.recorder.problem,
       this.patchers.binding.task.error,
       ...(report?.problems ?? []),
     ].filter((error) => error !== undefined);

@@ -2,11 +2,12 @@ import type { Metadata } from '../../api/object.js';
 import type { Binding, BindingPolicy } from '../../api/policy.js';
 import type { Catalog } from '../catalog.js';
 import { owningPolicy } from './binding-spec.js';
-import { idlePolicy, type CompiledPolicy } from './compiled-policy.js';
+import { freeze, idlePolicy, type CompiledPolicy } from './compiled-policy.js';
 import type { DesiredSource } from './desired-source.js';
 import { compileBinding } from './from-binding.js';
 import { compilePolicy } from './from-policy.js';
 import { guardsOf, keepDataOf } from './options.js';
+import { strategiesInUse } from './strategies.js';
 
 export interface Stored {
   readonly policy: BindingPolicy | undefined;
@@ -47,5 +48,25 @@ export function compile(name: string, { policy, binding }: Stored, source: Desir
       if (keepData !== undefined) desired = { ...desired, keepData, version: `${desired.version} ${keepData}` };
     }
   }
-  return { desired, all: ofPolicy && ofPolicy !== desired ? [desired, ofPolicy] : [desired] };
+  const others = ofPolicy && ofPolicy !== desired ? [ofPolicy] : [];
+  const ignored = ignoredStrategies({ policy, binding }, desired, source);
+  if (ignored.length > 0) desired = freeze(desired, ignored);
+  return { desired, all: [desired, ...others] };
+}
+
+/** A line for each strategy annotation that would have no effect, so that objects would be delivered without it. */
+function ignoredStrategies({ policy, binding }: Stored, desired: CompiledPolicy, source: DesiredSource): string[] {
+  if (desired.source === 'none' || desired.source === 'frozen') return [];
+  const { missingController: missing } = source;
+  const effect = 'so nothing is delivered or removed';
+  const ofPolicy = policy && missing ? strategiesInUse(policy) : [];
+  const ofBinding = binding && desired.source === 'binding' ? strategiesInUse({ metadata: binding.metadata }) : [];
+  return [
+    ...ofPolicy.map(
+      (key) =>
+        `Annotation ${key} needs Bindery's own ${missing} controller, ${effect}. ` +
+        `Add ${missing} to --controllers, or set the annotation to "none".`,
+    ),
+    ...ofBinding.map((key) => `Annotation ${key} works only on a BindingPolicy, ${effect}. Take it off the Binding.`),
+  ];
 }

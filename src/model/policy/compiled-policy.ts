@@ -6,6 +6,7 @@ import type { ObjectInfo } from '../object-info.js';
 import { PLAIN } from './modulation.js';
 import { guardsOf, guardsVersion, keepDataOf, optionProblems, type ApplyOptions, type Guards } from './options.js';
 import type { Route } from './route.js';
+import { NO_STRATEGIES, type Strategies } from './strategies.js';
 import { both, type Verdict } from './verdict.js';
 
 /** `absent` means known not to exist, and can justify a removal. `unknown`, as from an unsynced cache, never can. */
@@ -45,6 +46,12 @@ export interface CompiledPolicy extends Origin {
   /** Its `bindery.dev/keep-data`, if it has one. */
   readonly keepData: boolean | undefined;
   readonly guards: Guards;
+  /** What its strategy annotations list. A Binding has none, and neither has a policy that is being deleted. */
+  readonly strategies: Strategies;
+  /** Its `bindery.dev/priority`. */
+  readonly priority: number;
+  /** Set if its strategy annotations freeze it: what it would select otherwise. */
+  readonly unfrozen?: CompiledPolicy;
   /** It is the Binding of a policy that has gone, so only its works still tell what that policy's options were. */
   readonly outlivesPolicy?: boolean;
   /** Undefined if its policy has gone or it delivers nothing new; its works then keep the options that they have. */
@@ -89,11 +96,27 @@ export function idlePolicy(name: string, source: 'frozen' | 'none', policy?: Met
     version: source + guardsVersion(policy),
     problems: policy ? optionProblems(policy) : [],
     guards: guardsOf(policy),
+    strategies: NO_STRATEGIES,
+    priority: 0,
     keepData: keepDataOf(policy),
     types: [],
     routes: [],
     matchType: () => verdict,
     matchObject: () => plainMatch(verdict),
     matchCluster: () => verdict,
+  };
+}
+
+/** The policy with every verdict `broken`, so that it delivers nothing and removes nothing. */
+export function freeze(policy: CompiledPolicy, reasons: readonly string[]): CompiledPolicy {
+  return {
+    ...policy,
+    unfrozen: policy.unfrozen ?? policy,
+    version: `${policy.version} frozen`,
+    problems: [...reasons, ...policy.problems],
+    applyOptions: undefined,
+    matchType: () => 'broken',
+    matchObject: () => plainMatch('broken'),
+    matchCluster: () => 'broken',
   };
 }

@@ -9,6 +9,8 @@ import { owningPolicy } from './binding-spec.js';
 export interface DesiredSource {
   /** Whether Bindery writes and deletes the Bindings of policies. */
   readonly writesBindings: boolean;
+  /** Which of `binding` and `transport` is off, if the other is on. Strategies need both. */
+  readonly missingController?: 'binding' | 'transport';
   /** The policy, if it is Bindery's to resolve, and so to give a finalizer and a status. */
   managed<Policy>(policy: Policy | undefined): Policy | undefined;
   /** Whether the Binding says what is desired. If not, it only records what its policy selects. */
@@ -26,5 +28,7 @@ const FROM_POLICIES: DesiredSource = {
 const FROM_BINDINGS: DesiredSource = { writesBindings: false, managed: () => undefined, isInput: () => true };
 
 export function desiredSourceFor({ controllers }: Pick<Settings, 'controllers'>): DesiredSource {
-  return controllers.includes('binding') ? FROM_POLICIES : FROM_BINDINGS;
+  const delivers = controllers.includes('transport');
+  if (controllers.includes('binding')) return { ...FROM_POLICIES, ...(!delivers && { missingController: 'transport' }) };
+  return { ...FROM_BINDINGS, ...(delivers && { missingController: 'binding' }) };
 }

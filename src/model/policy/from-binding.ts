@@ -11,6 +11,7 @@ import { mergeModulations, statusRequestOf } from './modulation.js';
 import { applyOptionsOf, BINDING_OPTIONS, keepDataOf, optionProblems, UNGUARDED } from './options.js';
 import { isBinderysOwn, isHubsOwn } from './own-objects.js';
 import { nameToken, type Route } from './route.js';
+import { NO_STRATEGIES } from './strategies.js';
 import type { Verdict } from './verdict.js';
 
 /** A Binding that was written by hand or by another controller. It selects exactly what it lists. */
@@ -61,6 +62,8 @@ export function compileBinding(binding: Binding, policy: CompiledPolicy | undefi
     keepData: policy?.keepData === false ? false : (keepDataOf(metadata) ?? policy?.keepData),
     extensions: metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? policy?.extensions,
     guards: policy?.guards ?? UNGUARDED,
+    strategies: NO_STRATEGIES,
+    priority: policy?.priority ?? 0,
     outlivesPolicy,
     applyOptions: outlivesPolicy ? undefined : { ...policy?.applyOptions, ...applyOptionsOf(metadata) },
     statusRequest: statusRequestOf(entries.values()),

@@ -5,12 +5,13 @@ import type { BindingPolicy, Modulation } from '../../api/policy.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { Clause } from './clause.js';
-import { idlePolicy, plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
+import { freeze, idlePolicy, plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { excessIn } from './limits.js';
 import { mergeModulations, statusRequestOf } from './modulation.js';
-import { applyOptionsOf, guardsOf, guardsVersion, keepDataOf, optionProblems } from './options.js';
+import { applyOptionsOf, guardsOf, guardsVersion, keepDataOf, optionProblems, priorityOf } from './options.js';
 import { isBinderysOwn, isHubsOwn, isMadeByEachCluster } from './own-objects.js';
 import { compileSelectors, matchesAnything, matchLabels } from './selector.js';
+import { hasInvalidStrategy, strategiesOf, vanishedStrategies } from './strategies.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
 // Owner references can form a cycle.
@@ -31,7 +32,13 @@ export function originOf({ name, uid, generation }: Metadata): Pick<CompiledPoli
   return { name, uid, generation: generation ?? 0 };
 }
 
-export function compilePolicy({ metadata, spec }: BindingPolicy, catalog: Catalog): CompiledPolicy {
+export function compilePolicy(policy: BindingPolicy, catalog: Catalog): CompiledPolicy {
+  const compiled = compileSpec(policy, catalog);
+  const vanished = vanishedStrategies(policy);
+  return vanished.length > 0 || hasInvalidStrategy(policy.metadata) ? freeze(compiled, vanished) : compiled;
+}
+
+function compileSpec({ metadata, spec }: BindingPolicy, catalog: Catalog): CompiledPolicy {
   const ofMetadata = {
     ...originOf(metadata),
     source: 'policy',
@@ -39,6 +46,8 @@ export function compilePolicy({ metadata, spec }: BindingPolicy, catalog: Catalo
     keepData: keepDataOf(metadata),
     extensions: metadata.annotations?.[EXTENSIONS_ANNOTATION],
     guards: guardsOf(metadata),
+    strategies: strategiesOf(metadata),
+    priority: priorityOf(metadata),
     applyOptions: applyOptionsOf(metadata),
   } as const;
   const excess = excessIn(spec);

@@ -1,8 +1,11 @@
 import { distance } from 'fastest-levenshtein';
-import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, RECREATE, SUSPEND } from '../../api/marks.js';
+import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, PRIORITY, RECREATE, SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import { quote } from '../../util/text.js';
 import { parseFieldPaths } from '../ignore-fields.js';
+import { STRATEGY_ANNOTATIONS, STRATEGY_CHECKS } from './strategies.js';
+
+const WHOLE_NUMBER = /^\s*-?\d{1,9}\s*$/;
 
 export interface RemovalLimit {
   readonly amount: number;
@@ -34,13 +37,19 @@ export function keepDataOf(metadata: Pick<Metadata, 'annotations'> | undefined):
   return text === undefined ? undefined : text !== 'false';
 }
 
+/** Decides between policies that render one object differently. A misspelt value counts as none. */
+export function priorityOf({ annotations }: Pick<Metadata, 'annotations'>): number {
+  const text = annotations?.[PRIORITY] ?? '';
+  return WHOLE_NUMBER.test(text) ? Number(text) : 0;
+}
+
 /** The annotations that tell a direct member how to apply. They are copied to the ManifestWorks as they are written. */
 export type ApplyOptions = Readonly<Record<string, string>>;
 
 export const APPLY_OPTIONS = [DRIFT, IGNORE_FIELDS, RECREATE];
 /** A Binding has no guards of its own. */
 export const BINDING_OPTIONS = [KEEP_DATA, ...APPLY_OPTIONS];
-const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, ...BINDING_OPTIONS];
+const OPTIONS = [MAX_REMOVALS, SUSPEND, ON_DELETE, ...BINDING_OPTIONS, PRIORITY, ...STRATEGY_ANNOTATIONS];
 
 export function applyOptionsOf({ annotations = {} }: Pick<Metadata, 'annotations'>): ApplyOptions {
   const present = APPLY_OPTIONS.filter((key) => key in annotations);
@@ -64,6 +73,8 @@ const CHECKS = new Map<string, (text: string) => string[]>([
   [DRIFT, oneOf(['strict', 'default'], 'default')],
   [IGNORE_FIELDS, (text) => parseFieldPaths(text).problems],
   [RECREATE, oneOf(['true', 'false'], 'false')],
+  [PRIORITY, (text) => (WHOLE_NUMBER.test(text) ? [] : ['write a whole number such as "10". It counts as "0".'])],
+  ...STRATEGY_CHECKS,
 ]);
 
 export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>, options = OPTIONS): string[] {

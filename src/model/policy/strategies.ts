@@ -1,0 +1,108 @@
+// A policy's strategy annotations. To deliver without one of them could do harm, so a policy is frozen while one is
+// invalid, or has vanished after it was in force. What is in force is recorded as a condition of the policy itself:
+// `kubectl replace` leaves the status alone, and a policy that is created again has none.
+import type { Condition } from '../../api/conditions.js';
+import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION } from '../../api/marks.js';
+import type { Metadata } from '../../api/object.js';
+import type { BindingPolicy } from '../../api/policy.js';
+import { quote } from '../../util/text.js';
+
+interface StrategyAnnotation {
+  readonly key: string;
+  /** The type of the condition that the policy has while the annotation is in force. */
+  readonly condition: string;
+  /** What the annotation lists, as a message names it. */
+  readonly lists: string;
+  readonly maxItems: number;
+}
+
+const ANNOTATIONS = {
+  overrides: { key: OVERRIDES_ANNOTATION, condition: 'OverridesInForce', lists: 'Overrides', maxItems: 20 },
+  dependencies: { key: DEPENDENCIES_ANNOTATION, condition: 'DependenciesInForce', lists: 'types', maxItems: 50 },
+} as const satisfies Record<string, StrategyAnnotation>;
+
+/** What each annotation lists, in its order. The list is empty if the annotation is absent, `none` or invalid. */
+export type Strategies = Readonly<Record<keyof typeof ANNOTATIONS, readonly string[]>>;
+
+type Annotated = Pick<Metadata, 'annotations'>;
+type Policy = Pick<BindingPolicy, 'status'> & { readonly metadata: Annotated };
+
+const ALL: readonly StrategyAnnotation[] = Object.values(ANNOTATIONS);
+const NONE = 'none';
+const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
+const EFFECT = 'Until then nothing is delivered or removed.';
+
+export const NO_STRATEGIES: Strategies = { overrides: [], dependencies: [] };
+export const STRATEGY_ANNOTATIONS = ALL.map(({ key }) => key);
+export const STRATEGY_CONDITIONS = ALL.map(({ condition }) => condition);
+
+/** For each annotation, what is wrong with a value of it. */
+export const STRATEGY_CHECKS = ALL.map((annotation): [string, (text: string) => string[]] => [
+  annotation.key,
+  (text) => [faultIn(text, annotation) ?? []].flat().map((fault) => `${fault} ${EFFECT}`),
+]);
+
+export function strategiesOf({ annotations }: Annotated): Strategies {
+  const listIn = (annotation: StrategyAnnotation): string[] => {
+    const text = annotations?.[annotation.key];
+    return text === undefined || isNone(text) || faultIn(text, annotation) ? [] : itemsIn(text);
+  };
+  return { overrides: listIn(ANNOTATIONS.overrides), dependencies: listIn(ANNOTATIONS.dependencies) };
+}
+
+export function hasInvalidStrategy({ annotations }: Annotated): boolean {
+  return ALL.some((annotation) => faultIn(annotations?.[annotation.key] ?? NONE, annotation) !== undefined);
+}
+
+/** A line for each annotation that was in force and has gone. */
+export function vanishedStrategies(policy: Policy): string[] {
+  return ALL.filter((each) => policy.metadata.annotations?.[each.key] === undefined && isRecorded(policy, each)).map(
+    ({ key }) =>
+      `Annotation ${key} was in force and has gone, as after kubectl replace. ` +
+      `Set it again, or set it to "${NONE}" to do without it. ${EFFECT}`,
+  );
+}
+
+/** The keys of the annotations that are set to anything but `none`, or that have vanished. */
+export function strategiesInUse(policy: Policy): string[] {
+  return ALL.filter((each) => isInUse(policy, each)).map(({ key }) => key);
+}
+
+/** The conditions that the policy lacks for its annotations, and the types of those that `none` has ended. */
+export function recordChanges(policy: Policy): { add: Condition[]; remove: string[] } {
+  const add = ALL.filter((each) => isInUse(policy, each) && !isRecorded(policy, each));
+  const remove = ALL.filter((each) => !isInUse(policy, each) && isRecorded(policy, each));
+  return { add: add.map(conditionFor), remove: remove.map(({ condition }) => condition) };
+}
+
+function conditionFor({ key, condition: type }: StrategyAnnotation): Condition {
+  const message = `To do without ${key}, set it to "${NONE}". Removing the annotation freezes the policy.`;
+  return { type, status: 'True', reason: 'Annotated', message };
+}
+
+function isInUse(policy: Policy, annotation: StrategyAnnotation): boolean {
+  const text = policy.metadata.annotations?.[annotation.key];
+  return text === undefined ? isRecorded(policy, annotation) : !isNone(text);
+}
+
+function isRecorded({ status }: Policy, { condition }: StrategyAnnotation): boolean {
+  return status?.conditions?.some(({ type }) => type === condition) ?? false;
+}
+
+function isNone(text: string): boolean {
+  return text.trim() === NONE;
+}
+
+function itemsIn(text: string): string[] {
+  return text.split(',').flatMap((item) => item.trim() || []);
+}
+
+function faultIn(text: string, { lists, maxItems }: StrategyAnnotation): string | undefined {
+  if (isNone(text)) return undefined;
+  const items = itemsIn(text);
+  const fix = `list ${lists} by name, in lower case and with commas between them, or write "${NONE}" alone.`;
+  if (items.length > maxItems) return `list at most ${maxItems} ${lists}.`;
+  if (items.length === 0 || items.some((item) => item === NONE || !NAME.test(item))) return fix;
+  const repeated = items.find((item, index) => items.indexOf(item) !== index);
+  return repeated && `list ${quote(repeated)} only once.`;
+}
