@@ -21,7 +21,7 @@ export interface Selectors {
 
 const NAME = /^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-const SPELLING = 'use at most 63 letters, digits, "-", "_" and ".", starting and ending with a letter or digit';
+export const SPELLING = 'use at most 63 letters, digits, "-", "_" and ".", starting and ending with a letter or digit';
 
 export function compileSelectors(selectors: readonly LabelSelector[], path: string): Selectors {
   const valid: Selector[] = [];
@@ -93,11 +93,15 @@ function problemOf({ key, operator, values }: Requirement): string | undefined {
   } else {
     return `${quote(operator)} is not an operator; use In, NotIn, Exists or DoesNotExist`;
   }
-  const bad = [...values].find((value) => value !== '' && !NAME.test(value));
+  const bad = [...values].find((value) => !isLabelValue(value));
   return bad === undefined ? undefined : `${quote(bad)} is not a label value; ${SPELLING}`;
 }
 
-function isLabelKey(key: string): boolean {
+export function isLabelValue(value: string): boolean {
+  return value === '' || NAME.test(value);
+}
+
+export function isLabelKey(key: string): boolean {
   const slash = key.indexOf('/');
   if (slash < 0) return NAME.test(key);
   const prefix = key.slice(0, slash);

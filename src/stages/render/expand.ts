@@ -1,37 +1,23 @@
-import { isPropertyName } from '../../model/property-names.js';
 import type { RenderFailure } from '../../model/renderer.js';
+import { TemplateError } from '../../model/template/budget.js';
+import { Expander } from '../../model/template/expander.js';
 import { isIdentity, pathText } from '../../model/transform-paths.js';
-import { EVERY_PROPERTY, type Properties } from '../../model/work/render-hash.js';
+import type { Properties } from '../../model/work/render-hash.js';
 import { isRecord } from '../../util/json.js';
-import { Budget, TemplateError } from './template/budget.js';
-import { render } from './template/evaluator.js';
-import type { Data } from './template/values.js';
-
-// The names go into the work's annotations, where room is short.
-const MAX_READS_LENGTH = 200;
 
 /** Expands the templates in an object's string values, in place. After a failure the object is of no use. */
 export function expand(
   object: Record<string, unknown>,
   properties: Properties,
 ): { reads: string[]; failure: RenderFailure | undefined } {
-  const names = new Set<string>();
-  let entries: [string, string][] | undefined;
-  const data: Data = {
-    get: (name) => {
-      if (isPropertyName(name)) names.add(name);
-      return properties.get(name);
-    },
-    entries: () => (entries ??= [...properties]),
-  };
-  const budget = new Budget();
+  const expander = new Expander(properties);
   const path: (string | number)[] = [];
   const visit = (holder: Record<string, unknown> | unknown[]): void => {
     for (const [key, value] of Array.isArray(holder) ? holder.entries() : Object.entries(holder)) {
       path.push(key);
       if (isRecord(value) || Array.isArray(value)) visit(value);
       else if (typeof value === 'string' && value.includes('{{') && !isIdentity(path)) {
-        Reflect.set(holder, key, render(value, data, budget));
+        Reflect.set(holder, key, expander.expand(value));
       }
       path.pop();
     }
@@ -43,6 +29,5 @@ export function expand(
     if (!(error instanceof TemplateError)) throw error;
     failure = { field: pathText(path), error };
   }
-  const reads = [...names].sort();
-  return { reads: entries || reads.join().length > MAX_READS_LENGTH ? [EVERY_PROPERTY] : reads, failure };
+  return { reads: expander.reads(), failure };
 }

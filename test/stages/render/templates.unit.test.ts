@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { expand } from '../../../src/stages/render/expand.js';
-import { toBytes } from '../../../src/stages/render/template/values.js';
+import { toBytes } from '../../../src/model/template/values.js';
 
 const PROPERTIES = new Map(Object.entries({ clusterName: 'east', empty: '', region: 'eu-1', word: toBytes('héllo') }));
 

@@ -5,6 +5,7 @@ import { countOf, countPathOf, decideCount, scalerOf } from '../../../apply/coun
 import { parseManifest } from '../../../apply/desired.js';
 import { decideUpdate } from '../../../apply/ensure.js';
 import { appliedOf } from '../../../apply/stamps.js';
+import { fieldSchema, type Schema } from '../../../kube/schemas.js';
 import { nameOf, show } from '../../../model/object-id.js';
 import { valueAt } from '../../../util/field-path.js';
 import { isRecord, parseJson, type Fields } from '../../../util/json.js';
@@ -12,7 +13,6 @@ import { isBuiltIn } from './applied.js';
 import type { Change, Delivery } from './change.js';
 import { diffFields } from './diff.js';
 import { merge } from './merge.js';
-import { fieldSchema, type Schema } from './schemas.js';
 
 /** What a direct member would make of an object that it has already. `owner` names this hub in marks on objects. */
 export function adoptionOf(

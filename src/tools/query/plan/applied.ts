@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupOf, refTo, typeKey } from '../../../api/identity.js';
 import { LAST_APPLIED } from '../../../api/marks.js';
 import type { KubeObject, Labels, ManagedFieldsEntry, ResourceType } from '../../../api/object.js';
+import type { Schema } from '../../../kube/schemas.js';
 import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { fieldsOf, itemsOf, without } from '../../../model/strip/fields.js';
 import { stringifyJson, type Fields } from '../../../util/json.js';
 import { lastApplied } from './last-applied.js';
 import { merge } from './merge.js';
-import type { Schema } from './schemas.js';
 import { SERVER_METADATA } from './validate.js';
 
 /** Newer than any that a server has given out. */

@@ -15,13 +15,13 @@ import {
 } from '../../../api/well-known.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { isNotFound, messageOf } from '../../../kube/errors.js';
+import { Schemas, typesDefinedBy, type Defined } from '../../../kube/schemas.js';
 import { Catalog } from '../../../model/catalog.js';
 import { excessIn } from '../../../model/policy/limits.js';
 import { minBy } from '../../../util/collections.js';
 import { quote } from '../../../util/text.js';
 import type { Observer, Servers } from '../observer.js';
 import { applied, type Target } from './applied.js';
-import { Schemas, typesDefinedBy, type Defined } from './schemas.js';
 import { PlanError, type Input } from './sources.js';
 import { fieldErrors } from './validate.js';
 

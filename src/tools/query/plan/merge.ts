@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { amountOf } from '../../../api/quantity.js';
+import { fieldSchema, retainsKeys, type Schema } from '../../../kube/schemas.js';
 import { itemsOf } from '../../../model/strip/fields.js';
 import { isRecord, type Fields } from '../../../util/json.js';
-import { fieldSchema, type Schema } from './schemas.js';
 
 /** One field as the file has it, as it was last applied, and as the server has it. */
 interface Versions {
@@ -61,10 +61,6 @@ function mergeMaps(file: Fields, last: Fields, live: Fields, schema: Schema | un
     merged.set(field, merge({ file: child.default, last: undefined, live: undefined }, child, false));
   }
   return Object.fromEntries(merged);
-}
-
-function retainsKeys(schema: Schema | undefined): boolean {
-  return schema?.['x-kubernetes-patch-strategy']?.includes('retainKeys') ?? false;
 }
 
 /** A map of exclusive choices, such as a Deployment's strategy, loses the earlier choice when the file makes another. */

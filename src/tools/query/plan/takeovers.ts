@@ -10,6 +10,7 @@ import { messageOf } from '../../../kube/errors.js';
 import { identityOf } from '../../../kube/identity.js';
 import { credentialsOf, secretOf, showSecretOf } from '../../../kube/member-secret.js';
 import { listMetadata, probeIdentity, unlessMissing, withStoredClient } from '../../../kube/requests.js';
+import { Schemas } from '../../../kube/schemas.js';
 import { isDirect } from '../../../model/cluster-record.js';
 import type { Manifest } from '../../../model/work/manifest.js';
 import { obtain } from '../../../util/collections.js';
@@ -18,7 +19,6 @@ import type { Observer } from '../observer.js';
 import { adoptionOf } from './adoption.js';
 import type { Planned } from './change.js';
 import { diffManifests } from './diff.js';
-import { Schemas } from './schemas.js';
 
 const MEMBERS_AT_ONCE = 16;
 const READS_AT_ONCE = 8;

@@ -1,10 +1,10 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { groupOf } from '../../../api/identity.js';
+import { fieldSchema, type Schema } from '../../../kube/schemas.js';
 import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { compileSelectors } from '../../../model/policy/selector.js';
 import { isRecord } from '../../../util/json.js';
 import { quote } from '../../../util/text.js';
-import { fieldSchema, type Schema } from './schemas.js';
 import type { FieldPath } from './sources.js';
 
 export interface FieldError {

@@ -1,4 +1,4 @@
-import { sum } from '../../../util/collections.js';
+import { sum } from '../../util/collections.js';
 import { requireSize, TemplateError, type Budget } from './budget.js';
 import { formatFloat } from './floats.js';
 import { quoted } from './literals.js';

@@ -1,17 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { parse } from 'yaml';
-import { typeKey } from '../../../api/identity.js';
-import type { ResourceType } from '../../../api/object.js';
-import type { KubeClient } from '../../../kube/client.js';
-import type { ServedType } from '../../../kube/discovery.js';
-import { groupVersionPath } from '../../../kube/paths.js';
-import { obtain } from '../../../util/collections.js';
-import { isRecord } from '../../../util/json.js';
-import { packagePath } from '../../../util/package-root.js';
+import { apiVersionOf, typeKey } from '../api/identity.js';
+import type { ResourceType } from '../api/object.js';
+import { obtain } from '../util/collections.js';
+import { isRecord } from '../util/json.js';
+import { packagePath } from '../util/package-root.js';
+import type { KubeClient } from './client.js';
+import type { ServedType } from './discovery.js';
+import { groupVersionPath } from './paths.js';
 
-/** The part of an OpenAPI v3 schema that planning reads. */
+/** The part of an OpenAPI v3 schema that Bindery reads. */
 export interface Schema {
   type?: string;
+  format?: string;
   default?: unknown;
   required?: string[];
   properties?: Record<string, Schema>;
@@ -20,6 +21,7 @@ export interface Schema {
   'x-kubernetes-preserve-unknown-fields'?: boolean;
   'x-kubernetes-embedded-resource'?: boolean;
   'x-kubernetes-map-type'?: string;
+  'x-kubernetes-list-map-keys'?: string[];
   'x-kubernetes-patch-merge-key'?: string;
   'x-kubernetes-patch-strategy'?: string;
   'x-kubernetes-group-version-kind'?: { group: string; version: string; kind: string }[];
@@ -42,6 +44,11 @@ export interface Defined {
 export function fieldSchema(schema: Schema | undefined, field: string): Schema | undefined {
   if (schema?.properties && Object.hasOwn(schema.properties, field)) return schema.properties[field];
   return typeof schema?.additionalProperties === 'object' ? schema.additionalProperties : undefined;
+}
+
+/** Whether the map, or each item of the list, holds exclusive choices. */
+export function retainsKeys(schema: Schema | undefined): boolean {
+  return schema?.['x-kubernetes-patch-strategy']?.includes('retainKeys') ?? false;
 }
 
 /** A type for each version that a CRD serves. */
@@ -72,15 +79,24 @@ export class Schemas {
   }
 
   /** Undefined if the server publishes none. */
-  async of(client: KubeClient, { group, version, kind }: ResourceType): Promise<Schema | undefined> {
-    const path = `/openapi/v3${groupVersionPath(group, version)}`;
-    const schemas = await obtain(this.documents, client.server + path, () =>
-      client.request<unknown>('GET', path).then(linkedSchemas, () => []),
+  async of(client: KubeClient, type: ResourceType): Promise<Schema | undefined> {
+    const schemas = await obtain(this.documents, `${client.server} ${apiVersionOf(type)}`, () =>
+      readSchemas(client, type).catch(() => []),
     );
-    return schemas.find((schema) =>
-      schema['x-kubernetes-group-version-kind']?.some((of) => of.group === group && of.kind === kind),
-    );
+    return schemas.find((schema) => describes(schema, type));
   }
+}
+
+/** Every schema in the OpenAPI document of one group and version. */
+export async function readSchemas(
+  client: KubeClient,
+  { group, version }: Pick<ResourceType, 'group' | 'version'>,
+): Promise<Schema[]> {
+  return linkedSchemas(await client.request<unknown>('GET', `/openapi/v3${groupVersionPath(group, version)}`));
+}
+
+export function describes(schema: Schema, { group, kind }: Pick<ResourceType, 'group' | 'kind'>): boolean {
+  return schema['x-kubernetes-group-version-kind']?.some((of) => of.group === group && of.kind === kind) ?? false;
 }
 
 /** A document's schemas, with each reference filled in from what it refers to. */
@@ -89,6 +105,8 @@ function linkedSchemas(document: unknown): Schema[] {
   const references: [Schema, string][] = [];
   const collect = (schema: unknown): void => {
     if (!isRecord(schema)) return;
+    // Descriptions are most of a document, and a controller keeps its schemas for as long as it runs.
+    schema.description = undefined;
     const { $ref, allOf } = schema as { $ref?: unknown; allOf?: { $ref?: unknown }[] };
     const target = $ref ?? allOf?.[0]?.$ref;
     if (typeof target === 'string') references.push([schema, target.slice(target.lastIndexOf('/') + 1)]);
