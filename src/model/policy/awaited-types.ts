@@ -52,7 +52,7 @@ function withAwaitedTypes(mentions: readonly Mention[], { catalog, apiGroups }: 
   return new Catalog({ types: [...catalog.types, ...awaited.values()], failedGroups: new Map() }, apiGroups, wrapped);
 }
 
-function mentionsIn({ apiGroup, resources = [] }: DownsyncClause): Mention[] {
+export function mentionsIn({ apiGroup, resources = [] }: DownsyncClause): Mention[] {
   const named = resources.length === 0 || resources.includes('*') ? [undefined] : resources;
   return named.map((resource) => ({ group: apiGroup ?? undefined, resource }));
 }
