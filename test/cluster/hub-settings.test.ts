@@ -84,9 +84,9 @@ describe('--restrict-to-namespace', () => {
     const proxy = await scene.proxy();
     const wds = join(hub.sandbox.dir, `${namespace}.kubeconfig`);
     writeKubeconfig(wds, 'narrow', { ...endpoint, url: proxy.url });
-    // These rights are older than Envelopes, whose CRD is installed, and must give the same results without them.
+    // These rights are older than bindery.dev, whose CRDs are installed, and must give the same results without them.
     const refusals = () =>
-      proxy.requests.filter(({ status, path }) => status === 403 && !path.endsWith('/envelopes')).map(({ url }) => url);
+      proxy.requests.filter(({ status, path }) => status === 403 && !path.includes('/bindery.dev/')).map(({ url }) => url);
     return { wds, proxy, refusals, start: () => scene.start({ wds, restrictToNamespace: namespace }) };
   }
 

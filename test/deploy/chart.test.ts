@@ -85,7 +85,7 @@ test("with a remote ITS, and writeCrds and patchWorkloads off, only Bindery's ki
   const rbac = { writeCrds: false, patchWorkloads: false };
   const objects = await render({ its: { kubeconfigSecret: { name: 'its' } }, rbac });
   expect(writes(objects).filter(({ apiGroups }) => apiGroups.join() !== 'control.kubestellar.io')).toEqual([
-    { apiGroups: ['bindery.dev'], resources: ['envelopes/status'], verbs: ['patch'] },
+    { apiGroups: ['bindery.dev'], resources: ['envelopes/status', 'kindprofiles/status'], verbs: ['patch'] },
     { apiGroups: [''], resources: ['namespaces'], verbs: ['create'] },
   ]);
 });
@@ -107,7 +107,7 @@ test('values that lack newer keys, as --reuse-values may give, render the defaul
 });
 
 test.each([
-  ['binding', ['bindingpolicies', 'bindings', 'envelopes', 'namespaces'], []],
+  ['binding', ['bindingpolicies', 'bindings', 'envelopes', 'kindprofiles', 'namespaces'], []],
   [
     'transport',
     ['bindingpolicies', 'bindings', 'customtransforms', 'managedclusters', 'manifestworks', 'namespaces'],

@@ -12,6 +12,7 @@ export const WATCHED_FROM_START = [
   'customresourcedefinitions',
   'customtransforms',
   'envelopes',
+  'kindprofiles',
   'managedclusters',
   'manifestworks',
   'namespaces',

@@ -46,9 +46,15 @@
   resources: [envelopes]
   verbs: [get, list, watch]
 {{- end }}
+{{- if or (has "binding" $on) (has "transport" $on) (has "status" $on) (has "member" $on) (has "addons" $on) }}
+{{- $crds = append $crds "kindprofiles.bindery.dev" }}
+- apiGroups: [bindery.dev]
+  resources: [kindprofiles]
+  verbs: [get, list, watch]
+{{- end }}
 {{- if has "binding" $on }}
 - apiGroups: [bindery.dev]
-  resources: [envelopes/status]
+  resources: [envelopes/status, kindprofiles/status]
   verbs: [patch]
 - apiGroups: [control.kubestellar.io]
   resources: [bindingpolicies, bindingpolicies/status]

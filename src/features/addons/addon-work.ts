@@ -4,6 +4,7 @@ import type { CacheReader } from '../../cache/caches.js';
 import type { Services } from '../../controllers/services.js';
 import type { Catalog } from '../../model/catalog.js';
 import { hasHealthCheck } from '../../model/health/gardener.js';
+import { hasOwnRules } from '../../model/health/health.js';
 import { CRD_KIND, groupKind, nameOf, show } from '../../model/object-id.js';
 import type { Settings } from '../../model/settings.js';
 import { isKeptAsData } from '../../model/work/data.js';
@@ -73,7 +74,7 @@ export function parseAddonWork(object: KubeObject, catalog: Catalog): AddonWork 
 
 /** Splits a chart's manifests, which come with the CRDs first, into works. */
 export function renderingOf(
-  { settings, caches }: { settings: Settings; caches: CacheReader<'catalog'> },
+  { settings, caches }: { settings: Settings; caches: CacheReader<'catalog' | 'profiles'> },
   inputs: string,
   manifests: readonly Manifest[],
   pulled: boolean,
@@ -104,7 +105,7 @@ export function renderingOf(
     }
     // A Job cannot be changed. With its content for a UID, one that has changed is made again.
     const origin = { uid: manifest.hash, resourceVersion };
-    const reported = !isCrd && hasHealthCheck(object);
+    const reported = !isCrd && (hasHealthCheck(object) || hasOwnRules(ref, caches.profiles));
     const orphan = manifest.markedToKeep || isKeptAsData(ref, undefined, !pulled);
     const serverSide = pulled && needsServerSideApply(ref, manifest);
     part.push({ ref, manifest, ...origin, createOnly: false, serverSide, orphan, reported });

@@ -33,7 +33,7 @@ export type CoreCaches = CacheReader<
   Listers | 'catalog' | 'object' | 'cluster' | 'policy' | 'cacheOf' | 'sees' | 'destinationsOf' | 'envelopes'
 >;
 
-type Listers = 'objects' | 'clusters' | 'policies' | 'policyIndex' | 'bindings' | 'works' | 'partition';
+type Listers = 'objects' | 'clusters' | 'policies' | 'policyIndex' | 'bindings' | 'works' | 'partition' | 'profiles';
 
 /** What decisions about add-ons read. */
 export interface AddonView extends Pick<Services, 'settings' | 'identity'> {

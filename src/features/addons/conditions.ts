@@ -1,5 +1,4 @@
 import type { Condition } from '../../api/conditions.js';
-import { whyProgressing, whyUnhealthy } from '../../model/health/gardener.js';
 import { holdsCrds, type AddonWork } from './addon-work.js';
 import type { CoreCaches } from './addons.js';
 import { firstProblem } from './workload-state.js';
@@ -69,8 +68,8 @@ export function releaseConditions(
     const pending = ['Installed', 'Healthy'].map((type) => condition(type, false, reason, message));
     return [crds, ...pending, condition('Progressing', true, reason, message)];
   }
-  const unhealthy = firstProblem(caches, release.works, whyUnhealthy);
-  const rolling = firstProblem(caches, release.works, whyProgressing);
+  const unhealthy = firstProblem(caches, release.works, 'health');
+  const rolling = firstProblem(caches, release.works, 'rollout');
   return [
     crds,
     condition('Installed', true, 'InstallationSuccessful', 'Every object of its chart is applied.'),

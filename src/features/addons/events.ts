@@ -40,6 +40,7 @@ export function routeEvents(manager: Manager, addons: Addons, { seeds, registrat
   caches
     .on('policy', needsChanged)
     .on('catalog', needsChanged)
+    .on('profiles', needsChanged)
     .on('objectsHealth', needsChanged)
     .on('health', chartsChanged);
   caches.on('object', ({ before, after }, { source }) => {

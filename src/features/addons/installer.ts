@@ -1,5 +1,6 @@
 import type { Condition } from '../../api/conditions.js';
 import { WORKS } from '../../api/well-known.js';
+import { isListing } from '../../cache/cache.js';
 import { createWithNamespace, writeThrough } from '../../cache/write-through.js';
 import { pauseMessage } from '../../model/gates.js';
 import type { ObjectInfo } from '../../model/object-info.js';
@@ -117,8 +118,10 @@ export class Installer {
     const releases = Release.all(this.works);
     const release = inputs === undefined ? releases[0] : this.deliver(member, inputs, waiting);
     const { invalid } = this.source;
-    // No condition is written until the chart is known, so that a restart does not make them flicker.
-    const unknown = (inputs === undefined || this.rendering) && invalid === undefined;
+    // No condition is written until the chart and the profiles are known, so that a restart does not make them flicker.
+    const { profiles } = this.deps.caches;
+    const isLoading = inputs === undefined || this.rendering || (profiles.expected && isListing(profiles));
+    const unknown = isLoading && invalid === undefined;
     if (unknown && this.writer.stored) return;
     const valid = invalid
       ? condition('Valid', false, invalid.reason, invalid.message)

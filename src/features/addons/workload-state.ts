@@ -1,10 +1,11 @@
 import { describe, refOfKey, type ObjectRef } from '../../api/identity.js';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import type { KubeObject } from '../../api/object.js';
-import { hasHealthCheck, whyUnhealthy } from '../../model/health/gardener.js';
+import { hasHealthCheck, whyProgressing, whyUnhealthy } from '../../model/health/gardener.js';
+import { hasOwnRules, healthOf, reportedObject } from '../../model/health/health.js';
 import { nameOf } from '../../model/object-id.js';
 import { contentsOfCached } from '../../model/policy/binding-spec.js';
-import { memberGeneration } from '../../model/status/currency.js';
+import { memberGeneration, type Carried } from '../../model/status/currency.js';
 import type { Work } from '../../model/work/work.js';
 import { parseJson } from '../../util/json.js';
 import type { CoreCaches } from './addons.js';
@@ -19,7 +20,7 @@ export function awaitedWorkload(caches: CoreCaches, cluster: string, users: Dema
     why = `It waits until the workload of policy ${name} is applied.`;
     if (!isWorkloadApplied(caches, name, cluster)) continue;
     if (phases.includes('AfterKubeAPIServer')) return undefined;
-    const unhealthy = firstProblem(caches, worksOfPolicy(caches, name, cluster));
+    const unhealthy = firstProblem(caches, worksOfPolicy(caches, name, cluster), 'health');
     if (unhealthy === undefined) return undefined;
     why = `It waits until the workload of policy ${name} is healthy; ${unhealthy}.`;
   }
@@ -44,25 +45,41 @@ function isAwaited(caches: CoreCaches, ref: ObjectRef): boolean {
   return caches.sees(ref) && (typeof object === 'string' || !(WAIT_FOR_RESTORE in object.options));
 }
 
-/** What `check` finds wrong with the first of these works' objects that fails it, by its WorkStatus. */
-export function firstProblem(caches: CoreCaches, works: readonly Work[], check = whyUnhealthy): string | undefined {
+/**
+ * What is wrong with the first of these works' objects that fails the check, by its WorkStatus. Gardener's rules decide,
+ * except for the health of an object that a KindProfile selects and whose status is reported.
+ */
+export function firstProblem(
+  caches: CoreCaches,
+  works: readonly Work[],
+  check: 'health' | 'rollout',
+): string | undefined {
   for (const work of works) {
     for (const entry of work.entries) {
-      const { ref, manifest, reported } = entry;
-      const type = caches.catalog.find(ref);
-      if (type === undefined || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) continue;
-      if (!reported && type.kind === 'CustomResourceDefinition') continue;
-      const report = caches.partition.statusesIn(work.cluster).reportFor(ref.key, work.cluster);
-      const { status, observation } = report ?? {};
-      if (report === undefined || (observation && observation.hash !== manifest.hash)) {
-        return `${describe(ref)} has reported no status yet`;
-      }
-      const content = parseJson(manifest.text) as KubeObject;
-      const generation = memberGeneration(report, { work, entry }) || 1;
-      const live = { ...content, metadata: { ...content.metadata, generation }, status };
-      const why = check(live);
-      if (why !== undefined) return `${describe(ref)}: ${why}`;
+      const why = problemOf(caches, { work, entry }, check);
+      if (why !== undefined) return why;
     }
   }
   return undefined;
+}
+
+function problemOf(caches: CoreCaches, { work, entry }: Carried, check: 'health' | 'rollout'): string | undefined {
+  const { ref, manifest, reported } = entry;
+  const type = caches.catalog.find(ref);
+  const content = (): KubeObject => parseJson(manifest.text) as KubeObject;
+  const byProfile = check === 'health' && reported && hasOwnRules(ref, caches.profiles, content);
+  if (!byProfile) {
+    if (!type || !hasHealthCheck(nameOf({ apiVersion: manifest.apiVersion, kind: type.kind }))) return undefined;
+    if (!reported && type.kind === 'CustomResourceDefinition') return undefined;
+  }
+  const report = caches.partition.statusesIn(work.cluster).reportFor(ref.key, work.cluster);
+  if (report === undefined || (report.observation && report.observation.hash !== manifest.hash)) {
+    return `${describe(ref)} has reported no status yet`;
+  }
+  const live = reportedObject(content(), report.status, memberGeneration(report, { work, entry }));
+  // The hub does not serve a kind that only the chart defines.
+  const known = type ?? { ...ref, version: '', kind: live.kind, hasStatus: false };
+  const gardener = check === 'health' ? whyUnhealthy : whyProgressing;
+  const why = byProfile ? healthOf(live, known, caches.profiles).message : gardener(live);
+  return why ? `${describe(ref)}: ${why}` : undefined;
 }

@@ -24,7 +24,7 @@ const admission: Admission = {
 
 /** Fills `caches.profiles`, and tells each KindProfile what is wrong with it. */
 export const feature: FeatureFactory = ({ settings, wds }) => {
-  const users = ['binding', 'transport', 'status', 'member'] as const;
+  const users = ['binding', 'transport', 'status', 'member', 'addons'] as const;
   if (!users.some((name) => settings.controllers.includes(name))) return { admission };
   const obstacle = (): Promise<string | undefined> => reasonNotToInstall(wds);
   return { admission, crds: [{ client: wds, types: [KIND_PROFILES], optional: true, loss: LOSS, obstacle }], start };

@@ -18,20 +18,20 @@ import {
   observed,
   reasonIn,
   statefulUpdates,
-  UNOBSERVED,
   type Check,
 } from './checks.js';
-import { failed, HEALTHY, progressing, type Health } from './verdict.js';
+import { failed, HEALTHY, NOT_OBSERVED, progressing, type Health } from './verdict.js';
 
 type Rule = (live: KubeObject) => Health;
 
+const PODS_LACKING = 'not all of its Pods are updated and available';
 const UNLESS_INTENDED = 'if that is as intended, say so in a KindProfile named';
 
 /** Healthy once all the checks pass. */
 function until(reason: string, checks: readonly Check[]): Rule {
   return (live) => {
     const why = firstProblem(checks, live);
-    return why === undefined ? HEALTHY : progressing(why === UNOBSERVED ? 'NotObserved' : reason, why);
+    return why === undefined ? HEALTHY : progressing(reason, why);
   };
 }
 
@@ -64,39 +64,43 @@ export const noOldPods: Check = (live) =>
     ? 'it still has old Pods'
     : undefined;
 
-const deploymentUpdated: Check = (live) => {
-  const why = atLeast('updatedReplicas', desired, 'updated')(live) ?? noOldPods(live);
-  return why !== undefined && valueAt(live, ['spec', 'paused']) === true ? `it is paused, and ${why}` : why;
-};
+/** The message has no counts, so that it stays the same while Pods come up. */
+function workload(pods: readonly Check[]): Rule {
+  return (live) => {
+    if (observed(live) !== undefined) return NOT_OBSERVED;
+    const refusal = noReplicaFailure(live);
+    if (refusal !== undefined) return progressing('ReplicaFailure', refusal);
+    if (firstProblem(pods, live) === undefined) return HEALTHY;
+    return valueAt(live, ['spec', 'paused']) === true
+      ? progressing('Paused', `it is paused, and ${PODS_LACKING}`)
+      : progressing('RollingOut', PODS_LACKING);
+  };
+}
 
 const deadlineExceeded: Check = (live) => {
-  if (observed(live) !== undefined || conditionOf(live, 'Progressing')?.reason !== 'ProgressDeadlineExceeded') {
-    return undefined;
-  }
-  const detail = firstProblem([noReplicaFailure, available, deploymentUpdated], live);
-  return `its rollout has made no progress in time (ProgressDeadlineExceeded)${detail ? `: ${detail}` : ''}`;
+  const isExceeded = conditionOf(live, 'Progressing')?.reason === 'ProgressDeadlineExceeded';
+  if (!isExceeded || observed(live) !== undefined) return undefined;
+  return `its rollout has made no progress in time (ProgressDeadlineExceeded): ${noReplicaFailure(live) ?? PODS_LACKING}`;
 };
 
 const deployment = failsIf(
   'ProgressDeadlineExceeded',
   deadlineExceeded,
-  until('RollingOut', [
-    observed,
-    noReplicaFailure,
-    deploymentUpdated,
+  workload([
+    atLeast('updatedReplicas', desired, 'updated'),
+    noOldPods,
     available,
     condition('Available', 'True', 'optional'),
   ]),
 );
 
-const statefulSet = until('RollingOut', [
-  observed,
+const statefulSet = workload([
   atLeast('updatedReplicas', (live) => statefulUpdates(live, desired(live)), 'updated'),
   ready,
   (live) => (numberAt(live, 'spec', 'minReadySeconds') > 0 ? available(live) : undefined),
 ]);
 
-const replicaSet = until('RollingOut', [observed, noReplicaFailure, ready, available]);
+const replicaSet = workload([ready, available]);
 
 const job: Rule = (live) => {
   // FailureTarget is final too. Failed follows it only when the last Pod has ended.
@@ -174,7 +178,7 @@ const autoscaler = failsIf(
 export const BUILT_IN: ReadonlyMap<string, Rule> = new Map([
   ['apps/Deployment', deployment],
   ['apps/StatefulSet', statefulSet],
-  ['apps/DaemonSet', until('RollingOut', daemonsRolledOut)],
+  ['apps/DaemonSet', workload(daemonsRolledOut)],
   ['apps/ReplicaSet', replicaSet],
   ['/ReplicationController', replicaSet],
   ['batch/Job', job],

@@ -11,9 +11,9 @@ import { isUnanswered, type HealthRule, type ProfileLookup, type Unanswered } fr
 import { shippedProfile } from '../profile/shipped.js';
 import { BUILT_IN } from './built-in.js';
 import { healthByRule, mentions } from './by-profile.js';
-import { conditionOf, conditionsOf, describeCondition, isLoadBalancer, UNOBSERVED } from './checks.js';
+import { conditionOf, conditionsOf, describeCondition, isLoadBalancer } from './checks.js';
 import { isBehind } from './generation.js';
-import { failed, HEALTHY, progressing, unknown, type Health } from './verdict.js';
+import { failed, HEALTHY, NOT_OBSERVED, progressing, unknown, type Health } from './verdict.js';
 
 export type { Health, HealthState } from './verdict.js';
 
@@ -21,7 +21,6 @@ export type { Health, HealthState } from './verdict.js';
 export type HealthType = Pick<ServedType, 'group' | 'version' | 'resource' | 'kind' | 'hasStatus'>;
 
 const MAX_MESSAGE_LENGTH = 600;
-const NOT_OBSERVED = progressing('NotObserved', UNOBSERVED);
 
 /**
  * Never throws. The caller must know that `live` has the content that it asks about. The object must not change
@@ -45,7 +44,6 @@ export function reportedObject(manifest: object, status: Fields | undefined, gen
 export function dependsOnStatus(type: HealthType, profiles: ProfileLookup, manifest?: object): boolean {
   const own = profiles.profileFor(type);
   if (isUnanswered(own)) return true;
-  const readsObject = ({ healthy, failed }: HealthRule): boolean => healthy.readsObject || !!failed?.readsObject;
   const found = manifest && ruleFor(manifest, type, profiles);
   if (found && !isUnanswered(found)) return readsObject(found.rule);
   if (manifest === undefined && own?.health.some(readsObject)) return true;
@@ -55,6 +53,24 @@ export function dependsOnStatus(type: HealthType, profiles: ProfileLookup, manif
   return BUILT_IN.has(`${type.group}/${type.kind}`) || (mayBeCustom(type) && hasStatus(type, profiles) !== false);
 }
 
+/**
+ * Whether the user's KindProfile decides the health of some object of the type, or of the one that `object` gives. One
+ * that is invalid does. One that cannot be listed does not, so that add-ons work with rights that predate profiles.
+ */
+export function hasOwnRules(type: GroupResource, profiles: ProfileLookup, object?: () => object): boolean {
+  const own = profiles.profileFor(type);
+  if (isUnanswered(own)) return own.reason === 'ProfileInvalid';
+  return own?.health.some((rule) => object === undefined || selects(rule, object())) ?? false;
+}
+
+function selects({ selector }: HealthRule, object: object): boolean {
+  return matchLabels(selector, (object as Partial<KubeObject>).metadata?.labels ?? {}) === 'yes';
+}
+
+function readsObject({ healthy, failed }: HealthRule): boolean {
+  return healthy.readsObject || failed?.readsObject === true;
+}
+
 function decide(live: KubeObject, type: HealthType, profiles: ProfileLookup): Health {
   if (live.metadata.deletionTimestamp) return progressing('Terminating', 'it is being deleted');
   // A profile can turn the test of the generation off, so the profile is looked up before that test.
@@ -62,7 +78,7 @@ function decide(live: KubeObject, type: HealthType, profiles: ProfileLookup): He
   if (isUnanswered(found)) return unknown(found.reason, found.message);
   if (found) {
     const { rule, source } = found;
-    const isDated = rule.requireObservedGeneration && (rule.healthy.readsObject || rule.failed?.readsObject);
+    const isDated = rule.requireObservedGeneration && readsObject(rule);
     if (isDated && isBehind(live, (condition) => mentions(rule, condition.type))) return NOT_OBSERVED;
     return healthByRule(live, rule, source);
   }
@@ -80,8 +96,7 @@ function ruleFor(
 ): { rule: HealthRule; source: string } | Unanswered | undefined {
   const own = profiles.profileFor(type);
   if (isUnanswered(own)) return own;
-  const labels = (object as Partial<KubeObject>).metadata?.labels ?? {};
-  const rule = own?.health.find(({ selector }) => matchLabels(selector, labels) === 'yes');
+  const rule = own?.health.find((each) => selects(each, object));
   if (rule) return { rule, source: `KindProfile ${typeKey(type)}` };
   const [shipped] = shippedProfile(type)?.health ?? [];
   return shipped && { rule: shipped, source: `Bindery's profile for ${typeKey(type)}` };

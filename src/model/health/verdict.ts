@@ -1,3 +1,5 @@
+import { UNOBSERVED } from './checks.js';
+
 export type HealthState = 'Healthy' | 'Progressing' | 'Failed' | 'Unknown';
 
 export interface Health {
@@ -9,6 +11,7 @@ export interface Health {
 }
 
 export const HEALTHY: Health = { state: 'Healthy', reason: 'Healthy', message: '' };
+export const NOT_OBSERVED = progressing('NotObserved', UNOBSERVED);
 
 export function progressing(reason: string, message: string): Health {
   return { state: 'Progressing', reason, message };

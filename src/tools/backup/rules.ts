@@ -1,5 +1,6 @@
 import { ENVELOPES } from '../../api/envelope.js';
 import { groupOf } from '../../api/identity.js';
+import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
@@ -15,7 +16,7 @@ export type Omission = 'terminating' | 'madeAgain';
 
 /** The types of Bindery's that no policy selects, and that hold what nothing else could make again. */
 export const OWN_TYPES: readonly ResourceType[] = [
-  ...[POLICIES, BINDINGS, TRANSFORMS, COLLECTORS, ENVELOPES],
+  ...[POLICIES, BINDINGS, TRANSFORMS, COLLECTORS, ENVELOPES, KIND_PROFILES],
   ...[CLUSTERS, WORKS],
 ];
 

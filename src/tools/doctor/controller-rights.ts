@@ -1,5 +1,6 @@
 import { ENVELOPES } from '../../api/envelope.js';
 import type { GroupResource } from '../../api/identity.js';
+import { KIND_PROFILES } from '../../api/kind-profile.js';
 import type { ObjectName, ResourceType } from '../../api/object.js';
 import * as known from '../../api/well-known.js';
 import type { ControllerName, Settings } from '../../model/settings.js';
@@ -30,6 +31,8 @@ const [REGISTRATIONS, INSTALLATIONS] = [gardener('controllerregistrations'), gar
 const NEEDS: readonly Need[] = [
   ['wds', 'any', READ, [known.POLICIES, known.BINDINGS, known.NAMESPACES, known.CRDS, known.API_SERVICES]],
   ['wds', ['binding', 'transport', 'status'], READ, [ENVELOPES]],
+  ['wds', ['binding', 'transport', 'status', 'member', 'addons'], READ, [KIND_PROFILES]],
+  ['wds', ['binding'], 'patch', [statusOf(KIND_PROFILES)]],
   ['wds', 'any', 'create patch', [known.EVENTS]],
   ['wds', ['binding', 'transport'], 'patch', [known.BINDINGS, statusOf(known.BINDINGS)]],
   ['wds', ['binding'], 'patch', [known.POLICIES, statusOf(known.POLICIES), statusOf(ENVELOPES)]],

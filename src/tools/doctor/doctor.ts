@@ -4,6 +4,7 @@ import { backends } from './checks/backends.js';
 import { envelopes } from './checks/envelopes.js';
 import { helmSecrets } from './checks/helm-secrets.js';
 import { hubPods } from './checks/hub-pods.js';
+import { profiles } from './checks/profiles.js';
 import { rights } from './checks/rights.js';
 import { stranded } from './checks/stranded.js';
 import { tokens } from './checks/tokens.js';
@@ -20,6 +21,7 @@ const CHECKS: Readonly<Record<CheckName, Check>> = {
   'helm-secrets': helmSecrets,
   'hub-pods': hubPods,
   envelopes,
+  profiles,
 };
 
 /** `partial` has no finding and no error, but a note on something that it cannot tell. */

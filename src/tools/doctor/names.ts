@@ -8,6 +8,7 @@ export const CHECK_NAMES = [
   'helm-secrets',
   'hub-pods',
   'envelopes',
+  'profiles',
 ] as const;
 
 export type CheckName = (typeof CHECK_NAMES)[number];
