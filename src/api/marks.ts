@@ -30,6 +30,8 @@ export const DEPENDENCIES_ANNOTATION = 'bindery.dev/dependencies';
 export const PRIORITY = 'bindery.dev/priority';
 export const WAIT_FOR_RESTORE = 'bindery.dev/wait-for-restore';
 export const DELIVERY = 'bindery.dev/delivery';
+export const FOLLOW = 'bindery.dev/follow';
+export const RESTART_ON_CHANGE = 'bindery.dev/restart-on-change';
 export const LEAVING = 'bindery.dev/leaving';
 
 // Written by kubectl.
@@ -51,6 +53,10 @@ export const HELD_REMOVALS = 'bindery.dev/held-removals';
 export const REMOVALS = 'bindery.dev/removals';
 export const NEW_RULES = 'bindery.dev/new-rules';
 export const KEPT_IN = 'bindery.dev/kept-in';
+export const FOLLOWED = 'bindery.dev/followed';
+export const FORMER_REFERENCES = 'bindery.dev/former-references';
+export const DEPENDENCY_DIGEST = 'bindery.dev/dependency-digest';
+export const LEFT_DATA = 'bindery.dev/left-data';
 export const RESTORED = 'bindery.dev/restored';
 export const ADDON = 'bindery.dev/addon';
 export const INVENTORY = 'bindery.dev/inventory';

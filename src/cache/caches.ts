@@ -14,6 +14,7 @@ import {
 import type { KubeClient } from '../kube/client.js';
 import type { CrdSchema } from '../kube/crds.js';
 import { travelsOnlyWrapped, type Catalog } from '../model/catalog.js';
+import { followsType, type Follows, type ReferenceSource } from '../model/dependencies.js';
 import { factOf } from '../model/envelope/wrapped-objects.js';
 import type { FleetFacts } from '../model/facts.js';
 import type { ObjectInfo } from '../model/object-info.js';
@@ -116,6 +117,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   readonly objects = new Map<string, ObjectCache>();
   /** Whether the caches of workloads keep each object's `spec.type`, for which whole objects must be listed. */
   keepsSpecTypes = false;
+  /** Set in a controller. A command works references out for itself. */
+  references: ReferenceSource | undefined;
   /** Sets of type keys that are watched beside the policies' own. */
   readonly watchedTypes: ReadonlySet<string>[] = [];
   private readonly onlyNamespace: string | undefined;
@@ -278,7 +281,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   policiesMatching(ref: ObjectRef, object: Fact<ObjectInfo>, namespace: Fact<ObjectInfo>): Iterable<CompiledPolicy> {
     if (object === 'absent') return [];
     if (object === 'unknown' || namespace === 'unknown') {
-      return [...this.policyIndex.index.all()].filter((policy) => policy.matchType(ref) === 'yes');
+      const mayWant = (policy: CompiledPolicy): boolean => policy.matchType(ref) === 'yes' || followsType(policy, ref);
+      return [...this.policyIndex.index.all()].filter(mayWant);
     }
     return this.policyIndex.index.candidates(object, namespace === 'absent' ? undefined : namespace.labels);
   }
@@ -292,6 +296,9 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   placementOf(policy: CompiledPolicy, cluster: string): Verdict {
     return policy.matchCluster(cluster, this);
   }
+
+  readonly follows: Follows = (policy, ref, cluster) =>
+    followsType(policy, ref) ? (this.references?.follows(policy, ref, cluster) ?? 'unknown') : 'no';
 
   worksOf(binding: string, cluster: string, objectKey?: string): Work[] | 'unknown' {
     const { works } = this;
@@ -307,7 +314,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   /** As `knownCarriers`, but the works of the policies that want the object there are among them, or soon will be. */
   wantingCarriers(ref: ObjectRef, cluster: string): Work[] {
     for (const policy of this.works.whole ? [] : this.policiesFor(ref)) {
-      if (matchDelivery(policy, ref, cluster, this) === 'yes') this.partition.borrow(policy.name);
+      const isFollowed = this.follows(policy, ref, cluster) === 'yes' && this.placementOf(policy, cluster) === 'yes';
+      if (isFollowed || matchDelivery(policy, ref, cluster, this) === 'yes') this.partition.borrow(policy.name);
     }
     return this.knownCarriers(ref.key, cluster);
   }

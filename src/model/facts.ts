@@ -1,4 +1,5 @@
 import type { ObjectRef } from '../api/identity.js';
+import type { Follows } from './dependencies.js';
 import type { CompiledPolicy, Facts } from './policy/compiled-policy.js';
 import type { Verdict } from './policy/verdict.js';
 import type { Work } from './work/work.js';
@@ -6,10 +7,11 @@ import type { Work } from './work/work.js';
 /** What a removal is decided on, beyond one policy's own selection. The caches give it, and so do live reads. */
 export interface FleetFacts extends Facts {
   policy(name: string): CompiledPolicy | 'unknown';
-  /** At least every policy that selects the object. */
+  /** At least every policy that selects the object, or may follow it. */
   policiesFor(ref: ObjectRef): Iterable<CompiledPolicy> | 'unknown';
   /** Whether the policy's objects go to the cluster. */
   placementOf(policy: CompiledPolicy, cluster: string): Verdict;
+  readonly follows: Follows;
   /**
    * A Binding's works on the cluster, or only those that hold the object. They are `unknown` until they are listed, and
    * asking is what has a replica list those of another's policy.

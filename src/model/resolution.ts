@@ -1,3 +1,4 @@
+import type { ObjectRef } from '../api/identity.js';
 import type { Modulation } from '../api/policy.js';
 import type { ObjectInfo } from './object-info.js';
 import type { CompiledPolicy } from './policy/compiled-policy.js';
@@ -19,6 +20,27 @@ export interface SelectedObject {
   readonly watched?: { readonly manifest: Manifest } | undefined;
   /** Since this version, only what is not delivered (such as status) has changed. */
   readonly contentVersion: string;
+  /** Set if no clause selects it, and it is delivered because other objects refer to it. */
+  readonly followed?: Followed | undefined;
+}
+
+/** Where a dependency goes. It stays the same instance for as long as it says the same. */
+export interface Followed {
+  readonly clusters: ReadonlySet<string>;
+  /** One of its users is marked to stay on the members. */
+  readonly kept: boolean;
+}
+
+/** Adds the dependencies of what a policy selects to its selection. */
+export interface Follower {
+  readonly busy: boolean;
+  /** Starts again, for another version of the policy or for other destinations. */
+  reset(policy: CompiledPolicy, destinations: Iterable<string>): void;
+  noteSelected(ref: ObjectRef, isSelected: boolean): void;
+  /** Returns the objects whose `followed` has changed. */
+  step(yields: () => boolean): ObjectRef[];
+  followed(key: string): Followed | undefined;
+  all(): Iterable<ObjectRef>;
 }
 
 /** What changed since the last decision. */

@@ -18,6 +18,8 @@ export const wakeKey = {
   shard: (shard: number): WakeKey => `shard ${shard}`,
   /** What `caches.profiles` says of any type. */
   profiles: 'any profile',
+  /** What the objects in this namespace refer to, for the policies that follow references. */
+  references: (namespace: string): WakeKey => `references in ${namespace}`,
   /** What some policy selects. */
   selectors: 'any selector',
   /** Some cache has been filled, has failed or has recovered, or the hub serves other types. */
@@ -33,7 +35,8 @@ export function sharedKeys(policy: string): WakeKey[] {
 
 /** What decides which policies select an object. */
 export function selectionKeys(ref: ObjectRef): WakeKey[] {
-  return [wakeKey.object(ref), wakeKey.object(refTo(NAMESPACES, '', ref.namespace)), wakeKey.selectors, wakeKey.lists];
+  const ofNamespace = [wakeKey.object(refTo(NAMESPACES, '', ref.namespace)), wakeKey.references(ref.namespace)];
+  return [wakeKey.object(ref), ...ofNamespace, wakeKey.selectors, wakeKey.lists];
 }
 
 /** What decides whether an object is wanted on a cluster, and which ManifestWorks carry it there. */

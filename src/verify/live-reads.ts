@@ -7,6 +7,7 @@ import type { Reader } from '../cache/reader.js';
 import { messageOf } from '../kube/errors.js';
 import { compareRevisions } from '../kube/revision.js';
 import { travelsOnlyWrapped, type Catalog } from '../model/catalog.js';
+import { followsType, type Follows, type LiveSource } from '../model/dependencies.js';
 import { factOf, type Wrapping } from '../model/envelope/wrapped-objects.js';
 import type { FleetFacts } from '../model/facts.js';
 import { infoOf, isSecret, needsWholeObject, type ObjectInfo } from '../model/object-info.js';
@@ -104,6 +105,13 @@ export class LiveReads {
       const plain = (): Fact<ObjectInfo> => (travelsOnlyWrapped(ref) ? 'absent' : valueOf(this.object(ref)));
       return wrapping === 'unknown' ? wrapping : factOf(wrapping, plain);
     };
+    const source = (): LiveSource => ({
+      facts,
+      read: (key, guess, read) =>
+        valueOf(this.reading(key, () => ({ value: guess(), role: 'object', versionOf: () => '', read }))),
+      wrapped: () => (this.wrapped ??= readWrapped(this.verifier.wds, this.caches, this.catalog)),
+    });
+    let follows: Follows | undefined;
     const facts: ConfirmedFacts = {
       catalog: this.catalog,
       object,
@@ -127,6 +135,11 @@ export class LiveReads {
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
       placementOf: (policy, cluster) => policy.matchCluster(cluster, facts),
+      follows: (policy, ref, cluster) => {
+        if (!followsType(policy, ref)) return 'no';
+        follows ??= this.caches.references?.followsLive(source());
+        return follows?.(policy, ref, cluster) ?? 'unknown';
+      },
       worksOf: (binding, cluster, objectKey) => {
         const cached = this.caches.worksOf(binding, cluster, objectKey);
         if (cached === 'unknown') return cached;

@@ -5,7 +5,9 @@ import type { BindingPolicy, DownsyncClause } from '../../api/policy.js';
 import type { ServedType } from '../../kube/discovery.js';
 import type { AdmissionContext, Validation } from '../admission.js';
 import { Catalog, travelsOnlyWrapped } from '../catalog.js';
+import { groupResourceOf } from './dependency-types.js';
 import { compilePolicy } from './from-policy.js';
+import { strategiesOf } from './strategies.js';
 
 /** A type as an object names it. Undefined means any. */
 interface Mention {
@@ -22,7 +24,8 @@ const SOME_GROUP = 'awaited.invalid';
 
 export function validatePolicy(policy: BindingPolicy, context: AdmissionContext): Required<Validation> {
   const problemsWith = (catalog: Catalog): readonly string[] => compilePolicy(policy, catalog).problems;
-  return validationOf(problemsWith, (policy.spec?.downsync ?? []).flatMap(mentionsIn), context);
+  const ofDependencies = strategiesOf(policy.metadata).dependencies.map(groupResourceOf);
+  return validationOf(problemsWith, [...(policy.spec?.downsync ?? []).flatMap(mentionsIn), ...ofDependencies], context);
 }
 
 export function validationOf(

@@ -1,6 +1,7 @@
 import type { GroupResource, ObjectRef } from '../../api/identity.js';
 import type { Labels, Metadata, ResourceType } from '../../api/object.js';
 import type { Modulation } from '../../api/policy.js';
+import type { ServedType } from '../../kube/discovery.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { PLAIN } from './modulation.js';
@@ -48,6 +49,8 @@ export interface CompiledPolicy extends Origin {
   readonly guards: Guards;
   /** What its strategy annotations list. A Binding has none, and neither has a policy that is being deleted. */
   readonly strategies: Strategies;
+  /** The types that may follow its objects. Undefined if there are none, or if it is frozen. */
+  readonly dependencies?: readonly ServedType[] | undefined;
   /** Its `bindery.dev/priority`. */
   readonly priority: number;
   /** Set if its strategy annotations freeze it: what it would select otherwise. */
@@ -115,6 +118,7 @@ export function freeze(policy: CompiledPolicy, reasons: readonly string[]): Comp
     version: `${policy.version} frozen`,
     problems: [...reasons, ...policy.problems],
     applyOptions: undefined,
+    dependencies: undefined,
     matchType: () => 'broken',
     matchObject: () => plainMatch('broken'),
     matchCluster: () => 'broken',

@@ -6,6 +6,7 @@ import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { Clause } from './clause.js';
 import { freeze, idlePolicy, plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
+import { dependencyTypes, routesToDependencies } from './dependency-types.js';
 import { excessIn } from './limits.js';
 import { mergeModulations, statusRequestOf } from './modulation.js';
 import { applyOptionsOf, guardsOf, guardsVersion, keepDataOf, optionProblems, priorityOf } from './options.js';
@@ -33,9 +34,21 @@ export function originOf({ name, uid, generation }: Metadata): Pick<CompiledPoli
 }
 
 export function compilePolicy(policy: BindingPolicy, catalog: Catalog): CompiledPolicy {
-  const compiled = compileSpec(policy, catalog);
+  const compiled = withDependencies(compileSpec(policy, catalog), catalog);
   const vanished = vanishedStrategies(policy);
   return vanished.length > 0 || hasInvalidStrategy(policy.metadata) ? freeze(compiled, vanished) : compiled;
+}
+
+function withDependencies(policy: CompiledPolicy, catalog: Catalog): CompiledPolicy {
+  if (policy.strategies.dependencies.length === 0) return policy;
+  const { types: dependencies, problems } = dependencyTypes(policy.strategies.dependencies, catalog);
+  if (problems.length > 0) return freeze(policy, problems);
+  return {
+    ...policy,
+    dependencies,
+    types: [...new Set([...policy.types, ...dependencies.filter((type) => catalog.deliverable.includes(type))])],
+    routes: [...policy.routes, ...routesToDependencies(dependencies, policy.routes)],
+  };
 }
 
 function compileSpec({ metadata, spec }: BindingPolicy, catalog: Catalog): CompiledPolicy {

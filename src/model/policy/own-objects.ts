@@ -9,9 +9,11 @@ const OWN_CONFIG_MAPS = [
   'kube-apiserver-legacy-service-account-token-tracking',
 ];
 
-const isDefaultRbac = (object: ObjectInfo): boolean => object.labels['kubernetes.io/bootstrapping'] === 'rbac-defaults';
+type Described = ObjectRef & Pick<ObjectInfo, 'labels' | 'serviceAccountToken'>;
 
-const MADE_BY_EACH_CLUSTER = new Map<string, (object: ObjectInfo) => boolean>([
+const isDefaultRbac = (object: Described): boolean => object.labels['kubernetes.io/bootstrapping'] === 'rbac-defaults';
+
+const MADE_BY_EACH_CLUSTER = new Map<string, (object: Described) => boolean>([
   ['configmaps', ({ name }) => OWN_CONFIG_MAPS.includes(name)],
   ['serviceaccounts', ({ name }) => name === 'default'],
   ['services', ({ name, namespace }) => name === 'kubernetes' && namespace === 'default'],
@@ -27,7 +29,7 @@ const MADE_BY_EACH_CLUSTER = new Map<string, (object: ObjectInfo) => boolean>([
 ]);
 
 /** Such an object is skipped unless a clause names it, since the hub's copy would be wrong on any other cluster. */
-export function isMadeByEachCluster(object: ObjectInfo): boolean {
+export function isMadeByEachCluster(object: Described): boolean {
   return MADE_BY_EACH_CLUSTER.get(typeKey(object))?.(object) ?? false;
 }
 

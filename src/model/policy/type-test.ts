@@ -101,7 +101,7 @@ function whyHubsOwn(types: readonly ServedType[]): string {
     : 'belongs to the hub and is never delivered; remove it';
 }
 
-function suggestions(resource: string, catalog: Catalog): ServedType[] {
+export function suggestions(resource: string, catalog: Catalog): ServedType[] {
   const word = resource.trim().toLowerCase();
   const aliases = (type: ServedType): string[] => [type.resource, typeKey(type), type.kind.toLowerCase()];
   const exact = catalog.known.filter((type) => aliases(type).includes(word) || type.shortNames.includes(word));

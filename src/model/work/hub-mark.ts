@@ -2,19 +2,27 @@ import { HUB } from '../../api/marks.js';
 import type { Labels } from '../../api/object.js';
 import { isFromEnvelope } from '../envelope/source.js';
 
+type Entry = { readonly uid: string; readonly followed?: boolean | undefined };
+
 /**
- * A Bindery that does not know Envelopes would find no object for a wrapped manifest, and remove it from the members.
- * It leaves the works of another hub alone, so a work that holds one names a hub that such a version never matches.
+ * A Bindery that does not know Envelopes would find no object for a wrapped manifest, and one that does not know
+ * dependencies no policy for a followed one. Either would remove it from the members. It leaves the works of another
+ * hub alone, so a work that holds such a manifest names a hub that such a version never matches.
  */
-const NEEDS_ENVELOPES = '+envelopes';
+const NEEDS: readonly [suffix: string, isNeededBy: (entry: Entry) => boolean][] = [
+  ['+envelopes', ({ uid }) => isFromEnvelope(uid)],
+  ['+dependencies', ({ followed }) => followed === true],
+];
 
 /** The value of a work's `bindery.dev/hub`. */
-export function hubMark(identity: string, entries: readonly { readonly uid: string }[]): string {
-  return entries.some(({ uid }) => isFromEnvelope(uid)) ? identity + NEEDS_ENVELOPES : identity;
+export function hubMark(identity: string, entries: readonly Entry[]): string {
+  return NEEDS.reduce((mark, [suffix, isNeededBy]) => (entries.some(isNeededBy) ? mark + suffix : mark), identity);
 }
 
-/** The identity of the hub that wrote a work, if it says. */
+/** The identity of the hub that wrote a work, if it says. A suffix that this version does not know stays part of it. */
 export function hubOf(annotations: Labels | undefined): string | undefined {
-  const mark = annotations?.[HUB];
-  return mark?.endsWith(NEEDS_ENVELOPES) ? mark.slice(0, -NEEDS_ENVELOPES.length) : mark;
+  return NEEDS.reduceRight(
+    (mark, [suffix]) => (mark?.endsWith(suffix) ? mark.slice(0, -suffix.length) : mark),
+    annotations?.[HUB],
+  );
 }

@@ -5,6 +5,7 @@ import type { Catalog } from '../catalog.js';
 import { applyOptionsOf, type ApplyOptions } from '../policy/options.js';
 import { appliedOf, failuresOf, rejectionOf, remarksOf, replacementsIn, type AppliedKeys } from './agent-status.js';
 import { decodeWorkManifests, matchExactly, type DecodedManifest } from './decode.js';
+import { withDependencyMarks, type DependencyMarks } from './dependency-marks.js';
 import { hubOf } from './hub-mark.js';
 import { parseInventory } from './inventory.js';
 import { bytesOf, type Manifest } from './manifest.js';
@@ -15,7 +16,7 @@ import { stampOf, type Stamp } from './stamp.js';
 import type { ManifestConfig, ManifestWork, WorkSpec } from './wire.js';
 
 /** One object in a work. */
-export interface ManifestEntry {
+export interface ManifestEntry extends DependencyMarks {
   readonly ref: ObjectRef;
   readonly manifest: Manifest;
   /** The hub object that it was made from. Both are "" if the work does not say. */
@@ -83,7 +84,8 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const { spec, status }: ManifestWork = object;
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
-  const entries = decodeWorkManifests(object, catalog, matchExactly).map((decoded) => entryOf(decoded, catalog));
+  const plain = decodeWorkManifests(object, catalog, matchExactly).map((decoded) => entryOf(decoded, catalog));
+  const entries = withDependencyMarks(plain, annotations);
   const label = metadata.labels?.[BINDING_LABEL] ?? '';
   const binding = annotations[BINDING_NAME] ?? label;
   return {

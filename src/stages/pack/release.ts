@@ -2,7 +2,7 @@ import type { ObjectRef } from '../../api/identity.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { both, type Verdict } from '../../model/policy/verdict.js';
+import { both, either, type Verdict } from '../../model/policy/verdict.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
@@ -16,10 +16,13 @@ export type Release =
   | { readonly state: 'wanted'; readonly by: readonly string[] }
   | { readonly state: 'undecided' };
 
-/** Whether the policy places this object on this cluster. */
+/** Whether the policy places this object on this cluster, because it selects it or as a dependency. */
 export function isWanted(policy: CompiledPolicy, ref: ObjectRef, cluster: string, facts: FleetFacts): Verdict {
   const placement = facts.placementOf(policy, cluster);
-  return placement === 'no' ? 'no' : both(placement, policy.matchObject(ref, facts).verdict);
+  if (placement === 'no') return 'no';
+  const { verdict } = policy.matchObject(ref, facts);
+  const isSettled = verdict === 'yes' || policy.dependencies === undefined;
+  return both(placement, isSettled ? verdict : either(verdict, facts.follows(policy, ref, cluster)));
 }
 
 /** The policies that want the object on the cluster: the named one if it does, or else every other that does. */

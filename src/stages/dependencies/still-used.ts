@@ -1,0 +1,98 @@
+import { describe, typeKey } from '../../api/identity.js';
+import { followsType } from '../../model/dependencies.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
+import type { ProfileLookup } from '../../model/profile/profile.js';
+import { ANY_REFERENCE } from '../../model/work/dependency-marks.js';
+import { markOf } from '../../model/work/names.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
+import { valueAt } from '../../util/field-path.js';
+import { parseJson } from '../../util/json.js';
+import { mayRefer, referencesOf } from './references.js';
+import { isServiceAccount, refusesToFollow } from './resolve.js';
+
+const MOST_FORMER_REFERENCES = 100;
+
+export interface UsageFacts {
+  readonly hub: Facts;
+  readonly profiles: Pick<ProfileLookup, 'profileFor'>;
+  /** The policy's works on the cluster. */
+  readonly works: readonly Work[];
+  /** Why the object is not Healthy with the content that this work holds, as a clause. Undefined if it is. */
+  whyUnhealthy(work: Work, entry: ManifestEntry): string | undefined;
+}
+
+export interface StillUsed {
+  readonly by: ManifestEntry;
+  /** A clause that names the user. */
+  readonly why: string;
+}
+
+/**
+ * Why an object that nothing on the hub refers to any longer must stay on a cluster all the same: the member holds a
+ * version of a workload that refers to it, or may still run one. It goes by the works alone, so a workload that cannot
+ * be read or rendered keeps what its last good version needs.
+ */
+export function stillUsed({ ref }: ManifestEntry, policy: CompiledPolicy, facts: UsageFacts): StillUsed | undefined {
+  if (!followsType(policy, ref)) return undefined;
+  const object = facts.hub.object(ref);
+  if (typeof object !== 'string' && refusesToFollow(object)) return undefined;
+  const isDeleted = object === 'absent' || (object !== 'unknown' && object.terminating);
+  const mark = markOf(ref.key);
+  for (const work of facts.works) {
+    for (const by of work.entries) {
+      if (by.ref.namespace !== ref.namespace || by.ref.key === ref.key) continue;
+      const user = describe(by.ref);
+      const isFormer = by.formerReferences?.some((each) => each === mark || each === ANY_REFERENCE);
+      const unfinished = isFormer ? whyOldVersionMayRun(work, by, facts) : undefined;
+      if (unfinished !== undefined) return { by, why: `${user} has not rolled out: ${unfinished}` };
+      if (!mayRefer(by.ref, facts.profiles) || isLeavingToo(by, policy, facts.hub)) continue;
+      const { references, gap } = referencesOf(by.ref, by.manifest, facts.profiles);
+      // Deleting an optional object on the hub is a way to configure its users, which are built to do without it.
+      if (references.some((each) => each.ref.key === ref.key && !(each.optional && isDeleted)))
+        return { by, why: `the delivered version of ${user} refers to it` };
+      if (gap) return { by, why: `what ${user} refers to is not known: ${gap.message}` };
+    }
+  }
+  return undefined;
+}
+
+/** The `formerReferences` of the entry that replaces `stored`, whose work is among the facts' works. */
+export function formerReferencesOf(
+  next: ManifestEntry,
+  stored: ManifestEntry,
+  policy: CompiledPolicy,
+  facts: UsageFacts,
+): readonly string[] | undefined {
+  if (next.manifest.hash === stored.manifest.hash) return stored.formerReferences;
+  const work = facts.works.find(({ entries }) => entries.includes(stored));
+  const hasRolledOut = stored.formerReferences && work && whyOldVersionMayRun(work, stored, facts) === undefined;
+  const before = referencesOf(stored.ref, stored.manifest, facts.profiles);
+  const marks = new Set([
+    ...(hasRolledOut ? [] : (stored.formerReferences ?? [])),
+    ...before.references.flatMap(({ ref }) => (followsType(policy, ref) ? markOf(ref.key) : [])),
+  ]);
+  for (const { ref } of referencesOf(next.ref, next.manifest, facts.profiles).references) marks.delete(markOf(ref.key));
+  // A workload that never rolls out would otherwise gather a mark with each edit.
+  const isAny = before.gap !== undefined || marks.has(ANY_REFERENCE) || marks.size > MOST_FORMER_REFERENCES;
+  return isAny ? [ANY_REFERENCE] : marks.size > 0 ? [...marks].sort() : undefined;
+}
+
+function whyOldVersionMayRun(work: Work, entry: ManifestEntry, facts: UsageFacts): string | undefined {
+  if (entry.createOnly) return 'it is createOnly, so the member keeps its first version';
+  return facts.whyUnhealthy(work, entry) ?? whyPodsAreKept(entry);
+}
+
+/** Such a workload is Healthy although Pods of its earlier versions run. */
+function whyPodsAreKept({ ref, manifest }: ManifestEntry): string | undefined {
+  if (!['deployments.apps', 'statefulsets.apps', 'daemonsets.apps'].includes(typeKey(ref))) return undefined;
+  const spec = valueAt(parseJson(manifest.text), ['spec']);
+  if (valueAt(spec, ['paused']) === true) return 'it is paused';
+  if (valueAt(spec, ['updateStrategy', 'type']) === 'OnDelete') return 'its update strategy is OnDelete';
+  const partition = Number(valueAt(spec, ['updateStrategy', 'rollingUpdate', 'partition']) ?? 0);
+  return partition > 0 ? 'its partition keeps old Pods' : undefined;
+}
+
+/** Two objects of followed types may refer to each other, and each would wait for the other to go. */
+function isLeavingToo({ ref }: ManifestEntry, policy: CompiledPolicy, hub: Facts): boolean {
+  return followsType(policy, ref) && !isServiceAccount(ref) && policy.matchObject(ref, hub).verdict === 'no';
+}
