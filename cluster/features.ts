@@ -6,6 +6,7 @@ export const FEATURES: readonly (() => Promise<{ feature: FeatureFactory }>)[] =
   () => import('../src/features/hosting/feature.js'),
   () => import('../src/features/envelopes/feature.js'),
   () => import('../src/features/profiles/feature.js'),
+  () => import('../src/features/health/feature.js'),
   () => import('../src/features/status/feature.js'),
   () => import('../src/features/resources/feature.js'),
   () => import('../src/features/addons/feature.js'),

@@ -11,6 +11,7 @@ type Sample = readonly [label: string, amount: number];
 
 const MEMBER_STATES = ['idle', 'applying', 'connecting', 'unreachable', 'clearing', 'departing'];
 const POLICY_STATES = ['ready', 'pending', 'failing', 'held', 'suspended'] as const;
+const HEALTH_STATES = ['healthy', 'progressing', 'failed', 'unknown'] as const;
 
 /** Gauges that are read from the running session when they are scraped. */
 export function createMetrics(session: () => Session | undefined): Registry {
@@ -71,6 +72,10 @@ export function createMetrics(session: () => Session | undefined): Registry {
     ...POLICY_STATES.map((state): Sample => [state, 0]),
     ...[...caches.policies.items.values()].map((policy): Sample => [stateOf(policy), 1]),
   ]);
+  labelled('bindery_policy_health', 'All BindingPolicies, by their Healthy condition.', 'state', ({ caches }) => [
+    ...HEALTH_STATES.map((state): Sample => [state, 0]),
+    ...[...caches.policies.items.values()].map((policy): Sample => [healthOf(policy), 1]),
+  ]);
   gauge('bindery_works', 'ManifestWorks of the policies that this replica owns.', ({ registry, caches }) => {
     const { works } = caches;
     // Every replica sees the works that have no valid shard label, and only one may count them.
@@ -115,4 +120,11 @@ function stateOf({ metadata, status }: BindingPolicy): (typeof POLICY_STATES)[nu
   if (status?.errors?.length) return 'failing';
   if (holds('Suspended')) return 'suspended';
   return holds('Ready') && status?.observedGeneration === metadata.generation ? 'ready' : 'pending';
+}
+
+function healthOf({ metadata, status }: BindingPolicy): (typeof HEALTH_STATES)[number] {
+  const condition = status?.conditions?.find(({ type }) => type === 'Healthy');
+  if (condition?.status === 'False') return condition.reason === 'Failed' ? 'failed' : 'progressing';
+  if (condition?.status !== 'True') return 'unknown';
+  return status?.observedGeneration === metadata.generation ? 'healthy' : 'progressing';
 }

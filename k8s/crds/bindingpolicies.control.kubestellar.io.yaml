@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: bindingpolicies.control.kubestellar.io
   annotations:
-    bindery.dev/schema-revision: '2'
+    bindery.dev/schema-revision: '3'
 spec:
   group: control.kubestellar.io
   scope: Cluster
@@ -26,6 +26,7 @@ spec:
         - { name: Clusters, type: integer, jsonPath: .status.clusters }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
         - { name: Up-To-Date, type: integer, jsonPath: .status.rollup.upToDate }
+        - { name: Healthy, type: string, jsonPath: '.status.conditions[?(@.type=="Healthy")].status' }
         - { name: Reason, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Synced")].reason' }
         - { name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Synced")].message' }
       schema:
@@ -127,6 +128,14 @@ spec:
                     pending: { type: integer, description: Clusters that have yet to apply something. }
                     failing: { type: integer, description: Clusters where something could not be applied. }
                     unreachable: { type: integer, description: Clusters that do not answer. }
+                health:
+                  description: How many of the selected clusters are in each state, by the worst object on each.
+                  type: object
+                  properties:
+                    healthy: { type: integer, description: Clusters where every object is healthy. }
+                    progressing: { type: integer, description: Clusters where something is not healthy yet. }
+                    failed: { type: integer, description: Clusters where something has failed. }
+                    unknown: { type: integer, description: Clusters where the health of something cannot be told. }
                 errors:
                   description: One line for each thing that is wrong.
                   type: array

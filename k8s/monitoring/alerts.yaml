@@ -81,6 +81,13 @@ groups:
         annotations:
           summary: '{{ $value }} policies have errors.'
           runbook: docs/troubleshooting.md#policies-and-bindings
+      - alert: BinderyPoliciesUnhealthy
+        expr: max by (job) (bindery_policy_health{state="failed"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} policies have an object that has failed on some cluster.'
+          runbook: docs/troubleshooting.md#unhealthy-workloads
       - alert: BinderyRemovalsHeld
         expr: max by (job) (bindery_policies{state="held"}) > 0
         for: 5m

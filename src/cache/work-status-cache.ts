@@ -46,6 +46,10 @@ export class WorkStatusCache extends ShardedCache<WorkStatus> {
     return this.labelledByAgents.get(objectKey);
   }
 
+  objectsLabelledByAgents(): Iterable<string> {
+    return this.labelledByAgents.keys();
+  }
+
   isOfThisWds({ metadata }: WorkStatus): boolean {
     return (metadata.labels?.[WDS_LABEL] ?? this.wdsName) === this.wdsName;
   }

@@ -9,7 +9,7 @@ const DIGESTS: Record<string, string[]> = {
   'controllerregistrations.core.gardener.cloud': ['1edb4401ede3f18c'],
   'controllerdeployments.core.gardener.cloud': ['a348479a8002dbbc', '6145d77591220fd7'],
   'controllerinstallations.core.gardener.cloud': ['63c6a7294e1c5207'],
-  'bindingpolicies.control.kubestellar.io': ['4d635ba93250c817', '515f33b276ab96fe'],
+  'bindingpolicies.control.kubestellar.io': ['4d635ba93250c817', '515f33b276ab96fe', 'ed21e9edc8d52104'],
   'bindings.control.kubestellar.io': ['b1f43a1abce5b9ab'],
   'managedclusters.cluster.open-cluster-management.io': ['f6879ba182ee4005'],
   'manifestworks.work.open-cluster-management.io': ['0f801a9a7b95717c'],

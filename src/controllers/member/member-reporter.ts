@@ -17,7 +17,7 @@ export interface MemberReporter {
 /** A connection to one member, as a reporter sees it. A new connection gets new reporters. */
 export interface MemberHandle {
   readonly io: Io;
-  readonly index: Pick<WorkIndex, 'requestsFor' | 'merge'>;
+  readonly index: Pick<WorkIndex, 'ids' | 'requestsFor' | 'merge'>;
   readonly target: Target;
   readonly applier: Pick<Applier, 'paused' | 'result' | 'seen' | 'recheck'>;
   /** The object's feedback has changed. If that is urgent, it does not wait to share a write with other results. */

@@ -3,13 +3,16 @@ import { isListing } from '../../cache/cache.js';
 import { isLoading } from '../../cache/policy-caches.js';
 import { removalWaits } from '../../cache/terminating-works.js';
 import { ALL } from '../../cache/transform-cache.js';
+import { dependsOnStatus } from '../../model/health/health.js';
 import { sameModulation } from '../../model/policy/modulation.js';
+import { NO_PROFILES } from '../../model/profile/profile.js';
 import type { Decision, SelectedObject, TransportReport } from '../../model/resolution.js';
 import { sharedKeys, wakeKey } from '../../model/wake-keys.js';
 import type { Work } from '../../model/work/work.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
 import { Debounce } from '../../runtime/debounce.js';
 import { Requeue } from '../../runtime/requeue.js';
+import { isDirectCluster } from '../../stages/pack/orphaning.js';
 import { compare, obtain, sum } from '../../util/collections.js';
 import { CacheFreshness } from '../../verify/cache-freshness.js';
 import { RemovalVerifier } from '../../verify/removal-verifier.js';
@@ -26,6 +29,8 @@ const OBJECTS_PER_WORK = 20;
 // A report walks every mailbox. With more than this many, one after each write would cost more than the writes.
 const FEW_MAILBOXES = 8;
 const REPORT_PAUSE_MS = 100;
+// Delivery must go on even if the WorkStatuses are never listed.
+const REPORTS_PATIENCE_MS = 5_000;
 
 /**
  * Brings one Binding's ManifestWorks, in every mailbox, to what its policy actor has decided. It only gathers facts and
@@ -46,6 +51,8 @@ export class TransportController implements Behaviour<TransportMessage> {
   private lastReport = '';
   private reportedAt = -Infinity;
   private readonly nextReport: Debounce;
+  private readonly startedAt = performance.now();
+  private readonly reportsPatience: Debounce;
 
   constructor(private readonly deps: TransportDependencies) {
     const freshness = new CacheFreshness(deps);
@@ -61,6 +68,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     };
     this.unreachable = new UnreachableMailboxes(deps, () => !this.shared.loader.idle || !this.shared.removals.idle);
     this.nextReport = new Debounce(deps.io);
+    this.reportsPatience = new Debounce(deps.io);
     this.hiddenWorks = new HiddenWorks(deps);
     for (const key of sharedKeys(deps.name)) deps.io.watch(key);
   }
@@ -143,7 +151,20 @@ export class TransportController implements Behaviour<TransportMessage> {
   /** A work records what the member had observed of the content that it replaces, which a WorkStatus tells. */
   private get awaitsReports(): boolean {
     const { caches, name } = this.deps;
-    return this.wanted?.policy.statusRequest !== undefined && caches.workStatuses.awaits(name);
+    const { wanted } = this;
+    const { workStatuses } = caches;
+    const isAwaited = workStatuses.awaits(name);
+    if (wanted === undefined || !(isAwaited || (workStatuses.followed && isListing(workStatuses)))) return false;
+    if (isAwaited && wanted.policy.statusRequest !== undefined) return true;
+    // Without that record a pull member's old status would pass for the health of the new content.
+    const isJudged = [...wanted.entries.values()].some(({ object }) => {
+      const type = caches.catalog.find(object);
+      return type === undefined || dependsOnStatus(type, NO_PROFILES);
+    });
+    const leftMs = this.startedAt + REPORTS_PATIENCE_MS - performance.now();
+    const waits = leftMs > 0 && isJudged && [...wanted.destinations.keys()].some((each) => !isDirectCluster(caches, each));
+    if (waits) this.reportsPatience.schedule(leftMs);
+    return waits;
   }
 
   private get loading(): boolean {

@@ -2,6 +2,7 @@ import type { KubeObject } from '../../api/object.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { groupKind } from '../../model/object-id.js';
+import { podSelectorOf } from '../../model/pod-selector.js';
 import type { Io } from '../../runtime/behaviour.js';
 import { Task } from '../../runtime/task.js';
 import { recordsIn, valueAt } from '../../util/field-path.js';
@@ -78,7 +79,7 @@ export class OldPods {
   }
 
   private async whyUnfinished(deployment: KubeObject): Promise<string | undefined> {
-    const options = { namespace: deployment.metadata.namespace, labelSelector: selectorOf(deployment) };
+    const options = { namespace: deployment.metadata.namespace, labelSelector: podSelectorOf(deployment) };
     let running = 0;
     try {
       for await (const { items } of this.client.list(PODS, options)) running += items.filter(mayRun).length;
@@ -89,15 +90,6 @@ export class OldPods {
     const surplus = running - Number(valueAt(deployment, ['spec', 'replicas']) ?? 1);
     return surplus > 0 ? `it still has ${count(surplus, 'old Pod')}` : undefined;
   }
-}
-
-function selectorOf(deployment: KubeObject): string {
-  const selector = (field: string): unknown => valueAt(deployment, ['spec', 'selector', field]);
-  const expressions = recordsIn(selector('matchExpressions')).map(({ key, operator, values }) => {
-    if (!Array.isArray(values) || values.length === 0) return `${operator === 'Exists' ? '' : '!'}${String(key)}`;
-    return `${String(key)} ${String(operator).toLowerCase()} (${values.join()})`;
-  });
-  return [...Object.entries(selector('matchLabels') ?? {}).map((label) => label.join('=')), ...expressions].join();
 }
 
 /** False for a Pod that has ended or been given up, since its object may stay for long. */

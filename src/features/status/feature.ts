@@ -92,7 +92,14 @@ function addReportLabeler(manager: Manager, index: StatusIndex): void {
     if (isHidden(caches, report)) send({ type: 'reportHidden', key: report.key });
   };
   workStatuses.on('change', ({ after }) => after && check(after));
-  index.on('object', (key) => workStatuses.labelledByAgentsFor(key).forEach(check));
+  const checkObject = (key: string): void => workStatuses.labelledByAgentsFor(key).forEach(check);
+  index.on('object', checkObject);
+  manager.onSelection((name, message) => {
+    if (message.type === 'objectChanged') return checkObject(message.key);
+    const policy = caches.policy(name);
+    for (const key of workStatuses.objectsLabelledByAgents())
+      if (policy.matchObject(refOfKey(key), caches).verdict === 'yes') checkObject(key);
+  });
   caches.partition.on('complete', () => send({ type: 'shardsListed' }));
 }
 

@@ -4,6 +4,7 @@ import type { CacheReader } from '../../cache/caches.js';
 import { writeThrough } from '../../cache/write-through.js';
 import { LabelQueue } from '../../controllers/label-queue.js';
 import type { Services } from '../../controllers/services.js';
+import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { labelledShard, policyShard } from '../../model/shard.js';
 import { lastObserved } from '../../model/status/currency.js';
 import type { WorkStatus } from '../../model/status/work-status.js';
@@ -19,14 +20,17 @@ export type ReportMessage =
 type LabelerCaches = RequestCaches & CacheReader<'works' | 'workStatuses' | 'partition'>;
 
 /**
- * Whether this replica must take the shard label off a WorkStatus, since it hides it from a policy that asks for it.
- * An agent copies the label from one work and never changes it, although the object may move or be shared. A direct
- * member's actor keeps the labels of its own WorkStatuses right.
+ * Whether this replica must take the shard label off a WorkStatus, since it hides it from a policy that asks for it, or
+ * that judges health by it. An agent copies the label from one work and never changes it, although the object may move
+ * or be shared. A direct member's actor keeps the labels of its own WorkStatuses right.
  */
-export function isHidden(caches: LabelerCaches, { metadata, observation, ref }: WorkStatus): boolean {
+export function isHidden(caches: LabelerCaches, { metadata, observation, ref, cluster, status }: WorkStatus): boolean {
   const shard = labelledShard(metadata);
   if (observation || shard === undefined || !caches.partition.owns(shard) || !caches.works.shards.has(shard))
     return false;
+  const deliversIt = (policy: CompiledPolicy): boolean =>
+    policyShard(policy.name) !== shard && matchDelivery(policy, ref, cluster, caches) === 'yes';
+  if (status !== undefined && [...caches.policiesFor(ref)].some(deliversIt)) return true;
   return askersOf(caches, ref).some((name) => policyShard(name) !== shard);
 }
 

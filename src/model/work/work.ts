@@ -2,6 +2,7 @@ import { typeKey, type ObjectRef } from '../../api/identity.js';
 import { BINDING_LABEL, BINDING_NAME, INVENTORY, NEW_RULES, ON_DELETE, PARTS, REMOVING } from '../../api/marks.js';
 import type { KubeObject, Metadata } from '../../api/object.js';
 import type { Catalog } from '../catalog.js';
+import { healthReportsIn, type HealthReports } from '../health/reported.js';
 import { applyOptionsOf, type ApplyOptions } from '../policy/options.js';
 import { appliedOf, failuresOf, rejectionOf, remarksOf, replacementsIn, type AppliedKeys } from './agent-status.js';
 import { decodeWorkManifests, matchExactly, type DecodedManifest } from './decode.js';
@@ -72,6 +73,8 @@ export interface Work {
   readonly remarks: readonly string[];
   /** Keys of the objects that a direct member must delete and make anew, once `max-removals` allows it. */
   readonly replacing: readonly string[];
+  /** What a direct member's actor has stored, at any generation. Read it through `objectHealth`. */
+  readonly health?: HealthReports;
 }
 
 const NO_MARKS: ReadonlySet<string> = new Set();
@@ -113,6 +116,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     failures: failuresOf(status, metadata.generation),
     rejection: rejectionOf(status, metadata.generation),
     replacing: replacementsIn(status),
+    health: healthReportsIn(status),
   };
 }
 

@@ -148,7 +148,7 @@ test('kubectl can wait for a policy and list it, and its finalizer outlasts its 
   const binding = await scene.api.get(BINDING);
   expect(entriesOf(binding)).toHaveLength(2);
   expect((await kubectl('get', 'bp')).stdout).toMatch(
-    /NAME +SYNCED +READY +OBJECTS +CLUSTERS +AGE +UP-TO-DATE\np +True +False +2 +1 /,
+    /NAME +SYNCED +READY +OBJECTS +CLUSTERS +AGE +UP-TO-DATE +HEALTHY\np +True +False +2 +1 /,
   );
   expect(metadata.finalizers).toEqual(['bindingpolicy.kubestellar.io/kscontroller']);
   expect(binding.metadata).toMatchObject({

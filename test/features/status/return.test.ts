@@ -169,7 +169,7 @@ describe.each(['running', 'down'])('while Bindery is %s', (state) => {
     if (remove !== dropWish) return;
     await eventually(async () => {
       const { conditions } = (await scene.expectSynced('web')).status;
-      expect(conditions.map(({ type }: Json) => type).sort()).toEqual(['Ready', 'Synced']);
+      expect(conditions.map(({ type }: Json) => type).sort()).toEqual(['Healthy', 'Ready', 'Synced']);
     });
   });
 
