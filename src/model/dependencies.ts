@@ -44,7 +44,7 @@ export interface ReferenceSource {
   referencesIn(policy: CompiledPolicy, namespace: string, cluster: string): References;
   readonly follows: Follows;
   /** The result remembers its answers, so it serves one question put to those facts. */
-  followsLive(source: LiveSource): Follows;
+  followsLive?(source: LiveSource): Follows;
 }
 
 /** Whether the policy's `bindery.dev/dependencies` lists the type. */

@@ -137,7 +137,7 @@ export class LiveReads {
       placementOf: (policy, cluster) => policy.matchCluster(cluster, facts),
       follows: (policy, ref, cluster) => {
         if (!followsType(policy, ref)) return 'no';
-        follows ??= this.caches.references?.followsLive(source());
+        follows ??= this.caches.references?.followsLive?.(source());
         return follows?.(policy, ref, cluster) ?? 'unknown';
       },
       worksOf: (binding, cluster, objectKey) => {

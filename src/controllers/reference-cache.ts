@@ -1,0 +1,86 @@
+import { typeKey, type ObjectRef } from '../api/identity.js';
+import type { Caches } from '../cache/caches.js';
+import type { ServedType } from '../kube/discovery.js';
+import type { Gap, References, ReferenceSource } from '../model/dependencies.js';
+import type { ObjectInfo } from '../model/object-info.js';
+import type { CompiledPolicy } from '../model/policy/compiled-policy.js';
+import type { Verdict } from '../model/policy/verdict.js';
+import type { Manifest } from '../model/work/manifest.js';
+import { matchDependency, referencesIn, type ReferenceFacts } from '../stages/dependencies/resolve.js';
+import { renderingOf } from '../stages/render/rendering.js';
+import { obtain } from '../util/collections.js';
+
+/** References as the caches show them, remembered until `invalidate`. The caches hold no bodies, so it is given those. */
+export class ReferenceCache implements ReferenceSource {
+  /** By namespace, policy and cluster. */
+  protected readonly known = new Map<string, WeakMap<CompiledPolicy, Map<string, References>>>();
+  private isRendering = false;
+
+  /** `sourceOf` gives an object's stripped body. */
+  constructor(
+    protected readonly caches: Caches,
+    private readonly sourceOf: (object: ObjectInfo) => Manifest | Gap,
+  ) {}
+
+  referencesIn(policy: CompiledPolicy, namespace: string, cluster: string): References {
+    const byPolicy = obtain(this.known, namespace, () => new WeakMap<CompiledPolicy, Map<string, References>>());
+    const byCluster = obtain(byPolicy, policy, () => new Map<string, References>());
+    return obtain(byCluster, cluster, () => referencesIn(policy, namespace, cluster, this.facts()));
+  }
+
+  follows(policy: CompiledPolicy, ref: ObjectRef, cluster: string): Verdict {
+    // Rendering an object asks which policies want it, which would ask for that rendering again without end. So the
+    // references of an object are read from it as it is rendered among the policies that select it.
+    if (this.isRendering) return 'no';
+    return matchDependency(policy, ref, this.referencesIn(policy, ref.namespace, cluster), this.caches);
+  }
+
+  invalidate(): void {
+    this.known.clear();
+  }
+
+  protected render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap {
+    this.isRendering = true;
+    try {
+      const result = renderingOf(this.caches, { policy, object, cluster }, source);
+      if (!('problem' in result)) return result.manifest;
+      return { verdict: result.state === 'unknown' ? 'unknown' : 'broken', message: result.problem.replace(/\.$/, '') };
+    } finally {
+      this.isRendering = false;
+    }
+  }
+
+  protected objectsIn(type: ServedType, namespace: string): ObjectInfo[] | Gap {
+    const { caches } = this;
+    const cache = caches.cacheOf(type);
+    if (caches.catalog.deliverable.includes(type) && !cache?.synced) {
+      const verdict = cache?.failure ? 'broken' : 'unknown';
+      return { verdict, message: `The ${typeKey(type)} ${cache?.failure ? 'cannot be' : 'are being'} listed` };
+    }
+    const plain = [...(cache?.inNamespace(namespace) ?? [])];
+    const wrapped = [...caches.envelopes.wrapped.objects()].filter((each) => isIn(each, type, namespace));
+    const found = [...new Map([...plain, ...wrapped].map((each) => [each.key, caches.object(each)])).values()];
+    if (!found.includes('unknown')) return found.filter((each) => typeof each !== 'string');
+    const verdict = caches.envelopes.synced || caches.envelopes.failure ? 'broken' : 'unknown';
+    return { verdict, message: `What the Envelopes hold of ${typeKey(type)} in ${namespace} is not known` };
+  }
+
+  private facts(): ReferenceFacts {
+    const { caches } = this;
+    return {
+      catalog: caches.catalog,
+      profiles: caches.profiles,
+      object: (ref) => caches.object(ref),
+      cluster: (name) => caches.cluster(name),
+      objectsIn: (type, namespace) => this.objectsIn(type, namespace),
+      rendered: (policy, object, cluster) => {
+        const source = this.sourceOf(object);
+        return 'verdict' in source ? source : this.render(policy, object, cluster, source);
+      },
+    };
+  }
+}
+
+export function isIn(object: ObjectRef, type: ServedType, namespace: string): boolean {
+  return object.namespace === namespace && object.resource === type.resource && object.group === type.group;
+}
