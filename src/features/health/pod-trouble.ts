@@ -72,8 +72,7 @@ function troublesOf(pod: KubeObject, { now, earlier, mayCrash }: Circumstances):
   const listAt = (field: string): Record<string, unknown>[] => recordsIn(valueAt(pod, ['status', field]));
   const conditions = listAt('conditions') as Partial<Record<'type' | 'reason' | 'message' | 'lastTransitionTime', string>>[];
   // Each step of a start changes a condition, so the time that init containers took does not count against an image.
-  const times = [pod.metadata.creationTimestamp, ...conditions.map((each) => each.lastTransitionTime)];
-  const hasLasted = times.every((time) => !(now - Date.parse(time ?? '') < LASTING_MS));
+  const hasLasted = conditions.every(({ lastTransitionTime = '' }) => now - Date.parse(lastTransitionTime) >= LASTING_MS);
   const unscheduled = conditions.find(({ type, reason }) => type === 'PodScheduled' && reason === UNSCHEDULABLE);
   if (unscheduled)
     return hasLasted ? [{ reason: UNSCHEDULABLE, what: 'a Pod cannot be scheduled', detail: unscheduled.message }] : [];

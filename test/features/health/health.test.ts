@@ -1,0 +1,3 @@
+import './health/workloads.js';
+import './health/content.js';
+import './health/pull.js';
