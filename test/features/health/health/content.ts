@@ -81,8 +81,7 @@ describe('health follows the content', () => {
     await joinEast();
     const controller = await scene.start();
     const envelope = { apiVersion: 'bindery.dev/v1alpha1', kind: 'Envelope', metadata: { name: 'w' } };
-    const types = [{ group, kind: 'Widget', resource: 'widgets', namespaced: true }];
-    await scene.api.create(`${BINDERY}/envelopes`, { ...envelope, spec: { manifests: [widget({ size: 1 })], types } });
+    await scene.api.create(`${BINDERY}/envelopes`, { ...envelope, spec: { manifest: widget({ size: 1 }), resource: 'widgets' } });
     onTestFinished(async () => void (await scene.api.delete(`${BINDERY}/envelopes/w`)));
     await scene.policy('web', [{ apiGroup: group, ...all('widgets')[0] }]);
     await report(1, 'Ready');
