@@ -12,6 +12,7 @@ const LONGEST = [
   'features/envelopes/envelopes',
   'features/addons/lifecycle',
   'features/status/return',
+  'features/health/health',
   'verify/faults',
   'features/addons/install',
   'cli/hub-up',
