@@ -11,4 +11,5 @@ export const FEATURES: readonly (() => Promise<{ feature: FeatureFactory }>)[] =
   () => import('../src/features/resources/feature.js'),
   () => import('../src/features/addons/feature.js'),
   () => import('../src/features/restore/feature.js'),
+  () => import('../src/features/dependencies/feature.js'),
 ];

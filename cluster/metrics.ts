@@ -76,6 +76,16 @@ export function createMetrics(session: () => Session | undefined): Registry {
     ...HEALTH_STATES.map((state): Sample => [state, 0]),
     ...[...caches.policies.items.values()].map((policy): Sample => [healthOf(policy), 1]),
   ]);
+  const policiesWith = ({ caches }: Session, type: string, status: string): number =>
+    sum(caches.policies.items.values(), (policy) =>
+      Number(policy.status?.conditions?.some((each) => each.type === type && each.status === status) ?? false),
+    );
+  gauge('bindery_policies_missing_dependencies', 'BindingPolicies whose DependenciesFound is False.', (running) =>
+    policiesWith(running, 'DependenciesFound', 'False'),
+  );
+  gauge('bindery_policies_with_data_left', 'BindingPolicies that have left unused data on a cluster.', (running) =>
+    policiesWith(running, 'DataLeft', 'True'),
+  );
   gauge('bindery_works', 'ManifestWorks of the policies that this replica owns.', ({ registry, caches }) => {
     const { works } = caches;
     // Every replica sees the works that have no valid shard label, and only one may count them.

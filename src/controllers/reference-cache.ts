@@ -40,11 +40,15 @@ export class ReferenceCache implements ReferenceSource {
   }
 
   protected render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap {
+    const result = this.whileRendering(() => renderingOf(this.caches, { policy, object, cluster }, source));
+    if (!('problem' in result)) return result.manifest;
+    return { verdict: result.state === 'unknown' ? 'unknown' : 'broken', message: result.problem.replace(/\.$/, '') };
+  }
+
+  protected whileRendering<T>(render: () => T): T {
     this.isRendering = true;
     try {
-      const result = renderingOf(this.caches, { policy, object, cluster }, source);
-      if (!('problem' in result)) return result.manifest;
-      return { verdict: result.state === 'unknown' ? 'unknown' : 'broken', message: result.problem.replace(/\.$/, '') };
+      return render();
     } finally {
       this.isRendering = false;
     }
@@ -60,8 +64,9 @@ export class ReferenceCache implements ReferenceSource {
     const plain = [...(cache?.inNamespace(namespace) ?? [])];
     const wrapped = [...caches.envelopes.wrapped.objects()].filter((each) => isIn(each, type, namespace));
     const found = [...new Map([...plain, ...wrapped].map((each) => [each.key, caches.object(each)])).values()];
-    if (!found.includes('unknown')) return found.filter((each) => typeof each !== 'string');
-    const verdict = caches.envelopes.synced || caches.envelopes.failure ? 'broken' : 'unknown';
+    const isListing = caches.envelopes.state === 'listing';
+    if (!isListing && !found.includes('unknown')) return found.filter((each) => typeof each !== 'string');
+    const verdict = isListing && !caches.envelopes.failure ? 'unknown' : 'broken';
     return { verdict, message: `What the Envelopes hold of ${typeKey(type)} in ${namespace} is not known` };
   }
 

@@ -40,7 +40,7 @@ export interface ConditionSource {
   /** What keeps the policy from being `Ready` on one cluster, although no object is held back. */
   readonly waits?: (policy: CompiledPolicy, cluster: string) => readonly Wait[];
   /** `unknown` is as for `conditions`, but only while the answer may still come: `isLate` says that it has not. */
-  outcome?(view: DeliveryView, isLate: () => boolean): Outcome | 'unknown';
+  outcome?(view: DeliveryView, isLate: () => boolean): Outcome | 'unknown' | undefined;
   /** When one of these changes, an outcome that has a new reason is written without the usual delay. */
   urgentOn?(name: string): readonly WakeKey[];
   /** The status of the policy with this name is looked at again whenever one of these changes. */

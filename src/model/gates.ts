@@ -1,5 +1,6 @@
 import type { Labels } from '../api/object.js';
 import type { Delivery } from './delivery-set.js';
+import type { FleetFacts } from './facts.js';
 import type { ObjectInfo } from './object-info.js';
 import type { CompiledPolicy } from './policy/compiled-policy.js';
 import type { WakeKey } from './wake-keys.js';
@@ -17,6 +18,8 @@ export interface Hold {
   readonly state: 'checking' | 'waiting' | 'failed' | 'paused';
   /** The policy's `Ready` condition shows it. A paused removal has none if its feature reports it as a condition. */
   readonly message?: string | undefined;
+  /** Set for a removal if the cluster is as it should be meanwhile, so that the policy can be `Ready`. */
+  readonly isRemark?: boolean;
   /** Set if the gate lets some deliveries through nonetheless, so that it is worth asking about each one. */
   readonly hasExceptions?: boolean;
   /** The gate is asked again when one of these changes. */
@@ -48,8 +51,10 @@ export interface DeliveryGate {
   holdAdd?(object: ObjectInfo, to: Destination): Hold | undefined;
   /** Asked before a delivered object's content changes. While it is held, the delivered version stays. */
   holdUpdate?(object: ObjectInfo, to: Destination): Hold | undefined;
-  /** Asked before an object leaves a work, and again after the reads that confirm its removal. */
-  holdRemoval?(entry: ManifestEntry, from: Destination, cause: RemovalCause): Hold | undefined;
+  /** Asked before an object leaves a work, and again with the live reads that confirm its removal as `facts`. */
+  holdRemoval?(entry: ManifestEntry, from: Destination, cause: RemovalCause, facts?: FleetFacts): Hold | undefined;
+  /** Whether an object that nothing wants is to stay on the member when it leaves its work. */
+  leavesInPlace?(entry: ManifestEntry, from: Destination): boolean;
   holdDeletion?(deletion: GatedDeletion): Hold | undefined;
   /** As `holdDeletion`, from consistent reads. It is asked just before the request is sent. */
   confirmDeletion?(deletion: GatedDeletion): Promise<Hold | undefined>;
@@ -72,7 +77,8 @@ export function allGates(gates: readonly DeliveryGate[]): Gates {
   return {
     holdAdd: (object, to) => first((gate) => gate.holdAdd?.(object, to)),
     holdUpdate: (object, to) => first((gate) => gate.holdUpdate?.(object, to)),
-    holdRemoval: (entry, from, cause) => first((gate) => gate.holdRemoval?.(entry, from, cause)),
+    holdRemoval: (entry, from, cause, facts) => first((gate) => gate.holdRemoval?.(entry, from, cause, facts)),
+    leavesInPlace: (entry, from) => gates.some((gate) => gate.leavesInPlace?.(entry, from)),
     holdDeletion: (deletion) => first((gate) => gate.holdDeletion?.(deletion)),
     holdOnAll: () => first((gate) => gate.holdDeletion?.({})),
     confirmDeletion: async (deletion) => {

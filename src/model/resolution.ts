@@ -39,8 +39,7 @@ export interface Follower {
   noteSelected(ref: ObjectRef, isSelected: boolean): void;
   /** Returns the objects whose `followed` has changed. */
   step(yields: () => boolean): ObjectRef[];
-  followed(key: string): Followed | undefined;
-  all(): Iterable<ObjectRef>;
+  followed(ref: ObjectRef): Followed | undefined;
 }
 
 /** What changed since the last decision. */
@@ -69,6 +68,8 @@ export interface TransportReport {
   readonly paused: number;
   /** What objects wait for, on their way to a cluster or from it. */
   readonly waits: readonly Wait[];
+  /** Why some objects rightly stay on their clusters for now, although nothing on the hub wants them. */
+  readonly remarks: readonly Wait[];
   /** No work of this Binding is left with an object to remove, and none is being written. */
   readonly empty: boolean;
 }

@@ -23,7 +23,9 @@ export class Auditor {
     const { cluster, expected } = this;
     const note = ({ key, group, resource, namespace, name }: ObjectRef, outcome: Outcome): unknown =>
       expected.set(key, { ...outcome, cluster, group, resource, namespace, name, policy, generation });
-    for (const { ref } of written) if (!this.isStored(ref.key)) note(ref, { action: 'add', cause: 'Selected' });
+    for (const { ref, followed } of written) {
+      if (!this.isStored(ref.key)) note(ref, { action: 'add', cause: followed ? 'Followed' : 'Selected' });
+    }
     for (const entry of removed) {
       if (!desired.selected(entry.ref.key)) note(entry.ref, this.removalOf(desired, entry, base));
     }
@@ -49,16 +51,17 @@ export class Auditor {
     if (state === 'takenOver' || state === 'wanted') return { action: 'transfer', cause: 'SelectedByAnotherPolicy' };
     const policy = caches.policies.items.get(name)?.metadata;
     const approved = policy && storedIn(policy).approved.has({ key: ref.key, cluster: this.cluster });
-    return { action: orphan ? 'orphan' : 'remove', cause: this.causeOf(desired, ref), ...(approved && { approved }) };
+    return { action: orphan ? 'orphan' : 'remove', cause: this.causeOf(desired, entry), ...(approved && { approved }) };
   }
 
-  private causeOf({ policy, isDestination }: DesiredWorks, ref: ObjectRef): string {
+  private causeOf({ policy, isDestination }: DesiredWorks, { ref, followed }: ManifestEntry): string {
     const { caches } = this.deps;
     if (policy.source === 'none') return 'PolicyDeleted';
     if (!isDestination) {
       return caches.cluster(this.cluster) === 'absent' && !policy.listed ? 'ClusterDeleted' : 'ClusterDeselected';
     }
     const object = caches.object(ref);
-    return object === 'absent' || (object !== 'unknown' && object.terminating) ? 'ObjectDeleted' : 'ObjectDeselected';
+    if (object === 'absent' || (object !== 'unknown' && object.terminating)) return 'ObjectDeleted';
+    return followed ? 'NoLongerFollowed' : 'ObjectDeselected';
   }
 }

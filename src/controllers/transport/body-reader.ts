@@ -73,7 +73,8 @@ async function confirm(deps: TransportDependencies, requests: BodyRequest[]): Pr
       const placementOf = (cluster: string): Verdict =>
         obtain(placements, cluster, () => facts.placementOf(policy, cluster));
       const placed = clusters.filter((cluster) => placementOf(cluster) === 'yes');
-      return policy.matchObject(object, facts).verdict === 'yes' ? placed : [];
+      if (policy.matchObject(object, facts).verdict === 'yes') return placed;
+      return placed.filter((cluster) => facts.follows(policy, object, cluster) === 'yes');
     };
     return asked.map(({ request, clusters }) => {
       const { object } = request;

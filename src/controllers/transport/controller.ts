@@ -253,7 +253,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       if (old === undefined || old.contentVersion !== selected?.contentVersion) return false;
       // One that is listed again at the same version may read differently, under a new schema.
       const isNewVersion = old.object.resourceVersion !== selected.object.resourceVersion;
-      return isNewVersion && sameModulation(old.modulation, selected.modulation);
+      return isNewVersion && old.followed === selected.followed && sameModulation(old.modulation, selected.modulation);
     };
     const quiet = [...entries].every(isStatusAlone) && this.idle && this.customiser.obstacles.messages().length === 0;
     return quiet ? [] : [...entries.keys()];
@@ -300,6 +300,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       orphaning: clustersWhere(({ holds }) => holds.keepsFor('orphaning')),
       paused: sum(mailboxes, ({ holds }) => holds.ofRemovals().filter(({ state }) => state === 'paused').length),
       waits: waits.sort((a, b) => compare(a.cluster, b.cluster)),
+      remarks: mailboxes.flatMap(({ holds }) => holds.remarks()).sort((a, b) => compare(a.cluster, b.cluster)),
       empty,
     };
     const text = JSON.stringify(report);

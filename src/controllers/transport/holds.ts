@@ -54,7 +54,13 @@ export class Holds {
       .sort((a, b) => Number(b.failed) - Number(a.failed) || (a.message < b.message ? -1 : 1))
       .slice(0, MOST_SHOWN);
     const ofRemovals = this.ofRemovals().filter(({ state, message }) => state !== 'paused' || message !== undefined);
-    return [...shown, ...this.waitsOf(ofRemovals)];
+    return [...shown, ...this.waitsOf(ofRemovals.filter(({ isRemark }) => !isRemark))];
+  }
+
+  /** One at most, and the same after a restart. */
+  remarks(): Wait[] {
+    const remarks = this.waitsOf(this.ofRemovals().filter(({ isRemark }) => isRemark));
+    return remarks.sort((a, b) => (a.message < b.message ? -1 : 1)).slice(0, 1);
   }
 
   update({ removals, changes }: Plan['holds']): void {

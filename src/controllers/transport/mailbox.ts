@@ -17,6 +17,7 @@ import { count, someOf } from '../../util/text.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { RemovalVerdict, RemovalVerifier } from '../../verify/removal-verifier.js';
 import { Auditor } from './auditor.js';
+import { Dependants } from './dependants.js';
 import type { TransportDependencies } from './dependencies.js';
 import { Holds } from './holds.js';
 import type { ManifestLoader } from './manifest-loader.js';
@@ -43,6 +44,7 @@ export class Mailbox {
   /** When the oldest decision came that no write has taken up yet. */
   decidedAt: number | undefined;
   private readonly auditor: Auditor;
+  private readonly dependants: Dependants;
   private readonly parts: PartWriter;
   private allDirty = true;
   private readonly dirtyObjects = new Set<string>();
@@ -61,6 +63,7 @@ export class Mailbox {
   ) {
     this.holds = new Holds(deps, cluster, shared.requeue, () => this.enqueueHeld());
     this.auditor = new Auditor(deps, cluster);
+    this.dependants = new Dependants(deps, cluster, (key) => this.enqueueObject(key));
     this.works = new WorkQueue(deps.io);
     this.creating = new Task(deps.io);
     this.parts = new PartWriter(deps, cluster, (name) => this.works.add(name));
@@ -130,7 +133,10 @@ export class Mailbox {
     const { caches, name } = this.deps;
     const { policy, entries, destinations } = this.shared.wanted();
     const isDestination = destinations.has(this.cluster);
-    const selected = (key: string): SelectedObject | undefined => (isDestination ? entries.get(key) : undefined);
+    const selected = (key: string): SelectedObject | undefined => {
+      const entry = isDestination ? entries.get(key) : undefined;
+      return entry?.followed?.clusters.has(this.cluster) === false ? undefined : entry;
+    };
     const bindingUid = caches.bindings.items.get(name)?.metadata.uid;
     return { policy, cluster: this.cluster, isDestination, selected, bindingUid };
   }
@@ -178,6 +184,7 @@ export class Mailbox {
         return report !== undefined && !report.observation && caches.knownCarriers(key, cluster).length === 0;
       },
       entryFor: (request) => loader.entryFor(request, isClusterFresh || request.handingOver),
+      complete: (request, entry) => this.dependants.complete(request, entry, wanted().policy),
       removalState: (work, key) => removals.stateOf(work.key, key),
       shouldYield: () => io.yields(),
     };

@@ -38,7 +38,7 @@ export function restartStampFor(
 ): Stamp | 'unknown' {
   const { references, gap } = referencesOf(workload, manifest, facts.profiles);
   if (gap?.verdict === 'unknown') return 'unknown';
-  const refs = references.map(({ ref }) => ref).filter((ref) => isSecret(ref) || typeKey(ref) === CONFIG_MAPS.resource);
+  const refs = references.map(({ ref }) => ref).filter(isStamped);
   const rows = (delivered && restartStampOf(delivered))?.split(',') ?? [];
   const earlier = new Map(rows.map((row) => [row.split(':')[0], row]));
   const parts = new Map(gap ? earlier : []);
@@ -51,11 +51,16 @@ export function restartStampFor(
     const [newest] = copies.sort(newestFirst);
     const part = newest ? `${mark}:${digestOf(workload, newest)}` : earlier.get(mark);
     if (part !== undefined) parts.set(mark, part);
+    // If nobody has taken the work up yet, no Pod can have read an earlier version from it.
     const hasIt = (work: Work): boolean =>
-      entryIn(work, ref.key)?.manifest.hash === newest?.manifest.hash && isApplied(work, ref.key);
+      entryIn(work, ref.key)?.manifest.hash === newest?.manifest.hash && (isApplied(work, ref.key) || !work.pulled);
     if (part !== earlier.get(mark) && !works.some(hasIt)) unapplied.push(ref);
   }
   return { text: [...parts.values()].sort().join() || undefined, refs, unapplied };
+}
+
+export function isStamped(ref: ObjectRef): boolean {
+  return isSecret(ref) || typeKey(ref) === CONFIG_MAPS.resource;
 }
 
 /**

@@ -41,16 +41,15 @@ export function stillUsed({ ref }: ManifestEntry, policy: CompiledPolicy, facts:
   for (const work of facts.works) {
     for (const by of work.entries) {
       if (by.ref.namespace !== ref.namespace || by.ref.key === ref.key) continue;
-      const user = describe(by.ref);
       const isFormer = by.formerReferences?.some((each) => each === mark || each === ANY_REFERENCE);
       const unfinished = isFormer ? whyOldVersionMayRun(work, by, facts) : undefined;
-      if (unfinished !== undefined) return { by, why: `${user} has not rolled out: ${unfinished}` };
+      if (unfinished !== undefined) return { by, why: `${describe(by.ref)} has not rolled out: ${unfinished}` };
       if (!mayRefer(by.ref, facts.profiles) || isLeavingToo(by, policy, facts.hub)) continue;
       const { references, gap } = referencesOf(by.ref, by.manifest, facts.profiles);
       // Deleting an optional object on the hub is a way to configure its users, which are built to do without it.
       if (references.some((each) => each.ref.key === ref.key && !(each.optional && isDeleted)))
-        return { by, why: `the delivered version of ${user} refers to it` };
-      if (gap) return { by, why: `what ${user} refers to is not known: ${gap.message}` };
+        return { by, why: `the delivered version of ${describe(by.ref)} refers to it` };
+      if (gap) return { by, why: `what ${describe(by.ref)} refers to is not known: ${gap.message}` };
     }
   }
   return undefined;

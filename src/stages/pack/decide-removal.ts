@@ -140,9 +140,11 @@ function decide(entry: ManifestEntry, facts: RemovalFacts, gates: Gates): Remove
     return heldBy(gates.holdRemoval(entry, from, 'orphaned')) ?? removeOrRecord(entry, facts);
   }
 
-  const hold = gates.holdRemoval(entry, from, 'unwanted');
+  const hold = gates.holdRemoval(entry, from, 'unwanted', fleet);
   if (hold !== undefined && hold.state !== 'waiting') return whilePaused(entry, facts, hold);
-  const needsRule = !isRuleInForce(caches, work, entry) && mustStay(entry, work, from.policy, facts, fleet);
+  const needsRule =
+    !isRuleInForce(caches, work, entry) &&
+    (gates.leavesInPlace(entry, from) || mustStay(entry, work, from.policy, facts, fleet));
   if (needsRule === 'unknown') return LISTING;
   if (needsRule) return { action: 'addOrphaningRule', cause: 'unwanted' };
   return heldBy(hold) ?? (live ? undefined : awaitOtherRules(entry, facts)) ?? removeOrRecord(entry, facts);

@@ -73,7 +73,7 @@ export function newEntry(pass: Pass, selected: SelectedObject): LoadedEntry | 'h
   }
   if (!isAllowed(pass, object, carriers.length > 0 ? undefined : holdAdd)) return 'held';
   const home = homeWork(pass, object.key);
-  const entry = facts.entryFor(requestFor(pass, selected, home && entryIn(home, object.key)));
+  const entry = load(pass, requestFor(pass, selected, home && entryIn(home, object.key)));
   if (typeof entry === 'string' || carriers.length === 0) return entry;
   const isDelivered = carriers.some((work) => entryIn(work, object.key)?.manifest.hash === entry.manifest.hash);
   return isDelivered || isAllowed(pass, object, facts.gates.holdUpdate(object, desired)) ? entry : 'held';
@@ -92,10 +92,19 @@ function homeWork({ desired, facts }: Pass, key: string): Work | undefined {
 
 function updated(pass: Pass, request: EntryRequest, stored: ManifestEntry): ManifestEntry {
   const { object } = request.selected;
-  const entry = pass.facts.entryFor(request);
+  const entry = load(pass, request);
   if (typeof entry === 'string') return stored;
   if (entry.manifest.hash === stored.manifest.hash) return entry;
   return isAllowed(pass, object, pass.facts.gates.holdUpdate(object, pass.desired)) ? entry : stored;
+}
+
+function load({ facts, plan }: Pass, request: EntryRequest): LoadedEntry | 'held' {
+  const loaded = facts.entryFor(request);
+  if (typeof loaded === 'string') return loaded;
+  const entry = facts.complete?.(request, loaded) ?? loaded;
+  if (!('gate' in entry)) return entry;
+  plan.holds.changes.set(loaded.ref.key, entry);
+  return 'held';
 }
 
 function isAllowed({ plan }: Pass, { key }: ObjectInfo, hold: Hold | undefined): boolean {
@@ -109,7 +118,7 @@ function requestFor({ desired, facts }: Pass, selected: SelectedObject, stored?:
   const direct = isDirectCluster(facts.caches, cluster);
   // The rule may stem from the `keep-data` of a policy that was deleted ahead of its Binding.
   const keepsRule = policy.outlivesPolicy === true && stored?.orphan === true;
-  const orphan = keepsRule || needsRule(object, policy, modulation.createOnly ?? false, direct);
+  const orphan = keepsRule || selected.followed?.kept === true || needsRule(object, policy, modulation.createOnly ?? false, direct);
   const reported = asksForStatus(modulation) || facts.gates.needsStatus(object);
   return { selected, cluster, stored, orphan, reported, pulled: !direct, handingOver: false };
 }

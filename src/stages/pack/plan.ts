@@ -49,6 +49,8 @@ export interface PlanFacts extends MailboxFacts {
   /** Whether an agent reports on the object's copy, although no work that holds it is known. */
   hasUnexplainedReport(key: string): boolean;
   entryFor(request: EntryRequest): LoadedEntry;
+  /** Adds what a loaded entry needs because of the objects that it refers to, or holds it back until they are there. */
+  complete?(request: EntryRequest, entry: ManifestEntry): ManifestEntry | Hold;
   removalState(work: Work, key: string): RemovalState;
   /** True once the turn has had its time. What the plan leaves out is planned in the next. */
   shouldYield(): boolean;

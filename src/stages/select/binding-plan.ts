@@ -1,15 +1,19 @@
+import type { ObjectRef } from '../../api/identity.js';
 import type { BindingEntry, Modulation } from '../../api/policy.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { Delivery } from '../../model/delivery-set.js';
+import type { FleetFacts } from '../../model/facts.js';
 import type { Gates, Hold } from '../../model/gates.js';
 import { entryFor, refOfEntry, sameContents, sameEntry, type Contents } from '../../model/policy/binding-spec.js';
-import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
-import type { Verdict } from '../../model/policy/verdict.js';
+import { either, type Verdict } from '../../model/policy/verdict.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import { selectionKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { markOf } from '../../model/work/names.js';
 import type { Selection } from './selection.js';
+
+type Facts = Pick<FleetFacts, 'catalog' | 'object' | 'cluster' | 'follows'>;
 
 /** An entry or a destination, and how to match it against the caches or against live reads. */
 export interface StoredItem {
@@ -84,7 +88,8 @@ export function planBinding(input: PlanInput): Plan {
   for (const [key, entry] of stored.entries) {
     if (input.entries.has(key)) continue;
     const ref = refOfEntry(entry);
-    classify({ key, match: (of, on) => of.matchObject(ref, on).verdict, wakeOn: () => selectionKeys(ref) });
+    const clusters = [...(policy.dependencies ? plan.destinations : [])];
+    classify({ key, match: (of, on) => matchEntry(of, ref, clusters, on), wakeOn: () => selectionKeys(ref) });
   }
   for (const cluster of stored.destinations) {
     if (input.destinations.has(cluster)) continue;
@@ -92,6 +97,16 @@ export function planBinding(input: PlanInput): Plan {
     classify({ key: DESTINATION + cluster, match: (of, on) => of.matchCluster(cluster, on), wakeOn: () => keys });
   }
   return plan;
+}
+
+/** Whether the policy selects the object, or follows it to one of these clusters. */
+export function matchEntry(policy: CompiledPolicy, ref: ObjectRef, clusters: Iterable<string>, facts: Facts): Verdict {
+  let { verdict } = policy.matchObject(ref, facts);
+  for (const cluster of policy.dependencies ? clusters : []) {
+    if (verdict === 'yes') break;
+    if (policy.matchCluster(cluster, facts) !== 'no') verdict = either(verdict, facts.follows(policy, ref, cluster));
+  }
+  return verdict;
 }
 
 interface RemovalGates extends Pick<Gates, 'holdDeletion' | 'holdOnAll'> {

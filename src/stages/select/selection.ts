@@ -5,7 +5,7 @@ import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { sameModulation } from '../../model/policy/modulation.js';
 import { admits } from '../../model/policy/type-test.js';
-import type { Decision, SelectedObject } from '../../model/resolution.js';
+import type { Decision, Follower, SelectedObject } from '../../model/resolution.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { SetMap } from '../../util/collections.js';
 
@@ -47,17 +47,19 @@ export class Selection {
   private changed = new Map<string, SelectedObject | undefined>();
   private destinationsChanged = false;
 
-  /** `onMatch` is told how many objects each step has matched against the policy. */
+  /** `onMatch` is told how many objects each step has matched against the policy. Without a `follower` it has no dependencies. */
   constructor(
     public policy: CompiledPolicy,
     private readonly view: SelectionView,
     private readonly onMatch?: (objects: number) => void,
+    private readonly follower?: Follower,
   ) {
     this.reset();
   }
 
   get busy(): boolean {
-    return this.resetting || this.dirtyObjects.size + this.dirtyClusters.size > 0 || this.scans.length > 0;
+    const isDirty = this.dirtyObjects.size + this.dirtyClusters.size > 0 || this.scans.length > 0;
+    return this.resetting || isDirty || this.follower?.busy === true;
   }
 
   receive(message: SelectionMessage): void {
@@ -84,6 +86,7 @@ export class Selection {
     const clusters = policy.listed?.clusters ?? [...this.view.clusters.items.values()].map(({ name }) => name);
     this.destinations = new Map();
     this.matchClusters(clusters, this.view.policyAsOf(policy));
+    this.follower?.reset(policy, this.destinations.keys());
   }
 
   private rescanNamespace(name: string): void {
@@ -110,6 +113,7 @@ export class Selection {
     if (next === undefined) return;
     this.destinations = next;
     this.destinationsChanged = true;
+    this.follower?.reset(this.policy, next.keys());
   }
 
   /**
@@ -127,6 +131,7 @@ export class Selection {
     }
     if (matched > 0) this.onMatch?.(matched);
     if (this.resetting && this.scans.length > 0) return undefined;
+    for (const ref of this.follower?.step(yields) ?? []) this.match({ ref });
     if (!this.resetting && this.changed.size === 0 && !this.destinationsChanged) return undefined;
     this.serial += 1;
     const { serial, policy, destinations, changed: entries } = this;
@@ -179,14 +184,16 @@ export class Selection {
   private match({ ref, asOf, body: offered }: DirtyObject): void {
     const old = this.entries.get(ref.key);
     const { verdict, modulation } = this.policy.matchObject(ref, this.view);
-    const object = verdict === 'yes' ? this.view.object(ref) : 'absent';
+    this.follower?.noteSelected(ref, verdict === 'yes');
+    const followed = verdict === 'yes' ? undefined : this.follower?.followed(ref);
+    const object = verdict === 'yes' || followed ? this.view.object(ref) : 'absent';
     if (typeof object === 'string') {
       if (this.entries.delete(ref.key)) this.changed.set(ref.key, undefined);
       this.keysByNamespace.delete(ref.namespace, ref.key);
       return;
     }
     if (this.policy.namespaceClass) this.keysByNamespace.add(ref.namespace, ref.key);
-    if (old?.object === object && sameModulation(old.modulation, modulation)) return;
+    if (old?.object === object && old.followed === followed && sameModulation(old.modulation, modulation)) return;
     const earlier = old?.body ?? old?.watched?.manifest;
     const kept = old?.object === object ? earlier : undefined;
     const body = offered?.of === object ? offered.make() : kept;
@@ -202,6 +209,7 @@ export class Selection {
       body: custom ? undefined : body,
       watched: custom && body ? ((sameContent ? old.watched : undefined) ?? { manifest: body }) : undefined,
       contentVersion: sameContent ? old.contentVersion : object.resourceVersion,
+      followed,
     };
     this.entries.set(ref.key, entry);
     this.changed.set(ref.key, entry);

@@ -1,0 +1,116 @@
+import { isDeepStrictEqual } from 'node:util';
+import { typeKey } from '../../api/identity.js';
+import { KIND_PROFILES } from '../../api/kind-profile.js';
+import type { Metadata } from '../../api/object.js';
+import { readProperties } from '../../cache/property-cache.js';
+import { isIn } from '../../controllers/reference-cache.js';
+import type { ServedType } from '../../kube/discovery.js';
+import type { Follows, Gap, LiveSource, References } from '../../model/dependencies.js';
+import { infoOf, type ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { prepare, type Manifest } from '../../model/work/manifest.js';
+import type { RenderInputs } from '../../model/work/render-hash.js';
+import { matchDependency, referencesIn, type ReferenceFacts } from '../../stages/dependencies/resolve.js';
+import type { RenderTarget, Unrendered } from '../../stages/render/rendering.js';
+import { obtain } from '../../util/collections.js';
+import type { Manager } from '../feature.js';
+
+type Services = Pick<Manager['services'], 'caches' | 'verifier' | 'wds'>;
+
+/** One type's objects in one namespace, each with its body. */
+type Listed = ReadonlyMap<ObjectInfo, Manifest | undefined>;
+
+/** What the caches say, which tells the first round of reads what to ask for. */
+interface Cached {
+  objectsIn(type: ServedType, namespace: string): readonly ObjectInfo[] | Gap;
+  bodyOf(object: ObjectInfo): Manifest | undefined;
+  inputsOf(target: RenderTarget): RenderInputs | Unrendered;
+  render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap;
+}
+
+const UNCONFIRMED: Gap = { verdict: 'unknown', message: 'it could not be confirmed' };
+
+/**
+ * Answers from consistent reads. A workload that the caches have not seen may refer to the object, so the namespace is
+ * listed. Rendering uses the cached transforms, properties, Overrides and profiles, and counts only if reads agree.
+ */
+export function followsLive(source: LiveSource, services: Services, cached: Cached): Follows {
+  const { caches, verifier } = services;
+  const bodies = new Map<ObjectInfo, Manifest | undefined>();
+  const known = new Map<CompiledPolicy, Map<string, References>>();
+  const confirm = (topic: string, read: () => Promise<boolean>): boolean =>
+    source.read(`inputs ${topic}`, () => true, read) === true;
+
+  /** Each is asked even if another has failed, so that one round reads them all. */
+  const hasCurrentInputs = (policy: CompiledPolicy, object: ObjectInfo, cluster: string): boolean => {
+    const inputs = cached.inputsOf({ policy, object, cluster });
+    if ('problem' in inputs) return true;
+    const { removals, properties } = inputs;
+    const { overrides } = policy.strategies;
+    const sameProperties = async (): Promise<boolean> =>
+      isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
+    return [
+      confirm(`${typeKey(object)} ${removals.hash}`, () => caches.transforms.confirm(object, removals)),
+      properties === undefined || confirm(`of ${cluster} ${JSON.stringify([...properties])}`, sameProperties),
+      overrides.length === 0 || confirm(overrides.join(), () => caches.overrides.confirm(overrides, verifier.wds)),
+    ].every(Boolean);
+  };
+
+  const facts: ReferenceFacts = {
+    ...source.facts,
+    profiles: caches.profiles,
+    objectsIn: (type, namespace) => {
+      const guess = (): Listed | 'unknown' => {
+        const objects = cached.objectsIn(type, namespace);
+        return 'verdict' in objects ? 'unknown' : new Map(objects.map((object) => [object, cached.bodyOf(object)]));
+      };
+      const read = (): Promise<Listed> => list(type, namespace, source, services);
+      const listed = source.read(`list ${typeKey(type)} ${namespace}`, guess, read);
+      if (listed === 'unknown') return UNCONFIRMED;
+      for (const [object, body] of listed) bodies.set(object, body);
+      return [...listed.keys()];
+    },
+    rendered: (policy, object, cluster) => {
+      const body = bodies.get(object);
+      const isCurrent = hasCurrentInputs(policy, object, cluster);
+      return body && isCurrent ? cached.render(policy, object, cluster, body) : UNCONFIRMED;
+    },
+  };
+
+  return (policy, ref, cluster) => {
+    if (!caches.sees(ref)) return 'unknown';
+    const hasProfiles = !caches.profiles.synced || confirm('profiles', () => sameProfiles(services));
+    const ofPolicy = obtain(known, policy, () => new Map<string, References>());
+    const read = (): References => referencesIn(policy, ref.namespace, cluster, facts);
+    const verdict = matchDependency(policy, ref, obtain(ofPolicy, `${ref.namespace}/${cluster}`, read), facts);
+    return hasProfiles ? verdict : 'unknown';
+  };
+}
+
+async function list(type: ServedType, namespace: string, source: LiveSource, services: Services): Promise<Listed> {
+  const { caches, verifier, wds } = services;
+  const found = new Map<string, [ObjectInfo, Manifest | undefined]>();
+  for await (const whole of caches.catalog.find(type) ? wds.listItems(type, { namespace }) : []) {
+    const object = infoOf(type, whole.metadata, whole.type);
+    found.set(object.key, [object, prepare(whole)]);
+  }
+  const wrapped = await source.wrapped();
+  for (const [key, [holder]] of wrapped === 'forbidden' ? [] : wrapped.holders) {
+    if (holder === undefined || !isIn(holder.object, type, namespace)) continue;
+    const { object } = holder;
+    const isSound = wrapped !== 'forbidden' && !wrapped.faulty.has(key);
+    const whole = isSound ? await verifier.wds.getWorkload(object, caches.catalog, {}) : undefined;
+    found.set(key, [object, whole?.metadata.resourceVersion === object.resourceVersion ? prepare(whole) : undefined]);
+  }
+  return new Map(found.values());
+}
+
+async function sameProfiles({ caches: { profiles }, wds }: Services): Promise<boolean> {
+  if (profiles.failure?.status === 404) return profiles.items.size === 0;
+  const textOf = (all: { uid: string; generation?: number | undefined }[]): string =>
+    all.map(({ uid, generation }) => `${uid}/${generation}`).sort().join();
+  const before = textOf([...profiles.items.values()]);
+  const listed: Metadata[] = [];
+  for await (const { metadata } of wds.listItems(KIND_PROFILES, { metadataOnly: true })) listed.push(metadata);
+  return textOf(listed) === before;
+}

@@ -1,0 +1,69 @@
+import { typeKey } from '../../api/identity.js';
+import { FOLLOW } from '../../api/marks.js';
+import { NAMESPACES } from '../../api/well-known.js';
+import type { Change } from '../../cache/cache.js';
+import { ReferenceCache } from '../../controllers/reference-cache.js';
+import type { Follows, LiveSource } from '../../model/dependencies.js';
+import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
+import { wakeKey } from '../../model/wake-keys.js';
+import { mayRefer } from '../../stages/dependencies/references.js';
+import { inputsOf } from '../../stages/render/rendering.js';
+import type { Manager } from '../feature.js';
+import { BodyCache } from './body-cache.js';
+import { followsLive } from './live-references.js';
+
+/** A controller's references. A namespace is looked after only from the moment that somebody asks about it. */
+export class WatchedReferences extends ReferenceCache {
+  private readonly bodies: BodyCache;
+
+  constructor(private readonly manager: Manager) {
+    super(manager.caches, (object) => this.bodies.get(object));
+    this.bodies = new BodyCache(manager, (namespace) => this.changedIn(namespace));
+    const { caches } = manager;
+    const invalidate = (): void => this.invalidate();
+    caches.on('object', (change) => this.objectChanged(change));
+    caches.on('cluster', (_name, { before, after }) => selectsAlike(before, after) || invalidate());
+    for (const event of ['objectsHealth', 'catalog', 'transforms', 'properties', 'profiles', 'rendering'] as const)
+      caches.on(event, invalidate);
+    caches.envelopes.on('health', invalidate);
+  }
+
+  override invalidate(): void {
+    const namespaces = [...this.known.keys()];
+    super.invalidate();
+    for (const namespace of namespaces) this.manager.wake(wakeKey.references(namespace));
+  }
+
+  followsLive(source: LiveSource): Follows {
+    return followsLive(source, this.manager.services, {
+      objectsIn: (type, namespace) => this.objectsIn(type, namespace),
+      bodyOf: (object) => this.bodies.peek(object),
+      inputsOf: (target) => this.whileRendering(() => inputsOf(this.caches, target)),
+      render: (...target) => this.render(...target),
+    });
+  }
+
+  private changedIn(namespace: string): void {
+    if (!this.known.has(namespace)) return;
+    this.known.set(namespace, new WeakMap());
+    this.manager.wake(wakeKey.references(namespace));
+  }
+
+  private objectChanged({ before, after, whole }: Change<ObjectInfo>): void {
+    const object = after ?? before;
+    if (object === undefined || this.known.size === 0) return;
+    const namespace = typeKey(object) === NAMESPACES.resource ? object.name : object.namespace;
+    if (!this.known.has(namespace)) return;
+    let isSame = selectsAlike(before, after) && before?.options[FOLLOW] === after?.options[FOLLOW];
+    if (object.namespace !== '' && mayRefer(object, this.caches.profiles)) {
+      const earlier = before && this.bodies.peek(before);
+      const isOfInterest = (): boolean => [...this.caches.policiesFor(object)].some((each) => each.dependencies);
+      if (earlier !== undefined || isOfInterest()) {
+        const body = after && whole && this.bodies.set(after, whole);
+        // A change of status alone leaves the stripped body as it was.
+        isSame &&= earlier !== undefined && body?.hash === earlier.hash;
+      }
+    }
+    if (!isSame) this.changedIn(namespace);
+  }
+}
