@@ -57,15 +57,16 @@ function addCompletion(program: Command): void {
 function addWait(program: Command): void {
   const description = 'wait until policies, with their objects as they are now, are applied on every cluster';
   const own = [
+    flag('--healthy', 'until every object is healthy too; exit at once if one has failed'),
     clustersFlag('only on this ManagedCluster, which each policy must select'),
     durationFlag('--timeout', 'how long to wait; 0 checks once').default(WAIT_MS, '5m'),
   ];
-  const examples = ['wait web', 'wait web db --cluster=east --timeout=30s', 'wait web --timeout=0 -o json'];
+  const examples = ['wait web --healthy', 'wait web db --cluster=east --timeout=30s', 'wait web --timeout=0 -o json'];
   const addPolicy = (text: string, earlier: string[] = []): string[] => [...earlier, parsePolicy(text)];
   hubCommand(program.command('wait').description(description), own, examples)
     .argument('<policy...>', 'the names of BindingPolicies', addPolicy)
-    .action(async (policies: string[], flags: WaitFlags) => {
+    .action(async (policies: string[], flags: WaitFlags, command: Command) => {
       const { wait } = await import('./wait.js');
-      process.exitCode = await wait(policies, flags);
+      process.exitCode = await wait(policies, { ...flags, healthy: isOn(command, 'healthy') });
     });
 }

@@ -4,27 +4,10 @@ import { followProgress, noSuchCluster, type ClusterProgress, type Progress } fr
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
-import {
-  isTerminal,
-  paint,
-  printData,
-  printLines,
-  table,
-  warn,
-  withActivity,
-  type Colour,
-  type Format,
-} from './output.js';
+import { isTerminal, paint, printData, printLines, table, warn, withActivity, type Format } from './output.js';
+import { shownClusters, STATES, type Look } from './states.js';
 
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';
-/** How each state of a cluster is shown. The lowest rank needs attention most. */
-export const STATES: Record<ClusterProgress['state'], { words: string; colour: Colour; rank: number }> = {
-  failing: { words: 'failing', colour: 'red', rank: 0 },
-  unreachable: { words: 'unreachable', colour: 'red', rank: 1 },
-  unknown: { words: 'not known', colour: 'yellow', rank: 2 },
-  pending: { words: 'pending', colour: 'yellow', rank: 3 },
-  upToDate: { words: 'up to date', colour: 'green', rank: 4 },
-};
 const ERROR = { words: 'error', colour: 'red', rank: -1 } as const;
 const REPORTED = { words: 'reported', colour: 'yellow', rank: 3.5 } as const;
 
@@ -35,7 +18,7 @@ export interface StatusFlags extends HubFlags {
 }
 
 interface Row {
-  readonly look: (typeof STATES)['pending'];
+  readonly look: Look;
   readonly clusters: string;
   readonly detail: string;
 }
@@ -47,7 +30,7 @@ export async function status(policy: string | undefined, flags: StatusFlags): Pr
   await withServers(flags, async (servers) => {
     const { updates, first } = await withActivity(async (onActivity) => {
       const observer = await Observer.open(servers, { policies, follow: watch, onActivity, onWarning: warn });
-      const all = followProgress(observer, { policies, clusters });
+      const all = followProgress(observer, { policies, clusters, health: true });
       const { value } = await all.next();
       const absent = clusters?.find((name) => observer.caches.cluster(name) === 'absent');
       if (absent !== undefined && !watch) throw new Error(noSuchCluster(absent));
@@ -96,12 +79,13 @@ function linesOf(items: readonly Progress[], policy: string | undefined, cluster
 }
 
 /** Worst first. If `merged`, clusters with the same state and detail share a row. */
-function rowsOf({ clusters, errors, unknown, reported }: Progress, merged: boolean): Row[] {
+function rowsOf(progress: Progress, merged: boolean): Row[] {
+  const { errors, unknown, reported } = progress;
   const groups = new Map<string, Omit<Row, 'clusters'> & { names: string[] }>();
-  for (const { name, state, outstanding, remarks = [] } of clusters) {
-    const detail = [...outstanding, ...remarks].join('; ');
-    const key = merged ? `${state} ${detail}` : name;
-    obtain(groups, key, () => ({ look: STATES[state], detail, names: [] })).names.push(name);
+  for (const { name, health, outstanding, remarks, ...look } of shownClusters(progress)) {
+    const detail = [health ?? [], outstanding, remarks].flat().join('; ');
+    const key = merged ? `${look.words} ${detail}` : name;
+    obtain(groups, key, () => ({ look, detail, names: [] })).names.push(name);
   }
   return [
     ...errors.map((detail) => ({ look: ERROR, clusters: '-', detail })),

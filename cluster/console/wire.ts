@@ -62,6 +62,8 @@ export const GOOD_WHEN_TRUE = [
   'Ready',
   'Healthy',
   'DependenciesFound',
+  'DependenciesInForce',
+  'OverridesInForce',
   'StatusReturned',
   'StatusCollectorsAvailable',
   'InScope',
@@ -94,7 +96,7 @@ export interface PolicyDetail {
   conditions: { type: string; status: string; reason: string; message: string; lastTransitionTime: string }[];
   errors: string[];
   clusters: { name: string; state: State; message?: string }[];
-  /** For each cluster that it selects. The message names the worst object, unless all are healthy. */
+  /** For each of those clusters. The message names the worst object, unless all are healthy. */
   health?: { name: string; state: HealthState; message?: string }[];
   /** Why its owner has not answered for it. No cluster is then up to date. */
   unknown?: string;

@@ -1,7 +1,7 @@
 import { setImmediate as nextPass } from 'node:timers/promises';
 import { obtain } from '../../src/util/collections.js';
 import { someOf } from '../../src/util/text.js';
-import { LETTERS, NOT_SELECTED, pack, unpack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
+import { HEALTH_LETTERS, LETTERS, NOT_SELECTED, pack, unpack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
 import {
   cacheWarnings,
   digestOf,
@@ -154,11 +154,17 @@ class Build {
       const [letters, ofOthers] = [unpack(row.cells), new Map(others)];
       const letterOf = (cluster: string): string =>
         letters[places.get(cluster) ?? -1] ?? ofOthers.get(cluster) ?? unknownLetter(cluster);
+      const health = unpack(row.health ?? '');
+      const healthOf = (cluster: string): string =>
+        health[places.get(cluster) ?? -1] ?? (letterOf(cluster) === NOT_SELECTED ? NOT_SELECTED : HEALTH_LETTERS.Unknown);
       row.cells = pack(clusters.map(letterOf).join(''));
+      row.health &&= pack(clusters.map(healthOf).join(''));
     }
     if (summary.observed) return row;
     // The owner's watch may be behind an edit of the policy that this replica has seen.
-    return { ...row, cells: pack(unpack(row.cells).replaceAll(LETTERS.upToDate, LETTERS.pending)) };
+    row.cells = pack(unpack(row.cells).replaceAll(LETTERS.upToDate, LETTERS.pending));
+    row.health &&= pack(unpack(row.health).replaceAll(HEALTH_LETTERS.Healthy, HEALTH_LETTERS.Progressing));
+    return row;
   }
 
   private async inSlices(names: readonly string[], step: (name: string) => unknown): Promise<void> {

@@ -13,7 +13,7 @@ export interface Share {
   readonly paths: readonly ClusterPath[];
 }
 
-const STAGES: readonly Stage['stage'][] = ['clause', 'policy', 'binding', 'manifestWork', 'member', 'status'];
+const STAGES: readonly Stage['stage'][] = ['clause', 'policy', 'binding', 'manifestWork', 'member', 'status', 'health'];
 
 /**
  * Takes for each cluster the path that gets furthest, since one work is enough to deliver an object. `own` is what

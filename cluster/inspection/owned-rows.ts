@@ -1,17 +1,18 @@
 import { typeKey } from '../../src/api/identity.js';
 import type { CacheReader, Caches } from '../../src/cache/caches.js';
+import type { HealthCaches } from '../../src/cache/health.js';
 import { Debounce, PLAIN_TIMERS } from '../../src/runtime/debounce.js';
 import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { digest } from '../../src/util/text.js';
-import { LETTERS, NOT_SELECTED, pack, type PolicyRow } from '../console/wire.js';
+import { HEALTH_LETTERS, LETTERS, NOT_SELECTED, pack, type PolicyRow } from '../console/wire.js';
 import { speaksFor, type Peers } from './ownership.js';
-import { cellOf, headOf, inventory, namedClusters, summaryOf } from './policies.js';
+import { cellOf, headOf, healthCellOf, inventory, namedClusters, summaryOf } from './policies.js';
 
 export const SLICE_MS = 4;
 /** A row also depends a little on objects and on other policies' works, which are not among its inputs. */
 const ROW_LIFE_MS = 60_000;
 
-export type GridCaches = DeliveryCaches & CacheReader<'policyIndex'>;
+export type GridCaches = DeliveryCaches & HealthCaches & CacheReader<'policyIndex'>;
 
 export interface RowsQuestion {
   readonly type: 'rows';
@@ -20,7 +21,7 @@ export interface RowsQuestion {
   readonly inventory: string;
 }
 
-/** Its `cells` are for the clusters in its owner's inventory. */
+/** Its `cells` and `health` are for the clusters in its owner's inventory. */
 export interface OwnedRow extends PolicyRow {
   /** The letters for the clusters that the inventory lacks. */
   readonly others: readonly (readonly [cluster: string, letter: string])[];
@@ -51,6 +52,13 @@ export class OwnedRows {
     caches.works.on('change', ({ before, after }) => {
       for (const work of [before, after]) if (work) this.rows.delete(work.binding);
     });
+    caches.workStatuses.on('change', ({ before, after }) => {
+      const report = after ?? before;
+      if (report === undefined || this.rows.size === 0) return;
+      for (const work of caches.works.carriers(report.ref.key, report.cluster)) this.rows.delete(work.binding);
+    });
+    caches.workStatuses.on('health', () => this.rows.clear());
+    caches.on('profiles', () => this.rows.clear());
   }
 
   /** It answers with what one slice of time gives, so that no grid is large enough to hold up this replica's work. */
@@ -113,12 +121,14 @@ function same(a: readonly unknown[], b: readonly unknown[]): boolean {
 function rowOf(caches: GridCaches, name: string, clusters: readonly string[]): OwnedRow | null {
   const summary = summaryOf(caches, name);
   if (summary === undefined) return null;
-  const letterOf = (cluster: string): string => {
-    const cell = cellOf(caches, name, cluster, summary);
-    return cell ? LETTERS[cell.state] : NOT_SELECTED;
-  };
+  const cells = clusters.map((cluster) => ({ cluster, cell: cellOf(caches, name, cluster, summary) }));
+  const health = cells.map(({ cluster, cell }) =>
+    cell ? HEALTH_LETTERS[healthCellOf(caches, name, cluster, cell.state).state] : NOT_SELECTED,
+  );
+  const letterOf = (cell: ReturnType<typeof cellOf>): string => (cell ? LETTERS[cell.state] : NOT_SELECTED);
   const others = [...new Set(namedClusters(caches, name))]
     .filter((cluster) => typeof caches.cluster(cluster) === 'string')
-    .map((cluster) => [cluster, letterOf(cluster)] as const);
-  return { ...headOf(caches, name, summary), cells: pack(clusters.map(letterOf).join('')), others };
+    .map((cluster) => [cluster, letterOf(cellOf(caches, name, cluster, summary))] as const);
+  const letters = cells.map(({ cell }) => letterOf(cell));
+  return { ...headOf(caches, name, summary), cells: pack(letters.join('')), health: pack(health.join('')), others };
 }

@@ -1,16 +1,19 @@
+import { describe } from '../../src/api/identity.js';
 import type { ReportedStatus } from '../../src/api/policy.js';
+import { clusterHealth, type HealthCaches } from '../../src/cache/health.js';
 import { clusterState } from '../../src/cache/rollup.js';
 import { stillRemoving } from '../../src/cache/terminating-works.js';
 import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
 import type { Work } from '../../src/model/work/work.js';
 import { follows, renderInputsFor } from '../../src/stages/render/render.js';
 import type { DeliveryCaches } from '../../src/tools/query/views.js';
-import { GOOD_WHEN_TRUE, type PolicyDetail, type PolicyRow } from '../console/wire.js';
+import { GOOD_WHEN_TRUE, type HealthState, type PolicyDetail, type PolicyRow } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
 const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties or transforms.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
 const UNKNOWN = 'Its ManifestWorks are not known.';
+const BEHIND = { state: 'Progressing', message: 'the cluster is not up to date' } as const;
 
 type Cell = ReturnType<typeof clusterState>;
 
@@ -42,6 +45,9 @@ export function headOf(caches: DeliveryCaches, name: string, summary: Summary): 
   const flags = summary.conditions
     .filter(({ type, status }) => status === 'True' && !GOOD_WHEN_TRUE.includes(type))
     .map(({ type }) => type);
+  if (summary.conditions.some(({ type, status }) => type === 'DependenciesFound' && status === 'False')) {
+    flags.push('DependenciesMissing');
+  }
   if (caches.policies.items.get(name)?.metadata.deletionTimestamp !== undefined) flags.unshift('Deleting');
   return { name, objects: summary.objects, errors: summary.errors.length, flags };
 }
@@ -77,6 +83,18 @@ export function cellOf(caches: DeliveryCaches, policy: string, cluster: string, 
   return observed ? cell : { state: 'pending', message: UNRESOLVED };
 }
 
+/** Only for the policy's owner. What runs on a cluster that is not up to date may be an earlier version. */
+export function healthCellOf(
+  caches: DeliveryCaches & HealthCaches,
+  policy: string,
+  cluster: string,
+  delivery: Cell['state'],
+): { state: HealthState; message?: string } {
+  const { health, ref } = clusterHealth(caches, policy, cluster);
+  if (health.state === 'Healthy') return delivery === 'upToDate' ? { state: 'Healthy' } : BEHIND;
+  return { state: health.state, message: ref ? `${describe(ref)}: ${health.message}` : health.message };
+}
+
 /** What any replica can say without the policy's works. Undefined if the policy does not select the cluster. */
 export function unknownCell(caches: DeliveryCaches, policy: string, cluster: string): Cell | undefined {
   if (caches.policy(policy).matchCluster(cluster, caches) !== 'yes') return undefined;
@@ -98,8 +116,13 @@ function isOutdated(caches: DeliveryCaches, work: Work): boolean {
 }
 
 /** Only for the policy's owner. */
-export function policyDetail(caches: DeliveryCaches, name: string): PolicyDetail | undefined {
-  return detailOf(caches, name, (cluster, summary) => cellOf(caches, name, cluster, summary));
+export function policyDetail(caches: DeliveryCaches & HealthCaches, name: string): PolicyDetail | undefined {
+  const detail = detailOf(caches, name, (cluster, summary) => cellOf(caches, name, cluster, summary));
+  const health = detail?.clusters.map((each) => ({
+    name: each.name,
+    ...healthCellOf(caches, name, each.name, each.state),
+  }));
+  return detail && { ...detail, health };
 }
 
 /** Stands in for an answer that the policy's owner has not given. */
@@ -114,7 +137,8 @@ export function withLaterEdit(caches: DeliveryCaches, detail: PolicyDetail): Pol
   const clusters = detail.clusters.map((each) =>
     each.state === 'upToDate' ? { name: each.name, state: 'pending' as const, message: UNRESOLVED } : each,
   );
-  return { ...detail, clusters };
+  const health = detail.health?.map((each) => (each.state === 'Healthy' ? { ...each, ...BEHIND } : each));
+  return { ...detail, clusters, health };
 }
 
 function detailOf(

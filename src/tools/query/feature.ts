@@ -2,6 +2,7 @@ import type { KubeObject } from '../../api/object.js';
 import type { Cache, Cached } from '../../cache/cache.js';
 import type { Caches } from '../../cache/caches.js';
 import type { Services } from '../../controllers/services.js';
+import type { ServedType } from '../../kube/discovery.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { Facts } from '../../model/policy/compiled-policy.js';
 import type { Carried } from '../../model/status/currency.js';
@@ -11,13 +12,14 @@ import type { Wait } from '../../model/wait.js';
 /** The caches that a query reads, and the servers behind them. A command has its own; the console, the controller's. */
 export interface QuerySource extends Pick<Services, 'wds' | 'its' | 'settings' | 'identity'> {
   readonly caches: Caches;
-  /** Fills a cache. The controller has no such function, since its informers fill those that it needs. */
+  /** These fill caches. The controller has no such functions, since its informers fill those that it needs. */
   loadOptional?<T extends Cached>(cache: Cache<T>): Promise<void>;
+  loadProfiles?(types: readonly ServedType[]): Promise<void>;
 }
 
 /** One step of an object's way to a cluster. */
 export interface Stage {
-  readonly stage: 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status';
+  readonly stage: 'clause' | 'policy' | 'binding' | 'manifestWork' | 'member' | 'status' | 'health';
   /** `skipped` is a stage that nothing asks for. */
   readonly state: 'done' | 'waiting' | 'stopped' | 'unknown' | 'skipped';
   readonly message: string;

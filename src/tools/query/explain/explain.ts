@@ -4,6 +4,7 @@ import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
 import type { AnyCache } from '../../../cache/cache.js';
 import type { CacheReader } from '../../../cache/caches.js';
+import type { HealthCaches } from '../../../cache/health.js';
 import { Reader } from '../../../cache/reader.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { messageOf } from '../../../kube/errors.js';
@@ -15,8 +16,10 @@ import { count, quote, someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
 import type { FeatureExplanation, QuerySource, Stage } from '../feature.js';
 import { loadFeatures } from '../features.js';
+import { loadHealthInputs } from '../health.js';
 import { reportedProblems } from '../reported.js';
 import { gapsIn, withObjects, type DeliveryCaches } from '../views.js';
+import { healthStage } from './health-stage.js';
 import { ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import { bindingStage, leftoverStage, workStages } from './stages.js';
 
@@ -42,7 +45,7 @@ export interface PolicyVerdict {
 export interface ClusterPath {
   readonly name: string;
   readonly stages: Stage[];
-  /** Null if the object has gone all the way. */
+  /** Null if the object has gone all the way, whatever its health. */
   readonly stopsAt: Stage['stage'] | null;
 }
 
@@ -71,6 +74,8 @@ interface LiveObject {
   readonly unknown: readonly string[];
 }
 
+const HEALTH_WORDS = { stopped: 'has failed', waiting: 'is progressing', unknown: 'is of unknown health' };
+
 /** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
 export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
   const { caches } = source;
@@ -82,6 +87,10 @@ export async function explain(source: QuerySource, { type, namespace, name, clus
   const ofFeatures: FeatureExplanation[] = [];
   const isSelected = policies.some(({ selected }) => selected);
   if (live.info && isSelected) {
+    await loadHealthInputs(
+      source,
+      names.flatMap((name) => caches.works.carriers(ref.key, name)),
+    );
     for (const feature of await loadFeatures()) ofFeatures.push(await feature.explain(source, live.info, live.facts));
   }
   const clusters = pathsTo([...new Set(names)].sort(), caches, live, policies, ofFeatures);
@@ -162,7 +171,7 @@ export function holdersOf(caches: DeliveryCaches, key: string): string[] {
 
 function pathsTo(
   names: readonly string[],
-  caches: DeliveryCaches,
+  caches: DeliveryCaches & HealthCaches,
   live: LiveObject,
   verdicts: readonly PolicyVerdict[],
   ofFeatures: readonly FeatureExplanation[],
@@ -184,14 +193,14 @@ function pathsTo(
       const input = { caches, contents, object: info, cluster, policies, waits };
       stages.push(bindingStage(input), ...workStages(input));
       const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');
-      if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []));
+      if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []), ...healthStage(caches, input));
     } else {
       if (selecting.length > 0) stages.push(notSentStage(caches, selecting, cluster));
       stages.push(...leftoverStage(caches, live.facts, live.ref, cluster));
     }
     // The Binding is written beside the works, so one that lags stops nothing.
     const overtaken = stages.some(({ stage, state }) => stage === 'manifestWork' && state !== 'waiting');
-    const counted = stages.filter(({ stage }) => !(stage === 'binding' && overtaken));
+    const counted = stages.filter(({ stage }) => stage !== 'health' && !(stage === 'binding' && overtaken));
     const stop = counted.find(({ state }) => state !== 'done' && state !== 'skipped');
     return { name: cluster, stages, stopsAt: stop?.stage ?? null };
   });
@@ -219,9 +228,14 @@ function outcomeOf(paths: readonly ClusterPath[]): string {
   if (paths.length === 0) return 'is selected, but not for any known cluster';
   const arrived = paths.filter(({ stopsAt }) => stopsAt === null).map(({ name }) => name);
   const stops = paths.flatMap(({ name, stopsAt }) => (stopsAt ? [`at ${stopsAt} for ${name}`] : []));
+  const ill = Object.entries(HEALTH_WORDS).flatMap(([state, words]) => {
+    const where = paths.filter(({ stages }) => stages.some((each) => each.stage === 'health' && each.state === state));
+    return where.length > 0 ? [`${words} on ${someOf(where.map(({ name }) => name))}`] : [];
+  });
   return [
     ...(arrived.length > 0 ? [`is applied on ${count(arrived.length, 'cluster')} (${someOf(arrived)})`] : []),
     ...(stops.length > 0 ? [`stops ${someOf(stops)}`] : []),
+    ...ill,
   ].join(', and ');
 }
 
