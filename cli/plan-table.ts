@@ -33,10 +33,11 @@ export function linesOf({ changes, moves = [], pruned = [] }: Plan): string[] {
 function changeLines(changes: readonly Change[]): string[] {
   const firstSeenOn = new Map<string, string>();
   return changes.flatMap((change, index) => {
-    const { cluster, action, takeover, blocked, diff = [] } = change;
+    const { cluster, action, takeover, blocked, dependencyOf, diff = [] } = change;
     const { sign, colour } = ACTIONS[action];
     const marks = [describeEffect(change), takeover && 'takes over the existing object', blocked && 'would not arrive'];
-    const remark = marks.filter(Boolean).join(', but ');
+    const needed = dependencyOf && `${action === 'remove' ? 'no longer ' : ''}needed by ${someOf(dependencyOf)}`;
+    const remark = oneLine([needed, marks.filter(Boolean).join(', but ')].filter(Boolean).join('; '));
     const heading = cluster === changes[index - 1]?.cluster ? [] : [paint('bold', oneLine(cluster))];
     const lines = [...heading, paint(colour, `  ${sign} ${nameOf(change)}${remark && ` (${remark})`}`)];
     if (diff.length === 0) return lines;

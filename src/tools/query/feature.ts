@@ -4,7 +4,7 @@ import type { Caches } from '../../cache/caches.js';
 import type { Services } from '../../controllers/services.js';
 import type { ServedType } from '../../kube/discovery.js';
 import type { ObjectInfo } from '../../model/object-info.js';
-import type { Facts } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import type { Carried } from '../../model/status/currency.js';
 import type { WorkStatus } from '../../model/status/work-status.js';
 import type { Wait } from '../../model/wait.js';
@@ -14,6 +14,7 @@ export interface QuerySource extends Pick<Services, 'wds' | 'its' | 'settings' |
   readonly caches: Caches;
   /** These fill caches. The controller has no such functions, since its informers fill those that it needs. */
   loadOptional?<T extends Cached>(cache: Cache<T>): Promise<void>;
+  loadFor?(policies: readonly CompiledPolicy[]): Promise<void>;
   loadProfiles?(types: readonly ServedType[]): Promise<void>;
 }
 

@@ -3,8 +3,7 @@ import { describe, isPossibleName, refTo, typeKey, type ObjectRef } from '../../
 import type { KubeObject, ResourceType } from '../../../api/object.js';
 import { NAMESPACES } from '../../../api/well-known.js';
 import type { AnyCache } from '../../../cache/cache.js';
-import type { CacheReader } from '../../../cache/caches.js';
-import type { HealthCaches } from '../../../cache/health.js';
+import type { CacheReader, Caches } from '../../../cache/caches.js';
 import { Reader } from '../../../cache/reader.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { messageOf } from '../../../kube/errors.js';
@@ -12,13 +11,16 @@ import { infoOf, needsWholeObject, type ObjectInfo } from '../../../model/object
 import { isLive } from '../../../model/policy/compile.js';
 import type { Fact, Facts } from '../../../model/policy/compiled-policy.js';
 import { compilePolicy, MAX_OWNER_DEPTH } from '../../../model/policy/from-policy.js';
+import type { Work } from '../../../model/work/work.js';
 import { count, quote, someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
+import { whoRefers } from '../dependencies.js';
 import type { FeatureExplanation, QuerySource, Stage } from '../feature.js';
 import { loadFeatures } from '../features.js';
 import { loadHealthInputs } from '../health.js';
 import { reportedProblems } from '../reported.js';
 import { gapsIn, withObjects, type DeliveryCaches } from '../views.js';
+import { clustersLeftOn, leftDataStage, readFollowing, type Following } from './following.js';
 import { healthStage } from './health-stage.js';
 import { ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import { bindingStage, leftoverStage, workStages } from './stages.js';
@@ -33,13 +35,15 @@ export interface Query {
 
 export interface PolicyVerdict {
   readonly name: string;
-  /** Whether it selects the object, for whichever clusters. */
+  /** Whether it selects the object or follows it as a dependency, for whichever clusters. */
   readonly selected: boolean;
   readonly reasons: string[];
   /** Where it sends the object. */
   readonly clusters: string[];
   /** For a policy that selects or may select the object: what is wrong with it. */
   readonly problems: string[];
+  /** If it sends the object only as a dependency: the objects that refer to it. */
+  readonly dependencyOf?: string[];
 }
 
 export interface ClusterPath {
@@ -76,21 +80,29 @@ interface LiveObject {
 
 const HEALTH_WORDS = { stopped: 'has failed', waiting: 'is progressing', unknown: 'is of unknown health' };
 
+interface Subject extends LiveObject {
+  readonly following: ReadonlyMap<string, Following>;
+}
+
 /** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
 export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
   const { caches } = source;
   if (type.namespaced && !isPossibleName(namespace)) throw new Error(`${quote(namespace)} is not a namespace.`);
   const ref = refTo(type, type.namespaced ? namespace : '', name);
-  const live = await readLiveObject(source, type, ref);
+  const [read, following] = await Promise.all([readLiveObject(source, type, ref), readFollowing(source, ref)]);
+  const gaps = [...following.values()].flatMap(({ unknown }) => unknown);
+  const live = { ...read, following, unknown: [...new Set([...read.unknown, ...gaps])] };
   const policies = verdictsOn(caches, live, cluster);
-  const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...holdersOf(caches, ref.key)];
+  const former = [...holdersOf(caches, ref.key), ...clustersLeftOn(caches, ref)];
+  const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...former];
   const ofFeatures: FeatureExplanation[] = [];
   const isSelected = policies.some(({ selected }) => selected);
+  const carriers = names.flatMap((name) => caches.works.carriers(ref.key, name));
+  // A dependency that is no longer used stays until the other objects of its policy are healthy.
+  const isFollowed = ({ binding }: Work): boolean => following.has(binding);
+  const beside = carriers.filter(isFollowed).flatMap((work) => caches.works.inMailbox(work.binding, work.cluster));
+  if (carriers.length > 0) await loadHealthInputs(source, [...carriers, ...beside]);
   if (live.info && isSelected) {
-    await loadHealthInputs(
-      source,
-      names.flatMap((name) => caches.works.carriers(ref.key, name)),
-    );
     for (const feature of await loadFeatures()) ofFeatures.push(await feature.explain(source, live.info, live.facts));
   }
   const clusters = pathsTo([...new Set(names)].sort(), caches, live, policies, ofFeatures);
@@ -127,13 +139,14 @@ export function withPaths(explanation: Explanation, clusters: ClusterPath[]): Ex
   return { ...explanation, summary, clusters };
 }
 
-function verdictsOn(caches: DeliveryCaches, live: LiveObject, cluster?: string): PolicyVerdict[] {
+function verdictsOn(caches: DeliveryCaches, live: Subject, cluster?: string): PolicyVerdict[] {
   const { ref, info, facts, frozen } = live;
   const ofPolicies = [...caches.policies.items.values()].map((policy) => {
     const { name } = policy.metadata;
+    const following = live.following.get(name);
     const idle = { name, selected: false, clusters: [], problems: [], distance: Infinity };
     if (frozen !== undefined) return { ...idle, reasons: ['it cannot be judged until its Envelope is mended'] };
-    if (info === undefined) return { ...idle, reasons: ['the hub has no such object'] };
+    if (info === undefined) return { ...idle, reasons: ['the hub has no such object', ...(following?.reasons ?? [])] };
     if (policy.metadata.deletionTimestamp !== undefined) {
       const suspended = suspendedDeletionMessage(caches, name);
       return { ...idle, reasons: ['the policy is being deleted'], problems: suspended ? [suspended] : [] };
@@ -143,13 +156,19 @@ function verdictsOn(caches: DeliveryCaches, live: LiveObject, cluster?: string):
     const compiled = cached.source === 'policy' ? cached : compilePolicy(policy, caches.catalog);
     const { verdict } = compiled.matchObject(ref, facts);
     const { reasons, distance } = reasonAbout(policy, compiled, info, facts);
-    const selected = verdict === 'yes';
-    const clusters = selected ? [...caches.destinationsOf(compiled)] : [];
+    const users = [...(following?.users.values() ?? [])].flat();
+    const selected = verdict === 'yes' || users.length > 0;
+    const clusters = [...(verdict === 'yes' ? caches.destinationsOf(compiled) : (following?.users.keys() ?? []))];
+    // Why no clause selects a dependency would only distract from why it is sent.
+    if (users.length > 0) reasons.length = 0;
+    if (verdict !== 'yes') reasons.push(...(following?.reasons ?? []));
     if (cluster) reasons.push(...whyNotCluster(policy, cluster, facts));
     else if (selected && clusters.length === 0 && caches.clusters.synced)
       reasons.push('spec.clusterSelectors match no cluster');
-    const problems = verdict === 'no' ? [] : [...compiled.problems, ...reportedProblems(policy, compiled.problems)];
-    return { name, selected, reasons, clusters, problems, distance: selected ? -1 : distance };
+    const isUninvolved = verdict === 'no' && !selected;
+    const problems = isUninvolved ? [] : [...compiled.problems, ...reportedProblems(policy, compiled.problems)];
+    const dependencyOf = users.length > 0 && { dependencyOf: [...new Set(users.map(describe))].sort() };
+    return { name, selected, reasons, clusters, problems, ...dependencyOf, distance: selected ? -1 : distance };
   });
   const ofBindings = [...caches.bindings.items.keys()].flatMap((name) => {
     const compiled = caches.policy(name);
@@ -171,8 +190,8 @@ export function holdersOf(caches: DeliveryCaches, key: string): string[] {
 
 function pathsTo(
   names: readonly string[],
-  caches: DeliveryCaches & HealthCaches,
-  live: LiveObject,
+  caches: Caches,
+  live: Subject,
   verdicts: readonly PolicyVerdict[],
   ofFeatures: readonly FeatureExplanation[],
 ): ClusterPath[] {
@@ -180,12 +199,10 @@ function pathsTo(
   const selecting = verdicts.filter(({ selected }) => selected);
   const contents = new Contents(caches);
   if (info) contents.setBody(info, body);
-  const state = selecting.length > 0 ? 'done' : live.unknown.length > 0 ? 'unknown' : 'stopped';
-  const selectedBy = someOf(selecting.map(({ name }) => name));
-  const message = state === 'done' ? `${selectedBy} selects it` : `it ${whyUnselected(live, verdicts)}`;
+  const leftOn = clustersLeftOn(caches, live.ref);
   return names.map((cluster) => {
     const policies = selecting.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => name);
-    const stages: Stage[] = [{ stage: 'clause', state, message }];
+    const stages = [clauseStage(live, verdicts, cluster)];
     if (info && policies.length > 0) {
       stages.push({ stage: 'policy', state: 'done', message: `${someOf(policies)} selects cluster ${cluster}` });
       const held = caches.works.carriers(info.key, cluster).length > 0 ? 'updateWaits' : 'waits';
@@ -197,6 +214,7 @@ function pathsTo(
     } else {
       if (selecting.length > 0) stages.push(notSentStage(caches, selecting, cluster));
       stages.push(...leftoverStage(caches, live.facts, live.ref, cluster));
+      if (leftOn.includes(cluster) && stages.at(-1)?.stage !== 'manifestWork') stages.push(leftDataStage(cluster));
     }
     // The Binding is written beside the works, so one that lags stops nothing.
     const overtaken = stages.some(({ stage, state }) => stage === 'manifestWork' && state !== 'waiting');
@@ -206,10 +224,24 @@ function pathsTo(
   });
 }
 
+function clauseStage(live: Subject, verdicts: readonly PolicyVerdict[], cluster: string): Stage {
+  const ends = (state: Stage['state'], message: string): Stage => ({ stage: 'clause', state, message });
+  const selecting = verdicts.filter(({ selected }) => selected);
+  if (selecting.length === 0) return ends(live.unknown.length > 0 ? 'unknown' : 'stopped', `it ${whyUnselected(live, verdicts)}`);
+  const byClause = selecting.filter(({ dependencyOf }) => !dependencyOf).map(({ name }) => name);
+  const byReference = selecting.flatMap(({ name }) => {
+    const users = live.following.get(name)?.users.get(cluster);
+    return users ? `${name} sends it as a dependency: ${whoRefers(users)}` : [];
+  });
+  const reasons = [...(byClause.length > 0 ? [`${someOf(byClause)} selects it`] : []), ...byReference];
+  return ends('done', reasons.join('; ') || 'it is a dependency on other clusters');
+}
+
 function notSentStage(caches: DeliveryCaches, selecting: readonly PolicyVerdict[], cluster: string): Stage {
-  const reasons = selecting.map(({ name }) => {
+  const reasons = selecting.map(({ name, dependencyOf }) => {
     const policy = caches.policies.items.get(name);
-    return `${name}: ${policy ? whyNotCluster(policy, cluster, caches).join('; ') : `${cluster} is not a destination`}`;
+    const why = policy ? whyNotCluster(policy, cluster, caches).join('; ') : `${cluster} is not a destination`;
+    return `${name}: ${why === '' && dependencyOf ? `nothing that it delivers to ${cluster} refers to it` : why}`;
   });
   const state = caches.cluster(cluster) === 'unknown' ? 'unknown' : 'stopped';
   return { stage: 'policy', state, message: someOf(reasons) };

@@ -1,5 +1,6 @@
 import { describe, type ObjectRef } from '../../../api/identity.js';
 import { MAX_REMOVALS, SUSPEND } from '../../../api/marks.js';
+import type { Caches } from '../../../cache/caches.js';
 import { clusterState } from '../../../cache/rollup.js';
 import { suspendedDeletionMessage } from '../../../controllers/policy/suspension.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
@@ -7,9 +8,11 @@ import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/bind
 import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
 import { isRemovalPermitted } from '../../../model/removal-record.js';
 import type { Wait } from '../../../model/wait.js';
+import { entryIn } from '../../../model/work/packing.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
 import { someOf } from '../../../util/text.js';
 import type { Contents } from '../contents.js';
+import { whyStillUsed } from '../dependencies.js';
 import type { Stage } from '../feature.js';
 import { sizeFailure } from '../lasting-failures.js';
 import { gapsIn, type DeliveryCaches } from '../views.js';
@@ -85,7 +88,7 @@ function memberStage({ caches, object, cluster }: StageInput, works: readonly Wo
 }
 
 /** For an object that no policy sends to the cluster: why works there still hold it, if any do. */
-export function leftoverStage(caches: DeliveryCaches, facts: Facts, ref: ObjectRef, cluster: string): Stage[] {
+export function leftoverStage(caches: Caches, facts: Facts, ref: ObjectRef, cluster: string): Stage[] {
   const carriers = caches.works.carriers(ref.key, cluster);
   if (carriers.length === 0) return [];
   const policies = carriers.map(({ binding }) => caches.policy(binding));
@@ -93,10 +96,16 @@ export function leftoverStage(caches: DeliveryCaches, facts: Facts, ref: ObjectR
   const limited = policies.find(({ name, guards }) => {
     return guards.limit && !isRemovalPermitted(caches.policies.items.get(name)?.metadata, { key: ref.key, cluster });
   });
+  const [used] = carriers.flatMap((work) => {
+    const entry = entryIn(work, ref.key);
+    return (entry && whyStillUsed(caches, caches.policy(work.binding), cluster, entry)) ?? [];
+  });
   let why = 'its removal is under way, or held';
   if (suspended) {
     const deletion = suspendedDeletionMessage(caches, suspended.name);
     why = `policy ${suspended.name} is suspended${deletion ? `. ${deletion}` : ''}`;
+  } else if (used !== undefined) {
+    why = `it stays because ${used}`;
   } else if (policies.some((policy) => matchDelivery(policy, ref, cluster, facts) !== 'no')) {
     why = 'it stays until its policy can judge it';
   } else if (limited) why = `${MAX_REMOVALS} has not let it go; see "bindery approve ${limited.name} --dry-run"`;

@@ -10,6 +10,8 @@ export interface Change extends Removal {
   readonly takeover?: true;
   /** For an `update` or a takeover. */
   readonly diff?: readonly FieldDiff[];
+  /** For an object that no clause selects: those that would refer to it or, for a `remove`, those that do now. */
+  readonly dependencyOf?: readonly string[];
   /** Why it would not arrive, and the fix. */
   readonly blocked?: string;
 }

@@ -4,27 +4,35 @@ import { IGNORE_FIELDS, MAX_REMOVALS } from '../../../api/marks.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import { sameRemovals } from '../../../cache/transform-cache.js';
 import { isDirect } from '../../../model/cluster-record.js';
+import { followsType, type Usage } from '../../../model/dependencies.js';
+import type { FleetFacts } from '../../../model/facts.js';
 import { whyProtected } from '../../../model/hosting.js';
+import { isData } from '../../../model/left-data.js';
 import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
-import { matchDelivery, type CompiledPolicy, type Fact } from '../../../model/policy/compiled-policy.js';
+import type { CompiledPolicy, Fact } from '../../../model/policy/compiled-policy.js';
+import { holdsData } from '../../../model/work/data.js';
 import type { Manifest } from '../../../model/work/manifest.js';
 import { entryIn } from '../../../model/work/packing.js';
+import { isWanted } from '../../../stages/pack/release.js';
 import { renderInputsFor } from '../../../stages/render/render.js';
-import type { SelectionView } from '../../../stages/select/selection.js';
+import type { Selection, SelectionView } from '../../../stages/select/selection.js';
 import { obtain } from '../../../util/collections.js';
 import type { Contents } from '../contents.js';
+import { describeMissing, needsOn } from '../dependencies.js';
 import { selectionOf } from '../progress.js';
 import { effectOf, isKeptOn } from '../removal.js';
 import type { DeliveryCaches } from '../views.js';
-import type { Move, Planned } from './change.js';
+import type { Change, Move, Planned } from './change.js';
 import { faultsOf } from './problems.js';
 
-export type PlanCaches = DeliveryCaches & SelectionView & CacheReader<'policyIndex' | 'policiesFor'>;
+export type PlanCaches = DeliveryCaches & SelectionView & CacheReader<'policyIndex' | 'profiles' | 'references' | keyof FleetFacts>;
 
 interface DesiredObject {
   readonly object: ObjectInfo;
   readonly policies: CompiledPolicy[];
   createOnly: boolean;
+  /** What refers to it, for each of those policies that sends it only as a dependency. */
+  readonly usages: Usage[];
 }
 
 interface Sending {
@@ -51,7 +59,9 @@ export class Comparison {
     const refs = new Map<string, ObjectRef>();
     for (const name of names) {
       for (const caches of [before, after]) {
-        for (const [key, { object }] of selectionOf(caches.policy(name), caches).entries) refs.set(key, object);
+        const selection = selectionOf(caches.policy(name), caches);
+        for (const [key, { object }] of selection.entries) refs.set(key, object);
+        for (const ref of this.referredTo(caches, selection)) refs.set(ref.key, ref);
       }
       if (after.policy(name).guards.suspended) {
         this.warnings.add(`Policy ${name} is suspended, so what it would change is left out.`);
@@ -69,6 +79,20 @@ export class Comparison {
     }
   }
 
+  private referredTo(caches: PlanCaches, selection: Selection): ObjectRef[] {
+    const { policy, destinations, entries } = selection;
+    if (policy.dependencies === undefined) return [];
+    if ([...entries.values()].some(({ object }) => hasTemplates(object))) this.lacks.properties = true;
+    return [...destinations.keys()].flatMap((cluster) => {
+      const { dependencies, gaps } = needsOn(caches, selection, cluster);
+      if (caches === this.after) {
+        const missing = dependencies.filter(({ state, required }) => state === 'missing' && required);
+        for (const line of [...gaps, ...missing.map(describeMissing)]) this.warnings.add(`Policy ${policy.name}: ${line}.`);
+      }
+      return dependencies.map(({ ref }) => ref);
+    });
+  }
+
   private compare(ref: ObjectRef, stuck: readonly string[]): void {
     const [was, will] = [this.desiredByCluster(this.before, ref), this.desiredByCluster(this.after, ref)];
     const stranded = stuck.flatMap((name) => [...this.before.works.clustersOf(name)]);
@@ -78,7 +102,7 @@ export class Comparison {
       const isHeld = holders.length > 0;
       if (!old && !next && !isHeld) continue;
       if (next === undefined) {
-        this.planRemoval(ref, cluster, [...holders, ...this.senders(ref, cluster)]);
+        this.planRemoval(ref, cluster, [...holders, ...this.senders(ref, cluster)], old);
         continue;
       }
       if (old) this.noteMove(ref, cluster, old, next);
@@ -88,24 +112,30 @@ export class Comparison {
     }
   }
 
-  private planRemoval(ref: ObjectRef, cluster: string, policies: readonly string[]): void {
+  private planRemoval(ref: ObjectRef, cluster: string, policies: readonly string[], old?: DesiredObject): void {
     if (this.staysHeld(ref, cluster, policies) || whyProtected(this.after.cluster(cluster), ref)) return;
-    const effect = effectOf(ref, this.isKept(ref, cluster, policies));
-    this.planned.push({ ref, change: { cluster, action: 'remove', ...identityOf(ref), ...effect } });
+    const effect = effectOf(ref, this.isKept(ref, cluster, policies) || (old !== undefined && this.isLeft(old, cluster)));
+    this.planned.push({ ref, change: { cluster, action: 'remove', ...identityOf(ref), ...effect, ...usersOf(old) } });
   }
 
-  private planSending(
-    ref: ObjectRef,
-    cluster: string,
-    { createOnly, policies }: DesiredObject,
-    sending: Sending,
-  ): void {
+  /** A dependency stays along with a user that stays, and if it is data, unless its policy is deleted. */
+  private isLeft(old: DesiredObject, cluster: string): boolean {
+    const { object, policies, usages } = old;
+    if (!isOnlyFollowed(old)) return false;
+    if (usages.every(({ kept }) => kept)) return true;
+    if (policies.some(({ name }) => this.after.policy(name).source === 'none')) return false;
+    const manifest = this.contents.before.expected(object, cluster);
+    return typeof manifest === 'string' ? holdsData(object) : isData({ ref: object, manifest }, this.after.profiles);
+  }
+
+  private planSending(ref: ObjectRef, cluster: string, desired: DesiredObject, sending: Sending): void {
+    const { createOnly, policies } = desired;
     const why = whyProtected(this.after.cluster(cluster), ref);
     if (why !== undefined) return void this.warnings.add(`${describe(ref)} would not be delivered: ${why}.`);
     const { action, manifest, previous } = sending;
     const ignoreFields = policies.flatMap(({ applyOptions }) => applyOptions?.[IGNORE_FIELDS] ?? []);
     const delivery = { manifest, previous, createOnly, ignoreFields };
-    this.planned.push({ ref, change: { cluster, action, ...identityOf(ref) }, delivery });
+    this.planned.push({ ref, change: { cluster, action, ...identityOf(ref), ...usersOf(desired) }, delivery });
   }
 
   private noteMove(ref: ObjectRef, cluster: string, old: DesiredObject, next: DesiredObject): void {
@@ -120,9 +150,15 @@ export class Comparison {
       if (policy.guards.suspended) continue;
       const { verdict, modulation } = policy.matchObject(ref, caches);
       if (verdict === 'unknown' && !isFrozen(caches, ref)) this.lacks.policies.add(policy);
-      if (verdict !== 'yes' || typeof object === 'string') continue;
+      if (verdict !== 'yes' && !followsType(policy, ref)) continue;
       for (const cluster of caches.destinationsOf(policy)) {
-        const onCluster = obtain(desired, cluster, (): DesiredObject => ({ object, policies: [], createOnly: false }));
+        const follows = verdict === 'yes' ? verdict : caches.follows(policy, ref, cluster);
+        if (follows === 'unknown' && !isFrozen(caches, ref)) this.lacks.policies.add(policy);
+        if (follows !== 'yes' || typeof object === 'string') continue;
+        const onCluster = obtain(desired, cluster, () => ({ object, policies: [], createOnly: false, usages: [] }));
+        const references = verdict === 'yes' ? undefined : caches.references?.referencesIn(policy, ref.namespace, cluster);
+        const usage = references?.used.get(ref.key);
+        if (usage) onCluster.usages.push(usage);
         onCluster.policies.push(policy);
         onCluster.createOnly ||= Boolean(modulation.createOnly);
       }
@@ -132,7 +168,7 @@ export class Comparison {
 
   private keeps(name: string, ref: ObjectRef, cluster: string): boolean {
     const policy = this.before.policy(name);
-    const verdict = matchDelivery(policy, ref, cluster, this.before);
+    const verdict = isWanted(policy, ref, cluster, this.before);
     const frozen =
       policy.guards.suspended || verdict === 'broken' || (verdict === 'unknown' && isFrozen(this.before, ref));
     return frozen && this.isCarried(ref, cluster, name);
@@ -151,7 +187,7 @@ export class Comparison {
   /** Whether a policy that has it there would be unable to tell whether it selects it, and so keep it. */
   private staysHeld(ref: ObjectRef, cluster: string, names: readonly string[]): boolean {
     const policies = names.map((name) => this.after.policy(name));
-    return policies.some((each) => each.guards.suspended || matchDelivery(each, ref, cluster, this.after) !== 'no');
+    return policies.some((each) => each.guards.suspended || isWanted(each, ref, cluster, this.after) !== 'no');
   }
 
   /** An orphan rule that is already in a work still applies, so the policy before the edits counts too. */
@@ -164,7 +200,7 @@ export class Comparison {
 
   private senders(ref: ObjectRef, cluster: string): string[] {
     return [...this.before.policiesFor(ref)]
-      .filter((policy) => matchDelivery(policy, ref, cluster, this.before) === 'yes')
+      .filter((policy) => isWanted(policy, ref, cluster, this.before) === 'yes')
       .map(({ name }) => name);
   }
 
@@ -219,6 +255,15 @@ function isStuck(caches: PlanCaches, name: string): boolean {
 /** No list can tell more about such an object. Its Envelopes must be mended. */
 function isFrozen(caches: PlanCaches, ref: ObjectRef): boolean {
   return caches.envelopes.wrapped.faultOf(ref) !== undefined;
+}
+
+function isOnlyFollowed({ policies, usages }: DesiredObject): boolean {
+  return usages.length === policies.length;
+}
+
+function usersOf(desired: DesiredObject | undefined): Pick<Change, 'dependencyOf'> {
+  if (desired === undefined || !isOnlyFollowed(desired)) return {};
+  return { dependencyOf: [...new Set(desired.usages.flatMap(({ users }) => users.map(describe)))].sort() };
 }
 
 function identityOf({ group, resource, namespace, name }: ObjectRef): Omit<ObjectRef, 'key'> {

@@ -9,6 +9,7 @@ import { tooLargeToPull } from '../../../model/work/size.js';
 import { obtain } from '../../../util/collections.js';
 import { someOf } from '../../../util/text.js';
 import { Contents } from '../contents.js';
+import { referencesFrom } from '../dependencies.js';
 import type { Observer } from '../observer.js';
 import { gapsIn } from '../views.js';
 import type { Change, Move, Planned } from './change.js';
@@ -20,6 +21,7 @@ import { warnOfOtherAppliers } from './last-applied.js';
 import { problemsOf, warningsOn } from './problems.js';
 import { findPruned, type Pruning } from './prune.js';
 import { namesInReach } from './reach.js';
+import { warnOfRestarts } from './restarts.js';
 import { Simulation } from './simulation.js';
 import { PlanError, type Input } from './sources.js';
 import { markFromMembers, markOtherHubs } from './takeovers.js';
@@ -89,6 +91,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
     ...warnOfOtherAppliers(edits),
     ...names.flatMap((name) => problemsIn(after.policy(name)).map((problem) => `BindingPolicy ${name}: ${problem}`)),
     ...remarks,
+    ...(await warnOfRestarts(observer, planned)),
     ...(await markOtherHubs(observer, planned)),
     ...(options.hubOnly ? [] : await markFromMembers(observer, after, planned)),
   );
@@ -118,12 +121,17 @@ async function compare(observer: Observer, simulation: Simulation, names: readon
     await Promise.all(types.map((type) => observer.loadType(type)));
     for (const type of types) needed.add(caches.cacheOf(type));
     if (of.some((policy) => policy.namespaceClass)) needed.add(caches.namespaces);
+    if (!of.some((policy) => policy.dependencies)) return;
+    await observer.loadProfiles();
+    if (caches.profiles.expected) needed.add(caches.profiles);
   };
   await loadTypes(simulation.versionsOf(names));
   for (;;) {
     requireKnown(caches, [...needed]);
     simulation.catchUp();
     for (const [object, body] of simulation.bodies()) contents.after.setBody(object, body);
+    caches.references = referencesFrom(caches, contents.before);
+    after.references = referencesFrom(after, contents.after);
     const comparison = new Comparison(caches, after, contents, names);
     const { lacks, errors } = comparison;
     const had = needed.size;

@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ENVELOPES } from '../../../api/envelope.js';
 import { typeKey } from '../../../api/identity.js';
+import { KIND_PROFILES } from '../../../api/kind-profile.js';
 import type { KubeObject } from '../../../api/object.js';
 import { CLUSTERS, CRDS, NAMESPACES } from '../../../api/well-known.js';
 import { givesSameProperties } from '../../../cache/property-cache.js';
+import { followsType } from '../../../model/dependencies.js';
 import { infoOf } from '../../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../../model/policy/compiled-policy.js';
 import { withObjects } from '../views.js';
@@ -17,7 +19,7 @@ export function namesInReach(before: PlanCaches, after: PlanCaches, edits: reado
   return [...new Set([...before.policyIndex.names(), ...after.policyIndex.names()])].filter((name) => {
     const [was, will] = [before.policy(name), after.policy(name)];
     if (!isDeepStrictEqual(signatureOf(was), signatureOf(will))) return true;
-    if (transformed.some((type) => will.matchType(type) === 'yes')) return true;
+    if (transformed.some((type) => will.matchType(type) === 'yes' || followsType(will, type))) return true;
     return edits.some((edit) => affects(edit, will, before, after));
   });
 }
@@ -40,6 +42,7 @@ function affects(edit: HubChange, policy: CompiledPolicy, before: PlanCaches, af
   }
   const classOf = (namespace?: KubeObject): unknown => policy.namespaceClass?.(namespace?.metadata.labels ?? {});
   if (isOfType(ref, NAMESPACES) && classOf(live) !== classOf(next)) return true;
+  if (followsType(policy, ref) || (isOfType(ref, KIND_PROFILES) && policy.dependencies)) return true;
   if (policy.matchType(ref) === 'no') return false;
   return maySelect(policy, before, edit, live) || maySelect(policy, after, edit, next);
 }
@@ -50,6 +53,7 @@ function mayDependOnEnvelope(policy: CompiledPolicy, name: string, versions: rea
   return objects.some(
     (object) =>
       (isOfType(object, NAMESPACES) && policy.namespaceClass !== undefined) ||
+      followsType(policy, object) ||
       versions.some((caches) => policy.matchObject(object, caches).verdict !== 'no'),
   );
 }

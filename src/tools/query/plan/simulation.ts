@@ -42,6 +42,7 @@ export class Simulation {
     this.copy(present.clusters, caches.clusters);
     this.copy(present.transforms, caches.transforms);
     this.copy(present.properties, caches.properties);
+    this.copy(present.profiles, caches.profiles);
     for (const cache of present.objects.values()) this.copy(cache, this.cacheFor(cache.source.type));
   }
 

@@ -1,0 +1,82 @@
+// Dependencies as the commands see them: worked out from the hub's present workloads, and not taken from a Binding.
+import { describe, type ObjectRef } from '../../api/identity.js';
+import type { KubeObject } from '../../api/object.js';
+import type { Caches } from '../../cache/caches.js';
+import { objectHealth } from '../../cache/health.js';
+import { ReferenceCache } from '../../controllers/reference-cache.js';
+import type { Gap, ReferenceSource } from '../../model/dependencies.js';
+import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
+import { prepare, type Manifest } from '../../model/work/manifest.js';
+import type { ManifestEntry } from '../../model/work/work.js';
+import { dependenciesIn, type Dependency } from '../../stages/dependencies/resolve.js';
+import { stillUsed } from '../../stages/dependencies/still-used.js';
+import type { Selection } from '../../stages/select/selection.js';
+import { obtain } from '../../util/collections.js';
+import { someOf } from '../../util/text.js';
+import type { Contents } from './contents.js';
+
+/** What one policy's objects refer to on one cluster. */
+export interface Needs {
+  readonly dependencies: readonly Dependency[];
+  /** Why there may be more. */
+  readonly gaps: readonly string[];
+}
+
+/** The workloads' bodies, those of the ServiceAccounts that they name, and then those that are to be compared. */
+export const READ_ROUNDS = 3;
+
+const NO_NEEDS: Needs = { dependencies: [], gaps: [] };
+const UNREAD: Gap = { verdict: 'unknown', message: 'it has not been read' };
+const prepared = new WeakMap<KubeObject, Manifest>();
+
+/** After a gap, have `contents` read what it wants, call `invalidate` and ask again. */
+export function referencesFrom(caches: Caches, contents: Contents): ReferenceCache {
+  return new ReferenceCache(caches, (object) => {
+    const body = contents.bodyOf(object);
+    return typeof body === 'object' ? obtain(prepared, body, () => prepare(body)) : UNREAD;
+  });
+}
+
+export function needsOn(
+  caches: Facts & { readonly references: ReferenceSource | undefined },
+  { policy, entries, destinations }: Selection,
+  cluster: string,
+): Needs {
+  const { references } = caches;
+  if (policy.dependencies === undefined || references === undefined || !destinations.has(cluster)) return NO_NEEDS;
+  const namespaces = new Set([...entries.values()].map(({ object }) => object.namespace));
+  const found = [...namespaces].map((namespace) => references.referencesIn(policy, namespace, cluster));
+  const dependencies = found.flatMap((each) => dependenciesIn(policy, each, caches));
+  const unknown = dependencies.filter(({ state }) => state === 'unknown');
+  const gaps = found.flatMap(({ gap }) => gap?.message ?? []);
+  return { dependencies, gaps: [...gaps, ...unknown.map(({ ref }) => `${describe(ref)} is not known`)] };
+}
+
+/** Why a cluster keeps a dependency that nothing on the hub refers to any longer, if it does. */
+export function whyStillUsed(
+  caches: Caches,
+  policy: CompiledPolicy,
+  cluster: string,
+  entry: ManifestEntry,
+): string | undefined {
+  if (policy.dependencies === undefined || policy.matchCluster(cluster, caches) === 'no') return undefined;
+  return stillUsed(entry, policy, {
+    hub: caches,
+    profiles: caches.profiles,
+    works: caches.works.inMailbox(policy.name, cluster),
+    whyUnhealthy: (work, user) => {
+      const { state, message } = objectHealth(caches, { work, entry: user });
+      return state === 'Healthy' ? undefined : message;
+    },
+  })?.why;
+}
+
+/** Such as "deployments.apps shop/web refers to it". */
+export function whoRefers(users: readonly ObjectRef[]): string {
+  const names = [...new Set(users.map(describe))].sort();
+  return `${someOf(names)} ${names.length === 1 ? 'refers' : 'refer'} to it`;
+}
+
+export function describeMissing({ ref, users }: Dependency): string {
+  return `${describe(ref)} is not on the hub, and ${whoRefers(users)}`;
+}
