@@ -116,6 +116,9 @@ export function addPolicyActors(manager: ActorManager): void {
     for (const name of policyIndex.namesByType.get(typeKey(source.type))) statusInputChanged(name);
   });
   if (!transportActors) return;
+  caches.on('rendering', (name, object, cluster) =>
+    transportActors.send(name, { type: 'renderingChanged', key: `${object} ${cluster ?? ''}`, object, cluster }),
+  );
   routeRenderInputs(manager, (message) => {
     for (const name of names()) transportActors.send(name, message);
   });

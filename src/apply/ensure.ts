@@ -161,8 +161,11 @@ async function updateContent(attempt: Attempt, seen: KubeObject): Promise<Step> 
     return desired.unwanted ? removeAdded(attempt, desired, live, desired.unwanted) : settled(attempt, desired, live);
 
   // A replica whose caches lag must not write over what another has applied from a newer version of the hub's object.
-  const isOlder = ours && compareRevisions(applied.resourceVersion || '0', action.source?.resourceVersion ?? '') > 0;
-  if (isOlder && applied.hash !== action.hash && !confirmed) return { state: 'confirm' };
+  // One version may be rendered in several ways, one after another, and then the versions cannot tell which is newer.
+  const version = action.source?.resourceVersion ?? '';
+  const mayBeOlder =
+    ours && (compareRevisions(applied.resourceVersion || '0', version) > 0 || (!!version && applied.resourceVersion === version));
+  if (mayBeOlder && applied.hash !== action.hash && !confirmed) return { state: 'confirm' };
   const isRepair = memory.appliedHash === action.hash && !memory.rewrite;
   return (isRepair ? repairBackoff(attempt, live) : undefined) ?? send(attempt, desired, live, isRepair);
 }

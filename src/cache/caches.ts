@@ -26,6 +26,7 @@ import type { Work } from '../model/work/work.js';
 import { byName, Cache, keyOfChange, type AnyCache, type Cached, type Change, type Lister } from './cache.js';
 import { EnvelopeCache } from './envelope-cache.js';
 import { ObjectCache } from './object-cache.js';
+import { OverrideCache } from './override-cache.js';
 import { Partition } from './partition.js';
 import { PolicyIndex } from './policy-index.js';
 import { ProfileCache } from './profile-cache.js';
@@ -79,6 +80,8 @@ interface CacheEvents {
   profiles: [type: string];
   /** What templates read of this cluster has changed, or of every cluster if it is `ALL`. */
   properties: [cluster: string];
+  /** Through Overrides, the policy may render this object, or each if it is `ALL`, differently for a cluster, or any. */
+  rendering: [policy: string, key: string, cluster?: string];
 }
 
 /** The members of `Caches` that a controller reads. It can fill no cache through them, and replace none. */
@@ -106,6 +109,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   readonly transforms: TransformCache;
   readonly profiles: ProfileCache;
   readonly properties: PropertyCache;
+  readonly overrides: OverrideCache;
   readonly workStatuses: WorkStatusCache;
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
@@ -155,6 +159,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     this.transforms.on('health', (firstList) => firstList && this.emit('transforms', ALL));
     this.properties = new PropertyCache(its);
     this.properties.onFirstUse = () => this.followProperties();
+    this.overrides = new OverrideCache(wds);
+    this.overrides.onFirstUse = () => this.follow(this.overrides, 'optional');
     this.workStatuses = create.statuses();
     this.workStatuses.onFirstUse = () => this.follow(this.workStatuses, 'optional');
     this.partition = new Partition(this.works, this.workStatuses, create);

@@ -1,4 +1,5 @@
 import { typeKey } from '../api/identity.js';
+import { OVERRIDES_ANNOTATION } from '../api/marks.js';
 import type { Metadata, ResourceType } from '../api/object.js';
 import type { Catalog } from '../model/catalog.js';
 import { contentsOf, owningPolicy } from '../model/policy/binding-spec.js';
@@ -6,7 +7,7 @@ import { compile, isLive, type Compiled, type Stored } from '../model/policy/com
 import { idlePolicy, type CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { DesiredSource } from '../model/policy/desired-source.js';
 import { versionOf } from '../model/policy/from-policy.js';
-import { vanishedStrategies } from '../model/policy/strategies.js';
+import { strategiesInUse, vanishedStrategies } from '../model/policy/strategies.js';
 import { SetMap } from '../util/collections.js';
 import { RouteIndex } from './route-index.js';
 
@@ -21,6 +22,12 @@ export class PolicyIndex {
   readonly index = new RouteIndex();
   readonly namesByType = new SetMap<string, string>();
   readonly readersOfNamespaces = new Set<CompiledPolicy>();
+  /** The policies that name an Override, and those that are frozen since that annotation is invalid or has vanished. */
+  readonly overriding = new Map<string, CompiledPolicy>();
+  /** Those of them that have problems. */
+  readonly faultyOverriding = new Set<CompiledPolicy>();
+  /** The `performance.now()` at which one of them last came, changed or went. */
+  overridingChangedAt = -Infinity;
   /** Rises whenever a type may have come to be needed, or ceased to be. */
   typesVersion = 0;
   private readonly entries = new Map<string, IndexEntry>();
@@ -54,7 +61,19 @@ export class PolicyIndex {
     if (old) this.remove(name, old);
     if (next) this.add(name, next);
     if (old?.types.length || next?.types.length) this.typesVersion += 1;
-    return signatureOf(old) !== signatureOf(next);
+    const hasChanged = signatureOf(old) !== signatureOf(next);
+    const namesOverrides = isLive(stored.policy) && strategiesInUse(stored.policy).includes(OVERRIDES_ANNOTATION);
+    if (hasChanged && (namesOverrides || this.overriding.has(name))) this.overridingChangedAt = performance.now();
+    this.setOverriding(name, namesOverrides ? next?.desired : undefined);
+    return hasChanged;
+  }
+
+  private setOverriding(name: string, policy: CompiledPolicy | undefined): void {
+    const old = this.overriding.get(name);
+    if (old) this.faultyOverriding.delete(old);
+    if (policy?.problems.length) this.faultyOverriding.add(policy);
+    if (policy) this.overriding.set(name, policy);
+    else this.overriding.delete(name);
   }
 
   /** A Binding that only records its policy's selection changes with every object, so it is left out if it can be. */

@@ -9,6 +9,7 @@ import { hubOf } from '../../model/work/hub-mark.js';
 import { parseInventory, type Inventory } from '../../model/work/inventory.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { partIn, type Part } from '../../model/work/packed.js';
+import { renderedAt } from '../../model/work/patch-record.js';
 import type { AgentStatus, ManifestWork } from '../../model/work/wire.js';
 import { parseJson } from '../../util/json.js';
 
@@ -19,6 +20,8 @@ export interface ObjectRequest {
   readonly orphan: boolean;
   /** Its status is asked for. */
   readonly reported: boolean;
+  /** Orders the manifests that were made from one version of the object. */
+  readonly renderedAt: number;
   /** Set if the manifest is a stub. Only the `WorkIndex` can then give the object. */
   readonly packed?: Manifest | undefined;
 }
@@ -78,7 +81,8 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog): MemberWor
         options: orphan ? { ...options, kept: true } : options,
       };
       const packed = manifest.packed && manifest;
-      return { id: idOf(decoded.object), desired, orphan, reported: reportsAll || decoded.reported, packed };
+      const reported = reportsAll || decoded.reported;
+      return { id: idOf(decoded.object), desired, orphan, reported, renderedAt: renderedAt(decoded), packed };
     },
   );
   const unsupported = Object.entries({

@@ -213,7 +213,9 @@ function choose(id: string, requests: readonly WorkRequest[]): MergedRequest | u
   const oldest = firstBy(writing.length > 0 ? writing : usable, byAge);
   if (oldest === undefined) return undefined;
   const peers = writing.filter(({ work }) => work.author === oldest.work.author);
-  const winner = firstBy(peers, (a, b) => compareRevisions(versionOf(b), versionOf(a)) || byAge(b, a)) ?? oldest;
+  const byNewness = (a: WorkRequest, b: WorkRequest): number =>
+    compareRevisions(versionOf(b), versionOf(a)) || b.request.renderedAt - a.request.renderedAt || byAge(b, a);
+  const winner = firstBy(peers, byNewness) ?? oldest;
   const createOnly = peers.some(({ request }) => request.desired.strategy === 'createOnly');
   const strategy = createOnly ? 'createOnly' : winner.request.desired.strategy;
   const desired = { ...winner.request.desired, strategy, options: mergeOptions(peers) };

@@ -177,7 +177,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       (holding ? pauseMessage(gates.holdOnAll()) : undefined) ?? policyGates.find((gate) => gate.reason)?.reason;
     const going = policy.source === 'none' ? deletingMessage(report) : undefined;
     const deleting = suspended ? suspendedDeletionMessage(caches, name) : going;
-    const { undelivered = [], waits = [] } = report ?? {};
-    return { errors, settled, suspended, undelivered, waits, held, deleting };
+    const { undelivered = [], waits = [], conflicts = [] } = report ?? {};
+    return { errors, settled, suspended, undelivered, waits, conflicts, held, deleting };
   }
 }

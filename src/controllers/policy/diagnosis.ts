@@ -42,6 +42,8 @@ export interface SyncState {
   /** The clusters whose mailboxes cannot be brought up to date. */
   readonly undelivered: readonly string[];
   readonly waits: readonly Wait[];
+  /** Where another policy's rendering is delivered in place of its own. */
+  readonly conflicts: readonly string[];
   /** Why its removals are held, if they are. */
   readonly held: string | undefined;
   readonly suspended: boolean;
@@ -50,6 +52,7 @@ export interface SyncState {
 }
 
 export const SUSPENDED = 'Suspended';
+export const CONFLICT = 'Conflict';
 const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated ${SUSPEND}. Remove that to go on.`;
 
 export function deletingMessage(report: TransportReport | undefined): string | undefined {
@@ -78,6 +81,12 @@ export function syncedCondition({ errors, settled, held, suspended, deleting }: 
 export function suspendedCondition({ deleting }: SyncState): Condition {
   const reason = deleting ? 'Deleting' : 'Annotated';
   return { type: SUSPENDED, status: 'True', reason, message: deleting ?? SUSPENDED_MESSAGE };
+}
+
+export function conflictConditions({ conflicts: [first, ...others] }: SyncState): Condition[] {
+  if (first === undefined) return [];
+  const message = others.length > 0 ? `${first} Other objects or clusters have conflicts too.` : first;
+  return [{ type: CONFLICT, status: 'True', reason: 'Overruled', message }];
 }
 
 /** What the members have refused. A few for each, so that one dead cluster cannot crowd out the rest. */

@@ -14,6 +14,8 @@ import { storable } from '../../util/text.js';
 import type { PolicyDependencies } from './dependencies.js';
 import {
   cacheProblems,
+  CONFLICT,
+  conflictConditions,
   describeWait,
   readyCondition,
   rolloutOf,
@@ -60,7 +62,7 @@ export class StatusWriter {
     this.debounce = new Debounce(deps.io, () => (this.due = true));
     this.patience = new Debounce(deps.io);
     this.urgentPause = new Debounce(deps.io);
-    this.optionalTypes = [SUSPENDED, ...deps.conditionSources.flatMap((source) => source.optionalTypes ?? [])];
+    this.optionalTypes = [SUSPENDED, CONFLICT, ...deps.conditionSources.flatMap((source) => source.optionalTypes ?? [])];
   }
 
   /** An outcome may have a new reason. */
@@ -154,7 +156,7 @@ export class StatusWriter {
       status?.conditions?.some((each) => each.type === type && each.reason === reason) ?? false;
     if (onlyUrgent && ofOutcomes.every(isStored)) return [];
     const ready = readyCondition(synced, caches.delivers ? rollout : undefined);
-    const conditions = [synced, ready, ...ofFeatures, ...ofOutcomes];
+    const conditions = [synced, ready, ...conflictConditions(state), ...ofFeatures, ...ofOutcomes];
     if (state.suspended) conditions.push(suspendedCondition(state));
     // These are listed as errors but leave `Synced` true, since the mailboxes hold what they should.
     const failedWaits = rollout.waits.filter(({ failed }) => failed).map(describeWait);
@@ -278,6 +280,8 @@ function noticeFor(condition: Condition, old: StoredCondition | undefined): Poli
       return ['ApplyFailed', 'WaitFailed', 'Unreachable'].includes(reason) ? warning(reason, condition) : undefined;
     case 'RemovalsHeld':
       return status === 'True' ? warning(type, condition) : normal('RemovalsReleased', message);
+    case CONFLICT:
+      return warning(type, condition);
     case 'Suspended':
       return reason === 'Deleting' ? warning('DeletionSuspended', condition) : normal(type, message);
     default:

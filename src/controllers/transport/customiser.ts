@@ -1,34 +1,44 @@
 import { isDeepStrictEqual } from 'node:util';
-import { describe, typeKey } from '../../api/identity.js';
+import { typeKey } from '../../api/identity.js';
 import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
 import { troubleWith, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
-import { hasTemplates, isSecret } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import type { RenderFailure } from '../../model/renderer.js';
+import { deliveryKeys } from '../../model/wake-keys.js';
 import type { Manifest } from '../../model/work/manifest.js';
-import { mayReveal, type RenderInputs } from '../../model/work/render-hash.js';
+import { renderedAt } from '../../model/work/patch-record.js';
+import { mayReveal, type RenderHash } from '../../model/work/render-hash.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
-import { render, renderInputsFor } from '../../stages/render/render.js';
-import { quote } from '../../util/text.js';
-import { isLatest, type CacheFreshness } from '../../verify/cache-freshness.js';
+import {
+  inputsOf,
+  isRenderedWith,
+  renderWith,
+  type Conflict,
+  type RenderingInputs,
+  type RenderTarget,
+  type Unrendered,
+} from '../../stages/render/rendering.js';
+import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { TransportDependencies } from './dependencies.js';
 import { Obstacles } from './obstacles.js';
-import { RenderChecks } from './render-checks.js';
+import { OverrideChecks } from './override-checks.js';
+import { GRACE_MS, isUnchanged, RenderChecks, type Check } from './render-checks.js';
+import { RenderWaits } from './render-waits.js';
 
-// Time for the other half of a `kubectl delete` that names a transform and its policy.
-const GRACE_MS = 1_000;
-
-export type Content = Pick<ManifestEntry, 'manifest' | 'renderHash'>;
+export type Content = Pick<ManifestEntry, 'manifest' | 'renderHash'> & { readonly conflict?: Conflict | undefined };
 
 /** Renders one transport actor's objects, decides when the result may be delivered, and says what is in the way. */
 export class Customiser {
-  readonly obstacles = new Obstacles();
+  readonly obstacles = new Obstacles((more) => `Customising holds back ${more} more deliveries.`);
+  /** Where another policy's rendering is delivered in place of this one's. */
+  readonly conflicts = new Obstacles((more) => `There are ${more} more conflicts.`);
+  readonly waits: RenderWaits;
   hasTemplates = false;
   /** Templated objects wait for the properties, and nothing is reported as wrong with those yet. */
   awaitsProperties = false;
   private readonly checks: RenderChecks;
+  private readonly ofOverrides: OverrideChecks;
 
   constructor(
     private readonly deps: TransportDependencies,
@@ -37,10 +47,12 @@ export class Customiser {
     enqueue: (key: string, cluster: string) => void,
   ) {
     this.checks = new RenderChecks(deps.io, enqueue);
+    this.waits = new RenderWaits(deps.io, enqueue);
+    this.ofOverrides = new OverrideChecks(deps);
   }
 
   get idle(): boolean {
-    return this.checks.idle && !this.awaitsProperties;
+    return this.checks.idle && this.waits.idle && !this.awaitsProperties;
   }
 
   problems(): string[] {
@@ -54,27 +66,58 @@ export class Customiser {
     ];
   }
 
-  inputsFor(request: EntryRequest): RenderInputs | 'blocked' {
-    const { caches } = this.deps;
+  /** Call when the policy has been decided anew. */
+  policyDecided(): void {
+    this.ofOverrides.notePolicy(this.policy());
+    this.waits.release();
+  }
+
+  /** Call when the cluster becomes a destination, or ceases to be one. */
+  forgetCluster(cluster: string): void {
+    this.obstacles.clearCluster(cluster);
+    this.conflicts.clearCluster(cluster);
+    this.ofOverrides.forgetCluster(cluster);
+  }
+
+  inputsFor(request: EntryRequest): RenderingInputs | 'blocked' {
+    const { caches, name } = this.deps;
     const { selected, cluster } = request;
     if (!caches.transforms.synced) return 'blocked';
-    const { obstacle } = caches.transforms.removalsFor(selected.object);
-    if (obstacle !== undefined) return this.block(request, obstacle);
-    if (hasTemplates(selected.object)) {
+    // The policy has come to name other Overrides. Its next decision is on its way, and has everything planned again.
+    if (caches.policyIndex.overriding.has(name) && caches.policy(name).version !== this.policy().version) return 'blocked';
+    const inputs = inputsOf(caches, this.targetOf(request));
+    if ('problem' in inputs ? inputs.readsProperties : (inputs.properties ?? inputs.overrides?.properties)) {
       this.hasTemplates = true;
-      caches.properties.use();
       const unread = [caches.properties, caches.clusters].find((cache) => !cache.synced || cache.failure !== undefined);
       if (unread) return this.waitFor(unread, request);
     }
-    return (
-      renderInputsFor(caches, selected.object, cluster) ??
-      this.block(request, `Cannot expand templates for cluster ${cluster}: create its ManagedCluster.`)
-    );
+    if ('problem' in inputs) return this.withhold(request, inputs);
+    const { object } = selected;
+    if (inputs.overrides?.readsWorks) this.waits.add(object.key, cluster, deliveryKeys(object, cluster), false);
+    return inputs;
   }
 
-  render(request: EntryRequest, source: Manifest, inputs: RenderInputs): Content | 'blocked' {
-    const result = render(source, request.cluster, inputs);
-    return 'failure' in result ? this.block(request, failureMessage(request, result.failure)) : result;
+  /** Whether a stored record shows, without the body, that there is nothing to render again. */
+  isCurrent(request: EntryRequest, stored: RenderHash | undefined, inputs: RenderingInputs): boolean {
+    return isRenderedWith(this.targetOf(request), stored, inputs);
+  }
+
+  render(request: EntryRequest, source: Manifest, inputs: RenderingInputs): Content | 'blocked' {
+    const { caches } = this.deps;
+    const result = renderWith(caches, this.targetOf(request), source, inputs);
+    // The rules that are overruled may have templates too.
+    this.hasTemplates ||= inputs.overrides?.overruled !== undefined;
+    if ('problem' in result) return this.withhold(request, result);
+    const { manifest, renderHash, conflict } = result;
+    return { manifest, conflict, renderHash: withTime(renderHash, manifest, request.stored) };
+  }
+
+  /** Nothing keeps the object back. A policy whose own rules are overruled has still not got what it asked for. */
+  noteRendered({ selected: { object }, cluster }: EntryRequest, { conflict }: Content): void {
+    if (conflict) this.conflicts.note(object.key, cluster, conflict.message);
+    else this.conflicts.clear(object.key, cluster);
+    if (conflict?.unmet) this.obstacles.note(object.key, cluster, conflict.message);
+    else this.obstacles.clear(object.key, cluster);
   }
 
   /**
@@ -84,33 +127,45 @@ export class Customiser {
    * One `kubectl delete` may remove a transform and then its policy, and to deliver in between would send the fields
    * that the transform took out. So a change that may reveal a field counts only if the policy outlives it by the grace.
    */
-  mayDeliver({ selected: { object }, cluster, stored }: EntryRequest, inputs: RenderInputs): boolean {
+  mayDeliver(request: EntryRequest, inputs: RenderingInputs): boolean {
     const { caches, verifier } = this.deps;
-    const { removals, properties } = inputs;
+    const { selected, cluster, stored } = request;
+    const { object } = selected;
+    const { removals, overrides, properties = overrides?.properties } = inputs;
     const policy = this.policy();
     this.checks.setValidFor(`${policy.version} ${this.freshness.validSince}`);
     const reveals = mayReveal(inputs, stored?.renderHash);
-    const ofTransforms = {
-      topic: `${typeKey(object)} ${removals.since} ${reveals}`,
-      notBefore: reveals ? removals.since + GRACE_MS : 0,
-      read: async () => (await caches.transforms.confirm(object, removals)) && (!reveals || this.isUnchanged(policy)),
-    };
-    if (!this.checks.hasPassed(ofTransforms, object.key, cluster)) return false;
-    const read = async (): Promise<boolean> =>
-      isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
-    return properties === undefined || this.checks.hasPassed({ topic: cluster, read }, object.key, cluster);
+    const checks: Check[] = [
+      {
+        topic: `${typeKey(object)} ${removals.since} ${reveals}`,
+        notBefore: reveals ? removals.since + GRACE_MS : 0,
+        read: async () => (await caches.transforms.confirm(object, removals)) && (!reveals || isUnchanged(verifier, policy)),
+      },
+      ...this.ofOverrides.checksFor(policy, request, overrides),
+    ];
+    const read = async (): Promise<boolean> => isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
+    if (properties) checks.push({ topic: cluster, read });
+    return checks.every((check) => this.checks.hasPassed(check, object.key, cluster));
   }
 
   /** What is wrong with an object that is being handed over is reported by the policy that takes it. */
   block({ selected, cluster, handingOver }: EntryRequest, message: string): 'blocked' {
+    this.conflicts.clear(selected.object.key, cluster);
     if (!handingOver) this.obstacles.note(selected.object.key, cluster, message);
     return 'blocked';
   }
 
-  private async isUnchanged(policy: CompiledPolicy): Promise<boolean> {
-    const { result, error } = await this.deps.verifier.confirm((facts) => isLatest(policy, facts));
-    if (error !== undefined) throw new Error(error);
-    return result;
+  /** An object that is being handed over is rendered as the policies that take it would have it. */
+  private targetOf({ selected, cluster, handingOver }: EntryRequest): RenderTarget {
+    return { policy: handingOver ? undefined : this.policy(), object: selected.object, cluster };
+  }
+
+  private withhold(request: EntryRequest, { state, problem, wakeOn }: Unrendered): 'blocked' {
+    const { selected, cluster } = request;
+    // Transforms and templates have messages for all that they wait for.
+    if (this.deps.caches.policyIndex.overriding.size > 0 && wakeOn.length > 0)
+      this.waits.add(selected.object.key, cluster, wakeOn, state === 'unknown');
+    return state === 'unknown' ? 'blocked' : this.block(request, problem);
   }
 
   private waitFor(unread: AnyCache, request: EntryRequest): 'blocked' {
@@ -123,15 +178,16 @@ export class Customiser {
   }
 }
 
-/** Whether an error in a policy's status is a `failureMessage` about this cluster. */
-export function isExpansionFailure(error: string, cluster: string): boolean {
-  return error.startsWith('Cannot expand ') && error.includes(` for cluster ${cluster} at `);
-}
-
-function failureMessage({ selected: { object }, cluster }: EntryRequest, { field, error }: RenderFailure): string {
-  const quoted = error.subject === undefined || isSecret(object) ? '' : `: ${quote(error.subject)}`;
-  return (
-    `Cannot expand ${describe(object)} for cluster ${cluster} at ${field}: ${error.message}${quoted}. ` +
-    "Mend the template or the cluster's properties; a version that was delivered stays."
-  );
+/** Other works may still hold what this content replaces, from the same version, so it must be seen to be newer. */
+function withTime(
+  renderHash: RenderHash | undefined,
+  manifest: Manifest,
+  stored: ManifestEntry | undefined,
+): RenderHash | undefined {
+  const earlier = stored?.renderHash?.patch;
+  const patch = renderHash?.patch ?? (earlier?.by || earlier?.hash ? { by: '', hash: '', reads: [] } : undefined);
+  const isSame = manifest.hash === stored?.manifest.hash;
+  if (patch === undefined) return isSame && earlier ? { hash: '', reads: [], ...renderHash, patch: earlier } : renderHash;
+  const at = isSame ? renderedAt(stored) : Math.max(Date.now(), renderedAt(stored) + 1);
+  return { hash: '', reads: [], ...renderHash, patch: { ...patch, at } };
 }

@@ -24,6 +24,8 @@ export interface TransportDependencies
     | 'delivers'
     | 'transforms'
     | 'properties'
+    | 'overrides'
+    | 'policyIndex'
     | 'followedAs'
     | 'catchUp'
   >;

@@ -13,7 +13,6 @@ import { mayReveal } from '../../model/work/render-hash.js';
 import { tooLargeToPull } from '../../model/work/size.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import type { EntryRequest, LoadedEntry } from '../../stages/pack/plan.js';
-import { follows } from '../../stages/render/render.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import { Confirmations } from '../../verify/confirmations.js';
 import { readBodies, type BodyAnswer, type BodyRequest } from './body-reader.js';
@@ -87,7 +86,7 @@ export class ManifestLoader {
     const limit = this.deps.settings.maxSizeWrapped;
     const mustRead = this.mayReadDifferently(object) || mustRepack(request, limit);
     const current = isVersion(stored, object) && !mustRead ? stored : undefined;
-    let content: Content | undefined = current && follows(current.renderHash, inputs) ? current : undefined;
+    let content: Content | undefined = current && customiser.isCurrent(request, current.renderHash, inputs) ? current : undefined;
     const unrendered = current?.renderHash || current?.manifest.packed ? undefined : current?.manifest;
     const source = selected.body ?? this.bodies.get(selected.watched ?? object) ?? unrendered;
     if (source && !content?.renderHash) {
@@ -98,7 +97,7 @@ export class ManifestLoader {
     content &&= { ...content, manifest: storedForm(request, content.manifest, limit) };
     const tooLarge = content && sizeProblem(request, content.manifest, limit);
     if (tooLarge !== undefined) return customiser.block(request, tooLarge);
-    if (content) customiser.obstacles.clear(object.key, cluster);
+    if (content) customiser.noteRendered(request, content);
     const entry = content && entryOf(request, content);
     if (entry && stored && sameManifestEntry(entry, stored)) {
       return compareRevisions(entry.resourceVersion, stored.resourceVersion) > 0 ? entry : stored;

@@ -2,10 +2,12 @@ import { obtain } from '../../util/collections.js';
 
 const MAX_SHOWN = 10;
 
-/** Why objects cannot be delivered, by object and cluster. */
+/** Why objects cannot be delivered as their policy would have them, by object and cluster. */
 export class Obstacles {
   private readonly byObject = new Map<string, Map<string, string>>();
   private shown: string[] | undefined;
+
+  constructor(private readonly describeRest: (count: number) => string) {}
 
   note(key: string, cluster: string, message: string): void {
     const byCluster = obtain(this.byObject, key, () => new Map<string, string>());
@@ -36,7 +38,7 @@ export class Obstacles {
   messages(): string[] {
     if (this.shown) return this.shown;
     const all = [...new Set([...this.byObject.values()].flatMap((byCluster) => [...byCluster.values()]))].sort();
-    const more = all.length > MAX_SHOWN ? [`Customising holds back ${all.length - MAX_SHOWN} more deliveries.`] : [];
+    const more = all.length > MAX_SHOWN ? [this.describeRest(all.length - MAX_SHOWN)] : [];
     return (this.shown = [...all.slice(0, MAX_SHOWN), ...more]);
   }
 }

@@ -53,13 +53,17 @@ export function routeChanges(sources: Sources, to: Recipients): void {
     if (!before?.reported && !isTracked(sources, key)) return;
     to.objects.sync(key, { type: 'objectChanged', object: after && whole });
   });
-  // These two change what a member should hold. No work shows that while its policy is suspended or a template fails.
+  // These three change what a member should hold. No work shows that while its policy is suspended or a template fails.
   caches.on('transforms', (type) => wakeWhere((key) => type === ALL || typeKey(refOfKey(key)) === type));
+  caches.on('rendering', (policy, key) => {
+    if (key === ALL) wakeWhere((each) => index.requestedBy.get(each).has(policy));
+    else if (index.requestedBy.get(key).size > 0) wake(key);
+  });
   caches.on('properties', (cluster) => {
     if (cluster === ALL) return wakeAll();
     wakeWhere((key) => {
       const object = caches.object(refOfKey(key));
-      return typeof object !== 'string' && hasTemplates(object);
+      return typeof object !== 'string' && (hasTemplates(object) || caches.policyIndex.overriding.size > 0);
     });
   });
   // A policy may have changed while Bindery was down. Its Binding still says where a status may have been left.

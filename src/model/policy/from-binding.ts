@@ -62,7 +62,8 @@ export function compileBinding(binding: Binding, policy: CompiledPolicy | undefi
     keepData: policy?.keepData === false ? false : (keepDataOf(metadata) ?? policy?.keepData),
     extensions: metadata.annotations?.[EXTENSIONS_ANNOTATION] ?? policy?.extensions,
     guards: policy?.guards ?? UNGUARDED,
-    strategies: NO_STRATEGIES,
+    // A process that only returns status must still know what the works should hold.
+    strategies: { ...NO_STRATEGIES, overrides: (resolvedElsewhere && policy?.strategies.overrides) || [] },
     priority: policy?.priority ?? 0,
     outlivesPolicy,
     applyOptions: outlivesPolicy ? undefined : { ...policy?.applyOptions, ...applyOptionsOf(metadata) },

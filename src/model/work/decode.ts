@@ -6,6 +6,7 @@ import type { Catalog } from '../catalog.js';
 import { nameOf, type Named } from '../object-id.js';
 import { storedHashOf, type Manifest } from './manifest.js';
 import { storedManifestOf } from './packed.js';
+import { parseRenderWords } from './patch-record.js';
 import type { RenderHash } from './render-hash.js';
 import { keyOfIdentifier, type ManifestConfig, type ManifestWork, type ResourceIdentifier } from './wire.js';
 
@@ -70,11 +71,11 @@ export function decodeWorkManifests(work: ManifestWork, catalog: Catalog, match:
   return manifestsOf(work).map((content, ordinal) => {
     const manifest = storedManifestOf(content);
     const object = nameOf(manifest.packed ? { ...content, apiVersion: manifest.apiVersion } : content);
-    const [recorded, uid, resourceVersion = '', hash, ...reads] = records.get(storedHashOf(manifest)) ?? [];
+    const [recorded, uid, resourceVersion = '', ...words] = records.get(storedHashOf(manifest)) ?? [];
     const resource = recorded ?? catalog.findKind(object.apiVersion, object.kind)?.resource;
     const ref = refOfManifest(object, resource);
     const guessed = resource === undefined;
-    const renderHash = hash ? { hash, reads } : undefined;
+    const renderHash = parseRenderWords(words);
     const configs = configsFor(ref, guessed);
     const hasOrphaningRule = rulesFor(ref, guessed).length > 0;
     const reported = reportedOrdinals.has(ordinal);

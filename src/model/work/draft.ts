@@ -6,6 +6,7 @@ import { hubMark } from './hub-mark.js';
 import { storedHashOf } from './manifest.js';
 import { markOf, shortName } from './names.js';
 import { partsText } from './packed.js';
+import { patchedBy } from './patch-record.js';
 import { stampedMetadata, type Stamp } from './stamp.js';
 import { isApplied, type ManifestEntry, type Work } from './work.js';
 
@@ -33,7 +34,8 @@ export function sameManifestEntry(a: ManifestEntry, b: ManifestEntry | undefined
   return (
     b !== undefined &&
     storedHashOf(a.manifest) === storedHashOf(b.manifest) &&
-    a.renderHash?.hash === b.renderHash?.hash &&
+    (a.renderHash?.hash ?? '') === (b.renderHash?.hash ?? '') &&
+    patchedBy(a) === patchedBy(b) &&
     a.uid === b.uid &&
     updateStrategyOf(a) === updateStrategyOf(b) &&
     a.reported === b.reported &&

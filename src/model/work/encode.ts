@@ -3,6 +3,7 @@ import { WORKS } from '../../api/well-known.js';
 import { recordsIn, valueAt } from '../../util/field-path.js';
 import { parseJson } from '../../util/json.js';
 import { storedHashOf, type Manifest } from './manifest.js';
+import { renderWords } from './patch-record.js';
 import type { ResourceIdentifier, UpdateStrategy, WorkSpec } from './wire.js';
 import type { ManifestEntry } from './work.js';
 
@@ -69,7 +70,7 @@ export function recordsText(entries: readonly ManifestEntry[]): string {
     .filter((entry) => entry.uid !== '')
     .map(({ manifest, ref, uid, resourceVersion, renderHash }) => [
       storedHashOf(manifest),
-      [ref.resource, uid, resourceVersion, ...(renderHash ? [renderHash.hash, ...renderHash.reads] : [])],
+      [ref.resource, uid, resourceVersion, ...(renderHash ? renderWords(renderHash) : [])],
     ]);
   return JSON.stringify(Object.fromEntries(records));
 }

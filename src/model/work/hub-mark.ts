@@ -1,17 +1,25 @@
 import { HUB } from '../../api/marks.js';
 import type { Labels } from '../../api/object.js';
 import { isFromEnvelope } from '../envelope/source.js';
+import { patchedBy } from './patch-record.js';
+import type { RenderHash } from './render-hash.js';
 
-type Entry = { readonly uid: string; readonly followed?: boolean | undefined };
+type Entry = {
+  readonly uid: string;
+  readonly followed?: boolean | undefined;
+  readonly renderHash?: RenderHash | undefined;
+};
 
 /**
  * A Bindery that does not know Envelopes would find no object for a wrapped manifest, and one that does not know
- * dependencies no policy for a followed one. Either would remove it from the members. It leaves the works of another
- * hub alone, so a work that holds such a manifest names a hub that such a version never matches.
+ * dependencies no policy for a followed one. Either would remove it from the members, and one that does not know
+ * Overrides would undo a patch. It leaves the works of another hub alone,
+ * so a work that holds such a manifest names a hub that such a version never matches.
  */
 const NEEDS: readonly [suffix: string, isNeededBy: (entry: Entry) => boolean][] = [
   ['+envelopes', ({ uid }) => isFromEnvelope(uid)],
   ['+dependencies', ({ followed }) => followed === true],
+  ['+overrides', (entry) => patchedBy(entry) !== ''],
 ];
 
 /** The value of a work's `bindery.dev/hub`. */

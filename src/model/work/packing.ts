@@ -1,6 +1,7 @@
 import { compareRevisions } from '../../kube/revision.js';
 import type { Settings } from '../settings.js';
 import { bytesOf } from './manifest.js';
+import { renderedAt } from './patch-record.js';
 import type { ManifestEntry, Work } from './work.js';
 
 export type Limits = Pick<Settings, 'maxSizeWrapped' | 'maxNumWrapped'>;
@@ -46,7 +47,9 @@ export function homeOf(key: string, holders: readonly Work[], limits: Limits): W
   if (holders.length < 2) return holders[0];
   const version = (work: Work): string => entryIn(work, key)?.resourceVersion || '0';
   const overflows = (work: Work): number => Number(overflowOf(work, limits).has(key));
+  const isNewer = (a: Work, b: Work): number =>
+    compareRevisions(version(a), version(b)) || renderedAt(entryIn(a, key)) - renderedAt(entryIn(b, key));
   return holders.toSorted(
-    (a, b) => compareRevisions(version(b), version(a)) || overflows(a) - overflows(b) || (a.name < b.name ? -1 : 1),
+    (a, b) => isNewer(b, a) || overflows(a) - overflows(b) || (a.name < b.name ? -1 : 1),
   )[0];
 }

@@ -6,6 +6,19 @@ export interface RenderHash {
   readonly hash: string;
   /** The names of those properties, so that a change to any other is seen to make no difference. */
   readonly reads: readonly string[];
+  /** Set if the object was last written while a policy that wants it named an Override, or had just stopped. */
+  readonly patch?: PatchRecord | undefined;
+}
+
+/** What Overrides did to a manifest. A difference in `hash`, `reads` or `at` alone is no reason to write a work. */
+export interface PatchRecord {
+  /** The `markOf` the policy whose Overrides they were. "" if they were its own, and changed nothing. */
+  readonly by: string;
+  /** Of the rules that applied and the properties that they read, and "" for no rules. */
+  readonly hash: string;
+  readonly reads: readonly string[];
+  /** When the content was written, by the writer's clock. An Override changes content, but not the object's version. */
+  readonly at: number;
 }
 
 export const EVERY_PROPERTY = '*';

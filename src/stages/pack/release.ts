@@ -5,6 +5,7 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { both, either, type Verdict } from '../../model/policy/verdict.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
+import { renderedAt } from '../../model/work/patch-record.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 
 /** Who is responsible for an object on a cluster if one work stops carrying it. */
@@ -74,7 +75,8 @@ function takesOver(newOwner: Work, work: Work, entry: ManifestEntry): boolean {
   // Two works could each see the other carry the object, and both drop it. Each is marked before it reads the other, so
   // at least one of them sees a mark here.
   if (copy === undefined || newOwner.removing.has(markOf(key))) return false;
-  const older = copy.manifest !== entry.manifest && compareRevisions(copy.resourceVersion, entry.resourceVersion) < 0;
+  const order = compareRevisions(copy.resourceVersion, entry.resourceVersion) || renderedAt(copy) - renderedAt(entry);
+  const older = copy.manifest.hash !== entry.manifest.hash && order < 0;
   // An agent handles works in any order, and would delete the object if it saw the removal before the new work. If no
   // agent has taken up the old work, there is nothing on the member to lose.
   return !older && (!work.pulled || isApplied(newOwner, key));

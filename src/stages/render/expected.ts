@@ -1,15 +1,14 @@
 import type { ObjectRef } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
-import type { CacheReader } from '../../cache/caches.js';
-import { hasTemplates } from '../../model/object-info.js';
+import { infoOf, type ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Carried } from '../../model/status/currency.js';
 import { contentOf, prepare, type Manifest } from '../../model/work/manifest.js';
 import { entryIn } from '../../model/work/packing.js';
-import type { Removals } from '../../model/work/render-hash.js';
 import { obtain } from '../../util/collections.js';
-import { render, renderInputsFor } from './render.js';
+import { renderingOf, type RenderCaches, type Rendering, type Unrendered } from './rendering.js';
 
-export type RenderCaches = CacheReader<'transforms' | 'properties' | 'cluster' | 'knownCarriers'>;
+export type { RenderCaches };
 
 const prepared = new WeakMap<KubeObject, Manifest>();
 
@@ -19,31 +18,24 @@ const prepared = new WeakMap<KubeObject, Manifest>();
  */
 export class Expected {
   /** Keeps the manifest alive, and with it its rendered forms, so that a change of status renders nothing again. */
-  private source: Manifest | undefined;
-  /** For an object without templates. One report asks about every cluster, and they all get the same. */
-  private shared: { object: KubeObject; removals: Removals; expected: Manifest | 'unmakeable' } | undefined;
+  private last: { readonly object: KubeObject; readonly info: ObjectInfo; readonly source: Manifest } | undefined;
 
   constructor(
     private readonly caches: RenderCaches,
     private readonly ref: ObjectRef,
   ) {}
 
-  /** `unknown`: a cache is not filled yet. `unmakeable`: a template or a transform is at fault. */
+  /** `unknown`: a cache is not filled yet. `unmakeable`: a template, a transform or an Override is at fault. */
   on(cluster: string, object: KubeObject): Manifest | 'unknown' | 'unmakeable' {
-    const { caches, ref, shared } = this;
-    if (!caches.transforms.synced) return 'unknown';
-    const removals = caches.transforms.removalsFor(ref);
-    if (shared?.object === object && shared.removals === removals) return shared.expected;
-    const info = { ...ref, options: object.metadata.annotations ?? {} };
-    if (hasTemplates(info)) caches.properties.use();
-    if (removals.obstacle !== undefined) return 'unmakeable';
-    const inputs = renderInputsFor(caches, info, cluster);
-    if (inputs === undefined) return 'unknown';
-    this.source = obtain(prepared, object, () => prepare(object));
-    const rendered = render(this.source, cluster, inputs);
-    const expected = 'manifest' in rendered ? rendered.manifest : 'unmakeable';
-    if (inputs.properties === undefined) this.shared = { object, removals, expected };
-    return expected;
+    const result = this.rendering(cluster, object);
+    return 'manifest' in result ? result.manifest : result.state === 'unknown' ? 'unknown' : 'unmakeable';
+  }
+
+  rendering(cluster: string, object: KubeObject, policy?: CompiledPolicy): Rendering | Unrendered {
+    if (this.last?.object !== object) {
+      this.last = { object, info: this.infoOf(object), source: obtain(prepared, object, () => prepare(object)) };
+    }
+    return renderingOf(this.caches, { policy, object: this.last.info, cluster }, this.last.source);
   }
 
   /** The works that carry the object to a cluster, without those that are known to hold the wrong content. */
@@ -55,5 +47,13 @@ export class Expected {
       if (entry === undefined || expected === 'unmakeable') return [];
       return expected === 'unknown' || contentOf(expected) === contentOf(entry.manifest) ? [{ work, entry }] : [];
     });
+  }
+
+  /** The body may be of another version than the caches have, which alone know whether it is wrapped. */
+  private infoOf({ apiVersion, kind, metadata }: KubeObject): ObjectInfo {
+    const { group, resource, namespace } = this.ref;
+    const cached = this.caches.object(this.ref);
+    const type = { group, resource, kind, version: apiVersion.slice(apiVersion.indexOf('/') + 1), namespaced: !!namespace };
+    return { ...(typeof cached !== 'string' && cached), ...infoOf(type, metadata) };
   }
 }

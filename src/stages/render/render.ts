@@ -5,7 +5,7 @@ import { hasTemplates, type ObjectInfo } from '../../model/object-info.js';
 import type { Renderer, RenderResult } from '../../model/renderer.js';
 import { removeAt } from '../../model/transform-paths.js';
 import { manifestOf, type Manifest } from '../../model/work/manifest.js';
-import { EVERY_PROPERTY, type RenderHash, type RenderInputs } from '../../model/work/render-hash.js';
+import { EVERY_PROPERTY, type Properties, type RenderHash, type RenderInputs } from '../../model/work/render-hash.js';
 import { obtain, sum } from '../../util/collections.js';
 import { parseJson } from '../../util/json.js';
 import { digest } from '../../util/text.js';
@@ -14,7 +14,7 @@ import { expand } from './expand.js';
 // The server checks this of each manifest, and would refuse the whole work.
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
-type Parsed = { metadata: { labels?: Labels; annotations?: Labels } };
+export type Parsed = { metadata: { labels?: Labels; annotations?: Labels } };
 
 /** Removes the fields that CustomTransforms name. */
 const removeFields: Renderer = {
@@ -35,12 +35,13 @@ const expandTemplates: Renderer = {
     const { reads, failure } = expand(object, properties);
     return { reads, ...(failure ? { failure } : encode(object)) };
   },
-  hashOfInputs: ({ properties }, reads) => {
-    if (properties === undefined) return undefined;
-    const read = reads.includes(EVERY_PROPERTY) ? [...properties] : reads.map((name) => [name, properties.get(name)]);
-    return digest(JSON.stringify(read), 12);
-  },
+  hashOfInputs: ({ properties }, reads) => properties && hashOfProperties(properties, reads),
 };
+
+export function hashOfProperties(properties: Properties, reads: readonly string[]): string {
+  const read = reads.includes(EVERY_PROPERTY) ? [...properties] : reads.map((name) => [name, properties.get(name)]);
+  return digest(JSON.stringify(read), 12);
+}
 
 /** They run in this order. A new one goes last and gives no hash where it does nothing, so stored hashes stay valid. */
 const RENDERERS: readonly Renderer[] = [removeFields, expandTemplates];
@@ -94,7 +95,7 @@ function hashOf(inputs: RenderInputs, reads: readonly string[]): string {
   return RENDERERS.flatMap((renderer) => renderer.hashOfInputs(inputs, reads) ?? []).join('.');
 }
 
-function encode(object: Parsed): RenderResult {
+export function encode(object: Parsed): RenderResult {
   const { metadata } = object;
   const bytes = sum(Object.entries(metadata.annotations ?? {}).flat(), (text) => Buffer.byteLength(text));
   if (bytes > MAX_ANNOTATION_BYTES) {
