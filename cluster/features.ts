@@ -5,6 +5,7 @@ export const FEATURES: readonly (() => Promise<{ feature: FeatureFactory }>)[] =
   () => import('../src/features/guards/feature.js'),
   () => import('../src/features/hosting/feature.js'),
   () => import('../src/features/envelopes/feature.js'),
+  () => import('../src/features/overrides/feature.js'),
   () => import('../src/features/profiles/feature.js'),
   () => import('../src/features/health/feature.js'),
   () => import('../src/features/status/feature.js'),

@@ -8,7 +8,7 @@ const STAGES: readonly Stage[] = ['resolve', 'wrap', 'apply', 'status'];
 const ACTIONS: readonly AuditEntry['action'][] = ['add', 'remove', 'transfer', 'orphan'];
 const ACTOR_KINDS = [
   ...['discovery', 'informer', 'policy', 'transport', 'transform', 'member', 'labeler'],
-  ...['status', 'survey', 'statuscollector', 'resource', 'collector', 'envelope', 'kindprofile'],
+  ...['status', 'survey', 'statuscollector', 'resource', 'collector', 'envelope', 'kindprofile', 'override'],
 ];
 const BUCKETS_S = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
 

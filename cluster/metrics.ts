@@ -1,5 +1,6 @@
 import { Gauge, Registry } from 'prom-client';
 import { typeKey } from '../src/api/identity.js';
+import type { OverrideStatus } from '../src/api/override.js';
 import type { BindingPolicy } from '../src/api/policy.js';
 import { PROPERTIES_NAMESPACE } from '../src/api/well-known.js';
 import type { AnyCache } from '../src/cache/cache.js';
@@ -11,6 +12,7 @@ type Sample = readonly [label: string, amount: number];
 
 const MEMBER_STATES = ['idle', 'applying', 'connecting', 'unreachable', 'clearing', 'departing'];
 const POLICY_STATES = ['ready', 'pending', 'failing', 'held', 'suspended'] as const;
+const OVERRIDE_STATES = ['used', 'unused', 'invalid'] as const;
 const HEALTH_STATES = ['healthy', 'progressing', 'failed', 'unknown'] as const;
 
 /** Gauges that are read from the running session when they are scraped. */
@@ -86,6 +88,13 @@ export function createMetrics(session: () => Session | undefined): Registry {
   gauge('bindery_policies_with_data_left', 'BindingPolicies that have left unused data on a cluster.', (running) =>
     policiesWith(running, 'DataLeft', 'True'),
   );
+  gauge('bindery_policies_in_conflict', "BindingPolicies whose rendering another policy's overrules.", (running) =>
+    policiesWith(running, 'Conflict', 'True'),
+  );
+  labelled('bindery_overrides', 'All Overrides, by what their status says.', 'state', ({ caches }) => [
+    ...OVERRIDE_STATES.map((state): Sample => [state, 0]),
+    ...[...caches.overrides.items.values()].map(({ status }): Sample => [overrideStateOf(status), 1]),
+  ]);
   gauge('bindery_works', 'ManifestWorks of the policies that this replica owns.', ({ registry, caches }) => {
     const { works } = caches;
     // Every replica sees the works that have no valid shard label, and only one may count them.
@@ -137,4 +146,8 @@ function healthOf({ metadata, status }: BindingPolicy): (typeof HEALTH_STATES)[n
   if (condition?.status === 'False') return condition.reason === 'Failed' ? 'failed' : 'progressing';
   if (condition?.status !== 'True') return 'unknown';
   return status?.observedGeneration === metadata.generation ? 'healthy' : 'progressing';
+}
+
+function overrideStateOf(status: OverrideStatus | undefined): (typeof OVERRIDE_STATES)[number] {
+  return status?.errors?.length ? 'invalid' : status?.policies ? 'used' : 'unused';
 }

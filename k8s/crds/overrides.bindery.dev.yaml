@@ -19,6 +19,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - { name: Policies, type: integer, jsonPath: .status.policies }
         - { name: Error, type: string, jsonPath: '.status.errors[0]' }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
@@ -149,3 +150,12 @@ spec:
                   description: Likely mistakes that hold nothing back.
                   type: array
                   items: { type: string }
+                policies: { type: integer, description: How many policies name it. }
+                rules:
+                  description: What each rule matches, of what those policies deliver.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      objects: { type: integer, description: The objects that it applies to on some cluster. }
+                      clusters: { type: integer, description: The clusters on which it applies to some object. }

@@ -15,6 +15,16 @@ export interface OverrideStatus {
   observedGeneration: number;
   errors?: string[];
   warnings?: string[];
+  /** How many policies name it. */
+  policies?: number;
+  /** In the order of `spec.rules`. */
+  rules?: RuleStatus[];
+}
+
+/** What a rule matches, of what those policies deliver. */
+export interface RuleStatus {
+  objects: number;
+  clusters: number;
 }
 
 export interface OverrideRule {

@@ -33,6 +33,8 @@ export interface StoredOverride extends Override {
 export interface Unavailable {
   readonly state: 'unknown' | 'blocked';
   readonly problem: string;
+  /** Although it is blocked, what it lacks may yet come with no mistake to mend. */
+  readonly mayPass?: true;
 }
 
 /** The Overrides that a policy names. */
@@ -75,13 +77,13 @@ export class OverrideCache extends OnDemandCache<StoredOverride> {
   /** Starts the watch, if that has not been done. */
   named(names: readonly string[], catalog: Catalog): NamedOverrides | Unavailable {
     this.use();
-    if (this.trouble !== undefined) return { state: 'blocked', problem: this.trouble };
+    if (this.trouble !== undefined) return { state: 'blocked', problem: this.trouble, mayPass: true };
     if (!this.synced) return { state: 'unknown', problem: 'The Overrides are not known.' };
     const { version } = this;
     const last = this.lists.get(names);
     if (last?.version === version && last.catalog === catalog) return last.named;
     const missing = names.filter((name) => !this.items.has(name));
-    if (missing.length > 0) return { state: 'blocked', problem: missingMessage(missing) };
+    if (missing.length > 0) return { state: 'blocked', problem: missingMessage(missing), mayPass: true };
     const overrides = names.flatMap((name) => this.compiled(name, catalog) ?? []);
     const since = Math.max(...names.map((name) => this.known.get(name)?.since ?? 0));
     const named = { overrides, rules: overrides.flatMap(({ rules }) => rules), since };
@@ -114,7 +116,7 @@ export class OverrideCache extends OnDemandCache<StoredOverride> {
     if (schema) return { schema };
     const key = `${typeKey(type)}/${type.version}`;
     const read = obtain(this.schemaReads, key, () => this.readSchema(key, type));
-    if (typeof read === 'string') return { state: 'blocked', problem: read };
+    if (typeof read === 'string') return { state: 'blocked', problem: read, mayPass: true };
     return { state: 'unknown', problem: `The merge keys of ${typeKey(type)} are not known.` };
   }
 

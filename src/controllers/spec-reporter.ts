@@ -14,6 +14,8 @@ interface Reviewed extends Cached {
 export interface Remarks {
   readonly errors: readonly string[];
   readonly warnings?: readonly string[];
+  /** The other fields, each whole. */
+  readonly fields?: object;
 }
 
 /** Keeps one such object's status true. Any message makes it compare the status afresh. */
@@ -32,17 +34,22 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
     const { name, io } = this.context;
     const stored = cache.items.get(name);
     if (stored === undefined || !cache.synced || !task.free) return;
-    const { errors, warnings } = this.remarksOn(stored);
+    const remarks = this.remarksOn(stored);
+    const { errors, warnings, fields } = remarks;
     const status = {
       observedGeneration: stored.generation,
       errors: listOrNull(errors),
       ...(warnings && { warnings: listOrNull(warnings) }),
+      ...fields,
     };
     if (isDeepStrictEqual(status, { errors: null, ...(warnings && { warnings: null }), ...stored.status })) return;
     const patch = { metadata: { resourceVersion: stored.resourceVersion }, status };
     const write = cache.source.client.mergePatch(cache.source.type, { name }, patch, 'status');
     const written = writeThrough(cache, { name }, stored, write);
-    runWrite(task, written, stored.resourceVersion, () => io.note('Wrote its status'));
+    runWrite(task, written, stored.resourceVersion, () => {
+      io.note('Wrote its status');
+      this.onWritten?.(stored, remarks);
+    });
   }
 
   inspect(): Inspection {
@@ -53,6 +60,8 @@ export abstract class SpecReporter<T extends Reviewed> implements Behaviour {
   }
 
   protected abstract remarksOn(stored: T): Remarks;
+
+  protected onWritten?(before: T, remarks: Remarks): void;
 }
 
 function listOrNull(texts: readonly string[]): string[] | null {

@@ -58,7 +58,9 @@ export interface TransportReport {
   /** The last decision that is wholly in the mailboxes. */
   readonly settledSerial: number;
   readonly problems: readonly string[];
-  /** The clusters that some of those problems are about. */
+  /** Where another policy's rendering of an object is delivered in place of this one's. */
+  readonly conflicts: readonly string[];
+  /** The clusters that some of the problems are about. */
   readonly undelivered: readonly string[];
   /** The clusters where it keeps objects until another work has taken them over. */
   readonly handingOver: readonly string[];

@@ -86,6 +86,7 @@ test("with a remote ITS, and writeCrds and patchWorkloads off, only Bindery's ki
   const objects = await render({ its: { kubeconfigSecret: { name: 'its' } }, rbac });
   expect(writes(objects).filter(({ apiGroups }) => apiGroups.join() !== 'control.kubestellar.io')).toEqual([
     { apiGroups: ['bindery.dev'], resources: ['envelopes/status', 'kindprofiles/status'], verbs: ['patch'] },
+    { apiGroups: ['bindery.dev'], resources: ['overrides/status'], verbs: ['patch'] },
     { apiGroups: [''], resources: ['namespaces'], verbs: ['create'] },
   ]);
 });
@@ -110,7 +111,7 @@ test.each([
   ['binding', ['bindingpolicies', 'bindings', 'envelopes', 'kindprofiles', 'namespaces'], []],
   [
     'transport',
-    ['bindingpolicies', 'bindings', 'customtransforms', 'managedclusters', 'manifestworks', 'namespaces'],
+    ['bindingpolicies', 'bindings', 'customtransforms', 'managedclusters', 'manifestworks', 'namespaces', 'overrides'],
     ['customization-properties'],
   ],
   ['member', ['leases', 'managedclusters', 'manifestworks', 'secrets', 'workstatuses'], ['bindery-system']],

@@ -13,6 +13,7 @@ export const WATCHED_FROM_START = [
   'customtransforms',
   'envelopes',
   'kindprofiles',
+  'overrides',
   'managedclusters',
   'manifestworks',
   'namespaces',

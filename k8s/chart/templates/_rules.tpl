@@ -68,7 +68,10 @@
   verbs: [update]
 {{- end }}
 {{- if or (has "transport" $on) (has "status" $on) }}
-{{- $crds = append $crds "customtransforms.control.kubestellar.io" }}
+{{- $crds = concat $crds (list "customtransforms.control.kubestellar.io" "overrides.bindery.dev") }}
+- apiGroups: [bindery.dev]
+  resources: [overrides]
+  verbs: [get, list, watch]
 - apiGroups: [control.kubestellar.io]
   resources: [customtransforms]
   verbs: [get, list, watch]
@@ -76,6 +79,9 @@
 {{- if has "transport" $on }}
 - apiGroups: [control.kubestellar.io]
   resources: [customtransforms/status]
+  verbs: [patch]
+- apiGroups: [bindery.dev]
+  resources: [overrides/status]
   verbs: [patch]
 # For the count that max-removals keeps.
 - apiGroups: [control.kubestellar.io]

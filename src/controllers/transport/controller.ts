@@ -86,6 +86,8 @@ export class TransportController implements Behaviour<TransportMessage> {
         return this.transformsChanged(message.key);
       case 'propertiesChanged':
         return this.propertiesChanged(message.key);
+      case 'renderingChanged':
+        return this.renderingChanged(message.object, message.cluster);
       case 'bindingReplaced':
     }
   }
@@ -209,6 +211,14 @@ export class TransportController implements Behaviour<TransportMessage> {
       mailbox?.enqueueAll();
   }
 
+  private renderingChanged(key: string, cluster: string | undefined): void {
+    if (key === ALL) this.customiser.waits.release();
+    for (const mailbox of cluster === undefined ? this.mailboxes.values() : [this.mailboxes.get(cluster)]) {
+      if (key === ALL) mailbox?.enqueueAll();
+      else mailbox?.enqueueObject(key);
+    }
+  }
+
   private decide(decision: Decision): void {
     const { caches, name } = this.deps;
     const { loader } = this.shared;
@@ -220,6 +230,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     for (const key of decision.whole ? (earlier?.entries.keys() ?? []) : decision.entries.keys()) {
       const old = earlier?.entries.get(key);
       if (old && old.object !== decision.entries.get(key)?.object) loader.forget(old);
+      if (old && !decision.entries.get(key)) customiser.conflicts.clearObject(key);
     }
     for (const [key, selected] of decision.entries) {
       if (selected) this.wanted.entries.set(key, selected);
@@ -227,6 +238,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     }
     if (decision.whole) {
       this.hasSettled = false;
+      customiser.policyDecided();
       loader.revokeConfirmations();
       this.lastReport = '';
     }
@@ -234,7 +246,7 @@ export class TransportController implements Behaviour<TransportMessage> {
       const clusters = [...this.mailboxes.keys(), ...decision.destinations.keys(), ...caches.works.clustersOf(name)];
       for (const cluster of new Set(clusters)) {
         const moved = decision.destinations.has(cluster) !== earlier?.destinations.has(cluster);
-        if (moved) customiser.obstacles.clearCluster(cluster);
+        if (moved) customiser.forgetCluster(cluster);
         if (decision.whole || moved) this.mailbox(cluster).enqueueAll();
       }
     }
@@ -295,6 +307,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     const report: TransportReport = {
       settledSerial: this.settledSerial,
       problems: this.problems(),
+      conflicts: this.customiser.conflicts.messages(),
       undelivered: clustersWhere(isUndelivered).filter((cluster) => this.mailboxes.has(cluster)),
       handingOver: clustersWhere(({ holds }) => holds.keepsFor('handover')),
       orphaning: clustersWhere(({ holds }) => holds.keepsFor('orphaning')),

@@ -12,7 +12,7 @@ import { mergeModulations, statusRequestOf } from './modulation.js';
 import { applyOptionsOf, guardsOf, guardsVersion, keepDataOf, optionProblems, priorityOf } from './options.js';
 import { isBinderysOwn, isHubsOwn, isMadeByEachCluster } from './own-objects.js';
 import { compileSelectors, matchesAnything, matchLabels } from './selector.js';
-import { hasInvalidStrategy, strategiesOf, vanishedStrategies } from './strategies.js';
+import { hasInvalidStrategy, strategiesOf, vanishedMessage, vanishedStrategies } from './strategies.js';
 import { both, either, opposite, type Verdict } from './verdict.js';
 
 // Owner references can form a cycle.
@@ -35,7 +35,7 @@ export function originOf({ name, uid, generation }: Metadata): Pick<CompiledPoli
 
 export function compilePolicy(policy: BindingPolicy, catalog: Catalog): CompiledPolicy {
   const compiled = withDependencies(compileSpec(policy, catalog), catalog);
-  const vanished = vanishedStrategies(policy);
+  const vanished = vanishedStrategies(policy).map(vanishedMessage);
   return vanished.length > 0 || hasInvalidStrategy(policy.metadata) ? freeze(compiled, vanished) : compiled;
 }
 

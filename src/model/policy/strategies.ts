@@ -34,7 +34,6 @@ const EFFECT = 'Until then nothing is delivered or removed.';
 
 export const NO_STRATEGIES: Strategies = { overrides: [], dependencies: [] };
 export const STRATEGY_ANNOTATIONS = ALL.map(({ key }) => key);
-export const STRATEGY_CONDITIONS = ALL.map(({ condition }) => condition);
 
 /** For each annotation, what is wrong with a value of it. */
 export const STRATEGY_CHECKS = ALL.map((annotation): [string, (text: string) => string[]] => [
@@ -54,12 +53,16 @@ export function hasInvalidStrategy({ annotations }: Annotated): boolean {
   return ALL.some((annotation) => faultIn(annotations?.[annotation.key] ?? NONE, annotation) !== undefined);
 }
 
-/** A line for each annotation that was in force and has gone. */
+/** The keys of the annotations that were in force and have gone. */
 export function vanishedStrategies(policy: Policy): string[] {
-  return ALL.filter((each) => policy.metadata.annotations?.[each.key] === undefined && isRecorded(policy, each)).map(
-    ({ key }) =>
-      `Annotation ${key} was in force and has gone, as after kubectl replace. ` +
-      `Set it again, or set it to "${NONE}" to do without it. ${EFFECT}`,
+  const hasGone = (each: StrategyAnnotation): boolean => policy.metadata.annotations?.[each.key] === undefined;
+  return ALL.filter((each) => hasGone(each) && isRecorded(policy, each)).map(({ key }) => key);
+}
+
+export function vanishedMessage(key: string): string {
+  return (
+    `Annotation ${key} was in force and has gone, as after kubectl replace. ` +
+    `Set it again, or set it to "${NONE}" to do without it. ${EFFECT}`
   );
 }
 

@@ -62,7 +62,10 @@ export function overridingOf(caches: OverrideCaches, target: RenderTarget): Over
   const copiesOf = ({ name }: Contender): Copy[] | 'unknown' => {
     readsWorks = true;
     const works = caches.worksOf(name, cluster, object.key);
-    return works === 'unknown' ? works : works.map((work) => ({ binding: name, by: patchedBy(entryIn(work, object.key)) }));
+    if (works === 'unknown') return works;
+    // A manifest that was edited by hand has lost its record, and must not pass for a plain one.
+    const entries = works.map((work) => entryIn(work, object.key));
+    return entries.map((entry) => ({ binding: name, by: entry?.uid ? patchedBy(entry) : undefined }));
   };
   const contenders: Candidate[] = [];
   for (const candidate of candidates) {
@@ -154,19 +157,19 @@ function rulesOf(caches: OverrideCaches, policy: CompiledPolicy, target: RenderT
   const hasFailed = [caches.clusters, caches.namespaces].some(({ synced, failure }) => !synced && failure);
   const cause = isAbsent ? 'create its ManagedCluster' : 'its labels, or those of the namespace, are not known';
   const problem = `Cannot tell which rules of the Overrides apply to ${describe(object)} on cluster ${cluster}: ${cause}.`;
-  return { state: isAbsent || hasFailed ? 'blocked' : 'unknown', problem };
+  return { state: isAbsent || hasFailed ? 'blocked' : 'unknown', problem, mayPass: true };
 }
 
 function ofAnother({ name }: CompiledPolicy, { object, cluster }: RenderTarget, cause: Unavailable): Unavailable {
   const problem = `${describe(object)} goes to cluster ${cluster} as policy ${name} renders it, which it cannot do.`;
-  return { state: cause.state, problem: `${problem} ${cause.problem}` };
+  return { ...cause, problem: `${problem} ${cause.problem}` };
 }
 
 function unknownRival(caches: OverrideCaches, rival: CompiledPolicy, { object, cluster }: RenderTarget): Unavailable {
   const problem =
     `Cannot tell whether policy ${rival.name} sends ${describe(object)} to cluster ${cluster} too, with other ` +
     'Overrides. See its status.';
-  return { state: isLoading(caches, rival) ? 'unknown' : 'blocked', problem };
+  return { state: isLoading(caches, rival) ? 'unknown' : 'blocked', problem, mayPass: true };
 }
 
 function unknownWorks({ object, cluster }: RenderTarget): Unavailable {

@@ -12,8 +12,8 @@ export interface Contender {
 /** A copy of the object in some contender's work. */
 export interface Copy {
   readonly binding: string;
-  /** Its `patchedBy`. */
-  readonly by: string;
+  /** Its `patchedBy`, if that is known. */
+  readonly by: string | undefined;
 }
 
 export type Precedence = 'priority' | 'delivering' | 'name';

@@ -79,7 +79,7 @@ export function sharedChanged(caches: Caches, ref: ObjectRef): void {
 }
 
 /** At least the objects that the policy selects or follows. */
-function* candidatesOf(caches: Caches, { routes, types }: CompiledPolicy): Generator<ObjectRef> {
+export function* candidatesOf(caches: Caches, { routes, types }: CompiledPolicy): Generator<ObjectRef> {
   for (const route of routes) {
     const filter = { group: route.group, resources: route.resources && new Set(route.resources) };
     for (const type of types) if (admits(filter, type)) yield* caches.cacheOf(type)?.candidates(route) ?? [];

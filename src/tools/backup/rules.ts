@@ -3,12 +3,15 @@ import { groupOf } from '../../api/identity.js';
 import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
+import { OVERRIDES } from '../../api/override.js';
+import type { BindingPolicy } from '../../api/policy.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
 import { isHubGroup, isHubType } from '../../model/catalog.js';
 import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../../model/object-id.js';
 import { infoOf } from '../../model/object-info.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import { isMadeByEachCluster } from '../../model/policy/own-objects.js';
+import { vanishedStrategies } from '../../model/policy/strategies.js';
 import { fieldsOf, itemsOf } from '../../model/strip/fields.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
 
@@ -16,7 +19,7 @@ export type Omission = 'terminating' | 'madeAgain';
 
 /** The types of Bindery's that no policy selects, and that hold what nothing else could make again. */
 export const OWN_TYPES: readonly ResourceType[] = [
-  ...[POLICIES, BINDINGS, TRANSFORMS, COLLECTORS, ENVELOPES, KIND_PROFILES],
+  ...[POLICIES, BINDINGS, TRANSFORMS, COLLECTORS, ENVELOPES, KIND_PROFILES, OVERRIDES],
   ...[CLUSTERS, WORKS],
 ];
 
@@ -64,7 +67,10 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
   const { finalizers, annotations } = saved.metadata;
   // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
   const suspend = groupKind(saved) === 'batch/Job' ? fieldsOf(saved.spec).suspend : undefined;
-  const allAnnotations = { ...fieldsOf(metadata.annotations), [LAST_APPLIED]: annotations?.[LAST_APPLIED] };
+  // A create cannot set the status that keeps such a policy frozen, but an empty annotation freezes it too.
+  const vanished = groupKind(saved) === `${POLICIES.group}/${POLICIES.kind}` ? vanishedStrategies(saved as BindingPolicy) : [];
+  const emptied = Object.fromEntries(vanished.map((key) => [key, '']));
+  const allAnnotations = { ...fieldsOf(metadata.annotations), ...emptied, [LAST_APPLIED]: annotations?.[LAST_APPLIED] };
   return {
     ...body,
     ...(suspend === undefined ? {} : { spec: { ...fieldsOf(body.spec), suspend } }),

@@ -2,6 +2,7 @@ import { ENVELOPES } from '../../api/envelope.js';
 import type { GroupResource } from '../../api/identity.js';
 import { KIND_PROFILES } from '../../api/kind-profile.js';
 import type { ObjectName, ResourceType } from '../../api/object.js';
+import { OVERRIDES } from '../../api/override.js';
 import * as known from '../../api/well-known.js';
 import type { ControllerName, Settings } from '../../model/settings.js';
 import type { Right } from './access.js';
@@ -37,8 +38,8 @@ const NEEDS: readonly Need[] = [
   ['wds', ['binding', 'transport'], 'patch', [known.BINDINGS, statusOf(known.BINDINGS)]],
   ['wds', ['binding'], 'patch', [known.POLICIES, statusOf(known.POLICIES), statusOf(ENVELOPES)]],
   ['wds', ['binding'], 'create update delete', [known.BINDINGS]],
-  ['wds', ['transport', 'status'], READ, [known.TRANSFORMS]],
-  ['wds', ['transport'], 'patch', [statusOf(known.TRANSFORMS), known.POLICIES]],
+  ['wds', ['transport', 'status'], READ, [known.TRANSFORMS, OVERRIDES]],
+  ['wds', ['transport'], 'patch', [statusOf(known.TRANSFORMS), statusOf(OVERRIDES), known.POLICIES]],
   ['wds', ['status'], READ, [known.COLLECTORS, known.COMBINED]],
   ['wds', ['status'], 'patch', [statusOf(known.COLLECTORS)]],
   ['wds', ['status'], 'create update patch delete', [known.COMBINED]],

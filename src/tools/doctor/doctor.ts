@@ -4,6 +4,7 @@ import { backends } from './checks/backends.js';
 import { envelopes } from './checks/envelopes.js';
 import { helmSecrets } from './checks/helm-secrets.js';
 import { hubPods } from './checks/hub-pods.js';
+import { overrides } from './checks/overrides.js';
 import { profiles } from './checks/profiles.js';
 import { rights } from './checks/rights.js';
 import { stranded } from './checks/stranded.js';
@@ -22,6 +23,7 @@ const CHECKS: Readonly<Record<CheckName, Check>> = {
   'hub-pods': hubPods,
   envelopes,
   profiles,
+  overrides,
 };
 
 /** `partial` has no finding and no error, but a note on something that it cannot tell. */

@@ -9,6 +9,7 @@ export const CHECK_NAMES = [
   'hub-pods',
   'envelopes',
   'profiles',
+  'overrides',
 ] as const;
 
 export type CheckName = (typeof CHECK_NAMES)[number];

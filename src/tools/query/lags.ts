@@ -1,6 +1,6 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { CacheReader } from '../../cache/caches.js';
-import { matchDelivery } from '../../model/policy/compiled-policy.js';
+import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import type { Carried } from '../../model/status/currency.js';
 import { isApplied, type Work } from '../../model/work/work.js';
@@ -47,7 +47,7 @@ export function lagsOn(sources: LagSources, selection: Selection, cluster: strin
         if (matchDelivery(selection.policy, ref, cluster, sources.caches) === 'no') note('leaving', ref);
       } else if (!work.terminating) {
         carried.add(ref.key);
-        note(lagOf(sources, selected, { work, entry }), ref);
+        note(lagOf(sources, selection.policy, selected, { work, entry }), ref);
       }
     }
   }
@@ -70,12 +70,12 @@ export function isReturned({ object, modulation }: SelectedObject): boolean {
 }
 
 /** What a selected object that is in a work still lacks, if anything. */
-function lagOf(sources: LagSources, selected: SelectedObject, carried: Carried): Lag | undefined {
+function lagOf(sources: LagSources, policy: CompiledPolicy, selected: SelectedObject, carried: Carried): Lag | undefined {
   const { caches, contents, features } = sources;
   const { object, modulation } = selected;
   const { work, entry } = carried;
   if (entry.createOnly !== (modulation.createOnly ?? false)) return 'outdated';
-  const state = contents.compare(entry, object, work.cluster);
+  const state = contents.compare(entry, object, work.cluster, policy);
   if (state !== 'current') return state;
   if (!isApplied(work, object.key)) return 'unapplied';
   if (!isReturned(selected) || entry.createOnly || !caches.workStatuses.synced) return undefined;

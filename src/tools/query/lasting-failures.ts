@@ -3,7 +3,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { CacheReader } from '../../cache/caches.js';
-import { isExpansionFailure } from '../../controllers/transport/customiser.js';
 import { isDirect } from '../../model/cluster-record.js';
 import { whyProtected } from '../../model/hosting.js';
 import type { ObjectInfo } from '../../model/object-info.js';
@@ -11,7 +10,9 @@ import { validatePolicy } from '../../model/policy/awaited-types.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { reportedLimit, tooLargeToPull } from '../../model/work/size.js';
 import type { Work } from '../../model/work/work.js';
+import type { RenderTarget } from '../../stages/render/rendering.js';
 import type { Selection } from '../../stages/select/selection.js';
+import { storable } from '../../util/text.js';
 import type { Contents } from './contents.js';
 import type { DeliveryCaches } from './views.js';
 
@@ -48,7 +49,7 @@ export function lastingFailuresOn(
   const isReached = typeof record !== 'string' && record.unreachable === undefined;
   const works = isReached ? caches.works.inMailbox(policy.name, cluster) : [];
   return [
-    ...objectsOf(undelivered).map((object) => renderFailure(sources, object, cluster, errors)),
+    ...objectsOf(undelivered).map((object) => renderFailure(sources, { policy, object, cluster }, errors)),
     ...objectsOf([...undelivered, ...unapplied]).map((object) => sizeFailure(sources, object, cluster, errors)),
     ...[...undelivered, ...unapplied].map((ref) => {
       const why = whyProtected(record, ref);
@@ -73,14 +74,13 @@ export function sizeFailure(
 
 function renderFailure(
   { caches, contents }: Sources,
-  object: ObjectInfo,
-  cluster: string,
+  { policy, object, cluster }: RenderTarget,
   errors: readonly string[],
 ): string | undefined {
   const { obstacle } = caches.transforms.removalsFor(object);
-  if (obstacle !== undefined) return obstacle;
-  const reported = errors.find(
-    (error) => isExpansionFailure(error, cluster) && error.includes(` ${describe(object)} `),
-  );
-  return reported !== undefined && contents.expected(object, cluster) === 'unmakeable' ? reported : undefined;
+  if (obstacle !== undefined || errors.length === 0) return obstacle;
+  const rendering = contents.rendering(object, cluster, policy);
+  if (typeof rendering === 'string' || ('problem' in rendering && rendering.mayPass)) return undefined;
+  const problem = contents.problem(object, cluster, policy);
+  return problem !== undefined && errors.includes(storable(problem)) ? problem : undefined;
 }

@@ -3,6 +3,7 @@ import { typeKey } from '../../api/identity.js';
 import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { BINDING_LABEL, WDS_LABEL } from '../../api/marks.js';
 import type { ResourceType } from '../../api/object.js';
+import { POLICIES } from '../../api/well-known.js';
 import type { Cache, Cached } from '../../cache/cache.js';
 import { Caches } from '../../cache/caches.js';
 import { GRANT_ENVELOPES } from '../../cache/envelope-problems.js';
@@ -41,6 +42,7 @@ export class Observer implements QuerySource {
   readonly caches: Caches;
   readonly reader: Reader;
   private readonly loads = new Map<object, Promise<void>>();
+  private readonly reflectors = new Map<object, { stop(): void }>();
   private changed = false;
   private wake: () => void = () => undefined;
   private readonly timeout = new Debounce(PLAIN_TIMERS, () => this.wake());
@@ -126,6 +128,18 @@ export class Observer implements QuerySource {
     this.options.onWarning?.(`You may not list KindProfiles, so what depends on them is unknown. ${GRANT_PROFILES}`);
   }
 
+  /** Widens the cache of one policy to all, unless the user may read only some by name. */
+  loadOtherPolicies(): Promise<void> {
+    const { policies } = this.caches;
+    return obtain(this.loads, POLICIES, async () => {
+      if (policies.source.fieldSelector === undefined) return;
+      if ((await this.wds.currentRevision(POLICIES).catch(ignoring(403))) === undefined) return;
+      this.reflectors.get(policies)?.stop();
+      Object.assign(policies.source, { fieldSelector: undefined });
+      await this.fill(policies, (error) => policies.setHealth(error));
+    });
+  }
+
   /** Discovery cannot be watched. If it fails, the types that are known stay. */
   async rediscover(): Promise<void> {
     const discovery = await discover(this.wds).catch(() => undefined);
@@ -164,7 +178,9 @@ export class Observer implements QuerySource {
     if (this.options.follow) {
       const wake = (): void => this.notice();
       cache.on('change', wake).on('health', wake);
-      return follow(cache, { health }).settle();
+      const reflector = follow(cache, { health });
+      this.reflectors.set(cache, reflector);
+      return reflector.settle();
     }
     return listInto(cache, (items) => this.announce(`${activity} (${items})`)).catch((error: unknown) =>
       health(error instanceof Error ? error : new Error(messageOf(error))),

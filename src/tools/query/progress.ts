@@ -16,6 +16,7 @@ import { loadFeatures } from './features.js';
 import { describeLags, isReturned, lagsOn, undeliveredIn, type LagSources } from './lags.js';
 import { lastingFailuresOn, lastingProblems } from './lasting-failures.js';
 import type { Observer } from './observer.js';
+import { loadRenderInputs, overrideCachesFor } from './render-inputs.js';
 import { failedWait, reportedProblems } from './reported.js';
 import { cachesFor, gapsIn, type DeliveryCaches } from './views.js';
 
@@ -94,6 +95,7 @@ async function readProgress(observer: Observer, contents: Contents, scope: Scope
       .map((name) => caches.policy(name));
   const policies = presentPolicies();
   await Promise.all([observer.loadFor(policies), observer.load(works), observer.loadOptional(transforms)]);
+  await loadRenderInputs(observer, policies);
   const select = (): Selection[] => policies.map((policy) => selectionOf(policy, caches));
   let selections = select();
   if (!caches.properties.synced && selections.some((selection) => selectsAny(selection, isTemplated))) {
@@ -153,7 +155,9 @@ function progressOf(sources: Sources, selection: Selection, deleted: Work[], unr
   const { policy, entries, destinations } = selection;
   const { name } = policy;
   const isCustomised = (entry: SelectedObject): boolean =>
-    isTemplated(entry) || (transforms.synced && transforms.removalsFor(entry.object).hash !== '');
+    isTemplated(entry) ||
+    policy.strategies.overrides.length > 0 ||
+    (transforms.synced && transforms.removalsFor(entry.object).hash !== '');
   const carried = (): ManifestEntry[] =>
     [...works.clustersOf(name)].flatMap((cluster) => works.inMailbox(name, cluster).flatMap((work) => work.entries));
   const unknown = gapsIn(caches, [
@@ -162,6 +166,7 @@ function progressOf(sources: Sources, selection: Selection, deleted: Work[], unr
     ...cachesFor(caches, policy),
     works,
     transforms,
+    ...overrideCachesFor(caches, policy),
     selectsAny(selection, isTemplated) ? caches.properties : undefined,
     // One who may not read WorkStatuses can still wait for objects whose content changes only with their generation.
     selectsAny(selection, (entry) => isReturned(entry) && isCustomised(entry)) ? caches.workStatuses : undefined,
