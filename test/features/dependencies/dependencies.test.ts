@@ -1,0 +1,2 @@
+import './dependencies/delivery.js';
+import './dependencies/removal.js';
