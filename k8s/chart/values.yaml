@@ -11,6 +11,7 @@ replicas: 3
 controllers: [binding, transport, member, status]
 wdsName: wds1
 # Deliver only from these groups, such as [core, apps]. Empty means all, with rights on everything.
+# ConfigMaps and Secrets can follow their workloads only if core is among them.
 apiGroups: []
 # Deliver only from this namespace, which must exist. Rights on workloads are then granted there alone.
 restrictToNamespace: ''
