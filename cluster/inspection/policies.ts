@@ -3,14 +3,14 @@ import type { ReportedStatus } from '../../src/api/policy.js';
 import { clusterHealth, type HealthCaches } from '../../src/cache/health.js';
 import { clusterState } from '../../src/cache/rollup.js';
 import { stillRemoving } from '../../src/cache/terminating-works.js';
-import { isExpansionFailure } from '../../src/controllers/transport/customiser.js';
+import { latestRecord } from '../../src/controllers/transport/unwritten-records.js';
 import type { Work } from '../../src/model/work/work.js';
-import { follows, renderInputsFor } from '../../src/stages/render/render.js';
+import { inputsOf, isRenderedWith, isRenderFailure } from '../../src/stages/render/rendering.js';
 import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { GOOD_WHEN_TRUE, type HealthState, type PolicyDetail, type PolicyRow } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
-const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties or transforms.';
+const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties, transforms or Overrides.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
 const UNKNOWN = 'Its ManifestWorks are not known.';
 const BEHIND = { state: 'Progressing', message: 'the cluster is not up to date' } as const;
@@ -75,7 +75,7 @@ export function cellOf(caches: DeliveryCaches, policy: string, cluster: string, 
   const paused = conditions.find(({ reason }) => reason === 'ReconcilePaused');
   if (paused) return { state: 'pending', message: paused.message };
   // Only the replica that delivers the policy knows that a template fails, and it tells the others through status.
-  const unexpanded = errors.find((error) => isExpansionFailure(error, cluster));
+  const unexpanded = errors.find((error) => isRenderFailure(error, cluster));
   if (unexpanded !== undefined) return { state: 'failing', message: unexpanded };
   if (caches.works.inMailbox(policy, cluster).some((work) => isOutdated(caches, work))) {
     return { state: 'pending', message: RECUSTOMISING };
@@ -105,13 +105,19 @@ export function unknownCell(caches: DeliveryCaches, policy: string, cluster: str
     : { state: 'unreachable', message: unreachable };
 }
 
-/** A changed property or transform raises no generation, so the policy's status cannot show that it is behind. */
+/** A changed property, transform or Override raises no generation, so the policy's status cannot show that it is behind. */
 function isOutdated(caches: DeliveryCaches, work: Work): boolean {
   if (work.hub === undefined || typeof caches.cluster(work.cluster) === 'string') return false;
-  return work.entries.some(({ ref, renderHash, uid }) => {
-    const object = caches.object(ref);
-    const inputs = uid === '' || typeof object === 'string' ? undefined : renderInputsFor(caches, object, work.cluster);
-    return inputs !== undefined && !follows(renderHash, inputs);
+  const policy = caches.policy(work.binding);
+  return work.entries.some((entry) => {
+    const object = caches.object(entry.ref);
+    if (entry.uid === '' || typeof object === 'string') return false;
+    const target = { policy, object, cluster: work.cluster };
+    const inputs = inputsOf(caches, target);
+    if ('problem' in inputs) return inputs.state === 'blocked';
+    // It is enough that the work holds the winner's rendering. A conflict is told through status.
+    const overrides = inputs.overrides && { ...inputs.overrides, overruled: undefined };
+    return !isRenderedWith(target, latestRecord(entry, work.cluster), { ...inputs, overrides });
   });
 }
 

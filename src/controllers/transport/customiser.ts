@@ -25,6 +25,7 @@ import { Obstacles } from './obstacles.js';
 import { OverrideChecks } from './override-checks.js';
 import { GRACE_MS, isUnchanged, RenderChecks, type Check } from './render-checks.js';
 import { RenderWaits } from './render-waits.js';
+import { noteRecord } from './unwritten-records.js';
 
 export type Content = Pick<ManifestEntry, 'manifest' | 'renderHash'> & { readonly conflict?: Conflict | undefined };
 
@@ -113,7 +114,9 @@ export class Customiser {
   }
 
   /** Nothing keeps the object back. A policy whose own rules are overruled has still not got what it asked for. */
-  noteRendered({ selected: { object }, cluster }: EntryRequest, { conflict }: Content): void {
+  noteRendered({ selected: { object }, cluster, stored }: EntryRequest, content: Content): void {
+    const { conflict } = content;
+    if (stored) noteRecord(stored, cluster, content);
     if (conflict) this.conflicts.note(object.key, cluster, conflict.message);
     else this.conflicts.clear(object.key, cluster);
     if (conflict?.unmet) this.obstacles.note(object.key, cluster, conflict.message);

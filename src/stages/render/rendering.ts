@@ -195,3 +195,10 @@ function failed({ object, cluster }: RenderTarget, failure: RenderFailure | Rule
       "Mend the template or the cluster's properties; a version that was delivered stays.",
   );
 }
+
+/** Whether an error in a policy's status says that an object cannot be rendered for this cluster as the policy asks. */
+export function isRenderFailure(error: string, cluster: string): boolean {
+  if (error.startsWith('Cannot expand ')) return error.includes(` for cluster ${cluster} at `);
+  if (error.startsWith('Cannot patch ')) return error.includes(` for cluster ${cluster} with `);
+  return error.startsWith(`Cluster ${cluster} gets `);
+}
