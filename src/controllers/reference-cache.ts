@@ -14,7 +14,8 @@ import { obtain } from '../util/collections.js';
 export class ReferenceCache implements ReferenceSource {
   /** By namespace, policy and cluster. */
   protected readonly known = new Map<string, WeakMap<CompiledPolicy, Map<string, References>>>();
-  private isRendering = false;
+  /** The namespaces in which some rendering depends on which of several policies has delivered the object. */
+  protected readonly contested = new Set<string>();
 
   /** `sourceOf` gives an object's stripped body. */
   constructor(
@@ -29,29 +30,20 @@ export class ReferenceCache implements ReferenceSource {
   }
 
   follows(policy: CompiledPolicy, ref: ObjectRef, cluster: string): Verdict {
-    // Rendering an object asks which policies want it, which would ask for that rendering again without end. So the
-    // references of an object are read from it as it is rendered among the policies that select it.
-    if (this.isRendering) return 'no';
     return matchDependency(policy, ref, this.referencesIn(policy, ref.namespace, cluster), this.caches);
   }
 
   invalidate(): void {
     this.known.clear();
+    this.contested.clear();
   }
 
   protected render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap {
-    const result = this.whileRendering(() => renderingOf(this.caches, { policy, object, cluster }, source));
+    const result = renderingOf(this.caches, { policy, object, cluster }, source);
+    const mayReadWorks = 'problem' in result ? result.wakeOn.length > 0 : result.inputs.overrides?.readsWorks;
+    if (mayReadWorks) this.contested.add(object.namespace);
     if (!('problem' in result)) return result.manifest;
     return { verdict: result.state === 'unknown' ? 'unknown' : 'broken', message: result.problem.replace(/\.$/, '') };
-  }
-
-  protected whileRendering<T>(render: () => T): T {
-    this.isRendering = true;
-    try {
-      return render();
-    } finally {
-      this.isRendering = false;
-    }
   }
 
   protected objectsIn(type: ServedType, namespace: string): ObjectInfo[] | Gap {

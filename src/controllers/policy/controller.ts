@@ -2,12 +2,15 @@ import { isLoading } from '../../cache/policy-caches.js';
 import { pauseMessage } from '../../model/gates.js';
 import { entryFor } from '../../model/policy/binding-spec.js';
 import type { TransportReport } from '../../model/resolution.js';
-import { sharedKeys } from '../../model/wake-keys.js';
+import { sharedKeys, wakeKey } from '../../model/wake-keys.js';
 import type { Behaviour, Inspection } from '../../runtime/behaviour.js';
+import { DependencyFollower } from '../../stages/dependencies/follower.js';
+import { NO_REFERENCES } from '../../stages/dependencies/resolve.js';
 import { Selection } from '../../stages/select/selection.js';
 import { count } from '../../util/text.js';
 import { BindingWriter } from './binding-writer.js';
 import type { PolicyDependencies } from './dependencies.js';
+import { dependenciesFound } from './dependency-status.js';
 import { cacheProblems, deletingMessage, missingObjectProblems, type SyncState } from './diagnosis.js';
 import { LifecycleWriter } from './lifecycle-writer.js';
 import type { PolicyMessage } from './messages.js';
@@ -39,7 +42,12 @@ export class PolicyController implements Behaviour<PolicyMessage> {
 
   constructor(private readonly deps: PolicyDependencies) {
     const { name, io, caches, telemetry, conditionSources } = deps;
-    const selection = new Selection(caches.policy(name), caches, (objects) => telemetry.matched(objects));
+    const follower = new DependencyFollower({
+      facts: caches,
+      referencesIn: (...where) => caches.references?.referencesIn(...where) ?? NO_REFERENCES,
+      watch: (namespace, onChange) => io.watch(wakeKey.references(namespace), onChange),
+    });
+    const selection = new Selection(caches.policy(name), caches, (objects) => telemetry.matched(objects), follower);
     this.selection = selection;
     const { policy, binding } = (this.patchers = patchersFor(deps));
     const handle: PolicyHandle = {
@@ -54,7 +62,8 @@ export class PolicyController implements Behaviour<PolicyMessage> {
     if (caches.desiredSource.writesBindings)
       this.writer = new BindingWriter(deps, selection, binding.task, this.policyGates);
     this.lifecycle = new LifecycleWriter(deps, this.patchers);
-    this.status = new StatusWriter(deps, this.patchers, selection, () => this.syncState());
+    const sources = [...conditionSources, dependenciesFound(follower, () => this.report?.remarks ?? [])];
+    this.status = new StatusWriter({ ...deps, conditionSources: sources }, this.patchers, selection, () => this.syncState());
     this.scopeNotice = new ScopeNotice(deps);
     this.recorder = new StrategyRecorder(deps, policy);
     io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));

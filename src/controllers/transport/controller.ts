@@ -230,7 +230,10 @@ export class TransportController implements Behaviour<TransportMessage> {
     for (const key of decision.whole ? (earlier?.entries.keys() ?? []) : decision.entries.keys()) {
       const old = earlier?.entries.get(key);
       if (old && old.object !== decision.entries.get(key)?.object) loader.forget(old);
-      if (old && !decision.entries.get(key)) customiser.conflicts.clearObject(key);
+      // A dependency may have left the very cluster that an obstacle or a conflict is about.
+      const hasMoved = old?.followed !== decision.entries.get(key)?.followed;
+      if (old && hasMoved) customiser.obstacles.clearObject(key);
+      if (old && (hasMoved || !decision.entries.get(key))) customiser.conflicts.clearObject(key);
     }
     for (const [key, selected] of decision.entries) {
       if (selected) this.wanted.entries.set(key, selected);

@@ -25,6 +25,7 @@ export interface TransportDependencies
     | 'transforms'
     | 'properties'
     | 'overrides'
+    | 'profiles'
     | 'policyIndex'
     | 'followedAs'
     | 'catchUp'

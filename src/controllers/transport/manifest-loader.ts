@@ -109,7 +109,9 @@ export class ManifestLoader {
     }
     // A Secret that reaches the wrong cluster cannot be taken back, so the caches alone never send one.
     // Nor do they say alone that an object has moved into an Envelope or out of one, which takes two caches to know.
-    const needsReads = isSecret(object) || (stored !== undefined && isMove(stored.uid, object.uid));
+    // The same holds for whether a dependency is still referred to.
+    const needsReads =
+      isSecret(object) || selected.followed !== undefined || (stored !== undefined && isMove(stored.uid, object.uid));
     const isFresh = !needsReads && isClusterFresh && freshness.covers(selected, stored?.resourceVersion);
     if (entry && (isFresh || this.confirmedClusters.get(object)?.has(cluster))) return entry;
     // Returned status moves an object's version but not its content. What turns out to differ is confirmed afterwards.

@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { typeKey } from '../../api/identity.js';
+import { refTo, typeKey } from '../../api/identity.js';
 import { KIND_PROFILES } from '../../api/kind-profile.js';
 import type { Metadata } from '../../api/object.js';
+import { NAMESPACES } from '../../api/well-known.js';
 import { readProperties } from '../../cache/property-cache.js';
 import { isIn } from '../../controllers/reference-cache.js';
+import { GRACE_MS } from '../../controllers/transport/render-checks.js';
 import type { ServedType } from '../../kube/discovery.js';
 import type { Follows, Gap, LiveSource, References } from '../../model/dependencies.js';
 import { infoOf, type ObjectInfo } from '../../model/object-info.js';
-import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { CompiledPolicy, Fact } from '../../model/policy/compiled-policy.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
-import type { RenderInputs } from '../../model/work/render-hash.js';
 import { matchDependency, referencesIn, type ReferenceFacts } from '../../stages/dependencies/resolve.js';
-import type { RenderTarget, Unrendered } from '../../stages/render/rendering.js';
+import { inputsOf } from '../../stages/render/rendering.js';
 import { obtain } from '../../util/collections.js';
 import type { Manager } from '../feature.js';
 
@@ -24,7 +25,6 @@ type Listed = ReadonlyMap<ObjectInfo, Manifest | undefined>;
 interface Cached {
   objectsIn(type: ServedType, namespace: string): readonly ObjectInfo[] | Gap;
   bodyOf(object: ObjectInfo): Manifest | undefined;
-  inputsOf(target: RenderTarget): RenderInputs | Unrendered;
   render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap;
 }
 
@@ -43,16 +43,22 @@ export function followsLive(source: LiveSource, services: Services, cached: Cach
 
   /** Each is asked even if another has failed, so that one round reads them all. */
   const hasCurrentInputs = (policy: CompiledPolicy, object: ObjectInfo, cluster: string): boolean => {
-    const inputs = cached.inputsOf({ policy, object, cluster });
+    const inputs = inputsOf(caches, { policy, object, cluster });
     if ('problem' in inputs) return true;
-    const { removals, properties } = inputs;
-    const { overrides } = policy.strategies;
+    const { removals, overrides, properties = overrides?.properties } = inputs;
+    const names = [...new Set([policy, overrides?.policy ?? policy].flatMap((each) => each.strategies.overrides))];
     const sameProperties = async (): Promise<boolean> =>
       isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
+    const namespace = refTo(NAMESPACES, '', object.namespace);
     return [
+      // A transform that hid a reference may be deleted a moment before its policy.
+      !removals.replacing || performance.now() >= removals.since + GRACE_MS,
       confirm(`${typeKey(object)} ${removals.hash}`, () => caches.transforms.confirm(object, removals)),
       properties === undefined || confirm(`of ${cluster} ${JSON.stringify([...properties])}`, sameProperties),
-      overrides.length === 0 || confirm(overrides.join(), () => caches.overrides.confirm(overrides, verifier.wds)),
+      names.length === 0 || confirm(names.join(), () => caches.overrides.confirm(names, verifier.wds)),
+      // The rules of Overrides were chosen by the cached labels.
+      overrides === undefined || haveSameLabels(source.facts.cluster(cluster), caches.cluster(cluster)),
+      overrides === undefined || haveSameLabels(source.facts.object(namespace), caches.object(namespace)),
     ].every(Boolean);
   };
 
@@ -85,6 +91,11 @@ export function followsLive(source: LiveSource, services: Services, cached: Cach
     const verdict = matchDependency(policy, ref, obtain(ofPolicy, `${ref.namespace}/${cluster}`, read), facts);
     return hasProfiles ? verdict : 'unknown';
   };
+}
+
+function haveSameLabels(live: Fact<ObjectInfo>, cached: Fact<ObjectInfo>): boolean {
+  if (typeof live === 'string' || typeof cached === 'string') return live === 'absent' && cached === 'absent';
+  return isDeepStrictEqual(live.labels, cached.labels);
 }
 
 async function list(type: ServedType, namespace: string, source: LiveSource, services: Services): Promise<Listed> {

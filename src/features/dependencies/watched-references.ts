@@ -1,13 +1,13 @@
-import { typeKey } from '../../api/identity.js';
+import { refOfKey, typeKey, type ObjectRef } from '../../api/identity.js';
 import { FOLLOW } from '../../api/marks.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import type { Change } from '../../cache/cache.js';
+import { ALL } from '../../cache/transform-cache.js';
 import { ReferenceCache } from '../../controllers/reference-cache.js';
 import type { Follows, LiveSource } from '../../model/dependencies.js';
 import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import { mayRefer } from '../../stages/dependencies/references.js';
-import { inputsOf } from '../../stages/render/rendering.js';
 import type { Manager } from '../feature.js';
 import { BodyCache } from './body-cache.js';
 import { followsLive } from './live-references.js';
@@ -23,9 +23,22 @@ export class WatchedReferences extends ReferenceCache {
     const invalidate = (): void => this.invalidate();
     caches.on('object', (change) => this.objectChanged(change));
     caches.on('cluster', (_name, { before, after }) => selectsAlike(before, after) || invalidate());
-    for (const event of ['objectsHealth', 'catalog', 'transforms', 'properties', 'profiles', 'rendering'] as const)
+    for (const event of ['objectsHealth', 'catalog', 'transforms', 'properties', 'profiles'] as const)
       caches.on(event, invalidate);
     caches.envelopes.on('health', invalidate);
+    caches.on('rendering', (name, key) => {
+      if (caches.policy(name).dependencies === undefined) return;
+      if (key === ALL) this.invalidate();
+      else this.renderingChanged(refOfKey(key));
+    });
+    // A policy that comes or goes may have contested an object, or be the one whose rendering was awaited.
+    const recontest = (): void => [...this.contested].forEach((namespace) => this.changedIn(namespace));
+    caches.on('policy', recontest).partition.on('shards', recontest);
+    caches.works.on('health', recontest).on('change', ({ before, after }) => {
+      if (this.contested.size === 0) return;
+      const refs = [...(before?.entries ?? []), ...(after?.entries ?? [])].map(({ ref }) => ref);
+      for (const ref of refs) if (this.contested.has(ref.namespace)) this.renderingChanged(ref);
+    });
   }
 
   override invalidate(): void {
@@ -38,13 +51,17 @@ export class WatchedReferences extends ReferenceCache {
     return followsLive(source, this.manager.services, {
       objectsIn: (type, namespace) => this.objectsIn(type, namespace),
       bodyOf: (object) => this.bodies.peek(object),
-      inputsOf: (target) => this.whileRendering(() => inputsOf(this.caches, target)),
       render: (...target) => this.render(...target),
     });
   }
 
+  private renderingChanged(ref: ObjectRef): void {
+    if (mayRefer(ref, this.caches.profiles)) this.changedIn(ref.namespace);
+  }
+
   private changedIn(namespace: string): void {
     if (!this.known.has(namespace)) return;
+    this.contested.delete(namespace);
     this.known.set(namespace, new WeakMap());
     this.manager.wake(wakeKey.references(namespace));
   }

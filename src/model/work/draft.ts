@@ -1,6 +1,7 @@
 import * as marks from '../../api/marks.js';
 import { APPLY_OPTIONS, type ApplyOptions } from '../policy/options.js';
 import { policyShard } from '../shard.js';
+import { dependencyAnnotations, sameDependencyMarks } from './dependency-marks.js';
 import { encodeWork, recordsText, reportedText, updateStrategyOf } from './encode.js';
 import { hubMark } from './hub-mark.js';
 import { storedHashOf } from './manifest.js';
@@ -48,6 +49,7 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
   return (
     work.entries.length === draft.entries.length &&
     draft.entries.every((entry, index) => sameManifestEntry(entry, work.entries[index])) &&
+    draft.entries.every((entry, index) => sameDependencyMarks(entry, work.entries[index])) &&
     work.orphans === draft.orphans &&
     APPLY_OPTIONS.every((key) => work.applyOptions[key] === draft.applyOptions[key]) &&
     work.removing.size === new Set(draft.removing).size &&
@@ -61,6 +63,7 @@ export function workText(cluster: string, draft: Draft, sender: Sender, supersed
   const metadata = {
     ...stampedMetadata(base?.metadata, sender.stamp, {
       ...Object.fromEntries(APPLY_OPTIONS.map((key) => [key, applyOptions[key]])),
+      ...dependencyAnnotations(entries),
       [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
       [marks.BINDING_NAME]: sender.binding,
       [marks.HUB]: hubMark(sender.hub, entries),

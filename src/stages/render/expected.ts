@@ -5,6 +5,7 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Carried } from '../../model/status/currency.js';
 import { contentOf, prepare, type Manifest } from '../../model/work/manifest.js';
 import { entryIn } from '../../model/work/packing.js';
+import { stampedLike } from '../../model/work/restart-stamp.js';
 import { obtain } from '../../util/collections.js';
 import { renderingOf, type RenderCaches, type Rendering, type Unrendered } from './rendering.js';
 
@@ -45,7 +46,8 @@ export class Expected {
       // KubeStellar's transport wraps by rules of its own.
       const expected = work.hub === undefined ? 'unknown' : this.on(cluster, object);
       if (entry === undefined || expected === 'unmakeable') return [];
-      return expected === 'unknown' || contentOf(expected) === contentOf(entry.manifest) ? [{ work, entry }] : [];
+      if (expected === 'unknown') return [{ work, entry }];
+      return contentOf(stampedLike(expected, entry.manifest)) === contentOf(entry.manifest) ? [{ work, entry }] : [];
     });
   }
 
