@@ -1,7 +1,7 @@
 import type { BindingPolicy } from '../../api/policy.js';
 
 /** Conditions that mean trouble when they are true. Every other does when it is not. */
-const BAD_WHEN_TRUE = new Set(['RemovalsHeld', 'Suspended', 'Conflict']);
+const BAD_WHEN_TRUE = new Set(['RemovalsHeld', 'Suspended', 'Conflict', 'DataLeft']);
 
 /** A failed add-on may hold nothing back, so only the status tells of it. */
 export function failedWait({ metadata, status }: BindingPolicy): string[] {

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { rolledOut, useStatus } from '../../features/status/return-support.js';
 import { eventually, type Json } from '../../support/api.js';
 import { POLICIES, useScene } from '../../support/scene.js';
 import { useCluster } from '../../support/servers.js';
@@ -8,6 +9,7 @@ import { cell, consoleUrl, expectFocus, expectRows, expectText, press, useBrowse
 
 const hub = useCluster();
 const scene = useScene(hub);
+const status = useStatus(scene);
 const visit = useBrowser();
 
 const { start, workOf } = smallFleet(scene);
@@ -94,6 +96,50 @@ test('names, errors and conditions of any type stay text, whatever markup they h
   await page.goto(`${url}/#policy=${encodeURIComponent('<img src=address>')}`);
   await expectText(page.locator('#policy-notice'), 'There is no policy named <img src=address>.');
   expect(await page.locator('main img, main script').count()).toBe(0);
+});
+
+test('a cluster that is up to date is green only while it is healthy, and the cause stays text', async () => {
+  const profiles = '/apis/bindery.dev/v1alpha1/kindprofiles';
+  const health = [{ healthy: 'obj.status.readyReplicas > 0', failed: 'has(obj.status.why)', message: 'obj.status.why' }];
+  const metadata = { name: 'deployments.apps' };
+  await hub.api.create(profiles, { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile', metadata, spec: { health } });
+  onTestFinished(() => hub.api.delete(`${profiles}/${metadata.name}`));
+  const clusters = ['crashing', 'fine', 'silent', 'starting'];
+  for (const name of clusters) await scene.cluster(name);
+  const path = await status.deployment('shop');
+  await hub.api.patch(path, { spec: { template: { spec: { volumes: [{ name: 'v', configMap: { name: 'absent' } }] } } } });
+  await scene.policy('shop', [status.clause({})], {}, { annotations: { 'bindery.dev/dependencies': 'configmaps' } });
+  const url = await consoleUrl(await scene.start());
+  const { page } = await visit(url);
+  for (const name of clusters) await status.agentApplies(name, 'absent');
+  const markup = '<img src=x onerror=alert(1)> & <script>alert(2)</script>';
+  await status.addOn('crashing', 'shop', { observedGeneration: 1, why: markup });
+  await status.addOn('fine', 'shop', rolledOut(1));
+  await status.addOn('starting', 'shop', { observedGeneration: 1, readyReplicas: 0 });
+
+  const looks = new Set();
+  for (const name of ['crashing: Unhealthy', 'fine: Up to date', 'silent: Health unknown', 'starting: Progressing']) {
+    const mark = cell(page, `shop on ${name}`).locator('.mark');
+    looks.add(await mark.evaluate((element) => getComputedStyle(element, '::before').clipPath));
+  }
+  expect(looks.size).toBe(4);
+  await expectText(page.locator('[role=rowheader] .badge'), /^DependenciesMissing$/);
+  await page.getByRole('button', { name: 'Unhealthy 1' }).waitFor();
+  await cell(page, 'shop on crashing: Unhealthy').click();
+  await expectText(page.locator('#clusters li').first(), `deployments.apps ${scene.namespace}/shop: ${markup}`);
+  await expectText(page.locator('#conditions'), /Healthy\s+False · Failed/);
+  await page.locator('#objects button').click();
+  await expectText(page.locator('.journey'), /^crashing\s+Applied · Unhealthy[^]*Health\s+stopped\s+Failed: <img/);
+  expect(await page.locator('main img, main script').count()).toBe(0);
+  const read = async (route: string): Promise<Json> => (await fetch(`${url}/api/v1/${route}`)).json();
+  expect((await read('policies')).items).toMatchObject([{ cells: '4u', health: 'fh?p' }]);
+  expect((await read('policies/shop')).clusters).toEqual(clusters.map((name) => ({ name, state: 'upToDate' })));
+
+  // Two clusters trade places, which changes no work and none of the policy's counts.
+  await status.addOn('fine', 'shop', { observedGeneration: 1, readyReplicas: 0 });
+  await status.addOn('starting', 'shop', rolledOut(1));
+  await cell(page, 'shop on fine: Progressing').waitFor();
+  await cell(page, 'shop on starting: Up to date').waitFor();
 });
 
 test('the keyboard reaches everything, and the focus stays with its cell when rows and columns move', async () => {

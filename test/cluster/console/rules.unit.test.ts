@@ -20,9 +20,11 @@ test('rows go from failing to up to date, and errors and conditions count as pro
   const worstFirst = [
     row('errors', '2u', { errors: 1 }),
     row('failing', 'xf'),
+    row('ill', '2u', { health: 'hf' }),
     row('unreachable', 'px'),
     row('suspended', '2u', { flags: ['Suspended'] }),
     row('pending', 'up'),
+    row('starting', '2u', { health: 'ph' }),
     row('nowhere', '2-'),
     row('fine', 'u-'),
   ];
@@ -38,6 +40,9 @@ test.each([
   ['StatusReturned', 'True', 'Returning', 'upToDate'],
   ['StatusReturned', 'False', 'SingletonCount', 'pending'],
   ['StatusCollectorsAvailable', 'True', 'CollectorsFound', 'upToDate'],
+  ['Healthy', 'True', 'Healthy', 'upToDate'],
+  ['Healthy', 'False', 'Failed', 'unhealthy'],
+  ['Healthy', 'Unknown', 'ProfileFailed', 'healthUnknown'],
   ['InScope', 'False', 'RestrictedToNamespace', 'pending'],
   ['RemovalsHeld', 'True', 'Flag', 'pending'],
   ['RemovalsHeld', 'False', 'Released', 'none'],

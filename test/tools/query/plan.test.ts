@@ -6,3 +6,4 @@ import './plan/pruning.js';
 import './plan/takeovers.js';
 import './plan/obstacles.js';
 import './plan/envelopes.js';
+import './plan/dependencies.js';
