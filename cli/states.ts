@@ -1,6 +1,6 @@
 import type { HealthState } from '../src/model/health/verdict.js';
 import type { ClusterHealth } from '../src/tools/query/health.js';
-import type { ClusterProgress, Progress } from '../src/tools/query/progress.js';
+import type { ClusterProgress, Progress } from '../src/tools/query/policy-progress.js';
 import type { Colour } from './output.js';
 
 /** How a state is shown. The lowest rank needs attention most. */

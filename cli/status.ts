@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Observer } from '../src/tools/query/observer.js';
-import { followProgress, noSuchCluster, type ClusterProgress, type Progress } from '../src/tools/query/progress.js';
+import { noSuchCluster, type ClusterProgress, type Progress } from '../src/tools/query/policy-progress.js';
+import { followProgress } from '../src/tools/query/progress.js';
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';

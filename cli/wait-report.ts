@@ -1,4 +1,4 @@
-import type { Progress } from '../src/tools/query/progress.js';
+import type { Progress } from '../src/tools/query/policy-progress.js';
 import { count } from '../src/util/text.js';
 import { oneLine } from './one-line.js';
 import { paint, printLines, warn, type Format } from './output.js';
@@ -27,11 +27,13 @@ export function failuresOf({ health }: Progress): string[] {
 /** Says how the wait for one policy has ended. */
 export function report(progress: Progress, { output, cluster, timedOut }: Circumstances): void {
   const { name, objects, clusters, errors, unknown, reported, health, lasting = [] } = progress;
+  const missing = progress.dependencies?.missing ?? [];
   const goal = health ? 'healthy' : 'ready';
   if (isDone(progress)) {
     const where = cluster?.join(', ') ?? count(clusters.length, 'cluster');
     if (output === 'table') printLines([`${oneLine(name)} is ${goal}: ${count(objects, 'object')} on ${where}.`]);
     if (objects === 0) warn(`Policy ${name} selects no object. If it should, ask "bindery explain" about one.`);
+    for (const line of missing) warn(`Policy ${name}: ${line}.`);
     return;
   }
   const failures = failuresOf(progress);
@@ -43,7 +45,7 @@ export function report(progress: Progress, { output, cluster, timedOut }: Circum
   const behind = shownClusters(progress)
     .map((each) => (failed.has(each.name) ? { ...each, health: undefined } : each))
     .filter((each) => each.health !== undefined || !isUpToDate(each));
-  const lines = new Set([...failures, ...lasting, ...errors, ...unknown, ...behind.map(clusterLine), ...reported]);
+  const lines = new Set([...failures, ...lasting, ...errors, ...unknown, ...missing, ...behind.map(clusterLine), ...reported]);
   process.stderr.write([...lines].map((line) => `  ${oneLine(line)}\n`).join(''));
 }
 

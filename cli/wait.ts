@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Observer, type Servers } from '../src/tools/query/observer.js';
-import { followProgress, type Progress } from '../src/tools/query/progress.js';
+import type { Progress } from '../src/tools/query/policy-progress.js';
+import { followProgress } from '../src/tools/query/progress.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { printData, warn, withActivity, type Format } from './output.js';

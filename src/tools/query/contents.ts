@@ -1,10 +1,13 @@
 import type { KubeObject } from '../../api/object.js';
+import type { CacheReader } from '../../cache/caches.js';
 import type { Reader } from '../../cache/reader.js';
 import { messageOf } from '../../kube/errors.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Manifest } from '../../model/work/manifest.js';
+import { restartsOnChange, restartStampOf, stampedLike } from '../../model/work/restart-stamp.js';
 import type { ManifestEntry } from '../../model/work/work.js';
+import { restartStampFor } from '../../stages/dependencies/restart.js';
 import { Expected, type RenderCaches } from '../../stages/render/expected.js';
 import { inputsOf, isRenderedWith, schemaFor, type Rendering, type Unrendered } from '../../stages/render/rendering.js';
 
@@ -23,7 +26,7 @@ export class Contents {
   private readonly wanted = new Set<ObjectInfo>();
   private awaitsSchemas = false;
 
-  constructor(private readonly caches: RenderCaches) {}
+  constructor(private readonly caches: RenderCaches & CacheReader<'profiles' | 'works'>) {}
 
   /** After `unread`, call `readWanted` and ask again. */
   compare(entry: ManifestEntry, object: ObjectInfo, cluster: string, policy?: CompiledPolicy): ContentState {
@@ -32,11 +35,20 @@ export class Contents {
     if ('problem' in inputs) return 'unmakeable';
     if (entry.uid !== '' && entry.uid !== object.uid) return 'outdated';
     const isSameVersion = entry.resourceVersion === object.resourceVersion;
-    if (isSameVersion && isRenderedWith(target, entry.renderHash, inputs)) return 'current';
+    if (isSameVersion && isRenderedWith(target, entry.renderHash, inputs)) return this.stampState(entry, cluster);
     const rendering = this.rendering(object, cluster, policy);
     if (typeof rendering === 'string') return rendering;
     if ('problem' in rendering || rendering.conflict?.unmet) return 'unmakeable';
-    return rendering.manifest.hash === entry.manifest.hash ? 'current' : 'outdated';
+    const isSame = stampedLike(rendering.manifest, entry.manifest).hash === entry.manifest.hash;
+    return isSame ? this.stampState(entry, cluster) : 'outdated';
+  }
+
+  /** A workload that restarts on change is outdated until it is stamped with the data that the works hold. */
+  private stampState({ ref, manifest }: ManifestEntry, cluster: string): ContentState {
+    if (!restartsOnChange(manifest)) return 'current';
+    const { profiles, works } = this.caches;
+    const stamp = restartStampFor(ref, manifest, manifest, { profiles, carriers: (key) => works.carriers(key, cluster) });
+    return stamp !== 'unknown' && stamp.text === restartStampOf(manifest) ? 'current' : 'outdated';
   }
 
   expected(object: ObjectInfo, cluster: string, policy?: CompiledPolicy): Manifest | Exclude<ContentState, 'current'> {

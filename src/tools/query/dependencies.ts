@@ -2,8 +2,8 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
 import type { Caches } from '../../cache/caches.js';
-import { objectHealth } from '../../cache/health.js';
 import { ReferenceCache } from '../../controllers/reference-cache.js';
+import { usageFacts } from '../../controllers/usage-facts.js';
 import type { Gap, ReferenceSource } from '../../model/dependencies.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
@@ -60,15 +60,7 @@ export function whyStillUsed(
   entry: ManifestEntry,
 ): string | undefined {
   if (policy.dependencies === undefined || policy.matchCluster(cluster, caches) === 'no') return undefined;
-  return stillUsed(entry, policy, {
-    hub: caches,
-    profiles: caches.profiles,
-    works: caches.works.inMailbox(policy.name, cluster),
-    whyUnhealthy: (work, user) => {
-      const { state, message } = objectHealth(caches, { work, entry: user });
-      return state === 'Healthy' ? undefined : message;
-    },
-  })?.why;
+  return stillUsed(entry, policy, usageFacts(caches, caches.works.inMailbox(policy.name, cluster)))?.why;
 }
 
 /** Such as "deployments.apps shop/web refers to it". */

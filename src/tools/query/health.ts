@@ -5,7 +5,7 @@ import { progressing, type Health, type HealthState } from '../../model/health/v
 import type { Work } from '../../model/work/work.js';
 import { compare } from '../../util/collections.js';
 import type { QuerySource } from './feature.js';
-import { undeliveredIn, type Lags } from './lags.js';
+import { undeliveredIn, type Backlog } from './lags.js';
 
 export interface ObjectHealth extends Health {
   readonly object: string;
@@ -26,12 +26,8 @@ export interface PolicyHealth {
   readonly clusters: readonly ClusterHealth[];
 }
 
-/** What one policy should have on one cluster, and how far its delivery has got. */
-interface Delivery {
+interface Delivery extends Pick<Backlog, 'cluster' | 'wanted' | 'lags'> {
   readonly policy: string;
-  readonly cluster: string;
-  readonly wanted: ReadonlyMap<string, unknown>;
-  readonly lags: Lags;
   /** The best that the cluster can be, whatever the health of its objects. */
   readonly atBest: HealthState;
 }

@@ -1,15 +1,17 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
-import type { CacheReader } from '../../cache/caches.js';
-import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { Caches } from '../../cache/caches.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { PLAIN } from '../../model/policy/modulation.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import type { Carried } from '../../model/status/currency.js';
 import { isApplied, type Work } from '../../model/work/work.js';
-import type { Selection, SelectionView } from '../../stages/select/selection.js';
+import { isWanted } from '../../stages/pack/release.js';
+import type { Selection } from '../../stages/select/selection.js';
 import { obtain } from '../../util/collections.js';
 import { someOf } from '../../util/text.js';
 import type { Contents } from './contents.js';
+import { needsOn, whyStillUsed, type Needs } from './dependencies.js';
 import type { QueryFeature } from './feature.js';
-import type { DeliveryCaches } from './views.js';
 
 const LAGS = {
   missing: 'not in a ManifestWork yet',
@@ -29,30 +31,57 @@ export type Lags = ReadonlyMap<Lag, readonly ObjectRef[]>;
 const UNDELIVERED: readonly Lag[] = ['missing', 'outdated', 'unmakeable', 'unread'];
 
 export interface LagSources {
-  readonly caches: DeliveryCaches & SelectionView & CacheReader<'workStatuses'>;
+  readonly caches: Caches;
   readonly contents: Contents;
   readonly features: readonly QueryFeature[];
 }
 
-export function lagsOn(sources: LagSources, selection: Selection, cluster: string, works: readonly Work[]): Lags {
+/** An object that a cluster should have. */
+export type Wanted = Pick<SelectedObject, 'object' | 'modulation'>;
+
+/** What one policy should have on one cluster, and how its works there differ. */
+export interface Backlog {
+  readonly cluster: string;
+  readonly needs: Needs;
+  /** The objects that it selects and those that follow them, by key; and the second kind alone. */
+  readonly wanted: ReadonlyMap<string, Wanted>;
+  readonly followed: readonly Wanted[];
+  readonly lags: Lags;
+  /** A line for each dependency that is no longer wanted, and rightly stays. */
+  readonly staying: readonly string[];
+}
+
+export function backlogOn(sources: LagSources, selection: Selection, cluster: string, works: readonly Work[]): Backlog {
+  const { caches } = sources;
+  const { policy } = selection;
+  const needs = needsOn(caches, selection, cluster);
+  const followed = needs.dependencies.flatMap((each): Wanted[] =>
+    each.state === 'followed' ? [{ object: each.object, modulation: PLAIN }] : [],
+  );
+  let wanted: Backlog['wanted'] = selection.destinations.has(cluster) ? selection.entries : new Map<string, Wanted>();
+  if (followed.length > 0) wanted = new Map([...wanted, ...followed.map((each) => [each.object.key, each] as const)]);
+
   const lags = new Map<Lag, ObjectRef[]>();
   const note = (lag: Lag | undefined, ref: ObjectRef): void => void (lag && obtain(lags, lag, () => []).push(ref));
-  const wanted = selection.destinations.has(cluster) ? selection.entries : new Map<string, SelectedObject>();
+  const staying: string[] = [];
   const carried = new Set<string>();
   for (const work of works.filter((each) => each.cluster === cluster)) {
     for (const entry of work.entries) {
       const { ref } = entry;
       const selected = wanted.get(ref.key);
       if (selected === undefined) {
-        if (matchDelivery(selection.policy, ref, cluster, sources.caches) === 'no') note('leaving', ref);
+        if (isWanted(policy, ref, cluster, caches) !== 'no') continue;
+        const why = work.terminating ? undefined : whyStillUsed(caches, policy, cluster, entry);
+        if (why === undefined) note('leaving', ref);
+        else staying.push(`${describe(ref)} stays, since ${why}`);
       } else if (!work.terminating) {
         carried.add(ref.key);
-        note(lagOf(sources, selection.policy, selected, { work, entry }), ref);
+        note(lagOf(sources, policy, selected, { work, entry }), ref);
       }
     }
   }
   for (const [key, { object }] of wanted) if (!carried.has(key)) note('missing', object);
-  return lags;
+  return { cluster, needs, wanted, followed, lags, staying };
 }
 
 /** The objects whose present version is not known to be in a work. */
@@ -65,12 +94,12 @@ export function describeLags(lags: Lags): string[] {
 }
 
 /** Whether the object's status is copied back onto it. */
-export function isReturned({ object, modulation }: SelectedObject): boolean {
+export function isReturned({ object, modulation }: Wanted): boolean {
   return object.reported && Boolean(modulation.wantSingletonReportedState || modulation.wantMultiWECReportedState);
 }
 
 /** What a selected object that is in a work still lacks, if anything. */
-function lagOf(sources: LagSources, policy: CompiledPolicy, selected: SelectedObject, carried: Carried): Lag | undefined {
+function lagOf(sources: LagSources, policy: CompiledPolicy, selected: Wanted, carried: Carried): Lag | undefined {
   const { caches, contents, features } = sources;
   const { object, modulation } = selected;
   const { work, entry } = carried;

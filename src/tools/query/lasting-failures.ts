@@ -11,9 +11,9 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { reportedLimit, tooLargeToPull } from '../../model/work/size.js';
 import type { Work } from '../../model/work/work.js';
 import type { RenderTarget } from '../../stages/render/rendering.js';
-import type { Selection } from '../../stages/select/selection.js';
 import { storable } from '../../util/text.js';
 import type { Contents } from './contents.js';
+import type { Wanted } from './lags.js';
 import type { DeliveryCaches } from './views.js';
 
 interface Sources {
@@ -32,7 +32,7 @@ export function lastingProblems({ caches }: Sources, { name, problems }: Compile
 /** `undelivered` are the objects whose present version is in no work for the cluster, and `unapplied` the others. */
 export function lastingFailuresOn(
   sources: Sources,
-  { policy, entries }: Selection,
+  { policy, entries }: { policy: CompiledPolicy; entries: ReadonlyMap<string, Wanted> },
   cluster: string,
   { undelivered, unapplied }: Record<'undelivered' | 'unapplied', readonly ObjectRef[]>,
 ): string[] {

@@ -1,3 +1,4 @@
+import type { CacheReader } from '../../../cache/caches.js';
 import { APPLIED, objectHealth, worstOf, type HealthCaches } from '../../../cache/health.js';
 import type { HealthState } from '../../../model/health/verdict.js';
 import { entryIn } from '../../../model/work/packing.js';
@@ -13,11 +14,11 @@ const STATES: Record<HealthState, Stage['state']> = {
 };
 
 /** For an object whose present version the cluster has applied. There is no stage if that is all its health means. */
-export function healthStage(caches: HealthCaches, { contents, object, cluster }: StageInput): Stage[] {
+export function healthStage(caches: HealthCaches & CacheReader<'policy'>, { contents, object, cluster }: StageInput): Stage[] {
   const found = caches.works.carriers(object.key, cluster).flatMap((work) => {
     const entry = entryIn(work, object.key);
     if (entry === undefined || !isApplied(work, object.key)) return [];
-    const isCurrent = contents.compare(entry, object, cluster) === 'current';
+    const isCurrent = contents.compare(entry, object, cluster, caches.policy(work.binding)) === 'current';
     return isCurrent ? [{ health: objectHealth(caches, { work, entry }) }] : [];
   });
   const { state, reason, message } = worstOf(found).health;
