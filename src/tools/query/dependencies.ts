@@ -5,6 +5,7 @@ import type { Caches } from '../../cache/caches.js';
 import { ReferenceCache } from '../../controllers/reference-cache.js';
 import { usageFacts } from '../../controllers/usage-facts.js';
 import type { Gap, ReferenceSource } from '../../model/dependencies.js';
+import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
 import type { ManifestEntry } from '../../model/work/work.js';
@@ -22,19 +23,31 @@ export interface Needs {
   readonly gaps: readonly string[];
 }
 
-/** The workloads' bodies, those of the ServiceAccounts that they name, and then those that are to be compared. */
-export const READ_ROUNDS = 3;
+/** Workloads, the ServiceAccounts that they name, and the dependencies: a body for each, and then its merge keys. */
+export const READ_ROUNDS = 6;
 
 const NO_NEEDS: Needs = { dependencies: [], gaps: [] };
 const UNREAD: Gap = { verdict: 'unknown', message: 'it has not been read' };
 const prepared = new WeakMap<KubeObject, Manifest>();
 
-/** After a gap, have `contents` read what it wants, call `invalidate` and ask again. */
-export function referencesFrom(caches: Caches, contents: Contents): ReferenceCache {
-  return new ReferenceCache(caches, (object) => {
-    const body = contents.bodyOf(object);
-    return typeof body === 'object' ? obtain(prepared, body, () => prepare(body)) : UNREAD;
-  });
+/** References from the bodies that `contents` has. After a gap, have it read what it wants, and call `invalidate`. */
+export class ReadReferences extends ReferenceCache {
+  constructor(
+    caches: Caches,
+    private readonly contents: Contents,
+  ) {
+    super(caches, (object) => {
+      const body = contents.bodyOf(object);
+      return typeof body === 'object' ? obtain(prepared, body, () => prepare(body)) : UNREAD;
+    });
+  }
+
+  protected override render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap {
+    const result = super.render(policy, object, cluster, source);
+    // The merge keys may be what it lacks, and `contents` reads those only once it has missed them itself.
+    if ('verdict' in result) this.whileRendering(() => this.contents.rendering(object, cluster, policy));
+    return result;
+  }
 }
 
 export function needsOn(

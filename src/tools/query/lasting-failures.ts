@@ -78,9 +78,12 @@ function renderFailure(
   errors: readonly string[],
 ): string | undefined {
   const { obstacle } = caches.transforms.removalsFor(object);
-  if (obstacle !== undefined || errors.length === 0) return obstacle;
+  const hasOverrides = policy !== undefined && policy.strategies.overrides.length > 0;
+  if (obstacle !== undefined || (errors.length === 0 && !hasOverrides)) return obstacle;
   const rendering = contents.rendering(object, cluster, policy);
   if (typeof rendering === 'string' || ('problem' in rendering && rendering.mayPass)) return undefined;
   const problem = contents.problem(object, cluster, policy);
+  // The status lists only the first failures, which may all be on other clusters than those that are waited for.
+  if (hasOverrides && 'problem' in rendering) return problem;
   return problem !== undefined && errors.includes(storable(problem)) ? problem : undefined;
 }

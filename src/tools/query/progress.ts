@@ -2,9 +2,11 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { hasTemplates } from '../../model/object-info.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { SelectedObject } from '../../model/resolution.js';
+import { restartsOnChange } from '../../model/work/restart-stamp.js';
+import type { Work } from '../../model/work/work.js';
 import { Selection, type SelectionView } from '../../stages/select/selection.js';
 import { Contents } from './contents.js';
-import { READ_ROUNDS, referencesFrom } from './dependencies.js';
+import { READ_ROUNDS, ReadReferences } from './dependencies.js';
 import { loadFeatures } from './features.js';
 import { loadHealthInputs } from './health.js';
 import { isReturned } from './lags.js';
@@ -50,6 +52,8 @@ async function readProgress(observer: Observer, contents: Contents, scope: Scope
   const follows = policies.some(({ dependencies }) => dependencies);
   // What an object refers to is not known before it is read, so whatever a dependency may need is loaded now.
   if (follows) await Promise.all([observer.loadProfiles(), observer.load(caches.properties)]);
+  const carriesStamps = (work: Work): boolean => work.entries.some(({ manifest }) => restartsOnChange(manifest));
+  if ([...works.items.values()].some(carriesStamps)) await observer.loadProfiles();
   // A dependency that is no longer used stays until its former users are healthy.
   if (scope.health || follows) await loadHealthInputs(observer, [...works.items.values()]);
   const select = (): Selection[] => policies.map((policy) => selectionOf(policy, caches));
@@ -64,7 +68,7 @@ async function readProgress(observer: Observer, contents: Contents, scope: Scope
     selections = select();
   }
   const judge = (unread?: string): Progress[] => {
-    caches.references = referencesFrom(caches, contents);
+    caches.references = new ReadReferences(caches, contents);
     return progressOfAll({ ...sources, unread }, selections);
   };
   let progress = judge();

@@ -2,13 +2,12 @@ import { describe, typeKey, type ObjectRef } from '../../../api/identity.js';
 import { DEPENDENCIES_ANNOTATION } from '../../../api/marks.js';
 import type { Caches } from '../../../cache/caches.js';
 import { Reader } from '../../../cache/reader.js';
-import type { ReferenceCache } from '../../../controllers/reference-cache.js';
 import { followsType } from '../../../model/dependencies.js';
 import { leftDataOn } from '../../../model/left-data.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { dependenciesIn } from '../../../stages/dependencies/resolve.js';
 import { Contents } from '../contents.js';
-import { READ_ROUNDS, referencesFrom, whoRefers } from '../dependencies.js';
+import { READ_ROUNDS, ReadReferences, whoRefers } from '../dependencies.js';
 import type { QuerySource, Stage } from '../feature.js';
 
 /** Whether one policy sends an object along with those that it selects. */
@@ -28,7 +27,7 @@ export async function readFollowing(source: QuerySource, ref: ObjectRef): Promis
   const followers = policies.filter((policy) => followsType(policy, ref));
   if (followers.length > 0) await Promise.all([source.loadFor?.(followers), source.loadProfiles?.([])]);
   const contents = new Contents(caches);
-  const references = referencesFrom(caches, contents);
+  const references = new ReadReferences(caches, contents);
   // A command needs them to tell which policies contend for the object's rendering. The controller has its own.
   caches.references ??= references;
   for (let round = 0, unread: string | undefined; ; round += 1) {
@@ -41,7 +40,7 @@ export async function readFollowing(source: QuerySource, ref: ObjectRef): Promis
 
 function followingOf(
   caches: Caches,
-  references: ReferenceCache,
+  references: ReadReferences,
   policy: CompiledPolicy,
   ref: ObjectRef,
   unread: string | undefined,
