@@ -1,17 +1,13 @@
 import {
   explain as explainObject,
-  throughEnvelope,
   type ClusterPath,
   type Explanation,
   type PolicyVerdict,
 } from '../src/tools/query/explain/explain.js';
-import { resolveType } from '../src/tools/query/explain/resolve-type.js';
 import type { Stage } from '../src/tools/query/feature.js';
-import { Observer } from '../src/tools/query/observer.js';
-import { withServers, type HubFlags } from './hub-flags.js';
-import { namespaceFrom } from './namespace.js';
+import { askAboutObject, type ObjectFlags } from './object-query.js';
 import { oneLine } from './one-line.js';
-import { paint, printData, printLines, warn, withActivity, type Colour, type Format } from './output.js';
+import { paint, printData, printLines, warn, type Colour, type Format } from './output.js';
 
 const NEAREST_SHOWN = 3;
 const COLOURS: Record<Stage['state'], Colour> = {
@@ -22,33 +18,13 @@ const COLOURS: Record<Stage['state'], Colour> = {
   skipped: 'dim',
 };
 
-export interface ExplainFlags extends HubFlags {
-  namespace?: string;
-  cluster?: string;
+export interface ExplainFlags extends ObjectFlags {
   output: Format;
 }
 
 /** Resolves to the exit code, which is 1 if the hub has no such object. */
 export async function explain(what: string, second: string | undefined, flags: ExplainFlags): Promise<number> {
-  const [kind, name, ...more] = [...what.split('/'), ...(second === undefined ? [] : [second])];
-  if (!kind || !name || more.length > 0)
-    throw new Error('Name one object as KIND/NAME or KIND NAME, such as deploy/web.');
-  const explanation = await withServers(flags, (servers) =>
-    withActivity(async (onActivity) => {
-      const observer = await Observer.open(servers, { onActivity, onWarning: warn });
-      const { caches } = observer;
-      const type = resolveType(caches.catalog, kind);
-      await Promise.all([
-        observer.load(caches.clusters),
-        observer.load(caches.works),
-        observer.loadOptional(caches.bindings),
-        observer.loadOptional(caches.transforms),
-        observer.load(caches.properties),
-      ]);
-      const query = { type, namespace: await namespaceFrom(flags), name, cluster: flags.cluster };
-      return explainObject(observer, throughEnvelope(caches, query));
-    }),
-  );
+  const explanation = await askAboutObject([what, second], flags, explainObject);
   const { object, summary, clusters } = explanation;
   if (flags.output !== 'table') printData(flags.output, explanation);
   else if (object.exists || clusters.length > 0) printLines(linesOf(explanation));

@@ -1,4 +1,4 @@
-import { Argument, type Command } from 'commander';
+import { Argument, Option, type Command } from 'commander';
 import { SCRIPTS } from './completion.js';
 import { addDoctor } from './doctor-flags.js';
 import type { ExplainFlags } from './explain.js';
@@ -6,6 +6,7 @@ import { durationFlag, flag } from './flags.js';
 import { addApprove } from './guards-flags.js';
 import { clustersFlag, hubCommand, isOn, namespaceFlag, parsePolicy } from './hub-flags.js';
 import { addPlan } from './plan-flags.js';
+import type { RenderFlags } from './render.js';
 import type { StatusFlags } from './status.js';
 import type { WaitFlags } from './wait.js';
 
@@ -13,7 +14,7 @@ const WAIT_MS = 5 * 60_000;
 
 /** The commands that need only a kubeconfig. */
 export function addHubCommands(program: Command): void {
-  for (const add of [addApprove, addStatus, addWait, addExplain, addPlan, addDoctor, addCompletion]) add(program);
+  for (const add of [addApprove, addStatus, addWait, addExplain, addRender, addPlan, addDoctor, addCompletion]) add(program);
 }
 
 function addStatus(program: Command): void {
@@ -42,6 +43,25 @@ function addExplain(program: Command): void {
     .action(async (what: string, name: string | undefined, flags: ExplainFlags) => {
       const { explain } = await import('./explain.js');
       process.exitCode = await explain(what, name, flags);
+    });
+}
+
+function addRender(program: Command): void {
+  const description = "print an object as one cluster gets it, after transforms, templates and Overrides";
+  const own = [
+    namespaceFlag(),
+    flag('--cluster <name>', 'the ManagedCluster').makeOptionMandatory(),
+    flag('--policy <name>', 'what this policy alone would send, if another overrules it', parsePolicy),
+  ];
+  // It has no variable, since BINDERY_OUTPUT may ask the other commands for a table.
+  const output = new Option('-o, --output <format>', 'how to print').choices(['yaml', 'json']).default('yaml');
+  const examples = ['render deploy/web -n shop --cluster=east', 'render configmap settings --cluster=east -o json'];
+  hubCommand(program.command('render').description(description), own, examples, output)
+    .argument('<kind/name>', 'the object; the kind may be a short name, a plural or KIND.GROUP')
+    .argument('[name]', 'its name, if the kind is given alone')
+    .action(async (what: string, name: string | undefined, flags: RenderFlags) => {
+      const { render } = await import('./render.js');
+      await render(what, name, flags);
     });
 }
 

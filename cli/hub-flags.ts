@@ -32,8 +32,7 @@ export function serverFlags(): Option[] {
 }
 
 /** Adds a command's own flags, those that find the hub, and its examples. Cheap, so that --help stays quick. */
-export function hubCommand(command: Command, own: Option[], examples: string[]): Command {
-  const output = flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
+export function hubCommand(command: Command, own: Option[], examples: string[], output = outputFlag()): Command {
   const hubFlags = [
     // These two have no variables, so that what is typed outranks BINDERY_WDS_KUBECONFIG and BINDERY_WDS_CONTEXT.
     new Option('--kubeconfig <file>', "kubectl's name for --wds-kubeconfig"),
@@ -46,6 +45,10 @@ export function hubCommand(command: Command, own: Option[], examples: string[]):
   withOptions(command, [...own, output, ...hubFlags]);
   const lines = examples.map((example) => `  ${command.parent?.name()} ${example}`);
   return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+}
+
+function outputFlag(): Option {
+  return flag('-o, --output <format>', 'how to print').choices(['table', 'json', 'yaml']).default('table');
 }
 
 export function namespaceFlag(): Option {

@@ -3,7 +3,7 @@ import { canonicalJson } from '../../util/json.js';
 import { digest, storable } from '../../util/text.js';
 import type { Catalog } from '../catalog.js';
 import { Clause } from '../policy/clause.js';
-import { compileSelectors, matchesAnything, matchLabels } from '../policy/selector.js';
+import { compileSelectors, matchesAnything, matchLabels, whyNotLabels } from '../policy/selector.js';
 import { either, type Verdict } from '../policy/verdict.js';
 import { positionText, type Findings, type Position } from './fault.js';
 import { checkImageChange } from './images.js';
@@ -43,7 +43,7 @@ export function compileOverride({ metadata, spec }: Override, catalog: Catalog):
 /** A spec that is not read could have meant anything, so it holds back everything. */
 function unreadRule(override: string, problem: string): Rule {
   const broken = (): Verdict => 'broken';
-  const matchers = { matchType: broken, matchObject: broken, matchCluster: broken };
+  const matchers = { matchType: broken, matchObject: broken, matchCluster: broken, whyNot: (): string => problem };
   const needs = { expandsTemplates: false, readsNamespaces: false };
   return { override, index: 0, hash: '', problems: [problem], changes: undefined, ...needs, ...matchers };
 }
@@ -85,6 +85,13 @@ function compileRule(spec: OverrideRule, override: string, index: number, catalo
       const cluster = facts.cluster(name);
       // Without its ManagedCluster, nothing says which rules were meant for a cluster.
       return typeof cluster === 'string' ? 'unknown' : matchLabels(clusters, cluster.labels);
+    },
+    whyNot: (object, name, facts) => {
+      const failed = clauses?.map((clause) => clause.whyNot(object, facts)[0]);
+      if (failed && !failed.includes(undefined)) return `${path}.objects: ${failed[0] ?? 'the list is empty'}`;
+      const cluster = facts.cluster(name);
+      const [test] = whyNotLabels(clusters, typeof cluster === 'string' ? {} : cluster.labels);
+      return test && `${path}.clusterSelectors: ${test}`;
     },
   };
 }

@@ -26,6 +26,8 @@ export interface Rule {
   matchType(type: GroupResource): Verdict;
   matchObject(object: ObjectInfo, facts: Facts): Verdict;
   matchCluster(name: string, facts: Facts): Verdict;
+  /** One test that the object or the cluster does not pass, with its position. Undefined if the rule matches. */
+  whyNot(object: ObjectInfo, cluster: string, facts: Facts): string | undefined;
 }
 
 export interface Changes {

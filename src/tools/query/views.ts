@@ -1,6 +1,6 @@
 import { typeKey } from '../../api/identity.js';
 import type { AnyCache } from '../../cache/cache.js';
-import type { CacheReader } from '../../cache/caches.js';
+import type { CacheReader, Caches } from '../../cache/caches.js';
 import type { PolicyCaches } from '../../cache/policy-caches.js';
 import type { SuspensionCaches } from '../../controllers/policy/suspension.js';
 import { isNotFound } from '../../kube/errors.js';
@@ -32,4 +32,9 @@ export function cachesFor(caches: DeliveryCaches & PolicyCaches, policy: Compile
 /** The same facts about types and clusters, with other answers about objects. */
 export function withObjects(facts: Facts, object: Facts['object']): Facts {
   return { catalog: facts.catalog, object, cluster: (name) => facts.cluster(name) };
+}
+
+/** The same caches, with some of their answers replaced. */
+export function cachesWith(caches: Caches, answers: Partial<Pick<Caches, 'object' | 'placementOf'>>): Caches {
+  return Object.assign(Object.create(caches) as Caches, answers);
 }

@@ -19,9 +19,10 @@ import type { FeatureExplanation, QuerySource, Stage } from '../feature.js';
 import { loadFeatures } from '../features.js';
 import { loadHealthInputs } from '../health.js';
 import { reportedProblems } from '../reported.js';
-import { gapsIn, withObjects, type DeliveryCaches } from '../views.js';
+import { cachesWith, gapsIn, withObjects, type DeliveryCaches } from '../views.js';
 import { clustersLeftOn, leftDataStage, readFollowing, type Following } from './following.js';
 import { healthStage } from './health-stage.js';
+import { effectsOf, overrideStages, type RuleEffect } from './overrides.js';
 import { ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import { bindingStage, leftoverStage, workStages } from './stages.js';
 
@@ -51,6 +52,8 @@ export interface ClusterPath {
   readonly stages: Stage[];
   /** Null if the object has gone all the way, whatever its health. */
   readonly stopsAt: Stage['stage'] | null;
+  /** The rules of Overrides that apply to it there, in their order. Absent if none does. */
+  readonly overrides?: readonly RuleEffect[];
 }
 
 export interface Explanation {
@@ -84,15 +87,28 @@ interface Subject extends LiveObject {
   readonly following: ReadonlyMap<string, Following>;
 }
 
-/** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
-export async function explain(source: QuerySource, { type, namespace, name, cluster }: Query): Promise<Explanation> {
-  const { caches } = source;
+/** Reads the object afresh, and says which policies send it where. Its `caches` know that version of the object. */
+export async function readSubject(
+  source: QuerySource,
+  { type, namespace, name, cluster }: Query,
+): Promise<{ live: Subject; policies: PolicyVerdict[]; caches: Caches }> {
   if (type.namespaced && !isPossibleName(namespace)) throw new Error(`${quote(namespace)} is not a namespace.`);
   const ref = refTo(type, type.namespaced ? namespace : '', name);
   const [read, following] = await Promise.all([readLiveObject(source, type, ref), readFollowing(source, ref)]);
   const gaps = [...following.values()].flatMap(({ unknown }) => unknown);
   const live = { ...read, following, unknown: [...new Set([...read.unknown, ...gaps])] };
-  const policies = verdictsOn(caches, live, cluster);
+  const object = (wanted: ObjectRef): Fact<ObjectInfo> => {
+    const fact = live.facts.object(wanted);
+    return fact === 'unknown' ? source.caches.object(wanted) : fact;
+  };
+  return { live, policies: verdictsOn(source.caches, live, cluster), caches: cachesWith(source.caches, { object }) };
+}
+
+/** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
+export async function explain(source: QuerySource, query: Query): Promise<Explanation> {
+  const { type, name, cluster } = query;
+  const { live, policies, caches } = await readSubject(source, query);
+  const { ref, following } = live;
   const former = [...holdersOf(caches, ref.key), ...clustersLeftOn(caches, ref)];
   const names = cluster ? [cluster] : [...policies.flatMap(({ clusters }) => clusters), ...former];
   const ofFeatures: FeatureExplanation[] = [];
@@ -105,7 +121,12 @@ export async function explain(source: QuerySource, { type, namespace, name, clus
   if (live.info && isSelected) {
     for (const feature of await loadFeatures()) ofFeatures.push(await feature.explain(source, live.info, live.facts));
   }
-  const clusters = pathsTo([...new Set(names)].sort(), caches, live, policies, ofFeatures);
+  const contents = new Contents(caches);
+  if (live.info) contents.setBody(live.info, live.body);
+  const paths = (): ClusterPath[] => pathsTo([...new Set(names)].sort(), { caches, contents }, live, policies, ofFeatures);
+  let clusters = paths();
+  // Only a rendering finds out which merge keys must be read.
+  if (contents.wantsBodies) clusters = await contents.readWanted(new Reader(source.wds)).then(paths);
   const { group, resource } = ref;
   const { envelopes } = caches;
   const needed: AnyCache[] = [caches.policies, caches.clusters, caches.bindings, caches.works];
@@ -190,25 +211,25 @@ export function holdersOf(caches: DeliveryCaches, key: string): string[] {
 
 function pathsTo(
   names: readonly string[],
-  caches: Caches,
+  { caches, contents }: { readonly caches: Caches; readonly contents: Contents },
   live: Subject,
   verdicts: readonly PolicyVerdict[],
   ofFeatures: readonly FeatureExplanation[],
 ): ClusterPath[] {
-  const { info, body } = live;
+  const { info } = live;
   const selecting = verdicts.filter(({ selected }) => selected);
-  const contents = new Contents(caches);
-  if (info) contents.setBody(info, body);
   const leftOn = clustersLeftOn(caches, live.ref);
   return names.map((cluster) => {
     const policies = selecting.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => name);
     const stages = [clauseStage(live, verdicts, cluster)];
+    let overrides: RuleEffect[] = [];
     if (info && policies.length > 0) {
       stages.push({ stage: 'policy', state: 'done', message: `${someOf(policies)} selects cluster ${cluster}` });
       const held = caches.works.carriers(info.key, cluster).length > 0 ? 'updateWaits' : 'waits';
       const waits = ofFeatures.flatMap((each) => each[held]?.(cluster, policies) ?? []);
       const input = { caches, contents, object: info, cluster, policies, waits };
-      stages.push(bindingStage(input), ...workStages(input));
+      overrides = effectsOf(input);
+      stages.push(bindingStage(input), ...overrideStages(input, overrides), ...workStages(input));
       const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');
       if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []), ...healthStage(caches, input));
     } else {
@@ -220,7 +241,7 @@ function pathsTo(
     const overtaken = stages.some(({ stage, state }) => stage === 'manifestWork' && state !== 'waiting');
     const counted = stages.filter(({ stage }) => stage !== 'health' && !(stage === 'binding' && overtaken));
     const stop = counted.find(({ state }) => state !== 'done' && state !== 'skipped');
-    return { name: cluster, stages, stopsAt: stop?.stage ?? null };
+    return { name: cluster, stages, stopsAt: stop?.stage ?? null, ...(overrides.length > 0 && { overrides }) };
   });
 }
 

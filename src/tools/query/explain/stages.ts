@@ -57,9 +57,10 @@ export function workStages(input: StageInput): Stage[] {
   );
   if (current.length > 0)
     return [...ends('done', `${namesOf(current)} holds its present version`), memberStage(input, current)];
-  if (contents.expected(object, cluster) === 'unmakeable') {
-    const { obstacle } = caches.transforms.removalsFor(object);
-    return ends('stopped', obstacle ?? `its templates cannot be expanded with the properties of ${cluster}`);
+  const rendering = contents.rendering(object, cluster);
+  if (typeof rendering === 'object' && 'problem' in rendering) {
+    const isUnread = rendering.state === 'unknown' || caches.overrides.failure !== undefined;
+    return ends(isUnread ? 'unknown' : 'stopped', rendering.problem);
   }
   if (policies.every((name) => caches.policy(name).guards.suspended)) {
     return ends('stopped', `policy ${someOf(policies)} is suspended; take off its ${SUSPEND} annotation`);

@@ -14,7 +14,8 @@ import { holdsData } from '../../../model/work/data.js';
 import type { Manifest } from '../../../model/work/manifest.js';
 import { entryIn } from '../../../model/work/packing.js';
 import { isWanted } from '../../../stages/pack/release.js';
-import { renderInputsFor } from '../../../stages/render/render.js';
+import { changesOf } from '../../../stages/render/overriding.js';
+import { inputsOf } from '../../../stages/render/rendering.js';
 import type { Selection, SelectionView } from '../../../stages/select/selection.js';
 import { obtain } from '../../../util/collections.js';
 import type { Contents } from '../contents.js';
@@ -206,33 +207,50 @@ export class Comparison {
 
   private sendingOf(old: Fact<ObjectInfo>, desired: DesiredObject, cluster: string): Sending | undefined {
     const { object, createOnly } = desired;
-    const { obstacle } = this.after.transforms.removalsFor(object);
     const templated = hasTemplates(object) || (typeof old !== 'string' && hasTemplates(old));
     if (templated) this.lacks.properties = true;
+    this.noteConflicts(desired, cluster);
     if (old === object && !this.isCustomisedAnew(object, cluster)) return undefined;
     const next = this.contents.after.expected(object, cluster);
     const previous = typeof old === 'string' ? undefined : this.contents.before.expected(old, cluster);
-    if (next === 'unmakeable') {
-      const cause = obstacle ?? "Mend its templates or the cluster's properties.";
-      const messages = previous === 'unmakeable' && old === object ? this.warnings : this.errors;
-      messages.add(`${describe(object)} could not be customised for cluster ${cluster}. ${cause}`);
-    }
+    if (next === 'unmakeable') this.noteFailure(object, cluster, previous === 'unmakeable' && old === object);
     if (typeof next === 'string' || previous === 'unread') return undefined;
     if (previous === undefined || (previous === 'unmakeable' && !this.isCarried(object, cluster))) {
       return { action: 'add', manifest: next };
     }
-    if (typeof previous !== 'string' && previous.hash === next.hash) return undefined;
     const present = typeof previous === 'string' ? this.carried(object, cluster)[0] : previous;
+    if (present?.hash === next.hash) return undefined;
     if (!createOnly) return { action: 'update', manifest: next, previous: present };
     this.warnings.add(`${describe(object)} is createOnly, so clusters that have it would not be updated.`);
     return undefined;
   }
 
+  /** A failure that the edits do not cause is only a warning, unless it may hide what they would change. */
+  private noteFailure(object: ObjectInfo, cluster: string, failsAlready: boolean): void {
+    const rendering = this.contents.after.rendering(object, cluster);
+    if (typeof rendering === 'string' || !('problem' in rendering)) return;
+    const { state, mayPass, problem } = rendering;
+    const messages = failsAlready && state === 'blocked' && !mayPass ? this.warnings : this.errors;
+    messages.add(`${describe(object)} could not be customised for cluster ${cluster}. ${problem}`);
+  }
+
   private isCustomisedAnew(object: ObjectInfo, cluster: string): boolean {
-    if (!transformsAlike(this.before, this.after, object)) return true;
-    if (!hasTemplates(object)) return false;
-    const [was, will] = [this.before, this.after].map((caches) => renderInputsFor(caches, object, cluster)?.properties);
-    return !isDeepStrictEqual(was, will);
+    const [was, will] = [this.before, this.after].map((caches) => {
+      const inputs = inputsOf(caches, { object, cluster });
+      if ('problem' in inputs) return inputs.state === 'unknown' ? undefined : inputs.problem;
+      const { removals, properties, overrides } = inputs;
+      return [removals.hash, properties, changesOf(overrides?.rules ?? []), overrides?.properties];
+    });
+    return will === undefined || !isDeepStrictEqual(was, will);
+  }
+
+  private noteConflicts({ object, policies }: DesiredObject, cluster: string): void {
+    if (policies.length < 2 || !policies.some(({ strategies }) => strategies.overrides.length > 0)) return;
+    for (const policy of policies) {
+      const rendering = this.contents.after.rendering(object, cluster, policy);
+      if (typeof rendering === 'string' || 'problem' in rendering || rendering.conflict === undefined) continue;
+      this.warnings.add(`Policy ${policy.name} would have a conflict. ${rendering.conflict.message}`);
+    }
   }
 
   private carried({ key }: ObjectRef, cluster: string): Manifest[] {

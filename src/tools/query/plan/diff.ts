@@ -15,6 +15,9 @@ export interface FieldDiff {
 
 // All else is hidden, since tools copy a Secret's data into its annotations.
 const SHOWN_OF_SECRET = /^\.(type|immutable|metadata\.labels)($|[.[])/;
+const IDENTITY = /^\.(apiVersion|kind|metadata\.(name|namespace))$/;
+// It is not base64, so a server refuses a printed Secret, and does not store this in place of its data.
+const HIDDEN = '(hidden)';
 
 /** The fields in which two versions of an object differ. No value of a Secret is in the result. */
 export function diffFields(before: unknown, after: unknown): FieldDiff[] {
@@ -30,6 +33,21 @@ export function diffManifests(before: Manifest, after: Manifest): FieldDiff[] | 
 /** Whether it is a Secret or has one inside, as an object that wraps other manifests may. */
 export function holdsSecret(value: unknown): boolean {
   return someRecord(value, isSecret);
+}
+
+/** A copy for printing, with a placeholder for each value that a diff would hide. */
+export function withoutSecretValues(value: unknown): unknown {
+  const visit = (part: unknown, path: string, secretAt: string | undefined): unknown => {
+    const secret = secretAt ?? (isSecret(part) ? path : undefined);
+    if (isRecord(part)) {
+      return Object.fromEntries(Object.entries(part).map(([key, item]) => [key, visit(item, path + stepTo(key), secret)]));
+    }
+    const within = secret === undefined ? undefined : path.slice(secret.length);
+    const isShown = within === undefined || SHOWN_OF_SECRET.test(within) || IDENTITY.test(within);
+    if (!isShown || path.endsWith(stepTo(LAST_APPLIED))) return HIDDEN;
+    return Array.isArray(part) ? part.map((item, index) => visit(item, `${path}[${index}]`, secret)) : part;
+  };
+  return visit(value, '', undefined);
 }
 
 /** `secretAt` is the path of the Secret that the field is in, if it is in one. */

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { ENVELOPES, refusalOf, targetOf, type Envelope } from '../../../api/envelope.js';
 import { apiVersionOf, groupOf, refTo, typeKey, type GroupResource, type ObjectRef } from '../../../api/identity.js';
 import type { KubeObject, ResourceType } from '../../../api/object.js';
+import { OVERRIDES } from '../../../api/override.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import {
   BINDINGS,
@@ -26,7 +27,7 @@ import { PlanError, type Input } from './sources.js';
 import { fieldErrors } from './validate.js';
 
 const READS_AT_ONCE = 8;
-const OWN_TYPES = [POLICIES, BINDINGS, TRANSFORMS, ENVELOPES];
+const OWN_TYPES = [POLICIES, BINDINGS, TRANSFORMS, OVERRIDES, ENVELOPES];
 
 /** An input, and where it belongs. */
 interface Placed extends Target {

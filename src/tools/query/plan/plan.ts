@@ -18,6 +18,7 @@ import { diffManifests } from './diff.js';
 import { dryRunEdits } from './dry-run.js';
 import { isOfType, missingNamespaces, readEdits, type Namespacing } from './edits.js';
 import { warnOfOtherAppliers } from './last-applied.js';
+import { loadOverrides, loadRuleInputs } from './overrides.js';
 import { problemsOf, warningsOn } from './problems.js';
 import { findPruned, type Pruning } from './prune.js';
 import { namesInReach } from './reach.js';
@@ -70,6 +71,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
   const missing = await missingNamespaces(changed);
   const simulation = new Simulation(observer, catalog, [...changed, ...(pruned ?? [])], [...missing.keys()]);
   const after = simulation.caches;
+  await loadOverrides(observer, simulation);
   const problems = edits.flatMap((edit) => problemsOf(edit, after));
   if (problems.length > 0) throw new PlanError(problems);
 
@@ -126,6 +128,7 @@ async function compare(observer: Observer, simulation: Simulation, names: readon
     if (caches.profiles.expected) needed.add(caches.profiles);
   };
   await loadTypes(simulation.versionsOf(names));
+  for (const cache of await loadRuleInputs(observer, simulation, names)) needed.add(cache);
   for (;;) {
     requireKnown(caches, [...needed]);
     simulation.catchUp();

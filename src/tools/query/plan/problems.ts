@@ -1,18 +1,20 @@
 import { ENVELOPES } from '../../../api/envelope.js';
+import { OVERRIDES } from '../../../api/override.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { Catalog } from '../../../model/catalog.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isOfType, type Edit } from './edits.js';
+import { remarksOnOverrides } from './overrides.js';
 import { pathIn } from './validate.js';
 
-/** What the controller would report as wrong in a policy, a Binding, a transform or an Envelope from the files. */
+/** What the controller would report as wrong in a policy, a Binding, a transform, an Override or an Envelope from the files. */
 export function problemsOf(
   edit: Edit,
-  after: CacheReader<'transforms' | 'policy' | 'catalog' | 'envelopes'>,
+  after: CacheReader<'transforms' | 'policy' | 'catalog' | 'envelopes' | 'overrides' | 'policyIndex'>,
 ): string[] {
-  const { input, ref, type } = edit;
+  const { ref } = edit;
   let problems: readonly string[] = [];
   if (isOfType(ref, TRANSFORMS)) problems = after.transforms.items.get(ref.name)?.errors ?? [];
   if (isOfType(ref, ENVELOPES)) problems = after.envelopes.wrapped.remarksOn(ref.name).errors;
@@ -20,14 +22,20 @@ export function problemsOf(
     const policy = after.policy(ref.name);
     problems = needsFailedGroup(edit, after.catalog) ? policy.problems : faultsOf(policy, after.catalog);
   }
-  return problems.map((problem) => `${input.where(pathIn(problem))}: ${type.kind} ${ref.name}: ${problem}`);
+  return [...problems, ...remarksOnOverrides(edit, after).errors].map((problem) => placed(edit, problem));
+}
+
+function placed({ input, ref, type }: Edit, remark: string): string {
+  return `${input.where(pathIn(remark))}: ${type.kind} ${ref.name}: ${remark}`;
 }
 
 /** What is likely a mistake in an object from the files, although it can be applied. */
 export function warningsOn(
-  { input, ref, type }: Edit,
-  after: CacheReader<'policy' | 'destinationsOf' | 'envelopes'>,
+  edit: Edit,
+  after: CacheReader<'policy' | 'destinationsOf' | 'envelopes' | 'overrides' | 'catalog' | 'policyIndex'>,
 ): string[] {
+  const { input, ref, type } = edit;
+  if (isOfType(ref, OVERRIDES)) return remarksOnOverrides(edit, after).warnings.map((warning) => placed(edit, warning));
   const { wrapped } = after.envelopes;
   const subject = (): string => `${input.where()}: ${type.kind} ${ref.name}`;
   if (isOfType(ref, POLICIES)) {

@@ -3,6 +3,7 @@ import { ENVELOPES } from '../../../api/envelope.js';
 import { typeKey } from '../../../api/identity.js';
 import { KIND_PROFILES } from '../../../api/kind-profile.js';
 import type { KubeObject } from '../../../api/object.js';
+import { OVERRIDES } from '../../../api/override.js';
 import { CLUSTERS, CRDS, NAMESPACES } from '../../../api/well-known.js';
 import { givesSameProperties } from '../../../cache/property-cache.js';
 import { followsType } from '../../../model/dependencies.js';
@@ -34,6 +35,12 @@ function affects(edit: HubChange, policy: CompiledPolicy, before: PlanCaches, af
   if (next === undefined && isOfType(ref, NAMESPACES)) return policy.types.length > 0;
   if (next === undefined && isOfType(ref, CRDS) && policy.types.some((type) => typeKey(type) === ref.name)) return true;
   if (isOfType(ref, ENVELOPES)) return mayDependOnEnvelope(policy, ref.name, [before, after]);
+  const { overrides } = policy.strategies;
+  if (isOfType(ref, OVERRIDES)) return overrides.includes(ref.name);
+  // A rule may select by labels that the policy itself does not look at.
+  const isRelabelled = overrides.length > 0 && !isDeepStrictEqual(live?.metadata.labels, next?.metadata.labels);
+  if (isRelabelled && isOfType(ref, NAMESPACES)) return true;
+  if (isRelabelled && isOfType(ref, CLUSTERS) && policy.matchCluster(ref.name, after) === 'yes') return true;
   if (isPropertyMap(ref) && policy.matchCluster(ref.name, after) === 'yes') return true;
   if (isOfType(ref, CLUSTERS)) {
     const verdict = policy.matchCluster(ref.name, after);
@@ -52,7 +59,7 @@ function mayDependOnEnvelope(policy: CompiledPolicy, name: string, versions: rea
   const objects = versions.flatMap(({ envelopes }) => envelopes.wrapped.placementOf(name)?.object ?? []);
   return objects.some(
     (object) =>
-      (isOfType(object, NAMESPACES) && policy.namespaceClass !== undefined) ||
+      (isOfType(object, NAMESPACES) && (policy.namespaceClass !== undefined || policy.strategies.overrides.length > 0)) ||
       followsType(policy, object) ||
       versions.some((caches) => policy.matchObject(object, caches).verdict !== 'no'),
   );

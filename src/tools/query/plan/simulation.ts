@@ -27,6 +27,10 @@ export class Simulation {
     private readonly assumed: readonly string[],
   ) {
     this.caches = new Caches(source, catalog);
+    this.caches.overrides.schemas = source.caches.overrides.schemas;
+    // Which policy renders an object can depend on what the works hold before the changes.
+    this.caches.worksOf = source.caches.worksOf.bind(source.caches);
+    this.caches.knownCarriers = source.caches.knownCarriers.bind(source.caches);
     this.fill(this.caches.envelopes, [...source.caches.envelopes.items.values()]);
     // A type that only the files define has no object but theirs.
     for (const type of catalog.types) if (!source.caches.catalog.find(type)) this.fill(this.cacheFor(type), []);
@@ -41,6 +45,7 @@ export class Simulation {
     this.copy(present.bindings, caches.bindings);
     this.copy(present.clusters, caches.clusters);
     this.copy(present.transforms, caches.transforms);
+    this.copy(present.overrides, caches.overrides);
     this.copy(present.properties, caches.properties);
     this.copy(present.profiles, caches.profiles);
     for (const cache of present.objects.values()) this.copy(cache, this.cacheFor(cache.source.type));
