@@ -24,6 +24,7 @@ import {
   type Violation,
 } from './model.js';
 import { leftOfAddons, OrderReplay } from './order-checker.js';
+import { OverrideReplay, staleRenderings } from './override-checker.js';
 import { Reach } from './reach.js';
 import { shardLabelOf, ShardReplay, wrongLabels } from './shard-checker.js';
 import { SuspensionReplay } from './suspension-checker.js';
@@ -57,6 +58,7 @@ export class Replay {
   private readonly members = new MemberReplay(this.state, this.madeAt, this.holds, this.violations);
   private readonly suspensions = new SuspensionReplay(this.state, this.madeAt, this.violations);
   private readonly order = new OrderReplay(this.state, this.violations);
+  private readonly overrides = new OverrideReplay(this.state, this.violations);
   private readonly shards = new ShardReplay(this.state, this.violations);
   private readonly silence = new SilenceReplay(this.state, this.violations);
 
@@ -74,6 +76,7 @@ export class Replay {
     if (kind === 'WorkStatus' || kind === 'CombinedStatus') return;
     this.shards.step(change);
     this.order.step(change);
+    this.overrides.step(change);
     if (kind === 'Binding' || kind === 'ManifestWork') return this.holderChanged(change);
     if (kind === COPY) this.members.copyChanged(change);
     this.state.apply(change);
@@ -215,7 +218,7 @@ export function checkEnd(state: State): Violation[] {
       found.set(fact, bodyOf(copy));
     }
   }
-  problems.push(...differences(found, wanted));
+  problems.push(...differences(found, wanted), ...staleRenderings(state));
   for (const object of ['BindingPolicy', 'Binding', 'ManifestWork'].flatMap((kind) => state.all(kind))) {
     const { namespace = '', name, deletionTimestamp } = object.metadata;
     if (marksOf(object)) problems.push(`${object.kind} ${namespace}/${name} still has a mark`);

@@ -5,6 +5,7 @@ import { heldCreate, heldRemoval, heldWrite } from './held-faults.js';
 import { automaticHold, spreadHold } from './mass-faults.js';
 import { crashMemberActor, drift, heldDeletion, memberOutage, restartMember } from './member-faults.js';
 import { addon, restore } from './order-faults.js';
+import { lateOverride } from './override-faults.js';
 import { eventually, until } from './patience.js';
 import type { Random } from './random.js';
 import type { Replica } from './replicas.js';
@@ -50,6 +51,7 @@ const DELAYABLE = [
   'manifestworks',
   'workstatuses',
   'namespaces',
+  'overrides',
 ];
 
 const leasePlusOne = (leaseMs: number) => leaseMs + 1_000;
@@ -67,9 +69,9 @@ export const FAULTS: Fault[] = [
   { name: 'held write', weight: 5, strike: heldWrite },
   { name: 'held create', weight: 4, strike: heldCreate },
   { name: 'held removal', weight: 8, strike: heldRemoval },
-  { name: 'move', weight: 14, strike: move },
+  { name: 'move', weight: 12, strike: move },
   { name: 'move and delete', weight: 5, strike: moveAndDelete },
-  { name: 'shard label', weight: 14, strike: damageLabels },
+  { name: 'shard label', weight: 12, strike: damageLabels },
   { name: 'scale', weight: 4, strike: scale },
   { name: 'Redis wipe', weight: 7, strike: wipeRedis },
   { name: 'Sentinel failover', weight: 3, strike: failOver },
@@ -88,6 +90,7 @@ export const FAULTS: Fault[] = [
   { name: 'orphan', weight: 3, strike: orphan },
   { name: 'restore', weight: 3, strike: restore },
   { name: 'add-on', weight: 3, strike: addon },
+  { name: 'late Override', weight: 4, strike: lateOverride },
   UPGRADE,
 ];
 

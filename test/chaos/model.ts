@@ -17,6 +17,8 @@ export interface Violation {
     | 'went back'
     | 'invented'
     | 'misdelivered'
+    | 'unpatched'
+    | 'misrendered'
     | 'ran ahead'
     | 'held'
     | 'suspended'

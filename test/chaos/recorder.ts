@@ -22,6 +22,7 @@ const KINDS: Record<string, string> = {
   namespaces: 'Namespace',
   bindingpolicies: 'BindingPolicy',
   bindings: 'Binding',
+  overrides: 'Override',
   managedclusters: 'ManagedCluster',
   manifestworks: 'ManifestWork',
   workstatuses: 'WorkStatus',

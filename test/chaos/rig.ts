@@ -23,6 +23,7 @@ import {
   type Note,
   type State,
 } from './model.js';
+import { OverrideWorld } from './override-world.js';
 import { eventually, PATIENCE_MS } from './patience.js';
 import { HUB, RECORDABLE, Recorder } from './recorder.js';
 import { environmentOf, Replica, type Redis, type Setting } from './replicas.js';
@@ -66,6 +67,7 @@ interface Member {
 /** Everything that runs, and the waits that faults share. */
 export class Rig {
   readonly world: World;
+  readonly overrides: OverrideWorld;
   readonly statuses: StatusSource;
   readonly api: Api;
   readonly server: ApiServer;
@@ -83,6 +85,7 @@ export class Rig {
     this.redis = setting.redis;
     this.api = new Api(setting.server);
     this.world = new World(this.api, seed, new Map(members.map(({ name, proxy }) => [name, proxy.kubeconfig])));
+    this.overrides = new OverrideWorld(this.api, this.world);
     this.statuses = new StatusSource(members, recorder.state, seed);
   }
 
@@ -124,6 +127,7 @@ export class Rig {
     for (const replica of this.replicas) replica.start();
     await this.shared(this.replicas);
     await this.world.populate();
+    if (this.setting.released === undefined) await this.overrides.start(this);
   }
 
   /** Starts counting what the run costs. */

@@ -14,6 +14,8 @@ export async function rollingUpgrade(aim: Aim): Promise<Outcome> {
     await rig.arrived(HOME, await rig.world.write(COURIER, heir));
   };
   if (!isFirst) {
+    // The release would deliver their objects unpatched.
+    await rig.overrides.stop(rig);
     await rig.note('release-runs', true);
     await replaceAll(aim, true, moveOne);
     // The release keeps the labels that it finds, which would leave the upgrade little to do.
@@ -32,6 +34,7 @@ export async function rollingUpgrade(aim: Aim): Promise<Outcome> {
     await rig.note('at-rest', false);
     await rig.resume();
   }
+  await rig.overrides.start(rig);
   return { note: `${isFirst ? 'from the release' : 'back to the release, and up again'}${atRest ? ', at rest' : ''}` };
 }
 

@@ -66,6 +66,13 @@ interface PolicyOptions {
 
 type Allowed = 'all' | 'edits' | 'none';
 
+export interface WorldChange {
+  weight: number;
+  /** It leaves what is selected as it is. */
+  isEdit?: boolean;
+  make(): Promise<unknown>;
+}
+
 /** One version of an object. */
 export interface Written {
   key: string;
@@ -158,8 +165,8 @@ export class World {
   }
 
   /** Makes one change after another until stopped, each once `mayGoOn` has resolved. */
-  async churn(signal: AbortSignal, mayGoOn: () => Promise<void>, renames: boolean) {
-    const all = this.possibleChanges(renames);
+  async churn(signal: AbortSignal, mayGoOn: () => Promise<void>, renames: boolean, more: WorldChange[]) {
+    const all = [...this.possibleChanges(renames), ...more];
     const changes = { all, edits: all.filter(({ isEdit }) => isEdit) };
     while (!signal.aborted) {
       const paced = delay(CHANGE_EVERY_MS);
@@ -245,7 +252,7 @@ export class World {
     return this.setPolicy(name, apps, [clusterLabels], { kinds: ['Deployment'], wishes });
   }
 
-  private possibleChanges(renames: boolean): { weight: number; isEdit?: boolean; make(): Promise<unknown> }[] {
+  private possibleChanges(renames: boolean): WorldChange[] {
     const { random, api, drifters, roamers, ficklePolicies, fickleAskers } = this;
     const app = () => random.pick([...STEADY, 'loose', 'loose', 'loose']);
     const zone = () => random.pick(['east', 'west']);
