@@ -10,6 +10,7 @@ const LONGEST = [
   'controllers/transport/wrap',
   'tools/membership/join',
   'features/envelopes/envelopes',
+  'features/overrides/overrides',
   'features/addons/lifecycle',
   'features/status/return',
   'features/health/health',
