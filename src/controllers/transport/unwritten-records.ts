@@ -2,6 +2,7 @@
 // keeps what it would have recorded, since the console has no body to compare.
 import type { Manifest } from '../../model/work/manifest.js';
 import type { RenderHash } from '../../model/work/render-hash.js';
+import { stampedLike } from '../../model/work/restart-stamp.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { obtain } from '../../util/collections.js';
 
@@ -14,7 +15,7 @@ export function noteRecord(
   rendered: Pick<ManifestEntry, 'manifest' | 'renderHash'>,
 ): void {
   const isBehind = (stored.renderHash?.patch?.hash ?? '') !== (rendered.renderHash?.patch?.hash ?? '');
-  if (isBehind && stored.manifest.hash === rendered.manifest.hash)
+  if (isBehind && stored.manifest.hash === stampedLike(rendered.manifest, stored.manifest).hash)
     obtain(records, stored.manifest, () => new Map<string, RenderHash | undefined>()).set(cluster, rendered.renderHash);
   else records.get(stored.manifest)?.delete(cluster);
 }
