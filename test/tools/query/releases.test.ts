@@ -136,7 +136,7 @@ test('dependencies are counted, waited for and explained, and one that is missin
   expect(clusters).toMatchObject([{ name: 'east', stopsAt: null }]);
   expect(clusters[0].stages[0].message).toBe(`web sends it as a dependency: ${web} refers to it`);
   expect((await explain('unused')).policies[0].reasons).toContain('nothing that it delivers refers to it');
-  expect((await explain('absent')).policies[0].reasons).toContain(`${web} refers to it`);
+  expect((await explain('absent')).summary).toContain(`does not exist on the hub, but ${web} refers to it`);
 
   await controller.stop();
   await scene.api.patch(scene.path('configmaps', 'settings'), { data: { value: '2' } });

@@ -167,7 +167,7 @@ function verdictsOn(caches: DeliveryCaches, live: Subject, cluster?: string): Po
     const following = live.following.get(name);
     const idle = { name, selected: false, clusters: [], problems: [], distance: Infinity };
     if (frozen !== undefined) return { ...idle, reasons: ['it cannot be judged until its Envelope is mended'] };
-    if (info === undefined) return { ...idle, reasons: ['the hub has no such object', ...(following?.reasons ?? [])] };
+    if (info === undefined) return { ...idle, reasons: ['the hub has no such object'] };
     if (policy.metadata.deletionTimestamp !== undefined) {
       const suspended = suspendedDeletionMessage(caches, name);
       return { ...idle, reasons: ['the policy is being deleted'], problems: suspended ? [suspended] : [] };
@@ -268,9 +268,10 @@ function notSentStage(caches: DeliveryCaches, selecting: readonly PolicyVerdict[
   return { stage: 'policy', state, message: someOf(reasons) };
 }
 
-function whyUnselected({ info, facts, unknown, frozen }: LiveObject, verdicts: readonly PolicyVerdict[]): string {
+function whyUnselected({ info, facts, unknown, frozen, following }: Subject, verdicts: readonly PolicyVerdict[]): string {
   if (frozen !== undefined) return `is frozen: ${frozen.replace(/\.$/, '')}`;
-  if (info === undefined) return 'does not exist on the hub';
+  const users = [...following.values()].flatMap(({ missedBy }) => missedBy);
+  if (info === undefined) return `does not exist on the hub${users.length > 0 ? `, but ${whoRefers(users)}` : ''}`;
   const never = whyNeverSelected(info, facts);
   if (never !== undefined) return `is skipped: ${never}`;
   if (unknown.length > 0) return 'is not known to be selected by any policy';

@@ -9,11 +9,14 @@ import { dependenciesIn } from '../../../stages/dependencies/resolve.js';
 import { Contents } from '../contents.js';
 import { READ_ROUNDS, ReadReferences, whoRefers } from '../dependencies.js';
 import type { QuerySource, Stage } from '../feature.js';
+import { overrideCachesFor } from '../render-inputs.js';
 
 /** Whether one policy sends an object along with those that it selects. */
 export interface Following {
   /** The clusters that it follows to, each with the objects that refer to it there. */
   readonly users: ReadonlyMap<string, readonly ObjectRef[]>;
+  /** Those that refer to it, if the hub lacks it. */
+  readonly missedBy: readonly ObjectRef[];
   readonly reasons: readonly string[];
   /** Why it may follow to other clusters too. */
   readonly unknown: readonly string[];
@@ -26,6 +29,8 @@ export async function readFollowing(source: QuerySource, ref: ObjectRef): Promis
   if (policies.length === 0 || ref.namespace === '') return new Map();
   const followers = policies.filter((policy) => followsType(policy, ref));
   if (followers.length > 0) await Promise.all([source.loadFor?.(followers), source.loadProfiles?.([])]);
+  const readsNamespaces = followers.some((policy) => overrideCachesFor(caches, policy).includes(caches.namespaces));
+  if (readsNamespaces) await source.loadOptional?.(caches.namespaces);
   const contents = new Contents(caches);
   const references = new ReadReferences(caches, contents);
   // A command needs them to tell which policies contend for the object's rendering. The controller has its own.
@@ -46,8 +51,9 @@ function followingOf(
   unread: string | undefined,
 ): Following {
   const users = new Map<string, readonly ObjectRef[]>();
+  const missedBy: ObjectRef[] = [];
   if (!followsType(policy, ref)) {
-    return { users, reasons: [`${DEPENDENCIES_ANNOTATION} does not list ${typeKey(ref)}`], unknown: [] };
+    return { users, missedBy, reasons: [`${DEPENDENCIES_ANNOTATION} does not list ${typeKey(ref)}`], unknown: [] };
   }
   const [reasons, unknown] = [new Set<string>(), new Set<string>()];
   for (const cluster of caches.destinationsOf(policy)) {
@@ -60,12 +66,13 @@ function followingOf(
     }
     const who = whoRefers(found.users);
     if (found.state === 'followed') users.set(cluster, found.users);
+    if (found.state === 'missing') missedBy.push(...found.users);
     if (found.state === 'unknown') unknown.add(`${describe(ref)} is not known`);
     else if (found.state === 'excluded') reasons.add(`${who}, but ${found.why}`);
     else reasons.add(found.state === 'followed' ? `it is a dependency: ${who}` : who);
   }
   if (reasons.size + unknown.size === 0) reasons.add('nothing that it delivers refers to it');
-  return { users, reasons: [...reasons], unknown: [...unknown] };
+  return { users, missedBy, reasons: [...reasons], unknown: [...unknown] };
 }
 
 /** The clusters on which the object was left as data when it stopped being a dependency. */

@@ -13,6 +13,7 @@ import type { CompiledPolicy, Fact } from '../../../model/policy/compiled-policy
 import { holdsData } from '../../../model/work/data.js';
 import type { Manifest } from '../../../model/work/manifest.js';
 import { entryIn } from '../../../model/work/packing.js';
+import { stampedLike } from '../../../model/work/restart-stamp.js';
 import { isWanted } from '../../../stages/pack/release.js';
 import { changesOf } from '../../../stages/render/overriding.js';
 import { inputsOf } from '../../../stages/render/rendering.js';
@@ -181,8 +182,9 @@ export class Comparison {
     const manifest = this.contents.after.expected(object, cluster);
     if (createOnly || typeof manifest === 'string') return this.sendingOf(this.before.object(object), desired, cluster);
     const carried = this.carried(object, cluster);
-    const isCurrent = carried.some(({ hash }) => hash === manifest.hash);
-    return isCurrent ? undefined : { action: 'update', manifest, previous: carried[0] };
+    const isCurrent = carried.some((each) => each.hash === stampedLike(manifest, each).hash);
+    const [previous] = carried;
+    return isCurrent ? undefined : { action: 'update', manifest: previous ? stampedLike(manifest, previous) : manifest, previous };
   }
 
   /** Whether a policy that has it there would be unable to tell whether it selects it, and so keep it. */
@@ -219,7 +221,7 @@ export class Comparison {
       return { action: 'add', manifest: next };
     }
     const present = typeof previous === 'string' ? this.carried(object, cluster)[0] : previous;
-    if (present?.hash === next.hash) return undefined;
+    if (present && present.hash === stampedLike(next, present).hash) return undefined;
     if (!createOnly) return { action: 'update', manifest: next, previous: present };
     this.warnings.add(`${describe(object)} is createOnly, so clusters that have it would not be updated.`);
     return undefined;
