@@ -105,6 +105,7 @@ export function namesOverrides(caches: CacheReader<'policyIndex'>, policy: Compi
 /** A policy that is faulty may have lost the routes to the objects that it has patched. */
 function othersFor(caches: OverrideCaches, { policy: own, object, cluster }: RenderTarget): CompiledPolicy[] {
   const all = new Set([...caches.policiesFor(object), ...caches.policyIndex.faultyOverriding]);
+  if (![...all, own].some((policy) => policy && namesOverrides(caches, policy))) return [];
   const others = [...all].filter(
     (policy) =>
       policy.name !== own?.name &&
