@@ -53,7 +53,8 @@ export function objectHealth(caches: HealthCaches, carried: Carried): DeliveredH
   if (cluster === 'unknown') return CHECKING;
   if (cluster === 'absent' || cluster.unreachable !== undefined) return UNREACHABLE;
   if (!isApplied(work, entry.ref.key)) return NOT_APPLIED;
-  if (!isDirect(cluster)) return pullHealth(caches, carried, caches.workStatuses.reportFor(entry.ref.key, work.cluster));
+  if (!isDirect(cluster))
+    return pullHealth(caches, carried, caches.workStatuses.reportFor(entry.ref.key, work.cluster));
   const report = work.health?.get(entry.manifest.hash);
   if (report) return (report.uid ?? entry.uid) === entry.uid ? report : NOT_APPLIED;
   const type = typeOf(caches, entry);
@@ -77,7 +78,8 @@ export function pullHealth(caches: HealthCaches, carried: Carried, report: WorkS
   }
   const { failure, synced, followed } = workStatuses;
   if (failure && failure.status !== 404 && (!synced || failure.lastedMs >= TRANSIENT_MS)) {
-    const fix = failure.status === 403 ? '; grant "get", "list" and "watch" on workstatuses.control.kubestellar.io' : '';
+    const fix =
+      failure.status === 403 ? '; grant "get", "list" and "watch" on workstatuses.control.kubestellar.io' : '';
     return unknown('WorkStatusesUnreadable', `WorkStatuses cannot be listed${fix}`);
   }
   if (!failure && !workStatuses.knows(work.binding)) return followed ? CHECKING : NOT_FOLLOWED;
@@ -114,7 +116,9 @@ export function clusterHealth(
 export function worstOf(items: readonly WorstHealth[]): WorstHealth {
   const order = (a: WorstHealth, b: WorstHealth): number =>
     worstFirst(a.health, b.health) || compare(a.ref?.key ?? '', b.ref?.key ?? '');
-  return items.length === 0 ? { health: APPLIED } : items.reduce((worst, next) => (order(next, worst) < 0 ? next : worst));
+  return items.length === 0
+    ? { health: APPLIED }
+    : items.reduce((worst, next) => (order(next, worst) < 0 ? next : worst));
 }
 
 export function worstFirst(a: Pick<Health, 'state'>, b: Pick<Health, 'state'>): number {

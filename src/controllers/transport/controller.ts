@@ -159,12 +159,13 @@ export class TransportController implements Behaviour<TransportMessage> {
     if (wanted === undefined || !(isAwaited || (workStatuses.followed && isListing(workStatuses)))) return false;
     if (isAwaited && wanted.policy.statusRequest !== undefined) return true;
     // Without that record a pull member's old status would pass for the health of the new content.
-    const isJudged = [...wanted.entries.values()].some(({ object }) => {
-      const type = caches.catalog.find(object);
+    const isJudged = [...wanted.entries.values()].some((selected) => {
+      const type = selected && caches.catalog.find(selected.object);
       return type === undefined || dependsOnStatus(type, NO_PROFILES);
     });
     const leftMs = this.startedAt + REPORTS_PATIENCE_MS - performance.now();
-    const waits = leftMs > 0 && isJudged && [...wanted.destinations.keys()].some((each) => !isDirectCluster(caches, each));
+    const waits =
+      leftMs > 0 && isJudged && [...wanted.destinations.keys()].some((each) => !isDirectCluster(caches, each));
     if (waits) this.reportsPatience.schedule(leftMs);
     return waits;
   }

@@ -22,7 +22,10 @@ export function unjudged(reason: string, message: string): Outcome {
 }
 
 /** The policy's `Healthy` condition and `status.health`. `delivered` gives the health of what its works hold. */
-export function healthOutcome(view: Omit<DeliveryView, 'policy'>, delivered: (cluster: string) => WorstHealth): Outcome {
+export function healthOutcome(
+  view: Omit<DeliveryView, 'policy'>,
+  delivered: (cluster: string) => WorstHealth,
+): Outcome {
   const clusters = [...view.clusters].map(([cluster, state]) => {
     const worst = delivered(cluster);
     if (worst.health.state === 'Failed' || state === 'unreachable') return { cluster, ...worst };
@@ -45,7 +48,12 @@ export function healthOutcome(view: Omit<DeliveryView, 'policy'>, delivered: (cl
   const summary = causes === '' ? 'Every object is healthy on every cluster. ' : storable(causes, MOST_CAUSE_LENGTH);
   const message = `${summary}Clusters: ${describeHealthRollup(fields.health)}.`;
   const { state, reason } = first.health;
-  const condition: Condition = { type: TYPE, status: STATUSES[state], reason: state === 'Unknown' ? reason : state, message };
+  const condition: Condition = {
+    type: TYPE,
+    status: STATUSES[state],
+    reason: state === 'Unknown' ? reason : state,
+    message,
+  };
   return { condition, fields, eventFor: (stored) => eventFor(condition, stored, causeOf(first)) };
 }
 

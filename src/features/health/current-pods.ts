@@ -28,7 +28,11 @@ export async function readCurrentPods(client: KubeClient, live: KubeObject): Pro
   const labelSelector = [podSelectorOf(live), ...source.labels].filter(Boolean).join();
   const fieldSelector = 'status.phase!=Succeeded,status.phase!=Failed';
   const pods: KubeObject[] = [];
-  for await (const { items } of client.list(PODS, { namespace: live.metadata.namespace, labelSelector, fieldSelector })) {
+  for await (const { items } of client.list(PODS, {
+    namespace: live.metadata.namespace,
+    labelSelector,
+    fieldSelector,
+  })) {
     pods.push(...items);
     if (pods.length >= MOST_PODS) break;
   }
@@ -36,11 +40,19 @@ export async function readCurrentPods(client: KubeClient, live: KubeObject): Pro
 }
 
 /** The owner of those Pods, and the labels by which its controller marks their template. */
-async function sourceOf(client: KubeClient, live: KubeObject): Promise<{ owner: KubeObject; labels: string[] } | undefined> {
+async function sourceOf(
+  client: KubeClient,
+  live: KubeObject,
+): Promise<{ owner: KubeObject; labels: string[] } | undefined> {
   const { namespace, annotations } = live.metadata;
-  const marked = (owner: KubeObject, label: string, value: unknown): { owner: KubeObject; labels: string[] } | undefined =>
+  const marked = (
+    owner: KubeObject,
+    label: string,
+    value: unknown,
+  ): { owner: KubeObject; labels: string[] } | undefined =>
     typeof value === 'string' ? { owner, labels: [`${label}=${value}`] } : undefined;
-  if (live.kind === 'StatefulSet') return marked(live, 'controller-revision-hash', valueAt(live, ['status', 'updateRevision']));
+  if (live.kind === 'StatefulSet')
+    return marked(live, 'controller-revision-hash', valueAt(live, ['status', 'updateRevision']));
   if (live.kind === 'DaemonSet')
     return marked(live, 'pod-template-generation', annotations?.['deprecated.daemonset.template.generation']);
   if (live.kind !== 'Deployment') return { owner: live, labels: [] };

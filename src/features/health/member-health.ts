@@ -148,7 +148,11 @@ export class MemberHealth implements MemberReporter {
     if (mayRelapse) pods.hurry(id);
     const trouble = pods.troubleOf(id, live);
     if (trouble === undefined) return ['NotObserved', 'RollingOut'].includes(own.reason) ? ROLLING_OUT : own;
-    return { reason: trouble.reason, message: trouble.message, state: trouble.reason === UNSCHEDULABLE ? own.state : 'Failed' };
+    return {
+      reason: trouble.reason,
+      message: trouble.message,
+      state: trouble.reason === UNSCHEDULABLE ? own.state : 'Failed',
+    };
   }
 
   /** A Job that has ended keeps its outcome when it is deleted, as by its TTL. */

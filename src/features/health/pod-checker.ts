@@ -40,7 +40,8 @@ export class PodChecker {
     const known = this.suspectFor(id, live);
     if (known) {
       // A change of its status may be its recovery, which should not wait for the longest pause.
-      const isNews = known.trouble !== undefined && known.live.metadata.resourceVersion !== live.metadata.resourceVersion;
+      const isNews =
+        known.trouble !== undefined && known.live.metadata.resourceVersion !== live.metadata.resourceVersion;
       known.live = live;
       if (isNews) known.timer.schedule(PAUSE_MS.least);
       return;
@@ -88,10 +89,15 @@ export class PodChecker {
       suspect.isReading = false;
       const { live, trouble: earlier } = suspect;
       if (outcome.ok) {
-        suspect.trouble = troubleOf(outcome.value, { now: Date.now(), earlier, mayCrash: groupKind(live) === 'batch/Job' });
+        suspect.trouble = troubleOf(outcome.value, {
+          now: Date.now(),
+          earlier,
+          mayCrash: groupKind(live) === 'batch/Job',
+        });
       } else {
         const error = messageOf(outcome.error);
-        if (error !== suspect.lastError) io.note(`Cannot tell why ${show({ ...live.metadata, kind: live.kind })} is not healthy: ${error}`);
+        if (error !== suspect.lastError)
+          io.note(`Cannot tell why ${show({ ...live.metadata, kind: live.kind })} is not healthy: ${error}`);
         suspect.lastError = error;
         // The right to list Pods is optional, and without it the workload's own status is all that there is.
         if (hasStatus(outcome.error, 403)) suspect.trouble = undefined;

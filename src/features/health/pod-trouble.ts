@@ -30,7 +30,13 @@ export const CRASHING = 'CrashLoopBackOff';
 /** A node may be on its way, so this alone is no failure. */
 export const UNSCHEDULABLE = 'Unschedulable';
 const NOT_PULLED = 'ImagePullBackOff';
-const CANNOT_START = [NOT_PULLED, 'InvalidImageName', 'ErrImageNeverPull', 'CreateContainerConfigError', 'CreateContainerError'];
+const CANNOT_START = [
+  NOT_PULLED,
+  'InvalidImageName',
+  'ErrImageNeverPull',
+  'CreateContainerConfigError',
+  'CreateContainerError',
+];
 /** The worst first. */
 export const POD_REASONS: readonly string[] = [CRASHING, ...CANNOT_START, UNSCHEDULABLE];
 
@@ -57,9 +63,13 @@ export function troubleOf(pods: readonly KubeObject[], circumstances: Circumstan
   const rank = ({ reason }: Finding): number => POD_REASONS.indexOf(reason);
   const [worst] = found.sort((a, b) => rank(a) - rank(b) || compare(a.what, b.what));
   if (worst === undefined) return undefined;
-  const lasts = ({ reason, what }: Finding): boolean => reason === worst.reason && earlier?.message.startsWith(what) === true;
+  const lasts = ({ reason, what }: Finding): boolean =>
+    reason === worst.reason && earlier?.message.startsWith(what) === true;
   if (earlier?.reason === worst.reason && found.some(lasts)) return earlier;
-  return { reason: worst.reason, message: worst.detail ? `${worst.what} (${storable(worst.detail, 200)})` : worst.what };
+  return {
+    reason: worst.reason,
+    message: worst.detail ? `${worst.what} (${storable(worst.detail, 200)})` : worst.what,
+  };
 }
 
 interface Finding {
@@ -70,20 +80,33 @@ interface Finding {
 
 function troublesOf(pod: KubeObject, { now, earlier, mayCrash }: Circumstances): Finding[] {
   const listAt = (field: string): Record<string, unknown>[] => recordsIn(valueAt(pod, ['status', field]));
-  const conditions = listAt('conditions') as Partial<Record<'type' | 'reason' | 'message' | 'lastTransitionTime', string>>[];
+  const conditions = listAt('conditions') as Partial<
+    Record<'type' | 'reason' | 'message' | 'lastTransitionTime', string>
+  >[];
   // Each step of a start changes a condition, so the time that init containers took does not count against an image.
-  const hasLasted = conditions.every(({ lastTransitionTime = '' }) => now - Date.parse(lastTransitionTime) >= LASTING_MS);
+  const hasLasted = conditions.every(
+    ({ lastTransitionTime = '' }) => now - Date.parse(lastTransitionTime) >= LASTING_MS,
+  );
   const unscheduled = conditions.find(({ type, reason }) => type === 'PodScheduled' && reason === UNSCHEDULABLE);
   if (unscheduled)
     return hasLasted ? [{ reason: UNSCHEDULABLE, what: 'a Pod cannot be scheduled', detail: unscheduled.message }] : [];
   const containers = [...listAt('initContainerStatuses'), ...listAt('containerStatuses')] as ContainerStatus[];
   return containers.flatMap((container): Finding[] => {
     const { name = '', image, state, lastState } = container;
-    const finding = (reason: string, detail?: string): Finding => ({ reason, what: `container ${name} is in ${reason}`, detail });
+    const finding = (reason: string, detail?: string): Finding => ({
+      reason,
+      what: `container ${name} is in ${reason}`,
+      detail,
+    });
     const wasCrashing = earlier?.message.startsWith(finding(CRASHING).what) === true;
     if (!mayCrash && isCrashing(container, wasCrashing, now)) {
       const { reason, exitCode } = state?.terminated ?? lastState?.terminated ?? {};
-      return [finding(CRASHING, reason === 'OOMKilled' ? reason : exitCode === undefined ? undefined : `exit code ${exitCode}`)];
+      return [
+        finding(
+          CRASHING,
+          reason === 'OOMKilled' ? reason : exitCode === undefined ? undefined : `exit code ${exitCode}`,
+        ),
+      ];
     }
     const reason = state?.waiting?.reason === 'ErrImagePull' ? NOT_PULLED : (state?.waiting?.reason ?? '');
     if (!hasLasted || !CANNOT_START.includes(reason)) return [];

@@ -40,7 +40,8 @@ export function healthReportsIn(status: AgentStatus | undefined): HealthReports 
 function reportIn(values: readonly (FeedbackValue | null)[] | undefined): ReportedHealth | undefined {
   if (!Array.isArray(values)) return undefined;
   const [state, reason, message = '', since, content, uid] = FIELDS.map((field) => {
-    const text = (values as (FeedbackValue | null)[]).find((each) => each?.name === `health.${field}`)?.fieldValue?.string;
+    const text = (values as (FeedbackValue | null)[]).find((each) => each?.name === `health.${field}`)?.fieldValue
+      ?.string;
     return typeof text === 'string' ? text : undefined;
   });
   if (!STATES.includes(state) || !reason || !since || !content) return undefined;

@@ -14,10 +14,20 @@ const ago = (seconds: number) => new Date(now - seconds * 1000).toISOString();
 describe('trouble with Pods', () => {
   const pod = (container: Json, age = 60, list = 'containerStatuses', metadata = {}): Json => ({
     metadata,
-    status: { conditions: [{ type: 'Ready', lastTransitionTime: ago(age) }], [list]: [{ name: 'web', image: 'web:1', ...container }] },
+    status: {
+      conditions: [{ type: 'Ready', lastTransitionTime: ago(age) }],
+      [list]: [{ name: 'web', image: 'web:1', ...container }],
+    },
   });
-  const waiting = (reason: string, restartCount = 0, message = 'words') => ({ restartCount, state: { waiting: { reason, message } } });
-  const running = (seconds: number, ready: boolean) => ({ restartCount: 5, ready, state: { running: { startedAt: ago(seconds) } } });
+  const waiting = (reason: string, restartCount = 0, message = 'words') => ({
+    restartCount,
+    state: { waiting: { reason, message } },
+  });
+  const running = (seconds: number, ready: boolean) => ({
+    restartCount: 5,
+    ready,
+    state: { running: { startedAt: ago(seconds) } },
+  });
   const exited = (ranFor: number, exitCode = 1, ready = false) => ({
     restartCount: 5,
     ready,
@@ -25,7 +35,11 @@ describe('trouble with Pods', () => {
   });
   const unscheduled = (age: number): Json => ({
     metadata: {},
-    status: { conditions: [{ type: 'PodScheduled', reason: 'Unschedulable', message: '0/3 nodes', lastTransitionTime: ago(age) }] },
+    status: {
+      conditions: [
+        { type: 'PodScheduled', reason: 'Unschedulable', message: '0/3 nodes', lastTransitionTime: ago(age) },
+      ],
+    },
   });
   const CRASH = 'container web is in CrashLoopBackOff';
   const earlier = { reason: 'CrashLoopBackOff', message: `${CRASH} (exit code 9)` };
@@ -39,14 +53,34 @@ describe('trouble with Pods', () => {
     ['old restarts of a container that is not ready are none', [pod(running(5, false))], {}, undefined],
     ['a crash loop lasts through a restart, in the same words', [pod(running(5, true))], { earlier }, earlier.message],
     ['it ends when the container has stayed up', [pod(running(31, true))], { earlier }, undefined],
-    ['or has done its work as an init container', [pod(exited(1, 0, true), 60, 'initContainerStatuses')], { earlier }, undefined],
+    [
+      'or has done its work as an init container',
+      [pod(exited(1, 0, true), 60, 'initContainerStatuses')],
+      { earlier },
+      undefined,
+    ],
     ['a Job counts its own crashes', [pod(waiting('CrashLoopBackOff', 5))], { mayCrash: true }, undefined],
-    ['a Pod that is being deleted does not count', [pod(exited(2), 60, undefined, { deletionTimestamp: ago(1) })], {}, undefined],
+    [
+      'a Pod that is being deleted does not count',
+      [pod(exited(2), 60, undefined, { deletionTimestamp: ago(1) })],
+      {},
+      undefined,
+    ],
     ['a pull may fail briefly', [pod(waiting('ImagePullBackOff'), 29)], {}, undefined],
     ['but not for long', [pod(waiting('ErrImagePull'))], {}, 'container web is in ImagePullBackOff (image web:1)'],
     ['a slow start is no trouble', [pod(waiting('ContainerCreating'))], {}, undefined],
-    ['a missing Secret is named', [pod(waiting('CreateContainerConfigError', 0, 'secret "db" not found'))], {}, 'container web is in CreateContainerConfigError (secret "db" not found)'],
-    ["a runtime's words are not repeated", [pod(waiting('CreateContainerError'))], {}, 'container web is in CreateContainerError'],
+    [
+      'a missing Secret is named',
+      [pod(waiting('CreateContainerConfigError', 0, 'secret "db" not found'))],
+      {},
+      'container web is in CreateContainerConfigError (secret "db" not found)',
+    ],
+    [
+      "a runtime's words are not repeated",
+      [pod(waiting('CreateContainerError'))],
+      {},
+      'container web is in CreateContainerError',
+    ],
     ['a Pod may wait for a node briefly', [unscheduled(10)], {}, undefined],
     ['and is then told of', [unscheduled(60)], {}, 'a Pod cannot be scheduled (0/3 nodes)'],
     ['a crash is worse', [unscheduled(60), pod(waiting('CrashLoopBackOff', 3))], {}, CRASH],
@@ -64,7 +98,11 @@ describe("a direct member's stored verdict", () => {
     ['counts for its content and its run', { values: stored({}) }, 'Healthy'],
     ['not for the next run', { values: stored({ uid: 'run-1' }) }, 'NotApplied'],
     ['not for other content', { values: stored({ content: 'old' }) }, 'NotReported'],
-    ['not before this generation is applied, as after an edit and its undoing', { values: stored({}), applied: new Set() }, 'NotApplied'],
+    [
+      'not before this generation is applied, as after an edit and its undoing',
+      { values: stored({}), applied: new Set() },
+      'NotApplied',
+    ],
     ['not in words of a later release', { values: stored({ state: 'Splendid' }) }, 'NotReported'],
     ['not if it is damaged', { values: [null, { name: 'health.state' }] }, 'NotReported'],
     ['not on an unreachable cluster', { values: stored({}), unreachable: 'down' }, 'Unreachable'],
@@ -79,10 +117,13 @@ describe("a direct member's stored verdict", () => {
 describe("the policy's condition", () => {
   const ref = refTo({ group: 'apps', resource: 'deployments' }, 'shop', 'web');
   const outcomeOf = (clusters: Record<string, [string, Json]>, isSynced = true) =>
-    healthOutcome({ clusters: new Map(Object.entries(clusters).map(([name, [state]]) => [name, state as Json])), isSynced }, (name) => ({
-      ref,
-      health: clusters[name]![1],
-    }));
+    healthOutcome(
+      { clusters: new Map(Object.entries(clusters).map(([name, [state]]) => [name, state as Json])), isSynced },
+      (name) => ({
+        ref,
+        health: clusters[name]![1],
+      }),
+    );
   const crash = failed('CrashLoopBackOff', 'it crashes');
 
   test('gives the worst causes first, each with its clusters', () => {
@@ -102,7 +143,10 @@ describe("the policy's condition", () => {
   });
 
   test('keeps its counts however many long causes there are', () => {
-    const many = Array.from({ length: 500 }, (_, index) => [`c${index}`, ['upToDate', failed('Stalled', `${index}`.repeat(600))]]);
+    const many = Array.from({ length: 500 }, (_, index) => [
+      `c${index}`,
+      ['upToDate', failed('Stalled', `${index}`.repeat(600))],
+    ]);
     const { message } = outcomeOf(Object.fromEntries(many)).condition;
     expect(message.length).toBeLessThan(1_000);
     expect(message).toMatch(/500 failed, 0 unknown\.$/);
@@ -110,7 +154,10 @@ describe("the policy's condition", () => {
 
   test('is never true without a cluster, or while the policy is not synced', () => {
     expect(outcomeOf({}).condition).toMatchObject({ status: 'Unknown', reason: 'NoClusters' });
-    expect(outcomeOf({ a: ['upToDate', HEALTHY] }, false).condition).toMatchObject({ status: 'Unknown', reason: 'NotSynced' });
+    expect(outcomeOf({ a: ['upToDate', HEALTHY] }, false).condition).toMatchObject({
+      status: 'Unknown',
+      reason: 'NotSynced',
+    });
   });
 
   test.each<[string, Json, Json, string | undefined]>([

@@ -17,7 +17,12 @@ async function widgets(...clusters: { api: typeof scene.api }[]) {
     await until(() => api.find(collection));
   }
   const path = `${collection}/w`;
-  const widget = (spec: Json) => ({ apiVersion: `${group}/v1`, kind: 'Widget', metadata: { name: 'w', namespace: scene.namespace }, spec });
+  const widget = (spec: Json) => ({
+    apiVersion: `${group}/v1`,
+    kind: 'Widget',
+    metadata: { name: 'w', namespace: scene.namespace },
+    spec,
+  });
   /** Does what its operator does, once the member's copy has this size. */
   const report = async (size: number, type: string, more: Json = {}) => {
     const { metadata } = await expectOn(east, path, { spec: { size } });
@@ -36,7 +41,8 @@ describe('health follows the content', () => {
     await scene.api.create(collection, widget({ size: 1, blob: randomBytes(450_000).toString('base64') }));
     const names = (await replicas.pair({ readinessProbeIntervalMs: 500 })).map((replica) => replica.name('web'));
     for (const name of names) await scene.policy(name, [{ apiGroup: group, ...all('widgets')[0] }]);
-    const expectBoth = (reason: string, text?: string) => Promise.all(names.map((name) => expectHealth(name, reason, text)));
+    const expectBoth = (reason: string, text?: string) =>
+      Promise.all(names.map((name) => expectHealth(name, reason, text)));
     await expectBoth('NoStatus', 'kind: KindProfile');
     expect(JSON.stringify(await scene.works())).toContain('bindery.dev/parts');
     await report(1, 'Ready');
@@ -69,7 +75,12 @@ describe('health follows the content', () => {
     expect((await duringOutage()).works).toEqual([]);
 
     const spec = { health: [{ healthy: 'obj.spec.size > 5', failed: 'obj.spec.size == 2', message: '"too small"' }] };
-    const profile = { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile', metadata: { name: `widgets.${group}` }, spec };
+    const profile = {
+      apiVersion: 'bindery.dev/v1alpha1',
+      kind: 'KindProfile',
+      metadata: { name: `widgets.${group}` },
+      spec,
+    };
     await scene.api.create(`${BINDERY}/kindprofiles`, profile);
     await expectBoth('Failed', 'too small');
     await scene.api.delete(`${BINDERY}/kindprofiles/widgets.${group}`);
@@ -81,7 +92,10 @@ describe('health follows the content', () => {
     await joinEast();
     const controller = await scene.start();
     const envelope = { apiVersion: 'bindery.dev/v1alpha1', kind: 'Envelope', metadata: { name: 'w' } };
-    await scene.api.create(`${BINDERY}/envelopes`, { ...envelope, spec: { manifest: widget({ size: 1 }), resource: 'widgets' } });
+    await scene.api.create(`${BINDERY}/envelopes`, {
+      ...envelope,
+      spec: { manifest: widget({ size: 1 }), resource: 'widgets' },
+    });
     onTestFinished(async () => void (await scene.api.delete(`${BINDERY}/envelopes/w`)));
     await scene.policy('web', [{ apiGroup: group, ...all('widgets')[0] }]);
     await report(1, 'Ready');
@@ -91,7 +105,10 @@ describe('health follows the content', () => {
     await controller.stop();
     await scene.start({ controllers: ['binding', 'transport'] });
     const [work] = await scene.works();
-    const manifests = work.status.resourceStatus.manifests.map((each: Json) => ({ ...each, statusFeedback: undefined }));
+    const manifests = work.status.resourceStatus.manifests.map((each: Json) => ({
+      ...each,
+      statusFeedback: undefined,
+    }));
     await scene.api.patch(`${workPath(work)}/status`, { status: { resourceStatus: { manifests } } });
     await expectHealth('web', 'NotReported', 'upgrade');
   });
@@ -108,7 +125,15 @@ describe('health follows the content', () => {
     const { works, policies } = await fromStart();
     expect(works.map((work) => verdictIn(work, 'settings'))).toEqual(works.map(() => ({})));
     const apart = policies.flatMap(({ status }) =>
-      status ? [JSON.stringify({ ...status, health: 0, conditions: status.conditions.filter(({ type }: Json) => type !== 'Healthy') })] : [],
+      status
+        ? [
+            JSON.stringify({
+              ...status,
+              health: 0,
+              conditions: status.conditions.filter(({ type }: Json) => type !== 'Healthy'),
+            }),
+          ]
+        : [],
     );
     expect(apart.length).toBeGreaterThan(0);
     expect(apart.filter((text, index) => text === apart[index - 1])).toEqual([]);

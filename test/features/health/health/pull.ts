@@ -18,7 +18,11 @@ describe('a pull member', () => {
     const controller = await scene.start();
     await expectHealth('web', 'Progressing', 'Cluster edge: the latest content is not applied yet');
     await status.agentApplies('edge', 'one');
-    await expectHealth('web', 'NoWorkStatus', "web: no WorkStatus reports on it; a pull member needs KubeStellar's status add-on");
+    await expectHealth(
+      'web',
+      'NoWorkStatus',
+      "web: no WorkStatus reports on it; a pull member needs KubeStellar's status add-on",
+    );
     await status.addOn('edge', 'web', rolledOut(1));
     await expectHealth('web', 'Healthy');
 

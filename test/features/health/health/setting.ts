@@ -76,7 +76,9 @@ async function passSentinel() {
 export function podsOf(image: string, amount = 1): Promise<Json[]> {
   return eventually(async () => {
     const pods = await east.api.list(scene.path('pods'));
-    const found = pods.filter(({ metadata, spec }) => spec.containers[0].image === image && !metadata.deletionTimestamp);
+    const found = pods.filter(
+      ({ metadata, spec }) => spec.containers[0].image === image && !metadata.deletionTimestamp,
+    );
     expect(found).toHaveLength(amount);
     return found;
   });

@@ -2,7 +2,21 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { eventually, type Json } from '../../../support/api.js';
 import { expectGoneFrom, expectOn } from '../../../support/members.js';
 import type { ProxiedRequest } from '../../../support/proxy.js';
-import { all, CRASHING, east, expectHealth, inGroup, joinEast, podsOf, record, RUNNING, scene, setPod, template, verdictIn } from './setting.js';
+import {
+  all,
+  CRASHING,
+  east,
+  expectHealth,
+  inGroup,
+  joinEast,
+  podsOf,
+  record,
+  RUNNING,
+  scene,
+  setPod,
+  template,
+  verdictIn,
+} from './setting.js';
 
 const isPodList = ({ path }: ProxiedRequest) => path.endsWith('/pods');
 const workload = (name: string, more: Json = {}) => ({
@@ -17,11 +31,18 @@ describe('workloads on a direct member', () => {
     const member = await joinEast();
     const web = inGroup('apps/v1', 'deployments/web');
     const release = (image: string) => scene.api.patch(web, { spec: { template: template('web', image) } });
-    await scene.api.create(inGroup('apps/v1', 'deployments'), workload('web', { replicas: 3, strategy: { rollingUpdate: { maxSurge: 3 } } }));
+    await scene.api.create(
+      inGroup('apps/v1', 'deployments'),
+      workload('web', { replicas: 3, strategy: { rollingUpdate: { maxSurge: 3 } } }),
+    );
     await scene.configMap('settings');
     await scene.policy('web', all('deployments', 'configmaps'));
     const controller = await scene.start();
-    await expectHealth('web', 'Progressing', `Cluster east: deployments.apps ${scene.namespace}/web: not all of its Pods`);
+    await expectHealth(
+      'web',
+      'Progressing',
+      `Cluster east: deployments.apps ${scene.namespace}/web: not all of its Pods`,
+    );
 
     const [last, ...others] = await podsOf('web:1', 3);
     const whilePodsStart = await record('web');
@@ -63,19 +84,31 @@ describe('workloads on a direct member', () => {
     await expectHealth('web', 'Progressing');
     await eventually(async () => {
       for (const pod of await east.api.list(scene.path('pods')))
-        if (pod.spec.containers[0].image === 'web:3' && pod.status.phase !== 'Running') await setPod(pod, 'Running', RUNNING);
-      expect(verdictIn((await scene.works()).find((work) => verdictIn(work, 'web').state), 'web').state).toBe('Healthy');
+        if (pod.spec.containers[0].image === 'web:3' && pod.status.phase !== 'Running')
+          await setPod(pod, 'Running', RUNNING);
+      expect(
+        verdictIn(
+          (await scene.works()).find((work) => verdictIn(work, 'web').state),
+          'web',
+        ).state,
+      ).toBe('Healthy');
     });
     await expectHealth('web', 'Healthy');
     await eventually(async () => {
       const events = (await scene.api.list('/api/v1/namespaces/default/events')).filter(
         ({ involvedObject }) => involvedObject.uid === failed.metadata.uid,
       );
-      expect(events.map(({ reason, count }) => `${reason} ${count}`).sort()).toEqual(['NoLongerFailed 1', 'Unhealthy 1']);
+      expect(events.map(({ reason, count }) => `${reason} ${count}`).sort()).toEqual([
+        'NoLongerFailed 1',
+        'Unhealthy 1',
+      ]);
     });
 
     const [running] = await podsOf('web:3', 3);
-    await setPod(running, 'Running', { ...CRASHING, lastState: { terminated: { exitCode: 137, reason: 'OOMKilled' } } });
+    await setPod(running, 'Running', {
+      ...CRASHING,
+      lastState: { terminated: { exitCode: 137, reason: 'OOMKilled' } },
+    });
     await expectHealth('web', 'Failed', 'CrashLoopBackOff (OOMKilled)');
   });
 
@@ -88,7 +121,10 @@ describe('workloads on a direct member', () => {
     await scene.api.create(inGroup('apps/v1', 'statefulsets'), workload('db', onDelete));
     await scene.api.create(inGroup('apps/v1', 'daemonsets'), workload('agent', onDelete));
     await scene.api.create(inGroup('apps/v1', 'replicasets'), workload('bare'));
-    const job = { metadata: { name: 'once' }, spec: { template: template('once', 'once:1', { restartPolicy: 'Never' }) } };
+    const job = {
+      metadata: { name: 'once' },
+      spec: { template: template('once', 'once:1', { restartPolicy: 'Never' }) },
+    };
     await scene.api.create(inGroup('batch/v1', 'jobs'), job);
     const kinds = { db: 'statefulsets', agent: 'daemonsets', bare: 'replicasets', once: 'jobs' };
     for (const [name, resource] of Object.entries(kinds)) await scene.policy(name, all(resource));
@@ -101,13 +137,17 @@ describe('workloads on a direct member', () => {
       await expectHealth(name, 'Failed', `container ${name} is in ImagePullBackOff (image ${name}:1)`);
 
     for (const name of ['db', 'agent'] as const) {
-      await scene.api.patch(inGroup('apps/v1', `${kinds[name]}/${name}`), { spec: { template: template(name, `${name}:2`) } });
+      await scene.api.patch(inGroup('apps/v1', `${kinds[name]}/${name}`), {
+        spec: { template: template(name, `${name}:2`) },
+      });
       await expectHealth(name, 'Progressing', 'not all of its Pods');
     }
     const seen = member.requests.length;
     const afterEdit = await record('db');
     for (const label of ['controller-revision-hash', 'pod-template-generation'])
-      await eventually(() => expect(member.requests.slice(seen).filter(({ url, status }) => status && url.includes(label))).not.toEqual([]));
+      await eventually(() =>
+        expect(member.requests.slice(seen).filter(({ url, status }) => status && url.includes(label))).not.toEqual([]),
+      );
     expect((await afterEdit()).works).toEqual([]);
     await expectHealth('agent', 'Progressing');
 
@@ -120,7 +160,11 @@ describe('workloads on a direct member', () => {
   test("a Job's outcome outlasts its TTL and a restart, and is never taken for that of its next run", async () => {
     await joinEast();
     const [jobs, path] = [inGroup('batch/v1', 'jobs'), inGroup('batch/v1', 'jobs/once')];
-    const spec = { ttlSecondsAfterFinished: 0, backoffLimit: 0, template: template('once', 'once:1', { restartPolicy: 'Never' }) };
+    const spec = {
+      ttlSecondsAfterFinished: 0,
+      backoffLimit: 0,
+      template: template('once', 'once:1', { restartPolicy: 'Never' }),
+    };
     const end = async (phase: string, exitCode: number) => {
       await setPod((await podsOf('once:1'))[0], phase, { state: { terminated: { exitCode } } });
       await expectGoneFrom(east, path);
@@ -149,7 +193,9 @@ describe('workloads on a direct member', () => {
     await expectHealth('web', 'Progressing', 'it has not completed');
     await end('Failed', 1);
     await expectHealth('web', 'Failed', 'BackoffLimitExceeded');
-    const ofRun = (await sinceRerun()).works.map((work) => verdictIn(work, 'once')).filter(({ uid }) => uid === metadata.uid);
+    const ofRun = (await sinceRerun()).works
+      .map((work) => verdictIn(work, 'once'))
+      .filter(({ uid }) => uid === metadata.uid);
     expect([...new Set(ofRun.map(({ state }) => state))]).toEqual(['Progressing', 'Failed']);
   });
 });
