@@ -36,6 +36,23 @@ async function install(files = {}, values?: Json, options = {}) {
   return controller;
 }
 
+test("a KindProfile decides the health of an add-on's objects, also of a kind that Gardener does not check", async () => {
+  const profiles = '/apis/bindery.dev/v1alpha1/kindprofiles';
+  const rule = (healthy: string) => ({ spec: { health: [{ healthy, message: "'it is not marked'" }] } });
+  const type = { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile' };
+  await wds.api.create(profiles, { ...type, metadata: { name: 'configmaps' }, ...rule('has(obj.data.mark)') });
+  onTestFinished(() => wds.api.delete(profiles));
+  await addMember(scene, 'east', east);
+  await stage.chart();
+  await stage.register([], ALWAYS);
+  await stage.start();
+  await stage.expectCondition('Healthy', { status: 'False', message: expect.stringMatching(/marker: it is not marked/) });
+  await wds.api.patch(`${profiles}/configmaps`, rule('1 +'));
+  await stage.expectCondition('Healthy', { status: 'False', message: expect.stringMatching(/is not valid/) });
+  await wds.api.patch(`${profiles}/configmaps`, rule('has(obj.data.seed)'));
+  await stage.expectHealthy();
+});
+
 describe('where an add-on goes', () => {
   test.each([
     ['OnDemand', ['asks'], []],

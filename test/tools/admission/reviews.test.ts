@@ -26,6 +26,11 @@ const binding = (entry: Json, metadata?: Json) => {
 const transform = (spec: Json) => object('CustomTransform', 'trial', { apiGroup: '', resource: 'services', ...spec });
 const resource = (spec: Json) => object('ManagedResource', 'trial', { secretRefs: [{ name: 'a' }], ...spec });
 const collector = (spec: Json) => object('StatusCollector', 'trial', { select: [{ name: 'a', def: '1' }], ...spec });
+const PROFILES = '/apis/bindery.dev/v1alpha1/kindprofiles';
+const profile = (name: string, ...tests: string[]) => ({
+  ...object('KindProfile', name, { health: tests.map((healthy) => ({ healthy })) }),
+  apiVersion: 'bindery.dev/v1alpha1',
+});
 const calls = () => fleet.replicas.reduce((total, replica) => total + replica.calls, 0);
 let fleet: Fleet;
 
@@ -64,6 +69,8 @@ test.each<[string, string, Json, string]>([
   ["a Binding of Bindery's own objects", BINDINGS, binding({ namespace: 'bindery-system' }), 'never travel'],
   ['a Binding of an impossible type', BINDINGS, binding({ resource: 'configmap' }), 'no API serves'],
   ['a bad expression', COLLECTORS, collector({ filter: '1 +' }), 'filter'],
+  ['a bad health rule', PROFILES, profile('pods', 'self.up'), 'spec.health[0].healthy: line 1, column 1'],
+  ['a profile for Secrets', PROFILES, profile('secrets', 'true'), 'Secrets can have no profile'],
   ['an impossible Secret', resourcesIn('default'), resource({ secretRefs: [{}] }), 'which no Secret can have'],
   [
     'a bad label to inject',
@@ -86,6 +93,8 @@ test.each<[string, string, Json, string]>([
     policy({ apiGroup: 'example.test', namespaces: ['a'] }),
     'install its CRDs',
   ],
+  ['a profile named after a kind', PROFILES, profile('pod', 'true'), 'does not serve "pod"'],
+  ['a health rule that is never reached', PROFILES, profile('pods', 'true', 'false'), 'Put it last'],
   ['a clause for everything', POLICIES, policy({ resources: ['*'] }), 'selects everything on the hub'],
   ['an empty selector alone', POLICIES, policy({ objectSelectors: [{}] }), 'selects everything on the hub'],
   ['a whole group', POLICIES, policy({ apiGroup: 'apps' }), 'selects everything in API group "apps".'],
@@ -106,6 +115,7 @@ test.each<[string, string, Json, string]>([
 test.each<[string, string, Json]>([
   ['a narrow policy', POLICIES, policy({ resources: ['*'], objectSelectors: [{ matchLabels: { a: 'b' } }] })],
   ['a sound Binding', BINDINGS, binding({})],
+  ['a sound profile', PROFILES, profile('pods', 'true')],
   ['a sound collector', COLLECTORS, collector({})],
   ['a ManagedResource of another class', resourcesIn('default'), resource({ class: 'other', secretRefs: [{}] })],
   ['a ManagedResource in another namespace', resourcesIn('kube-public'), resource({ secretRefs: [{}] })],

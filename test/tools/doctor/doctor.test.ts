@@ -241,7 +241,7 @@ test('on a member it finds stranded objects, missing rights, an old token and we
   expect(await doctor('--cluster-kubeconfig', member.kubeconfig)).toMatchObject({ findings, errors: [] });
 });
 
-test("it reads works that hold wrapped objects or Helm's Secrets, and Envelopes that no controller has judged", async () => {
+test("it reads works that hold wrapped objects or Helm's Secrets, and Envelopes and profiles that no controller has judged", async () => {
   const { namespace } = scene;
   const holding = (name: string, metadata: Json) =>
     create(hub, '/apis/bindery.dev/v1alpha1/envelopes', {
@@ -260,11 +260,18 @@ test("it reads works that hold wrapped objects or Helm's Secrets, and Envelopes 
   await controller.stop();
   await hub.api.delete(`${CLUSTERS}/pull`);
   await holding('homeless', { name: 'homeless' });
+  await create(hub, '/apis/bindery.dev/v1alpha1/kindprofiles', {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind: 'KindProfile',
+    metadata: { name: 'pods' },
+    spec: { health: [{ healthy: '1 +' }] },
+  });
 
   const [report, misnamed] = await Promise.all([doctor(), doctor('--wds-name=other')]);
   const foundBy = (name: string) => report.findings.filter(({ check }: Json) => check === name);
   expect.soft(foundBy('stranded')).toContainEqual(finding('stranded', /^ManifestWork pull/, /wrapped.*pull is gone/));
   expect.soft(foundBy('envelopes')).toEqual([finding('envelopes', /^Envelope homeless$/, /namespace/)]);
+  expect.soft(foundBy('profiles')).toEqual([finding('profiles', /^KindProfile pods$/, /line 1, column/)]);
   expect.soft(misnamed.notes).toContainEqual({ check: 'stranded', message: expect.stringMatching(/give --wds-name=/) });
   expect(JSON.stringify(foundBy('helm-secrets'))).toContain('pull');
   expect(JSON.stringify(report)).not.toMatch(/hunter2|aHVudGVy/);
