@@ -1,7 +1,7 @@
 import { afterEach, expect, onTestFinished, test } from 'vitest';
 import { KubeClient } from '../../../src/kube/client.js';
 import { healthOf } from '../../../src/model/health/health.js';
-import { resolveSettings } from '../../../src/model/settings.js';
+import { settingsFrom } from '../../../src/model/settings.js';
 import { Observer } from '../../../src/tools/query/observer.js';
 import { live, typeOf } from '../../model/health/objects.js';
 import { eventually, type Json } from '../../support/api.js';
@@ -45,7 +45,7 @@ async function observe(kubeconfig = hub.kubeconfig) {
   const client = await KubeClient.connect({ path: kubeconfig });
   onTestFinished(() => client.close());
   const warnings: string[] = [];
-  const servers = { wds: client, its: client, settings: resolveSettings({}) };
+  const servers = { wds: client, its: client, settings: settingsFrom({}) };
   const observer = await Observer.open(servers, { follow: true, onWarning: (text) => warnings.push(text) });
   const health = (object = live('example.com/v1/Database')) =>
     healthOf(object, typeOf(object, { hasStatus: false }), observer.caches.profiles);
