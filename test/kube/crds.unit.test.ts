@@ -16,6 +16,7 @@ const DIGESTS: Record<string, string[]> = {
   'managedresources.resources.gardener.cloud': ['a32fe7c921b9ec15'],
   'customtransforms.control.kubestellar.io': ['3b829ee7ed40b4fb'],
   'envelopes.bindery.dev': ['0c51d7ac1493836b', 'f3bde20d753ce9fd'],
+  'kindprofiles.bindery.dev': ['840acf9f139f25ab'],
   'workstatuses.control.kubestellar.io': ['bd2924161890f438'],
   'statuscollectors.control.kubestellar.io': ['853bc2532c504cc1'],
   'combinedstatuses.control.kubestellar.io': ['085ce6aaa5254969'],

@@ -6,8 +6,7 @@ import { convert } from '../cel/values.js';
 
 /** `missing` means that the expression read a field or a list's item that the object does not have. */
 export type Outcome =
-  | { readonly is: 'value'; readonly value: CelValue }
-  | { readonly is: 'missing' | 'error'; readonly problem: string };
+  { readonly is: 'value'; readonly value: CelValue } | { readonly is: 'missing' | 'error'; readonly problem: string };
 
 const EXHAUSTED = new Error(`it needs more than ${MAX_STEPS} steps. Use fewer nested loops`);
 // The library tells its errors apart by their text alone.

@@ -46,7 +46,10 @@ test("a KindProfile decides the health of an add-on's objects, also of a kind th
   await stage.chart();
   await stage.register([], ALWAYS);
   await stage.start();
-  await stage.expectCondition('Healthy', { status: 'False', message: expect.stringMatching(/marker: it is not marked/) });
+  await stage.expectCondition('Healthy', {
+    status: 'False',
+    message: expect.stringMatching(/marker: it is not marked/),
+  });
   await wds.api.patch(`${profiles}/configmaps`, rule('1 +'));
   await stage.expectCondition('Healthy', { status: 'False', message: expect.stringMatching(/is not valid/) });
   await wds.api.patch(`${profiles}/configmaps`, rule('has(obj.data.seed)'));

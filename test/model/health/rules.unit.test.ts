@@ -12,7 +12,12 @@ const workload =
     live(`apps/v1/${kind}`, { ...UP, ...status }, { replicas: 3, ...spec });
 const [deployment, statefulSet, replicaSet] = [workload('Deployment'), workload('StatefulSet'), workload('ReplicaSet')];
 const daemonSet = (status: Json = {}, spec: Json = {}) => {
-  const counts = { desiredNumberScheduled: 3, currentNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 3 };
+  const counts = {
+    desiredNumberScheduled: 3,
+    currentNumberScheduled: 3,
+    updatedNumberScheduled: 3,
+    numberAvailable: 3,
+  };
   return live('apps/v1/DaemonSet', { observedGeneration: 2, ...counts, ...status }, spec);
 };
 const job = (status?: Json, spec?: Json) => live('batch/v1/Job', status, spec);
@@ -45,7 +50,11 @@ test.each<[string, Json, string]>([
   ['one that is paused and complete', deployment({}, { paused: true }), 'Healthy'],
   ['one that is scaled to 0', live('apps/v1/Deployment', { observedGeneration: 2 }, { replicas: 0 }), 'Healthy'],
   ['one that an autoscaler has raised', deployment({}, { replicas: 1 }), 'Healthy'],
-  ['one with no count of its own and a Pod down', deployment({ availableReplicas: 2 }, { replicas: undefined }), ROLLING],
+  [
+    'one with no count of its own and a Pod down',
+    deployment({ availableReplicas: 2 }, { replicas: undefined }),
+    ROLLING,
+  ],
   ['a StatefulSet that is up', statefulSet(), 'Healthy'],
   ['one that is updating', statefulSet({ updatedReplicas: 1 }), ROLLING],
   ['one whose partition is updated', statefulSet({ updatedReplicas: 1 }, PARTITION), 'Healthy'],
@@ -157,7 +166,10 @@ test('no status is asked for where it cannot matter', () => {
   ];
   const opted = profiled('deployments.apps', { health: [{ healthy: 'true' }] });
   expect(asks(live('v1/ConfigMap'))).toEqual([false, false]);
-  expect(asks(live('v1/ConfigMap'), profiled('configmaps', { health: [{ healthy: 'has(obj.data)' }] }))).toEqual([true, true]);
+  expect(asks(live('v1/ConfigMap'), profiled('configmaps', { health: [{ healthy: 'has(obj.data)' }] }))).toEqual([
+    true,
+    true,
+  ]);
   expect(asks(live('v1/Service'))).toEqual([true, false]);
   expect(asks(live('v1/Service', {}, BALANCER))).toEqual([true, true]);
   expect(asks(deployment(), opted)).toEqual([true, false]);
