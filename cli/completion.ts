@@ -88,6 +88,11 @@ export async function complete(program: Command, words: readonly string[]): Prom
 
 /** `typed` are the command's earlier words, whose flags say where the hub is. Policies among them are left out. */
 async function namesOnHub(of: 'policies' | 'clusters', command: Command, typed: readonly string[]): Promise<string[]> {
+  // Commander reads the variables only when it runs a command.
+  for (const option of command.options.filter(({ long }) => /^--(?:wds|its)-/.test(long ?? ''))) {
+    const value = process.env[option.envVar ?? ''];
+    if (value !== undefined) command.setOptionValue(option.attributeName(), value);
+  }
   const { operands } = command.parseOptions([...typed]);
   const names = await withServers(command.opts<HubFlags>(), async ({ wds, its }) => {
     const options = { metadataOnly: true, signal: AbortSignal.timeout(LOOKUP_MS) };

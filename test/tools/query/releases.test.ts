@@ -171,7 +171,7 @@ test('a patch that cannot apply ends the wait, and so does a conflict that the p
   await scene.start();
   expect(await run('wait', 'web', '--timeout=1h')).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/will not be until this is mended:\n.*Override broken.*jsonPatch\[0\]/),
+    stderr: expect.stringMatching(/will not be until this is mended:\n.*Override broken, at spec.rules\[0\].jsonPatch/),
   });
 
   await use('web', 'mine');
