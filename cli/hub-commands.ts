@@ -14,7 +14,8 @@ const WAIT_MS = 5 * 60_000;
 
 /** The commands that need only a kubeconfig. */
 export function addHubCommands(program: Command): void {
-  for (const add of [addApprove, addStatus, addWait, addExplain, addRender, addPlan, addDoctor, addCompletion]) add(program);
+  for (const add of [addApprove, addStatus, addWait, addExplain, addRender, addPlan, addDoctor, addCompletion])
+    add(program);
 }
 
 function addStatus(program: Command): void {
@@ -47,7 +48,7 @@ function addExplain(program: Command): void {
 }
 
 function addRender(program: Command): void {
-  const description = "print an object as one cluster gets it, after transforms, templates and Overrides";
+  const description = 'print an object as one cluster gets it, after transforms, templates and Overrides';
   const own = [
     namespaceFlag(),
     flag('--cluster <name>', 'the ManagedCluster').makeOptionMandatory(),

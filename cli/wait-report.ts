@@ -45,7 +45,15 @@ export function report(progress: Progress, { output, cluster, timedOut }: Circum
   const behind = shownClusters(progress)
     .map((each) => (failed.has(each.name) ? { ...each, health: undefined } : each))
     .filter((each) => each.health !== undefined || !isUpToDate(each));
-  const lines = new Set([...failures, ...lasting, ...errors, ...unknown, ...missing, ...behind.map(clusterLine), ...reported]);
+  const lines = new Set([
+    ...failures,
+    ...lasting,
+    ...errors,
+    ...unknown,
+    ...missing,
+    ...behind.map(clusterLine),
+    ...reported,
+  ]);
   process.stderr.write([...lines].map((line) => `  ${oneLine(line)}\n`).join(''));
 }
 

@@ -49,7 +49,11 @@ async function lastProgress(servers: Servers, policies: readonly string[], flags
   if (first === undefined) {
     throw new Error(`Timed out before the hub had answered; nothing is known of ${someOf(policies)}.`);
   }
-  let items = inOrder(policies, first.found, (name) => `There is no BindingPolicy ${name}; "bindery status" lists them.`);
+  let items = inOrder(
+    policies,
+    first.found,
+    (name) => `There is no BindingPolicy ${name}; "bindery status" lists them.`,
+  );
   const show = output === 'table' ? changePrinter() : (): void => undefined;
   const hasLasting = (): boolean => items.some((each) => each.lasting !== undefined || failuresOf(each).length > 0);
   let settled: Promise<undefined> | undefined;

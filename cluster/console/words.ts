@@ -40,7 +40,8 @@ export function shownState(state: State, health: HealthState = 'Healthy'): Shown
 export function stateOfCondition({ type, status, reason }: PolicyDetail['conditions'][number]): ShownState | 'none' {
   if (!GOOD_WHEN_TRUE.includes(type)) return status === 'True' ? 'pending' : 'none';
   if (status === 'True') return 'upToDate';
-  if (type === 'Healthy') return OF_HEALTH[status === 'Unknown' ? status : reason === 'Failed' ? reason : 'Progressing'];
+  if (type === 'Healthy')
+    return OF_HEALTH[status === 'Unknown' ? status : reason === 'Failed' ? reason : 'Progressing'];
   return /Error|Failed/.test(reason) ? 'failing' : 'pending';
 }
 

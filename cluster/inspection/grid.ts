@@ -1,7 +1,15 @@
 import { setImmediate as nextPass } from 'node:timers/promises';
 import { obtain } from '../../src/util/collections.js';
 import { someOf } from '../../src/util/text.js';
-import { HEALTH_LETTERS, LETTERS, NOT_SELECTED, pack, unpack, type PolicyGrid, type PolicyRow } from '../console/wire.js';
+import {
+  HEALTH_LETTERS,
+  LETTERS,
+  NOT_SELECTED,
+  pack,
+  unpack,
+  type PolicyGrid,
+  type PolicyRow,
+} from '../console/wire.js';
 import {
   cacheWarnings,
   digestOf,
@@ -156,7 +164,8 @@ class Build {
         letters[places.get(cluster) ?? -1] ?? ofOthers.get(cluster) ?? unknownLetter(cluster);
       const health = unpack(row.health ?? '');
       const healthOf = (cluster: string): string =>
-        health[places.get(cluster) ?? -1] ?? (letterOf(cluster) === NOT_SELECTED ? NOT_SELECTED : HEALTH_LETTERS.Unknown);
+        health[places.get(cluster) ?? -1] ??
+        (letterOf(cluster) === NOT_SELECTED ? NOT_SELECTED : HEALTH_LETTERS.Unknown);
       row.cells = pack(clusters.map(letterOf).join(''));
       row.health &&= pack(clusters.map(healthOf).join(''));
     }

@@ -47,7 +47,10 @@ export class Contents {
   private stampState({ ref, manifest }: ManifestEntry, cluster: string): ContentState {
     if (!restartsOnChange(manifest)) return 'current';
     const { profiles, works } = this.caches;
-    const stamp = restartStampFor(ref, manifest, manifest, { profiles, carriers: (key) => works.carriers(key, cluster) });
+    const stamp = restartStampFor(ref, manifest, manifest, {
+      profiles,
+      carriers: (key) => works.carriers(key, cluster),
+    });
     return stamp !== 'unknown' && stamp.text === restartStampOf(manifest) ? 'current' : 'outdated';
   }
 
@@ -65,7 +68,11 @@ export class Contents {
   }
 
   /** `outdated` if the hub no longer has the object. */
-  rendering(object: ObjectInfo, cluster: string, policy?: CompiledPolicy): Rendering | Unrendered | 'outdated' | 'unread' {
+  rendering(
+    object: ObjectInfo,
+    cluster: string,
+    policy?: CompiledPolicy,
+  ): Rendering | Unrendered | 'outdated' | 'unread' {
     const target = { policy, object, cluster };
     const inputs = inputsOf(this.caches, target);
     if ('problem' in inputs) return inputs;

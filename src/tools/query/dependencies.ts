@@ -42,7 +42,12 @@ export class ReadReferences extends ReferenceCache {
     });
   }
 
-  protected override render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap {
+  protected override render(
+    policy: CompiledPolicy,
+    object: ObjectInfo,
+    cluster: string,
+    source: Manifest,
+  ): Manifest | Gap {
     const result = super.render(policy, object, cluster, source);
     // The merge keys may be what it lacks, and `contents` reads those only once it has missed them itself.
     if ('verdict' in result) this.contents.rendering(object, cluster, policy);

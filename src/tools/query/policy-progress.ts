@@ -14,7 +14,15 @@ import { quote } from '../../util/text.js';
 import { describeMissing, type Needs } from './dependencies.js';
 import { whyNotCluster } from './explain/reasons.js';
 import { healthOn, worstState, type PolicyHealth } from './health.js';
-import { backlogOn, describeLags, isReturned, undeliveredIn, type Backlog, type LagSources, type Wanted } from './lags.js';
+import {
+  backlogOn,
+  describeLags,
+  isReturned,
+  undeliveredIn,
+  type Backlog,
+  type LagSources,
+  type Wanted,
+} from './lags.js';
 import { lastingFailuresOn, lastingProblems } from './lasting-failures.js';
 import { overrideCachesFor } from './render-inputs.js';
 import { failedWait, reportedProblems } from './reported.js';
@@ -115,7 +123,8 @@ function progressOf(sources: Sources, selection: Selection, deleted: readonly Wo
   for (const { cluster, wanted, lags } of unknown.length === 0 ? backlogs : []) {
     const behind = { undelivered: undeliveredIn(lags), unapplied: lags.get('unapplied') ?? [] };
     if (!destinations.has(cluster)) continue;
-    for (const failure of lastingFailuresOn(sources, { policy, entries: wanted }, cluster, behind)) failures.add(failure);
+    for (const failure of lastingFailuresOn(sources, { policy, entries: wanted }, cluster, behind))
+      failures.add(failure);
   }
 
   const ready = errors.length + unknown.length === 0 && clusters.every(({ state }) => state === 'upToDate');

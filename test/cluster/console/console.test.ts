@@ -100,14 +100,23 @@ test('names, errors and conditions of any type stay text, whatever markup they h
 
 test('a cluster that is up to date is green only while it is healthy, and the cause stays text', async () => {
   const profiles = '/apis/bindery.dev/v1alpha1/kindprofiles';
-  const health = [{ healthy: 'obj.status.readyReplicas > 0', failed: 'has(obj.status.why)', message: 'obj.status.why' }];
+  const health = [
+    { healthy: 'obj.status.readyReplicas > 0', failed: 'has(obj.status.why)', message: 'obj.status.why' },
+  ];
   const metadata = { name: 'deployments.apps' };
-  await hub.api.create(profiles, { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile', metadata, spec: { health } });
+  await hub.api.create(profiles, {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind: 'KindProfile',
+    metadata,
+    spec: { health },
+  });
   onTestFinished(() => hub.api.delete(`${profiles}/${metadata.name}`));
   const clusters = ['crashing', 'fine', 'silent', 'starting'];
   for (const name of clusters) await scene.cluster(name);
   const path = await status.deployment('shop');
-  await hub.api.patch(path, { spec: { template: { spec: { volumes: [{ name: 'v', configMap: { name: 'absent' } }] } } } });
+  await hub.api.patch(path, {
+    spec: { template: { spec: { volumes: [{ name: 'v', configMap: { name: 'absent' } }] } } },
+  });
   await scene.policy('shop', [status.clause({})], {}, { annotations: { 'bindery.dev/dependencies': 'configmaps' } });
   const url = await consoleUrl(await scene.start());
   const { page } = await visit(url);

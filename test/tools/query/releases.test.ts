@@ -33,7 +33,11 @@ test('a release on a direct member is waited for until it is healthy or has fail
   const first = waitHealthy();
   await first.prints(/^east: up to date; progressing: deployments.apps \S+\/web: .*\nweb: 0 of 1 cluster healthy/m);
   await status.report(member, path, rolledOut(1));
-  expect(await first.ended).toMatchObject({ code: 0, stderr: '', stdout: expect.stringMatching(/web is healthy: 1 object on 1 cluster.\n$/) });
+  expect(await first.ended).toMatchObject({
+    code: 0,
+    stderr: '',
+    stdout: expect.stringMatching(/web is healthy: 1 object on 1 cluster.\n$/),
+  });
 
   await controller.stop();
   await scene.api.patch(path, { spec: { template: podTemplate('two') } });
@@ -51,7 +55,9 @@ test('a release on a direct member is waited for until it is healthy or has fail
   await status.report(member, path, givenUp(2));
   expect(await second.ended).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/^bindery: Policy web has failed:\n {2}east: deployments.apps \S+\/web: .*ProgressDeadline/),
+    stderr: expect.stringMatching(
+      /^bindery: Policy web has failed:\n {2}east: deployments.apps \S+\/web: .*ProgressDeadline/,
+    ),
   });
 
   await scene.expectCondition('web', { type: 'Healthy', reason: 'Failed' });
@@ -120,7 +126,9 @@ test('dependencies are counted, waited for and explained, and one that is missin
   await scene.policy('web', [status.clause({})], {}, { annotations: { 'bindery.dev/dependencies': 'configmaps' } });
   const explain = (name: string) => json('explain', `cm/${name}`, '-n', scene.namespace);
   const web = `deployments.apps ${scene.namespace}/web`;
-  expect((await run('wait', 'web', '--timeout=0')).stderr).toMatch(/not in a ManifestWork yet: configmaps \S+\/settings/);
+  expect((await run('wait', 'web', '--timeout=0')).stderr).toMatch(
+    /not in a ManifestWork yet: configmaps \S+\/settings/,
+  );
 
   const controller = await scene.start();
   expect(await run('wait', 'web')).toMatchObject({
@@ -159,7 +167,12 @@ test('a patch that cannot apply ends the wait, and so does a conflict that the p
   const overrides = '/apis/bindery.dev/v1alpha1/overrides';
   const override = (name: string, rule: Json) => {
     const spec = { rules: [{ objects: [{ resources: ['configmaps'] }], ...rule }] };
-    return scene.api.create(overrides, { apiVersion: 'bindery.dev/v1alpha1', kind: 'Override', metadata: { name }, spec });
+    return scene.api.create(overrides, {
+      apiVersion: 'bindery.dev/v1alpha1',
+      kind: 'Override',
+      metadata: { name },
+      spec,
+    });
   };
   const use = (policy: string, name: string) =>
     scene.api.patch(`${POLICIES}/${policy}`, { metadata: { annotations: { 'bindery.dev/overrides': name } } });
@@ -180,6 +193,9 @@ test('a patch that cannot apply ends the wait, and so does a conflict that the p
   await scene.policy('rival', [scene.clause()], {}, { annotations });
   expect((await run('wait', 'rival')).code).toBe(0);
   await scene.expectCondition('web', { type: 'Conflict', status: 'True' });
-  expect(await run('wait', 'web', '--timeout=1h')).toMatchObject({ code: 1, stderr: expect.stringMatching(/mended:\n.*rival/) });
+  expect(await run('wait', 'web', '--timeout=1h')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/mended:\n.*rival/),
+  });
   expect((await run('status')).stdout).toMatch(/^web .* Conflict is True/m);
 });

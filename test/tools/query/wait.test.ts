@@ -186,7 +186,10 @@ test('several policies are waited for together, and --cluster looks only at a de
   await both.prints(/^db: 1 of 1 cluster up to date/m);
   expect(both.child.exitCode).toBeNull();
   await applyAll('west');
-  expect(await both.ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/web is ready.*\ndb is ready.*\n$/) });
+  expect(await both.ended).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/web is ready.*\ndb is ready.*\n$/),
+  });
 
   const refusals = {
     'wait web db --cluster=west': /db is not ready.*\n.*west is not one of its destinations.*label region is west/,

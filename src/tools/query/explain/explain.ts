@@ -123,7 +123,8 @@ export async function explain(source: QuerySource, query: Query): Promise<Explan
   }
   const contents = new Contents(caches);
   if (live.info) contents.setBody(live.info, live.body);
-  const paths = (): ClusterPath[] => pathsTo([...new Set(names)].sort(), { caches, contents }, live, policies, ofFeatures);
+  const paths = (): ClusterPath[] =>
+    pathsTo([...new Set(names)].sort(), { caches, contents }, live, policies, ofFeatures);
   let clusters = paths();
   // Only a rendering finds out which merge keys must be read.
   if (contents.wantsBodies) clusters = await contents.readWanted(new Reader(source.wds)).then(paths);
@@ -231,7 +232,8 @@ function pathsTo(
       overrides = effectsOf(input);
       stages.push(bindingStage(input), ...overrideStages(input, overrides), ...workStages(input));
       const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');
-      if (isApplied) stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []), ...healthStage(caches, input));
+      if (isApplied)
+        stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []), ...healthStage(caches, input));
     } else {
       if (selecting.length > 0) stages.push(notSentStage(caches, selecting, cluster));
       stages.push(...leftoverStage(caches, live.facts, live.ref, cluster));
@@ -248,7 +250,8 @@ function pathsTo(
 function clauseStage(live: Subject, verdicts: readonly PolicyVerdict[], cluster: string): Stage {
   const ends = (state: Stage['state'], message: string): Stage => ({ stage: 'clause', state, message });
   const selecting = verdicts.filter(({ selected }) => selected);
-  if (selecting.length === 0) return ends(live.unknown.length > 0 ? 'unknown' : 'stopped', `it ${whyUnselected(live, verdicts)}`);
+  if (selecting.length === 0)
+    return ends(live.unknown.length > 0 ? 'unknown' : 'stopped', `it ${whyUnselected(live, verdicts)}`);
   const byClause = selecting.filter(({ dependencyOf }) => !dependencyOf).map(({ name }) => name);
   const byReference = selecting.flatMap(({ name }) => {
     const users = live.following.get(name)?.users.get(cluster);
@@ -268,7 +271,10 @@ function notSentStage(caches: DeliveryCaches, selecting: readonly PolicyVerdict[
   return { stage: 'policy', state, message: someOf(reasons) };
 }
 
-function whyUnselected({ info, facts, unknown, frozen, following }: Subject, verdicts: readonly PolicyVerdict[]): string {
+function whyUnselected(
+  { info, facts, unknown, frozen, following }: Subject,
+  verdicts: readonly PolicyVerdict[],
+): string {
   if (frozen !== undefined) return `is frozen: ${frozen.replace(/\.$/, '')}`;
   const users = [...following.values()].flatMap(({ missedBy }) => missedBy);
   if (info === undefined) return `does not exist on the hub${users.length > 0 ? `, but ${whoRefers(users)}` : ''}`;

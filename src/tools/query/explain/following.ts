@@ -25,7 +25,9 @@ export interface Following {
 /** By the name of each policy that has `bindery.dev/dependencies`. */
 export async function readFollowing(source: QuerySource, ref: ObjectRef): Promise<Map<string, Following>> {
   const { caches } = source;
-  const policies = [...caches.policyIndex.names()].map((name) => caches.policy(name)).filter((each) => each.dependencies);
+  const policies = [...caches.policyIndex.names()]
+    .map((name) => caches.policy(name))
+    .filter((each) => each.dependencies);
   if (policies.length === 0 || ref.namespace === '') return new Map();
   const followers = policies.filter((policy) => followsType(policy, ref));
   if (followers.length > 0) await Promise.all([source.loadFor?.(followers), source.loadProfiles?.([])]);

@@ -14,7 +14,10 @@ const STATES: Record<HealthState, Stage['state']> = {
 };
 
 /** For an object whose present version the cluster has applied. There is no stage if that is all its health means. */
-export function healthStage(caches: HealthCaches & CacheReader<'policy'>, { contents, object, cluster }: StageInput): Stage[] {
+export function healthStage(
+  caches: HealthCaches & CacheReader<'policy'>,
+  { contents, object, cluster }: StageInput,
+): Stage[] {
   const found = caches.works.carriers(object.key, cluster).flatMap((work) => {
     const entry = entryIn(work, object.key);
     if (entry === undefined || !isApplied(work, object.key)) return [];

@@ -27,7 +27,9 @@ import type { DeliveryCaches } from '../views.js';
 import type { Change, Move, Planned } from './change.js';
 import { faultsOf } from './problems.js';
 
-export type PlanCaches = DeliveryCaches & SelectionView & CacheReader<'policyIndex' | 'profiles' | 'references' | keyof FleetFacts>;
+export type PlanCaches = DeliveryCaches &
+  SelectionView &
+  CacheReader<'policyIndex' | 'profiles' | 'references' | keyof FleetFacts>;
 
 interface DesiredObject {
   readonly object: ObjectInfo;
@@ -89,7 +91,8 @@ export class Comparison {
       const { dependencies, gaps } = needsOn(caches, selection, cluster);
       if (caches === this.after) {
         const missing = dependencies.filter(({ state, required }) => state === 'missing' && required);
-        for (const line of [...gaps, ...missing.map(describeMissing)]) this.warnings.add(`Policy ${policy.name}: ${line}.`);
+        for (const line of [...gaps, ...missing.map(describeMissing)])
+          this.warnings.add(`Policy ${policy.name}: ${line}.`);
       }
       return dependencies.map(({ ref }) => ref);
     });
@@ -116,7 +119,10 @@ export class Comparison {
 
   private planRemoval(ref: ObjectRef, cluster: string, policies: readonly string[], old?: DesiredObject): void {
     if (this.staysHeld(ref, cluster, policies) || whyProtected(this.after.cluster(cluster), ref)) return;
-    const effect = effectOf(ref, this.isKept(ref, cluster, policies) || (old !== undefined && this.isLeft(old, cluster)));
+    const effect = effectOf(
+      ref,
+      this.isKept(ref, cluster, policies) || (old !== undefined && this.isLeft(old, cluster)),
+    );
     this.planned.push({ ref, change: { cluster, action: 'remove', ...identityOf(ref), ...effect, ...usersOf(old) } });
   }
 
@@ -158,7 +164,8 @@ export class Comparison {
         if (follows === 'unknown' && !isFrozen(caches, ref)) this.lacks.policies.add(policy);
         if (follows !== 'yes' || typeof object === 'string') continue;
         const onCluster = obtain(desired, cluster, () => ({ object, policies: [], createOnly: false, usages: [] }));
-        const references = verdict === 'yes' ? undefined : caches.references?.referencesIn(policy, ref.namespace, cluster);
+        const references =
+          verdict === 'yes' ? undefined : caches.references?.referencesIn(policy, ref.namespace, cluster);
         const usage = references?.used.get(ref.key);
         if (usage) onCluster.usages.push(usage);
         onCluster.policies.push(policy);
@@ -184,7 +191,9 @@ export class Comparison {
     const carried = this.carried(object, cluster);
     const isCurrent = carried.some((each) => each.hash === stampedLike(manifest, each).hash);
     const [previous] = carried;
-    return isCurrent ? undefined : { action: 'update', manifest: previous ? stampedLike(manifest, previous) : manifest, previous };
+    return isCurrent
+      ? undefined
+      : { action: 'update', manifest: previous ? stampedLike(manifest, previous) : manifest, previous };
   }
 
   /** Whether a policy that has it there would be unable to tell whether it selects it, and so keep it. */

@@ -59,7 +59,8 @@ function mayDependOnEnvelope(policy: CompiledPolicy, name: string, versions: rea
   const objects = versions.flatMap(({ envelopes }) => envelopes.wrapped.placementOf(name)?.object ?? []);
   return objects.some(
     (object) =>
-      (isOfType(object, NAMESPACES) && (policy.namespaceClass !== undefined || policy.strategies.overrides.length > 0)) ||
+      (isOfType(object, NAMESPACES) &&
+        (policy.namespaceClass !== undefined || policy.strategies.overrides.length > 0)) ||
       followsType(policy, object) ||
       versions.some((caches) => policy.matchObject(object, caches).verdict !== 'no'),
   );

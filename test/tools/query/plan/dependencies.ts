@@ -1,6 +1,19 @@
 import { describe, expect, test } from 'vitest';
 import type { Json } from '../../../support/api.js';
-import { cluster, configMap, deployment, everything, expectComesTrue, kubectlApply, object, planned, policy, run, scene, yamlOf } from './setting.js';
+import {
+  cluster,
+  configMap,
+  deployment,
+  everything,
+  expectComesTrue,
+  kubectlApply,
+  object,
+  planned,
+  policy,
+  run,
+  scene,
+  yamlOf,
+} from './setting.js';
 
 const following = (types: string) => ({
   ...policy('web', [everything('deployments')]),
@@ -20,7 +33,10 @@ describe('dependencies', () => {
     await kubectlApply([cluster('east', {}), claim, configMap('a', {}), configMap('b', {}), web(mount('a'), disk)]);
     await scene.start();
     const user = `deployments.apps ${scene.namespace}/web`;
-    await expectComesTrue([following('configmaps,persistentvolumeclaims')], ['east add a', 'east add disk', 'east add web']);
+    await expectComesTrue(
+      [following('configmaps,persistentvolumeclaims')],
+      ['east add a', 'east add disk', 'east add web'],
+    );
 
     expect((await planned([configMap('b', {}, { value: '2' })])).changes).toEqual([]);
     const edit = await planned([configMap('a', {}, { value: '2' })]);
