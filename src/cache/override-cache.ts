@@ -7,6 +7,7 @@ import { MergeSchemas } from '../kube/merge-schemas.js';
 import type { Schema } from '../kube/schemas.js';
 import type { Catalog } from '../model/catalog.js';
 import { compileOverride, type CompiledOverride } from '../model/override/compile.js';
+import { recordOfNulls } from '../model/override/dropped-nulls.js';
 import type { Rule } from '../model/override/rule.js';
 import { obtain } from '../util/collections.js';
 import { canonicalJson } from '../util/json.js';
@@ -165,9 +166,10 @@ export class OverrideCache extends OnDemandCache<StoredOverride> {
 
 function parseOverride(object: KubeObject): StoredOverride {
   const { spec, status }: Override = object;
-  const metadata = { ...object.metadata, managedFields: undefined, annotations: undefined };
+  const annotations = recordOfNulls(object);
+  const metadata = { ...object.metadata, managedFields: undefined, annotations };
   const { name, resourceVersion, generation } = metadata;
-  const specHash = digest(canonicalJson({ spec }), 16);
+  const specHash = digest(canonicalJson({ annotations, spec }), 16);
   return { key: name, resourceVersion, generation, metadata, spec, status, specHash };
 }
 

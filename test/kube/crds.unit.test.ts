@@ -17,6 +17,7 @@ const DIGESTS: Record<string, string[]> = {
   'customtransforms.control.kubestellar.io': ['3b829ee7ed40b4fb'],
   'envelopes.bindery.dev': ['0c51d7ac1493836b', 'f3bde20d753ce9fd'],
   'kindprofiles.bindery.dev': ['840acf9f139f25ab'],
+  'overrides.bindery.dev': ['827e153776d96d45'],
   'workstatuses.control.kubestellar.io': ['bd2924161890f438'],
   'statuscollectors.control.kubestellar.io': ['853bc2532c504cc1'],
   'combinedstatuses.control.kubestellar.io': ['085ce6aaa5254969'],

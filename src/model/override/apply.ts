@@ -55,7 +55,13 @@ export function applyRules(
   return { reads: expander.reads(), failure: undefined };
 }
 
-function applyRule(object: Fields, rule: Rule, schema: Schema | undefined, expander: Expander | undefined, cost: Cost): void {
+function applyRule(
+  object: Fields,
+  rule: Rule,
+  schema: Schema | undefined,
+  expander: Expander | undefined,
+  cost: Cost,
+): void {
   if (rule.changes === undefined) throw new RuleError([], 'the rule is invalid');
   const { images, merge, jsonPatch } = rule.changes;
   const group = groupOf(String(object.apiVersion));
@@ -65,7 +71,8 @@ function applyRule(object: Fields, rule: Rule, schema: Schema | undefined, expan
     if (index >= 0) throw new RuleError(['jsonPatch', index], SECRET_DATA);
   }
   const touchesMetadata =
-    merge?.metadata !== undefined || jsonPatch.some(({ path, from }) => path[0] === 'metadata' || from?.[0] === 'metadata');
+    merge?.metadata !== undefined ||
+    jsonPatch.some(({ path, from }) => path[0] === 'metadata' || from?.[0] === 'metadata');
   const marks = touchesMetadata ? ownMarksOf(object) : undefined;
 
   if (images.length > 0) {

@@ -5,6 +5,7 @@ import type { Catalog } from '../catalog.js';
 import { Clause } from '../policy/clause.js';
 import { compileSelectors, matchesAnything, matchLabels, whyNotLabels } from '../policy/selector.js';
 import { either, type Verdict } from '../policy/verdict.js';
+import { droppedNulls } from './dropped-nulls.js';
 import { positionText, type Findings, type Position } from './fault.js';
 import { checkImageChange } from './images.js';
 import { excessIn } from './limits.js';
@@ -29,13 +30,15 @@ export interface CompiledOverride {
 }
 
 /** The Override must have passed its CRD's schema. */
-export function compileOverride({ metadata, spec }: Override, catalog: Catalog): CompiledOverride {
+export function compileOverride(override: Override, catalog: Catalog): CompiledOverride {
+  const { metadata, spec } = override;
   const { name, uid, generation = 0 } = metadata;
   const warnings: string[] = [];
   const excess = excessIn(spec) ?? (Array.isArray(spec?.rules) ? undefined : 'spec.rules is missing; list the rules.');
+  const context = { override: name, catalog, warnings, dropped: droppedNulls(override) };
   const rules =
     excess === undefined
-      ? (spec?.rules ?? []).map((rule, index) => compileRule(rule, name, index, catalog, warnings))
+      ? (spec?.rules ?? []).map((rule, index) => compileRule(rule, index, context))
       : [unreadRule(name, excess)];
   return { name, uid, generation, rules, problems: rules.flatMap((rule) => rule.problems), warnings };
 }
@@ -48,17 +51,33 @@ function unreadRule(override: string, problem: string): Rule {
   return { override, index: 0, hash: '', problems: [problem], changes: undefined, ...needs, ...matchers };
 }
 
-function compileRule(spec: OverrideRule, override: string, index: number, catalog: Catalog, warnings: string[]): Rule {
+interface Context {
+  readonly override: string;
+  readonly catalog: Catalog;
+  readonly warnings: string[];
+  readonly dropped: readonly Position[][];
+}
+
+function compileRule(spec: OverrideRule, index: number, { override, catalog, warnings, dropped }: Context): Rule {
   const at = ['spec', 'rules', index];
   const errors: string[] = [];
   const doubts: string[] = [];
-  const noteIn = (list: string[]) => (where: Position, message: string): void => {
-    if (list.length < MAX_FINDINGS_PER_RULE) list.push(`${storable(positionText(where), 300)}: ${message}.`);
-  };
+  const noteIn =
+    (list: string[]) =>
+    (where: Position, message: string): void => {
+      if (list.length < MAX_FINDINGS_PER_RULE) list.push(`${storable(positionText(where), 300)}: ${message}.`);
+    };
   const findings: Findings = { error: noteIn(errors), warning: noteIn(doubts) };
+  for (const place of dropped[index] ?? []) {
+    findings.error(
+      [...at, ...place],
+      'kubectl apply drops a null, so this would delete nothing; write {$patch: delete}',
+    );
+  }
   const changes = compileChanges(spec, at, findings);
   for (const field of ['clusterSelectors', 'objects'] as const) {
-    if (spec[field]?.length === 0) findings.warning([...at, field], 'an empty list matches nothing; leave it out to match all');
+    if (spec[field]?.length === 0)
+      findings.warning([...at, field], 'an empty list matches nothing; leave it out to match all');
   }
   warnings.push(...doubts);
 
@@ -119,8 +138,10 @@ function compileChanges(spec: OverrideRule, at: Position, findings: Findings): C
     const here = [...at, 'jsonPatch', index];
     checkValue(written.value, [...here, 'value'], expands, findings);
     const operation = compileOperation(written, here, findings);
-    if (namesSecrets && [operation?.path[0], operation?.from?.[0]].some(isSecretData)) findings.error(here, SECRET_DATA);
-    if (expands && `${written.path} ${written.from}`.includes('{{')) findings.error(here, 'a path cannot be a template');
+    if (namesSecrets && [operation?.path[0], operation?.from?.[0]].some(isSecretData))
+      findings.error(here, SECRET_DATA);
+    if (expands && `${written.path} ${written.from}`.includes('{{'))
+      findings.error(here, 'a path cannot be a template');
     return operation ?? [];
   });
   return { images, merge: hasMerge ? merge : undefined, jsonPatch: operations };

@@ -40,7 +40,12 @@ export function checkImageChange(change: ImageChange, at: Position, expands: boo
 }
 
 /** Changes the object in place. The changes have had their templates expanded. */
-export function applyImageChanges(object: Fields, changes: readonly ImageChange[], expanded: boolean, cost: Cost): void {
+export function applyImageChanges(
+  object: Fields,
+  changes: readonly ImageChange[],
+  expanded: boolean,
+  cost: Cost,
+): void {
   for (const [index, change] of expanded ? changes.entries() : []) {
     const [field, problem] = problemsIn(change)[0] ?? [];
     if (field && problem) throw new RuleError(['images', index, field], problem);

@@ -25,7 +25,7 @@ export function checkMerge(merge: Fields, at: Position, findings: Findings): voi
       } else if (OTHER_DIRECTIVES.test(key)) {
         findings.error([...here, key], `this directive is not supported; use ${DIRECTIVE}: replace, or jsonPatch`);
       } else {
-        const fix = `kubectl and the API server can drop a null before Bindery sees it; write {${DIRECTIVE}: delete}`;
+        const fix = `kubectl apply drops a null, unless it has --server-side; write {${DIRECTIVE}: delete}`;
         if (item === null) findings.warning([...here, key], fix);
         visit(item, [...path, key]);
       }
@@ -82,7 +82,8 @@ class Merger {
       this.at.push(index);
       this.cost.step(this.at, merges ? items.length : 1);
       if (merges && schema && key !== undefined) items = this.withItem(items, item, key, schema);
-      else if (directiveOf(item) === 'delete') this.fail('this list is replaced whole; list the items to keep, or use jsonPatch');
+      else if (directiveOf(item) === 'delete')
+        this.fail('this list is replaced whole; list the items to keep, or use jsonPatch');
       else if (!merges || !items.includes(item)) items.push(this.value(undefined, item, schema?.items));
       this.at.pop();
     }

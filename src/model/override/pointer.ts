@@ -24,7 +24,9 @@ export function pointerText(keys: readonly string[]): string {
 export function follow(root: unknown, keys: readonly string[]): { value: unknown } | { missing: string } {
   let value = root;
   for (const [index, key] of keys.entries()) {
-    const present = Array.isArray(value) ? isIndex(key, value.length - 1) : isRecord(value) && Object.hasOwn(value, key);
+    const present = Array.isArray(value)
+      ? isIndex(key, value.length - 1)
+      : isRecord(value) && Object.hasOwn(value, key);
     if (!present) return { missing: pointerText(keys.slice(0, index + 1)) };
     value = (value as Record<string, unknown>)[key];
   }

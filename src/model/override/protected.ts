@@ -40,10 +40,13 @@ export function whyBadMetadata(object: Fields): string | undefined {
     const all = metadata[field] ?? {};
     if (!isRecord(all)) return `metadata.${field} must be a map`;
     for (const [key, value] of Object.entries(all)) {
-      if (typeof value !== 'string') return `metadata.${field} holds only strings; put the value of ${quote(key)} in quotes`;
+      if (typeof value !== 'string')
+        return `metadata.${field} holds only strings; put the value of ${quote(key)} in quotes`;
       // The server reads the key of an annotation without regard to case.
-      if (!isLabelKey(field === 'labels' ? key : key.toLowerCase())) return `${quote(key)} cannot be a key of metadata.${field}`;
-      if (field === 'labels' && !isLabelValue(value)) return `the label ${quote(key)} gets an invalid value; ${SPELLING}`;
+      if (!isLabelKey(field === 'labels' ? key : key.toLowerCase()))
+        return `${quote(key)} cannot be a key of metadata.${field}`;
+      if (field === 'labels' && !isLabelValue(value))
+        return `the label ${quote(key)} gets an invalid value; ${SPELLING}`;
     }
   }
   return undefined;

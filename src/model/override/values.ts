@@ -24,7 +24,10 @@ export function checkValue(value: unknown, at: Position, expands: boolean, findi
   const entries: [string | number, unknown][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
   if (isCast(value)) {
     if (entries.length > 1 || typeof entries[0]?.[1] !== 'string') {
-      return findings.error(at, `${NUMBER} and ${BOOLEAN} stand alone and take a string, as in {${NUMBER}: '{{ .size }}'}`);
+      return findings.error(
+        at,
+        `${NUMBER} and ${BOOLEAN} stand alone and take a string, as in {${NUMBER}: '{{ .size }}'}`,
+      );
     }
     if (!expands) return findings.error(at, `${NUMBER} and ${BOOLEAN} need expandTemplates: true on the rule`);
   }

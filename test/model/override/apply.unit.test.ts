@@ -37,7 +37,11 @@ describe('images', () => {
       ephemeralContainers: [{ image }],
       volumes: [{ image: { reference: image } }, { rbd: { image: 'a' } }],
     });
-    const spec = (image: string) => ({ image: 'a', jobTemplate: { spec: { template: { spec: pod(image) } } }, sets: [pod(image)] });
+    const spec = (image: string) => ({
+      image: 'a',
+      jobTemplate: { spec: { template: { spec: pod(image) } } },
+      sets: [pod(image)],
+    });
     expect(patched(widget(spec('a')), [{ images: [{ name: 'a', tag: '2' }] }]).spec).toEqual(spec('a:2'));
   });
 
@@ -50,11 +54,21 @@ describe('images', () => {
 });
 
 test.each<[string, Json, Json, Json]>([
-  ['maps are merged and lists replaced', { a: { b: 1, c: [1, 2] } }, { a: { c: [3], d: 4 } }, { a: { b: 1, c: [3], d: 4 } }],
+  [
+    'maps are merged and lists replaced',
+    { a: { b: 1, c: [1, 2] } },
+    { a: { c: [3], d: 4 } },
+    { a: { b: 1, c: [3], d: 4 } },
+  ],
   ['null and $patch delete', { a: 1, b: [1], c: 1 }, { a: null, b: { $patch: 'delete' } }, { c: 1 }],
   ['$patch replaces', { a: { b: 1 } }, { a: { $patch: 'replace', c: 1 } }, { a: { c: 1 } }],
   ['a deletion leaves no empty map', {}, { a: { b: { $patch: 'delete' } }, c: {} }, { c: {} }],
-  ['inherited names are ordinary keys', {}, { constructor: { prototype: { a: 1 } } }, { constructor: { prototype: { a: 1 } } }],
+  [
+    'inherited names are ordinary keys',
+    {},
+    { constructor: { prototype: { a: 1 } } },
+    { constructor: { prototype: { a: 1 } } },
+  ],
   ['64-bit integers survive', { a: BIG }, { b: -BIG }, { a: BIG, b: -BIG }],
 ])('merging into a custom resource: %s', (_promise, spec, merge, expected) => {
   expect(patched(widget(spec), [{ merge: { spec: merge } }]).spec).toEqual(expected);
@@ -75,10 +89,34 @@ describe('jsonPatch', () => {
     [[{ op: 'replace', path: '/spec/list/1', value: BIG }], { list: ['a', BIG] }],
     [[{ op: 'move', from: '/spec/list/0', path: '/spec/list/1' }], { list: ['b', 'a'] }],
     [[{ op: 'move', from: '/spec/list/0', path: '/spec/list/2', optional: true }], {}],
-    [[{ op: 'copy', from: '/spec/big', path: '/spec/copy' }, { op: 'add', path: '/spec/copy/0', value: 1 }], { copy: [1, BIG] }],
-    [[{ op: 'test', path: '/spec/big', value: [BIG] }, { op: 'add', path: '/spec/x', value: 1 }], { x: 1 }],
-    [[{ op: 'test', path: '/spec/big', value: [BIG - 1n], optional: true }, { op: 'add', path: '/spec/x', value: 1 }], {}],
-    [[{ op: 'remove', path: '/spec/no/such', optional: true }, { op: 'add', path: '/spec/x', value: 1 }], { x: 1 }],
+    [
+      [
+        { op: 'copy', from: '/spec/big', path: '/spec/copy' },
+        { op: 'add', path: '/spec/copy/0', value: 1 },
+      ],
+      { copy: [1, BIG] },
+    ],
+    [
+      [
+        { op: 'test', path: '/spec/big', value: [BIG] },
+        { op: 'add', path: '/spec/x', value: 1 },
+      ],
+      { x: 1 },
+    ],
+    [
+      [
+        { op: 'test', path: '/spec/big', value: [BIG - 1n], optional: true },
+        { op: 'add', path: '/spec/x', value: 1 },
+      ],
+      {},
+    ],
+    [
+      [
+        { op: 'remove', path: '/spec/no/such', optional: true },
+        { op: 'add', path: '/spec/x', value: 1 },
+      ],
+      { x: 1 },
+    ],
   ])('operations %# change only what they name', (operations, changed) => {
     expect(patched(widget(spec), patch(...operations)).spec).toEqual({ ...spec, ...changed });
   });
@@ -124,7 +162,11 @@ test('many rules on a large object run out of steps', () => {
 
 test("images, merge and jsonPatch run in that order, and leave the rule's own values alone", () => {
   const { rules } = compile({
-    jsonPatch: [{ op: 'add', path: '/spec/x', value: [] }, { op: 'add', path: '/spec/x/-', value: 1 }, { op: 'add', path: '/spec/containers/-', value: {} }],
+    jsonPatch: [
+      { op: 'add', path: '/spec/x', value: [] },
+      { op: 'add', path: '/spec/x/-', value: 1 },
+      { op: 'add', path: '/spec/containers/-', value: {} },
+    ],
     merge: { spec: { containers: [{ image: 'a' }] } },
     images: [{ name: 'a', tag: '2' }],
   });
@@ -144,7 +186,10 @@ describe('templates', () => {
     [[{ $boolean: '{{ eq .a "x" }}' }], 'y', [false]],
     ['{{ .a }}', '{{ .b }}', '{{ .b }}'],
   ])('%j with a=%j', (value, a, expected) => {
-    expect(patched(widget({ own: '{{ .a }}' }), merging(value), { a }).spec).toEqual({ own: '{{ .a }}', value: expected });
+    expect(patched(widget({ own: '{{ .a }}' }), merging(value), { a }).spec).toEqual({
+      own: '{{ .a }}',
+      value: expected,
+    });
   });
 
   test.each<[Json, string]>([
@@ -170,7 +215,9 @@ test.each<[Json, string]>([
   [{ jsonPatch: [{ op: 'test', path: '/data/a', value: 'YQ==', optional: true }] }, 'jsonPatch[0]'],
 ])("%j cannot reach a Secret's data", (rule, field) => {
   const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a', labels: {} }, data: { a: 'YQ==' } };
-  expect(patched(secret, [rule])).toContain(`spec.rules[0].${field}: an Override cannot read or change a Secret's data`);
+  expect(patched(secret, [rule])).toContain(
+    `spec.rules[0].${field}: an Override cannot read or change a Secret's data`,
+  );
 });
 
 test.each<[Json, string]>([

@@ -38,14 +38,26 @@ test.each<[Json, string]>([
   [{ merge: { $patch: 'replace' } }, ".merge: an Override cannot change an object's"],
   [{ merge: { metadata: { ownerReferences: [] } } }, '.merge.metadata.ownerReferences: of metadata, only labels'],
   [{ merge: { status: { a: 1 } } }, '.merge.status: a status is never delivered'],
-  [{ merge: { metadata: { labels: { 'bindery.dev/managed': 'no' } } } }, '.merge.metadata.labels["bindery.dev/managed"]: an'],
-  [op({ op: 'remove', path: '/metadata/annotations/bindery.dev~1drift' }), '.jsonPatch[0].path: an Override cannot change B'],
+  [
+    { merge: { metadata: { labels: { 'bindery.dev/managed': 'no' } } } },
+    '.merge.metadata.labels["bindery.dev/managed"]: an',
+  ],
+  [
+    op({ op: 'remove', path: '/metadata/annotations/bindery.dev~1drift' }),
+    '.jsonPatch[0].path: an Override cannot change B',
+  ],
   [ofSecrets({ merge: { stringData: { a: 'b' } } }), ".merge: an Override cannot read or change a Secret's data"],
-  [ofSecrets(op({ op: 'test', path: '/data/a', value: '' })), '.jsonPatch[0]: an Override cannot read or change a Secret'],
+  [
+    ofSecrets(op({ op: 'test', path: '/data/a', value: '' })),
+    '.jsonPatch[0]: an Override cannot read or change a Secret',
+  ],
   [{ merge: { spec: { $patch: 'remove' } } }, '.merge.spec["$patch"]: write delete or replace'],
   [{ merge: { spec: { $retainKeys: [] } } }, '.merge.spec["$retainKeys"]: this directive is not supported'],
   [templated({ spec: { a: ['{{ if .a }}'] } }), '.merge.spec.a[0]: the template is invalid: an {{end}} is missing'],
-  [templated({ a: '{{ .a | int }}' }), '.merge.a: the template is invalid: there is no such function: "int"; write {$number'],
+  [
+    templated({ a: '{{ .a | int }}' }),
+    '.merge.a: the template is invalid: there is no such function: "int"; write {$number',
+  ],
   [templated({ a: { $number: '1', b: 1 } }), '.merge.a: $number and $boolean stand alone'],
   [{ merge: { a: { $number: '{{ .a }}' } } }, '.merge.a: $number and $boolean need expandTemplates'],
   [image({ from: 'docker.io' }), '.images[0]: it changes nothing'],
@@ -100,7 +112,11 @@ test('what is not known holds an object back, and so does a fault in a rule that
   expect(match([{ ...SOUND, ...onEast }], DEPLOYMENTS, 'new')).toBe('unknown');
   expect(match([{ ...SOUND, objects: [{ namespaceSelectors: [{ matchLabels: { a: 'b' } }] }] }])).toBe('unknown');
   const invalid = [{ ...op({ op: 'remove' }), ...onEast, ...deployments }];
-  expect([match(invalid), match(invalid, CONFIG_MAPS), match(invalid, DEPLOYMENTS, 'west')]).toEqual(['broken', [], []]);
+  expect([match(invalid), match(invalid, CONFIG_MAPS), match(invalid, DEPLOYMENTS, 'west')]).toEqual([
+    'broken',
+    [],
+    [],
+  ]);
   const misspelt = [{ ...SOUND, objects: [{ resources: ['deploymnets'] }] }];
   expect([match(misspelt), match(misspelt, CONFIG_MAPS)]).toEqual(['broken', []]);
 });
@@ -122,4 +138,16 @@ test("a rule's hash follows its changes, and not its selectors, its place or the
     { merge: { a: '{{ .a }}', b: 2n ** 60n }, expandTemplates: true },
   ).rules.map(({ hash }) => hash);
   expect(hashes.map((hash) => hashes.indexOf(hash))).toEqual([0, 0, 2, 3]);
+});
+
+test.each<[string, Json, number]>([
+  ['was dropped', { list: [{ b: 1 }] }, 1],
+  ['was kept', { list: [{ a: null, b: 1 }] }, 0],
+  ['is of a rule that has been edited since', { list: [{ b: 2 }] }, 0],
+])("a null in kubectl's record that %s", (_what, merge, errors) => {
+  const record = JSON.stringify(overrideOf({ merge: { list: [{ a: null, b: 1 }] } }));
+  const override = overrideOf({ merge });
+  override.metadata.annotations = { 'kubectl.kubernetes.io/last-applied-configuration': record };
+  const dropped = expect.stringContaining('spec.rules[0].merge.list[0].a: kubectl apply drops a null');
+  expect(validateOverride(override, { catalog, apiGroups: undefined }).errors).toEqual(Array(errors).fill(dropped));
 });

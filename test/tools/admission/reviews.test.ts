@@ -31,6 +31,11 @@ const profile = (name: string, ...tests: string[]) => ({
   ...object('KindProfile', name, { health: tests.map((healthy) => ({ healthy })) }),
   apiVersion: 'bindery.dev/v1alpha1',
 });
+const OVERRIDES = '/apis/bindery.dev/v1alpha1/overrides';
+const override = (rule: Json) => ({
+  ...object('Override', 'trial', { rules: [rule] }),
+  apiVersion: 'bindery.dev/v1alpha1',
+});
 const calls = () => fleet.replicas.reduce((total, replica) => total + replica.calls, 0);
 let fleet: Fleet;
 
@@ -68,6 +73,18 @@ test.each<[string, string, Json, string]>([
   ],
   ["a Binding of Bindery's own objects", BINDINGS, binding({ namespace: 'bindery-system' }), 'never travel'],
   ['a Binding of an impossible type', BINDINGS, binding({ resource: 'configmap' }), 'no API serves'],
+  [
+    'a bad patch',
+    OVERRIDES,
+    override({ jsonPatch: [{ op: 'remove', path: 'spec' }] }),
+    'spec.rules[0].jsonPatch[0].path: it must',
+  ],
+  [
+    'a bad template',
+    OVERRIDES,
+    override({ expandTemplates: true, merge: { a: '{{' } }),
+    'spec.rules[0].merge.a: the template',
+  ],
   ['a bad expression', COLLECTORS, collector({ filter: '1 +' }), 'filter'],
   ['a bad health rule', PROFILES, profile('pods', 'self.up'), 'spec.health[0].healthy: line 1, column 1'],
   ['a profile for Secrets', PROFILES, profile('secrets', 'true'), 'Secrets can have no profile'],
@@ -98,6 +115,7 @@ test.each<[string, string, Json, string]>([
   ['a clause for everything', POLICIES, policy({ resources: ['*'] }), 'selects everything on the hub'],
   ['an empty selector alone', POLICIES, policy({ objectSelectors: [{}] }), 'selects everything on the hub'],
   ['a whole group', POLICIES, policy({ apiGroup: 'apps' }), 'selects everything in API group "apps".'],
+  ['a null in a merge', OVERRIDES, override({ merge: { a: null } }), 'spec.rules[0].merge.a: kubectl apply drops'],
   ['a Binding whose CRD may come', BINDINGS, binding({ group: 'example.test', resource: 'widgets' }), 'no API serves'],
   [
     'a transform of an unknown type',

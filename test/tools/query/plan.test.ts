@@ -7,3 +7,5 @@ import './plan/takeovers.js';
 import './plan/obstacles.js';
 import './plan/envelopes.js';
 import './plan/dependencies.js';
+import './plan/merge-keys.js';
+import './plan/overrides.js';

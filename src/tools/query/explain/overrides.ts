@@ -62,7 +62,9 @@ function whySkipped({ caches, contents, object, cluster }: StageInput, name: str
   return policy.strategies.overrides.flatMap((override) => {
     const rules = caches.overrides.compiled(override, caches.catalog)?.rules ?? [];
     const reasons = rules.flatMap((rule) => rule.whyNot(object, cluster, caches) ?? []);
-    return reasons.length < rules.length ? [] : [`no rule of Override ${override} matches: ${someOf(reasons) || 'it has none'}`];
+    return reasons.length < rules.length
+      ? []
+      : [`no rule of Override ${override} matches: ${someOf(reasons) || 'it has none'}`];
   });
 }
 

@@ -20,13 +20,19 @@ export interface Rendered {
  * What a cluster is to hold of an object or, with `only`, what that policy alone would make of it. Rejects with the
  * cause if it gets nothing, or keeps what it has.
  */
-export async function renderObject(source: QuerySource, query: Query & { cluster: string }, only?: string): Promise<Rendered> {
+export async function renderObject(
+  source: QuerySource,
+  query: Query & { cluster: string },
+  only?: string,
+): Promise<Rendered> {
   const { cluster } = query;
   const { live, policies, caches } = await readSubject(source, query);
   const { ref, info, body } = live;
   if (live.frozen !== undefined) throw new Error(`${describe(ref)} is frozen: ${live.frozen}`);
   if (info === undefined) {
-    throw new Error(`${describe(ref)} does not exist on the hub. Check its name${ref.namespace && ' and --namespace'}.`);
+    throw new Error(
+      `${describe(ref)} does not exist on the hub. Check its name${ref.namespace && ' and --namespace'}.`,
+    );
   }
   if (caches.cluster(cluster) === 'absent') throw new Error(`There is no ManagedCluster ${cluster}.`);
   const senders = policies.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => caches.policy(name));
@@ -34,7 +40,10 @@ export async function renderObject(source: QuerySource, query: Query & { cluster
   if (senders.length === 0 || (only !== undefined && chosen === undefined)) {
     const gaps = [...live.unknown, ...gapsIn(caches, [caches.clusters])];
     const [who, what] = [only === undefined ? 'No policy sends' : `Policy ${only} does not send`, describe(ref)];
-    const outcome = gaps.length > 0 ? `Cannot tell what sends ${what} to ${cluster}: ${someOf(gaps)}` : `${who} ${what} to ${cluster}`;
+    const outcome =
+      gaps.length > 0
+        ? `Cannot tell what sends ${what} to ${cluster}: ${someOf(gaps)}`
+        : `${who} ${what} to ${cluster}`;
     throw new Error(`${outcome}. "bindery explain" says more.`);
   }
 
@@ -48,12 +57,17 @@ export async function renderObject(source: QuerySource, query: Query & { cluster
     const result = contents.rendering(info, cluster, policy);
     if (typeof result === 'string') return `${describe(ref)} could not be read. Try again.`;
     if (!('problem' in result)) return result;
-    const read = [caches.transforms, caches.properties, caches.overrides, caches.works].filter(({ failure }) => failure);
+    const read = [caches.transforms, caches.properties, caches.overrides, caches.works].filter(
+      ({ failure }) => failure,
+    );
     return [result.problem, ...(result.state === 'unknown' ? gapsIn(caches, read) : [])].join(' ');
   };
   const contents = contentsOf(caches);
   // A policy that no other may be placed beside has no rival.
-  const rendering = await renderingBy(chosen ? contentsOf(cachesWith(caches, { placementOf: () => 'no' })) : contents, chosen);
+  const rendering = await renderingBy(
+    chosen ? contentsOf(cachesWith(caches, { placementOf: () => 'no' })) : contents,
+    chosen,
+  );
   if (typeof rendering === 'string') throw new Error(rendering);
 
   const warnings: string[] = [];

@@ -1,8 +1,10 @@
-import { OVERRIDES, type Override } from '../../../api/override.js';
+import { LAST_APPLIED } from '../../../api/marks.js';
+import { OVERRIDES } from '../../../api/override.js';
 import { POLICIES } from '../../../api/well-known.js';
 import type { AnyCache } from '../../../cache/cache.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import { validateOverride } from '../../../model/override/validate.js';
+import { stringifyJson } from '../../../util/json.js';
 import type { Observer } from '../observer.js';
 import { isOfType, type Edit } from './edits.js';
 import type { Simulation } from './simulation.js';
@@ -20,7 +22,11 @@ export async function loadOverrides(observer: Observer, simulation: Simulation):
  * Loads what the rules of any policy read, since it may share an object with these. Resolves to the caches without
  * which these cannot be planned at all.
  */
-export async function loadRuleInputs(observer: Observer, simulation: Simulation, names: readonly string[]): Promise<AnyCache[]> {
+export async function loadRuleInputs(
+  observer: Observer,
+  simulation: Simulation,
+  names: readonly string[],
+): Promise<AnyCache[]> {
   const { caches } = observer;
   const versions = [caches, simulation.caches];
   if (names.length === 0 || versions.every(({ policyIndex }) => policyIndex.overriding.size === 0)) return [];
@@ -36,21 +42,32 @@ export async function loadRuleInputs(observer: Observer, simulation: Simulation,
     rules.some((rule) => rule.readsNamespaces) && observer.load(caches.namespaces),
     mayShare && observer.load(caches.works),
   ]);
-  return simulation.versionsOf(names).some(({ strategies }) => strategies.overrides.length > 0) ? [caches.overrides] : [];
+  return simulation.versionsOf(names).some(({ strategies }) => strategies.overrides.length > 0)
+    ? [caches.overrides]
+    : [];
 }
 
 /** What the webhook would say of an Override from the files, and whether a policy from them would wait for one. */
-export function remarksOnOverrides({ ref, next }: Edit, after: OverrideCaches): { errors: string[]; warnings: string[] } {
+export function remarksOnOverrides(
+  { ref, next, input }: Edit,
+  after: OverrideCaches,
+): { errors: string[]; warnings: string[] } {
   const { overrides, catalog, policyIndex } = after;
   if (isOfType(ref, POLICIES)) {
     const names = after.policy(ref.name).strategies.overrides;
     const missing = overrides.synced ? names.filter((name) => !overrides.items.has(name)) : [];
-    const errors = missing.map((name) => `it would wait for Override ${name}, which neither the hub nor the files have.`);
+    const errors = missing.map(
+      (name) => `it would wait for Override ${name}, which neither the hub nor the files have.`,
+    );
     return { errors, warnings: [] };
   }
   if (!isOfType(ref, OVERRIDES)) return { errors: [], warnings: [] };
-  const { errors, warnings } = validateOverride(next as Override, { catalog, apiGroups: undefined });
-  const isNamed = [...policyIndex.overriding.values()].some(({ strategies }) => strategies.overrides.includes(ref.name));
+  // kubectl records the file even if nothing else changes, and only that record shows the nulls that it drops.
+  const metadata = { ...next.metadata, annotations: { [LAST_APPLIED]: stringifyJson(input.manifest) } };
+  const { errors, warnings } = validateOverride({ ...next, metadata }, { catalog, apiGroups: undefined });
+  const isNamed = [...policyIndex.overriding.values()].some(({ strategies }) =>
+    strategies.overrides.includes(ref.name),
+  );
   const unused = isNamed ? [] : ['no policy names it in bindery.dev/overrides, so it has no effect.'];
   return { errors: [...errors], warnings: [...warnings, ...unused] };
 }
