@@ -31,6 +31,11 @@ export interface Followed {
   readonly kept: boolean;
 }
 
+/** Whether the object goes to this one of its policy's destinations, which only a dependency may not. */
+export function goesTo(entry: SelectedObject | undefined, cluster: string): entry is SelectedObject {
+  return entry !== undefined && (entry.followed?.clusters.has(cluster) ?? true);
+}
+
 /** Adds the dependencies of what a policy selects to its selection. */
 export interface Follower {
   readonly busy: boolean;

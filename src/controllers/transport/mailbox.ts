@@ -3,7 +3,7 @@ import type { KubeObject } from '../../api/object.js';
 import type { FleetFacts } from '../../model/facts.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import type { Decision, SelectedObject } from '../../model/resolution.js';
+import { goesTo, type Decision, type SelectedObject } from '../../model/resolution.js';
 import { matchesDraft, sameManifestEntry, type Draft } from '../../model/work/draft.js';
 import { workKey } from '../../model/work/names.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
@@ -135,7 +135,7 @@ export class Mailbox {
     const isDestination = destinations.has(this.cluster);
     const selected = (key: string): SelectedObject | undefined => {
       const entry = isDestination ? entries.get(key) : undefined;
-      return entry?.followed?.clusters.has(this.cluster) === false ? undefined : entry;
+      return goesTo(entry, this.cluster) ? entry : undefined;
     };
     const bindingUid = caches.bindings.items.get(name)?.metadata.uid;
     return { policy, cluster: this.cluster, isDestination, selected, bindingUid };

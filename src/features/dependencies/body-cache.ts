@@ -24,7 +24,10 @@ export class BodyCache {
   constructor(
     private readonly manager: Pick<Manager, 'caches' | 'services' | 'addActor'>,
     private readonly onChange: (namespace: string) => void,
-  ) {}
+  ) {
+    // No actor can be added once the session has ended.
+    manager.caches.on('close', () => (this.send = () => undefined));
+  }
 
   get(object: ObjectInfo): Manifest | Gap {
     const known = this.bodies.get(object);

@@ -18,6 +18,7 @@ import {
   type DeliveryTotals,
   type LimitDecision,
 } from '../../model/removal-record.js';
+import { goesTo } from '../../model/resolution.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 import { Debounce } from '../../runtime/debounce.js';
@@ -126,7 +127,8 @@ export class RemovalLimiter implements PolicyGate {
     const { caches } = this;
     const { name } = this.actor;
     const { entries, destinations } = this.actor.selection;
-    const isSelected = ({ key, cluster }: Delivery): boolean => entries.has(key) && destinations.has(cluster);
+    const isSelected = ({ key, cluster }: Delivery): boolean =>
+      destinations.has(cluster) && goesTo(entries.get(key), cluster);
     const totals = totalsOf(caches, deliveriesOf(caches, name), isSelected);
     return { ...totals, unwanted: [...totals.unwanted, ...replacementsOf(caches, name).filter(isSelected)] };
   }

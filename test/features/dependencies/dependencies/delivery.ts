@@ -96,6 +96,12 @@ test('each cluster gets only what its own rendering refers to, and a Secret neve
 
   await scene.api.patch(`${CLUSTERS}/one`, { metadata: { labels: { tier: 'two' } } });
   await scene.expectMailbox('one', ['web', 'db-one', 'db-two', 'dropped', 'sentinel']);
+
+  // A limit counts a dependency that leaves only one of its clusters.
+  await scene.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/max-removals': '2' } } });
+  await scene.expectCondition('web', { type: 'RemovalsHeld', message: expect.stringMatching(/^4 removals/) });
+  await scene.api.patch(`${CLUSTERS}/two`, { metadata: { labels: { tier: 'one' } } });
+  await scene.expectCondition('web', { type: 'RemovalsHeld', message: expect.stringMatching(/^5 removals/) });
 });
 
 test("a KindProfile's references follow, from an Envelope too, and a faulty profile removes nothing", async () => {
