@@ -35,7 +35,14 @@ function isWorkloadApplied(caches: CoreCaches, policy: string, cluster: string):
   // The Binding shows what has not reached a work yet.
   const { entries, destinations } = contentsOfCached(binding);
   const carried = new Set(works.flatMap((work) => work.entries.map(({ ref }) => ref.key)));
-  const isMissing = (key: string): boolean => !carried.has(key) && isAwaited(caches, refOfKey(key));
+  const compiled = caches.policy(policy);
+  // The Binding also lists the dependencies that go only to other clusters.
+  const goesElsewhere = (ref: ObjectRef): boolean =>
+    compiled.dependencies !== undefined &&
+    compiled.matchObject(ref, caches).verdict === 'no' &&
+    caches.follows(compiled, ref, cluster) === 'no';
+  const isMissing = (key: string): boolean =>
+    !carried.has(key) && isAwaited(caches, refOfKey(key)) && !goesElsewhere(refOfKey(key));
   return destinations.has(cluster) && ![...entries.keys()].some(isMissing);
 }
 

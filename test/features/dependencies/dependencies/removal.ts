@@ -148,6 +148,7 @@ test('a typo or a lost annotation freezes, a limit holds, and what a kept worklo
   await scene.expectError('web', /was in force and has gone/);
   await annotatePolicy('web', { [DEPENDENCIES]: 'configmaps' });
   await scene.expectCondition('web', { type: 'RemovalsHeld', status: 'True', message: expect.stringContaining('/db') });
+  await editThrough(scene, 'settings');
   expectNeverAbsent(await history(), 'east', all);
   await annotatePolicy('web', { 'bindery.dev/max-removals': null });
   await expectGoneFrom(east, scene.path('secrets', 'db'));
