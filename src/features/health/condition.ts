@@ -41,7 +41,7 @@ export function healthOutcome(
   }
   let causes = '';
   for (const [cause, names] of [...byCause].slice(0, MOST_CAUSES)) {
-    const sentence = `${names.length > 1 ? 'Clusters' : 'Cluster'} ${someOf(names)}: ${cause}. `;
+    const sentence = `Cluster${names.length > 1 ? 's' : ''} ${someOf(names)}: ${cause}. `;
     if (causes !== '' && causes.length + sentence.length > MOST_CAUSE_LENGTH) break;
     causes += sentence;
   }

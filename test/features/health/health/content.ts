@@ -3,9 +3,8 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { eventually, until, type Json } from '../../../support/api.js';
 import { crdOf, CRDS } from '../../../support/crds.js';
 import { expectOn } from '../../../support/members.js';
-import { useReplicas } from '../../../support/replica-pair.js';
 import { POLICIES, workPath } from '../../../support/scene.js';
-import { all, east, expectHealth, inGroup, joinEast, record, scene, verdictIn } from './setting.js';
+import { all, east, expectHealth, inGroup, joinEast, record, replicas, scene, verdictIn } from './setting.js';
 
 const BINDERY = '/apis/bindery.dev/v1alpha1';
 
@@ -33,8 +32,6 @@ async function widgets(...clusters: { api: typeof scene.api }[]) {
 }
 
 describe('health follows the content', () => {
-  const replicas = useReplicas(scene);
-
   test('a large object that two replicas deliver, through an edit, drift, deletion, an outage and a new profile', async () => {
     const { group, collection, path, widget, report } = await widgets(scene, east);
     const member = await joinEast();

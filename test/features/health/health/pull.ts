@@ -1,14 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { policyShard } from '../../../../src/model/shard.js';
 import { eventually, until, type Json } from '../../../support/api.js';
-import { SHARD_LABEL, useReplicas } from '../../../support/replica-pair.js';
+import { SHARD_LABEL } from '../../../support/replica-pair.js';
 import { reportApplied } from '../../../support/works.js';
 import { podTemplate, rolledOut, useStatus } from '../../status/return-support.js';
-import { all, expectHealth, record, scene } from './setting.js';
+import { all, expectHealth, record, replicas, scene } from './setting.js';
 
 describe('a pull member', () => {
   const status = useStatus(scene);
-  const replicas = useReplicas(scene);
 
   test("is Unknown without its add-on, and an old status never passes for an edit's, even one made during a restart", async () => {
     await scene.cluster('edge');

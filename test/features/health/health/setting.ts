@@ -1,6 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
 import { eventually, until, type Json } from '../../../support/api.js';
 import { addMember } from '../../../support/members.js';
+import { useReplicas } from '../../../support/replica-pair.js';
 import { POLICIES, useScene, WORKS } from '../../../support/scene.js';
 import { useClusters } from '../../../support/servers.js';
 
@@ -15,6 +16,7 @@ export const { hub, east } = useClusters({
   },
 });
 export const scene = useScene(hub);
+export const replicas = useReplicas(scene);
 
 export const LONG_AGO = '2025-01-01T00:00:00Z';
 export const inGroup = (groupVersion: string, rest: string) =>
