@@ -57,6 +57,7 @@ export class Bindery extends Contender {
     dir: string,
     private readonly server: ApiServer,
     public flags: string[] = [],
+    private readonly checkout = packagePath(),
   ) {
     super('Bindery', dir);
   }
@@ -67,7 +68,7 @@ export class Bindery extends Contender {
     const profiling = Bindery.profiles
       ? ['--cpu-prof', '--cpu-prof-interval=2000', `--cpu-prof-dir=${Bindery.profiles}`]
       : [];
-    await this.spawn(process.execPath, [...profiling, packagePath('dist/cli/main.js'), ...args], '"msg":"Ready"');
+    await this.spawn(process.execPath, [...profiling, join(this.checkout, 'dist/cli/main.js'), ...args], '"msg":"Ready"');
   }
 
   override async stop() {

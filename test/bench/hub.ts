@@ -35,14 +35,15 @@ export class Hub {
   private constructor(
     readonly dir: string,
     readonly server: ApiServer,
+    checkout: string | undefined,
   ) {
     this.api = new Api(server);
-    this.bindery = new Bindery(dir, server);
+    this.bindery = new Bindery(dir, server, [], checkout);
   }
 
   /** Runs `use`, and then stops the controller, which the sandbox knows nothing of. */
-  static async run<T>(sandbox: Sandbox, name: string, use: (hub: Hub) => Promise<T>, flags: string[] = []) {
-    const hub = new Hub(sandbox.dir, await sandbox.startApiServer(name, flags));
+  static async run<T>(sandbox: Sandbox, name: string, use: (hub: Hub) => Promise<T>, flags: string[] = [], checkout?: string) {
+    const hub = new Hub(sandbox.dir, await sandbox.startApiServer(name, flags), checkout);
     return hub.bindery.running(async () => {
       await hub.addCluster(CLUSTER);
       return use(hub);
@@ -64,8 +65,8 @@ export class Hub {
   }
 
   /** Gives the cluster an API server, and makes it a direct member. */
-  async addMember(sandbox: Sandbox, name = CLUSTER): Promise<Reachable> {
-    const server = await sandbox.startApiServer(name);
+  async addMember(sandbox: Sandbox, name = CLUSTER, serverName = name): Promise<Reachable> {
+    const server = await sandbox.startApiServer(serverName);
     await (this.secretsNamespace ??= this.api.create('/api/v1/namespaces', { metadata: { name: 'bindery-system' } }));
     await this.api.create('/api/v1/namespaces/bindery-system/secrets', {
       metadata: { name: `${name}-kubeconfig` },

@@ -15,9 +15,11 @@ import { change } from './scenarios/change.js';
 import { crowded } from './scenarios/crowded.js';
 import { distant } from './scenarios/distant.js';
 import { drift } from './scenarios/drift.js';
+import { earlier } from './scenarios/earlier.js';
 import { failover } from './scenarios/failover.js';
 import { fanout } from './scenarios/fanout.js';
 import { growth } from './scenarios/growth.js';
+import { health } from './scenarios/health.js';
 import { interop } from './scenarios/interop.js';
 import { karmada } from './scenarios/karmada.js';
 import { large } from './scenarios/large.js';
@@ -25,6 +27,7 @@ import { member } from './scenarios/member.js';
 import { memory } from './scenarios/memory.js';
 import { objects } from './scenarios/objects.js';
 import { outage } from './scenarios/outage.js';
+import { overrides } from './scenarios/overrides.js';
 import { policies } from './scenarios/policies.js';
 import { projection } from './scenarios/projection.js';
 import { replicas, replicasWithMembers, replicasWithStatus } from './scenarios/replicas.js';
@@ -60,6 +63,9 @@ const SCENARIOS: Record<string, Scenario> = {
   outage,
   status,
   report,
+  health,
+  overrides,
+  earlier,
   resources,
   interop,
 };
@@ -117,6 +123,7 @@ const command = new Command('npm run bench --')
   .addOption(
     peerFolder('--karmada-source', 'the checkout that those were built from', [KARMADA_CRDS, KARMADA_WEBHOOKS]),
   )
+  .addOption(peerFolder('--earlier', 'a built checkout of an earlier commit', ['dist/cli/main.js']))
   .addOption(peer('--kubestellar-manager', "KubeStellar's controller-manager"))
   .addOption(peer('--kubestellar-transport', "KubeStellar's OCM transport controller"))
   .addOption(peer('--ocm-work', "OCM's work program, which has the agent"))

@@ -17,6 +17,8 @@ export interface Options {
   /** Folders: of Karmada's programs, and of its source. */
   karmada?: string;
   karmadaSource?: string;
+  /** A built checkout of another commit. */
+  earlier?: string;
 }
 
 /** Throws if Bindery's result is wrong, however fast it came. */
