@@ -10,6 +10,9 @@ import { isSecret, type ObjectInfo } from '../model/object-info.js';
 import { SetMap } from '../util/collections.js';
 import { Cache, keyOfChange, type Change } from './cache.js';
 
+/** The groups of the plain objects that `bindery wrap` wraps unasked, so that one of them may be a hub's first Envelope. */
+const USUALLY_WRAPPED = new Set(['admissionregistration.k8s.io', 'apiextensions.k8s.io']);
+
 interface Listeners {
   /** Who holds an object has changed. `before` and `after` are undefined where no Envelope does. */
   object(change: Change<ObjectInfo>, kind: string): void;
@@ -69,11 +72,11 @@ export class EnvelopeCache extends Cache<EnvelopeInfo> {
     if (state === 'known') return this.wrapped.wrappingOf(ref);
     if (isSecret(ref)) return 'none';
     this.wasAwaited ||= state === 'listing';
-    return state === 'listing' ? 'frozen' : this.whenForbidden();
+    return state === 'listing' ? 'frozen' : this.whenForbidden(ref);
   }
 
-  whenForbidden(): Wrapping {
-    return this.mayBeInUse() ? 'possible' : 'none';
+  whenForbidden(ref: ObjectRef): Wrapping {
+    return USUALLY_WRAPPED.has(ref.group) || this.mayBeInUse() ? 'possible' : 'none';
   }
 
   /** The hub serves other types, which may give a manifest another resource or scope. */

@@ -201,7 +201,7 @@ export class LiveReads {
       versionOf: infoVersion,
       read: async () => {
         const wrapped = await (this.wrapped ??= readWrapped(verifier.wds, caches, catalog));
-        const found = wrapped === 'forbidden' ? caches.envelopes.whenForbidden() : wrapped.wrappingOf(ref);
+        const found = wrapped === 'forbidden' ? caches.envelopes.whenForbidden(ref) : wrapped.wrappingOf(ref);
         if (typeof found === 'string' || !this.withBodies) return found;
         const body = await verifier.wds.getWorkload(found, catalog, {});
         if (body?.metadata.resourceVersion === found.resourceVersion) this.bodies.set(found, prepare(body));

@@ -127,6 +127,31 @@ test('a controller that may not list Envelopes delivers plain objects, and keeps
   expect(await Promise.all(names.map((name) => uidOn(path(name))))).toEqual(uids);
 });
 
+test("a controller that may not list Envelopes keeps a webhook configuration that moves into the hub's first", async () => {
+  const { proxy, controller } = await deliver(['configmaps', 'validatingwebhookconfigurations']);
+  const hooks = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name: scene.namespace, labels: mine() },
+  };
+  const collection = `/apis/${hooks.apiVersion}/validatingwebhookconfigurations`;
+  const at = `${collection}/${scene.namespace}`;
+  await hub.api.create(collection, hooks);
+  const uid = await uidOn(at);
+  await controller.stop();
+
+  const forbidden = proxy.answer(ofEnvelopes, 403);
+  await scene.start({ wds: proxy.kubeconfig });
+  await passSentinel();
+  await wrap('hooks', hooks);
+  await hub.api.delete(at);
+  await scene.expectError('web', /may not list Envelopes, so it cannot tell whether one holds validatingwebhook/);
+  await passSentinel();
+  forbidden.remove();
+  await ready();
+  expect(await uidOn(at)).toBe(uid);
+});
+
 test('an object stays when the CRD that gave its plural goes', async () => {
   const group = `${scene.namespace}.example.com`;
   await east.api.create(CRDS, crdOf(group, 'Mouse', 'mice'));
