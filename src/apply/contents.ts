@@ -2,7 +2,7 @@ import { apiVersionOf, typeKey } from '../api/identity.js';
 import { isMarkedToKeep } from '../api/keep-marks.js';
 import type { KubeObject } from '../api/object.js';
 import type { ServedType } from '../kube/discovery.js';
-import type { Catalog } from '../model/catalog.js';
+import { isMetricsGroup, type Catalog } from '../model/catalog.js';
 import { groupKind, NAMESPACE_KIND, type Named } from '../model/object-id.js';
 import { infoOf } from '../model/object-info.js';
 import { isMadeByEachCluster } from '../model/policy/own-objects.js';
@@ -55,7 +55,9 @@ export async function contentsOf(
 /** The types whose objects may be deleted with the Namespace or CRD. Throws if discovery may have missed one. */
 export function typesWithin(container: Named, catalog: Catalog): ServedType[] {
   const isNamespace = groupKind(container) === NAMESPACE_KIND;
-  const [failure] = [...catalog.failedGroups].filter(([group]) => isNamespace || container.name.endsWith(`.${group}`));
+  const [failure] = [...catalog.failedGroups].filter(([group]) =>
+    isNamespace ? !isMetricsGroup(group) : container.name.endsWith(`.${group}`),
+  );
   if (failure) throw new Error(`Cannot tell whether it is empty: ${failure[1]}`);
   const isDeletable = ({ verbs }: ServedType): boolean => verbs.includes('list') && verbs.includes('delete');
   const types = catalog.types.filter((type) =>

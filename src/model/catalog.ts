@@ -35,6 +35,11 @@ export function isHubGroup(group: string): boolean {
   return HUB_GROUPS.has(group);
 }
 
+/** These APIs can only be read, so one that is down hides nothing that could be delivered or deleted. */
+export function isMetricsGroup(group: string): boolean {
+  return /^(custom\.|external\.)?metrics\.k8s\.io$/.test(group);
+}
+
 /** Types whose objects on the hub describe the hub itself, and are never selected. */
 export function isHubType(type: GroupResource): boolean {
   return isHubGroup(type.group) || HUB_TYPES.has(typeKey(type));

@@ -19,6 +19,7 @@ const crd = (name: string) => ({ apiVersion: 'apiextensions.k8s.io/v1', kind: 'C
 
 test.each([
   ['a Namespace is searched for what can be deleted in it, Events apart', namespace, [], [configMaps, things]],
+  ['a metrics API that is down hides nothing in a Namespace', namespace, ['metrics.k8s.io'], [configMaps, things]],
   ['a CRD is searched for its own type, whatever other group is down', crd('things.x.io'), ['y.io'], [things]],
 ])('%s', (_promise, container, failed, expected) => {
   expect(typesWithin(container, catalogWith(...failed))).toEqual(expected);

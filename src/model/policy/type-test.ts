@@ -2,11 +2,16 @@ import { distance } from 'fastest-levenshtein';
 import { typeKey, type GroupResource } from '../../api/identity.js';
 import type { ServedType } from '../../kube/discovery.js';
 import { quote } from '../../util/text.js';
-import { isHubGroup, isHubType, isNeverSelected, isWatchable, travelsOnlyWrapped, type Catalog } from '../catalog.js';
+import {
+  isHubGroup,
+  isHubType,
+  isMetricsGroup,
+  isNeverSelected,
+  isWatchable,
+  travelsOnlyWrapped,
+  type Catalog,
+} from '../catalog.js';
 import type { Verdict } from './verdict.js';
-
-// These APIs can only be read, so nothing in them is ever delivered. Their charts leave a dead APIService on a hub.
-const METRICS_GROUPS = ['metrics.k8s.io', 'custom.metrics.k8s.io', 'external.metrics.k8s.io'];
 
 /** A clause's `apiGroup` and `resources`. Undefined means any. */
 export interface TypeFilter {
@@ -83,7 +88,7 @@ export function compileTypeTest(filter: TypeFilter, path: string, catalog: Catal
 /** Whether a group whose types are not known could hold something that the clause selects. */
 function mayAdmitGroup(filter: TypeFilter, group: string, catalog: Catalog): boolean {
   if (filter.group !== undefined) return filter.group === group;
-  return catalog.allows(group) && !isHubGroup(group) && !METRICS_GROUPS.includes(group);
+  return catalog.allows(group) && !isHubGroup(group) && !isMetricsGroup(group);
 }
 
 function obstacleTo(served: readonly ServedType[], catalog: Catalog): string | undefined {

@@ -4,13 +4,10 @@ import type { KubeObject, ResourceType } from '../../api/object.js';
 import { appliedOf } from '../../apply/stamps.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ApiError, ignoring } from '../../kube/errors.js';
-import { isWatchable } from '../../model/catalog.js';
+import { isMetricsGroup, isWatchable } from '../../model/catalog.js';
 import { idOf, type Named } from '../../model/object-id.js';
 import { listAll, type Hub } from './hub.js';
 import { readWorks, type WorkSummary } from './works.js';
-
-// These groups store nothing, so nothing can be left in them while they are down.
-const METRICS_GROUP = /(?:^|\.)metrics\.k8s\.io$/;
 
 type Found = Named & { readonly type: ResourceType };
 
@@ -38,7 +35,7 @@ export function findLeftovers(hub: Hub, cluster: string): Promise<Leftovers> {
     const unlisted: string[] = [];
     const found: Found[] = [];
     const failures = [...catalog.failedGroups]
-      .filter(([group]) => !METRICS_GROUP.test(group))
+      .filter(([group]) => !isMetricsGroup(group))
       .map(([group, cause]) => `API group ${group} is unavailable: ${cause}`);
     for (const type of catalog.types.filter(isWatchable)) {
       // A type whose conversion webhook is down must not hide what is left of the others.
