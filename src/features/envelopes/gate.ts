@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { describe, refTo, type ObjectRef } from '../../api/identity.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import type { CacheReader } from '../../cache/caches.js';
@@ -45,10 +46,12 @@ export function envelopeGate(caches: GateCaches): DeliveryGate {
       if (cause !== 'unwanted') return undefined;
       const own = isFromEnvelope(entry.uid) ? entry : undefined;
       // A plain object may have been selected by the labels of a wrapped Namespace.
-      const namespace =
-        from.policy.namespaceClass && wrappedOn(refTo(NAMESPACES, '', entry.ref.namespace), from.cluster);
-      if (!(own ?? namespace) || !restsOnObject(caches, entry.ref, from)) return undefined;
-      return holdIfUnseen(own) ?? holdIfUnseen(namespace) ?? (own && holdIfRetyped(caches, own, from));
+      const byNamespace = from.policy.namespaceClass !== undefined;
+      if (!(own ?? byNamespace) || !restsOnObject(caches, entry.ref, from)) return undefined;
+      const hold = own && (holdIfUnseen(own) ?? holdIfRetyped(caches, own, from));
+      if (hold !== undefined || !byNamespace) return hold;
+      const namespace = wrappedOn(refTo(NAMESPACES, '', entry.ref.namespace), from.cluster);
+      return holdIfUnseen(namespace) ?? holdIfNamespaceIsMistyped(caches, entry.ref);
     },
   };
 }
@@ -77,7 +80,7 @@ function holdIfCrdWasLost({ crds }: GateCaches, { ref, uid }: ManifestEntry): Ho
 function holdIfRetyped(caches: GateCaches, entry: ManifestEntry, { cluster }: Destination): Hold | undefined {
   const { items, wrapped } = caches.envelopes;
   const envelope = [...items.values()].find(({ sourceUid }) => sourceUid === entry.uid);
-  const { object, error, guessed } = (envelope && wrapped.placementOf(envelope.key)) ?? {};
+  const { object, error, isDefined } = (envelope && wrapped.placementOf(envelope.key)) ?? {};
   if (envelope === undefined || envelope.terminating || object?.key === entry.ref.key) return undefined;
   const stays = `${describe(entry.ref)} stays, since Envelope ${envelope.key}`;
   if (object === undefined || error !== undefined) return failed(`${stays} is faulty: ${error}`);
@@ -85,14 +88,29 @@ function holdIfRetyped(caches: GateCaches, entry: ManifestEntry, { cluster }: De
   const isSame = groupKind(delivered) === groupKind(envelope.target) && object.name === entry.ref.name;
   const wakeOn = [ANY_ENVELOPE, wakeKey.lists, wakeKey.object(object)];
   if (!isSame) {
-    const fix = 'Mend its apiVersion and kind or, if they are right, set its spec.resource.';
-    const isTypo = guessed === true && groupKind(delivered) !== groupKind(envelope.target);
+    const fix = 'Mend its apiVersion and kind or, if they are right, move the manifest to an Envelope of another name.';
+    const isTypo = !isDefined && groupKind(delivered) !== groupKind(envelope.target);
     return isTypo ? { ...failed(`${stays} now holds a kind that nothing defines. ${fix}`), wakeOn } : undefined;
   }
   const hasMoved = object.namespace !== '' && entry.ref.namespace !== '' && object.namespace !== entry.ref.namespace;
   if (hasMoved || caches.knownCarriers(object.key, cluster).length > 0) return undefined;
   const fix = 'Set its spec.resource, or select it as that.';
   return { ...failed(`${stays} still holds it, now as ${describe(object)}. ${fix}`), wakeOn };
+}
+
+/** An Envelope that was meant to hold the object's Namespace no longer lends it the labels that selected the object. */
+function holdIfNamespaceIsMistyped({ envelopes }: GateCaches, ref: ObjectRef): Hold | undefined {
+  const envelope = [...envelopes.items.values()].find(
+    ({ key, target, terminating }) =>
+      target.name === ref.namespace &&
+      !terminating &&
+      !envelopes.wrapped.placementOf(key)?.isDefined &&
+      distance(target.kind.toLowerCase(), 'namespace') <= 2,
+  );
+  const fix = 'Mend its apiVersion and kind, or delete it.';
+  return (
+    envelope && failed(`${describe(ref)} stays, since Envelope ${envelope.key} may be meant for its Namespace. ${fix}`)
+  );
 }
 
 function forbidden(ref: ObjectRef): Hold {

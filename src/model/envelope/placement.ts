@@ -16,8 +16,8 @@ export interface Placement {
   readonly object?: ObjectInfo;
   readonly error?: string;
   readonly warnings: readonly string[];
-  /** Nothing defines its kind or gives its plural. */
-  readonly guessed?: boolean;
+  /** The hub or a wrapped CRD defines its kind. Otherwise the kind may be a typo. */
+  readonly isDefined?: boolean;
 }
 
 /** Selection compares these by identity, so one version of an Envelope keeps one instance. */
@@ -38,7 +38,8 @@ export function place(
   if (obstacle !== undefined) return refused(obstacle);
   if (!isPossibleName(target.name)) return refused(`nothing can be called ${quote(target.name)}; mend metadata.name`);
 
-  const namespaced = from === 'hub' || from === 'crd' ? type.namespaced : target.namespace !== '';
+  const isDefined = from === 'hub' || from === 'crd';
+  const namespaced = isDefined ? type.namespaced : target.namespace !== '';
   const isPlaced = !namespaced || isDnsLabel(target.namespace);
   const object = objectOf(envelope, type, namespaced && isPlaced ? target.namespace : '');
   if (!isPlaced) {
@@ -54,7 +55,7 @@ export function place(
     const cause = `the hub does not serve kind ${quote(type.kind)}, so it may be cluster-scoped`;
     return { ...refused(`${cause}, which --restrict-to-namespace forbids. Install its CRD on the hub`), object };
   }
-  return { envelope, object, guessed: from === 'guess', warnings: warningsOn(envelope, known, catalog) };
+  return { envelope, object, isDefined, warnings: warningsOn(envelope, known, catalog) };
 }
 
 function obstacleTo({ type, from }: ManifestType, catalog: Catalog): string | undefined {

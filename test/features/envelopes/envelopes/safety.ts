@@ -175,11 +175,29 @@ test('a typo in the type of a manifest removes nothing, and a new name does', as
   await waitsFor(/Envelope a now holds a kind that nothing defines/);
   await rewrap('a', { kind: 'Configmap' });
   await waitsFor(/Envelope a is faulty: .*of kind ConfigMap/);
-  await rewrap('a', { kind: 'ConfigMap' });
+  await hub.api.patch(`${ENVELOPES}/a`, { spec: { resource: 'configmaps', manifest: { apiVersion: 'cor/v1' } } });
+  await waitsFor(/does not serve cor\/v1/);
+  await scene.configMap('sentinel', mine());
+  await expectOn(east, path('sentinel'));
+  await hub.api.delete(path('sentinel'));
+  await expectGoneFrom(east, path('sentinel'));
+  await rewrap('a', { apiVersion: 'v1', kind: 'ConfigMap' });
   await ready();
   expect(await uidOn(path('a'))).toBe(uid);
   await rewrap('a', { metadata: { name: 'b' } });
   await Promise.all([expectOn(east, path('b')), expectGoneFrom(east, path('a'))]);
+});
+
+test('a typo in the type of a wrapped Namespace removes nothing that its labels selected', async () => {
+  await wrap('namespace', { apiVersion: 'v1', kind: 'Namespace', metadata: { name: scene.namespace, labels: mine() } });
+  await deliver(['configmaps'], { namespaceSelectors: [{ matchLabels: mine() }] });
+  await create('a', '1');
+  const uid = await uidOn(path('a'));
+  await rewrap('namespace', { kind: 'namespace' });
+  await waitsFor(/Envelope namespace may be meant for its Namespace/);
+  expect(await uidOn(path('a'))).toBe(uid);
+  await unwrap('namespace');
+  await expectGoneFrom(east, path('a'));
 });
 
 test('what went with the CRD stays, across a restart, until a backup is imported or its policy is deleted', async () => {
