@@ -69,7 +69,7 @@ export class Reader {
   }
 
   envelopes(): Promise<Metadata[]> {
-    return this.gathered(ENVELOPES, 0);
+    return this.listed(ENVELOPES, this.single);
   }
 
   /** One change can cause removals in many policies, so a long list waits for their other reads and serves them all. */
@@ -82,7 +82,11 @@ export class Reader {
       }
       return this.lists(list);
     };
-    return this.share(`all ${typeKey(type)}`, gathering, async () => {
+    return this.listed(type, gathering);
+  }
+
+  private listed(type: ResourceType, queue: Queue): Promise<Metadata[]> {
+    return this.share(`all ${typeKey(type)}`, queue, async () => {
       const found: Metadata[] = [];
       for await (const { metadata } of this.client.listItems(type, { metadataOnly: true })) found.push(metadata);
       return found;

@@ -74,6 +74,11 @@ export class WorkCache extends ShardedCache<Work> {
     return [...this.byObject.get(`${cluster}/${objectKey}`)];
   }
 
+  /** Whether some work has an object from an Envelope. */
+  get hasWrapped(): boolean {
+    return this.byWrappedObject.size > 0;
+  }
+
   /** The works that have the object from an Envelope, for any cluster. */
   wrappedCarriers(objectKey: string): ReadonlySet<Work> {
     return this.byWrappedObject.get(objectKey);

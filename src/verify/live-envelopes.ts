@@ -9,7 +9,7 @@ import { envelopeInfoOf, type EnvelopeInfo } from '../model/envelope/envelope-in
 import { ENVELOPE_CRD } from '../model/envelope/source.js';
 import { WrappedObjects } from '../model/envelope/wrapped-objects.js';
 
-type Caches = CacheReader<'envelopes' | 'crds'>;
+type Caches = CacheReader<'envelopes' | 'crds' | 'works'>;
 
 /**
  * What the Envelopes hold, by a consistent list of their metadata. Only those that the cache is wrong about are read
@@ -24,14 +24,19 @@ export async function readWrapped(
     if (error instanceof ApiError && [403, 404].includes(error.status)) return error;
     throw error;
   });
-  const crd = await wds.get(CRDS, ENVELOPE_CRD, { metadataOnly: true });
-  requireCached(crd?.metadata, caches);
+  const readCrd = async (): Promise<Metadata | undefined> => {
+    const crd = (await wds.get(CRDS, ENVELOPE_CRD, { metadataOnly: true }))?.metadata;
+    requireCached(crd, caches);
+    return crd;
+  };
   if (!Array.isArray(listed)) {
     // A server answers 403 before it looks whether the type exists, and 404 for a moment after it has started.
-    if (crd === undefined) return new WrappedObjects([], catalog);
+    if ((await readCrd()) === undefined) return new WrappedObjects([], catalog);
     if (listed.status === 403 && !caches.envelopes.synced) return 'forbidden';
     throw listed;
   }
+  // The gate holds only what a work has from an Envelope, so a hub that uses none is spared this read.
+  if (caches.works.hasWrapped) await readCrd();
   const read = async ({ name, uid, resourceVersion }: Metadata): Promise<EnvelopeInfo> => {
     const cached = caches.envelopes.items.get(name);
     if (cached?.uid === uid && cached.resourceVersion === resourceVersion) return cached;
