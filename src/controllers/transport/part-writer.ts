@@ -1,5 +1,6 @@
 import { apiVersionOf } from '../../api/identity.js';
 import { PARTS } from '../../api/marks.js';
+import type { Metadata } from '../../api/object.js';
 import { WORKS } from '../../api/well-known.js';
 import { ignoring } from '../../kube/errors.js';
 import { listMetadata } from '../../kube/requests.js';
@@ -86,9 +87,12 @@ export class PartWriter {
     const others = caches.works
       .inCluster(this.cluster)
       .filter(({ key, terminating }) => key !== work.key && !terminating);
-    const wanted = new Set([...workNamesOf(work, entries), ...others.flatMap((it) => workNamesOf(it, it.entries))]);
+    // The cached version of another work may be too old to name its parts, so those are left to its own check.
+    const isAnothers = ({ ownerReferences }: Metadata): boolean =>
+      others.some(({ metadata }) => metadata.uid === ownerReferences?.[0]?.uid);
+    const wanted = new Set(workNamesOf(work, entries));
     const present = new Set<string>();
-    for (const part of parts.filter(({ deletionTimestamp }) => deletionTimestamp === undefined)) {
+    for (const part of parts.filter((each) => each.deletionTimestamp === undefined && !isAnothers(each))) {
       if (wanted.has(part.name) && part.generation === 1) present.add(part.name);
       else await its.delete(WORKS, part, { uid: part.uid }).catch(ignoring(404, 409));
     }
