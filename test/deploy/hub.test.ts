@@ -115,6 +115,15 @@ test('the keys and the claim outlive an upgrade and an uninstall, and only what 
   }
 });
 
+test('a reinstall that forgets the claim of its hub is refused', async () => {
+  const own = { hub: { enabled: true, persistence: { existingClaim: 'mine' } } };
+  await deploy('forgetful', own);
+  await uninstall('forgetful');
+  await expect(deploy('forgetful', ON)).rejects.toThrow('kept its hub on the claim mine');
+  await deploy('forgetful', own);
+  await uninstall('forgetful');
+});
+
 test('"hub kubeconfig" finds the release and its address, or says what is wrong', async () => {
   const fails = (cause: string) => ({ code: 1, stdout: '', stderr: expect.stringContaining(cause) });
   expect(await kubeconfig()).toEqual(fails('runs no hub. Install the chart with --set hub.enabled=true'));

@@ -10,6 +10,10 @@
 {{- $days := 3650 }}
 {{- /* What the Secret holds already is kept, and only what it lacks is generated. */}}
 {{- $stored := lookup "v1" "Secret" .Release.Namespace (print $name "-keys") }}
+{{- $earlierClaim := dig "metadata" "annotations" "bindery.dev/hub-claim" (include "bindery.hub.claim" .) $stored }}
+{{- if and (not .Values.hub.persistence.existingClaim) (ne $earlierClaim (include "bindery.hub.claim" .)) }}
+{{- fail (printf "An earlier release of this name kept its hub on the claim %s, and this one would start an empty hub in its place. Set hub.persistence.existingClaim to that claim or, for a new hub, delete the Secret %s-keys." $earlierClaim $name) }}
+{{- end }}
 {{- $keys := dict }}
 {{- range $key, $data := dig "data" dict $stored }}{{ $_ := set $keys $key (b64dec $data) }}{{ end }}
 
@@ -70,6 +74,7 @@ metadata:
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     bindery.dev/certificate-names: {{ quote $names }}
+    bindery.dev/hub-claim: {{ include "bindery.hub.claim" . | quote }}
 data:
   {{- range $key, $text := $keys }}
   {{ quote $key }}: {{ b64enc $text | quote }}
