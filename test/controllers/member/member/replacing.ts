@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { Json } from '../../../support/api.js';
+import { until, type Json } from '../../../support/api.js';
 import { expectOn } from '../../../support/members.js';
 import { deliver, east, inGroup, meta, passSentinel, ready, scene, WEB } from './setting.js';
 import { annotatePolicy, app, deployment, deployments, expectNotReady, install } from './workloads.js';
@@ -134,6 +134,10 @@ describe('a change of an immutable field', () => {
     await east.api.patch(`${jobs}/x`, { metadata: { annotations: { 'bindery.dev/applied': stamp } } });
     await scene.api.delete(`${jobs}/x`, { propagationPolicy: 'Background' });
     await scene.api.create(jobs, job('app:1'));
+    // A member actor that saw the old work first would write its own stamp back.
+    const hubSide = await scene.start({ controllers: ['binding', 'transport'] });
+    await until(async () => JSON.stringify(await scene.works('east')).includes('app:1'));
+    await hubSide.stop();
     await scene.start();
     await expectNotReady(/It has run already/);
     expect(await uidOn(jobs)).toBe(uid);
