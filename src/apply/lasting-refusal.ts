@@ -1,4 +1,6 @@
+import { groupOf } from '../api/identity.js';
 import { ApiError, hasStatus, isTooLarge } from '../kube/errors.js';
+import { mayBeCustom } from '../model/catalog.js';
 import { CRD_KIND, groupKind, type Named } from '../model/object-id.js';
 import { STATELESS } from './decide-replacement.js';
 import { invalidFields } from './next-step.js';
@@ -13,8 +15,15 @@ export class LastingRefusal extends ApiError {}
  */
 export function isLasting(error: unknown, object: Named): error is ApiError {
   if (isTooLarge(error)) return true;
+  if (isMalformed(error) && !mayBeCustom({ group: groupOf(object.apiVersion) })) return true;
   const kind = groupKind(object);
   if (!STATELESS.has(kind) && kind !== 'apps/StatefulSet' && kind !== CRD_KIND) return false;
   if (!(error instanceof ApiError) || !hasStatus(error, 422) || invalidFields(error).length === 0) return false;
   return !/admission webhook|failed to allocate|already allocated|storedVersions/.test(error.message);
+}
+
+/** The hub does not check an Envelope's manifest, so it may have an unknown field. An apply answers that with 500. */
+function isMalformed(error: unknown): boolean {
+  const isUndecodable = /strict decoding error|cannot unmarshal|failed to create typed patch object/;
+  return error instanceof ApiError && hasStatus(error, 400, 500) && isUndecodable.test(error.message);
 }

@@ -24,6 +24,10 @@ test.each([
   ['a stored version', 'apiextensions.k8s.io/v1 CustomResourceDefinition', invalid('status.storedVersions[0]'), false],
   ['a webhook', 'v1 ConfigMap', invalid('admission webhook "w" denied the request'), false],
   ['an admission policy', 'v1 ConfigMap', refusal(422), false],
+  ['an unknown field', 'v1 ConfigMap', refusal(400, 'strict decoding error: unknown field "dat"'), true],
+  ['a wrong type, in an apply', 'v1 ConfigMap', refusal(500, 'failed to create typed patch object'), true],
+  ['a field that a CRD may yet bring', 'example.com/v1 Widget', refusal(400, 'strict decoding error'), false],
+  ['any other error of the server', 'v1 ConfigMap', refusal(500), false],
   ['missing rights', 'v1 ConfigMap', refusal(403), false],
 ])('whether a refusal lasts: %s', (_case, type, error, lasts) => {
   const [apiVersion = '', kind = ''] = type.split(' ');
