@@ -1,6 +1,6 @@
 import { LAST_APPLIED } from '../../../api/marks.js';
 import type { KubeObject } from '../../../api/object.js';
-import { childOf, extract, type FieldSet } from '../../../apply/field-set.js';
+import { childOf, extract, hasItems, itemKeys, partsOf, type FieldSet } from '../../../apply/field-set.js';
 import { allFields, fieldsOf } from '../../../apply/ownership.js';
 import type { DecodedManifest } from '../../../kube/yaml/decode.js';
 import { without } from '../../../model/strip/fields.js';
@@ -13,6 +13,18 @@ const DEPLOYERS = ['kubectl', 'kustomize-controller', 'helm-controller', 'helm',
 const TRACKING =
   /^(?:\w+\.toolkit\.fluxcd\.io\/|meta\.helm\.sh\/|argocd\.argoproj\.io\/(?:tracking-id|instance)$|app\.kubernetes\.io\/managed-by$)/;
 
+const ITEM = '[]';
+/**
+ * Defaults that look applied in the managed fields, by the field that holds them. A port's protocol is part of its
+ * item's key, and the others are in values that are owned whole.
+ */
+const OWNED_DEFAULTS = new Map([
+  [ITEM, ['protocol', 'TCP']],
+  ['fieldRef', ['apiVersion', 'v1']],
+  ['resourceFieldRef', ['divisor', '0']],
+  ['roleRef', ['apiGroup', 'rbac.authorization.k8s.io']],
+]);
+
 /** What was last applied of the object, by kubectl's annotation or by the fields that a server-side apply owns. */
 export function lastApplied(live: KubeObject, file: Fields): DecodedManifest | undefined {
   const last = parseOrUndefined(live.metadata.annotations?.[LAST_APPLIED]);
@@ -23,7 +35,7 @@ export function lastApplied(live: KubeObject, file: Fields): DecodedManifest | u
   if (deployer === undefined || owned === undefined) return undefined;
   const manifest = {
     metadata: {},
-    ...(withUnstored(withoutDefaultKeys(extract(live, owned, allFields(live))), file, owned) as Fields),
+    ...(withUnstored(withoutOwnedDefaults(extract(live, owned, allFields(live))), file, owned) as Fields),
   } as DecodedManifest;
   return deployer === 'kubectl' ? manifest : withoutTracking(manifest);
 }
@@ -62,6 +74,10 @@ function withoutTracking(manifest: DecodedManifest): DecodedManifest {
 
 /** A field that is owned and absent had a value that the server does not store, such as `minReadySeconds: 0`. */
 function withUnstored(stored: unknown, file: unknown, owned: FieldSet | undefined): unknown {
+  if (hasItems(owned) && Array.isArray(stored) && Array.isArray(file)) {
+    const items = partsOf(owned, file);
+    return itemKeys(owned, stored).map((key, index) => withUnstored(stored[index], items.get(key), owned?.[key]));
+  }
   if (owned === undefined || !isRecord(stored) || !isRecord(file)) return stored ?? (owned && file);
   const fields = Object.keys(file).map(
     (key) => [key, withUnstored(childOf(stored, key), file[key], owned[`f:${key}`])] as const,
@@ -69,10 +85,10 @@ function withUnstored(stored: unknown, file: unknown, owned: FieldSet | undefine
   return { ...stored, ...Object.fromEntries(fields.filter(([, value]) => value !== undefined)) };
 }
 
-/** A port's protocol is part of its key in the managed fields, so it looks applied even if the server filled it in. */
-function withoutDefaultKeys(value: unknown, isItem = false): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutDefaultKeys(item, true));
+function withoutOwnedDefaults(value: unknown, place = ''): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutOwnedDefaults(item, ITEM));
   if (!isRecord(value)) return value;
-  const fields = Object.entries(isItem && value.protocol === 'TCP' ? without(value, ['protocol']) : value);
-  return Object.fromEntries(fields.map(([key, child]) => [key, withoutDefaultKeys(child)]));
+  const [field, preset] = OWNED_DEFAULTS.get(place) ?? [];
+  const fields = Object.entries(field && value[field] === preset ? without(value, [field]) : value);
+  return Object.fromEntries(fields.map(([key, child]) => [key, withoutOwnedDefaults(child, key)]));
 }

@@ -171,17 +171,22 @@ test('what the server fills in or respells is no change, and only GETs are sent'
 });
 
 test('after a server-side apply, a field that leaves the file is a change, and a zero is none', async () => {
+  const livenessProbe = { initialDelaySeconds: 0, tcpSocket: { port: 80 } };
   const files = (data: Json, env?: Json) => [
     configMap('a', {}, data),
     deployment(
       'web',
       '',
       { minReadySeconds: 0 },
-      { containers: [{ name: 'app', image: 'web', env, ports: [{ containerPort: 80 }] }] },
+      { containers: [{ name: 'app', image: 'web', env, ports: [{ containerPort: 80 }], livenessProbe }] },
     ),
     policy('web', [everything('configmaps', 'deployments')]),
   ];
-  const first = files({ kept: '1', dropped: '2' }, [{ name: 'A', value: 'a' }]);
+  const first = files({ kept: '1', dropped: '2' }, [
+    { name: 'A', value: 'a' },
+    { name: 'B', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+    { name: 'C', valueFrom: { resourceFieldRef: { resource: 'limits.cpu' } } },
+  ]);
   await scene.cluster('east');
   await kubectlApply(first, ['--server-side']);
   await scene.api.patch(scene.path('configmaps', 'a'), { data: { others: '3' } });
