@@ -1,17 +1,10 @@
 import { groupOf } from '../../api/identity.js';
 import { mayBeCustom } from '../../model/catalog.js';
+import { ACT_ON_THE_HUB } from '../../model/envelope/hub-kinds.js';
 import { CRD_KIND, groupKind, nameOf, type Named } from '../../model/object-id.js';
 import type { Fields } from '../../util/json.js';
 
 const inGroup = (group: string, ...kinds: string[]): string[] => kinds.map((kind) => `${group}/${kind}`);
-
-/** An API server acts on these as soon as it stores them. */
-const ACT_ON_THE_HUB = new Set([
-  ...inGroup('admissionregistration.k8s.io', 'ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'),
-  ...inGroup('admissionregistration.k8s.io', 'ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'),
-  ...inGroup('admissionregistration.k8s.io', 'MutatingAdmissionPolicy', 'MutatingAdmissionPolicyBinding'),
-  'apiregistration.k8s.io/APIService',
-]);
 
 /** Every other built-in kind that a policy can select is namespaced. */
 const CLUSTER_SCOPED = new Set([

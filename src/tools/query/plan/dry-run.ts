@@ -1,11 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
+import { ENVELOPES, targetOf, type Envelope } from '../../../api/envelope.js';
 import { typeKey } from '../../../api/identity.js';
 import { LAST_APPLIED } from '../../../api/marks.js';
 import type { KubeObject } from '../../../api/object.js';
 import { CRDS } from '../../../api/well-known.js';
+import { isLasting } from '../../../apply/lasting-refusal.js';
 import { ApiError, hasStatus, messageOf } from '../../../kube/errors.js';
 import { collectionPath, objectPath } from '../../../kube/paths.js';
+import type { Catalog } from '../../../model/catalog.js';
 import { isSecret } from '../../../model/object-info.js';
 import { without } from '../../../model/strip/fields.js';
 import { isRecord, type Fields } from '../../../util/json.js';
@@ -39,11 +42,14 @@ export async function dryRunEdits(
   };
   const errors = new Map<Edit, string>();
   const untried = new Set<Edit>(changed.filter(({ type }) => redefined.has(typeKey(type))));
+  const unchecked = new Set<Edit>();
   const results = await pLimit(REQUESTS_AT_ONCE).map(edits, async (edit, index) => {
     if (edit.live === edit.next || untried.has(edit)) return edit;
     observer.announce(`Dry run of object ${index + 1} of ${edits.length}`);
     try {
-      return { ...edit, next: asPlanned(await send(edit), edit) };
+      const next = asPlanned(await send(edit), edit);
+      if (isOfType(edit.ref, ENVELOPES) && !(await tryManifest(edit, observer.caches.catalog))) unchecked.add(edit);
+      return { ...edit, next };
     } catch (error) {
       if (lacksDependency(error)) untried.add(edit);
       else errors.set(edit, `${edit.input.where()}: ${nameOf(edit)}: the dry run failed. ${causeOf(error, edit)}`);
@@ -55,7 +61,33 @@ export async function dryRunEdits(
   const warning =
     `${count(names.length, 'object')} had no dry run, for want of a namespace, a CRD or another object that is not ` +
     `applied yet: ${someOf(names)}.`;
-  return { edits: results, warnings: names.length > 0 ? [warning] : [] };
+  const envelopes = edits.filter((edit) => unchecked.has(edit)).map(nameOf);
+  const ofManifests = `The hub could not check the manifests of ${someOf(envelopes)}, so only a member will.`;
+  return {
+    edits: results,
+    warnings: [names.length > 0 && warning, envelopes.length > 0 && ofManifests].filter((line) => line !== false),
+  };
+}
+
+/**
+ * Has the hub validate an Envelope's manifest as a new object, and rejects if it is invalid. False if the hub cannot
+ * tell: it lacks the type or the namespace, or refuses for a reason that need not hold on a member.
+ */
+async function tryManifest({ client, next }: Edit, catalog: Catalog): Promise<boolean> {
+  const { spec } = next as Envelope;
+  const { apiVersion, kind, namespace } = targetOf({ spec });
+  const served = catalog.findKind(apiVersion, kind);
+  if (served === undefined) return false;
+  const type = { ...served, version: apiVersion.slice(apiVersion.indexOf('/') + 1) };
+  const body = userFields(spec?.manifest as KubeObject);
+  try {
+    await client.request('POST', collectionPath(type, type.namespaced ? namespace : ''), { query: QUERY, body });
+    return true;
+  } catch (error) {
+    if (isLasting(error, { apiVersion, kind, namespace, name: '' })) throw error;
+    // The server validates an object before it finds that the name is taken.
+    return hasStatus(error, 409);
+  }
 }
 
 /** It uses the verbs that `kubectl apply` does, so that it needs the same rights. */

@@ -3,6 +3,7 @@ import type { BindingPolicy } from '../../../api/policy.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { Catalog } from '../../../model/catalog.js';
+import { ACT_ON_THE_HUB } from '../../../model/envelope/hub-kinds.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isOfType, type Edit } from './edits.js';
 import { pathIn } from './validate.js';
@@ -25,7 +26,7 @@ export function problemsOf(
 
 /** What is likely a mistake in an object from the files, although it can be applied. */
 export function warningsOn(
-  { input, ref, type }: Edit,
+  { input, ref, type, live }: Edit,
   after: CacheReader<'policy' | 'destinationsOf' | 'envelopes'>,
 ): string[] {
   const { wrapped } = after.envelopes;
@@ -35,6 +36,9 @@ export function warningsOn(
   }
   if (isOfType(ref, ENVELOPES))
     return wrapped.remarksOn(ref.name).warnings.map((warning) => `${subject()}: ${warning}`);
+  if (live === undefined && ACT_ON_THE_HUB.has(`${type.group}/${type.kind}`)) {
+    return [`${subject()} would act on the hub itself. If it is meant for the members, use "bindery wrap".`];
+  }
   const [holder] = wrapped.holdersOf(ref.key);
   if (holder === undefined) return [];
   return [`${subject()} is not what members get, since Envelope ${holder.envelope.key} holds it. Edit or delete that.`];

@@ -50,6 +50,19 @@ test('an object in an Envelope is planned as itself, so moving it in or out remo
   await expectComesTrue([settings('1')], ['east remove v1.metrics.example.com'], pruneEnvelopes);
 });
 
+test('a dry run checks the manifest where the hub can, and a webhook that is not wrapped is pointed out', async () => {
+  const mistyped = envelope('a', placed(configMap('a', {}, { value: 1 })));
+  expect(await run(['-f', '-', '--server-dry-run'], yamlOf([mistyped]))).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/Envelope a: the dry run failed.*cannot unmarshal number/),
+  });
+  const unknown = envelope('b', object('example.com/v1', 'Widget', { name: 'b' }));
+  const hooks = object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', { name: 'hooks' });
+  const { warnings } = await planned([envelope('a', placed(configMap('a', {}))), unknown, hooks], '--server-dry-run');
+  expect(warnings).toContain('The hub could not check the manifests of Envelope b, so only a member will.');
+  expect(warnings).toContainEqual(expect.stringContaining('hooks would act on the hub itself'));
+});
+
 test('a second Envelope for an object, or one with a Secret, is an error, and mending that is planned', async () => {
   onTestFinished(() => scene.api.delete(ENVELOPES));
   const holding = (name: string, value: string) => envelope(name, placed(configMap('a', {}, { value })));
