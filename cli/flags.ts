@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { BindAddress } from '../cluster/http/listeners.js';
+import { isDnsLabel } from '../src/api/identity.js';
 import { parseDurationMs } from '../src/util/duration.js';
 
 /** An option that can also be set by a variable: --wds-name by BINDERY_WDS_NAME. */
@@ -72,4 +73,9 @@ export function parseBindAddress(text: string): BindAddress | 'off' {
     throw new InvalidArgumentError('Use HOST:PORT, [IPV6]:PORT, :PORT for all interfaces, or 0 for none.');
   }
   return { host: ipv6 ?? (name || undefined), port: Number(port) };
+}
+
+export function parseNamespace(text: string): string {
+  if (isDnsLabel(text)) return text;
+  throw new InvalidArgumentError('Give the name of a namespace: lower-case letters, digits and "-".');
 }

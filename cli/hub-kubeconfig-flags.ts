@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { isDnsLabel } from '../src/api/identity.js';
+import { parseNamespace } from './flags.js';
 import type { HubKubeconfigFlags } from './hub-kubeconfig.js';
 
 const EXAMPLES = `
@@ -33,11 +33,6 @@ export function addHubKubeconfig(hub: Command): void {
     )
     .addHelpText('after', EXAMPLES)
     .action(async (flags: HubKubeconfigFlags) => (await import('./hub-kubeconfig.js')).hubKubeconfig(flags));
-}
-
-function parseNamespace(text: string): string {
-  if (isDnsLabel(text)) return text;
-  throw new InvalidArgumentError('Give the name of a namespace: lower-case letters, digits and "-".');
 }
 
 function parseServer(text: string): string {

@@ -64,3 +64,11 @@ export function table(header: readonly string[], rows: readonly (readonly string
   const padded = lines.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)));
   return padded.map((cells) => `${cells.join('   ').trimEnd()}\n`).join('');
 }
+
+const ERRORS_SHOWN = 50;
+
+/** A wrong file can have thousands, and the first tell enough. */
+export function warnOfErrors(errors: readonly string[]): void {
+  errors.slice(0, ERRORS_SHOWN).forEach(warn);
+  if (errors.length > ERRORS_SHOWN) warn(`and ${errors.length - ERRORS_SHOWN} more`);
+}

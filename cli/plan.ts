@@ -5,10 +5,8 @@ import { selectInputs } from '../src/tools/query/plan/selector.js';
 import { PlanError, readInputs } from '../src/tools/query/plan/sources.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { namespaceFrom } from './namespace.js';
-import { printData, printLines, warn, withActivity, type Format } from './output.js';
+import { printData, printLines, warn, warnOfErrors, withActivity, type Format } from './output.js';
 import { linesOf } from './plan-table.js';
-
-const ERRORS_SHOWN = 50;
 
 export interface PlanFlags extends HubFlags {
   filename?: string[];
@@ -31,8 +29,7 @@ export async function plan(flags: PlanFlags): Promise<number> {
     result = await planFiles(flags);
   } catch (error) {
     if (!(error instanceof PlanError)) throw error;
-    error.lines.slice(0, ERRORS_SHOWN).forEach(warn);
-    if (error.lines.length > ERRORS_SHOWN) warn(`and ${error.lines.length - ERRORS_SHOWN} more`);
+    warnOfErrors(error.lines);
     return 2;
   }
   if (flags.output === 'table') {

@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { isDnsLabel } from '../src/api/identity.js';
 import { packagePath } from '../src/util/package-root.js';
-import { parseList, withOptions } from './flags.js';
+import { parseList, withOptions, parseNamespace } from './flags.js';
 import type { WrapFlags } from './wrap.js';
 
 const EXAMPLES = ['wrap -f gatekeeper.yaml | kubectl apply --server-side -f -', 'wrap -R -f app/ --kinds=Job -n shop'];
@@ -36,9 +35,4 @@ function parseKinds(text: string, earlier: string[] = []): string[] {
   const words = parseList(text).filter((word) => word !== '');
   if (words.every((word) => /^[a-z][-a-z\d.]*$/i.test(word))) return [...earlier, ...words];
   throw new InvalidArgumentError('Use KIND or KIND.GROUP, such as Job or Job.batch, with commas between them.');
-}
-
-function parseNamespace(text: string): string {
-  if (isDnsLabel(text)) return text;
-  throw new InvalidArgumentError('Give the name of a namespace: lower-case letters, digits and "-".');
 }

@@ -1,9 +1,7 @@
 import { encodeYaml } from '../src/kube/yaml/encode.js';
 import { noObjectsIn, readManifestFiles } from '../src/kube/yaml/files.js';
 import { wrapObjects } from '../src/tools/wrap/wrap.js';
-import { warn } from './output.js';
-
-const ERRORS_SHOWN = 50;
+import { warn, warnOfErrors } from './output.js';
 
 export interface WrapFlags {
   filename?: string[];
@@ -22,8 +20,7 @@ export async function wrap({ filename = ['-'], recursive = false, kinds = [], na
     errors.push(noObjectsIn(filename, recursive));
   }
   if (errors.length > 0) {
-    errors.slice(0, ERRORS_SHOWN).forEach(warn);
-    if (errors.length > ERRORS_SHOWN) warn(`and ${errors.length - ERRORS_SHOWN} more`);
+    warnOfErrors(errors);
     return 1;
   }
   for (const warning of warnings) warn(`warning: ${warning}`);
