@@ -4,6 +4,7 @@ import type { BindingPolicy } from '../../../api/policy.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { Catalog } from '../../../model/catalog.js';
+import { ACT_ON_THE_HUB } from '../../../model/envelope/hub-kinds.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isOfType, type Edit } from './edits.js';
 import { remarksOnOverrides } from './overrides.js';
@@ -34,7 +35,7 @@ export function warningsOn(
   edit: Edit,
   after: CacheReader<'policy' | 'destinationsOf' | 'envelopes' | 'overrides' | 'catalog' | 'policyIndex'>,
 ): string[] {
-  const { input, ref, type } = edit;
+  const { input, ref, type, live } = edit;
   if (isOfType(ref, OVERRIDES)) return remarksOnOverrides(edit, after).warnings.map((warning) => placed(edit, warning));
   const { wrapped } = after.envelopes;
   const subject = (): string => `${input.where()}: ${type.kind} ${ref.name}`;
@@ -43,6 +44,9 @@ export function warningsOn(
   }
   if (isOfType(ref, ENVELOPES))
     return wrapped.remarksOn(ref.name).warnings.map((warning) => `${subject()}: ${warning}`);
+  if (live === undefined && ACT_ON_THE_HUB.has(`${type.group}/${type.kind}`)) {
+    return [`${subject()} would act on the hub itself. If it is meant for the members, use "bindery wrap".`];
+  }
   const [holder] = wrapped.holdersOf(ref.key);
   if (holder === undefined) return [];
   return [`${subject()} is not what members get, since Envelope ${holder.envelope.key} holds it. Edit or delete that.`];
