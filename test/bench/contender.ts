@@ -68,7 +68,11 @@ export class Bindery extends Contender {
     const profiling = Bindery.profiles
       ? ['--cpu-prof', '--cpu-prof-interval=2000', `--cpu-prof-dir=${Bindery.profiles}`]
       : [];
-    await this.spawn(process.execPath, [...profiling, join(this.checkout, 'dist/cli/main.js'), ...args], '"msg":"Ready"');
+    await this.spawn(
+      process.execPath,
+      [...profiling, join(this.checkout, 'dist/cli/main.js'), ...args],
+      '"msg":"Ready"',
+    );
   }
 
   override async stop() {

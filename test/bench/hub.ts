@@ -42,7 +42,13 @@ export class Hub {
   }
 
   /** Runs `use`, and then stops the controller, which the sandbox knows nothing of. */
-  static async run<T>(sandbox: Sandbox, name: string, use: (hub: Hub) => Promise<T>, flags: string[] = [], checkout?: string) {
+  static async run<T>(
+    sandbox: Sandbox,
+    name: string,
+    use: (hub: Hub) => Promise<T>,
+    flags: string[] = [],
+    checkout?: string,
+  ) {
     const hub = new Hub(sandbox.dir, await sandbox.startApiServer(name, flags), checkout);
     return hub.bindery.running(async () => {
       await hub.addCluster(CLUSTER);

@@ -12,7 +12,7 @@ export async function run(program: string, args: string[], input = ''): Promise<
   const running = promisify(execFile)(program, args, { env, maxBuffer: 2 ** 26 });
   running.child.stdin!.on('error', () => undefined).end(input);
   const { stdout } = await running.catch((error) => {
-    throw new Error(`${error.message}${error.stdout ?? ''}`);
+    throw new Error(`${error.message}${error.stdout ?? ''}`, { cause: error });
   });
   return stdout;
 }

@@ -30,14 +30,14 @@ export const policyFor = (app: string): Json => ({
 });
 
 /** A web server that answers with the greeting. It runs on the Node in Bindery's image, so it needs no other. */
-export function application(namespace: string, image: string, greeting: string): Json[] {
+export function application(namespace: string, image: string, greeting: string, script = SERVER): Json[] {
   const labels = { app: 'web' };
   const metadata = { name: 'web', namespace, labels };
   const container = {
     name: 'web',
     image,
     imagePullPolicy: 'IfNotPresent',
-    command: ['node', '-e', SERVER],
+    command: ['node', '-e', script],
     readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 10 },
     volumeMounts: [{ name: 'pages', mountPath: '/pages' }],
     securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },

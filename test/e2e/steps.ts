@@ -11,6 +11,7 @@ export const STEPS: [string, (rig: Rig) => Promise<void>][] = [
   ['the chart installs with its own hub, at the restricted level', install],
   ['the hosting cluster joins', joinHost],
   ["an application's Pods run on the member and answer, and none is on the hub", deliver],
+  ['a release whose Pods crash makes "wait --healthy" exit with 1, and the next one passes', releaseBadly],
   ["nothing is delivered into the release's namespace", protectRelease],
   ['the hub calls both webhooks through their Service', useWebhooks],
   ['doctor finds nothing wrong with the hub', consultDoctor],
@@ -45,6 +46,16 @@ async function deliver(rig: Rig) {
   await rig.hub.apply([policyFor('web')]);
   await rollOut(rig, 'hello');
   assert.deepEqual(await rig.hub.list('pods,replicasets', rig.appNamespace), []);
+}
+
+async function releaseBadly(rig: Rig) {
+  await rig.hub.apply(application(rig.appNamespace, rig.image, 'hello', 'process.exit(3)'));
+  await assert.rejects(waitUntilHealthy(rig), (error: Json) => {
+    assert.match(error.message, /has failed:\s+host: deployments.apps \S+\/web: container web is in CrashLoopBackOff/);
+    return error.cause.code === 1;
+  });
+  await rig.bindery('wait', 'web', `--kubeconfig=${rig.hub.kubeconfig}`, rig.timeout);
+  await rollOut(rig, 'mended');
 }
 
 async function protectRelease(rig: Rig) {
@@ -167,9 +178,21 @@ async function survives(rig: Rig, greeting: string, disturb: () => Promise<void>
 
 async function rollOut(rig: Rig, greeting: string) {
   await rig.hub.apply(application(rig.appNamespace, rig.image, greeting));
-  await rig.bindery('wait', 'web', `--kubeconfig=${rig.hub.kubeconfig}`, rig.timeout);
-  await rig.host.kubectl(['rollout', 'status', 'deployment/web', '-n', rig.appNamespace, rig.timeout]);
+  await waitUntilHealthy(rig);
+  const rollout = await rig.host.kubectl([
+    'rollout',
+    'status',
+    'deployment/web',
+    '-n',
+    rig.appNamespace,
+    '--watch=false',
+  ]);
+  assert.match(rollout, /successfully rolled out/);
   await rig.eventually(async () => assert.equal(await askApplication(rig), greeting));
+}
+
+function waitUntilHealthy(rig: Rig) {
+  return rig.bindery('wait', 'web', '--healthy', `--kubeconfig=${rig.hub.kubeconfig}`, rig.timeout);
 }
 
 /** Prints what the URL answers, as a Pod of the Deployment sees it. */

@@ -13,7 +13,9 @@ const MIRROR = 'mirror.example.com';
 const TOLERATIONS = [{ key: 'spot', operator: 'Exists' }];
 const RULES = [
   { images: [{ from: 'docker.io', to: MIRROR }] },
-  { merge: { spec: { template: { spec: { containers: [{ name: 'web', env: [{ name: 'REGION', value: 'eu' }] }] } } } } },
+  {
+    merge: { spec: { template: { spec: { containers: [{ name: 'web', env: [{ name: 'REGION', value: 'eu' }] }] } } } },
+  },
   { jsonPatch: [{ op: 'add', path: '/spec/template/spec/tolerations', value: TOLERATIONS }] },
 ];
 
