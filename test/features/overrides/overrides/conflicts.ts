@@ -77,8 +77,10 @@ test('a member takes the later rendering of one version, and keeps its object th
   await the.setRules('sites', site('e2'));
   await expectOn(the.member, path, { data: { site: 'e2' } });
 
+  await the.annotate('second', { [NAMES]: 'others' });
   await hub.api.delete(`${POLICIES}/first`);
-  await the.annotate('second', { 'bindery.dev/suspend': null, [NAMES]: 'others' });
+  await expectOn(the.member, path, { data: { site: 'other' } });
+  await the.annotate('second', { 'bindery.dev/suspend': null });
   await until(async () => (await hub.api.find(`${POLICIES}/first`)) === undefined);
   await expectOn(the.member, path, { data: { site: 'other' }, metadata: { uid } });
   await expectNoConflict('second');

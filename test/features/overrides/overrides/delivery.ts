@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { eventually, until } from '../../../support/api.js';
-import { WEB, writesOf } from '../../../support/mailbox-history.js';
+import { readOf, WEB, writesOf } from '../../../support/mailbox-history.js';
 import { addMember, expectOn } from '../../../support/members.js';
 import { CLUSTERS, NAMESPACES, POLICIES } from '../../../support/scene.js';
 import { recordWorks, workWrites } from '../../../support/works.js';
@@ -43,7 +43,7 @@ test('a change rewrites only the works whose content changes, and a restart writ
   expect(writesOf(second.proxy).filter((write) => /manifestworks|overrides/.test(write))).toEqual([]);
   await second.controller.stop();
   await the.setRules('sites', site('later'));
-  expect(await the.check('web')).toMatchObject({ code: 1, stdout: expect.stringContaining('holds an older version') });
+  expect(await the.check('web')).toMatchObject({ code: 1, stderr: expect.stringContaining('holds an older version') });
   expect(the.everIn(await history(), 'west', 'a')).toEqual(['1 west-w']);
 });
 
@@ -53,6 +53,16 @@ test('a policy and its Override come, change and go together in either order, an
   const { proxy } = await the.startBehindProxy();
   const select = (...apps: string[]) =>
     hub.api.patch(`${POLICIES}/web`, { spec: { downsync: apps.map((app) => scene.clause({ app })) } });
+  /** The reads that would let the first half go out wait for the grace. They are held, so that a slow test passes too. */
+  const together = async (first: () => Promise<unknown>, second: () => Promise<unknown>) => {
+    const reads = proxy.hold((request) => readOf('overrides', 'sites')(request) || readOf('bindingpolicies', 'web')(request));
+    const [startedAt, earlier] = [performance.now(), proxy.requests.length];
+    await first();
+    await until(() => proxy.requests.slice(earlier).some(readOf('overrides', 'sites')));
+    expect(performance.now() - startedAt).toBeGreaterThan(1_000);
+    await second();
+    reads.remove();
+  };
   await the.policy('web', { [NAMES]: 'sites' });
   await scene.expectError('web', /Waiting for Override sites, which the hub does not have/);
   await the.override('sites', site('e', named('a')));
@@ -60,16 +70,14 @@ test('a policy and its Override come, change and go together in either order, an
 
   // With the watch of Overrides late, only a live read can bring the rules.
   const late = proxy.pauseWatches(the.ofOverrides);
-  await select('web', 'more');
-  await the.setRules('sites', site('e', named('a', 'b')));
+  await together(() => select('web', 'more'), () => the.setRules('sites', site('e', named('a', 'b'))));
   await expectCopies('east', 'b', '1 e');
   await the.setRules('sites', site('e', named('a', 'b', 'c')));
   await the.configMap('c');
   await expectCopies('east', 'c', '1 e');
   late.remove();
 
-  await the.setRules('sites', site('e', named('a', 'c')));
-  await select('web');
+  await together(() => the.setRules('sites', site('e', named('a', 'c'))), () => select('web'));
   await scene.expectMailbox('east', ['a', 'c']);
   await hub.api.delete(`${the.OVERRIDES}/sites`);
   await hub.api.delete(`${POLICIES}/web`);

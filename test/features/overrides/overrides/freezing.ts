@@ -10,7 +10,7 @@ const { scene, hub, site, inZone, NAMES, expectCopies } = the;
 async function deliver() {
   await Promise.all([scene.cluster('east', { zone: 'e' }), the.configMap('a'), the.configMap('b')]);
   await Promise.all([the.override('sites', site('e')), the.policy('web', { [NAMES]: 'sites' })]);
-  await Promise.all([the.configMap('sentinel', { app: 'other' }), the.policy('other', {}, { app: 'other' })]);
+  await Promise.all([scene.configMap('sentinel', { app: 'other' }), the.policy('other', {}, { app: 'other' })]);
   const started = await the.startBehindProxy();
   await expectCopies('east', 'a', '1 e');
   await scene.expectSynced('web');
@@ -61,7 +61,7 @@ test('a failing, invalid or missing Override keeps the last good version, and sa
   await scene.expectError('web', /Cannot patch configmaps \S+\/a for cluster east with Override sites, at spec.rules\[1\]/);
   await the.edit('a', '2');
   await expectCopies('west', 'a', '2 e');
-  expect(await the.check('web')).toMatchObject({ code: 1, stdout: expect.stringContaining('cannot be customised') });
+  expect(await the.check('web')).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be customised') });
 
   await the.setRules('sites', site('e'), { jsonPatch: [{ op: 'remove', path: 'data' }] });
   await the.expectStatus('sites', { errors: [expect.stringContaining('spec.rules[1].jsonPatch[0].path')] });
