@@ -15,11 +15,11 @@ export interface PatchInputs {
   readonly properties: Properties | undefined;
 }
 
-interface Patched {
-  readonly manifest: Manifest;
+/** With what it depends on, which a failure does too. */
+type Patched = ({ readonly manifest: Manifest } | { readonly failure: RuleFailure | RenderFailure }) & {
   readonly hash: string;
   readonly reads: readonly string[];
-}
+};
 
 /** For each manifest, its results under one version of the Overrides. Clusters with the same rules share one. */
 const results = new WeakMap<Manifest, { readonly version: number; readonly byInputs: Map<string, Patched> }>();
@@ -29,20 +29,19 @@ export function patch(
   manifest: Manifest,
   inputs: PatchInputs,
   context: { readonly cluster: string; readonly version: number; readonly schema: Schema | undefined },
-): Patched | { readonly failure: RuleFailure | RenderFailure } {
+): Patched {
   const { rules, properties } = inputs;
   const { cluster, version, schema } = context;
   if (rules.length === 0) return { manifest, hash: '', reads: [] };
   let known = results.get(manifest);
   if (known?.version !== version) results.set(manifest, (known = { version, byInputs: new Map() }));
-  const key = `${changesOf(rules)} ${properties ? cluster : ''}`;
+  // A failure names its rule, so equal changes in another place are not the same.
+  const key = `${rules.map(({ override, index, hash }) => `${override}/${index}/${hash}`).join()} ${properties ? cluster : ''}`;
   const last = known.byInputs.get(key);
   if (last && (!properties || last.hash === hashOfPatch(inputs, last.reads))) return last;
   const object = parseJson(manifest.text) as Parsed;
   const { reads, failure } = applyRules(object, rules, { properties, schema });
-  const result = failure ? { failure } : encode(object);
-  if ('failure' in result) return result;
-  const patched = { ...result, hash: hashOfPatch(inputs, reads), reads };
+  const patched = { ...(failure ? { failure } : encode(object)), hash: hashOfPatch(inputs, reads), reads };
   known.byInputs.set(key, patched);
   return patched;
 }
