@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterEach, describe, expect, test } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { packagePath } from '../../../../src/util/package-root.js';
 import { binderyOn } from '../../../cli/command.js';
@@ -12,6 +12,7 @@ import {
   expectComesTrue,
   kubectlApply,
   object,
+  plan,
   planned,
   policy,
   run,
@@ -33,6 +34,11 @@ const command = (...args: string[]) => binderyOn(scene, [...args, '-n', scene.na
 const failing = (objects: Json[], ...args: string[]) => run(['-f', '-', ...args], yamlOf(objects));
 const explained = async (what: string, cluster: string) =>
   JSON.parse((await command('explain', what, `--cluster=${cluster}`, '-o', 'json')).stdout).clusters[0];
+async function rendered(what: string, cluster: string) {
+  const { stdout, stderr } = await command('render', what, '--cluster', cluster);
+  expect(stderr).toBe('');
+  return parse(stdout);
+}
 const messagesOf = ({ stages }: Json, stage: string) =>
   stages.flatMap((each: Json) => (each.stage === stage ? `${each.state}: ${each.message}` : []));
 
@@ -66,8 +72,7 @@ describe('Overrides', () => {
 
     for (const name of ['east', 'west']) {
       const held = (await scene.manifests(name)).find(({ kind }) => kind === 'Deployment');
-      const { stdout, stderr } = await command('render', 'deploy/web', `--cluster=${name}`);
-      expect([parse(stdout), stderr]).toEqual([held, '']);
+      expect(await rendered('deploy/web', name)).toEqual(held);
     }
     const image = 'spec.template.spec.containers[name=app].image';
     expect((await explained('deploy/web', 'east')).overrides).toEqual([
@@ -195,14 +200,32 @@ describe('Overrides', () => {
     }
   });
 
+  test("rules reach a dependency and a wrapped custom resource, and follow a namespace's labels", async () => {
+    const gold = { objects: [{ namespaceSelectors: [{ matchLabels: { tier: 'gold' } }] }] };
+    const rules = override(
+      'o',
+      { ...gold, merge: { metadata: { labels: { tier: 'gold' } } } },
+      { objects: [{ resources: ['widgets'] }], merge: { spec: { parts: [{ name: 'b' }] } } },
+    );
+    const widget = object('example.test/v1', 'Widget', { name: 'w', namespace: scene.namespace }, { spec: { parts: [{ name: 'a' }] } });
+    const envelope = object('bindery.dev/v1alpha1', 'Envelope', { name: 'w' }, { spec: { manifest: widget, resource: 'widgets' } });
+    const user = deployment('web', 'nginx', {}, { volumes: [{ name: 'a', configMap: { name: 'a' } }] });
+    const web = patching('web', 'o', ['deployments', 'widgets'], { 'bindery.dev/dependencies': 'configmaps' });
+    onTestFinished(() => scene.api.delete('/apis/bindery.dev/v1alpha1/envelopes/w'));
+    await kubectlApply([site('east'), rules, envelope, user, configMap('a', {}), web]);
+    const namespace = object('v1', 'Namespace', { name: scene.namespace, labels: { tier: 'gold' } });
+    expect(await plan([namespace])).toEqual(['east update a', 'east update w', 'east update web']);
+    await kubectlApply([namespace]);
+    expect((await rendered('cm/a', 'east')).metadata.labels).toEqual({ tier: 'gold' });
+    expect(await rendered('envelope/w', 'east')).toMatchObject({ metadata: { labels: { tier: 'gold' } }, spec: { parts: [{ name: 'b' }] } });
+  });
+
   test('the example gives each region its own objects', async () => {
     const read = (...path: string[]): Json[] =>
       parseAllDocuments(readFileSync(packagePath('k8s', 'examples', ...path), 'utf8')).map((each) => each.toJS());
     const application = read('web.yaml').filter(({ kind }) => kind !== 'Namespace');
     for (const { metadata } of application) delete metadata.namespace;
     await kubectlApply([...read('clusters.yaml'), ...application, ...read('overrides', 'regions.yaml')]);
-    const rendered = async (what: string, cluster: string) =>
-      parse((await command('render', what, '--cluster', cluster)).stdout);
     expect((await rendered('deploy/web', 'tokyo')).spec).toMatchObject({
       replicas: 3,
       template: {
