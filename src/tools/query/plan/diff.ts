@@ -40,7 +40,9 @@ export function withoutSecretValues(value: unknown): unknown {
   const visit = (part: unknown, path: string, secretAt: string | undefined): unknown => {
     const secret = secretAt ?? (isSecret(part) ? path : undefined);
     if (isRecord(part)) {
-      return Object.fromEntries(Object.entries(part).map(([key, item]) => [key, visit(item, path + stepTo(key), secret)]));
+      return Object.fromEntries(
+        Object.entries(part).map(([key, item]) => [key, visit(item, path + stepTo(key), secret)]),
+      );
     }
     const within = secret === undefined ? undefined : path.slice(secret.length);
     const isShown = within === undefined || SHOWN_OF_SECRET.test(within) || IDENTITY.test(within);

@@ -3,6 +3,7 @@ import { KubeClient } from '../../../../src/kube/client.js';
 import { MergeSchemas } from '../../../../src/kube/merge-schemas.js';
 import { DEPLOYMENTS, patched } from '../../../model/override/setting.js';
 import type { Json } from '../../../support/api.js';
+import { crdOf } from '../../../support/crds.js';
 import { deployment, hub, scene } from './setting.js';
 
 const web = {
@@ -72,6 +73,37 @@ describe("an Override's merge, by the hub's own schema", () => {
       [inPod({ tolerations: [{ key: 'a', $patch: 'delete' }] }), 'tolerations[0]: this list is replaced whole'],
     ];
     for (const [spec, failure] of mistakes) expect(merged(spec)).toContain(failure);
+  });
+
+  test('fields that take several types, or anything at all, are not refused', async () => {
+    const schemas = await schemasAt(hub.kubeconfig);
+    const { spec: definition } = crdOf('example.test', 'Widget');
+    const list = { type: 'array', items: { type: 'number', maximum: 5, enum: [1, 'a'] }, default: [1] };
+    definition.versions[0].schema.openAPIV3Schema.properties = { list, map: { additionalProperties: true } };
+    const cases: [string, string, string, Json][] = [
+      [
+        '',
+        'v1',
+        'Service',
+        {
+          spec: {
+            ports: [
+              { port: 1, targetPort: 'http' },
+              { port: 2, targetPort: 2 },
+            ],
+          },
+        },
+      ],
+      ['apps', 'v1', 'ControllerRevision', { revision: 2n ** 62n, data: { any: [{ thing: 1 }] } }],
+      ['apiextensions.k8s.io', 'v1', 'CustomResourceDefinition', { spec: definition }],
+    ];
+    for (const [group, version, kind, merge] of cases) {
+      const empty = { apiVersion: group ? `${group}/${version}` : version, kind, metadata: { name: 'a' } };
+      expect(patched(empty, [{ merge }], {}, await schemas.load({ group, version, kind }))).toEqual({
+        ...empty,
+        ...merge,
+      });
+    }
   });
 
   test('a schema that cannot be read is an error, and is read again the next time', async () => {

@@ -207,8 +207,18 @@ describe('Overrides', () => {
       { ...gold, merge: { metadata: { labels: { tier: 'gold' } } } },
       { objects: [{ resources: ['widgets'] }], merge: { spec: { parts: [{ name: 'b' }] } } },
     );
-    const widget = object('example.test/v1', 'Widget', { name: 'w', namespace: scene.namespace }, { spec: { parts: [{ name: 'a' }] } });
-    const envelope = object('bindery.dev/v1alpha1', 'Envelope', { name: 'w' }, { spec: { manifest: widget, resource: 'widgets' } });
+    const widget = object(
+      'example.test/v1',
+      'Widget',
+      { name: 'w', namespace: scene.namespace },
+      { spec: { parts: [{ name: 'a' }] } },
+    );
+    const envelope = object(
+      'bindery.dev/v1alpha1',
+      'Envelope',
+      { name: 'w' },
+      { spec: { manifest: widget, resource: 'widgets' } },
+    );
     const user = deployment('web', 'nginx', {}, { volumes: [{ name: 'a', configMap: { name: 'a' } }] });
     const web = patching('web', 'o', ['deployments', 'widgets'], { 'bindery.dev/dependencies': 'configmaps' });
     onTestFinished(() => scene.api.delete('/apis/bindery.dev/v1alpha1/envelopes/w'));
@@ -217,7 +227,10 @@ describe('Overrides', () => {
     expect(await plan([namespace])).toEqual(['east update a', 'east update w', 'east update web']);
     await kubectlApply([namespace]);
     expect((await rendered('cm/a', 'east')).metadata.labels).toEqual({ tier: 'gold' });
-    expect(await rendered('envelope/w', 'east')).toMatchObject({ metadata: { labels: { tier: 'gold' } }, spec: { parts: [{ name: 'b' }] } });
+    expect(await rendered('envelope/w', 'east')).toMatchObject({
+      metadata: { labels: { tier: 'gold' } },
+      spec: { parts: [{ name: 'b' }] },
+    });
   });
 
   test('the example gives each region its own objects', async () => {
