@@ -1,19 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { refTo, typeKey } from '../../api/identity.js';
+import { refTo, typeKey, type ObjectRef } from '../../api/identity.js';
 import { KIND_PROFILES } from '../../api/kind-profile.js';
-import type { Metadata } from '../../api/object.js';
+import type { KubeObject, Metadata } from '../../api/object.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import { readProperties } from '../../cache/property-cache.js';
 import { isIn } from '../../controllers/reference-cache.js';
 import { GRACE_MS } from '../../controllers/transport/render-checks.js';
 import type { ServedType } from '../../kube/discovery.js';
-import type { Follows, Gap, LiveSource, References } from '../../model/dependencies.js';
+import type { Follows, Gap, LiveSource, References, ReferenceSource } from '../../model/dependencies.js';
 import { infoOf, type ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Fact } from '../../model/policy/compiled-policy.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
 import { matchDependency, referencesIn, type ReferenceFacts } from '../../stages/dependencies/resolve.js';
 import { inputsOf } from '../../stages/render/rendering.js';
 import { obtain } from '../../util/collections.js';
+import { FEW } from '../../verify/live-reads.js';
 import type { Manager } from '../feature.js';
 
 type Services = Pick<Manager['services'], 'caches' | 'verifier' | 'wds'>;
@@ -22,7 +23,7 @@ type Services = Pick<Manager['services'], 'caches' | 'verifier' | 'wds'>;
 type Listed = ReadonlyMap<ObjectInfo, Manifest | undefined>;
 
 /** What the caches say, which tells the first round of reads what to ask for. */
-interface Cached {
+interface Cached extends Pick<ReferenceSource, 'referencesIn'> {
   objectsIn(type: ServedType, namespace: string): readonly ObjectInfo[] | Gap;
   bodyOf(object: ObjectInfo): Manifest | undefined;
   render(policy: CompiledPolicy, object: ObjectInfo, cluster: string, source: Manifest): Manifest | Gap;
@@ -36,6 +37,7 @@ const UNCONFIRMED: Gap = { verdict: 'unknown', message: 'it could not be confirm
  */
 export function followsLive(source: LiveSource, services: Services, cached: Cached): Follows {
   const { caches, verifier } = services;
+  const asked = new Set<string>();
   const bodies = new Map<ObjectInfo, Manifest | undefined>();
   const known = new Map<CompiledPolicy, Map<string, References>>();
   const confirm = (topic: string, read: () => Promise<boolean>): boolean =>
@@ -62,20 +64,25 @@ export function followsLive(source: LiveSource, services: Services, cached: Cach
     ].every(Boolean);
   };
 
+  /** With a `name`, only that object is read. */
+  const objectsIn = (type: ServedType, namespace: string, name?: string): ObjectInfo[] | Gap => {
+    const guess = (): Listed | 'unknown' => {
+      const objects = cached.objectsIn(type, namespace);
+      if ('verdict' in objects) return 'unknown';
+      const named = objects.filter((object) => object.name === (name ?? object.name));
+      return new Map(named.map((object) => [object, cached.bodyOf(object)]));
+    };
+    const read = (): Promise<Listed> => list(type, { namespace, name }, source, services);
+    const listed = source.read(`list ${typeKey(type)} ${namespace}/${name ?? ''}`, guess, read);
+    if (listed === 'unknown') return UNCONFIRMED;
+    for (const [object, body] of listed) bodies.set(object, body);
+    return [...listed.keys()];
+  };
+
   const facts: ReferenceFacts = {
     ...source.facts,
     profiles: caches.profiles,
-    objectsIn: (type, namespace) => {
-      const guess = (): Listed | 'unknown' => {
-        const objects = cached.objectsIn(type, namespace);
-        return 'verdict' in objects ? 'unknown' : new Map(objects.map((object) => [object, cached.bodyOf(object)]));
-      };
-      const read = (): Promise<Listed> => list(type, namespace, source, services);
-      const listed = source.read(`list ${typeKey(type)} ${namespace}`, guess, read);
-      if (listed === 'unknown') return UNCONFIRMED;
-      for (const [object, body] of listed) bodies.set(object, body);
-      return [...listed.keys()];
-    },
+    objectsIn,
     rendered: (policy, object, cluster) => {
       const body = bodies.get(object);
       const isCurrent = hasCurrentInputs(policy, object, cluster);
@@ -83,12 +90,33 @@ export function followsLive(source: LiveSource, services: Services, cached: Cach
     },
   };
 
+  /** One user proves that an object is used, and for a few objects it costs less to read those than to list them all. */
+  const isUsedAsCached = (policy: CompiledPolicy, ref: ObjectRef, cluster: string): boolean => {
+    if (asked.add(ref.key).size > FEW) return false;
+    const { used } = cached.referencesIn(caches.policy(policy.name), ref.namespace, cluster);
+    const user = used.get(ref.key)?.users[0];
+    if (user === undefined) return false;
+    // A ServiceAccount may have followed a workload in its turn.
+    const users = [user, ...(used.get(user.key)?.users.slice(0, 1) ?? [])];
+    const ofUsers: ReferenceFacts['objectsIn'] = (type, namespace) => {
+      const named = users.find((each) => isIn(each, type, namespace));
+      return named ? objectsIn(type, namespace, named.name) : [];
+    };
+    const references = referencesIn(policy, ref.namespace, cluster, { ...facts, objectsIn: ofUsers });
+    return matchDependency(policy, ref, references, facts) === 'yes';
+  };
+
+  const match: Follows = (policy, ref, cluster) => {
+    if (isUsedAsCached(policy, ref, cluster)) return 'yes';
+    const ofPolicy = obtain(known, policy, () => new Map<string, References>());
+    const read = (): References => referencesIn(policy, ref.namespace, cluster, facts);
+    return matchDependency(policy, ref, obtain(ofPolicy, `${ref.namespace}/${cluster}`, read), facts);
+  };
+
   return (policy, ref, cluster) => {
     if (!caches.sees(ref)) return 'unknown';
     const hasProfiles = !caches.profiles.synced || confirm('profiles', () => sameProfiles(services));
-    const ofPolicy = obtain(known, policy, () => new Map<string, References>());
-    const read = (): References => referencesIn(policy, ref.namespace, cluster, facts);
-    const verdict = matchDependency(policy, ref, obtain(ofPolicy, `${ref.namespace}/${cluster}`, read), facts);
+    const verdict = match(policy, ref, cluster);
     return hasProfiles ? verdict : 'unknown';
   };
 }
@@ -98,10 +126,20 @@ function haveSameLabels(live: Fact<ObjectInfo>, cached: Fact<ObjectInfo>): boole
   return isDeepStrictEqual(live.labels, cached.labels);
 }
 
-async function list(type: ServedType, namespace: string, source: LiveSource, services: Services): Promise<Listed> {
-  const { caches, verifier, wds } = services;
+async function list(
+  type: ServedType,
+  { namespace, name }: { namespace: string; name: string | undefined },
+  source: LiveSource,
+  { caches, verifier, wds }: Services,
+): Promise<Listed> {
   const found = new Map<string, [ObjectInfo, Manifest | undefined]>();
-  for await (const whole of caches.catalog.find(type) ? wds.listItems(type, { namespace }) : []) {
+  const plain = async (): Promise<Iterable<KubeObject> | AsyncIterable<KubeObject>> => {
+    if (caches.catalog.find(type) === undefined) return [];
+    if (name === undefined) return wds.listItems(type, { namespace });
+    const object = await verifier.wds.get(type, { namespace, name });
+    return object ? [object] : [];
+  };
+  for await (const whole of await plain()) {
     const object = infoOf(type, whole.metadata, whole.type);
     found.set(object.key, [object, prepare(whole)]);
   }
@@ -109,6 +147,7 @@ async function list(type: ServedType, namespace: string, source: LiveSource, ser
   for (const [key, [holder]] of wrapped === 'forbidden' ? [] : wrapped.holders) {
     if (holder === undefined || !isIn(holder.object, type, namespace)) continue;
     const { object } = holder;
+    if (object.name !== (name ?? object.name)) continue;
     const isSound = wrapped !== 'forbidden' && !wrapped.faulty.has(key);
     const whole = isSound ? await verifier.wds.getWorkload(object, caches.catalog, {}) : undefined;
     found.set(key, [object, whole?.metadata.resourceVersion === object.resourceVersion ? prepare(whole) : undefined]);

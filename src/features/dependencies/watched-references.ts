@@ -50,6 +50,7 @@ export class WatchedReferences extends ReferenceCache {
   followsLive(source: LiveSource): Follows {
     return followsLive(source, this.manager.services, {
       objectsIn: (type, namespace) => this.objectsIn(type, namespace),
+      referencesIn: (...where) => this.referencesIn(...where),
       bodyOf: (object) => this.bodies.peek(object),
       render: (...target) => this.render(...target),
     });
