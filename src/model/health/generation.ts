@@ -4,7 +4,7 @@ import type { Fields } from '../../util/json.js';
 import { conditionsOf } from './checks.js';
 
 /** Argo Rollouts writes the number as a string. */
-function generationIn(holder: unknown): number | undefined {
+export function generationIn(holder: unknown): number | undefined {
   const given = valueAt(holder, ['observedGeneration']);
   if (typeof given === 'number') return given;
   return typeof given === 'string' && /^\d+$/.test(given) ? Number(given) : undefined;

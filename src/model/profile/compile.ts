@@ -1,5 +1,4 @@
 import type { GroupResource } from '../../api/identity.js';
-import type { LabelSelector } from '../../api/policy.js';
 import { messageOf } from '../../kube/errors.js';
 import { isRecord, type Fields } from '../../util/json.js';
 import { oneLine, quote } from '../../util/text.js';
@@ -44,7 +43,7 @@ class ProfileReader {
 
   private healthRule(path: string, item: unknown): HealthRule | undefined {
     const rule = isRecord(item) ? item : {};
-    const selector = compileSelectors([(rule.objectSelector ?? {}) as LabelSelector], '');
+    const selector = compileSelectors([rule.objectSelector ?? {}], '');
     for (const problem of selector.problems) {
       this.fail(`${path}.objectSelector`, problem.replace(/^\[0\] is invalid: |\.$/g, ''));
     }

@@ -2,6 +2,7 @@
 import { SUPERSEDED } from '../../api/marks.js';
 import { recordsIn } from '../../util/field-path.js';
 import { isRecord, parseOrUndefined } from '../../util/json.js';
+import { generationIn } from '../health/generation.js';
 import { contentOf } from '../work/manifest.js';
 import { isApplied, type ManifestEntry, type Work } from '../work/work.js';
 import type { Status, WorkStatus } from './work-status.js';
@@ -43,7 +44,7 @@ export function memberGeneration(report: WorkStatus, { work, entry }: Carried): 
   if (observation) return observation.generation;
   const superseded = (recordOf(work, entry) ?? handedOver(report, entry))?.[0] ?? Infinity;
   // A lower generation is that of a copy which was made anew.
-  const isSameCopy = (latestObserved(status) ?? 0) >= superseded;
+  const isSameCopy = (latestAnywhere(status) ?? 0) >= superseded;
   return Math.max(observedIn(status, WHOLE) ?? 0, isSameCopy ? superseded + 1 : 0);
 }
 
@@ -60,6 +61,13 @@ export function latestObserved(status: Status = {}): number | undefined {
   return generations.length > 0 ? generations.reduce((a, b) => Math.max(a, b)) : undefined;
 }
 
+/** It also reads Argo Rollouts' string, and the conditions that a Gateway API route has for each parent. */
+function latestAnywhere(status: Status = {}): number | undefined {
+  const ofParents = recordsIn(status.parents).flatMap((parent) => recordsIn(parent.conditions));
+  const conditions = [...recordsIn(status.conditions), ...ofParents];
+  return latestObserved({ observedGeneration: generationIn(status), conditions });
+}
+
 /**
  * A pull member's WorkStatus does not say which manifest its status is about. So when a work's content changes, the
  * work records the generation that the member had observed until then: a status with that generation is the old one.
@@ -74,7 +82,7 @@ export function recordOf(work: Work, { manifest }: ManifestEntry): Superseded | 
 
 /** The last generation that a pull member is known to have observed, with the content that its copy had then. */
 export function lastObserved(report: WorkStatus | undefined, { work, entry }: Carried): Superseded | undefined {
-  const generation = latestObserved(report?.status);
+  const generation = latestAnywhere(report?.status);
   const record = recordOf(work, entry) ?? (report && handedOver(report, entry));
   return generation !== undefined && generation !== record?.[0] ? [generation, contentOf(entry.manifest)] : record;
 }

@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { healthOf } from '../../../src/model/health/health.js';
+import { SUPERSEDED } from '../../../src/api/marks.js';
+import { healthOf, reportedObject } from '../../../src/model/health/health.js';
 import { compileProfile, typeNamed } from '../../../src/model/profile/compile.js';
 import { referencesByProfile } from '../../../src/model/profile/dependencies.js';
 import { NO_PROFILES } from '../../../src/model/profile/profile.js';
 import { SHIPPED, shippedProfile } from '../../../src/model/profile/shipped.js';
+import { lastObserved, memberGeneration } from '../../../src/model/status/currency.js';
+import { manifestOf } from '../../../src/model/work/manifest.js';
 import { packagePath } from '../../../src/util/package-root.js';
 import type { Json } from '../../support/api.js';
 import { conditions, live, profiled, typeOf, verdict } from './objects.js';
@@ -154,6 +157,22 @@ describe('shipped profiles', () => {
   const prometheus = (updatedReplicas: number) =>
     withConditions('monitoring.coreos.com/v1/Prometheus', { replicas: 2, updatedReplicas });
   const sealed = withConditions('bitnami.com/v1alpha1/SealedSecret', { observedGeneration: 2 });
+
+  test.each([
+    ['a Rollout', rollout('Healthy'), rollout('Healthy', '3')],
+    ['a route', route(1, ACCEPTED), route(1, ['Accepted=True@3'])],
+  ])('%s on a pull member is not Healthy by its status from before an edit', (_what, before, after) => {
+    const carried = (edit: number, annotations = {}): Json => {
+      const manifest = manifestOf({ ...before, spec: { ...before.spec, edit }, status: undefined });
+      return { work: { metadata: { annotations } }, entry: { manifest } };
+    };
+    const reportOf = ({ status }: Json): Json => ({ metadata: {}, status });
+    const record = { [carried(2).entry.manifest.hash]: lastObserved(reportOf(before), carried(1)) };
+    const edited = carried(2, { [SUPERSEDED]: JSON.stringify(record) });
+    const stateBy = (object: Json) =>
+      verdict(reportedObject(object, object.status, memberGeneration(reportOf(object), edited))).split(' ')[0];
+    expect([before, after].map(stateBy)).toEqual(['Progressing', 'Healthy']);
+  });
 
   test.each<[string, Json, string, string?]>([
     ['a promoted Rollout', rollout('Healthy'), 'Healthy'],

@@ -31,6 +31,8 @@ const DEPLOYMENTS = '/apis/apps/v1/namespaces/shop/deployments';
 const JOBS = '/apis/batch/v1/namespaces/shop/jobs';
 const WIDGETS = '/apis/example.com/v1/namespaces/shop/widgets';
 const RESOURCE = '/apis/resources.gardener.cloud/v1alpha1/namespaces/shop/managedresources/bundle';
+const PROFILES = '/apis/bindery.dev/v1alpha1/kindprofiles';
+const HEALTH = { health: [{ healthy: 'true' }] };
 const DELIVERED = [
   `${DEPLOYMENTS}/web`,
   `${JOBS}/migrate`,
@@ -102,6 +104,8 @@ async function runOldHub(run: (script: string) => Promise<unknown>) {
     metadata: { name: 'web-1', ownerReferences: ownedBy(web) },
     spec: { selector: web.spec.selector, template: web.spec.template },
   });
+  const profile = { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile', spec: HEALTH };
+  await wds.api.create(PROFILES, { ...profile, metadata: { name: 'widgets.example.com' } });
   await wds.api.delete(`${CORE}/configmaps/going`);
   await wds.api.patch(`${RESOURCE}/status`, {
     status: { observedGeneration: 1, resources: [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'x' }] },
@@ -121,6 +125,7 @@ async function expectImported(hub: TestCluster) {
     expect(imported.metadata.annotations).toEqual(metadata.annotations);
     expect(imported.metadata.managedFields).toEqual(metadata.managedFields);
   }
+  await expectOn(hub, `${PROFILES}/widgets.example.com`, { spec: HEALTH });
   await expectOn(hub, `${CORE}/services/pinned`, { spec: { ports: [{ nodePort: 30_080 }] } });
   await expectOn(hub, `${CORE}/services/headless`, { spec: { clusterIP: 'None' } });
   await expectOn(hub, `${JOBS}/migrate`, { spec: { suspend: true } });

@@ -72,7 +72,7 @@ test('a sound fleet is clean, nothing is written, and a read that fails is never
   const clean = await binderyOn(scene, ['doctor', '--kubeconfig', proxy.kubeconfig]).ended;
   expect(clean).toEqual({
     code: 0,
-    stdout: expect.stringMatching(/^CHECK .*\n(\S+ +ok .*\n){8}\nNo findings\.\n$/),
+    stdout: expect.stringMatching(/^CHECK .*\n(\S+ +ok .*\n){10}\nNo findings\.\n$/),
     stderr: '',
   });
   expect(toMember.requests.length).toBeGreaterThan(earlier);
