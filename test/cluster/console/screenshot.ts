@@ -1,9 +1,10 @@
-// Takes docs/images/console.png: three replicas on a real hub, with this script reporting as the members' agents.
+// Takes docs/images/console.png: three replicas on a real hub, with this script reporting as the members' agents and add-ons.
 // Usage, after a build: node --import tsx test/cluster/console/screenshot.ts
 import assert from 'node:assert/strict';
 import { Controller } from '../../../cluster/controller.js';
 import { Sandbox } from '../../../src/tools/sandbox/sandbox.js';
 import { packagePath } from '../../../src/util/package-root.js';
+import { condition, CONTROL, rolledOut } from '../../features/status/return-support.js';
 import { eventually } from '../../support/api.js';
 import { NAMESPACES, POLICIES, Scene } from '../../support/scene.js';
 import { startCluster } from '../../support/servers.js';
@@ -41,6 +42,29 @@ const PENDING = [
   'model-serving gpu-oslo',
 ];
 
+const STATUSES: Record<string, object> = {
+  'search-api staging-eu': {
+    observedGeneration: 1,
+    conditions: [condition('Progressing', 'False', { reason: 'ProgressDeadlineExceeded' })],
+  },
+  'edge-cache edge-lisbon': { observedGeneration: 1, replicas: 1 },
+};
+
+async function reportStatus({ api }: Scene, app: string, cluster: string) {
+  const type = { group: 'apps', version: 'v1', resource: 'deployments', kind: 'Deployment' };
+  const collection = `${CONTROL}/namespaces/${cluster}/workstatuses`;
+  const stored = await api.create(collection, {
+    apiVersion: 'control.kubestellar.io/v1alpha1',
+    kind: 'WorkStatus',
+    metadata: { name: app },
+    spec: { sourceRef: { ...type, namespace: app, name: app } },
+  });
+  await api.replace(`${collection}/${app}/status`, {
+    ...stored,
+    status: STATUSES[`${app} ${cluster}`] ?? rolledOut(1),
+  });
+}
+
 async function addApp(scene: Scene, name: string, tiers: string[], configMaps: number) {
   scene.namespace = name;
   const labels = { app: name };
@@ -76,6 +100,7 @@ try {
   for (const work of await scene.works()) {
     const cell = `${work.metadata.labels[BINDING_LABEL]} ${work.metadata.namespace}`;
     if (!PENDING.includes(cell)) await report(scene, work, FAILING.includes(cell) ? FAILURE : undefined);
+    await reportStatus(scene, work.metadata.labels[BINDING_LABEL], work.metadata.namespace);
   }
   await hub.api.patch(`${POLICIES}/payments`, { metadata: { annotations: { 'bindery.dev/suspend': 'true' } } });
   await reportUnavailable(scene, 'edge-osaka', 'Registration agent stopped updating its lease.');
@@ -84,6 +109,7 @@ try {
   const page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
   await page.goto(url);
   await page.getByRole('gridcell', { name: 'monitoring on edge-osaka: Unreachable' }).waitFor();
+  await page.getByRole('gridcell', { name: 'search-api on staging-eu: Unhealthy' }).waitFor();
   await page.getByRole('gridcell', { name: 'checkout on prod-eu-west-1: Failing' }).click();
   await page.getByText('Suspended').waitFor();
   await page.getByText('ApplyFailed').waitFor();
