@@ -6,7 +6,7 @@ import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { digest } from '../../src/util/text.js';
 import { HEALTH_LETTERS, LETTERS, NOT_SELECTED, pack, type PolicyRow } from '../console/wire.js';
 import { speaksFor, type Peers } from './ownership.js';
-import { cellOf, headOf, healthCellOf, inventory, namedClusters, summaryOf } from './policies.js';
+import { cellOf, headOf, healthCellOf, inventory, namedClusters, RECUSTOMISING, summaryOf } from './policies.js';
 
 export const SLICE_MS = 4;
 /** A row also depends a little on objects and on other policies' works, which are not among its inputs. */
@@ -78,8 +78,9 @@ export class OwnedRows {
   }
 
   private refreshShared(): void {
-    const { clusters, properties, transforms } = this.caches;
-    const inputs = [clusters.synced, ...[clusters, properties, transforms].flatMap(({ items }) => [...items.values()])];
+    const { clusters, properties, transforms, overrides } = this.caches;
+    const items = [clusters, properties, transforms].flatMap((cache) => [...cache.items.values()]);
+    const inputs = [clusters.synced, overrides.version, ...items];
     if (same(inputs, this.shared.inputs)) return;
     const names = inventory(this.caches);
     this.shared = { inputs, clusters: names, digest: digestOf(names) };
@@ -94,8 +95,8 @@ export class OwnedRows {
     const inputs = [caches.policy(name), policies.items.get(name), bindings.items.get(name), ...amounts];
     const old = this.rows.get(name);
     if (old && same(old.inputs, inputs)) return old.row;
-    const row = rowOf(caches, name, this.shared.clusters);
-    this.rows.set(name, { inputs, row });
+    const { row, mayChangeSilently } = rowOf(caches, name, this.shared.clusters);
+    if (!mayChangeSilently) this.rows.set(name, { inputs, row });
     return row;
   }
 }
@@ -118,9 +119,9 @@ function same(a: readonly unknown[], b: readonly unknown[]): boolean {
   return a.length === b.length && a.every((each, index) => each === b[index]);
 }
 
-function rowOf(caches: GridCaches, name: string, clusters: readonly string[]): OwnedRow | null {
+function rowOf(caches: GridCaches, name: string, clusters: readonly string[]): { row: OwnedRow | null; mayChangeSilently?: boolean } {
   const summary = summaryOf(caches, name);
-  if (summary === undefined) return null;
+  if (summary === undefined) return { row: null };
   const cells = clusters.map((cluster) => ({ cluster, cell: cellOf(caches, name, cluster, summary) }));
   const health = cells.map(({ cluster, cell }) =>
     cell ? HEALTH_LETTERS[healthCellOf(caches, name, cluster, cell.state).state] : NOT_SELECTED,
@@ -130,5 +131,9 @@ function rowOf(caches: GridCaches, name: string, clusters: readonly string[]): O
     .filter((cluster) => typeof caches.cluster(cluster) === 'string')
     .map((cluster) => [cluster, letterOf(cellOf(caches, name, cluster, summary))] as const);
   const letters = cells.map(({ cell }) => letterOf(cell));
-  return { ...headOf(caches, name, summary), cells: pack(letters.join('')), health: pack(health.join('')), others };
+  return {
+    row: { ...headOf(caches, name, summary), cells: pack(letters.join('')), health: pack(health.join('')), others },
+    // If an edit of an Override turns out to change no content, no work is written.
+    mayChangeSilently: cells.some(({ cell }) => cell?.message === RECUSTOMISING),
+  };
 }

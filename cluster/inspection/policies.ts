@@ -10,7 +10,7 @@ import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { GOOD_WHEN_TRUE, type HealthState, type PolicyDetail, type PolicyRow } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
-const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties, transforms or Overrides.';
+export const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties, transforms or Overrides.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
 const UNKNOWN = 'Its ManifestWorks are not known.';
 const BEHIND = { state: 'Progressing', message: 'the cluster is not up to date' } as const;

@@ -8,7 +8,7 @@ import type { Gap, ReferenceSource } from '../../model/dependencies.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { prepare, type Manifest } from '../../model/work/manifest.js';
-import type { ManifestEntry } from '../../model/work/work.js';
+import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { dependenciesIn, type Dependency } from '../../stages/dependencies/resolve.js';
 import { stillUsed } from '../../stages/dependencies/still-used.js';
 import type { Selection } from '../../stages/select/selection.js';
@@ -21,12 +21,14 @@ export interface Needs {
   readonly dependencies: readonly Dependency[];
   /** Why there may be more. */
   readonly gaps: readonly string[];
+  /** Those of the gaps that no read can close. */
+  readonly faults: readonly string[];
 }
 
 /** Workloads, the ServiceAccounts that they name, and the dependencies: a body for each, and then its merge keys. */
 export const READ_ROUNDS = 6;
 
-const NO_NEEDS: Needs = { dependencies: [], gaps: [] };
+const NO_NEEDS: Needs = { dependencies: [], gaps: [], faults: [] };
 const UNREAD: Gap = { verdict: 'unknown', message: 'it has not been read' };
 const prepared = new WeakMap<KubeObject, Manifest>();
 
@@ -67,7 +69,8 @@ export function needsOn(
   const dependencies = found.flatMap((each) => dependenciesIn(policy, each, caches));
   const unknown = dependencies.filter(({ state }) => state === 'unknown');
   const gaps = found.flatMap(({ gap }) => gap?.message ?? []);
-  return { dependencies, gaps: [...gaps, ...unknown.map(({ ref }) => `${describe(ref)} is not known`)] };
+  const faults = found.flatMap(({ gap }) => (gap?.verdict === 'broken' ? gap.message : []));
+  return { dependencies, faults, gaps: [...gaps, ...unknown.map(({ ref }) => `${describe(ref)} is not known`)] };
 }
 
 /** Why a cluster keeps a dependency that nothing on the hub refers to any longer, if it does. */
@@ -78,7 +81,9 @@ export function whyStillUsed(
   entry: ManifestEntry,
 ): string | undefined {
   if (policy.dependencies === undefined || policy.matchCluster(cluster, caches) === 'no') return undefined;
-  return stillUsed(entry, policy, usageFacts(caches, caches.works.inMailbox(policy.name, cluster)))?.why;
+  // What it has followed may also serve another policy's workload, such as one that has moved there.
+  const counts = (work: Work): boolean => caches.works.isOurs(work) && (entry.followed === true || work.binding === policy.name);
+  return stillUsed(entry, policy, usageFacts(caches, caches.works.inCluster(cluster).filter(counts)))?.why;
 }
 
 /** Such as "deployments.apps shop/web refers to it". */

@@ -120,11 +120,14 @@ function progressOf(sources: Sources, selection: Selection, deleted: readonly Wo
   const ofEnvelopes = envelopeProblems(caches, policy, delivered);
   const errors = [...unselected, ...errorsOf(caches, selection), ...ofEnvelopes];
   const failures = new Set([...unselected, ...lastingProblems(sources, policy), ...ofEnvelopes]);
-  for (const { cluster, wanted, lags } of unknown.length === 0 ? backlogs : []) {
+  // References cannot be read while an Override is missing, but it may be about to be created.
+  const hasOverrides = policy.strategies.overrides.every((each) => caches.overrides.items.has(each));
+  for (const { cluster, wanted, lags, needs } of unknown.length === 0 ? backlogs : []) {
     const behind = { undelivered: undeliveredIn(lags), unapplied: lags.get('unapplied') ?? [] };
     if (!destinations.has(cluster)) continue;
     for (const failure of lastingFailuresOn(sources, { policy, entries: wanted }, cluster, behind))
       failures.add(failure);
+    for (const fault of hasOverrides ? needs.faults : []) failures.add(fault);
   }
 
   const ready = errors.length + unknown.length === 0 && clusters.every(({ state }) => state === 'upToDate');

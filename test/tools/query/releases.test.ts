@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { binderyOn } from '../../cli/command.js';
 import { condition, podTemplate, rolledOut, useStatus } from '../../features/status/return-support.js';
 import { eventually, type Json } from '../../support/api.js';
@@ -161,6 +161,13 @@ test('dependencies are counted, waited for and explained, and one that is missin
   await status.report(member, path, rolledOut((await member.api.get(path)).metadata.generation));
   await eventually(async () => expect((await run('status')).stdout).toMatch(/\nweb +1 +east +up to date\n$/));
   expect(await member.api.find(scene.path('configmaps', 'settings'))).toBeUndefined();
+
+  const profiles = '/apis/bindery.dev/v1alpha1/kindprofiles';
+  const spec = { dependencies: [{ resource: 'configmaps', names: '[obj.' }] };
+  const metadata = { name: 'deployments.apps' };
+  await scene.api.create(profiles, { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile', metadata, spec });
+  onTestFinished(() => scene.api.delete(`${profiles}/${metadata.name}`));
+  expect((await run('wait', 'web', '--timeout=1h')).stderr).toMatch(/mended:\n.*KindProfile deployments.apps is not valid/);
 });
 
 test('a patch that cannot apply ends the wait, and so does a conflict that the policy has lost', async () => {

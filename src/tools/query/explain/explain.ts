@@ -114,9 +114,9 @@ export async function explain(source: QuerySource, query: Query): Promise<Explan
   const ofFeatures: FeatureExplanation[] = [];
   const isSelected = policies.some(({ selected }) => selected);
   const carriers = names.flatMap((name) => caches.works.carriers(ref.key, name));
-  // A dependency that is no longer used stays until the other objects of its policy are healthy.
+  // A dependency that is no longer used stays until its former users are healthy.
   const isFollowed = ({ binding }: Work): boolean => following.has(binding);
-  const beside = carriers.filter(isFollowed).flatMap((work) => caches.works.inMailbox(work.binding, work.cluster));
+  const beside = carriers.filter(isFollowed).flatMap((work) => caches.works.inCluster(work.cluster));
   if (carriers.length > 0) await loadHealthInputs(source, [...carriers, ...beside]);
   if (live.info && isSelected) {
     for (const feature of await loadFeatures()) ofFeatures.push(await feature.explain(source, live.info, live.facts));
