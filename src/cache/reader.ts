@@ -60,6 +60,15 @@ export class Reader {
     return reader.get(ref, options);
   }
 
+  /** Every object of the type in one namespace, whole. */
+  inNamespace(type: ResourceType, namespace: string): Promise<KubeObject[]> {
+    return this.share(`all ${typeKey(type)} in ${namespace}`, this.bulk, async () => {
+      const found: KubeObject[] = [];
+      for await (const object of this.client.listItems(type, { namespace })) found.push(object);
+      return found;
+    });
+  }
+
   policies(expected: number): Promise<Metadata[]> {
     return this.gathered(POLICIES, expected);
   }

@@ -12,8 +12,8 @@ import { obtain } from '../util/collections.js';
 
 /** References as the caches show them, remembered until `invalidate`. The caches hold no bodies, so it is given those. */
 export class ReferenceCache implements ReferenceSource {
-  /** By namespace, policy and cluster. */
-  protected readonly known = new Map<string, WeakMap<CompiledPolicy, Map<string, References>>>();
+  /** By namespace, cluster and policy. */
+  protected readonly known = new Map<string, Map<string, WeakMap<CompiledPolicy, References>>>();
   /** The namespaces in which some rendering depends on which of several policies has delivered the object. */
   protected readonly contested = new Set<string>();
 
@@ -24,9 +24,9 @@ export class ReferenceCache implements ReferenceSource {
   ) {}
 
   referencesIn(policy: CompiledPolicy, namespace: string, cluster: string): References {
-    const byPolicy = obtain(this.known, namespace, () => new WeakMap<CompiledPolicy, Map<string, References>>());
-    const byCluster = obtain(byPolicy, policy, () => new Map<string, References>());
-    return obtain(byCluster, cluster, () => referencesIn(policy, namespace, cluster, this.facts()));
+    const byCluster = obtain(this.known, namespace, () => new Map<string, WeakMap<CompiledPolicy, References>>());
+    const byPolicy = obtain(byCluster, cluster, () => new WeakMap<CompiledPolicy, References>());
+    return obtain(byPolicy, policy, () => referencesIn(policy, namespace, cluster, this.facts()));
   }
 
   follows(policy: CompiledPolicy, ref: ObjectRef, cluster: string): Verdict {

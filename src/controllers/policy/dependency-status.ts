@@ -9,11 +9,13 @@ import { describeWait } from './diagnosis.js';
 const TYPE = 'DependenciesFound';
 const MOST_NAMED = 5;
 
-/** The condition `DependenciesFound`. It blocks nothing, so it is never among the errors. */
+/** The condition `DependenciesFound`. A missing object is no error, but references that cannot be read are. */
 export function dependenciesFound(follower: DependencyFollower, remarks: () => readonly Wait[]): ConditionSource {
   return {
     optionalTypes: [TYPE],
     wakeOn: () => [],
+    problems: () =>
+      follower.summary().gaps.flatMap(({ verdict, message }) => (verdict === 'broken' ? `${message}.` : [])),
     outcome: ({ policy }, isLate) => {
       if (policy.dependencies === undefined) return undefined;
       if (follower.busy && !isLate()) return 'unknown';
@@ -30,13 +32,21 @@ function conditionOf({ missing, gaps: [gap] }: ReturnType<DependencyFollower['su
   if (missing.length > 0) {
     const names = missing.map(({ ref, user }) => `${describe(ref)} (for ${describe(user)})`);
     const message = `The hub has no ${someOf(names, MOST_NAMED)}. Create what is missing, unless the members have their own.`;
-    return { type: TYPE, status: 'False', reason: 'DependencyMissing', message: unread ? `${message} ${unread}` : message };
+    return {
+      type: TYPE,
+      status: 'False',
+      reason: 'DependencyMissing',
+      message: unread ? `${message} ${unread}` : message,
+    };
   }
   if (unread) return { type: TYPE, status: 'Unknown', reason: 'ReferencesUnknown', message: unread };
   return { type: TYPE, status: 'True', reason: 'Found', message: 'The hub has every object that is needed.' };
 }
 
-function eventFor({ status, reason, message }: Condition, stored: Condition | undefined): ReturnType<Outcome['eventFor']> {
+function eventFor(
+  { status, reason, message }: Condition,
+  stored: Condition | undefined,
+): ReturnType<Outcome['eventFor']> {
   if (status !== 'True') return stored?.message.startsWith(message) ? undefined : { type: 'Warning', reason, message };
   return stored && stored.status !== 'True' ? { type: 'Normal', reason: TYPE, message } : undefined;
 }

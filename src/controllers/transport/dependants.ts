@@ -3,6 +3,7 @@ import type { Hold } from '../../model/gates.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { selectionKeys, wakeKey } from '../../model/wake-keys.js';
 import { sameDependencyMarks } from '../../model/work/dependency-marks.js';
+import { entryIn } from '../../model/work/packing.js';
 import { restartsOnChange, stampedLike, withRestartStamp } from '../../model/work/restart-stamp.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 import { Requeue } from '../../runtime/requeue.js';
@@ -49,7 +50,10 @@ export class Dependants {
       wants: (ref) => (caches.object(ref) === 'absent' ? 'no' : isWanted(policy, ref, this.cluster, caches)),
       isThere: ({ key }) => caches.knownCarriers(key, this.cluster).some((work) => pulled || isApplied(work, key)),
     });
-    return awaited === 'unknown' ? this.checking() : this.waiting(entry, awaited);
+    if (Array.isArray(awaited)) return this.waiting(entry, awaited);
+    if (awaited.verdict === 'unknown') return this.checking();
+    const message = `${describe(entry.ref)} waits until what it refers to is known: ${awaited.message}.`;
+    return { ...this.checking(), state: 'waiting', message };
   }
 
   private withStamp({ stored, handingOver }: EntryRequest, entry: ManifestEntry): ManifestEntry | Hold {
@@ -59,20 +63,23 @@ export class Dependants {
     const stamp = restartStampFor(entry.ref, entry.manifest, stored?.manifest, { profiles: caches.profiles, carriers });
     const hold = stamp === 'unknown' ? this.checking() : this.waiting(entry, stamp.unapplied);
     if (hold && !handingOver) return hold;
-    if (stamp === 'unknown' || hold) return stored ? { ...entry, manifest: stampedLike(entry.manifest, stored.manifest) } : entry;
+    if (stamp === 'unknown' || hold)
+      return stored ? { ...entry, manifest: stampedLike(entry.manifest, stored.manifest) } : entry;
     this.watch(entry.ref.key, stamp.refs);
     const manifest = withRestartStamp(entry.manifest, stamp.text);
     return manifest === entry.manifest || manifest.bytes > settings.maxSizeWrapped ? entry : { ...entry, manifest };
   }
 
   private marked(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy): ManifestEntry {
-    const { caches, name } = this.deps;
+    const { caches } = this.deps;
     const { selected, stored, handingOver } = request;
-    const formerIn = (old: ManifestEntry): ManifestEntry['formerReferences'] =>
-      formerReferencesOf(entry, old, policy, usageFacts(caches, caches.works.holders(name, old.ref.key, this.cluster)));
+    // A workload that comes from another policy brings along what that policy's work knows of its past.
+    const carriers = policy.dependencies ? caches.knownCarriers(entry.ref.key, this.cluster) : [];
+    const earlier = stored ?? (carriers[0] && entryIn(carriers[0], entry.ref.key));
     const marks = {
       followed: handingOver ? stored?.followed : selected.followed !== undefined,
-      formerReferences: stored && policy.dependencies && formerIn(stored),
+      formerReferences:
+        earlier && policy.dependencies && formerReferencesOf(entry, earlier, policy, usageFacts(caches, carriers)),
     };
     return sameDependencyMarks(marks, entry) ? entry : { ...entry, ...marks };
   }

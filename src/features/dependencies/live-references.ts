@@ -130,16 +130,16 @@ async function list(
   type: ServedType,
   { namespace, name }: { namespace: string; name: string | undefined },
   source: LiveSource,
-  { caches, verifier, wds }: Services,
+  { caches, verifier }: Services,
 ): Promise<Listed> {
   const found = new Map<string, [ObjectInfo, Manifest | undefined]>();
-  const plain = async (): Promise<Iterable<KubeObject> | AsyncIterable<KubeObject>> => {
+  const plain = async (): Promise<KubeObject[]> => {
     if (caches.catalog.find(type) === undefined) return [];
-    if (name === undefined) return wds.listItems(type, { namespace });
+    if (name === undefined) return verifier.wds.inNamespace(type, namespace);
     const object = await verifier.wds.get(type, { namespace, name });
     return object ? [object] : [];
   };
-  for await (const whole of await plain()) {
+  for (const whole of await plain()) {
     const object = infoOf(type, whole.metadata, whole.type);
     found.set(object.key, [object, prepare(whole)]);
   }
@@ -158,7 +158,10 @@ async function list(
 async function sameProfiles({ caches: { profiles }, wds }: Services): Promise<boolean> {
   if (profiles.failure?.status === 404) return profiles.items.size === 0;
   const textOf = (all: { uid: string; generation?: number | undefined }[]): string =>
-    all.map(({ uid, generation }) => `${uid}/${generation}`).sort().join();
+    all
+      .map(({ uid, generation }) => `${uid}/${generation}`)
+      .sort()
+      .join();
   const before = textOf([...profiles.items.values()]);
   const listed: Metadata[] = [];
   for await (const { metadata } of wds.listItems(KIND_PROFILES, { metadataOnly: true })) listed.push(metadata);

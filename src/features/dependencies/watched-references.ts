@@ -2,6 +2,7 @@ import { refOfKey, typeKey, type ObjectRef } from '../../api/identity.js';
 import { FOLLOW } from '../../api/marks.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import type { Change } from '../../cache/cache.js';
+import type { ObjectCache } from '../../cache/object-cache.js';
 import { ALL } from '../../cache/transform-cache.js';
 import { ReferenceCache } from '../../controllers/reference-cache.js';
 import type { Follows, LiveSource } from '../../model/dependencies.js';
@@ -22,13 +23,13 @@ export class WatchedReferences extends ReferenceCache {
     const { caches } = manager;
     const invalidate = (): void => this.invalidate();
     caches.on('object', (change) => this.objectChanged(change));
-    caches.on('cluster', (_name, { before, after }) => selectsAlike(before, after) || invalidate());
-    for (const event of ['objectsHealth', 'catalog', 'transforms', 'properties', 'profiles'] as const)
-      caches.on(event, invalidate);
+    caches.on('cluster', (name, { before, after }) => selectsAlike(before, after) || this.changedOn(name));
+    caches.on('properties', (cluster) => this.changedOn(cluster));
+    for (const event of ['objectsHealth', 'catalog', 'transforms', 'profiles'] as const) caches.on(event, invalidate);
     caches.envelopes.on('health', invalidate);
-    caches.on('rendering', (name, key) => {
+    caches.on('rendering', (name, key, cluster = ALL) => {
       if (caches.policy(name).dependencies === undefined) return;
-      if (key === ALL) this.invalidate();
+      if (key === ALL) this.changedOn(cluster);
       else this.renderingChanged(refOfKey(key));
     });
     // A policy that comes or goes may have contested an object, or be the one whose rendering was awaited.
@@ -60,10 +61,24 @@ export class WatchedReferences extends ReferenceCache {
     if (mayRefer(ref, this.caches.profiles)) this.changedIn(ref.namespace);
   }
 
+  private changedOn(cluster: string): void {
+    if (cluster === ALL) return this.invalidate();
+    for (const [namespace, byCluster] of this.known) {
+      if (byCluster.delete(cluster)) this.manager.wake(wakeKey.references(namespace));
+    }
+  }
+
+  /** Whether some policy with dependencies may select the object or follow it. */
+  private matters(object: ObjectInfo | undefined): boolean {
+    const { caches } = this;
+    const policies = object ? caches.policiesMatching(object, object, caches.namespaceOf(object)) : [];
+    return [...policies].some((policy) => policy.dependencies !== undefined);
+  }
+
   private changedIn(namespace: string): void {
     if (!this.known.has(namespace)) return;
     this.contested.delete(namespace);
-    this.known.set(namespace, new WeakMap());
+    this.known.get(namespace)?.clear();
     this.manager.wake(wakeKey.references(namespace));
   }
 
@@ -72,15 +87,16 @@ export class WatchedReferences extends ReferenceCache {
     if (object === undefined || this.known.size === 0) return;
     const namespace = typeKey(object) === NAMESPACES.resource ? object.name : object.namespace;
     if (!this.known.has(namespace)) return;
+    // An object that no policy selects may still be the owner that another one waits to see.
+    const owns = (cache: ObjectCache): boolean => [...cache.controlledBy(object.uid)].length > 0;
+    const isOwner = (): boolean => [...this.caches.objects.values()].some(owns);
+    if (object.namespace !== '' && !this.matters(before) && !this.matters(after) && !isOwner()) return;
     let isSame = selectsAlike(before, after) && before?.options[FOLLOW] === after?.options[FOLLOW];
     if (object.namespace !== '' && mayRefer(object, this.caches.profiles)) {
       const earlier = before && this.bodies.peek(before);
-      const isOfInterest = (): boolean => [...this.caches.policiesFor(object)].some((each) => each.dependencies);
-      if (earlier !== undefined || isOfInterest()) {
-        const body = after && whole && this.bodies.set(after, whole);
-        // A change of status alone leaves the stripped body as it was.
-        isSame &&= earlier !== undefined && body?.hash === earlier.hash;
-      }
+      const body = after && whole && this.bodies.set(after, whole);
+      // A change of status alone leaves the stripped body as it was.
+      isSame &&= earlier !== undefined && body?.hash === earlier.hash;
     }
     if (!isSame) this.changedIn(namespace);
   }

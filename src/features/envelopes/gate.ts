@@ -3,6 +3,7 @@ import { describe, refTo, type ObjectRef } from '../../api/identity.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import type { CacheReader } from '../../cache/caches.js';
 import { GRANT_ENVELOPES } from '../../cache/envelope-problems.js';
+import { followsType } from '../../model/dependencies.js';
 import { ENVELOPE_CRD, envelopeCreatedAt, isFromEnvelope } from '../../model/envelope/source.js';
 import type { DeliveryGate, Destination, Hold } from '../../model/gates.js';
 import { groupKind, nameOf } from '../../model/object-id.js';
@@ -60,7 +61,7 @@ export function envelopeGate(caches: GateCaches): DeliveryGate {
 function restsOnObject(caches: GateCaches, ref: ObjectRef, { policy, cluster }: Destination): boolean {
   if (policy.matchCluster(cluster, caches) === 'no') return false;
   // The controller that writes the Binding drops a vanished object from it, for whatever reason it has vanished.
-  if (policy.source === 'binding') return true;
+  if (policy.source === 'binding' || followsType(policy, ref)) return true;
   const facts: Facts = { catalog: caches.catalog, object: () => 'unknown', cluster: (name) => caches.cluster(name) };
   return policy.matchObject(ref, facts).verdict !== 'no';
 }

@@ -72,6 +72,8 @@ export interface CompiledPolicy extends Origin {
   matchType(type: GroupResource): Verdict;
   matchObject(ref: ObjectRef, facts: Facts): Match;
   matchCluster(name: string, facts: Facts): Verdict;
+  /** Defined if it has clauses. `yes` if it selects no controlling owner, which would make the object on each cluster. */
+  readonly matchWithoutOwner?: (object: ObjectInfo, facts: Facts) => Verdict;
   /** Defined if it has namespace selectors. Gives equal text for sets of labels that they match alike. */
   readonly namespaceClass?: (labels: Labels) => string;
 }

@@ -85,6 +85,7 @@ function compileSpec({ metadata, spec }: BindingPolicy, catalog: Catalog): Compi
     namespaceClass: readers.length > 0 ? namespaceClass : undefined,
     matchType: (type) => matcher.matchType(type),
     matchObject: (ref, facts) => matcher.matchObject(ref, facts),
+    matchWithoutOwner: (object, facts) => matcher.matchWithoutOwner(object, facts),
     matchCluster: (name, facts) => {
       if (clusterSelectors.valid.length + clusterSelectors.problems.length === 0) return 'no';
       const cluster = facts.cluster(name);
@@ -147,7 +148,7 @@ class ObjectMatcher {
   }
 
   /** `yes` if no controlling owner is selected, however far up. One that is will create the object on the member. */
-  private matchWithoutOwner(object: ObjectInfo, facts: Facts): Verdict {
+  matchWithoutOwner(object: ObjectInfo, facts: Facts): Verdict {
     let verdict: Verdict = 'yes';
     for (let depth = 0, child = object; depth < MAX_OWNER_DEPTH; depth += 1) {
       const owner = this.ownerOf(child, facts);

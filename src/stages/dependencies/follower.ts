@@ -1,9 +1,9 @@
-import type { ObjectRef } from '../../api/identity.js';
+import { describe, type ObjectRef } from '../../api/identity.js';
 import type { Gap, ReferenceSource } from '../../model/dependencies.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import type { Followed, Follower } from '../../model/resolution.js';
 import { obtain, SetMap } from '../../util/collections.js';
-import { matchDependency } from './resolve.js';
+import { matchDependency, outcomeOf } from './resolve.js';
 
 /** A required reference for which the hub has no object. */
 export interface Missing {
@@ -36,6 +36,8 @@ export class DependencyFollower implements Follower {
   private readonly selected = new SetMap<string, string>();
   private readonly resolved = new Map<string, Resolved>();
   private readonly dirty = new Set<string>();
+  /** For how many destinations the first dirty namespace has been prepared. */
+  private prepared = 0;
   private readonly unwatch = new Map<string, () => void>();
 
   constructor(private readonly view: FollowerView) {}
@@ -67,6 +69,7 @@ export class DependencyFollower implements Follower {
   step(yields: () => boolean): ObjectRef[] {
     const changed: ObjectRef[] = [];
     for (const namespace of this.dirty) {
+      if (!this.prepare(namespace, yields)) break;
       this.dirty.delete(namespace);
       changed.push(...this.update(namespace));
       if (yields()) break;
@@ -76,6 +79,22 @@ export class DependencyFollower implements Follower {
 
   followed({ namespace, key }: ObjectRef): Followed | undefined {
     return this.resolved.get(namespace)?.dependencies.get(key);
+  }
+
+  /**
+   * Has the view work each cluster's references out, over several turns if need be, and says whether it is through. It
+   * never goes back to the first cluster, so that a stream of edits cannot keep it from ending.
+   */
+  private prepare(namespace: string, yields: () => boolean): boolean {
+    const { policy, destinations } = this;
+    if (policy === undefined || this.selected.get(namespace).size === 0) return true;
+    for (const cluster of destinations.slice(this.prepared)) {
+      this.view.referencesIn(policy, namespace, cluster);
+      this.prepared += 1;
+      if (this.prepared < destinations.length && yields()) return false;
+    }
+    this.prepared = 0;
+    return true;
   }
 
   /** Returns the objects that are followed differently now. */
@@ -105,22 +124,25 @@ export class DependencyFollower implements Follower {
     const dependencies = new Map<string, { ref: ObjectRef; clusters: Set<string>; kept: boolean }>();
     const missing = new Map<string, Missing>();
     const gaps: Gap[] = [];
+    const outcomes = new Map<string, ReturnType<typeof outcomeOf>>();
     for (const cluster of this.destinations) {
       const references = this.view.referencesIn(policy, namespace, cluster);
       if (references.gap) gaps.push(references.gap);
       for (const [key, { ref, users, required, kept }] of references.used) {
-        if (matchDependency(policy, ref, references, facts) === 'yes') {
-          // A clause that is undecided for a moment may be the one that protects the member's copy.
-          if (policy.matchObject(ref, facts).verdict === 'unknown') continue;
+        const outcome = obtain(outcomes, key, () => outcomeOf(policy, ref, facts));
+        // A selected object counts too, so that it is followed from the very moment that it is deselected.
+        if (
+          outcome.state === 'followed' ||
+          (outcome.state === 'selected' && matchDependency(policy, ref, references, facts) === 'yes')
+        ) {
           const dependency = obtain(dependencies, key, () => ({ ref, clusters: new Set<string>(), kept }));
           dependency.clusters.add(cluster);
           dependency.kept ||= kept;
-          continue;
+        } else if (outcome.state === 'missing' && required) {
+          obtain(missing, key, () => ({ ref, user: users.reduce((a, b) => (a.key < b.key ? a : b)) }));
+        } else if (outcome.state === 'unknown' && outcome.why !== undefined) {
+          gaps.push({ verdict: 'broken', message: `${describe(ref)} is not sent, since ${outcome.why}` });
         }
-        const object = facts.object(ref);
-        if (!required || missing.has(key) || object === 'unknown' || (object !== 'absent' && !object.terminating))
-          continue;
-        missing.set(key, { ref, user: users.reduce((first, user) => (user.key < first.key ? user : first)) });
       }
     }
     return {

@@ -1,5 +1,5 @@
 import type { ObjectRef } from '../../api/identity.js';
-import { followsType } from '../../model/dependencies.js';
+import { followsType, type Gap } from '../../model/dependencies.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
 import type { ProfileLookup } from '../../model/profile/profile.js';
@@ -19,19 +19,22 @@ export interface OrderFacts {
 
 /**
  * The objects that must reach the member before `next` may replace `stored`: those that it newly refers to and that are
- * on their way. A reference with no hub object is not on its way, and holds nothing back.
+ * on their way. A reference with no hub object is not on its way, and holds nothing back. A `Gap` holds the entry too.
  */
 export function awaitedBy(
   next: ManifestEntry,
   stored: ManifestEntry | undefined,
   policy: CompiledPolicy,
   facts: OrderFacts,
-): ObjectRef[] | 'unknown' {
+): ObjectRef[] | Gap {
   if (next.manifest.hash === stored?.manifest.hash) return [];
   const { profiles } = facts;
   const { references, gap } = referencesOf(next.ref, next.manifest, profiles);
-  if (gap?.verdict === 'unknown') return 'unknown';
-  const earlier = new Set(stored && referencesOf(next.ref, stored.manifest, profiles).references.map(({ ref }) => ref.key));
+  // An object that is split into parts cannot be read back here, which is no fault that anyone could mend.
+  if (gap?.verdict === 'unknown' || (gap && policy.dependencies && !next.manifest.packed)) return gap;
+  const earlier = new Set(
+    stored && referencesOf(next.ref, stored.manifest, profiles).references.map(({ ref }) => ref.key),
+  );
   // A stamp that lacked one of these at first would restart the Pods a moment after they had started.
   const counts = (ref: ObjectRef): boolean =>
     followsType(policy, ref) || (isStamped(ref) && restartsOnChange(next.manifest));

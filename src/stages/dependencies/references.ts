@@ -72,7 +72,10 @@ export function referencesOf(user: ObjectRef, manifest: Manifest, profiles: Pick
     known.set(manifest, (last = { key: user.key, profile, found: read(user, manifest, profile) }));
   }
   if (!isUnanswered(answer)) return last.found;
-  return { ...last.found, gap: { verdict: answer.reason === 'Checking' ? 'unknown' : 'broken', message: answer.message } };
+  return {
+    ...last.found,
+    gap: { verdict: answer.reason === 'Checking' ? 'unknown' : 'broken', message: answer.message },
+  };
 }
 
 function read(user: ObjectRef, manifest: Manifest, profile: Profile | undefined): Found {
@@ -88,7 +91,9 @@ function read(user: ObjectRef, manifest: Manifest, profile: Profile | undefined)
     byKey.set(ref.key, { ref, optional: optional && (byKey.get(ref.key)?.optional ?? true) });
   }
   const references = [...byKey.values()];
-  return typeof ofProfile === 'string' ? { references, gap: { verdict: 'broken', message: ofProfile } } : { references };
+  return typeof ofProfile === 'string'
+    ? { references, gap: { verdict: 'broken', message: ofProfile } }
+    : { references };
 }
 
 function inPod(spec: unknown, volumes = listAt(spec, 'volumes')): Mention[] {

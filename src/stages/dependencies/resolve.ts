@@ -1,4 +1,4 @@
-import { describe, refTo, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
+import { describe, typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
 import { FOLLOW } from '../../api/marks.js';
 import { SERVICE_ACCOUNTS } from '../../api/well-known.js';
 import type { ServedType } from '../../kube/discovery.js';
@@ -6,7 +6,7 @@ import { followsType, type Gap, type References, type Usage } from '../../model/
 import type { ObjectInfo } from '../../model/object-info.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import { isHubsOwn, isMadeByEachCluster } from '../../model/policy/own-objects.js';
-import type { Verdict } from '../../model/policy/verdict.js';
+import { both, type Verdict } from '../../model/policy/verdict.js';
 import type { ProfileLookup } from '../../model/profile/profile.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { obtain } from '../../util/collections.js';
@@ -25,7 +25,9 @@ export interface ReferenceFacts extends Facts {
 type Outcome =
   | { readonly state: 'followed' | 'selected'; readonly object: ObjectInfo }
   | { readonly state: 'excluded'; readonly why: string }
-  | { readonly state: 'missing' | 'unknown' };
+  | { readonly state: 'missing' }
+  /** With a `why`, it lasts until that is mended. */
+  | { readonly state: 'unknown'; readonly why?: string };
 
 export type Dependency = Usage & Outcome;
 
@@ -53,14 +55,18 @@ export function referencesIn(
   };
   const noteGap = (user: ObjectRef, { verdict, message }: Gap): void =>
     void gaps.push({ verdict, message: `What ${describe(user)} refers to is not known: ${message}` });
+  // A ServiceAccount may be both selected and referred to.
+  const seen = new Set<string>();
   const read = (user: ObjectInfo, isKept: boolean): void => {
+    const isNew = !seen.has(user.key);
+    seen.add(user.key);
     const manifest = facts.rendered(policy, user, cluster);
     if ('verdict' in manifest) return noteGap(user, manifest);
     const { references, gap } = referencesOf(user, manifest, facts.profiles);
     if (gap) noteGap(user, gap);
     for (const { ref, optional } of references.filter((each) => followsType(policy, each.ref))) {
       const usage = obtain(used, ref.key, () => ({ ref, users: [], required: false, kept: false }));
-      if (!usage.users.some(({ key }) => key === user.key)) usage.users.push(user);
+      if (isNew) usage.users.push(user);
       usage.required ||= !optional;
       usage.kept ||= isKept || manifest.markedToKeep;
     }
@@ -82,7 +88,10 @@ export function referencesIn(
   if (accounts && [...used.values()].some(({ ref }) => isServiceAccount(ref))) {
     for (const account of objectsOf(accounts)) {
       const usage = used.get(account.key);
-      if (usage && !account.terminating && whyExcluded(policy, account, facts) === undefined) read(account, usage.kept);
+      if (usage === undefined || account.terminating) continue;
+      const { verdict, why } = admit(policy, account, facts);
+      if (verdict === 'yes') read(account, usage.kept);
+      else if (verdict !== 'no') noteGap(account, { verdict, message: why });
     }
   }
   // Other policies wait only for what is `unknown`, so that must not be hidden. The order is one that a restart repeats.
@@ -99,8 +108,7 @@ export function matchDependency(policy: CompiledPolicy, ref: ObjectRef, referenc
   if (object === 'unknown') return 'unknown';
   // It cannot be delivered, but a copy that a workload still needs stays on the member.
   if (object === 'absent' || object.terminating) return usage?.required ? 'broken' : otherwise;
-  if (whyExcluded(policy, object, facts) !== undefined) return 'no';
-  return usage ? 'yes' : otherwise;
+  return both(admit(policy, object, facts).verdict, usage ? 'yes' : otherwise);
 }
 
 /** What comes of each of these references, in the order of their keys. */
@@ -110,15 +118,14 @@ export function dependenciesIn(policy: CompiledPolicy, { used }: References, fac
     .map((usage) => ({ ...usage, ...outcomeOf(policy, usage.ref, facts) }));
 }
 
-/** Why an object that is referred to is not followed, as a clause. Undefined if it is followed. */
-export function whyExcluded(policy: CompiledPolicy, object: ObjectInfo, facts: Facts): string | undefined {
-  if (refusesToFollow(object)) return `it is annotated ${FOLLOW}`;
-  if (isMadeByEachCluster(object) || isHubsOwn(object)) return 'each cluster makes its own';
-  const { controller, namespace } = object;
-  const type = controller && facts.catalog.findKind(controller.apiVersion, controller.kind);
-  const owner = controller && type && refTo(type, type.namespaced ? namespace : '', controller.name);
-  if (owner && policy.matchObject(owner, facts).verdict === 'yes') return `${describe(owner)} makes it on each cluster`;
-  return undefined;
+/** Whether an object may follow those that refer to it. */
+function admit(policy: CompiledPolicy, object: ObjectInfo, facts: Facts): { verdict: Verdict; why: string } {
+  if (refusesToFollow(object)) return { verdict: 'no', why: `it is annotated ${FOLLOW}` };
+  if (isMadeByEachCluster(object) || isHubsOwn(object)) return { verdict: 'no', why: 'each cluster makes its own' };
+  const verdict = policy.matchWithoutOwner?.(object, facts) ?? 'yes';
+  const owner = `${object.controller?.kind} ${object.controller?.name}`;
+  const whether = verdict === 'no' ? '' : 'it is not known whether ';
+  return { verdict, why: `${whether}its owner ${owner} makes it on each cluster` };
 }
 
 /** A misspelt value counts as "false", since a Secret that has been sent cannot be taken back. */
@@ -130,15 +137,16 @@ export function isServiceAccount(type: GroupResource): boolean {
   return typeKey(type) === SERVICE_ACCOUNTS.resource;
 }
 
-function outcomeOf(policy: CompiledPolicy, ref: ObjectRef, facts: Facts): Outcome {
+export function outcomeOf(policy: CompiledPolicy, ref: ObjectRef, facts: Facts): Outcome {
   const object = facts.object(ref);
   if (object === 'unknown') return { state: 'unknown' };
   if (object === 'absent' || object.terminating) return { state: 'missing' };
   const { verdict } = policy.matchObject(ref, facts);
   if (verdict === 'unknown') return { state: 'unknown' };
   if (verdict === 'yes') return { state: 'selected', object };
-  const why = whyExcluded(policy, object, facts);
-  return why === undefined ? { state: 'followed', object } : { state: 'excluded', why };
+  const { verdict: admitted, why } = admit(policy, object, facts);
+  if (admitted === 'yes') return { state: 'followed', object };
+  return admitted === 'no' ? { state: 'excluded', why } : { state: 'unknown', ...(admitted === 'broken' && { why }) };
 }
 
 function typesOfUsers(policy: CompiledPolicy, { catalog }: Facts): ServedType[] {

@@ -47,7 +47,7 @@ export function restartStampFor(
     const works = facts.carriers(ref.key);
     if (works === 'unknown') return works;
     const mark = markOf(ref.key);
-    const copies = works.flatMap((work) => entryIn(work, ref.key) ?? []).filter(({ createOnly }) => !createOnly);
+    const copies = works.flatMap((work) => entryIn(work, ref.key) ?? []).filter(isDigested);
     const [newest] = copies.sort(newestFirst);
     const part = newest ? `${mark}:${digestOf(workload, newest)}` : earlier.get(mark);
     if (part !== undefined) parts.set(mark, part);
@@ -69,6 +69,11 @@ export function isStamped(ref: ObjectRef): boolean {
  */
 function digestOf(workload: ObjectRef, { ref, uid, manifest }: ManifestEntry): string {
   return digest(JSON.stringify([workload.key, isSecret(ref) ? uid : '', contentOf(manifest)]), 12);
+}
+
+/** The member may hold other data than a `createOnly` copy has, and a Secret with no recorded UID has no salt. */
+function isDigested({ ref, uid, createOnly }: ManifestEntry): boolean {
+  return !createOnly && (uid !== '' || !isSecret(ref));
 }
 
 function newestFirst(a: ManifestEntry, b: ManifestEntry): number {

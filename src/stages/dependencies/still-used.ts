@@ -2,20 +2,23 @@ import { describe, typeKey } from '../../api/identity.js';
 import { followsType } from '../../model/dependencies.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import type { ProfileLookup } from '../../model/profile/profile.js';
+import type { Carried } from '../../model/status/currency.js';
 import { ANY_REFERENCE } from '../../model/work/dependency-marks.js';
 import { markOf } from '../../model/work/names.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
+import { obtain, SetMap } from '../../util/collections.js';
 import { valueAt } from '../../util/field-path.js';
 import { parseJson } from '../../util/json.js';
-import { mayRefer, referencesOf } from './references.js';
+import { referencesOf, type Found } from './references.js';
 import { isServiceAccount, refusesToFollow } from './resolve.js';
 
 const MOST_FORMER_REFERENCES = 100;
+const NONE: Found = { references: [] };
 
 export interface UsageFacts {
   readonly hub: Facts;
   readonly profiles: Pick<ProfileLookup, 'profileFor'>;
-  /** The policy's works on the cluster. */
+  /** The works on the cluster whose objects count as users. They are indexed once, so pass a new list each turn. */
   readonly works: readonly Work[];
   /** Why the object is not Healthy with the content that this work holds, as a clause. Undefined if it is. */
   whyUnhealthy(work: Work, entry: ManifestEntry): string | undefined;
@@ -25,7 +28,11 @@ export interface StillUsed {
   readonly by: ManifestEntry;
   /** A clause that names the user. */
   readonly why: string;
+  /** Some user stays on the member when it leaves its work, so the object must too. */
+  readonly isKept?: boolean;
 }
+
+const indexes = new WeakMap<readonly Work[], SetMap<string, Carried>>();
 
 /**
  * Why an object that nothing on the hub refers to any longer must stay on a cluster all the same: the member holds a
@@ -38,21 +45,26 @@ export function stillUsed({ ref }: ManifestEntry, policy: CompiledPolicy, facts:
   if (typeof object !== 'string' && refusesToFollow(object)) return undefined;
   const isDeleted = object === 'absent' || (object !== 'unknown' && object.terminating);
   const mark = markOf(ref.key);
-  for (const work of facts.works) {
-    for (const by of work.entries) {
-      if (by.ref.namespace !== ref.namespace || by.ref.key === ref.key) continue;
-      const isFormer = by.formerReferences?.some((each) => each === mark || each === ANY_REFERENCE);
-      const unfinished = isFormer ? whyOldVersionMayRun(work, by, facts) : undefined;
-      if (unfinished !== undefined) return { by, why: `${describe(by.ref)} has not rolled out: ${unfinished}` };
-      if (!mayRefer(by.ref, facts.profiles) || isLeavingToo(by, policy, facts.hub)) continue;
-      const { references, gap } = referencesOf(by.ref, by.manifest, facts.profiles);
-      // Deleting an optional object on the hub is a way to configure its users, which are built to do without it.
-      if (references.some((each) => each.ref.key === ref.key && !(each.optional && isDeleted)))
-        return { by, why: `the delivered version of ${describe(by.ref)} refers to it` };
-      if (gap) return { by, why: `what ${describe(by.ref)} refers to is not known: ${gap.message}` };
+  const index = obtain(indexes, facts.works, () => indexOf(facts));
+  let found: StillUsed | undefined;
+  for (const { work, entry: by } of new Set([...index.get(mark), ...index.get(ANY_REFERENCE)])) {
+    if (by.ref.namespace !== ref.namespace || by.ref.key === ref.key) continue;
+    const { references, gap } = isLeavingToo(by, policy, facts.hub)
+      ? NONE
+      : referencesOf(by.ref, by.manifest, facts.profiles);
+    // Deleting an optional object on the hub is a way to configure its users, which are built to do without it.
+    if (references.some((each) => each.ref.key === ref.key && !(each.optional && isDeleted))) {
+      const used = { by, why: `the delivered version of ${describe(by.ref)} refers to it` };
+      if (staysOnMember(by, facts.hub)) return { ...used, isKept: true };
+      found ??= used;
     }
+    if (found) continue;
+    const isFormer = by.formerReferences?.some((each) => each === mark || each === ANY_REFERENCE);
+    const unfinished = isFormer ? whyOldVersionMayRun(work, by, facts) : undefined;
+    if (unfinished !== undefined) found = { by, why: `${describe(by.ref)} has not rolled out: ${unfinished}` };
+    else if (gap) found = { by, why: `what ${describe(by.ref)} refers to is not known: ${gap.message}` };
   }
-  return undefined;
+  return found;
 }
 
 /** The `formerReferences` of the entry that replaces `stored`, whose work is among the facts' works. */
@@ -76,6 +88,27 @@ export function formerReferencesOf(
   return isAny ? [ANY_REFERENCE] : marks.size > 0 ? [...marks].sort() : undefined;
 }
 
+/** The entries that refer to each object or once did, by its mark. */
+function indexOf({ works, profiles }: UsageFacts): SetMap<string, Carried> {
+  const index = new SetMap<string, Carried>();
+  for (const work of works) {
+    for (const entry of work.entries) {
+      const carried = { work, entry };
+      const { references, gap } = referencesOf(entry.ref, entry.manifest, profiles);
+      const marks = [...references.map(({ ref }) => markOf(ref.key)), ...(entry.formerReferences ?? [])];
+      for (const mark of gap ? [...marks, ANY_REFERENCE] : marks) index.add(mark, carried);
+    }
+  }
+  return index;
+}
+
+/** The edit that marks a workload to be kept may be the one that deselects it, so the hub's copy counts too. */
+function staysOnMember({ ref, orphan, manifest }: ManifestEntry, hub: Facts): boolean {
+  if (orphan || manifest.markedToKeep) return true;
+  const object = hub.object(ref);
+  return typeof object !== 'string' && object.markedToKeep === true;
+}
+
 function whyOldVersionMayRun(work: Work, entry: ManifestEntry, facts: UsageFacts): string | undefined {
   if (entry.createOnly) return 'it is createOnly, so the member keeps its first version';
   return facts.whyUnhealthy(work, entry) ?? whyPodsAreKept(entry);
@@ -83,6 +116,7 @@ function whyOldVersionMayRun(work: Work, entry: ManifestEntry, facts: UsageFacts
 
 /** Such a workload is Healthy although Pods of its earlier versions run. */
 function whyPodsAreKept({ ref, manifest }: ManifestEntry): string | undefined {
+  if (['replicasets.apps', 'replicationcontrollers'].includes(typeKey(ref))) return 'an edit replaces none of its Pods';
   if (!['deployments.apps', 'statefulsets.apps', 'daemonsets.apps'].includes(typeKey(ref))) return undefined;
   const spec = valueAt(parseJson(manifest.text), ['spec']);
   if (valueAt(spec, ['paused']) === true) return 'it is paused';

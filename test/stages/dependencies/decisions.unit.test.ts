@@ -28,7 +28,9 @@ const TYPES = [
     (kind) => served('', `${kind.toLowerCase()}s`, kind),
   ),
   served('', 'namespaces', 'Namespace', false),
-  ...['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'].map((kind) => served('apps', `${kind.toLowerCase()}s`, kind)),
+  ...['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'].map((kind) =>
+    served('apps', `${kind.toLowerCase()}s`, kind),
+  ),
   served('batch', 'jobs', 'Job'),
   served('batch', 'cronjobs', 'CronJob'),
   served('networking.k8s.io', 'ingresses', 'Ingress'),
@@ -40,7 +42,12 @@ const typeOf = (kind: string) => TYPES.find((type) => type.kind === kind);
 const ref = (kind: string, name: string) => refTo(typeOf(kind), 'shop', name);
 const object = (kind: string, name: string, rest: Json = {}, metadata: Json = {}): Json => {
   const { group } = typeOf(kind);
-  return { apiVersion: group ? `${group}/v1` : 'v1', kind, metadata: { name, namespace: 'shop', ...metadata }, ...rest };
+  return {
+    apiVersion: group ? `${group}/v1` : 'v1',
+    kind,
+    metadata: { name, namespace: 'shop', ...metadata },
+    ...rest,
+  };
 };
 const pod = (spec: Json) => ({ spec: { template: { spec: { containers: [], ...spec } } } });
 const mounting = (...names: string[]) => ({ volumes: names.map((name) => ({ configMap: { name } })) });
@@ -52,7 +59,9 @@ const stored = (list: string, resources = ['deployments', 'databases']): Json =>
 });
 const policyWith = (list = 'configmaps,secrets,serviceaccounts', resources?: string[]) =>
   compilePolicy(stored(list, resources), catalog);
-const answering = (answer: Json) => ({ profileFor: ({ resource }: Json) => (resource === 'databases' ? answer : undefined) });
+const answering = (answer: Json) => ({
+  profileFor: ({ resource }: Json) => (resource === 'databases' ? answer : undefined),
+});
 const profiled = (spec: Json) => answering(compileProfile('databases.example.com', spec));
 const BY_PROFILE = profiled({ dependencies: [{ resource: 'configmaps', names: '[obj.spec.settings]' }] });
 const UNREADABLE = answering({ reason: 'ProfileUnreadable', message: 'no right' });
@@ -67,38 +76,79 @@ describe('references', () => {
 
   test.each<[string, Json, string[]]>([
     ['env', env('containers', { configMapKeyRef: { name: 'a' } }), ['configmaps/a']],
-    ['env of an init container', env('initContainers', { secretKeyRef: { name: 'a', optional: true } }), ['secrets/a?']],
+    [
+      'env of an init container',
+      env('initContainers', { secretKeyRef: { name: 'a', optional: true } }),
+      ['secrets/a?'],
+    ],
     ['env of an ephemeral container', env('ephemeralContainers', { secretKeyRef: { name: 'a' } }), ['secrets/a']],
-    ['envFrom', { containers: [{ envFrom: [{ configMapRef: { name: 'a' } }, { secretRef: { name: 'b' } }] }] }, ['configmaps/a', 'secrets/b']],
-    ['volumes', { volumes: [{ configMap: { name: 'a' } }, { secret: { secretName: 'b', optional: true } }] }, ['configmaps/a', 'secrets/b?']],
-    ['projections', { volumes: [{ projected: { sources: [{ configMap: { name: 'a' } }, { secret: { name: 'b' } }] } }] }, ['configmaps/a', 'secrets/b']],
-    ['CSI and Azure files', { volumes: [{ azureFile: { secretName: 'a' } }, { csi: { nodePublishSecretRef: { name: 'b' } } }] }, ['secrets/a', 'secrets/b']],
-    ['older drivers', { volumes: drivers.map((name) => ({ [name]: { secretRef: { name } } })) }, drivers.map((name) => `secrets/${name}`)],
+    [
+      'envFrom',
+      { containers: [{ envFrom: [{ configMapRef: { name: 'a' } }, { secretRef: { name: 'b' } }] }] },
+      ['configmaps/a', 'secrets/b'],
+    ],
+    [
+      'volumes',
+      { volumes: [{ configMap: { name: 'a' } }, { secret: { secretName: 'b', optional: true } }] },
+      ['configmaps/a', 'secrets/b?'],
+    ],
+    [
+      'projections',
+      { volumes: [{ projected: { sources: [{ configMap: { name: 'a' } }, { secret: { name: 'b' } }] } }] },
+      ['configmaps/a', 'secrets/b'],
+    ],
+    [
+      'CSI and Azure files',
+      { volumes: [{ azureFile: { secretName: 'a' } }, { csi: { nodePublishSecretRef: { name: 'b' } } }] },
+      ['secrets/a', 'secrets/b'],
+    ],
+    [
+      'older drivers',
+      { volumes: drivers.map((name) => ({ [name]: { secretRef: { name } } })) },
+      drivers.map((name) => `secrets/${name}`),
+    ],
     ['claims', { volumes: [{ persistentVolumeClaim: { claimName: 'a' } }] }, ['persistentvolumeclaims/a']],
     ['pull Secrets', { imagePullSecrets: [{ name: 'a' }] }, ['secrets/a']],
     ['the ServiceAccount', { serviceAccountName: 'a', serviceAccount: 'old' }, ['serviceaccounts/a']],
     ['also by its old field', { serviceAccount: 'a' }, ['serviceaccounts/a']],
     ['not what each cluster makes', { serviceAccountName: 'default', ...mounting('kube-root-ca.crt') }, []],
-    ['one required use outranks optional ones', { volumes: [...mounting('a').volumes, ...OPTIONAL.volumes] }, ['configmaps/a']],
+    [
+      'one required use outranks optional ones',
+      { volumes: [...mounting('a').volumes, ...OPTIONAL.volumes] },
+      ['configmaps/a'],
+    ],
     ['no name reaches another namespace', mounting('../other/a', ''), []],
     ['a manifest of any shape is read', { volumes: [null, 7, { configMap: { name: 3 } }], containers: 'x' }, []],
   ])('in a Pod: %s', (_where, spec, expected) => expect(namesIn(web(spec))).toEqual(expected));
 
-  const claims = (...pairs: string[][]) => pairs.map(([name, claimName]) => ({ name, persistentVolumeClaim: { claimName } }));
+  const claims = (...pairs: string[][]) =>
+    pairs.map(([name, claimName]) => ({ name, persistentVolumeClaim: { claimName } }));
   const set = pod({ volumes: claims(['data', 'replaced'], ['x', 'data'], ['y', 'shared']) }).spec;
 
   test.each<[string, Json, string[]]>([
-    ...['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job', 'ReplicationController'].map((kind): Json => [kind, pod(mounting('a')), ['configmaps/a']]),
+    ...['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job', 'ReplicationController'].map((kind): Json => [
+      kind,
+      pod(mounting('a')),
+      ['configmaps/a'],
+    ]),
     ['Pod', { spec: mounting('a') }, ['configmaps/a']],
     ['CronJob', { spec: { jobTemplate: pod(mounting('a')) } }, ['configmaps/a']],
-    ['StatefulSet', { spec: { ...set, volumeClaimTemplates: [{ metadata: { name: 'data' } }] } }, ['persistentvolumeclaims/shared']],
+    [
+      'StatefulSet',
+      { spec: { ...set, volumeClaimTemplates: [{ metadata: { name: 'data' } }] } },
+      ['persistentvolumeclaims/shared'],
+    ],
     ['Ingress', { spec: { tls: [{ secretName: 'a' }, { hosts: [] }] } }, ['secrets/a']],
     ['ServiceAccount', { imagePullSecrets: [{ name: 'a' }], secrets: [{ name: 'token' }] }, ['secrets/a']],
     ['Database', { spec: { settings: 'a' } }, ['configmaps/a']],
   ])('of a %s', (kind, rest, expected) => expect(namesIn(object(kind, 'web', rest), BY_PROFILE)).toEqual(expected));
 
   test('a packed workload is read like any other', () => {
-    const { references } = referencesOf(ref('Deployment', 'web'), pack(manifestOf(web(mounting('a'))), 10_000), NO_PROFILES);
+    const { references } = referencesOf(
+      ref('Deployment', 'web'),
+      pack(manifestOf(web(mounting('a'))), 10_000),
+      NO_PROFILES,
+    );
     expect(references.map((each) => each.ref.name)).toEqual(['a']);
   });
 });
@@ -122,18 +172,23 @@ describe('the annotation', () => {
 
   test('a type outside --api-groups freezes the policy', () => {
     const narrow = new Catalog({ types: TYPES, failedGroups: new Map() }, ['apps']);
-    expect(compilePolicy(stored('secrets', ['deployments']), narrow).problems).toEqual([expect.stringContaining('Add core to --api-groups')]);
+    expect(compilePolicy(stored('secrets', ['deployments']), narrow).problems).toEqual([
+      expect.stringContaining('Add core to --api-groups'),
+    ]);
   });
 });
 
 function hubOfObjects(objects: Json[], more: Json = {}): Json {
-  const infos = objects.map((each) => infoOf(typeOf(each.kind), { uid: each.metadata.name, ...each.metadata }, each.type));
+  const infos = objects.map((each) =>
+    infoOf(typeOf(each.kind), { uid: each.metadata.name, ...each.metadata }, each.type),
+  );
   return {
     catalog,
     profiles: NO_PROFILES,
     cluster: () => 'absent',
     object: ({ key }: Json) => infos.find((info) => info.key === key) ?? 'absent',
-    objectsIn: ({ resource }: Json, namespace: string) => infos.filter((info) => info.resource === resource && info.namespace === namespace),
+    objectsIn: ({ resource }: Json, namespace: string) =>
+      infos.filter((info) => info.resource === resource && info.namespace === namespace),
     rendered: (_policy: Json, info: Json) => manifestOf(objects[infos.indexOf(info)]),
     ...more,
   };
@@ -154,7 +209,17 @@ describe('whether a ConfigMap follows', () => {
     ['it may refuse', [web(mounting('a')), a(following('false'))], 'no'],
     ['a misspelt refusal counts', [web(mounting('a')), a(following('False'))], 'no'],
     ['what a selected owner makes stays behind', [web(mounting('a')), a({ ownerReferences: [owner] })], 'no'],
-    ['the rendering counts, and not the hub', [web(mounting('a')), a()], 'no', { rendered: () => manifestOf(web(mounting('b'))) }],
+    [
+      'also while that owner cannot be read',
+      [web(mounting('a')), a({ ownerReferences: [{ ...owner, apiVersion: 'example.com/v1', kind: 'Database' }] })],
+      'broken',
+    ],
+    [
+      'the rendering counts, and not the hub',
+      [web(mounting('a')), a()],
+      'no',
+      { rendered: () => manifestOf(web(mounting('b'))) },
+    ],
     ['a needed copy outlives the hub object', [web(mounting('a'))], 'broken'],
     ['an optional one does not', [web(OPTIONAL)], 'no'],
     ['a workload that is not read removes nothing', [web({}), a()], 'unknown', { rendered: gap('unknown') }],
@@ -163,10 +228,17 @@ describe('whether a ConfigMap follows', () => {
     ['nor an unreadable profile', [database, a()], 'broken', { profiles: UNREADABLE }],
     ['nor a profile whose expression fails', [database, a()], 'broken', { profiles: BY_PROFILE }],
     ['nor a typo in a clause', [web({}), a()], 'broken', {}, policyWith('configmaps', ['deploymnets'])],
-    ["one workload's fault does not stop another's", [database, web(mounting('a')), a()], 'yes', { profiles: UNREADABLE }],
+    [
+      "one workload's fault does not stop another's",
+      [database, web(mounting('a')), a()],
+      'yes',
+      { profiles: UNREADABLE },
+    ],
   ])('%s', (_promise, objects, expected, more = {}, policy = policyWith()) => {
     const facts = hubOfObjects(objects, more);
-    expect(matchDependency(policy, ref('ConfigMap', 'a'), referencesIn(policy, 'shop', 'east', facts), facts)).toBe(expected);
+    expect(matchDependency(policy, ref('ConfigMap', 'a'), referencesIn(policy, 'shop', 'east', facts), facts)).toBe(
+      expected,
+    );
   });
 
   test("a ServiceAccount's pull Secrets follow it, and are kept with its workload", () => {
@@ -183,11 +255,22 @@ describe('whether a ConfigMap follows', () => {
       );
     const direct = ['lost missing for web true', 'token excluded for web true'];
     expect(linesFor(policyWith('secrets'))).toEqual(direct);
-    expect(linesFor(policyWith())).toEqual([direct[0], 'pull followed for runner true', direct[1], 'runner followed for web true']);
+    expect(linesFor(policyWith())).toEqual([
+      direct[0],
+      'pull followed for runner true',
+      direct[1],
+      'runner followed for web true',
+    ]);
   });
 });
 
-const entryOf = (of: Json, more: Json = {}): Json => ({ ref: ref(of.kind, of.metadata.name), manifest: manifestOf(of), uid: 'u', resourceVersion: '1', ...more });
+const entryOf = (of: Json, more: Json = {}): Json => ({
+  ref: ref(of.kind, of.metadata.name),
+  manifest: manifestOf(of),
+  uid: 'u',
+  resourceVersion: '1',
+  ...more,
+});
 const markOfMap = (name: string) => markOf(ref('ConfigMap', name).key);
 
 describe('an object that the hub no longer wants', () => {
@@ -205,14 +288,35 @@ describe('an object that the hub no longer wants', () => {
     ['stays while a delivered version refers to it', entryOf(web(mounting('a'))), {}, /delivered version/],
     ['even if it was deleted on the hub', entryOf(web(mounting('a'))), { hub: [] }, /delivered version/],
     ['unless it is optional', entryOf(web(OPTIONAL)), { hub: [] }, undefined],
-    ['or refuses to follow', entryOf(web(mounting('a'))), { hub: [object('ConfigMap', 'a', {}, { annotations: { 'bindery.dev/follow': 'false' } })] }, undefined],
-    ['stays while a former user rolls out', entryOf(web({}), former), { unhealthy: 'it is Progressing' }, /not rolled out: it is Progressing/],
+    [
+      'or refuses to follow',
+      entryOf(web(mounting('a'))),
+      { hub: [object('ConfigMap', 'a', {}, { annotations: { 'bindery.dev/follow': 'false' } })] },
+      undefined,
+    ],
+    [
+      'stays while a former user rolls out',
+      entryOf(web({}), former),
+      { unhealthy: 'it is Progressing' },
+      /not rolled out: it is Progressing/,
+    ],
     ['goes once that is Healthy', entryOf(web({}), former), {}, undefined],
-    ['waits for no stranger', entryOf(web({}), { formerReferences: [markOfMap('b')] }), { unhealthy: 'it is Failed' }, undefined],
-    ['waits for one whose past is not known', entryOf(web({}), { formerReferences: ['*'] }), { unhealthy: 'x' }, /not rolled out/],
+    [
+      'waits for no stranger',
+      entryOf(web({}), { formerReferences: [markOfMap('b')] }),
+      { unhealthy: 'it is Failed' },
+      undefined,
+    ],
+    [
+      'waits for one whose past is not known',
+      entryOf(web({}), { formerReferences: ['*'] }),
+      { unhealthy: 'x' },
+      /not rolled out/,
+    ],
     ['stays for a createOnly user', entryOf(web({}), { ...former, createOnly: true }), {}, /createOnly/],
     ['stays for Pods that OnDelete keeps', entryOf(updating({ type: 'OnDelete' }), former), {}, /OnDelete/],
     ['or a partition', entryOf(updating({ rollingUpdate: { partition: 1 } }), former), {}, /partition/],
+    ['or a ReplicaSet', entryOf(object('ReplicaSet', 'web'), former), {}, /replaces none/],
     ['stays while a profile is unreadable', entryOf(object('Database', 'web')), { profiles: UNREADABLE }, /no right/],
   ])('%s', (_promise, user, given, why) => {
     expect(stillUsed(entryOf(a), policyWith(), usageOf(user, given))?.why).toEqual(why && expect.stringMatching(why));
@@ -220,9 +324,19 @@ describe('an object that the hub no longer wants', () => {
 
   test.each<[string, Json, string | undefined, string[] | undefined]>([
     ['an edit records what it drops', entryOf(web(mounting('a', 'c'))), undefined, ['a']],
-    ['a second edit during a rollout adds to that', entryOf(web(mounting('b')), former), 'it is Progressing', ['a', 'b']],
+    [
+      'a second edit during a rollout adds to that',
+      entryOf(web(mounting('b')), former),
+      'it is Progressing',
+      ['a', 'b'],
+    ],
     ['one after the rollout starts afresh', entryOf(web(mounting('b')), former), undefined, ['b']],
-    ['what is used again is no former reference', entryOf(web({}), { formerReferences: [markOfMap('c')] }), 'x', undefined],
+    [
+      'what is used again is no former reference',
+      entryOf(web({}), { formerReferences: [markOfMap('c')] }),
+      'x',
+      undefined,
+    ],
   ])('%s', (_promise, before, unhealthy, names) => {
     const marks = formerReferencesOf(entryOf(web(mounting('c'))), before, policyWith(), usageOf(before, { unhealthy }));
     expect(marks).toEqual(names?.map(markOfMap).sort());
@@ -248,7 +362,10 @@ describe('an object that the hub no longer wants', () => {
 
   test('is recorded once, beside whatever a user has left of the list', () => {
     const left = { policy: 'p', ref: ref('PersistentVolumeClaim', 'a') };
-    const cluster: Json = { name: 'east', options: { 'bindery.dev/left-data': 'rubbish\r\nq /persistentvolumeclaims/shop/b\r\n' } };
+    const cluster: Json = {
+      name: 'east',
+      options: { 'bindery.dev/left-data': 'rubbish\r\nq /persistentvolumeclaims/shop/b\r\n' },
+    };
     const recorded = { ...cluster, options: leftDataRecord(cluster, left)!.annotations };
     expect(leftDataOn(recorded).map(({ policy }) => policy)).toEqual(['q', 'p']);
     expect(leftDataRecord(recorded, left)).toBeUndefined();
@@ -265,17 +382,23 @@ describe('a workload waits', () => {
     ['not for a type that is not listed', undefined, {}, [], policyWith('secrets')],
   ])('%s', (_promise, before, given, names, policy = policyWith()) => {
     const facts = { profiles: NO_PROFILES, wants: () => 'yes', isThere: () => false, ...given };
-    expect(awaitedBy(entryOf(web(mounting('a', 'b'))), before, policy, facts)).toEqual(names.map((name) => ref('ConfigMap', name)));
+    expect(awaitedBy(entryOf(web(mounting('a', 'b'))), before, policy, facts)).toEqual(
+      names.map((name) => ref('ConfigMap', name)),
+    );
   });
 });
 
 describe('restart-on-change', () => {
   const asking = { annotations: { 'bindery.dev/restart-on-change': 'true' } };
   const workload = manifestOf(web({ imagePullSecrets: [{ name: 's' }] }, asking));
-  const secret = (password: string, more: Json = {}, metadata: Json = {}) => entryOf(object('Secret', 's', { data: { password } }, metadata), more);
+  const secret = (password: string, more: Json = {}, metadata: Json = {}) =>
+    entryOf(object('Secret', 's', { data: { password } }, metadata), more);
   const stampOf = (entries: Json[], delivered?: Json, applied: Json = 'all'): Json => {
     const works = entries.map((entry): Json => ({ entries: [entry], applied, pulled: true }));
-    return restartStampFor(ref('Deployment', 'web'), workload, delivered, { profiles: NO_PROFILES, carriers: () => works });
+    return restartStampFor(ref('Deployment', 'web'), workload, delivered, {
+      profiles: NO_PROFILES,
+      carriers: () => works,
+    });
   };
   const first = stampOf([secret('one')]).text;
   const delivered = withRestartStamp(workload, first);
@@ -285,6 +408,7 @@ describe('restart-on-change', () => {
     ['a new label or version does not', [secret('one', { resourceVersion: '9' }, { labels: { a: 'b' } })], false],
     ['nor a copy that lags in another work', [secret('old', { resourceVersion: '0' }), secret('one')], false],
     ['nor a Secret that has left the works', [], false],
+    ['nor one that has no salt', [secret('two', { uid: '' })], false],
     ['the digest cannot be had from the data alone', [secret('one', { uid: 'another' })], true],
   ])('%s', (_promise, entries, differs) => expect(stampOf(entries, delivered).text !== first).toBe(differs));
 

@@ -4,12 +4,32 @@ import { editThrough, writeTo } from '../../../support/mailbox-history.js';
 import { expectGoneFrom, expectOn } from '../../../support/members.js';
 import { CLUSTERS, POLICIES } from '../../../support/scene.js';
 import { copiesOf, recordWorks } from '../../../support/works.js';
-import { deploy, deployments, east, expectEvent, expectFound, expectReady, follow, joinEast, named, refer, rollOut, scene, secret, volumes } from './setting.js';
+import {
+  deploy,
+  deployments,
+  east,
+  expectEvent,
+  expectFound,
+  expectReady,
+  follow,
+  joinEast,
+  named,
+  refer,
+  rollOut,
+  scene,
+  secret,
+  volumes,
+} from './setting.js';
 
 const BINDERY = '/apis/bindery.dev/v1alpha1';
 
 async function createUntilTheEnd(resource: string, kind: string, name: string, spec: Json) {
-  await scene.api.create(`${BINDERY}/${resource}`, { apiVersion: 'bindery.dev/v1alpha1', kind, metadata: { name }, spec });
+  await scene.api.create(`${BINDERY}/${resource}`, {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind,
+    metadata: { name },
+    spec,
+  });
   onTestFinished(async () => void (await scene.api.delete(`${BINDERY}/${resource}/${name}`)));
 }
 
@@ -18,15 +38,32 @@ test('a policy that selects only a Deployment brings what it needs, first, and t
   await east.api.create('/api/v1/namespaces', { metadata: { name: scene.namespace } });
   await east.api.create(scene.path('configmaps'), { metadata: { name: 'theirs' }, data: { value: 'old' } });
   await Promise.all(['settings', 'theirs', 'unused', 'added'].map((name) => scene.configMap(name)));
-  await Promise.all([secret('db'), secret('pull'), secret('private', { annotations: { 'bindery.dev/follow': 'false' } })]);
-  await scene.api.create(scene.path('serviceaccounts'), { metadata: { name: 'runner' }, imagePullSecrets: [{ name: 'pull' }] });
-  const references = ['configmaps/settings', 'configmaps/theirs', 'configmaps/late', 'configmaps/spare?', 'secrets/db', 'secrets/private'];
+  await Promise.all([
+    secret('db'),
+    secret('pull'),
+    secret('private', { annotations: { 'bindery.dev/follow': 'false' } }),
+  ]);
+  await scene.api.create(scene.path('serviceaccounts'), {
+    metadata: { name: 'runner' },
+    imagePullSecrets: [{ name: 'pull' }],
+  });
+  const references = [
+    'configmaps/settings',
+    'configmaps/theirs',
+    'configmaps/late',
+    'configmaps/spare?',
+    'secrets/db',
+    'secrets/private',
+  ];
   await deploy('web', references, { pod: { serviceAccountName: 'runner' } });
   await follow('web', named('web'), 'configmaps,secrets,serviceaccounts');
   const slowSecrets = member.hold(writeTo('secrets'));
   await scene.start();
 
-  await scene.expectCondition('web', { type: 'Ready', message: expect.stringContaining('web waits for what it refers to') });
+  await scene.expectCondition('web', {
+    type: 'Ready',
+    message: expect.stringContaining('web waits for what it refers to'),
+  });
   await until(() => slowSecrets.hits.length > 0);
   expect(copiesOf(await scene.works(), 'east', 'web')).toEqual([]);
   slowSecrets.remove();
@@ -60,19 +97,25 @@ test('a policy that selects only a Deployment brings what it needs, first, and t
 
 test('each cluster gets only what its own rendering refers to, and a Secret never goes on the word of a cache', async () => {
   await Promise.all(['one', 'two'].map((name) => scene.cluster(name, { tier: name })));
-  await Promise.all([...['db-one', 'db-two', 'renamed', 'dropped'].map((name) => secret(name)), scene.configMap('sentinel')]);
+  await Promise.all([
+    ...['db-one', 'db-two', 'renamed', 'dropped'].map((name) => secret(name)),
+    scene.configMap('sentinel'),
+  ]);
   const annotations = { 'control.kubestellar.io/expand-templates': 'true' };
   await deploy('web', ['secrets/db-{{ .tier }}', 'secrets/dropped', 'configmaps/sentinel'], { annotations });
   const proxy = await scene.proxy();
   await scene.start({ wds: proxy.kubeconfig });
   const jsonPatch = [{ op: 'replace', path: '/spec/template/spec/volumes/0/secret/secretName', value: 'renamed' }];
   const objects = [{ resources: ['deployments'] }];
-  await createUntilTheEnd('overrides', 'Override', 'rename', { rules: [{ clusterSelectors: [{ matchLabels: { tier: 'three' } }], objects, jsonPatch }] });
+  await createUntilTheEnd('overrides', 'Override', 'rename', {
+    rules: [{ clusterSelectors: [{ matchLabels: { tier: 'three' } }], objects, jsonPatch }],
+  });
   await scene.cluster('three', { tier: 'three' });
   const history = await recordWorks(scene);
   await follow('web', named('web'), 'configmaps,secrets', { 'bindery.dev/overrides': 'rename' });
   const own = { one: 'db-one', two: 'db-two', three: 'renamed' };
-  for (const [cluster, name] of Object.entries(own)) await scene.expectMailbox(cluster, ['web', name, 'dropped', 'sentinel']);
+  for (const [cluster, name] of Object.entries(own))
+    await scene.expectMailbox(cluster, ['web', name, 'dropped', 'sentinel']);
   await scene.expectBinding('web', ['web', ...Object.values(own), 'dropped', 'sentinel']);
   await expectFound('web', 'True');
 
@@ -111,13 +154,22 @@ test("a KindProfile's references follow, from an Envelope too, and a faulty prof
   const dependencies = [{ resource: 'configmaps', names: "[obj.metadata.annotations['settings']]" }];
   await createUntilTheEnd('kindprofiles', 'KindProfile', 'limitranges', { dependencies });
   const metadata = { name: 'limits', namespace: scene.namespace, annotations: { settings: 'settings' } };
-  await createUntilTheEnd('envelopes', 'Envelope', 'limits', { manifest: { apiVersion: 'v1', kind: 'LimitRange', metadata, spec: { limits: [] } } });
-  const clause = { resources: ['limitranges', 'configmaps'], namespaces: [scene.namespace], objectNames: ['limits', 'sentinel'] };
+  await createUntilTheEnd('envelopes', 'Envelope', 'limits', {
+    manifest: { apiVersion: 'v1', kind: 'LimitRange', metadata, spec: { limits: [] } },
+  });
+  const clause = {
+    resources: ['limitranges', 'configmaps'],
+    namespaces: [scene.namespace],
+    objectNames: ['limits', 'sentinel'],
+  };
   await follow('limits', [clause], 'configmaps');
   await scene.expectMailbox('pull', ['limits', 'settings', 'sentinel']);
 
-  await scene.api.patch(`${BINDERY}/kindprofiles/limitranges`, { spec: { dependencies: [{ resource: 'configmaps', names: '[' }] } });
+  await scene.api.patch(`${BINDERY}/kindprofiles/limitranges`, {
+    spec: { dependencies: [{ resource: 'configmaps', names: '[' }] },
+  });
   await expectFound('limits', 'Unknown', 'KindProfile limitranges is not valid');
+  await scene.expectError('limits', /refers to is not known/);
   await editThrough(scene, 'sentinel', 'pull');
   await scene.expectMailbox('pull', ['limits', 'settings', 'sentinel']);
 
@@ -128,19 +180,28 @@ test("a KindProfile's references follow, from an Envelope too, and a faulty prof
 test('restart-on-change stamps the Pod template after the new data is there, and a restart of Bindery writes nothing', async () => {
   const member = await joinEast();
   await Promise.all([scene.configMap('settings'), scene.configMap('sentinel', { app: 'sentinel' }), secret('db')]);
-  await deploy('web', ['configmaps/settings', 'secrets/db'], { annotations: { 'bindery.dev/restart-on-change': 'true' } });
+  await deploy('web', ['configmaps/settings', 'secrets/db'], {
+    annotations: { 'bindery.dev/restart-on-change': 'true' },
+  });
   await follow('web', named('web'));
   await scene.policy('sentinel', [scene.clause({ app: 'sentinel' })]);
   const controller = await scene.start();
-  const stamp = async () => (await east.api.get(deployments('web'))).spec.template.metadata.annotations['bindery.dev/dependency-digest'];
+  const stamp = async () =>
+    (await east.api.get(deployments('web'))).spec.template.metadata.annotations['bindery.dev/dependency-digest'];
   await expectReady('web');
-  await expectOn(east, deployments('web'), { metadata: { generation: 1 }, spec: { template: { spec: { volumes: volumes('configmaps/settings', 'secrets/db') } } } });
+  await expectOn(east, deployments('web'), {
+    metadata: { generation: 1 },
+    spec: { template: { spec: { volumes: volumes('configmaps/settings', 'secrets/db') } } },
+  });
   const first = await stamp();
   expect(first.split(',')).toHaveLength(2);
 
   const slow = member.hold(writeTo('secrets'));
   await scene.api.patch(scene.path('secrets', 'db'), { stringData: { password: 'rotated' } });
-  await scene.expectCondition('web', { type: 'Ready', message: expect.stringContaining('web waits for what it refers to') });
+  await scene.expectCondition('web', {
+    type: 'Ready',
+    message: expect.stringContaining('web waits for what it refers to'),
+  });
   expect(JSON.stringify(copiesOf(await scene.works(), 'east', 'web'))).toContain(first);
   slow.remove();
   await eventually(async () => expect(await stamp()).not.toBe(first));

@@ -4,7 +4,23 @@ import { editThrough } from '../../../support/mailbox-history.js';
 import { expectGoneFrom, expectOn } from '../../../support/members.js';
 import { CLUSTERS, POLICIES } from '../../../support/scene.js';
 import { expectNeverAbsent, recordWorks } from '../../../support/works.js';
-import { annotatePolicy, DEPENDENCIES, deploy, deployments, east, expectEvent, expectFound, expectReady, follow, joinEast, named, refer, rollOut, scene, secret } from './setting.js';
+import {
+  annotatePolicy,
+  DEPENDENCIES,
+  deploy,
+  deployments,
+  east,
+  expectEvent,
+  expectFound,
+  expectReady,
+  follow,
+  joinEast,
+  named,
+  refer,
+  rollOut,
+  scene,
+  secret,
+} from './setting.js';
 
 const map = (name: string) => scene.path('configmaps', name);
 
@@ -12,7 +28,8 @@ test('one that is no longer used stays until its former users have rolled out, a
   await joinEast();
   await Promise.all(['v1', 'v2', 'v3', 'shared'].map((name) => scene.configMap(name)));
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-  for (const name of ['old-data', 'data']) await scene.api.create(scene.path('persistentvolumeclaims'), { metadata: { name }, spec });
+  for (const name of ['old-data', 'data'])
+    await scene.api.create(scene.path('persistentvolumeclaims'), { metadata: { name }, spec });
   await deploy('web', ['configmaps/v1', 'configmaps/shared', 'claims/old-data']);
   // It never rolls out, and must hold up only what it uses itself.
   await deploy('stuck', ['configmaps/shared', 'claims/data']);
@@ -27,7 +44,9 @@ test('one that is no longer used stays until its former users have rolled out, a
   await expectFound('web', 'True', 'web has not rolled out: it is Progressing');
   await refer('web', 'configmaps/v3');
   await scene.expectBinding('web', ['web', 'stuck', 'v3', 'shared', 'data']);
-  await expectOn(east, deployments('web'), { spec: { template: { spec: { volumes: [{ configMap: { name: 'v3' } }] } } } });
+  await expectOn(east, deployments('web'), {
+    spec: { template: { spec: { volumes: [{ configMap: { name: 'v3' } }] } } },
+  });
   await expectReady('web');
   await first.stop();
   await scene.start();
@@ -42,7 +61,9 @@ test('one that is no longer used stays until its former users have rolled out, a
   await scene.expectCondition('web', { type: 'DataLeft', status: 'True', message: expect.stringContaining(left) });
   await expectEvent('DataLeft', left);
   await scene.api.patch(`${CLUSTERS}/east`, { metadata: { annotations: { 'bindery.dev/left-data': null } } });
-  await eventually(async () => expect(JSON.stringify((await scene.api.get(`${POLICIES}/web`)).status)).not.toContain('DataLeft'));
+  await eventually(async () =>
+    expect(JSON.stringify((await scene.api.get(`${POLICIES}/web`)).status)).not.toContain('DataLeft'),
+  );
 
   // To delete the policy is a user's decision, so the claim that is still in use goes like any other object.
   await scene.api.delete(`${POLICIES}/web`);
@@ -88,7 +109,10 @@ test('a workload that the cache has missed, or that cannot be read or rendered, 
   await expectFound('web', 'True');
 
   const annotations = { 'control.kubestellar.io/expand-templates': 'true', faulty: '{{ end }}' };
-  await scene.api.patch(`${statefulSets}/db`, { metadata: { annotations }, spec: { template: { spec: { volumes: null } } } });
+  await scene.api.patch(`${statefulSets}/db`, {
+    metadata: { annotations },
+    spec: { template: { spec: { volumes: null } } },
+  });
   await expectFound('web', 'Unknown', 'Cannot expand');
   await editThrough(scene, 'sentinel');
   await scene.expectBinding('web', ['db', 'settings', 'sentinel']);
@@ -129,6 +153,24 @@ test('it passes between selecting and following, and between policies, with its 
   expect([await uidOf(map('settings')), await uidOf(scene.path('secrets', 'db'))]).toEqual([uid, secretUid]);
 });
 
+test('it outlasts a rollout whose workload moves to another policy', async () => {
+  await joinEast();
+  await Promise.all(['v1', 'v2'].map((name) => scene.configMap(name)));
+  await deploy('web', ['configmaps/v1']);
+  await follow('first', named('web'));
+  await scene.start();
+  await rollOut('web', 'configmaps/v1');
+  await refer('web', 'configmaps/v2');
+  await expectFound('first', 'True', 'has not rolled out');
+  await follow('second', named('web'));
+  await scene.api.patch(`${POLICIES}/first`, { spec: { downsync: named('nothing') } });
+  await scene.expectMailbox('east', ['web', 'v1', 'v2']);
+  await editThrough(scene, 'v2');
+  await expectFound('first', 'True', 'has not rolled out');
+  await rollOut('web', 'configmaps/v2');
+  await expectGoneFrom(east, map('v1'));
+});
+
 test('a typo or a lost annotation freezes, a limit holds, and what a kept workload needs is kept', async () => {
   await joinEast();
   await Promise.all([scene.configMap('settings'), scene.configMap('needed'), secret('db')]);
@@ -138,7 +180,9 @@ test('a typo or a lost annotation freezes, a limit holds, and what a kept worklo
   await scene.start();
   const all = ['web', 'kept', 'settings', 'needed', 'db'];
   const works = await scene.expectMailbox('east', all);
-  expect(works.map(({ metadata }: Json) => metadata.annotations['bindery.dev/hub'])).toContainEqual(expect.stringMatching(/\+dependencies$/));
+  expect(works.map(({ metadata }: Json) => metadata.annotations['bindery.dev/hub'])).toContainEqual(
+    expect.stringMatching(/\+dependencies$/),
+  );
   await expectReady('web');
   const history = await recordWorks(scene);
 
@@ -153,9 +197,23 @@ test('a typo or a lost annotation freezes, a limit holds, and what a kept worklo
   await annotatePolicy('web', { 'bindery.dev/max-removals': null });
   await expectGoneFrom(east, scene.path('secrets', 'db'));
 
-  await scene.api.patch(`${POLICIES}/web`, { spec: { downsync: named('nothing') } });
+  // The mark comes with the edit that deselects the workload, so that version is never delivered.
+  await scene.configMap('needed-later');
+  await deploy('kept-later', ['configmaps/needed-later']);
+  const unmarked = {
+    ...named('kept-later')[0],
+    objectSelectors: [{ matchExpressions: [{ key: 'left', operator: 'DoesNotExist' }] }],
+  };
+  await scene.api.patch(`${POLICIES}/web`, { spec: { downsync: [unmarked] } });
+  await expectOn(east, deployments('kept-later'));
+  const metadata = { labels: { left: 'true' }, annotations: { 'helm.sh/resource-policy': 'keep' } };
+  await scene.api.patch(deployments('kept-later'), { metadata });
   await scene.expectMailbox('east', []);
   await expectGoneFrom(east, map('settings'));
   await expectReady('web');
-  await Promise.all([deployments('kept'), map('needed')].map((path) => east.api.get(path)));
+  await Promise.all(
+    [deployments('kept'), map('needed'), deployments('kept-later'), map('needed-later')].map((path) =>
+      east.api.get(path),
+    ),
+  );
 });

@@ -61,7 +61,9 @@ export async function joinEast() {
 
 /** Does what the Deployment controller does, once the member has a version with these references. */
 export async function rollOut(name: string, ...references: string[]) {
-  const live = await expectOn(east, deployments(name), { spec: { template: { spec: { volumes: volumes(...references) } } } });
+  const live = await expectOn(east, deployments(name), {
+    spec: { template: { spec: { volumes: volumes(...references) } } },
+  });
   const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
   const conditions = [
     { type: 'Available', status: 'True' },
