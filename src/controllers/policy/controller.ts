@@ -26,6 +26,7 @@ const FIRST_LISTS_MS = 1_000;
 
 /** Owns one name's resolution: hands each decision to its transport actor, and records it in the Binding. */
 export class PolicyController implements Behaviour<PolicyMessage> {
+  private readonly deps: PolicyDependencies;
   private readonly selection: Selection;
   private readonly patchers: Patchers;
   private readonly policyGates: readonly PolicyGate[];
@@ -40,13 +41,15 @@ export class PolicyController implements Behaviour<PolicyMessage> {
   private firstFullSerial: number | undefined;
   private waitsForLists = true;
 
-  constructor(private readonly deps: PolicyDependencies) {
-    const { name, io, caches, telemetry, conditionSources } = deps;
+  constructor(given: PolicyDependencies) {
+    const { name, io, caches, telemetry } = given;
     const follower = new DependencyFollower({
       facts: caches,
       referencesIn: (...where) => caches.references?.referencesIn(...where) ?? NO_REFERENCES,
       watch: (namespace, onChange) => io.watch(wakeKey.references(namespace), onChange),
     });
+    const conditionSources = [...given.conditionSources, dependenciesFound(follower, () => this.report?.remarks ?? [])];
+    const deps = (this.deps = { ...given, conditionSources });
     const selection = new Selection(caches.policy(name), caches, (objects) => telemetry.matched(objects), follower);
     this.selection = selection;
     const { policy, binding } = (this.patchers = patchersFor(deps));
@@ -62,8 +65,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
     if (caches.desiredSource.writesBindings)
       this.writer = new BindingWriter(deps, selection, binding.task, this.policyGates);
     this.lifecycle = new LifecycleWriter(deps, this.patchers);
-    const sources = [...conditionSources, dependenciesFound(follower, () => this.report?.remarks ?? [])];
-    this.status = new StatusWriter({ ...deps, conditionSources: sources }, this.patchers, selection, () => this.syncState());
+    this.status = new StatusWriter(deps, this.patchers, selection, () => this.syncState());
     this.scopeNotice = new ScopeNotice(deps);
     this.recorder = new StrategyRecorder(deps, policy);
     io.after(FIRST_LISTS_MS, () => (this.waitsForLists = false));
