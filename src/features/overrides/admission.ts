@@ -1,7 +1,7 @@
-import { OVERRIDES, type Override } from '../../api/override.js';
+import { OVERRIDES } from '../../api/override.js';
 import type { Admission } from '../../model/admission.js';
 import { validateOverride } from '../../model/override/validate.js';
 
 export const admission: Admission = {
-  rules: [{ type: OVERRIDES, validate: (object, context) => validateOverride(object as Override, context) }],
+  rules: [{ type: OVERRIDES, validate: validateOverride }],
 };

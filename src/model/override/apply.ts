@@ -14,13 +14,18 @@ import { isSecretData, OWN_MARKS, ownMarksOf, SECRET_DATA, whyBadMetadata } from
 import { needsSchema, type Rule } from './rule.js';
 import { expandValue } from './values.js';
 
-export interface RuleInputs {
+export interface RuleListeners {
+  /** Called after each rule, while the object is as that rule left it. */
+  readonly afterRule?: (rule: Rule) => void;
+  /** Called whenever an entry of a rule's `images` chooses an image. */
+  readonly onImage?: (rule: Rule, entry: number) => void;
+}
+
+export interface RuleInputs extends RuleListeners {
   /** Needed if a rule `expandsTemplates`. */
   readonly properties?: Properties | undefined;
   /** Needed if the rules `needsSchema`. */
   readonly schema?: Schema | undefined;
-  /** Called after each rule, while the object is as that rule left it. */
-  readonly afterRule?: ((rule: Rule) => void) | undefined;
 }
 
 export interface RuleFailure {
@@ -44,7 +49,7 @@ export function applyRules(
   const cost = new Cost();
   for (const rule of rules) {
     try {
-      applyRule(object, rule, inputs.schema, rule.expandsTemplates ? expander : undefined, cost);
+      applyRule(object, rule, inputs, rule.expandsTemplates ? expander : undefined, cost);
       inputs.afterRule?.(rule);
     } catch (error) {
       if (!(error instanceof RuleError)) throw error;
@@ -58,7 +63,7 @@ export function applyRules(
 function applyRule(
   object: Fields,
   rule: Rule,
-  schema: Schema | undefined,
+  { schema, onImage }: RuleInputs,
   expander: Expander | undefined,
   cost: Cost,
 ): void {
@@ -76,7 +81,8 @@ function applyRule(
   const marks = touchesMetadata ? ownMarksOf(object) : undefined;
 
   if (images.length > 0) {
-    applyImageChanges(object, expandValue(images, ['images'], expander) as ImageChange[], expander !== undefined, cost);
+    const changes = expandValue(images, ['images'], expander) as ImageChange[];
+    applyImageChanges(object, changes, expander !== undefined, cost, (entry) => onImage?.(rule, entry));
   }
   if (merge !== undefined) {
     const byKey = needsSchema([rule], { group });

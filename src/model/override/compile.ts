@@ -11,7 +11,7 @@ import { checkImageChange } from './images.js';
 import { excessIn } from './limits.js';
 import { checkMerge } from './merge.js';
 import { compileOperation } from './operations.js';
-import { isSecretData, SECRET_DATA } from './protected.js';
+import { isSecretData, SECRET_DATA, whyUncopyable } from './protected.js';
 import type { Changes, Rule } from './rule.js';
 import { checkValue } from './values.js';
 
@@ -136,7 +136,9 @@ function compileChanges(spec: OverrideRule, at: Position, findings: Findings): C
   }
   const operations = jsonPatch.flatMap((written, index) => {
     const here = [...at, 'jsonPatch', index];
-    checkValue(written.value, [...here, 'value'], expands, findings);
+    const uncopyable = whyUncopyable(written.value);
+    if (uncopyable === undefined) checkValue(written.value, [...here, 'value'], expands, findings);
+    else findings.error([...here, 'value'], uncopyable);
     const operation = compileOperation(written, here, findings);
     if (namesSecrets && [operation?.path[0], operation?.from?.[0]].some(isSecretData))
       findings.error(here, SECRET_DATA);

@@ -45,6 +45,7 @@ export function applyImageChanges(
   changes: readonly ImageChange[],
   expanded: boolean,
   cost: Cost,
+  onChosen?: (entry: number) => void,
 ): void {
   for (const [index, change] of expanded ? changes.entries() : []) {
     const [field, problem] = problemsIn(change)[0] ?? [];
@@ -53,7 +54,12 @@ export function applyImageChanges(
   const change = (holder: Fields, key: string): void => {
     const image = holder[key];
     cost.step(['images'], changes.length);
-    if (typeof image === 'string' && image !== '') holder[key] = changes.reduce(changedImage, image);
+    if (typeof image !== 'string' || image === '') return;
+    holder[key] = changes.reduce((present, each, entry) => {
+      const changed = changedImage(present, each);
+      if (changed !== undefined) onChosen?.(entry);
+      return changed ?? present;
+    }, image);
   };
   // Looking everywhere finds the Pod templates of custom resources too.
   const visit = (value: unknown): void => {
@@ -71,14 +77,16 @@ export function applyImageChanges(
   if (object.kind !== 'CustomResourceDefinition') visit(object);
 }
 
-function changedImage(image: string, change: ImageChange): string {
+/** Undefined if the change does not choose the image. */
+function changedImage(image: string, change: ImageChange): string | undefined {
   const [tagged = '', oldDigest] = image.split('@');
   const colon = tagged.lastIndexOf(':');
   const hasTag = colon > tagged.lastIndexOf('/');
   const written = hasTag ? tagged.slice(0, colon) : tagged;
   const full = fullName(written);
   const prefix = change.from === undefined ? firstPart(full) : withCanonicalHost(change.from);
-  if (!`${full}/`.startsWith(`${prefix}/`) || (change.name !== undefined && !hasName(full, change.name))) return image;
+  if (!`${full}/`.startsWith(`${prefix}/`) || (change.name !== undefined && !hasName(full, change.name)))
+    return undefined;
 
   const name = change.newName ?? (change.to === undefined ? written : change.to + full.slice(prefix.length));
   const tag = change.tag ?? (hasTag ? tagged.slice(colon + 1) : undefined);

@@ -6,7 +6,7 @@ import { RuleError, type Position } from './fault.js';
 import type { Cost } from './limits.js';
 import type { Operation } from './operations.js';
 import { follow, isIndex, pointerText } from './pointer.js';
-import { PROTOTYPE } from './protected.js';
+import { whyUncopyable } from './protected.js';
 import { expandValue } from './values.js';
 
 /**
@@ -42,19 +42,20 @@ function attempt(
   const perform = (operation: StandardOperation): undefined => {
     if (applyPatch(object, [operation])[0]) throw new RuleError(at, `${op} failed at ${operation.path}`);
   };
-  const put = (how: 'add' | 'replace', value: unknown): undefined => {
+  const admit = (value: unknown): void => {
     cost.place(at, value, path.length);
+    const problem = whyUncopyable(value);
+    if (problem !== undefined) throw new RuleError(at, problem);
+  };
+  const put = (how: 'add' | 'replace', value: unknown): undefined => {
+    admit(value);
     perform({ op: how, path: pointerText(path), value });
   };
   if (op === 'add') return whyNoRoom(object, path) ?? put('add', given());
   const source = pointerText(from ?? path);
   const found = follow(object, from ?? path);
   if ('missing' in found) return `the object has no ${found.missing}`;
-  if (from) {
-    cost.place(at, found.value, path.length);
-    // The library copies a value by assignment, which would take such a key of the object for a prototype.
-    if (hasPrototypeKey(found.value)) throw new RuleError(at, PROTOTYPE);
-  }
+  if (from) admit(found.value);
   switch (op) {
     case 'test':
       return isDeepStrictEqual(found.value, given()) ? undefined : `${source} has another value`;
@@ -83,9 +84,4 @@ function whyNoRoom(object: Fields, path: readonly string[]): string | undefined 
   if (!Array.isArray(value)) return `${pointerText(holder)} is neither a map nor a list`;
   if (key === '-' || isIndex(key, value.length)) return undefined;
   return `${pointerText(holder)} is a list that takes an index up to ${value.length}, or - for its end`;
-}
-
-function hasPrototypeKey(value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return Object.hasOwn(value, '__proto__') || Object.values(value).some(hasPrototypeKey);
 }

@@ -52,7 +52,9 @@ class Merger {
       const child = fieldSchema(schema, field);
       // A member would drop the field without a word, and run the object unpatched.
       if (child === undefined && schema?.properties !== undefined) {
-        this.fail("the hub's schema for this type has no such field; check its spelling, and the rule's objects");
+        this.fail(
+          "the hub's schema for this type has no such field; check its spelling and the rule's objects, or restart Bindery if the hub has gained the field since",
+        );
       }
       const old = Object.hasOwn(target, field) ? target[field] : undefined;
       if (value === null || directiveOf(value) === 'delete') delete target[field];

@@ -22,6 +22,17 @@ export function whyProtected(path: readonly (string | number)[]): string | undef
   return typeof third === 'string' && isOwnMark(third) ? OWN_MARKS : undefined;
 }
 
+/**
+ * The JSON patch library copies a value by assignment, and tells a list by its `constructor`. A map with one of these
+ * keys could so become a prototype, or a list of any length.
+ */
+export function whyUncopyable(value: unknown): string | undefined {
+  if (typeof value !== 'object' || value === null) return undefined;
+  if (Object.hasOwn(value, '__proto__')) return PROTOTYPE;
+  if (Object.hasOwn(value, 'constructor')) return 'a JSON patch cannot write a map with the key constructor; use merge';
+  return Object.values(value).map(whyUncopyable).find(Boolean);
+}
+
 export function isSecretData(field: string | undefined): boolean {
   return field === 'data' || field === 'stringData';
 }

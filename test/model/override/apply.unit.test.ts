@@ -143,6 +143,11 @@ describe('jsonPatch', () => {
     expect(patched(object, patch({ op: 'copy', from: '/spec/a', path: '/spec/b' }))).toContain('__proto__');
   });
 
+  test.each(['copy', 'move'])('%s does not take a map of the object for a list', (op) => {
+    const object = widget({ a: [{ constructor: String(Array), length: -1 }] });
+    expect(patched(object, patch({ op, from: '/spec/a', path: '/spec/b' }))).toContain('the key constructor');
+  });
+
   test('copies cannot double an object without end, nor moves deepen it', () => {
     const doubling = Array.from({ length: 100 }, (_, index) => ({ op: 'copy', from: '/spec', path: `/spec/${index}` }));
     expect(patched(widget({}), patch(...doubling))).toContain('add, copy or move more than 1048576 bytes');

@@ -28,7 +28,11 @@ test.each<[Json, string]>([
   [{ ...op({ op: 'remove', path: '/{{ .a }}' }), expandTemplates: true }, '.jsonPatch[0]: a path cannot be a template'],
   [op({ op: 'add', path: '/__proto__/a', value: 1 }), '.jsonPatch[0].path: the key __proto__'],
   [op({ op: 'copy', from: '/a/constructor/prototype', path: '/b' }), '.jsonPatch[0].from: the key constructor'],
-  [op({ op: 'add', path: '/a', value: JSON.parse('{"__proto__":{}}') }), '.jsonPatch[0].value.__proto__: the key'],
+  [op({ op: 'add', path: '/a', value: JSON.parse('{"__proto__":{}}') }), '.jsonPatch[0].value: the key __proto__'],
+  [
+    op({ op: 'add', path: '/a', value: [{ constructor: 'a' }] }),
+    '.jsonPatch[0].value: a JSON patch cannot write a map',
+  ],
   [{ merge: JSON.parse('{"spec":{"__proto__":{"a":1}}}') }, '.merge.spec.__proto__: the key __proto__'],
   [op({ op: 'replace', path: '/kind', value: 'A' }), ".jsonPatch[0].path: an Override cannot change an object's"],
   [op({ op: 'replace', path: '/metadata', value: {} }), ".jsonPatch[0].path: an Override cannot change an object's"],

@@ -1,12 +1,7 @@
-import { applyRules } from '../../../model/override/apply.js';
-import type { Rule } from '../../../model/override/rule.js';
-import { prepare } from '../../../model/work/manifest.js';
-import { render } from '../../../stages/render/render.js';
-import { inputsOf, schemaFor } from '../../../stages/render/rendering.js';
-import { parseJson, type Fields } from '../../../util/json.js';
 import { someOf } from '../../../util/text.js';
 import type { Stage } from '../feature.js';
 import { diffFields } from '../plan/diff.js';
+import { replayRules } from '../replay.js';
 import type { StageInput } from './stages.js';
 
 const PATHS_SHOWN = 8;
@@ -23,22 +18,17 @@ export interface RuleEffect {
 }
 
 /** The rules that apply, in their order, as far as the first that fails. */
-export function effectsOf({ caches, contents, object, cluster }: StageInput): RuleEffect[] {
-  const target = { object, cluster };
-  const [inputs, body] = [inputsOf(caches, target), contents.bodyOf(object)];
-  if ('problem' in inputs || !inputs.overrides?.rules.length || typeof body !== 'object') return [];
-  const { policy, rules, properties } = inputs.overrides;
-  const [base, found] = [render(prepare(body), cluster, inputs), schemaFor(caches, target, rules)];
-  if ('failure' in base || 'problem' in found) return [];
-  const patched = parseJson(base.manifest.text) as Fields;
+export function effectsOf(input: StageInput): RuleEffect[] {
   const effects: RuleEffect[] = [];
-  let before = structuredClone(patched);
-  const afterRule = ({ override, index }: Rule): void => {
-    const changed = diffFields(before, patched).map(({ path }) => path);
-    effects.push({ policy: policy.name, override, rule: index, changed });
-    before = structuredClone(patched);
-  };
-  applyRules(patched, rules, { properties, schema: found.schema, afterRule });
+  replayRules(input, { object: input.object, cluster: input.cluster }, (patched, policy) => {
+    let before = structuredClone(patched);
+    return {
+      afterRule: ({ override, index }): void => {
+        effects.push({ policy, override, rule: index, changed: diffFields(before, patched).map(({ path }) => path) });
+        before = structuredClone(patched);
+      },
+    };
+  });
   return effects;
 }
 

@@ -17,6 +17,7 @@ import { Comparison } from './compare.js';
 import { diffManifests } from './diff.js';
 import { dryRunEdits } from './dry-run.js';
 import { isOfType, missingNamespaces, readEdits, type Namespacing } from './edits.js';
+import { warnOfIdleImages } from './idle-images.js';
 import { warnOfOtherAppliers } from './last-applied.js';
 import { loadOverrides, loadRuleInputs } from './overrides.js';
 import { problemsOf, warningsOn } from './problems.js';
@@ -147,6 +148,7 @@ async function compare(observer: Observer, simulation: Simulation, names: readon
     if (needed.size > had || reading.length > 0) continue;
     for (const { name } of lacks.policies) errors.add(`What ${name} selects is not known; see its status.`);
     if (errors.size > 0) throw new PlanError([...errors]);
+    for (const warning of warnOfIdleImages(caches, after, contents.after)) comparison.warnings.add(warning);
     return comparison;
   }
 }

@@ -134,6 +134,11 @@ describe('Overrides', () => {
       expect.stringContaining('no policy names it'),
     ]);
 
+    const tagging = override('o', { images: ['nginx', 'ngnix'].map((name) => ({ name, tag: '2' })) });
+    expect((await planned([web, tagging])).warnings).toEqual([
+      expect.stringContaining('Override o: spec.rules[0].images[1] chooses no image'),
+    ]);
+
     await kubectlApply([web, replacing('/spec/size')]);
     const missing = 'the object has no /spec/size';
     expect(await command('render', 'deploy/web', '--cluster=west')).toEqual({
