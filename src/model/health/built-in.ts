@@ -24,7 +24,7 @@ import { failed, HEALTHY, NOT_OBSERVED, progressing, type Health } from './verdi
 
 type Rule = (live: KubeObject) => Health;
 
-const PODS_LACKING = 'not all of its Pods are updated and available';
+export const PODS_LACKING = 'not all of its Pods are updated and available';
 const UNLESS_INTENDED = 'if that is as intended, say so in a KindProfile named';
 
 /** Healthy once all the checks pass. */
@@ -59,7 +59,7 @@ function desired(live: KubeObject): number {
 const ready = atLeast('readyReplicas', desired, 'ready');
 const available = atLeast('availableReplicas', desired, 'available');
 
-export const noOldPods: Check = (live) =>
+const noOldPods: Check = (live) =>
   numberAt(live, 'status', 'replicas') > numberAt(live, 'status', 'updatedReplicas')
     ? 'it still has old Pods'
     : undefined;
@@ -111,13 +111,25 @@ const job: Rule = (live) => {
   return progressing('NotComplete', isSuspended ? 'it is suspended' : 'it has not completed');
 };
 
-const STUCK = ['CrashLoopBackOff', 'ImagePullBackOff', 'ErrImageNeverPull', 'InvalidImageName'];
+/** With the kubelet's backoff, the third restart comes about half a minute after the first crash. */
+export const LEAST_RESTARTS = 3;
+/** The kubelet forgets a container's earlier crashes once it has run for this long. */
+export const LONG_RUN_MS = 600_000;
+// A pull that fails may pass by itself, and these rules have no clock to tell that it has lasted.
+const HOPELESS = ['ErrImageNeverPull', 'InvalidImageName'];
+
+function isCrash(exit: unknown): boolean {
+  const timeOf = (field: string): number => Date.parse(String(valueAt(exit, [field])));
+  return Number(valueAt(exit, ['exitCode'])) > 0 && !(timeOf('finishedAt') - timeOf('startedAt') >= LONG_RUN_MS);
+}
 
 function whyStuck(container: Fields): string | undefined {
-  const waiting = STUCK.find((reason) => reason === valueAt(container, ['state', 'waiting', 'reason']));
-  const hasCrashed = (state: string): boolean => Number(valueAt(container, [state, 'terminated', 'exitCode'])) > 0;
-  // For part of each back-off the kubelet shows the last exit, and not that the container waits.
-  return waiting ?? (hasCrashed('state') && hasCrashed('lastState') ? 'CrashLoopBackOff' : undefined);
+  const waiting = valueAt(container, ['state', 'waiting', 'reason']);
+  const lastExit = valueAt(container, ['state', 'terminated']) ?? valueAt(container, ['lastState', 'terminated']);
+  // A container in a crash loop is by turns waiting, running and terminated.
+  const isDown = waiting === 'CrashLoopBackOff' || (container.ready !== true && isCrash(lastExit));
+  if (isDown && Number(container.restartCount) >= LEAST_RESTARTS) return 'CrashLoopBackOff';
+  return HOPELESS.find((reason) => reason === waiting);
 }
 
 const pod: Rule = (live) => {

@@ -37,11 +37,12 @@ export function describeCondition(found: Fields): string {
   return `its condition ${String(found.type)} is ${status}${reasonIn(found)}`;
 }
 
+/** For kinds whose controllers are known, so that their reasons can be repeated as they are. */
 export function condition(type: string, expected: 'True' | 'False', need: 'required' | 'optional' = 'required'): Check {
   return (live) => {
-    const found = conditionOf(live, type);
-    if (found?.status === undefined) return need === 'required' ? `it has no condition ${type} yet` : undefined;
-    return found.status === expected ? undefined : describeCondition(found);
+    const { status, reason } = (conditionOf(live, type) ?? {}) as { status?: string; reason?: string };
+    if (status === undefined) return need === 'required' ? `it has no condition ${type} yet` : undefined;
+    return status === expected ? undefined : `its condition ${type} is ${status}${reason ? ` (${reason})` : ''}`;
   };
 }
 

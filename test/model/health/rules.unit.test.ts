@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import { dependsOnStatus, healthOf, reportedObject } from '../../../src/model/health/health.js';
-import { whyNotRolledOut } from '../../../src/model/health/rolled-out.js';
 import { NO_PROFILES } from '../../../src/model/profile/profile.js';
 import type { Json } from '../../support/api.js';
 import { conditions, live, profiled, typeOf, verdict } from './objects.js';
@@ -22,13 +21,19 @@ const daemonSet = (status: Json = {}, spec: Json = {}) => {
 };
 const job = (status?: Json, spec?: Json) => live('batch/v1/Job', status, spec);
 const pod = (container: Json, list = 'containerStatuses') =>
-  live('v1/Pod', { phase: 'Running', ...conditions('Ready=False'), [list]: [{ name: 'web', ...container }] });
+  live('v1/Pod', {
+    phase: 'Running',
+    ...conditions('Ready=False'),
+    [list]: [{ name: 'web', restartCount: 3, ...container }],
+  });
 const waiting = (reason: string) => ({ state: { waiting: { reason, message: 'hunter2' } } });
 const exited = (exitCode: number) => ({ terminated: { exitCode, message: 'hunter2' } });
 const scaler = (...texts: string[]) => live('autoscaling/v2/HorizontalPodAutoscaler', conditions(...texts));
 const crd = (...texts: string[]) => live('apiextensions.k8s.io/v1/CustomResourceDefinition', conditions(...texts));
 const apiService = (text: string) => live('apiregistration.k8s.io/v1/APIService', conditions(text));
 const database = (status?: Json, metadata?: Json) => live('example.com/v1/Database', status, {}, metadata);
+const RUNS = { state: { running: {} } };
+const LONG_RUN = { exitCode: 255, startedAt: '2026-01-01T00:00:00Z', finishedAt: '2026-01-02T00:00:00Z' };
 const DEADLINE = conditions('Progressing=False/ProgressDeadlineExceeded');
 const ON_DELETE = { updateStrategy: { type: 'OnDelete' } };
 const PARTITION = { updateStrategy: { rollingUpdate: { partition: 2 } } };
@@ -77,8 +82,12 @@ test.each<[string, Json, string]>([
   ['a crash loop', pod(waiting('CrashLoopBackOff')), 'Failed CrashLoopBackOff'],
   ['one in an init container', pod(waiting('CrashLoopBackOff'), 'initContainerStatuses'), 'Failed CrashLoopBackOff'],
   ['one between two back-offs', pod({ state: exited(1), lastState: exited(1) }), 'Failed CrashLoopBackOff'],
-  ['a single crash', pod({ state: exited(1) }), 'Progressing NotReady'],
-  ['an image that cannot be pulled', pod(waiting('ImagePullBackOff')), 'Failed ImagePullBackOff'],
+  ['one that runs again and is not ready', pod({ ...RUNS, lastState: exited(1) }), 'Failed CrashLoopBackOff'],
+  ['a first back-off', pod({ ...waiting('CrashLoopBackOff'), restartCount: 1 }), 'Progressing NotReady'],
+  ['a restart after a long run', pod({ ...RUNS, lastState: { terminated: LONG_RUN } }), 'Progressing NotReady'],
+  ['a container that has recovered', pod({ ...RUNS, ready: true, lastState: exited(1) }), 'Progressing NotReady'],
+  ['a pull that may yet work', pod(waiting('ImagePullBackOff')), 'Progressing NotReady'],
+  ['an image with an impossible name', pod(waiting('InvalidImageName')), 'Failed InvalidImageName'],
   ['a Pod whose ConfigMap may yet come', pod(waiting('CreateContainerConfigError')), 'Progressing NotReady'],
   ['a bound claim', live('v1/PersistentVolumeClaim', { phase: 'Bound' }), 'Healthy'],
   ['a pending claim', live('v1/PersistentVolumeClaim', { phase: 'Pending' }), 'Progressing NotBound'],
@@ -176,19 +185,4 @@ test('no status is asked for where it cannot matter', () => {
   expect(asks(database())).toEqual([true, true]);
   expect(asks(database(), NO_PROFILES, { hasStatus: false })).toEqual([false, false]);
   expect(asks(live('monitoring.coreos.com/v1/ServiceMonitor'))).toEqual([false, false]);
-});
-
-test.each<[string, Json, boolean]>([
-  ['a Deployment with only new Pods, although they fail', deployment({ availableReplicas: 0 }), true],
-  ['one that its controller has not seen', deployment({ observedGeneration: 1 }), false],
-  ['one with an old Pod', deployment({ replicas: 4 }), false],
-  ['one whose old Pod is terminating', deployment({ terminatingReplicas: 1 }), false],
-  ['a StatefulSet whose partition keeps old Pods', statefulSet({ updatedReplicas: 1 }, PARTITION), false],
-  ['a DaemonSet that keeps them until they are deleted', daemonSet({ updatedNumberScheduled: 0 }, ON_DELETE), false],
-  ['an updated DaemonSet', daemonSet(), true],
-  ['a CronJob with a running Job', live('batch/v1/CronJob', { active: [{ name: 'a-1' }] }), false],
-  ['a custom resource that is Ready', database(conditions('Ready=True')), true],
-  ['one of which nothing is known', database(), false],
-])('rolled out: %s', (_what, object, expected) => {
-  expect(whyNotRolledOut(object, typeOf(object), NO_PROFILES) === undefined).toBe(expected);
 });
