@@ -99,6 +99,11 @@ export class OverrideCache extends OnDemandCache<StoredOverride> {
     return known.compiled.override;
   }
 
+  /** The rules of those of these Overrides that it has, for a caller that asks what they may need. */
+  rulesOf(names: readonly string[], catalog: Catalog): Rule[] {
+    return names.flatMap((name) => this.compiled(name, catalog)?.rules ?? []);
+  }
+
   /** Whether consistent reads give the same specs. What they find also enters the cache, in case the watch is late. */
   async confirm(names: readonly string[], reader: Pick<Reader, 'get'>): Promise<boolean> {
     const confirmOne = async (name: string): Promise<boolean> => {

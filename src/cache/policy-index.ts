@@ -7,12 +7,13 @@ import { compile, isLive, type Compiled, type Stored } from '../model/policy/com
 import { idlePolicy, type CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { DesiredSource } from '../model/policy/desired-source.js';
 import { versionOf } from '../model/policy/from-policy.js';
-import { strategiesInUse, vanishedStrategies } from '../model/policy/strategies.js';
+import { misspeltStrategies, strategiesInUse, vanishedStrategies } from '../model/policy/strategies.js';
 import { SetMap } from '../util/collections.js';
 import { RouteIndex } from './route-index.js';
 
 interface IndexEntry extends Compiled {
   readonly inputs: string;
+  readonly changedAt: number;
   readonly catalog: Catalog;
   readonly types: readonly ResourceType[];
 }
@@ -42,6 +43,11 @@ export class PolicyIndex {
     return this.entries.get(name)?.desired ?? idlePolicy(name, 'none');
   }
 
+  /** The `performance.now()` at which the name came to have its present version. */
+  changedAt(name: string): number {
+    return this.entries.get(name)?.changedAt ?? -Infinity;
+  }
+
   /** Returns whether the name's decisions may have changed. */
   update(name: string, stored: Stored, catalog: Catalog): boolean {
     const old = this.entries.get(name);
@@ -55,14 +61,16 @@ export class PolicyIndex {
         ...compiled.all.flatMap((policy) => policy.types),
         ...typesOfBrokenClauses(compiled.desired, stored, watched, catalog),
       ];
-      next = { ...compiled, catalog, types, inputs: '' };
+      const changedAt = old?.desired.version === compiled.desired.version ? old.changedAt : performance.now();
+      next = { ...compiled, catalog, types, changedAt, inputs: '' };
       next = { ...next, inputs: this.inputsOf(stored, next) };
     }
     if (old) this.remove(name, old);
     if (next) this.add(name, next);
     if (old?.types.length || next?.types.length) this.typesVersion += 1;
     const hasChanged = signatureOf(old) !== signatureOf(next);
-    const namesOverrides = isLive(stored.policy) && strategiesInUse(stored.policy).includes(OVERRIDES_ANNOTATION);
+    const keys = isLive(stored.policy) ? [...strategiesInUse(stored.policy), ...misspeltStrategies(stored.policy.metadata)] : [];
+    const namesOverrides = keys.includes(OVERRIDES_ANNOTATION);
     if (hasChanged && (namesOverrides || this.overriding.has(name))) this.overridingChangedAt = performance.now();
     this.setOverriding(name, namesOverrides ? next?.desired : undefined);
     return hasChanged;

@@ -19,8 +19,9 @@ export const stampRules = (edition: number) => [
 ];
 export const editionOfStamp = (override: Json): number => editionIn(override?.spec.rules[0].merge);
 
+/** A cluster that leaves the fleet leaves these rules and the policies by one change of its labels. */
 export const ZONES = 'zones';
 export const ZONE_RULES = ['east', 'west'].map((zone) => ({
-  clusterSelectors: [{ matchLabels: { zone } }],
+  clusterSelectors: [{ matchLabels: { zone, fleet: 'yes' } }],
   ...setting({ [FOR_ZONE]: zone }),
 }));

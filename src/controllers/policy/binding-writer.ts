@@ -19,6 +19,7 @@ import {
   TOO_LARGE_TO_STORE,
   type Contents,
 } from '../../model/policy/binding-spec.js';
+import { strategyMarks } from '../../model/policy/strategies.js';
 import type { Verdict } from '../../model/policy/verdict.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import { markOf } from '../../model/work/names.js';
@@ -236,6 +237,10 @@ export class BindingWriter {
     );
   }
 
+  private annotations(mark: string | undefined): Record<string, string | undefined> {
+    return { [REMOVING]: mark, ...strategyMarks(this.deps.caches.policies.items.get(this.deps.name)) };
+  }
+
   private hasMetadata(stored: StoredBinding | undefined, mark: string | undefined): boolean {
     if (stored === undefined) return false;
     const { metadata } = stored;
@@ -243,7 +248,7 @@ export class BindingWriter {
     return (
       owner?.uid === this.selection.policy.uid &&
       owner.controller === true &&
-      metadata.annotations?.[REMOVING] === mark &&
+      Object.entries(this.annotations(mark)).every(([key, value]) => metadata.annotations?.[key] === value) &&
       this.finalizers.every((finalizer) => metadata.finalizers?.includes(finalizer))
     );
   }
@@ -254,7 +259,7 @@ export class BindingWriter {
     const base = stored?.metadata;
     const others = base?.ownerReferences?.filter((owner) => !isPolicyReference(owner) && !owner.controller) ?? [];
     const metadata = {
-      ...stampedMetadata(base, this.freshness.stamp(policy, undefined), { [REMOVING]: mark }),
+      ...stampedMetadata(base, this.freshness.stamp(policy, undefined), this.annotations(mark)),
       name,
       ownerReferences: [ownerReferenceTo(policy), ...others],
       finalizers: [...new Set([...(base?.finalizers ?? []), ...this.finalizers])],

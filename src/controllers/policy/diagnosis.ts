@@ -58,7 +58,7 @@ const SUSPENDED_MESSAGE = `Nothing is delivered or removed while it is annotated
 export function deletingMessage(report: TransportReport | undefined): string | undefined {
   const { handingOver = [], orphaning = [], waits = [] } = report ?? {};
   if (handingOver.length > 0) {
-    return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied, which they never are while it is suspended.`;
+    return `Another policy selects some of its objects for ${someOf(handingOver)}. It waits until that policy's ManifestWorks there are applied, which they never are while it is suspended or frozen.`;
   }
   if (orphaning.length === 0) return waits[0] && describeWait(waits[0]);
   return `Its objects are to stay. It waits until the ManifestWorks that say so are applied on ${someOf(orphaning)}.`;

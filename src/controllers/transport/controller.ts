@@ -242,7 +242,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     }
     if (decision.whole) {
       this.hasSettled = false;
-      customiser.policyDecided();
+      customiser.waits.release();
       loader.revokeConfirmations();
       this.lastReport = '';
     }

@@ -6,7 +6,7 @@ import { readProperties } from '../../cache/property-cache.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { deliveryKeys } from '../../model/wake-keys.js';
 import type { Manifest } from '../../model/work/manifest.js';
-import { renderedAt } from '../../model/work/patch-record.js';
+import { patchedBy, renderedAt } from '../../model/work/patch-record.js';
 import { mayReveal, type RenderHash } from '../../model/work/render-hash.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
@@ -67,17 +67,10 @@ export class Customiser {
     ];
   }
 
-  /** Call when the policy has been decided anew. */
-  policyDecided(): void {
-    this.ofOverrides.notePolicy(this.policy());
-    this.waits.release();
-  }
-
   /** Call when the cluster becomes a destination, or ceases to be one. */
   forgetCluster(cluster: string): void {
     this.obstacles.clearCluster(cluster);
     this.conflicts.clearCluster(cluster);
-    this.ofOverrides.forgetCluster(cluster);
   }
 
   inputsFor(request: EntryRequest): RenderingInputs | 'blocked' {
@@ -94,8 +87,9 @@ export class Customiser {
     }
     if ('problem' in inputs) return this.withhold(request, inputs);
     const { object } = selected;
-    if (inputs.overrides?.readsWorks) this.waits.add(object.key, cluster, deliveryKeys(object, cluster), false);
-    return inputs;
+    const isLeaving = (inputs.overrides !== undefined || patchedBy(request.stored) !== '') && this.isLeaving(request);
+    if (isLeaving || inputs.overrides?.readsWorks) this.waits.add(object.key, cluster, deliveryKeys(object, cluster), false);
+    return isLeaving ? 'blocked' : inputs;
   }
 
   /** Whether a stored record shows, without the body, that there is nothing to render again. */
@@ -156,6 +150,18 @@ export class Customiser {
     this.conflicts.clear(selected.object.key, cluster);
     if (!handingOver) this.obstacles.note(selected.object.key, cluster, message);
     return 'blocked';
+  }
+
+  /**
+   * One change of labels can take a cluster or a namespace out of the policy and out of a rule. Rules are matched with
+   * the present labels, and the policy's next decision may not have come yet. The object must not go unpatched meanwhile.
+   */
+  private isLeaving({ selected: { object, followed }, cluster, handingOver }: EntryRequest): boolean {
+    const { caches } = this.deps;
+    const policy = this.policy();
+    if (handingOver) return false;
+    if (caches.placementOf(policy, cluster) !== 'yes') return true;
+    return followed === undefined && policy.matchObject(object, caches).verdict !== 'yes';
   }
 
   /** An object that is being handed over is rendered as the policies that take it would have it. */

@@ -10,7 +10,9 @@ import { versionOf } from '../../model/policy/from-policy.js';
 import { markOf } from '../../model/work/names.js';
 import { patchedBy } from '../../model/work/patch-record.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
-import { namesOverrides, type Overriding } from '../../stages/render/overriding.js';
+import { namesOverrides } from '../../stages/render/overriding.js';
+import { hashOfPatch } from '../../stages/render/patch.js';
+import type { RenderingInputs } from '../../stages/render/rendering.js';
 import { obtain } from '../../util/collections.js';
 import type { TransportDependencies } from './dependencies.js';
 import { GRACE_MS, isUnchanged, type Check } from './render-checks.js';
@@ -23,21 +25,12 @@ import { GRACE_MS, isUnchanged, type Check } from './render-checks.js';
  * the grace. The same goes for two policies that share an object, when the rendering changes hands.
  */
 export class OverrideChecks {
-  private policySeen = { version: '', at: 0 };
-  private readonly objectsSeenAt = new WeakMap<ObjectInfo, number>();
-  private readonly clustersSeenAt = new Map<string, number>();
+  /** When this replica first rendered with each version of an object, a cluster or a namespace. */
+  private readonly firstUsedAt = new WeakMap<ObjectInfo, number>();
 
   constructor(private readonly deps: TransportDependencies) {}
 
-  notePolicy({ version }: CompiledPolicy): void {
-    if (version !== this.policySeen.version) this.policySeen = { version, at: performance.now() };
-  }
-
-  forgetCluster(cluster: string): void {
-    this.clustersSeenAt.delete(cluster);
-  }
-
-  checksFor(policy: CompiledPolicy, request: EntryRequest, overriding: Overriding | undefined): Check[] {
+  checksFor(policy: CompiledPolicy, request: EntryRequest, overriding: RenderingInputs['overrides']): Check[] {
     const { caches } = this.deps;
     const { selected, cluster, stored } = request;
     const was = patchedBy(stored);
@@ -46,18 +39,21 @@ export class OverrideChecks {
 
     const rivals = isUntouched ? [] : (overriding?.rivals ?? []);
     const winner = overriding?.policy.name ?? policy.name;
-    const changesHands = winner !== policy.name || (was !== '' && was !== markOf(winner));
+    const changesHands = was !== markOf(winner) && (was !== '' || (winner !== policy.name && !!overriding?.rules.length));
     const isShared = changesHands || rivals.length > 0;
     const names = [...new Set([policy, ...rivals].flatMap(({ strategies }) => strategies.overrides))];
     const named = [policy, ...rivals].flatMap(({ strategies: { overrides } }) => {
       const found = overrides.length > 0 ? caches.overrides.named(overrides, caches.catalog) : undefined;
       return found && 'rules' in found ? found : [];
     });
-    const changes = [this.policySeen.at, ...named.map(({ since }) => since)];
+    const changes = [...[policy, ...rivals].map(({ name }) => caches.policyIndex.changedAt(name)), ...named.map(({ since }) => since)];
     if (changesHands) changes.push(caches.policyIndex.overridingChangedAt);
-    // A rule may have been written just before its object, and this replica's watch of Overrides may be late. And
-    // another policy's replica may have delivered a newer rendering already, which a newer version must not undo.
-    const seenAt = isShared || stored === undefined ? this.seenAt(request) : 0;
+    // A rule may have been written just before its object was created or relabelled, and the watch of Overrides may be
+    // late. And another policy's replica may have delivered a newer rendering, which a newer version must not undo.
+    // So only an edit that keeps its rules, of an object that is not shared, goes by earlier reads.
+    const { hash = '', reads = [] } = stored?.renderHash?.patch ?? {};
+    const keepsRules = stored !== undefined && hash === (overriding ? hashOfPatch(overriding, reads) : '');
+    const seenAt = keepsRules && !isShared ? 0 : this.seenAt(request);
     const others = isShared ? rivals.map(({ name }) => name) : undefined;
     const checks: Check[] = [
       {
@@ -75,10 +71,11 @@ export class OverrideChecks {
     return checks;
   }
 
-  /** When this version of the object, or the cluster, was first asked about. */
-  private seenAt({ selected, cluster }: EntryRequest): number {
-    const now = (): number => performance.now();
-    return Math.max(obtain(this.objectsSeenAt, selected.object, now), obtain(this.clustersSeenAt, cluster, now));
+  private seenAt({ selected: { object }, cluster }: EntryRequest): number {
+    const { caches } = this.deps;
+    const versions = [object, caches.cluster(cluster), caches.object(refTo(NAMESPACES, '', object.namespace))];
+    const known = versions.filter((each) => typeof each !== 'string');
+    return Math.max(...known.map((each) => obtain(this.firstUsedAt, each, () => performance.now())));
   }
 
   private async areCurrent(policy: CompiledPolicy, names: string[], rivals: string[] | undefined): Promise<boolean> {

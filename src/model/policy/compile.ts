@@ -60,13 +60,19 @@ function ignoredStrategies({ policy, binding }: Stored, desired: CompiledPolicy,
   const { missingController: missing } = source;
   const effect = 'so nothing is delivered or removed';
   const ofPolicy = policy && missing ? strategiesInUse(policy) : [];
-  const ofBinding = binding && desired.source === 'binding' ? strategiesInUse({ metadata: binding.metadata }) : [];
+  // While its policy is there, that says what is in use, and the Binding's copy may be behind.
+  const isAlone = binding && desired.source === 'binding' && !(policy && owningPolicy(binding.metadata));
+  const ofBinding = isAlone ? strategiesInUse({ metadata: binding.metadata }) : [];
   return [
     ...ofPolicy.map(
       (key) =>
         `Annotation ${key} needs Bindery's own ${missing} controller, ${effect}. ` +
         `Add ${missing} to --controllers, or set the annotation to "none".`,
     ),
-    ...ofBinding.map((key) => `Annotation ${key} works only on a BindingPolicy, ${effect}. Take it off the Binding.`),
+    ...ofBinding.map(
+      (key) =>
+        `Annotation ${key} works only on a BindingPolicy, ${effect}. ` +
+        'Create a policy of this name, or take the annotation off the Binding to deliver without it.',
+    ),
   ];
 }

@@ -1,9 +1,8 @@
-import { distance } from 'fastest-levenshtein';
 import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, PRIORITY, RECREATE, SUSPEND } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import { quote } from '../../util/text.js';
 import { parseFieldPaths } from '../ignore-fields.js';
-import { STRATEGY_ANNOTATIONS, STRATEGY_CHECKS } from './strategies.js';
+import { FROZEN, isTypoOf, misspeltStrategies, STRATEGY_ANNOTATIONS, STRATEGY_CHECKS } from './strategies.js';
 
 const WHOLE_NUMBER = /^\s*-?\d{1,9}\s*$/;
 
@@ -79,7 +78,10 @@ const CHECKS = new Map<string, (text: string) => string[]>([
 
 export function optionProblems({ annotations = {} }: Pick<Metadata, 'annotations'>, options = OPTIONS): string[] {
   const typos = typosIn(annotations, options);
-  const ofKeys = typos.map(([key, meant]) => `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`);
+  const ofKeys = typos.map(([key, meant]) => {
+    const hint = `Annotation ${quote(key)} has no effect. Did you mean ${meant}?`;
+    return misspeltStrategies({ annotations }).includes(meant) ? `${hint} ${FROZEN}` : hint;
+  });
   const ofValues = options.flatMap((key) => {
     const text = annotations[key];
     if (text === undefined) return [];
@@ -96,10 +98,10 @@ function oneOf(values: readonly string[], fallback: string): (text: string) => s
 /** Keys that are nearly an option's, each with the one that was probably meant. */
 function typosIn(annotations: Metadata['annotations'], options: readonly string[]): [string, string][] {
   return Object.keys(annotations ?? {})
-    .filter((key) => key.startsWith('bindery') && key.length < 40 && !OPTIONS.includes(key))
+    .filter((key) => key.startsWith('bindery') && !OPTIONS.includes(key))
     .sort()
     .flatMap((key) =>
-      options.filter((option) => distance(option, key) <= 3).map((option): [string, string] => [key, option]),
+      options.filter((option) => isTypoOf(key, option)).map((option): [string, string] => [key, option]),
     );
 }
 

@@ -1,6 +1,7 @@
 // A policy's strategy annotations. To deliver without one of them could do harm, so a policy is frozen while one is
 // invalid, or has vanished after it was in force. What is in force is recorded as a condition of the policy itself:
 // `kubectl replace` leaves the status alone, and a policy that is created again has none.
+import { distance } from 'fastest-levenshtein';
 import type { Condition } from '../../api/conditions.js';
 import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
@@ -30,7 +31,7 @@ type Policy = Pick<BindingPolicy, 'status'> & { readonly metadata: Annotated };
 const ALL: readonly StrategyAnnotation[] = Object.values(ANNOTATIONS);
 const NONE = 'none';
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
-const EFFECT = 'Until then nothing is delivered or removed.';
+export const FROZEN = 'Until then nothing is delivered or removed.';
 
 export const NO_STRATEGIES: Strategies = { overrides: [], dependencies: [] };
 export const STRATEGY_ANNOTATIONS = ALL.map(({ key }) => key);
@@ -38,7 +39,7 @@ export const STRATEGY_ANNOTATIONS = ALL.map(({ key }) => key);
 /** For each annotation, what is wrong with a value of it. */
 export const STRATEGY_CHECKS = ALL.map((annotation): [string, (text: string) => string[]] => [
   annotation.key,
-  (text) => [faultIn(text, annotation) ?? []].flat().map((fault) => `${fault} ${EFFECT}`),
+  (text) => [faultIn(text, annotation) ?? []].flat().map((fault) => `${fault} ${FROZEN}`),
 ]);
 
 export function strategiesOf({ annotations }: Annotated): Strategies {
@@ -49,8 +50,31 @@ export function strategiesOf({ annotations }: Annotated): Strategies {
   return { overrides: listIn(ANNOTATIONS.overrides), dependencies: listIn(ANNOTATIONS.dependencies) };
 }
 
-export function hasInvalidStrategy({ annotations }: Annotated): boolean {
-  return ALL.some((annotation) => faultIn(annotations?.[annotation.key] ?? NONE, annotation) !== undefined);
+export function hasInvalidStrategy(metadata: Annotated): boolean {
+  const isInvalid = (each: StrategyAnnotation): boolean =>
+    faultIn(metadata.annotations?.[each.key] ?? NONE, each) !== undefined;
+  return ALL.some(isInvalid) || misspeltStrategies(metadata).length > 0;
+}
+
+/** Whether an annotation's key is nearly this one of Bindery's. */
+export function isTypoOf(key: string, meant: string): boolean {
+  return key !== meant && key.startsWith('bindery') && key.length < 40 && distance(meant, key) <= 3;
+}
+
+/** The keys of the annotations that are absent, while one that is spelt nearly so is there. */
+export function misspeltStrategies({ annotations = {} }: Annotated): string[] {
+  const keys = Object.keys(annotations);
+  return STRATEGY_ANNOTATIONS.filter((meant) => !(meant in annotations) && keys.some((key) => isTypoOf(key, meant)));
+}
+
+/**
+ * What a policy's Binding repeats of these annotations; an undefined one is removed. `kubectl delete --cascade=orphan`
+ * makes a hand-written Binding of it, which would otherwise be delivered without them.
+ */
+export function strategyMarks(policy: Policy | undefined): Record<string, string | undefined> {
+  const markOf = (each: StrategyAnnotation): string | undefined =>
+    policy && isInUse(policy, each) ? (policy.metadata.annotations?.[each.key] ?? '') : undefined;
+  return Object.fromEntries(ALL.map((each) => [each.key, markOf(each)]));
 }
 
 /** The keys of the annotations that were in force and have gone. */
@@ -62,7 +86,7 @@ export function vanishedStrategies(policy: Policy): string[] {
 export function vanishedMessage(key: string): string {
   return (
     `Annotation ${key} was in force and has gone, as after kubectl replace. ` +
-    `Set it again, or set it to "${NONE}" to do without it. ${EFFECT}`
+    `Set it again, or set it to "${NONE}" to do without it. ${FROZEN}`
   );
 }
 

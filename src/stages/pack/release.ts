@@ -38,8 +38,9 @@ export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, clu
   let unsure = false;
   for (const policy of others) {
     if (policy.name === binding) continue;
-    // A broken policy will not come to carry it, so waiting for one would let it stall every other.
-    const wants = isWanted(policy, ref, cluster, facts);
+    // A broken policy will not come to carry it, so waiting for one would let it stall every other. Of a frozen
+    // one it is known what it wants, as of a suspended one.
+    const wants = isWanted(policy.unfrozen ?? policy, ref, cluster, facts);
     if (wants === 'yes') newOwners.push(policy.name);
     unsure ||= wants === 'unknown';
   }

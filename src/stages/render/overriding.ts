@@ -12,6 +12,7 @@ import type { Verdict } from '../../model/policy/verdict.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
 import { patchedBy } from '../../model/work/patch-record.js';
+import type { Work } from '../../model/work/work.js';
 import { compare } from '../../util/collections.js';
 import { chooseWinner, type Contender, type Copy, type Precedence } from './precedence.js';
 
@@ -71,6 +72,7 @@ export function overridingOf(caches: OverrideCaches, target: RenderTarget): Over
   for (const candidate of candidates) {
     const { policy } = candidate;
     let verdict = policy === own ? 'yes' : wants(caches, policy, target);
+    if (verdict === 'unknownWorks') return unknownWorks(target);
     // To work references out takes renderings, so a dependency counts as wanted once the policy's works hold it.
     if (verdict === 'no' && mayDiffer && followsType(policy.unfrozen ?? policy, object)) {
       const copies = copiesOf(candidate);
@@ -82,7 +84,7 @@ export function overridingOf(caches: OverrideCaches, target: RenderTarget): Over
   }
 
   const [first, ...rest] = contenders;
-  if (first === undefined) return undefined;
+  if (first === undefined || !(readsWorks || contenders.some(({ policy }) => namesOverrides(caches, policy)))) return undefined;
   const copiesOfAll = (tied: readonly Contender[]): Copy[] | 'unknown' => {
     const copies = tied.map(copiesOf);
     return copies.every((each) => each !== 'unknown') ? copies.flat() : 'unknown';
@@ -110,24 +112,24 @@ function othersFor(caches: OverrideCaches, { policy: own, object, cluster }: Ren
     (policy) =>
       policy.name !== own?.name &&
       policy === caches.policy(policy.name) &&
-      caches.placementOf(policy.unfrozen ?? policy, cluster) !== 'no',
+      caches.placementOf(policy, cluster) !== 'no',
   );
   return others.sort((a, b) => compare(a.name, b.name));
 }
 
-function wants(caches: OverrideCaches, policy: CompiledPolicy, target: RenderTarget): Verdict {
+function wants(caches: OverrideCaches, policy: CompiledPolicy, target: RenderTarget): Verdict | 'unknownWorks' {
   const { object, cluster } = target;
-  const selects = matchDelivery(policy.unfrozen ?? policy, object, cluster, caches);
+  const asWritten = policy.unfrozen ?? policy;
+  const selects = matchDelivery(asWritten, object, cluster, caches);
   if (selects === 'yes') return selects;
-  if (target.policy === undefined && caches.follows(policy, object, cluster) === 'yes') return 'yes';
-  // A policy that is frozen or faulty keeps what it has delivered, whatever it says now.
-  const keeps = policy.unfrozen !== undefined || selects === 'broken';
-  return keeps && hasPatched(caches, policy, target) ? 'yes' : selects;
-}
-
-function hasPatched(caches: OverrideCaches, { name }: CompiledPolicy, { object, cluster }: RenderTarget): boolean {
-  const mark = markOf(name);
-  return caches.knownCarriers(object.key, cluster).some((work) => patchedBy(entryIn(work, object.key)) === mark);
+  if (target.policy === undefined && caches.follows(asWritten, object, cluster) === 'yes') return 'yes';
+  // A policy that is frozen or faulty keeps what it has patched, whatever it says now.
+  if (!namesOverrides(caches, policy) || (policy.unfrozen === undefined && selects !== 'broken')) return selects;
+  const isPatched = (work: Work): boolean => patchedBy(entryIn(work, object.key)) === markOf(policy.name);
+  if (caches.knownCarriers(object.key, cluster).some(isPatched)) return 'yes';
+  // Its own works may be on another replica. Asking has them listed, and they are among the known ones from then on.
+  const mayHold = asWritten.matchType(object) !== 'no';
+  return mayHold && caches.worksOf(policy.name, cluster, object.key) === 'unknown' ? 'unknownWorks' : selects;
 }
 
 function candidateOf(caches: OverrideCaches, policy: CompiledPolicy, target: RenderTarget): Candidate {

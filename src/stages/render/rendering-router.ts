@@ -38,8 +38,6 @@ export function routeRenderings(caches: Caches): void {
     caches.emit('rendering', policy.name, ALL, cluster);
     tellOthers(policy);
   };
-  const rulesOf = (policy: CompiledPolicy): readonly Rule[] =>
-    policy.strategies.overrides.flatMap((name) => overrides.compiled(name, caches.catalog)?.rules ?? []);
 
   overrides.onRulesChange = (name): void => {
     for (const policy of overriding.values())
@@ -66,7 +64,7 @@ export function routeRenderings(caches: Caches): void {
     const differs = (test: Pick<Rule, 'matchCluster'>): boolean => test.matchCluster(name, then) !== test.matchCluster(name, now);
     for (const policy of policyIndex.index.all()) {
       if (differs(policy.unfrozen ?? policy)) tellOthers(policy);
-      else if (policy.matchCluster(name, now) === 'yes' && rulesOf(policy).some(differs)) rulesChanged(policy, name);
+      else if (policy.matchCluster(name, now) === 'yes' && overrides.rulesOf(policy.strategies.overrides, caches.catalog).some(differs)) rulesChanged(policy, name);
     }
   }
 }

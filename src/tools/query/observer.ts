@@ -22,6 +22,8 @@ import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { obtain } from '../../util/collections.js';
 import type { QuerySource } from './feature.js';
 
+const MOST_NAMED = 100;
+
 export type Servers = Pick<QuerySource, 'wds' | 'its' | 'settings'>;
 
 interface ObserverOptions {
@@ -43,6 +45,8 @@ export class Observer implements QuerySource {
   readonly reader: Reader;
   private readonly loads = new Map<object, Promise<void>>();
   private readonly reflectors = new Map<object, { stop(): void }>();
+  /** The policies whose works it reads, unless that is all of them. */
+  private withWorks: readonly string[] | undefined;
   private changed = false;
   private wake: () => void = () => undefined;
   private readonly timeout = new Debounce(PLAIN_TIMERS, () => this.wake());
@@ -65,8 +69,7 @@ export class Observer implements QuerySource {
     // A field selector cannot name several objects.
     const fieldSelector = others.length === 0 ? `metadata.name=${first.replace(/[\\,=]/g, '\\$&')}` : undefined;
     Object.assign(this.caches.policies.source, { fieldSelector });
-    const labelSelector = `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL} in (${policies.map(shortName).join()})`;
-    Object.assign(this.caches.works.source, { labelSelector });
+    this.narrowWorksTo(policies);
   }
 
   /** Resolves once the policies are read and compiled. Rejects if they cannot be, since nothing else makes sense. */
@@ -134,10 +137,18 @@ export class Observer implements QuerySource {
     return obtain(this.loads, POLICIES, async () => {
       if (policies.source.fieldSelector === undefined) return;
       if ((await this.wds.currentRevision(POLICIES).catch(ignoring(403))) === undefined) return;
-      this.reflectors.get(policies)?.stop();
       Object.assign(policies.source, { fieldSelector: undefined });
-      await this.fill(policies, (error) => policies.setHealth(error));
+      await this.reload(policies);
     });
+  }
+
+  /** Widens the cache of some policies' works to these policies' too. */
+  async loadWorksOf(policies: readonly string[]): Promise<void> {
+    const { withWorks } = this;
+    if (withWorks === undefined || policies.every((name) => withWorks.includes(name))) return;
+    await this.loads.get(this.caches.works);
+    this.narrowWorksTo([...new Set([...withWorks, ...policies])]);
+    await this.reload(this.caches.works);
   }
 
   /** Discovery cannot be watched. If it fails, the types that are known stay. */
@@ -165,6 +176,19 @@ export class Observer implements QuerySource {
     if (envelopes.state !== 'forbidden') return;
     envelopes.expected = false;
     this.options.onWarning?.(`You may not list Envelopes, so the objects in them are left out. ${GRANT_ENVELOPES}`);
+  }
+
+  private narrowWorksTo(policies: readonly string[]): void {
+    this.withWorks = policies;
+    // A selector that names very many would not fit into a request.
+    const names = policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
+    Object.assign(this.caches.works.source, { labelSelector: `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}${names}` });
+  }
+
+  private reload<T extends Cached>(cache: Cache<T>): Promise<void> {
+    this.reflectors.get(cache)?.stop();
+    this.loads.delete(cache);
+    return this.load(cache);
   }
 
   private notice(): void {

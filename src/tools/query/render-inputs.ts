@@ -1,7 +1,6 @@
 import { OVERRIDES } from '../../api/override.js';
 import type { AnyCache } from '../../cache/cache.js';
 import type { CacheReader } from '../../cache/caches.js';
-import type { Rule } from '../../model/override/rule.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { candidatesOf } from '../../stages/render/rendering-router.js';
 import type { Observer } from './observer.js';
@@ -23,9 +22,12 @@ export async function loadRenderInputs(observer: Observer, policies: readonly Co
   const sharing = new Set(policies);
   for (const policy of policies)
     for (const ref of candidatesOf(caches, policy)) for (const other of caches.policiesFor(ref)) sharing.add(other);
-  const rules = [...sharing].flatMap((policy) => rulesOf(caches, policy));
+  const rules = [...sharing].flatMap(({ strategies }) => overrides.rulesOf(strategies.overrides, caches.catalog));
+  const mayDiffer = [...sharing].some(({ name }) => policyIndex.overriding.has(name));
   await Promise.all([
-    rules.length > 0 && observer.loadFor([...sharing]),
+    mayDiffer && observer.loadFor([...sharing]),
+    // Who is delivering an object already, or has it as a dependency, shows only in the works.
+    mayDiffer && observer.loadWorksOf([...sharing].map(({ name }) => name)),
     rules.some((rule) => rule.expandsTemplates) && observer.load(caches.properties),
     rules.some((rule) => rule.readsNamespaces) && observer.load(caches.namespaces),
   ]);
@@ -33,14 +35,10 @@ export async function loadRenderInputs(observer: Observer, policies: readonly Co
 
 /** The caches that a policy's own Overrides rest on. */
 export function overrideCachesFor(caches: RuleCaches, policy: CompiledPolicy): AnyCache[] {
-  const rules = rulesOf(caches, policy);
+  const rules = caches.overrides.rulesOf(policy.strategies.overrides, caches.catalog);
   return [
     ...(policy.strategies.overrides.length > 0 ? [caches.overrides] : []),
     ...(rules.some((rule) => rule.expandsTemplates) ? [caches.properties] : []),
     ...(rules.some((rule) => rule.readsNamespaces) ? [caches.namespaces] : []),
   ];
-}
-
-function rulesOf({ overrides, catalog }: RuleCaches, policy: CompiledPolicy): Rule[] {
-  return policy.strategies.overrides.flatMap((name) => overrides.compiled(name, catalog)?.rules ?? []);
 }

@@ -199,6 +199,8 @@ export class Comparison {
   /** Whether a policy that has it there would be unable to tell whether it selects it, and so keep it. */
   private staysHeld(ref: ObjectRef, cluster: string, names: readonly string[]): boolean {
     const policies = names.map((name) => this.after.policy(name));
+    const frozen = [...this.after.policiesFor(ref)].flatMap(({ unfrozen }) => unfrozen ?? []);
+    if (frozen.some((each) => isWanted(each, ref, cluster, this.after) === 'yes')) return true;
     return policies.some((each) => each.guards.suspended || isWanted(each, ref, cluster, this.after) !== 'no');
   }
 

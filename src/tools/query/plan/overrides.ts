@@ -31,9 +31,7 @@ export async function loadRuleInputs(
   const versions = [caches, simulation.caches];
   if (names.length === 0 || versions.every(({ policyIndex }) => policyIndex.overriding.size === 0)) return [];
   const rules = versions.flatMap(({ policyIndex, overrides, catalog }) =>
-    [...policyIndex.overriding.values()]
-      .flatMap(({ strategies }) => strategies.overrides)
-      .flatMap((name) => overrides.compiled(name, catalog)?.rules ?? []),
+    [...policyIndex.overriding.values()].flatMap(({ strategies }) => overrides.rulesOf(strategies.overrides, catalog)),
   );
   // Of two policies with one object, the one that delivers it already may be the one that renders it.
   const mayShare = versions.some(({ policyIndex }) => [...policyIndex.names()].length > 1);

@@ -90,3 +90,19 @@ test('a member takes the later rendering of one version, and keeps its object th
   await hub.api.delete(`${POLICIES}/second`);
   await until(async () => (await scene.works()).length === 0);
 });
+
+test("a plain policy on another replica does not undo a faulty policy's patch", async () => {
+  await Promise.all([scene.cluster('east'), the.configMap('a'), the.override('sites', site('e'))]);
+  const [one, two] = await replicas.pair();
+  const [patching, plain] = [one.name('z'), two.name('a')];
+  await the.policy(patching, { [NAMES]: 'sites' });
+  await expectCopies('east', 'a', '1 e');
+  const objectSelectors = [{ matchExpressions: [{ key: 'app', operator: 'Like' }] }];
+  await hub.api.patch(`${POLICIES}/${patching}`, { spec: { downsync: [scene.clause({}, { objectSelectors })] } });
+  await scene.expectError(patching, /Like/);
+  await until(() => two.session.caches.policy(patching).problems.length > 0);
+  const history = await recordWorks(scene);
+  await the.policy(plain);
+  await expectCopies('east', 'a', '1 e', '1 e');
+  expect(the.everIn(await history(), 'east', 'a')).toEqual(['1 e']);
+});

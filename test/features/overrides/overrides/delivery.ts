@@ -131,3 +131,21 @@ test('a direct member gets wrapped and large objects patched, and follows the la
   await hub.api.delete(`${POLICIES}/web`);
   await until(async () => (await scene.works()).length === 0);
 });
+
+test('a cluster that is relabelled into a late rule, and then out of the policy, gets nothing unpatched', async () => {
+  await Promise.all([scene.cluster('east', { zone: 'e' }), the.configMap('a')]);
+  const ruleFor = (zone: string) => site('{{ .zone }}', { ...inZone(zone), expandTemplates: true });
+  await the.override('sites', ruleFor('e'));
+  const clusterSelectors = [{ matchExpressions: [{ key: 'zone', operator: 'Exists' }] }];
+  await scene.policy('web', [scene.clause(WEB)], { clusterSelectors }, { annotations: { [NAMES]: 'sites' } });
+  const history = await recordWorks(scene);
+  const { proxy } = await the.startBehindProxy();
+  await expectCopies('east', 'a', '1 e');
+  proxy.pauseWatches(the.ofOverrides);
+  await the.setRules('sites', ruleFor('e'), ruleFor('w'));
+  await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { zone: 'w' } } });
+  await expectCopies('east', 'a', '1 w');
+  await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { zone: null } } });
+  await expectCopies('east', 'a');
+  expect(the.everIn(await history(), 'east', 'a')).toEqual(['1 e', '1 w']);
+});

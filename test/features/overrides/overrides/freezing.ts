@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { eventually, until } from '../../../support/api.js';
 import { editThrough } from '../../../support/mailbox-history.js';
 import { BINDINGS, POLICIES } from '../../../support/scene.js';
-import { recordWorks } from '../../../support/works.js';
+import { expectNeverAbsent, recordWorks } from '../../../support/works.js';
 import * as the from './setting.js';
 
 const { scene, hub, site, inZone, NAMES, expectCopies } = the;
@@ -112,4 +112,30 @@ test("without one of Bindery's two controllers, a policy with Overrides is froze
   );
   await editThrough(scene, 'sentinel');
   await expectCopies('east', 'a', '1 e');
+});
+
+test('an object that moves to a frozen policy waits for it, and an orphaned Binding stays as it is', async () => {
+  await deliver();
+  const history = await recordWorks(scene);
+  await the.policy('heir', { 'bindery.dev/overides': 'sites' });
+  await scene.expectError('heir', /Did you mean bindery.dev\/overrides/);
+  await hub.api.delete(`${POLICIES}/web`);
+  await scene.expectCondition('web', { type: 'Synced', message: expect.stringContaining('suspended or frozen') });
+  await the.annotate('heir', { 'bindery.dev/overides': null, [NAMES]: 'sites' });
+  await until(async () => (await hub.api.find(`${POLICIES}/web`)) === undefined);
+  await scene.expectSynced('heir');
+
+  // As the garbage collector does for --cascade=orphan.
+  await hub.api.patch(`${POLICIES}/heir`, { metadata: { finalizers: ['orphan'] } });
+  await hub.api.delete(`${POLICIES}/heir`);
+  await hub.api.patch(`${BINDINGS}/heir`, { metadata: { ownerReferences: null } });
+  await hub.api.patch(`${POLICIES}/heir`, { metadata: { finalizers: null } });
+  await the.edit('a', '2');
+  await eventually(async () =>
+    expect((await hub.api.get(`${BINDINGS}/heir`)).status.errors).toEqual([expect.stringMatching(/only on a BindingPolicy/)]),
+  );
+  await editThrough(scene, 'sentinel');
+  const moments = await history();
+  expectNeverAbsent(moments, 'east', ['a', 'b']);
+  expect(the.everIn(moments, 'east', 'a')).toEqual(['1 e']);
 });
