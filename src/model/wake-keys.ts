@@ -20,6 +20,8 @@ export const wakeKey = {
   profiles: 'any profile',
   /** What the objects in this namespace refer to, for the policies that follow references. */
   references: (namespace: string): WakeKey => `references in ${namespace}`,
+  /** The rules of any Override that a policy names, or the merge keys. */
+  overrides: 'any Override',
   /** What some policy selects. */
   selectors: 'any selector',
   /** Some cache has been filled, has failed or has recovered, or the hub serves other types. */

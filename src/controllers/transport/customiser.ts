@@ -4,7 +4,6 @@ import { PROPERTIES_NAMESPACE } from '../../api/well-known.js';
 import { troubleWith, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { deliveryKeys } from '../../model/wake-keys.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { patchedBy, renderedAt } from '../../model/work/patch-record.js';
 import { mayReveal, type RenderHash } from '../../model/work/render-hash.js';
@@ -13,6 +12,7 @@ import type { EntryRequest } from '../../stages/pack/plan.js';
 import {
   inputsOf,
   isRenderedWith,
+  renderingKeys,
   renderWith,
   type Conflict,
   type RenderingInputs,
@@ -88,7 +88,9 @@ export class Customiser {
     if ('problem' in inputs) return this.withhold(request, inputs);
     const { object } = selected;
     const isLeaving = (inputs.overrides !== undefined || patchedBy(request.stored) !== '') && this.isLeaving(request);
-    if (isLeaving || inputs.overrides?.readsWorks) this.waits.add(object.key, cluster, deliveryKeys(object, cluster), false);
+    // No message tells of another policy's works, or of the objects of a faulty one, whose routes may not lead to them.
+    const isUntold = inputs.overrides?.readsWorks || inputs.overrides?.rivals.some(({ problems }) => problems.length > 0);
+    if (isLeaving || isUntold) this.waits.add(object.key, cluster, renderingKeys({ object, cluster }), false);
     return isLeaving ? 'blocked' : inputs;
   }
 

@@ -5,6 +5,7 @@ import { ALL } from '../../cache/transform-cache.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { selectsAlike } from '../../model/object-info.js';
+import { wakeKey } from '../../model/wake-keys.js';
 import type { Changed } from '../../runtime/behaviour.js';
 import { routeRenderings, sharedChanged } from '../../stages/render/rendering-router.js';
 import type { FeatureFactory, Manager } from '../feature.js';
@@ -45,7 +46,9 @@ function start(manager: Manager): void {
       sharedChanged(caches, message.ref);
   });
   if (!caches.delivers) return;
-  caches.on('rendering', (policy, key) => key === ALL && manager.wake(overridesKey(policy)));
+  caches.on('rendering', (policy, key) => {
+    if (key === ALL) for (const each of [overridesKey(policy), wakeKey.overrides]) manager.wake(each);
+  });
   manager.gates.push(overrideGate(caches));
   manager.conditionSources.push({
     problems: (policy) => awaitedBy(caches, policy),

@@ -7,7 +7,7 @@ import { hasTemplates, isSecret } from '../../model/object-info.js';
 import type { RuleFailure } from '../../model/override/apply.js';
 import { needsSchema, type Rule } from '../../model/override/rule.js';
 import type { RenderFailure } from '../../model/renderer.js';
-import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
+import { deliveryKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { markOf } from '../../model/work/names.js';
 import type { Properties, RenderHash, RenderInputs } from '../../model/work/render-hash.js';
@@ -175,8 +175,13 @@ function conflictOf(
   return { message, unmet: 'problem' in own || own.manifest.hash !== base.hash };
 }
 
-function unrendered({ object, cluster }: RenderTarget, cause: Unavailable): Unrendered {
-  return { ...cause, wakeOn: deliveryKeys(object, cluster) };
+/** What decides whose rendering a cluster gets, and what that is. */
+export function renderingKeys({ object, cluster }: RenderTarget): WakeKey[] {
+  return [...deliveryKeys(object, cluster), wakeKey.overrides];
+}
+
+function unrendered(target: RenderTarget, cause: Unavailable): Unrendered {
+  return { ...cause, wakeOn: renderingKeys(target) };
 }
 
 function failed({ object, cluster }: RenderTarget, failure: RenderFailure | RuleFailure): Unrendered {

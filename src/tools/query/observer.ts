@@ -142,12 +142,12 @@ export class Observer implements QuerySource {
     });
   }
 
-  /** Widens the cache of some policies' works to these policies' too. */
-  async loadWorksOf(policies: readonly string[]): Promise<void> {
+  /** Widens the cache of some policies' works to these policies' too, or to all. */
+  async loadWorksOf(policies: readonly string[] | 'all'): Promise<void> {
     const { withWorks } = this;
-    if (withWorks === undefined || policies.every((name) => withWorks.includes(name))) return;
+    if (withWorks === undefined || (policies !== 'all' && policies.every((name) => withWorks.includes(name)))) return;
     await this.loads.get(this.caches.works);
-    this.narrowWorksTo([...new Set([...withWorks, ...policies])]);
+    this.narrowWorksTo(policies === 'all' ? undefined : [...new Set([...withWorks, ...policies])]);
     await this.reload(this.caches.works);
   }
 
@@ -178,10 +178,10 @@ export class Observer implements QuerySource {
     this.options.onWarning?.(`You may not list Envelopes, so the objects in them are left out. ${GRANT_ENVELOPES}`);
   }
 
-  private narrowWorksTo(policies: readonly string[]): void {
+  private narrowWorksTo(policies: readonly string[] | undefined): void {
     this.withWorks = policies;
     // A selector that names very many would not fit into a request.
-    const names = policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
+    const names = policies === undefined || policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
     Object.assign(this.caches.works.source, { labelSelector: `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}${names}` });
   }
 

@@ -52,6 +52,8 @@ async function readProgress(observer: Observer, contents: Contents, scope: Scope
   const follows = policies.some(({ dependencies }) => dependencies);
   // What an object refers to is not known before it is read, so whatever a dependency may need is loaded now.
   if (follows) await Promise.all([observer.loadProfiles(), observer.load(caches.properties)]);
+  // A dependency may stay for another policy's workload.
+  if (follows) await observer.loadWorksOf('all');
   const carriesStamps = (work: Work): boolean => work.entries.some(({ manifest }) => restartsOnChange(manifest));
   if ([...works.items.values()].some(carriesStamps)) await observer.loadProfiles();
   // A dependency that is no longer used stays until its former users are healthy.

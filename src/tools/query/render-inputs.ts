@@ -1,6 +1,6 @@
 import { OVERRIDES } from '../../api/override.js';
 import type { AnyCache } from '../../cache/cache.js';
-import type { CacheReader } from '../../cache/caches.js';
+import type { CacheReader, Caches } from '../../cache/caches.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { candidatesOf } from '../../stages/render/rendering-router.js';
 import type { Observer } from './observer.js';
@@ -19,9 +19,7 @@ export async function loadRenderInputs(observer: Observer, policies: readonly Co
   // Another policy's rendering may go into these policies' works.
   if (overrides.items.size > 0 || policyIndex.overriding.size > 0) await observer.loadOtherPolicies();
   if (policyIndex.overriding.size === 0) return;
-  const sharing = new Set(policies);
-  for (const policy of policies)
-    for (const ref of candidatesOf(caches, policy)) for (const other of caches.policiesFor(ref)) sharing.add(other);
+  const sharing = new Set([...sharingWith(caches, policies), ...policyIndex.faultyOverriding]);
   const rules = [...sharing].flatMap(({ strategies }) => overrides.rulesOf(strategies.overrides, caches.catalog));
   const mayDiffer = [...sharing].some(({ name }) => policyIndex.overriding.has(name));
   await Promise.all([
@@ -31,6 +29,14 @@ export async function loadRenderInputs(observer: Observer, policies: readonly Co
     rules.some((rule) => rule.expandsTemplates) && observer.load(caches.properties),
     rules.some((rule) => rule.readsNamespaces) && observer.load(caches.namespaces),
   ]);
+}
+
+/** These policies, and every other one that the caches have and that may want one of their objects. */
+function sharingWith(caches: Caches, policies: readonly CompiledPolicy[]): Set<CompiledPolicy> {
+  const sharing = new Set(policies);
+  for (const policy of policies)
+    for (const ref of candidatesOf(caches, policy)) for (const other of caches.policiesFor(ref)) sharing.add(other);
+  return sharing;
 }
 
 /** The caches that a policy's own Overrides rest on. */

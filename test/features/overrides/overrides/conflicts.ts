@@ -106,3 +106,20 @@ test("a plain policy on another replica does not undo a faulty policy's patch", 
   await expectCopies('east', 'a', '1 e', '1 e');
   expect(the.everIn(await history(), 'east', 'a')).toEqual(['1 e']);
 });
+
+test('wait sees that another policy has the object, as a dependency, and wins', async () => {
+  await Promise.all([scene.cluster('east'), the.configMap('a'), the.override('sites', site('e', the.named('a')))]);
+  const container = { name: 'c', image: 'c', envFrom: [{ configMapRef: { name: 'a' } }] };
+  const template = { metadata: { labels: { runs: 'c' } }, spec: { containers: [container] } };
+  await hub.api.create(`/apis/apps/v1/namespaces/${scene.namespace}/deployments`, {
+    metadata: { name: 'user' },
+    spec: { selector: { matchLabels: template.metadata.labels }, template },
+  });
+  const annotations = { [NAMES]: 'sites', 'bindery.dev/dependencies': 'configmaps', [PRIORITY]: '1' };
+  await the.policy('plain');
+  await scene.start();
+  await expectCopies('east', 'a', '1 hub');
+  await scene.policy('user', [{ resources: ['deployments'], namespaces: [scene.namespace] }], {}, { annotations });
+  await expectCopies('east', 'a', '1 e', '1 e');
+  expect(await the.check('plain')).toMatchObject({ code: 0, stderr: '' });
+});
