@@ -27,6 +27,7 @@ export const IGNORE_FIELDS = 'bindery.dev/ignore-fields';
 export const RECREATE = 'bindery.dev/recreate';
 export const OVERRIDES_ANNOTATION = 'bindery.dev/overrides';
 export const DEPENDENCIES_ANNOTATION = 'bindery.dev/dependencies';
+export const ROLLOUT_ANNOTATION = 'bindery.dev/rollout';
 export const PRIORITY = 'bindery.dev/priority';
 export const WAIT_FOR_RESTORE = 'bindery.dev/wait-for-restore';
 export const DELIVERY = 'bindery.dev/delivery';

@@ -21,6 +21,7 @@ import type { ObjectInfo } from '../model/object-info.js';
 import { matchDelivery, type CompiledPolicy, type Fact } from '../model/policy/compiled-policy.js';
 import { desiredSourceFor, type DesiredSource } from '../model/policy/desired-source.js';
 import type { Verdict } from '../model/policy/verdict.js';
+import type { RevisionSource } from '../model/rollout/revision-source.js';
 import type { Settings } from '../model/settings.js';
 import type { Work } from '../model/work/work.js';
 import { byName, Cache, keyOfChange, type AnyCache, type Cached, type Change, type Lister } from './cache.js';
@@ -123,6 +124,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   keepsSpecTypes = false;
   /** Set in a controller. A command works references out for itself. */
   references: ReferenceSource | undefined;
+  /** Set in a controller that delivers. */
+  revisions: RevisionSource | undefined;
   /** Sets of type keys that are watched beside the policies' own. */
   readonly watchedTypes: ReadonlySet<string>[] = [];
   private readonly onlyNamespace: string | undefined;

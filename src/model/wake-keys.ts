@@ -22,6 +22,8 @@ export const wakeKey = {
   references: (namespace: string): WakeKey => `references in ${namespace}`,
   /** The rules of any Override that a policy names, or the merge keys. */
   overrides: 'any Override',
+  /** The policy's PolicyState, strategy, approvals or revisions. */
+  rollout: (policy: string): WakeKey => `rollout of ${policy}`,
   /** What some policy selects. */
   selectors: 'any selector',
   /** Some cache has been filled, has failed or has recovered, or the hub serves other types. */

@@ -29,6 +29,8 @@ test.each<[string, Json, Json, string[] | 'frozen', RegExp?]>([
   ['and a list without commas', { [KEY]: 'a b' }, undefined, 'frozen', /commas/],
   ['and a repeated name', { [KEY]: 'a,a' }, undefined, 'frozen', /"a" only once/],
   ['a misspelt key freezes, with a hint', { 'bindery.dev/override': 'a' }, undefined, 'frozen', /Did you mean bindery.dev\/overrides/],
+  ['two RolloutStrategies freeze', { 'bindery.dev/rollout': 'a,b' }, undefined, 'frozen', /name of one RolloutStrategy/],
+  ['a rollout that was in force may not go', {}, { conditions: [{ type: 'RolloutInForce' }] }, 'frozen', /rollout was in force/],
   ['a misspelt priority is named', { 'bindery.dev/priority': 'high' }, undefined, [], /whole number/],
 ])('%s', (_promise, annotations, status, expected, problem) => {
   const { unfrozen, strategies, problems } = desiredOf({ policy: policyWith(annotations, status) });

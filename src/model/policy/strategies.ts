@@ -3,7 +3,7 @@
 // `kubectl replace` leaves the status alone, and a policy that is created again has none.
 import { distance } from 'fastest-levenshtein';
 import type { Condition } from '../../api/conditions.js';
-import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION } from '../../api/marks.js';
+import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION, ROLLOUT_ANNOTATION } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { BindingPolicy } from '../../api/policy.js';
 import { quote } from '../../util/text.js';
@@ -20,6 +20,7 @@ interface StrategyAnnotation {
 const ANNOTATIONS = {
   overrides: { key: OVERRIDES_ANNOTATION, condition: 'OverridesInForce', lists: 'Overrides', maxItems: 20 },
   dependencies: { key: DEPENDENCIES_ANNOTATION, condition: 'DependenciesInForce', lists: 'types', maxItems: 50 },
+  rollout: { key: ROLLOUT_ANNOTATION, condition: 'RolloutInForce', lists: 'RolloutStrategy', maxItems: 1 },
 } as const satisfies Record<string, StrategyAnnotation>;
 
 /** What each annotation lists, in its order. The list is empty if the annotation is absent, `none` or invalid. */
@@ -33,7 +34,7 @@ const NONE = 'none';
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 export const FROZEN = 'Until then nothing is delivered or removed.';
 
-export const NO_STRATEGIES: Strategies = { overrides: [], dependencies: [] };
+export const NO_STRATEGIES: Strategies = { overrides: [], dependencies: [], rollout: [] };
 export const STRATEGY_ANNOTATIONS = ALL.map(({ key }) => key);
 
 /** For each annotation, what is wrong with a value of it. */
@@ -47,7 +48,8 @@ export function strategiesOf({ annotations }: Annotated): Strategies {
     const text = annotations?.[annotation.key];
     return text === undefined || isNone(text) || faultIn(text, annotation) ? [] : itemsIn(text);
   };
-  return { overrides: listIn(ANNOTATIONS.overrides), dependencies: listIn(ANNOTATIONS.dependencies) };
+  const { overrides, dependencies, rollout } = ANNOTATIONS;
+  return { overrides: listIn(overrides), dependencies: listIn(dependencies), rollout: listIn(rollout) };
 }
 
 export function hasInvalidStrategy(metadata: Annotated): boolean {
@@ -127,8 +129,11 @@ function itemsIn(text: string): string[] {
 function faultIn(text: string, { lists, maxItems }: StrategyAnnotation): string | undefined {
   if (isNone(text)) return undefined;
   const items = itemsIn(text);
-  const fix = `list ${lists} by name, in lower case and with commas between them, or write "${NONE}" alone.`;
-  if (items.length > maxItems) return `list at most ${maxItems} ${lists}.`;
+  const fix =
+    maxItems === 1
+      ? `write the name of one ${lists}, in lower case, or write "${NONE}".`
+      : `list ${lists} by name, in lower case and with commas between them, or write "${NONE}" alone.`;
+  if (items.length > maxItems) return maxItems === 1 ? fix : `list at most ${maxItems} ${lists}.`;
   if (items.length === 0 || items.some((item) => item === NONE || !NAME.test(item))) return fix;
   const repeated = items.find((item, index) => items.indexOf(item) !== index);
   return repeated && `list ${quote(repeated)} only once.`;
