@@ -16,6 +16,16 @@ export interface PolicyStateSpec {
   /** Rises whenever any cluster's target changes. */
   decision: number;
   rollout?: RolloutState;
+  removing?: Removing;
+}
+
+/** The objects that may leave the clusters whose target is this revision, which lacks them. */
+export interface Removing {
+  revision: string;
+  /** Their keys. */
+  objects: string[];
+  /** A rollback or an undo takes them away, so they go although the hub has them, and data stays in place. */
+  withdrawn?: boolean;
 }
 
 export type RolloutPhase = 'Progressing' | 'Paused' | 'Halted' | 'RollingBack' | 'RolledBack' | 'Complete';

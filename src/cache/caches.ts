@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { refTo, typeKey, type GroupResource, type ObjectRef } from '../api/identity.js';
 import type { Metadata, ResourceType } from '../api/object.js';
+import type { PolicyStateSpec } from '../api/policy-state.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import {
   API_SERVICES,
@@ -32,6 +33,7 @@ import { Partition } from './partition.js';
 import { PolicyIndex } from './policy-index.js';
 import { ProfileCache } from './profile-cache.js';
 import { givesSameProperties, PropertyCache } from './property-cache.js';
+import { RolloutCaches } from './rollout-cache.js';
 import { ALL, TransformCache } from './transform-cache.js';
 import { WorkCache } from './work-cache.js';
 import { WorkStatusCache } from './work-status-cache.js';
@@ -111,6 +113,7 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   readonly profiles: ProfileCache;
   readonly properties: PropertyCache;
   readonly overrides: OverrideCache;
+  readonly rollouts: RolloutCaches;
   readonly workStatuses: WorkStatusCache;
   readonly clusters: ObjectCache;
   readonly namespaces: ObjectCache;
@@ -164,6 +167,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     this.properties.onFirstUse = () => this.followProperties();
     this.overrides = new OverrideCache(wds);
     this.overrides.onFirstUse = () => this.follow(this.overrides, 'optional');
+    this.rollouts = new RolloutCaches(wds);
+    this.rollouts.onFirstUse = () => this.rollouts.caches.forEach((cache) => this.follow(cache, 'optional'));
     this.workStatuses = create.statuses();
     this.workStatuses.onFirstUse = () => this.follow(this.workStatuses, 'optional');
     this.partition = new Partition(this.works, this.workStatuses, create);
@@ -264,6 +269,10 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
 
   policy(name: string): CompiledPolicy {
     return this.policyIndex.desired(name);
+  }
+
+  stateOf(policy: CompiledPolicy): Fact<PolicyStateSpec> {
+    return this.rollouts.stateOf(policy);
   }
 
   /** The clusters that a policy selects, sorted. */

@@ -1,5 +1,5 @@
 import { typeKey } from '../api/identity.js';
-import { OVERRIDES_ANNOTATION } from '../api/marks.js';
+import { OVERRIDES_ANNOTATION, ROLLOUT_ANNOTATION } from '../api/marks.js';
 import type { Metadata, ResourceType } from '../api/object.js';
 import type { Catalog } from '../model/catalog.js';
 import { contentsOf, owningPolicy } from '../model/policy/binding-spec.js';
@@ -29,6 +29,8 @@ export class PolicyIndex {
   readonly faultyOverriding = new Set<CompiledPolicy>();
   /** The `performance.now()` at which one of them last came, changed or went. */
   overridingChangedAt = -Infinity;
+  /** The policies that name a RolloutStrategy, and those that are frozen since that annotation is invalid or has vanished. */
+  readonly staged = new Map<string, CompiledPolicy>();
   /** Rises whenever a type may have come to be needed, or ceased to be. */
   typesVersion = 0;
   private readonly entries = new Map<string, IndexEntry>();
@@ -73,6 +75,8 @@ export class PolicyIndex {
     const namesOverrides = keys.includes(OVERRIDES_ANNOTATION);
     if (hasChanged && (namesOverrides || this.overriding.has(name))) this.overridingChangedAt = performance.now();
     this.setOverriding(name, namesOverrides ? next?.desired : undefined);
+    if (next && keys.includes(ROLLOUT_ANNOTATION)) this.staged.set(name, next.desired);
+    else this.staged.delete(name);
     return hasChanged;
   }
 

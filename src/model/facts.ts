@@ -1,6 +1,7 @@
 import type { ObjectRef } from '../api/identity.js';
+import type { PolicyStateSpec } from '../api/policy-state.js';
 import type { Follows } from './dependencies.js';
-import type { CompiledPolicy, Facts } from './policy/compiled-policy.js';
+import type { CompiledPolicy, Fact, Facts } from './policy/compiled-policy.js';
 import type { Verdict } from './policy/verdict.js';
 import type { Work } from './work/work.js';
 
@@ -12,6 +13,8 @@ export interface FleetFacts extends Facts {
   /** Whether the policy's objects go to the cluster. */
   placementOf(policy: CompiledPolicy, cluster: string): Verdict;
   readonly follows: Follows;
+  /** What has been decided for a policy that names a strategy. Ask it of no other. */
+  stateOf?(policy: CompiledPolicy): Fact<PolicyStateSpec>;
   /**
    * A Binding's works on the cluster, or only those that hold the object. They are `unknown` until they are listed, and
    * asking is what has a replica list those of another's policy.
