@@ -137,7 +137,9 @@ function compileStages(specs: readonly StageSpec[], problems: string[]): Stage[]
 function compileStage(spec: StageSpec, at: string, problems: string[]): Stage {
   const { name = '', clusterSelectors = [] } = spec;
   if (!STAGE_NAME.test(name)) {
-    problems.push(`${at}.name is ${quote(name)}; use from 1 to 63 lower-case letters and digits, with "-" between them.`);
+    problems.push(
+      `${at}.name is ${quote(name)}; use from 1 to 63 lower-case letters and digits, with "-" between them.`,
+    );
   } else if (name === REMAINING.name) {
     problems.push(`${at}.name is ${quote(name)}, which is the stage of the clusters that match none; choose another.`);
   }
@@ -158,7 +160,12 @@ function compileStage(spec: StageSpec, at: string, problems: string[]): Stage {
   };
 }
 
-function duration(text: string, at: string, problems: string[], { leastMs = 0, mostMs = MAX_DURATION_MS } = {}): number {
+function duration(
+  text: string,
+  at: string,
+  problems: string[],
+  { leastMs = 0, mostMs = MAX_DURATION_MS } = {},
+): number {
   const ms = text === '0' ? 0 : parseDurationMs(text);
   if (ms === undefined) {
     problems.push(`${at} is ${quote(text)}; write a duration in ms, s, m or h, such as 30s or 1h30m.`);
