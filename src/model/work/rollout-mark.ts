@@ -1,8 +1,12 @@
 // What the works of a staged policy record of its rollout. A lost PolicyState is rebuilt from this.
+import { typeKey, type GroupResource, type ObjectRef } from '../../api/identity.js';
 import type { Labels } from '../../api/object.js';
 import { REVISION_MARK } from '../../api/revision.js';
+import { isRestore } from '../../api/stash.js';
+import { NAMESPACES } from '../../api/well-known.js';
 import { isRecord, parseOrUndefined } from '../../util/json.js';
 import { numberInName } from '../revision/names.js';
+import { holdsData } from './data.js';
 import type { RenderHash } from './render-hash.js';
 
 /** The target that a work was last written for. */
@@ -17,15 +21,7 @@ export interface RolloutMark {
   readonly highest: number;
 }
 
-/** What one entry records, in place of the hash of its Overrides. */
-export interface EntryMark {
-  /** The last decision for which it was found or made right. */
-  readonly decision: number;
-  /** The number of the revision that brought its content. */
-  readonly since: number;
-}
-
-type Entry = { readonly ref: { readonly key: string }; readonly renderHash?: RenderHash | undefined };
+type Entry = { readonly ref: ObjectRef; readonly renderHash?: RenderHash | undefined };
 type Marked = { readonly rollout?: RolloutMark | undefined; readonly entries: readonly Entry[] };
 
 export function rolloutMarkOf(annotations: Labels | undefined): RolloutMark | undefined {
@@ -41,25 +37,39 @@ export function sameRolloutMark(a: RolloutMark | undefined, b: RolloutMark | und
   return a?.decision === b?.decision && a?.revision === b?.revision && a?.objects === b?.objects;
 }
 
-export function entryMarkText({ decision, since }: EntryMark): string {
-  return `r${since}d${decision}`;
+/** An entry that was made from a revision records this in place of the hash of its Overrides, which it never equals. */
+export function decisionText(decision: number): string {
+  return `r${decision}`;
 }
 
-/** Undefined unless the entry was made from a revision. */
-export function entryMarkOf(entry: Pick<Entry, 'renderHash'> | undefined): EntryMark | undefined {
+/** The last decision for which the entry was made or found right. Undefined unless it is from a revision. */
+export function decisionOf(entry: Pick<Entry, 'renderHash'> | undefined): number | undefined {
   const hash = entry?.renderHash?.patch?.hash;
-  const found = hash?.startsWith('r') ? /^r(\d+)d(\d+)$/.exec(hash) : null;
-  return found ? { since: Number(found[1]), decision: Number(found[2]) } : undefined;
+  return hash?.startsWith('r') ? Number(hash.slice(1)) : undefined;
 }
 
 /** False for an entry that is yet to be brought to the work's revision, or that the revision lacks. */
 export function isOfTarget({ rollout }: Pick<Marked, 'rollout'>, entry: Entry): boolean {
-  return rollout !== undefined && entryMarkOf(entry)?.decision === rollout.decision;
+  return rollout !== undefined && decisionOf(entry) === rollout.decision;
 }
 
-/** Whether it is a CRD, a claim or a Job that has stayed as a later revision made it. */
-export function isKeptOnRollback(work: Pick<Marked, 'rollout'>, entry: Entry): boolean {
-  return isOfTarget(work, entry) && (entryMarkOf(entry)?.since ?? 0) > numberInName(work.rollout?.revision ?? '');
+export function isRollback({ revision, highest }: Pick<RolloutMark, 'revision' | 'highest'>): boolean {
+  return numberInName(revision) < highest;
+}
+
+/** To deliver one of these again would run it again. */
+export function runsWhenDelivered(type: GroupResource): boolean {
+  return typeKey(type) === 'jobs.batch' || isRestore(type);
+}
+
+/** An earlier version of a CRD may drop stored fields, and one of a claim or a volume may be refused or lose data. */
+export function isNeverReverted(type: GroupResource): boolean {
+  return runsWhenDelivered(type) || (holdsData(type) && typeKey(type) !== NAMESPACES.resource);
+}
+
+/** Whether a rollback has left the entry as it was, so that it may be of a later revision than its work's. */
+export function isKeptOnRollback({ rollout }: Pick<Marked, 'rollout'>, entry: Entry): boolean {
+  return rollout !== undefined && isRollback(rollout) && isNeverReverted(entry.ref);
 }
 
 /** The mark that one policy's works in one mailbox all have, if nothing of its revision is missing from them. */
