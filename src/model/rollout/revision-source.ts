@@ -1,3 +1,5 @@
+import type { StoredRevision } from '../revision/content.js';
+
 /** What has been cut of a policy's content. */
 export interface RevisionHead {
   /** Its newest revision. */
@@ -13,6 +15,8 @@ export interface RevisionHead {
 /** What a rollout asks about content. `wakeKey.rollout` is announced whenever an answer changes. */
 export interface RevisionSource {
   head(policy: string): RevisionHead | 'unknown';
+  /** Starts to read it, if that has not been done. A `problem` says why it cannot be delivered. */
+  content(revision: string): StoredRevision | { readonly problem: string } | 'unknown';
   exists(revision: string): boolean | 'unknown';
   has(revision: string, objectKey: string): boolean | 'unknown';
   /** The revision that is wholly in the policy's works for the cluster, and the decision that sent it there. */

@@ -1,4 +1,5 @@
 import * as marks from '../../api/marks.js';
+import { REVISION_MARK } from '../../api/revision.js';
 import { APPLY_OPTIONS, type ApplyOptions } from '../policy/options.js';
 import { policyShard } from '../shard.js';
 import { dependencyAnnotations, sameDependencyMarks } from './dependency-marks.js';
@@ -8,6 +9,7 @@ import { storedHashOf } from './manifest.js';
 import { markOf, shortName } from './names.js';
 import { partsText } from './packed.js';
 import { patchedBy } from './patch-record.js';
+import { decisionOf, sameRolloutMark, type RolloutMark } from './rollout-mark.js';
 import { stampedMetadata, type Stamp } from './stamp.js';
 import { isApplied, type ManifestEntry, type Work } from './work.js';
 
@@ -20,6 +22,7 @@ export interface Draft {
   readonly removing: string[];
   readonly orphans: boolean;
   readonly applyOptions: ApplyOptions;
+  readonly rollout?: RolloutMark | undefined;
 }
 
 /** Who writes a work, as its labels and annotations record it. */
@@ -50,6 +53,8 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
     work.entries.length === draft.entries.length &&
     draft.entries.every((entry, index) => sameManifestEntry(entry, work.entries[index])) &&
     draft.entries.every((entry, index) => sameDependencyMarks(entry, work.entries[index])) &&
+    draft.entries.every((entry, index) => decisionOf(entry) === decisionOf(work.entries[index])) &&
+    sameRolloutMark(work.rollout, draft.rollout) &&
     work.orphans === draft.orphans &&
     APPLY_OPTIONS.every((key) => work.applyOptions[key] === draft.applyOptions[key]) &&
     work.removing.size === new Set(draft.removing).size &&
@@ -59,19 +64,20 @@ export function matchesDraft(work: Work, draft: Draft): boolean {
 
 /** The request body that stores a draft. */
 export function workText(cluster: string, draft: Draft, sender: Sender, superseded?: string): string {
-  const { name, base, entries, removing, orphans, applyOptions } = draft;
+  const { name, base, entries, removing, orphans, applyOptions, rollout } = draft;
   const metadata = {
     ...stampedMetadata(base?.metadata, sender.stamp, {
       ...Object.fromEntries(APPLY_OPTIONS.map((key) => [key, applyOptions[key]])),
       ...dependencyAnnotations(entries),
       [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
       [marks.BINDING_NAME]: sender.binding,
-      [marks.HUB]: hubMark(sender.hub, entries),
+      [marks.HUB]: hubMark(sender.hub, entries, rollout !== undefined),
       [marks.NEW_RULES]: (base && newRulesIn(entries, base).join(',')) || undefined,
       [marks.OBJECTS]: recordsText(entries),
       [marks.ON_DELETE]: orphans ? 'orphan' : undefined,
       [marks.PARTS]: partsText(entries),
       [marks.REPORT]: reportedText(entries),
+      [REVISION_MARK]: rollout && JSON.stringify(rollout),
       [marks.SUPERSEDED]: superseded,
       [marks.REMOVING]: removing.join(',') || undefined,
     }),

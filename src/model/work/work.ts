@@ -13,6 +13,7 @@ import { bytesOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
 import { partsText } from './packed.js';
 import type { RenderHash } from './render-hash.js';
+import { rolloutMarkOf, type RolloutMark } from './rollout-mark.js';
 import { stampOf, type Stamp } from './stamp.js';
 import type { ManifestConfig, ManifestWork, WorkSpec } from './wire.js';
 
@@ -46,6 +47,8 @@ export interface Work {
   /** The identity of the hub that wrote it. KubeStellar's works carry none. */
   readonly hub: string | undefined;
   readonly stamp: Stamp;
+  /** Set if it was written for a revision of a staged policy. */
+  readonly rollout?: RolloutMark | undefined;
   readonly entries: readonly ManifestEntry[];
   /** The size of all its manifests together. */
   readonly bytes: number;
@@ -100,6 +103,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
     binding,
     hub: hubOf(annotations),
     stamp: stampOf(metadata),
+    rollout: rolloutMarkOf(annotations),
     entries,
     bytes: bytesOf(entries),
     removing: new Set(annotations[REMOVING]?.split(',')),
