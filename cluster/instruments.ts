@@ -9,7 +9,9 @@ const ACTIONS: readonly AuditEntry['action'][] = ['add', 'remove', 'transfer', '
 const ACTOR_KINDS = [
   ...['discovery', 'informer', 'policy', 'transport', 'transform', 'member', 'labeler'],
   ...['status', 'survey', 'statuscollector', 'resource', 'collector', 'envelope', 'kindprofile', 'override'],
+  ...['rollout', 'revision'],
 ];
+const ROLLOUT_STEPS = ['RolloutStarted', 'RolloutComplete', 'RolloutHalted', 'RollingBack', 'RolledBack'];
 const BUCKETS_S = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
 
 /** A running controller's telemetry. No label holds the name of a policy, a cluster or an object. */
@@ -18,6 +20,7 @@ export class Instruments implements Telemetry {
   private readonly requests: Counter<'server' | 'method' | 'code'>;
   private readonly restarts: Counter<'kind'>;
   private readonly deliveries: Counter<'action'>;
+  private readonly rolloutSteps: Counter<'reason'>;
   private readonly matches: Counter;
 
   constructor(
@@ -38,10 +41,12 @@ export class Instruments implements Telemetry {
     this.requests = counter('bindery_api_requests_total', 'Requests to API servers.', 'server', 'method', 'code');
     this.restarts = counter('bindery_actor_restarts_total', 'Crashes of actors.', 'kind');
     this.deliveries = counter('bindery_deliveries_total', 'Objects added to clusters, or let go.', 'action');
+    this.rolloutSteps = counter('bindery_rollout_steps_total', 'Steps of rollouts, by the reason of their Event.', 'reason');
     this.matches = counter('bindery_objects_matched_total', 'Tests of an object against a policy that may select it.');
     // A series that is born at 1 shows no increase.
     for (const stage of STAGES) this.stages.zero({ stage });
     for (const action of ACTIONS) this.deliveries.inc({ action }, 0);
+    for (const reason of ROLLOUT_STEPS) this.rolloutSteps.inc({ reason }, 0);
     for (const kind of ACTOR_KINDS) this.restarts.inc({ kind }, 0);
   }
 
@@ -66,7 +71,8 @@ export class Instruments implements Telemetry {
   }
 
   audit(entry: AuditEntry): void {
-    this.deliveries.inc({ action: entry.action });
+    if (entry.action === 'rollout') this.rolloutSteps.inc({ reason: entry.cause });
+    else this.deliveries.inc({ action: entry.action });
     this.auditLog?.write(entry);
   }
 }

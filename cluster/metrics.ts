@@ -14,6 +14,19 @@ const MEMBER_STATES = ['idle', 'applying', 'connecting', 'unreachable', 'clearin
 const POLICY_STATES = ['ready', 'pending', 'failing', 'held', 'suspended'] as const;
 const OVERRIDE_STATES = ['used', 'unused', 'invalid'] as const;
 const HEALTH_STATES = ['healthy', 'progressing', 'failed', 'unknown'] as const;
+const ROLLOUT_STATES: Readonly<Record<string, string>> = {
+  Complete: 'complete',
+  Pinned: 'complete',
+  Pending: 'progressing',
+  Progressing: 'progressing',
+  CatchingUp: 'progressing',
+  AwaitingApproval: 'awaiting_approval',
+  Paused: 'paused',
+  Frozen: 'frozen',
+  Halted: 'halted',
+  RollingBack: 'rolled_back',
+  RolledBack: 'rolled_back',
+};
 
 /** Gauges that are read from the running session when they are scraped. */
 export function createMetrics(session: () => Session | undefined): Registry {
@@ -77,6 +90,13 @@ export function createMetrics(session: () => Session | undefined): Registry {
   labelled('bindery_policy_health', 'All BindingPolicies, by their Healthy condition.', 'state', ({ caches }) => [
     ...HEALTH_STATES.map((state): Sample => [state, 0]),
     ...[...caches.policies.items.values()].map((policy): Sample => [healthOf(policy), 1]),
+  ]);
+  labelled('bindery_rollouts', 'All staged BindingPolicies, by their RolledOut condition.', 'state', ({ caches }) => [
+    ...Object.values(ROLLOUT_STATES).map((state): Sample => [state, 0]),
+    ...[...caches.policies.items.values()].flatMap(({ status }): Sample[] => {
+      const state = ROLLOUT_STATES[status?.conditions?.find(({ type }) => type === 'RolledOut')?.reason ?? ''];
+      return state === undefined ? [] : [[state, 1]];
+    }),
   ]);
   const policiesWith = ({ caches }: Session, type: string, status: string): number =>
     sum(caches.policies.items.values(), (policy) =>

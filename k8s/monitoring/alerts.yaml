@@ -88,6 +88,12 @@ groups:
         annotations:
           summary: '{{ $value }} policies have an object that has failed on some cluster.'
           runbook: docs/troubleshooting.md#unhealthy-workloads
+      - alert: BinderyRolloutFailed
+        expr: max by (job, state) (bindery_rollouts{state=~"halted|rolled_back"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} policies have a release that has failed, and is {{ $labels.state }}.'
+          runbook: docs/troubleshooting.md#rollouts
       - alert: BinderyRemovalsHeld
         expr: max by (job) (bindery_policies{state="held"}) > 0
         for: 5m

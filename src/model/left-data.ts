@@ -5,9 +5,11 @@ import { LEFT_DATA } from '../api/marks.js';
 import { recordsIn, valueAt } from '../util/field-path.js';
 import { parseJson } from '../util/json.js';
 import { mayBeCustom } from './catalog.js';
-import type { Hold } from './gates.js';
+import type { Destination, Hold } from './gates.js';
 import type { ObjectInfo } from './object-info.js';
+import type { Facts } from './policy/compiled-policy.js';
 import { isUnanswered, type ProfileLookup } from './profile/profile.js';
+import { wakeKey } from './wake-keys.js';
 import { holdsData } from './work/data.js';
 import type { ManifestEntry } from './work/work.js';
 
@@ -51,4 +53,21 @@ export function leftDataRecord(cluster: ObjectInfo, left: LeftData): Hold['recor
     done: `Recorded that ${describe(left.ref)} is left on ${cluster.name}`,
     failed: `Cannot record on ManagedCluster ${cluster.name} what is left there:`,
   };
+}
+
+/** Keeps an object that is to be left in place in its work, until its ManagedCluster records that. */
+export function holdUntilRecorded(
+  facts: Pick<Facts, 'cluster'> & { readonly profiles: Pick<ProfileLookup, 'profileFor'> },
+  gate: string,
+  { ref }: ManifestEntry,
+  { policy, cluster: name }: Destination,
+): Hold | undefined {
+  const cluster = facts.cluster(name);
+  const profile = facts.profiles.profileFor(ref);
+  // A profile that is about to be listed may say that the object holds no data.
+  if (cluster === 'unknown' || (isUnanswered(profile) && profile.reason === 'Checking'))
+    return { gate, state: 'checking', wakeOn: [wakeKey.lists, wakeKey.profiles] };
+  const record = cluster === 'absent' ? undefined : leftDataRecord(cluster, { policy: policy.name, ref });
+  const message = `${describe(ref)} is no longer used, and is being left in place.`;
+  return record && { gate, state: 'waiting', message, record, wakeOn: [wakeKey.cluster(name)] };
 }

@@ -1,5 +1,6 @@
 import { refTo, typeKey, type ObjectRef } from '../api/identity.js';
 import type { Labels, Metadata } from '../api/object.js';
+import { POLICY_STATES, type PolicyState, type PolicyStateSpec } from '../api/policy-state.js';
 import type { Binding, BindingPolicy } from '../api/policy.js';
 import { BINDINGS, CLUSTERS, IDENTITY_NAMESPACE, NAMESPACES, POLICIES, WORKS } from '../api/well-known.js';
 import type { Caches } from '../cache/caches.js';
@@ -135,6 +136,7 @@ export class LiveReads {
         return [...unchanged, ...[...policies.values(), ...bindings.values()].filter((policy) => policy !== undefined)];
       },
       placementOf: (policy, cluster) => policy.matchCluster(cluster, facts),
+      stateOf: (policy) => valueOf(this.state(policy)),
       follows: (policy, ref, cluster) => {
         if (!followsType(policy, ref)) return 'no';
         follows ??= this.caches.references?.followsLive?.(source());
@@ -273,6 +275,20 @@ export class LiveReads {
         const { desired } = compile(name, { policy, binding }, desiredSource, this.catalog);
         if (desired.source === 'none') await Promise.all([POLICIES, BINDINGS].map((type) => ownCrds.vouchFor(type)));
         return desired;
+      },
+    }));
+  }
+
+  private state(policy: CompiledPolicy): LiveRead<PolicyStateSpec | 'absent'> {
+    const { name, uid } = policy;
+    return this.reading(`state ${name} ${uid}`, () => ({
+      value: this.caches.stateOf(policy),
+      role: 'context',
+      // Its timers change all the time, and no removal depends on them.
+      versionOf: (spec) => (spec === 'absent' ? spec : JSON.stringify([spec.decision, spec.rollout?.stable, spec.removing])),
+      read: async () => {
+        const spec = (await this.verifier.wds.get<PolicyState>(POLICY_STATES, { name }))?.spec;
+        return spec?.policyUid === uid ? spec : 'absent';
       },
     }));
   }

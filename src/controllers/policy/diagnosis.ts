@@ -9,6 +9,7 @@ import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.j
 import type { TransportReport } from '../../model/resolution.js';
 import type { Wait } from '../../model/wait.js';
 import type { Selection } from '../../stages/select/selection.js';
+import { obtain } from '../../util/collections.js';
 import { someOf, storable } from '../../util/text.js';
 import type { PolicyDependencies } from './dependencies.js';
 
@@ -129,10 +130,12 @@ export function rolloutOf(deps: PolicyDependencies, selection: Selection, sync: 
   for (const source of conditionSources) {
     for (const cluster of clusters) waits.push(...(source.waits?.(selection.policy, cluster) ?? []));
   }
+  const byCluster = new Map<string, Wait[]>();
+  for (const wait of waits) obtain(byCluster, wait.cluster, () => []).push(wait);
   const stateOf = (cluster: string): ClusterState => {
     const { state } = clusterState(caches, name, cluster, selection.entries.size > 0);
     if (state === 'unreachable' || state === 'failing') return state;
-    const own = waits.filter((wait) => wait.cluster === cluster);
+    const own = byCluster.get(cluster) ?? [];
     if (sync.undelivered.includes(cluster) || own.some(({ failed }) => failed)) return 'failing';
     return sync.settled && own.length === 0 ? state : 'pending';
   };

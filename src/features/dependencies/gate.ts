@@ -4,8 +4,7 @@ import { usageFacts } from '../../controllers/usage-facts.js';
 import { followsType } from '../../model/dependencies.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { DeliveryGate, Destination, Hold } from '../../model/gates.js';
-import { isData, leftDataRecord } from '../../model/left-data.js';
-import { isUnanswered } from '../../model/profile/profile.js';
+import { holdUntilRecorded, isData } from '../../model/left-data.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import { mayRefer } from '../../stages/dependencies/references.js';
@@ -62,16 +61,6 @@ export function dependencyGate(caches: Caches): DeliveryGate {
   const isLeftAsData = (entry: ManifestEntry, { policy }: Destination): boolean =>
     entry.followed === true && policy.source !== 'none' && isData(entry, caches.profiles);
 
-  const holdUntilRecorded = ({ ref }: ManifestEntry, { policy, cluster: name }: Destination): Hold | undefined => {
-    const cluster = caches.cluster(name);
-    const profile = caches.profiles.profileFor(ref);
-    // A profile that is about to be listed may say that the object holds no data.
-    if (cluster === 'unknown' || (isUnanswered(profile) && profile.reason === 'Checking')) return CHECKING;
-    const record = cluster === 'absent' ? undefined : leftDataRecord(cluster, { policy: policy.name, ref });
-    const message = `${describe(ref)} is no longer used, and is being left in place.`;
-    return record && { gate: GATE, state: 'waiting', message, record, wakeOn: [wakeKey.cluster(name)] };
-  };
-
   return {
     leavesInPlace: (entry, from) => {
       const used = entry.followed && userOf(entry, from, caches);
@@ -79,7 +68,7 @@ export function dependencyGate(caches: Caches): DeliveryGate {
     },
     holdRemoval: (entry, from, cause, facts = caches) => {
       if (cause !== 'unwanted') return undefined;
-      return holdIfUsed(entry, from, facts) ?? (isLeftAsData(entry, from) ? holdUntilRecorded(entry, from) : undefined);
+      return holdIfUsed(entry, from, facts) ?? (isLeftAsData(entry, from) ? holdUntilRecorded(caches, GATE, entry, from) : undefined);
     },
   };
 }

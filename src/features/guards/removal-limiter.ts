@@ -19,6 +19,7 @@ import {
   type LimitDecision,
 } from '../../model/removal-record.js';
 import { goesTo } from '../../model/resolution.js';
+import { isWithdrawn } from '../../model/rollout/state.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import { COUNTS_AS_REMOVAL } from '../../model/work/agent-status.js';
 import { Debounce } from '../../runtime/debounce.js';
@@ -126,9 +127,9 @@ export class RemovalLimiter implements PolicyGate {
   private totals(): ReturnType<typeof totalsOf> {
     const { caches } = this;
     const { name } = this.actor;
-    const { entries, destinations } = this.actor.selection;
+    const { policy, entries, destinations } = this.actor.selection;
     const isSelected = ({ key, cluster }: Delivery): boolean =>
-      destinations.has(cluster) && goesTo(entries.get(key), cluster);
+      destinations.has(cluster) && goesTo(entries.get(key), cluster) && !isWithdrawn(caches, policy, key, cluster);
     const totals = totalsOf(caches, deliveriesOf(caches, name), isSelected);
     return { ...totals, unwanted: [...totals.unwanted, ...replacementsOf(caches, name).filter(isSelected)] };
   }

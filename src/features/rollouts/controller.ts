@@ -47,6 +47,8 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   private lastReads: { readonly startedAt: number; readonly isStateBehind: boolean; readonly isWhole: boolean } | undefined;
   /** The newest revision when the strategy was last read. A strategy is often edited along with the objects. */
   private latestWhenRead: string | undefined;
+  /** The version of the PolicyState that the last decision was made from. */
+  private decidedFrom: string | undefined;
   private watchingSince: number | undefined;
   private mayBeBehind = true;
   private problem: string | undefined;
@@ -131,6 +133,10 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     const { decision = 0, rollout: state } = spec ?? {};
     const watchingSince = (this.watchingSince ??= now);
     const input: RolloutInput = { ...facts, policy: policy.name, now, decision, state, clusters, watchingSince };
+    // Another writer may have set a timer that has run out since.
+    const version = this.writer.stored?.resourceVersion;
+    if (version !== this.writer.written && version !== this.decidedFrom) this.trustedUntil = -Infinity;
+    this.decidedFrom = version;
     if (readAt !== undefined)
       this.trustedUntil = (decideRollout({ ...input, now: readAt }).wakeAt ?? Infinity) + READS_VOUCH_FOR_MS;
     const next = decideRollout(input);

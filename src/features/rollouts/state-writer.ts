@@ -1,10 +1,10 @@
 import { apiVersionOf } from '../../api/identity.js';
+import { ROLLOUT_ANNOTATION } from '../../api/marks.js';
 import { POLICY_STATES, type PolicyStateSpec } from '../../api/policy-state.js';
 import type { BindingPolicy } from '../../api/policy.js';
 import { POLICIES } from '../../api/well-known.js';
 import type { StoredState } from '../../cache/rollout-cache.js';
-import { runWrite, writeThrough } from '../../cache/write-through.js';
-import { ROLLOUT_ANNOTATION } from '../../api/marks.js';
+import { writeThrough } from '../../cache/write-through.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { misspeltStrategies, strategiesInUse } from '../../model/policy/strategies.js';
 import { Task } from '../../runtime/task.js';
@@ -14,6 +14,8 @@ import type { RolloutDependencies } from './dependencies.js';
 /** Writes one policy's PolicyState, always on condition that it is still as it was read. */
 export class StateWriter {
   readonly task: Task;
+  /** The version that its last write made. */
+  written: string | undefined;
 
   constructor(
     private readonly deps: RolloutDependencies,
@@ -35,8 +37,11 @@ export class StateWriter {
     const metadata = { ...stored?.metadata, name, ownerReferences: [owner], managedFields: stored && [{}] };
     const body = { apiVersion: apiVersionOf(POLICY_STATES), kind: POLICY_STATES.kind, metadata, spec };
     const request = stored ? wds.replace(POLICY_STATES, { name }, body) : wds.create(POLICY_STATES, undefined, body);
-    const written = writeThrough(caches.rollouts.states, { name }, stored, request);
-    runWrite(this.task, written, stored?.resourceVersion, () => steps.forEach((step) => this.tell(policy, step)));
+    this.task.run(writeThrough(caches.rollouts.states, { name }, stored, request), (written) => {
+      this.written = written?.metadata.resourceVersion;
+      if (this.written !== stored?.resourceVersion) return steps.forEach((step) => this.tell(policy, step));
+      this.task.backOff("the server dropped the change. Install this version's CRD policystates.bindery.dev.");
+    });
   }
 
   /** For a policy that has gone, or is no longer staged. The caches may be late, so it reads the policy first. */

@@ -3,20 +3,23 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../kube/errors.js';
 
 export interface AuditEntry {
-  /** `transfer` and `orphan` end a policy's delivery, but the object stays on the cluster. */
-  readonly action: 'add' | 'remove' | 'transfer' | 'orphan';
+  /** `transfer` and `orphan` end a policy's delivery, but the object stays on the cluster. `rollout` is a step of one. */
+  readonly action: 'add' | 'remove' | 'transfer' | 'orphan' | 'rollout';
   readonly cause: string;
   readonly group: string;
   readonly resource: string;
   readonly namespace: string;
   readonly name: string;
-  readonly cluster?: string;
+  readonly cluster?: string | undefined;
   readonly policy?: string;
   readonly generation?: number;
   /** `bindery approve` let it go. */
   readonly approved?: true;
   readonly managedResource?: string;
   readonly addon?: string;
+  readonly revision?: string;
+  readonly stage?: string | undefined;
+  readonly message?: string;
 }
 
 const STDOUT = '-';

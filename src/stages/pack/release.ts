@@ -3,6 +3,7 @@ import { compareRevisions } from '../../kube/revision.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { both, either, type Verdict } from '../../model/policy/verdict.js';
+import { isWithdrawn } from '../../model/rollout/state.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
 import { renderedAt } from '../../model/work/patch-record.js';
@@ -26,11 +27,20 @@ export function isWanted(policy: CompiledPolicy, ref: ObjectRef, cluster: string
   return both(placement, isSettled ? verdict : either(verdict, facts.follows(policy, ref, cluster)));
 }
 
+/**
+ * As `isWanted`, for the policy's own works, from which a rollback may take what the hub still has. To other policies it
+ * goes on wanting the object, or one that is handing the object over would delete it.
+ */
+function keeps(policy: CompiledPolicy, ref: ObjectRef, cluster: string, facts: FleetFacts): Verdict {
+  const verdict = isWanted(policy, ref, cluster, facts);
+  return verdict === 'yes' && isWithdrawn(facts, policy, ref.key, cluster) ? 'no' : verdict;
+}
+
 /** The policies that want the object on the cluster: the named one if it does, or else every other that does. */
 export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, cluster: string): string[] | 'undecided' {
   const own = facts.policy(binding);
   if (own === 'unknown') return 'undecided';
-  const verdict = isWanted(own, ref, cluster, facts);
+  const verdict = keeps(own, ref, cluster, facts);
   if (verdict !== 'no' || own.guards.suspended) return verdict === 'yes' ? [binding] : 'undecided';
   const others = facts.policiesFor(ref);
   if (others === 'unknown') return 'undecided';
@@ -58,16 +68,27 @@ export function release(
   const match = (policy: CompiledPolicy | 'unknown'): Verdict =>
     policy === 'unknown' ? policy : isWanted(policy, entry.ref, work.cluster, facts);
   const own = facts.policy(work.binding);
-  const wants = match(own);
+  const wants = own === 'unknown' ? own : keeps(own, entry.ref, work.cluster, facts);
   const letsGo = wants === 'no' && own !== 'unknown' && !own.guards.suspended;
-  const isNewOwner = ({ binding }: Work): boolean =>
-    binding === work.binding ? wants === 'yes' : letsGo && match(facts.policy(binding)) === 'yes';
+  const isNewOwner = (other: Work): boolean =>
+    other.binding === work.binding
+      ? wants === 'yes'
+      : letsGo && match(facts.policy(other.binding)) === 'yes' && !mayRollBack(facts, other);
   // Policies that are deleted together mostly go in the order in which they came, so the last is likeliest to stay.
   const by = carriers.findLast((other) => other.key !== work.key && isNewOwner(other) && takesOver(other, work, entry));
   if (by) return { state: 'takenOver', by };
   const newOwners = wantedBy(facts, work.binding, entry.ref, work.cluster);
   if (newOwners === 'undecided') return { state: 'undecided' };
   return newOwners.length === 0 ? { state: 'unwanted' } : { state: 'wanted', by: newOwners };
+}
+
+/** A rollback takes away what its revision added, and must not take along an object that was there before. */
+function mayRollBack(facts: FleetFacts, { binding, rollout }: Work): boolean {
+  if (rollout === undefined) return false;
+  const policy = facts.policy(binding);
+  if (policy !== 'unknown' && policy.strategies.rollout.length === 0) return false;
+  const state = policy === 'unknown' ? policy : facts.stateOf?.(policy);
+  return typeof state !== 'object' || state.rollout?.stable !== rollout.revision;
 }
 
 function takesOver(newOwner: Work, work: Work, entry: ManifestEntry): boolean {
