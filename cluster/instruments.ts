@@ -41,7 +41,11 @@ export class Instruments implements Telemetry {
     this.requests = counter('bindery_api_requests_total', 'Requests to API servers.', 'server', 'method', 'code');
     this.restarts = counter('bindery_actor_restarts_total', 'Crashes of actors.', 'kind');
     this.deliveries = counter('bindery_deliveries_total', 'Objects added to clusters, or let go.', 'action');
-    this.rolloutSteps = counter('bindery_rollout_steps_total', 'Steps of rollouts, by the reason of their Event.', 'reason');
+    this.rolloutSteps = counter(
+      'bindery_rollout_steps_total',
+      'Steps of rollouts, by the reason of their Event.',
+      'reason',
+    );
     this.matches = counter('bindery_objects_matched_total', 'Tests of an object against a policy that may select it.');
     // A series that is born at 1 shows no increase.
     for (const stage of STAGES) this.stages.zero({ stage });

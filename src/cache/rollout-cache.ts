@@ -41,7 +41,10 @@ export class RolloutCaches extends EventEmitter<{
     super();
     this.states = new Cache({ client, type: POLICY_STATES, slim: byName<PolicyState> });
     this.strategies = new Cache({ client, type: ROLLOUT_STRATEGIES, slim: parseStrategy });
-    this.approvals = new IndexedCache({ client, type: APPROVALS, slim: byName<Approval> }, ({ spec }) => spec?.policy ?? '');
+    this.approvals = new IndexedCache(
+      { client, type: APPROVALS, slim: byName<Approval> },
+      ({ spec }) => spec?.policy ?? '',
+    );
     this.caches = [this.states, this.strategies, this.approvals] as unknown as Cache<Cached>[];
     this.states.on('change', (change) => {
       const [before, after] = [change.before?.spec?.rollout?.clusters, change.after?.spec?.rollout?.clusters];
@@ -66,7 +69,9 @@ export class RolloutCaches extends EventEmitter<{
   }
 
   /** Undefined if the policy names none. It has a problem, too, if anything else that a rollout needs is unreadable. */
-  strategyOf({ strategies }: Pick<Staged, 'strategies'>): Strategy | { readonly problem: string } | 'unknown' | undefined {
+  strategyOf({
+    strategies,
+  }: Pick<Staged, 'strategies'>): Strategy | { readonly problem: string } | 'unknown' | undefined {
     const [name] = strategies.rollout;
     if (name === undefined) return undefined;
     for (const cache of this.caches) {

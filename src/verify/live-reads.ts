@@ -285,7 +285,8 @@ export class LiveReads {
       value: this.caches.stateOf(policy),
       role: 'context',
       // Its timers change all the time, and no removal depends on them.
-      versionOf: (spec) => (spec === 'absent' ? spec : JSON.stringify([spec.decision, spec.rollout?.stable, spec.removing])),
+      versionOf: (spec) =>
+        spec === 'absent' ? spec : JSON.stringify([spec.decision, spec.rollout?.stable, spec.removing]),
       read: async () => {
         const spec = (await this.verifier.wds.get<PolicyState>(POLICY_STATES, { name }))?.spec;
         return spec?.policyUid === uid ? spec : 'absent';

@@ -73,7 +73,8 @@ export function rolloutConditions(caches: Caches, problemOf: (policy: string) =>
       const isLoading = (cluster: string): boolean => caches.revisions?.holds(policy.name, cluster) === 'unknown';
       const isUnknown = caches.stateOf(policy) === 'unknown' || headOf(policy) === 'unknown';
       // A restart must not make the conditions flicker.
-      if ((isUnknown || [...clusters.keys()].some(isLoading)) && faultsOf(policy).length === 0 && !isLate()) return 'unknown';
+      if ((isUnknown || [...clusters.keys()].some(isLoading)) && faultsOf(policy).length === 0 && !isLate())
+        return 'unknown';
       // Each step has had its Event when it was stored.
       return { condition: conditionOf(policy, clusters.keys()), eventFor: () => undefined };
     },

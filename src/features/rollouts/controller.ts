@@ -44,7 +44,8 @@ export class RolloutController implements Behaviour<RolloutMessage> {
    */
   private trustedUntil = -Infinity;
   /** The reads that have ended since the last decision. */
-  private lastReads: { readonly startedAt: number; readonly isStateBehind: boolean; readonly isWhole: boolean } | undefined;
+  private lastReads:
+    { readonly startedAt: number; readonly isStateBehind: boolean; readonly isWhole: boolean } | undefined;
   /** The newest revision when the strategy was last read. A strategy is often edited along with the objects. */
   private latestWhenRead: string | undefined;
   /** The version of the PolicyState that the last decision was made from. */
@@ -142,7 +143,8 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     const next = decideRollout(input);
     const removing = decideRemoving(next.state, clusters, spec?.removing);
     const isChanged = next.state !== state || removing !== spec?.removing;
-    const isTrusted = now < this.trustedUntil && (facts.latest === state?.latest || facts.latest === this.latestWhenRead);
+    const isTrusted =
+      now < this.trustedUntil && (facts.latest === state?.latest || facts.latest === this.latestWhenRead);
     if (isChanged && !isTrusted) return this.read(policy, facts, clustersInProgress(state));
     const isMajor = removing !== spec?.removing || isMajorChange(spec, next);
     if (isTrusted) this.trustedUntil = next.wakeAt ?? Infinity;
@@ -175,7 +177,12 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   private rebuild(policy: CompiledPolicy): void {
     const marks = worksOf(this.deps).flatMap(({ cluster, rollout }) => (rollout ? { cluster, ...rollout } : []));
     const { state, decision } = rebuildRollout(marks, Date.now());
-    const step = { type: 'Warning', reason: 'StateRebuilt', message: state.message, revision: state.revision ?? '' } as const;
+    const step = {
+      type: 'Warning',
+      reason: 'StateRebuilt',
+      message: state.message,
+      revision: state.revision ?? '',
+    } as const;
     this.writer.write(policy, { policyUid: policy.uid, decision, rollout: state }, [step]);
   }
 

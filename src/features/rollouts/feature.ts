@@ -94,7 +94,8 @@ function routeOwnKinds(manager: Manager, actors: ShardedActors<RolloutMessage>):
       if (strategies.rollout.includes(keyOfChange(change))) allTargetsChanged(name);
   });
   rollouts.approvals.on('change', ({ before, after }) => changed((after ?? before)?.spec?.policy ?? ''));
-  for (const cache of rollouts.caches) cache.on('health', () => [...policyIndex.staged.keys()].forEach(allTargetsChanged));
+  for (const cache of rollouts.caches)
+    cache.on('health', () => [...policyIndex.staged.keys()].forEach(allTargetsChanged));
 }
 
 function announceState(manager: Manager, change: Change<StoredState>): void {

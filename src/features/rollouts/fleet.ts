@@ -120,6 +120,10 @@ function surplusIn(works: readonly Work[]): ObservedCluster['surplus'] {
   const others = works.flatMap((work) => work.entries.filter((entry) => !isOfTarget(work, entry)));
   if (others.length === 0) return [];
   // An object that moves between two works is in both for a while.
-  const needed = new Set(works.flatMap((work) => work.entries.flatMap((each) => (isOfTarget(work, each) ? each.ref.key : []))));
-  return others.flatMap(({ ref }) => (needed.has(ref.key) ? [] : { key: ref.key, isJob: typeKey(ref) === 'jobs.batch' }));
+  const needed = new Set(
+    works.flatMap((work) => work.entries.flatMap((each) => (isOfTarget(work, each) ? each.ref.key : []))),
+  );
+  return others.flatMap(({ ref }) =>
+    needed.has(ref.key) ? [] : { key: ref.key, isJob: typeKey(ref) === 'jobs.batch' },
+  );
 }

@@ -33,7 +33,8 @@ export function removalGate(caches: Caches): DeliveryGate {
     // What used the object must have been replaced on this cluster, and not only on the others.
     const held = caches.revisions?.holds(policy.name, cluster);
     const isDue = state !== 'absent' && mayLeave(state, entry.ref.key, cluster);
-    if (isDue && typeof held === 'object' && held.decision === recordOf(state.rollout, cluster)?.decision) return undefined;
+    if (isDue && typeof held === 'object' && held.decision === recordOf(state.rollout, cluster)?.decision)
+      return undefined;
     return { ...hold, state: 'waiting', message: `${describe(entry.ref)} is removed when the rollout is complete.` };
   };
 

@@ -22,7 +22,8 @@ export function gatherFacts({ caches, name }: RolloutDependencies, policy: Compi
   if (revisions === undefined || state === 'unknown' || !works.knows(name) || !clusters.synced) return undefined;
   const destinations = caches.destinationsOf(policy);
   // Under a broken selector a stage would seem to have no clusters, and pass.
-  const isUndecided = (cluster: { name: string }): boolean => !['yes', 'no'].includes(policy.matchCluster(cluster.name, caches));
+  const isUndecided = (cluster: { name: string }): boolean =>
+    !['yes', 'no'].includes(policy.matchCluster(cluster.name, caches));
   if (obtain(undecided, destinations, () => [...clusters.items.values()].some(isUndecided))) return undefined;
   const head = revisions.head(name);
   const rollout = state === 'absent' ? undefined : state.rollout;
@@ -34,5 +35,12 @@ export function gatherFacts({ caches, name }: RolloutDependencies, policy: Compi
   const approvals = [...rollouts.approvals.under(name)].flatMap(({ metadata, spec }) =>
     spec && isLive({ metadata }) && (metadata.creationTimestamp ?? '') >= created ? spec : [],
   );
-  return { strategy, latest, baseline, approvals, destinations, exists: (revision) => revisions.exists(revision) === true };
+  return {
+    strategy,
+    latest,
+    baseline,
+    approvals,
+    destinations,
+    exists: (revision) => revisions.exists(revision) === true,
+  };
 }
