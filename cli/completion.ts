@@ -1,11 +1,13 @@
 import type { Command, Option } from 'commander';
 import { CLUSTERS, POLICIES } from '../src/api/well-known.js';
-import { withServers, type HubFlags } from './hub-flags.js';
+import { parsePolicy, withServers, type HubFlags } from './hub-flags.js';
 
 const LOOKUP_MS = 3_000;
 // The last line of an answer, in the form that kubectl expects of a plugin.
 const FILES = ':0';
 const NO_FILES = ':4';
+
+type Listed = 'policies' | 'clusters' | 'revisions';
 
 /** Each asks the command itself, so that a saved script never goes out of date. */
 export const SCRIPTS = {
@@ -61,33 +63,36 @@ export async function complete(program: Command, words: readonly string[]): Prom
     NO_FILES,
   ];
   let command = program;
+  let depth = 0;
   for (const word of words.slice(0, -1)) {
     if (command.commands.length === 0) break;
     const named = command.commands.find((each) => each.name() === word);
     if (named === undefined) return [NO_FILES];
     command = named;
+    depth += 1;
   }
   const help = command.createHelp();
   const options = help.visibleOptions(command);
   const valuesOf = async (option: Option, prefix: string, before: readonly string[]): Promise<string[]> => {
     if (/<(?:file|path)>/.test(option.flags)) return [FILES];
-    const values = option.long === '--cluster' ? await namesOnHub('clusters', command, before) : option.argChoices;
+    const listed = option.long === '--cluster' ? 'clusters' : option.flags.endsWith('<revision>') && 'revisions';
+    const values = listed ? await namesOnHub(listed, command, before) : option.argChoices;
     return matching((values ?? []).map((value) => prefix + value));
   };
 
   const joined = options.find(({ long }) => current.startsWith(`${long}=`));
-  if (joined) return valuesOf(joined, `${joined.long}=`, words.slice(1, -1));
+  if (joined) return valuesOf(joined, `${joined.long}=`, words.slice(depth, -1));
   const open = options.find(({ required, long, short }) => required && previous && [long, short].includes(previous));
-  if (open) return valuesOf(open, '', words.slice(1, -2));
+  if (open) return valuesOf(open, '', words.slice(depth, -2));
   if (current.startsWith('-')) return matching(options.flatMap(({ long }) => long ?? []));
   if (command.commands.length > 0) return matching(help.visibleCommands(command).map((each) => each.name()));
   const [argument] = command.registeredArguments;
   if (argument?.name() !== 'policy') return matching(argument?.argChoices ?? []);
-  return matching(await namesOnHub('policies', command, words.slice(1, -1)));
+  return matching(await namesOnHub('policies', command, words.slice(depth, -1)));
 }
 
 /** `typed` are the command's earlier words, whose flags say where the hub is. Policies among them are left out. */
-async function namesOnHub(of: 'policies' | 'clusters', command: Command, typed: readonly string[]): Promise<string[]> {
+async function namesOnHub(of: Listed, command: Command, typed: readonly string[]): Promise<string[]> {
   // Commander reads the variables only when it runs a command.
   for (const option of command.options.filter(({ long }) => /^--(?:wds|its)-/.test(long ?? ''))) {
     const value = process.env[option.envVar ?? ''];
@@ -96,6 +101,10 @@ async function namesOnHub(of: 'policies' | 'clusters', command: Command, typed: 
   const { operands } = command.parseOptions([...typed]);
   const names = await withServers(command.opts<HubFlags>(), async ({ wds, its }) => {
     const options = { metadataOnly: true, signal: AbortSignal.timeout(LOOKUP_MS) };
+    if (of === 'revisions') {
+      const { revisionNumbers } = await import('../src/tools/query/rollout/history.js');
+      return revisionNumbers(wds, parsePolicy(operands[0] ?? ''), options.signal);
+    }
     const items = of === 'policies' ? wds.listItems(POLICIES, options) : its.listItems(CLUSTERS, options);
     const found: string[] = [];
     for await (const { metadata } of items) found.push(metadata.name);

@@ -7,6 +7,7 @@ import { addApprove } from './guards-flags.js';
 import { clustersFlag, hubCommand, isOn, namespaceFlag, parsePolicy } from './hub-flags.js';
 import { addPlan } from './plan-flags.js';
 import type { RenderFlags } from './render.js';
+import { addRollout } from './rollout-flags.js';
 import type { StatusFlags } from './status.js';
 import type { WaitFlags } from './wait.js';
 
@@ -14,8 +15,8 @@ const WAIT_MS = 5 * 60_000;
 
 /** The commands that need only a kubeconfig. */
 export function addHubCommands(program: Command): void {
-  for (const add of [addApprove, addStatus, addWait, addExplain, addRender, addPlan, addDoctor, addCompletion])
-    add(program);
+  const commands = [addApprove, addStatus, addWait, addRollout, addExplain, addRender, addPlan, addDoctor];
+  for (const add of [...commands, addCompletion]) add(program);
 }
 
 function addStatus(program: Command): void {

@@ -43,8 +43,12 @@ export function hubCommand(command: Command, own: Option[], examples: string[], 
     flag('--restrict-to-namespace <name>', "the controller's --restrict-to-namespace"),
   ];
   withOptions(command, [...own, output, ...hubFlags]);
-  const lines = examples.map((example) => `  ${command.parent?.name()} ${example}`);
+  const lines = examples.map((example) => `  ${[...namesAbove(command), example].join(' ')}`);
   return command.addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+}
+
+function namesAbove({ parent }: Command): string[] {
+  return parent ? [...namesAbove(parent), parent.name()] : [];
 }
 
 function outputFlag(): Option {

@@ -7,6 +7,7 @@ export type Format = 'table' | 'json' | 'yaml';
 export type Colour = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
 
 const ERASE_LINE = '\r\u001b[K';
+const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 const QUIET_MS = 400;
 // kubectl reads YAML 1.1, in which a bare `no` is not text.
 const YAML_OPTIONS = { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' } as const;
@@ -36,6 +37,12 @@ export function printData(format: Exclude<Format, 'table'>, data: unknown): void
   process.stdout.write(text.replace(/[\u007f-\u009f]/g, oneLine));
 }
 
+/** What a watch prints before each state. */
+export function separator(format: Format, first: boolean): string {
+  if (format !== 'table') return format === 'yaml' ? '---\n' : '';
+  return isTerminal(process.stdout) ? CLEAR_SCREEN : first ? '' : '\n';
+}
+
 export function warn(text: string): void {
   process.stderr.write(`bindery: ${oneLine(text)}\n`);
 }
@@ -63,6 +70,18 @@ export function table(header: readonly string[], rows: readonly (readonly string
   const widths = header.map((_, column) => lines.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
   const padded = lines.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)));
   return padded.map((cells) => `${cells.join('   ').trimEnd()}\n`).join('');
+}
+
+/** The lines of a `table` whose rows each have a colour. */
+export function paintedTable(
+  header: readonly string[],
+  rows: readonly { readonly colour: Colour; readonly cells: readonly string[] }[],
+): string[] {
+  const [head = '', ...lines] = table(
+    header,
+    rows.map(({ cells }) => cells),
+  ).split('\n');
+  return [head, ...rows.map(({ colour }, index) => paint(colour, lines[index] ?? ''))];
 }
 
 const ERRORS_SHOWN = 50;

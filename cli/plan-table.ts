@@ -2,17 +2,20 @@ import { describe, refTo } from '../src/api/identity.js';
 import type { Change, Move } from '../src/tools/query/plan/change.js';
 import type { FieldDiff } from '../src/tools/query/plan/diff.js';
 import type { Plan } from '../src/tools/query/plan/plan.js';
+import type { PlannedRollout } from '../src/tools/query/plan/rollouts.js';
 import { describeEffect } from '../src/tools/query/removal.js';
 import { obtain } from '../src/util/collections.js';
 import { stringifyJson } from '../src/util/json.js';
 import { count, someOf } from '../src/util/text.js';
 import { oneLine } from './one-line.js';
 import { paint, type Colour } from './output.js';
+import { gatesOf } from './rollout/stages.js';
 
 const DIFF_LINES_SHOWN = 100;
+const CLUSTERS_SHOWN = 10;
 const LINE_LENGTH = 500;
 const INDENT = '      ';
-const ACTIONS: Record<Change['action'], { sign: string; colour: Colour }> = {
+export const ACTIONS: Record<Change['action'], { sign: string; colour: Colour }> = {
   add: { sign: '+', colour: 'green' },
   update: { sign: '~', colour: 'yellow' },
   remove: { sign: '-', colour: 'red' },
@@ -20,12 +23,13 @@ const ACTIONS: Record<Change['action'], { sign: string; colour: Colour }> = {
 const HIDDEN = { add: 'added', replace: 'changed', remove: 'removed' };
 
 /** A plan for people. Its changes come sorted by cluster. */
-export function linesOf({ changes, moves = [], pruned = [] }: Plan): string[] {
+export function linesOf({ changes, moves = [], rollouts = [], pruned = [] }: Plan): string[] {
   const deleted = pruned.map((object) => paint('red', `  - ${nameOf(object)}`));
   const sections = [
     deleted.length > 0 ? [paint('bold', 'Pruned from the hub:'), ...deleted] : [],
     changeLines(changes),
     moveLines(moves),
+    ...rollouts.map(rolloutLines),
   ];
   return [...sections.flatMap((lines) => (lines.length > 0 ? [...lines, ''] : [])), summaryOf(changes)];
 }
@@ -46,7 +50,7 @@ function changeLines(changes: readonly Change[]): string[] {
   });
 }
 
-function diffLines(diff: readonly FieldDiff[]): string[] {
+export function diffLines(diff: readonly FieldDiff[]): string[] {
   const lines = diff.flatMap(fieldLines);
   const shown = lines
     .slice(0, DIFF_LINES_SHOWN)
@@ -90,6 +94,26 @@ function moveLines(moves: readonly Move[]): string[] {
     obtain(byPolicies, heading, () => new Set()).add(nameOf(move));
   }
   return [...byPolicies].map(([heading, objects]) => oneLine(`${heading}: ${someOf([...objects])}.`));
+}
+
+function rolloutLines({ policy, strategy, onFailure, stages }: PlannedRollout): string[] {
+  const ending = onFailure === 'Rollback' ? 'is rolled back' : 'halts it';
+  const lines = stages.map((stage, index) => {
+    const { name, clusters, maxConcurrent } = stage;
+    const terms = [gatesOf(stage), maxConcurrent < clusters.length && `${maxConcurrent} at a time`].filter(Boolean);
+    const where =
+      clusters.length === 0
+        ? 'no cluster'
+        : `${someOf(clusters, CLUSTERS_SHOWN)}${terms.length > 0 ? ` (${terms.join(', ')})` : ''}`;
+    return `  ${oneLine(`${index + 1}. ${name}: ${where}`)}`;
+  });
+  return [
+    paint(
+      'bold',
+      oneLine(`Policy ${policy} rolls out in stages, by RolloutStrategy ${strategy}; a failure ${ending}:`),
+    ),
+    ...lines,
+  ];
 }
 
 function summaryOf(changes: readonly Change[]): string {

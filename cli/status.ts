@@ -5,10 +5,9 @@ import { followProgress } from '../src/tools/query/progress.js';
 import { obtain } from '../src/util/collections.js';
 import { quote, someOf } from '../src/util/text.js';
 import { withServers, type HubFlags } from './hub-flags.js';
-import { isTerminal, paint, printData, printLines, table, warn, withActivity, type Format } from './output.js';
+import { paintedTable, printData, printLines, separator, warn, withActivity, type Format } from './output.js';
 import { shownClusters, STATES, type Look } from './states.js';
 
-const CLEAR_SCREEN = '\u001b[H\u001b[2J';
 const ERROR = { words: 'error', colour: 'red', rank: -1 } as const;
 const REPORTED = { words: 'reported', colour: 'yellow', rank: 3.5 } as const;
 
@@ -63,20 +62,16 @@ function worstFirst(policies: readonly Progress[]): Progress[] {
     .map(({ item }) => ({ ...item, clusters: item.clusters.toSorted(byState) }));
 }
 
-function separator(format: Format, first: boolean): string {
-  if (format !== 'table') return format === 'yaml' ? '---\n' : '';
-  return isTerminal(process.stdout) ? CLEAR_SCREEN : first ? '' : '\n';
-}
-
 function linesOf(items: readonly Progress[], policy: string | undefined, clusters: string[] | undefined): string[] {
   if (items.length === 0) {
     if (policy !== undefined) return [`There is no BindingPolicy ${policy}.`];
     return [clusters ? `No BindingPolicy selects ${clusters.join(' or ')}.` : 'There are no BindingPolicies.'];
   }
   const rows = items.flatMap((item) => rowsOf(item, policy === undefined).map((row) => ({ ...item, ...row })));
-  const cells = rows.map((row) => [row.name, String(row.objects), row.clusters, row.look.words, row.detail]);
-  const [header = '', ...lines] = table(['POLICY', 'OBJECTS', 'CLUSTERS', 'STATE', 'DETAIL'], cells).split('\n');
-  return [header, ...rows.map(({ look }, index) => paint(look.colour, lines[index] ?? ''))];
+  const lines = rows.map(({ name, objects, clusters, look, detail }) => {
+    return { colour: look.colour, cells: [name, String(objects), clusters, look.words, detail] };
+  });
+  return paintedTable(['POLICY', 'OBJECTS', 'CLUSTERS', 'STATE', 'DETAIL'], lines);
 }
 
 /** Worst first. If `merged`, clusters with the same state and detail share a row. */

@@ -39,7 +39,7 @@ export function report(progress: Progress, { output, cluster, timedOut }: Circum
   const failures = failuresOf(progress);
   if (failures.length > MOST_FAILURES) failures.splice(MOST_FAILURES, Infinity, '"bindery status" shows the others');
   const outlook = lasting.length > 0 ? ', and will not be until this is mended:' : '.';
-  if (failures.length > 0) warn(`Policy ${name} has failed:`);
+  if (failures.length > 0 || progress.rollout?.stopped) warn(`Policy ${name} has failed:`);
   else warn(`${timedOut ? 'Timed out: policy' : 'Policy'} ${name} is not ${goal}${outlook}`);
   const failed = new Set(health?.clusters.flatMap((each) => (each.state === 'Failed' ? each.name : [])));
   const behind = shownClusters(progress)

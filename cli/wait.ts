@@ -1,17 +1,14 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { Observer, type Servers } from '../src/tools/query/observer.js';
 import type { Progress } from '../src/tools/query/policy-progress.js';
 import { followProgress } from '../src/tools/query/progress.js';
 import { quote, someOf } from '../src/util/text.js';
+import { after, SETTLE_MS } from './deadlines.js';
 import { withServers, type HubFlags } from './hub-flags.js';
 import { printData, warn, withActivity, type Format } from './output.js';
 import { changePrinter, failuresOf, isDone, report } from './wait-report.js';
 
 // However short the timeout, one check gets this long, so that there is something to report.
 const FIRST_CHECK_MS = 10_000;
-// A fix takes a moment to show: the other half of one `kubectl apply`, or a member's report after a deletion there.
-const SETTLE_MS = 2_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 type Updates = ReturnType<typeof followProgress>;
 
@@ -76,15 +73,12 @@ function inOrder(names: readonly string[], found: Progress[], ifMissing: (quoted
   });
 }
 
-function after(ms: number): Promise<undefined> {
-  return delay(Math.min(ms, LONGEST_TIMER_MS), undefined, { ref: false });
-}
-
 /**
  * No delivery is under way that could change the outcome. A failure on a cluster that is not up to date gets a moment,
  * since what is on its way there, such as a corrected ConfigMap, may restart the workload.
  */
-function isHopeless({ destinations, unknown, clusters, health }: Progress): boolean {
+function isHopeless({ destinations, unknown, clusters, health, rollout }: Progress): boolean {
+  if (rollout?.withheld !== undefined) return true;
   const failed = new Set(health?.clusters.flatMap(({ name, state }) => (state === 'Failed' ? name : [])));
   if (clusters.some(({ name, state }) => state === 'upToDate' && failed.has(name))) return true;
   return destinations === 0 && unknown.length === 0;

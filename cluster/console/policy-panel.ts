@@ -2,6 +2,7 @@ import type { Api } from './api.js';
 import { byId, fill, h } from './dom.js';
 import { Feed } from './feed.js';
 import { ObjectList } from './object-list.js';
+import { showRollout } from './rollout-section.js';
 import type { ActorDetail, Completeness, ListedObject, Note, PolicyDetail } from './wire.js';
 import { clock, count, fact, shownState, STATE_NAMES, stateOfCondition, STATES, type ShownState } from './words.js';
 
@@ -66,6 +67,7 @@ export class PolicyPanel {
     fill(byId('policy-owner'), actor?.replica != null && `${actor.phase} · shard ${actor.shard} on ${actor.replica}`);
     fill(byId('policy-notice'), [detail?.unknown, this.notice()].filter(Boolean).join(' ') || undefined);
     if (detail === undefined) return;
+    showRollout(detail.rollout);
     fill(byId('conditions'), ...orElse(detail.conditions.map(conditionItem), 'None have been reported yet.'));
     byId('errors-section').hidden = detail.errors.length === 0;
     fill(byId('errors'), ...detail.errors.map((error) => h('li', {}, error)));

@@ -64,6 +64,8 @@ export const GOOD_WHEN_TRUE = [
   'DependenciesFound',
   'DependenciesInForce',
   'OverridesInForce',
+  'RolloutInForce',
+  'RolledOut',
   'StatusReturned',
   'StatusCollectorsAvailable',
   'InScope',
@@ -98,8 +100,36 @@ export interface PolicyDetail {
   clusters: { name: string; state: State; message?: string }[];
   /** For each of those clusters. The message names the worst object, unless all are healthy. */
   health?: { name: string; state: HealthState; message?: string }[];
+  /** If it names a RolloutStrategy. */
+  rollout?: RolloutDetail;
   /** Why its owner has not answered for it. No cluster is then up to date. */
   unknown?: string;
+}
+
+export interface RolloutDetail {
+  strategy: string;
+  phase: 'Pending' | 'Frozen' | 'Progressing' | 'Paused' | 'Halted' | 'RollingBack' | 'RolledBack' | 'Complete';
+  message: string;
+  /** The one that is being rolled out, or was last, and the last that completed. */
+  revision?: string;
+  stable?: string;
+  stages: RolloutStage[];
+}
+
+export interface RolloutStage {
+  name: string;
+  state: 'Pending' | 'AwaitingApproval' | 'Active' | 'Failed' | 'Passed';
+  /** How many of its clusters have passed. */
+  passed: number;
+  clusters: {
+    name: string;
+    holds?: string;
+    health: HealthState;
+    message?: string;
+    outcome?: 'Passed' | 'Failed' | 'Skipped';
+    soakEndsAt?: string;
+    waitsFor?: string;
+  }[];
 }
 
 /** Writes a run of one letter as its length and the letter: `uuu-f` is `3u-f`. */

@@ -42,7 +42,7 @@ export function stateOfCondition({ type, status, reason }: PolicyDetail['conditi
   if (status === 'True') return 'upToDate';
   if (type === 'Healthy')
     return OF_HEALTH[status === 'Unknown' ? status : reason === 'Failed' ? reason : 'Progressing'];
-  return /Error|Failed/.test(reason) ? 'failing' : 'pending';
+  return /Error|Failed|Halted|Roll(ed|ing)Back/.test(reason) ? 'failing' : 'pending';
 }
 
 /** A state's shape and colour, for use beside words that say the same. */

@@ -1,18 +1,26 @@
 import { typeKey } from '../../src/api/identity.js';
-import type { CacheReader, Caches } from '../../src/cache/caches.js';
+import type { Caches } from '../../src/cache/caches.js';
 import type { HealthCaches } from '../../src/cache/health.js';
 import { Debounce, PLAIN_TIMERS } from '../../src/runtime/debounce.js';
-import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { digest } from '../../src/util/text.js';
 import { HEALTH_LETTERS, LETTERS, NOT_SELECTED, pack, type PolicyRow } from '../console/wire.js';
 import { speaksFor, type Peers } from './ownership.js';
-import { cellOf, headOf, healthCellOf, inventory, namedClusters, RECUSTOMISING, summaryOf } from './policies.js';
+import {
+  cellOf,
+  headOf,
+  healthCellOf,
+  inventory,
+  namedClusters,
+  RECUSTOMISING,
+  summaryOf,
+  type CellCaches,
+} from './policies.js';
 
 export const SLICE_MS = 4;
 /** A row also depends a little on objects and on other policies' works, which are not among its inputs. */
 const ROW_LIFE_MS = 60_000;
 
-export type GridCaches = DeliveryCaches & HealthCaches & CacheReader<'policyIndex'>;
+export type GridCaches = CellCaches & HealthCaches;
 
 export interface RowsQuestion {
   readonly type: 'rows';
@@ -92,7 +100,9 @@ export class OwnedRows {
     const { policies, bindings, works } = caches;
     // Works that went while another replica owned the policy have caused no change here.
     const amounts = [works.clustersOf(name).size, works.terminatingOf(name).length];
-    const inputs = [caches.policy(name), policies.items.get(name), bindings.items.get(name), ...amounts];
+    const head = caches.policyIndex.staged.has(name) ? caches.revisions?.head(name) : undefined;
+    const cut = typeof head === 'object' && head.isCurrent && head.latest;
+    const inputs = [caches.policy(name), policies.items.get(name), bindings.items.get(name), ...amounts, cut];
     const old = this.rows.get(name);
     if (old && same(old.inputs, inputs)) return old.row;
     const { row, mayChangeSilently } = rowOf(caches, name, this.shared.clusters);
@@ -119,7 +129,11 @@ function same(a: readonly unknown[], b: readonly unknown[]): boolean {
   return a.length === b.length && a.every((each, index) => each === b[index]);
 }
 
-function rowOf(caches: GridCaches, name: string, clusters: readonly string[]): { row: OwnedRow | null; mayChangeSilently?: boolean } {
+function rowOf(
+  caches: GridCaches,
+  name: string,
+  clusters: readonly string[],
+): { row: OwnedRow | null; mayChangeSilently?: boolean } {
   const summary = summaryOf(caches, name);
   if (summary === undefined) return { row: null };
   const cells = clusters.map((cluster) => ({ cluster, cell: cellOf(caches, name, cluster, summary) }));

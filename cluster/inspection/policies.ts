@@ -1,21 +1,29 @@
 import { describe } from '../../src/api/identity.js';
 import type { ReportedStatus } from '../../src/api/policy.js';
+import type { CacheReader } from '../../src/cache/caches.js';
 import { clusterHealth, type HealthCaches } from '../../src/cache/health.js';
 import { clusterState } from '../../src/cache/rollup.js';
 import { stillRemoving } from '../../src/cache/terminating-works.js';
 import { latestRecord } from '../../src/controllers/transport/unwritten-records.js';
+import { decisionOf, heldRevision } from '../../src/model/work/rollout-mark.js';
 import type { Work } from '../../src/model/work/work.js';
 import { inputsOf, isRenderedWith, isRenderFailure } from '../../src/stages/render/rendering.js';
+import { digestOf } from '../../src/stages/rollout/history.js';
+import { isStaged } from '../../src/tools/query/rollout/access.js';
+import { reportOf, viewOf, type ReportCaches } from '../../src/tools/query/rollout/report.js';
 import type { DeliveryCaches } from '../../src/tools/query/views.js';
 import { GOOD_WHEN_TRUE, type HealthState, type PolicyDetail, type PolicyRow } from '../console/wire.js';
 
 const LEAVING = 'The cluster is no longer selected, and its ManifestWorks have not been removed yet.';
 export const RECUSTOMISING = 'Its ManifestWorks were made with earlier properties, transforms or Overrides.';
 const UNRESOLVED = 'No replica has reported on this generation yet.';
+const UNCUT = "The hub's present content is in no revision yet.";
 const UNKNOWN = 'Its ManifestWorks are not known.';
 const BEHIND = { state: 'Progressing', message: 'the cluster is not up to date' } as const;
 
 type Cell = ReturnType<typeof clusterState>;
+
+export type CellCaches = DeliveryCaches & CacheReader<'rollouts' | 'revisions' | 'policyIndex'>;
 
 interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
   readonly objects: number;
@@ -64,7 +72,7 @@ export function namedClusters(caches: DeliveryCaches, policy: string): string[] 
 }
 
 /** Only for the policy's owner. Undefined if the policy neither selects the cluster nor has anything left there. */
-export function cellOf(caches: DeliveryCaches, policy: string, cluster: string, summary: Summary): Cell | undefined {
+export function cellOf(caches: CellCaches, policy: string, cluster: string, summary: Summary): Cell | undefined {
   const { objects, observed, conditions, errors } = summary;
   const verdict = caches.policy(policy).matchCluster(cluster, caches);
   const hasWorks = caches.works.hasMailbox(policy, cluster) || stillRemoving(caches, policy, cluster).length > 0;
@@ -80,7 +88,19 @@ export function cellOf(caches: DeliveryCaches, policy: string, cluster: string, 
   if (caches.works.inMailbox(policy, cluster).some((work) => isOutdated(caches, work))) {
     return { state: 'pending', message: RECUSTOMISING };
   }
+  const behind = objects > 0 ? whyBehind(caches, policy, cluster) : undefined;
+  if (behind !== undefined) return { state: 'pending', message: behind };
   return observed ? cell : { state: 'pending', message: UNRESOLVED };
+}
+
+/** A staged policy's works can be applied, and still hold an earlier revision than the hub's content. */
+function whyBehind(caches: CellCaches, policy: string, cluster: string): string | undefined {
+  if (!isStaged(caches, caches.policy(policy))) return undefined;
+  const head = caches.revisions?.head(policy) ?? 'unknown';
+  if (head === 'unknown' || !head.isCurrent || head.latest === undefined) return UNCUT;
+  const held = heldRevision(caches.works.inMailbox(policy, cluster))?.revision;
+  if (held !== undefined && digestOf(held) === digestOf(head.latest)) return undefined;
+  return `It holds ${held === undefined ? 'no whole revision' : `revision ${held}`}, and the hub's content is ${head.latest}.`;
 }
 
 /** Only for the policy's owner. What runs on a cluster that is not up to date may be an earlier version. */
@@ -111,7 +131,8 @@ function isOutdated(caches: DeliveryCaches, work: Work): boolean {
   const policy = caches.policy(work.binding);
   return work.entries.some((entry) => {
     const object = caches.object(entry.ref);
-    if (entry.uid === '' || typeof object === 'string') return false;
+    // What is made from a revision does not follow the hub's transforms and Overrides until the rollout does.
+    if (entry.uid === '' || typeof object === 'string' || decisionOf(entry) !== undefined) return false;
     const target = { policy, object, cluster: work.cluster };
     const inputs = inputsOf(caches, target);
     if ('problem' in inputs) return inputs.state === 'blocked';
@@ -122,13 +143,14 @@ function isOutdated(caches: DeliveryCaches, work: Work): boolean {
 }
 
 /** Only for the policy's owner. */
-export function policyDetail(caches: DeliveryCaches & HealthCaches, name: string): PolicyDetail | undefined {
+export function policyDetail(caches: CellCaches & ReportCaches, name: string): PolicyDetail | undefined {
   const detail = detailOf(caches, name, (cluster, summary) => cellOf(caches, name, cluster, summary));
   const health = detail?.clusters.map((each) => ({
     name: each.name,
     ...healthCellOf(caches, name, each.name, each.state),
   }));
-  return detail && { ...detail, health };
+  const view = viewOf(caches, caches.policy(name));
+  return detail && { ...detail, health, rollout: view && reportOf(view) };
 }
 
 /** Stands in for an answer that the policy's owner has not given. */

@@ -20,7 +20,8 @@ export interface QuerySource extends Pick<Services, 'wds' | 'its' | 'settings' |
 
 /** One step of an object's way to a cluster. */
 export interface Stage {
-  readonly stage: 'clause' | 'policy' | 'binding' | 'override' | 'manifestWork' | 'member' | 'status' | 'health';
+  readonly stage:
+    'clause' | 'policy' | 'binding' | 'override' | 'rollout' | 'manifestWork' | 'member' | 'status' | 'health';
   /** `skipped` is a stage that nothing asks for. */
   readonly state: 'done' | 'waiting' | 'stopped' | 'unknown' | 'skipped';
   readonly message: string;

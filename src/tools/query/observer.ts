@@ -47,6 +47,7 @@ export class Observer implements QuerySource {
   private readonly reflectors = new Map<object, { stop(): void }>();
   /** The policies whose works it reads, unless that is all of them. */
   private withWorks: readonly string[] | undefined;
+  private readonly warned = new Set<string>();
   private changed = false;
   private wake: () => void = () => undefined;
   private readonly timeout = new Debounce(PLAIN_TIMERS, () => this.wake());
@@ -91,6 +92,12 @@ export class Observer implements QuerySource {
   /** Says what takes the time, for a progress line. */
   announce(what: string): void {
     this.options.onActivity?.(what);
+  }
+
+  /** Says what the command goes on without, unless it has said so already. */
+  warnOnce(message: string): void {
+    if (!this.warned.has(message)) this.options.onWarning?.(message);
+    this.warned.add(message);
   }
 
   /** Resolves when the cache is filled or has failed. Its `failure` says which. */
@@ -181,8 +188,11 @@ export class Observer implements QuerySource {
   private narrowWorksTo(policies: readonly string[] | undefined): void {
     this.withWorks = policies;
     // A selector that names very many would not fit into a request.
-    const names = policies === undefined || policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
-    Object.assign(this.caches.works.source, { labelSelector: `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}${names}` });
+    const names =
+      policies === undefined || policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
+    Object.assign(this.caches.works.source, {
+      labelSelector: `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}${names}`,
+    });
   }
 
   private reload<T extends Cached>(cache: Cache<T>): Promise<void> {

@@ -8,6 +8,7 @@ import { isFromEnvelope } from '../../model/envelope/source.js';
 import type { HealthState } from '../../model/health/verdict.js';
 import { hasTemplates } from '../../model/object-info.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
+import { REVISION_LOST } from '../../stages/rollout/requests.js';
 import type { Selection } from '../../stages/select/selection.js';
 import { SetMap } from '../../util/collections.js';
 import { quote } from '../../util/text.js';
@@ -26,6 +27,9 @@ import {
 import { lastingFailuresOn, lastingProblems } from './lasting-failures.js';
 import { overrideCachesFor } from './render-inputs.js';
 import { failedWait, reportedProblems } from './reported.js';
+import { presentDigest } from './rollout/digest.js';
+import { rolloutProgress, type RolloutProgress } from './rollout/progress.js';
+import { clustersIn, describeCluster } from './rollout/report.js';
 import { cachesFor, gapsIn } from './views.js';
 
 export interface ClusterProgress {
@@ -58,6 +62,8 @@ export interface Progress {
   readonly dependencies?: { readonly followed: number; readonly missing: readonly string[] };
   /** If the scope asks for it. No other field depends on it. */
   readonly health?: PolicyHealth;
+  /** If it is staged. */
+  readonly rollout?: RolloutProgress;
 }
 
 /** What is asked about. Without `policies` or `clusters`, that is all of them. */
@@ -143,7 +149,34 @@ function progressOf(sources: Sources, selection: Selection, deleted: readonly Wo
     ...(failures.size > 0 && { lasting: [...failures].slice(0, MOST_LASTING) }),
     ...(policy.dependencies && { dependencies: { followed: followed.size, missing: missingIn(backlogs) } }),
   };
-  return scope.health ? { ...progress, health: healthOf(caches, progress, backlogs) } : progress;
+  const health = (): PolicyHealth => healthOf(caches, progress, backlogs);
+  const rollout = rolloutProgress(caches, policy, {
+    isComplete: () => ready && health().state === 'Healthy',
+    problems: [...errors, ...unknown],
+    digest: () => (unknown.length > 0 ? undefined : presentDigest(sources, selection)),
+  });
+  const whole = rollout ? withRollout(caches, progress, rollout) : progress;
+  return scope.health ? { ...whole, health: healthOf(caches, whole, backlogs) } : whole;
+}
+
+/** A release that has failed is not ready, even if it got as far as the last cluster. */
+function withRollout(caches: Caches, progress: Progress, rollout: RolloutProgress): Progress {
+  const { phase, reason, message, strategy, withheld } = rollout;
+  const fault = withheld ?? (phase === 'Frozen' || reason === REVISION_LOST ? message : undefined);
+  const errors = [...new Set([...progress.errors, ...(fault === undefined ? [] : [fault])])];
+  // A strategy that is missing may be about to be created.
+  const mayPass = phase === 'Frozen' && !caches.rollouts.strategies.items.has(strategy);
+  const lasting =
+    fault === undefined || mayPass ? progress.lasting : [...new Set([fault, ...(progress.lasting ?? [])])];
+  const standings = clustersIn(rollout.stages);
+  const clusters = progress.clusters.map((cluster) => {
+    const standing = standings.get(cluster.name);
+    if (cluster.state !== 'pending' || standing?.waitsFor === undefined) return cluster;
+    return { ...cluster, outstanding: [`it ${describeCluster(standing)}`, ...cluster.outstanding] };
+  });
+  const reported = reportedProblems(caches.policies.items.get(progress.name), errors);
+  const ready = progress.ready && fault === undefined;
+  return { ...progress, ready, clusters, errors, reported, ...(lasting && { lasting }), rollout };
 }
 
 function neededCaches(caches: Caches, { policy }: Selection, wanted: readonly Wanted[]): (AnyCache | undefined)[] {

@@ -13,6 +13,7 @@ import { isReturned } from './lags.js';
 import type { Observer } from './observer.js';
 import { progressOfAll, type Progress, type Scope } from './policy-progress.js';
 import { loadRenderInputs } from './render-inputs.js';
+import { isStaged, loadRollouts, rightsLacked } from './rollout/access.js';
 
 const LEAST_PAUSE_MS = 20;
 // No watch tells when a type comes to be served, or when a read that failed would succeed.
@@ -48,7 +49,9 @@ async function readProgress(observer: Observer, contents: Contents, scope: Scope
       .map((name) => caches.policy(name));
   const policies = presentPolicies();
   await Promise.all([observer.loadFor(policies), observer.load(works), observer.loadOptional(transforms)]);
-  await loadRenderInputs(observer, policies);
+  await Promise.all([loadRenderInputs(observer, policies), loadRollouts(observer, policies)]);
+  const lacked = rightsLacked(caches.rollouts.caches);
+  if (lacked !== undefined) observer.warnOnce(`Rollouts are left out. ${lacked}`);
   const follows = policies.some(({ dependencies }) => dependencies);
   // What an object refers to is not known before it is read, so whatever a dependency may need is loaded now.
   if (follows) await Promise.all([observer.loadProfiles(), observer.load(caches.properties)]);
@@ -57,7 +60,8 @@ async function readProgress(observer: Observer, contents: Contents, scope: Scope
   const carriesStamps = (work: Work): boolean => work.entries.some(({ manifest }) => restartsOnChange(manifest));
   if ([...works.items.values()].some(carriesStamps)) await observer.loadProfiles();
   // A dependency that is no longer used stays until its former users are healthy.
-  if (scope.health || follows) await loadHealthInputs(observer, [...works.items.values()]);
+  const hasRollouts = policies.some((policy) => isStaged(caches, policy));
+  if (scope.health || follows || hasRollouts) await loadHealthInputs(observer, [...works.items.values()]);
   const select = (): Selection[] => policies.map((policy) => selectionOf(policy, caches));
   let selections = select();
   const isTemplated = ({ object }: SelectedObject): boolean => hasTemplates(object);

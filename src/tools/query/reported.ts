@@ -22,7 +22,7 @@ export function reportedProblems(policy: BindingPolicy | undefined, known: reado
   return [
     ...(unseen ? ['The controller has not reported on this version of the policy yet; check that it is running.'] : []),
     ...unwell
-      .filter(({ type, message }) => !(type === 'Ready' && known.includes(message)))
+      .filter(({ type, message }) => !(['Ready', 'RolledOut'].includes(type) && known.includes(message)))
       .map(({ type, status, reason, message }) => `${type} is ${status} (${reason}): ${message}`),
     ...errors.filter((error) => !known.includes(error) && !conditions.some(({ message }) => message.includes(error))),
   ];

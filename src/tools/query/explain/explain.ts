@@ -19,11 +19,13 @@ import type { FeatureExplanation, QuerySource, Stage } from '../feature.js';
 import { loadFeatures } from '../features.js';
 import { loadHealthInputs } from '../health.js';
 import { reportedProblems } from '../reported.js';
+import { isStaged, loadRollouts } from '../rollout/access.js';
 import { cachesWith, gapsIn, withObjects, type DeliveryCaches } from '../views.js';
 import { clustersLeftOn, leftDataStage, readFollowing, type Following } from './following.js';
 import { healthStage } from './health-stage.js';
 import { effectsOf, overrideStages, type RuleEffect } from './overrides.js';
 import { ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
+import { rolloutStages } from './rollout-stage.js';
 import { bindingStage, leftoverStage, workStages } from './stages.js';
 
 export interface Query {
@@ -101,7 +103,10 @@ export async function readSubject(
     const fact = live.facts.object(wanted);
     return fact === 'unknown' ? source.caches.object(wanted) : fact;
   };
-  return { live, policies: verdictsOn(source.caches, live, cluster), caches: cachesWith(source.caches, { object }) };
+  const policies = verdictsOn(source.caches, live, cluster);
+  const selecting = policies.flatMap((each) => (each.selected ? source.caches.policy(each.name) : []));
+  await loadRollouts(source, selecting);
+  return { live, policies, caches: cachesWith(source.caches, { object }) };
 }
 
 /** An object's way from the policies to the members. It reads the object afresh, and does not cache it. */
@@ -117,7 +122,10 @@ export async function explain(source: QuerySource, query: Query): Promise<Explan
   // A dependency that is no longer used stays until its former users are healthy.
   const isFollowed = ({ binding }: Work): boolean => following.has(binding);
   const beside = carriers.filter(isFollowed).flatMap((work) => caches.works.inCluster(work.cluster));
-  if (carriers.length > 0) await loadHealthInputs(source, [...carriers, ...beside]);
+  // A rollout waits for the health of all of a policy's objects.
+  const staged = policies.filter((each) => each.selected && isStaged(caches, caches.policy(each.name)));
+  beside.push(...staged.flatMap((each) => each.clusters.flatMap((name) => caches.works.inMailbox(each.name, name))));
+  if (carriers.length + beside.length > 0) await loadHealthInputs(source, [...carriers, ...beside]);
   if (live.info && isSelected) {
     for (const feature of await loadFeatures()) ofFeatures.push(await feature.explain(source, live.info, live.facts));
   }
@@ -220,6 +228,10 @@ function pathsTo(
   const { info } = live;
   const selecting = verdicts.filter(({ selected }) => selected);
   const leftOn = clustersLeftOn(caches, live.ref);
+  const rolloutStagesOf = rolloutStages(
+    caches,
+    selecting.map(({ name }) => name),
+  );
   return names.map((cluster) => {
     const policies = selecting.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => name);
     const stages = [clauseStage(live, verdicts, cluster)];
@@ -230,7 +242,12 @@ function pathsTo(
       const waits = ofFeatures.flatMap((each) => each[held]?.(cluster, policies) ?? []);
       const input = { caches, contents, object: info, cluster, policies, waits };
       overrides = effectsOf(input);
-      stages.push(bindingStage(input), ...overrideStages(input, overrides), ...workStages(input));
+      stages.push(
+        bindingStage(input),
+        ...overrideStages(input, overrides),
+        ...rolloutStagesOf(input),
+        ...workStages(input),
+      );
       const isApplied = stages.some(({ stage, state }) => stage === 'member' && state === 'done');
       if (isApplied)
         stages.push(...ofFeatures.flatMap((each) => each.stage?.(cluster) ?? []), ...healthStage(caches, input));

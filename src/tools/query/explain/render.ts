@@ -9,6 +9,7 @@ import type { QuerySource } from '../feature.js';
 import { withoutSecretValues } from '../plan/diff.js';
 import { cachesWith, gapsIn } from '../views.js';
 import { readSubject, type Query } from './explain.js';
+import { rolloutStages } from './rollout-stage.js';
 
 export interface Rendered {
   /** With no value of a Secret. */
@@ -76,6 +77,11 @@ export async function renderObject(
     const remark = typeof shared === 'string' ? shared : shared.conflict?.message;
     if (remark !== undefined) warnings.push(`Policy ${policy.name}: ${remark}`);
     if (policy.guards.suspended) warnings.push(`Policy ${policy.name} is suspended, so it delivers nothing new.`);
+  }
+  const input = { caches, contents, object: info, cluster, policies: senders.map(({ name }) => name), waits: [] };
+  for (const { state, message } of rolloutStages(caches, input.policies)(input)) {
+    if (state !== 'done' && state !== 'skipped')
+      warnings.push(`This is the hub's version, which ${cluster} has not been given; ${message}`);
   }
   return { manifest: withoutSecretValues(parseJson(rendering.manifest.text)), warnings };
 }

@@ -24,6 +24,7 @@ import { problemsOf, warningsOn } from './problems.js';
 import { findPruned, type Pruning } from './prune.js';
 import { namesInReach } from './reach.js';
 import { warnOfRestarts } from './restarts.js';
+import { loadStrategies, planRollouts, type PlannedRollout } from './rollouts.js';
 import { Simulation } from './simulation.js';
 import { PlanError, type Input } from './sources.js';
 import { markFromMembers, markOtherHubs } from './takeovers.js';
@@ -34,6 +35,8 @@ export interface Plan {
   readonly warnings: readonly string[];
   /** Absent if there are none. */
   readonly moves?: readonly Move[];
+  /** The stages of the staged policies that have a part in the changes. Absent if there are none. */
+  readonly rollouts?: readonly PlannedRollout[];
   /** The hub's objects that would be deleted. Absent unless pruning was asked for. */
   readonly pruned?: readonly Omit<ObjectRef, 'key'>[];
 }
@@ -72,7 +75,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
   const missing = await missingNamespaces(changed);
   const simulation = new Simulation(observer, catalog, [...changed, ...(pruned ?? [])], [...missing.keys()]);
   const after = simulation.caches;
-  await loadOverrides(observer, simulation);
+  await Promise.all([loadOverrides(observer, simulation), loadStrategies(observer, simulation, edits)]);
   const problems = edits.flatMap((edit) => problemsOf(edit, after));
   if (problems.length > 0) throw new PlanError(problems);
 
@@ -84,6 +87,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
   if (unseen.length > 0) throw new PlanError(unseen);
   const { planned, moves, warnings: remarks } = await compare(observer, simulation, names);
   addDetails(planned, after, options.maxSizeWrapped);
+  const { rollouts, warnings: ofRollouts } = planRollouts(caches, after, names, planned);
   const problemsIn = (policy: CompiledPolicy): string[] => [
     ...policy.problems,
     ...envelopeProblems(after, policy, () => []),
@@ -94,6 +98,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
     ...warnOfOtherAppliers(edits),
     ...names.flatMap((name) => problemsIn(after.policy(name)).map((problem) => `BindingPolicy ${name}: ${problem}`)),
     ...remarks,
+    ...ofRollouts,
     ...(await warnOfRestarts(observer, planned)),
     ...(await markOtherHubs(observer, planned)),
     ...(options.hubOnly ? [] : await markFromMembers(observer, after, planned)),
@@ -109,6 +114,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
     changes,
     warnings: [...warnings, ...whyBlocked(changes)],
     ...(moves.length > 0 && { moves: sorted(moves) }),
+    ...(rollouts.length > 0 && { rollouts }),
     ...(deleted && { pruned: sorted(deleted) }),
   };
 }

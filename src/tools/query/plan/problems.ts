@@ -8,12 +8,13 @@ import { ACT_ON_THE_HUB } from '../../../model/envelope/hub-kinds.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isOfType, type Edit } from './edits.js';
 import { remarksOnOverrides } from './overrides.js';
+import { strategyProblems } from './rollouts.js';
 import { pathIn } from './validate.js';
 
-/** What the controller would report as wrong in a policy, a Binding, a transform, an Override or an Envelope from the files. */
+/** What the controller would report as wrong in a policy, a Binding, a transform, an Override, a strategy or an Envelope from the files. */
 export function problemsOf(
   edit: Edit,
-  after: CacheReader<'transforms' | 'policy' | 'catalog' | 'envelopes' | 'overrides' | 'policyIndex'>,
+  after: CacheReader<'transforms' | 'policy' | 'catalog' | 'envelopes' | 'overrides' | 'policyIndex' | 'rollouts'>,
 ): string[] {
   const { ref } = edit;
   let problems: readonly string[] = [];
@@ -23,7 +24,9 @@ export function problemsOf(
     const policy = after.policy(ref.name);
     problems = needsFailedGroup(edit, after.catalog) ? policy.problems : faultsOf(policy, after.catalog);
   }
-  return [...problems, ...remarksOnOverrides(edit, after).errors].map((problem) => placed(edit, problem));
+  return [...problems, ...remarksOnOverrides(edit, after).errors, ...strategyProblems(edit, after)].map((problem) =>
+    placed(edit, problem),
+  );
 }
 
 function placed({ input, ref, type }: Edit, remark: string): string {

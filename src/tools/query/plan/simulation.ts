@@ -48,6 +48,9 @@ export class Simulation {
     this.copy(present.overrides, caches.overrides);
     this.copy(present.properties, caches.properties);
     this.copy(present.profiles, caches.profiles);
+    this.copy(present.rollouts.strategies, caches.rollouts.strategies);
+    this.copy(present.rollouts.states, caches.rollouts.states);
+    this.copy(present.rollouts.approvals, caches.rollouts.approvals);
     for (const cache of present.objects.values()) this.copy(cache, this.cacheFor(cache.source.type));
   }
 
