@@ -46,8 +46,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   /** The reads that have ended since the last decision. */
   private lastReads:
     { readonly startedAt: number; readonly isStateBehind: boolean; readonly isWhole: boolean } | undefined;
-  /** The newest revision when the strategy was last read. A strategy is often edited along with the objects. */
-  private latestWhenRead: string | undefined;
+  private factsWhenRead: Facts | undefined;
   /** The version of the PolicyState that the last decision was made from. */
   private decidedFrom: string | undefined;
   private watchingSince: number | undefined;
@@ -140,12 +139,13 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     this.decidedFrom = version;
     if (readAt !== undefined)
       this.trustedUntil = (decideRollout({ ...input, now: readAt }).wakeAt ?? Infinity) + READS_VOUCH_FOR_MS;
+    if (!hasSameRequests(facts, this.factsWhenRead)) this.trustedUntil = -Infinity;
     const next = decideRollout(input);
     const removing = decideRemoving(next.state, clusters, spec?.removing);
     const isChanged = next.state !== state || removing !== spec?.removing;
-    const isTrusted =
-      now < this.trustedUntil && (facts.latest === state?.latest || facts.latest === this.latestWhenRead);
-    if (isChanged && !isTrusted) return this.read(policy, facts, clustersInProgress(state));
+    const isTrusted = now < this.trustedUntil;
+    if (isChanged && !isTrusted)
+      return this.read(policy, facts, this.trustedUntil === -Infinity ? 'all' : clustersInProgress(state));
     const isMajor = removing !== spec?.removing || isMajorChange(spec, next);
     if (isTrusted) this.trustedUntil = next.wakeAt ?? Infinity;
     if (next.wakeAt !== undefined) this.timer.schedule(Math.max(1, next.wakeAt - now));
@@ -164,11 +164,11 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     return this.mayBeBehind;
   }
 
-  private read(policy: CompiledPolicy, { latest }: Facts, clusters: readonly string[] | 'all'): void {
+  private read(policy: CompiledPolicy, facts: Facts, clusters: readonly string[] | 'all'): void {
     const startedAt = Date.now();
     this.reads.run(refresh(this.deps, policy, clusters), ({ isStateBehind }) => {
       this.lastReads = { startedAt, isStateBehind, isWhole: clusters === 'all' };
-      this.latestWhenRead = latest;
+      this.factsWhenRead = facts;
       this.fleet.invalidateAll();
       this.due = 'all';
     });
@@ -195,11 +195,17 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   }
 }
 
+/** An edit, an approval or a new strategy can open a gate long after the last report, just as a timer can. */
+function hasSameRequests(facts: Facts, earlier: Facts | undefined): boolean {
+  const { strategy, latest, approvals } = facts;
+  return strategy === earlier?.strategy && latest === earlier.latest && approvals.length === earlier.approvals.length;
+}
+
 /** Those on which a timer may be about to pass judgement. */
 function clustersInProgress(state: RolloutState | undefined): string[] {
   const records = Object.entries(state?.clusters ?? {});
   const isTimed = ([, each]: (typeof records)[number]): boolean =>
-    each.failedSince !== undefined || (each.outcome === undefined && each.startedAt !== undefined);
+    (each.healthySince ?? each.failedSince ?? each.waitingSince) !== undefined;
   return records.filter(isTimed).map(([name]) => name);
 }
 
