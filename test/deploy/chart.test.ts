@@ -15,7 +15,8 @@ function autoscaler(objects: Json[]) {
     .map((target) => target?.averageValue ?? target?.averageUtilization);
   return { ...spec, cpu, memory };
 }
-const rules = (objects: Json[]) => objects.flatMap((object) => object.rules ?? []);
+const isForPeople = ({ metadata }: Json) => metadata.labels?.['app.kubernetes.io/component'] === 'user-role';
+const rules = (objects: Json[]) => objects.flatMap((object) => (isForPeople(object) ? [] : (object.rules ?? [])));
 const isEvents = (resources: string[]) => resources.join() === 'events';
 /** But for Events, which every controller writes. */
 const writes = (objects: Json[]) =>
@@ -87,6 +88,11 @@ test("with a remote ITS, and writeCrds and patchWorkloads off, only Bindery's ki
   expect(writes(objects).filter(({ apiGroups }) => apiGroups.join() !== 'control.kubestellar.io')).toEqual([
     { apiGroups: ['bindery.dev'], resources: ['envelopes/status', 'kindprofiles/status'], verbs: ['patch'] },
     { apiGroups: ['bindery.dev'], resources: ['overrides/status'], verbs: ['patch'] },
+    {
+      apiGroups: ['bindery.dev'],
+      resources: ['policystates', 'revisions', 'revisionchunks'],
+      verbs: ['create', 'update', 'patch', 'delete'],
+    },
     { apiGroups: [''], resources: ['namespaces'], verbs: ['create'] },
   ]);
 });
@@ -125,6 +131,20 @@ test.each([
   const onEachServer = Array(2).fill({ apiGroups: [''], resources: ['events'], verbs: ['get', 'create', 'patch'] });
   expect(rules(objects).filter(({ resources }) => isEvents(resources))).toEqual(onEachServer);
   expect(objects.filter(({ kind }) => kind === 'Role').map(({ metadata }) => metadata.namespace)).toEqual(namespaces);
+});
+
+test('only the role of approvers may create an Approval, and the roles for people are bound to nobody', async () => {
+  const objects = await render({});
+  const written = (role: Json) => writes([{ metadata: {}, rules: role.rules }]);
+  const roles = objects.filter(isForPeople);
+  expect(roles.map((role) => [role.metadata.name.split(':').at(-1), written(role)])).toEqual([
+    ['rollout-approver', [{ apiGroups: ['bindery.dev'], resources: ['approvals'], verbs: ['create', 'delete'] }]],
+    ['rollout-operator', [{ apiGroups: ['bindery.dev'], resources: ['policystates'], verbs: ['patch'] }]],
+  ]);
+  const creatable = rules(objects).flatMap(({ verbs, resources }) => (verbs.includes('create') ? resources : []));
+  expect(creatable.filter((each) => ['*', 'approvals', 'policystates'].includes(each))).toEqual(['policystates']);
+  const bound = objects.map(({ roleRef }) => roleRef?.name);
+  expect(roles.filter(({ metadata }) => bound.includes(metadata.name))).toEqual([]);
 });
 
 test('transport alone may correct the shard label of a work', async () => {

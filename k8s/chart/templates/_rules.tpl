@@ -88,6 +88,17 @@
   resources: [bindingpolicies]
   verbs: [patch]
 {{- end }}
+{{- if and (has "binding" $on) (has "transport" $on) }}
+{{- range list "rolloutstrategies" "approvals" "policystates" "revisions" "revisionchunks" }}
+{{- $crds = append $crds (printf "%s.bindery.dev" .) }}
+{{- end }}
+- apiGroups: [bindery.dev]
+  resources: [rolloutstrategies, approvals, policystates, revisions, revisionchunks]
+  verbs: [get, list, watch]
+- apiGroups: [bindery.dev]
+  resources: [policystates, revisions, revisionchunks]
+  verbs: [create, update, patch, delete]
+{{- end }}
 {{- if has "status" $on }}
 {{- $crds = concat $crds (list "statuscollectors.control.kubestellar.io" "combinedstatuses.control.kubestellar.io") }}
 - apiGroups: [control.kubestellar.io]

@@ -101,6 +101,10 @@ export function stagesOf<Cluster extends { readonly labels: Labels }>(
   return stages.filter((stage) => stage.name !== REMAINING.name || stage.clusters.length > 0);
 }
 
+export function isStageName(name: string): boolean {
+  return STAGE_NAME.test(name);
+}
+
 /** A percentage rounds down. */
 export function amountOf({ value, isPercent }: Amount, total: number): number {
   return isPercent ? Math.floor((value * total) / 100) : value;
@@ -136,7 +140,7 @@ function compileStages(specs: readonly StageSpec[], problems: string[]): Stage[]
 
 function compileStage(spec: StageSpec, at: string, problems: string[]): Stage {
   const { name = '', clusterSelectors = [] } = spec;
-  if (!STAGE_NAME.test(name)) {
+  if (!isStageName(name)) {
     problems.push(
       `${at}.name is ${quote(name)}; use from 1 to 63 lower-case letters and digits, with "-" between them.`,
     );

@@ -4,7 +4,10 @@ import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
 import { OVERRIDES } from '../../api/override.js';
+import { POLICY_STATES, type PolicyState } from '../../api/policy-state.js';
 import type { BindingPolicy } from '../../api/policy.js';
+import { REVISION_CHUNKS, REVISIONS } from '../../api/revision.js';
+import { APPROVALS, ROLLOUT_STRATEGIES } from '../../api/rollout.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
 import { isHubGroup, isHubType } from '../../model/catalog.js';
 import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../../model/object-id.js';
@@ -20,6 +23,7 @@ export type Omission = 'terminating' | 'madeAgain';
 /** The types of Bindery's that no policy selects, and that hold what nothing else could make again. */
 export const OWN_TYPES: readonly ResourceType[] = [
   ...[POLICIES, BINDINGS, TRANSFORMS, COLLECTORS, ENVELOPES, KIND_PROFILES, OVERRIDES],
+  ...[ROLLOUT_STRATEGIES, APPROVALS, POLICY_STATES, REVISIONS, REVISION_CHUNKS],
   ...[CLUSTERS, WORKS],
 ];
 
@@ -39,6 +43,8 @@ const STAGES: readonly (readonly string[])[] = [
   ['*'],
   // These act on the others, and would take a missing one for removed.
   [`${POLICIES.group}/BindingPolicy`, `${BINDINGS.group}/Binding`, 'resources.gardener.cloud/ManagedResource'],
+  // An Approval that is older than its policy is taken for an earlier policy's.
+  [`${APPROVALS.group}/${APPROVALS.kind}`],
   // These would change or refuse objects that were admitted before them.
   [
     ...['/LimitRange', '/ResourceQuota'],
@@ -62,7 +68,7 @@ export function stageOf(saved: KubeObject): number {
 
 /** What to create: the object without what the old hub assigned, so that members are sent the same as before. */
 export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReference[]): object {
-  const body = stripForDelivery(saved);
+  const body = stripForDelivery(withOwnerUid(saved, ownerReferences));
   const metadata = fieldsOf(body.metadata);
   const { finalizers, annotations } = saved.metadata;
   // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
@@ -76,6 +82,15 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
     ...(suspend === undefined ? {} : { spec: { ...fieldsOf(body.spec), suspend } }),
     metadata: { ...metadata, annotations: allAnnotations, finalizers, ownerReferences },
   };
+}
+
+/** A PolicyState counts only for the policy whose UID it records, and an import gives that policy a new one. */
+export function withOwnerUid(saved: KubeObject, owners: readonly OwnerReference[] = []): KubeObject {
+  if (groupKind(saved) !== `${POLICY_STATES.group}/${POLICY_STATES.kind}`) return saved;
+  const { spec } = saved as PolicyState;
+  const before = saved.metadata.ownerReferences?.find(({ uid }) => uid === spec?.policyUid);
+  const owner = owners.find(({ kind, name }) => kind === before?.kind && name === before.name);
+  return owner ? { ...saved, spec: { ...spec, policyUid: owner.uid } } : saved;
 }
 
 /** The part of its status that is a record of Bindery's, and cannot be observed again. */

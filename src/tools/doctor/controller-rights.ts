@@ -3,6 +3,9 @@ import type { GroupResource } from '../../api/identity.js';
 import { KIND_PROFILES } from '../../api/kind-profile.js';
 import type { ObjectName, ResourceType } from '../../api/object.js';
 import { OVERRIDES } from '../../api/override.js';
+import { POLICY_STATES } from '../../api/policy-state.js';
+import { REVISION_CHUNKS, REVISIONS } from '../../api/revision.js';
+import { APPROVALS, ROLLOUT_STRATEGIES } from '../../api/rollout.js';
 import * as known from '../../api/well-known.js';
 import type { ControllerName, Settings } from '../../model/settings.js';
 import type { Right } from './access.js';
@@ -61,6 +64,12 @@ const NEEDS: readonly Need[] = [
   ['its', ['member'], `${READ} patch`, [known.SECRETS], known.SYSTEM_NAMESPACE],
 ];
 
+// Rollouts run only where both of these controllers do.
+const ROLLOUT_NEEDS: readonly Need[] = [
+  ['wds', 'any', READ, [ROLLOUT_STRATEGIES, APPROVALS, POLICY_STATES, REVISIONS, REVISION_CHUNKS]],
+  ['wds', 'any', 'create update patch delete', [POLICY_STATES, REVISIONS, REVISION_CHUNKS]],
+];
+
 /** `selected` are the types that the policies select from. */
 export function rightsNeeded(server: Need[0], installation: Installation, selected: readonly ResourceType[]): Right[] {
   const { controllers, apiGroups, restrictToNamespace } = installation;
@@ -68,6 +77,7 @@ export function rightsNeeded(server: Need[0], installation: Installation, select
     ({ group, namespaced }) => (apiGroups?.includes(group) ?? true) && (namespaced || !restrictToNamespace),
   );
   const needs: Need[] = [...NEEDS, ['wds', ['binding', 'transport', 'status'], READ, workloads, restrictToNamespace]];
+  if (controllers.includes('binding') && controllers.includes('transport')) needs.push(...ROLLOUT_NEEDS);
   return needs
     .filter(([where, who]) => where === server && (who === 'any' || who.some((name) => controllers.includes(name))))
     .flatMap(([, , verbs, types, namespace]) =>

@@ -7,6 +7,7 @@ import { hubPods } from './checks/hub-pods.js';
 import { overrides } from './checks/overrides.js';
 import { profiles } from './checks/profiles.js';
 import { rights } from './checks/rights.js';
+import { rollouts } from './checks/rollouts.js';
 import { stranded } from './checks/stranded.js';
 import { tokens } from './checks/tokens.js';
 import { workloadControllers } from './checks/workload-controllers.js';
@@ -24,6 +25,7 @@ const CHECKS: Readonly<Record<CheckName, Check>> = {
   envelopes,
   profiles,
   overrides,
+  rollouts,
 };
 
 /** `partial` has no finding and no error, but a note on something that it cannot tell. */

@@ -10,6 +10,7 @@ export const CHECK_NAMES = [
   'envelopes',
   'profiles',
   'overrides',
+  'rollouts',
 ] as const;
 
 export type CheckName = (typeof CHECK_NAMES)[number];

@@ -36,6 +36,16 @@ const override = (rule: Json) => ({
   ...object('Override', 'trial', { rules: [rule] }),
   apiVersion: 'bindery.dev/v1alpha1',
 });
+const STRATEGIES = '/apis/bindery.dev/v1alpha1/rolloutstrategies';
+const strategy = (stage: Json, spec: Json = {}) => ({
+  ...object('RolloutStrategy', 'trial', { stages: [{ name: 'all', clusterSelectors: [{}], ...stage }], ...spec }),
+  apiVersion: 'bindery.dev/v1alpha1',
+});
+const APPROVALS = '/apis/bindery.dev/v1alpha1/approvals';
+const approval = (spec: Json) => ({
+  ...object('Approval', 'trial', { policy: 'web', revision: 'web-7-9f2c41d0', stage: 'production', ...spec }),
+  apiVersion: 'bindery.dev/v1alpha1',
+});
 const calls = () => fleet.replicas.reduce((total, replica) => total + replica.calls, 0);
 let fleet: Fleet;
 
@@ -85,6 +95,9 @@ test.each<[string, string, Json, string]>([
     override({ expandTemplates: true, merge: { a: '{{' } }),
     'spec.rules[0].merge.a: the template',
   ],
+  ['a soak with no unit', STRATEGIES, strategy({ soak: '10' }), 'spec.stages[0].soak is "10"; write a duration'],
+  ['an approval of a bare number', APPROVALS, approval({ revision: '7' }), "write the revision's whole name"],
+  ['an approval of an impossible stage', APPROVALS, approval({ stage: 'Production' }), 'no stage can be called'],
   ['a bad expression', COLLECTORS, collector({ filter: '1 +' }), 'filter'],
   ['a bad health rule', PROFILES, profile('pods', 'self.up'), 'spec.health[0].healthy: line 1, column 1'],
   ['a profile for Secrets', PROFILES, profile('secrets', 'true'), 'Secrets can have no profile'],
@@ -112,6 +125,7 @@ test.each<[string, string, Json, string]>([
   ],
   ['a profile named after a kind', PROFILES, profile('pod', 'true'), 'does not serve "pod"'],
   ['a health rule that is never reached', PROFILES, profile('pods', 'true', 'false'), 'Put it last'],
+  ['a grace that outlasts the deadline', STRATEGIES, strategy({}, { failureGrace: '1h' }), 'spec.failureGrace is longer'],
   ['a clause for everything', POLICIES, policy({ resources: ['*'] }), 'selects everything on the hub'],
   ['an empty selector alone', POLICIES, policy({ objectSelectors: [{}] }), 'selects everything on the hub'],
   ['a whole group', POLICIES, policy({ apiGroup: 'apps' }), 'selects everything in API group "apps".'],
@@ -132,6 +146,8 @@ test.each<[string, string, Json, string]>([
 
 test.each<[string, string, Json]>([
   ['a narrow policy', POLICIES, policy({ resources: ['*'], objectSelectors: [{ matchLabels: { a: 'b' } }] })],
+  ['a sound strategy', STRATEGIES, strategy({ soak: '10m', maxConcurrent: '25%' }, { maxFailures: 1 })],
+  ['a sound approval', APPROVALS, approval({})],
   ['a sound Binding', BINDINGS, binding({})],
   ['a sound profile', PROFILES, profile('pods', 'true')],
   ['a sound collector', COLLECTORS, collector({})],

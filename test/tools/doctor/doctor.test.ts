@@ -8,7 +8,7 @@ import { CHART, helm } from '../../deploy/helm.js';
 import { eventually, until, type Json } from '../../support/api.js';
 import { crdOf, CRDS } from '../../support/crds.js';
 import { addMember, expectOn, MEMBER_SECRETS } from '../../support/members.js';
-import { CLUSTERS, NAMESPACES, useScene } from '../../support/scene.js';
+import { CLUSTERS, NAMESPACES, POLICIES, useScene } from '../../support/scene.js';
 import { useClusters, type TestCluster } from '../../support/servers.js';
 
 const { hub, member } = useClusters({ hub: {}, member: {} });
@@ -241,7 +241,7 @@ test('on a member it finds stranded objects, missing rights, an old token and we
   expect(await doctor('--cluster-kubeconfig', member.kubeconfig)).toMatchObject({ findings, errors: [] });
 });
 
-test("it reads works that hold wrapped objects or Helm's Secrets, and Envelopes and profiles that no controller has judged", async () => {
+test("it reads works that hold wrapped objects or Helm's Secrets, and Envelopes, profiles and strategies that no controller has judged", async () => {
   const { namespace } = scene;
   const holding = (name: string, metadata: Json) =>
     create(hub, '/apis/bindery.dev/v1alpha1/envelopes', {
@@ -266,12 +266,25 @@ test("it reads works that hold wrapped objects or Helm's Secrets, and Envelopes 
     metadata: { name: 'pods' },
     spec: { health: [{ healthy: '1 +' }] },
   });
+  await create(hub, '/apis/bindery.dev/v1alpha1/rolloutstrategies', {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind: 'RolloutStrategy',
+    metadata: { name: 'hasty' },
+    spec: { stages: [{ name: 'all', clusterSelectors: [{}], soak: '10' }] },
+  });
+  await hub.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/rollout': 'absent' } } });
 
   const [report, misnamed] = await Promise.all([doctor(), doctor('--wds-name=other')]);
   const foundBy = (name: string) => report.findings.filter(({ check }: Json) => check === name);
   expect.soft(foundBy('stranded')).toContainEqual(finding('stranded', /^ManifestWork pull/, /wrapped.*pull is gone/));
   expect.soft(foundBy('envelopes')).toEqual([finding('envelopes', /^Envelope homeless$/, /namespace/)]);
   expect.soft(foundBy('profiles')).toEqual([finding('profiles', /^KindProfile pods$/, /line 1, column/)]);
+  expect
+    .soft(foundBy('rollouts'))
+    .toEqual([
+      finding('rollouts', /^BindingPolicy web$/, /RolloutStrategy absent/),
+      finding('rollouts', /^RolloutStrategy hasty$/, /spec\.stages\[0\]\.soak is "10"/),
+    ]);
   expect.soft(misnamed.notes).toContainEqual({ check: 'stranded', message: expect.stringMatching(/give --wds-name=/) });
   expect(JSON.stringify(foundBy('helm-secrets'))).toContain('pull');
   expect(JSON.stringify(report)).not.toMatch(/hunter2|aHVudGVy/);
