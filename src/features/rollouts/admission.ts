@@ -25,8 +25,11 @@ function validateApproval(object: KubeObject): Validation {
   const fix = `bindery rollout status ${quote(policy)} shows it`;
   const errors: string[] = [];
   if (!/.-\d+-[0-9a-f]+$/.test(revision)) {
-    errors.push(`spec.revision is ${quote(revision)}; write the revision's whole name, such as web-7-9f2c41d0, as ${fix}.`);
+    errors.push(
+      `spec.revision is ${quote(revision)}; write the revision's whole name, such as web-7-9f2c41d0, as ${fix}.`,
+    );
   }
-  if (!isStageName(stage)) errors.push(`spec.stage is ${quote(stage)}, which no stage can be called; write its name as ${fix}.`);
+  if (!isStageName(stage))
+    errors.push(`spec.stage is ${quote(stage)}, which no stage can be called; write its name as ${fix}.`);
   return { errors };
 }

@@ -12,6 +12,7 @@ import { selectsAlike } from '../../model/object-info.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import type { ShardedActors } from '../../runtime/behaviour.js';
 import type { FeatureFactory, Manager } from '../feature.js';
+import { admission } from './admission.js';
 import { phaseKey, progressKey, rolloutConditions } from './condition.js';
 import { RolloutController, type RolloutMessage } from './controller.js';
 import { removalGate } from './gate.js';
@@ -21,9 +22,9 @@ const LOSS = 'A policy that names a RolloutStrategy delivers nothing.';
 
 /** Takes each staged policy through its stages. `revisions` supplies the content, and transport actors deliver it. */
 export const feature: FeatureFactory = ({ settings, wds }) => {
-  if (!(['binding', 'transport'] as const).every((name) => settings.controllers.includes(name))) return {};
+  if (!(['binding', 'transport'] as const).every((name) => settings.controllers.includes(name))) return { admission };
   const obstacle = (): Promise<string | undefined> => reasonNotToInstall(wds);
-  return { crds: [{ client: wds, types: TYPES, optional: true, loss: LOSS, obstacle }], start };
+  return { admission, crds: [{ client: wds, types: TYPES, optional: true, loss: LOSS, obstacle }], start };
 };
 
 /** Without the CRDs, whoever creates a RolloutStrategy learns at once that it would have no effect. */

@@ -10,7 +10,15 @@ import { groupKind, show } from '../../model/object-id.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
 import { obtain } from '../../util/collections.js';
 import { canonicalJson } from '../../util/json.js';
-import { bodyOf, lacksFieldOwners, omissionOf, recordedStatusOf, stageOf, withOwnerUid, type Omission } from './rules.js';
+import {
+  bodyOf,
+  lacksFieldOwners,
+  omissionOf,
+  recordedStatusOf,
+  stageOf,
+  withOwnerUid,
+  type Omission,
+} from './rules.js';
 import { awaitTypes, servedTypes, type ServedTypes } from './types.js';
 
 const MANAGER = 'bindery-import';

@@ -48,7 +48,10 @@ const schema = parse(readFileSync(packagePath('k8s', 'crds', 'policystates.binde
   .schema.openAPIV3Schema.properties.spec.properties.rollout;
 
 /** What the API server would drop or refuse. A dropped field would be written again for ever. */
-function outsideSchema(value: Json, { properties, additionalProperties, items, required = [], ...rest }: Json): string[] {
+function outsideSchema(
+  value: Json,
+  { properties, additionalProperties, items, required = [], ...rest }: Json,
+): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => outsideSchema(item, items));
   if (typeof value !== 'object') return rest.enum?.includes(value) === false ? [value] : [];
   return [...new Set([...Object.keys(value), ...required])].flatMap((key) => {
@@ -241,7 +244,8 @@ test('a rebuilt state outranks every work, and gives a joiner nothing', () => {
 
 test('the history is bounded, and failures never push out what an undo needs', () => {
   const fleet = edited({ history: 2, ...rollback }).finish();
-  for (let number = 3; number < 9; number++) fleet.edit(`web-${number}-f${number}`).report('Failed', 'canary1').wait(30_000);
+  for (let number = 3; number < 9; number++)
+    fleet.edit(`web-${number}-f${number}`).report('Failed', 'canary1').wait(30_000);
   expect(fleet.state.history.map(({ revision }) => revision)).toEqual([V1, V2, 'web-7-f7', 'web-8-f8']);
 });
 

@@ -75,7 +75,19 @@ export class Fleet {
       return { name, labels: { ring }, reachable, holds, health: verdict };
     });
     const exists = (revision: string) => !this.lost.has(revision);
-    return { policy: 'web', now, decision, state, strategy, latest, baseline, approvals, watchingSince, exists, clusters };
+    return {
+      policy: 'web',
+      now,
+      decision,
+      state,
+      strategy,
+      latest,
+      baseline,
+      approvals,
+      watchingSince,
+      exists,
+      clusters,
+    };
   }
 
   /** Every decision of every test is also held to what all of them promise. */
@@ -96,7 +108,13 @@ export class Fleet {
     // Another replica has the stored state, and its clusters in another order. It waits until just before the timer.
     const now = wakeAt === undefined ? input.now + 1e9 : wakeAt - 1;
     for (const at of [input.now, now]) {
-      const again = decideRollout({ ...input, now: at, state: this.stored, decision, clusters: input.clusters.toReversed() });
+      const again = decideRollout({
+        ...input,
+        now: at,
+        state: this.stored,
+        decision,
+        clusters: input.clusters.toReversed(),
+      });
       deepStrictEqual(again, { state: this.stored, decision, steps: [], wakeAt }, 'asking again changes nothing');
       strictEqual(again.state, this.stored);
     }
@@ -112,7 +130,8 @@ export class Fleet {
 
   /** The clusters come to hold their targets, with this health. */
   report(health: HealthState, ...names: string[]): this {
-    for (const name of names) Object.assign(this.members.get(name)!, { holds: this.targets[name], health, since: this.now });
+    for (const name of names)
+      Object.assign(this.members.get(name)!, { holds: this.targets[name], health, since: this.now });
     return this.decide();
   }
 

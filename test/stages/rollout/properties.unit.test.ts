@@ -74,7 +74,11 @@ class CheckedFleet extends Fleet {
     for (const name of RINGS) if (this.mayLeave(name, before)) this.cleared.add(name);
 
     for (const name of moved) this.checkTarget(name, before);
-    if (state.stable !== before.stable) ok(RINGS.every((name) => this.cleared.has(name)), 'gate: stable too early');
+    if (state.stable !== before.stable)
+      ok(
+        RINGS.every((name) => this.cleared.has(name)),
+        'gate: stable too early',
+      );
     if (!isNewAttempt) for (const name of well) this.checkSoak(name, before);
     const hasEnded = steps.some(({ reason }) => reason === 'RolloutHalted' || reason === 'RollingBack');
     if (hasEnded && /^(Unhealthy|ProgressDeadlineExceeded)$/.test(state.reason)) {
@@ -104,7 +108,8 @@ class CheckedFleet extends Fleet {
 
   private mayLeave(stage: string, before: RolloutState): boolean {
     const names = this.inRing(stage);
-    const hasPassed = (name: string) => this.soaked.has(name) && before.clusters[name]?.revision === this.state.revision;
+    const hasPassed = (name: string) =>
+      this.soaked.has(name) && before.clusters[name]?.revision === this.state.revision;
     const open = names.filter((name) => this.regular.has(name) && !hasPassed(name));
     const failed = open.filter((name) => this.state.clusters[name]?.outcome === 'Failed');
     const skipped = open.filter((name) => !failed.includes(name) && !this.members.get(name)!.reachable);
@@ -174,7 +179,11 @@ function play(seed: number): CheckedFleet {
     { weight: 30, run: () => mend(() => random.below(3) > 0) },
     { weight: 20, run: () => (fleet.now += random.pick([1, 20_000, MINUTE, MINUTE, 6 * MINUTE])) },
     { weight: 8, run: () => (fleet.now = Math.max(fleet.now, fleet.wakeAt ?? 0)) },
-    { weight: 9, run: () => change((name) => ({ holds: fleet.targets[name], health: random.pick(['Failed', 'Progressing', 'Unknown']) })) },
+    {
+      weight: 9,
+      run: () =>
+        change((name) => ({ holds: fleet.targets[name], health: random.pick(['Failed', 'Progressing', 'Unknown']) })),
+    },
     { weight: 5, run: () => change(() => ({ reachable: false })) },
     { weight: 5, run: edit },
     { weight: 6, run: () => fleet.approvals.push({ revision: fleet.latest ?? '', stage: random.pick(RINGS) }) },
@@ -205,16 +214,27 @@ function play(seed: number): CheckedFleet {
   return fleet;
 }
 
-test(`in ${SEEDS} random histories no gate, limit, soak or rejection is broken, and a healthy fleet finishes`, { timeout: 600_000 }, () => {
-  const seen = new Set<string>();
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    try {
-      for (const { reason } of play(seed).steps) seen.add(reason);
-    } catch (error) {
-      throw new Error(`Seed ${seed}: ${(error as Error).message}`, { cause: error });
+test(
+  `in ${SEEDS} random histories no gate, limit, soak or rejection is broken, and a healthy fleet finishes`,
+  { timeout: 600_000 },
+  () => {
+    const seen = new Set<string>();
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      try {
+        for (const { reason } of play(seed).steps) seen.add(reason);
+      } catch (error) {
+        throw new Error(`Seed ${seed}: ${(error as Error).message}`, { cause: error });
+      }
     }
-  }
-  // Otherwise the histories would be too tame to show anything.
-  const rare = ['RolledBack', 'RolloutHalted', 'RolloutUndone', 'RolloutRetried', 'ClustersSkipped', 'AwaitingApproval'];
-  expect([...seen]).toEqual(expect.arrayContaining(rare));
-});
+    // Otherwise the histories would be too tame to show anything.
+    const rare = [
+      'RolledBack',
+      'RolloutHalted',
+      'RolloutUndone',
+      'RolloutRetried',
+      'ClustersSkipped',
+      'AwaitingApproval',
+    ];
+    expect([...seen]).toEqual(expect.arrayContaining(rare));
+  },
+);

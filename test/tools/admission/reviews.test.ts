@@ -125,7 +125,12 @@ test.each<[string, string, Json, string]>([
   ],
   ['a profile named after a kind', PROFILES, profile('pod', 'true'), 'does not serve "pod"'],
   ['a health rule that is never reached', PROFILES, profile('pods', 'true', 'false'), 'Put it last'],
-  ['a grace that outlasts the deadline', STRATEGIES, strategy({}, { failureGrace: '1h' }), 'spec.failureGrace is longer'],
+  [
+    'a grace that outlasts the deadline',
+    STRATEGIES,
+    strategy({}, { failureGrace: '1h' }),
+    'spec.failureGrace is longer',
+  ],
   ['a clause for everything', POLICIES, policy({ resources: ['*'] }), 'selects everything on the hub'],
   ['an empty selector alone', POLICIES, policy({ objectSelectors: [{}] }), 'selects everything on the hub'],
   ['a whole group', POLICIES, policy({ apiGroup: 'apps' }), 'selects everything in API group "apps".'],

@@ -10,7 +10,9 @@ function judgeStrategy(object: RolloutStrategy): Finding[] {
   const { problems } = strategy;
   const more = problems.length > 10 ? ` It has ${problems.length - 10} more.` : '';
   const cause = `It is not valid, so a policy that names it changes no cluster. ${problems.slice(0, 10).join(' ')}${more}`;
-  return [{ object: `RolloutStrategy ${object.metadata.name}`, cause, fix: 'Correct the RolloutStrategy as that says.' }];
+  return [
+    { object: `RolloutStrategy ${object.metadata.name}`, cause, fix: 'Correct the RolloutStrategy as that says.' },
+  ];
 }
 
 export const rollouts: Check = async (hub, results) => {
