@@ -119,6 +119,7 @@ export function addPolicyActors(manager: ActorManager): void {
   caches.on('rendering', (name, object, cluster) =>
     transportActors.send(name, { type: 'renderingChanged', key: `${object} ${cluster ?? ''}`, object, cluster }),
   );
+  caches.rollouts.on('target', (name, key) => transportActors.send(name, { type: 'targetChanged', key }));
   routeRenderInputs(manager, (message) => {
     for (const name of names()) transportActors.send(name, message);
   });

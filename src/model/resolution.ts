@@ -2,6 +2,7 @@ import type { ObjectRef } from '../api/identity.js';
 import type { Modulation } from '../api/policy.js';
 import type { ObjectInfo } from './object-info.js';
 import type { CompiledPolicy } from './policy/compiled-policy.js';
+import type { RevisionObject, StoredRevision } from './revision/content.js';
 import type { Wait } from './wait.js';
 import type { Manifest } from './work/manifest.js';
 
@@ -22,6 +23,23 @@ export interface SelectedObject {
   readonly contentVersion: string;
   /** Set if no clause selects it, and it is delivered because other objects refer to it. */
   readonly followed?: Followed | undefined;
+  /** Set by a transport actor, for an object that it takes from a revision and not from the hub. */
+  readonly staged?: Staged | undefined;
+}
+
+/** One object of the revision that a cluster is to hold. */
+export interface Staged {
+  readonly revision: StoredRevision;
+  readonly item: RevisionObject;
+  readonly decision: number;
+  /** The cluster has been given a later revision before. */
+  readonly isRollback: boolean;
+  /** The hub's object, if it has something that is outside the revision: a Secret's values, or a count of replicas. */
+  readonly live: SelectedObject | undefined;
+  /** `live` is a Secret to which only the revision's objects still refer. */
+  readonly isRetained: boolean;
+  /** It is a Secret whose values may no longer be sent. */
+  readonly isRevoked: boolean;
 }
 
 /** Where a dependency goes. It stays the same instance for as long as it says the same. */

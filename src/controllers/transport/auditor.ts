@@ -1,5 +1,6 @@
 import type { ObjectRef } from '../../api/identity.js';
 import { storedIn } from '../../model/removal-record.js';
+import { isWithdrawn } from '../../model/rollout/state.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { AuditEntry } from '../../runtime/telemetry/audit.js';
 import type { DesiredWorks } from '../../stages/pack/plan.js';
@@ -60,6 +61,7 @@ export class Auditor {
     if (!isDestination) {
       return caches.cluster(this.cluster) === 'absent' && !policy.listed ? 'ClusterDeleted' : 'ClusterDeselected';
     }
+    if (isWithdrawn(caches, policy, ref.key, this.cluster)) return 'RolledBack';
     const object = caches.object(ref);
     if (object === 'absent' || (object !== 'unknown' && object.terminating)) return 'ObjectDeleted';
     return followed ? 'NoLongerFollowed' : 'ObjectDeselected';

@@ -9,12 +9,16 @@ import { isLatest } from '../../verify/cache-freshness.js';
 import { FEW, type ConfirmedFacts } from '../../verify/live-reads.js';
 import type { TransportDependencies } from './dependencies.js';
 
+type Deps = Pick<TransportDependencies, 'verifier' | 'caches' | 'name'>;
+
 /** Asks for one version of an object. */
 export interface BodyRequest extends Pick<SelectedObject, 'object' | 'watched'> {
   readonly clusters: Set<string>;
   /** Live reads must also show that this version is selected for each of the clusters. */
   confirm: boolean;
   handingOver: boolean;
+  /** Those of the clusters whose revision refers to it, so that the hub's objects need not. */
+  readonly retained?: Set<string>;
   /** The works probably hold this content already, so nothing waits for the read. */
   readonly routine: boolean;
 }
@@ -29,7 +33,7 @@ export interface BodyAnswer {
 }
 
 /** Answers the requests, in their order, from live reads. It never rejects. */
-export async function readBodies(deps: TransportDependencies, batch: readonly BodyRequest[]): Promise<BodyAnswer[]> {
+export async function readBodies(deps: Deps, batch: readonly BodyRequest[]): Promise<BodyAnswer[]> {
   const toConfirm = batch.filter((request) => request.confirm);
   const plain = batch.filter((request) => !request.confirm).map((request) => fetch(deps, request, batch.length > FEW));
   try {
@@ -41,7 +45,7 @@ export async function readBodies(deps: TransportDependencies, batch: readonly Bo
   }
 }
 
-async function fetch(deps: TransportDependencies, request: BodyRequest, isOfMany: boolean): Promise<BodyAnswer> {
+async function fetch(deps: Deps, request: BodyRequest, isOfMany: boolean): Promise<BodyAnswer> {
   const { verifier, caches } = deps;
   const { object, watched, routine } = request;
   try {
@@ -57,7 +61,7 @@ async function fetch(deps: TransportDependencies, request: BodyRequest, isOfMany
   }
 }
 
-async function confirm(deps: TransportDependencies, requests: BodyRequest[]): Promise<BodyAnswer[]> {
+async function confirm(deps: Deps, requests: BodyRequest[]): Promise<BodyAnswer[]> {
   const { verifier, caches, name } = deps;
   if (requests.length === 0) return [];
   // A cluster that joins a request once its reads have begun is not covered by them, and asks again.
@@ -67,14 +71,14 @@ async function confirm(deps: TransportDependencies, requests: BodyRequest[]): Pr
     const samePolicy = isLatest(caches.policy(name), facts);
     // Each cluster and each object is matched once, since a batch can hold a million pairs of them.
     const placements = new Map<string, Verdict>();
-    const wantedOn = ({ object, handingOver }: BodyRequest, clusters: string[]): string[] => {
+    const wantedOn = ({ object, handingOver, retained }: BodyRequest, clusters: string[]): string[] => {
       if (handingOver) return clusters.filter((cluster) => hasOwner(wantedBy(facts, name, object, cluster)));
       if (policy === 'unknown') return [];
       const placementOf = (cluster: string): Verdict =>
         obtain(placements, cluster, () => facts.placementOf(policy, cluster));
       const placed = clusters.filter((cluster) => placementOf(cluster) === 'yes');
       if (policy.matchObject(object, facts).verdict === 'yes') return placed;
-      return placed.filter((cluster) => facts.follows(policy, object, cluster) === 'yes');
+      return placed.filter((cluster) => retained?.has(cluster) || facts.follows(policy, object, cluster) === 'yes');
     };
     return asked.map(({ request, clusters }) => {
       const { object } = request;

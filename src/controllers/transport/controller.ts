@@ -22,6 +22,7 @@ import { HiddenWorks } from './hidden-works.js';
 import { Mailbox, type MailboxServices } from './mailbox.js';
 import { ManifestLoader } from './manifest-loader.js';
 import type { TransportMessage } from './messages.js';
+import { OptOutCheck } from './staging.js';
 import { UnreachableMailboxes } from './unreachable-mailboxes.js';
 
 // A work that keeps entries is planned again whole, which costs about as much as this many objects.
@@ -62,6 +63,8 @@ export class TransportController implements Behaviour<TransportMessage> {
     this.shared = {
       wanted,
       freshness,
+      customiser: this.customiser,
+      optOut: new OptOutCheck(deps, freshness),
       loader: new ManifestLoader(deps, freshness, this.customiser, enqueue),
       removals: new RemovalVerifier(deps),
       requeue: new Requeue(deps.io, () => this.mailboxes.forEach((mailbox) => mailbox.enqueueHeld())),
@@ -88,6 +91,8 @@ export class TransportController implements Behaviour<TransportMessage> {
         return this.propertiesChanged(message.key);
       case 'renderingChanged':
         return this.renderingChanged(message.object, message.cluster);
+      case 'targetChanged':
+        return this.targetChanged(message.key);
       case 'bindingReplaced':
     }
   }
@@ -190,6 +195,7 @@ export class TransportController implements Behaviour<TransportMessage> {
     const work = after ?? before;
     if (work === undefined) return;
     const mailbox = this.mailbox(work.cluster);
+    mailbox.staging.mayHaveMarks ||= work.rollout !== undefined;
     mailbox.enqueueWork(work.name, [...(before?.entries ?? []), ...(after?.entries ?? [])]);
     const concerned = [before, after].some((version) => version && caches.works.isOurs(version));
     const ownDeletion = mailbox.writing.get(work.name)?.entries.length === 0;
@@ -210,6 +216,10 @@ export class TransportController implements Behaviour<TransportMessage> {
     if (!customiser.hasTemplates) return;
     for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)])
       mailbox?.enqueueAll();
+  }
+
+  private targetChanged(cluster: string): void {
+    for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)]) mailbox?.enqueueAll();
   }
 
   private renderingChanged(key: string, cluster: string | undefined): void {
@@ -276,9 +286,9 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   private problems(): string[] {
-    const { loader, removals, freshness } = this.shared;
-    const ofMailboxes = [...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems());
-    const ofReads = [removals.error, this.hiddenWorks.error, this.idle ? undefined : freshness.error];
+    const { loader, removals, freshness, optOut } = this.shared;
+    const ofMailboxes = new Set([...this.mailboxes.values()].flatMap((mailbox) => mailbox.problems()));
+    const ofReads = [removals.error, this.hiddenWorks.error, optOut.error, this.idle ? undefined : freshness.error];
     return [...loader.problems(), ...ofMailboxes, ...ofReads.filter((error) => error !== undefined)];
   }
 

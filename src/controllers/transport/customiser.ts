@@ -5,8 +5,11 @@ import { troubleWith, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Manifest } from '../../model/work/manifest.js';
+import { markOf } from '../../model/work/names.js';
 import { patchedBy, renderedAt } from '../../model/work/patch-record.js';
 import { mayReveal, type RenderHash } from '../../model/work/render-hash.js';
+import { stampedLike } from '../../model/work/restart-stamp.js';
+import { decisionText } from '../../model/work/rollout-mark.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
 import {
@@ -109,10 +112,21 @@ export class Customiser {
     return { manifest, conflict, renderHash: withTime(renderHash, manifest, request.stored) };
   }
 
+  /**
+   * The record of content that is from a revision. It always names the policy, so that neither the commands nor this
+   * policy, should it give up its stages, take the entry for the hub's content because the versions are the same.
+   */
+  stagedRecord({ stored }: EntryRequest, { manifest, renderHash }: Content, decision: number): RenderHash {
+    const isSame = stored !== undefined && stampedLike(manifest, stored.manifest).hash === stored.manifest.hash;
+    const at = isSame ? renderedAt(stored) : Math.max(Date.now(), renderedAt(stored) + 1);
+    const patch = { by: markOf(this.deps.name), hash: decisionText(decision), reads: [], at };
+    return { hash: '', reads: [], ...renderHash, patch };
+  }
+
   /** Nothing keeps the object back. A policy whose own rules are overruled has still not got what it asked for. */
-  noteRendered({ selected: { object }, cluster, stored }: EntryRequest, content: Content): void {
+  noteRendered({ selected: { object, staged }, cluster, stored }: EntryRequest, content: Content): void {
     const { conflict } = content;
-    if (stored) noteRecord(stored, cluster, content);
+    if (stored && !staged) noteRecord(stored, cluster, content);
     if (conflict) this.conflicts.note(object.key, cluster, conflict.message);
     else this.conflicts.clear(object.key, cluster);
     if (conflict?.unmet) this.obstacles.note(object.key, cluster, conflict.message);
@@ -134,14 +148,12 @@ export class Customiser {
     const policy = this.policy();
     this.checks.setValidFor(`${policy.version} ${this.freshness.validSince}`);
     const reveals = mayReveal(inputs, stored?.renderHash);
-    const checks: Check[] = [
-      {
-        topic: `${typeKey(object)} ${removals.since} ${reveals}`,
-        notBefore: reveals ? removals.since + GRACE_MS : 0,
-        read: async () => (await caches.transforms.confirm(object, removals)) && (!reveals || isUnchanged(verifier, policy)),
-      },
-      ...this.ofOverrides.checksFor(policy, request, overrides),
-    ];
+    const ofTransforms: Check = {
+      topic: `${typeKey(object)} ${removals.since} ${reveals}`,
+      notBefore: reveals ? removals.since + GRACE_MS : 0,
+      read: async () => (await caches.transforms.confirm(object, removals)) && (!reveals || isUnchanged(verifier, policy)),
+    };
+    const checks = [...(selected.staged ? [] : [ofTransforms]), ...this.ofOverrides.checksFor(policy, request, overrides)];
     const read = async (): Promise<boolean> => isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
     if (properties) checks.push({ topic: cluster, read });
     return checks.every((check) => this.checks.hasPassed(check, object.key, cluster));
@@ -158,23 +170,24 @@ export class Customiser {
    * One change of labels can take a cluster or a namespace out of the policy and out of a rule. Rules are matched with
    * the present labels, and the policy's next decision may not have come yet. The object must not go unpatched meanwhile.
    */
-  private isLeaving({ selected: { object, followed }, cluster, handingOver }: EntryRequest): boolean {
+  private isLeaving({ selected: { object, followed, staged }, cluster, handingOver }: EntryRequest): boolean {
     const { caches } = this.deps;
     const policy = this.policy();
     if (handingOver) return false;
     if (caches.placementOf(policy, cluster) !== 'yes') return true;
-    return followed === undefined && policy.matchObject(object, caches).verdict !== 'yes';
+    return followed === undefined && staged === undefined && policy.matchObject(object, caches).verdict !== 'yes';
   }
 
   /** An object that is being handed over is rendered as the policies that take it would have it. */
   private targetOf({ selected, cluster, handingOver }: EntryRequest): RenderTarget {
-    return { policy: handingOver ? undefined : this.policy(), object: selected.object, cluster };
+    const settings = selected.staged?.revision.settings;
+    return { policy: handingOver ? undefined : this.policy(), object: selected.object, cluster, settings };
   }
 
   private withhold(request: EntryRequest, { state, problem, wakeOn }: Unrendered): 'blocked' {
     const { selected, cluster } = request;
     // Transforms and templates have messages for all that they wait for.
-    if (this.deps.caches.policyIndex.overriding.size > 0 && wakeOn.length > 0)
+    if ((this.deps.caches.policyIndex.overriding.size > 0 || selected.staged) && wakeOn.length > 0)
       this.waits.add(selected.object.key, cluster, wakeOn, state === 'unknown');
     return state === 'unknown' ? 'blocked' : this.block(request, problem);
   }

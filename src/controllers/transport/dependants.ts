@@ -1,10 +1,12 @@
 import { describe, type ObjectRef } from '../../api/identity.js';
 import type { Hold } from '../../model/gates.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import type { Verdict } from '../../model/policy/verdict.js';
 import { selectionKeys, wakeKey } from '../../model/wake-keys.js';
 import { sameDependencyMarks } from '../../model/work/dependency-marks.js';
 import { entryIn } from '../../model/work/packing.js';
 import { restartsOnChange, stampedLike, withRestartStamp } from '../../model/work/restart-stamp.js';
+import { decisionOf } from '../../model/work/rollout-mark.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 import { Requeue } from '../../runtime/requeue.js';
 import { awaitedBy } from '../../stages/dependencies/order.js';
@@ -17,6 +19,9 @@ import { usageFacts } from '../usage-facts.js';
 import type { TransportDependencies } from './dependencies.js';
 
 const GATE = 'dependencies';
+
+/** Whether the revision that the cluster is to hold has the object for it. */
+type IsInRevision = (key: string) => boolean;
 
 /** What one mailbox does for objects that refer to others: it has them wait their turn, marks them and stamps them. */
 export class Dependants {
@@ -31,23 +36,27 @@ export class Dependants {
   ) {}
 
   /** The entry as its work is to hold it, or why the work must keep what it has for now. */
-  complete(request: EntryRequest, loaded: ManifestEntry, policy: CompiledPolicy): ManifestEntry | Hold {
+  complete(request: EntryRequest, loaded: ManifestEntry, policy: CompiledPolicy, isInRevision: IsInRevision): ManifestEntry | Hold {
     const { stored } = request;
     if (policy.dependencies === undefined && !restartsOnChange(loaded.manifest)) {
       return stored?.followed || stored?.formerReferences ? this.marked(request, loaded, policy) : loaded;
     }
-    const entry = this.holdForOrder(request, loaded, policy) ?? this.withStamp(request, loaded);
+    const entry = this.holdForOrder(request, loaded, policy, isInRevision) ?? this.withStamp(request, loaded, isInRevision);
     return 'gate' in entry ? entry : this.marked(request, entry, policy);
   }
 
-  private holdForOrder(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy): Hold | undefined {
+  private holdForOrder(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy, isInRevision: IsInRevision): Hold | undefined {
     const { caches } = this.deps;
     const { stored, pulled, handingOver } = request;
     // An agent may be away for days, so a pull member's works wait for it only where Pods would otherwise start twice.
     if (handingOver || (pulled && !restartsOnChange(entry.manifest))) return undefined;
+    const wants = (ref: ObjectRef): Verdict => {
+      if (request.selected.staged) return isInRevision(ref.key) ? 'yes' : 'no';
+      return caches.object(ref) === 'absent' ? 'no' : isWanted(policy, ref, this.cluster, caches);
+    };
     const awaited = awaitedBy(entry, stored, policy, {
       profiles: caches.profiles,
-      wants: (ref) => (caches.object(ref) === 'absent' ? 'no' : isWanted(policy, ref, this.cluster, caches)),
+      wants,
       isThere: ({ key }) => caches.knownCarriers(key, this.cluster).some((work) => pulled || isApplied(work, key)),
     });
     if (Array.isArray(awaited)) return this.waiting(entry, awaited);
@@ -56,12 +65,21 @@ export class Dependants {
     return { ...this.checking(), state: 'waiting', message };
   }
 
-  private withStamp({ stored, handingOver }: EntryRequest, entry: ManifestEntry): ManifestEntry | Hold {
-    const { caches, settings } = this.deps;
+  private withStamp(request: EntryRequest, entry: ManifestEntry, isInRevision: IsInRevision): ManifestEntry | Hold {
+    const { stored, handingOver, selected: { staged } } = request;
+    const { caches, settings, name } = this.deps;
     if (!restartsOnChange(entry.manifest)) return entry;
     const carriers = (key: string): readonly Work[] | 'unknown' => caches.partition.carriers(key, this.cluster);
     const stamp = restartStampFor(entry.ref, entry.manifest, stored?.manifest, { profiles: caches.profiles, carriers });
-    const hold = stamp === 'unknown' ? this.checking() : this.waiting(entry, stamp.unapplied);
+    // If it went out with its old stamp, the cluster would seem to hold the revision before its Pods had restarted.
+    const isBehind = ({ key }: ObjectRef): boolean =>
+      staged !== undefined &&
+      isInRevision(key) &&
+      !caches.works.holders(name, key, this.cluster).some((work) => decisionOf(entryIn(work, key)) === staged.decision);
+    const hold =
+      stamp === 'unknown'
+        ? this.checking()
+        : this.waiting(entry, stamp.refs.filter((ref) => stamp.unapplied.includes(ref) || isBehind(ref)));
     if (hold && !handingOver) return hold;
     if (stamp === 'unknown' || hold)
       return stored ? { ...entry, manifest: stampedLike(entry.manifest, stored.manifest) } : entry;

@@ -26,6 +26,8 @@ export interface TransportDependencies
     | 'properties'
     | 'overrides'
     | 'profiles'
+    | 'rollouts'
+    | 'revisions'
     | 'policyIndex'
     | 'followedAs'
     | 'catchUp'

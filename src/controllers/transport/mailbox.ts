@@ -1,6 +1,7 @@
 import { describe } from '../../api/identity.js';
 import type { KubeObject } from '../../api/object.js';
 import type { FleetFacts } from '../../model/facts.js';
+import type { Hold } from '../../model/gates.js';
 import { owningPolicy } from '../../model/policy/binding-spec.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { goesTo, type Decision, type SelectedObject } from '../../model/resolution.js';
@@ -11,17 +12,20 @@ import type { Requeue } from '../../runtime/requeue.js';
 import { LostRace, Task } from '../../runtime/task.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { confirmRemoval, type Removal } from '../../stages/pack/decide-removal.js';
-import type { DesiredWorks, PlanFacts, StoredWorks } from '../../stages/pack/plan.js';
+import type { DesiredWorks, EntryRequest, PlanFacts, StoredWorks } from '../../stages/pack/plan.js';
 import { planWorks } from '../../stages/pack/plan-works.js';
 import { count, someOf } from '../../util/text.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import type { RemovalVerdict, RemovalVerifier } from '../../verify/removal-verifier.js';
 import { Auditor } from './auditor.js';
+import type { Customiser } from './customiser.js';
 import { Dependants } from './dependants.js';
 import type { TransportDependencies } from './dependencies.js';
 import { Holds } from './holds.js';
 import type { ManifestLoader } from './manifest-loader.js';
 import { PartWriter } from './part-writer.js';
+import { yieldToStaged } from './staged-rivals.js';
+import { Staging, type OptOutCheck, type Source } from './staging.js';
 import { isWatched, writeWork } from './work-writer.js';
 
 /** What the mailboxes of one transport actor share. */
@@ -29,6 +33,8 @@ export interface MailboxServices {
   /** Every decision so far, merged. */
   readonly wanted: () => Decision;
   readonly freshness: CacheFreshness;
+  readonly customiser: Customiser;
+  readonly optOut: OptOutCheck;
   readonly loader: ManifestLoader;
   readonly removals: RemovalVerifier;
   readonly requeue: Requeue;
@@ -41,11 +47,14 @@ export interface MailboxServices {
 export class Mailbox {
   readonly writing = new Map<string, Draft>();
   readonly holds: Holds;
+  readonly staging: Staging;
   /** When the oldest decision came that no write has taken up yet. */
   decidedAt: number | undefined;
   private readonly auditor: Auditor;
   private readonly dependants: Dependants;
   private readonly parts: PartWriter;
+  /** What the last pass went by. */
+  private source: Source = { from: 'wait' };
   private allDirty = true;
   private readonly dirtyObjects = new Set<string>();
   private readonly unassigned = new Set<string>();
@@ -67,6 +76,7 @@ export class Mailbox {
     this.works = new WorkQueue(deps.io);
     this.creating = new Task(deps.io);
     this.parts = new PartWriter(deps, cluster, (name) => this.works.add(name));
+    this.staging = new Staging(deps, shared.optOut, cluster, () => this.enqueueAll());
   }
 
   get idle(): boolean {
@@ -75,7 +85,8 @@ export class Mailbox {
 
   problems(): string[] {
     const { creating, works, holds } = this;
-    if (holds.problem !== undefined) return [holds.problem];
+    const problem = this.staging.problem ?? holds.problem;
+    if (problem !== undefined) return [problem];
     // A write that waits to be confirmed again has not ended, and keeps its error and its backoff.
     if (this.idle && this.shared.loader.idle) {
       creating.reset();
@@ -105,7 +116,14 @@ export class Mailbox {
 
   reconcile(): void {
     if (this.idle) return;
-    const { loader } = this.shared;
+    const { loader, customiser, wanted } = this.shared;
+    const source = (this.source = this.staging.sourceFor(wanted()));
+    if (source.from === 'wait') return;
+    if (this.staging.isNew(source)) {
+      this.allDirty = true;
+      customiser.forgetCluster(this.cluster);
+    }
+    if (source.from === 'frozen') return this.leaveAsItIs();
     const desired = this.desired();
     this.locateDirtyObjects(desired);
     const plan = planWorks(desired, this.stored(), this.facts());
@@ -122,6 +140,14 @@ export class Mailbox {
     for (const draft of plan.writes) this.write(draft, desired);
   }
 
+  /** Everything is planned again when the freeze ends, so nothing need be remembered. */
+  private leaveAsItIs(): void {
+    const { holds, works } = this;
+    this.allDirty = false;
+    for (const each of [this.dirtyObjects, this.unassigned, holds.changes, holds.removals]) each.clear();
+    for (const name of works.dirty) works.dirty.delete(name);
+  }
+
   /** For a work that needs no write. */
   private settle(work: Work): void {
     const { parts, works } = this;
@@ -133,12 +159,15 @@ export class Mailbox {
     const { caches, name } = this.deps;
     const { policy, entries, destinations } = this.shared.wanted();
     const isDestination = destinations.has(this.cluster);
+    const staged = isDestination && this.source.from === 'revision' ? this.source : undefined;
     const selected = (key: string): SelectedObject | undefined => {
+      if (staged) return staged.objects.selected(key);
       const entry = isDestination ? entries.get(key) : undefined;
       return goesTo(entry, this.cluster) ? entry : undefined;
     };
     const bindingUid = caches.bindings.items.get(name)?.metadata.uid;
-    return { policy, cluster: this.cluster, isDestination, selected, bindingUid };
+    const isStaged = caches.policyIndex.staged.has(name);
+    return { policy, cluster: this.cluster, isDestination, selected, bindingUid, isStaged, rollout: staged?.mark };
   }
 
   private stored(): StoredWorks {
@@ -184,10 +213,22 @@ export class Mailbox {
         return report !== undefined && !report.observation && caches.knownCarriers(key, cluster).length === 0;
       },
       entryFor: (request) => loader.entryFor(request, isClusterFresh || request.handingOver),
-      complete: (request, entry) => this.dependants.complete(request, entry, wanted().policy),
+      complete: (request, entry) => this.complete(request, entry),
       removalState: (work, key) => removals.stateOf(work.key, key),
       shouldYield: () => io.yields(),
     };
+  }
+
+  private complete(request: EntryRequest, loaded: ManifestEntry): ManifestEntry | Hold {
+    const { customiser, wanted } = this.shared;
+    const { cluster, source } = this;
+    const isInRevision = (key: string): boolean => source.from === 'revision' && !!source.objects.selected(key);
+    const entry = this.dependants.complete(request, loaded, wanted().policy, isInRevision);
+    const yielded = 'gate' in entry ? undefined : yieldToStaged(this.deps, request, entry);
+    if (yielded === undefined) return entry;
+    customiser.waits.add(loaded.ref.key, cluster, yielded.wakeOn, false);
+    if (yielded.conflict !== undefined) customiser.conflicts.note(loaded.ref.key, cluster, yielded.conflict);
+    return yielded.result;
   }
 
   /** Each dirty object makes the works that hold it dirty. One that is selected and has no work is unassigned. */
@@ -198,7 +239,8 @@ export class Mailbox {
       this.allDirty = false;
       for (const work of caches.works.inMailbox(name, cluster)) this.works.add(work.name);
       for (const key of [...unassigned, ...holds.changes.keys()]) dirtyObjects.add(key);
-      if (isDestination) for (const key of this.shared.wanted().entries.keys()) dirtyObjects.add(key);
+      const keys = this.source.from === 'revision' ? this.source.keys() : this.shared.wanted().entries.keys();
+      if (isDestination) for (const key of keys) dirtyObjects.add(key);
     }
     for (const key of dirtyObjects) {
       unassigned.delete(key);

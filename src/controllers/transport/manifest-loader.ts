@@ -4,12 +4,15 @@ import { compareRevisions } from '../../kube/revision.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import { isMove } from '../../model/envelope/source.js';
 import { isSecret, type ObjectInfo } from '../../model/object-info.js';
-import type { SelectedObject } from '../../model/resolution.js';
+import type { SelectedObject, Staged } from '../../model/resolution.js';
+import { deliveredTo, replicasOf, withReplicas } from '../../model/revision/content.js';
 import { sameManifestEntry } from '../../model/work/draft.js';
 import { needsServerSideApply } from '../../model/work/encode.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { pack, partsOf } from '../../model/work/packed.js';
 import { mayReveal } from '../../model/work/render-hash.js';
+import { stampedLike } from '../../model/work/restart-stamp.js';
+import { decisionOf, isNeverReverted } from '../../model/work/rollout-mark.js';
 import { tooLargeToPull } from '../../model/work/size.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import type { EntryRequest, LoadedEntry } from '../../stages/pack/plan.js';
@@ -80,7 +83,8 @@ export class ManifestLoader {
   entryFor(request: EntryRequest, isClusterFresh: boolean): LoadedEntry {
     const { customiser, freshness } = this;
     const { selected, cluster, stored } = request;
-    const { object } = selected;
+    const { object, staged } = selected;
+    if (staged) return this.stagedEntryFor(request, staged);
     const inputs = customiser.inputsFor(request);
     if (inputs === 'blocked') return this.withStoredContent(request, isClusterFresh);
     const limit = this.deps.settings.maxSizeWrapped;
@@ -100,7 +104,8 @@ export class ManifestLoader {
     if (content) customiser.noteRendered(request, content);
     const entry = content && entryOf(request, content);
     if (entry && stored && sameManifestEntry(entry, stored)) {
-      return compareRevisions(entry.resourceVersion, stored.resourceVersion) > 0 ? entry : stored;
+      const isNewer = compareRevisions(entry.resourceVersion, stored.resourceVersion) > 0;
+      return isNewer || decisionOf(stored) !== undefined ? entry : stored;
     }
     if (entry && !customiser.mayDeliver(request, inputs)) {
       // The policy that selected the object may have been deleted along with the transform, so ask again afterwards.
@@ -142,6 +147,56 @@ export class ManifestLoader {
     grown.clear();
   }
 
+  /** A stored PolicyState has chosen the cluster and the content, so only what is outside the revision needs reads. */
+  private stagedEntryFor(request: EntryRequest, staged: Staged): LoadedEntry {
+    const { customiser } = this;
+    const { selected, cluster, stored } = request;
+    const { item, live, decision } = staged;
+    const limit = this.deps.settings.maxSizeWrapped;
+    const delivered = deliveredTo(item, cluster);
+    const isKept = staged.isRevoked || (staged.isRollback && isNeverReverted(item.object)) || (delivered && !delivered.manifest);
+    if (stored && isKept) {
+      const entry = this.withStoredContent(request, true) as ManifestEntry;
+      customiser.noteRendered(request, stored);
+      return { ...entry, renderHash: customiser.stagedRecord(request, stored, decision) };
+    }
+    const inputs = customiser.inputsFor(request);
+    if (inputs === 'blocked') return this.withStoredContent(request, true);
+    const body = live && (live.body ?? this.bodies.get(live.watched ?? live.object));
+    if (live && !body) return this.askForLive(request, live, false);
+
+    const count = (body && replicasOf(body)) ?? (stored && replicasOf(stored.manifest));
+    // A count that was delivered may be an Override's, and then the hub's must not replace it.
+    const asDelivered = delivered?.manifest && withReplicas(delivered.manifest, item.manifest && count);
+    const source = isSecret(item.object) ? body : item.manifest && withReplicas(item.manifest, count);
+    const rendered = asDelivered
+      ? { manifest: asDelivered, renderHash: stored?.renderHash }
+      : source && customiser.render(request, source, inputs);
+    if (rendered === undefined || rendered === 'blocked') return this.withStoredContent(request, true);
+    const manifest = storedForm(request, rendered.manifest, limit);
+    const tooLarge = sizeProblem(request, manifest, limit);
+    if (tooLarge !== undefined) return customiser.block(request, tooLarge);
+    const content = { manifest, renderHash: customiser.stagedRecord(request, { ...rendered, manifest }, decision) };
+    customiser.noteRendered(request, content);
+    // Of two copies the one with the higher version wins, so a rollback must not lower it. Its record has a later time.
+    const resourceVersion = latestOf([selected.object, live?.object, stored]);
+    const entry = { ...entryOf(request, content), resourceVersion };
+    if (stored && stampedLike(manifest, stored.manifest).hash === stored.manifest.hash) return entry;
+    if (!customiser.mayDeliver(request, inputs)) return 'loading';
+    if (live === undefined || this.confirmedClusters.get(live.object)?.has(cluster)) return entry;
+    const scales = stored !== undefined && replicasOf(manifest) !== replicasOf(stored.manifest);
+    const needsReads = isSecret(live.object) || (scales && !this.freshness.covers(live, stored.resourceVersion));
+    return needsReads ? this.askForLive(request, live, true) : entry;
+  }
+
+  private askForLive(request: EntryRequest, live: SelectedObject, confirm: boolean): 'loading' {
+    const { object } = live;
+    this.ask({ ...request, selected: live }, confirm, false);
+    // A count is taken from any object that the policy wants, even if it wants it only on other clusters by now.
+    if (request.selected.staged?.isRetained || !isSecret(object)) this.reads.get(object)?.question.retained?.add(request.cluster);
+    return 'loading';
+  }
+
   /** The version that was delivered stays, but how the member should treat it may still change. */
   private withStoredContent(request: EntryRequest, isClusterFresh: boolean): LoadedEntry {
     const { selected, stored, orphan, pulled, reported } = request;
@@ -163,7 +218,7 @@ export class ManifestLoader {
     const earlier = this.queued.get(object.key);
     if (earlier && !known) this.reads.revoke(earlier.object);
     const clusters = earlier?.clusters ?? new Set<string>();
-    const request = known?.question ?? { object, watched, clusters, confirm, handingOver, routine };
+    const request = known?.question ?? { object, watched, clusters, confirm, handingOver, routine, retained: new Set() };
     Object.assign(request, { confirm: confirm || earlier?.confirm === true, handingOver });
     request.clusters.add(cluster);
     this.queued.set(object.key, request);
@@ -194,6 +249,11 @@ export class ManifestLoader {
 function queueFor({ selected, stored, handingOver }: EntryRequest): Queue {
   if (selected.body || selected.watched || handingOver) return 'changes';
   return stored ? 'checks' : 'additions';
+}
+
+function latestOf(versions: readonly ({ readonly resourceVersion: string } | undefined)[]): string {
+  const known = versions.flatMap((each) => each?.resourceVersion || []);
+  return known.sort(compareRevisions).at(-1) ?? '';
 }
 
 function isComplete({ request, body, confirmed }: BodyAnswer): boolean {

@@ -14,6 +14,8 @@ export type TransportMessage =
   | { readonly type: 'propertiesChanged'; readonly key: string }
   /** Through Overrides, the object, or each if it is `ALL`, may be rendered differently for the cluster, or for any. */
   | { readonly type: 'renderingChanged'; readonly key: string; readonly object: string; readonly cluster?: string | undefined }
+  /** The cluster with this key, or each if it is `ALL`, may have another revision to hold. */
+  | { readonly type: 'targetChanged'; readonly key: string }
   /** The Binding has come or gone. Under `--max-num-wrapped=1` the works are named after its UID. */
   | { readonly type: 'bindingReplaced' };
 

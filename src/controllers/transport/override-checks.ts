@@ -34,6 +34,8 @@ export class OverrideChecks {
     const { caches } = this.deps;
     const { selected, cluster, stored } = request;
     const was = patchedBy(stored);
+    // A revision was confirmed as it was cut. Only the cluster's labels can have changed.
+    if (selected.staged) return selected.staged.revision.settings.overrides.length > 0 ? [this.labelsCheck(cluster, 0)] : [];
     const isUntouched = !overriding?.rules.length && !overriding?.overruled && was === '';
     if (isUntouched && !namesOverrides(caches, policy)) return [];
 
@@ -64,11 +66,15 @@ export class OverrideChecks {
     ];
     if (names.length === 0) return checks;
     const notBefore = isShared ? seenAt : 0;
-    checks.push({ topic: `labels of cluster ${cluster}`, notBefore, read: () => this.hasClusterLabels(cluster) });
+    checks.push(this.labelsCheck(cluster, notBefore));
     const { namespace } = selected.object;
     if (namespace !== '' && named.some(({ rules }) => rules.some((rule) => rule.readsNamespaces)))
       checks.push({ topic: `labels of namespace ${namespace}`, notBefore, read: () => this.hasNamespaceLabels(namespace) });
     return checks;
+  }
+
+  private labelsCheck(cluster: string, notBefore: number): Check {
+    return { topic: `labels of cluster ${cluster}`, notBefore, read: () => this.hasClusterLabels(cluster) };
   }
 
   private seenAt({ selected: { object }, cluster }: EntryRequest): number {

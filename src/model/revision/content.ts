@@ -2,12 +2,12 @@
 import { refTo, type ObjectRef } from '../../api/identity.js';
 import type { Labels } from '../../api/object.js';
 import type { Override } from '../../api/override.js';
+import type { Modulation } from '../../api/policy.js';
 import { obtain } from '../../util/collections.js';
 import { valueAt, withValue } from '../../util/field-path.js';
 import { canonicalJson, parseJson, type Fields } from '../../util/json.js';
 import { digest } from '../../util/text.js';
 import { isSecret, type ObjectInfo } from '../object-info.js';
-import type { SelectedObject } from '../resolution.js';
 import type { Path } from '../transform-paths.js';
 import { manifestOf, type Manifest } from '../work/manifest.js';
 
@@ -58,12 +58,16 @@ export interface StoredRevision extends RevisionContent {
 
 /** `body` is not looked at for a Secret. */
 export function revisionObjectOf(
-  { object, modulation, followed }: Pick<SelectedObject, 'object' | 'modulation'> & { readonly followed?: unknown },
+  { object, modulation, followed }: { object: ObjectInfo; modulation: Modulation; followed?: unknown },
   body: Manifest | undefined,
 ): RevisionObject {
   const flags = { createOnly: modulation.createOnly ?? false, followed: Boolean(followed) };
   if (!isSecret(object)) return { object, manifest: body, ...flags };
   return { object: bareInfo(object, { version: object.version, uid: digestOfUid(object.uid) }), ...flags };
+}
+
+export function deliveredTo({ delivered }: RevisionObject, cluster: string): Delivered | undefined {
+  return delivered?.find(({ clusters }) => clusters.includes(cluster));
 }
 
 /** A Secret's UID salts the digests of its data on Pod templates, so a revision must not reveal it. */

@@ -20,3 +20,8 @@ export function hasDigest(revision: string | undefined, digest: string): boolean
 export function chunkName(policy: string, id: string): string {
   return `${shortName(policy)}-${id}`;
 }
+
+export function isRevisionOf(policy: string, revision: string): boolean {
+  const prefix = `${shortName(policy)}-`;
+  return revision.startsWith(prefix) && /^\d+-[0-9a-f]+$/.test(revision.slice(prefix.length));
+}

@@ -80,9 +80,11 @@ export function newEntry(pass: Pass, selected: SelectedObject): LoadedEntry | 'h
 }
 
 /** A draft with the policy's settings, and no objects yet. */
-export function emptyDraft({ policy }: DesiredWorks, name: string, base?: Work): Draft {
+export function emptyDraft(desired: DesiredWorks, name: string, base?: Work): Draft {
+  const { policy } = desired;
+  const rollout = desired.isDestination ? desired.rollout : base?.rollout;
   const applyOptions = policy.applyOptions ?? base?.applyOptions ?? {};
-  return { name, base, entries: [], removing: [], orphans: orphansOnDelete(policy, base), applyOptions };
+  return { name, base, entries: [], removing: [], orphans: orphansOnDelete(policy, base), applyOptions, rollout };
 }
 
 function homeWork({ desired, facts }: Pass, key: string): Work | undefined {
@@ -133,6 +135,7 @@ function keptEntry(pass: Pass, stored: ManifestEntry, kept: Kept): ManifestEntry
     return { ...stored, orphan: true, createOnly: createOnly || (!stored.orphan && !direct) };
   }
   if (kept.action !== 'keep' || kept.reason !== 'handover' || desired.selected(stored.ref.key)) return stored;
+  if (desired.isStaged) return stored;
   // An object that waits for another policy's work is kept up to date, or the two works would disagree on it.
   const object = facts.caches.object(stored.ref);
   if (typeof object === 'string' || kept.newOwners.includes(policy.name)) return stored;

@@ -2,6 +2,7 @@ import type { Destination, Gates, Hold } from '../../model/gates.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import type { Settings } from '../../model/settings.js';
 import type { Draft } from '../../model/work/draft.js';
+import type { RolloutMark } from '../../model/work/rollout-mark.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { RemovalState } from '../../verify/removal-verifier.js';
 import type { Kept, Removal } from './decide-removal.js';
@@ -12,6 +13,10 @@ export interface DesiredWorks extends Destination {
   /** False if the policy does not select the cluster, and so wants nothing there. */
   readonly isDestination: boolean;
   readonly bindingUid: string | undefined;
+  /** The policy names a RolloutStrategy, so none of its entries may be updated from the hub's objects. */
+  readonly isStaged?: boolean;
+  /** Set if `selected` gives the objects of a revision. */
+  readonly rollout?: RolloutMark | undefined;
   readonly selected: (key: string) => SelectedObject | undefined;
 }
 

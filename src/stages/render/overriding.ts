@@ -7,14 +7,16 @@ import { followsType } from '../../model/dependencies.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { matchRules, type Rule } from '../../model/override/rule.js';
-import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { matchDelivery, type CompiledPolicy, type Facts } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
+import type { RevisionSettings } from '../../model/revision/content.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
 import { patchedBy } from '../../model/work/patch-record.js';
 import type { Work } from '../../model/work/work.js';
 import { compare } from '../../util/collections.js';
 import { chooseWinner, type Contender, type Copy, type Precedence } from './precedence.js';
+import { factsIn, rulesIn } from './revision-inputs.js';
 
 export type OverrideCaches = PolicyCaches & CacheReader<'overrides' | 'policyIndex' | keyof FleetFacts>;
 
@@ -24,6 +26,8 @@ export interface RenderTarget {
   readonly policy?: CompiledPolicy | undefined;
   readonly object: ObjectInfo;
   readonly cluster: string;
+  /** Set for an object of the policy's revision, which is rendered with these and not with what the hub has now. */
+  readonly settings?: RevisionSettings | undefined;
 }
 
 export interface Overriding {
@@ -50,7 +54,11 @@ const NO_RULES: readonly Rule[] = [];
 
 /** Undefined if no policy that may want the object names an Override, which takes no time on a hub where none does. */
 export function overridingOf(caches: OverrideCaches, target: RenderTarget): Overriding | Unavailable | undefined {
-  const { policy: own, object, cluster } = target;
+  const { policy: own, object, cluster, settings } = target;
+  if (own && settings) {
+    const rules = matching(caches, rulesIn(settings, caches.catalog), target, factsIn(settings, caches));
+    return 'problem' in rules ? rules : { policy: own, rules, rivals: [], readsWorks: false };
+  }
   if (caches.policyIndex.overriding.size === 0 && !own?.strategies.overrides.length) return undefined;
   const others = othersFor(caches, target);
   const possible = own ? [own, ...others] : others;
@@ -136,7 +144,7 @@ function candidateOf(caches: OverrideCaches, policy: CompiledPolicy, target: Ren
   const { name, priority } = policy;
   const rules = rulesOf(caches, policy, target);
   const changes = 'problem' in rules ? `unknown to ${name}` : changesOf(rules);
-  return { policy, name, priority, rules, changes, isPlain: changes === '' };
+  return { policy, name, priority, rules, changes, isPlain: changes === '', isStaged: caches.policyIndex.staged.has(name) };
 }
 
 export function changesOf(rules: readonly Rule[]): string {
@@ -144,12 +152,19 @@ export function changesOf(rules: readonly Rule[]): string {
 }
 
 function rulesOf(caches: OverrideCaches, policy: CompiledPolicy, target: RenderTarget): readonly Rule[] | Unavailable {
-  const { object, cluster } = target;
   if (!namesOverrides(caches, policy)) return NO_RULES;
   if (policy.unfrozen) return { state: 'blocked', problem: 'It is frozen; see its status.' };
   const named = caches.overrides.named(policy.strategies.overrides, caches.catalog);
-  if ('problem' in named) return named;
-  const match = matchRules(named.rules, object, cluster, caches);
+  return 'problem' in named ? named : matching(caches, named.rules, target, caches);
+}
+
+function matching(
+  caches: OverrideCaches,
+  rules: readonly Rule[],
+  { object, cluster }: RenderTarget,
+  facts: Facts,
+): readonly Rule[] | Unavailable {
+  const match = matchRules(rules, object, cluster, facts);
   if (match.verdict === 'yes') return match.rules;
   if (match.verdict === 'broken') {
     const { override, problems } = match.rule;

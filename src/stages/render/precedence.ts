@@ -5,6 +5,8 @@ import { compare } from '../../util/collections.js';
 export interface Contender {
   readonly name: string;
   readonly priority: number;
+  /** It names a RolloutStrategy. */
+  readonly isStaged?: boolean;
   /** None of its rules applies to the object there. */
   readonly isPlain: boolean;
 }
@@ -16,7 +18,7 @@ export interface Copy {
   readonly by: string | undefined;
 }
 
-export type Precedence = 'priority' | 'delivering' | 'name';
+export type Precedence = 'staged' | 'priority' | 'delivering' | 'name';
 
 /**
  * Whose rendering goes into every work that holds the object. Each replica decides this for itself, from the same
@@ -27,8 +29,10 @@ export function chooseWinner<T extends Contender>(
   contenders: readonly [T, ...T[]],
   copiesOf: (tied: readonly T[]) => readonly Copy[] | 'unknown',
 ): { readonly winner: T; readonly why: (loser: T) => Precedence } | 'unknown' {
-  const highest = Math.max(...contenders.map(({ priority }) => priority));
-  const tied = contenders.filter(({ priority }) => priority === highest).sort((a, b) => compare(a.name, b.name));
+  const hasStaged = contenders.some(({ isStaged }) => isStaged);
+  const eligible = contenders.filter(({ isStaged }) => isStaged || !hasStaged);
+  const highest = Math.max(...eligible.map(({ priority }) => priority));
+  const tied = eligible.filter(({ priority }) => priority === highest).sort((a, b) => compare(a.name, b.name));
   const copies = tied.length > 1 ? copiesOf(tied) : [];
   if (copies === 'unknown') return copies;
   const hasPlain = tied.some(({ isPlain }) => isPlain);
@@ -36,7 +40,9 @@ export function chooseWinner<T extends Contender>(
   const isDelivering = ({ name, isPlain }: T): boolean =>
     copies.some(({ binding, by }) => (by === '' ? (hasPlain ? isPlain : binding === name) : by === markOf(name)));
   const winner = tied.find(isDelivering) ?? tied[0] ?? contenders[0];
-  const why = (loser: T): Precedence =>
-    loser.priority < highest ? 'priority' : isDelivering(winner) ? 'delivering' : 'name';
+  const why = (loser: T): Precedence => {
+    if (!eligible.includes(loser)) return 'staged';
+    return loser.priority < highest ? 'priority' : isDelivering(winner) ? 'delivering' : 'name';
+  };
   return { winner, why };
 }

@@ -42,6 +42,8 @@ export function routeRenderings(caches: Caches): void {
   overrides.onRulesChange = (name): void => {
     for (const policy of overriding.values())
       if (name === ALL || policy.strategies.overrides.includes(name)) rulesChanged(policy);
+    // A revision may hold Overrides that its policy no longer names, and they too wait for merge keys.
+    for (const policy of name === ALL ? policyIndex.staged.keys() : []) caches.emit('rendering', policy, ALL);
   };
   caches.on('catalog', () => overrides.onRulesChange(ALL));
   caches.on('policy', (name, cause) => {

@@ -16,6 +16,7 @@ import { overridingOf, type OverrideCaches, type Overriding, type RenderTarget }
 import { hashOfPatch, patch, type PatchInputs } from './patch.js';
 import type { Precedence } from './precedence.js';
 import { follows, render } from './render.js';
+import { removalsIn } from './revision-inputs.js';
 
 export type { RenderTarget };
 export type RenderCaches = OverrideCaches & CacheReader<'transforms' | 'properties'>;
@@ -48,6 +49,7 @@ export interface Rendering {
 }
 
 const REASONS: Record<Precedence, string> = {
+  staged: 'names a RolloutStrategy',
   priority: 'has the higher bindery.dev/priority',
   delivering: 'was delivering it already',
   name: 'comes first by name',
@@ -61,9 +63,9 @@ export function renderingOf(caches: RenderCaches, target: RenderTarget, source: 
 
 export function inputsOf(caches: RenderCaches, target: RenderTarget): RenderingInputs | Unrendered {
   const { transforms } = caches;
-  const { object } = target;
+  const { object, settings } = target;
   if (!transforms.synced) return unrendered(target, { state: 'unknown', problem: 'The CustomTransforms are not known.' });
-  const removals = transforms.removalsFor(object);
+  const removals = settings ? removalsIn(settings, object) : transforms.removalsFor(object);
   if (removals.obstacle !== undefined) return unrendered(target, { state: 'blocked', problem: removals.obstacle });
   const overriding = overridingOf(caches, target);
   if (overriding && 'problem' in overriding) return unrendered(target, overriding);
@@ -169,9 +171,10 @@ function conflictOf(
   const own = 'problem' in rules ? unrendered(target, rules) : ownOf(rules);
   if ('problem' in own && own.state === 'unknown') return own;
   if ('manifest' in own && own.manifest.hash === delivered.hash) return undefined;
+  const fix = why === 'staged' ? ', or select it in only one' : ", select it in only one, or raise this one's bindery.dev/priority";
   const message =
     `Cluster ${target.cluster} gets ${describe(target.object)} as policy ${winner.name} renders it, since that one ` +
-    `${REASONS[why]}. Give both the same Overrides, select it in only one, or raise this one's bindery.dev/priority.`;
+    `${REASONS[why]}. Give both the same Overrides${fix}.`;
   return { message, unmet: 'problem' in own || own.manifest.hash !== base.hash };
 }
 
