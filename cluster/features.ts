@@ -12,6 +12,7 @@ export const FEATURES: readonly (() => Promise<{ feature: FeatureFactory }>)[] =
   () => import('../src/features/resources/feature.js'),
   () => import('../src/features/addons/feature.js'),
   () => import('../src/features/restore/feature.js'),
+  () => import('../src/features/revisions/feature.js'),
   () => import('../src/features/rollouts/feature.js'),
   () => import('../src/features/dependencies/feature.js'),
 ];
