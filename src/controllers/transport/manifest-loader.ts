@@ -158,7 +158,9 @@ export class ManifestLoader {
     if (stored && isKept) {
       const entry = this.withStoredContent(request, true) as ManifestEntry;
       customiser.noteRendered(request, stored);
-      return { ...entry, renderHash: customiser.stagedRecord(request, stored, decision) };
+      const renderHash = customiser.stagedRecord(request, stored, decision);
+      // What made it stay on the member may be in no revision.
+      return { ...entry, renderHash, orphan: entry.orphan || (stored.orphan && stored.manifest.markedToKeep) };
     }
     const inputs = customiser.inputsFor(request);
     if (inputs === 'blocked') return this.withStoredContent(request, true);

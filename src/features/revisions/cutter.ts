@@ -19,6 +19,10 @@ import { listRevisions, listWorks } from './lists.js';
 import { isWhole } from './store.js';
 import { writeRevision } from './writer.js';
 
+// A cut is refused whenever an edit overtakes it, which is worth a word only if it goes on.
+const QUIET_REFUSALS = 8;
+const KEEPS_DIFFERING = 'consistent reads of the hub keep differing from what its watches show.';
+
 type Hub = RevisionContent & { readonly digest: string };
 
 /** Cuts a revision of one staged policy whenever the hub's content has changed, and has then stood still. */
@@ -33,6 +37,7 @@ export class Cutter {
   private latest: StoredRevision | undefined;
   private isCurrent = false;
   private baseline: string | undefined;
+  private refusals = 0;
   private blockedBy: string | undefined;
 
   constructor(private readonly deps: RevisionDependencies) {
@@ -84,6 +89,7 @@ export class Cutter {
     if (!needsBaseline && whole?.digest === hub.digest && whole.number >= numberInName(this.state()?.latest ?? '')) {
       this.latest = whole;
       this.isCurrent = true;
+      this.refusals = 0;
       return this.writing.reset();
     }
 
@@ -166,7 +172,8 @@ export class Cutter {
   private written(name: string | undefined): string | undefined {
     if (name === undefined) {
       this.invalidate();
-      this.writing.backOff();
+      this.refusals += 1;
+      this.writing.backOff(this.refusals > QUIET_REFUSALS ? KEEPS_DIFFERING : undefined);
     } else {
       // It may have been found damaged while its chunks were being written.
       this.deps.store.forget(name);

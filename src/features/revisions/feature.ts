@@ -39,7 +39,8 @@ function start(manager: Manager): void {
   const store = new RevisionStore(caches, own, services.verifier.wds, (revision) => {
     for (const policy of [...staged.keys()].filter((name) => isRevisionOf(name, revision))) {
       manager.wake(wakeKey.rollout(policy));
-      caches.rollouts.emit('target', policy, ALL);
+      const targets = Object.entries(caches.rollouts.states.items.get(policy)?.spec?.rollout?.clusters ?? {});
+      for (const [cluster, target] of targets) if (target.revision === revision) caches.rollouts.emit('target', policy, cluster);
     }
   });
   caches.revisions = store;

@@ -19,6 +19,9 @@ interface Entry {
   /** Undefined during the first read. */
   result?: StoredRevision | Problem;
   groups?: ReadonlyMap<string, Group>;
+  /** What has happened to the policy's revisions and chunks since the read began. */
+  sawCreation?: boolean;
+  sawDeletion?: boolean;
 }
 
 /** The revisions that this replica has been asked about. One that the hub loses is lost here too, as after a restart. */
@@ -35,17 +38,15 @@ export class RevisionStore implements RevisionSource {
     private readonly onChange: (revision: string) => void,
   ) {
     revisions.on('change', ({ before, after }) => {
-      const name = (after ?? before)?.key ?? '';
-      if (before ? before.uid !== after?.uid : !isWhole(this.entries.get(name)?.result)) this.forget(name);
+      if (before?.uid !== after?.uid) this.review((after ?? before)?.key ?? '', before !== undefined, () => true);
     });
     chunks.on('change', ({ before, after }) => {
       const chunk = after ?? before;
       if (chunk === undefined || !chunks.synced || before?.uid === after?.uid) return;
       const has = ({ chunks: items }: StoredRevision): boolean =>
         idsIn(items).some((id) => chunkName(chunk.policy, id) === chunk.key);
-      for (const [name, { result }] of [...this.entries]) {
-        if (isRevisionOf(chunk.policy, name) && (!isWhole(result) || (before && has(result)))) this.forget(name);
-      }
+      for (const name of [...this.entries.keys()])
+        if (isRevisionOf(chunk.policy, name)) this.review(name, before !== undefined, has);
     });
   }
 
@@ -99,12 +100,22 @@ export class RevisionStore implements RevisionSource {
     for (const name of this.entries.keys()) if (isRevisionOf(policy, name)) this.entries.delete(name);
   }
 
+  /** A creation may have mended a revision, and a deletion may have damaged one. */
+  private review(name: string, isDeletion: boolean, concerns: (revision: StoredRevision) => boolean): void {
+    const entry = this.entries.get(name);
+    if (entry === undefined) return;
+    if (entry.result === undefined) entry[isDeletion ? 'sawDeletion' : 'sawCreation'] = true;
+    else if (isWhole(entry.result) ? isDeletion && concerns(entry.result) : !isDeletion) this.forget(name);
+  }
+
   private async load(name: string, entry: Entry): Promise<void> {
     const policy = name.replace(/-\d+-[0-9a-f]+$/, '');
     const siblings = [...this.entries].filter(([other]) => isRevisionOf(policy, other));
     const groups = new Map(siblings.flatMap(([, each]) => [...(each.groups ?? [])]));
+    entry.sawCreation = entry.sawDeletion = false;
     try {
       const read = await readRevision(this.reader, name, groups);
+      if ('lost' in read ? entry.sawCreation : entry.sawDeletion) return void this.load(name, entry);
       if ('lost' in read) {
         const fix = 'Restore it from a backup, or roll out another revision.';
         entry.result = { problem: `${read.lost} ${STAYS} ${fix}`, isLost: true };

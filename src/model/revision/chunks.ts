@@ -109,6 +109,7 @@ function storedFormOf({ object, manifest, delivered, createOnly, followed }: Rev
 function objectOf({ key, info, createOnly, followed, ...stored }: StoredObject): RevisionObject {
   const manifest = stored.manifest && manifestOf(stored.manifest);
   const delivered = stored.delivered?.map((each) => ({ ...each, manifest: each.manifest && manifestOf(each.manifest) }));
-  const object = bareInfo(refOfKey(key), { ...info, ...(manifest?.markedToKeep && { markedToKeep: true }) });
+  const isKept = manifest?.markedToKeep ?? delivered?.some((each) => each.manifest?.markedToKeep);
+  const object = bareInfo(refOfKey(key), { ...info, ...(isKept && { markedToKeep: true }) });
   return { object, manifest, delivered, createOnly, followed };
 }
