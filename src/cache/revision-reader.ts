@@ -41,6 +41,7 @@ export async function readRevision(
   const read = await Promise.all(chunks.map(async (item) => groups.get(item) ?? readGroup(item)));
   const fault = read.find((group) => typeof group === 'string');
   const content = fault === undefined ? contentOfGroups(read as Group[]) : undefined;
-  if (content && digestOf(content) === digest && hasDigest(name, digest)) return { ...content, name, number, digest, hub, chunks };
+  if (content && digestOf(content) === digest && hasDigest(name, digest))
+    return { ...content, name, number, digest, hub, chunks };
   return { lost: `Revision ${name} is damaged: ${fault ?? 'its content does not match its digest'}.` };
 }

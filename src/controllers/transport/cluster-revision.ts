@@ -3,7 +3,13 @@ import { isSecret, type ObjectInfo } from '../../model/object-info.js';
 import { PLAIN } from '../../model/policy/modulation.js';
 import { isHubsOwn } from '../../model/policy/own-objects.js';
 import { goesTo, type Decision, type SelectedObject, type Staged } from '../../model/resolution.js';
-import { deliveredTo, digestOfUid, replicasOf, type RevisionObject, type StoredRevision } from '../../model/revision/content.js';
+import {
+  deliveredTo,
+  digestOfUid,
+  replicasOf,
+  type RevisionObject,
+  type StoredRevision,
+} from '../../model/revision/content.js';
 import { selectionKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { runsWhenDelivered } from '../../model/work/rollout-mark.js';
@@ -62,7 +68,15 @@ export class ClusterRevision {
       body: undefined,
       contentVersion: object.resourceVersion,
       followed: item.followed ? { clusters: new Set([cluster]), kept: this.used.get(key) ?? false } : undefined,
-      staged: { revision, decision, isRollback, item, live, isRetained: live !== present, isRevoked: secret === 'revoked' },
+      staged: {
+        revision,
+        decision,
+        isRollback,
+        item,
+        live,
+        isRetained: live !== present,
+        isRevoked: secret === 'revoked',
+      },
     };
   }
 

@@ -219,7 +219,8 @@ export class TransportController implements Behaviour<TransportMessage> {
   }
 
   private targetChanged(cluster: string): void {
-    for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)]) mailbox?.enqueueAll();
+    for (const mailbox of cluster === ALL ? this.mailboxes.values() : [this.mailboxes.get(cluster)])
+      mailbox?.enqueueAll();
   }
 
   private renderingChanged(key: string, cluster: string | undefined): void {

@@ -36,16 +36,27 @@ export class Dependants {
   ) {}
 
   /** The entry as its work is to hold it, or why the work must keep what it has for now. */
-  complete(request: EntryRequest, loaded: ManifestEntry, policy: CompiledPolicy, isInRevision: IsInRevision): ManifestEntry | Hold {
+  complete(
+    request: EntryRequest,
+    loaded: ManifestEntry,
+    policy: CompiledPolicy,
+    isInRevision: IsInRevision,
+  ): ManifestEntry | Hold {
     const { stored } = request;
     if (policy.dependencies === undefined && !restartsOnChange(loaded.manifest)) {
       return stored?.followed || stored?.formerReferences ? this.marked(request, loaded, policy) : loaded;
     }
-    const entry = this.holdForOrder(request, loaded, policy, isInRevision) ?? this.withStamp(request, loaded, isInRevision);
+    const entry =
+      this.holdForOrder(request, loaded, policy, isInRevision) ?? this.withStamp(request, loaded, isInRevision);
     return 'gate' in entry ? entry : this.marked(request, entry, policy);
   }
 
-  private holdForOrder(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy, isInRevision: IsInRevision): Hold | undefined {
+  private holdForOrder(
+    request: EntryRequest,
+    entry: ManifestEntry,
+    policy: CompiledPolicy,
+    isInRevision: IsInRevision,
+  ): Hold | undefined {
     const { caches } = this.deps;
     const { stored, pulled, handingOver } = request;
     // An agent may be away for days, so a pull member's works wait for it only where Pods would otherwise start twice.
@@ -66,7 +77,11 @@ export class Dependants {
   }
 
   private withStamp(request: EntryRequest, entry: ManifestEntry, isInRevision: IsInRevision): ManifestEntry | Hold {
-    const { stored, handingOver, selected: { staged } } = request;
+    const {
+      stored,
+      handingOver,
+      selected: { staged },
+    } = request;
     const { caches, settings, name } = this.deps;
     if (!restartsOnChange(entry.manifest)) return entry;
     const carriers = (key: string): readonly Work[] | 'unknown' => caches.partition.carriers(key, this.cluster);
@@ -79,7 +94,10 @@ export class Dependants {
     const hold =
       stamp === 'unknown'
         ? this.checking()
-        : this.waiting(entry, stamp.refs.filter((ref) => stamp.unapplied.includes(ref) || isBehind(ref)));
+        : this.waiting(
+            entry,
+            stamp.refs.filter((ref) => stamp.unapplied.includes(ref) || isBehind(ref)),
+          );
     if (hold && !handingOver) return hold;
     if (stamp === 'unknown' || hold)
       return stored ? { ...entry, manifest: stampedLike(entry.manifest, stored.manifest) } : entry;

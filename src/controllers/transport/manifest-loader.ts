@@ -90,7 +90,8 @@ export class ManifestLoader {
     const limit = this.deps.settings.maxSizeWrapped;
     const mustRead = this.mayReadDifferently(object) || mustRepack(request, limit);
     const current = isVersion(stored, object) && !mustRead ? stored : undefined;
-    let content: Content | undefined = current && customiser.isCurrent(request, current.renderHash, inputs) ? current : undefined;
+    let content: Content | undefined =
+      current && customiser.isCurrent(request, current.renderHash, inputs) ? current : undefined;
     const unrendered = current?.renderHash || current?.manifest.packed ? undefined : current?.manifest;
     const source = selected.body ?? this.bodies.get(selected.watched ?? object) ?? unrendered;
     if (source && !content?.renderHash) {
@@ -154,7 +155,8 @@ export class ManifestLoader {
     const { item, live, decision } = staged;
     const limit = this.deps.settings.maxSizeWrapped;
     const delivered = deliveredTo(item, cluster);
-    const isKept = staged.isRevoked || (staged.isRollback && isNeverReverted(item.object)) || (delivered && !delivered.manifest);
+    const isKept =
+      staged.isRevoked || (staged.isRollback && isNeverReverted(item.object)) || (delivered && !delivered.manifest);
     if (stored && isKept) {
       const entry = this.withStoredContent(request, true) as ManifestEntry;
       customiser.noteRendered(request, stored);
@@ -195,7 +197,8 @@ export class ManifestLoader {
     const { object } = live;
     this.ask({ ...request, selected: live }, confirm, false);
     // A count is taken from any object that the policy wants, even if it wants it only on other clusters by now.
-    if (request.selected.staged?.isRetained || !isSecret(object)) this.reads.get(object)?.question.retained?.add(request.cluster);
+    if (request.selected.staged?.isRetained || !isSecret(object))
+      this.reads.get(object)?.question.retained?.add(request.cluster);
     return 'loading';
   }
 
@@ -220,7 +223,15 @@ export class ManifestLoader {
     const earlier = this.queued.get(object.key);
     if (earlier && !known) this.reads.revoke(earlier.object);
     const clusters = earlier?.clusters ?? new Set<string>();
-    const request = known?.question ?? { object, watched, clusters, confirm, handingOver, routine, retained: new Set() };
+    const request = known?.question ?? {
+      object,
+      watched,
+      clusters,
+      confirm,
+      handingOver,
+      routine,
+      retained: new Set(),
+    };
     Object.assign(request, { confirm: confirm || earlier?.confirm === true, handingOver });
     request.clusters.add(cluster);
     this.queued.set(object.key, request);

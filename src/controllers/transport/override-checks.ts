@@ -35,20 +35,25 @@ export class OverrideChecks {
     const { selected, cluster, stored } = request;
     const was = patchedBy(stored);
     // A revision was confirmed as it was cut. Only the cluster's labels can have changed.
-    if (selected.staged) return selected.staged.revision.settings.overrides.length > 0 ? [this.labelsCheck(cluster, 0)] : [];
+    if (selected.staged)
+      return selected.staged.revision.settings.overrides.length > 0 ? [this.labelsCheck(cluster, 0)] : [];
     const isUntouched = !overriding?.rules.length && !overriding?.overruled && was === '';
     if (isUntouched && !namesOverrides(caches, policy)) return [];
 
     const rivals = isUntouched ? [] : (overriding?.rivals ?? []);
     const winner = overriding?.policy.name ?? policy.name;
-    const changesHands = was !== markOf(winner) && (was !== '' || (winner !== policy.name && !!overriding?.rules.length));
+    const changesHands =
+      was !== markOf(winner) && (was !== '' || (winner !== policy.name && !!overriding?.rules.length));
     const isShared = changesHands || rivals.length > 0;
     const names = [...new Set([policy, ...rivals].flatMap(({ strategies }) => strategies.overrides))];
     const named = [policy, ...rivals].flatMap(({ strategies: { overrides } }) => {
       const found = overrides.length > 0 ? caches.overrides.named(overrides, caches.catalog) : undefined;
       return found && 'rules' in found ? found : [];
     });
-    const changes = [...[policy, ...rivals].map(({ name }) => caches.policyIndex.changedAt(name)), ...named.map(({ since }) => since)];
+    const changes = [
+      ...[policy, ...rivals].map(({ name }) => caches.policyIndex.changedAt(name)),
+      ...named.map(({ since }) => since),
+    ];
     if (changesHands) changes.push(caches.policyIndex.overridingChangedAt);
     // A rule may have been written just before its object was created or relabelled, and the watch of Overrides may be
     // late. And another policy's replica may have delivered a newer rendering, which a newer version must not undo.
@@ -69,7 +74,11 @@ export class OverrideChecks {
     checks.push(this.labelsCheck(cluster, notBefore));
     const { namespace } = selected.object;
     if (namespace !== '' && named.some(({ rules }) => rules.some((rule) => rule.readsNamespaces)))
-      checks.push({ topic: `labels of namespace ${namespace}`, notBefore, read: () => this.hasNamespaceLabels(namespace) });
+      checks.push({
+        topic: `labels of namespace ${namespace}`,
+        notBefore,
+        read: () => this.hasNamespaceLabels(namespace),
+      });
     return checks;
   }
 
@@ -106,7 +115,9 @@ export class OverrideChecks {
       const isSame = versionOf(cached) === versionOf(live) && cached.deletionTimestamp === live.deletionTimestamp;
       return isSame || compareRevisions(cached.resourceVersion, live.resourceVersion) > 0;
     };
-    const annotated = [...listed.values()].filter(({ annotations }) => annotations?.[OVERRIDES_ANNOTATION] !== undefined);
+    const annotated = [...listed.values()].filter(
+      ({ annotations }) => annotations?.[OVERRIDES_ANNOTATION] !== undefined,
+    );
     return annotated.every(isCached) && known.every((name) => isCached(listed.get(name)));
   }
 

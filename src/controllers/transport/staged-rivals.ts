@@ -71,10 +71,15 @@ export function yieldToStaged(deps: Deps, request: EntryRequest, own: ManifestEn
 }
 
 /** The staged policies that may want the object on the cluster, or have it there. None on a hub with no staged policy. */
-function possibleRivals({ caches, name }: Deps, { selected: { object }, cluster, stored }: EntryRequest): CompiledPolicy[] {
+function possibleRivals(
+  { caches, name }: Deps,
+  { selected: { object }, cluster, stored }: EntryRequest,
+): CompiledPolicy[] {
   const { staged } = caches.policyIndex;
   if (staged.size === Number(staged.has(name))) return [];
-  const placed = [...caches.policiesFor(object)].filter((each) => caches.placementOf(each.unfrozen ?? each, cluster) !== 'no');
+  const placed = [...caches.policiesFor(object)].filter(
+    (each) => caches.placementOf(each.unfrozen ?? each, cluster) !== 'no',
+  );
   const carrying = caches.knownCarriers(object.key, cluster).map(({ binding }) => binding);
   // Its works may be on another replica, and it may no longer select the object that they hold.
   const by = patchedBy(stored);
@@ -83,7 +88,10 @@ function possibleRivals({ caches, name }: Deps, { selected: { object }, cluster,
   return [...names].flatMap((each) => (each === name ? [] : (staged.get(each) ?? [])));
 }
 
-function leadOf(policies: readonly CompiledPolicy[], copyOf: (name: string) => ManifestEntry | undefined): string | undefined {
+function leadOf(
+  policies: readonly CompiledPolicy[],
+  copyOf: (name: string) => ManifestEntry | undefined,
+): string | undefined {
   const [first, ...rest] = policies.map(({ name, priority }): Contender => ({ name, priority, isPlain: false }));
   const choice =
     first &&
@@ -94,7 +102,12 @@ function leadOf(policies: readonly CompiledPolicy[], copyOf: (name: string) => M
 }
 
 /** The source's content, with this policy's own say in how the member treats it. */
-function copied(request: EntryRequest, own: ManifestEntry, source: ManifestEntry, lead: string | undefined): ManifestEntry {
+function copied(
+  request: EntryRequest,
+  own: ManifestEntry,
+  source: ManifestEntry,
+  lead: string | undefined,
+): ManifestEntry {
   const { manifest, uid, resourceVersion } = source;
   // The copy of a policy that is not staged has a decision too, so that its record never passes for the hub's content.
   const hash = decisionText(request.selected.staged ? (decisionOf(own) ?? 0) : 0);

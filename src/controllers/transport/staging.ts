@@ -18,7 +18,12 @@ import { isUnchanged } from './render-checks.js';
  */
 export type Source =
   | { readonly from: 'hub' | 'wait' | 'frozen' }
-  | { readonly from: 'revision'; readonly mark: RolloutMark; readonly keys: () => Iterable<string>; readonly objects: ClusterRevision };
+  | {
+      readonly from: 'revision';
+      readonly mark: RolloutMark;
+      readonly keys: () => Iterable<string>;
+      readonly objects: ClusterRevision;
+    };
 
 const [HUB, WAIT, FROZEN] = [{ from: 'hub' }, { from: 'wait' }, { from: 'frozen' }] as const;
 

@@ -30,7 +30,9 @@ export function baselineOf(
     const result = renderingOf(caches, { policy, object, cluster, settings }, manifest);
     isUnknown ||= 'problem' in result && result.state === 'unknown';
     const isSameObject = entry.uid === '' || entry.uid === object.uid;
-    return isSameObject && 'manifest' in result && stampedLike(result.manifest, entry.manifest).hash === entry.manifest.hash;
+    return (
+      isSameObject && 'manifest' in result && stampedLike(result.manifest, entry.manifest).hash === entry.manifest.hash
+    );
   };
   const objects = new Map<string, RevisionObject>();
   for (const [key, copies] of copiesByKey) {
@@ -48,7 +50,9 @@ function asDelivered(copies: readonly [Copy, ...Copy[]], onHub: ObjectInfo | und
   if (isSecret(ref)) return revisionObjectOf({ object, modulation: { createOnly }, followed }, undefined);
   const forms = new Map<string, { clusters: string[]; manifest: Manifest | undefined }>();
   for (const { cluster, entry } of copies)
-    obtain(forms, entry.manifest.hash, () => ({ clusters: [], manifest: unpacked(entry.manifest) })).clusters.push(cluster);
+    obtain(forms, entry.manifest.hash, () => ({ clusters: [], manifest: unpacked(entry.manifest) })).clusters.push(
+      cluster,
+    );
   const delivered = [...forms.values()];
   // What was made for one cluster must not reach another, and what the hub has let go of must reach none.
   const isPlain = copies.every(({ entry }) => !entry.renderHash?.hash && patchedBy(entry) === '');

@@ -28,7 +28,13 @@ export function revisionCaches(client: KubeClient): RevisionCaches {
 
 export function ownedOf({ metadata }: Pick<KubeObject, 'metadata'>): Owned {
   const { name: key, resourceVersion, uid, annotations, creationTimestamp = '' } = metadata;
-  return { key, resourceVersion, uid, policy: annotations?.[POLICY_MARK] ?? '', createdAt: Date.parse(creationTimestamp) };
+  return {
+    key,
+    resourceVersion,
+    uid,
+    policy: annotations?.[POLICY_MARK] ?? '',
+    createdAt: Date.parse(creationTimestamp),
+  };
 }
 
 export function revisionInfoOf(object: KubeObject): RevisionInfo {

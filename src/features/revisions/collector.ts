@@ -44,19 +44,26 @@ export class Collector {
     if (!this.hasSeenPolicy) this.pause.schedule(UNCLAIMED_MS / 10);
     const cached = findGarbage({
       ...this.factsOf(caches.policy(name), rollouts.states.items.get(name)?.spec),
-      marks: [...works.clustersOf(name)].flatMap((each) => works.inMailbox(name, each).flatMap(({ rollout }) => rollout ?? [])),
+      marks: [...works.clustersOf(name)].flatMap((each) =>
+        works.inMailbox(name, each).flatMap(({ rollout }) => rollout ?? []),
+      ),
       revisions: [...revisions.under(name)],
       chunks: [...chunks.under(name)],
     });
     if (cached.revisions.length + cached.chunks.length === 0) return this.task.reset();
     const onCollected = (gone: Garbage): void => {
       if (gone.revisions.length + gone.chunks.length === 0) return;
-      io.note(`Deleted ${count(gone.revisions.length, 'revision')} and ${count(gone.chunks.length, 'chunk')} that nothing needs`);
+      io.note(
+        `Deleted ${count(gone.revisions.length, 'revision')} and ${count(gone.chunks.length, 'chunk')} that nothing needs`,
+      );
     };
     this.task.run(this.collect(cached), onCollected, () => this.schedule());
   }
 
-  private factsOf(policy: CompiledPolicy, stored: PolicyStateSpec | undefined): Pick<GarbageFacts, 'history' | 'state' | 'notSince'> {
+  private factsOf(
+    policy: CompiledPolicy,
+    stored: PolicyStateSpec | undefined,
+  ): Pick<GarbageFacts, 'history' | 'state' | 'notSince'> {
     const state = stored?.policyUid === policy.uid ? stored : undefined;
     const notSince = this.hasSeenPolicy ? Infinity : Date.now() - UNCLAIMED_MS;
     if (policy.unfrozen !== undefined || policy.source === 'frozen') return { history: 'all', state, notSince };

@@ -1,7 +1,12 @@
 import { typeKey } from '../../api/identity.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
-import { fingerprintOf, revisionObjectOf, type RevisionContent, type RevisionObject } from '../../model/revision/content.js';
+import {
+  fingerprintOf,
+  revisionObjectOf,
+  type RevisionContent,
+  type RevisionObject,
+} from '../../model/revision/content.js';
 import { removalsIn } from '../../stages/render/revision-inputs.js';
 import { isLatest } from '../../verify/cache-freshness.js';
 import type { ConfirmedFacts } from '../../verify/live-reads.js';
@@ -43,11 +48,18 @@ export async function isOnHub(
   // A faulty clause selects nothing, and it removes nothing either, whatever a revision holds.
   const isOut = (verdict: Verdict): boolean => verdict === 'no' || verdict === 'broken';
   const isGone = ({ object }: RevisionObject, facts: ConfirmedFacts): boolean =>
-    [policy.matchObject(object, facts).verdict, ...destinations.map((each) => facts.follows(policy, object, each))].every(isOut);
+    [
+      policy.matchObject(object, facts).verdict,
+      ...destinations.map((each) => facts.follows(policy, object, each)),
+    ].every(isOut);
 
   // Every question is put even if an earlier one fails, since that is how the verifier learns what to read.
   const ofObjects = verifier.confirm(
-    (facts) => [isLatest(policy, facts), ...changed.map((item) => isThere(item, facts)), ...dropped.map((item) => isGone(item, facts))],
+    (facts) => [
+      isLatest(policy, facts),
+      ...changed.map((item) => isThere(item, facts)),
+      ...dropped.map((item) => isGone(item, facts)),
+    ],
     { bodies: true },
   );
   const types = new Map([...content.objects.values()].map(({ object }) => [typeKey(object), object]));

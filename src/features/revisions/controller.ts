@@ -13,7 +13,9 @@ export type RevisionMessage =
   | { readonly type: 'storedChanged' };
 
 export function mergeRevisionMessages(earlier: RevisionMessage, later: RevisionMessage): RevisionMessage {
-  return earlier.type === 'objectChanged' && later.type === 'objectChanged' ? { ...later, ...mergeDirty(earlier, later) } : later;
+  return earlier.type === 'objectChanged' && later.type === 'objectChanged'
+    ? { ...later, ...mergeDirty(earlier, later) }
+    : later;
 }
 
 /** Owns one policy's revisions: cuts them while it is staged, and collects them for as long as any is left. */
@@ -69,7 +71,11 @@ export class RevisionController implements Behaviour<RevisionMessage> {
     const head = this.cutter?.head;
     const problems = [this.cutter?.problem, this.collector.error].filter((problem) => problem !== undefined);
     const working = this.cutter === undefined ? 'collecting' : head?.isCurrent ? 'idle' : 'cutting';
-    const state = { latest: head?.latest, revisions: [...revisions.under(name)].map(({ key }) => key).sort(), problems };
+    const state = {
+      latest: head?.latest,
+      revisions: [...revisions.under(name)].map(({ key }) => key).sort(),
+      problems,
+    };
     return { phase: problems.length > 0 ? 'failing' : working, state };
   }
 }

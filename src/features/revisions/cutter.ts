@@ -53,7 +53,8 @@ export class Cutter {
   get problem(): string | undefined {
     const { revisions, chunks, wds } = this.deps;
     const unwatched = troubleWith(revisions, wds) ?? troubleWith(chunks, wds);
-    const cause = unwatched ?? this.blockedBy ?? this.objects.error ?? (this.isCurrent ? undefined : this.writing.error);
+    const cause =
+      unwatched ?? this.blockedBy ?? this.objects.error ?? (this.isCurrent ? undefined : this.writing.error);
     return cause && `Cannot record a revision, so edits are not rolled out: ${cause}`;
   }
 
@@ -97,7 +98,9 @@ export class Cutter {
     if (typeof strategy !== 'object' || 'problem' in strategy || selection.busy || !this.writing.free) return;
     // One `kubectl apply` may bring a policy and what its objects are rendered with, which must not be cut apart.
     const isRenderedAnew = whole ? !isDeepStrictEqual(whole.settings, hub.settings) : false;
-    const needsGrace = isRenderedAnew || (hub.settings.overrides.length > 0 && caches.policyIndex.changedAt(name) + GRACE_MS > this.edit.at);
+    const needsGrace =
+      isRenderedAnew ||
+      (hub.settings.overrides.length > 0 && caches.policyIndex.changedAt(name) + GRACE_MS > this.edit.at);
     const waitMs = this.edit.at + Math.max(strategy.settleMs, needsGrace ? GRACE_MS : 0) - performance.now();
     if (waitMs > 0) return this.settling.schedule(Math.ceil(waitMs));
     if (needsBaseline) this.writing.run(this.cutBaseline(hub, whole), (cut) => (this.baseline = this.written(cut)));
@@ -122,7 +125,9 @@ export class Cutter {
     if (!caches.rollouts.states.synced || !caches.works.knows(name) || !caches.clusters.synced) return 'unknown';
     const works = this.works();
     const policy = caches.policy(name);
-    return !works.some(({ rollout }) => rollout) && works.some(({ cluster }) => caches.placementOf(policy, cluster) !== 'no');
+    return (
+      !works.some(({ rollout }) => rollout) && works.some(({ cluster }) => caches.placementOf(policy, cluster) !== 'no')
+    );
   }
 
   /** Undefined while some object or list is awaited. */
@@ -140,7 +145,11 @@ export class Cutter {
   }
 
   /** Resolves to undefined if the caches turn out to be behind. */
-  private async cut(hub: Hub, highest: readonly RevisionInfo[], newest: StoredRevision | undefined): Promise<string | undefined> {
+  private async cut(
+    hub: Hub,
+    highest: readonly RevisionInfo[],
+    newest: StoredRevision | undefined,
+  ): Promise<string | undefined> {
     const { policy, entries, destinations } = this.objects.selection;
     const followedOn = (key: string): string | undefined => [...(entries.get(key)?.followed?.clusters ?? [])][0];
     const candidate = { policy, content: hub, destinations: [...destinations.keys()], followedOn };

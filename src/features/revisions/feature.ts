@@ -24,7 +24,8 @@ export const feature: FeatureFactory = ({ settings, wds }) => {
 };
 
 function reasonNotToInstall(wds: KubeClient): Promise<string | undefined> {
-  const forbidden = 'Bindery may not list Revisions. Grant it the rights on revisions and revisionchunks.bindery.dev, and restart it.';
+  const forbidden =
+    'Bindery may not list Revisions. Grant it the rights on revisions and revisionchunks.bindery.dev, and restart it.';
   return wds.currentRevision(REVISIONS).then(
     () => undefined,
     (error: unknown) => (hasStatus(error, 403) ? forbidden : undefined),
@@ -40,7 +41,8 @@ function start(manager: Manager): void {
     for (const policy of [...staged.keys()].filter((name) => isRevisionOf(name, revision))) {
       manager.wake(wakeKey.rollout(policy));
       const targets = Object.entries(caches.rollouts.states.items.get(policy)?.spec?.rollout?.clusters ?? {});
-      for (const [cluster, target] of targets) if (target.revision === revision) caches.rollouts.emit('target', policy, cluster);
+      for (const [cluster, target] of targets)
+        if (target.revision === revision) caches.rollouts.emit('target', policy, cluster);
     }
   });
   caches.revisions = store;
@@ -50,7 +52,8 @@ function start(manager: Manager): void {
     wakeOn: (name) => [wakeKey.rollout(name)],
   });
 
-  const exists = (name: string): boolean => name !== '' && (staged.has(name) || revisions.under(name).size + chunks.under(name).size > 0);
+  const exists = (name: string): boolean =>
+    name !== '' && (staged.has(name) || revisions.under(name).size + chunks.under(name).size > 0);
   const actors = manager.addActors<RevisionMessage>({
     kind: 'revision',
     shardedWith: 'policy',
@@ -82,7 +85,8 @@ function start(manager: Manager): void {
   chunks.on('change', ownedChanged).on('health', settingsChanged);
   manager.onSelection((name, message) => {
     if (message.type !== 'policyChanged') return staged.has(name) ? actors.send(name, message) : undefined;
-    if (staged.has(name) || caches.policies.items.get(name)?.metadata.annotations?.[ROLLOUT_ANNOTATION] !== undefined) use();
+    if (staged.has(name) || caches.policies.items.get(name)?.metadata.annotations?.[ROLLOUT_ANNOTATION] !== undefined)
+      use();
     actors.sync(name, message);
   });
   caches.rollouts.states.on('change', (change) => storedChanged(keyOfChange(change)));
@@ -95,9 +99,13 @@ function start(manager: Manager): void {
     tellOtherCarriers(caches, change);
   });
   caches.on('transforms', settingsChanged).on('catalog', settingsChanged);
-  caches.on('rendering', (name, key) => key === ALL && staged.has(name) && actors.send(name, { type: 'settingsChanged' }));
+  caches.on(
+    'rendering',
+    (name, key) => key === ALL && staged.has(name) && actors.send(name, { type: 'settingsChanged' }),
+  );
   caches.on('object', ({ before, after }) => {
-    if (staged.size > 0 && (after ?? before)?.resource === 'namespaces' && !selectsAlike(before, after)) settingsChanged();
+    if (staged.size > 0 && (after ?? before)?.resource === 'namespaces' && !selectsAlike(before, after))
+      settingsChanged();
   });
   // A revision's Overrides may test other labels than those that the policy names now.
   caches.on('cluster', (cluster, { before, after }) => {

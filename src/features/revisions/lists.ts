@@ -35,7 +35,9 @@ export async function listChunks({ wds, name }: RevisionDependencies): Promise<O
 export async function listWorks(deps: RevisionDependencies): Promise<Work[]> {
   const { its, caches, name } = deps;
   const found = await all(its.listItems(WORKS, { labelSelector: worksOf(deps) }));
-  return found.map((work) => parseWork(work, caches.catalog)).filter((work) => work.binding === name && caches.works.isOurs(work));
+  return found
+    .map((work) => parseWork(work, caches.catalog))
+    .filter((work) => work.binding === name && caches.works.isOurs(work));
 }
 
 /** Of every work under the policy's name, even one that is being deleted or that another hub wrote. */

@@ -36,7 +36,9 @@ export async function writeRevision(deps: RevisionDependencies, cut: Cut): Promi
   const { chunks, data } = encodeContent(content);
   const digest = digestOf(content);
   const highest = newestOf(existing);
-  const unfinished = highest.find((each) => each.number >= floor && each.digest === digest && isDeepStrictEqual(each.chunks, chunks));
+  const unfinished = highest.find(
+    (each) => each.number >= floor && each.digest === digest && isDeepStrictEqual(each.chunks, chunks),
+  );
   const number = unfinished?.number ?? Math.max(floor, highest[0]?.number ?? 0) + 1;
   const name = revisionName(policy, number, digest);
   const spec = { policy, number, digest, hub, objects: content.objects.size, chunks };
@@ -49,7 +51,8 @@ export async function writeRevision(deps: RevisionDependencies, cut: Cut): Promi
 
 async function writeChunk(deps: RevisionDependencies, name: string, data: string, revision: string): Promise<void> {
   const { wds } = deps;
-  const create = (): Promise<unknown> => wds.create(REVISION_CHUNKS, undefined, bodyOf(REVISION_CHUNKS, deps.name, name, { data }));
+  const create = (): Promise<unknown> =>
+    wds.create(REVISION_CHUNKS, undefined, bodyOf(REVISION_CHUNKS, deps.name, name, { data }));
   if (await create().catch(ignoring(409))) return;
   const patch = { metadata: { annotations: { [REUSED_BY]: revision } } };
   const found = await wds.mergePatch<RevisionChunk>(REVISION_CHUNKS, { name }, patch).catch(ignoring(404));

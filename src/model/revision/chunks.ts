@@ -21,7 +21,10 @@ const MOST_GROUP_BYTES = 64 * 1024 * 1024;
 const COMPRESSION = { params: { [constants.BROTLI_PARAM_QUALITY]: 5 } };
 const JOINER = '+';
 
-type StoredInfo = Pick<ObjectInfo, 'version' | 'uid' | 'resourceVersion' | 'labels' | 'options' | 'envelope' | 'specType'>;
+type StoredInfo = Pick<
+  ObjectInfo,
+  'version' | 'uid' | 'resourceVersion' | 'labels' | 'options' | 'envelope' | 'specType'
+>;
 
 interface StoredObject extends Pick<RevisionObject, 'createOnly' | 'followed'> {
   readonly key: string;
@@ -71,7 +74,10 @@ export function idsIn(chunks: readonly string[]): string[] {
 /** Throws if the pieces are not what `encodeContent` makes. */
 export function decodeGroup(pieces: readonly string[]): Group {
   const text = brotliDecompressSync(Buffer.from(pieces.join(''), 'base64'), { maxOutputLength: MOST_GROUP_BYTES });
-  const { settings, objects = [] } = parseJson(text.toString()) as { settings?: RevisionSettings; objects?: StoredObject[] };
+  const { settings, objects = [] } = parseJson(text.toString()) as {
+    settings?: RevisionSettings;
+    objects?: StoredObject[];
+  };
   return { settings, objects: objects.map(objectOf) };
 }
 
@@ -108,7 +114,10 @@ function storedFormOf({ object, manifest, delivered, createOnly, followed }: Rev
 
 function objectOf({ key, info, createOnly, followed, ...stored }: StoredObject): RevisionObject {
   const manifest = stored.manifest && manifestOf(stored.manifest);
-  const delivered = stored.delivered?.map((each) => ({ ...each, manifest: each.manifest && manifestOf(each.manifest) }));
+  const delivered = stored.delivered?.map((each) => ({
+    ...each,
+    manifest: each.manifest && manifestOf(each.manifest),
+  }));
   const isKept = manifest?.markedToKeep ?? delivered?.some((each) => each.manifest?.markedToKeep);
   const object = bareInfo(refOfKey(key), { ...info, ...(isKept && { markedToKeep: true }) });
   return { object, manifest, delivered, createOnly, followed };

@@ -15,7 +15,10 @@ export interface RevisionDiff {
   /** By key. The sides can be equal: the object was created anew, or is selected in another way. */
   readonly objects: (Change & { readonly ref: ObjectRef })[];
   /** `name` is an Override's, a type's or a Namespace's. An Override's `position` is its place in the annotation. */
-  readonly settings: (Change & { readonly kind: 'Override' | 'CustomTransform' | 'Namespace'; readonly name: string })[];
+  readonly settings: (Change & {
+    readonly kind: 'Override' | 'CustomTransform' | 'Namespace';
+    readonly name: string;
+  })[];
 }
 
 /** Counts of replicas are outside a revision, so they never show as a difference. Without `from`, everything is added. */
@@ -39,7 +42,9 @@ function settingsOf(content?: RevisionContent): Record<RevisionDiff['settings'][
   const { overrides = [], transforms = {}, namespaces = {} } = content?.settings ?? {};
   return {
     Override: new Map(overrides.map(({ name, spec }, index) => [name, { position: index + 1, spec }])),
-    CustomTransform: new Map(Object.entries(transforms).map(([type, { paths }]) => [type, { remove: paths.map(pathText) }])),
+    CustomTransform: new Map(
+      Object.entries(transforms).map(([type, { paths }]) => [type, { remove: paths.map(pathText) }]),
+    ),
     Namespace: new Map(Object.entries(namespaces).map(([name, labels]) => [name, { labels }])),
   };
 }

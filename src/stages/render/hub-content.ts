@@ -29,7 +29,8 @@ export function hubContentOf(
   const named = names.length > 0 ? caches.overrides.named(names, caches.catalog) : { overrides: [], rules: [] };
   if ('problem' in named) return named;
   const faulty = named.overrides.find(({ problems }) => problems.length > 0);
-  if (faulty) return { state: 'blocked', problem: `Override ${faulty.name} must be mended first: ${faulty.problems[0]}` };
+  if (faulty)
+    return { state: 'blocked', problem: `Override ${faulty.name} must be mended first: ${faulty.problems[0]}` };
   const overrides = names.map((name) => ({ name, spec: caches.overrides.items.get(name)?.spec }));
 
   const namespaces: [string, Labels][] = [];

@@ -30,6 +30,8 @@ export function factsIn({ namespaces }: RevisionSettings, facts: Facts): Facts {
     catalog: facts.catalog,
     cluster: (name) => facts.cluster(name),
     object: (ref) =>
-      Object.hasOwn(namespaces, ref.name) ? bareInfo(ref, { version: 'v1', uid: '', labels: namespaces[ref.name] ?? {} }) : 'absent',
+      Object.hasOwn(namespaces, ref.name)
+        ? bareInfo(ref, { version: 'v1', uid: '', labels: namespaces[ref.name] ?? {} })
+        : 'absent',
   };
 }

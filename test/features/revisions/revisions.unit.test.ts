@@ -11,7 +11,12 @@ import { Fleet } from '../fleet.js';
 
 describe('collection', () => {
   const owned = (key: string) => ({ key, uid: key, resourceVersion: '1', policy: 'web', createdAt: 100 });
-  const revisions = [1, 2, 3].map((number) => ({ ...owned(`r${number}`), number, digest: '', chunks: [`a+${number}`] }));
+  const revisions = [1, 2, 3].map((number) => ({
+    ...owned(`r${number}`),
+    number,
+    digest: '',
+    chunks: [`a+${number}`],
+  }));
   const chunks = ['a', '1', '2', '3', 'f'].map((id) => owned(`web-${id}`));
   const named = (rollout: Json) => ({ state: { rollout } });
 
@@ -20,13 +25,33 @@ describe('collection', () => {
     ['the history stays', { history: 2 }, ['r1', 'web-f']],
     ['the stable one stays', named({ stable: 'r1' }), ['r2', 'web-f']],
     ["a cluster's target stays", named({ clusters: { c: { revision: 'r1' } } }), ['r2', 'web-f']],
-    ['one that an undo may name stays', named({ history: [{ revision: 'r1' }], request: { revision: 'r2' } }), ['web-f']],
-    ['what a work names stays, even without stages', { history: 0, marks: [{ revision: 'r2', stable: 'r1' }] }, ['r3', 'web-f']],
-    ['two with the highest number both stay', { revisions: [revisions[2], { ...revisions[1], number: 3 }] }, ['web-1', 'web-f']],
+    [
+      'one that an undo may name stays',
+      named({ history: [{ revision: 'r1' }], request: { revision: 'r2' } }),
+      ['web-f'],
+    ],
+    [
+      'what a work names stays, even without stages',
+      { history: 0, marks: [{ revision: 'r2', stable: 'r1' }] },
+      ['r3', 'web-f'],
+    ],
+    [
+      'two with the highest number both stay',
+      { revisions: [revisions[2], { ...revisions[1], number: 3 }] },
+      ['web-1', 'web-f'],
+    ],
     ['nothing goes while the rollout is not known', { history: 'all' }, []],
     ['nothing goes that may be ahead of its policy', { history: 0, notSince: 100 }, []],
   ])('%s', (_what, facts, expected) => {
-    const found = findGarbage({ history: 1, state: undefined, marks: [], revisions, chunks, notSince: Infinity, ...facts });
+    const found = findGarbage({
+      history: 1,
+      state: undefined,
+      marks: [],
+      revisions,
+      chunks,
+      notSince: Infinity,
+      ...facts,
+    });
     expect([...found.revisions, ...found.chunks].map(({ key }) => key)).toEqual(expected);
   });
 });
@@ -50,9 +75,12 @@ describe('the revision that works hold', () => {
     ['no work', [], false],
   ])('%s', (_what, works, isHeld) => expect(heldRevision(works)).toEqual(isHeld ? mark : undefined));
 
-  test.each(['', '[]', '{"decision":"4"}', JSON.stringify({ ...mark, objects: -1 })])('the mark %j is ignored', (text) => {
-    expect(rolloutMarkOf({ 'bindery.dev/revision': text })).toBeUndefined();
-  });
+  test.each(['', '[]', '{"decision":"4"}', JSON.stringify({ ...mark, objects: -1 })])(
+    'the mark %j is ignored',
+    (text) => {
+      expect(rolloutMarkOf({ 'bindery.dev/revision': text })).toBeUndefined();
+    },
+  );
 
   test('a staged work names a hub that only a version with rollouts takes for its own', () => {
     const marked = hubMark('hub', [{ uid: 'u', followed: true }], true);
@@ -62,7 +90,14 @@ describe('the revision that works hold', () => {
 
 describe('the first stable revision', () => {
   const patched = { hash: '', reads: [], patch: { by: 'x', hash: 'h', reads: [], at: 1 } };
-  const copy = ({ object, manifest }: Json, more: Json = {}) => ({ ref: object, uid: object.uid, resourceVersion: '1', manifest, createOnly: false, ...more });
+  const copy = ({ object, manifest }: Json, more: Json = {}) => ({
+    ref: object,
+    uid: object.uid,
+    resourceVersion: '1',
+    manifest,
+    createOnly: false,
+    ...more,
+  });
   function baseline(onHub: Json[], works: Record<string, Json[]>): Json {
     const fleet = new Fleet();
     fleet.caches.transforms.synced = true;
@@ -77,7 +112,9 @@ describe('the first stable revision', () => {
 
   test('is what was delivered if the hub is ahead, and lacks what no cluster has', () => {
     const { objects } = baseline([two, configMap('new', '1')], { c: [copy(one)] });
-    expect([...objects.values()]).toMatchObject([{ manifest: one.manifest, delivered: [{ clusters: ['c'], manifest: one.manifest }] }]);
+    expect([...objects.values()]).toMatchObject([
+      { manifest: one.manifest, delivered: [{ clusters: ['c'], manifest: one.manifest }] },
+    ]);
   });
 
   test.each([

@@ -1,6 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { refTo } from '../../../src/api/identity.js';
-import { bareInfo, revisionObjectOf, type RevisionContent, type RevisionObject } from '../../../src/model/revision/content.js';
+import {
+  bareInfo,
+  revisionObjectOf,
+  type RevisionContent,
+  type RevisionObject,
+} from '../../../src/model/revision/content.js';
 import { manifestOf } from '../../../src/model/work/manifest.js';
 import type { Json } from '../../support/api.js';
 
@@ -15,7 +20,8 @@ export function item(resource: string, name: string, body: Json, info: Json = {}
   return revisionObjectOf({ object, modulation: {} }, manifest);
 }
 
-export const configMap = (name: string, value: string, info: Json = {}) => item('configmaps', name, { data: { value } }, info);
+export const configMap = (name: string, value: string, info: Json = {}) =>
+  item('configmaps', name, { data: { value } }, info);
 
 export function content(items: RevisionObject[], settings: Json = {}): RevisionContent {
   const objects = new Map(items.map((each) => [each.object.key, each]));

@@ -9,7 +9,8 @@ import { chunkName, isRevisionOf, numberInName, revisionName } from '../../../sr
 import type { Json } from '../../support/api.js';
 import { configMap, content, item } from './fixtures.js';
 
-const scaled = (replicas: number, image = 'one') => item('replicationcontrollers', 'web', { spec: { replicas, image } });
+const scaled = (replicas: number, image = 'one') =>
+  item('replicationcontrollers', 'web', { spec: { replicas, image } });
 const secret = (password: string, info: Json = {}) => item('secrets', 'login', { data: { password } }, info);
 
 function store(stored: RevisionContent) {
@@ -18,7 +19,9 @@ function store(stored: RevisionContent) {
   const name = revisionName('web', 7, digest);
   const specs = new Map<string, Json>([...data].map(([id, text]) => [chunkName('web', id), { data: text }]));
   specs.set(name, { policy: 'web', number: 7, digest, hub: 'hub', chunks });
-  const reader: Json = { get: (_type: Json, at: Json) => Promise.resolve(specs.has(at.name) ? { spec: specs.get(at.name) } : undefined) };
+  const reader: Json = {
+    get: (_type: Json, at: Json) => Promise.resolve(specs.has(at.name) ? { spec: specs.get(at.name) } : undefined),
+  };
   return { name, specs, data, read: (): Promise<Json> => readRevision(reader, name) };
 }
 
@@ -26,9 +29,19 @@ describe('what makes another revision', () => {
   const base = digestOf(content([configMap('a', '1'), scaled(2), secret('x')]));
   test.each([
     ['the order of the objects', false, [secret('x'), scaled(2), configMap('a', '1')], {}],
-    ['a new version with the same content', false, [configMap('a', '1', { resourceVersion: '9' }), scaled(2), secret('x')], {}],
+    [
+      'a new version with the same content',
+      false,
+      [configMap('a', '1', { resourceVersion: '9' }), scaled(2), secret('x')],
+      {},
+    ],
     ['a count of replicas', false, [configMap('a', '1'), scaled(5), secret('x')], {}],
-    ["a Secret's values, labels or UID", false, [configMap('a', '1'), scaled(2), secret('y', { uid: 'u', labels: { a: 'b' } })], {}],
+    [
+      "a Secret's values, labels or UID",
+      false,
+      [configMap('a', '1'), scaled(2), secret('y', { uid: 'u', labels: { a: 'b' } })],
+      {},
+    ],
     ['an edit', true, [configMap('a', '1'), scaled(2, 'two'), secret('x')], {}],
     ['an object created anew', true, [configMap('a', '1', { uid: 'u' }), scaled(2), secret('x')], {}],
     ['one Secret less', true, [configMap('a', '1'), scaled(2)], {}],
@@ -41,7 +54,12 @@ describe('what makes another revision', () => {
 describe('chunks', () => {
   test('give back objects of any size, and integers of any length', async () => {
     const large = configMap('large', randomBytes(1_200_000).toString('base64'));
-    const items = [large, item('things', 'big', { spec: { id: 2n ** 62n + 1n } }), configMap('constructor', '1'), secret('x')];
+    const items = [
+      large,
+      item('things', 'big', { spec: { id: 2n ** 62n + 1n } }),
+      configMap('constructor', '1'),
+      secret('x'),
+    ];
     const stored = store(content(items, { transforms: { things: { paths: [['spec', 'x']], hash: 'h' } } }));
     expect(Math.max(...[...stored.data.values()].map(({ length }) => length))).toBe(512 * 1024);
     const read = await stored.read();
@@ -62,12 +80,14 @@ describe('chunks', () => {
     ['added', (items: Json[]) => [...items, configMap('c-500-more', '1')], 2],
     ['removed', (items: Json[]) => items.toSpliced(500, 1), 2],
   ])('one object %s among 1,000 costs a twentieth at most, although every version has moved', (_how, change, most) => {
-    const at = (resourceVersion: string) => Array.from({ length: 1_000 }, (_, i) => configMap(`c-${i}`, '1', { resourceVersion }));
+    const at = (resourceVersion: string) =>
+      Array.from({ length: 1_000 }, (_, i) => configMap(`c-${i}`, '1', { resourceVersion }));
     const first = content(at('1'));
     const [before, after] = [encodeContent(first), encodeContent(reusing(content(change(at('2'))), first))];
     const written = [...after.data].filter(([id]) => !before.data.has(id)).map(([, text]) => text);
     // Each stored object has this much metadata, or more.
-    const bytes = (chunks: string[], data: string[]) => JSON.stringify(chunks).length + data.join('').length + 500 * (data.length + 1);
+    const bytes = (chunks: string[], data: string[]) =>
+      JSON.stringify(chunks).length + data.join('').length + 500 * (data.length + 1);
     expect(written.length).toBeGreaterThan(0);
     expect(written.length).toBeLessThanOrEqual(most);
     expect(bytes(after.chunks, written) * 20).toBeLessThan(bytes(before.chunks, [...before.data.values()]));
@@ -80,7 +100,10 @@ describe('chunks', () => {
   test.each<[string, (specs: Map<string, Json>, name: string, chunk: string) => unknown]>([
     ['does not exist', (specs, name) => specs.delete(name)],
     ['is damaged: its RevisionChunk \\S+ does not exist', (specs, _name, chunk) => specs.delete(chunk)],
-    ['is damaged: its RevisionChunk \\S+ has been changed', (specs, _name, chunk) => specs.set(chunk, { data: 'AAAA' })],
+    [
+      'is damaged: its RevisionChunk \\S+ has been changed',
+      (specs, _name, chunk) => specs.set(chunk, { data: 'AAAA' }),
+    ],
     ['is damaged: its RevisionChunk \\S+ cannot be decoded', forge],
     ['is damaged: its content does not match', (specs, name) => specs.get(name).chunks.pop()],
   ])('a revision that %s is never given in part', async (message, harm) => {
@@ -92,9 +115,18 @@ describe('chunks', () => {
 
 test('a diff names what differs, without counts of replicas or anything of a Secret', () => {
   const from = content([configMap('same', '1'), configMap('old', '1'), scaled(2)]);
-  const to = content([configMap('same', '1'), scaled(9, 'two'), secret('hunter2')], { overrides: [{ name: 'o', spec: { rules: [] } }] });
+  const to = content([configMap('same', '1'), scaled(9, 'two'), secret('hunter2')], {
+    overrides: [{ name: 'o', spec: { rules: [] } }],
+  });
   const { objects, settings } = diffRevisions(from, to);
-  expect(objects.map(({ ref, change, before, after }) => [ref.name, change, before?.spec ?? before?.data, after?.spec ?? after])).toEqual([
+  expect(
+    objects.map(({ ref, change, before, after }) => [
+      ref.name,
+      change,
+      before?.spec ?? before?.data,
+      after?.spec ?? after,
+    ]),
+  ).toEqual([
     ['old', 'removed', { value: '1' }, undefined],
     ['web', 'changed', { replicas: 9, image: 'one' }, { replicas: 9, image: 'two' }],
     ['login', 'added', undefined, undefined],

@@ -16,7 +16,8 @@ const gated = { stages: the.stages({}, { approval: true }) };
 const copy = async (cluster: string, name: string) => copiesOf(await scene.works(), cluster, name)[0];
 const expectCopy = (cluster: string, name: string, like: Json) =>
   eventually(async () => expect(await copy(cluster, name)).toMatchObject(like));
-const undo = (revision: string) => hub.api.patch(STATE, { spec: { rollout: { request: { action: 'undo', revision } } } });
+const undo = (revision: string) =>
+  hub.api.patch(STATE, { spec: { rollout: { request: { action: 'undo', revision } } } });
 const requireApproval = () => hub.api.patch(`${the.STRATEGIES}/careful`, { spec: gated });
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
@@ -34,9 +35,19 @@ describe('content', () => {
     await Promise.all([
       ...[scene.cluster('canary', CANARY), scene.cluster('east'), the.strategy({ settle: '1s', ...gated })],
       ...['old', 'new'].map((name) => scene.configMap(name, {}, { value: '1', extra: 'x' })),
-      ...['login', 'key'].map((name) => hub.api.create(scene.path('secrets'), { metadata: { name }, stringData: { value: 'hunter1' } })),
-      hub.api.create(`${GROUP}/overrides`, { apiVersion: 'bindery.dev/v1alpha1', kind: 'Override', metadata: { name: 'site' }, spec: { rules: rules('s1') } }),
-      hub.api.create(deployments, { metadata: { name: 'web', labels: WEB }, spec: { selector: { matchLabels: { a: 'b' } }, template: using('old', 'login') } }),
+      ...['login', 'key'].map((name) =>
+        hub.api.create(scene.path('secrets'), { metadata: { name }, stringData: { value: 'hunter1' } }),
+      ),
+      hub.api.create(`${GROUP}/overrides`, {
+        apiVersion: 'bindery.dev/v1alpha1',
+        kind: 'Override',
+        metadata: { name: 'site' },
+        spec: { rules: rules('s1') },
+      }),
+      hub.api.create(deployments, {
+        metadata: { name: 'web', labels: WEB },
+        spec: { selector: { matchLabels: { a: 'b' } }, template: using('old', 'login') },
+      }),
     ]);
     const annotations = { 'bindery.dev/overrides': 'site', 'bindery.dev/dependencies': 'configmaps,secrets' };
     await scene.policy('web', [scene.clause(WEB, { resources: ['deployments'] })], {}, { annotations });
@@ -44,13 +55,20 @@ describe('content', () => {
     await scene.expectMailbox('east', ['web', 'old', 'login']);
     await scene.expectMailbox('canary', ['web', 'old', 'login']);
     await the.annotate({ [ROLLOUT]: 'careful' });
-    await eventually(async () => expect(await rollout()).toMatchObject({ phase: 'Complete', stable: expect.stringMatching(/^web-1-/) }));
+    await eventually(async () =>
+      expect(await rollout()).toMatchObject({ phase: 'Complete', stable: expect.stringMatching(/^web-1-/) }),
+    );
 
     const spec = { apiGroup: '', resource: 'configmaps', remove: ['$.data.extra'] };
     await Promise.all([
       hub.api.patch(`${deployments}/web`, { spec: { template: using('new', 'key') } }),
       hub.api.patch(`${GROUP}/overrides/site`, { spec: { rules: rules('s2') } }),
-      hub.api.create(TRANSFORMS, { apiVersion: 'control.kubestellar.io/v1alpha1', kind: 'CustomTransform', metadata: { name: 't' }, spec }),
+      hub.api.create(TRANSFORMS, {
+        apiVersion: 'control.kubestellar.io/v1alpha1',
+        kind: 'CustomTransform',
+        metadata: { name: 't' },
+        spec,
+      }),
       edit('old', '2'),
     ]);
     await eventually(async () => expect((await copy('canary', 'new'))?.data).toEqual({ value: '1', site: 's2' }));
@@ -68,13 +86,20 @@ describe('content', () => {
     await expectCopy('canary', 'web', { spec: { replicas: 7, template: using('new', 'key') } });
     expect((await rollout()).latest).toBe(latest);
     const chunks = await hub.api.list(`${GROUP}/revisionchunks`);
-    const stored = chunks.map((chunk) => brotliDecompressSync(Buffer.from(chunk.spec.data, 'base64')).toString()).join();
+    const stored = chunks
+      .map((chunk) => brotliDecompressSync(Buffer.from(chunk.spec.data, 'base64')).toString())
+      .join();
     expect(stored).toContain('login');
     for (const value of ['hunter1', 'hunter2']) expect(stored).not.toContain(base64(value));
   });
 
   test('an edit that comes with the annotation is staged, and what was delivered is stable', async () => {
-    await Promise.all([scene.cluster('canary', CANARY), scene.cluster('east'), scene.configMap('a', WEB), the.strategy(gated)]);
+    await Promise.all([
+      scene.cluster('canary', CANARY),
+      scene.cluster('east'),
+      scene.configMap('a', WEB),
+      the.strategy(gated),
+    ]);
     await scene.policy('web', [scene.clause(WEB)]);
     const controller = await scene.start();
     for (const cluster of ['canary', 'east']) await expectValue(scene, cluster, 'a', '1');
@@ -89,7 +114,11 @@ describe('content', () => {
   });
 
   test('an undo takes a direct member back, but reverts no claim, runs no Job again and revives no Secret', async () => {
-    await Promise.all([addMember(scene, 'canary', member, CANARY), the.strategy({ settle: '1s' }), scene.configMap('a', WEB)]);
+    await Promise.all([
+      addMember(scene, 'canary', member, CANARY),
+      the.strategy({ settle: '1s' }),
+      scene.configMap('a', WEB),
+    ]);
     const jobs = `/apis/batch/v1/namespaces/${scene.namespace}/jobs`;
     const claim = scene.path('persistentvolumeclaims', 'data');
     const job = (name: string) => {
@@ -103,16 +132,23 @@ describe('content', () => {
       });
       const now = new Date().toISOString();
       const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }));
-      await member.api.patch(`${jobs}/${name}/status`, { status: { conditions, succeeded: 1, startTime: now, completionTime: now } });
+      await member.api.patch(`${jobs}/${name}/status`, {
+        status: { conditions, succeeded: 1, startTime: now, completionTime: now },
+      });
       return metadata.uid;
     };
     const storage = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
     await Promise.all([
       ...['migrate', 'seed'].map(job),
-      hub.api.create(scene.path('secrets'), { metadata: { name: 'login', labels: WEB }, stringData: { value: 'hunter1' } }),
+      hub.api.create(scene.path('secrets'), {
+        metadata: { name: 'login', labels: WEB },
+        stringData: { value: 'hunter1' },
+      }),
       hub.api.create(scene.path('persistentvolumeclaims'), { metadata: { name: 'data', labels: WEB }, spec: storage }),
     ]);
-    await the.stagedPolicy([scene.clause(WEB, { resources: ['configmaps', 'secrets', 'jobs', 'persistentvolumeclaims'] })]);
+    await the.stagedPolicy([
+      scene.clause(WEB, { resources: ['configmaps', 'secrets', 'jobs', 'persistentvolumeclaims'] }),
+    ]);
     await scene.start();
     const [firstRun] = await Promise.all([finish('migrate'), finish('seed'), expectOn(member, claim)]);
     await member.api.patch(`${claim}/status`, { status: { phase: 'Bound' } });
@@ -142,7 +178,10 @@ describe('content', () => {
   test('a workload that restarts on change holds its revision only once it is stamped with the new data', async () => {
     await Promise.all([addMember(scene, 'canary', member, CANARY), the.strategy(), scene.configMap('a', WEB)]);
     const deployments = `/apis/apps/v1/namespaces/${scene.namespace}/deployments`;
-    const template = { ...podTemplate('one'), spec: { containers: [{ name: 'web', image: 'one', envFrom: [{ configMapRef: { name: 'a' } }] }] } };
+    const template = {
+      ...podTemplate('one'),
+      spec: { containers: [{ name: 'web', image: 'one', envFrom: [{ configMapRef: { name: 'a' } }] }] },
+    };
     const metadata = { name: 'web', labels: WEB, annotations: { 'bindery.dev/restart-on-change': 'true' } };
     await hub.api.create(deployments, { metadata, spec: { selector: { matchLabels: { a: 'b' } }, template } });
     await the.stagedPolicy([scene.clause(WEB, { resources: ['configmaps', 'deployments'] })]);
@@ -162,26 +201,38 @@ describe('content', () => {
   });
 
   test("a policy on another replica carries no edit past the gates, and follows the staged one's undo", async () => {
-    await Promise.all([scene.cluster('canary', CANARY), scene.cluster('east'), scene.configMap('a', WEB), the.strategy()]);
+    await Promise.all([
+      scene.cluster('canary', CANARY),
+      scene.cluster('east'),
+      scene.configMap('a', WEB),
+      the.strategy(),
+    ]);
     const pair = await replicas.pair();
     await the.stagedPolicy();
     await complete('canary', 'east');
     const { stable } = await rollout();
     const plain = pair.find((replica) => !replica.cached().includes('web'))!.name('plain');
     await scene.policy(plain, [scene.clause(WEB)], {}, { annotations: { 'bindery.dev/priority': '100' } });
-    const expectBoth = (cluster: string, value: string) => eventually(async () => expect(await valuesOn(cluster)).toEqual([value, value]));
+    const expectBoth = (cluster: string, value: string) =>
+      eventually(async () => expect(await valuesOn(cluster)).toEqual([value, value]));
     await expectBoth('east', '1');
     const moments = await recordWorks(scene);
 
     await requireApproval();
     await edit('a', '2');
     await expectBoth('canary', '2');
-    await scene.expectCondition(plain, { type: 'Conflict', status: 'True', message: expect.stringContaining('rollout of policy web') });
+    await scene.expectCondition(plain, {
+      type: 'Conflict',
+      status: 'True',
+      message: expect.stringContaining('rollout of policy web'),
+    });
     await the.whileApplying(['canary', 'east'], async () => expect((await rollout()).reason).toBe('AwaitingApproval'));
     await scene.expectCondition(plain, { type: 'Ready', status: 'False' });
     await undo(stable);
     await expectBoth('canary', '1');
-    expect((await moments()).flatMap((works) => copiesOf(works, 'east', 'a')).filter(({ data }) => data.value !== '1')).toEqual([]);
+    expect(
+      (await moments()).flatMap((works) => copiesOf(works, 'east', 'a')).filter(({ data }) => data.value !== '1'),
+    ).toEqual([]);
 
     await hub.api.delete(`${POLICIES}/web`);
     await the.whileApplying(['canary', 'east'], async () => expect(await valuesOn('east')).toEqual(['2']));
@@ -200,13 +251,21 @@ describe('revisions', () => {
     }
     await eventually(async () => {
       expect(await numbers()).toEqual([1, 5]);
-      const named = (await hub.api.list(`${GROUP}/revisions`)).flatMap(({ spec }) => spec.chunks.map((id: string) => `web-${id}`));
-      expect(new Set((await hub.api.list(`${GROUP}/revisionchunks`)).map(({ metadata }) => metadata.name))).toEqual(new Set(named));
+      const named = (await hub.api.list(`${GROUP}/revisions`)).flatMap(({ spec }) =>
+        spec.chunks.map((id: string) => `web-${id}`),
+      );
+      expect(new Set((await hub.api.list(`${GROUP}/revisionchunks`)).map(({ metadata }) => metadata.name))).toEqual(
+        new Set(named),
+      );
     });
     const { stable } = await rollout();
-    await expect(hub.api.patch(`${GROUP}/revisions/${stable}`, { spec: { number: 9 } })).rejects.toThrow('cannot be changed');
+    await expect(hub.api.patch(`${GROUP}/revisions/${stable}`, { spec: { number: 9 } })).rejects.toThrow(
+      'cannot be changed',
+    );
     await hub.api.delete(`${POLICIES}/web`);
-    await eventually(async () => expect([await numbers(), await hub.api.list(`${GROUP}/revisionchunks`)]).toEqual([[], []]));
+    await eventually(async () =>
+      expect([await numbers(), await hub.api.list(`${GROUP}/revisionchunks`)]).toEqual([[], []]),
+    );
   });
 
   test('a damaged one leaves its clusters as they are and says so, until it is restored', async () => {
@@ -220,9 +279,15 @@ describe('revisions', () => {
     await the.expectRolledOut('AwaitingApproval');
 
     await hub.api.delete(`${GROUP}/revisionchunks/web-${id}`);
-    await scene.expectError('web', new RegExp(`Revision ${stable} is damaged: its RevisionChunk web-${id} does not exist`));
+    await scene.expectError(
+      'web',
+      new RegExp(`Revision ${stable} is damaged: its RevisionChunk web-${id} does not exist`),
+    );
     expect([await valuesOn('canary'), await valuesOn('east')]).toEqual([['2'], ['1']]);
-    await hub.api.create(`${GROUP}/revisionchunks`, { ...chunk, metadata: { ...metadata, resourceVersion: undefined } });
+    await hub.api.create(`${GROUP}/revisionchunks`, {
+      ...chunk,
+      metadata: { ...metadata, resourceVersion: undefined },
+    });
     await scene.expectSynced('web');
     await scene.cluster('north');
     await expectValue(scene, 'north', 'a', '1');
