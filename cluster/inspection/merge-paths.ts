@@ -13,7 +13,16 @@ export interface Share {
   readonly paths: readonly ClusterPath[];
 }
 
-const STAGES: readonly Stage['stage'][] = ['clause', 'policy', 'binding', 'manifestWork', 'member', 'status', 'health'];
+const STAGES: readonly Stage['stage'][] = [
+  'clause',
+  'policy',
+  'binding',
+  'rollout',
+  'manifestWork',
+  'member',
+  'status',
+  'health',
+];
 
 /**
  * Takes for each cluster the path that gets furthest, since one work is enough to deliver an object. `own` is what
@@ -54,6 +63,7 @@ function progressOf({ stopsAt }: ClusterPath): number {
 function withUnknownWorks({ name, stages }: ClusterPath, policies: readonly string[]): ClusterPath {
   const stage = 'manifestWork';
   const message = `the ManifestWorks of ${someOf(policies)} are not known, since no owner has answered with them`;
-  const earlier = stages.filter((each) => STAGES.indexOf(each.stage) < STAGES.indexOf(stage));
+  // Which revision a cluster holds is also told by the works.
+  const earlier = stages.filter((each) => STAGES.indexOf(each.stage) < STAGES.indexOf('rollout'));
   return { name, stages: [...earlier, { stage, state: 'unknown', message }], stopsAt: stage };
 }

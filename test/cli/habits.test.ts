@@ -23,13 +23,17 @@ function installed() {
   return { PATH: `${directory}:${process.env.PATH}`, HOME: directory };
 }
 
-test.each(['status', 'wait', 'explain', 'plan'])('%s --help has examples, and loads no client', async (command) => {
-  const { code, stdout, stderr } = await bindery([command, '--help'], { env: { NODE_DEBUG: 'esm' } }).ended;
-  expect(code).toBe(0);
-  expect(stdout).toContain(`Examples:\n  bindery ${command}`);
-  expect(stderr).toContain('hub-commands.js');
-  expect(stderr).not.toMatch(/kube\/client|hub\/hub|node_modules\/yaml/);
-});
+test.each(['status', 'wait', 'explain', 'plan', 'rollout undo'])(
+  '%s --help has examples, and loads no client',
+  async (command) => {
+    const { code, stdout, stderr } = await bindery([...command.split(' '), '--help'], { env: { NODE_DEBUG: 'esm' } })
+      .ended;
+    expect(code).toBe(0);
+    expect(stdout).toContain(`Examples:\n  bindery ${command}`);
+    expect(stderr).toContain('hub-commands.js');
+    expect(stderr).not.toMatch(/kube\/client|hub\/hub|node_modules\/yaml/);
+  },
+);
 
 test.each([
   [[], /required option '-f/],
@@ -69,6 +73,8 @@ test.each([
   ['bindery pl', 'plan'],
   ['bindery hub u', 'up'],
   ['bindery hub up --data', '--data-dir'],
+  ['bindery rollout re', 'resume retry'],
+  ['bindery rollout status web --w', '--watch --wds-kubeconfig --wds-context --wds-name'],
   ['bindery wait web --ti', '--timeout'],
   ['bindery status -o ', 'table json yaml'],
   ['bindery status --output=j', 'json'],

@@ -119,6 +119,10 @@ export async function explain(source: QuerySource, query: Query): Promise<Explan
   const ofFeatures: FeatureExplanation[] = [];
   const isSelected = policies.some(({ selected }) => selected);
   const carriers = names.flatMap((name) => caches.works.carriers(ref.key, name));
+  await loadRollouts(
+    source,
+    carriers.map(({ binding }) => caches.policy(binding)),
+  );
   // A dependency that is no longer used stays until its former users are healthy.
   const isFollowed = ({ binding }: Work): boolean => following.has(binding);
   const beside = carriers.filter(isFollowed).flatMap((work) => caches.works.inCluster(work.cluster));

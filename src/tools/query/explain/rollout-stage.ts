@@ -12,7 +12,7 @@ import type { StageInput } from './stages.js';
 export function rolloutStages(caches: Caches, policies: readonly string[]): (input: StageInput) => Stage[] {
   const lacked = rightsLacked(caches.rollouts.caches);
   const views = policies.flatMap((name) => {
-    const view = viewOf(caches, caches.policy(name));
+    const view = caches.works.knows(name) ? viewOf(caches, caches.policy(name)) : undefined;
     return view ? [{ view, clusters: clustersIn(view.stages) }] : [];
   });
   return ({ contents, object, cluster, policies: senders }) =>

@@ -7,6 +7,7 @@ import { hasTemplates, type ObjectInfo } from '../../../model/object-info.js';
 import { contentsOfCached, TOO_LARGE_TO_STORE } from '../../../model/policy/binding-spec.js';
 import { matchDelivery, type Facts } from '../../../model/policy/compiled-policy.js';
 import { isRemovalPermitted } from '../../../model/removal-record.js';
+import { mayLeave } from '../../../model/rollout/state.js';
 import type { Wait } from '../../../model/wait.js';
 import { entryIn } from '../../../model/work/packing.js';
 import { isApplied, type Work } from '../../../model/work/work.js';
@@ -101,6 +102,11 @@ export function leftoverStage(caches: Caches, facts: Facts, ref: ObjectRef, clus
     const entry = entryIn(work, ref.key);
     return (entry && whyStillUsed(caches, caches.policy(work.binding), cluster, entry)) ?? [];
   });
+  const staged = policies.find((policy) => {
+    if (policy.strategies.rollout.length === 0 || policy.matchCluster(cluster, caches) === 'no') return false;
+    const state = caches.rollouts.stateOf(policy);
+    return typeof state === 'string' || !mayLeave(state, ref.key, cluster);
+  });
   let why = 'its removal is under way, or held';
   if (suspended) {
     const deletion = suspendedDeletionMessage(caches, suspended.name);
@@ -109,6 +115,8 @@ export function leftoverStage(caches: Caches, facts: Facts, ref: ObjectRef, clus
     why = `it stays because ${used}`;
   } else if (policies.some((policy) => matchDelivery(policy, ref, cluster, facts) !== 'no')) {
     why = 'it stays until its policy can judge it';
+  } else if (staged) {
+    why = `it leaves once a revision without it has passed every stage; see "bindery rollout status ${staged.name}"`;
   } else if (limited) why = `${MAX_REMOVALS} has not let it go; see "bindery approve ${limited.name} --dry-run"`;
   return [{ stage: 'manifestWork', state: 'waiting', message: `${namesOf(carriers)} still holds it; ${why}` }];
 }

@@ -35,7 +35,7 @@ export interface Plan {
   readonly warnings: readonly string[];
   /** Absent if there are none. */
   readonly moves?: readonly Move[];
-  /** The stages of the staged policies that have a part in the changes. Absent if there are none. */
+  /** The stages of the staged policies that the changes concern. Absent if there are none. */
   readonly rollouts?: readonly PlannedRollout[];
   /** The hub's objects that would be deleted. Absent unless pruning was asked for. */
   readonly pruned?: readonly Omit<ObjectRef, 'key'>[];
@@ -87,7 +87,7 @@ export async function plan(observer: Observer, inputs: readonly Input[], options
   if (unseen.length > 0) throw new PlanError(unseen);
   const { planned, moves, warnings: remarks } = await compare(observer, simulation, names);
   addDetails(planned, after, options.maxSizeWrapped);
-  const { rollouts, warnings: ofRollouts } = planRollouts(caches, after, names, planned);
+  const { rollouts, warnings: ofRollouts } = planRollouts(caches, after, { names, planned, edits: changed });
   const problemsIn = (policy: CompiledPolicy): string[] => [
     ...policy.problems,
     ...envelopeProblems(after, policy, () => []),

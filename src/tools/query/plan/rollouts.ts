@@ -1,3 +1,4 @@
+import type { ResourceType } from '../../../api/object.js';
 import { ROLLOUT_STRATEGIES } from '../../../api/rollout.js';
 import { POLICIES } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
@@ -56,20 +57,22 @@ export function strategyProblems({ ref }: Edit, after: CacheReader<'rollouts' | 
   return 'problem' in compiled ? [compiled.problem] : [];
 }
 
-/** The stages of each staged policy that has a part in some change. */
+/** The stages of each staged policy that has a part in some change, or that the files edit, or whose strategy they do. */
 export function planRollouts(
   before: PlanCaches & CacheReader<'rollouts'>,
   after: PlanCaches & CacheReader<'rollouts'>,
-  names: readonly string[],
-  planned: readonly Planned[],
+  { names, planned, edits }: { names: readonly string[]; planned: readonly Planned[]; edits: readonly Edit[] },
 ): { rollouts: PlannedRollout[]; warnings: string[] } {
   const rollouts: PlannedRollout[] = [];
   const warnings: string[] = [];
+  const isEdited = (type: ResourceType, name?: string): boolean =>
+    edits.some(({ ref }) => isOfType(ref, type) && ref.name === name);
   const hasPart = (name: string): boolean =>
+    names.includes(name) &&
     planned.some(({ ref, change }) =>
       [after, before].some((caches) => isWanted(caches.policy(name), ref, change.cluster, caches) === 'yes'),
     );
-  for (const name of names.toSorted()) {
+  for (const name of [...new Set([...names, ...after.policyIndex.staged.keys()])].sort()) {
     const policy = after.policy(name);
     const wasStaged = isStaged(before, before.policy(name));
     if (policy.strategies.rollout.length === 0) {
@@ -79,7 +82,8 @@ export function planRollouts(
         );
       continue;
     }
-    if (!hasPart(name)) continue;
+    const changes = hasPart(name);
+    if (!changes && !isEdited(POLICIES, name) && !isEdited(ROLLOUT_STRATEGIES, policy.strategies.rollout[0])) continue;
     const strategy = rightsLacked(before.rollouts.caches) ?? strategyOf(after, policy);
     if (typeof strategy === 'string') warnings.push(`The stages of policy ${name} are not known. ${strategy}`);
     else
@@ -89,7 +93,7 @@ export function planRollouts(
         onFailure: strategy.onFailure,
         stages: stagesIn(after, policy, strategy),
       });
-    warnings.push(...stateWarnings(before, name));
+    if (changes) warnings.push(...stateWarnings(before, name));
   }
   return { rollouts, warnings };
 }

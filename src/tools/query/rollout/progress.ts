@@ -1,4 +1,5 @@
 // A rollout, judged against the hub's present objects. Its stored state can be a moment behind an edit.
+import { SUSPEND } from '../../../api/marks.js';
 import type { RolloutState } from '../../../api/policy-state.js';
 import type { Caches } from '../../../cache/caches.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
@@ -31,6 +32,7 @@ export interface Delivery {
 }
 
 const UNCUT = 'The hub has an edit that is in no revision yet.';
+const SUSPENDED = `The policy is suspended, so its rollout stands still. Take off its ${SUSPEND} annotation.`;
 const NOT_THERE = `Not every cluster has the hub's present objects, and is healthy; "bindery status" says more.`;
 
 /** Undefined if the policy is not staged, or the user may not read its rollout. */
@@ -40,13 +42,19 @@ export function rolloutProgress(
   delivery: Delivery,
 ): RolloutProgress | undefined {
   const view = rightsLacked(caches.rollouts.caches) === undefined ? viewOf(caches, policy) : undefined;
-  return view && judgeRollout(view, delivery);
+  if (view === undefined) return undefined;
+  const progress = judgeRollout(view, delivery);
+  if (progress.done) return progress;
+  // Only the controller knows of some obstacles, such as a revision that it cannot store.
+  const reported = caches.policies.items.get(policy.name)?.status?.errors ?? [];
+  const lines = [...progress.outstanding, ...(policy.guards.suspended ? [SUSPENDED] : []), ...reported];
+  return { ...progress, outstanding: [...new Set(lines)].filter((line) => !line.includes(view.message)) };
 }
 
 export function judgeRollout(view: RolloutView, { isComplete, problems, digest }: Delivery): RolloutProgress {
   const { phase, reason, message, state } = view;
   const report = reportOf(view);
-  const outstanding = problems.filter((problem) => problem !== message);
+  const outstanding = [...problems];
   if (state === undefined || phase === 'Frozen') return { ...report, done: false, outstanding };
   if (state.request !== undefined) {
     const unanswered = `The controller has not answered the request to ${state.request.action} yet.`;
