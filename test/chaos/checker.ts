@@ -17,6 +17,7 @@ import {
   policyOf,
   RESOURCES,
   sourceOf,
+  STAGED,
   State,
   wantedBodyOf,
   wantedBy,
@@ -26,6 +27,7 @@ import {
 import { leftOfAddons, OrderReplay } from './order-checker.js';
 import { OverrideReplay, staleRenderings } from './override-checker.js';
 import { Reach } from './reach.js';
+import { RolloutReplay } from './rollout-checker.js';
 import { shardLabelOf, ShardReplay, wrongLabels } from './shard-checker.js';
 import { SuspensionReplay } from './suspension-checker.js';
 import { RELEASED_RULES, SilenceReplay } from './upgrade-checker.js';
@@ -59,6 +61,7 @@ export class Replay {
   private readonly suspensions = new SuspensionReplay(this.state, this.madeAt, this.violations);
   private readonly order = new OrderReplay(this.state, this.violations);
   private readonly overrides = new OverrideReplay(this.state, this.violations);
+  private readonly rollouts = new RolloutReplay(this.violations);
   private readonly shards = new ShardReplay(this.state, this.violations);
   private readonly silence = new SilenceReplay(this.state, this.violations);
 
@@ -74,6 +77,7 @@ export class Replay {
   private judge(change: Change) {
     const { kind, id, object, revision } = change;
     if (kind === 'WorkStatus' || kind === 'CombinedStatus') return;
+    if (kind.startsWith(STAGED)) return this.rollouts.step(change);
     this.shards.step(change);
     this.order.step(change);
     this.overrides.step(change);

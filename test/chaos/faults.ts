@@ -10,6 +10,7 @@ import { eventually, until } from './patience.js';
 import type { Random } from './random.js';
 import type { Replica } from './replicas.js';
 import type { Rig } from './rig.js';
+import { interruptRollout, loseState } from './rollout-faults.js';
 import { damageLabels, move, moveAndDelete, scale } from './shard-faults.js';
 import { rollingUpgrade } from './upgrade-faults.js';
 import { probeOf } from './world.js';
@@ -52,6 +53,7 @@ const DELAYABLE = [
   'workstatuses',
   'namespaces',
   'overrides',
+  'policystates',
 ];
 
 const leasePlusOne = (leaseMs: number) => leaseMs + 1_000;
@@ -91,6 +93,8 @@ export const FAULTS: Fault[] = [
   { name: 'restore', weight: 3, strike: restore },
   { name: 'add-on', weight: 3, strike: addon },
   { name: 'late Override', weight: 4, strike: lateOverride },
+  { name: 'interrupted rollout', weight: 6, strike: interruptRollout },
+  { name: 'lost PolicyState', weight: 3, strike: loseState },
   UPGRADE,
 ];
 

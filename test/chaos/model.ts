@@ -8,6 +8,8 @@ export interface Change {
   /** `name` or `namespace/name`, or a `copyId`. */
   id: string;
   object?: Json;
+  /** When the recorder read it, in ms since 1970. */
+  seenAt?: number;
 }
 
 export interface Violation {
@@ -19,6 +21,8 @@ export interface Violation {
     | 'misdelivered'
     | 'unpatched'
     | 'misrendered'
+    | 'before its gate'
+    | 'unrecorded'
     | 'ran ahead'
     | 'held'
     | 'suspended'
@@ -39,6 +43,8 @@ export const copyId = (member: string, key: string) => `${member}/${key}`;
 export const ADDON_WORK = 'AddonWork';
 export const ADDON_COPY = 'AddonCopy';
 export const addonCopyId = (member: string, addon: string) => copyId(member, `configmaps/extension-${addon}/operator`);
+/** Comes before the kind of a change to anything of the staged policy's, which has rules of its own. */
+export const STAGED = 'Staged';
 /** The run puts this annotation on a member's object before it deletes that object itself. */
 export const BY_HAND = 'example.com/deleted-by-hand';
 /** The value that the run itself writes on a member. */

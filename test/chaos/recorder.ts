@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Json } from '../support/api.js';
-import { ADDON_COPY, ADDON_WORK, COPY, copyId, RESOURCES, State, type Change } from './model.js';
+import { ADDON_COPY, ADDON_WORK, COPY, copyId, RESOURCES, STAGED, State, type Change } from './model.js';
 import { eventually, PATIENCE_MS } from './patience.js';
 
 /** The API server must store JSON, and keep every revision. */
@@ -23,6 +23,8 @@ const KINDS: Record<string, string> = {
   bindingpolicies: 'BindingPolicy',
   bindings: 'Binding',
   overrides: 'Override',
+  policystates: 'PolicyState',
+  approvals: 'Approval',
   managedclusters: 'ManagedCluster',
   manifestworks: 'ManifestWork',
   workstatuses: 'WorkStatus',
@@ -108,7 +110,8 @@ export class Recorder {
       server === HUB
         ? { kind: kind === 'ManifestWork' && id.includes('/addon-') ? ADDON_WORK : kind, id }
         : { kind: id.startsWith('extension-') ? ADDON_COPY : COPY, id: copyId(server, `${resource}/${id}`) };
-    const change = { revision, ...where, object };
+    if (/(^|\/)staged-/.test(id)) where.kind = STAGED + where.kind;
+    const change = { revision, ...where, object, seenAt: Date.now() };
     this.recorded++;
     this.state.apply(change);
     this.onChange(change);

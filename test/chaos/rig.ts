@@ -27,6 +27,7 @@ import { OverrideWorld } from './override-world.js';
 import { eventually, PATIENCE_MS } from './patience.js';
 import { HUB, RECORDABLE, Recorder } from './recorder.js';
 import { environmentOf, Replica, type Redis, type Setting } from './replicas.js';
+import { RolloutWorld } from './rollout-world.js';
 import { wrongLabels } from './shard-checker.js';
 import { checkStatusEnd } from './status-checker.js';
 import { StatusSource } from './status-source.js';
@@ -68,6 +69,7 @@ interface Member {
 export class Rig {
   readonly world: World;
   readonly overrides: OverrideWorld;
+  readonly rollouts: RolloutWorld;
   readonly statuses: StatusSource;
   readonly api: Api;
   readonly server: ApiServer;
@@ -86,6 +88,7 @@ export class Rig {
     this.api = new Api(setting.server);
     this.world = new World(this.api, seed, new Map(members.map(({ name, proxy }) => [name, proxy.kubeconfig])));
     this.overrides = new OverrideWorld(this.api, this.world);
+    this.rollouts = new RolloutWorld(this.api, this.world, recorder.state, seed);
     this.statuses = new StatusSource(members, recorder.state, seed);
   }
 
@@ -127,7 +130,9 @@ export class Rig {
     for (const replica of this.replicas) replica.start();
     await this.shared(this.replicas);
     await this.world.populate();
-    if (this.setting.released === undefined) await this.overrides.start(this);
+    if (this.setting.released !== undefined) return;
+    await this.overrides.start(this);
+    await this.rollouts.start();
   }
 
   /** Starts counting what the run costs. */

@@ -70,13 +70,16 @@ export async function runChaos(options: Options, print: (line: string) => void):
     const churning = [
       rig.world.churn(calm.signal, mayGoOn, options.soaks, rig.overrides.changes(new Random(options.seed, 'overrides'))).catch(stalled),
       rig.statuses.churn(calm.signal, mayGoOn).catch(stalled),
+      rig.rollouts.churn(calm.signal, mayGoOn).catch(stalled),
     ];
     await strike({ rig, judge, costs, soak, struck, print }, options).catch(stalled);
     calm.abort();
     await Promise.all(churning);
-    const figures = [...costs.stop(), ...(soak?.summary() ?? [])];
+    const ended = [...rig.rollouts.ended].map(([phase, revisions]) => `${revisions.size} ${phase}`);
+    const figures = [...costs.stop(), `Rollouts: ${ended.join(', ')}`, ...(soak?.summary() ?? [])];
     // A fault that stalled was never cured, so rest may not come, and the end state would say nothing of the product.
     if (!judge.stalled) {
+      await rig.rollouts.finish().catch(stalled);
       await rig.comeToRest().catch(stalled);
       judge.end();
     }

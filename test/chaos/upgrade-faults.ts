@@ -14,8 +14,9 @@ export async function rollingUpgrade(aim: Aim): Promise<Outcome> {
     await rig.arrived(HOME, await rig.world.write(COURIER, heir));
   };
   if (!isFirst) {
-    // The release would deliver their objects unpatched.
+    // The release would deliver their objects unpatched, and to every cluster at once.
     await rig.overrides.stop(rig);
+    await rig.rollouts.stop(rig);
     await rig.note('release-runs', true);
     await replaceAll(aim, true, moveOne);
     // The release keeps the labels that it finds, which would leave the upgrade little to do.
@@ -35,6 +36,7 @@ export async function rollingUpgrade(aim: Aim): Promise<Outcome> {
     await rig.resume();
   }
   await rig.overrides.start(rig);
+  await rig.rollouts.start();
   return { note: `${isFirst ? 'from the release' : 'back to the release, and up again'}${atRest ? ', at rest' : ''}` };
 }
 
