@@ -1,0 +1,4 @@
+// One file for vitest, so that these topics share their API servers.
+import './rollouts/stages.js';
+import './rollouts/rollback.js';
+import './rollouts/faults.js';
