@@ -11,7 +11,7 @@ import { rebuildRollout } from '../../stages/rollout/rebuild.js';
 import type { RolloutDependencies } from './dependencies.js';
 import { Fleet, type ObservedCluster } from './fleet.js';
 import { gatherFacts, type Facts } from './gather.js';
-import { highestDecision, refresh, worksOf } from './refresh.js';
+import { isBehind, refresh, worksOf } from './refresh.js';
 import { decideRemoving } from './removing.js';
 import { needsState, StateWriter } from './state-writer.js';
 
@@ -95,7 +95,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     if (facts === undefined) return void (this.watchingSince = undefined);
     if (spec === undefined || this.isBehindWorks(spec)) {
       if (lastReads?.isWhole && lastReads.isStateBehind) return this.rebuild(policy);
-      if (spec === undefined && facts.latest === undefined && highestDecision(worksOf(deps)) < 0) return;
+      if (spec === undefined && facts.latest === undefined && !isBehind(spec, worksOf(deps))) return;
       if (spec !== undefined || !lastReads?.isWhole) return this.read(policy, facts, 'all');
     }
     const clusters = fleet.list(facts.destinations, spec?.rollout);
@@ -159,8 +159,8 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     this.writer.write(policy, decided, next.steps);
   }
 
-  private isBehindWorks({ decision }: PolicyStateSpec): boolean {
-    this.mayBeBehind &&= highestDecision(worksOf(this.deps)) > decision;
+  private isBehindWorks(spec: PolicyStateSpec): boolean {
+    this.mayBeBehind &&= isBehind(spec, worksOf(this.deps));
     return this.mayBeBehind;
   }
 

@@ -1,17 +1,20 @@
 // Consistent reads for a rollout. What they find enters the caches, from which the decision is then made as ever.
 import { BINDING_LABEL } from '../../api/marks.js';
 import type { KubeObject, ObjectName } from '../../api/object.js';
+import type { PolicyState, PolicyStateSpec } from '../../api/policy-state.js';
 import { WORKS } from '../../api/well-known.js';
 import type { Cached, Lister } from '../../cache/cache.js';
 import type { Reader } from '../../cache/reader.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { recordOf } from '../../model/rollout/state.js';
 import { shortName } from '../../model/work/names.js';
 import type { Work } from '../../model/work/work.js';
 import type { RolloutDependencies } from './dependencies.js';
 
 // For more clusters than this, one list costs less than a read of each work.
 const FEW_CLUSTERS = 8;
+const NONE = { decision: -1 };
 
 /** Brings the policy's works on these clusters up to date, with their WorkStatuses, and then its strategy and state. */
 export async function refresh(
@@ -32,24 +35,26 @@ export async function refresh(
   await Promise.all(ofAgents.map((report) => read(verifier.its, workStatuses, report.metadata, report)));
   // A decision is stored before any work bears its number. So a state that is read after a work cannot be behind it,
   // unless it was lost, or restored from a backup.
-  const highest = highestDecision(worksOf(deps));
+  const seen = worksOf(deps);
   const [state] = await Promise.all([
     read(verifier.wds, rollouts.states, policy, rollouts.states.items.get(policy.name)),
     ...policy.strategies.rollout.map((name) =>
       read(verifier.wds, rollouts.strategies, { name }, rollouts.strategies.items.get(name)),
     ),
   ]);
-  const spec = state?.spec as { policyUid?: string; decision?: number } | undefined;
-  return { isStateBehind: highest > (spec?.policyUid === policy.uid ? (spec.decision ?? 0) : -1) };
+  const spec = (state as PolicyState | undefined)?.spec;
+  return { isStateBehind: isBehind(spec?.policyUid === policy.uid ? spec : undefined, seen) };
 }
 
 export function worksOf({ caches: { works }, name }: RolloutDependencies): Work[] {
   return [...works.clustersOf(name)].flatMap((cluster) => works.inMailbox(name, cluster));
 }
 
-/** -1 if no work has a mark. */
-export function highestDecision(works: readonly Work[]): number {
-  return works.reduce((highest, { rollout }) => Math.max(highest, rollout?.decision ?? -1), -1);
+/** Whether some work bears a decision that the state does not know of. */
+export function isBehind(spec: PolicyStateSpec | undefined, works: readonly Work[]): boolean {
+  return works.some(
+    ({ rollout, cluster }) => rollout && rollout.decision > (recordOf(spec?.rollout, cluster) ?? spec ?? NONE).decision,
+  );
 }
 
 async function listWorks(deps: RolloutDependencies): Promise<void> {
