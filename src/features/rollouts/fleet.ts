@@ -1,10 +1,9 @@
-import { typeKey } from '../../api/identity.js';
 import type { RolloutState } from '../../api/policy-state.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { HealthCaches } from '../../cache/health.js';
 import { progressing } from '../../model/health/verdict.js';
 import { recordOf } from '../../model/rollout/state.js';
-import { isOfTarget } from '../../model/work/rollout-mark.js';
+import { isOfTarget, runsWhenDelivered } from '../../model/work/rollout-mark.js';
 import type { Work } from '../../model/work/work.js';
 import { revisionHealth } from '../../stages/rollout/held.js';
 import type { RolloutCluster } from '../../stages/rollout/input.js';
@@ -15,7 +14,7 @@ export interface ObservedCluster extends RolloutCluster {
   /** The decision that had set its target when it was observed. */
   readonly decision: number | undefined;
   /** What its works have besides the revision that it holds. */
-  readonly surplus: readonly { readonly key: string; readonly isJob: boolean }[];
+  readonly surplus: readonly { readonly key: string; readonly runsOnce: boolean }[];
 }
 
 /** `major` may open a gate, or end a soak. `minor` can wait to be recorded. */
@@ -124,6 +123,6 @@ function surplusIn(works: readonly Work[]): ObservedCluster['surplus'] {
     works.flatMap((work) => work.entries.flatMap((each) => (isOfTarget(work, each) ? each.ref.key : []))),
   );
   return others.flatMap(({ ref }) =>
-    needed.has(ref.key) ? [] : { key: ref.key, isJob: typeKey(ref) === 'jobs.batch' },
+    needed.has(ref.key) ? [] : { key: ref.key, runsOnce: runsWhenDelivered(ref) },
   );
 }

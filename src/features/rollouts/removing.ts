@@ -18,8 +18,8 @@ export function decideRemoving(
   if (revision === undefined) return stored;
   const withdrawn = revision !== state.latest;
   const surplus = clusters.flatMap((cluster) => (cluster.holds === revision ? cluster.surplus : []));
-  // A Job that was taken away would run again with the next revision that has it.
-  const needed = [...new Set(surplus.flatMap(({ key, isJob }) => (withdrawn && isJob ? [] : key)))].sort();
+  // A Job or a restore that was taken away would run again with the next revision that has it.
+  const needed = [...new Set(surplus.flatMap(({ key, runsOnce }) => (withdrawn && runsOnce ? [] : key)))].sort();
   const same = stored?.revision === revision && (stored.withdrawn ?? false) === withdrawn ? stored : undefined;
   if (needed.length === 0) return same;
   const recorded = new Set(same?.objects);

@@ -4,7 +4,7 @@ import type { Json } from '../../support/api.js';
 
 const complete: Json = { phase: 'Complete', revision: 'r2', latest: 'r2', stable: 'r2' };
 const rolledBack: Json = { phase: 'RolledBack', revision: 'r2', latest: 'r2', stable: 'r1' };
-const holding = (holds: string, ...keys: string[]) => ({ holds, surplus: keys.map((key) => ({ key, isJob: key === 'job' })) });
+const holding = (holds: string, ...keys: string[]) => ({ holds, surplus: keys.map((key) => ({ key, runsOnce: key === 'job' })) });
 const withdrawn = (...objects: string[]) => ({ revision: 'r1', objects, withdrawn: true });
 
 test.each<[string, Json, Json[], Json, Json]>([
