@@ -60,10 +60,12 @@ export class RolloutReplay {
   private checkMark(cluster: string, old: Json, work: Json, report: Report) {
     const [was, is] = [markOf(old), markOf(work)];
     const isStable = this.targets.get(`${cluster} ${is.revision} ${is.decision}`);
-    if (isStable === undefined) report('unrecorded', `no PolicyState has sent it ${is.revision} by decision ${is.decision}`);
+    if (isStable === undefined)
+      report('unrecorded', `no PolicyState has sent it ${is.revision} by decision ${is.decision}`);
     if (is.decision < was.decision) report('went back', `it went from decision ${was.decision} to ${is.decision}`);
     const [from, to] = [releaseIn(old), releaseIn(work)];
-    const isRollback = isStable && is.decision > was.decision && STAGED_CLUSTERS.every((each) => this.hasApplied(each, to));
+    const isRollback =
+      isStable && is.decision > was.decision && STAGED_CLUSTERS.every((each) => this.hasApplied(each, to));
     if (to < from && !isRollback) report('went back', `it went from release ${from} to ${to}, which is no rollback`);
   }
 

@@ -27,7 +27,9 @@ export async function interruptRollout({ rig, random }: Aim): Promise<Outcome> {
   await rig.rollouts.finish();
   if (freezes) owner.process.signal('SIGCONT');
   else owner.start();
-  return { note: `${bad ? 'bad' : 'good'} release, ${late.slice(1)} late, ${owner.id} ${freezes ? 'frozen' : 'replaced'}` };
+  return {
+    note: `${bad ? 'bad' : 'good'} release, ${late.slice(1)} late, ${owner.id} ${freezes ? 'frozen' : 'replaced'}`,
+  };
 }
 
 /** The rollout must come back paused, and the run then resumes it. */

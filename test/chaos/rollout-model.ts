@@ -28,5 +28,6 @@ export const markOf = (work: Json): Json => JSON.parse(annotationOf(work, 'binde
 /** The condition by which an agent, or a direct member's actor, says that it has applied what the work holds. */
 export const appliedIn = ({ metadata, status }: Json): Json =>
   status?.conditions?.find(
-    (each: Json) => each.type === 'Applied' && each.status === 'True' && each.observedGeneration === metadata.generation,
+    (each: Json) =>
+      each.type === 'Applied' && each.status === 'True' && each.observedGeneration === metadata.generation,
   );

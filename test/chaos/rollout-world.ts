@@ -73,10 +73,21 @@ export class RolloutWorld {
     const metadata = { name: 'release', labels: { app: STAGED_POLICY } };
     await api.create(OBJECTS, { metadata, data: { release: String(++this.release) } });
     const clusters = STAGED_CLUSTERS.map((name) => ({ name }));
-    await world.setPolicy(STAGED_POLICY, [STAGED_POLICY], clusters, { annotations: { 'bindery.dev/rollout': STRATEGY } });
-    const stages = STAGES.map(({ name, clusters }) => ({ name, clusterSelectors: selectorsOf(clusters), ...OPTIONS[name] }));
+    await world.setPolicy(STAGED_POLICY, [STAGED_POLICY], clusters, {
+      annotations: { 'bindery.dev/rollout': STRATEGY },
+    });
+    const stages = STAGES.map(({ name, clusters }) => ({
+      name,
+      clusterSelectors: selectorsOf(clusters),
+      ...OPTIONS[name],
+    }));
     const spec = { settle: '100ms', stages, progressDeadline: '4s', onFailure: 'Rollback', history: 3 };
-    await api.create(`${GROUP}/rolloutstrategies`, { apiVersion, kind: 'RolloutStrategy', metadata: { name: STRATEGY }, spec });
+    await api.create(`${GROUP}/rolloutstrategies`, {
+      apiVersion,
+      kind: 'RolloutStrategy',
+      metadata: { name: STRATEGY },
+      spec,
+    });
     this.isOn = true;
     await this.finish();
   }
@@ -86,9 +97,11 @@ export class RolloutWorld {
     this.isOn = false;
     await Promise.allSettled([this.acting]);
     await rig.world.deletePolicy(STAGED_POLICY);
-    const isGone = (state: State) => [`${STAGED}BindingPolicy`, STAGED_WORK, STAGED_STATE].every((kind) => state.all(kind).length === 0);
+    const isGone = (state: State) =>
+      [`${STAGED}BindingPolicy`, STAGED_WORK, STAGED_STATE].every((kind) => state.all(kind).length === 0);
     await rig.recorder.until('the staged policy to go', isGone);
-    for (const path of [`${OBJECTS}/release`, `${GROUP}/rolloutstrategies/${STRATEGY}`, `${GROUP}/approvals`]) await api.delete(path);
+    for (const path of [`${OBJECTS}/release`, `${GROUP}/rolloutstrategies/${STRATEGY}`, `${GROUP}/approvals`])
+      await api.delete(path);
     for (const name of STAGED_CLUSTERS.filter((each) => each !== HOME)) await rig.world.deleteCluster(name);
   }
 
@@ -113,9 +126,12 @@ export class RolloutWorld {
       await this.inTurn(() => this.act());
       const { state, release, rollout } = this;
       const works = state.all(STAGED_WORK).filter((work) => releaseIn(work) === release && appliedIn(work));
-      const conditions = ['Ready', 'RolledOut'].map((type) => conditionOf(state.get(`${STAGED}BindingPolicy`, STAGED_POLICY), type));
+      const conditions = ['Ready', 'RolledOut'].map((type) =>
+        conditionOf(state.get(`${STAGED}BindingPolicy`, STAGED_POLICY), type),
+      );
       const isOnMember = state.all(STAGED_COPY).some((copy) => releaseOf(copy) === release);
-      if (works.length === STAGED_CLUSTERS.length && isOnMember && conditions.every((each) => each?.status === 'True')) return;
+      if (works.length === STAGED_CLUSTERS.length && isOnMember && conditions.every((each) => each?.status === 'True'))
+        return;
       if (this.hasEnded && rollout.phase !== 'Complete') await this.inTurn(() => this.edit(false));
       throw new Error(`Release ${release} did not reach every cluster: ${rollout?.message} ${conditions[0]?.message}`);
     });
@@ -144,7 +160,8 @@ export class RolloutWorld {
     const { api, random, rollout, state } = this;
     if (!this.isOn) return;
     for (const work of state.all(STAGED_WORK)) {
-      if (work.metadata.namespace !== HOME && !appliedIn(work) && !isBad(work) && random.below(4) > 0) await this.apply(work);
+      if (work.metadata.namespace !== HOME && !appliedIn(work) && !isBad(work) && random.below(4) > 0)
+        await this.apply(work);
     }
     if (rollout?.paused) await api.patch(STATE, { spec: { rollout: { paused: null } } });
     const name = `${rollout?.revision}-${rollout?.stage}`;
@@ -152,7 +169,8 @@ export class RolloutWorld {
       const spec = { policy: STAGED_POLICY, revision: rollout.revision, stage: rollout.stage };
       await api.create(`${GROUP}/approvals`, { apiVersion, kind: 'Approval', metadata: { name }, spec });
     }
-    if (ENDED.includes(rollout?.phase)) this.ended.set(rollout.phase, (this.ended.get(rollout.phase) ?? new Set<string>()).add(rollout.revision));
+    if (ENDED.includes(rollout?.phase))
+      this.ended.set(rollout.phase, (this.ended.get(rollout.phase) ?? new Set<string>()).add(rollout.revision));
     if (this.mayEdit && random.below(this.hasEnded ? 4 : 50) === 0) await this.edit(random.below(3) === 0);
   }
 

@@ -122,7 +122,5 @@ function surplusIn(works: readonly Work[]): ObservedCluster['surplus'] {
   const needed = new Set(
     works.flatMap((work) => work.entries.flatMap((each) => (isOfTarget(work, each) ? each.ref.key : []))),
   );
-  return others.flatMap(({ ref }) =>
-    needed.has(ref.key) ? [] : { key: ref.key, runsOnce: runsWhenDelivered(ref) },
-  );
+  return others.flatMap(({ ref }) => (needed.has(ref.key) ? [] : { key: ref.key, runsOnce: runsWhenDelivered(ref) }));
 }

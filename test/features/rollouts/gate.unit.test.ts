@@ -20,7 +20,14 @@ interface Given {
 }
 
 /** The policy `web` has sent `x` to the cluster `c`, whose target `r1` lacks it. */
-function fleetWith({ kind = 'ConfigMap', onHub = false, removing, env, strategy = { stages: STAGES }, held = 2 }: Given) {
+function fleetWith({
+  kind = 'ConfigMap',
+  onHub = false,
+  removing,
+  env,
+  strategy = { stages: STAGES },
+  held = 2,
+}: Given) {
   const fleet = new Fleet();
   const { caches } = fleet;
   for (const cache of caches.rollouts.caches) cache.synced = true;

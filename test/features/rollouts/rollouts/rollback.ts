@@ -31,7 +31,11 @@ describe('a rollback', () => {
     await addMember(scene, 'canary', member, CANARY);
     await strategy({ settle: '1s', failureGrace: '100ms', onFailure: 'Rollback' });
     const deployments = `/apis/apps/v1/namespaces/${scene.namespace}/deployments`;
-    const [web, added, claim] = [`${deployments}/web`, scene.path('configmaps', 'added'), scene.path('persistentvolumeclaims', 'data')];
+    const [web, added, claim] = [
+      `${deployments}/web`,
+      scene.path('configmaps', 'added'),
+      scene.path('persistentvolumeclaims', 'data'),
+    ];
     const runs = async (image: string, status: Json = {}) => {
       const { metadata } = await expectOn(member, web, { spec: { template: podTemplate(image) } });
       await member.api.patch(`${web}/status`, { status: { ...rolledOut(metadata.generation), ...status } });
@@ -39,7 +43,10 @@ describe('a rollback', () => {
     const spec = { selector: { matchLabels: { a: 'b' } }, template: podTemplate('good') };
     await hub.api.create(deployments, { metadata: { name: 'web', labels: WEB }, spec });
     const resources = ['deployments', 'configmaps', 'persistentvolumeclaims'];
-    await stagedPolicy([scene.clause(WEB, { resources })], { 'bindery.dev/max-removals': '1', 'bindery.dev/keep-data': 'false' });
+    await stagedPolicy([scene.clause(WEB, { resources })], {
+      'bindery.dev/max-removals': '1',
+      'bindery.dev/keep-data': 'false',
+    });
     const controller = await scene.start();
     await runs('good');
     await expectRolledOut('Complete');

@@ -73,7 +73,12 @@ export function complete(...clusters: string[]) {
 
 /** The pull members `canary` and `east`, which hold the value 1 of the ConfigMap `a` as their stable revision. */
 export async function startStable(spec: Json = {}, options: Json = {}) {
-  await Promise.all([scene.cluster('canary', CANARY), scene.cluster('east'), scene.configMap('a', WEB), strategy(spec)]);
+  await Promise.all([
+    scene.cluster('canary', CANARY),
+    scene.cluster('east'),
+    scene.configMap('a', WEB),
+    strategy(spec),
+  ]);
   await stagedPolicy();
   const proxy = await scene.proxy();
   const controller = await scene.start({ wds: proxy.kubeconfig, ...options });
