@@ -19,6 +19,8 @@ const NEITHER = [
   'Waiting',
   'NotServed',
   'Lease',
+  'Overrides',
+  'RolloutStrategy',
   // OCM writes this reason, and Bindery only reads it.
   'ManagedClusterLeaseUpdateStopped',
 ];

@@ -29,21 +29,18 @@ export function rolloutConditions(caches: Caches, problemOf: (policy: string) =>
     const held = caches.revisions?.holds(policy.name, cluster);
     return typeof held === 'object' && held.revision === revision;
   };
-  const faultsOf = (policy: CompiledPolicy): string[] => {
-    const head = headOf(policy);
-    return [whyFrozen(caches, policy), head === 'unknown' ? undefined : head.problem, problemOf(policy.name)].filter(
-      (fault) => fault !== undefined,
-    );
-  };
+  const faultsOf = (policy: CompiledPolicy): string[] =>
+    [whyFrozen(caches, policy), problemOf(policy.name)].filter((fault) => fault !== undefined);
 
   const conditionOf = (policy: CompiledPolicy, clusters: Iterable<string>): Condition => {
     const no = (reason: string, message: string): Condition => ({ type: TYPE, status: 'False', reason, message });
     const [[fault], state, head] = [faultsOf(policy), stateOf(policy), headOf(policy)];
     if (fault !== undefined) return no('Frozen', fault);
-    if (state === undefined) return no('Pending', NO_REVISION_YET);
+    const whyUncut = head === 'unknown' ? undefined : head.problem;
+    if (state === undefined) return no('Pending', whyUncut ?? NO_REVISION_YET);
     const { phase, reason, message, revision } = state;
     if (phase !== 'Complete') return no(reason === 'AwaitingApproval' ? reason : phase, message);
-    if (!isCut(head, state)) return no('Pending', UNCUT);
+    if (!isCut(head, state)) return no('Pending', whyUncut ?? UNCUT);
     const behind = [...clusters].filter((cluster) => !holds(policy, cluster, revision));
     if (behind.length > 0) return no('CatchingUp', `Revision ${revision} has yet to reach ${someOf(behind)}.`);
     return { type: TYPE, status: 'True', reason: state.pinned ? 'Pinned' : phase, message };

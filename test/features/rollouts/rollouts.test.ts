@@ -2,3 +2,4 @@
 import './rollouts/stages.js';
 import './rollouts/rollback.js';
 import './rollouts/faults.js';
+import './rollouts/content.js';
