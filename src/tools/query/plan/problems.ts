@@ -1,6 +1,7 @@
 import { ENVELOPES } from '../../../api/envelope.js';
 import { OVERRIDES } from '../../../api/override.js';
 import type { BindingPolicy } from '../../../api/policy.js';
+import { ROLLOUT_STRATEGIES } from '../../../api/rollout.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { Catalog } from '../../../model/catalog.js';
@@ -8,7 +9,6 @@ import { ACT_ON_THE_HUB } from '../../../model/envelope/hub-kinds.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { isOfType, type Edit } from './edits.js';
 import { remarksOnOverrides } from './overrides.js';
-import { strategyProblems } from './rollouts.js';
 import { pathIn } from './validate.js';
 
 /** What the controller would report as wrong in a policy, a Binding, a transform, an Override, a strategy or an Envelope from the files. */
@@ -27,6 +27,18 @@ export function problemsOf(
   return [...problems, ...remarksOnOverrides(edit, after).errors, ...strategyProblems(edit, after)].map((problem) =>
     placed(edit, problem),
   );
+}
+
+/** What the controller would refuse in a RolloutStrategy from the files, and whether a policy from them would wait for one. */
+function strategyProblems({ ref }: Edit, after: CacheReader<'rollouts' | 'policy'>): string[] {
+  const { strategies } = after.rollouts;
+  const [named] = isOfType(ref, POLICIES) ? after.policy(ref.name).strategies.rollout : [];
+  const name = isOfType(ref, ROLLOUT_STRATEGIES) ? ref.name : named;
+  if (name === undefined || !strategies.synced) return [];
+  const { compiled } = strategies.items.get(name) ?? {};
+  if (compiled === undefined)
+    return [`it would wait for RolloutStrategy ${name}, which neither the hub nor the files have.`];
+  return 'problem' in compiled ? [compiled.problem] : [];
 }
 
 function placed({ input, ref, type }: Edit, remark: string): string {

@@ -45,18 +45,6 @@ export async function loadStrategies(
   simulation.catchUp();
 }
 
-/** What the controller would refuse in a RolloutStrategy from the files, and whether a policy from them would wait for one. */
-export function strategyProblems({ ref }: Edit, after: CacheReader<'rollouts' | 'policy'>): string[] {
-  const { strategies } = after.rollouts;
-  const [named] = isOfType(ref, POLICIES) ? after.policy(ref.name).strategies.rollout : [];
-  const name = isOfType(ref, ROLLOUT_STRATEGIES) ? ref.name : named;
-  if (name === undefined || !strategies.synced) return [];
-  const { compiled } = strategies.items.get(name) ?? {};
-  if (compiled === undefined)
-    return [`it would wait for RolloutStrategy ${name}, which neither the hub nor the files have.`];
-  return 'problem' in compiled ? [compiled.problem] : [];
-}
-
 /** The stages of each staged policy that has a part in some change, or that the files edit, or whose strategy they do. */
 export function planRollouts(
   before: PlanCaches & CacheReader<'rollouts'>,
