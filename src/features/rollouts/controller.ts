@@ -24,6 +24,7 @@ export interface RolloutMessage {
 // What opens no gate is recorded this much later, so that one write serves many clusters and delays no stage.
 const MINOR_DELAY_MS = 200;
 // Consistent reads also vouch for a timer that ends so soon after they began, or a stream of timers would starve them.
+// It doubles each time that reads come too late, so that a slow hub cannot stop a rollout with short timers for good.
 const READS_VOUCH_FOR_MS = 250;
 // In case a change was announced under no key.
 const LONGEST_SLEEP_MS = 60_000;
@@ -46,6 +47,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   /** The reads that have ended since the last decision. */
   private lastReads:
     { readonly startedAt: number; readonly isStateBehind: boolean; readonly isWhole: boolean } | undefined;
+  private vouchMs = READS_VOUCH_FOR_MS;
   private factsWhenRead: Facts | undefined;
   /** The version of the PolicyState that the last decision was made from. */
   private decidedFrom: string | undefined;
@@ -137,8 +139,10 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     const version = this.writer.stored?.resourceVersion;
     if (version !== this.writer.written && version !== this.decidedFrom) this.trustedUntil = -Infinity;
     this.decidedFrom = version;
-    if (readAt !== undefined)
-      this.trustedUntil = (decideRollout({ ...input, now: readAt }).wakeAt ?? Infinity) + READS_VOUCH_FOR_MS;
+    if (readAt !== undefined) {
+      this.trustedUntil = (decideRollout({ ...input, now: readAt }).wakeAt ?? Infinity) + this.vouchMs;
+      this.vouchMs = now < this.trustedUntil ? READS_VOUCH_FOR_MS : 2 * this.vouchMs;
+    }
     if (!hasSameRequests(facts, this.factsWhenRead)) this.trustedUntil = -Infinity;
     const next = decideRollout(input);
     const removing = decideRemoving(next.state, clusters, spec?.removing);
