@@ -3,3 +3,5 @@ import './rollouts/stages.js';
 import './rollouts/rollback.js';
 import './rollouts/faults.js';
 import './rollouts/content.js';
+import './rollouts/commands.js';
+import './rollouts/console.js';
