@@ -8,7 +8,7 @@ import { note, printTable } from './terminal.js';
 import type { World } from './world.js';
 
 /** As in k8s/examples/web.yaml. */
-const REPLICAS = 2;
+export const REPLICAS = 2;
 
 const COLLECTOR = {
   apiVersion: apiVersionOf(COLLECTORS),
@@ -76,8 +76,10 @@ export function showRollup({ hub }: World): void {
   printTable([["The policy's rollup", describeRollup(rollup)]]);
 }
 
-function report(member: Cluster, available: number): Promise<unknown> {
+/** Writes what a Deployment controller would. */
+export function report(member: Cluster, available: number, conditions: readonly object[] = []): Promise<unknown> {
   const status = {
+    conditions,
     observedGeneration: member.find(DEPLOYMENTS, APP)?.metadata.generation,
     replicas: REPLICAS,
     updatedReplicas: REPLICAS,

@@ -6,6 +6,7 @@ import { SHARDS } from '../../src/model/shard.js';
 import { joinCluster } from '../../src/tools/membership/join.js';
 import { APP, APP_TYPES, DEPLOYMENTS, IN_APP, kindsOn, pageOn, SERVICES, setPage } from './application.js';
 import type { Cluster } from './cluster.js';
+import { stopBadRelease } from './rollout.js';
 import { returnStatus, showRollup } from './status.js';
 import { note, printTable } from './terminal.js';
 import type { World } from './world.js';
@@ -28,6 +29,7 @@ export const STORY: readonly Step[] = [
   { title: "Ask for the Deployment's status: as one on the hub, and for each cluster", run: returnStatus },
   { title: "Kill the policy's replica, and edit the ConfigMap at once", run: killOwner, needsReplicas: true },
   { title: "Take the label app=web off the hub's Service", run: deselectService },
+  { title: 'Make berlin the canary, and release an image that does not start', run: stopBadRelease },
 ];
 
 async function joinMembers(world: World): Promise<void> {

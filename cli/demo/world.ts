@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { parseAllDocuments } from 'yaml';
 import type { KubeObject } from '../../src/api/object.js';
+import { POLICY_STATES } from '../../src/api/policy-state.js';
 import { CLUSTERS, COMBINED, POLICIES } from '../../src/api/well-known.js';
 import type { Sandbox } from '../../src/tools/sandbox/sandbox.js';
 import { packagePath } from '../../src/util/package-root.js';
@@ -31,7 +32,7 @@ export class World {
     const changes = new EventEmitter();
     const onChange = (): void => void changes.emit('change');
     const [hub, ...members] = await Promise.all([
-      Cluster.watch(servers[0], [CLUSTERS, POLICIES, DEPLOYMENTS, COMBINED], onChange),
+      Cluster.watch(servers[0], [CLUSTERS, POLICIES, POLICY_STATES, DEPLOYMENTS, COMBINED], onChange),
       Cluster.watch(servers[1], APP_TYPES, onChange),
       Cluster.watch(servers[2], APP_TYPES, onChange),
     ]);

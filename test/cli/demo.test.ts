@@ -60,7 +60,12 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
     "The hub's Deployment has the lower count",
     "The hub's Deployment is rolled out",
     'The policy is Ready',
+    'The release is rolled back',
+    'What the members run is the stable revision',
+    'With the image mended on the hub, the next revision passes both stages',
     'berlin has "Hello again" back',
+    'berlin has nginx:1.28 back',
+    'berlin, the canary, has nginx:broken',
     'paris has the Deployment again',
   ]);
   for (const member of ['berlin', 'paris']) {
@@ -69,6 +74,8 @@ test("the demo tells its story in plain text and exits 0, whatever the user's ow
   }
   expect(stdout).toMatch(/rollup +2 up to date, 0 pending, 0 failing, 0 unreachable/);
   expect(stdout).toContain('the demo itself writes');
+  expect(stdout).toMatch(/RolledBack: Revision web-2-\w+ stopped at stage canary: cluster berlin failed: deployments/);
+  expect(stdout).toMatch(/hub +nginx:broken\n +berlin +nginx:1.28\n +paris +nginx:1.28\n/);
   const statuses = stdout.matchAll(/web +(\d) of 2 available\n.*\n +cluster +available +wanted\n(.*\n.*)/g);
   expect([...statuses].map(([, onHub, rows]) => `${onHub}${rows}`.replace(/\s+/g, ' '))).toEqual([
     '1 berlin 2 2 paris 1 2',
