@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../api/object.js';
-import { APPROVALS, ROLLOUT_STRATEGIES, type Approval, type RolloutStrategy } from '../../api/rollout.js';
+import { APPROVALS, ROLLOUT_STRATEGIES, type Approval } from '../../api/rollout.js';
 import type { Admission, Validation } from '../../model/admission.js';
 import { compileStrategy, isStageName } from '../../model/rollout/strategy.js';
 import { quote } from '../../util/text.js';
@@ -12,7 +12,7 @@ export const admission: Admission = {
 };
 
 function validateStrategy(object: KubeObject): Validation {
-  const strategy = compileStrategy(object as RolloutStrategy);
+  const strategy = compileStrategy(object);
   if ('problems' in strategy) return { errors: strategy.problems };
   const isGraceTooLong = strategy.failureGraceMs > strategy.progressDeadlineMs;
   const warning = 'spec.failureGrace is longer than spec.progressDeadline, which then decides when a cluster fails.';
