@@ -45,7 +45,8 @@ export class RolloutCaches extends EventEmitter<{
       { client, type: APPROVALS, slim: byName<Approval> },
       ({ spec }) => spec?.policy ?? '',
     );
-    this.caches = [this.states, this.strategies, this.approvals] as Cache<Cached>[];
+    const all: unknown = [this.states, this.strategies, this.approvals];
+    this.caches = all as Cache<Cached>[];
     this.states.on('change', (change) => {
       const [before, after] = [change.before?.spec?.rollout?.clusters, change.after?.spec?.rollout?.clusters];
       for (const cluster of Object.keys({ ...before, ...after })) {

@@ -65,6 +65,8 @@ export function whileApplying<T>(clusters: string[], check: () => Promise<T>) {
 
 export function complete(...clusters: string[]) {
   return whileApplying(clusters, async () => {
+    // The conditions may still speak of the revision before.
+    expect((await rollout()).phase).toBe('Complete');
     const { conditions } = (await hub.api.get(`${POLICIES}/web`)).status;
     for (const type of ['Ready', 'RolledOut'])
       expect(conditions).toContainEqual(expect.objectContaining({ type, status: 'True' }));
