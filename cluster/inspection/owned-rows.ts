@@ -119,7 +119,11 @@ function same(a: readonly unknown[], b: readonly unknown[]): boolean {
   return a.length === b.length && a.every((each, index) => each === b[index]);
 }
 
-function rowOf(caches: GridCaches, name: string, clusters: readonly string[]): { row: OwnedRow | null; mayChangeSilently?: boolean } {
+function rowOf(
+  caches: GridCaches,
+  name: string,
+  clusters: readonly string[],
+): { row: OwnedRow | null; mayChangeSilently?: boolean } {
   const summary = summaryOf(caches, name);
   if (summary === undefined) return { row: null };
   const cells = clusters.map((cluster) => ({ cluster, cell: cellOf(caches, name, cluster, summary) }));

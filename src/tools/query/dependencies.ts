@@ -82,7 +82,8 @@ export function whyStillUsed(
 ): string | undefined {
   if (policy.dependencies === undefined || policy.matchCluster(cluster, caches) === 'no') return undefined;
   // What it has followed may also serve another policy's workload, such as one that has moved there.
-  const counts = (work: Work): boolean => caches.works.isOurs(work) && (entry.followed === true || work.binding === policy.name);
+  const counts = (work: Work): boolean =>
+    caches.works.isOurs(work) && (entry.followed === true || work.binding === policy.name);
   return stillUsed(entry, policy, usageFacts(caches, caches.works.inCluster(cluster).filter(counts)))?.why;
 }
 

@@ -175,7 +175,9 @@ test('explain refuses bad questions and long queues, and says when the hub canno
 
 test('the grid follows an edit of an Override that has written nothing yet', async () => {
   const overrides = '/apis/bindery.dev/v1alpha1/overrides';
-  const specOf = (value: string) => ({ rules: [{ objects: [{ resources: ['configmaps'] }], merge: { data: { value } } }] });
+  const specOf = (value: string) => ({
+    rules: [{ objects: [{ resources: ['configmaps'] }], merge: { data: { value } } }],
+  });
   const type = { apiVersion: 'bindery.dev/v1alpha1', kind: 'Override' };
   await scene.api.create(overrides, { ...type, metadata: { name: 'sizes' }, spec: specOf('small') });
   onTestFinished(() => scene.api.delete(`${overrides}/sizes`));
@@ -185,7 +187,9 @@ test('the grid follows an edit of an Override that has written nothing yet', asy
   const proxy = await scene.proxy();
   const url = await consoleUrl(await scene.start({ wds: proxy.kubeconfig }));
   const expectRow = (cells: string, health: string) =>
-    eventually(async () => expect(await (await fetch(`${url}/api/v1/policies`)).json()).toMatchObject({ items: [{ cells, health }] }));
+    eventually(async () =>
+      expect(await (await fetch(`${url}/api/v1/policies`)).json()).toMatchObject({ items: [{ cells, health }] }),
+    );
   await report(scene, await workOf('web', 'east'));
   await scene.expectCondition('web', { type: 'Healthy', status: 'True' });
   await expectRow('u', 'h');

@@ -167,7 +167,9 @@ test('dependencies are counted, waited for and explained, and one that is missin
   const metadata = { name: 'deployments.apps' };
   await scene.api.create(profiles, { apiVersion: 'bindery.dev/v1alpha1', kind: 'KindProfile', metadata, spec });
   onTestFinished(() => scene.api.delete(`${profiles}/${metadata.name}`));
-  expect((await run('wait', 'web', '--timeout=1h')).stderr).toMatch(/mended:\n.*KindProfile deployments.apps is not valid/);
+  expect((await run('wait', 'web', '--timeout=1h')).stderr).toMatch(
+    /mended:\n.*KindProfile deployments.apps is not valid/,
+  );
 });
 
 test('a patch that cannot apply ends the wait, and so does a conflict that the policy has lost', async () => {
