@@ -164,7 +164,9 @@ async function updateContent(attempt: Attempt, seen: KubeObject): Promise<Step> 
   // One version may be rendered in several ways, one after another, and then the versions cannot tell which is newer.
   const version = action.source?.resourceVersion ?? '';
   const mayBeOlder =
-    ours && (compareRevisions(applied.resourceVersion || '0', version) > 0 || (!!version && applied.resourceVersion === version));
+    ours &&
+    (compareRevisions(applied.resourceVersion || '0', version) > 0 ||
+      (!!version && applied.resourceVersion === version));
   if (mayBeOlder && applied.hash !== action.hash && !confirmed) return { state: 'confirm' };
   const isRepair = memory.appliedHash === action.hash && !memory.rewrite;
   return (isRepair ? repairBackoff(attempt, live) : undefined) ?? send(attempt, desired, live, isRepair);

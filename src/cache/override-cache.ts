@@ -60,7 +60,10 @@ export class OverrideCache extends OnDemandCache<StoredOverride> {
   /** Hears the name of an Override whose spec has changed, or `ALL`. */
   onRulesChange: (name: string) => void = () => undefined;
   private readonly known = new Map<string, Known>();
-  private readonly lists = new WeakMap<readonly string[], { version: number; catalog: Catalog; named: NamedOverrides }>();
+  private readonly lists = new WeakMap<
+    readonly string[],
+    { version: number; catalog: Catalog; named: NamedOverrides }
+  >();
   /** By type: a read that is under way, or why the last one failed. */
   private readonly schemaReads = new Map<string, Promise<void> | string>();
   private trouble: string | undefined;

@@ -69,7 +69,9 @@ export class PolicyIndex {
     if (next) this.add(name, next);
     if (old?.types.length || next?.types.length) this.typesVersion += 1;
     const hasChanged = signatureOf(old) !== signatureOf(next);
-    const keys = isLive(stored.policy) ? [...strategiesInUse(stored.policy), ...misspeltStrategies(stored.policy.metadata)] : [];
+    const keys = isLive(stored.policy)
+      ? [...strategiesInUse(stored.policy), ...misspeltStrategies(stored.policy.metadata)]
+      : [];
     const namesOverrides = keys.includes(OVERRIDES_ANNOTATION);
     if (hasChanged && (namesOverrides || this.overriding.has(name))) this.overridingChangedAt = performance.now();
     this.setOverriding(name, namesOverrides ? next?.desired : undefined);

@@ -22,7 +22,10 @@ export class OverrideReplay {
     const cluster = id.split('/')[0]!;
     const old = this.state.get(kind, id);
     const report = (rule: Violation['rule'], text: string) =>
-      this.violations.push({ rule, text: `revision ${revision}, ${kind === COPY ? 'on member' : kind} ${id}: ${text}` });
+      this.violations.push({
+        rule,
+        text: `revision ${revision}, ${kind === COPY ? 'on member' : kind} ${id}: ${text}`,
+      });
     const [before, after] = [old, object].map((each) => (kind === COPY ? [each] : manifestsOf(each)).filter(isPatched));
     if (before!.length + after!.length === 0) return;
     const works = this.state.works(cluster).filter((work) => work !== old);
@@ -51,7 +54,9 @@ export class OverrideReplay {
 export function staleRenderings(state: State): string[] {
   const edition = editionOfStamp(state.get('Override', STAMP));
   const copies = [
-    ...state.all('ManifestWork').flatMap((work) => manifestsOf(work).map((copy) => [`${work.metadata.namespace}/${work.metadata.name}`, copy])),
+    ...state
+      .all('ManifestWork')
+      .flatMap((work) => manifestsOf(work).map((copy) => [`${work.metadata.namespace}/${work.metadata.name}`, copy])),
     ...state.ids(COPY).flatMap((id) => (state.lateCopies.has(id) ? [] : [[id, state.get(COPY, id)]])),
   ] as [string, Json][];
   return copies.flatMap(([place, copy]) => {

@@ -18,9 +18,13 @@ export async function lateOverride({ rig, random }: Aim): Promise<Outcome> {
   const { key, version } = await rig.world.write(SHARED);
   await rig.recorder.catchUp();
   // The run's other changes may edit it again at any moment.
-  await rig.recorder.until(`version ${version} of ${key} on ${HOME}`, (state) => {
-    return state.get(COPY, onHome)?.data.value === state.get(SHARED.kind, `${HOME}/${SHARED.metadata.name}`).data.value;
-  }).finally(() => pauses.forEach((pause) => pause.remove()));
+  await rig.recorder
+    .until(`version ${version} of ${key} on ${HOME}`, (state) => {
+      return (
+        state.get(COPY, onHome)?.data.value === state.get(SHARED.kind, `${HOME}/${SHARED.metadata.name}`).data.value
+      );
+    })
+    .finally(() => pauses.forEach((pause) => pause.remove()));
   leaver.start();
   return { note: `${leaver.id} replaced` };
 }

@@ -15,7 +15,10 @@ export const PATCHING = names('patching', 2);
 /** It names no Override, and selects an object that the first of those does, with a lower priority. */
 const PLAIN = 'unpatching';
 
-const patched = ({ kind, metadata }: Thing): Thing => ({ kind, metadata: { ...metadata, labels: { [PATCHED]: 'yes' } } });
+const patched = ({ kind, metadata }: Thing): Thing => ({
+  kind,
+  metadata: { ...metadata, labels: { [PATCHED]: 'yes' } },
+});
 export const SHARED = patched(thing('patched-shared'));
 /** These move between the two policies. */
 const MOVING = names('patched', 3).map((name, index) => patched(thing(name, index)));
@@ -42,7 +45,9 @@ export class OverrideWorld {
     await this.put(ZONES, ZONE_RULES);
     await this.edit();
     await rig.onHome([SHARED]);
-    await world.setPolicy(PLAIN, ['patched-shared'], [{ name: HOME }], { annotations: { 'bindery.dev/priority': '-1' } });
+    await world.setPolicy(PLAIN, ['patched-shared'], [{ name: HOME }], {
+      annotations: { 'bindery.dev/priority': '-1' },
+    });
     await rig.shows(PLAIN, 'Conflict', { status: 'True' });
     this.isOn = true;
   }
@@ -76,9 +81,22 @@ export class OverrideWorld {
       { weight: 3, make: whileOn(() => this.put(STAMP, stampRules(++this.edition))) },
       {
         weight: 1,
-        make: whileOn(() => this.without(() => this.api.delete(`${OVERRIDES}/${ZONES}`), () => this.put(ZONES, ZONE_RULES))),
+        make: whileOn(() =>
+          this.without(
+            () => this.api.delete(`${OVERRIDES}/${ZONES}`),
+            () => this.put(ZONES, ZONE_RULES),
+          ),
+        ),
       },
-      { weight: 1, make: whileOn(() => this.without(() => annotate(PATCHING[0]!, null), () => annotate(PATCHING[0]!, NAMED))) },
+      {
+        weight: 1,
+        make: whileOn(() =>
+          this.without(
+            () => annotate(PATCHING[0]!, null),
+            () => annotate(PATCHING[0]!, NAMED),
+          ),
+        ),
+      },
     ];
   }
 

@@ -68,7 +68,9 @@ export async function runChaos(options: Options, print: (line: string) => void):
     const calm = new AbortController();
     const mayGoOn = () => soak?.calm() ?? roomForChange(costs);
     const churning = [
-      rig.world.churn(calm.signal, mayGoOn, options.soaks, rig.overrides.changes(new Random(options.seed, 'overrides'))).catch(stalled),
+      rig.world
+        .churn(calm.signal, mayGoOn, options.soaks, rig.overrides.changes(new Random(options.seed, 'overrides')))
+        .catch(stalled),
       rig.statuses.churn(calm.signal, mayGoOn).catch(stalled),
     ];
     await strike({ rig, judge, costs, soak, struck, print }, options).catch(stalled);

@@ -28,7 +28,13 @@ test.each<[string, Json, Json, string[] | 'frozen', RegExp?]>([
   ['so does none among names', { [KEY]: 'a,none' }, undefined, 'frozen', /"none" alone/],
   ['and a list without commas', { [KEY]: 'a b' }, undefined, 'frozen', /commas/],
   ['and a repeated name', { [KEY]: 'a,a' }, undefined, 'frozen', /"a" only once/],
-  ['a misspelt key freezes, with a hint', { 'bindery.dev/override': 'a' }, undefined, 'frozen', /Did you mean bindery.dev\/overrides/],
+  [
+    'a misspelt key freezes, with a hint',
+    { 'bindery.dev/override': 'a' },
+    undefined,
+    'frozen',
+    /Did you mean bindery.dev\/overrides/,
+  ],
   ['a misspelt priority is named', { 'bindery.dev/priority': 'high' }, undefined, [], /whole number/],
 ])('%s', (_promise, annotations, status, expected, problem) => {
   const { unfrozen, strategies, problems } = desiredOf({ policy: policyWith(annotations, status) });

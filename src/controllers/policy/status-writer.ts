@@ -62,7 +62,11 @@ export class StatusWriter {
     this.debounce = new Debounce(deps.io, () => (this.due = true));
     this.patience = new Debounce(deps.io);
     this.urgentPause = new Debounce(deps.io);
-    this.optionalTypes = [SUSPENDED, CONFLICT, ...deps.conditionSources.flatMap((source) => source.optionalTypes ?? [])];
+    this.optionalTypes = [
+      SUSPENDED,
+      CONFLICT,
+      ...deps.conditionSources.flatMap((source) => source.optionalTypes ?? []),
+    ];
   }
 
   /** An outcome may have a new reason. */

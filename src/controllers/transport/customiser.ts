@@ -78,7 +78,8 @@ export class Customiser {
     const { selected, cluster } = request;
     if (!caches.transforms.synced) return 'blocked';
     // The policy has come to name other Overrides. Its next decision is on its way, and has everything planned again.
-    if (caches.policyIndex.overriding.has(name) && caches.policy(name).version !== this.policy().version) return 'blocked';
+    if (caches.policyIndex.overriding.has(name) && caches.policy(name).version !== this.policy().version)
+      return 'blocked';
     const inputs = inputsOf(caches, this.targetOf(request));
     if ('problem' in inputs ? inputs.readsProperties : (inputs.properties ?? inputs.overrides?.properties)) {
       this.hasTemplates = true;
@@ -89,7 +90,8 @@ export class Customiser {
     const { object } = selected;
     const isLeaving = (inputs.overrides !== undefined || patchedBy(request.stored) !== '') && this.isLeaving(request);
     // No message tells of another policy's works, or of the objects of a faulty one, whose routes may not lead to them.
-    const isUntold = inputs.overrides?.readsWorks || inputs.overrides?.rivals.some(({ problems }) => problems.length > 0);
+    const isUntold =
+      inputs.overrides?.readsWorks || inputs.overrides?.rivals.some(({ problems }) => problems.length > 0);
     if (isLeaving || isUntold) this.waits.add(object.key, cluster, renderingKeys({ object, cluster }), false);
     return isLeaving ? 'blocked' : inputs;
   }
@@ -138,11 +140,13 @@ export class Customiser {
       {
         topic: `${typeKey(object)} ${removals.since} ${reveals}`,
         notBefore: reveals ? removals.since + GRACE_MS : 0,
-        read: async () => (await caches.transforms.confirm(object, removals)) && (!reveals || isUnchanged(verifier, policy)),
+        read: async () =>
+          (await caches.transforms.confirm(object, removals)) && (!reveals || isUnchanged(verifier, policy)),
       },
       ...this.ofOverrides.checksFor(policy, request, overrides),
     ];
-    const read = async (): Promise<boolean> => isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
+    const read = async (): Promise<boolean> =>
+      isDeepStrictEqual(await readProperties(verifier.its, cluster), properties);
     if (properties) checks.push({ topic: cluster, read });
     return checks.every((check) => this.checks.hasPassed(check, object.key, cluster));
   }
@@ -198,7 +202,8 @@ function withTime(
   const earlier = stored?.renderHash?.patch;
   const patch = renderHash?.patch ?? (earlier?.by || earlier?.hash ? { by: '', hash: '', reads: [] } : undefined);
   const isSame = manifest.hash === stored?.manifest.hash;
-  if (patch === undefined) return isSame && earlier ? { hash: '', reads: [], ...renderHash, patch: earlier } : renderHash;
+  if (patch === undefined)
+    return isSame && earlier ? { hash: '', reads: [], ...renderHash, patch: earlier } : renderHash;
   const at = isSame ? renderedAt(stored) : Math.max(Date.now(), renderedAt(stored) + 1);
   return { hash: '', reads: [], ...renderHash, patch: { ...patch, at } };
 }

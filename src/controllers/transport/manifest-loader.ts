@@ -86,7 +86,8 @@ export class ManifestLoader {
     const limit = this.deps.settings.maxSizeWrapped;
     const mustRead = this.mayReadDifferently(object) || mustRepack(request, limit);
     const current = isVersion(stored, object) && !mustRead ? stored : undefined;
-    let content: Content | undefined = current && customiser.isCurrent(request, current.renderHash, inputs) ? current : undefined;
+    let content: Content | undefined =
+      current && customiser.isCurrent(request, current.renderHash, inputs) ? current : undefined;
     const unrendered = current?.renderHash || current?.manifest.packed ? undefined : current?.manifest;
     const source = selected.body ?? this.bodies.get(selected.watched ?? object) ?? unrendered;
     if (source && !content?.renderHash) {

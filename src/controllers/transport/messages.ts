@@ -13,7 +13,12 @@ export type TransportMessage =
   /** The key is a cluster, or `ALL`. */
   | { readonly type: 'propertiesChanged'; readonly key: string }
   /** Through Overrides, the object, or each if it is `ALL`, may be rendered differently for the cluster, or for any. */
-  | { readonly type: 'renderingChanged'; readonly key: string; readonly object: string; readonly cluster?: string | undefined }
+  | {
+      readonly type: 'renderingChanged';
+      readonly key: string;
+      readonly object: string;
+      readonly cluster?: string | undefined;
+    }
   /** The Binding has come or gone. Under `--max-num-wrapped=1` the works are named after its UID. */
   | { readonly type: 'bindingReplaced' };
 

@@ -39,14 +39,18 @@ export class OverrideChecks {
 
     const rivals = isUntouched ? [] : (overriding?.rivals ?? []);
     const winner = overriding?.policy.name ?? policy.name;
-    const changesHands = was !== markOf(winner) && (was !== '' || (winner !== policy.name && !!overriding?.rules.length));
+    const changesHands =
+      was !== markOf(winner) && (was !== '' || (winner !== policy.name && !!overriding?.rules.length));
     const isShared = changesHands || rivals.length > 0;
     const names = [...new Set([policy, ...rivals].flatMap(({ strategies }) => strategies.overrides))];
     const named = [policy, ...rivals].flatMap(({ strategies: { overrides } }) => {
       const found = overrides.length > 0 ? caches.overrides.named(overrides, caches.catalog) : undefined;
       return found && 'rules' in found ? found : [];
     });
-    const changes = [...[policy, ...rivals].map(({ name }) => caches.policyIndex.changedAt(name)), ...named.map(({ since }) => since)];
+    const changes = [
+      ...[policy, ...rivals].map(({ name }) => caches.policyIndex.changedAt(name)),
+      ...named.map(({ since }) => since),
+    ];
     if (changesHands) changes.push(caches.policyIndex.overridingChangedAt);
     // A rule may have been written just before its object was created or relabelled, and the watch of Overrides may be
     // late. And another policy's replica may have delivered a newer rendering, which a newer version must not undo.
@@ -67,7 +71,11 @@ export class OverrideChecks {
     checks.push({ topic: `labels of cluster ${cluster}`, notBefore, read: () => this.hasClusterLabels(cluster) });
     const { namespace } = selected.object;
     if (namespace !== '' && named.some(({ rules }) => rules.some((rule) => rule.readsNamespaces)))
-      checks.push({ topic: `labels of namespace ${namespace}`, notBefore, read: () => this.hasNamespaceLabels(namespace) });
+      checks.push({
+        topic: `labels of namespace ${namespace}`,
+        notBefore,
+        read: () => this.hasNamespaceLabels(namespace),
+      });
     return checks;
   }
 
@@ -100,7 +108,9 @@ export class OverrideChecks {
       const isSame = versionOf(cached) === versionOf(live) && cached.deletionTimestamp === live.deletionTimestamp;
       return isSame || compareRevisions(cached.resourceVersion, live.resourceVersion) > 0;
     };
-    const annotated = [...listed.values()].filter(({ annotations }) => annotations?.[OVERRIDES_ANNOTATION] !== undefined);
+    const annotated = [...listed.values()].filter(
+      ({ annotations }) => annotations?.[OVERRIDES_ANNOTATION] !== undefined,
+    );
     return annotated.every(isCached) && known.every((name) => isCached(listed.get(name)));
   }
 

@@ -77,5 +77,7 @@ function addReporters(manager: Manager): void {
   });
   caches.on('cluster', (_name, { before, after }) => selectsAlike(before, after) || reviewAll());
   caches.namespaces.on('change', ({ before, after }) => selectsAlike(before, after) || reviewAll());
-  caches.bindings.on('change', (change) => review(policyIndex.overriding.get(keyOfChange(change))?.strategies.overrides ?? []));
+  caches.bindings.on('change', (change) =>
+    review(policyIndex.overriding.get(keyOfChange(change))?.strategies.overrides ?? []),
+  );
 }

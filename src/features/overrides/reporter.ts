@@ -19,7 +19,10 @@ const UNUSED = 'No policy names it in bindery.dev/overrides, so it has no effect
 
 type Dependencies = ActorContext &
   Pick<Services, 'wds' | 'telemetry'> & {
-    readonly caches: Facts & CacheReader<'overrides' | 'policyIndex' | 'policies' | 'bindings' | 'clusters' | 'namespaces' | 'envelopes' | 'cacheOf'>;
+    readonly caches: Facts &
+      CacheReader<
+        'overrides' | 'policyIndex' | 'policies' | 'bindings' | 'clusters' | 'namespaces' | 'envelopes' | 'cacheOf'
+      >;
   };
 
 /** Keeps one Override's status true, and records an Event when it becomes invalid, and when it is mended. */
@@ -83,10 +86,15 @@ export class OverrideReporter extends SpecReporter<StoredOverride> {
     const { caches, name } = this.deps;
     const { rules = [], problems = [], warnings = [] } = caches.overrides.compiled(name, caches.catalog) ?? {};
     const policies = this.users.map((policy) => policy.name).sort();
-    const counts = countMatches(rules, policies.map((policy) => this.deliveredBy(policy)), caches);
+    const counts = countMatches(
+      rules,
+      policies.map((policy) => this.deliveredBy(policy)),
+      caches,
+    );
     const idle = rules.filter((rule, index) => rule.problems.length === 0 && counts[index]?.objects === 0);
     const unmatched = idle.map(
-      ({ index }) => `spec.rules[${index}] matches nothing that its policies deliver. Check its clusterSelectors and objects.`,
+      ({ index }) =>
+        `spec.rules[${index}] matches nothing that its policies deliver. Check its clusterSelectors and objects.`,
     );
     const lines = (all: readonly string[]): string[] => all.slice(0, MAX_LINES).map((line) => storable(line));
     return {

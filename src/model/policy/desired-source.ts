@@ -29,6 +29,7 @@ const FROM_BINDINGS: DesiredSource = { writesBindings: false, managed: () => und
 
 export function desiredSourceFor({ controllers }: Pick<Settings, 'controllers'>): DesiredSource {
   const delivers = controllers.includes('transport');
-  if (controllers.includes('binding')) return { ...FROM_POLICIES, ...(!delivers && { missingController: 'transport' }) };
+  if (controllers.includes('binding'))
+    return { ...FROM_POLICIES, ...(!delivers && { missingController: 'transport' }) };
   return { ...FROM_BINDINGS, ...(delivers && { missingController: 'binding' }) };
 }

@@ -1,4 +1,13 @@
-import { DRIFT, IGNORE_FIELDS, KEEP_DATA, MAX_REMOVALS, ON_DELETE, PRIORITY, RECREATE, SUSPEND } from '../../api/marks.js';
+import {
+  DRIFT,
+  IGNORE_FIELDS,
+  KEEP_DATA,
+  MAX_REMOVALS,
+  ON_DELETE,
+  PRIORITY,
+  RECREATE,
+  SUSPEND,
+} from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import { quote } from '../../util/text.js';
 import { parseFieldPaths } from '../ignore-fields.js';

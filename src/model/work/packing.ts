@@ -49,7 +49,5 @@ export function homeOf(key: string, holders: readonly Work[], limits: Limits): W
   const overflows = (work: Work): number => Number(overflowOf(work, limits).has(key));
   const isNewer = (a: Work, b: Work): number =>
     compareRevisions(version(a), version(b)) || renderedAt(entryIn(a, key)) - renderedAt(entryIn(b, key));
-  return holders.toSorted(
-    (a, b) => isNewer(b, a) || overflows(a) - overflows(b) || (a.name < b.name ? -1 : 1),
-  )[0];
+  return holders.toSorted((a, b) => isNewer(b, a) || overflows(a) - overflows(b) || (a.name < b.name ? -1 : 1))[0];
 }

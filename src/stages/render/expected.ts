@@ -55,7 +55,13 @@ export class Expected {
   private infoOf({ apiVersion, kind, metadata }: KubeObject): ObjectInfo {
     const { group, resource, namespace } = this.ref;
     const cached = this.caches.object(this.ref);
-    const type = { group, resource, kind, version: apiVersion.slice(apiVersion.indexOf('/') + 1), namespaced: !!namespace };
+    const type = {
+      group,
+      resource,
+      kind,
+      version: apiVersion.slice(apiVersion.indexOf('/') + 1),
+      namespaced: !!namespace,
+    };
     return { ...(typeof cached !== 'string' && cached), ...infoOf(type, metadata) };
   }
 }

@@ -84,7 +84,8 @@ export function overridingOf(caches: OverrideCaches, target: RenderTarget): Over
   }
 
   const [first, ...rest] = contenders;
-  if (first === undefined || !(readsWorks || contenders.some(({ policy }) => namesOverrides(caches, policy)))) return undefined;
+  if (first === undefined || !(readsWorks || contenders.some(({ policy }) => namesOverrides(caches, policy))))
+    return undefined;
   const copiesOfAll = (tied: readonly Contender[]): Copy[] | 'unknown' => {
     const copies = tied.map(copiesOf);
     return copies.every((each) => each !== 'unknown') ? copies.flat() : 'unknown';
@@ -96,12 +97,20 @@ export function overridingOf(caches: OverrideCaches, target: RenderTarget): Over
   if ('problem' in rules) return policy === own ? rules : ofAnother(policy, target, rules);
   const rivals = contenders.flatMap((each) => (each.policy === own ? [] : each.policy));
   const yields = choice && own && first.changes !== changes;
-  return { policy, rules, rivals, readsWorks, ...(yields && { overruled: { why: choice.why(first), rules: first.rules } }) };
+  return {
+    policy,
+    rules,
+    rivals,
+    readsWorks,
+    ...(yields && { overruled: { why: choice.why(first), rules: first.rules } }),
+  };
 }
 
 /** True too of a policy that is frozen because its annotation is invalid or has vanished. */
 export function namesOverrides(caches: CacheReader<'policyIndex'>, policy: CompiledPolicy): boolean {
-  return policy.strategies.overrides.length > 0 || (!!policy.unfrozen && caches.policyIndex.overriding.has(policy.name));
+  return (
+    policy.strategies.overrides.length > 0 || (!!policy.unfrozen && caches.policyIndex.overriding.has(policy.name))
+  );
 }
 
 /** A policy that is faulty may have lost the routes to the objects that it has patched. */
@@ -176,5 +185,8 @@ function unknownRival(caches: OverrideCaches, rival: CompiledPolicy, { object, c
 }
 
 function unknownWorks({ object, cluster }: RenderTarget): Unavailable {
-  return { state: 'unknown', problem: `The other ManifestWorks with ${describe(object)} for ${cluster} are not known.` };
+  return {
+    state: 'unknown',
+    problem: `The other ManifestWorks with ${describe(object)} for ${cluster} are not known.`,
+  };
 }

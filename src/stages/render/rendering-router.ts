@@ -22,7 +22,8 @@ export function routeRenderings(caches: Caches): void {
     for (const policy of changed) {
       changed.delete(policy);
       for (const ref of candidatesOf(caches, policy)) {
-        for (const { name } of caches.policiesFor(ref)) if (name !== policy.name) caches.emit('rendering', name, ref.key);
+        for (const { name } of caches.policiesFor(ref))
+          if (name !== policy.name) caches.emit('rendering', name, ref.key);
       }
     }
   });
@@ -52,19 +53,29 @@ export function routeRenderings(caches: Caches): void {
   caches.on('cluster', clusterChanged);
   caches.on('object', ({ before, after }) => {
     if (overriding.size === 0 || !after || typeKey(after) !== 'namespaces' || selectsAlike(before, after)) return;
-    for (const cache of caches.objects.values()) for (const ref of cache.inNamespace(after.name)) sharedChanged(caches, ref);
+    for (const cache of caches.objects.values())
+      for (const ref of cache.inNamespace(after.name)) sharedChanged(caches, ref);
     for (const ref of caches.envelopes.wrapped.objects()) if (ref.namespace === after.name) sharedChanged(caches, ref);
   });
 
   function clusterChanged(name: string, { before, after }: Change<ObjectInfo>): void {
     // Every policy starts or ends its work on a cluster that comes or goes.
     if (overriding.size === 0 || !before || !after || selectsAlike(before, after)) return;
-    const viewWith = (info: ObjectInfo): Facts => ({ catalog: caches.catalog, object: () => 'unknown', cluster: () => info });
+    const viewWith = (info: ObjectInfo): Facts => ({
+      catalog: caches.catalog,
+      object: () => 'unknown',
+      cluster: () => info,
+    });
     const [then, now] = [viewWith(before), viewWith(after)];
-    const differs = (test: Pick<Rule, 'matchCluster'>): boolean => test.matchCluster(name, then) !== test.matchCluster(name, now);
+    const differs = (test: Pick<Rule, 'matchCluster'>): boolean =>
+      test.matchCluster(name, then) !== test.matchCluster(name, now);
     for (const policy of policyIndex.index.all()) {
       if (differs(policy.unfrozen ?? policy)) tellOthers(policy);
-      else if (policy.matchCluster(name, now) === 'yes' && overrides.rulesOf(policy.strategies.overrides, caches.catalog).some(differs)) rulesChanged(policy, name);
+      else if (
+        policy.matchCluster(name, now) === 'yes' &&
+        overrides.rulesOf(policy.strategies.overrides, caches.catalog).some(differs)
+      )
+        rulesChanged(policy, name);
     }
   }
 }

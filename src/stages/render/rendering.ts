@@ -62,7 +62,8 @@ export function renderingOf(caches: RenderCaches, target: RenderTarget, source: 
 export function inputsOf(caches: RenderCaches, target: RenderTarget): RenderingInputs | Unrendered {
   const { transforms } = caches;
   const { object } = target;
-  if (!transforms.synced) return unrendered(target, { state: 'unknown', problem: 'The CustomTransforms are not known.' });
+  if (!transforms.synced)
+    return unrendered(target, { state: 'unknown', problem: 'The CustomTransforms are not known.' });
   const removals = transforms.removalsFor(object);
   if (removals.obstacle !== undefined) return unrendered(target, { state: 'blocked', problem: removals.obstacle });
   const overriding = overridingOf(caches, target);
@@ -89,7 +90,8 @@ export function renderWith(
   const { manifest, hash, reads } = patched;
   const conflict = overrides.overruled && conflictOf(caches, target, base.manifest, manifest, overrides);
   if (conflict && 'problem' in conflict) return conflict;
-  const by = manifest.hash === base.manifest.hash && !isBorrowed(target, overrides) ? '' : markOf(overrides.policy.name);
+  const by =
+    manifest.hash === base.manifest.hash && !isBorrowed(target, overrides) ? '' : markOf(overrides.policy.name);
   const renderHash = { hash: '', reads: [], ...base.renderHash, patch: { by, hash, reads, at: 0 } };
   return { manifest, renderHash, inputs, conflict };
 }
@@ -135,7 +137,10 @@ function propertiesOf(caches: RenderCaches, target: RenderTarget): Properties | 
   if (typeof info !== 'string' && properties.synced) return properties.of(info);
   const cause: Unavailable =
     info === 'absent'
-      ? { state: 'blocked', problem: `Cannot expand templates for cluster ${target.cluster}: create its ManagedCluster.` }
+      ? {
+          state: 'blocked',
+          problem: `Cannot expand templates for cluster ${target.cluster}: create its ManagedCluster.`,
+        }
       : { state: 'unknown', problem: "The clusters' properties are not known." };
   return { ...unrendered(target, cause), readsProperties: true };
 }
@@ -148,7 +153,11 @@ function patchFor(
 ): Exclude<ReturnType<typeof patch>, { failure: unknown }> | Unrendered {
   const found = schemaFor(caches, target, inputs.rules);
   if ('problem' in found) return unrendered(target, found);
-  const result = patch(manifest, inputs, { cluster: target.cluster, version: caches.overrides.version, schema: found.schema });
+  const result = patch(manifest, inputs, {
+    cluster: target.cluster,
+    version: caches.overrides.version,
+    schema: found.schema,
+  });
   return 'failure' in result ? failed(target, result.failure) : result;
 }
 
@@ -164,7 +173,9 @@ function conflictOf(
   const { rules, why } = overruled;
   const ownOf = (own: readonly Rule[]): ReturnType<typeof patchFor> => {
     const properties = haveTemplates(own) ? propertiesOf(caches, target) : undefined;
-    return properties && 'problem' in properties ? properties : patchFor(caches, target, base, { rules: own, properties });
+    return properties && 'problem' in properties
+      ? properties
+      : patchFor(caches, target, base, { rules: own, properties });
   };
   const own = 'problem' in rules ? unrendered(target, rules) : ownOf(rules);
   if ('problem' in own && own.state === 'unknown') return own;

@@ -68,7 +68,8 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
   // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
   const suspend = groupKind(saved) === 'batch/Job' ? fieldsOf(saved.spec).suspend : undefined;
   // A create cannot set the status that keeps such a policy frozen, but an empty annotation freezes it too.
-  const vanished = groupKind(saved) === `${POLICIES.group}/${POLICIES.kind}` ? vanishedStrategies(saved as BindingPolicy) : [];
+  const vanished =
+    groupKind(saved) === `${POLICIES.group}/${POLICIES.kind}` ? vanishedStrategies(saved as BindingPolicy) : [];
   const emptied = Object.fromEntries(vanished.map((key) => [key, '']));
   const allAnnotations = { ...fieldsOf(metadata.annotations), ...emptied, [LAST_APPLIED]: annotations?.[LAST_APPLIED] };
   return {

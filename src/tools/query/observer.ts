@@ -181,8 +181,11 @@ export class Observer implements QuerySource {
   private narrowWorksTo(policies: readonly string[] | undefined): void {
     this.withWorks = policies;
     // A selector that names very many would not fit into a request.
-    const names = policies === undefined || policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
-    Object.assign(this.caches.works.source, { labelSelector: `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}${names}` });
+    const names =
+      policies === undefined || policies.length > MOST_NAMED ? '' : ` in (${policies.map(shortName).join()})`;
+    Object.assign(this.caches.works.source, {
+      labelSelector: `${WDS_LABEL}=${this.settings.wdsName},${BINDING_LABEL}${names}`,
+    });
   }
 
   private reload<T extends Cached>(cache: Cache<T>): Promise<void> {

@@ -15,7 +15,12 @@ test.each<[string, [Contender, Contender], Copy[] | 'unknown', string]>([
   ["also when it is in the other's work", [plain('a'), patching('z')], [copy('a', 'z')], 'z delivering'],
   ['a plain copy keeps the plain policy ahead', [patching('a'), plain('z')], [copy('a')], 'z delivering'],
   ['rules that change nothing are delivering too', [patching('a'), patching('z')], [copy('z')], 'z delivering'],
-  ['two that began at once go by name', [patching('z'), patching('a')], [copy('z', 'z'), copy('a', 'a')], 'a delivering'],
+  [
+    'two that began at once go by name',
+    [patching('z'), patching('a')],
+    [copy('z', 'z'), copy('a', 'a')],
+    'a delivering',
+  ],
   ['and so do two that swapped', [patching('z'), patching('a')], [copy('z', 'a'), copy('a', 'z')], 'a delivering'],
   [
     'a copy that was edited by hand counts for nobody',

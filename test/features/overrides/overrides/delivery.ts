@@ -12,7 +12,10 @@ const { scene, hub, site, inZone, named, NAMES, expectCopies } = the;
 test('a change rewrites only the works whose content changes, and a restart writes nothing', async () => {
   await Promise.all([scene.cluster('east', { zone: 'e' }), scene.cluster('west', { zone: 'w' }), the.configMap('a')]);
   const templated = site('{{ .clusterName }}-{{ .zone }}', { ...inZone('w'), expandTemplates: true });
-  await Promise.all([the.override('sites', site('e1', inZone('e')), templated), the.policy('web', { [NAMES]: 'sites' })]);
+  await Promise.all([
+    the.override('sites', site('e1', inZone('e')), templated),
+    the.policy('web', { [NAMES]: 'sites' }),
+  ]);
   const history = await recordWorks(scene);
   const first = await the.startBehindProxy();
   await expectCopies('east', 'a', '1 e1');
@@ -28,7 +31,11 @@ test('a change rewrites only the works whose content changes, and a restart writ
   await expectCopies('east', 'a', '1 e2');
   await hub.api.patch(`${CLUSTERS}/east`, { metadata: { labels: { zone: 'w' } } });
   await expectCopies('east', 'a', '1 east-w');
-  expect(workWrites(first.proxy).slice(before).map(({ path }) => path.split('/')[5])).toEqual(['east', 'east']);
+  expect(
+    workWrites(first.proxy)
+      .slice(before)
+      .map(({ path }) => path.split('/')[5]),
+  ).toEqual(['east', 'east']);
   await the.expectStatus('sites', {
     rules: [0, 2, 2, 0].map((clusters) => ({ clusters })),
     warnings: [0, 3].map((index) => expect.stringContaining(`spec.rules[${index}] matches nothing`)),
@@ -55,7 +62,9 @@ test('a policy and its Override come, change and go together in either order, an
     hub.api.patch(`${POLICIES}/web`, { spec: { downsync: apps.map((app) => scene.clause({ app })) } });
   /** The reads that would let the first half go out wait for the grace. They are held, so that a slow test passes too. */
   const together = async (first: () => Promise<unknown>, second: () => Promise<unknown>) => {
-    const reads = proxy.hold((request) => readOf('overrides', 'sites')(request) || readOf('bindingpolicies', 'web')(request));
+    const reads = proxy.hold(
+      (request) => readOf('overrides', 'sites')(request) || readOf('bindingpolicies', 'web')(request),
+    );
     const [startedAt, earlier] = [performance.now(), proxy.requests.length];
     await first();
     await until(() => proxy.requests.slice(earlier).some(readOf('overrides', 'sites')));
@@ -70,14 +79,20 @@ test('a policy and its Override come, change and go together in either order, an
 
   // With the watch of Overrides late, only a live read can bring the rules.
   const late = proxy.pauseWatches(the.ofOverrides);
-  await together(() => select('web', 'more'), () => the.setRules('sites', site('e', named('a', 'b'))));
+  await together(
+    () => select('web', 'more'),
+    () => the.setRules('sites', site('e', named('a', 'b'))),
+  );
   await expectCopies('east', 'b', '1 e');
   await the.setRules('sites', site('e', named('a', 'b', 'c')));
   await the.configMap('c');
   await expectCopies('east', 'c', '1 e');
   late.remove();
 
-  await together(() => the.setRules('sites', site('e', named('a', 'c'))), () => select('web'));
+  await together(
+    () => the.setRules('sites', site('e', named('a', 'c'))),
+    () => select('web'),
+  );
   await scene.expectMailbox('east', ['a', 'c']);
   await hub.api.delete(`${the.OVERRIDES}/sites`);
   await hub.api.delete(`${POLICIES}/web`);

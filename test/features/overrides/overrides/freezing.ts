@@ -22,7 +22,9 @@ const deselect = (name: string) => hub.api.patch(scene.path('configmaps', name),
 test('an annotation that vanishes freezes the policy, across a restart, until it is set to none', async () => {
   const { controller, proxy } = await deliver();
   const writes = proxy.requests.filter(({ isWrite }) => isWrite).map(({ path }) => path);
-  expect(writes.indexOf(`${POLICIES}/web/status`)).toBeLessThan(writes.findIndex((path) => path.includes('manifestworks')));
+  expect(writes.indexOf(`${POLICIES}/web/status`)).toBeLessThan(
+    writes.findIndex((path) => path.includes('manifestworks')),
+  );
   await controller.stop();
   const { metadata, ...rest } = await hub.api.get(`${POLICIES}/web`);
   const replaced = { ...rest, status: undefined, metadata: { name: 'web', resourceVersion: metadata.resourceVersion } };
@@ -58,7 +60,10 @@ test('a failing, invalid or missing Override keeps the last good version, and sa
   await expectCopies('west', 'a', '1 e');
   const history = await recordWorks(scene);
   await the.setRules('sites', site('e'), site('{{ .absent }}', { ...inZone('e'), expandTemplates: true }));
-  await scene.expectError('web', /Cannot patch configmaps \S+\/a for cluster east with Override sites, at spec.rules\[1\]/);
+  await scene.expectError(
+    'web',
+    /Cannot patch configmaps \S+\/a for cluster east with Override sites, at spec.rules\[1\]/,
+  );
   await the.edit('a', '2');
   await expectCopies('west', 'a', '2 e');
   expect(await the.check('web')).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be customised') });
@@ -108,7 +113,9 @@ test("without one of Bindery's two controllers, a policy with Overrides is froze
   await binder.stop();
   await scene.start({ controllers: ['transport'] });
   await eventually(async () =>
-    expect((await hub.api.get(`${BINDINGS}/web`)).status.errors).toContainEqual(expect.stringMatching(/own binding controller/)),
+    expect((await hub.api.get(`${BINDINGS}/web`)).status.errors).toContainEqual(
+      expect.stringMatching(/own binding controller/),
+    ),
   );
   await editThrough(scene, 'sentinel');
   await expectCopies('east', 'a', '1 e');
@@ -132,7 +139,9 @@ test('an object that moves to a frozen policy waits for it, and an orphaned Bind
   await hub.api.patch(`${POLICIES}/heir`, { metadata: { finalizers: null } });
   await the.edit('a', '2');
   await eventually(async () =>
-    expect((await hub.api.get(`${BINDINGS}/heir`)).status.errors).toEqual([expect.stringMatching(/only on a BindingPolicy/)]),
+    expect((await hub.api.get(`${BINDINGS}/heir`)).status.errors).toEqual([
+      expect.stringMatching(/only on a BindingPolicy/),
+    ]),
   );
   await editThrough(scene, 'sentinel');
   const moments = await history();

@@ -22,9 +22,15 @@ export const inZone = (zone: string) => ({ clusterSelectors: [{ matchLabels: { z
 export const named = (...objectNames: string[]) => ({ objects: [{ resources: ['configmaps'], objectNames }] });
 
 export const override = (name: string, ...rules: Json[]) =>
-  hub.api.create(OVERRIDES, { apiVersion: 'bindery.dev/v1alpha1', kind: 'Override', metadata: { name }, spec: { rules } });
+  hub.api.create(OVERRIDES, {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind: 'Override',
+    metadata: { name },
+    spec: { rules },
+  });
 export const setRules = (name: string, ...rules: Json[]) => hub.api.patch(`${OVERRIDES}/${name}`, { spec: { rules } });
-export const configMap = (name: string, labels: Json = WEB) => scene.configMap(name, labels, { value: '1', site: 'hub' });
+export const configMap = (name: string, labels: Json = WEB) =>
+  scene.configMap(name, labels, { value: '1', site: 'hub' });
 export const edit = (name: string, value: string) => hub.api.patch(scene.path('configmaps', name), { data: { value } });
 export const policy = (name: string, annotations: Json = {}, labels: Json = WEB) =>
   scene.policy(name, [scene.clause(labels)], {}, { annotations });
