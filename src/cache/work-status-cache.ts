@@ -46,8 +46,8 @@ export class WorkStatusCache extends ShardedCache<WorkStatus> {
     return this.labelledByAgents.get(objectKey);
   }
 
-  objectsLabelledByAgents(): Iterable<string> {
-    return this.labelledByAgents.keys();
+  get hasLabelledByAgents(): boolean {
+    return this.labelledByAgents.size > 0;
   }
 
   isOfThisWds({ metadata }: WorkStatus): boolean {

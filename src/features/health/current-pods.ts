@@ -8,7 +8,10 @@ const PODS = { group: '', version: 'v1', resource: 'pods' };
 const REPLICA_SETS = { group: 'apps', version: 'v1', resource: 'replicasets' };
 const REVISION = 'deployment.kubernetes.io/revision';
 const MOST_PODS = 500;
-const WORKLOADS = new Set(['apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet', 'apps/ReplicaSet', 'batch/Job']);
+const WORKLOADS = new Set([
+  ...['apps/Deployment', 'apps/StatefulSet', 'apps/DaemonSet', 'apps/ReplicaSet', 'batch/Job'],
+  ...['/ReplicationController', '/Pod'],
+]);
 
 export function runsPods(object: KubeObject): boolean {
   return WORKLOADS.has(groupKind(object));
@@ -16,6 +19,7 @@ export function runsPods(object: KubeObject): boolean {
 
 /** Until its controller has seen the present template, nothing tells that template's Pods from the earlier ones. */
 export function hasCurrentPods(live: KubeObject): boolean {
+  if (live.kind === 'Pod') return !['Succeeded', 'Failed'].includes(valueAt(live, ['status', 'phase']) as string);
   if (groupKind(live) === 'batch/Job') return Number(valueAt(live, ['status', 'active'])) > 0;
   const isObserved = valueAt(live, ['status', 'observedGeneration']) === live.metadata.generation;
   return runsPods(live) && isObserved && valueAt(live, ['spec', 'paused']) !== true;
@@ -23,6 +27,7 @@ export function hasCurrentPods(live: KubeObject): boolean {
 
 /** Up to 500 Pods of the workload's present template. Those of a bad release must not fail the one that mends it. */
 export async function readCurrentPods(client: KubeClient, live: KubeObject): Promise<KubeObject[]> {
+  if (live.kind === 'Pod') return [live];
   const source = await sourceOf(client, live);
   if (source === undefined) return [];
   const labelSelector = [podSelectorOf(live), ...source.labels].filter(Boolean).join();
@@ -55,6 +60,10 @@ async function sourceOf(
     return marked(live, 'controller-revision-hash', valueAt(live, ['status', 'updateRevision']));
   if (live.kind === 'DaemonSet')
     return marked(live, 'pod-template-generation', annotations?.['deprecated.daemonset.template.generation']);
+  if (live.kind === 'ReplicationController') {
+    const selector = Object.entries(valueAt(live, ['spec', 'selector']) ?? {});
+    return { owner: live, labels: selector.map((label) => label.join('=')) };
+  }
   if (live.kind !== 'Deployment') return { owner: live, labels: [] };
   const options = { namespace, labelSelector: podSelectorOf(live), metadataOnly: true };
   const revisionOf = ({ metadata }: KubeObject): number => Number(metadata.annotations?.[REVISION] ?? 0);

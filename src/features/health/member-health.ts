@@ -143,11 +143,12 @@ export class MemberHealth implements MemberReporter {
     // Without a readiness probe a crashing Pod is ready after each restart, so its workload must stay healthy for a while.
     const mayRelapse = own.state === 'Healthy' && (pods.troubleOf(id, live) ?? recorded)?.reason === CRASHING;
     const isSuspect = own.state === 'Progressing' || own.state === 'Failed' || mayRelapse;
-    if (isSuspect && hasCurrentPods(live)) pods.follow(id, live, recorded);
+    const isUnchanged = own.reason === 'NotObserved' && pods.troubleOf(id, live) !== undefined;
+    if (isSuspect && (hasCurrentPods(live) || isUnchanged)) pods.follow(id, live, recorded);
     else pods.forget(id);
     if (mayRelapse) pods.hurry(id);
     const trouble = pods.troubleOf(id, live);
-    if (trouble === undefined) return ['NotObserved', 'RollingOut'].includes(own.reason) ? ROLLING_OUT : own;
+    if (trouble === undefined) return ['NotObserved', 'RollingOut'].includes(own.reason) && live.kind !== 'Pod' ? ROLLING_OUT : own;
     return {
       reason: trouble.reason,
       message: trouble.message,

@@ -1,16 +1,18 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import type { KubeObject } from '../../api/object.js';
 import type { MemberHandle } from '../../controllers/member/member-reporter.js';
 import { hasStatus, messageOf } from '../../kube/errors.js';
 import { groupKind, show } from '../../model/object-id.js';
 import { Debounce } from '../../runtime/debounce.js';
+import { valueAt } from '../../util/field-path.js';
 import { readCurrentPods } from './current-pods.js';
 import { troubleOf, type PodTrouble } from './pod-trouble.js';
 
 const READS_AT_ONCE = 2;
 const PAUSE_MS = { least: 3_000, most: 60_000 };
 
-/** One generation of a workload that is not healthy. */
+/** A workload that is not healthy, for as long as its Pod template stays the same. */
 interface Suspect {
   live: KubeObject;
   trouble: PodTrouble | undefined;
@@ -30,7 +32,7 @@ export class PodChecker {
     private readonly onChange: (id: string) => void,
   ) {}
 
-  /** What was last found about this generation of the workload. */
+  /** What was last found about the Pods of the workload's present template. */
   troubleOf(id: string, live: KubeObject): PodTrouble | undefined {
     return this.suspectFor(id, live)?.trouble;
   }
@@ -50,7 +52,7 @@ export class PodChecker {
     const timer = new Debounce(this.member.io, () => this.read(id, suspect));
     const suspect: Suspect = { live, trouble: recorded, isReading: false, since: performance.now(), timer };
     this.suspects.set(id, suspect);
-    timer.schedule(recorded ? 0 : PAUSE_MS.least);
+    timer.schedule(recorded || live.kind === 'Pod' ? 0 : PAUSE_MS.least);
   }
 
   /** Has the next read come soon, and the one after it too if this is called again. */
@@ -67,10 +69,12 @@ export class PodChecker {
     for (const id of [...this.suspects.keys()]) this.forget(id);
   }
 
-  private suspectFor(id: string, { metadata }: KubeObject): Suspect | undefined {
+  /** Scaling a workload raises its generation, and leaves its Pods as they are. */
+  private suspectFor(id: string, live: KubeObject): Suspect | undefined {
     const suspect = this.suspects.get(id);
-    const { uid, generation } = suspect?.live.metadata ?? {};
-    return uid === metadata.uid && generation === metadata.generation ? suspect : undefined;
+    const templateOf = (of: KubeObject): unknown => valueAt(of, ['spec', of.kind === 'Pod' ? 'containers' : 'template']);
+    if (suspect?.live.metadata.uid !== live.metadata.uid) return undefined;
+    return isDeepStrictEqual(templateOf(suspect.live), templateOf(live)) ? suspect : undefined;
   }
 
   private read(id: string, suspect: Suspect): void {

@@ -19,6 +19,8 @@ const NOT_YET = progressing('NotReady', 'it is not healthy yet; bindery explain 
 export class PolicyHealth implements ConditionSource {
   /** Each write of a status looks at all the policy's works, of which few have changed. */
   private byWork = new WeakMap<Work, WorstHealth>();
+  /** By the key of a pull member's work. A failure keeps its first wording, since each new one would be a write. */
+  private readonly failures = new Map<string, { readonly about: string; readonly worst: WorstHealth }>();
 
   constructor(
     private readonly caches: HealthCaches,
@@ -47,6 +49,7 @@ export class PolicyHealth implements ConditionSource {
   /** Something that every verdict may rest on has changed. */
   invalidate(): void {
     this.forget();
+    this.failures.clear();
     this.wake(EVERY_POLICY);
   }
 
@@ -56,6 +59,7 @@ export class PolicyHealth implements ConditionSource {
   }
 
   workChanged({ before, after }: Change<Work>): void {
+    if (before && !after) this.failures.delete(before.key);
     if (!before?.health || !after?.health || before.health.size + after.health.size === 0) return;
     // After an edit the old verdicts are under the old content's hash.
     const earlier = new Map(before.health);
@@ -82,7 +86,7 @@ export class PolicyHealth implements ConditionSource {
       const entry = entryIn(work, report.ref.key);
       if (entry === undefined || !isApplied(work, report.ref.key)) continue;
       const [old, health] = [before, after].map((each) => steady(pullHealth(caches, { work, entry }, each)));
-      if (isSame(old, health)) continue;
+      if (old?.state === health?.state && old?.reason === health?.reason) continue;
       this.byWork.delete(work);
       const isUrgent = before !== undefined && old?.state !== health?.state;
       this.wake(isUrgent ? urgentKey(work.binding) : changeKey(work.binding));
@@ -92,7 +96,15 @@ export class PolicyHealth implements ConditionSource {
   private judge(work: Work): WorstHealth {
     const worst = workHealth(this.caches, work);
     const cluster = this.caches.cluster(work.cluster);
-    return typeof cluster === 'object' && isDirect(cluster) ? worst : { ...worst, health: steady(worst.health) };
+    if (typeof cluster === 'object' && isDirect(cluster)) return worst;
+    const { ref, health } = worst;
+    if (ref === undefined || health.state !== 'Failed') {
+      if (health.reason !== 'NotApplied') this.failures.delete(work.key);
+      return { ref, health: steady(health) };
+    }
+    const about = `${entryIn(work, ref.key)?.manifest.hash} ${health.reason}`;
+    if (this.failures.get(work.key)?.about !== about) this.failures.set(work.key, { about, worst });
+    return this.failures.get(work.key)?.worst ?? worst;
   }
 }
 

@@ -5,6 +5,7 @@ import { SpecReporter, type Remarks } from '../../controllers/spec-reporter.js';
 import type { WorkStatus } from '../../model/status/work-status.js';
 import type { WakeKey } from '../../model/wake-keys.js';
 import type { ActorContext, Changed } from '../../runtime/behaviour.js';
+import { Debounce, PLAIN_TIMERS } from '../../runtime/debounce.js';
 import { storable } from '../../util/text.js';
 import type { FeatureFactory, Manager } from '../feature.js';
 import { admission } from './admission.js';
@@ -19,6 +20,7 @@ import { StatusIndex } from './status-index.js';
 import { isTracked, routeChanges, trackedKeys } from './status-router.js';
 
 const WRITES_AT_ONCE = 8;
+const PASS_DELAY_MS = 1_000;
 
 /** Brings the members' status back: into the hub's objects, and into CombinedStatuses. */
 export const feature: FeatureFactory = ({ settings, wds, its }) => {
@@ -94,11 +96,11 @@ function addReportLabeler(manager: Manager, index: StatusIndex): void {
   workStatuses.on('change', ({ after }) => after && check(after));
   const checkObject = (key: string): void => workStatuses.labelledByAgentsFor(key).forEach(check);
   index.on('object', checkObject);
-  manager.onSelection((name, message) => {
-    if (message.type === 'objectChanged') return checkObject(message.key);
-    const policy = caches.policy(name);
-    for (const key of workStatuses.objectsLabelledByAgents())
-      if (policy.matchObject(refOfKey(key), caches).verdict === 'yes') checkObject(key);
+  // One relabelled cluster is news to each of its policies, and one pass over the WorkStatuses serves them all.
+  const nextPass = new Debounce(PLAIN_TIMERS, () => send({ type: 'shardsListed' }));
+  manager.onSelection((_name, message) => {
+    if (message.type === 'objectChanged') checkObject(message.key);
+    else if (workStatuses.hasLabelledByAgents) nextPass.schedule(PASS_DELAY_MS);
   });
   caches.partition.on('complete', () => send({ type: 'shardsListed' }));
 }

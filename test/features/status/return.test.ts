@@ -134,6 +134,7 @@ test('a restart and a takeover write no status', async () => {
   await eventually(async () => {
     expect((await status.workStatuses())[0].metadata.annotations['bindery.dev/observed']).toMatch(/^2 /);
   });
+  await scene.expectCondition('web', { type: 'Healthy', message: expect.stringContaining('not all of its Pods') });
   await controller.stop();
   const proxy = await scene.proxy();
   const options = { wds: proxy.kubeconfig, redisUrl: (await hub.sandbox.startRedis()).url };

@@ -2,8 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { policyShard } from '../../../../src/model/shard.js';
 import { eventually, until, type Json } from '../../../support/api.js';
 import { SHARD_LABEL } from '../../../support/replica-pair.js';
+import { POLICIES, workPath } from '../../../support/scene.js';
 import { reportApplied } from '../../../support/works.js';
-import { podTemplate, rolledOut, useStatus } from '../../status/return-support.js';
+import { condition, podTemplate, rolledOut, useStatus } from '../../status/return-support.js';
 import { all, expectHealth, record, replicas, scene } from './setting.js';
 
 describe('a pull member', () => {
@@ -39,6 +40,14 @@ describe('a pull member', () => {
     const whilePodsStart = await record('web');
     await status.addOn('edge', 'web', { observedGeneration: 2, replicas: 2, updatedReplicas: 1 });
     expect(await whilePodsStart()).toEqual({ works: [], policies: [] });
+    const stuck = condition('Progressing', 'False', { reason: 'ProgressDeadlineExceeded' });
+    await status.addOn('edge', 'web', { observedGeneration: 2, conditions: [stuck] });
+    await expectHealth('web', 'Failed', 'ProgressDeadlineExceeded');
+    const whileFailed = await record('web');
+    await status.addOn('edge', 'web', { observedGeneration: 2, conditions: [stuck, condition('ReplicaFailure')] });
+    await scene.api.patch(workPath((await scene.works('edge'))[0]), { metadata: { annotations: { a: 'b' } } });
+    await scene.api.patch(`${POLICIES}/web`, { metadata: { annotations: { a: 'b' } } });
+    expect((await whileFailed()).policies).toHaveLength(1);
     await status.addOn('edge', 'web', rolledOut(2));
     await expectHealth('web', 'Healthy');
   });

@@ -10,7 +10,7 @@ export const { hub, east } = useClusters({
   hub: {},
   east: {
     controllers: [
-      ...['deployment', 'replicaset', 'statefulset', 'daemonset', 'job'],
+      ...['deployment', 'replicaset', 'replicationcontroller', 'statefulset', 'daemonset', 'job'],
       ...['serviceaccount', 'ttl-after-finished', 'garbagecollector'],
     ],
   },

@@ -157,6 +157,36 @@ describe('workloads on a direct member', () => {
     await expectHealth('bare', 'Progressing', 'not all of its Pods');
   });
 
+  test.each(['pods', 'replicationcontrollers', 'deployments'])(
+    'a crash loop in %s stays Failed while its container is briefly ready, and through an edit that keeps its Pods',
+    async (resource) => {
+      await joinEast();
+      const collection = resource === 'deployments' ? inGroup('apps/v1', resource) : scene.path(resource);
+      const spec = {
+        pods: template('web', 'web:1').spec,
+        replicationcontrollers: { template: template('web', 'web:1') },
+        deployments: workload('web').spec,
+      }[resource];
+      await scene.api.raw('POST', scene.path('serviceaccounts'), JSON.stringify({ metadata: { name: 'default' } }));
+      await scene.api.create(collection, { metadata: { name: 'web' }, spec });
+      await scene.policy('web', all(resource));
+      await scene.start();
+      const [pod] = await podsOf('web:1');
+      await setPod(pod, 'Running', CRASHING);
+      await expectHealth('web', 'Failed', 'CrashLoopBackOff (exit code 7)');
+
+      const since = await record('web');
+      const restarted = { ready: true, restartCount: 5, state: { running: { startedAt: new Date().toISOString() } } };
+      await setPod(pod, 'Running', restarted);
+      await scene.api.patch(`${collection}/web`, { metadata: { annotations: { edited: 'yes' } } });
+      await expectOn(east, `${collection}/web`, { metadata: { annotations: { edited: 'yes' } } });
+      const { works } = await since();
+      expect(new Set(works.map((work) => verdictIn(work, 'web').state))).toEqual(new Set(['Failed']));
+      await setPod(pod, 'Running', { ...RUNNING, restartCount: 5 });
+      await expectHealth('web', 'Healthy');
+    },
+  );
+
   test("a Job's outcome outlasts its TTL and a restart, and is never taken for that of its next run", async () => {
     await joinEast();
     const [jobs, path] = [inGroup('batch/v1', 'jobs'), inGroup('batch/v1', 'jobs/once')];
