@@ -148,7 +148,8 @@ export class MemberHealth implements MemberReporter {
     else pods.forget(id);
     if (mayRelapse) pods.hurry(id);
     const trouble = pods.troubleOf(id, live);
-    if (trouble === undefined) return ['NotObserved', 'RollingOut'].includes(own.reason) && live.kind !== 'Pod' ? ROLLING_OUT : own;
+    if (trouble === undefined)
+      return ['NotObserved', 'RollingOut'].includes(own.reason) && live.kind !== 'Pod' ? ROLLING_OUT : own;
     return {
       reason: trouble.reason,
       message: trouble.message,

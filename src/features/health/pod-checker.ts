@@ -72,7 +72,8 @@ export class PodChecker {
   /** Scaling a workload raises its generation, and leaves its Pods as they are. */
   private suspectFor(id: string, live: KubeObject): Suspect | undefined {
     const suspect = this.suspects.get(id);
-    const templateOf = (of: KubeObject): unknown => valueAt(of, ['spec', of.kind === 'Pod' ? 'containers' : 'template']);
+    const templateOf = (of: KubeObject): unknown =>
+      valueAt(of, ['spec', of.kind === 'Pod' ? 'containers' : 'template']);
     if (suspect?.live.metadata.uid !== live.metadata.uid) return undefined;
     return isDeepStrictEqual(templateOf(suspect.live), templateOf(live)) ? suspect : undefined;
   }
