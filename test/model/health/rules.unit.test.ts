@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { whyUnhealthy } from '../../../src/model/health/gardener.js';
 import { dependsOnStatus, healthOf, reportedObject } from '../../../src/model/health/health.js';
 import { NO_PROFILES } from '../../../src/model/profile/profile.js';
 import type { Json } from '../../support/api.js';
@@ -185,4 +186,11 @@ test('no status is asked for where it cannot matter', () => {
   expect(asks(database())).toEqual([true, true]);
   expect(asks(database(), NO_PROFILES, { hasStatus: false })).toEqual([false, false]);
   expect(asks(live('monitoring.coreos.com/v1/ServiceMonitor'))).toEqual([false, false]);
+});
+
+test("Gardener's messages give a condition's status and reason as they are", () => {
+  const status = { conditions: [{ type: 'Available', status: 'Degraded', reason: 'Some Pods not ready' }] };
+  expect(whyUnhealthy(live('monitoring.coreos.com/v1/Prometheus', status))).toBe(
+    'its condition Available is Degraded (Some Pods not ready)',
+  );
 });
