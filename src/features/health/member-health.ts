@@ -9,6 +9,7 @@ import type { MemberWork, ObjectRequest } from '../../controllers/member/member-
 import { compareRevisions } from '../../kube/revision.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import { isMove } from '../../model/envelope/source.js';
+import { PODS_LACKING } from '../../model/health/built-in.js';
 import { dependsOnStatus, healthOf, type HealthType } from '../../model/health/health.js';
 import { healthFeedback, healthReportsIn, type ReportedHealth } from '../../model/health/reported.js';
 import { progressing, unknown, type Health } from '../../model/health/verdict.js';
@@ -26,7 +27,7 @@ const LASTING_CAUSE_MS = 30_000;
 const UNWATCHED_POLL_MS = { healthy: 60_000, otherwise: 10_000 };
 const DELETED = unknown('Deleted', 'it was deleted on the cluster, and is not created again');
 // One wording serves a whole rollout, from before its controller has seen it, since each new one would be a write.
-const ROLLING_OUT = progressing('RollingOut', 'not all of its Pods are updated and available');
+const ROLLING_OUT = progressing('RollingOut', PODS_LACKING);
 const OTHER_VERSION = progressing('NotApplied', "another policy's version of it is applied instead");
 
 /** One object whose health is judged. */

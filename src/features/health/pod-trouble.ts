@@ -1,5 +1,6 @@
 // A workload's own status never says why its Pods do not run, and only a Deployment's ever gives up. Its Pods tell.
 import type { KubeObject } from '../../api/object.js';
+import { LEAST_RESTARTS, LONG_RUN_MS } from '../../model/health/built-in.js';
 import { compare } from '../../util/collections.js';
 import { recordsIn, valueAt } from '../../util/field-path.js';
 import { storable } from '../../util/text.js';
@@ -40,11 +41,7 @@ const CANNOT_START = [
 /** The worst first. */
 export const POD_REASONS: readonly string[] = [CRASHING, ...CANNOT_START, UNSCHEDULABLE];
 
-// With the kubelet's backoff, the third restart comes about half a minute after the first crash.
-const LEAST_RESTARTS = 3;
 const LASTING_MS = 30_000;
-// The kubelet forgets a container's earlier crashes once it has run for this long.
-const LONG_RUN_MS = 600_000;
 
 interface Circumstances {
   readonly now: number;
