@@ -7,6 +7,7 @@ import { ALL } from '../../cache/transform-cache.js';
 import { ReferenceCache } from '../../controllers/reference-cache.js';
 import type { Follows, LiveSource } from '../../model/dependencies.js';
 import { selectsAlike, type ObjectInfo } from '../../model/object-info.js';
+import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import { mayRefer } from '../../stages/dependencies/references.js';
 import type { Manager } from '../feature.js';
@@ -28,7 +29,7 @@ export class WatchedReferences extends ReferenceCache {
     for (const event of ['objectsHealth', 'catalog', 'transforms', 'profiles'] as const) caches.on(event, invalidate);
     caches.envelopes.on('health', invalidate);
     caches.on('rendering', (name, key, cluster = ALL) => {
-      if (caches.policy(name).dependencies === undefined) return;
+      if (!hasDependencies(caches.policy(name))) return;
       if (key === ALL) this.changedOn(cluster);
       else this.renderingChanged(refOfKey(key));
     });
@@ -72,7 +73,7 @@ export class WatchedReferences extends ReferenceCache {
   private matters(object: ObjectInfo | undefined): boolean {
     const { caches } = this;
     const policies = object ? caches.policiesMatching(object, object, caches.namespaceOf(object)) : [];
-    return [...policies].some((policy) => policy.dependencies !== undefined);
+    return [...policies].some(hasDependencies);
   }
 
   private changedIn(namespace: string): void {
@@ -100,4 +101,9 @@ export class WatchedReferences extends ReferenceCache {
     }
     if (!isSame) this.changedIn(namespace);
   }
+}
+
+/** A move to a frozen policy waits for it, so what that policy would follow is asked too. */
+function hasDependencies(policy: CompiledPolicy): boolean {
+  return (policy.unfrozen ?? policy).dependencies !== undefined;
 }

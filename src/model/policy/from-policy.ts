@@ -42,13 +42,13 @@ export function compilePolicy(policy: BindingPolicy, catalog: Catalog): Compiled
 function withDependencies(policy: CompiledPolicy, catalog: Catalog): CompiledPolicy {
   if (policy.strategies.dependencies.length === 0) return policy;
   const { types: dependencies, problems } = dependencyTypes(policy.strategies.dependencies, catalog);
-  if (problems.length > 0) return freeze(policy, problems);
-  return {
+  const following = {
     ...policy,
     dependencies,
     types: [...new Set([...policy.types, ...dependencies.filter((type) => catalog.deliverable.includes(type))])],
     routes: [...policy.routes, ...routesToDependencies(dependencies, policy.routes)],
   };
+  return problems.length > 0 ? freeze(following, problems) : following;
 }
 
 function compileSpec({ metadata, spec }: BindingPolicy, catalog: Catalog): CompiledPolicy {

@@ -118,7 +118,8 @@ function requestFor({ desired, facts }: Pass, selected: SelectedObject, stored?:
   const direct = isDirectCluster(facts.caches, cluster);
   // The rule may stem from the `keep-data` of a policy that was deleted ahead of its Binding.
   const keepsRule = policy.outlivesPolicy === true && stored?.orphan === true;
-  const orphan = keepsRule || selected.followed?.kept === true || needsRule(object, policy, modulation.createOnly ?? false, direct);
+  const orphan =
+    keepsRule || selected.followed?.kept === true || needsRule(object, policy, modulation.createOnly ?? false, direct);
   const reported = asksForStatus(modulation) || facts.gates.needsStatus(object);
   return { selected, cluster, stored, orphan, reported, pulled: !direct, handingOver: false };
 }

@@ -170,6 +170,11 @@ describe('the annotation', () => {
     expect(policyWith(list).unfrozen !== undefined).toBe(Boolean(error ?? warning));
   });
 
+  test('a policy that a typo has frozen would still follow its valid types', () => {
+    const { dependencies, unfrozen } = policyWith('configmaps,secret');
+    expect([dependencies, unfrozen?.dependencies]).toEqual([undefined, [typeOf('ConfigMap')]]);
+  });
+
   test('a type outside --api-groups freezes the policy', () => {
     const narrow = new Catalog({ types: TYPES, failedGroups: new Map() }, ['apps']);
     expect(compilePolicy(stored('secrets', ['deployments']), narrow).problems).toEqual([
@@ -373,6 +378,14 @@ describe('an object that the hub no longer wants', () => {
 });
 
 describe('a workload waits', () => {
+  test('while its references cannot be read', () => {
+    const facts: Json = { profiles: UNREADABLE, wants: () => 'yes', isThere: () => false };
+    expect(awaitedBy(entryOf(object('Database', 'web')), undefined, policyWith(), facts)).toEqual({
+      verdict: 'broken',
+      message: 'no right',
+    });
+  });
+
   test.each<[string, Json, Json, string[], Json?]>([
     ['for all that it needs at first', undefined, {}, ['a', 'b']],
     ['for what an edit adds', entryOf(web(mounting('a'))), {}, ['b']],

@@ -177,6 +177,22 @@ test("a KindProfile's references follow, from an Envelope too, and a faulty prof
   await scene.expectMailbox('pull', ['limits', 'sentinel']);
 });
 
+test('a typo in the Envelope of an optional dependency removes nothing', async () => {
+  await scene.cluster('pull');
+  await scene.start();
+  const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'extra', namespace: scene.namespace } };
+  await createUntilTheEnd('envelopes', 'Envelope', 'extra', { manifest });
+  await deploy('web', ['configmaps/extra?']);
+  await follow('web', named('web'));
+  await scene.expectMailbox('pull', ['web', 'extra']);
+  await scene.api.patch(`${BINDERY}/envelopes/extra`, { spec: { manifest: { kind: 'ConfigMpa' } } });
+  await scene.expectCondition('web', {
+    type: 'Ready',
+    message: expect.stringContaining('extra stays, since Envelope extra'),
+  });
+  await scene.expectMailbox('pull', ['web', 'extra']);
+});
+
 test('restart-on-change stamps the Pod template after the new data is there, and a restart of Bindery writes nothing', async () => {
   const member = await joinEast();
   await Promise.all([scene.configMap('settings'), scene.configMap('sentinel', { app: 'sentinel' }), secret('db')]);
