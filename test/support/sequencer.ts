@@ -14,6 +14,7 @@ const LONGEST = [
   'features/addons/lifecycle',
   'features/status/return',
   'features/health/health',
+  'features/dependencies/dependencies',
   'verify/faults',
   'features/addons/install',
   'cli/hub-up',
