@@ -165,7 +165,13 @@ test('it outlasts a rollout whose workload moves to another policy', async () =>
   await follow('second', named('web'));
   await scene.api.patch(`${POLICIES}/first`, { spec: { downsync: named('nothing') } });
   await scene.expectMailbox('east', ['web', 'v1', 'v2']);
-  await editThrough(scene, 'v2');
+  // A later removal by the same policy goes through, so this one has had its chance.
+  await scene.configMap('sentinel', { app: 'sentinel' });
+  await scene.api.patch(`${POLICIES}/first`, { spec: { downsync: [scene.clause({ app: 'sentinel' })] } });
+  await expectOn(east, map('sentinel'));
+  await scene.api.delete(map('sentinel'));
+  await expectGoneFrom(east, map('sentinel'));
+  await east.api.get(map('v1'));
   await expectFound('first', 'True', 'has not rolled out');
   await rollOut('web', 'configmaps/v2');
   await expectGoneFrom(east, map('v1'));
