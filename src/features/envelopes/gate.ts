@@ -1,9 +1,10 @@
 import { distance } from 'fastest-levenshtein';
-import { describe, refTo, type ObjectRef } from '../../api/identity.js';
+import { describe, groupOf, refTo, type ObjectRef } from '../../api/identity.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import type { CacheReader } from '../../cache/caches.js';
 import { GRANT_ENVELOPES } from '../../cache/envelope-problems.js';
 import { followsType } from '../../model/dependencies.js';
+import { mayBeCustom } from '../../model/catalog.js';
 import { ENVELOPE_CRD, envelopeCreatedAt, isFromEnvelope } from '../../model/envelope/source.js';
 import type { DeliveryGate, Destination, Hold } from '../../model/gates.js';
 import { groupKind, nameOf } from '../../model/object-id.js';
@@ -105,6 +106,7 @@ function holdIfNamespaceIsMistyped({ envelopes }: GateCaches, ref: ObjectRef): H
     ({ key, target, terminating }) =>
       target.name === ref.namespace &&
       !terminating &&
+      !mayBeCustom({ group: groupOf(target.apiVersion) }) &&
       !envelopes.wrapped.placementOf(key)?.isDefined &&
       distance(target.kind.toLowerCase(), 'namespace') <= 2,
   );

@@ -196,7 +196,8 @@ test('a typo in the type of a wrapped Namespace removes nothing that its labels 
   await rewrap('namespace', { kind: 'namespace' });
   await waitsFor(/Envelope namespace may be meant for its Namespace/);
   expect(await uidOn(path('a'))).toBe(uid);
-  await unwrap('namespace');
+  // A custom kind may have the same name, and is no typo.
+  await rewrap('namespace', { apiVersion: 'servicebus.example.com/v1', kind: 'Namespace' });
   await expectGoneFrom(east, path('a'));
 });
 
