@@ -24,7 +24,7 @@ test.each<[string, Json, Json, string[] | 'frozen', RegExp?]>([
   ['none ends what was in force', { [KEY]: 'none' }, RECORDED, []],
   ['an annotation that was never in force may go', {}, undefined, []],
   ['one that was may not', {}, RECORDED, 'frozen', /was in force and has gone/],
-  ['an empty one freezes', { [KEY]: '' }, undefined, 'frozen', /list Overrides by name/],
+  ['an empty one freezes', { [KEY]: '' }, undefined, 'frozen', /list the Overrides by name/],
   ['so does none among names', { [KEY]: 'a,none' }, undefined, 'frozen', /"none" alone/],
   ['and a list without commas', { [KEY]: 'a b' }, undefined, 'frozen', /commas/],
   ['and a repeated name', { [KEY]: 'a,a' }, undefined, 'frozen', /"a" only once/],

@@ -18,8 +18,8 @@ interface StrategyAnnotation {
 }
 
 const ANNOTATIONS = {
-  overrides: { key: OVERRIDES_ANNOTATION, condition: 'OverridesInForce', lists: 'Overrides', maxItems: 20 },
-  dependencies: { key: DEPENDENCIES_ANNOTATION, condition: 'DependenciesInForce', lists: 'types', maxItems: 50 },
+  overrides: { key: OVERRIDES_ANNOTATION, condition: 'OverridesInForce', lists: 'the Overrides', maxItems: 20 },
+  dependencies: { key: DEPENDENCIES_ANNOTATION, condition: 'DependenciesInForce', lists: 'the types', maxItems: 50 },
 } as const satisfies Record<string, StrategyAnnotation>;
 
 /** What each annotation lists, in its order. The list is empty if the annotation is absent, `none` or invalid. */
@@ -128,7 +128,7 @@ function faultIn(text: string, { lists, maxItems }: StrategyAnnotation): string 
   if (isNone(text)) return undefined;
   const items = itemsIn(text);
   const fix = `list ${lists} by name, in lower case and with commas between them, or write "${NONE}" alone.`;
-  if (items.length > maxItems) return `list at most ${maxItems} ${lists}.`;
+  if (items.length > maxItems) return `list at most ${maxItems}.`;
   if (items.length === 0 || items.some((item) => item === NONE || !NAME.test(item))) return fix;
   const repeated = items.find((item, index) => items.indexOf(item) !== index);
   return repeated && `list ${quote(repeated)} only once.`;

@@ -4,7 +4,6 @@ import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
 import { OVERRIDES } from '../../api/override.js';
-import type { BindingPolicy } from '../../api/policy.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
 import { isHubGroup, isHubType } from '../../model/catalog.js';
 import { CRD_KIND, groupKind, NAMESPACE_KIND } from '../../model/object-id.js';
@@ -68,8 +67,7 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
   // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
   const suspend = groupKind(saved) === 'batch/Job' ? fieldsOf(saved.spec).suspend : undefined;
   // A create cannot set the status that keeps such a policy frozen, but an empty annotation freezes it too.
-  const vanished =
-    groupKind(saved) === `${POLICIES.group}/${POLICIES.kind}` ? vanishedStrategies(saved as BindingPolicy) : [];
+  const vanished = groupKind(saved) === `${POLICIES.group}/${POLICIES.kind}` ? vanishedStrategies(saved) : [];
   const emptied = Object.fromEntries(vanished.map((key) => [key, '']));
   const allAnnotations = { ...fieldsOf(metadata.annotations), ...emptied, [LAST_APPLIED]: annotations?.[LAST_APPLIED] };
   return {
