@@ -161,7 +161,7 @@ describe('the annotation', () => {
     ['roles.rbac.authorization.k8s.io', /RBAC objects are never followed/],
     ['namespaces', /in no namespace/],
     ['events', /never delivered/],
-    ['*', /list types by name/],
+    ['*', /list the types by name/],
     ['issuers.cert-manager.io', undefined, /install its CRD/],
   ])('%s', (list, error, warning) => {
     const { errors, warnings } = validatePolicy(stored(list), { catalog, apiGroups: undefined } as Json);
