@@ -164,6 +164,7 @@ test('it outlasts a rollout whose workload moves to another policy', async () =>
   await expectFound('first', 'True', 'has not rolled out');
   await follow('second', named('web'));
   await scene.api.patch(`${POLICIES}/first`, { spec: { downsync: named('nothing') } });
+  await expectReady('second');
   await scene.expectMailbox('east', ['web', 'v1', 'v2']);
   // A later removal by the same policy goes through, so this one has had its chance.
   await scene.configMap('sentinel', { app: 'sentinel' });
