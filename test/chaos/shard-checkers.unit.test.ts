@@ -86,6 +86,12 @@ describe('an upgrade at rest', () => {
     ['but not off a work', (s, all) => [labelWork(s), s.work('a', all)], /^not silent: .*shard changed/],
     ['must raise no generation', (s) => labelWork(s, { generation: 2 }), /^not silent: .*metadata.generation changed/],
     ['must not write a work twice', (s) => [labelWork(s), labelWork(s)], /^not silent: .*it was written/],
+    ["may write a policy's health", (s) => s.policy('a', {}, [{ type: 'Healthy', status: 'True' }])],
+    [
+      'but no other condition',
+      (s) => s.policy('a', {}, [{ type: 'Ready', status: 'True' }]),
+      /^not silent: .*conditions/,
+    ],
     ['must not label a Binding', (s) => label(s, 'Binding', 'a'), /^not silent: .*Binding a: metadata.labels/],
     [
       'must not write on a member',

@@ -21,6 +21,8 @@ const EPOCH = 'bindery.dev/epoch';
 export class SilenceReplay {
   /** The state leaves out the kinds that only status is judged by. */
   private readonly latest = new Map<string, Json>();
+  /** The release has run in this period of rest. It knows nothing of health, which must therefore be written. */
+  private isFromRelease = false;
 
   constructor(
     private readonly state: State,
@@ -32,7 +34,10 @@ export class SilenceReplay {
     const old = this.latest.get(key);
     if (object) this.latest.set(key, object);
     else this.latest.delete(key);
-    if (!this.state.isNoted('at-rest') || key === `Namespace ${NOTES}`) return;
+    const isAtRest = this.state.isNoted('at-rest');
+    this.isFromRelease = isAtRest && (this.isFromRelease || this.state.isNoted('release-runs'));
+    if (!isAtRest || key === `Namespace ${NOTES}`) return;
+    if (this.isFromRelease && old && object && isOnlyHealth(old, object)) return;
     const what = !old ? 'it was created' : !object ? 'it was deleted' : whatChanged(kind, old, object);
     if (what) this.violations.push({ rule: 'not silent', text: `revision ${revision}, ${key}: ${what} at rest` });
   }
@@ -47,6 +52,22 @@ function whatChanged(kind: string, old: Json, object: Json): string | undefined 
   const changed = changedPaths(old, object).filter((path) => !expected.includes(path.replace(/^metadata\./, '')));
   if (changed.length > 0) return `${changed.join(', ')} changed`;
   return isLabelled ? undefined : 'it was written';
+}
+
+function isOnlyHealth(old: Json, object: Json): boolean {
+  const withoutHealth = ({ metadata, status, ...rest }: Json) => ({
+    ...rest,
+    metadata: { ...metadata, resourceVersion: undefined },
+    status: {
+      ...status,
+      health: undefined,
+      conditions: status?.conditions?.filter(({ type }: Json) => type !== 'Healthy'),
+    },
+  });
+  const others = changedPaths(withoutHealth(old), withoutHealth(object)).filter(
+    (path) => !path.includes('.statusFeedback.'),
+  );
+  return others.length === 0 && !isDeepStrictEqual(old.status, object.status);
 }
 
 function changedPaths(old: Json, object: Json, path: string[] = []): string[] {
