@@ -55,13 +55,14 @@ export function release(
   carriers = facts.knownCarriers(entry.ref.key, work.cluster),
 ): Release {
   if (entry.opaque) return { state: 'undecided' };
-  const match = (policy: CompiledPolicy | 'unknown'): Verdict =>
-    policy === 'unknown' ? policy : isWanted(policy, entry.ref, work.cluster, facts);
   const own = facts.policy(work.binding);
-  const wants = match(own);
+  const wants = own === 'unknown' ? own : isWanted(own, entry.ref, work.cluster, facts);
+  // Whichever policy `wantedBy` waits for must be able to take the object over, and that includes a frozen one.
+  const isHeir = (policy: CompiledPolicy | 'unknown'): boolean =>
+    policy !== 'unknown' && isWanted(policy.unfrozen ?? policy, entry.ref, work.cluster, facts) === 'yes';
   const letsGo = wants === 'no' && own !== 'unknown' && !own.guards.suspended;
   const isNewOwner = ({ binding }: Work): boolean =>
-    binding === work.binding ? wants === 'yes' : letsGo && match(facts.policy(binding)) === 'yes';
+    binding === work.binding ? wants === 'yes' : letsGo && isHeir(facts.policy(binding));
   // Policies that are deleted together mostly go in the order in which they came, so the last is likeliest to stay.
   const by = carriers.findLast((other) => other.key !== work.key && isNewOwner(other) && takesOver(other, work, entry));
   if (by) return { state: 'takenOver', by };

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { KEPT_IN } from '../../../src/api/marks.js';
 import type { FleetFacts } from '../../../src/model/facts.js';
 import { allGates, type DeliveryGate } from '../../../src/model/gates.js';
-import type { CompiledPolicy } from '../../../src/model/policy/compiled-policy.js';
+import { freeze, type CompiledPolicy } from '../../../src/model/policy/compiled-policy.js';
 import { wakeKey } from '../../../src/model/wake-keys.js';
 import { markOf } from '../../../src/model/work/names.js';
 import type { ManifestEntry, Work } from '../../../src/model/work/work.js';
@@ -89,6 +89,8 @@ describe('not knowing is not absence', () => {
 
 describe('a move is not a deletion', () => {
   const unapplied = { applied: new Set<string>() };
+  const frozen = (name: string, wants: Json) => freeze(policy(name, wants), ['frozen']);
+  const toFrozen = { policies: [frozen('q', 'yes')] };
   const sibling = { own: policy('p', 'yes'), works: [work('p-1', [entry(APP)])] };
   table([
     ['it stays until its new policy has a work', { policies: [policy('q', 'yes')] }, { ...HANDOVER, newOwners: ['q'] }],
@@ -97,6 +99,9 @@ describe('a move is not a deletion', () => {
     ['it need not wait if no agent took up the old work', { ...movingTo(unapplied), work: { pulled: false } }, REMOVE],
     ['it stays if the new work is about to drop it', movingTo({ removing: new Set([markOf(APP.key)]) }), HANDOVER],
     ['it stays if the new copy is older', movingTo({}, entry(APP, { resourceVersion: '4' }, 'old')), HANDOVER],
+    ['it stays for a frozen policy that lacks it', toFrozen, { ...HANDOVER, newOwners: ['q'] }],
+    ['it leaves if a frozen policy has it', { ...movingTo(), ...toFrozen }, { ...REMOVE, newOwner: { name: 'q-0' } }],
+    ['it never leaves a frozen policy', { ...movingTo(), own: frozen('p', 'no') }, UNDECIDED],
     ['it moves between two works of its own policy', sibling, { ...REMOVE, newOwner: { name: 'p-1' } }],
     ['it never leaves the only work of a policy that wants it', { ...movingTo(), own: policy('p', 'yes') }, HANDOVER],
     ['it needs a rule if the new work will not own it', movingTo({}, withRule), { ...RULE, cause: 'moved' }],
