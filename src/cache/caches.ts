@@ -288,7 +288,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
     if (object === 'absent') return [];
     if (object === 'unknown' || namespace === 'unknown') {
       const mayWant = (policy: CompiledPolicy): boolean => policy.matchType(ref) === 'yes' || followsType(policy, ref);
-      return [...this.policyIndex.index.all()].filter(mayWant);
+      // A frozen policy matches no type, but an object may still be moving to it.
+      return [...this.policyIndex.index.all()].filter((policy) => mayWant(policy.unfrozen ?? policy));
     }
     return this.policyIndex.index.candidates(object, namespace === 'absent' ? undefined : namespace.labels);
   }
@@ -319,7 +320,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
 
   /** As `knownCarriers`, but the works of the policies that want the object there are among them, or soon will be. */
   wantingCarriers(ref: ObjectRef, cluster: string): Work[] {
-    for (const policy of this.works.whole ? [] : this.policiesFor(ref)) {
+    for (const candidate of this.works.whole ? [] : this.policiesFor(ref)) {
+      const policy = candidate.unfrozen ?? candidate;
       const isFollowed = this.follows(policy, ref, cluster) === 'yes' && this.placementOf(policy, cluster) === 'yes';
       if (isFollowed || matchDelivery(policy, ref, cluster, this) === 'yes') this.partition.borrow(policy.name);
     }

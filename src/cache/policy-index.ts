@@ -4,7 +4,7 @@ import type { Metadata, ResourceType } from '../api/object.js';
 import type { Catalog } from '../model/catalog.js';
 import { contentsOf, owningPolicy } from '../model/policy/binding-spec.js';
 import { compile, isLive, type Compiled, type Stored } from '../model/policy/compile.js';
-import { idlePolicy, type CompiledPolicy } from '../model/policy/compiled-policy.js';
+import { idlePolicy, isFrozen, type CompiledPolicy } from '../model/policy/compiled-policy.js';
 import type { DesiredSource } from '../model/policy/desired-source.js';
 import { versionOf } from '../model/policy/from-policy.js';
 import { misspeltStrategies, strategiesInUse, vanishedStrategies } from '../model/policy/strategies.js';
@@ -23,9 +23,9 @@ export class PolicyIndex {
   readonly index = new RouteIndex();
   readonly namesByType = new SetMap<string, string>();
   readonly readersOfNamespaces = new Set<CompiledPolicy>();
-  /** The policies that name an Override, and those that are frozen since that annotation is invalid or has vanished. */
+  /** The policies that name an Override, and those that are frozen with that annotation, or since it has vanished. */
   readonly overriding = new Map<string, CompiledPolicy>();
-  /** Those of them that have problems. */
+  /** Those of them that have problems or are frozen. */
   readonly faultyOverriding = new Set<CompiledPolicy>();
   /** The `performance.now()` at which one of them last came, changed or went. */
   overridingChangedAt = -Infinity;
@@ -69,10 +69,7 @@ export class PolicyIndex {
     if (next) this.add(name, next);
     if (old?.types.length || next?.types.length) this.typesVersion += 1;
     const hasChanged = signatureOf(old) !== signatureOf(next);
-    const keys = isLive(stored.policy)
-      ? [...strategiesInUse(stored.policy), ...misspeltStrategies(stored.policy.metadata)]
-      : [];
-    const namesOverrides = keys.includes(OVERRIDES_ANNOTATION);
+    const namesOverrides = next !== undefined && strategyKeys(stored, next.desired).includes(OVERRIDES_ANNOTATION);
     if (hasChanged && (namesOverrides || this.overriding.has(name))) this.overridingChangedAt = performance.now();
     this.setOverriding(name, namesOverrides ? next?.desired : undefined);
     return hasChanged;
@@ -81,7 +78,7 @@ export class PolicyIndex {
   private setOverriding(name: string, policy: CompiledPolicy | undefined): void {
     const old = this.overriding.get(name);
     if (old) this.faultyOverriding.delete(old);
-    if (policy?.problems.length) this.faultyOverriding.add(policy);
+    if (policy && (policy.problems.length > 0 || isFrozen(policy))) this.faultyOverriding.add(policy);
     if (policy) this.overriding.set(name, policy);
     else this.overriding.delete(name);
   }
@@ -114,6 +111,16 @@ export class PolicyIndex {
       this.readersOfNamespaces.delete(policy);
     }
   }
+}
+
+/** The works of a deleted policy stay as they are while it is frozen or its Binding is, so its annotations still count. */
+function strategyKeys({ policy, binding }: Stored, desired: CompiledPolicy): string[] {
+  const ofPolicy =
+    policy && (isLive(policy) || isFrozen(desired))
+      ? [...strategiesInUse(policy), ...misspeltStrategies(policy.metadata)]
+      : [];
+  const isOrphan = binding && desired.source === 'binding' && isFrozen(desired);
+  return isOrphan ? [...ofPolicy, ...strategiesInUse({ metadata: binding.metadata })] : ofPolicy;
 }
 
 /** Delivered types that a broken clause may have meant. They are watched, so that a deleted object is still removed. */

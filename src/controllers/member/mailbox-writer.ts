@@ -16,7 +16,7 @@ import type { MemberDependencies } from './dependencies.js';
 import type { MemberReporter } from './member-reporter.js';
 import type { MemberState } from './member-state.js';
 import type { MemberWork, ObjectRequest } from './member-work.js';
-import { isAcrossMove, type WorkIndex } from './work-index.js';
+import { isAcrossMove, isRival, type WorkIndex } from './work-index.js';
 
 // Each status write can make the transport's next write of the work conflict, so a burst of results is written once.
 const STATUS_DELAY_MS = 20;
@@ -162,13 +162,17 @@ export class MailboxWriter {
 /**
  * Losing to a newer version from the same hub counts as applied. Losing to another hub's version is a conflict. Across a
  * move the winner may be the older: a plain object that an Envelope has outranked comes back with its lower version.
+ * Another rendering of the same version is not what this work asks for either, and may stay if its policy is suspended.
  */
-function conflictOf(work: MemberWork, { id, desired }: ObjectRequest, index: WorkIndex): Result | undefined {
+export function conflictOf(work: MemberWork, request: ObjectRequest, index: WorkIndex): Result | undefined {
+  const { id, desired } = request;
   const merged = index.merge(id);
   if (merged === undefined || desired.strategy !== 'update' || merged.desired.hash === desired.hash) return undefined;
   if (merged.winner.author === work.author) {
-    if (!isAcrossMove(desired, merged.desired)) return undefined;
-    const cause = `ManifestWork ${merged.winner.key} has it as it was on the other side of a move into or out of an Envelope`;
+    const isMoving = isAcrossMove(desired, merged.desired);
+    if (!isMoving && !isRival(request, merged)) return undefined;
+    const how = isMoving ? 'as it was on the other side of a move into or out of an Envelope' : 'with other Overrides';
+    const cause = `ManifestWork ${merged.winner.key} has it ${how}`;
     return failed('Waiting', `${cause}, and is applied instead. If either policy is suspended, resume it`);
   }
   const winner = `ManifestWork ${merged.winner.key}, of another hub or author`;

@@ -18,6 +18,8 @@ export interface WorkRequest {
 export interface MergedRequest {
   readonly desired: DesiredObject;
   readonly winner: MemberWork;
+  /** That of the winner's request. */
+  readonly renderedAt: number;
   /** Some work that wants it has it in its stored inventory, so it may be applied. */
   readonly recorded: boolean;
   /** The winner's manifest, if that is a stub. */
@@ -30,7 +32,7 @@ interface Summary {
   readonly chosen: MergedRequest | undefined;
   /** The runs that inventories record. */
   readonly runs: readonly Run[];
-  /** They are not all of one author, or are on both sides of a move into or out of an Envelope. */
+  /** They are not all of one author, are on both sides of a move into or out of an Envelope, or are rival renderings. */
   readonly canConflict: boolean;
 }
 
@@ -199,9 +201,10 @@ export class WorkIndex {
     const author = requests[0]?.work.author;
     const hasOneAuthor = author !== undefined && requests.every(({ work }) => work.author === author);
     const chosen = choose(id, requests);
-    const isMoving =
-      chosen !== undefined && requests.some(({ request }) => isAcrossMove(request.desired, chosen.desired));
-    const summary = { requests, chosen, runs: [...runs.values()], canConflict: !hasOneAuthor || isMoving };
+    const hasLoser =
+      chosen !== undefined &&
+      requests.some(({ request }) => isAcrossMove(request.desired, chosen.desired) || isRival(request, chosen));
+    const summary = { requests, chosen, runs: [...runs.values()], canConflict: !hasOneAuthor || hasLoser };
     if (requests.length + entries.size > 0) this.summaries.set(id, summary);
     return summary;
   }
@@ -220,7 +223,8 @@ function choose(id: string, requests: readonly WorkRequest[]): MergedRequest | u
   const strategy = createOnly ? 'createOnly' : winner.request.desired.strategy;
   const desired = { ...winner.request.desired, strategy, options: mergeOptions(peers) };
   const recorded = usable.some(({ work }) => work.finalized && work.inventory.has(id));
-  return { desired, winner: winner.work, recorded, packed: winner.request.packed };
+  const { packed, renderedAt } = winner.request;
+  return { desired, winner: winner.work, renderedAt, recorded, packed };
 }
 
 /** Hundreds of works may share an object, and each change of one runs this and `firstBy`, so both make one pass. */
@@ -245,6 +249,12 @@ function firstBy<T>(items: readonly T[], order: (a: T, b: T) => number): T | und
 /** Whether one is from an Envelope and the other is not from that one. Their versions then do not tell which is newer. */
 export function isAcrossMove({ source: a }: DesiredObject, { source: b }: DesiredObject): boolean {
   return a !== undefined && b !== undefined && isMove(a.uid, b.uid);
+}
+
+/** Whether the winner is another rendering of the same version, and Overrides have had a part in either. */
+export function isRival({ desired, renderedAt }: ObjectRequest, winner: MergedRequest): boolean {
+  if (desired.hash === winner.desired.hash || (renderedAt === 0 && winner.renderedAt === 0)) return false;
+  return desired.source?.resourceVersion === winner.desired.source?.resourceVersion;
 }
 
 function runUidOf(desired: DesiredObject): string {

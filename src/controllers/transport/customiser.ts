@@ -5,6 +5,7 @@ import { troubleWith, type AnyCache } from '../../cache/cache.js';
 import { readProperties } from '../../cache/property-cache.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Manifest } from '../../model/work/manifest.js';
+import { entryIn } from '../../model/work/packing.js';
 import { patchedBy, renderedAt } from '../../model/work/patch-record.js';
 import { mayReveal, type RenderHash } from '../../model/work/render-hash.js';
 import type { ManifestEntry } from '../../model/work/work.js';
@@ -108,7 +109,7 @@ export class Customiser {
     this.hasTemplates ||= inputs.overrides?.overruled !== undefined;
     if ('problem' in result) return this.withhold(request, result);
     const { manifest, renderHash, conflict } = result;
-    return { manifest, conflict, renderHash: withTime(renderHash, manifest, request.stored) };
+    return { manifest, conflict, renderHash: withTime(renderHash, manifest, request.stored, this.rivalsAt(request)) };
   }
 
   /** Nothing keeps the object back. A policy whose own rules are overruled has still not got what it asked for. */
@@ -170,6 +171,18 @@ export class Customiser {
     return followed === undefined && policy.matchObject(object, caches).verdict !== 'yes';
   }
 
+  /** The latest `renderedAt` among the known copies of this version. No hub without Overrides pays for the search. */
+  private rivalsAt({ selected: { object }, cluster, stored }: EntryRequest): number {
+    const { caches } = this.deps;
+    if (caches.policyIndex.overriding.size === 0 && renderedAt(stored) === 0) return 0;
+    const copies = caches
+      .knownCarriers(object.key, cluster)
+      .filter(({ binding }) => binding !== this.deps.name)
+      .map((work) => entryIn(work, object.key))
+      .filter((copy) => copy?.resourceVersion === object.resourceVersion);
+    return Math.max(0, ...copies.map(renderedAt));
+  }
+
   /** An object that is being handed over is rendered as the policies that take it would have it. */
   private targetOf({ selected, cluster, handingOver }: EntryRequest): RenderTarget {
     return { policy: handingOver ? undefined : this.policy(), object: selected.object, cluster };
@@ -198,12 +211,14 @@ function withTime(
   renderHash: RenderHash | undefined,
   manifest: Manifest,
   stored: ManifestEntry | undefined,
+  rivalsAt: number,
 ): RenderHash | undefined {
   const earlier = stored?.renderHash?.patch;
-  const patch = renderHash?.patch ?? (earlier?.by || earlier?.hash ? { by: '', hash: '', reads: [] } : undefined);
   const isSame = manifest.hash === stored?.manifest.hash;
+  const needsTime = earlier?.by || earlier?.hash || (rivalsAt > 0 && !isSame);
+  const patch = renderHash?.patch ?? (needsTime ? { by: '', hash: '', reads: [] } : undefined);
   if (patch === undefined)
     return isSame && earlier ? { hash: '', reads: [], ...renderHash, patch: earlier } : renderHash;
-  const at = isSame ? renderedAt(stored) : Math.max(Date.now(), renderedAt(stored) + 1);
+  const at = isSame ? renderedAt(stored) : Math.max(Date.now(), renderedAt(stored) + 1, rivalsAt + 1);
   return { hash: '', reads: [], ...renderHash, patch: { ...patch, at } };
 }

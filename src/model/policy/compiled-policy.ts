@@ -5,7 +5,15 @@ import type { ServedType } from '../../kube/discovery.js';
 import type { Catalog } from '../catalog.js';
 import type { ObjectInfo } from '../object-info.js';
 import { PLAIN } from './modulation.js';
-import { guardsOf, guardsVersion, keepDataOf, optionProblems, type ApplyOptions, type Guards } from './options.js';
+import {
+  guardsOf,
+  guardsVersion,
+  keepDataOf,
+  optionProblems,
+  priorityOf,
+  type ApplyOptions,
+  type Guards,
+} from './options.js';
 import type { Route } from './route.js';
 import { NO_STRATEGIES, type Strategies } from './strategies.js';
 import { both, type Verdict } from './verdict.js';
@@ -102,7 +110,7 @@ export function idlePolicy(name: string, source: 'frozen' | 'none', policy?: Met
     problems: policy ? optionProblems(policy) : [],
     guards: guardsOf(policy),
     strategies: NO_STRATEGIES,
-    priority: 0,
+    priority: policy ? priorityOf(policy) : 0,
     keepData: keepDataOf(policy),
     types: [],
     routes: [],
@@ -110,6 +118,11 @@ export function idlePolicy(name: string, source: 'frozen' | 'none', policy?: Met
     matchObject: () => plainMatch(verdict),
     matchCluster: () => verdict,
   };
+}
+
+/** Whether it keeps its works as they are: for its strategy annotations, or since it is deleted and may remove nothing. */
+export function isFrozen({ unfrozen, source }: CompiledPolicy): boolean {
+  return unfrozen !== undefined || source === 'frozen';
 }
 
 /** The policy with every verdict `broken`, so that it delivers nothing and removes nothing. */

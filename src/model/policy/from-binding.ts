@@ -8,7 +8,7 @@ import { contentsOf, owningPolicy, refOfEntry } from './binding-spec.js';
 import { plainMatch, type CompiledPolicy, type Facts, type Match } from './compiled-policy.js';
 import { originOf, versionOf } from './from-policy.js';
 import { mergeModulations, statusRequestOf } from './modulation.js';
-import { applyOptionsOf, BINDING_OPTIONS, keepDataOf, optionProblems, UNGUARDED } from './options.js';
+import { applyOptionsOf, BINDING_OPTIONS, keepDataOf, optionProblems, priorityOf, UNGUARDED } from './options.js';
 import { isBinderysOwn, isHubsOwn } from './own-objects.js';
 import { nameToken, type Route } from './route.js';
 import { NO_STRATEGIES } from './strategies.js';
@@ -64,7 +64,7 @@ export function compileBinding(binding: Binding, policy: CompiledPolicy | undefi
     guards: policy?.guards ?? UNGUARDED,
     // A process that only returns status must still know what the works should hold.
     strategies: { ...NO_STRATEGIES, overrides: (resolvedElsewhere && policy?.strategies.overrides) || [] },
-    priority: policy?.priority ?? 0,
+    priority: policy?.priority ?? priorityOf(metadata),
     outlivesPolicy,
     applyOptions: outlivesPolicy ? undefined : { ...policy?.applyOptions, ...applyOptionsOf(metadata) },
     statusRequest: statusRequestOf(entries.values()),

@@ -3,7 +3,7 @@
 // `kubectl replace` leaves the status alone, and a policy that is created again has none.
 import { distance } from 'fastest-levenshtein';
 import type { Condition } from '../../api/conditions.js';
-import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION } from '../../api/marks.js';
+import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION, PRIORITY } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { BindingPolicy } from '../../api/policy.js';
 import { quote } from '../../util/text.js';
@@ -69,12 +69,14 @@ export function misspeltStrategies({ annotations = {} }: Annotated): string[] {
 
 /**
  * What a policy's Binding repeats of these annotations; an undefined one is removed. `kubectl delete --cascade=orphan`
- * makes a hand-written Binding of it, which would otherwise be delivered without them.
+ * makes a hand-written Binding of it, which would otherwise be delivered without them. With Overrides it repeats
+ * the priority too, or a rival that had lost would then win.
  */
 export function strategyMarks(policy: Policy | undefined): Record<string, string | undefined> {
   const markOf = (each: StrategyAnnotation): string | undefined =>
     policy && isInUse(policy, each) ? (policy.metadata.annotations?.[each.key] ?? '') : undefined;
-  return Object.fromEntries(ALL.map((each) => [each.key, markOf(each)]));
+  const priority = markOf(ANNOTATIONS.overrides) === undefined ? undefined : policy?.metadata.annotations?.[PRIORITY];
+  return { ...Object.fromEntries(ALL.map((each) => [each.key, markOf(each)])), [PRIORITY]: priority };
 }
 
 /** The keys of the annotations that were in force and have gone. */

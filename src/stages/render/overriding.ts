@@ -7,7 +7,7 @@ import { followsType } from '../../model/dependencies.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { ObjectInfo } from '../../model/object-info.js';
 import { matchRules, type Rule } from '../../model/override/rule.js';
-import { matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { isFrozen, matchDelivery, type CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Verdict } from '../../model/policy/verdict.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
@@ -106,11 +106,9 @@ export function overridingOf(caches: OverrideCaches, target: RenderTarget): Over
   };
 }
 
-/** True too of a policy that is frozen because its annotation is invalid or has vanished. */
+/** True too of a policy that is frozen, if it has that annotation or the annotation has vanished. */
 export function namesOverrides(caches: CacheReader<'policyIndex'>, policy: CompiledPolicy): boolean {
-  return (
-    policy.strategies.overrides.length > 0 || (!!policy.unfrozen && caches.policyIndex.overriding.has(policy.name))
-  );
+  return policy.strategies.overrides.length > 0 || (isFrozen(policy) && caches.policyIndex.overriding.has(policy.name));
 }
 
 /** A policy that is faulty may have lost the routes to the objects that it has patched. */
@@ -155,7 +153,7 @@ export function changesOf(rules: readonly Rule[]): string {
 function rulesOf(caches: OverrideCaches, policy: CompiledPolicy, target: RenderTarget): readonly Rule[] | Unavailable {
   const { object, cluster } = target;
   if (!namesOverrides(caches, policy)) return NO_RULES;
-  if (policy.unfrozen) return { state: 'blocked', problem: 'It is frozen; see its status.' };
+  if (isFrozen(policy)) return { state: 'blocked', problem: 'It is frozen; see its status.' };
   const named = caches.overrides.named(policy.strategies.overrides, caches.catalog);
   if ('problem' in named) return named;
   const match = matchRules(named.rules, object, cluster, caches);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { conflictOf } from '../../../src/controllers/member/mailbox-writer.js';
 import { parseMemberWork } from '../../../src/controllers/member/member-work.js';
 import { WorkIndex } from '../../../src/controllers/member/work-index.js';
 import { idOf } from '../../../src/model/object-id.js';
@@ -47,6 +48,69 @@ test('the latest work of the longest-standing hub wins, with the options of all 
   const { winner, desired } = index.merge(ID);
   expect(winner.key).toBe('1');
   expect(desired.options).toEqual({ strict: true, recreate: false, kept: false, ignoreFields: ['data.a', 'data.b'] });
+});
+
+// Each copy is its content, its version and, if Overrides had a part in it, the time of its rendering.
+test.each<[string, [string, string, number?][], (string | undefined)[]]>([
+  [
+    'a plain copy waits for a patched one',
+    [
+      ['patched', '5', 1],
+      ['plain', '5'],
+    ],
+    [undefined, 'Waiting'],
+  ],
+  [
+    'the earlier rendering waits for the later',
+    [
+      ['a', '5', 1],
+      ['b', '5', 2],
+    ],
+    ['Waiting', undefined],
+  ],
+  [
+    'equal content is applied for both',
+    [
+      ['a', '5', 1],
+      ['a', '5', 2],
+    ],
+    [undefined, undefined],
+  ],
+  [
+    'a newer version counts for an older',
+    [
+      ['patched', '4', 1],
+      ['plain', '5'],
+    ],
+    [undefined, undefined],
+  ],
+  [
+    'copies that differ without Overrides count for each other',
+    [
+      ['a', '5'],
+      ['b', '5'],
+    ],
+    [undefined, undefined],
+  ],
+])('%s', (_promise, copies, expected) => {
+  const index = new WorkIndex(false);
+  const works = copies.map(([site, version, at], ordinal) => {
+    const manifest = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { namespace: 'shop', name: 'a' },
+      data: { site },
+    };
+    const record = ['configmaps', 'uid', version, at ? `~by~rules~${at}` : 'transform'];
+    const objects = JSON.stringify({ [manifestOf(manifest).hash]: record });
+    const annotations = { 'bindery.dev/hub': 'one', 'bindery.dev/objects': objects };
+    const metadata = { name: `${ordinal}`, uid: `${ordinal}`, resourceVersion: '1', annotations };
+    const work = parseMemberWork({ metadata, spec: { workload: { manifests: [manifest] } } }, catalog);
+    index.put(work.key, work);
+    return work;
+  });
+  expect(works.map((work) => (conflictOf(work, work.requests[0], index) as Json)?.reason)).toEqual(expected);
+  expect(index.hasOneOutcome(ID)).toBe(!expected.includes('Waiting'));
 });
 
 test('the result for an earlier Job of the same name does not count as a run of the present one', () => {
