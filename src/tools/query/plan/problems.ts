@@ -1,16 +1,18 @@
 import { ENVELOPES } from '../../../api/envelope.js';
 import { OVERRIDES } from '../../../api/override.js';
+import { KIND_PROFILES } from '../../../api/kind-profile.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import { BINDINGS, POLICIES, TRANSFORMS } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { Catalog } from '../../../model/catalog.js';
 import { ACT_ON_THE_HUB } from '../../../model/envelope/hub-kinds.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
+import { compileProfile } from '../../../model/profile/compile.js';
 import { isOfType, type Edit } from './edits.js';
 import { remarksOnOverrides } from './overrides.js';
 import { pathIn } from './validate.js';
 
-/** What the controller would report as wrong in a policy, a Binding, a transform, an Override or an Envelope from the files. */
+/** What the controller would report as wrong in one of Bindery's own objects from the files. */
 export function problemsOf(
   edit: Edit,
   after: CacheReader<'transforms' | 'policy' | 'catalog' | 'envelopes' | 'overrides' | 'policyIndex'>,
@@ -19,6 +21,7 @@ export function problemsOf(
   let problems: readonly string[] = [];
   if (isOfType(ref, TRANSFORMS)) problems = after.transforms.items.get(ref.name)?.errors ?? [];
   if (isOfType(ref, ENVELOPES)) problems = after.envelopes.wrapped.remarksOn(ref.name).errors;
+  if (isOfType(ref, KIND_PROFILES)) problems = compileProfile(ref.name, edit.next.spec).errors;
   if (isOfType(ref, POLICIES) || isOfType(ref, BINDINGS)) {
     const policy = after.policy(ref.name);
     problems = needsFailedGroup(edit, after.catalog) ? policy.problems : faultsOf(policy, after.catalog);

@@ -125,6 +125,17 @@ describe('Overrides', () => {
         [replacing('spec.replicas')],
         /:\d\d: Override o: spec\.rules\[0\]\.jsonPatch\[0\]\.path: it must start with \//,
       ],
+      [
+        [
+          object(
+            'bindery.dev/v1alpha1',
+            'KindProfile',
+            { name: 'a.example.com' },
+            { spec: { health: [{ healthy: 'a = 1' }] } },
+          ),
+        ],
+        /KindProfile a.example.com: spec\.health\[0\]\.healthy/,
+      ],
       [[override('o', { jsonPatches: [] })], /:7: Override o: unknown field "jsonPatches" .* Did you mean "jsonPatch"/],
       [[web, replacing('/spec/size')], /^[^\n]*cluster west.*jsonPatch\[0\]: the object has no \/spec\/size;[^\n]*\n$/],
     ];
