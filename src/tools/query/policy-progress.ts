@@ -199,11 +199,11 @@ function healthOf(caches: Caches, progress: Progress, backlogs: readonly Backlog
   return { state: worstState(isJudged ? 'Healthy' : 'Unknown', clusters), clusters };
 }
 
-function errorsOf(caches: Caches, { policy: { name, problems }, destinations }: Selection): string[] {
+function errorsOf(caches: Caches, { policy: { name, problems, unfrozen }, destinations }: Selection): string[] {
   const policy = caches.policies.items.get(name);
   if (policy?.metadata.deletionTimestamp !== undefined)
     return [suspendedDeletionMessage(caches, name) ?? 'It is being deleted.'];
-  const selectsNoCluster = destinations.size === 0 && caches.clusters.synced;
+  const selectsNoCluster = destinations.size === 0 && caches.clusters.synced && unfrozen === undefined;
   const found = [selectsNoCluster ? NO_CLUSTER : undefined, caches.works.foreignMessage(name)];
   return [...problems, ...found.filter((error) => error !== undefined), ...(policy ? failedWait(policy) : [])];
 }

@@ -23,7 +23,7 @@ import { cachesWith, gapsIn, withObjects, type DeliveryCaches } from '../views.j
 import { clustersLeftOn, leftDataStage, readFollowing, type Following } from './following.js';
 import { healthStage } from './health-stage.js';
 import { effectsOf, overrideStages, type RuleEffect } from './overrides.js';
-import { ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
+import { isHeldByFreeze, ownerOf, reasonAbout, whyNeverSelected, whyNotCluster } from './reasons.js';
 import { bindingStage, leftoverStage, workStages } from './stages.js';
 
 export interface Query {
@@ -280,6 +280,8 @@ function whyUnselected(
   if (info === undefined) return `does not exist on the hub${users.length > 0 ? `, but ${whoRefers(users)}` : ''}`;
   const never = whyNeverSelected(info, facts);
   if (never !== undefined) return `is skipped: ${never}`;
+  const frozenPolicy = verdicts.find(isHeldByFreeze);
+  if (frozenPolicy) return `stays as it was delivered, since policy ${frozenPolicy.name} is frozen`;
   if (unknown.length > 0) return 'is not known to be selected by any policy';
   return verdicts.length === 0 ? 'is not selected, since there is no policy' : 'is selected by no policy';
 }

@@ -16,6 +16,8 @@ import { minBy } from '../../../util/collections.js';
 // A clause for another type is further off than one for this type that fails on every other test.
 const OTHER_TYPE = 100;
 
+const FROZEN = 'the policy is frozen, so it adds, updates and removes nothing';
+
 interface Reasoning {
   readonly reasons: string[];
   /** How many tests stand between the object and the nearest clause. */
@@ -44,6 +46,11 @@ export function reasonAbout(
   if (never !== undefined) return { reasons: [never], distance: 0 };
   const excess = excessIn(policy.spec);
   if (excess !== undefined) return { reasons: [excess], distance: 0 };
+  if (compiled.unfrozen) {
+    const otherwise = reasonAbout(policy, compiled.unfrozen, object, facts);
+    const isWanted = compiled.unfrozen.matchObject(object, facts).verdict !== 'no';
+    return isWanted ? { ...otherwise, reasons: [...otherwise.reasons, FROZEN] } : otherwise;
+  }
   const { verdict } = compiled.matchObject(object, facts);
   const tried = (policy.spec?.downsync ?? []).map((spec, index) => {
     const path = `spec.downsync[${index}]`;
@@ -69,6 +76,11 @@ export function reasonAbout(
   if (distance === undefined) return { reasons: ['spec.downsync has no clause'], distance: Infinity };
   const nearest = tried.filter((each) => each.distance === distance || possible.includes(each));
   return { reasons: [...nearest.flatMap(({ failed }) => failed), ...held], distance };
+}
+
+/** Whether the reasons are those of a policy that would select the object if it were not frozen. */
+export function isHeldByFreeze({ reasons }: Pick<Reasoning, 'reasons'>): boolean {
+  return reasons.includes(FROZEN);
 }
 
 /** Empty if the policy selects the cluster. */

@@ -9,6 +9,7 @@ import type { QuerySource } from '../feature.js';
 import { withoutSecretValues } from '../plan/diff.js';
 import { cachesWith, gapsIn } from '../views.js';
 import { readSubject, type Query } from './explain.js';
+import { isHeldByFreeze } from './reasons.js';
 
 export interface Rendered {
   /** With no value of a Secret. */
@@ -38,6 +39,8 @@ export async function renderObject(
   const senders = policies.filter(({ clusters }) => clusters.includes(cluster)).map(({ name }) => caches.policy(name));
   const chosen = senders.find(({ name }) => name === only);
   if (senders.length === 0 || (only !== undefined && chosen === undefined)) {
+    const frozen = policies.find((each) => isHeldByFreeze(each) && (only ?? each.name) === each.name);
+    if (frozen) throw new Error(`Policy ${frozen.name} is frozen. ${caches.policy(frozen.name).problems[0]}`);
     const gaps = [...live.unknown, ...gapsIn(caches, [caches.clusters])];
     const [who, what] = [only === undefined ? 'No policy sends' : `Policy ${only} does not send`, describe(ref)];
     const outcome =

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { binderyOn } from '../../../cli/command.js';
 import { eventually, until } from '../../../support/api.js';
 import { editThrough } from '../../../support/mailbox-history.js';
 import { BINDINGS, POLICIES } from '../../../support/scene.js';
@@ -36,6 +37,11 @@ test('an annotation that vanishes freezes the policy, across a restart, until it
   await scene.expectMailbox('east', ['a', 'b', 'sentinel']);
   await expectCopies('east', 'a', '1 e');
   expect((await the.check('web')).code).toBe(1);
+  const ask = (...args: string[]) => binderyOn(scene, args).ended;
+  const object = ['configmap/a', '-n', scene.namespace, '--cluster=east'];
+  expect((await ask('status', 'web')).stdout).not.toContain('No ManagedCluster matches');
+  expect((await ask('explain', ...object)).stdout).toContain('since policy web is frozen');
+  expect((await ask('render', ...object)).stderr).toMatch(/Policy web is frozen. Annotation .* has gone/);
 
   await the.annotate('web', { [NAMES]: 'none' });
   await expectCopies('east', 'a', '2 hub');
