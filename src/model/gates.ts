@@ -24,6 +24,8 @@ export interface Hold {
   readonly hasExceptions?: boolean;
   /** The gate is asked again when one of these changes. */
   readonly wakeOn: readonly WakeKey[];
+  /** Keys of the policy's other objects on the cluster that must get an orphaning rule before this removal goes on. */
+  readonly awaitsRules?: readonly string[];
   /** Annotations that must be stored on the ManagedCluster before the gate opens, and how to tell either outcome. */
   readonly record?: { readonly annotations: Labels; readonly done: string; readonly failed: string };
 }

@@ -70,17 +70,23 @@ export class Dependants {
     return manifest === entry.manifest || manifest.bytes > settings.maxSizeWrapped ? entry : { ...entry, manifest };
   }
 
-  private marked(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy): ManifestEntry {
+  private marked(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy): ManifestEntry | Hold {
     const { caches } = this.deps;
     const { selected, stored, handingOver } = request;
-    // A workload that comes from another policy brings along what that policy's work knows of its past.
-    const carriers = policy.dependencies ? caches.knownCarriers(entry.ref.key, this.cluster) : [];
-    const earlier = stored ?? (carriers[0] && entryIn(carriers[0], entry.ref.key));
+    const { key } = entry.ref;
+    // An object that comes from another policy, perhaps of another replica, brings along what that work knows of its past.
+    const known = policy.dependencies ? caches.knownCarriers(key, this.cluster) : [];
+    const carriers = policy.dependencies && !stored ? caches.partition.carriers(key, this.cluster) : known;
+    if (carriers === 'unknown') return this.checking();
+    const copies = stored ? [stored] : carriers.flatMap((work) => entryIn(work, key) ?? []);
+    const earlier = copies.find(({ formerReferences }) => formerReferences) ?? copies[0];
     const marks = {
       followed: handingOver ? stored?.followed : selected.followed !== undefined,
       formerReferences:
         earlier && policy.dependencies && formerReferencesOf(entry, earlier, policy, usageFacts(caches, carriers)),
     };
+    const inheritsRule = !stored && marks.followed && copies.some(({ followed, orphan }) => followed && orphan);
+    if (inheritsRule) return { ...entry, ...marks, orphan: true };
     return sameDependencyMarks(marks, entry) ? entry : { ...entry, ...marks };
   }
 

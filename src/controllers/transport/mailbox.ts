@@ -6,12 +6,13 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { goesTo, type Decision, type SelectedObject } from '../../model/resolution.js';
 import { matchesDraft, sameManifestEntry, type Draft } from '../../model/work/draft.js';
 import { workKey } from '../../model/work/names.js';
+import { entryIn } from '../../model/work/packing.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
 import type { Requeue } from '../../runtime/requeue.js';
 import { LostRace, Task } from '../../runtime/task.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { confirmRemoval, type Removal } from '../../stages/pack/decide-removal.js';
-import type { DesiredWorks, PlanFacts, StoredWorks } from '../../stages/pack/plan.js';
+import type { DesiredWorks, Plan, PlanFacts, StoredWorks } from '../../stages/pack/plan.js';
 import { planWorks } from '../../stages/pack/plan-works.js';
 import { count, someOf } from '../../util/text.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
@@ -55,6 +56,7 @@ export class Mailbox {
   /** Names that belong to works which the cache does not show. */
   private readonly taken = new Set<string>();
   private readonly readAsKept = new Set<string>();
+  private readonly awaitedRules = new Set<string>();
 
   constructor(
     private readonly deps: TransportDependencies,
@@ -120,6 +122,25 @@ export class Mailbox {
     }
     this.auditor.reconcile(plan.writes.length === 0 && this.idle && loader.idle);
     for (const draft of plan.writes) this.write(draft, desired);
+    if (this.awaitRules(plan)) this.reconcile();
+  }
+
+  /** Notes the orphaning rules that held removals wait for, and forgets those that are stored. True if any is new. */
+  private awaitRules({ holds }: Plan): boolean {
+    const { caches, name } = this.deps;
+    const { awaitedRules, cluster } = this;
+    const lacksRule = (key: string): boolean =>
+      caches.works.holders(name, key, cluster).some((work) => !entryIn(work, key)?.orphan);
+    for (const key of awaitedRules) if (!lacksRule(key)) awaitedRules.delete(key);
+    const added = [...holds.removals.values()]
+      .flat()
+      .flatMap((kept) => ('hold' in kept && kept.hold.awaitsRules) || [])
+      .filter((key) => !awaitedRules.has(key));
+    for (const key of added) {
+      awaitedRules.add(key);
+      this.enqueueObject(key);
+    }
+    return added.length > 0;
   }
 
   /** For a work that needs no write. */
@@ -163,7 +184,7 @@ export class Mailbox {
   private facts(): PlanFacts {
     const { caches, gates, settings, identity, name, io } = this.deps;
     const { freshness, loader, removals, wanted } = this.shared;
-    const { cluster, readAsKept } = this;
+    const { cluster, readAsKept, awaitedRules } = this;
     const binding = caches.bindings.items.get(name)?.metadata;
     const isClusterFresh =
       caches.works.hasMailbox(name, cluster) || freshness.isFresh(wanted().destinations.get(cluster) ?? -Infinity);
@@ -173,6 +194,7 @@ export class Mailbox {
       settings,
       identity,
       readAsKept,
+      awaitedRules,
       handWritten: binding !== undefined && owningPolicy(binding) === undefined,
       carriers: (key) => caches.partition.carriers(key, cluster),
       allWorks: () => {

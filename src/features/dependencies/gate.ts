@@ -7,9 +7,11 @@ import type { DeliveryGate, Destination, Hold } from '../../model/gates.js';
 import { isData, leftDataRecord } from '../../model/left-data.js';
 import { isUnanswered } from '../../model/profile/profile.js';
 import { wakeKey } from '../../model/wake-keys.js';
+import { entryIn } from '../../model/work/packing.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
-import { mayRefer } from '../../stages/dependencies/references.js';
-import { stillUsed, type StillUsed } from '../../stages/dependencies/still-used.js';
+import { mayRefer, referencesOf } from '../../stages/dependencies/references.js';
+import { stillUsed, usedAfterDeletion, type StillUsed } from '../../stages/dependencies/still-used.js';
+import { wantedBy } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
 
 const GATE = 'dependencies';
@@ -40,11 +42,19 @@ export function dependencyGate(caches: Caches): DeliveryGate {
   };
 
   const userOf = (entry: ManifestEntry, from: Destination, facts: FleetFacts): StillUsed | 'unknown' | undefined => {
-    if (!followsType(from.policy, entry.ref)) return undefined;
+    const { policy, cluster } = from;
+    const isDeleted = policy.source === 'none';
+    if (isDeleted ? !entry.followed : !followsType(policy, entry.ref)) return undefined;
     const lists = obtain(known, facts === caches ? from : facts, () => new Map<string, Work[] | 'unknown'>());
-    const key = `${from.cluster} ${entry.ref.namespace} ${entry.followed === true}`;
+    const key = `${cluster} ${entry.ref.namespace} ${entry.followed === true}`;
     const works = obtain(lists, key, () => worksOfUsers(entry, from, facts));
-    return works === 'unknown' ? works : stillUsed(entry, from.policy, usageFacts(caches, works, facts));
+    if (works === 'unknown') return works;
+    const usage = usageFacts(caches, works, facts);
+    if (!isDeleted) return stillUsed(entry, policy, usage);
+    return usedAfterDeletion(entry, policy.name, usage, ({ work, entry: user }) => {
+      const owners = wantedBy(work.binding === policy.name ? facts : caches, work.binding, user.ref, cluster);
+      return owners !== 'undecided' && owners.length === 0;
+    });
   };
 
   const holdIfUsed = (entry: ManifestEntry, from: Destination, facts: FleetFacts): Hold | undefined => {
@@ -53,9 +63,30 @@ export function dependencyGate(caches: Caches): DeliveryGate {
     // Other policies' works are seen only for as long as somebody waits on the mailbox.
     const mailbox = caches.works.whole ? [] : [wakeKey.mailbox(from.cluster)];
     if (used === 'unknown') return { ...CHECKING, wakeOn: [...CHECKING.wakeOn, ...mailbox] };
+    // It needs only its orphaning rule, and a deleted policy must not wait for a user that may never leave.
+    if (used.isKept && entry.orphan && from.policy.source === 'none') return undefined;
     const message = `${describe(entry.ref)} stays for now, since ${used.why}.`;
     const wakeOn = [wakeKey.object(used.by.ref), wakeKey.profiles, ...mailbox];
     return { gate: GATE, state: 'waiting', message, isRemark: true, wakeOn };
+  };
+
+  /** Once a kept workload has left the works, only the rules of what it refers to show that those must stay too. */
+  const holdForRules = (user: ManifestEntry, { policy, cluster }: Destination): Hold | undefined => {
+    if (!user.orphan || (policy.dependencies === undefined && policy.source !== 'none')) return undefined;
+    const { references, gap } = referencesOf(user.ref, user.manifest, caches.profiles);
+    const needed = gap
+      ? caches.works.inMailbox(policy.name, cluster).flatMap(({ entries }) => entries)
+      : references.flatMap(({ ref: { key } }) =>
+          caches.works.holders(policy.name, key, cluster).flatMap((work) => entryIn(work, key) ?? []),
+        );
+    const refs = needed.flatMap(({ ref, followed, orphan }) =>
+      followed && !orphan && ref.namespace === user.ref.namespace ? ref : [],
+    );
+    if (refs.length === 0) return undefined;
+    if (gap?.verdict === 'unknown') return CHECKING;
+    const message = `${describe(user.ref)} is to stay, so it waits until what it refers to is marked to stay too.`;
+    const awaitsRules = refs.map(({ key }) => key);
+    return { gate: GATE, state: 'waiting', message, awaitsRules, wakeOn: refs.map(wakeKey.object) };
   };
 
   // To delete the policy is a user's decision, and so is what becomes of its data then.
@@ -79,7 +110,8 @@ export function dependencyGate(caches: Caches): DeliveryGate {
     },
     holdRemoval: (entry, from, cause, facts = caches) => {
       if (cause !== 'unwanted') return undefined;
-      return holdIfUsed(entry, from, facts) ?? (isLeftAsData(entry, from) ? holdUntilRecorded(entry, from) : undefined);
+      const hold = holdIfUsed(entry, from, facts) ?? holdForRules(entry, from);
+      return hold ?? (isLeftAsData(entry, from) ? holdUntilRecorded(entry, from) : undefined);
     },
   };
 }

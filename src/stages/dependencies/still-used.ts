@@ -1,4 +1,4 @@
-import { describe, typeKey } from '../../api/identity.js';
+import { describe, typeKey, type ObjectRef } from '../../api/identity.js';
 import { followsType } from '../../model/dependencies.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
 import type { ProfileLookup } from '../../model/profile/profile.js';
@@ -32,6 +32,12 @@ export interface StillUsed {
   readonly isKept?: boolean;
 }
 
+interface Use extends StillUsed {
+  readonly work: Work;
+  /** `checking`: it will soon be known whether it refers to the object. */
+  readonly how: 'refers' | 'may' | 'checking';
+}
+
 const indexes = new WeakMap<readonly Work[], SetMap<string, Carried>>();
 
 /**
@@ -41,30 +47,61 @@ const indexes = new WeakMap<readonly Work[], SetMap<string, Carried>>();
  */
 export function stillUsed({ ref }: ManifestEntry, policy: CompiledPolicy, facts: UsageFacts): StillUsed | undefined {
   if (!followsType(policy, ref)) return undefined;
+  let found: StillUsed | undefined;
+  for (const { by, why, how } of usesOf(ref, facts, (user) => isLeavingToo(user, policy, facts.hub))) {
+    if (how === 'refers' && staysOnMember(by, facts.hub)) return { by, why, isKept: true };
+    found ??= { by, why };
+  }
+  return found;
+}
+
+/**
+ * As `stillUsed`, for an object that a deleted policy has followed. The deletion must end, so the object waits only for
+ * the policy's own users, which the deletion awaits anyway. For any other user it is left on the member.
+ */
+export function usedAfterDeletion(
+  { ref }: ManifestEntry,
+  policy: string,
+  facts: UsageFacts,
+  isUnwanted: (user: Carried) => boolean,
+): StillUsed | undefined {
+  let found: StillUsed | undefined;
+  for (const { work, by, why, how } of usesOf(ref, facts, () => false)) {
+    const isOwn = work.binding === policy;
+    const stays = staysOnMember(by, facts.hub) || (!isOwn && work.orphans);
+    // A ServiceAccount that nobody wants may itself be waiting for a workload, which needs its pull Secrets.
+    const mayWait = isOwn && isServiceAccount(by.ref) && !isServiceAccount(ref);
+    if (!stays && !mayWait && isUnwanted({ work, entry: by })) continue;
+    if (how !== 'checking' && (stays || !isOwn)) return { by, why, isKept: true };
+    found ??= { by, why };
+  }
+  return found;
+}
+
+/** The delivered objects that use this one, or may. The present references of those that are `ignored` do not count. */
+function* usesOf(ref: ObjectRef, facts: UsageFacts, ignored: (user: ManifestEntry) => boolean): Generator<Use> {
   const object = facts.hub.object(ref);
-  if (typeof object !== 'string' && refusesToFollow(object)) return undefined;
+  if (typeof object !== 'string' && refusesToFollow(object)) return;
   const isDeleted = object === 'absent' || (object !== 'unknown' && object.terminating);
   const mark = markOf(ref.key);
   const index = obtain(indexes, facts.works, () => indexOf(facts));
-  let found: StillUsed | undefined;
   for (const { work, entry: by } of new Set([...index.get(mark), ...index.get(ANY_REFERENCE)])) {
     if (by.ref.namespace !== ref.namespace || by.ref.key === ref.key) continue;
-    const { references, gap } = isLeavingToo(by, policy, facts.hub)
-      ? NONE
-      : referencesOf(by.ref, by.manifest, facts.profiles);
+    const { references, gap } = ignored(by) ? NONE : referencesOf(by.ref, by.manifest, facts.profiles);
     // Deleting an optional object on the hub is a way to configure its users, which are built to do without it.
     if (references.some((each) => each.ref.key === ref.key && !(each.optional && isDeleted))) {
-      const used = { by, why: `the delivered version of ${describe(by.ref)} refers to it` };
-      if (staysOnMember(by, facts.hub)) return { ...used, isKept: true };
-      found ??= used;
+      yield { work, by, how: 'refers', why: `the delivered version of ${describe(by.ref)} refers to it` };
+      continue;
     }
-    if (found) continue;
     const isFormer = by.formerReferences?.some((each) => each === mark || each === ANY_REFERENCE);
     const unfinished = isFormer ? whyOldVersionMayRun(work, by, facts) : undefined;
-    if (unfinished !== undefined) found = { by, why: `${describe(by.ref)} has not rolled out: ${unfinished}` };
-    else if (gap) found = { by, why: `what ${describe(by.ref)} refers to is not known: ${gap.message}` };
+    if (unfinished !== undefined) {
+      yield { work, by, how: 'may', why: `${describe(by.ref)} has not rolled out: ${unfinished}` };
+    } else if (gap) {
+      const how = gap.verdict === 'unknown' ? 'checking' : 'may';
+      yield { work, by, how, why: `what ${describe(by.ref)} refers to is not known: ${gap.message}` };
+    }
   }
-  return found;
 }
 
 /** The `formerReferences` of the entry that replaces `stored`, whose work is among the facts' works. */

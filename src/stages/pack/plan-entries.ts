@@ -41,6 +41,7 @@ export function planEntries(pass: Pass, work: Work): Draft {
         next = keptEntry(pass, entry, decision);
       }
     }
+    if (step === 'keep' && facts.awaitedRules?.has(key)) next = { ...next, orphan: true };
     const growth = next.manifest.bytes - entry.manifest.bytes;
     const fits = !overflow.has(key) && (growth <= 0 || bytes + growth <= facts.settings.maxSizeWrapped);
     if (fits) bytes += growth;
@@ -118,8 +119,9 @@ function requestFor({ desired, facts }: Pass, selected: SelectedObject, stored?:
   const direct = isDirectCluster(facts.caches, cluster);
   // The rule may stem from the `keep-data` of a policy that was deleted ahead of its Binding.
   const keepsRule = policy.outlivesPolicy === true && stored?.orphan === true;
-  const orphan =
-    keepsRule || selected.followed?.kept === true || needsRule(object, policy, modulation.createOnly ?? false, direct);
+  // A kept workload that has left the works may still use a followed object, and only the rule tells of that.
+  const hasKeptUser = selected.followed && (selected.followed.kept || (stored?.followed && stored.orphan));
+  const orphan = keepsRule || hasKeptUser === true || needsRule(object, policy, modulation.createOnly ?? false, direct);
   const reported = asksForStatus(modulation) || facts.gates.needsStatus(object);
   return { selected, cluster, stored, orphan, reported, pulled: !direct, handingOver: false };
 }

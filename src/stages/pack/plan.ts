@@ -46,6 +46,8 @@ export interface PlanFacts extends MailboxFacts {
   readonly gates: Gates;
   readonly settings: Pick<Settings, 'wdsName' | 'maxNumWrapped' | 'maxSizeWrapped'>;
   readonly identity: string;
+  /** See `Hold.awaitsRules`. */
+  readonly awaitedRules?: ReadonlySet<string>;
   /** Whether an agent reports on the object's copy, although no work that holds it is known. */
   hasUnexplainedReport(key: string): boolean;
   entryFor(request: EntryRequest): LoadedEntry;

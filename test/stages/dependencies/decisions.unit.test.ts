@@ -17,7 +17,7 @@ import { awaitedBy } from '../../../src/stages/dependencies/order.js';
 import { referencesOf } from '../../../src/stages/dependencies/references.js';
 import { dependenciesIn, matchDependency, referencesIn } from '../../../src/stages/dependencies/resolve.js';
 import { restartStampFor } from '../../../src/stages/dependencies/restart.js';
-import { formerReferencesOf, stillUsed } from '../../../src/stages/dependencies/still-used.js';
+import { formerReferencesOf, stillUsed, usedAfterDeletion } from '../../../src/stages/dependencies/still-used.js';
 import type { Json } from '../../support/api.js';
 
 const served = (group: string, resource: string, kind: string, namespaced = true): Json => {
@@ -325,6 +325,40 @@ describe('an object that the hub no longer wants', () => {
     ['stays while a profile is unreadable', entryOf(object('Database', 'web')), { profiles: UNREADABLE }, /no right/],
   ])('%s', (_promise, user, given, why) => {
     expect(stillUsed(entryOf(a), policyWith(), usageOf(user, given))?.why).toEqual(why && expect.stringMatching(why));
+  });
+
+  const user = entryOf(web(mounting('a')));
+  const database = entryOf(object('Database', 'web'));
+  const CHECKING = answering({ reason: 'Checking', message: '' });
+  const pull = entryOf(object('Secret', 'pull'));
+  const account = entryOf(object('ServiceAccount', 'runner', { imagePullSecrets: [{ name: 'pull' }] }));
+
+  test.each<[string, Json, Json, string]>([
+    ['waits for its own user that is being handed over', user, {}, 'waits'],
+    ['goes along with one that nobody wants', user, { unwanted: true }, 'goes'],
+    ['is left with one that is kept', { ...user, orphan: true }, { unwanted: true }, 'is left'],
+    ["is left with another policy's user", user, { binding: 'q' }, 'is left'],
+    ['unless that is leaving too', user, { binding: 'q', unwanted: true }, 'goes'],
+    ['and not as an orphan', user, { binding: 'q', unwanted: true, orphans: true }, 'is left'],
+    ['waits for no rollout elsewhere', entryOf(web({}), former), { binding: 'q', unhealthy: 'x' }, 'is left'],
+    ['nor for a profile to be mended', database, { binding: 'q', profiles: UNREADABLE }, 'is left'],
+    ['but for one to be listed', database, { binding: 'q', profiles: CHECKING }, 'waits'],
+    ['outlasts its ServiceAccount', account, { of: pull, unwanted: true }, 'waits'],
+    [
+      'two ServiceAccounts never wait for each other',
+      account,
+      {
+        of: entryOf(object('ServiceAccount', 'b')),
+        unwanted: true,
+        profiles: { profileFor: () => UNREADABLE.profileFor({ resource: 'databases' }) },
+      },
+      'goes',
+    ],
+  ])('of a deleted policy: %s', (_promise, by, given, expected) => {
+    const { of = entryOf(a), binding = 'p', orphans = false, unwanted = false } = given;
+    const facts = { ...usageOf(by, given), works: [{ binding, orphans, entries: [by] }] };
+    const used = usedAfterDeletion(of, 'p', facts, () => unwanted);
+    expect(used ? (used.isKept ? 'is left' : 'waits') : 'goes').toBe(expected);
   });
 
   test.each<[string, Json, string | undefined, string[] | undefined]>([
