@@ -86,7 +86,9 @@ describe('--restrict-to-namespace', () => {
     writeKubeconfig(wds, 'narrow', { ...endpoint, url: proxy.url });
     // These rights are older than bindery.dev, whose CRDs are installed, and must give the same results without them.
     const refusals = () =>
-      proxy.requests.filter(({ status, path }) => status === 403 && !path.includes('/bindery.dev/')).map(({ url }) => url);
+      proxy.requests
+        .filter(({ status, path }) => status === 403 && !path.includes('/bindery.dev/'))
+        .map(({ url }) => url);
     return { wds, proxy, refusals, start: () => scene.start({ wds, restrictToNamespace: namespace }) };
   }
 

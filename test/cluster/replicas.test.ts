@@ -243,7 +243,8 @@ test('every replica gives the same grid, policy and explanation, from what the o
   await scene.cluster('a-new-one');
   await scene.api.patch(`${POLICIES}/${theirs}`, { spec: { downsync: [scene.clause()] } });
   const grid = await expectRows(replicas[0], (name) => (name === failing ? 'pf' : name === theirs ? '2p' : 'pu'));
-  const healthOf = (name: string) => (name === failing || name === theirs ? '?p' : owners.get(name) === 'b' ? '?h' : 'ph');
+  const healthOf = (name: string) =>
+    name === failing || name === theirs ? '?p' : owners.get(name) === 'b' ? '?h' : 'ph';
   expect(grid.items.map(({ health }: Json) => health)).toEqual(NAMES.toSorted().map(healthOf));
   expect(grid.clusters).toEqual(['a-new-one', 'east']);
   expect((await replicas[0].get(`policies/${theirs}`)).clusters.map(({ state }: Json) => state)).not.toContain(

@@ -30,7 +30,16 @@ export const ROLES = { pullSecret: 'helm-pull-secret', caBundle: 'oci-ca-bundle'
 
 /** The core's caches, as far as the add-ons read them. */
 export type CoreCaches = CacheReader<
-  Listers | 'catalog' | 'object' | 'cluster' | 'policy' | 'cacheOf' | 'sees' | 'destinationsOf' | 'envelopes' | 'follows'
+  | Listers
+  | 'catalog'
+  | 'object'
+  | 'cluster'
+  | 'policy'
+  | 'cacheOf'
+  | 'sees'
+  | 'destinationsOf'
+  | 'envelopes'
+  | 'follows'
 >;
 
 type Listers = 'objects' | 'clusters' | 'policies' | 'policyIndex' | 'bindings' | 'works' | 'partition' | 'profiles';

@@ -23,7 +23,7 @@ function afterUndoing(start: 'new' | 'edited' = 'edited') {
   let report: Json;
   const transforms = { synced: true, removalsFor: () => ({ paths: [], hash: '' }) };
   const deps: Json = {
-    caches: { knownCarriers: () => [work], transforms },
+    caches: { knownCarriers: () => [work], object: () => 'absent', policyIndex: { overriding: new Set() }, transforms },
     io: { after: (_ms: number, heard: () => void) => timers.push(heard) },
   };
   const freshness = new Freshness(deps, REF, UNDONE, start);
