@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 import { LongestFirst } from './test/support/sequencer.js';
 
 const UNIT = 'test/**/*.unit.test.ts';
+const CHAOS = 'test/chaos/chaos.test.ts';
 const BYTES_PER_WORKER = 2.5 * 2 ** 30;
 
 // Tests of servers spend about half their time waiting, so it takes more workers than cores to keep the cores busy.
@@ -33,7 +34,7 @@ export default defineConfig({
           ...shared,
           name: 'integration',
           include: ['test/**/*.test.ts'],
-          exclude: [UNIT],
+          exclude: [UNIT, CHAOS],
           globalSetup: ['test/support/global-setup.ts'],
           hookTimeout: 240_000,
           maxWorkers: integrationWorkers,
@@ -42,6 +43,9 @@ export default defineConfig({
           env: { GOGC: '300' },
         },
       },
+      // It runs alone. Its leases are short, and its proxies share a process with the changes that it makes, so beside
+      // other tests they can be too slow for any replica to reach Redis.
+      { test: { ...shared, name: 'chaos', include: [CHAOS], sequence: { groupOrder: 3 }, env: { GOGC: '300' } } },
     ],
   },
 });

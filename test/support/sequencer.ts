@@ -3,7 +3,6 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** The files that take half a minute or more. One that started last would leave the other workers with nothing to do. */
 const LONGEST = [
   'controllers/member/member',
-  'chaos/chaos',
   'features/guards/holds',
   'tools/query/plan',
   'cache/types',
