@@ -19,6 +19,7 @@ export function routeRenderInputs(manager: ActorManager, sendToAll: Send<Transpo
   });
   caches.on('properties', (key) => sendToAll({ type: 'propertiesChanged', key }));
   caches.on('transforms', (key) => sendToAll({ type: 'transformsChanged', key }));
+  caches.on('profiles', () => sendToAll({ type: 'profilesChanged' }));
   addTransformActors(manager);
   addShardLabeler(manager);
 }

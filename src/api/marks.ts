@@ -55,6 +55,7 @@ export const NEW_RULES = 'bindery.dev/new-rules';
 export const KEPT_IN = 'bindery.dev/kept-in';
 export const FOLLOWED = 'bindery.dev/followed';
 export const FORMER_REFERENCES = 'bindery.dev/former-references';
+export const PROFILED = 'bindery.dev/profiled';
 export const DEPENDENCY_DIGEST = 'bindery.dev/dependency-digest';
 export const LEFT_DATA = 'bindery.dev/left-data';
 export const RESTORED = 'bindery.dev/restored';

@@ -80,6 +80,10 @@ export class TransportController implements Behaviour<TransportMessage> {
         return;
       case 'workChanged':
         return this.workChanged(message.before, message.after);
+      case 'profilesChanged':
+        // The works record which objects have their references from a KindProfile.
+        if (this.wanted?.policy.dependencies) for (const mailbox of this.mailboxes.values()) mailbox.enqueueAll();
+        return;
       case 'deliveryModeChanged':
         return this.mailboxes.get(message.key)?.enqueueAll();
       case 'transformsChanged':

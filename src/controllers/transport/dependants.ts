@@ -9,7 +9,7 @@ import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.
 import { Requeue } from '../../runtime/requeue.js';
 import { awaitedBy } from '../../stages/dependencies/order.js';
 import { restartStampFor } from '../../stages/dependencies/restart.js';
-import { formerReferencesOf } from '../../stages/dependencies/still-used.js';
+import { formerReferencesOf, isProfiled } from '../../stages/dependencies/still-used.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
 import { isWanted } from '../../stages/pack/release.js';
 import { someOf } from '../../util/text.js';
@@ -34,7 +34,9 @@ export class Dependants {
   complete(request: EntryRequest, loaded: ManifestEntry, policy: CompiledPolicy): ManifestEntry | Hold {
     const { stored } = request;
     if (policy.dependencies === undefined && !restartsOnChange(loaded.manifest)) {
-      return stored?.followed || stored?.formerReferences ? this.marked(request, loaded, policy) : loaded;
+      return stored?.followed || stored?.formerReferences || stored?.profiled
+        ? this.marked(request, loaded, policy)
+        : loaded;
     }
     const entry = this.holdForOrder(request, loaded, policy) ?? this.withStamp(request, loaded);
     return 'gate' in entry ? entry : this.marked(request, entry, policy);
@@ -80,10 +82,15 @@ export class Dependants {
     if (carriers === 'unknown') return this.checking();
     const copies = stored ? [stored] : carriers.flatMap((work) => entryIn(work, key) ?? []);
     const earlier = copies.find(({ formerReferences }) => formerReferences) ?? copies[0];
+    // A deleted policy lists no types, but the one that takes over has yet to read these marks.
+    const passedOn = handingOver ? stored : undefined;
     const marks = {
+      profiled: policy.dependencies ? isProfiled(entry.ref, copies, caches.profiles) : passedOn?.profiled,
       followed: handingOver ? stored?.followed : selected.followed !== undefined,
       formerReferences:
-        earlier && policy.dependencies && formerReferencesOf(entry, earlier, policy, usageFacts(caches, carriers)),
+        earlier && policy.dependencies
+          ? formerReferencesOf(entry, earlier, policy, usageFacts(caches, carriers))
+          : passedOn?.formerReferences,
     };
     const inheritsRule = !stored && marks.followed && copies.some(({ followed, orphan }) => followed && orphan);
     if (inheritsRule) return { ...entry, ...marks, orphan: true };

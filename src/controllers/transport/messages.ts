@@ -4,6 +4,7 @@ import type { Work } from '../../model/work/work.js';
 
 /** All that can happen to a transport actor. */
 export type TransportMessage =
+  | { readonly type: 'profilesChanged' }
   | { readonly type: 'decided'; readonly decision: Decision }
   | ({ readonly type: 'workChanged'; readonly key: string } & Pick<Change<Work>, 'before' | 'after'>)
   /** The cluster with this key has switched between direct and pull delivery. */

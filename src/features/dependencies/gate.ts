@@ -9,8 +9,13 @@ import { isUnanswered } from '../../model/profile/profile.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import { entryIn } from '../../model/work/packing.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
-import { mayRefer, referencesOf } from '../../stages/dependencies/references.js';
-import { stillUsed, usedAfterDeletion, type StillUsed } from '../../stages/dependencies/still-used.js';
+import { mayRefer } from '../../stages/dependencies/references.js';
+import {
+  deliveredReferences,
+  stillUsed,
+  usedAfterDeletion,
+  type StillUsed,
+} from '../../stages/dependencies/still-used.js';
 import { wantedBy } from '../../stages/pack/release.js';
 import { obtain } from '../../util/collections.js';
 
@@ -30,7 +35,7 @@ export function dependencyGate(caches: Caches): DeliveryGate {
     const { policy, cluster } = from;
     const mayUse = (user: ManifestEntry): boolean =>
       user.ref.namespace === ref.namespace &&
-      (user.formerReferences !== undefined || mayRefer(user.ref, caches.profiles));
+      (user.formerReferences !== undefined || user.profiled === true || mayRefer(user.ref, caches.profiles));
     const own = caches.works.inMailbox(policy.name, cluster).map((work) => {
       const user = work.entries.find(mayUse);
       return user ? facts.worksOf(policy.name, cluster, user.ref.key) : [];
@@ -73,7 +78,7 @@ export function dependencyGate(caches: Caches): DeliveryGate {
   /** Once a kept workload has left the works, only the rules of what it refers to show that those must stay too. */
   const holdForRules = (user: ManifestEntry, { policy, cluster }: Destination): Hold | undefined => {
     if (!user.orphan || (policy.dependencies === undefined && policy.source !== 'none')) return undefined;
-    const { references, gap } = referencesOf(user.ref, user.manifest, caches.profiles);
+    const { references, gap } = deliveredReferences(user, caches.profiles);
     const needed = gap
       ? caches.works.inMailbox(policy.name, cluster).flatMap(({ entries }) => entries)
       : references.flatMap(({ ref: { key } }) =>

@@ -1,7 +1,7 @@
 import { describe, typeKey, type ObjectRef } from '../../api/identity.js';
 import { followsType } from '../../model/dependencies.js';
 import type { CompiledPolicy, Facts } from '../../model/policy/compiled-policy.js';
-import type { ProfileLookup } from '../../model/profile/profile.js';
+import { isUnanswered, type ProfileLookup } from '../../model/profile/profile.js';
 import type { Carried } from '../../model/status/currency.js';
 import { ANY_REFERENCE } from '../../model/work/dependency-marks.js';
 import { markOf } from '../../model/work/names.js';
@@ -87,7 +87,7 @@ function* usesOf(ref: ObjectRef, facts: UsageFacts, ignored: (user: ManifestEntr
   const index = obtain(indexes, facts.works, () => indexOf(facts));
   for (const { work, entry: by } of new Set([...index.get(mark), ...index.get(ANY_REFERENCE)])) {
     if (by.ref.namespace !== ref.namespace || by.ref.key === ref.key) continue;
-    const { references, gap } = ignored(by) ? NONE : referencesOf(by.ref, by.manifest, facts.profiles);
+    const { references, gap } = ignored(by) ? NONE : deliveredReferences(by, facts.profiles);
     // Deleting an optional object on the hub is a way to configure its users, which are built to do without it.
     if (references.some((each) => each.ref.key === ref.key && !(each.optional && isDeleted))) {
       yield { work, by, how: 'refers', why: `the delivered version of ${describe(by.ref)} refers to it` };
@@ -114,7 +114,7 @@ export function formerReferencesOf(
   if (next.manifest.hash === stored.manifest.hash) return stored.formerReferences;
   const work = facts.works.find(({ entries }) => entries.includes(stored));
   const hasRolledOut = stored.formerReferences && work && whyOldVersionMayRun(work, stored, facts) === undefined;
-  const before = referencesOf(stored.ref, stored.manifest, facts.profiles);
+  const before = deliveredReferences(stored, facts.profiles);
   const marks = new Set([
     ...(hasRolledOut ? [] : (stored.formerReferences ?? [])),
     ...before.references.flatMap(({ ref }) => (followsType(policy, ref) ? markOf(ref.key) : [])),
@@ -125,13 +125,35 @@ export function formerReferencesOf(
   return isAny ? [ANY_REFERENCE] : marks.size > 0 ? [...marks].sort() : undefined;
 }
 
+/** What a delivered object refers to. A KindProfile that has gone must not be taken for one that names nothing. */
+export function deliveredReferences(
+  { ref, manifest, profiled }: ManifestEntry,
+  profiles: UsageFacts['profiles'],
+): Found {
+  const found = referencesOf(ref, manifest, profiles);
+  if (!profiled || profiles.profileFor(ref) !== undefined) return found;
+  const message = `KindProfile ${typeKey(ref)} has gone. Restore it, or create it with "dependencies: []" to let go`;
+  return { ...found, gap: { verdict: 'broken', message } };
+}
+
+/** The `profiled` mark of an object that has these delivered copies. Only a valid KindProfile takes it off. */
+export function isProfiled(
+  ref: ObjectRef,
+  copies: readonly ManifestEntry[],
+  profiles: UsageFacts['profiles'],
+): boolean {
+  const profile = profiles.profileFor(ref);
+  if (profile === undefined || isUnanswered(profile)) return copies.some(({ profiled }) => profiled);
+  return profile.dependencies.length > 0;
+}
+
 /** The entries that refer to each object or once did, by its mark. */
 function indexOf({ works, profiles }: UsageFacts): SetMap<string, Carried> {
   const index = new SetMap<string, Carried>();
   for (const work of works) {
     for (const entry of work.entries) {
       const carried = { work, entry };
-      const { references, gap } = referencesOf(entry.ref, entry.manifest, profiles);
+      const { references, gap } = deliveredReferences(entry, profiles);
       const marks = [...references.map(({ ref }) => markOf(ref.key)), ...(entry.formerReferences ?? [])];
       for (const mark of gap ? [...marks, ANY_REFERENCE] : marks) index.add(mark, carried);
     }

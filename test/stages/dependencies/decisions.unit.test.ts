@@ -322,6 +322,13 @@ describe('an object that the hub no longer wants', () => {
     ['stays for Pods that OnDelete keeps', entryOf(updating({ type: 'OnDelete' }), former), {}, /OnDelete/],
     ['or a partition', entryOf(updating({ rollingUpdate: { partition: 1 } }), former), {}, /partition/],
     ['or a ReplicaSet', entryOf(object('ReplicaSet', 'web'), former), {}, /replaces none/],
+    ['stays if its profile has gone', entryOf(object('Database', 'web'), { profiled: true }), {}, /has gone/],
+    [
+      'goes if that names nothing',
+      entryOf(object('Database', 'web'), { profiled: true }),
+      { profiles: profiled({ dependencies: [] }) },
+      undefined,
+    ],
     ['stays while a profile is unreadable', entryOf(object('Database', 'web')), { profiles: UNREADABLE }, /no right/],
   ])('%s', (_promise, user, given, why) => {
     expect(stillUsed(entryOf(a), policyWith(), usageOf(user, given))?.why).toEqual(why && expect.stringMatching(why));
@@ -382,7 +389,7 @@ describe('an object that the hub no longer wants', () => {
   });
 
   test('its marks come back from a work, which an earlier release takes for a stranger’s', () => {
-    const entries = [entryOf(a, { followed: true }), entryOf(web({}), { followed: false, ...former })];
+    const entries = [entryOf(a, { followed: true }), entryOf(web({}), { followed: false, profiled: true, ...former })];
     const read = withDependencyMarks([entryOf(a), entryOf(web({}))], dependencyAnnotations(entries) as Json);
     expect(read).toEqual(entries);
     expect(hubMark('hub', entries)).not.toBe('hub');

@@ -30,7 +30,7 @@ async function createUntilTheEnd(resource: string, kind: string, name: string, s
     metadata: { name },
     spec,
   });
-  onTestFinished(async () => void (await scene.api.delete(`${BINDERY}/${resource}/${name}`)));
+  onTestFinished(async () => void (await scene.api.raw('DELETE', `${BINDERY}/${resource}/${name}`)));
 }
 
 test('a policy that selects only a Deployment brings what it needs, first, and takes away only what it created', async () => {
@@ -147,7 +147,7 @@ test('each cluster gets only what its own rendering refers to, and a Secret neve
   await scene.expectCondition('web', { type: 'RemovalsHeld', message: expect.stringMatching(/^5 removals/) });
 });
 
-test("a KindProfile's references follow, from an Envelope too, and a faulty profile removes nothing", async () => {
+test("a KindProfile's references follow, from an Envelope too, and a faulty or deleted profile removes nothing", async () => {
   await scene.cluster('pull');
   await Promise.all([scene.configMap('settings'), scene.configMap('sentinel')]);
   await scene.start();
@@ -173,7 +173,12 @@ test("a KindProfile's references follow, from an Envelope too, and a faulty prof
   await editThrough(scene, 'sentinel', 'pull');
   await scene.expectMailbox('pull', ['limits', 'settings', 'sentinel']);
 
-  await scene.api.patch(`${BINDERY}/kindprofiles/limitranges`, { spec: { dependencies: null } });
+  await scene.api.delete(`${BINDERY}/kindprofiles/limitranges`);
+  await expectFound('limits', 'True', 'KindProfile limitranges has gone');
+  await editThrough(scene, 'sentinel', 'pull');
+  await scene.expectMailbox('pull', ['limits', 'settings', 'sentinel']);
+
+  await createUntilTheEnd('kindprofiles', 'KindProfile', 'limitranges', { dependencies: [] });
   await scene.expectMailbox('pull', ['limits', 'sentinel']);
 });
 
