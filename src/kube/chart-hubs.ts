@@ -1,8 +1,7 @@
 import type { Metadata } from '../api/object.js';
-import { regularType } from '../api/well-known.js';
+import { SERVICES } from '../api/well-known.js';
 import type { KubeClient } from './client.js';
 
-const SERVICES = regularType('', 'v1', 'Service', true);
 const labelSelector = 'app.kubernetes.io/name=bindery,app.kubernetes.io/component=hub';
 
 /** The Service in front of a hub that the chart runs. */

@@ -1,12 +1,11 @@
 import type { StoredCondition } from '../../../api/conditions.js';
 import type { Metadata } from '../../../api/object.js';
-import { API_SERVICES, CRDS, regularType } from '../../../api/well-known.js';
+import { API_SERVICES, CRDS, regularType, SERVICES } from '../../../api/well-known.js';
 import type { KubeClient } from '../../../kube/client.js';
 import type { Check, Finding, Results } from '../check.js';
 import { listAll } from '../hub.js';
 import { failsClosed, readWebhookConfigurations, type ClientConfig, type WebhookConfiguration } from '../webhooks.js';
 
-const SERVICES = regularType('', 'v1', 'Service', true);
 const ENDPOINT_SLICES = regularType('discovery.k8s.io', 'v1', 'EndpointSlice', true);
 const DEFAULT_PORT = 443;
 

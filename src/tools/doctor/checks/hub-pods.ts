@@ -1,6 +1,6 @@
 import type { Labels } from '../../../api/object.js';
 import type { LabelSelector } from '../../../api/policy.js';
-import { NAMESPACES, regularType } from '../../../api/well-known.js';
+import { NAMESPACES, PODS } from '../../../api/well-known.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { listMetadata } from '../../../kube/requests.js';
 import { hubNamespacesOf } from '../../../model/hosting.js';
@@ -20,7 +20,6 @@ import {
 } from '../webhooks.js';
 
 const NAME_LABEL = 'kubernetes.io/metadata.name';
-const PODS = regularType('', 'v1', 'Pod', true);
 const CHART_PODS: readonly Labels[] = ['hub', 'hub-manager', 'controller', 'redis'].map((component) => ({
   'app.kubernetes.io/name': 'bindery',
   'app.kubernetes.io/component': component,

@@ -1,6 +1,6 @@
 import { typeKey } from '../../../api/identity.js';
 import type { Metadata, ResourceType } from '../../../api/object.js';
-import { IDENTITY_NAMESPACE, NODES, regularType, SERVICE_ACCOUNTS } from '../../../api/well-known.js';
+import { IDENTITY_NAMESPACE, NODES, PODS, regularType, SERVICE_ACCOUNTS } from '../../../api/well-known.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { show } from '../../../model/object-id.js';
 import { someOf } from '../../../util/text.js';
@@ -10,7 +10,6 @@ const WORKLOADS = [
   ...['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'].map((kind) => regularType('apps', 'v1', kind, true)),
   ...['Job', 'CronJob'].map((kind) => regularType('batch', 'v1', kind, true)),
 ];
-const PODS = regularType('', 'v1', 'Pod', true);
 // A controller manager that gives each controller an account names them so. Its Lease proves nothing: a hub needs one too.
 const CONTROLLER_ACCOUNT = /^(?:deployment|replicaset|statefulset|daemon-set|job|cronjob)-controller$/;
 
