@@ -34,7 +34,10 @@ spec:
               type: object
               required: [policy, number, digest, hub, objects, chunks]
               x-kubernetes-validations:
-                - { rule: self == oldSelf, message: a Revision cannot be changed; edit the objects that it was made from }
+                - {
+                    rule: self == oldSelf,
+                    message: a Revision cannot be changed; edit the objects that it was made from,
+                  }
               properties:
                 policy: { type: string, maxLength: 253 }
                 number: { type: integer, minimum: 1, maximum: 999999999 }

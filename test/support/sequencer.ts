@@ -3,7 +3,6 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** The files that take half a minute or more. One that started last would leave the other workers with nothing to do. */
 const LONGEST = [
   'controllers/member/member',
-  'chaos/chaos',
   'features/guards/holds',
   'tools/query/plan',
   'cache/types',
@@ -14,6 +13,7 @@ const LONGEST = [
   'features/addons/lifecycle',
   'features/status/return',
   'features/health/health',
+  'features/dependencies/dependencies',
   'verify/faults',
   'features/addons/install',
   'cli/hub-up',

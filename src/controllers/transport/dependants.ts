@@ -11,7 +11,7 @@ import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.
 import { Requeue } from '../../runtime/requeue.js';
 import { awaitedBy } from '../../stages/dependencies/order.js';
 import { restartStampFor } from '../../stages/dependencies/restart.js';
-import { formerReferencesOf } from '../../stages/dependencies/still-used.js';
+import { formerReferencesOf, isProfiled } from '../../stages/dependencies/still-used.js';
 import type { EntryRequest } from '../../stages/pack/plan.js';
 import { isWanted } from '../../stages/pack/release.js';
 import { someOf } from '../../util/text.js';
@@ -44,7 +44,9 @@ export class Dependants {
   ): ManifestEntry | Hold {
     const { stored } = request;
     if (policy.dependencies === undefined && !restartsOnChange(loaded.manifest)) {
-      return stored?.followed || stored?.formerReferences ? this.marked(request, loaded, policy) : loaded;
+      return stored?.followed || stored?.formerReferences || stored?.profiled
+        ? this.marked(request, loaded, policy)
+        : loaded;
     }
     const entry =
       this.holdForOrder(request, loaded, policy, isInRevision) ?? this.withStamp(request, loaded, isInRevision);
@@ -106,17 +108,28 @@ export class Dependants {
     return manifest === entry.manifest || manifest.bytes > settings.maxSizeWrapped ? entry : { ...entry, manifest };
   }
 
-  private marked(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy): ManifestEntry {
+  private marked(request: EntryRequest, entry: ManifestEntry, policy: CompiledPolicy): ManifestEntry | Hold {
     const { caches } = this.deps;
     const { selected, stored, handingOver } = request;
-    // A workload that comes from another policy brings along what that policy's work knows of its past.
-    const carriers = policy.dependencies ? caches.knownCarriers(entry.ref.key, this.cluster) : [];
-    const earlier = stored ?? (carriers[0] && entryIn(carriers[0], entry.ref.key));
+    const { key } = entry.ref;
+    // An object that comes from another policy, perhaps of another replica, brings along what that work knows of its past.
+    const known = policy.dependencies ? caches.knownCarriers(key, this.cluster) : [];
+    const carriers = policy.dependencies && !stored ? caches.partition.carriers(key, this.cluster) : known;
+    if (carriers === 'unknown') return this.checking();
+    const copies = stored ? [stored] : carriers.flatMap((work) => entryIn(work, key) ?? []);
+    const earlier = copies.find(({ formerReferences }) => formerReferences) ?? copies[0];
+    // A deleted policy lists no types, but the one that takes over has yet to read these marks.
+    const passedOn = handingOver ? stored : undefined;
     const marks = {
+      profiled: policy.dependencies ? isProfiled(entry.ref, copies, caches.profiles) : passedOn?.profiled,
       followed: handingOver ? stored?.followed : selected.followed !== undefined,
       formerReferences:
-        earlier && policy.dependencies && formerReferencesOf(entry, earlier, policy, usageFacts(caches, carriers)),
+        earlier && policy.dependencies
+          ? formerReferencesOf(entry, earlier, policy, usageFacts(caches, carriers))
+          : passedOn?.formerReferences,
     };
+    const inheritsRule = !stored && marks.followed && copies.some(({ followed, orphan }) => followed && orphan);
+    if (inheritsRule) return { ...entry, ...marks, orphan: true };
     return sameDependencyMarks(marks, entry) ? entry : { ...entry, ...marks };
   }
 

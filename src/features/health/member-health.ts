@@ -9,6 +9,7 @@ import type { MemberWork, ObjectRequest } from '../../controllers/member/member-
 import { compareRevisions } from '../../kube/revision.js';
 import { mayBeCustom } from '../../model/catalog.js';
 import { isMove } from '../../model/envelope/source.js';
+import { PODS_LACKING } from '../../model/health/built-in.js';
 import { dependsOnStatus, healthOf, type HealthType } from '../../model/health/health.js';
 import { healthFeedback, healthReportsIn, type ReportedHealth } from '../../model/health/reported.js';
 import { progressing, unknown, type Health } from '../../model/health/verdict.js';
@@ -26,7 +27,7 @@ const LASTING_CAUSE_MS = 30_000;
 const UNWATCHED_POLL_MS = { healthy: 60_000, otherwise: 10_000 };
 const DELETED = unknown('Deleted', 'it was deleted on the cluster, and is not created again');
 // One wording serves a whole rollout, from before its controller has seen it, since each new one would be a write.
-const ROLLING_OUT = progressing('RollingOut', 'not all of its Pods are updated and available');
+const ROLLING_OUT = progressing('RollingOut', PODS_LACKING);
 const OTHER_VERSION = progressing('NotApplied', "another policy's version of it is applied instead");
 
 /** One object whose health is judged. */
@@ -143,11 +144,13 @@ export class MemberHealth implements MemberReporter {
     // Without a readiness probe a crashing Pod is ready after each restart, so its workload must stay healthy for a while.
     const mayRelapse = own.state === 'Healthy' && (pods.troubleOf(id, live) ?? recorded)?.reason === CRASHING;
     const isSuspect = own.state === 'Progressing' || own.state === 'Failed' || mayRelapse;
-    if (isSuspect && hasCurrentPods(live)) pods.follow(id, live, recorded);
+    const isUnchanged = own.reason === 'NotObserved' && pods.troubleOf(id, live) !== undefined;
+    if (isSuspect && (hasCurrentPods(live) || isUnchanged)) pods.follow(id, live, recorded);
     else pods.forget(id);
     if (mayRelapse) pods.hurry(id);
     const trouble = pods.troubleOf(id, live);
-    if (trouble === undefined) return ['NotObserved', 'RollingOut'].includes(own.reason) ? ROLLING_OUT : own;
+    if (trouble === undefined)
+      return ['NotObserved', 'RollingOut'].includes(own.reason) && live.kind !== 'Pod' ? ROLLING_OUT : own;
     return {
       reason: trouble.reason,
       message: trouble.message,

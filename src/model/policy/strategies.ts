@@ -3,7 +3,7 @@
 // `kubectl replace` leaves the status alone, and a policy that is created again has none.
 import { distance } from 'fastest-levenshtein';
 import type { Condition } from '../../api/conditions.js';
-import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION, ROLLOUT_ANNOTATION } from '../../api/marks.js';
+import { DEPENDENCIES_ANNOTATION, OVERRIDES_ANNOTATION, PRIORITY, ROLLOUT_ANNOTATION } from '../../api/marks.js';
 import type { Metadata } from '../../api/object.js';
 import type { BindingPolicy } from '../../api/policy.js';
 import { quote } from '../../util/text.js';
@@ -18,8 +18,8 @@ interface StrategyAnnotation {
 }
 
 const ANNOTATIONS = {
-  overrides: { key: OVERRIDES_ANNOTATION, condition: 'OverridesInForce', lists: 'Overrides', maxItems: 20 },
-  dependencies: { key: DEPENDENCIES_ANNOTATION, condition: 'DependenciesInForce', lists: 'types', maxItems: 50 },
+  overrides: { key: OVERRIDES_ANNOTATION, condition: 'OverridesInForce', lists: 'the Overrides', maxItems: 20 },
+  dependencies: { key: DEPENDENCIES_ANNOTATION, condition: 'DependenciesInForce', lists: 'the types', maxItems: 50 },
   rollout: { key: ROLLOUT_ANNOTATION, condition: 'RolloutInForce', lists: 'RolloutStrategy', maxItems: 1 },
 } as const satisfies Record<string, StrategyAnnotation>;
 
@@ -71,12 +71,14 @@ export function misspeltStrategies({ annotations = {} }: Annotated): string[] {
 
 /**
  * What a policy's Binding repeats of these annotations; an undefined one is removed. `kubectl delete --cascade=orphan`
- * makes a hand-written Binding of it, which would otherwise be delivered without them.
+ * makes a hand-written Binding of it, which would otherwise be delivered without them. With Overrides it repeats
+ * the priority too, or a rival that had lost would then win.
  */
 export function strategyMarks(policy: Policy | undefined): Record<string, string | undefined> {
   const markOf = (each: StrategyAnnotation): string | undefined =>
     policy && isInUse(policy, each) ? (policy.metadata.annotations?.[each.key] ?? '') : undefined;
-  return Object.fromEntries(ALL.map((each) => [each.key, markOf(each)]));
+  const priority = markOf(ANNOTATIONS.overrides) === undefined ? undefined : policy?.metadata.annotations?.[PRIORITY];
+  return { ...Object.fromEntries(ALL.map((each) => [each.key, markOf(each)])), [PRIORITY]: priority };
 }
 
 /** The keys of the annotations that were in force and have gone. */
@@ -133,7 +135,7 @@ function faultIn(text: string, { lists, maxItems }: StrategyAnnotation): string 
     maxItems === 1
       ? `write the name of one ${lists}, in lower case, or write "${NONE}".`
       : `list ${lists} by name, in lower case and with commas between them, or write "${NONE}" alone.`;
-  if (items.length > maxItems) return maxItems === 1 ? fix : `list at most ${maxItems} ${lists}.`;
+  if (items.length > maxItems) return maxItems === 1 ? fix : `list at most ${maxItems}.`;
   if (items.length === 0 || items.some((item) => item === NONE || !NAME.test(item))) return fix;
   const repeated = items.find((item, index) => items.indexOf(item) !== index);
   return repeated && `list ${quote(repeated)} only once.`;

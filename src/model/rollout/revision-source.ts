@@ -20,5 +20,8 @@ export interface RevisionSource {
   exists(revision: string): boolean | 'unknown';
   has(revision: string, objectKey: string): boolean | 'unknown';
   /** The revision that is wholly in the policy's works for the cluster, and the decision that sent it there. */
-  holds(policy: string, cluster: string): { readonly revision: string; readonly decision: number } | 'unknown' | undefined;
+  holds(
+    policy: string,
+    cluster: string,
+  ): { readonly revision: string; readonly decision: number } | 'unknown' | undefined;
 }

@@ -17,7 +17,7 @@ import { awaitedBy } from '../../../src/stages/dependencies/order.js';
 import { referencesOf } from '../../../src/stages/dependencies/references.js';
 import { dependenciesIn, matchDependency, referencesIn } from '../../../src/stages/dependencies/resolve.js';
 import { restartStampFor } from '../../../src/stages/dependencies/restart.js';
-import { formerReferencesOf, stillUsed } from '../../../src/stages/dependencies/still-used.js';
+import { formerReferencesOf, stillUsed, usedAfterDeletion } from '../../../src/stages/dependencies/still-used.js';
 import type { Json } from '../../support/api.js';
 
 const served = (group: string, resource: string, kind: string, namespaced = true): Json => {
@@ -161,13 +161,18 @@ describe('the annotation', () => {
     ['roles.rbac.authorization.k8s.io', /RBAC objects are never followed/],
     ['namespaces', /in no namespace/],
     ['events', /never delivered/],
-    ['*', /list types by name/],
+    ['*', /list the types by name/],
     ['issuers.cert-manager.io', undefined, /install its CRD/],
   ])('%s', (list, error, warning) => {
     const { errors, warnings } = validatePolicy(stored(list), { catalog, apiGroups: undefined } as Json);
     const like = (pattern?: RegExp) => (pattern ? [expect.stringMatching(pattern)] : []);
     expect({ errors, warnings }).toEqual({ errors: like(error), warnings: like(warning) });
     expect(policyWith(list).unfrozen !== undefined).toBe(Boolean(error ?? warning));
+  });
+
+  test('a policy that a typo has frozen would still follow its valid types', () => {
+    const { dependencies, unfrozen } = policyWith('configmaps,secret');
+    expect([dependencies, unfrozen?.dependencies]).toEqual([undefined, [typeOf('ConfigMap')]]);
   });
 
   test('a type outside --api-groups freezes the policy', () => {
@@ -317,9 +322,50 @@ describe('an object that the hub no longer wants', () => {
     ['stays for Pods that OnDelete keeps', entryOf(updating({ type: 'OnDelete' }), former), {}, /OnDelete/],
     ['or a partition', entryOf(updating({ rollingUpdate: { partition: 1 } }), former), {}, /partition/],
     ['or a ReplicaSet', entryOf(object('ReplicaSet', 'web'), former), {}, /replaces none/],
+    ['stays if its profile has gone', entryOf(object('Database', 'web'), { profiled: true }), {}, /has gone/],
+    [
+      'goes if that names nothing',
+      entryOf(object('Database', 'web'), { profiled: true }),
+      { profiles: profiled({ dependencies: [] }) },
+      undefined,
+    ],
     ['stays while a profile is unreadable', entryOf(object('Database', 'web')), { profiles: UNREADABLE }, /no right/],
   ])('%s', (_promise, user, given, why) => {
     expect(stillUsed(entryOf(a), policyWith(), usageOf(user, given))?.why).toEqual(why && expect.stringMatching(why));
+  });
+
+  const user = entryOf(web(mounting('a')));
+  const database = entryOf(object('Database', 'web'));
+  const CHECKING = answering({ reason: 'Checking', message: '' });
+  const pull = entryOf(object('Secret', 'pull'));
+  const account = entryOf(object('ServiceAccount', 'runner', { imagePullSecrets: [{ name: 'pull' }] }));
+
+  test.each<[string, Json, Json, string]>([
+    ['waits for its own user that is being handed over', user, {}, 'waits'],
+    ['goes along with one that nobody wants', user, { unwanted: true }, 'goes'],
+    ['is left with one that is kept', { ...user, orphan: true }, { unwanted: true }, 'is left'],
+    ["is left with another policy's user", user, { binding: 'q' }, 'is left'],
+    ['unless that is leaving too', user, { binding: 'q', unwanted: true }, 'goes'],
+    ['and not as an orphan', user, { binding: 'q', unwanted: true, orphans: true }, 'is left'],
+    ['waits for no rollout elsewhere', entryOf(web({}), former), { binding: 'q', unhealthy: 'x' }, 'is left'],
+    ['nor for a profile to be mended', database, { binding: 'q', profiles: UNREADABLE }, 'is left'],
+    ['but for one to be listed', database, { binding: 'q', profiles: CHECKING }, 'waits'],
+    ['outlasts its ServiceAccount', account, { of: pull, unwanted: true }, 'waits'],
+    [
+      'two ServiceAccounts never wait for each other',
+      account,
+      {
+        of: entryOf(object('ServiceAccount', 'b')),
+        unwanted: true,
+        profiles: { profileFor: () => UNREADABLE.profileFor({ resource: 'databases' }) },
+      },
+      'goes',
+    ],
+  ])('of a deleted policy: %s', (_promise, by, given, expected) => {
+    const { of = entryOf(a), binding = 'p', orphans = false, unwanted = false } = given;
+    const facts = { ...usageOf(by, given), works: [{ binding, orphans, entries: [by] }] };
+    const used = usedAfterDeletion(of, 'p', facts, () => unwanted);
+    expect(used ? (used.isKept ? 'is left' : 'waits') : 'goes').toBe(expected);
   });
 
   test.each<[string, Json, string | undefined, string[] | undefined]>([
@@ -343,7 +389,7 @@ describe('an object that the hub no longer wants', () => {
   });
 
   test('its marks come back from a work, which an earlier release takes for a stranger’s', () => {
-    const entries = [entryOf(a, { followed: true }), entryOf(web({}), { followed: false, ...former })];
+    const entries = [entryOf(a, { followed: true }), entryOf(web({}), { followed: false, profiled: true, ...former })];
     const read = withDependencyMarks([entryOf(a), entryOf(web({}))], dependencyAnnotations(entries) as Json);
     expect(read).toEqual(entries);
     expect(hubMark('hub', entries)).not.toBe('hub');
@@ -373,6 +419,14 @@ describe('an object that the hub no longer wants', () => {
 });
 
 describe('a workload waits', () => {
+  test('while its references cannot be read', () => {
+    const facts: Json = { profiles: UNREADABLE, wants: () => 'yes', isThere: () => false };
+    expect(awaitedBy(entryOf(object('Database', 'web')), undefined, policyWith(), facts)).toEqual({
+      verdict: 'broken',
+      message: 'no right',
+    });
+  });
+
   test.each<[string, Json, Json, string[], Json?]>([
     ['for all that it needs at first', undefined, {}, ['a', 'b']],
     ['for what an edit adds', entryOf(web(mounting('a'))), {}, ['b']],

@@ -30,7 +30,7 @@ async function createUntilTheEnd(resource: string, kind: string, name: string, s
     metadata: { name },
     spec,
   });
-  onTestFinished(async () => void (await scene.api.delete(`${BINDERY}/${resource}/${name}`)));
+  onTestFinished(async () => void (await scene.api.raw('DELETE', `${BINDERY}/${resource}/${name}`)));
 }
 
 test('a policy that selects only a Deployment brings what it needs, first, and takes away only what it created', async () => {
@@ -147,7 +147,7 @@ test('each cluster gets only what its own rendering refers to, and a Secret neve
   await scene.expectCondition('web', { type: 'RemovalsHeld', message: expect.stringMatching(/^5 removals/) });
 });
 
-test("a KindProfile's references follow, from an Envelope too, and a faulty profile removes nothing", async () => {
+test("a KindProfile's references follow, from an Envelope too, and a faulty or deleted profile removes nothing", async () => {
   await scene.cluster('pull');
   await Promise.all([scene.configMap('settings'), scene.configMap('sentinel')]);
   await scene.start();
@@ -173,8 +173,29 @@ test("a KindProfile's references follow, from an Envelope too, and a faulty prof
   await editThrough(scene, 'sentinel', 'pull');
   await scene.expectMailbox('pull', ['limits', 'settings', 'sentinel']);
 
-  await scene.api.patch(`${BINDERY}/kindprofiles/limitranges`, { spec: { dependencies: null } });
+  await scene.api.delete(`${BINDERY}/kindprofiles/limitranges`);
+  await expectFound('limits', 'True', 'KindProfile limitranges has gone');
+  await editThrough(scene, 'sentinel', 'pull');
+  await scene.expectMailbox('pull', ['limits', 'settings', 'sentinel']);
+
+  await createUntilTheEnd('kindprofiles', 'KindProfile', 'limitranges', { dependencies: [] });
   await scene.expectMailbox('pull', ['limits', 'sentinel']);
+});
+
+test('a typo in the Envelope of an optional dependency removes nothing', async () => {
+  await scene.cluster('pull');
+  await scene.start();
+  const manifest = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'extra', namespace: scene.namespace } };
+  await createUntilTheEnd('envelopes', 'Envelope', 'extra', { manifest });
+  await deploy('web', ['configmaps/extra?']);
+  await follow('web', named('web'));
+  await scene.expectMailbox('pull', ['web', 'extra']);
+  await scene.api.patch(`${BINDERY}/envelopes/extra`, { spec: { manifest: { kind: 'ConfigMpa' } } });
+  await scene.expectCondition('web', {
+    type: 'Ready',
+    message: expect.stringContaining('extra stays, since Envelope extra'),
+  });
+  await scene.expectMailbox('pull', ['web', 'extra']);
 });
 
 test('restart-on-change stamps the Pod template after the new data is there, and a restart of Bindery writes nothing', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { binderyOn } from '../../../cli/command.js';
 import { eventually, until } from '../../../support/api.js';
 import { editThrough } from '../../../support/mailbox-history.js';
 import { BINDINGS, POLICIES } from '../../../support/scene.js';
@@ -22,7 +23,9 @@ const deselect = (name: string) => hub.api.patch(scene.path('configmaps', name),
 test('an annotation that vanishes freezes the policy, across a restart, until it is set to none', async () => {
   const { controller, proxy } = await deliver();
   const writes = proxy.requests.filter(({ isWrite }) => isWrite).map(({ path }) => path);
-  expect(writes.indexOf(`${POLICIES}/web/status`)).toBeLessThan(writes.findIndex((path) => path.includes('manifestworks')));
+  expect(writes.indexOf(`${POLICIES}/web/status`)).toBeLessThan(
+    writes.findIndex((path) => path.includes('manifestworks')),
+  );
   await controller.stop();
   const { metadata, ...rest } = await hub.api.get(`${POLICIES}/web`);
   const replaced = { ...rest, status: undefined, metadata: { name: 'web', resourceVersion: metadata.resourceVersion } };
@@ -34,6 +37,11 @@ test('an annotation that vanishes freezes the policy, across a restart, until it
   await scene.expectMailbox('east', ['a', 'b', 'sentinel']);
   await expectCopies('east', 'a', '1 e');
   expect((await the.check('web')).code).toBe(1);
+  const ask = (...args: string[]) => binderyOn(scene, args).ended;
+  const object = ['configmap/a', '-n', scene.namespace, '--cluster=east'];
+  expect((await ask('status', 'web')).stdout).not.toContain('No ManagedCluster matches');
+  expect((await ask('explain', ...object)).stdout).toContain('since policy web is frozen');
+  expect((await ask('render', ...object)).stderr).toMatch(/Policy web is frozen. Annotation .* has gone/);
 
   await the.annotate('web', { [NAMES]: 'none' });
   await expectCopies('east', 'a', '2 hub');
@@ -58,7 +66,10 @@ test('a failing, invalid or missing Override keeps the last good version, and sa
   await expectCopies('west', 'a', '1 e');
   const history = await recordWorks(scene);
   await the.setRules('sites', site('e'), site('{{ .absent }}', { ...inZone('e'), expandTemplates: true }));
-  await scene.expectError('web', /Cannot patch configmaps \S+\/a for cluster east with Override sites, at spec.rules\[1\]/);
+  await scene.expectError(
+    'web',
+    /Cannot patch configmaps \S+\/a for cluster east with Override sites, at spec.rules\[1\]/,
+  );
   await the.edit('a', '2');
   await expectCopies('west', 'a', '2 e');
   expect(await the.check('web')).toMatchObject({ code: 1, stderr: expect.stringContaining('cannot be customised') });
@@ -108,7 +119,9 @@ test("without one of Bindery's two controllers, a policy with Overrides is froze
   await binder.stop();
   await scene.start({ controllers: ['transport'] });
   await eventually(async () =>
-    expect((await hub.api.get(`${BINDINGS}/web`)).status.errors).toContainEqual(expect.stringMatching(/own binding controller/)),
+    expect((await hub.api.get(`${BINDINGS}/web`)).status.errors).toContainEqual(
+      expect.stringMatching(/own binding controller/),
+    ),
   );
   await editThrough(scene, 'sentinel');
   await expectCopies('east', 'a', '1 e');
@@ -132,7 +145,9 @@ test('an object that moves to a frozen policy waits for it, and an orphaned Bind
   await hub.api.patch(`${POLICIES}/heir`, { metadata: { finalizers: null } });
   await the.edit('a', '2');
   await eventually(async () =>
-    expect((await hub.api.get(`${BINDINGS}/heir`)).status.errors).toEqual([expect.stringMatching(/only on a BindingPolicy/)]),
+    expect((await hub.api.get(`${BINDINGS}/heir`)).status.errors).toEqual([
+      expect.stringMatching(/only on a BindingPolicy/),
+    ]),
   );
   await editThrough(scene, 'sentinel');
   const moments = await history();
