@@ -35,6 +35,7 @@ import { report } from './scenarios/report.js';
 import { resources } from './scenarios/resources.js';
 import { rest } from './scenarios/rest.js';
 import { restart } from './scenarios/restart.js';
+import { rollout } from './scenarios/rollout.js';
 import { status } from './scenarios/status.js';
 import { takeover } from './scenarios/takeover.js';
 
@@ -65,6 +66,7 @@ const SCENARIOS: Record<string, Scenario> = {
   report,
   health,
   overrides,
+  rollout,
   earlier,
   resources,
   interop,

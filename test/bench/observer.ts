@@ -69,6 +69,13 @@ export class Observer {
     });
   }
 
+  /** Passes on the object of every event, until the returned function is called. */
+  each(use: (object: Json) => unknown): () => void {
+    const listener = (line: string) => void use(JSON.parse(line).object);
+    this.listeners.add(listener);
+    return () => void this.listeners.delete(listener);
+  }
+
   async quietFor(ms: number) {
     do await delay(ms);
     while (performance.now() - this.lastEventAt < ms);
