@@ -29,6 +29,25 @@ export const policyFor = (app: string): Json => ({
   },
 });
 
+export const canaryFirst = (name: string, matchLabels: Json): Json => ({
+  apiVersion: 'bindery.dev/v1alpha1',
+  kind: 'RolloutStrategy',
+  metadata: { name },
+  spec: {
+    stages: [{ name: 'canary', clusterSelectors: [{ matchLabels }] }],
+    failureGrace: '5s',
+    onFailure: 'Rollback',
+  },
+});
+
+/** A pull member with no agent. Its ManifestWorks show what it would have been given. */
+export const mailboxOnly = (name: string): Json => ({
+  apiVersion: 'cluster.open-cluster-management.io/v1',
+  kind: 'ManagedCluster',
+  metadata: { name },
+  spec: { hubAcceptsClient: true },
+});
+
 /** A web server that answers with the greeting. It runs on the Node in Bindery's image, so it needs no other. */
 export function application(namespace: string, image: string, greeting: string, script = SERVER): Json[] {
   const labels = { app: 'web' };

@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
 import type { Json } from '../support/api.js';
-import { addOn, application, namespaceNamed, policyFor, RESTRICTED } from './objects.js';
+import type { Cluster } from './cluster.js';
+import { addOn, application, canaryFirst, mailboxOnly, namespaceNamed, policyFor, RESTRICTED } from './objects.js';
 import type { Rig } from './rig.js';
 
 const MEMBER = 'host';
+const CRASH = 'process.exit(3)';
+const CRASHED = /deployments.apps \S+\/web: container web is in CrashLoopBackOff/;
 const uidsOf = (objects: Json[]): string[] => objects.map(({ metadata }) => metadata.uid).sort();
 
 /** In order: each step starts from what the earlier ones left. */
@@ -12,6 +15,7 @@ export const STEPS: [string, (rig: Rig) => Promise<void>][] = [
   ['the hosting cluster joins', joinHost],
   ["an application's Pods run on the member and answer, and none is on the hub", deliver],
   ['a release whose Pods crash makes "wait --healthy" exit with 1, and the next one passes', releaseBadly],
+  ['with a RolloutStrategy, such a release stops at the canary and is rolled back there', rollBack],
   ["nothing is delivered into the release's namespace", protectRelease],
   ['the hub calls both webhooks through their Service', useWebhooks],
   ['doctor finds nothing wrong with the hub', consultDoctor],
@@ -49,13 +53,56 @@ async function deliver(rig: Rig) {
 }
 
 async function releaseBadly(rig: Rig) {
-  await rig.hub.apply(application(rig.appNamespace, rig.image, 'hello', 'process.exit(3)'));
+  await rig.hub.apply(application(rig.appNamespace, rig.image, 'hello', CRASH));
   await assert.rejects(waitUntilHealthy(rig), (error: Json) => {
     assert.match(error.message, /has failed:\s+host: deployments.apps \S+\/web: container web is in CrashLoopBackOff/);
     return error.cause.code === 1;
   });
   await rig.bindery('wait', 'web', `--kubeconfig=${rig.hub.kubeconfig}`, rig.timeout);
   await rollOut(rig, 'mended');
+}
+
+/** The policy keeps its strategy, so the edits of the later steps go through a rollout too. */
+async function rollBack(rig: Rig) {
+  const { host, hub, appNamespace } = rig;
+  const rollout = (...args: string[]) => rig.bindery('rollout', ...args, 'web', `--kubeconfig=${hub.kubeconfig}`);
+  const awaitReason = (reason: string) =>
+    rig.eventually(async () => {
+      const { conditions } = (await hub.get('bindingpolicy/web')).status;
+      const rolledOut = conditions.find(({ type }: Json) => type === 'RolledOut');
+      assert.equal(rolledOut.reason, reason);
+      return rolledOut.message;
+    });
+  const inProduction = async () =>
+    (await hub.list('manifestworks', 'production')).map(({ metadata, spec }) => [metadata.generation, spec]);
+  const scriptOn = async (side: Cluster) =>
+    (await side.get('deployment/web', appNamespace)).spec.template.spec.containers[0].command.at(-1);
+
+  await hub.apply([mailboxOnly('production'), canaryFirst('careful', { ring: 'canary' })]);
+  await hub.kubectl(['label', `managedcluster/${MEMBER}`, 'ring=canary']);
+  await rig.eventually(async () => assert.match(JSON.stringify(await inProduction()), /mended/));
+  await hub.kubectl(['annotate', 'bindingpolicy/web', 'bindery.dev/rollout=careful']);
+  await rig.eventually(async () => {
+    for (const { metadata } of await hub.list('manifestworks', 'production'))
+      assert.ok(metadata.annotations['bindery.dev/revision']);
+  });
+  const before = { production: await inProduction(), script: await scriptOn(host) };
+
+  await hub.apply(application(appNamespace, rig.image, 'broken', CRASH));
+  await assert.rejects(rollout('status', rig.timeout), (error: Json) => {
+    assert.match(error.message, CRASHED);
+    return error.cause.code === 1;
+  });
+  assert.match(await awaitReason('RolledBack'), CRASHED);
+  assert.deepEqual({ production: await inProduction(), script: await scriptOn(host) }, before);
+  assert.equal(await scriptOn(hub), CRASH);
+  await rig.eventually(async () => assert.equal(await askApplication(rig), 'mended'));
+  assert.match(await rollout('history'), /RolledBack.*deployments.apps \S+\/web/);
+
+  await hub.kubectl(['delete', 'managedcluster/production', rig.timeout]);
+  await hub.apply(application(appNamespace, rig.image, 'staged'));
+  await rollout('status', rig.timeout);
+  await rig.eventually(async () => assert.equal(await askApplication(rig), 'staged'));
 }
 
 async function protectRelease(rig: Rig) {
