@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   name: policystates.bindery.dev
   annotations:
-    bindery.dev/schema-revision: '1'
+    bindery.dev/schema-revision: '2'
 spec:
   group: bindery.dev
   scope: Cluster
@@ -51,6 +51,7 @@ spec:
                     revision: { type: string }
                     objects: { type: array, items: { type: string } }
                     withdrawn: { type: boolean }
+                    spared: { type: array, items: { type: string } }
                 rollout:
                   type: object
                   required: [phase, reason, message, passedStages, clusters, history]

@@ -26,6 +26,8 @@ export interface Removing {
   objects: string[];
   /** A rollback or an undo takes them away, so they go although the hub has them, and data stays in place. */
   withdrawn?: boolean;
+  /** What had yet to leave when a later rollout began. That did not add these, so no rollback takes them away. */
+  spared?: string[];
 }
 
 export type RolloutPhase = 'Progressing' | 'Paused' | 'Halted' | 'RollingBack' | 'RolledBack' | 'Complete';

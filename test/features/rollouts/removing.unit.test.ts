@@ -8,6 +8,8 @@ const holding = (holds: string, ...keys: string[]) => ({
   holds,
   surplus: keys.map((key) => ({ key, runsOnce: key === 'job' })),
 });
+const running: Json = { ...rolledBack, phase: 'Progressing' };
+const deleted = (...objects: string[]) => ({ revision: 'r1', objects });
 const withdrawn = (...objects: string[]) => ({ revision: 'r1', objects, withdrawn: true });
 
 test.each<[string, Json, Json[], Json, Json]>([
@@ -43,7 +45,21 @@ test.each<[string, Json, Json[], Json, Json]>([
     "the user's own deletion does not turn into a withdrawal",
     rolledBack,
     [holding('r1')],
-    { revision: 'r1', objects: ['a'] },
+    deleted('a'),
+    { ...deleted('a'), spared: [] },
+  ],
+  [
+    'the rollback of an undo withdraws, although the hub has the stable revision',
+    { ...rolledBack, revision: 'r0', latest: 'r1' },
+    [holding('r1', 'a', 'job')],
+    undefined,
+    withdrawn('a'),
+  ],
+  [
+    "nothing goes before the hub's content is known",
+    { ...complete, latest: undefined },
+    [holding('r2', 'a')],
+    undefined,
     undefined,
   ],
 ])('%s', (_promise, state, clusters, stored, expected) => {
@@ -58,4 +74,25 @@ test('more than a record holds go in rounds, with one write for each', () => {
   expect(decideRemoving(complete, [holding('r2', ...keys.slice(1_000))], first)?.objects).toEqual(
     expect.arrayContaining(keys.slice(1_000)),
   );
+});
+
+/** Each step is a state and its clusters. */
+const after = (stored: Json, ...steps: [Json, ...Json[]][]) =>
+  steps.reduce((last, [state, ...clusters]) => decideRemoving(state, clusters, last), stored);
+
+test('a rollback spares what was on the clusters before the release, since its removal had been held', () => {
+  const begun = after(deleted('gone', 'held'), [running, holding('r1', 'held'), holding('r1', 'held')]);
+  const canary = holding('r1', 'added', 'gone', 'held');
+  const first = after(begun, [rolledBack, holding('r2'), holding('r1', 'held')], [rolledBack, canary]);
+  expect(first).toMatchObject(withdrawn('added', 'gone'));
+  expect(after(first, [running, canary], [rolledBack, canary])).toBe(first);
+});
+
+test.each<[string, Json, Json, string[]]>([
+  ['it is refused at once', deleted('a'), rolledBack, ['a']],
+  ['the state was lost meanwhile', undefined, { ...running, phase: 'Paused', rebuilt: true }, ['a']],
+  ['they are more than a record holds', deleted('a'), running, Array.from({ length: 1_500 }, (_, index) => `${index}`)],
+])('and also if %s', (_case, stored, state, keys) => {
+  const cluster = holding('r1', ...keys);
+  expect(after(stored, [state, cluster], [rolledBack, cluster]).withdrawn).toBeUndefined();
 });
