@@ -5,18 +5,20 @@ import type { PolicyState, PolicyStateSpec } from '../../api/policy-state.js';
 import { WORKS } from '../../api/well-known.js';
 import type { Cached, Lister } from '../../cache/cache.js';
 import type { Reader } from '../../cache/reader.js';
+import type { StoredApproval } from '../../cache/rollout-cache.js';
 import { compareRevisions } from '../../kube/revision.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { recordOf } from '../../model/rollout/state.js';
 import { shortName } from '../../model/work/names.js';
 import type { Work } from '../../model/work/work.js';
 import type { RolloutDependencies } from './dependencies.js';
+import { awaitWatches } from './watches.js';
 
 // For more clusters than this, one list costs less than a read of each work.
 const FEW_CLUSTERS = 8;
 const NONE = { decision: -1 };
 
-/** Brings the policy's works on these clusters up to date, with their WorkStatuses, and then its strategy and state. */
+/** Brings these clusters up to date, with the policy's works there and their WorkStatuses, and then its own objects. */
 export async function refresh(
   deps: RolloutDependencies,
   policy: CompiledPolicy,
@@ -26,8 +28,11 @@ export async function refresh(
   const { works, workStatuses, rollouts } = caches;
   const worksOfClusters = (): Work[] =>
     clusters === 'all' ? worksOf(deps) : clusters.flatMap((cluster) => works.inMailbox(policy.name, cluster));
-  if (clusters === 'all' || clusters.length > FEW_CLUSTERS) await listWorks(deps);
-  else await Promise.all(worksOfClusters().map((work) => read(verifier.its, works, work.metadata, work)));
+  const isMany = clusters === 'all' || clusters.length > FEW_CLUSTERS;
+  await Promise.all([
+    awaitWatches(deps, isMany ? 'all' : clusters),
+    ...(isMany ? [listWorks(deps)] : worksOfClusters().map((work) => read(verifier.its, works, work.metadata, work))),
+  ]);
   const reports = worksOfClusters().flatMap(({ entries, cluster }) =>
     entries.flatMap(({ ref }) => workStatuses.reportFor(ref.key, cluster) ?? []),
   );
@@ -41,6 +46,7 @@ export async function refresh(
     ...policy.strategies.rollout.map((name) =>
       read(verifier.wds, rollouts.strategies, { name }, rollouts.strategies.items.get(name)),
     ),
+    ...approvalsInPlay(deps).map((approval) => read(verifier.wds, rollouts.approvals, approval.metadata, approval)),
   ]);
   const spec = (state as PolicyState | undefined)?.spec;
   return { isStateBehind: isBehind(spec?.policyUid === policy.uid ? spec : undefined, seen) };
@@ -54,6 +60,17 @@ export function worksOf({ caches: { works }, name }: RolloutDependencies): Work[
 export function isBehind(spec: PolicyStateSpec | undefined, works: readonly Work[]): boolean {
   return works.some(
     ({ rollout, cluster }) => rollout && rollout.decision > (recordOf(spec?.rollout, cluster) ?? spec ?? NONE).decision,
+  );
+}
+
+/** Those that could open a stage, and so must not have been deleted. */
+function approvalsInPlay({ caches: { rollouts, revisions }, name }: RolloutDependencies): StoredApproval[] {
+  const head = revisions?.head(name);
+  const state = rollouts.states.items.get(name)?.spec?.rollout;
+  const inPlay = [state?.revision, typeof head === 'object' ? head.latest : undefined];
+  // An undo may choose any earlier revision.
+  return [...rollouts.approvals.under(name)].filter(
+    ({ spec }) => state?.request !== undefined || inPlay.includes(spec?.revision),
   );
 }
 
