@@ -6,6 +6,7 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RevisionHead } from '../../model/rollout/revision-source.js';
 import { recordOf } from '../../model/rollout/state.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
+import { isApplied, type Work } from '../../model/work/work.js';
 import { NO_REVISION_YET, whyFrozen } from '../../stages/rollout/view.js';
 import { someOf } from '../../util/text.js';
 
@@ -29,6 +30,11 @@ export function rolloutConditions(caches: Caches, problemOf: (policy: string) =>
     const held = caches.revisions?.holds(policy.name, cluster);
     return typeof held === 'object' && held.revision === revision;
   };
+  // A rollout that completes writes the works of every cluster, even of one that it could not reach.
+  const hasArrived = (policy: CompiledPolicy, state: RolloutState, cluster: string): boolean =>
+    holds(policy, cluster, state.revision) &&
+    (recordOf(state, cluster)?.outcome === 'Passed' ||
+      caches.works.inMailbox(policy.name, cluster).every(isAllApplied));
   const faultsOf = (policy: CompiledPolicy): string[] =>
     [whyFrozen(caches, policy), problemOf(policy.name)].filter((fault) => fault !== undefined);
 
@@ -41,7 +47,7 @@ export function rolloutConditions(caches: Caches, problemOf: (policy: string) =>
     const { phase, reason, message, revision } = state;
     if (phase !== 'Complete') return no(reason === 'AwaitingApproval' ? reason : phase, message);
     if (!isCut(head, state)) return no('Pending', whyUncut ?? UNCUT);
-    const behind = [...clusters].filter((cluster) => !holds(policy, cluster, revision));
+    const behind = [...clusters].filter((cluster) => !hasArrived(policy, state, cluster));
     if (behind.length > 0) return no('CatchingUp', `Revision ${revision} has yet to reach ${someOf(behind)}.`);
     return { type: TYPE, status: 'True', reason: state.pinned ? 'Pinned' : phase, message };
   };
@@ -76,6 +82,10 @@ export function rolloutConditions(caches: Caches, problemOf: (policy: string) =>
       return { condition: conditionOf(policy, clusters.keys()), eventFor: () => undefined };
     },
   };
+}
+
+function isAllApplied(work: Work): boolean {
+  return work.entries.every(({ ref }) => isApplied(work, ref.key));
 }
 
 function isCut(head: RevisionHead | 'unknown', state: RolloutState): boolean {

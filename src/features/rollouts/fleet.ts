@@ -1,6 +1,7 @@
 import type { RolloutState } from '../../api/policy-state.js';
 import type { CacheReader } from '../../cache/caches.js';
 import type { HealthCaches } from '../../cache/health.js';
+import { isDirect } from '../../model/cluster-record.js';
 import { progressing } from '../../model/health/verdict.js';
 import { recordOf } from '../../model/rollout/state.js';
 import { isOfTarget, runsWhenDelivered } from '../../model/work/rollout-mark.js';
@@ -13,6 +14,8 @@ export type FleetCaches = HealthCaches & CacheReader<'revisions'>;
 export interface ObservedCluster extends RolloutCluster {
   /** The decision that had set its target when it was observed. */
   readonly decision: number | undefined;
+  /** It is not healthy, and this replica has seen it healthy with the same target. */
+  readonly hasLapsed: boolean;
   /** What its works have besides the revision that it holds. */
   readonly surplus: readonly { readonly key: string; readonly runsOnce: boolean }[];
 }
@@ -88,12 +91,15 @@ export class Fleet {
     const health = holds === undefined ? NOT_HELD : revisionHealth(caches, works);
     if (health.reason === 'Checking') return undefined;
     const before = this.observed.get(name);
+    const wasHealthy = before !== undefined && before.decision === decision && (isHealthy(before) || before.hasLapsed);
     const observed = {
       name,
       labels: cluster.labels,
       reachable: cluster.unreachable === undefined,
+      isDirect: isDirect(cluster),
       holds,
       decision,
+      hasLapsed: health.state !== 'Healthy' && wasHealthy,
       health: health.state === 'Healthy' ? { ...health, since: healthySince(health, before) } : health,
       surplus: surplusIn(works),
     };
@@ -107,10 +113,13 @@ function isHealthy(cluster: ObservedCluster | undefined): boolean {
   return cluster?.health.state === 'Healthy';
 }
 
-/** A lapse that ends before it can be recorded must still restart the soak. A pull member's is known only here. */
+/**
+ * A lapse that ends before it can be recorded must still restart the soak. A pull member's is known only here. One whose
+ * start was not seen may be no more than a late cache, as after a takeover.
+ */
 function healthySince(health: RolloutCluster['health'], before: ObservedCluster | undefined): number | undefined {
   const now = Date.now();
-  const seen = before && !isHealthy(before) ? now : before?.health.since;
+  const seen = before?.hasLapsed ? now : before?.health.since;
   // Another replica's clock may be ahead.
   return Math.max(seen ?? 0, Math.min(health.since ?? 0, now)) || undefined;
 }

@@ -2,6 +2,7 @@ import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { isLive } from '../../model/policy/compile.js';
 import { recordChanges } from '../../model/policy/strategies.js';
 import type { RolloutInput } from '../../stages/rollout/input.js';
+import { undoTarget } from '../../stages/rollout/requests.js';
 import { obtain } from '../../util/collections.js';
 import type { RolloutDependencies } from './dependencies.js';
 
@@ -28,7 +29,14 @@ export function gatherFacts({ caches, name }: RolloutDependencies, policy: Compi
   const head = revisions.head(name);
   const rollout = state === 'absent' ? undefined : state.rollout;
   const { latest, baseline } = head === 'unknown' ? { latest: undefined, baseline: undefined } : head;
-  const named = [latest, baseline, rollout?.revision, rollout?.stable, rollout?.request?.revision];
+  const undo = rollout?.request?.action === 'undo' ? undoTarget(rollout, rollout.request.revision) : undefined;
+  const named = [
+    latest,
+    baseline,
+    rollout?.revision,
+    rollout?.stable,
+    undo && 'revision' in undo ? undo.revision : undefined,
+  ];
   if (named.some((revision) => revision !== undefined && revisions.exists(revision) === 'unknown')) return undefined;
   // A policy that is created again starts its revisions' names afresh.
   const created = stored.metadata.creationTimestamp ?? '';

@@ -12,6 +12,9 @@ const AT_DEADLINE: Readonly<Record<Exclude<HealthState, 'Healthy'>, FailureCause
   Unknown: 'HealthUnknown',
 };
 
+// How long Bindery is given, once it runs again, to look at a direct member and renew its report.
+const RENEWAL_MS = 15_000;
+
 /** Whether the caches have yet to say anything of it, as just after a takeover. */
 export function isChecking({ health }: RolloutCluster): boolean {
   return health.reason === 'Checking';
@@ -34,11 +37,12 @@ export function observe(draft: Draft, stage: RolloutStage, cluster: RolloutClust
   if (record.outcome !== undefined) return;
 
   if (state === 'Healthy') {
-    soak(record, stage, cluster.health.since ?? 0, now);
+    soak(record, stage, cluster, draft.input);
     return;
   }
   if (state === 'Failed') record.failedSince ??= draft.time;
-  if (now < Math.min(after(record.failedSince, strategy.failureGraceMs), deadlineOf(record, draft.input))) return;
+  const graceEnd = endOf(record.failedSince, strategy.failureGraceMs, cluster, draft.input);
+  if (now < Math.min(graceEnd, deadlineOf(record, draft.input))) return;
   countTime(draft, record, false);
   record.failedSince = undefined;
   record.outcome = 'Failed';
@@ -48,10 +52,15 @@ export function observe(draft: Draft, stage: RolloutStage, cluster: RolloutClust
 }
 
 /** When each of the record's timers ends. One that is not running never does. */
-export function timersOf(record: ClusterProgress, stage: RolloutStage, input: RolloutInput): number[] {
+export function timersOf(
+  record: ClusterProgress,
+  stage: RolloutStage,
+  cluster: RolloutCluster,
+  input: RolloutInput,
+): number[] {
   return [
-    after(record.healthySince, stage.soakMs),
-    after(record.failedSince, input.strategy.failureGraceMs),
+    endOf(record.healthySince, stage.soakMs, cluster, input),
+    endOf(record.failedSince, input.strategy.failureGraceMs, cluster, input),
     deadlineOf(record, input),
   ];
 }
@@ -80,13 +89,15 @@ export function describeFailure({ strategy }: RolloutInput, cluster: RolloutClus
   }
 }
 
-function soak(record: ClusterProgress, { soakMs }: RolloutStage, reportedSince: number, now: number): void {
+function soak(record: ClusterProgress, { soakMs }: RolloutStage, cluster: RolloutCluster, input: RolloutInput): void {
+  const { now } = input;
+  const reportedSince = cluster.health.since ?? 0;
   // The reported time can be from before this revision, so it never shortens a soak. A later one tells of a lapse that
   // no decision saw.
   if (record.healthySince === undefined || reportedSince > Date.parse(record.healthySince)) {
     record.healthySince = new Date(Math.max(now, Math.ceil(reportedSince))).toISOString();
   }
-  if (soakMs > 0 && now < after(record.healthySince, soakMs)) return;
+  if (soakMs > 0 && now < endOf(record.healthySince, soakMs, cluster, input)) return;
   record.outcome = 'Passed';
   record.healthySince = record.waitedMs = undefined;
 }
@@ -100,6 +111,19 @@ function countTime({ input, time }: Draft, record: ClusterProgress, counts: bool
     record.waitedMs = (record.waitedMs ?? 0) + Math.max(0, Math.round(input.now - from));
     record.waitingSince = undefined;
   }
+}
+
+/**
+ * When a soak or a grace ends. One that ran out while Bindery was away must not end on a report from before that. The
+ * wait is at most half its length, so that a takeover never amounts to starting it again.
+ */
+function endOf(
+  since: string | undefined,
+  ms: number,
+  { isDirect }: RolloutCluster,
+  { watchingSince = -Infinity }: RolloutInput,
+): number {
+  return Math.max(after(since, ms), isDirect ? watchingSince + Math.min(Math.floor(ms / 2), RENEWAL_MS) : -Infinity);
 }
 
 function after(time: string | undefined, ms: number): number {

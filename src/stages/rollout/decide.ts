@@ -159,9 +159,9 @@ function reportPause(draft: Draft, revision: string): void {
 
 function nextTimer({ state, stages, records, input }: Draft): number | undefined {
   const timers = stages.flatMap((stage) =>
-    stage.clusters.flatMap(({ name }) => {
-      const record = records.get(name);
-      return record ? timersOf(record, stage, input) : [];
+    stage.clusters.flatMap((cluster) => {
+      const record = records.get(cluster.name);
+      return record ? timersOf(record, stage, cluster, input) : [];
     }),
   );
   timers.push(deadlineOf({ waitingSince: state.blockedSince }, input));

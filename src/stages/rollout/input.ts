@@ -30,6 +30,8 @@ export interface RolloutCluster {
   readonly name: string;
   readonly labels: Labels;
   readonly reachable: boolean;
+  /** Bindery itself reports its health, so the report stands still while Bindery does. */
+  readonly isDirect?: boolean | undefined;
   /** The revision that is wholly in its works, at its target's decision. */
   readonly holds: string | undefined;
   /** Of `holds`. `since` is when the last of its objects became healthy. The reason `Checking` moves nothing. */

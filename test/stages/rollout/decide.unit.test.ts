@@ -36,6 +36,7 @@ const failed = (options?: Options) => edited(options).report('Failed', 'canary1'
 const rolledBack = (options?: Options) => failed({ onFailure: 'Rollback', ...options }).report('Healthy', 'canary1');
 const down = { reachable: false };
 const up = { reachable: true };
+const direct = { isDirect: true };
 const gated = { prod: { approval: true } };
 const oneByOne = { prod: { maxConcurrent: 1 } };
 const rollback = { onFailure: 'Rollback' };
@@ -102,6 +103,11 @@ describe('health and soak', () => table([
   ['and so does an outage of the cluster', () => soaking().wait(MINUTE).set('canary1', down).set('canary1', up).wait(4 * MINUTE), ['canary1'], { reason: 'Soaking' }],
   ['caches that are loading pass nothing', () => soaking().loading(true).wait(60 * MINUTE), ['canary1'], { reason: 'Soaking' }],
   ['and restart no soak', () => soaking().loading(true).wait(5 * MINUTE).loading(false), ALL, { stage: 'prod' }],
+  ["after an outage of Bindery's own, a direct member's old report passes nothing", () => soaking().set('canary1', direct).outage(60 * MINUTE).wait(14_999), ['canary1'], { reason: 'Soaking' }],
+  ['until there was time to renew it', () => soaking().set('canary1', direct).outage(60 * MINUTE).wait(15_000), ALL, { stage: 'prod' }],
+  ['which is never a whole soak', () => soaking({ canary: { soak: '4s' } }).set('canary1', direct).outage(MINUTE).wait(2_000), ALL, { stage: 'prod' }],
+  ['and makes none longer that has a way to go', () => soaking().set('canary1', direct).outage(MINUTE).wait(4 * MINUTE), ALL, { stage: 'prod' }],
+  ['a pull member has reported meanwhile', () => soaking().outage(60 * MINUTE), ALL, { stage: 'prod' }],
   ['a soak may be longer than the deadline', () => soaking({ canary: { soak: '1h' } }).wait(60 * MINUTE), ALL, { stage: 'prod' }],
 ]));
 
@@ -149,6 +155,7 @@ describe('failures', () => table([
   ['a short lapse late in a long soak does not', () => soaking({ canary: { soak: '1h' } }).wait(50 * MINUTE).report('Progressing', 'canary1').wait(MINUTE), ['canary1'], { phase: 'Progressing' }],
   ['lapses add up', () => edited().wait(6 * MINUTE).report('Healthy', 'canary1').report('Progressing', 'canary1').wait(4 * MINUTE), ['canary1'], { phase: 'Halted' }],
   ["an outage of Bindery's own does not count", () => { const fleet = edited(); fleet.watchingSince = fleet.now + 60 * MINUTE; return fleet.wait(69 * MINUTE); }, ['canary1'], { phase: 'Progressing' }],
+  ["nor does a direct member's report from before it", () => edited(rollback).set('canary1', direct).report('Failed', 'canary1').outage(MINUTE).wait(5_000).report('Healthy', 'canary1'), ['canary1'], { reason: 'Soaking' }],
   ['a canary that fails after it has passed holds the next clusters back', () => pastCanary(oneByOne).report('Failed', 'canary1').report('Healthy', 'prod1'), ['canary1', 'prod1'], { reason: 'ClustersFailing' }],
   ['and then fails the rollout', () => pastCanary({ ...gated, ...rollback }).report('Failed', 'canary1').wait(30_000), [], { phase: 'RollingBack' }],
   ['a failure within the allowance makes room', () => pastCanary({ ...oneByOne, maxFailures: 1 }).report('Failed', 'prod1').wait(30_000), ['canary1', 'prod1', 'prod2'], { phase: 'Progressing' }],

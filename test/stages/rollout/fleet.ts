@@ -15,6 +15,7 @@ export interface Member {
   holds?: string;
   health: HealthState;
   since?: number;
+  isDirect?: boolean;
 }
 
 export function strategyOf(spec: RolloutStrategySpec): Strategy {
@@ -69,10 +70,10 @@ export class Fleet {
 
   get input(): RolloutInput {
     const { now, decision, strategy, latest, baseline, approvals, watchingSince, stored: state } = this;
-    const clusters = [...this.members].map(([name, { ring, reachable, holds, health, since }]) => {
+    const clusters = [...this.members].map(([name, { ring, reachable, holds, health, since, isDirect }]) => {
       const message = health === 'Healthy' ? '' : `deployments.apps shop/web: it is ${health}`;
       const verdict = this.isLoading ? unknown('Checking', '') : { state: health, reason: health, message, since };
-      return { name, labels: { ring }, reachable, holds, health: verdict };
+      return { name, labels: { ring }, reachable, isDirect, holds, health: verdict };
     });
     const exists = (revision: string) => !this.lost.has(revision);
     return {
@@ -144,6 +145,12 @@ export class Fleet {
   loading(isLoading: boolean): this {
     this.isLoading = isLoading;
     return this.decide();
+  }
+
+  /** No replica runs for this long. */
+  outage(ms: number): this {
+    this.watchingSince = this.now + ms;
+    return this.wait(ms);
   }
 
   join(name: string): this {
