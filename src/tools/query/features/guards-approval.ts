@@ -40,7 +40,11 @@ export async function readApproval(observer: Observer, name: string): Promise<Ap
   if (suspended) throw new Error(`Policy ${name} is suspended, so nothing is removed. Resume it first.`);
   await Promise.all([observer.load(caches.bindings), observer.loadOptional(caches.works)]);
   await observer.loadFor([...caches.policyIndex.index.all()]);
-  const [gap] = gapsIn(caches, [...cachesFor(caches, caches.policy(name)), caches.works, caches.bindings]);
+  // Only its PolicyState says what a rollback takes away.
+  const states = caches.policyIndex.staged.has(name) ? caches.rollouts.states : undefined;
+  if (states) await observer.loadOptional(states);
+  const needed = [...cachesFor(caches, caches.policy(name)), caches.works, caches.bindings];
+  const [gap] = gapsIn(caches, states ? [...needed, states] : needed);
   if (gap !== undefined) throw new Error(`Cannot tell what is held: ${gap}`);
   const ownWorks = [...caches.works.clustersOf(name)].some((cluster) =>
     caches.works.inMailbox(name, cluster).some((work) => work.hub !== undefined),
