@@ -12,6 +12,7 @@ import { wantedBy } from '../../stages/pack/release.js';
 import type { DeletionCause } from './deletion-causes.js';
 import type { MemberDependencies } from './dependencies.js';
 import type { MemberWork } from './member-work.js';
+import { mayBeInRevision } from './staged-deletion.js';
 import type { WorkIndex } from './work-index.js';
 
 /** What a member's decisions read. None of it needs a request. */
@@ -38,6 +39,8 @@ export type MemberDecision =
   | { readonly action: 'host'; readonly work: string }
   /** No work wants it, but it may not be deleted yet. */
   | { readonly action: 'hold'; readonly reason: 'gate' | 'memberGate' | 'stillSelected'; wakeOn: readonly WakeKey[] }
+  /** The hub no longer has it, but the revision that the cluster is to hold may. */
+  | { readonly action: 'hold'; readonly reason: 'rollout'; wakeOn: readonly WakeKey[] }
   /** It would run again, unless its Envelope was lost with the CRD, which the list of CRDs will tell. */
   | { readonly action: 'hold'; readonly reason: 'crdsUnlisted'; wakeOn: readonly WakeKey[] }
   /** It waits for a work in its mailbox, or for a read of this actor's own, and so needs no wake key. */
@@ -105,15 +108,20 @@ function holdIfSelected(object: Named, works: MemberWork[], facts: MemberFacts):
   const wrapped = caches.catalog.wrapped.find((each) => each.kind === kind && each.group === groupOf(apiVersion));
   const type = caches.catalog.findKind(apiVersion, kind) ?? wrapped ?? facts.memberCatalog?.findKind(apiVersion, kind);
   const ref = type && refTo(type, namespace, name);
-  const mayBeSelected = ({ metadata: { labels, annotations } }: MemberWork): boolean => {
-    if (labels?.[ADDON] !== undefined || hubOf(annotations) !== identity) return false;
+  const policies = works.flatMap(({ metadata: { labels, annotations } }) =>
+    labels?.[ADDON] === undefined && hubOf(annotations) === identity ? (annotations?.[BINDING_NAME] ?? '') : [],
+  );
+  const mayBeSelected = (policy: string): boolean => {
     if (ref === undefined) return caches.catalog.failedGroups.has(groupOf(apiVersion));
     if (caches.catalog.find(ref) === undefined && !caches.crds.synced) return true;
-    const policies = wantedBy(caches, annotations?.[BINDING_NAME] ?? '', ref, cluster);
-    return policies === 'undecided' || policies.length > 0;
+    const owners = wantedBy(caches, policy, ref, cluster);
+    return owners === 'undecided' || owners.length > 0;
   };
-  if (!works.some(mayBeSelected)) return undefined;
-  return { action: 'hold', reason: 'stillSelected', wakeOn: ref ? deliveryKeys(ref, cluster) : [wakeKey.lists] };
+  const wakeOn = ref ? deliveryKeys(ref, cluster) : [wakeKey.lists];
+  if (policies.some(mayBeSelected)) return { action: 'hold', reason: 'stillSelected', wakeOn };
+  const staged = ref && policies.find((policy) => mayBeInRevision(caches, policy, ref, cluster, facts.index.works));
+  if (staged === undefined) return undefined;
+  return { action: 'hold', reason: 'rollout', wakeOn: [...wakeOn, wakeKey.policy(staged), wakeKey.rollout(staged)] };
 }
 
 type ResultOf = (id: string) => Result | undefined;

@@ -41,7 +41,7 @@ export class MemberState implements MemberFacts {
     if (action === 'discard' || action === 'orphan') this.removals.add(id);
     // A work that arrives later may become the host of a Namespace or a CRD that is held.
     const mayBeHosted = [NAMESPACE_KIND, CRD_KIND].some((kind) => id.startsWith(`${kind}/`));
-    const isHeldOnOthers = action === 'hold' && (mayBeHosted || decision.reason === 'memberGate');
+    const isHeldOnOthers = action === 'hold' && (mayBeHosted || ['memberGate', 'rollout'].includes(decision.reason));
     if (action === 'host' || isHeldOnOthers) this.readingAllWorks.add(id);
     return decision;
   }

@@ -10,6 +10,7 @@ import { parseInventory, type Inventory } from '../../model/work/inventory.js';
 import type { Manifest } from '../../model/work/manifest.js';
 import { partIn, type Part } from '../../model/work/packed.js';
 import { renderedAt } from '../../model/work/patch-record.js';
+import { decisionOf } from '../../model/work/rollout-mark.js';
 import type { AgentStatus, ManifestWork } from '../../model/work/wire.js';
 import { parseJson } from '../../util/json.js';
 
@@ -22,6 +23,8 @@ export interface ObjectRequest {
   readonly reported: boolean;
   /** Orders the manifests that were made from one version of the object. */
   readonly renderedAt: number;
+  /** The rollout's decision that it was made for, if it is from a revision. */
+  readonly decision?: number | undefined;
   /** Set if the manifest is a stub. Only the `WorkIndex` can then give the object. */
   readonly packed?: Manifest | undefined;
 }
@@ -82,7 +85,8 @@ export function parseMemberWork(object: KubeObject, catalog: Catalog): MemberWor
       };
       const packed = manifest.packed && manifest;
       const reported = reportsAll || decoded.reported;
-      return { id: idOf(decoded.object), desired, orphan, reported, renderedAt: renderedAt(decoded), packed };
+      const [id, decision] = [idOf(decoded.object), decisionOf(decoded)];
+      return { id, desired, orphan, reported, renderedAt: renderedAt(decoded), decision, packed };
     },
   );
   const unsupported = Object.entries({

@@ -11,6 +11,12 @@ export function recordOf(state: RolloutState | undefined, cluster: string): Clus
   return state && Object.hasOwn(state.clusters, cluster) ? state.clusters[cluster] : undefined;
 }
 
+/** What every cluster is to end with. Undefined until the rollout has completed or turned back. */
+export function finalRevision({ phase, revision, stable }: RolloutState): string | undefined {
+  if (phase === 'Complete') return revision;
+  return phase === 'RollingBack' || phase === 'RolledBack' ? stable : undefined;
+}
+
 /** Whether the rollout has recorded that the object may leave the cluster. */
 export function mayLeave({ rollout, removing }: PolicyStateSpec, objectKey: string, cluster: string): boolean {
   if (removing === undefined || recordOf(rollout, cluster)?.revision !== removing.revision) return false;
