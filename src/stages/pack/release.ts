@@ -7,6 +7,7 @@ import { isWithdrawn } from '../../model/rollout/state.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn } from '../../model/work/packing.js';
 import { renderedAt } from '../../model/work/patch-record.js';
+import { isOfTarget } from '../../model/work/rollout-mark.js';
 import { isApplied, type ManifestEntry, type Work } from '../../model/work/work.js';
 
 /** Who is responsible for an object on a cluster if one work stops carrying it. */
@@ -44,13 +45,15 @@ export function wantedBy(facts: FleetFacts, binding: string, ref: ObjectRef, clu
   if (verdict !== 'no' || own.guards.suspended) return verdict === 'yes' ? [binding] : 'undecided';
   const others = facts.policiesFor(ref);
   if (others === 'unknown') return 'undecided';
+  // Two policies that both roll the object back would otherwise each wait for the other to take it over.
+  const wouldCarry = isWithdrawn(facts, own, ref.key, cluster) ? keeps : isWanted;
   const newOwners: string[] = [];
   let unsure = false;
   for (const policy of others) {
     if (policy.name === binding) continue;
     // A broken policy will not come to carry it, so waiting for one would let it stall every other. Of a frozen
     // one it is known what it wants, as of a suspended one.
-    const wants = isWanted(policy.unfrozen ?? policy, ref, cluster, facts);
+    const wants = wouldCarry(policy.unfrozen ?? policy, ref, cluster, facts);
     if (wants === 'yes') newOwners.push(policy.name);
     unsure ||= wants === 'unknown';
   }
@@ -71,10 +74,13 @@ export function release(
   const isHeir = (policy: CompiledPolicy | 'unknown'): boolean =>
     policy !== 'unknown' && isWanted(policy.unfrozen ?? policy, entry.ref, work.cluster, facts) === 'yes';
   const letsGo = wants === 'no' && own !== 'unknown' && !own.guards.suspended;
+  // A cluster's revision may have an object that the hub has dropped, and that one too can move between works.
+  const movesInRevision = (other: Work): boolean =>
+    letsGo && hasInRevision(other, entry) && facts.placementOf(own, work.cluster) === 'yes';
   const isNewOwner = (other: Work): boolean =>
     other.binding === work.binding
-      ? wants === 'yes'
-      : letsGo && isHeir(facts.policy(other.binding)) && !mayRollBack(facts, other);
+      ? wants === 'yes' || movesInRevision(other)
+      : letsGo && isHeir(facts.policy(other.binding)) && !mayRollBack(facts, other, entry);
   // Policies that are deleted together mostly go in the order in which they came, so the last is likeliest to stay.
   const by = carriers.findLast((other) => other.key !== work.key && isNewOwner(other) && takesOver(other, work, entry));
   if (by) return { state: 'takenOver', by };
@@ -84,12 +90,19 @@ export function release(
 }
 
 /** A rollback takes away what its revision added, and must not take along an object that was there before. */
-function mayRollBack(facts: FleetFacts, { binding, rollout }: Work): boolean {
+function mayRollBack(facts: FleetFacts, work: Work, entry: ManifestEntry): boolean {
+  const { binding, rollout } = work;
   if (rollout === undefined) return false;
   const policy = facts.policy(binding);
   if (policy !== 'unknown' && policy.strategies.rollout.length === 0) return false;
   const state = policy === 'unknown' ? policy : facts.stateOf?.(policy);
-  return typeof state !== 'object' || state.rollout?.stable !== rollout.revision;
+  return typeof state !== 'object' || state.rollout?.stable !== rollout.revision || !hasInRevision(work, entry);
+}
+
+/** False if the work only has a copy that waits for its removal. */
+function hasInRevision(work: Work, { ref }: ManifestEntry): boolean {
+  const copy = entryIn(work, ref.key);
+  return copy !== undefined && isOfTarget(work, copy);
 }
 
 function takesOver(newOwner: Work, work: Work, entry: ManifestEntry): boolean {
