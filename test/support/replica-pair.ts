@@ -64,5 +64,5 @@ export function useReplicas(scene: Scene) {
     return both;
   }
 
-  return { start, pair, expectDivided };
+  return { start, pair, expectDivided, redis: () => redis };
 }

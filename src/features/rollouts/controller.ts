@@ -148,8 +148,11 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     const removing = decideRemoving(next.state, clusters, spec?.removing);
     const isChanged = next.state !== state || removing !== spec?.removing;
     const isTrusted = now < this.trustedUntil;
-    if (isChanged && !isTrusted)
-      return this.read(policy, facts, this.trustedUntil === -Infinity ? 'all' : clustersInProgress(state));
+    if (isChanged && !isTrusted) {
+      // A cluster that has passed has no timer, but if it has failed since then, no further stage may begin.
+      const isWhole = this.trustedUntil === -Infinity || next.state.stage !== state?.stage;
+      return this.read(policy, facts, isWhole ? 'all' : clustersInProgress(state));
+    }
     const isMajor = removing !== spec?.removing || isMajorChange(spec, next);
     if (isTrusted) this.trustedUntil = next.wakeAt ?? Infinity;
     if (next.wakeAt !== undefined) this.timer.schedule(Math.max(1, next.wakeAt - now));

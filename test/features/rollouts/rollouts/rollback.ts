@@ -3,17 +3,22 @@ import { binderyOn } from '../../../cli/command.js';
 import { eventually, type Json } from '../../../support/api.js';
 import { WEB } from '../../../support/mailbox-history.js';
 import { addMember, expectGoneFrom, expectOn } from '../../../support/members.js';
+import { POLICIES } from '../../../support/scene.js';
 import { copiesOf, expectNeverAbsent, recordWorks } from '../../../support/works.js';
 import { condition, podTemplate, rolledOut } from '../../status/return-support.js';
 import {
+  annotate,
   CANARY,
   complete,
+  edit,
   expectEvents,
   expectReady,
   expectRolledOut,
+  GROUP,
   hub,
   member,
   rollout,
+  ROLLOUT,
   scene,
   stagedPolicy,
   stages,
@@ -21,6 +26,7 @@ import {
   STATE,
   STRATEGIES,
   strategy,
+  valuesOn,
   whileApplying,
 } from './setting.js';
 
@@ -88,8 +94,13 @@ describe('a rollback', () => {
 
     await hub.api.patch(scene.path('configmaps', 'moved'), { metadata: { labels: WEB } });
     await whileApplying(['canary'], async () => expect((await rollout()).passedStages).toEqual(['canary']));
+    // The limit keeps the withdrawn copy in its work, where the other policy must not take it for a new owner.
+    await annotate({ 'bindery.dev/max-removals': '0' });
     await hub.api.patch(`${STRATEGIES}/careful`, { spec: { progressDeadline: '1s' } });
-    await eventually(async () => expect((await rollout()).phase).toMatch(/^Roll(ing|ed)Back$/));
+    await whileApplying(['canary'], async () => expect((await rollout()).phase).toMatch(/^Roll(ing|ed)Back$/));
+    await whileApplying(['canary', 'east'], async () => expect((await rollout()).phase).toBe('RolledBack'));
+    await scene.expectCondition('web', { type: 'RemovalsHeld', status: 'True' });
+    await annotate({ 'bindery.dev/max-removals': null });
     await whileApplying(['canary', 'east'], async () => {
       expect((await rollout()).phase).toBe('RolledBack');
       for (const cluster of ['canary', 'east']) expect(copiesOf(await scene.works(), cluster, 'moved')).toHaveLength(1);
@@ -100,5 +111,50 @@ describe('a rollback', () => {
     await complete('canary', 'east');
     await whileApplying(['canary', 'east'], async () => expect(await scene.works()).toHaveLength(2));
     for (const cluster of ['canary', 'east']) expectNeverAbsent(await moments(), cluster, ['moved']);
+  });
+
+  test('removes an object that two staged policies had both added', async () => {
+    await startStable();
+    const both = { ...WEB, also: 'twin' };
+    await scene.configMap('b', { also: 'twin' });
+    await scene.policy('twin', [scene.clause({ also: 'twin' })], {}, { annotations: { [ROLLOUT]: 'careful' } });
+    const states = ['web', 'twin'].map((name) => `${GROUP}/policystates/${name}`);
+    const expectAll = (names: string[], reason: string) =>
+      whileApplying(['canary', 'east'], async () => {
+        for (const name of ['web', 'twin']) {
+          const { conditions } = (await hub.api.get(`${POLICIES}/${name}`)).status;
+          expect(conditions).toContainEqual(expect.objectContaining({ type: 'RolledOut', reason }));
+        }
+        expect((await scene.manifests('east')).map(({ metadata }) => metadata.name).sort()).toEqual(names);
+      });
+    await expectAll(['a', 'b'], 'Complete');
+    const first = await Promise.all(states.map(async (path) => (await hub.api.get(path)).spec.rollout.stable));
+    await scene.configMap('shared', both);
+    await expectAll(['a', 'b', 'shared', 'shared'], 'Complete');
+
+    for (const [index, path] of states.entries())
+      await hub.api.patch(path, { spec: { rollout: { request: { action: 'undo', revision: first[index] } } } });
+    await expectAll(['a', 'b'], 'Pinned');
+  });
+
+  test('leaves one copy of an object that the hub has dropped, if its earlier content needs another work', async () => {
+    await Promise.all([scene.cluster('canary', CANARY), scene.cluster('east'), strategy({ settle: '1s' })]);
+    const large = 'x'.repeat(6_000);
+    await scene.configMap('a', WEB, { value: large });
+    await stagedPolicy();
+    await scene.start({ maxSizeWrapped: 8_000 });
+    await complete('canary', 'east');
+    const { stable } = await rollout();
+    await Promise.all([edit('a', 'small'), scene.configMap('b', WEB, { value: large })]);
+    await scene.expectMailbox('canary', ['a', 'b']);
+    await complete('canary', 'east');
+    expect(await scene.works('canary')).toHaveLength(1);
+
+    await hub.api.delete(scene.path('configmaps', 'a'));
+    await eventually(async () => expect((await rollout()).phase).toBe('Progressing'));
+    await hub.api.patch(STATE, { spec: { rollout: { request: { action: 'undo', revision: stable } } } });
+    await whileApplying(['canary'], async () => expect(await valuesOn('canary')).toEqual([large]));
+    // It did not wait for the removals at the end, since until then an agent would apply both copies in turn.
+    expect((await rollout()).phase).toBe('Progressing');
   });
 });
