@@ -17,12 +17,18 @@ export const STAGED_CLUSTERS = STAGES.flatMap(({ clusters }) => clusters);
 export const STAGED_WORK = `${STAGED}ManifestWork`;
 export const STAGED_STATE = `${STAGED}PolicyState`;
 export const STAGED_APPROVAL = `${STAGED}Approval`;
+export const STAGED_OBJECT = `${STAGED}ConfigMap`;
+export const STAGED_BINDING_POLICY = `${STAGED}BindingPolicy`;
 export const STAGED_COPY = `${STAGED}Copy`;
 
-/** Each edit gives the one object a higher number. No agent ever applies a bad release. */
+/** Each edit gives this object a higher number. The others come and go, and never change. */
+export const RELEASE = 'release';
 export const releaseOf = (object: Json): number => Number(object?.data.release ?? 0);
-export const releaseIn = (work: Json): number => releaseOf(manifestsOf(work)[0]);
-export const isBad = (work: Json): boolean => manifestsOf(work)[0]?.data.bad === 'yes';
+const mainIn = (work: Json): Json => manifestsOf(work).find(({ metadata }) => metadata.name === RELEASE);
+export const releaseIn = (work: Json): number => releaseOf(mainIn(work));
+/** A bad release names the cluster whose agent never applies it. */
+export const isBad = (work: Json): boolean => mainIn(work)?.data.bad === work.metadata.namespace;
+export const namesOf = (objects: Json[]): string[] => objects.map(({ metadata }) => metadata.name).sort();
 export const markOf = (work: Json): Json => JSON.parse(annotationOf(work, 'bindery.dev/revision') ?? '{}');
 
 /** The condition by which an agent, or a direct member's actor, says that it has applied what the work holds. */

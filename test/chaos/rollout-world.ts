@@ -1,9 +1,10 @@
 // A staged policy, with its author, its approver and its clusters' agents. They go on through every fault but those in
 // which the release runs.
 import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { ApiError, type Api, type Json } from '../support/api.js';
 import { CLUSTERS, workPath } from '../support/scene.js';
-import { conditionOf, STAGED, type State } from './model.js';
+import { conditionOf, manifestsOf, type State } from './model.js';
 import { eventually } from './patience.js';
 import { Random } from './random.js';
 import type { Rig } from './rig.js';
@@ -11,12 +12,16 @@ import {
   appliedIn,
   CANARY,
   isBad,
+  namesOf,
+  RELEASE,
   releaseIn,
   releaseOf,
   SOAK_MS,
   STAGED_APPROVAL,
+  STAGED_BINDING_POLICY,
   STAGED_CLUSTERS,
   STAGED_COPY,
+  STAGED_OBJECT,
   STAGED_POLICY,
   STAGED_STATE,
   STAGED_WORK,
@@ -31,6 +36,8 @@ const NAMESPACE = 'staged-objects';
 const OBJECTS = `/api/v1/namespaces/${NAMESPACE}/configmaps`;
 const STATE = `${GROUP}/policystates/${STAGED_POLICY}`;
 const ACT_EVERY_MS = 250;
+const LABELS = { app: STAGED_POLICY };
+const PULL_MEMBERS = STAGED_CLUSTERS.filter((each) => each !== HOME);
 const ENDED = ['Complete', 'Halted', 'RolledBack'];
 
 const selectorsOf = (clusters: string[]) => clusters.map((name) => ({ matchLabels: { name } }));
@@ -66,11 +73,11 @@ export class RolloutWorld {
   async start() {
     const { api, world } = this;
     await world.setNamespace(NAMESPACE, true);
-    for (const name of STAGED_CLUSTERS.filter((each) => each !== HOME)) {
+    for (const name of PULL_MEMBERS) {
       const type = { apiVersion: 'cluster.open-cluster-management.io/v1', kind: 'ManagedCluster' };
       await api.create(CLUSTERS, { ...type, metadata: { name, labels: { name } }, spec: { hubAcceptsClient: true } });
     }
-    const metadata = { name: 'release', labels: { app: STAGED_POLICY } };
+    const metadata = { name: RELEASE, labels: LABELS };
     await api.create(OBJECTS, { metadata, data: { release: String(++this.release) } });
     const clusters = STAGED_CLUSTERS.map((name) => ({ name }));
     await world.setPolicy(STAGED_POLICY, [STAGED_POLICY], clusters, {
@@ -81,7 +88,8 @@ export class RolloutWorld {
       clusterSelectors: selectorsOf(clusters),
       ...OPTIONS[name],
     }));
-    const spec = { settle: '100ms', stages, progressDeadline: '4s', onFailure: 'Rollback', history: 3 };
+    const timers = { settle: '100ms', progressDeadline: '4s', failureGrace: '300ms' };
+    const spec = { ...timers, stages, onFailure: 'Rollback', history: 3 };
     await api.create(`${GROUP}/rolloutstrategies`, {
       apiVersion,
       kind: 'RolloutStrategy',
@@ -98,11 +106,11 @@ export class RolloutWorld {
     await Promise.allSettled([this.acting]);
     await rig.world.deletePolicy(STAGED_POLICY);
     const isGone = (state: State) =>
-      [`${STAGED}BindingPolicy`, STAGED_WORK, STAGED_STATE].every((kind) => state.all(kind).length === 0);
+      [STAGED_BINDING_POLICY, STAGED_WORK, STAGED_STATE].every((kind) => state.all(kind).length === 0);
     await rig.recorder.until('the staged policy to go', isGone);
-    for (const path of [`${OBJECTS}/release`, `${GROUP}/rolloutstrategies/${STRATEGY}`, `${GROUP}/approvals`])
+    for (const path of [OBJECTS, `${GROUP}/rolloutstrategies/${STRATEGY}`, `${GROUP}/approvals`])
       await api.delete(path);
-    for (const name of STAGED_CLUSTERS.filter((each) => each !== HOME)) await rig.world.deleteCluster(name);
+    for (const name of PULL_MEMBERS) await rig.world.deleteCluster(name);
   }
 
   async churn(signal: AbortSignal, mayGoOn: () => Promise<void>) {
@@ -127,11 +135,11 @@ export class RolloutWorld {
       const { state, release, rollout } = this;
       const works = state.all(STAGED_WORK).filter((work) => releaseIn(work) === release && appliedIn(work));
       const conditions = ['Ready', 'RolledOut'].map((type) =>
-        conditionOf(state.get(`${STAGED}BindingPolicy`, STAGED_POLICY), type),
+        conditionOf(state.get(STAGED_BINDING_POLICY, STAGED_POLICY), type),
       );
       const isOnMember = state.all(STAGED_COPY).some((copy) => releaseOf(copy) === release);
-      if (works.length === STAGED_CLUSTERS.length && isOnMember && conditions.every((each) => each?.status === 'True'))
-        return;
+      const isEverywhere = works.length === STAGED_CLUSTERS.length && isOnMember;
+      if (isEverywhere && conditions.every((each) => each?.status === 'True')) return this.expectHubsObjects();
       if (this.hasEnded && rollout.phase !== 'Complete') await this.inTurn(() => this.edit(false));
       throw new Error(`Release ${release} did not reach every cluster: ${rollout?.message} ${conditions[0]?.message}`);
     });
@@ -149,6 +157,18 @@ export class RolloutWorld {
     return this.api.delete(STATE);
   }
 
+  private expectHubsObjects() {
+    const { state } = this;
+    const wanted = namesOf(state.all(STAGED_OBJECT));
+    const inWorks = (cluster: string) =>
+      state.all(STAGED_WORK).flatMap((work) => (work.metadata.namespace === cluster ? manifestsOf(work) : []));
+    const places = [...STAGED_CLUSTERS.map((each) => [each, inWorks(each)]), ['the member', state.all(STAGED_COPY)]];
+    for (const [place, objects] of places as [string, Json[]][]) {
+      if (!isDeepStrictEqual(namesOf(objects), wanted))
+        throw new Error(`After release ${this.release}, ${place} has ${namesOf(objects).join()}, not ${wanted.join()}`);
+    }
+  }
+
   /** The latest edit has been through its rollout, or is as far as it will get. */
   private get hasEnded(): boolean {
     const { rollout } = this;
@@ -160,8 +180,10 @@ export class RolloutWorld {
     const { api, random, rollout, state } = this;
     if (!this.isOn) return;
     for (const work of state.all(STAGED_WORK)) {
-      if (work.metadata.namespace !== HOME && !appliedIn(work) && !isBad(work) && random.below(4) > 0)
-        await this.apply(work);
+      if (work.metadata.namespace === HOME || appliedIn(work) || random.below(4) === 0) continue;
+      // Half of the bad releases are refused, and the others run into their deadline.
+      if (!isBad(work)) await this.report(work, { Applied: 'True' }, String(Date.now()));
+      else if (releaseIn(work) % 2 === 0) await this.report(work, { Applied: 'False', Rejected: 'True' }, 'It is bad.');
     }
     if (rollout?.paused) await api.patch(STATE, { spec: { rollout: { paused: null } } });
     const name = `${rollout?.revision}-${rollout?.stage}`;
@@ -174,17 +196,24 @@ export class RolloutWorld {
     if (this.mayEdit && random.below(this.hasEnded ? 4 : 50) === 0) await this.edit(random.below(3) === 0);
   }
 
+  /** It may add or delete another object first. A bad release fails on the canary, or in production. */
   private async edit(bad: boolean): Promise<number> {
+    const { api, random, state } = this;
+    const data = { release: String(++this.release) };
+    const others = namesOf(state.all(STAGED_OBJECT)).filter((name) => name !== RELEASE);
+    if (others.length > random.below(3)) await api.raw('DELETE', `${OBJECTS}/${random.pick(others)}`);
+    if (others.length < 3 && random.below(2) === 0)
+      await api.create(OBJECTS, { metadata: { name: `added-${data.release}`, labels: LABELS }, data });
     this.editedAt = Date.now();
-    await this.api.patch(`${OBJECTS}/release`, { data: { release: String(++this.release), bad: bad ? 'yes' : null } });
+    await api.patch(`${OBJECTS}/${RELEASE}`, { data: { ...data, bad: bad ? random.pick(PULL_MEMBERS) : null } });
     return this.release;
   }
 
-  /** The message tells the checker when the soak can have begun at the earliest. */
-  private apply(work: Json) {
+  /** The message of an applied work tells the checker when the soak can have begun at the earliest. */
+  private report(work: Json, statuses: Record<string, string>, message: string) {
     const { generation: observedGeneration, resourceVersion } = work.metadata;
-    const when = { message: String(Date.now()), lastTransitionTime: '2025-01-01T00:00:00Z' };
-    const conditions = [{ type: 'Applied', status: 'True', reason: 'Applied', observedGeneration, ...when }];
+    const common = { reason: 'Tried', message, observedGeneration, lastTransitionTime: '2025-01-01T00:00:00Z' };
+    const conditions = Object.entries(statuses).map(([type, status]) => ({ type, status, ...common }));
     return this.api.patch(`${workPath(work)}/status`, { metadata: { resourceVersion }, status: { conditions } });
   }
 
