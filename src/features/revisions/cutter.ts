@@ -1,4 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { describe } from '../../api/identity.js';
+import type { RolloutState } from '../../api/policy-state.js';
 import { troubleWith } from '../../cache/cache.js';
 import type { Unavailable } from '../../cache/override-cache.js';
 import { isLoading } from '../../cache/policy-caches.js';
@@ -12,16 +14,19 @@ import { Task } from '../../runtime/task.js';
 import { hubContentOf } from '../../stages/render/hub-content.js';
 import { baselineOf } from './baseline.js';
 import { newestOf, type RevisionInfo } from './caches.js';
-import { isOnHub } from './confirm.js';
+import { confirmContent } from './confirm.js';
 import type { RevisionDependencies } from './dependencies.js';
 import { HubObjects } from './hub-objects.js';
 import { listRevisions, listWorks } from './lists.js';
+import { hasStoodStill, whenToCut, type Edits } from './settling.js';
 import { isWhole } from './store.js';
 import { writeRevision } from './writer.js';
 
 // A cut is refused whenever an edit overtakes it, which is worth a word only if it goes on.
 const QUIET_REFUSALS = 8;
 const KEEPS_DIFFERING = 'consistent reads of the hub keep differing from what its watches show.';
+// Nothing announces that an object which the policy does not select has become clear.
+const RECHECK_MS = 5_000;
 
 type Hub = RevisionContent & { readonly digest: string };
 
@@ -32,9 +37,13 @@ export class Cutter {
   private readonly settling: Debounce;
   /** What the hub held when `objects` had this version. */
   private known: { readonly version: number; readonly hub: Hub | Unavailable } | undefined;
-  private edit = { digest: '', at: 0 };
-  /** The newest revision that this actor has found equal to the hub. */
+  /** The content that was last seen, since when it has been so, and since when its settings have. */
+  private edit: { readonly hub?: Hub; readonly at: number; readonly settingsAt: number } = { at: 0, settingsAt: 0 };
+  /** Since when edits that are in no revision have kept coming. */
+  private firstEditAt: number | undefined;
+  /** The newest revision that this actor has cut, or found equal to the hub. */
   private latest: StoredRevision | undefined;
+  private lastCut: string | undefined;
   private isCurrent = false;
   private baseline: string | undefined;
   private refusals = 0;
@@ -87,27 +96,53 @@ export class Cutter {
     if (newest === 'unknown') return;
     if (newest && 'problem' in newest && !newest.isLost) return void (this.blockedBy = newest.problem);
     const whole = isWhole(newest) ? newest : undefined;
+    if (whole && whole.name === this.lastCut) this.latest = whole;
     if (!needsBaseline && whole?.digest === hub.digest && whole.number >= numberInName(this.state()?.latest ?? '')) {
       this.latest = whole;
       this.isCurrent = true;
       this.refusals = 0;
+      this.firstEditAt = undefined;
       return this.writing.reset();
     }
 
     const strategy = caches.rollouts.strategyOf(selection.policy);
     if (typeof strategy !== 'object' || 'problem' in strategy || selection.busy || !this.writing.free) return;
-    // One `kubectl apply` may bring a policy and what its objects are rendered with, which must not be cut apart.
-    const isRenderedAnew = whole ? !isDeepStrictEqual(whole.settings, hub.settings) : false;
-    const needsGrace =
-      isRenderedAnew ||
-      (hub.settings.overrides.length > 0 && caches.policyIndex.changedAt(name) + GRACE_MS > this.edit.at);
-    const waitMs = this.edit.at + Math.max(strategy.settleMs, needsGrace ? GRACE_MS : 0) - performance.now();
-    if (waitMs > 0) return this.settling.schedule(Math.ceil(waitMs));
-    if (needsBaseline) this.writing.run(this.cutBaseline(hub, whole), (cut) => (this.baseline = this.written(cut)));
-    else this.writing.run(this.cut(hub, highest, whole), (cut) => this.written(cut));
+    const { phase, revision } = this.state() ?? {};
+    const isRollingOut = phase === 'Progressing' && revision !== undefined;
+    const { at, isOverdue } = whenToCut(this.edits(hub, whole), strategy, isRollingOut);
+    if (at > performance.now()) return this.settling.schedule(Math.ceil(at - performance.now()));
+    if (needsBaseline)
+      return this.writing.run(this.cutBaseline(hub, whole), (cut) => (this.baseline = this.written(cut)));
+    this.blockedBy = this.whyIncomplete(hub, whole);
+    if (this.blockedBy !== undefined) return this.settling.schedule(RECHECK_MS);
+    this.writing.run(this.cut(hub, highest, whole, isOverdue), (cut) => (this.lastCut = this.written(cut)));
   }
 
-  private state(): { readonly latest?: string } | undefined {
+  private edits(hub: Hub, newest: StoredRevision | undefined): Edits {
+    const { caches, name } = this.deps;
+    const { at, settingsAt } = this.edit;
+    const policyAt = caches.policyIndex.changedAt(name);
+    const isRenderedAnew =
+      (newest !== undefined && !isDeepStrictEqual(newest.settings, hub.settings)) ||
+      (hub.settings.overrides.length > 0 && policyAt + GRACE_MS > at);
+    const renderedAnewAt = isRenderedAnew ? Math.max(settingsAt, policyAt) : undefined;
+    return { firstAt: (this.firstEditAt ??= at), lastAt: at, renderedAnewAt };
+  }
+
+  /** A faulty clause removes nothing. But a rollback or an undo to a revision that lacked its objects would. */
+  private whyIncomplete(hub: Hub, newest: StoredRevision | undefined): string | undefined {
+    const { policy } = this.objects.selection;
+    const earlier = newest
+      ? [...newest.objects.values()].map(({ object }) => object)
+      : this.works().flatMap(({ entries }) => entries.map(({ ref }) => ref));
+    const unclear = earlier.find(
+      (ref) => !hub.objects.has(ref.key) && !['yes', 'no'].includes(policy.matchObject(ref, this.deps.caches).verdict),
+    );
+    const fix = 'Mend what the other errors name, or see bindery explain.';
+    return unclear && `it cannot be told whether the policy still selects ${describe(unclear)}. ${fix}`;
+  }
+
+  private state(): RolloutState | undefined {
     const { caches, name } = this.deps;
     const state = caches.rollouts.stateOf(caches.policy(name));
     return typeof state === 'object' ? state.rollout : undefined;
@@ -139,7 +174,13 @@ export class Cutter {
     if (this.known?.version === version && 'digest' in this.known.hub) return this.known.hub;
     const content = hubContentOf(caches, policy, items.values());
     const hub = 'problem' in content ? content : { ...content, digest: digestOf(content) };
-    if ('digest' in hub && hub.digest !== this.edit.digest) this.edit = { digest: hub.digest, at: performance.now() };
+    if ('digest' in hub && hub.digest !== this.edit.hub?.digest) {
+      const [at, strategy] = [performance.now(), caches.rollouts.strategyOf(policy)];
+      if (typeof strategy !== 'object' || 'problem' in strategy || hasStoodStill(strategy, at - this.edit.at))
+        this.firstEditAt = undefined;
+      const hasSameSettings = isDeepStrictEqual(hub.settings, this.edit.hub?.settings);
+      this.edit = { hub, at, settingsAt: hasSameSettings ? this.edit.settingsAt : at };
+    }
     this.known = { version, hub };
     return hub;
   }
@@ -149,17 +190,19 @@ export class Cutter {
     hub: Hub,
     highest: readonly RevisionInfo[],
     newest: StoredRevision | undefined,
+    isOverdue: boolean,
   ): Promise<string | undefined> {
     const { policy, entries, destinations } = this.objects.selection;
     const followedOn = (key: string): string | undefined => [...(entries.get(key)?.followed?.clusters ?? [])][0];
-    const candidate = { policy, content: hub, destinations: [...destinations.keys()], followedOn };
+    const candidate = { policy, content: hub, destinations: [...destinations.keys()], followedOn, isOverdue };
     // The list comes first. Whatever another replica cuts after it gets this number at least, so it is not outranked.
     const existing = await listRevisions(this.deps);
     const namesOf = (revisions: readonly RevisionInfo[]): Set<string> => new Set(revisions.map(({ key }) => key));
     if (!isDeepStrictEqual(namesOf(newestOf(existing)), namesOf(highest))) return undefined;
     const floor = this.floor();
-    if (!(await isOnHub(this.deps, candidate, newest))) return undefined;
-    return writeRevision(this.deps, { content: reusing(hub, newest ?? this.latest), existing, floor, newest });
+    const content = await confirmContent(this.deps, candidate, newest);
+    if (content === undefined || (isOverdue && digestOf(content) === newest?.digest)) return undefined;
+    return writeRevision(this.deps, { content: reusing(content, newest ?? this.latest), existing, floor, newest });
   }
 
   private async cutBaseline(hub: Hub, newest: StoredRevision | undefined): Promise<string | undefined> {
@@ -184,6 +227,8 @@ export class Cutter {
       this.refusals += 1;
       this.writing.backOff(this.refusals > QUIET_REFUSALS ? KEEPS_DIFFERING : undefined);
     } else {
+      this.refusals = 0;
+      this.firstEditAt = undefined;
       // It may have been found damaged while its chunks were being written.
       this.deps.store.forget(name);
       this.deps.io.note(`Recorded revision ${name}`);

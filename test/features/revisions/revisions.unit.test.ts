@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { refTo } from '../../../src/api/identity.js';
 import { baselineOf } from '../../../src/features/revisions/baseline.js';
 import { findGarbage } from '../../../src/features/revisions/garbage.js';
+import { whenToCut } from '../../../src/features/revisions/settling.js';
 import { digestOf } from '../../../src/model/revision/content.js';
 import { hubMark, hubOf } from '../../../src/model/work/hub-mark.js';
 import { decisionText, heldRevision, rolloutMarkOf } from '../../../src/model/work/rollout-mark.js';
@@ -131,4 +132,16 @@ describe('the first stable revision', () => {
     expect(stored.objects.size).toBe(1);
     expect(JSON.stringify([...stored.objects.values()])).not.toContain('hunter2');
   });
+});
+
+test.each<[string, Json, boolean, number, boolean]>([
+  ['an edit settles', { lastAt: 59_000 }, false, 61_000, false],
+  ['edits that go on are not waited for', { lastAt: 60_000 }, false, 60_000, true],
+  ['but a new Override has its second', { lastAt: 60_000, renderedAnewAt: 59_800 }, false, 60_800, true],
+  ['and only one', { lastAt: 60_000, renderedAnewAt: 10 }, false, 60_000, true],
+  ['a rollout is not started again before it could end', { lastAt: 959_000 }, true, 961_000, false],
+  ['nor does it hold the edits for ever', { lastAt: 960_000 }, true, 960_000, true],
+])('when to cut: %s', (_what, edits, isRollingOut, at, isOverdue) => {
+  const strategy: Json = { settleMs: 2_000, progressDeadlineMs: 600_000, stages: [{ soakMs: 300_000 }] };
+  expect(whenToCut({ firstAt: 0, ...edits }, strategy, isRollingOut)).toEqual({ at, isOverdue });
 });

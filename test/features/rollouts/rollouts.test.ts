@@ -3,5 +3,6 @@ import './rollouts/stages.js';
 import './rollouts/rollback.js';
 import './rollouts/faults.js';
 import './rollouts/content.js';
+import './rollouts/cutting.js';
 import './rollouts/commands.js';
 import './rollouts/console.js';
