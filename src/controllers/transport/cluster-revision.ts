@@ -12,6 +12,7 @@ import {
 } from '../../model/revision/content.js';
 import { selectionKeys, wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import type { Manifest } from '../../model/work/manifest.js';
+import { entryIn } from '../../model/work/packing.js';
 import { runsWhenDelivered } from '../../model/work/rollout-mark.js';
 import { mayRefer, referencesOf } from '../../stages/dependencies/references.js';
 import { isServiceAccount, refusesToFollow } from '../../stages/dependencies/resolve.js';
@@ -59,7 +60,7 @@ export class ClusterRevision {
     const isCounted = item.manifest !== undefined && replicasOf(item.manifest) !== undefined;
     const secret = isSecret(item.object) ? this.secretFor(item) : undefined;
     const live = typeof secret === 'object' ? secret : isCounted ? present : undefined;
-    const object = typeof secret === 'object' ? secret.object : this.onThisHub(item.object, present);
+    const object = typeof secret === 'object' ? secret.object : this.onThisHub(item.object);
     return {
       object,
       // What is asked of status changes nothing on a member, so it does not wait for a stage.
@@ -112,10 +113,17 @@ export class ClusterRevision {
     return { object, modulation: PLAIN, asOf: -Infinity, body: undefined, contentVersion: object.resourceVersion };
   }
 
-  /** On a rebuilt hub every UID is new, and a Job whose UID changed later on would run again. */
-  private onThisHub(object: ObjectInfo, present: SelectedObject | undefined): ObjectInfo {
-    const isForeign = this.target.revision.hub !== this.deps.identity && present !== undefined;
-    return isForeign ? { ...object, uid: present.object.uid, resourceVersion: '' } : object;
+  /**
+   * On a rebuilt hub every UID is new, and a Job runs again if its UID changes after this hub has delivered it. So it is
+   * given the new one at first, and keeps that even if a later release creates the Job anew.
+   */
+  private onThisHub(object: ObjectInfo): ObjectInfo {
+    const { caches, name, identity } = this.deps;
+    if (this.target.revision.hub === identity) return object;
+    const works = runsWhenDelivered(object) ? caches.works.holders(name, object.key, this.target.cluster) : [];
+    const [delivered] = works.flatMap((work) => (work.hub === identity && entryIn(work, object.key)) || []);
+    const present = delivered ?? caches.object(object);
+    return typeof present === 'string' ? object : { ...object, uid: present.uid, resourceVersion: '' };
   }
 
   /** As on the hub, it goes one step, and from a ServiceAccount one more. */

@@ -3,6 +3,7 @@
 import { describe } from '../../api/identity.js';
 import type { Hold } from '../../model/gates.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
+import { recordOf } from '../../model/rollout/state.js';
 import { deliveryKeys, type WakeKey } from '../../model/wake-keys.js';
 import { sameManifestEntry } from '../../model/work/draft.js';
 import { needsServerSideApply } from '../../model/work/encode.js';
@@ -34,7 +35,7 @@ export function yieldToStaged(deps: Deps, request: EntryRequest, own: ManifestEn
   const { caches, name, settings } = deps;
   const { cluster, stored, selected } = request;
   const { ref } = own;
-  const rivals = possibleRivals(deps, request);
+  const rivals = possibleRivals(deps, request, own);
   if (rivals.length === 0) return undefined;
   const wakeOn = deliveryKeys(ref, cluster);
   const worksByName = new Map<string, readonly Work[]>();
@@ -57,13 +58,16 @@ export function yieldToStaged(deps: Deps, request: EntryRequest, own: ManifestEn
   const copy = copyOf(lead);
   // After a takeover this replica may know an earlier state of the other's works than was copied.
   const isLate = copy && stored && patchedBy(copy) === patchedBy(stored) && renderedAt(copy) < renderedAt(stored);
-  const source = copy === undefined || isLate || partsOf(copy.manifest) === undefined ? stored : copy;
+  // The parts of a large object are known only to the process that made them, so this policy must have made the same.
+  const manifest = copy?.manifest.hash === own.manifest.hash ? own.manifest : copy?.manifest;
+  const taken = copy && manifest && !isLate && partsOf(manifest) !== undefined ? { ...copy, manifest } : undefined;
+  const source = taken ?? stored;
   const conflict =
     source?.manifest.hash === own.manifest.hash
       ? undefined
       : `Cluster ${cluster} gets ${describe(ref)} as the rollout of policy ${lead} has it, since that one is staged. ` +
         `See bindery rollout status ${lead}, or select the object in only one policy.`;
-  const entry = source && copied(request, own, source, source === copy ? lead : undefined);
+  const entry = source && copied(request, own, source, taken && lead);
   const isStored = entry && sameManifestEntry(entry, stored) && decisionOf(entry) === decisionOf(stored);
   if (entry && !(isStored && conflict !== undefined)) return { result: entry, conflict, wakeOn };
   const message = `${describe(ref)} waits for the rollout of policy ${lead}.`;
@@ -72,9 +76,11 @@ export function yieldToStaged(deps: Deps, request: EntryRequest, own: ManifestEn
 
 /** The staged policies that may want the object on the cluster, or have it there. None on a hub with no staged policy. */
 function possibleRivals(
-  { caches, name }: Deps,
+  deps: Deps,
   { selected: { object }, cluster, stored }: EntryRequest,
+  own: ManifestEntry,
 ): CompiledPolicy[] {
+  const { caches, name } = deps;
   const { staged } = caches.policyIndex;
   if (staged.size === Number(staged.has(name))) return [];
   const placed = [...caches.policiesFor(object)].filter(
@@ -84,8 +90,26 @@ function possibleRivals(
   // Its works may be on another replica, and it may no longer select the object that they hold.
   const by = patchedBy(stored);
   const copied = by === '' || by === markOf(name) ? [] : [...staged.keys()].filter((each) => markOf(each) === by);
-  const names = new Set([...placed.map((each) => each.name), ...carrying, ...copied]);
+  const unseen = stored?.manifest.hash === own.manifest.hash ? [] : unseenHolders(deps, object.key, cluster);
+  const names = new Set([...placed.map((each) => each.name), ...carrying, ...copied, ...unseen]);
   return [...names].flatMap((each) => (each === name ? [] : (staged.get(each) ?? [])));
+}
+
+/**
+ * The staged policies of other replicas that may have the object on the cluster. The very edit that is about to be sent
+ * may have taken it out of them, so their revisions are asked, and not their clauses.
+ */
+function unseenHolders({ caches }: Deps, key: string, cluster: string): string[] {
+  const mayHold = (policy: CompiledPolicy): boolean => {
+    if (caches.works.knows(policy.name)) return false;
+    const state = caches.rollouts.stateOf(policy);
+    if (typeof state === 'string') return caches.placementOf(policy.unfrozen ?? policy, cluster) !== 'no';
+    const target = recordOf(state.rollout, cluster);
+    if (target === undefined) return false;
+    const content = caches.revisions?.content(target.revision) ?? 'unknown';
+    return content === 'unknown' || 'problem' in content || content.objects.has(key);
+  };
+  return caches.works.whole ? [] : [...caches.policyIndex.staged.values()].filter(mayHold).map(({ name }) => name);
 }
 
 function leadOf(

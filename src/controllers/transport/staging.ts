@@ -1,10 +1,12 @@
 import { POLICY_STATES, type PolicyState } from '../../api/policy-state.js';
+import { isLoading } from '../../cache/policy-caches.js';
 import type { Target } from '../../cache/rollout-cache.js';
 import { unlessMissing } from '../../kube/requests.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Decision } from '../../model/resolution.js';
 import { isRollback, type RolloutMark } from '../../model/work/rollout-mark.js';
 import { numberInName } from '../../model/revision/names.js';
+import { wakeKey } from '../../model/wake-keys.js';
 import { Requeue } from '../../runtime/requeue.js';
 import type { CacheFreshness } from '../../verify/cache-freshness.js';
 import { Confirmations } from '../../verify/confirmations.js';
@@ -115,6 +117,11 @@ export class Staging {
     if ('problem' in revision) {
       this.problem = revision.problem;
       return FROZEN;
+    }
+    // The objects of a revision from before a restore need the UIDs that they have on this hub.
+    if (revision.hub !== deps.identity && isLoading(deps.caches, wanted.policy)) {
+      (this.requeue ??= new Requeue(deps.io, this.onDue)).on([wakeKey.lists]);
+      return WAIT;
     }
     const highest = marks.reduce((most, mark) => Math.max(most, mark.highest), numberInName(target.revision));
     const { decision } = target;

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { Customiser } from '../../../src/controllers/transport/customiser.js';
 import { ManifestLoader } from '../../../src/controllers/transport/manifest-loader.js';
@@ -7,7 +8,9 @@ import { Catalog } from '../../../src/model/catalog.js';
 import { revisionObjectOf } from '../../../src/model/revision/content.js';
 import { workText } from '../../../src/model/work/draft.js';
 import { manifestOf } from '../../../src/model/work/manifest.js';
+import { pack, partsOf } from '../../../src/model/work/packed.js';
 import { heldRevision } from '../../../src/model/work/rollout-mark.js';
+import { policyShard } from '../../../src/model/shard.js';
 import { Fleet } from '../../features/fleet.js';
 import { content } from '../../model/revision/fixtures.js';
 import type { Json } from '../../support/api.js';
@@ -255,4 +258,69 @@ test("another policy adds nothing ahead of the staged one, and then holds that o
   it.cut(2, it.apply('ConfigMap', 'a', data('2')));
   it.deliver();
   expect(ask()).toMatchObject({ result: { manifest }, conflict: undefined });
+});
+
+const ownEntry = ({ object, manifest }: Json): Json => ({
+  ...{ ref: object, manifest, uid: object.uid, resourceVersion: object.resourceVersion },
+  ...{ createOnly: false, serverSide: false, orphan: false, reported: false },
+});
+
+test.each<[string, string, (it: Setting) => unknown, string | undefined]>([
+  ["the cluster's revision has it", 'a', () => undefined, 'checking'],
+  ['that revision is lost', 'b', (it) => it.revisions.clear(), 'checking'],
+  ['the staged policy has no PolicyState yet', 'b', (it) => it.list(it.caches.rollouts.states), 'checking'],
+  ['that revision lacks it, it does not', 'b', () => undefined, undefined],
+])(
+  'an edit of what a staged policy does not select waits for its works on another replica if %s',
+  (_what, name, change, state) => {
+    const it = new Setting();
+    it.addPolicy('plain', {});
+    it.cut(1, it.apply('ConfigMap', 'a', data('1')));
+    (it.caches.works.shards as Set<number>).delete(policyShard('web'));
+    change(it);
+    const edited = it.apply('ConfigMap', name, data('2'), { isSelected: false });
+    const yielded: Json = yieldToStaged(it.deps('plain'), it.request(edited, 'plain'), ownEntry(edited));
+    expect(yielded?.result.state).toBe(state);
+  },
+);
+
+test('another policy sends its own parts of a large object once the staged one holds the same content', () => {
+  const it = new Setting();
+  it.addPolicy('plain', {});
+  const large = it.apply('ConfigMap', 'a', data(randomBytes(40_000).toString('hex')));
+  it.cut(1, large);
+  const inParts = (limit: number) => pack(large.manifest!, limit);
+  // Only its stub is known, as when another process has packed it.
+  const stub = JSON.parse(inParts(20_000).text);
+  stub['bindery.dev/packed'].digest = 'of another process';
+  it.deliver([{ ...it.load().a, manifest: manifestOf(stub) }]);
+  const own = { ...ownEntry(large), manifest: inParts(20_000) };
+  const { result, conflict }: Json = yieldToStaged(it.deps('plain'), it.request(large, 'plain'), own);
+  expect([result.manifest?.hash, conflict]).toEqual([large.manifest?.hash, undefined]);
+  expect(partsOf(result.manifest)).not.toHaveLength(0);
+});
+
+describe('a revision from the hub before a restore', () => {
+  function restored() {
+    const it = new Setting();
+    const job = (uid: string) => it.apply('Job', 'migrate', {}, { metadata: { uid } });
+    it.cut(1, job('of the old hub'));
+    it.revisions.get('web-1-ab').hub = 'old';
+    job('imported');
+    return { it, job };
+  }
+
+  test('does not run its Job again when a later release creates that anew', () => {
+    const { it, job } = restored();
+    expect(it.load().migrate.uid).toBe('imported');
+    it.deliver();
+    job('of the next release');
+    expect(it.load().migrate.uid).toBe('imported');
+  });
+
+  test('waits until the new UIDs are known', () => {
+    const { it } = restored();
+    it.caches.cacheOf(TYPES.Job)!.synced = false;
+    expect(it.source().from).toBe('wait');
+  });
 });
