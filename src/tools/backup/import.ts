@@ -10,15 +10,7 @@ import { groupKind, show } from '../../model/object-id.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
 import { obtain } from '../../util/collections.js';
 import { canonicalJson } from '../../util/json.js';
-import {
-  bodyOf,
-  lacksFieldOwners,
-  omissionOf,
-  recordedStatusOf,
-  stageOf,
-  withOwnerUid,
-  type Omission,
-} from './rules.js';
+import { bodyOf, forNewHub, lacksFieldOwners, omissionOf, recordedStatusOf, stageOf, type Omission } from './rules.js';
 import { awaitTypes, servedTypes, type ServedTypes } from './types.js';
 
 const MANAGER = 'bindery-import';
@@ -138,7 +130,7 @@ class Import {
   private async revisit(type: ResourceType, saved: KubeObject, found: KubeObject): Promise<Outcome> {
     // An earlier run may have ended between the create and what follows it.
     if (found.metadata.managedFields?.some(({ manager }) => manager === MANAGER)) await this.finish(type, saved, found);
-    const expected = withOwnerUid(saved, found.metadata.ownerReferences);
+    const expected = forNewHub(saved, found.metadata.ownerReferences);
     if (canonicalJson(stripForDelivery(found)) !== canonicalJson(stripForDelivery(expected))) {
       this.report.warnings.push(
         `${nameOf(saved, saved.metadata)} exists and differs from the backup. It was left as it is.`,

@@ -4,7 +4,7 @@ import { KIND_PROFILES } from '../../api/kind-profile.js';
 import { LAST_APPLIED } from '../../api/marks.js';
 import type { KubeObject, OwnerReference, ResourceType } from '../../api/object.js';
 import { OVERRIDES } from '../../api/override.js';
-import { POLICY_STATES, type PolicyState } from '../../api/policy-state.js';
+import { POLICY_STATES, type PolicyState, type RolloutPhase } from '../../api/policy-state.js';
 import { REVISION_CHUNKS, REVISIONS } from '../../api/revision.js';
 import { APPROVALS, ROLLOUT_STRATEGIES } from '../../api/rollout.js';
 import { BINDINGS, CLUSTERS, COLLECTORS, POLICIES, TRANSFORMS, WORKS } from '../../api/well-known.js';
@@ -18,6 +18,8 @@ import { fieldsOf, itemsOf } from '../../model/strip/fields.js';
 import { stripForDelivery } from '../../model/strip/strip.js';
 
 export type Omission = 'terminating' | 'madeAgain';
+
+const FAILED_PHASES: readonly RolloutPhase[] = ['Halted', 'RollingBack', 'RolledBack'];
 
 /** The types of Bindery's that no policy selects, and that hold what nothing else could make again. */
 export const OWN_TYPES: readonly ResourceType[] = [
@@ -67,7 +69,7 @@ export function stageOf(saved: KubeObject): number {
 
 /** What to create: the object without what the old hub assigned, so that members are sent the same as before. */
 export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReference[]): object {
-  const body = stripForDelivery(withOwnerUid(saved, ownerReferences));
+  const body = stripForDelivery(forNewHub(saved, ownerReferences));
   const metadata = fieldsOf(body.metadata);
   const { finalizers, annotations } = saved.metadata;
   // Members are not sent these two, but the hub needs them: for `kubectl apply`, and to keep a Job parked.
@@ -83,13 +85,19 @@ export function bodyOf(saved: KubeObject, ownerReferences: readonly OwnerReferen
   };
 }
 
-/** A PolicyState counts only for the policy whose UID it records, and an import gives that policy a new one. */
-export function withOwnerUid(saved: KubeObject, owners: readonly OwnerReference[] = []): KubeObject {
+/**
+ * A PolicyState counts only for the policy whose UID it records, and an import gives that policy a new one. With their
+ * new UIDs the objects also make a new revision, which would send out again what had failed or been undone.
+ */
+export function forNewHub(saved: KubeObject, owners: readonly OwnerReference[] = []): KubeObject {
   if (groupKind(saved) !== `${POLICY_STATES.group}/${POLICY_STATES.kind}`) return saved;
   const { spec } = saved as PolicyState;
   const before = saved.metadata.ownerReferences?.find(({ uid }) => uid === spec?.policyUid);
   const owner = owners.find(({ kind, name }) => kind === before?.kind && name === before.name);
-  return owner ? { ...saved, spec: { ...spec, policyUid: owner.uid } } : saved;
+  if (owner === undefined) return saved;
+  const { rollout } = spec ?? {};
+  const pause = rollout && (rollout.pinned || FAILED_PHASES.includes(rollout.phase));
+  return { ...saved, spec: { ...spec, policyUid: owner.uid, ...(pause && { rollout: { ...rollout, paused: true } }) } };
 }
 
 /** The part of its status that is a record of Bindery's, and cannot be observed again. */

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { KubeClient } from '../../../src/kube/client.js';
 import { importObjects } from '../../../src/tools/backup/import.js';
+import { bodyOf } from '../../../src/tools/backup/rules.js';
 import { packagePath } from '../../../src/util/package-root.js';
 import { Fleet, ring, strategyOf, V1, V2 } from '../../stages/rollout/fleet.js';
 import type { Json } from '../../support/api.js';
@@ -38,4 +39,25 @@ test("an imported rollout keeps its place under the policy's new UID, and its Ap
 
   const change = hub.api.patch(`${BINDERY}/approvals/yes`, { spec: { revision: V1 } });
   await expect(change).rejects.toMatchObject({ status: 422 });
+});
+
+test.each<[Json, boolean | undefined]>([
+  [{ phase: 'RolledBack' }, true],
+  [{ phase: 'RollingBack' }, true],
+  [{ phase: 'Halted' }, true],
+  [{ phase: 'Complete', pinned: true }, true],
+  [{ phase: 'Complete' }, undefined],
+])("a rollout is imported paused if it keeps the hub's content from the clusters: %j", (rollout, paused) => {
+  const owner = { apiVersion: 'control.kubestellar.io/v1alpha1', kind: 'BindingPolicy', name: 'web', uid: 'old' };
+  const metadata = { name: 'web', ownerReferences: [owner] };
+  const saved: Json = {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind: 'PolicyState',
+    metadata,
+    spec: { policyUid: 'old', rollout },
+  };
+  expect((bodyOf(saved, [{ ...owner, uid: 'new' }]) as Json).spec).toEqual({
+    policyUid: 'new',
+    rollout: { ...rollout, paused },
+  });
 });
