@@ -2,6 +2,7 @@
 import './rollouts/stages.js';
 import './rollouts/rollback.js';
 import './rollouts/faults.js';
+import './rollouts/late-watches.js';
 import './rollouts/content.js';
 import './rollouts/cutting.js';
 import './rollouts/commands.js';
