@@ -94,7 +94,7 @@ function mayRollBack(facts: FleetFacts, work: Work, entry: ManifestEntry): boole
   const { binding, rollout } = work;
   if (rollout === undefined) return false;
   const policy = facts.policy(binding);
-  if (policy !== 'unknown' && policy.strategies.rollout.length === 0) return false;
+  // One whose annotation has vanished goes on when that is back. One that has opted out takes the mark off its works.
   const state = policy === 'unknown' ? policy : facts.stateOf?.(policy);
   return typeof state !== 'object' || state.rollout?.stable !== rollout.revision || !hasInRevision(work, entry);
 }

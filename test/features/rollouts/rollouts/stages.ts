@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { eventually, until } from '../../../support/api.js';
 import { WEB, writeTo } from '../../../support/mailbox-history.js';
+import { CLUSTERS, workPath } from '../../../support/scene.js';
 import { expectValue, workWrites } from '../../../support/works.js';
-import { podTemplate, rolledOut, useStatus } from '../../status/return-support.js';
+import { condition, podTemplate, rolledOut, useStatus } from '../../status/return-support.js';
 import {
   annotate,
   applyAll,
@@ -93,6 +94,55 @@ describe('stages', () => {
     expect((await scene.manifests('east'))[0].spec.template.spec.containers[0].image).toBe('one');
     await status.addOn('canary', 'web', rolledOut(2));
     await status.agentApplies('east', 'two');
+  });
+
+  test('allowances pass over a cluster that is down and one that fails, and a second failure halts', async () => {
+    const others = ['down', 'east', 'leaver', 'north', 'west'];
+    await Promise.all([scene.cluster('canary', CANARY), ...others.map((name) => scene.cluster(name))]);
+    // The others are in no stage, and so form the last one.
+    const inOneStage = { stages: stages().slice(0, 1), failureGrace: '1ms', maxFailures: 1, maxUnreachable: 1 };
+    await Promise.all([scene.configMap('a', WEB), strategy(inOneStage)]);
+    await stagedPolicy();
+    const controller = await scene.start();
+    await complete('canary', ...others);
+    const setAvailable = (status: string) => {
+      const conditions = [condition('ManagedClusterConditionAvailable', status, { message: '' })];
+      return hub.api.patch(`${CLUSTERS}/down/status`, { status: { conditions } });
+    };
+    const refuse = async (cluster: string, value: string) => {
+      await expectValue(scene, cluster, 'a', value);
+      const [work] = await scene.works(cluster);
+      const current = { observedGeneration: work.metadata.generation, message: 'It is invalid.' };
+      const conditions = [condition('Applied', 'False', current), condition('Rejected', 'True', current)];
+      await hub.api.patch(`${workPath(work)}/status`, { status: { conditions } });
+    };
+
+    await setAvailable('Unknown');
+    await edit('a', '2');
+    for (const cluster of ['canary', 'north', 'west']) await pass(cluster, '2');
+    await refuse('east', '2');
+    await expectRolledOut('Progressing', 'at stage remaining, waits for leaver');
+    expect(await valuesOn('down')).toEqual(['1']);
+    await hub.api.delete(`${CLUSTERS}/leaver`);
+    await expectEvents('ClustersSkipped', 'ClusterFailed');
+    await expectValue(scene, 'down', 'a', '2');
+    await expectReady('False');
+    await setAvailable('True');
+    await complete('down', 'east');
+
+    await edit('a', '3');
+    await pass('canary', '3');
+    await Promise.all(['east', 'north'].map((cluster) => refuse(cluster, '3')));
+    await expectRolledOut('Halted', 'cluster east failed: It is invalid. Also failed: north');
+    await eventually(async () => expect(await controller.metrics()).toContain('bindery_rollouts{state="halted"} 1'));
+    expect(await valuesOn('canary')).toEqual(['3']);
+
+    // The same content is refused when it comes again after another edit.
+    await edit('a', '4');
+    await expectValue(scene, 'canary', 'a', '4');
+    await edit('a', '3');
+    await expectRolledOut('Halted', 'the same content has failed before');
+    expect(await valuesOn('canary')).toEqual(['4']);
   });
 
   test('no work is written before its decision is stored', async () => {
