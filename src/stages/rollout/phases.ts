@@ -36,9 +36,10 @@ export function complete(draft: Draft, revision: string): void {
   endAttempt(draft, 'Complete');
   state.stable = revision;
   state.stage = undefined;
-  for (const { name } of input.clusters) {
+  for (const { name, reachable } of input.clusters) {
     const { outcome, cause } = records.get(name) ?? {};
-    Object.assign(draft.target(name, revision), { outcome, cause });
+    const isBack = reachable && outcome === 'Skipped';
+    Object.assign(draft.target(name, revision), { outcome: isBack ? undefined : outcome, cause });
   }
   reportComplete(draft);
   draft.step('RolloutComplete', state.message);
