@@ -29,6 +29,12 @@ export class Results {
     }
   }
 
+  /** For a list from `listOptional`. */
+  orNone<T>(kinds: string, items: T[] | undefined): T[] {
+    if (items === undefined) this.notes.push(`You may not list ${kinds}, so they were not checked.`);
+    return items ?? [];
+  }
+
   add(findings: readonly Finding[]): void {
     for (const finding of findings) this.findings.push(finding);
   }

@@ -64,9 +64,11 @@ const NEEDS: readonly Need[] = [
   ['its', ['member'], `${READ} patch`, [known.SECRETS], known.SYSTEM_NAMESPACE],
 ];
 
+export const ROLLOUT_TYPES = [ROLLOUT_STRATEGIES, APPROVALS, POLICY_STATES, REVISIONS, REVISION_CHUNKS];
+
 // Rollouts run only where both of these controllers do.
 const ROLLOUT_NEEDS: readonly Need[] = [
-  ['wds', 'any', READ, [ROLLOUT_STRATEGIES, APPROVALS, POLICY_STATES, REVISIONS, REVISION_CHUNKS]],
+  ['wds', 'any', READ, ROLLOUT_TYPES],
   ['wds', 'any', 'create update patch delete', [POLICY_STATES, REVISIONS, REVISION_CHUNKS]],
 ];
 

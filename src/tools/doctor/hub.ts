@@ -1,12 +1,13 @@
 import type { StoredCondition } from '../../api/conditions.js';
 import { ENVELOPES, type Envelope } from '../../api/envelope.js';
+import { KIND_PROFILES, type KindProfile } from '../../api/kind-profile.js';
 import { DELIVERY } from '../../api/marks.js';
 import type { KubeObject, ResourcePath } from '../../api/object.js';
 import type { BindingPolicy } from '../../api/policy.js';
 import { CLUSTERS, POLICIES } from '../../api/well-known.js';
 import type { KubeClient, ListOptions } from '../../kube/client.js';
 import { discover } from '../../kube/discovery.js';
-import { ignoring } from '../../kube/errors.js';
+import { hasStatus, ignoring } from '../../kube/errors.js';
 import { identityOf } from '../../kube/identity.js';
 import { Catalog } from '../../model/catalog.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
@@ -41,6 +42,15 @@ export async function listAll<T = KubeObject>(
   const found: T[] = [];
   for await (const item of client.listItems<T>(type, options)) found.push(item);
   return found;
+}
+
+/** A hub without the CRD has none. Undefined if the user may not list them, unless they are `needed`. */
+export function listOptional<T>(client: KubeClient, type: ResourcePath, needed = false): Promise<T[] | undefined> {
+  return listAll<T>(client, type).catch((error: unknown) => {
+    if (hasStatus(error, 404)) return [];
+    if (needed || !hasStatus(error, 403)) throw error;
+    return undefined;
+  });
 }
 
 /** The reads that several checks share. Each is made once, when it is first asked for, and a failure reaches them all. */
@@ -89,10 +99,9 @@ export class Hub {
 
   readonly works = once((): Promise<Mailboxes> => readWorks(this.its));
 
-  /** A hub without their CRD has none. */
-  readonly envelopes = once(
-    async (): Promise<Envelope[]> => (await listAll<Envelope>(this.wds, ENVELOPES).catch(ignoring(404))) ?? [],
-  );
+  readonly envelopes = once(() => listOptional<Envelope>(this.wds, ENVELOPES));
+
+  readonly profiles = once(() => listOptional<KindProfile>(this.wds, KIND_PROFILES));
 }
 
 function once<T>(read: () => Promise<T>): () => Promise<T> {

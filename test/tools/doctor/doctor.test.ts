@@ -72,7 +72,7 @@ test('a sound fleet is clean, nothing is written, and a read that fails is never
   const clean = await binderyOn(scene, ['doctor', '--kubeconfig', proxy.kubeconfig]).ended;
   expect(clean).toEqual({
     code: 0,
-    stdout: expect.stringMatching(/^CHECK .*\n(\S+ +ok .*\n){10}\nNo findings\.\n$/),
+    stdout: expect.stringMatching(/^CHECK .*\n(\S+ +ok .*\n){11}\nNo findings\.\n$/),
     stderr: '',
   });
   expect(toMember.requests.length).toBeGreaterThan(earlier);
@@ -173,7 +173,10 @@ test("it checks the rights of the chart's account, or of its own user", async ()
     code: 1,
     findings: [finding('rights', /^this kubeconfig's user/, /watch, patch bindingpolicies/)],
   });
-  expect(report.checks.filter(({ state }: Json) => state !== 'error')).toMatchObject([{ name: 'rights' }]);
+  expect(report.checks.filter(({ state }: Json) => state !== 'error')).toMatchObject([
+    { name: 'rights' },
+    ...['envelopes', 'profiles'].map((name) => ({ name, state: 'partial' })),
+  ]);
 });
 
 test('on a member it finds stranded objects, missing rights, an old token and webhooks before the hub', async () => {

@@ -19,7 +19,7 @@ export function judgeEnvelope({ metadata, status }: Envelope, found: readonly st
 }
 
 export const envelopes: Check = async (hub, results) => {
-  const all = await hub.envelopes();
+  const all = results.orNone('Envelopes', await hub.envelopes());
   const wrapped = new WrappedObjects(all.map(envelopeInfoOf), hub.catalog);
   results.add(all.flatMap((envelope) => judgeEnvelope(envelope, wrapped.remarksOn(envelope.metadata.name).errors)));
   return count(all.length, 'Envelope');

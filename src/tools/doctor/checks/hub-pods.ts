@@ -141,7 +141,8 @@ async function readHome(client: KubeClient, name: string): Promise<Home> {
 async function selectedEnvelopes(hub: Hub, host: Cluster): Promise<Sourced[]> {
   const policies = await hub.compiledPolicies();
   const cluster = clusterInfoOf(host);
-  return (await hub.envelopes()).flatMap(({ metadata, spec: { manifest = {} } = {} }) => {
+  // The check of Envelopes says so if they may not be listed.
+  return ((await hub.envelopes()) ?? []).flatMap(({ metadata, spec: { manifest = {} } = {} }) => {
     const type = WEBHOOK_TYPES.find(({ kind }) => kind === manifest.kind);
     if (type === undefined || !isWebhookConfiguration(manifest)) return [];
     const object = infoOf(type, { ...manifest.metadata, namespace: undefined });

@@ -1,13 +1,12 @@
 import { OVERRIDES, type Override } from '../../../api/override.js';
-import { ignoring } from '../../../kube/errors.js';
 import { compileOverride } from '../../../model/override/compile.js';
 import { count } from '../../../util/text.js';
 import type { Check } from '../check.js';
-import { listAll } from '../hub.js';
+import { listOptional } from '../hub.js';
 
 export const overrides: Check = async (hub, results) => {
-  // A hub without their CRD has none.
-  const all = (await listAll<Override>(hub.wds, OVERRIDES).catch(ignoring(404))) ?? [];
+  const naming = (await hub.compiledPolicies()).filter(({ strategies }) => strategies.overrides.length > 0);
+  const all = results.orNone('Overrides', await listOptional<Override>(hub.wds, OVERRIDES, naming.length > 0));
   const names = new Set(all.map(({ metadata }) => metadata.name));
   const invalid = all.map((each) => compileOverride(each, hub.catalog)).filter(({ problems }) => problems.length > 0);
   results.add(
@@ -17,7 +16,7 @@ export const overrides: Check = async (hub, results) => {
       fix: 'Correct the Override as that says. Its status lists every error.',
     })),
   );
-  for (const { name, strategies } of await hub.compiledPolicies()) {
+  for (const { name, strategies } of naming) {
     const missing = strategies.overrides.filter((each) => !names.has(each));
     results.add(
       missing.map((each) => ({

@@ -1,9 +1,7 @@
-import { KIND_PROFILES, type KindProfile } from '../../../api/kind-profile.js';
-import { ignoring } from '../../../kube/errors.js';
+import type { KindProfile } from '../../../api/kind-profile.js';
 import { compileProfile } from '../../../model/profile/compile.js';
 import { count } from '../../../util/text.js';
 import type { Check, Finding } from '../check.js';
-import { listAll } from '../hub.js';
 
 function judgeProfile({ metadata: { name }, spec }: KindProfile): Finding[] {
   const { errors } = compileProfile(name, spec);
@@ -12,9 +10,8 @@ function judgeProfile({ metadata: { name }, spec }: KindProfile): Finding[] {
   return [{ object: `KindProfile ${name}`, cause, fix: 'Correct the KindProfile as that says, or delete it.' }];
 }
 
-export const profiles: Check = async ({ wds }, results) => {
-  // A hub without their CRD has none.
-  const all = (await listAll<KindProfile>(wds, KIND_PROFILES).catch(ignoring(404))) ?? [];
+export const profiles: Check = async (hub, results) => {
+  const all = results.orNone('KindProfiles', await hub.profiles());
   results.add(all.flatMap(judgeProfile));
   return count(all.length, 'KindProfile');
 };

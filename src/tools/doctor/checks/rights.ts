@@ -1,14 +1,25 @@
+import { ENVELOPES } from '../../../api/envelope.js';
+import type { GroupResource } from '../../../api/identity.js';
+import { KIND_PROFILES } from '../../../api/kind-profile.js';
+import { OVERRIDES } from '../../../api/override.js';
 import type { BindingPolicy } from '../../../api/policy.js';
 import { regularType } from '../../../api/well-known.js';
 import { ignoring } from '../../../kube/errors.js';
 import { tokenIn } from '../../../kube/token.js';
 import type { Catalog } from '../../../model/catalog.js';
 import type { Named } from '../../../model/object-id.js';
+import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { obtain } from '../../../util/collections.js';
 import { count, someOf } from '../../../util/text.js';
 import { describeRights, missingRights, type Right } from '../access.js';
 import type { Check, Finding, Results } from '../check.js';
-import { installationOf, rightsNeeded, type ControllerDeployment, type Installation } from '../controller-rights.js';
+import {
+  installationOf,
+  rightsNeeded,
+  ROLLOUT_TYPES,
+  type ControllerDeployment,
+  type Installation,
+} from '../controller-rights.js';
 import { isDirectMember, listAll, type Hub } from '../hub.js';
 import type { WorkSummary } from '../works.js';
 
@@ -91,7 +102,15 @@ async function checkController(hub: Hub, results: Results): Promise<string> {
     ];
     // The controller reaches a separate ITS through a kubeconfig, not as its ServiceAccount.
     const account = client === wds ? installation.account : undefined;
-    const missing = await missingRights(client, account, needed);
+    const lacked = await missingRights(client, account, needed);
+    const unused = lacked.length > 0 ? await unusedTypes(hub, policies ?? []) : [];
+    const isSpare = ({ group, resource }: Right): boolean =>
+      unused.some((type) => type.group === group && type.resource === resource.split('/')[0]);
+    const [spare, missing] = [lacked.filter(isSpare), lacked.filter((right) => !isSpare(right))];
+    if (spare.length > 0) {
+      const lacks = `On ${client.server}, ${nameOf(account)} lacks rights for features that the hub does not use`;
+      results.notes.push(`${lacks}: ${describeRights(spare)}. ${HUB_FIX}`);
+    }
     if (missing.length === 0) continue;
     const standIn = ' If the controller runs as another user, give its kubeconfig or --service-account.';
     const cause = `Rights are missing that the controller needs: ${describeRights(missing)}.`;
@@ -101,6 +120,19 @@ async function checkController(hub: Hub, results: Results): Promise<string> {
     results.notes.push(`On the ITS, ${STAND_IN} Give the controller's --its-kubeconfig, if this is not it.`);
   }
   return nameOf(installation.account);
+}
+
+/** The controller does without its rights on each of these until somebody uses the feature. */
+async function unusedTypes(hub: Hub, policies: readonly CompiledPolicy[]): Promise<GroupResource[]> {
+  const [envelopes = [], profiles = []] = await Promise.all([hub.envelopes(), hub.profiles()]);
+  const isNamed = (kind: 'overrides' | 'rollout'): boolean =>
+    policies.some(({ strategies }) => strategies[kind].length > 0);
+  return [
+    ...(envelopes.length > 0 ? [] : [ENVELOPES]),
+    ...(profiles.length > 0 ? [] : [KIND_PROFILES]),
+    ...(isNamed('overrides') ? [] : [OVERRIDES]),
+    ...(isNamed('rollout') ? [] : ROLLOUT_TYPES),
+  ];
 }
 
 function nameOf(account: Installation['account']): string {

@@ -1,8 +1,7 @@
 import { ROLLOUT_STRATEGIES, type RolloutStrategy } from '../../../api/rollout.js';
-import { hasStatus } from '../../../kube/errors.js';
 import { compileStrategy } from '../../../model/rollout/strategy.js';
 import type { Check, Finding } from '../check.js';
-import { listAll } from '../hub.js';
+import { listOptional } from '../hub.js';
 
 function judgeStrategy(object: RolloutStrategy): Finding[] {
   const strategy = compileStrategy(object);
@@ -17,13 +16,8 @@ function judgeStrategy(object: RolloutStrategy): Finding[] {
 
 export const rollouts: Check = async (hub, results) => {
   const staged = (await hub.compiledPolicies()).filter(({ strategies }) => strategies.rollout.length > 0);
-  const all = await listAll<RolloutStrategy>(hub.wds, ROLLOUT_STRATEGIES).catch((error: unknown) => {
-    // A hub without their CRD has none.
-    if (hasStatus(error, 404)) return [];
-    if (!hasStatus(error, 403) || staged.length > 0) throw error;
-    results.notes.push('You may not list RolloutStrategies, so they were not checked. No policy names one.');
-    return [];
-  });
+  const listed = await listOptional<RolloutStrategy>(hub.wds, ROLLOUT_STRATEGIES, staged.length > 0);
+  const all = results.orNone('RolloutStrategies', listed);
   results.add(all.flatMap(judgeStrategy));
   const names = new Set(all.map(({ metadata }) => metadata.name));
   for (const { name, strategies } of staged) {
