@@ -96,6 +96,8 @@ rbac:
   patchWorkloads: true
   # Lets Bindery patch the Namespace kube-system, where it stores an automatic hold. Unset, it follows patchWorkloads.
   # storeHolds: true
+  # Makes a ValidatingAdmissionPolicy that keeps a rollout's operators from skipping its gates. It needs Kubernetes 1.30.
+  guardPolicyStates: true
 
 redis:
   # Either of these names a Redis of yours, and turns the bundled one off. A URL with a password needs the Secret.

@@ -136,7 +136,7 @@ test.each([
 test('only the role of approvers may create an Approval, and the roles for people are bound to nobody', async () => {
   const objects = await render({});
   const written = (role: Json) => writes([{ metadata: {}, rules: role.rules }]);
-  const roles = objects.filter(isForPeople);
+  const roles = objects.filter((object) => object.rules && isForPeople(object));
   expect(roles.map((role) => [role.metadata.name.split(':').at(-1), written(role)])).toEqual([
     ['rollout-approver', [{ apiGroups: ['bindery.dev'], resources: ['approvals'], verbs: ['create', 'delete'] }]],
     ['rollout-operator', [{ apiGroups: ['bindery.dev'], resources: ['policystates'], verbs: ['patch'] }]],
@@ -145,6 +145,14 @@ test('only the role of approvers may create an Approval, and the roles for peopl
   expect(creatable.filter((each) => ['*', 'approvals', 'policystates'].includes(each))).toEqual(['policystates']);
   const bound = objects.map(({ roleRef }) => roleRef?.name);
   expect(roles.filter(({ metadata }) => bound.includes(metadata.name))).toEqual([]);
+});
+
+test('the admission policy for operators is left out on request, and where the server lacks the kind', async () => {
+  const kinds = async (values: Json, version: string) =>
+    (await helm(['template', 'bindery', CHART, `--kube-version=${version}`], values)).match(/^kind: ValidatingAdm/gm);
+  expect(await kinds({}, '1.30.0-eks-1')).toHaveLength(2);
+  expect(await kinds({}, '1.29.9')).toBeNull();
+  expect(await kinds({ rbac: { guardPolicyStates: false } }, '1.34.0')).toBeNull();
 });
 
 test('transport alone may correct the shard label of a work', async () => {

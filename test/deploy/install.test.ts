@@ -10,6 +10,7 @@ import { ensureBinaries } from '../../src/tools/sandbox/binaries.js';
 import { Child } from '../../src/tools/sandbox/child.js';
 import { LOOPBACK, reservePort } from '../../src/tools/sandbox/port.js';
 import { packagePath } from '../../src/util/package-root.js';
+import { binderyOn } from '../cli/command.js';
 import { configMap, pack } from '../features/addons/charts.js';
 import { Api, eventually, until, type Json } from '../support/api.js';
 import { CRDS } from '../support/crds.js';
@@ -17,6 +18,7 @@ import { expectGoneFrom, expectOn, MEMBER_SECRETS } from '../support/members.js'
 import { FaultProxy } from '../support/proxy.js';
 import { BINDINGS, CLUSTERS, NAMESPACES, POLICIES, Scene, WORKS } from '../support/scene.js';
 import { useClusters } from '../support/servers.js';
+import { reportApplied } from '../support/works.js';
 import { isGuarded, MUTATING, VALIDATING } from '../tools/admission/replicas.js';
 import { CHART, helm } from './helm.js';
 import { launchPlan } from './pod.js';
@@ -27,6 +29,7 @@ const { hub, member } = useClusters({
   member: {},
 });
 const TRANSFORMS = '/apis/control.kubestellar.io/v1alpha1/customtransforms';
+const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 const AVAILABLE = expect.objectContaining({ type: 'ManagedClusterConditionAvailable', status: 'True' });
 const APPLIED = expect.objectContaining({ type: 'Applied', status: 'True' });
 const named = (name: string) => ({ name });
@@ -51,7 +54,7 @@ function start(program: string, args: string[], name: string, env: NodeJS.Proces
 }
 
 /** Runs the release's two containers as processes. Only addresses differ from the chart's. */
-async function runRelease(namespace: string) {
+async function runRelease(namespace: string, readiness = /^ok\n$/) {
   const plan = (name: string) => launchPlan(hub, namespace, name, join(hub.sandbox.dir, namespace));
   const [redis, bindery, port] = await Promise.all([plan('bindery-redis'), plan('bindery'), reservePort()]);
   onTestFinished(() => port.release());
@@ -85,7 +88,7 @@ async function runRelease(namespace: string) {
   };
   await eventually(async () => {
     const response = await get('/readyz', bindery.container.readinessProbe.httpGet.path);
-    expect(await response.text()).toBe('ok\n');
+    expect(await response.text()).toMatch(readiness);
   });
   return { proxy, get };
 }
@@ -195,6 +198,117 @@ test.each([
 
   expect(refusals(proxy)).toEqual([]);
   expect(proxy.requests.some(({ path }) => path.includes('/manifestworks/'))).toBe(!('its' in values));
+});
+
+test("with no right on Bindery's own kinds, the controller and commands only warn", { timeout: 300_000 }, async () => {
+  await install('earlier', { apiGroups: ['core'] });
+  await installCrds();
+  const path = `${RBAC}/clusterroles/earlier:bindery:wds`;
+  const rules = (await hub.api.get(path)).rules
+    .filter(({ apiGroups }: Json) => !apiGroups.includes('bindery.dev'))
+    .map((rule: Json) => ({
+      ...rule,
+      resourceNames: rule.resourceNames?.filter((name: string) => !name.endsWith('.bindery.dev')),
+    }));
+  await hub.api.patch(path, { rules });
+  const { proxy } = await runRelease('earlier', /^ok\n(.*bindery\.dev.*\n)+$/);
+  const scene = new Scene(hub, hub);
+  await scene.open();
+  onTestFinished(() => scene.close());
+  await scene.cluster('member-earlier');
+  await Promise.all(['kept', 'dropped'].map((name) => scene.configMap(name)));
+  await scene.policy('web', [scene.clause()]);
+  await scene.expectMailbox('member-earlier', ['kept', 'dropped']);
+  await hub.api.delete(scene.path('configmaps', 'dropped'));
+  await scene.expectMailbox('member-earlier', ['kept']);
+  for (const work of await scene.works('member-earlier')) await reportApplied(scene, work);
+  await scene.expectCondition('web', { type: 'Ready', status: 'True' });
+  expect(refusals(proxy).filter(({ path }) => !path.includes('bindery.dev'))).toEqual([]);
+
+  const limited = `--kubeconfig=${join(hub.sandbox.dir, 'earlier.kubeconfig')}`;
+  const input = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: named('new') });
+  const run = (line: string) => binderyOn(scene, line.split(' '), { input }).ended;
+  const where = `-n ${scene.namespace}`;
+  for (const [line, code, printed] of [
+    ['wait web', 0, /web is ready/],
+    ['status -o json', 0, /"ready": true/],
+    [`explain cm/kept ${where}`, 0, /is applied on 1 cluster/],
+    [`render cm/kept ${where} --cluster=member-earlier`, 0, /name: kept/],
+    [`plan -f - ${where}`, 1, /1 to add/],
+  ] as const) {
+    expect.soft(await run(`${line} ${limited}`), line).toMatchObject({ code, stdout: expect.stringMatching(printed) });
+  }
+
+  const doctor = async (flag: string) => JSON.parse((await run(`doctor -o json ${flag}`)).stdout);
+  const ofRights = (remarks: Json[]) => remarks.filter(({ check }) => check === 'rights');
+  const account = '--service-account=earlier/bindery';
+  const unused = await doctor(account);
+  expect(ofRights([...unused.findings, ...unused.errors])).toEqual([]);
+  expect(ofRights(unused.notes)).toMatchObject([{ message: expect.stringMatching(/does not use: .*policystates/) }]);
+  const own = await doctor(limited);
+  expect(JSON.stringify([own.findings, own.errors])).not.toContain('bindery.dev');
+  await hub.api.patch(`${POLICIES}/web`, { metadata: { annotations: { 'bindery.dev/rollout': 'careful' } } });
+  expect(ofRights((await doctor(account)).findings)).toContainEqual(
+    expect.objectContaining({ cause: expect.stringMatching(/^Rights are missing(?!.*overrides).*policystates/) }),
+  );
+  await scene.expectError('web', /Cannot follow \w+\.bindery\.dev, which a rollout needs/);
+  await hub.api.delete(`${POLICIES}/web`);
+  await scene.expectMailbox('member-earlier', []);
+  await expectGoneFrom(hub, `${POLICIES}/web`);
+});
+
+test("a rollout's operator may steer it, and change nothing else of its state", async () => {
+  await install('steering', {});
+  await installCrds();
+  const subject = { kind: 'ServiceAccount', namespace: 'steering', name: 'operator' };
+  await hub.api.create(`${NAMESPACES}/steering/serviceaccounts`, { metadata: named('operator') });
+  await hub.api.create(`${RBAC}/clusterrolebindings`, {
+    metadata: named('steering-operator'),
+    subjects: [subject],
+    roleRef: { kind: 'ClusterRole', name: 'steering:bindery:rollout-operator' },
+  });
+  const operator = new Api(await accountOf('steering', 'operator'));
+  const controller = new Api(await accountOf('steering', 'bindery'));
+  onTestFinished(() => [operator, controller].forEach((api) => api.close()));
+  const states = '/apis/bindery.dev/v1alpha1/policystates';
+  const clusters = { east: { revision: 'web-1-aa', decision: 1 } };
+  const rollout = {
+    phase: 'Halted',
+    reason: 'r',
+    message: 'm',
+    rejected: 'bb',
+    passedStages: [],
+    clusters,
+    history: [],
+  };
+  await hub.api.create(states, {
+    apiVersion: 'bindery.dev/v1alpha1',
+    kind: 'PolicyState',
+    metadata: named('steered'),
+    spec: { policyUid: 'u', decision: 1, rollout },
+  });
+  const path = `${states}/steered`;
+  onTestFinished(() => hub.api.delete(path));
+  const ofRollout = (rollout: Json) => ({ spec: { rollout } });
+  const retargeted = ofRollout({ clusters: { east: { revision: 'web-2-bb' } } });
+  for (const patch of [
+    retargeted,
+    ofRollout({ paused: true, passedStages: ['production'] }),
+    ofRollout({ stable: 'web-2-bb' }),
+    ofRollout({ rejected: null }),
+    ofRollout(null),
+    { spec: { policyUid: 'other' } },
+    { spec: { removing: { revision: 'web-1-aa', objects: ['a'] } } },
+    { metadata: { labels: { a: 'b' } } },
+    { metadata: { finalizers: ['example.com/stay'] } },
+  ]) {
+    const attempt = () => operator.patch(`${path}?dryRun=All`, patch);
+    await eventually(() => expect(attempt(), JSON.stringify(patch)).rejects.toThrow('you may change only'));
+  }
+  for (const change of [{ paused: true }, { paused: null }, { request: { action: 'undo', revision: 'web-1-aa' } }])
+    await operator.patch(path, ofRollout(change));
+  await controller.patch(path, retargeted);
+  await expect(operator.get('/apis/bindery.dev/v1alpha1/revisionchunks/absent')).rejects.toThrow('not found');
 });
 
 test('a release with resources serves a ManagedResource, with only the role that it was given', async () => {

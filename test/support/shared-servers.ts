@@ -22,6 +22,7 @@ const CACHED_LISTS = [
   '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings',
   '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations',
   '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations',
+  '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings',
 ];
 const MOST_OPERATIONS_IN_TRANSACTION = 128;
 // The gateway of etcd refuses an answer of over 4 MiB, and a test may leave much more than that behind.
