@@ -23,6 +23,7 @@ import type { Contents } from '../contents.js';
 import { describeMissing, needsOn } from '../dependencies.js';
 import { selectionOf } from '../progress.js';
 import { effectOf, isKeptOn } from '../removal.js';
+import { isStaged } from '../rollout/access.js';
 import type { DeliveryCaches } from '../views.js';
 import type { Change, Move, Planned } from './change.js';
 import { faultsOf } from './problems.js';
@@ -70,13 +71,14 @@ export class Comparison {
       if (after.policy(name).guards.suspended) {
         this.warnings.add(`Policy ${name} is suspended, so what it would change is left out.`);
       }
-      if (!isStuck(before, name)) continue;
+      if (!isStuck(before, name) && !leavesStages(before, after, name)) continue;
       this.lacks.works = true;
       const works = [...before.works.clustersOf(name)].flatMap((cluster) => before.works.inMailbox(name, cluster));
       for (const { ref } of works.flatMap(({ entries }) => entries)) refs.set(ref.key, ref);
     }
     const stuck = [...before.policyIndex.names()].filter((name) => isStuck(before, name));
-    for (const ref of refs.values()) this.compare(ref, stuck);
+    const unstaged = names.filter((name) => leavesStages(before, after, name));
+    for (const ref of refs.values()) this.compare(ref, stuck, unstaged);
     for (const name of this.planned.some(({ change }) => change.action === 'remove') ? names : []) {
       if (after.policy(name).guards.limit === undefined) continue;
       this.warnings.add(`Policy ${name} has ${MAX_REMOVALS}; removals past that would wait for "bindery approve".`);
@@ -98,12 +100,19 @@ export class Comparison {
     });
   }
 
-  private compare(ref: ObjectRef, stuck: readonly string[]): void {
+  private compare(ref: ObjectRef, stuck: readonly string[], unstaged: readonly string[]): void {
     const [was, will] = [this.desiredByCluster(this.before, ref), this.desiredByCluster(this.after, ref)];
-    const stranded = stuck.flatMap((name) => [...this.before.works.clustersOf(name)]);
+    const stranded = [...stuck, ...unstaged].flatMap((name) => [...this.before.works.clustersOf(name)]);
     for (const cluster of new Set([...was.keys(), ...will.keys(), ...stranded])) {
-      const [old, next] = [was.get(cluster), will.get(cluster)];
-      const holders = stuck.filter((name) => this.keeps(name, ref, cluster));
+      const [selected, next] = [was.get(cluster), will.get(cluster)];
+      // What a rollout has given the cluster need not be the hub's content, so there the works tell what it has.
+      const carriers = unstaged.filter((name) => this.isCarried(ref, cluster, name));
+      const goesByWorks =
+        (carriers.length > 0 || selected?.policies.some(({ name }) => unstaged.includes(name))) &&
+        !next?.policies.some((policy) => isStaged(this.after, policy));
+      const isCarried = goesByWorks && this.isCarried(ref, cluster);
+      const old = goesByWorks && !isCarried ? undefined : selected;
+      const holders = [...stuck.filter((name) => this.keeps(name, ref, cluster)), ...carriers];
       const isHeld = holders.length > 0;
       if (!old && !next && !isHeld) continue;
       if (next === undefined) {
@@ -111,8 +120,8 @@ export class Comparison {
         continue;
       }
       if (old) this.noteMove(ref, cluster, old, next);
-      const sending =
-        old || !isHeld ? this.sendingOf(old?.object ?? 'absent', next, cluster) : this.resuming(next, cluster);
+      const isResumed = old ? isCarried : isHeld;
+      const sending = isResumed ? this.resuming(next, cluster) : this.sendingOf(old?.object ?? 'absent', next, cluster);
       if (sending) this.planSending(ref, cluster, next, sending);
     }
   }
@@ -281,6 +290,12 @@ function isStuck(caches: PlanCaches, name: string): boolean {
   const policy = caches.policy(name);
   if (faultsOf(policy, caches.catalog).length > 0 || policy.guards.suspended) return true;
   return [...caches.envelopes.wrapped.faulty].some((key) => policy.matchType(refOfKey(key)) === 'yes');
+}
+
+/** The edits set its annotation to `none`, or delete it. */
+function leavesStages(before: PlanCaches, after: PlanCaches, name: string): boolean {
+  const next = after.policy(name);
+  return isStaged(before, before.policy(name)) && !isStaged(after, next) && !next.guards.suspended;
 }
 
 /** No list can tell more about such an object. Its Envelopes must be mended. */

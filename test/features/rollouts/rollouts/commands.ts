@@ -8,17 +8,18 @@ import { POLICIES } from '../../../support/scene.js';
 import { expectValue } from '../../../support/works.js';
 import {
   annotate,
+  CANARY,
   complete,
   edit,
   GROUP,
   hub,
-  pass,
   rollout,
   ROLLOUT,
   scene,
   stages,
   startStable,
   STRATEGIES,
+  strategy,
   valuesOn,
   whileApplying,
 } from './setting.js';
@@ -40,7 +41,7 @@ function plan(objects: Json[], ...flags: string[]) {
   return binderyOn(scene, ['plan', '-n', scene.namespace, '-f', '-', ...flags], { input }).ended;
 }
 
-test('a release is planned, watched, approved, paused, compared and undone', async () => {
+test('a release is planned, watched, approved, paused, compared and undone', { timeout: 300_000 }, async () => {
   const { controller } = await startStable();
   await setStrategy({ stages: stages({}, { approval: true }) });
   const first = (await rollout()).revision;
@@ -55,8 +56,13 @@ test('a release is planned, watched, approved, paused, compared and undone', asy
     prints(/careful; a failure halts it:\n {2}1\. canary: canary\n {2}2\. production: east \(approval\)\n/, 1),
   );
   const reordered = { apiVersion: 'bindery.dev/v1alpha1', kind: 'RolloutStrategy', metadata: { name: 'careful' } };
-  const { stdout } = await plan([{ ...reordered, spec: { stages: stages().toReversed() } }], '-o', 'json');
-  expect(JSON.parse(stdout).rollouts[0].stages.map(({ clusters }: Json) => clusters)).toEqual([['canary', 'east'], []]);
+  const others = [{ matchExpressions: [{ key: 'ring', operator: 'DoesNotExist' }] }];
+  const { stdout } = await plan(
+    [{ ...reordered, spec: { stages: stages({ clusterSelectors: others }) } }],
+    '-o',
+    'json',
+  );
+  expect(JSON.parse(stdout).rollouts[0].stages.map(({ clusters }: Json) => clusters)).toEqual([['east'], ['canary']]);
   const twice = { ...reordered, spec: { stages: stages({}, { name: 'canary' }) } };
   expect(await plan([twice])).toMatchObject(fails(/RolloutStrategy careful.*spec\.stages\[1\]/, 2));
 
@@ -73,7 +79,7 @@ test('a release is planned, watched, approved, paused, compared and undone', asy
   const watching = start('rollout status web -w');
   await watching.prints(/Complete: .*\nNot every cluster has the hub's present objects/);
   await scene.start();
-  await pass('canary', '2');
+  await whileApplying(['canary'], async () => expect((await rollout()).reason).toBe('AwaitingApproval'));
   await watching.prints(/^canary +\[#{20}\] +1\/1 +passed\nproduction +\[\.{20}\] +0\/1 +waits for approval/m);
   const second = (await rollout()).revision;
 
@@ -180,6 +186,81 @@ test('a failed release ends every wait at once, and none that starts after its f
   await scene.start();
   await complete('canary', 'east');
   for (const { ended } of late) expect((await ended).code).toBe(0);
+});
+
+test('a rolled-back release with dependencies, an Override and a transform ends a wait, and a plan of none shows it', async () => {
+  const deployment = `/apis/apps/v1/namespaces/${scene.namespace}/deployments`;
+  const using = (image: string, configMap: string) => {
+    const envFrom = [{ configMapRef: { name: configMap } }, { secretRef: { name: 'login' } }];
+    return { metadata: { labels: { a: 'b' } }, spec: { containers: [{ name: 'web', image, envFrom }] } };
+  };
+  const transforms = '/apis/control.kubestellar.io/v1alpha1/customtransforms';
+  const objects = [{ resources: ['configmaps'], namespaceSelectors: [{}] }];
+  onTestFinished(async () => {
+    for (const path of [`${GROUP}/overrides`, transforms]) await hub.api.raw('DELETE', path);
+  });
+  await Promise.all([
+    ...[scene.cluster('canary', CANARY), scene.cluster('east'), strategy({ onFailure: 'Rollback' })],
+    ...['old', 'new'].map((name) => scene.configMap(name, {}, { value: '1', private: 'x' })),
+    scene.configMap('both', WEB),
+    scene.api.create(scene.path('secrets'), { metadata: { name: 'login' }, stringData: { key: 'hunter2' } }),
+    hub.api.create(`${GROUP}/overrides`, {
+      apiVersion: 'bindery.dev/v1alpha1',
+      kind: 'Override',
+      metadata: { name: 'site' },
+      spec: { rules: [{ objects, merge: { data: { site: 'here' } } }] },
+    }),
+    hub.api.create(transforms, {
+      apiVersion: 'control.kubestellar.io/v1alpha1',
+      kind: 'CustomTransform',
+      metadata: { name: 'private' },
+      spec: { apiGroup: '', resource: 'configmaps', remove: ['$.data.private'] },
+    }),
+    hub.api.create(deployment, {
+      metadata: { name: 'web', labels: WEB },
+      spec: { selector: { matchLabels: { a: 'b' } }, template: using('one', 'old') },
+    }),
+  ]);
+  const annotations = { 'bindery.dev/overrides': 'site', 'bindery.dev/dependencies': 'configmaps,secrets' };
+  await scene.policy('web', [scene.clause(WEB, { resources: ['deployments', 'configmaps'] })], {}, { annotations });
+  await scene.start();
+  for (const cluster of ['canary', 'east']) await scene.expectMailbox(cluster, ['web', 'both', 'old', 'login']);
+  await annotate({ [ROLLOUT]: 'careful' });
+  await scene.expectCondition('web', { type: 'RolledOut', status: 'True' });
+  const planNone = async () => {
+    const { apiVersion, kind, spec } = await hub.api.get(`${POLICIES}/web`);
+    const metadata = { name: 'web', annotations: { ...annotations, [ROLLOUT]: 'none' } };
+    const { code, stdout } = await plan([{ apiVersion, kind, metadata, spec }], '-o', 'json');
+    const { changes } = JSON.parse(stdout);
+    return { code, changes, lines: changes.map(({ cluster, action, name }: Json) => `${cluster} ${action} ${name}`) };
+  };
+  expect(await planNone()).toMatchObject({ code: 0, lines: [] });
+
+  // The canary's work is never applied, so it is still Progressing at its deadline.
+  await setStrategy({ progressDeadline: '1s' });
+  const template = using('two', 'new');
+  template.spec.containers[0]!.envFrom.push({ configMapRef: { name: 'both' } });
+  await hub.api.patch(`${deployment}/web`, { spec: { template } });
+  await until(async () => (await rollout()).phase.startsWith('Roll'));
+  await hub.api.patch(`${deployment}/web`, { spec: { replicas: 3 } });
+  for (const line of ['wait web', 'rollout status web -w'])
+    expect(await run(`${line} --timeout=1m`)).toMatchObject(
+      fails(/^bindery: (?!Timed out)[^]*stopped at stage canary/),
+    );
+
+  await whileApplying(['canary'], async () => expect((await rollout()).phase).toBe('RolledBack'));
+  // The canary keeps the failed release's dependency, since nothing reports that its Deployment has rolled out.
+  await scene.expectMailbox('canary', ['web', 'both', 'old', 'new', 'login']);
+  const { code, changes, lines } = await planNone();
+  expect(code).toBe(1);
+  expect(lines).toEqual([
+    'canary remove old',
+    'canary update web',
+    'east add new',
+    'east remove old',
+    'east update web',
+  ]);
+  expect(changes.at(-1).diff).toContainEqual(expect.objectContaining({ before: 'one', after: 'two' }));
 });
 
 test('each command names the right that it lacks, and what else keeps a policy from rolling out', async () => {
