@@ -13,6 +13,7 @@ const STAGE_STATES: Record<StageReport['state'], { readonly words: string; reado
   AwaitingApproval: { words: 'waits for approval', colour: 'yellow' },
   Active: { words: 'under way', colour: 'yellow' },
   Failed: { words: 'failed', colour: 'red' },
+  RolledBack: { words: 'rolled back', colour: 'yellow' },
   Passed: { words: 'passed', colour: 'green' },
 };
 

@@ -22,6 +22,7 @@ const STAGE_STATES: Record<RolloutStage['state'], string> = {
   AwaitingApproval: 'Waits for approval',
   Active: 'Under way',
   Failed: 'Failed',
+  RolledBack: 'Rolled back',
   Passed: 'Passed',
 };
 

@@ -118,7 +118,7 @@ export interface RolloutDetail {
 
 export interface RolloutStage {
   name: string;
-  state: 'Pending' | 'AwaitingApproval' | 'Active' | 'Failed' | 'Passed';
+  state: 'Pending' | 'AwaitingApproval' | 'Active' | 'Failed' | 'RolledBack' | 'Passed';
   /** How many of its clusters have passed. */
   passed: number;
   clusters: {

@@ -102,7 +102,8 @@ export class OwnedRows {
     const amounts = [works.clustersOf(name).size, works.terminatingOf(name).length];
     const head = caches.policyIndex.staged.has(name) ? caches.revisions?.head(name) : undefined;
     const cut = typeof head === 'object' && head.isCurrent && head.latest;
-    const inputs = [caches.policy(name), policies.items.get(name), bindings.items.get(name), ...amounts, cut];
+    const stored = [policies.items.get(name), bindings.items.get(name)];
+    const inputs = [caches.policy(name), ...stored, ...amounts, cut, caches.waits.get(name)];
     const old = this.rows.get(name);
     if (old && same(old.inputs, inputs)) return old.row;
     const { row, mayChangeSilently } = rowOf(caches, name, this.shared.clusters);

@@ -4,6 +4,7 @@ import type { CacheReader } from '../../src/cache/caches.js';
 import { clusterHealth, type HealthCaches } from '../../src/cache/health.js';
 import { clusterState } from '../../src/cache/rollup.js';
 import { stillRemoving } from '../../src/cache/terminating-works.js';
+import { CONFLICT } from '../../src/controllers/policy/diagnosis.js';
 import { latestRecord } from '../../src/controllers/transport/unwritten-records.js';
 import { decisionOf, heldRevision } from '../../src/model/work/rollout-mark.js';
 import type { Work } from '../../src/model/work/work.js';
@@ -23,7 +24,7 @@ const BEHIND = { state: 'Progressing', message: 'the cluster is not up to date' 
 
 type Cell = ReturnType<typeof clusterState>;
 
-export type CellCaches = DeliveryCaches & CacheReader<'rollouts' | 'revisions' | 'policyIndex'>;
+export type CellCaches = DeliveryCaches & CacheReader<'rollouts' | 'revisions' | 'policyIndex' | 'waits'>;
 
 interface Summary extends Pick<PolicyDetail, 'conditions' | 'errors'> {
   readonly objects: number;
@@ -56,6 +57,9 @@ export function headOf(caches: DeliveryCaches, name: string, summary: Summary): 
   if (summary.conditions.some(({ type, status }) => type === 'DependenciesFound' && status === 'False')) {
     flags.push('DependenciesMissing');
   }
+  // The cells of a release that has failed are only pending.
+  const { reason = '' } = summary.conditions.find(({ type }) => type === 'RolledOut') ?? {};
+  if (['Halted', 'RollingBack', 'RolledBack'].includes(reason)) flags.push(reason);
   if (caches.policies.items.get(name)?.metadata.deletionTimestamp !== undefined) flags.unshift('Deleting');
   return { name, objects: summary.objects, errors: summary.errors.length, flags };
 }
@@ -90,7 +94,21 @@ export function cellOf(caches: CellCaches, policy: string, cluster: string, summ
   }
   const behind = objects > 0 ? whyBehind(caches, policy, cluster) : undefined;
   if (behind !== undefined) return { state: 'pending', message: behind };
+  const held = heldBack(caches, policy, cluster, summary);
+  if (held !== undefined) return held;
   return observed ? cell : { state: 'pending', message: UNRESOLVED };
+}
+
+/** Works can be applied while a change is kept out of them, as of an object that another policy is rolling out. */
+function heldBack(caches: CellCaches, policy: string, cluster: string, { conditions }: Summary): Cell | undefined {
+  const waits = caches.waits.get(policy) ?? [];
+  const own = waits.filter((wait) => wait.cluster === cluster);
+  const wait = own.find(({ failed }) => failed) ?? own[0];
+  if (wait) return { state: wait.failed ? 'failing' : 'pending', message: wait.message };
+  // Just after a takeover only the status knows of the wait, and it does not name every cluster.
+  const conflict = conditions.find(({ type, status }) => type === CONFLICT && status === 'True');
+  const isWaiting = conditions.some(({ type, reason }) => type === 'Ready' && reason === 'Waiting');
+  return waits.length === 0 && conflict && isWaiting ? { state: 'pending', message: conflict.message } : undefined;
 }
 
 /** A staged policy's works can be applied, and still hold an earlier revision than the hub's content. */

@@ -24,6 +24,7 @@ import { desiredSourceFor, type DesiredSource } from '../model/policy/desired-so
 import type { Verdict } from '../model/policy/verdict.js';
 import type { RevisionSource } from '../model/rollout/revision-source.js';
 import type { Settings } from '../model/settings.js';
+import type { Wait } from '../model/wait.js';
 import type { Work } from '../model/work/work.js';
 import { byName, Cache, keyOfChange, type AnyCache, type Cached, type Change, type Lister } from './cache.js';
 import { EnvelopeCache } from './envelope-cache.js';
@@ -109,6 +110,8 @@ export class Caches extends EventEmitter<CacheEvents> implements FleetFacts {
   /** Caches of the ManifestWorks that features write, which belong to no Binding. */
   readonly featureWorks: { readonly items: ReadonlyMap<string, Work>; inCluster(cluster: string): readonly Work[] }[] =
     [];
+  /** What holds back each policy's ManifestWorks, which the works cannot show. Only for this replica's policies. */
+  readonly waits = new Map<string, readonly Wait[]>();
   readonly transforms: TransformCache;
   readonly profiles: ProfileCache;
   readonly properties: PropertyCache;

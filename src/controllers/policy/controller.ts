@@ -97,6 +97,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
         break;
       case 'transportReported':
         this.report = message.report;
+        this.deps.caches.waits.set(this.deps.name, message.report.waits);
         break;
       case 'annotationsChanged':
     }
@@ -132,6 +133,10 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       this.writer?.reconcile(binding);
     this.status.reconcile();
     this.scopeNotice.reconcile();
+  }
+
+  stop(): void {
+    this.deps.caches.waits.delete(this.deps.name);
   }
 
   inspect(): Inspection {

@@ -11,7 +11,7 @@ export interface PolicyDependencies
   extends ShardContext, Pick<Services, 'wds' | 'settings' | 'telemetry' | 'verifier' | 'gates'> {
   readonly caches: SelectionView &
     SuspensionCaches &
-    CacheReader<'desiredSource' | 'schemas' | 'sees' | 'seesType' | 'catchUp' | 'follows' | 'references'>;
+    CacheReader<'desiredSource' | 'schemas' | 'sees' | 'seesType' | 'catchUp' | 'follows' | 'references' | 'waits'>;
   readonly policyGates: readonly PolicyGateFactory[];
   readonly conditionSources: readonly ConditionSource[];
   /** Hands a decision to the transport actor, if that controller is on. */

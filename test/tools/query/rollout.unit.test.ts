@@ -61,3 +61,11 @@ test('a bar is full only when every cluster has passed, and text from a member c
   expect(text).toMatch(/^all +c0, c1, c2 and 96 more +web-2-bbbbbbbb +Healthy +passed$/m);
   expect(text).toMatch(/^all +c7 +web-2-bbbbbbbb +Failed +\\u001b\[2Jgone$/m);
 });
+
+test('after a rollback, only the stages behind the one that failed have not started', () => {
+  const stages = Object.entries({ canary: 'Pending', europe: 'Active', rest: 'Pending' }).map(([name, state]) => {
+    return { name, state, clusters: [] };
+  });
+  const rollout = judgeRollout(view('RolledBack', { stage: 'europe' }, { stages }), hub('b'));
+  expect(rollout.stages.map(({ state }) => state)).toEqual(['RolledBack', 'Failed', 'Pending']);
+});

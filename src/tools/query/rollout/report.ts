@@ -27,7 +27,7 @@ export interface RolloutReport extends Pick<
 }
 
 export interface StageReport extends Pick<StageView, 'name' | 'approval' | 'soakMs'> {
-  readonly state: StageView['state'] | 'AwaitingApproval' | 'Failed';
+  readonly state: StageView['state'] | 'AwaitingApproval' | 'Failed' | 'RolledBack';
   /** How many of its clusters have passed. */
   readonly passed: number;
   readonly clusters: ClusterReport[];
@@ -52,7 +52,13 @@ export function hasFailed(phase: RolloutView['phase']): boolean {
 export function reportOf(view: RolloutView): RolloutReport {
   const { policy, strategy, phase, reason, message, awaitsApproval, state } = view;
   const { revision, stable, latest, pinned = false, paused = false } = state ?? {};
-  const stages = view.stages.map((stage) => stageReport(view, stage));
+  // A rollback forgets which stages had passed, but they are those before the one that failed.
+  const isUndone = phase === 'RollingBack' || phase === 'RolledBack';
+  const undone = isUndone ? view.stages.findIndex(({ name }) => name === state?.stage) : 0;
+  const stages = view.stages.map((stage, at): StageReport => {
+    const report = stageReport(view, stage);
+    return at < undone ? { ...report, state: 'RolledBack' } : report;
+  });
   return { policy, strategy, phase, reason, message, revision, stable, latest, pinned, paused, awaitsApproval, stages };
 }
 

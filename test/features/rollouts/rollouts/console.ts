@@ -1,4 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { binderyOn } from '../../../cli/command.js';
+import { WEB } from '../../../support/mailbox-history.js';
 import { POLICIES } from '../../../support/scene.js';
 import { cell, consoleUrl, expectText, useBrowser } from '../../../cluster/console/page.js';
 import {
@@ -14,6 +16,7 @@ import {
   stages,
   startStable,
   STRATEGIES,
+  whileApplying,
 } from './setting.js';
 
 describe('in the console', () => {
@@ -52,10 +55,38 @@ describe('in the console', () => {
     await setStrategy({ progressDeadline: '1s' });
     await expectText(summary, /Rolled back/);
     await expectText(summary, name);
+    await expectText(page.locator('[role=rowheader] .badge'), /^RolledBack$/);
     await expectText(stage(0), 'Failed · 0 of 1 cluster');
     expect(await page.locator('main img').count()).toBe(0);
 
     await annotate({ [ROLLOUT]: 'none' });
     await page.locator('#rollout-section').waitFor({ state: 'hidden' });
+  });
+
+  test('a policy that shares an object with a staged one is not green, nor ready, where the rollout holds it back', async () => {
+    const { controller } = await startStable();
+    await hub.api.patch(`${STRATEGIES}/careful`, { spec: { stages: stages({}, { approval: true }) } });
+    await scene.policy('plain', [scene.clause(WEB)]);
+    const { page } = await visit(await consoleUrl(controller));
+    const shows = (text: string, ...applied: string[]) =>
+      whileApplying(applied, async () => expect(await cell(page, `plain on ${text}`).count()).toBe(1));
+    const wait = (...flags: string[]) => binderyOn(scene, ['wait', 'plain', '--timeout=0', ...flags]).ended;
+    await shows('east: Up to date', 'canary', 'east');
+
+    for (const change of [() => edit('a', '2'), () => scene.configMap('b', WEB)]) {
+      await change();
+      await whileApplying(['canary', 'east'], async () => {
+        expect((await rollout()).reason).toBe('AwaitingApproval');
+        expect((await wait('--cluster=canary')).code).toBe(0);
+      });
+      await shows('canary: Up to date', 'canary', 'east');
+      await scene.expectCondition('plain', { type: 'Ready', reason: 'Waiting' });
+      await shows('east: Pending');
+      expect(await wait()).toMatchObject({ code: 1, stderr: expect.stringContaining('the rollout of policy web') });
+      await approve();
+      await complete('canary', 'east');
+      await shows('east: Up to date', 'east');
+      expect((await wait()).code).toBe(0);
+    }
   });
 });
