@@ -13,6 +13,7 @@ const NEITHER = [
   'False',
   'Unknown',
   'Progressing',
+  'Passed',
   'ManifestWork',
   'Normal',
   'Warning',
