@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { PolicyStateSpec, RolloutState } from '../../api/policy-state.js';
 import { ALL } from '../../cache/transform-cache.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
@@ -8,6 +9,7 @@ import { Task } from '../../runtime/task.js';
 import { decideRollout } from '../../stages/rollout/decide.js';
 import type { RolloutDecision, RolloutInput } from '../../stages/rollout/input.js';
 import { rebuildRollout } from '../../stages/rollout/rebuild.js';
+import { Attendance } from './attendance.js';
 import type { RolloutDependencies } from './dependencies.js';
 import { Fleet, type ObservedCluster } from './fleet.js';
 import { gatherFacts, type Facts } from './gather.js';
@@ -36,6 +38,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   private readonly reads: Task;
   private readonly timer: Debounce;
   private readonly minor: Debounce;
+  private readonly attendance: Attendance;
   /** What the next turn is to record: everything, only what cannot wait, or nothing. */
   private due: 'all' | 'major' | undefined = 'major';
   /**
@@ -51,7 +54,8 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   private factsWhenRead: Facts | undefined;
   /** The version of the PolicyState that the last decision was made from. */
   private decidedFrom: string | undefined;
-  private watchingSince: number | undefined;
+  /** The `watchingSince` of the last decision. */
+  private watchedSince: number | undefined;
   private mayBeBehind = true;
   private problem: string | undefined;
 
@@ -63,6 +67,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     this.reads = new Task(io, soon);
     this.timer = new Debounce(io, soon);
     this.minor = new Debounce(io, () => (this.due = 'all'));
+    this.attendance = new Attendance(io);
     for (const key of [...sharedKeys(name), wakeKey.policy(name)]) io.watch(key, soon);
     io.watch(wakeKey.rollout(name), () => {
       this.fleet.invalidateAwaited();
@@ -94,9 +99,9 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     this.due = this.lastReads = undefined;
     this.timer.schedule(LONGEST_SLEEP_MS);
     const facts = gatherFacts(deps, policy);
-    if (facts === undefined) return void (this.watchingSince = undefined);
+    if (facts === undefined) return this.attendance.interrupt();
     if (spec === undefined || this.isBehindWorks(spec)) {
-      if (lastReads?.isWhole && lastReads.isStateBehind) return this.rebuild(policy);
+      if (lastReads?.isWhole && lastReads.isStateBehind) return this.rebuild(policy, facts);
       if (spec === undefined && facts.latest === undefined && !isBehind(spec, worksOf(deps))) return;
       if (spec !== undefined || !lastReads?.isWhole) return this.read(policy, facts, 'all');
     }
@@ -109,7 +114,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
     const { decision, rollout } = this.writer.stored?.spec ?? {};
     const { revision, stable, stage, message } = rollout ?? {};
     const problems = this.problem === undefined ? [] : [this.problem];
-    const phase = this.watchingSince === undefined ? 'waiting' : (rollout?.phase.toLowerCase() ?? 'starting');
+    const phase = this.attendance.isPresent ? (rollout?.phase.toLowerCase() ?? 'starting') : 'waiting';
     return { phase, state: { decision, revision, stable, stage, message, problems } };
   }
 
@@ -133,18 +138,21 @@ export class RolloutController implements Behaviour<RolloutMessage> {
   ): void {
     const now = Date.now();
     const { decision = 0, rollout: state } = spec ?? {};
-    const watchingSince = (this.watchingSince ??= now);
+    const watchingSince = this.attendance.since(now);
     const input: RolloutInput = { ...facts, policy: policy.name, now, decision, state, clusters, watchingSince };
     // Another writer may have set a timer that has run out since.
     const version = this.writer.stored?.resourceVersion;
     if (version !== this.writer.written && version !== this.decidedFrom) this.trustedUntil = -Infinity;
+    if (watchingSince !== this.watchedSince) this.trustedUntil = -Infinity;
     this.decidedFrom = version;
+    this.watchedSince = watchingSince;
     if (readAt !== undefined) {
       this.trustedUntil = (decideRollout({ ...input, now: readAt }).wakeAt ?? Infinity) + this.vouchMs;
       this.vouchMs = now < this.trustedUntil ? READS_VOUCH_FOR_MS : 2 * this.vouchMs;
     }
     if (!hasSameRequests(facts, this.factsWhenRead)) this.trustedUntil = -Infinity;
     const next = decideRollout(input);
+    this.attendance.setTimed(next.wakeAt !== undefined);
     const removing = decideRemoving(next.state, clusters, spec?.removing);
     const isChanged = next.state !== state || removing !== spec?.removing;
     const isTrusted = now < this.trustedUntil;
@@ -173,17 +181,19 @@ export class RolloutController implements Behaviour<RolloutMessage> {
 
   private read(policy: CompiledPolicy, facts: Facts, clusters: readonly string[] | 'all'): void {
     const startedAt = Date.now();
-    this.reads.run(refresh(this.deps, policy, clusters), ({ isStateBehind }) => {
+    const onRead = ({ isStateBehind }: { readonly isStateBehind: boolean }): void => {
       this.lastReads = { startedAt, isStateBehind, isWhole: clusters === 'all' };
       this.factsWhenRead = facts;
       this.fleet.invalidateAll();
       this.due = 'all';
-    });
+    };
+    // While the hub cannot be read, nothing is delivered and no report is stored either.
+    this.reads.run(refresh(this.deps, policy, clusters), onRead, () => this.attendance.interrupt());
   }
 
-  private rebuild(policy: CompiledPolicy): void {
+  private rebuild(policy: CompiledPolicy, { destinations }: Facts): void {
     const marks = worksOf(this.deps).flatMap(({ cluster, rollout }) => (rollout ? { cluster, ...rollout } : []));
-    const { state, decision } = rebuildRollout(marks, Date.now());
+    const { state, decision } = rebuildRollout(marks, destinations, Date.now());
     const step = {
       type: 'Warning',
       reason: 'StateRebuilt',
@@ -205,7 +215,7 @@ export class RolloutController implements Behaviour<RolloutMessage> {
 /** An edit, an approval or a new strategy can open a gate long after the last report, just as a timer can. */
 function hasSameRequests(facts: Facts, earlier: Facts | undefined): boolean {
   const { strategy, latest, approvals } = facts;
-  return strategy === earlier?.strategy && latest === earlier.latest && approvals.length === earlier.approvals.length;
+  return strategy === earlier?.strategy && latest === earlier.latest && isDeepStrictEqual(approvals, earlier.approvals);
 }
 
 /** Those on which a timer may be about to pass judgement. */

@@ -1,4 +1,5 @@
 import type { Removing, RolloutState } from '../../api/policy-state.js';
+import { finalRevision } from '../../model/rollout/state.js';
 import type { ObservedCluster } from './fleet.js';
 
 // Keeps the PolicyState small. The rest are recorded once these have gone.
@@ -60,9 +61,4 @@ function surplusOf(clusters: readonly Holder[], revision: string): Holder['surpl
 
 function keysOf(objects: readonly { readonly key: string }[]): string[] {
   return [...new Set(objects.map(({ key }) => key))].sort();
-}
-
-function finalRevision({ phase, revision, stable }: RolloutState): string | undefined {
-  if (phase === 'Complete') return revision;
-  return phase === 'RollingBack' || phase === 'RolledBack' ? stable : undefined;
 }

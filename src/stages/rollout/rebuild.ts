@@ -10,8 +10,16 @@ export interface WorkMark {
 }
 
 /** A state in place of a lost one. Every cluster's target is what it has, and nothing moves until the user resumes. */
-export function rebuildRollout(marks: readonly WorkMark[], now: number): { state: RolloutState; decision: number } {
-  const oldestFirst = marks.toSorted((a, b) => a.decision - b.decision || numberOf(a.revision) - numberOf(b.revision));
+export function rebuildRollout(
+  marks: readonly WorkMark[],
+  destinations: readonly string[],
+  now: number,
+): { state: RolloutState; decision: number } {
+  // What waits for its removal from a cluster that has left may be of any age, and says nothing of the fleet.
+  const selected = new Set(destinations);
+  const oldestFirst = marks
+    .filter(({ cluster }) => selected.has(cluster))
+    .sort((a, b) => a.decision - b.decision || numberOf(a.revision) - numberOf(b.revision));
   const clusters: Record<string, ClusterProgress> = Object.fromEntries(
     oldestFirst.map(({ cluster, revision, decision }) => [cluster, { revision, decision }]),
   );
@@ -35,5 +43,5 @@ export function rebuildRollout(marks: readonly WorkMark[], now: number): { state
     clusters,
     history,
   };
-  return { state, decision: (newest?.decision ?? 0) + 1 };
+  return { state, decision: marks.reduce((most, { decision }) => Math.max(most, decision), 0) + 1 };
 }

@@ -189,6 +189,7 @@ describe('what is lost', () => table([
   ['once resumed it skips no gate', () => pastCanary(gated).rebuild(V1).pause(false).wait(5 * MINUTE), ['canary1'], { reason: 'AwaitingApproval' }],
   ['it sends a rolled-back revision nowhere by itself', () => rolledBack().rebuild(V1), [], { phase: 'Paused', revision: V2 }],
   ['it never goes back to what no cluster has', () => edited(rollback).finish().rebuild(V1).pause(false).report('Failed', 'canary1').wait(30_000), ALL, { phase: 'Halted' }],
+  ['nor to what is left on a cluster that is no longer selected', () => edited(rollback).finish().rebuild(V1, { cluster: 'old', revision: V1, decision: 1 }).pause(false).report('Failed', 'canary1').wait(30_000), ALL, { phase: 'Halted' }],
 ]));
 
 // prettier-ignore

@@ -4,7 +4,7 @@ import type { RolloutStrategySpec } from '../../../src/api/rollout.js';
 import { unknown, type HealthState } from '../../../src/model/health/verdict.js';
 import { compileStrategy, type Strategy } from '../../../src/model/rollout/strategy.js';
 import { decideRollout, type RolloutInput, type Step } from '../../../src/stages/rollout/decide.js';
-import { rebuildRollout } from '../../../src/stages/rollout/rebuild.js';
+import { rebuildRollout, type WorkMark } from '../../../src/stages/rollout/rebuild.js';
 
 export const MINUTE = 60_000;
 export const [V1, V2, V3] = ['web-1-aa', 'web-2-bb', 'web-3-cc'];
@@ -188,10 +188,10 @@ export class Fleet {
     return this.decide();
   }
 
-  /** Loses the state. `stable` is what the works say of it. */
-  rebuild(stable?: string): this {
+  /** Loses the state. `stable` is what the works say of it, and `others` are on clusters that have left. */
+  rebuild(stable?: string, ...others: WorkMark[]): this {
     const marks = Object.entries(this.state.clusters).map(([cluster, record]) => ({ cluster, ...record, stable }));
-    const { state, decision } = rebuildRollout(marks, this.now);
+    const { state, decision } = rebuildRollout([...marks, ...others], [...this.members.keys()], this.now);
     return Object.assign(this, { stored: state, decision }).decide();
   }
 
