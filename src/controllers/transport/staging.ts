@@ -4,7 +4,7 @@ import type { Target } from '../../cache/rollout-cache.js';
 import { unlessMissing } from '../../kube/requests.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { Decision } from '../../model/resolution.js';
-import { isRollback, type RolloutMark } from '../../model/work/rollout-mark.js';
+import { heldRevision, isRollback, type RolloutMark } from '../../model/work/rollout-mark.js';
 import { numberInName } from '../../model/revision/names.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import { Requeue } from '../../runtime/requeue.js';
@@ -128,8 +128,11 @@ export class Staging {
     const goesBack = isRollback({ revision: target.revision, highest });
     const objects = new ClusterRevision(deps, wanted, { cluster, revision, decision, isRollback: goesBack });
     if (objects.wakeOn.length > 0) (this.requeue ??= new Requeue(deps.io, this.onDue)).on(objects.wakeOn);
-    // While a dependency may be missing, the works must not seem to hold the whole revision.
-    const mark = { ...target, highest, objects: objects.size + Number(objects.hasGap) };
+    // While a dependency may be missing, the works must not come to seem to hold the whole revision. Those that hold it
+    // already stay so, or a replica that has only just started would restart the soak.
+    const held = objects.hasGap ? heldRevision(deps.caches.works.inMailbox(deps.name, cluster)) : undefined;
+    const isInDoubt = objects.hasGap && !(held?.decision === decision && held.objects === objects.size);
+    const mark = { ...target, highest, objects: objects.size + Number(isInDoubt) };
     return { from: 'revision', mark, objects, keys: () => revision.objects.keys() };
   }
 }

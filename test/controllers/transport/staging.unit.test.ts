@@ -324,3 +324,20 @@ describe('a revision from the hub before a restore', () => {
     expect(it.source().from).toBe('wait');
   });
 });
+
+test('a replica that cannot render yet leaves a whole revision whole, so that no soak restarts', () => {
+  const it = new Setting();
+  const envFrom = [{ configMapRef: { name: 'settings' } }];
+  const release = (image: string) => [
+    it.apply('Deployment', 'web', { spec: { template: { spec: { containers: [{ image, envFrom }] } } } }),
+    it.apply('ConfigMap', 'settings', data('1'), { isSelected: false }),
+  ];
+  it.cut(1, ...release('one'));
+  it.deliver();
+  const held = heldRevision(it.caches.works.inMailbox('web', 'c'));
+  expect(held).toMatchObject({ objects: 2 });
+  it.caches.transforms.synced = false;
+  expect(it.source().mark).toEqual(held);
+  it.cut(2, ...release('two'));
+  expect(it.source().mark).toMatchObject({ objects: 3 });
+});
