@@ -72,6 +72,7 @@ async function holdAndEnd(aim: Aim, foundBy: Discovery): Promise<Outcome> {
 
   // A hold ends by itself only when all that it holds is selected again, which other deselections would prevent.
   await world.allow('edits');
+  await rig.rollouts.allow('edits');
   await deliverBulk(rig);
   if (foundBy === 'a start') await loseWhileDown(aim, lose, [victim]);
   else if (foundBy === 'a start of all') await loseWhileDown(aim, lose, rig.replicas);
@@ -98,6 +99,7 @@ async function holdAndEnd(aim: Aim, foundBy: Discovery): Promise<Outcome> {
   }
   await releaseTheRest(rig);
   await world.allow('all');
+  await rig.rollouts.allow('all');
   // A soak compares its samples, so the world keeps one size between faults.
   await restore(rig, GROUPS);
   const ending = wantsRelease ? 'the rest released' : 'then all';

@@ -51,6 +51,7 @@ export class RolloutWorld {
   readonly ended = new Map<string, Set<string>>();
   private isOn = false;
   private mayEdit = true;
+  private allowed: 'edits' | 'all' = 'all';
   private release = 0;
   private editedAt = 0;
   private acting: Promise<unknown> = Promise.resolve();
@@ -146,6 +147,12 @@ export class RolloutWorld {
     this.mayEdit = true;
   }
 
+  /** With `edits`, no object comes or goes, and it resolves once none is left to remove. */
+  async allow(allowed: 'edits' | 'all') {
+    this.allowed = allowed;
+    if (allowed === 'edits') await this.finish();
+  }
+
   /** Starts a release, and resolves once the canary has it. */
   async begin(rig: Rig, bad: boolean) {
     const release = await eventually(() => this.inTurn(() => this.edit(bad)));
@@ -198,15 +205,20 @@ export class RolloutWorld {
 
   /** It may add or delete another object first. A bad release fails on the canary, or in production. */
   private async edit(bad: boolean): Promise<number> {
-    const { api, random, state } = this;
+    const { api, random } = this;
     const data = { release: String(++this.release) };
+    if (this.allowed === 'all') await this.changeOthers(data);
+    this.editedAt = Date.now();
+    await api.patch(`${OBJECTS}/${RELEASE}`, { data: { ...data, bad: bad ? random.pick(PULL_MEMBERS) : null } });
+    return this.release;
+  }
+
+  private async changeOthers(data: { release: string }) {
+    const { api, random, state } = this;
     const others = namesOf(state.all(STAGED_OBJECT)).filter((name) => name !== RELEASE);
     if (others.length > random.below(3)) await api.raw('DELETE', `${OBJECTS}/${random.pick(others)}`);
     if (others.length < 3 && random.below(2) === 0)
       await api.create(OBJECTS, { metadata: { name: `added-${data.release}`, labels: LABELS }, data });
-    this.editedAt = Date.now();
-    await api.patch(`${OBJECTS}/${RELEASE}`, { data: { ...data, bad: bad ? random.pick(PULL_MEMBERS) : null } });
-    return this.release;
   }
 
   /** The message of an applied work tells the checker when the soak can have begun at the earliest. */
