@@ -40,6 +40,8 @@ export type CoreCaches = CacheReader<
   | 'destinationsOf'
   | 'envelopes'
   | 'follows'
+  | 'rollouts'
+  | 'revisions'
 >;
 
 type Listers = 'objects' | 'clusters' | 'policies' | 'policyIndex' | 'bindings' | 'works' | 'partition' | 'profiles';

@@ -8,6 +8,7 @@ import type { AddonView, CoreCaches } from './addons.js';
 import type { Departure, Seed } from './api.js';
 import { isRequired, neededResources, type Needs } from './needs.js';
 import type { Resource } from './registration.js';
+import { needsOnCluster } from './staged-needs.js';
 
 /** What the policies that go to one member need there. */
 export interface SeedNeeds {
@@ -30,7 +31,8 @@ export function seedOf({ name, labels, options }: ObjectInfo): Seed {
   return { name, labels, annotations: options };
 }
 
-export function needsOn({ caches, addons, settings }: AddonView, cluster: string): SeedNeeds {
+export function needsOn(view: AddonView, cluster: string): SeedNeeds {
+  const { caches, settings } = view;
   const needs = new Map<string, Needs>();
   const undecided = new Set<string>();
   const works = caches.partition.worksIn(cluster);
@@ -47,7 +49,7 @@ export function needsOn({ caches, addons, settings }: AddonView, cluster: string
     const frozen =
       (policy.guards.suspended || policy.problems.length > 0 || verdict === 'broken') &&
       (works === 'unknown' || byPolicy.get(name).size > 0);
-    const found = verdict === 'yes' ? addons.needsOf(policy) : undefined;
+    const found = verdict === 'yes' ? needsOnCluster(view, policy, cluster) : undefined;
     if (typeof found === 'object') needs.set(name, found);
     const unseen =
       (settings.restrictToNamespace !== undefined || caches.envelopes.expected) &&

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { WAIT_FOR_RESTORE } from '../../api/marks.js';
 import { NAMESPACES } from '../../api/well-known.js';
 import { keyOfChange, type Change } from '../../cache/cache.js';
+import { ALL } from '../../cache/transform-cache.js';
 import { selectsAlike } from '../../model/object-info.js';
 import type { WorkStatus } from '../../model/status/work-status.js';
 import { wakeKey } from '../../model/wake-keys.js';
@@ -53,6 +54,15 @@ export function routeEvents(manager: Manager, addons: Addons, { seeds, registrat
   caches.clusters.on('change', ({ before, after }) => {
     seeds.sync((after ?? before)?.name ?? '', { type: 'needsChanged' });
     if (!selectsAlike(before, after)) manager.wake(addonKey.clusters);
+  });
+  caches.rollouts.on('target', (_policy, cluster) => {
+    if (addons.stored.items.size === 0) return;
+    if (cluster === ALL) return needsChanged();
+    seeds.sync(cluster, { type: 'needsChanged' });
+    manager.wake(wakeKey.mailbox(cluster));
+  });
+  caches.rollouts.states.on('change', ({ before, after }) => {
+    if (before?.spec?.policyUid !== after?.spec?.policyUid) needsChanged();
   });
   const statusChanged = ({ before, after }: Change<WorkStatus>): void => {
     const cluster = (after ?? before)?.cluster ?? '';

@@ -12,6 +12,7 @@ import { Dependants } from './dependants.js';
 import { conditionOf, orphaningUsers, usersIn, type Users } from './installation.js';
 import { neededResources } from './needs.js';
 import type { Registration } from './registration.js';
+import { needsOnCluster } from './staged-needs.js';
 
 interface AddonWait extends Wait {
   /** The workload's new objects stay out of the mailbox. Otherwise it is the add-on that comes second. */
@@ -21,7 +22,8 @@ interface AddonWait extends Wait {
 }
 
 /** The add-ons that a policy needs on a cluster, and that are not healthy there. */
-export function addonWaits({ caches, addons }: AddonView, { policy, cluster }: Destination): AddonWait[] | 'unknown' {
+export function addonWaits(view: AddonView, { policy, cluster }: Destination): AddonWait[] | 'unknown' {
+  const { caches, addons } = view;
   const record = caches.cluster(cluster);
   if (record === 'absent') return [];
   const unlisted = addons.essentials.find(({ synced }) => !synced);
@@ -29,7 +31,7 @@ export function addonWaits({ caches, addons }: AddonView, { policy, cluster }: D
     const message = `It is not known which add-ons it needs. ${unlisted.failure.error.message}`;
     return [{ cluster, message, failed: true, holds: true, pairs: [] }];
   }
-  const needs = addons.needsOf(policy);
+  const needs = needsOnCluster(view, policy, cluster);
   if (unlisted || needs === 'unknown' || record === 'unknown') return 'unknown';
   return [...addons.registrations.values()].flatMap((registration) => {
     const resources = neededResources(registration, seedOf(record), needs);

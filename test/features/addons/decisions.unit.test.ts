@@ -6,6 +6,7 @@ import { Dependants } from '../../../src/features/addons/dependants.js';
 import { routeEvents } from '../../../src/features/addons/events.js';
 import { addonGate } from '../../../src/features/addons/gates.js';
 import { reasonToStay } from '../../../src/features/addons/ordering.js';
+import { content, item } from '../../model/revision/fixtures.js';
 import type { Json } from '../../support/api.js';
 import { Fleet } from '../fleet.js';
 import { DNS, POSTGRES } from './registrations.js';
@@ -50,6 +51,17 @@ class AddonFleet extends Fleet {
     return this.object('Postgres', 'db');
   }
 
+  /** The policy is staged, and `c` is to hold a revision with or without a database, or one that is lost. */
+  stage(revision: 'with' | 'without' | 'lost') {
+    const { caches } = this;
+    this.policy('p', { kind: 'Postgres', annotations: { 'bindery.dev/rollout': 'careful' } });
+    const database = item('postgreses', 'db', { apiVersion: 'kubedb.com/v1', kind: 'Postgres' });
+    const stored = revision === 'lost' ? { problem: 'lost' } : content(revision === 'with' ? [database] : []);
+    caches.revisions = { content: () => stored } as Json;
+    const rollout = { clusters: { c: { revision: `p-1-${revision}`, decision: 1 } } };
+    this.put(caches.rollouts.states, { name: 'p' }, { spec: { policyUid: 'uid-p', decision: 1, rollout } });
+  }
+
   /** The policy has delivered a ConfigMap to `c`, and selects `c` no longer. */
   leave(policy: string, annotations: Json = {}) {
     return { from: this.policy(policy, { env: 'd', annotations }), entry: this.work(policy, 'ConfigMap', policy) };
@@ -74,6 +86,14 @@ test.each<[string, string, Step]>([
   ["a suspended policy's workload keeps it", 'unknown', (f) => f.leave('p', { [SUSPEND]: 'true' })],
   ['it is kept until the policies are listed', 'unknown', (f) => (f.caches.policies.synced = false)],
   ['and until the objects of its kind are', 'unknown', (f) => [f.database(), (f.cacheOf('Postgres').synced = false)]],
+  ["a staged cluster's revision installs it, whatever the hub has", 'yes', (f) => f.stage('with')],
+  [
+    'an edit that is behind its gate neither installs nor removes it',
+    'broken',
+    (f) => [f.database(), f.stage('without')],
+  ],
+  ['it goes once neither the hub nor the revision needs it', 'no', (f) => f.stage('without')],
+  ['a lost revision keeps it', 'unknown', (f) => f.stage('lost')],
   ['it is removed from a cluster that has gone', 'no', (f) => [f.register('Always'), f.list(f.caches.clusters)]],
 ])('%s', (_promise, required, arrange) => {
   const fleet = new AddonFleet();
@@ -186,4 +206,15 @@ test.each<[string, Step]>([
   const fleet = new AddonFleet();
   fleet.leave('q');
   expect(await fleet.wakes(holdRemoval(fleet, order(BEFORE)), () => change(fleet))).toBe(true);
+});
+
+test("a cluster's new target has its add-ons looked at again", async () => {
+  const fleet = new AddonFleet();
+  fleet.stage('without');
+  const synced: string[] = [];
+  const seeds: Json = { send: () => undefined, sync: (name: string) => synced.push(name) };
+  routeEvents({ caches: fleet.caches, wake: fleet.wake } as Json, fleet.addons, { seeds, registrations: seeds });
+  fleet.caches.rollouts.emit('target', 'p', 'c');
+  await Promise.resolve();
+  expect(synced).toEqual(['c']);
 });
