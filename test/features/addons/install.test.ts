@@ -57,6 +57,36 @@ test("a KindProfile decides the health of an add-on's objects, also of a kind th
 });
 
 describe('where an add-on goes', () => {
+  test('under a rollout, it comes with the revision that needs it', async () => {
+    const [apiVersion, roles] = ['bindery.dev/v1alpha1', 'rbac.authorization.k8s.io'];
+    const strategies = `/apis/${apiVersion}/rolloutstrategies`;
+    const stages = [
+      { name: 'canary', ...only('canary') },
+      { name: 'rest', ...only('rest'), approval: true },
+    ];
+    for (const site of ['canary', 'rest']) await scene.cluster(site, { site });
+    await stage.chart();
+    await stage.register([{ kind: 'Role', type: roles }]);
+    await stage.start();
+    onTestFinished(async () => {
+      for (const resource of ['rolloutstrategies', 'policystates', 'revisions', 'revisionchunks'])
+        await wds.api.raw('DELETE', `/apis/${apiVersion}/${resource}`);
+    });
+    const spec = { settle: '50ms', stages };
+    await wds.api.create(strategies, { apiVersion, kind: 'RolloutStrategy', metadata: { name: 'careful' }, spec });
+    await wds.api.create(`/apis/${roles}/v1/namespaces/${scene.namespace}/roles`, {
+      metadata: { name: 'r', labels: { app: 'web' } },
+    });
+    const annotations = { 'bindery.dev/rollout': 'careful' };
+    await scene.policy('web', [scene.clause({ app: 'web' }, { resources: ['roles'] })], {}, { annotations });
+    await stage.expectCondition('Required', { status: 'True' }, 'canary');
+    await until(async () => (await stage.works('canary')).length > 0);
+    await stage.expectInstallations(on('canary'));
+
+    await wds.api.patch(`${strategies}/careful`, { spec: { stages: [{ name: 'all', clusterSelectors: [{}] }] } });
+    await stage.expectInstallations(on('canary', 'rest'));
+  });
+
   test.each([
     ['OnDemand', ['asks'], []],
     ['AlwaysExceptNoShoots', ['asks', 'busy'], ['busy']],

@@ -200,6 +200,35 @@ describe('content', () => {
     await the.expectRolledOut('Complete');
   });
 
+  test('an edit that moves an object to a policy on another replica waits for the gates', async () => {
+    await Promise.all([
+      scene.cluster('canary', CANARY),
+      scene.cluster('east'),
+      scene.configMap('a', WEB),
+      the.strategy(),
+    ]);
+    const pair = await replicas.pair();
+    await the.stagedPolicy();
+    await complete('canary', 'east');
+    await requireApproval();
+    const plain = pair.find((replica) => !replica.cached().includes('web'))!.name('plain');
+    await scene.policy(plain, [scene.clause({ app: 'plain' })]);
+    await scene.expectSynced(plain);
+    const moments = await recordWorks(scene);
+
+    await hub.api.patch(scene.path('configmaps', 'a'), {
+      metadata: { labels: { app: 'plain' } },
+      data: { value: '2' },
+    });
+    await the.whileApplying(['canary', 'east'], async () => {
+      expect([await valuesOn('canary'), await valuesOn('east')]).toEqual([['2'], ['1', '1']]);
+    });
+    const onEast = (await moments()).flatMap((works) => copiesOf(works, 'east', 'a'));
+    expect(onEast.filter(({ data }) => data.value !== '1')).toEqual([]);
+    await the.approve();
+    await the.whileApplying(['canary', 'east'], async () => expect(await valuesOn('east')).toEqual(['2']));
+  });
+
   test("a policy on another replica carries no edit past the gates, and follows the staged one's undo", async () => {
     await Promise.all([
       scene.cluster('canary', CANARY),
