@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { eventually, until } from '../../../support/api.js';
+import { eventually, until, type Json } from '../../../support/api.js';
 import { about, WEB, writesOf } from '../../../support/mailbox-history.js';
 import { addMember, expectGoneFrom, expectOn } from '../../../support/members.js';
 import { command } from '../../../support/redis.js';
@@ -75,7 +75,8 @@ describe('faults', () => {
     await Promise.all([addMember(scene, 'east', member), scene.cluster('canary', CANARY), strategy({ settle: '1s' })]);
     await Promise.all(['a', 'old'].map((name) => scene.configMap(name, WEB)));
     await stagedPolicy();
-    await scene.start();
+    const proxy = await scene.proxy();
+    const controller = await scene.start({ wds: proxy.kubeconfig });
     await complete('canary');
     const old = scene.path('configmaps', 'old');
     const { uid } = (await expectOn(member, old)).metadata;
@@ -85,7 +86,14 @@ describe('faults', () => {
     await expectRolledOut('AwaitingApproval');
 
     const [work] = await scene.works('east');
+    // The member must decide before the work is written again.
+    const creations = proxy.hold((request) => request.method === 'POST' && about('manifestworks')(request));
     await hub.api.delete(workPath(work));
+    await eventually(async () => {
+      const { state } = await (controller.inspector() as Json).actor('member', 'east');
+      expect(state.heldRemovals).toHaveLength(2);
+    });
+    creations.remove();
     await until(async () => (await hub.api.find(workPath(work)))?.metadata.uid !== work.metadata.uid);
     await scene.expectMailbox('east', ['a', 'old']);
     expect((await member.api.get(old)).metadata.uid).toBe(uid);

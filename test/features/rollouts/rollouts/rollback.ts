@@ -4,7 +4,7 @@ import { eventually, type Json } from '../../../support/api.js';
 import { WEB } from '../../../support/mailbox-history.js';
 import { addMember, expectGoneFrom, expectOn } from '../../../support/members.js';
 import { POLICIES } from '../../../support/scene.js';
-import { copiesOf, expectNeverAbsent, recordWorks } from '../../../support/works.js';
+import { copiesOf, expectNeverAbsent, expectValue, recordWorks } from '../../../support/works.js';
 import { condition, podTemplate, rolledOut } from '../../status/return-support.js';
 import {
   annotate,
@@ -150,8 +150,14 @@ describe('a rollback', () => {
     await complete('canary', 'east');
     expect(await scene.works('canary')).toHaveLength(1);
 
+    // A revision that only deletes would complete at once.
+    await edit('b', large.toUpperCase());
     await hub.api.delete(scene.path('configmaps', 'a'));
-    await eventually(async () => expect((await rollout()).phase).toBe('Progressing'));
+    await expectValue(scene, 'canary', 'b', large.toUpperCase());
+    await eventually(async () => {
+      const { spec } = await hub.api.get(`${GROUP}/revisions/${(await rollout()).latest}`);
+      expect(spec.objects).toBe(1);
+    });
     await hub.api.patch(STATE, { spec: { rollout: { request: { action: 'undo', revision: stable } } } });
     await whileApplying(['canary'], async () => expect(await valuesOn('canary')).toEqual([large]));
     // It did not wait for the removals at the end, since until then an agent would apply both copies in turn.
