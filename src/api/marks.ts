@@ -57,6 +57,7 @@ export const KEPT_IN = 'bindery.dev/kept-in';
 export const FOLLOWED = 'bindery.dev/followed';
 export const FORMER_REFERENCES = 'bindery.dev/former-references';
 export const PROFILED = 'bindery.dev/profiled';
+export const INHERITED = 'bindery.dev/inherited';
 export const DEPENDENCY_DIGEST = 'bindery.dev/dependency-digest';
 export const LEFT_DATA = 'bindery.dev/left-data';
 export const RESTORED = 'bindery.dev/restored';

@@ -38,7 +38,7 @@ export function leftDataCondition(manager: Pick<Manager, 'caches' | 'wake'>): Co
       );
       if (items.length === 0) return undefined;
       const message =
-        `No longer used, and left in place since it may hold data: ${someOf(items.sort(), MOST_NAMED)}. ` +
+        `No longer used, and left in place since it may hold data or be needed there: ${someOf(items.sort(), MOST_NAMED)}. ` +
         `Delete it there when you are sure, and take its line out of the ManagedCluster's annotation ${LEFT_DATA}.`;
       return {
         condition: { type: TYPE, status: 'True', reason: 'NoLongerUsed', message },

@@ -2,11 +2,12 @@ import { describe } from '../../api/identity.js';
 import type { Caches } from '../../cache/caches.js';
 import type { FleetFacts } from '../../model/facts.js';
 import type { DeliveryGate, Destination, Hold } from '../../model/gates.js';
-import { holdUntilRecorded, isData } from '../../model/left-data.js';
-import { isWithdrawn, mayLeave, recordOf } from '../../model/rollout/state.js';
+import { holdUntilRecorded } from '../../model/left-data.js';
+import { mayLeave, recordOf } from '../../model/rollout/state.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import type { ManifestEntry } from '../../model/work/work.js';
 import { whyFrozen } from '../../stages/rollout/view.js';
+import { LeftInPlace } from './left-in-place.js';
 
 const GATE = 'rollout';
 
@@ -15,8 +16,15 @@ const GATE = 'rollout';
  * selects needs no stage, and a policy that is being deleted names no strategy.
  */
 export function removalGate(caches: Caches): DeliveryGate {
-  const isLeftAsData = (entry: ManifestEntry, { policy, cluster }: Destination): boolean =>
-    isWithdrawn(caches, policy, entry.ref.key, cluster) && isData(entry, caches.profiles);
+  const left = new LeftInPlace(caches);
+
+  const holdForRules = (user: ManifestEntry, from: Destination): Hold | undefined => {
+    const refs = left.neededBy(user, from).flatMap(({ ref, orphan }) => (orphan ? [] : ref));
+    if (refs.length === 0) return undefined;
+    const message = `${describe(user.ref)} is to stay, so it waits until what it refers to is marked to stay too.`;
+    const awaitsRules = refs.map(({ key }) => key);
+    return { gate: GATE, state: 'waiting', message, awaitsRules, wakeOn: refs.map(wakeKey.object) };
+  };
 
   const holdUntilLast = (entry: ManifestEntry, from: Destination, facts: FleetFacts): Hold | undefined => {
     const { cluster } = from;
@@ -39,11 +47,11 @@ export function removalGate(caches: Caches): DeliveryGate {
   };
 
   return {
-    leavesInPlace: isLeftAsData,
+    leavesInPlace: (entry, from) => left.has(entry, from),
     holdRemoval: (entry, from, cause, facts = caches) => {
       if (cause !== 'unwanted') return undefined;
-      const hold = holdUntilLast(entry, from, facts);
-      return hold ?? (isLeftAsData(entry, from) ? holdUntilRecorded(caches, GATE, entry, from) : undefined);
+      const hold = holdUntilLast(entry, from, facts) ?? holdForRules(entry, from);
+      return hold ?? (left.has(entry, from) ? holdUntilRecorded(caches, GATE, entry, from) : undefined);
     },
   };
 }

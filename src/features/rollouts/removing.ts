@@ -22,7 +22,8 @@ export function decideRemoving(
   // The rollback of an undo returns to the hub's content, but it is still Bindery that takes objects away.
   const withdrawn = state.phase !== 'Complete' || revision !== state.latest;
   const last = withdrawn ? withSpared(state, clusters, stored) : stored;
-  const earlier = last?.revision === revision ? last : undefined;
+  const ofRevision = last?.revision === revision ? last : undefined;
+  const earlier = withdrawn && ofRevision ? withoutDone(ofRevision) : ofRevision;
   const spared = new Set(withdrawn ? earlier?.spared : []);
   // There may be more to spare than the record could hold.
   if (spared.size >= MOST_RECORDED) return earlier;
@@ -53,6 +54,14 @@ function withSpared(
   if (record === undefined || record.revision !== stable || record.withdrawn || record.spared) return record;
   const unseen = clusters.every(({ holds }) => holds === stable) ? [] : record.objects.map((key) => ({ key }));
   return { ...record, spared: keysOf([...surplusOf(clusters, stable), ...unseen]).slice(0, MOST_RECORDED) };
+}
+
+/** The release that is taken back may have brought back what the user once deleted, and that must not go as theirs. */
+function withoutDone(record: Removing): Removing {
+  if (record.withdrawn) return record;
+  const spared = new Set(record.spared);
+  const objects = record.objects.filter((key) => spared.has(key));
+  return objects.length === record.objects.length ? record : { ...record, objects };
 }
 
 function surplusOf(clusters: readonly Holder[], revision: string): Holder['surplus'] {

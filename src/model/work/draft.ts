@@ -5,6 +5,7 @@ import { policyShard } from '../shard.js';
 import { dependencyAnnotations, sameDependencyMarks } from './dependency-marks.js';
 import { encodeWork, recordsText, reportedText, updateStrategyOf } from './encode.js';
 import { hubMark } from './hub-mark.js';
+import { inheritedText } from './inherited.js';
 import { storedHashOf } from './manifest.js';
 import { markOf, shortName } from './names.js';
 import { partsText } from './packed.js';
@@ -72,6 +73,7 @@ export function workText(cluster: string, draft: Draft, sender: Sender, supersed
       [marks.BINDING_GENERATION]: String(sender.bindingGeneration),
       [marks.BINDING_NAME]: sender.binding,
       [marks.HUB]: hubMark(sender.hub, entries, rollout !== undefined),
+      [marks.INHERITED]: rollout && inheritedText(entries),
       [marks.NEW_RULES]: (base && newRulesIn(entries, base).join(',')) || undefined,
       [marks.OBJECTS]: recordsText(entries),
       [marks.ON_DELETE]: orphans ? 'orphan' : undefined,

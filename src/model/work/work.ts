@@ -8,6 +8,7 @@ import { appliedOf, failuresOf, rejectionOf, remarksOf, replacementsIn, type App
 import { decodeWorkManifests, matchExactly, type DecodedManifest } from './decode.js';
 import { withDependencyMarks, type DependencyMarks } from './dependency-marks.js';
 import { hubOf } from './hub-mark.js';
+import { withInherited } from './inherited.js';
 import { parseInventory } from './inventory.js';
 import { bytesOf, type Manifest } from './manifest.js';
 import { shortName, workKey } from './names.js';
@@ -32,6 +33,8 @@ export interface ManifestEntry extends DependencyMarks {
   readonly orphan: boolean;
   /** Its status is asked for. */
   readonly reported: boolean;
+  /** The cluster had it before the revision that brought it, so no rollback or undo deletes it. */
+  readonly inherited?: boolean | undefined;
   /** Discovery cannot tell its resource at present, so it can be neither matched against a policy nor removed. */
   readonly opaque?: boolean;
 }
@@ -91,7 +94,7 @@ export function parseWork(object: KubeObject, catalog: Catalog): Work {
   const metadata = { ...object.metadata, managedFields: undefined };
   const annotations = metadata.annotations ?? {};
   const plain = decodeWorkManifests(object, catalog, matchExactly).map((decoded) => entryOf(decoded, catalog));
-  const entries = withDependencyMarks(plain, annotations);
+  const entries = withInherited(withDependencyMarks(plain, annotations), annotations);
   const label = metadata.labels?.[BINDING_LABEL] ?? '';
   const binding = annotations[BINDING_NAME] ?? label;
   return {

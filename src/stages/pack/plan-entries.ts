@@ -4,6 +4,7 @@ import { asksForStatus } from '../../model/policy/modulation.js';
 import type { SelectedObject } from '../../model/resolution.js';
 import { wakeKey } from '../../model/wake-keys.js';
 import type { Draft } from '../../model/work/draft.js';
+import { isRestored } from '../../model/work/inherited.js';
 import { markOf } from '../../model/work/names.js';
 import { entryIn, homeOf, overflowOf } from '../../model/work/packing.js';
 import type { ManifestEntry, Work } from '../../model/work/work.js';
@@ -26,6 +27,7 @@ export function planEntries(pass: Pass, work: Work): Draft {
     seen.add(key);
     const selected = desired.selected(key);
     const isHome = selected !== undefined && homeWork(pass, key) === work;
+    const inherited = entry.inherited || (isHome && desired.rollout && isRestored(work, entry, desired.rollout));
     let next = entry;
     let step: RemovalStep = 'keep';
     if (isHome) {
@@ -50,7 +52,7 @@ export function planEntries(pass: Pass, work: Work): Draft {
     if (step === 'remove') continue;
     if (step !== 'keep') draft.removing.push(markOf(key));
     // An object that is on its way out may need a rule, however large it is.
-    draft.entries.push(fits || (!isHome && next.manifest === entry.manifest) ? next : entry);
+    draft.entries.push(inheritedIf(fits || (!isHome && next.manifest === entry.manifest) ? next : entry, inherited));
   }
   plan.reads.set(work, removals);
   plan.holds.removals.set(work.name, kept);
@@ -63,10 +65,11 @@ export function newEntry(pass: Pass, selected: SelectedObject): LoadedEntry | 'h
   const { object } = selected;
   const holdAdd = facts.gates.holdAdd(object, desired);
   // An object that another work carries is on the cluster already, so this is no addition. That matters only to a gate,
-  // and to the record of which content the member's status is about.
+  // to the record of which content the member's status is about, and to an undo.
   const isGated = (holdAdd ?? facts.gates.holdUpdate(object, desired)) !== undefined;
   const isReported = asksForStatus(selected.modulation) && facts.hasUnexplainedReport(object.key);
-  const carriers = isGated || isReported ? facts.carriers(object.key) : [];
+  const mayBeUndone = desired.rollout?.stable !== undefined;
+  const carriers = isGated || isReported || mayBeUndone ? facts.carriers(object.key) : [];
   if (carriers === 'unknown') {
     const wakeOn = [wakeKey.mailbox(desired.cluster), wakeKey.lists];
     pass.plan.holds.changes.set(object.key, { gate: 'mailbox', state: 'checking', wakeOn });
@@ -74,8 +77,10 @@ export function newEntry(pass: Pass, selected: SelectedObject): LoadedEntry | 'h
   }
   if (!isAllowed(pass, object, carriers.length > 0 ? undefined : holdAdd)) return 'held';
   const home = homeWork(pass, object.key);
-  const entry = load(pass, requestFor(pass, selected, home && entryIn(home, object.key)));
-  if (typeof entry === 'string' || carriers.length === 0) return entry;
+  const loaded = load(pass, requestFor(pass, selected, home && entryIn(home, object.key)));
+  if (typeof loaded === 'string') return loaded;
+  const entry = inheritedIf(loaded, mayBeUndone && carriers.some((work) => passesOn(work, object.key, desired)));
+  if (carriers.length === 0) return entry;
   const isDelivered = carriers.some((work) => entryIn(work, object.key)?.manifest.hash === entry.manifest.hash);
   return isDelivered || isAllowed(pass, object, facts.gates.holdUpdate(object, desired)) ? entry : 'held';
 }
@@ -86,6 +91,15 @@ export function emptyDraft(desired: DesiredWorks, name: string, base?: Work): Dr
   const rollout = desired.isDestination ? desired.rollout : base?.rollout;
   const applyOptions = policy.applyOptions ?? base?.applyOptions ?? {};
   return { name, base, entries: [], removing: [], orphans: orphansOnDelete(policy, base), applyOptions, rollout };
+}
+
+/** Whether the copy in this work shows that the cluster had the object before the policy's revision brought it. */
+function passesOn(work: Work, key: string, { policy }: DesiredWorks): boolean {
+  return work.binding !== policy.name || entryIn(work, key)?.inherited === true;
+}
+
+function inheritedIf(entry: ManifestEntry, inherited: boolean | undefined): ManifestEntry {
+  return !entry.inherited === !inherited ? entry : { ...entry, inherited };
 }
 
 function homeWork({ desired, facts }: Pass, key: string): Work | undefined {

@@ -70,3 +70,19 @@ test('a policy that is handing a withdrawn object over goes on waiting', () => {
   fleet.policy('earlier', { kind: 'Postgres' });
   expect(['web', 'earlier'].map((name) => wantedBy(fleet.caches, name, entry.ref, 'c'))).toEqual([[], ['web']]);
 });
+
+test('a custom resource that stays keeps what it names, and waits until that is marked to stay', () => {
+  const keys = [refOf('Postgres', 'x'), refOf('ConfigMap', 'conf'), refOf('ConfigMap', 'x')].map(({ key }) => key);
+  const { fleet, from } = fleetWith({ kind: 'Postgres', removing: { ...WITHDRAWN, objects: keys } });
+  const { caches } = fleet;
+  const metadata = (name: string) => ({ name, namespace: 'ns' });
+  const manifests = [
+    { apiVersion: 'kubedb.com/v1', kind: 'Postgres', metadata: metadata('x'), spec: { settings: { from: 'conf' } } },
+    ...['conf', 'x'].map((name) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: metadata(name) })),
+  ];
+  fleet.put(caches.works, caches.works.inMailbox('web', 'c')[0]!.metadata, { spec: { workload: { manifests } } });
+  const { entries } = caches.works.inMailbox('web', 'c')[0]!;
+  const gate = allGates([removalGate(caches)]);
+  expect(entries.map((entry) => gate.leavesInPlace(entry, from))).toEqual([true, true, false]);
+  expect(gate.holdRemoval(entries[0]!, from, 'unwanted')).toMatchObject({ awaitsRules: [keys[1]] });
+});

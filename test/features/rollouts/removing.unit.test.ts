@@ -46,7 +46,7 @@ test.each<[string, Json, Json[], Json, Json]>([
     rolledBack,
     [holding('r1')],
     deleted('a'),
-    { ...deleted('a'), spared: [] },
+    { ...deleted(), spared: [] },
   ],
   [
     'the rollback of an undo withdraws, although the hub has the stable revision',
@@ -95,4 +95,15 @@ test.each<[string, Json, Json, string[]]>([
 ])('and also if %s', (_case, stored, state, keys) => {
   const cluster = holding('r1', ...keys);
   expect(after(stored, [state, cluster], [rolledBack, cluster]).withdrawn).toBeUndefined();
+});
+
+test('what a failed undo has brought back does not go as the deletion that the user once made', () => {
+  const undo = { ...running, revision: 'r0', latest: 'r1' };
+  const failed = { ...undo, phase: 'RollingBack' };
+  const begun = after(deleted('claim', 'held'), [undo, holding('r1', 'held')]);
+  // The transport acts on this record before the controller has seen the cluster return.
+  const turned = after(begun, [failed, holding('r0')]);
+  expect(turned.objects).toEqual(['held']);
+  expect(after(turned, [failed, holding('r0')])).toBe(turned);
+  expect(after(turned, [failed, holding('r1', 'claim', 'held')])).toMatchObject(withdrawn('claim'));
 });

@@ -84,6 +84,6 @@ export function clustersLeftOn(caches: Caches, ref: ObjectRef): string[] {
 }
 
 export function leftDataStage(cluster: string): Stage {
-  const message = `it is no longer delivered, and was left on ${cluster} because it may hold data`;
+  const message = `it is no longer delivered, and was left on ${cluster} because it may hold data or be needed there`;
   return { stage: 'member', state: 'skipped', message };
 }
