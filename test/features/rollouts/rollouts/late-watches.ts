@@ -9,7 +9,6 @@ import {
   hub,
   pass,
   rollout,
-  scene,
   stages,
   startStable,
   STRATEGIES,
