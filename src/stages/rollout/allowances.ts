@@ -52,7 +52,7 @@ export function failureOf(draft: Draft, failed: readonly RolloutCluster[]): Fail
     const others = failed.filter((cluster) => cluster !== first);
     const more = others.length > 0 ? `. Also failed: ${namesOf(others)}` : '';
     const blamesContent = cause === 'Unhealthy' || cause === 'ProgressDeadlineExceeded';
-    return { reason: cause, what: describeFailure(draft.input, first, cause) + more, blamesContent };
+    return { reason: cause, what: describeFailure(draft.input, first, cause) + more, blamesContent, cluster: first };
   }
   return undefined;
 }

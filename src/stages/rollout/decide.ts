@@ -7,14 +7,13 @@ import { Draft } from './draft.js';
 import { isRejected, numberOf, withRejection } from './history.js';
 import type { RolloutDecision, RolloutInput } from './input.js';
 import { begin, fail, followRollback, reportComplete } from './phases.js';
-import { REVISION_LOST, undoTarget, whyNoRetry } from './requests.js';
+import { overtakenUndo, REVISION_LOST, undoTarget, whyNoRetry } from './requests.js';
 
 export type { RolloutCluster, RolloutDecision, RolloutInput, Step } from './input.js';
 
 export function decideRollout(input: RolloutInput): RolloutDecision {
   const draft = new Draft(input, input.state ?? firstState(input));
   const { state } = draft;
-  // The user made the request with the stored state in view, so an edit that is seen only now comes after it.
   answerRequest(draft);
   followEdit(draft);
   if (!state.paused) state.rebuilt = undefined;
@@ -46,13 +45,17 @@ function firstState({ baseline, now }: RolloutInput): RolloutState {
 function answerRequest(draft: Draft): void {
   const { state, input } = draft;
   const { request, revision } = state;
+  // An undo just after an edit is meant for that edit, which the state that it was made from does not have yet.
+  if (request?.action === 'undo' && input.isSettling && newEdit(draft) === undefined) return;
   state.request = undefined;
   const refuse = (why: string): void => {
     draft.step('RequestRefused', `Cannot ${request?.action ?? ''}. ${why}`);
   };
   if (request?.action === 'undo') {
     const found = undoTarget(state, request.revision);
-    if ('problem' in found) refuse(found.problem);
+    const edit = newEdit(draft);
+    if (edit !== undefined) refuse(overtakenUndo(edit));
+    else if ('problem' in found) refuse(found.problem);
     else if (!input.exists(found.revision)) refuse(`Revision ${found.revision} no longer exists.`);
     else begin(draft, found.revision, 'RolloutUndone', `An undo starts revision ${found.revision} at the first stage.`);
   } else if (request?.action === 'retry') {
@@ -64,12 +67,16 @@ function answerRequest(draft: Draft): void {
   }
 }
 
-function followEdit(draft: Draft): void {
-  const { state, input } = draft;
-  const { latest } = input;
-  if (latest === undefined || latest === state.latest) return;
+function newEdit({ state, input: { latest } }: Draft): string | undefined {
+  if (latest === undefined || latest === state.latest) return undefined;
   // A replica whose cache is behind must not take an old revision for an edit.
-  if (state.latest !== undefined && numberOf(latest) < numberOf(state.latest)) return;
+  return state.latest !== undefined && numberOf(latest) < numberOf(state.latest) ? undefined : latest;
+}
+
+function followEdit(draft: Draft): void {
+  const { state } = draft;
+  const latest = newEdit(draft);
+  if (latest === undefined) return;
   state.latest = latest;
   if (latest === state.revision) state.pinned = undefined;
   else begin(draft, latest, 'RolloutStarted', `Revision ${latest} starts at the first stage.`);

@@ -12,6 +12,8 @@ export interface RolloutInput {
   readonly strategy: Strategy;
   /** The newest revision of the hub's content, if there is one yet. */
   readonly latest: string | undefined;
+  /** The hub may have an edit that is about to become a revision. */
+  readonly isSettling?: boolean | undefined;
   /** What was delivered before the policy had a strategy. It is read only while there is no state. */
   readonly baseline?: string | undefined;
   readonly exists: (revision: string) => boolean;

@@ -11,6 +11,8 @@ export interface Failure {
   readonly what: string;
   /** False if the rollout only failed to find out. Such content is neither refused nor rolled back. */
   readonly blamesContent: boolean;
+  /** The one that failed, which may be of a stage that had passed. */
+  readonly cluster?: RolloutCluster;
 }
 
 /** Starts at the first stage, and changes no target. With `keepsPassed`, a cluster that has passed need not soak again. */
@@ -51,8 +53,11 @@ export function reportComplete(draft: Draft): void {
   draft.report('Complete', 'Complete', `Revision ${revision} has passed every stage.${pin}`);
 }
 
-export function fail(draft: Draft, revision: string, { reason, what, blamesContent }: Failure): void {
-  const { state, records, input, time } = draft;
+export function fail(draft: Draft, revision: string, { reason, what, blamesContent, cluster }: Failure): void {
+  const { state, records, input, time, stages } = draft;
+  const at = stages.findIndex(({ clusters }) => clusters.some(({ name }) => name === cluster?.name));
+  if (at >= 0 && at < state.passedStages.length)
+    Object.assign(state, { stage: stages[at]?.name, passedStages: state.passedStages.slice(0, at) });
   const { stable, stage } = state;
   const failure = `Revision ${revision} stopped${stage === undefined ? '' : ` at stage ${stage}`}: ${what}.`;
   const wantsRollback = input.strategy.onFailure === 'Rollback';

@@ -18,6 +18,10 @@ export function undoTarget(state: RolloutState, to?: string): { revision: string
   return { revision };
 }
 
+export function overtakenUndo(edit: string): string {
+  return `An edit on the hub has only now become revision ${edit}. To go back from that one, run the undo again.`;
+}
+
 /** `seen` is the revision whose failure the user means. */
 export function whyNoRetry(state: RolloutState, seen?: string): string | undefined {
   const { phase, reason, revision } = state;

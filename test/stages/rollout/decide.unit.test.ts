@@ -229,6 +229,20 @@ test.each<[string, () => Fleet, 'undo' | 'retry', string | undefined, string]>([
   expect(fleet.steps.at(-1)).toMatchObject({ reason: 'RequestRefused', type: 'Warning', message: saying(why) });
 });
 
+test('an undo that is asked for while an edit settles waits, and is refused once that edit is a revision', () => {
+  const fleet = Object.assign(edited().finish(), { isSettling: true }).request('undo', V1);
+  expect(fleet.state).toMatchObject({ request: { action: 'undo' }, ...allOn(V2) });
+  Object.assign(fleet, { isSettling: false }).edit(V3);
+  expect(fleet.steps).toContainEqual(expect.objectContaining({ reason: 'RequestRefused', message: saying(V3) }));
+  expect(fleet.state.history.map(({ outcome }) => outcome)).toEqual(['Complete', 'Complete', 'Progressing']);
+  expect(fleet.request('undo').state).toMatchObject({ revision: V2, pinned: true });
+});
+
+test('a failure is put down to the stage of the cluster that failed', () => {
+  const { state } = pastCanary(gated).report('Failed', 'canary1').wait(30_000);
+  expect(state).toMatchObject({ stage: 'canary', passedStages: [], message: saying('at stage canary') });
+});
+
 test('each step is told once', () => {
   const told = (fleet: Fleet) => fleet.steps.map(({ reason, stage }) => `${reason} ${stage ?? ''}`.trim());
   const canary = ['RolloutStarted', 'StageStarted canary', 'ClustersUpdated canary'];

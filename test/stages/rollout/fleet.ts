@@ -31,6 +31,7 @@ export class Fleet {
   now = Date.parse('2030-01-01T00:00:00Z');
   watchingSince?: number;
   isLoading = false;
+  isSettling = false;
   latest?: string;
   stored?: RolloutState;
   decision = 0;
@@ -83,6 +84,7 @@ export class Fleet {
       state,
       strategy,
       latest,
+      isSettling: this.isSettling,
       baseline,
       approvals,
       watchingSince,

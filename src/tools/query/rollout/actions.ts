@@ -7,7 +7,7 @@ import { POLICIES } from '../../../api/well-known.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { ignoring } from '../../../kube/errors.js';
 import { numberOf } from '../../../stages/rollout/history.js';
-import { undoTarget, whyNoRetry } from '../../../stages/rollout/requests.js';
+import { overtakenUndo, undoTarget, whyNoRetry } from '../../../stages/rollout/requests.js';
 import { quote } from '../../../util/text.js';
 import { isMeant, needs, readRollout } from './access.js';
 
@@ -98,6 +98,8 @@ async function ask(order: Order, requestFor: (state: RolloutState) => RolloutReq
     const { state } = await readRollout(wds, policy);
     if (attempts(state).some((time) => !attempts(before).includes(time))) return outcome;
     if (state.request !== undefined) continue;
+    if (action === 'undo' && state.latest !== undefined && state.latest !== before.latest)
+      throw new Error(`Cannot undo policy ${policy}. ${overtakenUndo(state.latest)}`);
     throw new Error(
       `The controller has refused to ${action} policy ${policy} with revision ${quote(revision)}. ` +
         `The Events in "kubectl describe bindingpolicy ${policy}" say why.`,
