@@ -33,10 +33,11 @@ export class RevisionStore implements RevisionSource {
   /** `onChange` hears the name of a revision of which the answers may have changed. */
   constructor(
     private readonly caches: Pick<Caches, 'works' | 'rollouts' | 'policy'>,
-    { revisions, chunks }: RevisionCaches,
+    private readonly stored: RevisionCaches,
     private readonly reader: Pick<Reader, 'get'>,
     private readonly onChange: (revision: string) => void,
   ) {
+    const { revisions, chunks } = stored;
     revisions.on('change', ({ before, after }) => {
       if (before?.uid !== after?.uid) this.review((after ?? before)?.key ?? '', before !== undefined, () => true);
     });
@@ -66,6 +67,10 @@ export class RevisionStore implements RevisionSource {
   exists(name: string): boolean | 'unknown' {
     const content = this.content(name);
     return isWhole(content) || (content !== 'unknown' && content.isLost ? false : 'unknown');
+  }
+
+  recordedAt(name: string): number | undefined {
+    return this.stored.revisions.items.get(name)?.createdAt;
   }
 
   has(name: string, key: string): boolean | 'unknown' {

@@ -1,3 +1,4 @@
+import type { Metadata } from '../../api/object.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import { isLive } from '../../model/policy/compile.js';
 import { recordChanges } from '../../model/policy/strategies.js';
@@ -7,7 +8,10 @@ import { obtain } from '../../util/collections.js';
 import type { RolloutDependencies } from './dependencies.js';
 
 /** What a decision takes besides the state, the clusters and the time. */
-export interface Facts extends Pick<RolloutInput, 'strategy' | 'latest' | 'baseline' | 'exists' | 'approvals'> {
+export interface Facts extends Pick<
+  RolloutInput,
+  'strategy' | 'latest' | 'isSettling' | 'baseline' | 'exists' | 'approvals'
+> {
   readonly destinations: readonly string[];
 }
 
@@ -38,17 +42,23 @@ export function gatherFacts({ caches, name }: RolloutDependencies, policy: Compi
     undo && 'revision' in undo ? undo.revision : undefined,
   ];
   if (named.some((revision) => revision !== undefined && revisions.exists(revision) === 'unknown')) return undefined;
-  // A policy that is created again starts its revisions' names afresh.
-  const created = stored.metadata.creationTimestamp ?? '';
-  const approvals = [...rollouts.approvals.under(name)].flatMap(({ metadata, spec }) =>
-    spec && isLive({ metadata }) && (metadata.creationTimestamp ?? '') >= created ? spec : [],
-  );
+  // Revisions are numbered afresh once a policy has been created again, or has been without a strategy.
+  const approvals = [...rollouts.approvals.under(name)].flatMap(({ metadata, spec }) => {
+    const since = Math.max(createdAt(stored.metadata), revisions.recordedAt(spec?.revision ?? '') ?? Infinity);
+    return spec && isLive({ metadata }) && createdAt(metadata) >= since ? spec : [];
+  });
   return {
     strategy,
     latest,
+    // If no revision can be cut, an undo may be the only way out, and must not wait for one.
+    isSettling: head === 'unknown' || (!head.isCurrent && head.problem === undefined),
     baseline,
     approvals,
     destinations,
     exists: (revision) => revisions.exists(revision) === true,
   };
+}
+
+function createdAt({ creationTimestamp }: Metadata): number {
+  return creationTimestamp === undefined ? 0 : Date.parse(creationTimestamp);
 }

@@ -18,6 +18,8 @@ export interface RevisionSource {
   /** Starts to read it, if that has not been done. A `problem` says why it cannot be delivered. */
   content(revision: string): StoredRevision | { readonly problem: string } | 'unknown';
   exists(revision: string): boolean | 'unknown';
+  /** When its Revision was created, to the second. */
+  recordedAt(revision: string): number | undefined;
   has(revision: string, objectKey: string): boolean | 'unknown';
   /** The revision that is wholly in the policy's works for the cluster, and the decision that sent it there. */
   holds(

@@ -24,7 +24,12 @@ function completed(fields: Json = {}, record: Json = {}) {
   const clusters = { c: { ...HELD, ...record } };
   const rollout = { phase: 'Complete', latest: V2, revision: V2, stable: V2, history, clusters, ...fields };
   fleet.put(caches.rollouts.states, { name: 'web' }, { spec: { policyUid: 'uid-web', rollout } });
-  const revisions: Json = { holds: () => HELD, exists: () => true, head: () => ({ latest: V2, isCurrent: true }) };
+  const revisions: Json = {
+    holds: () => HELD,
+    exists: () => true,
+    head: () => ({ latest: V2, isCurrent: true }),
+    recordedAt: () => Date.parse('2030-01-02T00:00:00Z'),
+  };
   caches.revisions = revisions;
   return { fleet, caches, policy, rollout, revisions };
 }
@@ -42,6 +47,20 @@ test.each<[string, Json, boolean, string]>([
   const subject: Json = { policy, clusters: new Map([['c', {}]]) };
   const outcome = rolloutConditions(caches, () => undefined).outcome!(subject, () => false);
   expect(outcome).toMatchObject({ condition: { reason, status: reason === 'Complete' ? 'True' : 'False' } });
+});
+
+test('an Approval is not for a later revision that has the same name, as after "none"', () => {
+  const { fleet, caches, policy } = completed();
+  for (const [stage, creationTimestamp] of [
+    ['old', '2030-01-01T00:00:00Z'],
+    ['new', '2030-01-02T00:00:00Z'],
+  ] as const)
+    fleet.put(
+      caches.rollouts.approvals,
+      { name: stage, creationTimestamp },
+      { spec: { policy: 'web', revision: V2, stage } },
+    );
+  expect(gatherFacts({ caches, name: 'web' } as Json, policy)!.approvals.map(({ stage }) => stage)).toEqual(['new']);
 });
 
 test('an undo is not answered while the revision that it would pin is being read', () => {
