@@ -17,10 +17,16 @@ const STAGE_STATES: Record<StageReport['state'], { readonly words: string; reado
   Passed: { words: 'passed', colour: 'green' },
 };
 
+// A selector with a typo must not look like a canary that has passed.
+const EMPTY_STAGE = { words: 'matches no cluster', colour: 'yellow' } as const;
+
 /** A rollout for people: where it stands, a bar for each stage, and what the clusters hold. */
 export function drawRollout(rollout: RolloutProgress): string[] {
   const { policy, strategy, phase, message, revision, stable, stages, done, stopped, outstanding } = rollout;
-  const facts = [`RolloutStrategy ${strategy}`, stable && stable !== revision && `stable ${stable}`].filter(Boolean);
+  const facts = [
+    strategy ? `RolloutStrategy ${strategy}` : 'no RolloutStrategy',
+    stable && stable !== revision && `stable ${stable}`,
+  ].filter(Boolean);
   const head = [
     paint('bold', oneLine(`Policy ${policy}: ${revision ?? 'no revision yet'} (${facts.join(', ')})`)),
     paint(done ? 'green' : stopped ? 'red' : 'yellow', oneLine(`${phase}: ${message}`)),
@@ -28,7 +34,7 @@ export function drawRollout(rollout: RolloutProgress): string[] {
   ];
   if (stages.length === 0) return head;
   const bars = stages.map((stage) => {
-    const { words, colour } = STAGE_STATES[stage.state];
+    const { words, colour } = stage.clusters.length > 0 ? STAGE_STATES[stage.state] : EMPTY_STAGE;
     const tally = `${stage.passed}/${stage.clusters.length}`;
     return { colour, cells: [stage.name, barOf(stage, revision), tally, words, gatesOf(stage)] };
   });
@@ -42,13 +48,12 @@ export function drawRollout(rollout: RolloutProgress): string[] {
 }
 
 /** `#` has passed, `x` has failed, `>` holds the revision and has yet to pass, and `.` is the rest. */
-function barOf({ state, clusters }: StageReport, revision: string | undefined): string {
+function barOf({ clusters }: StageReport, revision: string | undefined): string {
   const signOf = ({ outcome, holds }: ClusterReport): string =>
     outcome === 'Passed' ? '#' : outcome === 'Failed' ? 'x' : holds !== undefined && holds === revision ? '>' : '.';
   const signs = clusters.map(signOf).sort((a, b) => '#x>.'.indexOf(a) - '#x>.'.indexOf(b));
   // Each place shows the last cluster that it stands for, so the bar is full only when all have passed.
-  const signAt = (place: number): string =>
-    signs[Math.ceil(((place + 1) * signs.length) / BAR_WIDTH) - 1] ?? (state === 'Passed' ? '#' : '.');
+  const signAt = (place: number): string => signs[Math.ceil(((place + 1) * signs.length) / BAR_WIDTH) - 1] ?? '.';
   return `[${Array.from({ length: BAR_WIDTH }, (_, place) => signAt(place)).join('')}]`;
 }
 

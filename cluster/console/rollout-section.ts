@@ -45,7 +45,12 @@ function stageItem({ name, state, passed, clusters }: RolloutStage, revision: st
   return h(
     'li',
     {},
-    h('h3', {}, h('b', {}, name), h('span', { class: 'aside' }, `${STAGE_STATES[state]} · ${tally}`)),
+    h(
+      'h3',
+      {},
+      h('b', {}, name),
+      h('span', { class: 'aside' }, clusters.length > 0 ? `${STAGE_STATES[state]} · ${tally}` : 'Matches no cluster'),
+    ),
     clusters.length > 0 && h('progress', bar),
     h(
       'ul',

@@ -1,6 +1,6 @@
-# Sends the objects of ../web.yaml to every cluster of ../clusters.yaml: first to Asia, and after an approval to Europe,
-# one cluster at a time. A release that fails is rolled back. Those clusters are made up and never become healthy, so
-# use real ones to see a stage pass.
+# Sends the objects of ../web.yaml to every cluster that has a region: first to those labelled ring=canary, and after an
+# approval to the others, one at a time. A release that fails is rolled back. The clusters of ../clusters.yaml are made up
+# and never become healthy, so use real ones to see a stage pass.
 apiVersion: bindery.dev/v1alpha1
 kind: RolloutStrategy
 metadata:
@@ -8,7 +8,7 @@ metadata:
 spec:
   stages:
     - name: canary
-      clusterSelectors: [{ matchLabels: { region: asia } }]
+      clusterSelectors: [{ matchLabels: { ring: canary } }]
       soak: 1m
     # bindery rollout approve web
     - name: production

@@ -173,7 +173,7 @@ export class PolicyController implements Behaviour<PolicyMessage> {
     const { policy } = selection;
     const { suspended } = policy.guards;
     const writer = policy.source === 'policy' ? this.writer : undefined;
-    const errors = [
+    const found = [
       ...policy.problems,
       ...conditionSources.flatMap((source) => source.problems?.(policy) ?? []),
       ...missingObjectProblems(caches, selection),
@@ -182,7 +182,8 @@ export class PolicyController implements Behaviour<PolicyMessage> {
       this.recorder.problem,
       this.patchers.binding.task.error,
       ...(report?.problems ?? []),
-    ].filter((error) => error !== undefined);
+    ];
+    const errors = [...new Set(found)].filter((error) => error !== undefined);
     const delivered = caches.delivers ? (report?.settledSerial ?? 0) : Infinity;
     const written = Math.min(writer?.settledSerial ?? Infinity, delivered);
     const settled =

@@ -63,7 +63,8 @@ export class StateWriter {
     const { type, reason, message, revision, stage, cluster } = step;
     const { group, resource } = POLICIES;
     io.note(message);
-    telemetry.notify({ client: wds, of: POLICIES, object: { name, uid }, type, reason, message });
+    const occasion = [revision, stage].join(' ');
+    telemetry.notify({ client: wds, of: POLICIES, object: { name, uid }, type, reason, message, occasion });
     const subject = { group, resource, namespace: '', name, policy: name, generation };
     telemetry.audit({ action: 'rollout', cause: reason, ...subject, revision, stage, cluster, message });
   }

@@ -20,6 +20,8 @@ export interface Notice {
   readonly type: 'Normal' | 'Warning';
   readonly reason: string;
   readonly message: string;
+  /** Notices that differ in this are not merged, although their reason is the same. */
+  readonly occasion?: string;
 }
 
 /** With the time at which it was recorded: a merged repeat is written late, and must not pass for newer than it is. */
@@ -39,9 +41,10 @@ export class EventRecorder {
   ) {}
 
   record(notice: Notice): void {
-    const { object, reason } = notice;
+    const { object, reason, occasion } = notice;
+    const key = [object.uid, reason, occasion].filter(Boolean).join(' ');
     const readable = object.name.toLowerCase().replace(/[^a-z0-9]+/g, '-');
-    const name = `${readable.slice(0, 100).replace(/^-|-$/g, '') || 'object'}.${digest(`${object.uid} ${reason}`, 16)}`;
+    const name = `${readable.slice(0, 100).replace(/^-|-$/g, '') || 'object'}.${digest(key, 16)}`;
     const latest = { ...notice, time: new Date() };
     const open = this.open.get(name);
     if (open) {

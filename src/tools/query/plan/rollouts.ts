@@ -81,7 +81,7 @@ export function planRollouts(
         onFailure: strategy.onFailure,
         stages: stagesIn(after, policy, strategy),
       });
-    if (changes) warnings.push(...stateWarnings(before, name));
+    warnings.push(...(changes ? stateWarnings(before, name) : gateWarnings(before, name)));
   }
   return { rollouts, warnings };
 }
@@ -102,6 +102,17 @@ function stagesIn(after: PlanCaches, policy: CompiledPolicy, strategy: Strategy)
     const maxConcurrent = Math.min(concurrencyOf(stage), clusters.length);
     return { name, clusters: clusters.map((cluster) => cluster.name), approval, soakMs, maxConcurrent };
   });
+}
+
+/** A strategy applies at once to a rollout that is running, although no object changes on the hub. */
+function gateWarnings(before: CacheReader<'rollouts' | 'policy'>, name: string): string[] {
+  const stored = before.rollouts.stateOf(before.policy(name));
+  const { phase, revision } = (typeof stored === 'string' ? undefined : stored.rollout) ?? {};
+  if (revision === undefined || (phase !== 'Progressing' && phase !== 'Paused')) return [];
+  return [
+    `Policy ${name} is rolling out revision ${revision}, which would go on by these stages. A cluster that waits for ` +
+      `an approval or a soak now may get it at once; bindery rollout diff ${name} shows what would change there.`,
+  ];
 }
 
 /** The changes are counted from the hub's objects, which the clusters need not hold. */

@@ -10,7 +10,7 @@ import type { CacheReader } from '../../../cache/caches.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, ignoring } from '../../../kube/errors.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
-import { strategiesOf } from '../../../model/policy/strategies.js';
+import { strategiesInUse, strategiesOf } from '../../../model/policy/strategies.js';
 import { numberOf } from '../../../stages/rollout/history.js';
 import { quote } from '../../../util/text.js';
 import type { QuerySource } from '../feature.js';
@@ -54,7 +54,9 @@ export function needs(verb: string, type: ResourceType): (error: unknown) => nev
 export async function readRollout(wds: KubeClient, name: string): Promise<StoredRollout> {
   const policy = await wds.get<BindingPolicy>(POLICIES, { name }).catch(needs('get', POLICIES));
   if (policy === undefined) throw new Error(noSuchPolicy(name));
-  if (strategiesOf(policy.metadata).rollout.length === 0) throw new Error(notStaged(name));
+  const isInUse =
+    strategiesOf(policy.metadata).rollout.length > 0 || strategiesInUse(policy).includes(ROLLOUT_ANNOTATION);
+  if (!isInUse) throw new Error(notStaged(name));
   const stored = await wds
     .get<PolicyState>(POLICY_STATES, { name })
     .catch(needs('get', POLICY_STATES))

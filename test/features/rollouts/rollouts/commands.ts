@@ -11,6 +11,8 @@ import {
   CANARY,
   complete,
   edit,
+  expectEvents,
+  expectRolledOut,
   GROUP,
   hub,
   rollout,
@@ -83,6 +85,9 @@ test('a release is planned, watched, approved, paused, compared and undone', { t
   await watching.prints(/^canary +\[#{20}\] +1\/1 +passed\nproduction +\[\.{20}\] +0\/1 +waits for approval/m);
   const second = (await rollout()).revision;
 
+  const ungated = await plan([{ ...reordered, spec: { stages: stages() } }]);
+  expect(ungated.stderr).toContain(`is rolling out revision ${second}`);
+
   const about = `cm/a -n ${scene.namespace} --cluster=east`;
   const standing = `holds revision ${first}, and waits for the approval of stage production`;
   const [path] = (await json(`explain ${about}`)).clusters;
@@ -147,6 +152,17 @@ test('a release is planned, watched, approved, paused, compared and undone', { t
   await whileApplying(['canary', 'east'], async () => expect(undoing.child.exitCode).toBe(0));
   expect([await valuesOn('canary'), await valuesOn('east')]).toEqual([['1'], ['1']]);
   expect(await run('wait web')).toMatchObject(fails(/An undo has pinned revision/));
+
+  await setStrategy({ settle: '1h' });
+  await edit('a', '3');
+  await expectRolledOut('Pending');
+  expect((await run('rollout undo web --to=2')).stderr).toContain('not answered yet');
+  await setStrategy({ settle: '50ms' });
+  await expectEvents('RequestRefused');
+  await expectValue(scene, 'canary', 'a', '3');
+  const events = await hub.api.list('/api/v1/events?fieldSelector=reason%3DStageStarted');
+  const ofSecond = events.filter(({ message }) => message.includes(second));
+  expect(ofSecond.length).toBeGreaterThanOrEqual(2);
 });
 
 test('a failed release ends every wait at once, and none that starts after its fix or a retry', async () => {
