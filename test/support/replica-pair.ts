@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { beforeAll, expect } from 'vitest';
 import type { Controller, ControllerOptions } from '../../cluster/controller.js';
 import type { Session } from '../../cluster/session.js';
@@ -36,7 +37,7 @@ export class Replica {
 /** Replicas that share a Redis, each behind a fault proxy of its own. */
 export function useReplicas(scene: Scene) {
   let redis: RedisServer;
-  beforeAll(async () => void (redis = await scene.wds.sandbox.startRedis()));
+  beforeAll(async () => void (redis = await scene.wds.sandbox.startRedis(`redis-${randomUUID()}`)));
 
   async function start(id: string, options: ControllerOptions = {}, prepare?: (proxy: FaultProxy) => unknown) {
     const proxy = await scene.proxy();

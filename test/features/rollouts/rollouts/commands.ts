@@ -242,7 +242,7 @@ test('a rolled-back release with dependencies, an Override and a transform ends 
   await scene.start();
   for (const cluster of ['canary', 'east']) await scene.expectMailbox(cluster, ['web', 'both', 'old', 'login']);
   await annotate({ [ROLLOUT]: 'careful' });
-  await scene.expectCondition('web', { type: 'RolledOut', status: 'True' });
+  await expectRolledOut('CatchingUp');
   const planNone = async () => {
     const { apiVersion, kind, spec } = await hub.api.get(`${POLICIES}/web`);
     const metadata = { name: 'web', annotations: { ...annotations, [ROLLOUT]: 'none' } };
