@@ -4,6 +4,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const LONGEST = [
   'controllers/member/member',
   'features/guards/holds',
+  'features/rollouts/rollouts',
   'tools/query/plan',
   'cache/types',
   'controllers/transport/wrap',
