@@ -21,7 +21,8 @@ export const editionOfStamp = (override: Json): number => editionIn(override?.sp
 
 /** A cluster that leaves the fleet leaves these rules and the policies by one change of its labels. */
 export const ZONES = 'zones';
-export const ZONE_RULES = ['east', 'west'].map((zone) => ({
+// The checker expects a zone on every copy, so each zone that a fault gives a cluster needs a rule.
+export const ZONE_RULES = ['east', 'west', 'none'].map((zone) => ({
   clusterSelectors: [{ matchLabels: { zone, fleet: 'yes' } }],
   ...setting({ [FOR_ZONE]: zone }),
 }));
