@@ -1,10 +1,11 @@
 // The next state of one policy's rollout. It is a pure function: every timer is in the state, so whoever is given the
 // same state and facts decides the same, and asking again changes nothing.
 import type { RolloutState } from '../../api/policy-state.js';
+import { numberInName } from '../../model/revision/names.js';
 import { advance } from './advance.js';
 import { deadlineOf, isChecking, observe, timersOf } from './cluster-progress.js';
 import { Draft } from './draft.js';
-import { isRejected, numberOf, withRejection } from './history.js';
+import { isRejected, withRejection } from './history.js';
 import type { RolloutDecision, RolloutInput } from './input.js';
 import { begin, fail, followRollback, reportComplete } from './phases.js';
 import { overtakenUndo, REVISION_LOST, undoTarget, whyNoRetry } from './requests.js';
@@ -70,7 +71,7 @@ function answerRequest(draft: Draft): void {
 function newEdit({ state, input: { latest } }: Draft): string | undefined {
   if (latest === undefined || latest === state.latest) return undefined;
   // A replica whose cache is behind must not take an old revision for an edit.
-  return state.latest !== undefined && numberOf(latest) < numberOf(state.latest) ? undefined : latest;
+  return state.latest !== undefined && numberInName(latest) < numberInName(state.latest) ? undefined : latest;
 }
 
 function followEdit(draft: Draft): void {

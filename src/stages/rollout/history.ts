@@ -1,13 +1,10 @@
 // What a rollout remembers of earlier revisions: how each attempt ended, and which content failed.
 import type { HistoryEntry, RolloutState } from '../../api/policy-state.js';
+import { numberInName } from '../../model/revision/names.js';
 
 const MAX_REJECTED_EARLIER = 100;
 
 /** A revision's name is POLICY-NUMBER-DIGEST. */
-export function numberOf(revision: string): number {
-  return Number(revision.split('-').at(-2));
-}
-
 export function digestOf(revision: string): string {
   return revision.slice(revision.lastIndexOf('-') + 1);
 }
@@ -33,7 +30,7 @@ export function completedBefore(history: readonly HistoryEntry[], revision: stri
   return history.findLast(
     (entry) =>
       entry.outcome === 'Complete' &&
-      numberOf(entry.revision) < numberOf(revision) &&
+      numberInName(entry.revision) < numberInName(revision) &&
       digestOf(entry.revision) !== digestOf(revision),
   );
 }

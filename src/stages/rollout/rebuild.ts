@@ -1,5 +1,5 @@
 import type { ClusterProgress, HistoryEntry, RolloutState } from '../../api/policy-state.js';
-import { numberOf } from './history.js';
+import { numberInName } from '../../model/revision/names.js';
 
 /** What one work says of the decision that it was written for. */
 export interface WorkMark {
@@ -19,7 +19,7 @@ export function rebuildRollout(
   const selected = new Set(destinations);
   const oldestFirst = marks
     .filter(({ cluster }) => selected.has(cluster))
-    .sort((a, b) => a.decision - b.decision || numberOf(a.revision) - numberOf(b.revision));
+    .sort((a, b) => a.decision - b.decision || numberInName(a.revision) - numberInName(b.revision));
   const clusters: Record<string, ClusterProgress> = Object.fromEntries(
     oldestFirst.map(({ cluster, revision, decision }) => [cluster, { revision, decision }]),
   );

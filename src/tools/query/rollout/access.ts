@@ -11,7 +11,7 @@ import type { KubeClient } from '../../../kube/client.js';
 import { hasStatus, ignoring } from '../../../kube/errors.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
 import { strategiesInUse, strategiesOf } from '../../../model/policy/strategies.js';
-import { numberOf } from '../../../stages/rollout/history.js';
+import { numberInName } from '../../../model/revision/names.js';
 import { quote } from '../../../util/text.js';
 import type { QuerySource } from '../feature.js';
 
@@ -70,7 +70,7 @@ export async function readRollout(wds: KubeClient, name: string): Promise<Stored
 
 /** Whether a user's text, which is a number or a whole name, means this revision. */
 export function isMeant(revision: string, text: string): boolean {
-  return revision === text || String(numberOf(revision)) === text;
+  return revision === text || String(numberInName(revision)) === text;
 }
 
 export function noSuchPolicy(name: string): string {

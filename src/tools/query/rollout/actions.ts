@@ -6,7 +6,7 @@ import { APPROVALS } from '../../../api/rollout.js';
 import { POLICIES } from '../../../api/well-known.js';
 import type { KubeClient } from '../../../kube/client.js';
 import { ignoring } from '../../../kube/errors.js';
-import { numberOf } from '../../../stages/rollout/history.js';
+import { numberInName } from '../../../model/revision/names.js';
 import { overtakenUndo, undoTarget, whyNoRetry } from '../../../stages/rollout/requests.js';
 import { quote } from '../../../util/text.js';
 import { isMeant, needs, readRollout } from './access.js';
@@ -46,7 +46,7 @@ export async function approve(order: Order, expected: { revision?: string; stage
   }
   const outcome = { revision, stage, changed: true, warnings: pauseWarnings(name, state) };
   if (dryRun) return outcome;
-  const generateName = `${`${name}-${numberOf(revision)}-${stage}`.slice(0, LONGEST_PREFIX).replace(/[-.]+$/, '')}-`;
+  const generateName = `${`${name}-${numberInName(revision)}-${stage}`.slice(0, LONGEST_PREFIX).replace(/[-.]+$/, '')}-`;
   const owner = { apiVersion: apiVersionOf(POLICIES), kind: POLICIES.kind, name, uid: policy.metadata.uid };
   const { metadata } = await wds
     .create(APPROVALS, undefined, {

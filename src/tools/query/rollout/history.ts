@@ -9,7 +9,8 @@ import type { Group } from '../../../model/revision/chunks.js';
 import type { StoredRevision } from '../../../model/revision/content.js';
 import { diffRevisions, type RevisionDiff } from '../../../model/revision/diff.js';
 import { shortName } from '../../../model/work/names.js';
-import { completedBefore, numberOf } from '../../../stages/rollout/history.js';
+import { numberInName } from '../../../model/revision/names.js';
+import { completedBefore } from '../../../stages/rollout/history.js';
 import { quote } from '../../../util/text.js';
 import { diffFields, type FieldDiff } from '../plan/diff.js';
 import { isMeant, needs, readRollout } from './access.js';
@@ -64,7 +65,7 @@ export async function readHistory(wds: KubeClient, policy: string, only?: string
     const { outcome = 'Unknown', message } = attempts.at(-1) ?? {};
     const stored = await read(revision);
     const item: RevisionItem = {
-      number: numberOf(revision),
+      number: numberInName(revision),
       revision,
       time: times.get(revision) ?? attempts[0]?.startedAt ?? '',
       outcome,
@@ -101,7 +102,7 @@ export async function readDifference(
 }
 
 export async function revisionNumbers(wds: KubeClient, policy: string, signal: AbortSignal): Promise<string[]> {
-  const numbers = [...(await listRevisions(wds, policy, signal)).keys()].map(numberOf);
+  const numbers = [...(await listRevisions(wds, policy, signal)).keys()].map(numberInName);
   return numbers.sort((a, b) => a - b).map(String);
 }
 
@@ -113,7 +114,7 @@ async function readKnown(
   const { state } = await readRollout(wds, policy);
   const times = await listRevisions(wds, policy).catch(needs('list', REVISIONS));
   const names = new Set([...times.keys(), ...state.history.map(({ revision }) => revision)]);
-  return { state, names: [...names].sort((a, b) => numberOf(a) - numberOf(b)), times };
+  return { state, names: [...names].sort((a, b) => numberInName(a) - numberInName(b)), times };
 }
 
 async function listRevisions(
