@@ -10,6 +10,7 @@ import { numberInName } from '../../model/revision/names.js';
 import type { RevisionHead } from '../../model/rollout/revision-source.js';
 import type { Work } from '../../model/work/work.js';
 import { Debounce } from '../../runtime/debounce.js';
+import { rolloutIn } from '../../model/rollout/state.js';
 import { Task } from '../../runtime/task.js';
 import { hubContentOf } from '../../stages/render/hub-content.js';
 import { baselineOf } from './baseline.js';
@@ -144,8 +145,7 @@ export class Cutter {
 
   private state(): RolloutState | undefined {
     const { caches, name } = this.deps;
-    const state = caches.rollouts.stateOf(caches.policy(name));
-    return typeof state === 'object' ? state.rollout : undefined;
+    return rolloutIn(caches.rollouts.stateOf(caches.policy(name)));
   }
 
   private works(): Work[] {

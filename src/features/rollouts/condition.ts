@@ -4,7 +4,7 @@ import type { Caches } from '../../cache/caches.js';
 import type { ConditionSource } from '../../model/condition-source.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
 import type { RevisionHead } from '../../model/rollout/revision-source.js';
-import { recordOf } from '../../model/rollout/state.js';
+import { recordOf, rolloutIn } from '../../model/rollout/state.js';
 import { wakeKey, type WakeKey } from '../../model/wake-keys.js';
 import { isApplied, type Work } from '../../model/work/work.js';
 import { NO_REVISION_YET, whyFrozen } from '../../stages/rollout/view.js';
@@ -22,10 +22,7 @@ export const phaseKey = (policy: string): WakeKey => `rollout phase of ${policy}
 export function rolloutConditions(caches: Caches, problemOf: (policy: string) => string | undefined): ConditionSource {
   const isStaged = ({ name }: CompiledPolicy): boolean => caches.policyIndex.staged.has(name);
   const headOf = ({ name }: CompiledPolicy): RevisionHead | 'unknown' => caches.revisions?.head(name) ?? 'unknown';
-  const stateOf = (policy: CompiledPolicy): RolloutState | undefined => {
-    const spec = caches.stateOf(policy);
-    return typeof spec === 'string' ? undefined : spec.rollout;
-  };
+  const stateOf = (policy: CompiledPolicy): RolloutState | undefined => rolloutIn(caches.stateOf(policy));
   const holds = (policy: CompiledPolicy, cluster: string, revision: string | undefined): boolean => {
     const held = caches.revisions?.holds(policy.name, cluster);
     return typeof held === 'object' && held.revision === revision;

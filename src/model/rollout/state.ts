@@ -11,6 +11,11 @@ export function recordOf(state: RolloutState | undefined, cluster: string): Clus
   return state && Object.hasOwn(state.clusters, cluster) ? state.clusters[cluster] : undefined;
 }
 
+/** Undefined too while the PolicyState is absent or not known. */
+export function rolloutIn(stored: PolicyStateSpec | 'absent' | 'unknown'): RolloutState | undefined {
+  return typeof stored === 'string' ? undefined : stored.rollout;
+}
+
 /** What every cluster is to end with. Undefined until the rollout has completed or turned back. */
 export function finalRevision({ phase, revision, stable }: RolloutState): string | undefined {
   if (phase === 'Complete') return revision;

@@ -4,7 +4,7 @@ import type { CacheReader } from '../../cache/caches.js';
 import type { HealthCaches } from '../../cache/health.js';
 import { progressing, unknown } from '../../model/health/verdict.js';
 import type { CompiledPolicy } from '../../model/policy/compiled-policy.js';
-import { recordOf } from '../../model/rollout/state.js';
+import { recordOf, rolloutIn } from '../../model/rollout/state.js';
 import { stagesOf, type Stage } from '../../model/rollout/strategy.js';
 import { heldRevision } from '../../model/work/rollout-mark.js';
 import { revisionHealth, type RevisionHealth } from './held.js';
@@ -62,8 +62,7 @@ export function rolloutOf(
   destinations: Iterable<string>,
 ): RolloutView | undefined {
   if (policy.strategies.rollout.length === 0 && !caches.policyIndex.staged.has(policy.name)) return undefined;
-  const stored = caches.rollouts.stateOf(policy);
-  const state = typeof stored === 'string' ? undefined : stored.rollout;
+  const state = rolloutIn(caches.rollouts.stateOf(policy));
   const strategy = caches.rollouts.strategyOf(policy);
   const problem = whyFrozen(caches, policy);
   const labelled = [...destinations].sort().map((name) => {

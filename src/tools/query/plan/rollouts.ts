@@ -3,6 +3,7 @@ import { ROLLOUT_STRATEGIES } from '../../../api/rollout.js';
 import { POLICIES } from '../../../api/well-known.js';
 import type { CacheReader } from '../../../cache/caches.js';
 import type { CompiledPolicy } from '../../../model/policy/compiled-policy.js';
+import { rolloutIn } from '../../../model/rollout/state.js';
 import { concurrencyOf, stagesOf, type Strategy } from '../../../model/rollout/strategy.js';
 import { isWanted } from '../../../stages/pack/release.js';
 import type { Observer } from '../observer.js';
@@ -106,8 +107,7 @@ function stagesIn(after: PlanCaches, policy: CompiledPolicy, strategy: Strategy)
 
 /** A strategy applies at once to a rollout that is running, although no object changes on the hub. */
 function gateWarnings(before: CacheReader<'rollouts' | 'policy'>, name: string): string[] {
-  const stored = before.rollouts.stateOf(before.policy(name));
-  const { phase, revision } = (typeof stored === 'string' ? undefined : stored.rollout) ?? {};
+  const { phase, revision } = rolloutIn(before.rollouts.stateOf(before.policy(name))) ?? {};
   if (revision === undefined || (phase !== 'Progressing' && phase !== 'Paused')) return [];
   return [
     `Policy ${name} is rolling out revision ${revision}, which would go on by these stages. A cluster that waits for ` +
@@ -117,8 +117,7 @@ function gateWarnings(before: CacheReader<'rollouts' | 'policy'>, name: string):
 
 /** The changes are counted from the hub's objects, which the clusters need not hold. */
 function stateWarnings(before: CacheReader<'rollouts' | 'policy'>, name: string): string[] {
-  const stored = before.rollouts.stateOf(before.policy(name));
-  const state = typeof stored === 'string' ? undefined : stored.rollout;
+  const state = rolloutIn(before.rollouts.stateOf(before.policy(name)));
   if (state === undefined) return [];
   const { phase, pinned, paused, latest = '' } = state;
   const warnings = paused
