@@ -23,6 +23,19 @@ const base64 = (text: string) => Buffer.from(text).toString('base64');
 
 describe('content', () => {
   const replicas = useReplicas(scene);
+
+  async function stableOnTwoReplicas() {
+    await Promise.all([
+      scene.cluster('canary', CANARY),
+      scene.cluster('east'),
+      scene.configMap('a', WEB),
+      the.strategy(),
+    ]);
+    const pair = await replicas.pair();
+    await the.stagedPolicy();
+    await complete('canary', 'east');
+    return pair;
+  }
   afterEach(() => Promise.all([`${GROUP}/overrides`, TRANSFORMS].map((path) => hub.api.raw('DELETE', path))));
 
   test('a cluster behind its gate keeps its objects, Overrides, transforms and dependencies, and scales and rotates at once', async () => {
@@ -201,15 +214,7 @@ describe('content', () => {
   });
 
   test('an edit that moves an object to a policy on another replica waits for the gates', async () => {
-    await Promise.all([
-      scene.cluster('canary', CANARY),
-      scene.cluster('east'),
-      scene.configMap('a', WEB),
-      the.strategy(),
-    ]);
-    const pair = await replicas.pair();
-    await the.stagedPolicy();
-    await complete('canary', 'east');
+    const pair = await stableOnTwoReplicas();
     await requireApproval();
     const plain = pair.find((replica) => !replica.cached().includes('web'))!.name('plain');
     await scene.policy(plain, [scene.clause({ app: 'plain' })]);
@@ -230,15 +235,7 @@ describe('content', () => {
   });
 
   test("a policy on another replica carries no edit past the gates, and follows the staged one's undo", async () => {
-    await Promise.all([
-      scene.cluster('canary', CANARY),
-      scene.cluster('east'),
-      scene.configMap('a', WEB),
-      the.strategy(),
-    ]);
-    const pair = await replicas.pair();
-    await the.stagedPolicy();
-    await complete('canary', 'east');
+    const pair = await stableOnTwoReplicas();
     const { stable } = await rollout();
     const plain = pair.find((replica) => !replica.cached().includes('web'))!.name('plain');
     await scene.policy(plain, [scene.clause(WEB)], {}, { annotations: { 'bindery.dev/priority': '100' } });
